@@ -1,0 +1,1 @@
+"""Monitoring and coverage audit for forecast intervals."""

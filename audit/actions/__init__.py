@@ -1,0 +1,1 @@
+"""What a user can do, and who may: behind Python, the commands, the pages and HTTP alike."""

@@ -1,0 +1,1 @@
+"""The rank rule, the correction methods and their replay, on plain arrays."""

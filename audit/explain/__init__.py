@@ -1,0 +1,1 @@
+"""Charts and plain sentences, shared by the dashboard, reports and notifications."""

@@ -1,0 +1,1 @@
+"""Files and SQL sources, turned into validated forecasts and actuals."""

@@ -1,0 +1,88 @@
+"""What the readers hand to the loader: one source's rows, typed but not yet placed in time."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pandas as pd
+
+NO_OFFSET = 2**30
+
+Stamp = Literal["start", "end"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user declared about a source. A declaration always wins over a recognised layout."""
+
+    map: Mapping[str, str] = field(default_factory=dict)
+    set: Mapping[str, str] = field(default_factory=dict)
+    group: Sequence[str] = ()
+    timezone: str | None = None
+    unit: str | None = None
+    period: str | None = None
+    forecast_stamps: Stamp | None = None
+    actual_stamps: Stamp | None = None
+    nowcasts: bool = False
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    strict: bool = False
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some input rows. `line` ties each forecast and actual to the input row that it came from.
+
+    A stamp is int64 seconds of the clock *as written*, beside `<name>_offset`, int32 seconds east
+    of UTC or NO_OFFSET. A blank optional stamp is `covaudit.times.NO_TIME`. Text is categorical.
+    Optional columns are left out when the source has none, in every chunk alike.
+
+    forecasts: line, series, model, horizon ("" if not given), kind ("interval", "quantile" or
+        "set"), level, lower_quantile, upper_quantile, target_time, lower, upper.
+        Optional: issued_at, point, scale, served_lower, served_upper, correction, case,
+        prediction_set (a sorted JSON list), probabilities (a JSON object), groups (a JSON object
+        of text, keys sorted), other_line (the second row of a pair in long form, else -1).
+        A one-sided interval has lower_quantile 0 and lower -inf, or upper_quantile 1 and upper
+        inf. A median or unpaired quantile has kind "quantile", its quantile as level and in both
+        quantile columns, and its value in both bounds. A set has NaN bounds and quantiles.
+    actuals: line, series, target_time, actual (NaN for a label).
+        Optional: known_at, case, label, groups (from sources without forecasts only).
+    rejected: line, reason, text (the row as it was read). A row with several bands may be here
+        and still supply its good bands and its actual; a row with no good band supplies nothing.
+    """
+
+    rows: int
+    forecasts: pd.DataFrame
+    actuals: pd.DataFrame
+    rejected: pd.DataFrame
+    skipped: int = 0  # not rows of the log, so not in `rows`: totals, other output types
+
+
+@dataclass
+class Reading:
+    """What was taken for what. Complete once the source's chunks have been read."""
+
+    layout: str = ""
+    taken: dict[str, str] = field(default_factory=dict)  # role or band -> column or constant
+    ignored: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    series_groups: dict[str, dict[str, str]] = field(default_factory=dict)  # by series name
+    timezone: str | None = None  # the layout's own
+    unit: str | None = None
+    period: str | None = None  # used only when the stamps do not show one
+    stamps: Stamp = "start"
+    dates_only: bool = False  # no target stamp has a time of day
+    issued_is_cutoff: bool = False
+    nowcasts: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, frame, table or query. `name` never holds a password."""
+
+    name: str
+    reading: Reading
+    chunks: Iterator[Chunk]
+    checksum: Callable[[], str]  # SHA-256 of the content; call after the last chunk
+    progress: Callable[[], float | None]  # share read so far, where the size is known

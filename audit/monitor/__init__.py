@@ -1,0 +1,1 @@
+"""States, alerts, the lifecycle of corrections, and delivery."""

@@ -1,0 +1,1 @@
+"""Scores, confidence intervals, backtests and the drift detector, on plain arrays."""

@@ -1,0 +1,81 @@
+"""How much runs of misses inflate the noise of a coverage figure, and the interval that follows.
+
+Every function takes one cell per row and one period per column, oldest first.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, Floats
+
+HISTORY_PERIODS = 365
+FEWEST_PERIODS = 7
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """Per cell: the design effect D, its within-period part D1, and the degrees of freedom ν."""
+
+    effect: Floats
+    within_period: Floats
+    freedom: Floats
+
+
+def dependence(rows: Array, misses: Array) -> Dependence:
+    """The design effect from rows and misses per period. Periods without rows are skipped.
+
+    D is the larger of the between-period variance ratio and the equal-weighted cosine estimate
+    of long-run variance. With no misses, no hits or under seven periods, the variance cannot be
+    estimated, so each period counts as one observation.
+    """
+    used = rows > 0
+    periods = used.sum(axis=1)
+    effect, within = np.ones(len(rows)), np.ones(len(rows))
+    freedom = np.clip(np.floor(0.4 * periods ** (2 / 3) + 1e-9), 3, None)
+    freedom = np.minimum(freedom, np.maximum(periods - 1, 1))
+    for length in np.unique(periods[periods > 0]).tolist():
+        cells = periods == length
+        kept = used[cells]
+        n = rows[cells][kept].reshape(-1, length).astype(float)
+        m = misses[cells][kept].reshape(-1, length).astype(float)
+        effect[cells], within[cells] = _effect(n, m, int(freedom[cells][0]))
+    return Dependence(effect, within, freedom)
+
+
+def _effect(rows: Floats, misses: Floats, freedom: int) -> tuple[Floats, Floats]:
+    periods = rows.shape[1]
+    total = rows.sum(axis=1)
+    per_period = np.maximum(1, total / periods)
+    if periods < 2:
+        return per_period, per_period
+    rate = misses.sum(axis=1) / total
+    binomial = total * rate * (1 - rate)
+    estimable = binomial > 0
+    binomial = np.where(estimable, binomial, 1)
+    residual = misses - rate[:, None] * rows
+    within = np.maximum(1, periods / (periods - 1) * (residual**2).sum(axis=1) / binomial)
+    if periods < FEWEST_PERIODS:
+        within = np.maximum(within, per_period)
+    waves = np.cos(np.pi * np.outer(np.arange(periods) + 0.5, np.arange(1, freedom + 1)) / periods)
+    long_run = 2 / (freedom * binomial) * ((residual @ waves) ** 2).sum(axis=1)
+    return (
+        np.where(estimable, np.maximum(within, long_run), per_period),
+        np.where(estimable, within, per_period),
+    )
+
+
+def wilson(
+    hits: Array, rows: Array, effect: Array, freedom: Array, *, confidence: float = 0.95
+) -> tuple[Floats, Floats]:
+    """Wilson's interval on `rows / effect` observations with Student's t. NaN without rows."""
+    from scipy.special import stdtrit
+
+    distinct, which = np.unique(freedom, return_inverse=True)
+    t = stdtrit(distinct, (1 + confidence) / 2)[which].reshape(np.shape(freedom))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        share = hits / rows
+        shrink = t**2 * effect / rows
+        centre = (share + shrink / 2) / (1 + shrink)
+        half = np.sqrt(shrink * share * (1 - share) + shrink**2 / 4) / (1 + shrink)
+    return np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)

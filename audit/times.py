@@ -1,0 +1,126 @@
+"""Instants, local days and zones. An instant is whole seconds since 1970 in UTC."""
+
+import re
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Array, Ints
+from .errors import InputError
+
+MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
+
+# Stands for "not given" inside keys, where NULL cannot. The last second of 1969 is otherwise unused.
+NO_TIME = -1
+
+_EPOCH = date(1970, 1, 1)
+_UNITS = {"s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
+
+
+@cache
+def zone(name: str) -> tzinfo:
+    """An IANA zone, or a fixed offset such as +10:00."""
+    if offset := re.fullmatch(r"(?:UTC)?([+-])(0?\d|1[0-4]):?([0-5]\d)?", name):
+        seconds = int(offset[2]) * HOUR + int(offset[3] or 0) * MINUTE
+        return timezone(timedelta(seconds=seconds if offset[1] == "+" else -seconds))
+    if name.upper() == "UTC":
+        return UTC
+    try:
+        if name != "localtime":  # would make results depend on the machine
+            return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        pass
+    raise InputError(f"{name!r} is not a time zone. Use a name such as Europe/Brussels, or +10:00.")
+
+
+def offsets(instants: Array, zone_name: str) -> Ints:
+    """Seconds east of UTC at each instant."""
+    fixed = zone(zone_name).utcoffset(None)
+    if fixed is not None:
+        return np.full(len(instants), int(fixed.total_seconds()), np.int64)
+    codes, distinct = pd.factorize(instants)
+    stamps = pd.DatetimeIndex(distinct.astype("datetime64[s]"), tz=UTC)
+    wall = stamps.tz_convert(zone(zone_name)).tz_localize(None).to_numpy().astype(np.int64)
+    return np.asarray((wall - distinct)[codes])
+
+
+def to_wall(instants: Array, zone_name: str) -> Ints:
+    """Seconds on the zone's clock, so that `// DAY` is the local day."""
+    return np.asarray(instants + offsets(instants, zone_name))
+
+
+def from_wall(wall: Array, zone_name: str, *, second_pass: Array | bool = False) -> Ints:
+    """The instants of clock readings.
+
+    A repeated reading is taken as its first pass unless `second_pass`. A skipped one lands as far
+    after the change as it reads after the gap's start, so a skipped midnight starts its own day.
+    """
+    before, after = offsets(wall - DAY, zone_name), offsets(wall + DAY, zone_name)
+    instants = wall - before
+    near = np.flatnonzero(before != after)
+    later = wall[near] - after[near]
+    fits_before = offsets(instants[near], zone_name) == before[near]
+    fits_after = offsets(later, zone_name) == after[near]
+    take = fits_after & (~fits_before | np.broadcast_to(second_pass, wall.shape)[near])
+    instants[near[take]] = later[take]
+    return np.asarray(instants)
+
+
+def day_number(day: date | str) -> int:
+    """Days since 1970 of a date or of its ISO spelling."""
+    if isinstance(day, str):
+        try:
+            day = date.fromisoformat(day.strip())
+        except ValueError:
+            raise InputError(f"{day!r} is not a day. Write it as 2024-01-31.") from None
+    return day.toordinal() - _EPOCH.toordinal()
+
+
+def day_text(days: Array) -> Array:
+    return np.datetime_as_string(np.asarray(days).astype("datetime64[D]"))
+
+
+def weekday(days: Array) -> Ints:
+    """Monday is 0."""
+    return np.asarray((days + 3) % 7)
+
+
+def month_number(days: Array) -> Ints:
+    """Months since January 1970."""
+    return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+
+
+def month_start(months: Array) -> Ints:
+    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+def instant_text(instant: int, zone_name: str = "UTC") -> str:
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=int(instant))
+    return moment.astimezone(zone(zone_name)).isoformat()
+
+
+def parse_moment(moment: datetime | date | str, zone_name: str, *, day_ends: bool = False) -> int:
+    """An ISO time, in the zone unless it has an offset. With `day_ends`, a date is its last second."""
+    text = moment.strip() if isinstance(moment, str) else moment.isoformat()
+    try:
+        parsed = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f"{text!r} is not a time. Write it as 2024-01-31 or 2024-01-31T17:00+01:00."
+        ) from None
+    if parsed.tzinfo is None:
+        parsed = parsed.replace(tzinfo=zone(zone_name))
+    if day_ends and len(text) <= len("2024-01-31"):
+        parsed = parsed.replace(hour=23, minute=59, second=59)
+    return int(parsed.timestamp() // 1)
+
+
+def parse_duration(text: str) -> int:
+    """Seconds in 90s, 15m, 1h, 7d or 2w."""
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)", text.strip().lower())
+    if not found or found[2] not in _UNITS:
+        raise InputError(f"{text!r} is not a duration. Write it as 15m, 1h, 7d or 2w.")
+    return round(float(found[1]) * _UNITS[found[2]])

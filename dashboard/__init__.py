@@ -1,0 +1,1 @@
+"""Streamlit pages and HTTP routes. No statistics and no SQL."""
