@@ -27,6 +27,7 @@ class Options:
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    encoding: str | None = None
     strict: bool = False
 
 

@@ -1,0 +1,159 @@
+"""A user's own table or query, read and never written."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
+
+from ..errors import InputError, UnreachableError
+from .batches import Batch, Grid, batch_rows, check_width, from_values
+from .header import listing
+
+_READS = re.compile(r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with|values|table)\b", re.I | re.S)
+_EXTRAS = {"postgresql": "postgres", "trino": "trino"}
+_CONNECT_SECONDS = 10
+
+
+class Database:
+    def __init__(self, url: str, *, table: str | None = None, query: str | None = None) -> None:
+        if (table is None) == (query is None):
+            raise InputError("A database needs either --table NAME or --query SQL, and not both.")
+        if query is not None and not _READS.match(query):
+            raise InputError(
+                "A source is only ever read. Give a query that starts with SELECT or WITH."
+            )
+        self._url, self._table, self._query = _parse(url), table, query
+        # Any query parameter may be a secret, so none is shown.
+        shown = self._url._replace(password=None, query=sa.util.EMPTY_DICT).render_as_string()
+        self.name = f"{shown} ({f'table {table}' if table is not None else 'query'})"
+
+    def _without_secrets(self, error: BaseException) -> str:
+        text = str(getattr(error, "orig", None) or error).strip()
+        secrets = [str(self._url.password or "")]
+        for name, values in self._url.normalized_query.items():
+            if re.search("pass|pwd|secret|token|key|cred|auth|connect$|dsn|conninfo", name, re.I):
+                secrets += values
+        for secret in sorted(filter(None, secrets), key=len, reverse=True):
+            text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
+        return text.partition("\n")[0].rstrip(".")
+
+    def _engine(self) -> sa.Engine:
+        url, backend = self._url, self._url.get_backend_name()
+        settings: dict[str, Any] = {}
+        if backend == "sqlite":
+            uri = Path((url.database or "").removeprefix("file:")).absolute().as_uri()
+            settings["creator"] = lambda: sqlite3.connect(f"{uri}?mode=ro", 30, uri=True)
+            url = sa.make_url("sqlite://")
+        try:
+            if backend == "postgresql" and url.get_driver_name().startswith("psycopg"):
+                url = url.set(query={"connect_timeout": str(_CONNECT_SECONDS), **url.query})
+            return sa.create_engine(url, poolclass=sa.NullPool, **settings)
+        except (ImportError, NoSuchModuleError):
+            extra = _EXTRAS.get(backend)
+            cure = (
+                f"pip install 'covaudit[{extra}]'"
+                if extra
+                else f"SQLAlchemy's driver for {backend}"
+            )
+            raise InputError(f"needs a driver that is not installed. Get it with {cure}.") from None
+
+    @contextmanager
+    def connected(self) -> Iterator[sa.Connection]:
+        """One transaction, which is never committed."""
+        try:
+            connection = self._engine().connect()
+        except InputError:
+            raise
+        except Exception as error:  # drivers raise their own kinds, some with the password in them
+            raise self._unreachable(error) from None
+        try:
+            with connection:
+                # Without parameters, drivers leave % and : in a user's SQL alone.
+                connection.execution_options(no_parameters=True)
+                if connection.dialect.name == "postgresql":
+                    connection.exec_driver_sql(
+                        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+                    )
+                    connection.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")
+                elif connection.dialect.name in ("mysql", "mariadb"):
+                    connection.exec_driver_sql("START TRANSACTION READ ONLY")
+                elif connection.dialect.name == "sqlite":
+                    connection.exec_driver_sql("BEGIN")
+                yield connection
+        except SQLAlchemyError as error:
+            cause = self._without_secrets(error)
+            if getattr(error, "connection_invalidated", False) or "database is locked" in cause:
+                raise self._unreachable(error) from None
+            raise InputError(f"could not be read: {cause}. Check the table or the query.") from None
+
+    def _unreachable(self, error: BaseException) -> UnreachableError:
+        return UnreachableError(
+            f"{self.name} could not be reached: {self._without_secrets(error)}. "
+            "Check the address and the login, and that the database is up."
+        )
+
+    def select(self, connection: sa.Connection) -> str:
+        if self._table is None:
+            return (self._query or "").strip().rstrip(";")
+        inspector = sa.inspect(connection)
+        if "." not in self._table and not inspector.has_table(self._table):
+            names = [*inspector.get_table_names(), *inspector.get_view_names()]
+            raise InputError(f"does not exist. Give --table one of: {listing(names) or '(none)'}.")
+        is_whole = "." not in self._table or self._table in inspector.get_table_names()
+        parts = [self._table] if is_whole else self._table.split(".")
+        return "SELECT * FROM " + ".".join(identifier(connection, part) for part in parts)
+
+    @contextmanager
+    def grid(self) -> Iterator[Grid]:
+        with (
+            self.connected() as connection,
+            query_grid(connection, self.select(connection)) as grid,
+        ):
+            yield grid
+
+
+def identifier(connection: sa.Connection, name: str) -> str:
+    quoted = connection.dialect.identifier_preparer.quote(name)
+    return quoted.replace("%%", "%") if "format" in connection.dialect.paramstyle else quoted
+
+
+@contextmanager
+def query_grid(connection: sa.Connection, query: str) -> Iterator[Grid]:
+    def run() -> sa.CursorResult[Any]:
+        return connection.exec_driver_sql(query, execution_options={"stream_results": True})
+
+    def batches() -> Iterator[Batch]:
+        line = 1
+        with unread.pop() if unread else run() as result:
+            while rows := result.fetchmany(batch_rows(len(header)) // 4):
+                columns = [from_values(values) for values in zip(*rows, strict=True)]
+                yield Batch(columns, np.arange(line, line + len(rows)))
+                line += len(rows)
+
+    with run() as first:
+        header, unread = list(first.keys()), [first]
+        check_width(len(header))
+        yield Grid(header, batches)
+
+
+def _parse(text: str) -> sa.URL:
+    if "://" not in text and Path(text).is_file():
+        return sa.URL.create("sqlite", database=text)
+    try:
+        url = sa.make_url(re.sub("^postgres://", "postgresql://", text.strip()))
+    except (ArgumentError, ValueError):
+        url = None
+    # An unescaped @ in a password would leave the rest of it in the host's name.
+    if url is None or (url.password is not None and "@" in f"{url.host}{url.database}"):
+        raise InputError(
+            "The source is not a database URL. Write it as sqlite:///log.db or "
+            "postgresql://user:password@host/database, with any @ in the password as %40."
+        )
+    return url

@@ -1,0 +1,179 @@
+"""Files, uploads, frames and SQL tables, each as a `Source` for the loader."""
+
+import hashlib
+import io
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import pandas as pd
+import pyarrow as pa
+
+from ..errors import InputError
+from .batches import Batch, Grid
+from .content import MAX_TEXT_BYTES, MEGABYTE, Content, check_expansion
+from .formats import file_grid, frame_grid
+from .parsed import Chunk, Options, Reading, Source
+from .reader import Reader
+
+SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".json", ".jsonl", ".ndjson")
+_NO_ROWS = "has no rows. Export the log again, or check the filter that made it."
+
+
+def file_sources(paths: Sequence[str | Path], options: Options) -> list[Source]:
+    """One source for each file. Folders are searched for logs, and "-" is standard input."""
+    sources = []
+    for given in paths:
+        if str(given) == "-":
+            sources.append(
+                _file_source("standard input", lambda: _spooled(sys.stdin.buffer), options)
+            )
+        else:
+            sources += [_path_source(path, options) for path in _files(Path(given).expanduser())]
+    return sources
+
+
+def bytes_source(content: bytes, name: str, options: Options) -> Source:
+    held = Content(lambda: io.BytesIO(content), len(content))
+    return _file_source(name, lambda: nullcontext(held), options, name)
+
+
+def frame_source(frame: pd.DataFrame, options: Options, name: str = "DataFrame") -> Source:
+    return grid_source(name, lambda: nullcontext(frame_grid(frame)), options, rows=len(frame))
+
+
+def sql_source(
+    url: str, options: Options, *, table: str | None = None, query: str | None = None
+) -> Source:
+    from .databases import Database
+
+    database = Database(url, table=table, query=query)
+    return grid_source(database.name, database.grid, options)
+
+
+def _files(path: Path) -> list[Path]:
+    try:
+        path.stat()
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"{path} cannot be opened: {cause}. Check the path.") from None
+    if not path.is_dir():
+        return [path]
+    found = sorted(
+        file
+        for file in path.rglob("*")
+        if file.name.lower().removesuffix(".gz").endswith(SUFFIXES)
+        and not any(
+            part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(path).parts
+        )
+        and file.is_file()
+    )
+    if not found:
+        raise InputError(f"{path} holds no file ending in {', '.join(SUFFIXES)}. Name the files.")
+    return found
+
+
+def _path_source(path: Path, options: Options) -> Source:
+    @contextmanager
+    def content() -> Iterator[Content]:
+        if path.is_file():
+            yield Content(lambda: path.open("rb"), path.stat().st_size)
+        else:
+            with path.open("rb") as pipe, _spooled(pipe) as copy:
+                yield copy
+
+    name = str(path).encode(errors="replace").decode()
+    return _file_source(name, content, options, str(path.absolute()))
+
+
+@contextmanager
+def _spooled(pipe: IO[bytes]) -> Iterator[Content]:
+    """A copy of what can be read only once."""
+    with TemporaryDirectory(prefix="covaudit-") as folder:
+        path, size = Path(folder, "input"), 0
+        with path.open("wb") as copy:
+            while piece := pipe.read(MEGABYTE):
+                size += copy.write(piece)
+                check_expansion(size, size, MAX_TEXT_BYTES)
+        yield Content(lambda: path.open("rb"), size)
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """The readers' messages say what a source has or lacks; this says which source."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name} {error}") from None
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}. Check the file.") from None
+
+
+def _read(
+    reader: Reader, batches: Iterator[Batch], *, may_be_empty: bool = False
+) -> Iterator[Chunk]:
+    yield from reader.chunks(batches)
+    if reader.is_empty and not may_be_empty:
+        raise InputError(_NO_ROWS)
+
+
+def _file_source(
+    name: str,
+    opened: Callable[[], AbstractContextManager[Content]],
+    options: Options,
+    path: str = "",
+) -> Source:
+    reading, digest = Reading(), hashlib.sha256()
+    held: list[Content] = []
+
+    def chunks() -> Iterator[Chunk]:
+        with _naming(name), opened() as content:
+            held.append(content)
+            content.encoding = options.encoding
+            grid = file_grid(content, options)
+            if not grid.header:
+                raise InputError(_NO_ROWS)
+            yield from _read(Reader(grid, options, reading, path), grid.batches())
+            with content.open() as raw:
+                while piece := raw.read(MEGABYTE):
+                    digest.update(piece)
+            content.share_read = 1.0
+
+    return Source(
+        name, reading, chunks(), digest.hexdigest, lambda: held[0].share_read if held else 0.0
+    )
+
+
+def grid_source(
+    name: str,
+    opened: Callable[[], AbstractContextManager[Grid]],
+    options: Options,
+    *,
+    rows: int | None = None,
+    may_be_empty: bool = False,
+) -> Source:
+    """A table that is no file. Its checksum is that of its header and values."""
+    reading, digest, done = Reading(), hashlib.sha256(), 0
+
+    def counted(grid: Grid) -> Iterator[Batch]:
+        nonlocal done
+        for batch in grid.batches():
+            for part in pa.table(list(batch.columns), list(grid.header)).to_batches():
+                digest.update(part.schema.serialize())
+                digest.update(part.serialize())
+                for cells in part.columns:
+                    if pa.types.is_dictionary(cells.type):
+                        digest.update(pa.record_batch([cells.dictionary], ["names"]).serialize())
+            done += len(batch.lines)
+            yield batch
+
+    def chunks() -> Iterator[Chunk]:
+        with _naming(name), opened() as grid:
+            yield from _read(
+                Reader(grid, options, reading), counted(grid), may_be_empty=may_be_empty
+            )
+
+    return Source(name, reading, chunks(), digest.hexdigest, lambda: done / rows if rows else None)

@@ -1,0 +1,27 @@
+"""What was taken for what, for the summary of a load."""
+
+from .layouts import key
+from .parsed import Reading
+from .plan import Plan
+
+
+def describe(plan: Plan, reading: Reading) -> None:
+    layout = plan.layout
+    reading.layout = layout.name
+    reading.timezone, reading.unit, reading.period = layout.timezone, plan.unit, layout.period
+    reading.stamps, reading.nowcasts = layout.stamps, layout.nowcasts
+    reading.issued_is_cutoff = key(plan.columns.get("issued_at", ("",))[0]) == "cutoff"
+    reading.taken = {role: ", ".join(columns) for role, columns in plan.columns.items()}
+    reading.taken |= {role: f"= {text}" for role, text in plan.constants.items()}
+    for band in plan.bands:
+        if band.quantiles or not (plan.has("lower") or plan.has("upper")):
+            reading.taken[band.label()] = ", ".join(band.columns)
+        if band.point:
+            reading.taken[f"{band.model or band.horizon} point"] = band.point
+        if not (band.lower and band.upper):
+            side = "an upper" if band.upper else "a lower"
+            reading.notes.append(f"{band.columns[0]} is taken as {side} bound alone (one-sided).")
+    if groups := [*plan.series_groups, *plan.groups]:
+        reading.taken["groups"] = ", ".join(groups)
+    used = plan.used
+    reading.ignored = [column for column in plan.header if column not in used]
