@@ -1,4 +1,4 @@
-"""The rank rule of split conformal prediction, plain and weighted."""
+"""The rank rule of split conformal prediction."""
 
 from math import ceil, inf
 
@@ -31,3 +31,8 @@ def conformal_quantile(scores: ArrayLike, alpha: float) -> float:
         raise InputError("Some scores are missing (NaN). Leave out the rows without an actual.")
     k = max(conformal_rank(len(values), alpha), 1)
     return inf if k > len(values) else float(np.partition(values, k - 1)[k - 1])
+
+
+def fewest_scores(alpha: float) -> int:
+    """The smallest n for which the rank rule gives a finite answer: 9 for a 90% band."""
+    return max(ceil(1 / (alpha + FLOAT_SLACK) - 1), 1)

@@ -1,0 +1,146 @@
+"""The arithmetic from a raw band to a corrected one, shared by the replay and by stored rules."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, Bools, Floats, Ints
+from .methods import Base
+from .timeline import Labels
+
+# Weights of a row's terms: "constant", "mid", "half_width", "point", "scale" and "distance".
+Terms = Mapping[str, Floats | float]
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Raw forecasts. `keys` holds what a rule may look up: hour, weekday, a group, a weight."""
+
+    lower: Floats
+    upper: Floats
+    lower_quantile: float
+    upper_quantile: float
+    point: Floats | None = None
+    scale: Floats | None = None
+    keys: Mapping[str, Labels] = field(default_factory=dict)
+
+    @property
+    def sides(self) -> tuple[bool, bool]:
+        """Whether the band has a lower and an upper bound."""
+        return self.lower_quantile > 0, self.upper_quantile < 1
+
+    @cached_property
+    def correctable(self) -> Bools:
+        """Zero-width rows (solar at night) and rows with an infinite bound are left alone."""
+        has_lower, has_upper = self.sides
+        finite = (np.isfinite(self.lower) == has_lower) & (np.isfinite(self.upper) == has_upper)
+        return np.asarray(finite & (self.lower != self.upper))
+
+    def part(self, rows: Ints) -> "Bands":
+        return Bands(
+            self.lower[rows],
+            self.upper[rows],
+            self.lower_quantile,
+            self.upper_quantile,
+            None if self.point is None else self.point[rows],
+            None if self.scale is None else self.scale[rows],
+            {name: Labels(key.codes[rows], key.names) for name, key in self.keys.items()},
+        )
+
+    @cached_property
+    def terms(self) -> dict[str, Floats]:
+        """A one-sided band is taken as mirrored about its point forecast, if it has one."""
+        bound = self.upper if self.sides[1] else self.lower
+        mid = (self.lower + self.upper) / 2 if all(self.sides) else _or_else(self.point, bound)
+        half_width = np.abs(bound - mid)
+        scale = None if self.scale is None else np.where(self.scale > 0, self.scale, np.nan)
+        return {
+            "mid": mid,
+            "half_width": half_width,
+            "point": _or_else(self.point, mid),
+            "scale": _or_else(scale, half_width),
+        }
+
+
+def _or_else(values: Floats | None, default: Floats) -> Floats:
+    return default if values is None else np.where(np.isfinite(values), values, default)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Where the corrected band sits, and the unit in which its margins are counted."""
+
+    shift: Terms
+    spread: Terms
+    min_spread: Floats | float = 0.0
+    usual_mid: Floats | float = 0.0  # "distance" is measured from here
+    weekday_shift: Terms = field(default_factory=dict)
+
+    def at(self, which: slice | int) -> "Shape":
+        def pick(value: Floats | float) -> Floats | float:
+            return value[which] if isinstance(value, np.ndarray) else value
+
+        shift, spread, by_weekday = (
+            {name: pick(weight) for name, weight in terms.items()}
+            for terms in (self.shift, self.spread, self.weekday_shift)
+        )
+        return Shape(shift, spread, pick(self.min_spread), pick(self.usual_mid), by_weekday)
+
+    def place(self, bands: Bands, base: Base) -> tuple[Floats, Floats, Floats]:
+        """The lower and upper starting points, and the unit."""
+
+        def total(weights: Terms) -> Floats:
+            result = np.zeros(len(bands.lower))
+            for name, weight in weights.items():
+                if name == "distance":
+                    result += weight * np.abs(bands.terms["mid"] - self.usual_mid)
+                else:
+                    result += weight * (1 if name == "constant" else bands.terms[name])
+            return result
+
+        lower, upper = (bands.lower, bands.upper) if base == "band" else [bands.terms[base]] * 2
+        shift = total(self.shift) + total(self.weekday_shift)
+        return lower + shift, upper + shift, np.maximum(total(self.spread), self.min_spread)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Natural limits. With `keep_sign`, a band that was not negative does not become so."""
+
+    minimum: Floats | float
+    maximum: float
+    keep_sign: Bools | bool
+
+    def floor(self, bands: Bands) -> Floats:
+        unsigned = self.keep_sign & ((bands.lower if bands.sides[0] else bands.upper) >= 0)
+        return np.asarray(np.maximum(self.minimum, np.where(unsigned, 0, -np.inf)))
+
+
+def correct(
+    bands: Bands,
+    placed: tuple[Floats, Floats, Floats],
+    margins: tuple[Array, Array],
+    limits: Limits,
+    decimals: int,
+) -> tuple[Floats, Floats, Bools]:
+    """The corrected bounds of correctable rows, and which rows changed from raw.
+
+    Bounds that would cross collapse to their midpoint. Rounding keeps a tie a tie, whatever the
+    order in which another program adds up the terms.
+    """
+    start_lower, start_upper, spread = placed
+    has_lower, has_upper = bands.sides
+    with np.errstate(invalid="ignore"):
+        lower = start_lower - margins[0] * spread if has_lower else bands.lower
+        upper = start_upper + margins[1] * spread if has_upper else bands.upper
+        ready = (spread > 0) & ~np.isnan(lower) & ~np.isnan(upper)
+        crossed, middle = lower > upper, (lower + upper) / 2
+    floor = limits.floor(bands)
+
+    def finish(bound: Floats, raw: Floats, present: bool) -> Floats:
+        rounded = np.where(crossed, middle, bound).round(decimals)
+        return np.where(ready & present, np.clip(rounded, floor, limits.maximum), raw)
+
+    return finish(lower, bands.lower, has_lower), finish(upper, bands.upper, has_upper), ready

@@ -1,0 +1,146 @@
+"""The one replay loop: walk the issues in order, learning only what was known by each."""
+
+from array import array
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from math import inf, nan
+
+import numpy as np
+
+from ..arrays import Array, Bools, Floats, Ints
+from .memory import Memory
+from .timeline import Labels, Timeline
+
+# Feedback that is more than this many issues behind gets a smaller step, or α would overshoot.
+PROMPT_ISSUES = 2
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """Per version of an actual: what a memory learns, and how ACI judges the band as issued."""
+
+    score: Floats
+    needed: Floats  # the smallest margin with which the row is a hit
+    raw_miss: Bools  # the judgement when the row went out uncorrected
+
+    def part(self, versions: Ints) -> "Feedback":
+        return Feedback(self.score[versions], self.needed[versions], self.raw_miss[versions])
+
+
+@dataclass(frozen=True)
+class Steering:
+    """ACI's settings. A step of 0 holds the level fixed."""
+
+    alpha: float
+    step: float = 0
+    suit_delay: bool = False
+    cap: bool = True
+    in_warm_up: bool = True
+
+
+@dataclass(frozen=True)
+class Margins:
+    """Per row, and in the last place for the next issue. A NaN margin means: no correction yet."""
+
+    margin: Floats
+    alpha: Floats
+    capped: Bools
+    pooled: Bools  # a Mondrian group that was too small took the pooled margin
+
+
+def walk(
+    timeline: Timeline,
+    feedback: Feedback,
+    memory: Memory,
+    steering: Steering,
+    *,
+    fallback: Floats | None = None,
+    share: Floats | None = None,
+) -> Margins:
+    """Replay a memory under ACI (Gibbs and Candès 2021): α ← α + γ·(α* − err), once per issue.
+
+    An issue's `err` is its miss rate, so each of its rows moves α by its part as its actual
+    comes in. α is never clipped; only the margin is capped. `fallback` is, per row, the margin
+    that went out while this memory had none, and `share` a row's part of its issue's size.
+    """
+    issue = timeline.issue[timeline.row]
+    step = steering.step / np.maximum(np.bincount(timeline.issue, share), 1)[issue]
+    if steering.suit_delay:
+        step *= np.minimum(PROMPT_ISSUES / timeline.delay, 1)
+    spare = np.full(len(issue), nan) if fallback is None else fallback[timeline.row]
+    spare_miss = np.where(np.isnan(spare), feedback.raw_miss, feedback.needed > spare)
+    target = steering.alpha
+    counted = ~np.isnan(feedback.score)
+    versions = zip(
+        *map(_scalars, (timeline.place, feedback.score, feedback.needed, issue, step * counted)),
+        _scalars(step * (target - spare_miss) * (counted & steering.in_warm_up)),
+        strict=True,
+    )
+    learn, margin_at, largest, cap = memory.learn, memory.margin, memory.largest, steering.cap
+    margins, alphas, capped = array("d"), array("d"), []
+    moves = [0.0] * len(timeline.issued_at)
+    alpha = target
+    for arrivals in _scalars(np.diff(timeline.known, prepend=0)):
+        for place, score, needed, issued, gamma, spare_move in islice(versions, arrivals):
+            learn(place, score)
+            margin = margins[issued]
+            if needed <= margin:
+                move = gamma * target
+            else:
+                move = gamma * (target - 1) if margin == margin else spare_move
+            alpha += move - moves[place]  # a revision takes back its predecessor's move
+            moves[place] = move
+        margin = margin_at(alpha)
+        if margin == inf:
+            top = largest()
+            if cap or top != top:
+                margin = top
+                capped.append(len(margins))
+        margins.append(margin)
+        alphas.append(alpha)
+    at_cap = np.zeros(len(margins), bool)
+    at_cap[capped] = True
+    rows = np.append(timeline.issue, len(margins) - 1)
+    found = np.asarray(margins)[rows]
+    return Margins(
+        found, np.asarray(alphas)[rows], at_cap[rows] & ~np.isnan(found), np.zeros(len(rows), bool)
+    )
+
+
+def _scalars(values: Array) -> memoryview:
+    """Yields Python numbers as fast as a list does, without holding millions of them."""
+    return np.ascontiguousarray(values).data
+
+
+def mondrian(
+    timeline: Timeline,
+    feedback: Feedback,
+    groups: Labels | None,
+    new_memory: Callable[[Timeline, bool], Memory],
+    steering: Steering,
+) -> tuple[Margins, dict[str, float]]:
+    """Walk each group on its own, with the pooled margin where a group has too few scores.
+
+    `new_memory` is told whether it is the pooled one. Returns the rows' margins, whose last place
+    stays pooled, and the groups' next margins.
+    """
+    result = walk(timeline, feedback, new_memory(timeline, True), steering)
+    upcoming: dict[str, float] = {}
+    if groups is None:
+        return result, upcoming
+    result.pooled[:] = ~np.isnan(result.margin)
+    versions_of = dict(Labels(groups.codes[timeline.row], groups.names).members())
+    for name, rows in groups.members():
+        if (versions := versions_of.get(name)) is None:
+            continue
+        part = timeline.part(rows, versions)
+        memory = new_memory(part, False)
+        own = walk(part, feedback.part(versions), memory, steering, fallback=result.margin[rows])
+        ready = np.flatnonzero(~np.isnan(own.margin[:-1]))
+        taken = rows[ready]
+        result.margin[taken], result.alpha[taken] = own.margin[ready], own.alpha[ready]
+        result.capped[taken], result.pooled[taken] = own.capped[ready], False
+        if not np.isnan(own.margin[-1]):
+            upcoming[name] = float(own.margin[-1])
+    return result, upcoming

@@ -1,0 +1,115 @@
+"""A correction as a small self-contained JSON document, and its application to raw forecasts."""
+
+from dataclasses import asdict, dataclass, field
+from math import inf, isfinite
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..errors import InputError
+from .bands import Bands, Limits, Shape, Terms, correct
+from .methods import Base
+from .timeline import Labels
+
+# Below and above. None is an infinite margin, which JSON cannot spell, or a side without a bound.
+Margin = list[float | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BandRule:
+    """bound = base + shift ∓ margin·spread, from the raw band, so that it never compounds."""
+
+    kind: str = "band"
+    lower_quantile: float
+    upper_quantile: float
+    base: Base
+    shape_by: str | None = None
+    shapes: list[dict[str, Any]]  # one, or one per hour or weekday
+    weekday_shifts: list[dict[str, float]] = field(default_factory=list)
+    margin_by: str | None = None
+    by_weight: bool = False
+    margin: Margin
+    margins: dict[str, Margin] = field(default_factory=dict)
+    minimum: float | None = None
+    maximum: float | None = None
+    keep_sign: bool = False
+    decimals: int
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def apply(self, bands: Bands) -> tuple[Floats, Floats]:
+        rows = np.flatnonzero(bands.correctable)
+        part = bands.part(rows)
+        slot = part.keys[self.shape_by].codes if self.shape_by else np.zeros(len(rows), int)
+
+        def column(table: list[dict[str, Any]], name: str, which: Ints = slot) -> Floats:
+            return np.array([entry[name] for entry in table])[which]
+
+        def terms(table: list[dict[str, float]], which: Ints = slot) -> dict[str, Floats]:
+            return {name: column(table, name, which) for name in table[0]}
+
+        placed = Shape(
+            terms([shape["shift"] for shape in self.shapes]),
+            terms([shape["spread"] for shape in self.shapes]),
+            column(self.shapes, "min_spread"),
+            column(self.shapes, "usual_mid"),
+            terms(self.weekday_shifts, part.keys["weekday"].codes) if self.weekday_shifts else {},
+        ).place(part, self.base)
+        key = part.keys[self.margin_by] if self.margin_by else Labels(np.full(len(rows), -1), [])
+        if self.by_weight:
+            key = weight_classes(key)
+        table = [*(self.margins.get(name, self.margin) for name in key.names), self.margin]
+        margins = np.array([[from_json(side) for side in pair] for pair in table])[key.codes]
+        limits = Limits(from_json(self.minimum, -inf), from_json(self.maximum), self.keep_sign)
+        lower, upper = bands.lower.copy(), bands.upper.copy()
+        lower[rows], upper[rows], _ = correct(
+            part, placed, (margins[:, 0], margins[:, 1]), limits, self.decimals
+        )
+        return lower, upper
+
+
+def to_json(value: float) -> float | None:
+    return float(value) if isfinite(value) else None
+
+
+def from_json(value: float | None, default: float = inf) -> float:
+    return default if value is None else value
+
+
+def shapes_to_json(shape: Shape, slots: int) -> tuple[list[dict[str, Any]], list[dict[str, float]]]:
+    """The last `slots` shapes, and the weekday shifts, which the first seven of them hold."""
+
+    def plain(terms: Terms) -> dict[str, float]:
+        return {name: float(weight) for name, weight in terms.items()}
+
+    upcoming = [shape.at(slot) for slot in range(-slots, 0)]
+    shapes = [
+        {
+            "shift": plain(one.shift),
+            "spread": plain(one.spread),
+            "min_spread": float(one.min_spread),
+            "usual_mid": float(one.usual_mid),
+        }
+        for one in upcoming
+    ]
+    return shapes, [plain(one.weekday_shift) for one in upcoming[:7] if one.weekday_shift]
+
+
+def weights_of(column: Labels) -> Floats:
+    """A weight column's numbers, per row."""
+    try:
+        values = np.array([*map(float, column.names), np.nan])[column.codes]
+    except ValueError:
+        values = np.array([np.nan])
+    if not ((values >= 0) & (values < 1e100)).all():
+        raise InputError("Every row's weight must be a number, 0 or more. Mend the weight column.")
+    return values
+
+
+def weight_classes(column: Labels) -> Labels:
+    """⌈log₂ weight⌉. Rounding a new row's weight up is safe, and keeps the rule small."""
+    powers = np.ceil(np.log2(np.maximum(weights_of(column), 2.0**-20))).astype(int)
+    distinct, codes = np.unique(powers, return_inverse=True)
+    return Labels(codes, [str(power) for power in distinct])

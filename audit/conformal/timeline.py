@@ -1,0 +1,128 @@
+"""Who could have known what, and when. Every method sees actuals only through a Timeline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, Bools, Floats, Ints, run_starts
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A text value per row, as positions in `names`. -1 is no value."""
+
+    codes: Ints
+    names: Sequence[str]
+
+    def members(self) -> list[tuple[str, Ints]]:
+        """Each name that occurs, with its rows in order."""
+        order = np.argsort(self.codes, kind="stable")
+        edges = np.searchsorted(self.codes[order], np.arange(len(self.names) + 1))
+        parts = zip(self.names, edges[:-1], edges[1:], strict=True)
+        return [(name, order[start:stop]) for name, start, stop in parts if stop > start]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A track's forecasts ("rows") and the versions of their actuals in the order they arrived.
+
+    The last issue is imaginary: it knows every version, and its answer is the current rule.
+    """
+
+    target_time: Ints  # per row
+    issued_at: Ints
+    row: Ints  # per version
+    known_at: Ints
+    actual: Floats  # for a set, the position of the label among the classes
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        target_time: Ints,
+        issued_at: Ints,
+        period_end: Ints,
+        row: Ints,
+        known_at: Ints,
+        actual: Floats,
+    ) -> "Timeline":
+        """Versions of one row must come oldest first. None is known before its period ends, and
+        a nowcast does not get to see its own."""
+        usable = np.maximum(known_at, np.maximum(period_end, issued_at + 1)[row])
+        order = np.lexsort((target_time[row], usable))
+        order = order[~np.isnan(actual[order])]
+        return cls(target_time, issued_at, row[order], usable[order], actual[order])
+
+    def as_of(self, moment: int) -> "Timeline":
+        return self.keep_versions(self.known_at <= moment)
+
+    def keep_versions(self, kept: Bools | Ints) -> "Timeline":
+        versions = self.row[kept], self.known_at[kept], self.actual[kept]
+        return Timeline(self.target_time, self.issued_at, *versions)
+
+    def part(self, rows: Ints, versions: Ints) -> "Timeline":
+        """Some rows, in order, with their versions."""
+        return Timeline(
+            self.target_time[rows],
+            self.issued_at[rows],
+            np.searchsorted(rows, self.row[versions]),
+            self.known_at[versions],
+            self.actual[versions],
+        )
+
+    @cached_property
+    def _issues(self) -> tuple[Ints, Ints]:
+        if (self.issued_at[1:] >= self.issued_at[:-1]).all():
+            starts = run_starts(self.issued_at)
+            return self.issued_at[starts], np.cumsum(starts) - 1
+        return np.unique(self.issued_at, return_inverse=True)
+
+    @property
+    def issue(self) -> Ints:
+        """Per row, the number of its issue."""
+        return self._issues[1]
+
+    @cached_property
+    def known(self) -> Ints:
+        """Per issue, how many versions were known at or before its time."""
+        return np.append(np.searchsorted(self.known_at, self._issues[0], "right"), len(self.row))
+
+    @cached_property
+    def delay(self) -> Ints:
+        """Per version, how many issues went out, its own included, before it was known."""
+        return np.searchsorted(self._issues[0], self.known_at) - self.issue[self.row]
+
+    @cached_property
+    def previous(self) -> Ints:
+        """Per version, the version that it revises, or -1."""
+        previous = np.full(len(self.row), -1)
+        revised = np.flatnonzero(np.bincount(self.row)[self.row] > 1)
+        order = revised[np.argsort(self.row[revised], kind="stable")]
+        again = np.flatnonzero(~run_starts(self.row[order]))
+        previous[order[again]] = order[again - 1]
+        return previous
+
+    @cached_property
+    def place(self) -> Ints:
+        """Per version, its row's place in the order in which rows first got an actual."""
+        first = self.row[self.previous < 0]
+        of_row = np.zeros(len(self.issued_at), np.int64)
+        of_row[first] = np.arange(len(first))
+        return of_row[self.row]
+
+    def net(self, values: Array) -> Floats:
+        """What each version adds to a running sum: a revision takes its predecessor's out."""
+        change = np.array(values, dtype=float)
+        revisions = np.flatnonzero(self.previous >= 0)
+        change[..., revisions] -= values[..., self.previous[revisions]]
+        return change
+
+    def newest(self, values: Array) -> Floats:
+        """Per row, the value of its newest version, or NaN."""
+        last = np.ones(len(self.row), bool)
+        last[self.previous[self.previous >= 0]] = False
+        of_row = np.full(len(self.issued_at), np.nan)
+        of_row[self.row[last]] = values[last]
+        return of_row

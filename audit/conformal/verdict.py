@@ -1,0 +1,133 @@
+"""Whether a replay earns its correction. "No change" is an answer."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..arrays import Array, Bools, Floats, Ints
+from ..stats.dependence import HISTORY_PERIODS, dependence
+
+FEWEST_ROWS, FEWEST_PERIODS = 30, 7
+SPANS = (7, 14, 28, 90)  # the newest periods in which a loss is looked for
+# A loss must pass a one-sided test at about 0.5% in one span; a gain, at 2.5% in one of two.
+LOSS_DEVIANCE, GAIN_CONFIDENCE = 6.6, 0.975
+SMALLEST_GAIN = 0.02
+FRESH_PERIODS = 14
+# To restore is to win back this share of the lost coverage, at a score at most this much worse.
+RESTORED_SHARE, TOLERATED_COST = 0.4, 1.05
+
+Outcome = Literal["restores", "sharper", "no change", "needs fixing", "thin"]
+
+
+@dataclass(frozen=True)
+class Span:
+    """The newest periods of a replay, before and after the correction."""
+
+    periods: int
+    rows: int
+    covered_before: float
+    covered_after: float
+    cost_ratio: float  # interval score, or set size, after over before
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    lost: Span | None = None  # where the raw band's coverage has most clearly fallen
+    gained: Span | None = None  # where the correction lowers the cost beyond noise
+
+    @property
+    def recommended(self) -> bool:
+        return self.outcome in ("restores", "sharper")
+
+
+def judge(
+    period: Ints,
+    missed: tuple[Bools, Bools],
+    cost: tuple[Floats, Floats],
+    *,
+    alpha: float,
+    sets: bool = False,
+) -> Verdict:
+    """Judge active rows, each pair being before and after.
+
+    Evidence is counted per period and discounted by the log's own dependence. A set's cost is its
+    size, which restoring coverage must raise, and which only counts as a gain if coverage holds.
+    """
+    _, which = np.unique(period, return_inverse=True)
+    rows = np.bincount(which).astype(float)
+    if len(period) < FEWEST_ROWS or len(rows) < FEWEST_PERIODS:
+        return Verdict("thin")
+    misses, misses_after, before, after = (np.bincount(which, x) for x in (*missed, *cost))
+
+    def span(periods: int) -> Span:
+        newest = slice(-periods, None)
+        n, base = rows[newest].sum(), before[newest].sum()
+        return Span(
+            min(periods, len(rows)),
+            int(n),
+            float(1 - misses[newest].sum() / n),
+            float(1 - misses_after[newest].sum() / n),
+            float(after[newest].sum() / base) if base > 0 else np.inf,
+        )
+
+    evidence = {periods: _loss_evidence(rows, misses, periods, alpha) for periods in SPANS}
+    losses = [
+        span(p) for p in sorted(SPANS, key=lambda p: -evidence[p]) if evidence[p] > LOSS_DEVIANCE
+    ]
+    gained = next(
+        (
+            span(periods)
+            for periods in (HISTORY_PERIODS, 90)
+            if _is_lower(before[-periods:], after[-periods:])
+            and span(periods).covered_after >= 1 - alpha * (1.1 if sets else 4 / 3)
+        ),
+        None,
+    )
+    for lost in losses:
+        won_back = (lost.covered_after - lost.covered_before) / (1 - alpha - lost.covered_before)
+        restored = won_back >= RESTORED_SHARE and (sets or lost.cost_ratio <= TOLERATED_COST)
+        # Feedback lags, so of a fresh loss it is enough that the correction has begun to help.
+        helping = won_back > (RESTORED_SHARE / 4 if sets else 0) and (
+            sets or lost.cost_ratio < 1 - SMALLEST_GAIN / 2
+        )
+        if restored or (lost is losses[0] and lost.periods <= FRESH_PERIODS and helping):
+            return Verdict("restores", lost, gained)
+    worst = losses[0] if losses else None
+    if gained and (worst is None or worst.covered_after >= worst.covered_before):
+        return Verdict("sharper", worst, gained)
+    return Verdict("needs fixing" if worst else "no change", worst)
+
+
+def _loss_evidence(rows: Floats, misses: Array, periods: int, alpha: float) -> float:
+    """The binomial deviance of the newest periods' miss rate above α, over the design effect.
+
+    The effect comes from the time before, since a fall inside the sample would inflate it. A long
+    span may also use its own, for a band that fell before it began.
+    """
+    n, m = rows[-periods:].sum(), misses[-periods:].sum()
+    if m <= alpha * n or n < FEWEST_ROWS:
+        return 0.0
+    deviance = 2 * m * np.log(m / n / alpha)
+    if m < n:
+        deviance += 2 * (n - m) * np.log((1 - m / n) / (1 - alpha))
+    earlier, own = slice(-HISTORY_PERIODS - periods, -periods), slice(-periods, None)
+    samples = [earlier] if len(rows[earlier]) >= 28 else []
+    if len(rows[own]) >= 60:
+        samples.append(own)
+    effects = [dependence(rows[None, part], misses[None, part]).effect[0] for part in samples]
+    # With little history, each period counts as one observation, as in the drift detector.
+    return float(deviance / min(effects, default=rows.mean()))
+
+
+def _is_lower(before: Array, after: Array) -> bool:
+    """A t-test on the gain in a few long batches of periods, which are nearly independent."""
+    from scipy.special import stdtrit
+
+    if not after.sum() < (1 - SMALLEST_GAIN) * before.sum():
+        return False
+    batches = max(4, len(before) // 14)
+    gains = np.array([part.mean() for part in np.array_split(before - after, batches)])
+    noise = gains.std(ddof=1) / np.sqrt(batches)
+    return bool(gains.mean() > stdtrit(batches - 1, GAIN_CONFIDENCE) * noise)

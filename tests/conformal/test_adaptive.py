@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from replays import elia, french, hourly, victoria
+
+from covaudit.conformal.smoothing import fading_sums
+
+
+def test_day_ahead_gain_on_real_logs(real_data):
+    logs = [
+        victoria(real_data, "cqr"),
+        victoria(real_data, "split"),
+        elia(real_data),
+        french(real_data),
+    ]
+    ratios = []
+    for log in logs:
+        result = log.replay()
+        ratio, coverage = log.measure(result)
+        ratios.append(ratio)
+        assert coverage == pytest.approx(1 - sum(log.tails), abs=0.015)
+        assert np.isfinite([result.lower, result.upper]).all()
+        assert (result.lower <= result.upper)[result.corrected].all()
+    assert max(ratios) <= 0.98
+    assert np.mean(ratios) <= 0.91
+
+
+@pytest.mark.parametrize("model", ["cqr", "split"])
+def test_hour_ahead_feedback_holds_the_heatwave(real_data, model):
+    log = victoria(real_data, model, "hour_ahead")
+    result = log.replay()
+    assert log.heatwave(result) >= 0.88
+    assert log.measure(result)[0] <= 0.85
+
+
+def test_a_right_band_is_barely_harmed():
+    log = hourly(np.random.default_rng(0).normal(size=8760))
+    ratio, coverage = log.measure(log.replay())
+    assert ratio < 1.015
+    assert coverage == pytest.approx(0.9, abs=0.01)
+
+
+def test_an_evening_bias_is_moved_not_padded():
+    evening = np.arange(4800) % 24 == 18
+    log = hourly(np.random.default_rng(0).normal(size=4800) + 3 * evening)
+    result, settled = log.replay(), evening & (np.arange(4800) > 1500)
+    assert log.hits(log)[settled].mean() < 0.15
+    assert log.hits(result)[settled].mean() > 0.8
+    assert (result.upper - result.lower)[settled].mean() < 1.3 * (log.upper - log.lower)[
+        settled
+    ].mean()
+
+
+def test_the_result_does_not_depend_on_the_unit():
+    log = hourly(np.random.default_rng(0).normal(size=1200) * 2)
+    watts = log.replay().upper
+    log.lower, log.upper, log.actual = log.lower * 1e-9, log.upper * 1e-9, log.actual * 1e-9
+    np.testing.assert_allclose(log.replay().upper * 1e9, watts, rtol=1e-6)
+
+
+def test_fading_sums_equal_the_recurrence():
+    rng = np.random.default_rng(0)
+    carry, values = rng.uniform(0.9, 1, 50), rng.normal(size=50)
+    expected = [values[0]]
+    for kept, value in zip(carry[1:], values[1:], strict=True):
+        expected.append(kept * expected[-1] + value)
+    np.testing.assert_allclose(fading_sums(carry, values), expected)

@@ -1,0 +1,130 @@
+"""Logs as plain arrays, for the correction methods' tests and benchmark. No store is involved."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from covaudit.conformal.bands import Bands
+from covaudit.conformal.methods import Recipe
+from covaudit.conformal.replay import replay
+from covaudit.conformal.timeline import Labels, Timeline
+
+HOUR, DAY = 3600, 86400
+
+
+@dataclass
+class Log:
+    target: np.ndarray
+    issued: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    actual: np.ndarray
+    tails: tuple = (0.05, 0.05)
+    step: int = HOUR
+    offset: np.ndarray | int = 0
+    point: np.ndarray | None = None
+    scale: np.ndarray | None = None
+    group: np.ndarray | None = None
+    versions: tuple | None = None  # rows, known_at, values
+
+    def bands(self):
+        wall = self.target + self.offset
+        keys = {
+            "hour": Labels(wall // HOUR % 24, [str(hour) for hour in range(24)]),
+            "weekday": Labels((wall // DAY + 3) % 7, list("0123456")),
+        }
+        if self.group is not None:
+            names, codes = np.unique(self.group, return_inverse=True)
+            keys["group"] = Labels(codes, [str(name) for name in names])
+        quantiles = self.tails[0], round(1 - self.tails[1], 9)
+        return Bands(self.lower, self.upper, *quantiles, self.point, self.scale, keys)
+
+    def timeline(self):
+        row, known_at, actual = self.versions or (
+            np.arange(len(self.target)),
+            self.target,
+            self.actual,
+        )
+        return Timeline.of(
+            target_time=self.target,
+            issued_at=self.issued,
+            period_end=self.target + self.step,
+            row=row,
+            known_at=known_at,
+            actual=actual,
+        )
+
+    def replay(self, method="adaptive", **options):
+        return replay(
+            self.timeline(), self.bands(), Recipe(method=method, **options), step=self.step
+        )
+
+    def hits(self, band):
+        return (band.lower <= self.actual) & (self.actual <= band.upper)
+
+    def scores(self, band):
+        below = np.maximum(band.lower - self.actual, 0) / self.tails[0]
+        return (
+            band.upper
+            - band.lower
+            + below
+            + np.maximum(self.actual - band.upper, 0) / self.tails[1]
+        )
+
+    def measure(self, band, skip_days=60):
+        """Interval score over the raw band's, and coverage, on active rows after the first days."""
+        kept = (self.lower != self.upper) & ~np.isnan(self.actual)
+        kept &= self.target >= self.target[0] + skip_days * DAY
+        return self.scores(band)[kept].mean() / self.scores(self)[kept].mean(), self.hits(band)[
+            kept
+        ].mean()
+
+    def heatwave(self, band):
+        days = ((self.target + self.offset) // DAY).astype("datetime64[D]")
+        week = (days >= np.datetime64("2014-01-13")) & (days <= np.datetime64("2014-01-19"))
+        return self.hits(band)[week].mean()
+
+
+def daily(actual, lower=-1.0, upper=1.0, **fields):
+    """One row a day, each issued when the one before it is known."""
+    actual = np.asarray(actual, float)
+    target = np.arange(len(actual)) * DAY
+    bounds = [np.full(len(actual), bound, float) for bound in (lower, upper)]
+    return Log(target, target, *bounds, actual, step=DAY, **fields)
+
+
+def hourly(errors):
+    """A day-ahead 90% band that is right for standard normal errors."""
+    target = np.arange(len(errors)) * HOUR + 18_000 * DAY
+    mid = 1000 + 200 * np.sin(target / DAY * 2 * np.pi) + 50 * np.sin(target / DAY / 1.7)
+    spread = mid / 20
+    band = mid - 1.6449 * spread, mid + 1.6449 * spread
+    return Log(target, (target // DAY - 1) * DAY, *band, mid + spread * errors)
+
+
+def _seconds(stamps):
+    return pd.to_datetime(stamps, utc=True).dt.as_unit("s").astype("int64").to_numpy()
+
+
+def victoria(folder, model, name="day_ahead"):
+    rows = pd.read_csv(folder / f"victoria_load/{name}.csv").query("model == @model")
+    values = (rows[column].to_numpy() for column in ("lower", "upper", "actual"))
+    return Log(_seconds(rows.target_time), _seconds(rows.issued_at), *values, offset=10 * HOUR)
+
+
+def french(folder, name="CP"):
+    rows = pd.read_csv(folder / f"french_prices/{name}_RF_2019.csv")
+    target = _seconds(rows.Date)
+    values = (rows[column].to_numpy() for column in ("Y_inf", "Y_sup", "Spot"))
+    return Log(target, (target // DAY - 1) * DAY, *values)
+
+
+def elia(folder, horizon="dayahead", days_ahead=1):
+    rows = pd.read_csv(folder / "elia/ods032_solar_belgium_2024.csv")[::-1]
+    local = pd.to_datetime(rows.DateTime).dt.tz_convert("Europe/Brussels")
+    wall = local.dt.tz_localize(None)
+    issued = (wall.dt.normalize() - pd.Timedelta(days=days_ahead)).dt.tz_localize("Europe/Brussels")
+    columns = f"{horizon}confidence10", f"{horizon}confidence90", "measured"
+    log = Log(_seconds(local), _seconds(issued), *(rows[name].to_numpy(float) for name in columns))
+    return replace(log, tails=(0.1, 0.1), step=900, offset=_seconds(wall) - log.target)
