@@ -40,6 +40,17 @@ def learn_shape(timeline: Timeline, bands: Bands, step: int) -> Shape:
     return Shape(shift, spread, least, learner.usual_mid, by_weekday)
 
 
+def fresh_until(timeline: Timeline, step: int) -> Ints:
+    """Per row, and last for the next issue: the latest target that the known errors still speak
+    for. That is twice as far past the newest actual as this track's forecasts usually lie."""
+    known = np.append(timeline.known[timeline.issue], timeline.known[-1])
+    newest = np.maximum.accumulate(timeline.target_time[timeline.row])[np.maximum(known - 1, 0)]
+    gap = ((timeline.target_time - newest[:-1]).clip(min=0) * (known[:-1] > 0))[timeline.row]
+    overall = Recall(timeline, known, np.zeros_like(known), slots=1, neighbours={0: 1})
+    usual = overall.mean(gap.astype(float), 28 * max(step, DAY))
+    return np.asarray(newest + (np.round(2 * usual / step).astype(np.int64) + 1) * step)
+
+
 class _Learner:
     """Arrays hold one value per question: each row, then each slot of the next issue."""
 

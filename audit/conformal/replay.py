@@ -7,18 +7,14 @@ import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints
 from ..errors import InputError
-from ..times import DAY
-from .adaptive import cycle, learn_shape
+from .adaptive import cycle, fresh_until, learn_shape
 from .bands import Bands, Limits, Shape, correct
-from .loop import Feedback, Margins, mondrian, walk
-from .memory import Bootstrap, Memory, Weighted, Window
+from .loop import Feedback
+from .margins import MarginFinder
 from .methods import METHODS, Recipe
-from .rank import fewest_scores
-from .rule import BandRule, shapes_to_json, to_json, weight_classes, weights_of
+from .rule import BandRule, shapes_to_json, to_json
 from .timeline import Timeline
 
-HALF_LIFE_PERIODS = 28
-ADAPTIVE_WARM_UP_PERIODS, ADAPTIVE_WINDOW_PERIODS = 7, 730
 ZEROS_THAT_SHOW_A_FLOOR = 5
 
 
@@ -50,7 +46,11 @@ def replay(timeline: Timeline, bands: Bands, recipe: Recipe, *, step: int) -> Re
     if len(versions):
         whole = len(rows) == len(bands.lower)
         part = (timeline, bands) if whole else (timeline.part(rows, versions), bands.part(rows))
-        found = _Run(*part, recipe, step).replay(_limits(timeline, recipe, rows))
+        limits = _limits(timeline, recipe, rows)
+        found = _Run(*part, recipe, step).replay(limits)
+        if recipe.method == "adaptive":
+            slow = _Run(*part, replace(recipe, method="aci", gamma=None), step).replay(limits)
+            found = _while_fresh(found, slow, part[0], step)
     else:
         none, blank = np.zeros(len(rows), bool), np.full(len(rows), nan)
         found = Replay(bands.lower[rows], bands.upper[rows], none, none, none, blank, blank, None)
@@ -63,6 +63,20 @@ def replay(timeline: Timeline, bands: Bands, recipe: Recipe, *, step: int) -> Re
         pooled=spread_out(found.pooled, False),
         alpha=spread_out(found.alpha, nan),
         score=spread_out(found.score, nan),
+    )
+
+
+def _while_fresh(quick: Replay, slow: Replay, timeline: Timeline, step: int) -> Replay:
+    """`adaptive` leans on the newest errors. When they are older than usual, as when the meter feed
+    is down or the rule is not refreshed, its band would be too sure, and plain ACI takes over."""
+    until = fresh_until(timeline, step)
+    stale = quick.corrected & (timeline.target_time > until[:-1])
+    return replace(
+        quick,
+        lower=np.where(stale, slow.lower, quick.lower),
+        upper=np.where(stale, slow.upper, quick.upper),
+        capped=np.where(stale, slow.capped, quick.capped),
+        rule=quick.rule and replace(quick.rule, until=int(until[-1]), then=slow.rule),
     )
 
 
@@ -91,8 +105,7 @@ class _Run:
         if base is None:
             raise InputError(f"{recipe.method} corrects prediction sets. For bands, use adaptive.")
         self.timeline, self.bands, self.recipe, self.base = timeline, bands, recipe, base
-        self.period = max(step, DAY)
-        self.per_period = self.period // step
+        self.finder = MarginFinder(timeline, bands, recipe, step)
         self.adaptive = recipe.method == "adaptive"
         self.shape_by, slots = cycle(step) if self.adaptive else (None, 1)
         unit = "scale" if recipe.method == "normalized" else "constant"
@@ -101,7 +114,6 @@ class _Run:
         self.placed = self.shape.at(slice(len(bands.lower))).place(bands, base)
         first = max(abs(bound[0]) for bound in (bands.lower, bands.upper) if np.isfinite(bound[0]))
         self.decimals = 9 - min(floor(log10(first or 1)), 0)
-        self.bootstraps: list[Bootstrap] = []
 
     def replay(self, limits: tuple[Limits, Limits]) -> Replay:
         bands, (now, upcoming) = self.bands, limits
@@ -109,11 +121,11 @@ class _Run:
         tails = (bands.lower_quantile, round(1 - bands.upper_quantile, 12))
         if tails[0] == tails[1] and not self.adaptive:
             both = self._both(below, above)
-            runs = [self._margins(both, tails[0] + tails[1])]
+            runs = [self.finder.find(both, tails[0] + tails[1])]
             score = both.score
         else:
             sides = zip((below, above), tails, strict=True)
-            runs = [self._margins(feedback, alpha) for feedback, alpha in sides if alpha > 0]
+            runs = [self.finder.find(feedback, alpha) for feedback, alpha in sides if alpha > 0]
             score = above.score if tails[1] else -below.score
         (low, low_groups), (high, high_groups) = runs[0], runs[-1]
         margins = low.margin[:-1], high.margin[:-1]
@@ -152,7 +164,7 @@ class _Run:
             np.sum([found.alpha[:-1] for found, _ in runs], axis=0),
             self.timeline.newest(score),
             None if np.isnan([low.margin[-1], high.margin[-1]]).any() else rule,
-            max((memory.standard_error for memory in self.bootstraps), default=nan),
+            max((memory.standard_error for memory in self.finder.bootstraps), default=nan),
         )
 
     def _feedback(self, limits: Limits) -> tuple[Feedback, Feedback]:
@@ -182,66 +194,3 @@ class _Run:
         return Feedback(
             np.maximum(below.score, above.score), needed, below.raw_miss | above.raw_miss
         )
-
-    def _margins(self, feedback: Feedback, alpha: float) -> tuple[Margins, dict[str, float]]:
-        recipe, fewest = self.recipe, fewest_scores(alpha)
-        size = recipe.window_size(self.per_period, fewest)
-        if recipe.weight is not None:
-            return self._weighted_by_column(feedback, alpha, size)
-        if self.adaptive:  # its scores are already adjusted for drift, so old ones stay useful
-            size = recipe.window or max(
-                size, min(ADAPTIVE_WINDOW_PERIODS * self.per_period, 20_000)
-            )
-            fewest = min(max(fewest, ADAPTIVE_WARM_UP_PERIODS * min(self.per_period, 24)), size)
-
-        def new_memory(timeline: Timeline, pooled: bool) -> Memory:
-            decays = recipe.method == "weighted" and (recipe.half_life or not recipe.window)
-            if not decays and recipe.method != "bootstrap":
-                return Window(size, fewest if pooled else fewest_scores(alpha))
-            times = timeline.target_time[timeline.row[timeline.previous < 0]]
-            if decays:
-                # With sparse rows, a short half-life would leave too little weight for a margin.
-                periods = recipe.half_life or max(HALF_LIFE_PERIODS, 3 * fewest / self.per_period)
-                return Weighted(
-                    times,
-                    np.ones(len(times)),
-                    size=recipe.window or 4 * size,
-                    fewest=fewest,
-                    half_life=periods * self.period,
-                    own_weight=1,
-                )
-            memory = Bootstrap(times // self.period, size=size, fewest=fewest)
-            if pooled:
-                self.bootstraps.append(memory)
-            return memory
-
-        groups = self.bands.keys[recipe.by] if recipe.by else None
-        return mondrian(self.timeline, feedback, groups, new_memory, recipe.steering(alpha))
-
-    def _weighted_by_column(
-        self, feedback: Feedback, alpha: float, size: int
-    ) -> tuple[Margins, dict[str, float]]:
-        """One walk over all scores for each class of the new row's own weight."""
-        timeline, recipe = self.timeline, self.recipe
-        column = self.bands.keys[str(recipe.weight)]
-        first = timeline.row[timeline.previous < 0]
-        times, weights = timeline.target_time[first], weights_of(column)[first]
-        half_life = (recipe.half_life or inf) * self.period
-
-        def margins(own_weight: float) -> Margins:
-            memory = Weighted(
-                times,
-                weights,
-                size=size,
-                half_life=half_life,
-                own_weight=own_weight,
-                fewest=fewest_scores(alpha),
-            )
-            return walk(timeline, feedback, memory, recipe.steering(alpha))
-
-        result, upcoming = margins(inf), {}
-        for name, rows in weight_classes(column).members():
-            own = margins(2.0 ** int(name))
-            result.margin[rows], result.capped[rows] = own.margin[rows], own.capped[rows]
-            upcoming[name] = float(own.margin[-1])
-        return result, upcoming

@@ -35,11 +35,18 @@ class BandRule:
     maximum: float | None = None
     keep_sign: bool = False
     decimals: int
+    until: int | None = None  # a later target takes the rule `then`
+    then: "BandRule | None" = None
+
+    @staticmethod
+    def from_json(fields: dict[str, Any]) -> "BandRule":
+        then = fields["then"] and BandRule.from_json(fields["then"])
+        return BandRule(**fields | {"then": then})
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
-    def apply(self, bands: Bands) -> tuple[Floats, Floats]:
+    def apply(self, bands: Bands, target_time: Ints) -> tuple[Floats, Floats]:
         rows = np.flatnonzero(bands.correctable)
         part = bands.part(rows)
         slot = part.keys[self.shape_by].codes if self.shape_by else np.zeros(len(rows), int)
@@ -67,6 +74,9 @@ class BandRule:
         lower[rows], upper[rows], _ = correct(
             part, placed, (margins[:, 0], margins[:, 1]), limits, self.decimals
         )
+        if self.then and self.until is not None:
+            stale = np.flatnonzero(target_time > self.until)
+            lower[stale], upper[stale] = self.then.apply(bands.part(stale), target_time[stale])
         return lower, upper
 
 

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from replays import elia, french, hourly, victoria
 
+from covaudit.conformal.methods import Recipe
+from covaudit.conformal.replay import replay
 from covaudit.conformal.smoothing import fading_sums
 
 
@@ -64,3 +68,15 @@ def test_fading_sums_equal_the_recurrence():
     for kept, value in zip(carry[1:], values[1:], strict=True):
         expected.append(kept * expected[-1] + value)
     np.testing.assert_allclose(fading_sums(carry, values), expected)
+
+
+def test_a_rule_that_is_not_refreshed_does_not_stay_sure_of_an_old_error(real_data):
+    log = victoria(real_data, "cqr", "hour_ahead")
+    cut, month = 5000, slice(5000, 5720)
+    known = log.timeline().as_of(log.issued[cut])
+    rule = replay(known, log.bands(), Recipe(), step=3600).rule
+    assert rule.until == log.target[cut + 2]
+    lower, upper = rule.apply(log.bands(), log.target)
+    assert ((lower <= log.actual) & (log.actual <= upper))[month].mean() > 0.8
+    lower, upper = replace(rule, then=None).apply(log.bands(), log.target)
+    assert ((lower <= log.actual) & (log.actual <= upper))[month].mean() < 0.7

@@ -273,8 +273,8 @@ def test_no_look_ahead_and_the_rule_gives_the_replays_bounds(recipe, log, share)
     if rule is None:
         assert not whole.corrected[now].any()
         return
-    stored = BandRule(**json.loads(json.dumps(rule.to_json(), allow_nan=False)))
-    lower, upper = stored.apply(log.bands())
+    stored = BandRule.from_json(json.loads(json.dumps(rule.to_json(), allow_nan=False)))
+    lower, upper = stored.apply(log.bands(), log.target)
     np.testing.assert_array_equal(lower[now], whole.lower[now])
     np.testing.assert_array_equal(upper[now], whole.upper[now])
 

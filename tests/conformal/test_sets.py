@@ -2,31 +2,13 @@ import json
 
 import numpy as np
 import pytest
-from replays import DAY
+from replays import DAY, cases, digits
 
 from covaudit.conformal.methods import SET_METHODS, Recipe
-from covaudit.conformal.sets import SetRule, Sets, class_scores, replay_sets
-from covaudit.conformal.timeline import Labels, Timeline
+from covaudit.conformal.sets import SetRule, class_scores, replay_sets
 
 
-def cases(probabilities, labels, *, day=None, level=0.9):
-    n, classes = probabilities.shape
-    target = (np.arange(n) if day is None else day) * DAY
-    timeline = Timeline.of(
-        target_time=target,
-        issued_at=target,
-        period_end=target + DAY,
-        row=np.arange(n),
-        known_at=target,
-        actual=np.asarray(labels, float),
-    )
-    keys = {"site": Labels(np.arange(n) % 2, ["east", "west"])}
-    return timeline, Sets(
-        list("abcdefghij"[:classes]), probabilities > 0.3, probabilities, level, keys
-    )
-
-
-def simulated(n, seed, concentration=(1, 1, 1, 1, 1)):
+def dirichlet(n, seed, concentration=(1, 1, 1, 1, 1)):
     rng = np.random.default_rng(seed)
     probabilities = rng.dirichlet(concentration, n)
     return probabilities, (probabilities.cumsum(axis=1) < rng.random((n, 1))).sum(axis=1)
@@ -59,7 +41,7 @@ def test_worked_aps_sets():
 @pytest.mark.parametrize("method", SET_METHODS)
 @pytest.mark.parametrize("n", [9, 25])
 def test_sets_hold_their_coverage(method, n):
-    probabilities, labels = simulated(30_000, n)
+    probabilities, labels = dirichlet(30_000, n)
     result = replay_sets(*cases(probabilities, labels), Recipe(method=method, window=n))
     covered = result.members[np.arange(30_000), labels][n:].mean()
     exact = np.ceil(round(0.9 * (n + 1), 9)) / (n + 1)
@@ -69,7 +51,7 @@ def test_sets_hold_their_coverage(method, n):
 
 @pytest.mark.parametrize("aci", [False, True])
 def test_class_conditional_covers_a_rare_class(aci):
-    probabilities, labels = simulated(20_000, 0, (5, 5, 0.4))
+    probabilities, labels = dirichlet(20_000, 0, (5, 5, 0.4))
     log = cases(probabilities, labels, day=np.arange(20_000) // 20)
     pooled = replay_sets(*log, Recipe(method="lac", aci=aci)).members
     own = replay_sets(*log, Recipe(method="lac", by="class", aci=aci)).members
@@ -88,7 +70,7 @@ def test_a_class_with_too_few_cases_is_always_kept():
 
 
 def test_aci_follows_a_drift_that_a_fixed_level_lags():
-    probabilities, labels = simulated(1400, 1, (0.3,) * 5)
+    probabilities, labels = dirichlet(1400, 1, (0.3,) * 5)
     labels[1000::3] = np.random.default_rng(0).integers(5, size=134)
     fixed, steered = (
         replay_sets(*cases(probabilities, labels), Recipe(method="lac", aci=aci)).members
@@ -101,7 +83,7 @@ def test_aci_follows_a_drift_that_a_fixed_level_lags():
 @pytest.mark.parametrize("method", SET_METHODS)
 @pytest.mark.parametrize("by", [None, "class", "site"])
 def test_no_look_ahead_and_the_rule_gives_the_replays_sets(method, by):
-    probabilities, labels = simulated(300, 2, (3, 2, 1, 0.1))
+    probabilities, labels = dirichlet(300, 2, (3, 2, 1, 0.1))
     probabilities[::17] = np.nan
     probabilities[::5, 2] = np.nan
     day, recipe = np.arange(300) // 10, Recipe(method=method, by=by, aci=True)
@@ -113,3 +95,11 @@ def test_no_look_ahead_and_the_rule_gives_the_replays_sets(method, by):
         rule = replay_sets(timeline.as_of(today * DAY), sets, recipe).rule
         stored = SetRule(**json.loads(json.dumps(rule.to_json(), allow_nan=False)))
         assert (stored.apply(sets) == whole)[day == today].all()
+
+
+@pytest.mark.parametrize(("size", "rank"), [(9, 9), (19, 18), (400, 361)])
+def test_lac_on_digits_keeps_the_classes_above_the_ranked_probability(size, rank):
+    model, (x, y), (x_new, _), log = digits(size)
+    cut = np.sort(model.predict_proba(x)[np.arange(size), y])[::-1][rank - 1]
+    found = replay_sets(*log, Recipe(method="lac")).members[size:]
+    assert (found == (model.predict_proba(x_new) >= cut)).all()

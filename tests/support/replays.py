@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from error_models import errors, half_width
 
 from covaudit.conformal.bands import Bands
 from covaudit.conformal.methods import Recipe
 from covaudit.conformal.replay import replay
+from covaudit.conformal.sets import Sets
 from covaudit.conformal.timeline import Labels, Timeline
+from covaudit.conformal.verdict import judge
 
 HOUR, DAY = 3600, 86400
 
@@ -80,6 +83,13 @@ class Log:
             kept
         ].mean()
 
+    def verdict(self, method="adaptive"):
+        result = self.replay(method)
+        kept = result.corrected
+        missed = tuple(~self.hits(band)[kept] for band in (self, result))
+        cost = tuple(self.scores(band)[kept] for band in (self, result))
+        return judge(self.target[kept] // DAY, missed, cost, alpha=sum(self.tails))
+
     def heatwave(self, band):
         days = ((self.target + self.offset) // DAY).astype("datetime64[D]")
         week = (days >= np.datetime64("2014-01-13")) & (days <= np.datetime64("2014-01-19"))
@@ -94,13 +104,52 @@ def daily(actual, lower=-1.0, upper=1.0, **fields):
     return Log(target, target, *bounds, actual, step=DAY, **fields)
 
 
-def hourly(errors):
+def hourly(noise):
     """A day-ahead 90% band that is right for standard normal errors."""
-    target = np.arange(len(errors)) * HOUR + 18_000 * DAY
+    target = np.arange(len(noise)) * HOUR + 18_000 * DAY
     mid = 1000 + 200 * np.sin(target / DAY * 2 * np.pi) + 50 * np.sin(target / DAY / 1.7)
     spread = mid / 20
     band = mid - 1.6449 * spread, mid + 1.6449 * spread
-    return Log(target, (target // DAY - 1) * DAY, *band, mid + spread * errors)
+    return Log(target, (target // DAY - 1) * DAY, *band, mid + spread * noise)
+
+
+def simulated(model, count, *, days, fallen_days=0):
+    """Hourly logs that cover 90%, and 70% in their last `fallen_days`."""
+    noise = errors(model, days=days, tracks=count, seed=days) * 1.6449 / half_width(model, 0.9)
+    noise[days - fallen_days :] *= half_width(model, 0.9) / half_width(model, 0.7)
+    return [hourly(noise[:, :, track].ravel()) for track in range(count)]
+
+
+def cases(probabilities, labels, *, day=None, level=0.9):
+    n, classes = probabilities.shape
+    target = (np.arange(n) if day is None else day) * DAY
+    timeline = Timeline.of(
+        target_time=target,
+        issued_at=target,
+        period_end=target + DAY,
+        row=np.arange(n),
+        known_at=target,
+        actual=np.asarray(labels, float),
+    )
+    keys = {"site": Labels(np.arange(n) % 2, ["east", "west"])}
+    return timeline, Sets(
+        list("abcdefghij"[:classes]), probabilities > 0.3, probabilities, level, keys
+    )
+
+
+def digits(size):
+    """A fitted classifier, `size` calibration cases, 600 new ones, and both as a log."""
+    from sklearn.datasets import load_digits
+    from sklearn.linear_model import LogisticRegression
+
+    x, y = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(y))
+    x, y = x[order] / 16, y[order]
+    model = LogisticRegression(max_iter=500).fit(x[-300:], y[-300:])
+    known, new = slice(size), slice(size, size + 600)
+    labels, day = np.append(y[known], [np.nan] * 600), (np.arange(size + 600) >= size).astype(int)
+    log = cases(model.predict_proba(x[: size + 600]), labels, day=day)
+    return model, (x[known], y[known]), (x[new], y[new]), log
 
 
 def _seconds(stamps):

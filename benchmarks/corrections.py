@@ -1,0 +1,217 @@
+"""Correction methods on real logs beside MAPIE's ACI and crepes' Mondrian; verdicts; replay speed.
+
+    python benchmarks/corrections.py DATA_FOLDER [logs] [held-out] [digits] [verdicts] [speed]
+
+`logs` and `digits` need the peers: install covaudit, mapie and crepes in an environment of their own.
+"""
+
+import sys
+import time
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
+
+import replays
+from error_models import MODELS
+from replays import DAY, HOUR
+
+from covaudit.conformal.methods import INTERVAL_METHODS, Recipe
+from covaudit.conformal.sets import replay_sets
+
+CALIBRATION_DAYS = 58
+
+
+def table(header, rows):
+    for cells in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(cells) + " |", flush=True)
+    print()
+
+
+def by_issue(log, issue_band):
+    """Ask a peer for each issue's band, showing it only the rows known by then.
+
+    An infinite bound is replaced by the largest known error, as covaudit's own cap does.
+    """
+    band = replace(log, lower=log.lower.copy(), upper=log.upper.copy())
+    active, mid = log.lower != log.upper, (log.lower + log.upper) / 2
+    scored = np.flatnonzero(active & ~np.isnan(log.actual))
+    ends = log.target[scored] + log.step
+    for issue in np.unique(log.issued[active & (log.issued > ends[0] + CALIBRATION_DAYS * DAY)]):
+        rows = np.flatnonzero(active & (log.issued == issue))
+        known = scored[: np.searchsorted(ends, issue, "right")]
+        lower, upper = issue_band(rows, known).T
+        cap = np.abs(log.actual - mid)[known].max()
+        band.lower[rows] = np.where(np.isfinite(lower), lower, mid[rows] - cap)
+        band.upper[rows] = np.where(np.isfinite(upper), upper, mid[rows] + cap)
+    return band
+
+
+def mapie_aci(log, gamma):
+    from mapie.regression import TimeSeriesRegressor
+    from sklearn.linear_model import LinearRegression
+
+    mid, level = ((log.lower + log.upper) / 2)[:, None], 1 - sum(log.tails)
+    as_logged = LinearRegression().fit([[0], [1]], [0, 1])
+    peer, seen = TimeSeriesRegressor(as_logged, method="aci", cv="prefit"), 0
+
+    def issue_band(rows, known):
+        nonlocal seen
+        new = known[seen:]
+        if not seen:
+            peer.fit(mid[new], log.actual[new])
+        elif len(new):
+            peer.adapt_conformal_inference(mid[new], log.actual[new], gamma, level)
+            peer.update(mid[new], log.actual[new])
+        seen = len(known)
+        return peer.predict(mid[rows], confidence_level=level, allow_infinite_bounds=True)[1][
+            ..., 0
+        ]
+
+    return by_issue(log, issue_band)
+
+
+def crepes_mondrian(log, normalized):
+    from crepes import ConformalRegressor
+
+    mid, hour = (log.lower + log.upper) / 2, (log.target + log.offset) // HOUR % 24
+    sigmas = np.abs(log.upper - log.lower) if normalized else np.ones(len(mid))
+
+    def issue_band(rows, known):
+        known = known[log.target[known] > log.target[known[-1]] - 120 * DAY]
+        peer = ConformalRegressor().fit((log.actual - mid)[known], sigmas[known], hour[known])
+        band = np.column_stack([log.lower[rows], log.upper[rows]])
+        seen = np.isin(hour[rows], hour[known])
+        rows = rows[seen]
+        band[seen] = peer.predict_int(mid[rows], sigmas[rows], hour[rows], 1 - sum(log.tails))
+        return band
+
+    return by_issue(log, issue_band)
+
+
+def compare(logs, methods, *, heatwave=False):
+    rows = []
+    for name, method in methods.items():
+        bands = [method(log) for log in logs.values()]
+        figures = [log.measure(band) for log, band in zip(logs.values(), bands, strict=True)]
+        cells = [f"{ratio:.3f} ({coverage:.1%})" for ratio, coverage in figures]
+        if heatwave:
+            last = ", ".join(map("{:.1%}".format, map(replays.Log.heatwave, logs.values(), bands)))
+        else:
+            last = f"{np.mean([ratio for ratio, _ in figures]):.3f}"
+        rows.append([name, *cells, last])
+    table(["Method", *logs, "Heatwave week" if heatwave else "Mean"], rows)
+
+
+def ours(*names):
+    return {name: lambda log, name=name: log.replay(name) for name in names}
+
+
+def logs(folder):
+    peers = {
+        "MAPIE ACI, γ = 0.005": lambda log: mapie_aci(log, 0.005),
+        "MAPIE ACI, γ = 0.001": lambda log: mapie_aci(log, 0.001),
+        "crepes Mondrian by hour": lambda log: crepes_mondrian(log, False),
+        "crepes Mondrian by hour, normalized": lambda log: crepes_mondrian(log, True),
+    }
+    raw = {"raw band": lambda log: log}
+    mondrian = {"cqr by hour": lambda log: log.replay("cqr", by="hour")}
+    models = ("cqr", "split")
+    day_ahead = {f"Victoria {model}": replays.victoria(folder, model) for model in models}
+    day_ahead |= {"Elia solar": replays.elia(folder), "French prices": replays.french(folder)}
+    compare(day_ahead, raw | ours(*INTERVAL_METHODS) | mondrian | peers)
+    hour_ahead = {f"Victoria {m}": replays.victoria(folder, m, "hour_ahead") for m in models}
+    peers = {"MAPIE ACI, γ = 0.05": lambda log: mapie_aci(log, 0.05)}
+    compare(hour_ahead, raw | ours("adaptive", "aci") | peers, heatwave=True)
+
+
+def held_out(folder):
+    def last_week(log):
+        """Last week's value, with a band that covered 90% in the first 60 days."""
+        mid, actual = log.actual[:-168], log.actual[168:]
+        margin = np.quantile(np.abs(actual - mid)[:1440], 0.9)
+        times = log.target[168:], log.issued[168:]
+        return replays.Log(*times, mid - margin, mid + margin, actual, offset=log.offset)
+
+    others = {
+        "Elia 11:00 day-ahead": replays.elia(folder, "dayahead11h"),
+        "Elia week-ahead": replays.elia(folder, "weekahead", 7),
+        "Victoria, naive": last_week(replays.victoria(folder, "cqr")),
+        "French, naive": last_week(replays.french(folder)),
+        "Right band, independent": replays.simulated("independent", 1, days=365)[0],
+        "Right band, AR(0.95)": replays.simulated("AR(0.95)", 1, days=365)[0],
+    }
+    compare(others, {"raw band": lambda log: log} | ours("adaptive", "aci", "cqr"))
+
+
+def digits(_):
+    from crepes import WrapClassifier
+    from mapie.classification import SplitConformalClassifier
+
+    rows = []
+    for size in (9, 19, 99, 100, 400):
+        model, (x, y), (x_new, _), log = replays.digits(size)
+        own = replay_sets(*log, Recipe(method="lac")).members[size:]
+        crepes = WrapClassifier(model).calibrate(x, y)
+        found = [crepes.predict_set(x_new, labels=False, confidence=0.9, smoothing=False)]
+        try:
+            mapie = SplitConformalClassifier(model, 0.9, "lac", prefit=True).conformalize(x, y)
+            found.append(mapie.predict_set(x_new)[1][..., 0])
+        except ValueError:
+            found.append(None)
+        differing = ["refuses" if s is None else str((s != own).any(axis=1).sum()) for s in found]
+        rows.append([str(size), str(len(own)), *differing])
+    table(["Calibration rows", "New cases", "Sets unlike crepes'", "Sets unlike MAPIE's"], rows)
+
+
+def verdicts(_):
+    cases = {"Healthy": 0, "0.70 for 14 days": 14, "0.70 for 30 days": 30, "0.70 for 60 days": 60}
+
+    def share(model, fallen):
+        tracks = replays.simulated(model, 100, days=180 + fallen, fallen_days=fallen)
+        return f"{np.mean([log.verdict().recommended for log in tracks]):.0%}"
+
+    rows = [[model, *(share(model, days) for days in cases.values())] for model in MODELS]
+    table(["Errors", *cases], rows)
+
+
+def speed(_):
+    log = replays.hourly(np.random.default_rng(0).normal(size=1_000_000))
+    year = replays.hourly(np.random.default_rng(0).normal(size=8760))
+
+    def seconds(log, method, per_row):
+        log = replace(log, issued=log.target) if per_row else log
+        runs = []
+        for _ in range(3):
+            start = time.process_time()
+            log.replay(method)
+            runs.append(time.process_time() - start)
+        return min(runs)
+
+    rows = [
+        ["aci, 1M rows", *(f"{1 / seconds(log, 'aci', each):.2f}M rows/s" for each in (0, 1))],
+        *(
+            [
+                f"{name}, a year of hours",
+                *(f"{seconds(year, name, e) * 1000:.0f} ms" for e in (0, 1)),
+            ]
+            for name in INTERVAL_METHODS
+        ),
+    ]
+    table(["Replay", "One issue a day", "One issue a row"], rows)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # the peers warn at every small bin
+    parts = {
+        "logs": logs,
+        "held-out": held_out,
+        "digits": digits,
+        "verdicts": verdicts,
+        "speed": speed,
+    }
+    for part in sys.argv[2:] or parts:
+        parts[part](Path(sys.argv[1]))
