@@ -60,7 +60,7 @@ def batch_rows(columns: int) -> int:
 
 
 def from_values(values: Sequence[Any]) -> Column:
-    """Python values as a column. Anything but plain numbers goes through text, which loses nothing."""
+    """Python values as a column. All but plain numbers go through text, which loses nothing."""
     types = set(map(type, values)) - {type(None)}
     try:
         if types <= {str}:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,11 @@ from ..times import NO_TIME
 from .batches import Batch, Column, cell_texts, constant, distinct
 from .numerals import read_numbers
 from .parsed import NO_OFFSET
-from .plan import Plan, bound_column
+from .plan import Plan
+from .roles import bound_column
 from .stamps import DateOrder, join_date_and_time, read_stamps
+
+Fields = dict[str, Any]  # column name -> array or categorical, one entry per row
 
 MAX_NAME_CHARACTERS = 500
 _WHOLE = re.compile(r"-?(0|[1-9]\d*)\.0")
@@ -43,10 +47,20 @@ class Faults:
 
 def categorical(codes: Array, texts: Sequence[str]) -> pd.Categorical:
     """Different codes may stand for the same text."""
-    merged, categories = pd.factorize(np.array(texts, object))
-    if len(categories) < len(texts):
-        codes = merged[codes]
-    return pd.Categorical.from_codes(codes, pd.Index(categories, dtype="str"), validate=False)
+    places: dict[str, int] = {}
+    merged = [places.setdefault(text, len(places)) for text in texts]
+    if len(places) < len(texts):
+        codes = np.array(merged)[codes]
+    kind = (_few_categories if len(places) <= 100 else _categories)(tuple(places))
+    return pd.Categorical.from_codes(codes, dtype=kind, validate=False)
+
+
+def _categories(texts: tuple[str, ...]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.Index(texts, dtype="str"))
+
+
+# Making the type costs more than reading a small file's column, and a hub's files share names.
+_few_categories = lru_cache(maxsize=256)(_categories)
 
 
 def repeated(text: str, rows: int) -> pd.Categorical:
@@ -69,7 +83,8 @@ def combinations(parts: Sequence[pd.Categorical]) -> tuple[Ints, list[tuple[str,
 
 
 def is_blank(names: pd.Categorical) -> Bools:
-    return np.asarray(names == "")
+    texts = names.categories.tolist()
+    return names.codes == texts.index("") if "" in texts else np.zeros(len(names), bool)
 
 
 class Cells:

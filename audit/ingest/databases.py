@@ -132,15 +132,24 @@ def query_grid(connection: sa.Connection, query: str) -> Iterator[Grid]:
     def batches() -> Iterator[Batch]:
         line = 1
         with unread.pop() if unread else run() as result:
-            while rows := result.fetchmany(batch_rows(len(header)) // 4):
-                columns = [from_values(values) for values in zip(*rows, strict=True)]
-                yield Batch(columns, np.arange(line, line + len(rows)))
-                line += len(rows)
+            while (columns := _fetch(result, len(header)))[0]:
+                rows = len(columns[0])
+                yield Batch(list(map(from_values, columns)), np.arange(line, line + rows))
+                line += rows
 
     with run() as first:
         header, unread = list(first.keys()), [first]
         check_width(len(header))
         yield Grid(header, batches)
+
+
+def _fetch(result: sa.CursorResult[Any], width: int) -> list[list[Any]]:
+    """A batch by column. Rows are let go in small lots, or the garbage collector dominates."""
+    columns: list[list[Any]] = [[] for _ in range(width)]
+    while len(columns[0]) < batch_rows(width) // 2 and (rows := result.fetchmany(200)):
+        for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+            column += values
+    return columns
 
 
 def _parse(text: str) -> sa.URL:

@@ -13,7 +13,7 @@ from .batches import Batch, Grid, Rejection, check_width
 from .content import MAX_LINE_CHARACTERS, Content, check_lines
 from .header import HEADER_SEARCH_ROWS, header_row, header_score
 from .parsed import Options
-from .reader import is_filler
+from .tally import is_filler
 
 _SEPARATORS = ",;\t|"
 

@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,8 @@ from ..arrays import Bools, Floats
 from ..levels import DIGITS, parse_level
 from .bands import Band
 from .batches import cell_text
-from .cells import Cells, Faults, categorical, repeated
+from .cells import Cells, Faults, Fields, categorical, repeated
 from .numerals import BLANKS
-
-Fields = dict[str, Any]  # column name -> array or categorical, one entry per row of the batch
 
 
 @dataclass(frozen=True)
@@ -103,8 +100,8 @@ def _band(cells: Cells, band: Band) -> Forecasts:
 
     blank = np.full(rows, np.nan)
     lower, upper = close(read.get(band.lower or "", blank), read.get(band.upper or "", blank))
-    for column, values in ((band.lower, lower), (band.upper, upper)):
-        faults.add(np.isnan(values), f"{column} is blank, but the band has two sides")
+    for name, values in ((band.lower, lower), (band.upper, upper)):
+        faults.add(np.isnan(values), f"{name} is blank, but the band has two sides")
     kind = "quantile" if band.is_quantile else "interval"
     fields = _shape(kind, level, (low, high), lower, upper)
     for role, text in (("model", band.model), ("horizon", band.horizon)):

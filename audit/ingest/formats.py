@@ -76,7 +76,8 @@ def _parquet(content: Content) -> Iterator[Any]:
             yield ParquetFile(raw, pre_buffer=False, buffer_size=2**20)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
-            f"is a truncated or damaged Parquet file ({str(error).strip()}). Copy or export it again."
+            f"is a truncated or damaged Parquet file ({str(error).strip()}). "
+            "Copy or export it again."
         ) from None
 
 

@@ -1,39 +1,32 @@
 """From a table's batches to the loader's chunks, with the checks that concern a whole source."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import union_categoricals
 
 from ..arrays import Bools
 from ..errors import InputError
 from ..times import DAY, NO_TIME
-from .batches import Batch, Column, Grid, Rejection, cell_texts, is_text
-from .cells import Cells, Faults, categorical, is_blank, read_names, repeated
-from .forecasts import Fields, Forecasts, finite, read_forecasts
+from .batches import Batch, Column, Grid, Rejection, is_text
+from .cells import Cells, Faults, Fields, categorical, is_blank, read_names, repeated
+from .forecasts import Forecasts, finite, read_forecasts
 from .header import column_names
 from .layouts import bound_name
 from .numerals import BLANKS, decimal_mark, read_numbers
-from .pairing import Pairing, stack
+from .pairing import Pairing
 from .parsed import Chunk, Options, Reading
 from .plan import plan_for
 from .stamps import DateOrder
 from .summary import describe
+from .tally import Tally, rejected_table
 
 _NUMBER_ROLES = ("value", "point", "scale", "served_lower", "served_upper", "actual", "level")
 _STAMP_ROLES = ("target_time", "issued_at", "known_at")
-_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|average|mean)\b|#", re.I)
 _QUANTILE_TYPES = ("quantile", "")
 _REPEATS = "repeats a quantile that an earlier row of the same forecast gave"
-MAX_KEPT_CHARACTERS = 2000
-
-
-def is_filler(cells: Sequence[str]) -> bool:
-    """Whether a row that holds no target time is a total, a comment or a ruled line."""
-    first = next((cell.strip() for cell in cells if cell.strip()), "")
-    return bool(_SUMMARY.match(first)) or not re.search(r"\w", "".join(cells))
 
 
 class Reader:
@@ -49,8 +42,8 @@ class Reader:
         self._decimal: str | None = options.decimal
         self._labels = True if plan.has("label") or plan.has("prediction_set") else None
         self._pairing = Pairing()
-        self._rows = self._unusable = self._skipped = self._rising = 0
-        self._first_fault: Rejection | None = None
+        self._tally = Tally(grid, plan.columns.get("target_time", ()))
+        self._rising = 0  # rows in which P10 is under P90, less those in which it is over
 
     def _whole(self, columns: Sequence[str]) -> Iterator[Column]:
         for batch in self.grid.batches():
@@ -62,28 +55,19 @@ class Reader:
         while batch is not None:
             following = next(batches, None)
             chunk = self._chunk(batch, last=following is None)
-            if following is None or (self._unusable == self._rows and self._rows > 10_000):
-                self._check_whole()
+            self._tally.check(last=following is None)
             yield chunk
             batch = following
-
-    @property
-    def is_empty(self) -> bool:
-        return not self._rows and not self._skipped
-
-    def _check_whole(self) -> None:
-        if self._first_fault and 2 * self._unusable > self._rows:
-            raise InputError(
-                f"is mostly unreadable: {self._unusable:,} of {self._rows:,} rows, first line "
-                f"{self._first_fault.line}, where {self._first_fault.reason}. Correct the values, "
-                "or say how to read them with --map ROLE=COLUMN, --date-order or --decimal."
-            )
         if self._rising < 0:
             low, high = self._percentiles()
             raise InputError(
                 f"has {low} above {high} in most rows, as if they named chances of being exceeded. "
                 f"If so, add --map lower={high} --map upper={low} and --set level=LEVEL."
             )
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._tally.rows and not self._tally.skipped
 
     def _percentiles(self) -> list[str]:
         """The lowest and highest of columns such as P10 and P90, which some read the other way."""
@@ -108,19 +92,20 @@ class Reader:
         actuals = shared | outcomes | ({} if self.plan.has_forecasts else groups)
         self.reading.dates_only &= not (shared["target_time"][~faults.bad] % DAY).any()
 
-        rejected, fillers, blanks = self._rejections(batch, partly | faults.reasons, timeless)
-        rows = cells.rows + len(batch.broken) - fillers - blanks
-        self._rows += rows
-        self._skipped += skipped + fillers
-        self._unusable += int(faults.bad.sum()) + len(batch.broken) - fillers - blanks
-        self._first_fault = self._first_fault or min(rejected, default=None)
+        rows, passed_over = self._tally.rows, self._tally.skipped
+        self._tally.skipped += skipped
+        rejected = self._tally.count(
+            batch, partly | faults.reasons, unusable=faults.bad, timeless=timeless
+        )
         if self.plan.has("value"):
             forecasts, repeats = self._pairing.add(forecasts, last=last)
             rejected += [Rejection(line, _REPEATS, "") for line in repeats.tolist()]
-        table = pd.DataFrame(sorted(rejected), columns=list(Rejection._fields))
-        table = table.astype({"line": np.int64, "reason": "str", "text": "str"})
         return Chunk(
-            rows, forecasts, _frame(actuals, has_outcome & ~faults.bad), table, skipped + fillers
+            rows=self._tally.rows - rows,
+            forecasts=pd.DataFrame(forecasts, copy=False),
+            actuals=pd.DataFrame(_kept(actuals, has_outcome & ~faults.bad), copy=False),
+            rejected=rejected_table(rejected),
+            skipped=self._tally.skipped - passed_over,
         )
 
     def _quantile_rows(self, batch: Batch) -> tuple[Batch, int]:
@@ -130,7 +115,9 @@ class Reader:
         wanted = (
             _QUANTILE_TYPES if self.plan.has_forecasts else (*_QUANTILE_TYPES, "mean", "median")
         )
-        kept = np.flatnonzero(types.categories.str.lower().isin(wanted)[types.codes])
+        kept = np.flatnonzero(
+            np.isin([name.lower() for name in types.categories], wanted)[types.codes]
+        )
         return batch if len(kept) == len(types) else batch.take(kept), len(types) - len(kept)
 
     def _cells(self, batch: Batch) -> Cells:
@@ -159,6 +146,8 @@ class Reader:
             fields |= cells.stamps("known_at", faults)
         if self._labels is None:
             self._labels = not self.plan.has_forecasts and _holds_words(cells.column(name))
+            if self._labels:
+                self.reading.notes.append(f"{name} holds words, which are taken as class labels.")
         if self._labels:
             fields["label"] = cells.names(name, faults)
             return fields, ~is_blank(fields["label"])
@@ -168,7 +157,7 @@ class Reader:
 
     def _forecasts(
         self, cells: Cells, shared: Fields, faults: Faults
-    ) -> tuple[pd.DataFrame, dict[int, str]]:
+    ) -> tuple[Fields, dict[int, str]]:
         """The good forecasts, and the reasons of rows that have a bad one beside a good one."""
         found = list(read_forecasts(cells))
         present = np.logical_or.reduce([each.present for each in found]) if found else False
@@ -185,11 +174,11 @@ class Reader:
                 good |= each.present & ~each.faults.bad & ~about.bad
         reasons |= {row: why for row, why in about.reasons.items() if failed[row]}
         faults.bad |= failed & ~good
-        frames = [
-            _frame(shared | each.fields, each.present & ~each.faults.bad & ~faults.bad)
+        parts = [
+            _kept(shared | each.fields, each.present & ~each.faults.bad & ~faults.bad)
             for each in found
         ]
-        return stack(frames) if frames else _no_forecasts(shared, cells.rows), reasons
+        return _stacked(parts) if parts else _no_forecasts(shared, cells.rows), reasons
 
     def _about_forecasts(self, cells: Cells, faults: Faults) -> Fields:
         fields: Fields = {
@@ -205,28 +194,6 @@ class Reader:
             fields |= cells.stamps("issued_at", faults)
         return fields
 
-    def _rejections(
-        self, batch: Batch, reasons: dict[int, str], timeless: Bools
-    ) -> tuple[list[Rejection], int, int]:
-        """The rejected rows, and how many others were only filler or blank."""
-        rejected, fillers, blanks = list(batch.broken), 0, 0
-        if reasons:
-            rows = np.fromiter(reasons, np.int64)
-            texts = zip(*map(cell_texts, batch.take(rows).columns), strict=True)
-            for (row, reason), cells in zip(reasons.items(), texts, strict=True):
-                if timeless[row] and not any(cells):
-                    blanks += 1
-                elif timeless[row] and (is_filler(cells) or list(cells) == list(self.grid.header)):
-                    fillers += 1
-                else:
-                    rejected.append(
-                        Rejection(int(batch.lines[row]), reason, self.grid.separator.join(cells))
-                    )
-        kept = [
-            r._replace(text=r.text[:MAX_KEPT_CHARACTERS].replace("\0", "\\0")) for r in rejected
-        ]
-        return kept, fillers, blanks
-
 
 def _is_band(forecasts: Forecasts) -> bool:
     return bool(forecasts.fields["kind"].categories[0] != "quantile")
@@ -239,18 +206,26 @@ def _holds_words(cells: Column) -> bool | None:
     if np.isfinite(read_numbers(cells)[0]).any():
         return False
     texts = [text for text in read_names(cells).categories if text.lower() not in BLANKS]
-    return not any(re.match(r"\W*(\d|inf$)", text, re.I) for text in texts) if texts else None
+    return all(text[0].isalpha() and text.lower() != "inf" for text in texts) if texts else None
 
 
-def _frame(fields: Fields, kept: Bools) -> pd.DataFrame:
+def _kept(fields: Fields, kept: Bools) -> Fields:
     if not kept.all():
         rows = np.flatnonzero(kept)
         fields = {name: values[rows] for name, values in fields.items()}
     # A name that only rejected rows had must not come to exist.
-    return pd.DataFrame(
-        {name: _used(v) if isinstance(v, pd.Categorical) else v for name, v in fields.items()},
-        copy=False,
-    )
+    return {name: _used(v) if isinstance(v, pd.Categorical) else v for name, v in fields.items()}
+
+
+def _stacked(parts: Sequence[Fields]) -> Fields:
+    if len(parts) == 1:
+        return parts[0]
+    return {
+        name: (union_categoricals if isinstance(first, pd.Categorical) else np.concatenate)(
+            [part[name] for part in parts]
+        )
+        for name, first in parts[0].items()
+    }
 
 
 def _used(names: pd.Categorical) -> pd.Categorical:
@@ -263,8 +238,8 @@ def _used(names: pd.Categorical) -> pd.Categorical:
     return categorical((np.cumsum(used) - 1)[names.codes], names.categories[used].tolist())
 
 
-def _no_forecasts(shared: Fields, rows: int) -> pd.DataFrame:
+def _no_forecasts(shared: Fields, rows: int) -> Fields:
     numbers = dict.fromkeys(
         ("level", "lower_quantile", "upper_quantile", "lower", "upper"), np.zeros(0)
     )
-    return _frame(shared | numbers | {"kind": repeated("interval", 0)}, np.zeros(rows, bool))
+    return _kept(shared | numbers | {"kind": repeated("interval", 0)}, np.zeros(rows, bool))

@@ -2,9 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.json
 
 from ..errors import InputError
 from .batches import Batch, Grid, Rejection, batch_rows, check_width, from_values
@@ -28,8 +32,7 @@ def json_grid(content: Content, start: str) -> Grid:
         raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"is truncated or is not valid JSON ({error}). {_SHAPE}") from None
-    header = list(dict.fromkeys(name for record in records for name in record))
-    check_width(len(header))
+    header = _keys(records)
     step = batch_rows(len(header))
     return Grid(
         header,
@@ -79,34 +82,70 @@ def _batch(
 
 def _lines_grid(content: Content) -> Grid:
     # A key may first appear far down, as `actual` does once outcomes start to arrive.
-    names: Record = {}
-    for records, _, _ in _line_blocks(content):
-        for record in records:
-            names |= record
-        check_width(len(names))
-    header = list(names)
-    return Grid(header, lambda: (_batch(header, *block) for block in _line_blocks(content)))
+    header = list(dict.fromkeys(name for names, _ in _line_blocks(content) for name in names))
+    check_width(len(header))
+
+    def batches() -> Iterator[Batch]:
+        for names, batch in _line_blocks(content):
+            columns = dict(zip(names, batch.columns, strict=True))
+            blank = pa.nulls(len(batch.lines))
+            yield replace(batch, columns=[columns.get(name, blank) for name in header])
+
+    return Grid(header, batches)
 
 
-def _line_blocks(content: Content) -> Iterator[tuple[list[Record], list[int], list[Rejection]]]:
+def _line_blocks(content: Content) -> Iterator[tuple[list[str], Batch]]:
     first = 1
-    for text in content.blocks(quoted=False):
-        records, lines, broken = [], [], []
-        texts = text.split("\n")
-        for line, row in enumerate(texts, first):
-            try:
-                record = json.loads(row)
-            except (ValueError, RecursionError):
-                record = None
-            if isinstance(record, dict):
+    for text in filter(None, content.blocks(quoted=False)):
+        count = text.count("\n") + (text[-1] != "\n")
+        table = _flat_table(text)
+        if table is not None and len(table) == count:
+            yield table.column_names, Batch(table.columns, np.arange(first, first + count))
+        else:
+            yield _line_by_line(text.split("\n"), first)
+        first += count
+
+
+def _flat_table(text: str) -> pa.Table | None:
+    """The block at Arrow's speed, where every line has the first one's keys and plain types."""
+    types = {str: pa.string(), int: pa.int64(), float: pa.float64(), type(None): pa.float64()}
+    try:
+        sample = [json.loads(line) for line in text[:MEGABYTE].split("\n", 100)[:-1]]
+        kinds = {name: type(value) for record in sample for name, value in record.items()}
+        kinds |= {
+            n: type(v) for record in sample for n, v in record.items() if type(v) in (str, float)
+        }
+        check_width(len(kinds))
+        schema = pa.schema({name: types[kind] for name, kind in kinds.items()})
+        options = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error")
+        return pyarrow.json.read_json(pa.py_buffer(text.encode()), parse_options=options)
+    except (ValueError, KeyError, AttributeError, RecursionError):
+        return None
+
+
+def _line_by_line(rows: list[str], first: int) -> tuple[list[str], Batch]:
+    records, lines, broken = [], [], []
+    for line, row in enumerate(rows, first):
+        try:
+            record = json.loads(row) if row.strip() else {}
+        except (ValueError, RecursionError):
+            record = None
+        if isinstance(record, dict):
+            if record:
                 records.append(record)
                 lines.append(line)
-            elif row.strip() and line == first + len(texts) - 1:
-                raise InputError(
-                    f"ends in the middle of line {line}, so it looks truncated. "
-                    "Copy or export it again, or remove that line."
-                )
-            elif row.strip():
-                broken.append(Rejection(line, "the line is not a JSON object", row))
-        first += len(texts) - 1
-        yield records, lines, broken
+        elif line == first + len(rows) - 1:
+            raise InputError(
+                f"ends in the middle of line {line}, so it looks truncated. "
+                "Copy or export it again, or remove that line."
+            )
+        else:
+            broken.append(Rejection(line, "the line is not a JSON object", row))
+    header = _keys(records)
+    return header, _batch(header, records, lines, broken)
+
+
+def _keys(records: list[Record]) -> list[str]:
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    check_width(len(keys))
+    return keys

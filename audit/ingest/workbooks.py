@@ -31,7 +31,11 @@ def workbook_grid(content: Content, options: Options) -> Grid:
             raise InputError(
                 f"has no sheet {options.sheet!r}. Give --sheet one of: {listing(names)}."
             )
-        sheets = [book.get_sheet_by_name(name) for name in names if options.sheet in (None, name)]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in names
+            if options.sheet in (None, name)
+        ]
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise InputError(
             "is a truncated workbook, or an archive of another kind. Save it again as xlsx, "
@@ -65,7 +69,8 @@ def _check_size(content: Content) -> None:
                 if width * int(corner[2]) > MAX_SHEET_CELLS:
                     raise InputError(
                         f"has a sheet that reaches cell {(corner[1] + corner[2]).decode()}, over "
-                        f"the limit of {MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                        f"the limit of {MAX_SHEET_CELLS:,} cells. Delete stray cells, "
+                        "or save it as CSV."
                     )
 
 
