@@ -119,7 +119,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())
+        return unicodedata.normalize("NFC", value.strip().replace("\xa0", " "))
     if isinstance(value, list | tuple | set | frozenset | np.ndarray):
         return json.dumps(list(value), default=_plain, ensure_ascii=False)
     if isinstance(value, dict):

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..arrays import Array, Bools, Floats, Ints, combine, number
 from ..errors import InputError
 from ..times import NO_TIME
-from .batches import Batch, Column, cell_texts, constant, distinct
+from .batches import Batch, Column, cell_text, cell_texts, constant, distinct
 from .numerals import read_numbers
 from .parsed import NO_OFFSET
 from .plan import Plan
@@ -22,7 +23,8 @@ from .stamps import DateOrder, join_date_and_time, read_stamps
 Fields = dict[str, Any]  # column name -> array or categorical, one entry per row
 
 MAX_NAME_CHARACTERS = 500
-_WHOLE = re.compile(r"-?(0|[1-9]\d*)\.0")
+_COUNT = re.compile(r"\d{1,5}([.,]\d+)?")
+_WHOLE = re.compile(r"-?(0|[1-9]\d{0,14})\.0|-?\d(\.0+)?[eE]\+00")
 
 
 class Faults:
@@ -72,7 +74,7 @@ def read_names(cells: Column, *, keep_point: bool = False) -> pd.Categorical:
     codes, values = distinct(cells)
     texts = cell_texts(values)
     if not keep_point:
-        texts = [text[:-2] if _WHOLE.fullmatch(text) else text for text in texts]
+        texts = [cell_text(float(text)) if _WHOLE.fullmatch(text) else text for text in texts]
     return categorical(codes, texts)
 
 
@@ -127,6 +129,11 @@ class Cells:
     def stamps(self, role: str, faults: Faults) -> dict[str, Array]:
         cells, name = self.of(role), self.name_of(role)
         read = read_stamps(cells, self._order)
+        if read.unreadable.any():
+            codes, values = distinct(cells)
+            counts = np.array([bool(_COUNT.fullmatch(text)) for text in cell_texts(values)])
+            reason = f"{name} holds a step or a spreadsheet's day number and must be saved as dates"
+            faults.add(read.unreadable & counts[codes], reason, cells)
         reason = f"{name} is not a time between 1800 and 2200 such as 2024-01-31T17:00+01:00"
         faults.add(read.unreadable, reason, cells)
         offset = read.offset
@@ -173,9 +180,17 @@ class Cells:
                 )
         return categorical(codes, names)
 
+    def _group(self, column: str, faults: Faults) -> pd.Categorical:
+        """A stamp that is also a group is spelled one way, however the file wrote it."""
+        if (column,) not in (self.plan.columns.get(r) for r in ("target_time", "issued_at")):
+            return self.names(column, faults)
+        codes, walls = pd.factorize(read_stamps(self.column(column), self._order).wall)
+        stamps = pa.array(walls, pa.timestamp("s"), mask=walls == NO_TIME)
+        return categorical(codes, cell_texts(stamps))
+
     def groups(self, faults: Faults) -> pd.Categorical:
         names = sorted(self.plan.groups)
-        codes, found = combinations([self.names(self.plan.groups[name], faults) for name in names])
+        codes, found = combinations([self._group(self.plan.groups[n], faults) for n in names])
         kept = (
             {name: text for name, text in zip(names, texts, strict=True) if text} for texts in found
         )

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def _quantile(text: str) -> float:
 
 
 def _level(text: str) -> float:
-    return math.nan if text.lower() in BLANKS else parse_level(text)
+    return math.nan if text.lower() in BLANKS else parse_level(normalize("NFKC", text))
 
 
 def _shares(cells: Cells, role: str, faults: Faults) -> Floats:

@@ -22,7 +22,7 @@ _OTHER_FORMATS = {
 }
 
 
-def file_grid(content: Content, options: Options) -> Grid:
+def file_grid(content: Content, options: Options, path: str) -> Grid:
     head = content.head()
     if head.startswith(b"PAR1"):
         return _parquet_grid(content)
@@ -34,7 +34,7 @@ def file_grid(content: Content, options: Options) -> Grid:
         if head.startswith(magic):
             raise InputError(message)
     start = content.start()
-    if re.match(r"\s*(\{|\[\s*[\[{\]])", start):
+    if re.search(r"\.(nd)?jsonl?(\.gz)?$", path, re.I) or re.match(r"\s*(\{|\[\s*[\[{\]])", start):
         return json_grid(content, start)
     return delimited_grid(content, start, options)
 

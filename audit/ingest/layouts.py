@@ -41,6 +41,7 @@ class Layout:
     names: Mapping[str, str] = field(default_factory=dict)  # by role; the first one present counts
     series: str = ""  # all that are present make up the series
     groups: str = ""
+    unit_column: str = ""  # the part of the series that says what is measured
     level_hint: str = "--set level=0.9 if these are 90% intervals"
     time_comes_first: bool = False
     model_in_path: bool = False
@@ -72,8 +73,9 @@ LAYOUTS = (
             "issued_at": "referencedate origindate forecastdate",
             "actual": "oraclevalue observation observed",
         },
-        series="target targettype location agegroup",
-        groups="referencedate origindate forecastdate targetenddate",
+        series="target target_type location age_group",
+        groups="reference_date origin_date forecast_date target_end_date",
+        unit_column="target targettype",
         model_in_path=True,
         period="1w",
         stamps="end",
@@ -84,7 +86,7 @@ LAYOUTS = (
         "Elia",
         _ELIA,
         {"actual": "measured measuredupscaled totalload"},
-        series="offshoreonshore region gridconnectiontype",
+        series="offshore_onshore region grid_connection_type",
         timezone="Europe/Brussels",
         unit="MW",
     ),

@@ -81,8 +81,9 @@ def decimal_mark(
     doubtful = [text for cells in marked for text in cells.filter(matches(cells, _EITHER))[:1]]
     if not doubtful:
         return None
-    # Where points group thousands, commas are taken for decimals and cannot separate cells.
-    if not semicolons and not any("," in text.as_py() for text in doubtful):
+    # Semicolons are the mark of places where points group thousands.
+    grouping = semicolons or any(map(_looks_grouped, texts, marked))
+    if not grouping and not any("," in text.as_py() for text in doubtful):
         return "."
     for cells in whole_source():
         if mark := _shown_mark(_texts([cells])):
@@ -91,6 +92,11 @@ def decimal_mark(
         f"has numbers such as {doubtful[0].as_py()!r}, whose mark may set off decimals or "
         "thousands. Name the decimal mark: --decimal . or --decimal ,"
     )
+
+
+def _looks_grouped(cells: Column, marked: Column) -> bool:
+    """Such as 987 among 1.204 and 1.129: three decimals would be written on all or vary."""
+    return len(marked) >= 3 and bool(matches(cells, r"^\d{3}$").any())
 
 
 def _texts(columns: Sequence[Column]) -> list[Column]:

@@ -86,14 +86,14 @@ def _groups(
     header: Sequence[str], options: Options, layout: Layout, series: Sequence[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The groups that may vary by row, and those that make up the series."""
-    groups = {column: column for column in header if key(column) in layout.groups.split()}
-    if column := look_up("group", header):
-        groups["group"] = column
+    own = [*layout.groups.split(), "group"]
+    groups = {name: column for name in own if (column := look_up(name, header))}
+    spelling = {} if "series" in options.map else {key(n): n for n in layout.series.split()}
     identifiers = ("series", *EVERYDAY["series"].split())
     for column in series:
         named = "series" in options.map or key(column) not in identifiers
         if named and column.lower() not in RESERVED_GROUPS:
-            groups[column] = column
+            groups[spelling.get(key(column), column)] = column
     for wanted in options.group:
         name, _, column = wanted.partition("=") if wanted not in header else (wanted, "", "")
         groups[name.strip()] = require(column or name, header, "--group")

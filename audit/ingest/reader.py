@@ -20,10 +20,19 @@ from .pairing import Pairing
 from .parsed import Chunk, Options, Reading
 from .plan import plan_for
 from .stamps import DateOrder
-from .summary import describe
+from .summary import describe, lookalikes, series_units
 from .tally import Tally, rejected_table
 
-_NUMBER_ROLES = ("value", "point", "scale", "served_lower", "served_upper", "actual", "level")
+_NUMBER_ROLES = (
+    "value",
+    "point",
+    "scale",
+    "served_lower",
+    "served_upper",
+    "actual",
+    "level",
+    "quantile",
+)
 _STAMP_ROLES = ("target_time", "issued_at", "known_at")
 _QUANTILE_TYPES = ("quantile", "")
 _REPEATS = "repeats a quantile that an earlier row of the same forecast gave"
@@ -42,6 +51,7 @@ class Reader:
         self._decimal: str | None = options.decimal
         self._labels = True if plan.has("label") or plan.has("prediction_set") else None
         self._pairing = Pairing()
+        self._names: dict[str, set[str]] = {"series": set(), "model": set(), "horizon": set()}
         self._tally = Tally(grid, plan.columns.get("target_time", ()))
         self._rising = 0  # rows in which P10 is under P90, less those in which it is over
 
@@ -56,8 +66,13 @@ class Reader:
             following = next(batches, None)
             chunk = self._chunk(batch, last=following is None)
             self._tally.check(last=following is None)
+            for role, names in self._names.items():
+                names.update(chunk.forecasts[role].cat.categories.tolist())
             yield chunk
             batch = following
+        self.reading.series_units |= series_units(self.plan, self.reading)
+        for role, names in self._names.items():
+            self.reading.notes += lookalikes(role, names)
         if self._rising < 0:
             low, high = self._percentiles()
             raise InputError(

@@ -82,7 +82,9 @@ class Roles:
 
     def find_forecasts(self) -> list[Band]:
         declared = self.has("lower") or self.has("upper")
-        if not declared and self.find("prediction_set"):
+        if declared + self.has("value") + self.has("prediction_set") > 1:
+            raise InputError("can hold bounds, values or prediction sets. Declare only one kind.")
+        if not declared and not self.has("value") and self.find("prediction_set"):
             self.find("probabilities")
             self._need_level(("level",))
             return []

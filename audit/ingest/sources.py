@@ -133,7 +133,7 @@ def _file_source(
         with _naming(name), opened() as content:
             held.append(content)
             content.encoding = options.encoding
-            grid = file_grid(content, options)
+            grid = file_grid(content, options, path)
             if not grid.header:
                 raise InputError(_NO_ROWS)
             yield from _read(Reader(grid, options, reading, path), grid.batches())

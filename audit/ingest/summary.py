@@ -1,8 +1,34 @@
 """What was taken for what, for the summary of a load."""
 
+from collections.abc import Iterable
+from unicodedata import normalize
+
 from .layouts import key
 from .parsed import Reading
 from .plan import Plan
+
+
+def series_units(plan: Plan, reading: Reading) -> dict[str, str]:
+    """A hub's targets are counts, rates and shares, whose widths must not be pooled."""
+    names = plan.layout.unit_column.split()
+    return {
+        series: groups[group]
+        for group, column in plan.series_groups.items()
+        if key(column) in names
+        for series, groups in reading.series_groups.items()
+    }
+
+
+def lookalikes(role: str, names: Iterable[str]) -> list[str]:
+    """Identifiers are kept as written, but a typing slip should not split a track unseen."""
+    first: dict[str, str] = {}
+    for name in sorted(names):
+        other = first.setdefault(
+            " ".join(normalize("NFKC", name).casefold().rstrip(".").split()), name
+        )
+        if other != name:
+            return [f"The {role} names {other!r} and {name!r} look alike, but are kept apart."]
+    return []
 
 
 def describe(plan: Plan, reading: Reading) -> None:

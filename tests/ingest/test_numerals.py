@@ -86,3 +86,10 @@ def test_the_mark_is_decided_on_the_whole_source(monkeypatch):
     monkeypatch.setattr(content, "BLOCK_CHARACTERS", 64)
     text = "date;y\n" + "2024-01-01;1.234\n" * 20 + "2024-01-02;7,5\n"
     assert read(text).actuals.actual.tolist() == [1234] * 20 + [7.5]
+
+
+def test_points_among_whole_hundreds_are_asked_about():
+    with pytest.raises(InputError, match="--decimal"):
+        read(
+            "date\ty\n" + "".join(f"2024-01-01\t{y}\n" for y in ("987", "1.204", "1.129", "1.010"))
+        )

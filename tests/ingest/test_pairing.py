@@ -69,6 +69,7 @@ def test_a_hubs_other_output_types_are_passed_over():
     assert result.forecast("series", "model", "horizon", "level") == [
         ("flu / 01", "team-a", "-1", 0.5)
     ]
+    assert result.reading.series_units == {"flu / 01": "flu"}
     assert (result.reading.stamps, result.reading.nowcasts) == ("end", True)
 
 
@@ -82,3 +83,15 @@ def test_scoringutils_rows_without_a_forecast_still_give_their_actual():
     assert result.rejected.empty
     assert result.actuals.actual.tolist() == [127300, 106987, 106987]
     assert result.forecast("series", "model", "lower", "upper") == [("Cases / DE", "base", 90, 140)]
+
+
+def test_a_hub_file_saved_by_a_spreadsheet_has_the_same_groups():
+    result = read(
+        "Reference Date,Target,Location,Target End Date,Output Type,Output Type Id,Value\n"
+        "1/25/2025,flu,US,2/1/2025,quantile,0.5,3\n"
+    )
+    assert (
+        result.forecasts.groups[0]
+        == '{"reference_date": "2025-01-25", "target_end_date": "2025-02-01"}'
+    )
+    assert result.reading.series_groups == {"flu / US": {"target": "flu", "location": "US"}}

@@ -158,3 +158,15 @@ def test_units_in_the_header():
 def test_a_series_named_total_is_no_totals_row():
     result = read("series,date,y\nTotal,2024-01-01,1\nTotal,2024-01-32,2\nTotal,,3\n")
     assert (result.rows, result.skipped, result.rejected.line.tolist()) == (2, 1, [3])
+
+
+def test_names_that_look_alike_are_pointed_out():
+    result = read("series,date,p10,p90\nNorth,2024-01-01,1,2\nnorth,2024-01-02,1,2\n")
+    assert result.reading.notes == [
+        "The series names 'North' and 'north' look alike, but are kept apart."
+    ]
+
+
+def test_day_numbers_are_named_as_the_cause():
+    with pytest.raises(InputError, match="day number and must be saved as dates: '45396'"):
+        read("date,y\n45396,1\n")
