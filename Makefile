@@ -15,6 +15,7 @@ test-slow: .venv/dev
 	$(BIN)/pytest -m slow
 
 # mypy and import-linter need the three folders laid out as they are installed.
+# A bare `import audit`, which would break once installed, fails there too.
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

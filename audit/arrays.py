@@ -85,3 +85,9 @@ def batches(sizes: Array, limit: int) -> list[slice]:
     batch = (np.cumsum(sizes) - sizes) // limit
     edges = [*np.flatnonzero(run_starts(batch)).tolist(), len(sizes)]
     return [slice(edges[i], edges[i + 1]) for i in range(len(edges) - 1)]
+
+
+def order_by(columns: Sequence[Array]) -> Ints | slice:
+    """The stable order of rows by integer columns; a plain slice when they are sorted already."""
+    key = combine(columns)
+    return slice(None) if (key[1:] >= key[:-1]).all() else np.argsort(key, kind="stable")

@@ -71,6 +71,7 @@ class Reading:
     series_groups: dict[str, dict[str, str]] = field(default_factory=dict)  # by series name
     timezone: str | None = None  # the layout's own
     unit: str | None = None
+    series_units: dict[str, str] = field(default_factory=dict)  # where they differ by series
     period: str | None = None  # used only when the stamps do not show one
     stamps: Stamp = "start"
     dates_only: bool = False  # no target stamp has a time of day

@@ -3,6 +3,8 @@
 An outcome is one small integer: a side, a shape and flags. Counting outcomes gives every figure.
 """
 
+from collections.abc import Container
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,12 +35,18 @@ def classify(lower: Array, upper: Array, actual: Array, two_sided: Array | bool 
     outcome = missed.view(np.uint8) * np.uint8(ABOVE)
     outcome -= (actual < lower).view(np.uint8)
     outcome += np.isnan(actual).view(np.uint8)
-    outcome[(np.isinf(lower) | np.isinf(upper)) & two_sided] |= UNBOUNDED
+    open_below, open_above = np.isinf(lower), np.isinf(upper)
+    outcome[((open_below | open_above) & two_sided) | (open_below & open_above)] |= UNBOUNDED
     degenerate = np.flatnonzero(lower >= upper)
     shape = np.where(lower[degenerate] > upper[degenerate], CROSSED, ZERO_WIDTH)
     shape[(shape == ZERO_WIDTH) & np.isinf(lower[degenerate])] = UNBOUNDED
     outcome[degenerate] = (outcome[degenerate] & SIDE) | shape
     return outcome
+
+
+def set_side(members: Container[str], label: str | None) -> int:
+    """The hit rule for a prediction set: membership. An empty set holds nothing."""
+    return PENDING if label is None else HIT if label in members else SET_MISS
 
 
 def pinball(bound: Array, actual: Array, quantile: Array | float) -> Floats:

@@ -1,0 +1,7 @@
+"""API tokens and roles."""
+
+from .base import Actions
+
+
+class AccessActions(Actions):
+    pass

@@ -1,0 +1,27 @@
+"""Every action on one store."""
+
+from .access import AccessActions
+from .alerts import AlertActions
+from .corrections import CorrectionActions
+from .exclusions import ExclusionActions
+from .figures import FigureActions
+from .loads import LoadActions
+from .plans import PlanActions
+from .reports import ReportActions
+from .sources import SourceActions
+from .upkeep import UpkeepActions
+
+
+class Audit(
+    ReportActions,
+    CorrectionActions,
+    AlertActions,
+    PlanActions,
+    AccessActions,
+    UpkeepActions,
+    SourceActions,
+    ExclusionActions,
+    FigureActions,
+    LoadActions,
+):
+    """What `covaudit.open` returns. Tables come back with the columns that the commands print."""

@@ -1,0 +1,114 @@
+"""Asking for figures."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from ..coverage import comparison, listing, questions, rolling
+from ..coverage.keys import Day, Selection, group_keys, parse_keys
+from ..coverage.questions import Moment, viewpoint_as_of
+from ..store.selection import Conditions
+from .base import Actions
+
+Keys = str | Iterable[str] | None
+
+
+class FigureActions(Actions):
+    def coverage(
+        self,
+        by: Keys = None,
+        *,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+        as_of: Moment = None,
+        raw: bool = False,
+        ignore_exclusions: bool = False,
+    ) -> pd.DataFrame:
+        """Coverage and width by any keys. `raw` scores the raw bounds where served ones are logged."""
+        keys, selection = (
+            parse_keys(by, questions.DEFAULT_KEYS),
+            Selection.parse(where, since, until),
+        )
+        with self._reading() as (connection, catalog):
+            viewpoint = viewpoint_as_of(catalog, as_of, raw=raw)
+            return questions.coverage(
+                connection, catalog, keys, selection, viewpoint, ignore_exclusions=ignore_exclusions
+            )
+
+    def rolling(
+        self,
+        window: str | int = "7d",
+        *,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+    ) -> pd.DataFrame:
+        """Per track and local day, the figures over the trailing window."""
+        days, selection = rolling.window_days(window), Selection.parse(where, since, until)
+        with self._reading() as (connection, catalog):
+            return rolling.rolling(connection, catalog, days, selection)
+
+    def compare(
+        self,
+        by: Keys = None,
+        *,
+        common: bool = False,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+        as_of: Moment = None,
+    ) -> pd.DataFrame:
+        """WIS and its parts. `common` keeps only the targets that all models forecast."""
+        keys, selection = (
+            parse_keys(by, comparison.DEFAULT_KEYS),
+            Selection.parse(where, since, until),
+        )
+        with self._reading() as (connection, catalog):
+            viewpoint = viewpoint_as_of(catalog, as_of)
+            return comparison.compare(
+                connection, catalog, keys, selection, viewpoint, common=common
+            )
+
+    def reliability(
+        self,
+        by: Keys = None,
+        *,
+        common: bool = False,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+        as_of: Moment = None,
+    ) -> pd.DataFrame:
+        """The reliability curve: each model's coverage at each level."""
+        keys = parse_keys(by, comparison.DEFAULT_KEYS)
+        if not common:
+            return self.coverage(keys, where=where, since=since, until=until, as_of=as_of)
+        selection = Selection.parse(where, since, until)
+        with self._reading() as (connection, catalog):
+            viewpoint = viewpoint_as_of(catalog, as_of)
+            return comparison.reliability(connection, catalog, keys, selection, viewpoint)
+
+    def tracks(self, *, where: Conditions = None) -> pd.DataFrame:
+        """Each track with its unit, zone, period and range of days."""
+        with self._reading() as (_, catalog):
+            return listing.list_tracks(catalog, Selection.parse(where))
+
+    def groups(self) -> list[str]:
+        """The names of the groups that figures can be split by."""
+        with self._reading() as (_, catalog):
+            return group_keys(catalog)
+
+    def rows(
+        self,
+        *,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+        as_of: Moment = None,
+    ) -> pd.DataFrame:
+        """The rows behind a figure: each forecast that was due, and what became of it."""
+        selection = Selection.parse(where, since, until)
+        with self._reading() as (connection, catalog):
+            viewpoint = viewpoint_as_of(catalog, as_of)
+            return listing.list_rows(connection, catalog, selection, viewpoint)

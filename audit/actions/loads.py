@@ -1,0 +1,159 @@
+"""Loading logs, and taking loads back."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import times
+from ..actors import Role
+from ..errors import InputError
+from ..periods import Period
+from ..store import history, loads
+from ..store.catalog import Catalog
+from .base import Actions
+
+if TYPE_CHECKING:
+    from ..ingest.loader import Outcome
+    from ..ingest.parsed import Options, Source
+
+Input = pd.DataFrame | str | Path | Sequence[str | Path]
+# Told what is being done, and how much of it is done where that is known.
+Progress = Callable[[str, float | None], None]
+# Called inside the load's transaction, after each source is written.
+AfterLoad = Callable[[sa.Connection, Catalog, "Outcome"], None]
+
+_COUNTS = ("loaded", "duplicate", "rejected")
+
+
+def parse_options(
+    *,
+    map: Mapping[str, str] | None = None,
+    set: Mapping[str, object] | None = None,
+    group: str | Iterable[str] = (),
+    stamps: str | None = None,
+    **declared: Any,
+) -> "Options":
+    """The keyword arguments of `ingest`, checked."""
+    from ..ingest.parsed import Options
+
+    for name in ("forecast_stamps", "actual_stamps"):
+        declared[name] = declared.get(name) or stamps
+        if declared[name] not in (None, "start", "end"):
+            raise InputError(f"Stamps label a period's start or end, not its {declared[name]!r}.")
+    options = Options(
+        map=dict(map or {}),
+        set={role: str(value) for role, value in (set or {}).items()},
+        group=(group,) if isinstance(group, str) else tuple(group),
+        **declared,
+    )
+    if options.timezone:
+        times.zone(options.timezone)
+    if options.period:
+        Period.parse(options.period)
+    return options
+
+
+def open_sources(
+    source: Input, options: "Options", *, table: str | None = None, query: str | None = None
+) -> list["Source"]:
+    from ..ingest import sources
+
+    if isinstance(source, pd.DataFrame):
+        return [sources.frame_source(source, options)]
+    places = [source] if isinstance(source, str | Path) else list(source)
+    if table is None and query is None and not any("://" in str(place) for place in places):
+        return sources.file_sources(places, options)
+    if len(places) != 1 or (table is None) == (query is None):
+        raise InputError("To load from a database, give its URL and one of --table and --query.")
+    return [sources.sql_source(str(places[0]), options, table=table, query=query)]
+
+
+def load_table(outcomes: Sequence["Outcome"]) -> pd.DataFrame:
+    """One row per source."""
+    return pd.DataFrame(
+        [
+            (
+                one.load.source,
+                *(getattr(one.load, name) for name in _COUNTS),
+                one.skipped,
+                one.load.id,
+            )
+            for one in outcomes
+        ],
+        columns=["source", *_COUNTS, "skipped", "load"],
+    )
+
+
+class LoadActions(Actions):
+    def ingest(
+        self,
+        source: Input,
+        *,
+        table: str | None = None,
+        query: str | None = None,
+        dry_run: bool = False,
+        **declared: Any,
+    ) -> pd.DataFrame:
+        """Load a DataFrame, files, folders, or a table or query at a database URL.
+
+        Takes the command's options as keywords: `map`, `set`, `group`, `timezone`, `unit` and so on.
+        """
+        options = parse_options(**declared)
+        opened = open_sources(source, options, table=table, query=query)
+        return load_table(self.load(opened, options, dry_run=dry_run))
+
+    def load(
+        self,
+        sources: Sequence["Source"],
+        options: "Options",
+        *,
+        dry_run: bool = False,
+        progress: Progress = lambda what, share: None,
+        after: AfterLoad | None = None,
+    ) -> list["Outcome"]:
+        """Load opened sources, all or none. Each becomes a load of its own."""
+        from ..ingest.loader import Loader
+        from ..ingest.staging import Staged, scratch_file
+
+        self._require(Role.OPERATOR, "load data")
+        outcomes = []
+        with scratch_file() as scratch:
+            staged = [Staged(source, scratch, progress) for source in sources]
+            with self.store.rehearse() if dry_run else self.store.write() as connection:
+                catalog = Catalog.read(connection)
+                for one in staged:
+                    loader = Loader(connection, catalog, one, options)
+                    outcomes.append(loader.run(actor=self.actor, now=self.now(), progress=progress))
+                    if after:
+                        after(connection, catalog, outcomes[-1])
+        return outcomes
+
+    def loads(self) -> pd.DataFrame:
+        with self.store.read() as connection:
+            found = loads.read(connection)
+        return pd.DataFrame(
+            [
+                (
+                    *(load.id, load.source, times.instant_text(load.loaded_at), load.actor),
+                    *(getattr(load, name) for name in _COUNTS),
+                    *("standing" if load.undone_seq is None else "undone", load.checksum),
+                )
+                for load in found
+            ],
+            columns=["id", "source", "loaded_at", "actor", *_COUNTS, "status", "checksum"],
+        )
+
+    def rejected_rows(self, load: int, *, limit: int | None = None) -> pd.DataFrame:
+        with self.store.read() as connection:
+            loads.get(connection, load)
+            rows = loads.rejected_rows(connection, load, limit)
+        return pd.DataFrame(rows, columns=["line", "reason", "text"])
+
+    def undo(self, load: int, *, reason: str = "") -> None:
+        """Void a load. Rows that another standing load supplied too stay."""
+        self._require(Role.OPERATOR, "undo a load")
+        with self._changing() as (connection, _):
+            history.undo(connection, load, reason=reason, actor=self.actor, now=self.now())

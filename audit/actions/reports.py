@@ -1,0 +1,7 @@
+"""Issuing reports."""
+
+from .base import Actions
+
+
+class ReportActions(Actions):
+    pass

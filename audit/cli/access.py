@@ -1,0 +1,5 @@
+"""access."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,99 @@
+"""Options and output that the commands share."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..actors import Actor
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..actions.audit import Audit
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+def text_option(*names: str, metavar: str, help: str) -> "typer.models.OptionInfo":
+    option: typer.models.OptionInfo = typer.Option(
+        *names, metavar=metavar, help=help, show_default=False
+    )
+    return option
+
+
+StoreOption = Annotated[
+    str | None,
+    text_option(
+        "--store", metavar="PATH|URL", help="The store. Default: COVAUDIT_STORE, else covaudit.db."
+    ),
+]
+ConfigOption = Annotated[
+    str | None,
+    text_option(
+        "--config", metavar="FILE", help="Settings. Default: COVAUDIT_CONFIG, else covaudit.toml."
+    ),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the table.")]
+WhereOption = Annotated[
+    list[str] | None,
+    text_option("--where", metavar="KEY=VALUE", help="Keep only what matches. Repeatable."),
+]
+SinceOption = Annotated[str | None, text_option("--since", metavar="DAY", help="First local day.")]
+UntilOption = Annotated[str | None, text_option("--until", metavar="DAY", help="Last local day.")]
+
+# --store and --config as given before the command's name.
+leading: dict[str, str | None] = {}
+
+
+def open_audit(store: str | None, config: str | None, *, name: str | None = None) -> "Audit":
+    """`name` is a self-declared name for the event log."""
+    from ..actions.audit import Audit
+
+    return Audit(
+        store or leading.get("store"),
+        config=config or leading.get("config"),
+        actor=Actor(name) if name else None,
+    )
+
+
+def pairs(texts: Iterable[str] | None, option: str) -> dict[str, str]:
+    """NAME=VALUE options as a mapping."""
+    found: dict[str, str] = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"{option} takes NAME=VALUE, and {text!r} has no equals sign.")
+        if found.setdefault(name.strip(), value) != value:
+            raise InputError(f"{option} gives {name} twice. Keep one.")
+    return found
+
+
+def say(*lines: str) -> None:
+    """Messages go to stderr, so that stdout holds the table alone."""
+    from .terminal import printable
+
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+def show(table: "pd.DataFrame", output: Format, *, brief: Sequence[str] | None = None) -> None:
+    """Print a table. `brief` names the columns that the human-readable form keeps."""
+    from ..explain import tables
+    from .terminal import as_text
+
+    if output is Format.JSON:
+        print(tables.to_json(table))
+    elif output is Format.CSV:
+        sys.stdout.write(tables.to_csv(table))
+    elif table.empty:
+        say("Nothing to show.")
+    else:
+        print(as_text(table if brief is None else table[[c for c in brief if c in table]]))

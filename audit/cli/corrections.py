@@ -1,0 +1,5 @@
+"""corrections."""
+
+import typer
+
+app = typer.Typer()

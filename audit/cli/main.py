@@ -1,0 +1,69 @@
+"""The `covaudit` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from ..errors import CovauditError
+from . import (
+    access,
+    alerts,
+    corrections,
+    exclusions,
+    figures,
+    loads,
+    plans,
+    reports,
+    serve,
+    sources,
+    upkeep,
+)
+from .common import ConfigOption, StoreOption, leading, say
+
+app = typer.Typer(
+    name="covaudit",
+    help="Audit whether forecast intervals cover what they promise.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _module in (
+    *(serve, loads, sources, figures, alerts, corrections, plans, reports),
+    *(exclusions, access, upkeep),
+):
+    app.add_typer(_module.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"covaudit {version('covaudit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    leading.update(store=store, config=config)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # The arithmetic is on small matrices, where waking a pool of threads costs more than it gains.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(arguments, prog_name="covaudit")
+    except CovauditError as error:
+        say(str(error))
+        sys.exit(error.exit_code)

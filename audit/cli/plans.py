@@ -1,0 +1,5 @@
+"""plans."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""reports."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""serve."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""upkeep."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,240 @@
+"""The keys that figures can be split by or selected on."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import times
+from ..arrays import Array, Ints, combine, number, order_by, run_starts
+from ..columns import Columns
+from ..errors import InputError
+from ..stats import outcomes
+from ..store.catalog import Catalog, Track
+from ..store.selection import (
+    TRACK_KEYS,
+    Conditions,
+    Where,
+    group_codes,
+    row_group_keys,
+    series_group_keys,
+    track_value,
+)
+
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+DATE_KEYS = ("day", "month")
+WIDTH_BINS = 5
+FLAVOUR = ",flavour"
+
+Day = date | str | None
+
+
+def _width_bins(rows: Columns) -> Ints:
+    """Fifths of each track's bands, from 1 (narrowest) to 5; 0 for zero width."""
+    shape = rows["outcome"] & outcomes.SHAPE
+    width = np.where(shape == outcomes.UNBOUNDED, np.inf, rows["width"])
+    wide = np.flatnonzero(width > 0)
+    track, rank = rows["track"][wide], np.unique(width[wide], return_inverse=True)[1]
+    order = np.arange(len(wide))[order_by([track, rank])]
+    track, rank = track[order], rank[order]
+    place = np.arange(len(wide))
+    track_start = np.maximum.accumulate(np.where(run_starts(track), place, 0))
+    tie_start = np.maximum.accumulate(np.where(run_starts(track, rank), place, 0))
+    bins = np.zeros(rows.size, np.int64)
+    bins[wide[order]] = 1 + WIDTH_BINS * (tie_start - track_start) // np.bincount(track)[track]
+    return bins
+
+
+# For each key that the row itself settles: its integer codes, and their labels.
+_ROW_KEYS: dict[str, tuple[Callable[[Columns], Array], Callable[[Ints], Array]]] = {
+    "hour": (lambda rows: rows["hour"], lambda codes: codes),
+    "weekday": (
+        lambda rows: times.weekday(rows["day"]),
+        lambda codes: np.array(WEEKDAYS, object)[codes],
+    ),
+    "day": (lambda rows: rows["day"], times.day_text),
+    "month": (
+        lambda rows: times.month_number(rows["day"]),
+        lambda codes: np.datetime_as_string(codes.astype("datetime64[M]")),
+    ),
+    "width_bin": (_width_bins, lambda codes: codes),
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some tracks, conditions on their rows, and a range of local days with both ends included."""
+
+    where: Where
+    first: int | None = None
+    last: int | None = None
+
+    @staticmethod
+    def parse(
+        where: Conditions | Where = None, since: Day = None, until: Day = None
+    ) -> "Selection":
+        first, last = (None if day is None else times.day_number(day) for day in (since, until))
+        if first is not None and last is not None and first > last:
+            raise InputError(f"--since {since} is after --until {until}. Swap them.")
+        return Selection(Where.parse(where), first, last)
+
+    def tracks(self, catalog: Catalog, among: Iterable[Track] | None = None) -> list[Track]:
+        """The tracks that it admits. A value that no track has is more likely a typo than a fact."""
+        check_keys(catalog, self.where.values, "--where")
+        tracks = list(catalog.audited_tracks() if among is None else among)
+        if not self.where.values:
+            return tracks
+        for key, values in self.where.values.items():
+            if key not in _ROW_KEYS:
+                _check_values(catalog, tracks, key, values)
+        return [track for track in tracks if self.where.admits(catalog, track)]
+
+    @property
+    def row_keys(self) -> list[str]:
+        return [key for key in self.where.values if key not in TRACK_KEYS]
+
+    def filter(self, catalog: Catalog, rows: Columns) -> Columns:
+        """The rows or cells that meet the conditions which their track does not settle."""
+        for key in self.row_keys:
+            if key in _ROW_KEYS:
+                code, label = _ROW_KEYS[key]
+                distinct, which = np.unique(code(rows), return_inverse=True)
+                wanted = [_spelled(key, value) for value in self.where.values[key]]
+                rows = rows.take(np.isin(label(distinct).astype(str), wanted)[which])
+            else:
+                rows = rows.take(self.where.rows(catalog, rows, [key]))
+        return rows
+
+
+def _spelled(key: str, value: str) -> str:
+    if key == "weekday" and value[:3].title() in WEEKDAYS:
+        return value[:3].title()
+    if key in ("hour", "width_bin") and value.isdecimal():
+        return str(int(value))
+    if key == "day":
+        return str(times.day_text(np.array(times.day_number(value))))
+    if key == "month" and re.fullmatch(r"\d{4}-\d\d", value):
+        return value
+    example = {"weekday": "Mon", "month": "2024-01", "hour": "17", "width_bin": "5"}[key]
+    raise InputError(f"{value!r} is not a value of {key}. Write it as {key}={example}.")
+
+
+def _check_values(
+    catalog: Catalog, tracks: Sequence[Track], key: str, values: Sequence[str]
+) -> None:
+    known = {track_value(catalog, track, key) for track in tracks}
+    known |= {catalog.group_labels(group).get(key) for group in catalog.groups}
+    names = sorted((str(value) for value in known if value), key=natural)
+    for value in values:
+        if value and value not in names and tracks:
+            close = difflib.get_close_matches(value, names[:5000], n=5) or names[:8]
+            raise InputError(
+                f"No {key} is called {value!r}. There are, for example: {', '.join(close)}."
+            )
+
+
+def parse_keys(by: str | Iterable[str] | None, default: Sequence[str]) -> list[str]:
+    """From "series,hour" or a list of keys."""
+    if by is None:
+        return list(default)
+    parts = [by] if isinstance(by, str) else by
+    return list(dict.fromkeys(k.strip() for part in parts for k in part.split(",") if k.strip()))
+
+
+def group_keys(catalog: Catalog) -> list[str]:
+    return sorted(row_group_keys(catalog) | series_group_keys(catalog))
+
+
+def check_keys(catalog: Catalog, keys: Iterable[str], option: str) -> None:
+    unknown = [key for key in keys if key not in TRACK_KEYS and key not in _ROW_KEYS]
+    known = [*TRACK_KEYS, *_ROW_KEYS, *group_keys(catalog)] if unknown else []
+    for key in unknown:
+        if key not in known:
+            raise InputError(
+                f"{option} has no key {key!r}. The keys are {', '.join(known)}. "
+                "Another column becomes one when it is loaded with --group."
+            )
+
+
+def natural(label: object) -> tuple[Any, ...]:
+    """A sort key that puts 2 before 10, and None last."""
+    if label is None:
+        return (2,)
+    if re.fullmatch(r"-?\d+(\.\d+)?", text := str(label)):
+        return (0, float(text), text)
+    return (1, [int(p) if i % 2 else p for i, p in enumerate(re.split(r"(\d{1,30})", text))], text)
+
+
+class Key:
+    """One key's integer codes, which agree across batches of rows, and their labels."""
+
+    def __init__(self, catalog: Catalog, name: str) -> None:
+        self.name = name
+        self._catalog = catalog
+        self._codes: dict[Any, int] = {}
+
+    def codes(self, rows: Columns) -> Array:
+        if self.name in _ROW_KEYS:
+            return _ROW_KEYS[self.name][0](rows)
+        local, labels = group_codes(self._catalog, rows, self.name)
+        return np.array([self._code(label) for label in labels], np.int64)[local]
+
+    def of_track(self, track: Track) -> int:
+        return self._code(track_value(self._catalog, track, self.name) or None)
+
+    def labels(self, codes: Ints) -> Array:
+        if self.name in _ROW_KEYS:
+            return _ROW_KEYS[self.name][1](codes)
+        return np.array(list(self._codes), float if self.name == "level" else object)[codes]
+
+    def ranks(self, codes: Ints) -> Ints:
+        """Integers that sort as the labels should."""
+        if self.name in _ROW_KEYS:
+            return codes
+        labels = list(self._codes)
+        order = sorted(range(len(labels)), key=lambda code: natural(labels[code]))
+        return np.argsort(order)[codes]
+
+    def _code(self, label: object) -> int:
+        return self._codes.setdefault(label, len(self._codes))
+
+
+class Splitter:
+    """Numbers rows by several keys at once."""
+
+    def __init__(
+        self, catalog: Catalog, names: Sequence[str], flavour: Callable[[Track], int]
+    ) -> None:
+        self._flavour = flavour
+        self.keys = {name: Key(catalog, name) for name in names}
+        self._catalog = catalog
+
+    def split(self, rows: Columns) -> tuple[Ints, Columns]:
+        """Each row's number, and for each number its keys' codes and its FLAVOUR."""
+        tracks = self._catalog.of_tracks(rows["track"])
+        # The track's keys are combined per track first, which spares a pass over the rows for each.
+        getters = {name: key.of_track for name, key in self.keys.items() if name in TRACK_KEYS}
+        of_track = Columns(
+            {
+                name: np.array([getter(track) for track in tracks.items], np.int64)
+                for name, getter in (getters | {FLAVOUR: self._flavour}).items()
+            }
+        )
+        kinds = number(combine(list(of_track.values())))[0]
+        of_row = Columns({n: k.codes(rows) for n, k in self.keys.items() if n not in getters})
+        codes, firsts = number(combine([kinds[tracks.codes], *of_row.values()]))
+        return codes, Columns(of_track.take(tracks.codes[firsts]) | of_row.take(firsts))
+
+    def table(self, codes: Columns, figures: Mapping[str, Any]) -> pd.DataFrame:
+        """Figures beside their keys' labels, in the keys' order."""
+        labels = {name: key.labels(codes[name]) for name, key in self.keys.items()}
+        frame = pd.DataFrame({**labels, **figures})
+        if not self.keys:
+            return frame
+        order = order_by([key.ranks(codes[name]) for name, key in self.keys.items()])
+        return frame.iloc[order].reset_index(drop=True)

@@ -1,0 +1,72 @@
+"""Each track's figures over a trailing window of local days."""
+
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import times
+from ..arrays import Ints, combine, number
+from ..columns import Columns
+from ..errors import InputError
+from ..store import rollups
+from ..store.catalog import Catalog
+from ..store.selection import TRACK_KEYS
+from . import figures
+from .keys import FLAVOUR, Selection, Splitter
+from .questions import spans_with_history
+from .summary import NO_ROWS
+
+_COLUMNS = (
+    *("n", "picp", "picp_active", "mpiw", "picp_low", "picp_high", "n_active", "below", "above"),
+    "interval_score",
+)
+_LONGEST_WINDOW = 36_600
+
+
+def window_days(window: str | int) -> int:
+    text = str(window).strip()
+    seconds = times.parse_duration(f"{text}d" if text.isdecimal() else text)
+    if seconds % times.DAY or not 0 < seconds <= _LONGEST_WINDOW * times.DAY:
+        raise InputError(f"A window is a whole number of days, such as 7d or 4w, not {window!r}.")
+    return seconds // times.DAY
+
+
+def rolling(
+    connection: sa.Connection, catalog: Catalog, days: int, selection: Selection
+) -> pd.DataFrame:
+    """One row per track and day on which it had a forecast due."""
+    if "width_bin" in selection.row_keys:
+        raise InputError("rolling cannot select on width_bin. Use `coverage --by day` instead.")
+    first = None if selection.first is None else selection.first - days + 1
+    reach = Selection(selection.where, first, selection.last)
+    spans = spans_with_history(catalog, selection.tracks(catalog), reach)
+    splitter = Splitter(catalog, [*TRACK_KEYS, "day"], figures.flavours(catalog))
+    batches = rollups.scan_cells(connection, catalog, spans, hourly="hour" in selection.row_keys)
+    parts = []
+    for cells in chain(batches, [NO_ROWS]):
+        cells = selection.filter(catalog, cells)
+        cell, codes = splitter.split(cells)
+        track, firsts = number(combine(codes.key(*TRACK_KEYS)))
+        effect, freedom = figures.design_effects(
+            figures.daily_evidence(track[cell], cells), len(firsts)
+        )
+        sums = _trailing(figures.totals(cell, codes.size, cells), track, codes["day"], days)
+        sums["sets"] = figures.is_set(codes[FLAVOUR])
+        part = Columns(codes | sums, effect=effect[track], freedom=freedom[track])
+        parts.append(part if selection.first is None else part.take(part["day"] >= selection.first))
+    rows = Columns.concat(parts)
+    found = figures.figures(rows, rows[FLAVOUR], rows["effect"], rows["freedom"])
+    return splitter.table(rows, {name: found[name] for name in _COLUMNS})
+
+
+def _trailing(sums: Columns, track: Ints, day: Ints, days: int) -> Columns:
+    """Window sums over rows sorted by track and day."""
+    position = track * 2**20 + day
+    start = np.searchsorted(position, position - days, side="right")
+    # Each window is added up by itself: a running total would let one huge width blur all later ones.
+    edges = np.column_stack([start, np.arange(1, len(start) + 1)]).ravel()
+    if not len(edges):
+        return sums
+    return Columns({k: np.add.reduceat(np.append(v, 0), edges)[::2] for k, v in sums.items()})

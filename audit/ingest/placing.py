@@ -1,0 +1,249 @@
+"""Giving staged rows their series, instants, tracks and groups."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import times
+from ..arrays import Array, Ints, combine, number
+from ..columns import Columns
+from ..errors import InputError
+from ..periods import Period
+from ..store.catalog import Catalog, Series, Track
+from ..times import DAY, NO_TIME, WEEK
+from .horizons import derive_horizons
+from .instants import Labelling, period_starts, plain_instants, wall_clock
+from .parsed import Options, Reading, Stamp
+from .rejections import Ledger
+from .spacing import is_evident, settle_periods
+from .staging import Band, Batch, Names, Vocabulary
+from .zones import settle_zones
+
+_SKIPPED_HOUR = (
+    "The clock skips this time in the series' zone. If the stamps are not local time, give their "
+    "zone with --timezone; if they end their periods, say so with --stamps end."
+)
+_NO_FORECASTS = {"lower": float, "upper": float, "track": np.int64}
+_NO_ACTUALS = {"actual": float}
+
+
+@dataclass(frozen=True)
+class Placer:
+    catalog: Catalog
+    source: str
+    names: Names
+    reading: Reading
+    options: Options
+    ledger: Ledger
+
+    def place(self, batch: Batch) -> Batch:
+        """Forecasts gain `track` and actuals `series`; `target_time` becomes a UTC instant."""
+        forecasts, actuals = Columns(batch.forecasts), Columns(batch.actuals)
+        tables = [rows for rows in (forecasts, actuals) if rows.size]
+        for rows in tables:
+            rows["series"] = self._series_ids(rows)
+        stamps = Columns.concat(
+            r.only("series", "target_time", "target_time_offset") for r in tables
+        )
+        settle_zones(
+            self.catalog,
+            stamps,
+            stated=self.options.timezone,
+            layout=self.reading.timezone,
+            source=self.source,
+        )
+        for rows in tables:
+            rows["wall"] = wall_clock(self.catalog, rows, "target_time")
+        forecast_spacing = self._settle_periods(forecasts, "forecasts")
+        actual_spacing = self._settle_periods(actuals, "actuals")
+        if forecasts.size:
+            forecasts = self._place_forecasts(forecasts, forecast_spacing)
+        if actuals.size:
+            actuals = self._place_actuals(actuals, actual_spacing, forecasts)
+        return Batch(forecasts or _empty(_NO_FORECASTS), actuals or _empty(_NO_ACTUALS))
+
+    def _series_ids(self, rows: Columns) -> Ints:
+        names = list(self.names.series)
+        codes, firsts = number(rows["series"])
+        ids = []
+        for code in rows["series"][firsts].tolist():
+            series = self.catalog.series_named(names[code])
+            labels = {**self.reading.series_groups.get(series.name, {}), **series.labels}
+            unit = self.options.unit
+            if unit and series.unit and unit != series.unit:
+                raise InputError(
+                    f"{self.source} is declared in {unit}, but {series.name!r} is kept in "
+                    f"{series.unit}. Convert the values, or undo the load that named that unit."
+                )
+            layout_unit = self.reading.series_units.get(series.name, self.reading.unit)
+            self.catalog.update(
+                series,
+                groups=json.dumps(labels, sort_keys=True) if labels else "{}",
+                unit=series.unit or unit or layout_unit,
+                has_cases=series.has_cases or "case" in rows,
+            )
+            ids.append(series.id)
+        return np.array(ids, np.int64)[codes]
+
+    def _settle_periods(self, rows: Columns, basis: str) -> Mapping[int, Period | None]:
+        if not rows.size:
+            return {}
+        series, wall = rows["series"], rows["wall"]
+        if self.reading.issued_is_cutoff and "issued_at" in rows:  # a cutoff labels a period too
+            given = rows["issued_at"] != NO_TIME
+            series = np.append(series, series[given])
+            wall = np.append(wall, wall_clock(self.catalog, rows, "issued_at")[given])
+        return settle_periods(
+            self.catalog,
+            series,
+            wall,
+            basis=basis,
+            stated=self.options.period,
+            hint=self.reading.period,
+        )
+
+    def _labelling(
+        self, rows: Columns, declared: Stamp | None, shown: Mapping[int, Period | None]
+    ) -> Labelling:
+        ending = (declared or self.reading.stamps) == "end"
+
+        def spacing(series: Series) -> Period:
+            period = series.calendar.period
+            own = shown[series.id] if ending and series.period_basis != "stated" else None
+            return min(own or period, period)
+
+        if ending:
+            spread = self.catalog.of_series(rows["series"])
+            wall = rows["wall"][number(spread.codes)[1]].tolist()
+            for series, stamp in zip(spread.items, wall, strict=True):
+                self._prepare_ending(series, spacing(series), stamp)
+        return Labelling(ending, declared is not None, self.reading.dates_only, spacing)
+
+    def _prepare_ending(self, series: Series, period: Period, stamp: int) -> None:
+        evident = is_evident(self.catalog, series.id) or self.reading.period
+        at_midnight = period.sub_daily or period.months or stamp % DAY == 0
+        if not (evident and at_midnight) and series.period_basis != "stated":
+            raise InputError(
+                f"The stamps of {self.source} end their periods, but do not show how long those "
+                f"of {series.name!r} are. Add --period, such as --period 1h."
+            )
+        if period.seconds == WEEK:
+            self.catalog.update(series, week_end=int(times.weekday(np.array(stamp // DAY))))
+
+    def _place_forecasts(self, rows: Columns, shown: Mapping[int, Period | None]) -> Columns:
+        labelling = self._labelling(rows, self.options.forecast_stamps, shown)
+        target, skipped = period_starts(self.catalog, rows, labelling)
+        if "issued_at" in rows:
+            rows["issued_at"] = self._issue_times(rows, target, labelling)
+        rows["target_time"] = target
+        self.ledger.reject(rows.take(skipped), _SKIPPED_HOUR)
+        rows = rows.take(~skipped)
+        if not rows.size:
+            return Columns()
+        self._set_groups(rows, "prediction_set", "set_size", lambda text: len(json.loads(text)))
+        return self._assign_tracks(rows)
+
+    def _place_actuals(
+        self, rows: Columns, shown: Mapping[int, Period | None], forecasts: Columns
+    ) -> Columns:
+        # One column cannot label its row's forecast one way and its actual another.
+        declared = self.options.actual_stamps
+        if self.names.bands:
+            declared = self.options.forecast_stamps
+        labelling = self._labelling(rows, declared, shown)
+        target, skipped = period_starts(self.catalog, rows, labelling, forecasts or None)
+        if "known_at" in rows:
+            rows["known_at"] = plain_instants(self.catalog, rows, "known_at", second_pass=True)
+        rows["target_time"] = target
+        self.ledger.reject(rows.take(skipped), _SKIPPED_HOUR)
+        rows = rows.take(~skipped)
+        self._set_groups(rows, "label", "class", str)
+        return rows
+
+    def _issue_times(self, rows: Columns, target: Ints, labelling: Labelling) -> Ints:
+        blank = rows["issued_at"] == NO_TIME
+        issued = plain_instants(self.catalog, rows, "issued_at", second_pass=False)
+        later = plain_instants(self.catalog, rows, "issued_at", second_pass=True)
+        if (later != issued).any():  # in the repeated hour, take the pass with the usual lead
+            usual = np.median((target - issued)[~blank])
+            nearer = abs(target - later - usual) <= abs(target - issued - usual)
+            issued = np.where(nearer, later, issued)
+        if self.reading.issued_is_cutoff:
+            # A cutoff labels the last observed period, as the targets label theirs.
+            cutoffs = Columns(rows, wall=wall_clock(self.catalog, rows, "issued_at"))
+            cutoffs |= {"target_time": rows["issued_at"]}
+            cutoffs |= {"target_time_offset": rows["issued_at_offset"]}
+            series = self.catalog.of_series(rows["series"])
+            by_clock = series(lambda item: item.calendar.period.sub_daily, bool)
+            observed = series.period_end(period_starts(self.catalog, cutoffs, labelling)[0])
+            issued = np.where(
+                by_clock, issued if labelling.ending else series.period_end(issued), observed
+            )
+        return np.where(blank, NO_TIME, issued)
+
+    def _set_groups(
+        self, rows: Columns, column: str, key: str, value_of: Callable[[str], object]
+    ) -> None:
+        """Number the rows' groups, adding the one that a set or a label implies."""
+        if "group" not in rows and column not in rows:
+            return
+        texts = list(self.names.groups)
+        own = rows.optional("group")
+        implied: Array = rows.optional(column, object)
+        implied_codes = Vocabulary().codes(implied.tolist()) if column in rows else own
+        codes, firsts = number(combine([own, implied_codes]))
+        ids = []
+        for row in firsts.tolist():
+            labels = json.loads(texts[own[row]])
+            if implied[row] is not None:
+                labels[key] = str(value_of(implied[row]))
+            ids.append(self.catalog.group_id(labels))
+        rows["group"] = np.array(ids, np.int64)[codes]
+
+    def _assign_tracks(self, rows: Columns) -> Columns:
+        bands: list[Band] = list(self.names.bands)
+        derived, labels = np.zeros(rows.size, np.int64), [""]
+        unnamed = np.array([not band.horizon for band in bands])[rows["band"]]
+        unnamed &= rows.optional("issued_at") != NO_TIME
+        if unnamed.any():
+            models = Vocabulary()
+            model = models.codes([band.model for band in bands])[rows["band"][unnamed]]
+            some = rows.only("series", "issued_at", "target_time").take(unnamed)
+            codes, found = derive_horizons(self.catalog, some, model, list(models))
+            derived[unnamed], labels = codes + 1, ["", *found]
+
+        codes, firsts = number(combine([rows["series"], rows["band"], derived]))
+        nowcasts = self.options.nowcasts or self.reading.nowcasts
+        served = "served_lower" in rows or "served_upper" in rows
+        ids, fitting = [], []
+        spelled = (column[firsts].tolist() for column in (rows["series"], rows["band"], derived))
+        for series, code, horizon in zip(*spelled, strict=True):
+            band = bands[code]
+            shape = (band.kind, band.lower_quantile, band.upper_quantile)
+            wanted = Track(
+                0, series, band.model, band.horizon or labels[horizon], band.level, *shape
+            )
+            track = self.catalog.track_like(wanted)
+            fitting.append((track.kind, track.lower_quantile, track.upper_quantile) == shape)
+            if fitting[-1]:
+                self.catalog.update(
+                    track,
+                    nowcasts=track.nowcasts or nowcasts,
+                    has_served=track.has_served or served,
+                )
+            ids.append(track.id)
+        rows["track"] = np.array(ids, np.int64)[codes]
+        fits = np.array(fitting)[codes]
+        self.ledger.reject(
+            rows.take(~fits),
+            "This series, model, horizon and level already has bounds at other quantiles. "
+            "Give these their own name with --set model=NAME.",
+        )
+        return rows.take(fits)
+
+
+def _empty(own: Mapping[str, type]) -> Columns:
+    dtypes = dict.fromkeys(("line", "series", "target_time", "wall"), np.int64) | dict(own)
+    return Columns({name: np.zeros(0, dtype) for name, dtype in dtypes.items()})

@@ -1,0 +1,128 @@
+"""The spacing of a series' targets, and arithmetic in its own calendar."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import times
+from .arrays import Array, Bools, Ints
+from .errors import InputError
+from .times import DAY, HOUR, MINUTE, WEEK
+
+_MEAN_MONTH = 2_629_746
+_UNITS = (("w", WEEK), ("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1))
+
+
+@dataclass(frozen=True, order=True)
+class Period:
+    """A fixed number of seconds, or whole months (whose `seconds` is then their mean length)."""
+
+    seconds: int
+    months: int = 0
+
+    @staticmethod
+    def parse(text: str) -> "Period":
+        if found := re.fullmatch(r"([1-9]\d?) ?(mo|y)", text.strip().lower()):
+            months = int(found[1]) * (12 if found[2] == "y" else 1)
+            return Period(months * _MEAN_MONTH, months)
+        seconds = times.parse_duration(text)
+        if seconds < 1 or (seconds > DAY and seconds % DAY):
+            raise InputError(f"{text!r} is not a period. Write it as 15m, 1h, 1d, 1w or 1mo.")
+        return Period(seconds)
+
+    def __str__(self) -> str:
+        if self.months:
+            return f"{self.months}mo"
+        unit, size = next(pair for pair in _UNITS if self.seconds % pair[1] == 0)
+        return f"{self.seconds // size}{unit}"
+
+    @property
+    def sub_daily(self) -> bool:
+        return self.seconds < DAY
+
+    @property
+    def days(self) -> int:
+        """The most days that one monitoring period (a day, or this period if longer) spans."""
+        return 31 * self.months or max(1, self.seconds // DAY)
+
+    def shift_wall(self, wall: Array, count: Array | int) -> Ints:
+        """Clock readings moved by whole periods; a day past a month's end becomes its last."""
+        if not self.months:
+            return np.asarray(wall + count * self.seconds)
+        month = times.month_number(wall // DAY)
+        into_month = wall // DAY - times.month_start(month)
+        moved = month + count * self.months
+        day = np.minimum(times.month_start(moved) + into_month, times.month_start(moved + 1) - 1)
+        return np.asarray(day * DAY + wall % DAY)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """A zone and a period. Sub-daily periods follow elapsed time, longer ones the local clock."""
+
+    zone: str
+    period: Period
+
+    def shift(self, instants: Array, count: Array | int) -> Ints:
+        if self.period.sub_daily:
+            return self.period.shift_wall(instants, count)
+        wall = self.period.shift_wall(times.to_wall(instants, self.zone), count)
+        return times.from_wall(wall, self.zone)
+
+    def steps(self, start: Array, end: Array) -> Ints:
+        """The nearest whole number of periods from start to end."""
+        return np.asarray((end - start + self.period.seconds // 2) // self.period.seconds)
+
+    def lead(self, issued: Array, target: Array) -> Ints:
+        """How many periods the target lies after the period in which it was issued."""
+        near = self.steps(issued, target)
+        return np.asarray(near + (self.shift(target, -near) > issued))
+
+
+# Coarsest first.
+USUAL_PERIODS = tuple(
+    Period.parse(text)
+    for text in (
+        *("12mo", "3mo", "1mo", "1w", "1d", "12h", "6h", "4h", "3h", "2h", "1h"),
+        *("30m", "20m", "15m", "10m", "5m", "2m", "1m", "30s", "10s", "1s"),
+    )
+)
+_FITTING_SHARE = 0.9
+
+
+def is_month_end(wall: Array) -> Bools:
+    tomorrow = wall // DAY + 1
+    return np.asarray(times.month_start(times.month_number(tomorrow)) == tomorrow)
+
+
+def infer_periods(owner: Ints, wall: Ints, owners: int) -> list[Period | None]:
+    """Per owner, the coarsest usual period that nine in ten gaps are multiples of.
+
+    The stamps are distinct and sorted within each owner. One stamp alone shows no period.
+    """
+    within = owner[1:] == owner[:-1]
+    before, after, gap_owner = wall[:-1][within], wall[1:][within], owner[1:][within]
+    gap = after - before
+    needed = _FITTING_SHARE * np.bincount(gap_owner, minlength=owners)
+    month_gap = times.month_number(after // DAY) - times.month_number(before // DAY)
+    same_date = abs(Period.parse("1mo").shift_wall(before, month_gap) - after) <= HOUR
+    monthly = (month_gap > 0) & (same_date | (is_month_end(before) & is_month_end(after)))
+    found = np.full(owners, -1)
+    for place, period in enumerate(USUAL_PERIODS):
+        if period.months:
+            fits = monthly & (month_gap % period.months == 0)
+        elif period.sub_daily:
+            fits = gap % period.seconds == 0
+        else:  # a stamp fixed in UTC moves by an hour on the local clock
+            fits = (gap > HOUR) & np.isin(gap % period.seconds, (0, HOUR, period.seconds - HOUR))
+        enough = np.bincount(gap_owner[fits], minlength=owners) >= needed
+        found[(found < 0) & enough & (needed > 0)] = place
+    return [USUAL_PERIODS[place] if place >= 0 else None for place in found.tolist()]
+
+
+def guess_period(wall: int) -> Period:
+    """A stand-in for the period of a series with one stamp, until more of them come."""
+    if wall % DAY == 0:
+        return Period(DAY)
+    return next(p for p in USUAL_PERIODS if p.seconds <= HOUR and wall % p.seconds == 0)

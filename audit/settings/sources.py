@@ -1,0 +1,7 @@
+"""[sources]."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class SourceSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)

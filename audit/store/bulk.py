@@ -1,0 +1,120 @@
+"""Moving many rows between arrays and the database, by each engine's quickest way."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from ..arrays import Array
+from ..columns import Columns
+
+_ROWS_PER_STATEMENT = 500
+_ROWS_PER_PASS = 50_000
+
+
+def next_id(connection: sa.Connection, column: sa.ColumnElement[Any]) -> int:
+    """Safe under the writer's lock, and leaves no gaps when a transaction rolls back."""
+    return int(connection.scalar(sa.select(sa.func.max(column))) or 0) + 1
+
+
+def placeholder(connection: sa.Connection) -> str:
+    return "?" if connection.dialect.name == "sqlite" else "%s"
+
+
+def upsert(
+    connection: sa.Connection,
+    table: sa.TableClause,
+    key: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    names: Sequence[str],
+) -> None:
+    """Insert rows, replacing those that have the same key."""
+    if not rows:
+        return
+    mark = placeholder(connection)
+    updates = ", ".join(f'"{name}" = excluded."{name}"' for name in names if name not in key)
+    connection.exec_driver_sql(
+        f"INSERT INTO {table.name} ({_quoted(names)}) VALUES ({', '.join([mark] * len(names))}) "
+        f"ON CONFLICT ({_quoted(key)}) DO UPDATE SET {updates}",
+        [tuple(row) for row in rows],
+    )
+
+
+def insert(connection: sa.Connection, table: sa.TableClause, rows: Columns) -> None:
+    """Append rows. NaN and None become NULL."""
+    if not rows.size:
+        return
+    if connection.dialect.name == "sqlite":
+        _insert_many_values(connection, table.name, rows)
+    else:
+        _copy(connection, table.name, rows)
+
+
+def _insert_many_values(connection: sa.Connection, table: str, rows: Columns) -> None:
+    # Binding is most of the cost, so an integer that all rows share is written into the statement.
+    shared = {
+        name: str(column[0])
+        for name, column in rows.items()
+        if column.dtype.kind == "i" and (column == column[0]).all()
+    }
+    bound = [column for name, column in rows.items() if name not in shared]
+    head = f"INSERT INTO {table} ({_quoted(list(rows))}) VALUES "
+    one_row = f"({','.join(shared.get(name, '?') for name in rows)})"
+    cursor = connection.connection.cursor()
+    for start in range(0, rows.size, _ROWS_PER_PASS):
+        count = min(_ROWS_PER_PASS, rows.size - start)
+        values: list[Any] = [None] * (count * len(bound))
+        for place, column in enumerate(bound):
+            values[place :: len(bound)] = column[start : start + count].tolist()
+        whole = count - count % _ROWS_PER_STATEMENT
+        for first, last, size in ((0, whole, _ROWS_PER_STATEMENT), (whole, count, 1)):
+            if first < last:
+                cursor.executemany(
+                    head + ",".join([one_row] * size),
+                    [
+                        values[row * len(bound) : (row + size) * len(bound)]
+                        for row in range(first, last, size)
+                    ],
+                )
+
+
+def _copy(connection: sa.Connection, table: str, rows: Columns) -> None:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    content = io.BytesIO()
+    arrow = pa.table({name: pa.array(column, from_pandas=True) for name, column in rows.items()})
+    csv.write_csv(arrow, content, csv.WriteOptions(include_header=False))
+    cursor: Any = connection.connection.cursor()
+    with cursor.copy(f"COPY {table} ({_quoted(list(rows))}) FROM STDIN (FORMAT csv)") as copy:
+        copy.write(content.getbuffer())
+
+
+def fetch(connection: sa.Connection, query: str, dtypes: Mapping[str, Any]) -> Columns:
+    """A query's rows as arrays. NULL becomes NaN in a float column."""
+    cursor: Any = connection.connection.cursor()
+    if connection.dialect.name == "sqlite":
+        cursor.execute(query)
+    else:
+        cursor.execute(query, binary=True)
+    rows = np.fromiter(cursor, np.dtype(list(dtypes.items())))
+    return Columns({name: np.ascontiguousarray(rows[name]) for name in dtypes})
+
+
+def within(table: str, owner: str, position: str, ids: Array, firsts: Array, lasts: Array) -> str:
+    """A FROM clause for the rows of `table`, as `r`, that lie in each owner's inclusive range."""
+    values = ",".join(
+        f"({owner_id},{first},{last})"
+        for owner_id, first, last in zip(ids.tolist(), firsts.tolist(), lasts.tolist(), strict=True)
+    )
+    # CROSS JOIN fixes SQLite's join order, so that each range is one seek.
+    return (
+        f"(VALUES {values or '(0,0,0)'}) AS wanted CROSS JOIN {table} AS r "
+        f"WHERE r.{owner} = wanted.column1 AND r.{position} BETWEEN wanted.column2 AND wanted.column3"
+    )
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)

@@ -1,0 +1,242 @@
+"""The series, tracks and group values that rows refer to by number."""
+
+import json
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import sqlalchemy as sa
+
+from .. import times
+from ..arrays import Array, Ints, number
+from ..periods import Calendar, Period
+from . import bulk, schema
+
+INTERVAL, QUANTILE, SET = "interval", "quantile", "set"
+
+_labels: Callable[[str], dict[str, str]] = cache(json.loads)
+_calendar = cache(lambda zone, period: Calendar(zone, Period.parse(period)))
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    id: int
+    name: str
+    live: bool = True  # false once every load that supplied it is undone
+    zone: str = "UTC"
+    zone_stated: bool = False
+    had_bare_stamps: bool = False  # some of its stamps came without an offset
+    period: str = "1d"
+    period_basis: str = "guess"  # or "actuals", "forecasts", "stated"
+    unit: str | None = None
+    week_end: int | None = None  # the weekday, if its weeks have been dated by their last day
+    has_cases: bool = False
+    last_actual: int | None = None
+    period_sample: str = "[]"  # the clock readings that the period was inferred from
+    groups: str = "{}"
+    horizon_schemes: str = "{}"  # by model: "days", or the period that leads are counted in
+
+    @property
+    def calendar(self) -> Calendar:
+        return _calendar(self.zone, self.period)
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """The columns that make up the series' name, which serve as groups too."""
+        return _labels(self.groups)
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    """A median or unpaired quantile is kept as a track of kind QUANTILE, used by WIS alone."""
+
+    id: int
+    series_id: int
+    model: str
+    horizon: str  # "" if there is none
+    level: float
+    kind: str = INTERVAL
+    lower_quantile: float | None = None
+    upper_quantile: float | None = None
+    live: bool = True
+    nowcasts: bool = False
+    has_served: bool = False
+    # What its forecasts show of its schedule:
+    rows: int = 0
+    first_target: int = 0
+    last_target: int = 0
+    step: int = 0  # periods between targets; 0 with a single one
+    hours: int = 0  # one bit for each local hour that it has forecast
+    weekends: bool = False
+
+    @property
+    def one_sided(self) -> bool:
+        return self.lower_quantile == 0 or self.upper_quantile == 1
+
+    @property
+    def key(self) -> tuple[int, str, str, float, bool]:
+        return self.series_id, self.model, self.horizon, self.level, self.kind == QUANTILE
+
+
+Item = TypeVar("Item", Series, Track)
+
+
+class Spread(Generic[Item]):
+    """The distinct series or tracks of some rows, and a way to give each row their attributes."""
+
+    def __init__(self, ids: Array, items: Mapping[int, Item], catalog: "Catalog") -> None:
+        self.codes, firsts = number(ids)
+        self.items: list[Item] = [items[item] for item in ids[firsts].tolist()]
+        self._catalog = catalog
+
+    def __call__(self, attribute: Callable[[Item], Any], dtype: Any = np.int64) -> Array:
+        values = np.array([attribute(item) for item in self.items], dtype)
+        if len(values) and (values == values[0]).all():
+            return np.broadcast_to(values[:1], len(self.codes))
+        return values[self.codes]
+
+    def split(self, attribute: Callable[[Item], Hashable]) -> Iterator[tuple[Any, Ints | slice]]:
+        """Each distinct value of an attribute, with the rows that have it."""
+        values: dict[Hashable, int] = {}
+        codes = np.array([values.setdefault(attribute(item), len(values)) for item in self.items])
+        for value, code in values.items():
+            all_alike = len(values) == 1
+            yield value, slice(None) if all_alike else np.flatnonzero((codes == code)[self.codes])
+
+    def in_calendar(self, compute: Callable[..., Array], *columns: Array) -> Ints:
+        """`compute(calendar, *columns)` for each row, in its own series' calendar."""
+        result = np.empty(len(self.codes), np.int64)
+        for calendar, rows in self.split(lambda item: self._catalog.owner(item).calendar):
+            result[rows] = compute(calendar, *(column[rows] for column in columns))
+        return result
+
+    def wall(self, instants: Array) -> Ints:
+        return self.in_calendar(lambda calendar, at: times.to_wall(at, calendar.zone), instants)
+
+    def day_start(self, days: Array) -> Ints:
+        return self.in_calendar(
+            lambda calendar, day: times.from_wall(day * times.DAY, calendar.zone), days
+        )
+
+    def period_end(self, instants: Array) -> Ints:
+        return self.in_calendar(lambda calendar, at: calendar.shift(at, 1), instants)
+
+
+class Catalog:
+    """Held in memory. New numbers are given out here, which is safe under the writer's lock."""
+
+    def __init__(
+        self,
+        series: Sequence[Series] = (),
+        tracks: Sequence[Track] = (),
+        groups: Sequence[tuple[int, str]] = (),
+    ) -> None:
+        self.series = {item.id: item for item in series}
+        self.tracks = {item.id: item for item in tracks}
+        self.groups = {0: "{}", **dict(groups)}
+        self._unsaved: dict[type, set[int]] = {Series: set(), Track: set()}
+        self._saved_groups = len(self.groups)
+
+    @staticmethod
+    def read(connection: sa.Connection) -> "Catalog":
+        def rows(table: sa.TableClause, names: Sequence[str]) -> Sequence[Any]:
+            query = sa.select(*(_typed(table, name) for name in names)).order_by(table.c.id)
+            return connection.execute(query).all()
+
+        return Catalog(
+            [Series(*row) for row in rows(schema.series, _names(Series))],
+            [Track(*row) for row in rows(schema.tracks, _names(Track))],
+            [tuple(row) for row in rows(schema.group_values, ("id", "labels"))],
+        )
+
+    def save(self, connection: sa.Connection) -> None:
+        for kind, table, items in (
+            (Series, schema.series, self.series),
+            (Track, schema.tracks, self.tracks),
+        ):
+            names = _names(kind)
+            values = attrgetter(*names)
+            rows = [values(items[item]) for item in sorted(self._unsaved[kind])]
+            bulk.upsert(connection, table, ["id"], rows, names)
+            self._unsaved[kind].clear()
+        new_groups = [(i, self.groups[i]) for i in range(self._saved_groups, len(self.groups))]
+        bulk.upsert(connection, schema.group_values, ["id"], new_groups, ("id", "labels"))
+        self._saved_groups = len(self.groups)
+
+    def owner(self, item: Series | Track) -> Series:
+        return item if isinstance(item, Series) else self.series[item.series_id]
+
+    def group_labels(self, group: int) -> Mapping[str, str]:
+        return _labels(self.groups[group])
+
+    def of_series(self, ids: Array) -> Spread[Series]:
+        return Spread(ids, self.series, self)
+
+    def of_tracks(self, ids: Array) -> Spread[Track]:
+        return Spread(ids, self.tracks, self)
+
+    def audited_tracks(self) -> list[Track]:
+        """Every track that promises a coverage."""
+        return [track for track in self.tracks.values() if track.live and track.kind != QUANTILE]
+
+    def series_named(self, name: str) -> Series:
+        """The series of that name, which is added if it is new."""
+        if name not in self._series_ids:
+            self._series_ids[name] = self._put(Series(len(self.series) + 1, name)).id
+        return self.series[self._series_ids[name]]
+
+    def track_like(self, track: Track) -> Track:
+        """The track with the same key, or else this one, numbered and added."""
+        if track.key not in self._track_ids:
+            self._track_ids[track.key] = self._put(replace(track, id=len(self.tracks) + 1)).id
+        return self.tracks[self._track_ids[track.key]]
+
+    def group_id(self, labels: Mapping[str, str]) -> int:
+        text = json.dumps(labels, sort_keys=True, ensure_ascii=False)
+        group = self._group_ids.setdefault(text, len(self.groups))
+        self.groups[group] = text
+        return group
+
+    def update(self, item: Item, **changes: Any) -> Item:
+        if all(getattr(item, name) == value for name, value in changes.items()):
+            return item
+        if changes.get("live") is False:
+            if isinstance(item, Series):
+                self._series_ids.pop(item.name)
+            else:
+                self._track_ids.pop(item.key)
+        return self._put(replace(item, **changes))
+
+    def _put(self, item: Item) -> Item:
+        if isinstance(item, Series):
+            self.series[item.id] = item
+        else:
+            self.tracks[item.id] = item
+        self._unsaved[type(item)].add(item.id)
+        return item
+
+    @cached_property
+    def _series_ids(self) -> dict[str, int]:
+        return {item.name: item.id for item in self.series.values() if item.live}
+
+    @cached_property
+    def _track_ids(self) -> dict[tuple[int, str, str, float, bool], int]:
+        return {item.key: item.id for item in self.tracks.values() if item.live}
+
+    @cached_property
+    def _group_ids(self) -> dict[str, int]:
+        return {text: group for group, text in self.groups.items()}
+
+
+def _names(kind: type) -> list[str]:
+    return [field.name for field in fields(kind)]
+
+
+_FLAGS = {f.name for kind in (Series, Track) for f in fields(kind) if f.type is bool}
+
+
+def _typed(table: sa.TableClause, name: str) -> sa.ColumnElement[Any]:
+    return sa.type_coerce(table.c[name], sa.Boolean) if name in _FLAGS else table.c[name]

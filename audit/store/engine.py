@@ -1,0 +1,202 @@
+"""Opening the store: connections, transactions and the schema's version."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..errors import InputError, NoStoreError, UnreachableError
+
+VERSION_TABLE = "covaudit_version"
+_MIGRATIONS = "covaudit.migrations"
+_WRITER_LOCK = 0x636F7661  # any number that all writers share
+# A writer waits out the longest load instead of failing.
+_BUSY_SECONDS = 3600
+
+
+class Store:
+    """A SQLite or PostgreSQL store. Writers take turns; each reader sees one snapshot."""
+
+    def __init__(self, location: str | Path) -> None:
+        self.url = _url(str(location))
+        self.path = Path(self.url.database or "") if self.is_sqlite else None
+        self.name = str(self.path or self.url.set(query={}).render_as_string(hide_password=True))
+        self._engine = self._create_engine()
+        self._current = False
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self.url.get_backend_name() == "sqlite"
+
+    def exists(self) -> bool:
+        if self.path and not self.path.exists():
+            return False
+        with self._transaction(writes=False) as connection:
+            return _version(connection) is not None
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        if not self._current and not self.exists():
+            raise NoStoreError(
+                f"There is no store at {self.name}. Load a log with `covaudit ingest`, "
+                "or name another store with --store."
+            )
+        self._upgrade()
+        with self._transaction(writes=False) as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction that holds the one writer's lock. Creates the store if there is none."""
+        self._upgrade()
+        with self._transaction(writes=True) as connection:
+            yield connection
+
+    @contextmanager
+    def rehearse(self) -> Iterator[sa.Connection]:
+        """A write that is rolled back, and that creates no store."""
+        if not self.exists():
+            scratch = sa.create_engine("sqlite://")
+            with scratch.connect() as connection:
+                _migrate(connection)
+                yield connection
+            scratch.dispose()
+            return
+        with self.write() as connection:
+            yield connection
+            connection.rollback()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _create_engine(self) -> sa.Engine:
+        if self.is_sqlite:
+            engine = sa.create_engine(self.url, connect_args={"timeout": _BUSY_SECONDS})
+            sa.event.listen(engine, "connect", _prepare_sqlite)
+            return engine
+        try:
+            return sa.create_engine(
+                self.url, pool_pre_ping=True, max_overflow=50, connect_args={"connect_timeout": 10}
+            )
+        except ImportError:
+            raise InputError(
+                "A PostgreSQL store needs its driver. Install covaudit with the `postgres` extra."
+            ) from None
+
+    @contextmanager
+    def _transaction(self, *, writes: bool) -> Iterator[sa.Connection]:
+        driver = self._engine.dialect.loaded_dbapi
+        try:
+            with self._engine.connect() as connection:
+                connection.exec_driver_sql(self._opening_statement(writes=writes))
+                yield connection
+                connection.commit()
+        except (sa.exc.DBAPIError, driver.Error) as error:
+            cause = getattr(error, "orig", error)
+            broken = (driver.OperationalError, driver.InterfaceError)
+            if not isinstance(cause, broken) and type(cause) is not sqlite3.DatabaseError:
+                raise
+            detail = str(cause).strip().splitlines()[0]
+            raise UnreachableError(
+                f"The store at {self.name} could not be used: {detail}. Nothing was changed. "
+                "Check --store, that the database is up and that its disk has room."
+            ) from None
+
+    def _opening_statement(self, *, writes: bool) -> str:
+        if self.is_sqlite:
+            # A deferred transaction that later writes fails at once if another writer came first.
+            return "BEGIN IMMEDIATE" if writes else "BEGIN"
+        if writes:
+            return f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+        return "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+    def _upgrade(self) -> None:
+        if self._current:
+            return
+        with self._transaction(writes=False) as connection:
+            version = _version(connection)
+            if version is None and sa.inspect(connection).get_table_names():
+                raise InputError(
+                    f"{self.name} holds other tables and is not a covaudit store. Give --store a "
+                    "new file, or an empty database or schema; to load from this one, use `ingest`."
+                )
+        if version is not None and version not in _revisions():
+            raise InputError(
+                f"The store at {self.name} was made by a newer covaudit (schema {version}; this "
+                f"one knows up to {_revisions()[-1]}). Upgrade covaudit. The store is unchanged."
+            )
+        if version is None and self.is_sqlite:
+            self._use_write_ahead_log()
+        if version != _revisions()[-1]:
+            with self._transaction(writes=True) as connection:
+                _migrate(connection)
+        self._current = True
+
+    def _use_write_ahead_log(self) -> None:
+        """Readers and the writer then never block each other. The mode stays with the file."""
+        while True:
+            try:
+                with self._engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA page_size = 16384")
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                return
+            except sa.exc.OperationalError as error:
+                # SQLite does not wait for this lock when two processes create a store at once.
+                if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+                    raise UnreachableError(
+                        f"A store could not be created at {self.name}: {error.orig}. "
+                        "Check that the folder can be written to and that its disk has room."
+                    ) from None
+
+
+def _url(location: str) -> sa.URL:
+    if "://" not in location:
+        url = sa.URL.create("sqlite", database=str(Path(location).expanduser()))
+    else:
+        try:
+            url = sa.make_url(location)
+        except (sa.exc.ArgumentError, ValueError):
+            raise InputError(
+                "The store's URL cannot be read. Write it as postgresql://user@host/database."
+            ) from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ".", ":memory:"):
+        raise InputError(
+            "The store must be a SQLite file or a PostgreSQL database. "
+            "Other databases can be loaded from, with `ingest URL --table NAME`."
+        )
+    return url
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    connection.isolation_level = None  # transactions are begun explicitly
+    connection.execute("PRAGMA cache_size = -65536")
+    connection.execute("PRAGMA journal_size_limit = 67108864")
+
+
+def _version(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table(VERSION_TABLE):
+        return None
+    return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+
+
+@cache
+def _revisions() -> list[str]:
+    """Read from the scripts' names, since importing Alembic would slow every command."""
+    scripts = resources.files(f"{_MIGRATIONS}.versions").iterdir()
+    return sorted(script.name[:4] for script in scripts if script.name[:4].isdigit())
+
+
+def _migrate(connection: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+    config.set_main_option("script_location", f"{_MIGRATIONS}:.")
+    command.upgrade(config, "head")

@@ -1,0 +1,116 @@
+"""Declared outages: rows that count as neither hit nor miss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sqlalchemy as sa
+
+from .. import times
+from ..actors import Actor
+from ..arrays import Bools
+from ..columns import Columns
+from ..errors import InputError
+from . import bulk, events, schema
+from .catalog import Catalog, Spread, Track
+from .selection import TRACK_KEYS, Where
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """`starts` and `ends` are kept as typed, since a time without an offset is local to each series."""
+
+    id: int
+    seq: int
+    scope: Where
+    starts: str
+    ends: str
+    reason: str
+    author: str
+    created_at: int
+    revoked_seq: int | None
+
+    def window(self, zone: str) -> tuple[int, int]:
+        """The first and last target times that it covers."""
+        return window(self.starts, self.ends, zone)
+
+
+def window(starts: str, ends: str, zone: str) -> tuple[int, int]:
+    return times.parse_moment(starts, zone), times.parse_moment(ends, zone, day_ends=True)
+
+
+def read(connection: sa.Connection) -> list[Exclusion]:
+    table = schema.exclusions
+    return [
+        Exclusion(**{**row, "scope": Where.parse(row["scope"])})
+        for row in connection.execute(sa.select(table).order_by(table.c.id)).mappings()
+    ]
+
+
+def standing(connection: sa.Connection, seq: int | None = None) -> list[Exclusion]:
+    """Those in force now, or at a sequence number."""
+    if seq is None:
+        return [item for item in read(connection) if item.revoked_seq is None]
+    return [item for item in read(connection) if item.seq <= seq < (item.revoked_seq or seq + 1)]
+
+
+def add(
+    connection: sa.Connection,
+    scope: Where,
+    *,
+    starts: str,
+    ends: str,
+    reason: str,
+    actor: Actor,
+    now: int,
+) -> Exclusion:
+    table = schema.exclusions
+    facts = {
+        "id": bulk.next_id(connection, table.c.id),
+        "scope": dict(scope.values),
+        "starts": starts,
+        "ends": ends,
+        "reason": reason,
+    }
+    seq = events.append(connection, "exclusion.added", facts, actor=actor, now=now)
+    connection.execute(table.insert().values(**facts, seq=seq, author=actor.name, created_at=now))
+    return read(connection)[-1]
+
+
+def revoke(
+    connection: sa.Connection, exclusion_id: int, *, reason: str, actor: Actor, now: int
+) -> Exclusion:
+    found = [item for item in standing(connection) if item.id == exclusion_id]
+    if not found:
+        raise InputError(
+            f"No exclusion {exclusion_id} is in force. `covaudit exclusions list` shows them."
+        )
+    facts = {"id": exclusion_id, "reason": reason}
+    seq = events.append(connection, "exclusion.revoked", facts, actor=actor, now=now)
+    table = schema.exclusions
+    connection.execute(table.update().where(table.c.id == exclusion_id).values(revoked_seq=seq))
+    return found[0]
+
+
+def excluded(
+    catalog: Catalog, tracks: Spread[Track], rows: Columns, exclusions: Sequence[Exclusion]
+) -> Bools:
+    """Which rows any of the exclusions covers."""
+    result = np.zeros(rows.size, bool)
+    target = rows["target_time"]
+    for exclusion in exclusions:
+        first, last = exclusion.window("UTC")
+        near = np.flatnonzero((target >= first - times.DAY) & (target <= last + times.DAY))
+        if not len(near):
+            continue
+        admitted = np.array([exclusion.scope.admits(catalog, track) for track in tracks.items])
+        near = near[admitted[tracks.codes[near]]]
+        candidates = rows.only("track", "target_time", "group", "actual_group").take(near)
+        groups = [key for key in exclusion.scope.values if key not in TRACK_KEYS]
+        inside = exclusion.scope.rows(catalog, candidates, groups)
+        by_zone = catalog.of_tracks(candidates["track"]).split(lambda t: catalog.owner(t).zone)
+        for zone, part in by_zone:
+            first, last = exclusion.window(zone)
+            inside[part] &= (target[near[part]] >= first) & (target[near[part]] <= last)
+        result[near[inside]] = True
+    return result

@@ -1,0 +1,118 @@
+"""Reading and writing forecasts and actuals."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from ..arrays import combine, number, order_by
+from ..columns import Columns
+from . import bulk, schema
+from .catalog import SET, Catalog, Spread
+from .spans import Spans
+
+FORECAST_KEY = ("track", "target_time", "issued_at", "case")
+ACTUAL_KEY = ("series", "target_time", "case")
+# What scoring needs.
+FORECAST_FACTS = (
+    *FORECAST_KEY,
+    *("group", "lower", "upper", "served_lower", "served_upper", "prediction_set"),
+)
+ACTUAL_FACTS = (*ACTUAL_KEY, "version", "known_at", "group", "load", "actual", "label")
+
+_STORED_AS = {
+    "track": "track_id",
+    "series": "series_id",
+    "case": "case_key",
+    "group": "group_id",
+    "load": "load_id",
+}
+_INT = np.int64
+
+
+def stored_names(rows: Columns, table: sa.TableClause) -> Columns:
+    renamed = {_STORED_AS.get(name, name): column for name, column in rows.items()}
+    return Columns({name: column for name, column in renamed.items() if name in table.c})
+
+
+def insert(connection: sa.Connection, table: sa.TableClause, rows: Columns, load: int) -> None:
+    rows = Columns(rows, load=np.broadcast_to(_INT(load), rows.size))
+    bulk.insert(connection, table, stored_names(rows, table))
+
+
+def read_forecasts(
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    *,
+    seq: int | None = None,
+    details: bool = False,
+) -> Columns:
+    """The forecasts in spans of tracks, in key order; with `seq`, those that stood then.
+
+    `details` adds the columns that scoring does not need.
+    """
+    tracks = catalog.of_tracks(spans.owner)
+    wanted: dict[str, Any] = dict.fromkeys(("track", "target_time", "issued_at", "group"), _INT)
+    wanted |= {"lower": float, "upper": float}
+    if any(catalog.owner(track).has_cases for track in tracks.items):
+        wanted["case"] = object
+    if any(track.has_served for track in tracks.items):
+        wanted |= {"served_lower": float, "served_upper": float}
+    if any(track.kind == SET for track in tracks.items):
+        wanted |= {"prediction_set": object} | ({"probabilities": object} if details else {})
+    if details:
+        wanted |= {"point": float, "scale": float, "correction": object, "load": _INT}
+    rows = _read(connection, "forecasts", "track_id", spans, tracks, wanted, seq)
+    return rows.take(order_by(rows.key(*FORECAST_KEY)))
+
+
+def read_actuals(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, *, seq: int | None = None
+) -> Columns:
+    """Every version of the actuals in spans of series, in no particular order."""
+    series = catalog.of_series(spans.owner)
+    names = ("series", "target_time", "version", "known_at", "group", "load")
+    wanted: dict[str, Any] = dict.fromkeys(names, _INT) | {"actual": float, "label": object}
+    if any(item.has_cases for item in series.items):
+        wanted["case"] = object
+    rows = _read(connection, "actuals", "series_id", spans, series, wanted, seq)
+    if not np.isnan(rows["actual"]).any():
+        del rows["label"]
+    return rows
+
+
+def _read(
+    connection: sa.Connection,
+    table: str,
+    owner: str,
+    spans: Spans,
+    spread: Spread[Any],
+    wanted: Mapping[str, Any],
+    seq: int | None,
+) -> Columns:
+    firsts, lasts = spread.day_start(spans.first), spread.day_start(spans.last + 1) - 1
+    names = ", ".join(f'r."{_STORED_AS.get(name, name)}"' for name in wanted)
+
+    def query(source: str) -> str:
+        return f"SELECT {names} FROM " + bulk.within(
+            source, owner, "target_time", spans.owner, firsts, lasts
+        )
+
+    if seq is None:
+        return bulk.fetch(connection, query(table), wanted)
+    stood = f" AND r.load_id <= {newest_load(connection, seq)}"
+    # An undone row that a later load also supplied is in both tables. The copy with the earlier
+    # load is the one that stood at the time.
+    undone = f"{query(f'undone_{table}')}{stood} AND r.undone_seq > {int(seq)} ORDER BY r.load_id"
+    rows = Columns.concat(
+        bulk.fetch(connection, text, wanted) for text in (undone, query(table) + stood)
+    )
+    key = FORECAST_KEY if table == "forecasts" else (*ACTUAL_KEY, "version")
+    return rows.take(number(combine(rows.key(*key)))[1])
+
+
+def newest_load(connection: sa.Connection, seq: int) -> int:
+    newest = sa.select(sa.func.max(schema.loads.c.id)).where(schema.loads.c.seq <= seq)
+    return int(connection.scalar(newest) or 0)

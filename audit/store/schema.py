@@ -1,0 +1,55 @@
+"""The tables of logged rows, as queries see them. Migrations alone create and change them."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+
+def _table(name: str, *columns: str, json: tuple[str, ...] = ()) -> sa.TableClause:
+    typed: list[sa.ColumnClause[Any]] = [sa.column(column, sa.JSON) for column in json]
+    return sa.table(name, *map(sa.column, columns), *typed)
+
+
+FORECAST_COLUMNS = (
+    *("track_id", "target_time", "issued_at", "case_key", "lower", "upper", "point", "scale"),
+    *("served_lower", "served_upper", "correction", "prediction_set", "probabilities"),
+    *("group_id", "load_id"),
+)
+ACTUAL_COLUMNS = (
+    *("series_id", "target_time", "case_key", "version", "actual", "label", "known_at"),
+    *("group_id", "load_id"),
+)
+
+events = _table("events", "seq", "at", "type", "actor", "actor_verified", "data", "hash")
+loads = _table(
+    "loads",
+    *("id", "seq", "source", "checksum", "loaded_at", "actor"),
+    *("loaded", "duplicate", "rejected", "undone_seq"),
+    json=("replaced",),
+)
+rejected_rows = _table("rejected_rows", "load_id", "line", "reason", "text")
+repeats = _table("repeats", "load_id", "part", "table_name", "keys")
+series = _table(
+    "series",
+    *("id", "name", "live", "zone", "zone_stated", "period", "period_basis", "unit"),
+    *("had_bare_stamps", "week_end", "has_cases", "last_actual"),
+    *("period_sample", "groups", "horizon_schemes"),
+)
+tracks = _table(
+    "tracks",
+    *("id", "series_id", "model", "horizon", "level", "kind", "lower_quantile", "upper_quantile"),
+    *("live", "nowcasts", "has_served", "rows", "first_target", "last_target", "step", "hours"),
+    "weekends",
+)
+group_values = _table("group_values", "id", "labels")
+forecasts = _table("forecasts", *FORECAST_COLUMNS)
+actuals = _table("actuals", *ACTUAL_COLUMNS)
+undone_forecasts = _table("undone_forecasts", *FORECAST_COLUMNS, "undone_seq")
+undone_actuals = _table("undone_actuals", *ACTUAL_COLUMNS, "undone_seq")
+exclusions = _table(
+    "exclusions",
+    *("id", "seq", "starts", "ends", "reason", "author", "created_at", "revoked_seq"),
+    json=("scope",),
+)
+rollups = _table("rollups", "hourly", "track_id", "block", "cells")
+changes = _table("changes", "seq", "track_id", "first_day")

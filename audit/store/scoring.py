@@ -1,0 +1,178 @@
+"""Forecasts joined to their actuals and given an outcome, for roll-ups and questions alike."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import sqlalchemy as sa
+
+from ..arrays import Array, Ints, find
+from ..columns import Columns
+from ..stats import outcomes
+from ..times import DAY, HOUR, NO_TIME
+from . import exclusions, loads, rows, schedule
+from .catalog import SET, Catalog, Spread, Track
+from .exclusions import Exclusion
+from .spans import Spans
+from .versions import newest_versions, ordered_versions
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """Which state of the log to score. The default is the present, as it was served."""
+
+    as_of: Ints | None = None  # by series id: only what was known at that instant
+    seq: int | None = None  # only what the store held at that sequence number
+    raw: bool = False  # the raw bounds, also where served ones are logged
+
+    @property
+    def is_present(self) -> bool:
+        return self.as_of is None and self.seq is None and not self.raw
+
+
+PRESENT = Viewpoint()
+
+
+def scored_rows(
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    viewpoint: Viewpoint = PRESENT,
+    *,
+    details: bool = False,
+    open_ended: bool = False,
+) -> Columns:
+    """The forecasts in spans of tracks as `score` gives them, followed by the skipped targets."""
+    forecasts = rows.read_forecasts(connection, catalog, spans, seq=viewpoint.seq, details=details)
+    skipped = schedule.skipped_targets(catalog, spans, forecasts, open_ended=open_ended)
+    versions = actual_versions(connection, catalog, spans.by_series(catalog), seq=viewpoint.seq)
+    if viewpoint.as_of is not None:
+        versions = versions.take(versions["known"] <= viewpoint.as_of[versions["series"]])
+        forecasts = _due_by(catalog, forecasts, "issued_at", viewpoint.as_of)
+        skipped = _due_by(catalog, skipped, "target_time", viewpoint.as_of)
+    standing = exclusions.standing(connection, viewpoint.seq)
+    return score(catalog, forecasts, skipped, versions, standing, raw=viewpoint.raw)
+
+
+def scan(
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    viewpoint: Viewpoint = PRESENT,
+    *,
+    whole_series: bool = False,
+) -> Iterator[Columns]:
+    """`scored_rows` in batches of bounded size."""
+    for batch in spans.in_batches(catalog, whole_series=whole_series):
+        yield scored_rows(connection, catalog, batch, viewpoint)
+
+
+def actual_versions(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, *, seq: int | None = None
+) -> Columns:
+    """Every version of the actuals in spans of series, oldest first, with when it was `known`."""
+    stored = rows.read_actuals(connection, catalog, spans, seq=seq)
+    return ordered_versions(catalog, stored, loads.load_times(connection))
+
+
+def _due_by(catalog: Catalog, forecasts: Columns, column: str, as_of: Ints) -> Columns:
+    tracks = catalog.of_tracks(forecasts["track"])
+    kept = forecasts[column] <= as_of[tracks(lambda track: track.series_id)]
+    # A nowcast's issue time is nominal: a hub's reference date follows its submissions by days.
+    return forecasts.take(kept | ((column == "issued_at") & tracks(lambda t: t.nowcasts, bool)))
+
+
+def score(
+    catalog: Catalog,
+    forecasts: Columns,
+    skipped: Columns,
+    versions: Columns,
+    standing: Sequence[Exclusion],
+    *,
+    raw: bool = False,
+) -> Columns:
+    """Add `actual`, `actual_group`, local `day` and `hour`, `outcome`, `width` and `score`."""
+    result = Columns(forecasts)
+    tracks = catalog.of_tracks(result["track"])
+    _join_actuals(result, tracks, newest_versions(versions))
+    _judge(result, tracks, raw=raw)
+    if "issued_at" in result:
+        suspect = np.flatnonzero(result["issued_at"] > result["target_time"])
+        some = catalog.of_tracks(result["track"][suspect])
+        issued = result["issued_at"][suspect]
+        late = (issued >= some.period_end(result["target_time"][suspect])) & (issued != NO_TIME)
+        result["outcome"][suspect[late & ~some(lambda t: t.nowcasts, bool)]] |= outcomes.LATE
+    if skipped.size:
+        nothing = np.zeros(skipped.size)
+        gaps = Columns(skipped, width=nothing, score=nothing)
+        gaps["outcome"] = np.full(skipped.size, outcomes.MISSING | outcomes.PENDING, np.uint8)
+        gaps["known"] = gaps["load"] = np.zeros(skipped.size, np.int64)
+        result = Columns.concat([result, gaps.only(*result)])
+        result |= {name: result.optional(name) for name in ("lower", "upper", "actual")}
+        tracks = catalog.of_tracks(result["track"])
+    if standing:
+        result["outcome"][exclusions.excluded(catalog, tracks, result, standing)] |= (
+            outcomes.EXCLUDED
+        )
+    wall = tracks.wall(result["target_time"])
+    result["day"] = wall // DAY
+    result["hour"] = wall // HOUR - result["day"] * 24
+    return result
+
+
+def audited_bounds(forecasts: Columns) -> tuple[Array, Array]:
+    """What was served where that is logged, else the raw bounds."""
+
+    def bound(side: str) -> Array:
+        served = forecasts.get(f"served_{side}")
+        own = forecasts[side]
+        return own if served is None else np.where(np.isnan(served), own, served)
+
+    return bound("lower"), bound("upper")
+
+
+def _join_actuals(forecasts: Columns, tracks: Spread[Track], actuals: Columns) -> None:
+    series = tracks(lambda track: track.series_id)
+    match = find([series, *forecasts.key("target_time", "case")], actuals.key(*rows.ACTUAL_KEY))
+    for name, column, blank in (
+        ("actual", "actual", np.nan),
+        ("known", "known", NO_TIME),
+        ("label", "label", None),
+        ("actual_group", "group", 0),
+    ):
+        if column in actuals:
+            forecasts[name] = np.append(actuals[column], np.array([blank]))[match]
+
+
+def _judge(forecasts: Columns, tracks: Spread[Track], *, raw: bool) -> None:
+    lower, upper = (forecasts["lower"], forecasts["upper"]) if raw else audited_bounds(forecasts)
+    actual = forecasts["actual"]
+    two_sided = tracks(lambda track: not track.one_sided, bool)
+    outcome = outcomes.classify(lower, upper, actual, two_sided)
+    width = outcomes.width(lower, upper)
+    score = outcomes.interval_score(
+        lower,
+        upper,
+        actual,
+        tracks(lambda track: track.lower_quantile, float),
+        tracks(lambda track: track.upper_quantile, float),
+    )
+    width[~np.isfinite(width)] = 0
+    score[~np.isfinite(score)] = 0
+    if "prediction_set" in forecasts:
+        sets = np.flatnonzero(tracks(lambda track: track.kind == SET, bool))
+        members = cache(lambda text: frozenset(json.loads(text)))
+        offered = [members(text) for text in forecasts["prediction_set"][sets]]
+        # Classes named by numbers look like any other actual when they come in a file of their own.
+        labels = [
+            label if math.isnan(number) else f"{number:.15g}"
+            for label, number in zip(
+                forecasts.optional("label", object)[sets], actual[sets].tolist(), strict=True
+            )
+        ]
+        outcome[sets] = [outcomes.set_side(*pair) for pair in zip(offered, labels, strict=True)]
+        width[sets] = [len(one) for one in offered]
+    forecasts |= {"outcome": outcome, "width": width, "score": score}

@@ -1,0 +1,103 @@
+import json
+import os
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from machine import unavailable
+from postgres import Postgres, binaries
+
+from covaudit.actions.audit import Audit
+from covaudit.cli.main import main
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """No test sees the developer's store or settings."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("COVAUDIT_STORE", raising=False)
+    monkeypatch.delenv("COVAUDIT_CONFIG", raising=False)
+
+
+@pytest.fixture(scope="session")
+def real_data(pytestconfig):
+    folder = os.environ.get("COVAUDIT_TEST_DATA")
+    if not folder:
+        pytest.skip("COVAUDIT_TEST_DATA does not name a folder of public forecast logs")
+    return (pytestconfig.invocation_params.dir / folder).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if binaries() is None:
+        unavailable("PostgreSQL is not installed")
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store_url(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "store.db")
+    return request.getfixturevalue("postgres").new_database()
+
+
+class Clock:
+    def __init__(self):
+        self.set("2030-01-01")
+
+    def set(self, moment):
+        parsed = datetime.fromisoformat(moment)
+        self.now = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def audit(store_url, clock):
+    with Audit(store_url, clock=clock) as opened:
+        yield opened
+
+
+@pytest.fixture
+def sqlite_audit(tmp_path, clock):
+    """For what does not depend on the store's engine."""
+    with Audit(tmp_path / "store.db", clock=clock) as opened:
+        yield opened
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, in the test's own folder."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main(
+                [str(part) if isinstance(part, Path | int | float) else part for part in arguments]
+            )
+        return Ran(ended.value.code or 0, *capsys.readouterr())
+
+    return run
