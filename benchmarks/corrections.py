@@ -2,7 +2,7 @@
 
     python benchmarks/corrections.py DATA_FOLDER [logs] [held-out] [digits] [verdicts] [speed]
 
-`logs` and `digits` need the peers: install covaudit, mapie and crepes in an environment of their own.
+`logs` and `digits` need the peers: install covaudit, mapie and crepes in a separate environment.
 """
 
 import sys
@@ -20,6 +20,7 @@ from error_models import MODELS
 from replays import DAY, HOUR
 
 from covaudit.conformal.methods import INTERVAL_METHODS, Recipe
+from covaudit.conformal.rank import conformal_rank
 from covaudit.conformal.sets import replay_sets
 
 CALIBRATION_DAYS = 58
@@ -163,8 +164,23 @@ def digits(_):
         except ValueError:
             found.append(None)
         differing = ["refuses" if s is None else str((s != own).any(axis=1).sum()) for s in found]
-        rows.append([str(size), str(len(own)), *differing])
-    table(["Calibration rows", "New cases", "Sets unlike crepes'", "Sets unlike MAPIE's"], rows)
+        scores = np.append(np.sort(1 - model.predict_proba(x)[np.arange(size), y]), np.inf)
+        matching = [
+            str(rank)
+            for rank, threshold in enumerate(scores, 1)
+            if (found[0] == (1 - model.predict_proba(x_new) <= threshold)).all()
+        ]
+        rows.append([str(size), str(conformal_rank(size, 0.1)), *differing, ", ".join(matching)])
+    table(
+        [
+            "Calibration rows",
+            "Right rank",
+            "Unlike crepes",
+            "Unlike MAPIE",
+            "Rank that crepes used",
+        ],
+        rows,
+    )
 
 
 def verdicts(_):

@@ -1,5 +1,327 @@
-"""corrections."""
+"""recalibrate and corrections."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .common import (
+    ConfigOption,
+    Format,
+    FormatOption,
+    SinceOption,
+    StoreOption,
+    UntilOption,
+    WhereOption,
+    open_audit,
+    pairs,
+    say,
+    show,
+    text_option,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
 app = typer.Typer()
+lifecycle = typer.Typer(help="Propose, approve, revoke and apply corrections.")
+app.add_typer(lifecycle, name="corrections", no_args_is_help=True)
+
+Text = str | None
+Texts = list[str] | None
+Id = Annotated[int, typer.Argument(metavar="ID", help="The correction.")]
+Method = Annotated[
+    Text,
+    text_option(
+        "--method",
+        metavar="M",
+        help="adaptive (the default), aci, split, normalized, cqr, weighted or bootstrap; for "
+        "sets lac (the default), aps or raps. `recalibrate` also takes all.",
+    ),
+]
+By = Annotated[
+    Text, text_option("--by", metavar="KEY", help="Mondrian: hour, weekday, a group or class.")
+]
+Gamma = Annotated[float | None, text_option("--gamma", metavar="G", help="ACI's step per issue.")]
+Lead = Annotated[
+    Text,
+    text_option(
+        "--lead",
+        metavar="1h",
+        help="For rows without an issue time: how long before their period they were issued.",
+    ),
+]
+Aci = Annotated[bool, typer.Option("--aci", help="Steer a fixed-level method's level with ACI.")]
+Uncapped = Annotated[bool, typer.Option("--uncapped", help="Let ACI's band become infinite.")]
+Window = Annotated[
+    int | None, text_option("--window", metavar="N", help="Use the newest N scores.")
+]
+HalfLife = Annotated[
+    float | None,
+    text_option(
+        "--half-life",
+        metavar="DAYS",
+        help="weighted: a score's weight halves in this many days, or periods if longer.",
+    ),
+]
+Weight = Annotated[
+    Text,
+    text_option(
+        "--weight", metavar="GROUP", help="weighted: the group that holds each row's weight."
+    ),
+]
+Minimum = Annotated[
+    float | None, text_option("--minimum", metavar="X", help="No bound goes below this.")
+]
+Maximum = Annotated[
+    float | None, text_option("--maximum", metavar="X", help="No bound goes above this.")
+]
+RankPenalty = Annotated[
+    float | None,
+    text_option("--rank-penalty", metavar="X", help="raps: the penalty per rank. Default: 0.01."),
+]
+FreeRanks = Annotated[
+    int | None,
+    text_option("--free-ranks", metavar="N", help="raps: the ranks without penalty. Default: 2."),
+]
+Note = Annotated[
+    Text, text_option("--note", "--reason", metavar="TEXT", help="Why, for the event log.")
+]
+Author = Annotated[Text, text_option("--author", metavar="NAME", help="Default: your user name.")]
+Revision = Annotated[
+    int | None, text_option("--revision", metavar="N", help="Default: the newest.")
+]
+
+_TRACK = ("series", "model", "horizon", "level")
+_LISTED = ("id", *_TRACK, "status", "method", "revision", "origin", "recommended", "suggestion")
+_RECIPE = (
+    "by",
+    "gamma",
+    "lead",
+    "aci",
+    "uncapped",
+    "window",
+    "half_life",
+    "weight",
+    "minimum",
+    "maximum",
+    "rank_penalty",
+    "free_ranks",
+)
+_MOST_EXPLAINED = 20
+
+
+def _effects(table: "pd.DataFrame") -> list[str]:
+    """The figures to print, which lead with active coverage where zero-width rows flatter it."""
+    differs = not table.empty and not table["picp_after"].equals(table["picp_active_after"])
+    figures = ("picp_active" if differs else "picp", "mpiw", "interval_score")
+    names = [f"{figure}_{side}" for figure in figures for side in ("before", "after")]
+    return [name for name in names if name in table and table[name].notna().any()]
+
+
+@app.command()
+def recalibrate(
+    context: typer.Context,
+    method: Method = None,
+    by: By = None,
+    gamma: Gamma = None,
+    lead: Lead = None,
+    rows: Annotated[
+        Text, text_option(metavar="FILE", help="Write every forecast to a CSV.")
+    ] = None,
+    aci: Aci = False,
+    uncapped: Uncapped = False,
+    window: Window = None,
+    half_life: HalfLife = None,
+    weight: Weight = None,
+    minimum: Minimum = None,
+    maximum: Maximum = None,
+    rank_penalty: RankPenalty = None,
+    free_ranks: FreeRanks = None,
+    where: WhereOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Replay a correction on the log, and show its effect. Changes nothing."""
+    from ..explain.corrections import advice
+
+    options = {name: context.params[name] for name in _RECIPE}
+    with open_audit(store, config) as audit:
+        table = audit.recalibrate(
+            method, where=where, since=since, until=until, rows=rows, **options
+        )
+    compared = ("picp_worst_hour_after", "capped") if method == "all" else ()
+    show(table, output, brief=[*_TRACK, "method", "recommended", "n", *_effects(table), *compared])
+    if output is Format.TABLE and not table.empty:
+        say(*advice(table, most=_MOST_EXPLAINED))
+
+
+@lifecycle.command("list")
+def list_corrections(
+    status: Annotated[
+        Text, text_option(metavar="S", help="proposed, approved, superseded, revoked or expired.")
+    ] = None,
+    where: WhereOption = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """List corrections, ended ones too."""
+    with open_audit(store, config) as audit:
+        show(audit.corrections(where=where, status=status), output, brief=_LISTED)
+
+
+@lifecycle.command("show")
+def show_correction(
+    correction: Id,
+    revision: Revision = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Print one correction with its rule, as JSON."""
+    with open_audit(store, config) as audit:
+        print(json.dumps(audit.correction(correction, revision=revision)))
+
+
+@lifecycle.command()
+def current(
+    where: WhereOption = None, store: StoreOption = None, config: ConfigOption = None
+) -> None:
+    """Print the approved corrections with their rules, as JSON."""
+    with open_audit(store, config) as audit:
+        print(json.dumps(audit.current_corrections(where=where)))
+
+
+@lifecycle.command()
+def propose(
+    context: typer.Context,
+    method: Method = None,
+    by: By = None,
+    gamma: Gamma = None,
+    lead: Lead = None,
+    aci: Aci = False,
+    uncapped: Uncapped = False,
+    window: Window = None,
+    half_life: HalfLife = None,
+    weight: Weight = None,
+    minimum: Minimum = None,
+    maximum: Maximum = None,
+    rank_penalty: RankPenalty = None,
+    free_ranks: FreeRanks = None,
+    where: WhereOption = None,
+    note: Note = None,
+    author: Author = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Propose a correction for each chosen track; of more than 20, for those that earn one."""
+    options = {name: context.params[name] for name in _RECIPE}
+    with open_audit(store, config, name=author) as audit:
+        table = audit.propose(method, where=where, note=note, **options)
+    show(table, output, brief=_LISTED)
+    for row in table[~table["recommended"].astype(bool)].itertuples():
+        say(f"Correction {row.id} is not recommended. {row.reason}")
+
+
+@lifecycle.command()
+def approve(
+    correction: Id,
+    lasts: Annotated[Text, text_option(metavar="30d", help="Let it expire after this.")] = None,
+    note: Note = None,
+    author: Author = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Put a proposal in force, in place of its track's earlier correction."""
+    with open_audit(store, config, name=author) as audit:
+        show(audit.approve(correction, note=note, lasts=lasts), output, brief=_LISTED)
+
+
+@lifecycle.command()
+def revoke(
+    correction: Id,
+    note: Note = None,
+    author: Author = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """End an approved correction, or turn a proposal down."""
+    with open_audit(store, config, name=author) as audit:
+        show(audit.revoke(correction, note=note), output, brief=_LISTED)
+
+
+@lifecycle.command()
+def apply(
+    path: Annotated[str, typer.Argument(metavar="PATH", help="New forecasts, or - for stdin.")],
+    out: Annotated[
+        Text, text_option(metavar="FILE", help="Write a CSV, and print nothing.")
+    ] = None,
+    correction: Annotated[
+        int | None,
+        text_option("--id", metavar="ID", help="Try out this correction, approved or not."),
+    ] = None,
+    revision: Revision = None,
+    mapping: Annotated[
+        Texts, text_option("--map", metavar="ROLE=COLUMN", help="As for ingest.")
+    ] = None,
+    constants: Annotated[
+        Texts, text_option("--set", metavar="ROLE=VALUE", help="As for ingest.")
+    ] = None,
+    group: Annotated[Texts, text_option(metavar="COLUMN", help="As for ingest.")] = None,
+    stamps: Annotated[Text, text_option(metavar="start|end", help="As for ingest.")] = None,
+    date_order: Annotated[Text, text_option(metavar="dmy|mdy", help="As for ingest.")] = None,
+    decimal: Annotated[Text, text_option(metavar=".|,", help="As for ingest.")] = None,
+    sheet: Annotated[Text, text_option(metavar="NAME", help="As for ingest.")] = None,
+    encoding: Annotated[Text, text_option(metavar="NAME", help="As for ingest.")] = None,
+    output: FormatOption = Format.CSV,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Add the bounds to serve to a file of new forecasts. The result is ready for ingest."""
+    from ..actions.recalibration import iso_times, written
+    from ..explain.tables import to_csv
+
+    with open_audit(store, config) as audit:
+        table = audit.apply_corrections(
+            path,
+            correction=correction,
+            revision=revision,
+            map=pairs(mapping, "--map"),
+            set=pairs(constants, "--set"),
+            group=group or (),
+            stamps=stamps,
+            date_order=date_order,
+            decimal=decimal,
+            sheet=sheet,
+            encoding=encoding,
+        )
+    if out is None:
+        show(iso_times(table), output)
+    else:
+        with written(out) as file:
+            file.write(to_csv(iso_times(table)))
+    corrected = int(table["correction"].notna().sum())
+    raw = " The rest are served raw: their tracks have none in force." * (corrected < len(table))
+    say(f"{corrected:,} of {len(table):,} forecasts took a correction.{raw}")
+
+
+@lifecycle.command()
+def receipt(
+    correction: Annotated[
+        int | None, typer.Argument(metavar="[ID]", help="Default: all that were approved.")
+    ] = None,
+    where: WhereOption = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Show whether a correction helped: raw (before) against served (after) since its approval."""
+    with open_audit(store, config) as audit:
+        table = audit.receipts(correction, where=where)
+    show(table, output, brief=["id", *_TRACK, "method", "basis", "n", *_effects(table)])

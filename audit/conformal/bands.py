@@ -46,7 +46,7 @@ class Bands:
             self.upper_quantile,
             None if self.point is None else self.point[rows],
             None if self.scale is None else self.scale[rows],
-            {name: Labels(key.codes[rows], key.names) for name, key in self.keys.items()},
+            {name: key.part(rows) for name, key in self.keys.items()},
         )
 
     @cached_property

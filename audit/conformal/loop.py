@@ -3,7 +3,6 @@
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
 from math import inf, nan
 
 import numpy as np
@@ -68,40 +67,43 @@ def walk(
     step = steering.step / np.maximum(np.bincount(timeline.issue, share), 1)[issue]
     if steering.suit_delay:
         step *= np.minimum(PROMPT_ISSUES / timeline.delay, 1)
+    step[np.isnan(feedback.score)] = 0
+    target, cap = steering.alpha, steering.cap
     spare = np.full(len(issue), nan) if fallback is None else fallback[timeline.row]
     spare_miss = np.where(np.isnan(spare), feedback.raw_miss, feedback.needed > spare)
-    target = steering.alpha
-    counted = ~np.isnan(feedback.score)
-    versions = zip(
-        *map(_scalars, (timeline.place, feedback.score, feedback.needed, issue, step * counted)),
-        _scalars(step * (target - spare_miss) * (counted & steering.in_warm_up)),
-        strict=True,
-    )
-    learn, margin_at, largest, cap = memory.learn, memory.margin, memory.largest, steering.cap
-    margins, alphas, capped = array("d"), array("d"), []
-    moves = [0.0] * len(timeline.issued_at)
-    alpha = target
-    for arrivals in _scalars(np.diff(timeline.known, prepend=0)):
-        for place, score, needed, issued, gamma, spare_move in islice(versions, arrivals):
-            learn(place, score)
-            margin = margins[issued]
-            if needed <= margin:
+    spare_error = _scalars((target - spare_miss) * steering.in_warm_up)
+    # Issues that know the same versions share one answer. The first answer knows none.
+    asked = np.zeros(len(issue) + 1, bool)
+    asked[timeline.known] = asked[0] = True
+    answer_of = (np.cumsum(asked) - 1)[timeline.known]
+    columns = timeline.place, feedback.score, feedback.needed, answer_of[issue], step, asked[1:]
+    learn, margin_at, largest = memory.learn, memory.margin, memory.largest
+    margins, alphas, capped = array("d", [nan]), array("d", [target]), []
+    moves = array("d", bytes(8 * len(timeline.issued_at)))
+    alpha, after_miss, steers = target, target - 1, steering.step > 0
+    versions = zip(range(len(issue)), *map(_scalars, columns), strict=True)
+    for version, place, score, needed, answer, gamma, issue_follows in versions:
+        learn(place, score)
+        if steers:
+            issued = margins[answer]
+            if needed <= issued:
                 move = gamma * target
             else:
-                move = gamma * (target - 1) if margin == margin else spare_move
+                move = gamma * (after_miss if issued == issued else spare_error[version])
             alpha += move - moves[place]  # a revision takes back its predecessor's move
             moves[place] = move
-        margin = margin_at(alpha)
-        if margin == inf:
-            top = largest()
-            if cap or top != top:
-                margin = top
-                capped.append(len(margins))
-        margins.append(margin)
-        alphas.append(alpha)
+        if issue_follows:
+            margin = margin_at(alpha)
+            if margin == inf:
+                top = largest()
+                if cap or top != top:
+                    margin = top
+                    capped.append(len(margins))
+            margins.append(margin)
+            alphas.append(alpha)
     at_cap = np.zeros(len(margins), bool)
     at_cap[capped] = True
-    rows = np.append(timeline.issue, len(margins) - 1)
+    rows = answer_of[np.append(timeline.issue, -1)]
     found = np.asarray(margins)[rows]
     return Margins(
         found, np.asarray(alphas)[rows], at_cap[rows] & ~np.isnan(found), np.zeros(len(rows), bool)
@@ -130,7 +132,7 @@ def mondrian(
     if groups is None:
         return result, upcoming
     result.pooled[:] = ~np.isnan(result.margin)
-    versions_of = dict(Labels(groups.codes[timeline.row], groups.names).members())
+    versions_of = dict(groups.part(timeline.row).members())
     for name, rows in groups.members():
         if (versions := versions_of.get(name)) is None:
             continue

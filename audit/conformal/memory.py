@@ -48,9 +48,10 @@ class Window:
             insort(ordered, score)
 
     def margin(self, alpha: float) -> float:
-        n = len(self._ordered)
+        ordered = self._ordered
+        n = len(ordered)
         k = conformal_rank(n, alpha)
-        return inf if k > n or n < self._fewest else self._ordered[k - 1 if k > 0 else 0]
+        return inf if k > n or n < self._fewest else ordered[k - 1 if k > 0 else 0]
 
     def largest(self) -> float:
         return self._ordered[-1] if len(self._ordered) >= self._fewest else nan

@@ -164,6 +164,11 @@ class Recipe:
     def for_sets(self) -> bool:
         return self.method in SET_METHODS
 
+    @property
+    def steered(self) -> bool:
+        """Whether ACI moves the level of a method that would hold it fixed."""
+        return not METHODS[self.method].step and self.steering(0.1).step > 0
+
     def steering(self, alpha: float) -> Steering:
         """The default step shrinks with α, or one miss would cap a 99% band for months."""
         step = METHODS[self.method].step or (METHODS["aci"].step if self.aci else 0)

@@ -13,7 +13,7 @@ FLOAT_SLACK = 1e-14
 
 def conformal_rank(n: int, alpha: float) -> int:
     """k = ⌈(n + 1)(1 − α)⌉, such that float error cannot push a whole number up to the next."""
-    return ceil((n + 1) * (1 - alpha - FLOAT_SLACK))
+    return ceil((n + 1) * (1.0 - alpha - FLOAT_SLACK))
 
 
 def conformal_quantile(scores: ArrayLike, alpha: float) -> float:

@@ -1,11 +1,12 @@
 """Replay an interval method on a track's log, and state its current figures as a rule."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import floor, inf, log10, nan
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
 from .adaptive import cycle, fresh_until, learn_shape
 from .bands import Bands, Limits, Shape, correct
@@ -16,6 +17,7 @@ from .rule import BandRule, shapes_to_json, to_json
 from .timeline import Timeline
 
 ZEROS_THAT_SHOW_A_FLOOR = 5
+SEGMENT_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -35,35 +37,45 @@ class Replay:
 
 def replay(timeline: Timeline, bands: Bands, recipe: Recipe, *, step: int) -> Replay:
     """`step` is the spacing of the series' targets, in seconds."""
-    rows = np.flatnonzero(bands.correctable)
-    versions = np.flatnonzero(bands.correctable[timeline.row])
-
-    def spread_out(values: Array, default: Array | float) -> Array:
-        every = np.array(np.broadcast_to(default, len(bands.lower)))
-        every[rows] = values
-        return every
-
-    if len(versions):
-        whole = len(rows) == len(bands.lower)
+    if recipe.for_sets:
+        raise InputError(f"{recipe.method} corrects prediction sets. For bands, use adaptive.")
+    count = len(bands.lower)
+    lower, upper = bands.lower.copy(), bands.upper.copy()
+    flags, blanks = np.zeros((3, count), bool), np.full((2, count), nan)
+    result = Replay(lower, upper, flags[0], flags[1], flags[2], blanks[0], blanks[1], None)
+    for inside, own in _segments(timeline, bands.correctable, recipe):
+        rows, versions = np.flatnonzero(inside), np.flatnonzero(inside[timeline.row])
+        if not len(versions):
+            continue
+        whole = len(rows) == count
         part = (timeline, bands) if whole else (timeline.part(rows, versions), bands.part(rows))
         limits = _limits(timeline, recipe, rows)
         found = _Run(*part, recipe, step).replay(limits)
         if recipe.method == "adaptive":
             slow = _Run(*part, replace(recipe, method="aci", gamma=None), step).replay(limits)
             found = _while_fresh(found, slow, part[0], step)
-    else:
-        none, blank = np.zeros(len(rows), bool), np.full(len(rows), nan)
-        found = Replay(bands.lower[rows], bands.upper[rows], none, none, none, blank, blank, None)
-    return replace(
-        found,
-        lower=spread_out(found.lower, bands.lower),
-        upper=spread_out(found.upper, bands.upper),
-        corrected=spread_out(found.corrected, False),
-        capped=spread_out(found.capped, False),
-        pooled=spread_out(found.pooled, False),
-        alpha=spread_out(found.alpha, nan),
-        score=spread_out(found.score, nan),
-    )
+        for name in ("lower", "upper", "corrected", "capped", "pooled", "alpha", "score"):
+            getattr(result, name)[own] = getattr(found, name)[own[rows]]
+        result = replace(result, rule=found.rule, margin_error=found.margin_error)
+    return result
+
+
+def _segments(timeline: Timeline, rows: Bools, recipe: Recipe) -> Iterator[tuple[Bools, Bools]]:
+    """The rows to replay together, and those of them to keep.
+
+    `adaptive` needs over a kilobyte a row, so a very long log is taken in segments, each of which
+    learns afresh from the rows before it.
+    """
+    if recipe.method != "adaptive" or rows.sum() <= SEGMENT_ROWS:
+        yield rows, rows
+        return
+    issued = timeline.issued_at
+    ordered = np.sort(issued[rows])
+    for start in range(0, len(ordered), SEGMENT_ROWS):
+        stop = start + SEGMENT_ROWS
+        so_far = rows & (issued < ordered[stop]) if stop < len(ordered) else rows
+        lead_in = ordered[max(start - SEGMENT_ROWS // 4, 0)]
+        yield so_far & (issued >= lead_in), so_far & (issued >= ordered[start])
 
 
 def _while_fresh(quick: Replay, slow: Replay, timeline: Timeline, step: int) -> Replay:
@@ -102,8 +114,7 @@ class _Run:
 
     def __init__(self, timeline: Timeline, bands: Bands, recipe: Recipe, step: int) -> None:
         base = METHODS[recipe.method].base
-        if base is None:
-            raise InputError(f"{recipe.method} corrects prediction sets. For bands, use adaptive.")
+        assert base
         self.timeline, self.bands, self.recipe, self.base = timeline, bands, recipe, base
         self.finder = MarginFinder(timeline, bands, recipe, step)
         self.adaptive = recipe.method == "adaptive"

@@ -1,6 +1,6 @@
 """A correction as a small self-contained JSON document, and its application to raw forecasts."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from math import inf, isfinite
 from typing import Any
 
@@ -41,7 +41,7 @@ class BandRule:
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "BandRule":
         then = fields["then"] and BandRule.from_json(fields["then"])
-        return BandRule(**fields | {"then": then})
+        return replace(BandRule(**fields), then=then)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

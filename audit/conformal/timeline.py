@@ -16,6 +16,9 @@ class Labels:
     codes: Ints
     names: Sequence[str]
 
+    def part(self, rows: Ints | Bools) -> "Labels":
+        return Labels(self.codes[rows], self.names)
+
     def members(self) -> list[tuple[str, Ints]]:
         """Each name that occurs, with its rows in order."""
         order = np.argsort(self.codes, kind="stable")

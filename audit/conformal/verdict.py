@@ -1,12 +1,13 @@
 """Whether a replay earns its correction. "No change" is an answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints
 from ..stats.dependence import HISTORY_PERIODS, dependence
+from .timeline import Labels
 
 FEWEST_ROWS, FEWEST_PERIODS = 30, 7
 SPANS = (7, 14, 28, 90)  # the newest periods in which a loss is looked for
@@ -36,6 +37,7 @@ class Verdict:
     outcome: Outcome
     lost: Span | None = None  # where the raw band's coverage has most clearly fallen
     gained: Span | None = None  # where the correction lowers the cost beyond noise
+    slice: str | None = None  # the hour, group or class that `lost` speaks of, if not the whole
 
     @property
     def recommended(self) -> bool:
@@ -49,12 +51,40 @@ def judge(
     *,
     alpha: float,
     sets: bool = False,
+    slices: Labels | None = None,
 ) -> Verdict:
-    """Judge active rows, each pair being before and after.
+    """Judge active rows, each pair being before and after. A method that treats `slices` apart
+    can also earn its place by restoring the worst of them, at no cost to the whole.
 
     Evidence is counted per period and discounted by the log's own dependence. A set's cost is its
     size, which restoring coverage must raise, and which only counts as a gain if coverage holds.
     """
+    whole = _judge(period, missed, cost, alpha, sets, LOSS_DEVIANCE)
+    members = slices.members() if slices and whole.outcome == "no change" else []
+    if len(members) < 2 or not (sets or cost[1].sum() <= (1 + SMALLEST_GAIN) * cost[0].sum()):
+        return whole
+    newest = period >= np.unique(period)[-SPANS[-1] :][0]
+    excess = (missed[0] - alpha) * newest
+    name, rows = max(members, key=lambda m: excess[m[1]].sum() / np.sqrt(newest[m[1]].sum() + 1))
+    worst = _judge(
+        period[rows],
+        (missed[0][rows], missed[1][rows]),
+        (cost[0][rows], cost[1][rows]),
+        alpha,
+        sets,
+        LOSS_DEVIANCE + 2 * np.log(len(members)),  # it was picked from that many
+    )
+    return replace(worst, gained=None, slice=name) if worst.outcome == "restores" else whole
+
+
+def _judge(
+    period: Ints,
+    missed: tuple[Bools, Bools],
+    cost: tuple[Floats, Floats],
+    alpha: float,
+    sets: bool,
+    enough: float,
+) -> Verdict:
     _, which = np.unique(period, return_inverse=True)
     rows = np.bincount(which).astype(float)
     if len(period) < FEWEST_ROWS or len(rows) < FEWEST_PERIODS:
@@ -73,9 +103,7 @@ def judge(
         )
 
     evidence = {periods: _loss_evidence(rows, misses, periods, alpha) for periods in SPANS}
-    losses = [
-        span(p) for p in sorted(SPANS, key=lambda p: -evidence[p]) if evidence[p] > LOSS_DEVIANCE
-    ]
+    losses = [span(p) for p in sorted(SPANS, key=lambda p: -evidence[p]) if evidence[p] > enough]
     gained = next(
         (
             span(periods)

@@ -80,3 +80,14 @@ def test_a_rule_that_is_not_refreshed_does_not_stay_sure_of_an_old_error(real_da
     assert ((lower <= log.actual) & (log.actual <= upper))[month].mean() > 0.8
     lower, upper = replace(rule, then=None).apply(log.bands(), log.target)
     assert ((lower <= log.actual) & (log.actual <= upper))[month].mean() < 0.7
+
+
+def test_a_log_taken_in_segments_is_corrected_throughout(monkeypatch):
+    log = hourly(np.random.default_rng(0).normal(size=7000) * 2)
+    whole = log.replay()
+    monkeypatch.setattr("covaudit.conformal.replay.SEGMENT_ROWS", 3000)
+    parts = log.replay()
+    assert (parts.corrected == whole.corrected).all()
+    assert (parts.upper == whole.upper)[:3000].all()
+    assert (parts.upper != whole.upper)[3000:].any()
+    assert log.measure(parts) == pytest.approx(log.measure(whole), abs=0.01)

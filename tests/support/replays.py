@@ -88,7 +88,8 @@ class Log:
         kept = result.corrected
         missed = tuple(~self.hits(band)[kept] for band in (self, result))
         cost = tuple(self.scores(band)[kept] for band in (self, result))
-        return judge(self.target[kept] // DAY, missed, cost, alpha=sum(self.tails))
+        hours = self.bands().keys["hour"].part(kept) if method == "adaptive" else None
+        return judge(self.target[kept] // DAY, missed, cost, alpha=sum(self.tails), slices=hours)
 
     def heatwave(self, band):
         days = ((self.target + self.offset) // DAY).astype("datetime64[D]")

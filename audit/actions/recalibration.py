@@ -1,0 +1,214 @@
+"""Replaying corrections on the log. Nothing here changes the store."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from ..arrays import Array, Bools
+from ..columns import Columns
+from ..coverage.keys import Day, Selection, group_keys
+from ..coverage.listing import in_order
+from ..errors import InputError
+from ..explain.tables import to_csv
+from ..store.catalog import SET, Catalog, Track
+from ..store.selection import TRACK_KEYS, Conditions, group_codes
+from ..times import parse_duration
+from .base import Actions
+
+if TYPE_CHECKING:
+    from ..conformal.methods import Recipe
+    from ..monitor.correction_log import TrackLog
+    from ..monitor.correction_trial import Trial
+
+ALL = "all"
+_SPARSE = ["case", "prediction_set", "corrected_set"]  # in a file only if some track has them
+
+
+class RecalibrationActions(Actions):
+    def recalibrate(
+        self,
+        method: str | None = None,
+        *,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+        rows: str | Path | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """Replay a method, or "all", on each track: the figures before and after, and the verdict.
+
+        The replay always learns from the whole history; days and row conditions narrow the
+        figures. `rows` names a CSV for every forecast. `options` are the command's: `by`, `gamma`,
+        `lead`, `aci`, `uncapped`, `window`, `half_life`, `weight`, `minimum`, `maximum` and so on.
+        """
+        selection = Selection.parse(where, since, until)
+        found: dict[int, list[dict[str, Any]]] = {}
+        with self._reading() as (connection, catalog), ExitStack() as stack:
+            tracks = selection.tracks(catalog)
+            file: IO[str] | None = None
+            has_cases = any(catalog.owner(track).has_cases for track in tracks)
+            sparse = _SPARSE[not has_cases : None if any(t.kind == SET for t in tracks) else 1]
+            for trial in self._trials(connection, catalog, tracks, method, options, selection.last):
+                summary = trial.summary(_selected(trial.log, selection))
+                found.setdefault(trial.log.track.id, []).append(summary)
+                if rows is not None:
+                    file = file or stack.enter_context(written(rows))
+                    frame = trial.frame()
+                    columns = [*frame.columns.difference(_SPARSE, sort=False), *sparse]
+                    file.write(
+                        to_csv(iso_times(frame.reindex(columns=columns)), header=not file.tell())
+                    )
+            ordered = [found[track.id] for track in in_order(catalog, tracks) if track.id in found]
+        if method == ALL:
+            for summaries in ordered:
+                mark_best(summaries)
+        return pd.DataFrame([summary for summaries in ordered for summary in summaries])
+
+    def trials(
+        self,
+        method: str | None = None,
+        *,
+        where: Conditions = None,
+        until: Day = None,
+        **options: Any,
+    ) -> list["Trial"]:
+        """The replays behind `recalibrate`, for one track: each with its `summary()`, its
+        `suggestion`, its rows as `frame()`, and `daily()` and `by(key)` figures."""
+        selection = Selection.parse(where, None, until)
+        with self._reading() as (connection, catalog):
+            tracks = selection.tracks(catalog)
+            if len(tracks) != 1:
+                raise InputError(
+                    f"{len(tracks)} tracks match. Choose one by {', '.join(TRACK_KEYS)} in `where`."
+                )
+            return list(self._trials(connection, catalog, tracks, method, options, selection.last))
+
+    def _trials(
+        self,
+        connection: sa.Connection,
+        catalog: Catalog,
+        tracks: Sequence[Track],
+        method: str | None,
+        options: dict[str, Any],
+        until: int | None = None,
+    ) -> Iterator["Trial"]:
+        from ..monitor.correction_log import read_logs
+        from ..monitor.correction_trial import Trial
+        from ..monitor.correction_upkeep import default_lead, default_recipe
+        from ..monitor.corrections import track_labels
+
+        given = {name: value for name, value in options.items() if value is not None}
+        lead = given.pop("lead", None)
+        lead = None if lead is None else parse_duration("0s" if lead == "0" else lead)
+        plans = {}
+        for track in tracks:
+            rules = self.settings.corrections.rules(track_labels(catalog, track))
+            if recipes := _recipes(default_recipe(track, rules), method, given):
+                plans[track.id] = recipes, default_lead(rules) if lead is None else lead
+        if not plans:
+            raise InputError(
+                f"{method} fits none of these tracks: lac, aps and raps correct prediction sets, "
+                "and the other methods bands. Leave out --method to get the right one."
+                if tracks
+                else "No track matches. `covaudit coverage` lists them."
+            )
+        keys = {key for recipes, _ in plans.values() for r in recipes for key in (r.by, r.weight)}
+        known = ["hour", "weekday", *group_keys(catalog)]
+        for key in keys - {None, *known}:
+            raise InputError(
+                f"A correction cannot go by {key!r}. Choose one of {', '.join(known)}. "
+                "Another column becomes a choice when it is loaded with --group."
+            )
+        for log in read_logs(connection, catalog, [catalog.tracks[track] for track in plans]):
+            recipes, own_lead = plans[log.track.id]
+            log = replace(log, lead=own_lead)
+            for recipe in recipes:
+                _refuse_hindsight(log, recipe)
+                yield Trial(log, recipe, until)
+
+
+def _recipes(default: "Recipe", method: str | None, given: dict[str, Any]) -> list["Recipe"]:
+    """What to replay on one track: nothing, if the method is for the other kind of track."""
+    from ..conformal.methods import INTERVAL_METHODS, SET_METHODS
+
+    if unknown := given.keys() - asdict(default).keys():
+        raise InputError(f"{min(unknown)} is not an option of recalibrate.")
+    if method != ALL:
+        recipe = replace(default, method=method or default.method, **given)
+        return [recipe] if recipe.for_sets == default.for_sets else []
+    recipes = []
+    for name in SET_METHODS if default.for_sets else INTERVAL_METHODS:
+        # Side by side, each method takes only the options that are its own.
+        others: dict[str, Any] = {} if name == "weighted" else {"weight": None, "half_life": None}
+        if name not in ("adaptive", "aci", *SET_METHODS):
+            others |= {"gamma": None, "aci": False}
+        recipes.append(replace(default, method=name, **(given | others)))
+    return recipes
+
+
+def _refuse_hindsight(log: "TrackLog", recipe: "Recipe") -> None:
+    for key in {recipe.by, recipe.weight} - {None, "hour", "weekday"}:
+        if key == "class" and log.track.kind == SET:
+            continue
+        if not log.key(str(key)).names and group_codes(log.catalog, log.rows, str(key))[0].any():
+            raise InputError(
+                f"{key} came with the actuals of {log.series.name}, so "
+                "it is not known when a forecast is issued. Log it with the forecasts."
+            )
+
+
+def _selected(log: "TrackLog", selection: Selection) -> Bools:
+    rows = Columns(log.rows, place=np.arange(log.rows.size))
+    kept = np.zeros(rows.size, bool)
+    kept[selection.filter(log.catalog, rows)["place"]] = True
+    return kept if selection.first is None else kept & (rows["day"] >= selection.first)
+
+
+def mark_best(summaries: Sequence[dict[str, Any]]) -> None:
+    """Of one track's recommended methods, the best has the lowest score, or the smallest sets."""
+
+    def cost(summary: dict[str, Any]) -> float:
+        return float(summary["interval_score_after"] or summary["mpiw_after"] or np.inf)
+
+    best = min((one for one in summaries if one["recommended"]), key=cost, default=None)
+    for summary in summaries:
+        summary["best"] = summary is best
+
+
+@contextmanager
+def written(path: str | Path) -> Iterator[IO[str]]:
+    """A text file that takes the place of an older one only once it is whole."""
+    path = Path(path).expanduser()
+    partial = path.parent / f".{path.name}.partial"
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Check the path.") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def iso_times(table: pd.DataFrame) -> pd.DataFrame:
+    """Local times as ISO text with their offsets, which pandas would write ten times slower."""
+
+    def text(stamps: "pd.Series[Any]") -> Array:
+        if stamps.dtype == object:  # series in several zones
+            return np.array([stamp.isoformat() if pd.notna(stamp) else "" for stamp in stamps])
+        wall = stamps.dt.tz_localize(None).to_numpy("datetime64[s]")
+        offsets = (wall - stamps.dt.tz_convert(None).to_numpy("datetime64[s]")).astype(np.int64)
+        _, firsts, which = np.unique(offsets, return_index=True, return_inverse=True)
+        suffixes = np.array([stamps.iloc[first].isoformat()[19:] for first in firsts.tolist()], str)
+        return np.where(
+            np.isnat(wall), "", np.char.add(np.datetime_as_string(wall), suffixes[which])
+        )
+
+    return table.assign(**{n: text(table[n]) for n in ("target_time", "issued_at") if n in table})

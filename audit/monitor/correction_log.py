@@ -1,0 +1,195 @@
+"""A track's logged rows in the form that the correction methods take."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import times
+from ..arrays import Array, Bools, Floats, Ints, combine, ranges, run_starts
+from ..columns import Columns
+from ..conformal.bands import Bands
+from ..conformal.sets import BY_CLASS, Sets
+from ..conformal.timeline import Labels, Timeline
+from ..errors import InputError
+from ..stats import outcomes
+from ..store import exclusions, scoring
+from ..store.catalog import SET, Catalog, Series, Track
+from ..store.rows import read_forecasts
+from ..store.selection import group_codes
+from ..store.spans import Spans
+from ..times import DAY, HOUR, NO_TIME
+
+CLOCK_KEYS = ("hour", "weekday")
+# Class-by-row tables are dense. This is far above any set that an operator reads.
+LARGEST_SET_TABLE = 30_000_000
+
+
+@dataclass(frozen=True)
+class TrackLog:
+    """`rows` are scored on their raw bounds; `versions` are all those of the series' actuals."""
+
+    catalog: Catalog
+    track: Track
+    rows: Columns
+    versions: Columns
+    lead: int | None = None  # seconds, for rows without an issue time
+
+    @property
+    def series(self) -> Series:
+        return self.catalog.owner(self.track)
+
+    @property
+    def step(self) -> int:
+        """Seconds between the track's targets."""
+        return self.series.calendar.period.seconds * max(self.track.step, 1)
+
+    @cached_property
+    def issued_at(self) -> Ints:
+        """Without an issue time, sub-daily forecasts count as issued at the start of the day
+        before, and coarser ones at the start of their period."""
+        logged, assumed = self.rows["issued_at"], self.rows["target_time"]
+        if self.lead is not None:
+            assumed = assumed - self.lead
+        elif self.series.calendar.period.sub_daily and (logged == NO_TIME).any():
+            assumed = times.from_wall((self.rows["day"] - 1) * DAY, self.series.zone)
+        return np.where(logged == NO_TIME, assumed, logged)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """Late and excluded rows are corrected like any other, but teach nothing."""
+        rows, versions = self.rows, self.versions
+        keys = zip(
+            rows.key("target_time", "case"), versions.key("target_time", "case"), strict=True
+        )
+        key = combine([np.concatenate(pair) for pair in keys])
+        order = np.argsort(key[rows.size :], kind="stable")
+        first, last = (
+            np.searchsorted(key[rows.size :][order], key[: rows.size], side)
+            for side in ("left", "right")
+        )
+        row, found = ranges(first, (last - first) * outcomes.is_scored(rows["outcome"]))
+        version = order[found]
+        known = versions["known"][version]
+        if not run_starts(row).all():  # a version cannot be in force before one that it replaces
+            known = pd.Series(known).groupby(row).cummax().to_numpy()
+        return Timeline.of(
+            target_time=rows["target_time"],
+            issued_at=self.issued_at,
+            period_end=self.series.calendar.shift(rows["target_time"], 1),
+            row=row,
+            known_at=known,
+            actual=self._actuals(version),
+        )
+
+    @cached_property
+    def labels(self) -> Array:
+        """For a set track, each version's class."""
+        return class_labels(self.versions)
+
+    def _actuals(self, version: Ints) -> Floats:
+        if self.track.kind != SET:
+            return self.versions["actual"][version]
+        place = pd.Index(list(self.sets.classes), dtype=object).get_indexer(
+            pd.Index(self.labels[version])
+        )
+        return np.where(place < 0, np.nan, place)
+
+    @cached_property
+    def sets(self) -> Sets:
+        return sets_of(self.rows, self.track.level, self.labels)
+
+    def key(self, name: str) -> Labels:
+        """What was known of a row when it was issued. A group that came with the actual is not."""
+        if name in CLOCK_KEYS:
+            return clock_keys(self.rows["day"] * DAY + self.rows["hour"] * HOUR)[name]
+        codes, names = group_codes(self.catalog, self.rows.only("track", "group"), name)
+        return Labels(codes - 1, [str(text) for text in names[1:]])
+
+    def keys(self, *names: str | None) -> dict[str, Labels]:
+        wanted = {*CLOCK_KEYS, *names} - {BY_CLASS if self.track.kind == SET else None}
+        return {name: self.key(name) for name in wanted if name}
+
+
+def read_logs(
+    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track], *, lead: int | None = None
+) -> Iterator[TrackLog]:
+    """Each track's whole history, read many tracks at a time."""
+    if not tracks:
+        return
+    standing = exclusions.standing(connection, None)
+    for spans in Spans.of(catalog, tracks).in_batches(catalog, whole_series=True):
+        forecasts = read_forecasts(connection, catalog, spans, details=True)
+        versions = scoring.actual_versions(connection, catalog, spans.by_series(catalog))
+        rows = scoring.score(catalog, forecasts, Columns(), versions, standing, raw=True)
+        for track in catalog.of_tracks(spans.owner).items:
+            own = _run_of(rows, "track", track.id)
+            if own.size:
+                yield TrackLog(
+                    catalog, track, own, _run_of(versions, "series", track.series_id), lead
+                )
+
+
+def class_labels(rows: Columns) -> Array:
+    """Numbered classes that came in a file of their own are stored as numbers."""
+    labels, numbered = rows.optional("label", object).copy(), ~np.isnan(rows["actual"])
+    labels[numbered] = np.char.mod("%.15g", rows["actual"][numbered])
+    return labels
+
+
+def _run_of(rows: Columns, column: str, value: int) -> Columns:
+    return rows.take(slice(*np.searchsorted(rows[column], [value, value + 1])))
+
+
+def clock_keys(wall: Ints) -> dict[str, Labels]:
+    return {
+        "hour": Labels(wall // HOUR % 24, [str(hour) for hour in range(24)]),
+        "weekday": Labels(times.weekday(wall // DAY), [str(day) for day in range(7)]),
+    }
+
+
+def bands_of(rows: Columns, track: Track, keys: dict[str, Labels]) -> Bands:
+    quantiles = float(track.lower_quantile or 0), float(track.upper_quantile or 1)
+    return Bands(
+        rows["lower"], rows["upper"], *quantiles, rows.get("point"), rows.get("scale"), keys
+    )
+
+
+def sets_of(
+    rows: Columns,
+    level: float,
+    labels: Array | Sequence[str] = (),
+    keys: dict[str, Labels] | None = None,
+) -> Sets:
+    """Logged sets and probabilities as tables with a column for every class that is named."""
+    set_of, set_texts = pd.factorize(rows["prediction_set"])
+    table_of, table_texts = pd.factorize(rows.optional("probabilities", object))
+    offered = [json.loads(text) for text in set_texts]
+    tables = [json.loads(text) for text in table_texts]
+    classes = sorted({*labels, *(name for names in (*offered, *tables) for name in names)} - {None})
+    if rows.size * len(classes) > LARGEST_SET_TABLE:
+        raise InputError(
+            f"{rows.size:,} sets over {len(classes):,} classes are too many to replay. "
+            "Split the log into series, or merge rare classes."
+        )
+    place = {name: column for column, name in enumerate(classes)}
+    # One spare row at the end serves the rows that have none, whose code is -1.
+    members = np.zeros((len(offered) + 1, max(len(classes), 1)), bool)
+    probabilities = np.full((len(tables) + 1, members.shape[1]), np.nan)
+    for row, names in enumerate(offered):
+        members[row, [place[name] for name in names]] = True
+    for row, table in enumerate(tables):
+        probabilities[row, [place[name] for name in table]] = list(table.values())
+    return Sets(classes, members[set_of], probabilities[table_of], level, keys or {})
+
+
+def set_texts(classes: Sequence[str], members: Bools) -> Array:
+    """Each row's set as the JSON list that a log holds."""
+    distinct, which = np.unique(members, axis=0, return_inverse=True)
+    texts = [json.dumps(list(compress(classes, row)), ensure_ascii=False) for row in distinct]
+    return np.array(texts, object)[which]

@@ -1,0 +1,114 @@
+"""Applying corrections to a file or frame of new forecasts. Nothing is stored."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import order_by
+from ..columns import Columns
+from ..conformal.rule import BandRule
+from ..conformal.sets import BY_CLASS, SetRule
+from ..coverage.listing import track_keys
+from ..errors import InputError
+from ..ingest.parsed import Options, Source
+from ..ingest.placing import Placer
+from ..ingest.rejections import Ledger
+from ..ingest.staging import Staged, scratch_file
+from ..store.catalog import QUANTILE, SET, Catalog, Track
+from ..store.corrections import Revision
+from ..store.selection import group_codes, row_group_keys
+from ..times import DAY, HOUR, to_wall
+from .correction_figures import local_times
+from .correction_log import CLOCK_KEYS, TrackLog, bands_of, set_texts, sets_of
+
+
+def groups_needed(rule: Mapping[str, Any]) -> set[str]:
+    """The group that a rule looks up, if any."""
+    built_in = (None, *CLOCK_KEYS, BY_CLASS if rule["kind"] == "set" else None)
+    key = rule["threshold_by" if rule["kind"] == "set" else "margin_by"]
+    return set() if key in built_in else {key}
+
+
+def serve(
+    catalog: Catalog, source: Source, options: Options, rules: Mapping[int, Revision]
+) -> pd.DataFrame:
+    """The source's forecasts in its own order, each with the band or set to serve.
+
+    Rows find their tracks as they would in a load, so `catalog` is changed and must not be saved.
+    `rules` is by track; any other track is served raw.
+    """
+    with scratch_file() as scratch:
+        staged = Staged(source, scratch, lambda what, share: None)
+        ledger = Ledger(catalog, staged.rejected)
+        placer = Placer(catalog, staged.name, staged.names, staged.reading, options, ledger)
+        rows = Columns.concat(
+            [Columns(), *(placer.place(b).forecasts for b, _ in staged.batches())]
+        )
+    if (rejected := ledger.rejected()).size:
+        raise InputError(
+            f"{source.name} has rows that cannot be read, so nothing was corrected. "
+            f"Line {rejected['line'][0]}: {rejected['reason'][0]}"
+        )
+    parts = []
+    if rows.size:
+        rows = rows.take(order_by([rows["track"]]))
+        edges = np.append(np.unique(rows["track"], return_index=True)[1], rows.size)
+        for start, stop in pairwise(edges):
+            track = catalog.tracks[int(rows["track"][start])]
+            if track.kind != QUANTILE:
+                own = rows.take(slice(start, stop))
+                parts.append(_serve_track(catalog, track, own, rules.get(track.id), source.name))
+    if not parts:
+        raise InputError(f"{source.name} holds no bands or sets. Give a file of forecasts.")
+    return pd.concat(parts).sort_values("line", kind="stable").reset_index(drop=True)
+
+
+def _serve_track(
+    catalog: Catalog, track: Track, rows: Columns, revision: Revision | None, source: str
+) -> pd.DataFrame:
+    zone = catalog.owner(track).zone
+    wall = to_wall(rows["target_time"], zone)
+    rows = Columns(rows, day=wall // DAY, hour=wall // HOUR % 24, group=rows.optional("group"))
+    needed = groups_needed(revision.rule) if revision else set()
+    keys = TrackLog(catalog, track, rows, Columns()).keys(*needed)
+    for name in needed:
+        if not keys[name].names:
+            raise InputError(
+                f"The correction goes by {name}, which {source} does not give. "
+                f"Add that column, and --group {name}."
+            )
+    columns: dict[str, Any] = {
+        **track_keys(catalog, track),
+        **{n: local_times(rows[n], zone) for n in ("target_time", "issued_at") if n in rows},
+        **rows.only("case"),
+    }
+    if track.kind == SET:
+        columns |= rows.only("prediction_set", "probabilities")
+        if revision:
+            if "probabilities" not in rows:
+                raise InputError(f"Sets are corrected from `probabilities`. Add them to {source}.")
+            sets = sets_of(rows, track.level, keys=keys)
+            columns["prediction_set"] = set_texts(
+                sets.classes, SetRule(**revision.rule).apply(sets)
+            )
+    else:
+        served = rows["lower"], rows["upper"]
+        if revision:
+            bands = bands_of(rows, track, keys)
+            served = BandRule.from_json(revision.rule).apply(bands, rows["target_time"])
+        if abs((track.lower_quantile or 0) + (track.upper_quantile or 0) - 1) > 1e-9:
+            columns |= {
+                "lower_quantile": track.lower_quantile,
+                "upper_quantile": track.upper_quantile,
+            }
+        columns |= rows.only("lower", "upper", "point", "scale")
+        columns |= {"served_lower": served[0], "served_upper": served[1]}
+    columns["correction"] = revision.tag if revision else None
+    for name in sorted(row_group_keys(catalog) - {"set_size", *columns}):
+        codes, labels = group_codes(catalog, rows, name)
+        if codes.any():
+            columns[name] = np.array(labels, object)[codes]
+    return pd.DataFrame(columns | {"line": rows["line"]})

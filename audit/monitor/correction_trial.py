@@ -1,0 +1,234 @@
+"""One method replayed on one track: its rows, its figures before and after, and the verdict."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools
+from ..conformal.bands import Bands
+from ..conformal.methods import METHODS, Recipe
+from ..conformal.replay import Replay, replay
+from ..conformal.sets import BY_CLASS, SetReplay, replay_sets
+from ..conformal.timeline import Labels
+from ..conformal.verdict import FEWEST_ROWS, Verdict, judge
+from ..coverage.listing import track_keys
+from ..explain import corrections as words
+from ..stats import outcomes
+from ..store.catalog import SET
+from ..times import NO_TIME
+from .correction_figures import (
+    Judged,
+    before_and_after,
+    daily_hits,
+    local_times,
+    mean_of,
+)
+from .correction_log import TrackLog, bands_of, class_labels, set_texts
+
+RECENT_PERIODS = 7
+
+
+@dataclass(frozen=True)
+class Trial:
+    log: TrackLog
+    recipe: Recipe
+    until: int | None = None  # judge and suggest as of the end of this local day
+
+    @cached_property
+    def bands(self) -> Bands:
+        keys = self.log.keys(self.recipe.by, self.recipe.weight)
+        return bands_of(self.log.rows, self.log.track, keys)
+
+    @cached_property
+    def result(self) -> Replay | SetReplay:
+        log = self.log
+        if log.track.kind == SET:
+            sets = replace(log.sets, keys=log.keys(self.recipe.by))
+            return replay_sets(log.timeline, sets, self.recipe)
+        return replay(log.timeline, self.bands, self.recipe, step=log.step)
+
+    @cached_property
+    def before(self) -> Judged:
+        rows = self.log.rows
+        if self.log.track.kind == SET:
+            return Judged(rows["outcome"], rows["width"], np.full(rows.size, np.nan))
+        return Judged.of_bands(self.log.track, rows["lower"], rows["upper"], rows["actual"])
+
+    @cached_property
+    def after(self) -> Judged:
+        result, rows = self.result, self.log.rows
+        if isinstance(result, Replay):
+            return Judged.of_bands(self.log.track, result.lower, result.upper, rows["actual"])
+        hit = result.members[np.arange(rows.size), self.key(BY_CLASS).codes]
+        outcome = np.where(hit, outcomes.HIT, outcomes.SET_MISS)
+        return Judged(outcome, result.members.sum(axis=1).astype(float), self.before.score)
+
+    def key(self, name: str) -> Labels:
+        log = self.log
+        if name != BY_CLASS or log.track.kind != SET:
+            return log.key(name)
+        label = np.nan_to_num(log.timeline.newest(log.timeline.actual), nan=-1)
+        return Labels(label.astype(np.int64), log.sets.classes)
+
+    @cached_property
+    def _past(self) -> Bools:
+        days = self.log.rows["day"]
+        return days <= (days.max() if self.until is None else self.until)
+
+    @cached_property
+    def _recent(self) -> Bools:
+        """The scored rows of the newest periods."""
+        days, scored = (
+            self.log.rows["day"],
+            self._past & outcomes.is_scored(self.log.rows["outcome"]),
+        )
+        newest = np.unique(days[scored])[-RECENT_PERIODS:]
+        return scored & (days >= newest[0]) if len(newest) else scored
+
+    @cached_property
+    def _slice_key(self) -> str | None:
+        return self.recipe.by or ("hour" if self.recipe.method == "adaptive" else None)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        rows, sets, alpha = self.log.rows, self.log.track.kind == SET, 1 - self.log.track.level
+        active = outcomes.is_active(rows["outcome"])
+        # No margin helps a model that has collapsed to zero width: such rows are left alone.
+        stuck = (self._recent & ~active & ~self.before.hit).sum()
+        if stuck >= max(FEWEST_ROWS / 3, alpha * self._recent.sum()):
+            return Verdict("needs fixing")
+        kept = self._past & active & self.result.corrected
+        before, after = (x.width if sets else x.score for x in (self.before, self.after))
+        return judge(
+            rows["day"][kept],
+            (~self.before.hit[kept], ~self.after.hit[kept]),
+            (before[kept], after[kept]),
+            alpha=alpha,
+            sets=sets,
+            slices=self.key(self._slice_key).part(kept) if self._slice_key else None,
+        )
+
+    @cached_property
+    def subject(self) -> words.Subject:
+        track, series = self.log.track, self.log.series
+        days = series.calendar.period.days == 1
+        return words.Subject(track.level, series.unit, days, track.kind == SET, track.one_sided)
+
+    @property
+    def reason(self) -> str:
+        return words.reason(self.verdict, self.subject, self._slice_key)
+
+    @cached_property
+    def suggestion(self) -> str:
+        """What the current rule does to the newest period's forecasts, in the series' units."""
+        result, rows = self.result, self.log.rows
+        if result.rule is None or (
+            not (result.corrected & self._past).any() and not self._past.all()
+        ):
+            logged = self.log.track.kind != SET or bool(self.log.sets.correctable.any())
+            return words.too_early(self.subject, len(self.log.timeline.row), logged=logged)
+        if isinstance(result, SetReplay):
+            assert result.rule
+            return words.set_suggestion(result.rule)
+        usable = self._past & self.bands.correctable
+        newest = np.flatnonzero(usable & (rows["day"] == rows["day"][usable].max()))
+        raw = self.bands.part(newest)
+        lower, upper = result.lower[newest], result.upper[newest]
+        if self._past.all() and result.rule:
+            lower, upper = result.rule.apply(raw, rows["target_time"][newest])
+        down = raw.lower - lower if raw.sides[0] else None
+        up = upper - raw.upper if raw.sides[1] else None
+        return words.band_suggestion(down, up, self.subject, error=result.margin_error)
+
+    def summary(self, selected: Bools | None = None) -> dict[str, Any]:
+        """The row that `recalibrate` prints. `selected` narrows the figures, not the replay."""
+        log, rows, result = self.log, self.log.rows, self.result
+        kept = self._past if selected is None else selected & self._past
+        active = kept & outcomes.is_active(rows["outcome"])
+        recent = self._recent & outcomes.is_active(rows["outcome"])
+        figures = before_and_after(rows, kept, self.before, self.after)
+        method = METHODS[self.recipe.method]
+        return {
+            **track_keys(log.catalog, log.track),
+            "method": method.name,
+            "by": self.recipe.by,
+            "recommended": self.verdict.recommended,
+            "verdict": self.verdict.outcome,
+            **figures,
+            "picp_recent_before": mean_of(self.before.hit, recent),
+            "picp_recent_after": mean_of(self.after.hit, recent),
+            "picp_worst_hour_before": self._worst_hour(self.before, active),
+            "picp_worst_hour_after": self._worst_hour(self.after, active),
+            "capped": mean_of(result.capped, active),
+            "pooled": mean_of(result.pooled, active) if self.recipe.by else None,
+            "warm_up": int((active & ~result.corrected).sum()),
+            "unit": log.series.unit,
+            "suggestion": self.suggestion,
+            "effect": words.effect(figures, self.subject),
+            "reason": self.reason,
+            "feedback": words.feedback(
+                bool((rows["issued_at"] != NO_TIME).all()),
+                log.lead,
+                log.series.calendar.period.sub_daily,
+            ),
+            "guarantees": METHODS["aci"].guarantees if self.recipe.steered else method.guarantees,
+            "assumes": METHODS["aci"].assumes if self.recipe.steered else method.assumes,
+        }
+
+    def _worst_hour(self, judged: Judged, active: Bools) -> float | None:
+        hours = self.log.rows["hour"][active]
+        count = np.bincount(hours)
+        enough = count >= FEWEST_ROWS
+        if enough.sum() < 2:
+            return None
+        return float((np.bincount(hours, judged.hit[active])[enough] / count[enough]).min())
+
+    def frame(self) -> pd.DataFrame:
+        """Every forecast with its raw and corrected band or set. Times are in the series' zone."""
+        log, rows, result = self.log, self.log.rows, self.result
+        nothing = np.full(rows.size, np.nan)
+        band = isinstance(result, Replay)
+        columns: dict[str, Any] = {
+            **track_keys(log.catalog, log.track),
+            "target_time": local_times(rows["target_time"], log.series.zone),
+            "lower": rows["lower"],
+            "upper": rows["upper"],
+            "corrected_lower": result.lower if isinstance(result, Replay) else nothing,
+            "corrected_upper": result.upper if isinstance(result, Replay) else nothing,
+            "actual": rows["actual"] if band else class_labels(rows),
+            "issued_at": local_times(log.issued_at, log.series.zone),
+            "method": self.recipe.method,
+            "scored": outcomes.is_scored(rows["outcome"]),
+            "corrected": result.corrected,
+            "capped": result.capped,
+            "pooled": result.pooled,
+            "alpha": np.where(result.corrected, result.alpha, np.nan),
+            "score": result.score,
+        }
+        if "case" in rows:
+            columns["case"] = rows["case"]
+        if isinstance(result, SetReplay):
+            columns["prediction_set"] = rows["prediction_set"]
+            columns["corrected_set"] = set_texts(log.sets.classes, result.members)
+        return pd.DataFrame(columns)
+
+    def by(self, name: str) -> pd.DataFrame:
+        """Coverage and width of active rows before and after, for each value of a key."""
+        rows, figures = self.log.rows, []
+        active = self._past & outcomes.is_active(rows["outcome"])
+        for value, members in self.key(name).members():
+            kept = np.zeros(rows.size, bool)
+            kept[members] = active[members]
+            if kept.any():
+                figures.append(
+                    {"value": value, **before_and_after(rows, kept, self.before, self.after)}
+                )
+        return pd.DataFrame(figures)
+
+    def daily(self) -> pd.DataFrame:
+        """`daily_hits`, with the mean α that was steered."""
+        alpha = np.where(self.result.corrected, self.result.alpha, np.nan)
+        return daily_hits(self.log.rows, self._past, self.before, self.after, alpha=alpha)

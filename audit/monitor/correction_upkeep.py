@@ -1,0 +1,173 @@
+"""What each `check` does for corrections: expire, revise, and propose for tracks in trouble.
+
+Replays run on a snapshot, outside the writer's lock. Each write looks again at what it changes, so
+two checks at once, or one that is killed and rerun, do the work once.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from ..actors import Actor
+from ..conformal.methods import Recipe
+from ..conformal.sets import BY_CLASS
+from ..errors import InputError
+from ..settings.corrections import CorrectionRules, Corrections
+from ..store import corrections as records
+from ..store import events
+from ..store.catalog import SET, Catalog, Track
+from ..store.corrections import APPROVED, EXPIRED, REVOKED, STANDING, Attempt, Correction
+from ..store.engine import Store
+from ..store.monitors import State, states
+from ..times import DAY, WEEK, parse_duration
+from .correction_log import TrackLog, read_logs
+from .correction_trial import Trial
+from .corrections import Draft, Ledger, find, track_labels
+
+POLICY = Actor("policy")
+
+
+def default_recipe(track: Track, rules: CorrectionRules) -> Recipe:
+    if track.kind == SET:
+        return Recipe(method=rules.set_method, by=rules.by)
+    method = rules.method or "adaptive"
+    return Recipe(method=method, by=rules.by, minimum=rules.minimum, maximum=rules.maximum)
+
+
+def default_lead(rules: CorrectionRules) -> int | None:
+    return None if rules.lead is None else parse_duration(rules.lead)
+
+
+def refreshed(
+    connection: sa.Connection, catalog: Catalog, corrections: Sequence[Correction]
+) -> Iterator[tuple[int, Draft]]:
+    """New figures, by correction id, for those whose track has changed since their last."""
+    if not corrections:
+        return
+    changed = records.last_changes(connection, min(one.checked_seq for one in corrections))
+    due = {c.track_id: c for c in corrections if changed.get(c.track_id, 0) > c.checked_seq}
+    seq = events.head(connection)[0]
+    tracks = [catalog.tracks[track] for track in due if catalog.tracks[track].live]
+    for log in read_logs(connection, catalog, tracks):
+        correction = due[log.track.id]
+        trial = Trial(replace(log, lead=correction.lead), Recipe(**correction.recipe))
+        try:
+            yield correction.id, Draft.of(trial, seq)
+        except InputError as error:  # such as new rows without their weight
+            yield (
+                correction.id,
+                Draft(log.track.id, trial.recipe, None, seq, {"reason": str(error)}, None),
+            )
+
+
+def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
+    with store.read() as connection:
+        troubles = _troubles(connection, settings)
+        standing = records.read(connection, statuses=STANDING)
+        if not standing and not troubles:
+            return
+        catalog = Catalog.read(connection)
+        over = {
+            one.id: (one.status, one.expires_at)
+            for one in standing
+            if one.status_at(now) == EXPIRED or not catalog.tracks[one.track_id].live
+        }
+        approved = [one for one in standing if one.status == APPROVED and one.id not in over]
+        revisions = dict(refreshed(connection, catalog, approved))
+        busy = {one.track_id for one in standing if one.id not in over}
+        due = _due(
+            connection, catalog, [t for t in troubles if t.track_id not in busy], settings, now
+        )
+        seq = events.head(connection)[0]
+        proposals, attempts = [], []
+        for log in read_logs(connection, catalog, [catalog.tracks[track] for track in due]):
+            if trial := _earned(log, settings.rules(track_labels(catalog, log.track))):
+                proposals.append(Draft.of(trial, seq))
+            else:
+                attempts.append(Attempt(log.track.id, seq, now, log.series.last_actual or 0))
+    if not (over or revisions or due):
+        return
+    with store.write() as connection:
+        ledger = Ledger(connection, Catalog.read(connection), settings, POLICY, now)
+        for correction in records.read(connection, statuses=STANDING):
+            if (
+                correction.id in over
+                and (correction.status, correction.expires_at) == over[correction.id]
+            ):
+                ledger.close(correction, EXPIRED)
+        for correction_id, draft in revisions.items():
+            ledger.revise(find(connection, correction_id), draft)
+        for draft in proposals:
+            if not ledger.standing(draft.track_id):
+                trouble = due[draft.track_id]
+                proposal = ledger.propose(draft, origin=trouble.state, alert_id=trouble.alert_id)
+                if ledger.rules(draft.track_id).auto_approve:
+                    ledger.approve(proposal)
+        records.attempts.save(connection, attempts)
+
+
+def _troubles(connection: sa.Connection, settings: Corrections) -> list[State]:
+    """The tracks in a state that calls for a proposal, worst first."""
+    wanted = {state for rules in (settings, *settings.overrides) for state in rules.propose_on}
+    found = states.read(connection, states.c.state.in_(wanted), states.c.track_id.is_not(None))
+    return sorted(found, key=lambda one: (one.state != "alert", -(one.surprise or 0)))
+
+
+def _due(
+    connection: sa.Connection,
+    catalog: Catalog,
+    troubles: Sequence[State],
+    settings: Corrections,
+    now: int,
+) -> dict[int, State]:
+    """The tracks to replay now. One that earned nothing waits for another period of data, and one
+    whose correction a person revoked waits for another alert, or a week."""
+    if not troubles:
+        return {}
+    attempts = {one.track_id: one for one in records.attempts.read(connection)}
+    tried = [attempts[one.track_id].seq for one in troubles if one.track_id in attempts]
+    changed = records.last_changes(connection, min(tried)) if tried else {}
+    revoked = {one.track_id: one for one in records.read(connection, statuses=[REVOKED])}
+    due, rows = {}, 0
+    # Those never tried come first, so that a backlog cannot starve them.
+    for trouble in sorted(troubles, key=lambda one: one.track_id in attempts):
+        track = catalog.tracks[trouble.track_id or 0]
+        series = catalog.owner(track)
+        wanted = settings.rules(track_labels(catalog, track)).propose_on
+        if trouble.state not in wanted or not track.live:
+            continue
+        if (refusal := revoked.get(track.id)) and (
+            now < (refusal.closed_at or 0) + WEEK
+            if None in (trouble.alert_id, refusal.alert_id)
+            else trouble.alert_id == refusal.alert_id
+        ):
+            continue
+        if attempt := attempts.get(track.id):
+            advanced = max((series.last_actual or 0) - attempt.last_actual, now - attempt.at)
+            if changed.get(track.id, 0) <= attempt.seq or advanced < 0.9 * DAY:
+                continue
+        due[track.id] = trouble
+        rows += track.rows
+        if rows >= settings.rows_per_check:
+            break
+    return due
+
+
+def _earned(log: TrackLog, rules: CorrectionRules) -> Trial | None:
+    """The first method whose replay earns a recommendation. Plain ACI warms up sooner than
+    `adaptive`, and only a threshold per class can mend a rare class."""
+    first = default_recipe(log.track, rules)
+    if log.track.kind == SET:
+        recipes = [replace(first, aci=True), replace(first, by=BY_CLASS, aci=True)]
+    else:
+        recipes = [first] if rules.method else [first, replace(first, method="aci")]
+    log = replace(log, lead=default_lead(rules))
+    for recipe in recipes:
+        trial = Trial(log, recipe)
+        try:
+            if trial.verdict.recommended and trial.result.rule:
+                return trial
+        except InputError:  # a log too large to replay must not stop the monitoring of the rest
+            return None
+    return None

@@ -1,0 +1,45 @@
+"""`[corrections]`: when one is proposed, by which method, and who approves it."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .matching import Labels, Matcher, matches
+from .policy import Duration
+
+
+class CorrectionRules(BaseModel):
+    """The settings as they apply to one track."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    propose_on: tuple[Literal["alert", "slip"], ...] = ("alert",)
+    auto_approve: bool = False
+    method: (
+        Literal["adaptive", "aci", "split", "normalized", "cqr", "weighted", "bootstrap"] | None
+    ) = None
+    set_method: Literal["lac", "aps", "raps"] = "lac"
+    by: str | None = None
+    lead: Duration | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    proposals_last: Duration = "14d"
+    approvals_last: Duration | None = None
+
+
+class CorrectionOverride(CorrectionRules):
+    match: Matcher = Field(min_length=1)
+
+
+class Corrections(CorrectionRules):
+    # Bounds the time that one check spends on proposals. The rest wait for the next check.
+    rows_per_check: int = Field(default=1_000_000, ge=1)
+    overrides: tuple[CorrectionOverride, ...] = ()
+
+    def rules(self, labels: Labels) -> CorrectionRules:
+        rules: CorrectionRules = self
+        for override in (one for one in self.overrides if matches(one.match, labels)):
+            rules = rules.model_copy(
+                update=override.model_dump(exclude_unset=True, exclude={"match"})
+            )
+        return rules

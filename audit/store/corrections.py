@@ -1,0 +1,101 @@
+"""Corrections and their immutable revisions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from . import schema
+from .records import Records
+
+PROPOSED, APPROVED = "proposed", "approved"
+SUPERSEDED, REVOKED, EXPIRED = "superseded", "revoked", "expired"
+STANDING = (PROPOSED, APPROVED)
+STATUSES = (*STANDING, SUPERSEDED, REVOKED, EXPIRED)
+
+
+@dataclass(frozen=True)
+class Correction:
+    id: int
+    track_id: int
+    recipe: dict[str, Any]
+    lead: int | None
+    origin: str  # "person", "alert" or "slip"
+    alert_id: int | None
+    evidence: dict[str, Any]  # the replay's figures and verdict when it was proposed
+    proposed_by: str
+    proposed_at: int
+    expires_at: int | None
+    checked_seq: int  # its figures are current as of this sequence number
+    status: str = PROPOSED
+    revision: int = 1
+    approved_by: str | None = None
+    approved_at: int | None = None
+    closed_by: str | None = None
+    closed_at: int | None = None
+    note: str | None = None
+    # The track's newest target when it was approved, and when it ended. It served those between.
+    starts_after: int | None = None
+    ends_with: int | None = None
+
+    @property
+    def tag(self) -> str:
+        """Its newest revision's name, which a service logs beside the bounds that it served."""
+        return f"{self.id}r{self.revision}"
+
+    def status_at(self, now: int) -> str:
+        """It expires on time, whether or not a check has recorded that yet."""
+        over = self.status in STANDING and self.expires_at is not None and self.expires_at <= now
+        return EXPIRED if over else self.status
+
+
+@dataclass(frozen=True)
+class Revision:
+    tag: str
+    correction_id: int
+    number: int
+    created_at: int
+    suggestion: str
+    rule: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The last time that a check replayed a track and found no correction worth proposing."""
+
+    track_id: int
+    seq: int
+    at: int
+    last_actual: int
+
+
+corrections = Records("corrections", Correction)
+revisions = Records("correction_revisions", Revision)
+attempts = Records("correction_attempts", Attempt)
+
+
+def read(
+    connection: sa.Connection, *, statuses: Sequence[str] = (), track_id: int | None = None
+) -> list[Correction]:
+    conditions = [corrections.c.status.in_(statuses)] if statuses else []
+    of_track = [] if track_id is None else [corrections.c.track_id == track_id]
+    return corrections.read(connection, *conditions, *of_track)
+
+
+def update(connection: sa.Connection, correction: Correction, **changes: Any) -> Correction:
+    changed = replace(correction, **changes)
+    corrections.save(connection, [changed])
+    return changed
+
+
+def newest_revisions(connection: sa.Connection, of: Sequence[Correction]) -> list[Revision]:
+    found = {one.tag: one for one in revisions.get(connection, [one.tag for one in of])}
+    return [found[one.tag] for one in of]
+
+
+def last_changes(connection: sa.Connection, after: int) -> dict[int, int]:
+    """For each track whose rows changed after a sequence number, the last one at which they did."""
+    table = schema.changes
+    query = sa.select(table.c.track_id, sa.func.max(table.c.seq)).where(table.c.seq > after)
+    return {row[0]: row[1] for row in connection.execute(query.group_by(table.c.track_id))}

@@ -1,0 +1,168 @@
+import numpy as np
+import pandas as pd
+import pytest
+import replays
+from drifting import load_log, on_days, set_log
+from logs import hourly_log, only
+
+from covaudit.errors import InputError
+
+
+def replayed(audit, method=None, **options):
+    audit.recalibrate(method, rows="rows.csv", **options)
+    return pd.read_csv("rows.csv", float_precision="round_trip")
+
+
+def test_figures_equal_plain_pandas_on_the_rows(audit):
+    log = load_log(40, fall_from=20)
+    log.loc[5:9, "actual"] = np.nan
+    log.loc[700:720, "upper"] = log.lower
+    audit.ingest(log)
+    found, rows = only(audit.recalibrate("aci")), replayed(audit, "aci")
+    assert len(rows) == len(log)
+    assert list(rows.columns[:10]) == [
+        *("series", "model", "horizon", "level", "target_time", "lower", "upper"),
+        *("corrected_lower", "corrected_upper", "actual"),
+    ]
+    assert (rows.corrected_upper == rows.upper)[:48].all()
+    rows = rows.dropna(subset="actual")
+    for side, prefix in (("before", ""), ("after", "corrected_")):
+        lower, upper, y = rows[f"{prefix}lower"], rows[f"{prefix}upper"], rows.actual
+        score = upper - lower + 20 * ((lower - y).clip(lower=0) + (y - upper).clip(lower=0))
+        assert found[f"picp_{side}"] == pytest.approx(y.between(lower, upper).mean())
+        assert found[f"mpiw_{side}"] == pytest.approx((upper - lower).mean())
+        assert found[f"interval_score_{side}"] == pytest.approx(score.mean())
+    assert found.picp_before == only(audit.coverage()).picp
+
+
+def test_the_suggestion_is_in_the_series_units(sqlite_audit):
+    sqlite_audit.ingest(hourly_log(20, actual=250.0), unit="MW")
+    assert only(sqlite_audit.recalibrate("aci")).suggestion == "Widen each side by 140 MW."
+
+
+def test_a_one_sided_bound_moves_alone(sqlite_audit):
+    log = hourly_log(20, actual=115.0, level=0.99).drop(columns="lower")
+    sqlite_audit.ingest(log, set={"upper_quantile": 0.99}, unit="MW")
+    found = only(sqlite_audit.recalibrate("cqr"))
+    assert found.suggestion == "Move the upper bound up by 5 MW."
+    assert found.mpiw_after is None
+    assert found.interval_score_before == pytest.approx(0.99 * 5)
+
+
+@pytest.mark.parametrize("method", ["aci", "adaptive"])
+def test_hourly_feedback_restores_the_heatwave(sqlite_audit, real_data, method):
+    sqlite_audit.ingest(real_data / "victoria_load/hour_ahead.csv")
+    week = sqlite_audit.recalibrate(method, since="2014-01-13", until="2014-01-19")
+    assert (week.picp_before * 168).round().tolist() == [91, 78]
+    assert (week.picp_after >= 0.88).all()
+
+
+def test_the_store_gives_the_same_replay_as_plain_arrays(sqlite_audit, real_data):
+    bounds = {"lower": "dayaheadconfidence10", "upper": "dayaheadconfidence90"}
+    frame = pd.read_csv(real_data / "elia/ods032_solar_belgium_2024.csv")
+    frame = frame.rename(columns={"DateTime": "target_time", "measured": "actual"})
+    frame = frame[["target_time", "actual", *bounds.values()]]
+    sqlite_audit.ingest(frame, map=bounds, set={"level": 0.8}, timezone="Europe/Brussels")
+    rows = replayed(sqlite_audit)
+    np.testing.assert_allclose(
+        rows.corrected_upper, replays.elia(real_data).replay().upper, atol=1e-6
+    )
+    assert {stamp[-6:] for stamp in rows.target_time} == {"+01:00", "+02:00"}
+
+
+def test_a_later_revision_changes_no_earlier_bound(audit):
+    log = load_log(30)
+    audit.ingest(log)
+    first = replayed(audit)
+    revised = on_days(log, 5, 15)[["series", "target_time"]].assign(
+        actual=2000.0, known_at="2024-01-21"
+    )
+    audit.ingest(revised)
+    second = replayed(audit)
+    before = (log.issued_at < "2024-01-21").to_numpy()
+    assert (second.corrected_upper == first.corrected_upper)[before].all()
+    assert (second.corrected_upper != first.corrected_upper)[~before].all()
+
+
+@pytest.mark.parametrize(("lead", "first_corrected"), [(None, 48), ("0h", 9), ("3h", 12)])
+def test_issue_times_are_assumed_where_none_are_logged(sqlite_audit, lead, first_corrected):
+    sqlite_audit.ingest(hourly_log(4))
+    assert replayed(sqlite_audit, "cqr", lead=lead).corrected.idxmax() == first_corrected
+
+
+def test_excluded_rows_teach_nothing(sqlite_audit):
+    sqlite_audit.ingest(hourly_log(10, misses=range(48, 120)))
+    assert only(sqlite_audit.recalibrate("cqr")).suggestion == "Widen each side by 10."
+    sqlite_audit.exclude(since="2024-01-03", until="2024-01-05", reason="outage")
+    assert only(sqlite_audit.recalibrate("cqr")).suggestion == "Narrow each side by 10."
+
+
+def test_all_methods_side_by_side(sqlite_audit):
+    sqlite_audit.ingest(
+        pd.concat([load_log(90, fall_from=60), load_log(90, series="south", seed=1)])
+    )
+    table = sqlite_audit.recalibrate("all", gamma=0.05)
+    fallen, healthy = (table[table.series == name] for name in ("north", "south"))
+    assert len(fallen) == 7
+    assert fallen.n.nunique() == fallen.picp_before.nunique() == 1
+    assert only(fallen[fallen.best]).interval_score_after == fallen.interval_score_after.min()
+    assert not healthy.recommended.any()
+    assert healthy.reason.str.startswith("No change").all()
+
+
+def test_a_collapsed_model_needs_fixing(sqlite_audit):
+    log = load_log(40)
+    log.loc[24 * 35 :, ["lower", "upper"]] = 0.0
+    sqlite_audit.ingest(log)
+    found = only(sqlite_audit.recalibrate())
+    assert (found.verdict, found.recommended) == ("needs fixing", False)
+    assert "zero width" in found.reason
+
+
+def test_a_group_that_comes_with_the_actual_is_hindsight(sqlite_audit):
+    log = load_log(5)
+    sqlite_audit.ingest(log.drop(columns="actual"))
+    sqlite_audit.ingest(log[["series", "target_time", "actual", "weather"]], group="weather")
+    with pytest.raises(InputError, match="not known when a forecast is issued"):
+        sqlite_audit.recalibrate(by="weather")
+
+
+def test_sets_take_their_own_methods_and_a_rare_class_earns_its_threshold(audit):
+    audit.ingest(set_log(120))
+    audit.ingest(load_log(10))
+    assert audit.recalibrate().method.tolist() == ["adaptive", "lac"]
+    assert not only(audit.recalibrate("lac")).recommended
+    found = only(audit.recalibrate("lac", by="class"))
+    assert found.recommended
+    assert "for class jam" in found.reason
+    assert found.interval_score_after is None
+    rows = replayed(audit, "lac", by="class").query("actual == 'jam' and corrected")
+    assert rows.corrected_set.str.contains("jam").mean() > 0.85
+    assert rows.prediction_set.str.contains("jam").mean() < 0.2
+    assert set(replayed(audit).series) == {"north", "roads"}
+
+
+def test_too_few_cases_need_the_full_set(sqlite_audit):
+    sqlite_audit.ingest(set_log(2, cases=4))
+    assert "With 8 labelled cases, only the full set" in only(sqlite_audit.recalibrate()).suggestion
+
+
+def test_sets_without_probabilities_say_so(sqlite_audit):
+    sqlite_audit.ingest(set_log(10).drop(columns="probabilities"))
+    assert "`probabilities`" in only(sqlite_audit.recalibrate()).suggestion
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"method": "lac"}, "fits none"),
+        ({"by": "colour"}, "cannot go by 'colour'"),
+        ({"lead": "soon"}, "not a duration"),
+        ({"gama": 1}, "not an option"),
+        ({"rows": "nowhere/rows.csv"}, "cannot be written"),
+    ],
+)
+def test_bad_options_are_refused(sqlite_audit, options, cause):
+    sqlite_audit.ingest(hourly_log(2))
+    with pytest.raises(InputError, match=cause):
+        sqlite_audit.recalibrate(**options)
