@@ -1,0 +1,101 @@
+"""The program behind `covaudit serve`: pages and HTTP routes from one process."""
+
+import argparse
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import streamlit as st
+import uvicorn
+from starlette.middleware import Middleware
+from streamlit.web.bootstrap import load_config_options
+
+from covaudit.actions.audit import Audit
+from covaudit.errors import CovauditError, InputError
+from covaudit.settings.access import is_loopback
+
+from .api.routes import routes
+from .guard import Guard
+from .signin import login_secrets
+from .theme import OPTIONS
+
+# These outrank any config.toml or STREAMLIT_ variable on the machine.
+SAFE_OPTIONS = {
+    "browser.gatherUsageStats": False,
+    "client.allowedOrigins": [],
+    "client.showErrorDetails": "none",
+    "client.showErrorLinks": False,
+    "client.toolbarMode": "viewer",
+    "global.developmentMode": False,
+    "runner.magicEnabled": False,
+    "server.baseUrlPath": "",
+    "server.enableAgentApi": False,
+    "server.enableCORS": True,
+    "server.enableStaticServing": False,
+    "server.enableXsrfProtection": True,
+    "server.fileWatcherType": "none",
+    "server.headless": True,
+    "server.trustedUserHeaders": {},
+}
+
+
+def serve(audit: Audit, host: str, port: int) -> None:
+    settings = audit.settings
+    if not is_loopback(host) and not settings.access.oidc:
+        raise InputError(
+            f"On {host or 'every address'}, anyone on the network could read and change the "
+            "store. Configure sign-in under [access.oidc], or leave out --host."
+        )
+    secrets = login_secrets(settings)
+    if audit.store.exists():
+        audit.version()  # a store that cannot be used should stop the start, not each page
+    with _listen(host, port) as listener:
+        port = listener.getsockname()[1]
+        address = {"server.address": host, "server.port": port}
+        load_config_options({**OPTIONS, **SAFE_OPTIONS, **address})
+        app = st.App(
+            Path(__file__).with_name("app.py"),
+            secrets=secrets,
+            routes=routes(audit),
+            middleware=[Middleware(Guard, settings=settings)],
+        )
+        local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        url = settings.dashboard_url if secrets else local
+        print(f"Serving {audit.store.name} at {url} (Ctrl+C stops it).", file=sys.stderr)
+        # `App.run` is not used: it may move to another port and look up the public address.
+        config = uvicorn.Config(
+            app, log_level="warning", server_header=False, timeout_graceful_shutdown=5
+        )
+        uvicorn.Server(config).run(sockets=[listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (")[0].rstrip(".")
+        raise InputError(
+            f"Port {port} of {host} cannot be used: {cause}. Choose another with --port or --host."
+        ) from None
+    # Accepted sockets inherit this. Without it a reply on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int, default=8501)
+    arguments = parser.parse_args()
+    try:
+        with Audit() as audit, suppress(KeyboardInterrupt):
+            serve(audit, arguments.host, arguments.port)
+    except CovauditError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_code)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""The one gate before every page, and the provider's settings as `st.login` wants them."""
+
+import os
+import time
+from importlib.util import find_spec
+from typing import Any, NoReturn
+from urllib.parse import urljoin
+
+import streamlit as st
+
+from covaudit.actors import Actor
+from covaudit.errors import InputError
+from covaudit.settings.access import Provider, is_private
+from covaudit.settings.file import Settings
+
+_SHORTEST_COOKIE_SECRET = 32
+
+
+def current_actor(settings: Settings) -> Actor:
+    """Who is looking. For anyone without a role this shows the sign-in page and ends the run."""
+    provider = settings.access.oidc
+    if provider is None:
+        return Actor.local()
+    claims, now = st.user.to_dict(), time.time()
+    actor = settings.access.actor(claims, now)
+    if actor is None:
+        _turn_away(provider, claims, now)
+    with st.sidebar:
+        st.text(f"{actor.name} ({actor.role.name.lower()})")
+        st.button("Sign out", on_click=st.logout, type="tertiary", icon=":material/logout:")
+    return actor
+
+
+def _turn_away(provider: Provider, claims: dict[str, Any], now: float) -> NoReturn:
+    st.title("covaudit")
+    if provider.signed_in(claims, now):
+        st.text(_refusal(provider, provider.name(claims)))
+        st.button("Sign out", on_click=st.logout)
+    else:
+        st.text("Sign in with your organisation's account to continue.")
+        st.button("Sign in", on_click=st.login, type="primary")
+    st.stop()
+
+
+def _refusal(provider: Provider, name: str | None) -> str:
+    if name:
+        return f"{name} has no role here. Ask whoever runs covaudit to list you under [access]."
+    return (
+        f"Your provider sent no verified {provider.name_claim}, so you have no role here. "
+        "Verify it there, or ask whoever runs covaudit to check name_claim under [access.oidc]."
+    )
+
+
+def login_secrets(settings: Settings) -> dict[str, Any] | None:
+    """Streamlit's `[auth]` section. Refuses settings with which signing in would be unsafe."""
+    provider = settings.access.oidc
+    if provider is None:
+        return None
+    if find_spec("authlib") is None:
+        raise InputError("Sign-in needs Authlib. Install covaudit with the `auth` extra.")
+    if not is_private(settings.dashboard_url):
+        raise InputError(
+            "dashboard_url starts with http://, so sign-in cookies would cross the network "
+            "unencrypted. Put a proxy with TLS in front, and give its https:// address."
+        )
+    cookie_secret = _secret(provider.cookie_secret_env)
+    if len(cookie_secret) < _SHORTEST_COOKIE_SECRET:
+        raise InputError(
+            f"{provider.cookie_secret_env} is short enough to guess, and it signs everyone in. "
+            f"Give it {_SHORTEST_COOKIE_SECRET} random characters or more: `openssl rand -hex 32`."
+        )
+    discovery = "/.well-known/openid-configuration"
+    return {
+        "auth": {
+            "redirect_uri": urljoin(settings.dashboard_url, "/oauth2callback"),
+            "cookie_secret": cookie_secret,
+            "client_id": provider.client_id,
+            "client_secret": _secret(provider.client_secret_env),
+            "server_metadata_url": provider.issuer.removesuffix(discovery).rstrip("/") + discovery,
+            "client_kwargs": {"scope": provider.scope},
+        }
+    }
+
+
+def _secret(variable: str) -> str:
+    if value := os.environ.get(variable, "").strip():
+        return value
+    raise InputError(f"{variable} is not set. Set it in the environment of `covaudit serve`.")
