@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from machine import unavailable
 from postgres import Postgres, binaries
+from reading import UserDatabase
 
 from covaudit.actions.audit import Audit
 from covaudit.cli.main import main
@@ -44,6 +45,14 @@ def store_url(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "store.db")
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """A source to load from."""
+    if request.param == "sqlite":
+        return UserDatabase(f"sqlite:///{tmp_path}/user.db")
+    return UserDatabase(request.getfixturevalue("postgres").new_database())
 
 
 class Clock:

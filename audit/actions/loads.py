@@ -1,6 +1,7 @@
 """Loading logs, and taking loads back."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,8 @@ Progress = Callable[[str, float | None], None]
 AfterLoad = Callable[[sa.Connection, Catalog, "Outcome"], None]
 
 _COUNTS = ("loaded", "duplicate", "rejected")
+# Forecasts. A real load looks at a few for grave mistakes only, so that it stays quick.
+_DRY_RUN_EXAMINES, _LOAD_EXAMINES = 1_000_000, 10_000
 
 
 def parse_options(
@@ -49,6 +52,10 @@ def parse_options(
         group=(group,) if isinstance(group, str) else tuple(group),
         **declared,
     )
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark is . or , and not {options.decimal!r}.")
+    if options.date_order not in (None, "dmy", "mdy"):
+        raise InputError(f"The order of dates is dmy or mdy, and not {options.date_order!r}.")
     if options.timezone:
         times.zone(options.timezone)
     if options.period:
@@ -80,10 +87,11 @@ def load_table(outcomes: Sequence["Outcome"]) -> pd.DataFrame:
                 *(getattr(one.load, name) for name in _COUNTS),
                 one.skipped,
                 one.load.id,
+                " ".join(finding.message for finding in one.findings) or None,
             )
             for one in outcomes
         ],
-        columns=["source", *_COUNTS, "skipped", "load"],
+        columns=["source", *_COUNTS, "skipped", "load", "findings"],
     )
 
 
@@ -99,7 +107,7 @@ class LoadActions(Actions):
     ) -> pd.DataFrame:
         """Load a DataFrame, files, folders, or a table or query at a database URL.
 
-        Takes the command's options as keywords: `map`, `set`, `group`, `timezone`, `unit` and so on.
+        Takes the command's options as keywords: `map`, `set`, `group`, `timezone` and so on.
         """
         options = parse_options(**declared)
         opened = open_sources(source, options, table=table, query=query)
@@ -115,6 +123,7 @@ class LoadActions(Actions):
         after: AfterLoad | None = None,
     ) -> list["Outcome"]:
         """Load opened sources, all or none. Each becomes a load of its own."""
+        from ..ingest.doctor import examine
         from ..ingest.loader import Loader
         from ..ingest.staging import Staged, scratch_file
 
@@ -129,7 +138,10 @@ class LoadActions(Actions):
                     outcomes.append(loader.run(actor=self.actor, now=self.now(), progress=progress))
                     if after:
                         after(connection, catalog, outcomes[-1])
-        return outcomes
+                most_rows = _DRY_RUN_EXAMINES if dry_run else _LOAD_EXAMINES
+                found = examine(connection, catalog, outcomes, most_rows=most_rows)
+        findings = [finding for finding in found if dry_run or finding.grave]
+        return [*outcomes[:-1], *(replace(last, findings=findings) for last in outcomes[-1:])]
 
     def loads(self) -> pd.DataFrame:
         with self.store.read() as connection:

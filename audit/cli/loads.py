@@ -114,9 +114,12 @@ def ingest(
     say(*words.summary(outcomes))
     for outcome in outcomes:
         say(*words.rejections(outcome, kept=not dry_run))
-    show(load_table(outcomes), output)
+    say(*words.findings(outcomes[-1]))
+    counts = load_table(outcomes)
+    show(counts, output, brief=list(counts.columns.drop("findings")))
     if dry_run:
-        say("Dry run: nothing was written.")
+        found = "" if outcomes[-1].findings else "no likely mistake was found, and "
+        say(f"Dry run: {found}nothing was written.")
 
 
 @loads_app.command("list")

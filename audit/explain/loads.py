@@ -35,10 +35,10 @@ def _describe(group: Sequence["Outcome"]) -> list[str]:
     reading = group[0].reading
     others = f" and {counted(len(group) - 1, 'other file')}" if len(group) > 1 else ""
     lines = [f"{group[0].load.source}{others}: {reading.layout}"]
-    lines += [
-        f"  {role}: {_some(outcome.reading.taken[role] for outcome in group)}"
-        for role in reading.taken
-    ]
+    taken = {role: _some(one.reading.taken[role] for one in group) for role in reading.taken}
+    if own := [role for role, column in taken.items() if role == column]:
+        lines.append(f"  as named: {', '.join(own)}")
+    lines += [f"  {role}: {column}" for role, column in taken.items() if role != column]
     if reading.ignored:
         lines.append(f"  not used: {_some(reading.ignored, 12)}")
     series = {item.id: item for outcome in group for item in outcome.series}.values()
@@ -74,3 +74,15 @@ def rejections(outcome: "Outcome", *, kept: bool = True) -> list[str]:
     if kept and rejected.size > _SAMPLE_ROWS:
         lines.append(f"  `covaudit loads list {load.id}` shows them all.")
     return lines
+
+
+def findings(outcome: "Outcome") -> list[str]:
+    """Each likely mistake, with rows that show it."""
+    return [
+        line
+        for finding in outcome.findings
+        for line in (
+            f"{'Warning' if finding.grave else 'Note'}: {finding.message}",
+            *(f"  {sample}" for sample in finding.samples),
+        )
+    ]

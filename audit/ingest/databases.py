@@ -2,8 +2,9 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,9 +13,13 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
 
+from ..arrays import Bools
 from ..errors import InputError, UnreachableError
 from .batches import Batch, Grid, batch_rows, check_width, from_values
 from .header import listing
+
+Values = list[list[Any]]  # a batch by column, as the driver gave it
+RowFilter = Callable[[Values], Bools]
 
 _READS = re.compile(r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with|values|table)\b", re.I | re.S)
 _EXTRAS = {"postgresql": "postgres", "trino": "trino"}
@@ -22,7 +27,14 @@ _CONNECT_SECONDS = 10
 
 
 class Database:
-    def __init__(self, url: str, *, table: str | None = None, query: str | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        *,
+        table: str | None = None,
+        query: str | None = None,
+        password: str | None = None,
+    ) -> None:
         if (table is None) == (query is None):
             raise InputError("A database needs either --table NAME or --query SQL, and not both.")
         if query is not None and not _READS.match(query):
@@ -30,6 +42,8 @@ class Database:
                 "A source is only ever read. Give a query that starts with SELECT or WITH."
             )
         self._url, self._table, self._query = _parse(url), table, query
+        if password:
+            self._url = self._url.set(password=password)
         # Any query parameter may be a secret, so none is shown.
         shown = self._url._replace(password=None, query=sa.util.EMPTY_DICT).render_as_string()
         self.name = f"{shown} ({f'table {table}' if table is not None else 'query'})"
@@ -125,31 +139,50 @@ def identifier(connection: sa.Connection, name: str) -> str:
 
 
 @contextmanager
-def query_grid(connection: sa.Connection, query: str) -> Iterator[Grid]:
-    def run() -> sa.CursorResult[Any]:
-        return connection.exec_driver_sql(query, execution_options={"stream_results": True})
+def query_grid(
+    connection: sa.Connection, query: str, keep: RowFilter | None = None
+) -> Iterator[Grid]:
+    """`keep` chooses the rows to load. A second look, as for the order of dates, sees them all."""
 
     def batches() -> Iterator[Batch]:
-        line = 1
-        with unread.pop() if unread else run() as result:
-            while (columns := _fetch(result, len(header)))[0]:
-                rows = len(columns[0])
-                yield Batch(list(map(from_values, columns)), np.arange(line, line + rows))
-                line += rows
+        is_first, line = bool(unread), 1
+        for values in _batches(unread.pop()) if is_first else fetched(connection, query):
+            lines = np.arange(line, line + len(values[0]))
+            line += len(lines)
+            if keep and is_first:
+                kept = keep(values)
+                flags = kept.tolist()
+                values, lines = [list(compress(column, flags)) for column in values], lines[kept]
+            if len(lines):
+                yield Batch(list(map(from_values, values)), lines)
 
-    with run() as first:
+    with _run(connection, query) as first:
         header, unread = list(first.keys()), [first]
         check_width(len(header))
         yield Grid(header, batches)
 
 
-def _fetch(result: sa.CursorResult[Any], width: int) -> list[list[Any]]:
-    """A batch by column. Rows are let go in small lots, or the garbage collector dominates."""
-    columns: list[list[Any]] = [[] for _ in range(width)]
-    while len(columns[0]) < batch_rows(width) // 2 and (rows := result.fetchmany(200)):
-        for column, values in zip(columns, zip(*rows, strict=True), strict=True):
-            column += values
-    return columns
+def fetched(connection: sa.Connection, query: str) -> Iterator[Values]:
+    with _run(connection, query) as result:
+        yield from _batches(result)
+
+
+def _run(connection: sa.Connection, query: str) -> sa.CursorResult[Any]:
+    return connection.exec_driver_sql(query, execution_options={"stream_results": True})
+
+
+def _batches(result: sa.CursorResult[Any]) -> Iterator[Values]:
+    """Rows are let go in small lots, or the garbage collector takes most of the time."""
+    width = len(result.keys())
+    values: Values = [[] for _ in range(width)]
+    while rows := result.fetchmany(500):
+        for column, cells in zip(values, zip(*rows, strict=True), strict=True):
+            column += cells
+        if len(values[0]) >= batch_rows(width) // 2:
+            yield values
+            values = [[] for _ in range(width)]
+    if width and values[0]:
+        yield values
 
 
 def _parse(text: str) -> sa.URL:

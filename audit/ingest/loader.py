@@ -1,6 +1,6 @@
 """One staged source written to the store: rows, roll-ups and the record of the load."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..store.loads import Load
 from ..store.spans import Spans
 from ..store.versions import ordered_versions
 from ..times import DAY
-from .parsed import Options, Reading
+from .parsed import Finding, Options, Reading
 from .placing import Placer
 from .rejections import Ledger
 from .sifting import sift_actuals, sift_forecasts
@@ -46,6 +46,7 @@ class Outcome:
     actuals: int
     first_day: int | None  # the local days that its rows lie in
     last_day: int | None
+    findings: Sequence[Finding] = ()  # on the last of the loads made together, about them all
 
 
 class Loader:
@@ -115,7 +116,10 @@ class Loader:
         versions = scoring.actual_versions(connection, catalog, series_spans)
         forecasts = sift_forecasts(batch.forecasts, stored, self._ledger)
         refused = forecasts.refused_lines
-        actuals = sift_actuals(batch.actuals, versions, self._ledger, without=refused)
+        changes = self._staged.reading.changes_only
+        actuals = sift_actuals(
+            batch.actuals, versions, self._ledger, without=refused, changes=changes
+        )
         for table, sifted in ((schema.forecasts, forecasts), (schema.actuals, actuals)):
             self._ledger.accept(sifted.new)
             rows.insert(connection, table, sifted.new, load.id)

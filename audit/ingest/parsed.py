@@ -76,6 +76,7 @@ class Reading:
     stamps: Stamp = "start"
     dates_only: bool = False  # no target stamp has a time of day
     issued_is_cutoff: bool = False
+    changes_only: bool = False  # the rows are what changed in a live table since its last pull
     nowcasts: bool = False
 
 
@@ -88,3 +89,13 @@ class Source:
     chunks: Iterator[Chunk]
     checksum: Callable[[], str]  # SHA-256 of the content; call after the last chunk
     progress: Callable[[], float | None]  # share read so far, where the size is known
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A likely mistake in what was loaded."""
+
+    kind: str  # crossed, late, unmatched, unit, shift, uncovered or sample
+    message: str
+    samples: Sequence[str] = ()
+    grave: bool = False  # the figures are probably wrong until it is dealt with

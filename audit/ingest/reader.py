@@ -65,7 +65,9 @@ class Reader:
         while batch is not None:
             following = next(batches, None)
             chunk = self._chunk(batch, last=following is None)
-            self._tally.check(last=following is None)
+            # The few rows that changed in a table say little about the whole of it.
+            if not self.reading.changes_only:
+                self._tally.check(last=following is None)
             for role, names in self._names.items():
                 names.update(chunk.forecasts[role].cat.categories.tolist())
             yield chunk
@@ -73,7 +75,7 @@ class Reader:
         self.reading.series_units |= series_units(self.plan, self.reading)
         for role, names in self._names.items():
             self.reading.notes += lookalikes(role, names)
-        if self._rising < 0:
+        if self._rising < 0 and not self.reading.changes_only:
             low, high = self._percentiles()
             raise InputError(
                 f"has {low} above {high} in most rows, as if they named chances of being exceeded. "

@@ -63,10 +63,13 @@ def sift_forecasts(incoming: Columns, stored: Columns, ledger: Ledger) -> Sifted
     return Sifted(incoming.take(leading & (match < 0)), repeated, wholly_refused)
 
 
-def sift_actuals(incoming: Columns, versions: Columns, ledger: Ledger, *, without: Array) -> Sifted:
+def sift_actuals(
+    incoming: Columns, versions: Columns, ledger: Ledger, *, without: Array, changes: bool
+) -> Sifted:
     """Actuals are append-only: another value is a revision, and a superseded one stays so.
 
     `without` are the lines whose every forecast was refused: their actuals are suspect too.
+    `changes` says that the rows have just changed at their source, even if to an earlier value.
     """
     if len(without):
         incoming = incoming.take(~np.isin(incoming["line"], without))
@@ -81,7 +84,7 @@ def sift_actuals(incoming: Columns, versions: Columns, ledger: Ledger, *, withou
         "(--map known_at=COLUMN); if it is another series, map the column that says so.",
     )
     incoming = incoming.take(first == np.arange(incoming.size))
-    match = _same_version(incoming, versions)
+    match = _same_version(incoming, versions, changes=changes)
     known = np.flatnonzero(match >= 0)
     repeated = versions.only(*ACTUAL_KEY, "version", "group").take(match[known])
     new = incoming.take(match < 0)
@@ -122,7 +125,7 @@ def _reject_clashes(rows: Columns, first: Array, clash: Bools, ledger: Ledger, c
     ledger.reject(rows.take(clash), lambda row: f"Line {earlier[row]} {cause}")
 
 
-def _same_version(incoming: Columns, versions: Columns) -> Array:
+def _same_version(incoming: Columns, versions: Columns, *, changes: bool) -> Array:
     """For each incoming actual, the position of the stored version that it repeats, or -1."""
     if not versions.size:
         return np.full(incoming.size, -1)
@@ -139,6 +142,8 @@ def _same_version(incoming: Columns, versions: Columns) -> Array:
     if stated.any():
         exact = find(identity(incoming, "known_at"), identity(versions, "known_at"))
         match = np.where(stated, exact, match)
+    if changes:
+        match[~stated & (find(identity(incoming), identity(newest_versions(versions))) < 0)] = -1
     if "group" in incoming:  # the current value with new groups is worth a version
         newest = newest_versions(versions)
         current = find(identity(incoming), identity(newest))

@@ -11,14 +11,14 @@ from .corrections import Corrections
 from .policy import Policy
 from .reports import ReportPolicy
 from .routes import Heartbeat, Routes, WebAddress
-from .sources import SourceSettings
+from .sources import Sources
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     dashboard_url: WebAddress = "http://127.0.0.1:8501"
-    sources: tuple[SourceSettings, ...] = ()
+    sources: Sources = ()
     policy: Policy = Policy()
     routes: Routes = ()
     heartbeat: Heartbeat | None = None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import pandas as pd
+import sqlalchemy as sa
 
 from covaudit.ingest.parsed import Options, Reading
 from covaudit.ingest.sources import bytes_source
@@ -45,3 +46,19 @@ def read(content, name="log.csv", **options):
 
 def seconds(stamp):
     return int(pd.Timestamp(stamp).timestamp())
+
+
+class UserDatabase:
+    """A database that is not ours: the place where a forecasting service keeps its log."""
+
+    def __init__(self, url):
+        self.url = url
+        self.engine = sa.create_engine(self.url, poolclass=sa.NullPool)
+
+    def run(self, *statements):
+        with self.engine.begin() as connection:
+            for statement in statements:
+                connection.execution_options(no_parameters=True).exec_driver_sql(statement)
+
+    def save(self, frame, table="log"):
+        frame.to_sql(table, self.engine, index=False, if_exists="append")

@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from covaudit.actions.loads import open_sources, parse_options
+
+HOURS = pd.date_range("2024-01-01", periods=24 * 14, freq="h")
+CYCLE = 1000 + 300 * np.sin(np.arange(len(HOURS)) * 2 * np.pi / 24)
+NOISE = np.random.default_rng(1).normal(0, 20, len(HOURS))
+FORECASTS = pd.DataFrame(
+    {
+        "series": "north",
+        "target_time": HOURS,
+        "level": 0.9,
+        "lower": CYCLE - 33,
+        "upper": CYCLE + 33,
+    }
+)
+ACTUALS = pd.DataFrame({"series": "north", "target_time": HOURS, "actual": CYCLE + NOISE})
+
+
+def findings(audit, *frames, dry_run=True):
+    options = parse_options()
+    sources = [source for frame in frames for source in open_sources(frame, options)]
+    return {
+        found.kind: found for found in audit.load(sources, options, dry_run=dry_run)[-1].findings
+    }
+
+
+def test_a_sound_log_has_no_finding_and_a_dry_run_makes_no_store(sqlite_audit):
+    assert findings(sqlite_audit, FORECASTS, ACTUALS) == {}
+    assert not sqlite_audit.store.exists()
+
+
+@pytest.mark.parametrize(
+    ("actuals", "kind", "words"),
+    [
+        (ACTUALS.assign(actual=ACTUALS.actual * 1000), "unit", "about 1,000 times"),
+        (ACTUALS.assign(actual=ACTUALS.actual / 4), "unit", "about 0.25 times"),
+        (ACTUALS.assign(target_time=HOURS + pd.Timedelta("1h")), "shift", "one period (1h) later"),
+        (ACTUALS.assign(target_time=HOURS - pd.Timedelta("5h")), "shift", "5h earlier"),
+        (ACTUALS.assign(actual=ACTUALS.actual + 400), "uncovered", "the same thing"),
+        (ACTUALS.assign(series="North"), "unmatched", "If it is 'north'"),
+        (ACTUALS.assign(target_time=HOURS + pd.Timedelta("30min")), "unmatched", "336 of 336"),
+    ],
+)
+def test_mistakes_in_actuals_are_found_against_stored_forecasts(sqlite_audit, actuals, kind, words):
+    sqlite_audit.ingest(FORECASTS)
+    for dry_run in (True, False):
+        found = findings(sqlite_audit, actuals, dry_run=dry_run)[kind]
+        assert words in found.message
+        assert found.grave
+        assert len(found.samples) == 3
+
+
+def test_a_forecast_that_repeats_the_last_value_is_no_shift(sqlite_audit):
+    walk = 1000 + NOISE.cumsum()
+    log = FORECASTS.assign(lower=np.roll(walk, 1) - 33, upper=np.roll(walk, 1) + 33, actual=walk)
+    assert findings(sqlite_audit, log) == {}
+
+
+def test_a_band_that_is_merely_narrow_is_no_mistake(sqlite_audit):
+    assert findings(sqlite_audit, FORECASTS, ACTUALS.assign(actual=CYCLE + 2.5 * NOISE)) == {}
+
+
+def test_a_few_odd_rows_show_in_a_dry_run_only(audit):
+    log = FORECASTS.assign(issued_at=HOURS - pd.Timedelta("1h"), horizon="next")
+    log.loc[0, ["lower", "upper"]] = 7, 5
+    log.loc[1, "issued_at"] = pd.Timestamp("2024-02-01")
+    found = findings(audit, log)
+    assert found["crossed"].samples == [
+        "north next 90% at 2024-01-01T00:00:00+00:00: lower 7, upper 5, "
+        "issued 2023-12-31T23:00:00+00:00"
+    ]
+    assert found["late"].message.startswith("1 of 336 forecasts were issued after")
+    assert findings(audit, log, dry_run=False) == {}
+
+
+def test_swapped_bounds_are_warned_of_by_a_real_load(cli):
+    FORECASTS.to_csv("log.csv", index=False)
+    ran = cli(
+        "ingest", "log.csv", "--map", "lower=upper", "--map", "upper=lower", "--format", "json"
+    )
+    assert "Warning: 336 of 336 forecasts have the lower bound above" in ran.err
+    assert "--map lower=COLUMN" in ran.json[0]["findings"]
