@@ -1,0 +1,127 @@
+"""check and status."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..errors import CovauditError, InputError
+from .common import (
+    ConfigOption,
+    Format,
+    FormatOption,
+    StoreOption,
+    WhereOption,
+    open_audit,
+    say,
+    show,
+    text_option,
+)
+
+if TYPE_CHECKING:
+    from ..actions.audit import Audit
+
+app = typer.Typer()
+
+_BRIEF = ("series", "model", "horizon", "level", "state", "stale", "picp_recent", "reason")
+
+FailOnOption = Annotated[
+    list[str] | None,
+    text_option(
+        "--fail-on",
+        metavar="STATE",
+        help="Exit 1 on this state or a worse one: alert, slip, narrow, wide, thin; or on stale.",
+    ),
+]
+
+
+@app.command()
+def check(
+    fail_on: FailOnOption = None,
+    every: Annotated[
+        str | None, text_option(metavar="DURATION", help="Keep checking, such as every 15m.")
+    ] = None,
+    where: WhereOption = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Sync, advance the monitors, open and resolve alerts, deliver, and print each state."""
+    from ..times import parse_duration
+
+    failing = _failing(fail_on)
+
+    def once() -> int:
+        with open_audit(store, config) as audit:
+            errors = audit.run_check()
+            say(*audit.checks(limit=1)["problems"].dropna())
+            failed = _show_states(audit, where, output, failing)
+        return max([int(failed), *(error.exit_code for error in errors)])
+
+    if every is None:
+        raise typer.Exit(once())
+    if not (interval := parse_duration(every)) or failing:
+        raise InputError("--every takes a duration such as 15m, and does not go with --fail-on.")
+    open_audit(store, config).close()  # faulty settings stop it now, and only now
+    while True:
+        started = time.monotonic()
+        try:
+            once()
+        except CovauditError as error:
+            say(str(error))
+        print(end="", flush=True)
+        time.sleep(max(0, started + interval - time.monotonic()))
+
+
+@app.command()
+def status(
+    day: Annotated[
+        str | None, text_option("--day", metavar="DAY", help="As it stood on this past day.")
+    ] = None,
+    pooled: Annotated[bool, typer.Option("--pooled", help="The pooled monitors instead.")] = False,
+    fail_on: FailOnOption = None,
+    where: WhereOption = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Print what the last check found, without running one."""
+    failing = _failing(fail_on)
+    with open_audit(store, config) as audit:
+        if day is None and audit.checks(limit=1).empty:
+            raise InputError("No check has run on this store yet. Run `covaudit check`.")
+        raise typer.Exit(_show_states(audit, where, output, failing, day=day, pooled=pooled))
+
+
+def _failing(given: Sequence[str] | None) -> set[str]:
+    from ..stats.states import STATES
+
+    failing = set()
+    for state in (part.strip() for text in given or () for part in text.split(",")):
+        if state not in (choices := (*STATES[:-1], "stale")):
+            raise InputError(f"--fail-on takes one of {', '.join(choices)}, not {state!r}.")
+        failing |= {state} if state == "stale" else {*STATES[: STATES.index(state) + 1]}
+    return failing
+
+
+def _show_states(
+    audit: "Audit",
+    where: Sequence[str] | None,
+    output: Format,
+    failing: set[str],
+    *,
+    day: str | None = None,
+    pooled: bool = False,
+) -> int:
+    """Returns 1 if a track or a pool is in a failing state."""
+    tables = [audit.status(where=where, day=day, pooled=pooled)]
+    show(tables[0], output, brief=("name", "tracks", *_BRIEF[4:]) if pooled else _BRIEF)
+    if not pooled:
+        tables.append(pools := audit.status(where=where, day=day, pooled=True))
+        alerting = pools[pools["state"] == "alert"]
+        say(*("Pooled alert. " + alerting["name"] + ": " + alerting["reason"]))
+    return any(
+        table["state"].isin(failing).any() or ("stale" in failing and table["stale"].any())
+        for table in tables
+    )

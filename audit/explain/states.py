@@ -1,0 +1,154 @@
+"""States and diagnoses in plain words."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from ..stats.diagnosis import Diagnosis
+from ..stats.recent import FEWEST_ROWS
+from ..stats.states import Standing
+
+# The names of slices. A group's is "key=value".
+HOURS = tuple(f"hour={hour}" for hour in range(24))
+ZERO_WIDTH = "zero_width"
+
+_MONTHS = "January February March April May June July August September October November December"
+_CAUSES = {
+    "bias": "It looks like bias: moving the band would mend most of it.",
+    "width": "It looks like too little width.",
+    "collapsed": "It looks like a data fault: the band has collapsed to zero width.",
+    "crossed": "It looks like a data fault: the lower bound is above the upper one.",
+    "stuck": "It looks like a data fault: the actual is stuck at one value.",
+    "scale": "It looks like a data fault: the misses are many widths away, as with a wrong unit.",
+}
+_MOST_NAMED = 4
+COUNTS_NOTE = "The actuals are whole numbers, and counts over-cover by nature."
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What a unit's sentences depend on, besides its figures."""
+
+    level: float
+    floor: float
+    span: int
+    tails: bool
+
+
+def subject_name(labels: Mapping[str, str]) -> str:
+    """Such as "North, gbm, day-ahead, 90%" or "All series, region=east, 90%"."""
+    parts = [labels.get(key, "") for key in ("series", "model", "horizon")]
+    if parts[2].lstrip("-").isdigit():
+        parts[2] = f"horizon {parts[2]}"
+    if pool := labels.get("pool"):
+        parts[0] = "The fleet" if pool == "fleet" else "All series"
+        parts += [f"{k}={v}" for k, v in labels.items() if pool == "group"][:1]
+    if "level" in labels:
+        parts.append(f"{float(labels['level']) * 100:g}%")
+    return ", ".join(filter(None, parts))
+
+
+def day_words(day: int) -> str:
+    moment = date(1970, 1, 1) + timedelta(days=day)
+    return f"{moment.day} {_MONTHS.split()[moment.month - 1]} {moment.year}"
+
+
+def state_reason(now: Standing, unit: int, wording: Wording, alert: str | None) -> str:
+    """Why a unit is in its state. `alert` tells of its open alert."""
+    state, rows, misses = now.state[unit], int(now.rows[unit]), int(now.misses[unit])
+    if not rows:
+        return alert or "No forecast with a band has been scored yet."
+    if state == "thin":
+        return f"Too little data: {rows - misses} of {rows} covered; it takes {FEWEST_ROWS} to say."
+    if state in ("narrow", "wide"):
+        return _lasting(now, unit, wording)
+    text = (
+        f"{now.picp[unit]:.1%} of {rows:,} covered over the last "
+        f"{_periods(int(now.periods[unit]), wording.span)}"
+    )
+    if state == "slip":
+        text += f", under the floor of {wording.floor:.1%}"
+    if known := now.usual_low[unit] >= 0:
+        text += f"; {now.usual_low[unit]:.1%} to {now.usual_high[unit]:.1%} is usual here"
+    if state != "slip":
+        return f"{text}. {alert or ''}".rstrip()
+    if wording.tails:
+        text += f". {_sides(misses, int(now.above[unit]))}"
+    if not known:
+        return f"{text}."
+    if not now.as_bad[unit]:
+        return f"{text}. No earlier stretch was this low."
+    return f"{text}. It has been this low {now.as_bad[unit]:.1%} of the time."
+
+
+def _lasting(now: Standing, unit: int, wording: Wording) -> str:
+    wide = now.state[unit] == "wide"
+    return (
+        f"Lastingly {'over' if wide else 'under'} the {wording.level * 100:g}% target: "
+        f"{now.lasting_picp[unit]:.1%} of {now.lasting_rows[unit]:,} covered over the last "
+        f"{_periods(int(now.lasting_periods[unit]), wording.span)} "
+        f"(95% interval {now.lasting_low[unit]:.1%} to {now.lasting_high[unit]:.1%})."
+    )
+
+
+def diagnosis_words(found: Diagnosis, slices: Sequence[str], unit: str | None) -> str:
+    """`slices` are the failing ones that the diagnosis is limited to, if any."""
+    scope = f" {slice_words(slices)}" if slices else ""
+    text = (
+        f"Coverage{scope} has been low since about {day_words(found.began)}: "
+        f"{1 - found.misses / found.rows:.1%} of {found.rows:,} up to {day_words(found.until)}."
+    )
+    where = [_hour_range(*found.hours)] if found.hours else []
+    where += [f"where {group}" for group in found.groups]
+    if found.above is not None:
+        text += f" {_sides(found.misses, found.above)}"
+        text += f", mostly {' and '.join(where)}." if where else "."
+    elif where:
+        text += f" The misses were mostly {' and '.join(where)}."
+    if found.typical_distance is not None and found.largest_distance is not None:
+        text += (
+            f" They were typically {_amount(found.typical_distance, unit)} outside, "
+            f"and at most {_amount(found.largest_distance, unit)}."
+        )
+    return f"{text} {_CAUSES[found.cause]}" if found.cause else text
+
+
+def slice_words(slices: Sequence[str]) -> str:
+    """Such as "at 17:00-20:00 and where weather=hot"."""
+    hours = {HOURS.index(name) for name in slices if name in HOURS}
+    runs = []
+    for first in sorted(hour for hour in hours if (hour - 1) % 24 not in hours):
+        length = next(n for n in range(1, 25) if (first + n) % 24 not in hours)
+        runs.append(_hour_range(first, (first + length) % 24))
+    parts = [f"at {', '.join(runs) or 'every hour'}"] if hours else []
+    parts += ["on zero-width rows"] * (ZERO_WIDTH in slices)
+    if groups := [name for name in slices if name not in (*HOURS, ZERO_WIDTH)]:
+        parts.append(f"where {some_of(groups)}")
+    return " and ".join(parts)
+
+
+def some_of(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def overdue_words(what: str, since: int) -> str:
+    return f"{what.capitalize()} are overdue, from {day_words(since)} on."
+
+
+def _sides(misses: int, above: int) -> str:
+    side, count = ("above", above) if 2 * above >= misses else ("below", misses - above)
+    return f"{count:,} of {misses:,} misses were {side} the band"
+
+
+def _periods(count: int, span: int) -> str:
+    word = {1: "day", 7: "week", 31: "month"}.get(span, "period")
+    return word if count == 1 else f"{count} {word}s"
+
+
+def _hour_range(first: int, end: int) -> str:
+    return f"{first:02}:00-{end or 24:02}:00"
+
+
+def _amount(value: float, unit: str | None) -> str:
+    return (f"{value:,.0f}" if value >= 100 else f"{value:.3g}") + (f" {unit}" if unit else "")

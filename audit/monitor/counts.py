@@ -1,0 +1,164 @@
+"""Roll-up cells turned into what monitors consume: counts per unit and day, and per slice."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import sqlalchemy as sa
+
+from ..arrays import Array, Ints, combine, number, ranges
+from ..columns import Columns
+from ..explain.states import HOURS, ZERO_WIDTH
+from ..stats import outcomes
+from ..store import rollups
+from ..store.catalog import Catalog
+from ..store.selection import group_codes, row_group_keys
+from ..store.spans import Spans
+from .units import Unit
+
+_M = outcomes.MEASURES
+_MISSED = _M["n"] & ~_M["covered"]
+# What each count of a day adds up. Rows and misses are the active ones.
+_COUNTS = {
+    "rows": _M["n_active"],
+    "misses": _M["n_active"] & _MISSED,
+    "above": _M["n_active"] & _M["above"],
+    "scored": _M["n"],
+    "due": _M["n"] | _M["pending"] | _M["missing"],
+}
+_WEIGHTS = np.array(list(_COUNTS.values()))
+# A unit's history is these, one period per column.
+DAY, ROWS, MISSES, ABOVE, SCORED, DUE = range(6)
+FIELDS = 6
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A unit's periods with scored rows, oldest first, and its slices' cells in them."""
+
+    periods: Ints
+    # Columns of (slice, day, rows, misses), with `slice` a position in `names`
+    cells: Ints = field(default_factory=lambda: np.zeros((4, 0), np.int64))
+    names: Sequence[str] = ()
+
+
+NOTHING = Counts(np.zeros((FIELDS, 0), np.int64))
+
+
+def track_counts(
+    connection: sa.Connection,
+    catalog: Catalog,
+    units: Sequence[Unit],
+    firsts: Sequence[int],
+    *,
+    last: int | None = None,
+    slices: bool = True,
+) -> Iterator[list[tuple[Unit, Counts]]]:
+    """Each track's counts from its own first day on, in batches of bounded size."""
+    waiting = {unit.tracks[0].id: unit for unit in units}
+    spans = _spans(catalog, dict(zip(waiting, firsts, strict=True)), last)
+    keys = sorted(row_group_keys(catalog))
+    for cells in rollups.scan_cells(connection, catalog, spans, hourly=slices):
+        if not cells.size:
+            continue
+        owners, periods = _per_owner(*_add_up(cells["track"], cells["day"], _figures(cells)))
+        parts, names = _slice_cells(catalog, cells, keys, owners) if slices else ({}, [])
+        yield [
+            (waiting.pop(track), Counts(own, parts.get(track, NOTHING.cells), names))
+            for track, own in zip(owners, periods, strict=True)
+        ]
+    if waiting:
+        yield [(unit, NOTHING) for unit in waiting.values()]
+
+
+def pool_counts(
+    connection: sa.Connection,
+    catalog: Catalog,
+    units: Sequence[Unit],
+    firsts: Sequence[int],
+    *,
+    last: int | None = None,
+) -> list[tuple[Unit, Counts]]:
+    """Each pool's tracks added up by day, from the pool's own first day on."""
+    starts: dict[int, int] = {}
+    members: dict[str | None, list[tuple[int, str, int]]] = defaultdict(list)
+    for place, (unit, first) in enumerate(zip(units, firsts, strict=True)):
+        key, _, value = (unit.group or "").partition("=")
+        for track in unit.tracks:
+            starts[track.id] = min(first, starts.get(track.id, first))
+            members[key or None].append((track.id, value, place))
+
+    pool, day, sums = np.zeros(0, np.int64), np.zeros(0, np.int64), NOTHING.periods[ROWS:]
+    for cells in rollups.scan_cells(connection, catalog, _spans(catalog, starts, last)):
+        figures = _figures(cells)
+        for group_key, links in members.items() if cells.size else ():
+            codes, values = group_codes(catalog, cells, group_key) if group_key else (0, [""])
+            code = {value: place for place, value in enumerate(values)}
+            source, days, part = _add_up(
+                cells["track"] * len(values) + codes, cells["day"], figures
+            )
+            wanted = [(t * len(values) + code[v], place) for t, v, place in links if v in code]
+            sources, places = np.array(wanted, np.int64).reshape(-1, 2).T
+            start, stop = (np.searchsorted(source, sources, side) for side in ("left", "right"))
+            link, row = ranges(start, stop - start)
+            pool, day, sums = _add_up(
+                np.append(pool, places[link]),
+                np.append(day, days[row]),
+                np.hstack([sums, part[:, row]]),
+            )
+    kept = day >= np.array(firsts, np.int64)[pool]
+    found = dict(zip(*_per_owner(pool[kept], day[kept], sums[:, kept]), strict=True))
+    return [(unit, Counts(found.get(place, NOTHING.periods))) for place, unit in enumerate(units)]
+
+
+def _spans(catalog: Catalog, firsts: dict[int, int], last: int | None) -> Spans:
+    spans = Spans.of(catalog, [catalog.tracks[track] for track in firsts], last=last)
+    first = np.maximum(spans.first, np.array([firsts[t] for t in spans.owner.tolist()], np.int64))
+    return Spans(spans.owner, first, spans.last).take(first <= spans.last)
+
+
+def _figures(cells: Columns) -> Array:
+    return np.asarray(_WEIGHTS.take(cells["outcome"], axis=1) * cells["count"])
+
+
+def _add_up(owner: Array, day: Array, figures: Array) -> tuple[Ints, Ints, Ints]:
+    cell, firsts = number(combine([owner, day]))
+    sums = np.array([np.bincount(cell, figure, len(firsts)) for figure in figures], np.int64)
+    return owner[firsts], day[firsts], sums
+
+
+def _per_owner(owner: Ints, day: Ints, sums: Ints) -> tuple[list[int], list[Ints]]:
+    periods = np.vstack([day, sums])
+    scored = periods[SCORED] > 0
+    owners, starts = np.unique(owner[scored], return_index=True)
+    return owners.tolist(), np.split(periods[:, scored], starts, axis=1)[1:]
+
+
+def _slice_cells(
+    catalog: Catalog, cells: Columns, keys: Sequence[str], owners: Sequence[int]
+) -> tuple[dict[int, Ints], list[str]]:
+    """A cell counts in its hour and in each of its groups, or else among the zero-width rows."""
+    active, missed = _M["n_active"][cells["outcome"]], _MISSED[cells["outcome"]]
+    hourly = catalog.of_tracks(cells["track"])(
+        lambda track: catalog.owner(track).calendar.period.sub_daily, bool
+    )
+    names = [*HOURS, ZERO_WIDTH]
+    families = [
+        (active & hourly, cells["hour"]),
+        (_M["zero_width"][cells["outcome"]], np.broadcast_to(len(HOURS), cells.size)),
+    ]
+    for key in keys:
+        codes, values = group_codes(catalog, cells, key)
+        families.append((active & (codes > 0), codes + len(names) - 1))
+        names += [f"{key}={value}" for value in values[1:]]
+
+    parts: dict[int, list[Ints]] = {track: [] for track in owners}
+    shared = (cells["day"], cells["count"], cells["count"] * missed)
+    for kept, code in families:
+        rows = slice(None) if kept.all() else np.flatnonzero(kept)
+        table = np.array([column[rows] for column in (code, *shared)], np.int64)
+        starts = np.searchsorted(cells["track"][rows], owners)
+        for track, own in zip(owners, np.split(table, starts, axis=1)[1:], strict=True):
+            parts[track].append(own)
+    return {track: np.hstack(own) for track, own in parts.items()}, names

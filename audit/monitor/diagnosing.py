@@ -1,0 +1,136 @@
+"""Each alert's diagnosis, from the rows between the fault's start and its latest firing."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import sqlalchemy as sa
+
+from .. import times
+from ..arrays import Bools, Ints
+from ..columns import Columns
+from ..explain.states import HOURS, ZERO_WIDTH, diagnosis_words
+from ..stats import diagnosis, outcomes
+from ..stats.diagnosis import Diagnosis
+from ..stats.recent import onset
+from ..store import scoring
+from ..store.alerts import RECOVERED, Alert
+from ..store.catalog import Catalog
+from ..store.selection import group_codes, row_group_keys
+from ..store.spans import Spans
+from .counts import ABOVE, DAY, MISSES, ROWS
+from .units import Unit
+
+# How many periods before the first firing a fault may have begun
+LOOK_BACK = 60
+
+
+@dataclass(frozen=True)
+class Case:
+    unit: Unit
+    alert: Alert
+    history: Ints
+    others: Sequence[Alert]  # the unit's alerts
+
+
+def diagnose(connection: sa.Connection, catalog: Catalog, cases: Sequence[Case]) -> list[Alert]:
+    """A pool's diagnosis comes from its counts alone, since its series have different units."""
+    done, by_track = [], defaultdict(list)
+    for case in cases:
+        if case.unit.track_id is None:
+            done.append(_told(case.alert, _from_counts(case), None))
+        else:
+            by_track[case.unit.track_id].append((case, _first_day(case)))
+    if not by_track:
+        return done
+    wanted = [(t, first, c.alert.last_fired_on) for t, own in by_track.items() for c, first in own]
+    keys = sorted(row_group_keys(catalog))
+    spans = Spans.merged(*np.array(wanted, np.int64).T)
+    for rows in scoring.scan(connection, catalog, spans, whole_series=True):
+        rows = rows.take(outcomes.is_scored(rows["outcome"]))
+        rows["lower"], rows["upper"] = scoring.audited_bounds(rows)
+        labels = {}
+        for key in keys:
+            rows[f"={key}"], labels[key] = group_codes(catalog, rows, key)
+        position = rows["track"] * 2**20 + rows["day"]
+        for track in np.unique(rows["track"]).tolist():
+            series = catalog.owner(catalog.tracks[track])
+            for case, first in by_track[track]:
+                days = np.array([first, case.alert.last_fired_on + 1])
+                own = rows.take(slice(*np.searchsorted(position, track * 2**20 + days)))
+                hourly = series.calendar.period.sub_daily
+                found = _from_rows(case, own, labels, hourly=hourly)
+                done.append(_told(case.alert, found, series.unit))
+    return done
+
+
+def _told(alert: Alert, found: Diagnosis, unit: str | None) -> Alert:
+    facts = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(found).items()}
+    facts |= {name: str(times.day_text(facts[name])) for name in ("began", "until")}
+    summary = diagnosis_words(found, () if alert.whole else alert.slices, unit)
+    return replace(alert, summary=summary, diagnosis=facts | {"unit": unit})
+
+
+def _first_day(case: Case) -> int:
+    """When a whole unit's fault began, or the earliest that a slice's can have."""
+    alert, earliest = case.alert, case.alert.fired_on - LOOK_BACK * case.unit.span
+    ends = [other.ended_on for other in case.others if other.ending == RECOVERED]
+    earliest = max([earliest, *(end + 1 for end in ends if end and end < alert.fired_on)])
+    days = case.history[DAY]
+    lead_up = case.history[:, (days >= earliest) & (days <= alert.fired_on)]
+    if not alert.whole or not lead_up.size:
+        return earliest if lead_up.size else alert.fired_on
+    return int(lead_up[DAY, onset(lead_up[ROWS], lead_up[MISSES], 1 - case.unit.level)])
+
+
+def _from_counts(case: Case) -> Diagnosis:
+    began, until, days = _first_day(case), case.alert.last_fired_on, case.history[DAY]
+    totals = case.history[:, (days >= began) & (days <= until)].sum(axis=1).tolist()
+    above = totals[ABOVE] if case.unit.has_tails else None
+    return Diagnosis(began, until, totals[ROWS], totals[MISSES], above)
+
+
+def _from_rows(
+    case: Case, rows: Columns, labels: Mapping[str, Sequence[str | None]], *, hourly: bool
+) -> Diagnosis:
+    alert, alpha = case.alert, 1 - case.unit.level
+    rows = rows.take(_failing(alert, rows, labels))
+    if not alert.whole:
+        lead_up = rows.take(rows["day"] <= alert.fired_on)
+        days, day = np.unique(lead_up["day"], return_inverse=True)
+        misses = np.bincount(day, outcomes.is_miss(lead_up["outcome"]))
+        rows = rows.take(rows["day"] >= days[onset(np.bincount(day), misses, alpha)])
+    missed = outcomes.is_miss(rows["outcome"])
+    found = Diagnosis(int(rows["day"][0]), alert.last_fired_on, rows.size, int(missed.sum()))
+    if alert.whole:
+        codes = {key: diagnosis.gathered_group(rows[f"={key}"], missed) for key in labels}
+        found = replace(
+            found,
+            hours=diagnosis.gathered_hours(rows["hour"], missed) if hourly else None,
+            groups=tuple(f"{key}={labels[key][code]}" for key, code in codes.items() if code),
+        )
+    if not case.unit.has_tails:
+        return found
+    band = (rows["lower"], rows["upper"], rows["actual"])
+    outside = diagnosis.distances(*band)
+    return replace(
+        found,
+        above=int(outcomes.MEASURES["above"][rows["outcome"]].sum()),
+        typical_distance=float(np.median(outside)) if len(outside) else None,
+        largest_distance=float(outside.max()) if len(outside) else None,
+        cause=diagnosis.likely_cause(*band, alpha),
+    )
+
+
+def _failing(alert: Alert, rows: Columns, labels: Mapping[str, Sequence[str | None]]) -> Bools:
+    """The rows that the alert is about."""
+    active = outcomes.is_active(rows["outcome"])
+    named = np.full(rows.size, alert.whole)
+    for name in () if alert.whole else alert.slices:
+        key, _, value = name.partition("=")
+        if name in HOURS:
+            named |= rows["hour"] == int(value)
+        elif name != ZERO_WIDTH:
+            named |= np.array([label == value for label in labels[key]])[rows[f"={key}"]]
+    return np.where(active, named, ZERO_WIDTH in alert.slices)

@@ -1,0 +1,88 @@
+"""What people do about alerts. Each act is written to the event log with it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from .. import times
+from ..actors import Actor
+from ..errors import InputError
+from ..store import events
+from ..store.alerts import Alert, Silence, alerts, silences
+from ..store.monitors import states
+
+LONGEST_NOTE = 2000
+LONGEST_SILENCE = 366 * times.DAY
+
+
+def find(connection: sa.Connection, number: int) -> Alert:
+    if not 0 < number < alerts.next_id(connection):
+        raise InputError(f"There is no alert {number}. `covaudit alerts list --all` shows them.")
+    return alerts.get(connection, [number])[0]
+
+
+@dataclass(frozen=True)
+class Desk:
+    connection: sa.Connection
+    actor: Actor
+    now: int
+
+    def acknowledge(self, number: int, note: str) -> Alert:
+        alert = replace(
+            self._open(number), acknowledged_at=self.now, acknowledged_by=self.actor.name
+        )
+        return self._save("alert.acknowledged", alert, note)
+
+    def resolve(self, number: int, note: str) -> Alert:
+        """If the fault lasts, the monitor's next firing opens a new alert."""
+        alert = self._open(number)
+        days = [state.as_of or 0 for state in states.get(self.connection, [alert.monitor])]
+        day = max([alert.last_fired_on, *days])
+        return self._save(
+            "alert.dismissed", replace(alert, dismissed_on=day, dismissed_by=self.actor.name), note
+        )
+
+    def silence(self, matcher: Mapping[str, Any], ends_at: int, reason: str) -> Silence:
+        if not matcher:
+            raise InputError("Say what to silence: an alert's id, or --where series=north.")
+        if not _checked(reason):
+            raise InputError("A silence needs a reason. Give it with --reason.")
+        if not self.now < ends_at <= self.now + LONGEST_SILENCE:
+            raise InputError("A silence must end in the future, and within a year. Try --for 2d.")
+        number = silences.next_id(self.connection)
+        made = Silence(number, dict(matcher), self.now, ends_at, _checked(reason), self.actor.name)
+        silences.save(self.connection, [made])
+        facts = {"matcher": made.matcher, "ends_at": times.instant_text(ends_at)}
+        self._log("silence.added", id=number, reason=made.reason, **facts)
+        return made
+
+    def unsilence(self, number: int) -> None:
+        found = [one for one in silences.read(self.connection) if one.id == number]
+        if not found or found[0].ends_at <= self.now:
+            raise InputError(
+                f"No silence {number} is in force. `covaudit alerts silences` shows those that are."
+            )
+        silences.save(self.connection, [replace(found[0], ends_at=self.now)])
+        self._log("silence.ended", id=number)
+
+    def _open(self, number: int) -> Alert:
+        if not (alert := find(self.connection, number)).is_open:
+            raise InputError(f"Alert {number} is already resolved.")
+        return alert
+
+    def _save(self, kind: str, alert: Alert, note: str) -> Alert:
+        alert = replace(alert, note=_checked(note) or alert.note)
+        alerts.save(self.connection, [alert])
+        self._log(kind, id=alert.id, name=alert.name, note=_checked(note))
+        return alert
+
+    def _log(self, kind: str, **facts: object) -> None:
+        events.append(self.connection, kind, facts, actor=self.actor, now=self.now)
+
+
+def _checked(text: str) -> str:
+    if len(text) > LONGEST_NOTE or "\0" in text:
+        raise InputError(f"A note or reason is plain text of at most {LONGEST_NOTE:,} characters.")
+    return text.strip()

@@ -1,0 +1,122 @@
+"""What is monitored: each track, and pools of tracks by model, by group and for the fleet."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from .. import times
+from ..explain.states import subject_name
+from ..settings.matching import Labels, label_text
+from ..settings.policy import Policy, Rules
+from ..store.catalog import SET, Catalog, Track
+
+# With fewer, a pool's alert would only repeat that of one of its series.
+FEWEST_POOLED_SERIES = 3
+
+
+@dataclass(frozen=True)
+class Unit:
+    key: str
+    name: str
+    labels: dict[str, str]
+    tracks: Sequence[Track]
+    span: int  # days in a monitoring period
+    rules: Rules
+    pool: str | None = None
+    group: str | None = None  # "key=value", where a pool holds only such rows of its tracks
+
+    @property
+    def level(self) -> float:
+        return self.tracks[0].level
+
+    @property
+    def track_id(self) -> int | None:
+        return None if self.pool else self.tracks[0].id
+
+    @property
+    def subject(self) -> dict[str, Any]:
+        return subject_of(self.labels, self.track_id, self.pool)
+
+    @property
+    def has_tails(self) -> bool:
+        return all(track.kind != SET for track in self.tracks)
+
+    @property
+    def members(self) -> str:
+        """Changes when the history that the unit has seen is no longer its own."""
+        if not self.pool:
+            return str(self.span)
+        return sha256(repr([track.id for track in self.tracks]).encode()).hexdigest()[:16]
+
+    @property
+    def overdue(self) -> int:
+        return self.rules.overdue_for(self.span * times.DAY)
+
+
+def subject_of(labels: Labels, track_id: int | None, pool: str | None = None) -> dict[str, Any]:
+    """The columns that say what a state or an alert is about."""
+    names = {key: labels.get(key) or None for key in ("series", "model", "horizon")}
+    level = float(labels["level"]) if "level" in labels else None
+    return {**names, "level": level, "track_id": track_id, "pool": pool}
+
+
+def track_key(track: Track) -> str:
+    return f"track {track.id}"
+
+
+def track_unit(catalog: Catalog, track: Track, groups: Sequence[str], policy: Policy) -> Unit:
+    """`groups` are the "key=value" of its rows. A key that has had one value labels the track."""
+    series = catalog.owner(track)
+    pairs = [group.partition("=")[::2] for group in groups]
+    values = Counter(key for key, _ in pairs)
+    labels = {key: value for key, value in pairs if values[key] == 1} | dict(series.labels)
+    labels |= {"series": series.name, "model": track.model, "horizon": track.horizon}
+    labels["level"] = label_text("level", track.level)
+    span = series.calendar.period.days
+    return Unit(track_key(track), subject_name(labels), labels, [track], span, policy.rules(labels))
+
+
+def pool_units(
+    catalog: Catalog, tracks: Sequence[Unit], groups: Mapping[str, Sequence[str]], policy: Policy
+) -> list[Unit]:
+    """Levels are never pooled, nor are periods of different lengths."""
+    pools: list[dict[tuple[object, ...], list[Unit]]] = [defaultdict(list) for _ in range(3)]
+    by_model, fleet, by_group = pools
+    for unit in tracks:
+        track, kind = unit.tracks[0], (unit.labels["level"], unit.span)
+        by_model[*kind, ("model", track.model), ("horizon", track.horizon)].append(unit)
+        fleet[kind].append(unit)
+        own = {group.partition("=")[::2] for group in groups[unit.key]}
+        for pair in own | catalog.owner(track).labels.items():
+            by_group[*kind, pair].append(unit)
+
+    found, taken = [], set()
+    for name, candidates in zip(("model", "fleet", "group"), pools, strict=True):
+        for identity in sorted(candidates):
+            members = candidates[identity]
+            if len({unit.tracks[0].series_id for unit in members}) < FEWEST_POOLED_SERIES:
+                continue
+            pool = _pool(name, identity, members, policy)
+            if (pool.members, pool.group) not in taken:
+                taken.add((pool.members, pool.group))
+                found.append(pool)
+    return found
+
+
+def _pool(kind: str, identity: tuple[object, ...], members: Sequence[Unit], policy: Policy) -> Unit:
+    own: dict[str, str] = dict(identity[2:])  # type: ignore[arg-type]
+    labels = own | {"level": members[0].labels["level"], "pool": kind}
+    varies = any(unit.labels.get(key) != value for unit in members for key, value in own.items())
+    return Unit(
+        f"{kind} {sha256(json.dumps(identity).encode()).hexdigest()[:16]}",
+        subject_name(labels),
+        labels,
+        [unit.tracks[0] for unit in members],
+        members[0].span,
+        policy.rules(labels),
+        pool=kind,
+        group=next(f"{key}={value}" for key, value in own.items()) if varies else None,
+    )

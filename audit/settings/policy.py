@@ -1,0 +1,73 @@
+"""`[policy]`: what counts as a slip, an alert and overdue data."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from ..errors import InputError
+from ..levels import parse_level
+from ..times import HOUR, parse_duration
+from .matching import Labels, Matcher, matches
+
+SLIP_RATIO = 4 / 3
+# Long enough for actuals that come once a day, the morning after.
+USUAL_OVERDUE = 36 * HOUR
+
+
+def _duration(text: str) -> str:
+    parse_duration(text)
+    return text
+
+
+Duration = Annotated[str, AfterValidator(_duration)]
+
+
+class Rules(BaseModel):
+    """The policy as it applies to one track."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    floor: Annotated[float, BeforeValidator(parse_level)] | None = None
+    window: int = Field(default=7, ge=1, le=90)
+    false_alerts_per_year: float = Field(default=1, ge=0.01, le=12)
+    overdue: Duration | None = None
+
+    @property
+    def signature(self) -> str:
+        return f"{self.floor} {self.window} {self.false_alerts_per_year} {self.overdue}"
+
+    def floor_for(self, level: float) -> float:
+        """A floor at or above a band's own level cannot be meant for that band."""
+        if self.floor is not None and self.floor < level:
+            return self.floor
+        return max(0.0, 1 - SLIP_RATIO * (1 - level))
+
+    def overdue_for(self, period: int) -> int:
+        return parse_duration(self.overdue) if self.overdue else max(USUAL_OVERDUE, period)
+
+
+class Override(Rules):
+    match: Matcher = Field(min_length=1)
+
+
+class Policy(Rules):
+    remind: Duration = "1d"
+    overrides: tuple[Override, ...] = ()
+
+    def changed(self, changes: Mapping[str, object]) -> "Policy":
+        try:
+            checked = Rules.model_validate(changes)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
+            raise InputError(f"{fault['loc'][0]}: {cause}.") from None
+        return self.model_copy(update=checked.model_dump(exclude_unset=True))
+
+    def rules(self, labels: Labels) -> Rules:
+        """Every override that matches applies, a later one over an earlier one."""
+        changes: dict[str, object] = {}
+        for override in self.overrides:
+            if matches(override.match, labels):
+                changes |= override.model_dump(exclude_unset=True, exclude={"match"})
+        return self.model_copy(update=changes) if changes else self

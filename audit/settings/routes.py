@@ -1,0 +1,96 @@
+"""`[[routes]]` and `[heartbeat]`: who is told what."""
+
+import os
+from hashlib import sha256
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from ..errors import InputError
+from .matching import Matcher
+
+MessageType = Literal[
+    "alert.fired",
+    "alert.escalated",
+    "alert.reminder",
+    "alert.resolved",
+    "state.entered",
+    "correction.proposed",
+    "correction.approved",
+    "correction.updated",
+    "correction.revoked",
+]
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise InputError("The address must start with http:// or https:// and name a host.")
+    return url
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+# The pattern also stops a secret that was pasted in place of its variable's name.
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+def from_environment(variable: str) -> str:
+    if value := os.environ.get(variable, "").strip():
+        return value
+    raise InputError(f"{variable} is not set. Set it in the environment of `covaudit check`.")
+
+
+class Route(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    name: str | None = None
+    webhook: WebAddress | None = None
+    webhook_env: Variable | None = None
+    secret_env: Variable | None = None
+    apprise_env: Variable | None = None
+    match: Matcher = {}
+    states: tuple[Literal["alert", "stale", "slip", "narrow", "wide"], ...] = ("alert", "stale")
+    types: tuple[MessageType, ...] | None = None
+
+    @model_validator(mode="after")
+    def _one_destination(self) -> Self:
+        if [self.webhook, self.webhook_env, self.apprise_env].count(None) != 2:
+            raise InputError("A route needs exactly one of webhook, webhook_env and apprise_env.")
+        if self.apprise_env and self.secret_env:
+            raise InputError("Only webhooks are signed. Remove secret_env from this route.")
+        if (self.secret_env or "").startswith("whsec_"):
+            raise InputError("secret_env is the name of a variable that holds the secret.")
+        return self
+
+    @property
+    def key(self) -> str:
+        """Names the route in the outbox. An address may hold a token, so only its host shows."""
+        if self.webhook and not self.name:
+            digest = sha256(self.webhook.encode()).hexdigest()[:6]
+            return f"{urlsplit(self.webhook).hostname}#{digest}"
+        return self.name or self.webhook_env or self.apprise_env or ""
+
+
+def _distinct(routes: tuple[Route, ...]) -> tuple[Route, ...]:
+    if len({route.key for route in routes}) < len(routes):
+        raise InputError("Two routes share a name or a destination. Give each its own name.")
+    return routes
+
+
+Routes = Annotated[tuple[Route, ...], AfterValidator(_distinct)]
+
+
+class Heartbeat(BaseModel):
+    """Fetched after each check that synced and delivered everything."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    url: WebAddress | None = None
+    url_env: Variable | None = None
+
+    @model_validator(mode="after")
+    def _one_address(self) -> Self:
+        if (self.url is None) == (self.url_env is None):
+            raise InputError("The heartbeat needs exactly one of url and url_env.")
+        return self

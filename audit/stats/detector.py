@@ -1,0 +1,133 @@
+"""The drift detector: a Shiryaev-Roberts mixture on each period's count of misses.
+
+Misses come in runs, within a period and across periods. Within one, the count is modelled as
+beta-binomial, so one wild day weighs less than several bad ones. Across periods, the evidence is
+divided by how persistent the monitor's miss rate has been. Both are learnt from the monitor's own
+past, starting from cautious values, in a few running sums.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, Bools, Floats
+
+# A fault multiplies the odds of a miss. For a 90% band these are coverage of 0.85, 0.69 and 0.31.
+ODDS = np.array([1.6, 4.0, 20.0])[:, None]
+WEIGHTS = np.array([0.2, 0.7, 0.1])
+# A lasting fault spreads its misses more evenly over periods than healthy bad luck does.
+EVENNESS = np.array([1.1, 1.4, 1.0])[:, None]
+# A severe fault shows within a few periods, before slow swings can add up.
+PERSISTENCE_POWER = np.array([1.0, 0.7, 0.5])[:, None]
+# Sets the false-alert rate to the budget under the hardest of the benchmark's error models.
+MARGIN = 1.35
+
+MEMORY_PERIODS = 365
+REFRESH_PERIODS = 7
+PRIOR_CORRELATION, PRIOR_CORRELATION_PERIODS = 0.4, 6
+PRIOR_PERSISTENCE, PRIOR_PERSISTENCE_PERIODS = 1.8, 60
+TRAIL_DECAY = 0.5
+LARGEST_PERSISTENCE = 5.0
+
+
+def threshold(alpha: Array, *, periods_per_year: Array | float, budget: Array | float) -> Floats:
+    """The evidence at which to fire, for a budget of false alerts a year.
+
+    Both corrections are empirical: a low level and a small budget need more evidence than the
+    plain ratio gives.
+    """
+    return np.asarray(
+        MARGIN * (1 + 4 * alpha**2) * periods_per_year / np.minimum(budget, budget**1.2)
+    )
+
+
+def log_likelihood_ratio(rows: Array, misses: Array, alpha: Array, correlation: Array) -> Floats:
+    """Per fault in ODDS and per monitor: log BetaBin(m | n, faulty) − log BetaBin(m | n, α)."""
+    from scipy.special import betaln
+
+    scale = 1 + alpha * (ODDS - 1)
+    ratio = misses * np.log(ODDS) - rows * np.log(scale)  # exact for one row, and much quicker
+    many = np.flatnonzero(rows > 1)
+    rate = np.vstack([alpha[many], ODDS * alpha[many] / scale[:, many]])
+    size = (1 / correlation[many] - 1) * np.vstack([[1], EVENNESS])
+    a, b = rate * size, (1 - rate) * size
+    likelihood = betaln(a + misses[many], b + (rows - misses)[many]) - betaln(a, b)
+    ratio[:, many] = likelihood[1:] - likelihood[0]
+    return np.asarray(ratio)
+
+
+@dataclass(frozen=True)
+class Detector:
+    """Many monitors, one per column. Each field is a view of `memory`'s rows."""
+
+    evidence: Floats  # R, one row per fault
+    recovery: Floats  # CUSUM of the log evidence for health over the middle fault
+    seen: Floats  # periods with rows
+    sums: Floats  # decayed sums of 1, x, x², 1/n, z and x·z, for miss rate x and trail z
+    trail: Floats  # the recent miss rate
+    in_use: Floats  # correlation of rows within a period, and persistence across periods
+    upcoming: Floats  # the same, held back so that a fault cannot explain itself away
+
+    SIZES = (len(ODDS), 1, 1, 6, 1, 2, 2)
+
+    @classmethod
+    def over(cls, memory: Floats) -> "Detector":
+        """A detector that works in place on `sum(SIZES)` rows. Zeros are a new monitor."""
+        parts = np.split(memory, np.cumsum(cls.SIZES)[:-1])
+        return cls(*(part[0] if len(part) == 1 else part for part in parts))
+
+    def observe(self, rows: Array, misses: Array, alpha: Array, *, learn: Bools) -> Floats:
+        """Take one period, and return the mixture's evidence. No rows change nothing."""
+        used = rows > 0
+        self._refresh(np.flatnonzero(used & (self.seen % REFRESH_PERIODS == 0)))
+        correlation, persistence = self.in_use
+        ratio = log_likelihood_ratio(rows, misses, alpha, correlation)
+        ratio /= np.maximum(persistence, 1) ** PERSISTENCE_POWER
+        self.evidence[:] = (self.evidence + used) * np.exp(ratio.clip(-50, 50))
+        self.recovery[:] = np.maximum(self.recovery - ratio[1], 0)
+        self._learn(rows, misses, alpha, used, learn & used)
+        return np.asarray((WEIGHTS[:, None] * self.evidence).sum(axis=0))
+
+    def _learn(self, rows: Array, misses: Array, alpha: Array, used: Bools, learn: Bools) -> None:
+        per_row = 1 / np.maximum(rows, 1)
+        rate = misses * per_row
+        trail = np.where(self.seen > 0, self.trail, alpha)
+        keep = 1 - learn / MEMORY_PERIODS
+        terms = (1, rate, rate * rate, per_row, trail, rate * trail)
+        for total, term in zip(self.sums, terms, strict=True):
+            total *= keep
+            total += learn * term
+        self.trail[:] = np.where(used, rate + TRAIL_DECAY * (trail - rate), self.trail)
+        self.seen[:] += used
+
+    def _refresh(self, due: Array) -> None:
+        latest = _runs(self.sums[:, due])
+        self.in_use[:, due] = np.where(self.seen[due] > 0, self.upcoming[:, due], latest)
+        self.upcoming[:, due] = latest
+
+
+def _runs(sums: Floats) -> Floats:
+    """Correlation within a period and persistence across periods, each shrunk to its prior.
+
+    Var(x) = p(1−p)·(1/n + ρ(1 − 1/n)) gives ρ. Persistence is 1 + 2·Σ λ^(j−1)·corr(x_t, x_(t−j)).
+    """
+    periods = sums[0]
+    rate, square, per_row, trail, product = sums[1:] / np.maximum(periods, 1)
+    variance, bernoulli = square - rate**2, rate * (1 - rate)
+    # A miss rate that never varied says nothing about runs of misses.
+    known = np.where(variance > 1e-12, periods, 0)
+    correlation = (variance / np.maximum(bernoulli, 1e-12) - per_row) / np.maximum(
+        1 - per_row, 1e-9
+    )
+    echo = (product - rate * trail) / np.maximum(variance, 1e-12)
+    persistence = 1 + 2 * echo / (1 - TRAIL_DECAY)
+    doubt = PRIOR_CORRELATION_PERIODS / (1 + known / 30)  # ρ is soon known well
+    correlation = _shrink(correlation.clip(0, 1), known, PRIOR_CORRELATION, doubt)
+    persistence = _shrink(persistence, known, PRIOR_PERSISTENCE, PRIOR_PERSISTENCE_PERIODS)
+    return np.array([correlation, persistence.clip(1, LARGEST_PERSISTENCE)])
+
+
+def _shrink(
+    estimate: Floats, periods: Floats, prior: float, prior_periods: Floats | float
+) -> Floats:
+    return (estimate * periods + prior * prior_periods) / (periods + prior_periods)

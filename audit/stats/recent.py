@@ -1,0 +1,44 @@
+"""Trailing windows over counts. One unit per row and one period per column, oldest first."""
+
+import numpy as np
+
+from ..arrays import Array, Ints
+
+FEWEST_ROWS = 30
+
+
+def running(counts: Array) -> Ints:
+    """Column j holds the sum of the first j periods."""
+    totals = np.zeros((len(counts), counts.shape[1] + 1), np.int64)
+    np.cumsum(counts, axis=1, out=totals[:, 1:])
+    return totals
+
+
+def window_starts(rows: Array, window: Array) -> Ints:
+    """For each period, where its trailing window starts.
+
+    That is `window` periods back, or further if needed to hold FEWEST_ROWS rows.
+    """
+    totals = running(rows)
+    units, columns = totals.shape
+    lift = np.arange(units)[:, None] * (int(totals.max(initial=0)) + 1)  # one search for all units
+    after = np.searchsorted((totals + lift).ravel(), totals[:, 1:] + lift - FEWEST_ROWS, "right")
+    enough = after - 1 - np.arange(units)[:, None] * columns
+    return np.asarray(np.minimum(enough, np.arange(1, columns) - window[:, None]).clip(min=0))
+
+
+def window_sums(counts: Array, starts: Array) -> Ints:
+    totals = running(counts)
+    return np.asarray(totals[:, 1:] - np.take_along_axis(totals, starts, axis=1))
+
+
+def onset(rows: Array, misses: Array, alpha: float) -> int:
+    """The period in which a fault that lasts to the end of one unit's counts most likely began.
+
+    It maximises the binomial likelihood ratio of the periods from there on against α.
+    """
+    from scipy.special import rel_entr
+
+    n, m = np.cumsum(rows[::-1])[::-1], np.cumsum(misses[::-1])[::-1]
+    ratio = rel_entr(m, n * alpha) + rel_entr(n - m, n * (1 - alpha))
+    return int(np.argmax(np.where((m > n * alpha) & (rows > 0), ratio, -1)))
