@@ -17,6 +17,7 @@ from ..store.catalog import Catalog
 from ..store.corrections import APPROVED, REVOKED, STANDING, STATUSES, Correction
 from ..store.selection import TRACK_KEYS, Conditions
 from ..times import instant_text, parse_duration
+from .checks import CheckActions
 from .loads import Input, open_sources, parse_options
 from .recalibration import ALL, RecalibrationActions
 
@@ -53,7 +54,7 @@ _COLUMNS = [
 ]
 
 
-class CorrectionActions(RecalibrationActions):
+class CorrectionActions(RecalibrationActions, CheckActions):
     def corrections(self, *, where: Conditions = None, status: str | None = None) -> pd.DataFrame:
         """Every correction, with the figures of its replay when it was proposed."""
         if status not in (None, *STATUSES):
@@ -110,7 +111,7 @@ class CorrectionActions(RecalibrationActions):
             ledger = self._ledger(connection, catalog)
             made = [ledger.propose(draft, origin="person", note=note) for draft in usable]
             table = self._table(connection, catalog, made)
-        self._send()
+        self.deliver()
         return table
 
     def approve(
@@ -132,7 +133,7 @@ class CorrectionActions(RecalibrationActions):
             table = self._table(
                 connection, catalog, [ledger.approve(found, note=note, lasts=lasts)]
             )
-        self._send()
+        self.deliver()
         return table
 
     def revoke(self, correction: int, *, note: str | None = None) -> pd.DataFrame:
@@ -144,7 +145,7 @@ class CorrectionActions(RecalibrationActions):
             ledger = self._ledger(connection, catalog)
             revoked = ledger.close(find(connection, correction), REVOKED, note)
             table = self._table(connection, catalog, [revoked])
-        self._send()
+        self.deliver()
         return table
 
     def apply_corrections(
@@ -218,9 +219,6 @@ class CorrectionActions(RecalibrationActions):
 
         super()._follow_up()
         upkeep(self.store, self.settings.corrections, now=self.now())
-
-    def _send(self) -> None:
-        getattr(self, "deliver", int)()
 
     def _ledger(self, connection: sa.Connection, catalog: Catalog) -> "Ledger":
         from ..monitor.corrections import Ledger

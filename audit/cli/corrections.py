@@ -153,7 +153,7 @@ def recalibrate(
         table = audit.recalibrate(
             method, where=where, since=since, until=until, rows=rows, **options
         )
-    compared = ("picp_worst_hour_after", "capped") if method == "all" else ()
+    compared = ("picp_worst_hour_after", "capped_share") if method == "all" else ()
     show(table, output, brief=[*_TRACK, "method", "recommended", "n", *_effects(table), *compared])
     if output is Format.TABLE and not table.empty:
         say(*advice(table, most=_MOST_EXPLAINED))

@@ -139,7 +139,7 @@ def reason(verdict: Verdict, subject: Subject, slice_key: str | None) -> str:
     text = f"Recommended: {'; '.join(parts)}."
     if lost and 1 - lost.covered_after > 1.5 * (1 - subject.level):
         text += (
-            f" That still leaves the loss short of {subject.level * 100:g}%: a correction only "
+            f" That is still short of {subject.level * 100:g}% there: a correction only "
             "learns of misses as their actuals arrive."
         )
     return text

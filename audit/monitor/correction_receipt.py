@@ -61,7 +61,7 @@ def receipt(log: TrackLog, correction: Correction) -> Receipt:
         "status": correction.status,
         "basis": "served" if served.any() else "replayed",
         **figures,
-        "applied": float(served.sum() / kept.sum()) if served.any() else None,
+        "applied_share": float(served.sum() / kept.sum()) if served.any() else None,
         "unit": log.series.unit,
         "effect": effect(figures, trial.subject),
     }

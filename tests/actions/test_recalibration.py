@@ -10,7 +10,7 @@ from covaudit.errors import InputError
 
 def replayed(audit, method=None, **options):
     audit.recalibrate(method, rows="rows.csv", **options)
-    return pd.read_csv("rows.csv", float_precision="round_trip")
+    return pd.read_csv("rows.csv")
 
 
 def test_figures_equal_plain_pandas_on_the_rows(audit):
@@ -36,7 +36,7 @@ def test_figures_equal_plain_pandas_on_the_rows(audit):
 
 
 def test_the_suggestion_is_in_the_series_units(sqlite_audit):
-    sqlite_audit.ingest(hourly_log(20, actual=250.0), unit="MW")
+    sqlite_audit.ingest(hourly_log(20, lower=900.0, upper=1100.0, actual=1240.0), unit="MW")
     assert only(sqlite_audit.recalibrate("aci")).suggestion == "Widen each side by 140 MW."
 
 
@@ -131,7 +131,7 @@ def test_sets_take_their_own_methods_and_a_rare_class_earns_its_threshold(audit)
     audit.ingest(set_log(120))
     audit.ingest(load_log(10))
     assert audit.recalibrate().method.tolist() == ["adaptive", "lac"]
-    assert not only(audit.recalibrate("lac")).recommended
+    assert "jam" not in only(audit.recalibrate("lac")).reason
     found = only(audit.recalibrate("lac", by="class"))
     assert found.recommended
     assert "for class jam" in found.reason

@@ -60,7 +60,7 @@ def test_drift_alert_approval_and_recovery(service, clock):
         assert audit.alerts().query("kind == 'coverage'").empty
 
         receipt = only(audit.receipts())
-        assert (receipt.basis, receipt.applied, receipt.n) == ("served", 1, 26 * 24)
+        assert (receipt.basis, receipt.applied_share, receipt.n) == ("served", 1, 26 * 24)
         assert receipt.picp_before < 0.65
         assert receipt.picp_after > 0.86
         assert receipt.interval_score_after < 0.85 * receipt.interval_score_before
