@@ -12,6 +12,8 @@ from reading import UserDatabase
 from covaudit.actions.audit import Audit
 from covaudit.cli.main import main
 
+pytest_plugins = ["browser", "pages"]
+
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 

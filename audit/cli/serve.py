@@ -1,5 +1,70 @@
-"""serve."""
+"""serve and demo."""
+
+import os
+import sys
+from typing import Annotated, NoReturn
 
 import typer
 
+from .common import ConfigOption, StoreOption, leading, say, text_option
+
 app = typer.Typer()
+
+DEMO_STORE = "covaudit-demo.db"
+
+HostOption = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="Any but a loopback address needs sign-in.")
+]
+PortOption = Annotated[int, typer.Option(metavar="N", help="0 takes a free one.")]
+
+
+@app.command()
+def demo(
+    no_serve: Annotated[bool, typer.Option("--no-serve", help="Only fill the store.")] = False,
+    host: HostOption = "127.0.0.1",
+    port: PortOption = 8501,
+    store: Annotated[
+        str | None,
+        text_option(
+            "--store", metavar="PATH|URL", help=f"Default: COVAUDIT_STORE, else {DEMO_STORE}."
+        ),
+    ] = None,
+    config: Annotated[
+        str | None,
+        text_option("--config", metavar="FILE", help="Settings. By default the demo uses none."),
+    ] = None,
+) -> None:
+    """Fill a demo store with a simulated utility's year, and open the dashboard on it."""
+    from ..actions.audit import Audit
+    from ..demo.filling import fill
+
+    store = store or leading.get("store") or os.environ.get("COVAUDIT_STORE") or DEMO_STORE
+    # Everyday settings would pull real sources into the demo, and page real people about it.
+    config = config or leading.get("config") or os.devnull
+    with Audit(store, config=config) as audit:
+        fill(audit, tell=say)
+    if not no_serve:
+        _become_server(host, port, store, config, open_browser=sys.stderr.isatty())
+
+
+@app.command()
+def serve(
+    host: HostOption = "127.0.0.1",
+    port: PortOption = 8501,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Serve the dashboard, the HTTP API, /metrics and /healthz."""
+    _become_server(host, port, store or leading.get("store"), config or leading.get("config"))
+
+
+def _become_server(
+    host: str, port: int, store: str | None, config: str | None, *, open_browser: bool = False
+) -> NoReturn:
+    """The server takes over this process, so any signal that stops the command stops it."""
+    # A store's URL may hold a password, which an argument would show to every user of the machine.
+    chosen = {"COVAUDIT_STORE": store, "COVAUDIT_CONFIG": config}
+    environment = os.environ | {name: value for name, value in chosen.items() if value}
+    program = [sys.executable, "-P", "-m", "covaudit.dashboard.server"]
+    options = [f"--host={host}", f"--port={port}", *["--open"] * open_browser]
+    os.execve(sys.executable, program + options, environment)

@@ -1,0 +1,52 @@
+"""What every chart shares: local time on the axis, shares in percent, and the target's rule.
+
+Fields have fixed names. A name from a user's log goes into the data, never into a field's name.
+"""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from .palette import INK
+
+Chart = alt.Chart | alt.LayerChart | alt.VConcatChart | alt.HConcatChart | alt.FacetChart
+
+_TICKS = {
+    **dict.fromkeys(("milliseconds", "seconds", "minutes", "hours"), "%H:%M"),
+    **dict.fromkeys(("day", "date", "week"), "%-d %b"),
+    **dict.fromkeys(("month", "quarter"), "%b"),
+    "year": "%b %Y",
+}
+
+
+def clock(stamps: Any) -> Floats:
+    """Local times or days as numbers for `time_axis`, which no browser's zone can shift."""
+    local = pd.DatetimeIndex(stamps).tz_localize(None)
+    return np.asarray((local - pd.Timestamp(0)) / pd.Timedelta(milliseconds=1), float)
+
+
+def time_axis(field: str = "at", *, title: str | None = None, **scale: Any) -> alt.X:
+    """For a column made by `clock`. Give tooltips their times as text."""
+    axis: dict[str, Any] = {"format": _TICKS, "tickCount": 8, "grid": False, "labelOverlap": True}
+    return alt.X(f"{field}:T", title=title, scale=alt.Scale(type="utc", **scale), axis=axis)
+
+
+def share_axis(field: str, *, title: str | None = "Coverage", **scale: Any) -> alt.Y:
+    axis = alt.Axis(format="~%", tickCount=5)
+    return alt.Y(f"{field}:Q", title=title, scale=alt.Scale(zero=False, **scale), axis=axis)
+
+
+def target_rule(level: float, *, channel: str = "y") -> alt.Chart:
+    """A dashed line at the promised level."""
+    rule: alt.Chart = alt.Chart(pd.DataFrame({"target": [level]})).mark_rule(
+        color=INK, strokeDash=[5, 4], opacity=0.6
+    )
+    encoding: dict[str, Any] = {channel: "target:Q"}
+    return rule.encode(tooltip=alt.Tooltip("target:Q", title="Target", format="~%"), **encoding)
+
+
+def top_legend(**options: Any) -> alt.Legend:
+    return alt.Legend(orient="top", title=None, labelLimit=260, **options)

@@ -1,0 +1,23 @@
+"""Single figures as people read them."""
+
+import math
+
+import pandas as pd
+
+UNKNOWN = "–"
+
+
+def percent(share: float | None) -> str:
+    return UNKNOWN if share is None or pd.isna(share) else f"{share:.1%}"
+
+
+def level_words(level: float) -> str:
+    return f"{level * 100:g}%"
+
+
+def amount(value: float | None, unit: str | None = None) -> str:
+    """Three significant digits or whole numbers, and the unit if there is one."""
+    if value is None or pd.isna(value):
+        return UNKNOWN
+    text = f"{value:,.0f}" if abs(value) >= 99.5 and math.isfinite(value) else f"{value:.3g}"
+    return f"{text} {unit}" if unit else text

@@ -1,0 +1,113 @@
+"""The pages, links between them, and widgets whose value lives in the address."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+import pandas as pd
+import streamlit as st
+from markupsafe import Markup
+
+from covaudit.errors import InputError
+from covaudit.store.selection import TRACK_KEYS
+
+from .markup import tag
+
+if TYPE_CHECKING:
+    from streamlit.navigation.page import Page
+
+HOME = "overview"
+ICONS = {
+    HOME: "dashboard",
+    "track": "show_chart",
+    "alerts": "notifications",
+    "recalibrate": "tune",
+    "compare": "compare_arrows",
+    "planner": "calculate",
+    "reports": "description",
+    "data": "database",
+}
+
+
+def page(name: str) -> "Page":
+    def render() -> None:
+        import_module(f".views.{name}", __package__).render()
+
+    icon = f":material/{ICONS[name]}:"
+    return st.Page(render, title=name.title(), icon=icon, url_path=name, default=name == HOME)
+
+
+def track_query(row: Any) -> dict[str, str]:
+    """What names the track of a table's row, both in an address and as `where`."""
+    return {key: "" if pd.isna(row[key]) else str(row[key]) for key in TRACK_KEYS}
+
+
+def address(name: str, query: Mapping[str, str] | None = None) -> str:
+    """Relative, so that it holds behind a proxy's prefix."""
+    return f"./{'' if name == HOME else name}{'?' if query else ''}{urlencode(query or {})}"
+
+
+def link(text: object, name: str, query: Mapping[str, str] | None = None) -> Markup:
+    """A link inside a sentence or a cell. Its text may be a user's."""
+    return tag("a", text, href=address(name, query))
+
+
+def page_link(label: str, name: str, query: Mapping[str, str] | None = None) -> None:
+    """A link that stands alone. Its label is Markdown, so it takes fixed words only."""
+    st.page_link(page(name), label=label, query_params=dict(query or {}))
+
+
+def set_parameter(name: str, value: object) -> None:
+    if value:
+        st.query_params[name] = str(value)
+    else:
+        st.query_params.pop(name, None)
+
+
+def _bound(parameter: str, value: object) -> dict[str, Any]:
+    """Streamlit's own binding drops a value that it does not know, and shows another view."""
+    key = f"address.{parameter}"
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: set_parameter(parameter, st.session_state[key])}
+
+
+def choice(
+    label: str,
+    parameter: str,
+    options: Sequence[str],
+    *,
+    default: str | None = None,
+    words: Callable[[str], str] = str,
+    **look: Any,
+) -> str | None:
+    """A select box for `?parameter=`. Without a default it can be cleared, and then gives None."""
+    asked = st.query_params.get(parameter) or default
+    known = asked is None or asked in options
+    bound = _bound(parameter, asked if known else None)
+    index = None if default is None or not known else 0
+    st.selectbox(label, options, index, format_func=words, **bound, **look)
+    if not known:
+        raise InputError(
+            f"This link asks for {parameter} {asked!r}, which is not here. Choose one."
+        )
+    return asked
+
+
+def typed(label: str, parameter: str, **look: Any) -> str:
+    """A text box for `?parameter=`."""
+    bound = _bound(parameter, st.query_params.get(parameter, ""))
+    return str(st.text_input(label, **bound, **look)).strip()
+
+
+def day(label: str, parameter: str, **look: Any) -> date | None:
+    """A date box for `?parameter=`, which may be left empty."""
+    text = st.query_params.get(parameter)
+    try:
+        asked = date.fromisoformat(text) if text else None
+    except ValueError:
+        raise InputError(f"{text!r} in this link is not a day. Write it as 2024-01-31.") from None
+    limits: dict[str, Any] = {"min_value": date.min, "max_value": date.max}
+    st.date_input(label, None, format="YYYY-MM-DD", **limits, **_bound(parameter, asked), **look)
+    return asked

@@ -1,0 +1,50 @@
+"""HTML in which every plain string is escaped, so that users' text stays text.
+
+Streamlit reads Markdown in nearly every label and message. Names and notes go through here instead.
+"""
+
+import re
+
+import streamlit as st
+from markupsafe import Markup
+
+from covaudit.explain.palette import STATE_LOOKS
+
+
+def tag(name: str, *content: object, kind: str = "", **attributes: object) -> Markup:
+    """An element. `kind` names classes of style.css, and `tone=` sets the colour that they use."""
+    if tone := attributes.pop("tone", None):
+        attributes["style"] = f"--tone: {tone}"
+    attributes["class"] = " ".join(f"cv-{word}" for word in kind.split()) or None
+    pairs = Markup().join(
+        Markup(' {}="{}"').format(key.replace("_", "-"), value)
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, Markup().join(content))
+
+
+def draw(*parts: object) -> None:
+    st.html(str(Markup('<div class="cv">{}</div>').format(Markup().join(parts))))
+
+
+def badge(state: str, *, stale: bool = False) -> Markup:
+    """A state by word, shape and colour. A stale track is never shown green."""
+    words = [state, "stale"] if stale else [state]
+    return Markup().join(
+        tag("span", shape(word), " ", word, kind="badge", tone=look.colour, title=look.meaning)
+        for word in words
+        if (look := STATE_LOOKS[word]) and not (stale and word == "ok")
+    )
+
+
+def shape(state: str) -> Markup:
+    look = STATE_LOOKS[state]
+    return tag("span", look.shape, kind="shape", tone=look.colour, aria_hidden="true")
+
+
+def as_code(text: object) -> str:
+    """Users' text for a widget's label or help: Markdown leaves a code span alone."""
+    line = " ".join(str(text).split())
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}"

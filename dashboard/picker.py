@@ -1,0 +1,121 @@
+"""Choosing a track. The choice lives in the address, so a link restores it."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from covaudit.actions.audit import Audit
+from covaudit.errors import InputError
+from covaudit.explain.figures import level_words
+from covaudit.explain.states import subject_name
+from covaudit.levels import parse_level
+from covaudit.periods import Period
+from covaudit.store.catalog import SET
+from covaudit.store.selection import TRACK_KEYS
+
+from .session import ask
+
+
+@dataclass(frozen=True)
+class Picked:
+    where: dict[str, str]  # selects it in any action, and names it in a link
+    id: int
+    level: float
+    unit: str | None
+    zone: str
+    period: Period
+    sets: bool
+    one_sided: bool
+    first_day: date
+    last_day: date
+
+    @property
+    def name(self) -> str:
+        return subject_name(self.where)
+
+
+def track_names(audit: Audit) -> pd.DataFrame:
+    """`Audit.tracks` with its four keys as they are spelled in an address."""
+    tracks = audit.tracks()
+    return tracks.assign(**{key: tracks[key].fillna("").astype(str) for key in TRACK_KEYS})
+
+
+def pick_track() -> Picked:
+    """Draw the picker. A link to a track that is not here ends the page with a message."""
+    tracks = ask(track_names)
+    if tracks.empty:
+        raise InputError("There are no forecasts yet. Load some on the Data page.")
+    asked = {key: st.query_params[key] for key in TRACK_KEYS if key in st.query_params}
+    found = _matching(tracks, asked or _unasked(tracks))
+    row = None if found.empty else found.iloc[0]
+    for column, key in zip(st.columns([3, 2, 2, 1.2]), TRACK_KEYS, strict=True):
+        st.session_state[f"track.{key}"] = None if row is None else row[key]
+        column.selectbox(
+            key.title(),
+            tracks[key].unique(),
+            index=None if row is None else 0,
+            format_func=_level_words if key == "level" else _name_words,
+            key=f"track.{key}",
+            on_change=_choose,
+            args=(tracks, key),
+        )
+        tracks = tracks if row is None else tracks[tracks[key] == row[key]]
+    if row is None:
+        named = ", ".join(f"{key} {value!r}" for key, value in asked.items())
+        raise InputError(
+            f"There is no track with {named}. Its load may have been undone. Choose one above."
+        )
+    picked = _picked(row)
+    st.session_state["track"] = picked.where
+    if asked != picked.where:
+        st.query_params.update(picked.where)
+    return picked
+
+
+def _unasked(tracks: pd.DataFrame) -> dict[str, str]:
+    """The track that was last looked at."""
+    last: dict[str, str] = st.session_state.get("track", {})
+    return {} if _matching(tracks, last).empty else last
+
+
+def _matching(tracks: pd.DataFrame, asked: dict[str, str]) -> pd.DataFrame:
+    for key, value in asked.items():
+        try:
+            tracks = tracks[tracks[key] == (str(parse_level(value)) if key == "level" else value)]
+        except InputError:
+            return tracks[:0]
+    return tracks
+
+
+def _choose(tracks: pd.DataFrame, changed: str) -> None:
+    """Keep as much of the old choice as the new one allows."""
+    for key in (changed, *TRACK_KEYS):
+        kept = tracks[tracks[key] == st.session_state[f"track.{key}"]]
+        tracks = tracks if kept.empty else kept
+    st.query_params.from_dict({key: tracks.iloc[0][key] for key in TRACK_KEYS})
+
+
+def _picked(row: Any) -> Picked:
+    return Picked(
+        where={key: row[key] for key in TRACK_KEYS},
+        id=int(row["track_id"]),
+        level=float(row["level"]),
+        unit=None if pd.isna(row["unit"]) else row["unit"],
+        zone=row["zone"],
+        period=Period.parse(row["period"]),
+        sets=row["kind"] == SET,
+        one_sided=bool(row["lower_quantile"] == 0 or row["upper_quantile"] == 1),
+        first_day=date.fromisoformat(row["first_day"]),
+        last_day=date.fromisoformat(row["last_day"]),
+    )
+
+
+def _level_words(level: str) -> str:
+    return level_words(float(level))
+
+
+def _name_words(name: str) -> str:
+    return name or "(none)"

@@ -1,0 +1,65 @@
+"""The signed-in person's view of the store, and cached answers from it."""
+
+import os
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import streamlit as st
+
+from covaudit.actions.audit import Audit
+from covaudit.actors import Actor, Role
+
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
+
+
+@st.cache_resource(show_spinner=False, on_release=Audit.close)
+def _opened(store: str | None, config: str | None) -> Audit:
+    return Audit(store, config=config)
+
+
+def shared_audit() -> Audit:
+    """One pool of connections for all visitors. Pages use `audit()`, which knows who is acting."""
+    return _opened(os.environ.get("COVAUDIT_STORE"), os.environ.get("COVAUDIT_CONFIG"))
+
+
+def act_as(actor: Actor) -> None:
+    st.session_state["audit"] = shared_audit().acting_as(actor)
+
+
+def audit() -> Audit:
+    opened: Audit = st.session_state["audit"]
+    return opened
+
+
+def may(role: Role) -> bool:
+    """For greying out a button. The action itself is what enforces the role."""
+    return audit().actor.role >= role
+
+
+def revision() -> object:
+    """Changes with every event, and with every check, which logs none if it finds nothing new."""
+    version = audit().version()
+    return version and (version, audit().checks(limit=1)[["id", "finished_at"]].to_numpy().tolist())
+
+
+def ask(
+    question: Callable[Concatenate[Audit, Arguments], Answer],
+    *arguments: Arguments.args,
+    **options: Arguments.kwargs,
+) -> Answer:
+    """`question(audit(), ...)`, remembered until the store changes.
+
+    The answer is shared between visitors, so it must not be changed in place. Arguments are told
+    apart by their repr.
+    """
+    own = audit()
+    name = f"{question.__module__}.{question.__qualname__}"
+    key = repr((own.store.name, revision(), own.actor.role, name, arguments, options))
+    answer: Answer = _remembered(key, lambda: question(own, *arguments, **options))
+    return answer
+
+
+@st.cache_resource(show_spinner=False, max_entries=96, ttl="1h")
+def _remembered(key: str, _compute: Callable[[], Any]) -> Any:
+    return _compute()

@@ -1,0 +1,42 @@
+"""What surrounds every page: the sign-in gate, the menu, and refusals shown calmly."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from covaudit.actions.audit import Audit
+from covaudit.demo import is_simulated
+
+from . import links, session, signin, words
+
+_FOLDER = Path(__file__).parent
+_WITHOUT_DATA = ("Data", "Planner", "Reports")
+
+
+def run() -> None:
+    logo = str(_FOLDER / "logo.svg")
+    st.set_page_config(page_icon=logo, layout="wide")
+    st.html(_FOLDER / "style.css")
+    st.logo(logo, size="large")
+    # The menu comes first, since Streamlit forgets the page of a link if a run ends without it.
+    current = st.navigation([links.page(name) for name in links.ICONS], position="top")
+    st.set_page_config(page_title=f"{current.title} · covaudit")
+    with words.calmly():
+        session.act_as(signin.current_actor(session.shared_audit().settings))
+        has_tracks, simulated = session.ask(_contents)
+        if not has_tracks and current.title not in _WITHOUT_DATA:
+            st.switch_page(links.page("data"))
+        # One container, so that a message coming or going does not redraw what is under it.
+        with st.container():
+            if simulated:
+                words.say("Simulated data: this is the demo, not a real utility.", quiet=True)
+            words.show_done()
+        current.run()
+
+
+def _contents(audit: Audit) -> tuple[bool, bool]:
+    if not audit.store.exists():
+        return False, False
+    loads = audit.loads()
+    standing = loads["source"][loads["status"] == "standing"]
+    return not audit.tracks().empty, any(map(is_simulated, standing))

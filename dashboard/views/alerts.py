@@ -1,0 +1,7 @@
+"""The Alerts page."""
+
+from .. import words
+
+
+def render() -> None:
+    words.headline("Alerts")

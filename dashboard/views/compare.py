@@ -1,0 +1,7 @@
+"""The Compare page."""
+
+from .. import words
+
+
+def render() -> None:
+    words.headline("Compare")

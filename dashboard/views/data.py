@@ -1,0 +1,7 @@
+"""The Data page."""
+
+from .. import words
+
+
+def render() -> None:
+    words.headline("Data")

@@ -1,0 +1,7 @@
+"""The Overview page."""
+
+from .. import words
+
+
+def render() -> None:
+    words.headline("Overview")

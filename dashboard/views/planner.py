@@ -1,0 +1,7 @@
+"""The Planner page."""
+
+from .. import words
+
+
+def render() -> None:
+    words.headline("Planner")

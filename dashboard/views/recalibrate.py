@@ -1,0 +1,7 @@
+"""The Recalibrate page."""
+
+from .. import words
+
+
+def render() -> None:
+    words.headline("Recalibrate")

@@ -1,0 +1,7 @@
+"""The Reports page."""
+
+from .. import words
+
+
+def render() -> None:
+    words.headline("Reports")

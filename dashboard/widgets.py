@@ -1,0 +1,100 @@
+"""Charts, tables, key figures and downloads, alike on every page."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+import streamlit as st
+
+from covaudit.explain.charts import Chart
+from covaudit.explain.tables import to_csv
+
+from .markup import draw, tag
+
+
+class Figure(NamedTuple):
+    label: str
+    value: str
+    detail: str = ""
+    help: str | None = None
+
+
+def figures(*shown: Figure) -> None:
+    """A row of key figures."""
+    tiles = (
+        tag(
+            "div",
+            tag("span", one.label, kind="quiet"),
+            tag("b", one.value),
+            tag("span", one.detail, kind="quiet"),
+            kind="tile",
+            title=one.help,
+        )
+        for one in shown
+    )
+    draw(tag("div", *tiles, kind="tiles"))
+
+
+def chart(drawing: Chart, *, alt: str) -> None:
+    """`alt` says what it shows, for a screen reader."""
+    st.altair_chart(drawing, width="stretch", alt=alt)
+
+
+def table(frame: pd.DataFrame, *, labels: Mapping[str, str] | None = None, **options: Any) -> Any:
+    """A sortable grid. `labels` chooses the columns and names them. Times keep their own clock."""
+    shown = frame if labels is None else frame[[name for name in labels if name in frame]]
+    columns = {name: _column(shown[name], (labels or {}).get(name)) for name in shown.columns}
+    stamps = shown.select_dtypes(["datetime", "datetimetz"])
+    shown = shown.assign(**{name: _time_text(stamps[name]) for name in stamps.columns})
+    for name in filter(_is_share, shown.select_dtypes("number").columns):
+        shown[name] = shown[name] * 100
+    return st.dataframe(shown, column_config=columns, hide_index=True, placeholder="–", **options)
+
+
+def _is_share(name: str) -> bool:
+    return name == "level" or name.startswith(("picp", "share"))
+
+
+def _column(values: "pd.Series[Any]", label: str | None) -> Any:
+    if not pd.api.types.is_float_dtype(values):
+        return st.column_config.Column(label)
+    if _is_share(str(values.name)):
+        return st.column_config.NumberColumn(
+            label, format="%g%%" if values.name == "level" else "%.1f%%"
+        )
+    return st.column_config.NumberColumn(label, format="localized")
+
+
+def _time_text(stamps: "pd.Series[Any]") -> "pd.Series[str]":
+    return stamps.dt.strftime("%Y-%m-%d %H:%M" if stamps.dt.tz is None else "%Y-%m-%d %H:%M %Z")
+
+
+def plain_table(
+    header: Sequence[str], rows: Sequence[Sequence[object]], *, numbers: Sequence[str] = ()
+) -> None:
+    """A short table whose cells may hold badges and links. `numbers` are set to the right."""
+    kinds = ["number" if name in numbers else "" for name in header]
+
+    def line(cell: str, values: Sequence[object]) -> object:
+        return tag("tr", *(tag(cell, v, kind=k) for v, k in zip(values, kinds, strict=True)))
+
+    body = tag("tbody", *(line("td", row) for row in rows))
+    draw(tag("div", tag("table", tag("thead", line("th", header)), body), kind="scroll"))
+
+
+def download(
+    frame: pd.DataFrame | Callable[[], pd.DataFrame], name: str, *, label: str = "Download CSV"
+) -> None:
+    """The file is made on the click, in another thread: a function given here cannot use `st`."""
+    stem = re.sub(r"[^\w.-]+", "-", name).strip("-.")[:120]
+    st.download_button(
+        label,
+        lambda: to_csv(frame() if callable(frame) else frame).encode("utf-8-sig"),
+        file_name=f"{stem}.csv",
+        mime="text/csv",
+        key=f"download.{name}",
+        on_click="ignore",
+        type="tertiary",
+        icon=":material/download:",
+    )

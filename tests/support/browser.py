@@ -1,0 +1,124 @@
+"""A served store, and Chromium to look at it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+from machine import unavailable
+
+PATIENCE = 90  # seconds; generous, for a busy machine
+_IDLE = '[data-testid="stApp"][data-test-script-state="notRunning"]'
+
+
+@contextmanager
+def served(store, *, config=os.devnull):
+    """Runs `covaudit serve` on a free loopback port, and gives its address."""
+    command = ["serve", "--port", "0", "--store", str(store), "--config", str(config)]
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")
+        with log.open("w") as output:
+            server = subprocess.Popen([sys.executable, "-m", "covaudit", *command], stderr=output)
+        try:
+            yield address_of(server, log)
+        finally:
+            server.terminate()
+            server.wait(PATIENCE)
+        assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def address_of(server, log):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := re.search(r" at (http://\S+) \(", log.read_text())):
+        assert server.poll() is None, log.read_text()
+        assert time.monotonic() < deadline, log.read_text()
+        time.sleep(0.1)
+    httpx.get(f"{found[1]}/healthz", timeout=PATIENCE, trust_env=False).raise_for_status()
+    return found[1]
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import expect, sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        unavailable("Chromium is not installed")
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
+
+
+def new_tab(browser, *, dark=False, height=1000, zone="Pacific/Honolulu"):
+    """In a zone that no test's series has, so that a time shifted by the browser would show."""
+    tab = browser.new_page(
+        viewport={"width": 1440, "height": height},
+        color_scheme="dark" if dark else "light",
+        timezone_id=zone,
+    )
+    tab.set_default_timeout(PATIENCE * 1000)
+    return tab
+
+
+def settle(tab):
+    """Wait until the page's script has run and its charts are drawn."""
+    tab.locator(".cv").first.wait_for()
+    tab.wait_for_timeout(300)
+    tab.locator(_IDLE).wait_for()
+    tab.wait_for_function(
+        """() => !document.querySelector('[data-testid="stSkeleton"]')
+        && [...document.querySelectorAll('[data-testid="stVegaLiteChart"]')]
+            .every(chart => chart.querySelector('svg.marks, canvas'))"""
+    )
+    assert not tab.get_by_test_id("stException").count()
+    return tab
+
+
+def visit(tab, address):
+    tab.goto(address)
+    return settle(tab)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture
+def tab(browser):
+    opened = new_tab(browser)
+    yield opened
+    opened.context.close()
+
+
+@pytest.fixture(scope="session")
+def demo_store(tmp_path_factory):
+    """Shared by every test, so only to be read. `own_demo_store` may be changed."""
+    from covaudit.actions.audit import Audit
+    from covaudit.demo.filling import fill
+
+    path = tmp_path_factory.mktemp("demo") / "demo.db"
+    with Audit(path, config=os.devnull) as audit:
+        fill(audit)
+    return path
+
+
+@pytest.fixture
+def own_demo_store(demo_store, tmp_path):
+    return Path(shutil.copy(demo_store, tmp_path / "demo.db"))
+
+
+@pytest.fixture(scope="session")
+def demo_address(demo_store):
+    with served(demo_store) as address:
+        yield address
