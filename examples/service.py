@@ -5,7 +5,7 @@
 POST /hook takes covaudit's signed webhooks. POST /serve takes a JSON list of raw forecasts, as a
 model would hand them over, and answers with the bands to use. `covaudit ingest served.csv` then
 audits what went out. Corrections are held in memory: a real service also asks for the current ones
-when it starts (`GET /api/v1/corrections`).
+when it starts (`GET /api/v1/corrections/current`).
 """
 
 import csv

@@ -22,6 +22,8 @@ SPREAD_HALF_LIFE = 35
 # alone would wait for a history of such breaks.
 USUAL_WEEK = 1.15
 LEAST_SPREAD = 0.35  # of the slot's usual one
+YOUNG_PERIODS, YOUNG_ROWS = 21, 100
+NEVER = np.iinfo(np.int64).min
 _NEARBY_HOURS = {offset: float(np.exp(-(offset**2) / 4.5)) for offset in range(-2, 3)}
 
 
@@ -42,13 +44,18 @@ def learn_shape(timeline: Timeline, bands: Bands, step: int) -> Shape:
 
 def fresh_until(timeline: Timeline, step: int) -> Ints:
     """Per row, and last for the next issue: the latest target that the known errors still speak
-    for. That is twice as far past the newest actual as this track's forecasts usually lie."""
+    for. That is twice as far past the newest actual as this track's forecasts usually lie, or NEVER
+    while the log is young."""
     known = np.append(timeline.known[timeline.issue], timeline.known[-1])
     newest = np.maximum.accumulate(timeline.target_time[timeline.row])[np.maximum(known - 1, 0)]
+    span = newest - timeline.target_time[timeline.row[0]]
+    young = (span < YOUNG_PERIODS * max(step, DAY)) | (known < YOUNG_ROWS)
+    if young[-1]:
+        return np.full(len(known), NEVER)
     gap = ((timeline.target_time - newest[:-1]).clip(min=0) * (known[:-1] > 0))[timeline.row]
     overall = Recall(timeline, known, np.zeros_like(known), slots=1, neighbours={0: 1})
     usual = overall.mean(gap.astype(float), 28 * max(step, DAY))
-    return np.asarray(newest + (np.round(2 * usual / step).astype(np.int64) + 1) * step)
+    return np.where(young, NEVER, newest + (np.round(2 * usual / step).astype(np.int64) + 1) * step)
 
 
 class _Learner:

@@ -31,7 +31,7 @@ METHODS = {
         Method(
             "adaptive",
             "Learns the band's bias and spread by hour and from the newest errors, then steers "
-            "each tail with ACI.",
+            "each tail with ACI. For its first three weeks it is aci.",
             "Each tail's long-run miss rate meets its target, except while the margin is capped.",
             "Nothing about the errors for coverage; the gain needs patterns that last.",
             "mid",

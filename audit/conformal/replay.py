@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import floor, inf, log10, nan
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
-from .adaptive import cycle, fresh_until, learn_shape
+from .adaptive import NEVER, cycle, fresh_until, learn_shape
 from .bands import Bands, Limits, Shape, correct
 from .loop import Feedback
 from .margins import MarginFinder
@@ -18,6 +19,7 @@ from .timeline import Timeline
 
 ZEROS_THAT_SHOW_A_FLOOR = 5
 SEGMENT_ROWS = 200_000
+_PER_ROW = ("lower", "upper", "corrected", "capped", "pooled", "alpha")
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,11 @@ def replay(timeline: Timeline, bands: Bands, recipe: Recipe, *, step: int) -> Re
         whole = len(rows) == count
         part = (timeline, bands) if whole else (timeline.part(rows, versions), bands.part(rows))
         limits = _limits(timeline, recipe, rows)
-        found = _Run(*part, recipe, step).replay(limits)
         if recipe.method == "adaptive":
-            slow = _Run(*part, replace(recipe, method="aci", gamma=None), step).replay(limits)
-            found = _while_fresh(found, slow, part[0], step)
-        for name in ("lower", "upper", "corrected", "capped", "pooled", "alpha", "score"):
+            found = _adaptive(*part, recipe, step, limits)
+        else:
+            found = _Run(*part, recipe, step).replay(limits)
+        for name in (*_PER_ROW, "score"):
             getattr(result, name)[own] = getattr(found, name)[own[rows]]
         result = replace(result, rule=found.rule, margin_error=found.margin_error)
     return result
@@ -78,18 +80,24 @@ def _segments(timeline: Timeline, rows: Bools, recipe: Recipe) -> Iterator[tuple
         yield so_far & (issued >= lead_in), so_far & (issued >= ordered[start])
 
 
-def _while_fresh(quick: Replay, slow: Replay, timeline: Timeline, step: int) -> Replay:
-    """`adaptive` leans on the newest errors. When they are older than usual, as when the meter feed
-    is down or the rule is not refreshed, its band would be too sure, and plain ACI takes over."""
+def _adaptive(
+    timeline: Timeline, bands: Bands, recipe: Recipe, step: int, limits: tuple[Limits, Limits]
+) -> Replay:
+    """Plain ACI stands in while the log is too young to show patterns, and wherever the newest
+    errors are older than usual, as when the meter feed is down or the rule is not refreshed."""
+    plain = _Run(timeline, bands, replace(recipe, method="aci"), step).replay(limits)
     until = fresh_until(timeline, step)
-    stale = quick.corrected & (timeline.target_time > until[:-1])
-    return replace(
-        quick,
-        lower=np.where(stale, slow.lower, quick.lower),
-        upper=np.where(stale, slow.upper, quick.upper),
-        capped=np.where(stale, slow.capped, quick.capped),
-        rule=quick.rule and replace(quick.rule, until=int(until[-1]), then=slow.rule),
-    )
+    if until[-1] == NEVER:
+        return plain
+    learned = _Run(timeline, bands, recipe, step).replay(limits)
+    fresh = learned.corrected & (timeline.target_time <= until[:-1])
+    chosen: dict[str, Any] = {
+        name: np.where(fresh, getattr(learned, name), getattr(plain, name)) for name in _PER_ROW
+    }
+    if learned.rule is None:
+        return Replay(**chosen, score=plain.score, rule=plain.rule)
+    rule = replace(learned.rule, until=int(until[-1]), then=plain.rule)
+    return Replay(**chosen, score=learned.score, rule=rule)
 
 
 def _limits(timeline: Timeline, recipe: Recipe, rows: Ints) -> tuple[Limits, Limits]:

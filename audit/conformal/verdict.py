@@ -37,6 +37,7 @@ class Verdict:
     outcome: Outcome
     lost: Span | None = None  # where the raw band's coverage has most clearly fallen
     gained: Span | None = None  # where the correction lowers the cost beyond noise
+    seen: Span | None = None  # what the replay showed, where that is no change
     slice: str | None = None  # the hour, group or class that `lost` speaks of, if not the whole
 
     @property
@@ -125,7 +126,7 @@ def _judge(
     worst = losses[0] if losses else None
     if gained and (worst is None or worst.covered_after >= worst.covered_before):
         return Verdict("sharper", worst, gained)
-    return Verdict("needs fixing" if worst else "no change", worst)
+    return Verdict("needs fixing", worst) if worst else Verdict("no change", seen=span(SPANS[-1]))
 
 
 def _loss_evidence(rows: Floats, misses: Array, periods: int, alpha: float) -> float:

@@ -114,10 +114,13 @@ def reason(verdict: Verdict, subject: Subject, slice_key: str | None) -> str:
             f"No change: a replay needs {FEWEST_ROWS} corrected rows over "
             f"{subject.periods(FEWEST_PERIODS)}, after its warm-up, before it can be judged."
         )
-    if verdict.outcome == "no change":
+    if seen := verdict.seen:
+        ratio = seen.cost_ratio
+        cost = f"{abs(1 - ratio):.1%} {'lower' if ratio < 1 else 'higher'}"
         return (
-            "No change: the replay shows no loss of coverage beyond noise, and no gain in "
-            f"{subject.cost} beyond noise."
+            f"No change: {_loss(seen, subject, '')}, with the {subject.cost} "
+            f"{cost if np.isfinite(ratio) else 'infinite'}. Neither a loss of coverage nor a gain "
+            "stands out from this log's noise."
         )
     where = f" {slice_text(slice_key, verdict.slice)}" if slice_key and verdict.slice else ""
     parts = [_loss(lost, subject, where)] if lost else []
@@ -127,7 +130,7 @@ def reason(verdict: Verdict, subject: Subject, slice_key: str | None) -> str:
                 "The model needs fixing: its newest bands have zero width and miss, "
                 "and no correction changes such rows."
             )
-        costly = f", with a {subject.cost} {lost.cost_ratio - 1:.1%} higher" * (
+        costly = f", with the {subject.cost} {lost.cost_ratio - 1:.1%} higher" * (
             1.05 < lost.cost_ratio < np.inf
         )
         return f"The model needs fixing, or another method: {parts[0]}{costly}."

@@ -91,3 +91,10 @@ def test_a_log_taken_in_segments_is_corrected_throughout(monkeypatch):
     assert (parts.upper == whole.upper)[:3000].all()
     assert (parts.upper != whole.upper)[3000:].any()
     assert log.measure(parts) == pytest.approx(log.measure(whole), abs=0.01)
+
+
+def test_a_young_log_is_corrected_by_plain_aci():
+    log = hourly(np.random.default_rng(0).normal(size=24 * 30) * 2)
+    same = log.replay().upper == log.replay("aci").upper
+    assert same[: 24 * 23].all()
+    assert not same[24 * 23 :].any()

@@ -13,7 +13,7 @@ def messy_logs(draw):
     """Gaps, late and revised actuals, zero-width and crossed rows, any lead and shape of band."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     step = draw(st.sampled_from([HOUR, 6 * HOUR, DAY, 7 * DAY]))
-    n = 400 if step == HOUR else 150
+    n = 800 if step == HOUR else 220
     target = np.sort(rng.choice(n + 20, n, replace=False)) * step
     batch = step * draw(st.sampled_from([1, 4, 24]))
     issued = target // batch * batch - step * draw(st.integers(0, 5))
