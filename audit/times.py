@@ -13,7 +13,7 @@ from .errors import InputError
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
 
-# Stands for "not given" inside keys, where NULL cannot. The last second of 1969 is otherwise unused.
+# Stands for "not given" inside keys, where NULL cannot. No log needs 1969's last second.
 NO_TIME = -1
 
 _EPOCH = date(1970, 1, 1)
@@ -103,7 +103,7 @@ def instant_text(instant: int, zone_name: str = "UTC") -> str:
 
 
 def parse_moment(moment: datetime | date | str, zone_name: str, *, day_ends: bool = False) -> int:
-    """An ISO time, in the zone unless it has an offset. With `day_ends`, a date is its last second."""
+    """An ISO time, in the zone unless it has an offset. `day_ends` takes a date at its end."""
     text = moment.strip() if isinstance(moment, str) else moment.isoformat()
     try:
         parsed = datetime.fromisoformat(text)

@@ -25,7 +25,7 @@ class FigureActions(Actions):
         raw: bool = False,
         ignore_exclusions: bool = False,
     ) -> pd.DataFrame:
-        """Coverage and width by any keys. `raw` scores the raw bounds where served ones are logged."""
+        """Coverage and width by any keys. `raw` passes over served bounds."""
         keys, selection = (
             parse_keys(by, questions.DEFAULT_KEYS),
             Selection.parse(where, since, until),

@@ -1,4 +1,4 @@
-"""Models side by side: the weighted interval score with its parts, and reliability across levels."""
+"""Models side by side: WIS with its parts, and reliability across levels."""
 
 from collections.abc import Iterator, Sequence
 
@@ -35,7 +35,7 @@ def compare(
     *,
     common: bool,
 ) -> pd.DataFrame:
-    """WIS: each forecast's mean of twice the pinball loss over all its quantiles, then their mean."""
+    """A forecast's WIS is the mean, over all its quantiles, of twice the pinball loss."""
     if "level" in by or "width_bin" in {*by, *selection.row_keys}:
         raise InputError("WIS spans all levels and widths. For those, use `coverage --by`.")
     check_keys(catalog, by, "--by")

@@ -45,7 +45,9 @@ def _scored(catalog: Catalog, frame: pd.DataFrame, options: Options) -> Iterator
     )
     placed = Placer(catalog, source.name, names, source.reading, options, ledger).place(batch)
     forecasts = sift_forecasts(placed.forecasts, Columns(), ledger)
-    actuals = sift_actuals(placed.actuals, Columns(), ledger, without=forecasts.refused_lines)
+    actuals = sift_actuals(
+        placed.actuals, Columns(), ledger, without=forecasts.refused_lines, changes=False
+    )
     refuse_if_unfit(source.name, len(frame), source.reading, ledger, strict=options.strict)
     if (rejected := ledger.rejected()).size:
         warnings.warn(

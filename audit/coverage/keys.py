@@ -84,7 +84,7 @@ class Selection:
         return Selection(Where.parse(where), first, last)
 
     def tracks(self, catalog: Catalog, among: Iterable[Track] | None = None) -> list[Track]:
-        """The tracks that it admits. A value that no track has is more likely a typo than a fact."""
+        """The tracks that it admits. A value that no track has is refused as a likely typo."""
         check_keys(catalog, self.where.values, "--where")
         tracks = list(catalog.audited_tracks() if among is None else among)
         if not self.where.values:

@@ -65,7 +65,7 @@ def _trailing(sums: Columns, track: Ints, day: Ints, days: int) -> Columns:
     """Window sums over rows sorted by track and day."""
     position = track * 2**20 + day
     start = np.searchsorted(position, position - days, side="right")
-    # Each window is added up by itself: a running total would let one huge width blur all later ones.
+    # Each window is added up by itself: a running total would let a huge width blur later ones.
     edges = np.column_stack([start, np.arange(1, len(start) + 1)]).ravel()
     if not len(edges):
         return sums

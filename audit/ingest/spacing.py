@@ -25,7 +25,7 @@ def settle_periods(
     own = infer_periods(owner, wall, len(spread.items))
     counts = np.bincount(owner).tolist()
     outranked = basis == "forecasts"
-    samples = [
+    samples: list[list[int]] = [
         [] if outranked and item.period_basis != basis else json.loads(item.period_sample)
         for item in spread.items
     ]

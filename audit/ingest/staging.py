@@ -57,17 +57,19 @@ class Names:
             return rows
         for name in frame.columns.difference([*Band._fields, "series", "groups"], sort=False):
             numeric = pd.api.types.is_numeric_dtype(frame[name])
-            rows[name] = (
-                frame[name].to_numpy() if numeric else frame[name].to_numpy(object, na_value=None)
-            )
+            rows[name] = frame[name].to_numpy() if numeric else _objects(frame[name])
         rows["series"] = _codes(frame["series"], self.series, "")
         if "groups" in frame:
             rows["group"] = _codes(frame["groups"], self.groups, "{}")
         if "level" in frame:
             band, firsts = number(combine([_factors(frame[name]) for name in Band._fields]))
-            spelled = frame[list(Band._fields)].iloc[firsts].to_numpy(object, na_value=None)
+            spelled = _objects(frame[list(Band._fields)].iloc[firsts])
             rows["band"] = self.bands.codes([Band(*one) for one in spelled.tolist()])[band]
         return rows
+
+
+def _objects(values: Any) -> Array:
+    return np.asarray(values.to_numpy(object, na_value=None))
 
 
 def _codes(column: "pd.Series[Any]", vocabulary: Vocabulary, blank: Hashable) -> Ints:

@@ -21,7 +21,7 @@ def quantile_losses(
     def loss(outcome: Array) -> Floats:
         below = np.where(lower_quantile > 0, pinball(lower, outcome, lower_quantile), 0)
         above = np.where(upper_quantile < 1, pinball(upper, outcome, upper_quantile), 0)
-        return 2 * (below + above)
+        return np.asarray(2 * (below + above))
 
     with np.errstate(invalid="ignore"):
         nearest = np.clip(actual, np.minimum(lower, upper), np.maximum(lower, upper))

@@ -112,7 +112,8 @@ def within(table: str, owner: str, position: str, ids: Array, firsts: Array, las
     # CROSS JOIN fixes SQLite's join order, so that each range is one seek.
     return (
         f"(VALUES {values or '(0,0,0)'}) AS wanted CROSS JOIN {table} AS r "
-        f"WHERE r.{owner} = wanted.column1 AND r.{position} BETWEEN wanted.column2 AND wanted.column3"
+        f"WHERE r.{owner} = wanted.column1 "
+        f"AND r.{position} BETWEEN wanted.column2 AND wanted.column3"
     )
 
 

@@ -18,7 +18,7 @@ from .selection import TRACK_KEYS, Where
 
 @dataclass(frozen=True)
 class Exclusion:
-    """`starts` and `ends` are kept as typed, since a time without an offset is local to each series."""
+    """`starts` and `ends` are kept as typed: without an offset, they are local to each series."""
 
     id: int
     seq: int

@@ -94,7 +94,9 @@ def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int)
 def clear(connection: sa.Connection, spans: Spans, seq: int) -> None:
     """Drop every cell of the spans' tracks, noting a change from each span's first day."""
     tracks = ",".join(map(str, spans.owner.tolist())) or "0"
-    connection.exec_driver_sql(f"DELETE FROM rollups WHERE hourly IN (0, 1) AND track_id IN ({tracks})")
+    connection.exec_driver_sql(
+        f"DELETE FROM rollups WHERE hourly IN (0, 1) AND track_id IN ({tracks})"
+    )
     _note_changes(connection, spans, seq)
 
 

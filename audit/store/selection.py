@@ -31,8 +31,8 @@ class Where:
         pairs: list[tuple[str, object]] = []
         if isinstance(conditions, Mapping):
             for key, value in conditions.items():
-                many = isinstance(value, list | tuple | set)
-                pairs += [(key, one) for one in (value if many else [value])]  # type: ignore[attr-defined]
+                several = value if isinstance(value, list | tuple | set) else [value]
+                pairs += [(key, one) for one in several]
         else:
             for text in [conditions] if isinstance(conditions, str) else conditions or ():
                 key, equals, value = text.partition("=")

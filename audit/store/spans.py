@@ -60,6 +60,7 @@ class Spans:
         spread = catalog.of_tracks(ids)
         own_first = spread.wall(spread(lambda track: track.first_target)) // times.DAY
         own_last = spread.wall(spread(lambda track: track.last_target)) // times.DAY
+        first, last = FIRST_DAY if first is None else first, LAST_DAY if last is None else last
         spans = Spans(ids, own_first.clip(min=first), own_last.clip(max=last))
         return spans.take(spans.first <= spans.last)
 
