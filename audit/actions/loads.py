@@ -78,7 +78,7 @@ def open_sources(
     return [sources.sql_source(str(places[0]), options, table=table, query=query)]
 
 
-def load_table(outcomes: Sequence["Outcome"]) -> pd.DataFrame:
+def load_table(outcomes: Sequence["Outcome"], *, dry_run: bool = False) -> pd.DataFrame:
     """One row per source."""
     return pd.DataFrame(
         [
@@ -86,7 +86,7 @@ def load_table(outcomes: Sequence["Outcome"]) -> pd.DataFrame:
                 one.load.source,
                 *(getattr(one.load, name) for name in _COUNTS),
                 one.skipped,
-                one.load.id,
+                None if dry_run else one.load.id,
                 " ".join(finding.message for finding in one.findings) or None,
             )
             for one in outcomes
@@ -111,7 +111,7 @@ class LoadActions(Actions):
         """
         options = parse_options(**declared)
         opened = open_sources(source, options, table=table, query=query)
-        return load_table(self.load(opened, options, dry_run=dry_run))
+        return load_table(self.load(opened, options, dry_run=dry_run), dry_run=dry_run)
 
     def load(
         self,

@@ -115,7 +115,7 @@ def ingest(
     for outcome in outcomes:
         say(*words.rejections(outcome, kept=not dry_run))
     say(*words.findings(outcomes[-1]))
-    counts = load_table(outcomes)
+    counts = load_table(outcomes, dry_run=dry_run)
     show(counts, output, brief=list(counts.columns.drop("findings")))
     if dry_run:
         found = "" if outcomes[-1].findings else "no likely mistake was found, and "

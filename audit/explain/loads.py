@@ -40,7 +40,7 @@ def _describe(group: Sequence["Outcome"]) -> list[str]:
         lines.append(f"  as named: {', '.join(own)}")
     lines += [f"  {role}: {column}" for role, column in taken.items() if role != column]
     if reading.ignored:
-        lines.append(f"  not used: {_some(reading.ignored, 12)}")
+        lines.append(f"  not used: {_some(reading.ignored, 12)} (--group keeps a column)")
     series = {item.id: item for outcome in group for item in outcome.series}.values()
     days = [d for one in group for d in (one.first_day, one.last_day) if d is not None]
     if days:

@@ -137,6 +137,10 @@ def _plain(value: Any) -> Any:
 
 
 def cell_texts(cells: Column) -> list[str]:
+    if pa.types.is_dictionary(cells.type):
+        codes, values = distinct(cells)
+        texts = cell_texts(values)
+        return [texts[code] for code in codes.tolist()]
     if pa.types.is_temporal(cells.type):
         # Python's own types hold neither nanoseconds nor the years that Arrow allows.
         return [text.removesuffix(" 00:00:00") for text in map(cell_text, _temporal_texts(cells))]

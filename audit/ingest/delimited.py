@@ -29,6 +29,8 @@ def delimited_grid(content: Content, start: str, options: Options) -> Grid:
     row = header_row([cells[:1000] for cells, _ in rows], options)
     header, separator = rows[row]
     check_width(len(header))
+    if _has_row_names(lines[row : row + 2], len(header), separator):
+        header.insert(0, "")
     width = len(header)
     while len(header) > 1 and not header[-1]:
         header.pop()
@@ -38,11 +40,19 @@ def delimited_grid(content: Content, start: str, options: Options) -> Grid:
     )
 
 
+def _has_row_names(lines: list[str], width: int, separator: str) -> bool:
+    """R's write.table quotes its names, and gives the column of row names no cell in the header."""
+    if len(lines) < 2 or not all(line.startswith('"') for line in lines):
+        return False
+    cells = next(csv.reader(lines[1:], delimiter=separator))
+    return len(cells) == width + 1 and bool(cells[-1].strip())
+
+
 def _split(line: str) -> tuple[list[str], str]:
     """A line's cells, by the separator that gives the most."""
     splits = (
         (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []), separator)
-        for separator in _SEPARATORS
+        for separator in _SEPARATORS + (" " if '" "' in line else "")
     )
     cells, separator = max(splits, key=lambda split: len(split[0]))
     return [cell.strip() for cell in cells], separator

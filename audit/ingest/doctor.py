@@ -22,9 +22,10 @@ from .parsed import Finding
 
 SAMPLE_ROWS = 3
 _MOST_SUSPECTS = 20  # tracks that are tried for a cause; a mistake seldom hits only the later ones
-_FEWEST_FOR_SCALE, _FEWEST_FOR_SHIFT = 8, 24
+_FEWEST_ROWS, _ENOUGH_ROWS = 5, 24
 _SHORTFALL = 0.05
-_OTHER_SCALE = 1.8  # half-hourly energy against power is a factor of 2
+# Half-hourly energy against power is a factor of 2. A few poor forecasts can be off by as much.
+_OTHER_SCALE, _OTHER_SCALE_OF_FEW = 1.8, 50
 _BETTER_FIT = 0.8
 
 
@@ -119,7 +120,7 @@ def _strangers(
     """Series that got actuals, and have no forecast on any of those days."""
     first = alone[0]
     known = {catalog.series[track.series_id].name for track in catalog.audited_tracks()}
-    misnamed = bool(known) and first.name not in known
+    misnamed = only and bool(known) and first.name not in known
     hint = "They are kept for forecasts that come later."
     if misnamed:
         close = get_close_matches(first.name, sorted(known)[:2000], 1, 0)[0]
@@ -130,7 +131,7 @@ def _strangers(
         "unmatched",
         f"The actuals of {len(alone):,} series, such as {first.name!r}, match no forecast. {hint}",
         _samples(catalog, stored.read_actuals(connection, catalog, spans)),
-        grave=only and misnamed,
+        grave=misnamed,
     )
 
 
@@ -164,7 +165,7 @@ def _misfits(catalog: Catalog, rows: Columns, actuals: Columns) -> Iterator[Find
     covered = np.add.reduceat(~outcomes.is_miss(rows["outcome"]), edges[:-1], dtype=int) / counts
     tracks = [catalog.tracks[track] for track in rows["track"][edges[:-1]].tolist()]
     shortfall = np.array([track.level for track in tracks]) - covered
-    shortfall[counts < _FEWEST_FOR_SCALE] = 0
+    shortfall[counts < _FEWEST_ROWS] = 0
     found: dict[str, Finding] = {}
     for place in np.argsort(-shortfall, kind="stable")[:_MOST_SUSPECTS].tolist():
         track, own = tracks[place], rows.take(slice(edges[place], edges[place + 1]))
@@ -182,7 +183,8 @@ def _misfits(catalog: Catalog, rows: Columns, actuals: Columns) -> Iterator[Find
 
 def _centre(rows: Columns) -> Floats:
     lower, upper = rows["lower"], rows["upper"]
-    return (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2
+    ends = np.where(np.isinf(lower), upper, lower), np.where(np.isinf(upper), lower, upper)
+    return np.asarray((ends[0] + ends[1]) / 2)
 
 
 def _hits(rows: Columns, actual: Array) -> Bools:
@@ -196,14 +198,15 @@ def _cause(
     sizes = np.median(np.abs(rows["actual"])), np.median(np.abs(_centre(rows)))
     ratio = sizes[0] / sizes[1] if min(sizes) > 0 else 1
     rescaled = _hits(rows, rows["actual"] / ratio).mean()
-    if max(ratio, 1 / ratio) > _OTHER_SCALE and covered < track.level / 3 and rescaled > covered:
+    telling = _OTHER_SCALE if rows.size >= _ENOUGH_ROWS else _OTHER_SCALE_OF_FEW
+    if max(ratio, 1 / ratio) > telling and covered < track.level / 3 and rescaled > covered:
         return "unit", (
             f"Its actuals are about {float(f'{ratio:.2g}'):,g} times its forecasts, as if in "
             "another unit. Convert one of them, or check the column taken as actual."
         )
     if shift := _better_shift(calendar, rows, actuals):
         return "shift", shift
-    if covered < track.level / 4 and rows.size >= _FEWEST_FOR_SHIFT:
+    if covered < track.level / 4 and rows.size >= _ENOUGH_ROWS:
         return "uncovered", "Check that the bounds and the actuals measure the same thing."
     return None
 
@@ -220,7 +223,7 @@ def _better_shift(calendar: Calendar, rows: Columns, actuals: Columns) -> str | 
     for name, moved in shifts.items():
         match = find([moved, *rows.key("case")], actuals.key("target_time", "case"))
         both, other = rows.take(match >= 0), actuals["actual"][match[match >= 0]]
-        if both.size < max(_FEWEST_FOR_SHIFT, rows.size / 2):
+        if both.size < max(_ENOUGH_ROWS, rows.size / 2):
             continue
         error, shifted = (np.abs(y - centre[match >= 0]).mean() for y in (both["actual"], other))
         covered = _hits(both, other).mean()

@@ -1,7 +1,7 @@
 """Telling a file's format by its content, and the two formats that are typed already."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import InputError
-from .batches import Batch, Column, Grid, batch_rows, cell_text, check_width, from_series
+from .batches import Batch, Column, Grid, batch_rows, cell_text, check_width, from_series, is_text
 from .content import MAX_TEXT_BYTES, Content, check_expansion
 from .delimited import delimited_grid
 from .parsed import Options
@@ -68,12 +68,12 @@ def _plain(cells: Column) -> Column:
 
 
 @contextmanager
-def _parquet(content: Content) -> Iterator[Any]:
+def _parquet(content: Content, texts: Sequence[str] = ()) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
     try:
         with content.open() as raw:
-            yield ParquetFile(raw, pre_buffer=False, buffer_size=2**20)
+            yield ParquetFile(raw, read_dictionary=texts, pre_buffer=False, buffer_size=2**20)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"is a truncated or damaged Parquet file ({str(error).strip()}). "
@@ -84,13 +84,15 @@ def _parquet(content: Content) -> Iterator[Any]:
 def _parquet_grid(content: Content) -> Grid:
     with _parquet(content) as file:
         header, about = file.schema_arrow.names, file.metadata
+        # Text stays coded as it was stored, since a long value repeated would otherwise swell.
+        texts = [column.name for column in file.schema_arrow if is_text(column)]
     check_width(len(header))
     size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
     check_expansion(max(size, about.num_rows), content.size, MAX_TEXT_BYTES)
 
     def batches() -> Iterator[Batch]:
         done = 0
-        with _parquet(content) as file:
+        with _parquet(content, texts) as file:
             for batch in file.iter_batches(batch_rows(len(header)), use_threads=False):
                 batch.validate(full=True)
                 content.share_read = (done + len(batch)) / about.num_rows

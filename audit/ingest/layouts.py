@@ -17,19 +17,19 @@ ROLES = ("target_time", "series", "case", "actual", "label", "known_at", *FORECA
 
 # Names are compared by `key`, and listed with spaces between them.
 EVERYDAY = {
-    "target_time": "timestamp datetime date time ds targetdate targetdatetime targettimestamp "
+    "target_time": "timestamp datetime date time ds ts targetdate targetdatetime targettimestamp "
     "validtime deliverytime timeutc timestamputc datetimeutc",
     "series": "uniqueid itemid seriesid seriesname",
     "actual": "y ytrue actuals observed observation obs measured truth truevalue actualvalue",
     "known_at": "asof",
-    "lower": "lo low lb lwr lowerbound lowerlimit ylower pilower lowerpi",
-    "upper": "hi high ub upr upperbound upperlimit yupper piupper upperpi",
+    "lower": "lo low lb lwr lowerbound lowerlimit ylower pilower lowerpi meancilower",
+    "upper": "hi high ub upr upperbound upperlimit yupper piupper upperpi meanciupper",
     "level": "confidencelevel nominallevel nominalcoverage",
     "quantile": "quantilelevel",
     "model": "modelid modelname",
     "horizon": "leadtime",
     "issued_at": "cutoff issuetime issuedate issued",
-    "point": "pointforecast yhat ypred forecast prediction predicted mean",
+    "point": "pointforecast yhat ypred forecast pred prediction predictions predicted mean",
     "correction": "correctionid",
 }
 

@@ -1,5 +1,10 @@
 """Long form: the rows of quantiles q and 1 − q make one interval, however far apart they lie."""
 
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import IO
+
 import numpy as np
 import pandas as pd
 
@@ -14,51 +19,78 @@ _KEY = (
     *("target_time", "target_time_offset", "issued_at", "issued_at_offset"),
 )
 _QUANTILE, _INTERVAL = 0, 1
+_PARTS = 64
+
+# Complete forecasts, and the lines that repeat half of a pair that was handed on earlier.
+Paired = tuple[Fields, Ints]
 
 
 class Pairing:
-    def __init__(self) -> None:
-        self._waiting: list[Columns] = []
-        self._paired: list[Array] = []  # fingerprints of the pairs already handed on
+    """Rows wait for their partners in memory or, in a table sorted by quantile, on disk."""
+
+    def __init__(self, scratch: IO[bytes]) -> None:
+        self._waiting = Columns()
+        self._scratch = scratch
+        self._parts: dict[int, list[int]] = {}  # offsets in the scratch file; partners share a part
+        self._paired = [np.zeros(0, np.uint64)]  # fingerprints of the pairs already handed on
         # Text is held as codes that mean the same in every batch.
         self._codes: dict[str, dict[str, int]] = {
             "kind": {"quantile": _QUANTILE, "interval": _INTERVAL}
         }
 
-    def add(self, fields: Fields, *, last: bool) -> tuple[Fields, Ints]:
-        """The forecasts that are now complete, and lines that repeat half of an earlier pair."""
+    def add(self, fields: Fields, *, last: bool) -> Iterator[Paired]:
+        """What is complete now: at least one piece, and after the last rows all that is left."""
         rows = Columns({name: self._coded(name, values) for name, values in fields.items()})
         rows["other_line"] = np.full(rows.size, -1, np.int64)
-        self._waiting.append(rows)
-        nothing = np.zeros(0, np.int64)
-        # Waiting until the pool has doubled keeps a table sorted by quantile from costing n².
-        held, total = self._waiting[0].size, sum(part.size for part in self._waiting)
-        if not last and held > BATCH_ROWS and total < 2 * held:
-            return self._decoded(rows.take(nothing)), nothing
-        pool = Columns.concat(self._waiting)
-        lows, highs = _partners(pool, reuse=last)
-        alone = pool["level"] != 0.5
-        complete = [_intervals(pool, lows, highs), pool.take(~alone)]
-        alone[lows] = alone[highs] = False
-        lone = pool.take(alone)
-        self._waiting = [lone]
-        if not last:
-            self._paired.append(_fingerprints(pool.take(lows)))
-            return self._decoded(Columns.concat(complete)), nothing
-        repeats = np.zeros(lone.size, bool)
-        if not len(lows) and not any(map(len, self._paired)):
-            lone = _one_sided(lone)
-        elif self._paired and lone.size:
-            repeats = np.isin(_fingerprints(lone), np.concatenate(self._paired))
-        complete.append(lone.take(~repeats))
-        return self._decoded(Columns.concat(complete)), lone["line"][repeats]
+        pool = Columns.concat([rows] if self._parts or not self._waiting else [self._waiting, rows])
+        if self._parts or self._waiting.size > BATCH_ROWS:
+            self._set_aside(pool)
+            yield self._decoded(pool.take(slice(0))), pool["line"][:0]
+            if last:
+                yield from self._finish(self._pools)
+        elif last:
+            yield from self._finish(lambda: [pool])
+        else:
+            pairs, medians, self._waiting = _sort_out(pool, reuse=False)
+            self._paired.append(_fingerprints(pairs))
+            yield self._decoded(Columns.concat([pairs, medians])), pool["line"][:0]
+
+    def _set_aside(self, rows: Columns) -> None:
+        part_of = _fingerprints(rows) % _PARTS
+        for part in np.unique(part_of).tolist():
+            self._parts.setdefault(part, []).append(self._scratch.tell())
+            pickle.dump(rows.take(part_of == part), self._scratch, protocol=5)
+
+    def _pools(self) -> Iterator[Columns]:
+        for offsets in self._parts.values():
+            pieces = []
+            for offset in offsets:
+                self._scratch.seek(offset)
+                pieces.append(pickle.load(self._scratch))  # our own scratch file
+            yield Columns.concat(pieces)
+
+    def _finish(self, pools: Callable[[], Iterable[Columns]]) -> Iterator[Paired]:
+        earlier = np.concatenate(self._paired)
+        for pool in pools():
+            pairs, medians, lone = _sort_out(pool, reuse=True)
+            repeats = np.zeros(lone.size, bool)
+            if len(earlier) and lone.size:
+                repeats = np.isin(_fingerprints(lone), earlier)
+            lone, lines = lone.take(~repeats), lone["line"][repeats]
+            if lone.size and not (pairs.size or len(earlier) or self._any_pair_on_disk):
+                lone = _one_sided(lone)
+            yield self._decoded(Columns.concat([pairs, medians, lone])), lines
+
+    @cached_property
+    def _any_pair_on_disk(self) -> bool:
+        return any(len(_partners(pool, reuse=False)[0]) for pool in self._pools())
 
     def _coded(self, name: str, values: Array | pd.Categorical) -> Array:
         if not isinstance(values, pd.Categorical):
             return values
         known = self._codes.setdefault(name, {})
         codes = [known.setdefault(text, len(known)) for text in values.categories.tolist()]
-        return np.array(codes, np.int32)[values.codes]
+        return np.take(np.array(codes, np.int32), values.codes)
 
     def _decoded(self, rows: Columns) -> Fields:
         fields: Fields = dict(rows)
@@ -69,8 +101,17 @@ class Pairing:
         return fields
 
 
+def _sort_out(pool: Columns, *, reuse: bool) -> tuple[Columns, Columns, Columns]:
+    """The intervals, the medians, and the rows that have no partner here."""
+    lows, highs = _partners(pool, reuse=reuse)
+    median = pool["level"] == 0.5
+    alone = ~median
+    alone[lows] = alone[highs] = False
+    return _intervals(pool, lows, highs), pool.take(median), pool.take(alone)
+
+
 def _key(rows: Columns) -> list[Array]:
-    tail = np.minimum(rows["level"], 1 - rows["level"])
+    tail = np.minimum(rows["lower_quantile"], 1 - rows["lower_quantile"])
     return [*rows.only(*_KEY).values(), np.round(tail * 10 ** (DIGITS + 1)).astype(np.int64)]
 
 

@@ -1,6 +1,8 @@
 """From a table's batches to the loader's chunks, with the checks that concern a whole source."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 import pandas as pd
@@ -50,7 +52,7 @@ class Reader:
         self._order = DateOrder(options.date_order, lambda: self._whole(stamps))
         self._decimal: str | None = options.decimal
         self._labels = True if plan.has("label") or plan.has("prediction_set") else None
-        self._pairing = Pairing()
+
         self._names: dict[str, set[str]] = {"series": set(), "model": set(), "horizon": set()}
         self._tally = Tally(grid, plan.columns.get("target_time", ()))
         self._rising = 0  # rows in which P10 is under P90, less those in which it is over
@@ -61,17 +63,12 @@ class Reader:
 
     def chunks(self, batches: Iterator[Batch]) -> Iterator[Chunk]:
         self.reading.dates_only = True
-        batch = next(batches, None)
-        while batch is not None:
-            following = next(batches, None)
-            chunk = self._chunk(batch, last=following is None)
-            # The few rows that changed in a table say little about the whole of it.
-            if not self.reading.changes_only:
-                self._tally.check(last=following is None)
-            for role, names in self._names.items():
-                names.update(chunk.forecasts[role].cat.categories.tolist())
-            yield chunk
-            batch = following
+        with SpooledTemporaryFile(1) as scratch:
+            pairing, batch = Pairing(scratch), next(batches, None)
+            while batch is not None:
+                following = next(batches, None)
+                yield from self._chunks_of(batch, pairing, last=following is None)
+                batch = following
         self.reading.series_units |= series_units(self.plan, self.reading)
         for role, names in self._names.items():
             self.reading.notes += lookalikes(role, names)
@@ -93,7 +90,7 @@ class Reader:
         by_name = len(ordered) > 1 and not self.plan.has("lower") and not self.plan.has("upper")
         return [ordered[0][1], ordered[-1][1]] if by_name else []
 
-    def _chunk(self, batch: Batch, *, last: bool) -> Chunk:
+    def _chunks_of(self, batch: Batch, pairing: Pairing, *, last: bool) -> Iterator[Chunk]:
         batch, skipped = self._quantile_rows(batch)
         cells = self._cells(batch)
         faults = Faults(cells.rows)
@@ -114,16 +111,26 @@ class Reader:
         rejected = self._tally.count(
             batch, partly | faults.reasons, unusable=faults.bad, timeless=timeless
         )
-        if self.plan.has("value"):
-            forecasts, repeats = self._pairing.add(forecasts, last=last)
-            rejected += [Rejection(line, _REPEATS, "") for line in repeats.tolist()]
-        return Chunk(
+        # The few rows that changed in a live table say little about the whole of it.
+        if not self.reading.changes_only:
+            self._tally.check(last=last)
+        for role, names in self._names.items():
+            names.update(forecasts[role].categories.tolist())
+        chunk = Chunk(
             rows=self._tally.rows - rows,
             forecasts=pd.DataFrame(forecasts, copy=False),
             actuals=pd.DataFrame(_kept(actuals, has_outcome & ~faults.bad), copy=False),
             rejected=rejected_table(rejected),
             skipped=self._tally.skipped - passed_over,
         )
+        if not self.plan.has("value"):
+            yield chunk
+            return
+        for paired, repeats in pairing.add(forecasts, last=last):
+            rejected += [Rejection(line, _REPEATS, "") for line in repeats.tolist()]
+            forecast_table = pd.DataFrame(paired, copy=False)
+            yield replace(chunk, forecasts=forecast_table, rejected=rejected_table(rejected))
+            chunk, rejected = replace(chunk, rows=0, skipped=0, actuals=chunk.actuals[:0]), []
 
     def _quantile_rows(self, batch: Batch) -> tuple[Batch, int]:
         if not self.plan.output_type:

@@ -86,6 +86,7 @@ class Roles:
             raise InputError("can hold bounds, values or prediction sets. Declare only one kind.")
         if not declared and not self.has("value") and self.find("prediction_set"):
             self.find("probabilities")
+            self.find("correction")
             self._need_level(("level",))
             return []
         if not self.has("value"):

@@ -54,7 +54,7 @@ class Tally:
                 others += 1
                 self.skipped += any(cells)
             else:
-                text = self._grid.separator.join(cells)
+                text = self._grid.separator.join(cell[:MAX_KEPT_CHARACTERS] for cell in cells)
                 rejected.append(Rejection(int(batch.lines[row]), reason, text))
         self.rows += len(batch.lines) + len(batch.broken) - others
         self._unusable += int(unusable.sum()) + len(batch.broken) - others

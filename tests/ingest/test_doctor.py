@@ -83,3 +83,9 @@ def test_swapped_bounds_are_warned_of_by_a_real_load(cli):
     )
     assert "Warning: 336 of 336 forecasts have the lower bound above" in ran.err
     assert "--map lower=COLUMN" in ran.json[0]["findings"]
+
+
+def test_a_few_poor_forecasts_are_no_other_unit(sqlite_audit):
+    few = ACTUALS[:9]
+    assert findings(sqlite_audit, FORECASTS, few.assign(actual=few.actual / 2)) == {}
+    assert "unit" in findings(sqlite_audit, FORECASTS, few.assign(actual=few.actual / 1000))

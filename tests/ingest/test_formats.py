@@ -190,3 +190,9 @@ def test_a_frames_checksum_follows_its_content():
     assert checksum(FRAME) == checksum(FRAME.copy()) != checksum(FRAME.assign(actual=1.0))
     named = [FRAME.assign(series=pd.Categorical([name] * 3)) for name in "ab"]
     assert checksum(named[0]) != checksum(named[1])
+
+
+@pytest.mark.parametrize("separator", [" ", "\t"])
+def test_rs_write_table(separator):
+    text = '"Point Forecast"~"Lo 80"~"Hi 80"\n"Jun 2020"~2~1~3.5\n'.replace("~", separator)
+    assert read(text).forecast("target_time", "lower", "upper") == [(seconds("2020-06-01"), 1, 3.5)]

@@ -95,3 +95,16 @@ def test_a_hub_file_saved_by_a_spreadsheet_has_the_same_groups():
         == '{"reference_date": "2025-01-25", "target_end_date": "2025-02-01"}'
     )
     assert result.reading.series_groups == {"flu / US": {"target": "flu", "location": "US"}}
+
+
+@pytest.mark.parametrize(
+    ("extra", "kind"), [("", "interval"), ("s0,2024-01-01,0.01,0\n", "quantile")]
+)
+def test_one_pair_anywhere_decides_for_rows_that_waited_on_disk(monkeypatch, extra, kind):
+    monkeypatch.setattr(content, "BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(pairing, "BATCH_ROWS", 3)
+    rows = "".join(f"s{i},2024-01-01,0.99,{i}\n" for i in range(30))
+    result = read("series,date,quantile,value\n" + rows + extra)
+    assert result.rows == 30 + bool(extra)
+    assert sorted(result.forecasts.upper) == list(range(30))
+    assert set(result.forecasts.kind[result.forecasts.series != "s0"]) == {kind}
