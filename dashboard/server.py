@@ -2,6 +2,7 @@
 
 import argparse
 import socket
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -40,7 +41,7 @@ SAFE_OPTIONS = {
 }
 
 
-def serve(audit: Audit, host: str, port: int) -> None:
+def serve(audit: Audit, host: str, port: int, *, open_browser: bool = False) -> None:
     settings = audit.settings
     if not is_loopback(host) and not settings.access.oidc:
         raise InputError(
@@ -63,6 +64,8 @@ def serve(audit: Audit, host: str, port: int) -> None:
         local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         url = settings.dashboard_url if secrets else local
         print(f"Serving {audit.store.name} at {url} (Ctrl+C stops it).", file=sys.stderr)
+        if open_browser:
+            _open_browser(url)
         # `App.run` is not used: it may move to another port and look up the public address.
         config = uvicorn.Config(
             app, log_level="warning", server_header=False, timeout_graceful_shutdown=5
@@ -84,14 +87,22 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _open_browser(url: str) -> None:
+    """In a process of its own without the terminal, which a text browser would take over."""
+    quiet = subprocess.DEVNULL
+    command = [sys.executable, "-P", "-m", "webbrowser", "-t", url]
+    subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8501)
+    parser.add_argument("--open", action="store_true", help="Show it in a browser.")
     arguments = parser.parse_args()
     try:
         with Audit() as audit, suppress(KeyboardInterrupt):
-            serve(audit, arguments.host, arguments.port)
+            serve(audit, arguments.host, arguments.port, open_browser=arguments.open)
     except CovauditError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)
