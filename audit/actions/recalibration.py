@@ -16,8 +16,10 @@ from ..coverage.keys import Day, Selection, group_keys
 from ..coverage.listing import in_order
 from ..errors import InputError
 from ..explain.tables import to_csv
+from ..store import rollups
 from ..store.catalog import SET, Catalog, Track
-from ..store.selection import TRACK_KEYS, Conditions, group_codes
+from ..store.selection import TRACK_KEYS, Conditions, group_codes, row_group_keys
+from ..store.spans import Spans
 from ..times import parse_duration
 from .base import Actions
 
@@ -33,6 +35,7 @@ _SPARSE = ["case", "prediction_set", "corrected_set"]  # in a file only if some 
 class RecalibrationActions(Actions):
     def recalibrate(
         self,
+        /,
         method: str | None = None,
         *,
         where: Conditions = None,
@@ -89,6 +92,23 @@ class RecalibrationActions(Actions):
                 )
             return list(self._trials(connection, catalog, tracks, method, options, selection.last))
 
+    def correction_keys(self, *, where: Conditions = None) -> list[str]:
+        """What the chosen tracks' corrections can go by: the keys that vary among their rows."""
+        with self._reading() as (connection, catalog):
+            tracks = Selection.parse(where).tracks(catalog)
+            cells = rollups.read_cells(connection, Spans.of(catalog, tracks)).only("track", "group")
+            groups = sorted(row_group_keys(catalog) - {"set_size"})
+            keys = [key for key in groups if len(group_codes(catalog, cells, key)[1]) > 2]
+        periods = [catalog.owner(track).calendar.period for track in tracks]
+        fitting = {
+            "class": any(track.kind == SET for track in tracks),
+            "hour": any(track.hours.bit_count() > 1 for track in tracks)
+            and any(p.sub_daily for p in periods),
+            **dict.fromkeys(keys, True),
+            "weekday": any(period.days == 1 for period in periods),
+        }
+        return [key for key, fits in fitting.items() if fits]
+
     def _trials(
         self,
         connection: sa.Connection,
@@ -103,7 +123,11 @@ class RecalibrationActions(Actions):
         from ..monitor.correction_upkeep import default_lead, default_recipe
         from ..monitor.corrections import track_labels
 
-        given = {name: value for name, value in options.items() if value is not None}
+        given: dict[str, Any] = {
+            name: value for name, value in options.items() if value is not None
+        }
+        if given.get("by") == "none":  # overrides a default from the settings
+            given["by"] = None
         lead = given.pop("lead", None)
         lead = None if lead is None else parse_duration("0s" if lead == "0" else lead)
         plans = {}
@@ -119,7 +143,8 @@ class RecalibrationActions(Actions):
                 else "No track matches. `covaudit coverage` lists them."
             )
         keys = {key for recipes, _ in plans.values() for r in recipes for key in (r.by, r.weight)}
-        known = ["hour", "weekday", *group_keys(catalog)]
+        known = list(dict.fromkeys(["hour", "weekday", *group_keys(catalog)]))
+        known += ["class"] * ("class" not in known and any(t.kind == SET for t in tracks))
         for key in keys - {None, *known}:
             raise InputError(
                 f"A correction cannot go by {key!r}. Choose one of {', '.join(known)}. "

@@ -13,6 +13,7 @@ from ..conformal.sets import BY_CLASS, SetRule
 from ..conformal.verdict import FEWEST_PERIODS, FEWEST_ROWS, Span, Verdict
 from ..periods import Period
 from ..store.selection import TRACK_KEYS
+from .figures import amount, level_words
 from .states import some_of, subject_name
 from .tables import records
 
@@ -39,9 +40,7 @@ class Subject:
         return f"{count} {'days' if self.counts_days else 'periods'}"
 
     def amount(self, value: float) -> str:
-        size = abs(value)
-        text = f"{size:,.0f}" if size >= 99.5 else f"{size:.3g}"
-        return f"{text} {self.unit}" if self.unit else text
+        return amount(abs(value), self.unit)
 
 
 def band_suggestion(
@@ -101,8 +100,8 @@ def too_early(subject: Subject, known: int, *, logged: bool) -> str:
     if subject.sets:
         needed = fewest_scores(1 - subject.level)
         return (
-            f"With {known} labelled cases, only the full set can promise {subject.level * 100:g}%. "
-            f"A smaller one needs at least {needed}."
+            f"With {known} labelled cases, only the full set can promise "
+            f"{level_words(subject.level)}. A smaller one needs at least {needed}."
         )
     return f"No correction yet: {known} scored rows are too few for this method to set a margin."
 
@@ -142,10 +141,17 @@ def reason(verdict: Verdict, subject: Subject, slice_key: str | None) -> str:
     text = f"Recommended: {'; '.join(parts)}."
     if lost and 1 - lost.covered_after > 1.5 * (1 - subject.level):
         text += (
-            f" That is still short of {subject.level * 100:g}% there: a correction only "
+            f" That is still short of {level_words(subject.level)} there: a correction only "
             "learns of misses as their actuals arrive."
         )
     return text
+
+
+def data_fault(alert: int) -> str:
+    return (
+        f"The model or its data needs fixing: alert {alert} looks like a data fault, which a "
+        "correction would only hide. If the data is right, resolve that alert."
+    )
 
 
 def _loss(lost: Span, subject: Subject, where: str) -> str:
@@ -160,6 +166,18 @@ def slice_text(key: str, value: str) -> str:
     if key == "hour":
         return f"at {int(value):02}:00"
     return f"on {WEEKDAYS[int(value)]}s" if key == "weekday" else f"for {key} {value}"
+
+
+def score_title(method: str, subject: Subject) -> str:
+    unit = f" ({subject.unit})" if subject.unit else ""
+    return {
+        "adaptive": "Error, in multiples of its expected size",
+        "split": f"Distance from the point forecast{unit}",
+        "normalized": "Distance from the point forecast, in scales",
+        "lac": "1 − the true class's probability",
+        "aps": "Probability summed down to the true class",
+        "raps": "Probability summed down to the true class, plus its penalty",
+    }.get(method, f"Distance outside the raw band{unit}")
 
 
 def feedback(logged: bool, lead: int | None, sub_daily: bool) -> str:

@@ -19,6 +19,7 @@ from ..conformal.timeline import Labels, Timeline
 from ..errors import InputError
 from ..stats import outcomes
 from ..store import exclusions, scoring
+from ..store.alerts import IS_OPEN, alerts
 from ..store.catalog import SET, Catalog, Series, Track
 from ..store.rows import read_forecasts
 from ..store.selection import group_codes
@@ -26,6 +27,7 @@ from ..store.spans import Spans
 from ..times import DAY, HOUR, NO_TIME
 
 CLOCK_KEYS = ("hour", "weekday")
+_DATA_FAULTS = ("collapsed", "crossed", "stuck", "scale")
 # Class-by-row tables are dense. This is far above any set that an operator reads.
 LARGEST_SET_TABLE = 30_000_000
 
@@ -39,6 +41,7 @@ class TrackLog:
     rows: Columns
     versions: Columns
     lead: int | None = None  # seconds, for rows without an issue time
+    fault: int | None = None  # an open alert that looks like bad data, not like a bad band
 
     @property
     def series(self) -> Series:
@@ -117,12 +120,12 @@ class TrackLog:
 
 
 def read_logs(
-    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track], *, lead: int | None = None
+    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]
 ) -> Iterator[TrackLog]:
     """Each track's whole history, read many tracks at a time."""
     if not tracks:
         return
-    standing = exclusions.standing(connection, None)
+    standing, faults = exclusions.standing(connection, None), data_faults(connection)
     for spans in Spans.of(catalog, tracks).in_batches(catalog, whole_series=True):
         forecasts = read_forecasts(connection, catalog, spans, details=True)
         versions = scoring.actual_versions(connection, catalog, spans.by_series(catalog))
@@ -130,9 +133,14 @@ def read_logs(
         for track in catalog.of_tracks(spans.owner).items:
             own = _run_of(rows, "track", track.id)
             if own.size:
-                yield TrackLog(
-                    catalog, track, own, _run_of(versions, "series", track.series_id), lead
-                )
+                known = _run_of(versions, "series", track.series_id)
+                yield TrackLog(catalog, track, own, known, fault=faults.get(track.id))
+
+
+def data_faults(connection: sa.Connection) -> dict[int | None, int]:
+    """By track, the open alert whose diagnosis is a fault of the data."""
+    found = alerts.read(connection, IS_OPEN)
+    return {one.track_id: one.id for one in found if one.diagnosis.get("cause") in _DATA_FAULTS}
 
 
 def class_labels(rows: Columns) -> Array:

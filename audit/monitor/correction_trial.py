@@ -11,6 +11,7 @@ from ..arrays import Bools
 from ..conformal.bands import Bands
 from ..conformal.methods import METHODS, Recipe
 from ..conformal.replay import Replay, replay
+from ..conformal.rule import BandRule
 from ..conformal.sets import BY_CLASS, SetReplay, replay_sets
 from ..conformal.timeline import Labels
 from ..conformal.verdict import FEWEST_ROWS, Verdict, judge
@@ -29,6 +30,7 @@ from .correction_figures import (
 from .correction_log import TrackLog, bands_of, class_labels, set_texts
 
 RECENT_PERIODS = 7
+MOST_VALUES = 30
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,10 @@ class Trial:
         newest = np.unique(days[scored])[-RECENT_PERIODS:]
         return scored & (days >= newest[0]) if len(newest) else scored
 
+    @property
+    def _fault(self) -> int | None:
+        return self.log.fault if self._past.all() else None
+
     @cached_property
     def _slice_key(self) -> str | None:
         return self.recipe.by or ("hour" if self.recipe.method == "adaptive" else None)
@@ -98,7 +104,7 @@ class Trial:
         active = outcomes.is_active(rows["outcome"])
         # No margin helps a model that has collapsed to zero width: such rows are left alone.
         stuck = (self._recent & ~active & ~self.before.hit).sum()
-        if stuck >= max(FEWEST_ROWS / 3, alpha * self._recent.sum()):
+        if self._fault or stuck >= max(FEWEST_ROWS / 3, alpha * self._recent.sum()):
             return Verdict("needs fixing")
         kept = self._past & active & self.result.corrected
         before, after = (x.width if sets else x.score for x in (self.before, self.after))
@@ -119,6 +125,8 @@ class Trial:
 
     @property
     def reason(self) -> str:
+        if self._fault:
+            return words.data_fault(self._fault)
         return words.reason(self.verdict, self.subject, self._slice_key)
 
     @cached_property
@@ -216,10 +224,12 @@ class Trial:
         return pd.DataFrame(columns)
 
     def by(self, name: str) -> pd.DataFrame:
-        """Coverage and width of active rows before and after, for each value of a key."""
+        """Coverage and width of active rows before and after, for a key's commonest values."""
         rows, figures = self.log.rows, []
         active = self._past & outcomes.is_active(rows["outcome"])
-        for value, members in self.key(name).members():
+        groups = self.key(name).members()
+        common = dict(sorted(groups, key=lambda group: -len(group[1]))[:MOST_VALUES])
+        for value, members in (group for group in groups if group[0] in common):
             kept = np.zeros(rows.size, bool)
             kept[members] = active[members]
             if kept.any():
@@ -227,6 +237,23 @@ class Trial:
                     {"value": value, **before_and_after(rows, kept, self.before, self.after)}
                 )
         return pd.DataFrame(figures)
+
+    @property
+    def score_title(self) -> str:
+        rule = self.result.rule
+        learned = isinstance(rule, BandRule) and rule.base == "mid"
+        method = "aci" if self.recipe.method == "adaptive" and not learned else self.recipe.method
+        return words.score_title(method, self.subject)
+
+    def thresholds(self) -> list[float]:
+        """Where the current rule's pooled margins lie among the scores."""
+        rule = self.result.rule
+        if not isinstance(rule, BandRule):
+            return [] if rule is None or rule.threshold is None else [rule.threshold]
+        below, above = rule.margin
+        # Only adaptive, and a lower bound on its own, count scores below as negative.
+        signed = below is not None and (rule.base == "mid" or rule.upper_quantile == 1)
+        return [q for q in (-(below or 0) if signed else None, above) if q is not None]
 
     def daily(self) -> pd.DataFrame:
         """`daily_hits`, with the mean α that was steered."""

@@ -21,7 +21,7 @@ from ..store.corrections import APPROVED, EXPIRED, REVOKED, STANDING, Attempt, C
 from ..store.engine import Store
 from ..store.monitors import State, states
 from ..times import DAY, WEEK, parse_duration
-from .correction_log import TrackLog, read_logs
+from .correction_log import TrackLog, data_faults, read_logs
 from .correction_trial import Trial
 from .corrections import Draft, Ledger, find, track_labels
 
@@ -42,10 +42,14 @@ def default_lead(rules: CorrectionRules) -> int | None:
 def refreshed(
     connection: sa.Connection, catalog: Catalog, corrections: Sequence[Correction]
 ) -> Iterator[tuple[int, Draft]]:
-    """New figures, by correction id, for those whose track has changed since their last."""
+    """New figures, by correction id, for those whose track has changed since their last.
+
+    A track whose data looks faulty keeps the figures that it has until that alert is resolved.
+    """
     if not corrections:
         return
     changed = records.last_changes(connection, min(one.checked_seq for one in corrections))
+    changed |= {track: 0 for track in data_faults(connection) if track}
     due = {c.track_id: c for c in corrections if changed.get(c.track_id, 0) > c.checked_seq}
     seq = events.head(connection)[0]
     tracks = [catalog.tracks[track] for track in due if catalog.tracks[track].live]

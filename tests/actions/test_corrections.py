@@ -258,3 +258,14 @@ def test_sets_go_through_the_same_lifecycle(audit):
         for label, text in zip(new.actual, served.prediction_set, strict=True)
     ]
     assert (found.basis, found.picp_before, found.picp_after) == ("served", None, np.mean(hits))
+
+
+def test_a_data_fault_is_not_corrected_or_learned_from(sqlite_audit):
+    sqlite_audit.ingest(pd.concat([on_days(LOG, 0, 60).assign(series=name) for name in "ab"]))
+    sqlite_audit.propose(where={"series": "a"})
+    sqlite_audit.approve(1)
+    in_kilowatts = on_days(LOG, 60, 70).assign(actual=lambda rows: rows.actual * 1000)
+    sqlite_audit.ingest(pd.concat([in_kilowatts.assign(series=name) for name in "ab"]))
+    assert sqlite_audit.check().state.tolist() == ["alert", "alert"]
+    assert only(sqlite_audit.corrections()).revision == 1
+    assert sqlite_audit.recalibrate().reason.str.contains("data fault").all()
