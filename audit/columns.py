@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import Array, Ints
+from .arrays import Array, Ints, constant, join, pick
 from .times import NO_TIME
 
 # What an optional column holds where it was not given. Any other is NaN or, for text, None.
@@ -30,7 +30,7 @@ class Columns(dict[str, Array]):
     def take(self, rows: Array | slice) -> "Columns":
         if not isinstance(rows, slice) and rows.dtype == bool:
             rows = slice(None) if rows.all() else np.flatnonzero(rows)
-        return Columns({name: column[rows] for name, column in self.items()})
+        return Columns({name: pick(column, rows) for name, column in self.items()})
 
     def only(self, *names: str) -> "Columns":
         return Columns({name: self[name] for name in names if name in self})
@@ -41,7 +41,7 @@ class Columns(dict[str, Array]):
             return self[name]
         blank = _BLANKS.get(name, None if np.dtype(dtype).kind == "O" else np.nan)
         kind = {int: np.int64, str: object}.get(type(blank), dtype)
-        return np.broadcast_to(np.array(blank, kind), self.size)
+        return constant(blank, self.size, kind)
 
     def key(self, *names: str) -> list[Array]:
         """Integer columns that compare as the named ones do, across any two sets of rows."""
@@ -49,7 +49,7 @@ class Columns(dict[str, Array]):
 
     def _integers(self, name: str) -> Ints:
         if name not in self and name == "case":
-            return np.broadcast_to(np.int64(0), self.size)
+            return constant(0, self.size, np.int64)
         column = self.optional(name)
         if column.dtype.kind == "O":
             hashed = (pd.util.hash_array(column) >> np.uint64(2)).astype(np.int64)
@@ -65,7 +65,7 @@ class Columns(dict[str, Array]):
         dtypes = {name: column.dtype for part in filled for name, column in part.items()}
         return Columns(
             {
-                name: np.concatenate([part.optional(name, dtype) for part in filled])
+                name: join([part.optional(name, dtype) for part in filled])
                 for name, dtype in dtypes.items()
             }
         )

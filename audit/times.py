@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pandas as pd
 
-from .arrays import Array, Ints
+from .arrays import Array, Ints, constant
 from .errors import InputError
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
@@ -40,7 +40,7 @@ def offsets(instants: Array, zone_name: str) -> Ints:
     """Seconds east of UTC at each instant."""
     fixed = zone(zone_name).utcoffset(None)
     if fixed is not None:
-        return np.full(len(instants), int(fixed.total_seconds()), np.int64)
+        return constant(fixed.total_seconds(), len(instants), np.int64)
     codes, distinct = pd.factorize(instants)
     stamps = pd.DatetimeIndex(distinct.astype("datetime64[s]"), tz=UTC)
     wall = stamps.tz_convert(zone(zone_name)).tz_localize(None).to_numpy().astype(np.int64)
@@ -58,6 +58,8 @@ def from_wall(wall: Array, zone_name: str, *, second_pass: Array | bool = False)
     A repeated reading is taken as its first pass unless `second_pass`. A skipped one lands as far
     after the change as it reads after the gap's start, so a skipped midnight starts its own day.
     """
+    if zone(zone_name).utcoffset(None) is not None:
+        return np.asarray(wall - offsets(wall, zone_name))
     before, after = offsets(wall - DAY, zone_name), offsets(wall + DAY, zone_name)
     instants = wall - before
     near = np.flatnonzero(before != after)

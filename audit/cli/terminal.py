@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_SHARES = ("picp", "share", "worst_hour_picp")
+_SHARES = ("picp", "share", "worst_hour_picp", "coverage", "chance", "independent")
 
 
 def printable(text: str) -> str:

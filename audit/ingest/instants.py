@@ -57,6 +57,8 @@ def period_starts(
     `placed` holds the lines and instants of forecasts; an actual on such a line follows it.
     """
     instants, skipped = np.empty(rows.size, np.int64), np.zeros(rows.size, bool)
+    if placed is not None and np.array_equal(rows["line"], placed["line"]):
+        return placed["target_time"], skipped
     needed = rows.only("series", "band", "case", "line", "wall", "issued_at", "known_at")
     needed |= rows.only("target_time", "target_time_offset")
     spread = catalog.of_series(rows["series"])
@@ -111,6 +113,8 @@ def _sub_daily(rows: Columns, calendar: Calendar, *, ending: bool) -> tuple[Ints
         by_clock, lost_by_clock = _localise(rows, rows["wall"], calendar.zone)
         if _misfits(rows, by_clock, lost_by_clock) < _misfits(rows, found, lost):
             found, lost = by_clock - back, lost_by_clock
+    if rows.size == len(bare):
+        return found, lost
     instants[bare], skipped[bare] = found, lost
     return instants, skipped
 

@@ -69,7 +69,7 @@ class Loader:
 
     def run(self, *, actor: Actor, now: int, progress: Callable[[str, float], None]) -> Outcome:
         staged, catalog, ledger = self._staged, self._catalog, self._ledger
-        load = loads.begin(self._connection, staged.name, staged.checksum, actor=actor, now=now)
+        load = loads.begin(self._connection, staged.name, staged.checksum(), actor=actor, now=now)
         placer = Placer(catalog, staged.name, staged.names, staged.reading, self._options, ledger)
         for batch, share in staged.batches():
             self._write(placer.place(batch), load)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Bools, combine, find, order_by, run_starts
+from ..arrays import Array, Bools, combine, constant, find, is_sorted, order_by, run_starts
 from ..columns import Columns
 from ..store.rows import ACTUAL_KEY, FORECAST_KEY
 from ..store.versions import newest_versions
@@ -95,7 +95,7 @@ def sift_actuals(
 def _in_key_order(rows: Columns, key: tuple[str, ...]) -> tuple[Columns, Array]:
     """The rows sorted by key and line, and for each the position of its key's first row."""
     number = combine(rows.key(*key))
-    if (number[1:] > number[:-1]).all():
+    if is_sorted(number, strictly=True):
         return rows, np.arange(rows.size)
     order = order_by([number, rows["line"]])
     starts = run_starts(number[order])
@@ -154,7 +154,9 @@ def _same_version(incoming: Columns, versions: Columns, *, changes: bool) -> Arr
 
 def _next_versions(new: Columns, versions: Columns) -> Array:
     starts = run_starts(*new.key(*ACTUAL_KEY))
-    within = np.arange(new.size) - np.flatnonzero(starts)[np.cumsum(starts) - 1]
+    within = constant(0, new.size)
+    if not starts.all():
+        within = np.arange(new.size) - np.flatnonzero(starts)[np.cumsum(starts) - 1]
     if not versions.size:
         return np.asarray(within)
     stored_starts = np.flatnonzero(run_starts(*versions.key(*ACTUAL_KEY)))

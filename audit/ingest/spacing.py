@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from ..arrays import Ints, combine, number, run_starts
+from ..arrays import Ints, combine, is_sorted, number, ranges, run_starts
 from ..periods import Period, guess_period, infer_periods
 from ..store.catalog import Catalog
 
@@ -69,8 +69,10 @@ def is_evident(catalog: Catalog, series_id: int) -> bool:
 
 def _distinct(owner: Ints, wall: Ints) -> tuple[Ints, Ints]:
     """Each owner's earliest distinct stamps, in order."""
-    _, rows = number(combine([owner, wall]))
-    owner, wall = owner[rows], wall[rows]
+    key = combine([owner, wall])
+    if not is_sorted(key, strictly=True):
+        _, rows = number(key)
+        owner, wall = owner[rows], wall[rows]
     starts = np.flatnonzero(run_starts(owner))
-    early = np.arange(len(owner)) - starts[owner] < _EXAMINED
+    _, early = ranges(starts, np.diff(starts, append=len(owner)).clip(max=_EXAMINED))
     return owner[early], wall[early]

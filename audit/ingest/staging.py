@@ -4,18 +4,34 @@ Reading first means that a file is refused before the store is touched, and that
 is not held while a slow source answers. Large sources wait on disk, so memory stays bounded.
 """
 
+import os
 import pickle
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, Ints, batches, combine, number, order_by, run_starts
+from ..arrays import (
+    Array,
+    Ints,
+    batches,
+    combine,
+    compact,
+    constant,
+    is_constant,
+    number,
+    order_by,
+    pick,
+    run_starts,
+)
 from ..columns import Columns
+from ..errors import UnreachableError
 from ..store.spans import BATCH_ROWS
 from .parsed import Chunk, Reading, Source
 
@@ -57,14 +73,14 @@ class Names:
             return rows
         for name in frame.columns.difference([*Band._fields, "series", "groups"], sort=False):
             numeric = pd.api.types.is_numeric_dtype(frame[name])
-            rows[name] = frame[name].to_numpy() if numeric else _objects(frame[name])
+            rows[name] = compact(frame[name].to_numpy()) if numeric else _objects(frame[name])
         rows["series"] = _codes(frame["series"], self.series, "")
         if "groups" in frame:
             rows["group"] = _codes(frame["groups"], self.groups, "{}")
         if "level" in frame:
             band, firsts = number(combine([_factors(frame[name]) for name in Band._fields]))
             spelled = _objects(frame[list(Band._fields)].iloc[firsts])
-            rows["band"] = self.bands.codes([Band(*one) for one in spelled.tolist()])[band]
+            rows["band"] = pick(self.bands.codes([Band(*one) for one in spelled.tolist()]), band)
         return rows
 
 
@@ -80,9 +96,8 @@ def _codes(column: "pd.Series[Any]", vocabulary: Vocabulary, blank: Hashable) ->
 def _factors(column: "pd.Series[Any]") -> Array:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.codes.to_numpy()
-    values = column.to_numpy()
-    alike = (values == values[0]).all()
-    return np.zeros(len(values), np.int8) if alike else pd.factorize(values)[0]
+    values = compact(column.to_numpy())
+    return constant(0, len(values)) if is_constant(values) else pd.factorize(values)[0]
 
 
 @dataclass(frozen=True)
@@ -91,13 +106,43 @@ class Batch:
     actuals: Columns
 
 
-def scratch_file() -> IO[bytes]:
-    return tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)
+class Scratch:
+    """Keeps rows in memory up to a limit, and the rest in a temporary file."""
+
+    def __init__(self, file: IO[bytes] | None = None) -> None:
+        self._file = file
+        self._held = 0
+
+    def keep(self, rows: Columns) -> Callable[[], Columns]:
+        if self._file is None or self._held < _IN_MEMORY_BYTES:
+            self._held += sum(column.nbytes for column in rows.values())
+            return lambda: rows
+        try:
+            offset = self._file.seek(0, os.SEEK_END)
+            pickle.dump(rows, self._file, protocol=5)
+        except OSError as error:
+            raise UnreachableError(
+                f"The temporary folder cannot hold this source: {error.strerror}. Nothing was "
+                "loaded. Make room there, or name another folder in TMPDIR."
+            ) from None
+        return partial(_recall, self._file, offset)
+
+
+def _recall(file: IO[bytes], offset: int) -> Columns:
+    file.seek(offset)
+    rows: Columns = pickle.load(file)  # written by `Scratch.keep` alone
+    return rows
+
+
+@contextmanager
+def scratch_file() -> Iterator[Scratch]:
+    with tempfile.TemporaryFile(buffering=0) as file:
+        yield Scratch(file)
 
 
 class Staged:
     def __init__(
-        self, source: Source, scratch: IO[bytes], progress: Callable[[str, float | None], None]
+        self, source: Source, scratch: Scratch, progress: Callable[[str, float | None], None]
     ) -> None:
         self.name = source.name
         self.reading: Reading = source.reading
@@ -105,14 +150,16 @@ class Staged:
         self.rows = self.skipped = 0
         self.rejected: list[pd.DataFrame] = []
         self._scratch = scratch
-        self._pieces: list[tuple[str, int, int, int]] = []  # table, first key, last key, offset
+        self._pieces: list[
+            tuple[str, int, int, Callable[[], Columns]]
+        ] = []  # with their keys' range
         self._sizes: Counter[int] = Counter()
         for chunk in source.chunks:
             self._add(chunk)
             progress(f"Reading {source.name}", source.progress())
-        self.checksum = source.checksum()
+        self.checksum = source.checksum
 
-    def batches(self) -> Iterator[tuple[Batch, float]]:
+    def batches(self, *, whole_series: bool = False) -> Iterator[tuple[Batch, float]]:
         """Each batch, with the share of the source that is done after it."""
         keys = sorted(self._sizes)
         sizes = np.array([self._sizes[key] for key in keys], np.int64)
@@ -120,7 +167,7 @@ class Staged:
         series = np.array(keys, np.int64) >> 32
         starts = run_starts(series)
         totals = np.bincount(series, sizes)[series]
-        units = np.flatnonzero(starts | (totals > 2 * BATCH_ROWS))
+        units = np.flatnonzero(starts | ((totals > 2 * BATCH_ROWS) & (not whole_series)))
         edges = [*units.tolist(), len(keys)]
         for part in batches(np.add.reduceat(sizes, units) if keys else sizes, 2 * BATCH_ROWS):
             first, last = edges[part.start], edges[part.stop] - 1
@@ -144,16 +191,14 @@ class Staged:
             self._sizes.update(dict(zip(key[starts].tolist(), counts.tolist(), strict=True)))
             for start in range(0, rows.size, _PIECE_ROWS):
                 piece = slice(start, start + _PIECE_ROWS)
-                offset = self._scratch.seek(0, 2)
-                self._pieces.append((table, int(key[piece][0]), int(key[piece][-1]), offset))
-                pickle.dump(rows.take(piece), self._scratch, protocol=5)
+                kept = self._scratch.keep(rows.take(piece))
+                self._pieces.append((table, int(key[piece][0]), int(key[piece][-1]), kept))
 
     def _gather(self, table: str, first: int, last: int) -> Columns:
         parts = [Columns()]
-        for piece_table, low, high, offset in self._pieces:
+        for piece_table, low, high, recall in self._pieces:
             if piece_table == table and low <= last and high >= first:
-                self._scratch.seek(offset)
-                rows: Columns = pickle.load(self._scratch)  # our own scratch file
+                rows = recall()
                 if low < first or high > last:
                     key = _key(rows)
                     rows = rows.take((key >= first) & (key <= last))

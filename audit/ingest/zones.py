@@ -28,7 +28,8 @@ def settle_zones(
     """The stated zone, else the stored one, else the layout's, else one that fits, else UTC."""
     spread = catalog.of_series(stamps["series"])
     offset = stamps["target_time_offset"]
-    bare = np.bincount(spread.codes[offset == NO_OFFSET], minlength=len(spread.items)) > 0
+    bare = np.zeros(len(spread.items), bool)
+    bare[spread.codes[offset == NO_OFFSET]] = True
     telling = {} if stated else dict(_with_offsets(stamps))
     for place, series in enumerate(spread.items):
         new = series.period_sample == "[]"

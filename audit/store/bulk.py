@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from ..arrays import Array
+from ..arrays import Array, compact, is_constant
 from ..columns import Columns
 
 _ROWS_PER_STATEMENT = 500
@@ -57,7 +57,7 @@ def _insert_many_values(connection: sa.Connection, table: str, rows: Columns) ->
     shared = {
         name: str(column[0])
         for name, column in rows.items()
-        if column.dtype.kind == "i" and (column == column[0]).all()
+        if column.dtype.kind == "i" and is_constant(compact(column))
     }
     bound = [column for name, column in rows.items() if name not in shared]
     head = f"INSERT INTO {table} ({_quoted(list(rows))}) VALUES "

@@ -11,7 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from .. import times
-from ..arrays import Array, Ints, number
+from ..arrays import Array, Ints, compact, number, pick
 from ..periods import Calendar, Period
 from . import bulk, schema
 
@@ -94,9 +94,7 @@ class Spread(Generic[Item]):
 
     def __call__(self, attribute: Callable[[Item], Any], dtype: Any = np.int64) -> Array:
         values = np.array([attribute(item) for item in self.items], dtype)
-        if len(values) and (values == values[0]).all():
-            return np.broadcast_to(values[:1], len(self.codes))
-        return values[self.codes]
+        return pick(compact(values), self.codes)
 
     def split(self, attribute: Callable[[Item], Hashable]) -> Iterator[tuple[Any, Ints | slice]]:
         """Each distinct value of an attribute, with the rows that have it."""
@@ -110,6 +108,8 @@ class Spread(Generic[Item]):
         """`compute(calendar, *columns)` for each row, in its own series' calendar."""
         result = np.empty(len(self.codes), np.int64)
         for calendar, rows in self.split(lambda item: self._catalog.owner(item).calendar):
+            if isinstance(rows, slice):
+                return compute(calendar, *columns)
             result[rows] = compute(calendar, *(column[rows] for column in columns))
         return result
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from ..arrays import combine, number, order_by
+from ..arrays import combine, constant, number, order_by
 from ..columns import Columns
 from . import bulk, schema
 from .catalog import SET, Catalog, Spread
@@ -37,7 +37,7 @@ def stored_names(rows: Columns, table: sa.TableClause) -> Columns:
 
 
 def insert(connection: sa.Connection, table: sa.TableClause, rows: Columns, load: int) -> None:
-    rows = Columns(rows, load=np.broadcast_to(_INT(load), rows.size))
+    rows = Columns(rows, load=constant(load, rows.size, _INT))
     bulk.insert(connection, table, stored_names(rows, table))
 
 

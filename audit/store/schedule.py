@@ -82,7 +82,7 @@ def skipped_targets(
 ) -> Columns:
     """Targets in the spans that the schedule calls for and that have no forecast.
 
-    A schedule runs from the track's first target to its last, or on if `open_ended`.
+    The forecasts are in key order. A schedule runs from the track's first target to its last, or on if `open_ended`.
     """
     owners = catalog.of_tracks(spans.owner).items
     schedules = {track.id: schedule_of(catalog, track) for track in owners}
@@ -97,11 +97,19 @@ def skipped_targets(
     last = slot(tracks.day_start(spans.last + 1)) + 1
     if not open_ended:
         last = np.minimum(last, slot(tracks(lambda track: track.last_target)))
-    span, slots = ranges(first, (last - first + 1).clip(min=0))
-
     logged = catalog.of_tracks(forecasts["track"])
     logged_steps = logged.in_calendar(
         Calendar.steps, logged(lambda track: track.first_target), forecasts["target_time"]
+    )
+    # Most tracks skip nothing, which a count shows without laying out their slots.
+    wanted = (last - first + 1).clip(min=0)
+    filled = np.bincount(
+        forecasts["track"][run_starts(forecasts["track"], logged_steps)],
+        minlength=len(catalog.tracks) + 1,
+    )
+    whole = slot(tracks(lambda track: track.last_target)) + 1
+    span, slots = ranges(
+        first, wanted * ((filled[spans.owner] != whole) | (wanted > whole) | open_ended)
     )
     steps = slots * step[span]
     absent = find([spans.owner[span], steps], [forecasts["track"], logged_steps]) < 0

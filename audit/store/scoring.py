@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 import sqlalchemy as sa
 
-from ..arrays import Array, Ints, find
+from ..arrays import Array, Ints, find, pick
 from ..columns import Columns
 from ..stats import outcomes
 from ..times import DAY, HOUR, NO_TIME
@@ -137,6 +137,7 @@ def audited_bounds(forecasts: Columns) -> tuple[Array, Array]:
 def _join_actuals(forecasts: Columns, tracks: Spread[Track], actuals: Columns) -> None:
     series = tracks(lambda track: track.series_id)
     match = find([series, *forecasts.key("target_time", "case")], actuals.key(*rows.ACTUAL_KEY))
+    complete = (match >= 0).all()
     for name, column, blank in (
         ("actual", "actual", np.nan),
         ("known", "known", NO_TIME),
@@ -144,7 +145,8 @@ def _join_actuals(forecasts: Columns, tracks: Spread[Track], actuals: Columns) -
         ("actual_group", "group", 0),
     ):
         if column in actuals:
-            forecasts[name] = np.append(actuals[column], np.array([blank]))[match]
+            values = actuals[column] if complete else np.append(actuals[column], np.array([blank]))
+            forecasts[name] = pick(values, match)
 
 
 def _judge(forecasts: Columns, tracks: Spread[Track], *, raw: bool) -> None:
