@@ -1,7 +1,57 @@
 """Checking and mending the store."""
 
+import json
+from collections.abc import Sequence
+
+import pandas as pd
+
+from .. import times
+from ..actors import Role
+from ..coverage.listing import track_keys
+from ..store import events, integrity
 from .base import Actions
+
+_NAMED_TRACKS = 5
 
 
 class UpkeepActions(Actions):
-    pass
+    def check_store(self) -> pd.DataFrame:
+        """Whether the event chain holds, and whether the roll-ups equal the rows."""
+        with self._reading() as (connection, catalog):
+            broken, (count, head) = events.first_break(connection), events.head(connection)
+            faulty = integrity.faulty_tracks(connection, catalog)
+        chain = f"{count:,} events; head {head}"
+        if broken is not None:
+            chain = f"Event {broken} was changed or removed. Restore the store from a backup."
+        rolled = f"{len(catalog.audited_tracks()):,} tracks equal their rows"
+        if faulty:
+            names = (track_keys(catalog, track).values() for track in faulty[:_NAMED_TRACKS])
+            some = "; ".join(" ".join(str(key) for key in name if key) for name in names)
+            rolled = (
+                f"{len(faulty):,} differ from their rows ({some}). Run `covaudit store rebuild`."
+            )
+        return pd.DataFrame(
+            [("event chain", broken is None, chain), ("roll-ups", not faulty, rolled)],
+            columns=["check", "ok", "detail"],
+        )
+
+    def rebuild_store(self) -> int:
+        """Recompute every roll-up from the rows. Returns the number of tracks."""
+        self._require(Role.OPERATOR, "rebuild the store")
+        with self._changing() as (connection, catalog):
+            seq = events.append(connection, "store.rebuilt", {}, actor=self.actor, now=self.now())
+            return integrity.rebuild(connection, catalog, seq)
+
+    def events(self, *, kinds: Sequence[str] = (), after: int = 0) -> pd.DataFrame:
+        """The event log. A kind that ends in a dot, such as "alert.", stands for all under it."""
+        with self.store.read() as connection:
+            rows = [
+                (
+                    *(event.seq, times.instant_text(event.at), event.type, event.actor),
+                    "signed in" if event.actor_verified else "self-declared",
+                    *(json.dumps(event.data, ensure_ascii=False), event.hash),
+                )
+                for event in events.read(connection, kinds=kinds, after=after)
+            ]
+        columns = ["seq", "at", "type", "actor", "identity", "data", "hash"]
+        return pd.DataFrame(rows, columns=columns)

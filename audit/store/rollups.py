@@ -30,7 +30,7 @@ CELL = np.dtype(
     ]
 )
 _CELL_KEY = ("track", "day", "hour", "group", "actual_group", "outcome")
-_SUMS = ("count", "width", "score")
+SUMS = ("count", "width", "score")
 _BATCH_ROWS = 500_000
 
 
@@ -39,7 +39,7 @@ def to_cells(rows: Columns, *, hourly: bool) -> Columns:
     key = Columns({name: rows.optional(name) for name in _CELL_KEY if hourly or name != "hour"})
     cell, firsts = number(combine(list(key.values())))
     cells = key.take(firsts)
-    for name in _SUMS:
+    for name in SUMS:
         cells[name] = np.bincount(cell, rows.get(name), len(firsts))
     return cells
 

@@ -1,0 +1,40 @@
+import pandas as pd
+import pytest
+from logs import hourly_log
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE actuals SET actual = 500 WHERE series_id = 1",
+        "UPDATE forecasts SET upper = upper + 0.001 WHERE track_id = 1",
+        "DELETE FROM rollups WHERE track_id = 1 AND hourly = 1",
+        "DELETE FROM forecasts WHERE track_id = 1 AND target_time > 1704200000",
+        "INSERT INTO rollups SELECT hourly, 1, block, cells FROM rollups WHERE track_id = 2",
+    ],
+)
+def test_damage_is_found_and_mended(audit, damage):
+    audit.ingest(pd.concat([hourly_log(3), hourly_log(3, series="south", start="2025-01-01")]))
+    assert audit.check_store()["ok"].all()
+    with audit.store.write() as connection:
+        connection.exec_driver_sql(damage)
+    chain, rollups = audit.check_store().itertuples()
+    assert (chain.ok, rollups.ok) == (True, False)
+    assert "north" in rollups.detail
+    assert "south" not in rollups.detail
+    audit.rebuild_store()
+    assert audit.check_store()["ok"].all()
+    pd.testing.assert_frame_equal(audit.coverage("hour"), audit.coverage("hour", raw=True))
+
+
+def test_the_command_fails_on_a_broken_chain(cli, sqlite_audit):
+    sqlite_audit.ingest(hourly_log(1))
+    assert cli("store", "check", "--store", "store.db").code == 0
+    (event,) = cli("store", "events", "--store", "store.db", "--format", "json").json
+    assert (event["type"], event["identity"]) == ("load.added", "self-declared")
+    with sqlite_audit.store.write() as connection:
+        connection.exec_driver_sql("DROP TRIGGER events_no_update")
+        connection.exec_driver_sql("UPDATE events SET at = 0")
+    ran = cli("store", "check", "--store", "store.db")
+    assert ran.code == 1
+    assert "Event 1 was changed" in ran.out
