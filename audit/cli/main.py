@@ -1,5 +1,6 @@
 """The `covaudit` command."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -62,6 +63,8 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     # The arithmetic is on small matrices, where waking a pool of threads costs more than it gains.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale, as under cron
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="covaudit")
     except CovauditError as error:

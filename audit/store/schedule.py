@@ -82,7 +82,8 @@ def skipped_targets(
 ) -> Columns:
     """Targets in the spans that the schedule calls for and that have no forecast.
 
-    The forecasts are in key order. A schedule runs from the track's first target to its last, or on if `open_ended`.
+    The forecasts are in key order. A schedule runs from the track's first target to its last, or
+    on if `open_ended`.
     """
     owners = catalog.of_tracks(spans.owner).items
     schedules = {track.id: schedule_of(catalog, track) for track in owners}
