@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c requirements.lock
 LINT_DIR ?= build/lint
 
-.PHONY: demo test test-slow lint lock
+.PHONY: demo test test-slow lint lock benchmark
 
 demo: .venv/product
 	$(BIN)/covaudit demo
@@ -23,6 +23,13 @@ lint: .venv/dev
 	cp -Rp audit $(LINT_DIR)/covaudit && cp -Rp dashboard migrations $(LINT_DIR)/covaudit/
 	cd $(LINT_DIR) && $(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml -p covaudit
 	cd $(LINT_DIR) && $(CURDIR)/$(BIN)/lint-imports --config $(CURDIR)/pyproject.toml
+
+# The peers stay out of the product's own environment.
+benchmark: $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python build/peers
+	$(BIN)/uv pip install --quiet --python build/peers/bin/python --compile-bytecode \
+		-c requirements.lock -e '.[postgres]' --group dev --group peers
+	build/peers/bin/python benchmarks/speed.py
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
