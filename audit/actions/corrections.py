@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -15,7 +16,7 @@ from ..store import corrections as records
 from ..store import events
 from ..store.catalog import Catalog
 from ..store.corrections import APPROVED, REVOKED, STANDING, STATUSES, Correction
-from ..store.selection import TRACK_KEYS, Conditions
+from ..store.selection import TRACK_KEYS, Conditions, row_group_keys
 from ..times import instant_text, parse_duration
 from .checks import CheckActions
 from .loads import Input, open_sources, parse_options
@@ -162,7 +163,7 @@ class CorrectionActions(RecalibrationActions, CheckActions):
         Each track takes its approved correction, and is served raw if it has none. `correction`
         tries out that one instead, whatever its status. Takes the options of `ingest`.
         """
-        from ..monitor.correction_serving import groups_needed, serve
+        from ..monitor.correction_serving import serve
         from ..monitor.corrections import find, find_revision
 
         options = parse_options(**declared)
@@ -177,14 +178,12 @@ class CorrectionActions(RecalibrationActions, CheckActions):
                 found = self._chosen(connection, catalog, None, APPROVED)
                 revisions = records.newest_revisions(connection, found)
         rules = {one.track_id: rule for one, rule in zip(found, revisions, strict=True)}
-        needed = {group for one in revisions for group in groups_needed(one.rule)}
-        if needed - {*options.group} and not (isinstance(source, str) and source == "-"):
-            # A group that a rule goes by is kept without being asked for.
-            opened = open_sources(source, options)[0]
-            next(opened.chunks, None)
-            options = replace(
-                options, group=(*options.group, *sorted(needed & {*opened.reading.ignored}))
-            )
+        unasked = row_group_keys(catalog) - {*options.group}
+        if unasked and _can_reread(source):  # the store's groups are kept without being asked for
+            glance = open_sources(source, options)[0]
+            next(glance.chunks, None)
+            found_too = sorted(unasked & {*glance.reading.ignored})
+            options = replace(options, group=(*options.group, *found_too))
         served = [serve(catalog, one, options, rules) for one in open_sources(source, options)]
         return pd.concat(served, ignore_index=True)
 
@@ -256,3 +255,8 @@ class CorrectionActions(RecalibrationActions, CheckActions):
             )
         ]
         return pd.DataFrame(rows, columns=_COLUMNS).astype({"alert_id": "Int64"})
+
+
+def _can_reread(source: Input) -> bool:
+    """Not so for standard input or a pipe."""
+    return not isinstance(source, str | Path) or Path(source).is_file() or Path(source).is_dir()

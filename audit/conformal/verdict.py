@@ -61,7 +61,7 @@ def judge(
     size, which restoring coverage must raise, and which only counts as a gain if coverage holds.
     """
     whole = _judge(period, missed, cost, alpha, sets, LOSS_DEVIANCE)
-    members = slices.members() if slices and whole.outcome == "no change" else []
+    members = slices.members() if slices and whole.lost is None and whole.outcome != "thin" else []
     if len(members) < 2 or not (sets or cost[1].sum() <= (1 + SMALLEST_GAIN) * cost[0].sum()):
         return whole
     newest = period >= np.unique(period)[-SPANS[-1] :][0]
@@ -75,7 +75,7 @@ def judge(
         sets,
         LOSS_DEVIANCE + 2 * np.log(len(members)),  # it was picked from that many
     )
-    return replace(worst, gained=None, slice=name) if worst.outcome == "restores" else whole
+    return replace(worst, gained=whole.gained, slice=name) if worst.outcome == "restores" else whole
 
 
 def _judge(

@@ -158,6 +158,7 @@ def group_chart(
             axis=alt.Axis(labelAngle=0, labelOverlap=True),
         ),
         share_axis("y", title=title) if level else alt.Y("y:Q", title=title),
+        alt.XOffset("band:N", scale=alt.Scale(domain=names, padding=1)),
         _colours(names),
         alt.Shape("band:N", scale=shapes, legend=top_legend()),
         tooltip=[

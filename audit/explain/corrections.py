@@ -58,8 +58,8 @@ def band_suggestion(
     if len(mean) == 2 and len(amounts) == 1 and mean["lower"] * mean["upper"] > 0:
         text = f"{'widen' if mean['upper'] > 0 else 'narrow'} each side by {amounts.pop()}"
     else:
-        text = " and ".join(
-            f"move the {side} bound {'up' if (value > 0) == (side == 'upper') else 'down'} "
+        text = "move " + " and ".join(
+            f"the {side} bound {'up' if (value > 0) == (side == 'upper') else 'down'} "
             f"by {subject.amount(value)}"
             for side, value in mean.items()
             if value
@@ -157,7 +157,7 @@ def data_fault(alert: int) -> str:
 def _loss(lost: Span, subject: Subject, where: str) -> str:
     return (
         f"coverage{where} was {lost.covered_before:.1%} over the last "
-        f"{subject.periods(lost.periods)} (n = {lost.rows:,}), "
+        f"{subject.periods(lost.periods)}{' with such rows' * bool(where)} (n = {lost.rows:,}), "
         f"and would have been {lost.covered_after:.1%}"
     )
 
@@ -190,13 +190,14 @@ def feedback(logged: bool, lead: int | None, sub_daily: bool) -> str:
 
 
 def effect(figures: Mapping[str, Any], subject: Subject) -> str:
-    """Such as "coverage 71.0% to 89.6% (n = 720), mean width 800 MW to 1,104 MW"."""
+    """Such as "coverage from 71.0% to 89.6% (n = 720), mean width from 800 MW to 1,104 MW"."""
     if figures["picp_active_after"] is None:
         return "no scored rows yet"
 
     def change(name: str, words: Callable[[float], str]) -> str:
         known = (figures[f"{name}_{side}"] for side in ("before", "after"))
-        return " to ".join(words(value) for value in known if value is not None)
+        texts = [words(value) for value in known if value is not None]
+        return "from {} to {}".format(*texts) if texts[1:] else texts[0]
 
     parts = [f"coverage {change('picp_active', '{:.1%}'.format)} (n = {figures['n_active']:,})"]
     if figures["mpiw_after"] is not None:

@@ -22,10 +22,10 @@ from ..store.corrections import Revision
 from ..store.selection import group_codes, row_group_keys
 from ..times import DAY, HOUR, to_wall
 from .correction_figures import local_times
-from .correction_log import CLOCK_KEYS, TrackLog, bands_of, set_texts, sets_of
+from .correction_log import CLOCK_KEYS, TrackLog, bands_of, class_labels, set_texts, sets_of
 
 
-def groups_needed(rule: Mapping[str, Any]) -> set[str]:
+def _groups_needed(rule: Mapping[str, Any]) -> set[str]:
     """The group that a rule looks up, if any."""
     built_in = (None, *CLOCK_KEYS, BY_CLASS if rule["kind"] == "set" else None)
     key = rule["threshold_by" if rule["kind"] == "set" else "margin_by"]
@@ -44,9 +44,8 @@ def serve(
         staged = Staged(source, scratch, lambda what, share: None)
         ledger = Ledger(catalog, staged.rejected)
         placer = Placer(catalog, staged.name, staged.names, staged.reading, options, ledger)
-        rows = Columns.concat(
-            [Columns(), *(placer.place(b).forecasts for b, _ in staged.batches())]
-        )
+        placed = [placer.place(batch) for batch, _ in staged.batches()]
+    rows = Columns.concat([Columns(), *(batch.forecasts for batch in placed)])
     if (rejected := ledger.rejected()).size:
         raise InputError(
             f"{source.name} has rows that cannot be read, so nothing was corrected. "
@@ -63,7 +62,12 @@ def serve(
                 parts.append(_serve_track(catalog, track, own, rules.get(track.id), source.name))
     if not parts:
         raise InputError(f"{source.name} holds no bands or sets. Give a file of forecasts.")
-    return pd.concat(parts).sort_values("line", kind="stable").reset_index(drop=True)
+    table = pd.concat(parts).sort_values("line", kind="stable").reset_index(drop=True)
+    if (actuals := Columns.concat(batch.actuals for batch in placed)).size:
+        values = class_labels(actuals) if "label" in actuals else actuals["actual"]
+        of_line = pd.Series(values, actuals["line"]).groupby(level=0).first()
+        table.insert(len(table.columns) - 1, "actual", table["line"].map(of_line))
+    return table
 
 
 def _serve_track(
@@ -72,7 +76,7 @@ def _serve_track(
     zone = catalog.owner(track).zone
     wall = to_wall(rows["target_time"], zone)
     rows = Columns(rows, day=wall // DAY, hour=wall // HOUR % 24, group=rows.optional("group"))
-    needed = groups_needed(revision.rule) if revision else set()
+    needed = _groups_needed(revision.rule) if revision else set()
     keys = TrackLog(catalog, track, rows, Columns()).keys(*needed)
     for name in needed:
         if not keys[name].names:

@@ -13,13 +13,13 @@ from ..conformal.methods import METHODS, Recipe
 from ..conformal.replay import Replay, replay
 from ..conformal.rule import BandRule
 from ..conformal.sets import BY_CLASS, SetReplay, replay_sets
-from ..conformal.timeline import Labels
+from ..conformal.timeline import Labels, Timeline
 from ..conformal.verdict import FEWEST_ROWS, Verdict, judge
 from ..coverage.listing import track_keys
 from ..explain import corrections as words
 from ..stats import outcomes
 from ..store.catalog import SET
-from ..times import NO_TIME
+from ..times import DAY, NO_TIME, from_wall
 from .correction_figures import (
     Judged,
     before_and_after,
@@ -46,11 +46,22 @@ class Trial:
 
     @cached_property
     def result(self) -> Replay | SetReplay:
+        return self._replay(self.log.timeline)
+
+    def _replay(self, timeline: Timeline) -> Replay | SetReplay:
         log = self.log
         if log.track.kind == SET:
             sets = replace(log.sets, keys=log.keys(self.recipe.by))
-            return replay_sets(log.timeline, sets, self.recipe)
-        return replay(log.timeline, self.bands, self.recipe, step=log.step)
+            return replay_sets(timeline, sets, self.recipe)
+        return replay(timeline, self.bands, self.recipe, step=log.step)
+
+    @property
+    def _last_known(self) -> Replay | SetReplay:
+        """The replay whose rule stood at the end of the day `until`."""
+        if self.until is None or self._past.all():
+            return self.result
+        midnight = from_wall(np.array([(self.until + 1) * DAY]), self.log.series.zone)
+        return self._replay(self.log.timeline.as_of(int(midnight[0])))
 
     @cached_property
     def before(self) -> Judged:
@@ -131,22 +142,20 @@ class Trial:
 
     @cached_property
     def suggestion(self) -> str:
-        """What the current rule does to the newest period's forecasts, in the series' units."""
-        result, rows = self.result, self.log.rows
-        if result.rule is None or (
-            not (result.corrected & self._past).any() and not self._past.all()
-        ):
+        """What the current rule does to the newest week's forecasts, in the series' units."""
+        result, rows = self._last_known, self.log.rows
+        if result.rule is None or not self._past.any():
             logged = self.log.track.kind != SET or bool(self.log.sets.correctable.any())
             return words.too_early(self.subject, len(self.log.timeline.row), logged=logged)
         if isinstance(result, SetReplay):
             assert result.rule
             return words.set_suggestion(result.rule)
         usable = self._past & self.bands.correctable
-        newest = np.flatnonzero(usable & (rows["day"] == rows["day"][usable].max()))
+        newest = np.flatnonzero(
+            usable & (rows["day"] >= np.unique(rows["day"][usable])[-RECENT_PERIODS:][0])
+        )
         raw = self.bands.part(newest)
-        lower, upper = result.lower[newest], result.upper[newest]
-        if self._past.all() and result.rule:
-            lower, upper = result.rule.apply(raw, rows["target_time"][newest])
+        lower, upper = result.rule.apply(raw, rows["target_time"][newest])
         down = raw.lower - lower if raw.sides[0] else None
         up = upper - raw.upper if raw.sides[1] else None
         return words.band_suggestion(down, up, self.subject, error=result.margin_error)
@@ -246,10 +255,11 @@ class Trial:
         return words.score_title(method, self.subject)
 
     def thresholds(self) -> list[float]:
-        """Where the current rule's pooled margins lie among the scores."""
+        """Where the current rule's margins lie among the scores."""
         rule = self.result.rule
         if not isinstance(rule, BandRule):
-            return [] if rule is None or rule.threshold is None else [rule.threshold]
+            found = [rule.threshold, *rule.thresholds.values()][:6] if rule else []
+            return [q for q in found if q is not None]
         below, above = rule.margin
         # Only adaptive, and a lower bound on its own, count scores below as negative.
         signed = below is not None and (rule.base == "mid" or rule.upper_quantile == 1)

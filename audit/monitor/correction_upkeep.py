@@ -86,7 +86,9 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         seq = events.head(connection)[0]
         proposals, attempts = [], []
         for log in read_logs(connection, catalog, [catalog.tracks[track] for track in due]):
-            if trial := _earned(log, settings.rules(track_labels(catalog, log.track))):
+            rules = settings.rules(track_labels(catalog, log.track))
+            trial = _earned(log, rules, due[log.track.id].slice)
+            if trial and trial.result.rule:
                 proposals.append(Draft.of(trial, seq))
             else:
                 attempts.append(Attempt(log.track.id, seq, now, log.series.last_actual or 0))
@@ -158,20 +160,26 @@ def _due(
     return due
 
 
-def _earned(log: TrackLog, rules: CorrectionRules) -> Trial | None:
-    """The first method whose replay earns a recommendation. Plain ACI warms up sooner than
-    `adaptive`, and only a threshold per class can mend a rare class."""
-    first = default_recipe(log.track, rules)
-    if log.track.kind == SET:
-        recipes = [replace(first, aci=True), replace(first, by=BY_CLASS, aci=True)]
-    else:
-        recipes = [first] if rules.method else [first, replace(first, method="aci")]
-    log = replace(log, lead=default_lead(rules))
-    for recipe in recipes:
-        trial = Trial(log, recipe)
-        try:
-            if trial.verdict.recommended and trial.result.rule:
+def _earned(log: TrackLog, rules: CorrectionRules, failing: str | None) -> Trial | None:
+    """The first method whose replay restores coverage, else the first to sharpen a band.
+
+    Plain ACI reacts sooner than `adaptive`, and a `failing` group may need a margin of its own.
+    """
+    sets = log.track.kind == SET
+    first = replace(default_recipe(log.track, rules), aci=sets)
+    groups = [part.partition("=")[0] for part in (failing or "").split(", ") if "=" in part]
+    known = [key for key in dict.fromkeys(groups) if key != "set_size" and log.key(key).names]
+    apart = [] if rules.by else [*known[:2], *[BY_CLASS] * (sets and BY_CLASS in groups)]
+    recipes = [*(replace(first, by=key) for key in apart), first]
+    if not sets and not rules.method:
+        recipes.append(replace(first, method="aci"))
+    log, sharper = replace(log, lead=default_lead(rules)), None
+    try:
+        for trial in (Trial(log, recipe) for recipe in recipes):
+            if trial.verdict.outcome == "restores":
                 return trial
-        except InputError:  # a log too large to replay must not stop the monitoring of the rest
-            return None
-    return None
+            if trial.verdict.recommended and not sets:
+                sharper = sharper or trial
+    except InputError:  # a log too large to replay must not stop the proposals for the rest
+        return None
+    return sharper

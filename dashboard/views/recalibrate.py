@@ -15,6 +15,7 @@ from covaudit.coverage.keys import WEEKDAYS
 from covaudit.explain import correction_charts as charts
 from covaudit.explain.figures import UNKNOWN, amount, percent
 from covaudit.explain.tables import records
+from covaudit.store.corrections import APPROVED, STANDING
 
 from .. import links, picker, widgets, words
 from ..picker import Picked
@@ -81,7 +82,7 @@ def render() -> None:
     track = picker.pick_track()
     history = records(audit().corrections(where=track.where))
     # A link from an alert opens on what was proposed for it.
-    standing = [one for one in history if one["status"] in ("proposed", "approved")][-1:]
+    standing = [one for one in history if one["status"] in STANDING][-1:]
     methods = SET_METHODS if track.sets else INTERVAL_METHODS
     usual = standing[0] if standing else ask(default_recipe, track.where)
     keys = ask(Audit.correction_keys, where=track.where)
@@ -98,8 +99,11 @@ def render() -> None:
     with st.spinner("Replaying the log"):
         found: Study = ask(study, track.where, None, **recipe)
     summary = found.summary
+    answer = _ANSWERS[summary["verdict"]]
+    if APPROVED in steps.standing_as(recipe, history):
+        answer = "A correction by {method} is in force"
     with top:
-        words.headline(_ANSWERS[summary["verdict"]].format(method=method), detail=summary["reason"])
+        words.headline(answer.format(method=method), detail=summary["reason"])
 
     steps.next_step(track, summary, recipe, history)
     steps.receipt(track, history)

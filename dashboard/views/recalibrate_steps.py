@@ -10,6 +10,7 @@ from covaudit.actions.audit import Audit
 from covaudit.actors import Role
 from covaudit.explain import correction_charts as charts
 from covaudit.explain.figures import UNKNOWN
+from covaudit.store.corrections import STANDING
 
 from .. import widgets, words
 from ..picker import Picked
@@ -23,18 +24,26 @@ def _name(correction: Row) -> str:
     return f"Correction {correction['id']} ({correction['method']}{by})"
 
 
+def standing_as(recipe: Row, history: Sequence[Row]) -> list[str]:
+    """The statuses of the standing corrections that follow this recipe."""
+    return [
+        one["status"]
+        for one in history
+        if one["status"] in STANDING
+        and recipe == {"method": one["method"], "by": one["by"] or "none", "aci": one["aci"]}
+    ]
+
+
 def next_step(track: Picked, summary: Row, recipe: Row, history: Sequence[Row]) -> None:
     """The corrections that stand, and the one on screen if it is not among them."""
-    standing = [one for one in history if one["status"] in ("proposed", "approved")]
+    standing = [one for one in history if one["status"] in STANDING]
     for one in standing:
         with st.container(border=True):
             (_waiting if one["status"] == "proposed" else _in_force)(one)
-    if recipe in (
-        {"method": c["method"], "by": c["by"] or "none", "aci": c["aci"]} for c in standing
-    ):
+    if standing_as(recipe, history):
         return
     with st.container(border=True):
-        lead = "Suggested" if summary["recommended"] else "Not recommended, but it would"
+        lead = "Suggested" if summary["recommended"] else "Not recommended"
         words.say(f"{lead}: {summary['suggestion']}")
         with st.container(horizontal=True, vertical_alignment="bottom"):
             note = _note("new")

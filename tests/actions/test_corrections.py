@@ -196,9 +196,7 @@ def test_applying_a_correction_gives_the_replays_bounds(sqlite_audit, options):
     assert served.correction.fillna("").tolist() == ["1r1"] * 20 + [""] * 20
     assert (served.served_upper == served.upper).tolist() == [False] * 20 + [True] * 20
 
-    sqlite_audit.ingest(
-        served.drop(columns="line"), group=[options["by"]] if "method" in options else []
-    )
+    sqlite_audit.ingest(served.drop(columns="line"), group="weather")
     (trial,) = sqlite_audit.trials(where={"series": "north", "horizon": "D+1"}, **options)
     assert trial.frame().corrected_upper[-20:].tolist() == served.served_upper[:20][::-1].tolist()
     # Raw bounds are what is corrected, so applying it to its own output changes nothing.
@@ -247,8 +245,8 @@ def test_sets_go_through_the_same_lifecycle(audit):
     audit.propose("aps", by="class", aci=True)
     audit.approve(1)
     new = on_days(log, 60, 61)
-    served = audit.apply_corrections(new.drop(columns="actual"))
-    audit.ingest(served.drop(columns="line").assign(actual=new.actual.to_numpy()))
+    served = audit.apply_corrections(new)
+    audit.ingest(served.drop(columns="line"))
     (trial,) = audit.trials("aps", by="class", aci=True)
     replayed = trial.frame().tail(20).set_index("case").corrected_set
     assert replayed[served.case].tolist() == served.prediction_set.tolist()
@@ -269,3 +267,15 @@ def test_a_data_fault_is_not_corrected_or_learned_from(sqlite_audit):
     assert sqlite_audit.check().state.tolist() == ["alert", "alert"]
     assert only(sqlite_audit.corrections()).revision == 1
     assert sqlite_audit.recalibrate().reason.str.contains("data fault").all()
+
+
+def test_an_alert_on_a_class_or_group_proposes_its_own_margin(sqlite_audit):
+    log = load_log(150)
+    storm = (np.random.default_rng(1).random(len(log)) < 0.04) & (log.index > 24 * 40)
+    log["weather"] = np.where(storm, "storm", "calm")
+    log.loc[storm, "actual"] += np.random.default_rng(2).normal(0, 120, storm.sum())
+    sqlite_audit.ingest(log, group="weather")
+    sqlite_audit.ingest(set_log(120))
+    sqlite_audit.check()
+    found = sqlite_audit.corrections()
+    assert dict(zip(found.series, found.by, strict=True)) == {"north": "weather", "roads": "class"}

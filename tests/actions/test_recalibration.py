@@ -166,3 +166,12 @@ def test_bad_options_are_refused(sqlite_audit, options, cause):
     sqlite_audit.ingest(hourly_log(2))
     with pytest.raises(InputError, match=cause):
         sqlite_audit.recalibrate(**options)
+
+
+def test_until_gives_the_answer_of_that_day(sqlite_audit):
+    log = load_log(90, fall_from=60)
+    sqlite_audit.ingest(on_days(log, 0, 70))
+    then = only(sqlite_audit.recalibrate())
+    sqlite_audit.ingest(log)
+    assert only(sqlite_audit.recalibrate(until="2024-03-10")).to_dict() == then.to_dict()
+    assert only(sqlite_audit.recalibrate(until="2020-01-01")).n == 0
