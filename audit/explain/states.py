@@ -64,7 +64,7 @@ def state_reason(now: Standing, unit: int, wording: Wording, alert: str | None) 
         return _lasting(now, unit, wording)
     text = (
         f"{now.picp[unit]:.1%} of {rows:,} covered over the last "
-        f"{_periods(int(now.periods[unit]), wording.span)}"
+        f"{period_words(int(now.periods[unit]), wording.span)}"
     )
     if state == "slip":
         text += f", under the floor of {wording.floor:.1%}"
@@ -86,7 +86,7 @@ def _lasting(now: Standing, unit: int, wording: Wording) -> str:
     return (
         f"Lastingly {'over' if wide else 'under'} the {wording.level * 100:g}% target: "
         f"{now.lasting_picp[unit]:.1%} of {now.lasting_rows[unit]:,} covered over the last "
-        f"{_periods(int(now.lasting_periods[unit]), wording.span)} "
+        f"{period_words(int(now.lasting_periods[unit]), wording.span)} "
         f"(95% interval {now.lasting_low[unit]:.1%} to {now.lasting_high[unit]:.1%})."
     )
 
@@ -141,7 +141,7 @@ def _sides(misses: int, above: int) -> str:
     return f"{count:,} of {misses:,} misses were {side} the band"
 
 
-def _periods(count: int, span: int) -> str:
+def period_words(count: int, span: int) -> str:
     word = {1: "day", 7: "week", 31: "month"}.get(span, "period")
     return word if count == 1 else f"{count} {word}s"
 

@@ -13,9 +13,9 @@ from ..explain.states import HOURS, ZERO_WIDTH
 from ..stats import outcomes
 from ..store import rollups
 from ..store.catalog import Catalog
-from ..store.selection import group_codes, row_group_keys
+from ..store.selection import group_codes
 from ..store.spans import Spans
-from .units import Unit
+from .units import Unit, monitored_groups
 
 _M = outcomes.MEASURES
 _MISSED = _M["n"] & ~_M["covered"]
@@ -58,7 +58,7 @@ def track_counts(
     """Each track's counts from its own first day on, in batches of bounded size."""
     waiting = {unit.tracks[0].id: unit for unit in units}
     spans = _spans(catalog, dict(zip(waiting, firsts, strict=True)), last)
-    keys = sorted(row_group_keys(catalog))
+    keys = monitored_groups(catalog)
     for cells in rollups.scan_cells(connection, catalog, spans, hourly=slices):
         if not cells.size:
             continue

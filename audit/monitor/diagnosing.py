@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -17,10 +18,10 @@ from ..stats.recent import onset
 from ..store import scoring
 from ..store.alerts import RECOVERED, Alert
 from ..store.catalog import Catalog
-from ..store.selection import group_codes, row_group_keys
+from ..store.selection import group_codes
 from ..store.spans import Spans
 from .counts import ABOVE, DAY, MISSES, ROWS
-from .units import Unit
+from .units import Unit, monitored_groups
 
 # How many periods before the first firing a fault may have begun
 LOOK_BACK = 60
@@ -45,7 +46,7 @@ def diagnose(connection: sa.Connection, catalog: Catalog, cases: Sequence[Case])
     if not by_track:
         return done
     wanted = [(t, first, c.alert.last_fired_on) for t, own in by_track.items() for c, first in own]
-    keys = sorted(row_group_keys(catalog))
+    keys = monitored_groups(catalog)
     spans = Spans.merged(*np.array(wanted, np.int64).T)
     for rows in scoring.scan(connection, catalog, spans, whole_series=True):
         rows = rows.take(outcomes.is_scored(rows["outcome"]))
@@ -66,7 +67,9 @@ def diagnose(connection: sa.Connection, catalog: Catalog, cases: Sequence[Case])
 
 
 def _told(alert: Alert, found: Diagnosis, unit: str | None) -> Alert:
-    facts = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(found).items()}
+    facts: dict[str, Any] = {
+        k: list(v) if isinstance(v, tuple) else v for k, v in asdict(found).items()
+    }
     facts |= {name: str(times.day_text(facts[name])) for name in ("began", "until")}
     summary = diagnosis_words(found, () if alert.whole else alert.slices, unit)
     return replace(alert, summary=summary, diagnosis=facts | {"unit": unit})

@@ -17,6 +17,7 @@ from ..explain.states import ZERO_WIDTH
 from ..stats import alarms, detector
 from ..stats.dependence import HISTORY_PERIODS
 from ..stats.episodes import WHOLE, Signal
+from ..stats.recent import FEWEST_ROWS
 from ..store.catalog import Catalog
 from ..store.monitors import SavedMonitor
 from ..store.spans import FIRST_DAY
@@ -108,7 +109,7 @@ def _advance(
 ) -> list[Progress]:
     units = [unit for unit, _ in batch]
     history = stack(histories)
-    settled = np.array([past.settled for past in before])
+    settled: Ints = np.array([past.settled for past in before])
     new = history[DAY] > settled[:, None]
     closed, closes_at = _closed(catalog, units, history, new, now)
     settles = closed & (np.cumsum(closed[:, ::-1], axis=1)[:, ::-1] > LAG_PERIODS)
@@ -126,9 +127,11 @@ def _advance(
     recent = history[:, :, first:]
     rows, misses = _spread(recent, [cells for _, cells in slices], edges)
     healthy = alarms.recovered(history[ROWS], history[MISSES], monitors.alpha, monitors.window)
+    fewest = np.array([[FEWEST_ROWS * unit.carried] for unit in units])
+    armed = np.cumsum(history[SCORED], axis=1) >= fewest
 
     def watch(memory: Floats, live: Bools) -> Ints:
-        masks = {"live": live, "healthy": healthy, "full": is_full(history)}
+        masks = {"live": live, "healthy": healthy, "full": is_full(history), "armed": armed}
         return alarms.watch(
             monitors, memory, rows, misses, **{name: m[:, first:].T for name, m in masks.items()}
         )
@@ -167,7 +170,7 @@ def _closed(
     closed = np.logical_and.accumulate(ready | ~new, axis=1) & new
     waiting = new & ~closed & ~overdue
     soonest = deadline[np.arange(len(units)), waiting.argmax(axis=1)]
-    return closed, np.where(waiting.any(axis=1), soonest.astype(object), None).tolist()
+    return closed, [at or None for at in (soonest * waiting.any(axis=1)).tolist()]
 
 
 def _family(name: str) -> str:
@@ -209,7 +212,7 @@ def _monitors(units: Sequence[Unit], names: Sequence[Sequence[str]]) -> alarms.M
     )
 
 
-def _spread(recent: Ints, cells: Sequence[Ints], edges: Ints) -> tuple[Floats, Floats]:
+def _spread(recent: Ints, cells: Sequence[Ints], edges: Ints) -> tuple[Array, Array]:
     """Rows and misses as (period, column), for the units and then their slices."""
     units, periods = recent.shape[1:]
     owner, _ = ranges(edges[:-1], np.array([own.shape[1] for own in cells]))

@@ -19,7 +19,7 @@ from . import assessment, freshness, reconciling
 from .counts import DAY, Counts, pool_counts, track_counts
 from .diagnosing import Case, diagnose
 from .progress import Progress, advance
-from .units import Unit, pool_units, track_key, track_unit
+from .units import Unit, carried_tracks, pool_units, track_key, track_unit
 
 _UNITS_PER_PASS = 2000
 _NOT_GROUPS = {*HOURS, ZERO_WIDTH}
@@ -55,10 +55,17 @@ def replay(
         batches = iter([pool_counts(connection, catalog, units, firsts)])
     else:
         batches = track_counts(connection, catalog, units, firsts)
+    carried = carried_tracks(catalog)
     for batch in batches:
         pasts = [before[unit.key] for unit, _ in batch]
         batch = [
-            (_relabelled(catalog, unit, counts, past, policy), counts)
+            (
+                replace(
+                    _relabelled(catalog, unit, counts, past, policy),
+                    carried=unit.track_id in carried,
+                ),
+                counts,
+            )
             for (unit, counts), past in zip(batch, pasts, strict=True)
         ]
         after = advance(catalog, batch, pasts, now)

@@ -45,7 +45,7 @@ def time_text(instant: int | None) -> str | None:
 
 
 def frame(
-    rows: Sequence[Mapping[str, Any]], names: Iterable[str], types: Mapping[str, str]
+    rows: Sequence[Mapping[str, Any]], names: Iterable[str], types: Mapping[str, Any]
 ) -> pd.DataFrame:
     """The same columns and types whether or not there are rows. Untyped columns are text."""
     return pd.DataFrame(
@@ -74,7 +74,7 @@ def status_table(
     ]
     pools = {(s.model, s.horizon, s.level): s for s in states if s.pool == "model"}
     checked = time_text(checked_at)
-    copied = (*TRACK_KEYS, "state", "picp_recent", "n_recent", "previous_state", "change", "floor")
+    copied = [*TRACK_KEYS, "state", "picp_recent", "n_recent", "previous_state", "change", "floor"]
     copied += ("slice", "alert_id", "overdue", "newest_actual", "newest_forecast")
     copied += ("name", "pool", "tracks", "track_id")
     rows = [

@@ -1,6 +1,7 @@
 """What is monitored: each track, and pools of tracks by model, by group and for the fleet."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from ..store.catalog import SET, Catalog, Track
 
 # With fewer, a pool's alert would only repeat that of one of its series.
 FEWEST_POOLED_SERIES = 3
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Unit:
     span: int  # days in a monitoring period
     rules: Rules
     pool: str | None = None
+    carried: bool = False  # a track whose model's pool speaks for it while it is thin
     group: str | None = None  # "key=value", where a pool holds only such rows of its tracks
 
     @property
@@ -77,6 +80,21 @@ def track_unit(catalog: Catalog, track: Track, groups: Sequence[str], policy: Po
     labels["level"] = label_text("level", track.level)
     span = series.calendar.period.days
     return Unit(track_key(track), subject_name(labels), labels, [track], span, policy.rules(labels))
+
+
+def carried_tracks(catalog: Catalog) -> set[int]:
+    """The tracks that are part of a model's pool."""
+    pools = defaultdict(list)
+    for track in catalog.audited_tracks():
+        span = catalog.owner(track).calendar.period.days
+        pools[track.model, track.horizon, track.level, span].append(track.id)
+    return {track for pool in pools.values() if len(pool) >= FEWEST_POOLED_SERIES for track in pool}
+
+
+def monitored_groups(catalog: Catalog) -> list[str]:
+    """The rows' group keys, except those that hold dates: their values never come back."""
+    labels = [catalog.group_labels(group) for group in catalog.groups]
+    return sorted({key for own in labels for key, value in own.items() if not _DATE.match(value)})
 
 
 def pool_units(

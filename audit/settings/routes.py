@@ -1,11 +1,12 @@
 """`[[routes]]` and `[heartbeat]`: who is told what."""
 
 import os
+import re
 from hashlib import sha256
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
 from ..errors import InputError
 from .matching import Matcher
@@ -30,9 +31,15 @@ def _web_address(url: str) -> str:
     return url
 
 
+def _variable(name: str) -> str:
+    """Also stops a secret that was pasted in place of its variable's name."""
+    if not re.fullmatch(r"(?!whsec_)[A-Za-z_][A-Za-z0-9_]*", name):
+        raise InputError("Give the name of an environment variable, and put the value in that.")
+    return name
+
+
 WebAddress = Annotated[str, AfterValidator(_web_address)]
-# The pattern also stops a secret that was pasted in place of its variable's name.
-Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Variable = Annotated[str, AfterValidator(_variable)]
 
 
 def from_environment(variable: str) -> str:
@@ -59,8 +66,6 @@ class Route(BaseModel):
             raise InputError("A route needs exactly one of webhook, webhook_env and apprise_env.")
         if self.apprise_env and self.secret_env:
             raise InputError("Only webhooks are signed. Remove secret_env from this route.")
-        if (self.secret_env or "").startswith("whsec_"):
-            raise InputError("secret_env is the name of a variable that holds the secret.")
         return self
 
     @property

@@ -13,7 +13,7 @@ FIRED, CLEARED = 0, 1
 # A unit's slices together fire falsely this much less often than the unit as a whole.
 SLICE_CAUTION = 3
 # Log evidence of health that clears a unit. One good week inside a lasting fault is not enough.
-RECOVERY = 5.0
+RECOVERY = 7.0
 # After this many periods without a firing, covering the level is enough to clear, however few
 # the rows. A slice may stop occurring altogether, as hot weather does.
 LONGEST_WAIT = 30
@@ -50,12 +50,13 @@ def watch(
     live: Bools,
     healthy: Bools,
     full: Bools,
+    armed: Bools,
 ) -> Ints:
     """Advance `memory` (MEMORY rows, zeros at first) and return (period, column, signal) triples.
 
     `rows` and `misses` are (period, column). The masks are (period, unit): the period is to be
-    taken, its trailing window covers the level, and it lacks no data. A slice that fires while its
-    unit is open joins that alarm, and never gets a CLEARED of its own.
+    taken, its trailing window covers the level, it lacks no data, and the unit may fire. A slice
+    that fires while its unit is open joins that alarm, and never gets a CLEARED of its own.
     """
     units = len(monitors.alpha)
     owner = np.concatenate([np.arange(units), monitors.unit])
@@ -69,10 +70,10 @@ def watch(
         n, m = np.where(running, rows[period], 0.0), np.where(running, misses[period], 0.0)
         was_open = is_open > 0
         evidence = detector.observe(n, m, alpha, learn=~(was_open | was_open[owner]))
-        if (count := np.count_nonzero(detector.seen)) != known:
+        if (count := int(np.count_nonzero(detector.seen))) != known:
             known, limit = count, _thresholds(monitors, detector.seen[units:] > 0)
-        fired = (evidence >= limit) & (n > 0)
-        detector.evidence[:, fired] = 0
+        fired = (evidence >= limit) & (n > 0) & armed[period][owner]
+        detector.forget(np.flatnonzero(fired))
         is_open[fired] = 1
         is_open[units:][is_open[monitors.unit] > 0] = 0
 
@@ -81,7 +82,7 @@ def watch(
         keep = 1 - np.clip(n[watched] / FEWEST_ROWS, 1 / LONGEST_WAIT, 1 / 3)
         surplus[watched] = keep * surplus[watched] + (alpha[watched] * n[watched] - m[watched])
         recent_rows[watched] += n[watched]
-        quiet[fired] = surplus[fired] = recent_rows[fired] = detector.recovery[fired] = 0
+        quiet[fired] = surplus[fired] = recent_rows[fired] = 0
         covers, sure = surplus >= -1e-9, recent_rows >= FEWEST_ROWS
         covers[:units], sure[:units] = healthy[period], detector.recovery[:units] >= RECOVERY
         mended = covers & (sure | (quiet >= LONGEST_WAIT)) & full[period][owner]
@@ -89,7 +90,7 @@ def watch(
         is_open[cleared] = 0
         if len(over := cleared[cleared < units]):
             # What the slices gathered during the unit's fault would only raise it a second time.
-            detector.evidence[:, np.isin(owner, over)] = 0
+            detector.forget(np.isin(owner, over))
 
         for columns, signal in ((np.flatnonzero(fired), FIRED), (cleared, CLEARED)):
             signals.append(np.stack(np.broadcast_arrays(period, columns, signal), axis=1))

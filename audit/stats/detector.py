@@ -14,7 +14,7 @@ from ..arrays import Array, Bools, Floats
 
 # A fault multiplies the odds of a miss. For a 90% band these are coverage of 0.85, 0.69 and 0.31.
 ODDS = np.array([1.6, 4.0, 20.0])[:, None]
-WEIGHTS = np.array([0.2, 0.7, 0.1])
+WEIGHTS = np.array([0.2, 0.7, 0.1])[:, None]
 # A lasting fault spreads its misses more evenly over periods than healthy bad luck does.
 EVENNESS = np.array([1.1, 1.4, 1.0])[:, None]
 # A severe fault shows within a few periods, before slow swings can add up.
@@ -28,6 +28,7 @@ PRIOR_CORRELATION, PRIOR_CORRELATION_PERIODS = 0.4, 6
 PRIOR_PERSISTENCE, PRIOR_PERSISTENCE_PERIODS = 1.8, 60
 TRAIL_DECAY = 0.5
 LARGEST_PERSISTENCE = 5.0
+_CERTAIN = 1e15
 
 
 def threshold(alpha: Array, *, periods_per_year: Array | float, budget: Array | float) -> Floats:
@@ -41,19 +42,20 @@ def threshold(alpha: Array, *, periods_per_year: Array | float, budget: Array | 
     )
 
 
-def log_likelihood_ratio(rows: Array, misses: Array, alpha: Array, correlation: Array) -> Floats:
-    """Per fault in ODDS and per monitor: log BetaBin(m | n, faulty) − log BetaBin(m | n, α)."""
+def binomial_ratio(rows: Array, misses: Array, alpha: Array) -> Floats:
+    """Per fault in ODDS and per monitor: log Bin(m | n, faulty) − log Bin(m | n, α)."""
+    return np.asarray(misses * np.log(ODDS) - rows * np.log(1 + alpha * (ODDS - 1)))
+
+
+def beta_binomial_ratio(rows: Array, misses: Array, alpha: Array, correlation: Array) -> Floats:
+    """The same for rows that are correlated within their period."""
     from scipy.special import betaln
 
-    scale = 1 + alpha * (ODDS - 1)
-    ratio = misses * np.log(ODDS) - rows * np.log(scale)  # exact for one row, and much quicker
-    many = np.flatnonzero(rows > 1)
-    rate = np.vstack([alpha[many], ODDS * alpha[many] / scale[:, many]])
-    size = (1 / correlation[many] - 1) * np.vstack([[1], EVENNESS])
+    rate = np.vstack([alpha, ODDS * alpha / (1 + alpha * (ODDS - 1))])
+    size = (1 / correlation - 1) * np.vstack([[1], EVENNESS])
     a, b = rate * size, (1 - rate) * size
-    likelihood = betaln(a + misses[many], b + (rows - misses)[many]) - betaln(a, b)
-    ratio[:, many] = likelihood[1:] - likelihood[0]
-    return np.asarray(ratio)
+    likelihood = betaln(a + misses, b + rows - misses) - betaln(a, b)
+    return np.asarray(likelihood[1:] - likelihood[0])
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,9 @@ class Detector:
     """Many monitors, one per column. Each field is a view of `memory`'s rows."""
 
     evidence: Floats  # R, one row per fault
+    # R if rows were independent. It caps the evidence, because the beta-binomial alone would take
+    # an unusually steady miss rate for a fault even when it is on target.
+    ceiling: Floats
     recovery: Floats  # CUSUM of the log evidence for health over the middle fault
     seen: Floats  # periods with rows
     sums: Floats  # decayed sums of 1, x, x², 1/n, z and x·z, for miss rate x and trail z
@@ -68,7 +73,7 @@ class Detector:
     in_use: Floats  # correlation of rows within a period, and persistence across periods
     upcoming: Floats  # the same, held back so that a fault cannot explain itself away
 
-    SIZES = (len(ODDS), 1, 1, 6, 1, 2, 2)
+    SIZES = (len(ODDS), len(ODDS), 1, 1, 6, 1, 2, 2)
 
     @classmethod
     def over(cls, memory: Floats) -> "Detector":
@@ -81,19 +86,27 @@ class Detector:
         used = rows > 0
         self._refresh(np.flatnonzero(used & (self.seen % REFRESH_PERIODS == 0)))
         correlation, persistence = self.in_use
-        ratio = log_likelihood_ratio(rows, misses, alpha, correlation)
+        ratio = binomial_ratio(rows, misses, alpha)
+        _accumulate(self.ceiling, ratio, used)
+        many = np.flatnonzero(rows > 1)  # for one row the two ratios agree
+        ratio[:, many] = beta_binomial_ratio(*(x[many] for x in (rows, misses, alpha, correlation)))
         ratio /= np.maximum(persistence, 1) ** PERSISTENCE_POWER
-        self.evidence[:] = (self.evidence + used) * np.exp(ratio.clip(-50, 50))
+        _accumulate(self.evidence, ratio, used)
         self.recovery[:] = np.maximum(self.recovery - ratio[1], 0)
         self._learn(rows, misses, alpha, used, learn & used)
-        return np.asarray((WEIGHTS[:, None] * self.evidence).sum(axis=0))
+        return np.asarray(
+            np.minimum(*((WEIGHTS * r).sum(axis=0) for r in (self.evidence, self.ceiling)))
+        )
+
+    def forget(self, columns: Array) -> None:
+        self.evidence[:, columns] = self.ceiling[:, columns] = self.recovery[columns] = 0
 
     def _learn(self, rows: Array, misses: Array, alpha: Array, used: Bools, learn: Bools) -> None:
         per_row = 1 / np.maximum(rows, 1)
         rate = misses * per_row
         trail = np.where(self.seen > 0, self.trail, alpha)
         keep = 1 - learn / MEMORY_PERIODS
-        terms = (1, rate, rate * rate, per_row, trail, rate * trail)
+        terms = (learn, rate, rate * rate, per_row, trail, rate * trail)
         for total, term in zip(self.sums, terms, strict=True):
             total *= keep
             total += learn * term
@@ -106,6 +119,11 @@ class Detector:
         self.upcoming[:, due] = latest
 
 
+def _accumulate(evidence: Floats, log_ratio: Floats, used: Bools) -> None:
+    """Shiryaev-Roberts: R ← (R + 1)·likelihood ratio."""
+    np.minimum((evidence + used) * np.exp(np.minimum(log_ratio, 50)), _CERTAIN, out=evidence)
+
+
 def _runs(sums: Floats) -> Floats:
     """Correlation within a period and persistence across periods, each shrunk to its prior.
 
@@ -114,8 +132,8 @@ def _runs(sums: Floats) -> Floats:
     periods = sums[0]
     rate, square, per_row, trail, product = sums[1:] / np.maximum(periods, 1)
     variance, bernoulli = square - rate**2, rate * (1 - rate)
-    # A miss rate that never varied says nothing about runs of misses.
-    known = np.where(variance > 1e-12, periods, 0)
+    # All hits, or all misses, say nothing about runs.
+    known = np.where(bernoulli > 1e-12, periods, 0)
     correlation = (variance / np.maximum(bernoulli, 1e-12) - per_row) / np.maximum(
         1 - per_row, 1e-9
     )

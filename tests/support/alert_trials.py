@@ -21,6 +21,7 @@ def signals(missed, *, level=0.9, budget=1.0):
         np.hstack([daily, missed.reshape(days, -1)], dtype=np.int16),
         live=due > 0,
         full=due > 0,
+        armed=due > 0,
         healthy=alarms.recovered(due.T, daily.T, alpha, window).T,
     )
     by_track = [[] for _ in range(tracks)]

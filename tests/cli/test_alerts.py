@@ -1,0 +1,67 @@
+import time
+from pathlib import Path
+
+import pytest
+from receivers import SECRET, Receiver
+from timelines import BROKEN, HEALTHY, log_of
+
+
+@pytest.fixture
+def loaded(cli):
+    log_of((30, HEALTHY), (5, BROKEN)).to_csv("log.csv", index=False)
+    assert cli("ingest", "log.csv").code == 0
+
+
+def test_check_and_the_lifecycle(cli, loaded):
+    assert "No check has run" in cli("status").err
+    (track,) = cli("check", "--format", "json").json
+    assert list(track)[:8] == [
+        "series", "model", "horizon", "level", "state", "stale", "picp_recent", "reason"
+    ]  # fmt: skip
+    assert (track["state"], track["stale"], track["picp_recent"]) == ("alert", True, 104 / 168)
+    assert [cli("check", "--fail-on", s).code for s in ("alert", "slip", "stale", "bad")] == [
+        1,
+        1,
+        1,
+        2,
+    ]
+    assert cli("status", "--day", "2024-01-20", "--fail-on", "thin,stale").code == 0
+
+    def statuses(*options):
+        return {a["id"]: a["status"] for a in cli("alerts", "list", "--format=json", *options).json}
+
+    cli("alerts", "ack", 1, "--note", "on it")
+    cli("alerts", "silence", "--where", "kind=data", "--for", "2d", "--reason", "old log")
+    assert statuses() == {1: "acknowledged", 2: "silenced"}
+    cli("alerts", "unsilence", 1)
+    cli("alerts", "resolve", 1)
+    assert statuses() == {2: "firing"}
+    assert statuses("--all") == {1: "resolved", 2: "firing"}
+    assert cli("alerts", "rehearse", "--budget", 2, "--format", "json").json[0]["alerts"] == 1
+
+
+def test_a_test_message_and_failed_deliveries(cli, loaded, monkeypatch):
+    monkeypatch.setenv("HOOK_SECRET", SECRET)
+    with Receiver() as receiver:
+        Path("covaudit.toml").write_text(receiver.route())
+        assert cli("alerts", "test").code == 0
+        assert receiver.types() == ["test"]
+        receiver.status = 500
+        assert cli("alerts", "test").code == 1
+        assert "could not be delivered" in cli("check").err
+    assert "HTTP 500" in cli("alerts", "deliveries", "--failed").out
+
+
+def test_every_carries_on_past_a_failure(cli, monkeypatch):
+    log_of((3, HEALTHY)).to_csv("log.csv", index=False)
+    waits = []
+
+    def sleep(seconds):
+        waits.append(seconds)
+        if len(waits) == 2:
+            raise KeyboardInterrupt
+        cli("ingest", "log.csv")
+
+    monkeypatch.setattr(time, "sleep", sleep)
+    assert "north" in cli("check", "--every", "15m").out
+    assert waits == pytest.approx([900, 900], abs=60)

@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+from logs import hourly_log, only
+from timelines import BROKEN, HEALTHY, date, day_of, live, log_of
+
+
+def normal_log(days):
+    return hourly_log(days).assign(
+        actual=np.random.default_rng(5).normal(100, 10 / 1.645, 24 * days)
+    )
+
+
+def test_an_alert_says_since_when_which_side_and_how_far(sqlite_audit):
+    sqlite_audit.ingest(log_of((30, HEALTHY), (2, 18)), unit="MW")
+    sqlite_audit.check()
+    assert only(sqlite_audit.alerts(where={"kind": "coverage"})).summary.startswith(
+        "Coverage has been low since about 31 January 2024: 25.0% of 48 up to 1 February 2024. "
+        "36 of 36 misses were above the band. They were typically 10 MW outside, and at most 10 MW."
+    )
+
+
+@pytest.mark.parametrize(
+    ("cause", "fault"),
+    [
+        ("bias", lambda log: log.assign(actual=log["actual"] - 10)),
+        ("width", lambda log: log.assign(actual=100 + 2.5 * (log["actual"] - 100))),
+        ("stuck", lambda log: log.assign(actual=0.0)),
+        ("scale", lambda log: log.assign(actual=1000 * log["actual"])),
+        ("crossed", lambda log: log.assign(lower=110.0, upper=90.0)),
+        ("collapsed", lambda log: log.assign(lower=0.0, upper=0.0)),
+    ],
+)
+def test_the_likely_cause_is_named(sqlite_audit, cause, fault):
+    log = normal_log(47)
+    found = live(sqlite_audit, pd.concat([log[:960], fault(log[960:])]), 0, 47)
+    alert = only(sqlite_audit.alerts())
+    assert (only(found).state, alert.cause, alert.began) == ("alert", cause, date(40))
+    assert (alert.slice == "zero_width") == (cause == "collapsed")
+
+
+def test_three_evening_hours_under_a_good_average_are_named(sqlite_audit):
+    log = log_of((30, HEALTHY), (40, 0))
+    day, hour = day_of(log), log["target_time"].dt.hour
+    log.loc[(day >= 30) & hour.between(17, 19) & ((day + hour) % 3 > 0), "actual"] = 125.0
+    found = only(live(sqlite_audit, log, 0, 70))
+    assert found.picp_recent > 0.9
+    assert found.state == "alert"
+    assert only(sqlite_audit.alerts(all=True)).slice == "hour=17, hour=18, hour=19"
+    assert "Coverage at 17:00-20:00 has been low" in found.reason
+
+
+def test_a_whole_track_alert_says_where_the_misses_gather(sqlite_audit):
+    log = log_of((40, HEALTHY))
+    hour = log["target_time"].dt.hour
+    log["group"] = np.where(hour.between(10, 19), "hot", "mild")
+    log.loc[(day_of(log) >= 33) & (log["group"] == "hot"), "actual"] = 120 + hour
+    assert "mostly 10:00-20:00 and where group=hot" in only(live(sqlite_audit, log, 0, 40)).reason
+
+
+def test_a_rare_class_under_a_good_average_is_named_without_tails(sqlite_audit):
+    sets = hourly_log(40)[["series", "target_time", "level"]]
+    sets = sets.assign(prediction_set="low|mid", actual=np.where(sets.index % 23, "low", "high"))
+    reason = only(live(sqlite_audit, sets, 0, 40)).reason
+    assert only(sqlite_audit.alerts()).slice == "class=high"
+    assert "above" not in reason
+    assert "below" not in reason
+
+
+def test_a_one_sided_bound_is_diagnosed(sqlite_audit):
+    log = log_of((30, HEALTHY), (5, BROKEN)).drop(columns=["lower", "level"])
+    live(sqlite_audit, log.assign(lower=-np.inf, lower_quantile=0, upper_quantile=0.9), 0, 35)
+    alert = only(sqlite_audit.alerts())
+    assert (alert.cause, alert.typical_distance) == ("width", 10)

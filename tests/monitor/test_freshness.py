@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+from logs import only
+from timelines import BROKEN, HEALTHY, check_on, configure, date, day_of, fleet_of, live, log_of
+
+
+def without_actuals(log, since):
+    return log.assign(actual=log["actual"].mask(day_of(log) >= since))
+
+
+def test_a_dead_feed_is_one_data_alert_until_it_comes_back(audit):
+    log = fleet_of(5, (20, HEALTHY))
+    assert not live(audit, without_actuals(log, 15), 0, 16)["stale"].any()
+    assert live(audit, without_actuals(log, 15), 16, 18)["stale"].all()
+    assert only(audit.status(pooled=True)).stale
+    alert = only(audit.alerts())
+    assert (alert.kind, alert.fired_on, alert["name"]) == ("data", date(15), "5 series")
+    assert alert.summary.startswith("Actuals are overdue, from 16 January 2024 on.")
+    assert only(audit.alerts(where={"series": "site 3"})).id == alert.id
+    assert not live(audit, log, 0, 20)["stale"].any()
+    assert only(audit.alerts(all=True)).resolved_on == date(19)
+
+
+def test_overdue_forecasts_and_the_overdue_setting(sqlite_audit):
+    log = log_of((10, HEALTHY))
+    sqlite_audit.ingest(log[["series", "target_time", "actual"]])
+    live(sqlite_audit, log, 0, 9)
+    assert not only(check_on(sqlite_audit, 10)).stale
+    configure(sqlite_audit, "[policy]\noverdue = '28h'")
+    assert only(check_on(sqlite_audit, 10)).overdue == "forecasts"
+
+
+def test_a_weekday_schedule_is_not_overdue_at_the_weekend(sqlite_audit):
+    log = log_of((61, HEALTHY))  # ends on a Friday
+    live(sqlite_audit, log[log["target_time"].dt.day_of_week < 5], 0, 61)
+    assert not only(check_on(sqlite_audit, 63, "18:00")).stale
+    assert only(check_on(sqlite_audit, 65)).stale
+
+
+def test_an_alert_does_not_resolve_on_a_trickle_of_actuals(sqlite_audit):
+    log = log_of((30, HEALTHY), (5, BROKEN), (40, 0))
+    log.loc[(day_of(log) >= 35) & (log.index % 2 == 0), "actual"] = np.nan
+    found = only(live(sqlite_audit, log, 0, 75))
+    assert (found.state, found.stale, found.picp_recent) == ("alert", True, 1)
+    assert sorted(sqlite_audit.alerts()["kind"]) == ["coverage", "data"]
+
+
+def test_a_retired_feed_stays_quiet_once_resolved_until_it_dies_again(sqlite_audit):
+    log = log_of((30, HEALTHY))
+    live(sqlite_audit, log, 0, 10)
+    check_on(sqlite_audit, 15)
+    sqlite_audit.resolve(only(sqlite_audit.alerts()).id, note="retired")
+    assert only(check_on(sqlite_audit, 16)).stale
+    assert sqlite_audit.alerts().empty
+    live(sqlite_audit, log, 10, 30)
+    check_on(sqlite_audit, 35)
+    assert pd.isna(only(sqlite_audit.alerts()).resolved_on)

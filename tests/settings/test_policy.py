@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import pytest
+
+from covaudit.errors import InputError
+from covaudit.settings.file import read_settings
+
+
+def read(text):
+    Path("settings.toml").write_text(text)
+    return read_settings(Path("settings.toml"))
+
+
+def test_a_later_override_wins_and_leaves_the_rest():
+    policy = read(
+        "[policy]\nwindow = 5\n"
+        "[[policy.overrides]]\nmatch = { region = ['east', 'west'] }\nfloor = 80\noverdue = '3d'\n"
+        "[[policy.overrides]]\nmatch = { level = '90%' }\nfloor = 0.85\n"
+    ).policy
+    rules = policy.rules({"region": "west", "level": "0.9"})
+    assert (rules.window, rules.floor_for(0.9), rules.overdue_for(3600)) == (5, 0.85, 259200)
+    assert rules.floor_for(0.5) == pytest.approx(1 / 3)
+    assert policy.rules({"level": "0.8"}).floor is None
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[policy]\nflor = 0.8", "policy.flor is not a setting"),
+        ("[policy]\noverdue = 'soon'", "not a duration"),
+        ("[policy]\nfalse_alerts_per_year = nan", "false_alerts_per_year"),
+        ("[[policy.overrides]]\nfloor = 0.8", "match"),
+        ("[[routes]]\nname = 'ops'", "exactly one of"),
+        ("[[routes]]\nwebhook = 'file:///tmp/x'", "http://"),
+        ("[[routes]]\napprise_env = 'mailto://me:hunter2@host'", "name of an environment variable"),
+        (
+            "[[routes]]\nwebhook = 'http://a'\nsecret_env = 'whsec_hunter2'",
+            "name of an environment",
+        ),
+        ("[[routes]]\nwebhook = 'http://a'\n" * 2, "its own name"),
+        ("[heartbeat]", "exactly one of"),
+    ],
+)
+def test_a_mistake_is_named_and_no_secret_is_echoed(text, cause):
+    with pytest.raises(InputError, match=cause) as refused:
+        read(text)
+    assert "hunter2" not in str(refused.value)

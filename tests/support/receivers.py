@@ -1,0 +1,72 @@
+"""A webhook receiver on loopback."""
+
+import json
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from standardwebhooks import Webhook
+
+SECRET = "whsec_" + "c2VjcmV0" * 4
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict
+    body: bytes
+    status: int
+
+    @property
+    def id(self):
+        return self.headers["webhook-id"]
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Receiver:
+    """Answers with `status`, after calling `on_request`."""
+
+    def __init__(self, port=0):
+        self.requests, self.status, self.on_request = [], 200, lambda: None
+        receiver = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def answer(self):
+                body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                request = Request(self.path, dict(self.headers), body, receiver.status)
+                receiver.requests.append(request)
+                receiver.on_request()
+                self.send_response(request.status)
+                self.end_headers()
+
+            do_POST = do_GET = answer  # noqa: N815
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def route(self, path="/hook", extra=""):
+        return f'[[routes]]\nwebhook = "{self.url}{path}"\nsecret_env = "HOOK_SECRET"\n{extra}\n'
+
+    def taken(self, path="/hook"):
+        """The verified alert and state messages that were accepted since the last call."""
+        found = [one for one in self.requests if one.path == path and one.status == 200]
+        self.requests = [one for one in self.requests if one not in found]
+        bodies = [Webhook(SECRET).verify(one.body, one.headers) for one in found]
+        return [body for body in bodies if not body["type"].startswith("correction.")]
+
+    def types(self, path="/hook"):
+        return [body["type"] for body in self.taken(path)]
