@@ -10,6 +10,7 @@ from .plans import PlanActions
 from .reports import ReportActions
 from .sources import SourceActions
 from .upkeep import UpkeepActions
+from .views import ViewActions
 
 
 class Audit(
@@ -21,6 +22,7 @@ class Audit(
     UpkeepActions,
     SourceActions,
     ExclusionActions,
+    ViewActions,
     FigureActions,
     LoadActions,
 ):

@@ -199,4 +199,4 @@ def _migrate(connection: sa.Connection) -> None:
 
     config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
     config.set_main_option("script_location", f"{_MIGRATIONS}:.")
-    command.upgrade(config, "head")
+    command.upgrade(config, _revisions()[-1])

@@ -19,8 +19,8 @@ def binaries():
 
 
 class Postgres:
-    def __init__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="covaudit-postgres-"))
+    def __init__(self, inside=None):
+        self.folder = Path(tempfile.mkdtemp(prefix="covaudit-postgres-", dir=inside))
         self.port = free_port()
         self._names = itertools.count()
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
@@ -45,11 +45,12 @@ class Postgres:
     def url(self, database):
         return f"postgresql+psycopg://covaudit@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, like=None):
         name = f"test_{next(self._names)}"
         engine = sa.create_engine(self.url("postgres"), isolation_level="AUTOCOMMIT")
         with engine.connect() as connection:
-            connection.exec_driver_sql(f"CREATE DATABASE {name}")
+            template = sa.make_url(like).database if like else "template1"
+            connection.exec_driver_sql(f"CREATE DATABASE {name} TEMPLATE {template}")
         engine.dispose()
         return self.url(name)
 
