@@ -1,6 +1,6 @@
 """Correction methods on real logs beside MAPIE's ACI and crepes' Mondrian; verdicts; replay speed.
 
-    python benchmarks/corrections.py DATA_FOLDER [logs] [held-out] [digits] [verdicts] [speed]
+    python benchmarks/corrections.py DATA_FOLDER [logs] [others] [digits] [verdicts] [speed]
 
 `logs` and `digits` need the peers: install covaudit, mapie and crepes in a separate environment.
 """
@@ -129,7 +129,7 @@ def logs(folder):
     compare(hour_ahead, raw | ours("adaptive", "aci") | peers, heatwave=True)
 
 
-def held_out(folder):
+def others(folder):
     def last_week(log):
         """Last week's value, with a band that covered 90% in the first 60 days."""
         mid, actual = log.actual[:-168], log.actual[168:]
@@ -137,7 +137,7 @@ def held_out(folder):
         times = log.target[168:], log.issued[168:]
         return replays.Log(*times, mid - margin, mid + margin, actual, offset=log.offset)
 
-    others = {
+    cases = {
         "Elia 11:00 day-ahead": replays.elia(folder, "dayahead11h"),
         "Elia week-ahead": replays.elia(folder, "weekahead", 7),
         "Victoria, naive": last_week(replays.victoria(folder, "cqr")),
@@ -145,7 +145,7 @@ def held_out(folder):
         "Right band, independent": replays.simulated("independent", 1, days=365)[0],
         "Right band, AR(0.95)": replays.simulated("AR(0.95)", 1, days=365)[0],
     }
-    compare(others, {"raw band": lambda log: log} | ours("adaptive", "aci", "cqr"))
+    compare(cases, {"raw band": lambda log: log} | ours("adaptive", "aci", "cqr"))
 
 
 def digits(_):
@@ -224,7 +224,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers warn at every small bin
     parts = {
         "logs": logs,
-        "held-out": held_out,
+        "others": others,
         "digits": digits,
         "verdicts": verdicts,
         "speed": speed,

@@ -16,8 +16,8 @@ from ..store import corrections as records
 from ..store import events
 from ..store.catalog import Catalog
 from ..store.corrections import APPROVED, REVOKED, STANDING, STATUSES, Correction
-from ..store.selection import TRACK_KEYS, Conditions, row_group_keys
-from ..times import instant_text, parse_duration
+from ..store.selection import TRACK_KEYS, Conditions, row_group_keys, series_group_keys
+from ..times import instant_text
 from .checks import CheckActions
 from .loads import Input, open_sources, parse_options
 from .recalibration import ALL, RecalibrationActions
@@ -102,7 +102,13 @@ class CorrectionActions(RecalibrationActions, CheckActions):
         if method == ALL:
             raise InputError("A correction has one method. Compare them with `recalibrate`.")
         with self._reading() as (connection, catalog):
-            tracks, seq = Selection.parse(where).tracks(catalog), events.head(connection)[0]
+            selection = Selection.parse(where)
+            tracks, seq = selection.tracks(catalog), events.head(connection)[0]
+            for key in set(selection.row_keys) - series_group_keys(catalog):
+                raise InputError(
+                    f"A correction covers a whole track, so --where cannot choose by {key}. "
+                    f"To give each {key} its own margin, use --by {key}."
+                )
             trials = self._trials(connection, catalog, tracks, method, options)
             drafts = [Draft.of(trial, seq) for trial in trials]
         sweep = len(drafts) > MOST_UNEARNED
@@ -122,10 +128,10 @@ class CorrectionActions(RecalibrationActions, CheckActions):
         """Put a proposal in force, with up-to-date figures. `lasts` is such as "30d"."""
         from ..monitor.correction_upkeep import refreshed
         from ..monitor.corrections import find
+        from ..settings.corrections import lifetime
 
         self._require(Role.APPROVER, "approve a correction")
-        if lasts is not None and not parse_duration(lasts):
-            raise InputError("An approval must last some time. Write it as 30d.")
+        lasts = lasts and lifetime(lasts)
         with self._reading() as (connection, catalog):
             drafts = dict(refreshed(connection, catalog, [find(connection, correction)]))
         with self._changing() as (connection, catalog):

@@ -7,16 +7,17 @@ Both answers are sums of the row's own terms, which is what lets a rule state th
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..times import DAY, HOUR
 from .bands import Bands, Shape
-from .smoothing import Recall, Ridge
+from .smoothing import Recall, Ridge, fading_sums
 from .timeline import Timeline
 
 # Errors are counted in a unit that is mostly the row's own half-width and partly the usual one,
 # since at dawn a solar band can be next to nothing.
 OWN_WIDTH = 0.8
 LARGEST_ERROR = 3.0  # in those units: one bad meter reading must not move the band far
+ABSURD = 100
 SPREAD_HALF_LIFE = 35
 # A week's errors beyond this multiple of the expected size widen the band at once. The regression
 # alone would wait for a history of such breaks.
@@ -34,12 +35,23 @@ def cycle(step: int) -> tuple[str | None, int]:
 
 def learn_shape(timeline: Timeline, bands: Bands, step: int) -> Shape:
     """One shape per row, followed by one per slot for the next issue."""
+    timeline = timeline.keep_versions(_plausible(timeline, bands))
     learner = _Learner(timeline, bands, step)
     shift, by_weekday = learner.bias()
     centred = Shape(shift, {}, weekday_shift=by_weekday).at(slice(len(bands.lower)))
     centre = centred.place(bands, "mid")[0]
     spread, least = learner.spread(timeline.actual - centre[timeline.row])
     return Shape(shift, spread, least, learner.usual_mid, by_weekday)
+
+
+def _plausible(timeline: Timeline, bands: Bands) -> Bools:
+    """False where a width or an error is absurd beside the recent ones' geometric mean.
+    One placeholder such as 999999 would otherwise distort the usual width for months."""
+    mid, half_width = (bands.terms[name][timeline.row] for name in ("mid", "half_width"))
+    size = np.maximum(half_width, np.abs(timeline.actual - mid))
+    logs = np.log(size, out=np.zeros(len(size)), where=size > 0)
+    total, count = fading_sums(np.full(len(size), 0.99), np.array([logs, size > 0]))
+    return np.asarray((size == 0) | (logs <= _ratio(total, count) + np.log(ABSURD)))
 
 
 def fresh_until(timeline: Timeline, step: int) -> Ints:

@@ -140,7 +140,9 @@ def correct(
     floor = limits.floor(bands)
 
     def finish(bound: Floats, raw: Floats, present: bool) -> Floats:
-        rounded = np.where(crossed, middle, bound).round(decimals)
+        rounded = np.where(crossed, middle, bound)
+        small = np.abs(rounded) < 1e15  # rounding multiplies, which could overflow
+        rounded[small] = rounded[small].round(decimals)
         return np.where(ready & present, np.clip(rounded, floor, limits.maximum), raw)
 
     return finish(lower, bands.lower, has_lower), finish(upper, bands.upper, has_upper), ready

@@ -137,8 +137,8 @@ class Recipe:
             f"window is {self.window}. Give a number of scores from 1 to {LARGEST_WINDOW:,}.": (
                 self.window is not None and not 1 <= self.window <= LARGEST_WINDOW
             ),
-            f"half-life is {self.half_life}. Give a number of periods above 0, such as 28.": (
-                self.half_life is not None and not self.half_life > 0
+            f"half-life is {self.half_life}. Give a number of periods, such as 28.": (
+                self.half_life is not None and not 0.01 <= self.half_life <= 1e6
             ),
             "A weight column and a half-life are options of the method weighted. Choose that.": (
                 not weighted and (self.weight is not None or self.half_life is not None)

@@ -1,11 +1,24 @@
 """`[corrections]`: when one is proposed, by which method, and who approves it."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from ..errors import InputError
+from ..times import DAY, parse_duration
 from .matching import Labels, Matcher, matches
 from .policy import Duration
+
+LONGEST_LIFE = 3660 * DAY
+
+
+def lifetime(text: str) -> str:
+    if not 0 < parse_duration(text) <= LONGEST_LIFE:
+        raise InputError(f"A correction cannot last {text}. Give up to ten years, such as 30d.")
+    return text
+
+
+Lifetime = Annotated[str, AfterValidator(lifetime)]
 
 
 class CorrectionRules(BaseModel):
@@ -23,8 +36,8 @@ class CorrectionRules(BaseModel):
     lead: Duration | None = None
     minimum: float | None = None
     maximum: float | None = None
-    proposals_last: Duration = "14d"
-    approvals_last: Duration | None = None
+    proposals_last: Lifetime = "14d"
+    approvals_last: Lifetime | None = None
 
 
 class CorrectionOverride(CorrectionRules):

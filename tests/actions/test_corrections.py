@@ -279,3 +279,30 @@ def test_an_alert_on_a_class_or_group_proposes_its_own_margin(sqlite_audit):
     sqlite_audit.check()
     found = sqlite_audit.corrections()
     assert dict(zip(found.series, found.by, strict=True)) == {"north": "weather", "roads": "class"}
+
+
+def test_bad_requests_change_nothing(sqlite_audit):
+    sqlite_audit.ingest(on_days(LOG, 0, 20), group="weather")
+    with pytest.raises(InputError, match="use --by weather"):
+        sqlite_audit.propose(where={"weather": "hot"})
+    sqlite_audit.propose()
+    with pytest.raises(InputError, match="up to ten years"):
+        sqlite_audit.approve(1, lasts="999999999w")
+    with pytest.raises(InputError, match="revisions 1 to 1"):
+        sqlite_audit.correction(1, revision=2)
+    assert steps(sqlite_audit) == [("proposed", "1r1")]
+
+
+def test_two_checks_on_the_same_snapshot_propose_once(sqlite_audit, monkeypatch):
+    sqlite_audit.ingest(LOG)
+    earned = correction_upkeep._earned
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(correction_upkeep, "_earned", earned)
+        settings = sqlite_audit.settings.corrections
+        correction_upkeep.upkeep(sqlite_audit.store, settings, now=sqlite_audit.now())
+        return earned(*arguments)
+
+    monkeypatch.setattr(correction_upkeep, "_earned", overtaken)
+    sqlite_audit.check()
+    assert steps(sqlite_audit) == [("proposed", "1r1")]

@@ -98,3 +98,15 @@ def test_a_young_log_is_corrected_by_plain_aci():
     same = log.replay().upper == log.replay("aci").upper
     assert same[: 24 * 23].all()
     assert not same[24 * 23 :].any()
+
+
+@pytest.mark.parametrize("columns", [["upper"], ["lower", "upper"], ["actual"]])
+@pytest.mark.parametrize("placeholder", [999_999, 1e300])
+def test_one_placeholder_value_does_not_distort_later_bands(columns, placeholder):
+    log = hourly(np.random.default_rng(0).normal(size=1300))
+    clean = log.replay()
+    for offset, column in enumerate(columns):
+        getattr(log, column)[900] = placeholder * (1 + offset * 1e-6)
+    result = log.replay()
+    assert np.isfinite(result.upper).all()
+    np.testing.assert_allclose(result.upper[950:], clean.upper[950:], atol=8)

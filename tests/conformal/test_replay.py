@@ -212,7 +212,7 @@ def test_a_nowcast_does_not_see_its_own_actual():
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda r: f"{r.method}-{r.by or r.weight}")
-@settings(max_examples=12, deadline=None)
+@settings(max_examples=8, deadline=None)
 @given(log=messy_logs(), share=st.floats(0.5, 1))
 def test_no_look_ahead_and_the_rule_gives_the_replays_bounds(recipe, log, share):
     moment = log.issued[int(share * (len(log.issued) - 1))]

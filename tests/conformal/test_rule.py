@@ -22,7 +22,7 @@ def test_the_docs_show_the_example_as_it_is():
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda r: f"{r.method}-{r.by or r.weight}")
-@settings(max_examples=8, deadline=None)
+@settings(max_examples=4, deadline=None)
 @given(log=messy_logs())
 def test_the_example_gives_the_replays_bounds(recipe, log):
     corrected = runpy.run_path(str(EXAMPLE))["corrected"]

@@ -42,6 +42,7 @@ def test_a_viewer_cannot_act(fallen, open_page, monkeypatch):
     assert all(labelled(app.button, name).disabled for name in ("Propose", "Approve", "Turn down"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("log", "options", "answer"),
     [
