@@ -1,7 +1,164 @@
-"""The Planner page."""
+"""The Planner page: how much calibration data a promise needs, and what is normal for a track."""
 
-from .. import words
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from covaudit.actions.audit import Audit
+from covaudit.actions.plans import CONFIDENCE
+from covaudit.errors import InputError
+from covaudit.explain import plan_charts as charts
+from covaudit.explain import plans as sentences
+from covaudit.explain.figures import level_words
+from covaudit.monitor.plans import PATIENCE_PERIODS, Promise, TrackPlan
+from covaudit.store.selection import TRACK_KEYS
+
+from .. import links, picker, widgets, words
+from ..session import ask, audit
+
+USUAL_LEVEL = "90%"
+
+
+@dataclass(frozen=True)
+class Asked:
+    where: dict[str, str]
+    tolerance: str | None
+    confidence: str | float
+
+    def answer(self, question: Any, *arguments: object) -> Any:
+        return ask(_answer, self, question.__name__, arguments)
+
+
+def _plan(audit: Audit, asked: Asked) -> TrackPlan:
+    return audit.plan_track(asked.where, tolerance=asked.tolerance, confidence=asked.confidence)
+
+
+def _answer(_: Audit, asked: Asked, question: str, arguments: tuple[object, ...]) -> Any:
+    return getattr(ask(_plan, asked), question)(*arguments)
 
 
 def render() -> None:
-    words.headline("Planner")
+    top = st.container()
+    track = picker.pick_track() if _wants_track() else None
+    first, second, third, fourth = st.columns(4)
+    with first:
+        if track:
+            hint = "Leave it empty to judge the newest week and month."
+            typed = links.typed("Coverage to judge", "observed", placeholder="87%", help=hint)
+        else:
+            typed = links.typed("Promised coverage", "promise", placeholder=USUAL_LEVEL)
+    with second:
+        tolerance = links.typed("Tolerance", "tolerance", placeholder="a tenth of the miss rate")
+    with third:
+        confidence = links.typed("Confidence", "confidence", placeholder=level_words(CONFIDENCE))
+    with fourth:
+        size = _size(links.typed("Calibration scores", "size", placeholder="as many as needed"))
+    level = track.level if track else typed or USUAL_LEVEL
+    promise = audit().promise(level, tolerance or None, confidence=confidence or CONFIDENCE)
+    if track is None:
+        with top:
+            words.headline(
+                f"A {level_words(promise.level)} promise needs "
+                f"{promise.needed:,} calibration scores",
+                detail=sentences.INDEPENDENCE_NOTE,
+            )
+        _sizes(promise, size)
+        return
+    asked = Asked(track.where, tolerance or None, confidence or CONFIDENCE)
+    with words.calmly():
+        _normal(asked, typed or None, top)
+        _drops(asked)
+    with words.calmly():
+        _splits(asked, size)
+    _sizes(promise, size)
+
+
+def _wants_track() -> bool:
+    def switch() -> None:
+        if not st.session_state["planner.track"]:
+            for name in (*TRACK_KEYS, "by"):
+                links.set_parameter(name, None)
+
+    if not audit().version():
+        return False
+    if any(key in st.query_params for key in TRACK_KEYS):
+        st.session_state["planner.track"] = True
+    return st.toggle("Use a track's own history", key="planner.track", on_change=switch)
+
+
+def _size(text: str) -> int | None:
+    digits = text.replace(",", "").replace(" ", "")
+    if text and not (digits.isdecimal() and len(digits) < 20):
+        raise InputError(f"{text!r} is not a number of scores. Write it as 1000.")
+    return int(digits) if text else None
+
+
+def _sizes(promise: Promise, size: int | None) -> None:
+    size = promise.needed if size is None else size
+    needed, gives = sentences.size_words(promise.table([size]))
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        words.section("Coverage against calibration size", detail=needed)
+        curve = promise.curve()
+        widgets.chart(charts.size_chart(curve), alt="The range of coverage by calibration size")
+        widgets.download(curve, "calibration-sizes")
+    with right:
+        words.section(f"What {size:,} scores give", detail=gives)
+        if len(distribution := promise.distribution(size)):
+            widgets.chart(
+                charts.distribution_chart(distribution, promise.level, promise.tolerance),
+                alt="The distribution of coverage over calibration sets",
+            )
+
+
+def _normal(asked: Asked, observed: str | None, top: Any) -> None:
+    plan = ask(_plan, asked)
+    try:
+        table = asked.answer(TrackPlan.normal, observed)
+    except InputError:
+        with top:
+            words.headline(plan.name)
+        raise
+    level = plan.promise.level
+    week, month = sentences.normal_words(table, level, plan.span)
+    verdict, _, detail = week.partition(". ")
+    with top:
+        words.headline(verdict, detail=f"{plan.name}. {detail}")
+    names = sentences.window_names(table, plan.span)
+    widgets.chart(charts.normal_chart(table, names, level), alt="The normal range of coverage")
+    words.say(month)
+
+
+def _drops(asked: Asked) -> None:
+    words.section(
+        "How long a drop takes to show",
+        detail="The alert's own detector, run on futures made from this track's history.",
+    )
+    left, right = st.columns([1, 3], gap="large")
+    with left:
+        to = links.typed("A drop to", "drop", placeholder="such as 80%")
+    with right:
+        table = asked.answer(TrackPlan.drops, [to] if to else [])
+        for line in sentences.drop_words(table, ask(_plan, asked).span, PATIENCE_PERIODS):
+            words.say(line)
+
+
+def _splits(asked: Asked, size: int | None) -> None:
+    plan = ask(_plan, asked)
+    level, table = plan.promise.level, asked.answer(TrackPlan.splits, size)
+    words.section("What the guarantee is worth here", detail=sentences.split_words(table, level))
+    coverages = asked.answer(TrackPlan.split_coverages, size)
+    widgets.chart(
+        charts.splits_chart(coverages, int(table["n_tested"].iloc[0]), level),
+        alt="Coverage over shuffled and time-ordered splits",
+    )
+    if keys := asked.answer(TrackPlan.keys):
+        heading = st.container()
+        groups = asked.answer(
+            TrackPlan.groups, links.choice("Groups", "by", keys, default=keys[0], width=260), size
+        )
+        with heading:
+            words.section("On average, and in each group", detail=sentences.group_words(groups))
+        widgets.chart(charts.groups_chart(groups, level), alt="Coverage in each group")
+        widgets.download(groups, f"groups-{plan.name}")
