@@ -46,8 +46,9 @@ def _describe(group: Sequence["Outcome"]) -> list[str]:
     if days:
         first, last = times.day_text(np.array([min(days), max(days)]))
         tracks = {track.id for outcome in group for track in outcome.tracks}
+        held = counted(len(tracks), "track") if tracks else "actuals only"
         lines.append(
-            f"  {counted(len(series), 'series', 'series')}, {counted(len(tracks), 'track')}, "
+            f"  {counted(len(series), 'series', 'series')}, {held}, "
             f"{first} to {last}; zone {_some(item.zone for item in series)}; "
             f"period {_some(item.period for item in series)}"
         )

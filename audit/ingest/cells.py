@@ -18,7 +18,7 @@ from .numerals import read_numbers
 from .parsed import NO_OFFSET
 from .plan import Plan
 from .roles import bound_column
-from .stamps import DateOrder, join_date_and_time, read_stamps
+from .stamps import DateOrder, join_date_and_time, read_stamps, read_steps
 
 Fields = dict[str, Any]  # column name -> array or categorical, one entry per row
 
@@ -90,10 +90,12 @@ def is_blank(names: pd.Categorical) -> Bools:
 
 
 class Cells:
-    def __init__(self, batch: Batch, plan: Plan, decimal: str, order: DateOrder) -> None:
+    def __init__(
+        self, batch: Batch, plan: Plan, decimal: str, order: DateOrder, *, steps: bool = False
+    ) -> None:
         self.batch, self.plan = batch, plan
         self.rows = len(batch.lines)
-        self._decimal, self._order = decimal, order
+        self._decimal, self._order, self._steps = decimal, order, steps
         self._constants = {bound_column(role): text for role, text in plan.constants.items()}
 
     def column(self, name: str) -> Column:
@@ -128,7 +130,7 @@ class Cells:
 
     def stamps(self, role: str, faults: Faults) -> dict[str, Array]:
         cells, name = self.of(role), self.name_of(role)
-        read = read_stamps(cells, self._order)
+        read = read_steps(cells) if self._steps else read_stamps(cells, self._order)
         if read.unreadable.any():
             codes, values = distinct(cells)
             counts = np.array([bool(_COUNT.fullmatch(text)) for text in cell_texts(values)])

@@ -109,6 +109,9 @@ def _irregular(text: str, first_line: int, named: int, width: int, separator: st
     rows, lines, broken = [], [], []
     at = 0
     while at < len(source):
+        if source[at] == "\n":
+            at += 1
+            continue
         cells, length = _row(source, at, separator)
         if cells is not None and len(cells) >= named and not "".join(cells[width:]).strip():
             rows.append(cells[:named])

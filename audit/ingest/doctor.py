@@ -146,9 +146,9 @@ def _unmatched(
         waiting = (rows["outcome"] & outcomes.SIDE) == outcomes.PENDING
         yield Finding(
             "unmatched",
-            f"{alone.sum():,} of {new.size:,} actuals match no forecast, and {waiting.sum():,} "
-            "forecasts have no actual. If they belong together, check --timezone, --stamps and "
-            "that both have the same spacing.",
+            f"{alone.sum():,} of {new.size:,} actuals match no forecast, and {waiting.sum():,} of "
+            f"{rows.size:,} forecasts have no actual. If they belong together, check --timezone, "
+            "--stamps and that both have the same spacing.",
             _samples(catalog, new.take(alone)),
             grave=bool(alone.all() and waiting.all()),
         )

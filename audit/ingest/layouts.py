@@ -44,6 +44,7 @@ class Layout:
     unit_column: str = ""  # the part of the series that says what is measured
     level_hint: str = "--set level=0.9 if these are 90% intervals"
     time_comes_first: bool = False
+    counts_steps: bool = False  # a series without dates is numbered 1, 2, 3
     model_in_path: bool = False
     timezone: str | None = None
     unit: str | None = None
@@ -109,8 +110,8 @@ LAYOUTS = (
         level_hint="--set level=0.95 if these are BigQuery's default intervals",
     ),
     Layout("AutoGluon", "itemid", {"target_time": "timestamp", "actual": "target"}),
-    Layout("R forecast", r"(lo|lower)\d+", time_comes_first=True),
-    Layout("Nixtla", r"uniqueid|.+lo\d+", {"target_time": "ds"}),
+    Layout("R forecast", r"(lo|lower)\d+", time_comes_first=True, counts_steps=True),
+    Layout("Nixtla", r"uniqueid|.+lo\d+", {"target_time": "ds"}, counts_steps=True),
     Layout("named columns", ".*"),
 )
 

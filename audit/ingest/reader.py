@@ -21,7 +21,7 @@ from .numerals import BLANKS, decimal_mark, read_numbers
 from .pairing import Pairing
 from .parsed import Chunk, Options, Reading
 from .plan import plan_for
-from .stamps import DateOrder
+from .stamps import DateOrder, are_steps
 from .summary import describe, lookalikes, series_units
 from .tally import Tally, rejected_table
 
@@ -54,6 +54,8 @@ class Reader:
         self._labels = True if plan.has("label") or plan.has("prediction_set") else None
 
         self._names: dict[str, set[str]] = {"series": set(), "model": set(), "horizon": set()}
+        may_count = plan.layout.counts_steps and "target_time" in plan.columns
+        self._steps = None if may_count else False
         self._tally = Tally(grid, plan.columns.get("target_time", ()))
         self._rising = 0  # rows in which P10 is under P90, less those in which it is over
 
@@ -151,7 +153,16 @@ class Reader:
                 lambda: self._whole(self._number_columns),
                 semicolons=self.grid.separator == ";",
             )
-        cells = Cells(batch, self.plan, self._decimal or ".", self._order)
+        if self._steps is None and len(batch.lines):
+            name = self.plan.columns["target_time"][0]
+            self._steps = are_steps(batch.columns[self.plan.header.index(name)])
+            if self._steps:
+                self.reading.period = "1d"
+                self.reading.notes.append(
+                    f"{name} counts steps and gives no dates. Step 1 is shown as 1970-01-02, "
+                    "and each step as one day."
+                )
+        cells = Cells(batch, self.plan, self._decimal or ".", self._order, steps=bool(self._steps))
         kind = cells.column(cells.name_of("target_time")).type
         if pa.types.is_timestamp(kind) and "/" in (kind.tz or ""):
             self.reading.timezone = self.plan.layout.timezone or kind.tz

@@ -204,12 +204,7 @@ class Roles:
         if not forecasts:
             self._check_actuals_alone(actuals)
         if not self.find("target_time"):
-            first = self.header[0]
-            if first not in self.free() or any(first in band.columns for band in bands):
-                first = ""
-            if not first or not (self.layout.time_comes_first or first == "column 1"):
-                raise self.refuse("has no target time", "--map target_time=COLUMN")
-            self.columns["target_time"] = (first,)
+            self.columns["target_time"] = (self._index(bands),)
         # Beside forecasts, "as of" could as well be the time of issue.
         if actuals and (not forecasts or look_up("known_at", self.header)):
             self.find("known_at")
@@ -222,12 +217,22 @@ class Roles:
             if self.layout.model_in_path and not self.has("model") and (model := _hub_model(path)):
                 self.constants["model"] = model
 
+    def _index(self, bands: Sequence[Band]) -> str:
+        """R's row names and pandas' index, which hold the time where no column does."""
+        for column in self.free():
+            first = self.layout.time_comes_first and column == self.header[0]
+            is_bound = any(column in band.columns for band in bands)
+            if (first and not is_bound) or re.fullmatch(r"column \d+", column):
+                return column
+        raise self.refuse("has no target time", "--map target_time=COLUMN")
+
     def _check_actuals_alone(self, actuals: bool) -> None:
         cure = "--map lower=COLUMN --map upper=COLUMN for forecasts"
         if not actuals:
             problem = "has no columns known as bounds or actuals"
             raise self.refuse(problem, f"{cure}, or --map actual=COLUMN for actuals")
-        if not self._all_mapped_away() and any(map(self.find, ("level", "point"))):
+        signs = (self.find(role, by_layout=False) for role in ("level", "point", "issued_at"))
+        if not self._all_mapped_away() and any(signs):
             raise self.refuse(
                 "seems to hold forecasts, but has no columns known as bounds",
                 f"{cure}, or --map lower= --map upper= to load its actuals alone",

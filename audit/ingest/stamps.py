@@ -24,6 +24,7 @@ _DATE_AND_CLOCK = (
 _PACKED = (
     r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))((?:[01]\d|2[0-4])(?:\d\d){0,2})$"
 )
+_STEP = r"^1?\d{1,4}(\.0)?$"
 _SINCE_1970 = r"^[1-9](\d{8,9}(\.\d+)?|\d{11,12}|\d{15}|\d{18})$"
 
 
@@ -84,6 +85,23 @@ def read_stamps(cells: Column, order: DateOrder) -> Stamps:
         texts = _texts(values)
         read = _read_iso(texts) or _read_spelled(texts, order)
     return Stamps(read.wall[codes], read.offset[codes], read.unreadable[codes])
+
+
+def are_steps(cells: Column) -> bool:
+    """Small whole numbers that cannot all be years, nor a spreadsheet's days."""
+    texts = _texts(distinct(cells)[1])
+    counts = matches(texts, _STEP)
+    years = matches(texts, r"^(1[89]|2[01])\d\d\b")
+    return bool(2 * counts.sum() >= len(texts) and (counts & ~years).any())
+
+
+def read_steps(cells: Column) -> Stamps:
+    """Step k as the k-th day after 1 January 1970."""
+    codes, values = distinct(cells)
+    texts = _texts(values)
+    steps = np.asarray(pc.if_else(matches(texts, _STEP), texts, "1e6").cast(pa.float64()), np.int64)
+    blank = np.asarray(pc.equal(texts, ""))
+    return _checked(steps[codes] * DAY, np.full(len(codes), NO_OFFSET), blank[codes])
 
 
 def join_date_and_time(dates: Column, times: Column) -> Column:

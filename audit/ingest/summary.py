@@ -51,3 +51,5 @@ def describe(plan: Plan, reading: Reading) -> None:
         reading.taken["groups"] = ", ".join(groups)
     used = plan.used
     reading.ignored = [column for column in plan.header if column not in used]
+    if reading.ignored and not plan.has_forecasts:
+        reading.notes.append("No column was taken as a bound, so only actuals are loaded.")

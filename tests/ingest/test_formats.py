@@ -4,6 +4,7 @@ import io
 import json
 import sys
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -196,3 +197,12 @@ def test_a_frames_checksum_follows_its_content():
 def test_rs_write_table(separator):
     text = '"Point Forecast"~"Lo 80"~"Hi 80"\n"Jun 2020"~2~1~3.5\n'.replace("~", separator)
     assert read(text).forecast("target_time", "lower", "upper") == [(seconds("2020-06-01"), 1, 3.5)]
+
+
+def test_names_are_printed_whatever_the_locale(cli, monkeypatch):
+    Path("log.csv").write_text("series,date,p10,p90\nLiège,2024-01-01,1,3\n", encoding="utf-8")
+    cli("ingest", "log.csv")
+    printed = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed, "ascii", write_through=True))
+    assert cli("coverage", "--format", "csv").code == 0
+    assert "Liège" in printed.getvalue().decode()

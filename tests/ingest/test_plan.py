@@ -121,6 +121,7 @@ def test_groups():
         ("date,Lo80,Hi80,Lo95,Hi95", {"set": {"level": "0.9"}}, "names its own levels"),
         ("ds,A-lo-80,A-hi-80,B-lo-80,B-hi-80", {"set": {"model": "m"}}, "2 models"),
         ("date,a,b", {"map": {"value": "a", "prediction_set": "b"}}, "only one kind"),
+        ("unique_id,ds,cutoff,y,AutoETS", {}, "seems to hold forecasts"),
         ("date,y,hour", {"group": ["hour"]}, "--group my_hour=hour"),
         ("date,y,picp", {"group": ["picp"]}, "has its own picp"),
     ],

@@ -34,6 +34,7 @@ def test_elia(real_data, sqlite_audit):
     check_elia(sqlite_audit)
 
 
+@pytest.mark.slow
 def test_elia_as_its_portal_exports_it(real_data, sqlite_audit):
     log = pd.read_csv(real_data / "elia/ods032_solar_belgium_2024.csv", dtype=str)
     local = pd.to_datetime(log.DateTime).dt.tz_convert("Europe/Brussels")
@@ -61,6 +62,7 @@ def test_elia_from_a_table(real_data, database, sqlite_audit):
     check_elia(sqlite_audit)
 
 
+@pytest.mark.slow
 def test_victoria_from_a_table(real_data, database, sqlite_audit):
     file = real_data / "victoria_load/day_ahead.csv"
     database.save(pd.read_csv(file))
@@ -77,6 +79,7 @@ def test_victoria_from_a_table(real_data, database, sqlite_audit):
     assert only(sqlite_audit.ingest(file, group="weather")).duplicate == 34992
 
 
+@pytest.mark.slow
 def test_french_prices_from_tables(real_data, database, sqlite_audit):
     for model in ("CP", "ACP_0.01", "ACP_0.05"):
         file = real_data / f"french_prices/{model}_RF_2019.csv"

@@ -111,3 +111,22 @@ def test_a_frames_index_and_zone_are_used():
     assert result.actuals.target_time.tolist() == [seconds("2024-10-27 02:00")] * 2
     assert result.actuals.target_time_offset.tolist() == [7200, 3600]
     assert result.reading.timezone == "Europe/Brussels"
+
+
+def test_an_unnamed_index_saved_to_parquet_is_the_time():
+    saved = pd.DataFrame({"y": [1.5]}, pd.to_datetime(["2024-01-31"])).to_parquet()
+    assert read(saved).actuals.target_time[0] == seconds("2024-01-31")
+
+
+def test_tools_that_count_steps(sqlite_audit):
+    steps = pd.DataFrame(
+        {"unique_id": "H1", "ds": [1799, 1800, 1801], "cutoff": 1798, "y": [2, 2, 9]}
+    )
+    sqlite_audit.ingest(steps.assign(**{"A-lo-90": 1, "A-hi-90": 3}))
+    assert sqlite_audit.coverage().covered.tolist() == [1, 1, 0]
+    counted = read('"","Lo 80","Hi 80"\n"31",1,3\n')
+    assert counted.forecasts.target_time[0] == seconds("1970-02-01")
+    assert "counts steps" in counted.reading.notes[0]
+    assert read('"","Lo 80","Hi 80"\n"1971",1,3\n').forecasts.target_time[0] == seconds(
+        "1971-01-01"
+    )
