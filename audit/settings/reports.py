@@ -1,7 +1,63 @@
-"""[reports]."""
+"""`[reports]`: how tracks are judged, who signs, and which reports `check` issues."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from ..levels import DIGITS
+from .matching import Labels, Matcher, matches
+from .policy import SLIP_RATIO, Duration
 
 
-class ReportPolicy(BaseModel):
+def _share(given: object) -> object:
+    if isinstance(given, str) and given.strip().endswith("%"):
+        return round(float(given.strip()[:-1]) / 100, DIGITS)
+    if isinstance(given, int | float) and given > 1:
+        raise ValueError(f'Write it as a fraction, or with its sign: "{given}%"')
+    return given
+
+
+Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
+Tolerance = Annotated[Share, Field(le=0.25)]
+
+
+class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ToleranceOverride(_Table):
+    match: Matcher = Field(min_length=1)
+    tolerance: Tolerance
+
+
+class Schedule(_Table):
+    folder: str = Field(min_length=1)
+    every: Literal["month", "quarter", "year"] = "month"
+    wait: Duration = "2d"  # for the last days' actuals
+    where: Matcher = {}
+
+
+class ReportPolicy(_Table):
+    organisation: str | None = None
+    key_file: str | None = None
+    tolerance: Tolerance | None = None
+    overrides: tuple[ToleranceOverride, ...] = ()
+    least_scored: Share = 0.8
+    final_after: Duration = "30d"
+    backtest_hour: int = Field(default=12, ge=0, le=23)
+    track_pages: int = Field(default=20, ge=1, le=200)
+    schedules: tuple[Schedule, ...] = ()
+
+    def tolerance_for(self, labels: Labels, level: float) -> float:
+        """By default a third of the promised miss rate, so that it suits a 50% and a 99% band."""
+        tolerance = self.tolerance
+        for override in self.overrides:
+            if matches(override.match, labels):
+                tolerance = override.tolerance
+        return round((SLIP_RATIO - 1) * (1 - level), DIGITS) if tolerance is None else tolerance
+
+    @property
+    def judging(self) -> dict[str, Any]:
+        """The settings that a verdict or a figure depends on."""
+        names = {"tolerance", "overrides", "least_scored", "final_after", "backtest_hour"}
+        return self.model_dump(mode="json", include=names)

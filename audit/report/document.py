@@ -1,0 +1,69 @@
+"""The blocks of a document, which the HTML and the PDF both lay out. All their text is plain."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+Block = dict[str, Any]
+
+PAGE_WIDTH = 660  # in a chart's pixels
+MOST_ROWS = 60
+_LONGEST_CELL = 700
+
+
+def heading(text: str, *, level: int = 1, new_page: bool = False) -> Block:
+    return {"kind": "heading", "text": text, "level": level, "new_page": new_page}
+
+
+def paragraph(text: str, *, lead: str = "") -> Block:
+    """`lead` is a few words in bold before it."""
+    return {"kind": "paragraph", "text": text, "lead": lead}
+
+
+def note(text: str) -> Block:
+    return {"kind": "note", "text": text}
+
+
+def finding(verdict: str, title: str, text: str) -> Block:
+    """A box in the verdict's colour."""
+    return {"kind": "finding", "tone": verdict, "title": title, "text": text}
+
+
+def facts(pairs: Iterable[tuple[str, str]], *, across: int = 1) -> Block:
+    return {"kind": "facts", "pairs": [list(pair) for pair in pairs], "across": across}
+
+
+def charts(captioned: Iterable[tuple[str, str]], *, width: int) -> Block:
+    """Captions with their SVG, side by side."""
+    return {
+        "kind": "charts",
+        "charts": [{"caption": c, "svg": svg, "width": width} for c, svg in captioned],
+    }
+
+
+def table(
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    *,
+    most: int = MOST_ROWS,
+    rest_in: str = "results.json",
+) -> list[Block]:
+    """A heading that starts with > is for numbers, and one with * for text that may be long.
+
+    A long table is cut, and says where the rest is.
+    """
+    if not rows:
+        return []
+    styles = {">": "number", "*": "prose"}
+    block = {
+        "kind": "table",
+        "header": [name.lstrip(">*") for name in header],
+        "styles": [styles.get(name[:1], "word") for name in header],
+        "rows": [[_shortened(cell) for cell in row] for row in rows[:most]],
+    }
+    rest = len(rows) - most
+    return [block, *([note(f"{rest:,} more are in {rest_in}.")] if rest > 0 else [])]
+
+
+def _shortened(text: str) -> str:
+    """A table's row must fit on one page."""
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"

@@ -1,0 +1,242 @@
+"""Issuing a report, and rebuilding one. The file and its record come together or not at all."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import sqlalchemy as sa
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from .. import times
+from ..actors import Actor
+from ..coverage.keys import Selection
+from ..coverage.listing import in_order
+from ..errors import InputError
+from ..settings.reports import ReportPolicy
+from ..store import events, history, reports
+from ..store.catalog import Catalog
+from ..store.engine import Store
+from ..store.events import Event
+from ..store.reports import Contents, Report
+from ..store.turns import turn
+from . import bundle, conduct, scope, signing
+from .bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
+from .manifest import Manifest, Record, installed_software
+from .rendering import render
+from .restatement import restate
+from .results import Results, compute
+from .rows import write_rows
+from .snapshot import Snapshot
+from .terms import Terms, names_of, title_of
+from .verification import differences
+
+_MOST_EXAMPLES = 10
+_PACKED = "packed.zip"
+
+
+@dataclass(frozen=True)
+class Issuer:
+    store: Store
+    policy: ReportPolicy
+    actor: Actor
+    now: int
+    key: Ed25519PrivateKey | None = None
+
+    def issue(self, selection: Selection, out: Path, *, scheduled: bool = False) -> Report:
+        with self.store.read():  # says so if there is no store, before a lock is left beside it
+            pass
+        with turn(self.store, "report"), self._workshop(out) as folder:
+            with self.store.read() as connection:
+                catalog = Catalog.read(connection)
+                terms = scope.settle(connection, catalog, selection, self.policy, self.now)
+                snapshot, results = _figure(Snapshot(connection, catalog, terms), folder)
+                record = self._record(snapshot, selection, results)
+            (folder / RESULTS).write_bytes(bundle.to_json(results))
+            manifest = _lay_out(folder, results, record)
+            signature = self.key.sign(manifest) if self.key else None
+            _seal(folder, manifest, signature)
+            report = Report(
+                id=record.number,
+                seq=record.seq,
+                issued_at=self.now,
+                preparer=self.actor.name,
+                since=terms.since,
+                until=terms.until,
+                selection=terms.where,
+                verdicts=results["verdicts"],
+                final=record.final,
+                scheduled=scheduled,
+                supersedes=record.restatement.report if record.restatement else None,
+                signer=record.public_key and signing.fingerprint(record.public_key),
+                manifest_sha256=hashlib.sha256(manifest).hexdigest(),
+            )
+            contents = Contents(report.id, (folder / RESULTS).read_bytes(), manifest, signature)
+            self._publish(report, contents, folder, out)
+        return report
+
+    def rebuild(self, report_id: int, out: Path) -> None:
+        """From the store as it stood. With the same software, the zip is the same to the byte."""
+        with self._workshop(out) as folder:
+            with self.store.read() as connection:
+                contents = reports.contents_of(connection, report_id)
+                stated = bundle.from_json(contents.results)
+                record = Manifest.model_validate_json(contents.manifest).record
+                catalog, terms = (
+                    history.catalog_at(connection, record.seq),
+                    Terms.model_validate(stated["terms"]),
+                )
+                _, results = _figure(Snapshot(connection, catalog, terms, record.seq), folder)
+            if fault := next(differences(stated, results), None):
+                raise InputError(
+                    f"Report {report_id} no longer follows from the store. {fault} "
+                    "Run `covaudit store check`: rows may have been changed outside covaudit."
+                )
+            (folder / RESULTS).write_bytes(contents.results)
+            record = record.model_copy(update={"software": installed_software()})
+            manifest, signature = _lay_out(folder, stated, record), contents.signature
+            if signature and manifest != contents.manifest:
+                if not self.key or signing.spelled(self.key.public_key()) != record.public_key:
+                    raise InputError(
+                        f"Report {report_id} was laid out by other software, so its signature "
+                        "does not fit the rebuilt files. Give the key that signed it with --key."
+                    )
+                signature = self.key.sign(manifest)
+            _seal(folder, manifest, signature)
+            (folder / _PACKED).replace(out)
+
+    def log_policy(self, connection: sa.Connection) -> None:
+        if event := self._unlogged_policy(connection):
+            events.append(connection, event.type, event.data, actor=self.actor, now=self.now)
+
+    def _unlogged_policy(self, connection: sa.Connection) -> Event | None:
+        data = {"policy": self.policy.judging}
+        logged = [event.data for event in events.read(connection, kinds=[conduct.POLICY_EVENT])]
+        event = Event(
+            0, self.now, conduct.POLICY_EVENT, self.actor.name, self.actor.verified, data, ""
+        )
+        return None if logged[-1:] == [data] else event
+
+    @contextmanager
+    def _workshop(self, out: Path) -> Iterator[Path]:
+        """A folder beside `out`, from which the finished zip can be moved in one step."""
+        if out.suffix.lower() != ".zip":
+            raise InputError(
+                f"A report is a zip file. Name it so, as in --out {out.stem or 'report'}.zip."
+            )
+        try:
+            if out.exists() and out.stat().st_size and not self._can_rebuild(out):
+                raise InputError(
+                    f"{out} exists, and is not a report that this store could rebuild. "
+                    "Choose another name, or move it away."
+                )
+            with TemporaryDirectory(prefix=".covaudit-", dir=out.parent) as folder:
+                yield Path(folder)
+        except OSError as error:
+            raise InputError(
+                f"{out} cannot be written: {error.strerror or error}. Check that its folder "
+                "exists, can be written to and has room."
+            ) from None
+
+    def _can_rebuild(self, path: Path) -> bool:
+        digest, table = bundle.manifest_digest(path), reports.reports
+        with self.store.read() as connection:
+            return bool(table.read(connection, table.c.manifest_sha256 == digest))
+
+    def _publish(self, report: Report, contents: Contents, folder: Path, out: Path) -> None:
+        packed, earlier = folder / _PACKED, folder / "earlier.zip"
+        try:
+            with self.store.write() as connection:
+                self.log_policy(connection)
+                reports.add(connection, report, contents, actor=self.actor)
+                if out.exists():
+                    out.replace(earlier)
+                packed.replace(out)
+        except BaseException:
+            if not packed.exists():
+                out.unlink()
+            if earlier.exists():
+                earlier.replace(out)
+            raise
+
+    def _record(self, snapshot: Snapshot, selection: Selection, results: Results) -> Record:
+        connection, catalog, terms = snapshot.connection, snapshot.catalog, snapshot.terms
+        start, end = scope.period_instants(catalog, snapshot.tracks, terms.first, terms.last)
+        selected = {track.id for track in selection.tracks(catalog)}
+        others = [t for t in catalog.audited_tracks() if names_of(catalog, t) not in terms.numbers]
+        unselected, idle = (
+            [
+                title_of(names_of(catalog, t))
+                for t in in_order(catalog, others)
+                if (t.id in selected) == chosen
+            ]
+            for chosen in (False, True)
+        )
+        alerts = conduct.period_alerts(snapshot)
+        alert_ids = {alert["id"] for alert in alerts}
+        corrections = conduct.period_corrections(snapshot, alert_ids, start, end)
+        input_rows, loads = conduct.input_rows(snapshot)
+        checks, gaps = conduct.monitoring_gaps(snapshot, start, min(end, self.now))
+        previous = reports.newest_of(connection, terms.since, terms.until, terms.where)
+        settled = end + times.parse_duration(self.policy.final_after)
+        seq, head = events.head(connection)
+        return Record(
+            number=reports.reports.next_id(connection),
+            issued_at=self.now,
+            preparer=self.actor.name,
+            preparer_verified=self.actor.verified,
+            organisation=self.policy.organisation,
+            software=installed_software(),
+            public_key=signing.spelled(self.key.public_key()) if self.key else None,
+            seq=seq,
+            event_head=head,
+            period_ends_at=end,
+            final=self.now >= (settled if results["totals"]["pending"] else end),
+            unselected=len(unselected),
+            unselected_examples=unselected[:_MOST_EXAMPLES],
+            idle=len(idle),
+            idle_examples=idle[:_MOST_EXAMPLES],
+            filtered_out=snapshot.filtered_out,
+            policy=self.policy.judging,
+            policy_changes=conduct.policy_changes(snapshot, self._unlogged_policy(connection)),
+            input_rows=input_rows,
+            loads=loads,
+            exclusions=conduct.exclusion_register(snapshot),
+            alerts=alerts,
+            actions=conduct.actions(snapshot, alert_ids, {one["id"] for one in corrections}, start),
+            corrections=corrections,
+            checks=checks,
+            gaps=gaps,
+            restatement=restate(snapshot, results, previous) if previous else None,
+        )
+
+
+def _figure(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Results]:
+    """Write rows.csv, and compute the results from that file as a verifier will."""
+    write_rows(folder / ROWS, snapshot.terms, snapshot.catalog, snapshot.all_rows())
+    if not snapshot.present:
+        raise scope.NothingDueError(
+            "No forecast of that period meets the selection. Change --where, --since or --until."
+        )
+    snapshot = snapshot.without_idle_tracks()
+    results, faults = compute(folder / ROWS, snapshot.terms, snapshot.recall)
+    if faults:
+        raise RuntimeError(f"rows.csv does not give back the store's rows. {faults[0]}")
+    return snapshot, results
+
+
+def _lay_out(folder: Path, results: Results, record: Record) -> bytes:
+    """Write the documents, and return the manifest."""
+    for name, content in render(results, record).items():
+        (folder / name).write_bytes(content)
+    files = {name: bundle.sha256(folder / name) for name in SEALED}
+    return bundle.to_json(Manifest(files=files, record=record).model_dump())
+
+
+def _seal(folder: Path, manifest: bytes, signature: bytes | None) -> None:
+    (folder / MANIFEST).write_bytes(manifest)
+    if signature:
+        (folder / SIGNATURE).write_bytes(signature)
+    bundle.pack(folder, folder / _PACKED)

@@ -1,0 +1,219 @@
+"""results.json, computed from rows.csv. Issuing and verifying both run this, and nothing else."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import times
+from ..arrays import Ints, number
+from ..columns import Columns
+from ..coverage import figures
+from ..explain.tables import records
+from ..levels import DIGITS
+from ..stats import outcomes
+from ..stats.dependence import wilson
+from ..store import exclusions
+from ..store.selection import TRACK_KEYS
+from . import pools, sequences, verdicts
+from .bundle import sha256
+from .history import Recall
+from .rows import read_rows, words_of
+from .slices import Row, Slicer
+from .terms import Terms
+
+Results = dict[str, Any]
+
+PARTS_OF_DUE = ("n", "pending", "missing", "late", "excluded")
+_COMPARED = ("n", "covered", "picp", "n_active", "picp_active", "mpiw", "interval_score")
+# A period this short has too few months for a trend, so its weeks are given too.
+_WEEKLY_UP_TO = 120
+_ROWS_FOR_DETAIL = (
+    *("track", "target_time", "day", "hour", "group", "outcome", "width", "score"),
+    *("lower", "upper", "served_lower", "served_upper", "actual"),
+)
+
+
+def compute(path: Path, terms: Terms, recall: Recall) -> tuple[Results, list[str]]:
+    """The results, and the faults of rows whose stated outcome is not what their values give."""
+    tally = _Tally(terms, recall)
+    for rows in read_rows(path, terms, tally.catalog):
+        tally.add(rows)
+    return tally.results(sha256(path)), tally.faults
+
+
+def worst_first(track: Row) -> tuple[int, float]:
+    """By verdict, then by how far coverage fell short in standard errors, which weighs evidence."""
+    shortfall = np.inf
+    if track["n_active"]:
+        covered = min(track["picp"], track["picp_active"])
+        variance = track["level"] * (1 - track["level"]) / track["observations"]
+        shortfall = (track["level"] - covered) / variance**0.5
+    return verdicts.VERDICTS.index(track["verdict"]), -round(shortfall, DIGITS)
+
+
+class _Tally:
+    """Takes whole tracks a batch at a time, and keeps the rows of only those that get a page."""
+
+    def __init__(self, terms: Terms, recall: Recall) -> None:
+        self.terms, self.catalog = terms, terms.catalog()
+        self.faults: list[str] = []
+        self._slicer = Slicer(self.catalog, recall)
+        self._tracks: dict[int, Row] = {}
+        self._paged: dict[int, Columns] = {}
+        self._effect, self._freedom = np.ones((2, len(terms.tracks)))
+        self._levels = pools.Pool(terms, [{}] * len(terms.tracks))
+        self._curves = pools.Pool(terms, pools.reliability_labels(terms))
+        self._groups = {k: pools.Pool(terms, v) for k, v in pools.series_groups(terms).items()}
+        self._excluded: dict[int, Counter[str]] = {one.id: Counter() for one in terms.exclusions}
+        self._earliest: dict[int, int] = {}
+
+    def add(self, rows: Columns) -> None:
+        words = words_of(self.catalog, rows)
+        self.faults += [
+            f"Row {rows['line'][i]:,} of rows.csv says {rows['stated'][i]!r:.40}, "
+            f"but its values make it {words[i]!r}."
+            for i in np.flatnonzero(words != rows["stated"])[:3]
+        ]
+        cell, firsts = number(rows["track"])
+        numbers = rows["track"][firsts]
+        daily = self._slicer.evidence("", [(n, "") for n in numbers.tolist()], cell, rows)
+        self._effect[numbers], self._freedom[numbers] = figures.design_effects(daily, len(numbers))
+        for pool in (self._levels, self._curves, *self._groups.values()):
+            pool.add(numbers[daily["cell"]], daily)
+        self._tracks |= zip(numbers.tolist(), self._judged(numbers, cell, rows), strict=True)
+        self._count_excluded(rows.take(rows["outcome"] & outcomes.EXCLUDED > 0))
+        self._keep_worst(numbers, rows.only(*_ROWS_FOR_DETAIL))
+
+    def results(self, rows_sha256: str) -> Results:
+        if absent := [t.title for n, t in enumerate(self.terms.tracks) if n not in self._tracks]:
+            raise ValueError(f"rows.csv has no row of {absent[0]}")
+        self._add_details()
+        tracks = list(self._tracks.values())
+        counts = Counter(track["verdict"] for track in tracks)
+        used = sorted(self._slicer.used, key=lambda one: (one.track, one.key))
+        return {
+            "verdicts": {verdict: counts[verdict] for verdict in verdicts.VERDICTS},
+            "totals": {n: sum(track[n] for track in tracks) for n in ("due", *PARTS_OF_DUE)},
+            "tracks": tracks,
+            "levels": self._levels.totals(),
+            "months": self._levels.months(),
+            "reliability": self._curves.totals(),
+            "series_groups": {key: pool.totals() for key, pool in self._groups.items()},
+            "exclusions": [
+                {"id": one, "first_outcome_at": self._earliest.get(one)}
+                | {name: counted[name] for name in ("rows", "hits", "misses")}
+                for one, counted in self._excluded.items()
+            ],
+            "rows_sha256": rows_sha256,
+            "terms": self.terms.model_dump(),
+            "history": [one.model_dump() for one in used],
+        }
+
+    def _judged(self, numbers: Ints, cell: Ints, rows: Columns) -> list[Row]:
+        own = [self.terms.tracks[n] for n in numbers.tolist()]
+        effect, freedom = self._effect[numbers], self._freedom[numbers]
+
+        def measure(scored: Columns) -> pd.DataFrame:
+            return self._slicer.measure(numbers, cell, scored, effect, freedom)
+
+        names = pd.DataFrame([track.names for track in own], columns=list(TRACK_KEYS))
+        table = names.replace({"horizon": {"": None}}).join(measure(rows))
+        table["due"] = np.bincount(cell)
+        table["scored_share"] = table["n"] / (table["due"] - table["excluded"])
+        table["floor"] = [round(max(t.level - t.tolerance, 0), DIGITS) for t in own]
+        table["design_effect"], table["freedom"] = effect, freedom
+        table["observations"] = table["n_active"] / effect
+        table["all_rows_low"], table["all_rows_high"] = _with_zero_width(cell, rows, table)
+        table["verdict"], table["ground"] = verdicts.judge(table, self.terms.least_scored)
+        limits = verdicts.detectable(
+            table["floor"].to_numpy(), table["observations"].to_numpy(), freedom
+        )
+        table["smallest_shortfall"], table["likely_shortfall"] = table["level"].to_numpy() - limits
+
+        kept = Columns(rows, outcome=rows["outcome"] & ~np.uint8(outcomes.EXCLUDED))
+        raw = Columns({n: rows.get(f"raw_{n}", rows[n]) for n in ("outcome", "width", "score")})
+        unexcluded, unserved = (records(measure(one)[list(_COMPARED)]) for one in (kept, raw))
+        targets, alpha = sequences.by_target(self.catalog, rows), 1 - table["level"].to_numpy()
+        at_hour = sequences.at_hour(self.catalog, targets, self.terms.backtest_hour)
+        tested, daily = (sequences.backtest(one, numbers, alpha) for one in (targets, at_hour))
+        month = times.month_start(times.month_number(rows["day"]))
+        months = self._slicer.by_date(rows, month, self._effect, self._freedom)
+        return [
+            track
+            | {
+                "without_exclusions": unexcluded[i] if track["excluded"] else None,
+                "raw_bounds": unserved[i] if own[i].served else None,
+                "backtests": tested[i],
+                "backtests_at_hour": daily[i] if self._sub_daily(numbers[i]) else None,
+                "months": months[numbers[i]],
+                "page": None,
+            }
+            for i, track in enumerate(records(table))
+        ]
+
+    def _sub_daily(self, track: int) -> bool:
+        return self.catalog.owner(self.catalog.tracks[track]).calendar.period.sub_daily
+
+    def _count_excluded(self, rows: Columns) -> None:
+        if not rows.size:
+            return
+        tracks = self.catalog.of_tracks(rows["track"])
+        outcome, ended = (
+            rows["outcome"] & ~np.uint8(outcomes.EXCLUDED),
+            tracks.period_end(rows["target_time"]),
+        )
+        for one in self.terms.standing():
+            inside = exclusions.excluded(self.catalog, tracks, rows, [one])
+            if inside.any():
+                scored, misses = (
+                    int(f(outcome[inside]).sum()) for f in (outcomes.is_scored, outcomes.is_miss)
+                )
+                self._excluded[one.id].update(
+                    rows=int(inside.sum()), hits=scored - misses, misses=misses
+                )
+                earliest = int(ended[inside].min())
+                self._earliest[one.id] = min(earliest, self._earliest.get(one.id, earliest))
+
+    def _keep_worst(self, numbers: Ints, rows: Columns) -> None:
+        ranked = sorted(
+            [*self._paged, *numbers.tolist()], key=lambda n: worst_first(self._tracks[n])
+        )
+        self._paged = {
+            n: self._paged.get(n) or rows.take(np.flatnonzero(rows["track"] == n))
+            for n in ranked[: self.terms.track_pages]
+        }
+
+    def _add_details(self) -> None:
+        """Where there are more tracks than pages, a track that met its target gets none."""
+        every = len(self._tracks) <= self.terms.track_pages
+        for n in sorted(self._paged):
+            if every or self._tracks[n]["verdict"] != verdicts.MET:
+                self._tracks[n]["page"] = self._details(n, self._paged[n])
+
+    def _details(self, track: int, rows: Columns) -> Row:
+        weeks, hours = None, None
+        calendar = self.catalog.owner(self.catalog.tracks[track]).calendar
+        if self.terms.last - self.terms.first < _WEEKLY_UP_TO and calendar.period.days <= 7:
+            monday = np.maximum(rows["day"] - times.weekday(rows["day"]), self.terms.first)
+            weeks = self._slicer.by_date(rows, monday, self._effect, self._freedom)[track]
+        if calendar.period.sub_daily:
+            hours = self._slicer.by_key("hour", rows).get(track)
+        keys = (key for key in self.terms.groups if key not in self.terms.tracks[track].labels)
+        groups = {key: self._slicer.by_key(key, rows).get(track) for key in keys}
+        return {
+            "weeks": weeks,
+            "hours": hours,
+            "groups": {key: cells for key, cells in groups.items() if cells},
+            "episodes": sequences.worst_episodes(self.catalog, rows),
+        }
+
+
+def _with_zero_width(cell: Ints, rows: Columns, table: pd.DataFrame) -> list[Any]:
+    """An interval for all scored rows, where some have zero width. It rests on the period alone."""
+    shapeless = Columns(day=rows["day"], outcome=rows["outcome"] & ~np.uint8(outcomes.SHAPE))
+    noise = figures.design_effects(figures.daily_evidence(cell, shapeless), len(table))
+    bounds = wilson(table["covered"].to_numpy(), table["n"].to_numpy(), *noise)
+    return [np.where(table["zero_width"] > 0, bound, np.nan) for bound in bounds]

@@ -1,0 +1,117 @@
+"""The store as it stood at a sequence number, read for a report's terms."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import sqlalchemy as sa
+
+from ..arrays import batches, order_by
+from ..columns import Columns
+from ..coverage import figures
+from ..coverage.keys import Selection
+from ..coverage.questions import spans_with_history
+from ..stats import outcomes
+from ..store import rollups, scoring
+from ..store.catalog import Catalog, Track
+from ..store.spans import Spans
+from ..times import DAY
+from .history import NO_DAYS, Cell
+from .slices import labelled
+from .terms import Names, Terms, names_of
+
+_BATCH_ROWS = 150_000
+
+
+@dataclass
+class Snapshot:
+    """`catalog` is that of `seq`, which is None for the present."""
+
+    connection: sa.Connection
+    catalog: Catalog
+    terms: Terms
+    seq: int | None = None
+    # What `all_rows` saw: the tracks with rows, and how many rows the conditions left out.
+    present: set[Names] = field(default_factory=set)
+    filtered_out: int = 0
+
+    @cached_property
+    def tracks(self) -> list[Track]:
+        """The store's tracks, in the order of the terms."""
+        named = {names_of(self.catalog, track): track for track in self.catalog.audited_tracks()}
+        return [named[track.names] for track in self.terms.tracks]
+
+    @cached_property
+    def selection(self) -> Selection:
+        return Selection.parse(self.terms.where, self.terms.since, self.terms.until)
+
+    def in_batches(self, tracks: Sequence[Track]) -> Iterator[Sequence[Track]]:
+        days = self.terms.last - self.terms.first + 1
+        per_day = np.array([t.rows / ((t.last_target - t.first_target) // DAY + 1) for t in tracks])
+        for part in batches(np.ceil(per_day * days).astype(np.int64), _BATCH_ROWS):
+            yield tracks[part]
+
+    def all_rows(self) -> Iterator[Columns]:
+        for tracks in self.in_batches(self.tracks):
+            due = self._due(tracks)
+            rows = self._selected(due)
+            self.filtered_out += due.size - rows.size
+            seen = self.catalog.of_tracks(rows["track"]).items
+            self.present.update(names_of(self.catalog, track) for track in seen)
+            yield rows
+
+    def without_idle_tracks(self) -> "Snapshot":
+        tracks = [track for track in self.terms.tracks if track.names in self.present]
+        facts = {name: getattr(self.terms, name) for name in Terms.model_fields}
+        return replace(self, terms=Terms(**facts | {"tracks": tracks}))
+
+    def rows(self, tracks: Sequence[Track]) -> Columns:
+        return self._selected(self._due(tracks))
+
+    def recall(self, key: str, cells: Sequence[Cell]) -> Columns:
+        """The daily counts before the period that `coverage` would use for the same cells."""
+        place = {(self.tracks[track].id, value): i for i, (track, value) in enumerate(cells)}
+        tracks = [self.tracks[track] for track in {track for track, _ in cells}]
+        spans = spans_with_history(self.catalog, tracks, self.selection)
+        spans = Spans(spans.owner, spans.first, spans.last.clip(max=self.terms.first - 1))
+        parts = [NO_DAYS]
+        for rows in self._earlier(spans.take(spans.first <= spans.last), key):
+            rows = self._selected(rows)
+            cell, found = labelled(self.catalog, rows, key)
+            cell = np.array([place.get(one, -1) for one in found], np.int64)[cell]
+            parts.append(figures.daily_evidence(cell[cell >= 0], rows.take(cell >= 0)))
+        daily = Columns.concat(parts)
+        daily = daily.take(daily["rows"] > 0)
+        return daily.take(order_by(daily.key("cell", "day")))
+
+    def _earlier(self, spans: Spans, key: str) -> Iterator[Columns]:
+        if not len(spans):
+            return iter(())
+        if self.seq is None:
+            hourly = "hour" in (key, *self.terms.where)
+            return rollups.scan_cells(self.connection, self.catalog, spans, hourly=hourly)
+        return scoring.scan(self.connection, self.catalog, spans, scoring.Viewpoint(seq=self.seq))
+
+    def _due(self, tracks: Sequence[Track]) -> Columns:
+        """A track that stops early still owes its targets, as far as the terms' `due_until`."""
+        own, terms = Spans.of(self.catalog, tracks), self.terms
+        reach = terms.last if terms.due_until is None else terms.due_until // DAY + 1
+        last = own.last.clip(min=reach).clip(max=terms.last)
+        spans = Spans(own.owner, own.first.clip(min=terms.first), last)
+        rows = scoring.scored_rows(
+            self.connection,
+            self.catalog,
+            spans.take(spans.first <= spans.last),
+            scoring.Viewpoint(seq=self.seq),
+            open_ended=True,
+        )
+        if terms.due_until is None:
+            return rows
+        logged_until = self.catalog.of_tracks(rows["track"])(lambda track: track.last_target)
+        return rows.take(rows["target_time"] <= np.maximum(logged_until, terms.due_until))
+
+    def _selected(self, rows: Columns) -> Columns:
+        if self.terms.where.keys() & {*self.terms.groups}:  # a skipped target has no groups
+            rows = rows.take(rows["outcome"] & outcomes.MISSING == 0)
+        return self.selection.filter(self.catalog, rows)

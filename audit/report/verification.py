@@ -1,0 +1,202 @@
+"""Checking a report with no store and no network."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from ..errors import InputError
+from . import bundle, signing
+from .bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
+from .history import Counts, recall_from
+from .manifest import Manifest, Record, installed_software
+from .rendering import render
+from .restatement import same_figure
+from .results import compute
+from .rows import RowsError
+from .terms import Terms
+
+_MOST_FAULTS = 5
+# What content of the wrong shape raises, wherever in the computation or the layout it is met.
+_MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`passed` is None where the question was not put, as for a signature without a key."""
+
+    check: str
+    passed: bool | None
+    detail: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    files: Answer
+    signature: Answer
+    figures: Answer
+
+    @property
+    def answers(self) -> tuple[Answer, ...]:
+        return self.files, self.signature, self.figures
+
+    @property
+    def sound(self) -> bool:
+        """No check failed. That says nothing of who issued it."""
+        return all(answer.passed is not False for answer in self.answers)
+
+    @property
+    def authentic(self) -> bool:
+        return all(answer.passed for answer in self.answers)
+
+    @property
+    def conclusion(self) -> str:
+        if not self.sound:
+            return "Verification failed. Do not rely on this report."
+        if self.authentic:
+            return "The report is authentic, and its figures follow from its rows."
+        return "The report agrees with itself, but nothing here shows who issued it."
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame([vars(answer) for answer in self.answers])
+
+
+def verify(
+    report: str | Path | IO[bytes], *, public_key: str | Path | bytes | None = None
+) -> Verification:
+    """Three separate answers on a report's zip. `public_key` is a path, or the key file's bytes."""
+    if isinstance(public_key, str | Path):
+        public_key = signing.read_key(Path(public_key))
+    trusted = None if public_key is None else signing.spelled(signing.public_key(public_key))
+    source = Path(report).expanduser() if isinstance(report, str | Path) else report
+    name = str(source) if isinstance(source, Path) else "The file"
+    with TemporaryDirectory(prefix="covaudit-") as scratch:
+        folder = Path(scratch)
+        names = bundle.unpack(source, name, folder)
+        try:
+            manifest = Manifest.model_validate(bundle.from_json((folder / MANIFEST).read_bytes()))
+        except _MALFORMED as error:
+            raise bundle.refusal(name, f"its {MANIFEST} is malformed ({_cause(error)})") from None
+        files = _files(folder, names, manifest)
+        signature = _signature(folder, manifest.record, trusted, intact=bool(files.passed))
+        return Verification(files, signature, _figures(folder, manifest.record))
+
+
+def _answer(check: str, faults: Sequence[str], otherwise: str) -> Answer:
+    more = " There is more." if len(faults) > 2 * _MOST_FAULTS else ""
+    return Answer(check, not faults, " ".join(faults[: 2 * _MOST_FAULTS]) + more or otherwise)
+
+
+def _files(folder: Path, names: Sequence[str], manifest: Manifest) -> Answer:
+    expected = [*SEALED, MANIFEST, *([SIGNATURE] if manifest.record.public_key else [])]
+    faults = [f"{name} is missing." for name in expected if name not in names]
+    faults += [
+        f"{name!r:.80} was added: it is no part of the report."
+        for name in dict.fromkeys([*names, *manifest.files])
+        if name not in expected
+    ]
+    faults += [
+        f"{name} was changed: its SHA-256 is not the manifest's."
+        for name in SEALED
+        if name in names and bundle.sha256(folder / name) != manifest.files.get(name)
+    ]
+    return _answer("files", faults, "Every file matches the manifest, and there is no other.")
+
+
+def _signature(folder: Path, record: Record, trusted: str | None, *, intact: bool) -> Answer:
+    def answer(passed: bool | None, detail: str) -> Answer:
+        return Answer("signature", passed, detail)
+
+    if not (folder / SIGNATURE).exists():
+        if trusted or record.public_key:
+            return answer(False, "The report is unsigned, so it cannot be tied to any key.")
+        return answer(None, "The report is unsigned: anyone could have made it.")
+    signature, manifest = ((folder / name).read_bytes() for name in (SIGNATURE, MANIFEST))
+    if not record.public_key or not signing.signed_by(record.public_key, signature, manifest):
+        return answer(False, "The signature does not fit the manifest: one of them was changed.")
+    signer = signing.fingerprint(record.public_key)
+    if trusted is None:
+        return answer(
+            None,
+            f"Signed by the key {signer}. Give the issuer's public key to check that it is theirs.",
+        )
+    if trusted != record.public_key:
+        given = signing.fingerprint(trusted)
+        return answer(False, f"Signed by another key, {signer}, and not by the key given, {given}.")
+    if not intact:
+        return answer(False, "The key given signed the manifest, but not these files.")
+    return answer(True, f"Signed by the key given, {signer}.")
+
+
+def _figures(folder: Path, record: Record) -> Answer:
+    if absent := [name for name in SEALED if not (folder / name).exists()]:
+        return Answer("figures", False, f"They cannot be checked without {absent[0]}.")
+    try:
+        stated = bundle.from_json((folder / RESULTS).read_bytes())
+        terms = Terms.model_validate(stated["terms"])
+        history = recall_from(map(Counts.model_validate, stated["history"]), terms.first)
+        results, faults = compute(folder / ROWS, terms, history)
+        faults = faults[:_MOST_FAULTS]
+        faults += islice(differences(stated, results), _MOST_FAULTS)
+        # The stated figures are laid out, since their last digits decide the documents' bytes.
+        faults = faults or _documents(folder, stated, record)
+    except RowsError as error:
+        return Answer("figures", False, str(error))
+    except (*_MALFORMED, InputError) as error:
+        return Answer("figures", False, f"The report is malformed: {_cause(error)}.")
+    return _answer(
+        "figures",
+        faults,
+        f"Every figure follows from the {results['totals']['due']:,} rows, and the HTML and the "
+        "PDF show exactly those figures.",
+    )
+
+
+def differences(stated: Any, found: Any, path: str = "") -> Iterator[str]:
+    if isinstance(stated, dict) and isinstance(found, dict):
+        for key in found | stated:
+            inner = f"{path}.{key}".lstrip(".")
+            if key in stated and key in found:
+                yield from differences(stated[key], found[key], inner)
+            else:
+                yield f"{RESULTS} {'lacks' if key in found else 'should not have'} {inner:.80}."
+    elif isinstance(stated, list) and isinstance(found, list):
+        if len(stated) != len(found):
+            yield f"{RESULTS} has {len(stated)} entries in {path}, but the rows give {len(found)}."
+        else:
+            for place, pair in enumerate(zip(stated, found, strict=True)):
+                yield from differences(*pair, f"{path}[{place}]")
+    elif path == "rows_sha256" and stated != found:
+        yield f"{ROWS} is not the file that {RESULTS} was computed from."
+    elif not same_figure(stated, found):
+        yield f"{RESULTS} states {path} = {stated!r:.40}, but the rows give {found!r:.40}."
+
+
+def _documents(folder: Path, results: dict[str, Any], record: Record) -> list[str]:
+    """A document is sound only if laying it out again gives the very same bytes."""
+    faults = [
+        f"{name} is not the document that the results and the record give."
+        for name, content in render(results, record).items()
+        if content != (folder / name).read_bytes()
+    ]
+    if faults and record.software != (installed := installed_software()):
+        pins = " ".join(f"{name}=={record.software.get(name)!s:.20}" for name in installed)
+        faults.append(
+            f"The figures in {RESULTS} do follow from the rows. The report names other software "
+            f"than is installed here, which may lay it out differently: verify again with {pins}."
+        )
+    return faults
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc'])):.80}: {first['msg']:.120}".lstrip(": ")
+    return (
+        f"it lacks {error!s:.80}" if isinstance(error, KeyError) else f"{error!s:.200}".rstrip(".")
+    )
