@@ -18,6 +18,7 @@ from .markup import tag
 if TYPE_CHECKING:
     from streamlit.navigation.page import Page
 
+_EARLIEST, _LATEST = date(1800, 1, 1), date(2200, 1, 1)
 HOME = "overview"
 ICONS = {
     HOME: "dashboard",
@@ -95,19 +96,42 @@ def choice(
     return asked
 
 
+def choices(label: str, parameter: str, options: Sequence[str], **look: Any) -> list[str]:
+    """A box for a repeated `?parameter=`."""
+    asked, key = st.query_params.get_all(parameter), f"address.{parameter}"
+    st.session_state[key] = [value for value in asked if value in options]
+    st.multiselect(
+        label,
+        options,
+        key=key,
+        on_change=lambda: st.query_params.update({parameter: st.session_state[key]}),
+        **look,
+    )
+    if unknown := [value for value in asked if value not in options]:
+        raise InputError(f"This link asks for {parameter} {unknown[0]!r}, which is not here.")
+    return asked
+
+
 def typed(label: str, parameter: str, **look: Any) -> str:
     """A text box for `?parameter=`."""
     bound = _bound(parameter, st.query_params.get(parameter, ""))
     return str(st.text_input(label, **bound, **look)).strip()
 
 
-def day(label: str, parameter: str, **look: Any) -> date | None:
-    """A date box for `?parameter=`, which may be left empty."""
+def asked_day(parameter: str) -> date | None:
     text = st.query_params.get(parameter)
     try:
         asked = date.fromisoformat(text) if text else None
     except ValueError:
-        raise InputError(f"{text!r} in this link is not a day. Write it as 2024-01-31.") from None
-    limits: dict[str, Any] = {"min_value": date.min, "max_value": date.max}
-    st.date_input(label, None, format="YYYY-MM-DD", **limits, **_bound(parameter, asked), **look)
+        asked = date.min
+    if asked and not _EARLIEST <= asked <= _LATEST:
+        raise InputError(f"{text!r} in this link is not a day. Write it as 2024-01-31.")
+    return asked
+
+
+def day(label: str, parameter: str, **look: Any) -> date | None:
+    """A date box for `?parameter=`, which may be left empty."""
+    asked = asked_day(parameter)
+    bound = _bound(parameter, asked)
+    st.date_input(label, None, _EARLIEST, _LATEST, format="YYYY-MM-DD", **bound, **look)
     return asked

@@ -16,6 +16,7 @@ from covaudit.periods import Period
 from covaudit.store.catalog import SET
 from covaudit.store.selection import TRACK_KEYS
 
+from . import fleet, links
 from .session import ask
 
 
@@ -76,9 +77,11 @@ def pick_track() -> Picked:
 
 
 def _unasked(tracks: pd.DataFrame) -> dict[str, str]:
-    """The track that was last looked at."""
+    """The track that was last looked at, or else the worst."""
     last: dict[str, str] = st.session_state.get("track", {})
-    return {} if _matching(tracks, last).empty else last
+    if last and not _matching(tracks, last).empty:
+        return last
+    return links.track_query(fleet.current().tracks.iloc[0])
 
 
 def _matching(tracks: pd.DataFrame, asked: dict[str, str]) -> pd.DataFrame:

@@ -6,8 +6,10 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.demo import is_simulated
+from covaudit.explain.palette import AMBER
 
 from . import links, session, signin, words
+from .markup import draw, tag
 
 _FOLDER = Path(__file__).parent
 _WITHOUT_DATA = ("Data", "Planner", "Reports")
@@ -29,7 +31,7 @@ def run() -> None:
         # One container, so that a message coming or going does not redraw what is under it.
         with st.container():
             if simulated:
-                words.say("Simulated data: this is the demo, not a real utility.", quiet=True)
+                draw(tag("span", "Simulated data", kind="badge demo", tone=AMBER))
             words.show_done()
         current.run()
 

@@ -11,6 +11,7 @@ from covaudit.explain.charts import Chart
 from covaudit.explain.tables import to_csv
 
 from .markup import draw, tag
+from .words import section
 
 
 class Figure(NamedTuple):
@@ -98,3 +99,10 @@ def download(
         type="tertiary",
         icon=":material/download:",
     )
+
+
+def section_with_download(title: str, detail: str, frame: pd.DataFrame, name: str) -> None:
+    """A chart's heading, with the figures behind it one click away."""
+    with st.container(horizontal=True, wrap=False):
+        section(title, detail=detail)
+        download(frame, name, label="CSV")

@@ -1,4 +1,4 @@
-"""The demo's forecaster: models fitted and conformally calibrated on the mild year, and their log."""
+"""The demo's forecaster: models fitted and calibrated on the mild year, and what they logged."""
 
 import json
 from collections.abc import Iterator

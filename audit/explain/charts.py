@@ -49,4 +49,4 @@ def target_rule(level: float, *, channel: str = "y") -> alt.Chart:
 
 
 def top_legend(**options: Any) -> alt.Legend:
-    return alt.Legend(orient="top", title=None, labelLimit=260, **options)
+    return alt.Legend(orient="top", title=None, labelLimit=260, offset=8, **options)

@@ -1,7 +1,136 @@
-"""The Compare page."""
+"""The Compare page: models on the targets that they all forecast."""
 
-from .. import words
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from covaudit.actions.audit import Audit
+from covaudit.coverage.keys import natural
+from covaudit.errors import InputError
+from covaudit.explain import comparison_charts
+from covaudit.explain.figures import amount, level_words, percent
+from covaudit.explain.loads import counted
+from covaudit.store.catalog import SET
+
+from .. import fleet, links, picker, session, widgets, words
+
+_ALL_SERIES = "all series"
+_TARGETS = {"common": "Common to all models", "own": "Each model's own"}
+_MOST_CHOICES = 2000
 
 
 def render() -> None:
-    words.headline("Compare")
+    tracks = session.ask(picker.track_names)
+    tracks = tracks[tracks["kind"] != SET]
+    if tracks.empty:
+        raise InputError("Models are compared by their bands, and this store has only sets.")
+    top = st.container()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        where, tracks = _selection(tracks)
+        targets = links.choice(
+            "Targets", "targets", list(_TARGETS), default="common", words=_TARGETS.__getitem__
+        )
+        days = {"since": links.day("From", "since", width=140)}
+        days["until"] = links.day("To", "until", width=140)
+    models = sorted(tracks["model"].unique(), key=natural)
+    if len(models) > 2 or "model" in st.query_params:
+        where["model"] = links.choices("Models", "model", models, placeholder="All") or models
+    common = targets == "common"
+    options: dict[str, Any] = {"where": where, "common": common, **days}
+    with st.spinner("Scoring…"):
+        scores = session.ask(Audit.compare, ["model"], **options)
+        curves = session.ask(Audit.reliability, ["model"], **options)
+    scores = scores[scores["n"] > 0].sort_values("wis")
+    units = tracks["unit"].unique()
+    unit = units[0] if len(units) == 1 and pd.notna(units[0]) else None
+    with top:
+        _lead(scores, unit, common=common)
+    if scores["wis"].notna().any():
+        detail = "The weighted interval score charges for width, and for each miss by its distance."
+        widgets.section_with_download("WIS and its parts", detail, scores, "wis")
+        drawn = comparison_charts.wis_chart(scores.dropna(subset="wis"), unit)
+        widgets.chart(drawn, alt="Each model's weighted interval score")
+    if curves["n_active"].any():
+        _reliability(curves[curves["n_active"] > 0], unit)
+
+
+def _selection(tracks: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
+    """One series unless a pool is asked for. It opens on the series with the most models."""
+    rivals = tracks.groupby("series", sort=False)["model"].nunique()
+    pooled = "pool" in st.query_params
+    first = str(rivals.idxmax())
+    series = links.choice("Series", "series", rivals.index.tolist(), default=first, disabled=pooled)
+    states = fleet.current().tracks
+    groups = sorted(frozenset[str]().union(*set(states["groups"])))[:_MOST_CHOICES]
+    pool = links.choice("Or pooled over", "pool", [_ALL_SERIES, *groups], placeholder="No pool")
+    where: dict[str, Any] = {}
+    if pool is None:
+        where["series"], tracks = series, tracks[tracks["series"] == series]
+    elif pool != _ALL_SERIES:
+        key, _, where[key] = pool.partition("=")
+        members = states["track_id"].loc[[pool in own for own in states["groups"]]]
+        tracks = tracks[tracks["track_id"].isin(members)]
+    horizons = sorted(filter(None, tracks["horizon"].unique()), key=natural)
+    if horizon := links.choice("Horizon", "horizon", horizons, placeholder="All"):
+        where["horizon"], tracks = horizon, tracks[tracks["horizon"] == horizon]
+    return where, tracks
+
+
+def _lead(scores: pd.DataFrame, unit: str | None, *, common: bool) -> None:
+    ranked = scores.dropna(subset="wis").to_dict("records")
+    if scores.empty:
+        cure = "Choose fewer models, or each model's own targets." if common else "Widen the days."
+        words.headline("No scored targets to compare on", detail=cure)
+    elif not ranked:
+        cure = "WIS cannot be added up across units or infinite bands. Choose one series."
+        words.headline("These models compare by reliability only", detail=cure)
+    elif len(ranked) == 1:
+        (only,) = ranked
+        words.headline(
+            f"{only['model']} is the only model here",
+            detail=f"Its WIS is {amount(only['wis'], unit)} on {counted(only['n'], 'forecast')}.",
+        )
+    else:
+        best, second = ranked[:2]
+        lead = 1 - best["wis"] / second["wis"] if second["wis"] else 0
+        basis = "for targets that every model forecast" if common else "of its own"
+        words.headline(
+            f"{best['model']} scores best, {lead:.1%} ahead of {second['model']}"
+            if lead
+            else f"{best['model']} and {second['model']} score the same",
+            detail=f"Its WIS is {amount(best['wis'], unit)}, on {counted(best['n'], 'forecast')} "
+            f"{basis}. This is a ranking on these rows, not a test.",
+        )
+        if not common:
+            words.notice("A model that forecast easier targets looks better here.", tone="warning")
+        if scores["quantiles"].round(6).nunique() > 1:
+            words.notice(
+                "These models give different numbers of quantiles, so their WIS is not like for "
+                "like. The interval scores below compare them level by level.",
+                tone="warning",
+            )
+
+
+def _reliability(curves: pd.DataFrame, unit: str | None) -> None:
+    detail = "Under the diagonal, a band covers less than it promises. Lines are 95% intervals."
+    widgets.section_with_download("Reliability", detail, curves, "reliability")
+    left, right = st.columns(2, gap="large")
+    with left:
+        widgets.chart(comparison_charts.reliability_chart(curves), alt="Reliability curves")
+    header = ["Level", "Model", "Coverage", "Rows", "Mean width", "Interval score"]
+    rows = [
+        [
+            level_words(row["level"]),
+            row["model"],
+            percent(row["picp_active"]),
+            f"{row['n_active']:,}",
+            amount(row["mpiw"], unit),
+            amount(row["interval_score"], unit),
+        ]
+        for row in curves.sort_values(["level", "interval_score"], ascending=[False, True]).to_dict(
+            "records"
+        )
+    ]
+    with right, st.container(height=400 if len(rows) > 9 else "content", border=False):
+        widgets.plain_table(header, rows, numbers=header[2:])

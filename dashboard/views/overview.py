@@ -1,7 +1,183 @@
-"""The Overview page."""
+"""The Overview page: is the data fresh, and what needs attention, worst first."""
 
-from .. import words
+from datetime import date
+
+import pandas as pd
+import streamlit as st
+from markupsafe import Markup
+
+from covaudit import times
+from covaudit.actions.views import Fleet
+from covaudit.actors import Role
+from covaudit.explain.figures import level_words
+from covaudit.explain.loads import counted
+from covaudit.explain.palette import STATE_LOOKS
+from covaudit.explain.states import day_words
+
+from .. import fleet, links, session, widgets, words
+from ..markup import badge, draw, shape, tag
+from . import overview_lists
+
+_BANNER_LINES = 3
+_MOST_CHOICES = 2000
 
 
 def render() -> None:
-    words.headline("Overview")
+    top = st.container()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        filters = st.container(horizontal=True, width="stretch")
+        day = links.day("As it stood on", "day", width=150, help="Leave empty for now.")
+    found = fleet.current(day)
+    with filters:
+        tracks, pools = _filtered(found)
+    with top:
+        _lead(tracks, pools, found, day)
+        _counts(tracks)
+    if state := st.query_params.get("state"):
+        tracks = tracks[_in_state(tracks, state)]
+    if not tracks.empty:
+        overview_lists.tracks(tracks)
+        widgets.download(lambda: tracks.drop(columns="groups"), "status")
+    elif not found.tracks.empty:
+        words.notice(Markup("No track matches. ") + links.link("Show all", links.HOME))
+    if not pools.empty:
+        overview_lists.pools(pools)
+    fleet.keep_fresh()
+
+
+def _filtered(found: Fleet) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tracks, pools = found.tracks, found.pools
+    search = links.typed("Search", "search", placeholder="Series, model or horizon", type="search")
+    for word in search.casefold().split():
+        tracks, pools = (
+            table[table["name"].str.casefold().str.contains(word, regex=False)]
+            for table in (tracks, pools)
+        )
+    groups = frozenset[str]().union(*set(found.tracks["groups"]))
+    asked = groups & {st.query_params.get("group")}
+    options = sorted({*sorted(groups)[:_MOST_CHOICES], *asked})
+    if group := links.choice("Group", "group", options, placeholder="All"):
+        tracks, pools = (t.loc[[group in own for own in t["groups"]]] for t in (tracks, pools))
+    for key in ("model", "horizon", "level"):
+        values = found.tracks[key].dropna().drop_duplicates().sort_values().astype(str).tolist()
+        spelled = (lambda text: level_words(float(text))) if key == "level" else str
+        if value := links.choice(key.title(), key, values, words=spelled, placeholder="All"):
+            tracks, pools = (table[table[key].astype(str) == value] for table in (tracks, pools))
+    return tracks, pools
+
+
+def _in_state(tracks: pd.DataFrame, state: str) -> "pd.Series[bool]":
+    """A stale track counts as stale, and keeps its other state unless that is ok."""
+    if state == "stale":
+        return tracks["stale"]
+    return (tracks["state"] == state) & ~(tracks["stale"] & (state == "ok"))
+
+
+def _lead(tracks: pd.DataFrame, pools: pd.DataFrame, found: Fleet, day: date | None) -> None:
+    answer = _answer(tracks, pools)
+    if day:
+        answer = f"On {day_words(times.day_number(day))}: {answer[0].lower()}{answer[1:]}"
+    chosen = ""
+    if len(tracks) < len(found.tracks):
+        chosen = f"Filtered from {counted(len(found.tracks), 'track')}. "
+    words.headline(answer, detail=tag("span", chosen, _freshness(tracks, found, day), kind="quiet"))
+    for table, state in ((tracks, "alert"), (pools, "alert"), (tracks, "slip")):
+        if not (flagged := table[table["state"] == state]).empty:
+            words.notice(*_banner(flagged), tone="bad" if state == "alert" else "warning")
+            break
+    if found.unchecked and not day:
+        _offer_check(found)
+
+
+def _answer(tracks: pd.DataFrame, pools: pd.DataFrame) -> str:
+    if tracks.empty:
+        return "No track to show"
+    count = {state: int(_in_state(tracks, state).sum()) for state in STATE_LOOKS}
+    whole = counted(len(tracks), "track")
+    findings = {
+        "alert": "coverage has dropped on {}",
+        "slip": "{} slipped under the floor",
+        "narrow": "coverage is lastingly low on {}",
+        "stale": "data is overdue on {}",
+    }
+    parts = [
+        text.format(f"{count[state]:,}" if place else f"{count[state]:,} of {whole}")
+        for place, (state, text) in enumerate(i for i in findings.items() if count[i[0]])
+    ]
+    if not count["alert"] and (pooled := int((pools["state"] == "alert").sum())):
+        parts.insert(0, f"coverage has dropped on {counted(pooled, 'pooled monitor')}")
+    if not parts and count["thin"] == len(tracks):
+        return f"Too little data to judge {whole}" + " one by one" * (len(tracks) > 1)
+    if not parts:
+        return f"No sign of a drop on {counted(len(tracks) - count['thin'], 'track')}"
+    return "; ".join(parts[:2] if len(parts) < 3 else [parts[0], parts[-1]]).capitalize()
+
+
+def _freshness(tracks: pd.DataFrame, found: Fleet, day: date | None) -> str:
+    if day:
+        return "From today's log, so actuals that came later count."
+    parts = []
+    if len(stamps := tracks["newest_actual"].dropna().unique()):
+        newest = max(stamps, key=pd.Timestamp)
+        parts.append(f"Newest actual: {newest[:16].replace('T', ' ')} local time.")
+    if stale := tracks["series"][tracks["stale"]].nunique():
+        parts.append(f"Data is overdue for {counted(stale, 'series', 'series')}.")
+    if found.checked_at is None:
+        return " ".join([*parts, "Check has never run."])
+    return " ".join([*parts, f"Check last ran {_ago(session.audit().now() - found.checked_at)}."])
+
+
+def _ago(seconds: int) -> str:
+    for size, unit in ((times.DAY, "day"), (times.HOUR, "hour"), (times.MINUTE, "minute")):
+        if seconds >= 2 * size:
+            return f"{counted(seconds // size, unit)} ago"
+    return "just now"
+
+
+def _banner(flagged: pd.DataFrame) -> list[object]:
+    """The worst few, one per series."""
+    named = flagged.drop_duplicates("name" if flagged["series"].isna().all() else "series")
+    return [
+        tag(
+            "span",
+            tag("span", badge(row["state"])),
+            overview_lists.track_link(row),
+            tag("span", row["reason"]),
+            kind="finding",
+        )
+        for row in named.head(_BANNER_LINES).to_dict("records")
+    ]
+
+
+def _offer_check(found: Fleet) -> None:
+    since = "yet" if found.checked_at is None else "since the data last changed"
+    with st.container(horizontal=True, vertical_alignment="center"):
+        words.notice(
+            f"Check has not run {since}. These states are up to date, but no new alert has been "
+            "recorded or sent. Schedule `covaudit check`, or run it here."
+        )
+        if st.button("Run check and notify", disabled=not session.may(Role.OPERATOR)):
+            with words.calmly(), st.spinner("Checking…"):
+                problems = session.audit().run_check()
+                words.done(" ".join(["Check has run.", *map(str, problems)]))
+
+
+def _counts(tracks: pd.DataFrame) -> None:
+    """Each count is a link that lists its tracks, and a second click lists all again."""
+    others = {name: value for name, value in st.query_params.items() if name != "state"}
+    tiles = []
+    for state, look in STATE_LOOKS.items():
+        count = int(_in_state(tracks, state).sum())
+        chosen = st.query_params.get("state") == state
+        tiles.append(
+            tag(
+                "a",
+                tag("b", f"{count:,} ", tag("small", shape(state), " ", state)),
+                tag("span", look.meaning, kind="quiet"),
+                kind="tile" if count else "tile none",
+                tone=look.colour,
+                href=links.address(links.HOME, others if chosen else others | {"state": state}),
+                aria_current="true" if chosen else None,
+            )
+        )
+    draw(tag("div", *tiles, kind="tiles"))

@@ -71,7 +71,7 @@ def new_tab(browser, *, dark=False, height=1000, zone="Pacific/Honolulu"):
 
 def settle(tab):
     """Wait until the page's script has run and its charts are drawn."""
-    tab.locator(".cv").first.wait_for()
+    tab.locator(".cv:visible").first.wait_for()
     tab.wait_for_timeout(300)
     tab.locator(_IDLE).wait_for()
     tab.wait_for_function(

@@ -1,0 +1,132 @@
+"""The overview's heatmap and tables, a page of tracks at a time."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+from markupsafe import Markup
+
+from covaudit.actions.audit import Audit
+from covaudit.explain import fleet_charts
+from covaudit.explain.figures import UNKNOWN, percent
+from covaudit.explain.palette import STATE_LOOKS
+
+from .. import links, session, widgets, words
+from ..markup import badge, tag
+
+_TRACKS_PER_PAGE = 20
+_POOLS_PER_PAGE = 8
+
+Row = Mapping[Any, Any]
+
+
+def tracks(table: pd.DataFrame) -> None:
+    body = st.container()
+    shown = _page(table, _TRACKS_PER_PAGE, "tracks")
+    scored = shown.dropna(subset="as_of")
+    trails = session.ask(
+        Audit.trails, dict(zip(scored["track_id"].tolist(), scored["as_of"].tolist(), strict=True))
+    )
+    rows = shown.to_dict("records")
+    with body:
+        if not trails.empty:
+            words.section("Coverage by day ", tag("span", "for the tracks below", kind="quiet"))
+            labels = [f"{row['name']}  {STATE_LOOKS[_leading(row)].shape}" for row in rows]
+            widgets.chart(
+                fleet_charts.heatmap(trails, shown, labels), alt="Coverage by track and day"
+            )
+        count = f"{len(shown):,} of {len(table):,} tracks"
+        words.section("Worst first ", tag("span", count, kind="quiet"))
+        widgets.plain_table(
+            ["State", "Track", "Recent coverage", "Since yesterday", "Trend", "Why"],
+            [
+                [
+                    badge(row["state"], stale=row["stale"]),
+                    track_link(row),
+                    _coverage(row),
+                    _change(row),
+                    _trend(row, trails[trails["track_id"] == row["track_id"]]),
+                    tag("span", row["reason"], kind="quiet brief", title=row["reason"]),
+                ]
+                for row in rows
+            ],
+            numbers=["Recent coverage", "Since yesterday"],
+        )
+
+
+def pools(table: pd.DataFrame) -> None:
+    words.section(
+        "Pooled monitors",
+        detail="Many series counted together show a small, shared drop sooner than any one of them.",
+    )
+    body = st.container()
+    shown = _page(table, _POOLS_PER_PAGE, "pools")
+    with body:
+        widgets.plain_table(
+            ["State", "Pool", "Tracks", "Recent coverage", "Since yesterday", "Why"],
+            [
+                [
+                    badge(row["state"], stale=row["stale"]),
+                    track_link(row),
+                    f"{row['tracks']:,}",
+                    _coverage(row),
+                    _change(row),
+                    tag("span", row["reason"], kind="quiet brief", title=row["reason"]),
+                ]
+                for row in shown.to_dict("records")
+            ],
+            numbers=["Tracks", "Recent coverage", "Since yesterday"],
+        )
+
+
+def track_link(row: Row) -> Markup:
+    """A track opens its own page, and a pool the overview of its tracks."""
+    query = links.track_query(row)
+    past = st.query_params.get("day")
+    dated = {"day": past} if past else {}
+    first = row["series"] if pd.notna(row["series"]) else row["name"].partition(", ")[0]
+    name = first + Markup(" ") + tag("span", row["name"].removeprefix(f"{first}, "), kind="quiet")
+    if pd.isna(row["pool"]):
+        return links.link(name, "track", query | dated)
+    chosen = {key: value for key, value in query.items() if value}
+    return links.link(name, links.HOME, chosen | {"group": g for g in row["groups"]} | dated)
+
+
+def _page(table: pd.DataFrame, size: int, name: str) -> pd.DataFrame:
+    pages = -(-len(table) // size)
+    # A new filter starts again from the worst.
+    key = f"page.{name}.{pages}.{st.query_params.to_dict()}"
+    number = st.pagination(pages, key=key) if pages > 1 else 1
+    return table.iloc[(number - 1) * size : number * size]
+
+
+def _leading(row: Row) -> str:
+    return "stale" if row["stale"] and row["state"] in ("ok", "thin") else str(row["state"])
+
+
+def _coverage(row: Row) -> Markup:
+    rows = tag("div", f"of {row['n_recent']:,}", kind="quiet")
+    return tag("b", percent(row["picp_recent"])) + rows
+
+
+def _change(row: Row) -> Markup:
+    if pd.isna(row["change"]) or row["stale"]:
+        return Markup(UNKNOWN)
+    points = round(100 * row["change"], 1)
+    text = tag("span", f"{points:+.1f} pts".replace("-", "−") if points else "no change")
+    moved = pd.notna(row["previous_state"]) and row["previous_state"] != row["state"]
+    return text + tag("div", f"was {row['previous_state']}", kind="quiet") if moved else text
+
+
+def _trend(row: Row, trail: pd.DataFrame) -> Markup:
+    if trail.empty:
+        return Markup(UNKNOWN)
+    shares = fleet_charts.trailing_coverage(trail, session.audit().settings.policy.window)
+    picture = fleet_charts.sparkline(shares, row["level"], STATE_LOOKS[_leading(row)].colour)
+    return tag(
+        "img",
+        src=f"data:image/svg+xml;base64,{base64.b64encode(picture.encode()).decode()}",
+        alt=f"From {percent(shares[0])} to {percent(shares[-1])}",
+    )

@@ -1,0 +1,72 @@
+"""The days that the Track page shows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from covaudit.errors import InputError
+from covaudit.explain.states import period_words
+
+from .. import links, session
+from ..picker import Picked
+
+_PERIODS = ("7", "30", "90", "365")
+_ALL = "all"
+# Forecasts that still wait for their actuals are shown this far ahead.
+_PERIODS_AHEAD = 7
+
+
+@dataclass(frozen=True)
+class Range:
+    track: Picked
+    first: date
+    last: date
+
+    @property
+    def words(self) -> str:
+        return f"from {self.first} to {self.last}"
+
+    def ask(
+        self, question: Callable[..., pd.DataFrame], *keys: Any, **options: Any
+    ) -> pd.DataFrame:
+        """A question about this track in these days."""
+        options = {"where": self.track.where, "since": self.first, "until": self.last} | options
+        return session.ask(question, *keys, **options)
+
+
+def pick_range(track: Picked, as_of: str | float, day: date | None) -> Range:
+    """Counted back from the newest scored day, unless the visitor gives dates."""
+    newest = date.fromisoformat(as_of) if isinstance(as_of, str) else track.last_day
+    span = track.period.days
+    dated = "since" in st.query_params
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        length = links.choice(
+            "Show",
+            "last",
+            [*_PERIODS, _ALL],
+            default="30" if track.period.sub_daily else "90",
+            words=lambda n: "Everything" if n == _ALL else f"Last {period_words(int(n), span)}",
+            disabled=dated,
+            width=170,
+        )
+        since = links.day("From", "since", width=150)
+        until = links.day("To", "until", width=150)
+        st.space("stretch")
+        links.day("As it stood on", "day", width=150, help="Leave empty for now.")
+    ahead = newest + timedelta(_PERIODS_AHEAD * span)
+    last = min(until or ahead, day or date.max, track.last_day)
+    first = track.first_day
+    if length != _ALL:
+        back = timedelta(int(str(length)) * span - 1)
+        first = max(first, max(first, min(last, newest)) - back)
+    first = since or first
+    if first > last:
+        raise InputError(
+            f"There are no days from {first} to {last}. This track runs from "
+            f"{track.first_day} to {track.last_day}."
+        )
+    return Range(track, first, last)

@@ -1,0 +1,86 @@
+"""A track's worst episodes, and the rows behind its figures."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from covaudit import times
+from covaudit.actions.audit import Audit
+from covaudit.explain.figures import amount
+from covaudit.explain.loads import counted
+from covaudit.store.selection import TRACK_KEYS
+
+from .. import links, session, widgets, words
+from .track_range import Range
+
+_MOST_LISTED = 2000
+_OUTCOMES = {
+    "misses": ("above", "below", "miss"),
+    **{name: (name,) for name in ("above", "below", "hit")},
+    **{name: (name,) for name in ("pending", "missing", "late", "excluded")},
+}
+
+
+def render(shown: Range, rows: pd.DataFrame) -> None:
+    _episodes(shown)
+    words.section("The rows behind the figures", detail=f"Every forecast due {shown.words}.")
+    with words.calmly():
+        _rows(shown, rows)
+
+
+def _episodes(shown: Range) -> None:
+    track = shown.track
+    episodes = session.ask(Audit.episodes, track.id, since=shown.first, until=shown.last)
+    if episodes.empty:
+        return
+    words.section("Worst episodes", detail="The longest and the largest runs of misses.")
+    header = ["From", "To", "Targets", "Misses", "Above", "Farthest outside", "Outside in all"]
+    lines = [_episode(shown, one) for one in episodes.to_dict("records")]
+    kept = 4 if track.sets else None
+    widgets.plain_table(header[:kept], [line[:kept] for line in lines], numbers=header[2:])
+
+
+def _episode(shown: Range, episode: Mapping[Any, Any]) -> list[object]:
+    track = shown.track
+    first, last = (
+        episode[end][: 16 if track.period.sub_daily else 10].replace("T", " ")
+        for end in ("first", "last")
+    )
+    days = {"since": first[:10], "until": last[:10]}
+    return [
+        links.link(first, "track", track.where | days),
+        last,
+        *(f"{episode[name] or 0:,}" for name in ("targets", "misses", "above")),
+        *(amount(episode[name], track.unit) for name in ("largest", "size")),
+    ]
+
+
+def _rows(shown: Range, rows: pd.DataFrame) -> None:
+    track = shown.track
+    keys = ["hour"] * track.period.sub_daily + ["weekday"] + ["width_bin"] * (not track.sets)
+    keys += [key for key in session.ask(Audit.groups) if key in rows]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        outcomes = [name for name in _OUTCOMES if not (track.sets and name in ("above", "below"))]
+        outcome = links.choice("Outcome", "outcome", outcomes, placeholder="Any", width=170)
+        key = links.choice("Where", "key", keys, placeholder="Anywhere", width=170)
+        if key:
+            values = [value for value in shown.ask(Audit.judged_cells, key)["value"] if value]
+            if value := links.choice("Is", f"is.{key}", values, placeholder="Any", width=170):
+                rows = session.audit().rows(
+                    where=track.where | {key: value}, since=shown.first, until=shown.last
+                )
+        if outcome:
+            rows = rows[rows["outcome"].isin(_OUTCOMES[outcome])]
+        rows = rows.drop(columns=["lower", "upper", "actual"] * track.sets)
+        widgets.download(rows, f"{track.name} rows")
+    hits = int((rows["outcome"] == "hit").sum())
+    misses = int(rows["outcome"].isin(_OUTCOMES["misses"]).sum())
+    cut = f" The newest {_MOST_LISTED:,} are listed; the download has all." * (
+        len(rows) > _MOST_LISTED
+    )
+    words.say(f"{counted(len(rows), 'row')}: {hits:,} covered, {misses:,} missed.{cut}", quiet=True)
+    listed = rows.tail(_MOST_LISTED)[::-1].drop(columns=[*TRACK_KEYS, "target_time"])
+    listed["issued_at"] = listed["issued_at"].dt.tz_convert(times.zone(track.zone))
+    widgets.table(listed.dropna(axis="columns", how="all"))
