@@ -1,14 +1,14 @@
 """Options and output that the commands share."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..actors import Actor
-from ..errors import InputError
+from ..pairs import pairs as pairs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,18 +62,6 @@ def open_audit(store: str | None, config: str | None, *, name: str | None = None
         config=config or leading.get("config"),
         actor=Actor(name) if name else None,
     )
-
-
-def pairs(texts: Iterable[str] | None, option: str) -> dict[str, str]:
-    """NAME=VALUE options as a mapping."""
-    found: dict[str, str] = {}
-    for text in texts or ():
-        name, equals, value = text.partition("=")
-        if not equals:
-            raise InputError(f"{option} takes NAME=VALUE, and {text!r} has no equals sign.")
-        if found.setdefault(name.strip(), value) != value:
-            raise InputError(f"{option} gives {name} twice. Keep one.")
-    return found
 
 
 def say(*lines: str) -> None:

@@ -52,6 +52,9 @@ def ingest(
     ] = None,
     group: Annotated[Texts, text_option(metavar="COLUMN", help="Keep a column as a group.")] = None,
     timezone: Annotated[Text, text_option(metavar="ZONE", help="The series' zone.")] = None,
+    utc: Annotated[
+        bool, typer.Option("--utc", help="Stamps without an offset are UTC, not local time.")
+    ] = False,
     unit: Annotated[Text, text_option(metavar="U", help="The series' unit, such as MW.")] = None,
     period: Annotated[
         Text, text_option(metavar="P", help="The spacing of targets: 15m, 1h, 1d, 1w, 1mo.")
@@ -96,6 +99,7 @@ def ingest(
         set=pairs(constants, "--set"),
         group=group or (),
         timezone=timezone,
+        utc=utc,
         unit=unit,
         period=period,
         stamps=stamps,

@@ -91,11 +91,11 @@ def is_blank(names: pd.Categorical) -> Bools:
 
 class Cells:
     def __init__(
-        self, batch: Batch, plan: Plan, decimal: str, order: DateOrder, *, steps: bool = False
+        self, batch: Batch, plan: Plan, decimal: str, order: DateOrder, *, steps: bool, utc: bool
     ) -> None:
         self.batch, self.plan = batch, plan
         self.rows = len(batch.lines)
-        self._decimal, self._order, self._steps = decimal, order, steps
+        self._decimal, self._order, self._steps, self._utc = decimal, order, steps, utc
         self._constants = {bound_column(role): text for role, text in plan.constants.items()}
 
     def column(self, name: str) -> Column:
@@ -139,7 +139,7 @@ class Cells:
         reason = f"{name} is not a time between 1800 and 2200 such as 2024-01-31T17:00+01:00"
         faults.add(read.unreadable, reason, cells)
         offset = read.offset
-        if re.search(r"(?<![a-z])(utc|gmt)\W*$", name, re.I):
+        if self._utc or re.search(r"(?<![a-z])(utc|gmt)\W*$", name, re.I):
             offset = np.where((offset == NO_OFFSET) & (read.wall != NO_TIME), np.int32(0), offset)
         return {role: read.wall, f"{role}_offset": offset}
 

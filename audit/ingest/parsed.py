@@ -19,6 +19,7 @@ class Options:
     set: Mapping[str, str] = field(default_factory=dict)
     group: Sequence[str] = ()
     timezone: str | None = None
+    utc: bool = False  # stamps without an offset are UTC, whatever the series' zone
     unit: str | None = None
     period: str | None = None
     forecast_stamps: Stamp | None = None

@@ -22,8 +22,8 @@ from .staging import Band, Batch, Names, Vocabulary
 from .zones import settle_zones
 
 _SKIPPED_HOUR = (
-    "The clock skips this time in the series' zone. If the stamps are not local time, give their "
-    "zone with --timezone; if they end their periods, say so with --stamps end."
+    "The clock skips this time in the series' zone. If the stamps are UTC, add --utc; if they end "
+    "their periods, add --stamps end; if they ignore summer time, give --timezone as an offset."
 )
 _NO_FORECASTS = {"lower": float, "upper": float, "track": np.int64}
 _NO_ACTUALS = {"actual": float}

@@ -51,6 +51,7 @@ class Reader:
         stamps = [plan.columns[role][0] for role in _STAMP_ROLES if role in plan.columns]
         self._order = DateOrder(options.date_order, lambda: self._whole(stamps))
         self._decimal: str | None = options.decimal
+        self._utc = options.utc
         self._labels = True if plan.has("label") or plan.has("prediction_set") else None
 
         self._names: dict[str, set[str]] = {"series": set(), "model": set(), "horizon": set()}
@@ -162,7 +163,14 @@ class Reader:
                     f"{name} counts steps and gives no dates. Step 1 is shown as 1970-01-02, "
                     "and each step as one day."
                 )
-        cells = Cells(batch, self.plan, self._decimal or ".", self._order, steps=bool(self._steps))
+        cells = Cells(
+            batch,
+            self.plan,
+            self._decimal or ".",
+            self._order,
+            steps=bool(self._steps),
+            utc=self._utc,
+        )
         kind = cells.column(cells.name_of("target_time")).type
         if pa.types.is_timestamp(kind) and "/" in (kind.tz or ""):
             self.reading.timezone = self.plan.layout.timezone or kind.tz

@@ -42,7 +42,15 @@ def bytes_source(content: bytes, name: str, options: Options) -> Source:
 
 
 def frame_source(frame: pd.DataFrame, options: Options, name: str = "DataFrame") -> Source:
-    return grid_source(name, lambda: nullcontext(frame_grid(frame)), options, rows=len(frame))
+    def checksum() -> str:
+        digest, grid = hashlib.sha256(), frame_grid(frame)
+        for batch in grid.batches():
+            _add_to(digest.update, grid, batch)
+        return digest.hexdigest()
+
+    return grid_source(
+        name, lambda: nullcontext(frame_grid(frame)), options, rows=len(frame), checksum=checksum
+    )
 
 
 def sql_source(
@@ -154,19 +162,19 @@ def grid_source(
     *,
     rows: int | None = None,
     may_be_empty: bool = False,
+    checksum: Callable[[], str] | None = None,
 ) -> Source:
-    """A table that is no file. Its checksum is that of its header and values."""
+    """A table that is no file. Its checksum is that of its header and values.
+
+    A table that can be read again brings its own `checksum`, to be worked out only if it is needed.
+    """
     reading, digest, done = Reading(), hashlib.sha256(), 0
 
     def counted(grid: Grid) -> Iterator[Batch]:
         nonlocal done
         for batch in grid.batches():
-            for part in pa.table(list(batch.columns), list(grid.header)).to_batches():
-                digest.update(part.schema.serialize())
-                digest.update(part.serialize())
-                for cells in part.columns:
-                    if pa.types.is_dictionary(cells.type):
-                        digest.update(pa.record_batch([cells.dictionary], ["names"]).serialize())
+            if checksum is None:
+                _add_to(digest.update, grid, batch)
             done += len(batch.lines)
             yield batch
 
@@ -176,4 +184,15 @@ def grid_source(
                 Reader(grid, options, reading), counted(grid), may_be_empty=may_be_empty
             )
 
-    return Source(name, reading, chunks(), digest.hexdigest, lambda: done / rows if rows else None)
+    return Source(
+        name, reading, chunks(), checksum or digest.hexdigest, lambda: done / rows if rows else None
+    )
+
+
+def _add_to(digest: Callable[[bytes], None], grid: Grid, batch: Batch) -> None:
+    for part in pa.table(list(batch.columns), list(grid.header)).to_batches():
+        digest(part.schema.serialize())
+        digest(part.serialize())
+        for cells in part.columns:
+            if pa.types.is_dictionary(cells.type):
+                digest(pa.record_batch([cells.dictionary], ["names"]).serialize())

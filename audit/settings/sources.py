@@ -25,6 +25,7 @@ class _Declarations(BaseModel):
     set: dict[str, str | int | float] = {}
     group: str | tuple[str, ...] = ()
     timezone: str | None = None
+    utc: bool = False
     unit: str | None = None
     period: str | None = None
     stamps: Stamp | None = None

@@ -33,7 +33,7 @@ series = _table(
     "series",
     *("id", "name", "live", "zone", "zone_stated", "period", "period_basis", "unit"),
     *("had_bare_stamps", "week_end", "has_cases", "last_actual"),
-    *("period_sample", "groups", "horizon_schemes"),
+    *("period_sample", "groups", "horizon_schemes", "source"),
 )
 tracks = _table(
     "tracks",

@@ -137,3 +137,9 @@ def test_a_forecast_issued_once_its_period_has_ended_is_late(audit):
     assert only(audit.coverage())[["n", "late"]].tolist() == [22, 2]
     audit.ingest(log, nowcasts=True)
     assert only(audit.coverage())[["n", "late"]].tolist() == [24, 0]
+
+
+def test_bare_stamps_may_be_utc_in_a_local_series(audit):
+    log = numbered(local_hours("2024-11-02"))
+    bare = log["target_time"].dt.tz_convert("UTC").dt.tz_localize(None)
+    apart(audit, log, log.assign(target_time=bare), utc=True)
