@@ -4,12 +4,12 @@ import os
 import time
 from importlib.util import find_spec
 from typing import Any, NoReturn
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import streamlit as st
 
 from covaudit.actors import Actor
-from covaudit.errors import InputError
+from covaudit.errors import ForbiddenError, InputError
 from covaudit.settings.access import Provider, is_private
 from covaudit.settings.file import Settings
 
@@ -29,6 +29,12 @@ def current_actor(settings: Settings) -> Actor:
         st.text(f"{actor.name} ({actor.role.name.lower()})")
         st.button("Sign out", on_click=st.logout, type="tertiary", icon=":material/logout:")
     return actor
+
+
+def check_session(settings: Settings) -> None:
+    """For fragments and callbacks, which run without passing the gate again."""
+    if settings.access.oidc and not settings.access.actor(st.user.to_dict(), time.time()):
+        raise ForbiddenError("Your session has ended. Reload the page to sign in again.")
 
 
 def _turn_away(provider: Provider, claims: dict[str, Any], now: float) -> NoReturn:
@@ -62,6 +68,11 @@ def login_secrets(settings: Settings) -> dict[str, Any] | None:
         raise InputError(
             "dashboard_url starts with http://, so sign-in cookies would cross the network "
             "unencrypted. Put a proxy with TLS in front, and give its https:// address."
+        )
+    if urlsplit(settings.dashboard_url).path.strip("/"):
+        raise InputError(
+            "dashboard_url has a path, and the other sites of that host would be sent the sign-in "
+            "cookies. Give covaudit a host name of its own."
         )
     cookie_secret = _secret(provider.cookie_secret_env)
     if len(cookie_secret) < _SHORTEST_COOKIE_SECRET:

@@ -1,0 +1,147 @@
+import socket
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+from browser import served, visit
+from serving import SECRETS, fill, sign_in_settings
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from covaudit.dashboard import server
+
+# Loaded into the server: it records and stops any step towards another machine.
+WATCHMAN = """
+import sys
+
+def watch(event, arguments):
+    if event == "socket.getaddrinfo":
+        host = arguments[0]
+    elif event in ("socket.connect", "socket.sendto", "socket.bind"):
+        host = arguments[1][0]
+    else:
+        return
+    if host not in ("127.0.0.1", "::1", "localhost"):
+        print("Traceback: it reached for", host, file=sys.stderr)
+        raise OSError("not on this machine")
+
+sys.addaudithook(watch)
+open({mark!r}, "w").close()
+"""
+UNSAFE = """
+[browser]
+gatherUsageStats = true
+[client]
+showErrorDetails = "full"
+[server]
+enableAgentApi = true
+"""
+
+
+@pytest.fixture
+def start(monkeypatch, capsys):
+    """Runs the program until it is refused, and gives its exit code and message."""
+
+    def start(*arguments):
+        monkeypatch.setattr(sys, "argv", ["server", *arguments])
+        with pytest.raises(SystemExit) as ended:
+            server.main()
+        return ended.value.code, capsys.readouterr().err
+
+    return start
+
+
+@pytest.fixture
+def never_listening(monkeypatch):
+    monkeypatch.setattr(server, "_listen", lambda *_: pytest.fail("It went on to listen."))
+
+
+@pytest.mark.usefixtures("never_listening")
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example"])
+def test_only_loopback_is_served_without_sign_in(start, host):
+    code, message = start("--host", host)
+    assert code == 2
+    assert "Configure sign-in" in message
+
+
+@pytest.mark.usefixtures("never_listening")
+@pytest.mark.parametrize(
+    ("url", "secrets", "cure"),
+    [
+        ("http://covaudit.example", SECRETS, "https://"),
+        ("https://covaudit.example", SECRETS | {"COOKIE_SECRET": "guessable"}, "openssl rand"),
+        ("https://covaudit.example", SECRETS | {"OIDC_SECRET": ""}, "OIDC_SECRET is not set"),
+        ("https://example.org/covaudit", SECRETS, "name of its own"),
+    ],
+)
+def test_sign_in_that_would_not_work_or_protect_is_refused(start, monkeypatch, url, secrets, cure):
+    for name, value in (secrets | {"COVAUDIT_CONFIG": str(sign_in_settings(url))}).items():
+        monkeypatch.setenv(name, value)
+    code, message = start()
+    assert code == 2
+    assert cure in message
+
+
+def test_a_busy_port_and_a_broken_store_end_as_commands_do(start):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        code, message = start("--port", port)
+        assert (code, "Choose another with --port" in message) == (2, True)
+        Path("covaudit.db").write_text("no database" * 100)
+        code, message = start("--port", port)
+        assert (code, "Check --store" in message) == (3, True)
+
+
+@pytest.fixture
+def address(sqlite_audit, tmp_path, monkeypatch):
+    """A watched server, started in a folder whose Streamlit settings are unsafe."""
+    Path(".streamlit").mkdir()
+    Path(".streamlit/config.toml").write_text(UNSAFE)
+    Path("sitecustomize.py").write_text(WATCHMAN.format(mark=str(tmp_path / "watched")))
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path))
+        with served(fill(sqlite_audit).store.path) as address:
+            assert Path("watched").exists()
+            yield address
+
+
+@pytest.mark.slow
+def test_the_running_server_is_safe_whatever_streamlit_is_told(address):
+    for path in ("/", "/healthz", "/metrics", "/api/v1/status", "/_stcore/health"):
+        own, other = (
+            httpx.get(address + path, headers=headers, trust_env=False).status_code
+            for headers in ({}, {"Host": "other.example"})
+        )
+        assert (own, other) == (200, 400)
+    stream = f"{address.replace('http', 'ws')}/_stcore/stream"
+    with pytest.raises(InvalidStatus):  # Streamlit alone would let another local site in
+        connect(stream, origin="http://localhost:9", proxy=None)
+    with connect(stream, origin=address, proxy=None) as websocket:
+        websocket.send(BackMsg(rerun_script={}).SerializeToString())
+        while not (message := ForwardMsg.FromString(websocket.recv(90))).HasField("new_session"):
+            pass
+    assert not message.new_session.config.gather_usage_stats
+
+
+@pytest.mark.slow
+def test_the_screen_shows_the_apis_figures_and_asks_no_other_host(address, tab):
+    def stop(route):
+        outside.append(route.request.url)
+        route.abort()
+
+    outside, refused = [], []
+    tab.route(lambda url: urlsplit(url).hostname != "127.0.0.1", stop)
+    tab.on("console", lambda note: "Security Policy" in note.text and refused.append(note.text))
+    for page in ("", "alerts", "recalibrate", "compare", "planner?series=north", "reports", "data"):
+        visit(tab, f"{address}/{page}")
+    shown = visit(tab, f"{address}/track?series=north").locator(".tiles").first.inner_text()
+    (status,) = tab.request.get(f"{address}/api/v1/status?series=north").json()
+    assert f"{status['picp_recent']:.1%} of {status['n_recent']}" in " ".join(shown.split())
+    days = dict(part.split("=") for part in urlsplit(tab.url).query.split("&"))
+    (row,) = tab.request.get(f"{address}/api/v1/coverage", params=days).json()
+    assert f"{row['picp_active']:.1%} of {row['n_active']:,}" in " ".join(shown.split())
+    assert (outside, refused) == ([], [])

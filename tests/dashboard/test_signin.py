@@ -1,0 +1,140 @@
+"""Signing in with a real browser, through the example's TLS proxy, at a real provider."""
+
+import re
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import oidc
+import pytest
+from browser import served, settle
+from machine import free_port
+from playwright.sync_api import expect
+from serving import SECRETS, bearer, fill, sign_in_settings
+
+from covaudit.actions.audit import Audit
+
+pytestmark = pytest.mark.slow
+PAGES = ("", "track?series=north", "alerts", "recalibrate", "compare", "planner", "reports", "data")
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The dashboard's address, and its store."""
+    with ExitStack() as stack:
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        patch.chdir(tmp_path_factory.mktemp("site"))
+        for name, value in SECRETS.items():
+            patch.setenv(name, value)
+        address = f"https://127.0.0.1:{(port := free_port())}"
+        config = sign_in_settings(address, stack.enter_context(oidc.provider()))
+        audit = fill(stack.enter_context(Audit(config.with_name("store.db"))))
+        behind = stack.enter_context(served(audit.store.path, config=config))
+        stack.enter_context(oidc.proxy(port, behind))
+        yield address, audit
+
+
+@pytest.fixture
+def visitor(browser, site):
+    """`visitor("viewer")` is a tab in which that person has signed in; None has not."""
+    contexts = []
+
+    def visitor(person):
+        contexts.append(context := browser.new_context(ignore_https_errors=True))
+        # The provider's own page asks a CDN for its style sheet.
+        context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", lambda r: r.abort())
+        tab = context.new_page()
+        tab.set_default_timeout(90_000)
+        tab.goto(site[0])
+        if person:
+            tab.get_by_role("button", name="Sign in").click()
+            tab.get_by_role("button", name=person).first.click()
+            tab.get_by_role("button", name="Sign out").wait_for()
+        return tab
+
+    yield visitor
+    for context in contexts:
+        context.close()
+
+
+def download_address(tab, address):
+    tab.goto(f"{address}/alerts")
+    with tab.expect_download() as download:
+        settle(tab).get_by_role("button", name="Download CSV").first.click()
+    assert "north" in download.value.path().read_text()
+    return download.value.url
+
+
+@pytest.mark.parametrize(("person", "told"), [(None, "Sign in with"), ("stranger", "has no role")])
+def test_a_stranger_sees_nothing(site, visitor, person, told):
+    address, _ = site
+    tab, frames = visitor(person), []
+    tab.on("websocket", lambda socket: socket.on("framereceived", lambda data: frames.append(data)))
+    for page in PAGES:
+        tab.goto(f"{address}/{page}")
+        expect(tab.get_by_text(told)).to_be_visible()
+        expect(tab.locator("input[type=file]")).to_have_count(0)
+    sent = b"".join(frames)
+    assert told.encode() in sent
+    assert b"gbm" not in sent
+    assert b"south" not in sent
+
+    insider = visitor("viewer")
+    file = download_address(insider, address)
+    assert [one.request.get(file).status for one in (insider, tab)] == [200, 403]
+    upload = tab.request.put(f"{address}/_stcore/upload_file/session/file", data="rows")
+    assert (upload.status, upload.json()["error"][:7]) == (403, "Sign in")
+    assert tab.request.get(f"{address}/api/v1/status").status == 401
+
+
+def test_a_viewer_sees_everything_and_can_act_on_nothing(site, visitor):
+    address, audit = site
+    tab, before = visitor("viewer"), audit.version()
+    expect(tab.get_by_text("viewer@regulator.example (viewer)")).to_be_visible()
+    for page, action in (("alerts", "Acknowledge"), ("recalibrate?series=north", "Approve")):
+        tab.goto(f"{address}/{page}")
+        expect(settle(tab).get_by_text("north").first).to_be_visible()
+        button = tab.get_by_role("button", name=action).first
+        expect(button).to_be_disabled()
+        button.dispatch_event("click")
+    assert audit.version() == before
+    assert all(cookie["secure"] for cookie in tab.context.cookies() if "user" in cookie["name"])
+
+
+def test_each_role_does_its_part_and_the_log_names_the_person(site, visitor):
+    address, audit = site
+    operator, approver = visitor("operator"), visitor("approver")
+    operator.goto(f"{address}/alerts")
+    settle(operator).get_by_role("button", name="Acknowledge").first.click()
+    operator.get_by_role("button", name="Stop the reminders").first.click()
+    expect(operator.get_by_text("Acknowledged by operator@utility.example")).to_be_visible()
+    for tab in (operator, approver):
+        tab.goto(f"{address}/recalibrate?series=north")
+    expect(settle(operator).get_by_role("button", name="Approve")).to_be_disabled()
+    settle(approver).get_by_role("button", name="Approve").click()
+    expect(approver.get_by_role("button", name="Revoke")).to_be_visible()
+
+    events = audit.events(kinds=["alert.acknowledged", "correction.approved"])
+    assert events[["actor", "identity"]].to_numpy().tolist() == [
+        ["operator@utility.example", "signed in"],
+        ["approver@utility.example", "signed in"],
+    ]
+
+
+def test_signing_out_ends_access(site, visitor):
+    address, _ = site
+    tab = visitor("viewer")
+    file = download_address(tab, address)
+    tab.get_by_role("button", name="Sign out").click()
+    tab.get_by_role("button", name="End session").click()
+    expect(tab.get_by_role("button", name="Sign in")).to_be_visible()
+    assert tab.request.get(file).status == 403
+
+
+def test_the_api_works_through_the_proxy(site, visitor):
+    address, audit = site
+    headers, client = bearer(audit.create_token("reader")), visitor(None).request
+    first = client.get(f"{address}/api/v1/status?limit=1", headers=headers)
+    following = re.fullmatch(r'<(.*)>; rel="next"', first.headers["link"])[1]
+    assert following.startswith(address)
+    rows = first.json() + client.get(following, headers=headers).json()
+    assert [row["series"] for row in rows] == audit.status()["series"].tolist()
