@@ -30,15 +30,17 @@ class AlertActions(CheckActions):
                 found = [a for a in found if any(selects(chosen, own) for own in alert_labels(a))]
             return alert_table(found, standing_silences(connection, self.now()))
 
-    def acknowledge(self, alert: int, *, note: str = "") -> None:
+    def acknowledge(self, *ids: int, note: str = "") -> None:
         """Say that someone is on it, which stops its reminders and escalations."""
         with self._desk("acknowledge an alert") as desk:
-            desk.acknowledge(int(alert), note)
+            for alert in dict.fromkeys(ids):
+                desk.acknowledge(int(alert), note)
 
-    def resolve(self, alert: int, *, note: str = "") -> None:
+    def resolve(self, *ids: int, note: str = "") -> None:
         """Close an alert by hand. The track's state and the routes follow at the next check."""
         with self._desk("resolve an alert") as desk:
-            desk.resolve(int(alert), note)
+            for alert in dict.fromkeys(ids):
+                desk.resolve(int(alert), note)
 
     def silence(
         self,

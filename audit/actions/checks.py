@@ -108,13 +108,17 @@ class CheckActions(SourceActions):
         return deliver(self.store, self.settings.routes, self.now())
 
     def deliveries(self, *, failed: bool = False, limit: int | None = None) -> pd.DataFrame:
-        """Messages, newest first. With `failed`, only those that no receiver has taken yet."""
+        """Messages, newest first. With `failed`, only those that still wait for their route."""
         from ..monitor.listings import message_table
 
         table = outbox.messages
-        conditions = [table.c.delivered_at.is_(None)] * failed
+        conditions = [table.c.delivered_at.is_(None)]
+        if self.settings.routes:
+            conditions.append(table.c.route.in_([route.key for route in self.settings.routes]))
         with self.store.read() as connection:
-            found = table.read(connection, *conditions, order=table.c.position.desc(), limit=limit)
+            found = table.read(
+                connection, *conditions * failed, order=table.c.position.desc(), limit=limit
+            )
         return message_table(found, self.settings.routes)
 
     def send_test(self, route: str | None = None) -> pd.DataFrame:
@@ -142,7 +146,7 @@ class CheckActions(SourceActions):
         if undelivered:
             return [
                 f"{undelivered:,} of the notifications could not be delivered, and will be tried "
-                "again. `covaudit alerts deliveries` says why."
+                "again. The list of deliveries says why."
             ]
         if sound and self.settings.heartbeat and (failure := ping(self.settings.heartbeat)):
             return [f"The heartbeat failed. {failure.reason}"]

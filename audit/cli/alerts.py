@@ -55,9 +55,8 @@ def ack(
 ) -> None:
     """Say that you are on it, which stops reminders."""
     with open_audit(store, config, name=author) as audit:
-        for alert in ids:
-            audit.acknowledge(alert, note=note)
-            say(f"Alert {alert} is acknowledged.")
+        audit.acknowledge(*ids, note=note)
+    say(*(f"Alert {alert} is acknowledged." for alert in ids))
 
 
 @alerts.command()
@@ -70,9 +69,8 @@ def resolve(
 ) -> None:
     """Close an alert by hand. If the fault lasts, a new one opens."""
     with open_audit(store, config, name=author) as audit:
-        for alert in ids:
-            audit.resolve(alert, note=note)
-            say(f"Alert {alert} is resolved.")
+        audit.resolve(*ids, note=note)
+    say(*(f"Alert {alert} is resolved." for alert in ids))
 
 
 @alerts.command()

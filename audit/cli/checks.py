@@ -56,6 +56,8 @@ def check(
         with open_audit(store, config) as audit:
             errors = audit.run_check()
             say(*audit.checks(limit=1)["problems"].dropna())
+            waiting = audit.deliveries(failed=True).dropna(subset="error").drop_duplicates("route")
+            say(*waiting["route"] + ": " + waiting["error"])
             failed = _show_states(audit, where, output, failing)
         return max([int(failed), *(error.exit_code for error in errors)])
 

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from ..stats.diagnosis import Diagnosis
 from ..stats.recent import FEWEST_ROWS
 from ..stats.states import Standing
+from .figures import amount, level_words
 
 # The names of slices. A group's is "key=value".
 HOURS = tuple(f"hour={hour}" for hour in range(24))
@@ -44,7 +45,7 @@ def subject_name(labels: Mapping[str, str]) -> str:
         parts[0] = "The fleet" if pool == "fleet" else "All series"
         parts += [f"{k}={v}" for k, v in labels.items() if pool == "group"][:1]
     if "level" in labels:
-        parts.append(f"{float(labels['level']) * 100:g}%")
+        parts.append(level_words(float(labels["level"])))
     return ", ".join(filter(None, parts))
 
 
@@ -84,7 +85,7 @@ def state_reason(now: Standing, unit: int, wording: Wording, alert: str | None) 
 def _lasting(now: Standing, unit: int, wording: Wording) -> str:
     wide = now.state[unit] == "wide"
     return (
-        f"Lastingly {'over' if wide else 'under'} the {wording.level * 100:g}% target: "
+        f"Lastingly {'over' if wide else 'under'} the {level_words(wording.level)} target: "
         f"{now.lasting_picp[unit]:.1%} of {now.lasting_rows[unit]:,} covered over the last "
         f"{period_words(int(now.lasting_periods[unit]), wording.span)} "
         f"(95% interval {now.lasting_low[unit]:.1%} to {now.lasting_high[unit]:.1%})."
@@ -92,8 +93,8 @@ def _lasting(now: Standing, unit: int, wording: Wording) -> str:
 
 
 def diagnosis_words(found: Diagnosis, slices: Sequence[str], unit: str | None) -> str:
-    """`slices` are the failing ones that the diagnosis is limited to, if any."""
-    scope = f" {slice_words(slices)}" if slices else ""
+    """`slices` are all that fail in an alert on slices."""
+    scope = f" {slice_words(found.slices)}" if found.slices else ""
     text = (
         f"Coverage{scope} has been low since about {day_words(found.began)}: "
         f"{1 - found.misses / found.rows:.1%} of {found.rows:,} up to {day_words(found.until)}."
@@ -107,10 +108,14 @@ def diagnosis_words(found: Diagnosis, slices: Sequence[str], unit: str | None) -
         text += f" The misses were mostly {' and '.join(where)}."
     if found.typical_distance is not None and found.largest_distance is not None:
         text += (
-            f" They were typically {_amount(found.typical_distance, unit)} outside, "
-            f"and at most {_amount(found.largest_distance, unit)}."
+            f" They were typically {amount(found.typical_distance, unit)} outside, "
+            f"and at most {amount(found.largest_distance, unit)}."
         )
-    return f"{text} {_CAUSES[found.cause]}" if found.cause else text
+    if found.cause:
+        text += f" {_CAUSES[found.cause]}"
+    if milder := [name for name in slices if name not in found.slices]:
+        text += f" It has also been low, by less, {slice_words(milder)}."
+    return text
 
 
 def slice_words(slices: Sequence[str]) -> str:
@@ -132,6 +137,14 @@ def some_of(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
+def members_words(tracks: int, failing: Sequence[str]) -> str:
+    """Whether a pool's fault is shared, or that of a few series. `failing` has one per track."""
+    if not failing:
+        return f"None of its {tracks:,} tracks is in alert by itself."
+    series = some_of(sorted(set(failing)))
+    return f"In alert by themselves: {len(failing):,} of its {tracks:,} tracks ({series})."
+
+
 def overdue_words(what: str, since: int) -> str:
     return f"{what.capitalize()} are overdue, from {day_words(since)} on."
 
@@ -148,7 +161,3 @@ def period_words(count: int, span: int) -> str:
 
 def _hour_range(first: int, end: int) -> str:
     return f"{first:02}:00-{end or 24:02}:00"
-
-
-def _amount(value: float, unit: str | None) -> str:
-    return (f"{value:,.0f}" if value >= 100 else f"{value:.3g}") + (f" {unit}" if unit else "")

@@ -21,6 +21,7 @@ PROMPT_ATTEMPTS = 4
 LONGEST_WAIT = times.HOUR
 # Notices wait this long for a first route to be set up.
 OLDEST_NOTICE = 30 * times.DAY
+DELIVERED_KEPT = 90 * times.DAY
 LARGEST_GROUP = 1000
 _LINES_SHOWN = 15
 
@@ -34,7 +35,9 @@ def deliver(store: Store, routes: Sequence[Route], now: int) -> int:
         return 0
     with turn(store, "delivery"):
         with store.write() as connection:
+            _follow_corrected_address(connection, routes)
             _route_notices(connection, routes, now)
+            outbox.forget_delivered(connection, before=now - DELIVERED_KEPT)
             waiting = outbox.undelivered(connection)
         left = sum(one.route in {route.key for route in routes} for one in waiting)
         for route in routes:
@@ -85,20 +88,39 @@ def _route_notices(connection: sa.Connection, routes: Sequence[Route], now: int)
     outbox.notices.delete(connection, [one.id for one in posted])
 
 
+def _follow_corrected_address(connection: sa.Connection, routes: Sequence[Route]) -> None:
+    """A webhook without a name goes by its address, and mending that must not lose its messages."""
+    keys = {route.key for route in routes}
+    stranded = [m for m in outbox.undelivered(connection) if "#" in m.route and m.route not in keys]
+    if len({message.route for message in stranded}) != 1:
+        return
+    unnamed = {route.key for route in routes if route.webhook and not route.name}
+    if len(new := sorted(unnamed - outbox.used_routes(connection))) == 1:
+        outbox.messages.save(connection, [replace(m, route=new[0], retry_at=0) for m in stranded])
+
+
 def _wants(route: Route, notice: Notice) -> bool:
+    # A correction's daily figures are for the service that applies them, not for people.
+    usual = not (route.apprise_env and notice.type == "correction.updated")
     return (
-        (route.types is None or notice.type in route.types)
+        (usual if route.types is None else notice.type in route.types)
         and (notice.state is None or notice.state in route.states)
         and any(matches(route.match, labels) for labels in notice.labels or [{}])
     )
 
 
+def _grouped(route: Route, notice: Notice) -> bool:
+    """Only what a service acts on goes to a webhook singly."""
+    return bool(notice.state or route.apprise_env or notice.type == "correction.proposed")
+
+
 def _groups(route: Route, posted: Sequence[Posted]) -> Iterator[tuple[int, list[Notice]]]:
-    """What one check found of one type and state goes in one message. Corrections go singly."""
+    """What one check found of one type and state goes in one message."""
     groups = defaultdict(list)
     for one in posted:
         if _wants(route, notice := one.notice):
-            groups[one.at, notice.type, notice.state or one.id].append(notice)
+            shared = notice.state if _grouped(route, notice) else one.id
+            groups[one.at, notice.type, shared].append(notice)
     for (at, *_), notices in groups.items():
         for start in range(0, len(notices), LARGEST_GROUP):
             yield at, notices[start : start + LARGEST_GROUP]
@@ -108,7 +130,7 @@ def _message(position: int, route: Route, at: int, notices: Sequence[Notice]) ->
     lead, count = notices[0], len(notices)
     data = lead.data
     thing, _, happened = lead.type.partition(".")
-    if lead.state:
+    if _grouped(route, lead):
         data = data | {"count": count, f"{thing}s": [notice.data for notice in notices]}
     if thing == "state":
         thing, happened = "monitor", f"now {lead.state}"

@@ -25,6 +25,8 @@ from .units import Unit, monitored_groups
 
 # How many periods before the first firing a fault may have begun
 LOOK_BACK = 60
+# A slice fails mildly if its excess of misses is under this share of the worst slice's.
+_MILD = 0.25
 
 
 @dataclass(frozen=True)
@@ -98,14 +100,20 @@ def _from_rows(
     case: Case, rows: Columns, labels: Mapping[str, Sequence[str | None]], *, hourly: bool
 ) -> Diagnosis:
     alert, alpha = case.alert, 1 - case.unit.level
-    rows = rows.take(_failing(alert, rows, labels))
-    if not alert.whole:
-        lead_up = rows.take(rows["day"] <= alert.fired_on)
+    worst: tuple[str, ...] = ()
+    if alert.whole:
+        rows = rows.take(outcomes.is_active(rows["outcome"]))
+    else:
+        worst, members = _worst_slices(alert.slices, rows, labels, alpha)
+        rows = rows.take(members)
+        lead_up = rows.take(rows["day"] <= max(alert.fired_on, rows["day"][0]))
         days, day = np.unique(lead_up["day"], return_inverse=True)
         misses = np.bincount(day, outcomes.is_miss(lead_up["outcome"]))
         rows = rows.take(rows["day"] >= days[onset(np.bincount(day), misses, alpha)])
     missed = outcomes.is_miss(rows["outcome"])
-    found = Diagnosis(int(rows["day"][0]), alert.last_fired_on, rows.size, int(missed.sum()))
+    found = Diagnosis(
+        int(rows["day"][0]), alert.last_fired_on, rows.size, int(missed.sum()), slices=worst
+    )
     if alert.whole:
         codes = {key: diagnosis.gathered_group(rows[f"={key}"], missed) for key in labels}
         found = replace(
@@ -126,14 +134,21 @@ def _from_rows(
     )
 
 
-def _failing(alert: Alert, rows: Columns, labels: Mapping[str, Sequence[str | None]]) -> Bools:
-    """The rows that the alert is about."""
-    active = outcomes.is_active(rows["outcome"])
-    named = np.full(rows.size, alert.whole)
-    for name in () if alert.whole else alert.slices:
+def _worst_slices(
+    slices: Sequence[str], rows: Columns, labels: Mapping[str, Sequence[str | None]], alpha: float
+) -> tuple[tuple[str, ...], Bools]:
+    """The slices that fail badly, and their rows. A large one that fails mildly would hide them."""
+    active, missed = outcomes.is_active(rows["outcome"]), outcomes.is_miss(rows["outcome"])
+    members = {}
+    for name in slices:
         key, _, value = name.partition("=")
-        if name in HOURS:
-            named |= rows["hour"] == int(value)
-        elif name != ZERO_WIDTH:
-            named |= np.array([label == value for label in labels[key]])[rows[f"={key}"]]
-    return np.where(active, named, ZERO_WIDTH in alert.slices)
+        if name == ZERO_WIDTH:
+            members[name] = ~active
+        elif name in HOURS:
+            members[name] = active & (rows["hour"] == int(value))
+        elif value in labels.get(key, ()):
+            members[name] = active & (rows[f"={key}"] == labels[key].index(value))
+    excess = {name: missed[own].mean() - alpha for name, own in members.items() if own.any()}
+    largest = max(excess.values())
+    worst = tuple(name for name in excess if excess[name] >= min(largest, largest * _MILD))
+    return worst, np.any([members[name] for name in worst], axis=0)

@@ -54,7 +54,9 @@ def with_freshness(
         fresh = {
             "overdue": causes[code],
             "overdue_since": day if code else None,
-            "newest_actual": series.last_actual and text(series.last_actual, series.zone),
+            "newest_actual": None
+            if series.last_actual is None
+            else text(series.last_actual, series.zone),
             "newest_forecast": text(unit.tracks[0].last_target, series.zone),
         }
         same = all(getattr(state, name) == value for name, value in fresh.items())
@@ -86,7 +88,7 @@ def data_alerts(
         waiting = [state.key for state in members if state.overdue]
         claimed.update(waiting)
         if not waiting:
-            day = max([alert.fired_on, *(state.as_of or 0 for state in members)])
+            day = max([alert.fired_on, *(one.as_of for one in members if one.as_of is not None)])
             ending = RECOVERED if members else WITHDRAWN
             changed.append(replace(alert, waiting=[], ended_on=day, ending=ending))
         elif waiting != alert.waiting:

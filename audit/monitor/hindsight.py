@@ -17,7 +17,7 @@ from ..store.alerts import Alert, alerts
 from ..store.catalog import Catalog
 from ..store.monitors import State, states
 from ..store.selection import TRACK_KEYS, Where
-from ..store.spans import Spans
+from ..store.spans import FIRST_DAY, Spans
 from .assessment import assess
 from .counts import DAY, MISSES, ROWS, pool_counts, track_counts
 from .progress import Progress
@@ -98,7 +98,7 @@ def rehearse(connection: sa.Connection, policy: Policy, where: Where, now: int) 
 def _rehearsed(unit: Unit, progress: Progress) -> dict[str, Any]:
     days, rows, misses = progress.history[[DAY, ROWS, MISSES], None]
     found = unit_episodes(unit, progress.signals, ())
-    after = int(days.max(initial=0)) + unit.span
+    after = int(days.max(initial=FIRST_DAY)) + unit.span
     length = after - int(days.min()) if days.size else 0
     pages = [e.firings[2**k - 1] for e in found for k in range(len(e.firings).bit_length())]
     starts = window_starts(rows, np.array([unit.rules.window]))

@@ -38,7 +38,9 @@ class Desk:
     def resolve(self, number: int, note: str) -> Alert:
         """If the fault lasts, the monitor's next firing opens a new alert."""
         alert = self._open(number)
-        days = [state.as_of or 0 for state in states.get(self.connection, [alert.monitor])]
+        days = [
+            s.as_of for s in states.get(self.connection, [alert.monitor]) if s.as_of is not None
+        ]
         day = max([alert.last_fired_on, *days])
         return self._save(
             "alert.dismissed", replace(alert, dismissed_on=day, dismissed_by=self.actor.name), note
@@ -48,7 +50,7 @@ class Desk:
         if not matcher:
             raise InputError("Say what to silence: an alert's id, or --where series=north.")
         if not _checked(reason):
-            raise InputError("A silence needs a reason. Give it with --reason.")
+            raise InputError("A silence needs a reason, which the event log keeps. Give one.")
         if not self.now < ends_at <= self.now + LONGEST_SILENCE:
             raise InputError("A silence must end in the future, and within a year. Try --for 2d.")
         number = silences.next_id(self.connection)

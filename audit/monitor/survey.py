@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import sqlalchemy as sa
 
-from ..explain.states import HOURS, ZERO_WIDTH
+from ..explain.states import HOURS, ZERO_WIDTH, members_words
 from ..settings.policy import Policy
 from ..store import events, rollups
 from ..store.alerts import WITHDRAWN, Alert, alerts
 from ..store.catalog import Catalog
 from ..store.monitors import SavedMonitor, State, last_check, monitors, states
-from ..store.spans import LAST_DAY
+from ..store.spans import FIRST_DAY, LAST_DAY
 from . import assessment, freshness, reconciling
 from .counts import DAY, Counts, pool_counts, track_counts
 from .diagnosing import Case, diagnose
@@ -172,11 +172,19 @@ class _Survey:
             self.found.monitors.append(progress.saved(unit.key))
             self.found.states[unit.key] = replace(
                 state,
+                reason=self._reason(unit, state),
                 groups=groups_among(progress.slices),
                 members=unit.members,
                 rules=unit.rules.signature,
                 revisit_at=progress.closes_at,
             )
+
+    def _reason(self, unit: Unit, state: State) -> str:
+        if not unit.pool or state.state != "alert":
+            return state.reason
+        members = [self.found.states[track_key(track)] for track in unit.tracks]
+        failing = [one.labels["series"] for one in members if one.state == "alert"]
+        return f"{state.reason} {members_words(len(members), failing)}"
 
     def _update_alerts(self, batch: Sequence[tuple[Unit, Progress]]) -> None:
         recorded = {alert.id: alert for unit, _ in batch for alert in self.alerts[unit.key]}
@@ -187,7 +195,7 @@ class _Survey:
             if not own and not progress.signals:
                 continue
             found = reconciling.unit_episodes(unit, progress.signals, own)
-            today = int(progress.history[DAY].max(initial=0))
+            today = int(progress.history[DAY].max(initial=FIRST_DAY))
             own = reconciling.reconcile(unit, found, own, today=today, ids=self.ids, now=self.now)
             for alert in own:
                 latest[alert.id] = alert

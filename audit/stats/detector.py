@@ -37,9 +37,8 @@ def threshold(alpha: Array, *, periods_per_year: Array | float, budget: Array | 
     Both corrections are empirical: a low level and a small budget need more evidence than the
     plain ratio gives.
     """
-    return np.asarray(
-        MARGIN * (1 + 4 * alpha**2) * periods_per_year / np.minimum(budget, budget**1.2)
-    )
+    periods = np.maximum(periods_per_year, 52)  # or one miss in a quarterly log would fire
+    return np.asarray(MARGIN * (1 + 4 * alpha**2) * periods / np.minimum(budget, budget**1.2))
 
 
 def binomial_ratio(rows: Array, misses: Array, alpha: Array) -> Floats:

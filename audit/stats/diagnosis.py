@@ -29,6 +29,7 @@ class Diagnosis:
     above: int | None = None
     hours: tuple[int, int] | None = None  # first, and last + 1
     groups: tuple[str, ...] = ()
+    slices: tuple[str, ...] = ()  # if given, every figure is of these slices alone
     typical_distance: float | None = None
     largest_distance: float | None = None
     cause: Cause | None = None

@@ -62,3 +62,11 @@ def post(connection: sa.Connection, news: Sequence[Notice], *, now: int) -> None
 
 def undelivered(connection: sa.Connection) -> list[Message]:
     return messages.read(connection, messages.c.delivered_at.is_(None), order=messages.c.position)
+
+
+def used_routes(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(messages.c.route).distinct()))
+
+
+def forget_delivered(connection: sa.Connection, *, before: int) -> None:
+    connection.execute(messages.table.delete().where(messages.c.delivered_at < before))

@@ -1,7 +1,127 @@
-"""The Alerts page."""
+"""The Alerts page: what is open, what came before, what is muted and what was delivered."""
 
-from .. import words
+import pandas as pd
+import streamlit as st
+
+from covaudit.actions.audit import Audit
+from covaudit.actors import Role
+from covaudit.explain.alert_charts import alert_timeline
+
+from .. import links, session, widgets, words
+from . import alert_cards
+
+_MESSAGES_SHOWN = 500
+_HISTORY = {
+    "id": "Alert",
+    "name": "Monitor",
+    "kind": "Kind",
+    "slice": "Slices",
+    "fired_on": "Fired",
+    "resolved_on": "Resolved",
+    "status": "Status",
+    "resolution": "How it ended",
+    "acknowledged_by": "Acknowledged by",
+    "note": "Note",
+    "summary": "Diagnosis",
+}
+_DELIVERIES = {
+    "at": "Written",
+    "route": "Route",
+    "title": "Message",
+    "status": "Status",
+    "attempts": "Attempts",
+    "id": "Id",
+}
 
 
 def render() -> None:
-    words.headline("Alerts")
+    audit = session.audit()
+    alerts, runs = audit.alerts(all=True), audit.checks(limit=1)
+    if runs.empty:
+        words.headline("No check has run yet")
+        words.say("Alerts come from the command covaudit check. Run it now, then on a schedule.")
+        return
+    detail = f"Last checked {_minute(runs['started_at'])[0]}."
+    words.headline(_answer(alerts["status"]), detail=detail)
+    if problems := runs["problems"].dropna().tolist():
+        words.notice("The last check had problems.", *problems, tone="bad")
+
+    if not alerts.empty:
+        search = links.typed(
+            "Search",
+            "q",
+            placeholder="Search by series, model, hour or group",
+            label_visibility="collapsed",
+        )
+        text = alerts["name"] + " " + alerts["summary"] + " " + alerts["slice"].fillna("")
+        alerts = alerts[text.str.contains(search, case=False, regex=False)]
+    is_open = alerts["status"] != "resolved"
+    opened, history, silences, delivery = st.tabs(["Open", "History", "Silences", "Delivery"])
+    with opened:
+        alert_cards.render(alerts[is_open])
+    with history:
+        _history(alerts)
+    with silences:
+        _silences(audit)
+    with delivery:
+        _delivery(audit)
+
+
+def _answer(statuses: "pd.Series[str]") -> str:
+    counts = statuses.value_counts()
+    firing = counts.get("firing", 0)
+    others = [f"{counts[s]:,} {s}" for s in ("acknowledged", "silenced") if s in counts]
+    if not firing and not others:
+        return "No alert is open"
+    lead = {0: "No alert needs", 1: "1 alert needs"}.get(firing, f"{firing:,} alerts need")
+    return "; ".join([f"{lead} attention", *others])
+
+
+def _history(alerts: pd.DataFrame) -> None:
+    if alerts.empty:
+        words.say("No alert has been recorded.")
+        return
+    today = max(session.ask(Audit.status)["as_of"].dropna(), default="")
+    widgets.chart(alert_timeline(alerts, today=today), alt="When the latest monitors were in alert")
+    widgets.table(alerts, labels=_HISTORY)
+    widgets.download(alerts, "alerts")
+
+
+def _silences(audit: Audit) -> None:
+    silences = audit.silences()
+    if silences.empty:
+        words.say("No silence is in force. Each open alert has a button to add one.")
+    for one in silences.assign(ends_at=_minute(silences["ends_at"])).to_dict("records"):
+        with st.container(border=True), words.calmly():
+            words.say(f"{one['matcher']}, until {one['ends_at']}")
+            words.say(f"{one['author']}: {one['reason']}", quiet=True)
+            if st.button("End it", key=f"end.{one['id']}", disabled=not session.may(Role.OPERATOR)):
+                audit.unsilence(one["id"])
+                words.done("The silence has ended.")
+
+
+def _delivery(audit: Audit) -> None:
+    routes = [route.key for route in audit.settings.routes]
+    if not routes:
+        words.notice("Nobody is notified: the settings have no [[routes]].", tone="warning")
+    elif st.button("Send a test to each route", disabled=not session.may(Role.OPERATOR)):
+        with words.calmly():
+            for sent in audit.send_test().to_dict("records"):
+                outcome = "It took the test." if sent["delivered"] else sent["error"]
+                words.notice(
+                    f"{sent['route']}: {outcome}", tone="good" if sent["delivered"] else "bad"
+                )
+    latest = audit.deliveries(limit=_MESSAGES_SHOWN)
+    failed = audit.deliveries(failed=True, limit=_MESSAGES_SHOWN)
+    errors = failed.assign(retry_at=_minute(failed["retry_at"])).dropna(subset="error")
+    for one in errors.drop_duplicates("route").to_dict("records"):
+        retry = f"The first check after {one['retry_at']} tries again."
+        words.notice(f"{one['route']}: {one['error']} {retry}", tone="bad")
+    messages = pd.concat([failed, latest], ignore_index=True)
+    if not messages.empty:
+        messages = messages.assign(at=_minute(messages["at"])).drop_duplicates("id")
+        widgets.table(messages, labels=_DELIVERIES)
+
+
+def _minute(stamps: "pd.Series[str]") -> "pd.Series[str]":
+    return pd.to_datetime(stamps, utc=True).dt.strftime("%Y-%m-%d %H:%M UTC")

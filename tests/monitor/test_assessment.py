@@ -92,6 +92,7 @@ def test_pools_carry_the_state_of_thin_weekly_tracks(sqlite_audit):
     pool = only(sqlite_audit.status(pooled=True))
     assert set(tracks["state"]) == {"thin"}
     assert (pool["name"], pool.state, pool.tracks) == ("All series, hub, 90%", "alert", 12)
+    assert "None of its 12 tracks is in alert by itself" in pool.reason
     assert "the model's state is alert" in tracks["reason"][0]
     assert pd.isna(only(sqlite_audit.alerts())["series"])
 
@@ -121,3 +122,13 @@ def test_every_track_of_the_flu_hub_is_thin_and_its_models_are_pooled(sqlite_aud
     pools = sqlite_audit.status(pooled=True)
     assert "alert" in set(pools["state"])
     assert not pools["name"].str.contains("reference_date").any()
+
+
+def test_a_quarterly_log_from_before_1970_does_not_alert_on_one_miss(sqlite_audit):
+    log = hourly_log(2, misses=[20, 40]).assign(
+        target_time=pd.date_range("1950", periods=48, freq="QS")
+    )
+    sqlite_audit.ingest(log)
+    assert only(sqlite_audit.check()).as_of == "1961-10-01"
+    assert only(sqlite_audit.alerts(all=True)).kind == "data"
+    assert only(sqlite_audit.rehearse()).days == pytest.approx(12 * 365, abs=10)

@@ -14,7 +14,7 @@ from timelines import BROKEN, HEALTHY, configure, fleet_of, live, log_of
 
 from covaudit.actions.audit import Audit
 from covaudit.errors import UnreachableError
-from covaudit.store import events
+from covaudit.store import events, outbox
 
 FAULT = log_of((30, HEALTHY), (5, BROKEN), (20, 1))
 QUIET = "[corrections]\npropose_on = []\n"
@@ -34,6 +34,31 @@ def test_messages_wait_in_order_for_a_receiver_that_is_down(audit, receiver):
         assert [request.id for request in back.requests] == list(waiting["id"])[::-1]
         assert back.types() == ["alert.fired", "alert.resolved"]
     assert audit.deliveries(failed=True).empty
+
+
+def test_mending_a_wrong_address_loses_no_message(sqlite_audit, receiver):
+    receiver.status = 404
+    configure(sqlite_audit, receiver.route("/typo") + QUIET)
+    live(sqlite_audit, FAULT, 0, 35)
+    receiver.status = 200
+    configure(sqlite_audit, receiver.route() + QUIET)
+    sqlite_audit.check()
+    assert len({request.id for request in receiver.requests}) == 1
+    assert receiver.types() == ["alert.fired"]
+
+
+def test_proposals_are_grouped_and_approvals_go_singly(sqlite_audit, receiver):
+    configure(sqlite_audit, receiver.route())
+    kinds = ["correction.proposed", "correction.approved"] * 2
+    with sqlite_audit.store.write() as connection:
+        news = [outbox.Notice(kind, "", {"id": n}, []) for n, kind in enumerate(kinds)]
+        outbox.post(connection, news, now=sqlite_audit.now())
+    sqlite_audit.deliver()
+    assert [request.json["data"] for request in receiver.requests] == [
+        {"id": 0, "count": 2, "corrections": [{"id": 0}, {"id": 2}]},
+        {"id": 1},
+        {"id": 3},
+    ]
 
 
 def test_retries_back_off_and_repeat_the_same_id_and_body(sqlite_audit, receiver, clock):

@@ -72,3 +72,19 @@ def test_a_one_sided_bound_is_diagnosed(sqlite_audit):
     live(sqlite_audit, log.assign(lower=-np.inf, lower_quantile=0, upper_quantile=0.9), 0, 35)
     alert = only(sqlite_audit.alerts())
     assert (alert.cause, alert.typical_distance) == ("width", 10)
+
+
+def test_a_slice_that_fails_mildly_does_not_hide_the_worst(sqlite_audit):
+    log = hourly_log(150)
+    hour = log["target_time"].dt.hour
+    log["group"] = np.where(hour < 8, "night", "day")
+    log.loc[
+        (hour == 18)
+        | (hour == day_of(log) % 8)
+        | ((hour + 4) % 8 == day_of(log) % 12) & (hour < 8),
+        "actual",
+    ] = 120
+    reason = only(live(sqlite_audit, log, 0, 150)).reason
+    assert "Coverage at 18:00-19:00 has been low since about 1 January 2024: 0.0% of" in reason
+    assert "also been low, by less," in reason
+    assert "group=night" in reason

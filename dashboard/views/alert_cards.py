@@ -1,0 +1,99 @@
+"""The open alerts, each with its diagnosis and what a person can do about it."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from covaudit.actions.audit import Audit
+from covaudit.actors import Role
+
+from .. import links, session, words
+from ..markup import badge, tag
+
+_CARDS = 15
+_LENGTHS = {"4 hours": "4h", "1 day": "1d", "1 week": "7d", "30 days": "30d"}
+_MENDABLE = ("bias", "width")
+
+
+def render(alerts: pd.DataFrame) -> None:
+    firing = alerts["status"] == "firing"
+    if alerts.empty:
+        words.say("Nothing is open.")
+        return
+    if firing.sum() > 1:
+        _acknowledge(f"Acknowledge all {firing.sum():,}", alerts["id"][firing].tolist(), "all")
+    for alert in _worst_first(alerts)[:_CARDS].to_dict("records"):
+        with st.container(border=True):
+            _card(alert)
+    if len(alerts) > _CARDS:
+        words.say(f"{len(alerts) - _CARDS:,} more are open. Search for one, or see History.")
+
+
+def _worst_first(alerts: pd.DataFrame) -> pd.DataFrame:
+    """Firing ones lead: data, then tracks, then pools. A pool's reason names its failing series."""
+    states = pd.concat([session.ask(Audit.status, pooled=pooled) for pooled in (False, True)])
+    states = states.dropna(subset="alert_id").astype({"alert_id": int}).set_index("alert_id")
+    pooled = alerts["pool"].notna()
+    return alerts.assign(
+        handled=alerts["status"] != "firing",
+        pooled=pooled,
+        rank=alerts["id"].map(states["rank"]).fillna(0),
+        summary=alerts["id"].map(states["reason"]).where(pooled).fillna(alerts["summary"]),
+    ).sort_values(["handled", "pooled", "rank"])
+
+
+def _card(alert: dict[Any, Any]) -> None:
+    number = alert["id"]
+    track = None if pd.isna(alert["track_id"]) else links.track_query(alert)
+    name = links.link(alert["name"], "track", track) if track else tag("b", alert["name"])
+    facts = [f"alert {number}", alert["status"], f"since {alert['fired_on']}"]
+    if alert["firings"] > 1:
+        facts.append(f"fired {alert['firings']} times, last on {alert['last_fired_on']}")
+    shape = badge("stale" if alert["kind"] == "data" else "alert")
+    words.say(shape, " ", name, tag("span", " · ".join(["", *facts]), kind="quiet"))
+    words.say(alert["summary"])
+    if pd.notna(alert["acknowledged_by"]):
+        note = f": {alert['note']}" if pd.notna(alert["note"]) else "."
+        words.say(f"Acknowledged by {alert['acknowledged_by']}{note}", quiet=True)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if pd.isna(alert["acknowledged_by"]):
+            _acknowledge("Acknowledge", [number], number)
+        if alert["status"] != "silenced":
+            _silence(number)
+        _resolve(number)
+        mendable = pd.isna(alert["cause"]) or alert["cause"] in _MENDABLE
+        if track and alert["kind"] == "coverage" and mendable:
+            links.page_link("Recalibrate", "recalibrate", track)
+
+
+def _acknowledge(label: str, numbers: list[int], key: object) -> None:
+    with _menu(label, f"ack.{key}"), st.form(f"ack.{key}", border=False), words.calmly():
+        note = st.text_input("Note", key=f"ack.note.{key}")
+        if st.form_submit_button("Stop the reminders", key=f"ack.submit.{key}"):
+            session.audit().acknowledge(*numbers, note=note)
+            words.done("Acknowledged.")
+
+
+def _silence(number: int) -> None:
+    key = f"silence.{number}"
+    with _menu("Silence", key), st.form(key, border=False), words.calmly():
+        length = st.selectbox("For", _LENGTHS, index=1, key=f"{key}.length")
+        reason = st.text_input("Reason", key=f"{key}.reason")
+        if st.form_submit_button("Mute this alert", key=f"{key}.submit"):
+            session.audit().silence(number, reason=reason, lasts=_LENGTHS[length])
+            words.done(f"Alert {number} is silenced for {length}.")
+
+
+def _resolve(number: int) -> None:
+    key = f"resolve.{number}"
+    with _menu("Resolve", key), st.form(key, border=False), words.calmly():
+        words.say("An alert resolves by itself once the data is sound again.", quiet=True)
+        note = st.text_input("Note", key=f"{key}.note")
+        if st.form_submit_button("Close it now", key=f"{key}.submit"):
+            session.audit().resolve(number, note=note)
+            words.done(f"Alert {number} is resolved. The track's state follows at the next check.")
+
+
+def _menu(label: str, key: str) -> Any:
+    return st.popover(label, key=f"{key}.menu", disabled=not session.may(Role.OPERATOR))
