@@ -10,7 +10,7 @@ from ..stats.dependence import HISTORY_PERIODS, dependence
 from .timeline import Labels
 
 FEWEST_ROWS, FEWEST_PERIODS = 30, 7
-SPANS = (7, 14, 28, 90)  # the newest periods in which a loss is looked for
+SPANS = (7, 14, 28, 56, 90)  # the newest periods in which a loss is looked for
 # A loss must pass a one-sided test at about 0.5% in one span; a gain, at 2.5% in one of two.
 LOSS_DEVIANCE, GAIN_CONFIDENCE = 6.6, 0.975
 SMALLEST_GAIN = 0.02
@@ -136,7 +136,7 @@ def _loss_evidence(rows: Floats, misses: Array, periods: int, alpha: float) -> f
     span may also use its own, for a band that fell before it began.
     """
     n, m = rows[-periods:].sum(), misses[-periods:].sum()
-    if m <= alpha * n or n < FEWEST_ROWS:
+    if m <= alpha * n or n < FEWEST_ROWS // 2:
         return 0.0
     deviance = 2 * m * np.log(m / n / alpha)
     if m < n:
