@@ -1,6 +1,6 @@
 """False alerts and days to detection, for covaudit's monitors and three common rules.
 
-    python benchmarks/alerts.py [--tracks 500] [--seed 2026]
+    python benchmarks/alerts.py [--tracks 500] [--seed 2027]
 
 Install crepes beside covaudit for the martingale's rows. The detector's constants were chosen on
 seeds 1 to 9, so any other seed is a fair test.
@@ -43,20 +43,18 @@ def weekly_rule(most_misses):
 
 
 def martingale(size, band):
-    """crepes' simple jumper on hourly conformal p-values, restarted at the end of a day on which
-    it passed 100. An alert less than a week after the last is counted as the same one.
-    """
+    """crepes' simple jumper on hourly conformal p-values, restarted the day after it passes 100."""
     from crepes.martingales import SimpleJumper, semi_online_p_values
 
     opens = np.zeros((len(size), min(PEER_TRACKS, size.shape[2])), bool)
     for track in range(opens.shape[1]):
         p_values = semi_online_p_values(size[:, :, track].ravel(), seed=track)
-        day, last = 0, -8
+        day = 0
         while day < len(size):
             day += SimpleJumper().apply(p_values[day * 24 :], c=100) // 24
             if day == len(size):
                 break
-            opens[day, track], last, day = day - last > 7, day, day + 1
+            opens[day, track], day = True, day + 1
     return opens
 
 
@@ -161,7 +159,7 @@ def main():
     parts = {part.__name__: part for part in (compare, faults, policies)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tracks", type=int, default=500)
-    parser.add_argument("--seed", type=int, default=2026)
+    parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
 

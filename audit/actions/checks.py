@@ -74,7 +74,7 @@ class CheckActions(SourceActions):
         with self.store.read() as connection:
             chosen = self._labels(connection, where, also=["pool"])
             if day is None:
-                states = monitors.states.read(connection)
+                states = monitors.states.read(connection, *[monitors.IS_POOL] * pooled)
             else:
                 from ..monitor.hindsight import states_on
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 import sqlalchemy as sa
 
 from ..arrays import Array, Ints, combine, number, ranges
@@ -31,6 +32,7 @@ _WEIGHTS = np.array(list(_COUNTS.values()))
 # A unit's history is these, one period per column.
 DAY, ROWS, MISSES, ABOVE, SCORED, DUE = range(6)
 FIELDS = 6
+_CELLS_PER_PASS = 250_000
 
 
 @dataclass(frozen=True)
@@ -90,26 +92,37 @@ def pool_counts(
             members[key or None].append((track.id, value, place))
 
     pool, day, sums = np.zeros(0, np.int64), np.zeros(0, np.int64), NOTHING.periods[ROWS:]
-    for cells in rollups.scan_cells(connection, catalog, _spans(catalog, starts, last)):
-        figures = _figures(cells)
-        for group_key, links in members.items() if cells.size else ():
-            codes, values = group_codes(catalog, cells, group_key) if group_key else (0, [""])
-            code = {value: place for place, value in enumerate(values)}
-            source, days, part = _add_up(
-                cells["track"] * len(values) + codes, cells["day"], figures
-            )
-            wanted = [(t * len(values) + code[v], place) for t, v, place in links if v in code]
-            sources, places = np.array(wanted, np.int64).reshape(-1, 2).T
-            start, stop = (np.searchsorted(source, sources, side) for side in ("left", "right"))
-            link, row = ranges(start, stop - start)
-            pool, day, sums = _add_up(
-                np.append(pool, places[link]),
-                np.append(day, days[row]),
-                np.hstack([sums, part[:, row]]),
-            )
+    links = {key: _Links(own) for key, own in members.items()}
+    for batch in rollups.scan_cells(connection, catalog, _spans(catalog, starts, last)):
+        for start in range(0, batch.size, _CELLS_PER_PASS):
+            cells = batch.take(slice(start, start + _CELLS_PER_PASS))
+            parts = [own.share_out(catalog, cells, key) for key, own in links.items()]
+            pool, day, sums = _add_up(*map(np.hstack, zip((pool, day, sums), *parts, strict=True)))
     kept = day >= np.array(firsts, np.int64)[pool]
     found = dict(zip(*_per_owner(pool[kept], day[kept], sums[:, kept]), strict=True))
     return [(unit, Counts(found.get(place, NOTHING.periods))) for place, unit in enumerate(units)]
+
+
+class _Links:
+    """Which pool takes each track's cells, or those with one value of a group."""
+
+    def __init__(self, links: Sequence[tuple[int, str, int]]) -> None:
+        tracks, values, pools = zip(*links, strict=True)
+        self.track, self.pool = np.array(tracks), np.array(pools)
+        self.value, self.values = pd.factorize(np.array(values, object))
+
+    def share_out(
+        self, catalog: Catalog, cells: Columns, key: str | None
+    ) -> tuple[Ints, Ints, Ints]:
+        codes, labels = group_codes(catalog, cells, key) if key else (0, [""])
+        source, day, sums = _add_up(
+            cells["track"] * len(labels) + codes, cells["day"], _figures(cells)
+        )
+        code = pd.Index(labels, dtype=object).get_indexer(pd.Index(self.values))[self.value]
+        wanted = np.where(code >= 0, self.track * len(labels) + code, -1)
+        start, stop = (np.searchsorted(source, wanted, side) for side in ("left", "right"))
+        link, row = ranges(start, stop - start)
+        return self.pool[link], day[row], sums[:, row]
 
 
 def _spans(catalog: Catalog, firsts: dict[int, int], last: int | None) -> Spans:

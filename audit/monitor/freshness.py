@@ -10,10 +10,11 @@ import numpy as np
 from .. import times
 from ..arrays import Array, Ints
 from ..explain.states import overdue_words, some_of, subject_name
+from ..periods import Calendar
 from ..store.alerts import DATA, RECOVERED, WITHDRAWN, Alert
 from ..store.catalog import Catalog, Spread, Track
 from ..store.monitors import State
-from ..store.schedule import schedule_of
+from ..store.schedule import Schedule, schedule_of
 from .progress import FULL_SHARE
 from .units import Unit, subject_of, track_key
 
@@ -31,9 +32,10 @@ def with_freshness(
     first, last = tracks(lambda track: track.first_target), tracks(lambda track: track.last_target)
     actual = tracks(lambda track: _or(catalog.owner(track).last_actual, -_NEVER))
     grace = np.array([unit.overdue for unit in units], np.int64)
-    next_forecast = _next_due(catalog, tracks, last)
+    schedules = {track.id: schedule_of(catalog, track) for track in tracks.items}
+    next_forecast = _next_due(schedules, tracks, last)
     next_actual = np.where(
-        actual < first, first, _next_due(catalog, tracks, actual.clip(first, last))
+        actual < first, first, _next_due(schedules, tracks, actual.clip(first, last))
     )
     no_forecasts = tracks.period_end(next_forecast) + grace < now
     no_actuals = (actual <= last) & (tracks.period_end(next_actual) + grace < now)
@@ -123,13 +125,12 @@ def _outage(number: int, what: str, since: int, states: Sequence[State], now: in
     )
 
 
-def _next_due(catalog: Catalog, tracks: Spread[Track], after: Array) -> Ints:
+def _next_due(schedules: Mapping[int, Schedule], tracks: Spread[Track], after: Array) -> Ints:
     """The target after each, passing over the hours and weekends that a track never forecasts."""
-    schedules = {track.id: schedule_of(catalog, track) for track in tracks.items}
     step = tracks(lambda track: schedules[track.id].step)
     hours = tracks(lambda track: schedules[track.id].hours)
     weekends = tracks(lambda track: schedules[track.id].weekends, bool)
-    due = tracks.in_calendar(lambda calendar, at, n: calendar.shift(at, n), after, step.clip(min=1))
+    due = tracks.in_calendar(Calendar.shift, after, step.clip(min=1))
     for _ in range(_LONGEST_BREAK_HOURS):
         day, clock = np.divmod(tracks.wall(due), times.DAY)
         works = ((hours >> (clock // times.HOUR)) & 1 > 0) & (weekends | (times.weekday(day) < 5))

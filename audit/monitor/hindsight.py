@@ -22,7 +22,7 @@ from .assessment import assess
 from .counts import DAY, MISSES, ROWS, pool_counts, track_counts
 from .progress import Progress
 from .reconciling import unit_episodes
-from .survey import groups_among, replay
+from .survey import Findings, groups_among, replay
 from .tables import frame, selects
 from .units import Unit, pool_units, track_key, track_unit
 
@@ -36,13 +36,23 @@ _REHEARSAL_TYPES = {
 
 
 def states_on(
-    connection: sa.Connection, day: int, policy: Policy, where: Where, *, pooled: bool
+    connection: sa.Connection,
+    day: int,
+    policy: Policy,
+    where: Where,
+    *,
+    pooled: bool,
+    found: Findings | None = None,
 ) -> list[State]:
-    """As today's log shows that day: actuals that came later count, alerts are as recorded."""
+    """As today's log shows that day: actuals that came later count, alerts are as recorded.
+
+    `found` is a survey that no check has recorded yet.
+    """
     catalog = Catalog.read(connection)
     spans = Spans.of(catalog, catalog.audited_tracks(), last=day)
     ends = dict(zip(spans.owner.tolist(), spans.last.tolist(), strict=True))
-    groups = defaultdict(list, {state.key: state.groups for state in states.read(connection)})
+    latest = found.states.values() if found else states.read(connection)
+    groups = defaultdict(list, {state.key: state.groups for state in latest})
     units = [
         track_unit(catalog, track, groups[track_key(track)], policy)
         for track in map(catalog.tracks.__getitem__, ends)
@@ -58,9 +68,10 @@ def states_on(
     else:
         batches = track_counts(connection, catalog, units, firsts, last=day, slices=False)
     recorded: dict[str, list[Alert]] = defaultdict(list)
-    for alert in alerts.read(connection, alerts.c.fired_on <= day):
+    known = [*alerts.read(connection), *(found.alerts if found else ())]
+    for alert in {alert.id: alert for alert in known}.values():
         recorded[alert.monitor].append(alert)
-    found = []
+    then = []
     for batch in batches:
         some = [unit for unit, _ in batch]
         assessed = assess(some, [counts.periods for _, counts in batch], recorded)
@@ -68,8 +79,8 @@ def states_on(
             due = day if state.as_of is None else state.as_of + unit.span
             if (day + 1 - due - unit.span) * times.DAY >= unit.overdue:
                 state = replace(state, overdue="forecasts or actuals", overdue_since=due)
-            found.append(replace(state, groups=groups[unit.key]))
-    return found
+            then.append(replace(state, groups=groups[unit.key]))
+    return then
 
 
 def rehearse(connection: sa.Connection, policy: Policy, where: Where, now: int) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,11 @@ from ..store.alerts import OVERTAKEN, RECOVERED, WITHDRAWN, Alert, Silence
 from ..store.monitors import State
 from ..store.selection import TRACK_KEYS, Where
 
-_CHECK_COLUMNS = [*TRACK_KEYS, "state", "stale", "picp_recent", "reason"]
+_STATE_COLUMNS = [
+    *(*TRACK_KEYS, "state", "stale", "picp_recent", "reason", "rank", "as_of", "n_recent"),
+    *("previous_state", "change", "floor", "slice", "alert_id", "overdue", "newest_actual"),
+    *("newest_forecast", "name", "pool", "tracks", "track_id", "checked_at"),
+]
 ALERT_COLUMNS = ["id", "kind", *TRACK_KEYS, "slice", "fired_on", "resolved_on", "status"]
 
 # Worst first. A stale track comes right after the alerts, whatever its state.
@@ -47,10 +52,12 @@ def time_text(instant: int | None) -> str | None:
 def frame(
     rows: Sequence[Mapping[str, Any]], names: Iterable[str], types: Mapping[str, Any]
 ) -> pd.DataFrame:
-    """The same columns and types whether or not there are rows. Untyped columns are text."""
-    return pd.DataFrame(
-        {name: pd.array([row[name] for row in rows], types.get(name, "str")) for name in names}
-    )
+    return _typed({name: [row[name] for row in rows] for name in names}, types)
+
+
+def _typed(columns: Mapping[str, Sequence[Any]], types: Mapping[str, Any]) -> pd.DataFrame:
+    """The same types whether or not there are rows. Untyped columns are text."""
+    return pd.DataFrame({name: pd.array(columns[name], types.get(name, "str")) for name in columns})
 
 
 def selects(where: Where, labels: Labels, groups: Sequence[str] = ()) -> bool:
@@ -73,25 +80,20 @@ def status_table(
         s for s in states if (s.pool is not None) == pooled and selects(where, s.labels, s.groups)
     ]
     pools = {(s.model, s.horizon, s.level): s for s in states if s.pool == "model"}
-    checked = time_text(checked_at)
-    copied = [*TRACK_KEYS, "state", "picp_recent", "n_recent", "previous_state", "change", "floor"]
-    copied += ("slice", "alert_id", "overdue", "newest_actual", "newest_forecast")
-    copied += ("name", "pool", "tracks", "track_id")
-    rows = [
-        {name: getattr(state, name) for name in copied}
-        | {
-            "stale": state.overdue is not None,
-            "reason": _reason(
-                state, None if pooled else pools.get((state.model, state.horizon, state.level))
-            ),
-            "rank": rank,
-            "as_of": day_text(state.as_of),
-            "checked_at": checked,
-        }
-        for rank, state in enumerate(sorted(chosen, key=worst_first), start=1)
-    ]
-    names = dict.fromkeys([*_CHECK_COLUMNS, "rank", "as_of", *copied, "checked_at"])
-    return frame(rows, names, _STATE_TYPES)
+    chosen.sort(key=worst_first)
+    derived: dict[str, Sequence[Any]] = {
+        "stale": [state.overdue is not None for state in chosen],
+        "reason": [
+            _reason(s, None if pooled else pools.get((s.model, s.horizon, s.level))) for s in chosen
+        ],
+        "rank": range(1, len(chosen) + 1),
+        "as_of": [day_text(state.as_of) for state in chosen],
+        "checked_at": [time_text(checked_at)] * len(chosen),
+    }
+    return _typed(
+        {name: derived.get(name) or [*map(attrgetter(name), chosen)] for name in _STATE_COLUMNS},
+        _STATE_TYPES,
+    )
 
 
 def _reason(state: State, pool: State | None) -> str:

@@ -16,6 +16,8 @@ from ..store.catalog import SET, Catalog, Track
 
 # With fewer, a pool's alert would only repeat that of one of its series.
 FEWEST_POOLED_SERIES = 3
+# Each pool has a false-alert budget of its own, so a group of countless values gets none.
+MOST_POOLED_VALUES = 200
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -101,7 +103,7 @@ def pool_units(
     catalog: Catalog, tracks: Sequence[Unit], groups: Mapping[str, Sequence[str]], policy: Policy
 ) -> list[Unit]:
     """Levels are never pooled, nor are periods of different lengths."""
-    pools: list[dict[tuple[object, ...], list[Unit]]] = [defaultdict(list) for _ in range(3)]
+    pools: list[dict[tuple[Any, ...], list[Unit]]] = [defaultdict(list) for _ in range(3)]
     by_model, fleet, by_group = pools
     for unit in tracks:
         track, kind = unit.tracks[0], (unit.labels["level"], unit.span)
@@ -110,6 +112,10 @@ def pool_units(
         own = {group.partition("=")[::2] for group in groups[unit.key]}
         for pair in own | catalog.owner(track).labels.items():
             by_group[*kind, pair].append(unit)
+
+    values = Counter(key for key, _ in {identity[-1] for identity in by_group})
+    for identity in [one for one in by_group if values[one[-1][0]] > MOST_POOLED_VALUES]:
+        del by_group[identity]
 
     found, taken = [], set()
     for name, candidates in zip(("model", "fleet", "group"), pools, strict=True):
@@ -124,8 +130,8 @@ def pool_units(
     return found
 
 
-def _pool(kind: str, identity: tuple[object, ...], members: Sequence[Unit], policy: Policy) -> Unit:
-    own: dict[str, str] = dict(identity[2:])  # type: ignore[arg-type]
+def _pool(kind: str, identity: tuple[Any, ...], members: Sequence[Unit], policy: Policy) -> Unit:
+    own: dict[str, str] = dict(identity[2:])
     labels = own | {"level": members[0].labels["level"], "pool": kind}
     varies = any(unit.labels.get(key) != value for unit in members for key, value in own.items())
     return Unit(

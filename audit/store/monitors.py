@@ -72,6 +72,8 @@ monitors = Records("monitors", SavedMonitor)
 states = Records("states", State)
 checks = Records("checks", Check)
 
+IS_POOL = states.c.pool.is_not(None)
+
 
 def last_check(connection: sa.Connection) -> Check | None:
     return next(iter(checks.read(connection, order=checks.c.id.desc(), limit=1)), None)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin
 
 import sqlalchemy as sa
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 Record = TypeVar("Record", bound="DataclassInstance")
 
 _KEYS_PER_QUERY = 5000
+_encode = json.JSONEncoder(allow_nan=False).encode
 
 
 class Records(Generic[Record]):
@@ -37,17 +39,24 @@ class Records(Generic[Record]):
         limit: int | None = None,
     ) -> list[Record]:
         query = sa.select(self.table).where(*conditions).limit(limit)
-        rows = connection.execute(query.order_by(self.c[0] if order is None else order))
-        return [self._record(list(row)) for row in rows]
+        rows = connection.execute(query.order_by(self.c[0] if order is None else order)).all()
+        if not rows:
+            return []
+        columns: list[Iterable[Any]] = list(zip(*rows, strict=True))
+        for place in self._json:
+            columns[place] = json.loads(f"[{','.join(columns[place])}]")  # one call is much quicker
+        for place in self._flags:
+            columns[place] = map(bool, columns[place])
+        return list(map(self._kind, *columns))
 
     def get(self, connection: sa.Connection, keys: Sequence[Any]) -> list[Record]:
         return [record for part in self._parts(keys) for record in self.read(connection, part)]
 
     def save(self, connection: sa.Connection, records: Iterable[Record]) -> None:
-        rows = [[getattr(record, name) for name in self._names] for record in records]
+        rows = [list(values) for values in map(attrgetter(*self._names), records)]
         for row in rows:
             for place in self._json:
-                row[place] = json.dumps(row[place], allow_nan=False)
+                row[place] = _encode(row[place])
         bulk.upsert(connection, self.table, self._names[:1], rows, self._names)
 
     def delete(self, connection: sa.Connection, keys: Sequence[Any]) -> None:
@@ -60,10 +69,3 @@ class Records(Generic[Record]):
     def _parts(self, keys: Sequence[Any]) -> list[sa.ColumnElement[bool]]:
         starts = range(0, len(keys), _KEYS_PER_QUERY)
         return [self.c[0].in_(keys[start : start + _KEYS_PER_QUERY]) for start in starts]
-
-    def _record(self, row: list[Any]) -> Record:
-        for place in self._json:
-            row[place] = json.loads(row[place])
-        for place in self._flags:
-            row[place] = bool(row[place])
-        return self._kind(*row)

@@ -6,7 +6,7 @@ from scipy.stats import betabinom, binom
 
 from covaudit.stats import detector
 
-SEED = 77  # not one that the constants were chosen on
+SEED = 77
 
 
 def test_the_likelihood_ratio_is_that_of_two_beta_binomials():
