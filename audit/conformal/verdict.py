@@ -75,7 +75,11 @@ def judge(
         sets,
         LOSS_DEVIANCE + 2 * np.log(len(members)),  # it was picked from that many
     )
-    return replace(worst, gained=whole.gained, slice=name) if worst.outcome == "restores" else whole
+    if worst.outcome == "restores":
+        return replace(worst, gained=whole.gained, slice=name)
+    # Smaller sets are no gain while a class goes uncovered.
+    unmended = worst.lost and (sets or not whole.recommended)
+    return Verdict("needs fixing", worst.lost, slice=name) if unmended else whole
 
 
 def _judge(
@@ -118,9 +122,7 @@ def _judge(
         won_back = (lost.covered_after - lost.covered_before) / (1 - alpha - lost.covered_before)
         restored = won_back >= RESTORED_SHARE and (sets or lost.cost_ratio <= TOLERATED_COST)
         # Feedback lags, so of a fresh loss it is enough that the correction has begun to help.
-        helping = won_back > (RESTORED_SHARE / 4 if sets else 0) and (
-            sets or lost.cost_ratio < 1 - SMALLEST_GAIN / 2
-        )
+        helping = won_back >= RESTORED_SHARE / 4 and (sets or lost.cost_ratio < 1)
         if restored or (lost is losses[0] and lost.periods <= FRESH_PERIODS and helping):
             return Verdict("restores", lost, gained)
     worst = losses[0] if losses else None

@@ -44,7 +44,7 @@ class Subject:
 
 
 def band_suggestion(
-    down: Floats | None, up: Floats | None, subject: Subject, *, error: float
+    down: Floats | None, up: Floats | None, subject: Subject, *, where: str, error: float
 ) -> str:
     """From how far each row's lower bound moves down and its upper bound up."""
     moves = {"lower": down, "upper": up}
@@ -64,6 +64,7 @@ def band_suggestion(
             for side, value in mean.items()
             if value
         )
+    text += where
     if any(np.ptp(values) > 0.01 * np.abs(values).max() for values in sides.values()):
         text += ", on average over the newest forecasts"
     if np.isfinite(error):
@@ -132,7 +133,8 @@ def reason(verdict: Verdict, subject: Subject, slice_key: str | None) -> str:
         costly = f", with the {subject.cost} {lost.cost_ratio - 1:.1%} higher" * (
             1.05 < lost.cost_ratio < np.inf
         )
-        return f"The model needs fixing, or another method: {parts[0]}{costly}."
+        hint = f" Try it by {slice_key}, if you have not." * bool(where)
+        return f"The model needs fixing, or another method: {parts[0]}{costly}.{hint}"
     if gained:
         parts.append(
             f"over the last {subject.periods(gained.periods)} the {subject.cost} is "

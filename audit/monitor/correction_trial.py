@@ -107,7 +107,8 @@ class Trial:
 
     @cached_property
     def _slice_key(self) -> str | None:
-        return self.recipe.by or ("hour" if self.recipe.method == "adaptive" else None)
+        usual = BY_CLASS if self.recipe.for_sets else None
+        return self.recipe.by or ("hour" if self.recipe.method == "adaptive" else usual)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -150,7 +151,11 @@ class Trial:
         if isinstance(result, SetReplay):
             assert result.rule
             return words.set_suggestion(result.rule)
-        usable = self._past & self.bands.correctable
+        usable, where = self._past & self.bands.correctable, ""
+        if self._slice_key and (failing := self.verdict.slice):  # an average would hide its move
+            key = self.key(self._slice_key)
+            usable &= key.codes == key.names.index(failing)
+            where = f" {words.slice_text(self._slice_key, failing)}"
         newest = np.flatnonzero(
             usable & (rows["day"] >= np.unique(rows["day"][usable])[-RECENT_PERIODS:][0])
         )
@@ -158,7 +163,7 @@ class Trial:
         lower, upper = result.rule.apply(raw, rows["target_time"][newest])
         down = raw.lower - lower if raw.sides[0] else None
         up = upper - raw.upper if raw.sides[1] else None
-        return words.band_suggestion(down, up, self.subject, error=result.margin_error)
+        return words.band_suggestion(down, up, self.subject, where=where, error=result.margin_error)
 
     def summary(self, selected: Bools | None = None) -> dict[str, Any]:
         """The row that `recalibrate` prints. `selected` narrows the figures, not the replay."""

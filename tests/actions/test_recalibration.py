@@ -131,7 +131,8 @@ def test_sets_take_their_own_methods_and_a_rare_class_earns_its_threshold(audit)
     audit.ingest(set_log(120))
     audit.ingest(load_log(10))
     assert audit.recalibrate().method.tolist() == ["adaptive", "lac"]
-    assert "jam" not in only(audit.recalibrate("lac")).reason
+    pooled = only(audit.recalibrate("lac"))
+    assert (pooled.verdict, "for class jam" in pooled.reason) == ("needs fixing", True)
     found = only(audit.recalibrate("lac", by="class"))
     assert found.recommended
     assert "for class jam" in found.reason
@@ -175,3 +176,13 @@ def test_until_gives_the_answer_of_that_day(sqlite_audit):
     sqlite_audit.ingest(log)
     assert only(sqlite_audit.recalibrate(until="2024-03-10")).to_dict() == then.to_dict()
     assert only(sqlite_audit.recalibrate(until="2020-01-01")).n == 0
+
+
+def test_a_failing_hour_gets_its_own_suggestion(sqlite_audit):
+    log = load_log(120)
+    log[["lower", "upper"]] += [-8, 8]  # so that the average stays at its level
+    log.loc[log.target_time.dt.hour == 18, "actual"] += 100
+    sqlite_audit.ingest(log, unit="MW")
+    found = only(sqlite_audit.recalibrate())
+    assert "coverage at 18:00" in found.reason
+    assert "MW at 18:00" in found.suggestion

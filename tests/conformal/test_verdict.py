@@ -30,3 +30,10 @@ def test_a_loss_that_the_method_cannot_mend_needs_fixing():
 
 def test_a_few_days_are_too_thin_to_judge():
     assert hourly(np.random.default_rng(0).normal(size=120) * 5).verdict("aci").outcome == "thin"
+
+
+def test_a_method_that_barely_moves_a_fresh_loss_is_not_recommended():
+    noise = np.random.default_rng(0).normal(size=4800)
+    noise[-120:] += 5
+    assert not hourly(noise).verdict("cqr").recommended
+    assert hourly(noise).verdict().recommended
