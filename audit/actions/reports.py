@@ -10,7 +10,7 @@ from .. import times
 from ..actors import Role
 from ..coverage.keys import Day, Selection
 from ..errors import CovauditError
-from ..store.reports import Report, reports
+from ..store.reports import Report, log_policy, reports
 from ..store.selection import Conditions, Where
 from .base import Actions
 
@@ -46,38 +46,31 @@ class ReportActions(Actions):
         with self.store.read() as connection:
             return _table(reports.read(connection, order=reports.c.id.desc()))
 
-    def rebuild_report(
-        self, report: int, out: str | Path, *, key: str | Path | None = None
-    ) -> None:
-        """Write an issued report again, from the store as it stood then. Nothing is recorded.
-
-        Its signature is kept. `key` is needed only if the software has changed since.
-        """
-        if key is not None:
-            self._require(Role.OPERATOR, "sign a report")
-        self._issuer(key, signs=key is not None).rebuild(int(report), Path(out).expanduser())
+    def rebuild_report(self, report: int, out: str | Path) -> None:
+        """Write an issued report again, with its rows as they stood then. Nothing is recorded."""
+        self._issuer(None, signs=False).rebuild(int(report), Path(out).expanduser())
 
     def _follow_up(self) -> None:
         try:
             super()._follow_up()
         finally:
-            if "reports" in self.settings.model_fields_set:
+            with self.store.write() as connection:
+                log_policy(
+                    connection, self.settings.reports.judging, actor=self.actor, now=self.now()
+                )
+            if self.settings.reports.schedules:
                 self._keep_schedules()
 
     def _keep_schedules(self) -> None:
         """One schedule's failure does not hold up the others. The next check tries it again."""
         from ..report.schedule import issue_owed, owed
 
-        unsigned = self._issuer(None, signs=False)
-        with self.store.write() as connection:
-            unsigned.log_policy(connection)
         failures = []
         for schedule in self.settings.reports.schedules:
+            folder = self._beside_settings(schedule.folder)
             try:
-                for selection in owed(unsigned, schedule):
-                    issue_owed(
-                        self._issuer(None), selection, self._beside_settings(schedule.folder)
-                    )
+                for selection in owed(self._issuer(None, signs=False), schedule):
+                    issue_owed(self._issuer(None), selection, folder)
             except CovauditError as error:
                 failures.append(type(error)(f"A scheduled report was not issued. {error}"))
         if failures:

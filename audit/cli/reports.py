@@ -26,12 +26,6 @@ issued = typer.Typer(name="reports", help="The reports that were issued.", no_ar
 OutOption = Annotated[str, text_option("--out", metavar="FILE.zip", help="Where to write it.")]
 
 _BRIEF = ("id", "since", "until", "selection", "status", "met", "not_met", "inconclusive")
-_QUESTIONS = {
-    "files": "Files intact",
-    "signature": "Signed by the key given",
-    "figures": "Figures recomputed",
-}
-_ANSWERS = {True: "yes", False: "NO", None: "not checked"}
 
 
 @app.command()
@@ -90,9 +84,7 @@ def verify(
     found = verification.verify(file, public_key=public_key)
     if output is Format.TABLE:
         for answer in found.answers:
-            print(
-                printable(f"{_QUESTIONS[answer.check]}: {_ANSWERS[answer.passed]}. {answer.detail}")
-            )
+            print(printable(f"{answer.question}: {answer.word}. {answer.detail}"))
     else:
         show(found.table(), output)
     say(found.conclusion)
@@ -113,17 +105,13 @@ def list_reports(
 def rebuild(
     number: Annotated[int, typer.Argument(metavar="ID", help="The report to rebuild.")],
     out: OutOption,
-    key: Annotated[
-        str | None,
-        text_option(metavar="FILE", help="The key that signed it, if the software has changed."),
-    ] = None,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Write an issued report again, from the store as it stood then."""
     with open_audit(store, config) as audit:
-        audit.rebuild_report(number, out, key=key)
-    say(f"Wrote {out}. Its results are those of report {number} as issued.")
+        audit.rebuild_report(number, out)
+    say(f"Wrote {out}. It is report {number} as issued, and its results still follow.")
 
 
 app.add_typer(issued)

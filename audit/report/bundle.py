@@ -44,10 +44,10 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def pack(folder: Path, target: Path) -> None:
+def pack(folder: Path, target: Path | IO[bytes], *, without: str | None = None) -> None:
     """Entries carry no time, so that the same files make the same zip."""
     with zipfile.ZipFile(target, "w") as bundle:
-        for name in (name for name in NAMES if (folder / name).exists()):
+        for name in (name for name in NAMES if name != without and (folder / name).exists()):
             entry = zipfile.ZipInfo(name)
             entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o100644 << 16
             entry.file_size = (folder / name).stat().st_size
@@ -55,7 +55,8 @@ def pack(folder: Path, target: Path) -> None:
                 shutil.copyfileobj(source, packed, _MB)
         if fault := _fault(bundle.infolist()):
             raise InputError(
-                f"This report could not be verified: {fault}. Shorten its period, or split it with --where."
+                f"This report could not be verified: {fault}. "
+                "Shorten its period, or split it with --where."
             )
 
 

@@ -6,7 +6,7 @@ their layout is fixed rather than measured from its fonts, and they hold no user
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, cast
 
 import altair as alt
 import vl_convert
@@ -15,7 +15,7 @@ from ..explain import palette
 from .slices import Row
 
 FONT = "Libertinus Serif, Georgia, serif"
-_HEIGHT, _MOST_LABELS = 150, 7
+_HEIGHT, _MOST_LABELS = 170, 12
 # Digits beyond these cannot be seen.
 _DIGITS = 4
 
@@ -30,7 +30,7 @@ def coverage_chart(
         for place, cell in enumerate(cells)
         if cell["n_active"]
     ]
-    every = -(-len(labels) * 320 // (_MOST_LABELS * width))
+    every = -(-len(labels) // _MOST_LABELS)
     axis = {"values": list(range(0, len(labels), every)), "grid": False, "format": "d"}
     x = alt.X(
         "at:Q",
@@ -96,20 +96,14 @@ def _share_axis(field: str, lowest: float) -> alt.Y:
     )
 
 
-def _line(values: list[dict[str, float]], mark: str, **style: Any) -> Any:
-    return alt.Chart(
-        {"values": values}, mark={"type": mark, "color": "#444", "strokeWidth": 0.8, **style}
-    )
+def _line(values: list[dict[str, float]], mark: Literal["rule", "line"], **style: Any) -> Any:
+    look = alt.MarkDef(type=mark, color="#444", strokeWidth=0.8, **style)
+    return alt.Chart({"values": values}, mark=cast(alt.AnyMark, look))
 
 
 def _svg(width: int, *layers: Any) -> str:
-    axis = {
-        "title": None,
-        "labelFontSize": 11,
-        "labelOverlap": False,
-        "labelLimit": 0,
-        "labelFlush": False,
-    }
+    axis: dict[str, object] = {"title": None, "labelFontSize": 11, "labelLimit": 0}
+    axis |= {"labelOverlap": False, "labelFlush": False}
     axis |= {"gridColor": "#e6e6e6", "domainColor": "#999", "tickColor": "#999"}
     spec = alt.layer(*layers).to_dict(validate=False) | {
         "width": width - 55,

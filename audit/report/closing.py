@@ -12,7 +12,7 @@ from . import document
 from .conduct import LONGEST_PAUSE
 from .document import Block, heading, note, paragraph
 from .manifest import Table
-from .wording import Material, clock_time, counted, p_value, who
+from .wording import Material, clock_time, counted, who
 
 table = partial(document.table, rest_in="manifest.json")
 
@@ -45,8 +45,8 @@ _METHOD = {
     "their floor, about one in forty is found “not met” by chance, and as many “met”. Coverage on "
     "average says nothing of a single day, nor of the future. The report takes the logged "
     "forecasts, their issue times and the actuals as given.",
-    "Verification.": "The command “covaudit verify FILE.zip --public-key FILE.pub” needs no database "
-    "and no network. It checks the files against the manifest, checks the signature, recomputes "
+    "Verification.": "The command “covaudit verify FILE.zip --public-key FILE.pub” needs no "
+    "database and no network. It checks the files and the signature, recomputes "
     "every figure from rows.csv, and lays out this document again to compare it. Names, times, "
     "alerts, corrections, the restatement and the counts from before the period come from the "
     "issuer's store: they are sealed, but the rows cannot confirm them. Get the public key from "
@@ -131,7 +131,7 @@ def restatement(material: Material) -> Iterator[Block]:
         return
     changed = len({one["track"] for one in earlier.changes})
     yield paragraph(
-        f"This report supersedes report {earlier.report}, issued {material.when(earlier.issued_at)}. "
+        f"This supersedes report {earlier.report}, issued {material.when(earlier.issued_at)}. "
         + (
             f"Figures have changed for {counted(changed, 'track')}."
             if changed
@@ -192,13 +192,9 @@ def _value(figure: str, value: Any) -> str:
         return value or UNKNOWN
     if figure.startswith(("picp", "floor", "smallest")):
         return f"{value:.3%}"
-    return (
-        p_value(value)
-        if figure.endswith("_p")
-        else f"{value:,}"
-        if isinstance(value, int)
-        else f"{value:,.7g}"
-    )
+    if figure.endswith("_p"):
+        return f"{value:.4g}"
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.9g}"
 
 
 def method() -> Iterator[Block]:

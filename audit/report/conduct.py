@@ -13,13 +13,13 @@ from ..store import corrections, events, exclusions, loads
 from ..store.alerts import Alert, alerts
 from ..store.events import Event
 from ..store.monitors import checks
+from ..store.reports import POLICY_EVENT
 from ..store.selection import TRACK_KEYS
 from .manifest import Table
 from .scope import bears_on
 from .snapshot import Snapshot
 from .terms import names_of, title_of
 
-POLICY_EVENT = "report.policy"
 _POLICIES = {POLICY_EVENT: "Verdicts", "policy.changed": "Monitoring"}
 # A daily check may run a little late without leaving a gap.
 LONGEST_PAUSE = 36 * times.HOUR
@@ -37,7 +37,7 @@ def policy_changes(snapshot: Snapshot, unlogged: Event | None) -> Table:
         changes = [
             f"{name} = {_setting(value)}" + (f" (was {_setting(old.get(name))})" if old else "")
             for name, value in sorted(now.items())
-            if (value != old.get(name) if old else value not in (None, []))
+            if (value != old.get(name) if old else value != [])
         ]
         if changes:
             what = f"{'Changed' if old else 'Set'}: {'; '.join(changes)}"

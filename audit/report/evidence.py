@@ -1,5 +1,6 @@
 """The middle sections: the reconciliation, the slices across tracks, and the backtests."""
 
+import math
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -97,7 +98,7 @@ def _exclusions(material: Material) -> Iterator[Block]:
     yield from table(header, rows, rest_in="manifest.json")
     yield note("An outcome counts as known once its period has ended. Exclusions may overlap.")
     yield from table(
-        ["*Track", ">Rows with exclusions", ">Coverage", ">Rows without", ">Coverage"],
+        ["*Track", ">Rows, as reported", ">Coverage", ">Rows, with the excluded", ">Coverage"],
         [
             [
                 t.terms.title,
@@ -121,10 +122,7 @@ def slices(material: Material) -> Iterator[Block]:
     )
     yield heading("Coverage by month, with its rows", level=2)
     yield from _months(material)
-    for key, cells in results["series_groups"].items():
-        yield heading(f"Coverage by {key}", level=2)
-        rows = [[cell["value"] or "(none)", *_pooled(cell)] for cell in cells]
-        yield from table(["*Group", ">Level", *_POOLED], rows)
+    yield from _groups(results["groups"])
     yield heading("Reliability across levels", level=2)
     yield from _reliability(results["reliability"])
 
@@ -142,8 +140,9 @@ def _months(material: Material) -> Iterator[Block]:
                 )
             )
     starts = sorted({month["from"] for *_, months in lines for month in months})
-    for first in range(0, len(starts), _MONTHS_ACROSS):
-        shown, rows = starts[first : first + _MONTHS_ACROSS], []
+    across = math.ceil(len(starts) / math.ceil(len(starts) / _MONTHS_ACROSS)) if starts else 1
+    for first in range(0, len(starts), across):
+        shown, rows = starts[first : first + across], []
         for title, level, months in lines:
             cells = {
                 m["from"]: f"{share(m['picp_active'], level)} ({m['n_active']:,})" for m in months
@@ -152,6 +151,22 @@ def _months(material: Material) -> Iterator[Block]:
                 rows.append([title, *(cells.get(start, UNKNOWN) for start in shown)])
         labels = date_labels([{"from": start} for start in shown], weeks=False)
         yield from table(["*Track", *(f">{label}" for label in labels)], rows, most=len(rows))
+
+
+def _groups(groups: dict[str, list[Row]]) -> Iterator[Block]:
+    """Only groups that tell something which no track's own page does."""
+    rows = [
+        [f"{key} = {cell['value']}", *_pooled(cell)]
+        for key, cells in groups.items()
+        if len({cell["value"] for cell in cells}) > 1
+        and any(cell["tracks"] > 1 for cell in cells if cell["value"])
+        for cell in cells
+        if cell["value"]
+    ]
+    if rows:
+        yield heading("Coverage by group, across tracks", level=2)
+        yield from table(["*Group", ">Level", *_POOLED], sorted(rows, key=lambda row: not row[-1]))
+        yield note("These intervals rest on the period's own days, without its history.")
 
 
 def _pooled(cell: Row) -> list[str]:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,12 +21,12 @@ from ..store import events, history, reports
 from ..store.catalog import Catalog
 from ..store.engine import Store
 from ..store.events import Event
-from ..store.reports import Contents, Report
+from ..store.reports import Report
 from ..store.turns import turn
 from . import bundle, conduct, scope, signing
 from .bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
 from .manifest import Manifest, Record, installed_software
-from .rendering import render
+from .rendering import compose, render
 from .restatement import restate
 from .results import Results, compute
 from .rows import write_rows
@@ -54,10 +55,7 @@ class Issuer:
                 terms = scope.settle(connection, catalog, selection, self.policy, self.now)
                 snapshot, results = _figure(Snapshot(connection, catalog, terms), folder)
                 record = self._record(snapshot, selection, results)
-            (folder / RESULTS).write_bytes(bundle.to_json(results))
-            manifest = _lay_out(folder, results, record)
-            signature = self.key.sign(manifest) if self.key else None
-            _seal(folder, manifest, signature)
+            manifest = _seal(folder, results, record, self.key)
             report = Report(
                 id=record.number,
                 seq=record.seq,
@@ -73,51 +71,36 @@ class Issuer:
                 signer=record.public_key and signing.fingerprint(record.public_key),
                 manifest_sha256=hashlib.sha256(manifest).hexdigest(),
             )
-            contents = Contents(report.id, (folder / RESULTS).read_bytes(), manifest, signature)
-            self._publish(report, contents, folder, out)
+            self._publish(report, folder, out)
         return report
 
     def rebuild(self, report_id: int, out: Path) -> None:
-        """From the store as it stood. With the same software, the zip is the same to the byte."""
+        """The rows and the results come afresh from the store as it stood, and must agree with
+        those issued. The documents and the signature are the ones issued."""
         with self._workshop(out) as folder:
             with self.store.read() as connection:
-                contents = reports.contents_of(connection, report_id)
-                stated = bundle.from_json(contents.results)
-                record = Manifest.model_validate_json(contents.manifest).record
+                reports.files_of(connection, report_id).extractall(folder)
+                stated = bundle.from_json((folder / RESULTS).read_bytes())
+                (report,) = reports.reports.get(connection, [report_id])
                 catalog, terms = (
-                    history.catalog_at(connection, record.seq),
+                    history.catalog_at(connection, report.seq),
                     Terms.model_validate(stated["terms"]),
                 )
-                _, results = _figure(Snapshot(connection, catalog, terms, record.seq), folder)
+                _, results = _figure(Snapshot(connection, catalog, terms, report.seq), folder)
             if fault := next(differences(stated, results), None):
                 raise InputError(
                     f"Report {report_id} no longer follows from the store. {fault} "
                     "Run `covaudit store check`: rows may have been changed outside covaudit."
                 )
-            (folder / RESULTS).write_bytes(contents.results)
-            record = record.model_copy(update={"software": installed_software()})
-            manifest, signature = _lay_out(folder, stated, record), contents.signature
-            if signature and manifest != contents.manifest:
-                if not self.key or signing.spelled(self.key.public_key()) != record.public_key:
-                    raise InputError(
-                        f"Report {report_id} was laid out by other software, so its signature "
-                        "does not fit the rebuilt files. Give the key that signed it with --key."
-                    )
-                signature = self.key.sign(manifest)
-            _seal(folder, manifest, signature)
+            bundle.pack(folder, folder / _PACKED)
             (folder / _PACKED).replace(out)
 
-    def log_policy(self, connection: sa.Connection) -> None:
-        if event := self._unlogged_policy(connection):
-            events.append(connection, event.type, event.data, actor=self.actor, now=self.now)
-
     def _unlogged_policy(self, connection: sa.Connection) -> Event | None:
-        data = {"policy": self.policy.judging}
-        logged = [event.data for event in events.read(connection, kinds=[conduct.POLICY_EVENT])]
-        event = Event(
-            0, self.now, conduct.POLICY_EVENT, self.actor.name, self.actor.verified, data, ""
-        )
-        return None if logged[-1:] == [data] else event
+        """The policy is logged with the report, so that a failed report leaves no event."""
+        if reports.policy_is_logged(connection, self.policy.judging):
+            return None
+        who = self.actor.name, self.actor.verified
+        return Event(0, self.now, reports.POLICY_EVENT, *who, {"policy": self.policy.judging}, "")
 
     @contextmanager
     def _workshop(self, out: Path) -> Iterator[Path]:
@@ -145,12 +128,13 @@ class Issuer:
         with self.store.read() as connection:
             return bool(table.read(connection, table.c.manifest_sha256 == digest))
 
-    def _publish(self, report: Report, contents: Contents, folder: Path, out: Path) -> None:
-        packed, earlier = folder / _PACKED, folder / "earlier.zip"
+    def _publish(self, report: Report, folder: Path, out: Path) -> None:
+        packed, earlier, kept = folder / _PACKED, folder / "earlier.zip", BytesIO()
+        bundle.pack(folder, kept, without=ROWS)
         try:
             with self.store.write() as connection:
-                self.log_policy(connection)
-                reports.add(connection, report, contents, actor=self.actor)
+                reports.log_policy(connection, self.policy.judging, actor=self.actor, now=self.now)
+                reports.add(connection, report, kept.getvalue(), actor=self.actor)
                 if out.exists():
                     out.replace(earlier)
                 packed.replace(out)
@@ -227,16 +211,15 @@ def _figure(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Results]:
     return snapshot, results
 
 
-def _lay_out(folder: Path, results: Results, record: Record) -> bytes:
-    """Write the documents, and return the manifest."""
-    for name, content in render(results, record).items():
+def _seal(folder: Path, results: Results, record: Record, key: Ed25519PrivateKey | None) -> bytes:
+    """Write all but the rows, pack the zip, and return the manifest."""
+    written = render(compose(results, record)) | {RESULTS: bundle.to_json(results)}
+    for name, content in written.items():
         (folder / name).write_bytes(content)
     files = {name: bundle.sha256(folder / name) for name in SEALED}
-    return bundle.to_json(Manifest(files=files, record=record).model_dump())
-
-
-def _seal(folder: Path, manifest: bytes, signature: bytes | None) -> None:
+    manifest = bundle.to_json(Manifest(files=files, record=record).model_dump())
     (folder / MANIFEST).write_bytes(manifest)
-    if signature:
-        (folder / SIGNATURE).write_bytes(signature)
+    if key:
+        (folder / SIGNATURE).write_bytes(key.sign(manifest))
     bundle.pack(folder, folder / _PACKED)
+    return manifest

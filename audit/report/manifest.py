@@ -3,6 +3,7 @@
 All that varies between two issues of the same data is here, so that results.json does not vary.
 """
 
+import platform
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -64,4 +65,5 @@ class Manifest(Part):
 
 
 def installed_software() -> dict[str, str]:
-    return {name: version(name) for name in _SOFTWARE}
+    versions = {name: version(name) for name in _SOFTWARE}
+    return versions | {"platform": f"{platform.system()} {platform.machine()}"}

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 from ..explain.figures import level_words, percent
+from ..explain.states import slice_words
 from ..store.selection import Where
 from . import signing
 from .document import Block, facts, finding, heading, note, paragraph, table
 from .track_page import track_page
 from .verdicts import INCONCLUSIVE, MET, NOT_MET
-from .wording import Material, count, counted, interval, share, some, who
+from .wording import Material, count, counted, interval, share, some, who, zone_words
 
 _MOST_ZONES = 6
-_MOST_TRACKS = 100
+_MOST_FAILED, _MOST_OTHERS = 250, 20
 
 
 def headline(material: Material) -> Block:
@@ -23,17 +24,23 @@ def headline(material: Material) -> Block:
         f"{'is' if verdicts[INCONCLUSIVE] == 1 else 'are'} inconclusive."
     )
     totals = material.results["totals"]
+    uneven = sum(bool(track.weak_parts) for track in material.paged if track["verdict"] == MET)
+    alerts = len(material.record.alerts)
+    caveats = f" Of those that met it, {uneven:,} fell short in some hours or groups." * bool(
+        uneven
+    )
+    caveats += f" Section 7 lists {counted(alerts, 'alert')}." * bool(alerts)
     return finding(
-        worst,
+        INCONCLUSIVE if worst == MET and uneven else worst,
         title,
         "A track is one forecast of one series at one promised level. It has met its target only "
         "where the evidence shows so; inconclusive means that the data cannot tell. "
-        f"Of {totals['due']:,} forecasts that were due, {totals['n']:,} were scored.",
+        f"Of {totals['due']:,} forecasts that were due, {totals['n']:,} were scored.{caveats}",
     )
 
 
 def identity(material: Material) -> Iterator[Block]:
-    record, zones = material.record, material.zones
+    record, zones = material.record, [*map(zone_words, material.zones)]
     earlier = record.restatement
     yield heading("1. Identity")
     yield facts(
@@ -52,7 +59,7 @@ def identity(material: Material) -> Iterator[Block]:
             ("Left out", _left_out(material)),
             (
                 "Data as of",
-                f"{material.when(record.issued_at)} ({material.clock_zone}), when the report was issued",
+                f"{material.when(record.issued_at)} ({zone_words(material.clock_zone)})",
             ),
             ("Status", _status(material)),
             (
@@ -99,9 +106,7 @@ def _left_out(material: Material) -> str:
             f"{counted(record.unselected, 'track')} that the selection does not match: {names}."
         )
     if record.filtered_out:
-        parts.append(
-            f"{counted(record.filtered_out, 'row')} of the selected tracks that do not meet its conditions."
-        )
+        parts.append(f"{counted(record.filtered_out, 'row')} that do not meet its conditions.")
     if record.idle:
         names = some(record.idle_examples, record.idle)
         parts.append(f"{counted(record.idle, 'track')} with nothing due in the period: {names}.")
@@ -139,12 +144,16 @@ def conclusions(material: Material) -> Iterator[Block]:
             ]
             for t in tracks
         ],
-        most=max(_MOST_TRACKS, paged),
+        most=min(material.results["verdicts"][NOT_MET], _MOST_FAILED) + max(paged, _MOST_OTHERS),
     )
     yield note(
         "The floor is the promised level less the tolerance. Rows and coverage leave out bands of "
         "zero width. Width is the mean"
         + (", or the mean size of a set." if material.terms.sets else ".")
+    )
+    yield from table(
+        ["*Track", "*Clearly under its target"],
+        [[t.terms.title, slice_words(t.weak_parts)] for t in material.paged if t.weak_parts],
     )
     for track in material.paged:
         yield from track_page(track)
@@ -178,7 +187,10 @@ def _fleet(material: Material) -> Iterator[Block]:
             for one in material.results["levels"]
         ],
     )
-    yield note("Coverage is of all the level's tracks together. A good total can hide a bad track.")
+    yield note(
+        "Coverage is of all the level's tracks together. Hours and groups are examined only for "
+        "the tracks that have a page; a report on a narrower selection gives a page to each."
+    )
 
 
 def policy(material: Material) -> Iterator[Block]:
@@ -206,7 +218,7 @@ def policy(material: Material) -> Iterator[Block]:
         ],
     )
     if record.policy["tolerance"] is None:
-        yield note("The default tolerance is a third of the promised miss rate.")
+        yield note("The default is a third of the promised miss rate, up to 5 points.")
     yield heading("When it was set or changed", level=2)
     yield from table(
         ["Recorded", "Policy", "By", "*What"],

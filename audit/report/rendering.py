@@ -24,7 +24,7 @@ _TONES = {MET: palette.GREEN, NOT_MET: palette.VERMILION, INCONCLUSIVE: palette.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def render(results: Results, record: Record) -> dict[str, bytes]:
+def compose(results: Results, record: Record) -> dict[str, Any]:
     material = Material(results, record)
     status = "final" if record.final else "provisional"
     document = {
@@ -33,6 +33,7 @@ def render(results: Results, record: Record) -> dict[str, bytes]:
         "subtitle": f"{material.period} · Report {record.number} · {status.capitalize()}",
         "author": record.organisation or record.preparer,
         "page_width": PAGE_WIDTH,
+        "issued_at": record.issued_at,
         "tones": _TONES,
         "blocks": [
             opening.headline(material),
@@ -47,8 +48,11 @@ def render(results: Results, record: Record) -> dict[str, bytes]:
             *closing.method(),
         ],
     }
-    document = _spelled_out(document, _UNPRINTABLE)
-    return {HTML: _html(document), PDF: _pdf(document, record.issued_at)}
+    return dict(_spelled_out(document, _UNPRINTABLE))
+
+
+def render(document: dict[str, Any]) -> dict[str, bytes]:
+    return {HTML: _html(document), PDF: _pdf(document, document["issued_at"])}
 
 
 def _spelled_out(content: Any, characters: re.Pattern[str]) -> Any:

@@ -36,10 +36,11 @@
     let longest = calc.max(..it.rows.map(row => row.at(place).clusters().len()))
     calc.sqrt(longest + 8) * 1fr
   } else { auto }
+  show: block.with(breakable: it.rows.len() > 4 or it.rows.flatten().join().len() > 2000)
   table(
     columns: it.styles.enumerate().map(pair => width(..pair)),
     align: it.styles.map(style => if style == "number" { right } else { left }),
-    inset: (x: 4pt, y: 3.5pt),
+    inset: (x: 5pt, y: 3.5pt),
     stroke: (_, y) => (bottom: if y == 0 { 0.7pt + ink } else { 0.3pt + luma(210) }),
     table.header(..it.header.map(name => text(weight: "bold", fill: ink, name))),
     ..it.rows.flatten().map(words => table.cell(breakable: false, cell(words))),

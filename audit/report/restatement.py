@@ -15,6 +15,7 @@ from ..store import events, history, reports
 from ..store.catalog import Track
 from ..store.reports import Report
 from ..store.rows import FORECAST_KEY
+from .bundle import RESULTS
 from .conduct import data_changes
 from .manifest import Restatement, Table
 from .results import Results
@@ -33,7 +34,7 @@ _MOST_REVISIONS = 1000
 
 def restate(now: Snapshot, results: Results, previous: Report) -> Restatement:
     connection = now.connection
-    stated = json.loads(reports.contents_of(connection, previous.id).results)
+    stated = json.loads(reports.files_of(connection, previous.id).read(RESULTS))
     catalog = history.catalog_at(connection, previous.seq)
     then = Snapshot(connection, catalog, Terms.model_validate(stated["terms"]), previous.seq)
     old, new = (

@@ -17,9 +17,10 @@ from ..stats import outcomes
 from ..stats.dependence import wilson
 from ..store import exclusions
 from ..store.selection import TRACK_KEYS
-from . import pools, sequences, verdicts
+from . import sequences, verdicts
 from .bundle import sha256
 from .history import Recall
+from .pools import Pools
 from .rows import read_rows, words_of
 from .slices import Row, Slicer
 from .terms import Terms
@@ -64,9 +65,7 @@ class _Tally:
         self._tracks: dict[int, Row] = {}
         self._paged: dict[int, Columns] = {}
         self._effect, self._freedom = np.ones((2, len(terms.tracks)))
-        self._levels = pools.Pool(terms, [{}] * len(terms.tracks))
-        self._curves = pools.Pool(terms, pools.reliability_labels(terms))
-        self._groups = {k: pools.Pool(terms, v) for k, v in pools.series_groups(terms).items()}
+        self._pools = Pools(terms, self.catalog)
         self._excluded: dict[int, Counter[str]] = {one.id: Counter() for one in terms.exclusions}
         self._earliest: dict[int, int] = {}
 
@@ -81,8 +80,7 @@ class _Tally:
         numbers = rows["track"][firsts]
         daily = self._slicer.evidence("", [(n, "") for n in numbers.tolist()], cell, rows)
         self._effect[numbers], self._freedom[numbers] = figures.design_effects(daily, len(numbers))
-        for pool in (self._levels, self._curves, *self._groups.values()):
-            pool.add(numbers[daily["cell"]], daily)
+        self._pools.add(numbers.tolist(), daily, rows)
         self._tracks |= zip(numbers.tolist(), self._judged(numbers, cell, rows), strict=True)
         self._count_excluded(rows.take(rows["outcome"] & outcomes.EXCLUDED > 0))
         self._keep_worst(numbers, rows.only(*_ROWS_FOR_DETAIL))
@@ -98,10 +96,7 @@ class _Tally:
             "verdicts": {verdict: counts[verdict] for verdict in verdicts.VERDICTS},
             "totals": {n: sum(track[n] for track in tracks) for n in ("due", *PARTS_OF_DUE)},
             "tracks": tracks,
-            "levels": self._levels.totals(),
-            "months": self._levels.months(),
-            "reliability": self._curves.totals(),
-            "series_groups": {key: pool.totals() for key, pool in self._groups.items()},
+            **self._pools.results(),
             "exclusions": [
                 {"id": one, "first_outcome_at": self._earliest.get(one)}
                 | {name: counted[name] for name in ("rows", "hits", "misses")}
@@ -120,7 +115,9 @@ class _Tally:
             return self._slicer.measure(numbers, cell, scored, effect, freedom)
 
         names = pd.DataFrame([track.names for track in own], columns=list(TRACK_KEYS))
-        table = names.replace({"horizon": {"": None}}).join(measure(rows))
+        table = names.assign(horizon=[track.horizon or None for track in own]).join(measure(rows))
+        banded = measure(Columns(rows, count=outcomes.is_active(rows["outcome"]) * 1.0))
+        table["below_active"], table["above_active"] = banded["below"], banded["above"]
         table["due"] = np.bincount(cell)
         table["scored_share"] = table["n"] / (table["due"] - table["excluded"])
         table["floor"] = [round(max(t.level - t.tolerance, 0), DIGITS) for t in own]

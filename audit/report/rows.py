@@ -197,6 +197,10 @@ def _scored(terms: Terms, catalog: Catalog, rows: Columns) -> Columns:
         raw = scoring.score(catalog, forecasts, gaps, actuals, terms.standing(), raw=True)
         scored |= {f"raw_{name}": raw[name] for name in ("outcome", "width", "score")}
     scored = scored.take(order_by([scored["line"]]))
+    other = (scored["actual"] != rows["actual"]) & ~(
+        np.isnan(scored["actual"]) & np.isnan(rows["actual"])
+    )
+    _refuse(scored, other, "disagrees with another row on the actual")
     outside = (scored["day"] < terms.first) | (scored["day"] > terms.last)
     _refuse(scored, outside, "lies outside the period")
     wall = catalog.of_tracks(scored["track"]).wall(scored["target_time"])

@@ -19,43 +19,51 @@ from .issuing import Issuer
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 
+Days = tuple[int, int]
+
 
 def owed(issuer: Issuer, schedule: Schedule) -> list[Selection]:
-    """The ended periods that have no scheduled report yet, or only a provisional one that is
-    now settled. A new schedule starts with the newest ended period that holds forecasts."""
+    """The ended periods without a scheduled report, or with a provisional one that is now settled.
+
+    A new schedule starts with the newest ended period that holds forecasts.
+    """
     where = Where.parse(schedule.where)
     with issuer.store.read() as connection:
-        catalog = Catalog.read(connection)
-        issued = [
-            r
-            for r in reports.read(connection)
-            if r.scheduled and r.selection == scope.spelled(where)
-        ]
+        catalog, issued = Catalog.read(connection), reports.read(connection)
     tracks = Selection(where).tracks(catalog)
     if not tracks:
         return []
-    spans, length = Spans.of(catalog, tracks), _MONTHS[schedule.every]
-    oldest, newest = times.month_number(np.array([spans.first.min(), spans.last.max()])) // length
-    # One period past the last forecast is reported too, to show that they stopped.
-    starts = times.month_start(np.arange(oldest, newest + 3) * length).tolist()
-    periods = [(first, after - 1) for first, after in pairwise(starts)]
-    standing = {(times.day_number(one.since), times.day_number(one.until)): one for one in issued}
+    standing = {
+        (times.day_number(one.since), times.day_number(one.until)): one
+        for one in issued
+        if one.scheduled and one.selection == scope.spelled(where)
+    }
 
-    def is_past(period: tuple[int, int], wait: str) -> bool:
-        end = scope.period_instants(catalog, tracks, *period)[1]
-        return issuer.now >= end + times.parse_duration(wait)
+    def end(period: Days) -> int:
+        return scope.period_instants(catalog, tracks, *period)[1]
 
-    begun = next((period for period in periods if period in standing), None)
-    begun = begun or next((p for p in periods[-2::-1] if is_past(p, schedule.wait)), None)
-    return [
-        Selection(where, *period)
-        for period in periods[periods.index(begun) if begun else len(periods) :]
-        if (
-            not standing[period].final and is_past(period, issuer.policy.final_after)
-            if period in standing
-            else is_past(period, schedule.wait)
-        )
-    ]
+    def is_owed(period: Days) -> bool:
+        if period in standing and standing[period].final:
+            return False
+        wait = issuer.policy.final_after if period in standing else schedule.wait
+        return issuer.now >= end(period) + times.parse_duration(wait)
+
+    *periods, silent = _periods(Spans.of(catalog, tracks), _MONTHS[schedule.every])
+    reported = [period for period in periods if period in standing]
+    if not reported:
+        periods = [period for period in periods if is_owed(period)][-1:]
+    else:
+        periods = periods[periods.index(reported[0]) :]
+        # Forecasts that stop while the schedule runs get one more report, which shows it.
+        periods += [silent] * (standing[reported[0]].issued_at < end(silent))
+    return [Selection(where, *period) for period in periods if is_owed(period)]
+
+
+def _periods(spans: Spans, months: int) -> list[Days]:
+    """From the period of the first forecast to the one after that of the last."""
+    oldest, newest = times.month_number(np.array([spans.first.min(), spans.last.max()])) // months
+    starts = times.month_start(np.arange(oldest, newest + 3) * months).tolist()
+    return [(first, after - 1) for first, after in pairwise(starts)]
 
 
 def issue_owed(issuer: Issuer, selection: Selection, folder: Path) -> None:

@@ -51,7 +51,7 @@ def at_hour(catalog: Catalog, targets: Columns, hour: int) -> Columns:
 
 
 def backtest(targets: Columns, numbers: Ints, alpha: Array) -> list[dict[str, Any]]:
-    """For each of the numbered tracks. Rows that share a target have no order, so no transitions."""
+    """For each numbered track. Rows that share a target have no order, and so no transitions."""
     cell, cells = np.searchsorted(numbers, targets["track"]), len(numbers)
     rows, misses = (np.bincount(cell, targets[n], cells).astype(int) for n in ("rows", "misses"))
     alone = targets["rows"] == 1

@@ -19,7 +19,7 @@ from ..store.catalog import Catalog
 from .history import Cell, Counts, Recall, counts_of
 from .verdicts import CONFIDENCE
 
-MOST_VALUES = 50
+_MOST_VALUES = 50
 _KEPT = ("n", "covered", "picp", "n_active", "picp_active", "picp_low", "picp_high", "mpiw")
 
 Row = dict[str, Any]
@@ -105,14 +105,14 @@ def clearly_under(
 
 
 def _commonest(cells: Sequence[Cell], sizes: Ints) -> list[int]:
-    """In order, each track's largest cells. A track none of whose rows has a value gets none."""
+    """In order, each track's largest cells. A track with only one gets none."""
     places: dict[int, list[int]] = {}
     for place in sorted(range(len(cells)), key=lambda i: (cells[i][0], natural(cells[i][1]))):
         places.setdefault(cells[place][0], []).append(place)
     kept = []
     for own in places.values():
-        if any(cells[place][1] for place in own):
-            largest = set(sorted(own, key=lambda place: -sizes[place])[:MOST_VALUES])
+        if len(own) > 1:
+            largest = set(sorted(own, key=lambda place: -sizes[place])[:_MOST_VALUES])
             kept += [place for place in own if place in largest]
     return kept
 

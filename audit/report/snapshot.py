@@ -64,7 +64,7 @@ class Snapshot:
     def without_idle_tracks(self) -> "Snapshot":
         tracks = [track for track in self.terms.tracks if track.names in self.present]
         facts = {name: getattr(self.terms, name) for name in Terms.model_fields}
-        return replace(self, terms=Terms(**facts | {"tracks": tracks}))
+        return replace(self, terms=Terms.model_validate(facts | {"tracks": tracks}))
 
     def rows(self, tracks: Sequence[Track]) -> Columns:
         return self._selected(self._due(tracks))

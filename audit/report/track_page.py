@@ -5,10 +5,13 @@ from datetime import date
 
 from ..explain.figures import amount, level_words, percent
 from ..explain.states import slice_words
+from ..periods import Period
+from ..times import DAY, HOUR
 from .charts import coverage_chart
 from .document import PAGE_WIDTH, Block, charts, facts, finding, heading, note, paragraph, table
 from .slices import Row
-from .wording import Subject, clock_time, count, counted, interval
+from .verdicts import MET
+from .wording import Subject, clock_time, count, counted, interval, zone_words
 
 _MOST_GROUPS = 8
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -16,7 +19,7 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 def track_page(track: Subject) -> Iterator[Block]:
     yield heading(track.terms.title, level=2, new_page=True)
-    yield finding(track["verdict"], track["verdict"].capitalize(), " ".join(_reasons(track)))
+    yield finding(track["verdict"], _title(track), " ".join(_reasons(track)))
     yield facts(_figures(track), across=2)
     yield paragraph(_reach(track), lead="What the data could have shown.")
     if raw := track["raw_bounds"]:
@@ -36,9 +39,15 @@ def track_page(track: Subject) -> Iterator[Block]:
     yield from _episodes(track)
 
 
+def _title(track: Subject) -> str:
+    uneven = track["verdict"] == MET and track.weak_parts
+    return "Met overall, but not everywhere" if uneven else str(track["verdict"]).capitalize()
+
+
 def _reasons(track: Subject) -> Iterator[str]:
     level, ground, floor = track.terms.level, track["ground"], track.share(track["floor"])
     if track["n_active"]:
+        banded = " with a band of some width" if track["zero_width"] else ""
         side = (
             "lies under"
             if ground == "under"
@@ -47,7 +56,8 @@ def _reasons(track: Subject) -> Iterator[str]:
             else "lies at or above"
         )
         yield (
-            f"Coverage was {track.share(track['picp_active'])} of {counted(track['n_active'], 'forecast')}, "
+            f"Coverage was {track.share(track['picp_active'])} of "
+            f"{counted(track['n_active'], 'forecast')}{banded}, "
             f"against a target of {level_words(level)}. Its 95% interval, "
             f"{interval(track.figures, level)}, {side} the floor of {floor}."
         )
@@ -61,16 +71,20 @@ def _reasons(track: Subject) -> Iterator[str]:
             f"{'is under' if ground.endswith('under') else 'may be under'} the floor of {floor}."
         )
     if ground == "incomplete":
-        yield f"But only {percent(track['scored_share'])} of the forecasts that were due were scored."
+        yield f"But only {percent(track['scored_share'])} of the forecasts due were scored."
     elif ground == "straddles":
-        yield "The data shows neither that the target was met nor that it was missed."
+        yield "The data cannot tell whether coverage was within the tolerance."
     if ground != "under" and track["n_active"] and track["picp_high"] < level:
         yield "It does show that coverage was under the target itself."
-    if track["n_active"] and track["picp_low"] > level:
-        yield "Coverage was above the target, so the forecasts may be more cautious than they need be."
+    if weak := track.weak_parts:
+        opening = "But it" if track["verdict"] == MET else "It"
+        yield f"{opening} was clearly under the target {slice_words(weak)}."
+    elif track["n_active"] and track["picp_low"] > (1 + level) / 2:
+        yield "It missed less than half as often as promised, so it may be needlessly cautious."
     if track["excluded"]:
         kept = track["without_exclusions"]
-        yield f"Without the exclusions, coverage was {track.share(kept['picp_active'])} of {kept['n_active']:,}."
+        coverage = track.share(kept["picp_active"])
+        yield f"With the excluded rows counted, coverage was {coverage} of {kept['n_active']:,}."
 
 
 def _figures(track: Subject) -> Iterator[tuple[str, str]]:
@@ -84,11 +98,11 @@ def _figures(track: Subject) -> Iterator[tuple[str, str]]:
     tails = {"below": terms.lower_quantile or 0, "above": 1 - (terms.upper_quantile or 1)}
     for side, promised in tails.items():
         if promised:
-            seen = track[side] / track["n"] if track["n"] else None
-            yield (
-                f"{side.title()} the band",
-                f"{track[side]:,} ({track.share(seen)}; target {level_words(promised)})",
+            misses, rows = track[f"{side}_active"], track["n_active"]
+            seen = track.share(misses / rows if rows else None) + (
+                f" of {rows:,}" if track["zero_width"] else ""
             )
+            yield f"{side.title()} the band", f"{misses:,} ({seen}; target {level_words(promised)})"
     if all(tails.values()):
         yield "Mean width (MPIW)", track.width(track["mpiw"])
     yield (
@@ -114,7 +128,8 @@ def _reach(track: Subject) -> str:
     return (
         f"{worth}The smallest shortfall that would have been found “not met” is "
         f"{track.points(smallest)}, a coverage under {track.share(level - smallest)}. A true "
-        f"coverage of {track.share(level - track['likely_shortfall'])} would be caught four times in five."
+        f"coverage of {track.share(level - track['likely_shortfall'])} would be caught "
+        "four times in five."
     )
 
 
@@ -132,25 +147,20 @@ def _charts(track: Subject) -> Iterator[Block]:
         known = {int(cell["value"]): cell for cell in page["hours"]}
         hours = [known.get(hour, {"n_active": 0}) for hour in range(24)]
         drawn.append(
-            (f"By hour of the day ({track.terms.zone})", hours, [f"{h:02}:00" for h in range(24)])
+            (
+                f"By hour of the day ({zone_words(track.terms.zone)})",
+                hours,
+                [f"{h:02}:00" for h in range(24)],
+            )
         )
-    width = PAGE_WIDTH // len(drawn)
-    yield charts(
-        (
-            (caption, coverage_chart(cells, labels, track.terms.level, track["floor"], width=width))
-            for caption, cells, labels in drawn
-        ),
-        width=width,
-    )
-    text = (
+    for caption, cells, labels in drawn:
+        svg = coverage_chart(cells, labels, track.terms.level, track["floor"], width=PAGE_WIDTH)
+        yield charts([(caption, svg)], width=PAGE_WIDTH)
+    yield note(
         "Coverage with its 95% interval. The solid line is the target and the dashed one the "
-        "floor. A triangle marks a period that is clearly under the floor"
+        f"floor. A triangle marks a {'week' if page['weeks'] else 'month'} that is under the floor"
+        + (", or an hour that is under the target beyond chance." if page["hours"] else ".")
     )
-    if page["hours"]:
-        under = [f"hour={cell['value']}" for cell in page["hours"] if cell["under"]]
-        text += ", or an hour that is under the target even allowing for the number of hours"
-        text += f": here {slice_words(under)}" if under else ""
-    yield note(f"{text}.")
 
 
 def date_labels(cells: list[Row], *, weeks: bool) -> list[str]:
@@ -197,7 +207,7 @@ def _groups(track: Subject) -> Iterator[Block]:
 
 def _episodes(track: Subject) -> Iterator[Block]:
     unit, timed = track.terms.unit, track["page"]["hours"] is not None
-    header = ["*Longest and largest runs of misses", ">Targets", ">Misses"]
+    header = ["*Longest and largest runs of misses", ">Lasted", ">Misses"]
     rows = []
     for run in track["page"]["episodes"]:
         first, last = (
@@ -205,7 +215,7 @@ def _episodes(track: Subject) -> Iterator[Block]:
         )
         row = [
             first if first == last else f"{first} to {last}",
-            count(run["targets"]),
+            _duration(track, run["targets"]),
             count(run["misses"]),
         ]
         if not track.sets:
@@ -213,3 +223,13 @@ def _episodes(track: Subject) -> Iterator[Block]:
             row += [side, amount(run["largest"], unit), amount(run["size"], unit)]
         rows.append(row)
     yield from table(header if track.sets else [*header, "Side", ">Furthest out", ">Summed"], rows)
+
+
+def _duration(track: Subject, targets: int) -> str:
+    """From the start of the first target's period to the end of the last one's."""
+    period = Period.parse(track.terms.period)
+    periods = (targets - 1) * track.terms.step + 1
+    if period.months:
+        return counted(periods * period.months, "month")
+    seconds = periods * period.seconds
+    return f"{seconds / HOUR:.4g} h" if period.sub_daily else counted(seconds // DAY, "day")

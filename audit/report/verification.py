@@ -10,17 +10,21 @@ from typing import IO, Any
 import pandas as pd
 from pydantic import ValidationError
 
-from ..errors import InputError
 from . import bundle, signing
-from .bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
+from .bundle import HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
 from .history import Counts, recall_from
 from .manifest import Manifest, Record, installed_software
-from .rendering import render
+from .rendering import compose, render
 from .restatement import same_figure
 from .results import compute
 from .rows import RowsError
 from .terms import Terms
 
+_QUESTIONS = {
+    "files": "Files intact",
+    "signature": "Signed by the key given",
+    "figures": "Figures recomputed",
+}
 _MOST_FAULTS = 5
 # What content of the wrong shape raises, wherever in the computation or the layout it is met.
 _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError)
@@ -28,11 +32,19 @@ _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeErro
 
 @dataclass(frozen=True)
 class Answer:
-    """`passed` is None where the question was not put, as for a signature without a key."""
+    """`passed` is None where the answer is open, as for a signature without a key."""
 
     check: str
     passed: bool | None
     detail: str
+
+    @property
+    def question(self) -> str:
+        return _QUESTIONS[self.check]
+
+    @property
+    def word(self) -> str:
+        return {True: "yes", False: "NO", None: "not established"}[self.passed]
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,8 @@ class Verification:
     def conclusion(self) -> str:
         if not self.sound:
             return "Verification failed. Do not rely on this report."
+        if self.figures.passed is None:
+            return "No check failed, but the HTML and the PDF could be checked only in part."
         if self.authentic:
             return "The report is authentic, and its figures follow from its rows."
         return "The report agrees with itself, but nothing here shows who issued it."
@@ -130,7 +144,7 @@ def _signature(folder: Path, record: Record, trusted: str | None, *, intact: boo
         return answer(False, f"Signed by another key, {signer}, and not by the key given, {given}.")
     if not intact:
         return answer(False, "The key given signed the manifest, but not these files.")
-    return answer(True, f"Signed by the key given, {signer}.")
+    return answer(True, f"Its fingerprint is {signer}.")
 
 
 def _figures(folder: Path, record: Record) -> Answer:
@@ -143,18 +157,14 @@ def _figures(folder: Path, record: Record) -> Answer:
         results, faults = compute(folder / ROWS, terms, history)
         faults = faults[:_MOST_FAULTS]
         faults += islice(differences(stated, results), _MOST_FAULTS)
+        if faults:
+            return _answer("figures", faults, "")
         # The stated figures are laid out, since their last digits decide the documents' bytes.
-        faults = faults or _documents(folder, stated, record)
+        return _documents(folder, stated, record)
     except RowsError as error:
         return Answer("figures", False, str(error))
-    except (*_MALFORMED, InputError) as error:
+    except _MALFORMED as error:
         return Answer("figures", False, f"The report is malformed: {_cause(error)}.")
-    return _answer(
-        "figures",
-        faults,
-        f"Every figure follows from the {results['totals']['due']:,} rows, and the HTML and the "
-        "PDF show exactly those figures.",
-    )
 
 
 def differences(stated: Any, found: Any, path: str = "") -> Iterator[str]:
@@ -177,20 +187,35 @@ def differences(stated: Any, found: Any, path: str = "") -> Iterator[str]:
         yield f"{RESULTS} states {path} = {stated!r:.40}, but the rows give {found!r:.40}."
 
 
-def _documents(folder: Path, results: dict[str, Any], record: Record) -> list[str]:
-    """A document is sound only if laying it out again gives the very same bytes."""
+def _documents(folder: Path, results: dict[str, Any], record: Record) -> Answer:
+    """The same software must give the very same bytes. Other software must give the same words."""
+    document, installed = compose(results, record), installed_software()
+    follow = f"Every figure in {RESULTS} follows from the {results['totals']['due']:,} rows"
+    stored = {name: (folder / name).read_bytes() for name in (HTML, PDF)}
+    unlike = [name for name, content in render(document).items() if content != stored[name]]
+    if not unlike or record.software == installed:
+        faults = [f"{name} is not the document that the results give." for name in unlike]
+        return _answer("figures", faults, f"{follow}, and the HTML and the PDF show just those.")
+
+    from .reading import absent_statement
+
+    every = record.software["covaudit"] == installed["covaudit"]
     faults = [
-        f"{name} is not the document that the results and the record give."
-        for name, content in render(results, record).items()
-        if content != (folder / name).read_bytes()
+        f"{name} does not say what the results give: {statement!r:.200}."
+        for name in unlike
+        if (statement := absent_statement(name, stored[name], document, every=every))
     ]
-    if faults and record.software != (installed := installed_software()):
-        pins = " ".join(f"{name}=={record.software.get(name)!s:.20}" for name in installed)
-        faults.append(
-            f"The figures in {RESULTS} do follow from the rows. The report names other software "
-            f"than is installed here, which may lay it out differently: verify again with {pins}."
-        )
-    return faults
+    if faults:
+        return _answer("figures", faults, "")
+    made_with = ", ".join(f"{name} {record.software.get(name)!s:.30}" for name in installed)
+    checked = "every sentence and table" if every else "the headline and the verdicts"
+    return Answer(
+        "figures",
+        None,
+        f"{follow}. The report names other software than is installed here, so its documents were "
+        f"only read, and found to hold {checked}. Changes elsewhere in them would go unseen: rely "
+        f"on {RESULTS}, or verify again with {made_with}.",
+    )
 
 
 def _cause(error: Exception) -> str:

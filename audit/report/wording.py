@@ -32,6 +32,15 @@ class Subject:
     def sets(self) -> bool:
         return self.terms.kind == SET
 
+    @property
+    def weak_parts(self) -> list[str]:
+        """Its hours and groups that are clearly under target, if it has a page."""
+        page = self["page"] or {"groups": {}, "hours": None}
+        split = {"hour": page["hours"] or [], **page["groups"]}
+        return [
+            f"{k}={cell['value']}" for k, cells in split.items() for cell in cells if cell["under"]
+        ]
+
     def share(self, value: float | None) -> str:
         return share(value, self.terms.level)
 
@@ -103,6 +112,10 @@ def p_value(value: float | None) -> str:
 
 def clock_time(iso: str) -> str:
     return iso[: len("2024-01-31T17:00")].replace("T", " ")
+
+
+def zone_words(zone: str) -> str:
+    return f"UTC{zone}" if zone[:1] in "+-" else zone
 
 
 def some(examples: Sequence[str], total: int) -> str:

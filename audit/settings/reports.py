@@ -8,6 +8,8 @@ from ..levels import DIGITS
 from .matching import Labels, Matcher, matches
 from .policy import SLIP_RATIO, Duration
 
+_WIDEST_USUAL = 0.05
+
 
 def _share(given: object) -> object:
     if isinstance(given, str) and given.strip().endswith("%"):
@@ -49,12 +51,13 @@ class ReportPolicy(_Table):
     schedules: tuple[Schedule, ...] = ()
 
     def tolerance_for(self, labels: Labels, level: float) -> float:
-        """By default a third of the promised miss rate, so that it suits a 50% and a 99% band."""
+        """By default a third of the promised miss rate, so that it suits a 99% band too."""
         tolerance = self.tolerance
         for override in self.overrides:
             if matches(override.match, labels):
                 tolerance = override.tolerance
-        return round((SLIP_RATIO - 1) * (1 - level), DIGITS) if tolerance is None else tolerance
+        usual = round(min((SLIP_RATIO - 1) * (1 - level), _WIDEST_USUAL), DIGITS)
+        return usual if tolerance is None else tolerance
 
     @property
     def judging(self) -> dict[str, Any]:

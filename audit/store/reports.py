@@ -1,7 +1,9 @@
 """The register of issued reports."""
 
-import zlib
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from io import BytesIO
+from typing import Any
+from zipfile import ZipFile
 
 import sqlalchemy as sa
 
@@ -9,6 +11,8 @@ from ..actors import Actor
 from ..errors import InputError
 from . import events, schema
 from .records import Records
+
+POLICY_EVENT = "report.policy"
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,10 @@ class Report:
 
 @dataclass(frozen=True)
 class Contents:
-    """What a rebuild is held to, and what a later report is restated against."""
+    """A report's zip without its rows, which the store holds anyway."""
 
     id: int
-    results: bytes
-    manifest: bytes
-    signature: bytes | None
+    files: bytes
 
 
 reports = Records("reports", Report)
@@ -46,17 +48,30 @@ def file_name(number: int, since: str, until: str) -> str:
     return f"coverage-report-{number}_{since}_{until}.zip"
 
 
-def add(connection: sa.Connection, report: Report, contents: Contents, *, actor: Actor) -> None:
+def add(connection: sa.Connection, report: Report, files: bytes, *, actor: Actor) -> None:
     reports.save(connection, [report])
-    _contents.save(connection, [replace(contents, results=zlib.compress(contents.results))])
+    _contents.save(connection, [Contents(report.id, files)])
     events.append(connection, "report.issued", asdict(report), actor=actor, now=report.issued_at)
 
 
-def contents_of(connection: sa.Connection, report_id: int) -> Contents:
+def files_of(connection: sa.Connection, report_id: int) -> ZipFile:
     found = 0 < report_id < 2**31 and _contents.get(connection, [report_id])
     if not found:
         raise InputError(f"There is no report {report_id}. `covaudit reports list` shows them.")
-    return replace(found[0], results=zlib.decompress(found[0].results))
+    return ZipFile(BytesIO(found[0].files))
+
+
+def policy_is_logged(connection: sa.Connection, policy: dict[str, Any]) -> bool:
+    logged = [event.data["policy"] for event in events.read(connection, kinds=[POLICY_EVENT])]
+    return logged[-1:] == [policy]
+
+
+def log_policy(
+    connection: sa.Connection, policy: dict[str, Any], *, actor: Actor, now: int
+) -> None:
+    """Record the policy for verdicts whenever it differs from the last recorded."""
+    if not policy_is_logged(connection, policy):
+        events.append(connection, POLICY_EVENT, {"policy": policy}, actor=actor, now=now)
 
 
 def newest_of(

@@ -21,6 +21,5 @@ def upgrade() -> None:
     op.create_table(
         "report_contents",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
-        *(sa.Column(name, sa.LargeBinary, nullable=False) for name in ("results", "manifest")),
-        sa.Column("signature", sa.LargeBinary),
+        sa.Column("files", sa.LargeBinary, nullable=False),
     )

@@ -1,0 +1,58 @@
+"""The time, memory and size of a quarter's report on a fleet that has a year of history.
+
+python benchmarks/reports.py [--series 1000] [--freq h] [--keep FOLDER]
+"""
+
+import argparse
+import contextlib
+import io
+import tempfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from fleet import fleet
+from pypdf import PdfReader
+from timing import covaudit, duration, print_header, print_row
+
+from covaudit import open as open_store
+
+QUARTER = ("--since", "2024-10-01", "--until", "2024-12-31")
+PERIODS = {"h": 24 * 424, "D": 424}  # from 2 January 2024
+PER_LOAD = 1_000_000
+
+
+def fill(series, freq):
+    """One series in forty has a band that is a third too narrow."""
+    step = max(1, PER_LOAD // PERIODS[freq])
+    with open_store("fleet.db") as audit:
+        for first in range(0, series, step):
+            log = fleet(min(step, series - first), PERIODS[freq], freq=freq, first=first)
+            narrow = (first + np.arange(len(log)) // PERIODS[freq]) % 40 == 0
+            cut = narrow * (log["upper"] - log["lower"]) / 6
+            audit.ingest(log.assign(lower=log["lower"] + cut, upper=log["upper"] - cut))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--series", type=int, default=1000)
+    parser.add_argument("--freq", choices=PERIODS, default="h")
+    parser.add_argument("--keep", help="work in this folder, and leave the files there")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(options.keep or scratch):
+        fill(options.series, options.freq)
+        print_header("Command", "Time", "Peak memory")
+        for command in (
+            ("report", "--out", "fleet.zip", *QUARTER),
+            ("verify", "fleet.zip"),
+            ("reports", "rebuild", "1", "--out", "again.zip"),
+        ):
+            run = covaudit("fleet.db", *command)
+            print_row(command[0], duration(run.seconds), f"{run.megabytes:.0f} MB")
+        with zipfile.ZipFile("fleet.zip") as bundle:
+            pages = len(PdfReader(io.BytesIO(bundle.read("report.pdf"))).pages)
+        print(f"\n{pages} pages, {Path('fleet.zip').stat().st_size / 2**20:.0f} MB zipped")
+
+
+if __name__ == "__main__":
+    main()
