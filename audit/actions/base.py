@@ -3,6 +3,7 @@
 import copy
 import os
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -19,12 +20,13 @@ from ..store.engine import Store
 
 if TYPE_CHECKING:
     from ..settings.file import Settings
+    from ..store.remote import Remote
 
 DEFAULT_STORE = "covaudit.db"
 DEFAULT_CONFIG = "covaudit.toml"
 
 
-class Actions:
+class Actions(ABC):
     def __init__(
         self,
         store: str | Path | None = None,
@@ -34,6 +36,7 @@ class Actions:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.store = Store(store or os.environ.get("COVAUDIT_STORE") or DEFAULT_STORE)
+        self.store.fetch_rows_with(self._in_place)
         named = config or os.environ.get("COVAUDIT_CONFIG")
         path = Path(named or DEFAULT_CONFIG)
         self.config = path.absolute() if named or path.exists() else None
@@ -98,6 +101,10 @@ class Actions:
             pass
         with self.store.write() as connection:
             yield connection, Catalog.read(connection)
+
+    @abstractmethod
+    def _in_place(self, name: str) -> "Remote":
+        """The source of that name in the settings."""
 
     def _follow_up(self) -> None:
         """Run by `check` once the monitors have advanced. Each override calls `super()` first."""

@@ -78,9 +78,9 @@ def show(table: "pd.DataFrame", output: Format, *, brief: Sequence[str] | None =
     from .terminal import as_text
 
     if output is Format.JSON:
-        print(tables.to_json(table))
+        sys.stdout.writelines(tables.json_pieces(table))
     elif output is Format.CSV:
-        sys.stdout.write(tables.to_csv(table))
+        sys.stdout.writelines(tables.csv_pieces(table))
     elif table.empty:
         say("Nothing to show.")
     else:

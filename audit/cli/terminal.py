@@ -24,12 +24,11 @@ def as_text(table: "pd.DataFrame") -> str:
     import pandas as pd
     from rich.cells import cell_len
 
-    from ..explain.tables import records
+    from ..explain.tables import plain_values
 
-    rows = records(table)
     columns = []
     for name in map(str, table.columns):
-        cells = [printable(name), *(_cell(name, row[name]) for row in rows)]
+        cells = [printable(name), *(_cell(name, value) for value in plain_values(table[name]))]
         width = max(map(cell_len, cells))
         padding = [" " * (width - cell_len(cell)) for cell in cells]
         right = pd.api.types.is_numeric_dtype(table[name])

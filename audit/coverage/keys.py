@@ -187,10 +187,18 @@ class Key:
     def of_track(self, track: Track) -> int:
         return self._code(track_value(self._catalog, track, self.name) or None)
 
-    def labels(self, codes: Ints) -> Array:
+    def labels(self, codes: Ints) -> Any:
+        which, rows = number(combine([codes]))
         if self.name in _ROW_KEYS:
-            return _ROW_KEYS[self.name][1](codes)
-        return np.array(list(self._codes), float if self.name == "level" else object)[codes]
+            distinct = _ROW_KEYS[self.name][1](codes[rows])
+        else:
+            known = np.array(list(self._codes), float if self.name == "level" else object)
+            distinct = known[codes[rows]]
+        return (
+            distinct[which]
+            if distinct.dtype.kind in "if"
+            else pd.Series(distinct).array.take(which)
+        )
 
     def ranks(self, codes: Ints) -> Ints:
         """Integers that sort as the labels should."""
@@ -233,7 +241,7 @@ class Splitter:
     def table(self, codes: Columns, figures: Mapping[str, Any]) -> pd.DataFrame:
         """Figures beside their keys' labels, in the keys' order."""
         labels = {name: key.labels(codes[name]) for name, key in self.keys.items()}
-        frame = pd.DataFrame({**labels, **figures})
+        frame = pd.DataFrame({**labels, **figures}, copy=False)
         if not self.keys:
             return frame
         order = order_by([key.ranks(codes[name]) for name, key in self.keys.items()])

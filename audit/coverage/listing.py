@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from .. import times
 from ..arrays import Array, order_by
 from ..columns import Columns
+from ..errors import InputError
 from ..stats import outcomes
 from ..store import scoring
 from ..store.catalog import SET, Catalog, Track
@@ -17,6 +18,7 @@ from ..store.selection import TRACK_KEYS, group_codes, row_group_keys
 from ..store.spans import Spans
 from .keys import Selection, natural
 
+_MOST_ROWS = 2_000_000
 _OPTIONAL = (
     "case",
     "point",
@@ -63,6 +65,11 @@ def list_rows(
 ) -> pd.DataFrame:
     """Every forecast due in the selection, with what became of it."""
     spans = Spans.of(catalog, selection.tracks(catalog), selection.first, selection.last)
+    if (size := int(spans.sizes(catalog).sum())) > _MOST_ROWS:
+        raise InputError(
+            f"That is about {size:,} rows, and at most {_MOST_ROWS:,} are listed at once. Narrow it "
+            "with --where, --since or --until, or read the store's view forecast_log with SQL."
+        )
     rows = scoring.scored_rows(connection, catalog, spans, viewpoint, details=True)
     return rows_table(catalog, selection.filter(catalog, rows))
 

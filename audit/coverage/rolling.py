@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..store import rollups
 from ..store.catalog import Catalog
 from ..store.selection import TRACK_KEYS
+from ..store.spans import FIRST_DAY
 from . import figures
 from .keys import FLAVOUR, Selection, Splitter
 from .questions import spans_with_history
@@ -44,7 +45,7 @@ def rolling(
     spans = spans_with_history(catalog, selection.tracks(catalog), reach)
     splitter = Splitter(catalog, [*TRACK_KEYS, "day"], figures.flavours(catalog))
     batches = rollups.scan_cells(connection, catalog, spans, hourly="hour" in selection.row_keys)
-    parts = []
+    keys, parts = [], []
     for cells in chain(batches, [NO_ROWS]):
         cells = selection.filter(catalog, cells)
         cell, codes = splitter.split(cells)
@@ -54,11 +55,14 @@ def rolling(
         )
         sums = _trailing(figures.totals(cell, codes.size, cells), track, codes["day"], days)
         sums["sets"] = figures.is_set(codes[FLAVOUR])
-        part = Columns(codes | sums, effect=effect[track], freedom=freedom[track])
-        parts.append(part if selection.first is None else part.take(part["day"] >= selection.first))
-    rows = Columns.concat(parts)
-    found = figures.figures(rows, rows[FLAVOUR], rows["effect"], rows["freedom"])
-    return splitter.table(rows, {name: found[name] for name in _COLUMNS})
+        shown = codes["day"] >= (FIRST_DAY if selection.first is None else selection.first)
+        codes, track = codes.take(shown), track[shown]
+        found = figures.figures(sums.take(shown), codes[FLAVOUR], effect[track], freedom[track])
+        keys.append(codes)
+        parts.append(pd.DataFrame({name: found[name] for name in _COLUMNS}, copy=False))
+    joined = pd.concat(parts, ignore_index=True)
+    del parts
+    return splitter.table(Columns.concat(keys), {name: joined[name] for name in _COLUMNS})
 
 
 def _trailing(sums: Columns, track: Ints, day: Ints, days: int) -> Columns:

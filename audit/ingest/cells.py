@@ -89,6 +89,10 @@ def is_blank(names: pd.Categorical) -> Bools:
     return names.codes == texts.index("") if "" in texts else np.zeros(len(names), bool)
 
 
+def names_utc(column: str) -> bool:
+    return bool(re.search(r"(?<![a-z])(utc|gmt)\W*$", column, re.I))
+
+
 class Cells:
     def __init__(
         self, batch: Batch, plan: Plan, decimal: str, order: DateOrder, *, steps: bool, utc: bool
@@ -139,7 +143,7 @@ class Cells:
         reason = f"{name} is not a time between 1800 and 2200 such as 2024-01-31T17:00+01:00"
         faults.add(read.unreadable, reason, cells)
         offset = read.offset
-        if self._utc or re.search(r"(?<![a-z])(utc|gmt)\W*$", name, re.I):
+        if self._utc or names_utc(name):
             offset = np.where((offset == NO_OFFSET) & (read.wall != NO_TIME), np.int32(0), offset)
         return {role: read.wall, f"{role}_offset": offset}
 

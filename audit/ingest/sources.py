@@ -110,7 +110,7 @@ def _spooled(pipe: IO[bytes]) -> Iterator[Content]:
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def naming(name: str) -> Iterator[None]:
     """The readers' messages say what a source has or lacks; this says which source."""
     try:
         yield
@@ -138,7 +138,7 @@ def _file_source(
     held: list[Content] = []
 
     def chunks() -> Iterator[Chunk]:
-        with _naming(name), opened() as content:
+        with naming(name), opened() as content:
             held.append(content)
             content.encoding = options.encoding
             grid = file_grid(content, options, path)
@@ -179,7 +179,7 @@ def grid_source(
             yield batch
 
     def chunks() -> Iterator[Chunk]:
-        with _naming(name), opened() as grid:
+        with naming(name), opened() as grid:
             yield from _read(
                 Reader(grid, options, reading), counted(grid), may_be_empty=may_be_empty
             )

@@ -10,7 +10,7 @@ from ..store.catalog import Catalog
 
 # Until a series has this many stamps, each load may change its period; then only refine it.
 _SETTLED = 32
-_EXAMINED = 400
+EXAMINED = 400
 
 
 def settle_periods(
@@ -74,5 +74,5 @@ def _distinct(owner: Ints, wall: Ints) -> tuple[Ints, Ints]:
         _, rows = number(key)
         owner, wall = owner[rows], wall[rows]
     starts = np.flatnonzero(run_starts(owner))
-    _, early = ranges(starts, np.diff(starts, append=len(owner)).clip(max=_EXAMINED))
+    _, early = ranges(starts, np.diff(starts, append=len(owner)).clip(max=EXAMINED))
     return owner[early], wall[early]
