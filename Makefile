@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c requirements.lock
 LINT_DIR ?= build/lint
 
-.PHONY: demo test test-slow lint lock benchmark
+.PHONY: demo test test-slow lint docs lock benchmark
 
 demo: .venv/product
 	$(BIN)/covaudit demo
@@ -23,6 +23,9 @@ lint: .venv/dev
 	cp -Rp audit $(LINT_DIR)/covaudit && cp -Rp dashboard migrations $(LINT_DIR)/covaudit/
 	cd $(LINT_DIR) && $(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml -p covaudit
 	cd $(LINT_DIR) && $(CURDIR)/$(BIN)/lint-imports --config $(CURDIR)/pyproject.toml
+
+docs: .venv/dev
+	$(BIN)/typer covaudit.cli.main utils docs --name covaudit --output docs/commands.md
 
 # The peers stay out of the product's own environment.
 benchmark: $(BIN)/uv

@@ -23,7 +23,10 @@ class UpkeepActions(Actions):
         chain = f"{count:,} events; head {head}"
         if broken is not None:
             chain = f"Event {broken} was changed or removed. Restore the store from a backup."
-        rolled = f"{len(catalog.audited_tracks()):,} tracks equal their rows"
+        in_place = [catalog.owner(track).source is not None for track in catalog.audited_tracks()]
+        rolled = f"{in_place.count(False):,} tracks equal their rows"
+        if any(in_place):
+            rolled += f"; {sum(in_place):,} audited in place add up to their last sync's counts"
         if faulty:
             names = (track_keys(catalog, track).values() for track in faulty[:_NAMED_TRACKS])
             some = "; ".join(" ".join(str(key) for key in name if key) for name in names)

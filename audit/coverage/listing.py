@@ -67,8 +67,8 @@ def list_rows(
     spans = Spans.of(catalog, selection.tracks(catalog), selection.first, selection.last)
     if (size := int(spans.sizes(catalog).sum())) > _MOST_ROWS:
         raise InputError(
-            f"That is about {size:,} rows, and at most {_MOST_ROWS:,} are listed at once. Narrow it "
-            "with --where, --since or --until, or read the store's view forecast_log with SQL."
+            f"That is about {size:,} rows, and at most {_MOST_ROWS:,} are listed at once. Narrow "
+            "it with --where, --since or --until, or read the store's view forecast_log with SQL."
         )
     rows = scoring.scored_rows(connection, catalog, spans, viewpoint, details=True)
     return rows_table(catalog, selection.filter(catalog, rows))
