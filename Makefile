@@ -47,5 +47,5 @@ $(BIN)/uv:
 	touch $@
 
 .venv/dev: pyproject.toml requirements.lock | $(BIN)/uv
-	$(INSTALL) -e '.[postgres,auth]' --group dev
+	$(INSTALL) -e '.[postgres,auth,trino]' --group dev
 	touch $@ .venv/product
