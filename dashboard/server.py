@@ -16,6 +16,7 @@ from covaudit.actions.audit import Audit
 from covaudit.errors import CovauditError, InputError
 from covaudit.settings.access import is_loopback
 
+from .api.memory import Errand
 from .api.routes import routes
 from .guard import Guard
 from .signin import login_secrets
@@ -51,21 +52,23 @@ def serve(audit: Audit, host: str, port: int, *, open_browser: bool = False) -> 
     secrets = login_secrets(settings)
     if audit.store.exists():
         audit.version()  # a store that cannot be used should stop the start, not each page
-    with _listen(host, port) as listener:
+    errand = Errand()
+    with _listen(host, port) as listener, errand:
         port = listener.getsockname()[1]
         address = {"server.address": host, "server.port": port}
         load_config_options({**OPTIONS, **SAFE_OPTIONS, **address})
         app = st.App(
             Path(__file__).with_name("app.py"),
             secrets=secrets,
-            routes=routes(audit),
+            routes=routes(audit, errand),
             middleware=[Middleware(Guard, settings=settings)],
         )
         local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        url = settings.dashboard_url if secrets else local
-        print(f"Serving {audit.store.name} at {url} (Ctrl+C stops it).", file=sys.stderr)
+        print(f"Serving {audit.store.name} at {local} (Ctrl+C stops it).", file=sys.stderr)
+        if secrets:
+            print(f"People sign in at {settings.dashboard_url}.", file=sys.stderr)
         if open_browser:
-            _open_browser(url)
+            _open_browser(settings.dashboard_url if secrets else local)
         # `App.run` is not used: it may move to another port and look up the public address.
         config = uvicorn.Config(
             app, log_level="warning", server_header=False, timeout_graceful_shutdown=5

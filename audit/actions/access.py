@@ -87,9 +87,9 @@ class AccessActions(Actions):
             check = monitors.last_check(connection)
             return (*events.head(connection), check and (check.id, check.finished_at))
 
-    def last_finished_check(self) -> monitors.Check | None:
+    def last_check(self, *, finished: bool = False) -> monitors.Check | None:
         checks = monitors.checks
         with self.store.read() as connection:
-            finished = checks.c.finished_at.is_not(None)
-            found = checks.read(connection, finished, order=checks.c.id.desc(), limit=1)
+            conditions = [checks.c.finished_at.is_not(None)] * finished
+            found = checks.read(connection, *conditions, order=checks.c.id.desc(), limit=1)
         return next(iter(found), None)

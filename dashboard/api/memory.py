@@ -1,33 +1,30 @@
-"""Answers kept until the store changes."""
+"""Answers kept until the store changes, and the fleet's status made before it is asked for."""
 
 from collections.abc import Callable
-from threading import BoundedSemaphore, Lock
+from threading import BoundedSemaphore, Event, Lock, Thread
 from typing import Any, TypeVar
 
-from covaudit.actions.audit import Audit
+from covaudit.errors import CovauditError
 
 Answer = TypeVar("Answer")
 
 _MOST_ANSWERS, _MOST_CELLS = 64, 4_000_000
-# More questions at once would only share the interpreter, while each held its own memory.
-_AT_ONCE = 3
+_LOOK_SECONDS, _RETRY_SECONDS = 0.1, 10
 
 
 class Memory:
-    def __init__(self) -> None:
-        self._revision: object = None
+    """Its answers hold while `revision()` stays the same. It works on `at_once` at a time, since
+    more would only share the interpreter while each held its own memory."""
+
+    def __init__(self, revision: Callable[[], object], *, at_once: int) -> None:
+        self._present, self._revision = revision, object()
         self._answers: dict[str, tuple[Any, int]] = {}  # least recently used first
-        self._lock, self._working = Lock(), BoundedSemaphore(_AT_ONCE)
+        self._lock, self._working = Lock(), BoundedSemaphore(at_once)
 
     def recall(
-        self,
-        audit: Audit,
-        question: str,
-        work: Callable[[], Answer],
-        cells: Callable[[Answer], int],
+        self, question: str, work: Callable[[], Answer], cells: Callable[[Answer], int]
     ) -> Answer:
-        """`work()`, which must depend on the store alone and not on the clock."""
-        revision = audit.revision()  # read first: an answer may be newer than its key, never older
+        revision = self._present()  # read first: an answer may be newer than its key, never older
         found = self._keep(revision, question, None)
         if found is None:
             with self._working:
@@ -47,6 +44,33 @@ class Memory:
             answers = self._answers
             if found := answers.pop(question, new):
                 answers[question] = found
-            while len(answers) > _MOST_ANSWERS or sum(n for _, n in answers.values()) > _MOST_CELLS:
+            # The newest stays whatever its size, since its next page is likely to be asked for.
+            while len(answers) > _MOST_ANSWERS or (
+                len(answers) > 1 and sum(cells for _, cells in answers.values()) > _MOST_CELLS
+            ):
                 del answers[next(iter(answers))]
             return found
+
+
+class Errand:
+    """While entered, repeats a job in the background, from the time that one is given."""
+
+    def __init__(self) -> None:
+        self.job: Callable[[], object] | None = None
+        self._stopped = Event()
+        self._thread = Thread(target=self._run, daemon=True)
+
+    def __enter__(self) -> None:
+        self._thread.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._thread.join(_RETRY_SECONDS)
+
+    def _run(self) -> None:
+        while not self._stopped.wait(_LOOK_SECONDS):
+            try:
+                if self.job:
+                    self.job()
+            except CovauditError:  # whoever asks next is told of it
+                self._stopped.wait(_RETRY_SECONDS)

@@ -45,9 +45,8 @@ class _Collected:
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(request: Request, audit: Scraper) -> PlainTextResponse:
     """Coverage, states, freshness, the last check and failed deliveries, for Prometheus."""
-    memory: Memory = request.app.state.memory
+    memory: Memory = request.app.state.states
     tracks = memory.recall(
-        audit,
         "metrics",
         lambda: generate_latest(_Collected(_of_tracks(audit))),
         lambda text: text.count(b"\n"),
@@ -90,7 +89,7 @@ def _number(value: str | float) -> float:
 
 
 def _of_operation(audit: Audit) -> Iterator[GaugeMetricFamily]:
-    check = audit.last_finished_check()
+    check = audit.last_check(finished=True)
     yield _gauge(
         "last_check_timestamp_seconds",
         "When a check last ran to its end; 0 if none has.",

@@ -104,6 +104,8 @@ class Loading(Parameters):
     group: list[str] = []
     """A column to keep as a group. Repeatable."""
     timezone: str | None = None
+    utc: Flag = False
+    """Stamps without an offset are UTC, whatever the series' zone."""
     unit: str | None = None
     period: str | None = None
     stamps: Literal["start", "end"] | None = None

@@ -7,7 +7,6 @@ from typing import Annotated
 import pandas as pd
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
 
 from . import queries, schemas
@@ -19,12 +18,10 @@ router = APIRouter()
 
 
 def _remembered(
-    request: Request, audit: Audit, query: queries.Paged, action: Callable[..., pd.DataFrame]
+    memory: Memory, query: queries.Paged, action: Callable[..., pd.DataFrame]
 ) -> Answer:
-    memory: Memory = request.app.state.memory
     options = query.options()
     return memory.recall(
-        audit,
         repr((action.__name__, options)),
         lambda: Answer(action(**options)),
         lambda answer: answer.table.size,
@@ -34,8 +31,11 @@ def _remembered(
 @router.get("/status", responses=schemas.STATUS)
 def status(request: Request, audit: Reader, query: Annotated[queries.Status, Query()]) -> Response:
     """Each track as the last check found it, worst first."""
-    answer = _remembered(request, audit, query, audit.status)
-    if answer.table.empty and query.day is None and audit.checks(limit=1).empty:
+    kept = request.app.state
+    answer = _remembered(kept.figures if query.day else kept.states, query, audit.status)
+    if query == queries.Status():
+        kept.errand.job = lambda: _remembered(kept.states, query, audit.status).whole
+    if answer.table.empty and query.day is None and not audit.last_check():
         raise HTTPException(409, "No check has run on this store yet. Run `covaudit check`.")
     return page(request, answer, query)
 
@@ -45,7 +45,7 @@ def coverage(
     request: Request, audit: Reader, query: Annotated[queries.Coverage, Query()]
 ) -> Response:
     """Coverage and width by any keys."""
-    return page(request, _remembered(request, audit, query, audit.coverage), query)
+    return page(request, _remembered(request.app.state.figures, query, audit.coverage), query)
 
 
 @router.get("/rolling", responses=schemas.ROLLING)
@@ -53,7 +53,7 @@ def rolling(
     request: Request, audit: Reader, query: Annotated[queries.Rolling, Query()]
 ) -> Response:
     """Each track's figures over a trailing window, day by day."""
-    return page(request, _remembered(request, audit, query, audit.rolling), query)
+    return page(request, _remembered(request.app.state.figures, query, audit.rolling), query)
 
 
 @router.get("/compare", responses=schemas.COMPARE)
@@ -61,7 +61,7 @@ def compare(
     request: Request, audit: Reader, query: Annotated[queries.Compare, Query()]
 ) -> Response:
     """Models side by side, by the weighted interval score."""
-    return page(request, _remembered(request, audit, query, audit.compare), query)
+    return page(request, _remembered(request.app.state.figures, query, audit.compare), query)
 
 
 # Silences and corrections run out with the clock, so what follows is never remembered.

@@ -14,19 +14,19 @@ from covaudit.errors import CovauditError, ForbiddenError, InputError, Unreachab
 
 from . import loading, metrics, reading
 from .callers import Reader, server_audit
-from .memory import Memory
+from .memory import Errand, Memory
 from .schemas import ERRORS
 
 PREFIX = "/api/v1"
 _DESCRIPTION = f"{PREFIX}/openapi.json"
 
 
-def routes(audit: Audit) -> list[BaseRoute]:
-    api = create_api(audit)
+def routes(audit: Audit, errand: Errand) -> list[BaseRoute]:
+    api = create_api(audit, errand)
     return [Route(path, api) for path in ("/api", "/api/{rest:path}", "/metrics", "/healthz")]
 
 
-def create_api(audit: Audit) -> FastAPI:
+def create_api(audit: Audit, errand: Errand) -> FastAPI:
     api = FastAPI(
         title="covaudit",
         version=version("covaudit"),
@@ -40,7 +40,12 @@ def create_api(audit: Audit) -> FastAPI:
             (CovauditError, RequestValidationError, RoutingError, Exception), _refuse
         ),
     )
-    api.state.audit, api.state.memory = audit, Memory()
+    api.state.audit, api.state.errand = audit, errand
+    api.state.figures = Memory(audit.revision, at_once=3)
+    # States change only when a check is recorded, however many loads come in between.
+    api.state.states = Memory(
+        lambda: (run := audit.last_check()) and (run.id, run.started_at), at_once=1
+    )
     api.include_router(reading.router, prefix=PREFIX)
     api.include_router(loading.router(), prefix=PREFIX)
     api.include_router(metrics.router)

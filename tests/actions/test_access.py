@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
-from drifting import load_log
+from drifting import load_log, set_log
 from logs import only
 from serving import fill
 
@@ -22,13 +22,14 @@ FOR_APPROVERS = {"approve", "revoke", "create_token", "revoke_token"}
 ACTIONS = [name for name, _ in inspect.getmembers(Audit, inspect.isfunction) if name[0] != "_"]
 # What to pass for each parameter that has no default.
 ARGUMENTS = {
-    **dict.fromkeys(("load", "exclusion", "correction", "silence", "token", "track", "report"), 1),
+    **dict.fromkeys(("load", "exclusion", "correction", "silence", "token", "report"), 1),
     **dict.fromkeys(("since", "until"), "2024-02-01"),
     **dict.fromkeys(("reason", "name", "secret"), "text"),
     "actor": Actor("someone"),
     "source": load_log(1).drop(columns="actual"),
     "sources": [],
     "options": None,
+    "track": 3,  # the one with prediction sets
     "level": 0.9,
     "key": "hour",
     "out": "report.zip",
@@ -44,6 +45,7 @@ class WroteError(Exception):
 def busy_store(tmp_path_factory):
     with Audit(tmp_path_factory.mktemp("roles") / "store.db", config=os.devnull) as audit:
         fill(audit).approve(1)
+        audit.ingest(set_log(3))
         audit.report(audit.store.path.with_name("report.zip"), where=NORTH, since="2024-04-09")
         yield audit
 

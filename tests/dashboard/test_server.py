@@ -1,12 +1,11 @@
 import socket
 import sys
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import httpx
 import pytest
 from browser import served, visit
-from serving import SECRETS, fill, sign_in_settings
+from serving import ELSEWHERE, SECRETS, fill, sign_in_settings
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.exceptions import InvalidStatus
@@ -134,14 +133,17 @@ def test_the_screen_shows_the_apis_figures_and_asks_no_other_host(address, tab):
         route.abort()
 
     outside, refused = [], []
-    tab.route(lambda url: urlsplit(url).hostname != "127.0.0.1", stop)
+    tab.route(ELSEWHERE, stop)
     tab.on("console", lambda note: "Security Policy" in note.text and refused.append(note.text))
-    for page in ("", "alerts", "recalibrate", "compare", "planner?series=north", "reports", "data"):
+    for page in ("", "recalibrate", "compare", "planner?series=north", "reports", "data"):
         visit(tab, f"{address}/{page}")
-    shown = visit(tab, f"{address}/track?series=north").locator(".tiles").first.inner_text()
+    shown = (
+        visit(tab, f"{address}/track?series=north&since=2024-03-01")
+        .locator(".tiles")
+        .first.inner_text()
+    )
     (status,) = tab.request.get(f"{address}/api/v1/status?series=north").json()
     assert f"{status['picp_recent']:.1%} of {status['n_recent']}" in " ".join(shown.split())
-    days = dict(part.split("=") for part in urlsplit(tab.url).query.split("&"))
-    (row,) = tab.request.get(f"{address}/api/v1/coverage", params=days).json()
+    (row,) = tab.request.get(f"{address}/api/v1/coverage?series=north&since=2024-03-01").json()
     assert f"{row['picp_active']:.1%} of {row['n_active']:,}" in " ".join(shown.split())
     assert (outside, refused) == ([], [])

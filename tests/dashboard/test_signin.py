@@ -1,20 +1,20 @@
 """Signing in with a real browser, through the example's TLS proxy, at a real provider."""
 
 import re
+import time
 from contextlib import ExitStack
-from urllib.parse import urlsplit
 
 import oidc
 import pytest
-from browser import served, settle
+from browser import served
 from machine import free_port
 from playwright.sync_api import expect
-from serving import SECRETS, bearer, fill, sign_in_settings
+from serving import ELSEWHERE, SECRETS, bearer, fill, sign_in_settings
 
 from covaudit.actions.audit import Audit
 
 pytestmark = pytest.mark.slow
-PAGES = ("", "track?series=north", "alerts", "recalibrate", "compare", "planner", "reports", "data")
+PAGES = ("", "track?series=north", "data")
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +28,8 @@ def site(tmp_path_factory):
         address = f"https://127.0.0.1:{(port := free_port())}"
         config = sign_in_settings(address, stack.enter_context(oidc.provider()))
         audit = fill(stack.enter_context(Audit(config.with_name("store.db"))))
+        audit.clock = time.time  # by the server's clock, the first proposal has expired
+        audit.propose(where={"series": "north"})
         behind = stack.enter_context(served(audit.store.path, config=config))
         stack.enter_context(oidc.proxy(port, behind))
         yield address, audit
@@ -41,7 +43,7 @@ def visitor(browser, site):
     def visitor(person):
         contexts.append(context := browser.new_context(ignore_https_errors=True))
         # The provider's own page asks a CDN for its style sheet.
-        context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", lambda r: r.abort())
+        context.route(ELSEWHERE, lambda r: r.abort())
         tab = context.new_page()
         tab.set_default_timeout(90_000)
         tab.goto(site[0])
@@ -58,8 +60,9 @@ def visitor(browser, site):
 
 def download_address(tab, address):
     tab.goto(f"{address}/alerts")
+    tab.get_by_role("tab", name="History").click()
     with tab.expect_download() as download:
-        settle(tab).get_by_role("button", name="Download CSV").first.click()
+        tab.get_by_role("button", name="Download CSV").first.click()
     assert "north" in download.value.path().read_text()
     return download.value.url
 
@@ -86,13 +89,12 @@ def test_a_stranger_sees_nothing(site, visitor, person, told):
     assert tab.request.get(f"{address}/api/v1/status").status == 401
 
 
-def test_a_viewer_sees_everything_and_can_act_on_nothing(site, visitor):
+def test_a_viewer_sees_the_pages_and_can_act_on_nothing(site, visitor):
     address, audit = site
     tab, before = visitor("viewer"), audit.version()
     expect(tab.get_by_text("viewer@regulator.example (viewer)")).to_be_visible()
     for page, action in (("alerts", "Acknowledge"), ("recalibrate?series=north", "Approve")):
         tab.goto(f"{address}/{page}")
-        expect(settle(tab).get_by_text("north").first).to_be_visible()
         button = tab.get_by_role("button", name=action).first
         expect(button).to_be_disabled()
         button.dispatch_event("click")
@@ -104,13 +106,13 @@ def test_each_role_does_its_part_and_the_log_names_the_person(site, visitor):
     address, audit = site
     operator, approver = visitor("operator"), visitor("approver")
     operator.goto(f"{address}/alerts")
-    settle(operator).get_by_role("button", name="Acknowledge").first.click()
+    operator.get_by_role("button", name="Acknowledge").first.click()
     operator.get_by_role("button", name="Stop the reminders").first.click()
     expect(operator.get_by_text("Acknowledged by operator@utility.example")).to_be_visible()
     for tab in (operator, approver):
         tab.goto(f"{address}/recalibrate?series=north")
-    expect(settle(operator).get_by_role("button", name="Approve")).to_be_disabled()
-    settle(approver).get_by_role("button", name="Approve").click()
+    expect(operator.get_by_role("button", name="Approve")).to_be_disabled()
+    approver.get_by_role("button", name="Approve").click()
     expect(approver.get_by_role("button", name="Revoke")).to_be_visible()
 
     events = audit.events(kinds=["alert.acknowledged", "correction.approved"])

@@ -1,4 +1,6 @@
 import re
+from functools import wraps
+from queue import Queue
 
 import jsonschema
 import pytest
@@ -7,6 +9,7 @@ from serving import AWKWARD, bearer, client_of, fill, sign_in_settings
 
 from covaudit.actions.audit import Audit
 from covaudit.dashboard.api import paging
+from covaudit.dashboard.api.memory import Errand
 from covaudit.explain.tables import records
 
 V1 = "/api/v1"
@@ -104,6 +107,26 @@ def test_a_remembered_status_gives_way_to_a_check_that_logs_no_event(client, sql
     sqlite_audit.check()
     assert sqlite_audit.version() == version
     assert client.get(f"{V1}/status").json()[0]["checked_at"] > before[0]["checked_at"]
+
+
+def test_the_status_is_made_ahead_once_someone_has_asked_for_it(sqlite_audit, monkeypatch):
+    made, status = Queue(), Audit.status
+
+    @wraps(status)
+    def noted(*arguments, **options):
+        made.put(table := status(*arguments, **options))
+        return table
+
+    client = client_of(fill(sqlite_audit), errand := Errand())
+    monkeypatch.setattr(Audit, "status", noted)
+    with errand:
+        assert len(client.get(f"{V1}/status").json()) == 2
+        sqlite_audit.ingest(load_log(2, series="east"))
+        monkeypatch.setattr(Audit, "_follow_up", lambda _: None)
+        sqlite_audit.run_check()
+        assert [len(made.get(timeout=60)) for _ in range(2)] == [2, 3]
+        assert len(client.get(f"{V1}/status").json()) == 3
+    assert made.empty()
 
 
 def test_a_service_can_poll_for_its_correction(client, sqlite_audit):
