@@ -14,6 +14,7 @@ from ..store.catalog import Catalog
 from .loads import LoadActions, Progress, parse_options
 
 if TYPE_CHECKING:
+    from ..ingest.in_place.source import InPlace
     from ..ingest.loader import Outcome
     from ..settings.sources import SourceSettings
 
@@ -38,6 +39,17 @@ def pull_table(pulls: Sequence[Pulled]) -> pd.DataFrame:
 
 
 class SourceActions(LoadActions):
+    def _in_place(self, name: str) -> "InPlace":
+        from ..ingest.in_place.source import InPlace
+
+        for entry in self.settings.sources:
+            if entry.name == name and entry.in_place:
+                return InPlace(entry, parse_options(**entry.declarations))
+        raise InputError(
+            f"This needs rows that are audited in place in the source {name!r}, which the settings "
+            "do not have. Give --config, or add it to [[sources]] with in_place = true."
+        )
+
     def sync(self, *names: str) -> pd.DataFrame:
         """Pull what is new from the named sources, or from all. A failure is in `error`."""
         return pull_table(self.pull(*names))
@@ -62,6 +74,9 @@ class SourceActions(LoadActions):
     def _pull_one(self, entry: "SourceSettings", progress: Progress) -> "Outcome | None":
         from ..ingest.pulls import NothingNewError, Pull
 
+        if entry.in_place:
+            source = self._in_place(entry.name)
+            return source.sync(self.store, actor=self.actor, now=self.now(), progress=progress)
         options = parse_options(**entry.declarations)
         newest, last = None, None
         if self.store.exists():

@@ -44,6 +44,7 @@ class Database:
         self._url, self._table, self._query = _parse(url), table, query
         if password:
             self._url = self._url.set(password=password)
+        self.backend = self._url.get_backend_name()
         # Any query parameter may be a secret, so none is shown.
         shown = self._url._replace(password=None, query=sa.util.EMPTY_DICT).render_as_string()
         self.name = f"{shown} ({f'table {table}' if table is not None else 'query'})"
@@ -59,7 +60,7 @@ class Database:
         return text.partition("\n")[0].rstrip(".")
 
     def _engine(self) -> sa.Engine:
-        url, backend = self._url, self._url.get_backend_name()
+        url, backend = self._url, self.backend
         settings: dict[str, Any] = {}
         if backend == "sqlite":
             uri = Path((url.database or "").removeprefix("file:")).absolute().as_uri()

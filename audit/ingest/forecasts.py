@@ -65,7 +65,7 @@ def _shares(cells: Cells, role: str, faults: Faults) -> Floats:
     return np.array(values, np.float64)[codes]
 
 
-def _row_levels(cells: Cells, band: Band, faults: Faults) -> tuple[Floats, Floats, Floats]:
+def row_levels(cells: Cells, band: Band, faults: Faults) -> tuple[Floats, Floats, Floats]:
     """Any two of level, lower and upper quantile give the third. A level alone is central."""
     level, low, high = (
         _shares(cells, role, faults) for role in ("level", "lower_quantile", "upper_quantile")
@@ -94,7 +94,7 @@ def _band(cells: Cells, band: Band) -> Forecasts:
     if band.quantiles:
         level, low, high = (np.full(rows, value) for value in (band.level, *band.quantiles))
     else:
-        level, low, high = _row_levels(cells, band, faults)
+        level, low, high = row_levels(cells, band, faults)
 
     def close(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         return np.where(low == 0, -np.inf, lower), np.where(high == 1, np.inf, upper)

@@ -234,6 +234,10 @@ class Loader:
 _CLASHING_SHARE, _FEWEST_CLASHES = 0.25, 10
 
 
+def too_many_clashes(clashes: int, row_count: int) -> bool:
+    return clashes >= max(_FEWEST_CLASHES, _CLASHING_SHARE * row_count)
+
+
 def refuse_if_unfit(
     source: str, row_count: int, reading: Reading, ledger: Ledger, *, strict: bool
 ) -> None:
@@ -242,7 +246,7 @@ def refuse_if_unfit(
     if not rejected.size:
         return
     example = f"Line {rejected['line'][0]}: {rejected['reason'][0]}"
-    if ledger.clashes >= max(_FEWEST_CLASHES, _CLASHING_SHARE * row_count):
+    if too_many_clashes(ledger.clashes, row_count):
         unused = f" Columns not used: {', '.join(reading.ignored)}." if reading.ignored else ""
         raise InputError(
             f"In {source}, {ledger.clashes:,} of {row_count:,} rows give other values for a time "

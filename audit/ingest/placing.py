@@ -37,13 +37,14 @@ class Placer:
     reading: Reading
     options: Options
     ledger: Ledger
+    in_place: str | None = None  # the name of the source, if its rows stay there
 
     def place(self, batch: Batch) -> Batch:
         """Forecasts gain `track` and actuals `series`; `target_time` becomes a UTC instant."""
         forecasts, actuals = Columns(batch.forecasts), Columns(batch.actuals)
         tables = [rows for rows in (forecasts, actuals) if rows.size]
         for rows in tables:
-            rows["series"] = self._series_ids(rows)
+            rows["series"] = self.series_ids(rows)
         stamps = Columns.concat(
             r.only("series", "target_time", "target_time_offset") for r in tables
         )
@@ -64,12 +65,12 @@ class Placer:
             actuals = self._place_actuals(actuals, actual_spacing, forecasts)
         return Batch(forecasts or _empty(_NO_FORECASTS), actuals or _empty(_NO_ACTUALS))
 
-    def _series_ids(self, rows: Columns) -> Ints:
+    def series_ids(self, rows: Columns) -> Ints:
         names = list(self.names.series)
         codes, firsts = number(rows["series"])
         ids = []
         for code in rows["series"][firsts].tolist():
-            series = self.catalog.series_named(names[code])
+            series = self._claim(self.catalog.series_named(names[code]))
             labels = {**self.reading.series_groups.get(series.name, {}), **series.labels}
             unit = self.options.unit
             if unit and series.unit and unit != series.unit:
@@ -86,6 +87,21 @@ class Placer:
             )
             ids.append(series.id)
         return np.array(ids, np.int64)[codes]
+
+    def _claim(self, series: Series) -> Series:
+        """A series has its rows in the store or in one source, and never in two places."""
+        if series.source not in (None, self.in_place):
+            raise InputError(
+                f"{self.source} has the series {series.name!r}, which is audited in place from "
+                f"the source {series.source!r}. Add the rows to that source, or name the series "
+                "otherwise. Undoing that source's first load removes it from the store.".lstrip()
+            )
+        if series.source != self.in_place and series.period_sample != "[]":
+            raise InputError(
+                f"has the series {series.name!r}, whose rows are already loaded in this store. "
+                "To audit it in place, undo those loads or use another store."
+            )
+        return self.catalog.update(series, source=self.in_place)
 
     def _settle_periods(self, rows: Columns, basis: str) -> Mapping[int, Period | None]:
         if not rows.size:
@@ -142,8 +158,8 @@ class Placer:
         rows = rows.take(~skipped)
         if not rows.size:
             return Columns()
-        self._set_groups(rows, "prediction_set", "set_size", lambda text: len(json.loads(text)))
-        return self._assign_tracks(rows)
+        self.set_groups(rows, "prediction_set", "set_size", lambda text: len(json.loads(text)))
+        return self.assign_tracks(rows)
 
     def _place_actuals(
         self, rows: Columns, shown: Mapping[int, Period | None], forecasts: Columns
@@ -159,7 +175,7 @@ class Placer:
         rows["target_time"] = target
         self.ledger.reject(rows.take(skipped), _SKIPPED_HOUR)
         rows = rows.take(~skipped)
-        self._set_groups(rows, "label", "class", str)
+        self.set_groups(rows, "label", "class", str)
         return rows
 
     def _issue_times(self, rows: Columns, target: Ints, labelling: Labelling) -> Ints:
@@ -183,7 +199,7 @@ class Placer:
             )
         return np.where(blank, NO_TIME, issued)
 
-    def _set_groups(
+    def set_groups(
         self, rows: Columns, column: str, key: str, value_of: Callable[[str], object]
     ) -> None:
         """Number the rows' groups, adding the one that a set or a label implies."""
@@ -202,7 +218,7 @@ class Placer:
             ids.append(self.catalog.group_id(labels))
         rows["group"] = np.array(ids, np.int64)[codes]
 
-    def _assign_tracks(self, rows: Columns) -> Columns:
+    def assign_tracks(self, rows: Columns) -> Columns:
         bands: list[Band] = list(self.names.bands)
         derived, labels = np.zeros(rows.size, np.int64), [""]
         unnamed = np.array([not band.horizon for band in bands])[rows["band"]]

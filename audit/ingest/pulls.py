@@ -39,19 +39,27 @@ class NothingNewError(Exception):
     """Ends a pull before it becomes a load."""
 
 
+def open_database(entry: SourceSettings) -> Database:
+    return Database(
+        entry.url or from_environment(entry.url_env or ""),
+        table=entry.table,
+        query=entry.query,
+        password=entry.password_env and from_environment(entry.password_env),
+    )
+
+
+def definition_of(entry: SourceSettings, database: Database) -> str:
+    meaning = [database.name, entry.query, entry.watermark, entry.declarations]
+    return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
+
+
 class Pull:
     """Read `source` to its end; `watermark` is then the one to record with the load."""
 
     def __init__(self, entry: SourceSettings, options: Options, last: Watermark | None) -> None:
         self._entry, self._options = entry, options
-        self._database = Database(
-            entry.url or from_environment(entry.url_env or ""),
-            table=entry.table,
-            query=entry.query,
-            password=entry.password_env and from_environment(entry.password_env),
-        )
-        meaning = [self._database.name, entry.query, entry.watermark, entry.declarations]
-        definition = hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
+        self._database = open_database(entry)
+        definition = definition_of(entry, self._database)
         self._last = last if last and last.definition == definition else Watermark(definition)
         self._seen = np.frombuffer(self._last.seen or b"", _FINGERPRINT)
         self._read: list[Array] = []
@@ -72,7 +80,7 @@ class Pull:
     def _grid(self) -> Iterator[Grid]:
         with self._database.connected() as connection:
             query = self._database.select(connection)
-            table = _Table(connection, query, self._options)
+            table = SourceTable(connection, query, self._options)
             self.source.reading.changes_only = self._last.seen is not None
             if self._entry.watermark and not self._last.unreliable:
                 query = self._narrowed(table, self._entry.watermark) or query
@@ -85,7 +93,7 @@ class Pull:
             with query_grid(connection, query, self._filter(table, query)) as grid:
                 yield grid
 
-    def _narrowed(self, table: "_Table", name: str) -> str | None:
+    def _narrowed(self, table: "SourceTable", name: str) -> str | None:
         """The query for the rows from the last edge on, unless those under it have changed."""
         last, verify = self._last, self._entry.verify
         column = table.column(require(name, table.plan.header, "watermark"))
@@ -103,7 +111,7 @@ class Pull:
                 return None
         return table.since(column, last.edge) if last.edge else None
 
-    def _filter(self, table: "_Table", query: str) -> RowFilter:
+    def _filter(self, table: "SourceTable", query: str) -> RowFilter:
         if not len(self._seen) or table.long_form_target is None:
             return self._unseen
         # A quantile is paired with its partner, changed or not, so whole targets are kept.
@@ -128,13 +136,13 @@ def _close(one: str, other: str) -> bool:
     return one == other or math.isclose(float(one), float(other), rel_tol=1e-13)
 
 
-class _Table:
+class SourceTable:
     """Questions put to a source's own engine."""
 
     def __init__(self, connection: sa.Connection, query: str, options: Options) -> None:
         self.connection = connection
-        self._rows = f"(\n{query}\n) log_rows"
-        with connection.exec_driver_sql(f"SELECT * FROM {self._rows} WHERE 1 = 0") as result:
+        self.rows = f"(\n{query}\n) log_rows"
+        with connection.exec_driver_sql(f"SELECT * FROM {self.rows} WHERE 1 = 0") as result:
             self._header = list(result.keys())
         self.plan: Plan = plan_for(column_names(self._header), options)
 
@@ -147,7 +155,7 @@ class _Table:
         return identifier(self.connection, self._header[self.plan.header.index(name)])
 
     def _one(self, expressions: str, condition: str = "1 = 1") -> sa.Row[Any]:
-        query = f"SELECT {expressions} FROM {self._rows} WHERE {condition}"
+        query = f"SELECT {expressions} FROM {self.rows} WHERE {condition}"
         return self.connection.exec_driver_sql(query).one()
 
     def edge(self, column: str, overlap: timedelta) -> str | None:
@@ -184,7 +192,7 @@ class _Table:
         return [str(total) for total in self._one(", ".join(totals), f"{column} < {edge}")]
 
     def _holds_numbers(self, column: str) -> bool:
-        query = f"SELECT {column} FROM {self._rows} WHERE {column} IS NOT NULL"
+        query = f"SELECT {column} FROM {self.rows} WHERE {column} IS NOT NULL"
         streamed = {"stream_results": True}
         first = self.connection.exec_driver_sql(query, execution_options=streamed).scalar()
         return type(first) in (int, float, Decimal) or self.connection.dialect.name == "sqlite"
@@ -193,5 +201,5 @@ class _Table:
         condition = f"{column} >= {edge} OR {column} IS NULL"
         if self.long_form_target is not None:
             target = self.column(self.plan.header[self.long_form_target])
-            condition += f" OR {target} IN (SELECT {target} FROM {self._rows} WHERE {condition})"
-        return f"SELECT * FROM {self._rows} WHERE {condition}"
+            condition += f" OR {target} IN (SELECT {target} FROM {self.rows} WHERE {condition})"
+        return f"SELECT * FROM {self.rows} WHERE {condition}"

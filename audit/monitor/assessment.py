@@ -8,6 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from ..arrays import Ints
+from ..errors import CovauditError
 from ..explain.states import COUNTS_NOTE, Wording, day_words, state_reason
 from ..stats.dependence import HISTORY_PERIODS
 from ..stats.states import Standing, standing
@@ -75,7 +76,10 @@ def note_counts(
         return list(states)
     series, last, span = np.array(wide, np.int64).T
     spans = Spans.merged(series, last - _PERIODS_TO_SEE_COUNTS * span, last)
-    actuals = scoring.actual_versions(connection, catalog, spans)
+    try:
+        actuals = scoring.actual_versions(connection, catalog, spans)
+    except CovauditError:  # a source that is audited in place is away; the states stand without it
+        return list(states)
     whole = actuals.optional("actual") % 1 == 0
     counts = set(actuals["series"][whole].tolist()) - set(actuals["series"][~whole].tolist())
     names = {catalog.series[series_id].name for series_id in counts}

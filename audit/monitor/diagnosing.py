@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from .. import times
 from ..arrays import Bools, Ints
 from ..columns import Columns
+from ..errors import CovauditError
 from ..explain.states import HOURS, ZERO_WIDTH, diagnosis_words
 from ..stats import diagnosis, outcomes
 from ..stats.diagnosis import Diagnosis
@@ -25,6 +26,9 @@ from .units import Unit, monitored_groups
 
 # How many periods before the first firing a fault may have begun
 LOOK_BACK = 60
+_WITHOUT_ROWS = (
+    "Coverage is too low. Its source gave no rows, so a diagnosis follows with the next data."
+)
 # A slice fails mildly if its excess of misses is under this share of the worst slice's.
 _MILD = 0.25
 
@@ -39,14 +43,24 @@ class Case:
 
 def diagnose(connection: sa.Connection, catalog: Catalog, cases: Sequence[Case]) -> list[Alert]:
     """A pool's diagnosis comes from its counts alone, since its series have different units."""
-    done, by_track = [], defaultdict(list)
+    done, by_source = [], defaultdict(list)
     for case in cases:
         if case.unit.track_id is None:
             done.append(_told(case.alert, _from_counts(case), None))
         else:
-            by_track[case.unit.track_id].append((case, _first_day(case)))
-    if not by_track:
-        return done
+            by_source[catalog.owner(catalog.tracks[case.unit.track_id]).source].append(case)
+    for own in by_source.values():
+        try:
+            done += _of_tracks(connection, catalog, own)
+        except CovauditError:  # the source that holds the rows is away, which must silence nothing
+            done += [replace(case.alert, summary=_WITHOUT_ROWS, diagnosis={}) for case in own]
+    return done
+
+
+def _of_tracks(connection: sa.Connection, catalog: Catalog, cases: Sequence[Case]) -> list[Alert]:
+    done, by_track = [], defaultdict(list)
+    for case in cases:
+        by_track[case.unit.track_id].append((case, _first_day(case)))
     wanted = [(t, first, c.alert.last_fired_on) for t, own in by_track.items() for c, first in own]
     keys = monitored_groups(catalog)
     spans = Spans.merged(*np.array(wanted, np.int64).T)
@@ -101,8 +115,9 @@ def _from_rows(
 ) -> Diagnosis:
     alert, alpha = case.alert, 1 - case.unit.level
     worst: tuple[str, ...] = ()
-    if alert.whole:
-        rows = rows.take(outcomes.is_active(rows["outcome"]))
+    # An alert that a person resolved may be reopened by zero-width rows alone.
+    if alert.whole and (active := outcomes.is_active(rows["outcome"])).any():
+        rows = rows.take(active)
     else:
         worst, members = _worst_slices(alert.slices, rows, labels, alpha)
         rows = rows.take(members)

@@ -11,7 +11,7 @@ from ..coverage.listing import in_order
 from ..errors import InputError
 from ..monitor.corrections import track_labels
 from ..settings.reports import ReportPolicy
-from ..store import exclusions, rollups
+from ..store import exclusions, remote, rollups
 from ..store.catalog import SET, Catalog, Track
 from ..store.exclusions import Exclusion
 from ..store.selection import Where
@@ -36,6 +36,7 @@ def settle(
             "Select on tracks, groups or hours."
         )
     chosen = selection.tracks(catalog)
+    remote.refuse(catalog, chosen, "a sealed report")
     own = Spans.of(catalog, chosen)
     if not len(own):
         raise NothingDueError("No track matches the selection. `covaudit coverage` lists them.")

@@ -47,6 +47,7 @@ class SourceSettings(_Declarations):
     watermark: str | None = None
     overlap: Annotated[str, AfterValidator(_duration)] = "1h"
     verify: bool = True
+    in_place: bool = False
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

@@ -4,11 +4,12 @@ An outcome is one small integer: a side, a shape and flags. Counting outcomes gi
 """
 
 from collections.abc import Container
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Array, Bools, Floats
+from ..arrays import Array, Bools
 
 Outcomes = NDArray[np.uint8]
 
@@ -23,25 +24,62 @@ SHAPE = 12
 LATE, EXCLUDED, MISSING = 16, 32, 64
 OUTCOMES = 128
 
+# A column of numbers or truths: a numpy array, or an expression for a database to compute.
+Values = Any
 
-def is_hit(lower: Array, upper: Array, actual: Array) -> Bools:
+
+class Operations(Protocol):
+    """What the rules need besides operators. They run on arrays and in SQL alike."""
+
+    def count(self, holds: Values, /) -> Values:
+        """1 where it holds, else 0. No comparison with a blank holds."""
+
+    def first(self, *cases: tuple[Values, int]) -> Values:
+        """The code of the first case that holds, else 0."""
+
+    def where(self, holds: Values, then: Values, otherwise: Values, /) -> Values: ...
+    def maximum(self, one: Values, other: Values, /) -> Values: ...
+    def isinf(self, values: Values, /) -> Values: ...
+    def isnan(self, values: Values, /) -> Values: ...
+    def any(self, holds: Values, /) -> Values:
+        """False only if it is known to hold nowhere."""
+
+
+class _Numpy:
+    where, maximum = staticmethod(np.where), staticmethod(np.maximum)
+    isinf, isnan, any = staticmethod(np.isinf), staticmethod(np.isnan), staticmethod(np.any)
+
+    def count(self, holds: Bools) -> Outcomes:
+        return holds.view(np.uint8)
+
+    def first(self, *cases: tuple[Bools, int]) -> Outcomes:
+        codes = np.zeros(cases[0][0].shape, np.uint8)
+        for holds, code in reversed(cases):
+            codes[holds] = code
+        return codes
+
+
+NUMPY: Operations = _Numpy()
+
+
+def is_hit(lower: Values, upper: Values, actual: Values) -> Values:
     """The hit rule. A tie is a hit; crossed bounds hold nothing."""
     return (lower <= actual) & (actual <= upper)
 
 
-def classify(lower: Array, upper: Array, actual: Array, two_sided: Array | bool = True) -> Outcomes:
+def classify(
+    lower: Values, upper: Values, actual: Values, two_sided: Values = True, ops: Operations = NUMPY
+) -> Values:
     """Each row's side and shape. A NaN actual is pending."""
-    missed = ~is_hit(lower, upper, actual)
-    outcome = missed.view(np.uint8) * np.uint8(ABOVE)
-    outcome -= (actual < lower).view(np.uint8)
-    outcome += np.isnan(actual).view(np.uint8)
-    open_below, open_above = np.isinf(lower), np.isinf(upper)
-    outcome[((open_below | open_above) & two_sided) | (open_below & open_above)] |= UNBOUNDED
-    degenerate = np.flatnonzero(lower >= upper)
-    shape = np.where(lower[degenerate] > upper[degenerate], CROSSED, ZERO_WIDTH)
-    shape[(shape == ZERO_WIDTH) & np.isinf(lower[degenerate])] = UNBOUNDED
-    outcome[degenerate] = (outcome[degenerate] & SIDE) | shape
-    return outcome
+    # A miss is ABOVE, unless it is one less, BELOW, or one more, PENDING.
+    side = ABOVE - ABOVE * ops.count(is_hit(lower, upper, actual))
+    side -= ops.count(actual < lower)
+    side += ops.count(ops.isnan(actual))
+    open_below, open_above = ops.isinf(lower), ops.isinf(upper)
+    unbounded = ((open_below | open_above) & two_sided) | (open_below & open_above)
+    return side + ops.first(
+        (lower > upper, CROSSED), (unbounded, UNBOUNDED), (lower == upper, ZERO_WIDTH)
+    )
 
 
 def set_side(members: Container[str], label: str | None) -> int:
@@ -49,25 +87,26 @@ def set_side(members: Container[str], label: str | None) -> int:
     return PENDING if label is None else HIT if label in members else SET_MISS
 
 
-def pinball(bound: Array, actual: Array, quantile: Array | float) -> Floats:
+def pinball(bound: Values, actual: Values, quantile: Values, ops: Operations = NUMPY) -> Values:
     """Quantile loss: τ·(y − q) above the bound, (1 − τ)·(q − y) below it."""
     error = actual - bound
-    return np.asarray(np.maximum(quantile * error, (quantile - 1) * error))
+    return ops.maximum(quantile * error, (quantile - 1) * error)
 
 
-def width(lower: Array, upper: Array) -> Floats:
+def width(lower: Values, upper: Values, ops: Operations = NUMPY) -> Values:
     """Upper minus lower; crossed bounds have width 0."""
     with np.errstate(invalid="ignore"):
-        return np.asarray(np.maximum(upper - lower, 0))
+        return ops.maximum(upper - lower, 0)
 
 
 def interval_score(
-    lower: Array,
-    upper: Array,
-    actual: Array,
-    lower_quantile: Array | float,
-    upper_quantile: Array | float,
-) -> Floats:
+    lower: Values,
+    upper: Values,
+    actual: Values,
+    lower_quantile: Values,
+    upper_quantile: Values,
+    ops: Operations = NUMPY,
+) -> Values:
     """Winkler's score, (u − l) + (l − y)₊/τ_l + (y − u)₊/(1 − τ_u).
 
     A one-sided row (τ_l = 0 or τ_u = 1) gets the pinball loss of its one bound instead.
@@ -75,16 +114,16 @@ def interval_score(
     with np.errstate(invalid="ignore", divide="ignore"):
         score = (
             (upper - lower)
-            + np.maximum(lower - actual, 0) / lower_quantile
-            + np.maximum(actual - upper, 0) / np.subtract(1, upper_quantile)
+            + ops.maximum(lower - actual, 0) / lower_quantile
+            + ops.maximum(actual - upper, 0) / (1 - upper_quantile)
         )
         for open_side, bound, quantile in (
-            (np.equal(lower_quantile, 0), upper, upper_quantile),
-            (np.equal(upper_quantile, 1), lower, lower_quantile),
+            (lower_quantile == 0, upper, upper_quantile),
+            (upper_quantile == 1, lower, lower_quantile),
         ):
-            if open_side.any():
-                score = np.where(open_side, pinball(bound, actual, quantile), score)
-    return np.asarray(score)
+            if ops.any(open_side):
+                score = ops.where(open_side, pinball(bound, actual, quantile, ops), score)
+    return score
 
 
 def is_scored(outcome: Array) -> Bools:

@@ -38,6 +38,7 @@ class Series:
     period_sample: str = "[]"  # the clock readings that the period was inferred from
     groups: str = "{}"
     horizon_schemes: str = "{}"  # by model: "days", or the period that leads are counted in
+    source: str | None = None  # the source that holds its rows, if it is audited in place
 
     @property
     def calendar(self) -> Calendar:
@@ -104,10 +105,15 @@ class Spread(Generic[Item]):
             all_alike = len(values) == 1
             yield value, slice(None) if all_alike else np.flatnonzero((codes == code)[self.codes])
 
+    @cached_property
+    def _calendars(self) -> list[tuple[Calendar, Ints | slice]]:
+        owner, names = self._catalog.owner, attrgetter("zone", "period")
+        return [(_calendar(*key), rows) for key, rows in self.split(lambda x: names(owner(x)))]
+
     def in_calendar(self, compute: Callable[..., Array], *columns: Array) -> Ints:
         """`compute(calendar, *columns)` for each row, in its own series' calendar."""
         result = np.empty(len(self.codes), np.int64)
-        for calendar, rows in self.split(lambda item: self._catalog.owner(item).calendar):
+        for calendar, rows in self._calendars:
             if isinstance(rows, slice):
                 return compute(calendar, *columns)
             result[rows] = compute(calendar, *(column[rows] for column in columns))
@@ -151,6 +157,10 @@ class Catalog:
             [Track(*row) for row in rows(schema.tracks, _names(Track))],
             [tuple(row) for row in rows(schema.group_values, ("id", "labels"))],
         )
+
+    def copy(self) -> "Catalog":
+        """For trying changes on. Never save it."""
+        return Catalog([*self.series.values()], [*self.tracks.values()], [*self.groups.items()])
 
     def save(self, connection: sa.Connection) -> None:
         for kind, table, items in (

@@ -6,11 +6,14 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from ..errors import InputError, NoStoreError, UnreachableError
+
+if TYPE_CHECKING:
+    from .remote import Remotes
 
 VERSION_TABLE = "covaudit_version"
 _MIGRATIONS = "covaudit.migrations"
@@ -70,6 +73,10 @@ class Store:
         with self.write() as connection:
             yield connection
             connection.rollback()
+
+    def fetch_rows_with(self, remotes: "Remotes") -> None:
+        """Say how the sources that are audited in place are reached."""
+        self._engine.update_execution_options(remotes=remotes)
 
     def close(self) -> None:
         self._engine.dispose()

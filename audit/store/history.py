@@ -11,7 +11,7 @@ from .. import times
 from ..actors import Actor
 from ..columns import Columns
 from ..errors import InputError
-from . import bulk, events, loads, rollups, rows, schedule, schema
+from . import bulk, events, in_place, loads, rollups, rows, schedule, schema
 from .catalog import QUANTILE, Catalog, Track
 from .loads import Load
 from .spans import FIRST_DAY, LAST_DAY, Spans
@@ -22,10 +22,25 @@ def undo(connection: sa.Connection, load_id: int, *, reason: str, actor: Actor, 
     load, known = loads.get(connection, load_id), loads.read(connection)
     if load.undone_seq is not None:
         raise InputError(f"Load {load_id} is already undone. To restore it, load its source again.")
+    synced = next((s for s in in_place.sources.read(connection) if load_id in s.loads), None)
+    if synced and load_id != synced.loads[0]:
+        raise InputError(
+            f"Load {load_id} is a sync of {synced.name!r}, which is audited in place, so its "
+            "earlier rows were never kept. Mend the rows there and sync again. To remove the "
+            f"whole source from the store, undo its first load, {synced.loads[0]}."
+        )
     facts = {"id": load_id, "source": load.source, "reason": reason}
     seq = events.append(connection, "load.undone", facts, actor=actor, now=now)
     table = schema.loads
-    connection.execute(table.update().where(table.c.id == load_id).values(undone_seq=seq))
+    undone = table.c.id.in_(
+        sa.bindparam(
+            "ids", synced.loads if synced else [load_id], expanding=True, literal_execute=True
+        )
+    )
+    connection.execute(table.update().where(undone).values(undone_seq=seq))
+    if synced:
+        in_place.remove(connection, synced.name, seq)
+        return load
 
     catalog = Catalog.read(connection)
     track_ids = _withdraw(connection, schema.forecasts, schema.undone_forecasts, load_id, seq)
@@ -72,7 +87,11 @@ def catalog_at(connection: sa.Connection, seq: int) -> Catalog:
     changed = rollups.changed_since(connection, seq)
     suspects = [track for track in catalog.tracks.values() if track.id in changed or not track.live]
     suspects += [t for t in catalog.tracks.values() if t.kind == QUANTILE and t.live]
-    spans = Spans.of(catalog, suspects)
+    # No report holds a track that is audited in place, and its earlier rows cannot be had.
+    spans = Spans.of(catalog, [track for track in suspects if not catalog.owner(track).source])
+    first_loads = {one.name: known[one.loads[0] - 1] for one in in_place.sources.read(connection)}
+    for name in (name for name, load in first_loads.items() if load.seq > seq):
+        in_place.forget(catalog, name)
     if any(side == "set" for _, _, side in since):  # undone rows may lie outside today's range
         spans = Spans(spans.owner, spans.first * 0 + FIRST_DAY, spans.last * 0 + LAST_DAY)
     _reobserve(connection, catalog, _with_margin(spans), seq)

@@ -5,7 +5,8 @@ import sqlalchemy as sa
 
 from ..arrays import find
 from ..columns import Columns
-from . import bulk, history, rollups, scoring
+from ..stats import outcomes
+from . import bulk, history, in_place, remote, rollups, scoring
 from .catalog import QUANTILE, Catalog, Track
 from .spans import FIRST_DAY, LAST_DAY, Spans
 
@@ -30,7 +31,22 @@ def faulty_tracks(connection: sa.Connection, catalog: Catalog) -> list[Track]:
         for hourly in (True, False):
             expected = rollups.to_cells(expected, hourly=hourly)
             faulty |= _differing(expected, rollups.read_cells(connection, wide, hourly=hourly))
+    faulty |= _faulty_in_place(connection, catalog)
     return [catalog.tracks[track] for track in sorted(faulty)]
+
+
+def _faulty_in_place(connection: sa.Connection, catalog: Catalog) -> set[int]:
+    """Their rows may have moved on since the last sync, so only what was copied is compared."""
+    tracks = [track for track in catalog.audited_tracks() if catalog.owner(track).source]
+    faulty: set[int] = set()
+    for batch in Spans.of(catalog, tracks).in_batches(catalog, whole_series=True):
+        wide = Spans(batch.owner, batch.first * 0 + FIRST_DAY, batch.last * 0 + LAST_DAY)
+        daily, hourly = (rollups.read_cells(connection, wide, hourly=h) for h in (False, True))
+        faulty |= _differing(rollups.to_cells(hourly, hourly=False), daily)
+        logged = daily["count"] * (daily["outcome"] < outcomes.MISSING)
+        rows = np.bincount(daily["track"], logged, len(catalog.tracks) + 1)
+        faulty |= {t for t in batch.owner.tolist() if rows[t] != catalog.tracks[t].rows}
+    return faulty
 
 
 def rebuild(connection: sa.Connection, catalog: Catalog, seq: int) -> int:
@@ -44,11 +60,15 @@ def rebuild(connection: sa.Connection, catalog: Catalog, seq: int) -> int:
     for track in tracks:
         catalog.update(catalog.tracks[track.id], live=track.rows > 0)
     catalog.save(connection)
-    return sum(track.kind != QUANTILE for track in tracks)
+    for source in in_place.sources.read(connection):
+        remote.named(connection, source.name).rescore(connection, (FIRST_DAY, LAST_DAY), seq)
+    return len(Catalog.read(connection).audited_tracks())
 
 
 def _with_rows(catalog: Catalog) -> list[Track]:
-    return [track for track in catalog.tracks.values() if track.live]
+    return [
+        track for track in catalog.tracks.values() if track.live and not catalog.owner(track).source
+    ]
 
 
 def _extents(connection: sa.Connection) -> dict[int, tuple[int, int, int]]:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from ..arrays import combine, number, order_by, ranges, run_starts
 from ..columns import Columns
-from . import bulk, schema, scoring
+from . import bulk, remote, schema, scoring
 from .catalog import QUANTILE, Catalog
 from .spans import Spans
 
@@ -59,9 +59,7 @@ def scan_cells(
     connection: sa.Connection, catalog: Catalog, spans: Spans, *, hourly: bool = False
 ) -> Iterator[Columns]:
     """`read_cells` in batches of bounded size, each holding whole series."""
-    for batch in spans.in_batches(
-        catalog, rows=_BATCH_ROWS * (1 if hourly else 4), whole_series=True
-    ):
+    for batch in spans.in_batches(catalog, rows=_BATCH_ROWS, whole_series=True):
         yield read_cells(connection, batch, hourly=hourly)
 
 
@@ -85,10 +83,13 @@ def replace(
 
 
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
-    """Recompute spans of tracks from the stored rows."""
-    spans = spans.take(catalog.of_tracks(spans.owner)(lambda track: track.kind != QUANTILE, bool))
-    for batch in spans.in_batches(catalog):
+    """Recompute spans of tracks from their rows, wherever those are."""
+    tracks = catalog.of_tracks(spans.owner)
+    stored = tracks(lambda t: t.kind != QUANTILE and catalog.owner(t).source is None, bool)
+    for batch in spans.take(stored).in_batches(catalog):
         replace(connection, catalog, batch, scoring.scored_rows(connection, catalog, batch), seq)
+    for source, own in remote.by_source(connection, catalog, spans, tracks):
+        source.rescore(connection, (int(own.first.min()), int(own.last.max())), seq)
 
 
 def clear(connection: sa.Connection, spans: Spans, seq: int) -> None:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from ..arrays import combine, constant, number, order_by
 from ..columns import Columns
-from . import bulk, schema
+from . import bulk, remote, schema
 from .catalog import SET, Catalog, Spread
 from .spans import Spans
 
@@ -64,7 +64,7 @@ def read_forecasts(
         wanted |= {"prediction_set": object} | ({"probabilities": object} if details else {})
     if details:
         wanted |= {"point": float, "scale": float, "correction": object, "load": _INT}
-    rows = _read(connection, "forecasts", "track_id", spans, tracks, wanted, seq)
+    rows = _read(connection, catalog, "forecasts", "track_id", spans, tracks, wanted, seq)
     return rows.take(order_by(rows.key(*FORECAST_KEY)))
 
 
@@ -77,13 +77,34 @@ def read_actuals(
     wanted: dict[str, Any] = dict.fromkeys(names, _INT) | {"actual": float, "label": object}
     if any(item.has_cases for item in series.items):
         wanted["case"] = object
-    rows = _read(connection, "actuals", "series_id", spans, series, wanted, seq)
+    rows = _read(connection, catalog, "actuals", "series_id", spans, series, wanted, seq)
     if not np.isnan(rows["actual"]).any():
         del rows["label"]
     return rows
 
 
 def _read(
+    connection: sa.Connection,
+    catalog: Catalog,
+    table: str,
+    owner: str,
+    spans: Spans,
+    spread: Spread[Any],
+    wanted: Mapping[str, Any],
+    seq: int | None,
+) -> Columns:
+    """From the store, and for a series that is audited in place from its source."""
+    parts = [_read_stored(connection, table, owner, spans, spread, wanted, seq)]
+    for source, own in remote.by_source(connection, catalog, spans, spread):
+        if seq is not None:
+            remote.refuse(catalog, spread.items, "a look at an earlier state")
+        fetch = source.forecasts if table == "forecasts" else source.actuals
+        rows = fetch(connection, catalog, own)
+        parts.append(Columns({n: np.array(rows.optional(n, t), t) for n, t in wanted.items()}))
+    return Columns.concat(parts)
+
+
+def _read_stored(
     connection: sa.Connection,
     table: str,
     owner: str,

@@ -13,7 +13,7 @@ from ..arrays import Array, Ints, find, pick
 from ..columns import Columns
 from ..stats import outcomes
 from ..times import DAY, HOUR, NO_TIME
-from . import exclusions, loads, rows, schedule
+from . import exclusions, loads, remote, rows, schedule
 from .catalog import SET, Catalog, Spread, Track
 from .exclusions import Exclusion
 from .spans import Spans
@@ -46,6 +46,8 @@ def scored_rows(
     open_ended: bool = False,
 ) -> Columns:
     """The forecasts in spans of tracks as `score` gives them, followed by the skipped targets."""
+    if viewpoint.as_of is not None:
+        remote.refuse(catalog, catalog.of_tracks(spans.owner).items, "--as-of")
     forecasts = rows.read_forecasts(connection, catalog, spans, seq=viewpoint.seq, details=details)
     skipped = schedule.skipped_targets(catalog, spans, forecasts, open_ended=open_ended)
     versions = actual_versions(connection, catalog, spans.by_series(catalog), seq=viewpoint.seq)
@@ -100,11 +102,7 @@ def score(
     _join_actuals(result, tracks, newest_versions(versions))
     _judge(result, tracks, raw=raw)
     if "issued_at" in result:
-        suspect = np.flatnonzero(result["issued_at"] > result["target_time"])
-        some = catalog.of_tracks(result["track"][suspect])
-        issued = result["issued_at"][suspect]
-        late = (issued >= some.period_end(result["target_time"][suspect])) & (issued != NO_TIME)
-        result["outcome"][suspect[late & ~some(lambda t: t.nowcasts, bool)]] |= outcomes.LATE
+        mark_late(catalog, result)
     if skipped.size:
         nothing = np.zeros(skipped.size)
         gaps = Columns(skipped, width=nothing, score=nothing)
@@ -113,14 +111,30 @@ def score(
         result = Columns.concat([result, gaps.only(*result)])
         result |= {name: result.optional(name) for name in ("lower", "upper", "actual")}
         tracks = catalog.of_tracks(result["track"])
-    if standing:
-        result["outcome"][exclusions.excluded(catalog, tracks, result, standing)] |= (
-            outcomes.EXCLUDED
-        )
-    wall = tracks.wall(result["target_time"])
-    result["day"] = wall // DAY
-    result["hour"] = wall // HOUR - result["day"] * 24
+    mark_day_and_exclusions(catalog, result, standing, tracks)
     return result
+
+
+def mark_late(catalog: Catalog, rows: Columns) -> None:
+    suspect = np.flatnonzero(rows["issued_at"] > rows["target_time"])
+    some = catalog.of_tracks(rows["track"][suspect])
+    issued = rows["issued_at"][suspect]
+    late = (issued >= some.period_end(rows["target_time"][suspect])) & (issued != NO_TIME)
+    rows["outcome"][suspect[late & ~some(lambda t: t.nowcasts, bool)]] |= outcomes.LATE
+
+
+def mark_day_and_exclusions(
+    catalog: Catalog,
+    rows: Columns,
+    standing: Sequence[Exclusion],
+    tracks: Spread[Track] | None = None,
+) -> None:
+    tracks = tracks or catalog.of_tracks(rows["track"])
+    if standing:
+        rows["outcome"][exclusions.excluded(catalog, tracks, rows, standing)] |= outcomes.EXCLUDED
+    wall = tracks.wall(rows["target_time"])
+    rows["day"] = wall // DAY
+    rows["hour"] = wall // HOUR - rows["day"] * 24
 
 
 def audited_bounds(forecasts: Columns) -> tuple[Array, Array]:

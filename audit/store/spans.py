@@ -61,8 +61,11 @@ class Spans:
         own_first = spread.wall(spread(lambda track: track.first_target)) // times.DAY
         own_last = spread.wall(spread(lambda track: track.last_target)) // times.DAY
         first, last = FIRST_DAY if first is None else first, LAST_DAY if last is None else last
-        spans = Spans(ids, own_first.clip(min=first), own_last.clip(max=last))
-        return spans.take(spans.first <= spans.last)
+        return Spans(ids, own_first, own_last).within(first, last)
+
+    def within(self, first: int, last: int) -> "Spans":
+        cut = Spans(self.owner, self.first.clip(min=first), self.last.clip(max=last))
+        return cut.take(cut.first <= cut.last)
 
     def holds(self, owner: Array, days: Array) -> Bools:
         return self._holder(owner, days) >= 0
@@ -92,15 +95,19 @@ class Spans:
         ids = np.array([track.id for track in tracks], np.int64)
         return Spans.merged(ids[track], self.first[span], self.last[span])
 
+    def sizes(self, catalog: Catalog) -> Array:
+        """About how many forecasts each span of a track holds."""
+        tracks = catalog.of_tracks(self.owner)
+        days = tracks(lambda track: (track.last_target - track.first_target) // times.DAY + 1)
+        share = np.minimum(1, (self.last - self.first + 1) / days)
+        return np.asarray(np.ceil(tracks(lambda track: track.rows) * share))
+
     def in_batches(
         self, catalog: Catalog, *, rows: int = BATCH_ROWS, whole_series: bool = False
     ) -> Iterator["Spans"]:
         """Spans of tracks in parts of about `rows` forecasts. A series' tracks stay together."""
-        tracks = catalog.of_tracks(self.owner)
-        series = tracks(lambda track: track.series_id)
-        days = tracks(lambda track: (track.last_target - track.first_target) // times.DAY + 1)
-        share = np.minimum(1, (self.last - self.first + 1) / days)
-        sizes = np.ceil(tracks(lambda track: track.rows) * share) + 1
+        series = catalog.of_tracks(self.owner)(lambda track: track.series_id)
+        sizes = self.sizes(catalog) + 1
         order = np.argsort(series, kind="stable")
         edges = np.append(np.flatnonzero(run_starts(series[order])), len(order))
         totals = np.add.reduceat(sizes[order], edges[:-1]) if len(order) else sizes

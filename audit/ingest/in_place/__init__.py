@@ -1,0 +1,1 @@
+"""Auditing a source where it lives: its engine computes the roll-ups, and only those are copied."""

@@ -1,0 +1,71 @@
+"""The same audit on a real Trino cluster."""
+
+import pytest
+from audited_in_place import Twins, assert_same
+from generated_log import ZONE, generated_log
+from machine import unavailable
+from trino_cluster import WORKERS, Trino, installation
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def trino():
+    if installation() is None:
+        unavailable("Trino is not installed: export COVAUDIT_TEST_TRINO=$(.ci/install-trino)")
+    with Trino() as cluster:
+        yield cluster
+
+
+def test_two_workers_compute_what_a_load_gives(trino, tmp_path, clock):
+    clock.set("2024-11-10T06:00")
+    trino.run(
+        f"CREATE TABLE log AS {generated_log(series=3, days=70, minutes=30, start='2024-09-01')}"
+    )
+    both = Twins(tmp_path, trino.url, clock, timezone=ZONE, group="weather")
+    both.sync()
+    work = trino.work_by_node()
+    assert all(work[worker] > 1000 for worker in WORKERS)
+    other = both.loaded()
+    figures = both.assert_alike(other, groups=["weather"])
+    kinds = ["below", "above", "zero_width", "crossed", "unbounded", "pending", "late", "missing"]
+    assert (figures[kinds] > 0).all(axis=None)
+    assert_same(both.audit.check(), other.check())
+    assert_same(both.audit.alerts(), other.alerts())
+    assert_same(both.audit.corrections(), other.corrections())
+
+    day = (
+        "target_time BETWEEN TIMESTAMP '2024-10-27 00:00 UTC' AND TIMESTAMP '2024-10-27 03:00 UTC'"
+    )
+    trino.run(f"INSERT INTO log SELECT * FROM log WHERE {day}")
+    load = both.sync().load
+    assert 0 < load.duplicate <= 3 * 7
+    assert 3 * 48 < load.loaded <= 3 * 50
+    assert_same(both.audit.coverage(), other.coverage())
+
+
+def test_its_types_and_stamps_without_a_zone(trino, tmp_path, clock):
+    trino.run(
+        "CREATE TABLE typed AS SELECT 7 AS series, CAST('o''m %s' AS CHAR(6)) AS model, "
+        "CAST(date_add('hour', i, TIMESTAMP '2024-10-25 00:00 UTC') AT TIME ZONE 'Europe/Brussels' "
+        "AS TIMESTAMP(6)) AS target_time, IF(i <> 9, REAL '0.12345678') AS q05, 1.5 AS q25, "
+        "2 AS q75, 2.3 AS q95, CASE i % 5 WHEN 0 THEN 0.12345678e0 WHEN 1 THEN 2.3e0 "
+        "WHEN 2 THEN nan() ELSE i % 4 END AS actual FROM UNNEST(sequence(0, 99)) AS t (i)"
+    )
+    both = Twins(tmp_path, trino.url, clock, table="typed", timezone=ZONE)
+    assert both.sync().load.rejected == 1
+    by = ["series", "model", "day", "hour"]
+    assert_same(both.audit.coverage(by), both.loaded().coverage(by))
+    assert len(both.audit.rows()) == 200
+
+
+def test_an_actual_that_arrives_as_zero_is_a_change(trino, tmp_path, clock):
+    view = (
+        "CREATE OR REPLACE VIEW night AS SELECT DATE '2024-01-01' AS target_time, 0.9 AS level, "
+        "0 AS lower, 1 AS upper, CAST({} AS DOUBLE) AS actual"
+    )
+    both = Twins(tmp_path, trino.url, clock, table="night")
+    for actual, scored in (("NULL", 0), ("0", 1)):
+        trino.run(view.format(actual))
+        both.sync()
+        assert both.audit.coverage()["n"].tolist() == [scored]
