@@ -130,6 +130,7 @@ def alert_facts(alert: Alert, silences: Sequence[Silence]) -> dict[str, Any]:
         "name": alert.name,
         "summary": alert.summary,
         **{name: alert.diagnosis.get(name) for name in ("began", "cause", "typical_distance")},
+        "slices": ", ".join(alert.slices) or None,
         "firings": alert.firings,
         "last_fired_on": day_text(alert.last_fired_on),
         "resolution": by_hand or _RESOLUTIONS.get(alert.ending or ""),

@@ -19,7 +19,7 @@ _MENDABLE = ("bias", "width")
 def render(alerts: pd.DataFrame) -> None:
     firing = alerts["status"] == "firing"
     if alerts.empty:
-        words.say("Nothing is open.")
+        words.say("There is no open alert to show.")
         return
     if firing.sum() > 1:
         _acknowledge(f"Acknowledge all {firing.sum():,}", alerts["id"][firing].tolist(), "all")

@@ -55,16 +55,23 @@ def render() -> None:
         )
         text = alerts["name"] + " " + alerts["summary"] + " " + alerts["slice"].fillna("")
         alerts = alerts[text.str.contains(search, case=False, regex=False)]
-    is_open = alerts["status"] != "resolved"
-    opened, history, silences, delivery = st.tabs(["Open", "History", "Silences", "Delivery"])
-    with opened:
-        alert_cards.render(alerts[is_open])
-    with history:
-        _history(alerts)
-    with silences:
-        _silences(audit)
-    with delivery:
-        _delivery(audit)
+    parts = {
+        "Open": lambda: alert_cards.render(alerts[alerts["status"] != "resolved"]),
+        "History": lambda: _history(alerts),
+        "Silences": lambda: _silences(audit),
+        "Delivery": lambda: _delivery(audit),
+    }
+    asked = st.query_params.get("tab")
+    tabs = st.tabs(
+        list(parts),
+        default=asked if asked in parts else None,
+        key="alerts.tab",
+        on_change=lambda: links.set_parameter("tab", st.session_state["alerts.tab"]),
+    )
+    for tab, draw in zip(tabs, parts.values(), strict=True):
+        if tab.open:
+            with tab:
+                draw()
 
 
 def _answer(statuses: "pd.Series[str]") -> str:
@@ -79,7 +86,7 @@ def _answer(statuses: "pd.Series[str]") -> str:
 
 def _history(alerts: pd.DataFrame) -> None:
     if alerts.empty:
-        words.say("No alert has been recorded.")
+        words.say("There is no alert to show.")
         return
     today = max(session.ask(Audit.status)["as_of"].dropna(), default="")
     widgets.chart(alert_timeline(alerts, today=today), alt="When the latest monitors were in alert")

@@ -36,10 +36,14 @@ def test_acknowledge_silence_and_resolve(open_page, alerting):
     app.text_input("silence.1.reason").set_value("retraining")
     labelled(app.button, "Mute this alert").click().run()
     assert "1 silenced" in text_of(app)
-    labelled(app.button, "End it").click().run()
+    labelled(
+        open_page(alerting.store.path, "alerts", tab="Silences").button, "End it"
+    ).click().run()
+    assert "silenced" not in text_of(open_page(alerting.store.path, "alerts"))
     labelled(app.button, "Close it now").click().run()
     assert "No alert is open" in text_of(app)
-    assert only(alerting.alerts(all=True)).status == "resolved"
+    history = open_page(alerting.store.path, "alerts", tab="History").dataframe[0].value
+    assert only(history).status == "resolved"
 
 
 def test_a_search_narrows_the_alerts(open_page, alerting):
@@ -50,8 +54,8 @@ def test_a_failed_delivery_shows(open_page, alerting, monkeypatch):
     configure(alerting, f"[[routes]]\nwebhook = 'http://127.0.0.1:{free_port()}/s3cret'")
     alerting.check()
     monkeypatch.setenv("COVAUDIT_CONFIG", str(Path("settings.toml").absolute()))
-    app = open_page(alerting.store.path, "alerts")
-    assert "could not be delivered" in text_of(app)
+    app = open_page(alerting.store.path, "alerts", tab="Delivery")
+    assert "could not be reached" in text_of(app)
     messages = app.dataframe[-1].value
     assert "failing" in set(messages["status"])
     assert "s3cret" not in messages.to_csv()

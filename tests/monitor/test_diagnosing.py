@@ -88,3 +88,12 @@ def test_a_slice_that_fails_mildly_does_not_hide_the_worst(sqlite_audit):
     assert "Coverage at 18:00-19:00 has been low since about 1 January 2024: 0.0% of" in reason
     assert "also been low, by less," in reason
     assert "group=night" in reason
+
+
+def test_a_band_that_collapses_after_its_alert_was_resolved_by_hand(sqlite_audit):
+    log = log_of((30, HEALTHY), (5, BROKEN), (80, 0))
+    log.loc[day_of(log) >= 35, ["lower", "upper"]] = 0.0
+    live(sqlite_audit, log, 0, 105)
+    sqlite_audit.resolve(1)
+    live(sqlite_audit, log, 105, 115)
+    assert only(sqlite_audit.alerts()).cause == "collapsed"

@@ -40,6 +40,35 @@ def test_a_daily_run_gives_the_alerts_of_one_run(audit, clock, tmp_path, step):
     pd.testing.assert_frame_equal(daily.drop(columns="alert_id"), whole.drop(columns="alert_id"))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
+def test_checks_between_loads_in_any_order_end_as_one_check_does(seed, clock, tmp_path):
+    rng, log = np.random.default_rng(seed), eventful_fleet(60)
+    log.loc[(log["series"] == "site 0") & (day_of(log) > 50), ["lower", "upper"]] = 0.0
+    arrival = (day_of(log) + rng.integers(0, 25, len(log)) * (rng.random(len(log)) < 0.3)) // 8
+    with (
+        Audit(tmp_path / "a.db", clock=clock) as often,
+        Audit(tmp_path / "b.db", clock=clock) as once,
+    ):
+        for step in np.unique(arrival):
+            part, first = log[arrival == step], int(rng.integers(0, 60))
+            revised = log[(day_of(log) == first) & (arrival <= step)]
+            for audit in (often, once):
+                audit.ingest(part)
+                if len(revised):
+                    audit.ingest(revised.assign(actual=130.0 + step, known_at=date(100 + step)))
+                if step % 3 == 2:
+                    audit.undo(len(audit.loads()))
+                if step == 4:
+                    audit.exclude(since=date(first), until=date(first + 3), reason="outage")
+            check_on(often, 8 * int(step) + 8)
+        states = [check_on(audit, 200).drop(columns="alert_id") for audit in (often, once)]
+        alerts = [coverage_alerts(audit) for audit in (often, once)]
+    standing = alerts[0][~alerts[0]["resolution"].str.startswith("withdrawn")]
+    pd.testing.assert_frame_equal(standing[FACTS].reset_index(drop=True), alerts[1][FACTS])
+    pd.testing.assert_frame_equal(*states)
+
+
 def test_a_repeated_check_changes_nothing(audit):
     first = live(audit, log_of((30, HEALTHY), (7, BROKEN)), 0, 37)
     version = audit.version()
