@@ -37,6 +37,11 @@ class Picked:
     def name(self) -> str:
         return subject_name(self.where)
 
+    @property
+    def clock(self) -> str:
+        """The zone's name, with "UTC" before a bare offset."""
+        return f"UTC{self.zone}" if self.zone[0] in "+-" else self.zone
+
 
 def track_names(audit: Audit) -> pd.DataFrame:
     """`Audit.tracks` with its four keys as they are spelled in an address."""

@@ -9,6 +9,8 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor, Role
 
+from . import signin
+
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 
@@ -29,6 +31,7 @@ def act_as(actor: Actor) -> None:
 
 def audit() -> Audit:
     opened: Audit = st.session_state["audit"]
+    signin.check_session(opened.settings)  # fragments and callbacks do not pass the gate
     return opened
 
 
@@ -39,8 +42,7 @@ def may(role: Role) -> bool:
 
 def revision() -> object:
     """Changes with every event, and with every check, which logs none if it finds nothing new."""
-    version = audit().version()
-    return version and (version, audit().checks(limit=1)[["id", "finished_at"]].to_numpy().tolist())
+    return audit().version() and audit().revision()
 
 
 def ask(

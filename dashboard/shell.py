@@ -29,7 +29,9 @@ def run() -> None:
         if not has_tracks and current.title not in _WITHOUT_DATA:
             st.switch_page(links.page("data"))
         # One container, so that a message coming or going does not redraw what is under it.
-        with st.container():
+        with st.container(gap=None):
+            script = (_FOLDER / "links.js").read_text(encoding="utf-8")
+            st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
             if simulated:
                 draw(tag("span", "Simulated data", kind="badge demo", tone=AMBER))
             words.show_done()

@@ -49,7 +49,9 @@ class ViewActions(Actions):
                 states = [
                     state
                     for pooled in (False, True)
-                    for state in states_on(connection, number, policy, everything, pooled=pooled)
+                    for state in states_on(
+                        connection, number, policy, everything, pooled=pooled, found=found
+                    )
                 ]
         checked_at = last.started_at if last else None
         groups = {
@@ -72,6 +74,15 @@ class ViewActions(Actions):
             checked_at,
             unchecked,
         )
+
+    def series_by_group(self) -> dict[str, list[str]]:
+        """For each "key=value" that is part of some series' names, those series."""
+        found: dict[str, list[str]] = {}
+        with self._reading() as (_, catalog):
+            for series in catalog.series.values():
+                for key, value in series.labels.items() if series.live else ():
+                    found.setdefault(f"{key}={value}", []).append(series.name)
+        return found
 
     def trails(self, ends: Mapping[int, str]) -> pd.DataFrame:
         """Daily counts of the newest periods of each track, given by id with its last day."""
@@ -98,7 +109,7 @@ class ViewActions(Actions):
             return pd.DataFrame(worst_episodes(catalog, rows) if rows.size else [])
 
     def class_count(self, track: int) -> int:
-        """How many classes a track of prediction sets has named, which is the size of a full set."""
+        """How many classes a track of prediction sets has named: the size of a full set."""
         from ..monitor.correction_log import read_logs
 
         with self._reading() as (connection, catalog):

@@ -13,17 +13,21 @@ from .keys import Selection, Splitter, check_keys
 from .questions import spans_with_history, with_level
 from .summary import summarise
 
-UNDER, OVER, CONSISTENT = "under target", "over target", "within noise"
+UNDER, OVER = "under target", "over target"
+LOW, CONSISTENT = "low, may be chance", "not clearly off"
 _FALSE_CALLS = 0.05
+_LOW_ODDS = 4
 
 
 def judged_cells(
     connection: sa.Connection, catalog: Catalog, key: str, selection: Selection
 ) -> pd.DataFrame:
-    """`coverage` by one key, as `value`, for the cells that have active rows, each with a `verdict`.
+    """`coverage` by one key, as `value`, for cells with active rows, each with a `verdict`.
 
-    One of 24 healthy hours would miss its 95% interval most of the time. So the verdict uses
+    Among 24 healthy hours, one 95% interval usually misses the target. So the verdict uses
     Bonferroni's wider interval, and a healthy track gets any wrong call at most one time in 20.
+    A rare group can be far too low for any test to be sure: one whose odds of a miss are four
+    times those promised is marked as low, which is a fact and not a finding.
     """
     check_keys(catalog, [key], "--by")
     spans = spans_with_history(catalog, selection.tracks(catalog), selection)
@@ -51,4 +55,6 @@ def judged_cells(
     level = table["level"].to_numpy()
     values = table.pop(key).fillna("").astype(str)
     table.insert(0, "value", values)
-    return table.assign(verdict=np.select([high < level, low > level], [UNDER, OVER], CONSISTENT))
+    far_under = table["picp_active"] < level / (level + _LOW_ODDS * (1 - level))
+    tests = [high < level, low > level, far_under.to_numpy()]
+    return table.assign(verdict=np.select(tests, [UNDER, OVER, LOW], CONSISTENT))

@@ -5,12 +5,12 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from ..coverage.cells import CONSISTENT, OVER, UNDER
+from ..coverage.cells import CONSISTENT, LOW, OVER, UNDER
 from .charts import Chart, clock, share_axis, target_rule, time_axis, top_legend
 from .figures import percent
 from .palette import AMBER, BLUE, GREY, INK, VERMILION
 
-HEIGHT = 250
+HEIGHT = 270
 _FEW_POINTS = 40
 _MOST_POINTS = 1200
 _COVERAGE_TIPS = [
@@ -18,7 +18,12 @@ _COVERAGE_TIPS = [
     alt.Tooltip("interval:N", title="95% interval"),
     alt.Tooltip("n_active:Q", title="Rows", format=","),
 ]
-_VERDICTS = [UNDER, CONSISTENT, OVER]
+_VERDICTS = {
+    UNDER: (VERMILION, "diamond"),
+    LOW: (AMBER, "triangle-down"),
+    CONSISTENT: (GREY, "circle"),
+    OVER: (BLUE, "square"),
+}
 
 
 def _with_interval(table: pd.DataFrame, *kept: str) -> pd.DataFrame:
@@ -95,9 +100,10 @@ def rolling_figure_chart(rolling: pd.DataFrame, column: str, title: str) -> Char
     days = _lowest_days(rolling)
     figures = pd.DataFrame({"day": days["day"], "at": clock(days["day"]), "figure": days[column]})
     base = alt.Chart(figures).encode(time_axis())
+    room = alt.Scale(domain=[0, 1.1 * figures["figure"].fillna(0).max() or 1])
     line = base.mark_line(color=BLUE, point=_points(days))
     layers = [
-        line.encode(alt.Y("figure:Q", title=title, axis=alt.Axis(tickCount=5))),
+        line.encode(alt.Y("figure:Q", title=title, scale=room, axis=alt.Axis(tickCount=5))),
         _hover(base, [alt.Tooltip("figure:Q", title="Mean", format=",.4~r")]),
     ]
     return alt.LayerChart(layer=layers, height=HEIGHT)
@@ -107,35 +113,45 @@ def _points(days: pd.DataFrame) -> Any:
     return {"color": BLUE} if len(days) < _FEW_POINTS else False
 
 
-def cells_chart(cells: pd.DataFrame, level: float, *, title: str, across: bool = False) -> Chart:
-    """Judged cells as points with their 95% intervals. `across` suits long names: one per line."""
-    shown = _with_interval(cells, "value", "verdict")
-    order = shown["value"].tolist()
-    scale, axis = alt.Scale(zero=False, padding=8, nice=False), alt.Axis(format="~%", tickCount=5)
+def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
+    """Judged cells with their 95% intervals, each with a bar back to the target.
+
+    Without a `title` for their axis, the cells get a line each, which suits long names.
+    """
+    across, order = not title, cells["value"].tolist()
+    shown = _with_interval(cells, "value", "verdict").assign(
+        target=level,
+        text=[f"{percent(row.picp_active)} of {row.n_active:,}" for row in cells.itertuples()],
+    )
+    verdicts = [name for name in _VERDICTS if name in set(cells["verdict"])]
+    colours, shapes = zip(*(_VERDICTS[name] for name in verdicts), strict=True)
     names, shares, ends = (alt.Y, alt.X, alt.X2) if across else (alt.X, alt.Y, alt.Y2)
-    labels = alt.Axis(labelAngle=0, labelLimit=170, labelOverlap=not across)
-    base = alt.Chart(shown).encode(
-        names("value:N", sort=order, title=None if across else title, axis=labels),
-        alt.Color(
-            "verdict:N",
-            scale=alt.Scale(domain=_VERDICTS, range=[VERMILION, GREY, BLUE]),
-            legend=top_legend(),
-        ),
+    scale, axis = alt.Scale(zero=False, padding=10, nice=False), alt.Axis(format="~%", tickCount=5)
+    coverage = shares("picp_active:Q", title="Coverage", scale=scale, axis=axis)
+    labels = alt.Axis(labelAngle=0, labelLimit=170, labelOverlap=not across, labelBaseline="middle")
+    plain = alt.Chart(shown).encode(
+        names("value:N", sort=order, title=title or None, axis=labels),
         tooltip=[alt.Tooltip("value:N", title="For"), *_COVERAGE_TIPS, alt.Tooltip("verdict:N")],
     )
-    points = base.mark_point(filled=True, opacity=1, size=90).encode(
-        shares("picp_active:Q", title="Coverage", scale=scale, axis=axis),
-        alt.Shape(
-            "verdict:N",
-            scale=alt.Scale(domain=_VERDICTS, range=["diamond", "circle", "square"]),
-            legend=top_legend(),
+    legend = top_legend(symbolOpacity=1)
+    base = plain.encode(
+        alt.Color("verdict:N", scale=alt.Scale(domain=verdicts, range=colours), legend=legend)
+    )
+    layers = [
+        target_rule(level, channel="x" if across else "y"),
+        base.mark_bar(opacity=0.35, size=14 if across else 9).encode(coverage, ends("target:Q")),
+        base.mark_rule(strokeWidth=1.2).encode(
+            shares("picp_low:Q", title="Coverage"), ends("picp_high:Q")
         ),
-    )
-    whiskers = base.mark_rule(strokeWidth=2, opacity=0.55).encode(
-        shares("picp_low:Q", title="Coverage"), ends("picp_high:Q")
-    )
-    layers = [target_rule(level, channel="x" if across else "y"), whiskers, points]
-    return alt.LayerChart(layer=layers, height=max(HEIGHT, 90 + 22 * len(order) * across))
+        base.mark_point(filled=True, opacity=1, size=110 if across else 70).encode(
+            coverage,
+            alt.Shape("verdict:N", scale=alt.Scale(domain=verdicts, range=shapes), legend=legend),
+        ),
+    ]
+    if across:
+        figures = plain.mark_text(color=INK, align="left", dx=8)
+        layers.append(figures.encode(x=alt.value("width"), text="text:N"))
+    return alt.LayerChart(layer=layers, height=max(HEIGHT, 110 + 22 * len(order) * across))
 
 
 def sizes_chart(sizes: pd.DataFrame) -> Chart:

@@ -44,7 +44,7 @@ def heatmap(trails: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) -
     names = alt.Axis(
         labelExpr=f"{json.dumps(list(labels))}[datum.value]", labelLimit=320, labelOverlap=False
     )
-    drawn: alt.Chart = alt.Chart(shown[at >= start], height=75 + 20 * len(lines)).mark_rect(
+    drawn: alt.Chart = alt.Chart(shown[at >= start], height=105 + 20 * len(lines)).mark_rect(
         xOffset=1, x2Offset=-1, cornerRadius=2
     )
     return drawn.encode(

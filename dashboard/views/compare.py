@@ -13,11 +13,10 @@ from covaudit.explain.figures import amount, level_words, percent
 from covaudit.explain.loads import counted
 from covaudit.store.catalog import SET
 
-from .. import fleet, links, picker, session, widgets, words
+from .. import links, picker, session, widgets, words
 
 _ALL_SERIES = "all series"
 _TARGETS = {"common": "Common to all models", "own": "Each model's own"}
-_MOST_CHOICES = 2000
 
 
 def render() -> None:
@@ -36,6 +35,7 @@ def render() -> None:
     models = sorted(tracks["model"].unique(), key=natural)
     if len(models) > 2 or "model" in st.query_params:
         where["model"] = links.choices("Models", "model", models, placeholder="All") or models
+        tracks = tracks[tracks["model"].isin(where["model"])]
     common = targets == "common"
     options: dict[str, Any] = {"where": where, "common": common, **days}
     with st.spinner("Scoring…"):
@@ -44,6 +44,9 @@ def render() -> None:
     scores = scores[scores["n"] > 0].sort_values("wis")
     units = tracks["unit"].unique()
     unit = units[0] if len(units) == 1 and pd.notna(units[0]) else None
+    if len(units) > 1:  # even where each model keeps to one unit
+        scores = scores.assign(wis=float("nan"))
+        curves = curves.assign(mpiw=float("nan"), interval_score=float("nan"))
     with top:
         _lead(scores, unit, common=common)
     if scores["wis"].notna().any():
@@ -61,16 +64,15 @@ def _selection(tracks: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     pooled = "pool" in st.query_params
     first = str(rivals.idxmax())
     series = links.choice("Series", "series", rivals.index.tolist(), default=first, disabled=pooled)
-    states = fleet.current().tracks
-    groups = sorted(frozenset[str]().union(*set(states["groups"])))[:_MOST_CHOICES]
-    pool = links.choice("Or pooled over", "pool", [_ALL_SERIES, *groups], placeholder="No pool")
+    groups = session.ask(Audit.series_by_group)
+    shared = sorted(name for name, members in groups.items() if len(members) > 1)
+    pool = links.choice("Or pooled over", "pool", [_ALL_SERIES, *shared], placeholder="No pool")
     where: dict[str, Any] = {}
     if pool is None:
         where["series"], tracks = series, tracks[tracks["series"] == series]
     elif pool != _ALL_SERIES:
-        key, _, where[key] = pool.partition("=")
-        members = states["track_id"].loc[[pool in own for own in states["groups"]]]
-        tracks = tracks[tracks["track_id"].isin(members)]
+        key, _, value = pool.partition("=")
+        where[key], tracks = value, tracks[tracks["series"].isin(groups[pool])]
     horizons = sorted(filter(None, tracks["horizon"].unique()), key=natural)
     if horizon := links.choice("Horizon", "horizon", horizons, placeholder="All"):
         where["horizon"], tracks = horizon, tracks[tracks["horizon"] == horizon]
@@ -113,7 +115,10 @@ def _lead(scores: pd.DataFrame, unit: str | None, *, common: bool) -> None:
 
 
 def _reliability(curves: pd.DataFrame, unit: str | None) -> None:
-    detail = "Under the diagonal, a band covers less than it promises. Lines are 95% intervals."
+    detail = (
+        "Under the diagonal, a band covers less than it promises. Upright lines are 95% intervals."
+    )
+    detail += f" Widths and scores are in {unit}." if unit else ""
     widgets.section_with_download("Reliability", detail, curves, "reliability")
     left, right = st.columns(2, gap="large")
     with left:
@@ -125,8 +130,8 @@ def _reliability(curves: pd.DataFrame, unit: str | None) -> None:
             row["model"],
             percent(row["picp_active"]),
             f"{row['n_active']:,}",
-            amount(row["mpiw"], unit),
-            amount(row["interval_score"], unit),
+            amount(row["mpiw"]),
+            amount(row["interval_score"]),
         ]
         for row in curves.sort_values(["level", "interval_score"], ascending=[False, True]).to_dict(
             "records"

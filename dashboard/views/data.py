@@ -1,7 +1,97 @@
-"""The Data page."""
+"""The Data page: loading a file, the loads so far, and exclusions."""
 
-from .. import words
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from covaudit.actions.audit import Audit
+from covaudit.actors import Role
+from covaudit.explain.loads import counted
+
+from .. import picker, session, widgets, words
+from ..markup import tag
+from . import data_exclusions, data_upload
+
+_MOST_REJECTED_SHOWN = 1000
+_MOST_LOADS_SHOWN = 1000
+_LOAD_LABELS = {
+    "id": "Load",
+    "source": "Source",
+    "loaded_at": "Loaded (UTC)",
+    "actor": "By",
+    **{name: name.title() for name in ("loaded", "duplicate", "rejected", "status")},
+}
 
 
 def render() -> None:
-    words.headline("Data")
+    exists = session.audit().store.exists()
+    loads = session.ask(Audit.loads) if exists else pd.DataFrame()
+    if loads.empty:
+        words.headline(
+            "Load a forecast log to begin",
+            detail="It needs a time, the bounds, their level and the actual. The actuals may come "
+            "in a file of their own. To look around first, run "
+            + tag("code", "covaudit demo")
+            + ".",
+        )
+        data_upload.render()
+        return
+    tracks, standing = session.ask(picker.track_names), loads[loads["status"] == "standing"]
+    rejected = int(standing["rejected"].sum())
+    words.headline(
+        f"{counted(int(tracks['forecasts'].sum()), 'forecast')} on {counted(len(tracks), 'track')}",
+        detail=f"From {counted(len(standing), 'standing load')}, "
+        f"which rejected {counted(rejected, 'row') if rejected else 'no rows'}.",
+    )
+    upload, listed, excluded = st.tabs(
+        ["Upload", "Loads", "Exclusions"], key="tab", bind="query-params"
+    )
+    with upload, words.calmly():
+        data_upload.render()
+    with listed, words.calmly():
+        _loads(loads[::-1])
+    with excluded, words.calmly():
+        data_exclusions.render(tracks)
+
+
+def _loads(loads: pd.DataFrame) -> None:
+    newest = loads.head(_MOST_LOADS_SHOWN)
+    times = newest["loaded_at"].str[:16].str.replace("T", " ")
+    widgets.table(newest.assign(loaded_at=times), labels=_LOAD_LABELS)
+    if len(newest) < len(loads):
+        words.say(f"The newest {len(newest):,} are listed; the download has all.", quiet=True)
+    widgets.download(loads, "loads")
+    sources = dict(zip(newest["id"].tolist(), newest["source"], strict=True))
+    number = st.selectbox("Load", list(sources), format_func=lambda n: f"{n}: {sources[n]}")
+    load = loads[loads["id"] == number].iloc[0]
+    _rejected(number, int(load["rejected"]))
+    if load["status"] == "standing":
+        _undo(number, load)
+
+
+def _rejected(load: int, count: int) -> None:
+    if not count:
+        words.say("This load rejected no rows.", quiet=True)
+        return
+    audit = session.audit()
+    rows = session.ask(Audit.rejected_rows, load, limit=_MOST_REJECTED_SHOWN)
+    words.section(f"{counted(count, 'row')} rejected", detail="Mend them and load the file again.")
+    widgets.table(rows, labels={"line": "Line", "reason": "Reason", "text": "As it was read"})
+    widgets.download(lambda: audit.rejected_rows(load), f"rejected in load {load}")
+
+
+def _undo(number: int, load: Any) -> None:
+    allowed = session.may(Role.OPERATOR)
+    with (
+        st.popover("Undo this load…", disabled=not allowed),
+        st.form(f"undo.{number}", border=False),
+    ):
+        words.say(
+            f"The rows of {load['source']} leave every figure, unless another load supplied them "
+            "too. The load stays on record."
+        )
+        reason = st.text_input("Reason", max_chars=500)
+        if st.form_submit_button("Undo", type="primary", disabled=not allowed):
+            session.audit().undo(number, reason=reason)
+            words.done(f"Load {number} is undone.")

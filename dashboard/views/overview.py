@@ -33,6 +33,9 @@ def render() -> None:
     with top:
         _lead(tracks, pools, found, day)
         _counts(tracks)
+    # Where no track has enough rows of its own, as in a weekly hub, the pools carry the state.
+    if pools_first := not pools.empty and (tracks["state"] == "thin").all():
+        overview_lists.pools(pools)
     if state := st.query_params.get("state"):
         tracks = tracks[_in_state(tracks, state)]
     if not tracks.empty:
@@ -40,7 +43,7 @@ def render() -> None:
         widgets.download(lambda: tracks.drop(columns="groups"), "status")
     elif not found.tracks.empty:
         words.notice(Markup("No track matches. ") + links.link("Show all", links.HOME))
-    if not pools.empty:
+    if not pools.empty and not pools_first:
         overview_lists.pools(pools)
     fleet.keep_fresh()
 
@@ -135,8 +138,9 @@ def _ago(seconds: int) -> str:
 
 
 def _banner(flagged: pd.DataFrame) -> list[object]:
-    """The worst few, one per series."""
+    """The worst few, one per series if there are more."""
     named = flagged.drop_duplicates("name" if flagged["series"].isna().all() else "series")
+    named = flagged if len(flagged) <= _BANNER_LINES else named
     return [
         tag(
             "span",
@@ -151,10 +155,10 @@ def _banner(flagged: pd.DataFrame) -> list[object]:
 
 def _offer_check(found: Fleet) -> None:
     since = "yet" if found.checked_at is None else "since the data last changed"
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         words.notice(
             f"Check has not run {since}. These states are up to date, but no new alert has been "
-            "recorded or sent. Schedule `covaudit check`, or run it here."
+            "recorded or sent. Schedule the check command, or run it here."
         )
         if st.button("Run check and notify", disabled=not session.may(Role.OPERATOR)):
             with words.calmly(), st.spinner("Checking…"):

@@ -30,6 +30,7 @@ def tracks(table: pd.DataFrame) -> None:
         Audit.trails, dict(zip(scored["track_id"].tolist(), scored["as_of"].tolist(), strict=True))
     )
     rows = shown.to_dict("records")
+    change = "Since yesterday" if (trails["days"] == 1).all() else "Since last period"
     with body:
         if not trails.empty:
             words.section("Coverage by day ", tag("span", "for the tracks below", kind="quiet"))
@@ -40,7 +41,7 @@ def tracks(table: pd.DataFrame) -> None:
         count = f"{len(shown):,} of {len(table):,} tracks"
         words.section("Worst first ", tag("span", count, kind="quiet"))
         widgets.plain_table(
-            ["State", "Track", "Recent coverage", "Since yesterday", "Trend", "Why"],
+            ["State", "Track", "Recent coverage", change, "Trend", "Why"],
             [
                 [
                     badge(row["state"], stale=row["stale"]),
@@ -52,20 +53,20 @@ def tracks(table: pd.DataFrame) -> None:
                 ]
                 for row in rows
             ],
-            numbers=["Recent coverage", "Since yesterday"],
+            numbers=["Recent coverage", change],
         )
 
 
 def pools(table: pd.DataFrame) -> None:
     words.section(
         "Pooled monitors",
-        detail="Many series counted together show a small, shared drop sooner than any one of them.",
+        detail="Series counted together show a small, shared drop sooner than any one of them.",
     )
     body = st.container()
-    shown = _page(table, _POOLS_PER_PAGE, "pools")
+    shown, change = _page(table, _POOLS_PER_PAGE, "pools"), "Latest change"
     with body:
         widgets.plain_table(
-            ["State", "Pool", "Tracks", "Recent coverage", "Since yesterday", "Why"],
+            ["State", "Pool", "Tracks", "Recent coverage", change, "Why"],
             [
                 [
                     badge(row["state"], stale=row["stale"]),
@@ -77,7 +78,7 @@ def pools(table: pd.DataFrame) -> None:
                 ]
                 for row in shown.to_dict("records")
             ],
-            numbers=["Tracks", "Recent coverage", "Since yesterday"],
+            numbers=["Tracks", "Recent coverage", change],
         )
 
 
@@ -91,7 +92,9 @@ def track_link(row: Row) -> Markup:
     if pd.isna(row["pool"]):
         return links.link(name, "track", query | dated)
     chosen = {key: value for key, value in query.items() if value}
-    return links.link(name, links.HOME, chosen | {"group": g for g in row["groups"]} | dated)
+    if row["pool"] == "group":
+        chosen["group"] = min(row["groups"])
+    return links.link(name, links.HOME, chosen | dated)
 
 
 def _page(table: pd.DataFrame, size: int, name: str) -> pd.DataFrame:

@@ -19,14 +19,13 @@ from ..markup import badge
 from ..picker import Picked
 from ..widgets import Figure
 from . import track_correction, track_rows, track_slices
-from .track_range import Range, pick_range
+from .track_range import Range, days_in, pick_range
 
 _HISTORY_PERIODS = 180
 
 
 def render() -> None:
     track = picker.pick_track()
-    top = st.container()
     day = links.asked_day("day")
     found = fleet.current(day)
     own = found.tracks[found.tracks["track_id"] == track.id]
@@ -35,23 +34,25 @@ def render() -> None:
         raise InputError(f"This track begins on {track.first_day}. Choose a later day.")
     status = own.iloc[0]
     alerts = _alerts(found.alerts, track, day)
-    with top:
-        state = badge(status["state"], stale=status["stale"])
-        past = f"As it stood on {day_words(times.day_number(day))}: " if day else ""
-        words.headline(track.name, " ", state, detail=past + status["reason"])
-        advice = st.container()
+    state = badge(status["state"], stale=status["stale"])
+    past = f"As it stood on {day_words(times.day_number(day))}: " if day else ""
+    words.headline(track.name, " ", state, detail=past + status["reason"])
+    with words.calmly():
+        track_correction.advise(track, status, day)
     shown = pick_range(track, status["as_of"], day)
     total = shown.ask(Audit.coverage)
     if total.empty:
         raise InputError(f"This track has no forecast {shown.words}. Choose other days.")
     _figures(track, status, total.iloc[0])
     rows = session.audit().rows(where=track.where, since=shown.first, until=shown.last)
-    if not track.sets:
+    if track.sets:
+        track_slices.sets(shown)
+    else:
         _band(track, rows, alerts)
     _history(shown, status, alerts)
     track_slices.render(shown)
     with words.calmly():
-        track_correction.render(shown, status, day, advice)
+        track_correction.render(shown, day)
     track_rows.render(shown, rows)
     fleet.keep_fresh()
 
@@ -117,16 +118,18 @@ def _band(track: Picked, rows: pd.DataFrame, alerts: pd.DataFrame) -> None:
     thinned = " Thinned for drawing; every miss is under a mark." * (
         len(rows) > row_charts.MOST_ROWS
     )
-    words.section("The band and what happened", detail=f"Times are {track.zone}.{thinned}")
+    when = f"Times are {track.clock}."
+    if not track.period.sub_daily:
+        when = "Each period is drawn at its first day."
+    when = f"The band is shaded and the actual is the line. {when}"
+    words.section("The band and what happened", detail=f"{when}{thinned}")
     widgets.chart(row_charts.band_chart(rows, track.unit, alerts), alt="The band and the actuals")
 
 
 def _history(shown: Range, status: Any, alerts: pd.DataFrame) -> None:
     track = shown.track
     periods = session.audit().settings.policy.window
-    days = track.period.days * periods
-    if track.period.days > 1:  # as many whole periods, whatever their length
-        days = round(track.period.seconds / times.DAY * (periods - 0.5))
+    days = days_in(periods, track.period)
     first = min(shown.first, shown.last - timedelta(_HISTORY_PERIODS * track.period.days))
     rolling = session.ask(Audit.rolling, days, where=track.where, since=first, until=shown.last)
     rolling = rolling[rolling["day"] <= str(status["as_of"])]

@@ -6,16 +6,17 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 from markupsafe import Markup
-from streamlit.delta_generator import DeltaGenerator
 
 from covaudit.actions.audit import Audit
 from covaudit.explain.correction_charts import coverage_chart
 from covaudit.explain.figures import amount, percent
 
 from .. import links, session, widgets, words
+from ..picker import Picked
 from .track_range import Range
 
 _FLAGGED = ("alert", "slip", "narrow", "wide")
+_WHAT_TO_DO = Markup("<b>What to do.</b> ")
 
 
 def _replay(
@@ -25,16 +26,26 @@ def _replay(
     return trial.summary(), trial.daily()
 
 
-def render(shown: Range, status: Any, day: date | None, advice: DeltaGenerator) -> None:
-    """`advice` is the place under the headline for what to do."""
+def advise(track: Picked, status: Any, day: date | None) -> None:
+    """What to do, right under what is wrong."""
+    if status["state"] not in _FLAGGED:
+        if status["stale"]:
+            words.notice(
+                _WHAT_TO_DO + "Mend the feed, or load the newer rows. Until then the figures "
+                "below end where the data does."
+            )
+        return
+    summary, _ = session.ask(_replay, track.where, track.sets, day)
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+        words.notice(_WHAT_TO_DO + _advice(summary) + ("" if day else _under_way(track)))
+        if st.button("Recalibrate", type="primary", icon=":material/tune:"):
+            st.switch_page(links.page("recalibrate"), query_params=track.where)
+
+
+def render(shown: Range, day: date | None) -> None:
     track = shown.track
     summary, daily = session.ask(_replay, track.where, track.sets, day)
     method = summary["method"].upper()
-    if status["state"] in _FLAGGED:
-        with advice, st.container(horizontal=True, vertical_alignment="center"):
-            words.notice(Markup("<b>What to do.</b> ") + _advice(summary, method))
-            if st.button("Recalibrate", type="primary", icon=":material/tune:"):
-                st.switch_page(links.page("recalibrate"), query_params=track.where)
     words.section(
         f"The {method} suggestion, before and after",
         detail=f"Replayed on the whole log without look-ahead; {summary['feedback']}.",
@@ -54,14 +65,27 @@ def render(shown: Range, status: Any, day: date | None, advice: DeltaGenerator) 
             widgets.chart(drawn, alt="Rolling coverage before and after the correction")
 
 
-def _advice(summary: dict[str, Any], method: str) -> str:
+def _advice(summary: dict[str, Any]) -> str:
+    method = summary["method"].upper()
+    if summary["verdict"] == "needs fixing":
+        return str(summary["reason"])
     if not summary["recommended"]:
         return (
-            f"One {method} correction for the whole track does not earn a recommendation here. "
+            f"One {method} correction for the whole track does not earn a recommendation. "
             "Recalibrate compares the other methods, also by hour or group."
         )
     before, after = (percent(summary[f"picp_recent_{side}"]) for side in ("before", "after"))
-    return f"{summary['suggestion']} With {method}, recent coverage would have been {after}, not {before}."
+    effect = f"With {method}, recent coverage would have been {after}, not {before}."
+    return f"{summary['suggestion']} {effect}"
+
+
+def _under_way(track: Picked) -> str:
+    corrections = session.ask(Audit.corrections, where=track.where)
+    stages = {"approved": "is in force", "proposed": "is waiting for approval"}
+    return "".join(
+        f" Correction {one['id']} ({one['method']}) {stages[one['status']]}."
+        for one in corrections[corrections["status"].isin(stages)].to_dict("records")
+    )
 
 
 def _effect(shown: Range, summary: dict[str, Any]) -> list[list[str]]:

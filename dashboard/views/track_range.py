@@ -10,6 +10,8 @@ import streamlit as st
 
 from covaudit.errors import InputError
 from covaudit.explain.states import period_words
+from covaudit.periods import Period
+from covaudit.times import DAY
 
 from .. import links, session
 from ..picker import Picked
@@ -38,6 +40,11 @@ class Range:
         return session.ask(question, *keys, **options)
 
 
+def days_in(periods: int, period: Period) -> int:
+    """Days that, counted back from a period's first day, hold the starts of so many periods."""
+    return periods if period.days == 1 else round(period.seconds / DAY * (periods - 0.5))
+
+
 def pick_range(track: Picked, as_of: str | float, day: date | None) -> Range:
     """Counted back from the newest scored day, unless the visitor gives dates."""
     newest = date.fromisoformat(as_of) if isinstance(as_of, str) else track.last_day
@@ -61,7 +68,7 @@ def pick_range(track: Picked, as_of: str | float, day: date | None) -> Range:
     last = min(until or ahead, day or date.max, track.last_day)
     first = track.first_day
     if length != _ALL:
-        back = timedelta(int(str(length)) * span - 1)
+        back = timedelta(days_in(int(str(length)), track.period) - 1)
         first = max(first, max(first, min(last, newest)) - back)
     first = since or first
     if first > last:

@@ -7,12 +7,11 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from covaudit.actions.audit import Audit
-from covaudit.coverage.cells import UNDER
 from covaudit.explain import coverage_charts, row_charts
+from covaudit.explain.cells import cells_words
 from covaudit.explain.figures import percent
-from covaudit.explain.states import slice_words, some_of
 
-from .. import links, picker, session, widgets, words
+from .. import links, session, widgets, words
 from ..widgets import Figure
 from .track_range import Range
 
@@ -23,23 +22,21 @@ _MOST_LINES = 20
 
 def render(shown: Range) -> None:
     track, places = shown.track, _halves()
-    if track.sets:
-        _sets(shown, places)
     by_hour = shown.ask(Audit.judged_cells, "hour")
     if len(by_hour) > 1:
         with next(places):
-            _cells(shown, by_hour, "hour", "hour of day", axis=f"Hour in {track.zone}")
+            _cells(shown, by_hour, "hour", "hour of day", axis=f"Hour ({track.clock})")
     _groups(shown, places)
-    _lead_times(shown, places)
-    if not track.sets and not track.one_sided:
-        by_width = shown.ask(Audit.judged_cells, "width_bin")
-        # Rounding alone spreads a band of fixed width over several fifths.
-        if len(by_width) > 1 and by_width["mpiw"].max() > 1.01 * by_width["mpiw"].min():
-            with next(places):
-                _cells(shown, by_width, "width_bin", "width", axis="Fifth, narrowest to widest")
+    same = [] if _lead_times(shown, places) else ["lead time"]
+    if not track.sets and not track.one_sided and not _widths(shown, places):
+        same.append("width")
+    if same:
+        words.say(f"There is only one {' and one '.join(same)} to split coverage by.", quiet=True)
     if len(by_hour) > 1:
         cells, title = shown.ask(Audit.coverage, ["day", "hour"]), "Misses by day and hour"
-        widgets.section_with_download(title, f"Hours are {track.zone}.", cells, f"{track.name} map")
+        widgets.section_with_download(
+            title, f"Hours are {track.clock}.", cells, f"{track.name} map"
+        )
         widgets.chart(row_charts.miss_map(cells, sets=track.sets), alt="Misses by day and hour")
 
 
@@ -50,7 +47,10 @@ def _halves() -> Iterator[DeltaGenerator]:
 
 def _cells(shown: Range, cells: pd.DataFrame, key: str, title: str, *, axis: str = "") -> None:
     """Without a title for its `axis`, each value gets a line, and only the lowest are drawn."""
-    detail, drawn = _verdict(cells, key), cells
+    if cells.empty:
+        words.section(f"Coverage by {title}", detail="Nothing is scored in these days.")
+        return
+    detail, drawn = cells_words(cells, key), cells
     if not axis and len(cells) > _MOST_LINES:
         drawn = cells.sort_values(["picp_high", "value"]).head(_MOST_LINES)
         detail += f" The lowest {_MOST_LINES} of {len(cells):,} are drawn."
@@ -58,32 +58,17 @@ def _cells(shown: Range, cells: pd.DataFrame, key: str, title: str, *, axis: str
         f"Coverage by {title}", detail, cells, f"{shown.track.name} by {key}"
     )
     drawn = drawn.assign(value=drawn["value"].replace("", "(none)"))
-    chart = coverage_charts.cells_chart(drawn, shown.track.level, title=axis, across=not axis)
+    chart = coverage_charts.cells_chart(drawn, shown.track.level, title=axis)
     widgets.chart(chart, alt="Coverage with 95% intervals")
-
-
-def _verdict(cells: pd.DataFrame, key: str) -> str:
-    under = cells[cells["verdict"] == UNDER]
-    if under.empty:
-        return f"None alone is under target beyond noise, allowing for {len(cells):,} comparisons."
-    names = [f"{key}={value}" for value in under["value"]]
-    where = (
-        f"in fifth {some_of(under['value'].tolist())}" if key == "width_bin" else slice_words(names)
-    )
-    worst = under.loc[under["picp_active"].idxmin()]
-    lowest = "" if len(under) == 1 else "as low as "
-    return (
-        f"Under target {where}: {lowest}{percent(worst['picp_active'])} of {worst['n_active']:,}."
-    )
 
 
 def _groups(shown: Range, places: Iterator[DeltaGenerator]) -> None:
     """Opens on the group whose worst value is most clearly low."""
-    keys = [
-        key for key in session.ask(Audit.groups) if not (shown.track.sets and key in SET_GROUPS)
-    ]
+    keys = session.ask(Audit.groups)
+    keys = [key for key in keys if not (shown.track.sets and key in SET_GROUPS)]
     tried = {key: shown.ask(Audit.judged_cells, key) for key in keys[:_MOST_GROUPS_TRIED]}
-    varied = [key for key, cells in tried.items() if len(cells) > 1]
+    # A group with a value for every row, such as a hub's dates, splits nothing.
+    varied = [key for key, cells in tried.items() if 1 < len(cells) < cells["n"].sum()]
     options = sorted(varied, key=lambda key: tried[key]["picp_high"].min())
     if not (options := options + keys[_MOST_GROUPS_TRIED:]):
         return
@@ -92,23 +77,33 @@ def _groups(shown: Range, places: Iterator[DeltaGenerator]) -> None:
         if len(options) > 1:
             key = str(links.choice("Group", "by", options, default=key, width=220))
         with drawing:
-            _cells(shown, shown.ask(Audit.judged_cells, key), key, key)
+            _cells(shown, shown.ask(Audit.judged_cells, key).sort_values("picp_active"), key, key)
 
 
-def _lead_times(shown: Range, places: Iterator[DeltaGenerator]) -> None:
+def _lead_times(shown: Range, places: Iterator[DeltaGenerator]) -> bool:
     """The same series, model and level at its other horizons."""
     siblings = {key: value for key, value in shown.track.where.items() if key != "horizon"}
-    tracks = session.ask(picker.track_names)
-    if (tracks[list(siblings)] == pd.Series(siblings)).all(axis=1).sum() < 2:
-        return
     cells = shown.ask(Audit.judged_cells, "horizon", where=siblings)
     if len(cells) > 1:
         with next(places):
-            numbered = cells["value"].str.len().max() <= 4
-            _cells(shown, cells, "horizon", "lead time", axis="Horizon" if numbered else "")
+            short = cells["value"].str.len().max() <= 4
+            _cells(shown, cells, "horizon", "lead time", axis="Horizon" if short else "")
+    return len(cells) > 1
 
 
-def _sets(shown: Range, places: Iterator[DeltaGenerator]) -> None:
+def _widths(shown: Range, places: Iterator[DeltaGenerator]) -> bool:
+    cells = shown.ask(Audit.judged_cells, "width_bin")
+    # Rounding alone spreads a band of fixed width over several fifths.
+    varied = bool(cells["mpiw"].max() > 1.02 * cells["mpiw"].min())
+    if varied:
+        with next(places):
+            _cells(shown, cells, "width_bin", "width", axis="Fifth, narrowest to widest")
+    return varied
+
+
+def sets(shown: Range) -> None:
+    """What takes the place of the band for prediction sets."""
+    places = _halves()
     by_class, by_size = (shown.ask(Audit.judged_cells, key) for key in SET_GROUPS)
     if by_size.empty:
         return

@@ -77,7 +77,7 @@ def settle(tab):
     tab.wait_for_function(
         """() => !document.querySelector('[data-testid="stSkeleton"]')
         && [...document.querySelectorAll('[data-testid="stVegaLiteChart"]')]
-            .every(chart => chart.querySelector('svg.marks, canvas'))"""
+            .every(chart => !chart.checkVisibility() || chart.querySelector('svg.marks, canvas'))"""
     )
     assert not tab.get_by_test_id("stException").count()
     return tab

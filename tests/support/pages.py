@@ -32,6 +32,7 @@ def open_page(monkeypatch):
 def text_of(app):
     """What the page says in headings, sentences, notices, key figures and plain tables."""
     markup = " ".join(element.proto.body for element in app.main.get("html"))
+    markup = re.sub(r"(?s)<script>.*?</script>", "", markup)
     spaced = re.sub(r"</(p|h\d|td|th|b|div|span)>", " ", markup)
     return " ".join(html.unescape(re.sub("<[^>]*>", "", spaced)).split())
 

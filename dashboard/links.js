@@ -1,0 +1,12 @@
+// Follow our own links as the Back button would, which spares loading the whole app again.
+if (!window.covauditLinks) {
+  window.covauditLinks = true;
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest?.('.cv a[href^="./"]');
+    if (!link || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    history.pushState({}, "", link.href);
+    dispatchEvent(new PopStateEvent("popstate"));
+    document.querySelector('[data-testid="stMain"]')?.scrollTo(0, 0);
+  });
+}

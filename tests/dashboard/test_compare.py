@@ -1,0 +1,33 @@
+import pytest
+from logs import hourly_log
+from pages import text_of
+
+
+@pytest.fixture
+def store(sqlite_audit):
+    """The tight model skips the second day, on which the actual jumps."""
+    jump = range(24, 48)
+    sqlite_audit.ingest(hourly_log(2, model="loose", misses=jump), unit="MW")
+    sqlite_audit.ingest(hourly_log(1, model="tight", lower=95, upper=105), unit="MW")
+    sqlite_audit.ingest(hourly_log(1, series="price", model="tight"), unit="EUR")
+    return sqlite_audit.store.path
+
+
+def test_models_are_ranked_on_common_targets(open_page, store):
+    # A hit in a 90% band has WIS 0.05 times its width.
+    text = text_of(open_page(store, "compare"))
+    assert "tight scores best, 50.0% ahead of loose" in text
+    assert "Its WIS is 0.5 MW, on 24 forecasts" in text
+
+
+def test_own_targets_come_with_a_warning(open_page, store):
+    assert "easier targets" in text_of(open_page(store, "compare", targets="own"))
+
+
+def test_units_are_never_added_up_nor_ranked_against_each_other(open_page, store):
+    text = text_of(open_page(store, "compare", pool="all series", targets="own"))
+    assert "cannot be added up across units" in text
+
+
+def test_a_series_with_one_model_says_so(open_page, store):
+    assert "tight is the only model here" in text_of(open_page(store, "compare", series="price"))

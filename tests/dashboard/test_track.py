@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+from logs import hourly_log
+from pages import text_of
+
+
+def test_the_evening_failure_is_named_under_a_good_average(open_page, demo_store):
+    text = text_of(open_page(demo_store, "track", series="Suburbs"))
+    assert "Under target at 17:00-20:00" in text
+
+
+def test_zero_width_nights_are_left_out_and_said_so(open_page, sqlite_audit):
+    log = hourly_log(10, misses=range(12, 240, 24))
+    log.loc[log["target_time"].dt.hour < 12, ["lower", "upper", "actual"]] = 0
+    sqlite_audit.ingest(log)
+    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    assert "Coverage in these days 91.7% of 120" in text
+    assert "with them it is 95.8% of 240" in text
+
+
+def test_a_set_track_shows_classes_and_sizes_and_no_tails(open_page, sqlite_audit):
+    sets = ["a", "a", "a|b", "a|b|c", "[]"] * 48
+    log = hourly_log(10, prediction_set=sets, actual=["a", "c", "b", "c", "a"] * 48)
+    sqlite_audit.ingest(log.drop(columns=["lower", "upper"]))
+    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    assert "Empty 20.0% 48 of 240 Single 40.0% 96 of 240 Full 20.0% 48 of 240" in text
+    assert "Mean set size 1.4 " in text
+    assert all(title in text for title in ("Coverage by true class", "Coverage by set size"))
+    assert not any(word in text for word in ("above", "nterval score", "Mean width"))
+
+
+def test_a_one_sided_track_has_a_pinball_loss_and_no_width(open_page, sqlite_audit):
+    log = hourly_log(10, upper_quantile=0.99).drop(columns=["lower", "level"])
+    sqlite_audit.ingest(log, unit="MW")
+    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    assert "Pinball loss 0.1 MW" in text  # 1% of the 10 MW to spare
+    assert "Mean width" not in text
+
+
+@pytest.mark.parametrize(("spacing", "word"), [("W", "weeks"), ("MS", "months"), ("D", "days")])
+def test_coarse_tracks_count_in_their_own_periods(open_page, sqlite_audit, spacing, word):
+    log = hourly_log(2, misses=[47], target_time=pd.date_range("2020", periods=48, freq=spacing))
+    sqlite_audit.ingest(log)
+    text = text_of(open_page(sqlite_audit.store.path, "track", last="7"))
+    assert f"trailing 7 {word}" in text
+    assert "Coverage in these days 85.7% of 7" in text
+    assert "by hour of day" not in text
+
+
+def test_a_track_without_actuals_shows_its_band_and_no_figure(open_page, sqlite_audit):
+    sqlite_audit.ingest(hourly_log(2).assign(actual=np.nan))
+    app = open_page(sqlite_audit.store.path, "track")
+    assert "nothing scored" in text_of(app)
+    assert "48 pending" in text_of(app)
+    assert len(app.get("vega_lite_chart")) == 1
+
+
+def test_the_rows_behind_a_figure_and_the_worst_episode(open_page, sqlite_audit):
+    sqlite_audit.ingest(hourly_log(misses=[17, 40, 41, 42]), unit="MW")
+    query = {"outcome": "misses", "key": "hour", "is.hour": "17"}
+    app = open_page(sqlite_audit.store.path, "track", **query)
+    assert list(app.dataframe[0].value["local_time"]) == ["2024-01-02 17:00", "2024-01-01 17:00"]
+    assert "2024-01-02 16:00 2024-01-02 18:00 3 3 3 10 MW 30 MW" in text_of(app)
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ({"since": "2024-01-05", "until": "2024-01-03"}, "There are no days from"),
+        ({"since": "1999-01-01", "until": "1999-01-02"}, "has no forecast from"),
+        ({"day": "2023-01-01"}, "This track begins on 2024-01-01"),
+        ({"last": "8"}, "which is not here"),
+    ],
+)
+def test_days_without_data_get_a_message(open_page, sqlite_audit, query, message):
+    sqlite_audit.ingest(hourly_log())
+    assert message in text_of(open_page(sqlite_audit.store.path, "track", **query))
