@@ -48,7 +48,9 @@ def main():
             ("reports", "rebuild", "1", "--out", "again.zip"),
         ):
             run = covaudit("fleet.db", *command)
-            print_row(command[0], duration(run.seconds), f"{run.megabytes:.0f} MB")
+            print_row(
+                command[command[0] == "reports"], duration(run.seconds), f"{run.megabytes:.0f} MB"
+            )
         with zipfile.ZipFile("fleet.zip") as bundle:
             pages = len(PdfReader(io.BytesIO(bundle.read("report.pdf"))).pages)
         print(f"\n{pages} pages, {Path('fleet.zip').stat().st_size / 2**20:.0f} MB zipped")

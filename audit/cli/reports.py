@@ -88,7 +88,7 @@ def verify(
     else:
         show(found.table(), output)
     say(found.conclusion)
-    if not found.sound:
+    if found.failed:
         raise typer.Exit(1)
 
 

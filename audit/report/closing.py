@@ -165,6 +165,8 @@ def restatement(material: Material) -> Iterator[Block]:
             for track, own in groupby(earlier.causes, itemgetter("track"))
         ],
     )
+    if earlier.events:
+        yield paragraph("These loads and exclusions have touched the period or its history since:")
     yield from _log(material, earlier.events)
     yield from table(
         ["*Revised actuals", "Target", ">Before", ">Now", "Outcome"],

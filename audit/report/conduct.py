@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
+from pathlib import PureWindowsPath
 from typing import Any
 
 from .. import times
@@ -66,6 +67,12 @@ def input_rows(snapshot: Snapshot) -> tuple[dict[str, int], Table]:
         for load in reversed(every)
         if load.rejected or load.undone_seq is not None
     ]
+
+
+def sources(snapshot: Snapshot) -> list[str]:
+    """What the store was loaded from, newest first, without the issuer's folders."""
+    standing = (load for load in loads.read(snapshot.connection) if load.undone_seq is None)
+    return list(dict.fromkeys([PureWindowsPath(load.source).name for load in standing][::-1]))
 
 
 def exclusion_register(snapshot: Snapshot) -> Table:

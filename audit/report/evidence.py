@@ -196,7 +196,7 @@ def _reliability(cells: list[Row]) -> Iterator[Block]:
         yield paragraph(
             "No forecast was scored at more than one level, so there is no curve to draw."
         )
-    if drawn or any(cell["tracks"] > 1 for cell in cells):
+    if drawn or (len(cells) > 1 and any(cell["tracks"] > 1 for cell in cells)):
         yield from table(["*Forecast", ">Level", *_POOLED], [[name(c), *_pooled(c)] for c in cells])
 
 

@@ -34,7 +34,7 @@ from .snapshot import Snapshot
 from .terms import Terms, names_of, title_of
 from .verification import differences
 
-_MOST_EXAMPLES = 10
+_MOST_EXAMPLES, _MOST_SOURCES = 10, 3
 _PACKED = "packed.zip"
 
 
@@ -162,6 +162,7 @@ class Issuer:
         alert_ids = {alert["id"] for alert in alerts}
         corrections = conduct.period_corrections(snapshot, alert_ids, start, end)
         input_rows, loads = conduct.input_rows(snapshot)
+        sources = conduct.sources(snapshot)
         checks, gaps = conduct.monitoring_gaps(snapshot, start, min(end, self.now))
         previous = reports.newest_of(connection, terms.since, terms.until, terms.where)
         settled = end + times.parse_duration(self.policy.final_after)
@@ -185,6 +186,8 @@ class Issuer:
             filtered_out=snapshot.filtered_out,
             policy=self.policy.judging,
             policy_changes=conduct.policy_changes(snapshot, self._unlogged_policy(connection)),
+            sources=len(sources),
+            source_examples=sources[:_MOST_SOURCES],
             input_rows=input_rows,
             loads=loads,
             exclusions=conduct.exclusion_register(snapshot),

@@ -47,6 +47,8 @@ class Record(Part):
     filtered_out: int
     policy: dict[str, Any]
     policy_changes: Table
+    sources: int
+    source_examples: list[str]
     input_rows: dict[str, int]
     loads: Table
     exclusions: Table

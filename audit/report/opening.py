@@ -57,6 +57,7 @@ def identity(material: Material) -> Iterator[Block]:
             ),
             ("Selection", str(Where.parse(material.terms.where)) or "Every track in the store"),
             ("Left out", _left_out(material)),
+            ("Store loaded from", some(record.source_examples, record.sources)),
             (
                 "Data as of",
                 f"{material.when(record.issued_at)} ({zone_words(material.clock_zone)})",

@@ -51,7 +51,9 @@ class Pool:
         sums = [np.bincount(period["cell"], period[n], len(cell)) for n in ("rows", "misses")]
         table, family = self._table(cell, *sums), np.full(len(cell), len(cell))
         under = clearly_under(table, table["level"].to_numpy(), *self._noise(), family=family)
-        return self._in_order(table.assign(tracks=[self._tracks[c] for c in cell], under=under))
+        return self._in_order(
+            table.assign(tracks=[self._tracks[c] for c in cell.tolist()], under=under)
+        )
 
     def months(self) -> list[Row]:
         period = self._period()

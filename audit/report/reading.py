@@ -40,7 +40,7 @@ def _lasting(block: Block, document: dict[str, Any]) -> Iterator[str]:
 
 
 def _statements(block: Block) -> Iterator[str]:
-    yield from map(" ".join, block.get("rows", block.get("pairs", ())))
+    yield from map(" ".join, [*block.get("rows", ()), *block.get("pairs", ())])
     yield " ".join(block.get(part, "") for part in ("title", "lead", "text"))
 
 

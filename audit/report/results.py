@@ -115,7 +115,9 @@ class _Tally:
             return self._slicer.measure(numbers, cell, scored, effect, freedom)
 
         names = pd.DataFrame([track.names for track in own], columns=list(TRACK_KEYS))
-        table = names.assign(horizon=[track.horizon or None for track in own]).join(measure(rows))
+        table = names.assign(horizon=names["horizon"].mask(names["horizon"] == "")).join(
+            measure(rows)
+        )
         banded = measure(Columns(rows, count=outcomes.is_active(rows["outcome"]) * 1.0))
         table["below_active"], table["above_active"] = banded["below"], banded["above"]
         table["due"] = np.bincount(cell)

@@ -31,7 +31,7 @@ _COLUMNS = {
     **dict.fromkeys(("lower", "upper", "served_lower", "served_upper", "actual"), _NUMBER),
     **dict.fromkeys(("prediction_set", "label", "outcome"), _TEXT),
 }
-_BLOCK_BYTES = 4 * 2**20
+_BLOCK_BYTES, _BATCH_ROWS = 2**20, 100_000
 _FIRST_LINE = 2
 
 
@@ -59,10 +59,10 @@ def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[Columns]:
     waiting: list[Columns] = []
     for block in _blocks(path, terms, catalog):
         cut = int(np.searchsorted(block["track"], block["track"][-1]))
-        if cut:
+        if cut and sum(part.size for part in waiting) + cut >= _BATCH_ROWS:
             yield _scored(terms, catalog, Columns.concat([*waiting, block.take(slice(cut))]))
-            waiting.clear()
-        waiting.append(block.take(slice(cut, None)))
+            waiting, block = [], block.take(slice(cut, None))
+        waiting.append(block)
     if waiting:
         yield _scored(terms, catalog, Columns.concat(waiting))
 

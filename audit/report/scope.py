@@ -9,7 +9,7 @@ from .. import times
 from ..coverage.keys import Selection
 from ..coverage.listing import in_order
 from ..errors import InputError
-from ..monitor.corrections import track_labels
+from ..monitor.units import track_labels
 from ..settings.reports import ReportPolicy
 from ..store import exclusions, remote, rollups
 from ..store.catalog import SET, Catalog, Track

@@ -88,7 +88,7 @@ def labelled(catalog: Catalog, rows: Columns, key: str) -> tuple[Ints, list[Cell
     coder = Key(catalog, key)
     codes = coder.codes(rows)
     cell, firsts = number(combine([rows["track"], codes]))
-    values = ("" if value is None else str(value) for value in coder.labels(codes[firsts]))
+    values = ("" if pd.isna(value) else str(value) for value in coder.labels(codes[firsts]))
     return cell, list(zip(rows["track"][firsts].tolist(), values, strict=True))
 
 

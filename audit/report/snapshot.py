@@ -86,12 +86,22 @@ class Snapshot:
         return daily.take(order_by(daily.key("cell", "day")))
 
     def _earlier(self, spans: Spans, key: str) -> Iterator[Columns]:
-        if not len(spans):
-            return iter(())
-        if self.seq is None:
+        """From the roll-ups, except for tracks whose earlier days have changed since `seq`."""
+        changed = np.isin(spans.owner, self._changed_earlier)
+        if not changed.all():
             hourly = "hour" in (key, *self.terms.where)
-            return rollups.scan_cells(self.connection, self.catalog, spans, hourly=hourly)
-        return scoring.scan(self.connection, self.catalog, spans, scoring.Viewpoint(seq=self.seq))
+            yield from rollups.scan_cells(
+                self.connection, self.catalog, spans.take(~changed), hourly=hourly
+            )
+        if changed.any():
+            yield from scoring.scan(
+                self.connection, self.catalog, spans.take(changed), scoring.Viewpoint(seq=self.seq)
+            )
+
+    @cached_property
+    def _changed_earlier(self) -> list[int]:
+        changes = {} if self.seq is None else rollups.changed_since(self.connection, self.seq)
+        return [track for track, day in changes.items() if day < self.terms.first]
 
     def _due(self, tracks: Sequence[Track]) -> Columns:
         """A track that stops early still owes its targets, as far as the terms' `due_until`."""

@@ -27,7 +27,7 @@ _QUESTIONS = {
 }
 _MOST_FAULTS = 5
 # What content of the wrong shape raises, wherever in the computation or the layout it is met.
-_MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError)
+_MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,13 @@ class Verification:
         return self.files, self.signature, self.figures
 
     @property
+    def failed(self) -> bool:
+        return any(answer.passed is False for answer in self.answers)
+
+    @property
     def sound(self) -> bool:
-        """No check failed. That says nothing of who issued it."""
-        return all(answer.passed is not False for answer in self.answers)
+        """Intact and recomputed in full. That says nothing of who issued it."""
+        return not self.failed and bool(self.figures.passed)
 
     @property
     def authentic(self) -> bool:
@@ -68,9 +72,9 @@ class Verification:
 
     @property
     def conclusion(self) -> str:
-        if not self.sound:
+        if self.failed:
             return "Verification failed. Do not rely on this report."
-        if self.figures.passed is None:
+        if not self.sound:
             return "No check failed, but the HTML and the PDF could be checked only in part."
         if self.authentic:
             return "The report is authentic, and its figures follow from its rows."

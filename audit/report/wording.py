@@ -13,6 +13,7 @@ from .manifest import Record
 from .results import Results, worst_first
 from .slices import Row
 from .terms import Terms, TrackTerms
+from .verdicts import NOT_MET
 
 # From this level on, a tenth of a point is a large part of the promised miss rate.
 _FINE_FROM = 0.99
@@ -34,8 +35,10 @@ class Subject:
 
     @property
     def weak_parts(self) -> list[str]:
-        """Its hours and groups that are clearly under target, if it has a page."""
-        page = self["page"] or {"groups": {}, "hours": None}
+        """Its hours and groups that are clearly under target, unless the whole track is."""
+        page = self["page"]
+        if not page or self["verdict"] == NOT_MET:
+            return []
         split = {"hour": page["hours"] or [], **page["groups"]}
         return [
             f"{k}={cell['value']}" for k, cells in split.items() for cell in cells if cell["under"]

@@ -30,7 +30,6 @@ _COLUMNS = {
     "signer": "Signing key",
     "superseded_by": "Superseded by",
 }
-_TONES: dict[bool | None, words.Tone] = {True: "good", False: "bad", None: "warning"}
 
 
 def render() -> None:
@@ -144,6 +143,8 @@ def _verify() -> None:
 
     with st.spinner("Recomputing the figures"):
         found = verify(report, public_key=key.getvalue() if key else None)
-    words.notice(found.conclusion, tone=_TONES[found.sound and (found.authentic or None)])
+    words.notice(
+        found.conclusion, tone="bad" if found.failed else "good" if found.authentic else "warning"
+    )
     rows = [(one.question, one.word, one.detail) for one in found.answers]
     widgets.plain_table(["Check", "Answer", "Detail"], rows)
