@@ -102,7 +102,8 @@ def diagnosis_words(found: Diagnosis, slices: Sequence[str], unit: str | None) -
     where = [_hour_range(*found.hours)] if found.hours else []
     where += [f"where {group}" for group in found.groups]
     if found.above is not None:
-        text += f" {_sides(found.misses, found.above)}"
+        text += "" if found.lately_from is None else f" From {day_words(found.lately_from)},"
+        text += f" {_sides(found.lately_misses or found.misses, found.above)}"
         text += f", mostly {' and '.join(where)}." if where else "."
     elif where:
         text += f" The misses were mostly {' and '.join(where)}."

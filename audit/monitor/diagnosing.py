@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from .. import times
 from ..arrays import Bools, Ints
 from ..columns import Columns
 from ..errors import CovauditError
@@ -22,6 +21,7 @@ from ..store.catalog import Catalog
 from ..store.selection import group_codes
 from ..store.spans import Spans
 from .counts import ABOVE, DAY, MISSES, ROWS
+from .tables import day_text
 from .units import Unit, monitored_groups
 
 # How many periods before the first firing a fault may have begun
@@ -31,6 +31,7 @@ _WITHOUT_ROWS = (
 )
 # A slice fails mildly if its excess of misses is under this share of the worst slice's.
 _MILD = 0.25
+_FEWEST_MISSES = 20
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _told(alert: Alert, found: Diagnosis, unit: str | None) -> Alert:
     facts: dict[str, Any] = {
         k: list(v) if isinstance(v, tuple) else v for k, v in asdict(found).items()
     }
-    facts |= {name: str(times.day_text(facts[name])) for name in ("began", "until")}
+    facts |= {name: day_text(facts[name]) for name in ("began", "until", "lately_from")}
     summary = diagnosis_words(found, () if alert.whole else alert.slices, unit)
     return replace(alert, summary=summary, diagnosis=facts | {"unit": unit})
 
@@ -107,7 +108,7 @@ def _from_counts(case: Case) -> Diagnosis:
     began, until, days = _first_day(case), case.alert.last_fired_on, case.history[DAY]
     totals = case.history[:, (days >= began) & (days <= until)].sum(axis=1).tolist()
     above = totals[ABOVE] if case.unit.has_tails else None
-    return Diagnosis(began, until, totals[ROWS], totals[MISSES], above)
+    return Diagnosis(began, until, totals[ROWS], totals[MISSES], above=above)
 
 
 def _from_rows(
@@ -129,6 +130,12 @@ def _from_rows(
     found = Diagnosis(
         int(rows["day"][0]), alert.last_fired_on, rows.size, int(missed.sum()), slices=worst
     )
+    window = case.unit.rules.window * case.unit.span
+    lately = rows["day"] > alert.last_fired_on - window
+    lasting = alert.whole and alert.is_open and found.until - found.began >= 2 * window
+    if lasting and missed[lately].sum() >= _FEWEST_MISSES:
+        rows, missed = rows.take(lately), missed[lately]
+        found = replace(found, lately_from=int(rows["day"][0]), lately_misses=int(missed.sum()))
     if alert.whole:
         codes = {key: diagnosis.gathered_group(rows[f"={key}"], missed) for key in labels}
         found = replace(

@@ -212,5 +212,5 @@ class _Survey:
 def _needs_diagnosis(alert: Alert, before: Alert | None, changed_from: int) -> bool:
     if before is None or alert.ending == WITHDRAWN or alert.dismissed_on is not None:
         return before is None
-    facts = [(a.fired_on, a.last_fired_on, a.whole, a.slices) for a in (alert, before)]
+    facts = [(a.fired_on, a.last_fired_on, a.whole, a.slices, a.is_open) for a in (alert, before)]
     return facts[0] != facts[1] or changed_from <= alert.last_fired_on or not before.diagnosis

@@ -25,6 +25,9 @@ class Diagnosis:
     until: int
     rows: int
     misses: int
+    # A fault may change as it lasts. If given, the rest is of the misses from this day on.
+    lately_from: int | None = None
+    lately_misses: int | None = None
     # What does not apply, as tails and distances for prediction sets, is None.
     above: int | None = None
     hours: tuple[int, int] | None = None  # first, and last + 1

@@ -1,5 +1,7 @@
 """The Alerts page: what is open, what came before, what is muted and what was delivered."""
 
+from collections.abc import Callable
+
 import pandas as pd
 import streamlit as st
 
@@ -55,7 +57,7 @@ def render() -> None:
         )
         text = alerts["name"] + " " + alerts["summary"] + " " + alerts["slice"].fillna("")
         alerts = alerts[text.str.contains(search, case=False, regex=False)]
-    parts = {
+    parts: dict[str, Callable[[], None]] = {
         "Open": lambda: alert_cards.render(alerts[alerts["status"] != "resolved"]),
         "History": lambda: _history(alerts),
         "Silences": lambda: _silences(audit),

@@ -113,6 +113,7 @@ def test_a_thin_track_that_no_pool_speaks_for_can_alert(sqlite_audit):
     assert only(live(sqlite_audit, log, 0, 70)).state == "alert"
 
 
+@pytest.mark.slow
 def test_every_track_of_the_flu_hub_is_thin_and_its_models_are_pooled(sqlite_audit, real_data):
     hub = real_data / "flu_metrocast"
     sqlite_audit.ingest(

@@ -97,3 +97,12 @@ def test_a_band_that_collapses_after_its_alert_was_resolved_by_hand(sqlite_audit
     sqlite_audit.resolve(1)
     live(sqlite_audit, log, 105, 115)
     assert only(sqlite_audit.alerts()).cause == "collapsed"
+
+
+def test_an_open_alert_tells_of_its_latest_misses_when_the_fault_has_changed(sqlite_audit):
+    log = log_of((30, HEALTHY), (30, BROKEN))
+    log.loc[(day_of(log) < 50) & (log["actual"] == 120), "actual"] = 85.0
+    live(sqlite_audit, log, 0, 60)
+    alert = only(sqlite_audit.alerts())
+    assert (alert.began, alert.typical_distance) == (date(30), 10)
+    assert "84 of 84 misses were above the band" in alert.summary

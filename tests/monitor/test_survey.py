@@ -25,7 +25,7 @@ def eventful_fleet(days):
     return log.assign(group=np.where(day_of(log) % 3, "mild", "hot"))
 
 
-@pytest.mark.parametrize("step", [6, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("step", [12, pytest.param(1, marks=pytest.mark.slow)])
 def test_a_daily_run_gives_the_alerts_of_one_run(audit, clock, tmp_path, step):
     log = eventful_fleet(60)
     for day in range(0, 60, step):
