@@ -4,11 +4,16 @@ Streamlit reads Markdown in nearly every label and message. Names and notes go t
 """
 
 import re
+from collections.abc import Iterable
 
 import streamlit as st
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from covaudit.explain.palette import STATE_LOOKS
+
+
+def _joined(parts: Iterable[object]) -> Markup:
+    return Markup().join(map(escape, parts))
 
 
 def tag(name: str, *content: object, kind: str = "", **attributes: object) -> Markup:
@@ -21,11 +26,11 @@ def tag(name: str, *content: object, kind: str = "", **attributes: object) -> Ma
         for key, value in attributes.items()
         if value is not None
     )
-    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, Markup().join(content))
+    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, _joined(content))
 
 
 def draw(*parts: object) -> None:
-    st.html(str(Markup('<div class="cv">{}</div>').format(Markup().join(parts))))
+    st.html(str(Markup('<div class="cv">{}</div>').format(_joined(parts))))
 
 
 def badge(state: str, *, stale: bool = False) -> Markup:

@@ -19,6 +19,9 @@ from covaudit.store.selection import TRACK_KEYS
 from . import fleet, links
 from .session import ask
 
+# The other parameters of an address name things that only its own track may have.
+_ACROSS_TRACKS = ("day", "last")
+
 
 @dataclass(frozen=True)
 class Picked:
@@ -103,7 +106,8 @@ def _choose(tracks: pd.DataFrame, changed: str) -> None:
     for key in (changed, *TRACK_KEYS):
         kept = tracks[tracks[key] == st.session_state[f"track.{key}"]]
         tracks = tracks if kept.empty else kept
-    st.query_params.from_dict({key: tracks.iloc[0][key] for key in TRACK_KEYS})
+    view = {name: st.query_params[name] for name in _ACROSS_TRACKS if name in st.query_params}
+    st.query_params.from_dict({key: tracks.iloc[0][key] for key in TRACK_KEYS} | view)
 
 
 def _picked(row: Any) -> Picked:

@@ -67,7 +67,7 @@ def _column(values: "pd.Series[Any]", label: str | None) -> Any:
     return st.column_config.NumberColumn(label, format="localized")
 
 
-def _time_text(stamps: "pd.Series[Any]") -> "pd.Series[str]":
+def _time_text(stamps: "pd.Series[Any]") -> Any:
     return stamps.dt.strftime("%Y-%m-%d %H:%M" if stamps.dt.tz is None else "%Y-%m-%d %H:%M %Z")
 
 

@@ -68,8 +68,8 @@ class ViewActions(Actions):
             for pooled in (False, True)
         )
         return Fleet(
-            tracks.assign(groups=[groups[track] for track in tracks["track_id"].tolist()]),
-            pools.assign(groups=[groups[name] for name in pools["name"].tolist()]),
+            tracks.assign(groups=tracks["track_id"].astype(object).map(groups).astype(object)),
+            pools.assign(groups=pools["name"].astype(object).map(groups).astype(object)),
             alert_table(list(known.values()), ()),
             checked_at,
             unchecked,

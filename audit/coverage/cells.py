@@ -16,7 +16,7 @@ from .summary import summarise
 UNDER, OVER = "under target", "over target"
 LOW, CONSISTENT = "low, may be chance", "not clearly off"
 _FALSE_CALLS = 0.05
-_LOW_ODDS = 4
+_LOW_ODDS, _LOW_ROWS = 4, 10
 
 
 def judged_cells(
@@ -56,5 +56,5 @@ def judged_cells(
     values = table.pop(key).fillna("").astype(str)
     table.insert(0, "value", values)
     far_under = table["picp_active"] < level / (level + _LOW_ODDS * (1 - level))
-    tests = [high < level, low > level, far_under.to_numpy()]
+    tests = [high < level, low > level, (far_under & (table["n_active"] >= _LOW_ROWS)).to_numpy()]
     return table.assign(verdict=np.select(tests, [UNDER, OVER, LOW], CONSISTENT))

@@ -54,7 +54,7 @@ class Timeline:
 
     @property
     def training(self) -> Bools:
-        return ~self.logged & (self.days_ago // 7 % 2 == 0)
+        return np.asarray(~self.logged & (self.days_ago // 7 % 2 == 0))
 
     @property
     def calibration(self) -> Bools:
@@ -90,7 +90,8 @@ def demand(timeline: Timeline, region: Region, heat: Floats, random: np.random.G
     noise = 0.018 * persistent_noise(random, 0.75)
     noise *= np.where(np.isin(hour, EVENING), region.evening_noise, 1)
     noise *= np.where(timeline.logged, region.noise_since_calibration, 1)
-    return region.size * (0.88 + routine - 0.06 * timeline.weekend + comfort + unforeseen + noise)
+    share = 0.88 + routine - 0.06 * timeline.weekend + comfort + unforeseen + noise
+    return np.asarray(region.size * share)
 
 
 def clear_sky(timeline: Timeline) -> Floats:

@@ -22,12 +22,11 @@ def cells_words(cells: pd.DataFrame, key: str) -> str:
         return f"{lowest}{percent(worst['picp_active'])} of {worst['n_active']:,}"
 
     ranked = cells.sort_values(["picp_active", "n_active"], ascending=[True, False])
-    lowest, under = ranked[:1], ranked[ranked["verdict"] == UNDER]
+    lowest = ranked[ranked["verdict"].isin([LOW, UNDER])][:1]
+    under = ranked[ranked["verdict"] == UNDER]
     parts = []
     if (lowest["verdict"] == LOW).any():
         parts.append(f"Lowest {where(lowest)}: {figure(lowest)}, on too few days to be sure.")
     if not under.empty:
         parts.append(f"Under target {where(under)}: {figure(under)}.")
-    return (
-        " ".join(parts) or f"None is clearly under target, allowing for there being {len(cells):,}."
-    )
+    return " ".join(parts) or f"None of the {len(cells):,} is clearly under target."

@@ -42,7 +42,7 @@ def share_axis(field: str, *, title: str | None = "Coverage", **scale: Any) -> a
 def target_rule(level: float, *, channel: str = "y") -> alt.Chart:
     """A dashed line at the promised level."""
     rule: alt.Chart = alt.Chart(pd.DataFrame({"target": [level]})).mark_rule(
-        color=INK, strokeDash=[5, 4], opacity=0.6
+        color=INK, strokeDash=[5, 4]
     )
     encoding: dict[str, Any] = {channel: "target:Q"}
     return rule.encode(tooltip=alt.Tooltip("target:Q", title="Target", format="~%"), **encoding)

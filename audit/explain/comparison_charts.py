@@ -58,9 +58,7 @@ def reliability_chart(curves: pd.DataFrame) -> Chart:
     )
     diagonal = alt.Chart(pd.DataFrame({"level": [low, 1], "picp_active": [low, 1]}))
     layers = [
-        diagonal.mark_line(color=INK, strokeDash=[5, 4], strokeWidth=1, opacity=0.6).encode(
-            promised, covered
-        ),
+        diagonal.mark_line(color=INK, strokeDash=[5, 4], strokeWidth=1).encode(promised, covered),
         base.mark_rule(opacity=0.4).encode(alt.Y("picp_low:Q", title="Covered"), y2="picp_high:Q"),
         base.mark_line(strokeWidth=1.5).encode(covered),
         points,

@@ -54,6 +54,7 @@ def alert_marks(alerts: pd.DataFrame, first: Any, last: Any) -> list[alt.Chart]:
             "end": clock(alerts["resolved_on"].fillna(str(last)).map(pd.Timestamp)),
             "fired": alerts["fired_on"].to_numpy(),
             "resolved": alerts["resolved_on"].fillna("still open").to_numpy(),
+            "flag": ["alert" if pd.isna(name) else "slice alert" for name in alerts["slice"]],
             "scope": alerts["slice"].fillna("the whole track").to_numpy(),
         }
     )
@@ -66,12 +67,12 @@ def alert_marks(alerts: pd.DataFrame, first: Any, last: Any) -> list[alt.Chart]:
         for field, title in (("fired", "Alert fired"), ("resolved", "Resolved"), ("scope", "For"))
     ]
     base = alt.Chart(marks).encode(time_axis(), tooltip=tips)
+    shade = base.mark_rect(color=VERMILION, opacity=0.07).encode(x2="end:T")
+    flags = base.mark_text(color=VERMILION, fontWeight=600, align="left", dy=-8)
     return [
-        base.mark_rect(color=VERMILION, opacity=0.07).encode(x2="end:T"),
+        shade.transform_filter("datum.flag == 'alert'"),
         base.mark_rule(color=VERMILION, strokeWidth=3).encode(x2="end:T", y=alt.value(0)),
-        base.mark_text(text="alert", color=VERMILION, fontWeight=600, align="left", dy=-8).encode(
-            y=alt.value(0)
-        ),
+        flags.encode(y=alt.value(0), text="flag:N"),
     ]
 
 
@@ -121,7 +122,7 @@ def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
     across, order = not title, cells["value"].tolist()
     shown = _with_interval(cells, "value", "verdict").assign(
         target=level,
-        text=[f"{percent(row.picp_active)} of {row.n_active:,}" for row in cells.itertuples()],
+        text=cells["picp_active"].map(percent) + cells["n_active"].map(" of {:,}".format),
     )
     verdicts = [name for name in _VERDICTS if name in set(cells["verdict"])]
     colours, shapes = zip(*(_VERDICTS[name] for name in verdicts), strict=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 BLUE, SKY, GREEN, AMBER = "#2b83c6", "#56b4e9", "#009e73", "#e69f00"
 VERMILION, PURPLE, GREY = "#e0560b", "#cc79a7", "#848d99"
-INK = "currentColor"  # the page's text colour
+INK = "#737d8b"  # for lines and labels
 
 CATEGORIES = (BLUE, AMBER, GREEN, PURPLE, SKY, VERMILION, "#b3a622", GREY)
 ABOVE, BELOW = VERMILION, BLUE

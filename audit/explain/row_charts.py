@@ -36,7 +36,7 @@ def thinned(rows: pd.DataFrame) -> pd.DataFrame:
     values = rows["actual"].fillna(rows["upper"]).dropna().groupby(stretch)
     gaps = stretch[rows["outcome"] == "missing"].drop_duplicates()
     kept = [values.idxmin(), values.idxmax(), gaps.index, rows.index[rows["misses"] > 0]]
-    return rows.loc[np.unique(np.concatenate(kept).astype(np.int64))]
+    return rows.loc[np.unique(np.concatenate([np.asarray(some, np.int64) for some in kept]))]
 
 
 def audited(rows: pd.DataFrame) -> pd.DataFrame:
@@ -84,19 +84,19 @@ def band_chart(rows: pd.DataFrame, unit: str | None, alerts: pd.DataFrame) -> Ch
     layers = [
         *alert_marks(alerts, rows["local_time"].min(), rows["local_time"].max()),
         band.encode(alt.Y("bottom:Q", title=unit, scale=scale, axis=axis), y2="top:Q"),
-        base.mark_line(color=INK, strokeWidth=1, opacity=0.75).encode(actual),
-        base.mark_circle(color=INK, size=30, opacity=0.7 * (len(shown) < 100)).encode(
+        base.mark_line(color=INK, strokeWidth=1.2).encode(actual),
+        base.mark_circle(color=INK, size=30, opacity=int(len(shown) < 100)).encode(
             actual, tooltip=tips
         ),
         misses.encode(
             time_axis(),
             actual,
             alt.Color("side:N", scale=alt.Scale(domain=sides, range=[ABOVE, BELOW])).legend(
-                top_legend()
+                top_legend(padding=6)
             ),
             alt.Shape(
                 "side:N", scale=alt.Scale(domain=sides, range=["triangle-up", "triangle-down"])
-            ).legend(top_legend()),
+            ).legend(top_legend(padding=6)),
             tooltip=tips,
         ),
     ]

@@ -32,7 +32,7 @@ def render() -> None:
         )
         days = {"since": links.day("From", "since", width=140)}
         days["until"] = links.day("To", "until", width=140)
-    models = sorted(tracks["model"].unique(), key=natural)
+    models = _offered(tracks, "model")
     if len(models) > 2 or "model" in st.query_params:
         where["model"] = links.choices("Models", "model", models, placeholder="All") or models
         tracks = tracks[tracks["model"].isin(where["model"])]
@@ -73,10 +73,17 @@ def _selection(tracks: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     elif pool != _ALL_SERIES:
         key, _, value = pool.partition("=")
         where[key], tracks = value, tracks[tracks["series"].isin(groups[pool])]
-    horizons = sorted(filter(None, tracks["horizon"].unique()), key=natural)
-    if horizon := links.choice("Horizon", "horizon", horizons, placeholder="All"):
+    if horizon := links.choice(
+        "Horizon", "horizon", _offered(tracks, "horizon"), placeholder="All"
+    ):
         where["horizon"], tracks = horizon, tracks[tracks["horizon"] == horizon]
     return where, tracks
+
+
+def _offered(tracks: pd.DataFrame, key: str) -> list[str]:
+    """These tracks' values, and any chosen for another series, so that it can be taken off."""
+    chosen = set(st.query_params.get_all(key)) & set(session.ask(picker.track_names)[key].unique())
+    return sorted({*tracks[key].unique(), *chosen} - {""}, key=natural)
 
 
 def _lead(scores: pd.DataFrame, unit: str | None, *, common: bool) -> None:

@@ -87,7 +87,7 @@ def track_link(row: Row) -> Markup:
     query = links.track_query(row)
     past = st.query_params.get("day")
     dated = {"day": past} if past else {}
-    first = row["series"] if pd.notna(row["series"]) else row["name"].partition(", ")[0]
+    first: str = row["series"] if pd.notna(row["series"]) else row["name"].partition(", ")[0]
     name = first + Markup(" ") + tag("span", row["name"].removeprefix(f"{first}, "), kind="quiet")
     if pd.isna(row["pool"]):
         return links.link(name, "track", query | dated)

@@ -74,7 +74,7 @@ def _figures(track: Picked, status: Any, total: Any) -> None:
             "The newest week, or as many periods as hold 30 rows. The state goes by this.",
         ),
         Figure(
-            "Coverage in these days",
+            "Coverage in this range",
             percent(total["picp_active"]),
             f"of {total['n_active']:,} · {interval}" if total["n_active"] else "nothing scored",
             "PICP with its 95% interval, which allows for misses that come in runs.",
@@ -103,7 +103,8 @@ def _figures(track: Picked, status: Any, total: Any) -> None:
     notes = []
     if total["zero_width"]:
         notes.append(
-            f"Coverage leaves out {counted(total['zero_width'], 'zero-width row')}; "
+            "Coverage, unlike the count of misses, leaves out "
+            f"{counted(total['zero_width'], 'zero-width row')}; "
             f"with them it is {percent(total['picp'])} of {total['n']:,}."
         )
     if total["crossed"]:

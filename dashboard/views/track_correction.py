@@ -5,18 +5,20 @@ from typing import Any
 
 import pandas as pd
 import streamlit as st
-from markupsafe import Markup
 
 from covaudit.actions.audit import Audit
 from covaudit.explain.correction_charts import coverage_chart
 from covaudit.explain.figures import amount, percent
+from covaudit.explain.states import period_words
+from covaudit.monitor.correction_trial import RECENT_PERIODS
 
 from .. import links, session, widgets, words
+from ..markup import tag
 from ..picker import Picked
 from .track_range import Range
 
 _FLAGGED = ("alert", "slip", "narrow", "wide")
-_WHAT_TO_DO = Markup("<b>What to do.</b> ")
+_WHAT_TO_DO = tag("b", "What to do.") + " "
 
 
 def _replay(
@@ -37,7 +39,7 @@ def advise(track: Picked, status: Any, day: date | None) -> None:
         return
     summary, _ = session.ask(_replay, track.where, track.sets, day)
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        words.notice(_WHAT_TO_DO + _advice(summary) + ("" if day else _under_way(track)))
+        words.notice(_WHAT_TO_DO + _advice(track, summary) + ("" if day else _under_way(track)))
         if st.button("Recalibrate", type="primary", icon=":material/tune:"):
             st.switch_page(links.page("recalibrate"), query_params=track.where)
 
@@ -52,7 +54,11 @@ def render(shown: Range, day: date | None) -> None:
     )
     left, right = st.columns([2, 3], gap="large")
     with left:
-        words.say(Markup("<b>{}</b> {}").format(summary["suggestion"], summary["reason"]))
+        if summary["recommended"]:
+            words.say(tag("b", summary["suggestion"]), " ", summary["reason"])
+        else:
+            words.say(summary["reason"])
+            words.say("What was replayed: ", summary["suggestion"], quiet=True)
         widgets.plain_table(
             ["", "Before", "After"], _effect(shown, summary), numbers=["Before", "After"]
         )
@@ -65,7 +71,11 @@ def render(shown: Range, day: date | None) -> None:
             widgets.chart(drawn, alt="Rolling coverage before and after the correction")
 
 
-def _advice(summary: dict[str, Any]) -> str:
+def _recent(track: Picked) -> str:
+    return period_words(RECENT_PERIODS, track.period.days)
+
+
+def _advice(track: Picked, summary: dict[str, Any]) -> str:
     method = summary["method"].upper()
     if summary["verdict"] == "needs fixing":
         return str(summary["reason"])
@@ -75,7 +85,7 @@ def _advice(summary: dict[str, Any]) -> str:
             "Recalibrate compares the other methods, also by hour or group."
         )
     before, after = (percent(summary[f"picp_recent_{side}"]) for side in ("before", "after"))
-    effect = f"With {method}, recent coverage would have been {after}, not {before}."
+    effect = f"With {method}, the last {_recent(track)} would have covered {after}, not {before}."
     return f"{summary['suggestion']} {effect}"
 
 
@@ -91,7 +101,7 @@ def _under_way(track: Picked) -> str:
 def _effect(shown: Range, summary: dict[str, Any]) -> list[list[str]]:
     track = shown.track
     names = {
-        "picp_recent": "Recent coverage",
+        "picp_recent": f"Coverage of the last {_recent(track)}",
         "picp_active": f"Coverage of all {summary['n_active']:,} rows",
         "picp_worst_hour": "Coverage of the worst hour",
         "mpiw": "Mean set size" if track.sets else "Mean width",

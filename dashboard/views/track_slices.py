@@ -1,10 +1,10 @@
 """Where a track fails: by hour, group, lead time and width, and the map of its misses."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import pandas as pd
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from covaudit.actions.audit import Audit
 from covaudit.explain import coverage_charts, row_charts
@@ -15,117 +15,122 @@ from .. import links, session, widgets, words
 from ..widgets import Figure
 from .track_range import Range
 
-SET_GROUPS = ("class", "set_size")
+_SET_GROUPS = ("class", "set_size")
 _MOST_GROUPS_TRIED = 8
 _MOST_LINES = 20
 
+Panel = Callable[[], None]
+
 
 def render(shown: Range) -> None:
-    track, places = shown.track, _halves()
+    track = shown.track
     by_hour = shown.ask(Audit.judged_cells, "hour")
-    if len(by_hour) > 1:
-        with next(places):
-            _cells(shown, by_hour, "hour", "hour of day", axis=f"Hour ({track.clock})")
-    _groups(shown, places)
-    same = [] if _lead_times(shown, places) else ["lead time"]
-    if not track.sets and not track.one_sided and not _widths(shown, places):
-        same.append("width")
-    if same:
+    hours = partial(_cells, shown, by_hour, "hour", "hour of day", axis=f"Hour ({track.clock})")
+    usual = {"lead time": _lead_times(shown)}
+    if not track.sets and not track.one_sided:
+        usual["width"] = _widths(shown)
+    panels = [hours if len(by_hour) > 1 else None, _groups(shown), *usual.values()]
+    _in_pairs([panel for panel in panels if panel])
+    if (same := [name for name, panel in usual.items() if not panel]) and not by_hour.empty:
         words.say(f"There is only one {' and one '.join(same)} to split coverage by.", quiet=True)
     if len(by_hour) > 1:
         cells, title = shown.ask(Audit.coverage, ["day", "hour"]), "Misses by day and hour"
-        widgets.section_with_download(
-            title, f"Hours are {track.clock}.", cells, f"{track.name} map"
+        detail = f"Hours are {track.clock}."
+        widgets.section_with_download(title, detail, cells, f"{track.name} by day and hour")
+        widgets.chart(row_charts.miss_map(cells, sets=track.sets), alt=title)
+
+
+def sets(shown: Range) -> None:
+    """What takes the place of the band for prediction sets."""
+    by_class, by_size = (shown.ask(Audit.judged_cells, key) for key in _SET_GROUPS)
+    if not by_size.empty:
+        _in_pairs(
+            [
+                partial(_cells, shown, by_class.sort_values("picp_active"), "class", "true class"),
+                partial(_cells, shown, by_size, "set_size", "set size", axis="Classes in the set"),
+                partial(_sizes, shown, by_size),
+            ]
         )
-        widgets.chart(row_charts.miss_map(cells, sets=track.sets), alt="Misses by day and hour")
 
 
-def _halves() -> Iterator[DeltaGenerator]:
-    while True:
-        yield from st.columns(2, gap="large")
+def _in_pairs(panels: Sequence[Panel]) -> None:
+    for start in range(0, len(panels), 2):
+        pair = panels[start : start + 2]
+        for column, panel in zip(st.columns(len(pair), gap="large"), pair, strict=True):
+            with column, words.calmly():
+                panel()
 
 
 def _cells(shown: Range, cells: pd.DataFrame, key: str, title: str, *, axis: str = "") -> None:
     """Without a title for its `axis`, each value gets a line, and only the lowest are drawn."""
+    title = f"Coverage by {title}"
     if cells.empty:
-        words.section(f"Coverage by {title}", detail="Nothing is scored in these days.")
+        words.section(title, detail="Nothing is scored in these days.")
         return
     detail, drawn = cells_words(cells, key), cells
     if not axis and len(cells) > _MOST_LINES:
         drawn = cells.sort_values(["picp_high", "value"]).head(_MOST_LINES)
         detail += f" The lowest {_MOST_LINES} of {len(cells):,} are drawn."
-    widgets.section_with_download(
-        f"Coverage by {title}", detail, cells, f"{shown.track.name} by {key}"
-    )
+    widgets.section_with_download(title, detail, cells, f"{shown.track.name} by {key}")
     drawn = drawn.assign(value=drawn["value"].replace("", "(none)"))
     chart = coverage_charts.cells_chart(drawn, shown.track.level, title=axis)
     widgets.chart(chart, alt="Coverage with 95% intervals")
 
 
-def _groups(shown: Range, places: Iterator[DeltaGenerator]) -> None:
+def _groups(shown: Range) -> Panel | None:
     """Opens on the group whose worst value is most clearly low."""
     keys = session.ask(Audit.groups)
-    keys = [key for key in keys if not (shown.track.sets and key in SET_GROUPS)]
+    keys = [key for key in keys if not (shown.track.sets and key in _SET_GROUPS)]
     tried = {key: shown.ask(Audit.judged_cells, key) for key in keys[:_MOST_GROUPS_TRIED]}
     # A group with a value for every row, such as a hub's dates, splits nothing.
     varied = [key for key, cells in tried.items() if 1 < len(cells) < cells["n"].sum()]
     options = sorted(varied, key=lambda key: tried[key]["picp_high"].min())
-    if not (options := options + keys[_MOST_GROUPS_TRIED:]):
-        return
-    with next(places), words.calmly():
+    options += keys[_MOST_GROUPS_TRIED:]
+
+    def panel() -> None:
         drawing, key = st.container(), options[0]
         if len(options) > 1:
             key = str(links.choice("Group", "by", options, default=key, width=220))
         with drawing:
             _cells(shown, shown.ask(Audit.judged_cells, key).sort_values("picp_active"), key, key)
 
+    return panel if options else None
 
-def _lead_times(shown: Range, places: Iterator[DeltaGenerator]) -> bool:
+
+def _lead_times(shown: Range) -> Panel | None:
     """The same series, model and level at its other horizons."""
     siblings = {key: value for key, value in shown.track.where.items() if key != "horizon"}
     cells = shown.ask(Audit.judged_cells, "horizon", where=siblings)
-    if len(cells) > 1:
-        with next(places):
-            short = cells["value"].str.len().max() <= 4
-            _cells(shown, cells, "horizon", "lead time", axis="Horizon" if short else "")
-    return len(cells) > 1
+    if len(cells) < 2:
+        return None
+    short = cells["value"].str.len().max() <= 4
+    return partial(_cells, shown, cells, "horizon", "lead time", axis="Horizon" if short else "")
 
 
-def _widths(shown: Range, places: Iterator[DeltaGenerator]) -> bool:
+def _widths(shown: Range) -> Panel | None:
     cells = shown.ask(Audit.judged_cells, "width_bin")
+    cells = cells[cells["value"] != "0"]  # crossed bounds, which are counted above
     # Rounding alone spreads a band of fixed width over several fifths.
-    varied = bool(cells["mpiw"].max() > 1.02 * cells["mpiw"].min())
-    if varied:
-        with next(places):
-            _cells(shown, cells, "width_bin", "width", axis="Fifth, narrowest to widest")
-    return varied
+    if not cells["mpiw"].max() > 1.02 * cells["mpiw"].min():
+        return None
+    return partial(_cells, shown, cells, "width_bin", "width", axis="Fifth, narrowest to widest")
 
 
-def sets(shown: Range) -> None:
-    """What takes the place of the band for prediction sets."""
-    places = _halves()
-    by_class, by_size = (shown.ask(Audit.judged_cells, key) for key in SET_GROUPS)
-    if by_size.empty:
-        return
-    with next(places):
-        _cells(shown, by_class, "class", "true class")
-    with next(places):
-        _cells(shown, by_size, "set_size", "set size", axis="Classes in the set")
-    with next(places):
-        words.section("Set sizes", detail="Small sets are useful ones.")
-        widgets.chart(coverage_charts.sizes_chart(by_size), alt="The share of sets of each size")
+def _sizes(shown: Range, by_size: pd.DataFrame) -> None:
     counts = by_size.set_index(by_size["value"].astype(int))["n"]
-    classes = session.ask(Audit.class_count, shown.track.id)
-    with next(places):
-        words.section("Empty, single and full sets", detail=f"There are {classes:,} classes.")
+    classes, total = session.ask(Audit.class_count, shown.track.id), counts.sum()
+    left, right = st.columns(2, gap="large")
+    with left:
+        words.section("Set sizes", detail="The smaller a set, the more it says.")
+        widgets.chart(coverage_charts.sizes_chart(by_size), alt="The share of sets of each size")
+    with right:
+        detail = f"An empty set always misses. A full one holds all {classes:,} classes."
+        words.section("Empty, single and full sets", detail=detail)
+        sizes = {
+            "Empty": counts.get(0, 0),
+            "Single": counts.get(1, 0),
+            "Full": counts.get(classes, 0),
+        }
         widgets.figures(
-            *(
-                Figure(
-                    name,
-                    percent(counts.get(size, 0) / counts.sum()),
-                    f"{counts.get(size, 0):,} of {counts.sum():,}",
-                )
-                for name, size in (("Empty", 0), ("Single", 1), ("Full", classes))
-            )
+            *(Figure(name, percent(n / total), f"{n:,} of {total:,}") for name, n in sizes.items())
         )
-        words.say("An empty set always misses; a full one always covers.", quiet=True)

@@ -31,3 +31,9 @@ def test_units_are_never_added_up_nor_ranked_against_each_other(open_page, store
 
 def test_a_series_with_one_model_says_so(open_page, store):
     assert "tight is the only model here" in text_of(open_page(store, "compare", series="price"))
+
+
+def test_a_model_chosen_for_another_series_can_be_taken_off(open_page, store):
+    app = open_page(store, "compare", series="price", model="loose")
+    assert "No scored targets to compare on" in text_of(app)
+    assert "tight is the only model" in text_of(app.multiselect[0].unselect("loose").run())

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from pages import text_of
 
 def test_the_evening_failure_is_named_under_a_good_average(open_page, demo_store):
     text = text_of(open_page(demo_store, "track", series="Suburbs"))
-    assert "Under target at 17:00-20:00" in text
+    assert re.search(r"Under target at 1[78]:00-20:00: as low as [45]\d\.\d% of 30", text)
 
 
 def test_zero_width_nights_are_left_out_and_said_so(open_page, sqlite_audit):
@@ -15,7 +17,7 @@ def test_zero_width_nights_are_left_out_and_said_so(open_page, sqlite_audit):
     log.loc[log["target_time"].dt.hour < 12, ["lower", "upper", "actual"]] = 0
     sqlite_audit.ingest(log)
     text = text_of(open_page(sqlite_audit.store.path, "track"))
-    assert "Coverage in these days 91.7% of 120" in text
+    assert "Coverage in this range 91.7% of 120" in text
     assert "with them it is 95.8% of 240" in text
 
 
@@ -44,7 +46,7 @@ def test_coarse_tracks_count_in_their_own_periods(open_page, sqlite_audit, spaci
     sqlite_audit.ingest(log)
     text = text_of(open_page(sqlite_audit.store.path, "track", last="7"))
     assert f"trailing 7 {word}" in text
-    assert "Coverage in these days 85.7% of 7" in text
+    assert "Coverage in this range 85.7% of 7" in text
     assert "by hour of day" not in text
 
 
