@@ -73,9 +73,9 @@ def from_wall(wall: Array, zone_name: str, *, second_pass: Array | bool = False)
 
 def day_number(day: date | str) -> int:
     """Days since 1970 of a date or of its ISO spelling."""
-    if isinstance(day, str):
+    if not isinstance(day, date):
         try:
-            day = date.fromisoformat(day.strip())
+            day = date.fromisoformat(str(day).strip())
         except ValueError:
             raise InputError(f"{day!r} is not a day. Write it as 2024-01-31.") from None
     return day.toordinal() - _EPOCH.toordinal()
@@ -104,9 +104,13 @@ def instant_text(instant: int, zone_name: str = "UTC") -> str:
     return moment.astimezone(zone(zone_name)).isoformat()
 
 
+def moment_text(moment: datetime | date | str) -> str:
+    return moment.isoformat() if isinstance(moment, date) else str(moment).strip()
+
+
 def parse_moment(moment: datetime | date | str, zone_name: str, *, day_ends: bool = False) -> int:
     """An ISO time, in the zone unless it has an offset. `day_ends` takes a date at its end."""
-    text = moment.strip() if isinstance(moment, str) else moment.isoformat()
+    text = moment_text(moment)
     try:
         parsed = datetime.fromisoformat(text)
     except ValueError:
@@ -116,7 +120,7 @@ def parse_moment(moment: datetime | date | str, zone_name: str, *, day_ends: boo
     if parsed.tzinfo is None:
         parsed = parsed.replace(tzinfo=zone(zone_name))
     if day_ends and len(text) <= len("2024-01-31"):
-        parsed = parsed.replace(hour=23, minute=59, second=59)
+        parsed = parsed.replace(hour=23, minute=59, second=59, fold=1)  # a last hour may repeat
     return int(parsed.timestamp() // 1)
 
 

@@ -28,7 +28,7 @@ class ExclusionActions(Actions):
     ) -> int:
         """Leave targets out of every figure, hits and misses alike. Both ends are included."""
         self._require(Role.OPERATOR, "add an exclusion")
-        starts, ends = (t.strip() if isinstance(t, str) else t.isoformat() for t in (since, until))
+        starts, ends = times.moment_text(since), times.moment_text(until)
         first, last = exclusions.window(starts, ends, "UTC")
         if first > last:
             raise InputError(f"--since {starts} is after --until {ends}. Swap them.")
@@ -58,7 +58,7 @@ class ExclusionActions(Actions):
         self._require(Role.OPERATOR, "revoke an exclusion")
         with self._changing() as (connection, catalog):
             revoked = exclusions.revoke(
-                connection, exclusion, reason=reason, actor=self.actor, now=self.now()
+                connection, int(exclusion), reason=reason, actor=self.actor, now=self.now()
             )
             _rescore(connection, catalog, revoked)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from io import IOBase
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +48,8 @@ def parse_options(
         declared[name] = declared.get(name) or stamps
         if declared[name] not in (None, "start", "end"):
             raise InputError(f"Stamps label a period's start or end, not its {declared[name]!r}.")
+    if declared.get("timezone"):  # a tzinfo is named by its text
+        declared["timezone"] = str(declared["timezone"])
     options = Options(
         map=dict(map or {}),
         set={role: str(value) for role, value in (set or {}).items()},
@@ -70,7 +74,9 @@ def open_sources(
 
     if isinstance(source, pd.DataFrame):
         return [sources.frame_source(source, options)]
-    places = [source] if isinstance(source, str | Path) else list(source)
+    places = [source] if isinstance(source, str | PathLike | IOBase) else list(source)
+    if not all(isinstance(place, str | PathLike) for place in places):
+        raise InputError("Give one DataFrame, or paths. Join several DataFrames with pd.concat.")
     if table is None and query is None and not any("://" in str(place) for place in places):
         return sources.file_sources(places, options)
     if len(places) != 1 or (table is None) == (query is None):
@@ -160,12 +166,11 @@ class LoadActions(Actions):
 
     def rejected_rows(self, load: int, *, limit: int | None = None) -> pd.DataFrame:
         with self.store.read() as connection:
-            loads.get(connection, load)
-            rows = loads.rejected_rows(connection, load, limit)
+            rows = loads.rejected_rows(connection, loads.get(connection, int(load)).id, limit)
         return pd.DataFrame(rows, columns=["line", "reason", "text"])
 
     def undo(self, load: int, *, reason: str = "") -> None:
         """Void a load. Rows that another standing load supplied too stay."""
         self._require(Role.OPERATOR, "undo a load")
         with self._changing() as (connection, _):
-            history.undo(connection, load, reason=reason, actor=self.actor, now=self.now())
+            history.undo(connection, int(load), reason=reason, actor=self.actor, now=self.now())

@@ -1,5 +1,6 @@
 """Options and output that the commands share."""
 
+import os
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
@@ -74,6 +75,15 @@ def say(*lines: str) -> None:
 
 def show(table: "pd.DataFrame", output: Format, *, brief: Sequence[str] | None = None) -> None:
     """Print a table. `brief` names the columns that the human-readable form keeps."""
+    try:
+        _print(table, output, brief)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. The exit code stays the command's own.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _print(table: "pd.DataFrame", output: Format, brief: Sequence[str] | None) -> None:
     from ..explain import tables
     from .terminal import as_text
 

@@ -76,6 +76,8 @@ def from_series(series: "pd.Series[Any]") -> Column:
     """A frame's column, without a copy where it is already typed."""
     if isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
+    if isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):  # from pd.cut
+        series = series.cat.rename_categories(str)
     if series.dtype.kind in "fiu" and isinstance(series.dtype, np.dtype):
         return pa.array(series.to_numpy())
     if series.dtype != object and not isinstance(series.dtype, pd.IntervalDtype):

@@ -101,8 +101,9 @@ def _band(cells: Cells, band: Band) -> Forecasts:
 
     blank = np.full(rows, np.nan)
     lower, upper = close(read.get(band.lower or "", blank), read.get(band.upper or "", blank))
-    for name, values in ((band.lower, lower), (band.upper, upper)):
-        faults.add(np.isnan(values), f"{name} is blank, but the band has two sides")
+    for role, name, values in (("lower", band.lower, lower), ("upper", band.upper, upper)):
+        cure = f" (if it has one, add --map {role}=)" if np.isnan(values).all() else ""
+        faults.add(np.isnan(values), f"{name} is blank, but the band has two sides{cure}")
     kind = "quantile" if band.is_quantile else "interval"
     fields = _shape(kind, level, (low, high), lower, upper)
     for role, text in (("model", band.model), ("horizon", band.horizon)):

@@ -1,7 +1,7 @@
 """From stamps as written to the UTC instant at which each period starts."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Labelling:
     declared: bool  # by the user, so nothing is assumed
     dates_only: bool
     spacing: Callable[[Series], Period]  # the length of the periods that they label
+    as_written: frozenset[int]  # the series whose dates start their periods, however they look
 
 
 def wall_clock(catalog: Catalog, rows: Columns, name: str) -> Ints:
@@ -62,14 +63,15 @@ def period_starts(
     needed = rows.only("series", "band", "case", "line", "wall", "issued_at", "known_at")
     needed |= rows.only("target_time", "target_time_offset")
     spread = catalog.of_series(rows["series"])
-    for (zone, period, week_end), part in spread.split(
-        lambda series: (series.zone, labelling.spacing(series), series.week_end)
+    for (zone, period, week_end, as_written), part in spread.split(
+        lambda s: (s.zone, labelling.spacing(s), s.week_end, s.id in labelling.as_written)
     ):
         calendar, some = Calendar(zone, period), needed.take(part)
         if period.sub_daily:
             instants[part], skipped[part] = _sub_daily(some, calendar, ending=labelling.ending)
         else:
-            instants[part] = _daily_or_longer(some, calendar, labelling, week_end)
+            own = replace(labelling, ending=False, declared=True) if as_written else labelling
+            instants[part] = _daily_or_longer(some, calendar, own, week_end)
     if placed is not None:
         forecast = find([rows["line"]], [placed["line"]])
         shared = np.flatnonzero(forecast >= 0)
@@ -83,7 +85,7 @@ def _daily_or_longer(
     wall, period = rows["wall"], calendar.period
     ending = np.full(rows.size, labelling.ending)
     if not labelling.declared and period.months:
-        ending |= is_month_end(wall)
+        ending |= _dated_by_month_end(rows)
     elif not labelling.declared and period.seconds == WEEK:
         # Weeks of this series have been dated by their last day, and these dates are such days.
         ending |= times.weekday(wall // DAY) == week_end
@@ -96,6 +98,15 @@ def _daily_or_longer(
     instants = times.from_wall(np.where(ending, start, wall), calendar.zone)
     exact = ~ending & (rows["target_time_offset"] != NO_OFFSET)
     return np.where(exact, rows["target_time"] - rows["target_time_offset"], instants)
+
+
+def _dated_by_month_end(rows: Columns) -> Bools:
+    """Not so the midnight that starts a month, seen from a zone where it is the evening before."""
+    wall, written = rows["wall"], rows["target_time"]
+    edges = (0, DAY - 1)
+    dated = rows["target_time_offset"] == NO_OFFSET
+    dated |= np.isin(wall % DAY, edges) | (np.isin(written % DAY, edges) & is_month_end(written))
+    return np.asarray(dated & is_month_end(wall))
 
 
 def _sub_daily(rows: Columns, calendar: Calendar, *, ending: bool) -> tuple[Ints, Bools]:

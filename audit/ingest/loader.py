@@ -26,7 +26,7 @@ from .staging import Batch, Staged
 # Changing one of these changes how stored rows are scored.
 _SCORING_FACTS = {"series": ("zone", "period"), "tracks": ("nowcasts",)}
 _REVERSIBLE = {
-    "series": ("zone", "zone_stated", "period", "period_basis", "unit"),
+    "series": ("zone", "zone_stated", "had_bare_stamps", "period", "period_basis", "unit"),
     "tracks": ("nowcasts",),
 }
 

@@ -15,6 +15,7 @@ from ..store.catalog import Catalog, Series, Track
 from ..times import DAY, NO_TIME, WEEK
 from .horizons import derive_horizons
 from .instants import Labelling, period_starts, plain_instants, wall_clock
+from .last_days import kept_as_written
 from .parsed import Options, Reading, Stamp
 from .rejections import Ledger
 from .spacing import is_evident, settle_periods
@@ -57,12 +58,21 @@ class Placer:
         )
         for rows in tables:
             rows["wall"] = wall_clock(self.catalog, rows, "target_time")
+        before = {series.id: series for series in self.catalog.of_series(stamps["series"]).items}
         forecast_spacing = self._settle_periods(forecasts, "forecasts")
         actual_spacing = self._settle_periods(actuals, "actuals")
+        # One column cannot label its row's forecast one way and its actual another.
+        declared = self.options.forecast_stamps if self.names.bands else self.options.actual_stamps
+        kept: frozenset[int] = frozenset()
+        if declared is None:
+            ending = self.reading.stamps == "end"
+            kept = kept_as_written(self.catalog, before, tables, ending=ending, source=self.source)
         if forecasts.size:
-            forecasts = self._place_forecasts(forecasts, forecast_spacing)
+            labelling = self._labelling(forecasts, declared, forecast_spacing, kept)
+            forecasts = self._place_forecasts(forecasts, labelling)
         if actuals.size:
-            actuals = self._place_actuals(actuals, actual_spacing, forecasts)
+            labelling = self._labelling(actuals, declared, actual_spacing, kept)
+            actuals = self._place_actuals(actuals, labelling, forecasts)
         return Batch(forecasts or _empty(_NO_FORECASTS), actuals or _empty(_NO_ACTUALS))
 
     def series_ids(self, rows: Columns) -> Ints:
@@ -121,7 +131,11 @@ class Placer:
         )
 
     def _labelling(
-        self, rows: Columns, declared: Stamp | None, shown: Mapping[int, Period | None]
+        self,
+        rows: Columns,
+        declared: Stamp | None,
+        shown: Mapping[int, Period | None],
+        kept: frozenset[int],
     ) -> Labelling:
         ending = (declared or self.reading.stamps) == "end"
 
@@ -134,8 +148,9 @@ class Placer:
             spread = self.catalog.of_series(rows["series"])
             wall = rows["wall"][number(spread.codes)[1]].tolist()
             for series, stamp in zip(spread.items, wall, strict=True):
-                self._prepare_ending(series, spacing(series), stamp)
-        return Labelling(ending, declared is not None, self.reading.dates_only, spacing)
+                if series.id not in kept:
+                    self._prepare_ending(series, spacing(series), stamp)
+        return Labelling(ending, declared is not None, self.reading.dates_only, spacing, kept)
 
     def _prepare_ending(self, series: Series, period: Period, stamp: int) -> None:
         evident = is_evident(self.catalog, series.id) or self.reading.period
@@ -148,8 +163,7 @@ class Placer:
         if period.seconds == WEEK:
             self.catalog.update(series, week_end=int(times.weekday(np.array(stamp // DAY))))
 
-    def _place_forecasts(self, rows: Columns, shown: Mapping[int, Period | None]) -> Columns:
-        labelling = self._labelling(rows, self.options.forecast_stamps, shown)
+    def _place_forecasts(self, rows: Columns, labelling: Labelling) -> Columns:
         target, skipped = period_starts(self.catalog, rows, labelling)
         if "issued_at" in rows:
             rows["issued_at"] = self._issue_times(rows, target, labelling)
@@ -161,14 +175,7 @@ class Placer:
         self.set_groups(rows, "prediction_set", "set_size", lambda text: len(json.loads(text)))
         return self.assign_tracks(rows)
 
-    def _place_actuals(
-        self, rows: Columns, shown: Mapping[int, Period | None], forecasts: Columns
-    ) -> Columns:
-        # One column cannot label its row's forecast one way and its actual another.
-        declared = self.options.actual_stamps
-        if self.names.bands:
-            declared = self.options.forecast_stamps
-        labelling = self._labelling(rows, declared, shown)
+    def _place_actuals(self, rows: Columns, labelling: Labelling, forecasts: Columns) -> Columns:
         target, skipped = period_starts(self.catalog, rows, labelling, forecasts or None)
         if "known_at" in rows:
             rows["known_at"] = plain_instants(self.catalog, rows, "known_at", second_pass=True)

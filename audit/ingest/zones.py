@@ -34,9 +34,8 @@ def settle_zones(
     for place, series in enumerate(spread.items):
         new = series.period_sample == "[]"
         if stated:
-            if not new and bare[place] and series.had_bare_stamps:
-                own = stamps["target_time"][spread.codes == place]
-                _refuse_two_readings(catalog, series, stated, own, source)
+            if not new and series.had_bare_stamps and stated != series.zone:
+                _refuse_two_readings(catalog, series, stated, stamps, source)
             series = catalog.update(series, zone=stated, zone_stated=True)
         elif new and layout:
             series = catalog.update(series, zone=layout, zone_stated=True)
@@ -104,18 +103,22 @@ def _refuse_contradiction(series: Series, instants: Array, offsets: Array, sourc
 
 
 def _refuse_two_readings(
-    catalog: Catalog, series: Series, zone: str, wall: Array, source: str
+    catalog: Catalog, series: Series, zone: str, stamps: Columns, source: str
 ) -> None:
-    """The same clock readings in two zones would be counted twice, or joined an hour apart."""
-    if (
-        zone == series.zone
-        or (times.from_wall(wall, zone) == times.from_wall(wall, series.zone)).all()
-    ):
-        return
+    """The same clock readings in two zones would be counted twice, or joined an hour apart.
+
+    Stamps in UTC say nothing of how the earlier ones were meant, and are let through.
+    """
+    stamps = stamps.take(stamps["series"] == series.id)
+    offset = stamps["target_time_offset"]
+    wall = stamps["target_time"][offset == NO_OFFSET if series.zone_stated else offset != 0]
+    as_before = times.from_wall(wall, series.zone)
+    moved = as_before[as_before != times.from_wall(wall, zone)]
     ends = [t.last_target for t in catalog.tracks.values() if t.live and t.series_id == series.id]
-    if times.from_wall(wall, series.zone).min() <= max([*ends, series.last_actual or -(2**62)]):
+    if (moved <= max([*ends, series.last_actual or -(2**62)])).any():
         raise InputError(
             f"Earlier stamps of {series.name!r} had no offset and were read in {series.zone}. "
             f"{source} covers the same times, which --timezone {zone} would read differently. "
-            "Undo the earlier loads (`covaudit loads list`), then load them with --timezone too."
+            "Undo the earlier loads (`covaudit loads list`), then load them with --timezone too, "
+            "and with --utc if their stamps are UTC."
         )

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -56,9 +56,15 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that holds the one writer's lock. Creates the store if there is none."""
+        is_new = self.path is not None and not self.path.exists()
         self._upgrade()
-        with self._transaction(writes=True) as connection:
-            yield connection
+        try:
+            with self._transaction(writes=True) as connection:
+                yield connection
+        except InputError:
+            if is_new:
+                self._remove_if_unused()
+            raise
 
     @contextmanager
     def rehearse(self) -> Iterator[sa.Connection]:
@@ -80,6 +86,19 @@ class Store:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _remove_if_unused(self) -> None:
+        """A refused first write leaves no empty store behind, unless another process is in it."""
+        self.close()
+        self._current = False
+        with suppress(sqlite3.Error, OSError), closing(sqlite3.connect(self.name, 0)) as file:
+            if file.execute("SELECT 1 FROM events LIMIT 1").fetchone():
+                return
+            # This fails while anyone else has the file open.
+            file.execute("PRAGMA journal_mode = DELETE")
+            file.execute("BEGIN EXCLUSIVE")
+            if not file.execute("SELECT 1 FROM events LIMIT 1").fetchone():
+                Path(self.name).unlink()
 
     def _create_engine(self) -> sa.Engine:
         if self.is_sqlite:
@@ -111,7 +130,8 @@ class Store:
             detail = str(cause).strip().splitlines()[0]
             raise UnreachableError(
                 f"The store at {self.name} could not be used: {detail}. Nothing was changed. "
-                "Check --store, that the database is up and that its disk has room."
+                "Check --store, that the database is up, that its disk has room and, for a file, "
+                "that you may write to it and to its folder."
             ) from None
 
     def _opening_statement(self, *, writes: bool) -> str:

@@ -19,6 +19,8 @@ _SATURDAY = 5
 _HOURS_SETTLE, _WEEKENDS_SETTLE = 3 * DAY, 14 * DAY
 # A track that fills less of its grid than this has no schedule: its targets are events.
 _SPARSEST = 0.02
+# Dates such as each month's last working day show no period but the day, and fill few days.
+_SPARSEST_DAYS = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ def schedule_of(catalog: Catalog, track: Track) -> Schedule:
     hours = track.hours if period.sub_daily and length >= _HOURS_SETTLE else _ALL_HOURS
     if not track.step:
         return Schedule(0)
-    if track.rows < _SPARSEST * length / (period.seconds * track.step) * hours.bit_count() / 24:
+    sparsest = _SPARSEST_DAYS if period.seconds == DAY else _SPARSEST
+    if track.rows < sparsest * length / (period.seconds * track.step) * hours.bit_count() / 24:
         return Schedule(0)
     weekends = track.weekends or length < _WEEKENDS_SETTLE or period.days > 1
     phase = track.first_target % period.seconds if period.sub_daily else 0

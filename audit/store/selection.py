@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,8 @@ class Where:
         pairs: list[tuple[str, object]] = []
         if isinstance(conditions, Mapping):
             for key, value in conditions.items():
-                several = value if isinstance(value, list | tuple | set) else [value]
+                is_several = isinstance(value, Iterable) and not isinstance(value, str)
+                several: Any = value if is_several else [value]
                 pairs += [(key, one) for one in several]
         else:
             for text in [conditions] if isinstance(conditions, str) else conditions or ():
@@ -41,6 +43,8 @@ class Where:
                 pairs.append((key.strip(), value))
         values: dict[str, tuple[str, ...]] = {}
         for key, value in pairs:
+            if isinstance(value, float) and value.is_integer():  # as a load spells it
+                value = int(value)
             text = "" if value is None else str(parse_level(value) if key == "level" else value)
             values[key] = (*values.get(key, ()), text)
         return Where(values)

@@ -143,3 +143,22 @@ def test_bare_stamps_may_be_utc_in_a_local_series(audit):
     log = numbered(local_hours("2024-11-02"))
     bare = log["target_time"].dt.tz_convert("UTC").dt.tz_localize(None)
     apart(audit, log, log.assign(target_time=bare), utc=True)
+
+
+def test_bare_stamps_are_not_joined_to_local_ones_of_another_zone(audit):
+    log = numbered(local_hours("2024-01-10", "Europe/Paris"))
+    bare = log.assign(target_time=log["target_time"].dt.tz_localize(None)).drop(columns="actual")
+    audit.ingest(bare)
+    with pytest.raises(InputError, match="Undo the earlier loads"):
+        audit.ingest(log[["target_time", "actual"]], timezone="Europe/Paris")
+    audit.undo(1)
+    apart(audit, log, bare.assign(actual=None), timezone="Europe/Paris")
+
+
+def test_an_undone_load_of_bare_stamps_does_not_pin_the_zone(audit):
+    log = hourly_log(2)
+    audit.ingest(log)
+    bare = log.assign(target_time=log["target_time"].dt.tz_localize(None), model="local")
+    audit.ingest(bare)
+    audit.undo(2)
+    assert only(audit.ingest(bare, timezone="Europe/Paris"))["loaded"] == 48

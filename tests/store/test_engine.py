@@ -75,3 +75,22 @@ def test_the_event_log_cannot_be_edited_and_shows_it_if_forced(audit):
         connection.exec_driver_sql(f"DROP TRIGGER {trigger}")
         connection.exec_driver_sql(edit)
         assert events.first_break(connection) == 1
+
+
+def test_a_refused_first_load_leaves_no_store(tmp_path):
+    log = hourly_log(1)
+    with Audit(tmp_path / "new.db") as audit:
+        with pytest.raises(InputError, match="tells them apart"):
+            audit.ingest(pd.concat([log, log.assign(upper=111)]))
+        assert list(tmp_path.iterdir()) == []
+        audit.ingest(log)
+        assert audit.coverage()["n"].tolist() == [24]
+
+
+def test_a_new_store_that_another_has_opened_is_not_removed(tmp_path):
+    with Audit(tmp_path / "new.db") as one, Audit(tmp_path / "new.db") as other:
+        with pytest.raises(InputError), one.store.write():  # noqa: PT012
+            other.loads()
+            raise InputError
+        other.ingest(hourly_log(1))
+        assert one.coverage()["n"].tolist() == [24]

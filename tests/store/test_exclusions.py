@@ -53,3 +53,9 @@ def test_a_mistaken_exclusion_is_refused(sqlite_audit, change, message):
             **{"since": "2024-01-01", "until": "2024-01-01", "reason": "x"} | change
         )
     assert sqlite_audit.exclusions().empty
+
+
+def test_a_day_whose_last_hour_repeats_is_excluded_whole(sqlite_audit):
+    sqlite_audit.ingest(hourly_log(4, start="2018-02-16"), timezone="America/Sao_Paulo")
+    sqlite_audit.exclude(since="2018-02-17", until="2018-02-17", reason="Outage")
+    assert only(sqlite_audit.coverage())["excluded"] == 25

@@ -57,3 +57,9 @@ def test_events_at_irregular_times_have_no_schedule(sqlite_audit):
     seconds = [7, 4001, 90_113, 200_017, 1_000_003, 1_500_450]
     sqlite_audit.ingest(stamped(pd.Timestamp("2024-01-01") + pd.to_timedelta(seconds, "s")))
     assert only(sqlite_audit.coverage())[["n", "missing"]].tolist() == [6, 0]
+
+
+@pytest.mark.parametrize("spacing", ["BME", "BMS", "SMS"])
+def test_a_date_or_two_a_month_is_no_daily_schedule(sqlite_audit, spacing):
+    sqlite_audit.ingest(stamped(pd.date_range("2022-01-01", periods=24, freq=spacing)))
+    assert only(sqlite_audit.coverage())[["n", "missing"]].tolist() == [24, 0]
