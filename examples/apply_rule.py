@@ -29,6 +29,9 @@ def corrected(correction, target_time, lower, upper, point=None, scale=None, gro
 
     shift = total(shape["shift"]) + total((rule["weekday_shifts"] or [{}] * 7)[local.weekday()])
     spread = max(total(shape["spread"]), shape["min_spread"])
+    if spread <= 0 and rule["then"]:
+        plain = {**correction, "rule": rule["then"]}
+        return corrected(plain, target_time, lower, upper, point, scale, groups)
     if spread <= 0:
         return lower, upper
     low, high = (lower, upper) if rule["base"] == "band" else [terms[rule["base"]]] * 2

@@ -20,7 +20,7 @@ from ..store.selection import TRACK_KEYS, Conditions, row_group_keys, series_gro
 from ..times import instant_text
 from .checks import CheckActions
 from .loads import Input, open_sources, parse_options
-from .recalibration import ALL, RecalibrationActions
+from .recalibration import ALL, RecalibrationActions, planned_stretches, trials_of
 
 if TYPE_CHECKING:
     from ..monitor.correction_receipt import Receipt
@@ -96,6 +96,7 @@ class CorrectionActions(RecalibrationActions, CheckActions):
 
         Of more than 20 tracks, only those whose replay earns it get a proposal.
         """
+        from ..monitor.correction_log import read_logs
         from ..monitor.corrections import Draft
 
         self._require(Role.OPERATOR, "propose a correction")
@@ -109,8 +110,10 @@ class CorrectionActions(RecalibrationActions, CheckActions):
                     f"A correction covers a whole track, so --where cannot choose by {key}. "
                     f"To give each {key} its own margin, use --by {key}."
                 )
-            trials = self._trials(connection, catalog, tracks, method, options)
-            drafts = [Draft.of(trial, seq) for trial in trials]
+            plans = self._plans(connection, catalog, tracks, method, options)
+            parts = {id_: s.for_verdict() for id_, s in planned_stretches(catalog, plans).items()}
+            logs = read_logs(connection, catalog, [catalog.tracks[id_] for id_ in plans], parts)
+            drafts = [Draft.of(trial, seq) for log in logs for trial in trials_of(log, plans)]
         sweep = len(drafts) > MOST_UNEARNED
         usable = [d for d in drafts if d.rule and (d.evidence["recommended"] or not sweep)]
         if not usable and not sweep:
@@ -202,7 +205,7 @@ class CorrectionActions(RecalibrationActions, CheckActions):
     ) -> list["Receipt"]:
         """Each receipt's `summary`, and its hits per day as `daily`."""
         from ..monitor.correction_log import read_logs
-        from ..monitor.correction_receipt import receipt
+        from ..monitor.correction_receipt import receipt, receipt_stretches
         from ..monitor.corrections import find
 
         with self._reading() as (connection, catalog):
@@ -216,7 +219,8 @@ class CorrectionActions(RecalibrationActions, CheckActions):
             for one in found:
                 if one.approved_at is not None and catalog.tracks[one.track_id].live:
                     of_track.setdefault(one.track_id, []).append(one)
-            logs = read_logs(connection, catalog, [catalog.tracks[track] for track in of_track])
+            tracks = [catalog.tracks[track] for track in of_track]
+            logs = read_logs(connection, catalog, tracks, receipt_stretches(catalog, of_track))
             made = [receipt(log, one) for log in logs for one in of_track[log.track.id]]
         return sorted(made, key=lambda one: one.summary["id"])
 

@@ -53,9 +53,9 @@ class PlanActions(Actions):
     ) -> "TrackPlan":
         """Simulations on one track: `splits()`, `groups()`, `normal()` and `drops()`."""
         from ..explain.states import some_of, subject_name
-        from ..monitor.corrections import track_labels
         from ..monitor.plans import TrackPlan
         from ..monitor.track_scores import TrackScores
+        from ..monitor.units import track_labels
 
         selection = Selection.parse(where, since, until)
         with self._reading() as (connection, catalog):

@@ -1,5 +1,6 @@
 """Replaying corrections on the log. Nothing here changes the store."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, replace
@@ -19,16 +20,21 @@ from ..explain.tables import to_csv
 from ..store import rollups
 from ..store.catalog import SET, Catalog, Track
 from ..store.selection import TRACK_KEYS, Conditions, group_codes, row_group_keys
-from ..store.spans import Spans
+from ..store.spans import BATCH_ROWS, Spans
 from ..times import parse_duration
 from .base import Actions
 
 if TYPE_CHECKING:
     from ..conformal.methods import Recipe
+    from ..conformal.stretches import Stretches
     from ..monitor.correction_log import TrackLog
     from ..monitor.correction_trial import Trial
 
+# By track: what to replay, and the lead of rows without an issue time.
+Plans = dict[int, tuple[list["Recipe"], int | None]]
+
 ALL = "all"
+_ROWS_PER_WRITE = 100_000
 _SPARSE = ["case", "prediction_set", "corrected_set"]  # in a file only if some track has them
 
 
@@ -50,6 +56,8 @@ class RecalibrationActions(Actions):
         figures. `rows` names a CSV for every forecast. `options` are the command's: `by`, `gamma`,
         `lead`, `aci`, `uncapped`, `window`, `half_life`, `weight`, `minimum`, `maximum` and so on.
         """
+        from ..monitor.correction_figures import Tally
+
         selection = Selection.parse(where, since, until)
         found: dict[int, list[dict[str, Any]]] = {}
         with self._reading() as (connection, catalog), ExitStack() as stack:
@@ -57,16 +65,18 @@ class RecalibrationActions(Actions):
             file: IO[str] | None = None
             has_cases = any(catalog.owner(track).has_cases for track in tracks)
             sparse = _SPARSE[not has_cases : None if any(t.kind == SET for t in tracks) else 1]
-            for trial in self._trials(connection, catalog, tracks, method, options, selection.last):
-                summary = trial.summary(_selected(trial.log, selection))
-                found.setdefault(trial.log.track.id, []).append(summary)
-                if rows is not None:
-                    file = file or stack.enter_context(written(rows))
-                    frame = trial.frame()
-                    columns = [*frame.columns.difference(_SPARSE, sort=False), *sparse]
-                    file.write(
-                        to_csv(iso_times(frame.reindex(columns=columns)), header=not file.tell())
-                    )
+            plans = self._plans(connection, catalog, tracks, method, options)
+            tallies: dict[tuple[int, Recipe], Tally] = defaultdict(Tally)
+            for log, judged in _in_parts(connection, catalog, plans, selection.last):
+                for trial in trials_of(log, plans, selection.last):
+                    key = log.track.id, trial.recipe
+                    tallies[key] = tallies[key].plus(trial.tally(_selected(log, selection)))
+                    if judged:
+                        summary = trial.summary(tallies.pop(key))
+                        found.setdefault(log.track.id, []).append(summary)
+                    if rows is not None:
+                        file = file or stack.enter_context(written(rows))
+                        _write_rows(file, trial.frame(), sparse)
             ordered = [found[track.id] for track in in_order(catalog, tracks) if track.id in found]
         if method == ALL:
             for summaries in ordered:
@@ -83,6 +93,8 @@ class RecalibrationActions(Actions):
     ) -> list["Trial"]:
         """The replays behind `recalibrate`, for one track: each with its `summary()`, its
         `suggestion`, its rows as `frame()`, and `daily()` and `by(key)` figures."""
+        from ..monitor.correction_log import read_logs
+
         selection = Selection.parse(where, None, until)
         with self._reading() as (connection, catalog):
             tracks = selection.tracks(catalog)
@@ -90,7 +102,9 @@ class RecalibrationActions(Actions):
                 raise InputError(
                     f"{len(tracks)} tracks match. Choose one by {', '.join(TRACK_KEYS)} in `where`."
                 )
-            return list(self._trials(connection, catalog, tracks, method, options, selection.last))
+            plans = self._plans(connection, catalog, tracks, method, options)
+            (log,) = read_logs(connection, catalog, tracks)
+            return list(trials_of(log, plans, selection.last))
 
     def correction_keys(self, *, where: Conditions = None) -> list[str]:
         """What the chosen tracks' corrections can go by: the keys that vary among their rows."""
@@ -109,19 +123,16 @@ class RecalibrationActions(Actions):
         }
         return [key for key, fits in fitting.items() if fits]
 
-    def _trials(
+    def _plans(
         self,
         connection: sa.Connection,
         catalog: Catalog,
         tracks: Sequence[Track],
         method: str | None,
         options: dict[str, Any],
-        until: int | None = None,
-    ) -> Iterator["Trial"]:
-        from ..monitor.correction_log import read_logs
-        from ..monitor.correction_trial import Trial
+    ) -> Plans:
         from ..monitor.correction_upkeep import default_lead, default_recipe
-        from ..monitor.corrections import track_labels
+        from ..monitor.corrections import labels_of
 
         given: dict[str, Any] = {
             name: value for name, value in options.items() if value is not None
@@ -130,9 +141,9 @@ class RecalibrationActions(Actions):
             given["by"] = None
         lead = given.pop("lead", None)
         lead = None if lead is None else parse_duration("0s" if lead == "0" else lead)
-        plans = {}
+        plans, labels = {}, labels_of(connection, catalog, tracks)
         for track in tracks:
-            rules = self.settings.corrections.rules(track_labels(catalog, track))
+            rules = self.settings.corrections.rules(labels[track.id])
             if recipes := _recipes(default_recipe(track, rules), method, given):
                 plans[track.id] = recipes, default_lead(rules) if lead is None else lead
         if not plans:
@@ -150,12 +161,50 @@ class RecalibrationActions(Actions):
                 f"A correction cannot go by {key!r}. Choose one of {', '.join(known)}. "
                 "Another column becomes a choice when it is loaded with --group."
             )
-        for log in read_logs(connection, catalog, [catalog.tracks[track] for track in plans]):
-            recipes, own_lead = plans[log.track.id]
-            log = replace(log, lead=own_lead)
-            for recipe in recipes:
-                _refuse_hindsight(log, recipe)
-                yield Trial(log, recipe, until)
+        return plans
+
+
+def trials_of(log: "TrackLog", plans: Plans, until: int | None = None) -> Iterator["Trial"]:
+    from ..monitor.correction_trial import Trial
+
+    recipes, lead = plans[log.track.id]
+    log = replace(log, lead=lead)
+    for recipe in recipes:
+        _refuse_hindsight(log, recipe)
+        yield Trial(log, recipe, until)
+
+
+def planned_stretches(catalog: Catalog, plans: Plans) -> dict[int, "Stretches"]:
+    from ..monitor.correction_log import stretches_of
+
+    return {
+        track: stretches_of(catalog, catalog.tracks[track], recipes[0].window)
+        for track, (recipes, _) in plans.items()
+    }
+
+
+def _in_parts(
+    connection: sa.Connection, catalog: Catalog, plans: Plans, until: int | None
+) -> Iterator[tuple["TrackLog", bool]]:
+    """Each track's log, a long one in parts, and whether that part gives the verdict."""
+    from ..monitor.correction_log import read_logs
+
+    long = {track: plan for track, plan in plans.items() if catalog.tracks[track].rows > BATCH_ROWS}
+    short = [catalog.tracks[track] for track in plans if track not in long]
+    for log in read_logs(connection, catalog, short):
+        yield log, True
+    for track, stretches in planned_stretches(catalog, long).items():
+        judged = stretches.for_verdict(until)
+        for part in stretches.one_by_one(but=judged):
+            for log in read_logs(connection, catalog, [catalog.tracks[track]], {track: part}):
+                yield log, part == judged
+
+
+def _write_rows(file: IO[str], frame: pd.DataFrame, sparse: Sequence[str]) -> None:
+    frame = frame.reindex(columns=[*frame.columns.difference(_SPARSE, sort=False), *sparse])
+    for start in range(0, len(frame), _ROWS_PER_WRITE):
+        part = frame.iloc[start : start + _ROWS_PER_WRITE]
+        file.write(to_csv(iso_times(part), header=not file.tell()))
 
 
 def _recipes(default: "Recipe", method: str | None, given: dict[str, Any]) -> list["Recipe"]:

@@ -38,7 +38,7 @@ class Bands:
         finite = (np.isfinite(self.lower) == has_lower) & (np.isfinite(self.upper) == has_upper)
         return np.asarray(finite & (self.lower != self.upper))
 
-    def part(self, rows: Ints) -> "Bands":
+    def part(self, rows: Ints | slice) -> "Bands":
         return Bands(
             self.lower[rows],
             self.upper[rows],

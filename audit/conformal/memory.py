@@ -10,6 +10,7 @@ from ..arrays import Floats, Ints, run_starts
 from .rank import FLOAT_SLACK, conformal_rank
 
 RESAMPLES = 200
+SPARE_RANKS = 500
 BLOCK_PERIODS = 3  # misses come in runs that outlast a day
 
 
@@ -25,36 +26,65 @@ class Memory(Protocol):
 
 
 class Window:
-    """The rank rule on the newest `size` scores."""
+    """The rank rule on the newest `size` scores.
 
-    __slots__ = ("_arrived", "_fewest", "_ordered", "_ring", "_size")
+    Margins come from the top ranks, so scores under a floor are counted and not kept in order.
+    """
+
+    __slots__ = ("_arrived", "_fewest", "_floor", "_ordered", "_ring", "_size", "_under")
 
     def __init__(self, size: int, fewest: int) -> None:
         self._size, self._fewest, self._arrived = size, fewest, 0
         self._ring = [nan] * size
         self._ordered: list[float] = []
+        self._floor, self._under = -inf, 0
 
     def learn(self, place: int, score: float) -> None:
         if place == self._arrived:
             self._arrived = place + 1
         elif place < self._arrived - self._size:
             return
-        ring, ordered, slot = self._ring, self._ordered, place % self._size
+        ring, floor, slot = self._ring, self._floor, place % self._size
         old = ring[slot]
         ring[slot] = score
-        if old == old:  # not NaN; isnan() would cost a tenth of the whole replay
-            del ordered[bisect_left(ordered, old)]
-        if score == score:
-            insort(ordered, score)
+        # NaN is neither under the floor nor above it.
+        if old < floor:
+            self._under -= 1
+        elif old >= floor:
+            del self._ordered[bisect_left(self._ordered, old)]
+        if score < floor:
+            self._under += 1
+        elif score >= floor:
+            insort(self._ordered, score)
 
     def margin(self, alpha: float) -> float:
-        ordered = self._ordered
-        n = len(ordered)
+        n = len(self._ordered) + self._under
         k = conformal_rank(n, alpha)
-        return inf if k > n or n < self._fewest else ordered[k - 1 if k > 0 else 0]
+        if k > n or n < self._fewest:
+            return inf
+        from_top = n - k + 1 if k > 0 else n
+        if not from_top <= len(self._ordered) <= 4 * from_top + 2 * SPARE_RANKS:
+            self._keep_top(2 * from_top + SPARE_RANKS)
+        return self._ordered[-from_top]
 
     def largest(self) -> float:
-        return self._ordered[-1] if len(self._ordered) >= self._fewest else nan
+        if len(self._ordered) + self._under < self._fewest:
+            return nan
+        if not self._ordered:
+            self._keep_top(SPARE_RANKS)
+        return self._ordered[-1]
+
+    def _keep_top(self, count: int) -> None:
+        ordered = self._ordered
+        if count > len(ordered):
+            ordered = sorted(score for score in self._ring if score == score)
+            self._floor, self._under = -inf, 0
+        if count < len(ordered):
+            self._floor = ordered[-count]
+            dropped = bisect_left(ordered, self._floor)
+            self._under += dropped
+            del ordered[:dropped]
+        self._ordered = ordered
 
 
 class _Refitted:

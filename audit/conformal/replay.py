@@ -1,6 +1,5 @@
 """Replay an interval method on a track's log, and state its current figures as a rule."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import floor, inf, log10, nan
 from typing import Any
@@ -18,7 +17,6 @@ from .rule import BandRule, shapes_to_json, to_json
 from .timeline import Timeline
 
 ZEROS_THAT_SHOW_A_FLOOR = 5
-SEGMENT_ROWS = 200_000
 _PER_ROW = ("lower", "upper", "corrected", "capped", "pooled", "alpha")
 
 
@@ -45,39 +43,20 @@ def replay(timeline: Timeline, bands: Bands, recipe: Recipe, *, step: int) -> Re
     lower, upper = bands.lower.copy(), bands.upper.copy()
     flags, blanks = np.zeros((3, count), bool), np.full((2, count), nan)
     result = Replay(lower, upper, flags[0], flags[1], flags[2], blanks[0], blanks[1], None)
-    for inside, own in _segments(timeline, bands.correctable, recipe):
-        rows, versions = np.flatnonzero(inside), np.flatnonzero(inside[timeline.row])
-        if not len(versions):
-            continue
-        whole = len(rows) == count
-        part = (timeline, bands) if whole else (timeline.part(rows, versions), bands.part(rows))
-        limits = _limits(timeline, recipe, rows)
-        if recipe.method == "adaptive":
-            found = _adaptive(*part, recipe, step, limits)
-        else:
-            found = _Run(*part, recipe, step).replay(limits)
-        for name in (*_PER_ROW, "score"):
-            getattr(result, name)[own] = getattr(found, name)[own[rows]]
-        result = replace(result, rule=found.rule, margin_error=found.margin_error)
-    return result
-
-
-def _segments(timeline: Timeline, rows: Bools, recipe: Recipe) -> Iterator[tuple[Bools, Bools]]:
-    """The rows to replay together, and those of them to keep.
-
-    `adaptive` needs over a kilobyte a row, so a very long log is taken in segments, each of which
-    learns afresh from the rows before it.
-    """
-    if recipe.method != "adaptive" or rows.sum() <= SEGMENT_ROWS:
-        yield rows, rows
-        return
-    issued = timeline.issued_at
-    ordered = np.sort(issued[rows])
-    for start in range(0, len(ordered), SEGMENT_ROWS):
-        stop = start + SEGMENT_ROWS
-        so_far = rows & (issued < ordered[stop]) if stop < len(ordered) else rows
-        lead_in = ordered[max(start - SEGMENT_ROWS // 4, 0)]
-        yield so_far & (issued >= lead_in), so_far & (issued >= ordered[start])
+    inside = bands.correctable
+    rows, versions = np.flatnonzero(inside), np.flatnonzero(inside[timeline.row])
+    if not len(versions):
+        return result
+    limits = _limits(timeline, recipe, rows)
+    if len(rows) < count:
+        timeline, bands = timeline.part(rows, versions), bands.part(rows)
+    if recipe.method == "adaptive":
+        found = _adaptive(timeline, bands, recipe, step, limits)
+    else:
+        found = _Run(timeline, bands, recipe, step).replay(limits)
+    for name in (*_PER_ROW, "score"):
+        getattr(result, name)[rows] = getattr(found, name)
+    return replace(result, rule=found.rule, margin_error=found.margin_error)
 
 
 def _adaptive(

@@ -35,7 +35,7 @@ class BandRule:
     maximum: float | None = None
     keep_sign: bool = False
     decimals: int
-    until: int | None = None  # a later target takes the rule `then`
+    until: int | None = None  # a later target, or a row without spread, takes the rule `then`
     then: "BandRule | None" = None
 
     @staticmethod
@@ -71,11 +71,12 @@ class BandRule:
         margins = np.array([[from_json(side) for side in pair] for pair in table])[key.codes]
         limits = Limits(from_json(self.minimum, -inf), from_json(self.maximum), self.keep_sign)
         lower, upper = bands.lower.copy(), bands.upper.copy()
-        lower[rows], upper[rows], _ = correct(
+        placeable = np.ones(len(lower), bool)
+        lower[rows], upper[rows], placeable[rows] = correct(
             part, placed, (margins[:, 0], margins[:, 1]), limits, self.decimals
         )
         if self.then and self.until is not None:
-            stale = np.flatnonzero(target_time > self.until)
+            stale = np.flatnonzero((target_time > self.until) | ~placeable)
             lower[stale], upper[stale] = self.then.apply(bands.part(stale), target_time[stale])
         return lower, upper
 

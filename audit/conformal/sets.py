@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
 from .loop import Feedback, Margins, mondrian, walk
 from .memory import Window
@@ -34,6 +34,10 @@ class Sets:
     @property
     def correctable(self) -> Bools:
         return np.asarray(~np.isnan(self.probabilities).all(axis=1))
+
+    def part(self, rows: Ints | slice) -> "Sets":
+        keys = {name: key.part(rows) for name, key in self.keys.items()}
+        return Sets(self.classes, self.members[rows], self.probabilities[rows], self.level, keys)
 
 
 def class_scores(

@@ -12,18 +12,15 @@ import numpy as np
 from ..arrays import Array, Floats, Ints, run_starts
 from .timeline import Timeline
 
-_FORGOTTEN = 1e-4
-
 
 def fading_sums(carry: Floats, values: Floats) -> Floats:
-    """s_k = carry_k·s_(k−1) + value_k along the last axis, by doubling."""
-    carry, sums = carry.copy(), values.copy()
-    reach = 1
-    while reach < len(carry) and carry.any():
-        sums[..., reach:] += carry[reach:] * sums[..., :-reach]
-        carry[reach:] = carry[reach:] * carry[:-reach]
-        carry[carry < _FORGOTTEN] = 0
-        reach *= 2
+    """s_k = carry_k·s_(k−1) + value_k along the last axis, by solving for every second k first."""
+    sums = values.copy()
+    if (size := carry.shape[-1]) > 1:
+        odd = carry[..., 1::2]
+        pairs = fading_sums(odd * carry[..., :-1:2], odd * values[..., :-1:2] + values[..., 1::2])
+        sums[..., 1::2] = pairs
+        sums[..., 2::2] += carry[..., 2::2] * pairs[..., : (size - 1) // 2]
     return sums
 
 
@@ -44,22 +41,30 @@ class Recall:
         neighbours: Mapping[int, float],
     ) -> None:
         self._timeline = timeline
+        # The rows of one issue and slot ask the same question, which is answered once.
+        distinct = np.flatnonzero(run_starts(known, slot))
+        self._repeats = np.diff(distinct, append=len(known))
         version_slot = slot[timeline.row]
-        self._order = np.argsort(version_slot, kind="stable")
+        known, slot = known[distinct], slot[distinct]
+        order = np.argsort(version_slot.astype(np.int8), kind="stable")
+        counts = np.bincount(version_slot, minlength=slots)
+        starts, width = np.cumsum(counts) - counts, counts.max()
+        # A line of versions per slot, so that the order of its additions owes nothing to the
+        # other slots. What pads a short line is never read.
+        self._lines = order.take(starts[counts > 0, None] + np.arange(width), mode="clip")
+        line_starts = (np.cumsum(counts > 0) - 1) * width
         times = timeline.target_time[timeline.row]
         # One clock for all slots: the newest target that has an actual.
         clock = np.maximum.accumulate(times)
-        self._overdue = (clock - times)[self._order]
-        self._clock = clock[self._order]
+        self._overdue = (clock - times)[self._lines]
+        self._clock = clock[self._lines]
         self._now = clock[np.maximum(known - 1, 0)]
-        ordered = version_slot[self._order]
-        self._first = run_starts(ordered)
-        keys = ordered * (len(times) + 1) + self._order
+        keys = version_slot[order] * (len(times) + 1) + order
         self._taps = []
         for offset, weight in neighbours.items():
             wanted = (slot + offset) % slots
-            last = np.searchsorted(keys, wanted * (len(times) + 1) + known) - 1
-            self._taps.append((last, weight * ((last >= 0) & (ordered[last] == wanted))))
+            seen = np.searchsorted(keys, wanted * (len(times) + 1) + known) - starts[wanted]
+            self._taps.append(((line_starts[wanted] + seen - 1) * (seen > 0), weight * (seen > 0)))
         self._fades: dict[float, tuple[Floats, Floats, list[Floats], Floats]] = {}
 
     def mean(
@@ -75,17 +80,16 @@ class Recall:
         def fade(age: Ints) -> Floats:
             return np.exp2(np.clip(age / -half_life, -100, 0))
 
-        carry = np.where(self._first, 0, fade(np.diff(self._clock, prepend=0)))
-        late = fade(self._overdue)
-        taps = [weight * fade(self._now - self._clock[last]) for last, weight in self._taps]
-        return carry, late, taps, self._sum(np.ones(len(carry)), carry, late, taps)
+        carry, late = fade(np.diff(self._clock, prepend=0)), fade(self._overdue)
+        taps = [weight * fade(self._now - self._clock.take(last)) for last, weight in self._taps]
+        return carry, late, taps, self._sum(np.ones(len(self._timeline.row)), carry, late, taps)
 
     def _sum(self, values: Floats, carry: Floats, late: Floats, taps: list[Floats]) -> Floats:
-        sums = fading_sums(carry, self._timeline.net(values)[self._order] * late)
+        sums = fading_sums(carry, self._timeline.net(values)[self._lines] * late).ravel()
         total = np.zeros(len(self._now))
         for (last, _), weight in zip(self._taps, taps, strict=True):
             total += sums[last] * weight
-        return total
+        return total.repeat(self._repeats)
 
 
 @dataclass(frozen=True)
@@ -107,21 +111,22 @@ class Ridge:
     ) -> Floats:
         """Per feature and question, the slope on the versions known, shrunk towards `prior`."""
         count, blocks = len(features), len(target) // self.block
-        columns = np.vstack([features[:, timeline.row], target])
+        columns = np.empty((len(target), count + 1))
+        columns[:, :-1], columns[:, -1] = features.T[timeline.row], target
         # A row far from all others must not decide the fit.
-        columns *= np.sqrt(weight / np.maximum(1, (columns[:-1] ** 2).sum(axis=0) / 16))
+        distance = np.einsum("ij,ij->i", columns[:, :-1], columns[:, :-1])
+        columns *= np.sqrt(weight / np.maximum(1, distance / 16))[:, None]
 
         def products(values: Floats) -> Floats:
-            parts = values[:, : blocks * self.block].reshape(count + 1, blocks, self.block)
-            parts = np.ascontiguousarray(parts.transpose(1, 0, 2))
-            return np.asarray(parts @ parts.transpose(0, 2, 1))
+            parts = values[: blocks * self.block].reshape(blocks, self.block, count + 1)
+            return np.asarray(parts.transpose(0, 2, 1) @ parts)
 
         added = products(columns)
         if (revises := timeline.previous >= 0).any():
             # The old version has faded since it came in; only what is left of it is taken out.
             age = np.arange(len(target)) // self.block - timeline.previous // self.block
             left = revises * np.exp2(-age / self.half_life / 2)
-            added -= products(columns[:, timeline.previous] * left)
+            added -= products(columns[timeline.previous] * left[:, None])
         sums = np.zeros((blocks + 1, count + 1, count + 1))
         for done in range(blocks):
             sums[done + 1] = sums[done] * 2 ** (-1 / self.half_life) + added[done]
@@ -129,4 +134,4 @@ class Ridge:
         slopes = np.linalg.solve(
             sums[:, :count, :count] + self.penalty * np.eye(count), sums[:, :count, count:] + pull
         )
-        return np.asarray(slopes[:, :, 0].T[:, known // self.block])
+        return np.asarray(slopes[:, :, 0].T.take(known // self.block, axis=1))

@@ -16,7 +16,7 @@ class Labels:
     codes: Ints
     names: Sequence[str]
 
-    def part(self, rows: Ints | Bools) -> "Labels":
+    def part(self, rows: Ints | Bools | slice) -> "Labels":
         return Labels(self.codes[rows], self.names)
 
     def members(self) -> list[tuple[str, Ints]]:

@@ -93,10 +93,12 @@ def set_suggestion(rule: SetRule) -> str:
     )
 
 
-def too_early(subject: Subject, known: int, *, logged: bool) -> str:
-    if not logged:
-        return (
-            "No correction is possible: sets are recalibrated from `probabilities`, so log those."
+def too_early(subject: Subject, known: int, *, possible: bool) -> str:
+    if not possible:
+        return "No correction is possible: " + (
+            "sets are recalibrated from `probabilities`, so log those."
+            if subject.sets
+            else "every band has zero width or an infinite bound, and such rows are left alone."
         )
     if subject.sets:
         needed = fewest_scores(1 - subject.level)
@@ -104,7 +106,7 @@ def too_early(subject: Subject, known: int, *, logged: bool) -> str:
             f"With {known} labelled cases, only the full set can promise "
             f"{level_words(subject.level)}. A smaller one needs at least {needed}."
         )
-    return f"No correction yet: {known} scored rows are too few for this method to set a margin."
+    return f"No correction yet: this method needs more scored rows than {known:,} to set a margin."
 
 
 def reason(verdict: Verdict, subject: Subject, slice_key: str | None) -> str:

@@ -1,6 +1,7 @@
 """A track's rows judged twice, before and after a correction, and the figures on both."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from ..stats import outcomes
 from ..store.catalog import Track
 from ..times import NO_TIME, zone
 
+_FIGURES = ("picp", "picp_active", "mpiw", "interval_score")
+
 
 @dataclass(frozen=True)
 class Judged:
@@ -21,7 +24,7 @@ class Judged:
     width: Floats
     score: Floats
 
-    @property
+    @cached_property
     def hit(self) -> Bools:
         return np.asarray((self.outcome & outcomes.SIDE) == outcomes.HIT)
 
@@ -35,19 +38,39 @@ class Judged:
         )
 
 
-def before_and_after(rows: Columns, kept: Bools, before: Judged, after: Judged) -> dict[str, Any]:
-    """Figures on the same scored rows. Which of them are active goes by the raw band."""
-    kept = kept & outcomes.is_scored(rows["outcome"])
-    active = kept & outcomes.is_active(rows["outcome"])
-    figures: dict[str, Any] = {"n": int(kept.sum()), "n_active": int(active.sum())}
-    for name, pair, which in (
-        ("picp", (before.hit, after.hit), kept),
-        ("picp_active", (before.hit, after.hit), active),
-        ("mpiw", (before.width, after.width), kept & np.isfinite(before.width)),
-        ("interval_score", (before.score, after.score), kept & np.isfinite(before.score)),
-    ):
-        figures[f"{name}_before"], figures[f"{name}_after"] = (mean_of(x, which) for x in pair)
-    return figures
+class Tally(dict[str, Floats]):
+    """Each figure's sum and count, so that the parts of a long log add up."""
+
+    @staticmethod
+    def of(rows: Columns, kept: Bools, before: Judged, after: Judged) -> "Tally":
+        """On the same scored rows. Which of them are active goes by the raw band."""
+        kept = kept & outcomes.is_scored(rows["outcome"])
+        tally = Tally()
+        for name, pair, which in (
+            ("picp", (before.hit, after.hit), kept),
+            ("picp_active", (before.hit, after.hit), kept & outcomes.is_active(rows["outcome"])),
+            ("mpiw", (before.width, after.width), kept & np.isfinite(before.width)),
+            ("interval_score", (before.score, after.score), kept & np.isfinite(before.score)),
+        ):
+            tally.count(f"{name}_before", pair[0][which])
+            tally.count(f"{name}_after", pair[1][which])
+        return tally
+
+    def count(self, name: str, values: Array) -> None:
+        self[name] = np.array([values.sum(), len(values)], float)
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally({name: self.get(name, 0) + sums for name, sums in other.items()})
+
+    def mean(self, name: str) -> float | None:
+        """None without rows, and where a correction made a band infinite."""
+        total, count = self[name].tolist()
+        return total / count if count and np.isfinite(total) else None
+
+    def figures(self) -> dict[str, Any]:
+        names = [f"{figure}_{side}" for figure in _FIGURES for side in ("before", "after")]
+        counts = {"n": int(self["picp_before"][1]), "n_active": int(self["picp_active_before"][1])}
+        return counts | {name: self.mean(name) for name in names}
 
 
 def daily_hits(
@@ -58,12 +81,6 @@ def daily_hits(
     table = pd.DataFrame({"day": day, "n": 1, "before": before.hit, "after": after.hit, **means})
     how = dict.fromkeys(("n", "before", "after"), "sum") | dict.fromkeys(means, "mean")
     return table[kept & outcomes.is_active(rows["outcome"])].groupby("day", as_index=False).agg(how)
-
-
-def mean_of(values: Array, which: Bools) -> float | None:
-    """None without rows, and where a correction made a band infinite."""
-    mean = float(values[which].mean()) if which.any() else np.nan
-    return mean if np.isfinite(mean) else None
 
 
 def local_times(instants: Array, zone_name: str) -> pd.DatetimeIndex:

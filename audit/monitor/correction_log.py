@@ -1,20 +1,22 @@
 """A track's logged rows in the form that the correction methods take."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from math import log2
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import times
-from ..arrays import Array, Bools, Floats, Ints, combine, ranges, run_starts
+from ..arrays import Array, Bools, Floats, Ints, batches, combine, ranges, run_starts
 from ..columns import Columns
 from ..conformal.bands import Bands
 from ..conformal.sets import BY_CLASS, Sets
+from ..conformal.stretches import Stretches
 from ..conformal.timeline import Labels, Timeline
 from ..errors import InputError
 from ..stats import outcomes
@@ -23,7 +25,7 @@ from ..store.alerts import IS_OPEN, alerts
 from ..store.catalog import SET, Catalog, Series, Track
 from ..store.rows import read_forecasts
 from ..store.selection import group_codes
-from ..store.spans import Spans
+from ..store.spans import BATCH_ROWS, FIRST_DAY, LAST_DAY, Spans
 from ..times import DAY, HOUR, NO_TIME
 
 CLOCK_KEYS = ("hour", "weekday")
@@ -42,6 +44,7 @@ class TrackLog:
     versions: Columns
     lead: int | None = None  # seconds, for rows without an issue time
     fault: int | None = None  # an open alert that looks like bad data, not like a bad band
+    stretches: Stretches | None = None  # those that `rows` are for, if not the whole history
 
     @property
     def series(self) -> Series:
@@ -50,7 +53,7 @@ class TrackLog:
     @property
     def step(self) -> int:
         """Seconds between the track's targets."""
-        return self.series.calendar.period.seconds * max(self.track.step, 1)
+        return _step(self.series, self.track)
 
     @cached_property
     def issued_at(self) -> Ints:
@@ -93,7 +96,7 @@ class TrackLog:
     @cached_property
     def labels(self) -> Array:
         """For a set track, each version's class."""
-        return class_labels(self.versions)
+        return scoring.class_labels(self.versions)
 
     def _actuals(self, version: Ints) -> Floats:
         if self.track.kind != SET:
@@ -119,35 +122,65 @@ class TrackLog:
         return {name: self.key(name) for name in wanted if name}
 
 
+def _step(series: Series, track: Track) -> int:
+    return series.calendar.period.seconds * max(track.step, 1)
+
+
+def stretches_of(catalog: Catalog, track: Track, window: int | None = None) -> Stretches:
+    series = catalog.owner(track)
+    instants = np.array([track.first_target, track.last_target, series.last_actual or 0])
+    first, last, newest = (times.to_wall(instants, series.zone) // DAY).tolist()
+    step = _step(series, track)
+    # Cases and vintages per target, rounded so that new rows do not move the stretches.
+    targets = (track.last_target - track.first_target) / step + 1
+    per_target = 2.0 ** round(log2(max(track.rows, 1) / targets))
+    return Stretches.of(
+        (first, last),
+        newest,
+        period=max(step // DAY, 1),
+        rows_per_day=per_target * DAY / step,
+        window=window,
+    )
+
+
+def spans_of(catalog: Catalog, tracks: Sequence[Track], parts: Mapping[int, Stretches]) -> Spans:
+    """The tracks' days, cut to the stretches that `parts` names for some of them."""
+    spans = Spans.of(catalog, tracks)
+    first, last = np.transpose(
+        [parts[id_].days if id_ in parts else (FIRST_DAY, LAST_DAY) for id_ in spans.owner.tolist()]
+    )
+    return Spans(spans.owner, spans.first.clip(min=first), spans.last.clip(max=last))
+
+
 def read_logs(
-    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]
+    connection: sa.Connection,
+    catalog: Catalog,
+    tracks: Sequence[Track],
+    parts: Mapping[int, Stretches] | None = None,
 ) -> Iterator[TrackLog]:
-    """Each track's whole history, read many tracks at a time."""
+    """Each track's whole history, or its stretches in `parts`, read many tracks at a time."""
     if not tracks:
         return
+    parts = parts or {}
     standing, faults = exclusions.standing(connection, None), data_faults(connection)
-    for spans in Spans.of(catalog, tracks).in_batches(catalog, whole_series=True):
-        forecasts = read_forecasts(connection, catalog, spans, details=True)
-        versions = scoring.actual_versions(connection, catalog, spans.by_series(catalog))
-        rows = scoring.score(catalog, forecasts, Columns(), versions, standing, raw=True)
-        for track in catalog.of_tracks(spans.owner).items:
-            own = _run_of(rows, "track", track.id)
-            if own.size:
-                known = _run_of(versions, "series", track.series_id)
-                yield TrackLog(catalog, track, own, known, fault=faults.get(track.id))
+    for together in spans_of(catalog, tracks, parts).in_batches(catalog, whole_series=True):
+        # One series with many long tracks would not fit in memory.
+        for spans in map(together.take, batches(together.sizes(catalog), 2 * BATCH_ROWS)):
+            forecasts = read_forecasts(connection, catalog, spans, details=True)
+            versions = scoring.actual_versions(connection, catalog, spans.by_series(catalog))
+            rows = scoring.score(catalog, forecasts, Columns(), versions, standing, raw=True)
+            for track in catalog.of_tracks(spans.owner).items:
+                own = _run_of(rows, "track", track.id)
+                if own.size:
+                    known = _run_of(versions, "series", track.series_id)
+                    fault, part = faults.get(track.id), parts.get(track.id)
+                    yield TrackLog(catalog, track, own, known, fault=fault, stretches=part)
 
 
 def data_faults(connection: sa.Connection) -> dict[int | None, int]:
     """By track, the open alert whose diagnosis is a fault of the data."""
     found = alerts.read(connection, IS_OPEN)
     return {one.track_id: one.id for one in found if one.diagnosis.get("cause") in _DATA_FAULTS}
-
-
-def class_labels(rows: Columns) -> Array:
-    """Numbered classes that came in a file of their own are stored as numbers."""
-    labels, numbered = rows.optional("label", object).copy(), ~np.isnan(rows["actual"])
-    labels[numbered] = np.char.mod("%.15g", rows["actual"][numbered])
-    return labels
 
 
 def _run_of(rows: Columns, column: str, value: int) -> Columns:

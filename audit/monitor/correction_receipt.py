@@ -1,5 +1,6 @@
 """Whether a correction helped: raw against served bounds, for the forecasts since its approval."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +9,15 @@ import pandas as pd
 
 from ..arrays import Bools
 from ..conformal.methods import Recipe
+from ..conformal.stretches import Stretches
 from ..coverage.listing import track_keys
 from ..explain.corrections import effect
-from ..store.catalog import SET
+from ..store.catalog import SET, Catalog
 from ..store.corrections import Correction
 from ..store.scoring import audited_bounds
-from .correction_figures import Judged, before_and_after, daily_hits
-from .correction_log import TrackLog
+from ..times import DAY
+from .correction_figures import Judged, Tally, daily_hits
+from .correction_log import TrackLog, stretches_of
 from .correction_trial import Trial
 
 
@@ -24,6 +27,19 @@ class Receipt:
 
     summary: dict[str, Any]
     daily: pd.DataFrame
+
+
+def receipt_stretches(
+    catalog: Catalog, approved: Mapping[int, Sequence[Correction]]
+) -> dict[int, Stretches]:
+    """By track, the part of its log that the receipts of its corrections need."""
+    parts = {}
+    for track_id, corrections in approved.items():
+        track, windows = catalog.tracks[track_id], {one.recipe["window"] for one in corrections}
+        if len(windows) == 1:  # a window can move the stretches
+            start = min(one.starts_after or 0 for one in corrections)
+            parts[track_id] = stretches_of(catalog, track, *windows).since(start // DAY - 1)
+    return parts
 
 
 def receipt(log: TrackLog, correction: Correction) -> Receipt:
@@ -49,7 +65,7 @@ def receipt(log: TrackLog, correction: Correction) -> Receipt:
         after = before
     else:
         after = Judged.of_bands(log.track, *audited_bounds(rows), rows["actual"])
-    figures = before_and_after(rows, kept, before, after)
+    figures = Tally.of(rows, kept, before, after).figures()
     daily = daily_hits(rows, kept, before, after)
     if served.any() and log.track.kind == SET:  # a log holds one set per case: the one served
         figures |= dict.fromkeys(name for name in figures if name.endswith("_before"))

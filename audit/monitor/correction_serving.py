@@ -19,10 +19,11 @@ from ..ingest.rejections import Ledger
 from ..ingest.staging import Staged, scratch_file
 from ..store.catalog import QUANTILE, SET, Catalog, Track
 from ..store.corrections import Revision
+from ..store.scoring import class_labels
 from ..store.selection import group_codes, row_group_keys
 from ..times import DAY, HOUR, to_wall
 from .correction_figures import local_times
-from .correction_log import CLOCK_KEYS, TrackLog, bands_of, class_labels, set_texts, sets_of
+from .correction_log import CLOCK_KEYS, TrackLog, bands_of, set_texts, sets_of
 
 
 def _groups_needed(rule: Mapping[str, Any]) -> set[str]:

@@ -7,27 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools
+from ..arrays import Bools, Floats, Ints
 from ..conformal.bands import Bands
 from ..conformal.methods import METHODS, Recipe
 from ..conformal.replay import Replay, replay
 from ..conformal.rule import BandRule
 from ..conformal.sets import BY_CLASS, SetReplay, replay_sets
+from ..conformal.stretches import Stretches
 from ..conformal.timeline import Labels, Timeline
 from ..conformal.verdict import FEWEST_ROWS, Verdict, judge
 from ..coverage.listing import track_keys
 from ..explain import corrections as words
 from ..stats import outcomes
 from ..store.catalog import SET
+from ..store.scoring import class_labels
 from ..times import DAY, NO_TIME, from_wall
-from .correction_figures import (
-    Judged,
-    before_and_after,
-    daily_hits,
-    local_times,
-    mean_of,
-)
-from .correction_log import TrackLog, bands_of, class_labels, set_texts
+from .correction_figures import Judged, Tally, daily_hits, local_times
+from .correction_log import TrackLog, bands_of, set_texts, stretches_of
 
 RECENT_PERIODS = 7
 MOST_VALUES = 30
@@ -48,12 +44,21 @@ class Trial:
     def result(self) -> Replay | SetReplay:
         return self._replay(self.log.timeline)
 
+    @cached_property
+    def _stretches(self) -> Stretches:
+        log = self.log
+        return log.stretches or stretches_of(log.catalog, log.track, self.recipe.window)
+
     def _replay(self, timeline: Timeline) -> Replay | SetReplay:
         log = self.log
-        if log.track.kind == SET:
-            sets = replace(log.sets, keys=log.keys(self.recipe.by))
-            return replay_sets(timeline, sets, self.recipe)
-        return replay(timeline, self.bands, self.recipe, step=log.step)
+
+        def run(part: Timeline, rows: Ints | slice) -> Replay | SetReplay:
+            if log.track.kind == SET:
+                sets = replace(log.sets, keys=log.keys(self.recipe.by))
+                return replay_sets(part, sets.part(rows), self.recipe)
+            return replay(part, self.bands.part(rows), self.recipe, step=log.step)
+
+        return self._stretches.replay(timeline, log.rows["day"], run)
 
     @property
     def _last_known(self) -> Replay | SetReplay:
@@ -87,6 +92,11 @@ class Trial:
         return Labels(label.astype(np.int64), log.sets.classes)
 
     @cached_property
+    def _own(self) -> Bools:
+        """Of part of a long log, some rows are read only to be learned from."""
+        return self._stretches.own(self.log.timeline, self.log.rows["day"])
+
+    @cached_property
     def _past(self) -> Bools:
         days = self.log.rows["day"]
         return days <= (days.max() if self.until is None else self.until)
@@ -118,7 +128,8 @@ class Trial:
         stuck = (self._recent & ~active & ~self.before.hit).sum()
         if self._fault or stuck >= max(FEWEST_ROWS / 3, alpha * self._recent.sum()):
             return Verdict("needs fixing")
-        kept = self._past & active & self.result.corrected
+        kept = self._own & self._past & active & self.result.corrected
+        kept &= rows["day"] >= self._stretches.judged_from(self.until)
         before, after = (x.width if sets else x.score for x in (self.before, self.after))
         return judge(
             rows["day"][kept],
@@ -146,8 +157,9 @@ class Trial:
         """What the current rule does to the newest week's forecasts, in the series' units."""
         result, rows = self._last_known, self.log.rows
         if result.rule is None or not self._past.any():
-            logged = self.log.track.kind != SET or bool(self.log.sets.correctable.any())
-            return words.too_early(self.subject, len(self.log.timeline.row), logged=logged)
+            usable = (self.log.sets if self.log.track.kind == SET else self.bands).correctable
+            known = usable & self._past & outcomes.is_scored(rows["outcome"])
+            return words.too_early(self.subject, int(known.sum()), possible=bool(usable.any()))
         if isinstance(result, SetReplay):
             assert result.rule
             return words.set_suggestion(result.rule)
@@ -165,14 +177,23 @@ class Trial:
         up = upper - raw.upper if raw.sides[1] else None
         return words.band_suggestion(down, up, self.subject, where=where, error=result.margin_error)
 
-    def summary(self, selected: Bools | None = None) -> dict[str, Any]:
-        """The row that `recalibrate` prints. `selected` narrows the figures, not the replay."""
-        log, rows, result = self.log, self.log.rows, self.result
-        kept = self._past if selected is None else selected & self._past
+    def tally(self, selected: Bools | None = None) -> Tally:
+        """The figures that add up over a log. `selected` narrows them, not the replay."""
+        rows, result = self.log.rows, self.result
+        kept = self._own & self._past & (True if selected is None else selected)
         active = kept & outcomes.is_active(rows["outcome"])
-        recent = self._recent & outcomes.is_active(rows["outcome"])
-        figures = before_and_after(rows, kept, self.before, self.after)
-        method = METHODS[self.recipe.method]
+        tally, hours = Tally.of(rows, kept, self.before, self.after), rows["hour"][active]
+        for name in ("capped", "pooled", "corrected"):
+            tally.count(name, getattr(result, name)[active])
+        for name, judged in (("hours_before", self.before), ("hours_after", self.after)):
+            tally[name] = np.array([np.bincount(hours, x, 24) for x in (judged.hit[active], None)])
+        return tally
+
+    def summary(self, tally: Tally | None = None) -> dict[str, Any]:
+        """The row that `recalibrate` prints, with the figures of `tally` if one is given."""
+        log, rows, tally = self.log, self.log.rows, tally or self.tally()
+        recent = Tally.of(rows, self._recent, self.before, self.after)
+        figures, method = tally.figures(), METHODS[self.recipe.method]
         return {
             **track_keys(log.catalog, log.track),
             "method": method.name,
@@ -180,13 +201,13 @@ class Trial:
             "recommended": self.verdict.recommended,
             "verdict": self.verdict.outcome,
             **figures,
-            "picp_recent_before": mean_of(self.before.hit, recent),
-            "picp_recent_after": mean_of(self.after.hit, recent),
-            "picp_worst_hour_before": self._worst_hour(self.before, active),
-            "picp_worst_hour_after": self._worst_hour(self.after, active),
-            "capped_share": mean_of(result.capped, active),
-            "pooled_share": mean_of(result.pooled, active) if self.recipe.by else None,
-            "warm_up": int((active & ~result.corrected).sum()),
+            "picp_recent_before": recent.mean("picp_active_before"),
+            "picp_recent_after": recent.mean("picp_active_after"),
+            "picp_worst_hour_before": _worst_hour(*tally["hours_before"]),
+            "picp_worst_hour_after": _worst_hour(*tally["hours_after"]),
+            "capped_share": tally.mean("capped"),
+            "pooled_share": tally.mean("pooled") if self.recipe.by else None,
+            "warm_up": figures["n_active"] - int(tally["corrected"][0]),
             "unit": log.series.unit,
             "suggestion": self.suggestion,
             "effect": words.effect(figures, self.subject),
@@ -199,14 +220,6 @@ class Trial:
             "guarantees": METHODS["aci"].guarantees if self.recipe.steered else method.guarantees,
             "assumes": METHODS["aci"].assumes if self.recipe.steered else method.assumes,
         }
-
-    def _worst_hour(self, judged: Judged, active: Bools) -> float | None:
-        hours = self.log.rows["hour"][active]
-        count = np.bincount(hours)
-        enough = count >= FEWEST_ROWS
-        if enough.sum() < 2:
-            return None
-        return float((np.bincount(hours, judged.hit[active])[enough] / count[enough]).min())
 
     def frame(self) -> pd.DataFrame:
         """Every forecast with its raw and corrected band or set. Times are in the series' zone."""
@@ -235,7 +248,7 @@ class Trial:
         if isinstance(result, SetReplay):
             columns["prediction_set"] = rows["prediction_set"]
             columns["corrected_set"] = set_texts(log.sets.classes, result.members)
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns)[self._own]
 
     def by(self, name: str) -> pd.DataFrame:
         """Coverage and width of active rows before and after, for a key's commonest values."""
@@ -247,9 +260,8 @@ class Trial:
             kept = np.zeros(rows.size, bool)
             kept[members] = active[members]
             if kept.any():
-                figures.append(
-                    {"value": value, **before_and_after(rows, kept, self.before, self.after)}
-                )
+                tally = Tally.of(rows, kept, self.before, self.after)
+                figures.append({"value": value, **tally.figures()})
         return pd.DataFrame(figures)
 
     @property
@@ -274,3 +286,8 @@ class Trial:
         """`daily_hits`, with the mean α that was steered."""
         alpha = np.where(self.result.corrected, self.result.alpha, np.nan)
         return daily_hits(self.log.rows, self._past, self.before, self.after, alpha=alpha)
+
+
+def _worst_hour(hits: Floats, count: Floats) -> float | None:
+    enough = count >= FEWEST_ROWS
+    return float((hits[enough] / count[enough]).min()) if enough.sum() > 1 else None

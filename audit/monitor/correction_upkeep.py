@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from ..actors import Actor
 from ..conformal.methods import Recipe
 from ..conformal.sets import BY_CLASS
+from ..conformal.stretches import Stretches
 from ..errors import InputError
 from ..settings.corrections import CorrectionRules, Corrections
 from ..store import corrections as records
@@ -21,9 +22,10 @@ from ..store.corrections import APPROVED, EXPIRED, REVOKED, STANDING, Attempt, C
 from ..store.engine import Store
 from ..store.monitors import State, states
 from ..times import DAY, WEEK, parse_duration
-from .correction_log import TrackLog, data_faults, read_logs
+from .correction_log import TrackLog, data_faults, read_logs, spans_of, stretches_of
 from .correction_trial import Trial
-from .corrections import Draft, Ledger, find, track_labels
+from .corrections import Draft, Ledger, find
+from .units import track_labels
 
 POLICY = Actor("policy")
 
@@ -53,7 +55,11 @@ def refreshed(
     due = {c.track_id: c for c in corrections if changed.get(c.track_id, 0) > c.checked_seq}
     seq = events.head(connection)[0]
     tracks = [catalog.tracks[track] for track in due if catalog.tracks[track].live]
-    for log in read_logs(connection, catalog, tracks):
+    parts = {
+        track.id: stretches_of(catalog, track, due[track.id].recipe["window"]).for_rule()
+        for track in tracks
+    }
+    for log in read_logs(connection, catalog, tracks, parts):
         correction = due[log.track.id]
         trial = Trial(replace(log, lead=correction.lead), Recipe(**correction.recipe))
         try:
@@ -85,9 +91,11 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         )
         seq = events.head(connection)[0]
         proposals, attempts = [], []
-        for log in read_logs(connection, catalog, [catalog.tracks[track] for track in due]):
-            rules = settings.rules(track_labels(catalog, log.track))
-            trial = _earned(log, rules, due[log.track.id].slice)
+        tracks = [catalog.tracks[track] for track in due]
+        for log in read_logs(connection, catalog, tracks, _judged(catalog, tracks)):
+            trouble = due[log.track.id]
+            rules = settings.rules(track_labels(catalog, log.track, trouble.groups))
+            trial = _earned(log, rules, trouble.slice)
             if trial and trial.result.rule:
                 proposals.append(Draft.of(trial, seq))
             else:
@@ -111,6 +119,10 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
                 if ledger.rules(draft.track_id).auto_approve:
                     ledger.approve(proposal)
         records.attempts.save(connection, attempts)
+
+
+def _judged(catalog: Catalog, tracks: Sequence[Track]) -> dict[int, Stretches]:
+    return {track.id: stretches_of(catalog, track).for_verdict() for track in tracks}
 
 
 def _troubles(connection: sa.Connection, settings: Corrections) -> list[State]:
@@ -140,7 +152,7 @@ def _due(
     for trouble in sorted(troubles, key=lambda one: one.track_id in attempts):
         track = catalog.tracks[trouble.track_id or 0]
         series = catalog.owner(track)
-        wanted = settings.rules(track_labels(catalog, track)).propose_on
+        wanted = settings.rules(track_labels(catalog, track, trouble.groups)).propose_on
         if trouble.state not in wanted or not track.live:
             continue
         if (refusal := revoked.get(track.id)) and (
@@ -154,7 +166,7 @@ def _due(
             if changed.get(track.id, 0) <= attempt.seq or advanced < 0.9 * DAY:
                 continue
         due[track.id] = trouble
-        rows += track.rows
+        rows += spans_of(catalog, [track], _judged(catalog, [track])).sizes(catalog)[0]
         if rows >= settings.rows_per_check:
             break
     return due

@@ -5,6 +5,7 @@ Every step is written with its event and its notification in one transaction.
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -20,8 +21,10 @@ from ..store import corrections as records
 from ..store import events, outbox
 from ..store.catalog import Catalog, Track
 from ..store.corrections import APPROVED, PROPOSED, STANDING, SUPERSEDED, Correction, Revision
+from ..store.monitors import states
 from ..times import instant_text, parse_duration
 from .correction_trial import Trial
+from .units import track_key, track_labels
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,13 @@ class Draft:
         return Draft(trial.log.track.id, trial.recipe, trial.log.lead, seq, trial.summary(), found)
 
 
-def track_labels(catalog: Catalog, track: Track) -> dict[str, str]:
-    series = catalog.owner(track)
-    keys = track_keys(catalog, track).items()
-    return {**series.labels, **{key: str(value or "") for key, value in keys}}
+def labels_of(
+    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]
+) -> dict[int, dict[str, str]]:
+    """By track, the labels that its alerts have, so that a route or an override matches both."""
+    checked = states.get(connection, [track_key(track) for track in tracks])
+    groups = {state.track_id: state.groups for state in checked}
+    return {track.id: track_labels(catalog, track, groups.get(track.id, ())) for track in tracks}
 
 
 def document(catalog: Catalog, correction: Correction, revision: Revision) -> dict[str, Any]:
@@ -99,7 +105,10 @@ class Ledger:
     now: int
 
     def rules(self, track_id: int) -> CorrectionRules:
-        return self.settings.rules(track_labels(self.catalog, self.catalog.tracks[track_id]))
+        return self.settings.rules(self._labels(track_id))
+
+    def _labels(self, track_id: int) -> dict[str, str]:
+        return labels_of(self.connection, self.catalog, [self.catalog.tracks[track_id]])[track_id]
 
     def standing(self, track_id: int) -> list[Correction]:
         return records.read(self.connection, statuses=STANDING, track_id=track_id)
@@ -224,7 +233,7 @@ class Ledger:
         events.append(self.connection, f"correction.{step}", facts, actor=self.actor, now=self.now)
         if not notify:
             return
-        labels = track_labels(self.catalog, self.catalog.tracks[correction.track_id])
+        labels = self._labels(correction.track_id)
         advice = data["suggestion"] if correction.status in STANDING else "Serve it no longer."
         notice = outbox.Notice(
             type=f"correction.{'revoked' if step == records.EXPIRED else step}",

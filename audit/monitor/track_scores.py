@@ -15,8 +15,9 @@ from ..errors import InputError
 from ..stats import outcomes
 from ..store import rollups, scoring
 from ..store.catalog import SET, Catalog, Track
+from ..store.scoring import class_labels
 from ..store.spans import Spans
-from .correction_log import TrackLog, class_labels, sets_of
+from .correction_log import TrackLog, sets_of
 
 MOST_SCORES = 200_000
 

@@ -72,15 +72,18 @@ def track_key(track: Track) -> str:
     return f"track {track.id}"
 
 
-def track_unit(catalog: Catalog, track: Track, groups: Sequence[str], policy: Policy) -> Unit:
+def track_labels(catalog: Catalog, track: Track, groups: Sequence[str] = ()) -> dict[str, str]:
     """`groups` are the "key=value" of its rows. A key that has had one value labels the track."""
     series = catalog.owner(track)
     pairs = [group.partition("=")[::2] for group in groups]
     values = Counter(key for key, _ in pairs)
     labels = {key: value for key, value in pairs if values[key] == 1} | dict(series.labels)
     labels |= {"series": series.name, "model": track.model, "horizon": track.horizon}
-    labels["level"] = label_text("level", track.level)
-    span = series.calendar.period.days
+    return labels | {"level": label_text("level", track.level)}
+
+
+def track_unit(catalog: Catalog, track: Track, groups: Sequence[str], policy: Policy) -> Unit:
+    labels, span = track_labels(catalog, track, groups), catalog.owner(track).calendar.period.days
     return Unit(track_key(track), subject_name(labels), labels, [track], span, policy.rules(labels))
 
 

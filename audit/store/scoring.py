@@ -1,7 +1,6 @@
 """Forecasts joined to their actuals and given an outcome, for roll-ups and questions alike."""
 
 import json
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -83,6 +82,7 @@ def actual_versions(
 def _due_by(catalog: Catalog, forecasts: Columns, column: str, as_of: Ints) -> Columns:
     tracks = catalog.of_tracks(forecasts["track"])
     kept = forecasts[column] <= as_of[tracks(lambda track: track.series_id)]
+    kept |= forecasts[column] == NO_TIME
     # A nowcast's issue time is nominal: a hub's reference date follows its submissions by days.
     return forecasts.take(kept | ((column == "issued_at") & tracks(lambda t: t.nowcasts, bool)))
 
@@ -148,6 +148,13 @@ def audited_bounds(forecasts: Columns) -> tuple[Array, Array]:
     return bound("lower"), bound("upper")
 
 
+def class_labels(actuals: Columns) -> Array:
+    """Classes named by numbers look like any other actual when they come in a file of their own."""
+    labels, numbered = actuals.optional("label", object).copy(), ~np.isnan(actuals["actual"])
+    labels[numbered] = np.char.mod("%.15g", actuals["actual"][numbered])
+    return labels
+
+
 def _join_actuals(forecasts: Columns, tracks: Spread[Track], actuals: Columns) -> None:
     series = tracks(lambda track: track.series_id)
     match = find([series, *forecasts.key("target_time", "case")], actuals.key(*rows.ACTUAL_KEY))
@@ -182,13 +189,7 @@ def _judge(forecasts: Columns, tracks: Spread[Track], *, raw: bool) -> None:
         sets = np.flatnonzero(tracks(lambda track: track.kind == SET, bool))
         members = cache(lambda text: frozenset(json.loads(text)))
         offered = [members(text) for text in forecasts["prediction_set"][sets]]
-        # Classes named by numbers look like any other actual when they come in a file of their own.
-        labels = [
-            label if math.isnan(number) else f"{number:.15g}"
-            for label, number in zip(
-                forecasts.optional("label", object)[sets], actual[sets].tolist(), strict=True
-            )
-        ]
+        labels = class_labels(forecasts.only("actual", "label").take(sets))
         outcome[sets] = [outcomes.set_side(*pair) for pair in zip(offered, labels, strict=True)]
         width[sets] = [len(one) for one in offered]
     forecasts |= {"outcome": outcome, "width": width, "score": score}

@@ -306,3 +306,13 @@ def test_two_checks_on_the_same_snapshot_propose_once(sqlite_audit, monkeypatch)
     monkeypatch.setattr(correction_upkeep, "_earned", overtaken)
     sqlite_audit.check()
     assert steps(sqlite_audit) == [("proposed", "1r1")]
+
+
+def test_an_override_matches_a_group_as_the_tracks_alerts_do(clock):
+    override = '[[corrections.overrides]]\nmatch = {region = "coast"}\nauto_approve = true'
+    with with_settings(override, clock) as audit:
+        logs = [LOG.assign(region="coast"), LOG.assign(series="south", region="hills")]
+        audit.ingest(pd.concat(logs), group="region")
+        audit.check()
+        found = audit.corrections().set_index("series").status
+    assert found.to_dict() == {"north": "approved", "south": "proposed"}

@@ -186,3 +186,32 @@ def test_a_failing_hour_gets_its_own_suggestion(sqlite_audit):
     found = only(sqlite_audit.recalibrate())
     assert "coverage at 18:00" in found.reason
     assert "MW at 18:00" in found.suggestion
+
+
+def test_a_log_of_zero_width_bands_is_not_told_to_wait(sqlite_audit):
+    sqlite_audit.ingest(hourly_log(10, lower=5.0, upper=5.0))
+    assert "every band has zero width" in only(sqlite_audit.recalibrate()).suggestion
+
+
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        # At 75%, k = 3 of 3 scores, then 4 of 4 and 5 of 5. The errors are 3, −1, 6, 2 and −10.
+        ("split", [(94, 106), (94, 106), (90, 110)]),
+        # In half-widths they are 1.5, 0.25, 1.2, 2 and 2.5.
+        ("normalized", [(98.5, 101.5), (92, 108), (95, 105)]),
+        # Outside the band they are 1, −3, 1, 1 and 6.
+        ("cqr", [(98, 102), (95, 105), (92, 108)]),
+        # α goes .25, .1, .15, 0, then .05 after a hit on the bound: the largest score each time.
+        ("aci", [(98, 102), (95, 105), (92, 108)]),
+    ],
+)
+def test_a_log_worked_by_hand(sqlite_audit, method, expected):
+    half, errors = np.array([2, 4, 5, 1, 4, 2.0]), np.array([3, -1, 6, 2, -10, np.nan])
+    log = {"lower": 100 - half, "upper": 100 + half, "actual": 100 + errors, "level": 0.75}
+    sqlite_audit.ingest(pd.DataFrame(log | {"target_time": pd.date_range("2024", periods=6)}))
+    rows = replayed(sqlite_audit, method, gamma=0.2 if method == "aci" else None)
+    assert rows.corrected_upper[:3].tolist() == [102, 104, 105]
+    assert list(zip(rows.corrected_lower[3:], rows.corrected_upper[3:], strict=True)) == expected
+    if method == "aci":
+        assert rows.alpha[3:].tolist() == pytest.approx([0, 0.05, -0.1])

@@ -82,17 +82,6 @@ def test_a_rule_that_is_not_refreshed_does_not_stay_sure_of_an_old_error(real_da
     assert ((lower <= log.actual) & (log.actual <= upper))[month].mean() < 0.7
 
 
-def test_a_log_taken_in_segments_is_corrected_throughout(monkeypatch):
-    log = hourly(np.random.default_rng(0).normal(size=7000) * 2)
-    whole = log.replay()
-    monkeypatch.setattr("covaudit.conformal.replay.SEGMENT_ROWS", 3000)
-    parts = log.replay()
-    assert (parts.corrected == whole.corrected).all()
-    assert (parts.upper == whole.upper)[:3000].all()
-    assert (parts.upper != whole.upper)[3000:].any()
-    assert log.measure(parts) == pytest.approx(log.measure(whole), abs=0.01)
-
-
 def test_a_young_log_is_corrected_by_plain_aci():
     log = hourly(np.random.default_rng(0).normal(size=24 * 30) * 2)
     same = log.replay().upper == log.replay("aci").upper
@@ -110,3 +99,17 @@ def test_one_placeholder_value_does_not_distort_later_bands(columns, placeholder
     result = log.replay()
     assert np.isfinite(result.upper).all()
     np.testing.assert_allclose(result.upper[950:], clean.upper[950:], atol=8)
+
+
+def test_later_actuals_do_not_move_an_earlier_score_by_one_bit():
+    log = hourly(np.random.default_rng(0).normal(size=1500))
+    whole = log.replay()
+    log.actual[1401:] = np.nan
+    np.testing.assert_array_equal(log.replay().score[:1400], whole.score[:1400])
+
+
+def test_a_row_without_spread_takes_plain_aci_in_the_rule_as_in_the_replay():
+    log = hourly(np.zeros(900))
+    log.lower[:], log.actual[:], log.upper[:] = 1, 2, 3
+    result = log.replay()
+    assert result.rule.apply(log.bands(), log.target)[0][-1] == result.lower[-1] == 2
