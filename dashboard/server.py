@@ -19,6 +19,7 @@ from covaudit.settings.access import is_loopback
 from .api.memory import Errand
 from .api.routes import routes
 from .guard import Guard
+from .returning import Returning
 from .signin import login_secrets
 from .theme import OPTIONS
 
@@ -61,7 +62,10 @@ def serve(audit: Audit, host: str, port: int, *, open_browser: bool = False) -> 
             Path(__file__).with_name("app.py"),
             secrets=secrets,
             routes=routes(audit, errand),
-            middleware=[Middleware(Guard, settings=settings)],
+            middleware=[
+                Middleware(Guard, settings=settings),
+                Middleware(Returning, address=settings.dashboard_url),
+            ],
         )
         local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         print(f"Serving {audit.store.name} at {local} (Ctrl+C stops it).", file=sys.stderr)

@@ -64,6 +64,11 @@ def login_secrets(settings: Settings) -> dict[str, Any] | None:
         return None
     if find_spec("authlib") is None:
         raise InputError("Sign-in needs Authlib. Install covaudit with the `auth` extra.")
+    if "dashboard_url" not in settings.model_fields_set:
+        raise InputError(
+            "The provider must know where to send people back to. Set dashboard_url, at the top "
+            "of the settings, to the address that they open."
+        )
     if not is_private(settings.dashboard_url):
         raise InputError(
             "dashboard_url starts with http://, so sign-in cookies would cross the network "

@@ -41,7 +41,7 @@ class Provider(BaseModel):
     name_claim: Text = "email"
     groups_claim: Text = "groups"
     require_verified_email: bool = True
-    session_hours: float = Field(12, gt=0, le=720)
+    session_hours: float = Field(default=12, gt=0, le=720)
 
     @model_validator(mode="after")
     def _encrypted(self) -> Self:

@@ -77,7 +77,7 @@ class Outlook:
     def _fires(self, memory: Floats, rows: Array, misses: Array, threshold: float) -> Array:
         detector, alpha = Detector.over(memory), np.full(len(rows), 1 - self.level)
         fired = detector.observe(rows.astype(float), misses, alpha, learn=rows > 0) >= threshold
-        detector.evidence[:, fired] = 0
+        detector.forget(fired)
         return fired
 
     def _futures(self, periods: int, count: int, rng: np.random.Generator) -> Ints:

@@ -23,8 +23,9 @@ def server_audit(request: Request) -> Audit:
 
 def token_with(scope: str) -> Callable[[Request, Credentials], Token]:
     def identify(request: Request, credentials: Credentials) -> Token:
+        audit = server_audit(request)
         try:
-            token = credentials and server_audit(request).authenticate(credentials.credentials)
+            token = audit.authenticate(credentials.credentials) if credentials else None
         except NoStoreError:
             token = None
         except UnreachableError:  # its message names the store, and the caller is still unknown

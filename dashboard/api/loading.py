@@ -85,7 +85,7 @@ def _load(audit: Audit, token: Token, kind: str, body: bytes, query: Loading) ->
         if outcome.actuals:
             token.require(ACTUALS)
 
-    named = {"map": pairs(query.map, "map"), "set": pairs(query.set, "set")}
+    named: dict[str, Any] = {"map": pairs(query.map, "map"), "set": pairs(query.set, "set")}
     options = parse_options(**query.model_dump(exclude={"dry_run"}) | named)
     source = bytes_source(body, f"POST {kind}", options)
     (outcome,) = audit.acting_as(token.actor).load(

@@ -56,7 +56,7 @@ def metrics(request: Request, audit: Scraper) -> PlainTextResponse:
 
 
 def _gauge(
-    name: str, text: str, values: Mapping[tuple[str, ...], float], labels: Sequence[str] = ()
+    name: str, text: str, values: Mapping[Any, float], labels: Sequence[str] = ()
 ) -> GaugeMetricFamily:
     family = GaugeMetricFamily(f"covaudit_{name}", text, labels=labels)
     for label_values, value in values.items():
@@ -64,7 +64,9 @@ def _gauge(
     return family
 
 
-def _counts(name: str, text: str, label: str, of: Iterable[str], found: Iterable[str]) -> Any:
+def _counts(
+    name: str, text: str, label: str, of: Iterable[str], found: Iterable[str]
+) -> GaugeMetricFamily:
     """Zeros are given too, so that a rule can tell "none" from "no data"."""
     counted = Counter(found)
     return _gauge(name, text, {(value,): counted[value] for value in of}, [label])

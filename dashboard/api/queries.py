@@ -38,9 +38,9 @@ class Selecting(Parameters):
 
 
 class Paged(Selecting):
-    limit: int | None = Field(None, ge=1, le=MOST_ROWS)
+    limit: int | None = Field(default=None, ge=1, le=MOST_ROWS)
     """Rows on a page. Without it, the answer is whole or an error, never cut short."""
-    offset: int = Field(0, ge=0, le=10**12)
+    offset: int = Field(default=0, ge=0, le=10**12)
     snapshot: str | None = None
     """Set by the `Link` header, so that pages of different answers are never mixed."""
     format: Literal["json", "csv"] = "json"

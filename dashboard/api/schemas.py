@@ -42,7 +42,7 @@ def _table(**names_by_type: str) -> Responses:
 def _rows(example: dict[str, Any]) -> dict[str, Any]:
     files = ("text/csv", "application/x-ndjson", "application/vnd.apache.parquet")
     rows = _json(_array({"type": "object", "examples": [example]}))
-    content = rows | {kind: {} for kind in files}
+    content: dict[str, Any] = rows | {kind: {} for kind in files}
     return {"requestBody": {"required": True, "content": content}}
 
 

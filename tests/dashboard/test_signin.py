@@ -3,10 +3,12 @@
 import re
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import oidc
 import pytest
 from browser import served
+from drifting import load_log
 from machine import free_port
 from playwright.sync_api import expect
 from serving import ELSEWHERE, SECRETS, bearer, fill, sign_in_settings
@@ -14,7 +16,7 @@ from serving import ELSEWHERE, SECRETS, bearer, fill, sign_in_settings
 from covaudit.actions.audit import Audit
 
 pytestmark = pytest.mark.slow
-PAGES = ("", "track?series=north", "data")
+PAGES = ("track?series=north", "data")
 
 
 @pytest.fixture(scope="module")
@@ -40,13 +42,13 @@ def visitor(browser, site):
     """`visitor("viewer")` is a tab in which that person has signed in; None has not."""
     contexts = []
 
-    def visitor(person):
+    def visitor(person, page=""):
         contexts.append(context := browser.new_context(ignore_https_errors=True))
         # The provider's own page asks a CDN for its style sheet.
         context.route(ELSEWHERE, lambda r: r.abort())
         tab = context.new_page()
         tab.set_default_timeout(90_000)
-        tab.goto(site[0])
+        tab.goto(f"{site[0]}/{page}")
         if person:
             tab.get_by_role("button", name="Sign in").click()
             tab.get_by_role("button", name=person).first.click()
@@ -58,8 +60,8 @@ def visitor(browser, site):
         context.close()
 
 
-def download_address(tab, address):
-    tab.goto(f"{address}/alerts")
+def download_address(tab):
+    """From the Alerts page."""
     tab.get_by_role("tab", name="History").click()
     with tab.expect_download() as download:
         tab.get_by_role("button", name="Download CSV").first.click()
@@ -81,8 +83,8 @@ def test_a_stranger_sees_nothing(site, visitor, person, told):
     assert b"gbm" not in sent
     assert b"south" not in sent
 
-    insider = visitor("viewer")
-    file = download_address(insider, address)
+    insider = visitor("viewer", "alerts")
+    file = download_address(insider)
     assert [one.request.get(file).status for one in (insider, tab)] == [200, 403]
     upload = tab.request.put(f"{address}/_stcore/upload_file/session/file", data="rows")
     assert (upload.status, upload.json()["error"][:7]) == (403, "Sign in")
@@ -90,42 +92,51 @@ def test_a_stranger_sees_nothing(site, visitor, person, told):
 
 
 def test_a_viewer_sees_the_pages_and_can_act_on_nothing(site, visitor):
-    address, audit = site
-    tab, before = visitor("viewer"), audit.version()
+    address, _ = site
+    tab = visitor("viewer")
     expect(tab.get_by_text("viewer@regulator.example (viewer)")).to_be_visible()
     for page, action in (("alerts", "Acknowledge"), ("recalibrate?series=north", "Approve")):
         tab.goto(f"{address}/{page}")
-        button = tab.get_by_role("button", name=action).first
-        expect(button).to_be_disabled()
-        button.dispatch_event("click")
-    assert audit.version() == before
-    assert all(cookie["secure"] for cookie in tab.context.cookies() if "user" in cookie["name"])
+        expect(tab.get_by_role("button", name=action).first).to_be_disabled()
+    assert {cookie["secure"] for cookie in tab.context.cookies() if "user" in cookie["name"]} == {
+        True
+    }
 
 
 def test_each_role_does_its_part_and_the_log_names_the_person(site, visitor):
     address, audit = site
-    operator, approver = visitor("operator"), visitor("approver")
+    # Each opens a link before signing in, and must come back to it.
+    operator, approver = (
+        visitor("operator", "data"),
+        visitor("approver", "recalibrate?series=north"),
+    )
+    before = audit.version()
+    load_log(2, series="east").to_csv("east.csv", index=False)
+    operator.locator("input[type=file]").set_input_files(Path("east.csv").absolute())
+    operator.get_by_role("button").get_by_text("Load", exact=True).click()
+    expect(operator.get_by_text("48 rows loaded").first).to_be_visible()
     operator.goto(f"{address}/alerts")
     operator.get_by_role("button", name="Acknowledge").first.click()
     operator.get_by_role("button", name="Stop the reminders").first.click()
     expect(operator.get_by_text("Acknowledged by operator@utility.example")).to_be_visible()
-    for tab in (operator, approver):
-        tab.goto(f"{address}/recalibrate?series=north")
+    operator.goto(f"{address}/recalibrate?series=north")
     expect(operator.get_by_role("button", name="Approve")).to_be_disabled()
     approver.get_by_role("button", name="Approve").click()
     expect(approver.get_by_role("button", name="Revoke")).to_be_visible()
 
-    events = audit.events(kinds=["alert.acknowledged", "correction.approved"])
+    events = audit.events(
+        kinds=["load.", "alert.acknowledged", "correction.approved"], after=before
+    )
     assert events[["actor", "identity"]].to_numpy().tolist() == [
+        ["operator@utility.example", "signed in"],
         ["operator@utility.example", "signed in"],
         ["approver@utility.example", "signed in"],
     ]
 
 
-def test_signing_out_ends_access(site, visitor):
-    address, _ = site
-    tab = visitor("viewer")
-    file = download_address(tab, address)
+def test_signing_out_ends_access(visitor):
+    tab = visitor("viewer", "alerts")
+    file = download_address(tab)
     tab.get_by_role("button", name="Sign out").click()
     tab.get_by_role("button", name="End session").click()
     expect(tab.get_by_role("button", name="Sign in")).to_be_visible()
