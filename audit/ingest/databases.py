@@ -50,7 +50,8 @@ class Database:
         self.name = f"{shown} ({f'table {table}' if table is not None else 'query'})"
 
     def _without_secrets(self, error: BaseException) -> str:
-        text = str(getattr(error, "orig", None) or error).strip()
+        error = getattr(error, "orig", None) or error
+        text = str(getattr(error, "message", error)).strip()
         secrets = [str(self._url.password or "")]
         for name, values in self._url.normalized_query.items():
             if re.search("pass|pwd|secret|token|key|cred|auth|connect$|dsn|conninfo", name, re.I):
@@ -88,6 +89,7 @@ class Database:
             raise
         except Exception as error:  # drivers raise their own kinds, some with the password in them
             raise self._unreachable(error) from None
+        failures: tuple[type[Exception], ...] = (SQLAlchemyError, *self._lost_contact())
         try:
             with connection:
                 # Without parameters, drivers leave % and : in a user's SQL alone.
@@ -102,11 +104,21 @@ class Database:
                 elif connection.dialect.name == "sqlite":
                     connection.exec_driver_sql("BEGIN")
                 yield connection
-        except SQLAlchemyError as error:
+        except failures as error:
             cause = self._without_secrets(error)
-            if getattr(error, "connection_invalidated", False) or "database is locked" in cause:
+            lost = isinstance(getattr(error, "orig", error), self._lost_contact())
+            lost |= getattr(error, "connection_invalidated", False)
+            if lost or "database is locked" in cause:
                 raise self._unreachable(error) from None
             raise InputError(f"could not be read: {cause}. Check the table or the query.") from None
+
+    def _lost_contact(self) -> tuple[type[Exception], ...]:
+        """Trino is first contacted by a query, and SQLAlchemy does not know its HTTP errors."""
+        if self.backend != "trino":
+            return ()
+        from trino.exceptions import HttpError, OperationalError
+
+        return HttpError, OperationalError
 
     def _unreachable(self, error: BaseException) -> UnreachableError:
         return UnreachableError(

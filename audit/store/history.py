@@ -89,9 +89,8 @@ def catalog_at(connection: sa.Connection, seq: int) -> Catalog:
     suspects += [t for t in catalog.tracks.values() if t.kind == QUANTILE and t.live]
     # No report holds a track that is audited in place, and its earlier rows cannot be had.
     spans = Spans.of(catalog, [track for track in suspects if not catalog.owner(track).source])
-    first_loads = {one.name: known[one.loads[0] - 1] for one in in_place.sources.read(connection)}
-    for name in (name for name, load in first_loads.items() if load.seq > seq):
-        in_place.forget(catalog, name)
+    for synced in in_place.sources.read(connection):
+        in_place.forget(catalog, synced.name)
     if any(side == "set" for _, _, side in since):  # undone rows may lie outside today's range
         spans = Spans(spans.owner, spans.first * 0 + FIRST_DAY, spans.last * 0 + LAST_DAY)
     _reobserve(connection, catalog, _with_margin(spans), seq)

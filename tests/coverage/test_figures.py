@@ -42,6 +42,11 @@ def test_an_infinite_bound_counts_but_has_no_width():
     assert row[["n", "covered", "unbounded", "mpiw", "interval_score"]].tolist() == [3, 2, 2, 7, 7]
 
 
+def test_an_empty_band_of_infinite_bounds_is_a_miss_that_lowers_no_mean():
+    row = only(covaudit.coverage(rows((INF, -INF, 5), (INF, 3, 5), (2, 9, 5))))
+    assert row[["n", "covered", "unbounded", "mpiw", "interval_score"]].tolist() == [3, 1, 2, 7, 7]
+
+
 def test_zero_width_rows_are_left_out_of_the_active_figure():
     row = only(covaudit.coverage(rows((0, 0, 0), (0, 0, 0), (1, 2, 1.5), (1, 2, 3))))
     assert row[["picp", "picp_active", "zero_width", "mpiw"]].tolist() == [0.75, 0.5, 2, 0.5]

@@ -58,7 +58,7 @@ class Twins:
         assert_same(self.audit.tracks(), other.tracks())
         assert_same(self.audit.rows(), other.rows())
         assert self.audit.check_store()["ok"].all()
-        return self.audit.coverage(["model"], ignore_exclusions=False)
+        return self.audit.coverage(["model"])
 
 
 def assert_same(ours, theirs):

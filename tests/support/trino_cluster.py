@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from machine import free_port
 
 WORKERS = ("worker1", "worker2")
-_START_SECONDS = 400
+_START_SECONDS = 600
 
 
 def installation():
@@ -63,6 +63,11 @@ class Trino:
                 "WHERE query LIKE '%hour_start%' AND query NOT LIKE '%runtime%' GROUP BY 1"
             )
         )
+
+    def processor_seconds(self):
+        """Used by all the nodes so far."""
+        stats = (Path(f"/proc/{node.pid}/stat").read_text().split() for node in self._nodes)
+        return sum(int(stat[13]) + int(stat[14]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
     def _start(self, name):
         home, server = self.folder / name, installation() / "opt/trino-server"

@@ -43,7 +43,7 @@ def compute(
 ) -> Part:
     """No cell reaches across one of the `edges`, which are instants in order."""
     table, wall = sifting.table, sifting.clock.wall("target")
-    alike = list(vintages.value) if table.derives_horizons else []
+    alike = [first_of([(sifting.lacks_horizon, shared)]) for shared in vintages.value]
     if table.plan.has("issued_at") and not table.nowcasts:
         # Periods of a day or more end on a half hour from their start, whatever the clock does.
         delay, half_hours = "issued - target", f"(issued - target) / {HOUR // 2} + {DAY}"

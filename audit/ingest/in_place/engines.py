@@ -114,7 +114,7 @@ ENGINES = {
         },
         moments={INSTANT: "TIMESTAMP '{} UTC'", **dict.fromkeys((CLOCK, DATE), "TIMESTAMP '{}'")},
         shortest_digits="nullif(format('%s', {}), 'null')",
-        minute_bits="bitwise_or_agg(bitwise_left_shift(CAST(1 AS BIGINT), {}))",
+        minute_bits="bitwise_or_agg(bitwise_left_shift(CAST(1 AS BIGINT), CAST({} AS INTEGER)))",
         checksum=_trino_checksum,
     ),
 }

@@ -37,8 +37,9 @@ class Naming:
         self._flags = {name: None for name in ("case", "served_lower") if name in chunk.forecasts}
         self._row = np.full(len(keys), -1)
         self._row[chunk.forecasts["line"]] = np.arange(len(chunk.forecasts))
-        self._ledger = Ledger(catalog)
-        self._placer = Placer(catalog, "", names, reading, table.options, self._ledger, source)
+        unnamed = any(not band.horizon for band in names.bands)
+        self.derives_horizons = unnamed and table.plan.has("issued_at")
+        self._placer = Placer(catalog, "", names, reading, table.options, Ledger(catalog), source)
 
     def _made_up(self, shares: Shares) -> dict[str, list[Any]]:
         table, keys = self._table, self._keys
@@ -75,7 +76,8 @@ class Naming:
         if rows.size < len(key):
             raise InputError(
                 "gives one series, model, horizon and level bounds at different quantiles. "
-                "Give each kind its own model name in a query."
+                "Give each kind its own model name in a query. If the earlier quantiles were a "
+                "mistake, undo the source's first load."
             )
         pairs = number(combine([key, rows["track"]]))[1]
         self._refuse_two_spellings(

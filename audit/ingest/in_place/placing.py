@@ -125,7 +125,7 @@ class Placement:
 
     def _tracks(self, naming: Naming, cells: Columns) -> Columns:
         key, first, last = cells["key"], cells["target_time"], cells["last_target"]
-        if not self.table.derives_horizons:
+        if not naming.derives_horizons:
             codes, firsts = number(key)
             named = naming.tracks(key[firsts], first[firsts], np.full(len(firsts), NO_TIME))
             named = named.take(codes)

@@ -62,19 +62,21 @@ class Refresh:
         }
         wanted = {*self.changed, *(found if forced or self._redefined else ())} - {NO_DAY}
         self.days = sorted(map(int, wanted))
-        note = f"Audited in place: the engine computed {len(wanted):,} of the days."
+        note = f"Audited in place. Days that its engine computed: {len(wanted):,}."
         if emptied := len(self.changed - {*digests, NO_DAY}):
-            note += f" {emptied:,} have no rows there any more, and so none here."
+            note += f" Days that have lost all their rows there, and so here: {emptied:,}."
         self.reading = replace(table.reading, notes=[*table.reading.notes, note])
         shares, reach = self.survey.shares, self.survey.reach
         if not whole:
             shares = [*last.shares, *(one for one in shares if one not in last.shares)]
             reach = [*reach, *last.reach]
         reach = [min(reach, default=0), max(reach, default=0)]
-        self.synced = replace(
-            last, definition=definition, digests=digests, shares=shares, reach=reach
-        )
         self._shares = Shares(table, shares)
+        self.synced = replace(
+            last, definition=definition, digests=digests, shares=self._shares.usable, reach=reach
+        )
+        self._forced = [days] * forced
+        self.is_needed = bool(self.changed or self.days or forced)
         self._parts: list[tuple[Part, Callable[[], Columns]]] = []
 
     def compute(
@@ -132,7 +134,7 @@ class Refresh:
         writer = Writer(connection, catalog, self._name, standing, seq)
         for days, (recall_cells, recall_hours) in placed:
             writer.write(days, recall_cells(), recall_hours())
-        writer.finish()
+        writer.finish(also=self._forced)
         self._save_spellings(connection, placement.spellings)
         return tally
 

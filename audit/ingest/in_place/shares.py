@@ -31,6 +31,7 @@ class Shares:
                 if not bad:
                     self._spellings.setdefault(tuple(map(float, shape)), []).append(spelling)
         self.quantiles = [(low, high) for _, low, high in self._spellings]
+        self.usable = [list(one) for found in self._spellings.values() for one in found]
         self.examples = [found[0] for found in self._spellings.values()]
 
     @property

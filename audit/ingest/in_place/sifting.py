@@ -11,7 +11,7 @@ from enum import IntEnum
 from ...times import DAY, NO_TIME
 from ..bands import Band
 from .clock import Clock
-from .engines import DATE, any_of, double, first_of
+from .engines import DATE, TEXT, any_of, double, first_of
 from .shares import Shares
 from .table import Table
 
@@ -65,15 +65,34 @@ class Sifting:
         self.series = self.keys[: len(table.series)]
         self._tracks = self.keys[: len(table.tracks)]
         self._bands = list(enumerate(table.plan.bands))
+        self.lacks_horizon = self._lacks_horizon()
         self._rows = self._judged(self._placed(self._typed(condition)))
 
     def _column(self, role: str) -> str | None:
         return self._plan.columns[role][0] if role in self._plan.columns else None
 
+    def _text(self, key: str) -> str:
+        return f"coalesce(trim({self.table.engine.text.format(key)}), '')"
+
+    def _is_blank(self, name: str) -> str:
+        return f"{self._text(self.keys[self.table.keys.index(name)])} = ''"
+
+    def _lacks_horizon(self) -> str:
+        """Whether a row's horizon follows from its issue time."""
+        plan = self._plan
+        if not plan.has("issued_at") or all(band.horizon for band in plan.bands):
+            return "FALSE"
+        name = self._column("horizon")
+        return self._is_blank(name) if name else str(not plan.constants.get("horizon")).upper()
+
     def _number(self, role: str) -> str:
         return self.table.number(
             self.table.cells({}, 0).name_of(role) if self._plan.has(role) else None
         )
+
+    def _case(self, name: str) -> str:
+        own = self.table.name(name)
+        return self._text(own) if self.table.kind(name) == TEXT else own
 
     def _typed(self, condition: str) -> str:
         table, no_time = self.table, "CAST(NULL AS BIGINT)"
@@ -88,7 +107,7 @@ class Sifting:
         columns = {
             **dict(zip(self.keys, map(table.name, table.keys), strict=True)),
             "shape": self._shares.shape,
-            "case_key": table.name(case) if case else no_text,
+            "case_key": self._case(case) if case else no_text,
             "tag": table.name(tag) if tag else no_text,
             "stamp": f"{table.seconds(table.target)} - {table.back}",
             "issued_stamp": table.seconds(issued) if issued else no_time,
@@ -112,7 +131,7 @@ class Sifting:
         issued, known = "issued_stamp", "known_stamp"
         skipped, ambiguous, target = "FALSE", [], "stamp"
         if (name := self._column("issued_at")) and not table.is_instant(name):
-            ambiguous += [clock.is_repeated(issued)] * table.derives_horizons
+            ambiguous.append(f"({self.lacks_horizon} AND {clock.is_repeated(issued)})")
             issued = clock.instant(issued)
         if (name := self._column("known_at")) and not table.is_instant(name):
             known = clock.instant(known, second_pass=True)
@@ -145,7 +164,7 @@ class Sifting:
         Both lie in the same local hour, so it only matters that all tracks order them alike.
         """
         same = [*self._tracks, "shape", "case_key", "stamp"]
-        same += ["issued_stamp"] * self.table.derives_horizons
+        same.append(first_of([(self.lacks_horizon, "issued_stamp")]))
         order = "issued_stamp, actual, lower0, upper0"
         return (
             f"row_number() OVER (PARTITION BY {', '.join(same)} ORDER BY {order}) % 2 = 0",
@@ -188,8 +207,7 @@ class Sifting:
             (f"{low} OR {high} OR {served_low} <> {served_high}", Fate.BLANK_BOUND),
         ]
         if model := self._column("model"):
-            text = self.table.engine.text.format(self.keys[self.table.keys.index(model)])
-            faults.insert(1, (f"coalesce(trim({text}), '') = ''", Fate.NO_MODEL))
+            faults.insert(1, (self._is_blank(model), Fate.NO_MODEL))
         return first_of(faults, Fate.COUNTED)
 
     def _judged(self, rows: str) -> str:

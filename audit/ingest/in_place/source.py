@@ -137,7 +137,7 @@ class InPlace:
                         refresh = Refresh(
                             table, since, self._definition, days, forced=attempt.forced
                         )
-                        if not refresh.changed and not refresh.days:
+                        if not refresh.is_needed:
                             return None
                         refresh.compute(catalog, standing, attempt.vintages, scratch, progress)
                     with writing() as connection:

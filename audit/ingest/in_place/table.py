@@ -56,9 +56,6 @@ class Table(SourceTable):
         self.keys = [*self.tracks, *(c for c in plan.groups.values() if c not in self.tracks)]
         by_row = any(band.quantiles is None for band in plan.bands)
         self.shares = named("level", "lower_quantile", "upper_quantile") if by_row else []
-        self.derives_horizons = plan.has("issued_at")
-        if plan.has("horizon") or all(band.horizon for band in plan.bands):
-            self.derives_horizons = False
 
     def _refuse_other_layouts(self) -> None:
         plan = self.plan

@@ -53,8 +53,10 @@ class Writer:
         self._replace(_extents(both.take(both["track"] > 0)), cells)
         self._written.append(days)
 
-    def finish(self) -> None:
+    def finish(self, *, also: Sequence[tuple[int, int]]) -> None:
+        """`also` are days whose skipped targets are counted again, even if they have no rows."""
         catalog = self._catalog
+        self._written += also
         if self._shrunk:
             in_place.forget(catalog, self._source)
             for days in self._runs(FIRST_DAY, LAST_DAY):

@@ -109,6 +109,20 @@ def test_horizons_follow_from_issue_times(twins, every):
     assert ("D+1" if every == "1D" else "5") in set(both.audit.tracks()["horizon"])
 
 
+def test_only_a_blank_horizon_follows_from_the_issue_time(twins):
+    log = hourly_log(4, horizon=["named"] * 48 + [None] * 48)
+    log["issued_at"] = log["target_time"] - pd.Timedelta(hours=3)
+    both = twins(log)
+    both.assert_alike()
+    assert sorted(both.audit.tracks()["horizon"]) == ["3", "named"]
+
+
+def test_an_exclusion_covers_days_without_any_row(twins):
+    both = twins(pd.concat([hourly_log(3), hourly_log(3, start="2024-01-20")]))
+    both.audit.exclude(since="2024-01-10", until="2024-01-11", reason="outage")
+    assert only(both.audit.coverage())[["excluded", "missing"]].tolist() == [48, 14 * 24]
+
+
 def test_cases_nowcasts_and_stamps_that_end_their_periods(twins):
     log = awkward_log(days=2).rename(columns={"series": "case"})
     twins(log, nowcasts=True, stamps="end", period="15m", map={"case": "case"}).assert_alike()

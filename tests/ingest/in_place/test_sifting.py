@@ -27,6 +27,10 @@ def test_repeats_count_once_and_bad_rows_not_at_all(twins):
     assert blank.text == "north / gbm at 2024-01-01T10:00:00+00:00"
 
 
+def test_an_infinite_level_is_only_a_bad_row(twins):
+    assert only(twins(hourly_log(1, level=[0.9, np.inf] + [0.9] * 22)).assert_alike()).missing == 1
+
+
 def test_a_rejected_row_gives_no_actual_to_other_tracks(twins):
     log = hourly_log(2, model="a")
     other = log.assign(model="b", actual=np.nan)

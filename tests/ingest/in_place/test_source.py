@@ -1,11 +1,15 @@
 """Later syncs, and the rest of the product on a source that is audited in place."""
 
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
 from audited_in_place import assert_same, settings_text
 from logs import hourly_log, only
+from pages import text_of
 
 from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
@@ -28,6 +32,7 @@ def test_only_changed_days_are_recomputed(twins, lake):
     assert only(both.audit.coverage()).pending == 1
 
 
+@pytest.mark.slow
 def test_the_store_follows_the_table_through_any_change(twins, lake, monkeypatch):
     monkeypatch.setattr("covaudit.ingest.in_place.writing.PART_ROWS", 100)
     both = twins(pd.concat([hourly_log(6)[::2], hourly_log(6, series="south")]), period="1h")
@@ -164,6 +169,49 @@ def test_what_needs_the_rows_history_is_refused(twins, lake, tmp_path):
             refused()
     assert only(audit.coverage(where={"series": "south"}, as_of="2024-01-01")).n == 23
     assert len(audit.rows()) == 96 + 72
+
+
+@pytest.mark.slow
+def test_a_report_on_other_series_can_still_be_rebuilt(twins, lake, tmp_path):
+    both = twins(hourly_log(3))
+    both.audit.ingest(hourly_log(3, series="south"))
+    both.audit.report(tmp_path / "first.zip", where={"series": "south"})
+    lake.save(hourly_log(1, start="2024-01-04"))
+    both.sync()
+    both.audit.rebuild_report(1, tmp_path / "again.zip")
+    assert (tmp_path / "again.zip").read_bytes() == (tmp_path / "first.zip").read_bytes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["overview", "track", "recalibrate"])
+def test_pages_say_what_they_say_of_a_load(twins, open_page, monkeypatch, page):
+    both = twins(drifting_log())
+    other = both.loaded()
+    for audit in (both.audit, other):
+        audit.check()
+    theirs = text_of(open_page(other.store.path, page, series="north"))
+    monkeypatch.setenv("COVAUDIT_CONFIG", str(both.config))
+    ours = text_of(open_page(both.audit.store.path, page, series="north"))
+    assert "%" in ours
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("status", [401, None])
+def test_a_trino_that_turns_us_away_is_unreachable(cli, tmp_path, status):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            if status:  # else it hangs up
+                self.send_error(status)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"trino://analyst@127.0.0.1:{server.server_port}/lake/forecasts"
+        (tmp_path / "covaudit.toml").write_text(settings_text(url))
+        ran = cli("sync")
+        server.shutdown()
+    assert ran.code == 3
+    assert "could not be reached" in ran.err
 
 
 def test_undoing_the_first_load_removes_the_source(twins, lake):

@@ -2,7 +2,7 @@
 
 import pytest
 from audited_in_place import Twins, assert_same
-from generated_log import ZONE, generated_log
+from generated_log import ZONE, GeneratedLog
 from machine import unavailable
 from trino_cluster import WORKERS, Trino, installation
 
@@ -19,9 +19,8 @@ def trino():
 
 def test_two_workers_compute_what_a_load_gives(trino, tmp_path, clock):
     clock.set("2024-11-10T06:00")
-    trino.run(
-        f"CREATE TABLE log AS {generated_log(series=3, days=70, minutes=30, start='2024-09-01')}"
-    )
+    log = GeneratedLog(series=3, minutes=30, start="2024-09-01", drift_day=55)
+    trino.run(f"CREATE TABLE log AS {log.query(range(70))}")
     both = Twins(tmp_path, trino.url, clock, timezone=ZONE, group="weather")
     both.sync()
     work = trino.work_by_node()
