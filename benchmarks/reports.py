@@ -6,6 +6,7 @@ python benchmarks/reports.py [--series 1000] [--freq h] [--keep FOLDER]
 import argparse
 import contextlib
 import io
+import os
 import tempfile
 import zipfile
 from pathlib import Path
@@ -37,20 +38,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--series", type=int, default=1000)
     parser.add_argument("--freq", choices=PERIODS, default="h")
-    parser.add_argument("--keep", help="work in this folder, and leave the files there")
+    parser.add_argument("--keep", help="work in this folder, and use its store again")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(options.keep or scratch):
-        fill(options.series, options.freq)
-        print_header("Command", "Time", "Peak memory")
-        for command in (
-            ("report", "--out", "fleet.zip", *QUARTER),
-            ("verify", "fleet.zip"),
-            ("reports", "rebuild", "1", "--out", "again.zip"),
+        if not Path("fleet.db").exists():
+            fill(options.series, options.freq)
+        print_header("Work", "Processor time", "Peak memory")
+        for work, *command in (
+            ("report, a quarter", "report", "--out", "fleet.zip", *QUARTER),
+            ("verify it", "verify", "fleet.zip"),
+            ("report, the year", "report", "--out", "year.zip", "--until", "2024-12-31"),
         ):
+            before = sum(os.times()[2:4])
             run = covaudit("fleet.db", *command)
-            print_row(
-                command[command[0] == "reports"], duration(run.seconds), f"{run.megabytes:.0f} MB"
-            )
+            print_row(work, duration(sum(os.times()[2:4]) - before), f"{run.megabytes:.0f} MB")
         with zipfile.ZipFile("fleet.zip") as bundle:
             pages = len(PdfReader(io.BytesIO(bundle.read("report.pdf"))).pages)
         print(f"\n{pages} pages, {Path('fleet.zip').stat().st_size / 2**20:.0f} MB zipped")

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import times
 from ..monitor.correction_log import read_logs
-from ..monitor.correction_receipt import receipt
+from ..monitor.correction_receipt import receipt, receipt_stretches
 from ..monitor.tables import alert_facts
 from ..store import corrections, events, exclusions, loads
 from ..store.alerts import Alert, alerts
@@ -142,9 +142,10 @@ def period_corrections(snapshot: Snapshot, alert_ids: set[int], start: int, end:
         if one.approved_at is not None:
             approved.setdefault(one.track_id, []).append(one)
     catalog = snapshot.catalog
+    tracks, parts = [catalog.tracks[t] for t in approved], receipt_stretches(catalog, approved)
     receipts = {
         one.id: receipt(log, one).summary
-        for log in read_logs(snapshot.connection, catalog, [catalog.tracks[t] for t in approved])
+        for log in read_logs(snapshot.connection, catalog, tracks, parts)
         for one in approved[log.track.id]
     }
     return [

@@ -14,6 +14,7 @@ def test_without_a_store_the_page_still_verifies(open_page, tmp_path):
     assert "Issue a report" not in text
 
 
+@pytest.mark.slow
 def test_the_form_issues_the_last_whole_month_of_the_selection(open_page, sqlite_audit, tmp_path):
     for series in ("north", "south"):
         sqlite_audit.ingest(daily_log(70, series=series))

@@ -194,6 +194,7 @@ def test_a_restatement_follows_a_track_through_an_undo_and_a_change_of_history(s
     assert "rows outside the period changed the interval" in issue(audit, **FEBRUARY).text
 
 
+@pytest.mark.slow
 def test_alerts_actions_corrections_and_gaps_are_told(sqlite_audit, clock):
     audit = sqlite_audit
     log = pd.concat([noisy_log(120)[:2160], noisy_log(120, spread=2.5, seed=1)[2160:]])

@@ -79,6 +79,7 @@ def test_a_character_that_no_font_has_is_spelled_out(sqlite_audit):
     assert verify("report.zip").sound
 
 
+@pytest.mark.slow
 def test_a_busy_track_keeps_to_one_page(sqlite_audit):
     log = noisy_log(60, spread=1.5)
     log["site"] = np.arange(len(log)) % 70

@@ -230,6 +230,7 @@ def test_a_fleet_gets_a_summary_and_pages_for_its_worst_exceptions(tmp_path, clo
     assert "These 3 tracks did not show that they met their target. The first 2" in made.text
 
 
+@pytest.mark.slow
 def test_victoria_gives_its_known_answers(sqlite_audit, real_data):
     sqlite_audit.ingest(real_data / "victoria_load" / "day_ahead.csv", group="weather")
     cqr, split = issue(sqlite_audit).results["tracks"]
