@@ -2,27 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from ..arrays import Array, Bools
+from ..arrays import Bools
 from ..columns import Columns
 from ..coverage.keys import Day, Selection, group_keys
 from ..coverage.listing import in_order
 from ..errors import InputError
-from ..explain.tables import to_csv
 from ..store import rollups
 from ..store.catalog import SET, Catalog, Track
 from ..store.selection import TRACK_KEYS, Conditions, group_codes, row_group_keys
 from ..store.spans import BATCH_ROWS, Spans
 from ..times import parse_duration
 from .base import Actions
+from .row_files import row_file
 
 if TYPE_CHECKING:
     from ..conformal.methods import Recipe
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 Plans = dict[int, tuple[list["Recipe"], int | None]]
 
 ALL = "all"
-_ROWS_PER_WRITE = 100_000
 _SPARSE = ["case", "prediction_set", "corrected_set"]  # in a file only if some track has them
 
 
@@ -52,7 +51,7 @@ class RecalibrationActions(Actions):
     ) -> pd.DataFrame:
         """Replay a method, or "all", on each track: the figures before and after, and the verdict.
 
-        The replay always learns from the whole history; days and row conditions narrow the
+        The replay always learns from all the rows; days and row conditions narrow the
         figures. `rows` names a CSV for every forecast. `options` are the command's: `by`, `gamma`,
         `lead`, `aci`, `uncapped`, `window`, `half_life`, `weight`, `minimum`, `maximum` and so on.
         """
@@ -62,10 +61,10 @@ class RecalibrationActions(Actions):
         found: dict[int, list[dict[str, Any]]] = {}
         with self._reading() as (connection, catalog), ExitStack() as stack:
             tracks = selection.tracks(catalog)
-            file: IO[str] | None = None
             has_cases = any(catalog.owner(track).has_cases for track in tracks)
             sparse = _SPARSE[not has_cases : None if any(t.kind == SET for t in tracks) else 1]
             plans = self._plans(connection, catalog, tracks, method, options)
+            file = rows and stack.enter_context(row_file(rows, spare=[self.store.path]))
             tallies: dict[tuple[int, Recipe], Tally] = defaultdict(Tally)
             for log, judged in _in_parts(connection, catalog, plans, selection.last):
                 for trial in trials_of(log, plans, selection.last):
@@ -74,9 +73,10 @@ class RecalibrationActions(Actions):
                     if judged:
                         summary = trial.summary(tallies.pop(key))
                         found.setdefault(log.track.id, []).append(summary)
-                    if rows is not None:
-                        file = file or stack.enter_context(written(rows))
-                        _write_rows(file, trial.frame(), sparse)
+                    if file:
+                        frame = trial.frame()
+                        columns = [*frame.columns.difference(_SPARSE, sort=False), *sparse]
+                        file.write(frame.reindex(columns=columns))
             ordered = [found[track.id] for track in in_order(catalog, tracks) if track.id in found]
         if method == ALL:
             for summaries in ordered:
@@ -200,13 +200,6 @@ def _in_parts(
                 yield log, part == judged
 
 
-def _write_rows(file: IO[str], frame: pd.DataFrame, sparse: Sequence[str]) -> None:
-    frame = frame.reindex(columns=[*frame.columns.difference(_SPARSE, sort=False), *sparse])
-    for start in range(0, len(frame), _ROWS_PER_WRITE):
-        part = frame.iloc[start : start + _ROWS_PER_WRITE]
-        file.write(to_csv(iso_times(part), header=not file.tell()))
-
-
 def _recipes(default: "Recipe", method: str | None, given: dict[str, Any]) -> list["Recipe"]:
     """What to replay on one track: nothing, if the method is for the other kind of track."""
     from ..conformal.methods import INTERVAL_METHODS, SET_METHODS
@@ -253,36 +246,3 @@ def mark_best(summaries: Sequence[dict[str, Any]]) -> None:
     best = min((one for one in summaries if one["recommended"]), key=cost, default=None)
     for summary in summaries:
         summary["best"] = summary is best
-
-
-@contextmanager
-def written(path: str | Path) -> Iterator[IO[str]]:
-    """A text file that takes the place of an older one only once it is whole."""
-    path = Path(path).expanduser()
-    partial = path.parent / f".{path.name}.partial"
-    try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Check the path.") from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-
-
-def iso_times(table: pd.DataFrame) -> pd.DataFrame:
-    """Local times as ISO text with their offsets, which pandas would write ten times slower."""
-
-    def text(stamps: "pd.Series[Any]") -> Array:
-        if stamps.dtype == object:  # series in several zones
-            return np.array([stamp.isoformat() if pd.notna(stamp) else "" for stamp in stamps])
-        wall = stamps.dt.tz_localize(None).to_numpy("datetime64[s]")
-        offsets = (wall - stamps.dt.tz_convert(None).to_numpy("datetime64[s]")).astype(np.int64)
-        _, firsts, which = np.unique(offsets, return_index=True, return_inverse=True)
-        suffixes = np.array([stamps.iloc[first].isoformat()[19:] for first in firsts.tolist()], str)
-        return np.where(
-            np.isnat(wall), "", np.char.add(np.datetime_as_string(wall), suffixes[which])
-        )
-
-    return table.assign(**{n: text(table[n]) for n in ("target_time", "issued_at") if n in table})

@@ -284,8 +284,7 @@ def apply(
     config: ConfigOption = None,
 ) -> None:
     """Add the bounds to serve to a file of new forecasts. The result is ready for ingest."""
-    from ..actions.recalibration import iso_times, written
-    from ..explain.tables import to_csv
+    from ..actions.row_files import iso_times, row_file
 
     with open_audit(store, config) as audit:
         table = audit.apply_corrections(
@@ -304,8 +303,8 @@ def apply(
     if out is None:
         show(iso_times(table), output)
     else:
-        with written(out) as file:
-            file.write(to_csv(iso_times(table)))
+        with row_file(out, spare=[path, audit.store.path]) as file:
+            file.write(table)
     corrected = int(table["correction"].notna().sum())
     raw = " The rest are served raw: their tracks have none in force." * (corrected < len(table))
     say(f"{corrected:,} of {len(table):,} forecasts took a correction.{raw}")

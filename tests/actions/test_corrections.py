@@ -165,6 +165,7 @@ def test_a_slip_proposes_only_where_policy_says_so(clock, settings, origins):
         assert audit.corrections().origin.tolist() == origins
 
 
+@pytest.mark.slow
 def test_a_check_keeps_to_its_budget_and_the_next_goes_on(clock, replays):
     with with_settings("rows_per_check = 4000", clock) as audit:
         audit.ingest(pd.concat([LOG.assign(series=name) for name in "abc"]))
@@ -269,6 +270,7 @@ def test_a_data_fault_is_not_corrected_or_learned_from(sqlite_audit):
     assert sqlite_audit.recalibrate().reason.str.contains("data fault").all()
 
 
+@pytest.mark.slow
 def test_an_alert_on_a_class_or_group_proposes_its_own_margin(sqlite_audit):
     log = load_log(150)
     storm = (np.random.default_rng(1).random(len(log)) < 0.04) & (log.index > 24 * 40)

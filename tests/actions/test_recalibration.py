@@ -49,7 +49,7 @@ def test_a_one_sided_bound_moves_alone(sqlite_audit):
     assert found.interval_score_before == pytest.approx(0.99 * 5)
 
 
-@pytest.mark.parametrize("method", ["aci", "adaptive"])
+@pytest.mark.parametrize("method", ["aci", pytest.param("adaptive", marks=pytest.mark.slow)])
 def test_hourly_feedback_restores_the_heatwave(sqlite_audit, real_data, method):
     sqlite_audit.ingest(real_data / "victoria_load/hour_ahead.csv")
     week = sqlite_audit.recalibrate(method, since="2014-01-13", until="2014-01-19")
@@ -57,6 +57,7 @@ def test_hourly_feedback_restores_the_heatwave(sqlite_audit, real_data, method):
     assert (week.picp_after >= 0.88).all()
 
 
+@pytest.mark.slow
 def test_the_store_gives_the_same_replay_as_plain_arrays(sqlite_audit, real_data):
     bounds = {"lower": "dayaheadconfidence10", "upper": "dayaheadconfidence90"}
     frame = pd.read_csv(real_data / "elia/ods032_solar_belgium_2024.csv")
@@ -127,6 +128,7 @@ def test_a_group_that_comes_with_the_actual_is_hindsight(sqlite_audit):
         sqlite_audit.recalibrate(by="weather")
 
 
+@pytest.mark.slow
 def test_sets_take_their_own_methods_and_a_rare_class_earns_its_threshold(audit):
     audit.ingest(set_log(120))
     audit.ingest(load_log(10))

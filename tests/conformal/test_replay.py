@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from messy_logs import RECIPES, messy_logs
+from messy_logs import RECIPE_CASES, messy_logs
 from replays import DAY, daily, french, hourly, victoria
 
 from covaudit.conformal.loop import Feedback, Steering, walk
@@ -94,7 +94,7 @@ def test_aci_restores_the_heatwave_with_hourly_feedback(real_data, model):
 
 
 @pytest.mark.parametrize("method", ["split", "normalized", "cqr", "weighted"])
-@pytest.mark.parametrize("n", [9, 14, 25])
+@pytest.mark.parametrize("n", [9, *(pytest.param(n, marks=pytest.mark.slow) for n in (14, 25))])
 def test_exchangeable_coverage_is_inside_the_band(method, n):
     # With a window of n, each row is a fresh trial of the rule on n scores.
     rng = np.random.default_rng(n)
@@ -211,7 +211,7 @@ def test_a_nowcast_does_not_see_its_own_actual():
     assert log.replay("cqr").upper[-1] == 2
 
 
-@pytest.mark.parametrize("recipe", RECIPES, ids=lambda r: f"{r.method}-{r.by or r.weight}")
+@pytest.mark.parametrize("recipe", RECIPE_CASES)
 @settings(max_examples=8, deadline=None)
 @given(log=messy_logs(), share=st.floats(0.5, 1))
 def test_no_look_ahead_and_the_rule_gives_the_replays_bounds(recipe, log, share):

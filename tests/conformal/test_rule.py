@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from messy_logs import RECIPES, messy_logs
+from messy_logs import RECIPE_CASES, messy_logs
 
 from covaudit.conformal.replay import replay
 
@@ -21,7 +21,7 @@ def test_the_docs_show_the_example_as_it_is():
     assert f"```python\n{code}```" in (ROOT / "docs" / "applying-corrections.md").read_text()
 
 
-@pytest.mark.parametrize("recipe", RECIPES, ids=lambda r: f"{r.method}-{r.by or r.weight}")
+@pytest.mark.parametrize("recipe", RECIPE_CASES)
 @settings(max_examples=4, deadline=None)
 @given(log=messy_logs())
 def test_the_example_gives_the_replays_bounds(recipe, log):

@@ -97,6 +97,7 @@ def test_no_look_ahead_and_the_rule_gives_the_replays_sets(method, by):
         assert (stored.apply(sets) == whole)[day == today].all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "rank"), [(9, 9), (19, 18), (400, 361)])
 def test_lac_on_digits_keeps_the_classes_above_the_ranked_probability(size, rank):
     model, (x, y), (x_new, _), log = digits(size)

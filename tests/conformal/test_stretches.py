@@ -32,7 +32,7 @@ def rows_read(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("until", [None, "2024-04-03"])
+@pytest.mark.parametrize("until", [None, pytest.param("2024-04-03", marks=pytest.mark.slow)])
 def test_a_log_read_in_parts_gives_what_it_gives_whole(sqlite_audit, monkeypatch, rows_read, until):
     log = LOG.copy()
     log.loc[24 * 88 : 24 * 100, "actual"] = np.nan  # the feed is down as a stretch ends

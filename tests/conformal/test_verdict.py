@@ -4,7 +4,8 @@ from error_models import MODELS
 from replays import hourly, simulated
 
 
-@pytest.mark.parametrize("count", [8, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [8, 60])
 def test_healthy_tracks_are_left_alone_and_fallen_ones_corrected(count):
     def share(**options):
         return np.mean(

@@ -15,6 +15,7 @@ def fallen(sqlite_audit):
     return sqlite_audit
 
 
+@pytest.mark.slow
 def test_propose_approve_and_revoke(fallen, open_page):
     app = open_page(fallen.store.path, "recalibrate", method="aci")
     expected = only(fallen.recalibrate("aci"))
@@ -35,6 +36,7 @@ def test_propose_approve_and_revoke(fallen, open_page):
     assert only(fallen.corrections()).status == "revoked"
 
 
+@pytest.mark.slow
 def test_a_viewer_cannot_act(fallen, open_page, monkeypatch):
     fallen.check()
     monkeypatch.setattr(Actor, "local", staticmethod(lambda: Actor("regulator", Role.VIEWER)))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import strategies as st
 from replays import DAY, HOUR, Log
 
@@ -46,4 +47,12 @@ RECIPES = [
     Recipe(method="aci", by="hour", uncapped=True),
     Recipe(method="weighted", weight="group"),
     Recipe(method="split", aci=True, minimum=-1, maximum=8),
+]
+RECIPE_CASES = [
+    pytest.param(
+        recipe,
+        id=f"{recipe.method}-{recipe.by or recipe.weight}",
+        marks=[pytest.mark.slow] * bool(recipe.by and recipe.method != "aci"),
+    )
+    for recipe in RECIPES
 ]
