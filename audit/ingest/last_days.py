@@ -6,11 +6,13 @@ choice must be the same in every load of a series, or forecasts would miss their
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import times
-from ..arrays import Array, Ints, combine, number, run_starts
+from ..arrays import Array, Bools, Ints, combine, number, run_starts
 from ..columns import Columns
 from ..errors import InputError
 from ..periods import is_month_end
@@ -19,6 +21,25 @@ from ..times import DAY, WEEK
 
 # A stray date or two does not change how a series is dated.
 _STRAY_SHARE = 0.1
+
+
+class _Dates(NamedTuple):
+    """Clock readings of several series, which are numbered from 0."""
+
+    owner: Ints
+    wall: Ints
+    owners: int
+
+    @staticmethod
+    def of(lists: list[list[int]]) -> "_Dates":
+        owner = np.repeat(np.arange(len(lists)), [len(one) for one in lists])
+        return _Dates(owner, np.fromiter(chain(*lists), np.int64), len(lists))
+
+    def tally(self, which: Bools | None = None) -> Array:
+        return np.bincount(self.owner, which, self.owners)
+
+    def mid_month(self) -> Array:
+        return self.tally(~is_month_end(self.wall) & ~is_month_end(self.wall - DAY))
 
 
 def kept_as_written(
@@ -30,60 +51,48 @@ def kept_as_written(
     source: str,
 ) -> frozenset[int]:
     """`before` holds the series as they were, and `ending` is what the source's layout says."""
-    periods = {series: catalog.series[series].calendar.period for series in before}
+    periods = {series: catalog.series[series].calendar.period for series in sorted(before)}
     doubtful = [s for s, p in periods.items() if p.months or (ending and p.seconds == WEEK)]
     if not doubtful:
         return frozenset()
+    earlier = [before[series] for series in doubtful]
     stamps = Columns.concat(rows.only("series", "wall") for rows in tables)
     stamps = stamps.take(np.isin(stamps["series"], doubtful))
     stamps = stamps.take(number(combine([stamps["series"], stamps["wall"]]))[1])
-    starts = np.flatnonzero(run_starts(stamps["series"]))
-    stored, kept = _stored_stamps(catalog, [before[series] for series in doubtful]), set()
-    for series, wall in zip(
-        stamps["series"][starts].tolist(), np.split(stamps["wall"], starts[1:]), strict=True
-    ):
-        if periods[series].months:
-            keeps = _keeps_month_ends(before[series], stored[series], wall, ending, source)
-        else:
-            same_weekday = times.weekday(stored[series] // DAY) == times.weekday(wall[0] // DAY)
-            keeps = before[series].week_end is None and bool(same_weekday.any())
-        if keeps:
-            kept.add(series)
-    return frozenset(kept)
+    new = _Dates(np.searchsorted(doubtful, stamps["series"]), stamps["wall"], len(doubtful))
+    stored = _stored_dates(catalog, earlier)
+    monthly = np.array([periods[series].months > 0 for series in doubtful])
 
-
-def _keeps_month_ends(series: Series, stored: Ints, wall: Ints, ending: bool, source: str) -> bool:
-    if is_month_end(stored).any():
-        return True
-    if ending:
-        return False
-    earlier = np.array(json.loads(series.period_sample), np.int64)
-    if series.calendar.period.months and 2 * is_month_end(earlier).sum() > len(earlier):
-        if len(wall) > 2 and _mid_month_share(wall) > 0.5 and len(wall) > _months(wall):
+    weekday = times.weekday(new.wall[run_starts(new.owner)] // DAY)
+    keeps_weeks = stored.tally(times.weekday(stored.wall // DAY) == weekday[stored.owner]) > 0
+    keeps_weeks &= np.array([series.week_end is None for series in earlier])
+    keeps_months = stored.tally(is_month_end(stored.wall)) > 0
+    if not ending:
+        sample = _Dates.of([json.loads(series.period_sample) for series in earlier])
+        moved = np.array([series.calendar.period.months > 0 for series in earlier]) & ~keeps_months
+        moved &= 2 * sample.tally(is_month_end(sample.wall)) > sample.tally()
+        for place in np.flatnonzero(monthly & moved & _finer_than_months(new)).tolist():
             raise InputError(
-                f"{source} has several dates in a month for {series.name!r}, which is kept by "
-                "whole months. Give one value a month. If the earlier dates meant those very "
+                f"{source} has several dates in a month for {earlier[place].name!r}, which is kept "
+                "by whole months. Give one value a month. If the earlier dates meant those very "
                 "days, undo their load and load them with --stamps start."
             )
-        return False
-    return _mid_month_share(np.append(earlier, wall)) > _STRAY_SHARE
+        inside = sample.mid_month() + new.mid_month()
+        keeps_months |= ~moved & (inside > _STRAY_SHARE * (sample.tally() + new.tally()))
+    return frozenset(np.array(doubtful)[np.where(monthly, keeps_months, keeps_weeks)].tolist())
 
 
-def _months(wall: Array) -> int:
-    return len(np.unique(times.month_number(wall // DAY)))
+def _finer_than_months(dates: _Dates) -> Bools:
+    months = dates.tally(run_starts(dates.owner, times.month_number(dates.wall // DAY)))
+    return np.asarray((dates.tally() > months + 1) & (2 * dates.mid_month() > dates.tally()))
 
 
-def _mid_month_share(wall: Array) -> float:
-    return float(np.mean(~is_month_end(wall) & ~is_month_end(wall - DAY)))
-
-
-def _stored_stamps(catalog: Catalog, series: list[Series]) -> dict[int, Ints]:
-    """The clock readings of each series' newest actual and of its tracks' first targets."""
+def _stored_dates(catalog: Catalog, series: list[Series]) -> _Dates:
+    """Those of each series' newest actual and of its tracks' first targets."""
     instants = {s.id: [] if s.last_actual is None else [s.last_actual] for s in series}
     for track in catalog.tracks.values():
         if track.rows and track.series_id in instants:
             instants[track.series_id].append(track.first_target)
-    counts = [len(some) for some in instants.values()]
-    flat = np.array([instant for some in instants.values() for instant in some], np.int64)
-    wall = catalog.of_series(np.repeat(list(instants), counts)).wall(flat)
-    return dict(zip(instants, np.split(wall, np.cumsum(counts)[:-1]), strict=True))
+    found = _Dates.of(list(instants.values()))
+    owners = catalog.of_series(np.array(list(instants))[found.owner])
+    return found._replace(wall=owners.wall(found.wall))
