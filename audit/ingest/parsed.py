@@ -77,6 +77,7 @@ class Reading:
     stamps: Stamp = "start"
     dates_only: bool = False  # no target stamp has a time of day
     issued_is_cutoff: bool = False
+    among_others: bool = False  # it shares its options with other files
     changes_only: bool = False  # the rows are what changed in a live table since its last pull
     nowcasts: bool = False
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from .bands import Band
@@ -62,7 +62,9 @@ class Plan:
         return next(iter(units.values()), self.layout.unit)
 
 
-def plan_for(header: Sequence[str], options: Options, path: str = "") -> Plan:
+def plan_for(
+    header: Sequence[str], options: Options, path: str = "", *, among_others: bool = False
+) -> Plan:
     """Raises InputError with a message that continues the source's name."""
     layout = next(
         layout
@@ -72,6 +74,10 @@ def plan_for(header: Sequence[str], options: Options, path: str = "") -> Plan:
     roles = Roles(header, options, layout)
     bands = roles.find_forecasts()
     roles.find_the_rest(bands, path)
+    # The groups that were asked of several files belong to those with forecasts.
+    if among_others and not (bands or roles.has("value") or roles.has("prediction_set")):
+        own = (g for g in options.group if look_up(g, header) or look_up(g.split("=")[-1], header))
+        options = replace(options, group=tuple(own))
     groups, series_groups = _groups(header, options, layout, roles.columns.get("series", ()))
     output_type = look_up("output_type", header) if layout.model_in_path else None
     plan = Plan(

@@ -43,7 +43,9 @@ _REPEATS = "repeats a quantile that an earlier row of the same forecast gave"
 class Reader:
     def __init__(self, grid: Grid, options: Options, reading: Reading, path: str = "") -> None:
         self.grid, self.reading = grid, reading
-        self.plan = plan = plan_for(column_names(grid.header), options, path)
+        self.plan = plan = plan_for(
+            column_names(grid.header), options, path, among_others=reading.among_others
+        )
         describe(plan, reading)
         reading.notes.extend(grid.notes)
         self._number_columns = [c for band in plan.bands for c in band.columns if c in plan.header]

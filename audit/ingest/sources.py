@@ -25,14 +25,17 @@ _NO_ROWS = "has no rows. Export the log again, or check the filter that made it.
 
 def file_sources(paths: Sequence[str | Path], options: Options) -> list[Source]:
     """One source for each file. Folders are searched for logs, and "-" is standard input."""
-    sources = []
+    files: list[Path | None] = []
     for given in paths:
-        if str(given) == "-":
-            sources.append(
-                _file_source("standard input", lambda: _spooled(sys.stdin.buffer), options)
-            )
-        else:
-            sources += [_path_source(path, options) for path in _files(Path(given).expanduser())]
+        files += [None] if str(given) == "-" else _files(Path(given).expanduser())
+    sources = [
+        _path_source(path, options)
+        if path
+        else _file_source("standard input", lambda: _spooled(sys.stdin.buffer), options)
+        for path in files
+    ]
+    for source in sources:
+        source.reading.among_others = len(sources) > 1
     return sources
 
 

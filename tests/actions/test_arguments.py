@@ -51,3 +51,14 @@ def test_as_of_a_day_before_1970(sqlite_audit):
     sqlite_audit.ingest(hourly_log(3, start="1960-01-01"))
     row = only(sqlite_audit.coverage(as_of="1960-01-02T00:00"))
     assert row[["n", "pending"]].tolist() == [24, 48]
+
+
+def test_a_file_of_actuals_need_not_repeat_the_groups(sqlite_audit, tmp_path):
+    log = hourly_log(1, misses=[0], weather=["hot"] * 4 + ["mild"] * 20)
+    files = [tmp_path / "actuals.csv", tmp_path / "forecasts.csv"]
+    log[["series", "target_time", "actual"]].to_csv(files[0], index=False)
+    log.drop(columns="actual").to_csv(files[1], index=False)
+    with pytest.raises(covaudit.InputError, match="no column 'wether'"):
+        sqlite_audit.ingest(files, group="wether")
+    sqlite_audit.ingest(files, group="weather")
+    assert sqlite_audit.coverage("weather")["covered"].tolist() == [3, 20]
