@@ -88,6 +88,7 @@ def choice(
     known = asked is None or asked in options
     bound = _bound(parameter, asked if known else None)
     index = None if default is None or not known else 0
+    look.setdefault("disabled", not options)
     st.selectbox(label, options, index, format_func=words, **bound, **look)
     if not known:
         raise InputError(

@@ -42,10 +42,21 @@ def chart(drawing: Chart, *, alt: str) -> None:
     st.altair_chart(drawing, width="stretch", alt=alt)
 
 
-def table(frame: pd.DataFrame, *, labels: Mapping[str, str] | None = None, **options: Any) -> Any:
-    """A sortable grid. `labels` chooses the columns and names them. Times keep their own clock."""
+def table(
+    frame: pd.DataFrame,
+    *,
+    labels: Mapping[str, str] | None = None,
+    exact: bool = False,
+    **options: Any,
+) -> Any:
+    """A sortable grid. `labels` chooses the columns and names them. Times keep their own clock.
+
+    `exact` is for logged values, where rounding could make a miss look like a hit.
+    """
     shown = frame if labels is None else frame[[name for name in labels if name in frame]]
-    columns = {name: _column(shown[name], (labels or {}).get(name)) for name in shown.columns}
+    columns = {
+        name: _column(shown[name], (labels or {}).get(name), exact) for name in shown.columns
+    }
     stamps = shown.select_dtypes(["datetime", "datetimetz"])
     shown = shown.assign(**{name: _time_text(stamps[name]) for name in stamps.columns})
     for name in filter(_is_share, shown.select_dtypes("number").columns):
@@ -57,14 +68,14 @@ def _is_share(name: str) -> bool:
     return name == "level" or name.startswith(("picp", "share"))
 
 
-def _column(values: "pd.Series[Any]", label: str | None) -> Any:
-    if not pd.api.types.is_float_dtype(values):
+def _column(values: "pd.Series[Any]", label: str | None, exact: bool) -> Any:
+    if values.name in ("id", "line") or not pd.api.types.is_any_real_numeric_dtype(values):
         return st.column_config.Column(label)
     if _is_share(str(values.name)):
         return st.column_config.NumberColumn(
             label, format="%g%%" if values.name == "level" else "%.1f%%"
         )
-    return st.column_config.NumberColumn(label, format="localized")
+    return st.column_config.NumberColumn(label, format="plain" if exact else "localized")
 
 
 def _time_text(stamps: "pd.Series[Any]") -> Any:

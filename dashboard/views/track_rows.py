@@ -83,4 +83,4 @@ def _rows(shown: Range, rows: pd.DataFrame) -> None:
     words.say(f"{counted(len(rows), 'row')}: {hits:,} covered, {misses:,} missed.{cut}", quiet=True)
     listed = rows.tail(_MOST_LISTED)[::-1].drop(columns=[*TRACK_KEYS, "target_time"])
     listed["issued_at"] = listed["issued_at"].dt.tz_convert(times.zone(track.zone))
-    widgets.table(listed.dropna(axis="columns", how="all"))
+    widgets.table(listed.dropna(axis="columns", how="all"), exact=True)

@@ -12,6 +12,7 @@ def store(sqlite_audit):
     return sqlite_audit.store.path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ICONS)
 def test_every_page_opens_before_any_check(open_page, store, name):
     assert text_of(open_page(store, name))

@@ -40,6 +40,7 @@ def test_a_one_sided_track_has_a_pinball_loss_and_no_width(open_page, sqlite_aud
     assert "Mean width" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("spacing", "word"), [("W", "weeks"), ("MS", "months"), ("D", "days")])
 def test_coarse_tracks_count_in_their_own_periods(open_page, sqlite_audit, spacing, word):
     log = hourly_log(2, misses=[47], target_time=pd.date_range("2020", periods=48, freq=spacing))

@@ -81,6 +81,7 @@ def test_a_store_with_other_data_is_left_alone(cli, sqlite_audit):
     assert sqlite_audit.version() == before
 
 
+@pytest.mark.slow
 def test_by_default_it_uses_neither_the_everyday_store_nor_its_settings(cli, tmp_path):
     (tmp_path / "covaudit.toml").write_text("not even TOML")
     assert cli("demo", "--no-serve").code == 0
