@@ -11,6 +11,7 @@ from ..actors import Role
 from ..errors import InputError
 from ..store.alerts import COVERAGE, DATA, IS_OPEN, alerts, silences, standing_silences
 from ..store.selection import Conditions, Where
+from ..store.turns import turn
 from .checks import CheckActions
 
 if TYPE_CHECKING:
@@ -78,6 +79,14 @@ class AlertActions(CheckActions):
             now = self.now()
             found = silences.read(connection) if all else standing_silences(connection, now)
         return silence_table(found, now)
+
+    def discard(self, *messages: str) -> None:
+        """Give up on messages that their receiver will never take."""
+        with self.store.read():
+            pass
+        with turn(self.store, "delivery"), self._desk("discard a message") as desk:
+            for message in dict.fromkeys(messages):
+                desk.discard(message)
 
     def _alert_labels(self, connection: "sa.Connection", where: Conditions) -> Where:
         chosen = self._labels(connection, where, also=["kind", "id", "pool"])

@@ -100,12 +100,12 @@ class CheckActions(SourceActions):
         with self.store.read() as connection:
             return rehearse(connection, policy, self._labels(connection, where), self.now())
 
-    def deliver(self) -> int:
-        """Send what is due, and return how many messages still wait for one of the routes."""
+    def deliver(self, *, at_once: bool = False) -> int:
+        """Send what is due, or `at_once` all, and return how many messages still wait."""
         from ..monitor.delivery import deliver
 
         self._require(Role.OPERATOR, "send notifications")
-        return deliver(self.store, self.settings.routes, self.now())
+        return deliver(self.store, self.settings.routes, self.now(), at_once=at_once)
 
     def deliveries(self, *, failed: bool = False, limit: int | None = None) -> pd.DataFrame:
         """Messages, newest first. With `failed`, only those that still wait for their route."""

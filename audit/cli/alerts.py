@@ -71,6 +71,7 @@ def resolve(
     with open_audit(store, config, name=author) as audit:
         audit.resolve(*ids, note=note)
     say(*(f"Alert {alert} is resolved." for alert in ids))
+    say("States and routes follow at the next check.")
 
 
 @alerts.command()
@@ -92,8 +93,10 @@ def silence(
     """Mute one alert, or all that match, for a while. They are still recorded."""
     with open_audit(store, config, name=author) as audit:
         made = audit.silence(alert, where=where, reason=reason, lasts=lasts, until=until)
-        table = audit.silences(all=True)
+        table, found = audit.silences(all=True), audit.alerts(where=where)
     show(table[table["id"] == made], output)
+    if alert is None and not (found["status"] == "silenced").any():
+        say("It mutes none of the open alerts. It holds for any that match later.")
 
 
 @alerts.command()
@@ -134,13 +137,16 @@ def rehearse(
     config: ConfigOption = None,
 ) -> None:
     """Replay your history under the policy, and say how often it would have paged."""
+    from ..explain.loads import counted
+
     changes = {"false_alerts_per_year": budget, "floor": floor, "window": window}
     with open_audit(store, config) as audit:
         table = audit.rehearse(where=where, **{k: v for k, v in changes.items() if v is not None})
     show(table, output, brief=list(table.columns[4:]))
+    fired, escalated = (counted(table[f"{noun}s"].sum(), noun) for noun in ("alert", "escalation"))
     say(
-        f"In all: {table['alerts'].sum():,} alerts and {table['escalations'].sum():,} escalations. "
-        f"They fall on {table.attrs['paging_days']:,} days, and each day's are sent together."
+        f"In all: {fired} and {escalated}, on {counted(table.attrs['paging_days'], 'day')}. "
+        "Each day's are sent together."
     )
 
 
@@ -153,8 +159,33 @@ def deliveries(
 ) -> None:
     """List the notifications, and what became of each."""
     with open_audit(store, config) as audit:
-        brief = ("at", "route", "status", "attempts", "title", "error")
+        brief = ("id", "at", "route", "status", "attempts", "retry_at", "title", "error")
         show(audit.deliveries(failed=failed), output, brief=brief)
+
+
+@alerts.command()
+def retry(store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Send the waiting notifications now. Exits 1 if any is left."""
+    with open_audit(store, config) as audit:
+        audit.deliveries(limit=1)  # says so if there is no store
+        audit.deliver(at_once=True)
+        checks.say_failures(audit)
+        left = len(audit.deliveries(failed=True))
+    say(f"Notifications left waiting: {left:,}.")
+    raise typer.Exit(int(left > 0))
+
+
+@alerts.command()
+def discard(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="From `alerts deliveries`.")],
+    author: AuthorOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Give up on notifications that their receiver will never take."""
+    with open_audit(store, config, name=author) as audit:
+        audit.discard(*ids)
+    say(*(f"Message {message} is discarded." for message in ids))
 
 
 @alerts.command("test")

@@ -56,8 +56,7 @@ def check(
         with open_audit(store, config) as audit:
             errors = audit.run_check()
             say(*audit.checks(limit=1)["problems"].dropna())
-            waiting = audit.deliveries(failed=True).dropna(subset="error").drop_duplicates("route")
-            say(*waiting["route"] + ": " + waiting["error"])
+            say_failures(audit)
             failed = _show_states(audit, where, output, failing)
         return max([int(failed), *(error.exit_code for error in errors)])
 
@@ -96,6 +95,21 @@ def status(
         raise typer.Exit(_show_states(audit, where, output, failing, day=day, pooled=pooled))
 
 
+def say_failures(audit: "Audit") -> None:
+    """Each failing route's last error, and when it is tried again."""
+    from ..times import instant_text
+
+    waiting = audit.deliveries(failed=True).dropna(subset="error").drop_duplicates("route")
+    for one in waiting.to_dict("records"):
+        again = "The next check tries again."
+        if one["retry_at"] > instant_text(audit.now()):
+            again = (
+                f"After {one['attempts']} attempts, checks leave it until {one['retry_at']}; "
+                "`covaudit alerts retry` sends it now."
+            )
+        say(f"{one['route']}, at the last attempt: {one['error']} {again}")
+
+
 def _failing(given: Sequence[str] | None) -> set[str]:
     from ..stats.states import STATES
 
@@ -116,14 +130,17 @@ def _show_states(
     day: str | None = None,
     pooled: bool = False,
 ) -> int:
-    """Returns 1 if a track or a pool is in a failing state."""
-    tables = [audit.status(where=where, day=day, pooled=pooled)]
-    show(tables[0], output, brief=("name", "tracks", *_BRIEF[4:]) if pooled else _BRIEF)
+    """Returns 1 if a track, or a pool that is named on stderr, is in a failing state."""
+    table = audit.status(where=where, day=day, pooled=pooled)
+    show(table, output, brief=("name", "tracks", *_BRIEF[4:]) if pooled else _BRIEF)
+    states = {*table["state"], *["stale"] * bool(table["stale"].any())}
     if not pooled:
-        tables.append(pools := audit.status(where=where, day=day, pooled=True))
-        alerting = pools[pools["state"] == "alert"]
-        say(*("Pooled alert. " + alerting["name"] + ": " + alerting["reason"]))
-    return any(
-        table["state"].isin(failing).any() or ("stale" in failing and table["stale"].any())
-        for table in tables
-    )
+        pools = audit.status(where=where, day=day, pooled=True)
+        # Short of an alert, a pool counts only where it speaks for tracks that are too thin.
+        keys = ["model", "horizon", "level"]
+        thin = pools.merge(table.loc[table["state"] == "thin", keys], on=keys)
+        speaking = (pools["pool"] == "model") & pools["name"].isin(thin["name"])
+        pools = pools[(pools["state"] == "alert") | (speaking & pools["state"].isin(failing))]
+        say(*("Pooled " + pools["state"] + ". " + pools["name"] + ": " + pools["reason"]))
+        states |= {*pools["state"]}
+    return int(bool(states & failing))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from ..stats.diagnosis import Diagnosis
+from ..stats.diagnosis import Diagnosis, missed_side
 from ..stats.recent import FEWEST_ROWS
 from ..stats.states import Standing
 from .figures import amount, level_words
@@ -15,12 +15,18 @@ ZERO_WIDTH = "zero_width"
 
 _MONTHS = "January February March April May June July August September October November December"
 _CAUSES = {
-    "bias": "It looks like bias: moving the band would mend most of it.",
+    "bias": "It looks like bias.",
     "width": "It looks like too little width.",
     "collapsed": "It looks like a data fault: the band has collapsed to zero width.",
     "crossed": "It looks like a data fault: the lower bound is above the upper one.",
     "stuck": "It looks like a data fault: the actual is stuck at one value.",
     "scale": "It looks like a data fault: the misses are many widths away, as with a wrong unit.",
+}
+_ONE_SIDED_CAUSES = {
+    ("bias", 1): "It looks like bias: the forecast runs too low.",
+    ("bias", -1): "It looks like bias: the forecast runs too high.",
+    ("width", 1): "It looks like too little width on the upper side.",
+    ("width", -1): "It looks like too little width on the lower side.",
 }
 _MOST_NAMED = 4
 COUNTS_NOTE = "The actuals are whole numbers, and counts over-cover by nature."
@@ -70,7 +76,8 @@ def state_reason(now: Standing, unit: int, wording: Wording, alert: str | None) 
     if state == "slip":
         text += f", under the floor of {wording.floor:.1%}"
     if known := now.usual_low[unit] >= 0:
-        text += f"; {now.usual_low[unit]:.1%} to {now.usual_high[unit]:.1%} is usual here"
+        ends = dict.fromkeys(f"{end[unit]:.1%}" for end in (now.usual_low, now.usual_high))
+        text += f"; {' to '.join(ends)} is usual here"
     if state != "slip":
         return f"{text}. {alert or ''}".rstrip()
     if wording.tails:
@@ -95,10 +102,8 @@ def _lasting(now: Standing, unit: int, wording: Wording) -> str:
 def diagnosis_words(found: Diagnosis, slices: Sequence[str], unit: str | None) -> str:
     """`slices` are all that fail in an alert on slices."""
     scope = f" {slice_words(found.slices)}" if found.slices else ""
-    text = (
-        f"Coverage{scope} has been low since about {day_words(found.began)}: "
-        f"{1 - found.misses / found.rows:.1%} of {found.rows:,} up to {day_words(found.until)}."
-    )
+    evidence = evidence_words(found.rows, found.misses, found.until)
+    text = f"Coverage{scope} has been low since about {day_words(found.began)}{evidence}."
     where = [_hour_range(*found.hours)] if found.hours else []
     where += [f"where {group}" for group in found.groups]
     if found.above is not None:
@@ -113,10 +118,15 @@ def diagnosis_words(found: Diagnosis, slices: Sequence[str], unit: str | None) -
             f"and at most {amount(found.largest_distance, unit)}."
         )
     if found.cause:
-        text += f" {_CAUSES[found.cause]}"
+        side = missed_side(found.lately_misses or found.misses, found.above or 0)
+        text += f" {_ONE_SIDED_CAUSES.get((found.cause, side)) or _CAUSES[found.cause]}"
     if milder := [name for name in slices if name not in found.slices]:
         text += f" It has also been low, by less, {slice_words(milder)}."
     return text
+
+
+def evidence_words(rows: int, misses: int, until: int) -> str:
+    return f": {1 - misses / rows:.1%} of {rows:,} up to {day_words(until)}"
 
 
 def slice_words(slices: Sequence[str]) -> str:
@@ -144,6 +154,14 @@ def members_words(tracks: int, failing: Sequence[str]) -> str:
         return f"None of its {tracks:,} tracks is in alert by itself."
     series = some_of(sorted(set(failing)))
     return f"In alert by themselves: {len(failing):,} of its {tracks:,} tracks ({series})."
+
+
+def outage_words(what: str, since: int, waiting: Sequence[str], tracks: int) -> str:
+    """`waiting` names the series of each track that is still overdue, of the alert's `tracks`."""
+    text, series = overdue_words(what, since), some_of(sorted(set(waiting)))
+    if len(waiting) < tracks:
+        return f"{text} Still overdue: {len(waiting):,} of {tracks:,} tracks ({series})."
+    return f"{text} This affects {tracks:,} tracks of {series}." if tracks > 1 else text
 
 
 def overdue_words(what: str, since: int) -> str:

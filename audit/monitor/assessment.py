@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from ..arrays import Ints
 from ..errors import CovauditError
-from ..explain.states import COUNTS_NOTE, Wording, day_words, state_reason
+from ..explain.states import COUNTS_NOTE, Wording, day_words, evidence_words, state_reason
 from ..stats.dependence import HISTORY_PERIODS
 from ..stats.states import Standing, standing
 from ..store import scoring
@@ -57,7 +57,7 @@ def assess(
                 as_of=as_of,
                 alert_id=alert.id if alert else None,
                 slice=alert.slice if alert else None,
-                reason=state_reason(now, row, wording, _alert_words(alert, as_of)),
+                reason=state_reason(now, row, wording, _alert_words(alert, as_of, now, row)),
                 sparse_from=int(days[-sparse]) if sparse else None,
             )
     return [found[place] for place in range(len(units))]
@@ -111,12 +111,14 @@ def _standing(
     return found, still_open
 
 
-def _alert_words(alert: Alert | None, as_of: int | None) -> str | None:
+def _alert_words(alert: Alert | None, as_of: int | None, now: Standing, row: int) -> str | None:
     if alert is None or as_of is None:
         return None
     if alert.last_fired_on > as_of:  # a past day: the diagnosis tells of what came after it
         return f"An alert had been open since {day_words(alert.fired_on)}."
-    return alert.summary
+    rows, misses = int(now.rows[row]), int(now.misses[row])
+    # The reason opens with the newest window's figure, so the same one is not given again.
+    return alert.summary.replace(evidence_words(rows, misses, as_of), "") if rows else alert.summary
 
 
 def _finite(value: float) -> float | None:

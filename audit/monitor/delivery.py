@@ -16,9 +16,10 @@ from ..store.outbox import Message, Notice, Posted
 from ..store.turns import turn
 from .senders import Failure, send
 
-# The first attempts follow at each run; later ones wait from a minute up to an hour, for ever.
+# The first attempts follow at each run; later ones wait from a minute up to ten, for ever.
+# A longer wait would hold back a page after its receiver is up again.
 PROMPT_ATTEMPTS = 4
-LONGEST_WAIT = times.HOUR
+LONGEST_WAIT = 10 * times.MINUTE
 # Notices wait this long for a first route to be set up.
 OLDEST_NOTICE = 30 * times.DAY
 DELIVERED_KEPT = 90 * times.DAY
@@ -26,8 +27,8 @@ LARGEST_GROUP = 1000
 _LINES_SHOWN = 15
 
 
-def deliver(store: Store, routes: Sequence[Route], now: int) -> int:
-    """Returns how many messages are left waiting.
+def deliver(store: Store, routes: Sequence[Route], now: int, *, at_once: bool = False) -> int:
+    """Returns how many messages are left waiting. `at_once` cuts every wait short.
 
     At least once and in order: a message counts as sent only after its receiver took it.
     """
@@ -42,7 +43,7 @@ def deliver(store: Store, routes: Sequence[Route], now: int) -> int:
         left = sum(one.route in {route.key for route in routes} for one in waiting)
         for route in routes:
             for message in (one for one in waiting if one.route == route.key):
-                if message.retry_at <= now:
+                if at_once or message.retry_at <= now:
                     message = _after(message, send(route, message), now)
                     with store.write() as connection:
                         outbox.messages.save(connection, [message])

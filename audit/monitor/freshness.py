@@ -9,16 +9,18 @@ import numpy as np
 
 from .. import times
 from ..arrays import Array, Ints
-from ..explain.states import overdue_words, some_of, subject_name
+from ..explain.states import outage_words, subject_name
 from ..periods import Calendar
 from ..store.alerts import DATA, RECOVERED, WITHDRAWN, Alert
 from ..store.catalog import Catalog, Spread, Track
 from ..store.monitors import State
 from ..store.schedule import Schedule, schedule_of
+from ..store.selection import TRACK_KEYS
 from .progress import FULL_SHARE
 from .units import Unit, subject_of, track_key
 
 _NEVER = 2**60
+_EITHER = "forecasts or actuals"
 _LONGEST_BREAK_HOURS = 72
 # Targets without a schedule are overdue after this many times their mean spacing.
 _IRREGULAR_GAPS = 5
@@ -82,47 +84,56 @@ def data_alerts(
 
     An alert that a person resolved still claims its tracks, so a retired feed stays quiet.
     """
-    changed, claimed = [], set()
-    for alert in alerts:
-        if alert.kind != DATA or not alert.waiting:
-            continue
-        members = [tracks[key] for key in alert.waiting if key in tracks]
-        waiting = [state.key for state in members if state.overdue]
-        claimed.update(waiting)
-        if not waiting:
-            day = max([alert.fired_on, *(one.as_of for one in members if one.as_of is not None)])
-            ending = RECOVERED if members else WITHDRAWN
-            changed.append(replace(alert, waiting=[], ended_on=day, ending=ending))
-        elif waiting != alert.waiting:
-            changed.append(replace(alert, waiting=waiting))
-
+    recorded = [alert for alert in alerts if alert.kind == DATA and alert.waiting]
+    claimed = {key for alert in recorded for key in alert.waiting}
     outages = defaultdict(list)
     for state in tracks.values():
         if state.overdue and state.overdue_since is not None and state.key not in claimed:
-            outages[state.overdue, state.overdue_since].append(state)
-    return changed + [_outage(next(ids), *key, states, now) for key, states in outages.items()]
+            outages[state.overdue_since].append(state)
+
+    changed = []
+    for alert in recorded:
+        members = [tracks[key] for key in alert.waiting if key in tracks]
+        if waiting := [state for state in members if state.overdue]:
+            # Feeds that stop hours apart become overdue in different checks.
+            joining = outages.pop(alert.fired_on, []) if alert.is_open else []
+            if (latest := _waiting_for(alert, waiting + joining)) != alert:
+                changed.append(latest)
+        else:
+            day = max([alert.fired_on, *(one.as_of for one in members if one.as_of is not None)])
+            ending = RECOVERED if members else WITHDRAWN
+            series = [own["series"] for own in alert.labels]
+            what = alert.diagnosis.get("overdue", _EITHER)
+            summary = outage_words(what, alert.fired_on, series, len(series))
+            changed.append(replace(alert, waiting=[], ended_on=day, ending=ending, summary=summary))
+    return changed + [
+        _waiting_for(Alert(next(ids), DATA, "", "", [], since, since, now), states)
+        for since, states in outages.items()
+    ]
 
 
-def _outage(number: int, what: str, since: int, states: Sequence[State], now: int) -> Alert:
-    first = states[0].labels
-    shared = {k: v for k, v in first.items() if all(one.labels.get(k) == v for one in states)}
-    series = sorted({state.labels["series"] for state in states})
-    summary = overdue_words(what, since)
-    if len(states) > 1:
-        summary += f" This affects {len(states):,} tracks of {some_of(series)}."
-    return Alert(
-        number,
-        DATA,
-        "",
-        subject_name(shared) if len(series) == 1 else f"{len(series):,} series",
-        [state.labels for state in states],
-        since,
-        since,
-        now,
-        summary,
-        **subject_of(shared, states[0].track_id if len(states) == 1 else None),
+def _waiting_for(alert: Alert, states: Sequence[State]) -> Alert:
+    """The alert with these tracks overdue. It keeps the labels of those that have come back."""
+    known = {_identity(own) for own in alert.labels}
+    labels = alert.labels + [one.labels for one in states if _identity(one.labels) not in known]
+    shared = {k: v for k, v in labels[0].items() if all(own.get(k) == v for own in labels)}
+    series = {own["series"] for own in labels}
+    causes = {state.overdue for state in states if state.overdue}
+    what = causes.pop() if len(causes) == 1 else _EITHER
+    names = [state.labels["series"] for state in states]
+    return replace(
+        alert,
+        name=subject_name(shared) if len(series) == 1 else f"{len(series):,} series",
+        labels=labels,
+        summary=outage_words(what, alert.fired_on, names, len(labels)),
+        diagnosis={"overdue": what},
+        **subject_of(shared, states[0].track_id if len(labels) == 1 else None),
         waiting=[state.key for state in states],
     )
+
+
+def _identity(labels: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(labels[key] for key in TRACK_KEYS)
 
 
 def _next_due(schedules: Mapping[int, Schedule], tracks: Spread[Track], after: Array) -> Ints:

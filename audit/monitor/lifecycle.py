@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from .. import times
 from ..actors import Actor
 from ..errors import InputError
-from ..store import events
+from ..store import events, outbox
 from ..store.alerts import Alert, Silence, alerts, silences
 from ..store.monitors import states
 
@@ -68,6 +68,16 @@ class Desk:
             )
         silences.save(self.connection, [replace(found[0], ends_at=self.now)])
         self._log("silence.ended", id=number)
+
+    def discard(self, message: str) -> None:
+        found = [one for one in outbox.undelivered(self.connection) if one.id == message]
+        if not found:
+            raise InputError(
+                f"No message {message!r} is waiting. `covaudit alerts deliveries --failed` shows "
+                "those that are."
+            )
+        outbox.messages.delete(self.connection, [message])
+        self._log("message.discarded", id=message, route=found[0].route, title=found[0].title)
 
     def _open(self, number: int) -> Alert:
         if not (alert := find(self.connection, number)).is_open:

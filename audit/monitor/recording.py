@@ -69,13 +69,17 @@ def log_policy(connection: sa.Connection, settings: Settings, *, actor: Actor, n
 
 
 def _merged(alert: Alert, stored: Alert | None) -> Alert:
-    """Keep what people did while the check was reading. A fault that spreads needs a new look."""
+    """Keep what people did while the check read. A fault that spreads or returns needs a look."""
     if stored is None:
         return alert
     alert = replace(alert, **{name: getattr(stored, name) for name in _BY_PEOPLE})
-    if alert.whole and not stored.whole and alert.is_open:
+    if alert.is_open and (_spread(alert, stored) or not stored.is_open):
         return replace(alert, acknowledged_at=None, acknowledged_by=None, told_firings=0)
     return alert
+
+
+def _spread(alert: Alert, before: Alert) -> bool:
+    return alert.whole > before.whole or len(alert.labels) > len(before.labels)
 
 
 def _events(alert: Alert, before: Alert | None) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -86,7 +90,7 @@ def _events(alert: Alert, before: Alert | None) -> Iterator[tuple[str, dict[str,
         yield "alert.fired", data
     elif alert.is_open and not was_open:
         yield "alert.reopened", data
-    elif alert.firings > before.firings or alert.whole > before.whole:
+    elif alert.firings > before.firings or _spread(alert, before):
         yield "alert.escalated", data
     elif alert.fired_on != before.fired_on or (
         not was_open

@@ -1,5 +1,6 @@
 """States and alerts as the rows that every interface shows."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from operator import attrgetter
@@ -73,8 +74,7 @@ def status_table(
 ) -> pd.DataFrame:
     def worst_first(state: State) -> tuple[int, float, str]:
         order = min(_ORDER[state.state], _STALE) if state.overdue else _ORDER[state.state]
-        surprise = state.surprise or 0
-        return order, surprise if state.state == "wide" else -surprise, state.name
+        return order, -_gravity(state), state.name
 
     chosen = [
         s for s in states if (s.pool is not None) == pooled and selects(where, s.labels, s.groups)
@@ -94,6 +94,13 @@ def status_table(
         {name: derived.get(name) or [*map(attrgetter(name), chosen)] for name in _STATE_COLUMNS},
         _STATE_TYPES,
     )
+
+
+def _gravity(state: State) -> float:
+    """An alert is proven, so its size counts. For the other states, their evidence does."""
+    if state.state == "alert" and state.picp_recent is not None:
+        return (state.level - state.picp_recent) / math.sqrt(state.level * (1 - state.level))
+    return (state.surprise or 0) * (-1 if state.state == "wide" else 1)
 
 
 def _reason(state: State, pool: State | None) -> str:

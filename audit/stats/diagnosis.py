@@ -12,6 +12,9 @@ Cause = Literal["bias", "width", "collapsed", "crossed", "stuck", "scale"]
 
 STUCK_ROWS = 6
 ABSURD_WIDTHS = 10
+ONE_SIDED = 0.8
+# In widths from the band's middle. Rare spikes miss on one side too, but leave the median there.
+OFF_CENTRE = 0.25
 # Log likelihood ratio at which misses count as gathered in some hours or in a group.
 GATHERED = 8.0
 
@@ -70,7 +73,10 @@ def distances(lower: Array, upper: Array, actual: Array) -> Floats:
 
 
 def likely_cause(lower: Array, upper: Array, actual: Array, alpha: float) -> Cause:
-    """A data fault if most misses bear its mark; bias if moving the band would mend most of it."""
+    """A data fault if most misses bear its mark; bias if the forecast as a whole is to one side.
+
+    Bias need not be constant: in a heatwave it grows through the day, and no one shift mends it.
+    """
     missed = ~outcomes.is_hit(lower, upper, actual)
     run = np.cumsum(run_starts(actual))
     with np.errstate(invalid="ignore"):
@@ -85,8 +91,17 @@ def likely_cause(lower: Array, upper: Array, actual: Array, alpha: float) -> Cau
     for cause, mark in marks.items():
         if 2 * (mark & missed).sum() > missed.sum():
             return cause
-    if not np.isfinite(error).any():
+    above = (actual > upper) & (actual >= lower)
+    side, bounded = missed_side(int(missed.sum()), int(above.sum())), np.isfinite(error)
+    if not side or not bounded.any():
         return "width"
-    moved = ~outcomes.is_hit(lower, upper, actual - np.median(error[np.isfinite(error)]))
-    lopsided = max((actual > upper).sum(), (actual < lower).sum()) >= 0.8 * missed.sum()
-    return "bias" if lopsided and moved.mean() - alpha < (missed.mean() - alpha) / 2 else "width"
+    shift = np.median(error[bounded])
+    moved = ~outcomes.is_hit(lower, upper, actual - shift)
+    mended = moved.mean() - alpha < (missed.mean() - alpha) / 2
+    off_centre = side * shift > OFF_CENTRE * np.median((upper - lower)[bounded])
+    return "bias" if mended or off_centre else "width"
+
+
+def missed_side(misses: int, above: int) -> int:
+    """1 if nearly all misses are above the band, -1 if below, else 0."""
+    return (above >= ONE_SIDED * misses) - (misses - above >= ONE_SIDED * misses)

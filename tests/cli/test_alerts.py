@@ -1,9 +1,10 @@
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from receivers import SECRET, Receiver
-from timelines import BROKEN, HEALTHY, log_of
+from timelines import BROKEN, HEALTHY, fleet_of, log_of
 
 
 @pytest.fixture
@@ -65,3 +66,42 @@ def test_every_carries_on_past_a_failure(cli, monkeypatch):
     monkeypatch.setattr(time, "sleep", sleep)
     assert "north" in cli("check", "--every", "15m").out
     assert waits == pytest.approx([900, 900], abs=60)
+
+
+def test_a_wait_between_attempts_is_told_and_can_be_cut_short(cli, loaded, monkeypatch):
+    monkeypatch.setenv("HOOK_SECRET", SECRET)
+    with Receiver() as receiver:
+        Path("covaudit.toml").write_text(receiver.route() + "[corrections]\npropose_on = []")
+        receiver.status = 503
+        assert "The next check tries again" in cli("check").err
+        assert [cli("alerts", "retry").code for _ in range(7)] == [1] * 7
+        receiver.status = 200
+        assert "`covaudit alerts retry` sends it now" in cli("check").err
+        assert cli("alerts", "retry").code == 0
+        assert receiver.types() == ["alert.fired"] * 2
+
+
+def test_a_message_that_is_always_refused_can_be_discarded(cli, loaded, monkeypatch):
+    monkeypatch.setenv("HOOK_SECRET", SECRET)
+    with Receiver() as receiver:
+        Path("covaudit.toml").write_text(receiver.route())
+        receiver.status = 413
+        cli("check")
+        ids = [one["id"] for one in cli("alerts", "deliveries", "--format=json").json]
+        assert [cli("alerts", "discard", *ids).code for _ in range(2)] == [0, 2]
+        assert "could not be delivered" not in cli("check").err
+
+
+def test_a_pool_short_of_an_alert_fails_a_check_only_for_thin_tracks(cli):
+    log = fleet_of(3, (40, HEALTHY))
+    hot = log.index.isin([*range(8), *range(24, 32)])  # 3 misses in 16 rows
+    log.assign(group=np.where(hot, "hot", "mild")).to_csv("log.csv", index=False)
+    cli("ingest", "log.csv")
+    assert {one["state"] for one in cli("check", "--fail-on=thin", "--format=json").json} == {"ok"}
+    assert cli("status", "--pooled", "--fail-on=slip").code == 1
+
+    fleet_of(3, (1, 4), model="new").to_csv("new.csv", index=False)
+    cli("ingest", "new.csv")
+    failed = cli("check", "--fail-on=slip")
+    assert (failed.code, failed.err.count("Pooled")) == (1, 1)
+    assert "Pooled slip. All series, new, 90%" in failed.err

@@ -142,3 +142,14 @@ def test_a_rehearsal_counts_pages_and_writes_nothing(sqlite_audit):
     assert sqlite_audit.version() == 1
     with pytest.raises(InputError, match="window"):
         sqlite_audit.rehearse(window=0)
+
+
+def test_an_acknowledged_alert_that_comes_back_is_announced_again(sqlite_audit, receiver):
+    configure(sqlite_audit, receiver.route())
+    live(sqlite_audit, FAULT, 0, 35)
+    sqlite_audit.acknowledge(1)
+    sqlite_audit.exclude(since=date(30), until=date(33), reason="outage")
+    sqlite_audit.check()
+    sqlite_audit.revoke_exclusion(1, reason="there was none")
+    sqlite_audit.check()
+    assert receiver.types() == ["alert.fired", "alert.resolved", "alert.fired"]

@@ -23,7 +23,7 @@ def test_each_state_with_its_reason_worst_first(audit):
     assert rows.loc["slip", ["picp_recent", "n_recent"]].tolist() == [144 / 168, 168]
     assert rows.loc["slip", "change"] == pytest.approx(-2 / 168)
     assert rows.loc["slip", "reason"] == (
-        "85.7% of 168 covered over the last 7 days, under the floor of 86.7%; 91.7% to 91.7% is "
+        "85.7% of 168 covered over the last 7 days, under the floor of 86.7%; 91.7% is "
         "usual here. 24 of 24 misses were above the band. No earlier stretch was this low."
     )
     assert "87.5% of 2,160 covered over the last 90 days" in rows.loc["narrow", "reason"]
@@ -133,3 +133,11 @@ def test_a_quarterly_log_from_before_1970_does_not_alert_on_one_miss(sqlite_audi
     assert only(sqlite_audit.check()).as_of == "1961-10-01"
     assert only(sqlite_audit.alerts(all=True)).kind == "data"
     assert only(sqlite_audit.rehearse()).days == pytest.approx(12 * 365, abs=10)
+
+
+def test_alerts_rank_by_their_shortfall_and_not_by_their_evidence(sqlite_audit):
+    in_runs = log_of(*[(1, 20), (9, 0)] * 8, (10, 0), (7, 18), series="in runs")
+    steady = log_of((90, HEALTHY), (7, BROKEN), series="steady")
+    found = live(sqlite_audit, pd.concat([in_runs, steady]), 0, 97)
+    assert list(found["state"]) == ["alert", "alert"]
+    assert list(found["picp_recent"]) == [0.25, 0.5]

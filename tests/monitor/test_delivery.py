@@ -235,3 +235,14 @@ def test_every_notification_arrives_wherever_check_is_killed(engine, receiver, r
     assert code == 0
     assert point > 15
     assert repeats > 0
+
+
+def test_after_a_long_outage_a_page_waits_ten_minutes_at_most(sqlite_audit, receiver, clock):
+    configure(sqlite_audit, receiver.route() + QUIET)
+    receiver.status = 503
+    live(sqlite_audit, FAULT, 0, 35)
+    for _ in range(12):
+        sqlite_audit.deliver(at_once=True)
+    receiver.status = 200
+    clock.now += 600
+    assert sqlite_audit.deliver() == 0

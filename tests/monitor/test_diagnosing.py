@@ -106,3 +106,24 @@ def test_an_open_alert_tells_of_its_latest_misses_when_the_fault_has_changed(sql
     alert = only(sqlite_audit.alerts())
     assert (alert.began, alert.typical_distance) == (date(30), 10)
     assert "84 of 84 misses were above the band" in alert.summary
+
+
+@pytest.mark.parametrize(("sign", "words"), [(1, "runs too low"), (-1, "runs too high")])
+def test_a_bias_that_swells_through_the_day_is_bias(sqlite_audit, sign, words):
+    log = normal_log(47)
+    heat = 40 * np.sin(np.pi * log["target_time"].dt.hour / 24) ** 2
+    log["actual"] += sign * heat * (day_of(log) >= 40)
+    assert only(live(sqlite_audit, log, 0, 47)).reason.endswith(f"bias: the forecast {words}.")
+
+
+def test_spikes_on_one_side_of_a_centred_forecast_are_width_on_that_side(sqlite_audit):
+    log = normal_log(60)
+    log.loc[(day_of(log) >= 40) & (log.index % 5 == 0), "actual"] = 160.0
+    reason = only(live(sqlite_audit, log, 0, 60)).reason
+    assert reason.endswith("too little width on the upper side.")
+
+
+def test_a_reason_gives_no_figure_twice(sqlite_audit):
+    reason = only(live(sqlite_audit, log_of((30, HEALTHY), (7, 18)), 0, 37)).reason
+    assert "25.0% of 168 up to 6 February" in only(sqlite_audit.alerts()).summary
+    assert reason.count("25.0% of 168") == 1

@@ -55,3 +55,21 @@ def test_a_retired_feed_stays_quiet_once_resolved_until_it_dies_again(sqlite_aud
     live(sqlite_audit, log, 10, 30)
     check_on(sqlite_audit, 35)
     assert pd.isna(only(sqlite_audit.alerts()).resolved_on)
+
+
+def test_feeds_that_stop_hours_apart_share_one_alert(sqlite_audit, receiver):
+    configure(sqlite_audit, receiver.route("/late", "match = { series = 'site 1' }"))
+    log = fleet_of(2, (20, HEALTHY))
+    stopped = log.index >= 24 * 15 + np.where(log["series"] == "site 0", 1, 4)
+    sqlite_audit.ingest(log.assign(actual=log["actual"].mask(stopped)))
+    assert list(check_on(sqlite_audit, 16, "15:00")["stale"]) == [True, False]
+    sqlite_audit.acknowledge(1)
+    assert check_on(sqlite_audit, 16, "18:00")["stale"].all()
+    alert = only(sqlite_audit.alerts(all=True))
+    assert (alert["name"], alert.status) == ("2 series", "firing")
+    assert receiver.types("/late") == ["alert.escalated"]
+
+    live(sqlite_audit, log[log["series"] == "site 0"], 0, 20)
+    assert only(sqlite_audit.alerts()).summary.endswith("Still overdue: 1 of 2 tracks (site 1).")
+    live(sqlite_audit, log, 0, 20)
+    assert only(sqlite_audit.alerts(all=True)).summary.endswith("2 tracks of site 0, site 1.")
