@@ -16,7 +16,7 @@ NORTH = {"series": "north"}
 FOR_OPERATORS = {
     *("ingest", "load", "undo", "pull", "sync", "exclude", "revoke_exclusion", "rebuild_store"),
     *("check", "run_check", "deliver", "send_test", "propose", "report"),
-    *("acknowledge", "resolve", "silence", "unsilence"),
+    *("acknowledge", "resolve", "silence", "unsilence", "discard"),
 }
 FOR_APPROVERS = {"approve", "revoke", "create_token", "revoke_token"}
 ACTIONS = [name for name, _ in inspect.getmembers(Audit, inspect.isfunction) if name[0] != "_"]
