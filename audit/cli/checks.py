@@ -90,8 +90,10 @@ def status(
     """Print what the last check found, without running one."""
     failing = _failing(fail_on)
     with open_audit(store, config) as audit:
-        if day is None and audit.checks(limit=1).empty:
-            raise InputError("No check has run on this store yet. Run `covaudit check`.")
+        if day is None:
+            if (last := audit.checks(limit=1)).empty:
+                raise InputError("No check has run on this store yet. Run `covaudit check`.")
+            say(f"As the check at {last['started_at'][0]} found it.")
         raise typer.Exit(_show_states(audit, where, output, failing, day=day, pooled=pooled))
 
 

@@ -26,6 +26,7 @@ def test_check_and_the_lifecycle(cli, loaded):
         1,
         2,
     ]
+    assert "As the check at 20" in cli("status").err
     assert cli("status", "--day", "2024-01-20", "--fail-on", "thin,stale").code == 0
 
     def statuses(*options):
