@@ -67,20 +67,23 @@ class CheckActions(SourceActions):
     ) -> pd.DataFrame:
         """Each track, or each pooled monitor, as the last check found it, worst first.
 
-        With `day`, as it stood at the end of that local day.
+        Before the first check, as one would find it. With `day`, as it stood at that day's end.
         """
+        from ..monitor.survey import survey
         from ..monitor.tables import status_table
 
         with self.store.read() as connection:
             chosen = self._labels(connection, where, also=["pool"])
-            if day is None:
+            last = monitors.last_check(connection)
+            if day is None and last is None:
+                states = list(survey(connection, self.settings.policy, self.now()).states.values())
+            elif day is None:
                 states = monitors.states.read(connection, *[monitors.IS_POOL] * pooled)
             else:
                 from ..monitor.hindsight import states_on
 
                 policy = self.settings.policy
                 states = states_on(connection, times.day_number(day), policy, chosen, pooled=pooled)
-            last = monitors.last_check(connection)
         checked_at = last.started_at if last else None
         return status_table(states, chosen, pooled=pooled, checked_at=checked_at)
 

@@ -92,8 +92,9 @@ def status(
     with open_audit(store, config) as audit:
         if day is None:
             if (last := audit.checks(limit=1)).empty:
-                raise InputError("No check has run on this store yet. Run `covaudit check`.")
-            say(f"As the check at {last['started_at'][0]} found it.")
+                say("No check has run, so nobody has been told. This is what one would find.")
+            else:
+                say(f"As the check at {last['started_at'][0]} found it.")
         raise typer.Exit(_show_states(audit, where, output, failing, day=day, pooled=pooled))
 
 

@@ -35,8 +35,6 @@ def status(request: Request, audit: Reader, query: Annotated[queries.Status, Que
     answer = _remembered(kept.figures if query.day else kept.states, query, audit.status)
     if query == queries.Status():
         kept.errand.job = lambda: _remembered(kept.states, query, audit.status).whole
-    if answer.table.empty and query.day is None and not audit.last_check():
-        raise HTTPException(409, "No check has run on this store yet. Run `covaudit check`.")
     return page(request, answer, query)
 
 

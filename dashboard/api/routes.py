@@ -42,9 +42,10 @@ def create_api(audit: Audit, errand: Errand) -> FastAPI:
     )
     api.state.audit, api.state.errand = audit, errand
     api.state.figures = Memory(audit.revision, at_once=3)
-    # States change only when a check is recorded, however many loads come in between.
+    # Once a check has run, states change only with the next, however many loads come between.
     api.state.states = Memory(
-        lambda: (run := audit.last_check()) and (run.id, run.started_at), at_once=1
+        lambda: (run.id, run.started_at) if (run := audit.last_check()) else audit.version(),
+        at_once=1,
     )
     api.include_router(reading.router, prefix=PREFIX)
     api.include_router(loading.router(), prefix=PREFIX)

@@ -177,7 +177,9 @@ def test_no_store_and_no_check_do_not_pass_for_a_healthy_fleet(sqlite_audit):
     assert client.get("/healthz").json() == {"status": "ok"}
     assert client.get(f"{V1}/status").status_code == 503
     sqlite_audit.ingest(load_log(2))
-    assert "covaudit check" in client.get(f"{V1}/status").json()["error"]
+    unchecked = client.get(f"{V1}/status").json()
+    assert {row["checked_at"] for row in unchecked} == {None}
+    assert [row["state"] for row in unchecked] == sqlite_audit.check()["state"].tolist()
 
 
 def test_an_unreachable_store_is_not_named_to_a_stranger(tmp_path):
