@@ -69,13 +69,15 @@ def repeated(text: str, rows: int) -> pd.Categorical:
     return categorical(np.zeros(rows, np.int8), [text])
 
 
+def identifier(text: str) -> str:
+    """A table with blanks writes the identifier 1 as "1.0"."""
+    return cell_text(float(text)) if _WHOLE.fullmatch(text) else text
+
+
 def read_names(cells: Column, *, keep_point: bool = False) -> pd.Categorical:
-    """Identifiers as text. "1.0" is how a table with blanks writes the identifier 1."""
     codes, values = distinct(cells)
     texts = cell_texts(values)
-    if not keep_point:
-        texts = [cell_text(float(text)) if _WHOLE.fullmatch(text) else text for text in texts]
-    return categorical(codes, texts)
+    return categorical(codes, texts if keep_point else [*map(identifier, texts)])
 
 
 def combinations(parts: Sequence[pd.Categorical]) -> tuple[Ints, list[tuple[str, ...]]]:
@@ -206,6 +208,6 @@ class Cells:
 _EXPECTED = {
     "level": "a level such as 0.9, 90 or 90%",
     **dict.fromkeys(("quantile", "lower_quantile", "upper_quantile"), "a quantile between 0 and 1"),
-    "prediction_set": 'a set such as ["a", "b"] or a|b',
+    "prediction_set": 'a set such as a|b or ["a", "b"] (only a list may hold , or ;)',
     "probabilities": 'a JSON object of probabilities such as {"a": 0.7, "b": 0.3}',
 }

@@ -1,7 +1,9 @@
 """The forecasts in a batch: bands, long-form quantiles or prediction sets."""
 
+import ast
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from unicodedata import normalize
@@ -12,8 +14,12 @@ from ..arrays import Bools, Floats
 from ..levels import DIGITS, parse_level
 from .bands import Band
 from .batches import cell_text
-from .cells import Cells, Faults, Fields, categorical, repeated
+from .cells import Cells, Faults, Fields, categorical, identifier, repeated
 from .numerals import BLANKS
+
+_PYTHON_DICT = re.compile(r"\{['\d]")  # as pandas writes one to a CSV file
+# A class as Python and numpy print one: in single quotes, or a number.
+_PRINTED = re.compile(r"(?<![^\s,])(?:'([^'\\]*)'|(-?\d+(?:\.\d+)?)\.?)(?![^\s,])")
 
 
 @dataclass(frozen=True)
@@ -144,19 +150,40 @@ def _long_form(cells: Cells) -> Forecasts:
 
 
 def _members(text: str) -> str:
-    members = json.loads(text) if text.startswith(("[", "{")) else text.split("|")
+    if text in ("set()", "{}"):
+        return "[]"
+    if text.startswith(("[", "{")):
+        members = _listed(text)
+    elif "|" not in text and re.search("[,;]", text):  # one class, or several?
+        raise ValueError(text)
+    else:
+        members = [*text.split("|")]
+    return _storable(sorted({identifier(cell_text(member)) for member in members} - {""}))
+
+
+def _listed(text: str) -> list[object]:
+    """A JSON list, or a list, set or array as pandas writes one to a CSV file."""
+    try:
+        members = json.loads(text)
+    except ValueError:
+        inner = text[1:-1]
+        if text[0] + text[-1] not in ("[]", "{}") or _PRINTED.sub("", inner).strip(", \n"):
+            raise
+        return [quoted or number for quoted, number in _PRINTED.findall(inner)]
     if not isinstance(members, list) or any(isinstance(item, list | dict) for item in members):
         raise ValueError(text)
-    return _storable(sorted({cell_text(member) for member in members} - {""}))
+    return members
 
 
 def _probabilities(text: str) -> str:
     if text.lower() in BLANKS:
         return ""
-    found = json.loads(text)
     try:
-        shares = {cell_text(k): float(p) for k, p in dict(found).items() if p is not None}
-    except (TypeError, OverflowError):
+        found = (ast.literal_eval if _PYTHON_DICT.match(text) else json.loads)(text)
+        shares = {
+            identifier(cell_text(k)): float(p) for k, p in dict(found).items() if p is not None
+        }
+    except (TypeError, OverflowError, SyntaxError, MemoryError):
         raise ValueError(text) from None
     if not shares or not all(0 <= share <= 1 for share in shares.values()):
         raise ValueError(text)

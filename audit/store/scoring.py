@@ -33,6 +33,7 @@ class Viewpoint:
 
 
 PRESENT = Viewpoint()
+_NUMBERED = "%.15g"
 
 
 def scored_rows(
@@ -101,6 +102,8 @@ def score(
     tracks = catalog.of_tracks(result["track"])
     _join_actuals(result, tracks, newest_versions(versions))
     _judge(result, tracks, raw=raw)
+    if "prediction_set" in result:
+        _judge_sets(catalog, result, np.flatnonzero(tracks(lambda track: track.kind == SET, bool)))
     if "issued_at" in result:
         mark_late(catalog, result)
     if skipped.size:
@@ -151,7 +154,7 @@ def audited_bounds(forecasts: Columns) -> tuple[Array, Array]:
 def class_labels(actuals: Columns) -> Array:
     """Classes named by numbers look like any other actual when they come in a file of their own."""
     labels, numbered = actuals.optional("label", object).copy(), ~np.isnan(actuals["actual"])
-    labels[numbered] = np.char.mod("%.15g", actuals["actual"][numbered])
+    labels[numbered] = np.char.mod(_NUMBERED, actuals["actual"][numbered])
     return labels
 
 
@@ -185,11 +188,35 @@ def _judge(forecasts: Columns, tracks: Spread[Track], *, raw: bool) -> None:
     )
     width[~np.isfinite(width)] = 0
     score[~np.isfinite(score)] = 0
-    if "prediction_set" in forecasts:
-        sets = np.flatnonzero(tracks(lambda track: track.kind == SET, bool))
-        members = cache(lambda text: frozenset(json.loads(text)))
-        offered = [members(text) for text in forecasts["prediction_set"][sets]]
-        labels = class_labels(forecasts.only("actual", "label").take(sets))
-        outcome[sets] = [outcomes.set_side(*pair) for pair in zip(offered, labels, strict=True)]
-        width[sets] = [len(one) for one in offered]
     forecasts |= {"outcome": outcome, "width": width, "score": score}
+
+
+def _judge_sets(catalog: Catalog, forecasts: Columns, sets: Ints) -> None:
+    """A label that was loaded as a number is known to be a class only here, beside its set."""
+    own = forecasts.only("prediction_set", "actual", "label", "actual_group").take(sets)
+    labels, numbered = class_labels(own), ~np.isnan(own["actual"])
+
+    @cache
+    def members(text: str, as_numbers: bool) -> list[str]:
+        return [_as_number(one) if as_numbers else one for one in json.loads(text)]
+
+    @cache
+    def with_class(group: int, label: str) -> int:
+        return catalog.group_id({**catalog.group_labels(group), "class": label})
+
+    offered = [*map(members, own["prediction_set"], numbered.tolist())]
+    forecasts["outcome"][sets] = [*map(outcomes.set_side, offered, labels)]
+    forecasts["width"][sets] = [*map(len, offered)]
+    if numbered.any():
+        groups = np.array(forecasts.optional("actual_group"))
+        rows = sets[numbered]
+        groups[rows] = [*map(with_class, groups[rows].tolist(), labels[numbered])]
+        forecasts["actual_group"] = groups
+
+
+def _as_number(member: str) -> str:
+    """The class 07 is the number 7."""
+    try:
+        return _NUMBERED % float(member)
+    except ValueError:
+        return member

@@ -122,6 +122,16 @@ def test_a_set_is_hit_by_membership_and_an_empty_one_misses(audit):
     assert audit.coverage("set_size")["set_size"].tolist() == ["0", "1", "2", "3"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_numbered_classes_in_their_own_file_are_classes(audit, order):
+    cases = pd.DataFrame({"target_time": "2024-01-01", "case": list("wxyz")})
+    sets = cases.assign(level=0.9, prediction_set=["0|1", "1.0|2.0", "07|1", "2"])
+    for log in [sets, cases.assign(actual=[1, 2, 7, 1])][::order]:
+        audit.ingest(log)
+    found = audit.coverage("class")[["class", "n", "covered"]]
+    assert found.to_numpy().tolist() == [["1", 2, 1], ["2", 1, 1], ["7", 1, 1]]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -95,6 +95,38 @@ def test_percentiles_that_are_really_exceedances_are_refused():
     assert cured.forecast("lower", "upper") == [(2, 9), (3, 8)]
 
 
+@pytest.mark.parametrize(
+    ("cell", "members"),
+    [
+        *((one, '["a", "b c"]') for one in ("['a', 'b c']", "['a' 'b c']", "{'b c', 'a'}")),
+        *((one, '["0", "1"]') for one in ("0.0|1.0", "[0 1]", "[0. 1.]", "{0, 1}", "[0.0, 1]")),
+        *((one, "[]") for one in ("set()", "{}")),
+        ("a, b|c", '["a, b", "c"]'),
+        *(
+            (one, None)
+            for one in ("a,b", "a;b", "(1, 2)", "[a b]", "[2024-01]", "['a'", "{'a': 1}")
+        ),
+    ],
+)
+def test_a_set_as_people_save_it_is_read_or_rejected(cell, members):
+    result = read(
+        f'date,level,prediction_set\n2024-01-01,0.9,x\n2024-01-02,0.9,x\n2024-01-03,0.9,"{cell}"\n'
+    )
+    assert result.forecast("prediction_set")[2:] == ([(members,)] if members else [])
+    assert len(result.rejected) == (members is None)
+
+
+def test_probabilities_may_be_a_dictionary_that_pandas_wrote():
+    shares = [{"a": 0.75, "b": 0.25}, {0: 0.5, 1: 0.5}, "{'a': ", "{'a': 1}"]
+    log = pd.DataFrame({"date": "2024-01-01", "case": range(4), "probabilities": shares})
+    result = read(log.assign(level=0.9, prediction_set="a").to_csv(index=False))
+    assert result.forecast("probabilities")[:2] == [
+        ('{"a": 0.75, "b": 0.25}',),
+        ('{"0": 0.5, "1": 0.5}',),
+    ]
+    assert result.rejected.line.tolist() == [4]
+
+
 def test_sets_and_labels():
     result = read(
         "date,case,level,prediction_set,actual,probabilities\n"
