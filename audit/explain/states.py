@@ -12,6 +12,8 @@ from .figures import amount, level_words
 # The names of slices. A group's is "key=value".
 HOURS = tuple(f"hour={hour}" for hour in range(24))
 ZERO_WIDTH = "zero_width"
+# Empty sets miss by definition, and calibrated sets are sometimes empty. So it is no finding.
+EMPTY_SETS = "set_size=0"
 
 _MONTHS = "January February March April May June July August September October November December"
 _CAUSES = {

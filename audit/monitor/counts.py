@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from ..arrays import Array, Ints, combine, number, ranges
 from ..columns import Columns
-from ..explain.states import HOURS, ZERO_WIDTH
+from ..explain.states import EMPTY_SETS, HOURS, ZERO_WIDTH
 from ..stats import outcomes
 from ..store import rollups
 from ..store.catalog import Catalog
@@ -163,8 +163,10 @@ def _slice_cells(
     ]
     for key in keys:
         codes, values = group_codes(catalog, cells, key)
-        families.append((active & (codes > 0), codes + len(names) - 1))
-        names += [f"{key}={value}" for value in values[1:]]
+        slices = [f"{key}={value}" for value in values[1:]]
+        watched = np.array([False, *(name != EMPTY_SETS for name in slices)])
+        families.append((active & watched[codes], codes + len(names) - 1))
+        names += slices
 
     parts: dict[int, list[Ints]] = {track: [] for track in owners}
     shared = (cells["day"], cells["count"], cells["count"] * missed)

@@ -190,7 +190,7 @@ def monitoring_gaps(snapshot: Snapshot, start: int, end: int) -> tuple[int, Tabl
 def data_changes(found: Iterator[Event]) -> Table:
     """Loads and exclusions, in words."""
     words = {
-        "load.added": "Load {id} added {loaded:,} rows from {source}",
+        "load.added": "Load {id} was added, from {source} (new rows: {loaded:,})",
         "load.undone": "Load {id}, from {source}, was undone",
         "exclusion.added": "Exclusion {id} was added, for {starts} to {ends}",
         "exclusion.revoked": "Exclusion {id} was revoked",

@@ -61,7 +61,14 @@ def table(
         "rows": [[_shortened(cell) for cell in row] for row in rows[:most]],
     }
     rest = len(rows) - most
-    return [block, *([note(f"{rest:,} more are in {rest_in}.")] if rest > 0 else [])]
+    return [
+        block,
+        *(
+            [note(f"{rest:,} more {'is' if rest == 1 else 'are'} in {rest_in}.")]
+            if rest > 0
+            else []
+        ),
+    ]
 
 
 def _shortened(text: str) -> str:

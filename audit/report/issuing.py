@@ -8,6 +8,7 @@ from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -178,7 +179,7 @@ class Issuer:
             seq=seq,
             event_head=head,
             period_ends_at=end,
-            final=self.now >= (settled if results["totals"]["pending"] else end),
+            final=self.now >= (settled if _awaits_rows(snapshot, results, end) else end),
             unselected=len(unselected),
             unselected_examples=unselected[:_MOST_EXAMPLES],
             idle=len(idle),
@@ -198,6 +199,16 @@ class Issuer:
             gaps=gaps,
             restatement=restate(snapshot, results, previous) if previous else None,
         )
+
+
+def _awaits_rows(snapshot: Snapshot, results: Results, end: int) -> bool:
+    """An export that lags leaves the period's last targets missing, and none of them pending."""
+    tracks = snapshot.catalog.of_tracks(np.array([track.id for track in snapshot.tracks]))
+    stops_short = tracks.period_end(tracks(lambda track: track.last_target)) < end
+    return any(
+        found["pending"] or (found["missing"] and short)
+        for short, found in zip(stops_short, results["tracks"], strict=True)
+    )
 
 
 def _figure(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Results]:

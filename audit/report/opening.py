@@ -29,14 +29,29 @@ def headline(material: Material) -> Block:
     caveats = f" Of those that met it, {uneven:,} fell short in some hours or groups." * bool(
         uneven
     )
+    caveats += _hindsight(material)
     caveats += f" Section 7 lists {counted(alerts, 'alert')}." * bool(alerts)
     return finding(
         INCONCLUSIVE if worst == MET and uneven else worst,
         title,
         "A track is one forecast of one series at one promised level. It has met its target only "
-        "where the evidence shows so; inconclusive means that the data cannot tell. "
-        f"Of {totals['due']:,} forecasts that were due, {totals['n']:,} were scored.{caveats}",
+        "where the evidence shows coverage at or above its floor, which is that level less a "
+        "tolerance. Inconclusive means that the data cannot tell. "
+        f"The report scores {totals['n']:,} of {counted(totals['due'], 'forecast')} due.{caveats}",
     )
+
+
+def _hindsight(material: Material) -> str:
+    """Excluding known misses is the easiest way to a good verdict, so the headline owns up."""
+    made = {one["id"]: one["created_at"] for one in material.record.exclusions}
+    late = sum(
+        one["first_outcome_at"] is not None and made[one["id"]] >= one["first_outcome_at"]
+        for one in material.results["exclusions"]
+    )
+    return (
+        f" The verdicts leave out {counted(material.results['totals']['excluded'], 'row')}, with "
+        f"{counted(late, 'exclusion')} made after the outcome was known: see section 4."
+    ) * bool(late)
 
 
 def identity(material: Material) -> Iterator[Block]:
@@ -91,9 +106,11 @@ def _status(material: Material) -> str:
     record, pending = material.record, material.results["totals"]["pending"]
     if record.issued_at < record.period_ends_at:
         return "Provisional: the period has not ended."
-    if not pending:
-        return "Final: the period has ended, and no actual is awaited."
     waiting, wait = f"no actual for {counted(pending, 'forecast')}", record.policy["final_after"]
+    if not pending and record.final:
+        return "Final: the period has ended, and no actual is awaited."
+    if not pending:
+        return f"Provisional: a log stops short. Its rows are awaited for {wait} after the period."
     if record.final:
         return f"Final: the wait of {wait} after the period is over, with {waiting}."
     return f"Provisional: there is {waiting} yet. Actuals are awaited for {wait} after the period."

@@ -158,7 +158,8 @@ def _charts(track: Subject) -> Iterator[Block]:
         yield charts([(caption, svg)], width=PAGE_WIDTH)
     yield note(
         "Coverage with its 95% interval. The solid line is the target and the dashed one the "
-        f"floor. A triangle marks a {'week' if page['weeks'] else 'month'} that is under the floor"
+        f"floor. A triangle marks a {'week' if page['weeks'] else 'month'} whose whole "
+        "interval is under the floor"
         + (", or an hour that is under the target beyond chance." if page["hours"] else ".")
     )
 

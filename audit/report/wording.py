@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import times
 from ..explain.figures import UNKNOWN, amount, percent
-from ..explain.states import day_words
+from ..explain.states import EMPTY_SETS, day_words
 from ..store.catalog import SET
 from .manifest import Record
 from .results import Results, worst_first
@@ -40,9 +40,8 @@ class Subject:
         if not page or self["verdict"] == NOT_MET:
             return []
         split = {"hour": page["hours"] or [], **page["groups"]}
-        return [
-            f"{k}={cell['value']}" for k, cells in split.items() for cell in cells if cell["under"]
-        ]
+        under = (f"{k}={c['value']}" for k, cells in split.items() for c in cells if c["under"])
+        return [name for name in under if name != EMPTY_SETS]
 
     def share(self, value: float | None) -> str:
         return share(value, self.terms.level)

@@ -114,6 +114,7 @@ def test_everything_due_is_reconciled_also_after_the_forecaster_stops(sqlite_aud
     assert len(made.rows) == 31
     assert [made.results["exclusions"][0][n] for n in ("rows", "hits", "misses")] == [3, 2, 1]
     assert "AFTER the outcome was known" in made.text
+    assert "1 exclusion made after the outcome" in made.text
     assert verify("report.zip").sound
 
 
@@ -126,6 +127,17 @@ def test_targets_are_not_missing_before_their_time(sqlite_audit, clock):
     assert made.track["missing"] == 3
     assert "Provisional: the period has not ended" in made.text
     assert "before the outcome was known" in made.text
+    assert "made after" not in made.text
+
+
+def test_a_report_is_provisional_while_the_export_lags(sqlite_audit, clock):
+    log = daily_log(91).drop(index=70)
+    sqlite_audit.ingest(log[:-3])
+    clock.set("2024-04-03")
+    assert "Provisional: a log stops short" in issue(sqlite_audit, **MARCH).text
+    sqlite_audit.ingest(log)
+    made = issue(sqlite_audit, **MARCH)
+    assert (made.track["missing"], made.record["final"]) == (1, True)
 
 
 def test_a_silent_track_owes_the_next_period_and_is_then_retired(sqlite_audit):
@@ -189,6 +201,22 @@ def test_a_drifting_set_log_alerts_and_appears_rightly(sqlite_audit):
     assert "Mean set size 1.30" in made.text
     assert "Below the band" not in made.text
     assert "Interval score" not in made.text
+    assert verify("report.zip").sound
+
+
+def test_empty_sets_are_no_finding_where_coverage_holds(sqlite_audit):
+    days, cases = np.divmod(np.arange(5000), 50)
+    log = pd.DataFrame(
+        {"case": cases, "target_time": pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")}
+    )
+    sqlite_audit.ingest(log.assign(level=0.9, prediction_set=np.where(cases < 4, "[]", "0|1")))
+    sqlite_audit.ingest(log.assign(actual=cases % 2))
+    sqlite_audit.check()
+    made = issue(sqlite_audit, **MARCH)
+    assert (made.track["picp"], made.track["verdict"]) == (0.92, "met")
+    assert [cell["n"] for cell in made.track["page"]["groups"]["class"]] == [775, 775]
+    assert made.record["alerts"] == []
+    assert "not everywhere" not in made.text
     assert verify("report.zip").sound
 
 
