@@ -1,11 +1,12 @@
 """Correction methods on real logs beside MAPIE's ACI and crepes' Mondrian; verdicts; replay speed.
 
-    python benchmarks/corrections.py DATA_FOLDER [logs] [others] [digits] [verdicts] [speed]
+    python benchmarks/corrections.py DATA [logs] [others] [digits] [verdicts] [speed] [upkeep]
 
 `logs` and `digits` need the peers: install covaudit, mapie and crepes in a separate environment.
 """
 
 import sys
+import tempfile
 import time
 import warnings
 from dataclasses import replace
@@ -16,12 +17,15 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
 import replays
+from drifting import load_log, on_days
 from error_models import MODELS
 from replays import DAY, HOUR
 
+import covaudit
 from covaudit.conformal.methods import INTERVAL_METHODS, Recipe
 from covaudit.conformal.rank import conformal_rank
 from covaudit.conformal.sets import replay_sets
+from covaudit.monitor import correction_upkeep
 
 CALIBRATION_DAYS = 58
 
@@ -220,6 +224,24 @@ def speed(_):
     table(["Replay", "One issue a day", "One issue a row"], rows)
 
 
+def upkeep(_):
+    """The CPU time that one approved correction adds to the check of a new day."""
+    log, rows = load_log(4201), []
+    for days in (42, 420, 730, 1000, 4200):
+        with tempfile.TemporaryDirectory() as folder, covaudit.open(f"{folder}/store.db") as audit:
+            audit.ingest(on_days(log, 0, days - 3))
+            audit.propose()
+            audit.approve(1)
+            runs = []
+            for day in range(days - 3, days):
+                audit.ingest(on_days(log, day, day + 1))
+                start = time.process_time()
+                correction_upkeep.upkeep(audit.store, audit.settings.corrections, now=audit.now())
+                runs.append(time.process_time() - start)
+        rows.append([str(days), f"{min(runs) * 1000:.0f} ms"])
+    table(["Days of hourly history", "One revision"], rows)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers warn at every small bin
     parts = {
@@ -228,6 +250,7 @@ if __name__ == "__main__":
         "digits": digits,
         "verdicts": verdicts,
         "speed": speed,
+        "upkeep": upkeep,
     }
     for part in sys.argv[2:] or parts:
         parts[part](Path(sys.argv[1]))
