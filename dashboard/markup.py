@@ -3,7 +3,6 @@
 Streamlit reads Markdown in nearly every label and message. Names and notes go through here instead.
 """
 
-import re
 from collections.abc import Iterable
 
 import streamlit as st
@@ -46,10 +45,3 @@ def badge(state: str, *, stale: bool = False) -> Markup:
 def shape(state: str) -> Markup:
     look = STATE_LOOKS[state]
     return tag("span", look.shape, kind="shape", tone=look.colour, aria_hidden="true")
-
-
-def as_code(text: object) -> str:
-    """Users' text for a widget's label or help: Markdown leaves a code span alone."""
-    line = " ".join(str(text).split())
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
-    return f"{fence} {line} {fence}"

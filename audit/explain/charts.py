@@ -22,6 +22,12 @@ _TICKS = {
 }
 
 
+def title_text(name: str | None) -> str | None:
+    """A user's name or unit as a title. Vega-Lite pastes titles into expressions, and does not
+    escape their backslashes or line breaks."""
+    return name and " ".join(name.replace("\\", "\N{SET MINUS}").split())
+
+
 def clock(stamps: Any) -> Floats:
     """Local times or days as numbers for `time_axis`, which no browser's zone can shift."""
     local = pd.DatetimeIndex(stamps).tz_localize(None)

@@ -3,7 +3,7 @@
 import altair as alt
 import pandas as pd
 
-from .charts import Chart, top_legend
+from .charts import Chart, title_text, top_legend
 from .figures import amount
 from .palette import ABOVE, BELOW, CATEGORIES, GREY, INK
 
@@ -18,7 +18,7 @@ def wis_chart(scores: pd.DataFrame, unit: str | None) -> Chart:
     models = alt.Y("model:N", title=None, sort=scores["model"].tolist()).axis(
         labelLimit=240, labelOverlap=False
     )
-    title = f"WIS ({unit}), lower is better" if unit else "WIS, lower is better"
+    title = f"WIS ({title_text(unit)}), lower is better" if unit else "WIS, lower is better"
     scale = alt.Scale(domain=[0, 1.08 * scores["wis"].max()])
     colours = alt.Scale(domain=list(_PARTS.values()), range=[GREY, ABOVE, BELOW])
     bars = alt.Chart(parts).mark_bar(height={"band": 0.65})

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from .charts import Chart, clock, share_axis, target_rule, time_axis, top_legend
+from .charts import Chart, clock, share_axis, target_rule, time_axis, title_text, top_legend
 from .palette import AFTER, AMBER, BEFORE, INK, VERMILION
 
 _HEIGHT = 260
@@ -65,7 +65,7 @@ def band_chart(rows: pd.DataFrame, unit: str | None) -> Chart:
     )
 
     def value(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", title=unit, scale=alt.Scale(zero=False))
+        return alt.Y(f"{field}:Q", title=title_text(unit), scale=alt.Scale(zero=False))
 
     base = alt.Chart(bands).encode(time_axis(), _colours(list(sides)))
     points = alt.Chart(actuals[(missed | still) & rows["scored"]]).mark_point(filled=True, size=40)
@@ -113,7 +113,7 @@ def score_chart(scores: Floats, thresholds: Sequence[float], *, title: str) -> C
     bins = pd.DataFrame({"from": edges[:-1], "to": edges[1:], "rows": counts})
     bars = alt.Chart(bins).mark_bar(color=BEFORE, opacity=0.8)
     bars = bars.encode(
-        alt.X("from:Q", bin="binned", title=title, axis=alt.Axis(tickCount=6)),
+        alt.X("from:Q", bin="binned", title=title_text(title), axis=alt.Axis(tickCount=6)),
         alt.X2("to:Q"),
         alt.Y("rows:Q", title="Rows"),
         tooltip=[
@@ -153,18 +153,20 @@ def group_chart(
     drawn = drawn.encode(
         alt.X(
             "value:N",
-            title=key,
+            title=title_text(key),
             sort=first["value"].tolist(),
             axis=alt.Axis(labelAngle=0, labelOverlap=True),
         ),
-        share_axis("y", title=title) if level else alt.Y("y:Q", title=title),
+        share_axis("y", title=title_text(title))
+        if level
+        else alt.Y("y:Q", title=title_text(title)),
         alt.XOffset("band:N", scale=alt.Scale(domain=names, padding=1)),
         _colours(names),
         alt.Shape("band:N", scale=shapes, legend=top_legend()),
         tooltip=[
             "value:N",
             "band:N",
-            alt.Tooltip("y:Q", title=title, format=".1%" if level else ",.4~r"),
+            alt.Tooltip("y:Q", title=title_text(title), format=".1%" if level else ",.4~r"),
             "n:Q",
         ],
     )

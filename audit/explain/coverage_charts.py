@@ -6,7 +6,7 @@ import altair as alt
 import pandas as pd
 
 from ..coverage.cells import CONSISTENT, LOW, OVER, UNDER
-from .charts import Chart, clock, share_axis, target_rule, time_axis, top_legend
+from .charts import Chart, clock, share_axis, target_rule, time_axis, title_text, top_legend
 from .figures import percent
 from .palette import AMBER, BLUE, GREY, INK, VERMILION
 
@@ -104,7 +104,9 @@ def rolling_figure_chart(rolling: pd.DataFrame, column: str, title: str) -> Char
     room = alt.Scale(domain=[0, 1.1 * figures["figure"].fillna(0).max() or 1])
     line = base.mark_line(color=BLUE, point=_points(days))
     layers = [
-        line.encode(alt.Y("figure:Q", title=title, scale=room, axis=alt.Axis(tickCount=5))),
+        line.encode(
+            alt.Y("figure:Q", title=title_text(title), scale=room, axis=alt.Axis(tickCount=5))
+        ),
         _hover(base, [alt.Tooltip("figure:Q", title="Mean", format=",.4~r")]),
     ]
     return alt.LayerChart(layer=layers, height=HEIGHT)

@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from .charts import Chart, clock, time_axis, top_legend
+from .charts import Chart, clock, time_axis, title_text, top_legend
 from .coverage_charts import alert_marks
 from .palette import ABOVE, BELOW, BLUE, GREY, INK, PURPLE, SKY
 
@@ -72,7 +72,7 @@ def band_chart(rows: pd.DataFrame, unit: str | None, alerts: pd.DataFrame) -> Ch
         *[alt.Tooltip("misses:Q", title="Misses here")] * bool(shown["misses"].max() > 1),
     ]
     scale, axis = alt.Scale(domain=[low, high], nice=False), alt.Axis(tickCount=6)
-    actual = alt.Y("actual:Q", title=unit, scale=scale, axis=axis)
+    actual = alt.Y("actual:Q", title=title_text(unit), scale=scale, axis=axis)
     base = alt.Chart(shown).encode(time_axis())
     band = base.mark_area(color=SKY, opacity=0.38)
     if len(shown) < 3:  # too few for an area
@@ -83,7 +83,7 @@ def band_chart(rows: pd.DataFrame, unit: str | None, alerts: pd.DataFrame) -> Ch
     )
     layers = [
         *alert_marks(alerts, rows["local_time"].min(), rows["local_time"].max()),
-        band.encode(alt.Y("bottom:Q", title=unit, scale=scale, axis=axis), y2="top:Q"),
+        band.encode(alt.Y("bottom:Q", title=title_text(unit), scale=scale, axis=axis), y2="top:Q"),
         base.mark_line(color=INK, strokeWidth=1.2).encode(actual),
         base.mark_circle(color=INK, size=30, opacity=int(len(shown) < 100)).encode(
             actual, tooltip=tips

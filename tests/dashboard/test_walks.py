@@ -119,7 +119,9 @@ def test_markdown_and_html_in_names_stay_text_on_every_page(tab, sqlite_audit, t
             visit(tab, f"{server}/{address(page, query)}")
             assert not tab.locator(rendered).count(), page
             if page in ("overview", "track", "alerts", "recalibrate", "compare"):
-                expect(tab.get_by_text(name).first).to_be_attached()
+                # A refusal quotes the name, which escapes its last characters.
+                shown = name[:-2] if query else name
+                assert shown in tab.get_by_test_id("stMain").inner_text(), (page, query)
 
 
 def test_victorias_heatwave_is_flagged_after_ingest_alone(tab, sqlite_audit, real_data):

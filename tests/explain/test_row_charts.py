@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import vl_convert
 
 from covaudit.explain.row_charts import MOST_ROWS, band_chart, thinned
 
@@ -40,3 +41,8 @@ def test_the_band_drawn_is_the_served_one_and_infinity_ends_at_the_edge():
     drawn = band_chart(log, "MW", NO_ALERTS).layer[0].data
     assert list(drawn["bottom"]) == [-2, -1, -1]
     assert list(drawn["top"]) == pytest.approx([2, 1, 2.16])
+
+
+def test_a_unit_cannot_break_out_of_its_title():
+    chart = band_chart(rows(3, 2.0), 'M\\"+(6*7)+\nW', NO_ALERTS)
+    assert "+(6*7)+ W" in vl_convert.vegalite_to_svg(chart.to_dict())
