@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ... import times
-from ...arrays import Ints, combine, number, ranges, run_starts
+from ...arrays import Ints, combine, number, run_starts
 from ...columns import Columns
 from ...errors import InputError
 from ...periods import is_month_end
@@ -24,6 +24,7 @@ from .sifting import REASONS, Fate
 from .table import Table
 
 _MOST_EXAMPLES = 1000
+_SERIES_AT_ONCE = 2000
 
 
 class TooCoarseError(Exception):
@@ -63,18 +64,20 @@ class Placement:
 
     def settle_calendars(self, parts: Iterable[Part]) -> None:
         """The source's zone, and each series' period from its earliest targets, as in a load."""
-        table, catalog = self.table, self.catalog
-        early = Columns(series=np.zeros(0, np.int64), start=np.zeros(0, np.int64))
+        early = Columns()
         for part in parts:
             naming, cells = self._naming(part), part.cells
             cells = cells.take((cells["fate"] <= Fate.DISPUTED) & naming.is_usable(cells["key"]))
-            hours = Columns(cells.only("start", "minutes"), series=naming.series(cells["key"]))
-            early = Columns.concat([early, hours])
-            if early.size:
-                early = early.take(number(combine(early.key("series", "start", "minutes")))[1])
-                early = early.take(_first_of_each(early["series"], 20 * EXAMINED))
-        if not early.size:
-            return
+            if cells.size:
+                hours = Columns(cells.only("start", "minutes"), series=naming.series(cells["key"]))
+                early = _earliest(_merged(Columns.concat([early, hours]), "series"))
+        if early.size:
+            lot = early["series"] // _SERIES_AT_ONCE
+            for one in np.unique(lot):
+                self._settle(early.take(lot == one))
+
+    def _settle(self, early: Columns) -> None:
+        table, catalog = self.table, self.catalog
         stated = bool(table.options.timezone or table.reading.timezone)
         for series in catalog.of_series(early["series"]).items:
             catalog.update(series, zone=table.zone, zone_stated=stated)
@@ -105,14 +108,15 @@ class Placement:
         scoring.mark_late(self.catalog, cells)
         scoring.mark_day_and_exclusions(self.catalog, cells, self.standing)
 
-        hours = Columns(cells.only("track", "start", "minutes", "count", "day"))
+        hours = _merged(cells.only("track", "start", "minutes", "count", "day"), "track")
+        hours["series"] = np.zeros(hours.size, np.int64)
         both = Columns.concat(
             one.only("key", "last_target", "has_actual") for one in (cells, alone)
         )
         both = both.take(both["has_actual"])
         actuals = self._last_actuals(naming.series(both["key"]), both["last_target"])
         kept = ("track", "day", "hour", "group", "outcome", "count", "width", "score")
-        return cells.only(*kept), Columns.concat([_merged(hours), actuals])
+        return cells.only(*kept), Columns.concat([hours, actuals])
 
     def _last_actuals(self, series: Ints, target: Ints) -> Columns:
         day = times.to_wall(target, self.table.zone) // times.DAY
@@ -155,18 +159,22 @@ class Placement:
             self.tally.examples.append((reason, f"{naming.text(key)} at {when}{more}".strip()))
 
 
-def _merged(hours: Columns) -> Columns:
-    codes, firsts = number(combine(hours.key("track", "start")))
+def _merged(hours: Columns, owner: str) -> Columns:
+    """One row for each owner and start, in order."""
+    codes, firsts = number(combine(hours.key(owner, "start")))
     merged = Columns(hours.take(firsts), minutes=np.zeros(len(firsts), np.int64))
     np.bitwise_or.at(merged["minutes"], codes, hours["minutes"])
-    merged["count"] = np.bincount(codes, hours["count"], len(firsts)).astype(np.int64)
-    merged["series"] = np.zeros(len(firsts), np.int64)
+    if "count" in hours:
+        merged["count"] = np.bincount(codes, hours["count"], len(firsts)).astype(np.int64)
     return merged
 
 
-def _first_of_each(owner: Ints, most: int) -> Ints:
-    starts = np.flatnonzero(run_starts(owner))
-    return ranges(starts, np.diff(starts, append=len(owner)).clip(max=most))[1]
+def _earliest(hours: Columns) -> Columns:
+    """As many of each series' targets as its period is inferred from."""
+    sizes = np.bitwise_count(hours["minutes"]).astype(np.int64)
+    before = np.cumsum(sizes) - sizes
+    before -= np.maximum.accumulate(before * run_starts(hours["series"]))
+    return hours.take(before < EXAMINED)
 
 
 def _lowest_bit(bits: Ints) -> Ints:

@@ -15,7 +15,7 @@ from .table import Table
 
 NO_DAY = "none"  # among the digests, for the rows without a usable target time
 # Forecasts in one query. Its engine holds them all in memory or on disk to find repeated keys.
-PART_ROWS = 2_000_000
+PART_ROWS = 1_000_000
 _PART_DAYS = 2000
 
 

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
-from ...arrays import combine, find, number, order_by, run_starts
+from ...arrays import batches, combine, find, number, order_by, run_starts
 from ...columns import Columns
 from ...stats import outcomes
 from ...store import in_place, rollups, schedule, scoring
 from ...store.catalog import QUANTILE, Catalog, Track
 from ...store.exclusions import Exclusion
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
+from ...times import DAY
 from .survey import PART_ROWS
 
-_TRACKS_AT_ONCE = 1000
+_CELLS_AT_ONCE = 400_000
 
 
 class Writer:
@@ -88,10 +89,15 @@ class Writer:
                 catalog.update(series, last_actual=target)
 
     def _replace(self, spans: Spans, cells: Columns) -> None:
+        if not len(spans):
+            return
         cells = cells.take(order_by([cells["track"]]))
-        owners = np.unique(spans.owner)
-        for start in range(0, len(owners), _TRACKS_AT_ONCE):
-            some = owners[start : start + _TRACKS_AT_ONCE]
+        # Writing a day reads and writes its whole block, which is what takes the memory.
+        owners, codes = np.unique(spans.owner, return_inverse=True)
+        days = np.bincount(codes, spans.last - spans.first + 2 * rollups.BLOCK_DAYS)
+        per_day = self._catalog.of_tracks(owners)(_cells_per_day)
+        for lot in batches((days * per_day).astype(np.int64), _CELLS_AT_ONCE):
+            some = owners[lot]
             own = cells.take(slice(*np.searchsorted(cells["track"], [some[0], some[-1] + 1])))
             part = spans.take(np.isin(spans.owner, some))
             rollups.replace(self._connection, self._catalog, part, own, self._seq)
@@ -133,6 +139,11 @@ class Writer:
             cells = rollups.read_cells(connection, spans, hourly=True)
             cells = cells.take(cells["outcome"] & outcomes.MISSING == 0)
             self._replace(spans, Columns.concat([cells, gaps.only(*cells)]))
+
+
+def _cells_per_day(track: Track) -> int:
+    """Roughly: an hour seldom has more than two kinds of outcome."""
+    return min(48, 1 + track.rows // ((track.last_target - track.first_target) // DAY + 1))
 
 
 def _days_of(catalog: Catalog, tracks: Sequence[Track]) -> Spans:

@@ -121,6 +121,20 @@ def test_an_exclusion_covers_days_without_any_row(twins):
     both = twins(pd.concat([hourly_log(3), hourly_log(3, start="2024-01-20")]))
     both.audit.exclude(since="2024-01-10", until="2024-01-11", reason="outage")
     assert only(both.audit.coverage())[["excluded", "missing"]].tolist() == [48, 14 * 24]
+    gap = both.audit.rows(since="2024-01-06", until="2024-01-06")
+    assert gap["outcome"].tolist() == ["missing"] * 24
+
+
+def test_a_fleet_named_by_two_columns_is_taken_in_lots(twins, monkeypatch):
+    monkeypatch.setattr("covaudit.ingest.in_place.writing._CELLS_AT_ONCE", 3000)
+    monkeypatch.setattr("covaudit.ingest.in_place.fetching._MOST_SPANS", 3)
+    monkeypatch.setattr("covaudit.ingest.in_place.fetching._MOST_RANGES", 2)
+    log = pd.concat(
+        hourly_log(2, start=f"2024-01-0{n + 1}", misses=[n], site="ab"[n % 2], meter=n // 2)
+        for n in range(5)
+    )
+    both = twins(log.drop(columns="series"), map={"series": "site,meter"})
+    assert only(both.assert_alike(groups=["site"])).above == 5
 
 
 def test_cases_nowcasts_and_stamps_that_end_their_periods(twins):
