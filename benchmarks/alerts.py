@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.stats import binom
+from timing import print_header, print_row
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
@@ -77,14 +78,6 @@ def per_year(opens):
     return f"{yearly.mean():.2f} ± {yearly.std() / np.sqrt(len(yearly)):.2f}"
 
 
-def table(*columns):
-    print("\n|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
 def compare(sizes):
     rules = {
         "covaudit": covaudit,
@@ -93,7 +86,9 @@ def compare(sizes):
     }
     if find_spec("crepes"):
         rules["crepes' martingale"] = martingale
-    table("Errors", "Rule", "False alerts a year", "In days 1-90", *(f"Days to {c}" for c in FALLS))
+    print_header(
+        "Errors", "Rule", "False alerts a year", "In days 1-90", *(f"Days to {c}" for c in FALLS)
+    )
     for model in MODELS:
         size, band = sizes(model), half_width(model, 0.9)
         for name, rule in rules.items():
@@ -103,7 +98,7 @@ def compare(sizes):
             delays = [
                 median_delay(rule(fall(size, model, c, FAULT_DAY), band), FAULT_DAY) for c in falls
             ]
-            row(
+            print_row(
                 model,
                 name,
                 per_year(healthy),
@@ -114,7 +109,7 @@ def compare(sizes):
 
 
 def faults(sizes):
-    table(
+    print_header(
         "Errors",
         "Days to 0.70 from day one",
         "Days to three evening hours at 0.50",
@@ -137,7 +132,7 @@ def faults(sizes):
             ]
             for track in alerts(lasting > band)
         ]
-        row(
+        print_row(
             model,
             median_delay(covaudit(fall(size, model, 0.7, 0), band), 0),
             median_delay(covaudit(evening, band), FAULT_DAY),
@@ -147,12 +142,12 @@ def faults(sizes):
 
 
 def policies(sizes):
-    table("Level", "Budget", *MODELS)
+    print_header("Level", "Budget", *MODELS)
     for level, budget in ((0.5, 1), (0.8, 1), (0.95, 1), (0.99, 1), (0.9, 0.25), (0.9, 4)):
         found = (
             covaudit(sizes(m), half_width(m, level), level=level, budget=budget) for m in MODELS
         )
-        row(level, budget, *map(per_year, found))
+        print_row(level, budget, *map(per_year, found))
 
 
 def main():

@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from timing import print_header, print_row
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
@@ -31,9 +32,9 @@ CALIBRATION_DAYS = 58
 
 
 def table(header, rows):
-    for cells in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(cells) + " |", flush=True)
-    print()
+    print_header(*header)
+    for cells in rows:
+        print_row(*cells)
 
 
 def by_issue(log, issue_band):

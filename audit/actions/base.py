@@ -106,5 +106,5 @@ class Actions(ABC):
     def _in_place(self, name: str) -> "Remote":
         """The source of that name in the settings."""
 
-    def _follow_up(self) -> None:
+    def _follow_up(self) -> None:  # noqa: B027 (the end of the chain of overrides)
         """Run by `check` once the monitors have advanced. Each override calls `super()` first."""

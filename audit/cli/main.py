@@ -1,5 +1,7 @@
 """The `covaudit` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -63,6 +65,10 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     # The arithmetic is on small matrices, where waking a pool of threads costs more than it gains.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and bulk rows make millions of objects and few cycles; looking for those, also once
+    # more at exit, would take a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale, as under cron
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -188,7 +188,7 @@ def _centre(rows: Columns) -> Floats:
 
 
 def _hits(rows: Columns, actual: Array) -> Bools:
-    return outcomes.is_hit(rows["lower"], rows["upper"], actual)
+    return np.asarray(outcomes.is_hit(rows["lower"], rows["upper"], actual))
 
 
 def _cause(

@@ -6,6 +6,7 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin
 
+import numpy as np
 import sqlalchemy as sa
 
 from . import bulk
@@ -67,5 +68,7 @@ class Records(Generic[Record]):
         return bulk.next_id(connection, self.c[0])
 
     def _parts(self, keys: Sequence[Any]) -> list[sa.ColumnElement[bool]]:
+        # An id taken from one of our own tables is numpy's, which SQLite would compare as bytes.
+        keys = [key.item() if isinstance(key, np.generic) else key for key in keys]
         starts = range(0, len(keys), _KEYS_PER_QUERY)
         return [self.c[0].in_(keys[start : start + _KEYS_PER_QUERY]) for start in starts]

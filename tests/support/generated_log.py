@@ -51,7 +51,9 @@ class GeneratedLog:
         target = pd.Timestamp(self.start, tz="UTC") + pd.to_timedelta(slot * self.minutes, "min")
         drift = 9 * ((s == 1) & (d >= self.drift_day))
         columns = {
-            "series": f"feeder {s}", "horizon": "day-ahead", "level": 0.9,
+            "series": f"feeder {s}",
+            "horizon": "day-ahead",
+            "level": 0.9,
             "target_time": target,
             "issued_at": target + pd.to_timedelta(np.where(kind == 0, 2, -24), "h"),
             "lower": np.select([kind == 1, kind == 2], [100, 130], 82.0),

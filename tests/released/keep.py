@@ -1,0 +1,62 @@
+"""Keep a small store of this release, with a little of everything: python keep.py"""
+
+import gzip
+import json
+import sys
+import tempfile
+from contextlib import chdir
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
+
+from logs import hourly_log
+from released import NOW, answers
+
+from covaudit.actions.audit import Audit
+from covaudit.actors import Actor
+
+SETTINGS = """\
+[policy]
+false_alerts_per_year = 0.5
+
+[[policy.overrides]]
+match = { series = "south" }
+floor = 0.8
+"""
+
+
+def fill(audit):
+    misses = [*range(0, 960, 10), *range(960, 1200, 2)]
+    north = hourly_log(50, misses=misses, weather=["mild"] * 960 + ["hot"] * 240)
+    audit.ingest(north.iloc[:700], group="weather", unit="MW", timezone="Europe/Brussels")
+    audit.ingest(north.iloc[600:], group="weather")
+    audit.ingest(hourly_log(3, series="south", lower=[None] + [90.0] * 71))
+    audit.ingest(hourly_log(1, series="mistake"))
+    audit.undo(4, reason="wrong file")
+    audit.ingest(north.iloc[:3][["series", "target_time"]].assign(actual=101.0))
+    sets = {"case": ["1", "2"], "prediction_set": ["a|b", "b"], "actual": "a", "level": 0.9}
+    audit.ingest(pd.DataFrame(sets).assign(series="faults", target_time="2024-01-01"))
+    audit.exclude(
+        where={"series": "north"}, since="2024-01-05", until="2024-01-05", reason="outage"
+    )
+    audit.check()
+    audit.acknowledge(audit.alerts(where={"kind": "coverage"})["id"][0], note="heatwave")
+    audit.silence(where={"series": "south"}, reason="retired", lasts="30d")
+    audit.approve(audit.propose("aci", where={"series": "north"})["id"][0])
+    audit.create_token("service")
+    audit.report("report.zip", since="2024-01-01", until="2024-01-31")
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).absolute().with_name(version("covaudit"))
+    folder.mkdir()  # a release's store is never made again
+    settings = folder / "covaudit.toml"
+    settings.write_text(SETTINGS)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        with Audit(config=settings, actor=Actor("analyst"), clock=lambda: NOW) as audit:
+            fill(audit)
+            (folder / "answers.json").write_text(json.dumps(answers(audit)) + "\n")
+        (folder / "covaudit.db.gz").write_bytes(gzip.compress(Path("covaudit.db").read_bytes()))
