@@ -9,10 +9,10 @@ demo: .venv/product
 	$(BIN)/covaudit demo
 
 test: .venv/dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile
 
 test-slow: .venv/dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 --dist loadfile -m slow --durations=10
 
 # mypy and import-linter need the three folders laid out as they are installed.
 # A bare `import audit`, which would break once installed, fails there too.
