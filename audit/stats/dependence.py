@@ -15,10 +15,9 @@ FEWEST_PERIODS = 7
 
 @dataclass(frozen=True)
 class Dependence:
-    """Per cell: the design effect D, its within-period part D1, and the degrees of freedom ν."""
+    """Per cell: the design effect D and the degrees of freedom ν."""
 
     effect: Floats
-    within_period: Floats
     freedom: Floats
 
 
@@ -31,7 +30,7 @@ def dependence(rows: Array, misses: Array) -> Dependence:
     """
     used = rows > 0
     periods = used.sum(axis=1)
-    effect, within = np.ones(len(rows)), np.ones(len(rows))
+    effect = np.ones(len(rows))
     freedom = np.clip(np.floor(0.4 * periods ** (2 / 3) + 1e-9), 3, None)
     freedom = np.minimum(freedom, np.maximum(periods - 1, 1))
     for length in np.unique(periods[periods > 0]).tolist():
@@ -39,16 +38,16 @@ def dependence(rows: Array, misses: Array) -> Dependence:
         kept = used[cells]
         n = rows[cells][kept].reshape(-1, length).astype(float)
         m = misses[cells][kept].reshape(-1, length).astype(float)
-        effect[cells], within[cells] = _effect(n, m, int(freedom[cells][0]))
-    return Dependence(effect, within, freedom)
+        effect[cells] = _effect(n, m, int(freedom[cells][0]))
+    return Dependence(effect, freedom)
 
 
-def _effect(rows: Floats, misses: Floats, freedom: int) -> tuple[Floats, Floats]:
+def _effect(rows: Floats, misses: Floats, freedom: int) -> Floats:
     periods = rows.shape[1]
     total = rows.sum(axis=1)
     per_period = np.maximum(1, total / periods)
     if periods < 2:
-        return per_period, per_period
+        return np.asarray(per_period)
     rate = misses.sum(axis=1) / total
     binomial = total * rate * (1 - rate)
     estimable = binomial > 0
@@ -59,10 +58,7 @@ def _effect(rows: Floats, misses: Floats, freedom: int) -> tuple[Floats, Floats]
         within = np.maximum(within, per_period)
     waves = np.cos(np.pi * np.outer(np.arange(periods) + 0.5, np.arange(1, freedom + 1)) / periods)
     long_run = 2 / (freedom * binomial) * ((residual @ waves) ** 2).sum(axis=1)
-    return (
-        np.where(estimable, np.maximum(within, long_run), per_period),
-        np.where(estimable, within, per_period),
-    )
+    return np.where(estimable, np.maximum(within, long_run), per_period)
 
 
 def wilson(

@@ -18,7 +18,7 @@ SIDE = 3
 # A prediction set has no tails, so its misses are all recorded as BELOW and never shown as such.
 SET_MISS = BELOW
 
-ORDINARY, ZERO_WIDTH, CROSSED, UNBOUNDED = 0, 4, 8, 12
+ZERO_WIDTH, CROSSED, UNBOUNDED = 4, 8, 12  # an ordinary band's shape is 0
 SHAPE = 12
 
 LATE, EXCLUDED, MISSING = 16, 32, 64
