@@ -1,6 +1,7 @@
 """The program behind `covaudit serve`: pages and HTTP routes from one process."""
 
 import argparse
+import signal
 import socket
 import subprocess
 import sys
@@ -113,7 +114,11 @@ def main() -> None:
     except CovauditError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)
+    finally:
+        st.cache_resource.clear()  # closes the pages' connections
 
 
 if __name__ == "__main__":
+    # Ends as Ctrl+C does: until a SQLite store is closed, its file lacks the newest changes.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     main()

@@ -1,3 +1,4 @@
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -5,12 +6,13 @@ from pathlib import Path
 import httpx
 import pytest
 from browser import served, visit
-from serving import ELSEWHERE, SECRETS, fill, sign_in_settings
+from serving import ELSEWHERE, SECRETS, bearer, fill, sign_in_settings
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from covaudit.actions.audit import Audit
 from covaudit.dashboard import server
 
 # Loaded into the server: it records and stops any step towards another machine.
@@ -124,6 +126,26 @@ def test_the_running_server_is_safe_whatever_streamlit_is_told(address):
         while not (message := ForwardMsg.FromString(websocket.recv(90))).HasField("new_session"):
             pass
     assert not message.new_session.config.gather_usage_stats
+
+
+@pytest.mark.slow
+def test_a_stopped_server_leaves_the_whole_store_in_its_file(sqlite_audit):
+    token, path = (
+        fill(sqlite_audit).create_token("meter", scopes="actuals"),
+        sqlite_audit.store.path,
+    )
+    sqlite_audit.close()
+    row = {"series": "north", "target_time": "2024-04-10T05:00Z", "actual": 1}
+    with served(path) as address:
+        with connect(f"{address.replace('http', 'ws')}/_stcore/stream", proxy=None) as page:
+            page.send(BackMsg(rerun_script={}).SerializeToString())
+            while not ForwardMsg.FromString(page.recv(90)).HasField("script_finished"):
+                pass
+        (load,) = httpx.post(
+            f"{address}/api/v1/actuals", json=[row], headers=bearer(token), trust_env=False
+        ).json()
+    with Audit(shutil.copy(path, "moved.db")) as moved:
+        assert load["load"] in moved.loads()["id"].tolist()
 
 
 @pytest.mark.slow
