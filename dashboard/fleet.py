@@ -8,11 +8,10 @@ from covaudit.actions.audit import Audit
 from covaudit.actions.views import Fleet
 
 from . import session
+from .api.memory import FRESH_SECONDS
 from .words import calmly
 
 REFRESH_SECONDS = 20
-# Data falls overdue by the clock alone, so the states are worked out afresh this often.
-_FRESH_SECONDS = 900
 
 
 def current(day: date | None = None) -> Fleet:
@@ -25,7 +24,7 @@ def _fleet(audit: Audit, day: date | None, slot: int | None) -> Fleet:
 
 
 def _slot() -> int:
-    return session.audit().now() // _FRESH_SECONDS
+    return session.audit().now() // FRESH_SECONDS
 
 
 def keep_fresh() -> None:

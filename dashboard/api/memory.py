@@ -8,6 +8,8 @@ from covaudit.errors import CovauditError
 
 Answer = TypeVar("Answer")
 
+# Data falls overdue by the clock alone, so unrecorded states are worked out afresh this often.
+FRESH_SECONDS = 900
 _MOST_ANSWERS, _MOST_CELLS = 64, 4_000_000
 _LOOK_SECONDS, _RETRY_SECONDS = 0.1, 10
 

@@ -14,7 +14,7 @@ from covaudit.errors import CovauditError, ForbiddenError, InputError, Unreachab
 
 from . import loading, metrics, reading
 from .callers import Reader, server_audit
-from .memory import Errand, Memory
+from .memory import FRESH_SECONDS, Errand, Memory
 from .schemas import ERRORS
 
 PREFIX = "/api/v1"
@@ -42,11 +42,7 @@ def create_api(audit: Audit, errand: Errand) -> FastAPI:
     )
     api.state.audit, api.state.errand = audit, errand
     api.state.figures = Memory(audit.revision, at_once=3)
-    # Once a check has run, states change only with the next, however many loads come between.
-    api.state.states = Memory(
-        lambda: (run.id, run.started_at) if (run := audit.last_check()) else audit.version(),
-        at_once=1,
-    )
+    api.state.states = Memory(lambda: _revision_of_states(audit), at_once=1)
     api.include_router(reading.router, prefix=PREFIX)
     api.include_router(loading.router(), prefix=PREFIX)
     api.include_router(metrics.router)
@@ -59,6 +55,13 @@ def create_api(audit: Audit, errand: Errand) -> FastAPI:
     api.get("/healthz")(health)
     api.head("/healthz", include_in_schema=False)(health)
     return api
+
+
+def _revision_of_states(audit: Audit) -> object:
+    """Once a check has run, states change only with the next, however many loads come between."""
+    if run := audit.last_check():
+        return "checked", run.id, run.started_at
+    return audit.version(), audit.now() // FRESH_SECONDS
 
 
 def health(request: Request) -> dict[str, str]:

@@ -3,6 +3,7 @@ from functools import wraps
 from queue import Queue
 
 import jsonschema
+import pandas as pd
 import pytest
 from drifting import load_log
 from serving import AWKWARD, bearer, client_of, fill, sign_in_settings
@@ -180,6 +181,15 @@ def test_no_store_and_no_check_do_not_pass_for_a_healthy_fleet(sqlite_audit):
     unchecked = client.get(f"{V1}/status").json()
     assert {row["checked_at"] for row in unchecked} == {None}
     assert [row["state"] for row in unchecked] == sqlite_audit.check()["state"].tolist()
+
+
+def test_a_fleet_that_was_never_checked_falls_stale_by_the_clock_alone(sqlite_audit):
+    client = client_of(sqlite_audit)
+    sqlite_audit.clock = lambda: pd.Timestamp("2024-04-10T06:00Z").timestamp()
+    sqlite_audit.ingest(load_log(100))
+    assert [row["stale"] for row in client.get(f"{V1}/status").json()] == [False]
+    sqlite_audit.clock = lambda: pd.Timestamp("2024-05-10T06:00Z").timestamp()
+    assert [row["stale"] for row in client.get(f"{V1}/status").json()] == [True]
 
 
 def test_an_unreachable_store_is_not_named_to_a_stranger(tmp_path):
