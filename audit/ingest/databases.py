@@ -11,10 +11,11 @@ from urllib.parse import quote
 
 import numpy as np
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
+from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
 
 from ..arrays import Bools
 from ..errors import InputError, UnreachableError
+from ..store.engine import read_url
 from .batches import Batch, Grid, batch_rows, check_width, from_values
 from .header import listing
 
@@ -201,14 +202,8 @@ def _batches(result: sa.CursorResult[Any]) -> Iterator[Values]:
 def _parse(text: str) -> sa.URL:
     if "://" not in text and Path(text).is_file():
         return sa.URL.create("sqlite", database=text)
-    try:
-        url = sa.make_url(re.sub("^postgres://", "postgresql://", text.strip()))
-    except (ArgumentError, ValueError):
-        url = None
-    # An unescaped @ in a password would leave the rest of it in the host's name.
-    if url is None or (url.password is not None and "@" in f"{url.host}{url.database}"):
-        raise InputError(
-            "The source is not a database URL. Write it as sqlite:///log.db or "
-            "postgresql://user:password@host/database, with any @ in the password as %40."
-        )
-    return url
+    return read_url(
+        re.sub("^postgres://", "postgresql://", text.strip()),
+        "The source is not a database URL. Write it as sqlite:///log.db or "
+        "postgresql://user:password@host/database",
+    )

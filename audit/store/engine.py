@@ -181,16 +181,23 @@ class Store:
                     ) from None
 
 
+def read_url(text: str, refusal: str) -> sa.URL:
+    """The text is never quoted, since it may hold a password."""
+    with suppress(sa.exc.ArgumentError, ValueError):
+        url = sa.make_url(text)
+        # After an unescaped @, the rest of a password would be shown as the host's name.
+        if url.password is None or text.split(":", 2)[2].count("@") == 1:
+            return url
+    raise InputError(f"{refusal}, with any @ in the password or after the host as %40.")
+
+
 def _url(location: str) -> sa.URL:
     if "://" not in location:
         url = sa.URL.create("sqlite", database=str(Path(location).expanduser()))
     else:
-        try:
-            url = sa.make_url(location)
-        except (sa.exc.ArgumentError, ValueError):
-            raise InputError(
-                "The store's URL cannot be read. Write it as postgresql://user@host/database."
-            ) from None
+        url = read_url(
+            location, "The store's URL cannot be read. Write it as postgresql://user@host/database"
+        )
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ".", ":memory:"):
