@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,6 +22,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 def _own_folder(tmp_path, monkeypatch):
     """No test sees the developer's store or settings."""
     monkeypatch.chdir(tmp_path)
+    # Streamlit's AppTest leaves its script as __main__, which new processes would then run.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     monkeypatch.delenv("COVAUDIT_STORE", raising=False)
     monkeypatch.delenv("COVAUDIT_CONFIG", raising=False)
 

@@ -130,21 +130,13 @@ class Issuer:
             return bool(table.read(connection, table.c.manifest_sha256 == digest))
 
     def _publish(self, report: Report, folder: Path, out: Path) -> None:
-        packed, earlier, kept = folder / _PACKED, folder / "earlier.zip", BytesIO()
+        """Recorded first: a recorded report can be rebuilt, but a stray one cannot be traced."""
+        kept = BytesIO()
         bundle.pack(folder, kept, without=ROWS)
-        try:
-            with self.store.write() as connection:
-                reports.log_policy(connection, self.policy.judging, actor=self.actor, now=self.now)
-                reports.add(connection, report, kept.getvalue(), actor=self.actor)
-                if out.exists():
-                    out.replace(earlier)
-                packed.replace(out)
-        except BaseException:
-            if not packed.exists():
-                out.unlink()
-            if earlier.exists():
-                earlier.replace(out)
-            raise
+        with self.store.write() as connection:
+            reports.log_policy(connection, self.policy.judging, actor=self.actor, now=self.now)
+            reports.add(connection, report, kept.getvalue(), actor=self.actor)
+        (folder / _PACKED).replace(out)
 
     def _record(self, snapshot: Snapshot, selection: Selection, results: Results) -> Record:
         connection, catalog, terms = snapshot.connection, snapshot.catalog, snapshot.terms

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 import pytest
-from browser import served, settle, visit
+from browser import choose, served, settle, visit
 from logs import hourly_log
 from playwright.sync_api import expect
 
@@ -57,8 +57,7 @@ def test_an_upload_becomes_a_chart_and_its_rows_come_back(tab, tmp_path):
         tab.get_by_role("textbox", name="--set level").fill("90%")
         tab.keyboard.press("Enter")
         expect(tab.get_by_text("not used: meter")).to_be_visible()
-        settle(tab).get_by_role("combobox", name="--map actual").click()
-        tab.get_by_role("option", name="meter").click()
+        choose(tab, "--map actual", "meter")
         tab.keyboard.press("Escape")
         expect(tab.get_by_text("actual: meter")).to_be_visible()
         settle(tab).get_by_role("button", name="Load", exact=True).click()

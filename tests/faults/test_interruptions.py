@@ -19,7 +19,7 @@ from receivers import SECRET, Receiver
 from workers import day_of, interrupted
 
 from covaudit.actions.audit import Audit
-from covaudit.store import engine
+from covaudit.store import engine, events
 
 pytestmark = pytest.mark.slow
 
@@ -123,14 +123,17 @@ def test_a_kill_during_a_migration(upgrade, store_url, new_store, cli, monkeypat
         template = store_url
         with monkeypatch.context() as older, Audit(template) as audit:
             older.setattr(engine, "_revisions", lambda: ["0001"])
-            audit.ingest(hourly_log(1))
-    command = ["coverage"] if upgrade else ["ingest", "new.csv"]
+            with audit.store.write() as connection:
+                events.append(connection, "earlier", {}, actor=audit.actor, now=0)
+    command = ["ingest", "new.csv"]
     _, steps, _ = interrupted([*command, "--store", new_store(template)])
     for point in some_of(steps):
         store = new_store(template)
         assert interrupted([*command, "--store", store], at=point)[0] == -9
         assert cli(*command, "--store", store).code == 0
-        assert sound_figures(store)["n"].sum() == (24 if upgrade else 48)
+        assert sound_figures(store)["n"].sum() == 48
+        with Audit(store) as audit:
+            assert len(audit.events(kinds=["earlier"])) == upgrade
 
 
 @pytest.mark.parametrize("name", ["ingest", "sync", "check"])

@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 import pytest
 from machine import unavailable
+from playwright.sync_api import TimeoutError as TimedOut
 
 PATIENCE = 90  # seconds; generous, for a busy machine
 _IDLE = '[data-testid="stApp"][data-test-script-state="notRunning"]'
@@ -81,6 +82,22 @@ def settle(tab):
     )
     assert not tab.get_by_test_id("stException").count()
     return tab
+
+
+def choose(tab, name, option):
+    """Pick from a list, which closes by itself if the page scrolls while it is opening."""
+    box = settle(tab).get_by_role("combobox", name=name)
+    box.scroll_into_view_if_needed()
+    for tries_left in (2, 1, 0):
+        settle(tab)
+        box.click()
+        try:
+            tab.get_by_role("option", name=option).click(timeout=10_000)
+            break
+        except TimedOut:
+            if not tries_left:
+                raise
+            tab.keyboard.press("Escape")
 
 
 def visit(tab, address):
