@@ -58,7 +58,7 @@ def _effect(rows: Floats, misses: Floats, freedom: int) -> Floats:
         within = np.maximum(within, per_period)
     waves = np.cos(np.pi * np.outer(np.arange(periods) + 0.5, np.arange(1, freedom + 1)) / periods)
     long_run = 2 / (freedom * binomial) * ((residual @ waves) ** 2).sum(axis=1)
-    return np.where(estimable, np.maximum(within, long_run), per_period)
+    return np.asarray(np.where(estimable, np.maximum(within, long_run), per_period))
 
 
 def wilson(
