@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..actors import Actor
-from ..pairs import pairs as pairs
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..pairs import pairs
 from .common import (
     ConfigOption,
     Format,
@@ -14,7 +15,6 @@ from .common import (
     UntilOption,
     WhereOption,
     open_audit,
-    pairs,
     say,
     show,
     text_option,

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
+from ..pairs import pairs
 from .common import (
     ConfigOption,
     Format,
     FormatOption,
     StoreOption,
     open_audit,
-    pairs,
     say,
     show,
     text_option,

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..store import rollups
 from ..store.catalog import Catalog
 from ..store.selection import TRACK_KEYS
-from ..store.spans import FIRST_DAY
+from ..store.spans import FIRST_DAY, day_line
 from . import figures
 from .keys import FLAVOUR, Selection, Splitter
 from .questions import spans_with_history
@@ -67,7 +67,7 @@ def rolling(
 
 def _trailing(sums: Columns, track: Ints, day: Ints, days: int) -> Columns:
     """Window sums over rows sorted by track and day."""
-    position = track * 2**20 + day
+    position = day_line(track, day)
     start = np.searchsorted(position, position - days, side="right")
     # Each window is added up by itself: a running total would let a huge width blur later ones.
     edges = np.column_stack([start, np.arange(1, len(start) + 1)]).ravel()

@@ -13,7 +13,7 @@ from ..arrays import combine, number, order_by, ranges, run_starts
 from ..columns import Columns
 from . import bulk, remote, schema, scoring
 from .catalog import QUANTILE, Catalog
-from .spans import Spans
+from .spans import Spans, day_line
 
 BLOCK_DAYS = 32
 # Part of the store's format: changing it needs a migration.
@@ -144,8 +144,8 @@ def _write_blocks(connection: sa.Connection, blocks: Spans, cells: Columns, hour
         packed[name] = cells[name]
     span, block = ranges(blocks.first, blocks.last - blocks.first + 1)
     track = blocks.owner[span]
-    position = cells["track"] * 2**20 + cells["day"] // BLOCK_DAYS
-    edges = np.append(np.searchsorted(position, track * 2**20 + block), cells.size).tolist()
+    position = day_line(cells["track"], cells["day"] // BLOCK_DAYS)
+    edges = np.append(np.searchsorted(position, day_line(track, block)), cells.size).tolist()
     rows = [
         (int(hourly), *key, packed[edges[place] : edges[place + 1]].tobytes())
         for place, key in enumerate(zip(track.tolist(), block.tolist(), strict=True))

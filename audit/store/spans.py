@@ -32,13 +32,13 @@ class Spans:
     @staticmethod
     def merged(owner: Array, first: Array, last: Array, *, gap: int = 0) -> "Spans":
         """Join ranges that overlap or lie within `gap` days of each other."""
-        order = np.argsort(_position(owner, first), kind="stable")
+        order = np.argsort(day_line(owner, first), kind="stable")
         owner, first = owner[order], first[order]
-        reach = np.maximum.accumulate(_position(owner, last[order]))
+        reach = np.maximum.accumulate(day_line(owner, last[order]))
         starts = np.ones(len(owner), bool)
-        starts[1:] = _position(owner, first)[1:] > reach[:-1] + gap + 1
+        starts[1:] = day_line(owner, first)[1:] > reach[:-1] + gap + 1
         ends = np.roll(starts, -1)
-        return Spans(owner[starts], first[starts], reach[ends] - _position(owner[ends], 0))
+        return Spans(owner[starts], first[starts], reach[ends] - day_line(owner[ends], 0))
 
     @staticmethod
     def union(*parts: "Spans") -> "Spans":
@@ -79,9 +79,9 @@ class Spans:
         """The span that holds each day, or -1."""
         if not len(self):
             return np.full(len(owner), -1)
-        position = _position(owner, days)
-        span = np.searchsorted(_position(self.owner, self.first), position, side="right") - 1
-        return np.where(position <= _position(self.owner, self.last)[span], span, -1)
+        position = day_line(owner, days)
+        span = np.searchsorted(day_line(self.owner, self.first), position, side="right") - 1
+        return np.where(position <= day_line(self.owner, self.last)[span], span, -1)
 
     def by_series(self, catalog: Catalog) -> "Spans":
         series = catalog.of_tracks(self.owner)(lambda track: track.series_id)
@@ -121,6 +121,6 @@ class Spans:
                     yield piece.take(kept)
 
 
-def _position(owner: Array, days: Array | int) -> Ints:
+def day_line(owner: Array, days: Array | int) -> Ints:
     """One number line for all owners, far enough apart that their ranges never touch."""
     return np.asarray(owner.astype(np.int64) * 2**20 + days)
