@@ -59,6 +59,12 @@ class Verification:
 
     @property
     def failed(self) -> bool:
+        """Documents that were only read rest on the signature, since anyone can edit the
+        software versions that an unsigned manifest names."""
+        return self._refuted or not (self.figures.passed or self.signature.passed)
+
+    @property
+    def _refuted(self) -> bool:
         return any(answer.passed is False for answer in self.answers)
 
     @property
@@ -72,8 +78,14 @@ class Verification:
 
     @property
     def conclusion(self) -> str:
-        if self.failed:
+        if self._refuted:
             return "Verification failed. Do not rely on this report."
+        if self.failed:
+            return (
+                "Not verified: the HTML and the PDF could be checked only in part, and nothing "
+                "shows that they are the issuer's. Verify a signed report with the issuer's public "
+                "key, or any report with the software that it names."
+            )
         if not self.sound:
             return "No check failed, but the HTML and the PDF could be checked only in part."
         if self.authentic:

@@ -14,6 +14,7 @@ from covaudit.report import bundle, manifest, signing, verification
 from covaudit.report.verification import verify
 
 LOG = daily_log(90, misses=[3, 4, 5, 40, 70, 71])
+KEPT = Path(__file__).parent / "issued"
 PERIOD = {"since": "2024-03-01", "until": "2024-03-30"}
 
 
@@ -213,7 +214,7 @@ def test_the_manifest_and_signature_can_be_checked_without_covaudit(issued, sign
 
 
 @pytest.mark.parametrize("upgraded", ["typst", "covaudit"])
-def test_other_software_reads_the_documents_and_says_so(plain, monkeypatch, upgraded):
+def test_other_software_reads_the_documents_and_says_so(issued, plain, monkeypatch, upgraded):
     software = manifest.installed_software() | {upgraded: "99"}
     monkeypatch.setattr(verification, "installed_software", lambda: software)
     assert answers(verify(plain.save())) == [True, None, True]
@@ -223,9 +224,9 @@ def test_other_software_reads_the_documents_and_says_so(plain, monkeypatch, upgr
         "render",
         lambda _: dict.fromkeys(plain.files.keys() & {"report.html", "report.pdf"}, b"other bytes"),
     )
-    found = verify(plain.save())
-    assert answers(found) == [True, None, None]
-    assert not found.sound
+    found = verify(issued / "signed.zip", public_key=issued / "key.pub")
+    assert answers(found) == [True, True, None]
+    assert (found.sound, found.failed) == (False, False)
     assert "checked only in part" in found.conclusion
     edit_the_headline(plain)
     drop_a_page(plain)
@@ -234,11 +235,25 @@ def test_other_software_reads_the_documents_and_says_so(plain, monkeypatch, upgr
     assert "report.pdf does not say" in detail
 
 
+@pytest.mark.parametrize("claimed", ["typst", "covaudit", "platform"])
+def test_naming_other_software_does_not_get_an_edited_document_through(plain, cli, claimed):
+    plain.edit("manifest.json", lambda m: m["record"]["software"].update({claimed: "99"}))
+    plain.replace("report.html", b"<main>", b"<main>Coverage was 99%.</main><main hidden>")
+    ran = cli("verify", plain.reseal().save())
+    assert "Figures recomputed: not established" in ran.out
+    assert (ran.code, ran.err.split(":")[0]) == (1, "Not verified")
+
+
+def test_a_released_report_verifies_with_the_installed_software():
+    """A change of wording under the same version number would call issued reports forged."""
+    found = verify(KEPT / "0.1.0.zip", public_key=KEPT / "0.1.0.pub")
+    assert not found.failed, found.table()
+
+
 def test_a_report_of_the_first_release_still_verifies(monkeypatch):
     """Regulators keep reports for years. A change that fails this test needs a new format."""
     later = manifest.installed_software() | {"covaudit": "99"}
     monkeypatch.setattr(verification, "installed_software", lambda: later)
-    kept = Path(__file__).parent / "issued"
-    found = verify(kept / "format-1.zip", public_key=kept / "format-1.pub")
+    found = verify(KEPT / "format-1.zip", public_key=KEPT / "format-1.pub")
     assert not found.failed, found.table()
     assert found.signature.passed
