@@ -7,7 +7,7 @@ from math import inf, nan
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints
+from ..arrays import Array, Bools, Floats, Ints, run_starts
 from .memory import Memory
 from .timeline import Labels, Timeline
 
@@ -69,33 +69,41 @@ def walk(
         step *= np.minimum(PROMPT_ISSUES / timeline.delay, 1)
     step[np.isnan(feedback.score)] = 0
     target, cap = steering.alpha, steering.cap
-    spare = np.full(len(issue), nan) if fallback is None else fallback[timeline.row]
+    spare = nan if fallback is None else fallback[timeline.row]
     spare_miss = np.where(np.isnan(spare), feedback.raw_miss, feedback.needed > spare)
-    spare_error = _scalars((target - spare_miss) * steering.in_warm_up)
     # Issues that know the same versions share one answer. The first answer knows none.
     asked = np.zeros(len(issue) + 1, bool)
     asked[timeline.known] = asked[0] = True
     answer_of = (np.cumsum(asked) - 1)[timeline.known]
-    columns = timeline.place, feedback.score, feedback.needed, answer_of[issue], step, asked[1:]
-    learn, margin_at, largest = memory.learn, memory.margin, memory.largest
+
+    # Versions are taken in runs that judge the same answer with the same step. A revision is a
+    # run of its own, and so is the first version after an issue.
+    edges = asked.copy()
+    edges[:-1] |= run_starts(answer_of[issue], step)
+    edges[timeline.revisions] = edges[timeline.revisions + 1] = True
+    starts, stops = np.flatnonzero(edges)[:-1], np.flatnonzero(edges)[1:]
+    columns = answer_of[issue[starts]], step[starts], timeline.previous[starts], asked[stops]
+    runs = zip(*map(_scalars, (starts, stops, *columns)), strict=True)
+    needed, spare_needed, steps = map(_scalars, (feedback.needed, spare_miss, step))
+
+    margin_at, largest = memory.margin, memory.largest
     margins, alphas, capped = array("d", [nan]), array("d", [target]), []
-    moves = array("d", bytes(8 * len(timeline.issued_at)))
-    alpha, after_miss, steers = target, target - 1, steering.step > 0
-    versions = zip(range(len(issue)), *map(_scalars, columns), strict=True)
-    for version, place, score, needed, answer, gamma, issue_follows in versions:
-        learn(place, score)
-        if steers:
-            issued = margins[answer]
-            if needed <= issued:
-                move = gamma * target
-            else:
-                move = gamma * (after_miss if issued == issued else spare_error[version])
-            alpha += move - moves[place]  # a revision takes back its predecessor's move
-            moves[place] = move
+    alpha = target
+    for start, stop, answer, gamma, revised, issue_follows in runs:
+        needs, issued = needed, margins[answer]
+        if issued != issued:  # a spare miss "needs" 1, and a spare hit 0
+            needs, issued = spare_needed, 0
+        if steering.step and (needs is needed or steering.in_warm_up):
+            after_hit, after_miss = gamma * target, gamma * (target - 1)
+            if revised >= 0:  # it takes back its predecessor's move
+                undone = steps[revised] * (target if needs[revised] <= issued else target - 1)
+                after_hit, after_miss = after_hit - undone, after_miss - undone
+            for need in needs[start:stop]:
+                alpha += after_hit if need <= issued else after_miss
         if issue_follows:
-            margin = margin_at(alpha)
+            margin = margin_at(stop, alpha)
             if margin == inf:
-                top = largest()
+                top = largest(stop)
                 if cap or top != top:
                     margin = top
                     capped.append(len(margins))
@@ -119,7 +127,7 @@ def mondrian(
     timeline: Timeline,
     feedback: Feedback,
     groups: Labels | None,
-    new_memory: Callable[[Timeline, bool], Memory],
+    new_memory: Callable[[Timeline, Floats, bool], Memory],
     steering: Steering,
 ) -> tuple[Margins, dict[str, float]]:
     """Walk each group on its own, with the pooled margin where a group has too few scores.
@@ -127,7 +135,7 @@ def mondrian(
     `new_memory` is told whether it is the pooled one. Returns the rows' margins, whose last place
     stays pooled, and the groups' next margins.
     """
-    result = walk(timeline, feedback, new_memory(timeline, True), steering)
+    result = walk(timeline, feedback, new_memory(timeline, feedback.score, True), steering)
     upcoming: dict[str, float] = {}
     if groups is None:
         return result, upcoming
@@ -136,9 +144,9 @@ def mondrian(
     for name, rows in groups.members():
         if (versions := versions_of.get(name)) is None:
             continue
-        part = timeline.part(rows, versions)
-        memory = new_memory(part, False)
-        own = walk(part, feedback.part(versions), memory, steering, fallback=result.margin[rows])
+        part, told = timeline.part(rows, versions), feedback.part(versions)
+        memory = new_memory(part, told.score, False)
+        own = walk(part, told, memory, steering, fallback=result.margin[rows])
         ready = np.flatnonzero(~np.isnan(own.margin[:-1]))
         taken = rows[ready]
         result.margin[taken], result.alpha[taken] = own.margin[ready], own.alpha[ready]

@@ -2,8 +2,7 @@
 
 from math import inf
 
-import numpy as np
-
+from ..arrays import Floats
 from ..times import DAY
 from .bands import Bands
 from .loop import Feedback, Margins, mondrian, walk
@@ -31,31 +30,30 @@ class MarginFinder:
         size = recipe.window_size(self.per_period, fewest)
         if recipe.weight is not None:
             return self._weighted_by_column(feedback, alpha, size)
-        if (
-            recipe.method == "adaptive"
-        ):  # its scores are already adjusted for drift, so old ones stay useful
+        if recipe.method == "adaptive":
+            # Its scores are already adjusted for drift, so old ones stay useful.
             size = recipe.window or max(
                 size, min(ADAPTIVE_WINDOW_PERIODS * self.per_period, 20_000)
             )
             fewest = min(max(fewest, ADAPTIVE_WARM_UP_PERIODS * min(self.per_period, 24)), size)
 
-        def new_memory(timeline: Timeline, pooled: bool) -> Memory:
+        def new_memory(timeline: Timeline, scores: Floats, pooled: bool) -> Memory:
             decays = recipe.method == "weighted" and (recipe.half_life or not recipe.window)
             if not decays and recipe.method != "bootstrap":
-                return Window(size, fewest if pooled else fewest_scores(alpha))
-            times = timeline.target_time[timeline.row[timeline.previous < 0]]
+                return Window(
+                    timeline, scores, size=size, fewest=fewest if pooled else fewest_scores(alpha)
+                )
             if decays:
                 # With sparse rows, a short half-life would leave too little weight for a margin.
                 periods = recipe.half_life or max(HALF_LIFE_PERIODS, 3 * fewest / self.per_period)
                 return Weighted(
-                    times,
-                    np.ones(len(times)),
+                    timeline,
+                    scores,
                     size=recipe.window or 4 * size,
                     fewest=fewest,
                     half_life=periods * self.period,
-                    own_weight=1,
                 )
-            memory = Bootstrap(times // self.period, size=size, fewest=fewest)
+            memory = Bootstrap(timeline, scores, size=size, fewest=fewest, period=self.period)
             if pooled:
                 self.bootstraps.append(memory)
             return memory
@@ -69,14 +67,14 @@ class MarginFinder:
         """One walk over all scores for each class of the new row's own weight."""
         timeline, recipe = self.timeline, self.recipe
         column = self.bands.keys[str(recipe.weight)]
-        first = timeline.row[timeline.previous < 0]
-        times, weights = timeline.target_time[first], weights_of(column)[first]
+        weights = weights_of(column)
         half_life = (recipe.half_life or inf) * self.period
 
         def margins(own_weight: float) -> Margins:
             memory = Weighted(
-                times,
-                weights,
+                timeline,
+                feedback.score,
+                weights=weights,
                 size=size,
                 half_life=half_life,
                 own_weight=own_weight,

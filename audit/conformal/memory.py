@@ -1,118 +1,132 @@
-"""The method interface: a memory learns scores one by one and answers with a margin."""
+"""The method interface: a memory answers with a margin from the scores known so far."""
 
 from bisect import bisect_left, insort
+from itertools import islice
 from math import inf, nan
 from typing import Protocol
 
 import numpy as np
 
-from ..arrays import Floats, Ints, run_starts
+from ..arrays import Floats, run_starts
 from .rank import FLOAT_SLACK, conformal_rank
+from .timeline import Timeline
 
 RESAMPLES = 200
-SPARE_RANKS = 500
 BLOCK_PERIODS = 3  # misses come in runs that outlast a day
+FEWEST_BETWEEN_SORTS = 256
 
 
 class Memory(Protocol):
-    def learn(self, place: int, score: float) -> None:
-        """Take a score. A place seen before is a revision, and NaN withdraws its score."""
+    """Holds a score per version, of which only the first `known` count. `known` never falls.
 
-    def margin(self, alpha: float) -> float:
+    A revision's score replaces its predecessor's.
+    """
+
+    def margin(self, known: int, alpha: float) -> float:
         """The margin for a miss rate of `alpha`. Infinite if no known score is large enough."""
 
-    def largest(self) -> float:
+    def largest(self, known: int) -> float:
         """The cap on the margin; NaN while there are too few scores for the promised level."""
 
 
 class Window:
-    """The rank rule on the newest `size` scores.
+    """The rank rule on the scores of the newest `size` rows. A NaN score takes no rank.
 
-    Margins come from the top ranks, so scores under a floor are counted and not kept in order.
+    Margins come from the top ranks, so only the scores above a floor are kept in order, and Python
+    never sees the others. The floor is chosen anew whenever the window is sorted.
     """
 
-    __slots__ = ("_arrived", "_fewest", "_floor", "_ordered", "_ring", "_size", "_under")
+    def __init__(self, timeline: Timeline, scores: Floats, *, size: int, fewest: int) -> None:
+        self._size, self._fewest, self._firsts = size, fewest, timeline.firsts
+        end = len(scores)
+        # A score leaves when a row `size` places later arrives, or else when it is revised.
+        self._leaves = np.append(self._firsts[size:], end).take(timeline.place, mode="clip")
+        np.minimum.at(self._leaves, timeline.previous[timeline.revisions], timeline.revisions)
+        self._entering = np.where(self._leaves > np.arange(end), scores, nan)
+        enters = ~np.isnan(self._entering)
+        displaced = np.full(end + 1, nan)
+        displaced[self._leaves[enters]] = scores[enters]
+        self._leaving = displaced[:-1]
+        gained = np.subtract(enters, ~np.isnan(self._leaving), dtype=np.int64)
+        self._counts = np.append(0, gained.cumsum()).data
+        self._top: list[float] = []
+        # What enters and leaves the top until `_horizon`, last first, with the version that does it
+        self._changes: list[tuple[int, float, float]] = []
+        self._floor, self._horizon = inf, -1
 
-    def __init__(self, size: int, fewest: int) -> None:
-        self._size, self._fewest, self._arrived = size, fewest, 0
-        self._ring = [nan] * size
-        self._ordered: list[float] = []
-        self._floor, self._under = -inf, 0
-
-    def learn(self, place: int, score: float) -> None:
-        if place == self._arrived:
-            self._arrived = place + 1
-        elif place < self._arrived - self._size:
-            return
-        ring, floor, slot = self._ring, self._floor, place % self._size
-        old = ring[slot]
-        ring[slot] = score
-        # NaN is neither under the floor nor above it.
-        if old < floor:
-            self._under -= 1
-        elif old >= floor:
-            del self._ordered[bisect_left(self._ordered, old)]
-        if score < floor:
-            self._under += 1
-        elif score >= floor:
-            insort(self._ordered, score)
-
-    def margin(self, alpha: float) -> float:
-        n = len(self._ordered) + self._under
+    def margin(self, known: int, alpha: float) -> float:
+        n = self._counts[known]
         k = conformal_rank(n, alpha)
         if k > n or n < self._fewest:
             return inf
-        from_top = n - k + 1 if k > 0 else n
-        if not from_top <= len(self._ordered) <= 4 * from_top + 2 * SPARE_RANKS:
-            self._keep_top(2 * from_top + SPARE_RANKS)
-        return self._ordered[-from_top]
+        return self._from_top(known, n - k + 1 if k > 0 else n)
 
-    def largest(self) -> float:
-        if len(self._ordered) + self._under < self._fewest:
-            return nan
-        if not self._ordered:
-            self._keep_top(SPARE_RANKS)
-        return self._ordered[-1]
+    def largest(self, known: int) -> float:
+        return self._from_top(known, 1) if self._counts[known] >= self._fewest else nan
 
-    def _keep_top(self, count: int) -> None:
-        ordered = self._ordered
-        if count > len(ordered):
-            ordered = sorted(score for score in self._ring if score == score)
-            self._floor, self._under = -inf, 0
-        if count < len(ordered):
-            self._floor = ordered[-count]
-            dropped = bisect_left(ordered, self._floor)
-            self._under += dropped
-            del ordered[:dropped]
-        self._ordered = ordered
+    def _from_top(self, known: int, rank: int) -> float:
+        if known <= self._horizon:
+            top, changes, floor = self._top, self._changes, self._floor
+            while changes and changes[-1][0] < known:
+                _, entering, leaving = changes.pop()
+                if leaving >= floor:
+                    del top[bisect_left(top, leaving)]
+                if entering >= floor:
+                    insort(top, entering)
+            if rank <= len(top):
+                return top[-rank]
+        self._sort(known, rank)
+        return self._top[-rank]
+
+    def _sort(self, known: int, rank: int) -> None:
+        n = self._counts[known]
+        arrived = int(self._firsts.searchsorted(known))
+        since = slice(self._firsts[max(arrived - self._size, 0)], known)
+        ordered = np.sort(self._entering[since][self._leaves[since] >= known])[:n]
+        kept = rank + rank // 4 + n // 32 + 16
+        self._floor = floor = float(ordered[-kept]) if kept < n else -inf
+        self._top = ordered[ordered.searchsorted(floor) :].tolist()
+        self._horizon = known + max(2 * n, FEWEST_BETWEEN_SORTS)
+        entering, leaving = (x[known : self._horizon] for x in (self._entering, self._leaving))
+        at = np.flatnonzero(np.fmax(entering, leaving) >= floor)[::-1]
+        columns = at + known, entering[at], leaving[at]
+        self._changes = list(zip(*(column.tolist() for column in columns), strict=True))
 
 
 class _Refitted:
     """A memory too dear to consult at every issue. It refits when its scores have grown by a
     twentieth, and at least every `stride` scores, so that its answer is the same whoever asks."""
 
-    def __init__(self, places: int, size: int, fewest: int, stride: int) -> None:
-        self._scores = np.full(places, nan)
+    def __init__(
+        self, timeline: Timeline, scores: Floats, size: int, fewest: int, stride: int
+    ) -> None:
+        self._versions = zip(timeline.place.tolist(), scores.tolist(), strict=True)
+        self._times = timeline.target_time[timeline.row[timeline.firsts]]
+        self._scores = np.full(len(self._times), nan)
         self._size, self._fewest, self._stride = size, fewest, stride
-        self._arrived = self._since_refit = 0
+        self._known = self._arrived = self._since_refit = 0
         self._settled, self._span = self._scores[:0], slice(0, 0)
         self._margins: dict[float, float] = {}
 
-    def learn(self, place: int, score: float) -> None:
-        self._scores[place] = score
-        self._arrived = max(self._arrived, place + 1)
-        self._since_refit += 1
-        if self._since_refit >= min(self._arrived // 20, self._stride):
-            self._span = slice(max(self._arrived - self._size, 0), self._arrived)
-            self._settled = self._scores[self._span].copy()
-            self._since_refit, self._margins = 0, {}
+    def _learn(self, known: int) -> None:
+        for place, score in islice(self._versions, known - self._known):
+            self._scores[place] = score
+            self._arrived += place == self._arrived
+            self._since_refit += 1
+            if self._since_refit >= self._stride or self._since_refit >= self._arrived // 20:
+                self._span = slice(max(self._arrived - self._size, 0), self._arrived)
+                self._settled = self._scores[self._span].copy()
+                self._since_refit, self._margins = 0, {}
+        self._known = known
 
-    def margin(self, alpha: float) -> float:
+    def margin(self, known: int, alpha: float) -> float:
+        self._learn(known)
         if alpha not in self._margins:
             self._margins[alpha] = self._fit(alpha) if len(self._settled) >= self._fewest else inf
         return self._margins[alpha]
 
-    def largest(self) -> float:
+    def largest(self, known: int) -> float:
+        self._learn(known)
         return float(self._settled.max()) if len(self._settled) >= self._fewest else nan
 
     def _fit(self, alpha: float) -> float:
@@ -133,16 +147,19 @@ class Weighted(_Refitted):
 
     def __init__(
         self,
-        times: Ints,
-        weights: Floats,
+        timeline: Timeline,
+        scores: Floats,
         *,
         size: int,
         fewest: int,
         half_life: float,
-        own_weight: float,
+        weights: Floats | None = None,
+        own_weight: float = 1,
     ) -> None:
-        super().__init__(len(times), size, fewest, stride=24)
-        self._times, self._weights = times, weights
+        """`weights` are per row."""
+        super().__init__(timeline, scores, size, fewest, stride=24)
+        rows = timeline.row[timeline.firsts]
+        self._weights = np.ones(len(rows)) if weights is None else weights[rows]
         self._half_life, self._own_weight = half_life, own_weight
 
     def _fit(self, alpha: float) -> float:
@@ -154,9 +171,11 @@ class Weighted(_Refitted):
 class Bootstrap(_Refitted):
     """The rank rule's mean over resampled blocks of periods, and its spread between resamples."""
 
-    def __init__(self, periods: Ints, *, size: int, fewest: int) -> None:
-        super().__init__(len(periods), size, fewest, stride=168)
-        self._periods = periods
+    def __init__(
+        self, timeline: Timeline, scores: Floats, *, size: int, fewest: int, period: int
+    ) -> None:
+        super().__init__(timeline, scores, size, fewest, stride=168)
+        self._periods = self._times // period
         self.standard_error = nan
 
     def _fit(self, alpha: float) -> float:

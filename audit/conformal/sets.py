@@ -1,7 +1,7 @@
 """Prediction sets from logged class probabilities, through the same loop as bands."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from math import inf, nan
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
-from .loop import Feedback, Margins, mondrian, walk
+from .loop import Feedback, Margins, Steering, mondrian, walk
 from .memory import Window
 from .methods import Recipe
 from .rank import fewest_scores
@@ -128,15 +128,17 @@ def replay_sets(timeline: Timeline, sets: Sets, recipe: Recipe) -> SetReplay:
     needed = np.where(first[truth], -inf, np.where(scores[truth] < inf, scores[truth], nan))
     feedback = Feedback(scores[truth].clip(max=_BEYOND), needed, ~sets.members[truth])
     groups = sets.keys[recipe.by] if recipe.by and recipe.by != BY_CLASS else None
-    found, upcoming = mondrian(
-        timeline, feedback, groups, lambda *_: Window(size, fewest), steering
-    )
+
+    def new_memory(part: Timeline, scores: Floats, _pooled: bool = False) -> Window:
+        return Window(part, scores, size=size, fewest=fewest)
+
+    found, upcoming = mondrian(timeline, feedback, groups, new_memory, steering)
     corrected = correctable & ~np.isnan(found.margin[:-1])
     thresholds, default = found.margin[:-1, None], float(found.margin[-1])
     capped, alphas = found.capped[:-1], found.alpha[:-1]
     if recipe.by == BY_CLASS:
         walks = [
-            _walk_class(timeline, feedback, sets, label, Window(size, fewest), recipe, found.margin)
+            _walk_class(timeline, feedback, sets, label, new_memory, steering, found.margin)
             for label in range(len(sets.classes))
         ]
         # The pooled threshold is what fails a rare class, so one with too few cases is always kept.
@@ -173,20 +175,21 @@ def _walk_class(
     feedback: Feedback,
     sets: Sets,
     label: int,
-    memory: Window,
-    recipe: Recipe,
+    new_memory: Callable[[Timeline, Floats], Window],
+    steering: Steering,
     pooled: Floats,
 ) -> Margins:
     """One class's threshold for every row, learned from the cases that turned out to be of it."""
     own = timeline.actual == label
     # A revision to another label must withdraw the score, so it is walked too.
     versions = np.flatnonzero(own | (own[timeline.previous] & (timeline.previous >= 0)))
-    part = feedback.part(versions)
+    part, told = timeline.keep_versions(versions), feedback.part(versions)
+    told = replace(told, score=np.where(own[versions], told.score, nan))
     return walk(
-        timeline.keep_versions(versions),
-        Feedback(np.where(own[versions], part.score, nan), part.needed, part.raw_miss),
-        memory,
-        recipe.steering(round(1 - sets.level, DECIMALS)),
+        part,
+        told,
+        new_memory(part, told.score),
+        steering,
         fallback=np.where(np.isnan(pooled), nan, inf),
         share=np.nan_to_num(sets.probabilities[:, label]),
     )

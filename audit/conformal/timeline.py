@@ -108,24 +108,33 @@ class Timeline:
         return previous
 
     @cached_property
+    def firsts(self) -> Ints:
+        """The versions that revise none."""
+        return np.flatnonzero(self.previous < 0)
+
+    @cached_property
+    def revisions(self) -> Ints:
+        return np.flatnonzero(self.previous >= 0)
+
+    @cached_property
     def place(self) -> Ints:
         """Per version, its row's place in the order in which rows first got an actual."""
-        first = self.row[self.previous < 0]
         of_row = np.zeros(len(self.issued_at), np.int64)
-        of_row[first] = np.arange(len(first))
+        of_row[self.row[self.firsts]] = np.arange(len(self.firsts))
         return of_row[self.row]
 
-    def net(self, values: Array) -> Floats:
+    def net(self, values: Floats) -> Floats:
         """What each version adds to a running sum: a revision takes its predecessor's out."""
-        change = np.array(values, dtype=float)
-        revisions = np.flatnonzero(self.previous >= 0)
-        change[..., revisions] -= values[..., self.previous[revisions]]
+        if not len(self.revisions):
+            return values
+        change = values.copy()
+        change[self.revisions] -= values[self.previous[self.revisions]]
         return change
 
     def newest(self, values: Array) -> Floats:
         """Per row, the value of its newest version, or NaN."""
         last = np.ones(len(self.row), bool)
-        last[self.previous[self.previous >= 0]] = False
+        last[self.previous[self.revisions]] = False
         of_row = np.full(len(self.issued_at), np.nan)
         of_row[self.row[last]] = values[last]
         return of_row

@@ -45,7 +45,8 @@ def test_aci_update_reproduces_the_published_alpha(real_data, gamma):
         # A memory that never has enough scores leaves the published bands as the ones issued.
         zeros = np.zeros(365)
         feedback = Feedback(zeros, zeros, ~log.hits(log))
-        found = walk(log.timeline(), feedback, Window(1000, 1000), Steering(0.1, gamma))
+        memory = Window(log.timeline(), zeros, size=1000, fewest=1000)
+        found = walk(log.timeline(), feedback, memory, Steering(0.1, gamma))
         np.testing.assert_allclose(found.alpha[:-1], published[hour::24], atol=1e-12)
 
 
