@@ -1,6 +1,7 @@
 """Correction methods on real logs beside MAPIE's ACI and crepes' Mondrian; verdicts; replay speed.
 
-    python benchmarks/corrections.py DATA [logs] [others] [digits] [verdicts] [speed] [upkeep]
+    python benchmarks/corrections.py DATA [logs] [others] [digits] [verdicts] [waits]
+                                          [speed] [upkeep]
 
 `logs` and `digits` need the peers: install covaudit, mapie and crepes in a separate environment.
 """
@@ -11,22 +12,24 @@ import time
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from timing import print_header, print_row
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
 import replays
 from drifting import load_log, on_days
-from error_models import MODELS
+from error_models import MODELS, errors, half_width
 from replays import DAY, HOUR
 
 import covaudit
 from covaudit.conformal.methods import INTERVAL_METHODS, Recipe
 from covaudit.conformal.rank import conformal_rank
 from covaudit.conformal.sets import replay_sets
-from covaudit.monitor import correction_upkeep
+from covaudit.monitor import correction_retries, correction_upkeep
 
 CALIBRATION_DAYS = 58
 
@@ -199,6 +202,40 @@ def verdicts(_):
     table(["Errors", *cases], rows)
 
 
+def waits(_):
+    """`check` day by day, against a `check` that tries again every day."""
+
+    def proposal_days(logs):
+        with tempfile.TemporaryDirectory() as folder, covaudit.open(f"{folder}/store.db") as audit:
+            found = {}
+            for day in range(180, 240):
+                audit.ingest(on_days(logs, day * (day > 180), day + 1))
+                audit.check()
+                found = dict.fromkeys(audit.corrections().series, day) | found
+            return found
+
+    rows = []
+    for name, coverage, hours in (
+        ("0.70", 0.7, slice(None)),
+        ("0.80", 0.8, slice(None)),
+        ("Three evening hours at 0.50", 0.5, slice(17, 20)),
+    ):
+        logs = []
+        for model in MODELS:
+            noise = errors(model, days=240, tracks=12, seed=1) / half_width(model, 0.9)
+            noise[180:, hours] *= half_width(model, 0.9) / half_width(model, coverage)
+            for track in range(12):
+                log = load_log(240, series=f"{model} {track}")
+                mid, half = (log.lower + log.upper) / 2, (log.upper - log.lower) / 2
+                logs.append(log.assign(actual=mid + half * noise[:, :, track].ravel()))
+        waited = proposal_days(pd.concat(logs, ignore_index=True))
+        with patch.object(correction_retries, "WEEK", DAY):
+            daily = proposal_days(pd.concat(logs, ignore_index=True))
+        late = [waited.get(series, np.inf) - day for series, day in daily.items()]
+        rows.append([name, len(logs), len(daily), late.count(0), f"{max(late):g}"])
+    table(["Fault", "Tracks", "Proposed if tried daily", "On the same day", "Most days late"], rows)
+
+
 def speed(_):
     log = replays.hourly(np.random.default_rng(0).normal(size=1_000_000))
     year = replays.hourly(np.random.default_rng(0).normal(size=8760))
@@ -245,13 +282,6 @@ def upkeep(_):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers warn at every small bin
-    parts = {
-        "logs": logs,
-        "others": others,
-        "digits": digits,
-        "verdicts": verdicts,
-        "speed": speed,
-        "upkeep": upkeep,
-    }
+    parts = {part.__name__: part for part in (logs, others, digits, verdicts, waits, speed, upkeep)}
     for part in sys.argv[2:] or parts:
         parts[part](Path(sys.argv[1]))

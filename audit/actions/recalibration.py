@@ -89,10 +89,14 @@ class RecalibrationActions(Actions):
         *,
         where: Conditions = None,
         until: Day = None,
+        newest: bool = False,
         **options: Any,
     ) -> list["Trial"]:
         """The replays behind `recalibrate`, for one track: each with its `summary()`, its
-        `suggestion`, its rows as `frame()`, and `daily()` and `by(key)` figures."""
+        `suggestion`, its rows as `frame()`, and `daily()` and `by(key)` figures.
+
+        With `newest`, a long log is replayed only on the stretches that its verdict rests on.
+        """
         from ..monitor.correction_log import read_logs
 
         selection = Selection.parse(where, None, until)
@@ -103,7 +107,9 @@ class RecalibrationActions(Actions):
                     f"{len(tracks)} tracks match. Choose one by {', '.join(TRACK_KEYS)} in `where`."
                 )
             plans = self._plans(connection, catalog, tracks, method, options)
-            (log,) = read_logs(connection, catalog, tracks)
+            parts = judged_stretches(catalog, plans, selection.last)
+            cut = newest and tracks[0].rows > BATCH_ROWS
+            (log,) = read_logs(connection, catalog, tracks, parts if cut else None)
             return list(trials_of(log, plans, selection.last))
 
     def correction_keys(self, *, where: Conditions = None) -> list[str]:
@@ -172,6 +178,15 @@ def trials_of(log: "TrackLog", plans: Plans, until: int | None = None) -> Iterat
     for recipe in recipes:
         _refuse_hindsight(log, recipe)
         yield Trial(log, recipe, until)
+
+
+def judged_stretches(
+    catalog: Catalog, plans: Plans, until: int | None = None
+) -> dict[int, "Stretches"]:
+    return {
+        track: whole.for_verdict(until)
+        for track, whole in planned_stretches(catalog, plans).items()
+    }
 
 
 def planned_stretches(catalog: Catalog, plans: Plans) -> dict[int, "Stretches"]:

@@ -52,7 +52,7 @@ class Window:
         self._top: list[float] = []
         # What enters and leaves the top until `_horizon`, last first, with the version that does it
         self._changes: list[tuple[int, float, float]] = []
-        self._floor, self._horizon = inf, -1
+        self._floor, self._horizon, self._read_at = inf, -1, 0
 
     def margin(self, known: int, alpha: float) -> float:
         n = self._counts[known]
@@ -75,14 +75,18 @@ class Window:
                     insort(top, entering)
             if rank <= len(top):
                 return top[-rank]
-        self._sort(known, rank)
+        arrived, n = int(self._firsts.searchsorted(known)), self._counts[known]
+        since = slice(self._firsts[max(arrived - self._size, 0)], known)
+        scores = self._entering[since][self._leaves[since] >= known]  # NaN sorts last
+        passed, self._read_at = known - self._read_at, known
+        if passed > 40 + n // 64:  # so many scores to an issue that following them would not pay
+            return float(np.partition(scores, n - rank)[n - rank])
+        self._follow(known, np.sort(scores)[:n], rank)
         return self._top[-rank]
 
-    def _sort(self, known: int, rank: int) -> None:
-        n = self._counts[known]
-        arrived = int(self._firsts.searchsorted(known))
-        since = slice(self._firsts[max(arrived - self._size, 0)], known)
-        ordered = np.sort(self._entering[since][self._leaves[since] >= known])[:n]
+    def _follow(self, known: int, ordered: Floats, rank: int) -> None:
+        """Keep somewhat more than `rank` of the window's scores, and list their coming changes."""
+        n = len(ordered)
         kept = rank + rank // 4 + n // 32 + 16
         self._floor = floor = float(ordered[-kept]) if kept < n else -inf
         self._top = ordered[ordered.searchsorted(floor) :].tolist()

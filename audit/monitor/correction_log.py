@@ -21,7 +21,7 @@ from ..conformal.timeline import Labels, Timeline
 from ..errors import InputError
 from ..stats import outcomes
 from ..store import exclusions, scoring
-from ..store.alerts import IS_OPEN, alerts
+from ..store.alerts import COVERAGE, IS_OPEN, alerts
 from ..store.catalog import SET, Catalog, Series, Track
 from ..store.rows import read_forecasts
 from ..store.selection import group_codes
@@ -179,7 +179,7 @@ def read_logs(
 
 def data_faults(connection: sa.Connection) -> dict[int | None, int]:
     """By track, the open alert whose diagnosis is a fault of the data."""
-    found = alerts.read(connection, IS_OPEN)
+    found = alerts.read(connection, IS_OPEN, alerts.c.kind == COVERAGE)
     return {one.track_id: one.id for one in found if one.diagnosis.get("cause") in _DATA_FAULTS}
 
 

@@ -21,8 +21,9 @@ from ..store.catalog import SET, Catalog, Track
 from ..store.corrections import APPROVED, EXPIRED, REVOKED, STANDING, Attempt, Correction
 from ..store.engine import Store
 from ..store.monitors import State, states
-from ..times import DAY, WEEK, parse_duration
+from ..times import WEEK, parse_duration
 from .correction_log import TrackLog, data_faults, read_logs, spans_of, stretches_of
+from .correction_retries import waiting
 from .correction_trial import Trial
 from .corrections import Draft, Ledger, find
 from .units import track_labels
@@ -139,21 +140,19 @@ def _due(
     settings: Corrections,
     now: int,
 ) -> dict[int, State]:
-    """The tracks to replay now. One that earned nothing waits for another period of data, and one
-    whose correction a person revoked waits for another alert, or a week."""
+    """The tracks to replay now. One that earned nothing waits for news, and one whose correction
+    a person revoked waits for another alert, or a week."""
     if not troubles:
         return {}
     attempts = {one.track_id: one for one in records.attempts.read(connection)}
-    tried = [attempts[one.track_id].seq for one in troubles if one.track_id in attempts]
-    changed = records.last_changes(connection, min(tried)) if tried else {}
+    not_yet = waiting(connection, catalog, troubles, attempts, now)
     revoked = {one.track_id: one for one in records.read(connection, statuses=[REVOKED])}
     due, rows = {}, 0
     # Those never tried come first, so that a backlog cannot starve them.
     for trouble in sorted(troubles, key=lambda one: one.track_id in attempts):
         track = catalog.tracks[trouble.track_id or 0]
-        series = catalog.owner(track)
         wanted = settings.rules(track_labels(catalog, track, trouble.groups)).propose_on
-        if trouble.state not in wanted or not track.live:
+        if trouble.state not in wanted or not track.live or track.id in not_yet:
             continue
         if (refusal := revoked.get(track.id)) and (
             now < (refusal.closed_at or 0) + WEEK
@@ -161,10 +160,6 @@ def _due(
             else trouble.alert_id == refusal.alert_id
         ):
             continue
-        if attempt := attempts.get(track.id):
-            advanced = max((series.last_actual or 0) - attempt.last_actual, now - attempt.at)
-            if changed.get(track.id, 0) <= attempt.seq or advanced < 0.9 * DAY:
-                continue
         due[track.id] = trouble
         rows += spans_of(catalog, [track], _judged(catalog, [track])).sizes(catalog)[0]
         if rows >= settings.rows_per_check:

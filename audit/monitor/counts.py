@@ -1,7 +1,7 @@
 """Roll-up cells turned into what monitors consume: counts per unit and day, and per slice."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -51,36 +51,56 @@ NOTHING = Counts(np.zeros((FIELDS, 0), np.int64))
 def track_counts(
     connection: sa.Connection,
     catalog: Catalog,
-    units: Sequence[Unit],
-    firsts: Sequence[int],
+    firsts: Mapping[int, int],
     *,
     last: int | None = None,
     slices: bool = True,
-) -> Iterator[list[tuple[Unit, Counts]]]:
-    """Each track's counts from its own first day on, in batches of bounded size."""
-    waiting = {unit.tracks[0].id: unit for unit in units}
-    spans = _spans(catalog, dict(zip(waiting, firsts, strict=True)), last)
-    keys = monitored_groups(catalog)
+) -> Iterator[dict[int, Counts]]:
+    """By track, its counts from its own first day on, in batches of bounded size."""
+    if not firsts:
+        return
+    left, keys = dict.fromkeys(firsts, NOTHING), monitored_groups(catalog)
+    spans = _spans(catalog, firsts, last)
     for cells in rollups.scan_cells(connection, catalog, spans, hourly=slices):
         if not cells.size:
             continue
         owners, periods = _per_owner(*_add_up(cells["track"], cells["day"], _figures(cells)))
         parts, names = _slice_cells(catalog, cells, keys, owners) if slices else ({}, [])
-        yield [
-            (waiting.pop(track), Counts(own, parts.get(track, NOTHING.cells), names))
+        for track in owners:
+            del left[track]
+        yield {
+            track: Counts(own, parts.get(track, NOTHING.cells), names)
             for track, own in zip(owners, periods, strict=True)
-        ]
-    if waiting:
-        yield [(unit, NOTHING) for unit in waiting.values()]
+        }
+    if left:
+        yield left
 
 
-def pool_counts(
+def unit_counts(
     connection: sa.Connection,
     catalog: Catalog,
     units: Sequence[Unit],
     firsts: Sequence[int],
     *,
     last: int | None = None,
+    slices: bool = True,
+) -> Iterator[list[tuple[Unit, Counts]]]:
+    """The same for units that are all tracks, or all pools."""
+    if units and units[0].pool:
+        yield _pool_counts(connection, catalog, units, firsts, last)
+        return
+    of_track = {unit.tracks[0].id: unit for unit in units}
+    starts = dict(zip(of_track, firsts, strict=True))
+    for batch in track_counts(connection, catalog, starts, last=last, slices=slices):
+        yield [(of_track[track], counts) for track, counts in batch.items()]
+
+
+def _pool_counts(
+    connection: sa.Connection,
+    catalog: Catalog,
+    units: Sequence[Unit],
+    firsts: Sequence[int],
+    last: int | None,
 ) -> list[tuple[Unit, Counts]]:
     """Each pool's tracks added up by day, from the pool's own first day on."""
     starts: dict[int, int] = {}
@@ -125,7 +145,7 @@ class _Links:
         return self.pool[link], day[row], sums[:, row]
 
 
-def _spans(catalog: Catalog, firsts: dict[int, int], last: int | None) -> Spans:
+def _spans(catalog: Catalog, firsts: Mapping[int, int], last: int | None) -> Spans:
     spans = Spans.of(catalog, [catalog.tracks[track] for track in firsts], last=last)
     first = np.maximum(spans.first, np.array([firsts[t] for t in spans.owner.tolist()], np.int64))
     return Spans(spans.owner, first, spans.last).take(first <= spans.last)
@@ -171,9 +191,11 @@ def _slice_cells(
     parts: dict[int, list[Ints]] = {track: [] for track in owners}
     shared = (cells["day"], cells["count"], cells["count"] * missed)
     for kept, code in families:
+        if not kept.any():
+            continue
         rows = slice(None) if kept.all() else np.flatnonzero(kept)
         table = np.array([column[rows] for column in (code, *shared)], np.int64)
         starts = np.searchsorted(cells["track"][rows], owners)
         for track, own in zip(owners, np.split(table, starts, axis=1)[1:], strict=True):
             parts[track].append(own)
-    return {track: np.hstack(own) for track, own in parts.items()}, names
+    return {track: np.hstack(own) for track, own in parts.items() if own}, names

@@ -19,7 +19,7 @@ from ..store import scoring
 from ..store.alerts import RECOVERED, Alert
 from ..store.catalog import Catalog
 from ..store.selection import group_codes
-from ..store.spans import Spans
+from ..store.spans import Spans, day_line
 from .counts import ABOVE, DAY, MISSES, ROWS
 from .tables import day_text
 from .units import Unit, monitored_groups
@@ -71,12 +71,12 @@ def _of_tracks(connection: sa.Connection, catalog: Catalog, cases: Sequence[Case
         labels = {}
         for key in keys:
             rows[f"={key}"], labels[key] = group_codes(catalog, rows, key)
-        position = rows["track"] * 2**20 + rows["day"]
+        position = day_line(rows["track"], rows["day"])
         for track in np.unique(rows["track"]).tolist():
             series = catalog.owner(catalog.tracks[track])
             for case, first in by_track[track]:
-                days = np.array([first, case.alert.last_fired_on + 1])
-                own = rows.take(slice(*np.searchsorted(position, track * 2**20 + days)))
+                ends = day_line(np.array(track), np.array([first, case.alert.last_fired_on + 1]))
+                own = rows.take(slice(*np.searchsorted(position, ends)))
                 hourly = series.calendar.period.sub_daily
                 found = _from_rows(case, own, labels, hourly=hourly)
                 done.append(_told(case.alert, found, series.unit))

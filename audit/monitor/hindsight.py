@@ -19,12 +19,12 @@ from ..store.monitors import State, states
 from ..store.selection import TRACK_KEYS, Where
 from ..store.spans import FIRST_DAY, Spans
 from .assessment import assess
-from .counts import DAY, MISSES, ROWS, pool_counts, track_counts
+from .counts import DAY, MISSES, ROWS, unit_counts
 from .progress import Progress
 from .reconciling import unit_episodes
 from .survey import Findings, groups_among, replay
 from .tables import frame, selects
-from .units import Unit, pool_units, track_key, track_unit
+from .units import Unit, carried_tracks, pool_units, track_key, track_unit
 
 _REHEARSAL_TYPES = {
     **dict.fromkeys(("series", "model", "horizon"), "str"),
@@ -43,12 +43,13 @@ def states_on(
     *,
     pooled: bool,
     found: Findings | None = None,
+    catalog: Catalog | None = None,
 ) -> list[State]:
     """As today's log shows that day: actuals that came later count, alerts are as recorded.
 
     `found` is a survey that no check has recorded yet.
     """
-    catalog = Catalog.read(connection)
+    catalog = catalog or Catalog.read(connection)
     spans = Spans.of(catalog, catalog.audited_tracks(), last=day)
     ends = dict(zip(spans.owner.tolist(), spans.last.tolist(), strict=True))
     latest = found.states.values() if found else states.read(connection)
@@ -63,16 +64,12 @@ def states_on(
         max(ends[track.id] for track in unit.tracks) - (HISTORY_PERIODS + 1) * unit.span
         for unit in units
     ]
-    if pooled:
-        batches = iter([pool_counts(connection, catalog, units, firsts, last=day)])
-    else:
-        batches = track_counts(connection, catalog, units, firsts, last=day, slices=False)
     recorded: dict[str, list[Alert]] = defaultdict(list)
     known = [*alerts.read(connection), *(found.alerts if found else ())]
     for alert in {alert.id: alert for alert in known}.values():
         recorded[alert.monitor].append(alert)
     then = []
-    for batch in batches:
+    for batch in unit_counts(connection, catalog, units, firsts, last=day, slices=False):
         some = [unit for unit, _ in batch]
         assessed = assess(some, [counts.periods for _, counts in batch], recorded)
         for unit, state in zip(some, assessed, strict=True):
@@ -86,12 +83,15 @@ def states_on(
 def rehearse(connection: sa.Connection, policy: Policy, where: Where, now: int) -> pd.DataFrame:
     """Per track and pool: how often the policy would have paged over the whole log."""
     catalog = Catalog.read(connection)
+    carried = carried_tracks(catalog)
 
     def run(units: Sequence[Unit]) -> list[tuple[Unit, list[str], dict[str, Any]]]:
         fresh = {unit.key: Progress() for unit in units}
         return [
             (unit, groups_among(progress.slices), _rehearsed(unit, progress))
-            for batch in replay(connection, catalog, units, fresh, policy=policy, now=now)
+            for batch in replay(
+                connection, catalog, units, fresh, policy=policy, now=now, carried=carried
+            )
             for unit, progress in batch
         ]
 

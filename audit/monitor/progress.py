@@ -6,7 +6,7 @@ and one run over the whole log the same computation.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..stats.episodes import WHOLE, Signal
 from ..stats.recent import FEWEST_ROWS
 from ..store.catalog import Catalog
 from ..store.monitors import SavedMonitor
-from ..store.spans import FIRST_DAY
+from ..store.spans import FIRST_DAY, day_line
 from .counts import DAY, DUE, FIELDS, MISSES, NOTHING, ROWS, SCORED, Counts
 from .units import Unit
 
@@ -61,17 +61,23 @@ class Progress:
 
 
 def advance(
-    catalog: Catalog, batch: Sequence[tuple[Unit, Counts]], before: Sequence[Progress], now: int
+    catalog: Catalog,
+    batch: Sequence[tuple[Unit, Counts]],
+    before: Sequence[Progress],
+    now: int,
+    *,
+    carried: Container[int | None],
 ) -> list[Progress]:
-    """The counts are those of every period after each unit's `settled`."""
+    """The counts are those of every period after each unit's `settled`. The `carried` tracks
+    leave alerting to their pool while they are thin."""
     histories = [
-        np.hstack([past.history[:, past.history[DAY] <= past.settled], counts.periods])
+        np.concatenate([past.history[:, past.history[DAY] <= past.settled], counts.periods], axis=1)
         for (_, counts), past in zip(batch, before, strict=True)
     ]
     after = list(before)
     for places in alike(histories):
         some = ([items[place] for place in places] for items in (batch, before, histories))
-        for place, progress in zip(places, _advance(catalog, now, *some), strict=True):  # type: ignore[arg-type]
+        for place, progress in zip(places, _advance(catalog, now, carried, *some), strict=True):  # type: ignore[arg-type]
             after[place] = progress
     return after
 
@@ -103,6 +109,7 @@ def is_full(history: Array) -> Bools:
 def _advance(
     catalog: Catalog,
     now: int,
+    carried: Container[int | None],
     batch: Sequence[tuple[Unit, Counts]],
     before: Sequence[Progress],
     histories: Sequence[Ints],
@@ -127,7 +134,7 @@ def _advance(
     recent = history[:, :, first:]
     rows, misses = _spread(recent, [cells for _, cells in slices], edges)
     healthy = alarms.recovered(history[ROWS], history[MISSES], monitors.alpha, monitors.window)
-    fewest = np.array([[FEWEST_ROWS * unit.carried] for unit in units])
+    fewest = np.array([[FEWEST_ROWS * (unit.track_id in carried)] for unit in units])
     armed = np.cumsum(history[SCORED], axis=1) >= fewest
 
     def watch(memory: Floats, live: Bools) -> Ints:
@@ -179,6 +186,8 @@ def _family(name: str) -> str:
 
 def _slices(counts: Counts, known: Sequence[str]) -> tuple[list[str], Ints]:
     """The unit's slices, those it knew first, and its cells renumbered to match."""
+    if not counts.cells.size:
+        return [*known], counts.cells
     codes, firsts = np.unique(counts.cells[0], return_index=True)
     seen = [counts.names[code] for code in codes.tolist()]
     place = {name: position for position, name in enumerate(known)}
@@ -195,7 +204,7 @@ def _slices(counts: Counts, known: Sequence[str]) -> tuple[list[str], Ints]:
 
 def _monitors(units: Sequence[Unit], names: Sequence[Sequence[str]]) -> alarms.Monitors:
     alpha = np.array([1 - unit.level for unit in units])
-    family_of = {name: _family(name) for own in names for name in own}
+    family_of = {name: _family(name) for name in set().union(*names)}
     families: dict[tuple[int, str], int] = {}
     slices = [(place, family_of[name]) for place, own in enumerate(names) for name in own]
     return alarms.Monitors(
@@ -217,8 +226,8 @@ def _spread(recent: Ints, cells: Sequence[Ints], edges: Ints) -> tuple[Array, Ar
     units, periods = recent.shape[1:]
     owner, _ = ranges(edges[:-1], np.array([own.shape[1] for own in cells]))
     code, day, *sums = np.hstack(cells)
-    lift = np.arange(units) * 2**20
-    period = np.searchsorted((recent[DAY] + lift[:, None]).ravel(), day + lift[owner]) % periods
+    line = day_line(np.arange(units)[:, None], recent[DAY]).ravel()
+    period = np.searchsorted(line, day_line(owner, day)) % periods
     size = periods * int(edges[-1])
     cell = np.where(code >= 0, period * edges[-1] + edges[owner] + code, size)
     rows, misses = (np.bincount(cell, s, size + 1)[:size].reshape(periods, -1) for s in sums)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..store.catalog import Catalog
 from ..store.monitors import SavedMonitor, State, last_check, monitors, states
 from ..store.spans import FIRST_DAY, LAST_DAY
 from . import assessment, freshness, reconciling
-from .counts import DAY, Counts, pool_counts, track_counts
+from .counts import DAY, Counts, unit_counts
 from .diagnosing import Case, diagnose
 from .progress import Progress, advance
 from .units import Unit, carried_tracks, pool_units, track_key, track_unit
@@ -36,8 +36,10 @@ class Findings:
     alerts: list[Alert] = field(default_factory=list)
 
 
-def survey(connection: sa.Connection, policy: Policy, now: int) -> Findings:
-    return _Survey(connection, policy, now).run()
+def survey(
+    connection: sa.Connection, policy: Policy, now: int, *, catalog: Catalog | None = None
+) -> Findings:
+    return _Survey(connection, catalog or Catalog.read(connection), policy, now).run()
 
 
 def replay(
@@ -48,27 +50,17 @@ def replay(
     *,
     policy: Policy,
     now: int,
+    carried: Container[int | None],
 ) -> Iterator[list[tuple[Unit, Progress]]]:
     """Advance tracks, or pools, from their progress. Tracks come back with any new labels."""
     firsts = [before[unit.key].settled + 1 for unit in units]
-    if units and units[0].pool:
-        batches = iter([pool_counts(connection, catalog, units, firsts)])
-    else:
-        batches = track_counts(connection, catalog, units, firsts)
-    carried = carried_tracks(catalog)
-    for batch in batches:
+    for batch in unit_counts(connection, catalog, units, firsts):
         pasts = [before[unit.key] for unit, _ in batch]
         batch = [
-            (
-                replace(
-                    _relabelled(catalog, unit, counts, past, policy),
-                    carried=unit.track_id in carried,
-                ),
-                counts,
-            )
+            (_relabelled(catalog, unit, counts, past, policy), counts)
             for (unit, counts), past in zip(batch, pasts, strict=True)
         ]
-        after = advance(catalog, batch, pasts, now)
+        after = advance(catalog, batch, pasts, now, carried=carried)
         yield [(unit, progress) for (unit, _), progress in zip(batch, after, strict=True)]
 
 
@@ -86,9 +78,11 @@ def _relabelled(
 
 
 class _Survey:
-    def __init__(self, connection: sa.Connection, policy: Policy, now: int) -> None:
-        self.connection, self.policy, self.now = connection, policy, now
-        self.catalog = Catalog.read(connection)
+    def __init__(
+        self, connection: sa.Connection, catalog: Catalog, policy: Policy, now: int
+    ) -> None:
+        self.connection, self.catalog, self.policy, self.now = connection, catalog, policy, now
+        self.carried = carried_tracks(self.catalog)
         last = last_check(connection)
         self.changed = rollups.changed_since(connection, last.seq if last else 0)
         self.earlier = {state.key: state for state in states.read(connection)}
@@ -130,7 +124,13 @@ class _Survey:
             some = working[start : start + _UNITS_PER_PASS]
             before = self._resume(some)
             for batch in replay(
-                self.connection, self.catalog, some, before, policy=self.policy, now=self.now
+                self.connection,
+                self.catalog,
+                some,
+                before,
+                policy=self.policy,
+                now=self.now,
+                carried=self.carried,
             ):
                 self._take(batch)
                 latest |= {unit.key: unit for unit, _ in batch}
@@ -147,7 +147,7 @@ class _Survey:
             or (state.members, state.rules, state.labels)
             != (unit.members, unit.rules.signature, unit.labels)
             or (state.revisit_at is not None and state.revisit_at <= self.now)
-            or any(a.id == state.alert_id and not a.is_open for a in self.alerts[unit.key])
+            or any(a.id == state.alert_id and not a.is_open for a in self.alerts.get(unit.key, ()))
         )
 
     def _resume(self, units: Sequence[Unit]) -> dict[str, Progress]:

@@ -39,6 +39,7 @@ _STATE_TYPES = dict.fromkeys(("level", "picp_recent", "change", "floor"), "float
 _ALERT_TYPES = {"id": "int64", "firings": "int64", "level": "float64", "track_id": "Int64"} | {
     "typical_distance": "float64"
 }
+_overdue_words = cache(overdue_words)
 
 
 @cache
@@ -108,7 +109,7 @@ def _reason(state: State, pool: State | None) -> str:
     if state.state == "thin" and pool and pool.state != "thin":
         reason += f" Pooled over {pool.tracks:,} series, the model's state is {pool.state}."
     if state.overdue and state.overdue_since is not None:
-        reason += f" {overdue_words(state.overdue, state.overdue_since)}"
+        reason += f" {_overdue_words(state.overdue, state.overdue_since)}"
     return reason
 
 

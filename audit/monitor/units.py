@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from hashlib import sha256
 from typing import Any
 
@@ -18,6 +19,7 @@ from ..store.catalog import SET, Catalog, Track
 FEWEST_POOLED_SERIES = 3
 # Each pool has a false-alert budget of its own, so a group of countless values gets none.
 MOST_POOLED_VALUES = 200
+_label_text = cache(label_text)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -30,7 +32,6 @@ class Unit:
     span: int  # days in a monitoring period
     rules: Rules
     pool: str | None = None
-    carried: bool = False  # a track whose model's pool speaks for it while it is thin
     group: str | None = None  # "key=value", where a pool holds only such rows of its tracks
 
     @property
@@ -75,11 +76,13 @@ def track_key(track: Track) -> str:
 def track_labels(catalog: Catalog, track: Track, groups: Sequence[str] = ()) -> dict[str, str]:
     """`groups` are the "key=value" of its rows. A key that has had one value labels the track."""
     series = catalog.owner(track)
-    pairs = [group.partition("=")[::2] for group in groups]
-    values = Counter(key for key, _ in pairs)
-    labels = {key: value for key, value in pairs if values[key] == 1} | dict(series.labels)
-    labels |= {"series": series.name, "model": track.model, "horizon": track.horizon}
-    return labels | {"level": label_text("level", track.level)}
+    labels = {}
+    if groups:
+        pairs = [group.partition("=")[::2] for group in groups]
+        values = Counter(key for key, _ in pairs)
+        labels = {key: value for key, value in pairs if values[key] == 1}
+    own = {"series": series.name, "model": track.model, "horizon": track.horizon}
+    return {**labels, **series.labels, **own, "level": _label_text("level", track.level)}
 
 
 def track_unit(catalog: Catalog, track: Track, groups: Sequence[str], policy: Policy) -> Unit:

@@ -186,6 +186,23 @@ def test_an_alert_that_earns_nothing_waits_for_another_day(sqlite_audit, replays
     assert sqlite_audit.corrections().empty
 
 
+def test_a_replay_waits_for_a_miss_in_the_failing_hour_or_for_a_week(audit, replays, monkeypatch):
+    monkeypatch.setattr(correction_upkeep, "_earned", lambda *_: None)
+    log = load_log(65)
+    evening, day = log.index % 24 == 18, log.index // 24
+    log.loc[evening, "actual"] = log.upper + np.where((day >= 35) & (day < 50) | (day == 60), 9, -9)
+    audit.ingest(on_days(log, 0, 49))
+    replayed = []
+    for new in range(49, 65):
+        if new == 64:  # an older actual is revised to a miss
+            audit.ingest(log.loc[[24 * 55 + 18]].assign(actual=2000))
+        audit.ingest(on_days(log, new, new + 1))
+        replays.clear()
+        assert only(audit.check()).slice == "hour=18"
+        replayed += [new] * len(replays)
+    assert replayed == [49, 50, 57, 60, 61, 64]
+
+
 @pytest.mark.parametrize("options", [{}, {"method": "aci", "by": "weather"}, {"by": "hour"}])
 def test_applying_a_correction_gives_the_replays_bounds(sqlite_audit, options):
     log = LOG.drop(columns="horizon")  # which `apply` must derive as a load does
