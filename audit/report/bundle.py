@@ -1,13 +1,12 @@
 """The zip: packing it the same way every time, and opening one that nobody vouches for."""
 
 import hashlib
-import json
 import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
-from typing import IO, Any
+from typing import IO
 
 from ..errors import InputError
 
@@ -22,21 +21,6 @@ _MOST_FILES = 100
 # Rows pack about tenfold, and the most repetitive a hundredfold.
 _TIGHTEST_PACKING, _SMALL = 300, 16 * _MB
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
-
-
-def to_json(content: Any) -> bytes:
-    return json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n"
-
-
-def from_json(content: bytes) -> Any:
-    """Strictly, since two readers of a repeated key could each see another value."""
-
-    def once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            raise ValueError("a key is repeated")
-        return found
-
-    return json.loads(content, object_pairs_hook=once)
 
 
 def sha256(path: Path) -> str:

@@ -1,6 +1,6 @@
 """The blocks of a document, which the HTML and the PDF both lay out. All their text is plain."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 Block = dict[str, Any]
@@ -42,14 +42,15 @@ def charts(captioned: Iterable[tuple[str, str]], *, width: int) -> Block:
 
 def table(
     header: Sequence[str],
-    rows: Sequence[Sequence[str]],
+    rows: Sequence[Any],
+    cells: Callable[[Any], Sequence[str]] = list,
     *,
     most: int = MOST_ROWS,
     rest_in: str = "results.json",
 ) -> list[Block]:
     """A heading that starts with > is for numbers, and one with * for text that may be long.
 
-    A long table is cut, and says where the rest is.
+    A long table is cut, and says where the rest is. `cells` spells each row that is shown.
     """
     if not rows:
         return []
@@ -58,7 +59,7 @@ def table(
         "kind": "table",
         "header": [name.lstrip(">*") for name in header],
         "styles": [styles.get(name[:1], "word") for name in header],
-        "rows": [[_shortened(cell) for cell in row] for row in rows[:most]],
+        "rows": [[_shortened(cell) for cell in cells(row)] for row in rows[:most]],
     }
     rest = len(rows) - most
     return [

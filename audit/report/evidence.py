@@ -37,7 +37,8 @@ def reconciliation(material: Material) -> Iterator[Block]:
             ">Late",
             ">Excluded",
         ],
-        [[track.terms.title, *(count(track[name]) for name in parts)] for track in tracks],
+        tracks,
+        lambda track: [track.terms.title, *(count(track[name]) for name in parts)],
     )
     yield note(
         "Pending: forecast, but no actual has come. Missing: the track's own schedule called for a "
@@ -230,14 +231,14 @@ def _tests(tracks: list[Subject], name: str, title: str) -> list[Block]:
         ratio = found[f"{test}_lr"]
         return UNKNOWN if ratio is None else f"{ratio:,.2f} ({p_value(found[f'{test}_p'])})"
 
-    rows = [
-        [
+    def cells(track: Subject) -> list[str]:
+        found = track[name]
+        return [
             *(track.terms.title, count(found["n"]), count(found["misses"])),
             *(test(found, one) for one in ("kupiec", "independence", "conditional_coverage")),
             found["zone"] or UNKNOWN,
         ]
-        for track in tracks
-        if (found := track[name])
-    ]
+
     header = [title, ">Rows", ">Misses", ">Kupiec", ">Independence", ">Joint", "Zone"]
-    return table(header, rows, most=max(25, sum(bool(track["page"]) for track in tracks)))
+    most = max(25, sum(bool(track["page"]) for track in tracks))
+    return table(header, [track for track in tracks if track[name]], cells, most=most)

@@ -1,7 +1,7 @@
 """Issuing a report, and rebuilding one. The file and its record come together or not at all."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
@@ -26,14 +26,15 @@ from ..store.reports import Report
 from ..store.turns import turn
 from . import bundle, conduct, scope, signing
 from .bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
-from .manifest import Manifest, Record, installed_software
+from .json_files import differences, read_json, write_json
+from .manifest import Manifest, Record, Restatement, installed_software
 from .rendering import compose, render
-from .restatement import restate
+from .restatement import Previous, restate
 from .results import Results, compute
 from .rows import write_rows
+from .slices import Row
 from .snapshot import Snapshot
 from .terms import Terms, names_of, title_of
-from .verification import differences
 
 _MOST_EXAMPLES, _MOST_SOURCES = 10, 3
 _PACKED = "packed.zip"
@@ -51,20 +52,16 @@ class Issuer:
         with self.store.read():  # says so if there is no store, before a lock is left beside it
             pass
         with turn(self.store, "report"), self._workshop(out) as folder:
-            with self.store.read() as connection:
-                catalog = Catalog.read(connection)
-                terms = scope.settle(connection, catalog, selection, self.policy, self.now)
-                snapshot, results = _figure(Snapshot(connection, catalog, terms), folder)
-                record = self._record(snapshot, selection, results)
+            results, record = self._draft(selection, folder)
             manifest = _seal(folder, results, record, self.key)
             report = Report(
                 id=record.number,
                 seq=record.seq,
                 issued_at=self.now,
                 preparer=self.actor.name,
-                since=terms.since,
-                until=terms.until,
-                selection=terms.where,
+                since=results["terms"]["since"],
+                until=results["terms"]["until"],
+                selection=results["terms"]["where"],
                 verdicts=results["verdicts"],
                 final=record.final,
                 scheduled=scheduled,
@@ -81,13 +78,14 @@ class Issuer:
         with self._workshop(out) as folder:
             with self.store.read() as connection:
                 reports.files_of(connection, report_id).extractall(folder)
-                stated = bundle.from_json((folder / RESULTS).read_bytes())
+                stated = read_json(folder / RESULTS)
                 (report,) = reports.reports.get(connection, [report_id])
                 catalog, terms = (
                     history.catalog_at(connection, report.seq),
                     Terms.model_validate(stated["terms"]),
                 )
-                _, results = _figure(Snapshot(connection, catalog, terms, report.seq), folder)
+                snapshot = Snapshot(connection, catalog, terms, report.seq)
+                _, results = _figure(snapshot, folder, expected=stated["tracks"])
             if fault := next(differences(stated, results), None):
                 raise InputError(
                     f"Report {report_id} no longer follows from the store. {fault} "
@@ -95,6 +93,17 @@ class Issuer:
                 )
             bundle.pack(folder, folder / _PACKED)
             (folder / _PACKED).replace(out)
+
+    def _draft(self, selection: Selection, folder: Path) -> tuple[Results, Record]:
+        """Write rows.csv. All that is read of the store is read here, as of one instant."""
+        with self.store.read() as connection:
+            catalog = Catalog.read(connection)
+            terms = scope.settle(connection, catalog, selection, self.policy, self.now)
+            report = reports.newest_of(connection, terms.since, terms.until, terms.where)
+            previous = Previous.read(connection, report) if report else None
+            snapshot, results = _figure(Snapshot(connection, catalog, terms), folder)
+            restatement = restate(snapshot, results, previous) if previous else None
+            return results, self._record(snapshot, selection, results, restatement)
 
     def _unlogged_policy(self, connection: sa.Connection) -> Event | None:
         """The policy is logged with the report, so that a failed report leaves no event."""
@@ -138,7 +147,13 @@ class Issuer:
             reports.add(connection, report, kept.getvalue(), actor=self.actor)
         (folder / _PACKED).replace(out)
 
-    def _record(self, snapshot: Snapshot, selection: Selection, results: Results) -> Record:
+    def _record(
+        self,
+        snapshot: Snapshot,
+        selection: Selection,
+        results: Results,
+        restatement: Restatement | None,
+    ) -> Record:
         connection, catalog, terms = snapshot.connection, snapshot.catalog, snapshot.terms
         start, end = scope.period_instants(catalog, snapshot.tracks, terms.first, terms.last)
         selected = {track.id for track in selection.tracks(catalog)}
@@ -157,7 +172,6 @@ class Issuer:
         input_rows, loads = conduct.input_rows(snapshot)
         sources = conduct.sources(snapshot)
         checks, gaps = conduct.monitoring_gaps(snapshot, start, min(end, self.now))
-        previous = reports.newest_of(connection, terms.since, terms.until, terms.where)
         settled = end + times.parse_duration(self.policy.final_after)
         seq, head = events.head(connection)
         return Record(
@@ -189,7 +203,7 @@ class Issuer:
             corrections=corrections,
             checks=checks,
             gaps=gaps,
-            restatement=restate(snapshot, results, previous) if previous else None,
+            restatement=restatement,
         )
 
 
@@ -203,7 +217,9 @@ def _awaits_rows(snapshot: Snapshot, results: Results, end: int) -> bool:
     )
 
 
-def _figure(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Results]:
+def _figure(
+    snapshot: Snapshot, folder: Path, *, expected: Sequence[Row] = ()
+) -> tuple[Snapshot, Results]:
     """Write rows.csv, and compute the results from that file as a verifier will."""
     write_rows(folder / ROWS, snapshot.terms, snapshot.catalog, snapshot.all_rows())
     if not snapshot.present:
@@ -211,7 +227,7 @@ def _figure(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Results]:
             "No forecast of that period meets the selection. Change --where, --since or --until."
         )
     snapshot = snapshot.without_idle_tracks()
-    results, faults = compute(folder / ROWS, snapshot.terms, snapshot.recall)
+    results, faults = compute(folder / ROWS, snapshot.terms, snapshot.recall, expected=expected)
     if faults:
         raise RuntimeError(f"rows.csv does not give back the store's rows. {faults[0]}")
     return snapshot, results
@@ -219,12 +235,12 @@ def _figure(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Results]:
 
 def _seal(folder: Path, results: Results, record: Record, key: Ed25519PrivateKey | None) -> bytes:
     """Write all but the rows, pack the zip, and return the manifest."""
-    written = render(compose(results, record)) | {RESULTS: bundle.to_json(results)}
-    for name, content in written.items():
+    write_json(folder / RESULTS, results)
+    for name, content in render(compose(results, record)).items():
         (folder / name).write_bytes(content)
     files = {name: bundle.sha256(folder / name) for name in SEALED}
-    manifest = bundle.to_json(Manifest(files=files, record=record).model_dump())
-    (folder / MANIFEST).write_bytes(manifest)
+    write_json(folder / MANIFEST, Manifest(files=files, record=record).content())
+    manifest = (folder / MANIFEST).read_bytes()
     if key:
         (folder / SIGNATURE).write_bytes(key.sign(manifest))
     bundle.pack(folder, folder / _PACKED)

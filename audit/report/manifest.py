@@ -7,13 +7,16 @@ import platform
 from importlib.metadata import version
 from typing import Any, Literal
 
+from pydantic import InstanceOf
+
 from .terms import Part
 
 FONTS = "noto-cjk-sans-jp-regular"
 # Whatever shapes a byte of the HTML or the PDF.
 _SOFTWARE = ("covaudit", "altair", "vl-convert-python", "typst", FONTS)
 
-Table = list[dict[str, Any]]
+# Checked in place, since a copy of a large fleet's restatement would be hundreds of MB.
+Table = list[InstanceOf[dict[str, Any]]]
 
 
 class Restatement(Part):
@@ -64,6 +67,11 @@ class Manifest(Part):
     format: Literal["covaudit-report-1"] = "covaudit-report-1"
     files: dict[str, str]  # SHA-256 by name
     record: Record
+
+    def content(self) -> dict[str, Any]:
+        """Unlike `model_dump`, it makes no copy of the tables, which may be long."""
+        restatement = self.record.restatement and dict(self.record.restatement)
+        return dict(self, record=dict(self.record, restatement=restatement))
 
 
 def installed_software() -> dict[str, str]:

@@ -9,7 +9,7 @@ from . import signing
 from .document import Block, facts, finding, heading, note, paragraph, table
 from .track_page import track_page
 from .verdicts import INCONCLUSIVE, MET, NOT_MET
-from .wording import Material, count, counted, interval, share, some, who, zone_words
+from .wording import Material, Subject, count, counted, interval, share, some, who, zone_words
 
 _MOST_ZONES = 6
 _MOST_FAILED, _MOST_OTHERS = 250, 20
@@ -155,12 +155,10 @@ def conclusions(material: Material) -> Iterator[Block]:
             ">Floor",
             ">Width",
         ],
-        [
-            [
-                *(t.terms.title, t["verdict"], count(t["n_active"]), t.share(t["picp_active"])),
-                *(interval(t.figures, t.terms.level), t.share(t["floor"]), t.width(t["mpiw"])),
-            ]
-            for t in tracks
+        tracks,
+        lambda t: [
+            *(t.terms.title, t["verdict"], count(t["n_active"]), t.share(t["picp_active"])),
+            *(interval(t.figures, t.terms.level), t.share(t["floor"]), t.width(t["mpiw"])),
         ],
         most=min(material.results["verdicts"][NOT_MET], _MOST_FAILED) + max(paged, _MOST_OTHERS),
     )
@@ -220,9 +218,9 @@ def policy(material: Material) -> Iterator[Block]:
         "excluded were scored. It has not met it if the whole interval is under the floor. "
         "Anything else is inconclusive."
     )
-    floors: dict[tuple[float, float], list[str]] = {}
+    floors: dict[tuple[float, float], list[Subject]] = {}
     for track in material.tracks:
-        floors.setdefault((track["level"], track["floor"]), []).append(track.terms.title)
+        floors.setdefault((track["level"], track["floor"]), []).append(track)
     yield from table(
         [">Level", ">Tolerance", ">Floor", "*Applies to"],
         [
@@ -230,9 +228,9 @@ def policy(material: Material) -> Iterator[Block]:
                 level_words(level),
                 share(level - floor, level).replace("%", " points"),
                 share(floor, level),
-                some(names[:3], len(names)),
+                some([track.terms.title for track in tracks[:3]], len(tracks)),
             ]
-            for (level, floor), names in sorted(floors.items())
+            for (level, floor), tracks in sorted(floors.items())
         ],
     )
     if record.policy["tolerance"] is None:

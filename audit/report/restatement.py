@@ -1,11 +1,14 @@
 """What has changed since the previous report of a period, and which rows changed it."""
 
 import json
+import marshal
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import sqlalchemy as sa
 
 from .. import times
 from ..arrays import Array, find, order_by
@@ -17,11 +20,12 @@ from ..store.reports import Report
 from ..store.rows import FORECAST_KEY
 from .bundle import RESULTS
 from .conduct import data_changes
+from .json_files import same_figure
 from .manifest import Restatement, Table
 from .results import Results
 from .rows import words_of
 from .slices import Row
-from .snapshot import Snapshot
+from .snapshot import Days, Snapshot
 from .terms import Names, Terms, names_of, title_of
 
 RESTATED = (
@@ -29,97 +33,117 @@ RESTATED = (
     *("picp_active", "picp_low", "picp_high", "mpiw", "interval_score", "pending", "missing"),
     *("late", "excluded", "zero_width", "crossed", "unbounded", "smallest_shortfall"),
 )
+_UNLISTED = "design_effect"  # tells of a cause, but is not itself restated
 _MOST_REVISIONS = 1000
 
 
-def restate(now: Snapshot, results: Results, previous: Report) -> Restatement:
-    connection = now.connection
-    stated = json.loads(reports.files_of(connection, previous.id).read(RESULTS))
-    catalog = history.catalog_at(connection, previous.seq)
-    then = Snapshot(connection, catalog, Terms.model_validate(stated["terms"]), previous.seq)
-    old, new = (
-        dict(zip(one.terms.numbers, found["tracks"], strict=True))
-        for one, found in ((then, stated), (now, results))
-    )
-    changes = {names: _changes(old.get(names), new.get(names)) for names in new | old}
+@dataclass(frozen=True)
+class Previous:
+    """Of the report that is restated, no more than is compared: both are in memory at once."""
 
-    known = {t.id: names_of(one.catalog, t) for one in (then, now) for t in one.tracks}
-    touches = reports.changes_after(connection, previous.seq, now.terms.last)
-    seqs = {seq for seq, track in touches if track in known}
-    suspects = {known[track] for _, track in touches if track in known}
-    suspects |= {names for names, found in changes.items() if found}
+    report: Report
+    terms: Terms
+    figures: dict[Names, bytes]  # `_flat`, marshalled
 
-    causes: dict[Names, Counter[str]] = {names: Counter() for names in changes}
-    revisions: Table = []
-    both = [track for track in now.tracks if known[track.id] in suspects and known[track.id] in old]
-    for tracks in now.in_batches(both):
-        revisions += _compare(then, now, tracks, causes)[: _MOST_REVISIONS - len(revisions)]
-    later = events.read(connection, kinds=["load.", "exclusion."], after=previous.seq)
+    @staticmethod
+    def read(connection: sa.Connection, report: Report) -> "Previous":
+        stated = json.loads(reports.files_of(connection, report.id).read(RESULTS))
+        terms = Terms.model_validate(stated["terms"])
+        figures = (marshal.dumps(_flat(track)) for track in stated["tracks"])
+        return Previous(report, terms, dict(zip(terms.numbers, figures, strict=True)))
+
+
+def restate(now: Snapshot, results: Results, previous: Previous) -> Restatement:
+    connection, report = now.connection, previous.report
+    new = dict(zip(now.terms.numbers, results["tracks"], strict=True))
+
+    def sides(names: Names) -> tuple[Row, Row]:
+        """A track's figures before and now; none where it is absent."""
+        before = marshal.loads(previous.figures[names]) if names in previous.figures else {}
+        return before, _flat(new[names]) if names in new else {}
+
+    everyone = list(new | previous.figures)
+    changed = {names for names in everyone if any(_changed(*sides(names)))}
+    seqs, of_rows, revisions = _row_changes(now, previous, changed)
+    changes: Table = []
+    causes: Table = []
+    for names in (names for names in everyone if names in changed or names in of_rows):
+        title, (before, after), own = title_of(names), sides(names), of_rows[names]
+        changes += [
+            {"track": title, "figure": name, "before": before.get(name), "after": after.get(name)}
+            for name in _changed(before, after)
+        ]
+        others = _other_causes(before, after, explained=bool(own))
+        causes += [{"track": title, "cause": c, "rows": n} for c, n in [*own.items(), *others]]
+    later = events.read(connection, kinds=["load.", "exclusion."], after=report.seq)
     return Restatement(
-        report=previous.id,
-        issued_at=previous.issued_at,
-        manifest_sha256=previous.manifest_sha256,
-        changes=[{"track": title_of(n), **one} for n, found in changes.items() for one in found],
-        causes=[
-            {"track": title_of(names), "cause": cause, "rows": rows}
-            for names, found in changes.items()
-            for cause, rows in [
-                *causes[names].items(),
-                *_other_causes(old.get(names), new.get(names), found, causes[names]),
-            ]
-        ],
+        report=report.id,
+        issued_at=report.issued_at,
+        manifest_sha256=report.manifest_sha256,
+        changes=changes,
+        causes=causes,
         revisions=revisions,
         events=data_changes(event for event in later if event.seq in seqs),
     )
 
 
-def _changes(old: Row | None, new: Row | None) -> Table:
-    before, after = _flat(old), _flat(new)
-    return [
-        {"figure": name, "before": before.get(name), "after": after.get(name)}
-        for name in after | before
-        if not same_figure(before.get(name), after.get(name))
-    ]
-
-
-def _flat(track: Row | None) -> Row:
-    if track is None:
-        return {}
+def _flat(track: Row) -> Row:
     tests = {name: track["backtests"][name] for name in ("kupiec_p", "independence_p", "zone")}
     months = {f"picp_active {month['from'][:7]}": month["picp_active"] for month in track["months"]}
-    return {name: track[name] for name in RESTATED} | tests | (months if len(months) > 1 else {})
+    own = {name: track[name] for name in (*RESTATED, _UNLISTED)}
+    return own | tests | (months if len(months) > 1 else {})
 
 
-def same_figure(one: object, other: object) -> bool:
-    """Two machines may round the last digits of a sum differently."""
-    if isinstance(one, float) and isinstance(other, float):
-        return math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-300)
-    return one == other and isinstance(one, bool) == isinstance(other, bool)
+def _changed(before: Row, after: Row) -> Iterator[str]:
+    for name in () if before == after else after | before:
+        if name != _UNLISTED and not same_figure(before.get(name), after.get(name)):
+            yield name
 
 
-def _other_causes(
-    old: Row | None, new: Row | None, changes: Table, of_rows: Counter[str]
-) -> Iterator[tuple[str, int | None]]:
-    if old is None or new is None:
-        yield ("track added" if new else "track no longer in the store"), (new or old or {})["due"]
+def _other_causes(before: Row, after: Row, *, explained: bool) -> Iterator[tuple[str, int | None]]:
+    if not before or not after:
+        yield ("track added" if after else "track no longer in the store"), (after or before)["due"]
         return
-    if old["floor"] != new["floor"]:
+    if before["floor"] != after["floor"]:
         yield "tolerance changed", None
-    if of_rows or not changes:
+    if explained:
         return
-    if not same_figure(old["design_effect"], new["design_effect"]):
+    if not same_figure(before[_UNLISTED], after[_UNLISTED]):
         yield "rows outside the period changed the interval", None
-    elif old["floor"] == new["floor"]:
+    elif before["floor"] == after["floor"]:
         yield "policy or method changed", None
 
 
+def _row_changes(
+    now: Snapshot, previous: Previous, changed: set[Names]
+) -> tuple[set[int], dict[Names, Counter[str]], Table]:
+    """The events that touched the tracks since, what became of each one's rows, and revisions."""
+    connection, seq = now.connection, previous.report.seq
+    causes: dict[Names, Counter[str]] = defaultdict(Counter)
+    revisions: Table = []
+    touches = reports.changes_after(connection, seq, now.terms.last)
+    if not touches and not changed:
+        return set(), causes, revisions
+    then = Snapshot(connection, history.catalog_at(connection, seq), previous.terms, seq)
+    known = {t.id: names_of(one.catalog, t) for one in (then, now) for t in one.tracks}
+    suspects = changed | {known[track] for _, track in touches if track in known}
+    suspects &= previous.figures.keys()
+    for tracks, days in now.in_batches([t for t in now.tracks if known[t.id] in suspects]):
+        revisions += _compare(then, now, tracks, days, causes)[: _MOST_REVISIONS - len(revisions)]
+    return {seq for seq, track in touches if track in known}, causes, revisions
+
+
 def _compare(
-    then: Snapshot, now: Snapshot, tracks: Sequence[Track], causes: dict[Names, Counter[str]]
+    then: Snapshot,
+    now: Snapshot,
+    tracks: Sequence[Track],
+    days: Days,
+    causes: dict[Names, Counter[str]],
 ) -> Table:
     """Count what happened to some tracks' rows, and return their revised actuals."""
     names = [names_of(now.catalog, track) for track in tracks]
-    old = _named_rows(then, [then.tracks[then.terms.numbers[one]] for one in names], names)
-    new = _named_rows(now, tracks, names)
+    old = _named_rows(then, [then.tracks[then.terms.numbers[one]] for one in names], days, names)
+    new = _named_rows(now, tracks, days, names)
     match = find(new.key(*FORECAST_KEY), old.key(*FORECAST_KEY))
     gone = old.take(find(old.key(*FORECAST_KEY), new.key(*FORECAST_KEY)) < 0)
     fresh, before, after = new.take(match < 0), old.take(match[match >= 0]), new.take(match >= 0)
@@ -162,9 +186,11 @@ def _compare(
     ]
 
 
-def _named_rows(snapshot: Snapshot, tracks: Sequence[Track], names: Sequence[Names]) -> Columns:
+def _named_rows(
+    snapshot: Snapshot, tracks: Sequence[Track], days: Days, names: Sequence[Names]
+) -> Columns:
     """With `track` as a place in `names`, since a track that is loaded anew gets a new id."""
-    rows = snapshot.rows(tracks)
+    rows = snapshot.rows(tracks, days)
     place = {one: i for i, one in enumerate(names)}
     outcome = rows["outcome"]
     rows |= {

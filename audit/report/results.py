@@ -1,6 +1,7 @@
 """results.json, computed from rows.csv. Issuing and verifying both run this, and nothing else."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,10 @@ from ..stats.dependence import wilson
 from ..store import exclusions
 from ..store.selection import TRACK_KEYS
 from . import sequences, verdicts
+from .batch import Batch
 from .bundle import sha256
 from .history import Recall
+from .json_files import identical
 from .pools import Pools
 from .rows import read_rows, words_of
 from .slices import Row, Slicer
@@ -31,17 +34,21 @@ PARTS_OF_DUE = ("n", "pending", "missing", "late", "excluded")
 _COMPARED = ("n", "covered", "picp", "n_active", "picp_active", "mpiw", "interval_score")
 # A period this short has too few months for a trend, so its weeks are given too.
 _WEEKLY_UP_TO = 120
-_ROWS_FOR_DETAIL = (
-    *("track", "target_time", "day", "hour", "group", "outcome", "width", "score"),
-    *("lower", "upper", "served_lower", "served_upper", "actual"),
-)
+_SCORED = ("outcome", "width", "score")
 
 
-def compute(path: Path, terms: Terms, recall: Recall) -> tuple[Results, list[str]]:
-    """The results, and the faults of rows whose stated outcome is not what their values give."""
-    tally = _Tally(terms, recall)
-    for rows in read_rows(path, terms, tally.catalog):
+def compute(
+    path: Path, terms: Terms, recall: Recall, *, expected: Sequence[Row] = ()
+) -> tuple[Results, list[str]]:
+    """The results, and the faults of rows whose stated outcome is not what their values give.
+
+    Tracks that come out just as `expected` share its objects, so that memory holds them once.
+    """
+    tally = _Tally(terms, recall, expected)
+    for rows, ends_batch in read_rows(path, terms, tally.catalog):
         tally.add(rows)
+        if ends_batch:
+            tally.close_batch()
     return tally.results(sha256(path)), tally.faults
 
 
@@ -58,10 +65,12 @@ def worst_first(track: Row) -> tuple[int, float]:
 class _Tally:
     """Takes whole tracks a batch at a time, and keeps the rows of only those that get a page."""
 
-    def __init__(self, terms: Terms, recall: Recall) -> None:
+    def __init__(self, terms: Terms, recall: Recall, expected: Sequence[Row]) -> None:
         self.terms, self.catalog = terms, terms.catalog()
         self.faults: list[str] = []
         self._slicer = Slicer(self.catalog, recall)
+        self._expected = dict(enumerate(expected))
+        self._batch = Batch()
         self._tracks: dict[int, Row] = {}
         self._paged: dict[int, Columns] = {}
         self._effect, self._freedom = np.ones((2, len(terms.tracks)))
@@ -76,14 +85,21 @@ class _Tally:
             f"but its values make it {words[i]!r}."
             for i in np.flatnonzero(words != rows["stated"])[:3]
         ]
+        self._count_excluded(rows.take(rows["outcome"] & outcomes.EXCLUDED > 0))
+        self._batch.add(Columns(rows, outside=sequences.distance_outside(rows)))
+
+    def close_batch(self) -> None:
+        rows, self._batch = self._batch.rows(), Batch()
         cell, firsts = number(rows["track"])
         numbers = rows["track"][firsts]
         daily = self._slicer.evidence("", [(n, "") for n in numbers.tolist()], cell, rows)
         self._effect[numbers], self._freedom[numbers] = figures.design_effects(daily, len(numbers))
         self._pools.add(numbers.tolist(), daily, rows)
-        self._tracks |= zip(numbers.tolist(), self._judged(numbers, cell, rows), strict=True)
-        self._count_excluded(rows.take(rows["outcome"] & outcomes.EXCLUDED > 0))
-        self._keep_worst(numbers, rows.only(*_ROWS_FOR_DETAIL))
+        for n, track in zip(numbers.tolist(), self._judged(numbers, cell, rows), strict=True):
+            self._tracks[n] = (
+                self._expected[n] if identical(track, self._expected.get(n)) else track
+            )
+        self._keep_worst(numbers, Columns({n: c for n, c in rows.items() if "raw_" not in n}))
 
     def results(self, rows_sha256: str) -> Results:
         if absent := [t.title for n, t in enumerate(self.terms.tracks) if n not in self._tracks]:
@@ -91,7 +107,7 @@ class _Tally:
         self._add_details()
         tracks = list(self._tracks.values())
         counts = Counter(track["verdict"] for track in tracks)
-        used = sorted(self._slicer.used, key=lambda one: (one.track, one.key))
+        used = sorted(self._slicer.used, key=lambda one: (one["track"], one["key"]))
         return {
             "verdicts": {verdict: counts[verdict] for verdict in verdicts.VERDICTS},
             "totals": {n: sum(track[n] for track in tracks) for n in ("due", *PARTS_OF_DUE)},
@@ -104,7 +120,7 @@ class _Tally:
             ],
             "rows_sha256": rows_sha256,
             "terms": self.terms.model_dump(),
-            "history": [one.model_dump() for one in used],
+            "history": used,
         }
 
     def _judged(self, numbers: Ints, cell: Ints, rows: Columns) -> list[Row]:
@@ -118,7 +134,7 @@ class _Tally:
         table = names.assign(horizon=names["horizon"].mask(names["horizon"] == "")).join(
             measure(rows)
         )
-        banded = measure(Columns(rows, count=outcomes.is_active(rows["outcome"]) * 1.0))
+        banded = measure(Columns(rows, count=outcomes.is_active(rows["outcome"])))
         table["below_active"], table["above_active"] = banded["below"], banded["above"]
         table["due"] = np.bincount(cell)
         table["scored_share"] = table["n"] / (table["due"] - table["excluded"])
@@ -133,11 +149,16 @@ class _Tally:
         table["smallest_shortfall"], table["likely_shortfall"] = table["level"].to_numpy() - limits
 
         kept = Columns(rows, outcome=rows["outcome"] & ~np.uint8(outcomes.EXCLUDED))
-        raw = Columns({n: rows.get(f"raw_{n}", rows[n]) for n in ("outcome", "width", "score")})
-        unexcluded, unserved = (records(measure(one)[list(_COMPARED)]) for one in (kept, raw))
+        raw = Columns({n: rows.get(f"raw_{n}", rows[n]) for n in _SCORED})
+        unexcluded, unserved = (
+            records(measure(one)[list(_COMPARED)]) if wanted else []
+            for one, wanted in ((kept, table["excluded"].any()), (raw, any(t.served for t in own)))
+        )
         targets, alpha = sequences.by_target(self.catalog, rows), 1 - table["level"].to_numpy()
-        at_hour = sequences.at_hour(self.catalog, targets, self.terms.backtest_hour)
-        tested, daily = (sequences.backtest(one, numbers, alpha) for one in (targets, at_hour))
+        tested, daily = sequences.backtest(targets, numbers, alpha), []
+        targets = sequences.at_hour(self.catalog, targets, self.terms.backtest_hour)
+        if any(sub_daily := [*map(self._sub_daily, numbers.tolist())]):
+            daily = sequences.backtest(targets, numbers, alpha)
         month = times.month_start(times.month_number(rows["day"]))
         months = self._slicer.by_date(rows, month, self._effect, self._freedom)
         return [
@@ -146,7 +167,7 @@ class _Tally:
                 "without_exclusions": unexcluded[i] if track["excluded"] else None,
                 "raw_bounds": unserved[i] if own[i].served else None,
                 "backtests": tested[i],
-                "backtests_at_hour": daily[i] if self._sub_daily(numbers[i]) else None,
+                "backtests_at_hour": daily[i] if sub_daily[i] else None,
                 "months": months[numbers[i]],
                 "page": None,
             }
@@ -181,7 +202,7 @@ class _Tally:
             [*self._paged, *numbers.tolist()], key=lambda n: worst_first(self._tracks[n])
         )
         self._paged = {
-            n: self._paged.get(n) or rows.take(np.flatnonzero(rows["track"] == n))
+            n: self._paged.get(n) or rows.take(rows["track"] == n)
             for n in ranked[: self.terms.track_pages]
         }
 
@@ -190,7 +211,7 @@ class _Tally:
         every = len(self._tracks) <= self.terms.track_pages
         for n in sorted(self._paged):
             if every or self._tracks[n]["verdict"] != verdicts.MET:
-                self._tracks[n]["page"] = self._details(n, self._paged[n])
+                self._tracks[n] = self._tracks[n] | {"page": self._details(n, self._paged[n])}
 
     def _details(self, track: int, rows: Columns) -> Row:
         weeks, hours = None, None
@@ -212,6 +233,8 @@ class _Tally:
 
 def _with_zero_width(cell: Ints, rows: Columns, table: pd.DataFrame) -> list[Any]:
     """An interval for all scored rows, where some have zero width. It rests on the period alone."""
+    if not table["zero_width"].any():
+        return [np.nan, np.nan]
     shapeless = Columns(day=rows["day"], outcome=rows["outcome"] & ~np.uint8(outcomes.SHAPE))
     noise = figures.design_effects(figures.daily_evidence(cell, shapeless), len(table))
     bounds = wilson(table["covered"].to_numpy(), table["n"].to_numpy(), *noise)

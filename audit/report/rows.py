@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import compute as pc
 from pyarrow import csv
 
-from ..arrays import Array, Ints, combine, number, order_by
+from ..arrays import Array, Ints, combine, number, order_by, run_starts
 from ..columns import Columns
 from ..coverage.listing import outcome_words
 from ..explain.tables import spreadsheet_text
@@ -19,19 +20,20 @@ from ..store.selection import group_codes
 from ..times import NO_TIME
 from .terms import Terms, names_of
 
-_TEXT, _NUMBER, _INSTANT = pa.string(), pa.float64(), pa.timestamp("s", "UTC")
+_TEXT, _NUMBER = pa.string(), pa.float64()
+_INSTANT, _CLOCK = pa.timestamp("s", "UTC"), pa.timestamp("s")
 _NAMES = ("series", "model", "horizon")
 _COLUMNS = {
     **dict.fromkeys(_NAMES, _TEXT),
     "level": _NUMBER,
     "target_time": _INSTANT,
-    "local_time": pa.timestamp("s"),
+    "local_time": _CLOCK,
     "issued_at": _INSTANT,
     "case": _TEXT,
     **dict.fromkeys(("lower", "upper", "served_lower", "served_upper", "actual"), _NUMBER),
     **dict.fromkeys(("prediction_set", "label", "outcome"), _TEXT),
 }
-_BLOCK_BYTES, _BATCH_ROWS = 2**20, 100_000
+_BLOCK_BYTES, _BATCH_ROWS, _LINES_PER_WRITE = 2**20, 100_000, 10_000
 _FIRST_LINE = 2
 
 
@@ -45,26 +47,60 @@ def escaped(text: str) -> str:
 
 
 def write_rows(path: Path, terms: Terms, catalog: Catalog, batches: Iterable[Columns]) -> None:
-    """`batches` are scored rows of whole tracks of a store, in the order of the terms."""
+    """`batches` are scored rows of a store, in the order of the terms' tracks and of days."""
     schema = _schema(terms)
-    with csv.CSVWriter(str(path), schema) as writer:
+    with path.open("wb") as file:
+        file.write(f"{','.join(map(_quoted, schema.names))}\n".encode())
         for rows in batches:
             if rows.size:
                 columns = _columns(terms, catalog, rows, schema)
-                writer.write_table(pa.table(columns).select(schema.names).cast(schema))
+                for part in pa.table(columns).select(schema.names).to_batches(_LINES_PER_WRITE):
+                    file.write(_lines(part))
 
 
-def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[Columns]:
-    """Batches of whole tracks, scored afresh by the store's own rules, in the file's order."""
+def _lines(part: pa.RecordBatch) -> pa.Buffer:
+    """What Arrow's CSV writer gives, which spends two thirds of its time on stamps with a zone."""
+    cells = [
+        _joined([column.cast(_CLOCK).cast(_TEXT), "Z"], "")
+        if column.type == _INSTANT
+        else column.cast(_TEXT)
+        for column in part.columns
+    ]
+    lines = _joined([_joined([cell.fill_null("") for cell in cells], ","), "\n"], "")
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+
+
+def _joined(parts: Sequence[pa.Array | str], between: str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, between)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[tuple[Columns, bool]]:
+    """The rows in the file's order, scored afresh by the store's own rules.
+
+    They come in pieces of whole targets. With each comes whether it ends a batch of whole tracks.
+    """
     waiting: list[Columns] = []
+    in_batch = 0
     for block in _blocks(path, terms, catalog):
-        cut = int(np.searchsorted(block["track"], block["track"][-1]))
-        if cut and sum(part.size for part in waiting) + cut >= _BATCH_ROWS:
-            yield _scored(terms, catalog, Columns.concat([*waiting, block.take(slice(cut))]))
+        cut = _last_run(block["track"])
+        if not (ends := cut > 0 and in_batch + cut >= _BATCH_ROWS):
+            overdue = sum(part.size for part in waiting) >= _BATCH_ROWS
+            cut = _last_run(block["track"], block["target_time"]) if overdue else 0
+        if cut:
+            yield _scored(terms, catalog, Columns.concat([*waiting, block.take(slice(cut))])), ends
             waiting, block = [], block.take(slice(cut, None))
+        in_batch = block.size if ends else in_batch + cut + block.size
         waiting.append(block)
     if waiting:
-        yield _scored(terms, catalog, Columns.concat(waiting))
+        yield _scored(terms, catalog, Columns.concat(waiting)), True
+
+
+def _last_run(*columns: Array) -> int:
+    return int(np.flatnonzero(run_starts(*columns))[-1])
 
 
 def words_of(catalog: Catalog, rows: Columns) -> Array:
@@ -121,11 +157,11 @@ def _columns(terms: Terms, catalog: Catalog, rows: Columns, schema: pa.Schema) -
 
 
 def _texts(codes: Array, texts: Sequence[str | None]) -> pa.Array:
-    return pa.array([escaped(text) if text else None for text in texts], _TEXT).take(codes)
+    return pa.array([_quoted(escaped(text)) if text else None for text in texts], _TEXT).take(codes)
 
 
 def _blocks(path: Path, terms: Terms, catalog: Catalog) -> Iterator[Columns]:
-    schema, line, latest = _schema(terms), _FIRST_LINE, 0
+    schema, line, latest = _schema(terms), _FIRST_LINE, (-1, 0)
     try:
         with csv.open_csv(
             str(path),
@@ -138,11 +174,18 @@ def _blocks(path: Path, terms: Terms, catalog: Catalog) -> Iterator[Columns]:
             for batch in reader:
                 if batch.num_rows:
                     rows = _parsed(terms, catalog, batch, line)
-                    _refuse(rows, np.diff(rows["track"], prepend=latest) < 0, "is out of order")
-                    line, latest = line + rows.size, rows["track"][-1]
+                    latest = _in_order(rows, *latest)
+                    line += rows.size
                     yield rows
     except pa.ArrowException as error:
         raise RowsError(f"rows.csv cannot be read: {str(error)[:200]}") from None
+
+
+def _in_order(rows: Columns, track: int, target: int) -> tuple[int, int]:
+    """Given the track and the target of the row before them, returns those of their last."""
+    tracks, targets = np.append(track, rows["track"]), np.append(target, rows["target_time"])
+    _refuse(rows, np.diff(combine([tracks, targets])) < 0, "is out of order")
+    return tracks[-1], targets[-1]
 
 
 def _parsed(terms: Terms, catalog: Catalog, batch: pa.RecordBatch, line: int) -> Columns:
@@ -182,8 +225,6 @@ def _combinations(columns: Sequence[tuple[Array, list[Any]]]) -> tuple[Ints, lis
 
 
 def _scored(terms: Terms, catalog: Catalog, rows: Columns) -> Columns:
-    key = combine(rows.key("track", "target_time"))
-    _refuse(rows, np.diff(key, prepend=0) < 0, "is out of order")
     skipped = np.isnan(scoring.audited_bounds(rows)[0])
     if "prediction_set" in rows:
         skipped &= ~rows["prediction_set"].astype(bool)

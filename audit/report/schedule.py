@@ -16,10 +16,9 @@ from ..store.selection import Where
 from ..store.spans import Spans
 from . import scope
 from .issuing import Issuer
+from .snapshot import Days
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
-
-Days = tuple[int, int]
 
 
 def owed(issuer: Issuer, schedule: Schedule) -> list[Selection]:

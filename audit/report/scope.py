@@ -16,7 +16,7 @@ from ..store.catalog import SET, Catalog, Track
 from ..store.exclusions import Exclusion
 from ..store.selection import Where
 from ..store.spans import FIRST_DAY, LAST_DAY, Spans
-from .terms import ExclusionTerms, Terms, TrackTerms
+from .terms import TRACK_FACTS, ExclusionTerms, Terms, TrackTerms
 
 
 class NothingDueError(InputError):
@@ -106,9 +106,8 @@ def bears_on(
 
 def _described(catalog: Catalog, track: Track, policy: ReportPolicy) -> TrackTerms:
     series = catalog.owner(track)
-    copied = ("model", "horizon", "level", "kind", "lower_quantile", "upper_quantile")
     return TrackTerms(
-        **{name: getattr(track, name) for name in (*copied, "step", "weekends", "nowcasts")},
+        **{name: getattr(track, name) for name in TRACK_FACTS},
         series=series.name,
         unit=series.unit,
         zone=series.zone,

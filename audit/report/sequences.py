@@ -20,19 +20,28 @@ _WORST = 3
 
 def by_target(catalog: Catalog, rows: Columns) -> Columns:
     """Rows sorted by track and target, added up per target. `follows` is false after a gap."""
-    starts = np.flatnonzero(run_starts(rows["track"], rows["target_time"]))
-    active = outcomes.is_active(rows["outcome"])
+    starts = run_starts(rows["track"], rows["target_time"])
     targets = rows.only("track", "target_time", "day", "hour").take(starts)
-    targets["rows"] = np.add.reduceat(active.astype(np.int64), starts)
-    missed = active & outcomes.is_miss(rows["outcome"])
-    targets["misses"] = np.add.reduceat(missed.astype(np.int64), starts)
-    targets["start"] = starts
+    for name, counted in (("rows", outcomes.is_active(rows["outcome"])), ("misses", _missed(rows))):
+        targets[name] = np.add.reduceat(counted, np.flatnonzero(starts), dtype=np.int32)
     tracks, target = catalog.of_tracks(targets["track"]), targets["target_time"]
-    steps = tracks.in_calendar(Calendar.steps, np.roll(target, 1), target)
-    daily = tracks(lambda track: catalog.owner(track).period == "1d", bool)
-    next_in_turn = (steps == tracks(lambda t: t.step)) | (daily & _next_day(catalog, targets))
-    targets["follows"] = next_in_turn & ~run_starts(targets["track"])
+    follows = tracks.in_calendar(Calendar.steps, np.roll(target, 1), target) == tracks(
+        lambda track: track.step
+    )
+    if (daily := tracks(lambda track: catalog.owner(track).period == "1d", bool)).any():
+        follows |= daily & _next_day(catalog, targets)
+    targets["follows"] = follows & ~run_starts(targets["track"])
     return targets
+
+
+def distance_outside(rows: Columns) -> Array:
+    """How far each missed actual lies from its band, and 0 for any other row."""
+    lower, upper = audited_bounds(rows)
+    return np.where(_missed(rows), np.maximum(lower - rows["actual"], rows["actual"] - upper), 0)
+
+
+def _missed(rows: Columns) -> Bools:
+    return np.asarray(outcomes.is_active(rows["outcome"]) & outcomes.is_miss(rows["outcome"]))
 
 
 def _next_day(catalog: Catalog, targets: Columns) -> Bools:
@@ -72,23 +81,21 @@ def worst_episodes(catalog: Catalog, rows: Columns) -> list[dict[str, Any]]:
     The size of a run is its summed distance outside the band or, for sets, its misses.
     """
     track, targets = catalog.tracks[int(rows["track"][0])], by_target(catalog, rows)
-    missed = outcomes.is_active(rows["outcome"]) & outcomes.is_miss(rows["outcome"])
-    lower, upper = audited_bounds(rows)
-    outside = np.where(missed, np.maximum(lower - rows["actual"], rows["actual"] - upper), 0)
-    above = missed & (rows["outcome"] & outcomes.SIDE == outcomes.ABOVE)
+    if "outside" not in rows:
+        rows = Columns(rows, outside=distance_outside(rows))
     bad = 2 * targets["misses"] > targets["rows"]
-    run = np.cumsum(~(targets["follows"] & np.roll(bad, 1)))
-    of_row = np.repeat(np.where(bad, run, -1), np.diff(targets["start"], append=rows.size))
-    table = pd.DataFrame(
-        {"at": rows["target_time"], "missed": missed, "above": above, "outside": outside}
-    )
+    run = np.cumsum(~(targets["follows"] & np.roll(bad, 1))[bad])
+    rows = rows.only("target_time", "outcome", "outside").take(bad[_target_numbers(rows)])
+    missed, at = _missed(rows), rows["target_time"]
+    above = missed & (rows["outcome"] & outcomes.SIDE == outcomes.ABOVE)
+    table = {"at": at, "new": run_starts(at), "missed": missed, "above": above}
     runs = (
-        table[of_row >= 0]
-        .groupby(of_row[of_row >= 0])
+        pd.DataFrame(table | {"outside": rows["outside"]}, copy=False)
+        .groupby(run[_target_numbers(rows)])
         .agg(
             first=("at", "min"),
             last=("at", "max"),
-            targets=("at", "nunique"),
+            targets=("new", "sum"),
             misses=("missed", "sum"),
             above=("above", "sum"),
             largest=("outside", "max"),
@@ -107,3 +114,7 @@ def worst_episodes(catalog: Catalog, rows: Columns) -> list[dict[str, Any]]:
         one | {end: times.instant_text(one[end], zone) for end in ("first", "last")}
         for one in records(worst)
     ]
+
+
+def _target_numbers(rows: Columns) -> Ints:
+    return np.cumsum(run_starts(rows["target_time"])) - 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import sqlalchemy as sa
@@ -22,6 +23,8 @@ from .slices import labelled
 from .terms import Names, Terms, names_of
 
 _BATCH_ROWS = 150_000
+
+Days = tuple[int, int]  # the first and the last
 
 
 @dataclass
@@ -46,15 +49,28 @@ class Snapshot:
     def selection(self) -> Selection:
         return Selection.parse(self.terms.where, self.terms.since, self.terms.until)
 
-    def in_batches(self, tracks: Sequence[Track]) -> Iterator[Sequence[Track]]:
-        days = self.terms.last - self.terms.first + 1
+    def in_batches(self, tracks: Sequence[Track]) -> Iterator[tuple[Sequence[Track], Days]]:
+        """In their order: several tracks over the whole period, or a long one over some days."""
+        first, last = period = self.terms.first, self.terms.last
+        owed = self._owed(tracks)
+        owed = owed.take(np.searchsorted(owed.owner, [track.id for track in tracks]))
         per_day = np.array([t.rows / ((t.last_target - t.first_target) // DAY + 1) for t in tracks])
-        for part in batches(np.ceil(per_day * days).astype(np.int64), _BATCH_ROWS):
-            yield tracks[part]
+        sizes = np.ceil(per_day * (owed.last - owed.first + 1).clip(min=0)).astype(np.int64)
+        for part in batches(sizes, _BATCH_ROWS):
+            final = part.stop - 1  # a track that is longer than a batch ends its batch
+            if sizes[final] <= _BATCH_ROWS:
+                yield tracks[part], period
+                continue
+            if part.start < final:
+                yield tracks[part.start : final], period
+            step = max(1, int(_BATCH_ROWS / per_day[final]))
+            cuts = range(owed.first[final] + step, owed.last[final] + 1, step)
+            for start, stop in pairwise([first, *cuts, last + 1]):
+                yield [tracks[final]], (start, stop - 1)
 
     def all_rows(self) -> Iterator[Columns]:
-        for tracks in self.in_batches(self.tracks):
-            due = self._due(tracks)
+        for tracks, days in self.in_batches(self.tracks):
+            due = self._due(tracks, days)
             rows = self._selected(due)
             self.filtered_out += due.size - rows.size
             seen = self.catalog.of_tracks(rows["track"]).items
@@ -62,12 +78,14 @@ class Snapshot:
             yield rows
 
     def without_idle_tracks(self) -> "Snapshot":
+        if len(self.present) == len(self.terms.tracks):
+            return self
         tracks = [track for track in self.terms.tracks if track.names in self.present]
         facts = {name: getattr(self.terms, name) for name in Terms.model_fields}
         return replace(self, terms=Terms.model_validate(facts | {"tracks": tracks}))
 
-    def rows(self, tracks: Sequence[Track]) -> Columns:
-        return self._selected(self._due(tracks))
+    def rows(self, tracks: Sequence[Track], days: Days) -> Columns:
+        return self._selected(self._due(tracks, days))
 
     def recall(self, key: str, cells: Sequence[Cell]) -> Columns:
         """The daily counts before the period that `coverage` would use for the same cells."""
@@ -103,23 +121,25 @@ class Snapshot:
         changes = {} if self.seq is None else rollups.changed_since(self.connection, self.seq)
         return [track for track, day in changes.items() if day < self.terms.first]
 
-    def _due(self, tracks: Sequence[Track]) -> Columns:
+    def _owed(self, tracks: Sequence[Track]) -> Spans:
         """A track that stops early still owes its targets, as far as the terms' `due_until`."""
         own, terms = Spans.of(self.catalog, tracks), self.terms
         reach = terms.last if terms.due_until is None else terms.due_until // DAY + 1
         last = own.last.clip(min=reach).clip(max=terms.last)
-        spans = Spans(own.owner, own.first.clip(min=terms.first), last)
+        return Spans(own.owner, own.first.clip(min=terms.first), last)
+
+    def _due(self, tracks: Sequence[Track], days: Days) -> Columns:
         rows = scoring.scored_rows(
             self.connection,
             self.catalog,
-            spans.take(spans.first <= spans.last),
+            self._owed(tracks).within(*days),
             scoring.Viewpoint(seq=self.seq),
             open_ended=True,
         )
-        if terms.due_until is None:
+        if self.terms.due_until is None:
             return rows
         logged_until = self.catalog.of_tracks(rows["track"])(lambda track: track.last_target)
-        return rows.take(rows["target_time"] <= np.maximum(logged_until, terms.due_until))
+        return rows.take(rows["target_time"] <= np.maximum(logged_until, self.terms.due_until))
 
     def _selected(self, rows: Columns) -> Columns:
         if self.terms.where.keys() & {*self.terms.groups}:  # a skipped target has no groups

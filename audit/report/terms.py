@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic.dataclasses import dataclass
 
 from .. import times
 from ..explain.states import subject_name
@@ -13,6 +14,11 @@ from ..store.exclusions import Exclusion
 from ..store.selection import Where
 
 Names = tuple[str, str, str, float]
+# What a track's terms and the store's own track have in common.
+TRACK_FACTS = (
+    *("model", "horizon", "level", "kind", "lower_quantile", "upper_quantile"),
+    *("step", "weekends", "nowcasts"),
+)
 
 
 def _day(text: str) -> str:
@@ -29,7 +35,11 @@ class Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class TrackTerms(Part):
+# A model would take eight times the memory, which counts in a fleet of 50,000.
+@dataclass(
+    frozen=True, slots=True, kw_only=True, config=ConfigDict(extra="forbid", allow_inf_nan=False)
+)
+class TrackTerms:
     series: str
     model: str
     horizon: str
@@ -105,8 +115,7 @@ class Terms(Part):
                 unit=one.unit,
                 groups=json.dumps(one.labels),
             )
-            shared = ("model", "horizon", "level", "kind", "lower_quantile", "upper_quantile")
-            facts = one.model_dump(include={*shared, "step", "weekends", "nowcasts"})
+            facts = {name: getattr(one, name) for name in TRACK_FACTS}
             tracks.append(Track(number, series.setdefault(one.series, owner).id, **facts))
         return Catalog(list(series.values()), tracks)
 

@@ -1,22 +1,22 @@
 """Checking a report with no store and no network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO
 
 import pandas as pd
 from pydantic import ValidationError
 
 from . import bundle, signing
 from .bundle import HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
-from .history import Counts, recall_from
+from .history import recall_from
+from .json_files import differences, read_json
 from .manifest import Manifest, Record, installed_software
 from .rendering import compose, render
-from .restatement import same_figure
-from .results import compute
+from .results import Results, compute
 from .rows import RowsError
 from .terms import Terms
 
@@ -109,7 +109,7 @@ def verify(
         folder = Path(scratch)
         names = bundle.unpack(source, name, folder)
         try:
-            manifest = Manifest.model_validate(bundle.from_json((folder / MANIFEST).read_bytes()))
+            manifest = Manifest.model_validate(read_json(folder / MANIFEST))
         except _MALFORMED as error:
             raise bundle.refusal(name, f"its {MANIFEST} is malformed ({_cause(error)})") from None
         files = _files(folder, names, manifest)
@@ -167,13 +167,8 @@ def _figures(folder: Path, record: Record) -> Answer:
     if absent := [name for name in SEALED if not (folder / name).exists()]:
         return Answer("figures", False, f"They cannot be checked without {absent[0]}.")
     try:
-        stated = bundle.from_json((folder / RESULTS).read_bytes())
-        terms = Terms.model_validate(stated["terms"])
-        history = recall_from(map(Counts.model_validate, stated["history"]), terms.first)
-        results, faults = compute(folder / ROWS, terms, history)
-        faults = faults[:_MOST_FAULTS]
-        faults += islice(differences(stated, results), _MOST_FAULTS)
-        if faults:
+        stated = read_json(folder / RESULTS)
+        if faults := _recomputed(folder / ROWS, stated):
             return _answer("figures", faults, "")
         # The stated figures are laid out, since their last digits decide the documents' bytes.
         return _documents(folder, stated, record)
@@ -183,27 +178,14 @@ def _figures(folder: Path, record: Record) -> Answer:
         return Answer("figures", False, f"The report is malformed: {_cause(error)}.")
 
 
-def differences(stated: Any, found: Any, path: str = "") -> Iterator[str]:
-    if isinstance(stated, dict) and isinstance(found, dict):
-        for key in found | stated:
-            inner = f"{path}.{key}".lstrip(".")
-            if key in stated and key in found:
-                yield from differences(stated[key], found[key], inner)
-            else:
-                yield f"{RESULTS} {'lacks' if key in found else 'should not have'} {inner:.80}."
-    elif isinstance(stated, list) and isinstance(found, list):
-        if len(stated) != len(found):
-            yield f"{RESULTS} has {len(stated)} entries in {path}, but the rows give {len(found)}."
-        else:
-            for place, pair in enumerate(zip(stated, found, strict=True)):
-                yield from differences(*pair, f"{path}[{place}]")
-    elif path == "rows_sha256" and stated != found:
-        yield f"{ROWS} is not the file that {RESULTS} was computed from."
-    elif not same_figure(stated, found):
-        yield f"{RESULTS} states {path} = {stated!r:.40}, but the rows give {found!r:.40}."
+def _recomputed(rows: Path, stated: Results) -> list[str]:
+    terms = Terms.model_validate(stated["terms"])
+    history = recall_from(stated["history"], terms.first)
+    results, faults = compute(rows, terms, history, expected=stated["tracks"])
+    return [*faults[:_MOST_FAULTS], *islice(differences(stated, results), _MOST_FAULTS)]
 
 
-def _documents(folder: Path, results: dict[str, Any], record: Record) -> Answer:
+def _documents(folder: Path, results: Results, record: Record) -> Answer:
     """The same software must give the very same bytes. Other software must give the same words."""
     document, installed = compose(results, record), installed_software()
     follow = f"Every figure in {RESULTS} follows from the {results['totals']['due']:,} rows"

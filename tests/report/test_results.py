@@ -78,12 +78,12 @@ def test_results_do_not_depend_on_row_order_loads_engine_or_batches(audit, clock
     audit.undo(1)
     load(audit, log[log["series"] == "a"].iloc[::-1])
     load(audit, log.sample(frac=1, random_state=1))
-    monkeypatch.setattr(snapshot, "_BATCH_ROWS", 500)
+    monkeypatch.setattr(snapshot, "_BATCH_ROWS", 200)
     found = issue(audit, **MARCH)
     for name in ("rows.csv", "results.json"):
         assert found.files[name] == expected.files[name]
-    monkeypatch.setattr(rows, "_BLOCK_BYTES", 20_000)
-    monkeypatch.setattr(rows, "_BATCH_ROWS", 500)
+    monkeypatch.setattr(rows, "_BLOCK_BYTES", 5_000)
+    monkeypatch.setattr(rows, "_BATCH_ROWS", 100)
     assert verify("report.zip").sound
 
 
