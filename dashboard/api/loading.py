@@ -1,5 +1,6 @@
 """The routes that take rows."""
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import anyio
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 MOST_BYTES = 32 * 2**20
 _SHOWN_REJECTIONS = 100
+_NO_ROWS = re.compile(rb"\s*\[\s*\]\s*")
 
 Options = Annotated[Loading, Query()]
 
@@ -87,11 +89,16 @@ def _load(audit: Audit, token: Token, kind: str, body: bytes, query: Loading) ->
 
     named: dict[str, Any] = {"map": pairs(query.map, "map"), "set": pairs(query.set, "set")}
     options = parse_options(**query.model_dump(exclude={"dry_run"}) | named)
-    source = bytes_source(body, f"POST {kind}", options)
+    name = f"POST {kind}"
+    if _NO_ROWS.fullmatch(body):  # a client with nothing new, unlike a file that came out empty
+        counts = dict.fromkeys(("loaded", "duplicate", "rejected", "skipped"), 0)
+        return [{"source": name, **counts, "load": None, "findings": None, "rejections": []}]
+    source = bytes_source(body, name, options)
     (outcome,) = audit.acting_as(token.actor).load(
         [source], options, dry_run=query.dry_run, after=keep_to_scope
     )
     rejected = outcome.rejected.take(slice(_SHOWN_REJECTIONS))
     reasons = zip(rejected.optional("line").tolist(), rejected.optional("reason"), strict=True)
     rejections = [{"line": line, "reason": reason} for line, reason in reasons]
-    return [row | {"rejections": rejections} for row in records(load_table([outcome]))]
+    table = load_table([outcome], dry_run=query.dry_run)
+    return [row | {"rejections": rejections} for row in records(table)]

@@ -47,13 +47,22 @@ def test_a_service_can_send_one_row_at_a_time(sqlite_audit):
     assert tuple(only(sqlite_audit.coverage())[["n", "covered"]]) == (5, 4)
 
 
+def test_a_client_with_nothing_new_succeeds_and_leaves_no_load(sqlite_audit):
+    post = poster(sqlite_audit)
+    answers = [post(FORECASTS, "[]"), post(ACTUALS, "[ ]\n")]
+    assert [counts(answer) for answer in answers] == [(0, 0, 0)] * 2
+    assert sqlite_audit.loads().empty
+    assert list(answers[0].json()[0]) == list(post(FORECASTS, as_json(BANDS)).json()[0])
+
+
 def test_the_options_are_those_of_ingest(sqlite_audit):
     post, body = (
         poster(sqlite_audit),
         as_json(LOG.drop(columns="level").rename(columns={"actual": "mw"})),
     )
     address = f"{FORECASTS}?map=actual=mw&set=level=80&timezone=Asia/Tokyo&unit=MW"
-    assert counts(post(f"{address}&dry-run", body)) == (48, 0, 0)
+    rehearsal = post(f"{address}&dry-run", body)
+    assert (counts(rehearsal), rehearsal.json()[0]["load"]) == ((48, 0, 0), None)
     assert sqlite_audit.loads().empty
     post(address, body)
     assert tuple(only(sqlite_audit.tracks())[["level", "zone", "unit"]]) == (
@@ -106,7 +115,7 @@ def test_a_token_loads_nothing_outside_its_scope(sqlite_audit, scopes, path, row
 def test_a_body_is_rows_and_never_the_name_of_a_file(sqlite_audit):
     LOG.to_csv("log.csv", index=False)
     post = poster(sqlite_audit)
-    for body in ("log.csv", '"log.csv"', '{"path": "log.csv"}', "", "[]", '[{"target_time": '):
+    for body in ("log.csv", '"log.csv"', '{"path": "log.csv"}', "", "[[]]", '[{"target_time": '):
         answer = post(FORECASTS, body)
         assert (answer.status_code, list(answer.json())) == (400, ["error"]), body
     assert sqlite_audit.loads().empty
