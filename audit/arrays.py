@@ -1,7 +1,7 @@
 """Array types and the few grouping primitives that every room shares."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,14 @@ Bools = NDArray[np.bool_]
 Array = NDArray[Any]
 
 _LARGEST_KEY = 2**62
+_FEW_ROWS, _LONG_RUN = 64, 4
 
 
 def constant(value: Any, size: int, dtype: Any = None) -> Array:
     """A read-only column that takes no memory, and that the functions here pass over."""
-    return np.broadcast_to(np.array(value, dtype), size)
+    one = np.array(value, dtype)
+    one.flags.writeable = False
+    return np.ndarray(size, one.dtype, one, strides=(0,))
 
 
 def is_constant(column: Array) -> bool:
@@ -25,13 +28,31 @@ def is_constant(column: Array) -> bool:
 
 def compact(column: Array) -> Array:
     """A constant in place of a column that holds one value."""
-    if len(column) > 1 and column[0] == column[-1] and (column == column[0]).all():
+    if len(column) < 2 or is_constant(column):
+        return column
+    if column[0] == column[-1] and (column == column[0]).all():
         return constant(column[0], len(column), column.dtype)
     return column
 
 
-def is_sorted(key: Array, *, strictly: bool = False) -> bool:
-    return bool((key[1:] > key[:-1] if strictly else key[1:] >= key[:-1]).all())
+def are_equal(one: Array, other: Array) -> bool:
+    if len(one) == len(other) and is_constant(one) and is_constant(other):
+        return bool(one[0] == other[0])
+    return np.array_equal(one, other)
+
+
+def is_sorted(key: Array) -> bool:
+    return bool((key[1:] >= key[:-1]).all())
+
+
+def in_strict_order(columns: Sequence[Array]) -> bool:
+    """Whether the rows are sorted by the columns, and no two are equal."""
+    rising = np.zeros(max(0, len(columns[0]) - 1), bool)
+    for column in reversed(columns):
+        if not is_constant(column):
+            rising &= column[1:] >= column[:-1]
+            rising |= column[1:] > column[:-1]
+    return bool(rising.all())
 
 
 def combine(columns: Sequence[Array]) -> Ints:
@@ -64,9 +85,13 @@ def number(key: Ints) -> tuple[Ints, Ints]:
     """Number the distinct keys in order: each row's number, and each one's first row."""
     if not len(key) or is_constant(key):
         return constant(0, len(key), np.int64), np.zeros(min(1, len(key)), np.int64)
+    if runs := long_runs(key):
+        codes, firsts = number(key[runs.heads])
+        return runs.spread(codes), runs.heads[firsts]
     if is_sorted(key):
-        firsts = np.flatnonzero(run_starts(key))
-        return np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(key))), firsts
+        starts = run_starts(key)
+        firsts = np.flatnonzero(starts)
+        return np.arange(len(key)) if len(firsts) == len(key) else np.cumsum(starts) - 1, firsts
     if _is_dense(key):
         row_of = _first_rows(key, int(key.max()) + 1)
         used = row_of >= 0
@@ -99,13 +124,45 @@ def run_starts(*columns: Array) -> Bools:
     return starts
 
 
+class Runs(NamedTuple):
+    """Stretches of equal rows, so that work can be done once for each."""
+
+    heads: Ints
+    lengths: Ints
+
+    @staticmethod
+    def of(starts: Bools) -> "Runs":
+        return Runs.at(np.flatnonzero(starts), len(starts))
+
+    @staticmethod
+    def at(heads: Ints, size: int) -> "Runs":
+        return Runs(heads, np.concatenate([heads[1:], [size]]) - heads)
+
+    def spread(self, values: Array) -> Array:
+        """Each run's value for all its rows."""
+        if is_constant(compact(values)) or len(values) == 1:
+            return constant(values[0], self.lengths.sum(), values.dtype)
+        return np.repeat(values, self.lengths)
+
+
+def long_runs(*columns: Array) -> Runs | None:
+    """The runs, if they are long enough to save work."""
+    size = len(columns[0])
+    if size < _FEW_ROWS:
+        return None
+    if all(map(is_constant, columns)):
+        return Runs(np.zeros(1, np.int64), np.array([size]))
+    starts = run_starts(*columns)
+    return Runs.of(starts) if _LONG_RUN * np.count_nonzero(starts) <= size else None
+
+
 def find(wanted: Sequence[Array], among: Sequence[Array]) -> Ints:
     """For each wanted row, the position of the first equal row in `among`, or -1."""
     count = len(among[0])
     if not count or not len(wanted[0]):
         return np.full(len(wanted[0]), -1, np.int64)
     pairs = list(zip(among, wanted, strict=True))
-    if all(np.array_equal(*pair) for pair in pairs) and is_sorted(combine(among), strictly=True):
+    if all(are_equal(*pair) for pair in pairs) and in_strict_order(among):
         return np.arange(count)
     key = combine([join(pair) for pair in pairs])
     if _is_dense(key):
@@ -128,7 +185,7 @@ def pick(column: Array, rows: Array | slice) -> Array:
         return column[rows]
     if is_constant(column) or is_constant(rows):
         return constant(column[rows[0] if len(rows) else 0], len(rows), column.dtype)
-    return np.asarray(column[rows])
+    return column.take(rows)
 
 
 def ranges(starts: Array, counts: Array) -> tuple[Ints, Ints]:
@@ -146,5 +203,7 @@ def batches(sizes: Array, limit: int) -> list[slice]:
 
 def order_by(columns: Sequence[Array]) -> Ints | slice:
     """The stable order of rows by integer columns; a plain slice when they are sorted already."""
+    if in_strict_order(columns):
+        return slice(None)
     key = combine(columns)
     return slice(None) if is_sorted(key) else np.argsort(key, kind="stable")

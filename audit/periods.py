@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from . import times
-from .arrays import Array, Bools, Ints
+from .arrays import Array, Bools, Ints, Runs, run_starts
 from .errors import InputError
 from .times import DAY, HOUR, MINUTE, WEEK
 
@@ -32,6 +33,10 @@ class Period:
         return Period(seconds)
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         if self.months:
             return f"{self.months}mo"
         unit, size = next(pair for pair in _UNITS if self.seconds % pair[1] == 0)
@@ -105,20 +110,30 @@ def infer_periods(owner: Ints, wall: Ints, owners: int) -> list[Period | None]:
     before, after, gap_owner = wall[:-1][within], wall[1:][within], owner[1:][within]
     gap = after - before
     needed = _FITTING_SHARE * np.bincount(gap_owner, minlength=owners)
-    month_gap = times.month_number(after // DAY) - times.month_number(before // DAY)
-    same_date = abs(Period.parse("1mo").shift_wall(before, month_gap) - after) <= HOUR
-    monthly = (month_gap > 0) & (same_date | (is_month_end(before) & is_month_end(after)))
+    months, long = np.zeros(len(gap), np.int64), np.flatnonzero(gap > 26 * DAY)
+    months[long] = _whole_months(before[long], after[long])
+    heads, repeats = Runs.of(run_starts(gap_owner, gap, months))
+    gap_owner, gap, months = gap_owner[heads], gap[heads], months[heads]
     found = np.full(owners, -1)
     for place, period in enumerate(USUAL_PERIODS):
+        if (found[needed > 0] >= 0).all():
+            break
         if period.months:
-            fits = monthly & (month_gap % period.months == 0)
+            fits = (months > 0) & (months % period.months == 0)
         elif period.sub_daily:
             fits = gap % period.seconds == 0
         else:  # a stamp fixed in UTC moves by an hour on the local clock
             fits = (gap > HOUR) & np.isin(gap % period.seconds, (0, HOUR, period.seconds - HOUR))
-        enough = np.bincount(gap_owner[fits], minlength=owners) >= needed
+        enough = np.bincount(gap_owner, repeats * fits, owners) >= needed
         found[(found < 0) & enough & (needed > 0)] = place
     return [USUAL_PERIODS[place] if place >= 0 else None for place in found.tolist()]
+
+
+def _whole_months(before: Ints, after: Ints) -> Ints:
+    """How many months lie between two stamps of the same date or at months' ends, else 0."""
+    months = times.month_number(after // DAY) - times.month_number(before // DAY)
+    same_date = abs(Period.parse("1mo").shift_wall(before, months) - after) <= HOUR
+    return np.asarray(months * (same_date | (is_month_end(before) & is_month_end(after))))
 
 
 def guess_period(wall: int) -> Period:

@@ -41,6 +41,20 @@ def offsets(instants: Array, zone_name: str) -> Ints:
     fixed = zone(zone_name).utcoffset(None)
     if fixed is not None:
         return constant(fixed.total_seconds(), len(instants), np.int64)
+    day = instants // DAY
+    first, last = (int(day.min()), int(day.max())) if len(day) else (0, 0)
+    if last - first > len(day) // 4:
+        return _look_up_offsets(instants, zone_name)
+    # No zone changes its clock and changes it back within a day, so most days need one look.
+    at_midnight = _look_up_offsets(np.arange(first, last + 2) * DAY, zone_name)
+    day -= first
+    east = at_midnight.take(day)
+    changing = np.flatnonzero((at_midnight[1:] != at_midnight[:-1]).take(day))
+    east[changing] = _look_up_offsets(instants[changing], zone_name)
+    return east
+
+
+def _look_up_offsets(instants: Array, zone_name: str) -> Ints:
     codes, distinct = pd.factorize(instants)
     stamps = pd.DatetimeIndex(distinct.astype("datetime64[s]"), tz=UTC)
     wall = stamps.tz_convert(zone(zone_name)).tz_localize(None).to_numpy().astype(np.int64)
@@ -87,7 +101,14 @@ def day_text(days: Array) -> Array:
 
 def weekday(days: Array) -> Ints:
     """Monday is 0."""
-    return np.asarray((days + 3) % 7)
+    return np.asarray(days + 3 - (days + 3) // 7 * 7)  # numpy divides far quicker than it takes %
+
+
+def day_and_hour(wall: Array) -> tuple[Ints, Ints]:
+    hour = wall // HOUR
+    day = hour // 24
+    hour -= day * 24
+    return day, hour
 
 
 def month_number(days: Array) -> Ints:

@@ -20,7 +20,7 @@ FIGURES = (
     *("pending", "late", "excluded", "missing"),
 )
 _ALL = np.arange(outcomes.OUTCOMES)
-_MEASURED = outcomes.is_scored(_ALL) & ((_ALL & outcomes.SHAPE) != outcomes.UNBOUNDED)
+MEASURED = outcomes.is_scored(_ALL) & ((_ALL & outcomes.SHAPE) != outcomes.UNBOUNDED)
 _ACTIVE = outcomes.is_active(_ALL)
 _ACTIVE_MISS = _ACTIVE & outcomes.is_miss(_ALL)
 _MATRIX_CELLS = 2_000_000
@@ -39,9 +39,10 @@ def flavours(catalog: Catalog) -> Callable[[Track], int]:
 
 def totals(cell: Ints, cells: int, rows: Columns) -> Columns:
     """Every additive measure, per cell, from rows or roll-up cells."""
-    kind, firsts = number(rows["outcome"])
-    present = rows["outcome"][firsts]
-    slot = cell * len(present) + kind
+    outcome = rows["outcome"].astype(np.intp)
+    occurs = np.bincount(outcome) > 0
+    present = np.flatnonzero(occurs)
+    slot = cell * len(present) + (np.cumsum(occurs) - 1).take(outcome)
 
     def add_up(weights: Array | None) -> Floats:
         sums = np.bincount(slot, weights, cells * len(present))
@@ -50,19 +51,19 @@ def totals(cell: Ints, cells: int, rows: Columns) -> Columns:
     counts = add_up(rows.get("count"))
     result = Columns({n: counts[:, of[present]].sum(axis=1) for n, of in outcomes.MEASURES.items()})
     for name in ("width", "score"):
-        result[name] = add_up(rows[name])[:, _MEASURED[present]].sum(axis=1)
+        result[name] = add_up(rows[name])[:, MEASURED[present]].sum(axis=1)
     return result
 
 
 def daily_evidence(cell: Ints, rows: Columns) -> Columns:
     """Active rows and their misses per cell and day, in that order."""
     slot, firsts = number(combine([cell, rows["day"]]))
-    count = rows.get("count", 1)
+    count, outcome = rows.get("count", 1), rows["outcome"].astype(np.intp)
     return Columns(
         cell=cell[firsts],
         day=rows["day"][firsts],
-        rows=np.bincount(slot, _ACTIVE[rows["outcome"]] * count, len(firsts)),
-        misses=np.bincount(slot, _ACTIVE_MISS[rows["outcome"]] * count, len(firsts)),
+        rows=np.bincount(slot, _ACTIVE.take(outcome) * count, len(firsts)),
+        misses=np.bincount(slot, _ACTIVE_MISS.take(outcome) * count, len(firsts)),
     )
 
 

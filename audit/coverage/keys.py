@@ -29,6 +29,7 @@ from ..store.selection import (
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 DATE_KEYS = ("day", "month")
 WIDTH_BINS = 5
+# Working columns that sit beside keys start with a comma, which no key's name can hold.
 FLAVOUR = ",flavour"
 
 Day = date | str | None
@@ -235,7 +236,7 @@ class Splitter:
         )
         kinds = number(combine(list(of_track.values())))[0]
         of_row = Columns({n: k.codes(rows) for n, k in self.keys.items() if n not in getters})
-        codes, firsts = number(combine([kinds[tracks.codes], *of_row.values()]))
+        codes, firsts = number(combine([tracks.each(kinds), *of_row.values()]))
         return codes, Columns(of_track.take(tracks.codes[firsts]) | of_row.take(firsts))
 
     def table(self, codes: Columns, figures: Mapping[str, Any]) -> pd.DataFrame:
@@ -245,4 +246,4 @@ class Splitter:
         if not self.keys:
             return frame
         order = order_by([key.ranks(codes[name]) for name, key in self.keys.items()])
-        return frame.iloc[order].reset_index(drop=True)
+        return frame if isinstance(order, slice) else frame.iloc[order].reset_index(drop=True)

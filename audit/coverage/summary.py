@@ -1,7 +1,6 @@
 """Coverage by any keys, from batches of scored rows or roll-up cells alike."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,6 @@ from ..store.catalog import Catalog
 from ..store.selection import row_group_keys
 from . import figures
 from .keys import DATE_KEYS, FLAVOUR, Selection, Splitter
-
-# Working columns that sit beside keys start with a comma, which no key's name can hold.
 
 NO_ROWS = Columns(
     {name: np.zeros(0, np.int64) for name in ("track", "day", "hour")}
@@ -43,7 +40,7 @@ def summarise(
     # A skipped target has no groups or width of its own.
     by_row = (row_group_keys(catalog) | {"width_bin"}) & {*by, *selection.row_keys}
     keys, sums, evidence = [], [], []
-    for rows in chain(batches, [NO_ROWS]):
+    for rows in _or_no_rows(batches):
         if by_row:
             rows = rows.take(rows["outcome"] & outcomes.MISSING == 0)
         rows = selection.filter(catalog, rows)
@@ -69,6 +66,13 @@ def summarise(
     if by_row:
         table["missing"] = pd.array([None] * len(table), "Int64")
     return table
+
+
+def _or_no_rows(batches: Iterable[Columns]) -> Iterator[Columns]:
+    """At least one batch, so that an empty table has its columns too."""
+    rest = iter(batches)
+    yield next(rest, NO_ROWS)
+    yield from rest
 
 
 def _evidence(cell: Ints, codes: Columns, rows: Columns, *, final: bool) -> Columns:

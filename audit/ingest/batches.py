@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array, Bools, Ints
+from ..arrays import Array, Bools, Ints, Runs
 from ..errors import InputError
 
 Column = Any  # an Arrow array, chunked or not
@@ -19,6 +19,8 @@ Column = Any  # an Arrow array, chunked or not
 MAX_COLUMNS = 5000
 BATCH_ROWS = 250_000
 BATCH_CELLS = 3_000_000
+# This many rows show whether a column comes in runs, whose ends are quicker to find than to hash.
+_PROBE = 4096
 
 
 class Rejection(NamedTuple):
@@ -57,6 +59,12 @@ def check_width(columns: int) -> None:
 
 def batch_rows(columns: int) -> int:
     return min(BATCH_ROWS, BATCH_CELLS // max(columns, 1))
+
+
+def in_batches(whole: Batch) -> Iterator[Batch]:
+    step = batch_rows(len(whole.columns))
+    for at in range(0, len(whole.lines), step):
+        yield Batch([cells[at : at + step] for cells in whole.columns], whole.lines[at : at + step])
 
 
 def from_values(values: Sequence[Any]) -> Column:
@@ -101,7 +109,31 @@ def distinct(cells: Column) -> tuple[Array, Column]:
     if pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
         cells = from_values(cells.to_pylist())
     if not pa.types.is_dictionary(cells.type):
+        if len(cells) > _PROBE and 8 * len(runs_of([cells[:_PROBE]]).heads) < _PROBE:
+            runs = runs_of([cells])
+            codes, values = _encoded(pc.dictionary_encode(cells.take(runs.heads)))
+            return runs.spread(codes), values
         cells = pc.dictionary_encode(cells)
+    return _encoded(cells)
+
+
+def runs_of(columns: Sequence[Column]) -> Runs:
+    """Runs of equal rows. A run may be cut short, as it is at each blank."""
+    size = len(columns[0])
+    heads = [np.zeros(min(1, size), np.int64)]
+    for cells in columns:
+        if pa.types.is_dictionary(cells.type):
+            cells = pa.array(distinct(cells)[0])
+        if not (is_text(cells) or pa.types.is_integer(cells.type) or cells.type == pa.float64()):
+            return Runs.at(np.arange(size), size)
+        differ = pc.not_equal(cells[1:], cells[:-1])
+        differ = differ.fill_null(True) if differ.null_count else differ
+        heads.append(np.asarray(pc.indices_nonzero(differ), np.int64) + 1)
+    joined = np.concatenate(heads)
+    return Runs.at(joined if len(columns) == 1 else np.unique(joined), size)
+
+
+def _encoded(cells: Column) -> tuple[Array, Column]:
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
     codes, values = cells.indices, cells.dictionary

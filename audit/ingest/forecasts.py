@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Runs, constant, long_runs, pick
 from ..levels import DIGITS, parse_level
 from .bands import Band
 from .batches import cell_text
@@ -66,16 +66,16 @@ def _level(text: str) -> float:
 
 def _shares(cells: Cells, role: str, faults: Faults) -> Floats:
     if not cells.plan.has(role):
-        return np.full(cells.rows, np.nan)
+        return constant(np.nan, cells.rows)
     codes, values = cells.parsed(role, _level if role == "level" else _quantile, math.nan, faults)
-    return np.array(values, np.float64)[codes]
+    return pick(np.array(values, np.float64), codes)
 
 
 def row_levels(cells: Cells, band: Band, faults: Faults) -> tuple[Floats, Floats, Floats]:
     """Any two of level, lower and upper quantile give the third. A level alone is central."""
-    level, low, high = (
-        _shares(cells, role, faults) for role in ("level", "lower_quantile", "upper_quantile")
-    )
+    given = [_shares(cells, role, faults) for role in ("level", "lower_quantile", "upper_quantile")]
+    runs = long_runs(*given) or Runs.of(np.ones(cells.rows, bool))
+    level, low, high = (column[runs.heads] for column in given)
     if band.lower is None:
         low[:] = 0
     if band.upper is None:
@@ -84,10 +84,11 @@ def row_levels(cells: Cells, band: Band, faults: Faults) -> tuple[Floats, Floats
     low = np.where(np.isnan(low), np.where(np.isnan(high), (1 - level) / 2, high - level), low)
     high = np.where(np.isnan(high), low + level, high)
     low, high = np.round(low, DIGITS + 1) + 0.0, np.round(high, DIGITS + 1)
-    faults.add(np.isnan(level), "the level is blank")
+    faults.add(runs.spread(np.isnan(level)), "the level is blank")
     fits = (np.abs(high - low - level) < 10**-DIGITS) & (low >= 0) & (high <= 1)
-    faults.add(~(fits & (level > 0) & (level < 1)), "the level and the quantiles disagree")
-    return level, low, high
+    fits &= (level > 0) & (level < 1)
+    faults.add(runs.spread(~fits), "the level and the quantiles disagree")
+    return runs.spread(level), runs.spread(low), runs.spread(high)
 
 
 def _band(cells: Cells, band: Band) -> Forecasts:
@@ -98,18 +99,19 @@ def _band(cells: Cells, band: Band) -> Forecasts:
         if column in cells.plan.header:  # a bound set to a constant makes no forecast by itself
             present |= ~np.isnan(values)
     if band.quantiles:
-        level, low, high = (np.full(rows, value) for value in (band.level, *band.quantiles))
+        level, low, high = (constant(value, rows, float) for value in (band.level, *band.quantiles))
     else:
         level, low, high = row_levels(cells, band, faults)
 
     def close(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        return np.where(low == 0, -np.inf, lower), np.where(high == 1, np.inf, upper)
+        return _unless(low == 0, -np.inf, lower), _unless(high == 1, np.inf, upper)
 
-    blank = np.full(rows, np.nan)
+    blank = constant(np.nan, rows)
     lower, upper = close(read.get(band.lower or "", blank), read.get(band.upper or "", blank))
     for role, name, values in (("lower", band.lower, lower), ("upper", band.upper, upper)):
-        cure = f" (if it has one, add --map {role}=)" if np.isnan(values).all() else ""
-        faults.add(np.isnan(values), f"{name} is blank, but the band has two sides{cure}")
+        absent = np.isnan(values)
+        cure = f" (if it has one, add --map {role}=)" if absent.all() else ""
+        faults.add(absent, f"{name} is blank, but the band has two sides{cure}")
     kind = "quantile" if band.is_quantile else "interval"
     fields = _shape(kind, level, (low, high), lower, upper)
     for role, text in (("model", band.model), ("horizon", band.horizon)):
@@ -132,7 +134,11 @@ def _band(cells: Cells, band: Band) -> Forecasts:
 
 
 def finite(values: Floats) -> Floats:
-    return np.where(np.isinf(values), np.nan, values)
+    return _unless(np.isinf(values), np.nan, values)
+
+
+def _unless(rows: Bools, stand_in: float, values: Floats) -> Floats:
+    return np.where(rows, stand_in, values) if rows.any() else values
 
 
 def _long_form(cells: Cells) -> Forecasts:

@@ -39,7 +39,8 @@ def file_grid(content: Content, options: Options, path: str) -> Grid:
     return delimited_grid(content, start, options)
 
 
-def frame_grid(frame: pd.DataFrame) -> Grid:
+def frame_columns(frame: pd.DataFrame) -> tuple[list[str], list["pd.Series[Any]"]]:
+    """The header and the columns, with an index that means something among them."""
     check_width(frame.shape[1])
     index = [
         (name, frame.index.get_level_values(level).to_series())
@@ -48,14 +49,23 @@ def frame_grid(frame: pd.DataFrame) -> Grid:
         and (name is not None or isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex))
     ]
     named = [*index, *frame.items()]
-    step = batch_rows(len(named))
+    return [cell_text(name) for name, _ in named], [series for _, series in named]
+
+
+def frame_column(series: "pd.Series[Any]") -> Column:
+    return _plain(from_series(series))
+
+
+def frame_grid(frame: pd.DataFrame) -> Grid:
+    header, given = frame_columns(frame)
+    step = batch_rows(len(header))
 
     def batches() -> Iterator[Batch]:
         for at in range(0, len(frame), step):
-            columns = [_plain(from_series(series.iloc[at : at + step])) for _, series in named]
-            yield Batch(columns, np.arange(at, min(at + step, len(frame))) + 1)
+            columns = [frame_column(series.iloc[at : at + step]) for series in given]
+            yield Batch(columns, np.arange(at + 1, min(at + step, len(frame)) + 1))
 
-    return Grid([cell_text(name) for name, _ in named], batches)
+    return Grid(header, batches)
 
 
 def _plain(cells: Column) -> Column:

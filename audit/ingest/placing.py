@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import times
-from ..arrays import Array, Ints, combine, number
+from ..arrays import Array, Ints, are_equal, combine, compact, constant, number, pick
 from ..columns import Columns
 from ..errors import InputError
 from ..periods import Period
-from ..store.catalog import Catalog, Series, Track
+from ..store.catalog import Catalog, Series, Track, as_text
 from ..times import DAY, NO_TIME, WEEK
 from .horizons import derive_horizons
 from .instants import Labelling, period_starts, plain_instants, wall_clock
@@ -44,6 +44,8 @@ class Placer:
         """Forecasts gain `track` and actuals `series`; `target_time` becomes a UTC instant."""
         forecasts, actuals = Columns(batch.forecasts), Columns(batch.actuals)
         tables = [rows for rows in (forecasts, actuals) if rows.size]
+        if len(tables) == 2 and are_equal(forecasts["line"], actuals["line"]):
+            tables.pop()  # the actuals' series and stamps are the forecasts'
         for rows in tables:
             rows["series"] = self.series_ids(rows)
         stamps = Columns.concat(
@@ -58,9 +60,15 @@ class Placer:
         )
         for rows in tables:
             rows["wall"] = wall_clock(self.catalog, rows, "target_time")
+        alike = actuals.size > 0 and "wall" not in actuals
+        if alike:
+            actuals |= forecasts.only("series", "wall")
         before = {series.id: series for series in self.catalog.of_series(stamps["series"]).items}
         forecast_spacing = self._settle_periods(forecasts, "forecasts")
-        actual_spacing = self._settle_periods(actuals, "actuals")
+        same_stamps = alike and not self.reading.issued_is_cutoff
+        actual_spacing = (
+            forecast_spacing if same_stamps else self._settle_periods(actuals, "actuals")
+        )
         # One column cannot label its row's forecast one way and its actual another.
         declared = self.options.forecast_stamps if self.names.bands else self.options.actual_stamps
         kept: frozenset[int] = frozenset()
@@ -91,12 +99,12 @@ class Placer:
             layout_unit = self.reading.series_units.get(series.name, self.reading.unit)
             self.catalog.update(
                 series,
-                groups=json.dumps(labels, sort_keys=True) if labels else "{}",
+                groups=as_text(labels),
                 unit=series.unit or unit or layout_unit,
                 has_cases=series.has_cases or "case" in rows,
             )
             ids.append(series.id)
-        return np.array(ids, np.int64)[codes]
+        return pick(np.array(ids, np.int64), codes)
 
     def _claim(self, series: Series) -> Series:
         """A series has its rows in the store or in one source, and never in two places."""
@@ -227,11 +235,11 @@ class Placer:
 
     def assign_tracks(self, rows: Columns) -> Columns:
         bands: list[Band] = list(self.names.bands)
-        derived, labels = np.zeros(rows.size, np.int64), [""]
-        unnamed = np.array([not band.horizon for band in bands])[rows["band"]]
-        unnamed &= rows.optional("issued_at") != NO_TIME
+        derived, labels = constant(0, rows.size, np.int64), [""]
+        unnamed = pick(np.array([not band.horizon for band in bands]), rows["band"])
+        unnamed = unnamed & (rows.optional("issued_at") != NO_TIME)
         if unnamed.any():
-            models = Vocabulary()
+            derived, models = np.zeros(rows.size, np.int64), Vocabulary()
             model = models.codes([band.model for band in bands])[rows["band"][unnamed]]
             some = rows.only("series", "issued_at", "target_time").take(unnamed)
             codes, found = derive_horizons(self.catalog, some, model, list(models))
@@ -257,8 +265,8 @@ class Placer:
                     has_served=track.has_served or served,
                 )
             ids.append(track.id)
-        rows["track"] = np.array(ids, np.int64)[codes]
-        fits = np.array(fitting)[codes]
+        rows["track"] = pick(np.array(ids, np.int64), codes)
+        fits = pick(compact(np.array(fitting, bool)), codes)
         self.ledger.reject(
             rows.take(~fits),
             "This series, model, horizon and level already has bounds at other quantiles. "

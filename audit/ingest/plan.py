@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 from .bands import Band
 from .header import listing, look_up, require
-from .layouts import EVERYDAY, LAYOUTS, Layout, key, split_unit
+from .layouts import EVERYDAY, LAYOUTS, Layout, bound_name, key, split_unit
 from .parsed import Options
 from .roles import Roles
 
@@ -48,6 +48,14 @@ class Plan:
             *self.groups.values(),
             *filter(None, [self.output_type]),
         }
+
+    @property
+    def percentiles(self) -> list[str]:
+        """The lowest and highest of columns such as P10 and P90, which some read the other way."""
+        named = [(bound_name(c), c) for band in self.bands for c in band.columns]
+        ordered = sorted((name.number, c) for name, c in named if name and name.letter_p)
+        by_name = len(ordered) > 1 and not self.has("lower") and not self.has("upper")
+        return [ordered[0][1], ordered[-1][1]] if by_name else []
 
     @property
     def unit(self) -> str | None:

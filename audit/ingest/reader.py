@@ -9,14 +9,13 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import union_categoricals
 
-from ..arrays import Bools
+from ..arrays import Bools, constant, number
 from ..errors import InputError
 from ..times import DAY, NO_TIME
 from .batches import Batch, Column, Grid, Rejection, is_text
 from .cells import Cells, Faults, Fields, categorical, is_blank, read_names, repeated
 from .forecasts import Forecasts, finite, read_forecasts
 from .header import column_names
-from .layouts import bound_name
 from .numerals import BLANKS, decimal_mark, read_numbers
 from .pairing import Pairing
 from .parsed import Chunk, Options, Reading
@@ -78,7 +77,7 @@ class Reader:
         for role, names in self._names.items():
             self.reading.notes += lookalikes(role, names)
         if self._rising < 0 and not self.reading.changes_only:
-            low, high = self._percentiles()
+            low, high = self.plan.percentiles
             raise InputError(
                 f"has {low} above {high} in most rows, as if they named chances of being exceeded. "
                 f"If so, add --map lower={high} --map upper={low} and --set level=LEVEL."
@@ -87,13 +86,6 @@ class Reader:
     @property
     def is_empty(self) -> bool:
         return not self._tally.rows and not self._tally.skipped
-
-    def _percentiles(self) -> list[str]:
-        """The lowest and highest of columns such as P10 and P90, which some read the other way."""
-        named = [(bound_name(c), c) for band in self.plan.bands for c in band.columns]
-        ordered = sorted((name.number, c) for name, c in named if name and name.letter_p)
-        by_name = len(ordered) > 1 and not self.plan.has("lower") and not self.plan.has("upper")
-        return [ordered[0][1], ordered[-1][1]] if by_name else []
 
     def _chunks_of(self, batch: Batch, pairing: Pairing, *, last: bool) -> Iterator[Chunk]:
         batch, skipped = self._quantile_rows(batch)
@@ -109,7 +101,9 @@ class Reader:
         outcomes, has_outcome = self._outcomes(cells, faults)
         forecasts, partly = self._forecasts(cells, shared | groups, faults)
         actuals = shared | outcomes | ({} if self.plan.has_forecasts else groups)
-        self.reading.dates_only &= not (shared["target_time"][~faults.bad] % DAY).any()
+        if self.reading.dates_only:
+            stamps = shared["target_time"]
+            self.reading.dates_only = not ((stamps // DAY * DAY != stamps) & ~faults.bad).any()
 
         rows, passed_over = self._tally.rows, self._tally.skipped
         self._tally.skipped += skipped
@@ -176,13 +170,13 @@ class Reader:
         kind = cells.column(cells.name_of("target_time")).type
         if pa.types.is_timestamp(kind) and "/" in (kind.tz or ""):
             self.reading.timezone = self.plan.layout.timezone or kind.tz
-        if percentiles := self._percentiles():
+        if percentiles := self.plan.percentiles:
             low, high = (cells.numbers(column, Faults(cells.rows)) for column in percentiles)
             self._rising += int((low < high).sum()) - int((low > high).sum())
         return cells
 
     def _outcomes(self, cells: Cells, faults: Faults) -> tuple[Fields, Bools]:
-        fields: Fields = {"actual": np.full(cells.rows, np.nan)}
+        fields: Fields = {"actual": constant(np.nan, cells.rows)}
         role = "label" if self.plan.has("label") else "actual"
         if not self.plan.has(role):
             return fields, np.zeros(cells.rows, bool)
@@ -276,11 +270,10 @@ def _stacked(parts: Sequence[Fields]) -> Fields:
 def _used(names: pd.Categorical) -> pd.Categorical:
     if len(names.categories) == 1 and len(names):
         return names
-    used = np.zeros(len(names.categories), bool)
-    used[names.codes] = True
-    if used.all():
+    codes, firsts = number(names.codes)
+    if len(firsts) == len(names.categories):
         return names
-    return categorical((np.cumsum(used) - 1)[names.codes], names.categories[used].tolist())
+    return categorical(codes, names.categories[names.codes[firsts]].tolist())
 
 
 def _no_forecasts(shared: Fields, rows: int) -> Fields:

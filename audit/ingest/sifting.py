@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Bools, combine, constant, find, is_sorted, order_by, run_starts
+from ..arrays import Array, Bools, combine, constant, find, in_strict_order, order_by, run_starts
 from ..columns import Columns
 from ..store.rows import ACTUAL_KEY, FORECAST_KEY
 from ..store.versions import newest_versions
@@ -26,7 +26,7 @@ class Sifted:
 def sift_forecasts(incoming: Columns, stored: Columns, ledger: Ledger) -> Sifted:
     """Forecasts are immutable: the same key with other bounds is a conflict."""
     incoming, first = _in_key_order(incoming, FORECAST_KEY)
-    match = np.full(incoming.size, -1)
+    match = constant(-1, incoming.size)
     if stored.size:
         match = find(incoming.key(*FORECAST_KEY), stored.key(*FORECAST_KEY))
     known = np.flatnonzero(match >= 0)
@@ -94,9 +94,10 @@ def sift_actuals(
 
 def _in_key_order(rows: Columns, key: tuple[str, ...]) -> tuple[Columns, Array]:
     """The rows sorted by key and line, and for each the position of its key's first row."""
-    number = combine(rows.key(*key))
-    if is_sorted(number, strictly=True):
+    columns = rows.key(*key)
+    if in_strict_order(columns):
         return rows, np.arange(rows.size)
+    number = combine(columns)
     order = order_by([number, rows["line"]])
     starts = run_starts(number[order])
     return rows.take(order), np.flatnonzero(starts)[np.cumsum(starts) - 1]
@@ -128,7 +129,7 @@ def _reject_clashes(rows: Columns, first: Array, clash: Bools, ledger: Ledger, c
 def _same_version(incoming: Columns, versions: Columns, *, changes: bool) -> Array:
     """For each incoming actual, the position of the stored version that it repeats, or -1."""
     if not versions.size:
-        return np.full(incoming.size, -1)
+        return constant(-1, incoming.size)
 
     def identity(rows: Columns, *more: str) -> list[Array]:
         label = rows.optional("label", object)

@@ -20,6 +20,7 @@ from .parsed import Chunk, Options, Reading, Source
 from .reader import Reader
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".json", ".jsonl", ".ndjson")
+FRAME = "DataFrame"
 _NO_ROWS = "has no rows. Export the log again, or check the filter that made it."
 
 
@@ -44,7 +45,7 @@ def bytes_source(content: bytes, name: str, options: Options) -> Source:
     return _file_source(name, lambda: nullcontext(held), options, name)
 
 
-def frame_source(frame: pd.DataFrame, options: Options, name: str = "DataFrame") -> Source:
+def frame_source(frame: pd.DataFrame, options: Options, name: str = FRAME) -> Source:
     def checksum() -> str:
         digest, grid = hashlib.sha256(), frame_grid(frame)
         for batch in grid.batches():

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from ..arrays import Ints, combine, is_sorted, number, ranges, run_starts
+from ..arrays import Ints, Runs, combine, in_strict_order, number, ranges, run_starts
 from ..periods import Period, guess_period, infer_periods
 from ..store.catalog import Catalog
 
@@ -35,7 +35,9 @@ def settle_periods(
         earlier = np.array([stamp for sample in samples for stamp in sample], np.int64)
         owner, wall = _distinct(np.append(earlier_owner, owner), np.append(earlier, wall))
         inferred = infer_periods(owner, wall, len(spread.items))
-    stamps = np.split(wall, np.flatnonzero(run_starts(owner))[1:])
+    starts, lengths = Runs.of(run_starts(owner))
+    ends = starts + lengths.clip(max=_SETTLED)
+    stamps = (wall[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True))
 
     for item, sample, period, seen in zip(spread.items, samples, inferred, stamps, strict=True):
         if stated:
@@ -55,7 +57,7 @@ def settle_periods(
                 item,
                 period=str(period or item.period),
                 period_basis=basis,
-                period_sample=json.dumps(seen[:_SETTLED].tolist()),
+                period_sample=str(seen.tolist()),
             )
     shown = (period if count > 2 else None for period, count in zip(own, counts, strict=True))
     return dict(zip((item.id for item in spread.items), shown, strict=True))
@@ -69,10 +71,9 @@ def is_evident(catalog: Catalog, series_id: int) -> bool:
 
 def _distinct(owner: Ints, wall: Ints) -> tuple[Ints, Ints]:
     """Each owner's earliest distinct stamps, in order."""
-    key = combine([owner, wall])
-    if not is_sorted(key, strictly=True):
-        _, rows = number(key)
+    if not in_strict_order([owner, wall]):
+        _, rows = number(combine([owner, wall]))
         owner, wall = owner[rows], wall[rows]
-    starts = np.flatnonzero(run_starts(owner))
-    _, early = ranges(starts, np.diff(starts, append=len(owner)).clip(max=EXAMINED))
+    starts, lengths = Runs.of(run_starts(owner))
+    _, early = ranges(starts, lengths.clip(max=EXAMINED))
     return owner[early], wall[early]

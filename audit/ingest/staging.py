@@ -20,6 +20,7 @@ import pandas as pd
 from ..arrays import (
     Array,
     Ints,
+    Runs,
     batches,
     combine,
     compact,
@@ -71,32 +72,33 @@ class Names:
         rows = Columns()
         if frame.empty:
             return rows
-        for name in frame.columns.difference([*Band._fields, "series", "groups"], sort=False):
-            numeric = pd.api.types.is_numeric_dtype(frame[name])
-            rows[name] = compact(frame[name].to_numpy()) if numeric else _objects(frame[name])
-        rows["series"] = _codes(frame["series"], self.series, "")
-        if "groups" in frame:
-            rows["group"] = _codes(frame["groups"], self.groups, "{}")
-        if "level" in frame:
-            band, firsts = number(combine([_factors(frame[name]) for name in Band._fields]))
-            spelled = _objects(frame[list(Band._fields)].iloc[firsts])
-            rows["band"] = pick(self.bands.codes([Band(*one) for one in spelled.tolist()]), band)
+        given: dict[Hashable, Any] = {name: column.values for name, column in frame.items()}
+        rows["series"] = _codes(given.pop("series"), self.series, "")
+        if "groups" in given:
+            rows["group"] = _codes(given.pop("groups"), self.groups, "{}")
+        if "level" in given:
+            parts = [given.pop(name) for name in Band._fields]
+            band, firsts = number(combine([*map(_factors, parts)]))
+            spelled = zip(*(_objects(part[firsts]) for part in parts), strict=True)
+            rows["band"] = pick(self.bands.codes([Band(*one) for one in spelled]), band)
+        for name, column in given.items():
+            rows[str(name)] = compact(column) if column.dtype.kind in "fi" else _objects(column)
         return rows
 
 
 def _objects(values: Any) -> Array:
-    return np.asarray(values.to_numpy(object, na_value=None))
+    return np.where(pd.isna(values), None, np.asarray(values, object))  # type: ignore[call-overload, no-any-return]
 
 
-def _codes(column: "pd.Series[Any]", vocabulary: Vocabulary, blank: Hashable) -> Ints:
-    text = column.astype("category").cat
-    return np.asarray(vocabulary.codes([*text.categories, blank])[text.codes.to_numpy()])
+def _codes(column: Any, vocabulary: Vocabulary, blank: Hashable) -> Ints:
+    text = column if isinstance(column, pd.Categorical) else pd.Categorical(column)
+    return pick(vocabulary.codes([*text.categories.tolist(), blank]), compact(text.codes))
 
 
-def _factors(column: "pd.Series[Any]") -> Array:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.codes.to_numpy()
-    values = compact(column.to_numpy())
+def _factors(column: Any) -> Array:
+    if isinstance(column, pd.Categorical):
+        return compact(column.codes)
+    values = compact(column)
     return constant(0, len(values)) if is_constant(values) else pd.factorize(values)[0]
 
 
@@ -186,8 +188,7 @@ class Staged:
             key = _key(rows)
             order = order_by([key])
             rows, key = rows.take(order), key[order]
-            starts = np.flatnonzero(run_starts(key))
-            counts = np.diff(starts, append=len(key))
+            starts, counts = Runs.of(run_starts(key))
             self._sizes.update(dict(zip(key[starts].tolist(), counts.tolist(), strict=True)))
             for start in range(0, rows.size, _PIECE_ROWS):
                 piece = slice(start, start + _PIECE_ROWS)
@@ -207,4 +208,7 @@ class Staged:
 
 
 def _key(rows: Columns) -> Ints:
-    return np.asarray((rows["series"] << 32) + (rows["target_time"] >> _BLOCK_BITS) + 2**31)
+    key = rows["target_time"] >> _BLOCK_BITS
+    key += 2**31
+    key += rows["series"] << 32
+    return key

@@ -28,9 +28,11 @@ def settle_zones(
     """The stated zone, else the stored one, else the layout's, else one that fits, else UTC."""
     spread = catalog.of_series(stamps["series"])
     offset = stamps["target_time_offset"]
-    bare = np.zeros(len(spread.items), bool)
-    bare[spread.codes[offset == NO_OFFSET]] = True
-    telling = {} if stated else dict(_with_offsets(stamps))
+    is_bare = offset == NO_OFFSET
+    bare = np.full(len(spread.items), is_bare.all())
+    if not bare.all():
+        bare[spread.codes[is_bare]] = True
+    telling = {} if stated or is_bare.all() else dict(_with_offsets(stamps))
     for place, series in enumerate(spread.items):
         new = series.period_sample == "[]"
         if stated:

@@ -76,7 +76,9 @@ def classify(
     side -= ops.count(actual < lower)
     side += ops.count(ops.isnan(actual))
     open_below, open_above = ops.isinf(lower), ops.isinf(upper)
-    unbounded = ((open_below | open_above) & two_sided) | (open_below & open_above)
+    unbounded = open_below | open_above
+    if ops.any(unbounded):
+        unbounded = (unbounded & two_sided) | (open_below & open_above)
     # Unbounded comes first even where the bounds cross: an infinite score cannot enter a mean.
     return side + ops.first(
         (unbounded, UNBOUNDED), (lower > upper, CROSSED), (lower == upper, ZERO_WIDTH)

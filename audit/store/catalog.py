@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import sqlalchemy as sa
 
 from .. import times
-from ..arrays import Array, Ints, compact, number, pick
+from ..arrays import Array, Ints, compact, long_runs, number, pick
 from ..periods import Calendar, Period
 from . import bulk, schema
 
@@ -21,8 +20,12 @@ _labels: Callable[[str], dict[str, str]] = cache(json.loads)
 _calendar = cache(lambda zone, period: Calendar(zone, Period.parse(period)))
 
 
-@dataclass(frozen=True, slots=True)
-class Series:
+def as_text(labels: Mapping[str, str]) -> str:
+    """A series' labels as it keeps them."""
+    return json.dumps(labels, sort_keys=True) if labels else "{}"
+
+
+class Series(NamedTuple):
     id: int
     name: str
     live: bool = True  # false once every load that supplied it is undone
@@ -50,8 +53,7 @@ class Series:
         return _labels(self.groups)
 
 
-@dataclass(frozen=True, slots=True)
-class Track:
+class Track(NamedTuple):
     """A median or unpaired quantile is kept as a track of kind QUANTILE, used by WIS alone."""
 
     id: int
@@ -89,13 +91,24 @@ class Spread(Generic[Item]):
     """The distinct series or tracks of some rows, and a way to give each row their attributes."""
 
     def __init__(self, ids: Array, items: Mapping[int, Item], catalog: "Catalog") -> None:
-        self.codes, firsts = number(ids)
+        self._size, self._runs = len(ids), long_runs(ids)
+        ids = ids[self._runs.heads] if self._runs else ids
+        self._places, firsts = number(ids)
         self.items: list[Item] = [items[item] for item in ids[firsts].tolist()]
         self._catalog = catalog
 
     def __call__(self, attribute: Callable[[Item], Any], dtype: Any = np.int64) -> Array:
-        values = np.array([attribute(item) for item in self.items], dtype)
-        return pick(compact(values), self.codes)
+        return self.each(np.array([attribute(item) for item in self.items], dtype))
+
+    def each(self, values: Array) -> Array:
+        """Each row's value, from one for each of the items."""
+        values = pick(compact(values), self._places)
+        return self._runs.spread(values) if self._runs else values
+
+    @cached_property
+    def codes(self) -> Ints:
+        """Each row's place among the items."""
+        return self.each(np.arange(len(self.items)))
 
     def split(self, attribute: Callable[[Item], Hashable]) -> Iterator[tuple[Any, Ints | slice]]:
         """Each distinct value of an attribute, with the rows that have it."""
@@ -103,7 +116,7 @@ class Spread(Generic[Item]):
         codes = np.array([values.setdefault(attribute(item), len(values)) for item in self.items])
         for value, code in values.items():
             all_alike = len(values) == 1
-            yield value, slice(None) if all_alike else np.flatnonzero((codes == code)[self.codes])
+            yield value, slice(None) if all_alike else np.flatnonzero(self.each(codes == code))
 
     @cached_property
     def _calendars(self) -> list[tuple[Calendar, Ints | slice]]:
@@ -112,7 +125,7 @@ class Spread(Generic[Item]):
 
     def in_calendar(self, compute: Callable[..., Array], *columns: Array) -> Ints:
         """`compute(calendar, *columns)` for each row, in its own series' calendar."""
-        result = np.empty(len(self.codes), np.int64)
+        result = np.empty(self._size, np.int64)
         for calendar, rows in self._calendars:
             if isinstance(rows, slice):
                 return compute(calendar, *columns)
@@ -153,8 +166,8 @@ class Catalog:
             return connection.execute(query).all()
 
         return Catalog(
-            [Series(*row) for row in rows(schema.series, _names(Series))],
-            [Track(*row) for row in rows(schema.tracks, _names(Track))],
+            [Series(*row) for row in rows(schema.series, Series._fields)],
+            [Track(*row) for row in rows(schema.tracks, Track._fields)],
             [tuple(row) for row in rows(schema.group_values, ("id", "labels"))],
         )
 
@@ -167,10 +180,8 @@ class Catalog:
             (Series, schema.series, self.series),
             (Track, schema.tracks, self.tracks),
         ):
-            names = _names(kind)
-            values = attrgetter(*names)
-            rows = [values(items[item]) for item in sorted(self._unsaved[kind])]
-            bulk.upsert(connection, table, ["id"], rows, names)
+            rows = [items[item] for item in sorted(self._unsaved[kind])]
+            bulk.upsert(connection, table, ["id"], rows, kind._fields)
             self._unsaved[kind].clear()
         new_groups = [(i, self.groups[i]) for i in range(self._saved_groups, len(self.groups))]
         bulk.upsert(connection, schema.group_values, ["id"], new_groups, ("id", "labels"))
@@ -201,8 +212,24 @@ class Catalog:
     def track_like(self, track: Track) -> Track:
         """The track with the same key, or else this one, numbered and added."""
         if track.key not in self._track_ids:
-            self._track_ids[track.key] = self._put(replace(track, id=len(self.tracks) + 1)).id
+            self._track_ids[track.key] = self._put(track._replace(id=len(self.tracks) + 1)).id
         return self.tracks[self._track_ids[track.key]]
+
+    def add_copies(
+        self, tracks: Sequence[Track], names: Sequence[str], labels: Sequence[Mapping[str, str]]
+    ) -> Ints:
+        """New series like the one that has these tracks. Returns a line of track ids for each.
+
+        For a catalog that is then only read.
+        """
+        owner, first = self.owner(tracks[0]), len(self.tracks) + 1
+        tails = [track[2:] for track in tracks]
+        for name, own in zip(names, labels, strict=True):
+            series_id = len(self.series) + 1
+            self.series[series_id] = owner._replace(id=series_id, name=name, groups=as_text(own))
+            for track_id, tail in enumerate(tails, len(self.tracks) + 1):
+                self.tracks[track_id] = Track._make((track_id, series_id, *tail))
+        return np.arange(first, len(self.tracks) + 1).reshape(len(names), len(tracks))
 
     def group_id(self, labels: Mapping[str, str]) -> int:
         text = json.dumps(labels, sort_keys=True, ensure_ascii=False)
@@ -211,14 +238,15 @@ class Catalog:
         return group
 
     def update(self, item: Item, **changes: Any) -> Item:
-        if all(getattr(item, name) == value for name, value in changes.items()):
+        changed = item._replace(**changes)
+        if changed == item:
             return item
         if changes.get("live") is False:
             if isinstance(item, Series):
                 self._series_ids.pop(item.name)
             else:
                 self._track_ids.pop(item.key)
-        return self._put(replace(item, **changes))
+        return self._put(changed)
 
     def _put(self, item: Item) -> Item:
         if isinstance(item, Series):
@@ -241,11 +269,9 @@ class Catalog:
         return {text: group for group, text in self.groups.items()}
 
 
-def _names(kind: type) -> list[str]:
-    return [field.name for field in fields(kind)]
-
-
-_FLAGS = {f.name for kind in (Series, Track) for f in fields(kind) if f.type is bool}
+_FLAGS = {
+    name for kind in (Series, Track) for name, held in kind.__annotations__.items() if held is bool
+}
 
 
 def _typed(table: sa.TableClause, name: str) -> sa.ColumnElement[Any]:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import sqlalchemy as sa
@@ -95,9 +94,9 @@ def catalog_at(connection: sa.Connection, seq: int) -> Catalog:
         spans = Spans(spans.owner, spans.first * 0 + FIRST_DAY, spans.last * 0 + LAST_DAY)
     _reobserve(connection, catalog, _with_margin(spans), seq)
     series = list(catalog.series.values())
-    tracks = [replace(track, live=track.rows > 0) for track in catalog.tracks.values()]
+    tracks = [track._replace(live=track.rows > 0) for track in catalog.tracks.values()]
     standing = {track.series_id for track in tracks if track.live}
-    series = [replace(item, live=item.id in standing) for item in series]
+    series = [item._replace(live=item.id in standing) for item in series]
     return Catalog(series, tracks, list(catalog.groups.items()))
 
 

@@ -1,7 +1,7 @@
 """What the store keeps of a source that is audited in place, beside its roll-ups."""
 
 import io
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -124,7 +124,7 @@ def forget_settings(catalog: Catalog, source: str) -> None:
     for track in tracks_of(catalog, source):
         catalog.update(track, nowcasts=False, has_served=False)
     for series in series_of(catalog, source):
-        catalog.update(series, **asdict(Series(series.id, series.name, source=source)))
+        catalog.update(series, **Series(series.id, series.name, source=source)._asdict())
 
 
 def retire_empty(catalog: Catalog, source: str) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import sqlalchemy as sa
 
-from ..arrays import combine, number, order_by, ranges, run_starts
+from ..arrays import Ints, combine, number, order_by, ranges, run_starts
 from ..columns import Columns
 from . import bulk, remote, schema, scoring
 from .catalog import QUANTILE, Catalog
@@ -34,14 +34,17 @@ SUMS = ("count", "width", "score")
 _BATCH_ROWS = 500_000
 
 
-def to_cells(rows: Columns, *, hourly: bool) -> Columns:
-    """Add up scored rows, or finer cells."""
+def cell_keys(rows: Columns, *, hourly: bool) -> tuple[Ints, Columns]:
+    """Each row's cell, and the cells' keys in order."""
     key = Columns({name: rows.optional(name) for name in _CELL_KEY if hourly or name != "hour"})
     cell, firsts = number(combine(list(key.values())))
-    cells = key.take(firsts)
-    for name in SUMS:
-        cells[name] = np.bincount(cell, rows.get(name), len(firsts))
-    return cells
+    return cell, key.take(firsts)
+
+
+def to_cells(rows: Columns, *, hourly: bool) -> Columns:
+    """Add up scored rows, or finer cells."""
+    cell, cells = cell_keys(rows, hourly=hourly)
+    return Columns(cells, **{name: np.bincount(cell, rows.get(name), cells.size) for name in SUMS})
 
 
 def read_cells(connection: sa.Connection, spans: Spans, *, hourly: bool = False) -> Columns:

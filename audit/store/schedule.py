@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import times
-from ..arrays import Array, Ints, find, ranges, run_starts
+from ..arrays import Array, Ints, Runs, find, ranges, run_starts
 from ..columns import Columns
 from ..periods import Calendar
 from ..times import DAY, HOUR
@@ -50,17 +50,18 @@ def observe(catalog: Catalog, forecasts: Columns) -> None:
     if not forecasts.size:
         return
     tracks, target = catalog.of_tracks(forecasts["track"]), forecasts["target_time"]
-    starts = np.flatnonzero(run_starts(tracks.codes))
+    starts, counts = Runs.of(run_starts(forecasts["track"]))
     previous = np.roll(target, 1)
     previous[starts] = [
         track.first_target if track.rows else own
         for track, own in zip(tracks.items, target[starts].tolist(), strict=True)
     ]
-    steps = np.gcd.reduceat(np.abs(tracks.in_calendar(Calendar.steps, previous, target)), starts)
-    wall = tracks.wall(target)
-    hours = np.bitwise_or.reduceat(1 << (wall % DAY // HOUR), starts)
-    weekends = np.logical_or.reduceat(times.weekday(wall // DAY) >= _SATURDAY, starts)
-    counts = np.diff(starts, append=len(target))
+    gaps = tracks.in_calendar(Calendar.steps, previous, target)
+    new_gaps = np.flatnonzero(run_starts(forecasts["track"], gaps))
+    steps = np.gcd.reduceat(np.abs(gaps[new_gaps]), np.searchsorted(new_gaps, starts))
+    day, hour = times.day_and_hour(tracks.wall(target))
+    hours = np.bitwise_or.reduceat(1 << hour, starts)
+    weekends = np.logical_or.reduceat(times.weekday(day) >= _SATURDAY, starts)
     seen = (counts, target[starts], target[starts + counts - 1], steps, hours, weekends)
     for track, count, first, last, step, hour_bits, weekend in zip(
         tracks.items, *(column.tolist() for column in seen), strict=True
@@ -107,10 +108,10 @@ def skipped_targets(
     )
     # Most tracks skip nothing, which a count shows without laying out their slots.
     wanted = (last - first + 1).clip(min=0)
-    filled = np.bincount(
-        forecasts["track"][run_starts(forecasts["track"], logged_steps)],
-        minlength=len(catalog.tracks) + 1,
-    )
+    filled = np.zeros(len(catalog.tracks) + 1, np.int64)
+    starts = np.flatnonzero(run_starts(forecasts["track"]))
+    fresh = run_starts(forecasts["track"], logged_steps)
+    filled[forecasts["track"][starts]] = np.add.reduceat(fresh, starts, dtype=np.int64)
     whole = slot(tracks(lambda track: track.last_target)) + 1
     span, slots = ranges(
         first, wanted * ((filled[spans.owner] != whole) | (wanted > whole) | open_ended)

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from ..arrays import Array, Ints, find, pick
 from ..columns import Columns
 from ..stats import outcomes
-from ..times import DAY, HOUR, NO_TIME
+from ..times import NO_TIME, day_and_hour
 from . import exclusions, loads, remote, rows, schedule
 from .catalog import SET, Catalog, Spread, Track
 from .exclusions import Exclusion
@@ -101,7 +101,7 @@ def score(
     result = Columns(forecasts)
     tracks = catalog.of_tracks(result["track"])
     _join_actuals(result, tracks, newest_versions(versions))
-    _judge(result, tracks, raw=raw)
+    judge(result, tracks, raw=raw)
     if "prediction_set" in result:
         _judge_sets(catalog, result, np.flatnonzero(tracks(lambda track: track.kind == SET, bool)))
     if "issued_at" in result:
@@ -135,9 +135,7 @@ def mark_day_and_exclusions(
     tracks = tracks or catalog.of_tracks(rows["track"])
     if standing:
         rows["outcome"][exclusions.excluded(catalog, tracks, rows, standing)] |= outcomes.EXCLUDED
-    wall = tracks.wall(rows["target_time"])
-    rows["day"] = wall // DAY
-    rows["hour"] = wall // HOUR - rows["day"] * 24
+    rows["day"], rows["hour"] = day_and_hour(tracks.wall(rows["target_time"]))
 
 
 def audited_bounds(forecasts: Columns) -> tuple[Array, Array]:
@@ -173,7 +171,8 @@ def _join_actuals(forecasts: Columns, tracks: Spread[Track], actuals: Columns) -
             forecasts[name] = pick(values, match)
 
 
-def _judge(forecasts: Columns, tracks: Spread[Track], *, raw: bool) -> None:
+def judge(forecasts: Columns, tracks: Spread[Track], *, raw: bool = False) -> None:
+    """Add `outcome`, `width` and `score`."""
     lower, upper = (forecasts["lower"], forecasts["upper"]) if raw else audited_bounds(forecasts)
     actual = forecasts["actual"]
     two_sided = tracks(lambda track: not track.one_sided, bool)
