@@ -1,9 +1,10 @@
 """The one replay loop: walk the issues in order, learning only what was known by each."""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import inf, nan
+from typing import Any
 
 import numpy as np
 
@@ -63,35 +64,23 @@ def walk(
     comes in. α is never clipped; only the margin is capped. `fallback` is, per row, the margin
     that went out while this memory had none, and `share` a row's part of its issue's size.
     """
-    issue = timeline.issue[timeline.row]
-    step = steering.step / np.maximum(np.bincount(timeline.issue, share), 1)[issue]
-    if steering.suit_delay:
-        step *= np.minimum(PROMPT_ISSUES / timeline.delay, 1)
-    step[np.isnan(feedback.score)] = 0
     target, cap = steering.alpha, steering.cap
+    step = _steps(timeline, feedback, steering, share)
     spare = nan if fallback is None else fallback[timeline.row]
     spare_miss = np.where(np.isnan(spare), feedback.raw_miss, feedback.needed > spare)
+    needed, spare_needed, steps = map(_scalars, (feedback.needed, spare_miss, step))
     # Issues that know the same versions share one answer. The first answer knows none.
-    asked = np.zeros(len(issue) + 1, bool)
+    asked = np.zeros(len(timeline.row) + 1, bool)
     asked[timeline.known] = asked[0] = True
     answer_of = (np.cumsum(asked) - 1)[timeline.known]
-
-    # Versions are taken in runs that judge the same answer with the same step. A revision is a
-    # run of its own, and so is the first version after an issue.
-    edges = asked.copy()
-    edges[:-1] |= run_starts(answer_of[issue], step)
-    edges[timeline.revisions] = edges[timeline.revisions + 1] = True
-    starts, stops = np.flatnonzero(edges)[:-1], np.flatnonzero(edges)[1:]
-    columns = answer_of[issue[starts]], step[starts], timeline.previous[starts], asked[stops]
-    runs = zip(*map(_scalars, (starts, stops, *columns)), strict=True)
-    needed, spare_needed, steps = map(_scalars, (feedback.needed, spare_miss, step))
+    runs = _runs(timeline, answer_of[timeline.issue[timeline.row]], step, asked)
 
     margin_at, largest = memory.margin, memory.largest
     margins, alphas, capped = array("d", [nan]), array("d", [target]), []
     alpha = target
     for start, stop, answer, gamma, revised, issue_follows in runs:
         needs, issued = needed, margins[answer]
-        if issued != issued:  # a spare miss "needs" 1, and a spare hit 0
+        if issued != issued:  # no margin yet: a spare miss "needs" 1, and a spare hit 0
             needs, issued = spare_needed, 0
         if steering.step and (needs is needed or steering.in_warm_up):
             after_hit, after_miss = gamma * target, gamma * (target - 1)
@@ -116,6 +105,33 @@ def walk(
     return Margins(
         found, np.asarray(alphas)[rows], at_cap[rows] & ~np.isnan(found), np.zeros(len(rows), bool)
     )
+
+
+def _steps(
+    timeline: Timeline, feedback: Feedback, steering: Steering, share: Floats | None
+) -> Floats:
+    """Each version's part of its issue's γ."""
+    sizes = np.maximum(np.bincount(timeline.issue, share), 1)
+    step: Floats = (steering.step / sizes)[timeline.issue[timeline.row]]
+    if steering.suit_delay:
+        step *= np.minimum(PROMPT_ISSUES / timeline.delay, 1)
+    step[np.isnan(feedback.score)] = 0
+    return step
+
+
+def _runs(timeline: Timeline, answer: Ints, step: Floats, asked: Bools) -> Iterator[Any]:
+    """Runs of versions that judge the same answer with the same step, and that no issue divides.
+
+    Each is its start and stop, that answer and step, the version that it revises or -1, and whether
+    an issue follows. A revision is a run of its own.
+    """
+    edges = asked.copy()
+    edges[:-1] |= run_starts(answer, step)
+    edges[timeline.revisions] = edges[timeline.revisions + 1] = True
+    at = np.flatnonzero(edges)
+    start, stop = at[:-1], at[1:]
+    columns = start, stop, answer[start], step[start], timeline.previous[start], asked[stop]
+    return zip(*map(_scalars, columns), strict=True)
 
 
 def _scalars(values: Array) -> memoryview:

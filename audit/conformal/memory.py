@@ -13,7 +13,7 @@ from .timeline import Timeline
 
 RESAMPLES = 200
 BLOCK_PERIODS = 3  # misses come in runs that outlast a day
-FEWEST_BETWEEN_SORTS = 256
+SHORTEST_HORIZON = 128  # versions; a small window is not worth sorting more often
 
 
 class Memory(Protocol):
@@ -33,7 +33,7 @@ class Window:
     """The rank rule on the scores of the newest `size` rows. A NaN score takes no rank.
 
     Margins come from the top ranks, so only the scores above a floor are kept in order, and Python
-    never sees the others. The floor is chosen anew whenever the window is sorted.
+    never sees the others. The floor is chosen anew after a while, or when a margin lies under it.
     """
 
     def __init__(self, timeline: Timeline, scores: Floats, *, size: int, fewest: int) -> None:
@@ -50,9 +50,9 @@ class Window:
         gained = np.subtract(enters, ~np.isnan(self._leaving), dtype=np.int64)
         self._counts = np.append(0, gained.cumsum()).data
         self._top: list[float] = []
-        # What enters and leaves the top until `_horizon`, last first, with the version that does it
-        self._changes: list[tuple[int, float, float]] = []
-        self._floor, self._horizon, self._read_at = inf, -1, 0
+        # The scores that will enter and leave the top up to `_horizon`, last first, and when
+        self._coming: tuple[list[float], list[int], list[float], list[int]] = [], [], [], []
+        self._horizon = -1
 
     def margin(self, known: int, alpha: float) -> float:
         n = self._counts[known]
@@ -66,35 +66,33 @@ class Window:
 
     def _from_top(self, known: int, rank: int) -> float:
         if known <= self._horizon:
-            top, changes, floor = self._top, self._changes, self._floor
-            while changes and changes[-1][0] < known:
-                _, entering, leaving = changes.pop()
-                if leaving >= floor:
-                    del top[bisect_left(top, leaving)]
-                if entering >= floor:
-                    insort(top, entering)
+            top, (entering, enters_at, leaving, leaves_at) = self._top, self._coming
+            while enters_at[-1] < known:
+                del enters_at[-1]
+                insort(top, entering.pop())
+            while leaves_at[-1] < known:
+                del leaves_at[-1]
+                del top[bisect_left(top, leaving.pop())]
             if rank <= len(top):
                 return top[-rank]
-        arrived, n = int(self._firsts.searchsorted(known)), self._counts[known]
-        since = slice(self._firsts[max(arrived - self._size, 0)], known)
-        scores = self._entering[since][self._leaves[since] >= known]  # NaN sorts last
-        passed, self._read_at = known - self._read_at, known
-        if passed > 40 + n // 64:  # so many scores to an issue that following them would not pay
-            return float(np.partition(scores, n - rank)[n - rank])
-        self._follow(known, np.sort(scores)[:n], rank)
+        self._sort(known, rank)
         return self._top[-rank]
 
-    def _follow(self, known: int, ordered: Floats, rank: int) -> None:
+    def _sort(self, known: int, rank: int) -> None:
         """Keep somewhat more than `rank` of the window's scores, and list their coming changes."""
-        n = len(ordered)
-        kept = rank + rank // 4 + n // 32 + 16
-        self._floor = floor = float(ordered[-kept]) if kept < n else -inf
+        arrived, n = int(self._firsts.searchsorted(known)), self._counts[known]
+        since = slice(self._firsts[max(arrived - self._size, 0)], known)
+        ordered = np.sort(self._entering[since][self._leaves[since] >= known])[:n]  # NaN is last
+        kept = rank + rank // 4 + n // 64 + 16
+        floor = ordered[-kept] if kept < n else -inf
         self._top = ordered[ordered.searchsorted(floor) :].tolist()
-        self._horizon = known + max(2 * n, FEWEST_BETWEEN_SORTS)
-        entering, leaving = (x[known : self._horizon] for x in (self._entering, self._leaving))
-        at = np.flatnonzero(np.fmax(entering, leaving) >= floor)[::-1]
-        columns = at + known, entering[at], leaving[at]
-        self._changes = list(zip(*(column.tolist() for column in columns), strict=True))
+        self._horizon = horizon = known + max(2 * n, SHORTEST_HORIZON)
+
+        def above_floor(scores: Floats) -> tuple[list[float], list[int]]:
+            at = known + np.flatnonzero(scores[known:horizon] >= floor)[::-1]
+            return scores[at].tolist(), [horizon, *at.tolist()]
+
+        self._coming = *above_floor(self._entering), *above_floor(self._leaving)
 
 
 class _Refitted:

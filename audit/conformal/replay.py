@@ -39,24 +39,29 @@ def replay(timeline: Timeline, bands: Bands, recipe: Recipe, *, step: int) -> Re
     """`step` is the spacing of the series' targets, in seconds."""
     if recipe.for_sets:
         raise InputError(f"{recipe.method} corrects prediction sets. For bands, use adaptive.")
-    count = len(bands.lower)
-    lower, upper = bands.lower.copy(), bands.upper.copy()
-    flags, blanks = np.zeros((3, count), bool), np.full((2, count), nan)
-    result = Replay(lower, upper, flags[0], flags[1], flags[2], blanks[0], blanks[1], None)
     inside = bands.correctable
     rows, versions = np.flatnonzero(inside), np.flatnonzero(inside[timeline.row])
     if not len(versions):
-        return result
+        return _untouched(bands)
     limits = _limits(timeline, recipe, rows)
-    if len(rows) < count:
-        timeline, bands = timeline.part(rows, versions), bands.part(rows)
-    if recipe.method == "adaptive":
-        found = _adaptive(timeline, bands, recipe, step, limits)
-    else:
-        found = _Run(timeline, bands, recipe, step).replay(limits)
+
+    def run(timeline: Timeline, bands: Bands) -> Replay:
+        if recipe.method == "adaptive":
+            return _adaptive(timeline, bands, recipe, step, limits)
+        return _Run(timeline, bands, recipe, step).replay(limits)
+
+    if inside.all():
+        return run(timeline, bands)
+    result, found = _untouched(bands), run(timeline.part(rows, versions), bands.part(rows))
     for name in (*_PER_ROW, "score"):
         getattr(result, name)[rows] = getattr(found, name)
     return replace(result, rule=found.rule, margin_error=found.margin_error)
+
+
+def _untouched(bands: Bands) -> Replay:
+    lower, upper = bands.lower.copy(), bands.upper.copy()
+    flags, blanks = np.zeros((3, len(lower)), bool), np.full((2, len(lower)), nan)
+    return Replay(lower, upper, flags[0], flags[1], flags[2], blanks[0], blanks[1], None)
 
 
 def _adaptive(

@@ -95,7 +95,8 @@ class Timeline:
     @cached_property
     def delay(self) -> Ints:
         """Per version, how many issues went out, its own included, before it was known."""
-        return np.searchsorted(self._issues[0], self.known_at) - self.issue[self.row]
+        gone_out = np.repeat(np.arange(len(self.known)), np.diff(self.known, prepend=0))
+        return gone_out - self.issue[self.row]
 
     @cached_property
     def previous(self) -> Ints:

@@ -12,6 +12,7 @@ from ..columns import Columns
 from ..stats import outcomes
 from ..store.catalog import Track
 from ..times import NO_TIME, zone
+from .correction_log import quantiles_of
 
 _FIGURES = ("picp", "picp_active", "mpiw", "interval_score")
 
@@ -30,11 +31,10 @@ class Judged:
 
     @staticmethod
     def of_bands(track: Track, lower: Floats, upper: Floats, actual: Floats) -> "Judged":
-        quantiles = float(track.lower_quantile or 0), float(track.upper_quantile or 1)
         return Judged(
             outcomes.classify(lower, upper, actual, not track.one_sided),
             outcomes.width(lower, upper),
-            outcomes.interval_score(lower, upper, actual, *quantiles),
+            outcomes.interval_score(lower, upper, actual, *quantiles_of(track)),
         )
 
 

@@ -29,6 +29,7 @@ from ..store.spans import BATCH_ROWS, FIRST_DAY, LAST_DAY, Spans
 from ..times import DAY, HOUR, NO_TIME
 
 CLOCK_KEYS = ("hour", "weekday")
+_NUMERALS = tuple(map(str, range(24)))
 _DATA_FAULTS = ("collapsed", "crossed", "stuck", "scale")
 # Class-by-row tables are dense. This is far above any set that an operator reads.
 LARGEST_SET_TABLE = 30_000_000
@@ -101,9 +102,7 @@ class TrackLog:
     def _actuals(self, version: Ints) -> Floats:
         if self.track.kind != SET:
             return self.versions["actual"][version]
-        place = pd.Index(list(self.sets.classes), dtype=object).get_indexer(
-            pd.Index(self.labels[version])
-        )
+        place = class_places(self.sets, self.labels[version])
         return np.where(place < 0, np.nan, place)
 
     @cached_property
@@ -189,16 +188,18 @@ def _run_of(rows: Columns, column: str, value: int) -> Columns:
 
 def clock_keys(wall: Ints) -> dict[str, Labels]:
     return {
-        "hour": Labels(wall // HOUR % 24, [str(hour) for hour in range(24)]),
-        "weekday": Labels(times.weekday(wall // DAY), [str(day) for day in range(7)]),
+        "hour": Labels(wall // HOUR % 24, _NUMERALS),
+        "weekday": Labels(times.weekday(wall // DAY), _NUMERALS[:7]),
     }
 
 
+def quantiles_of(track: Track) -> tuple[float, float]:
+    return float(track.lower_quantile or 0), float(track.upper_quantile or 1)
+
+
 def bands_of(rows: Columns, track: Track, keys: dict[str, Labels]) -> Bands:
-    quantiles = float(track.lower_quantile or 0), float(track.upper_quantile or 1)
-    return Bands(
-        rows["lower"], rows["upper"], *quantiles, rows.get("point"), rows.get("scale"), keys
-    )
+    bounds = rows["lower"], rows["upper"]
+    return Bands(*bounds, *quantiles_of(track), rows.get("point"), rows.get("scale"), keys)
 
 
 def sets_of(
@@ -227,6 +228,11 @@ def sets_of(
     for row, table in enumerate(tables):
         probabilities[row, [place[name] for name in table]] = list(table.values())
     return Sets(classes, members[set_of], probabilities[table_of], level, keys or {})
+
+
+def class_places(sets: Sets, labels: Array) -> Ints:
+    """Each label's position among the classes, or -1."""
+    return pd.Index(list(sets.classes), dtype=object).get_indexer(pd.Index(labels))
 
 
 def set_texts(classes: Sequence[str], members: Bools) -> Array:

@@ -102,6 +102,10 @@ class Trial:
         return days <= (days.max() if self.until is None else self.until)
 
     @cached_property
+    def _shown(self) -> Bools:
+        return self._own & self._past
+
+    @cached_property
     def _recent(self) -> Bools:
         """The scored rows of the newest periods."""
         days, scored = (
@@ -128,7 +132,7 @@ class Trial:
         stuck = (self._recent & ~active & ~self.before.hit).sum()
         if self._fault or stuck >= max(FEWEST_ROWS / 3, alpha * self._recent.sum()):
             return Verdict("needs fixing")
-        kept = self._own & self._past & active & self.result.corrected
+        kept = self._shown & active & self.result.corrected
         kept &= rows["day"] >= self._stretches.judged_from(self.until)
         before, after = (x.width if sets else x.score for x in (self.before, self.after))
         return judge(
@@ -180,7 +184,7 @@ class Trial:
     def tally(self, selected: Bools | None = None) -> Tally:
         """The figures that add up over a log. `selected` narrows them, not the replay."""
         rows, result = self.log.rows, self.result
-        kept = self._own & self._past & (True if selected is None else selected)
+        kept = self._shown & (True if selected is None else selected)
         active = kept & outcomes.is_active(rows["outcome"])
         tally, hours = Tally.of(rows, kept, self.before, self.after), rows["hour"][active]
         for name in ("capped", "pooled", "corrected"):
@@ -253,7 +257,7 @@ class Trial:
     def by(self, name: str) -> pd.DataFrame:
         """Coverage and width of active rows before and after, for a key's commonest values."""
         rows, figures = self.log.rows, []
-        active = self._past & outcomes.is_active(rows["outcome"])
+        active = self._shown & outcomes.is_active(rows["outcome"])
         groups = self.key(name).members()
         common = dict(sorted(groups, key=lambda group: -len(group[1]))[:MOST_VALUES])
         for value, members in (group for group in groups if group[0] in common):
@@ -285,7 +289,7 @@ class Trial:
     def daily(self) -> pd.DataFrame:
         """`daily_hits`, with the mean α that was steered."""
         alpha = np.where(self.result.corrected, self.result.alpha, np.nan)
-        return daily_hits(self.log.rows, self._past, self.before, self.after, alpha=alpha)
+        return daily_hits(self.log.rows, self._shown, self.before, self.after, alpha=alpha)
 
 
 def _worst_hour(hits: Floats, count: Floats) -> float | None:

@@ -6,7 +6,7 @@ Every step is written with its event and its notification in one transaction.
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -103,12 +103,16 @@ class Ledger:
     settings: Corrections
     actor: Actor
     now: int
+    _known_labels: dict[int, dict[str, str]] = field(default_factory=dict, init=False)
 
     def rules(self, track_id: int) -> CorrectionRules:
         return self.settings.rules(self._labels(track_id))
 
     def _labels(self, track_id: int) -> dict[str, str]:
-        return labels_of(self.connection, self.catalog, [self.catalog.tracks[track_id]])[track_id]
+        if track_id not in self._known_labels:
+            track = self.catalog.tracks[track_id]
+            self._known_labels.update(labels_of(self.connection, self.catalog, [track]))
+        return self._known_labels[track_id]
 
     def standing(self, track_id: int) -> list[Correction]:
         return records.read(self.connection, statuses=STANDING, track_id=track_id)
@@ -140,8 +144,8 @@ class Ledger:
             checked_seq=draft.seq,
         )
         records.corrections.save(self.connection, [correction])
-        self._add_revision(correction, draft)
-        self._record("proposed", correction, detail=draft.evidence["reason"])
+        revision = self._add_revision(correction, draft)
+        self._record("proposed", correction, revision, detail=draft.evidence["reason"])
         return correction
 
     def approve(
@@ -166,7 +170,7 @@ class Ledger:
             expires_at=self.now + parse_duration(lasts) if lasts else None,
             starts_after=self.catalog.tracks[correction.track_id].last_target,
         )
-        self._record("approved", approved)
+        self._record("approved", approved, self._newest(approved))
         return approved
 
     def revise(self, correction: Correction, draft: Draft) -> Correction:
@@ -180,8 +184,8 @@ class Ledger:
         revised = records.update(
             self.connection, correction, checked_seq=draft.seq, revision=correction.revision + 1
         )
-        self._add_revision(revised, draft)
-        self._record("updated", revised, notify=revised.status == APPROVED)
+        revision = self._add_revision(revised, draft)
+        self._record("updated", revised, revision, notify=revised.status == APPROVED)
         return revised
 
     def close(self, correction: Correction, status: str, note: str | None = None) -> Correction:
@@ -198,15 +202,14 @@ class Ledger:
             ends_with=self.catalog.tracks[correction.track_id].last_target if served else None,
         )
         # A service hears of a successor by its approval, and has nothing to drop for a proposal.
-        self._record(
-            status, closed, notify=status == records.REVOKED or (served and status != SUPERSEDED)
-        )
+        notify = status == records.REVOKED or (served and status != SUPERSEDED)
+        self._record(status, closed, self._newest(closed), notify=notify)
         return closed
 
     def _newest(self, correction: Correction) -> Revision:
         return records.newest_revisions(self.connection, [correction])[0]
 
-    def _add_revision(self, correction: Correction, draft: Draft) -> None:
+    def _add_revision(self, correction: Correction, draft: Draft) -> Revision:
         assert draft.rule is not None
         revision = Revision(
             tag=correction.tag,
@@ -217,11 +220,18 @@ class Ledger:
             rule=draft.rule,
         )
         records.revisions.save(self.connection, [revision])
+        return revision
 
     def _record(
-        self, step: str, correction: Correction, *, notify: bool = True, detail: str = ""
+        self,
+        step: str,
+        correction: Correction,
+        revision: Revision,
+        *,
+        notify: bool = True,
+        detail: str = "",
     ) -> None:
-        data = document(self.catalog, correction, self._newest(correction))
+        data = document(self.catalog, correction, revision)
         facts = {key: value for key, value in data.items() if key != "rule"} | {
             "track_id": correction.track_id,
             "alert_id": correction.alert_id,

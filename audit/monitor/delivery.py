@@ -40,7 +40,8 @@ def deliver(store: Store, routes: Sequence[Route], now: int, *, at_once: bool = 
             _route_notices(connection, routes, now)
             outbox.forget_delivered(connection, before=now - DELIVERED_KEPT)
             waiting = outbox.undelivered(connection)
-        left = sum(one.route in {route.key for route in routes} for one in waiting)
+        keys = {route.key for route in routes}
+        left = sum(one.route in keys for one in waiting)
         for route in routes:
             for message in (one for one in waiting if one.route == route.key):
                 if at_once or message.retry_at <= now:

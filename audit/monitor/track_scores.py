@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import sqlalchemy as sa
 
 from ..arrays import Array, Floats, Ints
@@ -17,7 +16,7 @@ from ..store import rollups, scoring
 from ..store.catalog import SET, Catalog, Track
 from ..store.scoring import class_labels
 from ..store.spans import Spans
-from .correction_log import TrackLog, sets_of
+from .correction_log import TrackLog, class_places, sets_of
 
 MOST_SCORES = 200_000
 
@@ -59,7 +58,7 @@ class TrackScores:
             return np.asarray(np.maximum(lower - self.rows["actual"], self.rows["actual"] - upper))
         labels = class_labels(self.rows)
         sets = sets_of(self.rows, self.track.level, labels)
-        truth = pd.Index(list(sets.classes), dtype=object).get_indexer(pd.Index(labels))
+        truth = class_places(sets, labels)
         scores = class_scores(sets.probabilities, "lac", 0, 0)[0][np.arange(len(truth)), truth]
         return np.where(sets.correctable, scores, np.nan)
 

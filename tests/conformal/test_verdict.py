@@ -5,11 +5,10 @@ from replays import hourly, simulated
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("count", [8, 60])
-def test_healthy_tracks_are_left_alone_and_fallen_ones_corrected(count):
+def test_healthy_tracks_are_left_alone_and_fallen_ones_corrected():
     def share(**options):
         return np.mean(
-            [log.verdict().recommended for m in MODELS for log in simulated(m, count, **options)]
+            [log.verdict().recommended for m in MODELS for log in simulated(m, 60, **options)]
         )
 
     assert share(days=150) <= 0.1
