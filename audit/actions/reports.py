@@ -10,6 +10,7 @@ from .. import times
 from ..actors import Role
 from ..coverage.keys import Day, Selection
 from ..errors import CovauditError
+from ..paths import user_path
 from ..store.reports import Report, log_policy, reports
 from ..store.selection import Conditions, Where
 from .base import Actions
@@ -39,7 +40,7 @@ class ReportActions(Actions):
         """
         self._require(Role.OPERATOR, "issue a report")
         selection = Selection.parse(where, since, until)
-        return _table([self._issuer(key).issue(selection, Path(out).expanduser())])
+        return _table([self._issuer(key).issue(selection, user_path(out))])
 
     def reports(self) -> pd.DataFrame:
         """The issued reports, newest first."""
@@ -48,7 +49,7 @@ class ReportActions(Actions):
 
     def rebuild_report(self, report: int, out: str | Path) -> None:
         """Write an issued report again, with its rows as they stood then. Nothing is recorded."""
-        self._issuer(None, signs=False).rebuild(int(report), Path(out).expanduser())
+        self._issuer(None, signs=False).rebuild(int(report), user_path(out))
 
     def _follow_up(self) -> None:
         try:
@@ -88,7 +89,7 @@ class ReportActions(Actions):
 
     def _beside_settings(self, path: str) -> Path:
         """A scheduled job's working folder is rarely the one that its author had in mind."""
-        return (self.config.parent if self.config else Path()) / Path(path).expanduser()
+        return (self.config.parent if self.config else Path()) / user_path(path)
 
 
 def _table(found: Sequence[Report]) -> pd.DataFrame:

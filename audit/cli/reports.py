@@ -1,10 +1,10 @@
 """keygen, report, verify and reports."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..paths import user_path
 from .common import (
     ConfigOption,
     Format,
@@ -35,7 +35,7 @@ def keygen(
     """Make a key pair for signing reports: FILE and FILE.pub."""
     from ..report.signing import generate
 
-    fingerprint = generate(Path(file).expanduser())
+    fingerprint = generate(user_path(file))
     say(f"Keep {file} secret. Give {file}.pub to whoever verifies your reports.")
     print(f"Fingerprint: {fingerprint}")
 

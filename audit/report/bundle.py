@@ -1,5 +1,6 @@
 """The zip: packing it the same way every time, and opening one that nobody vouches for."""
 
+import errno
 import hashlib
 import shutil
 import zipfile
@@ -20,7 +21,15 @@ _LARGEST_OTHER = 64 * _MB
 _MOST_FILES = 100
 # Rows pack about tenfold, and the most repetitive a hundredfold.
 _TIGHTEST_PACKING, _SMALL = 300, 16 * _MB
-_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
+_DAMAGED = "it is not a zip file, or it is damaged"
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    ValueError,
+    OverflowError,
+)
 
 
 def sha256(path: Path) -> str:
@@ -53,9 +62,16 @@ def unpack(source: Path | IO[bytes], name: str, folder: Path) -> list[str]:
                     with bundle.open(wanted) as packed, (folder / wanted).open("wb") as target:
                         shutil.copyfileobj(packed, target, _MB)
                 return bundle.namelist()
-    except (*_UNREADABLE, ValueError):
-        fault = "it is not a zip file, or it is damaged"
+    except _UNREADABLE:
+        fault = _DAMAGED
     except OSError as error:
+        if error.errno == errno.EINVAL:  # an offset that lies before the file's start
+            raise refusal(name, _DAMAGED) from None
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise InputError(
+                f"There is no room to unpack {name} in {folder.parent}. "
+                "Set TMPDIR to a folder that has more."
+            ) from None
         raise InputError(f"{name} cannot be read: {error.strerror}. Check the path.") from None
     raise refusal(name, fault)
 

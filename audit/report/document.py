@@ -7,7 +7,8 @@ Block = dict[str, Any]
 
 PAGE_WIDTH = 660  # in a chart's pixels
 MOST_ROWS = 60
-_LONGEST_CELL = 700
+# A table's row must fit on one page. Any other text takes the PDF 3 kB of memory for each letter.
+_LONGEST_CELL, _LONGEST_TEXT = 700, 10_000
 
 
 def heading(text: str, *, level: int = 1, new_page: bool = False) -> Block:
@@ -59,7 +60,7 @@ def table(
         "kind": "table",
         "header": [name.lstrip(">*") for name in header],
         "styles": [styles.get(name[:1], "word") for name in header],
-        "rows": [[_shortened(cell) for cell in cells(row)] for row in rows[:most]],
+        "rows": [[shortened(cell, _LONGEST_CELL) for cell in cells(row)] for row in rows[:most]],
     }
     rest = len(rows) - most
     return [
@@ -72,6 +73,10 @@ def table(
     ]
 
 
-def _shortened(text: str) -> str:
-    """A table's row must fit on one page."""
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
+def shortened(content: Any, longest: int = _LONGEST_TEXT) -> Any:
+    """With every text cut to a length, except the charts' SVG."""
+    if isinstance(content, dict):
+        return {k: one if k == "svg" else shortened(one, longest) for k, one in content.items()}
+    if isinstance(content, list):
+        return [shortened(one, longest) for one in content]
+    return f"{content[:longest]}…" if isinstance(content, str) and content[longest:] else content

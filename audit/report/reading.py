@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from pypdf import PdfReader
-from pypdf.errors import PyPdfError
 
 from .bundle import HTML
 from .document import Block
@@ -59,5 +58,5 @@ def _pdf_text(content: bytes, document: dict[str, Any]) -> str:
     try:
         pages = PdfReader(io.BytesIO(content)).pages
         return "".join(re.sub(footer, "", _bare(page.extract_text())) for page in pages)
-    except PyPdfError:
+    except Exception:  # on a damaged file, pypdf raises many kinds besides its own
         return ""

@@ -13,7 +13,7 @@ import typst
 from ..explain import palette
 from . import closing, evidence, opening
 from .bundle import HTML, PDF
-from .document import PAGE_WIDTH
+from .document import PAGE_WIDTH, shortened
 from .manifest import FONTS, Record
 from .results import Results
 from .verdicts import INCONCLUSIVE, MET, NOT_MET
@@ -48,7 +48,7 @@ def compose(results: Results, record: Record) -> dict[str, Any]:
             *closing.method(),
         ],
     }
-    return dict(_spelled_out(document, _UNPRINTABLE))
+    return dict(_spelled_out(shortened(document), _UNPRINTABLE))
 
 
 def render(document: dict[str, Any]) -> dict[str, bytes]:

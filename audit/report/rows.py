@@ -170,7 +170,7 @@ def _blocks(path: Path, terms: Terms, catalog: Catalog) -> Iterator[Columns]:
             csv.ConvertOptions(column_types=schema, null_values=[""]),
         ) as reader:
             if reader.schema.names != schema.names:
-                raise RowsError(f"rows.csv should have the columns {', '.join(schema.names)}.")
+                raise RowsError(f"rows.csv should have the columns {', '.join(schema.names):.400}.")
             for batch in reader:
                 if batch.num_rows:
                     rows = _parsed(terms, catalog, batch, line)

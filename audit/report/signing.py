@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from ..errors import InputError
+from ..paths import user_path
 
 _LARGEST_KEY_FILE = 16_384
 
@@ -41,7 +42,7 @@ def generate(path: Path) -> str:
 
 def read_key(path: Path) -> bytes:
     try:
-        with path.expanduser().open("rb") as file:
+        with user_path(path).open("rb") as file:
             return file.read(_LARGEST_KEY_FILE)
     except OSError as error:
         raise InputError(

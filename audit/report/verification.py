@@ -10,6 +10,7 @@ from typing import IO
 import pandas as pd
 from pydantic import ValidationError
 
+from ..paths import user_path
 from . import bundle, signing
 from .bundle import HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
 from .history import recall_from
@@ -103,7 +104,7 @@ def verify(
     if isinstance(public_key, str | Path):
         public_key = signing.read_key(Path(public_key))
     trusted = None if public_key is None else signing.spelled(signing.public_key(public_key))
-    source = Path(report).expanduser() if isinstance(report, str | Path) else report
+    source = user_path(report) if isinstance(report, str | Path) else report
     name = str(source) if isinstance(source, Path) else "The file"
     with TemporaryDirectory(prefix="covaudit-") as scratch:
         folder = Path(scratch)
@@ -114,7 +115,8 @@ def verify(
             raise bundle.refusal(name, f"its {MANIFEST} is malformed ({_cause(error)})") from None
         files = _files(folder, names, manifest)
         signature = _signature(folder, manifest.record, trusted, intact=bool(files.passed))
-        return Verification(files, signature, _figures(folder, manifest.record))
+        figures = _figures(folder, manifest.record, vouched_for=bool(signature.passed))
+        return Verification(files, signature, figures)
 
 
 def _answer(check: str, faults: Sequence[str], otherwise: str) -> Answer:
@@ -163,7 +165,7 @@ def _signature(folder: Path, record: Record, trusted: str | None, *, intact: boo
     return answer(True, f"Its fingerprint is {signer}.")
 
 
-def _figures(folder: Path, record: Record) -> Answer:
+def _figures(folder: Path, record: Record, *, vouched_for: bool) -> Answer:
     if absent := [name for name in SEALED if not (folder / name).exists()]:
         return Answer("figures", False, f"They cannot be checked without {absent[0]}.")
     try:
@@ -171,7 +173,7 @@ def _figures(folder: Path, record: Record) -> Answer:
         if faults := _recomputed(folder / ROWS, stated):
             return _answer("figures", faults, "")
         # The stated figures are laid out, since their last digits decide the documents' bytes.
-        return _documents(folder, stated, record)
+        return _documents(folder, stated, record, vouched_for=vouched_for)
     except RowsError as error:
         return Answer("figures", False, str(error))
     except _MALFORMED as error:
@@ -185,7 +187,7 @@ def _recomputed(rows: Path, stated: Results) -> list[str]:
     return [*faults[:_MOST_FAULTS], *islice(differences(stated, results), _MOST_FAULTS)]
 
 
-def _documents(folder: Path, results: Results, record: Record) -> Answer:
+def _documents(folder: Path, results: Results, record: Record, *, vouched_for: bool) -> Answer:
     """The same software must give the very same bytes. Other software must give the same words."""
     document, installed = compose(results, record), installed_software()
     follow = f"Every figure in {RESULTS} follows from the {results['totals']['due']:,} rows"
@@ -198,28 +200,35 @@ def _documents(folder: Path, results: Results, record: Record) -> Answer:
     from .reading import absent_statement
 
     every = record.software["covaudit"] == installed["covaudit"]
+    # A stranger's PDF is not opened: a small one can take any time and memory to read.
+    read = [name for name in unlike if vouched_for or name == HTML]
     faults = [
         f"{name} does not say what the results give: {statement!r:.200}."
-        for name in unlike
+        for name in read
         if (statement := absent_statement(name, stored[name], document, every=every))
     ]
     if faults:
         return _answer("figures", faults, "")
     made_with = ", ".join(f"{name} {record.software.get(name)!s:.30}" for name in installed)
     checked = "every sentence and table" if every else "the headline and the verdicts"
+    outcome = (
+        f"were only read, and found to hold {checked}. Changes elsewhere in them would go unseen"
+        if read == unlike
+        else "could not be compared. Changes in them would go unseen"
+    )
     return Answer(
         "figures",
         None,
-        f"{follow}. The report names other software than is installed here, so its documents were "
-        f"only read, and found to hold {checked}. Changes elsewhere in them would go unseen: rely "
-        f"on {RESULTS}, or verify again with {made_with}.",
+        f"{follow}. The report names other software than is installed here, so its documents "
+        f"{outcome}: rely on {RESULTS}, or verify again with {made_with}.",
     )
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
-        return f"{'.'.join(map(str, first['loc'])):.80}: {first['msg']:.120}".lstrip(": ")
+        message = first["msg"].removeprefix("Value error, ").rstrip(".")
+        return f"{'.'.join(map(str, first['loc'])):.80}: {message:.120}".lstrip(": ")
     return (
         f"it lacks {error!s:.80}" if isinstance(error, KeyError) else f"{error!s:.200}".rstrip(".")
     )

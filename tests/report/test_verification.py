@@ -10,7 +10,7 @@ from pypdf import PdfWriter
 
 from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
-from covaudit.report import bundle, manifest, signing, verification
+from covaudit.report import bundle, manifest, rendering, signing, verification
 from covaudit.report.verification import verify
 
 LOG = daily_log(90, misses=[3, 4, 5, 40, 70, 71])
@@ -214,7 +214,9 @@ def test_the_manifest_and_signature_can_be_checked_without_covaudit(issued, sign
 
 
 @pytest.mark.parametrize("upgraded", ["typst", "covaudit"])
-def test_other_software_reads_the_documents_and_says_so(issued, plain, monkeypatch, upgraded):
+def test_other_software_reads_the_documents_and_says_so(
+    issued, plain, signed, monkeypatch, upgraded
+):
     software = manifest.installed_software() | {upgraded: "99"}
     monkeypatch.setattr(verification, "installed_software", lambda: software)
     assert answers(verify(plain.save())) == [True, None, True]
@@ -228,11 +230,18 @@ def test_other_software_reads_the_documents_and_says_so(issued, plain, monkeypat
     assert answers(found) == [True, True, None]
     assert (found.sound, found.failed) == (False, False)
     assert "checked only in part" in found.conclusion
-    edit_the_headline(plain)
-    drop_a_page(plain)
-    detail = verify(plain.reseal().save()).figures.detail
+    edit_the_headline(signed)
+    drop_a_page(signed)
+    signed.reseal().sign(issued / "key")
+    assert "report.pdf" not in verify(signed.save()).figures.detail
+    detail = verify(signed.save(), public_key=issued / "key.pub").figures.detail
     assert "report.html does not say what the results give: 'Of 1 track" in detail
     assert "report.pdf does not say" in detail
+
+
+def test_an_endless_name_is_cut_before_it_is_laid_out(plain):
+    record = manifest.Record.model_validate(plain.record | {"preparer": "x" * 10**7})
+    assert len(str(rendering.compose(plain.results, record))) < 100_000
 
 
 @pytest.mark.parametrize("claimed", ["typst", "covaudit", "platform"])

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from pypdf import PdfReader
 
+from covaudit.report.signing import private_key
+
 
 class Bundle:
     def __init__(self, path):
@@ -67,6 +69,10 @@ class Bundle:
             if not name.startswith("manifest")
         }
         return self.edit("manifest.json", lambda manifest: manifest.update(files=digests))
+
+    def sign(self, key):
+        self.files["manifest.sig"] = private_key(key).sign(self.files["manifest.json"])
+        return self
 
     def save(self, path="altered.zip"):
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as packed:
