@@ -5,11 +5,11 @@ from ipaddress import ip_address
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from ..actors import Actor, Role
 from ..errors import InputError
-from .routes import Variable, WebAddress
+from .section import Section, Variable, WebAddress
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _GROUP = "group:"
@@ -28,10 +28,8 @@ def is_private(url: str) -> bool:
     return parts.scheme == "https" or is_loopback(parts.hostname)
 
 
-class Provider(BaseModel):
+class Provider(Section):
     """An OpenID Connect provider."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     issuer: WebAddress
     client_id: Text
@@ -67,10 +65,8 @@ class Provider(BaseModel):
         return bool(claims.get("is_logged_in")) and age < self.session_hours * 3600
 
 
-class Access(BaseModel):
+class Access(Section):
     """A role lists names, `*@domain` for all of a mail domain, and `group:NAME`."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     oidc: Provider | None = None
     viewers: tuple[Text, ...] = ()

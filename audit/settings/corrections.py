@@ -1,13 +1,13 @@
 """`[corrections]`: when one is proposed, by which method, and who approves it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from ..errors import InputError
 from ..times import DAY, parse_duration
 from .matching import Labels, Matcher, matches
-from .policy import Duration
+from .section import Duration, Section, overridden
 
 LONGEST_LIFE = 3660 * DAY
 
@@ -21,10 +21,8 @@ def lifetime(text: str) -> str:
 Lifetime = Annotated[str, AfterValidator(lifetime)]
 
 
-class CorrectionRules(BaseModel):
+class CorrectionRules(Section):
     """The settings as they apply to one track."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     propose_on: tuple[Literal["alert", "slip"], ...] = ("alert",)
     auto_approve: bool = False
@@ -49,10 +47,13 @@ class Corrections(CorrectionRules):
     rows_per_check: int = Field(default=1_000_000, ge=1)
     overrides: tuple[CorrectionOverride, ...] = ()
 
+    @model_validator(mode="after")
+    def _limits_in_order(self) -> Self:
+        for rules in (self, *(overridden(self, [one]) for one in self.overrides)):
+            low, high = rules.minimum, rules.maximum
+            if low is not None and high is not None and low >= high:
+                raise InputError("A minimum is not under its maximum. Correct one of them.")
+        return self
+
     def rules(self, labels: Labels) -> CorrectionRules:
-        rules: CorrectionRules = self
-        for override in (one for one in self.overrides if matches(one.match, labels)):
-            rules = rules.model_copy(
-                update=override.model_dump(exclude_unset=True, exclude={"match"})
-            )
-        return rules
+        return overridden(self, [one for one in self.overrides if matches(one.match, labels)])

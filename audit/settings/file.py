@@ -1,22 +1,30 @@
 """Reading the settings file."""
 
+import re
 import tomllib
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from ..errors import InputError
 from .access import Access
 from .corrections import Corrections
+from .faults import faults_in_words
 from .policy import Policy
 from .reports import ReportPolicy
-from .routes import Heartbeat, Routes, WebAddress
+from .routes import Heartbeat, Routes
+from .section import Section, WebAddress
 from .sources import Sources
 
+_LARGEST_MB = 16
+# A hundred dots of one key. The parser's work grows with the square of their number.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}""")
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
+class Settings(Section):
     dashboard_url: WebAddress = "http://127.0.0.1:8501"
     sources: Sources = ()
     policy: Policy = Policy()
@@ -31,25 +39,41 @@ def read_settings(path: Path | None) -> Settings:
     if path is None:
         return Settings()
     try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Settings.model_validate(_parsed(path))
+    except ValidationError as error:
+        raise InputError(f"{path}: {faults_in_words(error)}") from None
+
+
+def _parsed(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_LARGEST_MB * 2**20 + 1)
     except OSError as error:
         raise InputError(
             f"The settings at {path} cannot be read: {error.strerror}. Check --config."
         ) from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    if len(text) > _LARGEST_MB * 2**20:
+        raise InputError(
+            f"{path} is over {_LARGEST_MB} MB, so it holds no settings. Check --config."
+        )
     try:
-        return Settings.model_validate(content)
-    except ValidationError as error:
-        # Values are left out, since one may be a secret pasted in the wrong place.
-        faults = (_fault(item["loc"], item["type"], item["msg"]) for item in error.errors())
-        raise InputError(f"{path}: {' '.join(faults)}") from None
+        if _ENDLESS_KEY.search(text):
+            raise RecursionError
+        content = tomllib.loads(text)
+        if any("\0" in one for one in _texts(content)):
+            raise ValueError("some text holds the character \\u0000")
+    except RecursionError:
+        raise InputError(f"{path} is nested deeper than any setting. Check --config.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error!s:.200}. Correct that line.") from None
+    return content
 
 
-def _fault(location: tuple[int | str, ...], kind: str, message: str) -> str:
-    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".")
-    if kind == "extra_forbidden":
-        return f"{key} is not a setting. Correct its spelling or remove it."
-    return f"{key}: {message.removeprefix('Value error, ').rstrip('.')}."
+def _texts(content: object) -> Iterator[str]:
+    if isinstance(content, str):
+        yield content
+    elif isinstance(content, dict | list):
+        for inner in chain(*content.items()) if isinstance(content, dict) else content:
+            yield from _texts(inner)

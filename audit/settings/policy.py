@@ -3,30 +3,22 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
 from ..errors import InputError
 from ..levels import parse_level
 from ..times import HOUR, parse_duration
+from .faults import faults_in_words
 from .matching import Labels, Matcher, matches
+from .section import Duration, Section, overridden
 
 SLIP_RATIO = 4 / 3
 # Long enough for actuals that come once a day, the morning after.
 USUAL_OVERDUE = 36 * HOUR
 
 
-def _duration(text: str) -> str:
-    parse_duration(text)
-    return text
-
-
-Duration = Annotated[str, AfterValidator(_duration)]
-
-
-class Rules(BaseModel):
+class Rules(Section):
     """The policy as it applies to one track."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     floor: Annotated[float, BeforeValidator(parse_level)] | None = None
     window: int = Field(default=7, ge=1, le=90)
@@ -59,15 +51,8 @@ class Policy(Rules):
         try:
             checked = Rules.model_validate(changes)
         except ValidationError as error:
-            fault = error.errors()[0]
-            cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
-            raise InputError(f"{fault['loc'][0]}: {cause}.") from None
-        return self.model_copy(update=checked.model_dump(exclude_unset=True))
+            raise InputError(faults_in_words(error)) from None
+        return overridden(self, [checked])
 
     def rules(self, labels: Labels) -> Rules:
-        """Every override that matches applies, a later one over an earlier one."""
-        changes: dict[str, object] = {}
-        for override in self.overrides:
-            if matches(override.match, labels):
-                changes |= override.model_dump(exclude_unset=True, exclude={"match"})
-        return self.model_copy(update=changes) if changes else self
+        return overridden(self, [one for one in self.overrides if matches(one.match, labels)])

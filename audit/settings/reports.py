@@ -2,18 +2,22 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from ..levels import DIGITS
 from .matching import Labels, Matcher, matches
-from .policy import SLIP_RATIO, Duration
+from .policy import SLIP_RATIO
+from .section import Duration, Section
 
 _WIDEST_USUAL = 0.05
 
 
 def _share(given: object) -> object:
     if isinstance(given, str) and given.strip().endswith("%"):
-        return round(float(given.strip()[:-1]) / 100, DIGITS)
+        try:
+            return round(float(given.strip()[:-1].replace(",", ".")) / 100, DIGITS)
+        except ValueError:
+            raise ValueError('Write it as a fraction, or as a percentage such as "3%"') from None
     if isinstance(given, int | float) and given > 1:
         raise ValueError(f'Write it as a fraction, or with its sign: "{given}%"')
     return given
@@ -23,24 +27,28 @@ Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
 Tolerance = Annotated[Share, Field(le=0.25)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class ToleranceOverride(_Table):
+class ToleranceOverride(Section):
     match: Matcher = Field(min_length=1)
     tolerance: Tolerance
 
 
-class Schedule(_Table):
+class Schedule(Section):
     folder: str = Field(min_length=1)
     every: Literal["month", "quarter", "year"] = "month"
     wait: Duration = "2d"  # for the last days' actuals
-    where: Matcher = {}
+    where: Matcher = Field(default_factory=dict)
+
+    @field_validator("where")
+    @classmethod
+    def _selects_something(cls, where: Matcher) -> Matcher:
+        """A selection drops a key without values, and would then report on every track."""
+        if empty := [key for key, values in where.items() if not values]:
+            raise ValueError(f"Give {empty[0]} a value, or remove the schedule")
+        return where
 
 
-class ReportPolicy(_Table):
-    organisation: str | None = None
+class ReportPolicy(Section):
+    organisation: str | None = Field(default=None, max_length=1000)
     key_file: str | None = None
     tolerance: Tolerance | None = None
     overrides: tuple[ToleranceOverride, ...] = ()

@@ -1,15 +1,15 @@
 """`[[routes]]` and `[heartbeat]`: who is told what."""
 
 import os
-import re
 from hashlib import sha256
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from ..errors import InputError
 from .matching import Matcher
+from .section import Section, Variable, WebAddress
 
 MessageType = Literal[
     "alert.fired",
@@ -24,39 +24,19 @@ MessageType = Literal[
 ]
 
 
-def _web_address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise InputError("The address must start with http:// or https:// and name a host.")
-    return url
-
-
-def _variable(name: str) -> str:
-    """Also stops a secret that was pasted in place of its variable's name."""
-    if not re.fullmatch(r"(?!whsec_)[A-Za-z_][A-Za-z0-9_]*", name):
-        raise InputError("Give the name of an environment variable, and put the value in that.")
-    return name
-
-
-WebAddress = Annotated[str, AfterValidator(_web_address)]
-Variable = Annotated[str, AfterValidator(_variable)]
-
-
 def from_environment(variable: str) -> str:
     if value := os.environ.get(variable, "").strip():
         return value
     raise InputError(f"{variable} is not set. Set it in the environment of `covaudit check`.")
 
 
-class Route(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
-
+class Route(Section):
     name: str | None = None
     webhook: WebAddress | None = None
     webhook_env: Variable | None = None
     secret_env: Variable | None = None
     apprise_env: Variable | None = None
-    match: Matcher = {}
+    match: Matcher = Field(default_factory=dict)
     states: tuple[Literal["alert", "stale", "slip", "narrow", "wide"], ...] = ("alert", "stale")
     types: tuple[MessageType, ...] | None = None
 
@@ -86,10 +66,8 @@ def _distinct(routes: tuple[Route, ...]) -> tuple[Route, ...]:
 Routes = Annotated[tuple[Route, ...], AfterValidator(_distinct)]
 
 
-class Heartbeat(BaseModel):
+class Heartbeat(Section):
     """Fetched after each check that synced and delivered everything."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     url: WebAddress | None = None
     url_env: Variable | None = None

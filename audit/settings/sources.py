@@ -2,28 +2,43 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..errors import InputError
-from ..times import parse_duration
-from .routes import Variable
+from ..times import DAY, parse_duration
+from .section import Section, Variable
 
 Stamp = Literal["start", "end"]
 
 
-def _duration(text: str) -> str:
-    parse_duration(text)
+def _overlap(text: str) -> str:
+    if parse_duration(text) > 365_000 * DAY:
+        raise InputError("That is over 1,000 years. To read every row, leave the watermark out.")
     return text
 
 
-class _Declarations(BaseModel):
+def _constant(given: object) -> object:
+    if type(given) not in (str, int, float):
+        raise InputError("Give a number, or text in quotes.")
+    return given
+
+
+def _columns(given: object) -> object:
+    names = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError("Give a column's name in quotes, or a list of them.")
+    return given
+
+
+Constant = Annotated[str | int | float, BeforeValidator(_constant)]
+
+
+class _Declarations(Section):
     """The options of `ingest`, under the same names."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
-
-    map: dict[str, str] = {}
-    set: dict[str, str | int | float] = {}
-    group: str | tuple[str, ...] = ()
+    map: dict[str, str] = Field(default_factory=dict)
+    set: dict[str, Constant] = Field(default_factory=dict)
+    group: Annotated[str | tuple[str, ...], BeforeValidator(_columns)] = ()
     timezone: str | None = None
     utc: bool = False
     unit: str | None = None
@@ -45,7 +60,7 @@ class SourceSettings(_Declarations):
     table: str | None = None
     query: str | None = None
     watermark: str | None = None
-    overlap: Annotated[str, AfterValidator(_duration)] = "1h"
+    overlap: Annotated[str, AfterValidator(_overlap)] = "1h"
     verify: bool = True
     in_place: bool = False
 

@@ -39,6 +39,22 @@ def test_a_later_override_wins_and_leaves_the_rest():
         ),
         ("[[routes]]\nwebhook = 'http://a'\n" * 2, "its own name"),
         ("[heartbeat]", "exactly one of"),
+        ("[heartbeat]\nurl = 'http://me:hunter2/x@host'", "any port by number"),
+        ("[routes]\nname = 'ops'", "routes: .*double brackets"),
+        ("[[policy]]", "policy: It must be a table"),
+        ("[policy]\nwindow = true", "policy.window: It is not a switch"),
+        ("[[sources]]\noverlap = '999999999w'", "over 1,000 years"),
+        ("[reports]\ntolerance = 'x%'", "a percentage such as"),
+        ('[reports]\nkey_file = "a\\u0000"', "holds the character"),
+        ("[[reports.schedules]]\nfolder = 'a'\nwhere = { series = [] }", "Give series a value"),
+        (
+            "[corrections]\nminimum = 5\n[[corrections.overrides]]\nmatch.model = 'a'\nmaximum = 5",
+            "not under its maximum",
+        ),
+        pytest.param("a = " + "[" * 5000, "nested deeper", id="deep list"),
+        pytest.param("a" + ".a" * 500_000 + " = 1", "nested deeper", id="long key"),
+        pytest.param("a = " + "1" * 5000, "not valid TOML", id="long number"),
+        pytest.param("#" * (2**24 + 1), "over 16 MB", id="large file"),
     ],
 )
 def test_a_mistake_is_named_and_no_secret_is_echoed(text, cause):
