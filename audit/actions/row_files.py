@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import numpy as np
 import pandas as pd
 
-from ..arrays import Array
 from ..errors import InputError
-from ..explain.tables import to_csv
-
-_ROWS_PER_WRITE = 100_000
+from ..explain.tables import csv_pieces
+from ..paths import user_path
 
 
 class RowFile:
@@ -22,16 +19,15 @@ class RowFile:
         self._file, self._begun = file, False
 
     def write(self, table: pd.DataFrame) -> None:
-        for start in range(0, len(table), _ROWS_PER_WRITE):
-            part = iso_times(table.iloc[start : start + _ROWS_PER_WRITE])
-            self._file.write(to_csv(part, header=not self._begun))
+        if len(table):
+            self._file.writelines(csv_pieces(table, header=not self._begun))
             self._begun = True
 
 
 @contextmanager
 def row_file(path: str | Path, *, spare: list[str | Path | None]) -> Iterator[RowFile]:
     """It takes the place of an older file only once it is whole, and never of one in `spare`."""
-    path, partial = Path(path).expanduser(), None
+    path, partial = user_path(path), None
     try:
         if path.exists() and any(
             one and Path(one).exists() and path.samefile(one) for one in spare
@@ -50,20 +46,3 @@ def row_file(path: str | Path, *, spare: list[str | Path | None]) -> Iterator[Ro
         if partial:
             with suppress(OSError):
                 partial.unlink()
-
-
-def iso_times(table: pd.DataFrame) -> pd.DataFrame:
-    """Local times as ISO text with their offsets, which pandas would write ten times slower."""
-
-    def text(stamps: "pd.Series[Any]") -> Array:
-        if stamps.dtype == object:  # series in several zones
-            return np.array([stamp.isoformat() if pd.notna(stamp) else "" for stamp in stamps])
-        wall = stamps.dt.tz_localize(None).to_numpy("datetime64[s]")
-        offsets = (wall - stamps.dt.tz_convert(None).to_numpy("datetime64[s]")).astype(np.int64)
-        _, firsts, which = np.unique(offsets, return_index=True, return_inverse=True)
-        suffixes = np.array([stamps.iloc[first].isoformat()[19:] for first in firsts.tolist()], str)
-        return np.where(
-            np.isnat(wall), "", np.char.add(np.datetime_as_string(wall), suffixes[which])
-        )
-
-    return table.assign(**{n: text(table[n]) for n in ("target_time", "issued_at") if n in table})

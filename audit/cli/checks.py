@@ -141,7 +141,7 @@ def _show_states(
         pools = audit.status(where=where, day=day, pooled=True)
         # Short of an alert, a pool counts only where it speaks for tracks that are too thin.
         keys = ["model", "horizon", "level"]
-        thin = pools.merge(table.loc[table["state"] == "thin", keys], on=keys)
+        thin = pools.merge(table.loc[table["state"] == "thin", keys].drop_duplicates(), on=keys)
         speaking = (pools["pool"] == "model") & pools["name"].isin(thin["name"])
         pools = pools[(pools["state"] == "alert") | (speaking & pools["state"].isin(failing))]
         say(*("Pooled " + pools["state"] + ". " + pools["name"] + ": " + pools["reason"]))

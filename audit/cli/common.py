@@ -84,7 +84,7 @@ def show(table: "pd.DataFrame", output: Format, *, brief: Sequence[str] | None =
 
 def _print(table: "pd.DataFrame", output: Format, brief: Sequence[str] | None) -> None:
     from ..explain import tables
-    from .terminal import as_text
+    from .terminal import text_pieces
 
     if output is Format.JSON:
         sys.stdout.writelines(tables.json_pieces(table))
@@ -93,4 +93,5 @@ def _print(table: "pd.DataFrame", output: Format, brief: Sequence[str] | None) -
     elif table.empty:
         say("Nothing to show.")
     else:
-        print(as_text(table if brief is None else table[[c for c in brief if c in table]]))
+        shown = table if brief is None else table[[name for name in brief if name in table]]
+        sys.stdout.writelines(text_pieces(shown))

@@ -95,18 +95,8 @@ Revision = Annotated[
 _TRACK = ("series", "model", "horizon", "level")
 _LISTED = ("id", *_TRACK, "status", "method", "revision", "origin", "recommended", "suggestion")
 _RECIPE = (
-    "by",
-    "gamma",
-    "lead",
-    "aci",
-    "uncapped",
-    "window",
-    "half_life",
-    "weight",
-    "minimum",
-    "maximum",
-    "rank_penalty",
-    "free_ranks",
+    *("by", "gamma", "lead", "aci", "uncapped", "window", "half_life", "weight"),
+    *("minimum", "maximum", "rank_penalty", "free_ranks"),
 )
 _MOST_EXPLAINED = 20
 
@@ -284,7 +274,7 @@ def apply(
     config: ConfigOption = None,
 ) -> None:
     """Add the bounds to serve to a file of new forecasts. The result is ready for ingest."""
-    from ..actions.row_files import iso_times, row_file
+    from ..actions.row_files import row_file
 
     with open_audit(store, config) as audit:
         table = audit.apply_corrections(
@@ -301,7 +291,7 @@ def apply(
             encoding=encoding,
         )
     if out is None:
-        show(iso_times(table), output)
+        show(table, output)
     else:
         with row_file(out, spare=[path, audit.store.path]) as file:
             file.write(table)

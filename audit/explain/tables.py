@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Ints, number
+
 # What a spreadsheet would run as a formula. Plain numbers, such as the horizon -1, are safe.
 _FORMULA = re.compile(r"^(?![+-]?\d+(?:\.\d+)?$)(?=[=+\-@\t\r])")
 _SPECIAL = re.compile(r'[",\r\n]')
@@ -24,12 +26,43 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def plain_values(column: "pd.Series[Any]") -> list[Any]:
+    if column.dtype.kind == "M":
+        return _iso_times(column)
     values = column.tolist()
     if not _is_numeric(column):
         return [value if type(value) is str else _plain(value) for value in values]
     for row in np.flatnonzero(~np.isfinite(column.to_numpy())).tolist():
         values[row] = None
     return values
+
+
+def _iso_times(stamps: "pd.Series[Any]") -> list[str | None]:
+    """What `isoformat` gives for each, ten times faster."""
+    wall = stamps.dt.tz_localize(None).to_numpy()
+    if ((seconds := wall.astype("datetime64[s]")) < wall).any():
+        return [_plain(stamp) for stamp in stamps]
+    texts = np.datetime_as_string(seconds).astype(object)
+    if stamps.dt.tz is not None:
+        offset, firsts = number(pd.factorize(wall - stamps.dt.tz_convert(None))[0] + 1)
+        clock = len("2024-01-31T17:00:00")
+        suffixes = [stamp.isoformat()[clock:] for stamp in stamps.iloc[firsts]]
+        texts += np.array(suffixes, object)[offset]
+    texts[np.isnat(wall)] = None
+    return list(texts)
+
+
+def distinct(column: "pd.Series[Any]") -> tuple[Ints, "pd.Series[Any]"]:
+    """Each row's place among the column's values, so that each is spelled once."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) not in ("string", "empty"):
+        return np.arange(len(column)), column  # 1 equals true, and a time its like in other zones
+    key = column.to_numpy().view(np.int64) if column.dtype == np.float64 else column  # keeps -0.0
+    codes, firsts = number(pd.factorize(key)[0] + 1)
+    return codes, column.iloc[firsts]
+
+
+def slices(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """A long table is never held whole as text."""
+    return (table.iloc[at : at + _SLICE_ROWS] for at in range(0, len(table), _SLICE_ROWS))
 
 
 def _is_numeric(column: "pd.Series[Any]") -> bool:
@@ -44,21 +77,27 @@ def _plain(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
-def to_json(table: pd.DataFrame) -> str:
-    return json.dumps(records(table), allow_nan=False)
-
-
 def json_pieces(table: pd.DataFrame) -> Iterator[str]:
-    """`to_json` a slice at a time, so that a long table is never held as text."""
+    """The table's `records` as one JSON array."""
+    keys = (json.dumps(str(name)).replace("%", "%%") for name in table.columns)
+    one_object = "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
     yield "["
-    for start in range(0, len(table), _SLICE_ROWS):
-        yield ", " * bool(start) + to_json(table.iloc[start : start + _SLICE_ROWS])[1:-1]
+    for place, part in enumerate(slices(table)):
+        rows = zip(*(_json_texts(part[name]) for name in part.columns), strict=True)
+        yield ", " * bool(place) + ", ".join(map(one_object.__mod__, rows))
     yield "]\n"
 
 
-def csv_pieces(table: pd.DataFrame) -> Iterator[str]:
-    for start in range(0, max(1, len(table)), _SLICE_ROWS):
-        yield to_csv(table.iloc[start : start + _SLICE_ROWS], header=not start)
+def _json_texts(column: "pd.Series[Any]") -> Any:
+    codes, values = distinct(column)
+    encode, plain = json.JSONEncoder(allow_nan=False).encode, plain_values(values)
+    texts = encode(plain)[1:-1].split(", ") if _is_numeric(column) else [*map(encode, plain)]
+    return np.array(texts, object)[codes].tolist()
+
+
+def csv_pieces(table: pd.DataFrame, *, header: bool = True) -> Iterator[str]:
+    for place, part in enumerate(slices(table) if len(table) else [table]):
+        yield to_csv(part, header=header and not place)
 
 
 def spreadsheet_text(text: str) -> str:
@@ -77,14 +116,21 @@ def to_csv(table: pd.DataFrame, *, header: bool = True) -> str:
         if _is_numeric(table[name]):
             columns.append(pa.array(table[name]))
             continue
-        codes, distinct = pd.factorize(table[name])
-        texts = [_cell_text(value) for value in distinct.tolist()]
-        special = special or any(map(_SPECIAL.search, texts))
-        columns.append(pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0)))
+        codes, values = distinct(table[name])
+        texts = _cell_texts(values)
+        special = special or bool(_SPECIAL.search("".join(filter(None, texts))))
+        columns.append(pa.array(texts, pa.string()).take(codes))
     style, content = "needed" if special else "none", io.BytesIO()
     options = csv.WriteOptions(include_header=header, quoting_style=style, quoting_header=style)
     csv.write_csv(pa.table(columns, names), content, options)
     return content.getvalue().decode()
+
+
+def _cell_texts(values: "pd.Series[Any]") -> list[str | None]:
+    if values.dtype.kind == "M":
+        return _iso_times(values)
+    pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
+    return [None if blank else _cell_text(value) for value, blank in pairs]
 
 
 def _cell_text(value: Any) -> str:

@@ -7,6 +7,7 @@ from logs import hourly_log, only
 
 from covaudit.actions import row_files
 from covaudit.errors import InputError
+from covaudit.explain import tables
 
 TABLE = pd.DataFrame({"n": [1, 2, 3]})
 
@@ -33,7 +34,7 @@ def test_a_link_is_written_through(tmp_path):
 
 
 def test_a_pipe_gets_the_rows_under_one_header(monkeypatch):
-    monkeypatch.setattr(row_files, "_ROWS_PER_WRITE", 2)
+    monkeypatch.setattr(tables, "_SLICE_ROWS", 2)
     reading, writing = os.pipe()
     with row_files.row_file(Path(f"/dev/fd/{writing}"), spare=[]) as file:
         file.write(TABLE)
