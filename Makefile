@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c requirements.lock
 LINT_DIR ?= build/lint
 
-.PHONY: demo test test-slow lint docs lock benchmark
+.PHONY: demo test test-slow lint docs schema lock benchmark
 
 demo: .venv/product
 	$(BIN)/covaudit demo
@@ -26,6 +26,9 @@ lint: .venv/dev
 
 docs: .venv/dev
 	$(BIN)/typer covaudit.cli.main utils docs --name covaudit --output docs/commands.md
+
+schema: .venv/dev
+	$(BIN)/python tests/support/schema_dump.py > migrations/sqlite.sql
 
 # The peers stay out of the product's own environment.
 benchmark: $(BIN)/uv

@@ -1,6 +1,6 @@
 """Rows held as named arrays: a DataFrame's job on the hot path, without its cost per operation."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ class Columns(dict[str, Array]):
     @staticmethod
     def concat(parts: Iterable["Columns"]) -> "Columns":
         parts = list(parts)
-        filled: Sequence[Columns] = [part for part in parts if part.size] or parts[:1]
+        filled = [part for part in parts if part.size] or sorted(parts, key=len, reverse=True)[:1]
         if len(filled) == 1:
             return Columns(filled[0])
         dtypes = {name: column.dtype for part in filled for name, column in part.items()}

@@ -10,10 +10,9 @@ import pandas as pd
 from ..arrays import constant
 from ..columns import Columns
 from ..errors import InputError
-from ..ingest.loader import refuse_if_unfit
 from ..ingest.parsed import Options, Source
 from ..ingest.placing import Placer
-from ..ingest.rejections import Ledger
+from ..ingest.rejections import Ledger, refuse_if_unfit
 from ..ingest.sifting import sift_actuals, sift_forecasts
 from ..ingest.sources import frame_source
 from ..ingest.staging import Batch, Scratch, Staged

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..errors import InputError
+from ..threads import mapped
 from .batches import Batch, Grid, Rejection, check_width
 from .content import MAX_LINE_CHARACTERS, Content, check_lines
 from .header import HEADER_SEARCH_ROWS, header_row, header_score
@@ -61,20 +62,26 @@ def _split(line: str) -> tuple[list[str], str]:
 def _batches(
     content: Content, skip: int, named: int, width: int, separator: str
 ) -> Iterator[Batch]:
-    line = 1
-    for text in content.blocks(quoted=True):
-        while line <= skip and text:
-            text, line = text.partition("\n")[2], line + 1
-        if not text:
-            continue
+    def parse(text: str) -> tuple[str, int, pa.Table | None]:
         data = text.encode()
         count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (text[-1] != "\n")
-        table = _regular(data, count, width, separator)
+        return text, count, _regular(data, count, width, separator)
+
+    line = skip + 1
+    for text, count, table in mapped(parse, _below(skip, content.blocks(quoted=True))):
         if table is None:
             yield _irregular(text, line, named, width, separator)
         else:
             yield Batch(table.columns[:named], np.arange(line, line + count))
         line += count
+
+
+def _below(lines: int, blocks: Iterator[str]) -> Iterator[str]:
+    for text in blocks:
+        while lines and text:
+            text, lines = text.partition("\n")[2], lines - 1
+        if text:
+            yield text
 
 
 def _regular(data: bytes, count: int, width: int, separator: str) -> pa.Table | None:

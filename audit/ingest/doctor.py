@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from .. import times
-from ..arrays import Array, Bools, Floats, find, run_starts
+from ..arrays import Array, Bools, Floats, combine, find, run_starts
 from ..columns import Columns
 from ..periods import Calendar
 from ..stats import outcomes
@@ -17,6 +17,7 @@ from ..store import scoring
 from ..store.catalog import INTERVAL, Catalog, Series, Track
 from ..store.spans import Spans
 from ..store.versions import newest_versions
+from ..times import HOUR
 from .loader import Outcome
 from .parsed import Finding
 
@@ -57,6 +58,7 @@ def examine(
     own = rows.take(np.isin(rows["track"], [track.id for one in loaded for track in one.tracks]))
     findings += _misfits(catalog, rows, actuals)
     findings += _odd_forecasts(catalog, own)
+    findings += _finer_actuals(catalog, rows, actuals)
     findings += _unmatched(catalog, rows, actuals, [one.load.id for one in loaded])
     if rest is not None:
         findings.append(Finding("sample", f"Only {rows.size:,} of the forecasts were examined."))
@@ -154,6 +156,32 @@ def _unmatched(
         )
 
 
+def _finer_actuals(catalog: Catalog, rows: Columns, actuals: Columns) -> Iterator[Finding]:
+    """A meter that is read more often than it is forecast: only a period's first reading counts."""
+    rows = rows.take(outcomes.is_scored(rows["outcome"]))
+    tracks = catalog.of_tracks(rows["track"])
+    series = tracks(lambda track: track.series_id)
+    starts, ends = rows["target_time"], tracks.period_end(rows["target_time"])
+    # A day with a clock change may end an hour from where its stamps put it.
+    ends = ends - tracks(lambda track: not catalog.owner(track).calendar.period.sub_daily) * HOUR
+    owners = np.concatenate([actuals["series"], series, series])
+    line = combine([owners, np.concatenate([actuals["target_time"], starts, ends])])
+    measured, starts, ends = np.split(line, [actuals.size, actuals.size + rows.size])
+    following = np.searchsorted(measured, starts, side="right")
+    split = np.searchsorted(measured, ends) > following
+    if 2 * split.sum() > max(rows.size, _FEWEST_ROWS):
+        period = catalog.series[series[split][0]].period
+        yield Finding(
+            "finer",
+            f"{split.sum():,} of {rows.size:,} forecasts have several actuals within their period "
+            f"of {period}, and are scored against the first alone. If they forecast the period's "
+            f"mean or sum, load actuals that are averaged or added up by {period} instead. If "
+            "they forecast that first reading, give its own spacing with --period.",
+            _samples(catalog, actuals.take(following[split])),
+            grave=True,
+        )
+
+
 def _misfits(catalog: Catalog, rows: Columns, actuals: Columns) -> Iterator[Finding]:
     """Why tracks cover too little, where a mistake in loading would explain it: one per cause."""
     usable = outcomes.is_active(rows["outcome"]) & (rows["lower"] < rows["upper"])
@@ -218,7 +246,7 @@ def _better_shift(calendar: Calendar, rows: Columns, actuals: Columns) -> str | 
     for sign, way in ((1, "later"), (-1, "earlier")):
         shifts[f"one period ({calendar.period}) {way}"] = calendar.shift(target, sign)
         for hours in range(1, 15) if calendar.period.sub_daily else ():
-            shifts[f"{hours}h {way}"] = target + sign * hours * times.HOUR
+            shifts[f"{hours}h {way}"] = target + sign * hours * HOUR
     best, verdict = _BETTER_FIT, None
     for name, moved in shifts.items():
         match = find([moved, *rows.key("case")], actuals.key("target_time", "case"))

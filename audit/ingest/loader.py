@@ -1,6 +1,7 @@
 """One staged source written to the store: rows, roll-ups and the record of the load."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,21 +9,22 @@ import numpy as np
 import sqlalchemy as sa
 
 from ..actors import Actor
-from ..arrays import Ints, order_by, run_starts
+from ..arrays import Ints, constant, order_by, run_starts
 from ..columns import Columns
-from ..errors import InputError
 from ..store import exclusions, history, loads, rollups, rows, schedule, schema, scoring
 from ..store.catalog import QUANTILE, Catalog, Series, Track
 from ..store.loads import Load
 from ..store.spans import Spans
 from ..store.versions import ordered_versions
+from ..threads import Backlog
 from ..times import DAY
 from .parsed import Finding, Options, Reading
 from .placing import Placer
-from .rejections import Ledger
+from .rejections import Ledger, refuse_if_unfit
 from .sifting import sift_actuals, sift_forecasts
 from .staging import Batch, Staged
 
+_WAITING_WRITES = 6  # a batch makes five
 # Changing one of these changes how stored rows are scored.
 _SCORING_FACTS = {"series": ("zone", "period"), "tracks": ("nowcasts",)}
 _REVERSIBLE = {
@@ -53,7 +55,8 @@ class Loader:
     def __init__(
         self, connection: sa.Connection, catalog: Catalog, staged: Staged, options: Options
     ) -> None:
-        self._connection, self._catalog = connection, catalog
+        self._store, self._catalog = connection, catalog
+        self._writes = Backlog(_WAITING_WRITES)
         self._staged, self._options = staged, options
         self._ledger = Ledger(catalog, staged.rejected)
         self._before: dict[str, Mapping[int, Any]] = {
@@ -67,13 +70,22 @@ class Loader:
         self._days: list[int] = []
         self._forecasts = self._actuals = 0
 
+    @property
+    def _connection(self) -> sa.Connection:
+        """Rows are written while the next are prepared. Any other use waits its turn."""
+        self._writes.wait()
+        return self._store
+
     def run(self, *, actor: Actor, now: int, progress: Callable[[str, float], None]) -> Outcome:
         staged, catalog, ledger = self._staged, self._catalog, self._ledger
         load = loads.begin(self._connection, staged.name, staged.checksum(), actor=actor, now=now)
         placer = Placer(catalog, staged.name, staged.names, staged.reading, self._options, ledger)
-        for batch, share in staged.batches():
-            self._write(placer.place(batch), load)
-            progress(f"Writing {staged.name}", share)
+        load_times = loads.load_times(self._connection)
+        with closing(self._writes):
+            for batch, share in staged.batches():
+                self._write(placer.place(batch), load, load_times)
+                progress(f"Writing {staged.name}", share)
+            self._writes.wait()
         rejected = ledger.rejected()
         refuse_if_unfit(
             staged.name, staged.rows, staged.reading, ledger, strict=self._options.strict
@@ -102,8 +114,8 @@ class Loader:
             max(self._days, default=None),
         )
 
-    def _write(self, batch: Batch, load: Load) -> None:
-        connection, catalog = self._connection, self._catalog
+    def _write(self, batch: Batch, load: Load, load_times: Ints) -> None:
+        catalog, later = self._catalog, self._writes.add
         track_spans = self._track_spans(batch.forecasts)
         actual_spans = Spans.around(batch.actuals["series"], self._local_days(batch.actuals))
         series_spans = Spans.union(track_spans.by_series(catalog), actual_spans)
@@ -112,8 +124,7 @@ class Loader:
         if len(series_spans):
             self._days += [int(series_spans.first.min()), int(series_spans.last.max())]
 
-        stored = rows.read_forecasts(connection, catalog, track_spans)
-        versions = scoring.actual_versions(connection, catalog, series_spans)
+        stored, versions = self._stored(track_spans, series_spans)
         forecasts = sift_forecasts(batch.forecasts, stored, self._ledger)
         refused = forecasts.refused_lines
         changes = self._staged.reading.changes_only
@@ -122,8 +133,8 @@ class Loader:
         )
         for table, sifted in ((schema.forecasts, forecasts), (schema.actuals, actuals)):
             self._ledger.accept(sifted.new)
-            rows.insert(connection, table, sifted.new, load.id)
-            loads.add_repeats(connection, load.id, table.name, sifted.repeated)
+            later(rows.insert, self._store, table, sifted.new, load.id)
+            later(loads.add_repeats, self._store, load.id, table.name, sifted.repeated)
         self._forecasts += forecasts.new.size
         self._actuals += actuals.new.size
         self._observe(forecasts.new, actuals.new)
@@ -137,24 +148,37 @@ class Loader:
         changed |= np.isin(owners(lambda track: track.series_id), revised.owner)
         spans = track_spans.take(changed & owners(lambda track: track.kind != QUANTILE, bool))
         if len(spans):
-            new_actuals = Columns(actuals.new, load=np.full(actuals.new.size, load.id))
+            new_actuals = Columns(actuals.new, load=constant(load.id, actuals.new.size))
             both = Columns.concat(
                 [versions.only(*rows.ACTUAL_FACTS), new_actuals.only(*rows.ACTUAL_FACTS)]
             )
-            versions = ordered_versions(catalog, both, loads.load_times(connection))
+            versions = ordered_versions(catalog, both, load_times)
             self._roll_up(spans, stored, forecasts.new, versions, load.seq)
         others = revised.by_track([t for t in catalog.audited_tracks() if t.rows])
-        rollups.rebuild(connection, catalog, others.outside(spans), load.seq)
+        if len(others := others.outside(spans)):
+            rollups.rebuild(self._connection, catalog, others, load.seq)
+
+    def _stored(self, tracks: Spans, series: Spans) -> tuple[Columns, Columns]:
+        """The forecasts and actuals that the store has there. What is new needs no asking."""
+        catalog, forecasts, actuals = self._catalog, Columns(), Columns()
+        tracks = tracks.take(catalog.of_tracks(tracks.owner)(lambda track: track.rows, bool))
+        measured = catalog.of_series(series.owner)(lambda one: one.last_actual is not None, bool)
+        if len(tracks):
+            forecasts = rows.read_forecasts(self._connection, catalog, tracks)
+        if measured.any():
+            actuals = scoring.actual_versions(self._connection, catalog, series.take(measured))
+        return forecasts, actuals
 
     def _roll_up(
         self, spans: Spans, stored: Columns, new: Columns, versions: Columns, seq: int
     ) -> None:
         forecasts = Columns.concat([stored, new.only(*rows.FORECAST_FACTS)])
-        forecasts = forecasts.take(np.isin(forecasts["track"], spans.owner))
+        tracks = self._catalog.of_tracks(forecasts["track"])
+        forecasts = forecasts.take(tracks.each(np.isin([t.id for t in tracks.items], spans.owner)))
         forecasts = forecasts.take(order_by(forecasts.key(*rows.FORECAST_KEY)))
         skipped = schedule.skipped_targets(self._catalog, spans, forecasts)
         scored = scoring.score(self._catalog, forecasts, skipped, versions, self._exclusions)
-        rollups.replace(self._connection, self._catalog, spans, scored, seq)
+        self._writes.add(rollups.replacement(self._catalog, spans, scored, seq), self._store)
 
     def _local_days(self, placed: Columns) -> Ints:
         return self._catalog.of_series(placed["series"]).wall(placed["target_time"]) // DAY
@@ -229,33 +253,3 @@ class Loader:
         ]
         if stale:
             history.recompute(self._connection, catalog, stale, seq)
-
-
-_CLASHING_SHARE, _FEWEST_CLASHES = 0.25, 10
-
-
-def too_many_clashes(clashes: int, row_count: int) -> bool:
-    return clashes >= max(_FEWEST_CLASHES, _CLASHING_SHARE * row_count)
-
-
-def refuse_if_unfit(
-    source: str, row_count: int, reading: Reading, ledger: Ledger, *, strict: bool
-) -> None:
-    """Refuse a source that keeps contradicting itself, or with `strict` one with any bad row."""
-    rejected = ledger.rejected()
-    if not rejected.size:
-        return
-    example = f"Line {rejected['line'][0]}: {rejected['reason'][0]}"
-    if too_many_clashes(ledger.clashes, row_count):
-        unused = f" Columns not used: {', '.join(reading.ignored)}." if reading.ignored else ""
-        raise InputError(
-            f"In {source}, {ledger.clashes:,} of {row_count:,} rows give other values for a time "
-            "that an earlier row has, so nothing was loaded. Say what tells them apart, with "
-            "--map series=COLUMN, model=COLUMN, issued_at=COLUMN, known_at=COLUMN or "
-            f"case=COLUMN.{unused}"
-        )
-    if strict:
-        raise InputError(
-            f"{source} has {rejected.size:,} rows that would be rejected, so nothing was loaded "
-            f"(--strict). {example}"
-        )

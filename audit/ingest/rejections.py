@@ -7,9 +7,12 @@ import pandas as pd
 
 from ..arrays import Array, number
 from ..columns import Columns
+from ..errors import InputError
 from ..store.catalog import Catalog
+from .parsed import Reading
 
 _SHOWN = ("lower", "upper", "prediction_set", "actual", "label", "case")
+_CLASHING_SHARE, _FEWEST_CLASHES = 0.25, 10
 
 
 def _lines(rows: Columns) -> Array:
@@ -87,4 +90,31 @@ class Ledger:
                 for row in range(rows.size)
             ],
             object,
+        )
+
+
+def too_many_clashes(clashes: int, row_count: int) -> bool:
+    return clashes >= max(_FEWEST_CLASHES, _CLASHING_SHARE * row_count)
+
+
+def refuse_if_unfit(
+    source: str, row_count: int, reading: Reading, ledger: Ledger, *, strict: bool
+) -> None:
+    """Refuse a source that keeps contradicting itself, or with `strict` one with any bad row."""
+    rejected = ledger.rejected()
+    if not rejected.size:
+        return
+    example = f"Line {rejected['line'][0]}: {rejected['reason'][0]}"
+    if too_many_clashes(ledger.clashes, row_count):
+        unused = f" Columns not used: {', '.join(reading.ignored)}." if reading.ignored else ""
+        raise InputError(
+            f"In {source}, {ledger.clashes:,} of {row_count:,} rows give other values for a time "
+            "that an earlier row has, so nothing was loaded. Say what tells them apart, with "
+            "--map series=COLUMN, model=COLUMN, issued_at=COLUMN, known_at=COLUMN or "
+            f"case=COLUMN.{unused}"
+        )
+    if strict:
+        raise InputError(
+            f"{source} has {rejected.size:,} rows that would be rejected, so nothing was loaded "
+            f"(--strict). {example}"
         )

@@ -169,9 +169,9 @@ class Staged:
         series = np.array(keys, np.int64) >> 32
         starts = run_starts(series)
         totals = np.bincount(series, sizes)[series]
-        units = np.flatnonzero(starts | ((totals > 2 * BATCH_ROWS) & (not whole_series)))
+        units = np.flatnonzero(starts | ((totals > BATCH_ROWS) & (not whole_series)))
         edges = [*units.tolist(), len(keys)]
-        for part in batches(np.add.reduceat(sizes, units) if keys else sizes, 2 * BATCH_ROWS):
+        for part in batches(np.add.reduceat(sizes, units) if keys else sizes, BATCH_ROWS):
             first, last = edges[part.start], edges[part.stop] - 1
             tables = (self._gather(t, keys[first], keys[last]) for t in ("forecasts", "actuals"))
             yield Batch(*tables), float(sizes[: last + 1].sum() / sizes.sum())

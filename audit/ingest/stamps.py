@@ -15,7 +15,7 @@ from .dates import needs_order, read_clock, read_day, shown_order
 from .numerals import BLANKS
 from .parsed import NO_OFFSET
 
-_EARLIEST, _LATEST = day_number("1800-01-01") * DAY, day_number("2201-01-01") * DAY
+EARLIEST, LATEST = day_number("1800-01-01") * DAY, day_number("2201-01-01") * DAY
 _UNREADABLE = -(2**60)
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _DATE_AND_CLOCK = (
@@ -125,7 +125,7 @@ def _seconds(cells: Column) -> Ints:
 
 
 def _checked(wall: Ints, offset: Array, blank: Bools) -> Stamps:
-    unreadable = ((wall < _EARLIEST) | (wall >= _LATEST)) & ~blank
+    unreadable = ((wall < EARLIEST) | (wall >= LATEST)) & ~blank
     if (absent := unreadable | blank).any():
         wall, offset = np.where(absent, NO_TIME, wall), np.where(absent, NO_OFFSET, offset)
     return Stamps(wall, offset.astype(np.int32, copy=False), unreadable)
@@ -136,7 +136,7 @@ def _read_typed(cells: Column) -> Stamps:
         cells = cells.cast(pa.timestamp("s"), safe=False)
     wall, offset = _seconds(cells), np.full(len(cells), NO_OFFSET, np.int32)
     if cells.type.tz:
-        offset = offsets(wall.clip(_EARLIEST, _LATEST), cells.type.tz).astype(np.int32)
+        offset = offsets(wall.clip(EARLIEST, LATEST), cells.type.tz).astype(np.int32)
         wall = wall + offset
     return _checked(wall, offset, np.asarray(cells.is_null()))
 

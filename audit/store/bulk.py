@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from ..arrays import Array, compact, is_constant
 from ..columns import Columns
 
-_ROWS_PER_STATEMENT = 500
-_ROWS_PER_PASS = 50_000
+# Few sizes, since each is compiled once. SQLite binds at most 32,766 values in a statement.
+_ROWS_PER_STATEMENT = (1000, 32, 1)
 
 
 def next_id(connection: sa.Connection, column: sa.ColumnElement[Any]) -> int:
@@ -60,24 +60,22 @@ def _insert_many_values(connection: sa.Connection, table: str, rows: Columns) ->
         if column.dtype.kind == "i" and is_constant(compact(column))
     }
     bound = [column for name, column in rows.items() if name not in shared]
-    head = f"INSERT INTO {table} ({_quoted(list(rows))}) VALUES "
+    # A failure undoes the whole transaction anyway, and so no statement needs a journal of its own.
+    head = f"INSERT OR FAIL INTO {table} ({_quoted(list(rows))}) VALUES "
     one_row = f"({','.join(shared.get(name, '?') for name in rows)})"
-    cursor = connection.connection.cursor()
-    for start in range(0, rows.size, _ROWS_PER_PASS):
-        count = min(_ROWS_PER_PASS, rows.size - start)
-        values: list[Any] = [None] * (count * len(bound))
+
+    def values(start: int, count: int) -> list[Any]:
+        woven: list[Any] = [None] * (count * len(bound))
         for place, column in enumerate(bound):
-            values[place :: len(bound)] = column[start : start + count].tolist()
-        whole = count - count % _ROWS_PER_STATEMENT
-        for first, last, size in ((0, whole, _ROWS_PER_STATEMENT), (whole, count, 1)):
-            if first < last:
-                cursor.executemany(
-                    head + ",".join([one_row] * size),
-                    [
-                        values[row * len(bound) : (row + size) * len(bound)]
-                        for row in range(first, last, size)
-                    ],
-                )
+            woven[place :: len(bound)] = column[start : start + count].tolist()
+        return woven
+
+    cursor, done = connection.connection.cursor(), 0
+    for size in _ROWS_PER_STATEMENT:
+        if starts := range(done, rows.size - size + 1, size):
+            statement = head + ",".join([one_row] * size)
+            cursor.executemany(statement, (values(start, size) for start in starts))
+            done = starts[-1] + size
 
 
 def _copy(connection: sa.Connection, table: str, rows: Columns) -> None:
@@ -101,6 +99,23 @@ def fetch(connection: sa.Connection, query: str, dtypes: Mapping[str, Any]) -> C
         cursor.execute(query, binary=True)
     rows = np.fromiter(cursor, np.dtype(list(dtypes.items())))
     return Columns({name: np.ascontiguousarray(rows[name]) for name in dtypes})
+
+
+def to_blob(rows: Columns) -> bytes:
+    """Rows that are only ever read back whole. Part of the store's format."""
+    import pyarrow as pa
+    from pyarrow import feather
+
+    content = io.BytesIO()
+    feather.write_feather(pa.table(rows), content, compression="zstd")
+    return content.getvalue()
+
+
+def from_blob(content: bytes) -> Columns:
+    from pyarrow import feather
+
+    table = feather.read_table(io.BytesIO(content))
+    return Columns({name: table[name].to_numpy() for name in table.column_names})
 
 
 def within(table: str, owner: str, position: str, ids: Array, firsts: Array, lasts: Array) -> str:

@@ -1,22 +1,19 @@
-"""Opening the store: connections, transactions and the schema's version."""
+"""Opening the store: connections and transactions."""
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import cache
-from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from ..errors import InputError, NoStoreError, UnreachableError
+from .migrating import migrate, revisions, version_of
 
 if TYPE_CHECKING:
     from .remote import Remotes
 
-VERSION_TABLE = "covaudit_version"
-_MIGRATIONS = "covaudit.migrations"
 _WRITER_LOCK = 0x636F7661  # any number that all writers share
 # A writer waits out the longest load instead of failing.
 _BUSY_SECONDS = 3600
@@ -40,7 +37,7 @@ class Store:
         if self.path and not self.path.exists():
             return False
         with self._transaction(writes=False) as connection:
-            return _version(connection) is not None
+            return version_of(connection) is not None
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -70,9 +67,9 @@ class Store:
     def rehearse(self) -> Iterator[sa.Connection]:
         """A write that is rolled back, and that creates no store."""
         if not self.exists():
-            scratch = sa.create_engine("sqlite://")
+            scratch = sa.create_engine("sqlite://", connect_args={"check_same_thread": False})
             with scratch.connect() as connection:
-                _migrate(connection)
+                migrate(connection)
                 yield connection
             scratch.dispose()
             return
@@ -146,22 +143,22 @@ class Store:
         if self._current:
             return
         with self._transaction(writes=False) as connection:
-            version = _version(connection)
+            version = version_of(connection)
             if version is None and sa.inspect(connection).get_table_names():
                 raise InputError(
                     f"{self.name} holds other tables and is not a covaudit store. Give --store a "
                     "new file, or an empty database or schema; to load from this one, use `ingest`."
                 )
-        if version is not None and version not in _revisions():
+        if version is not None and version not in revisions():
             raise InputError(
                 f"The store at {self.name} was made by a newer covaudit (schema {version}; this "
-                f"one knows up to {_revisions()[-1]}). Upgrade covaudit. The store is unchanged."
+                f"one knows up to {revisions()[-1]}). Upgrade covaudit. The store is unchanged."
             )
         if version is None and self.is_sqlite:
             self._use_write_ahead_log()
-        if version != _revisions()[-1]:
+        if version != revisions()[-1]:
             with self._transaction(writes=True) as connection:
-                _migrate(connection)
+                migrate(connection)
         self._current = True
 
     def _use_write_ahead_log(self) -> None:
@@ -210,27 +207,5 @@ def _url(location: str) -> sa.URL:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly
-    connection.execute("PRAGMA cache_size = -65536")
+    connection.execute("PRAGMA cache_size = -16384")
     connection.execute("PRAGMA journal_size_limit = 67108864")
-
-
-def _version(connection: sa.Connection) -> str | None:
-    if not sa.inspect(connection).has_table(VERSION_TABLE):
-        return None
-    return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
-
-
-@cache
-def _revisions() -> list[str]:
-    """Read from the scripts' names, since importing Alembic would slow every command."""
-    scripts = resources.files(f"{_MIGRATIONS}.versions").iterdir()
-    return sorted(script.name[:4] for script in scripts if script.name[:4].isdigit())
-
-
-def _migrate(connection: sa.Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-
-    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-    config.set_main_option("script_location", f"{_MIGRATIONS}:.")
-    command.upgrade(config, _revisions()[-1])

@@ -13,7 +13,7 @@ from ..errors import InputError
 from . import bulk, events, in_place, loads, rollups, rows, schedule, schema
 from .catalog import QUANTILE, Catalog, Track
 from .loads import Load
-from .spans import FIRST_DAY, LAST_DAY, Spans
+from .spans import Spans
 
 
 def undo(connection: sa.Connection, load_id: int, *, reason: str, actor: Actor, now: int) -> Load:
@@ -91,7 +91,7 @@ def catalog_at(connection: sa.Connection, seq: int) -> Catalog:
     for synced in in_place.sources.read(connection):
         in_place.forget(catalog, synced.name)
     if any(side == "set" for _, _, side in since):  # undone rows may lie outside today's range
-        spans = Spans(spans.owner, spans.first * 0 + FIRST_DAY, spans.last * 0 + LAST_DAY)
+        spans = spans.of_all_days()
     _reobserve(connection, catalog, _with_margin(spans), seq)
     series = list(catalog.series.values())
     tracks = [track._replace(live=track.rows > 0) for track in catalog.tracks.values()]

@@ -1,6 +1,5 @@
 """What the store keeps of a source that is audited in place, beside its roll-ups."""
 
-import io
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,9 +72,6 @@ def save_targets(
     A row is a `track`'s targets in one hour with their `count` of forecasts, or else a `series`
     with the `start` of the day's last actual.
     """
-    import pyarrow as pa
-    from pyarrow import feather
-
     connection.execute(_DAYS.delete().where(_DAYS.c.source == source, _DAYS.c.day.between(*days)))
     if not hours.size:
         return
@@ -83,21 +79,14 @@ def save_targets(
     starts = np.flatnonzero(run_starts(hours["day"])).tolist()
     rows = []
     for start, stop in zip(starts, [*starts[1:], hours.size], strict=True):
-        content = io.BytesIO()
         own = hours.take(slice(start, stop))
-        feather.write_feather(pa.table(own), content, "zstd")
-        rows.append((source, int(own["day"][0]), int(own["count"].sum()), content.getvalue()))
+        rows.append((source, int(own["day"][0]), int(own["count"].sum()), bulk.to_blob(own)))
     bulk.upsert(connection, _DAYS, ("source", "day"), rows, _DAYS.c.keys())
 
 
 def read_targets(connection: sa.Connection, source: str, days: tuple[int, int]) -> Columns:
-    from pyarrow import feather
-
     query = sa.select(_DAYS.c.targets).where(_DAYS.c.source == source, _DAYS.c.day.between(*days))
-    tables = (feather.read_table(io.BytesIO(content)) for content in connection.scalars(query))
-    return Columns.concat(
-        [Columns(), *(Columns({n: t[n].to_numpy() for n in t.column_names}) for t in tables)]
-    )
+    return Columns.concat(map(bulk.from_blob, connection.scalars(query)))
 
 
 def runs_of_days(

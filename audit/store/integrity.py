@@ -40,7 +40,7 @@ def _faulty_in_place(connection: sa.Connection, catalog: Catalog) -> set[int]:
     tracks = [track for track in catalog.audited_tracks() if catalog.owner(track).source]
     faulty: set[int] = set()
     for batch in Spans.of(catalog, tracks).in_batches(catalog, whole_series=True):
-        wide = Spans(batch.owner, batch.first * 0 + FIRST_DAY, batch.last * 0 + LAST_DAY)
+        wide = batch.of_all_days()
         daily, hourly = (rollups.read_cells(connection, wide, hourly=h) for h in (False, True))
         faulty |= _differing(rollups.to_cells(hourly, hourly=False), daily)
         logged = daily["count"] * (daily["outcome"] < outcomes.MISSING)

@@ -1,6 +1,5 @@
 """The record of each load: its counts, its rejected rows and the rows that it repeated."""
 
-import io
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -80,16 +79,11 @@ def add_repeats(connection: sa.Connection, load_id: int, table_name: str, keys: 
     """Remember rows that this load supplied too, so that they outlive an undo of the first."""
     if not keys.size:
         return
-    import pyarrow as pa
-    from pyarrow import feather
-
-    content = io.BytesIO()
-    feather.write_feather(pa.table(keys), content, compression="zstd")
     table = schema.repeats
     part = connection.scalar(sa.select(sa.func.count()).where(table.c.load_id == load_id))
     connection.execute(
         table.insert().values(
-            load_id=load_id, part=part, table_name=table_name, keys=content.getvalue()
+            load_id=load_id, part=part, table_name=table_name, keys=bulk.to_blob(keys)
         )
     )
 
@@ -98,8 +92,6 @@ def repeats(
     connection: sa.Connection, table_name: str, after: int
 ) -> Iterator[tuple[int, Columns]]:
     """What each standing load after the given one repeated, oldest load first."""
-    from pyarrow import feather
-
     table = schema.repeats
     standing = sa.select(schema.loads.c.id).where(schema.loads.c.undone_seq.is_(None))
     parts = sa.select(table.c.load_id, table.c.part).where(
@@ -107,5 +99,4 @@ def repeats(
     )
     for load_id, part in connection.execute(parts.order_by(table.c.load_id)).all():
         one = sa.select(table.c["keys"]).where(table.c.load_id == load_id, table.c.part == part)
-        keys = feather.read_table(io.BytesIO(connection.execute(one).scalar_one()))
-        yield load_id, Columns({name: keys[name].to_numpy() for name in keys.column_names})
+        yield load_id, bulk.from_blob(connection.execute(one).scalar_one())

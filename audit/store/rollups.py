@@ -4,7 +4,7 @@ Reading rows from a database costs far more than the arithmetic, so each track's
 32 days to a row, once by hour and once by whole days.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import sqlalchemy as sa
@@ -49,7 +49,7 @@ def to_cells(rows: Columns, *, hourly: bool) -> Columns:
 
 def read_cells(connection: sa.Connection, spans: Spans, *, hourly: bool = False) -> Columns:
     """The cells in spans of tracks, sorted by track and day."""
-    cells = _read_blocks(connection, _blocks(spans), hourly=hourly)
+    cells = _read_blocks(connection, _blocks(spans), hourly)
     if run_starts(spans.owner).all():  # one span a track: no search is needed
         counts = np.diff(np.searchsorted(cells["track"], spans.owner), append=cells.size)
         day = cells["day"]
@@ -70,19 +70,32 @@ def replace(
     connection: sa.Connection, catalog: Catalog, spans: Spans, rows: Columns, seq: int
 ) -> None:
     """Make the spans' cells those of `rows`, which are all their scored rows or hourly cells."""
+    replacement(catalog, spans, rows, seq)(connection)
+
+
+def replacement(
+    catalog: Catalog, spans: Spans, rows: Columns, seq: int
+) -> Callable[[sa.Connection], None]:
+    """`replace` in two steps: the arithmetic now, and what needs the store later."""
     audited = catalog.of_tracks(spans.owner)(lambda track: track.kind != QUANTILE, bool)
     if not audited.all():
         spans = spans.take(audited)
         rows = rows.take(np.isin(rows["track"], spans.owner))
-    blocks = _blocks(spans)
-    fresh = rows
-    for hourly in (True, False):
-        fresh = to_cells(fresh, hourly=hourly)
-        stored = _read_blocks(connection, blocks, hourly=hourly)
-        kept = stored.take(~spans.holds(stored["track"], stored["day"]))
-        cells = Columns.concat([fresh, kept])
-        _write_blocks(connection, blocks, cells.take(order_by(cells.key("track", "day"))), hourly)
-    _note_changes(connection, spans.take(run_starts(spans.owner)), seq)
+    blocks, by_hour = _blocks(spans), to_cells(rows, hourly=True)
+    fresh = {True: by_hour, False: to_cells(by_hour, hourly=False)}
+    alone = {hourly: _pack(blocks, cells, hourly) for hourly, cells in fresh.items()}
+
+    def write(connection: sa.Connection) -> None:
+        names = schema.rollups.c.keys()
+        for hourly, packed in alone.items():
+            stored = _read_blocks(connection, blocks, hourly)
+            kept = stored.take(~spans.holds(stored["track"], stored["day"]))
+            if kept.size:
+                packed = _pack(blocks, Columns.concat([fresh[hourly], kept]), hourly)
+            bulk.upsert(connection, schema.rollups, names[:-1], packed, names)
+        _note_changes(connection, spans.take(run_starts(spans.owner)), seq)
+
+    return write
 
 
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
@@ -124,7 +137,7 @@ def _blocks(spans: Spans) -> Spans:
     return Spans.merged(spans.owner, spans.first // BLOCK_DAYS, spans.last // BLOCK_DAYS)
 
 
-def _read_blocks(connection: sa.Connection, blocks: Spans, *, hourly: bool) -> Columns:
+def _read_blocks(connection: sa.Connection, blocks: Spans, hourly: bool) -> Columns:
     source = bulk.within("rollups", "track_id", "block", blocks.owner, blocks.first, blocks.last)
     stored = bulk.fetch(
         connection,
@@ -133,7 +146,7 @@ def _read_blocks(connection: sa.Connection, blocks: Spans, *, hourly: bool) -> C
     )
     stored = stored.take(order_by(stored.key("track", "block")))
     packed = np.frombuffer(b"".join(stored["cells"]), CELL)
-    sizes = np.array([len(cells) // CELL.itemsize for cells in stored["cells"]], np.int64)
+    sizes = np.fromiter(map(len, stored["cells"]), np.int64, stored.size) // CELL.itemsize
     cells = Columns(track=np.repeat(stored["track"], sizes))
     for name in CELL.names or ():
         if hourly or name != "hour":
@@ -141,7 +154,9 @@ def _read_blocks(connection: sa.Connection, blocks: Spans, *, hourly: bool) -> C
     return cells
 
 
-def _write_blocks(connection: sa.Connection, blocks: Spans, cells: Columns, hourly: bool) -> None:
+def _pack(blocks: Spans, cells: Columns, hourly: bool) -> list[tuple[int, int, int, bytes]]:
+    """The table's rows for these blocks."""
+    cells = cells.take(order_by(cells.key("track", "day")))
     packed = np.zeros(cells.size, CELL)
     for name in cells.keys() - {"track"}:
         packed[name] = cells[name]
@@ -149,9 +164,7 @@ def _write_blocks(connection: sa.Connection, blocks: Spans, cells: Columns, hour
     track = blocks.owner[span]
     position = day_line(cells["track"], cells["day"] // BLOCK_DAYS)
     edges = np.append(np.searchsorted(position, day_line(track, block)), cells.size).tolist()
-    rows = [
+    return [
         (int(hourly), *key, packed[edges[place] : edges[place + 1]].tobytes())
         for place, key in enumerate(zip(track.tolist(), block.tolist(), strict=True))
     ]
-    names = schema.rollups.c.keys()
-    bulk.upsert(connection, schema.rollups, names[:-1], rows, names)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from ..arrays import combine, constant, number, order_by
 from ..columns import Columns
+from ..times import NO_TIME
 from . import bulk, remote, schema
 from .catalog import SET, Catalog, Spread
 from .spans import Spans
@@ -29,6 +30,11 @@ _STORED_AS = {
     "load": "load_id",
 }
 _INT = np.int64
+_TIME_BITS = 35  # from the year 1425 to 2514
+# The columns that many logs leave as they are, and what they then hold.
+_BLANKS = {"issued_at": NO_TIME, "known_at": NO_TIME, "group": 0, "version": 0} | dict.fromkeys(
+    ("point", "scale", "correction", "label")
+)
 
 
 def stored_names(rows: Columns, table: sa.TableClause) -> Columns:
@@ -114,24 +120,60 @@ def _read_stored(
     seq: int | None,
 ) -> Columns:
     firsts, lasts = spread.day_start(spans.first), spread.day_start(spans.last + 1) - 1
-    names = ", ".join(f'r."{_STORED_AS.get(name, name)}"' for name in wanted)
 
-    def query(source: str) -> str:
-        return f"SELECT {names} FROM " + bulk.within(
-            source, owner, "target_time", spans.owner, firsts, lasts
-        )
+    def within(source: str) -> str:
+        return bulk.within(source, owner, "target_time", spans.owner, firsts, lasts)
 
     if seq is None:
-        return bulk.fetch(connection, query(table), wanted)
+        return _fetch(connection, within(table), wanted)
     stood = f" AND r.load_id <= {newest_load(connection, seq)}"
     # An undone row that a later load also supplied is in both tables. The copy with the earlier
     # load is the one that stood at the time.
-    undone = f"{query(f'undone_{table}')}{stood} AND r.undone_seq > {int(seq)} ORDER BY r.load_id"
+    undone = f"{within(f'undone_{table}')}{stood} AND r.undone_seq > {int(seq)}"
     rows = Columns.concat(
-        bulk.fetch(connection, text, wanted) for text in (undone, query(table) + stood)
+        [
+            _fetch(connection, undone, wanted, " ORDER BY r.load_id"),
+            _fetch(connection, within(table) + stood, wanted),
+        ]
     )
     key = FORECAST_KEY if table == "forecasts" else (*ACTUAL_KEY, "version")
     return rows.take(number(combine(rows.key(*key)))[1])
+
+
+def _fetch(
+    connection: sa.Connection, source: str, wanted: Mapping[str, Any], order: str = ""
+) -> Columns:
+    """Each cell that reaches Python is dear, so blank columns stay behind and two go as one.
+
+    `wanted` starts with the owner and the target time.
+    """
+    blank = _blank_columns(connection, source, [name for name in wanted if name in _BLANKS])
+    owner, _, *rest = (name for name in wanted if name not in blank)
+    place = f"{_column(owner)} * {2**_TIME_BITS} + r.target_time + {2 ** (_TIME_BITS - 1)}"
+    query = f"SELECT {', '.join([place, *map(_column, rest)])} FROM {source}{order}"
+    rows = bulk.fetch(connection, query, {"place": _INT} | {name: wanted[name] for name in rest})
+    rows[owner] = rows["place"] >> _TIME_BITS
+    rows["target_time"] = (rows["place"] & (2**_TIME_BITS - 1)) - 2 ** (_TIME_BITS - 1)
+    rows |= {name: constant(_BLANKS[name], rows.size, wanted[name]) for name in blank}
+    return rows.only(*wanted)
+
+
+def _blank_columns(connection: sa.Connection, source: str, names: list[str]) -> list[str]:
+    while names:
+        filled = [
+            f"{_column(name)} "
+            + ("IS NOT NULL" if _BLANKS[name] is None else f"<> {_BLANKS[name]}")
+            for name in names
+        ]
+        probe = f"SELECT {', '.join(filled)} FROM {source} AND ({' OR '.join(filled)}) LIMIT 1"
+        if (found := connection.exec_driver_sql(probe).first()) is None:
+            break
+        names = [name for name, is_filled in zip(names, found, strict=True) if not is_filled]
+    return names
+
+
+def _column(name: str) -> str:
+    return f'r."{_STORED_AS.get(name, name)}"'
 
 
 def newest_load(connection: sa.Connection, seq: int) -> int:

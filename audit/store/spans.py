@@ -67,6 +67,9 @@ class Spans:
         cut = Spans(self.owner, self.first.clip(min=first), self.last.clip(max=last))
         return cut.take(cut.first <= cut.last)
 
+    def of_all_days(self) -> "Spans":
+        return Spans(self.owner, *(np.full(len(self), day) for day in (FIRST_DAY, LAST_DAY)))
+
     def holds(self, owner: Array, days: Array) -> Bools:
         return self._holder(owner, days) >= 0
 

@@ -53,6 +53,15 @@ def test_mistakes_in_actuals_are_found_against_stored_forecasts(sqlite_audit, ac
         assert len(found.samples) == 3
 
 
+def test_a_real_load_warns_of_actuals_that_are_finer_than_the_forecasts(sqlite_audit):
+    quarters = ACTUALS.set_index("target_time").resample("15min").ffill().reset_index()
+    found = findings(sqlite_audit, FORECASTS, quarters, dry_run=False)
+    assert "335 of 336 forecasts have several actuals within their period of 1h" in (
+        found["finer"].message
+    )
+    assert sqlite_audit.ingest(quarters, period="15m")["findings"].isna().all()
+
+
 def test_a_forecast_that_repeats_the_last_value_is_no_shift(sqlite_audit):
     walk = 1000 + NOISE.cumsum()
     log = FORECASTS.assign(lower=np.roll(walk, 1) - 33, upper=np.roll(walk, 1) + 33, actual=walk)

@@ -1,10 +1,12 @@
 import sqlite3
+from importlib import resources
 
 import pandas as pd
 import pytest
 import sqlalchemy as sa
 from logs import hourly_log
 from machine import free_port
+from schema_dump import dump
 
 from covaudit import InputError, NoStoreError, UnreachableError
 from covaudit.actions.audit import Audit
@@ -16,6 +18,11 @@ def test_reading_says_that_there_is_no_store_and_creates_none(audit):
         audit.coverage()
     assert not audit.store.exists()
     assert audit.store.path is None or not audit.store.path.exists()
+
+
+def test_a_new_sqlite_store_is_what_the_migrations_make():
+    kept = resources.files("covaudit.migrations").joinpath("sqlite.sql").read_text()
+    assert kept.strip() == dump(), "Run `make schema`."
 
 
 def test_a_store_from_a_newer_version_is_refused(audit, store_url):

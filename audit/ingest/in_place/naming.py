@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, combine, number
+from ...arrays import Array, combine, constant, number
 from ...columns import Columns
 from ...errors import InputError
 from ...store.catalog import Catalog
@@ -95,7 +95,7 @@ class Naming:
 
     def _rows(self, key: Array) -> Columns:
         rows = self._named.take(self._row[key])
-        return Columns(rows, **dict.fromkeys(self._flags, np.broadcast_to(np.nan, rows.size)))
+        return Columns(rows, **dict.fromkeys(self._flags, constant(np.nan, rows.size)))
 
     def _refuse_two_spellings(self, keys: Array, ids: Array, width: int, what: str) -> None:
         """The engine takes them for two, so it would miss their repeats and shared actuals."""

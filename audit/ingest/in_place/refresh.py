@@ -14,7 +14,7 @@ from ...store.exclusions import Exclusion
 from ...store.in_place import Spelled, Synced
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
 from ...times import DAY
-from ..loader import too_many_clashes
+from ..rejections import too_many_clashes
 from ..staging import Scratch
 from . import cells
 from .cells import Part, Vintages

@@ -20,13 +20,12 @@ from ..batches import Batch, from_values
 from ..cells import Cells, Faults, names_utc
 from ..databases import fetched
 from ..parsed import Options, Reading
-from ..pulls import SourceTable
-from ..stamps import DateOrder
+from ..source_table import SourceTable
+from ..stamps import EARLIEST, LATEST, DateOrder
 from ..summary import describe
 from .engines import ENGINES, INSTANT, KINDS, NUMBER, NUMBERS, REAL, STAMPS, TEXT, double
 
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (a clock reading)
-_EARLIEST, _LATEST = (times.day_number(day) * DAY for day in ("1800-01-01", "2201-01-01"))
 _INSTEAD = "or set in_place = false"
 
 
@@ -139,7 +138,7 @@ class Table(SourceTable):
         """A stamp as written, in whole seconds since 1970; NULL if no load would take it."""
         self._require(name, STAMPS, "timestamp or date")
         seconds = self.engine.seconds[self.kind(name)].format(self.column(name))
-        usable = self.between(name, _EARLIEST, _LATEST)
+        usable = self.between(name, EARLIEST, LATEST)
         return f"CASE WHEN {usable} THEN CAST(floor({seconds}) AS BIGINT) END"
 
     def between(self, name: str, start: int, stop: int) -> str:
