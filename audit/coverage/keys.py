@@ -31,6 +31,7 @@ DATE_KEYS = ("day", "month")
 WIDTH_BINS = 5
 # Working columns that sit beside keys start with a comma, which no key's name can hold.
 FLAVOUR = ",flavour"
+_NUMBER, _DIGITS = re.compile(r"-?\d+(\.\d+)?"), re.compile(r"(\d{1,30})")
 
 Day = date | str | None
 
@@ -90,10 +91,14 @@ class Selection:
         tracks = list(catalog.audited_tracks() if among is None else among)
         if not self.where.values:
             return tracks
+        likely = tracks
+        if names := set(self.where.values.get("series", ())):  # spares a fleet's other tracks
+            ids = {series.id for series in catalog.series.values() if series.name in names}
+            likely = [track for track in tracks if track.series_id in ids]
         for key, values in self.where.values.items():
-            if key not in _ROW_KEYS:
+            if key not in _ROW_KEYS and {*values} - {"", *_known_values(catalog, likely, key)}:
                 _check_values(catalog, tracks, key, values)
-        return [track for track in tracks if self.where.admits(catalog, track)]
+        return [track for track in likely if self.where.admits(catalog, track)]
 
     @property
     def row_keys(self) -> list[str]:
@@ -125,14 +130,19 @@ def _spelled(key: str, value: str) -> str:
     raise InputError(f"{value!r} is not a value of {key}. Write it as {key}={example}.")
 
 
+def _known_values(catalog: Catalog, tracks: Sequence[Track], key: str) -> set[str]:
+    known = {track_value(catalog, track, key) for track in tracks}
+    known |= {catalog.group_labels(group).get(key) for group in catalog.groups}
+    return {str(value) for value in known if value}
+
+
 def _check_values(
     catalog: Catalog, tracks: Sequence[Track], key: str, values: Sequence[str]
 ) -> None:
-    known = {track_value(catalog, track, key) for track in tracks}
-    known |= {catalog.group_labels(group).get(key) for group in catalog.groups}
-    names = sorted((str(value) for value in known if value), key=natural)
+    known = _known_values(catalog, tracks, key)
     for value in values:
-        if value and value not in names and tracks:
+        if value and value not in known and tracks:
+            names = sorted(known, key=natural)
             close = difflib.get_close_matches(value, names[:5000], n=5) or names[:8]
             raise InputError(
                 f"No {key} is called {value!r}. There are, for example: {', '.join(close)}."
@@ -166,9 +176,11 @@ def natural(label: object) -> tuple[Any, ...]:
     """A sort key that puts 2 before 10, and None last."""
     if label is None:
         return (2,)
-    if re.fullmatch(r"-?\d+(\.\d+)?", text := str(label)):
+    if _NUMBER.fullmatch(text := str(label)):
         return (0, float(text), text)
-    return (1, [int(p) if i % 2 else p for i, p in enumerate(re.split(r"(\d{1,30})", text))], text)
+    parts: list[Any] = _DIGITS.split(text)
+    parts[1::2] = map(int, parts[1::2])
+    return (1, parts, text)
 
 
 class Key:

@@ -1,6 +1,7 @@
 """The tracks themselves, and the rows behind any figure."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,15 @@ def track_keys(catalog: Catalog, track: Track) -> dict[str, str | float | None]:
 
 
 def in_order(catalog: Catalog, tracks: Sequence[Track]) -> list[Track]:
-    return sorted(tracks, key=lambda t: [natural(v) for v in track_keys(catalog, t).values()])
+    """By the natural order of their keys."""
+
+    def ranks(labels: list[Any]) -> list[int]:
+        rank = {label: place for place, label in enumerate(sorted({*labels}, key=natural))}
+        return [rank[label] for label in labels]
+
+    named = [track_keys(catalog, track) for track in tracks]
+    keys = [ranks([own[key] for own in named]) for key in TRACK_KEYS]
+    return [tracks[place] for place in np.lexsort(keys[::-1]).tolist()]
 
 
 def list_tracks(catalog: Catalog, selection: Selection) -> pd.DataFrame:
