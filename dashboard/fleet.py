@@ -4,27 +4,29 @@ from datetime import date
 
 import streamlit as st
 
-from covaudit.actions.audit import Audit
-from covaudit.actions.views import Fleet
+from covaudit.actions.views import FRESH_SECONDS, Fleet
 
 from . import session
-from .api.memory import FRESH_SECONDS
 from .words import calmly
 
 REFRESH_SECONDS = 20
 
 
 def current(day: date | None = None) -> Fleet:
-    with st.spinner("Working out each track's state…"):
-        return session.ask(_fleet, day, None if day else _slot())
+    with st.spinner("Working out each track's state… A recent check spares this wait."):
+        return _kept(session.revision(), day, None if day else _slot())
 
 
-def _fleet(audit: Audit, day: date | None, slot: int | None) -> Fleet:
-    return audit.fleet(day)
+@st.cache_resource(show_spinner=False, max_entries=3, ttl="1h")  # few, since each may be large
+def _kept(revision: str, day: date | None, slot: int | None) -> Fleet:
+    return session.audit().fleet(day)
 
 
 def _slot() -> int:
-    return session.audit().now() // FRESH_SECONDS
+    """Counted from the last check, whose own states serve for the first."""
+    audit = session.audit()
+    check = audit.last_check()
+    return (audit.now() - (check.started_at if check else 0)) // FRESH_SECONDS
 
 
 def keep_fresh() -> None:

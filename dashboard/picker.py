@@ -1,7 +1,7 @@
 """Choosing a track. The choice lives in the address, so a link restores it."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import pandas as pd
@@ -35,6 +35,7 @@ class Picked:
     one_sided: bool
     first_day: date
     last_day: date
+    forecasts: int
 
     @property
     def name(self) -> str:
@@ -52,6 +53,18 @@ def track_names(audit: Audit) -> pd.DataFrame:
     return tracks.assign(**{key: tracks[key].fillna("").astype(str) for key in TRACK_KEYS})
 
 
+def names(tracks: pd.DataFrame, key: str) -> list[str]:
+    """A key's values among `track_names`, in order and without the blank one."""
+    return list(filter(None, tracks[key].unique().tolist()))
+
+
+def newest_days(last: date, rows: int, *, of: int, span: tuple[date, date]) -> date:
+    """The first of the days up to `last` that hold about `rows` of the `of` forecasts in `span`."""
+    days = (span[1] - span[0]).days + 1
+    first = last - timedelta(max(min(rows, of) * days // max(of, 1) - 1, 0))
+    return span[0] if of <= rows else max(first, span[0])
+
+
 def pick_track() -> Picked:
     """Draw the picker. A link to a track that is not here ends the page with a message."""
     tracks = ask(track_names)
@@ -64,7 +77,7 @@ def pick_track() -> Picked:
         st.session_state[f"track.{key}"] = None if row is None else row[key]
         column.selectbox(
             key.title(),
-            tracks[key].unique(),
+            tracks[key].unique().tolist(),
             index=None if row is None else 0,
             format_func=_level_words if key == "level" else _name_words,
             key=f"track.{key}",
@@ -122,6 +135,7 @@ def _picked(row: Any) -> Picked:
         one_sided=bool(row["lower_quantile"] == 0 or row["upper_quantile"] == 1),
         first_day=date.fromisoformat(row["first_day"]),
         last_day=date.fromisoformat(row["last_day"]),
+        forecasts=int(row["forecasts"]),
     )
 
 

@@ -1,6 +1,7 @@
 """The program behind `covaudit serve`: pages and HTTP routes from one process."""
 
 import argparse
+import gc
 import signal
 import socket
 import subprocess
@@ -121,4 +122,7 @@ def main() -> None:
 if __name__ == "__main__":
     # Ends as Ctrl+C does: until a SQLite store is closed, its file lacks the newest changes.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Collecting after every few hundred objects would nearly double the reading of a large fleet.
+    gc.set_threshold(200_000)
+    gc.freeze()
     main()

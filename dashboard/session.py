@@ -40,9 +40,10 @@ def may(role: Role) -> bool:
     return audit().actor.role >= role
 
 
-def revision() -> object:
+def revision() -> str:
     """Changes with every event, and with every check, which logs none if it finds nothing new."""
-    return audit().version() and audit().revision()
+    own = audit()
+    return repr((own.store.name, own.version() and own.revision()))
 
 
 def ask(
@@ -55,9 +56,10 @@ def ask(
     The answer is shared between visitors, so it must not be changed in place. Arguments are told
     apart by their repr.
     """
-    own = audit()
+    own, present = audit(), revision()
+    _forget_all_before(present)
     name = f"{question.__module__}.{question.__qualname__}"
-    key = repr((own.store.name, revision(), own.actor.role, name, arguments, options))
+    key = repr((present, own.actor.role, name, arguments, options))
     answer: Answer = _remembered(key, lambda: question(own, *arguments, **options))
     return answer
 
@@ -65,3 +67,9 @@ def ask(
 @st.cache_resource(show_spinner=False, max_entries=96, ttl="1h")
 def _remembered(key: str, _compute: Callable[[], Any]) -> Any:
     return _compute()
+
+
+@st.cache_resource(show_spinner=False, max_entries=1)
+def _forget_all_before(revision: str) -> None:
+    """Runs once for each revision. Answers about the earlier ones would only fill the memory."""
+    _remembered.clear()

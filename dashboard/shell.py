@@ -9,6 +9,7 @@ from covaudit.demo import is_simulated
 from covaudit.explain.palette import AMBER
 
 from . import links, session, signin, words
+from .freed import hand_back
 from .markup import draw, tag
 
 _FOLDER = Path(__file__).parent
@@ -36,6 +37,7 @@ def run() -> None:
                 draw(tag("span", "Simulated data", kind="badge demo", tone=AMBER))
             words.show_done()
         current.run()
+    hand_back()
 
 
 def _contents(audit: Audit) -> tuple[bool, bool]:
@@ -43,4 +45,4 @@ def _contents(audit: Audit) -> tuple[bool, bool]:
         return False, False
     loads = audit.loads()
     standing = loads["source"][loads["status"] == "standing"]
-    return not audit.tracks().empty, any(map(is_simulated, standing))
+    return audit.has_tracks(), any(map(is_simulated, standing))

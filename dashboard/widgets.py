@@ -82,6 +82,11 @@ def _time_text(stamps: "pd.Series[Any]") -> Any:
     return stamps.dt.strftime("%Y-%m-%d %H:%M" if stamps.dt.tz is None else "%Y-%m-%d %H:%M %Z")
 
 
+def utc_minutes(stamps: "pd.Series[str]") -> "pd.Series[str]":
+    """The clock times of the store's own records, such as a check's."""
+    return pd.to_datetime(stamps, utc=True).dt.strftime("%Y-%m-%d %H:%M UTC")
+
+
 def plain_table(
     header: Sequence[str], rows: Sequence[Sequence[object]], *, numbers: Sequence[str] = ()
 ) -> None:

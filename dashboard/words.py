@@ -48,12 +48,13 @@ def calmly() -> Iterator[None]:
         notice(str(error), tone="warning")
 
 
-def done(message: str) -> NoReturn:
+def done(message: str, *, tone: Tone = "good") -> NoReturn:
     """After an action: draw the page afresh, with this message at its top."""
-    st.session_state["done"] = message
+    st.session_state["done"] = message, tone
     st.rerun()
 
 
 def show_done() -> None:
-    if message := st.session_state.pop("done", None):
-        notice(message, tone="good")
+    if "done" in st.session_state:
+        message, tone = st.session_state.pop("done")
+        notice(message, tone=tone)

@@ -1,22 +1,35 @@
-"""What the overview and the track page ask, beyond what the commands print. Nothing here writes."""
+"""What the pages ask, beyond what the commands print. Nothing here writes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
+import sqlalchemy as sa
 
 from .. import times
 from ..arrays import order_by
 from ..coverage.cells import judged_cells
 from ..coverage.keys import Day, Selection
 from ..coverage.trails import trails
-from ..store import monitors, rollups, scoring
+from ..store import events, monitors, rollups, scoring
 from ..store.alerts import alerts
 from ..store.selection import TRACK_KEYS, Conditions, Where
 from ..store.spans import Spans
 from .base import Actions
 
+if TYPE_CHECKING:
+    from ..conformal.methods import Recipe
+    from ..monitor.survey import Findings
+
+# Data falls overdue by the clock alone, so states are worked out afresh this often.
+FRESH_SECONDS = 15 * times.MINUTE
 _NOT_GROUPS = (*TRACK_KEYS, "pool")
+# Events that cannot move a state: what a check logs itself, and what people do about alerts.
+_INERT = (
+    *("alert.fired", "alert.escalated", "alert.reopened", "alert.revised", "alert.resolved"),
+    *("alert.acknowledged", "correction.", "silence.", "message.", "policy.", "report.", "token."),
+)
 
 
 @dataclass(frozen=True)
@@ -38,10 +51,11 @@ class ViewActions(Actions):
         from ..monitor.tables import alert_table, status_table
 
         policy, everything = self.settings.policy, Where()
-        with self.store.read() as connection:
+        with self._reading() as (connection, catalog):
             last = monitors.last_check(connection)
             unchecked = bool(rollups.changed_since(connection, last.seq if last else 0))
-            found = survey(connection, policy, self.now())
+            found = None if unchecked else self._still_standing(connection, last)
+            found = found or survey(connection, policy, self.now(), catalog=catalog)
             known = {alert.id: alert for alert in (*alerts.read(connection), *found.alerts)}
             states = list(found.states.values())
             if day is not None:
@@ -50,7 +64,13 @@ class ViewActions(Actions):
                     state
                     for pooled in (False, True)
                     for state in states_on(
-                        connection, number, policy, everything, pooled=pooled, found=found
+                        connection,
+                        number,
+                        policy,
+                        everything,
+                        pooled=pooled,
+                        found=found,
+                        catalog=catalog,
                     )
                 ]
         checked_at = last.started_at if last else None
@@ -74,6 +94,56 @@ class ViewActions(Actions):
             checked_at,
             unchecked,
         )
+
+    def _still_standing(
+        self, connection: sa.Connection, last: monitors.Check | None
+    ) -> "Findings | None":
+        """What a check of the last few minutes found, unless something has happened since."""
+        from ..monitor.survey import Findings
+
+        if not last or not 0 <= self.now() - last.started_at < FRESH_SECONDS:
+            return None
+        if not all(one.type.startswith(_INERT) for one in events.read(connection, after=last.seq)):
+            return None
+        policy, states = self.settings.policy, monitors.states.read(connection)
+        if any(one.rules != policy.rules(one.labels).signature for one in states):
+            return None
+        by_key = {one.key: one for one in states}
+        return Findings(last.seq, by_key, by_key)
+
+    def has_tracks(self) -> bool:
+        with self._reading() as (_, catalog):
+            return bool(catalog.audited_tracks())
+
+    def alerting(self) -> pd.DataFrame:
+        """`status` of only the tracks and pools that have an alert, each kind ranked by itself."""
+        from ..monitor.tables import status_table
+
+        with self.store.read() as connection:
+            states = monitors.states.read(connection, monitors.states.c.alert_id.is_not(None))
+        return pd.concat(
+            status_table(states, Where(), pooled=pooled, checked_at=None)
+            for pooled in (False, True)
+        )
+
+    def newest_day(self) -> str | None:
+        """The newest scored day that the last check saw."""
+        from ..monitor.tables import day_text
+
+        day = monitors.states.c.as_of
+        with self.store.read() as connection:
+            found = monitors.states.read(connection, day.is_not(None), order=day.desc(), limit=1)
+        return day_text(found[0].as_of) if found else None
+
+    def usual_recipe(self, track: int) -> "Recipe":
+        """What `recalibrate` replays on a track when it is given no options."""
+        from ..monitor.correction_upkeep import default_recipe
+        from ..monitor.corrections import labels_of
+
+        with self._reading() as (connection, catalog):
+            own = catalog.tracks[track]
+            labels = labels_of(connection, catalog, [own])[track]
+        return default_recipe(own, self.settings.corrections.rules(labels))
 
     def series_by_group(self) -> dict[str, list[str]]:
         """For each "key=value" that is part of some series' names, those series."""

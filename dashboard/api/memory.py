@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from covaudit.errors import CovauditError
 
+from ..freed import hand_back
+
 Answer = TypeVar("Answer")
 
-# Data falls overdue by the clock alone, so unrecorded states are worked out afresh this often.
-FRESH_SECONDS = 900
 _MOST_ANSWERS, _MOST_CELLS = 64, 4_000_000
 _LOOK_SECONDS, _RETRY_SECONDS = 0.1, 10
 
@@ -34,6 +34,7 @@ class Memory:
                 if found is None:
                     answer = work()
                     self._keep(revision, question, found := (answer, cells(answer)))
+                    hand_back()
         recalled: Answer = found[0]
         return recalled
 

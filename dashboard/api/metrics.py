@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import pandas as pd
 from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.utils import floatToGoString
 
 from covaudit.actions.audit import Audit
-from covaudit.explain.tables import records
+from covaudit.explain.tables import plain_values
 from covaudit.stats.states import STATES
 from covaudit.store.alerts import COVERAGE, DATA
 from covaudit.store.selection import TRACK_KEYS
@@ -32,6 +34,7 @@ _TRACK_GAUGES = (
     ("newest_actual_timestamp_seconds", "newest_actual", "The newest actual's target time."),
     ("newest_forecast_timestamp_seconds", "newest_forecast", "The newest forecast's target time."),
 )
+_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,13 @@ class _Collected:
 def metrics(request: Request, audit: Scraper) -> PlainTextResponse:
     """Coverage, states, freshness, the last check and failed deliveries, for Prometheus."""
     memory: Memory = request.app.state.states
-    tracks = memory.recall(
-        "metrics",
-        lambda: generate_latest(_Collected(_of_tracks(audit))),
-        lambda text: text.count(b"\n"),
-    )
-    body = generate_latest(_Collected(_of_operation(audit))) + tracks
+    tracks = memory.recall("metrics", lambda: _of_tracks(audit), lambda text: text.count(b"\n"))
+    body = _text(*_of_operation(audit)) + tracks
     return PlainTextResponse(body, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _text(*families: GaugeMetricFamily) -> bytes:
+    return generate_latest(_Collected(families))
 
 
 def _gauge(
@@ -72,18 +75,47 @@ def _counts(
     return _gauge(name, text, {(value,): counted[value] for value in of}, [label])
 
 
-def _of_tracks(audit: Audit) -> Iterator[GaugeMetricFamily]:
-    tracks = {
-        tuple(str(row[key] or "") for key in TRACK_KEYS): row for row in records(audit.status())
-    }
-    states = {(*keys, row["state"]): 1 for keys, row in tracks.items()}
-    yield _counts("tracks", "Tracks in each state.", "state", STATES, (key[-1] for key in states))
-    yield _gauge("track_state", "1 for the track's present state.", states, (*TRACK_KEYS, "state"))
-    for name, column, text in _TRACK_GAUGES:
-        values = {k: _number(row[column]) for k, row in tracks.items() if row[column] is not None}
-        yield _gauge(f"track_{name}", text, values, TRACK_KEYS)
-    pools = {(row["name"], row["state"]): 1 for row in records(audit.status(pooled=True))}
-    yield _gauge("pool_state", "1 for a pooled monitor's present state.", pools, ("pool", "state"))
+def _of_tracks(audit: Audit) -> bytes:
+    if audit.last_check():
+        status, pools = audit.status(), audit.status(pooled=True)
+    else:  # each `status` would work out the whole fleet
+        fleet = audit.fleet()
+        status, pools = fleet.tracks, fleet.pools
+    states, labels = status["state"].tolist(), _labels(status)
+    pooled = dict.fromkeys(zip(pools["name"], pools["state"], strict=True), 1)
+    stated = [f'{own},state="{state}"' for own, state in zip(labels, states, strict=True)]
+    parts = [
+        _text(_counts("tracks", "Tracks in each state.", "state", STATES, states)),
+        _per_track("state", "1 for the track's present state.", stated, [1] * len(states)),
+        *(_per_track(n, text, labels, plain_values(status[c])) for n, c, text in _TRACK_GAUGES),
+        _text(
+            _gauge(
+                "pool_state", "1 for a pooled monitor's present state.", pooled, ("pool", "state")
+            )
+        ),
+    ]
+    return b"".join(parts)
+
+
+def _labels(status: pd.DataFrame) -> list[str]:
+    def pairs(key: str) -> list[str]:
+        values = (str(value or "").translate(_ESCAPES) for value in plain_values(status[key]))
+        return [f'{key}="{value}"' for value in values]
+
+    return [",".join(own) for own in zip(*map(pairs, sorted(TRACK_KEYS)), strict=True)]
+
+
+def _per_track(name: str, text: str, labels: Sequence[str], values: Sequence[Any]) -> bytes:
+    """The library escapes each label anew for every sample, which for a large fleet takes most of
+    a scrape's timeout."""
+    gauge = _gauge(f"track_{name}", text, {})
+    written = {value: floatToGoString(_number(value)) for value in {*values} - {None}}
+    lines = (
+        f"{gauge.name}{{{own}}} {written[value]}\n"
+        for own, value in zip(labels, values, strict=True)
+        if value is not None
+    )
+    return _text(gauge) + "".join(lines).encode()
 
 
 def _number(value: str | float) -> float:

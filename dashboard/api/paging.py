@@ -8,7 +8,7 @@ import pandas as pd
 from fastapi import HTTPException, Request, Response
 
 from covaudit.errors import InputError
-from covaudit.explain.tables import to_csv, to_json
+from covaudit.explain.tables import json_pieces, to_csv
 
 from .queries import MOST_ROWS, Paged
 
@@ -21,12 +21,16 @@ class Answer:
 
     @cached_property
     def whole(self) -> bytes:
-        return to_json(self.table).encode()
+        return _json(self.table)
 
     @cached_property
     def snapshot(self) -> str:
         rows = pd.util.hash_pandas_object(self.table, index=False).to_numpy()
         return sha256(rows.tobytes()).hexdigest()[:16]
+
+
+def _json(table: pd.DataFrame) -> bytes:
+    return b"".join(map(str.encode, json_pieces(table)))
 
 
 def page(request: Request, answer: Answer, query: Paged) -> Response:
@@ -46,7 +50,7 @@ def page(request: Request, answer: Answer, query: Paged) -> Response:
     rows = answer.table.iloc[query.offset : end]
     if query.format == "csv":
         return tagged(request, to_csv(rows).encode(), "text/csv", headers)
-    body = answer.whole if len(rows) == total else to_json(rows).encode()
+    body = answer.whole if len(rows) == total else _json(rows)
     return tagged(request, body, "application/json", headers)
 
 

@@ -10,11 +10,12 @@ from starlette.responses import JSONResponse
 from starlette.routing import BaseRoute, Route
 
 from covaudit.actions.audit import Audit
+from covaudit.actions.views import FRESH_SECONDS
 from covaudit.errors import CovauditError, ForbiddenError, InputError, UnreachableError
 
 from . import loading, metrics, reading
 from .callers import Reader, server_audit
-from .memory import FRESH_SECONDS, Errand, Memory
+from .memory import Errand, Memory
 from .schemas import ERRORS
 
 PREFIX = "/api/v1"

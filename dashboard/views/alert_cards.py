@@ -32,8 +32,7 @@ def render(alerts: pd.DataFrame) -> None:
 
 def _worst_first(alerts: pd.DataFrame) -> pd.DataFrame:
     """Firing ones lead: data, then tracks, then pools. A pool's reason names its failing series."""
-    states = pd.concat([session.ask(Audit.status, pooled=pooled) for pooled in (False, True)])
-    states = states.dropna(subset="alert_id").astype({"alert_id": int}).set_index("alert_id")
+    states = session.ask(Audit.alerting).astype({"alert_id": int}).set_index("alert_id")
     pooled = alerts["pool"].notna()
     return alerts.assign(
         handled=alerts["status"] != "firing",

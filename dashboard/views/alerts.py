@@ -10,9 +10,9 @@ from covaudit.actors import Role
 from covaudit.explain.alert_charts import alert_timeline
 
 from .. import links, session, widgets, words
-from . import alert_cards
+from . import alert_cards, alert_delivery
 
-_MESSAGES_SHOWN = 500
+_MONITORS_DRAWN = 12
 _HISTORY = {
     "id": "Alert",
     "name": "Monitor",
@@ -26,14 +26,6 @@ _HISTORY = {
     "note": "Note",
     "summary": "Diagnosis",
 }
-_DELIVERIES = {
-    "at": "Written",
-    "route": "Route",
-    "title": "Message",
-    "status": "Status",
-    "attempts": "Attempts",
-    "id": "Id",
-}
 
 
 def render() -> None:
@@ -43,7 +35,7 @@ def render() -> None:
         words.headline("No check has run yet")
         words.say("Alerts come from the command covaudit check. Run it now, then on a schedule.")
         return
-    detail = f"Last checked {_minute(runs['started_at'])[0]}."
+    detail = f"Last checked {widgets.utc_minutes(runs['started_at'])[0]}."
     words.headline(_answer(alerts["status"]), detail=detail)
     if problems := runs["problems"].dropna().tolist():
         words.notice("The last check had problems.", *problems, tone="bad")
@@ -61,7 +53,7 @@ def render() -> None:
         "Open": lambda: alert_cards.render(alerts[alerts["status"] != "resolved"]),
         "History": lambda: _history(alerts),
         "Silences": lambda: _silences(audit),
-        "Delivery": lambda: _delivery(audit),
+        "Delivery": alert_delivery.render,
     }
     asked = st.query_params.get("tab")
     tabs = st.tabs(
@@ -90,8 +82,11 @@ def _history(alerts: pd.DataFrame) -> None:
     if alerts.empty:
         words.say("There is no alert to show.")
         return
-    today = max(session.ask(Audit.status)["as_of"].dropna(), default="")
-    widgets.chart(alert_timeline(alerts, today=today), alt="When the latest monitors were in alert")
+    today = session.ask(Audit.newest_day) or ""
+    drawn = alert_timeline(alerts, today=today, monitors=_MONITORS_DRAWN)
+    widgets.chart(drawn, alt="When the latest monitors were in alert")
+    if (monitors := alerts["name"].nunique()) > _MONITORS_DRAWN:
+        words.say(f"The latest {_MONITORS_DRAWN} of {monitors:,} monitors are drawn.", quiet=True)
     widgets.table(alerts, labels=_HISTORY)
     widgets.download(alerts, "alerts")
 
@@ -100,37 +95,10 @@ def _silences(audit: Audit) -> None:
     silences = audit.silences()
     if silences.empty:
         words.say("No silence is in force. Each open alert has a button to add one.")
-    for one in silences.assign(ends_at=_minute(silences["ends_at"])).to_dict("records"):
+    for one in silences.assign(ends_at=widgets.utc_minutes(silences["ends_at"])).to_dict("records"):
         with st.container(border=True), words.calmly():
             words.say(f"{one['matcher']}, until {one['ends_at']}")
             words.say(f"{one['author']}: {one['reason']}", quiet=True)
             if st.button("End it", key=f"end.{one['id']}", disabled=not session.may(Role.OPERATOR)):
                 audit.unsilence(one["id"])
                 words.done("The silence has ended.")
-
-
-def _delivery(audit: Audit) -> None:
-    routes = [route.key for route in audit.settings.routes]
-    if not routes:
-        words.notice("Nobody is notified: the settings have no [[routes]].", tone="warning")
-    elif st.button("Send a test to each route", disabled=not session.may(Role.OPERATOR)):
-        with words.calmly():
-            for sent in audit.send_test().to_dict("records"):
-                outcome = "It took the test." if sent["delivered"] else sent["error"]
-                words.notice(
-                    f"{sent['route']}: {outcome}", tone="good" if sent["delivered"] else "bad"
-                )
-    latest = audit.deliveries(limit=_MESSAGES_SHOWN)
-    failed = audit.deliveries(failed=True, limit=_MESSAGES_SHOWN)
-    errors = failed.assign(retry_at=_minute(failed["retry_at"])).dropna(subset="error")
-    for one in errors.drop_duplicates("route").to_dict("records"):
-        retry = f"The first check after {one['retry_at']} tries again."
-        words.notice(f"{one['route']}: {one['error']} {retry}", tone="bad")
-    messages = pd.concat([failed, latest], ignore_index=True)
-    if not messages.empty:
-        messages = messages.assign(at=_minute(messages["at"])).drop_duplicates("id")
-        widgets.table(messages, labels=_DELIVERIES)
-
-
-def _minute(stamps: "pd.Series[str]") -> "pd.Series[str]":
-    return pd.to_datetime(stamps, utc=True).dt.strftime("%Y-%m-%d %H:%M UTC")

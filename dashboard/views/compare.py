@@ -1,5 +1,6 @@
 """The Compare page: models on the targets that they all forecast."""
 
+from datetime import date
 from typing import Any
 
 import pandas as pd
@@ -16,6 +17,7 @@ from covaudit.store.catalog import SET
 from .. import links, picker, session, widgets, words
 
 _ALL_SERIES = "all series"
+_MOST_ROWS_UNASKED = 200_000
 _TARGETS = {"common": "Common to all models", "own": "Each model's own"}
 
 
@@ -36,6 +38,8 @@ def render() -> None:
     if len(models) > 2 or "model" in st.query_params:
         where["model"] = links.choices("Models", "model", models, placeholder="All") or models
         tracks = tracks[tracks["model"].isin(where["model"])]
+    if "series" in where and not days["since"]:
+        days["since"] = _usual_start(tracks, days["until"])
     common = targets == "common"
     options: dict[str, Any] = {"where": where, "common": common, **days}
     with st.spinner("Scoring…"):
@@ -80,6 +84,24 @@ def _selection(tracks: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     return where, tracks
 
 
+def _usual_start(tracks: pd.DataFrame, until: date | None) -> date | None:
+    """None, unless the series is so long that the page should not open on all of it."""
+    if tracks.empty:
+        return None
+    span = (
+        date.fromisoformat(tracks["first_day"].min()),
+        date.fromisoformat(tracks["last_day"].max()),
+    )
+    last = min(until or span[1], span[1])
+    first = picker.newest_days(
+        last, _MOST_ROWS_UNASKED, of=int(tracks["forecasts"].sum()), span=span
+    )
+    if first == span[0]:
+        return None
+    words.say(f"Scored from {first}. This long log starts on {span[0]}: set From for more.")
+    return first
+
+
 def _offered(tracks: pd.DataFrame, key: str) -> list[str]:
     """These tracks' values, and any chosen for another series, so that it can be taken off."""
     chosen = set(st.query_params.get_all(key)) & set(session.ask(picker.track_names)[key].unique())
@@ -97,7 +119,7 @@ def _lead(scores: pd.DataFrame, unit: str | None, *, common: bool) -> None:
     elif len(ranked) == 1:
         (only,) = ranked
         words.headline(
-            f"{only['model']} is the only model here",
+            f"{only['model']} is the only model {'here' if len(scores) == 1 else 'with a WIS'}",
             detail=f"Its WIS is {amount(only['wis'], unit)} on {counted(only['n'], 'forecast')}.",
         )
     else:

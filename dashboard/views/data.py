@@ -76,7 +76,10 @@ def _rejected(load: int, count: int) -> None:
         return
     audit = session.audit()
     rows = session.ask(Audit.rejected_rows, load, limit=_MOST_REJECTED_SHOWN)
-    words.section(f"{counted(count, 'row')} rejected", detail="Mend them and load the file again.")
+    detail = "Mend them and load the file again."
+    if len(rows) < count:
+        detail += f" The first {len(rows):,} are listed; the download has all."
+    words.section(f"{counted(count, 'row')} rejected", detail=detail)
     widgets.table(rows, labels={"line": "Line", "reason": "Reason", "text": "As it was read"})
     widgets.download(lambda: audit.rejected_rows(load), f"rejected in load {load}")
 

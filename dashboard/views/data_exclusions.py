@@ -9,7 +9,7 @@ from covaudit.actions.audit import Audit
 from covaudit.actors import Role
 from covaudit.errors import InputError
 
-from .. import session, widgets, words
+from .. import picker, session, widgets, words
 
 _LABELS = {
     "id": "Exclusion",
@@ -42,9 +42,7 @@ def _add(tracks: pd.DataFrame) -> None:
         words.section("Add an exclusion", detail="Times are local to each series, ends included.")
         with st.container(horizontal=True):
             where = {
-                key: st.multiselect(
-                    key.title(), [name for name in tracks[key].unique() if name], placeholder="All"
-                )
+                key: st.multiselect(key.title(), picker.names(tracks, key), placeholder="All")
                 for key in ("series", "model", "horizon")
             }
         with st.container(horizontal=True):

@@ -13,13 +13,14 @@ from covaudit.explain.figures import level_words
 from covaudit.explain.loads import counted
 from covaudit.explain.palette import STATE_LOOKS
 from covaudit.explain.states import day_words
+from covaudit.monitor.progress import LARGEST_FAMILY
 
 from .. import fleet, links, session, widgets, words
 from ..markup import badge, draw, shape, tag
 from . import overview_lists
 
 _BANNER_LINES = 3
-_MOST_CHOICES = 2000
+_GROUPS = f"The values that are monitored: up to {LARGEST_FAMILY} of each group on each track."
 
 
 def render() -> None:
@@ -33,6 +34,14 @@ def render() -> None:
     with top:
         _lead(tracks, pools, found, day)
         _counts(tracks)
+    if "group" in st.query_params and any(
+        len(groups) >= LARGEST_FAMILY for groups in found.tracks["groups"]
+    ):
+        words.say(
+            f"Only the first {LARGEST_FAMILY} values of a group are monitored on each track, so "
+            "other tracks may have such rows too.",
+            quiet=True,
+        )
     # Where no track has enough rows of its own, as in a weekly hub, the pools carry the state.
     if pools_first := not pools.empty and (tracks["state"] == "thin").all():
         overview_lists.pools(pools)
@@ -56,10 +65,8 @@ def _filtered(found: Fleet) -> tuple[pd.DataFrame, pd.DataFrame]:
             table[table["name"].str.casefold().str.contains(word, regex=False)]
             for table in (tracks, pools)
         )
-    groups = frozenset[str]().union(*set(found.tracks["groups"]))
-    asked = groups & {st.query_params.get("group")}
-    options = sorted({*sorted(groups)[:_MOST_CHOICES], *asked})
-    if group := links.choice("Group", "group", options, placeholder="All"):
+    groups = sorted(frozenset[str]().union(*set(found.tracks["groups"])))
+    if group := links.choice("Group", "group", groups, placeholder="All", help=_GROUPS):
         tracks, pools = (t.loc[[group in own for own in t["groups"]]] for t in (tracks, pools))
     for key in ("model", "horizon", "level"):
         values = found.tracks[key].dropna().drop_duplicates().sort_values().astype(str).tolist()

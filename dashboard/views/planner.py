@@ -18,6 +18,7 @@ from .. import links, picker, widgets, words
 from ..session import ask, audit
 
 USUAL_LEVEL = "90%"
+_MOST_GROUPS = 30
 
 
 @dataclass(frozen=True)
@@ -160,5 +161,9 @@ def _splits(asked: Asked, size: int | None) -> None:
         )
         with heading:
             words.section("On average, and in each group", detail=sentences.group_words(groups))
-        widgets.chart(charts.groups_chart(groups, level), alt="Coverage in each group")
+        drawn = groups.nsmallest(_MOST_GROUPS, "coverage_marginal").sort_index()
+        widgets.chart(charts.groups_chart(drawn, level), alt="Coverage in each group")
+        if len(groups) > _MOST_GROUPS:
+            cut = f"The {_MOST_GROUPS} least covered of {len(groups):,} are drawn."
+            words.say(f"{cut} The download has all.", quiet=True)
         widgets.download(groups, f"groups-{plan.name}")

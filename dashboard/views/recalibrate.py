@@ -1,28 +1,26 @@
 """The Recalibrate page: what to do about a track, and the replay that says so."""
 
-from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
-from covaudit.arrays import Floats
 from covaudit.conformal.methods import INTERVAL_METHODS, METHODS, SET_METHODS
 from covaudit.coverage.keys import WEEKDAYS
 from covaudit.explain import correction_charts as charts
 from covaudit.explain.figures import UNKNOWN, amount, percent
 from covaudit.explain.tables import records
+from covaudit.monitor.correction_trial import MOST_VALUES
 from covaudit.store.corrections import APPROVED, STANDING
 
 from .. import links, picker, widgets, words
 from ..picker import Picked
 from ..session import ask, audit
 from . import recalibrate_steps as steps
+from . import replays
+from .replays import Study
 
-SHOWN_PERIODS, SHOWN_ROWS, SHOWN_SCORES = 14, 1500, 1000
+_MOST_ROWS_COMPARED_UNASKED = 30_000  # since that takes eight more replays
 _ANSWERS = {
     "restores": "Apply {method}: it wins back lost coverage",
     "sharper": "Apply {method}: it gives a sharper forecast",
@@ -32,51 +30,6 @@ _ANSWERS = {
 }
 
 
-@dataclass(frozen=True)
-class Study:
-    """What the page keeps of a replay. The rows of a long log are too many to cache."""
-
-    summary: dict[str, Any]
-    daily: pd.DataFrame
-    rows: pd.DataFrame
-    scores: Floats
-    thresholds: list[float]
-    score_title: str
-    steered: bool
-
-
-def study(opened: Audit, /, where: dict[str, str], day: date | None, **recipe: Any) -> Study:
-    (trial,) = opened.trials(where=where, **recipe)
-    rows, daily = trial.frame(), trial.daily()
-    days = rows["target_time"].dt.tz_localize(None).dt.normalize()
-    last = pd.Timestamp(day) if day else days.max()
-    recent = days.isin(days[days <= last].drop_duplicates().tail(SHOWN_PERIODS))
-    return Study(
-        trial.summary(),
-        daily,
-        rows[recent].tail(SHOWN_ROWS),
-        rows["score"].dropna().tail(SHOWN_SCORES).to_numpy(),
-        trial.thresholds(),
-        trial.score_title,
-        bool(np.ptp(daily["alpha"].dropna().to_numpy()) > 1e-9)
-        if daily["alpha"].count()
-        else False,
-    )
-
-
-def default_recipe(opened: Audit, where: dict[str, str]) -> dict[str, Any]:
-    return vars(opened.trials(where=where)[0].recipe)
-
-
-def by_group(
-    opened: Audit, where: dict[str, str], method: str, key: str, aci: bool
-) -> dict[str, pd.DataFrame]:
-    return {
-        name: opened.trials(method, where=where, by=by, aci=aci)[0].by(key)
-        for name, by in (("Marginal", "none"), ("Mondrian", key))
-    }
-
-
 def render() -> None:
     top = st.container()
     track = picker.pick_track()
@@ -84,7 +37,7 @@ def render() -> None:
     # A link from an alert opens on what was proposed for it.
     standing = [one for one in history if one["status"] in STANDING][-1:]
     methods = SET_METHODS if track.sets else INTERVAL_METHODS
-    usual = standing[0] if standing else ask(default_recipe, track.where)
+    usual = standing[0] if standing else vars(ask(Audit.usual_recipe, track.id))
     keys = ask(Audit.correction_keys, where=track.where)
     keys = list(dict.fromkeys(filter(None, [*keys, usual["by"]])))
     left, middle, right = st.columns([3, 2, 3.2], vertical_alignment="bottom")
@@ -97,7 +50,7 @@ def render() -> None:
     aci = track.sets and right.toggle("Steer the level with ACI", value=usual["aci"])
     recipe = {"method": method, "by": by, "aci": aci}
     with st.spinner("Replaying the log"):
-        found: Study = ask(study, track.where, None, **recipe)
+        found = ask(replays.study, track, None, **recipe)
     summary = found.summary
     answer = _ANSWERS[summary["verdict"]]
     if APPROVED in steps.standing_as(recipe, history):
@@ -112,9 +65,13 @@ def render() -> None:
     _effect(track, found)
     if not track.sets:
         _band(track, recipe, found)
-    _methods(track, recipe)
+    compared = replays.asked_for(
+        track, "Compare the methods and the groups", above=_MOST_ROWS_COMPARED_UNASKED
+    )
+    if compared:
+        _methods(track, recipe, found.extent)
     _workings(track, found)
-    if keys:
+    if compared and keys:
         _groups(track, recipe, keys)
     steps.history_table(history)
     links.page_link("Back to the track", "track", track.where)
@@ -148,12 +105,12 @@ def _effect(track: Picked, found: Study) -> None:
         )
         return [] if before is None else [widgets.Figure(label, text, detail)]
 
-    newest = found.daily["n"].tail(7).sum()
+    newest, extent = found.daily["n"].tail(7).sum(), found.extent.removeprefix("the ")
     widgets.figures(
         *figure(f"Coverage, last 7 {periods}", "picp_recent", f"n = {newest:,}", share=True),
-        *figure("Coverage, whole log", "picp_active", f"n = {summary['n_active']:,}", share=True),
-        *figure("Mean set size" if track.sets else "Mean width", "mpiw", "whole log"),
-        *figure(_cost_name(track), "interval_score", "whole log; lower is better"),
+        *figure(f"Coverage, {extent}", "picp_active", f"n = {summary['n_active']:,}", share=True),
+        *figure("Mean set size" if track.sets else "Mean width", "mpiw", extent),
+        *figure(_cost_name(track), "interval_score", f"{extent}; lower is better"),
     )
     chart = charts.coverage_chart(found.daily, track.level)
     widgets.chart(chart, alt="Rolling coverage of the raw and the corrected forecast")
@@ -162,10 +119,10 @@ def _effect(track: Picked, found: Study) -> None:
 def _band(track: Picked, recipe: dict[str, Any], found: Study) -> None:
     title, box = st.columns([5, 1.3], vertical_alignment="bottom")
     with title:
-        words.section("The band, before and after", detail=f"Times are in {track.zone}.")
+        words.section("The band, before and after", detail=f"Times are {track.clock}.")
     with box:
         day = links.day("Up to", "day")
-    rows = ask(study, track.where, day, **recipe).rows if day else found.rows
+    rows = ask(replays.study, track, day, **recipe).rows if day else found.rows
     if rows.empty:
         words.say(f"This track starts on {track.first_day}.")
         return
@@ -174,16 +131,16 @@ def _band(track: Picked, recipe: dict[str, Any], found: Study) -> None:
     )
     opened = audit()
     widgets.download(
-        lambda: opened.trials(where=track.where, **recipe)[0].frame(),
+        lambda: replays.every_row(opened, track, **recipe),
         f"{track.name} {recipe['method']}",
-        label="Download every row",
+        label="Download every row" if found.whole else f"Download the rows of {found.extent}",
     )
 
 
-def _methods(track: Picked, recipe: dict[str, Any]) -> None:
-    words.section("The methods side by side", detail="Each on the same rows: the whole log.")
-    table = ask(Audit.recalibrate, "all", where=track.where, by=recipe["by"], aci=recipe["aci"])
-    found = records(table)
+def _methods(track: Picked, recipe: dict[str, Any], extent: str) -> None:
+    words.section("The methods side by side", detail=f"Each on the same rows: {extent}.")
+    with st.spinner("Replaying each method"):
+        found = ask(replays.every_method, track, recipe["by"], recipe["aci"])
     columns = {
         "Coverage": ("picp_active", percent),
         "Last 7": ("picp_recent", percent),
@@ -270,7 +227,8 @@ def _groups(track: Picked, recipe: dict[str, Any], keys: list[str]) -> None:
                 "Group", "group", keys, default=recipe["by"] if recipe["by"] in keys else keys[0]
             )
         )
-    tables = ask(by_group, track.where, recipe["method"], key, recipe["aci"])
+    with st.spinner("Replaying by group"):
+        tables = ask(replays.by_group, track, recipe["method"], key, recipe["aci"])
     if tables["Marginal"].empty:
         words.say("No scored row has a value of this group.")
         return
@@ -290,3 +248,5 @@ def _groups(track: Picked, recipe: dict[str, Any], keys: list[str]) -> None:
         )
         name = "Mean set size" if track.sets else f"{name} ({track.unit})" if track.unit else name
         widgets.chart(charts.group_chart(tables, figure, key=key, title=name), alt="Width by group")
+    if len(tables["Marginal"]) == MOST_VALUES:
+        words.say(f"The {MOST_VALUES} commonest values are drawn.", quiet=True)

@@ -154,6 +154,6 @@ def history_table(history: Sequence[Row]) -> None:
                 *(step(one, name) for name in ("proposed", "approved", "closed")),
                 one["note"] or "",
             ]
-            for one in history[:-21:-1]
+            for one in reversed(history)
         ],
     )

@@ -14,7 +14,7 @@ from covaudit.actors import Role
 from covaudit.explain.tables import records
 from covaudit.store.reports import file_name
 
-from .. import session, widgets, words
+from .. import picker, session, widgets, words
 
 _COLUMNS = {
     "id": "No.",
@@ -39,7 +39,7 @@ def render() -> None:
     if len(issued):
         with words.calmly():
             _download(issued)
-    if has_store and len(tracks := session.ask(Audit.tracks)):
+    if has_store and len(tracks := session.ask(picker.track_names)):
         with words.calmly():
             _issue(tracks)
     with words.calmly():
@@ -114,7 +114,7 @@ def _issue(tracks: pd.DataFrame) -> None:
         since = left.date_input("First day", until.replace(day=1), format="YYYY-MM-DD", **limits)
         until = right.date_input("Last day", until, format="YYYY-MM-DD", **limits)
         where = {
-            key: column.multiselect(key.title(), tracks[key].dropna().unique(), placeholder="All")
+            key: column.multiselect(key.title(), picker.names(tracks, key), placeholder="All")
             for key, column in zip(
                 ("series", "model", "horizon", "level"), st.columns(4), strict=True
             )

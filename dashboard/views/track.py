@@ -44,7 +44,12 @@ def render() -> None:
     if total.empty:
         raise InputError(f"This track has no forecast {shown.words}. Choose other days.")
     _figures(track, status, total.iloc[0])
-    rows = session.audit().rows(where=track.where, since=shown.first, until=shown.last)
+    if (read := shown.readable) != shown:
+        words.notice(
+            "These days hold too many rows to show at once. The band, coverage by width, the map "
+            f"of misses, the episodes and the rows are those {read.words}. Set To for earlier ones."
+        )
+    rows = session.audit().rows(where=track.where, since=read.first, until=read.last)
     if track.sets:
         track_slices.sets(shown)
     else:
@@ -52,8 +57,8 @@ def render() -> None:
     _history(shown, status, alerts)
     track_slices.render(shown)
     with words.calmly():
-        track_correction.render(shown, day)
-    track_rows.render(shown, rows)
+        track_correction.render(shown, status, day)
+    track_rows.render(read, rows)
     fleet.keep_fresh()
 
 

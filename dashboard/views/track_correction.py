@@ -15,17 +15,12 @@ from covaudit.monitor.correction_trial import RECENT_PERIODS
 from .. import links, session, widgets, words
 from ..markup import tag
 from ..picker import Picked
+from . import replays
 from .track_range import Range
 
 _FLAGGED = ("alert", "slip", "narrow", "wide")
+_MOST_ROWS_REPLAYED_UNASKED = 200_000
 _WHAT_TO_DO = tag("b", "What to do.") + " "
-
-
-def _replay(
-    audit: Audit, where: dict[str, str], sets: bool, day: date | None
-) -> tuple[dict[str, Any], pd.DataFrame]:
-    (trial,) = audit.trials(None if sets else "aci", where=where, until=day)
-    return trial.summary(), trial.daily()
 
 
 def advise(track: Picked, status: Any, day: date | None) -> None:
@@ -37,20 +32,26 @@ def advise(track: Picked, status: Any, day: date | None) -> None:
                 "below end where the data does."
             )
         return
-    summary, _ = session.ask(_replay, track.where, track.sets, day)
+    summary = session.ask(replays.suggestion, track, day).summary
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         words.notice(_WHAT_TO_DO + _advice(track, summary) + ("" if day else _under_way(track)))
         if st.button("Recalibrate", type="primary", icon=":material/tune:"):
             st.switch_page(links.page("recalibrate"), query_params=track.where)
 
 
-def render(shown: Range, day: date | None) -> None:
+def render(shown: Range, status: Any, day: date | None) -> None:
     track = shown.track
-    summary, daily = session.ask(_replay, track.where, track.sets, day)
+    if status["state"] not in _FLAGGED and not replays.asked_for(
+        track, "Replay a correction", above=_MOST_ROWS_REPLAYED_UNASKED
+    ):
+        return
+    with st.spinner("Replaying the log"):
+        found = session.ask(replays.suggestion, track, day)
+    summary, daily = found.summary, found.daily
     method = summary["method"].upper()
     words.section(
         f"The {method} suggestion, before and after",
-        detail=f"Replayed on the whole log without look-ahead; {summary['feedback']}.",
+        detail=f"Replayed on {found.extent} without look-ahead; {summary['feedback']}.",
     )
     left, right = st.columns([2, 3], gap="large")
     with left:

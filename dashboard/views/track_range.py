@@ -1,7 +1,7 @@
 """The days that the Track page shows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
 
@@ -14,12 +14,13 @@ from covaudit.periods import Period
 from covaudit.times import DAY
 
 from .. import links, session
-from ..picker import Picked
+from ..picker import Picked, newest_days
 
 _PERIODS = ("7", "30", "90", "365")
 _ALL = "all"
 # Forecasts that still wait for their actuals are shown this far ahead.
 _PERIODS_AHEAD = 7
+_MOST_ROWS = 600_000  # a year of minutes, and what the page can hold at once
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,13 @@ class Range:
     @property
     def words(self) -> str:
         return f"from {self.first} to {self.last}"
+
+    @property
+    def readable(self) -> "Range":
+        """The newest of these days, if their rows are too many. Roll-ups answer for any range."""
+        span = self.track.first_day, self.track.last_day
+        first = newest_days(self.last, _MOST_ROWS, of=self.track.forecasts, span=span)
+        return self if first <= max(self.first, span[0]) else replace(self, first=first)
 
     def ask(
         self, question: Callable[..., pd.DataFrame], *keys: Any, **options: Any

@@ -28,13 +28,13 @@ def render(shown: Range) -> None:
     hours = partial(_cells, shown, by_hour, "hour", "hour of day", axis=f"Hour ({track.clock})")
     usual = {"lead time": _lead_times(shown)}
     if not track.sets and not track.one_sided:
-        usual["width"] = _widths(shown)
+        usual["width"] = _widths(shown.readable)
     panels = [hours if len(by_hour) > 1 else None, _groups(shown), *usual.values()]
     _in_pairs([panel for panel in panels if panel])
     if (same := [name for name, panel in usual.items() if not panel]) and not by_hour.empty:
         words.say(f"There is only one {' and one '.join(same)} to split coverage by.", quiet=True)
     if len(by_hour) > 1:
-        cells, title = shown.ask(Audit.coverage, ["day", "hour"]), "Misses by day and hour"
+        cells, title = shown.readable.ask(Audit.coverage, ["day", "hour"]), "Misses by day and hour"
         detail = f"Hours are {track.clock}."
         widgets.section_with_download(title, detail, cells, f"{track.name} by day and hour")
         widgets.chart(row_charts.miss_map(cells, sets=track.sets), alt=title)

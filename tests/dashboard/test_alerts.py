@@ -4,7 +4,10 @@ import pytest
 from logs import only
 from machine import free_port
 from pages import labelled, text_of
+from receivers import Receiver
 from timelines import BROKEN, HEALTHY, configure, live, log_of
+
+from covaudit.actors import Actor, Role
 
 NAME = "<b>**north**</b> [x](y)"
 
@@ -59,3 +62,38 @@ def test_a_failed_delivery_shows(open_page, alerting, monkeypatch):
     messages = app.dataframe[-1].value
     assert "failing" in set(messages["status"])
     assert "s3cret" not in messages.to_csv()
+
+
+@pytest.fixture
+def receiver(alerting, monkeypatch):
+    """It is down, and one notification waits for it."""
+    with Receiver() as receiver:
+        receiver.status = 503
+        configure(alerting, f"[[routes]]\nwebhook = '{receiver.url}'\ntypes = ['alert.fired']")
+        alerting.check()
+        monkeypatch.setenv("COVAUDIT_CONFIG", str(Path("settings.toml").absolute()))
+        yield receiver
+
+
+def test_a_waiting_notification_is_sent_again(open_page, alerting, receiver):
+    app = open_page(alerting.store.path, "alerts", tab="Delivery")
+    labelled(app.button, "Send the waiting ones now").click().run()
+    assert "1 notification could still not be sent" in text_of(app)
+    receiver.status = 200
+    labelled(app.button, "Send the waiting ones now").click().run()
+    assert "Every notification is delivered" in text_of(app)
+    assert [request.status for request in receiver.requests] == [503, 503, 200]
+
+
+def test_only_an_operator_discards_a_notification(open_page, alerting, receiver, monkeypatch):
+    def discard():
+        app = open_page(alerting.store.path, "alerts", tab="Delivery")
+        app.multiselect[0].select(only(alerting.deliveries(failed=True)).id)
+        return text_of(labelled(app.button, "Discard them").click().run())
+
+    with monkeypatch.context() as viewer:
+        viewer.setattr(Actor, "local", staticmethod(lambda: Actor("regulator", Role.VIEWER)))
+        viewer.setattr("covaudit.dashboard.session.may", lambda role: True)
+        assert "may not discard a message" in discard()
+    assert "Discarded 1 notification" in discard()
+    assert alerting.deliveries().empty

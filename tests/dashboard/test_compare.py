@@ -37,3 +37,13 @@ def test_a_model_chosen_for_another_series_can_be_taken_off(open_page, store):
     app = open_page(store, "compare", series="price", model="loose")
     assert "No scored targets to compare on" in text_of(app)
     assert "tight is the only model" in text_of(app.multiselect[0].unselect("loose").run())
+
+
+def test_a_long_series_opens_on_its_newest_days_and_says_so(open_page, sqlite_audit, monkeypatch):
+    monkeypatch.setattr("covaudit.dashboard.views.compare._MOST_ROWS_UNASKED", 48)
+    sqlite_audit.ingest(hourly_log(10))
+    text = text_of(open_page(sqlite_audit.store.path, "compare"))
+    assert "on 48 forecasts" in text
+    assert "Scored from 2024-01-09" in text
+    whole = text_of(open_page(sqlite_audit.store.path, "compare", since="2024-01-01"))
+    assert "on 240 forecasts" in whole

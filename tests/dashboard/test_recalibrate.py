@@ -1,6 +1,9 @@
+import re
 import time
 
 import browser
+import numpy as np
+import pandas as pd
 import pytest
 from drifting import load_log, on_days, set_log
 from logs import hourly_log, only
@@ -69,3 +72,21 @@ def test_an_alerts_proposal_is_approved_in_the_browser(fallen, tab):
         tab.get_by_role("button", name="Approve").click()
         tab.get_by_text("Correction 1 is approved.").wait_for()
     assert only(fallen.corrections()).status == "approved"
+
+
+@pytest.mark.slow
+def test_a_long_log_gets_the_commands_verdict_from_its_newest_part(sqlite_audit, open_page):
+    stamps = pd.date_range("2022", periods=900_000, freq="min")
+    actual = np.random.default_rng(0).normal(size=len(stamps)) * np.linspace(1, 1.5, len(stamps))
+    log = {"target_time": stamps, "level": 0.9, "lower": -1.645, "upper": 1.645, "actual": actual}
+    sqlite_audit.ingest(pd.DataFrame(log))
+    app = open_page(sqlite_audit.store.path, "recalibrate", method="aci")
+    text, whole = text_of(app), only(sqlite_audit.recalibrate("aci"))
+    assert whole.reason in text
+    assert whole.suggestion in text
+    assert "whole log" not in text
+
+    since, rows = re.search(r"Coverage, log since (\S+) \S+ → \S+ n = (\S+)", text).groups()
+    assert int(rows.replace(",", "")) == pytest.approx((stamps >= since).sum(), abs=1440)
+    assert "side by side" not in text
+    assert "side by side" in text_of(app.toggle[0].set_value(True).run())

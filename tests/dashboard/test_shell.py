@@ -1,7 +1,11 @@
+import gc
+import weakref
+
 import pytest
 from logs import hourly_log
 from pages import labelled, text_of
 
+from covaudit.dashboard import picker
 from covaudit.dashboard.links import ICONS
 
 
@@ -45,3 +49,18 @@ def test_choosing_a_track_keeps_what_it_can_and_writes_the_address(open_page, st
     app = open_page(store, "track", series="south", model="linear")
     labelled(app.selectbox, "Series").select("north").run()
     assert app.query_params == {"series": "north", "model": "gbm", "horizon": "", "level": "0.9"}
+
+
+def test_answers_about_an_earlier_store_are_let_go(open_page, sqlite_audit, monkeypatch):
+    answers, track_names = [], picker.track_names
+
+    def watched(audit):
+        answers.append(weakref.ref(found := track_names(audit)))
+        return found
+
+    monkeypatch.setattr(picker, "track_names", watched)
+    for series in ("north", "south"):
+        sqlite_audit.ingest(hourly_log(series=series))
+        open_page(sqlite_audit.store.path, "reports")
+    gc.collect()
+    assert [answer() is None for answer in answers] == [True, False]

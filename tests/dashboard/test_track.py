@@ -79,3 +79,15 @@ def test_the_rows_behind_a_figure_and_the_worst_episode(open_page, sqlite_audit)
 def test_days_without_data_get_a_message(open_page, sqlite_audit, query, message):
     sqlite_audit.ingest(hourly_log())
     assert message in text_of(open_page(sqlite_audit.store.path, "track", **query))
+
+
+def test_too_many_rows_are_cut_to_the_newest_days_and_said_so(open_page, sqlite_audit, monkeypatch):
+    monkeypatch.setattr("covaudit.dashboard.views.track_range._MOST_ROWS", 72)
+    sqlite_audit.ingest(hourly_log(10, misses=[0, 239]))
+    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    assert "Coverage in this range 99.2% of 240" in text
+    assert "the rows are those from 2024-01-08 to 2024-01-10" in text
+    assert "72 rows: 71 covered, 1 missed" in text
+    assert "too many" not in text_of(
+        open_page(sqlite_audit.store.path, "track", until="2024-01-03")
+    )
