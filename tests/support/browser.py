@@ -22,13 +22,20 @@ _IDLE = '[data-testid="stApp"][data-test-script-state="notRunning"]'
 @contextmanager
 def served(store, *, config=os.devnull):
     """Runs `covaudit serve` on a free loopback port, and gives its address."""
+    with serving(store, config=config) as (_, address):
+        yield address
+
+
+@contextmanager
+def serving(store, *, config=os.devnull):
+    """As `served`, but gives the process too."""
     command = ["serve", "--port", "0", "--store", str(store), "--config", str(config)]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
         with log.open("w") as output:
             server = subprocess.Popen([sys.executable, "-m", "covaudit", *command], stderr=output)
         try:
-            yield address_of(server, log)
+            yield server, address_of(server, log)
         finally:
             server.terminate()
             server.wait(PATIENCE)
