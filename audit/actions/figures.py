@@ -1,11 +1,12 @@
 """Asking for figures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
 from ..coverage import comparison, listing, questions, rolling
 from ..coverage.keys import Day, Selection, group_keys, parse_keys
+from ..coverage.pieces import joined
 from ..coverage.questions import Moment, viewpoint_as_of
 from ..store.selection import Conditions
 from .base import Actions
@@ -26,13 +27,21 @@ class FigureActions(Actions):
         ignore_exclusions: bool = False,
     ) -> pd.DataFrame:
         """Coverage and width by any keys. `raw` passes over served bounds."""
-        keys, selection = (
-            parse_keys(by, questions.DEFAULT_KEYS),
-            Selection.parse(where, since, until),
+        asked = Selection.parse(where, since, until)
+        return joined(
+            self.coverage_pieces(
+                by, asked, as_of=as_of, raw=raw, ignore_exclusions=ignore_exclusions
+            )
         )
+
+    def coverage_pieces(
+        self, by: Keys, selection: Selection, *, as_of: Moment, raw: bool, ignore_exclusions: bool
+    ) -> Iterator[pd.DataFrame]:
+        """`coverage` a few series at a time, for printing a table of any length."""
+        keys = parse_keys(by, questions.DEFAULT_KEYS)
         with self._reading() as (connection, catalog):
             viewpoint = viewpoint_as_of(catalog, as_of, raw=raw)
-            return questions.coverage(
+            yield from questions.coverage(
                 connection, catalog, keys, selection, viewpoint, ignore_exclusions=ignore_exclusions
             )
 
@@ -45,9 +54,13 @@ class FigureActions(Actions):
         until: Day = None,
     ) -> pd.DataFrame:
         """Per track and local day, the figures over the trailing window."""
-        days, selection = rolling.window_days(window), Selection.parse(where, since, until)
+        return joined(self.rolling_pieces(window, Selection.parse(where, since, until)))
+
+    def rolling_pieces(self, window: str | int, selection: Selection) -> Iterator[pd.DataFrame]:
+        """`rolling` a few series at a time, for printing a table of any length."""
+        days = rolling.window_days(window)
         with self._reading() as (connection, catalog):
-            return rolling.rolling(connection, catalog, days, selection)
+            yield from rolling.rolling(connection, catalog, days, selection)
 
     def compare(
         self,

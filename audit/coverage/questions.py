@@ -8,13 +8,13 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import times
-from ..columns import Columns
 from ..stats.dependence import HISTORY_PERIODS
 from ..store import rollups, scoring
 from ..store.catalog import Catalog, Track
 from ..store.scoring import PRESENT, Viewpoint
 from ..store.spans import Spans
 from .keys import Selection, check_keys
+from .pieces import series_in_order
 from .summary import summarise
 
 DEFAULT_KEYS = ("series", "model", "horizon")
@@ -59,22 +59,21 @@ def coverage(
     viewpoint: Viewpoint = PRESENT,
     *,
     ignore_exclusions: bool = False,
-) -> pd.DataFrame:
+) -> Iterator[pd.DataFrame]:
+    """The table in pieces, of which there are several only if `by` starts with the series."""
     check_keys(catalog, by, "--by")
     spans = spans_with_history(catalog, selection.tracks(catalog), selection)
     asked = {*by, *selection.row_keys}
     by_width = "width_bin" in asked
     from_rows = by_width or not viewpoint.is_present
-    batches: Iterator[Columns]
-    if from_rows:
-        batches = scoring.scan(connection, catalog, spans, viewpoint, whole_series=by_width)
-    else:
-        batches = rollups.scan_cells(connection, catalog, spans, hourly="hour" in asked)
-    return summarise(
-        catalog,
-        batches,
-        with_level(by),
-        selection,
-        whole_series=by_width or not from_rows,
-        ignore_exclusions=ignore_exclusions,
-    )
+    for lot in series_in_order(catalog, spans) if "series" in by[:1] else [spans]:
+        yield summarise(
+            catalog,
+            scoring.scan(connection, catalog, lot, viewpoint, whole_series=by_width)
+            if from_rows
+            else rollups.scan_cells(connection, catalog, lot, hourly="hour" in asked),
+            with_level(by),
+            selection,
+            whole_series=by_width or not from_rows,
+            ignore_exclusions=ignore_exclusions,
+        )

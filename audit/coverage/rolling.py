@@ -1,6 +1,6 @@
 """Each track's figures over a trailing window of local days."""
 
-from itertools import chain
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,8 @@ from ..store.selection import TRACK_KEYS
 from ..store.spans import FIRST_DAY, day_line
 from . import figures
 from .keys import FLAVOUR, Selection, Splitter
+from .pieces import series_in_order
 from .questions import spans_with_history
-from .summary import NO_ROWS
 
 _COLUMNS = (
     *("n", "picp", "picp_active", "mpiw", "picp_low", "picp_high", "n_active", "below", "above"),
@@ -36,33 +36,30 @@ def window_days(window: str | int) -> int:
 
 def rolling(
     connection: sa.Connection, catalog: Catalog, days: int, selection: Selection
-) -> pd.DataFrame:
-    """One row per track and day on which it had a forecast due."""
+) -> Iterator[pd.DataFrame]:
+    """One row per track and day on which it had a forecast due, in pieces."""
     if "width_bin" in selection.row_keys:
         raise InputError("rolling cannot select on width_bin. Use `coverage --by day` instead.")
     first = None if selection.first is None else selection.first - days + 1
     reach = Selection(selection.where, first, selection.last)
     spans = spans_with_history(catalog, selection.tracks(catalog), reach)
+    for lot in series_in_order(catalog, spans):
+        cells = rollups.read_cells(connection, lot, hourly="hour" in selection.row_keys)
+        yield _windows(catalog, selection.filter(catalog, cells), days, selection.first)
+
+
+def _windows(catalog: Catalog, cells: Columns, days: int, first: int | None) -> pd.DataFrame:
     splitter = Splitter(catalog, [*TRACK_KEYS, "day"], figures.flavours(catalog))
-    batches = rollups.scan_cells(connection, catalog, spans, hourly="hour" in selection.row_keys)
-    keys, parts = [], []
-    for cells in chain(batches, [NO_ROWS]):
-        cells = selection.filter(catalog, cells)
-        cell, codes = splitter.split(cells)
-        track, firsts = number(combine(codes.key(*TRACK_KEYS)))
-        effect, freedom = figures.design_effects(
-            figures.daily_evidence(track[cell], cells), len(firsts)
-        )
-        sums = _trailing(figures.totals(cell, codes.size, cells), track, codes["day"], days)
-        sums["sets"] = figures.is_set(codes[FLAVOUR])
-        shown = codes["day"] >= (FIRST_DAY if selection.first is None else selection.first)
-        codes, track = codes.take(shown), track[shown]
-        found = figures.figures(sums.take(shown), codes[FLAVOUR], effect[track], freedom[track])
-        keys.append(codes)
-        parts.append(pd.DataFrame({name: found[name] for name in _COLUMNS}, copy=False))
-    joined = pd.concat(parts, ignore_index=True)
-    del parts
-    return splitter.table(Columns.concat(keys), {name: joined[name] for name in _COLUMNS})
+    cell, codes = splitter.split(cells)
+    track, firsts = number(combine(codes.key(*TRACK_KEYS)))
+    evidence = figures.daily_evidence(track[cell], cells)
+    effect, freedom = figures.design_effects(evidence, len(firsts))
+    sums = _trailing(figures.totals(cell, codes.size, cells), track, codes["day"], days)
+    sums["sets"] = figures.is_set(codes[FLAVOUR])
+    shown = codes["day"] >= (FIRST_DAY if first is None else first)
+    codes, track = codes.take(shown), track[shown]
+    found = figures.figures(sums.take(shown), codes[FLAVOUR], effect[track], freedom[track])
+    return splitter.table(codes, {name: found[name] for name in _COLUMNS})
 
 
 def _trailing(sums: Columns, track: Ints, day: Ints, days: int) -> Columns:

@@ -1,5 +1,6 @@
 """A user's own table or query, read and never written."""
 
+import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -200,7 +201,7 @@ def _batches(result: sa.CursorResult[Any]) -> Iterator[Values]:
 
 
 def _parse(text: str) -> sa.URL:
-    if "://" not in text and Path(text).is_file():
+    if "://" not in text and os.path.isfile(text):
         return sa.URL.create("sqlite", database=text)
     return read_url(
         re.sub("^postgres://", "postgresql://", text.strip()),

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import InputError
+from ..paths import user_path
 from .batches import Batch, Grid
 from .content import MAX_TEXT_BYTES, MEGABYTE, Content, check_expansion
 from .formats import file_grid, frame_grid
@@ -28,7 +29,7 @@ def file_sources(paths: Sequence[str | Path], options: Options) -> list[Source]:
     """One source for each file. Folders are searched for logs, and "-" is standard input."""
     files: list[Path | None] = []
     for given in paths:
-        files += [None] if str(given) == "-" else _files(Path(given).expanduser())
+        files += [None] if str(given) == "-" else _files(user_path(given))
     sources = [
         _path_source(path, options)
         if path

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from ..errors import InputError, NoStoreError, UnreachableError
+from ..paths import user_path
 from .migrating import migrate, revisions, version_of
 
 if TYPE_CHECKING:
@@ -190,7 +191,7 @@ def read_url(text: str, refusal: str) -> sa.URL:
 
 def _url(location: str) -> sa.URL:
     if "://" not in location:
-        url = sa.URL.create("sqlite", database=str(Path(location).expanduser()))
+        url = sa.URL.create("sqlite", database=str(user_path(location)))
     else:
         url = read_url(
             location, "The store's URL cannot be read. Write it as postgresql://user@host/database"
