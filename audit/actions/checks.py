@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -69,23 +70,37 @@ class CheckActions(SourceActions):
 
         Before the first check, as one would find it. With `day`, as it stood at that day's end.
         """
+        return self._status_tables(where, day, [pooled])[0]
+
+    def status_and_pools(self, *, where: Conditions = None, day: Day = None) -> list[pd.DataFrame]:
+        """`status` of the tracks and of the pools, from one look at the store."""
+        return self._status_tables(where, day, [False, True])
+
+    def _status_tables(
+        self, where: Conditions, day: Day, kinds: Sequence[bool]
+    ) -> list[pd.DataFrame]:
         from ..monitor.survey import survey
         from ..monitor.tables import status_table
 
+        policy = self.settings.policy
         with self.store.read() as connection:
             chosen = self._labels(connection, where, also=["pool"])
             last = monitors.last_check(connection)
             if day is None and last is None:
-                states = list(survey(connection, self.settings.policy, self.now()).states.values())
+                found = [[*survey(connection, policy, self.now()).states.values()]] * len(kinds)
             elif day is None:
-                states = monitors.states.read(connection, *[monitors.IS_POOL] * pooled)
+                found = [monitors.states.read(connection, *[monitors.IS_POOL] * k) for k in kinds]
             else:
                 from ..monitor.hindsight import states_on
 
-                policy = self.settings.policy
-                states = states_on(connection, times.day_number(day), policy, chosen, pooled=pooled)
+                then = partial(states_on, connection, times.day_number(day), policy, chosen)
+                catalog = Catalog.read(connection)
+                found = [then(pooled=pooled, catalog=catalog) for pooled in kinds]
         checked_at = last.started_at if last else None
-        return status_table(states, chosen, pooled=pooled, checked_at=checked_at)
+        return [
+            status_table(states, chosen, pooled=pooled, checked_at=checked_at)
+            for states, pooled in zip(found, kinds, strict=True)
+        ]
 
     def checks(self, *, limit: int | None = None) -> pd.DataFrame:
         """The runs of `check`, newest first. One that was cut short has no `finished_at`."""

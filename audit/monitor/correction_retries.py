@@ -9,9 +9,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import sqlalchemy as sa
 
-from ..store.attempts import changed_since
+from ..store.attempts import Attempt, changed_since
 from ..store.catalog import Catalog
-from ..store.corrections import Attempt
 from ..store.monitors import State
 from ..times import DAY, WEEK, to_wall
 from .counts import DAY as PERIOD

@@ -17,8 +17,9 @@ from ..errors import InputError
 from ..settings.corrections import CorrectionRules, Corrections
 from ..store import corrections as records
 from ..store import events
+from ..store.attempts import Attempt, attempts
 from ..store.catalog import SET, Catalog, Track
-from ..store.corrections import APPROVED, EXPIRED, REVOKED, STANDING, Attempt, Correction
+from ..store.corrections import APPROVED, EXPIRED, REVOKED, STANDING, Correction
 from ..store.engine import Store
 from ..store.monitors import State, states
 from ..times import WEEK, parse_duration
@@ -91,7 +92,7 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
             connection, catalog, [t for t in troubles if t.track_id not in busy], settings, now
         )
         seq = events.head(connection)[0]
-        proposals, attempts = [], []
+        proposals, in_vain = [], []
         tracks = [catalog.tracks[track] for track in due]
         for log in read_logs(connection, catalog, tracks, _judged(catalog, tracks)):
             trouble = due[log.track.id]
@@ -100,7 +101,7 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
             if trial and trial.result.rule:
                 proposals.append(Draft.of(trial, seq))
             else:
-                attempts.append(Attempt(log.track.id, seq, now, log.series.last_actual or 0))
+                in_vain.append(Attempt(log.track.id, seq, now, log.series.last_actual or 0))
     if not (over or revisions or due):
         return
     with store.write() as connection:
@@ -119,7 +120,7 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
                 proposal = ledger.propose(draft, origin=trouble.state, alert_id=trouble.alert_id)
                 if ledger.rules(draft.track_id).auto_approve:
                     ledger.approve(proposal)
-        records.attempts.save(connection, attempts)
+        attempts.save(connection, in_vain)
 
 
 def _judged(catalog: Catalog, tracks: Sequence[Track]) -> dict[int, Stretches]:
@@ -144,12 +145,12 @@ def _due(
     a person revoked waits for another alert, or a week."""
     if not troubles:
         return {}
-    attempts = {one.track_id: one for one in records.attempts.read(connection)}
-    not_yet = waiting(connection, catalog, troubles, attempts, now)
+    tried = {one.track_id: one for one in attempts.read(connection)}
+    not_yet = waiting(connection, catalog, troubles, tried, now)
     revoked = {one.track_id: one for one in records.read(connection, statuses=[REVOKED])}
     due, rows = {}, 0
     # Those never tried come first, so that a backlog cannot starve them.
-    for trouble in sorted(troubles, key=lambda one: one.track_id in attempts):
+    for trouble in sorted(troubles, key=lambda one: one.track_id in tried):
         track = catalog.tracks[trouble.track_id or 0]
         wanted = settings.rules(track_labels(catalog, track, trouble.groups)).propose_on
         if trouble.state not in wanted or not track.live or track.id in not_yet:

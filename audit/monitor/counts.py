@@ -33,6 +33,7 @@ _WEIGHTS = np.array(list(_COUNTS.values()))
 DAY, ROWS, MISSES, ABOVE, SCORED, DUE = range(6)
 FIELDS = 6
 _CELLS_PER_PASS = 250_000
+_NUMBERS_PER_BATCH = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,15 @@ def unit_counts(
         return
     of_track = {unit.tracks[0].id: unit for unit in units}
     starts = dict(zip(of_track, firsts, strict=True))
+    # The monitors take a day of a whole batch at once, so few long tracks would be slow.
+    together: list[tuple[Unit, Counts]] = []
     for batch in track_counts(connection, catalog, starts, last=last, slices=slices):
-        yield [(of_track[track], counts) for track, counts in batch.items()]
+        together += [(of_track[track], counts) for track, counts in batch.items()]
+        if sum(own.cells.size + own.periods.size for _, own in together) >= _NUMBERS_PER_BATCH:
+            yield together
+            together = []
+    if together:
+        yield together
 
 
 def _pool_counts(

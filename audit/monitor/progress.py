@@ -8,11 +8,12 @@ and one run over the whole log the same computation.
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import times
-from ..arrays import Array, Bools, Floats, Ints, ranges
+from ..arrays import Array, Bools, Floats, Ints, batches, ranges
 from ..explain.states import ZERO_WIDTH
 from ..stats import alarms, detector
 from ..stats.dependence import HISTORY_PERIODS
@@ -28,7 +29,7 @@ LAG_PERIODS = 7
 FULL_SHARE = 0.8
 # Only a group's first values get monitors, so that a column of ids cannot fill the memory.
 LARGEST_FAMILY = 500
-_CELLS_PER_PASS = 500_000
+_CELLS_PER_PASS, _SLICE_CELLS_PER_PASS = 500_000, 5_000_000
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,21 @@ class Progress:
         return SavedMonitor(key, self.settled, [*self.slices], [*self.signals], memory, history)
 
 
+class _Work(NamedTuple):
+    unit: Unit
+    past: Progress
+    history: Ints  # the settled periods, and then the new ones
+    slices: list[str]
+    cells: Ints  # as in `Counts`, with positions in `slices`
+    carried: bool
+
+    @staticmethod
+    def of(unit: Unit, counts: Counts, past: Progress, carried: bool) -> "_Work":
+        settled = past.history[:, past.history[DAY] <= past.settled]
+        history = np.concatenate([settled, counts.periods], axis=1)
+        return _Work(unit, past, history, *_slices(counts, past.slices), carried)
+
+
 def advance(
     catalog: Catalog,
     batch: Sequence[tuple[Unit, Counts]],
@@ -70,15 +86,19 @@ def advance(
 ) -> list[Progress]:
     """The counts are those of every period after each unit's `settled`. The `carried` tracks
     leave alerting to their pool while they are thin."""
-    histories = [
-        np.concatenate([past.history[:, past.history[DAY] <= past.settled], counts.periods], axis=1)
-        for (_, counts), past in zip(batch, before, strict=True)
+    work = [
+        _Work.of(unit, counts, past, unit.track_id in carried)
+        for (unit, counts), past in zip(batch, before, strict=True)
     ]
     after = list(before)
-    for places in alike(histories):
-        some = ([items[place] for place in places] for items in (batch, before, histories))
-        for place, progress in zip(places, _advance(catalog, now, carried, *some), strict=True):  # type: ignore[arg-type]
-            after[place] = progress
+    for places in alike([one.history for one in work]):
+        # Every slice gets a cell for every new period, whether or not it has rows in it.
+        periods = max(batch[place][1].periods.shape[1] for place in places)
+        sizes = periods * np.array([len(work[place].slices) for place in places])
+        for part in batches(sizes, _SLICE_CELLS_PER_PASS):
+            found = _advance(catalog, [work[place] for place in places[part]], now)
+            for place, progress in zip(places[part], found, strict=True):
+                after[place] = progress
     return after
 
 
@@ -106,23 +126,14 @@ def is_full(history: Array) -> Bools:
     return np.asarray(history[SCORED] >= FULL_SHARE * history[DUE])
 
 
-def _advance(
-    catalog: Catalog,
-    now: int,
-    carried: Container[int | None],
-    batch: Sequence[tuple[Unit, Counts]],
-    before: Sequence[Progress],
-    histories: Sequence[Ints],
-) -> list[Progress]:
-    units = [unit for unit, _ in batch]
+def _advance(catalog: Catalog, work: Sequence[_Work], now: int) -> list[Progress]:
+    units, before, histories, names, cells, carried = zip(*work, strict=True)
     history = stack(histories)
     settled: Ints = np.array([past.settled for past in before])
     new = history[DAY] > settled[:, None]
     closed, closes_at = _closed(catalog, units, history, new, now)
     settles = closed & (np.cumsum(closed[:, ::-1], axis=1)[:, ::-1] > LAG_PERIODS)
 
-    slices = [_slices(counts, past.slices) for (_, counts), past in zip(batch, before, strict=True)]
-    names = [own for own, _ in slices]
     monitors = _monitors(units, names)
     edges = len(units) + np.cumsum([0, *map(len, names)])
     memory = np.zeros((alarms.MEMORY, edges[-1]))
@@ -132,20 +143,20 @@ def _advance(
 
     first = int(new.any(axis=0).argmax()) if new.any() else new.shape[1] - 1
     recent = history[:, :, first:]
-    rows, misses = _spread(recent, [cells for _, cells in slices], edges)
+    rows, misses = _spread(recent, cells, edges)
     healthy = alarms.recovered(history[ROWS], history[MISSES], monitors.alpha, monitors.window)
-    fewest = np.array([[FEWEST_ROWS * (unit.track_id in carried)] for unit in units])
+    fewest = FEWEST_ROWS * np.array(carried)[:, None]
     armed = np.cumsum(history[SCORED], axis=1) >= fewest
 
-    def watch(memory: Floats, live: Bools) -> Ints:
+    def watch(memory: Floats, live: Bools) -> list[tuple[int, int, int]]:
         masks = {"live": live, "healthy": healthy, "full": is_full(history), "armed": armed}
         return alarms.watch(
             monitors, memory, rows, misses, **{name: m[:, first:].T for name, m in masks.items()}
         )
 
-    found = [watch(memory, settles), watch(memory.copy(), closed & ~settles)]
+    found = watch(memory, settles) + watch(memory.copy(), closed & ~settles)
     signals = [[one for one in past.signals if one.day <= past.settled] for past in before]
-    for period, column, kind in np.concatenate(found).tolist():
+    for period, column, kind in found:
         whole = column < len(units)
         place = column if whole else monitors.unit[column - len(units)]
         name = WHOLE if whole else names[place][column - edges[place]]

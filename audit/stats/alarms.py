@@ -18,6 +18,7 @@ RECOVERY = 7.0
 # the rows. A slice may stop occurring altogether, as hot weather does.
 LONGEST_WAIT = 30
 
+_SPARSE = 8  # where fewer than one monitor in this many has rows, only those are worked on
 _DETECTOR = sum(Detector.SIZES)
 MEMORY = _DETECTOR + 4
 
@@ -51,7 +52,7 @@ def watch(
     healthy: Bools,
     full: Bools,
     armed: Bools,
-) -> Ints:
+) -> list[tuple[int, int, int]]:
     """Advance `memory` (MEMORY rows, zeros at first) and return (period, column, signal) triples.
 
     `rows` and `misses` are (period, column). The masks are (period, unit): the period is to be
@@ -63,17 +64,23 @@ def watch(
     alpha, window = monitors.alpha[owner], monitors.window[owner]
     detector = Detector.over(memory[:_DETECTOR])
     is_open, quiet, recent_rows, surplus = memory[_DETECTOR:]
-    signals = [np.empty((0, 3), np.int64)]
-    known = -1
+    signals: list[tuple[int, int, int]] = []
+    lowest_limit, known = monitors.threshold[owner], -1
     for period in np.flatnonzero(live.any(axis=1)).tolist():
         running = live[period][owner]
         n, m = np.where(running, rows[period], 0.0), np.where(running, misses[period], 0.0)
         was_open = is_open > 0
-        evidence = detector.observe(n, m, alpha, learn=~(was_open | was_open[owner]))
-        if (count := int(np.count_nonzero(detector.seen))) != known:
-            known, limit = count, _thresholds(monitors, detector.seen[units:] > 0)
-        fired = (evidence >= limit) & (n > 0) & armed[period][owner]
-        detector.forget(np.flatnonzero(fired))
+        learn = ~(was_open | was_open[owner])
+        if np.count_nonzero(used := n > 0) * _SPARSE > len(n):
+            evidence = detector.observe(n, m, alpha, learn=learn)
+        else:
+            evidence = _observe_some(memory[:_DETECTOR], np.flatnonzero(used), n, m, alpha, learn)
+        fired = np.flatnonzero((evidence >= lowest_limit) & used & armed[period][owner])
+        if len(fired):
+            if (count := int(np.count_nonzero(detector.seen))) != known:
+                known, limit = count, _thresholds(monitors, detector.seen[units:] > 0)
+            fired = fired[evidence[fired] >= limit[fired]]
+        detector.forget(fired)
         is_open[fired] = 1
         is_open[units:][is_open[monitors.unit] > 0] = 0
 
@@ -92,9 +99,20 @@ def watch(
             # What the slices gathered during the unit's fault would only raise it a second time.
             detector.forget(np.isin(owner, over))
 
-        for columns, signal in ((np.flatnonzero(fired), FIRED), (cleared, CLEARED)):
-            signals.append(np.stack(np.broadcast_arrays(period, columns, signal), axis=1))
-    return np.concatenate(signals)
+        for columns, signal in ((fired, FIRED), (cleared, CLEARED)):
+            signals += [(period, column, signal) for column in columns.tolist()]
+    return signals
+
+
+def _observe_some(
+    memory: Floats, some: Ints, rows: Array, misses: Array, alpha: Array, learn: Bools
+) -> Floats:
+    """`Detector.observe` for some columns of its memory. The others have no evidence."""
+    own, evidence = memory[:, some], np.zeros(len(rows))
+    detector = Detector.over(own)
+    evidence[some] = detector.observe(rows[some], misses[some], alpha[some], learn=learn[some])
+    memory[:, some] = own
+    return evidence
 
 
 def _thresholds(monitors: Monitors, seen: Bools) -> Floats:

@@ -83,7 +83,8 @@ class Detector:
     def observe(self, rows: Array, misses: Array, alpha: Array, *, learn: Bools) -> Floats:
         """Take one period, and return the mixture's evidence. No rows change nothing."""
         used = rows > 0
-        self._refresh(np.flatnonzero(used & (self.seen % REFRESH_PERIODS == 0)))
+        if (due := used & (self.seen.astype(np.int64) % REFRESH_PERIODS == 0)).any():
+            self._refresh(np.flatnonzero(due))
         correlation, persistence = self.in_use
         ratio = binomial_ratio(rows, misses, alpha)
         _accumulate(self.ceiling, ratio, used)

@@ -1,11 +1,23 @@
-"""What has changed since a check last replayed a track in vain."""
+"""The last time that a check replayed each track and found no correction worth proposing."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from . import schema
-from .corrections import Attempt, attempts
+from .records import Records
+
+
+@dataclass(frozen=True)
+class Attempt:
+    track_id: int
+    seq: int
+    at: int
+    last_actual: int
+
+
+attempts = Records("correction_attempts", Attempt)
 
 
 def changed_since(connection: sa.Connection, tried: Sequence[Attempt]) -> dict[int, int]:

@@ -60,19 +60,8 @@ class Revision:
     rule: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """The last time that a check replayed a track and found no correction worth proposing."""
-
-    track_id: int
-    seq: int
-    at: int
-    last_actual: int
-
-
 corrections = Records("corrections", Correction)
 revisions = Records("correction_revisions", Revision)
-attempts = Records("correction_attempts", Attempt)
 
 
 def read(

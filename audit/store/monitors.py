@@ -18,7 +18,7 @@ class SavedMonitor:
     history: bytes
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, but freezing would triple the time to read a fleet
 class State:
     """A track, or a pool of tracks, as of its newest scored period. Days count from 1970."""
 

@@ -87,6 +87,17 @@ def test_an_alert_on_a_long_log_is_judged_on_its_newest_stretches(sqlite_audit, 
     assert only(sqlite_audit.corrections()).reason == only(sqlite_audit.recalibrate()).reason
 
 
+def test_the_newest_trials_show_only_rows_that_they_correct(sqlite_audit, monkeypatch):
+    sqlite_audit.ingest(LOG)
+    monkeypatch.setattr(recalibration, "BATCH_ROWS", 1000)
+    (whole,), (newest,) = (sqlite_audit.trials(newest=flag) for flag in (False, True))
+    assert (newest.verdict, newest.suggestion) == (whole.verdict, whole.suggestion)
+    days = newest.daily()
+    assert len(days) < 60
+    pd.testing.assert_frame_equal(days, whole.daily().tail(len(days)).reset_index(drop=True))
+    assert newest.by("hour").n.sum() == days.n.sum()
+
+
 def test_sets_are_taken_in_stretches_too(sqlite_audit):
     log = set_log(131)
     sqlite_audit.ingest(on_days(log, 0, 130))

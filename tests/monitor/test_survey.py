@@ -3,9 +3,22 @@ import pandas as pd
 import pytest
 from error_models import errors, half_width
 from logs import hourly_log, only
-from timelines import BROKEN, HEALTHY, check_on, coverage_alerts, date, day_of, live, log_of
+from timelines import (
+    BROKEN,
+    HEALTHY,
+    check_on,
+    configure,
+    coverage_alerts,
+    date,
+    day_of,
+    fleet_of,
+    live,
+    log_of,
+)
 
 from covaudit.actions.audit import Audit
+from covaudit.monitor import progress
+from covaudit.stats import alarms
 from covaudit.store import events
 
 FACTS = ["name", "slice", "fired_on", "resolved_on", "firings", "summary"]
@@ -131,6 +144,27 @@ def test_a_day_that_lacks_one_actual_counts_once_it_is_overdue(sqlite_audit):
 def test_a_column_of_ids_gets_a_bounded_number_of_monitors(sqlite_audit):
     log = log_of((30, HEALTHY), (7, BROKEN))
     assert only(live(sqlite_audit, log.assign(group=log.index), 0, 37)).state == "alert"
+
+
+def test_rare_group_values_alert_as_if_every_monitor_were_worked_on(clock, tmp_path, monkeypatch):
+    rng, log = np.random.default_rng(0), fleet_of(3, (60, 1))
+    log["group"] = np.where(rng.random(len(log)) < 0.03, 7, rng.integers(400, size=len(log)))
+    log.loc[(log["group"] == 7) & (log["series"] != "site 1"), "actual"] = 120
+
+    def alerts(store):
+        with Audit(tmp_path / store, clock=clock) as audit:
+            configure(audit, "[corrections]\npropose_on = []")
+            live(audit, log, 0, 60)
+            return coverage_alerts(audit)[FACTS]
+
+    monkeypatch.setattr(alarms, "_SPARSE", 10**6)
+    expected = alerts("dense.db")
+    monkeypatch.setattr(alarms, "_SPARSE", 1)
+    monkeypatch.setattr(progress, "_SLICE_CELLS_PER_PASS", 1000)
+    pd.testing.assert_frame_equal(alerts("sparse.db"), expected)
+    assert list(expected["name"][expected["slice"] == "group=7"]) == [
+        f"site {n}, default, 90%" for n in (0, 2)
+    ]
 
 
 def test_victorias_heatwave_is_caught_among_few_alerts(sqlite_audit, real_data):

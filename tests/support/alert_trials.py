@@ -25,7 +25,7 @@ def signals(missed, *, level=0.9, budget=1.0):
         healthy=alarms.recovered(due.T, daily.T, alpha, window).T,
     )
     by_track = [[] for _ in range(tracks)]
-    for day, column, kind in found.tolist():
+    for day, column, kind in found:
         name = WHOLE if column < tracks else f"hour={column // tracks - 1}"
         by_track[column % tracks].append(Signal(day, kind, name))
     return by_track
