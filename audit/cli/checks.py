@@ -134,11 +134,13 @@ def _show_states(
     pooled: bool = False,
 ) -> int:
     """Returns 1 if a track, or a pool that is named on stderr, is in a failing state."""
-    table = audit.status(where=where, day=day, pooled=pooled)
+    if pooled:
+        table = audit.status(where=where, day=day, pooled=True)
+    else:
+        table, pools = audit.status_and_pools(where=where, day=day)
     show(table, output, brief=("name", "tracks", *_BRIEF[4:]) if pooled else _BRIEF)
     states = {*table["state"], *["stale"] * bool(table["stale"].any())}
     if not pooled:
-        pools = audit.status(where=where, day=day, pooled=True)
         # Short of an alert, a pool counts only where it speaks for tracks that are too thin.
         keys = ["model", "horizon", "level"]
         thin = pools.merge(table.loc[table["state"] == "thin", keys].drop_duplicates(), on=keys)

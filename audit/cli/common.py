@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,6 +21,10 @@ class Format(StrEnum):
     TABLE = "table"
     JSON = "json"
     CSV = "csv"
+
+
+Text = str | None
+Texts = list[str] | None
 
 
 def text_option(*names: str, metavar: str, help: str) -> "typer.models.OptionInfo":
@@ -48,6 +53,9 @@ WhereOption = Annotated[
 ]
 SinceOption = Annotated[str | None, text_option("--since", metavar="DAY", help="First local day.")]
 UntilOption = Annotated[str | None, text_option("--until", metavar="DAY", help="Last local day.")]
+AuthorOption = Annotated[
+    str | None, text_option("--author", metavar="NAME", help="Default: your user name.")
+]
 
 # --store and --config as given before the command's name.
 leading: dict[str, str | None] = {}
@@ -74,24 +82,31 @@ def say(*lines: str) -> None:
 
 def show(table: "pd.DataFrame", output: Format, *, brief: Sequence[str] | None = None) -> None:
     """Print a table. `brief` names the columns that the human-readable form keeps."""
+    if output is Format.TABLE and brief is not None:
+        table = table[[name for name in brief if name in table]]
+    show_pieces([table], output)
+
+
+def show_pieces(
+    pieces: Iterable["pd.DataFrame"],
+    output: Format,
+    *,
+    shown: Callable[["pd.DataFrame"], Iterable[str]] = list,
+) -> None:
+    """Print a table of any length. `shown` is as for `text_pieces`."""
+    from ..explain.tables import csv_pieces, json_pieces
+    from .aligned import text_pieces
+
+    if output is Format.TABLE:
+        texts = text_pieces(pieces, shown)
+    else:
+        texts = json_pieces(pieces) if output is Format.JSON else csv_pieces(pieces)
+    if (first := next(texts, None)) is None:
+        say("Nothing to show.")
+        return
     try:
-        _print(table, output, brief)
+        sys.stdout.writelines(chain([first], texts))
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. The exit code stays the command's own.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _print(table: "pd.DataFrame", output: Format, brief: Sequence[str] | None) -> None:
-    from ..explain import tables
-    from .terminal import text_pieces
-
-    if output is Format.JSON:
-        sys.stdout.writelines(tables.json_pieces(table))
-    elif output is Format.CSV:
-        sys.stdout.writelines(tables.csv_pieces(table))
-    elif table.empty:
-        say("Nothing to show.")
-    else:
-        shown = table if brief is None else table[[name for name in brief if name in table]]
-        sys.stdout.writelines(text_pieces(shown))

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from .common import (
+    AuthorOption,
     ConfigOption,
     Format,
     FormatOption,
@@ -27,9 +28,7 @@ def add(
     until: Annotated[str, text_option(metavar="DAY|TIME", help="The last one.")],
     reason: Annotated[str, text_option(metavar="TEXT", help="Why. Reports show it.")],
     where: WhereOption = None,
-    author: Annotated[
-        str | None, text_option(metavar="NAME", help="Default: your user name.")
-    ] = None,
+    author: AuthorOption = None,
     output: FormatOption = Format.TABLE,
     store: StoreOption = None,
     config: ConfigOption = None,

@@ -1,5 +1,6 @@
 """coverage, rolling, compare and rows."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,6 +15,7 @@ from .common import (
     WhereOption,
     open_audit,
     show,
+    show_pieces,
     text_option,
 )
 
@@ -32,16 +34,26 @@ AsOfOption = Annotated[
 _RARE = ("zero_width", "crossed", "unbounded", "pending", "late", "excluded", "missing")
 
 
+def _show(pieces: Iterable["pd.DataFrame"], output: Format) -> None:
+    if output is Format.TABLE:
+        pieces = map(_active_beside_its_interval, pieces)
+    show_pieces(pieces, output, shown=_telling)
+
+
 def _telling(table: "pd.DataFrame") -> list[str]:
     """For reading: without the counts that are zero throughout, or figures that repeat others."""
     dull = {name for name in _RARE if name in table and not table[name].any()}
     if "n_active" in table and table["n_active"].equals(table["n"]):
         dull |= {"n_active", "picp_active"}
-    names = [name for name in table.columns if name not in dull and table[name].notna().any()]
-    if "picp_active" in names and "picp_low" in names:  # the interval is the active figure's
+    return [name for name in table.columns if name not in dull and table[name].notna().any()]
+
+
+def _active_beside_its_interval(table: "pd.DataFrame") -> "pd.DataFrame":
+    names = list(table.columns)
+    if "picp_active" in names and "picp_low" in names:
         names.remove("picp_active")
         names.insert(names.index("picp_low"), "picp_active")
-    return names
+    return table[names]
 
 
 @app.command()
@@ -62,17 +74,12 @@ def coverage(
     config: ConfigOption = None,
 ) -> None:
     """Coverage and width by series, model, horizon, hour, weekday, day, month or any group."""
+    from ..coverage.keys import Selection
+
+    options = {"raw": raw, "ignore_exclusions": ignore_exclusions}
     with open_audit(store, config) as audit:
-        table = audit.coverage(
-            by or None,
-            where=where,
-            since=since,
-            until=until,
-            as_of=as_of,
-            raw=raw,
-            ignore_exclusions=ignore_exclusions,
-        )
-    show(table, output, brief=_telling(table))
+        selection = Selection.parse(where, since, until)
+        _show(audit.coverage_pieces(by or None, selection, as_of=as_of, **options), output)
 
 
 @app.command()
@@ -86,9 +93,10 @@ def rolling(
     config: ConfigOption = None,
 ) -> None:
     """Each track's coverage and width over a trailing window, day by day."""
+    from ..coverage.keys import Selection
+
     with open_audit(store, config) as audit:
-        table = audit.rolling(window, where=where, since=since, until=until)
-    show(table, output, brief=_telling(table))
+        _show(audit.rolling_pieces(window, Selection.parse(where, since, until)), output)
 
 
 @app.command()
@@ -114,7 +122,7 @@ def compare(
         table = question(
             by or None, common=common, where=where, since=since, until=until, as_of=as_of
         )
-    show(table, output, brief=_telling(table))
+    _show([table], output)
 
 
 @app.command()

@@ -11,6 +11,8 @@ from .common import (
     Format,
     FormatOption,
     StoreOption,
+    Text,
+    Texts,
     open_audit,
     say,
     show,
@@ -30,10 +32,6 @@ class Stamps(StrEnum):
 class DateOrder(StrEnum):
     DMY = "dmy"
     MDY = "mdy"
-
-
-Text = str | None
-Texts = list[str] | None
 
 
 @app.command()

@@ -14,6 +14,7 @@ from .palette import INK
 
 Chart = alt.Chart | alt.LayerChart | alt.VConcatChart | alt.HConcatChart | alt.FacetChart
 
+DAY_MS = 86_400_000  # a day, in the numbers of `clock`
 _TICKS = {
     **dict.fromkeys(("milliseconds", "seconds", "minutes", "hours"), "%H:%M"),
     **dict.fromkeys(("day", "date", "week"), "%-d %b"),

@@ -10,7 +10,7 @@ import pandas as pd
 from ..arrays import Floats
 from ..coverage.trails import SHOWN_PERIODS
 from ..stats.recent import window_starts, window_sums
-from .charts import Chart, clock, time_axis, top_legend
+from .charts import DAY_MS, Chart, clock, time_axis, top_legend
 from .palette import AMBER, BLUE, GREY, VERMILION
 
 # A healthy day is often a few points short, so only a large gap gets a strong colour.
@@ -21,7 +21,6 @@ _GAPS = {
     "More than 30 under": VERMILION,
 }
 _GAP_EDGES = (0.05, 0.15, 0.3)
-_DAY_MS = 86_400_000
 SPARK_WIDTH, SPARK_HEIGHT = 130, 34
 
 
@@ -30,8 +29,8 @@ def heatmap(trails: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) -
     lines = tracks[["track_id", "name", "level"]].astype({"track_id": int})
     cells = trails.merge(lines.assign(line=range(len(lines))))
     at = clock(cells["day"])
-    end = at + cells["days"].to_numpy() * _DAY_MS
-    start = max(at.min(), end.max() - SHOWN_PERIODS * cells["days"].max() * _DAY_MS)
+    end = at + cells["days"].to_numpy() * DAY_MS
+    start = max(at.min(), end.max() - SHOWN_PERIODS * cells["days"].max() * DAY_MS)
     share = cells["covered"] / cells["n"]
     shown = cells[["line", "name", "n"]].assign(
         at=at,

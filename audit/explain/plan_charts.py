@@ -13,7 +13,6 @@ from .palette import AFTER, AMBER, BEFORE, BLUE, GREEN, GREY, INK
 
 _SHARE = ".2%"
 _BINS = 60
-_MOST_GROUPS = 30
 
 
 def _across(field: str, **scale: Any) -> alt.X:
@@ -110,11 +109,10 @@ def splits_chart(coverages: Mapping[str, Floats], tested: int, level: float) -> 
 
 
 def groups_chart(groups: pd.DataFrame, level: float) -> Chart:
-    """Each group under one threshold and under its own; of many, the least covered."""
-    shown = groups.nsmallest(_MOST_GROUPS, "coverage_marginal").sort_index()
+    """Each group under one threshold and under its own."""
     names = {"coverage_marginal": "one threshold for all", "coverage_mondrian": "one for each"}
     points = (
-        shown.assign(group=["(none)" if pd.isna(one) else str(one) for one in shown["group"]])
+        groups.assign(group=["(none)" if pd.isna(one) else str(one) for one in groups["group"]])
         .rename(columns=names)
         .melt(["group", "rows"], list(names.values()), "threshold", "coverage")
     )

@@ -4,14 +4,13 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from .charts import Chart, clock, time_axis, title_text, top_legend
+from .charts import DAY_MS, Chart, clock, time_axis, title_text, top_legend
 from .coverage_charts import alert_marks
 from .palette import ABOVE, BELOW, BLUE, GREY, INK, PURPLE, SKY
 
 MOST_ROWS = 4000
 _STRETCHES = 800
 _SIDES = {"above": "Above the band", "below": "Below the band"}
-_DAY_MS = 86_400_000
 
 
 def thinned(rows: pd.DataFrame) -> pd.DataFrame:
@@ -119,11 +118,11 @@ def miss_map(cells: pd.DataFrame, *, sets: bool) -> Chart:
     shown = pd.DataFrame(
         {
             "at": clock(cells["day"]),
-            "end": clock(cells["day"]) + _DAY_MS,
+            "end": clock(cells["day"]) + DAY_MS,
             "next": cells["hour"] + 1,
             "side": np.where(misses > 0, side, "Covered"),
             "misses": misses,
-            "strength": np.where(misses > 0, 0.4 + 0.6 * misses / cells["n"].clip(lower=1), 0.14),
+            "strength": 0.14 + 0.86 * misses / cells["n"].clip(lower=1),
             **{name: cells[name] for name in ("day", "hour", "n")},
         }
     )[cells["n"] > 0]

@@ -4,7 +4,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,10 @@ from ..arrays import Ints, number
 # What a spreadsheet would run as a formula. Plain numbers, such as the horizon -1, are safe.
 _FORMULA = re.compile(r"^(?![+-]?\d+(?:\.\d+)?$)(?=[=+\-@\t\r])")
 _SPECIAL = re.compile(r'[",\r\n]')
-_SLICE_ROWS = 50_000
+_SLICE_ROWS = 10_000
+
+# A table, or one too long to hold as its pieces in order, which have the same columns.
+Table = pd.DataFrame | Iterable[pd.DataFrame]
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -60,9 +63,15 @@ def distinct(column: "pd.Series[Any]") -> tuple[Ints, "pd.Series[Any]"]:
     return codes, column.iloc[firsts]
 
 
-def slices(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """A long table is never held whole as text."""
-    return (table.iloc[at : at + _SLICE_ROWS] for at in range(0, len(table), _SLICE_ROWS))
+def slices(table: Table) -> Iterator[pd.DataFrame]:
+    """Short enough to hold as text. A table without rows is one empty slice."""
+    piece, begun = pd.DataFrame(), False
+    for piece in [table] if isinstance(table, pd.DataFrame) else table:
+        for start in range(0, len(piece), _SLICE_ROWS):
+            begun = True
+            yield piece.iloc[start : start + _SLICE_ROWS]
+    if not begun:
+        yield piece
 
 
 def _is_numeric(column: "pd.Series[Any]") -> bool:
@@ -77,14 +86,13 @@ def _plain(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
-def json_pieces(table: pd.DataFrame) -> Iterator[str]:
+def json_pieces(table: Table) -> Iterator[str]:
     """The table's `records` as one JSON array."""
-    keys = (json.dumps(str(name)).replace("%", "%%") for name in table.columns)
-    one_object = "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
-    yield "["
     for place, part in enumerate(slices(table)):
+        keys = (json.dumps(str(name)).replace("%", "%%") for name in part.columns)
+        one_object = "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
         rows = zip(*(_json_texts(part[name]) for name in part.columns), strict=True)
-        yield ", " * bool(place) + ", ".join(map(one_object.__mod__, rows))
+        yield (", " if place else "[") + ", ".join(map(one_object.__mod__, rows))
     yield "]\n"
 
 
@@ -95,8 +103,8 @@ def _json_texts(column: "pd.Series[Any]") -> Any:
     return np.array(texts, object)[codes].tolist()
 
 
-def csv_pieces(table: pd.DataFrame, *, header: bool = True) -> Iterator[str]:
-    for place, part in enumerate(slices(table) if len(table) else [table]):
+def csv_pieces(table: Table, *, header: bool = True) -> Iterator[str]:
+    for place, part in enumerate(slices(table)):
         yield to_csv(part, header=header and not place)
 
 

@@ -7,12 +7,13 @@ from operator import itemgetter
 from typing import Any
 
 from ..explain.figures import UNKNOWN
+from ..explain.loads import counted
 from ..times import DAY, HOUR
 from . import document
 from .conduct import LONGEST_PAUSE
 from .document import Block, heading, note, paragraph
 from .manifest import Table
-from .wording import Material, clock_time, counted, who
+from .wording import Material, clock_time, who
 
 table = partial(document.table, rest_in="manifest.json")
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from ..explain.figures import UNKNOWN, level_words
+from ..explain.loads import counted
 from .charts import reliability_chart
 from .document import MOST_ROWS, PAGE_WIDTH, Block, charts, heading, note, paragraph, table
 from .results import PARTS_OF_DUE
 from .slices import Row
 from .terms import title_of
 from .track_page import date_labels
-from .wording import Material, Subject, count, counted, interval, p_value, share
+from .wording import Material, Subject, count, interval, p_value, share
 
 _MONTHS_ACROSS, _CURVES_ACROSS = 6, 3
 _POOLED = (">Tracks", ">Rows", ">Coverage", ">95% interval", "Finding")

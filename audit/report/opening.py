@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from ..explain.figures import level_words, percent
+from ..explain.loads import counted
 from ..explain.states import slice_words
 from ..store.selection import Where
 from . import signing
 from .document import Block, facts, finding, heading, note, paragraph, table
 from .track_page import track_page
 from .verdicts import INCONCLUSIVE, MET, NOT_MET
-from .wording import Material, Subject, count, counted, interval, share, some, who, zone_words
+from .wording import Material, Subject, count, interval, share, some, who, zone_words
 
 _MOST_ZONES = 6
 _MOST_FAILED, _MOST_OTHERS = 250, 20

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from ..explain.figures import amount, level_words, percent
+from ..explain.loads import counted
 from ..explain.states import slice_words
 from ..periods import Period
 from ..times import DAY, HOUR
@@ -11,7 +12,7 @@ from .charts import coverage_chart
 from .document import PAGE_WIDTH, Block, charts, facts, finding, heading, note, paragraph, table
 from .slices import Row
 from .verdicts import MET
-from .wording import Subject, clock_time, count, counted, interval, zone_words
+from .wording import Subject, clock_time, count, interval, zone_words
 
 _MOST_GROUPS = 8
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

@@ -44,7 +44,7 @@ class CorrectionOverride(CorrectionRules):
 
 class Corrections(CorrectionRules):
     # Bounds the time that one check spends on proposals. The rest wait for the next check.
-    rows_per_check: int = Field(default=1_000_000, ge=1)
+    rows_per_check: int = Field(default=1_000_000, ge=1, lt=2**63)
     overrides: tuple[CorrectionOverride, ...] = ()
 
     @model_validator(mode="after")

@@ -20,6 +20,7 @@ from .section import Section, WebAddress
 from .sources import Sources
 
 _LARGEST_MB = 16
+_PASTED = "\u00a0\u2018\u201c\u201e"
 # A hundred dots of one key. The parser's work grows with the square of their number.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}""")
 
@@ -67,7 +68,11 @@ def _parsed(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise InputError(f"{path} is nested deeper than any setting. Check --config.") from None
     except ValueError as error:
-        raise InputError(f"{path} is not valid TOML: {error!s:.200}. Correct that line.") from None
+        pasted = " It may hold a no-break space or a curly quote, as pasted text does."
+        raise InputError(
+            f"{path} is not valid TOML: {error!s:.200}. Correct that line."
+            + pasted * any(mark in text for mark in _PASTED)
+        ) from None
     return content
 
 

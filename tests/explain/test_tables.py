@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from covaudit.cli.terminal import text_pieces
+from covaudit.cli.aligned import text_pieces
 from covaudit.explain import tables
 
 NOON = pd.Timestamp("2024-01-01T12:00Z")
@@ -63,3 +63,13 @@ def test_text_is_aligned_over_the_whole_table():
         "-         1  100.0%       0",
         "a, b     20   12.3%   12346",
     ]
+
+
+def test_a_table_may_come_in_pieces_that_differ_in_type_or_are_empty():
+    pieces = [
+        pd.DataFrame({"n": n, "late": late}) for n, late in (([], []), ([None], 0), ([100], 2))
+    ]
+    assert "".join(tables.csv_pieces(pieces)) == "n,late\n,0\n100,2\n"
+    assert [row["n"] for row in json.loads("".join(tables.json_pieces(pieces)))] == [None, 100]
+    text = text_pieces(pieces, lambda part: [name for name in part if part[name].any()])
+    assert "".join(text) == "  n  late\n  -     0\n100     2\n"

@@ -7,7 +7,7 @@ from covaudit.settings.file import read_settings
 
 
 def read(text):
-    Path("settings.toml").write_text(text)
+    Path("settings.toml").write_text(text, "utf-8")
     return read_settings(Path("settings.toml"))
 
 
@@ -41,6 +41,8 @@ def test_a_later_override_wins_and_leaves_the_rest():
         ("[heartbeat]", "exactly one of"),
         ("[heartbeat]\nurl = 'http://me:hunter2/x@host'", "any port by number"),
         ("[routes]\nname = 'ops'", "routes: .*double brackets"),
+        ("[policy]\nwindow =\u00a07", "line 2.* no-break space"),
+        ("[corrections]\nrows_per_check = 1" + "0" * 30, "should be less than"),
         ("[[policy]]", "policy: It must be a table"),
         ("[policy]\nwindow = true", "policy.window: It is not a switch"),
         ("[[sources]]\noverlap = '999999999w'", "over 1,000 years"),
