@@ -19,12 +19,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
+from timing import duration, print_header, print_row
 
 from covaudit.ingest.parsed import Options
 from covaudit.ingest.sources import file_sources, sql_source
 
 HOURS = 10_000
-SLOW_FORMATS_UP_TO = 1_000_000  # rows; writing them takes minutes beyond that
 
 
 def write_logs(folder: Path, rows: int) -> None:
@@ -52,10 +52,10 @@ def write_logs(folder: Path, rows: int) -> None:
         {"quantile": float}
     )
     csv.write_csv(pa.table(long), folder / "long-form.csv", plain)
-    if rows > SLOW_FORMATS_UP_TO:
-        return
     log.to_csv(folder / "decimal-comma.csv", sep=";", decimal=",", index=False)
     log.to_json(folder / "lines.jsonl", orient="records", lines=True)
+    log.to_json(folder / "document.json", orient="records")
+    log[: rows // 10].to_excel(folder / "workbook.xlsx", index=False)  # slow to write
     with (
         (folder / "plain.csv").open("rb") as text,
         gzip.open(folder / "plain.csv.gz", "wb", 1) as packed,
@@ -66,7 +66,7 @@ def write_logs(folder: Path, rows: int) -> None:
 
 
 def read(path: Path) -> tuple[int, float, int]:
-    start = time.process_time()
+    start = time.perf_counter()
     if path.suffix == ".db":
         source = sql_source(f"sqlite:///{path}", Options(), table="log")
     else:
@@ -74,19 +74,26 @@ def read(path: Path) -> tuple[int, float, int]:
     rows = sum(chunk.rows for chunk in source.chunks)
     return (
         rows,
-        time.process_time() - start,
+        time.perf_counter() - start,
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
     )
 
 
 if __name__ == "__main__":
-    wanted = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
+    full = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
+    found = {}
     # A process for each job, so that one's peak memory is not another's.
     with (
         tempfile.TemporaryDirectory() as folder,
         ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool,
     ):
-        pool.submit(write_logs, Path(folder), wanted).result()
-        for path in sorted(Path(folder).iterdir()):
-            rows, seconds, megabytes = pool.submit(read, path).result()
-            print(f"{path.name:18} {rows:>11,} rows {seconds:6.2f} s of CPU {megabytes:5} MB")
+        for wanted in (full // 10, full):
+            pool.submit(write_logs, Path(folder), wanted).result()
+            for path in sorted(Path(folder).iterdir()):
+                rows, seconds, megabytes = pool.submit(read, path).result()
+                found.setdefault(path.name, []).append(duration(seconds))
+                found[path.name] += [f"{megabytes} MB", f"{rows:,}"] * (wanted == full)
+                path.unlink()
+    print_header("Format", "A tenth", "In full", "Peak memory", "Rows in full")
+    for name, cells in found.items():
+        print_row(name, *cells)

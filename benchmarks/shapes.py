@@ -1,8 +1,9 @@
-"""Every command on logs of unusual shapes, at a usual size and ten times it.
+"""Every command on logs of unusual shapes, at a tenth of their size and in full.
 
-    python benchmarks/shapes.py [--scale 0.1] [--postgres] [SHAPE ...]
+    python benchmarks/shapes.py [--scale 0.1] [SHAPE ...]
 
-Ten times the rows should take at most about ten times as long.
+`postgres` is the hourly log in a PostgreSQL store. Ten times the rows should take at most about
+ten times as long.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 from fleet import fleet, write_csv
 from scipy.special import ndtri
-from timing import covaudit, duration, print_header, print_row, remove
+from timing import covaudit, print_header, print_row, remove
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
@@ -59,46 +60,64 @@ SHAPES = {
     shape.__name__: shape
     for shape in (hourly, one_series, short_series, quantiles, many_groups, five_minutes)
 }
+ONE = "--where series=site-00000"
+# In this order, after `ingest`. Each of the others reads or writes a few rows of a small table.
 COMMANDS = {
-    "coverage": "coverage --format json",
-    "by hour": "coverage --by hour --format json",
-    "rolling": "rolling --format csv",
-    "compare": "compare --format json",
-    "check": "check --format json",
-    "recalibrate": "recalibrate --where series=site-00000",
-    "report": "report --since 2025-02-01 --until 2025-02-28 --out report.zip",
-    "verify": "verify report.zip",
+    "`coverage`": "coverage --format json",
+    "`coverage --by hour`": "coverage --by hour --format json",
+    "`rolling`": "rolling --format csv",
+    "`compare`": "compare --format json",
+    "`rows`, one series' week": f"rows {ONE} --since 2025-02-22 --format csv",
+    "`check`, the first": "check --format json",
+    "`status`": "status",
+    "`alerts list`": "alerts list",
+    "`alerts rehearse`": "alerts rehearse",
+    "`recalibrate`, one series": f"recalibrate {ONE}",
+    "`report` of a month": "report --since 2025-02-01 --until 2025-02-28 --out report.zip",
+    "`verify`": "verify report.zip",
+    "`reports rebuild`": "reports rebuild 1 --out again.zip",
+    "`exclusions add`, a day": "exclusions add --since 2025-02-10 --until 2025-02-10 --reason test",
+    "`store check`": "store check",
+    "`store rebuild`": "store rebuild",
+    "`loads undo`": "loads undo 1",
 }
 
 
 def measure(shape, size, store):
+    """The rows, and each command's run."""
     rows, options = SHAPES[shape](size)
-    remove("report.zip")
+    for made in ("store.db", "report.zip", "again.zip"):
+        remove(made)
     runs = [covaudit(store, "ingest", write_csv(rows, "log.csv"), *options)]
-    runs += [covaudit(store, *command.split()) for command in COMMANDS.values()]
-    peak = max(run.megabytes for run in runs)
-    name = shape.replace("_", " ") + (", PostgreSQL" if "://" in store else "")
-    print_row(name, f"{len(rows):,}", *(duration(run.seconds) for run in runs), f"{peak:.0f} MB")
+    return len(rows), runs + [covaudit(store, *command.split()) for command in COMMANDS.values()]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(SHAPES))
+    names = [*SHAPES, "postgres"]
+    parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(names))
     parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--postgres", action="store_true", help="start a PostgreSQL for the store")
     options = parser.parse_args()
-    print_header("Shape", "Rows", "ingest", *COMMANDS, "Peak memory")
+    found = {}
     with contextlib.ExitStack() as stack:
         stack.enter_context(contextlib.chdir(stack.enter_context(tempfile.TemporaryDirectory())))
-        if options.postgres:
-            from postgres import Postgres
+        for name in options.shapes or names:
+            sizes = (options.scale / 10, options.scale)
+            if name == "postgres":
+                from postgres import Postgres
 
-            server = Postgres()
-            stack.callback(server.remove)
-        for shape in options.shapes or SHAPES:
-            for size in (options.scale / 10, options.scale):
-                remove("store.db")
-                measure(shape, size, server.new_database() if options.postgres else "store.db")
+                server = Postgres()
+                stack.callback(server.remove)
+                found[name] = [measure("hourly", size, server.new_database()) for size in sizes]
+            else:
+                found[name] = [measure(name, size, "store.db") for size in sizes]
+    print_header("Seconds", *(name.replace("_", " ") for name in found))
+    print_row("Rows at full size", *(f"{full[0]:,}" for _, full in found.values()))
+    for place, command in enumerate(["`ingest`", *COMMANDS]):
+        cells = ([f"{runs[place].seconds:.1f}" for _, runs in both] for both in found.values())
+        print_row(command, *map(" / ".join, cells))
+    peaks = (max(run.megabytes for run in full[1]) for _, full in found.values())
+    print_row("Peak memory, MB", *(f"{peak:.0f}" for peak in peaks))
 
 
 if __name__ == "__main__":

@@ -63,11 +63,13 @@ def store(series):
 
 TO_SQL = """
 import pandas as pd, sqlalchemy, sqlite3
-print(pd.read_csv({path!r}).to_sql("log", {target}, index=False, chunksize=100_000))
+print(pd.read_csv({path!r}).to_sql("log", {target}, index=False))
 """
+CHUNKS = "chunksize=100_000"
 TARGETS = {
     "`read_csv` + `to_sql`, SQLAlchemy": "sqlalchemy.create_engine('sqlite:///{name}')",
-    "`read_csv` + `to_sql`, sqlite3": "sqlite3.connect('{name}')",
+    "the same with `chunksize=100_000`": "sqlalchemy.create_engine('sqlite:///{name}'), " + CHUNKS,
+    "`read_csv` + `to_sql`, sqlite3": "sqlite3.connect('{name}'), " + CHUNKS,
 }
 
 
@@ -113,7 +115,7 @@ KEYS = {"series": "series", "hour": "CAST(substr(target_time, 12, 2) AS INTEGER)
 def coverage(series):
     for count, peer in ((series // 10, "pandas"), (series, "utilsforecast")):
         name = f"plain-{count}.db"
-        script(TO_SQL.format(path=log(count), target=f"sqlite3.connect('{name}')"))
+        script(TO_SQL.format(path=log(count), target=f"sqlite3.connect('{name}'), {CHUNKS}"))
         for key, column in KEYS.items():
             asked = (store(count), "coverage", "--by", key, "--format", "json")
             run = median_run(lambda asked=asked: covaudit(*asked))
@@ -178,13 +180,23 @@ def frame(series):
         losses.winkler_score(rows, ["m"], 90)
         return losses.coverage(rows, ["m"], 90)["m"]
 
-    for count in (series // 10, series):
-        rows = fleet(count, HOURS)
-        seconds, table = median_call(lambda rows=rows: library.coverage(rows))
-        for peer, name in ((utilsforecast, "utilsforecast"), (mapie, "MAPIE's metrics")):
-            other, shares = median_call(lambda peer=peer, rows=rows: list(peer(rows)))
+    def with_gaps():
+        rows = fleet(series // 10, HOURS)
+        return rows[np.random.default_rng(0).random(len(rows)) > 0.01]
+
+    for name, make in {
+        f"{millions(series // 10)} rows": lambda: fleet(series // 10, HOURS),
+        f"{millions(series)} rows": lambda: fleet(series, HOURS),
+        f"{millions(series // 10)} rows, each series with gaps of its own": with_gaps,
+        f"{series * 10:,} series of 100 days": lambda: fleet(series * 10, 100, freq="D"),
+        "1,000 rows": lambda: fleet(1, 1000),
+    }.items():
+        rows, work = make(), f"`covaudit.coverage(frame)`, {name}"
+        seconds, table = median_call(lambda rows=rows: library.coverage(rows), 7)
+        for peer, title in ((utilsforecast, "utilsforecast"), (mapie, "MAPIE's metrics")):
+            other, shares = median_call(lambda peer=peer, rows=rows: list(peer(rows)), 7)
             agree(table["picp"], shares)
-            compared(f"`covaudit.coverage(frame)`, {millions(count)} rows", seconds, name, other)
+            compared(work, seconds, title, other)
 
 
 def replay(series):
@@ -258,12 +270,15 @@ def memory(series):
     for command in (
         "rolling --format csv",
         "coverage --by series,hour --format json",
+        "coverage --by series,day,hour --format csv",
         "coverage --as-of 2025-01-01",
         "compare",
         "recalibrate --method aci",
         "report --since 2024-10-01 --until 2024-12-31 --out quarter.zip",
         "verify quarter.zip",
         "store check",
+        "store rebuild",
+        "loads undo 1",
     ):
         PEAKS[command.split(" --f")[0], series] = covaudit(
             store(series), *command.split()

@@ -98,7 +98,7 @@ class Spread(Generic[Item]):
         self._catalog = catalog
 
     def __call__(self, attribute: Callable[[Item], Any], dtype: Any = np.int64) -> Array:
-        return self.each(np.array([attribute(item) for item in self.items], dtype))
+        return self.each(np.array([*map(attribute, self.items)], dtype))
 
     def each(self, values: Array) -> Array:
         """Each row's value, from one for each of the items."""
@@ -121,6 +121,8 @@ class Spread(Generic[Item]):
     @cached_property
     def _calendars(self) -> list[tuple[Calendar, Ints | slice]]:
         owner, names = self._catalog.owner, attrgetter("zone", "period")
+        if len(keys := {*map(names, map(owner, self.items))}) == 1:
+            return [(_calendar(*keys.pop()), slice(None))]
         return [(_calendar(*key), rows) for key, rows in self.split(lambda x: names(owner(x)))]
 
     def in_calendar(self, compute: Callable[..., Array], *columns: Array) -> Ints:
