@@ -24,7 +24,7 @@ Cells = tuple[Array, list[str]]
 
 
 def text_pieces(
-    table: Table, shown: Callable[[pd.DataFrame], Iterable[str]] = list
+    table: Table, shown: Callable[[pd.DataFrame], Iterable[str]] | None = None
 ) -> Iterator[str]:
     """Numbers go to the right, and text to the left. Nothing for a table without rows.
 
@@ -38,7 +38,7 @@ def text_pieces(
             cells = {name: _cells(part[name]) for name in part.columns}
             for name, (_, texts) in cells.items():
                 widths[name] = max(widths[name], *map(_width, [printable(name), *texts]))
-            kept.update(shown(part))
+            kept.update(shown(part) if shown else cells)
             numeric.update(n for n in cells if pd.api.types.is_numeric_dtype(part[n]))
             try:
                 pickle.dump(cells, waiting)

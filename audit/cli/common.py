@@ -91,7 +91,7 @@ def show_pieces(
     pieces: Iterable["pd.DataFrame"],
     output: Format,
     *,
-    shown: Callable[["pd.DataFrame"], Iterable[str]] = list,
+    shown: Callable[["pd.DataFrame"], Iterable[str]] | None = None,
 ) -> None:
     """Print a table of any length. `shown` is as for `text_pieces`."""
     from ..explain.tables import csv_pieces, json_pieces

@@ -3,6 +3,7 @@
 import json
 import marshal
 import math
+import zlib
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import groupby
@@ -15,6 +16,17 @@ from .bundle import RESULTS, ROWS
 _FEWEST_BYTES_PER_VALUE, _SMALL = 8, 2**20
 
 
+def packed(content: Any) -> bytes:
+    """A tenth of the memory. For what a fleet has much of, such as its tracks' months."""
+    packer = zlib.compressobj(level=1, wbits=10, memLevel=2)  # small, so quick to set up
+    return packer.compress(_spelled(content)) + packer.flush()
+
+
+def unpacked(content: Any) -> Any:
+    """JSON has no bytes, so any that are met were made by `packed`."""
+    return marshal.loads(zlib.decompress(content)) if type(content) is bytes else content
+
+
 def write_json(path: Path, content: Any) -> None:
     """What `json.dump(indent=1)` writes, several times faster."""
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -24,7 +36,7 @@ def write_json(path: Path, content: Any) -> None:
 
 def _pieces(content: Any, margin: str) -> Iterator[str]:
     """The C encoder cannot indent, but it can put a margin between the plain values of a run."""
-    inner = f"{margin} "
+    content, inner = unpacked(content), f"{margin} "
     encode = _encoder(f",{inner}")
     if isinstance(content, list) and content:
         for place, item in enumerate(content):
@@ -47,7 +59,7 @@ def _pieces(content: Any, margin: str) -> Iterator[str]:
 
 
 def _is_nested(item: tuple[str, Any]) -> bool:
-    return type(item[1]) in (dict, list) and bool(item[1])
+    return type(item[1]) in (dict, list, bytes) and bool(item[1])
 
 
 @cache
@@ -58,21 +70,27 @@ def _encoder(separator: str) -> Callable[[Any], str]:
 
 
 def read_json(path: Path) -> Any:
+    return parse_json(path.read_text(encoding="utf-8"))
+
+
+def parse_json(text: str) -> Any:
     """Strictly, since two readers of a repeated key could each see another value."""
 
     def once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(found := dict(pairs)) < len(pairs):
             raise ValueError("a key is repeated")
+        if "months" in found and "backtests" in found:
+            found["months"] = packed(found["months"])
         return found
 
-    text = path.read_text(encoding="utf-8")
     if sum(map(text.count, ",[{")) * _FEWEST_BYTES_PER_VALUE > max(len(text), _SMALL):
-        raise ValueError(f"{path.name} holds more values than any report of its size")
+        raise ValueError("it holds more values than any report of its size")
     return json.loads(text, object_pairs_hook=once)
 
 
 def differences(stated: Any, found: Any, path: str = "") -> Iterator[str]:
     """Where the stated results depart from those that the rows give, in words."""
+    stated, found = unpacked(stated), unpacked(found)
     if isinstance(stated, dict) and isinstance(found, dict):
         for key in found | stated:
             inner = f"{path}.{key}".lstrip(".")
@@ -94,8 +112,12 @@ def differences(stated: Any, found: Any, path: str = "") -> Iterator[str]:
 
 
 def identical(one: Any, other: Any) -> bool:
-    """Unlike `==`, it tells true from 1. Version 2 spells a value the same wherever it is held."""
-    return marshal.dumps(one, 2) == marshal.dumps(other, 2)
+    """Unlike `==`, it tells true from 1."""
+    return _spelled(one) == _spelled(other)
+
+
+def _spelled(content: Any) -> bytes:
+    return marshal.dumps(content, 2)  # later versions depend on what else refers to a value
 
 
 def same_figure(one: object, other: object) -> bool:

@@ -1,7 +1,5 @@
 """What has changed since the previous report of a period, and which rows changed it."""
 
-import json
-import marshal
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,7 +18,7 @@ from ..store.reports import Report
 from ..store.rows import FORECAST_KEY
 from .bundle import RESULTS
 from .conduct import data_changes
-from .json_files import same_figure
+from .json_files import packed, parse_json, same_figure, unpacked
 from .manifest import Restatement, Table
 from .results import Results
 from .rows import words_of
@@ -43,13 +41,13 @@ class Previous:
 
     report: Report
     terms: Terms
-    figures: dict[Names, bytes]  # `_flat`, marshalled
+    figures: dict[Names, bytes]  # `_flat`, packed
 
     @staticmethod
     def read(connection: sa.Connection, report: Report) -> "Previous":
-        stated = json.loads(reports.files_of(connection, report.id).read(RESULTS))
+        stated = parse_json(reports.files_of(connection, report.id).read(RESULTS).decode())
         terms = Terms.model_validate(stated["terms"])
-        figures = (marshal.dumps(_flat(track)) for track in stated["tracks"])
+        figures = (packed(_flat(track)) for track in stated["tracks"])
         return Previous(report, terms, dict(zip(terms.numbers, figures, strict=True)))
 
 
@@ -59,7 +57,7 @@ def restate(now: Snapshot, results: Results, previous: Previous) -> Restatement:
 
     def sides(names: Names) -> tuple[Row, Row]:
         """A track's figures before and now; none where it is absent."""
-        before = marshal.loads(previous.figures[names]) if names in previous.figures else {}
+        before = unpacked(previous.figures[names]) if names in previous.figures else {}
         return before, _flat(new[names]) if names in new else {}
 
     everyone = list(new | previous.figures)
@@ -89,7 +87,10 @@ def restate(now: Snapshot, results: Results, previous: Previous) -> Restatement:
 
 def _flat(track: Row) -> Row:
     tests = {name: track["backtests"][name] for name in ("kupiec_p", "independence_p", "zone")}
-    months = {f"picp_active {month['from'][:7]}": month["picp_active"] for month in track["months"]}
+    months = {
+        f"picp_active {month['from'][:7]}": month["picp_active"]
+        for month in unpacked(track["months"])
+    }
     own = {name: track[name] for name in (*RESTATED, _UNLISTED)}
     return own | tests | (months if len(months) > 1 else {})
 

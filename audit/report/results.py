@@ -22,7 +22,7 @@ from . import sequences, verdicts
 from .batch import Batch
 from .bundle import sha256
 from .history import Recall
-from .json_files import identical
+from .json_files import identical, packed
 from .pools import Pools
 from .rows import read_rows, words_of
 from .slices import Row, Slicer
@@ -168,7 +168,7 @@ class _Tally:
                 "raw_bounds": unserved[i] if own[i].served else None,
                 "backtests": tested[i],
                 "backtests_at_hour": daily[i] if sub_daily[i] else None,
-                "months": months[numbers[i]],
+                "months": packed(months[numbers[i]]),
                 "page": None,
             }
             for i, track in enumerate(records(table))

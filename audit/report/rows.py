@@ -56,6 +56,7 @@ def write_rows(path: Path, terms: Terms, catalog: Catalog, batches: Iterable[Col
                 columns = _columns(terms, catalog, rows, schema)
                 for part in pa.table(columns).select(schema.names).to_batches(_LINES_PER_WRITE):
                     file.write(_lines(part))
+    pa.default_memory_pool().release_unused()
 
 
 def _lines(part: pa.RecordBatch) -> pa.Buffer:
@@ -97,6 +98,7 @@ def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[tuple[Colu
         waiting.append(block)
     if waiting:
         yield _scored(terms, catalog, Columns.concat(waiting)), True
+    pa.default_memory_pool().release_unused()
 
 
 def _last_run(*columns: Array) -> int:

@@ -22,7 +22,7 @@ from .history import NO_DAYS, Cell
 from .slices import labelled
 from .terms import Names, Terms, names_of
 
-_BATCH_ROWS = 150_000
+_BATCH_ROWS = 100_000
 
 Days = tuple[int, int]  # the first and the last
 

@@ -9,6 +9,7 @@ from .. import times
 from ..explain.figures import UNKNOWN, amount, percent
 from ..explain.states import EMPTY_SETS, day_words
 from ..store.catalog import SET
+from .json_files import unpacked
 from .manifest import Record
 from .results import Results, worst_first
 from .slices import Row
@@ -27,7 +28,7 @@ class Subject:
     figures: Row
 
     def __getitem__(self, name: str) -> Any:
-        return self.figures[name]
+        return unpacked(self.figures[name])
 
     @property
     def sets(self) -> bool:

@@ -54,7 +54,7 @@ class _Declarations(Section):
 
 class SourceSettings(_Declarations):
     name: Annotated[str, Field(min_length=1, max_length=200)]
-    url: Annotated[str | None, Field(repr=False)] = None
+    url: Annotated[str | None, Field(repr=False, min_length=1)] = None
     url_env: Variable | None = None
     password_env: Variable | None = None
     table: str | None = None

@@ -1,6 +1,6 @@
 """Spoiling one value of a JSON or TOML document, so that the rest still reaches its reader."""
 
-import copy
+import json
 
 from hypothesis import strategies as st
 
@@ -33,7 +33,7 @@ def places(content, path=()):
 
 def changed(content, path, value):
     """A copy with another value at the path, or without one if that is `...`."""
-    content = holder = copy.deepcopy(content)
+    content = holder = json.loads(json.dumps(content))
     for key in path[:-1]:
         holder = holder[key]
     if value is ...:
