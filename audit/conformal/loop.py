@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints, run_starts
 from .memory import Memory
+from .rank import fewest_scores
 from .timeline import Labels, Timeline
 
 # Feedback that is more than this many issues behind gets a smaller step, or α would overshoot.
@@ -157,8 +158,9 @@ def mondrian(
         return result, upcoming
     result.pooled[:] = ~np.isnan(result.margin)
     versions_of = dict(groups.part(timeline.row).members())
+    fewest = fewest_scores(steering.alpha)
     for name, rows in groups.members():
-        if (versions := versions_of.get(name)) is None:
+        if (versions := versions_of.get(name)) is None or len(versions) < fewest:
             continue
         part, told = timeline.part(rows, versions), feedback.part(versions)
         memory = new_memory(part, told.score, False)
