@@ -6,6 +6,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
@@ -19,6 +20,8 @@ _MB = 2**20
 _LARGEST = {ROWS: 8192 * _MB, RESULTS: 512 * _MB, MANIFEST: 256 * _MB}
 _LARGEST_OTHER = 64 * _MB
 _MOST_FILES = 100
+# Level 4 takes half the time of zlib's usual 6, for 4% more bytes.
+_LEVEL, _LEVEL_IF_UNNOTED = 4, 6
 # Rows pack about tenfold, and the most repetitive a hundredfold.
 _TIGHTEST_PACKING, _SMALL = 300, 16 * _MB
 _DAMAGED = "it is not a zip file, or it is damaged"
@@ -37,12 +40,28 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def pack(folder: Path, target: Path | IO[bytes], *, without: str | None = None) -> None:
+def pack(folder: Path, target: Path, *, like: zipfile.ZipFile | None = None) -> None:
+    """Given the report's `kept_copy`, it makes the very zip that was issued."""
+    _pack(folder, target, NAMES, int(like.comment or _LEVEL_IF_UNNOTED) if like else _LEVEL)
+
+
+def kept_copy(folder: Path) -> bytes:
+    """For the store: all but the rows, with a note of how hard the report was packed."""
+    content = BytesIO()
+    _pack(folder, content, [name for name in NAMES if name != ROWS], _LEVEL, note=b"%d" % _LEVEL)
+    return content.getvalue()
+
+
+def _pack(
+    folder: Path, target: Path | IO[bytes], names: Iterable[str], level: int, *, note: bytes = b""
+) -> None:
     """Entries carry no time, so that the same files make the same zip."""
     with zipfile.ZipFile(target, "w") as bundle:
-        for name in (name for name in NAMES if name != without and (folder / name).exists()):
+        bundle.comment = note
+        for name in (name for name in names if (folder / name).exists()):
             entry = zipfile.ZipInfo(name)
             entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o100644 << 16
+            entry._compresslevel = level  # type: ignore[attr-defined]  # public from Python 3.13
             entry.file_size = (folder / name).stat().st_size
             with (folder / name).open("rb") as source, bundle.open(entry, "w") as packed:
                 shutil.copyfileobj(source, packed, _MB)

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -77,7 +76,8 @@ class Issuer:
         those issued. The documents and the signature are the ones issued."""
         with self._workshop(out) as folder:
             with self.store.read() as connection:
-                reports.files_of(connection, report_id).extractall(folder)
+                kept = reports.files_of(connection, report_id)
+                kept.extractall(folder)
                 stated = read_json(folder / RESULTS)
                 (report,) = reports.reports.get(connection, [report_id])
                 catalog, terms = (
@@ -91,7 +91,7 @@ class Issuer:
                     f"Report {report_id} no longer follows from the store. {fault} "
                     "Run `covaudit store check`: rows may have been changed outside covaudit."
                 )
-            bundle.pack(folder, folder / _PACKED)
+            bundle.pack(folder, folder / _PACKED, like=kept)
             (folder / _PACKED).replace(out)
 
     def _draft(self, selection: Selection, folder: Path) -> tuple[Results, Record]:
@@ -140,11 +140,10 @@ class Issuer:
 
     def _publish(self, report: Report, folder: Path, out: Path) -> None:
         """Recorded first: a recorded report can be rebuilt, but a stray one cannot be traced."""
-        kept = BytesIO()
-        bundle.pack(folder, kept, without=ROWS)
+        kept = bundle.kept_copy(folder)
         with self.store.write() as connection:
             reports.log_policy(connection, self.policy.judging, actor=self.actor, now=self.now)
-            reports.add(connection, report, kept.getvalue(), actor=self.actor)
+            reports.add(connection, report, kept, actor=self.actor)
         (folder / _PACKED).replace(out)
 
     def _record(

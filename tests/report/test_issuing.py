@@ -1,6 +1,7 @@
 import os
 from contextlib import contextmanager
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -135,6 +136,22 @@ def test_a_report_is_rebuilt_to_the_byte_after_every_kind_of_change(audit, cli):
             audit.undo(load)
         audit.rebuild_report(1, "again.zip")
         assert Path("again.zip").read_bytes() == Path("first.zip").read_bytes()
+
+
+def test_a_report_that_was_packed_at_the_usual_level_is_rebuilt_at_that_level(sqlite_audit):
+    sqlite_audit.ingest(noisy_log(30))
+    made = issue(sqlite_audit)
+    kept = Bundle("report.zip")
+    del kept.files["rows.csv"]
+    with sqlite_audit.store.write() as connection:
+        content = Path(kept.save()).read_bytes()
+        connection.exec_driver_sql("UPDATE report_contents SET files = ?", (content,))
+    sqlite_audit.rebuild_report(1, "again.zip")
+    issued, again, usual = (
+        ZipFile(path).getinfo("rows.csv").compress_size
+        for path in ("report.zip", "again.zip", made.save())
+    )
+    assert again == usual != issued
 
 
 def test_rows_changed_behind_the_store_stop_a_rebuild(sqlite_audit):
