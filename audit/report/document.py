@@ -7,8 +7,7 @@ Block = dict[str, Any]
 
 PAGE_WIDTH = 660  # in a chart's pixels
 MOST_ROWS = 60
-# A table's row must fit on one page. Any other text takes the PDF 3 kB of memory for each letter.
-_LONGEST_CELL, _LONGEST_TEXT = 700, 10_000
+_LONGEST_CELL = 700  # a table's row must fit on one page
 
 
 def heading(text: str, *, level: int = 1, new_page: bool = False) -> Block:
@@ -73,10 +72,14 @@ def table(
     ]
 
 
-def shortened(content: Any, longest: int = _LONGEST_TEXT) -> Any:
-    """With every text cut to a length, except the charts' SVG."""
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}…"
+
+
+def with_texts(content: Any, change: Callable[[str], str]) -> Any:
+    """A copy with every text changed, except the charts' SVG."""
     if isinstance(content, dict):
-        return {k: one if k == "svg" else shortened(one, longest) for k, one in content.items()}
+        return {k: one if k == "svg" else with_texts(one, change) for k, one in content.items()}
     if isinstance(content, list):
-        return [shortened(one, longest) for one in content]
-    return f"{content[:longest]}…" if isinstance(content, str) and content[longest:] else content
+        return [with_texts(one, change) for one in content]
+    return change(content) if isinstance(content, str) else content

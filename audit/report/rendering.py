@@ -2,8 +2,9 @@
 
 import json
 import re
+import textwrap
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from importlib import resources
 from typing import Any
 
@@ -13,7 +14,7 @@ import typst
 from ..explain import palette
 from . import closing, evidence, opening
 from .bundle import HTML, PDF
-from .document import PAGE_WIDTH, shortened
+from .document import PAGE_WIDTH, shortened, with_texts
 from .manifest import FONTS, Record
 from .results import Results
 from .verdicts import INCONCLUSIVE, MET, NOT_MET
@@ -22,6 +23,8 @@ from .wording import Material
 _TONES = {MET: palette.GREEN, NOT_MET: palette.VERMILION, INCONCLUSIVE: palette.AMBER}
 # Control characters, and those that would reorder the text around a name.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# These bound what a forged record can cost. A boxed letter takes about 3 kB.
+_LONGEST_TEXT, _LONG_WORD, _MOST_BOXED = 10_000, 26, 150_000
 
 
 def compose(results: Results, record: Record) -> dict[str, Any]:
@@ -48,22 +51,32 @@ def compose(results: Results, record: Record) -> dict[str, Any]:
             *closing.method(),
         ],
     }
-    return dict(_spelled_out(shortened(document), _UNPRINTABLE))
+    return _spelled_out(
+        with_texts(document, partial(shortened, longest=_LONGEST_TEXT)), _UNPRINTABLE
+    )
 
 
 def render(document: dict[str, Any]) -> dict[str, bytes]:
     return {HTML: _html(document), PDF: _pdf(document, document["issued_at"])}
 
 
-def _spelled_out(content: Any, characters: re.Pattern[str]) -> Any:
+def _spelled_out(document: dict[str, Any], characters: re.Pattern[str]) -> dict[str, Any]:
     """Each of the characters as its code point, such as [U+1F600]."""
-    if isinstance(content, str):
-        return characters.sub(lambda found: f"[U+{ord(found[0]):04X}]", content)
-    if isinstance(content, dict):
-        return {key: _spelled_out(value, characters) for key, value in content.items()}
-    if isinstance(content, list):
-        return [_spelled_out(value, characters) for value in content]
-    return content
+    spell = partial(characters.sub, lambda found: f"[U+{ord(found[0]):04X}]")
+    return dict(with_texts(document, spell))
+
+
+def _affordable(document: dict[str, Any]) -> dict[str, Any]:
+    """Where long words are very many they get spaces, since the layout boxes their letters."""
+    letters = 0
+
+    def spaced(word: re.Match[str]) -> str:
+        nonlocal letters
+        letters += len(word[0])
+        return " ".join(textwrap.wrap(word[0], _LONG_WORD - 1))
+
+    broken = with_texts(document, partial(re.compile(f"[!-~]{{{_LONG_WORD},}}").sub, spaced))
+    return dict(broken) if letters > _MOST_BOXED else document
 
 
 def _template(name: str) -> str:
@@ -79,7 +92,7 @@ def _html(document: dict[str, Any]) -> bytes:
 
 def _pdf(document: dict[str, Any], issued_at: int) -> bytes:
     """PDF/A has no place for a character that no font can draw, so such a one is spelled out."""
-    layout = _template("report.typ")
+    layout, document = _template("report.typ"), _affordable(document)
     try:
         return _compile(layout, document, issued_at)
     except typst.TypstError:

@@ -9,6 +9,7 @@ from pypdf import PdfReader
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor
+from covaudit.report import rendering
 from covaudit.report.verification import verify
 
 NAMES = ["=1+1", "<b>x</b>", "#set page()", "東京電力エリア需要", "'=quoted", 'a,"b" *c* $d$ --e']
@@ -77,6 +78,15 @@ def test_a_character_that_no_font_has_is_spelled_out(sqlite_audit):
     assert "north [U+1F50C] [U+0007][U+202E] Łódź" in made.pages[0]
     assert "north 🔌 [U+0007][U+202E] Łódź" in made.text
     assert verify("report.zip").sound
+
+
+def test_long_words_are_spaced_out_only_where_there_are_very_many():
+    few, many = ({"blocks": [{"text": "x" * 30, "svg": "y" * 30}] * n} for n in (5000, 5001))
+    assert rendering._affordable(few) == few
+    assert rendering._affordable(many)["blocks"][0] == {
+        "text": "x" * 25 + " xxxxx",
+        "svg": "y" * 30,
+    }
 
 
 @pytest.mark.slow
