@@ -32,11 +32,17 @@ class Memory:
             with self._working:
                 found = self._keep(revision, question, None)
                 if found is None:
+                    self._make_room()
                     answer = work()
                     self._keep(revision, question, found := (answer, cells(answer)))
                     hand_back()
         recalled: Answer = found[0]
         return recalled
+
+    def _make_room(self) -> None:
+        """An answer over the limit goes before the next is made, not after."""
+        with self._lock:
+            self._answers = {q: one for q, one in self._answers.items() if one[1] <= _MOST_CELLS}
 
     def _keep(
         self, revision: object, question: str, new: tuple[Any, int] | None

@@ -11,7 +11,6 @@ from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.utils import floatToGoString
 
 from covaudit.actions.audit import Audit
 from covaudit.explain.tables import plain_values
@@ -109,7 +108,7 @@ def _per_track(name: str, text: str, labels: Sequence[str], values: Sequence[Any
     """The library escapes each label anew for every sample, which for a large fleet takes most of
     a scrape's timeout."""
     gauge = _gauge(f"track_{name}", text, {})
-    written = {value: floatToGoString(_number(value)) for value in {*values} - {None}}
+    written = {value: repr(_number(value)) for value in {*values} - {None}}
     lines = (
         f"{gauge.name}{{{own}}} {written[value]}\n"
         for own, value in zip(labels, values, strict=True)

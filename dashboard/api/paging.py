@@ -7,34 +7,47 @@ from hashlib import sha256
 import pandas as pd
 from fastapi import HTTPException, Request, Response
 
+from covaudit.coverage.pieces import joined
 from covaudit.errors import InputError
-from covaudit.explain.tables import json_pieces, to_csv
+from covaudit.explain.tables import Table, json_pieces, to_csv
 
 from .queries import MOST_ROWS, Paged
 
 
 @dataclass
 class Answer:
-    """A whole table, and what is worked out from it once."""
+    """A whole table, and what is worked out from it once. Joining its pieces would double it."""
 
-    table: pd.DataFrame
+    pieces: list[pd.DataFrame]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.pieces))
+
+    def rows(self, start: int, stop: int) -> pd.DataFrame:
+        parts = []
+        for piece in self.pieces:
+            parts.append(piece.iloc[max(start, 0) : max(stop, 0)])
+            start, stop = start - len(piece), stop - len(piece)
+        return joined(parts)
 
     @cached_property
     def whole(self) -> bytes:
-        return _json(self.table)
+        return _json(self.pieces)
 
     @cached_property
     def snapshot(self) -> str:
-        rows = pd.util.hash_pandas_object(self.table, index=False).to_numpy()
-        return sha256(rows.tobytes()).hexdigest()[:16]
+        digest = sha256()
+        for piece in self.pieces:
+            digest.update(pd.util.hash_pandas_object(piece, index=False).to_numpy().tobytes())
+        return digest.hexdigest()[:16]
 
 
-def _json(table: pd.DataFrame) -> bytes:
+def _json(table: Table) -> bytes:
     return b"".join(map(str.encode, json_pieces(table)))
 
 
 def page(request: Request, answer: Answer, query: Paged) -> Response:
-    total = len(answer.table)
+    total = len(answer)
     if query.snapshot and query.snapshot != answer.snapshot:
         raise HTTPException(409, "The answer has changed since its first page. Start again.")
     if query.limit is None and total - query.offset > MOST_ROWS:
@@ -47,10 +60,10 @@ def page(request: Request, answer: Answer, query: Paged) -> Response:
     if end < total:
         following = request.url.include_query_params(offset=end, snapshot=answer.snapshot)
         headers["Link"] = f'<{following}>; rel="next"'
-    rows = answer.table.iloc[query.offset : end]
     if query.format == "csv":
-        return tagged(request, to_csv(rows).encode(), "text/csv", headers)
-    body = answer.whole if len(rows) == total else _json(rows)
+        return tagged(request, to_csv(answer.rows(query.offset, end)).encode(), "text/csv", headers)
+    whole = query.offset == 0 and end >= total
+    body = answer.whole if whole else _json(answer.rows(query.offset, end))
     return tagged(request, body, "application/json", headers)
 
 

@@ -1,12 +1,14 @@
 """The routes that return what the commands print."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated
 
 import pandas as pd
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
+from covaudit.coverage.keys import Selection
 from covaudit.errors import InputError
 
 from . import queries, schemas
@@ -18,24 +20,32 @@ router = APIRouter()
 
 
 def _remembered(
-    memory: Memory, query: queries.Paged, action: Callable[..., pd.DataFrame]
+    memory: Memory, query: queries.Paged, pieces: Callable[[], Iterable[pd.DataFrame]]
 ) -> Answer:
-    options = query.options()
     return memory.recall(
-        repr((action.__name__, options)),
-        lambda: Answer(action(**options)),
-        lambda answer: answer.table.size,
+        repr((type(query).__name__, query.options())),
+        lambda: Answer(list(pieces())),
+        lambda answer: sum(piece.size for piece in answer.pieces),
     )
+
+
+def _selection(query: queries.Dated) -> Selection:
+    return Selection.parse(query.options()["where"], query.since, query.until)
 
 
 @router.get("/status", responses=schemas.STATUS)
 def status(request: Request, audit: Reader, query: Annotated[queries.Status, Query()]) -> Response:
     """Each track as the last check found it, worst first."""
     kept = request.app.state
-    answer = _remembered(kept.figures if query.day else kept.states, query, audit.status)
+
+    def answer() -> Answer:
+        memory = kept.figures if query.day else kept.states
+        return _remembered(memory, query, lambda: [audit.status(**query.options())])
+
+    found = answer()
     if query == queries.Status():
-        kept.errand.job = lambda: _remembered(kept.states, query, audit.status).whole
-    return page(request, answer, query)
+        kept.errand.job = lambda: answer().whole
+    return page(request, found, query)
 
 
 @router.get("/coverage", responses=schemas.COVERAGE)
@@ -43,7 +53,9 @@ def coverage(
     request: Request, audit: Reader, query: Annotated[queries.Coverage, Query()]
 ) -> Response:
     """Coverage and width by any keys."""
-    return page(request, _remembered(request.app.state.figures, query, audit.coverage), query)
+    viewpoint = query.model_dump(include={"as_of", "raw", "ignore_exclusions"})
+    pieces = partial(audit.coverage_pieces, query.by or None, _selection(query), **viewpoint)
+    return page(request, _remembered(request.app.state.figures, query, pieces), query)
 
 
 @router.get("/rolling", responses=schemas.ROLLING)
@@ -51,7 +63,8 @@ def rolling(
     request: Request, audit: Reader, query: Annotated[queries.Rolling, Query()]
 ) -> Response:
     """Each track's figures over a trailing window, day by day."""
-    return page(request, _remembered(request.app.state.figures, query, audit.rolling), query)
+    pieces = partial(audit.rolling_pieces, query.window, _selection(query))
+    return page(request, _remembered(request.app.state.figures, query, pieces), query)
 
 
 @router.get("/compare", responses=schemas.COMPARE)
@@ -59,7 +72,10 @@ def compare(
     request: Request, audit: Reader, query: Annotated[queries.Compare, Query()]
 ) -> Response:
     """Models side by side, by the weighted interval score."""
-    return page(request, _remembered(request.app.state.figures, query, audit.compare), query)
+    memory = request.app.state.figures
+    return page(
+        request, _remembered(memory, query, lambda: [audit.compare(**query.options())]), query
+    )
 
 
 # Silences and corrections run out with the clock, so what follows is never remembered.
@@ -68,7 +84,7 @@ def compare(
 @router.get("/alerts", responses=schemas.ALERTS)
 def alerts(request: Request, audit: Reader, query: Annotated[queries.Alerts, Query()]) -> Response:
     """The open alerts."""
-    return page(request, Answer(audit.alerts(**query.options())), query)
+    return page(request, Answer([audit.alerts(**query.options())]), query)
 
 
 @router.get("/corrections", responses=schemas.CORRECTIONS)
@@ -76,7 +92,7 @@ def corrections(
     request: Request, audit: Reader, query: Annotated[queries.Corrections, Query()]
 ) -> Response:
     """Every correction, with the figures of its replay."""
-    return page(request, Answer(audit.corrections(**query.options())), query)
+    return page(request, Answer([audit.corrections(**query.options())]), query)
 
 
 @router.get("/corrections/current", responses=schemas.CURRENT)

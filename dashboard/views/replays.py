@@ -67,7 +67,7 @@ def suggestion(audit: Audit, track: Picked, day: date | None) -> Replayed:
         return Replayed.of(trials.pop())
 
 
-def study(audit: Audit, track: Picked, day: date | None, **recipe: Any) -> Study:
+def study(audit: Audit, /, track: Picked, day: date | None, **recipe: Any) -> Study:
     with _replaying(audit, track, day, **recipe) as trials:
         return _study(trials.pop(), day)
 

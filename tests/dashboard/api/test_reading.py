@@ -83,6 +83,14 @@ def test_pages_add_up_to_the_whole(client):
     assert rows == whole.json()
 
 
+def test_a_page_may_span_the_pieces_of_a_long_table():
+    table = pd.DataFrame({"n": range(9)})
+    answer = paging.Answer([table[:4], table[4:4], table[4:6], table[6:]])
+    for start, stop in [(0, 9), (3, 7), (4, 6), (8, 20), (9, 20)]:
+        assert answer.rows(start, stop)["n"].tolist() == list(range(9))[start:stop]
+    assert answer.snapshot == paging.Answer([table]).snapshot
+
+
 def test_pages_of_different_answers_are_never_mixed(client, sqlite_audit):
     following = client.get(f"{V1}/coverage?limit=1").links["next"]["url"]
     sqlite_audit.create_token("changes the store but not the answer")
