@@ -144,19 +144,14 @@ def restatement(material: Material) -> Iterator[Block]:
     )
     verdicts = {one["track"] for one in earlier.changes if one["figure"] == "verdict"}
     changes = sorted(earlier.changes, key=lambda one: one["track"] not in verdicts)
-    yield from table(
-        ["*Track", "*Figure", ">Before", ">Now"],
-        [
-            [
-                track if not place else "",
-                _label(one["figure"]),
-                *(_value(one["figure"], one[n]) for n in ("before", "after")),
-            ]
-            for track, own in groupby(changes, itemgetter("track"))
-            for place, one in enumerate(own)
-        ],
-        most=150,
-    )
+
+    def cells(place: int) -> list[str]:
+        one = changes[place]
+        repeats = place > 0 and changes[place - 1]["track"] == one["track"]
+        values = (_value(one["figure"], one[side]) for side in ("before", "after"))
+        return ["" if repeats else one["track"], _label(one["figure"]), *values]
+
+    yield from table(["*Track", "*Figure", ">Before", ">Now"], range(len(changes)), cells, most=150)
     if earlier.causes:
         yield heading("What lies behind it", level=2)
     yield from table(

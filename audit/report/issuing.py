@@ -1,6 +1,5 @@
 """Issuing a report, and rebuilding one. The file and its record come together or not at all."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -52,7 +51,7 @@ class Issuer:
             pass
         with turn(self.store, "report"), self._workshop(out) as folder:
             results, record = self._draft(selection, folder)
-            manifest = _seal(folder, results, record, self.key)
+            _seal(folder, results, record, self.key)
             report = Report(
                 id=record.number,
                 seq=record.seq,
@@ -66,7 +65,7 @@ class Issuer:
                 scheduled=scheduled,
                 supersedes=record.restatement.report if record.restatement else None,
                 signer=record.public_key and signing.fingerprint(record.public_key),
-                manifest_sha256=hashlib.sha256(manifest).hexdigest(),
+                manifest_sha256=bundle.sha256(folder / MANIFEST),
             )
             self._publish(report, folder, out)
         return report
@@ -232,15 +231,13 @@ def _figure(
     return snapshot, results
 
 
-def _seal(folder: Path, results: Results, record: Record, key: Ed25519PrivateKey | None) -> bytes:
-    """Write all but the rows, pack the zip, and return the manifest."""
+def _seal(folder: Path, results: Results, record: Record, key: Ed25519PrivateKey | None) -> None:
+    """Write all but the rows, and pack the zip."""
     write_json(folder / RESULTS, results)
     for name, content in render(compose(results, record)).items():
         (folder / name).write_bytes(content)
     files = {name: bundle.sha256(folder / name) for name in SEALED}
     write_json(folder / MANIFEST, Manifest(files=files, record=record).content())
-    manifest = (folder / MANIFEST).read_bytes()
     if key:
-        (folder / SIGNATURE).write_bytes(key.sign(manifest))
+        (folder / SIGNATURE).write_bytes(key.sign((folder / MANIFEST).read_bytes()))
     bundle.pack(folder, folder / _PACKED)
-    return manifest

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import groupby
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 from .bundle import RESULTS, ROWS
 
 # A report's JSON has about 20 bytes for each value. Denser text would swell thirtyfold in memory.
 _FEWEST_BYTES_PER_VALUE, _SMALL = 8, 2**20
+_CHANGE = {"track", "figure", "before", "after"}  # a restatement may have a million
 
 
 def packed(content: Any) -> bytes:
@@ -74,13 +76,18 @@ def read_json(path: Path) -> Any:
 
 
 def parse_json(text: str) -> Any:
-    """Strictly, since two readers of a repeated key could each see another value."""
+    """Strictly, since two readers of a repeated key could each see another value.
+
+    The parts that a fleet has many of are made smaller as they are read.
+    """
 
     def once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(found := dict(pairs)) < len(pairs):
             raise ValueError("a key is repeated")
         if "months" in found and "backtests" in found:
             found["months"] = packed(found["months"])
+        elif found.keys() == _CHANGE:
+            found["track"], found["figure"] = intern(found["track"]), intern(found["figure"])
         return found
 
     if sum(map(text.count, ",[{")) * _FEWEST_BYTES_PER_VALUE > max(len(text), _SMALL):

@@ -11,7 +11,8 @@ from .. import times
 from ..arrays import Array, Floats, Ints, combine, number, order_by
 from ..columns import Columns
 from ..coverage import figures
-from ..coverage.keys import Key, natural
+from ..coverage.keys import natural
+from ..coverage.splitter import Key
 from ..explain.tables import records
 from ..stats import outcomes
 from ..stats.dependence import wilson
