@@ -1,7 +1,7 @@
 """When a track whose replay earned no correction is worth replaying again.
 
 A correction is earned by winning back misses, so days on which the failing rows keep their promise
-hardly ever change the verdict. Most lasting alerts on a healthy fleet have only such days.
+seldom change the verdict. Most lasting alerts on a healthy fleet have only such days.
 """
 
 from collections.abc import Mapping, Sequence

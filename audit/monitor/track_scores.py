@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from ..arrays import Array, Floats, Ints
 from ..columns import Columns
 from ..conformal.sets import BY_CLASS, class_scores
-from ..coverage.keys import Key, Selection, check_keys
+from ..coverage.keys import Selection, check_keys
+from ..coverage.splitter import Key
 from ..errors import InputError
 from ..stats import outcomes
 from ..store import rollups, scoring
