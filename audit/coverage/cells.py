@@ -9,8 +9,9 @@ from ..stats.dependence import wilson
 from ..store import rollups, scoring
 from ..store.catalog import Catalog
 from . import figures
-from .keys import Selection, Splitter, check_keys
+from .keys import Selection, check_keys
 from .questions import spans_with_history, with_level
+from .splitter import Splitter
 from .summary import summarise
 
 UNDER, OVER = "under target", "over target"

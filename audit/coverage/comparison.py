@@ -17,8 +17,9 @@ from ..store.scoring import Viewpoint
 from ..store.selection import track_value
 from ..store.spans import Spans
 from . import figures
-from .keys import FLAVOUR, Selection, Splitter, check_keys
+from .keys import Selection, check_keys
 from .questions import with_level
+from .splitter import FLAVOUR, Splitter
 from .summary import summarise
 
 DEFAULT_KEYS = ("series", "model")

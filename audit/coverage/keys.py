@@ -2,16 +2,15 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import times
-from ..arrays import Array, Ints, combine, number, order_by, run_starts
+from ..arrays import Array, Ints, order_by, run_starts
 from ..columns import Columns
 from ..errors import InputError
 from ..stats import outcomes
@@ -20,7 +19,6 @@ from ..store.selection import (
     TRACK_KEYS,
     Conditions,
     Where,
-    group_codes,
     row_group_keys,
     series_group_keys,
     track_value,
@@ -29,8 +27,6 @@ from ..store.selection import (
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 DATE_KEYS = ("day", "month")
 WIDTH_BINS = 5
-# Working columns that sit beside keys start with a comma, which no key's name can hold.
-FLAVOUR = ",flavour"
 _NUMBER, _DIGITS = re.compile(r"-?\d+(\.\d+)?"), re.compile(r"(\d{1,30})")
 
 Day = date | str | None
@@ -53,7 +49,7 @@ def _width_bins(rows: Columns) -> Ints:
 
 
 # For each key that the row itself settles: its integer codes, and their labels.
-_ROW_KEYS: dict[str, tuple[Callable[[Columns], Array], Callable[[Ints], Array]]] = {
+ROW_KEYS: dict[str, tuple[Callable[[Columns], Array], Callable[[Ints], Array]]] = {
     "hour": (lambda rows: rows["hour"], lambda codes: codes),
     "weekday": (
         lambda rows: times.weekday(rows["day"]),
@@ -96,7 +92,7 @@ class Selection:
             ids = {series.id for series in catalog.series.values() if series.name in names}
             likely = [track for track in tracks if track.series_id in ids]
         for key, values in self.where.values.items():
-            if key not in _ROW_KEYS and {*values} - {"", *_known_values(catalog, likely, key)}:
+            if key not in ROW_KEYS and {*values} - {"", *_known_values(catalog, likely, key)}:
                 _check_values(catalog, tracks, key, values)
         return [track for track in likely if self.where.admits(catalog, track)]
 
@@ -107,8 +103,8 @@ class Selection:
     def filter(self, catalog: Catalog, rows: Columns) -> Columns:
         """The rows or cells that meet the conditions which their track does not settle."""
         for key in self.row_keys:
-            if key in _ROW_KEYS:
-                code, label = _ROW_KEYS[key]
+            if key in ROW_KEYS:
+                code, label = ROW_KEYS[key]
                 distinct, which = np.unique(code(rows), return_inverse=True)
                 wanted = [_spelled(key, value) for value in self.where.values[key]]
                 rows = rows.take(np.isin(label(distinct).astype(str), wanted)[which])
@@ -162,8 +158,8 @@ def group_keys(catalog: Catalog) -> list[str]:
 
 
 def check_keys(catalog: Catalog, keys: Iterable[str], option: str) -> None:
-    unknown = [key for key in keys if key not in TRACK_KEYS and key not in _ROW_KEYS]
-    known = [*TRACK_KEYS, *_ROW_KEYS, *group_keys(catalog)] if unknown else []
+    unknown = [key for key in keys if key not in TRACK_KEYS and key not in ROW_KEYS]
+    known = [*TRACK_KEYS, *ROW_KEYS, *group_keys(catalog)] if unknown else []
     for key in unknown:
         if key not in known:
             raise InputError(
@@ -181,81 +177,3 @@ def natural(label: object) -> tuple[Any, ...]:
     parts: list[Any] = _DIGITS.split(text)
     parts[1::2] = map(int, parts[1::2])
     return (1, parts, text)
-
-
-class Key:
-    """One key's integer codes, which agree across batches of rows, and their labels."""
-
-    def __init__(self, catalog: Catalog, name: str) -> None:
-        self.name = name
-        self._catalog = catalog
-        self._codes: dict[Any, int] = {}
-
-    def codes(self, rows: Columns) -> Array:
-        if self.name in _ROW_KEYS:
-            return _ROW_KEYS[self.name][0](rows)
-        local, labels = group_codes(self._catalog, rows, self.name)
-        return np.array([self._code(label) for label in labels], np.int64)[local]
-
-    def of_track(self, track: Track) -> int:
-        return self._code(track_value(self._catalog, track, self.name) or None)
-
-    def labels(self, codes: Ints) -> Any:
-        which, rows = number(combine([codes]))
-        if self.name in _ROW_KEYS:
-            distinct = _ROW_KEYS[self.name][1](codes[rows])
-        else:
-            known = np.array(list(self._codes), float if self.name == "level" else object)
-            distinct = known[codes[rows]]
-        return (
-            distinct[which]
-            if distinct.dtype.kind in "if"
-            else pd.Series(distinct).array.take(which)
-        )
-
-    def ranks(self, codes: Ints) -> Ints:
-        """Integers that sort as the labels should."""
-        if self.name in _ROW_KEYS:
-            return codes
-        labels = list(self._codes)
-        order = sorted(range(len(labels)), key=lambda code: natural(labels[code]))
-        return np.argsort(order)[codes]
-
-    def _code(self, label: object) -> int:
-        return self._codes.setdefault(label, len(self._codes))
-
-
-class Splitter:
-    """Numbers rows by several keys at once."""
-
-    def __init__(
-        self, catalog: Catalog, names: Sequence[str], flavour: Callable[[Track], int]
-    ) -> None:
-        self._flavour = flavour
-        self.keys = {name: Key(catalog, name) for name in names}
-        self._catalog = catalog
-
-    def split(self, rows: Columns) -> tuple[Ints, Columns]:
-        """Each row's number, and for each number its keys' codes and its FLAVOUR."""
-        tracks = self._catalog.of_tracks(rows["track"])
-        # The track's keys are combined per track first, which spares a pass over the rows for each.
-        getters = {name: key.of_track for name, key in self.keys.items() if name in TRACK_KEYS}
-        of_track = Columns(
-            {
-                name: np.array([getter(track) for track in tracks.items], np.int64)
-                for name, getter in (getters | {FLAVOUR: self._flavour}).items()
-            }
-        )
-        kinds = number(combine(list(of_track.values())))[0]
-        of_row = Columns({n: k.codes(rows) for n, k in self.keys.items() if n not in getters})
-        codes, firsts = number(combine([tracks.each(kinds), *of_row.values()]))
-        return codes, Columns(of_track.take(tracks.codes[firsts]) | of_row.take(firsts))
-
-    def table(self, codes: Columns, figures: Mapping[str, Any]) -> pd.DataFrame:
-        """Figures beside their keys' labels, in the keys' order."""
-        labels = {name: key.labels(codes[name]) for name, key in self.keys.items()}
-        frame = pd.DataFrame({**labels, **figures}, copy=False)
-        if not self.keys:
-            return frame
-        order = order_by([key.ranks(codes[name]) for name, key in self.keys.items()])
-        return frame if isinstance(order, slice) else frame.iloc[order].reset_index(drop=True)

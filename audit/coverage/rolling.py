@@ -15,9 +15,10 @@ from ..store.catalog import Catalog
 from ..store.selection import TRACK_KEYS
 from ..store.spans import FIRST_DAY, day_line
 from . import figures
-from .keys import FLAVOUR, Selection, Splitter
+from .keys import Selection
 from .pieces import series_in_order
 from .questions import spans_with_history
+from .splitter import FLAVOUR, Splitter
 
 _COLUMNS = (
     *("n", "picp", "picp_active", "mpiw", "picp_low", "picp_high", "n_active", "below", "above"),

@@ -11,7 +11,8 @@ from ..stats import outcomes
 from ..store.catalog import Catalog
 from ..store.selection import row_group_keys
 from . import figures
-from .keys import DATE_KEYS, FLAVOUR, Selection, Splitter
+from .keys import DATE_KEYS, Selection
+from .splitter import FLAVOUR, Splitter
 
 NO_ROWS = Columns(
     {name: np.zeros(0, np.int64) for name in ("track", "day", "hour")}
