@@ -137,16 +137,18 @@ class Loader:
             later(loads.add_repeats, self._store, load.id, table.name, sifted.repeated)
         self._forecasts += forecasts.new.size
         self._actuals += actuals.new.size
+        all_new = forecasts.new.size == batch.forecasts.size
+        added = track_spans if all_new else self._track_spans(forecasts.new)
         self._observe(forecasts.new, actuals.new)
 
-        # The rows just read and written give their own tracks' roll-ups without a second reading.
-        revised = Spans.around(actuals.new["series"], self._local_days(actuals.new))
-        owners = catalog.of_tracks(track_spans.owner)
-        changed = np.isin(
-            track_spans.owner, forecasts.new["track"][run_starts(forecasts.new["track"])]
-        )
-        changed |= np.isin(owners(lambda track: track.series_id), revised.owner)
-        spans = track_spans.take(changed & owners(lambda track: track.kind != QUANTILE, bool))
+        # Only days that gained something are recomputed, and so only they are checked again.
+        audited = [track for track in catalog.audited_tracks() if track.rows]
+        days = self._local_days(actuals.new)
+        revised = Spans.around(actuals.new["series"], days).by_track(audited)
+        # The rows just read and written give their own days' roll-ups without a second reading.
+        at_hand = track_spans.hold_whole(revised)
+        is_band = catalog.of_tracks(added.owner)(lambda track: track.kind != QUANTILE, bool)
+        spans = Spans.union(added.take(is_band), revised.take(at_hand))
         if len(spans):
             new_actuals = Columns(actuals.new, load=constant(load.id, actuals.new.size))
             both = Columns.concat(
@@ -154,9 +156,8 @@ class Loader:
             )
             versions = ordered_versions(catalog, both, load_times)
             self._roll_up(spans, stored, forecasts.new, versions, load.seq)
-        others = revised.by_track([t for t in catalog.audited_tracks() if t.rows])
-        if len(others := others.outside(spans)):
-            rollups.rebuild(self._connection, catalog, others, load.seq)
+        if not at_hand.all():
+            rollups.rebuild(self._connection, catalog, revised.take(~at_hand), load.seq)
 
     def _stored(self, tracks: Spans, series: Spans) -> tuple[Columns, Columns]:
         """The forecasts and actuals that the store has there. What is new needs no asking."""
@@ -172,6 +173,9 @@ class Loader:
     def _roll_up(
         self, spans: Spans, stored: Columns, new: Columns, versions: Columns, seq: int
     ) -> None:
+        if stored.size:
+            days = self._catalog.of_tracks(stored["track"]).wall(stored["target_time"]) // DAY
+            stored = stored.take(spans.holds(stored["track"], days))
         forecasts = Columns.concat([stored, new.only(*rows.FORECAST_FACTS)])
         tracks = self._catalog.of_tracks(forecasts["track"])
         forecasts = forecasts.take(tracks.each(np.isin([t.id for t in tracks.items], spans.owner)))

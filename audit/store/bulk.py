@@ -70,7 +70,8 @@ def _insert_many_values(connection: sa.Connection, table: str, rows: Columns) ->
             woven[place :: len(bound)] = column[start : start + count].tolist()
         return woven
 
-    cursor, done = connection.connection.cursor(), 0
+    cursor: Any = connection.connection.cursor()
+    done = 0
     for size in _ROWS_PER_STATEMENT:
         if starts := range(done, rows.size - size + 1, size):
             statement = head + ",".join([one_row] * size)

@@ -120,7 +120,8 @@ class Spread(Generic[Item]):
 
     @cached_property
     def _calendars(self) -> list[tuple[Calendar, Ints | slice]]:
-        owner, names = self._catalog.owner, attrgetter("zone", "period")
+        owner: Callable[[Item], Series] = self._catalog.owner
+        names = attrgetter("zone", "period")
         if len(keys := {*map(names, map(owner, self.items))}) == 1:
             return [(_calendar(*keys.pop()), slice(None))]
         return [(_calendar(*key), rows) for key, rows in self.split(lambda x: names(owner(x)))]

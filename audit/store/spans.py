@@ -73,10 +73,10 @@ class Spans:
     def holds(self, owner: Array, days: Array) -> Bools:
         return self._holder(owner, days) >= 0
 
-    def outside(self, others: "Spans") -> "Spans":
-        """Those spans that no single one of the others holds whole."""
-        first, last = others._holder(self.owner, self.first), others._holder(self.owner, self.last)
-        return self.take((first < 0) | (first != last))
+    def hold_whole(self, others: "Spans") -> Bools:
+        """Which of the others lie within a single one of these spans."""
+        first = self._holder(others.owner, others.first)
+        return np.asarray((first >= 0) & (first == self._holder(others.owner, others.last)))
 
     def _holder(self, owner: Array, days: Array) -> Ints:
         """The span that holds each day, or -1."""

@@ -85,7 +85,7 @@ def test_every_earlier_state_can_be_read_again(audit):
     with audit.store.read() as connection:
         for seq, expected in states:
             catalog = history.catalog_at(connection, seq)
-            found = questions.coverage(
+            [found] = questions.coverage(
                 connection, catalog, by, Selection.parse(), Viewpoint(seq=seq)
             )
             pd.testing.assert_frame_equal(found, expected)

@@ -7,10 +7,13 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from logs import hourly_log
 from reference import assert_same_figures, reference_coverage
 
 import covaudit
+from covaudit import times
 from covaudit.actions.audit import Audit
+from covaudit.store import rollups
 
 ZONE = "Europe/Brussels"
 KEYS = (
@@ -136,3 +139,17 @@ def test_a_source_larger_than_a_batch_gives_the_same_figures(sqlite_audit, monke
     for by in KEYS:
         expected = reference_coverage(forecasts, actuals, by, ZONE)
         assert_same_figures(sqlite_audit.coverage(by), expected)
+
+
+def test_a_cumulative_export_changes_only_the_days_that_are_new(sqlite_audit):
+    def first_changed_day(log):
+        before = sqlite_audit.version()
+        sqlite_audit.ingest(log)
+        with sqlite_audit.store.read() as connection:
+            return times.day_text(min(rollups.changed_since(connection, before).values()))
+
+    sqlite_audit.ingest(hourly_log(90))
+    assert first_changed_day(hourly_log(92)) == "2024-03-30"  # the last day that it had
+    assert first_changed_day(hourly_log(93, misses=[24 * 4])) == "2024-01-05"
+    assert sqlite_audit.coverage()[["n", "covered"]].values.tolist() == [[93 * 24, 93 * 24 - 1]]
+    assert sqlite_audit.check_store()["ok"].all()
