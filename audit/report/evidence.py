@@ -216,10 +216,13 @@ def backtests(material: Material) -> Iterator[Block]:
         "rests on them.",
         lead="All of them assume independent rows.",
     )
-    tracks = material.tracks
-    yield from _tests(tracks, "backtests", "*Every row")
+    tracks, most = material.tracks, max(25, len(material.paged))
+    yield from _tests(tracks, "backtests", "*Every row", most)
     yield from _tests(
-        tracks, "backtests_at_hour", f"*One row a day, at {material.terms.backtest_hour:02}:00"
+        [track for track in tracks if track.tested_at_hour],
+        "backtests_at_hour",
+        f"*One row a day, at {material.terms.backtest_hour:02}:00",
+        most,
     )
     yield note(
         "Each test gives its likelihood ratio and, in brackets, its p-value. No transition is "
@@ -227,7 +230,7 @@ def backtests(material: Material) -> Iterator[Block]:
     )
 
 
-def _tests(tracks: list[Subject], name: str, title: str) -> list[Block]:
+def _tests(tracks: list[Subject], name: str, title: str, most: int) -> list[Block]:
     def test(found: Row, test: str) -> str:
         ratio = found[f"{test}_lr"]
         return UNKNOWN if ratio is None else f"{ratio:,.2f} ({p_value(found[f'{test}_p'])})"
@@ -241,5 +244,4 @@ def _tests(tracks: list[Subject], name: str, title: str) -> list[Block]:
         ]
 
     header = [title, ">Rows", ">Misses", ">Kupiec", ">Independence", ">Joint", "Zone"]
-    most = max(25, sum(bool(track["page"]) for track in tracks))
-    return table(header, [track for track in tracks if track[name]], cells, most=most)
+    return table(header, tracks, cells, most=most)

@@ -1,6 +1,6 @@
 """Issuing a report, and rebuilding one. The file and its record come together or not at all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,13 +24,12 @@ from ..store.reports import Report
 from ..store.turns import turn
 from . import bundle, conduct, scope, signing
 from .bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
-from .json_files import differences, read_json, write_json
+from .json_files import differences, read_json, unpacked, write_json
 from .manifest import Manifest, Record, Restatement, installed_software
 from .rendering import compose, render
 from .restatement import Previous, restate
 from .results import Results, compute
 from .rows import write_rows
-from .slices import Row
 from .snapshot import Snapshot
 from .terms import Terms, names_of, title_of
 
@@ -84,7 +83,7 @@ class Issuer:
                     Terms.model_validate(stated["terms"]),
                 )
                 snapshot = Snapshot(connection, catalog, terms, report.seq)
-                _, results = _figure(snapshot, folder, expected=stated["tracks"])
+                _, results = _figure(snapshot, folder)
             if fault := next(differences(stated, results), None):
                 raise InputError(
                     f"Report {report_id} no longer follows from the store. {fault} "
@@ -207,17 +206,17 @@ class Issuer:
 
 def _awaits_rows(snapshot: Snapshot, results: Results, end: int) -> bool:
     """An export that lags leaves the period's last targets missing, and none of them pending."""
+    if not results["totals"]["missing"]:
+        return bool(results["totals"]["pending"])
     tracks = snapshot.catalog.of_tracks(np.array([track.id for track in snapshot.tracks]))
     stops_short = tracks.period_end(tracks(lambda track: track.last_target)) < end
     return any(
         found["pending"] or (found["missing"] and short)
-        for short, found in zip(stops_short, results["tracks"], strict=True)
+        for short, found in zip(stops_short, map(unpacked, results["tracks"]), strict=True)
     )
 
 
-def _figure(
-    snapshot: Snapshot, folder: Path, *, expected: Sequence[Row] = ()
-) -> tuple[Snapshot, Results]:
+def _figure(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Results]:
     """Write rows.csv, and compute the results from that file as a verifier will."""
     write_rows(folder / ROWS, snapshot.terms, snapshot.catalog, snapshot.all_rows())
     if not snapshot.present:
@@ -225,7 +224,7 @@ def _figure(
             "No forecast of that period meets the selection. Change --where, --since or --until."
         )
     snapshot = snapshot.without_idle_tracks()
-    results, faults = compute(folder / ROWS, snapshot.terms, snapshot.recall, expected=expected)
+    results, faults = compute(folder / ROWS, snapshot.terms, snapshot.recall)
     if faults:
         raise RuntimeError(f"rows.csv does not give back the store's rows. {faults[0]}")
     return snapshot, results

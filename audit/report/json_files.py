@@ -3,7 +3,6 @@
 import json
 import marshal
 import math
-import zlib
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import groupby
@@ -19,14 +18,13 @@ _CHANGE = {"track", "figure", "before", "after"}  # a restatement may have a mil
 
 
 def packed(content: Any) -> bytes:
-    """A tenth of the memory. For what a fleet has much of, such as its tracks' months."""
-    packer = zlib.compressobj(level=1, wbits=10, memLevel=2)  # small, so quick to set up
-    return packer.compress(_spelled(content)) + packer.flush()
+    """A third of the memory, in one piece. Each of the results' `tracks` is held so."""
+    return marshal.dumps(content, 2)  # later versions depend on what else refers to a value
 
 
 def unpacked(content: Any) -> Any:
     """JSON has no bytes, so any that are met were made by `packed`."""
-    return marshal.loads(zlib.decompress(content)) if type(content) is bytes else content
+    return marshal.loads(content) if type(content) is bytes else content
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -61,7 +59,7 @@ def _pieces(content: Any, margin: str) -> Iterator[str]:
 
 
 def _is_nested(item: tuple[str, Any]) -> bool:
-    return type(item[1]) in (dict, list, bytes) and bool(item[1])
+    return type(item[1]) in (dict, list) and bool(item[1])
 
 
 @cache
@@ -81,12 +79,12 @@ def parse_json(text: str) -> Any:
     The parts that a fleet has many of are made smaller as they are read.
     """
 
-    def once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def once(pairs: list[tuple[str, Any]]) -> dict[str, Any] | bytes:
         if len(found := dict(pairs)) < len(pairs):
             raise ValueError("a key is repeated")
-        if "months" in found and "backtests" in found:
-            found["months"] = packed(found["months"])
-        elif found.keys() == _CHANGE:
+        if "verdict" in found and "backtests" in found:
+            return packed(found)
+        if found.keys() == _CHANGE:
             found["track"], found["figure"] = intern(found["track"]), intern(found["figure"])
         return found
 
@@ -110,21 +108,12 @@ def differences(stated: Any, found: Any, path: str = "") -> Iterator[str]:
             yield f"{RESULTS} has {len(stated)} entries in {path}, but the rows give {len(found)}."
         else:
             for place, pair in enumerate(zip(stated, found, strict=True)):
-                if not identical(*pair):
+                if packed(pair[0]) != packed(pair[1]):  # unlike ==, it tells true from 1
                     yield from differences(*pair, f"{path}[{place}]")
     elif path == "rows_sha256" and stated != found:
         yield f"{ROWS} is not the file that {RESULTS} was computed from."
     elif not same_figure(stated, found):
         yield f"{RESULTS} states {path} = {stated!r:.40}, but the rows give {found!r:.40}."
-
-
-def identical(one: Any, other: Any) -> bool:
-    """Unlike `==`, it tells true from 1."""
-    return _spelled(one) == _spelled(other)
-
-
-def _spelled(content: Any) -> bytes:
-    return marshal.dumps(content, 2)  # later versions depend on what else refers to a value
 
 
 def same_figure(one: object, other: object) -> bool:

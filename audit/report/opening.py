@@ -1,5 +1,6 @@
 """The first sections: what the report is, what it concludes, and by which policy."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ..explain.figures import level_words, percent
@@ -177,9 +178,7 @@ def conclusions(material: Material) -> Iterator[Block]:
 
 
 def _fleet(material: Material) -> Iterator[Block]:
-    def tally(level: float, verdict: str) -> str:
-        return count(sum(t["level"] == level and t["verdict"] == verdict for t in material.tracks))
-
+    tally = Counter((track["level"], track["verdict"]) for track in material.tracks)
     yield from table(
         [
             "*Level",
@@ -194,7 +193,7 @@ def _fleet(material: Material) -> Iterator[Block]:
         [
             [
                 *(level_words(one["level"]), count(one["tracks"])),
-                *(tally(one["level"], verdict) for verdict in (MET, NOT_MET, INCONCLUSIVE)),
+                *(count(tally[one["level"], verdict]) for verdict in (MET, NOT_MET, INCONCLUSIVE)),
                 *(
                     count(one["n_active"]),
                     share(one["picp_active"], one["level"]),

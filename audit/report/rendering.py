@@ -9,6 +9,7 @@ from importlib import resources
 from typing import Any
 
 import jinja2
+import pyarrow as pa
 import typst
 
 from ..explain import palette
@@ -28,6 +29,9 @@ _LONGEST_TEXT, _LONG_WORD, _MOST_BOXED = 10_000, 26, 150_000
 
 
 def compose(results: Results, record: Record) -> dict[str, Any]:
+    # The charts' and the PDF's engines cannot reuse the memory that the rows have left.
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()
     material = Material(results, record)
     status = "final" if record.final else "provisional"
     document = {

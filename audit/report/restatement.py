@@ -85,12 +85,10 @@ def restate(now: Snapshot, results: Results, previous: Previous) -> Restatement:
     )
 
 
-def _flat(track: Row) -> Row:
+def _flat(content: bytes) -> Row:
+    track = unpacked(content)
     tests = {name: track["backtests"][name] for name in ("kupiec_p", "independence_p", "zone")}
-    months = {
-        f"picp_active {month['from'][:7]}": month["picp_active"]
-        for month in unpacked(track["months"])
-    }
+    months = {f"picp_active {month['from'][:7]}": month["picp_active"] for month in track["months"]}
     own = {name: track[name] for name in (*RESTATED, _UNLISTED)}
     return own | tests | (months if len(months) > 1 else {})
 

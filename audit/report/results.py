@@ -1,7 +1,6 @@
 """results.json, computed from rows.csv. Issuing and verifying both run this, and nothing else."""
 
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from . import sequences, verdicts
 from .batch import Batch
 from .bundle import sha256
 from .history import Recall
-from .json_files import identical, packed
+from .json_files import packed, unpacked
 from .pools import Pools
 from .rows import read_rows, words_of
 from .slices import Row, Slicer
@@ -37,14 +36,9 @@ _WEEKLY_UP_TO = 120
 _SCORED = ("outcome", "width", "score")
 
 
-def compute(
-    path: Path, terms: Terms, recall: Recall, *, expected: Sequence[Row] = ()
-) -> tuple[Results, list[str]]:
-    """The results, and the faults of rows whose stated outcome is not what their values give.
-
-    Tracks that come out just as `expected` share its objects, so that memory holds them once.
-    """
-    tally = _Tally(terms, recall, expected)
+def compute(path: Path, terms: Terms, recall: Recall) -> tuple[Results, list[str]]:
+    """The results, and the faults of rows whose stated outcome is not what their values give."""
+    tally = _Tally(terms, recall)
     for rows, ends_batch in read_rows(path, terms, tally.catalog):
         tally.add(rows)
         if ends_batch:
@@ -65,13 +59,14 @@ def worst_first(track: Row) -> tuple[int, float]:
 class _Tally:
     """Takes whole tracks a batch at a time, and keeps the rows of only those that get a page."""
 
-    def __init__(self, terms: Terms, recall: Recall, expected: Sequence[Row]) -> None:
+    def __init__(self, terms: Terms, recall: Recall) -> None:
         self.terms, self.catalog = terms, terms.catalog()
         self.faults: list[str] = []
         self._slicer = Slicer(self.catalog, recall)
-        self._expected = dict(enumerate(expected))
         self._batch = Batch()
-        self._tracks: dict[int, Row] = {}
+        self._tracks: dict[int, bytes] = {}
+        self._ranks: dict[int, tuple[int, float]] = {}
+        self._verdicts, self._totals = dict.fromkeys(verdicts.VERDICTS, 0), Counter[str]()
         self._paged: dict[int, Columns] = {}
         self._effect, self._freedom = np.ones((2, len(terms.tracks)))
         self._pools = Pools(terms, self.catalog)
@@ -96,22 +91,20 @@ class _Tally:
         self._effect[numbers], self._freedom[numbers] = figures.design_effects(daily, len(numbers))
         self._pools.add(numbers.tolist(), daily, rows)
         for n, track in zip(numbers.tolist(), self._judged(numbers, cell, rows), strict=True):
-            self._tracks[n] = (
-                self._expected[n] if identical(track, self._expected.get(n)) else track
-            )
+            self._tracks[n], self._ranks[n] = packed(track), worst_first(track)
+            self._verdicts[track["verdict"]] += 1
+            self._totals.update({name: track[name] for name in ("due", *PARTS_OF_DUE)})
         self._keep_worst(numbers, Columns({n: c for n, c in rows.items() if "raw_" not in n}))
 
     def results(self, rows_sha256: str) -> Results:
         if absent := [t.title for n, t in enumerate(self.terms.tracks) if n not in self._tracks]:
             raise ValueError(f"rows.csv has no row of {absent[0]}")
         self._add_details()
-        tracks = list(self._tracks.values())
-        counts = Counter(track["verdict"] for track in tracks)
         used = sorted(self._slicer.used, key=lambda one: (one["track"], one["key"]))
         return {
-            "verdicts": {verdict: counts[verdict] for verdict in verdicts.VERDICTS},
-            "totals": {n: sum(track[n] for track in tracks) for n in ("due", *PARTS_OF_DUE)},
-            "tracks": tracks,
+            "verdicts": self._verdicts,
+            "totals": dict(self._totals),
+            "tracks": list(self._tracks.values()),
             **self._pools.results(),
             "exclusions": [
                 {"id": one, "first_outcome_at": self._earliest.get(one)}
@@ -168,7 +161,7 @@ class _Tally:
                 "raw_bounds": unserved[i] if own[i].served else None,
                 "backtests": tested[i],
                 "backtests_at_hour": daily[i] if sub_daily[i] else None,
-                "months": packed(months[numbers[i]]),
+                "months": months[numbers[i]],
                 "page": None,
             }
             for i, track in enumerate(records(table))
@@ -198,9 +191,7 @@ class _Tally:
                 self._earliest[one.id] = min(earliest, self._earliest.get(one.id, earliest))
 
     def _keep_worst(self, numbers: Ints, rows: Columns) -> None:
-        ranked = sorted(
-            [*self._paged, *numbers.tolist()], key=lambda n: worst_first(self._tracks[n])
-        )
+        ranked = sorted([*self._paged, *numbers.tolist()], key=self._ranks.__getitem__)
         self._paged = {
             n: self._paged.get(n) or rows.take(rows["track"] == n)
             for n in ranked[: self.terms.track_pages]
@@ -210,8 +201,9 @@ class _Tally:
         """Where there are more tracks than pages, a track that met its target gets none."""
         every = len(self._tracks) <= self.terms.track_pages
         for n in sorted(self._paged):
-            if every or self._tracks[n]["verdict"] != verdicts.MET:
-                self._tracks[n] = self._tracks[n] | {"page": self._details(n, self._paged[n])}
+            track = unpacked(self._tracks[n])
+            if every or track["verdict"] != verdicts.MET:
+                self._tracks[n] = packed(track | {"page": self._details(n, self._paged[n])})
 
     def _details(self, track: int, rows: Columns) -> Row:
         weeks, hours = None, None

@@ -98,7 +98,6 @@ def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[tuple[Colu
         waiting.append(block)
     if waiting:
         yield _scored(terms, catalog, Columns.concat(waiting)), True
-    pa.default_memory_pool().release_unused()
 
 
 def _last_run(*columns: Array) -> int:

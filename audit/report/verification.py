@@ -183,7 +183,7 @@ def _figures(folder: Path, record: Record, *, vouched_for: bool) -> Answer:
 def _recomputed(rows: Path, stated: Results) -> list[str]:
     terms = Terms.model_validate(stated["terms"])
     history = recall_from(stated["history"], terms.first)
-    results, faults = compute(rows, terms, history, expected=stated["tracks"])
+    results, faults = compute(rows, terms, history)
     return [*faults[:_MOST_FAULTS], *islice(differences(stated, results), _MOST_FAULTS)]
 
 

@@ -18,17 +18,25 @@ from .verdicts import NOT_MET
 
 # From this level on, a tenth of a point is a large part of the promised miss rate.
 _FINE_FROM = 0.99
+# What is asked of every track, and not only of those that are shown.
+_BRIEF = ("verdict", "level", "floor", "n", "due", "without_exclusions", "page")
 
 
-@dataclass(frozen=True)
 class Subject:
-    """A track's terms and its figures."""
+    """A track's terms and its figures, most of which stay packed unless it is shown."""
 
-    terms: TrackTerms
-    figures: Row
+    def __init__(self, terms: TrackTerms, content: bytes) -> None:
+        self.terms, self._content = terms, content
+        figures = unpacked(content)
+        self._brief = {name: figures[name] for name in _BRIEF}
+        self.rank, self.tested_at_hour = worst_first(figures), bool(figures["backtests_at_hour"])
+
+    @cached_property
+    def figures(self) -> Row:
+        return dict(unpacked(self._content))
 
     def __getitem__(self, name: str) -> Any:
-        return unpacked(self.figures[name])
+        return self._brief[name] if name in self._brief else self.figures[name]
 
     @property
     def sets(self) -> bool:
@@ -69,7 +77,7 @@ class Material:
     def tracks(self) -> list[Subject]:
         """Worst first."""
         found = map(Subject, self.terms.tracks, self.results["tracks"])
-        return sorted(found, key=lambda track: worst_first(track.figures))
+        return sorted(found, key=lambda track: track.rank)
 
     @cached_property
     def paged(self) -> list[Subject]:

@@ -11,6 +11,7 @@ from pypdf import PdfWriter
 from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
 from covaudit.report import bundle, manifest, rendering, signing, verification
+from covaudit.report.json_files import parse_json
 from covaudit.report.verification import verify
 
 LOG = daily_log(90, misses=[3, 4, 5, 40, 70, 71])
@@ -241,7 +242,8 @@ def test_other_software_reads_the_documents_and_says_so(
 
 def test_an_endless_name_is_cut_before_it_is_laid_out(plain):
     record = manifest.Record.model_validate(plain.record | {"preparer": "x" * 10**7})
-    assert len(str(rendering.compose(plain.results, record))) < 100_000
+    results = parse_json(plain.files["results.json"].decode())
+    assert len(str(rendering.compose(results, record))) < 100_000
 
 
 @pytest.mark.parametrize("claimed", ["typst", "covaudit", "platform"])
