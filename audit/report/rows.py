@@ -1,6 +1,7 @@
 """rows.csv: every target that was due, written so that it reads back exactly."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -163,6 +164,11 @@ def _texts(codes: Array, texts: Sequence[str | None]) -> pa.Array:
 
 def _blocks(path: Path, terms: Terms, catalog: Catalog) -> Iterator[Columns]:
     schema, line, latest = _schema(terms), _FIRST_LINE, (-1, 0)
+
+    @cache
+    def group_id(values: tuple[str, ...]) -> int:
+        return catalog.group_id({k: v for k, v in zip(terms.groups, values, strict=True) if v})
+
     try:
         with csv.open_csv(
             str(path),
@@ -174,7 +180,7 @@ def _blocks(path: Path, terms: Terms, catalog: Catalog) -> Iterator[Columns]:
                 raise RowsError(f"rows.csv should have the columns {', '.join(schema.names):.400}.")
             for batch in reader:
                 if batch.num_rows:
-                    rows = _parsed(terms, catalog, batch, line)
+                    rows = _parsed(terms, batch, line, group_id)
                     latest = _in_order(rows, *latest)
                     line += rows.size
                     yield rows
@@ -189,7 +195,9 @@ def _in_order(rows: Columns, track: int, target: int) -> tuple[int, int]:
     return tracks[-1], targets[-1]
 
 
-def _parsed(terms: Terms, catalog: Catalog, batch: pa.RecordBatch, line: int) -> Columns:
+def _parsed(
+    terms: Terms, batch: pa.RecordBatch, line: int, group_id: Callable[[Any], int]
+) -> Columns:
     rows = Columns(line=np.arange(line, line + batch.num_rows))
     for name in (name for name in batch.schema.names if name in _COLUMNS and name not in _NAMES):
         if _COLUMNS[name] == _TEXT:
@@ -207,8 +215,7 @@ def _parsed(terms: Terms, catalog: Catalog, batch: pa.RecordBatch, line: int) ->
     _refuse(rows, rows["track"] < 0, "belongs to no track of the report")
     if terms.groups:
         which, values = _combinations([_decoded(batch[_heading(g)]) for g in terms.groups])
-        labels = ({k: v for k, v in zip(terms.groups, one, strict=True) if v} for one in values)
-        rows["group"] = np.array([catalog.group_id(one) for one in labels])[which]
+        rows["group"] = np.array([*map(group_id, values)])[which]
     return rows
 
 
