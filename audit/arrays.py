@@ -41,7 +41,7 @@ def are_equal(one: Array, other: Array) -> bool:
     return np.array_equal(one, other)
 
 
-def is_sorted(key: Array) -> bool:
+def _is_sorted(key: Array) -> bool:
     return bool((key[1:] >= key[:-1]).all())
 
 
@@ -88,7 +88,7 @@ def number(key: Ints) -> tuple[Ints, Ints]:
     if runs := long_runs(key):
         codes, firsts = number(key[runs.heads])
         return runs.spread(codes), runs.heads[firsts]
-    if is_sorted(key):
+    if _is_sorted(key):
         starts = run_starts(key)
         firsts = np.flatnonzero(starts)
         return np.arange(len(key)) if len(firsts) == len(key) else np.cumsum(starts) - 1, firsts
@@ -185,7 +185,7 @@ def pick(column: Array, rows: Array | slice) -> Array:
         return column[rows]
     if is_constant(column) or is_constant(rows):
         return constant(column[rows[0] if len(rows) else 0], len(rows), column.dtype)
-    return column.take(rows)
+    return column.take(rows, axis=0)
 
 
 def ranges(starts: Array, counts: Array) -> tuple[Ints, Ints]:
@@ -206,4 +206,4 @@ def order_by(columns: Sequence[Array]) -> Ints | slice:
     if in_strict_order(columns):
         return slice(None)
     key = combine(columns)
-    return slice(None) if is_sorted(key) else np.argsort(key, kind="stable")
+    return slice(None) if _is_sorted(key) else np.argsort(key, kind="stable")

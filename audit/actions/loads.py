@@ -131,7 +131,8 @@ class LoadActions(Actions):
         """Load opened sources, all or none. Each becomes a load of its own."""
         from ..ingest.doctor import examine
         from ..ingest.loader import Loader
-        from ..ingest.staging import Staged, scratch_file
+        from ..ingest.scratch import scratch_file
+        from ..ingest.staging import Staged
 
         self._require(Role.OPERATOR, "load data")
         outcomes = []

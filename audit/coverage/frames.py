@@ -13,9 +13,10 @@ from ..errors import InputError
 from ..ingest.parsed import Options, Source
 from ..ingest.placing import Placer
 from ..ingest.rejections import Ledger, refuse_if_unfit
+from ..ingest.scratch import Scratch
 from ..ingest.sifting import sift_actuals, sift_forecasts
 from ..ingest.sources import frame_source
-from ..ingest.staging import Batch, Scratch, Staged
+from ..ingest.staging import Batch, Staged
 from ..store import rollups, schedule, scoring
 from ..store.catalog import QUANTILE, Catalog
 from ..store.rows import ACTUAL_FACTS, FORECAST_FACTS

@@ -138,7 +138,7 @@ def _by_series(
     if faults.bad.any():
         raise InputError("has a series without a proper name.")
     names = found.categories.tolist()
-    if len(names) == count:
+    if np.bincount(found.codes).max() == 1:
         return [names[code] for code in found.codes.tolist()], runs, columns
     codes = runs.spread(found.codes)
     order, lengths = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(names))

@@ -158,6 +158,8 @@ def _unmatched(
 
 def _finer_actuals(catalog: Catalog, rows: Columns, actuals: Columns) -> Iterator[Finding]:
     """A meter that is read more often than it is forecast: only a period's first reading counts."""
+    keys = [catalog.of_tracks(rows["track"])(lambda track: track.series_id), rows["target_time"]]
+    actuals = actuals.take(find(actuals.key("series", "target_time"), keys) < 0)
     rows = rows.take(outcomes.is_scored(rows["outcome"]))
     tracks = catalog.of_tracks(rows["track"])
     series = tracks(lambda track: track.series_id)

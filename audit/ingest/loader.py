@@ -70,7 +70,6 @@ class Loader:
         self._days: list[int] = []
         self._forecasts = self._actuals = 0
 
-    @property
     def _connection(self) -> sa.Connection:
         """Rows are written while the next are prepared. Any other use waits its turn."""
         self._writes.wait()
@@ -78,9 +77,9 @@ class Loader:
 
     def run(self, *, actor: Actor, now: int, progress: Callable[[str, float], None]) -> Outcome:
         staged, catalog, ledger = self._staged, self._catalog, self._ledger
-        load = loads.begin(self._connection, staged.name, staged.checksum(), actor=actor, now=now)
+        load = loads.begin(self._connection(), staged.name, staged.checksum(), actor=actor, now=now)
         placer = Placer(catalog, staged.name, staged.names, staged.reading, self._options, ledger)
-        load_times = loads.load_times(self._connection)
+        load_times = loads.load_times(self._connection())
         with closing(self._writes):
             for batch, share in staged.batches():
                 self._write(placer.place(batch), load, load_times)
@@ -92,13 +91,13 @@ class Loader:
         )
         replaced = self._replaced()
         self._finish_tracks(replaced, load.seq)
-        catalog.save(self._connection)
+        catalog.save(self._connection())
         loaded = ledger.loaded(rejected["line"])
         duplicate = staged.rows - loaded - rejected.size
         load = replace(
             load, loaded=loaded, duplicate=duplicate, rejected=rejected.size, replaced=replaced
         )
-        loads.finish(self._connection, load, rejected, actor=actor)
+        loads.finish(self._connection(), load, rejected, actor=actor)
         tracks = (catalog.tracks[track] for track in sorted(self._tracks))
         return Outcome(
             load,
@@ -157,7 +156,7 @@ class Loader:
             versions = ordered_versions(catalog, both, load_times)
             self._roll_up(spans, stored, forecasts.new, versions, load.seq)
         if not at_hand.all():
-            rollups.rebuild(self._connection, catalog, revised.take(~at_hand), load.seq)
+            rollups.rebuild(self._connection(), catalog, revised.take(~at_hand), load.seq)
 
     def _stored(self, tracks: Spans, series: Spans) -> tuple[Columns, Columns]:
         """The forecasts and actuals that the store has there. What is new needs no asking."""
@@ -165,9 +164,9 @@ class Loader:
         tracks = tracks.take(catalog.of_tracks(tracks.owner)(lambda track: track.rows, bool))
         measured = catalog.of_series(series.owner)(lambda one: one.last_actual is not None, bool)
         if len(tracks):
-            forecasts = rows.read_forecasts(self._connection, catalog, tracks)
+            forecasts = rows.read_forecasts(self._connection(), catalog, tracks)
         if measured.any():
-            actuals = scoring.actual_versions(self._connection, catalog, series.take(measured))
+            actuals = scoring.actual_versions(self._connection(), catalog, series.take(measured))
         return forecasts, actuals
 
     def _roll_up(
@@ -256,4 +255,4 @@ class Loader:
             )
         ]
         if stale:
-            history.recompute(self._connection, catalog, stale, seq)
+            history.recompute(self._connection(), catalog, stale, seq)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from .. import times
 from ..arrays import Array, Ints, are_equal, combine, compact, constant, number, pick
@@ -16,10 +17,11 @@ from ..times import DAY, NO_TIME, WEEK
 from .horizons import derive_horizons
 from .instants import Labelling, period_starts, plain_instants, wall_clock
 from .last_days import kept_as_written
+from .names import Band, Names, Vocabulary
 from .parsed import Options, Reading, Stamp
 from .rejections import Ledger
 from .spacing import is_evident, settle_periods
-from .staging import Band, Batch, Names, Vocabulary
+from .staging import STAMPS, Batch
 from .zones import settle_zones
 
 _SKIPPED_HOUR = (
@@ -43,14 +45,15 @@ class Placer:
     def place(self, batch: Batch) -> Batch:
         """Forecasts gain `track` and actuals `series`; `target_time` becomes a UTC instant."""
         forecasts, actuals = Columns(batch.forecasts), Columns(batch.actuals)
-        tables = [rows for rows in (forecasts, actuals) if rows.size]
-        if len(tables) == 2 and are_equal(forecasts["line"], actuals["line"]):
-            tables.pop()  # the actuals' series and stamps are the forecasts'
+        same_rows = forecasts.size == actuals.size > 0 and are_equal(
+            forecasts["line"], actuals["line"]
+        )
+        tables = [forecasts] if same_rows else [r for r in (forecasts, actuals) if r.size]
         for rows in tables:
             rows["series"] = self.series_ids(rows)
-        stamps = Columns.concat(
-            r.only("series", "target_time", "target_time_offset") for r in tables
-        )
+        stamps = Columns.concat(rows.only(*STAMPS) for rows in tables)
+        if (later := batch.later_stamps).size:
+            stamps = Columns.concat([stamps, Columns(later, series=self.series_ids(later))])
         settle_zones(
             self.catalog,
             stamps,
@@ -60,12 +63,11 @@ class Placer:
         )
         for rows in tables:
             rows["wall"] = wall_clock(self.catalog, rows, "target_time")
-        alike = actuals.size > 0 and "wall" not in actuals
-        if alike:
+        if same_rows:
             actuals |= forecasts.only("series", "wall")
         before = {series.id: series for series in self.catalog.of_series(stamps["series"]).items}
         forecast_spacing = self._settle_periods(forecasts, "forecasts")
-        same_stamps = alike and not self.reading.issued_is_cutoff
+        same_stamps = same_rows and not self.reading.issued_is_cutoff
         actual_spacing = (
             forecast_spacing if same_stamps else self._settle_periods(actuals, "actuals")
         )
@@ -198,7 +200,9 @@ class Placer:
         issued = plain_instants(self.catalog, rows, "issued_at", second_pass=False)
         later = plain_instants(self.catalog, rows, "issued_at", second_pass=True)
         if (later != issued).any():  # in the repeated hour, take the pass with the usual lead
-            usual = np.median((target - issued)[~blank])
+            leads = pd.Series(np.where(blank, np.nan, target - issued))
+            alike = leads.groupby(combine([rows["series"], rows["band"]]))
+            usual = alike.transform("median").to_numpy()
             nearer = abs(target - later - usual) <= abs(target - issued - usual)
             issued = np.where(nearer, later, issued)
         if self.reading.issued_is_cutoff:

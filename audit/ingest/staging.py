@@ -4,142 +4,41 @@ Reading first means that a file is refused before the store is touched, and that
 is not held while a slow source answers. Large sources wait on disk, so memory stays bounded.
 """
 
-import os
-import pickle
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
-from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import (
-    Array,
     Ints,
     Runs,
     batches,
     combine,
-    compact,
-    constant,
-    is_constant,
     number,
     order_by,
-    pick,
     run_starts,
 )
 from ..columns import Columns
-from ..errors import UnreachableError
 from ..store.spans import BATCH_ROWS
+from ..times import DAY
+from .names import Names
 from .parsed import Chunk, Reading, Source
+from .scratch import Scratch
 
+STAMPS = ("series", "target_time", "target_time_offset")
 _PIECE_ROWS = 16_384
-_IN_MEMORY_BYTES = 128 * 2**20
 # A series too long for one batch is cut at multiples of 2**22 seconds, about seven weeks.
 _BLOCK_BITS = 22
-
-
-class Band(NamedTuple):
-    """A track as a source spells it, less its series."""
-
-    model: str
-    horizon: str
-    kind: str
-    level: float
-    lower_quantile: float | None
-    upper_quantile: float | None
-
-
-class Vocabulary(dict[Any, int]):
-    """Numbers distinct values in the order met."""
-
-    def codes(self, values: list[Any]) -> Ints:
-        return np.array([self.setdefault(value, len(self)) for value in values], np.int64)
-
-
-@dataclass
-class Names:
-    """What the codes in staged rows stand for."""
-
-    series: Vocabulary = field(default_factory=Vocabulary)
-    bands: Vocabulary = field(default_factory=Vocabulary)
-    groups: Vocabulary = field(default_factory=lambda: Vocabulary({"{}": 0}))
-
-    def encode(self, frame: pd.DataFrame) -> Columns:
-        rows = Columns()
-        if frame.empty:
-            return rows
-        given: dict[Hashable, Any] = {name: column.values for name, column in frame.items()}
-        rows["series"] = _codes(given.pop("series"), self.series, "")
-        if "groups" in given:
-            rows["group"] = _codes(given.pop("groups"), self.groups, "{}")
-        if "level" in given:
-            parts = [given.pop(name) for name in Band._fields]
-            band, firsts = number(combine([*map(_factors, parts)]))
-            spelled = zip(*(_objects(part[firsts]) for part in parts), strict=True)
-            rows["band"] = pick(self.bands.codes([Band(*one) for one in spelled]), band)
-        for name, column in given.items():
-            rows[str(name)] = compact(column) if column.dtype.kind in "fi" else _objects(column)
-        return rows
-
-
-def _objects(values: Any) -> Array:
-    return np.where(pd.isna(values), None, np.asarray(values, object))  # type: ignore[call-overload, no-any-return]
-
-
-def _codes(column: Any, vocabulary: Vocabulary, blank: Hashable) -> Ints:
-    text = column if isinstance(column, pd.Categorical) else pd.Categorical(column)
-    return pick(vocabulary.codes([*text.categories.tolist(), blank]), compact(text.codes))
-
-
-def _factors(column: Any) -> Array:
-    if isinstance(column, pd.Categorical):
-        return compact(column.codes)
-    values = compact(column)
-    return constant(0, len(values)) if is_constant(values) else pd.factorize(values)[0]
 
 
 @dataclass(frozen=True)
 class Batch:
     forecasts: Columns
     actuals: Columns
-
-
-class Scratch:
-    """Keeps rows in memory up to a limit, and the rest in a temporary file."""
-
-    def __init__(self, file: IO[bytes] | None = None) -> None:
-        self._file = file
-        self._held = 0
-
-    def keep(self, rows: Columns) -> Callable[[], Columns]:
-        if self._file is None or self._held < _IN_MEMORY_BYTES:
-            self._held += sum(column.nbytes for column in rows.values())
-            return lambda: rows
-        try:
-            offset = self._file.seek(0, os.SEEK_END)
-            pickle.dump(rows, self._file, protocol=5)
-        except OSError as error:
-            raise UnreachableError(
-                f"The temporary folder cannot hold this source: {error.strerror}. Nothing was "
-                "loaded. Make room there, or name another folder in TMPDIR."
-            ) from None
-        return partial(_recall, self._file, offset)
-
-
-def _recall(file: IO[bytes], offset: int) -> Columns:
-    file.seek(offset)
-    rows: Columns = pickle.load(file)  # written by `Scratch.keep` alone
-    return rows
-
-
-@contextmanager
-def scratch_file() -> Iterator[Scratch]:
-    with tempfile.TemporaryFile(buffering=0) as file:
-        yield Scratch(file)
+    # Of a series that goes on in later batches: enough of those stamps to tell its zone by.
+    later_stamps: Columns = field(default_factory=Columns)
 
 
 class Staged:
@@ -165,16 +64,32 @@ class Staged:
         """Each batch, with the share of the source that is done after it."""
         keys = sorted(self._sizes)
         sizes = np.array([self._sizes[key] for key in keys], np.int64)
-        # A series is cut only if it alone fills a batch.
+        # A series is cut only if it alone fills two batches.
         series = np.array(keys, np.int64) >> 32
         starts = run_starts(series)
-        totals = np.bincount(series, sizes)[series]
-        units = np.flatnonzero(starts | ((totals > BATCH_ROWS) & (not whole_series)))
+        cut = (np.bincount(series, sizes)[series] > 2 * BATCH_ROWS) & (not whole_series)
+        units = np.flatnonzero(starts | cut)
+        # Its parts are large, since the first one settles its period and horizons.
+        weights = np.where(cut, sizes // 2, sizes)
         edges = [*units.tolist(), len(keys)]
-        for part in batches(np.add.reduceat(sizes, units) if keys else sizes, BATCH_ROWS):
+        for part in batches(np.add.reduceat(weights, units) if keys else sizes, BATCH_ROWS):
             first, last = edges[part.start], edges[part.stop] - 1
-            tables = (self._gather(t, keys[first], keys[last]) for t in ("forecasts", "actuals"))
-            yield Batch(*tables), float(sizes[: last + 1].sum() / sizes.sum())
+            forecasts = self._gather("forecasts", keys[first], keys[last])
+            actuals = self._gather("actuals", keys[first], keys[last])
+            begins_here = cut[last] and starts[first : last + 1].any()
+            later = self._stamps_after(keys[last]) if begins_here else Columns()
+            yield Batch(forecasts, actuals, later), float(sizes[: last + 1].sum() / sizes.sum())
+
+    def _stamps_after(self, key: int) -> Columns:
+        """One for each day and offset, in the rest of the key's series."""
+        parts = []
+        for _, low, high, recall in self._pieces:
+            if high > key and low >> 32 <= key >> 32:
+                rows = recall().only(*STAMPS)
+                rows = rows.take(rows["series"] == key >> 32)
+                kinds = combine([rows["target_time"] // DAY, rows["target_time_offset"]])
+                parts.append(rows.take(number(kinds)[1]))
+        return Columns.concat(parts)
 
     def _add(self, chunk: Chunk) -> None:
         self.rows += chunk.rows

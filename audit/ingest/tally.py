@@ -11,6 +11,8 @@ from ..errors import InputError
 from .batches import Batch, Grid, Rejection, cell_texts
 
 MAX_KEPT_CHARACTERS = 2000
+# A source that has no usable row in this many cells is not read to its end.
+_HOPELESS_CELLS = 3_000_000
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|average|mean)\b|#", re.I)
 _NONE = pd.DataFrame(columns=list(Rejection._fields)).astype(
     {"line": np.int64, "reason": "str", "text": "str"}
@@ -67,10 +69,12 @@ class Tally:
         return (is_filler(cells) and not stamped) or list(cells) == list(self._grid.header)
 
     def check(self, *, last: bool) -> None:
-        hopeless = self._unusable == self.rows > 10_000
+        enough = max(10_000, _HOPELESS_CELLS // len(self._grid.header))
+        hopeless = self._unusable == self.rows > enough
         if self._first and 2 * self._unusable > self.rows and (last or hopeless):
             raise InputError(
-                f"is mostly unreadable: {self._unusable:,} of {self.rows:,} rows, first line "
+                f"is mostly unreadable: {self._unusable:,} of {self.rows:,} rows"
+                f"{'' if last else ' so far'}, first line "
                 f"{self._first.line}, where {self._first.reason}. Correct the values, or say how "
                 "to read them with --map ROLE=COLUMN, --date-order or --decimal."
             )

@@ -17,6 +17,7 @@ from . import bulk, schema
 INTERVAL, QUANTILE, SET = "interval", "quantile", "set"
 
 _labels: Callable[[str], dict[str, str]] = cache(json.loads)
+_clock: Callable[[Any], tuple[str, str]] = attrgetter("zone", "period")
 _calendar = cache(lambda zone, period: Calendar(zone, Period.parse(period)))
 
 
@@ -120,11 +121,10 @@ class Spread(Generic[Item]):
 
     @cached_property
     def _calendars(self) -> list[tuple[Calendar, Ints | slice]]:
-        owner: Callable[[Item], Series] = self._catalog.owner
-        names = attrgetter("zone", "period")
-        if len(keys := {*map(names, map(owner, self.items))}) == 1:
+        owner = self._catalog.owner
+        if len(keys := {*map(_clock, map(owner, self.items))}) == 1:
             return [(_calendar(*keys.pop()), slice(None))]
-        return [(_calendar(*key), rows) for key, rows in self.split(lambda x: names(owner(x)))]
+        return [(_calendar(*key), rows) for key, rows in self.split(lambda x: _clock(owner(x)))]
 
     def in_calendar(self, compute: Callable[..., Array], *columns: Array) -> Ints:
         """`compute(calendar, *columns)` for each row, in its own series' calendar."""
@@ -226,12 +226,11 @@ class Catalog:
         For a catalog that is then only read.
         """
         owner, first = self.owner(tracks[0]), len(self.tracks) + 1
-        tails = [track[2:] for track in tracks]
         for name, own in zip(names, labels, strict=True):
             series_id = len(self.series) + 1
             self.series[series_id] = owner._replace(id=series_id, name=name, groups=as_text(own))
-            for track_id, tail in enumerate(tails, len(self.tracks) + 1):
-                self.tracks[track_id] = Track._make((track_id, series_id, *tail))
+            for track_id, track in enumerate(tracks, len(self.tracks) + 1):
+                self.tracks[track_id] = track._replace(id=track_id, series_id=series_id)
         return np.arange(first, len(self.tracks) + 1).reshape(len(names), len(tracks))
 
     def group_id(self, labels: Mapping[str, str]) -> int:

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 import covaudit
 from covaudit.coverage import frames, panels
 
+ZONE = "Europe/Brussels"
+
 
 @pytest.fixture(autouse=True, scope="module")
 def any_family_counts():
@@ -48,6 +50,13 @@ def with_vintages(rows):
     )
 
 
+def with_leads(rows):
+    """In bare stamps. Two of the series are issued a day ahead, and the others an hour."""
+    lead = pd.to_timedelta(np.where(rows["series"].isin(["s10", "s11"]), 24, 1), unit="h")
+    stamps = {"target_time": rows["target_time"], "issued_at": rows["target_time"] - lead}
+    return rows.assign(**{name: at.dt.tz_localize(None) for name, at in stamps.items()})
+
+
 def wide(rows):
     named = {"unique_id": rows["series"], "ds": rows["target_time"], "y": rows["actual"]}
     for model, shift in (("ets", 0), ("arima", 1)):
@@ -66,12 +75,10 @@ LAYOUTS = {
     "plain": (panel(), {}),
     "by time": (panel().sort_values("target_time", kind="stable"), {}),
     "newest first": (panel()[::-1], {}),
-    "a clock change": (panel(zone="Europe/Brussels"), {}),
+    "a clock change": (panel(zone=ZONE), {}),
     "a repeated hour in bare stamps": (
-        panel(zone="Europe/Brussels").assign(
-            target_time=lambda r: r.target_time.dt.tz_localize(None)
-        ),
-        {"timezone": "Europe/Brussels"},
+        panel(zone=ZONE).assign(target_time=lambda r: r.target_time.dt.tz_localize(None)),
+        {"timezone": ZONE},
     ),
     "stamps that end periods": (panel(), {"stamps": "end"}),
     "stamps as text": (panel().astype({"target_time": str}), {}),
@@ -83,6 +90,14 @@ LAYOUTS = {
     "one-sided": (panel().drop(columns="lower"), {}),
     "models": (with_models(blanked(panel(), "actual")), {}),
     "vintages": (with_vintages(panel(freq="D")), {}),
+    "unused categories": (
+        with_models(panel()).astype({"series": "category"}).query("series in ['s0', 's1']"),
+        {},
+    ),
+    "unequal leads in a repeated hour": (
+        with_leads(panel(series=12, zone=ZONE)),
+        {"timezone": ZONE},
+    ),
     "wide": (wide(panel()), {}),
     "levels by row": (panel().assign(level=lambda r: np.where(r.index % 2, 0.8, 0.9)), {}),
     "categories": (
@@ -109,6 +124,13 @@ def test_twins_give_the_figures_of_a_load(name, sqlite_audit, monkeypatch):
         pd.testing.assert_frame_equal(
             covaudit.coverage(rows, **asked, **options), sqlite_audit.coverage(**asked)
         )
+
+
+def test_each_series_keeps_its_own_lead_through_the_repeated_hour():
+    table = covaudit.coverage(
+        with_leads(panel(series=12, zone=ZONE)), "series,horizon", timezone=ZONE
+    )
+    assert table["horizon"].tolist() == ["1"] * 10 + ["24"] * 2
 
 
 def test_twins_agree_with_pandas():

@@ -62,6 +62,14 @@ def test_a_real_load_warns_of_actuals_that_are_finer_than_the_forecasts(sqlite_a
     assert sqlite_audit.ingest(quarters, period="15m")["findings"].isna().all()
 
 
+def test_a_log_whose_forecasts_become_finer_with_its_actuals_is_no_mistake(sqlite_audit):
+    stamps = pd.date_range("2024-01-01", periods=500, freq="h").union(
+        pd.date_range("2024-01-22", periods=3000, freq="15min")
+    )
+    log = pd.DataFrame({"target_time": stamps, "level": 0.9, "lower": 0, "upper": 2, "actual": 1})
+    assert findings(sqlite_audit, log) == {}
+
+
 def test_a_forecast_that_repeats_the_last_value_is_no_shift(sqlite_audit):
     walk = 1000 + NOISE.cumsum()
     log = FORECASTS.assign(lower=np.roll(walk, 1) - 33, upper=np.roll(walk, 1) + 33, actual=walk)

@@ -153,3 +153,11 @@ def test_a_cumulative_export_changes_only_the_days_that_are_new(sqlite_audit):
     assert first_changed_day(hourly_log(93, misses=[24 * 4])) == "2024-01-05"
     assert sqlite_audit.coverage()[["n", "covered"]].values.tolist() == [[93 * 24, 93 * 24 - 1]]
     assert sqlite_audit.check_store()["ok"].all()
+
+
+def test_a_series_longer_than_a_batch_gets_the_zone_of_all_its_stamps(sqlite_audit, monkeypatch):
+    monkeypatch.setattr("covaudit.ingest.staging.BATCH_ROWS", 500)
+    log = pd.concat([hourly_log(2, series="a"), hourly_log(200, start="2023-11-01")])
+    sqlite_audit.ingest(log.assign(target_time=log["target_time"].dt.tz_convert(ZONE).astype(str)))
+    assert sqlite_audit.tracks()["zone"].tolist() == ["+01:00", ZONE]
+    assert sqlite_audit.check_store()["ok"].all()

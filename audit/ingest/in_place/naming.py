@@ -11,10 +11,10 @@ from ...columns import Columns
 from ...errors import InputError
 from ...store.catalog import Catalog
 from ..batches import Grid
+from ..names import Names
 from ..placing import Placer
 from ..reader import Reader
 from ..rejections import Ledger
-from ..staging import Names
 from .cells import Key
 from .engines import INTEGER, TEXT
 from .shares import Shares

@@ -15,7 +15,7 @@ from ...store.in_place import Spelled, Synced
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
 from ...times import DAY
 from ..rejections import too_many_clashes
-from ..staging import Scratch
+from ..scratch import Scratch
 from . import cells
 from .cells import Part, Vintages
 from .clock import Clock

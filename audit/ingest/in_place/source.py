@@ -25,8 +25,8 @@ from ..header import require
 from ..loader import Outcome
 from ..parsed import Options
 from ..pulls import definition_of, open_database
+from ..scratch import scratch_file
 from ..sources import naming
-from ..staging import scratch_file
 from .cells import Vintages
 from .clock import Clock
 from .engines import ENGINES
