@@ -14,12 +14,7 @@ REFRESH_SECONDS = 20
 
 def current(day: date | None = None) -> Fleet:
     with st.spinner("Working out each track's state… A recent check spares this wait."):
-        return _kept(session.revision(), day, None if day else _slot())
-
-
-@st.cache_resource(show_spinner=False, max_entries=3, ttl="1h")  # few, since each may be large
-def _kept(revision: str, day: date | None, slot: int | None) -> Fleet:
-    return session.audit().fleet(day)
+        return session.kept_fleet(session.revision(), day, None if day else _slot())
 
 
 def _slot() -> int:

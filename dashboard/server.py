@@ -22,6 +22,7 @@ from .api.memory import Errand
 from .api.routes import routes
 from .guard import Guard
 from .returning import Returning
+from .session import shared_audit
 from .signin import login_secrets
 from .theme import OPTIONS
 
@@ -110,13 +111,13 @@ def main() -> None:
     parser.add_argument("--open", action="store_true", help="Show it in a browser.")
     arguments = parser.parse_args()
     try:
-        with Audit() as audit, suppress(KeyboardInterrupt):
-            serve(audit, arguments.host, arguments.port, open_browser=arguments.open)
+        with suppress(KeyboardInterrupt):
+            serve(shared_audit(), arguments.host, arguments.port, open_browser=arguments.open)
     except CovauditError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)
     finally:
-        st.cache_resource.clear()  # closes the pages' connections
+        st.cache_resource.clear()  # closes the store
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable
+from datetime import date
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import streamlit as st
 
 from covaudit.actions.audit import Audit
+from covaudit.actions.views import Fleet
 from covaudit.actors import Actor, Role
 
 from . import signin
@@ -21,7 +23,7 @@ def _opened(store: str | None, config: str | None) -> Audit:
 
 
 def shared_audit() -> Audit:
-    """One pool of connections for all visitors. Pages use `audit()`, which knows who is acting."""
+    """One pool and one catalog for all visitors and routes. `audit()` knows who is acting."""
     return _opened(os.environ.get("COVAUDIT_STORE"), os.environ.get("COVAUDIT_CONFIG"))
 
 
@@ -69,7 +71,14 @@ def _remembered(key: str, _compute: Callable[[], Any]) -> Any:
     return _compute()
 
 
+@st.cache_resource(show_spinner=False, max_entries=3, ttl="1h")
+def kept_fleet(revision: str, day: date | None, slot: int | None) -> Fleet:
+    """Apart from the other answers, since few of this size can be kept."""
+    return audit().fleet(day)
+
+
 @st.cache_resource(show_spinner=False, max_entries=1)
 def _forget_all_before(revision: str) -> None:
     """Runs once for each revision. Answers about the earlier ones would only fill the memory."""
     _remembered.clear()
+    kept_fleet.clear()
