@@ -13,6 +13,7 @@ from markupsafe import Markup
 from covaudit.errors import InputError
 from covaudit.store.selection import TRACK_KEYS
 
+from .long_lists import narrowed
 from .markup import tag
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ def choice(
     bound = _bound(parameter, asked if known else None)
     index = None if default is None or not known else 0
     look.setdefault("disabled", not options)
+    label, options = narrowed(label, options, asked if known else None)
     st.selectbox(label, options, index, format_func=words, **bound, **look)
     if not known:
         raise InputError(

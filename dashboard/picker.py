@@ -16,7 +16,7 @@ from covaudit.periods import Period
 from covaudit.store.catalog import SET
 from covaudit.store.selection import TRACK_KEYS
 
-from . import fleet, links
+from . import fleet, links, long_lists
 from .session import ask
 
 # The other parameters of an address name things that only its own track may have.
@@ -53,9 +53,9 @@ def track_names(audit: Audit) -> pd.DataFrame:
     return tracks.assign(**{key: tracks[key].fillna("").astype(str) for key in TRACK_KEYS})
 
 
-def names(tracks: pd.DataFrame, key: str) -> list[str]:
-    """A key's values among `track_names`, in order and without the blank one."""
-    return list(filter(None, tracks[key].unique().tolist()))
+def pick_several(tracks: pd.DataFrame, key: str) -> list[str]:
+    """A form's box for any of a key's values among `track_names`."""
+    return long_lists.several(key.title(), list(filter(None, tracks[key].unique().tolist())))
 
 
 def newest_days(last: date, rows: int, *, of: int, span: tuple[date, date]) -> date:
@@ -74,16 +74,16 @@ def pick_track() -> Picked:
     found = _matching(tracks, asked or _unasked(tracks))
     row = None if found.empty else found.iloc[0]
     for column, key in zip(st.columns([3, 2, 2, 1.2]), TRACK_KEYS, strict=True):
-        st.session_state[f"track.{key}"] = None if row is None else row[key]
-        column.selectbox(
-            key.title(),
-            tracks[key].unique().tolist(),
-            index=None if row is None else 0,
-            format_func=_level_words if key == "level" else _name_words,
-            key=f"track.{key}",
-            on_change=_choose,
-            args=(tracks, key),
-        )
+        st.session_state[f"track.{key}"] = chosen = None if row is None else row[key]
+        with column, st.container(horizontal=True, wrap=False):
+            st.selectbox(
+                *long_lists.narrowed(key.title(), tracks[key].unique().tolist(), chosen),
+                index=None if row is None else 0,
+                format_func=_level_words if key == "level" else _name_words,
+                key=f"track.{key}",
+                on_change=_choose,
+                args=(tracks, key),
+            )
         tracks = tracks if row is None else tracks[tracks[key] == row[key]]
     if row is None:
         named = ", ".join(f"{key} {value!r}" for key, value in asked.items())

@@ -42,8 +42,7 @@ def _add(tracks: pd.DataFrame) -> None:
         words.section("Add an exclusion", detail="Times are local to each series, ends included.")
         with st.container(horizontal=True):
             where = {
-                key: st.multiselect(key.title(), picker.names(tracks, key), placeholder="All")
-                for key in ("series", "model", "horizon")
+                key: picker.pick_several(tracks, key) for key in ("series", "model", "horizon")
             }
         with st.container(horizontal=True):
             first = st.date_input(

@@ -13,6 +13,7 @@ from covaudit.actions.audit import Audit
 from covaudit.actors import Role
 from covaudit.explain.tables import records
 from covaudit.store.reports import file_name
+from covaudit.store.selection import TRACK_KEYS
 
 from .. import picker, session, widgets, words
 
@@ -113,12 +114,8 @@ def _issue(tracks: pd.DataFrame) -> None:
         left, right = st.columns(2)
         since = left.date_input("First day", until.replace(day=1), format="YYYY-MM-DD", **limits)
         until = right.date_input("Last day", until, format="YYYY-MM-DD", **limits)
-        where = {
-            key: column.multiselect(key.title(), picker.names(tracks, key), placeholder="All")
-            for key, column in zip(
-                ("series", "model", "horizon", "level"), st.columns(4), strict=True
-            )
-        }
+        with st.container(horizontal=True):
+            where = {key: picker.pick_several(tracks, key) for key in TRACK_KEYS}
         allowed = session.may(Role.OPERATOR)
         asked = st.form_submit_button(
             "Issue report",

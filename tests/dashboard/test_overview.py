@@ -98,9 +98,9 @@ def test_the_screen_agrees_with_check(open_page, demo_store):
     assert all(reason in text for reason in status["reason"])
 
 
-def test_every_monitored_value_of_a_group_is_offered_and_the_limit_is_told(open_page, audit):
+def test_a_group_of_thousands_of_values_tells_its_limits(open_page, audit):
     logs = [recent_log(25, series=f"site {n}") for n in range(5)]
     audit.ingest(pd.concat(logs).assign(customer=range(3000)), group="customer")
     app = open_page(audit.store.path, group="customer=0")
-    assert len(labelled(app.selectbox, "Group").options) == 5 * 500
+    assert len(labelled(app.selectbox, "Group (first 1,000 of 2,500)").options) == 1000
     assert "Only the first 500 values" in text_of(app)

@@ -51,6 +51,16 @@ def test_choosing_a_track_keeps_what_it_can_and_writes_the_address(open_page, st
     assert app.query_params == {"series": "north", "model": "gbm", "horizon": "", "level": "0.9"}
 
 
+def test_a_series_beyond_a_long_lists_end_is_found_by_searching(open_page, store, monkeypatch):
+    monkeypatch.setattr("covaudit.dashboard.long_lists.MOST_OFFERED", 1)
+    app = open_page(store, "track", series="north")
+    assert labelled(app.selectbox, "Series (first 1 of 2)").options == ["north"]
+    labelled(app.text_input, "Find among 2").set_value("SOU").run()
+    assert "north, gbm, 90%" in text_of(app)
+    labelled(app.selectbox, "Series (1 found)").select("south").run()
+    assert "south, gbm, 90%" in text_of(app)
+
+
 def test_answers_about_an_earlier_store_are_let_go(open_page, sqlite_audit, monkeypatch):
     answers, track_names = [], picker.track_names
 
