@@ -26,6 +26,7 @@ from . import bundle, conduct, scope, signing
 from .bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
 from .json_files import differences, read_json, unpacked, write_json
 from .manifest import Manifest, Record, Restatement, installed_software
+from .memory import release_memory
 from .rendering import compose, render
 from .restatement import Previous, restate
 from .results import Results, compute
@@ -66,6 +67,8 @@ class Issuer:
                 signer=record.public_key and signing.fingerprint(record.public_key),
                 manifest_sha256=bundle.sha256(folder / MANIFEST),
             )
+            del results, record  # for a large fleet, hundreds of MB
+            release_memory()
             self._publish(report, folder, out)
         return report
 

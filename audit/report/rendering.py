@@ -9,7 +9,6 @@ from importlib import resources
 from typing import Any
 
 import jinja2
-import pyarrow as pa
 import typst
 
 from ..explain import palette
@@ -17,6 +16,7 @@ from . import closing, evidence, opening
 from .bundle import HTML, PDF
 from .document import PAGE_WIDTH, shortened, with_texts
 from .manifest import FONTS, Record
+from .memory import release_memory
 from .results import Results
 from .verdicts import INCONCLUSIVE, MET, NOT_MET
 from .wording import Material
@@ -29,9 +29,7 @@ _LONGEST_TEXT, _LONG_WORD, _MOST_BOXED = 10_000, 26, 150_000
 
 
 def compose(results: Results, record: Record) -> dict[str, Any]:
-    # The charts' and the PDF's engines cannot reuse the memory that the rows have left.
-    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-        pool.release_unused()
+    release_memory()
     material = Material(results, record)
     status = "final" if record.final else "provisional"
     document = {

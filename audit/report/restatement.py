@@ -20,6 +20,7 @@ from .bundle import RESULTS
 from .conduct import data_changes
 from .json_files import packed, parse_json, same_figure, unpacked
 from .manifest import Restatement, Table
+from .memory import release_memory
 from .results import Results
 from .rows import words_of
 from .slices import Row
@@ -63,6 +64,7 @@ def restate(now: Snapshot, results: Results, previous: Previous) -> Restatement:
     everyone = list(new | previous.figures)
     changed = {names for names in everyone if any(_changed(*sides(names)))}
     seqs, of_rows, revisions = _row_changes(now, previous, changed)
+    release_memory()
     changes: Table = []
     causes: Table = []
     for names in (names for names in everyone if names in changed or names in of_rows):
@@ -123,6 +125,7 @@ def _row_changes(
     touches = reports.changes_after(connection, seq, now.terms.last)
     if not touches and not changed:
         return set(), causes, revisions
+    release_memory()
     then = Snapshot(connection, history.catalog_at(connection, seq), previous.terms, seq)
     known = {t.id: names_of(one.catalog, t) for one in (then, now) for t in one.tracks}
     suspects = changed | {known[track] for _, track in touches if track in known}

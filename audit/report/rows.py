@@ -19,6 +19,7 @@ from ..store.catalog import SET, Catalog
 from ..store.rows import ACTUAL_KEY
 from ..store.selection import group_codes
 from ..times import NO_TIME
+from .memory import release_memory
 from .terms import Terms, names_of
 
 _TEXT, _NUMBER = pa.string(), pa.float64()
@@ -57,7 +58,7 @@ def write_rows(path: Path, terms: Terms, catalog: Catalog, batches: Iterable[Col
                 columns = _columns(terms, catalog, rows, schema)
                 for part in pa.table(columns).select(schema.names).to_batches(_LINES_PER_WRITE):
                     file.write(_lines(part))
-    pa.default_memory_pool().release_unused()
+    release_memory()
 
 
 def _lines(part: pa.RecordBatch) -> pa.Buffer:
