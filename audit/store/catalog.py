@@ -121,8 +121,9 @@ class Spread(Generic[Item]):
 
     @cached_property
     def _calendars(self) -> list[tuple[Calendar, Ints | slice]]:
-        owner = self._catalog.owner
-        if len(keys := {*map(_clock, map(owner, self.items))}) == 1:
+        owner: Callable[[Any], Series] = self._catalog.owner
+        keys: set[tuple[str, str]] = {*map(_clock, map(owner, self.items))}
+        if len(keys) == 1:
             return [(_calendar(*keys.pop()), slice(None))]
         return [(_calendar(*key), rows) for key, rows in self.split(lambda x: _clock(owner(x)))]
 
