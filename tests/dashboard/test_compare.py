@@ -47,3 +47,10 @@ def test_a_long_series_opens_on_its_newest_days_and_says_so(open_page, sqlite_au
     assert "Scored from 2024-01-09" in text
     whole = text_of(open_page(sqlite_audit.store.path, "compare", since="2024-01-01"))
     assert "on 240 forecasts" in whole
+
+
+def test_a_rival_with_infinite_bands_is_not_passed_over(open_page, sqlite_audit):
+    sqlite_audit.ingest(hourly_log(1, model="tight"))
+    sqlite_audit.ingest(hourly_log(1, model="open", lower=float("-inf"), upper=float("inf")))
+    text = text_of(open_page(sqlite_audit.store.path, "compare"))
+    assert "tight is the only model with a WIS" in text
