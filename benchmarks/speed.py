@@ -63,13 +63,11 @@ def store(series):
 
 TO_SQL = """
 import pandas as pd, sqlalchemy, sqlite3
-print(pd.read_csv({path!r}).to_sql("log", {target}, index=False))
+print(pd.read_csv({path!r}).to_sql("log", {target}, index=False, chunksize=100_000))
 """
-CHUNKS = "chunksize=100_000"
 TARGETS = {
     "`read_csv` + `to_sql`, SQLAlchemy": "sqlalchemy.create_engine('sqlite:///{name}')",
-    "the same with `chunksize=100_000`": "sqlalchemy.create_engine('sqlite:///{name}'), " + CHUNKS,
-    "`read_csv` + `to_sql`, sqlite3": "sqlite3.connect('{name}'), " + CHUNKS,
+    "`read_csv` + `to_sql`, sqlite3": "sqlite3.connect('{name}')",
 }
 
 
@@ -115,7 +113,7 @@ KEYS = {"series": "series", "hour": "CAST(substr(target_time, 12, 2) AS INTEGER)
 def coverage(series):
     for count, peer in ((series // 10, "pandas"), (series, "utilsforecast")):
         name = f"plain-{count}.db"
-        script(TO_SQL.format(path=log(count), target=f"sqlite3.connect('{name}'), {CHUNKS}"))
+        script(TO_SQL.format(path=log(count), target=f"sqlite3.connect('{name}')"))
         for key, column in KEYS.items():
             asked = (store(count), "coverage", "--by", key, "--format", "json")
             run = median_run(lambda asked=asked: covaudit(*asked))

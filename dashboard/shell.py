@@ -7,9 +7,9 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.demo import is_simulated
 from covaudit.explain.palette import AMBER
+from covaudit.memory import release_memory
 
 from . import links, session, signin, words
-from .freed import hand_back
 from .markup import draw, tag
 
 _FOLDER = Path(__file__).parent
@@ -37,7 +37,7 @@ def run() -> None:
                 draw(tag("span", "Simulated data", kind="badge demo", tone=AMBER))
             words.show_done()
         current.run()
-    hand_back()
+    release_memory()
 
 
 def _contents(audit: Audit) -> tuple[bool, bool]:

@@ -95,7 +95,7 @@ class RecalibrationActions(Actions):
         """The replays behind `recalibrate`, for one track: each with its `summary()`, its
         `suggestion`, its rows as `frame()`, and `daily()` and `by(key)` figures.
 
-        With `newest`, a long log is replayed only on the stretches that its verdict rests on.
+        With `newest`, a long log is replayed only from the stretches that its verdict rests on.
         """
         from ..monitor.correction_log import read_logs
 
@@ -107,9 +107,11 @@ class RecalibrationActions(Actions):
                     f"{len(tracks)} tracks match. Choose one by {', '.join(TRACK_KEYS)} in `where`."
                 )
             plans = self._plans(connection, catalog, tracks, method, options)
-            parts = judged_stretches(catalog, plans, selection.last)
-            cut = newest and tracks[0].rows > BATCH_ROWS
-            (log,) = read_logs(connection, catalog, tracks, parts if cut else None)
+            logs: list[TrackLog] = []
+            if newest and tracks[0].rows > BATCH_ROWS:
+                shown = planned_stretches(catalog, plans)[tracks[0].id].for_showing(selection.last)
+                logs += read_logs(connection, catalog, tracks, {tracks[0].id: shown})
+            (log,) = logs or read_logs(connection, catalog, tracks)  # also within a long gap
             return list(trials_of(log, plans, selection.last))
 
     def correction_keys(self, *, where: Conditions = None) -> list[str]:

@@ -83,6 +83,10 @@ class Stretches:
     def for_verdict(self, until: int | None = None) -> "Stretches":
         return self._through(self._as_of(until)).since(self.judged_from(until))
 
+    def for_showing(self, until: int | None) -> "Stretches":
+        """Those of the verdict, and the later ones whose actuals have not come."""
+        return (self if until is None else self._through(until)).since(self.judged_from(until))
+
     def judged_from(self, until: int | None) -> int:
         day = self._as_of(until)
         return day - self.judged + 1 if self._number(day) else self.origin
@@ -91,7 +95,7 @@ class Stretches:
         return self.newest if until is None else min(until, self.newest)
 
     def _through(self, day: int) -> "Stretches":
-        return replace(self, last=self._number(day))
+        return replace(self, last=min(self._number(day), self.last))
 
     def one_by_one(self, but: "Stretches | None" = None) -> Iterator["Stretches"]:
         """Each on its own and in order, except that those of `but` stay together."""

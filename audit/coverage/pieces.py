@@ -10,7 +10,7 @@ from ..store.catalog import Catalog
 from ..store.spans import Spans
 from .keys import natural
 
-_PIECE_ROWS = 500_000
+_PIECE_ROWS = 150_000
 
 
 def series_in_order(catalog: Catalog, spans: Spans) -> Iterator[Spans]:

@@ -10,12 +10,11 @@ from ..columns import Columns
 from ..stats import outcomes
 from ..store import rollups, scoring
 from ..store.catalog import Catalog, Spread, Track
-from ..threads import mapped
 from . import figures
 from .panels import Family, Panel
 
 _BLOCK_ROWS = 130_000  # what the processor's cache holds
-_JOB_ROWS = 520_000
+_BATCH_ROWS = 1_000_000
 _OWN = outcomes.SIDE | outcomes.SHAPE  # the rest of an outcome follows from the layout
 
 
@@ -70,9 +69,9 @@ class Twins:
         labels = [self._panel.labels.get(name, {}) for name in names[1:]]
         copies = self._catalog.add_copies(own, names[1:], labels)
         ids = np.vstack([[track.id for track in own], copies])
-        step = max(1, _JOB_ROWS // self._first.size)
-        jobs = (range(at, min(at + step, len(names))) for at in range(0, len(names), step))
-        return mapped(lambda series: self._cells(series, ids), jobs)
+        step = -(-_BATCH_ROWS // self._first.size)
+        every = range(len(names))
+        return (self._cells(every[at : at + step], ids) for at in every[::step])
 
     def _band(self, rows: Columns, low: int, high: int, hourly: bool) -> _Band:
         lower, upper = (

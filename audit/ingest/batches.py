@@ -88,6 +88,10 @@ def from_series(series: "pd.Series[Any]") -> Column:
         series = series.cat.rename_categories(str)
     if series.dtype.kind in "fiu" and isinstance(series.dtype, np.dtype):
         return pa.array(series.to_numpy())
+    if series.dtype.kind == "M" and isinstance(series.dtype, np.dtype):
+        ticks = series.to_numpy().view(np.int64)
+        if ticks.min(initial=0) > np.iinfo(np.int64).min:  # no NaT, which Arrow is slow to rule out
+            return pa.array(ticks).view(pa.from_numpy_dtype(series.dtype))
     if series.dtype != object and not isinstance(series.dtype, pd.IntervalDtype):
         try:
             return pa.array(series)

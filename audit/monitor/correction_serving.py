@@ -16,8 +16,8 @@ from ..errors import InputError
 from ..ingest.parsed import Options, Source
 from ..ingest.placing import Placer
 from ..ingest.rejections import Ledger
-from ..ingest.staging import Staged
 from ..ingest.scratch import scratch_file
+from ..ingest.staging import Staged
 from ..store.catalog import QUANTILE, SET, Catalog, Track
 from ..store.corrections import Revision
 from ..store.scoring import class_labels

@@ -15,6 +15,7 @@ from ..actors import Actor
 from ..coverage.keys import Selection
 from ..coverage.listing import in_order
 from ..errors import InputError
+from ..memory import release_memory
 from ..settings.reports import ReportPolicy
 from ..store import events, history, reports
 from ..store.catalog import Catalog
@@ -26,7 +27,6 @@ from . import bundle, conduct, scope, signing
 from .bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
 from .json_files import differences, read_json, unpacked, write_json
 from .manifest import Manifest, Record, Restatement, installed_software
-from .memory import release_memory
 from .rendering import compose, render
 from .restatement import Previous, restate
 from .results import Results, compute

@@ -12,11 +12,11 @@ import jinja2
 import typst
 
 from ..explain import palette
+from ..memory import release_memory
 from . import closing, evidence, opening
 from .bundle import HTML, PDF
 from .document import PAGE_WIDTH, shortened, with_texts
 from .manifest import FONTS, Record
-from .memory import release_memory
 from .results import Results
 from .verdicts import INCONCLUSIVE, MET, NOT_MET
 from .wording import Material

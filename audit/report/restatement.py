@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from .. import times
 from ..arrays import Array, find, order_by
 from ..columns import Columns
+from ..memory import release_memory
 from ..stats import outcomes
 from ..store import events, history, reports
 from ..store.catalog import Track
@@ -20,7 +21,6 @@ from .bundle import RESULTS
 from .conduct import data_changes
 from .json_files import packed, parse_json, same_figure, unpacked
 from .manifest import Restatement, Table
-from .memory import release_memory
 from .results import Results
 from .rows import words_of
 from .slices import Row

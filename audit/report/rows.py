@@ -14,12 +14,12 @@ from ..arrays import Array, Ints, combine, number, order_by, run_starts
 from ..columns import Columns
 from ..coverage.listing import outcome_words
 from ..explain.tables import spreadsheet_text
+from ..memory import release_memory
 from ..store import scoring
 from ..store.catalog import SET, Catalog
 from ..store.rows import ACTUAL_KEY
 from ..store.selection import group_codes
 from ..times import NO_TIME
-from .memory import release_memory
 from .terms import Terms, names_of
 
 _TEXT, _NUMBER = pa.string(), pa.float64()

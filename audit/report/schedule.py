@@ -26,6 +26,9 @@ def owed(issuer: Issuer, schedule: Schedule) -> list[Selection]:
 
     A new schedule starts with the newest ended period that holds forecasts.
     """
+    # A selection drops a key without values, and would then report on every track.
+    if empty := [key for key, values in schedule.where.items() if not values]:
+        raise InputError(f"Give {empty[0]} a value in the schedule's `where`, or remove it.")
     where = Where.parse(schedule.where)
     with issuer.store.read() as connection:
         catalog, issued = Catalog.read(connection), reports.read(connection)

@@ -37,6 +37,12 @@ class CorrectionRules(Section):
     proposals_last: Lifetime = "14d"
     approvals_last: Lifetime | None = None
 
+    @model_validator(mode="after")
+    def _limits_in_order(self) -> Self:
+        if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
+            raise InputError("The minimum is not under its maximum. Correct one of them.")
+        return self
+
 
 class CorrectionOverride(CorrectionRules):
     match: Matcher = Field(min_length=1)
@@ -46,14 +52,6 @@ class Corrections(CorrectionRules):
     # Bounds the time that one check spends on proposals. The rest wait for the next check.
     rows_per_check: int = Field(default=1_000_000, ge=1, lt=2**63)
     overrides: tuple[CorrectionOverride, ...] = ()
-
-    @model_validator(mode="after")
-    def _limits_in_order(self) -> Self:
-        for rules in (self, *(overridden(self, [one]) for one in self.overrides)):
-            low, high = rules.minimum, rules.maximum
-            if low is not None and high is not None and low >= high:
-                raise InputError("A minimum is not under its maximum. Correct one of them.")
-        return self
 
     def rules(self, labels: Labels) -> CorrectionRules:
         return overridden(self, [one for one in self.overrides if matches(one.match, labels)])

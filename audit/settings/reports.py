@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field
 
 from ..levels import DIGITS
 from .matching import Labels, Matcher, matches
@@ -37,14 +37,6 @@ class Schedule(Section):
     every: Literal["month", "quarter", "year"] = "month"
     wait: Duration = "2d"  # for the last days' actuals
     where: Matcher = Field(default_factory=dict)
-
-    @field_validator("where")
-    @classmethod
-    def _selects_something(cls, where: Matcher) -> Matcher:
-        """A selection drops a key without values, and would then report on every track."""
-        if empty := [key for key, values in where.items() if not values]:
-            raise ValueError(f"Give {empty[0]} a value, or remove the schedule")
-        return where
 
 
 class ReportPolicy(Section):

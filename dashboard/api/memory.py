@@ -5,8 +5,7 @@ from threading import BoundedSemaphore, Event, Lock, Thread
 from typing import Any, TypeVar
 
 from covaudit.errors import CovauditError
-
-from ..freed import hand_back
+from covaudit.memory import release_memory
 
 Answer = TypeVar("Answer")
 
@@ -35,7 +34,7 @@ class Memory:
                     self._make_room()
                     answer = work()
                     self._keep(revision, question, found := (answer, cells(answer)))
-                    hand_back()
+                    release_memory()
         recalled: Answer = found[0]
         return recalled
 

@@ -75,11 +75,7 @@ def _counts(
 
 
 def _of_tracks(audit: Audit) -> bytes:
-    if audit.last_check():
-        status, pools = audit.status(), audit.status(pooled=True)
-    else:  # each `status` would work out the whole fleet
-        fleet = audit.fleet()
-        status, pools = fleet.tracks, fleet.pools
+    status, pools = audit.status_and_pools()
     states, labels = status["state"].tolist(), _labels(status)
     pooled = dict.fromkeys(zip(pools["name"], pools["state"], strict=True), 1)
     stated = [f'{own},state="{state}"' for own, state in zip(labels, states, strict=True)]

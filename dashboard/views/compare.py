@@ -92,7 +92,9 @@ def _usual_start(tracks: pd.DataFrame, until: date | None) -> date | None:
         date.fromisoformat(tracks["first_day"].min()),
         date.fromisoformat(tracks["last_day"].max()),
     )
-    last = min(until or span[1], span[1])
+    # Back from the end of the model that stopped first, so that every model takes part.
+    ended = date.fromisoformat(tracks.groupby("model")["last_day"].max().min())
+    last = min(until or ended, ended)
     first = picker.newest_days(
         last, _MOST_ROWS_UNASKED, of=int(tracks["forecasts"].sum()), span=span
     )

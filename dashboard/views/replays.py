@@ -25,19 +25,19 @@ _TURN = Lock()
 class Replayed:
     summary: dict[str, Any]
     daily: pd.DataFrame
-    whole: bool  # false if the older part of a long log was left out
+    whole: bool  # false if part of a long log was left out
 
     @staticmethod
-    def of(trial: Trial) -> "Replayed":
+    def of(trial: Trial, day: date | None) -> "Replayed":
         part = trial.log.stretches
-        return Replayed(trial.summary(), trial.daily(), whole=not (part and part.first))
+        return Replayed(trial.summary(), trial.daily(), whole=not (part and (part.first or day)))
 
     @property
     def extent(self) -> str:
         if self.whole:
             return "the whole log"
         days = self.daily["day"]
-        return f"the log since {days.min():%Y-%m-%d}" if len(days) else "the log's newest part"
+        return f"the log since {days.min():%Y-%m-%d}" if len(days) else "part of the log"
 
     @property
     def steered(self) -> bool:
@@ -64,7 +64,7 @@ def asked_for(track: Picked, label: str, *, above: int) -> bool:
 def suggestion(audit: Audit, track: Picked, day: date | None) -> Replayed:
     method = None if track.sets else "aci"
     with _replaying(audit, track, day, method=method) as trials:
-        return Replayed.of(trials.pop())
+        return Replayed.of(trials.pop(), day)
 
 
 def study(audit: Audit, /, track: Picked, day: date | None, **recipe: Any) -> Study:
@@ -78,7 +78,7 @@ def _study(trial: Trial, day: date | None) -> Study:
     last = pd.Timestamp(day) if day else days.max()
     recent = days.isin(days[days <= last].drop_duplicates().tail(_SHOWN_PERIODS))
     return Study(
-        **vars(Replayed.of(trial)),
+        **vars(Replayed.of(trial, day)),
         rows=rows[recent].tail(_SHOWN_ROWS).copy(),  # a view would keep every row alive
         scores=rows["score"].dropna().tail(_SHOWN_SCORES).to_numpy(copy=True),
         thresholds=trial.thresholds(),

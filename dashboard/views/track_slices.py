@@ -32,7 +32,9 @@ def render(shown: Range) -> None:
     panels = [hours if len(by_hour) > 1 else None, _groups(shown), *usual.values()]
     _in_pairs([panel for panel in panels if panel])
     if (same := [name for name, panel in usual.items() if not panel]) and not by_hour.empty:
-        words.say(f"There is only one {' and one '.join(same)} to split coverage by.", quiet=True)
+        lately = f" since {shown.readable.first}" * (shown.readable != shown and "width" in same)
+        only = " and one ".join(same)
+        words.say(f"There is only one {only}{lately} to split coverage by.", quiet=True)
     if len(by_hour) > 1:
         cells, title = shown.readable.ask(Audit.coverage, ["day", "hour"]), "Misses by day and hour"
         detail = f"Hours are {track.clock}."

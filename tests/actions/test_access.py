@@ -9,6 +9,7 @@ from serving import fill
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor, Role
+from covaudit.coverage.keys import Selection
 from covaudit.errors import ForbiddenError, InputError
 from covaudit.store.engine import Store
 
@@ -34,6 +35,10 @@ ARGUMENTS = {
     "key": "hour",
     "out": "report.zip",
     "ends": {},
+    "by": "series",
+    "window": "7d",
+    "selection": Selection.parse(),
+    **dict.fromkeys(("as_of", "raw", "ignore_exclusions")),
 }
 
 
@@ -61,7 +66,8 @@ def attempt(audit, name, role, monkeypatch):
     needed = [p.name for p in parameters if p.default is p.empty and p.kind not in variadic]
     extra = {"where": NORTH} if any(p.name == "where" for p in parameters) else {}
     extra |= {"lasts": "1d"} if name == "silence" else {}
-    action(**{one: ARGUMENTS[one] for one in needed} | extra)
+    result = action(**{one: ARGUMENTS[one] for one in needed} | extra)
+    return list(result) if inspect.isgenerator(result) else result
 
 
 @pytest.mark.parametrize("name", ACTIONS)

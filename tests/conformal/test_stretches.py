@@ -98,6 +98,27 @@ def test_the_newest_trials_show_only_rows_that_they_correct(sqlite_audit, monkey
     assert newest.by("hour").n.sum() == days.n.sum()
 
 
+def test_the_newest_trials_reach_the_last_forecast_when_actuals_have_stopped(
+    sqlite_audit, monkeypatch
+):
+    sqlite_audit.ingest(LOG.assign(actual=LOG.actual[: 24 * 130]))
+    monkeypatch.setattr(recalibration, "BATCH_ROWS", 1000)
+    (whole,), (newest,) = (sqlite_audit.trials(newest=flag) for flag in (False, True))
+    assert newest.verdict == whole.verdict
+    pd.testing.assert_frame_equal(
+        *(one.frame().tail(50).reset_index(drop=True) for one in (newest, whole))
+    )
+
+
+def test_the_newest_trials_can_be_asked_for_within_a_long_gap(sqlite_audit, monkeypatch):
+    sqlite_audit.ingest(pd.concat([LOG[: 24 * 5], LOG[24 * 160 :]]))
+    monkeypatch.setattr(recalibration, "BATCH_ROWS", 1000)
+    (whole,), (newest,) = (
+        sqlite_audit.trials(until="2024-04-28", newest=flag) for flag in (False, True)
+    )
+    assert newest.verdict == whole.verdict
+
+
 def test_sets_are_taken_in_stretches_too(sqlite_audit):
     log = set_log(131)
     sqlite_audit.ingest(on_days(log, 0, 130))

@@ -49,6 +49,15 @@ def test_a_long_series_opens_on_its_newest_days_and_says_so(open_page, sqlite_au
     assert "on 240 forecasts" in whole
 
 
+def test_a_long_series_opens_on_days_that_a_retired_model_forecast(
+    open_page, sqlite_audit, monkeypatch
+):
+    monkeypatch.setattr("covaudit.dashboard.views.compare._MOST_ROWS_UNASKED", 72)
+    sqlite_audit.ingest(hourly_log(5, model="retired"))
+    sqlite_audit.ingest(hourly_log(20, model="current", lower=50.0))
+    assert "retired scores best" in text_of(open_page(sqlite_audit.store.path, "compare"))
+
+
 def test_a_rival_with_infinite_bands_is_not_passed_over(open_page, sqlite_audit):
     sqlite_audit.ingest(hourly_log(1, model="tight"))
     sqlite_audit.ingest(hourly_log(1, model="open", lower=float("-inf"), upper=float("inf")))

@@ -276,3 +276,12 @@ def test_a_schedule_that_cannot_sign_issues_nothing_and_says_so(clock, cli):
         cli("keygen", "settings/key")
         assert audit.run_check() == audit.run_check() == []
         assert audit.reports()["since"].tolist() == ["2024-02-01"]
+
+
+def test_a_schedule_that_selects_no_value_issues_nothing_and_the_check_goes_on(clock):
+    Path("covaudit.toml").write_text("[[reports.schedules]]\nfolder = 'a'\nwhere = { series = [] }")
+    with Audit("store.db", clock=clock) as audit:
+        audit.ingest(daily_log())
+        (error,) = audit.run_check()
+        assert "Give series a value" in str(error)
+        assert audit.reports().empty

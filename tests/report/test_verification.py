@@ -258,7 +258,8 @@ def test_naming_other_software_does_not_get_an_edited_document_through(plain, cl
 def test_a_released_report_verifies_with_the_installed_software():
     """A change of wording under the same version number would call issued reports forged."""
     found = verify(KEPT / "0.1.0.zip", public_key=KEPT / "0.1.0.pub")
-    assert not found.failed, found.table()
+    assert found.figures.passed, found.table()
+    assert not found.failed
 
 
 def test_a_report_of_the_first_release_still_verifies(monkeypatch):

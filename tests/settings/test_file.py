@@ -48,10 +48,9 @@ def test_a_later_override_wins_and_leaves_the_rest():
         ("[[sources]]\noverlap = '999999999w'", "over 1,000 years"),
         ("[reports]\ntolerance = 'x%'", "a percentage such as"),
         ('[reports]\nkey_file = "a\\u0000"', "holds the character"),
-        ("[[reports.schedules]]\nfolder = 'a'\nwhere = { series = [] }", "Give series a value"),
         (
-            "[corrections]\nminimum = 5\n[[corrections.overrides]]\nmatch.model = 'a'\nmaximum = 5",
-            "not under its maximum",
+            "[[corrections.overrides]]\nmatch.model = 'a'\nminimum = 5\nmaximum = 5",
+            r"overrides\[1\]: The minimum is not under its maximum",
         ),
         pytest.param("a = " + "[" * 5000, "nested deeper", id="deep list"),
         pytest.param("a" + ".a" * 500_000 + " = 1", "nested deeper", id="long key"),
@@ -63,3 +62,14 @@ def test_a_mistake_is_named_and_no_secret_is_echoed(text, cause):
     with pytest.raises(InputError, match=cause) as refused:
         read(text)
     assert "hunter2" not in str(refused.value)
+
+
+def test_limits_may_cross_between_tables_that_another_override_reconciles(tmp_path):
+    (tmp_path / "covaudit.toml").write_text(
+        "[corrections]\nmaximum = 100\n"
+        "[[corrections.overrides]]\nmatch.series = 'big'\nmaximum = 5000\n"
+        "[[corrections.overrides]]\nmatch = { series = 'big', model = 'm' }\nminimum = 200"
+    )
+    settings = read_settings(tmp_path / "covaudit.toml")
+    rules = settings.corrections.rules({"series": "big", "model": "m"})
+    assert (rules.minimum, rules.maximum) == (200, 5000)

@@ -14,7 +14,9 @@ def dump() -> str:
         version = connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").scalar()
     engine.dispose()
     statements.append(f"INSERT INTO {VERSION_TABLE} VALUES ('{version}')")
-    tidy = ("\n".join(line.rstrip() for line in one.splitlines() if line.strip()) for one in statements)
+    tidy = (
+        "\n".join(line.rstrip() for line in one.splitlines() if line.strip()) for one in statements
+    )
     return "-- Written by `make schema` from the migrations. Do not edit.\n" + ";\n\n".join(tidy)
 
 
