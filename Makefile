@@ -35,6 +35,7 @@ benchmark: $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python build/peers
 	$(BIN)/uv pip install --quiet --python build/peers/bin/python --compile-bytecode \
 		-c requirements.lock -e '.[postgres]' --group dev --group peers
+	build/peers/bin/python -m compileall -q audit dashboard migrations
 	build/peers/bin/python benchmarks/speed.py
 
 lock: $(BIN)/uv

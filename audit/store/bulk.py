@@ -119,18 +119,28 @@ def from_blob(content: bytes) -> Columns:
     return Columns({name: table[name].to_numpy() for name in table.column_names})
 
 
-def within(table: str, owner: str, position: str, ids: Array, firsts: Array, lasts: Array) -> str:
-    """A FROM clause for the rows of `table`, as `r`, that lie in each owner's inclusive range."""
-    values = ",".join(
-        f"({owner_id},{first},{last})"
-        for owner_id, first, last in zip(ids.tolist(), firsts.tolist(), lasts.tolist(), strict=True)
+def within(
+    connection: sa.Connection,
+    table: str,
+    key: tuple[str, str],
+    ranges: tuple[Array, Array, Array],
+    only: str = "1 = 1",
+) -> str:
+    """FROM and WHERE for the rows of `table`, as `r`, that lie in ranges and meet `only`.
+
+    A range is an owner with a first and a last position, and `key` names those two columns.
+    """
+    listed = zip(*(column.tolist() for column in ranges), strict=True)
+    values = ",".join(f"({owner},{first},{last})" for owner, first, last in listed)
+    inside = (
+        f"{table} AS r WHERE {only} AND r.{key[0]} = wanted.column1 "
+        f"AND r.{key[1]} BETWEEN wanted.column2 AND wanted.column3"
     )
-    # CROSS JOIN fixes SQLite's join order, so that each range is one seek.
-    return (
-        f"(VALUES {values or '(0,0,0)'}) AS wanted CROSS JOIN {table} AS r "
-        f"WHERE r.{owner} = wanted.column1 "
-        f"AND r.{position} BETWEEN wanted.column2 AND wanted.column3"
-    )
+    # Each range must be one seek. CROSS JOIN fixes SQLite's order; PostgreSQL, which would rather
+    # scan the whole table for every batch, is held to it by OFFSET.
+    if connection.dialect.name != "sqlite":
+        inside = f"LATERAL (SELECT * FROM {inside} OFFSET 0) AS r WHERE TRUE"
+    return f"(VALUES {values or '(0,0,0)'}) AS wanted CROSS JOIN {inside}"
 
 
 def _quoted(names: Sequence[str]) -> str:

@@ -138,10 +138,11 @@ def _blocks(spans: Spans) -> Spans:
 
 
 def _read_blocks(connection: sa.Connection, blocks: Spans, hourly: bool) -> Columns:
-    source = bulk.within("rollups", "track_id", "block", blocks.owner, blocks.first, blocks.last)
+    wanted, only = (blocks.owner, blocks.first, blocks.last), f"r.hourly = {int(hourly)}"
+    source = bulk.within(connection, "rollups", ("track_id", "block"), wanted, only)
     stored = bulk.fetch(
         connection,
-        f"SELECT r.track_id, r.block, r.cells FROM {source} AND r.hourly = {int(hourly)}",
+        f"SELECT r.track_id, r.block, r.cells FROM {source}",
         {"track": np.int64, "block": np.int64, "cells": object},
     )
     stored = stored.take(order_by(stored.key("track", "block")))

@@ -122,7 +122,7 @@ def _read_stored(
     firsts, lasts = spread.day_start(spans.first), spread.day_start(spans.last + 1) - 1
 
     def within(source: str) -> str:
-        return bulk.within(source, owner, "target_time", spans.owner, firsts, lasts)
+        return bulk.within(connection, source, (owner, "target_time"), (spans.owner, firsts, lasts))
 
     if seq is None:
         return _fetch(connection, within(table), wanted)

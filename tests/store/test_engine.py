@@ -1,6 +1,7 @@
 import sqlite3
 from importlib import resources
 
+import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ from schema_dump import dump
 
 from covaudit import InputError, NoStoreError, UnreachableError
 from covaudit.actions.audit import Audit
-from covaudit.store import events
+from covaudit.store import bulk, events
 
 
 def test_reading_says_that_there_is_no_store_and_creates_none(audit):
@@ -101,3 +102,17 @@ def test_a_new_store_that_another_has_opened_is_not_removed(tmp_path):
             raise InputError
         other.ingest(hourly_log(1))
         assert one.coverage()["n"].tolist() == [24]
+
+
+def test_postgresql_seeks_each_range_and_never_scans_the_table(postgres):
+    """Else a batch, or one day's load, would take as long as the store is large."""
+    with Audit(postgres.new_database()) as audit:
+        audit.ingest(pd.concat(hourly_log(40, series=f"s{n}") for n in range(60)))
+        with audit.store.write() as connection:
+            connection.exec_driver_sql("ANALYZE")
+            ranges = (np.arange(1, 31), np.zeros(30, int), np.full(30, 2**31))
+            source = bulk.within(connection, "actuals", ("series_id", "target_time"), ranges)
+            for query in (f"SELECT r.actual FROM {source}", f"SELECT 1 FROM {source} LIMIT 1"):
+                plan = "\n".join(connection.exec_driver_sql(f"EXPLAIN {query}").scalars())
+                assert "Index" in plan
+                assert "Seq Scan" not in plan
