@@ -12,6 +12,7 @@ from ..stats.dependence import HISTORY_PERIODS
 from ..store import rollups, scoring
 from ..store.catalog import Catalog, Track
 from ..store.scoring import PRESENT, Viewpoint
+from ..store.selection import TRACK_KEYS
 from ..store.spans import Spans
 from .keys import Selection, check_keys
 from .pieces import series_in_order
@@ -66,7 +67,8 @@ def coverage(
     asked = {*by, *selection.row_keys}
     by_width = "width_bin" in asked
     from_rows = by_width or not viewpoint.is_present
-    for lot in series_in_order(catalog, spans) if "series" in by[:1] else [spans]:
+    may_be_long = "series" in by[:1] and not {*by} <= {*TRACK_KEYS}
+    for lot in series_in_order(catalog, spans) if may_be_long else [spans]:
         yield summarise(
             catalog,
             scoring.scan(connection, catalog, lot, viewpoint, whole_series=by_width)

@@ -21,10 +21,10 @@ def mixed(sqlite_audit):
 @pytest.mark.parametrize(
     "ask",
     [
-        lambda audit: audit.coverage(),
+        lambda audit: audit.coverage("series,horizon,weekday"),
         lambda audit: audit.coverage("series,group,day"),
         lambda audit: audit.coverage("series,hour", where={"group": "wet"}),
-        lambda audit: audit.coverage("series", as_of="2030-01-01"),
+        lambda audit: audit.coverage("series,day", as_of="2030-01-01"),
         lambda audit: audit.rolling("2d"),
         lambda audit: audit.rolling(where={"hour": 3}),
         lambda audit: audit.rolling(since="2030-01-01"),
