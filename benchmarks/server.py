@@ -16,7 +16,7 @@ from pathlib import Path
 
 import httpx
 from fleet import END, write_csv
-from shapes import SHAPES
+from shapes import POSTGRES, SHAPES
 from timing import covaudit, duration, print_header, print_row, remove, timed
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
@@ -24,7 +24,6 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from browser import PATIENCE, chromium, new_tab, serving, visit
 from postgres import Postgres
 
-POSTGRES = "postgres"  # the hourly shape, stored there
 PAGES = {
     "Overview": "",
     **{name: name.lower() for name in ("Track", "Alerts", "Recalibrate", "Compare", "Planner")},

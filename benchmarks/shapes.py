@@ -60,6 +60,7 @@ SHAPES = {
     shape.__name__: shape
     for shape in (hourly, one_series, short_series, quantiles, many_groups, five_minutes)
 }
+POSTGRES = "postgres"  # the hourly shape, stored there
 ONE = "--where series=site-00000"
 # In this order, after `ingest`. Each of the others reads or writes a few rows of a small table.
 COMMANDS = {
@@ -94,7 +95,7 @@ def measure(shape, size, store):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    names = [*SHAPES, "postgres"]
+    names = [*SHAPES, POSTGRES]
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(names))
     parser.add_argument("--scale", type=float, default=1)
     options = parser.parse_args()
@@ -103,7 +104,7 @@ def main():
         stack.enter_context(contextlib.chdir(stack.enter_context(tempfile.TemporaryDirectory())))
         for name in options.shapes or names:
             sizes = (options.scale / 10, options.scale)
-            if name == "postgres":
+            if name == POSTGRES:
                 from postgres import Postgres
 
                 server = Postgres()

@@ -20,7 +20,7 @@ from ..store.selection import TRACK_KEYS, Conditions, row_group_keys, series_gro
 from ..times import instant_text
 from .checks import CheckActions
 from .loads import Input, open_sources, parse_options
-from .recalibration import ALL, RecalibrationActions, judged_stretches, trials_of
+from .recalibration import ALL, RecalibrationActions, planned_stretches, trials_of
 
 if TYPE_CHECKING:
     from ..monitor.correction_receipt import Receipt
@@ -111,7 +111,7 @@ class CorrectionActions(RecalibrationActions, CheckActions):
                     f"To give each {key} its own margin, use --by {key}."
                 )
             plans = self._plans(connection, catalog, tracks, method, options)
-            parts = judged_stretches(catalog, plans)
+            parts = {t: one.for_verdict() for t, one in planned_stretches(catalog, plans).items()}
             logs = read_logs(connection, catalog, [catalog.tracks[id_] for id_ in plans], parts)
             drafts = [Draft.of(trial, seq) for log in logs for trial in trials_of(log, plans)]
         sweep = len(drafts) > MOST_UNEARNED

@@ -182,15 +182,6 @@ def trials_of(log: "TrackLog", plans: Plans, until: int | None = None) -> Iterat
         yield Trial(log, recipe, until)
 
 
-def judged_stretches(
-    catalog: Catalog, plans: Plans, until: int | None = None
-) -> dict[int, "Stretches"]:
-    return {
-        track: whole.for_verdict(until)
-        for track, whole in planned_stretches(catalog, plans).items()
-    }
-
-
 def planned_stretches(catalog: Catalog, plans: Plans) -> dict[int, "Stretches"]:
     from ..monitor.correction_log import stretches_of
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints, run_starts
+from ..arrays import Array, Floats, Ints, Runs, run_starts
 from .timeline import Timeline
 
 
@@ -42,8 +42,7 @@ class Recall:
     ) -> None:
         self._timeline = timeline
         # The rows of one issue and slot ask the same question, which is answered once.
-        distinct = np.flatnonzero(run_starts(known, slot))
-        self._repeats = np.diff(distinct, append=len(known))
+        distinct, self._repeats = Runs.of(run_starts(known, slot))
         version_slot = slot[timeline.row]
         known, slot = known[distinct], slot[distinct]
         order = np.argsort(version_slot.astype(np.int8), kind="stable")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, Floats, Ints, batches, combine, number, run_starts
+from ..arrays import Array, Floats, Ints, Runs, batches, combine, number, run_starts
 from ..columns import Columns
 from ..stats import outcomes
 from ..stats.dependence import HISTORY_PERIODS, dependence, wilson
@@ -71,8 +71,7 @@ def design_effects(daily: Columns, cells: int) -> tuple[Floats, Floats]:
     """Each cell's D and ν from its trailing periods; `daily` is sorted by cell and day."""
     daily = daily.take(daily["rows"] > 0)
     effect, freedom = np.ones(cells), np.ones(cells)
-    starts = np.flatnonzero(run_starts(daily["cell"]))
-    lengths = np.diff(starts, append=daily.size)
+    starts, lengths = Runs.of(run_starts(daily["cell"]))
     edges = np.append(starts, daily.size)
     widest = min(HISTORY_PERIODS, int(lengths.max(initial=0)))
     for part in batches(np.full(len(starts), widest), _MATRIX_CELLS):
