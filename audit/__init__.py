@@ -7,7 +7,7 @@ from .errors import CovauditError, ForbiddenError, InputError, NoStoreError, Unr
 
 if TYPE_CHECKING:
     from .actions.audit import Audit
-    from .api import open
+    from .api import coverage, open
     from .conformal.rank import conformal_quantile
 
 __all__ = [
@@ -26,7 +26,7 @@ __all__ = [
 _HOMES = {
     "Audit": ".actions.audit",
     "conformal_quantile": ".conformal.rank",
-    "coverage": ".coverage",
+    "coverage": ".api",
     "open": ".api",
 }
 
@@ -34,5 +34,4 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'covaudit' has no attribute {name!r}")
-    home = import_module(_HOMES[name], __name__)
-    return home if name == "coverage" else getattr(home, name)
+    return getattr(import_module(_HOMES[name], __name__), name)

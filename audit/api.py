@@ -9,9 +9,9 @@ import pandas as pd
 
 from .actions.audit import Audit
 from .actions.loads import parse_options
-from .coverage.keys import Day, Selection, parse_keys
-from .coverage.questions import DEFAULT_KEYS
-from .store.selection import Conditions
+from .legacy.keys import Day, Selection, parse_keys
+from .legacy.questions import DEFAULT_KEYS
+from .legacy.selection import Conditions
 
 
 def open(store: str | Path | None = None, *, config: str | Path | None = None) -> Audit:
@@ -32,8 +32,8 @@ def coverage(
 
     Takes the keywords of `Audit.ingest`, and counts as a load would. Rejected rows are warned of.
     """
-    from .coverage.frames import frame_coverage
-    from .ingest.plan import RESERVED_GROUPS
+    from .ingest.mapping.column_mapping import RESERVED_GROUPS
+    from .legacy.frames import frame_coverage
 
     keys, selection = parse_keys(by, DEFAULT_KEYS), Selection.parse(where, since, until)
     options = parse_options(**declared)

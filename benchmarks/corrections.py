@@ -29,7 +29,8 @@ import covaudit
 from covaudit.conformal.methods import INTERVAL_METHODS, Recipe
 from covaudit.conformal.rank import conformal_rank
 from covaudit.conformal.sets import replay_sets
-from covaudit.monitor import correction_retries, correction_upkeep
+from covaudit.corrections import auto_propose as correction_upkeep
+from covaudit.corrections import retries as correction_retries
 
 CALIBRATION_DAYS = 58
 

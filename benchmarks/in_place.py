@@ -14,7 +14,7 @@ from pyarrow import parquet
 from timing import covaudit, duration, print_header, print_row
 
 from covaudit.actions.audit import Audit
-from covaudit.store import rollups
+from covaudit.legacy import rollups
 from covaudit.store.catalog import Catalog
 from covaudit.store.spans import Spans
 

@@ -11,7 +11,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from covaudit.errors import InputError
-from covaudit.store.selection import TRACK_KEYS
+from covaudit.legacy.selection import TRACK_KEYS
 
 from .long_lists import narrowed
 from .markup import tag

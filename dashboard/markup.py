@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import streamlit as st
 from markupsafe import Markup, escape
 
-from covaudit.explain.palette import STATE_LOOKS
+from covaudit.charts.palette import STATE_LOOKS
 
 
 def _joined(parts: Iterable[object]) -> Markup:

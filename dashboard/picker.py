@@ -9,12 +9,12 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
-from covaudit.explain.figures import level_words
-from covaudit.explain.states import subject_name
+from covaudit.legacy.selection import TRACK_KEYS
 from covaudit.levels import parse_level
 from covaudit.periods import Period
 from covaudit.store.catalog import SET
-from covaudit.store.selection import TRACK_KEYS
+from covaudit.text.numbers import level_words
+from covaudit.text.states import subject_name
 
 from . import fleet, links, long_lists
 from .session import ask

@@ -5,8 +5,8 @@ from pathlib import Path
 import streamlit as st
 
 from covaudit.actions.audit import Audit
+from covaudit.charts.palette import AMBER
 from covaudit.demo import is_simulated
-from covaudit.explain.palette import AMBER
 from covaudit.memory import release_memory
 
 from . import links, session, signin, words

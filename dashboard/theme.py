@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from covaudit.explain import palette
+from covaudit.charts import palette
 
 OPTIONS: Mapping[str, object] = {
     "theme.baseFontSize": 15,

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 import streamlit as st
 
-from covaudit.explain.charts import Chart
-from covaudit.explain.tables import to_csv
+from covaudit.charts.common import Chart
+from covaudit.text.export import to_csv
 
 from .markup import draw, tag
 from .words import section

@@ -6,8 +6,8 @@ from typing import Literal, NoReturn
 
 import streamlit as st
 
+from covaudit.charts import palette
 from covaudit.errors import CovauditError
-from covaudit.explain import palette
 
 from .markup import draw, tag
 

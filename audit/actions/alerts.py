@@ -9,21 +9,21 @@ import pandas as pd
 from .. import times
 from ..actors import Role
 from ..errors import InputError
+from ..legacy.selection import Conditions, Where
 from ..store.alerts import COVERAGE, DATA, IS_OPEN, alerts, silences, standing_silences
-from ..store.selection import Conditions, Where
-from ..store.turns import turn
+from ..store.locks import turn
 from .checks import CheckActions
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
 
-    from ..monitor.lifecycle import Desk
+    from ..alerts.lifecycle import Desk
 
 
 class AlertActions(CheckActions):
     def alerts(self, *, where: Conditions = None, all: bool = False) -> pd.DataFrame:
         """Open alerts, or `all`. A data alert matches `where` if any of its tracks does."""
-        from ..monitor.tables import alert_labels, alert_table, selects
+        from ..monitoring.status import alert_labels, alert_table, selects
 
         with self.store.read() as connection:
             found = alerts.read(connection, *[] if all else [IS_OPEN])
@@ -53,7 +53,7 @@ class AlertActions(CheckActions):
         until: str | None = None,
     ) -> int:
         """Mute one alert, or all that match, for a while. Returns the silence's id."""
-        from ..monitor.lifecycle import find
+        from ..alerts.lifecycle import find
 
         if (lasts is None) == (until is None):
             raise InputError("A silence needs one end. Give --for 2d, or --until a time.")
@@ -73,7 +73,7 @@ class AlertActions(CheckActions):
 
     def silences(self, *, all: bool = False) -> pd.DataFrame:
         """The silences in force, or `all`."""
-        from ..monitor.listings import silence_table
+        from ..monitoring.listings import silence_table
 
         with self.store.read() as connection:
             now = self.now()
@@ -96,7 +96,7 @@ class AlertActions(CheckActions):
 
     @contextmanager
     def _desk(self, action: str) -> Iterator["Desk"]:
-        from ..monitor.lifecycle import Desk
+        from ..alerts.lifecycle import Desk
 
         self._require(Role.OPERATOR, action)
         with self._changing() as (connection, _):

@@ -19,8 +19,8 @@ from ..store.catalog import Catalog
 from ..store.engine import Store
 
 if TYPE_CHECKING:
+    from ..legacy.remote import Remote
     from ..settings.file import Settings
-    from ..store.remote import Remote
 
 DEFAULT_STORE = "covaudit.db"
 DEFAULT_CONFIG = "covaudit.toml"

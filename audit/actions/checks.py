@@ -10,12 +10,12 @@ import sqlalchemy as sa
 
 from .. import times
 from ..actors import Role
-from ..coverage.keys import Day, Selection, group_keys
 from ..errors import CovauditError, InputError
+from ..legacy.keys import Day, Selection, group_keys
+from ..legacy.selection import TRACK_KEYS, Conditions, Where
 from ..store import monitors, outbox
 from ..store.catalog import Catalog
-from ..store.selection import TRACK_KEYS, Conditions, Where
-from ..store.turns import turn
+from ..store.locks import turn
 from .sources import SourceActions
 
 
@@ -31,8 +31,8 @@ class CheckActions(SourceActions):
 
     def run_check(self) -> list[CovauditError]:
         """`check` without its table. Returns the errors that it carried on past."""
-        from ..monitor.recording import record
-        from ..monitor.survey import survey
+        from ..monitoring.check import survey
+        from ..monitoring.recording import record
 
         self._require(Role.OPERATOR, "run a check")
         errors = [
@@ -79,8 +79,8 @@ class CheckActions(SourceActions):
     def _status_tables(
         self, where: Conditions, day: Day, kinds: Sequence[bool]
     ) -> list[pd.DataFrame]:
-        from ..monitor.survey import survey
-        from ..monitor.tables import status_table
+        from ..monitoring.check import survey
+        from ..monitoring.status import status_table
 
         policy = self.settings.policy
         with self.store.read() as connection:
@@ -91,7 +91,7 @@ class CheckActions(SourceActions):
             elif day is None:
                 found = [monitors.states.read(connection, *[monitors.IS_POOL] * k) for k in kinds]
             else:
-                from ..monitor.hindsight import states_on
+                from ..monitoring.rehearsal import states_on
 
                 then = partial(states_on, connection, times.day_number(day), policy, chosen)
                 catalog = Catalog.read(connection)
@@ -104,7 +104,7 @@ class CheckActions(SourceActions):
 
     def checks(self, *, limit: int | None = None) -> pd.DataFrame:
         """The runs of `check`, newest first. One that was cut short has no `finished_at`."""
-        from ..monitor.listings import check_table
+        from ..monitoring.listings import check_table
 
         table = monitors.checks
         with self.store.read() as connection:
@@ -112,7 +112,7 @@ class CheckActions(SourceActions):
 
     def rehearse(self, *, where: Conditions = None, **changes: Any) -> pd.DataFrame:
         """Replay the whole log under the policy, with `changes` to it, and count the pages."""
-        from ..monitor.hindsight import rehearse
+        from ..monitoring.rehearsal import rehearse
 
         policy = self.settings.policy.changed(changes)
         with self.store.read() as connection:
@@ -120,14 +120,14 @@ class CheckActions(SourceActions):
 
     def deliver(self, *, at_once: bool = False) -> int:
         """Send what is due, or `at_once` all, and return how many messages still wait."""
-        from ..monitor.delivery import deliver
+        from ..notifications.dispatch import deliver
 
         self._require(Role.OPERATOR, "send notifications")
         return deliver(self.store, self.settings.routes, self.now(), at_once=at_once)
 
     def deliveries(self, *, failed: bool = False, limit: int | None = None) -> pd.DataFrame:
         """Messages, newest first. With `failed`, only those that still wait for their route."""
-        from ..monitor.listings import message_table
+        from ..monitoring.listings import message_table
 
         table = outbox.messages
         conditions = [table.c.delivered_at.is_(None)]
@@ -141,7 +141,7 @@ class CheckActions(SourceActions):
 
     def send_test(self, route: str | None = None) -> pd.DataFrame:
         """Send a test message to one route, or to each."""
-        from ..monitor.delivery import send_test
+        from ..notifications.dispatch import send_test
 
         self._require(Role.OPERATOR, "send a test message")
         routes = {one.key: one for one in self.settings.routes}
@@ -159,7 +159,7 @@ class CheckActions(SourceActions):
 
     def _beat(self, *, sound: bool, undelivered: int) -> list[str]:
         """The heartbeat says that alerts can be relied on, so any problem withholds it."""
-        from ..monitor.senders import ping
+        from ..notifications.channels import ping
 
         if undelivered:
             return [

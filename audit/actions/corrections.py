@@ -9,22 +9,22 @@ import pandas as pd
 import sqlalchemy as sa
 
 from ..actors import Role
-from ..coverage.keys import Selection
-from ..coverage.listing import track_keys
 from ..errors import InputError
+from ..legacy.keys import Selection
+from ..legacy.listing import track_keys
+from ..legacy.selection import TRACK_KEYS, Conditions, row_group_keys, series_group_keys
 from ..store import corrections as records
 from ..store import events
 from ..store.catalog import Catalog
 from ..store.corrections import APPROVED, REVOKED, STANDING, STATUSES, Correction
-from ..store.selection import TRACK_KEYS, Conditions, row_group_keys, series_group_keys
 from ..times import instant_text
 from .checks import CheckActions
 from .loads import Input, open_sources, parse_options
 from .recalibration import ALL, RecalibrationActions, planned_stretches, trials_of
 
 if TYPE_CHECKING:
-    from ..monitor.correction_receipt import Receipt
-    from ..monitor.corrections import Ledger
+    from ..corrections.impact import Receipt
+    from ..corrections.lifecycle import Ledger
 
 # A wider selection is taken for a sweep, in which nobody has looked at each track.
 MOST_UNEARNED = 20
@@ -68,7 +68,7 @@ class CorrectionActions(RecalibrationActions, CheckActions):
 
     def current_corrections(self, *, where: Conditions = None) -> list[dict[str, Any]]:
         """For polling: each approved correction with its newest rule, as webhooks carry it."""
-        from ..monitor.corrections import document
+        from ..corrections.lifecycle import document
 
         with self._reading() as (connection, catalog):
             found = self._chosen(connection, catalog, where, APPROVED)
@@ -77,7 +77,7 @@ class CorrectionActions(RecalibrationActions, CheckActions):
 
     def correction(self, correction: int, *, revision: int | None = None) -> dict[str, Any]:
         """One correction with its newest rule, or with an earlier revision's."""
-        from ..monitor.corrections import document, find, find_revision
+        from ..corrections.lifecycle import document, find, find_revision
 
         with self._reading() as (connection, catalog):
             found = find(connection, correction)
@@ -96,8 +96,8 @@ class CorrectionActions(RecalibrationActions, CheckActions):
 
         Of more than 20 tracks, only those whose replay earns it get a proposal.
         """
-        from ..monitor.correction_log import read_logs
-        from ..monitor.corrections import Draft
+        from ..corrections.lifecycle import Draft
+        from ..corrections.track_log import read_logs
 
         self._require(Role.OPERATOR, "propose a correction")
         if method == ALL:
@@ -129,8 +129,8 @@ class CorrectionActions(RecalibrationActions, CheckActions):
         self, correction: int, *, note: str | None = None, lasts: str | None = None
     ) -> pd.DataFrame:
         """Put a proposal in force, with up-to-date figures. `lasts` is such as "30d"."""
-        from ..monitor.correction_upkeep import refreshed
-        from ..monitor.corrections import find
+        from ..corrections.auto_propose import refreshed
+        from ..corrections.lifecycle import find
         from ..settings.corrections import lifetime
 
         self._require(Role.APPROVER, "approve a correction")
@@ -149,7 +149,7 @@ class CorrectionActions(RecalibrationActions, CheckActions):
 
     def revoke(self, correction: int, *, note: str | None = None) -> pd.DataFrame:
         """End an approved correction, or turn a proposal down."""
-        from ..monitor.corrections import find
+        from ..corrections.lifecycle import find
 
         self._require(Role.APPROVER, "revoke a correction")
         with self._changing() as (connection, catalog):
@@ -172,8 +172,8 @@ class CorrectionActions(RecalibrationActions, CheckActions):
         Each track takes its approved correction, and is served raw if it has none. `correction`
         tries out that one instead, whatever its status. Takes the options of `ingest`.
         """
-        from ..monitor.correction_serving import serve
-        from ..monitor.corrections import find, find_revision
+        from ..corrections.apply import serve
+        from ..corrections.lifecycle import find, find_revision
 
         options = parse_options(**declared)
         with self.store.read() as connection:
@@ -204,9 +204,9 @@ class CorrectionActions(RecalibrationActions, CheckActions):
         self, correction: int | None = None, *, where: Conditions = None
     ) -> list["Receipt"]:
         """Each receipt's `summary`, and its hits per day as `daily`."""
-        from ..monitor.correction_log import read_logs
-        from ..monitor.correction_receipt import receipt, receipt_stretches
-        from ..monitor.corrections import find
+        from ..corrections.impact import receipt, receipt_stretches
+        from ..corrections.lifecycle import find
+        from ..corrections.track_log import read_logs
 
         with self._reading() as (connection, catalog):
             if correction is None:
@@ -225,13 +225,13 @@ class CorrectionActions(RecalibrationActions, CheckActions):
         return sorted(made, key=lambda one: one.summary["id"])
 
     def _follow_up(self) -> None:
-        from ..monitor.correction_upkeep import upkeep
+        from ..corrections.auto_propose import upkeep
 
         super()._follow_up()
         upkeep(self.store, self.settings.corrections, now=self.now())
 
     def _ledger(self, connection: sa.Connection, catalog: Catalog) -> "Ledger":
-        from ..monitor.corrections import Ledger
+        from ..corrections.lifecycle import Ledger
 
         return Ledger(connection, catalog, self.settings.corrections, self.actor, self.now())
 

@@ -7,12 +7,13 @@ import sqlalchemy as sa
 
 from .. import times
 from ..actors import Role
-from ..coverage.keys import Selection, group_keys
 from ..errors import InputError
-from ..store import events, exclusions, rollups
+from ..legacy import rollups
+from ..legacy.keys import Selection, group_keys
+from ..legacy.selection import TRACK_KEYS, Conditions, Where
+from ..store import events, exclusions
 from ..store.catalog import Catalog
 from ..store.exclusions import Exclusion
-from ..store.selection import TRACK_KEYS, Conditions, Where
 from ..store.spans import Spans
 from .base import Actions
 

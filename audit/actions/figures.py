@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from ..coverage import comparison, listing, questions, rolling
-from ..coverage.keys import Day, Selection, group_keys, parse_keys
-from ..coverage.pieces import joined
-from ..coverage.questions import Moment, viewpoint_as_of
-from ..store.selection import Conditions
+from ..legacy import comparison, listing, questions, rolling
+from ..legacy.keys import Day, Selection, group_keys, parse_keys
+from ..legacy.pieces import joined
+from ..legacy.questions import Moment, viewpoint_as_of
+from ..legacy.selection import Conditions
 from .base import Actions
 
 Keys = str | Iterable[str] | None

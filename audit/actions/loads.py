@@ -13,13 +13,13 @@ import sqlalchemy as sa
 from .. import times
 from ..actors import Role
 from ..errors import InputError
+from ..legacy import history, loads
 from ..periods import Period
-from ..store import history, loads
 from ..store.catalog import Catalog
 from .base import Actions
 
 if TYPE_CHECKING:
-    from ..ingest.loader import Outcome
+    from ..ingest.loading.loader import Outcome
     from ..ingest.parsed import Options, Source
 
 Input = pd.DataFrame | str | Path | Sequence[str | Path]
@@ -129,10 +129,10 @@ class LoadActions(Actions):
         after: AfterLoad | None = None,
     ) -> list["Outcome"]:
         """Load opened sources, all or none. Each becomes a load of its own."""
-        from ..ingest.doctor import examine
-        from ..ingest.loader import Loader
-        from ..ingest.scratch import scratch_file
-        from ..ingest.staging import Staged
+        from ..ingest.loading.loader import Loader
+        from ..ingest.loading.sanity_checks import examine
+        from ..ingest.loading.spill import scratch_file
+        from ..ingest.loading.staging import Staged
 
         self._require(Role.OPERATOR, "load data")
         outcomes = []

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..coverage.keys import Day, Selection
-from ..coverage.listing import in_order
 from ..errors import InputError
-from ..store.selection import Conditions
+from ..legacy.keys import Day, Selection
+from ..legacy.listing import in_order
+from ..legacy.selection import Conditions
 from .base import Actions
 
 if TYPE_CHECKING:
-    from ..monitor.plans import Promise, Share, TrackPlan
+    from ..planner.sample_size import Promise, Share, TrackPlan
 
 CONFIDENCE = 0.9
 
@@ -25,7 +25,7 @@ class PlanActions(Actions):
 
         The tolerance is by default a tenth of the miss rate: one point for a 90% band.
         """
-        from ..monitor.plans import Promise
+        from ..planner.sample_size import Promise
 
         return Promise.parse(level, tolerance, confidence)
 
@@ -52,10 +52,10 @@ class PlanActions(Actions):
         seed: int = 0,
     ) -> "TrackPlan":
         """Simulations on one track: `splits()`, `groups()`, `normal()` and `drops()`."""
-        from ..explain.states import some_of, subject_name
-        from ..monitor.plans import TrackPlan
-        from ..monitor.track_scores import TrackScores
-        from ..monitor.units import track_labels
+        from ..monitoring.monitors import track_labels
+        from ..planner.sample_size import TrackPlan
+        from ..planner.track_scores import TrackScores
+        from ..text.states import some_of, subject_name
 
         selection = Selection.parse(where, since, until)
         with self._reading() as (connection, catalog):

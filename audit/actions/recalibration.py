@@ -13,12 +13,12 @@ import sqlalchemy as sa
 
 from ..arrays import Bools
 from ..columns import Columns
-from ..coverage.keys import Day, Selection, group_keys
-from ..coverage.listing import in_order
 from ..errors import InputError
-from ..store import rollups
+from ..legacy import rollups
+from ..legacy.keys import Day, Selection, group_keys
+from ..legacy.listing import in_order
+from ..legacy.selection import TRACK_KEYS, Conditions, group_codes, row_group_keys
 from ..store.catalog import SET, Catalog, Track
-from ..store.selection import TRACK_KEYS, Conditions, group_codes, row_group_keys
 from ..store.spans import BATCH_ROWS, Spans
 from ..times import parse_duration
 from .base import Actions
@@ -27,8 +27,8 @@ from .row_files import row_file
 if TYPE_CHECKING:
     from ..conformal.methods import Recipe
     from ..conformal.stretches import Stretches
-    from ..monitor.correction_log import TrackLog
-    from ..monitor.correction_trial import Trial
+    from ..corrections.backtest import Trial
+    from ..corrections.track_log import TrackLog
 
 # By track: what to replay, and the lead of rows without an issue time.
 Plans = dict[int, tuple[list["Recipe"], int | None]]
@@ -55,7 +55,7 @@ class RecalibrationActions(Actions):
         figures. `rows` names a CSV for every forecast. `options` are the command's: `by`, `gamma`,
         `lead`, `aci`, `uncapped`, `window`, `half_life`, `weight`, `minimum`, `maximum` and so on.
         """
-        from ..monitor.correction_figures import Tally
+        from ..corrections.before_after import Tally
 
         selection = Selection.parse(where, since, until)
         found: dict[int, list[dict[str, Any]]] = {}
@@ -97,7 +97,7 @@ class RecalibrationActions(Actions):
 
         With `newest`, a long log is replayed only from the stretches that its verdict rests on.
         """
-        from ..monitor.correction_log import read_logs
+        from ..corrections.track_log import read_logs
 
         selection = Selection.parse(where, None, until)
         with self._reading() as (connection, catalog):
@@ -139,8 +139,8 @@ class RecalibrationActions(Actions):
         method: str | None,
         options: dict[str, Any],
     ) -> Plans:
-        from ..monitor.correction_upkeep import default_lead, default_recipe
-        from ..monitor.corrections import labels_of
+        from ..corrections.auto_propose import default_lead, default_recipe
+        from ..corrections.lifecycle import labels_of
 
         given: dict[str, Any] = {
             name: value for name, value in options.items() if value is not None
@@ -173,7 +173,7 @@ class RecalibrationActions(Actions):
 
 
 def trials_of(log: "TrackLog", plans: Plans, until: int | None = None) -> Iterator["Trial"]:
-    from ..monitor.correction_trial import Trial
+    from ..corrections.backtest import Trial
 
     recipes, lead = plans[log.track.id]
     log = replace(log, lead=lead)
@@ -183,7 +183,7 @@ def trials_of(log: "TrackLog", plans: Plans, until: int | None = None) -> Iterat
 
 
 def planned_stretches(catalog: Catalog, plans: Plans) -> dict[int, "Stretches"]:
-    from ..monitor.correction_log import stretches_of
+    from ..corrections.track_log import stretches_of
 
     return {
         track: stretches_of(catalog, catalog.tracks[track], recipes[0].window)
@@ -195,7 +195,7 @@ def _in_parts(
     connection: sa.Connection, catalog: Catalog, plans: Plans, until: int | None
 ) -> Iterator[tuple["TrackLog", bool]]:
     """Each track's log, a long one in parts, and whether that part gives the verdict."""
-    from ..monitor.correction_log import read_logs
+    from ..corrections.track_log import read_logs
 
     long = {track: plan for track, plan in plans.items() if catalog.tracks[track].rows > BATCH_ROWS}
     short = [catalog.tracks[track] for track in plans if track not in long]

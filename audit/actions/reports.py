@@ -8,11 +8,11 @@ import pandas as pd
 
 from .. import times
 from ..actors import Role
-from ..coverage.keys import Day, Selection
 from ..errors import CovauditError
+from ..legacy.keys import Day, Selection
+from ..legacy.selection import Conditions, Where
 from ..paths import user_path
 from ..store.reports import Report, log_policy, reports
-from ..store.selection import Conditions, Where
 from .base import Actions
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class ReportActions(Actions):
 
     def _issuer(self, key: str | Path | None, *, signs: bool = True) -> "Issuer":
         from ..report.issuing import Issuer
-        from ..report.signing import private_key
+        from ..report.seal.signing import private_key
 
         policy = self.settings.reports
         if key is None and policy.key_file is not None:

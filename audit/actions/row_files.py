@@ -8,8 +8,8 @@ from typing import IO
 import pandas as pd
 
 from ..errors import InputError
-from ..explain.tables import csv_pieces
 from ..paths import user_path
+from ..text.export import csv_pieces
 
 
 class RowFile:

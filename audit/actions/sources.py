@@ -14,8 +14,8 @@ from ..store.catalog import Catalog
 from .loads import LoadActions, Progress, parse_options
 
 if TYPE_CHECKING:
-    from ..ingest.in_place.source import InPlace
-    from ..ingest.loader import Outcome
+    from ..ingest.loading.loader import Outcome
+    from ..pushdown.source import InPlace
     from ..settings.sources import SourceSettings
 
 
@@ -40,7 +40,7 @@ def pull_table(pulls: Sequence[Pulled]) -> pd.DataFrame:
 
 class SourceActions(LoadActions):
     def _in_place(self, name: str) -> "InPlace":
-        from ..ingest.in_place.source import InPlace
+        from ..pushdown.source import InPlace
 
         for entry in self.settings.sources:
             if entry.name == name and entry.in_place:
@@ -72,7 +72,7 @@ class SourceActions(LoadActions):
         return pulls
 
     def _pull_one(self, entry: "SourceSettings", progress: Progress) -> "Outcome | None":
-        from ..ingest.pulls import NothingNewError, Pull
+        from ..ingest.sql.sync import NothingNewError, Pull
 
         if entry.in_place:
             source = self._in_place(entry.name)

@@ -7,8 +7,9 @@ import pandas as pd
 
 from .. import times
 from ..actors import Role
-from ..coverage.listing import track_keys
-from ..store import events, integrity
+from ..legacy import integrity
+from ..legacy.listing import track_keys
+from ..store import events
 from .base import Actions
 
 _NAMED_TRACKS = 5

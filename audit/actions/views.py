@@ -9,18 +9,19 @@ import sqlalchemy as sa
 
 from .. import times
 from ..arrays import order_by
-from ..coverage.cells import judged_cells
-from ..coverage.keys import Day, Selection
-from ..coverage.trails import trails
-from ..store import events, monitors, rollups, scoring
+from ..legacy import rollups, scoring
+from ..legacy.cells import judged_cells
+from ..legacy.keys import Day, Selection
+from ..legacy.selection import TRACK_KEYS, Conditions, Where
+from ..legacy.trails import trails
+from ..store import events, monitors
 from ..store.alerts import alerts
-from ..store.selection import TRACK_KEYS, Conditions, Where
 from ..store.spans import Spans
 from .base import Actions
 
 if TYPE_CHECKING:
     from ..conformal.methods import Recipe
-    from ..monitor.survey import Findings
+    from ..monitoring.check import Findings
 
 # Data falls overdue by the clock alone, so states are worked out afresh this often.
 FRESH_SECONDS = 15 * times.MINUTE
@@ -46,9 +47,9 @@ class Fleet:
 class ViewActions(Actions):
     def fleet(self, day: Day = None) -> Fleet:
         """What `check` would find now, or would have on a past day, whenever it last ran."""
-        from ..monitor.hindsight import states_on
-        from ..monitor.survey import survey
-        from ..monitor.tables import alert_table, status_table
+        from ..monitoring.check import survey
+        from ..monitoring.rehearsal import states_on
+        from ..monitoring.status import alert_table, status_table
 
         policy, everything = self.settings.policy, Where()
         with self._reading() as (connection, catalog):
@@ -99,7 +100,7 @@ class ViewActions(Actions):
         self, connection: sa.Connection, last: monitors.Check | None
     ) -> "Findings | None":
         """What a check of the last few minutes found, unless something has happened since."""
-        from ..monitor.survey import Findings
+        from ..monitoring.check import Findings
 
         if not last or not 0 <= self.now() - last.started_at < FRESH_SECONDS:
             return None
@@ -117,7 +118,7 @@ class ViewActions(Actions):
 
     def alerting(self) -> pd.DataFrame:
         """`status` of only the tracks and pools that have an alert, each kind ranked by itself."""
-        from ..monitor.tables import status_table
+        from ..monitoring.status import status_table
 
         with self.store.read() as connection:
             states = monitors.states.read(connection, monitors.states.c.alert_id.is_not(None))
@@ -128,7 +129,7 @@ class ViewActions(Actions):
 
     def newest_day(self) -> str | None:
         """The newest scored day that the last check saw."""
-        from ..monitor.tables import day_text
+        from ..monitoring.status import day_text
 
         day = monitors.states.c.as_of
         with self.store.read() as connection:
@@ -137,8 +138,8 @@ class ViewActions(Actions):
 
     def usual_recipe(self, track: int) -> "Recipe":
         """What `recalibrate` replays on a track when it is given no options."""
-        from ..monitor.correction_upkeep import default_recipe
-        from ..monitor.corrections import labels_of
+        from ..corrections.auto_propose import default_recipe
+        from ..corrections.lifecycle import labels_of
 
         with self._reading() as (connection, catalog):
             own = catalog.tracks[track]
@@ -169,7 +170,7 @@ class ViewActions(Actions):
 
     def episodes(self, track: int, *, since: Day = None, until: Day = None) -> pd.DataFrame:
         """A track's longest and largest runs of misses, as a report lists them."""
-        from ..report.sequences import worst_episodes
+        from ..report.data.backtests import worst_episodes
 
         days = Selection.parse(None, since, until)
         with self._reading() as (connection, catalog):
@@ -180,7 +181,7 @@ class ViewActions(Actions):
 
     def class_count(self, track: int) -> int:
         """How many classes a track of prediction sets has named: the size of a full set."""
-        from ..monitor.correction_log import read_logs
+        from ..corrections.track_log import read_logs
 
         with self._reading() as (connection, catalog):
             (log,) = read_logs(connection, catalog, [catalog.tracks[track]])

@@ -39,7 +39,7 @@ def list_alerts(
     config: ConfigOption = None,
 ) -> None:
     """List the open alerts."""
-    from ..monitor.tables import ALERT_COLUMNS
+    from ..monitoring.status import ALERT_COLUMNS
 
     with open_audit(store, config) as audit:
         show(audit.alerts(where=where, all=everything), output, brief=[*ALERT_COLUMNS, "summary"])
@@ -137,7 +137,7 @@ def rehearse(
     config: ConfigOption = None,
 ) -> None:
     """Replay your history under the policy, and say how often it would have paged."""
-    from ..explain.loads import counted
+    from ..text.loads import counted
 
     changes = {"false_alerts_per_year": budget, "floor": floor, "window": window}
     with open_audit(store, config) as audit:

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from ..arrays import Array
 from ..errors import InputError
-from ..explain.tables import Table, distinct, plain_values, slices
+from ..text.export import Table, distinct, plain_values, slices
 from .terminal import printable
 
 _SHARES = ("picp", "share", "coverage", "chance", "independent")

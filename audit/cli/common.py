@@ -94,7 +94,7 @@ def show_pieces(
     shown: Callable[["pd.DataFrame"], Iterable[str]] | None = None,
 ) -> None:
     """Print a table of any length. `shown` is as for `text_pieces`."""
-    from ..explain.tables import csv_pieces, json_pieces
+    from ..text.export import csv_pieces, json_pieces
     from .aligned import text_pieces
 
     if output is Format.TABLE:

@@ -89,7 +89,7 @@ def ingest(
 ) -> None:
     """Load forecasts, actuals or both from files, folders or a SQL database."""
     from ..actions.loads import load_table, open_sources, parse_options
-    from ..explain import loads as words
+    from ..text import loads as words
     from .terminal import progress_bar
 
     options = parse_options(

@@ -23,7 +23,7 @@ from .common import (
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..monitor.plans import Promise, TrackPlan
+    from ..planner.sample_size import Promise, TrackPlan
 
 app = typer.Typer()
 
@@ -123,13 +123,13 @@ def plan(
         say(*[""] * bool(track), *words)
         show(table, output, brief=[name for name in table.columns if name not in _SAID_IN_WORDS])
     if track is None:
-        from ..explain.plans import INDEPENDENCE_NOTE
+        from ..text.planner import INDEPENDENCE_NOTE
 
         say(INDEPENDENCE_NOTE)
 
 
 def _exact(promise: "Promise", part: Part, sizes: list[int]) -> tuple["pd.DataFrame", list[str]]:
-    from ..explain.plans import size_words
+    from ..text.planner import size_words
 
     table = promise.curve() if part is Part.CURVE else promise.table(sizes)
     return table, size_words(table)[: 1 if part is Part.CURVE else None]
@@ -145,8 +145,8 @@ def _simulated(
 ) -> tuple["pd.DataFrame", list[str]]:
     import pandas as pd
 
-    from ..explain import plans as words
-    from ..monitor.plans import PATIENCE_PERIODS
+    from ..planner.sample_size import PATIENCE_PERIODS
+    from ..text import planner as words
 
     level = track.promise.level
     if part is Part.NORMAL:

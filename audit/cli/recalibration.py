@@ -122,7 +122,7 @@ def recalibrate(
     config: ConfigOption = None,
 ) -> None:
     """Replay a correction on the log, and show its effect. Changes nothing."""
-    from ..explain.corrections import advice
+    from ..text.corrections import advice
 
     options = {name: context.params[name] for name in RECIPE}
     with open_audit(store, config) as audit:

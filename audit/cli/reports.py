@@ -33,7 +33,7 @@ def keygen(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Where to write the private key.")],
 ) -> None:
     """Make a key pair for signing reports: FILE and FILE.pub."""
-    from ..report.signing import generate
+    from ..report.seal.signing import generate
 
     fingerprint = generate(user_path(file))
     say(f"Keep {file} secret. Give {file}.pub to whoever verifies your reports.")

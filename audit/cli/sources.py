@@ -21,7 +21,7 @@ def sync(
 ) -> None:
     """Pull what is new from the [[sources]] of the settings."""
     from ..actions.sources import pull_table
-    from ..explain import loads as words
+    from ..text import loads as words
     from .terminal import progress_bar
 
     with open_audit(store, config) as audit, progress_bar() as progress:

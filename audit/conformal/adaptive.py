@@ -10,8 +10,8 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..times import DAY, HOUR
 from .bands import Bands, Shape
+from .feedback import Timeline
 from .smoothing import Recall, Ridge, fading_sums
-from .timeline import Timeline
 
 # Errors are counted in a unit that is mostly the row's own half-width and partly the usual one,
 # since at dawn a solar band can be next to nothing.

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints
+from .feedback import Labels
 from .methods import Base
-from .timeline import Labels
 
 # Weights of a row's terms: "constant", "mid", "half_width", "point", "scale" and "distance".
 Terms = Mapping[str, Floats | float]

@@ -4,13 +4,13 @@ from math import inf
 
 from ..arrays import Floats
 from ..times import DAY
+from .aci import Feedback, Margins, mondrian, walk
 from .bands import Bands
-from .loop import Feedback, Margins, mondrian, walk
-from .memory import Bootstrap, Memory, Weighted, Window
+from .calibration_window import Bootstrap, Memory, Weighted, Window
+from .feedback import Timeline
 from .methods import Recipe
 from .rank import fewest_scores
 from .rule import weight_classes, weights_of
-from .timeline import Timeline
 
 HALF_LIFE_PERIODS = 28
 ADAPTIVE_WARM_UP_PERIODS, ADAPTIVE_WINDOW_PERIODS = 7, 730

@@ -5,7 +5,7 @@ from math import isfinite
 from typing import Literal
 
 from ..errors import InputError
-from .loop import Steering
+from .aci import Steering
 
 Base = Literal["band", "point", "mid"]
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
+from .aci import Feedback
 from .adaptive import NEVER, cycle, fresh_until, learn_shape
 from .bands import Bands, Limits, Shape, correct
-from .loop import Feedback
+from .feedback import Timeline
 from .margins import MarginFinder
 from .methods import METHODS, Recipe
 from .rule import BandRule, shapes_to_json, to_json
-from .timeline import Timeline
 
 ZEROS_THAT_SHOW_A_FLOOR = 5
 _PER_ROW = ("lower", "upper", "corrected", "capped", "pooled", "alpha")

@@ -9,8 +9,8 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..errors import InputError
 from .bands import Bands, Limits, Shape, Terms, correct
+from .feedback import Labels
 from .methods import Base
-from .timeline import Labels
 
 # Below and above. None is an infinite margin, which JSON cannot spell, or a side without a bound.
 Margin = list[float | None]

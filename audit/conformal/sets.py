@@ -9,12 +9,12 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
-from .loop import Feedback, Margins, Steering, mondrian, walk
-from .memory import Window
+from .aci import Feedback, Margins, Steering, mondrian, walk
+from .calibration_window import Window
+from .feedback import Labels, Timeline
 from .methods import Recipe
 from .rank import fewest_scores
 from .rule import from_json, to_json
-from .timeline import Labels, Timeline
 
 BY_CLASS = "class"
 DECIMALS = 12  # so that equal probabilities tie, in whatever order they are added

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, Floats, Ints, Runs, run_starts
-from .timeline import Timeline
+from .feedback import Timeline
 
 
 def fading_sums(carry: Floats, values: Floats) -> Floats:

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..arrays import Bools, Ints
-from ..stats.dependence import HISTORY_PERIODS
+from ..stats.design_effect import HISTORY_PERIODS
+from .feedback import Timeline
 from .replay import Replay
 from .sets import SetReplay
-from .timeline import Timeline
 from .verdict import SPANS
 
 # A stretch and its lead-in last a year each, within these numbers of rows.

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints
-from ..stats.dependence import HISTORY_PERIODS, dependence
-from .timeline import Labels
+from ..stats.design_effect import HISTORY_PERIODS, dependence
+from .feedback import Labels
 
 FEWEST_ROWS, FEWEST_PERIODS = 30, 7
 SPANS = (7, 14, 28, 56, 90)  # the newest periods in which a loss is looked for

@@ -14,11 +14,11 @@ import pyarrow as pa
 
 from ..errors import InputError
 from ..paths import user_path
-from .batches import Batch, Grid
-from .content import MAX_TEXT_BYTES, MEGABYTE, Content, check_expansion
-from .formats import file_grid, frame_grid
 from .parsed import Chunk, Options, Reading, Source
-from .reader import Reader
+from .parsing.parser import Reader
+from .readers.batches import Batch, Grid
+from .readers.content import MAX_TEXT_BYTES, MEGABYTE, Content, check_expansion
+from .readers.formats import file_grid, frame_grid
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".json", ".jsonl", ".ndjson")
 FRAME = "DataFrame"
@@ -61,7 +61,7 @@ def frame_source(frame: pd.DataFrame, options: Options, name: str = FRAME) -> So
 def sql_source(
     url: str, options: Options, *, table: str | None = None, query: str | None = None
 ) -> Source:
-    from .databases import Database
+    from .sql.connection import Database
 
     database = Database(url, table=table, query=query)
     return grid_source(database.name, database.grid, options)

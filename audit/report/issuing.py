@@ -12,27 +12,30 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from .. import times
 from ..actors import Actor
-from ..coverage.keys import Selection
-from ..coverage.listing import in_order
 from ..errors import InputError
+from ..legacy import history
+from ..legacy.keys import Selection
+from ..legacy.listing import in_order
 from ..memory import release_memory
 from ..settings.reports import ReportPolicy
-from ..store import events, history, reports
+from ..store import events, reports
 from ..store.catalog import Catalog
 from ..store.engine import Store
 from ..store.events import Event
+from ..store.locks import turn
 from ..store.reports import Report
-from ..store.turns import turn
-from . import bundle, conduct, scope, signing
-from .bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
-from .json_files import differences, read_json, unpacked, write_json
-from .manifest import Manifest, Record, Restatement, installed_software
-from .rendering import compose, render
-from .restatement import Previous, restate
-from .results import Results, compute
-from .rows import write_rows
-from .snapshot import Snapshot
-from .terms import Terms, names_of, title_of
+from .data import audit_trail as conduct
+from .data import scope
+from .data.restatement import Previous, restate
+from .data.results import Results, compute
+from .data.rows import write_rows
+from .data.snapshot import Snapshot
+from .data.terms import Terms, names_of, title_of
+from .render.rendering import compose, render
+from .seal import bundle, signing
+from .seal.bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
+from .seal.json_files import differences, read_json, unpacked, write_json
+from .seal.manifest import Manifest, Record, Restatement, installed_software
 
 _MOST_EXAMPLES, _MOST_SOURCES = 10, 3
 _PACKED = "packed.zip"

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from .. import times
-from ..coverage.keys import Selection
 from ..errors import InputError
+from ..legacy.keys import Selection
+from ..legacy.selection import Where
 from ..settings.reports import Schedule
 from ..store.catalog import Catalog
 from ..store.reports import file_name, reports
-from ..store.selection import Where
 from ..store.spans import Spans
-from . import scope
+from .data import scope
+from .data.snapshot import Days
 from .issuing import Issuer
-from .snapshot import Days
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 

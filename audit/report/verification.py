@@ -11,15 +11,15 @@ import pandas as pd
 from pydantic import ValidationError
 
 from ..paths import user_path
-from . import bundle, signing
-from .bundle import HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
-from .history import recall_from
-from .json_files import differences, read_json
-from .manifest import Manifest, Record, installed_software
-from .rendering import compose, render
-from .results import Results, compute
-from .rows import RowsError
-from .terms import Terms
+from .data.history import recall_from
+from .data.results import Results, compute
+from .data.rows import RowsError
+from .data.terms import Terms
+from .render.rendering import compose, render
+from .seal import bundle, signing
+from .seal.bundle import HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
+from .seal.json_files import differences, read_json
+from .seal.manifest import Manifest, Record, installed_software
 
 _QUESTIONS = {
     "files": "Files intact",
@@ -197,7 +197,7 @@ def _documents(folder: Path, results: Results, record: Record, *, vouched_for: b
         faults = [f"{name} is not the document that the results give." for name in unlike]
         return _answer("figures", faults, f"{follow}, and the HTML and the PDF show just those.")
 
-    from .reading import absent_statement
+    from .seal.document_text import absent_statement
 
     every = record.software["covaudit"] == installed["covaudit"]
     # A stranger's PDF is not opened: a small one can take any time and memory to read.

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints
 from .detector import Detector
-from .recent import FEWEST_ROWS, window_starts, window_sums
+from .rolling import FEWEST_ROWS, window_starts, window_sums
 
 FIRED, CLEARED = 0, 1
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, Floats, Ints
-from .dependence import dependence, wilson
-from .recent import FEWEST_ROWS, window_starts, window_sums
+from .design_effect import dependence, wilson
+from .rolling import FEWEST_ROWS, window_starts, window_sums
 
 STATES = ("alert", "slip", "narrow", "wide", "thin", "ok")
 LASTING_PERIODS = 90

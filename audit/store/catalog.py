@@ -11,8 +11,9 @@ import sqlalchemy as sa
 
 from .. import times
 from ..arrays import Array, Ints, compact, long_runs, number, pick
+from ..legacy import bulk
 from ..periods import Calendar, Period
-from . import bulk, schema
+from . import schema
 
 INTERVAL, QUANTILE, SET = "interval", "quantile", "set"
 

@@ -13,7 +13,7 @@ from ..paths import user_path
 from .migrating import migrate, revisions, version_of
 
 if TYPE_CHECKING:
-    from .remote import Remotes
+    from ..legacy.remote import Remotes
 
 _WRITER_LOCK = 0x636F7661  # any number that all writers share
 # A writer waits out the longest load instead of failing.

@@ -11,9 +11,10 @@ from ..actors import Actor
 from ..arrays import Bools
 from ..columns import Columns
 from ..errors import InputError
-from . import bulk, events, schema
+from ..legacy import bulk
+from ..legacy.selection import TRACK_KEYS, Where
+from . import events, schema
 from .catalog import Catalog, Spread, Track
-from .selection import TRACK_KEYS, Where
 
 
 @dataclass(frozen=True)

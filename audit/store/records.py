@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin
 import numpy as np
 import sqlalchemy as sa
 
-from . import bulk
+from ..legacy import bulk
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance

@@ -11,16 +11,16 @@ from starlette.responses import JSONResponse
 from covaudit.actions.audit import Audit
 from covaudit.actions.loads import load_table, parse_options
 from covaudit.errors import InputError
-from covaudit.explain.tables import records
 from covaudit.pairs import pairs
 from covaudit.store.tokens import ACTUALS, FORECASTS, Token
+from covaudit.text.export import records
 
 from . import schemas
 from .callers import server_audit, token_with
 from .queries import Loading
 
 if TYPE_CHECKING:
-    from covaudit.ingest.loader import Outcome
+    from covaudit.ingest.loading.loader import Outcome
 
 MOST_BYTES = 32 * 2**20
 _SHOWN_REJECTIONS = 100

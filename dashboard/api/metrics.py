@@ -13,10 +13,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
 from covaudit.actions.audit import Audit
-from covaudit.explain.tables import plain_values
+from covaudit.legacy.selection import TRACK_KEYS
 from covaudit.stats.states import STATES
 from covaudit.store.alerts import COVERAGE, DATA
-from covaudit.store.selection import TRACK_KEYS
+from covaudit.text.export import plain_values
 
 from .callers import Scraper
 from .memory import Memory

@@ -7,9 +7,9 @@ from hashlib import sha256
 import pandas as pd
 from fastapi import HTTPException, Request, Response
 
-from covaudit.coverage.pieces import joined
 from covaudit.errors import InputError
-from covaudit.explain.tables import Table, json_pieces, to_csv
+from covaudit.legacy.pieces import joined
+from covaudit.text.export import Table, json_pieces, to_csv
 
 from .queries import MOST_ROWS, Paged
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from covaudit.store.selection import TRACK_KEYS
+from covaudit.legacy.selection import TRACK_KEYS
 
 MOST_ROWS = 200_000
 

@@ -8,8 +8,8 @@ from typing import Annotated
 import pandas as pd
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from covaudit.coverage.keys import Selection
 from covaudit.errors import InputError
+from covaudit.legacy.keys import Selection
 
 from . import queries, schemas
 from .callers import Reader

@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from covaudit.actors import Role
-from covaudit.explain.loads import counted
+from covaudit.text.loads import counted
 
 from .. import session, widgets, words
 

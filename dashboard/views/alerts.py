@@ -7,7 +7,7 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Role
-from covaudit.explain.alert_charts import alert_timeline
+from covaudit.charts.alerts import alert_timeline
 
 from .. import links, session, widgets, words
 from . import alert_cards, alert_delivery

@@ -7,12 +7,12 @@ import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
-from covaudit.coverage.keys import natural
+from covaudit.charts import comparison as comparison_charts
 from covaudit.errors import InputError
-from covaudit.explain import comparison_charts
-from covaudit.explain.figures import amount, level_words, percent
-from covaudit.explain.loads import counted
+from covaudit.legacy.keys import natural
 from covaudit.store.catalog import SET
+from covaudit.text.loads import counted
+from covaudit.text.numbers import amount, level_words, percent
 
 from .. import links, picker, session, widgets, words
 

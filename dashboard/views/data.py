@@ -7,7 +7,7 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Role
-from covaudit.explain.loads import counted
+from covaudit.text.loads import counted
 
 from .. import picker, session, widgets, words
 from ..markup import tag

@@ -17,12 +17,12 @@ from covaudit.actions.audit import Audit
 from covaudit.actions.loads import parse_options
 from covaudit.actors import Role
 from covaudit.errors import InputError
-from covaudit.explain import loads as load_words
-from covaudit.ingest.layouts import ROLES
-from covaudit.ingest.loader import Outcome
+from covaudit.ingest.loading.loader import Outcome
+from covaudit.ingest.mapping.layouts import ROLES
 from covaudit.ingest.parsed import Options
-from covaudit.ingest.preview import first_rows
+from covaudit.ingest.readers.preview import first_rows
 from covaudit.ingest.sources import bytes_source
+from covaudit.text import loads as load_words
 
 from .. import links, session, widgets, words
 from ..markup import draw, tag

@@ -9,11 +9,11 @@ from markupsafe import Markup
 from covaudit import times
 from covaudit.actions.views import Fleet
 from covaudit.actors import Role
-from covaudit.explain.figures import level_words
-from covaudit.explain.loads import counted
-from covaudit.explain.palette import STATE_LOOKS
-from covaudit.explain.states import day_words
-from covaudit.monitor.progress import LARGEST_FAMILY
+from covaudit.charts.palette import STATE_LOOKS
+from covaudit.monitoring.checkpoints import LARGEST_FAMILY
+from covaudit.text.loads import counted
+from covaudit.text.numbers import level_words
+from covaudit.text.states import day_words
 
 from .. import fleet, links, session, widgets, words
 from ..markup import badge, draw, shape, tag

@@ -9,9 +9,9 @@ import streamlit as st
 from markupsafe import Markup
 
 from covaudit.actions.audit import Audit
-from covaudit.explain import fleet_charts
-from covaudit.explain.figures import UNKNOWN, percent
-from covaudit.explain.palette import STATE_LOOKS
+from covaudit.charts import fleet as fleet_charts
+from covaudit.charts.palette import STATE_LOOKS
+from covaudit.text.numbers import UNKNOWN, percent
 
 from .. import links, session, widgets, words
 from ..markup import badge, tag

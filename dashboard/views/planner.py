@@ -7,12 +7,12 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.actions.plans import CONFIDENCE
+from covaudit.charts import planner as charts
 from covaudit.errors import InputError
-from covaudit.explain import plan_charts as charts
-from covaudit.explain import plans as sentences
-from covaudit.explain.figures import level_words
-from covaudit.monitor.plans import PATIENCE_PERIODS, Promise, TrackPlan
-from covaudit.store.selection import TRACK_KEYS
+from covaudit.legacy.selection import TRACK_KEYS
+from covaudit.planner.sample_size import PATIENCE_PERIODS, Promise, TrackPlan
+from covaudit.text import planner as sentences
+from covaudit.text.numbers import level_words
 
 from .. import links, picker, widgets, words
 from ..session import ask, audit

@@ -5,13 +5,13 @@ from typing import Any
 import streamlit as st
 
 from covaudit.actions.audit import Audit
+from covaudit.charts import corrections as charts
 from covaudit.conformal.methods import INTERVAL_METHODS, METHODS, SET_METHODS
-from covaudit.coverage.keys import WEEKDAYS
-from covaudit.explain import correction_charts as charts
-from covaudit.explain.figures import UNKNOWN, amount, percent
-from covaudit.explain.tables import records
-from covaudit.monitor.correction_trial import MOST_VALUES
+from covaudit.corrections.backtest import MOST_VALUES
+from covaudit.legacy.keys import WEEKDAYS
 from covaudit.store.corrections import APPROVED, STANDING
+from covaudit.text.export import records
+from covaudit.text.numbers import UNKNOWN, amount, percent
 
 from .. import links, picker, widgets, words
 from ..picker import Picked

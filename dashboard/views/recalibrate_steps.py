@@ -8,9 +8,9 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Role
-from covaudit.explain import correction_charts as charts
-from covaudit.explain.figures import UNKNOWN
+from covaudit.charts import corrections as charts
 from covaudit.store.corrections import STANDING
+from covaudit.text.numbers import UNKNOWN
 
 from .. import widgets, words
 from ..picker import Picked

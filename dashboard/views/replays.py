@@ -13,7 +13,7 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.actions.recalibration import ALL, mark_best
 from covaudit.arrays import Floats
-from covaudit.monitor.correction_trial import Trial
+from covaudit.corrections.backtest import Trial
 
 from ..picker import Picked
 

@@ -11,9 +11,9 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Role
-from covaudit.explain.tables import records
+from covaudit.legacy.selection import TRACK_KEYS
 from covaudit.store.reports import file_name
-from covaudit.store.selection import TRACK_KEYS
+from covaudit.text.export import records
 
 from .. import picker, session, widgets, words
 

@@ -8,11 +8,12 @@ import streamlit as st
 
 from covaudit import times
 from covaudit.actions.audit import Audit
+from covaudit.charts import coverage as coverage_charts
+from covaudit.charts import rows as row_charts
 from covaudit.errors import InputError
-from covaudit.explain import coverage_charts, row_charts
-from covaudit.explain.figures import amount, level_words, percent
-from covaudit.explain.loads import counted
-from covaudit.explain.states import day_words, period_words
+from covaudit.text.loads import counted
+from covaudit.text.numbers import amount, level_words, percent
+from covaudit.text.states import day_words, period_words
 
 from .. import fleet, links, picker, session, widgets, words
 from ..markup import badge

@@ -7,10 +7,10 @@ import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
-from covaudit.explain.correction_charts import coverage_chart
-from covaudit.explain.figures import amount, percent
-from covaudit.explain.states import period_words
-from covaudit.monitor.correction_trial import RECENT_PERIODS
+from covaudit.charts.corrections import coverage_chart
+from covaudit.corrections.backtest import RECENT_PERIODS
+from covaudit.text.numbers import amount, percent
+from covaudit.text.states import period_words
 
 from .. import links, session, widgets, words
 from ..markup import tag

@@ -9,8 +9,8 @@ import pandas as pd
 import streamlit as st
 
 from covaudit.errors import InputError
-from covaudit.explain.states import period_words
 from covaudit.periods import Period
+from covaudit.text.states import period_words
 from covaudit.times import DAY
 
 from .. import links, session

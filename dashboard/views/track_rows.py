@@ -8,9 +8,9 @@ import streamlit as st
 
 from covaudit import times
 from covaudit.actions.audit import Audit
-from covaudit.explain.figures import amount
-from covaudit.explain.loads import counted
-from covaudit.store.selection import TRACK_KEYS
+from covaudit.legacy.selection import TRACK_KEYS
+from covaudit.text.loads import counted
+from covaudit.text.numbers import amount
 
 from .. import links, session, widgets, words
 from .track_range import Range

@@ -7,9 +7,10 @@ import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
-from covaudit.explain import coverage_charts, row_charts
-from covaudit.explain.cells import cells_words
-from covaudit.explain.figures import percent
+from covaudit.charts import coverage as coverage_charts
+from covaudit.charts import rows as row_charts
+from covaudit.text.conditional import cells_words
+from covaudit.text.numbers import percent
 
 from .. import links, session, widgets, words
 from ..widgets import Figure

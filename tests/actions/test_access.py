@@ -9,8 +9,8 @@ from serving import fill
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor, Role
-from covaudit.coverage.keys import Selection
 from covaudit.errors import ForbiddenError, InputError
+from covaudit.legacy.keys import Selection
 from covaudit.store.engine import Store
 
 NORTH = {"series": "north"}

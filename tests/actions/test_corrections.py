@@ -9,8 +9,8 @@ from logs import only
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor, Role
+from covaudit.corrections import auto_propose as correction_upkeep
 from covaudit.errors import ForbiddenError, InputError
-from covaudit.monitor import correction_upkeep
 from covaudit.store import events
 
 LOG = load_log(90, fall_from=60)

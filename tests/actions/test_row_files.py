@@ -7,7 +7,7 @@ from logs import hourly_log, only
 
 from covaudit.actions import row_files
 from covaudit.errors import InputError
-from covaudit.explain import tables
+from covaudit.text import export as tables
 
 TABLE = pd.DataFrame({"n": [1, 2, 3]})
 

@@ -6,7 +6,7 @@ from machine import free_port
 from reading import UserDatabase
 
 from covaudit.actions.audit import Audit
-from covaudit.ingest import pulls
+from covaudit.ingest.sql import sync as pulls
 
 CREATE = (
     "CREATE TABLE log (id integer, target_time text, lower real, upper real, actual real, "

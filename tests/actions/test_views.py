@@ -3,7 +3,7 @@ from logs import only
 from pandas.testing import assert_frame_equal
 from timelines import BROKEN, HEALTHY, configure, fleet_of, live, log_of
 
-from covaudit.monitor import survey
+from covaudit.monitoring import check as survey
 
 
 def test_a_fresh_check_serves_as_the_fleet_until_data_could_be_overdue(audit, monkeypatch):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from messy_logs import RECIPE_CASES, messy_logs
 from replays import DAY, daily, french, hourly, victoria
 
-from covaudit.conformal.loop import Feedback, Steering, walk
-from covaudit.conformal.memory import Window, weighted_quantile
+from covaudit.conformal.aci import Feedback, Steering, walk
+from covaudit.conformal.calibration_window import Window, weighted_quantile
 from covaudit.conformal.methods import INTERVAL_METHODS
 from covaudit.conformal.replay import replay
 from covaudit.conformal.rule import BandRule

@@ -8,7 +8,7 @@ from logs import only
 
 from covaudit.actions import recalibration
 from covaudit.conformal import stretches
-from covaudit.monitor import correction_log
+from covaudit.corrections import track_log as correction_log
 
 LOG = load_log(200, fall_from=180)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from reading import drain, read
 
 from covaudit.errors import InputError
-from covaudit.ingest.layouts import ROLES
+from covaudit.ingest.mapping.layouts import ROLES
 from covaudit.ingest.parsed import Options
 from covaudit.ingest.sources import frame_source
 

@@ -14,8 +14,9 @@ from mutations import EXTREMES, json_values, mutants
 
 from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
-from covaudit.report import bundle, charts, signing
-from covaudit.report.json_files import differences
+from covaudit.report.render import charts
+from covaudit.report.seal import bundle, signing
+from covaudit.report.seal.json_files import differences
 from covaudit.report.verification import verify
 
 FUZZ = settings(deadline=None, derandomize=True, max_examples=settings.default.max_examples // 10)

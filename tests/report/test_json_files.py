@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from mutations import json_values
 
-from covaudit.report.json_files import differences, read_json, write_json
+from covaudit.report.seal.json_files import differences, read_json, write_json
 
 
 @settings(deadline=None, derandomize=True)

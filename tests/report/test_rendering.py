@@ -9,7 +9,7 @@ from pypdf import PdfReader
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor
-from covaudit.report import rendering
+from covaudit.report.render import rendering
 from covaudit.report.verification import verify
 
 NAMES = ["=1+1", "<b>x</b>", "#set page()", "東京電力エリア需要", "'=quoted", 'a,"b" *c* $d$ --e']

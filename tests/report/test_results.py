@@ -10,10 +10,10 @@ from bundles import Bundle, daily_log, issue, noisy_log
 from logs import hourly_log
 
 from covaudit.actions.audit import Audit
-from covaudit.coverage.figures import FIGURES
-from covaudit.explain.tables import records
-from covaudit.report import rows, snapshot
+from covaudit.legacy.figures import FIGURES
+from covaudit.report.data import rows, snapshot
 from covaudit.report.verification import verify
+from covaudit.text.export import records
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

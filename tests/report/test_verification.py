@@ -10,8 +10,10 @@ from pypdf import PdfWriter
 
 from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
-from covaudit.report import bundle, manifest, rendering, signing, verification
-from covaudit.report.json_files import parse_json
+from covaudit.report import verification
+from covaudit.report.render import rendering
+from covaudit.report.seal import bundle, manifest, signing
+from covaudit.report.seal.json_files import parse_json
 from covaudit.report.verification import verify
 
 LOG = daily_log(90, misses=[3, 4, 5, 40, 70, 71])

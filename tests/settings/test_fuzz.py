@@ -19,7 +19,7 @@ from receivers import SECRET
 
 from covaudit.actions.audit import Audit
 from covaudit.errors import CovauditError, InputError
-from covaudit.report import charts, rendering
+from covaudit.report.render import charts, rendering
 from covaudit.report.verification import verify
 from covaudit.settings.file import read_settings
 
@@ -101,7 +101,7 @@ def is_accepted(content):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """A store whose next check syncs, alerts, corrects, notifies and reports. Nothing is sent."""
-    from covaudit.report.signing import generate
+    from covaudit.report.seal.signing import generate
 
     folder, log = tmp_path_factory.mktemp("site"), load_log(62, fall_from=52)
     generate(folder / "key")

@@ -11,7 +11,8 @@ from schema_dump import dump
 
 from covaudit import InputError, NoStoreError, UnreachableError
 from covaudit.actions.audit import Audit
-from covaudit.store import bulk, events
+from covaudit.legacy import bulk
+from covaudit.store import events
 
 
 def test_reading_says_that_there_is_no_store_and_creates_none(audit):

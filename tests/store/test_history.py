@@ -3,10 +3,9 @@ import pytest
 from logs import hourly_log, only
 
 from covaudit import InputError
-from covaudit.coverage import questions
-from covaudit.coverage.keys import Selection
-from covaudit.store import history
-from covaudit.store.scoring import Viewpoint
+from covaudit.legacy import history, questions
+from covaudit.legacy.keys import Selection
+from covaudit.legacy.scoring import Viewpoint
 
 
 def test_a_row_lives_while_any_load_that_supplied_it_stands(audit):

@@ -13,7 +13,7 @@ from reference import assert_same_figures, reference_coverage
 import covaudit
 from covaudit import times
 from covaudit.actions.audit import Audit
-from covaudit.store import rollups
+from covaudit.legacy import rollups
 
 ZONE = "Europe/Brussels"
 KEYS = (
@@ -130,9 +130,9 @@ def test_undoing_loads_leaves_what_the_others_supplied(new_audit, seed):
 
 
 def test_a_source_larger_than_a_batch_gives_the_same_figures(sqlite_audit, monkeypatch):
-    monkeypatch.setattr("covaudit.ingest.staging.BATCH_ROWS", 100)
-    monkeypatch.setattr("covaudit.ingest.staging._PIECE_ROWS", 64)
-    monkeypatch.setattr("covaudit.ingest.staging._BLOCK_BITS", 19)
+    monkeypatch.setattr("covaudit.ingest.loading.staging.BATCH_ROWS", 100)
+    monkeypatch.setattr("covaudit.ingest.loading.staging._PIECE_ROWS", 64)
+    monkeypatch.setattr("covaudit.ingest.loading.staging._BLOCK_BITS", 19)
     forecasts, actuals = random_log(np.random.default_rng(3))
     load(sqlite_audit, forecasts)
     load(sqlite_audit, actuals)
@@ -156,7 +156,7 @@ def test_a_cumulative_export_changes_only_the_days_that_are_new(sqlite_audit):
 
 
 def test_a_series_longer_than_a_batch_gets_the_zone_of_all_its_stamps(sqlite_audit, monkeypatch):
-    monkeypatch.setattr("covaudit.ingest.staging.BATCH_ROWS", 500)
+    monkeypatch.setattr("covaudit.ingest.loading.staging.BATCH_ROWS", 500)
     log = pd.concat([hourly_log(2, series="a"), hourly_log(200, start="2023-11-01")])
     sqlite_audit.ingest(log.assign(target_time=log["target_time"].dt.tz_convert(ZONE).astype(str)))
     assert sqlite_audit.tracks()["zone"].tolist() == ["+01:00", ZONE]

@@ -3,7 +3,7 @@ from urllib.parse import quote
 import pytest
 
 from covaudit.errors import InputError
-from covaudit.ingest.databases import Database
+from covaudit.ingest.sql.connection import Database
 from covaudit.store.engine import Store
 
 

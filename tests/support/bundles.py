@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pypdf import PdfReader
 
-from covaudit.report.signing import private_key
+from covaudit.report.seal.signing import private_key
 
 
 class Bundle:

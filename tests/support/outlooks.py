@@ -6,7 +6,7 @@ from error_models import errors, half_width
 
 from covaudit.stats import detector
 from covaudit.stats.alarms import FIRED
-from covaudit.stats.outlook import Outlook
+from covaudit.stats.simulation import Outlook
 
 YEAR, LEVEL = 365, 0.9
 

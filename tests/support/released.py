@@ -1,6 +1,6 @@
 """The questions that a store kept from a release must go on answering alike."""
 
-from covaudit.explain.tables import records
+from covaudit.text.export import records
 
 NOW = 1_708_416_000  # 20 February 2024, 08:00 UTC
 

@@ -7,10 +7,10 @@ import pandas as pd
 from error_models import errors, half_width
 
 from covaudit.conformal.bands import Bands
+from covaudit.conformal.feedback import Labels, Timeline
 from covaudit.conformal.methods import Recipe
 from covaudit.conformal.replay import replay
 from covaudit.conformal.sets import Sets
-from covaudit.conformal.timeline import Labels, Timeline
 from covaudit.conformal.verdict import judge
 
 HOUR, DAY = 3600, 86400

@@ -11,7 +11,7 @@ from serving import AWKWARD, bearer, client_of, fill, sign_in_settings
 from covaudit.actions.audit import Audit
 from covaudit.dashboard.api import paging
 from covaudit.dashboard.api.memory import Errand
-from covaudit.explain.tables import records
+from covaudit.text.export import records
 
 V1 = "/api/v1"
 # A route, the command that must print the same, and the same from Python.

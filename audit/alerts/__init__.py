@@ -1,0 +1,1 @@
+"""When alerts fire and resolve, their diagnosis, and what people do about them."""

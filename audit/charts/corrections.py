@@ -1,0 +1,173 @@
+"""Charts of a replay: before in grey, after in blue, and told apart by dash or shape as well."""
+
+from collections.abc import Mapping, Sequence
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from .common import Chart, clock, share_axis, target_rule, time_axis, title_text, top_legend
+from .palette import AFTER, AMBER, BEFORE, INK, VERMILION
+
+_HEIGHT = 260
+_MOST_POINTS = 1000
+_BINS = 40
+
+
+def _colours(names: Sequence[str]) -> alt.Color:
+    scale = alt.Scale(domain=list(names), range=[BEFORE, AFTER, AMBER][: len(names)])
+    return alt.Color("band:N", scale=scale, legend=top_legend())
+
+
+def _by_day(table: pd.DataFrame) -> pd.DataFrame:
+    """Days ready for drawing. A very long log keeps every n-th, counted from its newest."""
+    table = table.iloc[:: -(1 + len(table) // _MOST_POINTS)]
+    return table.assign(at=clock(table["day"]), day=table["day"].dt.strftime("%Y-%m-%d"))
+
+
+def coverage_chart(
+    daily: pd.DataFrame, level: float, *, after: str = "Corrected", window: int = 7
+) -> Chart:
+    """Coverage over the trailing periods, from hits per day."""
+    sums = daily[["n", "before", "after"]].rolling(window, min_periods=1).sum()
+    names = {"before": "Raw", "after": after}
+    lines = pd.concat(
+        _by_day(daily[["day"]].assign(band=name, n=sums["n"], share=sums[side] / sums["n"]))
+        for side, name in names.items()
+    ).dropna()
+    dashes = alt.Scale(domain=list(names.values()), range=[[4, 2], [1, 0]])
+    drawn = alt.Chart(lines).mark_line(point=len(daily) < 15, strokeWidth=2)
+    drawn = drawn.encode(
+        time_axis(),
+        share_axis("share"),
+        _colours(list(names.values())),
+        alt.StrokeDash("band:N", scale=dashes, legend=top_legend()),
+        tooltip=["day:N", "band:N", alt.Tooltip("share:Q", title="coverage", format=".1%"), "n:Q"],
+    )
+    return alt.LayerChart(layer=[drawn, target_rule(level)], height=_HEIGHT)
+
+
+def band_chart(rows: pd.DataFrame, unit: str | None) -> Chart:
+    """Both bands and the actuals, marking each miss by whether the correction mends it."""
+    rows = rows.replace([np.inf, -np.inf], np.nan)
+    at, y = clock(rows["target_time"]), rows["actual"]
+    when = rows["target_time"].dt.strftime("%Y-%m-%d %H:%M")
+    sides = {"Raw": ("lower", "upper"), "Corrected": ("corrected_lower", "corrected_upper")}
+    bands = pd.concat(
+        pd.DataFrame({"at": at, "band": name, "low": rows[low], "high": rows[high]})
+        for name, (low, high) in sides.items()
+    )
+    missed, still = ((y < rows[low]) | (y > rows[high]) for low, high in sides.values())
+    kinds = ["Missed by the raw band only", "Missed by the corrected band"]
+    actuals = rows[["actual", *sides["Raw"], *sides["Corrected"]]].assign(
+        at=at, time=when, kind=np.where(still, kinds[1], kinds[0])
+    )
+
+    def value(field: str) -> alt.Y:
+        return alt.Y(f"{field}:Q", title=title_text(unit), scale=alt.Scale(zero=False))
+
+    base = alt.Chart(bands).encode(time_axis(), _colours(list(sides)))
+    points = alt.Chart(actuals[(missed | still) & rows["scored"]]).mark_point(filled=True, size=40)
+    layers = [
+        base.mark_area(opacity=0.22).encode(value("low"), alt.Y2("high:Q")),
+        *(base.mark_line(strokeWidth=1).encode(value(side)) for side in ("low", "high")),
+        alt.Chart(actuals)
+        .mark_line(color=INK, strokeWidth=1.2)
+        .encode(time_axis(), value("actual")),
+        points.encode(
+            time_axis(),
+            value("actual"),
+            alt.Fill(
+                "kind:N",
+                scale=alt.Scale(domain=kinds, range=[AFTER, VERMILION]),
+                legend=top_legend(),
+            ),
+            alt.Shape(
+                "kind:N",
+                scale=alt.Scale(domain=kinds, range=["circle", "cross"]),
+                legend=top_legend(),
+            ),
+            tooltip=["time:N", *(f"{name}:Q" for name in actuals.columns[:5])],
+        ),
+    ]
+    return alt.LayerChart(layer=layers, height=_HEIGHT + 60)
+
+
+def alpha_chart(daily: pd.DataFrame, level: float) -> Chart:
+    """The miss rate that the method aimed at. Under the dashed line it is making up for misses."""
+    line = alt.Chart(_by_day(daily[["day", "alpha"]].dropna())).mark_line(color=AFTER)
+    line = line.encode(
+        time_axis(),
+        share_axis("alpha", title="α"),
+        tooltip=["day:N", alt.Tooltip("alpha:Q", title="α", format=".1%")],
+    )
+    return alt.LayerChart(layer=[line, target_rule(round(1 - level, 9))], height=_HEIGHT)
+
+
+def score_chart(scores: Floats, thresholds: Sequence[float], *, title: str) -> Chart:
+    """A histogram with each margin q marked. The outer bars hold all that lies beyond them."""
+    low, high = np.quantile(scores, [0.002, 0.998])
+    low, high = min([low, *thresholds]), max([high, *thresholds])
+    counts, edges = np.histogram(scores.clip(low, high), _BINS)
+    bins = pd.DataFrame({"from": edges[:-1], "to": edges[1:], "rows": counts})
+    bars = alt.Chart(bins).mark_bar(color=BEFORE, opacity=0.8)
+    bars = bars.encode(
+        alt.X("from:Q", bin="binned", title=title_text(title), axis=alt.Axis(tickCount=6)),
+        alt.X2("to:Q"),
+        alt.Y("rows:Q", title="Rows"),
+        tooltip=[
+            alt.Tooltip("from:Q", format=".3~r"),
+            alt.Tooltip("to:Q", format=".3~r"),
+            "rows:Q",
+        ],
+    )
+    marks = pd.DataFrame({"q": list(thresholds), "label": [f"q = {q:,.4g}" for q in thresholds]})
+    marked = alt.Chart(marks).encode(alt.X("q:Q"))
+    label = marked.mark_text(color=INK, align="right", dx=-5, y=8).encode(alt.Text("label:N"))
+    rule = marked.mark_rule(color=AFTER, strokeWidth=2)
+    return alt.LayerChart(layer=[bars, rule, label], height=_HEIGHT)
+
+
+def group_chart(
+    tables: Mapping[str, pd.DataFrame],
+    figure: str,
+    *,
+    key: str,
+    title: str,
+    level: float | None = None,
+) -> Chart:
+    """One figure for each value of a key: raw, and after each of the named corrections."""
+
+    def side(name: str, table: pd.DataFrame, which: str) -> pd.DataFrame:
+        values = table[f"{figure}_{which}"].astype(float)
+        return pd.DataFrame({"value": table["value"], "band": name, "y": values, "n": table["n"]})
+
+    first = next(iter(tables.values()))
+    points = pd.concat(
+        [side("Raw", first, "before"), *(side(*pair, "after") for pair in tables.items())]
+    )
+    names = ["Raw", *tables]
+    shapes = alt.Scale(domain=names, range=["square", "circle", "triangle-up"][: len(names)])
+    drawn = alt.Chart(points).mark_point(filled=True, size=60, opacity=1)
+    drawn = drawn.encode(
+        alt.X(
+            "value:N",
+            title=title_text(key),
+            sort=first["value"].tolist(),
+            axis=alt.Axis(labelAngle=0, labelOverlap=True),
+        ),
+        share_axis("y", title=title_text(title))
+        if level
+        else alt.Y("y:Q", title=title_text(title)),
+        alt.XOffset("band:N", scale=alt.Scale(domain=names, padding=1)),
+        _colours(names),
+        alt.Shape("band:N", scale=shapes, legend=top_legend()),
+        tooltip=[
+            "value:N",
+            "band:N",
+            alt.Tooltip("y:Q", title=title_text(title), format=".1%" if level else ",.4~r"),
+            "n:Q",
+        ],
+    )
+    return alt.LayerChart(layer=[drawn, *([target_rule(level)] if level else [])], height=_HEIGHT)

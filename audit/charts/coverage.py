@@ -1,0 +1,173 @@
+"""Coverage and width over time and by any key."""
+
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from ..legacy.cells import CONSISTENT, LOW, OVER, UNDER
+from ..text.numbers import percent
+from .common import Chart, clock, share_axis, target_rule, time_axis, title_text, top_legend
+from .palette import AMBER, BLUE, GREY, INK, VERMILION
+
+HEIGHT = 270
+_FEW_POINTS = 40
+_MOST_POINTS = 1200
+_COVERAGE_TIPS = [
+    alt.Tooltip("picp_active:Q", title="Coverage", format=".1%"),
+    alt.Tooltip("interval:N", title="95% interval"),
+    alt.Tooltip("n_active:Q", title="Rows", format=","),
+]
+_VERDICTS = {
+    UNDER: (VERMILION, "diamond"),
+    LOW: (AMBER, "triangle-down"),
+    CONSISTENT: (GREY, "circle"),
+    OVER: (BLUE, "square"),
+}
+
+
+def _with_interval(table: pd.DataFrame, *kept: str) -> pd.DataFrame:
+    ends = table["picp_low"].map(percent).astype(str), table["picp_high"].map(percent).astype(str)
+    shown = table[[*kept, "picp_active", "picp_low", "picp_high", "n_active"]]
+    return shown.assign(interval=ends[0] + " to " + ends[1])
+
+
+def _lowest_days(rolling: pd.DataFrame) -> pd.DataFrame:
+    """A very long log keeps the worst day of each stretch, so that no dip is lost."""
+    rolling = rolling.reset_index(drop=True)
+    stretch = rolling.index // (1 + len(rolling) // _MOST_POINTS)
+    return rolling.loc[rolling["picp_active"].fillna(2).groupby(stretch).idxmin()]
+
+
+def _hover(base: alt.Chart, tips: list[alt.Tooltip]) -> alt.Chart:
+    """A tooltip anywhere above a day, since a thin line is hard to hit."""
+    rule: alt.Chart = base.mark_rule(strokeWidth=6, opacity=0)
+    return rule.encode(tooltip=[alt.Tooltip("day:N", title="Up to"), *tips])
+
+
+def alert_marks(alerts: pd.DataFrame, first: Any, last: Any) -> list[alt.Chart]:
+    """The stretches between two local times in which an alert was open, each with a flag."""
+    start, end = clock([first, last])
+    marks = pd.DataFrame(
+        {
+            "at": clock(alerts["fired_on"]),
+            "end": clock(alerts["resolved_on"].fillna(str(last)).map(pd.Timestamp)),
+            "fired": alerts["fired_on"].to_numpy(),
+            "resolved": alerts["resolved_on"].fillna("still open").to_numpy(),
+            "flag": ["alert" if pd.isna(name) else "slice alert" for name in alerts["slice"]],
+            "scope": alerts["slice"].fillna("the whole track").to_numpy(),
+        }
+    )
+    marks = marks[(marks["end"] >= start) & (marks["at"] <= end)]
+    if marks.empty:
+        return []
+    marks = marks.assign(at=marks["at"].clip(start), end=marks["end"].clip(upper=end))
+    tips = [
+        alt.Tooltip(f"{field}:N", title=title)
+        for field, title in (("fired", "Alert fired"), ("resolved", "Resolved"), ("scope", "For"))
+    ]
+    base = alt.Chart(marks).encode(time_axis(), tooltip=tips)
+    shade = base.mark_rect(color=VERMILION, opacity=0.07).encode(x2="end:T")
+    flags = base.mark_text(color=VERMILION, fontWeight=600, align="left", dy=-8)
+    return [
+        shade.transform_filter("datum.flag == 'alert'"),
+        base.mark_rule(color=VERMILION, strokeWidth=3).encode(x2="end:T", y=alt.value(0)),
+        flags.encode(y=alt.value(0), text="flag:N"),
+    ]
+
+
+def rolling_chart(
+    rolling: pd.DataFrame, level: float, *, floor: float, alerts: pd.DataFrame
+) -> Chart:
+    """One track's `rolling` table: coverage with its interval, against target and floor."""
+    days = _with_interval(_lowest_days(rolling), "day")
+    base = alt.Chart(days.assign(at=clock(days["day"]))).encode(time_axis())
+    floor_rule = alt.Chart(pd.DataFrame({"floor": [floor]})).mark_rule(
+        color=AMBER, strokeDash=[2, 3], strokeWidth=1.5
+    )
+    layers = [
+        *alert_marks(alerts, days["day"].iloc[0], days["day"].iloc[-1]),
+        base.mark_area(color=BLUE, opacity=0.16).encode(share_axis("picp_low"), y2="picp_high:Q"),
+        target_rule(level),
+        floor_rule.encode(y="floor:Q"),
+        base.mark_line(color=BLUE, point=_points(days)).encode(share_axis("picp_active")),
+        _hover(base, _COVERAGE_TIPS),
+    ]
+    return alt.LayerChart(layer=layers, height=HEIGHT)
+
+
+def rolling_figure_chart(rolling: pd.DataFrame, column: str, title: str) -> Chart:
+    """Another column of `rolling`, such as the mean width."""
+    days = _lowest_days(rolling)
+    figures = pd.DataFrame({"day": days["day"], "at": clock(days["day"]), "figure": days[column]})
+    base = alt.Chart(figures).encode(time_axis())
+    room = alt.Scale(domain=[0, 1.1 * figures["figure"].fillna(0).max() or 1])
+    line = base.mark_line(color=BLUE, point=_points(days))
+    layers = [
+        line.encode(
+            alt.Y("figure:Q", title=title_text(title), scale=room, axis=alt.Axis(tickCount=5))
+        ),
+        _hover(base, [alt.Tooltip("figure:Q", title="Mean", format=",.4~r")]),
+    ]
+    return alt.LayerChart(layer=layers, height=HEIGHT)
+
+
+def _points(days: pd.DataFrame) -> Any:
+    return {"color": BLUE} if len(days) < _FEW_POINTS else False
+
+
+def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
+    """Judged cells with their 95% intervals, each with a bar back to the target.
+
+    Without a `title` for their axis, the cells get a line each, which suits long names.
+    """
+    across, order = not title, cells["value"].tolist()
+    shown = _with_interval(cells, "value", "verdict").assign(
+        target=level,
+        text=cells["picp_active"].map(percent) + cells["n_active"].map(" of {:,}".format),
+    )
+    verdicts = [name for name in _VERDICTS if name in set(cells["verdict"])]
+    colours, shapes = zip(*(_VERDICTS[name] for name in verdicts), strict=True)
+    names, shares, ends = (alt.Y, alt.X, alt.X2) if across else (alt.X, alt.Y, alt.Y2)
+    scale, axis = alt.Scale(zero=False, padding=10, nice=False), alt.Axis(format="~%", tickCount=5)
+    coverage = shares("picp_active:Q", title="Coverage", scale=scale, axis=axis)
+    labels = alt.Axis(labelAngle=0, labelLimit=170, labelOverlap=not across, labelBaseline="middle")
+    plain = alt.Chart(shown).encode(
+        names("value:N", sort=order, title=title or None, axis=labels),
+        tooltip=[alt.Tooltip("value:N", title="For"), *_COVERAGE_TIPS, alt.Tooltip("verdict:N")],
+    )
+    legend = top_legend(symbolOpacity=1)
+    base = plain.encode(
+        alt.Color("verdict:N", scale=alt.Scale(domain=verdicts, range=colours), legend=legend)
+    )
+    layers = [
+        target_rule(level, channel="x" if across else "y"),
+        base.mark_bar(opacity=0.35, size=14 if across else 9).encode(coverage, ends("target:Q")),
+        base.mark_rule(strokeWidth=1.2).encode(
+            shares("picp_low:Q", title="Coverage"), ends("picp_high:Q")
+        ),
+        base.mark_point(filled=True, opacity=1, size=110 if across else 70).encode(
+            coverage,
+            alt.Shape("verdict:N", scale=alt.Scale(domain=verdicts, range=shapes), legend=legend),
+        ),
+    ]
+    if across:
+        figures = plain.mark_text(color=INK, align="left", dx=8)
+        layers.append(figures.encode(x=alt.value("width"), text="text:N"))
+    return alt.LayerChart(layer=layers, height=max(HEIGHT, 110 + 22 * len(order) * across))
+
+
+def sizes_chart(sizes: pd.DataFrame) -> Chart:
+    """How many scored sets had each size, from cells by `set_size`."""
+    shown = sizes[["value", "n"]].assign(share=sizes["n"] / sizes["n"].sum())
+    base = alt.Chart(shown).encode(
+        alt.X("value:N", sort=None, title="Classes in the set", axis=alt.Axis(labelAngle=0)),
+        alt.Y("share:Q", title="Share of sets", axis=alt.Axis(format="~%", tickCount=5)),
+        tooltip=[
+            alt.Tooltip("value:N", title="Size"),
+            alt.Tooltip("n:Q", title="Sets", format=","),
+        ],
+    )
+    labels = base.mark_text(color=INK, dy=-8).encode(alt.Text("share:Q", format=".1%"))
+    bars = base.mark_bar(color=BLUE, width={"band": 0.6})
+    return alt.LayerChart(layer=[bars, labels], height=HEIGHT)

@@ -1,0 +1,92 @@
+"""Many tracks at a glance: the track-by-day heatmap and sparklines."""
+
+import json
+from collections.abc import Sequence
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..legacy.trails import SHOWN_PERIODS
+from ..stats.rolling import window_starts, window_sums
+from .common import DAY_MS, Chart, clock, time_axis, top_legend
+from .palette import AMBER, BLUE, GREY, VERMILION
+
+# A healthy day is often a few points short, so only a large gap gets a strong colour.
+_GAPS = {
+    "Near or over target": f"{GREY}24",
+    "5 to 15 points under": f"{AMBER}38",
+    "15 to 30 under": f"{AMBER}b0",
+    "More than 30 under": VERMILION,
+}
+_GAP_EDGES = (0.05, 0.15, 0.3)
+SPARK_WIDTH, SPARK_HEIGHT = 130, 34
+
+
+def heatmap(trails: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) -> Chart:
+    """Each day's coverage against the track's own level. `tracks` gives the order of the lines."""
+    lines = tracks[["track_id", "name", "level"]].astype({"track_id": int})
+    cells = trails.merge(lines.assign(line=range(len(lines))))
+    at = clock(cells["day"])
+    end = at + cells["days"].to_numpy() * DAY_MS
+    start = max(at.min(), end.max() - SHOWN_PERIODS * cells["days"].max() * DAY_MS)
+    share = cells["covered"] / cells["n"]
+    shown = cells[["line", "name", "n"]].assign(
+        at=at,
+        end=end,
+        day=cells["day"].dt.strftime("%a %Y-%m-%d"),
+        share=share,
+        gap=np.array(list(_GAPS))[np.searchsorted(_GAP_EDGES, (cells["level"] - share).round(9))],
+    )
+    # Lines go by number, since two tracks may have one name.
+    names = alt.Axis(
+        labelExpr=f"{json.dumps(list(labels))}[datum.value]", labelLimit=320, labelOverlap=False
+    )
+    drawn: alt.Chart = alt.Chart(shown[at >= start], height=105 + 20 * len(lines)).mark_rect(
+        xOffset=1, x2Offset=-1, cornerRadius=2
+    )
+    return drawn.encode(
+        time_axis(),
+        alt.X2("end:T"),
+        alt.Y(
+            "line:O",
+            title=None,
+            axis=names,
+            scale=alt.Scale(domain=list(range(len(lines))), paddingInner=0.12),
+        ),
+        alt.Color(
+            "gap:N",
+            scale=alt.Scale(domain=list(_GAPS), range=list(_GAPS.values())),
+            legend=top_legend(),
+        ),
+        tooltip=[
+            alt.Tooltip("name:N", title="Track"),
+            alt.Tooltip("day:N", title="Day"),
+            alt.Tooltip("share:Q", title="Coverage", format=".1%"),
+            alt.Tooltip("n:Q", title="Rows", format=","),
+        ],
+    )
+
+
+def trailing_coverage(trail: pd.DataFrame, window: int) -> Floats:
+    """One track's coverage over the window that its state uses, wherever that window is whole."""
+    rows, hits = trail["n"].to_numpy()[None], trail["covered"].to_numpy()[None]
+    starts = window_starts(rows, np.array([window]))
+    shares = (window_sums(hits, starts) / window_sums(rows, starts))[0]
+    return np.asarray(shares[window - 1 :] if len(shares) > 2 * window else shares)
+
+
+def sparkline(shares: Floats, level: float, colour: str) -> str:
+    """An SVG. Its scale spans at least 20 points, so that noise does not look like a collapse."""
+    top = min(1.0, max(level + 0.1, shares.max()))
+    bottom = min(top - 0.2, level - 0.02, shares.min())
+    *ys, target = 3 + (SPARK_HEIGHT - 6) * (top - np.append(shares, level)) / (top - bottom)
+    xs = SPARK_WIDTH - 4 - np.linspace(0, SPARK_WIDTH - 6, len(ys))[::-1]
+    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{SPARK_WIDTH}" height="{SPARK_HEIGHT}">'
+        f'<path d="M0 {target:.1f}H{SPARK_WIDTH}" stroke="{GREY}" stroke-dasharray="3 3"/>'
+        f'<polyline points="{points}" fill="none" stroke="{BLUE}" stroke-width="1.5"/>'
+        f'<circle cx="{xs[-1]:.1f}" cy="{ys[-1]:.1f}" r="3" fill="{colour}"/></svg>'
+    )

@@ -1,0 +1,1 @@
+"""Corrections of a band: backtest, lifecycle, application and impact."""

@@ -1,1 +1,0 @@
-"""Charts and plain sentences, shared by the dashboard, reports and notifications."""

@@ -1,0 +1,1 @@
+"""From parsed rows to the store: keys, duplicates, rejections and roll-ups."""

@@ -1,0 +1,203 @@
+"""What forecasting tools call their columns. Supporting another tool is one more rule here."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from ..parsed import Stamp
+
+FORECAST_ROLES = (
+    *("lower", "upper", "level", "lower_quantile", "upper_quantile", "quantile", "value"),
+    *("prediction_set", "probabilities", "model", "horizon", "issued_at", "point", "median"),
+    *("scale", "served_lower", "served_upper", "correction"),
+)
+ROLES = ("target_time", "series", "case", "actual", "label", "known_at", *FORECAST_ROLES)
+
+# Names are compared by `key`, and listed with spaces between them.
+EVERYDAY = {
+    "target_time": "timestamp datetime date time ds ts targetdate targetdatetime targettimestamp "
+    "validtime deliverytime timeutc timestamputc datetimeutc",
+    "series": "uniqueid itemid seriesid seriesname",
+    "actual": "y ytrue actuals observed observation obs measured truth truevalue actualvalue",
+    "known_at": "asof",
+    "lower": "lo low lb lwr lowerbound lowerlimit ylower pilower lowerpi meancilower",
+    "upper": "hi high ub upr upperbound upperlimit yupper piupper upperpi meanciupper",
+    "level": "confidencelevel nominallevel nominalcoverage",
+    "quantile": "quantilelevel",
+    "model": "modelid modelname",
+    "horizon": "leadtime",
+    "issued_at": "cutoff issuetime issuedate issued",
+    "point": "pointforecast yhat ypred forecast pred prediction predictions predicted mean",
+    "correction": "correctionid",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    marker: str  # a pattern that one column's key must match
+    names: Mapping[str, str] = field(default_factory=dict)  # by role; the first one present counts
+    series: str = ""  # all that are present make up the series
+    groups: str = ""
+    unit_column: str = ""  # the part of the series that says what is measured
+    level_hint: str = "--set level=0.9 if these are 90% intervals"
+    time_comes_first: bool = False
+    counts_steps: bool = False  # a series without dates is numbered 1, 2, 3
+    model_in_path: bool = False
+    timezone: str | None = None
+    unit: str | None = None
+    period: str | None = None
+    stamps: Stamp = "start"
+    nowcasts: bool = False
+
+
+_ELIA_HORIZONS = {
+    "mostrecent": "most-recent",
+    "dayahead11h": "day-ahead-11h",
+    "dayahead11am": "day-ahead-11h",
+    "dayahead": "day-ahead",
+    "dayahead6pm": "day-ahead",
+    "weekahead": "week-ahead",
+}
+_ELIA = rf"(?P<horizon>{'|'.join(_ELIA_HORIZONS)})(?:confidence|p)(?P<quantile>[19]0)"
+_LONG = {"quantile": "outputtypeid quantilelevel", "value": "predicted prediction"}
+
+LAYOUTS = (
+    Layout(
+        "hubverse",
+        "targetenddate|outputtypeid|oraclevalue",
+        {
+            **_LONG,
+            "target_time": "targetenddate targetdate date",
+            "issued_at": "referencedate origindate forecastdate",
+            "actual": "oraclevalue observation observed",
+        },
+        series="target target_type location age_group",
+        groups="reference_date origin_date forecast_date target_end_date",
+        unit_column="target targettype",
+        model_in_path=True,
+        period="1w",
+        stamps="end",
+        nowcasts=True,
+    ),
+    Layout("long quantiles", "quantile|quantilelevel", _LONG),
+    Layout(
+        "Elia",
+        _ELIA,
+        {"actual": "measured measuredupscaled totalload"},
+        series="offshore_onshore region grid_connection_type",
+        timezone="Europe/Brussels",
+        unit="MW",
+    ),
+    Layout(
+        "Prophet",
+        "yhatlower|yhatupper",
+        {"target_time": "ds", "lower": "yhatlower", "upper": "yhatupper", "point": "yhat"},
+        level_hint="--set level=0.8 if these are Prophet's default intervals",
+    ),
+    Layout(
+        "BigQuery",
+        "predictioninterval(lower|upper)bound",
+        {
+            "target_time": "forecasttimestamp timeseriestimestamp",
+            "lower": "predictionintervallowerbound",
+            "upper": "predictionintervalupperbound",
+            "point": "forecastvalue",
+            "scale": "standarderror",
+        },
+        level_hint="--set level=0.95 if these are BigQuery's default intervals",
+    ),
+    Layout("AutoGluon", "itemid", {"target_time": "timestamp", "actual": "target"}),
+    Layout("R forecast", r"(lo|lower)\d+", time_comes_first=True, counts_steps=True),
+    Layout("Nixtla", r"uniqueid|.+lo\d+", {"target_time": "ds"}, counts_steps=True),
+    Layout("named columns", ".*"),
+)
+
+# Columns whose name holds their quantile or level. The first rule that matches counts.
+_BOUND_RULES = [
+    re.compile(pattern.replace("#", r"\d{1,3}(?:[._,]\d+)?").replace("~", "[-_. ]"), re.I | re.A)
+    for pattern in (
+        r"(?:(?P<model>.+)~)?(?P<side>lo|hi|low|high|lower|upper)~?\(?(?P<level>#) ?%?\)?",
+        r"(?P<level>#) ?%?~?(?P<side>lower|upper)",
+        r"(?:(?P<prefix>.+)~)?poe~?(?P<exceeded>#)",
+        r"(?P<exceeded>#) ?%?~?poe",
+        r"(?P<model>.+)(?:-q-|[-_]ql)(?P<quantile>#)",
+        r"(?:(?P<prefix>.+?)~)??(?:(?P<p>p)|q|quantile|percentile)~?(?P<quantile>#)",
+        r"x?(?P<quantile>0[.,]\d+)",
+        r"(?P<quantile>#) ?(?P<percent>%)",
+    )
+]
+_UNIT = re.compile(r"(.+?)\s*[(\[]([^\d()\[\]]+)[)\]]")
+
+
+@dataclass(frozen=True)
+class BoundName:
+    """What a column's name says, such as "the lower end of ARIMA's 90% band"."""
+
+    number: float
+    side: str | None = None  # with a side, the number is a level; else it is a quantile
+    exceeded: bool = False
+    percent: bool = False
+    letter_p: bool = False
+    prefix: str = ""
+    model: str | None = None
+    horizon: str | None = None
+
+
+def split_unit(name: str) -> tuple[str, str | None]:
+    """ "actual (MW)" is the column "actual", in MW."""
+    name = unicodedata.normalize("NFKC", name).strip()
+    found = _UNIT.fullmatch(name[:200])
+    return (found[1], found[2].strip()) if found else (name, None)
+
+
+@lru_cache(maxsize=8192)
+def key(name: str) -> str:
+    """A name without its letter case, spaces, punctuation and unit."""
+    return re.sub(r"[\W_]", "", split_unit(name)[0].casefold())
+
+
+@lru_cache(maxsize=8192)
+def bound_name(name: str) -> BoundName | None:
+    if found := re.fullmatch(_ELIA, key(name)):
+        return BoundName(float(found["quantile"]), horizon=_ELIA_HORIZONS[found["horizon"]])
+    bare = split_unit(name)[0][:200]
+    found = next(filter(None, (rule.fullmatch(bare) for rule in _BOUND_RULES)), None)
+    if not found:
+        return None
+    parts = found.groupdict()
+    digits = parts.get("level") or parts.get("exceeded") or parts["quantile"]
+    per_mille = digits in ("005", "025", "975", "995")
+    return BoundName(
+        float(re.sub("[_,]", ".", digits)) / (10 if per_mille else 1),
+        side=parts.get("side") and ("lower" if parts["side"][0] in "lL" else "upper"),
+        exceeded="exceeded" in parts,
+        percent="percent" in parts or per_mille,
+        letter_p=bool(parts.get("p")),
+        prefix=parts.get("prefix") or "",
+        model=parts.get("model"),
+    )
+
+
+def companion_keys(name: BoundName) -> tuple[list[str], list[str]]:
+    """The keys of the point forecast and of the median that go with a bound."""
+    if name.model:
+        return [key(name.model)], [key(name.model) + "median"]
+    spellings = [
+        spelling for spelling, horizon in _ELIA_HORIZONS.items() if horizon == name.horizon
+    ]
+    return [spelling + "forecast" for spelling in spellings], []
+
+
+_KNOWN = {
+    *map(key, ROLES),
+    *" ".join(EVERYDAY.values()).split(),
+    *" ".join(names for layout in LAYOUTS for names in layout.names.values()).split(),
+}
+
+
+def is_known(name: str) -> bool:
+    """Whether a cell looks like a header's. A bare number does not, as rows are full of them."""
+    return key(name) in _KNOWN or (not key(name).isdigit() and bound_name(name) is not None)

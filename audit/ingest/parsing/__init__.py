@@ -1,0 +1,1 @@
+"""From cells to typed forecasts and actuals."""

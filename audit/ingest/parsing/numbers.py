@@ -1,0 +1,113 @@
+"""Numbers as people write them, read exactly."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...arrays import Bools, Floats
+from ...errors import InputError
+from ..readers.batches import Column, cell_texts, distinct, is_text, matches
+
+BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "—", "–")
+
+_SAMPLE = 2000
+_EITHER = r"^\W*[1-9]\d{0,2}[.,]\d{3}\W*$"  # 1.234 is a thousand times 1,234, or the reverse
+_SHOWS = {
+    ".": r"^[^.]*\d\.\d+(e[-+]?\d+)?\W*$|\d,\d{3},\d{3}",
+    ",": r"^[^,]*\d,\d+(e[-+]?\d+)?\W*$|\d\.\d{3}\.\d{3}",
+}
+_RESPELLINGS = (("−", "-"), ("∞", "inf"), (r"^\((.*)\)$", r"-\1"), (r"^(.*\d)-$", r"-\1"))
+
+
+def read_numbers(cells: Column, decimal: str = ".") -> tuple[Floats, Bools | None]:
+    """The values, NaN where blank or unreadable, and which are unreadable if any can be."""
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        codes, values = distinct(cells)
+        numbers, unreadable = read_numbers(values, decimal)
+        return numbers[codes], None if unreadable is None else unreadable[codes]
+    if pa.types.is_float64(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind):
+        return _floats(cells), None
+    if pa.types.is_float32(kind) or pa.types.is_decimal(kind):
+        # By their shortest spelling, so that a table and its CSV export hold the same numbers.
+        return _floats(cells.cast(pa.string())), None
+    if not is_text(cells):
+        cells = pa.array(cell_texts(cells), pa.string())
+    if decimal == ".":
+        try:
+            _floats(cells[:100])  # a cast that fails on every row is slow
+            return _floats(cells), None
+        except pa.ArrowInvalid:
+            pass
+    return _read_spelled(cells, decimal)
+
+
+def _floats(cells: Column) -> Floats:
+    return np.asarray(cells.cast(pa.float64(), safe=False))
+
+
+def _read_spelled(cells: Column, decimal: str) -> tuple[Floats, Bools]:
+    plain = rf"^[-+]?((\d+[{decimal}]?\d*|[{decimal}]\d+)(e[-+]?\d{{1,3}})?|inf|infinity)$"
+    readable = matches(cells, plain)
+    numbers = np.full(len(cells), np.nan)
+    numbers[readable] = _floats(pc.replace_substring(cells.filter(readable), ",", "."))
+
+    rest = pc.utf8_normalize(cells.filter(~readable).fill_null(""), "NFKC")
+    rest = pc.utf8_lower(pc.utf8_trim_whitespace(rest))
+    for pattern, replacement in _RESPELLINGS:
+        rest = pc.replace_substring_regex(rest, pattern, replacement)
+    thousands = "[ '’,]" if decimal == "." else "[ '’.]"
+    grouped = rf"^[-+]?[1-9]\d{{0,2}}({thousands}\d{{2,3}})*{thousands}\d{{3}}([{decimal}]\d*)?$"
+    fits = matches(rest, f"{plain}|{grouped}")
+    digits = pc.replace_substring_regex(rest.filter(fits), thousands, "")
+    others = np.flatnonzero(~readable)
+    numbers[others[fits]] = _floats(pc.replace_substring(digits, ",", "."))
+    readable[others] = fits | np.asarray(pc.is_in(rest, pa.array(BLANKS, rest.type)))
+    return numbers, ~readable
+
+
+def decimal_mark(
+    columns: Sequence[Column], whole_source: Callable[[], Iterable[Column]], *, semicolons: bool
+) -> str | None:
+    """The mark that these columns use, or None while they hold only whole numbers."""
+    texts = _texts(columns)
+    if mark := _shown_mark([cells[:_SAMPLE] for cells in texts]):
+        return mark
+    marked = [cells.filter(matches(cells, "[.,]")) for cells in texts]
+    if mark := _shown_mark(marked):
+        return mark
+    doubtful = [text for cells in marked for text in cells.filter(matches(cells, _EITHER))[:1]]
+    if not doubtful:
+        return None
+    # Semicolons are the mark of places where points group thousands.
+    grouping = semicolons or any(map(_looks_grouped, texts, marked))
+    if not grouping and not any("," in text.as_py() for text in doubtful):
+        return "."
+    for cells in whole_source():
+        if mark := _shown_mark(_texts([cells])):
+            return mark
+    raise InputError(
+        f"has numbers such as {doubtful[0].as_py()!r}, whose mark may set off decimals or "
+        "thousands. Name the decimal mark: --decimal . or --decimal ,"
+    )
+
+
+def _looks_grouped(cells: Column, marked: Column) -> bool:
+    """Such as 987 among 1.204 and 1.129: three decimals would be written on all or vary."""
+    return len(marked) >= 3 and bool(matches(cells, r"^\d{3}$").any())
+
+
+def _texts(columns: Sequence[Column]) -> list[Column]:
+    plain = (distinct(c)[1] if pa.types.is_dictionary(c.type) else c for c in columns)
+    return [cells for cells in plain if is_text(cells)]
+
+
+def _shown_mark(texts: Sequence[Column]) -> str | None:
+    votes = dict.fromkeys(_SHOWS, 0)
+    for cells in texts:
+        telling = ~matches(cells, _EITHER)
+        for mark, pattern in _SHOWS.items():
+            votes[mark] += int((matches(cells, pattern) & telling).sum())
+    return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None

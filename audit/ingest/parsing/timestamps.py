@@ -1,0 +1,186 @@
+"""Columns of time stamps, as the clock was written and with the offset beside it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...arrays import Array, Bools, Ints
+from ...errors import InputError
+from ...times import DAY, NO_TIME, day_number, offsets
+from ..parsed import NO_OFFSET
+from ..readers.batches import Column, cell_texts, distinct, is_text, matches
+from .dates import needs_order, read_clock, read_day, shown_order
+from .numbers import BLANKS
+
+EARLIEST, LATEST = day_number("1800-01-01") * DAY, day_number("2201-01-01") * DAY
+_UNREADABLE = -(2**60)
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_DATE_AND_CLOCK = (
+    r"(?s)^(?P<date>.*?)(?:(?:[Tt]|[\s\p{Z},_]+)(?P<clock>\d\d?:.*)|T(?P<packed>\d.*))?$"
+)
+_PACKED = (
+    r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))((?:[01]\d|2[0-4])(?:\d\d){0,2})$"
+)
+_STEP = r"^1?\d{1,4}(\.0)?$"
+_SINCE_1970 = r"^[1-9](\d{8,9}(\.\d+)?|\d{11,12}|\d{15}|\d{18})$"
+
+
+@dataclass(frozen=True)
+class Stamps:
+    wall: Ints  # NO_TIME where blank or unreadable
+    offset: Array
+    unreadable: Bools
+
+
+class DateOrder:
+    """Whether the day or the month comes first: one answer for a whole source."""
+
+    def __init__(
+        self, declared: str | None = None, whole_source: Callable[[], Iterable[Column]] = tuple
+    ) -> None:
+        self.order = declared
+        self._declared = declared is not None
+        self._whole_source = whole_source
+        self._examples: dict[str, str] = {}
+
+    def settle(self, dates: list[str]) -> str | None:
+        doubtful = [text for text in dates if needs_order(text)]
+        if self._declared or not doubtful:
+            return self.order
+        self._learn(doubtful)
+        for cells in () if self.order else self._whole_source():
+            self._learn(_split(_texts(distinct(cells)[1]))[0].unique().to_pylist())
+            if self.order:
+                break
+        if not self.order:
+            raise InputError(
+                f"has dates such as {doubtful[0]!r}, which may be day first or month first. "
+                "Add --date-order dmy or --date-order mdy, or write them as 2024-01-31."
+            )
+        return self.order
+
+    def _learn(self, dates: list[str]) -> None:
+        for text in dates:
+            if order := shown_order(text):
+                self.order = order
+                self._examples.setdefault(order, text)
+        if len(self._examples) > 1:
+            raise InputError(
+                f"has both day-first dates ({self._examples['dmy']!r}) and month-first ones "
+                f"({self._examples['mdy']!r}). Write them all as 2024-01-31, or choose with "
+                "--date-order."
+            )
+
+
+def read_stamps(cells: Column, order: DateOrder) -> Stamps:
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return _read_typed(cells)
+    codes, values = distinct(cells)
+    if pa.types.is_timestamp(values.type):
+        read = _read_typed(values)
+    else:
+        texts = _texts(values)
+        read = _read_iso(texts) or _read_spelled(texts, order)
+    return Stamps(read.wall[codes], read.offset[codes], read.unreadable[codes])
+
+
+def are_steps(cells: Column) -> bool:
+    """Small whole numbers that cannot all be years, nor a spreadsheet's days."""
+    texts = _texts(distinct(cells)[1])
+    counts = matches(texts, _STEP)
+    years = matches(texts, r"^(1[89]|2[01])\d\d\b")
+    return bool(2 * counts.sum() >= len(texts) and (counts & ~years).any())
+
+
+def read_steps(cells: Column) -> Stamps:
+    """Step k as the k-th day after 1 January 1970."""
+    codes, values = distinct(cells)
+    texts = _texts(values)
+    steps = np.asarray(pc.if_else(matches(texts, _STEP), texts, "1e6").cast(pa.float64()), np.int64)
+    blank = np.asarray(pc.equal(texts, ""))
+    return _checked(steps[codes] * DAY, np.full(len(codes), NO_OFFSET), blank[codes])
+
+
+def join_date_and_time(dates: Column, times: Column) -> Column:
+    """One stamp from two columns. The second holds a time of day or the hour's number."""
+    (date_codes, days), (time_codes, clocks) = distinct(dates), distinct(times)
+    days = pc.replace_substring_regex(_texts(days), r"[T ]00:00(:00)?$", "")
+    clocks = pc.replace_substring_regex(_texts(clocks), r"^(\d\d?)(\.0)?$", r"\1:00")
+    clocks = pc.replace_substring_regex(clocks, "^$", "(no time of day)")
+    return pc.binary_join_element_wise(days.take(date_codes), clocks.take(time_codes), " ")
+
+
+def _texts(values: Column) -> Column:
+    if is_text(values) or pa.types.is_integer(values.type):
+        return pc.utf8_trim_whitespace(values.cast(pa.string()).fill_null(""))
+    return pa.array(cell_texts(values), pa.string())
+
+
+def _seconds(cells: Column) -> Ints:
+    ticks = np.asarray(cells.cast(pa.int64()).fill_null(0))
+    return ticks if cells.type.unit == "s" else ticks // _TICKS[cells.type.unit]
+
+
+def _checked(wall: Ints, offset: Array, blank: Bools) -> Stamps:
+    unreadable = ((wall < EARLIEST) | (wall >= LATEST)) & ~blank
+    if (absent := unreadable | blank).any():
+        wall, offset = np.where(absent, NO_TIME, wall), np.where(absent, NO_OFFSET, offset)
+    return Stamps(wall, offset.astype(np.int32, copy=False), unreadable)
+
+
+def _read_typed(cells: Column) -> Stamps:
+    if pa.types.is_date(cells.type):
+        cells = cells.cast(pa.timestamp("s"), safe=False)
+    wall, offset = _seconds(cells), np.full(len(cells), NO_OFFSET, np.int32)
+    if cells.type.tz:
+        offset = offsets(wall.clip(EARLIEST, LATEST), cells.type.tz).astype(np.int32)
+        wall = wall + offset
+    return _checked(wall, offset, np.asarray(cells.is_null()))
+
+
+def _read_iso(texts: Column) -> Stamps | None:
+    """The common case at Arrow's speed: all in ISO form, either all with an offset or none."""
+    blank = np.asarray(pc.equal(texts, ""))
+    texts = pc.if_else(blank, None, texts) if blank.any() else texts
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        try:
+            texts[:20].cast(kind)  # a cast that fails on every row is slow
+            typed = texts.cast(kind)
+            if not kind.tz:
+                return _read_typed(typed)
+            wall = _seconds(pc.utf8_slice_codeunits(texts, 0, 19).cast(pa.timestamp("s")))
+            return _checked(wall, wall - _seconds(typed), blank)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _split(texts: Column) -> tuple[Column, Column]:
+    parts = pc.extract_regex(texts, _DATE_AND_CLOCK)
+    clocks = pc.binary_join_element_wise(parts.field("clock"), parts.field("packed"), "")
+    return parts.field("date"), clocks
+
+
+def _read_spelled(texts: Column, order: DateOrder) -> Stamps:
+    """Dates and times of day are read apart, since a log has few distinct ones of either."""
+    texts = pc.replace_substring_regex(texts, r"^(\d+)\.0$", r"\1")
+    counted = matches(texts, _SINCE_1970)
+    if matches(texts.filter(counted), _PACKED).all():  # 2024013117 is an hour, not a count
+        texts, counted = pc.replace_substring_regex(texts, _PACKED, r"\1T\2"), counted & False
+    (date_codes, dates), (clock_codes, clocks) = map(
+        distinct, _split(pc.if_else(counted, "", texts))
+    )
+    settled = order.settle(dates.to_pylist())
+    days = [read_day(text, settled) for text in dates.to_pylist()]
+    midnights = np.array([_UNREADABLE if day is None else day * DAY for day in days], np.int64)
+    read = [read_clock(text) or (_UNREADABLE, NO_OFFSET) for text in clocks.to_pylist()]
+    seconds, offset = np.array(read, np.int64).reshape(-1, 2)[clock_codes].T
+    wall = midnights[date_codes] + seconds
+
+    count = np.asarray(texts.filter(counted).cast(pa.float64()))
+    wall[counted] = count // 1000.0 ** np.digitize(count, [1e11, 1e14, 1e17])
+    offset[counted] = 0
+    return _checked(wall, offset, np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(BLANKS))))

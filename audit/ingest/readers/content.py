@@ -1,0 +1,120 @@
+"""A file's bytes and text, within the limits that keep a wrong file from exhausting the machine."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO
+
+from ...errors import InputError
+
+MEGABYTE = 2**20
+MAX_LINE_CHARACTERS = MEGABYTE
+MAX_TEXT_BYTES = 64 * 1024 * MEGABYTE
+MAX_EXPANSION = 250  # real logs expand 3 to 30 times
+BLOCK_CHARACTERS = 4 * MEGABYTE
+
+_SAVE_AS = "Save it as CSV in UTF-8, xlsx, Parquet or JSON"
+
+
+def check_expansion(expanded: int, packed: int, limit: int) -> None:
+    if expanded > limit:
+        raise InputError(
+            f"holds more than the limit of {limit // MEGABYTE:,} MB for its format. "
+            "Split it into several files, best as CSV or Parquet."
+        )
+    if expanded > max(8 * MEGABYTE, MAX_EXPANSION * packed):
+        raise InputError(
+            f"expands to over {MAX_EXPANSION} times its size, the limit for a compressed file. "
+            "If it really is a log, unpack it or save it as CSV first."
+        )
+
+
+@dataclass
+class Content:
+    open: Callable[[], IO[bytes]]
+    size: int
+    encoding: str | None = None
+    share_read: float = 0.0
+
+    def head(self) -> bytes:
+        with self.open() as raw:
+            return raw.read(64)
+
+    @contextmanager
+    def _text(self) -> Iterator[tuple[io.TextIOWrapper, IO[bytes]]]:
+        packed = self.head().startswith(b"\x1f\x8b")
+        try:
+            with self.open() as raw:
+                stream = gzip.GzipFile(fileobj=raw) if packed else raw
+                yield io.TextIOWrapper(stream, self.encoding or "utf-8-sig"), raw
+        except UnicodeError:
+            raise InputError(
+                f"is not {self.encoding or 'UTF-8'} text. {_SAVE_AS}, or name its encoding, "
+                "as in --encoding cp1252 or --encoding utf-16."
+            ) from None
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError(
+                "is a truncated or damaged gzip file. Copy or export it again."
+            ) from None
+
+    def start(self) -> str:
+        """Enough text to tell the format by, and to find a header in."""
+        try:
+            with self._text() as (text, _):
+                start = text.read(2 * MAX_LINE_CHARACTERS)
+        except LookupError:
+            raise InputError(
+                f"cannot be read as {self.encoding!r}, which is no encoding. Try cp1252 or utf-16."
+            ) from None
+        if "\0" in start[:100]:
+            raise InputError(f"is binary, or text that is not UTF-8. {_SAVE_AS}.")
+        if not start.strip():
+            raise InputError("is empty. Export the log again, with its header.")
+        return start
+
+    def pieces(self, limit: int = MAX_TEXT_BYTES) -> Iterator[str]:
+        total = 0
+        with self._text() as (text, raw):
+            while piece := text.read(BLOCK_CHARACTERS):
+                total += len(piece)
+                check_expansion(total, raw.tell(), limit)
+                self.share_read = raw.tell() / max(self.size, 1)
+                yield piece
+
+    def blocks(self, *, quoted: bool) -> Iterator[str]:
+        """Runs of whole rows. Only the last can lack its line end."""
+        rest = ""
+        for piece in self.pieces():
+            text = rest + piece
+            check_lines(text)
+            end = _row_end(text) if quoted else text.rfind("\n") + 1
+            if len(piece) < BLOCK_CHARACTERS:
+                end = len(text)
+            rest = text[end:]
+            yield text[:end]
+        if rest:
+            yield rest
+
+
+def check_lines(text: str) -> None:
+    start = 0
+    while len(text) - start > MAX_LINE_CHARACTERS:
+        start = text.rfind("\n", start, start + MAX_LINE_CHARACTERS + 1) + 1
+        if not start:
+            raise InputError(
+                f"has a line of over {MAX_LINE_CHARACTERS:,} characters, the limit. "
+                "Save it with one row per line."
+            )
+
+
+def _row_end(text: str) -> int:
+    """After the last line break that is not inside quotes."""
+    last = end = text.rfind("\n") + 1
+    quotes = text.count('"', 0, end) if '"' in text else 0
+    while quotes % 2 and end and last - end < MAX_LINE_CHARACTERS:
+        before = text.rfind("\n", 0, end - 1) + 1
+        quotes, end = quotes - text.count('"', before, end), before
+    return last if quotes % 2 or not end else end

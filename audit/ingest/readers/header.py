@@ -1,0 +1,61 @@
+"""Finding a table's header, and columns in it."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from ...errors import InputError
+from ..mapping.layouts import is_known, key
+from ..parsed import Options
+
+HEADER_SEARCH_ROWS = 100
+
+
+def header_score(cells: Sequence[str], options: Options) -> int:
+    """How many different cells name a column that could be used."""
+    declared = {key(name) for names in options.map.values() for name in (names, *names.split(","))}
+    return len({key(cell) for cell in cells if cell and (is_known(cell) or key(cell) in declared)})
+
+
+def header_row(rows: Sequence[Sequence[str]], options: Options) -> int:
+    """The row that names the columns, below any title."""
+    scores = [header_score(cells, options) for cells in rows]
+    if max(scores) >= 2:
+        return scores.index(max(scores))
+    filled = [sum(map(bool, cells)) for cells in rows]
+    return next(
+        row for row, count in enumerate(filled) if 2 * count > max(filled) or not max(filled)
+    )
+
+
+def column_names(cells: Sequence[str]) -> list[str]:
+    """Every column gets a name, so that it can be mapped."""
+    return [
+        f"column {place}"
+        if cell.strip() in ("", "Unnamed: 0", "__index_level_0__")
+        else cell.strip()
+        for place, cell in enumerate(cells, 1)
+    ]
+
+
+def listing(names: Sequence[str], limit: int = 30) -> str:
+    shown = ", ".join(repr(name[:60])[1:-1] for name in names[:limit])
+    return shown + (f" and {len(names) - limit} more" if len(names) > limit else "")
+
+
+def look_up(name: str, header: Sequence[str]) -> str | None:
+    """The column that a user means: by its exact name, else in another case or spacing."""
+    if name.strip() in header:
+        return name.strip()
+    alike = [column for column in header if key(column) == key(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def require(name: str, header: Sequence[str], option: str) -> str:
+    if column := look_up(name, header):
+        return column
+    close = get_close_matches(name, header, 1)
+    raise InputError(
+        f"has no column {name!r}, which {option} names. "
+        + (f"Did you mean {close[0]!r}? " if close else "")
+        + f"Its columns are: {listing(header)}."
+    )

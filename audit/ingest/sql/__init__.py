@@ -1,0 +1,1 @@
+"""Reading a user's SQL table or query, once or by repeated syncs."""

@@ -1,0 +1,1 @@
+"""The array-based core, until its last caller has moved to frames."""

@@ -1,1 +1,0 @@
-"""States, alerts, the lifecycle of corrections, and delivery."""

@@ -1,0 +1,1 @@
+"""Monitors of each track and pool, and the states that they find."""

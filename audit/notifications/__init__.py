@@ -1,0 +1,1 @@
+"""What routes are told, and its delivery."""

@@ -1,0 +1,1 @@
+"""How much calibration data a promise needs, and what is normal for a track."""

@@ -1,0 +1,1 @@
+"""The rows and figures of a report."""

@@ -1,0 +1,128 @@
+"""Settling a report's terms: its period, its tracks and the exclusions that bear on them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sqlalchemy as sa
+
+from ... import times
+from ...errors import InputError
+from ...legacy import remote, rollups
+from ...legacy.keys import Selection
+from ...legacy.listing import in_order
+from ...legacy.selection import Where
+from ...monitoring.monitors import track_labels
+from ...settings.reports import ReportPolicy
+from ...store import exclusions
+from ...store.catalog import SET, Catalog, Track
+from ...store.exclusions import Exclusion
+from ...store.spans import FIRST_DAY, LAST_DAY, Spans
+from .terms import TRACK_FACTS, ExclusionTerms, Terms, TrackTerms
+
+
+class NothingDueError(InputError):
+    """The period and the selection hold nothing to report on."""
+
+
+def settle(
+    connection: sa.Connection,
+    catalog: Catalog,
+    selection: Selection,
+    policy: ReportPolicy,
+    now: int,
+) -> Terms:
+    if "width_bin" in selection.where.values:
+        raise InputError(
+            "A report cannot select on width_bin, whose edges move with the data. "
+            "Select on tracks, groups or hours."
+        )
+    chosen = selection.tracks(catalog)
+    remote.refuse(catalog, chosen, "a sealed report")
+    own = Spans.of(catalog, chosen)
+    if not len(own):
+        raise NothingDueError("No track matches the selection. `covaudit coverage` lists them.")
+    first = int(own.first.min()) if selection.first is None else selection.first
+    last = int(own.last.max()) if selection.last is None else selection.last
+    # A track that fell silent in the previous period still owes this one. After that it is retired.
+    current = own.take((own.first <= last) & (own.last >= first - max(last - first + 1, 31)))
+    if first > last or not len(current):
+        raise NothingDueError(
+            f"No forecast was due in that period. The selected tracks run from "
+            f"{times.day_text(own.first.min())} to {times.day_text(own.last.max())}. "
+            "Change --since and --until."
+        )
+    tracks = in_order(catalog, catalog.of_tracks(current.owner).items)
+    due_until = now
+    if selection.last is None:  # an open period ends where the log does
+        due_until = min(now, max(catalog.owner(track).last_actual or 0 for track in tracks))
+    return Terms(
+        since=str(times.day_text(np.array(first))),
+        until=str(times.day_text(np.array(last))),
+        where=spelled(selection.where),
+        due_until=due_until
+        if due_until < period_instants(catalog, tracks, first, last)[1]
+        else None,
+        **policy.model_dump(include={"least_scored", "backtest_hour", "track_pages"}),
+        cases=any(catalog.owner(track).has_cases for track in tracks),
+        served=any(track.has_served for track in tracks),
+        sets=any(track.kind == SET for track in tracks),
+        groups=_groups(connection, catalog, Spans.of(catalog, tracks, first, last)),
+        exclusions=[
+            ExclusionTerms(
+                id=one.id,
+                scope=spelled(one.scope),
+                since=one.starts,
+                until=one.ends,
+                reason=one.reason,
+            )
+            for one in exclusions.standing(connection)
+            if bears_on(catalog, one, tracks, first, last)
+        ],
+        tracks=[_described(catalog, track, policy) for track in tracks],
+    )
+
+
+def spelled(where: Where) -> dict[str, list[str]]:
+    """The same conditions in any order are one selection."""
+    return {key: sorted(set(values)) for key, values in sorted(where.values.items())}
+
+
+def period_instants(
+    catalog: Catalog, tracks: Sequence[Track], first: int, last: int
+) -> tuple[int, int]:
+    """When the first day began for any of the tracks, and the last had ended for all."""
+    zones = {catalog.owner(track).zone for track in tracks}
+    wall = np.clip([first, last + 1], FIRST_DAY, LAST_DAY) * times.DAY
+    edges = np.array([times.from_wall(wall, zone) for zone in zones])
+    return int(edges.min()), int(edges.max())
+
+
+def bears_on(
+    catalog: Catalog, exclusion: Exclusion, tracks: Sequence[Track], first: int, last: int
+) -> bool:
+    zones = {catalog.owner(t).zone for t in tracks if exclusion.scope.admits(catalog, t)}
+    days = (times.to_wall(np.array(exclusion.window(zone)), zone) // times.DAY for zone in zones)
+    return any(start <= last and end >= first for start, end in days)
+
+
+def _described(catalog: Catalog, track: Track, policy: ReportPolicy) -> TrackTerms:
+    series = catalog.owner(track)
+    return TrackTerms(
+        **{name: getattr(track, name) for name in TRACK_FACTS},
+        series=series.name,
+        unit=series.unit,
+        zone=series.zone,
+        period=series.period,
+        served=track.has_served,
+        labels=dict(sorted(series.labels.items())),
+        tolerance=policy.tolerance_for(track_labels(catalog, track), track.level),
+    )
+
+
+def _groups(connection: sa.Connection, catalog: Catalog, spans: Spans) -> list[str]:
+    """The groups that the period's own rows have."""
+    used: set[int] = set()
+    if len(catalog.groups) > 1 and len(spans):
+        for cells in rollups.scan_cells(connection, catalog, spans):
+            used.update(np.union1d(cells["group"], cells["actual_group"]).tolist())
+    return sorted({key for group in used for key in catalog.group_labels(group)})

@@ -1,0 +1,1 @@
+"""The facts of a series: its time zone, frequency, horizons and schedule."""

@@ -1,0 +1,1 @@
+"""Figures and findings in words, and tables as JSON and CSV."""

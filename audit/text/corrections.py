@@ -1,0 +1,235 @@
+"""Corrections in plain words: what to do, in the series' own units, and why or why not."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..conformal.rank import fewest_scores
+from ..conformal.sets import BY_CLASS, SetRule
+from ..conformal.verdict import FEWEST_PERIODS, FEWEST_ROWS, Span, Verdict
+from ..legacy.selection import TRACK_KEYS
+from ..periods import Period
+from .export import records
+from .numbers import amount, level_words
+from .states import some_of, subject_name
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What the sentences need to know of a track."""
+
+    level: float
+    unit: str | None
+    counts_days: bool
+    sets: bool
+    one_sided: bool
+
+    @property
+    def cost(self) -> str:
+        return (
+            "mean set size" if self.sets else "pinball loss" if self.one_sided else "interval score"
+        )
+
+    def periods(self, count: int) -> str:
+        return f"{count} {'days' if self.counts_days else 'periods'}"
+
+    def amount(self, value: float) -> str:
+        return amount(abs(value), self.unit)
+
+
+def band_suggestion(
+    down: Floats | None, up: Floats | None, subject: Subject, *, where: str, error: float
+) -> str:
+    """From how far each row's lower bound moves down and its upper bound up."""
+    moves = {"lower": down, "upper": up}
+    sides = {side: values for side, values in moves.items() if values is not None}
+    if not all(np.isfinite(values).all() for values in sides.values()):
+        return "Uncapped, the next band is infinite: no known error is large enough for its level."
+    mean = {side: float(values.mean()) for side, values in sides.items()}
+    amounts = {subject.amount(value) for value in mean.values()}
+    if not any(mean.values()):
+        return "Leave the band as it is."
+    if len(mean) == 2 and len(amounts) == 1 and mean["lower"] * mean["upper"] > 0:
+        text = f"{'widen' if mean['upper'] > 0 else 'narrow'} each side by {amounts.pop()}"
+    else:
+        text = "move " + " and ".join(
+            f"the {side} bound {'up' if (value > 0) == (side == 'upper') else 'down'} "
+            f"by {subject.amount(value)}"
+            for side, value in mean.items()
+            if value
+        )
+    text += where
+    if any(np.ptp(values) > 0.01 * np.abs(values).max() for values in sides.values()):
+        text += ", on average over the newest forecasts"
+    if np.isfinite(error):
+        text += f" (standard error {subject.amount(error)})"
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def set_suggestion(rule: SetRule) -> str:
+    if rule.threshold_by == BY_CLASS:
+        always = [name for name, threshold in rule.thresholds.items() if threshold is None]
+        text = "Give each class its own threshold."
+        if always:
+            text += f" Every set must include {some_of(always)}: too few such cases are known."
+        return text
+    if rule.threshold is None:
+        return "The set must be full: no threshold holds enough of the known cases."
+    if rule.score == "lac":
+        text = f"Keep every class with a probability of at least {1 - rule.threshold:.3g}"
+    else:
+        total = "probabilities" if rule.score == "aps" else "probabilities and rank penalties"
+        text = (
+            f"Keep the likeliest classes while their {total} add up to at most {rule.threshold:.4g}"
+        )
+    return text + (
+        f", or its own threshold for each {rule.threshold_by}." if rule.thresholds else "."
+    )
+
+
+def too_early(subject: Subject, known: int, *, possible: bool) -> str:
+    if not possible:
+        return "No correction is possible: " + (
+            "sets are recalibrated from `probabilities`, so log those."
+            if subject.sets
+            else "every band has zero width or an infinite bound, and such rows are left alone."
+        )
+    if subject.sets:
+        needed = fewest_scores(1 - subject.level)
+        return (
+            f"With {known} labelled cases, only the full set can promise "
+            f"{level_words(subject.level)}. A smaller one needs at least {needed}."
+        )
+    return f"No correction yet: this method needs more scored rows than {known:,} to set a margin."
+
+
+def reason(verdict: Verdict, subject: Subject, slice_key: str | None) -> str:
+    lost, gained = verdict.lost, verdict.gained
+    if verdict.outcome == "thin":
+        return (
+            f"No change: a replay needs {FEWEST_ROWS} corrected rows over "
+            f"{subject.periods(FEWEST_PERIODS)}, after its warm-up, before it can be judged."
+        )
+    if seen := verdict.seen:
+        ratio = seen.cost_ratio
+        cost = f"{abs(1 - ratio):.1%} {'lower' if ratio < 1 else 'higher'}"
+        return (
+            f"No change: {_loss(seen, subject, '')}, with the {subject.cost} "
+            f"{cost if np.isfinite(ratio) else 'infinite'}. Neither a loss of coverage nor a gain "
+            "stands out from this log's noise."
+        )
+    where = f" {slice_text(slice_key, verdict.slice)}" if slice_key and verdict.slice else ""
+    parts = [_loss(lost, subject, where)] if lost else []
+    if verdict.outcome == "needs fixing":
+        if lost is None:
+            return (
+                "The model needs fixing: its newest bands have zero width and miss, "
+                "and no correction changes such rows."
+            )
+        costly = f", with the {subject.cost} {lost.cost_ratio - 1:.1%} higher" * (
+            1.05 < lost.cost_ratio < np.inf
+        )
+        hint = f" Try it by {slice_key}, if you have not." * bool(where)
+        return f"The model needs fixing, or another method: {parts[0]}{costly}.{hint}"
+    if gained:
+        parts.append(
+            f"over the last {subject.periods(gained.periods)} the {subject.cost} is "
+            f"{1 - gained.cost_ratio:.1%} lower, at {gained.covered_after:.1%} coverage"
+        )
+    text = f"Recommended: {'; '.join(parts)}."
+    if lost and 1 - lost.covered_after > 1.5 * (1 - subject.level):
+        text += (
+            f" That is still short of {level_words(subject.level)} there: a correction only "
+            "learns of misses as their actuals arrive."
+        )
+    return text
+
+
+def data_fault(alert: int) -> str:
+    return (
+        f"The model or its data needs fixing: alert {alert} looks like a data fault, which a "
+        "correction would only hide. If the data is right, resolve that alert."
+    )
+
+
+def _loss(lost: Span, subject: Subject, where: str) -> str:
+    return (
+        f"coverage{where} was {lost.covered_before:.1%} over the last "
+        f"{subject.periods(lost.periods)}{' with such rows' * bool(where)} (n = {lost.rows:,}), "
+        f"and would have been {lost.covered_after:.1%}"
+    )
+
+
+def slice_text(key: str, value: str) -> str:
+    if key == "hour":
+        return f"at {int(value):02}:00"
+    return f"on {WEEKDAYS[int(value)]}s" if key == "weekday" else f"for {key} {value}"
+
+
+def score_title(method: str, subject: Subject) -> str:
+    unit = f" ({subject.unit})" if subject.unit else ""
+    return {
+        "adaptive": "Error, in multiples of its expected size",
+        "split": f"Distance from the point forecast{unit}",
+        "normalized": "Distance from the point forecast, in scales",
+        "lac": "1 − the true class's probability",
+        "aps": "Probability summed down to the true class",
+        "raps": "Probability summed down to the true class, plus its penalty",
+    }.get(method, f"Distance outside the raw band{unit}")
+
+
+def feedback(logged: bool, lead: int | None, sub_daily: bool) -> str:
+    """Which issue times the replay used, since they decide how fast a correction can react."""
+    if logged:
+        return "logged issue times"
+    if lead is None:
+        return f"assumed issued at the start of {'the day before' if sub_daily else 'the period'}"
+    return f"assumed issued {Period(lead) if lead else '0s'} before the period"
+
+
+def effect(figures: Mapping[str, Any], subject: Subject) -> str:
+    """Such as "coverage from 71.0% to 89.6% (n = 720), mean width from 800 MW to 1,104 MW"."""
+    if figures["picp_active_after"] is None:
+        return "no scored rows yet"
+
+    def change(name: str, words: Callable[[float], str]) -> str:
+        known = (figures[f"{name}_{side}"] for side in ("before", "after"))
+        texts = [words(value) for value in known if value is not None]
+        return "from {} to {}".format(*texts) if texts[1:] else texts[0]
+
+    parts = [f"coverage {change('picp_active', '{:.1%}'.format)} (n = {figures['n_active']:,})"]
+    if figures["mpiw_after"] is not None:
+        size = "{:.2f}".format if subject.sets else subject.amount
+        parts.append(f"mean {'set size' if subject.sets else 'width'} {change('mpiw', size)}")
+    if figures["interval_score_after"] is not None:
+        parts.append(f"{subject.cost} {change('interval_score', subject.amount)}")
+    return ", ".join(parts)
+
+
+def advice(table: pd.DataFrame, *, most: int) -> list[str]:
+    """What to do about each track of `recalibrate`'s table, those with a recommendation first."""
+    order = [name for name in ("best", "recommended") if name in table]
+    chosen = table.sort_values(order, ascending=False, kind="stable").drop_duplicates(
+        list(TRACK_KEYS)
+    )
+    lines = []
+    for row in records(chosen.head(most)):
+        name = subject_name({key: str(row[key] or "") for key in TRACK_KEYS})
+        lines += ["", f"{name}. {row['reason']}", f"  {row['method']}: {row['suggestion']}"]
+        if row["feedback"].startswith("assumed"):
+            lines.append(f"  Without issue times, forecasts were {row['feedback']} (--lead).")
+    if len(chosen) > most:
+        lines += ["", f"{len(chosen) - most:,} more tracks: use --where, or --format json."]
+    for row in records(table.drop_duplicates("method")):
+        lines += [
+            "",
+            f"{row['method']} guarantees: {row['guarantees']}",
+            f"  It assumes: {row['assumes']}",
+        ]
+    return lines
