@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import sqlalchemy as sa
 
@@ -25,8 +25,15 @@ if TYPE_CHECKING:
 DEFAULT_STORE = "covaudit.db"
 DEFAULT_CONFIG = "covaudit.toml"
 
+Group = TypeVar("Group", bound="Actions")
+
 
 class Actions(ABC):
+    """The base of each group of actions, which inherits from nothing else. `Audit` joins them.
+
+    An action checks the role, parses its arguments, opens a transaction and calls the engine.
+    """
+
     def __init__(
         self,
         store: str | Path | None = None,
@@ -77,6 +84,11 @@ class Actions(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _using(self, group: type[Group]) -> Group:
+        """For calling an action of another group: `self._using(SourceActions).pull()`."""
+        assert isinstance(self, group), "a group of actions runs only as part of Audit"
+        return self
+
     def _require(self, role: Role, action: str) -> None:
         if self.actor.role < role:
             raise ForbiddenError(
@@ -106,5 +118,5 @@ class Actions(ABC):
     def _in_place(self, name: str) -> "Remote":
         """The source of that name in the settings."""
 
-    def _follow_up(self) -> None:  # noqa: B027 (the end of the chain of overrides)
+    def _follow_up(self) -> None:  # noqa: B027  # COMPAT
         """Run by `check` once the monitors have advanced. Each override calls `super()` first."""
