@@ -35,7 +35,7 @@ ICONS = {
 
 def page(name: str) -> "Page":
     def render() -> None:
-        import_module(f".views.{name}", __package__).render()
+        import_module(f".views.{name}.page", __package__).render()
 
     icon = f":material/{ICONS[name]}:"
     return st.Page(render, title=name.title(), icon=icon, url_path=name, default=name == HOME)

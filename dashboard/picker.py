@@ -17,7 +17,7 @@ from covaudit.text.numbers import level_words
 from covaudit.text.states import subject_name
 
 from . import fleet, links, long_lists
-from .session import ask
+from .session import cached
 
 # The other parameters of an address name things that only its own track may have.
 _ACROSS_TRACKS = ("day", "last")
@@ -67,7 +67,7 @@ def newest_days(last: date, rows: int, *, of: int, span: tuple[date, date]) -> d
 
 def pick_track() -> Picked:
     """Draw the picker. A link to a track that is not here ends the page with a message."""
-    tracks = ask(track_names)
+    tracks = cached(track_names)
     if tracks.empty:
         raise InputError("There are no forecasts yet. Load some on the Data page.")
     asked = {key: st.query_params[key] for key in TRACK_KEYS if key in st.query_params}

@@ -48,7 +48,7 @@ def revision() -> str:
     return repr((own.store.name, own.version() and own.revision()))
 
 
-def ask(
+def cached(
     question: Callable[Concatenate[Audit, Arguments], Answer],
     *arguments: Arguments.args,
     **options: Arguments.kwargs,
@@ -82,3 +82,6 @@ def _forget_all_before(revision: str) -> None:
     """Runs once for each revision. Answers about the earlier ones would only fill the memory."""
     _remembered.clear()
     kept_fleet.clear()
+
+
+ask = cached  # COMPAT

@@ -26,7 +26,7 @@ def run() -> None:
     st.set_page_config(page_title=f"{current.title} · covaudit")
     with words.calmly():
         session.act_as(signin.current_actor(session.shared_audit().settings))
-        has_tracks, simulated = session.ask(_contents)
+        has_tracks, simulated = session.cached(_contents)
         if not has_tracks and current.title not in _WITHOUT_DATA:
             st.switch_page(links.page("data"))
         # One container, so that a message coming or going does not redraw what is under it.

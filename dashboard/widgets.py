@@ -14,14 +14,14 @@ from .markup import draw, tag
 from .words import section
 
 
-class Figure(NamedTuple):
+class KeyFigure(NamedTuple):
     label: str
     value: str
     detail: str = ""
     help: str | None = None
 
 
-def figures(*shown: Figure) -> None:
+def key_figures(*shown: KeyFigure) -> None:
     """A row of key figures."""
     tiles = (
         tag(
@@ -122,3 +122,6 @@ def section_with_download(title: str, detail: str, frame: pd.DataFrame, name: st
     with st.container(horizontal=True, wrap=False):
         section(title, detail=detail)
         download(frame, name, label="CSV")
+
+
+Figure, figures = KeyFigure, key_figures  # COMPAT

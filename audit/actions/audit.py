@@ -2,11 +2,13 @@
 
 from .access import AccessActions
 from .alerts import AlertActions
+from .checks import CheckActions
 from .corrections import CorrectionActions
 from .exclusions import ExclusionActions
 from .figures import FigureActions
 from .loads import LoadActions
 from .plans import PlanActions
+from .recalibration import RecalibrationActions
 from .reports import ReportActions
 from .sources import SourceActions
 from .upkeep import UpkeepActions
@@ -16,7 +18,9 @@ from .views import ViewActions
 class Audit(
     ReportActions,
     CorrectionActions,
+    RecalibrationActions,
     AlertActions,
+    CheckActions,
     PlanActions,
     AccessActions,
     UpkeepActions,

@@ -186,3 +186,17 @@ class ViewActions(Actions):
         with self._reading() as (connection, catalog):
             (log,) = read_logs(connection, catalog, [catalog.tracks[track]])
             return len(log.sets.classes)
+
+    def revision(self) -> tuple[object, ...]:
+        """A key for caches. It changes with every event, and with every check, which logs none
+        if it finds nothing new."""
+        with self.store.read() as connection:
+            check = monitors.last_check(connection)
+            return (*events.head(connection), check and (check.id, check.finished_at))
+
+    def last_check(self, *, finished: bool = False) -> monitors.Check | None:
+        checks = monitors.checks
+        with self.store.read() as connection:
+            conditions = [checks.c.finished_at.is_not(None)] * finished
+            found = checks.read(connection, *conditions, order=checks.c.id.desc(), limit=1)
+        return next(iter(found), None)

@@ -1,59 +1,69 @@
-"""API tokens. Only a digest is kept, so a copy of the store opens nothing."""
+"""The table of API tokens. Each change is logged as an event."""
 
-import hashlib
-import secrets
-from dataclasses import dataclass
+from dataclasses import replace
 
+import pandas as pd
 import sqlalchemy as sa
 
-from ..actors import Actor, Role
-from ..errors import ForbiddenError
+from .. import times
+from ..actors import Actor
+from ..errors import InputError
+from ..tokens import ACTUALS as ACTUALS  # COMPAT
+from ..tokens import FORECASTS as FORECASTS  # COMPAT
+from ..tokens import Token as Token  # COMPAT
+from ..tokens import digest_of, new_secret
+from . import events
 from .records import Records
-
-READ, METRICS, FORECASTS, ACTUALS = SCOPES = ("read", "metrics", "forecasts", "actuals")
-
-
-@dataclass(frozen=True)
-class Token:
-    id: int
-    name: str
-    digest: str
-    scopes: list[str]
-    created_at: int
-    created_by: str
-    expires_at: int | None = None
-    revoked_at: int | None = None
-
-    @property
-    def actor(self) -> Actor:
-        role = Role.OPERATOR if {FORECASTS, ACTUALS} & {*self.scopes} else Role.VIEWER
-        return Actor(f"token {self.id} ({self.name})", role, verified=True)
-
-    def status(self, now: int) -> str:
-        if self.revoked_at is not None:
-            return "revoked"
-        return "active" if self.expires_at is None or now < self.expires_at else "expired"
-
-    def require(self, scope: str) -> None:
-        if scope not in self.scopes and not (scope == METRICS and READ in self.scopes):
-            raise ForbiddenError(
-                f"The token {self.name} lacks the scope {scope}. "
-                f"Make one with `covaudit tokens create NAME --scope {scope}`."
-            )
-
 
 tokens = Records("tokens", Token)
 
-
-def new_secret() -> str:
-    """The prefix lets a scanner find one that has leaked."""
-    return f"covaudit_{secrets.token_hex(32)}"
+_TIMES = ("created_at", "expires_at", "revoked_at")
 
 
-def digest_of(secret: str) -> str:
-    """A plain hash will do: 256 random bits cannot be guessed, however fast the guessing."""
-    return hashlib.sha256(secret.encode()).hexdigest()
+def create(
+    connection: sa.Connection,
+    name: str,
+    scopes: list[str],
+    lifetime: int | None,
+    *,
+    actor: Actor,
+    now: int,
+) -> str:
+    """Add a token that lasts `lifetime` seconds, or for ever, and return its secret."""
+    secret, token_id = new_secret(), tokens.next_id(connection)
+    expires_at = None if lifetime is None else now + lifetime
+    token = Token(token_id, name, digest_of(secret), scopes, now, actor.name, expires_at)
+    tokens.save(connection, [token])
+    facts = {"id": token_id, "name": name, "scopes": scopes, "expires_at": expires_at}
+    events.append(connection, "token.created", facts, actor=actor, now=now)
+    return secret
 
 
-def find(connection: sa.Connection, secret: str) -> Token | None:
-    return next(iter(tokens.read(connection, tokens.c.digest == digest_of(secret))), None)
+def revoke(connection: sa.Connection, id_or_name: str, *, actor: Actor, now: int) -> None:
+    active = (token for token in tokens.read(connection) if token.status(now) == "active")
+    matches = [token for token in active if id_or_name in (str(token.id), token.name)]
+    if len(matches) != 1:
+        raise InputError(
+            f"{len(matches) or 'No'} active tokens are called {id_or_name}. "
+            "Give an id from `covaudit tokens list`."
+        )
+    (token,) = matches
+    tokens.save(connection, [replace(token, revoked_at=now)])
+    facts = {"id": token.id, "name": token.name}
+    events.append(connection, "token.revoked", facts, actor=actor, now=now)
+
+
+def find_active(connection: sa.Connection, secret: str, now: int) -> Token | None:
+    matches = tokens.read(connection, tokens.c.digest == digest_of(secret))
+    return next((token for token in matches if token.status(now) == "active"), None)
+
+
+def token_table(connection: sa.Connection, now: int) -> pd.DataFrame:
+    """What `covaudit tokens list` prints."""
+    rows = [
+        vars(token)
+        | {"scopes": ",".join(token.scopes), "status": token.status(now)}
+        | {name: (at := getattr(token, name)) and times.instant_text(at) for name in _TIMES}
+        for token in tokens.read(connection)
+    ]
+    return pd.DataFrame(rows, columns=["id", "name", "scopes", "status", "created_by", *_TIMES])

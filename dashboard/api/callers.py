@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor, Role
 from covaudit.errors import NoStoreError, UnreachableError
-from covaudit.store.tokens import METRICS, READ, Token
+from covaudit.tokens import METRICS, READ, Token
 
 _BEARER = HTTPBearer(auto_error=False, description="From `covaudit tokens create`.")
 Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]

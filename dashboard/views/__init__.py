@@ -1,1 +1,1 @@
-"""One module per page."""
+"""One subpackage per page. Its `page.render` draws it."""

@@ -82,7 +82,7 @@ def test_days_without_data_get_a_message(open_page, sqlite_audit, query, message
 
 
 def test_too_many_rows_are_cut_to_the_newest_days_and_said_so(open_page, sqlite_audit, monkeypatch):
-    monkeypatch.setattr("covaudit.dashboard.views.track_range._MOST_ROWS", 72)
+    monkeypatch.setattr("covaudit.dashboard.views.track.date_range._MOST_ROWS", 72)
     sqlite_audit.ingest(hourly_log(10, misses=[0, 239]))
     text = text_of(open_page(sqlite_audit.store.path, "track"))
     assert "Coverage in this range 99.2% of 240" in text

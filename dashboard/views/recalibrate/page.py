@@ -13,12 +13,11 @@ from covaudit.store.corrections import APPROVED, STANDING
 from covaudit.text.export import records
 from covaudit.text.numbers import UNKNOWN, amount, percent
 
-from .. import links, picker, widgets, words
-from ..picker import Picked
-from ..session import ask, audit
-from . import recalibrate_steps as steps
-from . import replays
-from .replays import Study
+from ... import links, picker, replays, widgets, words
+from ...picker import Picked
+from ...replays import Study
+from ...session import audit, cached
+from . import lifecycle
 
 _MOST_ROWS_COMPARED_UNASKED = 30_000  # since that takes eight more replays
 _ANSWERS = {
@@ -37,8 +36,8 @@ def render() -> None:
     # A link from an alert opens on what was proposed for it.
     standing = [one for one in history if one["status"] in STANDING][-1:]
     methods = SET_METHODS if track.sets else INTERVAL_METHODS
-    usual = standing[0] if standing else vars(ask(Audit.usual_recipe, track.id))
-    keys = ask(Audit.correction_keys, where=track.where)
+    usual = standing[0] if standing else vars(cached(Audit.usual_recipe, track.id))
+    keys = cached(Audit.correction_keys, where=track.where)
     keys = list(dict.fromkeys(filter(None, [*keys, usual["by"]])))
     left, middle, right = st.columns([3, 2, 3.2], vertical_alignment="bottom")
     _forget_unless("method", methods)
@@ -50,16 +49,16 @@ def render() -> None:
     aci = track.sets and right.toggle("Steer the level with ACI", value=usual["aci"])
     recipe = {"method": method, "by": by, "aci": aci}
     with st.spinner("Replaying the log"):
-        found = ask(replays.study, track, None, **recipe)
+        found = cached(replays.study, track, None, **recipe)
     summary = found.summary
     answer = _ANSWERS[summary["verdict"]]
-    if APPROVED in steps.standing_as(recipe, history):
+    if APPROVED in lifecycle.standing_as(recipe, history):
         answer = "A correction by {method} is in force"
     with top:
         words.headline(answer.format(method=method), detail=summary["reason"])
 
-    steps.next_step(track, summary, recipe, history)
-    steps.receipt(track, history)
+    lifecycle.next_step(track, summary, recipe, history)
+    lifecycle.receipt(track, history)
     if found.daily.empty:
         return
     _effect(track, found)
@@ -73,7 +72,7 @@ def render() -> None:
     _workings(track, found)
     if compared and keys:
         _groups(track, recipe, keys)
-    steps.history_table(history)
+    lifecycle.history_table(history)
     links.page_link("Back to the track", "track", track.where)
 
 
@@ -96,17 +95,19 @@ def _effect(track: Picked, found: Study) -> None:
         f"({summary['feedback']}). Lines show coverage over the trailing 7 {periods}.",
     )
 
-    def figure(label: str, name: str, detail: str, *, share: bool = False) -> list[widgets.Figure]:
+    def figure(
+        label: str, name: str, detail: str, *, share: bool = False
+    ) -> list[widgets.KeyFigure]:
         before, after = summary[f"{name}_before"], summary[f"{name}_after"]
         text = (
             f"{percent(before)} → {percent(after)}"
             if share
             else f"{amount(before)} → {amount(after, unit)}"
         )
-        return [] if before is None else [widgets.Figure(label, text, detail)]
+        return [] if before is None else [widgets.KeyFigure(label, text, detail)]
 
     newest, extent = found.daily["n"].tail(7).sum(), found.extent.removeprefix("the ")
-    widgets.figures(
+    widgets.key_figures(
         *figure(f"Coverage, last 7 {periods}", "picp_recent", f"n = {newest:,}", share=True),
         *figure(f"Coverage, {extent}", "picp_active", f"n = {summary['n_active']:,}", share=True),
         *figure("Mean set size" if track.sets else "Mean width", "mpiw", extent),
@@ -122,7 +123,7 @@ def _band(track: Picked, recipe: dict[str, Any], found: Study) -> None:
         words.section("The band, before and after", detail=f"Times are {track.clock}.")
     with box:
         day = links.day("Up to", "day")
-    rows = ask(replays.study, track, day, **recipe).rows if day else found.rows
+    rows = cached(replays.study, track, day, **recipe).rows if day else found.rows
     if rows.empty:
         words.say(f"This track starts on {track.first_day}.")
         return
@@ -140,7 +141,7 @@ def _band(track: Picked, recipe: dict[str, Any], found: Study) -> None:
 def _methods(track: Picked, recipe: dict[str, Any], extent: str) -> None:
     words.section("The methods side by side", detail=f"Each on the same rows: {extent}.")
     with st.spinner("Replaying each method"):
-        found = ask(replays.every_method, track, recipe["by"], recipe["aci"])
+        found = cached(replays.every_method, track, recipe["by"], recipe["aci"])
     columns = {
         "Coverage": ("picp_active", percent),
         "Last 7": ("picp_recent", percent),
@@ -228,7 +229,7 @@ def _groups(track: Picked, recipe: dict[str, Any], keys: list[str]) -> None:
             )
         )
     with st.spinner("Replaying by group"):
-        tables = ask(replays.by_group, track, recipe["method"], key, recipe["aci"])
+        tables = cached(replays.by_group, track, recipe["method"], key, recipe["aci"])
     if tables["Marginal"].empty:
         words.say("No scored row has a value of this group.")
         return

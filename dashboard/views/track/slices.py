@@ -12,9 +12,9 @@ from covaudit.charts import rows as row_charts
 from covaudit.text.conditional import cells_words
 from covaudit.text.numbers import percent
 
-from .. import links, session, widgets, words
-from ..widgets import Figure
-from .track_range import Range
+from ... import links, session, widgets, words
+from ...widgets import KeyFigure
+from .date_range import Range
 
 _SET_GROUPS = ("class", "set_size")
 _MOST_GROUPS_TRIED = 8
@@ -25,7 +25,7 @@ Panel = Callable[[], None]
 
 def render(shown: Range) -> None:
     track = shown.track
-    by_hour = shown.ask(Audit.judged_cells, "hour")
+    by_hour = shown.cached(Audit.judged_cells, "hour")
     hours = partial(_cells, shown, by_hour, "hour", "hour of day", axis=f"Hour ({track.clock})")
     usual = {"lead time": _lead_times(shown)}
     if not track.sets and not track.one_sided:
@@ -37,7 +37,10 @@ def render(shown: Range) -> None:
         only = " and one ".join(same)
         words.say(f"There is only one {only}{lately} to split coverage by.", quiet=True)
     if len(by_hour) > 1:
-        cells, title = shown.readable.ask(Audit.coverage, ["day", "hour"]), "Misses by day and hour"
+        cells, title = (
+            shown.readable.cached(Audit.coverage, ["day", "hour"]),
+            "Misses by day and hour",
+        )
         detail = f"Hours are {track.clock}."
         widgets.section_with_download(title, detail, cells, f"{track.name} by day and hour")
         widgets.chart(row_charts.miss_map(cells, sets=track.sets), alt=title)
@@ -45,7 +48,7 @@ def render(shown: Range) -> None:
 
 def sets(shown: Range) -> None:
     """What takes the place of the band for prediction sets."""
-    by_class, by_size = (shown.ask(Audit.judged_cells, key) for key in _SET_GROUPS)
+    by_class, by_size = (shown.cached(Audit.judged_cells, key) for key in _SET_GROUPS)
     if not by_size.empty:
         _in_pairs(
             [
@@ -82,9 +85,9 @@ def _cells(shown: Range, cells: pd.DataFrame, key: str, title: str, *, axis: str
 
 def _groups(shown: Range) -> Panel | None:
     """Opens on the group whose worst value is most clearly low."""
-    keys = session.ask(Audit.groups)
+    keys = session.cached(Audit.groups)
     keys = [key for key in keys if not (shown.track.sets and key in _SET_GROUPS)]
-    tried = {key: shown.ask(Audit.judged_cells, key) for key in keys[:_MOST_GROUPS_TRIED]}
+    tried = {key: shown.cached(Audit.judged_cells, key) for key in keys[:_MOST_GROUPS_TRIED]}
     # A group with a value for every row, such as a hub's dates, splits nothing.
     varied = [key for key, cells in tried.items() if 1 < len(cells) < cells["n"].sum()]
     options = sorted(varied, key=lambda key: tried[key]["picp_high"].min())
@@ -95,7 +98,9 @@ def _groups(shown: Range) -> Panel | None:
         if len(options) > 1:
             key = str(links.choice("Group", "by", options, default=key, width=220))
         with drawing:
-            _cells(shown, shown.ask(Audit.judged_cells, key).sort_values("picp_active"), key, key)
+            _cells(
+                shown, shown.cached(Audit.judged_cells, key).sort_values("picp_active"), key, key
+            )
 
     return panel if options else None
 
@@ -103,7 +108,7 @@ def _groups(shown: Range) -> Panel | None:
 def _lead_times(shown: Range) -> Panel | None:
     """The same series, model and level at its other horizons."""
     siblings = {key: value for key, value in shown.track.where.items() if key != "horizon"}
-    cells = shown.ask(Audit.judged_cells, "horizon", where=siblings)
+    cells = shown.cached(Audit.judged_cells, "horizon", where=siblings)
     if len(cells) < 2:
         return None
     short = cells["value"].str.len().max() <= 4
@@ -111,7 +116,7 @@ def _lead_times(shown: Range) -> Panel | None:
 
 
 def _widths(shown: Range) -> Panel | None:
-    cells = shown.ask(Audit.judged_cells, "width_bin")
+    cells = shown.cached(Audit.judged_cells, "width_bin")
     cells = cells[cells["value"] != "0"]  # crossed bounds, which are counted above
     # Rounding alone spreads a band of fixed width over several fifths.
     if not cells["mpiw"].max() > 1.02 * cells["mpiw"].min():
@@ -121,7 +126,7 @@ def _widths(shown: Range) -> Panel | None:
 
 def _sizes(shown: Range, by_size: pd.DataFrame) -> None:
     counts = by_size.set_index(by_size["value"].astype(int))["n"]
-    classes, total = session.ask(Audit.class_count, shown.track.id), counts.sum()
+    classes, total = session.cached(Audit.class_count, shown.track.id), counts.sum()
     left, right = st.columns(2, gap="large")
     with left:
         words.section("Set sizes", detail="The smaller a set, the more it says.")
@@ -134,6 +139,9 @@ def _sizes(shown: Range, by_size: pd.DataFrame) -> None:
             "Single": counts.get(1, 0),
             "Full": counts.get(classes, 0),
         }
-        widgets.figures(
-            *(Figure(name, percent(n / total), f"{n:,} of {total:,}") for name, n in sizes.items())
+        widgets.key_figures(
+            *(
+                KeyFigure(name, percent(n / total), f"{n:,} of {total:,}")
+                for name, n in sizes.items()
+            )
         )

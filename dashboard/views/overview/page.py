@@ -15,9 +15,9 @@ from covaudit.text.loads import counted
 from covaudit.text.numbers import level_words
 from covaudit.text.states import day_words
 
-from .. import fleet, links, session, widgets, words
-from ..markup import badge, draw, shape, tag
-from . import overview_lists
+from ... import fleet, links, session, widgets, words
+from ...markup import badge, draw, shape, tag
+from . import tables
 
 _BANNER_LINES = 3
 _GROUPS = f"The values that are monitored: up to {LARGEST_FAMILY} of each group on each track."
@@ -44,16 +44,16 @@ def render() -> None:
         )
     # Where no track has enough rows of its own, as in a weekly hub, the pools carry the state.
     if pools_first := not pools.empty and (tracks["state"] == "thin").all():
-        overview_lists.pools(pools)
+        tables.pools(pools)
     if state := st.query_params.get("state"):
         tracks = tracks[_in_state(tracks, state)]
     if not tracks.empty:
-        overview_lists.tracks(tracks)
+        tables.tracks(tracks)
         widgets.download(lambda: tracks.drop(columns="groups"), "status")
     elif not found.tracks.empty:
         words.notice(Markup("No track matches. ") + links.link("Show all", links.HOME))
     if not pools.empty and not pools_first:
-        overview_lists.pools(pools)
+        tables.pools(pools)
     fleet.keep_fresh()
 
 
@@ -152,7 +152,7 @@ def _banner(flagged: pd.DataFrame) -> list[object]:
         tag(
             "span",
             tag("span", badge(row["state"])),
-            overview_lists.track_link(row),
+            tables.track_link(row),
             tag("span", row["reason"]),
             kind="finding",
         )

@@ -14,7 +14,7 @@ from covaudit.store.catalog import SET
 from covaudit.text.loads import counted
 from covaudit.text.numbers import amount, level_words, percent
 
-from .. import links, picker, session, widgets, words
+from ... import links, picker, session, widgets, words
 
 _ALL_SERIES = "all series"
 _MOST_ROWS_UNASKED = 200_000
@@ -22,7 +22,7 @@ _TARGETS = {"common": "Common to all models", "own": "Each model's own"}
 
 
 def render() -> None:
-    tracks = session.ask(picker.track_names)
+    tracks = session.cached(picker.track_names)
     tracks = tracks[tracks["kind"] != SET]
     if tracks.empty:
         raise InputError("Models are compared by their bands, and this store has only sets.")
@@ -43,8 +43,8 @@ def render() -> None:
     common = targets == "common"
     options: dict[str, Any] = {"where": where, "common": common, **days}
     with st.spinner("Scoring…"):
-        scores = session.ask(Audit.compare, ["model"], **options)
-        curves = session.ask(Audit.reliability, ["model"], **options)
+        scores = session.cached(Audit.compare, ["model"], **options)
+        curves = session.cached(Audit.reliability, ["model"], **options)
     scores = scores[scores["n"] > 0].sort_values("wis")
     units = tracks["unit"].unique()
     unit = units[0] if len(units) == 1 and pd.notna(units[0]) else None
@@ -68,7 +68,7 @@ def _selection(tracks: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     pooled = "pool" in st.query_params
     first = str(rivals.idxmax())
     series = links.choice("Series", "series", rivals.index.tolist(), default=first, disabled=pooled)
-    groups = session.ask(Audit.series_by_group)
+    groups = session.cached(Audit.series_by_group)
     shared = sorted(name for name, members in groups.items() if len(members) > 1)
     pool = links.choice("Or pooled over", "pool", [_ALL_SERIES, *shared], placeholder="No pool")
     where: dict[str, Any] = {}
@@ -106,7 +106,9 @@ def _usual_start(tracks: pd.DataFrame, until: date | None) -> date | None:
 
 def _offered(tracks: pd.DataFrame, key: str) -> list[str]:
     """These tracks' values, and any chosen for another series, so that it can be taken off."""
-    chosen = set(st.query_params.get_all(key)) & set(session.ask(picker.track_names)[key].unique())
+    chosen = set(st.query_params.get_all(key)) & set(
+        session.cached(picker.track_names)[key].unique()
+    )
     return sorted({*tracks[key].unique(), *chosen} - {""}, key=natural)
 
 

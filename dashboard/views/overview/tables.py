@@ -13,8 +13,8 @@ from covaudit.charts import fleet as fleet_charts
 from covaudit.charts.palette import STATE_LOOKS
 from covaudit.text.numbers import UNKNOWN, percent
 
-from .. import links, session, widgets, words
-from ..markup import badge, tag
+from ... import links, session, widgets, words
+from ...markup import badge, tag
 
 _TRACKS_PER_PAGE = 20
 _POOLS_PER_PAGE = 8
@@ -26,7 +26,7 @@ def tracks(table: pd.DataFrame) -> None:
     body = st.container()
     shown = _page(table, _TRACKS_PER_PAGE, "tracks")
     scored = shown.dropna(subset="as_of")
-    trails = session.ask(
+    trails = session.cached(
         Audit.trails, dict(zip(scored["track_id"].tolist(), scored["as_of"].tolist(), strict=True))
     )
     rows = shown.to_dict("records")

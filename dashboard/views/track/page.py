@@ -15,12 +15,13 @@ from covaudit.text.loads import counted
 from covaudit.text.numbers import amount, level_words, percent
 from covaudit.text.states import day_words, period_words
 
-from .. import fleet, links, picker, session, widgets, words
-from ..markup import badge
-from ..picker import Picked
-from ..widgets import Figure
-from . import track_correction, track_rows, track_slices
-from .track_range import Range, days_in, pick_range
+from ... import fleet, links, picker, session, widgets, words
+from ...markup import badge
+from ...picker import Picked
+from ...widgets import KeyFigure
+from . import rows as track_rows
+from . import slices, suggestion
+from .date_range import Range, days_in, pick_range
 
 _HISTORY_PERIODS = 180
 
@@ -39,9 +40,9 @@ def render() -> None:
     past = f"As it stood on {day_words(times.day_number(day))}: " if day else ""
     words.headline(track.name, " ", state, detail=past + status["reason"])
     with words.calmly():
-        track_correction.advise(track, status, day)
+        suggestion.advise(track, status, day)
     shown = pick_range(track, status["as_of"], day)
-    total = shown.ask(Audit.coverage)
+    total = shown.cached(Audit.coverage)
     if total.empty:
         raise InputError(f"This track has no forecast {shown.words}. Choose other days.")
     _figures(track, status, total.iloc[0])
@@ -52,13 +53,13 @@ def render() -> None:
         )
     rows = session.audit().rows(where=track.where, since=read.first, until=read.last)
     if track.sets:
-        track_slices.sets(shown)
+        slices.sets(shown)
     else:
         _band(track, rows, alerts)
     _history(shown, status, alerts)
-    track_slices.render(shown)
+    slices.render(shown)
     with words.calmly():
-        track_correction.render(shown, status, day)
+        suggestion.render(shown, status, day)
     track_rows.render(read, rows)
     fleet.keep_fresh()
 
@@ -73,13 +74,13 @@ def _figures(track: Picked, status: Any, total: Any) -> None:
     misses = total["n"] - total["covered"]
     interval = f"{percent(total['picp_low'])} to {percent(total['picp_high'])}"
     shown = [
-        Figure(
+        KeyFigure(
             "Recent coverage",
             percent(status["picp_recent"]),
             f"of {status['n_recent']:,} · target {level_words(track.level)}",
             "The newest week, or as many periods as hold 30 rows. The state goes by this.",
         ),
-        Figure(
+        KeyFigure(
             "Coverage in this range",
             percent(total["picp_active"]),
             f"of {total['n_active']:,} · {interval}" if total["n_active"] else "nothing scored",
@@ -87,15 +88,15 @@ def _figures(track: Picked, status: Any, total: Any) -> None:
         ),
     ]
     sides = "" if track.sets else f"{total['above']:,} above, {total['below']:,} below"
-    shown.append(Figure("Misses", f"{misses:,}", sides or f"of {counted(total['n'], 'set')}"))
+    shown.append(KeyFigure("Misses", f"{misses:,}", sides or f"of {counted(total['n'], 'set')}"))
     if track.sets:
-        shown.append(Figure("Mean set size", amount(total["mpiw"]), "classes"))
+        shown.append(KeyFigure("Mean set size", amount(total["mpiw"]), "classes"))
     elif track.one_sided:
         loss = amount(total["interval_score"], track.unit)
-        shown.append(Figure("Pinball loss", loss, "a one-sided bound has no width"))
+        shown.append(KeyFigure("Pinball loss", loss, "a one-sided bound has no width"))
     else:
         shown.append(
-            Figure(
+            KeyFigure(
                 "Mean width",
                 amount(total["mpiw"], track.unit),
                 f"interval score {amount(total['interval_score'], track.unit)}",
@@ -104,8 +105,10 @@ def _figures(track: Picked, status: Any, total: Any) -> None:
         )
     unscored = {name: total[name] for name in ("pending", "missing", "late", "excluded")}
     reasons = ", ".join(f"{count:,} {name}" for name, count in unscored.items() if count)
-    shown.append(Figure("Not scored", f"{sum(unscored.values()):,}", reasons or "nothing left out"))
-    widgets.figures(*shown)
+    shown.append(
+        KeyFigure("Not scored", f"{sum(unscored.values()):,}", reasons or "nothing left out")
+    )
+    widgets.key_figures(*shown)
     notes = []
     if total["zero_width"]:
         notes.append(
@@ -138,7 +141,7 @@ def _history(shown: Range, status: Any, alerts: pd.DataFrame) -> None:
     periods = session.audit().settings.policy.window
     days = days_in(periods, track.period)
     first = min(shown.first, shown.last - timedelta(_HISTORY_PERIODS * track.period.days))
-    rolling = session.ask(Audit.rolling, days, where=track.where, since=first, until=shown.last)
+    rolling = session.cached(Audit.rolling, days, where=track.where, since=first, until=shown.last)
     rolling = rolling[rolling["day"] <= str(status["as_of"])]
     if not rolling["n_active"].any():
         return

@@ -12,8 +12,8 @@ from covaudit.legacy.selection import TRACK_KEYS
 from covaudit.text.loads import counted
 from covaudit.text.numbers import amount
 
-from .. import links, session, widgets, words
-from .track_range import Range
+from ... import links, session, widgets, words
+from .date_range import Range
 
 _MOST_LISTED = 2000
 _OUTCOMES = {
@@ -32,7 +32,7 @@ def render(shown: Range, rows: pd.DataFrame) -> None:
 
 def _episodes(shown: Range) -> None:
     track = shown.track
-    episodes = session.ask(Audit.episodes, track.id, since=shown.first, until=shown.last)
+    episodes = session.cached(Audit.episodes, track.id, since=shown.first, until=shown.last)
     if episodes.empty:
         return
     words.section("Worst episodes", detail="The longest and the largest runs of misses.")
@@ -60,13 +60,13 @@ def _episode(shown: Range, episode: Mapping[Any, Any]) -> list[object]:
 def _rows(shown: Range, rows: pd.DataFrame) -> None:
     track = shown.track
     keys = ["hour"] * track.period.sub_daily + ["weekday"] + ["width_bin"] * (not track.sets)
-    keys += [key for key in session.ask(Audit.groups) if key in rows]
+    keys += [key for key in session.cached(Audit.groups) if key in rows]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         outcomes = [name for name in _OUTCOMES if not (track.sets and name in ("above", "below"))]
         outcome = links.choice("Outcome", "outcome", outcomes, placeholder="Any", width=170)
         key = links.choice("Where", "key", keys, placeholder="Anywhere", width=170)
         if key:
-            values = [value for value in shown.ask(Audit.judged_cells, key)["value"] if value]
+            values = [value for value in shown.cached(Audit.judged_cells, key)["value"] if value]
             if value := links.choice("Is", f"is.{key}", values, placeholder="Any", width=170):
                 rows = session.audit().rows(
                     where=track.where | {key: value}, since=shown.first, until=shown.last

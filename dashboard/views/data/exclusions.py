@@ -9,7 +9,7 @@ from covaudit.actions.audit import Audit
 from covaudit.actors import Role
 from covaudit.errors import InputError
 
-from .. import picker, session, widgets, words
+from ... import picker, session, widgets, words
 
 _LABELS = {
     "id": "Exclusion",
@@ -27,7 +27,7 @@ def render(tracks: pd.DataFrame) -> None:
         "An exclusion leaves an outage or a curtailment out of every figure, hits and misses "
         "alike. Reports list each one, and give the figures without it too."
     )
-    register = session.ask(Audit.exclusions)
+    register = session.cached(Audit.exclusions)
     if not register.empty:
         widgets.table(register.fillna({"scope": "everything"}), labels=_LABELS)
         widgets.download(register, "exclusions")

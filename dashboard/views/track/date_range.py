@@ -13,8 +13,8 @@ from covaudit.periods import Period
 from covaudit.text.states import period_words
 from covaudit.times import DAY
 
-from .. import links, session
-from ..picker import Picked, newest_days
+from ... import links, session
+from ...picker import Picked, newest_days
 
 _PERIODS = ("7", "30", "90", "365")
 _ALL = "all"
@@ -40,12 +40,12 @@ class Range:
         first = newest_days(self.last, _MOST_ROWS, of=self.track.forecasts, span=span)
         return self if first <= max(self.first, span[0]) else replace(self, first=first)
 
-    def ask(
+    def cached(
         self, question: Callable[..., pd.DataFrame], *keys: Any, **options: Any
     ) -> pd.DataFrame:
         """A question about this track in these days."""
         options = {"where": self.track.where, "since": self.first, "until": self.last} | options
-        return session.ask(question, *keys, **options)
+        return session.cached(question, *keys, **options)
 
 
 def days_in(periods: int, period: Period) -> int:

@@ -14,8 +14,8 @@ from covaudit.planner.sample_size import PATIENCE_PERIODS, Promise, TrackPlan
 from covaudit.text import planner as sentences
 from covaudit.text.numbers import level_words
 
-from .. import links, picker, widgets, words
-from ..session import ask, audit
+from ... import links, picker, widgets, words
+from ...session import audit, cached
 
 USUAL_LEVEL = "90%"
 _MOST_GROUPS = 30
@@ -28,7 +28,7 @@ class Asked:
     confidence: str | float
 
     def answer(self, question: Any, *arguments: object) -> Any:
-        return ask(_answer, self, question.__name__, arguments)
+        return cached(_answer, self, question.__name__, arguments)
 
 
 def _plan(audit: Audit, asked: Asked) -> TrackPlan:
@@ -36,7 +36,7 @@ def _plan(audit: Audit, asked: Asked) -> TrackPlan:
 
 
 def _answer(_: Audit, asked: Asked, question: str, arguments: tuple[object, ...]) -> Any:
-    return getattr(ask(_plan, asked), question)(*arguments)
+    return getattr(cached(_plan, asked), question)(*arguments)
 
 
 def render() -> None:
@@ -114,7 +114,7 @@ def _sizes(promise: Promise, size: int | None) -> None:
 
 
 def _normal(asked: Asked, observed: str | None, top: Any) -> None:
-    plan = ask(_plan, asked)
+    plan = cached(_plan, asked)
     try:
         table = asked.answer(TrackPlan.normal, observed)
     except InputError:
@@ -141,12 +141,12 @@ def _drops(asked: Asked) -> None:
         to = links.typed("A drop to", "drop", placeholder="such as 80%")
     with right:
         table = asked.answer(TrackPlan.drops, [to] if to else [])
-        for line in sentences.drop_words(table, ask(_plan, asked).span, PATIENCE_PERIODS):
+        for line in sentences.drop_words(table, cached(_plan, asked).span, PATIENCE_PERIODS):
             words.say(line)
 
 
 def _splits(asked: Asked, size: int | None) -> None:
-    plan = ask(_plan, asked)
+    plan = cached(_plan, asked)
     level, table = plan.promise.level, asked.answer(TrackPlan.splits, size)
     words.section("What the guarantee is worth here", detail=sentences.split_words(table, level))
     coverages = asked.answer(TrackPlan.split_coverages, size)

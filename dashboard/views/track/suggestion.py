@@ -12,11 +12,10 @@ from covaudit.corrections.backtest import RECENT_PERIODS
 from covaudit.text.numbers import amount, percent
 from covaudit.text.states import period_words
 
-from .. import links, session, widgets, words
-from ..markup import tag
-from ..picker import Picked
-from . import replays
-from .track_range import Range
+from ... import links, replays, session, widgets, words
+from ...markup import tag
+from ...picker import Picked
+from .date_range import Range
 
 _FLAGGED = ("alert", "slip", "narrow", "wide")
 _MOST_ROWS_REPLAYED_UNASKED = 200_000
@@ -32,7 +31,7 @@ def advise(track: Picked, status: Any, day: date | None) -> None:
                 "below end where the data does."
             )
         return
-    summary = session.ask(replays.suggestion, track, day).summary
+    summary = session.cached(replays.suggestion, track, day).summary
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         words.notice(_WHAT_TO_DO + _advice(track, summary) + ("" if day else _under_way(track)))
         if st.button("Recalibrate", type="primary", icon=":material/tune:"):
@@ -46,7 +45,7 @@ def render(shown: Range, status: Any, day: date | None) -> None:
     ):
         return
     with st.spinner("Replaying the log"):
-        found = session.ask(replays.suggestion, track, day)
+        found = session.cached(replays.suggestion, track, day)
     summary, daily = found.summary, found.daily
     method = summary["method"].upper()
     words.section(
@@ -91,7 +90,7 @@ def _advice(track: Picked, summary: dict[str, Any]) -> str:
 
 
 def _under_way(track: Picked) -> str:
-    corrections = session.ask(Audit.corrections, where=track.where)
+    corrections = session.cached(Audit.corrections, where=track.where)
     stages = {"approved": "is in force", "proposed": "is waiting for approval"}
     return "".join(
         f" Correction {one['id']} ({one['method']}) {stages[one['status']]}."

@@ -15,7 +15,7 @@ from covaudit.actions.recalibration import ALL, mark_best
 from covaudit.arrays import Floats
 from covaudit.corrections.backtest import Trial
 
-from ..picker import Picked
+from .picker import Picked
 
 _SHOWN_PERIODS, _SHOWN_ROWS, _SHOWN_SCORES = 14, 1500, 1000
 _TURN = Lock()

@@ -6,7 +6,7 @@ import streamlit as st
 from covaudit.actors import Role
 from covaudit.text.loads import counted
 
-from .. import session, widgets, words
+from ... import session, widgets, words
 
 _MOST_LISTED = 500
 _LABELS = {

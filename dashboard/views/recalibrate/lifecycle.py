@@ -12,9 +12,9 @@ from covaudit.charts import corrections as charts
 from covaudit.store.corrections import STANDING
 from covaudit.text.numbers import UNKNOWN
 
-from .. import widgets, words
-from ..picker import Picked
-from ..session import ask, audit, may
+from ... import widgets, words
+from ...picker import Picked
+from ...session import audit, cached, may
 
 Row = dict[str, Any]
 
@@ -111,7 +111,7 @@ def _in_force(one: Row) -> None:
 def receipt(track: Picked, history: Sequence[Row]) -> None:
     """For the correction that was approved last."""
     for one in [one for one in history if one["approved_at"]][-1:]:
-        (found,) = ask(Audit.receipt_details, one["id"])
+        (found,) = cached(Audit.receipt_details, one["id"])
         summary, served = found.summary, found.summary["basis"] == "served"
         if not summary["n_active"]:
             words.say(

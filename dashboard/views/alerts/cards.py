@@ -8,8 +8,8 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.actors import Role
 
-from .. import links, session, words
-from ..markup import badge, tag
+from ... import links, session, words
+from ...markup import badge, tag
 
 _CARDS = 15
 _LENGTHS = {"4 hours": "4h", "1 day": "1d", "1 week": "7d", "30 days": "30d"}
@@ -32,7 +32,7 @@ def render(alerts: pd.DataFrame) -> None:
 
 def _worst_first(alerts: pd.DataFrame) -> pd.DataFrame:
     """Firing ones lead: data, then tracks, then pools. A pool's reason names its failing series."""
-    states = session.ask(Audit.alerting).astype({"alert_id": int}).set_index("alert_id")
+    states = session.cached(Audit.alerting).astype({"alert_id": int}).set_index("alert_id")
     pooled = alerts["pool"].notna()
     return alerts.assign(
         handled=alerts["status"] != "firing",

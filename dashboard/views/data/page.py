@@ -9,9 +9,14 @@ from covaudit.actions.audit import Audit
 from covaudit.actors import Role
 from covaudit.text.loads import counted
 
-from .. import picker, session, widgets, words
-from ..markup import tag
-from . import data_exclusions, data_upload
+from ... import picker, session, widgets, words
+from ...markup import tag
+from . import exclusions
+
+try:  # COMPAT
+    from . import upload as data_upload  # type: ignore[attr-defined]
+except ImportError:
+    from .. import data_upload
 
 _MOST_REJECTED_SHOWN = 1000
 _MOST_LOADS_SHOWN = 1000
@@ -26,7 +31,7 @@ _LOAD_LABELS = {
 
 def render() -> None:
     exists = session.audit().store.exists()
-    loads = session.ask(Audit.loads) if exists else pd.DataFrame()
+    loads = session.cached(Audit.loads) if exists else pd.DataFrame()
     if loads.empty:
         words.headline(
             "Load a forecast log to begin",
@@ -37,7 +42,7 @@ def render() -> None:
         )
         data_upload.render()
         return
-    tracks, standing = session.ask(picker.track_names), loads[loads["status"] == "standing"]
+    tracks, standing = session.cached(picker.track_names), loads[loads["status"] == "standing"]
     rejected = int(standing["rejected"].sum())
     words.headline(
         f"{counted(int(tracks['forecasts'].sum()), 'forecast')} on {counted(len(tracks), 'track')}",
@@ -52,7 +57,7 @@ def render() -> None:
     with listed, words.calmly():
         _loads(loads[::-1])
     with excluded, words.calmly():
-        data_exclusions.render(tracks)
+        exclusions.render(tracks)
 
 
 def _loads(loads: pd.DataFrame) -> None:
@@ -75,7 +80,7 @@ def _rejected(load: int, count: int) -> None:
         words.say("This load rejected no rows.", quiet=True)
         return
     audit = session.audit()
-    rows = session.ask(Audit.rejected_rows, load, limit=_MOST_REJECTED_SHOWN)
+    rows = session.cached(Audit.rejected_rows, load, limit=_MOST_REJECTED_SHOWN)
     detail = "Mend them and load the file again."
     if len(rows) < count:
         detail += f" The first {len(rows):,} are listed; the download has all."

@@ -15,7 +15,7 @@ from covaudit.legacy.selection import TRACK_KEYS
 from covaudit.store.reports import file_name
 from covaudit.text.export import records
 
-from .. import picker, session, widgets, words
+from ... import picker, session, widgets, words
 
 _COLUMNS = {
     "id": "No.",
@@ -35,12 +35,12 @@ _COLUMNS = {
 
 def render() -> None:
     has_store = session.audit().store.exists()
-    issued = session.ask(Audit.reports) if has_store else pd.DataFrame()
+    issued = session.cached(Audit.reports) if has_store else pd.DataFrame()
     _headline(issued)
     if len(issued):
         with words.calmly():
             _download(issued)
-    if has_store and len(tracks := session.ask(picker.track_names)):
+    if has_store and len(tracks := session.cached(picker.track_names)):
         with words.calmly():
             _issue(tracks)
     with words.calmly():

@@ -9,8 +9,8 @@ from covaudit.actions.audit import Audit
 from covaudit.actors import Role
 from covaudit.charts.alerts import alert_timeline
 
-from .. import links, session, widgets, words
-from . import alert_cards, alert_delivery
+from ... import links, session, widgets, words
+from . import cards, delivery
 
 _MONITORS_DRAWN = 12
 _HISTORY = {
@@ -50,10 +50,10 @@ def render() -> None:
         text = alerts["name"] + " " + alerts["summary"] + " " + alerts["slice"].fillna("")
         alerts = alerts[text.str.contains(search, case=False, regex=False)]
     parts: dict[str, Callable[[], None]] = {
-        "Open": lambda: alert_cards.render(alerts[alerts["status"] != "resolved"]),
+        "Open": lambda: cards.render(alerts[alerts["status"] != "resolved"]),
         "History": lambda: _history(alerts),
         "Silences": lambda: _silences(audit),
-        "Delivery": alert_delivery.render,
+        "Delivery": delivery.render,
     }
     asked = st.query_params.get("tab")
     tabs = st.tabs(
@@ -82,7 +82,7 @@ def _history(alerts: pd.DataFrame) -> None:
     if alerts.empty:
         words.say("There is no alert to show.")
         return
-    today = session.ask(Audit.newest_day) or ""
+    today = session.cached(Audit.newest_day) or ""
     drawn = alert_timeline(alerts, today=today, monitors=_MONITORS_DRAWN)
     widgets.chart(drawn, alt="When the latest monitors were in alert")
     if (monitors := alerts["name"].nunique()) > _MONITORS_DRAWN:

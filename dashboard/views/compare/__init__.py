@@ -1,0 +1,1 @@
+"""The Compare page: models on the targets that they all forecast."""

@@ -1,0 +1,1 @@
+"""The Data page: loading a file, the loads so far, and exclusions."""

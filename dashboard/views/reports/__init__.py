@@ -1,0 +1,1 @@
+"""The Reports page: issue a report, download an issued one, and verify an upload."""

@@ -1,0 +1,1 @@
+"""The Track page: what is wrong with one track, where, since when, and what to do."""
