@@ -21,8 +21,8 @@ import pyarrow as pa
 from pyarrow import csv
 from timing import duration, print_header, print_row
 
-from covaudit.ingest.parsed import Options
 from covaudit.ingest.sources import file_sources, sql_source
+from covaudit.settings.load_options import LoadOptions
 
 HOURS = 10_000
 
@@ -68,9 +68,9 @@ def write_logs(folder: Path, rows: int) -> None:
 def read(path: Path) -> tuple[int, float, int]:
     start = time.perf_counter()
     if path.suffix == ".db":
-        source = sql_source(f"sqlite:///{path}", Options(), table="log")
+        source = sql_source(f"sqlite:///{path}", LoadOptions(), table="log")
     else:
-        [source] = file_sources([path], Options())
+        [source] = file_sources([path], LoadOptions())
     rows = sum(chunk.rows for chunk in source.chunks)
     return (
         rows,

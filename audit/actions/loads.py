@@ -1,6 +1,6 @@
 """Loading logs, and taking loads back."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from io import IOBase
 from os import PathLike
@@ -14,13 +14,13 @@ from .. import times
 from ..actors import Role
 from ..errors import InputError
 from ..legacy import history, loads
-from ..periods import Period
+from ..settings.load_options import LoadOptions
 from ..store.catalog import Catalog
 from .base import Actions
 
 if TYPE_CHECKING:
     from ..ingest.loading.loader import Outcome
-    from ..ingest.parsed import Options, Source
+    from ..ingest.parsed import Source
 
 Input = pd.DataFrame | str | Path | Sequence[str | Path]
 # Told what is being done, and how much of it is done where that is known.
@@ -33,42 +33,11 @@ _COUNTS = ("loaded", "duplicate", "rejected")
 _DRY_RUN_EXAMINES, _LOAD_EXAMINES = 1_000_000, 10_000
 
 
-def parse_options(
-    *,
-    map: Mapping[str, str] | None = None,
-    set: Mapping[str, object] | None = None,
-    group: str | Iterable[str] = (),
-    stamps: str | None = None,
-    **declared: Any,
-) -> "Options":
-    """The keyword arguments of `ingest`, checked."""
-    from ..ingest.parsed import Options
-
-    for name in ("forecast_stamps", "actual_stamps"):
-        declared[name] = declared.get(name) or stamps
-        if declared[name] not in (None, "start", "end"):
-            raise InputError(f"Stamps label a period's start or end, not its {declared[name]!r}.")
-    if declared.get("timezone"):  # a tzinfo is named by its text
-        declared["timezone"] = str(declared["timezone"])
-    options = Options(
-        map=dict(map or {}),
-        set={role: str(value) for role, value in (set or {}).items()},
-        group=(group,) if isinstance(group, str) else tuple(group),
-        **declared,
-    )
-    if options.decimal not in (None, ".", ","):
-        raise InputError(f"The decimal mark is . or , and not {options.decimal!r}.")
-    if options.date_order not in (None, "dmy", "mdy"):
-        raise InputError(f"The order of dates is dmy or mdy, and not {options.date_order!r}.")
-    if options.timezone:
-        times.zone(options.timezone)
-    if options.period:
-        Period.parse(options.period)
-    return options
+parse_options = LoadOptions.parse  # COMPAT
 
 
 def open_sources(
-    source: Input, options: "Options", *, table: str | None = None, query: str | None = None
+    source: Input, options: LoadOptions, *, table: str | None = None, query: str | None = None
 ) -> list["Source"]:
     from ..ingest import sources
 
@@ -115,14 +84,14 @@ class LoadActions(Actions):
 
         Takes the command's options as keywords: `map`, `set`, `group`, `timezone` and so on.
         """
-        options = parse_options(**declared)
+        options = LoadOptions.parse(**declared)
         opened = open_sources(source, options, table=table, query=query)
         return load_table(self.load(opened, options, dry_run=dry_run), dry_run=dry_run)
 
     def load(
         self,
         sources: Sequence["Source"],
-        options: "Options",
+        options: LoadOptions,
         *,
         dry_run: bool = False,
         progress: Progress = lambda what, share: None,

@@ -11,7 +11,7 @@ from ..actors import Role
 from ..errors import CovauditError, InputError
 from ..store import watermarks
 from ..store.catalog import Catalog
-from .loads import LoadActions, Progress, parse_options
+from .loads import LoadActions, Progress
 
 if TYPE_CHECKING:
     from ..ingest.loading.loader import Outcome
@@ -44,7 +44,7 @@ class SourceActions(LoadActions):
 
         for entry in self.settings.sources:
             if entry.name == name and entry.in_place:
-                return InPlace(entry, parse_options(**entry.declarations))
+                return InPlace(entry, entry.options)
         raise InputError(
             f"This needs rows that are audited in place in the source {name!r}, which the settings "
             "do not have. Give --config, or add it to [[sources]] with in_place = true."
@@ -77,7 +77,7 @@ class SourceActions(LoadActions):
         if entry.in_place:
             source = self._in_place(entry.name)
             return source.sync(self.store, actor=self.actor, now=self.now(), progress=progress)
-        options = parse_options(**entry.declarations)
+        options = entry.options
         newest, last = None, None
         if self.store.exists():
             with self.store.read() as connection:

@@ -1,35 +1,16 @@
 """What the readers hand to the loader: one source's rows, typed but not yet placed in time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import pandas as pd
 
+from ..settings.load_options import LoadOptions
+from ..settings.load_options import Stamp as Stamp  # COMPAT
+
 NO_OFFSET = 2**30
 
-Stamp = Literal["start", "end"]
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the user declared about a source. A declaration always wins over a recognised layout."""
-
-    map: Mapping[str, str] = field(default_factory=dict)
-    set: Mapping[str, str] = field(default_factory=dict)
-    group: Sequence[str] = ()
-    timezone: str | None = None
-    utc: bool = False  # stamps without an offset are UTC, whatever the series' zone
-    unit: str | None = None
-    period: str | None = None
-    forecast_stamps: Stamp | None = None
-    actual_stamps: Stamp | None = None
-    nowcasts: bool = False
-    date_order: Literal["dmy", "mdy"] | None = None
-    decimal: Literal[".", ","] | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    strict: bool = False
+Options = LoadOptions  # COMPAT
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ import pyarrow as pa
 
 from ..errors import InputError
 from ..paths import user_path
-from .parsed import Chunk, Options, Reading, Source
+from ..settings.load_options import LoadOptions
+from .parsed import Chunk, Reading, Source
 from .parsing.parser import Reader
 from .readers.batches import Batch, Grid
 from .readers.content import MAX_TEXT_BYTES, MEGABYTE, Content, check_expansion
@@ -25,7 +26,7 @@ FRAME = "DataFrame"
 _NO_ROWS = "has no rows. Export the log again, or check the filter that made it."
 
 
-def file_sources(paths: Sequence[str | Path], options: Options) -> list[Source]:
+def file_sources(paths: Sequence[str | Path], options: LoadOptions) -> list[Source]:
     """One source for each file. Folders are searched for logs, and "-" is standard input."""
     files: list[Path | None] = []
     for given in paths:
@@ -41,12 +42,12 @@ def file_sources(paths: Sequence[str | Path], options: Options) -> list[Source]:
     return sources
 
 
-def bytes_source(content: bytes, name: str, options: Options) -> Source:
+def bytes_source(content: bytes, name: str, options: LoadOptions) -> Source:
     held = Content(lambda: io.BytesIO(content), len(content))
     return _file_source(name, lambda: nullcontext(held), options, name)
 
 
-def frame_source(frame: pd.DataFrame, options: Options, name: str = FRAME) -> Source:
+def frame_source(frame: pd.DataFrame, options: LoadOptions, name: str = FRAME) -> Source:
     def checksum() -> str:
         digest, grid = hashlib.sha256(), frame_grid(frame)
         for batch in grid.batches():
@@ -59,7 +60,7 @@ def frame_source(frame: pd.DataFrame, options: Options, name: str = FRAME) -> So
 
 
 def sql_source(
-    url: str, options: Options, *, table: str | None = None, query: str | None = None
+    url: str, options: LoadOptions, *, table: str | None = None, query: str | None = None
 ) -> Source:
     from .sql.connection import Database
 
@@ -89,7 +90,7 @@ def _files(path: Path) -> list[Path]:
     return found
 
 
-def _path_source(path: Path, options: Options) -> Source:
+def _path_source(path: Path, options: LoadOptions) -> Source:
     @contextmanager
     def content() -> Iterator[Content]:
         if path.is_file():
@@ -136,7 +137,7 @@ def _read(
 def _file_source(
     name: str,
     opened: Callable[[], AbstractContextManager[Content]],
-    options: Options,
+    options: LoadOptions,
     path: str = "",
 ) -> Source:
     reading, digest = Reading(), hashlib.sha256()
@@ -163,7 +164,7 @@ def _file_source(
 def grid_source(
     name: str,
     opened: Callable[[], AbstractContextManager[Grid]],
-    options: Options,
+    options: LoadOptions,
     *,
     rows: int | None = None,
     may_be_empty: bool = False,

@@ -1,14 +1,13 @@
 """`[[sources]]`: the tables and queries that `sync` pulls from."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
 from ..errors import InputError
 from ..times import DAY, parse_duration
+from .load_options import Interface, LoadOptions
 from .section import Section, Variable
-
-Stamp = Literal["start", "end"]
 
 
 def _overlap(text: str) -> str:
@@ -33,26 +32,20 @@ def _columns(given: object) -> object:
 Constant = Annotated[str | int | float, BeforeValidator(_constant)]
 
 
-class _Declarations(Section):
-    """The options of `ingest`, under the same names."""
+_FIELDS: dict[str, Any] = {
+    option.name: (option.annotation, option.default)
+    for option in LoadOptions.offered(Interface.SOURCES)
+}
+_WithLoadOptions = create_model("_WithLoadOptions", __base__=Section, **_FIELDS)
 
-    map: dict[str, str] = Field(default_factory=dict)
+
+class SourceSettings(_WithLoadOptions):  # type: ignore[valid-type, misc]
+    """One table or query, with the options of `ingest` under the same names."""
+
+    # These two stay as they were written, since stores hold a digest of that.
     set: dict[str, Constant] = Field(default_factory=dict)
     group: Annotated[str | tuple[str, ...], BeforeValidator(_columns)] = ()
-    timezone: str | None = None
-    utc: bool = False
-    unit: str | None = None
-    period: str | None = None
-    stamps: Stamp | None = None
-    forecast_stamps: Stamp | None = None
-    actual_stamps: Stamp | None = None
-    nowcasts: bool = False
-    date_order: Literal["dmy", "mdy"] | None = None
-    decimal: Literal[".", ","] | None = None
-    strict: bool = False
 
-
-class SourceSettings(_Declarations):
     name: Annotated[str, Field(min_length=1, max_length=200)]
     url: Annotated[str | None, Field(repr=False, min_length=1)] = None
     url_env: Variable | None = None
@@ -74,7 +67,13 @@ class SourceSettings(_Declarations):
 
     @property
     def declarations(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _Declarations.model_fields}
+        """The load options as they were written."""
+        return {name: getattr(self, name) for name in _FIELDS}
+
+    @property
+    def options(self) -> LoadOptions:
+        """Checked only when the source is read, so that a wrong zone holds up no other source."""
+        return LoadOptions.parse(**self.declarations)
 
 
 def _distinct(sources: tuple[SourceSettings, ...]) -> tuple[SourceSettings, ...]:

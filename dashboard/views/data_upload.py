@@ -4,24 +4,19 @@ Only the uploaded bytes are read. No box here takes a path or an address.
 """
 
 import re
-import zoneinfo
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
-from covaudit.actions.loads import parse_options
 from covaudit.actors import Role
 from covaudit.errors import InputError
 from covaudit.ingest.loading.loader import Outcome
 from covaudit.ingest.mapping.layouts import ROLES
-from covaudit.ingest.parsed import Options
 from covaudit.ingest.readers.preview import first_rows
 from covaudit.ingest.sources import bytes_source
+from covaudit.settings.load_options import Interface, LoadOption, LoadOptions
 from covaudit.text import loads as load_words
 
 from .. import links, session, widgets, words
@@ -34,8 +29,6 @@ _USUAL_ROLES = (
 )
 _WORDS = {"lower": "Lower bound", "upper": "Upper bound", "timezone": "Time zone", "utc": "UTC"}
 _CONSTANTS = {"level": "0.9", "series": "North", "model": "gbm", "horizon": "day-ahead"}
-_ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "shift_jis", "gb18030", "euc_kr")
-_zones = cache(lambda: sorted(zoneinfo.available_timezones() - {"localtime"}))
 
 
 def render() -> None:
@@ -89,11 +82,11 @@ class _File:
     content: bytes = field(repr=False)
 
 
-def _first_rows(audit: Audit, file: _File, options: Options) -> pd.DataFrame:
+def _first_rows(audit: Audit, file: _File, options: LoadOptions) -> pd.DataFrame:
     return first_rows(file.content, file.name, options)
 
 
-def _load(audit: Audit, file: _File, options: Options, *, dry_run: bool) -> Outcome:
+def _load(audit: Audit, file: _File, options: LoadOptions, *, dry_run: bool) -> Outcome:
     source = bytes_source(file.content, file.name, options)
     return audit.load([source], options, dry_run=dry_run)[-1]
 
@@ -104,46 +97,41 @@ def _label(option: str) -> str:
     return f"{_WORDS.get(name) or re.sub('[-_]', ' ', name).capitalize()} `--{option}`"
 
 
-def _declared(file: str) -> Options:
-    def pick(option: str, values: Sequence[str]) -> Any:
-        key = f"{file}.{option}"
-        return st.selectbox(_label(option), values, None, key=key, placeholder="Automatic")
+def _declared(file: str) -> LoadOptions:
+    """The boxes that need no header: constants, and the options that take one value."""
 
-    def text(option: str, example: str) -> str | None:
-        key, hint = f"{file}.{option}", f"such as {example}"
-        return (
-            st.text_input(_label(option), key=key, placeholder=hint, max_chars=200).strip() or None
-        )
+    def constants(examples: dict[str, str]) -> dict[str, str]:
+        texts = {role: _text_box(file, f"set {role}", text) for role, text in examples.items()}
+        return {role: text for role, text in texts.items() if text}
 
+    options = [o for o in LoadOptions.offered(Interface.DATA_PAGE) if not o.is_repeatable]
     words.say("Values that the file does not hold, and how to read it", quiet=True)
     with st.grid(5, vertical_alignment="bottom"):
-        constants = {role: text(f"set {role}", example) for role, example in _CONSTANTS.items()}
-        declared: dict[str, Any] = {
-            "timezone": pick("timezone", _zones()),
-            "utc": st.checkbox(
-                _label("utc"), key=f"{file}.utc", help="Stamps without an offset are UTC."
-            ),
-            "unit": text("unit", "MW"),
-            "date_order": pick("date-order", ("dmy", "mdy")),
-            "decimal": pick("decimal", (".", ",")),
-        }
-    with st.expander("More options", type="compact"), st.grid(4):
-        for role, example in (("lower_quantile", "0.05"), ("upper_quantile", "0.99")):
-            constants[role] = text(f"set {role}", example)
-        declared |= {
-            "forecast_stamps": pick("forecast-stamps", ("start", "end")),
-            "actual_stamps": pick("actual-stamps", ("start", "end")),
-            "period": text("period", "15m"),
-            "sheet": text("sheet", "Sheet2"),
-            "encoding": pick("encoding", _ENCODINGS),
-        }
-        with st.container():
-            declared["nowcasts"] = st.checkbox(_label("nowcasts"), key=f"{file}.nowcasts")
-            declared["strict"] = st.checkbox(_label("strict"), key=f"{file}.strict")
-    return parse_options(set={role: v for role, v in constants.items() if v}, **declared)
+        values = constants(_CONSTANTS)
+        given = {option.name: _box(file, option) for option in options if option.common}
+    with st.expander("More options", type="compact"), st.grid(4, vertical_alignment="bottom"):
+        values |= constants({"lower_quantile": "0.05", "upper_quantile": "0.99"})
+        given |= {option.name: _box(file, option) for option in options if not option.common}
+    return LoadOptions.parse(set=values, **given)
 
 
-def _mapped(file: str, options: Options, header: list[str]) -> Options:
+def _box(file: str, option: LoadOption) -> str | bool | None:
+    name = option.flag.removeprefix("--")
+    if option.is_switch:
+        return st.checkbox(_label(name), option.default, key=f"{file}.{name}", help=option.help)
+    if choices := option.suggestions() if option.suggestions else option.choices:
+        key = f"{file}.{name}"
+        return st.selectbox(_label(name), choices, None, key=key, placeholder="Automatic")
+    return _text_box(file, name, option.example)
+
+
+def _text_box(file: str, name: str, example: str) -> str | None:
+    hint = f"such as {example}" if example else None
+    text = st.text_input(_label(name), key=f"{file}.{name}", placeholder=hint, max_chars=200)
+    return text.strip() or None
+
+
+def _mapped(file: str, options: LoadOptions, header: list[str]) -> LoadOptions:
     def column(role: str) -> str | None:
         chosen = st.multiselect(
             _label(f"map {role}"),

@@ -13,8 +13,8 @@ from reading import drain, read
 
 from covaudit.errors import InputError
 from covaudit.ingest.mapping.layouts import ROLES
-from covaudit.ingest.parsed import Options
 from covaudit.ingest.sources import frame_source
+from covaudit.settings.load_options import LoadOptions
 
 NAMES = st.sampled_from(
     [
@@ -98,7 +98,7 @@ def test_json(rows, lines):
     st.integers(0, 1),
 )
 def test_frames(rows, start):
-    check(lambda: drain(frame_source(pd.DataFrame(rows[start:]), Options())))
+    check(lambda: drain(frame_source(pd.DataFrame(rows[start:]), LoadOptions())))
 
 
 @FUZZ
@@ -106,7 +106,7 @@ def test_frames(rows, start):
 def test_declarations(rows, constants, data):
     columns = st.sampled_from([*rows[0], ""])
     mapping = data.draw(st.dictionaries(st.sampled_from(ROLES), columns, max_size=2))
-    check(lambda: drain(frame_source(pd.DataFrame(rows), Options(mapping, constants))))
+    check(lambda: drain(frame_source(pd.DataFrame(rows), LoadOptions(map=mapping, set=constants))))
 
 
 @FUZZ

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import pandas as pd
 import sqlalchemy as sa
 
-from covaudit.ingest.parsed import Options, Reading
+from covaudit.ingest.parsed import Reading
 from covaudit.ingest.sources import bytes_source
+from covaudit.settings.load_options import LoadOptions
 
 
 @dataclass
@@ -41,7 +42,7 @@ def drain(source):
 
 def read(content, name="log.csv", **options):
     data = content.encode() if isinstance(content, str) else content
-    return drain(bytes_source(data, name, Options(**options)))
+    return drain(bytes_source(data, name, LoadOptions(**options)))
 
 
 def seconds(stamp):

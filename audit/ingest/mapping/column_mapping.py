@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...errors import InputError
-from ..parsed import Options
+from ...settings.load_options import LoadOptions
 from ..readers.header import listing, look_up, require
 from .bands import Band
 from .layouts import EVERYDAY, LAYOUTS, Layout, bound_name, key, split_unit
@@ -71,7 +71,7 @@ class Plan:
 
 
 def plan_for(
-    header: Sequence[str], options: Options, path: str = "", *, among_others: bool = False
+    header: Sequence[str], options: LoadOptions, path: str = "", *, among_others: bool = False
 ) -> Plan:
     """Raises InputError with a message that continues the source's name."""
     layout = next(
@@ -97,7 +97,7 @@ def plan_for(
 
 
 def _groups(
-    header: Sequence[str], options: Options, layout: Layout, series: Sequence[str]
+    header: Sequence[str], options: LoadOptions, layout: Layout, series: Sequence[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The groups that may vary by row, and those that make up the series."""
     own = [*layout.groups.split(), "group"]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ..parsed import Stamp
+from ...settings.load_options import Stamp
 
 FORECAST_ROLES = (
     *("lower", "upper", "level", "lower_quantile", "upper_quantile", "quantile", "value"),

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from ...errors import InputError
 from ...levels import parse_level
-from ..parsed import Options
+from ...settings.load_options import LoadOptions
 from ..readers.header import listing, look_up, require
 from .bands import Band, named_bands
 from .layouts import EVERYDAY, FORECAST_ROLES, ROLES, Layout, key
@@ -25,7 +25,7 @@ def bound_column(role: str) -> str:
 class Roles:
     """The roles found so far. A column has one role at most, unless the user maps it twice."""
 
-    def __init__(self, header: Sequence[str], options: Options, layout: Layout) -> None:
+    def __init__(self, header: Sequence[str], options: LoadOptions, layout: Layout) -> None:
         self.header, self.layout = header, layout
         for role in (*options.map, *options.set):
             if role not in ROLES:

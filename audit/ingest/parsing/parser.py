@@ -11,10 +11,11 @@ from pandas.api.types import union_categoricals
 
 from ...arrays import Bools, constant, number
 from ...errors import InputError
+from ...settings.load_options import LoadOptions
 from ...times import DAY, NO_TIME
 from ..mapping.column_mapping import plan_for
 from ..mapping.summary import describe, lookalikes, series_units
-from ..parsed import Chunk, Options, Reading
+from ..parsed import Chunk, Reading
 from ..readers.batches import Batch, Column, Grid, Rejection, is_text
 from ..readers.header import column_names
 from .bad_rows import Tally, rejected_table
@@ -40,7 +41,7 @@ _REPEATS = "repeats a quantile that an earlier row of the same forecast gave"
 
 
 class Reader:
-    def __init__(self, grid: Grid, options: Options, reading: Reading, path: str = "") -> None:
+    def __init__(self, grid: Grid, options: LoadOptions, reading: Reading, path: str = "") -> None:
         self.grid, self.reading = grid, reading
         self.plan = plan = plan_for(
             column_names(grid.header), options, path, among_others=reading.among_others

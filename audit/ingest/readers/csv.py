@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ...errors import InputError
+from ...settings.load_options import LoadOptions
 from ...threads import mapped
-from ..parsed import Options
 from ..parsing.bad_rows import is_filler
 from .batches import Batch, Grid, Rejection, check_width
 from .content import MAX_LINE_CHARACTERS, Content, check_lines
@@ -19,7 +19,7 @@ from .header import HEADER_SEARCH_ROWS, header_row, header_score
 _SEPARATORS = ",;\t|"
 
 
-def delimited_grid(content: Content, start: str, options: Options) -> Grid:
+def delimited_grid(content: Content, start: str, options: LoadOptions) -> Grid:
     check_lines(start)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     lines = start.split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]

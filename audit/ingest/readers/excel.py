@@ -12,7 +12,7 @@ import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from ...errors import InputError
-from ..parsed import Options
+from ...settings.load_options import LoadOptions
 from .batches import Batch, Grid, batch_rows, cell_text, check_width, from_values
 from .content import MEGABYTE, Content, check_expansion
 from .header import HEADER_SEARCH_ROWS, header_row, header_score, listing
@@ -21,7 +21,7 @@ MAX_WORKBOOK_BYTES = 1024 * MEGABYTE
 MAX_SHEET_CELLS = 30_000_000
 
 
-def workbook_grid(content: Content, options: Options) -> Grid:
+def workbook_grid(content: Content, options: LoadOptions) -> Grid:
     try:
         _check_size(content)
         with content.open() as raw:
@@ -74,7 +74,7 @@ def _check_size(content: Content) -> None:
                     )
 
 
-def _header(sheet: CalamineSheet, options: Options) -> tuple[int, list[str]]:
+def _header(sheet: CalamineSheet, options: LoadOptions) -> tuple[int, list[str]]:
     top = islice(sheet.iter_rows(), HEADER_SEARCH_ROWS)
     rows = [[cell_text(cell) for cell in cells] for cells in top]
     row = header_row(rows, options)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ...errors import InputError
-from ..parsed import Options
+from ...settings.load_options import LoadOptions
 from .batches import Batch, Column, Grid, batch_rows, cell_text, check_width, from_series, is_text
 from .content import MAX_TEXT_BYTES, Content, check_expansion
 from .csv import delimited_grid
@@ -22,7 +22,7 @@ _OTHER_FORMATS = {
 }
 
 
-def file_grid(content: Content, options: Options, path: str) -> Grid:
+def file_grid(content: Content, options: LoadOptions, path: str) -> Grid:
     head = content.head()
     if head.startswith(b"PAR1"):
         return _parquet_grid(content)

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from ...errors import InputError
+from ...settings.load_options import LoadOptions
 from ..mapping.layouts import is_known, key
-from ..parsed import Options
 
 HEADER_SEARCH_ROWS = 100
 
 
-def header_score(cells: Sequence[str], options: Options) -> int:
+def header_score(cells: Sequence[str], options: LoadOptions) -> int:
     """How many different cells name a column that could be used."""
     declared = {key(name) for names in options.map.values() for name in (names, *names.split(","))}
     return len({key(cell) for cell in cells if cell and (is_known(cell) or key(cell) in declared)})
 
 
-def header_row(rows: Sequence[Sequence[str]], options: Options) -> int:
+def header_row(rows: Sequence[Sequence[str]], options: LoadOptions) -> int:
     """The row that names the columns, below any title."""
     scores = [header_score(cells, options) for cells in rows]
     if max(scores) >= 2:

@@ -4,7 +4,7 @@ import io
 
 import pandas as pd
 
-from ..parsed import Options
+from ...settings.load_options import LoadOptions
 from ..sources import naming
 from .batches import cell_texts
 from .content import Content
@@ -12,7 +12,7 @@ from .formats import file_grid
 from .header import column_names
 
 
-def first_rows(content: bytes, name: str, options: Options, *, count: int = 5) -> pd.DataFrame:
+def first_rows(content: bytes, name: str, options: LoadOptions, *, count: int = 5) -> pd.DataFrame:
     """Every cell is text. Of columns that share a name, the last is kept."""
     held = Content(lambda: io.BytesIO(content), len(content), options.encoding)
     with naming(name):

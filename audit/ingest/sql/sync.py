@@ -17,11 +17,12 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Array, Bools
+from ...settings.load_options import LoadOptions
 from ...settings.routes import from_environment
 from ...settings.sources import SourceSettings
 from ...store.watermarks import Watermark
 from ...times import parse_duration
-from ..parsed import Chunk, Options, Source
+from ..parsed import Chunk, Source
 from ..readers.batches import Grid
 from ..readers.header import require
 from ..sources import grid_source
@@ -29,6 +30,11 @@ from .connection import Database, RowFilter, Values, fetched, query_grid
 from .watermark import SourceTable
 
 _FINGERPRINT = np.dtype("<u8")
+# A stored format: never add to it.
+_ALWAYS_DIGESTED = (
+    *("map", "set", "group", "timezone", "utc", "unit", "period", "stamps", "forecast_stamps"),
+    *("actual_stamps", "nowcasts", "date_order", "decimal", "strict"),
+)
 
 
 class NothingNewError(Exception):
@@ -45,14 +51,25 @@ def open_database(entry: SourceSettings) -> Database:
 
 
 def definition_of(entry: SourceSettings, database: Database) -> str:
-    meaning = [database.name, entry.query, entry.watermark, entry.declarations]
+    """A digest of the settings that decide which rows are read, and how.
+
+    Stores keep it, and a source whose digest changes is read afresh. So an option that is at its
+    default is left out, unless it was there in 0.2.0, which digested those too.
+    """
+    defaults = vars(LoadOptions())
+    options = {
+        name: value
+        for name, value in entry.declarations.items()
+        if name in _ALWAYS_DIGESTED or value != defaults[name]
+    }
+    meaning = [database.name, entry.query, entry.watermark, options]
     return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
 
 
 class Pull:
     """Read `source` to its end; `watermark` is then the one to record with the load."""
 
-    def __init__(self, entry: SourceSettings, options: Options, last: Watermark | None) -> None:
+    def __init__(self, entry: SourceSettings, options: LoadOptions, last: Watermark | None) -> None:
         self._entry, self._options = entry, options
         self._database = open_database(entry)
         definition = definition_of(entry, self._database)

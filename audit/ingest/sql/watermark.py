@@ -9,14 +9,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from ...errors import InputError
+from ...settings.load_options import LoadOptions
 from ..mapping.column_mapping import Plan, plan_for
-from ..parsed import Options
 from ..readers.header import column_names
 from .connection import identifier
 
 
 class SourceTable:
-    def __init__(self, connection: sa.Connection, query: str, options: Options) -> None:
+    def __init__(self, connection: sa.Connection, query: str, options: LoadOptions) -> None:
         self.connection = connection
         self.rows = f"(\n{query}\n) log_rows"
         with connection.exec_driver_sql(f"SELECT * FROM {self.rows} WHERE 1 = 0") as result:

@@ -1,13 +1,10 @@
 import gzip
-from dataclasses import fields
 
 import pytest
 from logs import hourly_log, only
 from serving import bearer, client_of
 
 from covaudit.dashboard.api import loading
-from covaudit.dashboard.api.queries import Loading
-from covaudit.ingest.parsed import Options
 
 FORECASTS, ACTUALS = "/api/v1/forecasts", "/api/v1/actuals"
 LOG = hourly_log(2, misses=[3, 30, 31])
@@ -71,11 +68,6 @@ def test_the_options_are_those_of_ingest(sqlite_audit):
         "MW",
     )
     assert only(sqlite_audit.coverage())["covered"] == 45
-
-
-def test_every_option_of_a_load_has_its_parameter():
-    by_stamps = {"forecast_stamps", "actual_stamps"}
-    assert {field.name for field in fields(Options)} - by_stamps <= Loading.model_fields.keys()
 
 
 def test_rejected_rows_come_back_with_their_reasons(sqlite_audit):

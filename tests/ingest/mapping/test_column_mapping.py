@@ -2,11 +2,11 @@ import pytest
 
 from covaudit.errors import InputError
 from covaudit.ingest.mapping.column_mapping import plan_for
-from covaudit.ingest.parsed import Options
+from covaudit.settings.load_options import LoadOptions
 
 
 def plan(header, path="", **options):
-    return plan_for(header.split(","), Options(**options), path)
+    return plan_for(header.split(","), LoadOptions(**options), path)
 
 
 def bands(header, **options):

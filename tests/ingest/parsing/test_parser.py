@@ -5,8 +5,8 @@ import pytest
 from reading import drain, read
 
 from covaudit.errors import InputError
-from covaudit.ingest.parsed import Options
 from covaudit.ingest.sources import frame_source
+from covaudit.settings.load_options import LoadOptions
 
 SHAPE = ("level", "lower_quantile", "upper_quantile", "lower", "upper")
 GOOD = "2024-01-01,north,0.9,1,3,2\n"
@@ -152,7 +152,7 @@ def test_sets_in_a_frame_may_be_python_values():
             "probabilities": [{1: 1}],
         }
     )
-    found = drain(frame_source(frame, Options())).forecast("prediction_set", "probabilities")
+    found = drain(frame_source(frame, LoadOptions())).forecast("prediction_set", "probabilities")
     assert found == [('["a", "b"]', '{"1": 1.0}')]
 
 

@@ -4,10 +4,11 @@ import pytest
 from reading import drain, read, seconds
 
 from covaudit.errors import InputError
-from covaudit.ingest.parsed import NO_OFFSET, Options
+from covaudit.ingest.parsed import NO_OFFSET
 from covaudit.ingest.parsing.timestamps import DateOrder, read_stamps
 from covaudit.ingest.readers import content
 from covaudit.ingest.sources import frame_source
+from covaudit.settings.load_options import LoadOptions
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,7 @@ def test_a_column_named_utc_is_in_utc():
 
 def test_a_frames_index_and_zone_are_used():
     index = pd.date_range("2024-10-27 00:00Z", periods=2, freq="h").tz_convert("Europe/Brussels")
-    result = drain(frame_source(pd.DataFrame({"y": [1, 2]}, index), Options()))
+    result = drain(frame_source(pd.DataFrame({"y": [1, 2]}, index), LoadOptions()))
     assert result.actuals.target_time.tolist() == [seconds("2024-10-27 02:00")] * 2
     assert result.actuals.target_time_offset.tolist() == [7200, 3600]
     assert result.reading.timezone == "Europe/Brussels"

@@ -12,9 +12,9 @@ import pytest
 from reading import drain, read, seconds
 
 from covaudit.errors import InputError
-from covaudit.ingest.parsed import Options
 from covaudit.ingest.readers import content
 from covaudit.ingest.sources import file_sources, frame_source
+from covaudit.settings.load_options import LoadOptions
 
 FRAME = pd.DataFrame(
     {
@@ -80,7 +80,7 @@ def test_the_clean_file():
         -0.1,
     )
     assert result.actuals.actual.tolist() == [1500.125, 5]
-    assert drain(frame_source(FRAME, Options())).values() == result.values()
+    assert drain(frame_source(FRAME, LoadOptions())).values() == result.values()
 
 
 @pytest.mark.parametrize("block", [content.BLOCK_CHARACTERS, 50])
@@ -169,7 +169,7 @@ def test_folders_brackets_and_standard_input(tmp_path, monkeypatch):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(CSV)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CSV.encode())))
-    sources = file_sources([tmp_path, "-"], Options())
+    sources = file_sources([tmp_path, "-"], LoadOptions())
     assert [s.name.removeprefix(f"{tmp_path}/") for s in sources] == [
         "a.csv",
         "b/log [1].CSV",
@@ -179,12 +179,12 @@ def test_folders_brackets_and_standard_input(tmp_path, monkeypatch):
         assert (source.progress(), drain(source).rows, source.progress()) == (0, 3, 1)
         assert source.checksum() == hashlib.sha256(CSV.encode()).hexdigest()
     with pytest.raises(InputError, match=r"absent\.csv cannot be opened"):
-        file_sources([tmp_path / "absent.csv"], Options())
+        file_sources([tmp_path / "absent.csv"], LoadOptions())
 
 
 def test_a_frames_checksum_follows_its_content():
     def checksum(frame):
-        source = frame_source(frame, Options())
+        source = frame_source(frame, LoadOptions())
         drain(source)
         return source.checksum()
 

@@ -7,8 +7,8 @@ from machine import free_port
 from reading import drain, read
 
 from covaudit.errors import InputError, UnreachableError
-from covaudit.ingest.parsed import Options
 from covaudit.ingest.sources import sql_source
+from covaudit.settings.load_options import LoadOptions
 
 LOG = pd.DataFrame(
     {
@@ -22,7 +22,7 @@ LOG = pd.DataFrame(
 
 
 def load(url, **place):
-    return drain(sql_source(url, Options(), **place))
+    return drain(sql_source(url, LoadOptions(), **place))
 
 
 @pytest.mark.parametrize("table", ["log", 'My "log"; 100% a.b'])

@@ -1,0 +1,241 @@
+"""The options of a load, declared once.
+
+`ingest`, `corrections apply`, `[[sources]]`, the HTTP load routes and the Data page all build their
+options from the fields of `LoadOptions`, so a new option is one more field here.
+
+Every command imports this module, `--help` included, so libraries are imported where they are used.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from enum import Enum, auto
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args, get_origin
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+Stamp = Literal["start", "end"]
+
+
+class Interface(Enum):
+    """A place where load options are given."""
+
+    INGEST = auto()
+    APPLY = auto()  # `corrections apply`
+    SOURCES = auto()  # `[[sources]]` in the settings
+    HTTP = auto()
+    DATA_PAGE = auto()
+
+
+@dataclass(frozen=True)
+class LoadOption:
+    """How one field of `LoadOptions` is offered and checked."""
+
+    help: str
+    metavar: str = ""  # what `--help` calls the value; without one, it lists the choices
+    check: Callable[[str], object] | None = None  # raises InputError for a value that is no use
+    refusal: str = ""  # the error for a value outside the choices, which is put in for {}
+    not_for: tuple[Interface, ...] = ()
+    example: str = ""  # shown in the Data page's empty box
+    suggestions: Callable[[], Sequence[str]] | None = None  # the Data page lists these instead
+    common: bool = False  # the Data page shows it outside "More options"
+    # Filled in from the field:
+    name: str = ""
+    annotation: Any = None
+    default: Any = None
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        members = (self.annotation, *get_args(self.annotation))
+        return next((get_args(each) for each in members if get_origin(each) is Literal), ())
+
+    @property
+    def is_switch(self) -> bool:
+        return self.annotation is bool
+
+    @property
+    def is_mapping(self) -> bool:
+        """Whether it is given as NAME=VALUE, any number of times."""
+        return get_origin(self.annotation) is dict
+
+    @property
+    def is_repeatable(self) -> bool:
+        return get_origin(self.annotation) in (dict, tuple)
+
+
+def _check_zone(name: str) -> None:
+    from ..times import zone
+
+    zone(name)
+
+
+def _check_period(text: str) -> None:
+    from ..periods import Period
+
+    Period.parse(text)
+
+
+@cache
+def _zones() -> list[str]:
+    from zoneinfo import available_timezones
+
+    return sorted(available_timezones() - {"localtime"})
+
+
+_ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "shift_jis", "gb18030", "euc_kr")
+_NOT_A_STAMP = "Stamps label a period's start or end, not its {}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadOptions:
+    """What the user declared about a source. A declaration always wins over a recognised layout."""
+
+    map: Annotated[
+        dict[str, str], LoadOption("Take a column for a role.", metavar="ROLE=COLUMN")
+    ] = field(default_factory=dict)
+    set: Annotated[
+        dict[str, str], LoadOption("Give every row this value.", metavar="ROLE=VALUE")
+    ] = field(default_factory=dict)
+    group: Annotated[
+        tuple[str, ...], LoadOption("Keep a column as a group.", metavar="COLUMN")
+    ] = ()
+    timezone: Annotated[
+        str | None,
+        LoadOption(
+            "The series' zone.", metavar="ZONE", check=_check_zone, suggestions=_zones, common=True
+        ),
+    ] = None
+    utc: Annotated[
+        bool, LoadOption("Stamps without an offset are UTC, not local time.", common=True)
+    ] = False
+    unit: Annotated[
+        str | None,
+        LoadOption("The series' unit, such as MW.", metavar="U", example="MW", common=True),
+    ] = None
+    period: Annotated[
+        str | None,
+        LoadOption(
+            "The spacing of targets: 15m, 1h, 1d, 1w, 1mo.",
+            metavar="P",
+            check=_check_period,
+            example="15m",
+        ),
+    ] = None
+    stamps: Annotated[
+        Stamp | None, LoadOption("Which end of its period a stamp labels.", refusal=_NOT_A_STAMP)
+    ] = None
+    forecast_stamps: Annotated[
+        Stamp | None, LoadOption("The same, for sources with forecasts.", refusal=_NOT_A_STAMP)
+    ] = None
+    actual_stamps: Annotated[
+        Stamp | None, LoadOption("The same, for sources of actuals alone.", refusal=_NOT_A_STAMP)
+    ] = None
+    nowcasts: Annotated[bool, LoadOption("Score forecasts issued after their period ended.")] = (
+        False
+    )
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None,
+        LoadOption(
+            "Whether the day or the month comes first.",
+            refusal="The order of dates is dmy or mdy, and not {}.",
+            common=True,
+        ),
+    ] = None
+    decimal: Annotated[
+        Literal[".", ","] | None,
+        LoadOption(
+            "The decimal mark.",
+            metavar=".|,",
+            refusal="The decimal mark is . or , and not {}.",
+            common=True,
+        ),
+    ] = None
+    sheet: Annotated[
+        str | None,
+        LoadOption(
+            "The workbook's sheet.", metavar="NAME", example="Sheet2", not_for=(Interface.SOURCES,)
+        ),
+    ] = None
+    encoding: Annotated[
+        str | None,
+        LoadOption(
+            "The text's encoding, if not UTF-8.",
+            metavar="NAME",
+            suggestions=lambda: _ENCODINGS,
+            not_for=(Interface.SOURCES,),
+        ),
+    ] = None
+    # `corrections apply` refuses any unreadable row as it is.
+    strict: Annotated[
+        bool, LoadOption("Refuse the source if any row is rejected.", not_for=(Interface.APPLY,))
+    ] = False
+
+    @classmethod
+    def offered(cls, interface: Interface | None = None) -> list[LoadOption]:
+        """The options that an interface takes, or all of them, in the order of the fields."""
+        options, defaults = [], vars(cls())
+        for declared in fields(cls):
+            annotation, option = get_args(declared.type)
+            if interface not in option.not_for:
+                name = declared.name
+                options.append(
+                    replace(option, name=name, annotation=annotation, default=defaults[name])
+                )
+        return options
+
+    @classmethod
+    def parse(cls, **given: Any) -> "LoadOptions":
+        """Options from keywords such as those of `Audit.ingest`. None stands for the default.
+
+        Raises InputError for a keyword or a value that is no use.
+        """
+        from pydantic import ValidationError
+
+        options = {option.name: option for option in cls.offered()}
+        if unknown := [name for name in given if name not in options]:
+            raise InputError(f"{unknown[0]} is not an option. Options: {', '.join(options)}.")
+        values = {
+            name: _plain(options[name], value) for name, value in given.items() if value is not None
+        }
+        for name in ("forecast_stamps", "actual_stamps"):
+            values[name] = values.get(name) or values.get("stamps")
+        try:
+            parsed = _validator().validate_python(values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            option = options[str(fault["loc"][0])]
+            refusal = option.refusal.format(repr(fault["input"]))
+            raise InputError(refusal or f"{option.flag}: {fault['msg']}.") from None
+        for name, value in vars(parsed).items():
+            if value and (check := options[name].check):
+                check(value)
+        return parsed
+
+    def with_groups(self, *names: str) -> Self:
+        """The same options, keeping these columns as groups too."""
+        return replace(self, group=tuple(dict.fromkeys((*self.group, *names))))
+
+
+def _plain(option: LoadOption, value: Any) -> Any:
+    """Python callers give numbers, tzinfos, numpy values and lone names where text is kept."""
+    if option.is_switch:
+        return bool(value)
+    if option.is_mapping and isinstance(value, Mapping):
+        return {role: "" if text is None else str(text) for role, text in value.items()}
+    if option.is_repeatable:
+        return (value,) if isinstance(value, str) else value
+    return str(value)
+
+
+@cache
+def _validator() -> "TypeAdapter[LoadOptions]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(LoadOptions)
