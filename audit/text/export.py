@@ -7,14 +7,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
-
-from ..arrays import Ints, number
+import pyarrow as pa
 
 # What a spreadsheet would run as a formula. Plain numbers, such as the horizon -1, are safe.
 _FORMULA = re.compile(r"^(?![+-]?\d+(?:\.\d+)?$)(?=[=+\-@\t\r])")
-_SPECIAL = re.compile(r'[",\r\n]')
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _SLICE_ROWS = 10_000
 
 # A table, or one too long to hold as its pieces in order, which have the same columns.
@@ -23,62 +21,24 @@ Table = pd.DataFrame | Iterable[pd.DataFrame]
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Flat objects for strict JSON: null for what is missing or not finite, and no rounding."""
-    columns = [plain_values(table[name]) for name in table.columns]
+    columns = [json_values(table[name]) for name in table.columns]
     names = [str(name) for name in table.columns]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def plain_values(column: "pd.Series[Any]") -> list[Any]:
+def json_values(column: "pd.Series[Any]") -> list[Any]:
+    """A column as `records` gives it. Times are ISO 8601 text, each in its own zone."""
+    if column.dtype == object:
+        return [_json_value(value) for value in column.tolist()]
     if column.dtype.kind == "M":
-        return _iso_times(column)
-    values = column.tolist()
-    if not _is_numeric(column):
-        return [value if type(value) is str else _plain(value) for value in values]
-    for row in np.flatnonzero(~np.isfinite(column.to_numpy())).tolist():
-        values[row] = None
-    return values
+        column = _iso_times(column)
+    blank = column.isna()
+    if column.dtype.kind == "f":
+        blank |= column.abs() == math.inf
+    return column.astype(object).mask(blank, None).tolist() if blank.any() else column.tolist()
 
 
-def _iso_times(stamps: "pd.Series[Any]") -> list[str | None]:
-    """What `isoformat` gives for each, ten times faster."""
-    wall = stamps.dt.tz_localize(None).to_numpy()
-    if ((seconds := wall.astype("datetime64[s]")) < wall).any():
-        return [_plain(stamp) for stamp in stamps]
-    texts = np.datetime_as_string(seconds).astype(object)
-    if stamps.dt.tz is not None:
-        offset, firsts = number(pd.factorize(wall - stamps.dt.tz_convert(None))[0] + 1)
-        clock = len("2024-01-31T17:00:00")
-        suffixes = [stamp.isoformat()[clock:] for stamp in stamps.iloc[firsts]]
-        texts += np.array(suffixes, object)[offset]
-    texts[np.isnat(wall)] = None
-    return list(texts)
-
-
-def distinct(column: "pd.Series[Any]") -> tuple[Ints, "pd.Series[Any]"]:
-    """Each row's place among the column's values, so that each is spelled once."""
-    if column.dtype == object and pd.api.types.infer_dtype(column) not in ("string", "empty"):
-        return np.arange(len(column)), column  # 1 equals true, and a time its like in other zones
-    key = column.to_numpy().view(np.int64) if column.dtype == np.float64 else column  # keeps -0.0
-    codes, firsts = number(pd.factorize(key)[0] + 1)
-    return codes, column.iloc[firsts]
-
-
-def slices(table: Table) -> Iterator[pd.DataFrame]:
-    """Short enough to hold as text. A table without rows is one empty slice."""
-    piece, begun = pd.DataFrame(), False
-    for piece in [table] if isinstance(table, pd.DataFrame) else table:
-        for start in range(0, len(piece), _SLICE_ROWS):
-            begun = True
-            yield piece.iloc[start : start + _SLICE_ROWS]
-    if not begun:
-        yield piece
-
-
-def _is_numeric(column: "pd.Series[Any]") -> bool:
-    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
-
-
-def _plain(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is pd.NA or value is pd.NaT:
@@ -86,26 +46,43 @@ def _plain(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
+def _iso_times(stamps: "pd.Series[Any]") -> "pd.Series[Any]":
+    """`isoformat` of each. Calling it per row would take most of the time of `covaudit rows`."""
+    wall = stamps.dt.tz_localize(None)
+    if (wall.dt.floor("s") < wall).any():
+        return stamps.map(_json_value).astype("str")
+    spaced = pa.array(wall.dt.as_unit("s")).cast(pa.string())
+    texts = pd.Series(spaced, stamps.index, "str").str.replace(" ", "T")
+    if stamps.dt.tz is None:
+        return texts
+    offsets = wall - stamps.dt.tz_convert(None)
+    examples = stamps.groupby(offsets.to_numpy()).first().items()
+    suffixes = {offset: at.isoformat()[len("2024-01-31T17:00:00") :] for offset, at in examples}
+    return texts + offsets.map(suffixes).astype("str")
+
+
+def slices(table: Table) -> Iterator[pd.DataFrame]:
+    """Pieces short enough to hold as text. A table without rows is one empty slice."""
+    piece, has_rows = pd.DataFrame(), False
+    for piece in [table] if isinstance(table, pd.DataFrame) else table:
+        for start in range(0, len(piece), _SLICE_ROWS):
+            has_rows = True
+            yield piece.iloc[start : start + _SLICE_ROWS]
+    if not has_rows:
+        yield piece
+
+
 def json_pieces(table: Table) -> Iterator[str]:
-    """The table's `records` as one JSON array."""
-    for place, part in enumerate(slices(table)):
-        keys = (json.dumps(str(name)).replace("%", "%%") for name in part.columns)
-        one_object = "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
-        rows = zip(*(_json_texts(part[name]) for name in part.columns), strict=True)
-        yield (", " if place else "[") + ", ".join(map(one_object.__mod__, rows))
+    """The table's `records` as one JSON array, a slice at a time."""
+    for index, part in enumerate(slices(table)):
+        yield (", " if index else "[") + json.dumps(records(part), allow_nan=False)[1:-1]
     yield "]\n"
 
 
-def _json_texts(column: "pd.Series[Any]") -> Any:
-    codes, values = distinct(column)
-    encode, plain = json.JSONEncoder(allow_nan=False).encode, plain_values(values)
-    texts = encode(plain)[1:-1].split(", ") if _is_numeric(column) else [*map(encode, plain)]
-    return np.array(texts, object)[codes].tolist()
-
-
 def csv_pieces(table: Table, *, header: bool = True) -> Iterator[str]:
-    for place, part in enumerate(slices(table)):
-        yield to_csv(part, header=header and not place)
+    """The table as CSV, a slice at a time."""
+    for index, part in enumerate(slices(table)):
+        yield to_csv(part, header=header and not index)
 
 
 def spreadsheet_text(text: str) -> str:
@@ -115,33 +92,32 @@ def spreadsheet_text(text: str) -> str:
 
 def to_csv(table: pd.DataFrame, *, header: bool = True) -> str:
     """Text is quoted only in a table where some of it needs that."""
-    import pyarrow as pa
     from pyarrow import csv
 
     names = [spreadsheet_text(str(name)) for name in table.columns]
-    columns, special = [], any(map(_SPECIAL.search, names))
-    for name in table.columns:
-        if _is_numeric(table[name]):
-            columns.append(pa.array(table[name]))
-            continue
-        codes, values = distinct(table[name])
-        texts = _cell_texts(values)
-        special = special or bool(_SPECIAL.search("".join(filter(None, texts))))
-        columns.append(pa.array(texts, pa.string()).take(codes))
-    style, content = "needed" if special else "none", io.BytesIO()
+    columns = [_csv_column(table[name]) for name in table.columns]
+    texts = [*names, *(column.str.cat() for column in columns if column.dtype == "str")]
+    style = "needed" if any(map(_NEEDS_QUOTES.search, texts)) else "none"
     options = csv.WriteOptions(include_header=header, quoting_style=style, quoting_header=style)
-    csv.write_csv(pa.table(columns, names), content, options)
+    content = io.BytesIO()
+    csv.write_csv(pa.table([pa.array(column) for column in columns], names), content, options)
     return content.getvalue().decode()
 
 
-def _cell_texts(values: "pd.Series[Any]") -> list[str | None]:
-    if values.dtype.kind == "M":
-        return _iso_times(values)
-    pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
-    return [None if blank else _cell_text(value) for value, blank in pairs]
+def _csv_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Numbers as they are, and anything else as text."""
+    if column.dtype.kind in "iu" or column.dtype in ("bool", "float32", "float64"):
+        return column
+    if column.dtype.kind == "M":
+        return _iso_times(column)
+    if isinstance(column.dtype, pd.StringDtype):
+        column = column.astype("category")  # so that each name is escaped once
+    else:
+        column = column.astype(object)
+    return column.map(_csv_text, na_action="ignore").astype("str")
 
 
-def _cell_text(value: Any) -> str:
+def _csv_text(value: Any) -> str:
     if isinstance(value, str):
         return spreadsheet_text(value)
     return str(value.isoformat() if hasattr(value, "isoformat") else value)

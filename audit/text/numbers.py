@@ -15,9 +15,19 @@ def level_words(level: float) -> str:
     return f"{level * 100:g}%"
 
 
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def amount(value: float | None, unit: str | None = None) -> str:
     """Three significant digits or whole numbers, and the unit if there is one."""
     if value is None or pd.isna(value):
         return UNKNOWN
     text = f"{value:,.0f}" if abs(value) >= 99.5 and math.isfinite(value) else f"{value:.3g}"
     return f"{text} {unit}" if unit else text
+
+
+def is_share(name: str) -> bool:
+    shares = ("picp", "share", "coverage", "chance", "independent")
+    return name.startswith(shares) or name.endswith(shares)

@@ -16,7 +16,7 @@ from covaudit.actions.audit import Audit
 from covaudit.legacy.selection import TRACK_KEYS
 from covaudit.stats.states import STATES
 from covaudit.store.alerts import COVERAGE, DATA
-from covaudit.text.export import plain_values
+from covaudit.text.export import json_values
 
 from .callers import Scraper
 from .memory import Memory
@@ -82,7 +82,7 @@ def _of_tracks(audit: Audit) -> bytes:
     parts = [
         _text(_counts("tracks", "Tracks in each state.", "state", STATES, states)),
         _per_track("state", "1 for the track's present state.", stated, [1] * len(states)),
-        *(_per_track(n, text, labels, plain_values(status[c])) for n, c, text in _TRACK_GAUGES),
+        *(_per_track(n, text, labels, json_values(status[c])) for n, c, text in _TRACK_GAUGES),
         _text(
             _gauge(
                 "pool_state", "1 for a pooled monitor's present state.", pooled, ("pool", "state")
@@ -94,7 +94,7 @@ def _of_tracks(audit: Audit) -> bytes:
 
 def _labels(status: pd.DataFrame) -> list[str]:
     def pairs(key: str) -> list[str]:
-        values = (str(value or "").translate(_ESCAPES) for value in plain_values(status[key]))
+        values = (str(value or "").translate(_ESCAPES) for value in json_values(status[key]))
         return [f'{key}="{value}"' for value in values]
 
     return [",".join(own) for own in zip(*map(pairs, sorted(TRACK_KEYS)), strict=True)]
