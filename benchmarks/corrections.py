@@ -26,8 +26,9 @@ from error_models import MODELS, errors, half_width
 from replays import DAY, HOUR
 
 import covaudit
-from covaudit.conformal.methods import INTERVAL_METHODS, Recipe
+from covaudit.conformal.methods import INTERVAL_METHODS
 from covaudit.conformal.rank import conformal_rank
+from covaudit.conformal.recipe import Recipe
 from covaudit.conformal.sets import replay_sets
 from covaudit.corrections import auto_propose as correction_upkeep
 from covaudit.corrections import retries as correction_retries

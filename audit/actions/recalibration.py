@@ -25,7 +25,7 @@ from .base import Actions
 from .row_files import row_file
 
 if TYPE_CHECKING:
-    from ..conformal.methods import Recipe
+    from ..conformal.recipe import Recipe
     from ..conformal.stretches import Stretches
     from ..corrections.backtest import Trial
     from ..corrections.track_log import TrackLog
@@ -203,7 +203,7 @@ def _in_parts(
         yield log, True
     for track, stretches in planned_stretches(catalog, long).items():
         judged = stretches.for_verdict(until)
-        for part in stretches.one_by_one(but=judged):
+        for part in stretches.one_by_one(together=judged):
             for log in read_logs(connection, catalog, [catalog.tracks[track]], {track: part}):
                 yield log, part == judged
 

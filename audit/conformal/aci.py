@@ -1,43 +1,41 @@
-"""The one replay loop: walk the issues in order, learning only what was known by each."""
+"""Adaptive conformal inference (ACI), and the loop that replays every method under it."""
 
 from array import array
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf, nan
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints, run_starts
-from .calibration_window import Memory
-from .feedback import Labels, Timeline
+from ..arrays import Array, Bools, Floats, Ints
+from .calibration_window import CalibrationWindow
+from .feedback import Categories, Feedback, Timeline
 from .rank import fewest_scores
 
+DEFAULT_STEP = 0.05  # γ for a 90% band with prompt feedback
 # Feedback that is more than this many issues behind gets a smaller step, or α would overshoot.
 PROMPT_ISSUES = 2
 
 
-@dataclass(frozen=True)
-class Feedback:
-    """Per version of an actual: what a memory learns, and how ACI judges the band as issued."""
+def aci_update(gamma: Floats, target: float, *, err: int) -> Floats:
+    """The ACI update (Gibbs and Candès 2021): what is added to α in α ← α + γ·(α* − err).
 
-    score: Floats
-    needed: Floats  # the smallest margin with which the row is a hit
-    raw_miss: Bools  # the judgement when the row went out uncorrected
-
-    def part(self, versions: Ints) -> "Feedback":
-        return Feedback(self.score[versions], self.needed[versions], self.raw_miss[versions])
+    α* is the `target` miss rate, and `err` is 1 for a miss and 0 for a hit. A miss thus lowers α,
+    which widens the next band. α is never clipped; only the margin is capped.
+    """
+    return gamma * (target - err)
 
 
 @dataclass(frozen=True)
 class Steering:
     """ACI's settings. A step of 0 holds the level fixed."""
 
-    alpha: float
-    step: float = 0
-    suit_delay: bool = False
-    cap: bool = True
-    in_warm_up: bool = True
+    alpha: float  # the target miss rate α*
+    step: float = 0  # γ per issue
+    damp_late_feedback: bool = False
+    cap: bool = True  # take the largest known score in place of an infinite margin
+    in_warm_up: bool = True  # also update α for rows that went out without a margin
 
 
 @dataclass(frozen=True)
@@ -48,91 +46,99 @@ class Margins:
     alpha: Floats
     capped: Bools
     pooled: Bools  # a Mondrian group that was too small took the pooled margin
+    standard_error: float  # of the next margin, where the window estimates one
+    next_by_group: dict[str, float] = field(default_factory=dict)
 
 
-def walk(
+def steer(
     timeline: Timeline,
     feedback: Feedback,
-    memory: Memory,
+    window: CalibrationWindow,
     steering: Steering,
     *,
     fallback: Floats | None = None,
     share: Floats | None = None,
 ) -> Margins:
-    """Replay a memory under ACI (Gibbs and Candès 2021): α ← α + γ·(α* − err), once per issue.
+    """Go through the actuals as they arrive: update α, and ask the window for each issue's margin.
 
-    An issue's `err` is its miss rate, so each of its rows moves α by its part as its actual
-    comes in. α is never clipped; only the margin is capped. `fallback` is, per row, the margin
-    that went out while this memory had none, and `share` a row's part of its issue's size.
+    An issue's `err` is its miss rate, so each of its rows moves α by its part of γ. `fallback` is,
+    per row, the margin that went out while this window had none, and `share` a row's part of its
+    issue's size.
     """
-    target, cap = steering.alpha, steering.cap
-    step = _steps(timeline, feedback, steering, share)
-    spare = nan if fallback is None else fallback[timeline.row]
-    spare_miss = np.where(np.isnan(spare), feedback.raw_miss, feedback.needed > spare)
-    needed, spare_needed, steps = map(_scalars, (feedback.needed, spare_miss, step))
-    # Issues that know the same versions share one answer. The first answer knows none.
-    asked = np.zeros(len(timeline.row) + 1, bool)
-    asked[timeline.known] = asked[0] = True
-    answer_of = (np.cumsum(asked) - 1)[timeline.known]
-    runs = _runs(timeline, answer_of[timeline.issue[timeline.row]], step, asked)
+    gamma = _step_sizes(timeline, feedback, steering, share)
+    on_hit, on_miss = (aci_update(gamma, steering.alpha, err=err) for err in (0, 1))
+    served = nan if fallback is None else fallback[timeline.row]
+    fallback_miss = np.where(np.isnan(served), feedback.raw_miss, feedback.needed > served)
+    needed, fallback_needed = _scalars(feedback.needed), _scalars(fallback_miss)
+    # Issues that know the same versions share a margin. The first margin knows none.
+    issue_follows = np.zeros(len(timeline.row) + 1, bool)
+    issue_follows[timeline.known] = issue_follows[0] = True
+    margin_of_issue = (np.cumsum(issue_follows) - 1)[timeline.known]
+    margin_of_version = margin_of_issue[timeline.issue[timeline.row]]
+    batches = _batches(timeline, margin_of_version, on_hit, on_miss, issue_follows)
 
-    margin_at, largest = memory.margin, memory.largest
-    margins, alphas, capped = array("d", [nan]), array("d", [target]), []
-    alpha = target
-    for start, stop, answer, gamma, revised, issue_follows in runs:
-        needs, issued = needed, margins[answer]
-        if issued != issued:  # no margin yet: a spare miss "needs" 1, and a spare hit 0
-            needs, issued = spare_needed, 0
+    alpha, margin_at = steering.alpha, window.margin
+    margins, alphas, capped = array("d", [nan]), array("d", [alpha]), []
+    for start, stop, judged, after_hit, after_miss, revised, then_issue in batches:
+        needs, issued = needed, margins[judged]
+        if issued != issued:  # NaN, so the fallback went out: its misses "need" 1, its hits 0
+            needs, issued = fallback_needed, 0
         if steering.step and (needs is needed or steering.in_warm_up):
-            after_hit, after_miss = gamma * target, gamma * (target - 1)
-            if revised >= 0:  # it takes back its predecessor's move
-                undone = steps[revised] * (target if needs[revised] <= issued else target - 1)
+            if revised >= 0:  # a revision takes back its predecessor's update
+                undone = float((on_hit if needs[revised] <= issued else on_miss)[revised])
                 after_hit, after_miss = after_hit - undone, after_miss - undone
             for need in needs[start:stop]:
                 alpha += after_hit if need <= issued else after_miss
-        if issue_follows:
+        if then_issue:
             margin = margin_at(stop, alpha)
             if margin == inf:
-                top = largest(stop)
-                if cap or top != top:
-                    margin = top
+                largest = window.largest(stop)
+                if steering.cap or largest != largest:
+                    margin = largest
                     capped.append(len(margins))
             margins.append(margin)
             alphas.append(alpha)
-    at_cap = np.zeros(len(margins), bool)
-    at_cap[capped] = True
-    rows = answer_of[np.append(timeline.issue, -1)]
-    found = np.asarray(margins)[rows]
+
+    is_capped = np.zeros(len(margins), bool)
+    is_capped[capped] = True
+    of_row = margin_of_issue[np.append(timeline.issue, -1)]
+    row_margins = np.asarray(margins)[of_row]
     return Margins(
-        found, np.asarray(alphas)[rows], at_cap[rows] & ~np.isnan(found), np.zeros(len(rows), bool)
+        margin=row_margins,
+        alpha=np.asarray(alphas)[of_row],
+        capped=is_capped[of_row] & ~np.isnan(row_margins),
+        pooled=np.zeros(len(of_row), bool),
+        standard_error=window.standard_error,
     )
 
 
-def _steps(
+def _step_sizes(
     timeline: Timeline, feedback: Feedback, steering: Steering, share: Floats | None
 ) -> Floats:
     """Each version's part of its issue's γ."""
-    sizes = np.maximum(np.bincount(timeline.issue, share), 1)
-    step: Floats = (steering.step / sizes)[timeline.issue[timeline.row]]
-    if steering.suit_delay:
-        step *= np.minimum(PROMPT_ISSUES / timeline.delay, 1)
-    step[np.isnan(feedback.score)] = 0
-    return step
+    issue_sizes = np.maximum(np.bincount(timeline.issue, share), 1)
+    gamma: Floats = (steering.step / issue_sizes)[timeline.issue[timeline.row]]
+    if steering.damp_late_feedback:
+        gamma *= np.minimum(PROMPT_ISSUES / timeline.delay, 1)
+    gamma[np.isnan(feedback.score)] = 0
+    return gamma
 
 
-def _runs(timeline: Timeline, answer: Ints, step: Floats, asked: Bools) -> Iterator[Any]:
-    """Runs of versions that judge the same answer with the same step, and that no issue divides.
+def _batches(
+    timeline: Timeline, judged: Ints, on_hit: Floats, on_miss: Floats, issue_follows: Bools
+) -> Iterator[Any]:
+    """Consecutive versions that judge one margin with the same step, with no issue between them.
 
-    Each is its start and stop, that answer and step, the version that it revises or -1, and whether
-    an issue follows. A revision is a run of its own.
+    Each is its start and stop, that margin's number, the two updates, the version that it revises
+    or -1, and whether an issue follows. A revision is a batch of its own.
     """
-    edges = asked.copy()
-    edges[:-1] |= run_starts(answer, step)
-    edges[timeline.revisions] = edges[timeline.revisions + 1] = True
-    at = np.flatnonzero(edges)
-    start, stop = at[:-1], at[1:]
-    columns = start, stop, answer[start], step[start], timeline.previous[start], asked[stop]
-    return zip(*map(_scalars, columns), strict=True)
+    is_edge = issue_follows.copy()
+    is_edge[1:-1] |= (judged[1:] != judged[:-1]) | (on_miss[1:] != on_miss[:-1])
+    is_edge[timeline.revisions] = is_edge[timeline.revisions + 1] = True
+    edges = np.flatnonzero(is_edge)
+    start, stop = edges[:-1], edges[1:]
+    firsts = (column[start] for column in (judged, on_hit, on_miss, timeline.previous))
+    return zip(*map(_scalars, (start, stop, *firsts, issue_follows[stop])), strict=True)
 
 
 def _scalars(values: Array) -> memoryview:
@@ -143,32 +149,30 @@ def _scalars(values: Array) -> memoryview:
 def mondrian(
     timeline: Timeline,
     feedback: Feedback,
-    groups: Labels | None,
-    new_memory: Callable[[Timeline, Floats, bool], Memory],
+    groups: Categories | None,
+    new_window: Callable[[Timeline, Floats, bool], CalibrationWindow],
     steering: Steering,
-) -> tuple[Margins, dict[str, float]]:
-    """Walk each group on its own, with the pooled margin where a group has too few scores.
+) -> Margins:
+    """Steer each group apart, with the pooled margin where a group has too few scores.
 
-    `new_memory` is told whether it is the pooled one. Returns the rows' margins, whose last place
-    stays pooled, and the groups' next margins.
+    `new_window` is told whether it makes the pooled one. The result's last place stays pooled.
     """
-    result = walk(timeline, feedback, new_memory(timeline, feedback.score, True), steering)
-    upcoming: dict[str, float] = {}
+    result = steer(timeline, feedback, new_window(timeline, feedback.score, True), steering)
     if groups is None:
-        return result, upcoming
+        return result
     result.pooled[:] = ~np.isnan(result.margin)
-    versions_of = dict(groups.part(timeline.row).members())
-    fewest = fewest_scores(steering.alpha)
+    versions_of = dict(groups.take(timeline.row).members())
     for name, rows in groups.members():
-        if (versions := versions_of.get(name)) is None or len(versions) < fewest:
+        versions = versions_of.get(name)
+        if versions is None or len(versions) < fewest_scores(steering.alpha):
             continue
-        part, told = timeline.part(rows, versions), feedback.part(versions)
-        memory = new_memory(part, told.score, False)
-        own = walk(part, told, memory, steering, fallback=result.margin[rows])
-        ready = np.flatnonzero(~np.isnan(own.margin[:-1]))
+        its_timeline, its_feedback = timeline.take(rows, versions), feedback.take(versions)
+        window = new_window(its_timeline, its_feedback.score, False)
+        group = steer(its_timeline, its_feedback, window, steering, fallback=result.margin[rows])
+        ready = np.flatnonzero(~np.isnan(group.margin[:-1]))
         taken = rows[ready]
-        result.margin[taken], result.alpha[taken] = own.margin[ready], own.alpha[ready]
-        result.capped[taken], result.pooled[taken] = own.capped[ready], False
-        if not np.isnan(own.margin[-1]):
-            upcoming[name] = float(own.margin[-1])
-    return result, upcoming
+        result.margin[taken], result.alpha[taken] = group.margin[ready], group.alpha[ready]
+        result.capped[taken], result.pooled[taken] = group.capped[ready], False
+        if not np.isnan(group.margin[-1]):
+            result.next_by_group[name] = float(group.margin[-1])
+    return result

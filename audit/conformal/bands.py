@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints
-from .feedback import Labels
-from .methods import Base
+from .feedback import Categories
 
+# What the margins are added to: the raw bounds, the point forecast or the band's middle.
+Base = Literal["band", "point", "mid"]
 # Weights of a row's terms: "constant", "mid", "half_width", "point", "scale" and "distance".
 Terms = Mapping[str, Floats | float]
 
@@ -24,7 +26,7 @@ class Bands:
     upper_quantile: float
     point: Floats | None = None
     scale: Floats | None = None
-    keys: Mapping[str, Labels] = field(default_factory=dict)
+    keys: Mapping[str, Categories] = field(default_factory=dict)
 
     @property
     def sides(self) -> tuple[bool, bool]:
@@ -38,7 +40,7 @@ class Bands:
         finite = (np.isfinite(self.lower) == has_lower) & (np.isfinite(self.upper) == has_upper)
         return np.asarray(finite & (self.lower != self.upper))
 
-    def part(self, rows: Ints | slice) -> "Bands":
+    def take(self, rows: Ints | slice) -> "Bands":
         return Bands(
             self.lower[rows],
             self.upper[rows],
@@ -46,7 +48,7 @@ class Bands:
             self.upper_quantile,
             None if self.point is None else self.point[rows],
             None if self.scale is None else self.scale[rows],
-            {name: key.part(rows) for name, key in self.keys.items()},
+            {name: key.take(rows) for name, key in self.keys.items()},
         )
 
     @cached_property
@@ -70,13 +72,18 @@ def _or_else(values: Floats | None, default: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Shape:
-    """Where the corrected band sits, and the unit in which its margins are counted."""
+    """Where the corrected band sits, and the unit in which its margins are counted.
+
+    A weight that is learned is an array: a value per row, then one per slot for the next issue.
+    """
 
     shift: Terms
     spread: Terms
     min_spread: Floats | float = 0.0
     usual_mid: Floats | float = 0.0  # "distance" is measured from here
     weekday_shift: Terms = field(default_factory=dict)
+    slot_key: str | None = None  # "hour" or "weekday", if each of them has a shape of its own
+    slots: int = 1
 
     def at(self, which: slice | int) -> "Shape":
         def pick(value: Floats | float) -> Floats | float:
@@ -89,7 +96,7 @@ class Shape:
         return Shape(shift, spread, pick(self.min_spread), pick(self.usual_mid), by_weekday)
 
     def place(self, bands: Bands, base: Base) -> tuple[Floats, Floats, Floats]:
-        """The lower and upper starting points, and the unit."""
+        """The lower and upper starting points, and the spread."""
 
         def total(weights: Terms) -> Floats:
             result = np.zeros(len(bands.lower))
@@ -114,8 +121,8 @@ class Limits:
     keep_sign: Bools | bool
 
     def floor(self, bands: Bands) -> Floats:
-        unsigned = self.keep_sign & ((bands.lower if bands.sides[0] else bands.upper) >= 0)
-        return np.asarray(np.maximum(self.minimum, np.where(unsigned, 0, -np.inf)))
+        stays_positive = self.keep_sign & ((bands.lower if bands.sides[0] else bands.upper) >= 0)
+        return np.asarray(np.maximum(self.minimum, np.where(stays_positive, 0, -np.inf)))
 
 
 def correct(

@@ -1,4 +1,4 @@
-"""Who could have known what, and when. Every method sees actuals only through a Timeline."""
+"""Which actuals were known at each issue. Every method sees actuals only through a Timeline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,37 +6,50 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints, run_starts
+from ..arrays import Array, Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Labels:
+class Categories:
     """A text value per row, as positions in `names`. -1 is no value."""
 
     codes: Ints
     names: Sequence[str]
 
-    def part(self, rows: Ints | Bools | slice) -> "Labels":
-        return Labels(self.codes[rows], self.names)
+    def take(self, rows: Ints | Bools | slice) -> "Categories":
+        return Categories(self.codes[rows], self.names)
 
     def members(self) -> list[tuple[str, Ints]]:
         """Each name that occurs, with its rows in order."""
         order = np.argsort(self.codes, kind="stable")
         edges = np.searchsorted(self.codes[order], np.arange(len(self.names) + 1))
-        parts = zip(self.names, edges[:-1], edges[1:], strict=True)
-        return [(name, order[start:stop]) for name, start, stop in parts if stop > start]
+        ranges = zip(self.names, edges[:-1], edges[1:], strict=True)
+        return [(name, order[start:stop]) for name, start, stop in ranges if stop > start]
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """Per version of an actual: the score that a window learns, and how ACI judges the band."""
+
+    score: Floats
+    needed: Floats  # the smallest margin with which the row is a hit
+    raw_miss: Bools  # the judgement if the row went out uncorrected
+
+    def take(self, versions: Ints) -> "Feedback":
+        return Feedback(self.score[versions], self.needed[versions], self.raw_miss[versions])
 
 
 @dataclass(frozen=True)
 class Timeline:
     """A track's forecasts ("rows") and the versions of their actuals in the order they arrived.
 
-    The last issue is imaginary: it knows every version, and its answer is the current rule.
+    An issue is the rows with one issue time. One more, the next issue, comes last: it knows every
+    version, and its margin is the current rule's.
     """
 
     target_time: Ints  # per row
     issued_at: Ints
-    row: Ints  # per version
+    row: Ints  # per version, from here on
     known_at: Ints
     actual: Floats  # for a set, the position of the label among the classes
 
@@ -65,7 +78,7 @@ class Timeline:
         versions = self.row[kept], self.known_at[kept], self.actual[kept]
         return Timeline(self.target_time, self.issued_at, *versions)
 
-    def part(self, rows: Ints, versions: Ints) -> "Timeline":
+    def take(self, rows: Ints, versions: Ints) -> "Timeline":
         """Some rows, in order, with their versions."""
         return Timeline(
             self.target_time[rows],
@@ -77,9 +90,10 @@ class Timeline:
 
     @cached_property
     def _issues(self) -> tuple[Ints, Ints]:
-        if (self.issued_at[1:] >= self.issued_at[:-1]).all():
-            starts = run_starts(self.issued_at)
-            return self.issued_at[starts], np.cumsum(starts) - 1
+        """The distinct issue times, and each row's place among them."""
+        gaps = np.diff(self.issued_at, prepend=self.issued_at[:1] - 1)
+        if (gaps >= 0).all():  # as in most logs, which spares a sort
+            return self.issued_at[gaps > 0], np.cumsum(gaps > 0) - 1
         return np.unique(self.issued_at, return_inverse=True)
 
     @property
@@ -104,7 +118,7 @@ class Timeline:
         previous = np.full(len(self.row), -1)
         revised = np.flatnonzero(np.bincount(self.row)[self.row] > 1)
         order = revised[np.argsort(self.row[revised], kind="stable")]
-        again = np.flatnonzero(~run_starts(self.row[order]))
+        again = np.flatnonzero(np.diff(self.row[order]) == 0) + 1
         previous[order[again]] = order[again - 1]
         return previous
 
@@ -118,7 +132,7 @@ class Timeline:
         return np.flatnonzero(self.previous >= 0)
 
     @cached_property
-    def place(self) -> Ints:
+    def arrival(self) -> Ints:
         """Per version, its row's place in the order in which rows first got an actual."""
         of_row = np.zeros(len(self.issued_at), np.int64)
         of_row[self.row[self.firsts]] = np.arange(len(self.firsts))

@@ -8,9 +8,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import InputError
-from .bands import Bands, Limits, Shape, Terms, correct
-from .feedback import Labels
-from .methods import Base
+from .bands import Bands, Base, Limits, Shape, Terms, correct
+from .feedback import Categories
 
 # Below and above. None is an infinite margin, which JSON cannot spell, or a side without a bound.
 Margin = list[float | None]
@@ -46,10 +45,23 @@ class BandRule:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    @property
+    def key(self) -> str | None:
+        """The key whose value picks a row's margin."""
+        return self.margin_by
+
+    def score_thresholds(self) -> list[float]:
+        """Where its margins lie among a replay's scores."""
+        below, above = self.margin
+        # Scores from the middle of the band, and those of a lower bound alone, are negative below.
+        signed = below is not None and (self.base == "mid" or self.upper_quantile == 1)
+        return [q for q in (-(below or 0) if signed else None, above) if q is not None]
+
     def apply(self, bands: Bands, target_time: Ints) -> tuple[Floats, Floats]:
+        """The corrected lower and upper bounds."""
         rows = np.flatnonzero(bands.correctable)
-        part = bands.part(rows)
-        slot = part.keys[self.shape_by].codes if self.shape_by else np.zeros(len(rows), int)
+        correctable = bands.take(rows)
+        slot = correctable.keys[self.shape_by].codes if self.shape_by else np.zeros(len(rows), int)
 
         def column(table: list[dict[str, Any]], name: str, which: Ints = slot) -> Floats:
             return np.array([entry[name] for entry in table])[which]
@@ -62,53 +74,59 @@ class BandRule:
             terms([shape["spread"] for shape in self.shapes]),
             column(self.shapes, "min_spread"),
             column(self.shapes, "usual_mid"),
-            terms(self.weekday_shifts, part.keys["weekday"].codes) if self.weekday_shifts else {},
-        ).place(part, self.base)
-        key = part.keys[self.margin_by] if self.margin_by else Labels(np.full(len(rows), -1), [])
+            terms(self.weekday_shifts, correctable.keys["weekday"].codes)
+            if self.weekday_shifts
+            else {},
+        ).place(correctable, self.base)
+        key = (
+            correctable.keys[self.margin_by]
+            if self.margin_by
+            else Categories(np.full(len(rows), -1), [])
+        )
         if self.by_weight:
             key = weight_classes(key)
         table = [*(self.margins.get(name, self.margin) for name in key.names), self.margin]
-        margins = np.array([[from_json(side) for side in pair] for pair in table])[key.codes]
-        limits = Limits(from_json(self.minimum, -inf), from_json(self.maximum), self.keep_sign)
+        margins = np.array([[or_infinite(side) for side in pair] for pair in table])[key.codes]
+        limits = Limits(or_infinite(self.minimum, -inf), or_infinite(self.maximum), self.keep_sign)
         lower, upper = bands.lower.copy(), bands.upper.copy()
         placeable = np.ones(len(lower), bool)
         lower[rows], upper[rows], placeable[rows] = correct(
-            part, placed, (margins[:, 0], margins[:, 1]), limits, self.decimals
+            correctable, placed, (margins[:, 0], margins[:, 1]), limits, self.decimals
         )
         if self.then and self.until is not None:
             stale = np.flatnonzero((target_time > self.until) | ~placeable)
-            lower[stale], upper[stale] = self.then.apply(bands.part(stale), target_time[stale])
+            lower[stale], upper[stale] = self.then.apply(bands.take(stale), target_time[stale])
         return lower, upper
 
 
-def to_json(value: float) -> float | None:
+def finite_or_none(value: float) -> float | None:
     return float(value) if isfinite(value) else None
 
 
-def from_json(value: float | None, default: float = inf) -> float:
-    return default if value is None else value
+def or_infinite(value: float | None, infinity: float = inf) -> float:
+    return infinity if value is None else value
 
 
-def shapes_to_json(shape: Shape, slots: int) -> tuple[list[dict[str, Any]], list[dict[str, float]]]:
-    """The last `slots` shapes, and the weekday shifts, which the first seven of them hold."""
+def shapes_to_json(shape: Shape) -> tuple[list[dict[str, Any]], list[dict[str, float]]]:
+    """The next issue's shape for each slot, and its weekday shifts, which the first seven hold."""
 
     def plain(terms: Terms) -> dict[str, float]:
         return {name: float(weight) for name, weight in terms.items()}
 
-    upcoming = [shape.at(slot) for slot in range(-slots, 0)]
+    slots = [shape.at(place) for place in range(-shape.slots, 0)]
     shapes = [
         {
-            "shift": plain(one.shift),
-            "spread": plain(one.spread),
-            "min_spread": float(one.min_spread),
-            "usual_mid": float(one.usual_mid),
+            "shift": plain(slot.shift),
+            "spread": plain(slot.spread),
+            "min_spread": float(slot.min_spread),
+            "usual_mid": float(slot.usual_mid),
         }
-        for one in upcoming
+        for slot in slots
     ]
-    return shapes, [plain(one.weekday_shift) for one in upcoming[:7] if one.weekday_shift]
+    return shapes, [plain(slot.weekday_shift) for slot in slots[:7] if slot.weekday_shift]
 
 
-def weights_of(column: Labels) -> Floats:
+def weights_of(column: Categories) -> Floats:
     """A weight column's numbers, per row."""
     try:
         values = np.array([*map(float, column.names), np.nan])[column.codes]
@@ -119,8 +137,8 @@ def weights_of(column: Labels) -> Floats:
     return values
 
 
-def weight_classes(column: Labels) -> Labels:
+def weight_classes(column: Categories) -> Categories:
     """⌈log₂ weight⌉. Rounding a new row's weight up is safe, and keeps the rule small."""
     powers = np.ceil(np.log2(np.maximum(weights_of(column), 2.0**-20))).astype(int)
     distinct, codes = np.unique(powers, return_inverse=True)
-    return Labels(codes, [str(power) for power in distinct])
+    return Categories(codes, [str(power) for power in distinct])

@@ -9,16 +9,17 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
-from .aci import Feedback, Margins, Steering, mondrian, walk
-from .calibration_window import Window
-from .feedback import Labels, Timeline
-from .methods import Recipe
+from .aci import Margins, Steering, mondrian, steer
+from .calibration_window import SlidingWindow
+from .feedback import Categories, Feedback, Timeline
+from .methods import SET_METHODS, set_method
 from .rank import fewest_scores
-from .rule import from_json, to_json
+from .recipe import Recipe
+from .rule import finite_or_none, or_infinite
 
 BY_CLASS = "class"
 DECIMALS = 12  # so that equal probabilities tie, in whatever order they are added
-_BEYOND = 1e9  # the score of a label that the forecast did not name
+_UNNAMED_SCORE = 1e9  # the score of a label that the forecast did not name
 
 
 @dataclass(frozen=True)
@@ -29,37 +30,25 @@ class Sets:
     members: Bools
     probabilities: Floats
     level: float
-    keys: Mapping[str, Labels] = field(default_factory=dict)
+    keys: Mapping[str, Categories] = field(default_factory=dict)
 
     @property
     def correctable(self) -> Bools:
         return np.asarray(~np.isnan(self.probabilities).all(axis=1))
 
-    def part(self, rows: Ints | slice) -> "Sets":
-        keys = {name: key.part(rows) for name, key in self.keys.items()}
+    def take(self, rows: Ints | slice) -> "Sets":
+        keys = {name: key.take(rows) for name, key in self.keys.items()}
         return Sets(self.classes, self.members[rows], self.probabilities[rows], self.level, keys)
 
 
-def class_scores(
-    probabilities: Floats, method: str, rank_penalty: float, free_ranks: int
-) -> tuple[Floats, Bools]:
-    """Each class's score, and the class that is kept whatever the threshold.
+def class_scores(probabilities: Floats, recipe: Recipe) -> tuple[Floats, Bools]:
+    """Per case and class: the method's score, and whether it is kept whatever the threshold.
 
-    lac: 1 − p. aps: the probabilities summed from the likeliest down to the class, ties in order
-    of name. raps: that plus `rank_penalty` for each rank past `free_ranks`. Without their first
-    class, aps and raps would give the surest cases an empty set.
+    A class without a probability scores infinite, and is never kept.
     """
     unnamed = np.isnan(probabilities)
-    if method == "lac":
-        scores, first = 1 - probabilities, np.zeros(probabilities.shape, bool)
-    else:
-        order = np.argsort(-probabilities, axis=1, kind="stable")
-        rank = np.argsort(order, axis=1)
-        summed = np.cumsum(np.take_along_axis(probabilities, order, axis=1), axis=1)
-        scores, first = np.take_along_axis(summed, rank, axis=1), (rank == 0) & ~unnamed
-        if method == "raps":
-            scores += rank_penalty * np.maximum(rank + 1 - free_ranks, 0)
-    return np.where(unnamed, inf, scores.round(DECIMALS)), first
+    scores, always_kept = set_method(recipe.method).scores(probabilities, recipe)
+    return np.where(unnamed, inf, scores.round(DECIMALS)), always_kept & ~unnamed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,10 +66,21 @@ class SetRule:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    @property
+    def key(self) -> str | None:
+        """The key whose value picks a row's threshold."""
+        return None if self.threshold_by == BY_CLASS else self.threshold_by
+
+    def score_thresholds(self) -> list[float]:
+        """The first few thresholds, to mark among a replay's scores."""
+        return [q for q in [self.threshold, *self.thresholds.values()][:6] if q is not None]
+
     def apply(self, sets: Sets) -> Bools:
+        """Per case and class, whether the corrected set holds it."""
+
         def lookup(names: Sequence[str]) -> Floats:
-            found = [self.thresholds.get(name, self.threshold) for name in names]
-            return np.array([from_json(value) for value in (*found, self.threshold)])
+            values = [self.thresholds.get(name, self.threshold) for name in names]
+            return np.array([or_infinite(value) for value in (*values, self.threshold)])
 
         if self.threshold_by == BY_CLASS:
             thresholds = lookup(sets.classes)[None, :-1]
@@ -89,106 +89,117 @@ class SetRule:
             thresholds = lookup(key.names)[key.codes, None]
         else:
             thresholds = lookup([])[:, None]
-        scored = class_scores(sets.probabilities, self.score, self.rank_penalty, self.free_ranks)
+        recipe = Recipe(
+            method=self.score, rank_penalty=self.rank_penalty, free_ranks=self.free_ranks
+        )
+        scored = class_scores(sets.probabilities, recipe)
         return _members(sets, *scored, thresholds, sets.correctable)
 
 
-def _members(sets: Sets, scores: Floats, first: Bools, thresholds: Floats, ready: Bools) -> Bools:
-    kept = first | ((scores <= thresholds) & (scores < inf))
+def _members(
+    sets: Sets, scores: Floats, always_kept: Bools, thresholds: Floats, ready: Bools
+) -> Bools:
+    kept = always_kept | ((scores <= thresholds) & (scores < inf))
     return np.where(ready[:, None], kept, sets.members)
 
 
 @dataclass(frozen=True)
 class SetReplay:
+    """As `Replay`, with the members of each set in place of the bounds."""
+
     members: Bools
     corrected: Bools
     capped: Bools
     pooled: Bools
     alpha: Floats
     score: Floats
+    score_title: str
     rule: SetRule | None
 
 
 def replay_sets(timeline: Timeline, sets: Sets, recipe: Recipe) -> SetReplay:
-    """A version's `actual` is its label's position among the classes."""
+    """Correct each of `sets` by `recipe`, from the labels that were known when it was issued.
+
+    A version's `actual` is its label's position among the classes.
+    """
     if not recipe.for_sets:
-        raise InputError(
-            f"{recipe.method} corrects bands. For prediction sets, use lac, aps or raps."
-        )
-    correctable = sets.correctable
+        names = f"{', '.join(SET_METHODS[:-1])} or {SET_METHODS[-1]}"
+        raise InputError(f"{recipe.method} corrects bands. For prediction sets, use {names}.")
+    method, correctable = set_method(recipe.method), sets.correctable
     timeline = timeline.keep_versions(correctable[timeline.row])
     alpha = round(1 - sets.level, DECIMALS)
-    fewest = fewest_scores(alpha)
-    size, steering = recipe.window_size(1, fewest), recipe.steering(alpha)
-    scores, first = class_scores(
-        sets.probabilities, recipe.method, recipe.rank_penalty, recipe.free_ranks
-    )
+    size, steering = recipe.window_size(1, alpha), method.steering(recipe, alpha)
+    scores, always_kept = class_scores(sets.probabilities, recipe)
     truth = timeline.row, timeline.actual.astype(int)
     # A label that the forecast did not name is missed by every set, even the full one.
-    needed = np.where(first[truth], -inf, np.where(scores[truth] < inf, scores[truth], nan))
-    feedback = Feedback(scores[truth].clip(max=_BEYOND), needed, ~sets.members[truth])
+    needed = np.where(always_kept[truth], -inf, np.where(scores[truth] < inf, scores[truth], nan))
+    feedback = Feedback(scores[truth].clip(max=_UNNAMED_SCORE), needed, ~sets.members[truth])
     groups = sets.keys[recipe.by] if recipe.by and recipe.by != BY_CLASS else None
 
-    def new_memory(part: Timeline, scores: Floats, _pooled: bool = False) -> Window:
-        return Window(part, scores, size=size, fewest=fewest)
+    def new_window(timeline: Timeline, scores: Floats, _pooled: bool = False) -> SlidingWindow:
+        return SlidingWindow(timeline, scores, size=size, fewest=fewest_scores(alpha))
 
-    found, upcoming = mondrian(timeline, feedback, groups, new_memory, steering)
-    corrected = correctable & ~np.isnan(found.margin[:-1])
-    thresholds, default = found.margin[:-1, None], float(found.margin[-1])
-    capped, alphas = found.capped[:-1], found.alpha[:-1]
+    margins = mondrian(timeline, feedback, groups, new_window, steering)
+    next_thresholds = margins.next_by_group
+    corrected = correctable & ~np.isnan(margins.margin[:-1])
+    thresholds, default = margins.margin[:-1, None], float(margins.margin[-1])
+    capped, alphas = margins.capped[:-1], margins.alpha[:-1]
     if recipe.by == BY_CLASS:
-        walks = [
-            _walk_class(timeline, feedback, sets, label, new_memory, steering, found.margin)
+        classes = [
+            _steer_class(timeline, feedback, sets, label, new_window, steering, margins.margin)
             for label in range(len(sets.classes))
         ]
         # The pooled threshold is what fails a rare class, so one with too few cases is always kept.
-        margins = np.nan_to_num([own.margin for own in walks], nan=inf, posinf=inf).T
-        thresholds, default = margins[:-1], inf
-        upcoming = dict(zip(sets.classes, margins[-1].tolist(), strict=True))
-        capped = np.any([own.capped[:-1] for own in walks], axis=0)
-        alphas = np.mean([own.alpha[:-1] for own in walks], axis=0)
+        by_class = np.nan_to_num([steered.margin for steered in classes], nan=inf, posinf=inf).T
+        thresholds, default = by_class[:-1], inf
+        next_thresholds = dict(zip(sets.classes, by_class[-1].tolist(), strict=True))
+        capped = np.any([steered.capped[:-1] for steered in classes], axis=0)
+        alphas = np.mean([steered.alpha[:-1] for steered in classes], axis=0)
     rule = SetRule(
         score=recipe.method,
         rank_penalty=recipe.rank_penalty,
         free_ranks=recipe.free_ranks,
         threshold_by=recipe.by,
         threshold=_threshold_to_json(default),
-        thresholds={name: _threshold_to_json(value) for name, value in upcoming.items()},
+        thresholds={name: _threshold_to_json(value) for name, value in next_thresholds.items()},
     )
     return SetReplay(
-        _members(sets, scores, first, thresholds, corrected),
+        _members(sets, scores, always_kept, thresholds, corrected),
         corrected,
         corrected & capped,
-        corrected & found.pooled[:-1],
+        corrected & margins.pooled[:-1],
         alphas,
-        timeline.newest(np.where(feedback.score < _BEYOND, feedback.score, nan)),
-        None if np.isnan(found.margin[-1]) else rule,
+        timeline.newest(np.where(feedback.score < _UNNAMED_SCORE, feedback.score, nan)),
+        method.score_title,
+        None if np.isnan(margins.margin[-1]) else rule,
     )
 
 
 def _threshold_to_json(value: float) -> float | None:
-    return to_json(value) if value < _BEYOND else None
+    return finite_or_none(value) if value < _UNNAMED_SCORE else None
 
 
-def _walk_class(
+def _steer_class(
     timeline: Timeline,
     feedback: Feedback,
     sets: Sets,
     label: int,
-    new_memory: Callable[[Timeline, Floats], Window],
+    new_window: Callable[[Timeline, Floats], SlidingWindow],
     steering: Steering,
     pooled: Floats,
 ) -> Margins:
     """One class's threshold for every row, learned from the cases that turned out to be of it."""
-    own = timeline.actual == label
-    # A revision to another label must withdraw the score, so it is walked too.
-    versions = np.flatnonzero(own | (own[timeline.previous] & (timeline.previous >= 0)))
-    part, told = timeline.keep_versions(versions), feedback.part(versions)
-    told = replace(told, score=np.where(own[versions], told.score, nan))
-    return walk(
-        part,
-        told,
-        new_memory(part, told.score),
+    of_class = timeline.actual == label
+    # A revision to another label must withdraw the score, so it is kept too.
+    versions = np.flatnonzero(of_class | (of_class[timeline.previous] & (timeline.previous >= 0)))
+    its_timeline, its_feedback = timeline.keep_versions(versions), feedback.take(versions)
+    its_feedback = replace(
+        its_feedback, score=np.where(of_class[versions], its_feedback.score, nan)
+    )
+    return steer(
+        its_timeline,
+        its_feedback,
+        new_window(its_timeline, its_feedback.score),
         steering,
         fallback=np.where(np.isnan(pooled), nan, inf),
         share=np.nan_to_num(sets.probabilities[:, label]),

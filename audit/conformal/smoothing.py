@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints, Runs, run_starts
+from ..arrays import Array, Floats, Ints
 from .feedback import Timeline
 
 
@@ -24,11 +24,11 @@ def fading_sums(carry: Floats, values: Floats) -> Floats:
     return sums
 
 
-class Recall:
+class FadingMeans:
     """Means that fade with the age of the target, within a slot of the day or week.
 
-    A question is a number of known versions and a slot, and the first questions are the rows'.
-    `neighbours` weights the slots around the question's own.
+    A mean is wanted for each query: a number of `known` versions, and a `slot`. The first queries
+    are the rows'. `neighbours` gives the weight of each slot by its offset from the query's.
     """
 
     def __init__(
@@ -41,8 +41,9 @@ class Recall:
         neighbours: Mapping[int, float],
     ) -> None:
         self._timeline = timeline
-        # The rows of one issue and slot ask the same question, which is answered once.
-        distinct, self._repeats = Runs.of(run_starts(known, slot))
+        # The rows of one issue and slot make the same query, which is computed once.
+        distinct = np.flatnonzero(np.diff(known * slots + slot, prepend=-1))
+        self._repeats = np.diff(distinct, append=len(known))
         version_slot = slot[timeline.row]
         known, slot = known[distinct], slot[distinct]
         order = np.argsort(version_slot.astype(np.int8), kind="stable")
@@ -59,34 +60,54 @@ class Recall:
         self._clock = clock[self._lines]
         self._now = clock[np.maximum(known - 1, 0)]
         keys = version_slot[order] * (len(times) + 1) + order
-        self._taps = []
+        # For each neighbour, per query: its newest known version's place in the lines, and weight.
+        self._neighbours = []
         for offset, weight in neighbours.items():
             wanted = (slot + offset) % slots
             seen = np.searchsorted(keys, wanted * (len(times) + 1) + known) - starts[wanted]
-            self._taps.append(((line_starts[wanted] + seen - 1) * (seen > 0), weight * (seen > 0)))
+            self._neighbours.append(
+                ((line_starts[wanted] + seen - 1) * (seen > 0), weight * (seen > 0))
+            )
         self._fades: dict[float, tuple[Floats, Floats, list[Floats], Floats]] = {}
 
     def mean(
-        self, values: Floats, half_life: float, *, prior: Array | float = 0, trust: float = 1e-6
+        self,
+        values: Floats,
+        half_life: float,
+        *,
+        prior: Array | float = 0,
+        prior_weight: float = 1e-6,
     ) -> Floats:
-        """The mean of a value per version, shrunk towards `prior` as if by `trust` versions."""
+        """The mean of a value per version, shrunk towards `prior` by `prior_weight` versions."""
         if half_life not in self._fades:
             self._fades[half_life] = self._fade(half_life)
-        carry, late, taps, count = self._fades[half_life]
-        return np.asarray((self._sum(values, carry, late, taps) + trust * prior) / (count + trust))
+        carry, late, weights, count = self._fades[half_life]
+        return np.asarray(
+            (self._sum(values, carry, late, weights) + prior_weight * prior)
+            / (count + prior_weight)
+        )
 
     def _fade(self, half_life: float) -> tuple[Floats, Floats, list[Floats], Floats]:
+        """The decay between versions, of late ones and up to each query, and the total weight."""
+
         def fade(age: Ints) -> Floats:
             return np.exp2(np.clip(age / -half_life, -100, 0))
 
         carry, late = fade(np.diff(self._clock, prepend=0)), fade(self._overdue)
-        taps = [weight * fade(self._now - self._clock.take(last)) for last, weight in self._taps]
-        return carry, late, taps, self._sum(np.ones(len(self._timeline.row)), carry, late, taps)
+        weights = [
+            weight * fade(self._now - self._clock.take(last)) for last, weight in self._neighbours
+        ]
+        return (
+            carry,
+            late,
+            weights,
+            self._sum(np.ones(len(self._timeline.row)), carry, late, weights),
+        )
 
-    def _sum(self, values: Floats, carry: Floats, late: Floats, taps: list[Floats]) -> Floats:
+    def _sum(self, values: Floats, carry: Floats, late: Floats, weights: list[Floats]) -> Floats:
         sums = fading_sums(carry, self._timeline.net(values)[self._lines] * late).ravel()
         total = np.zeros(len(self._now))
-        for (last, _), weight in zip(self._taps, taps, strict=True):
+        for (last, _), weight in zip(self._neighbours, weights, strict=True):
             total += sums[last] * weight
         return total.repeat(self._repeats)
 
@@ -108,7 +129,7 @@ class Ridge:
         weight: Array,
         prior: Floats | None = None,
     ) -> Floats:
-        """Per feature and question, the slope on the versions known, shrunk towards `prior`."""
+        """Per feature and query, the slope on the versions known, shrunk towards `prior`."""
         count, blocks = len(features), len(target) // self.block
         columns = np.empty((len(target), count + 1))
         columns[:, :-1], columns[:, -1] = features.T[timeline.row], target
@@ -117,8 +138,8 @@ class Ridge:
         columns *= np.sqrt(weight / np.maximum(1, distance / 16))[:, None]
 
         def products(values: Floats) -> Floats:
-            parts = values[: blocks * self.block].reshape(blocks, self.block, count + 1)
-            return np.asarray(parts.transpose(0, 2, 1) @ parts)
+            blocked = values[: blocks * self.block].reshape(blocks, self.block, count + 1)
+            return np.asarray(blocked.transpose(0, 2, 1) @ blocked)
 
         added = products(columns)
         if (revises := timeline.previous >= 0).any():

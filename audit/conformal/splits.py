@@ -57,21 +57,21 @@ class Splits:
         rank_for = ranks(np.arange(self.size + 1), self.level)
         order = np.lexsort((self.scores, group))
         place = np.argsort(order)
-        tested, shared_hits, own_hits, too_small = np.zeros((4, groups))
+        tested, shared_hits, mondrian_hits, too_small = np.zeros((4, groups))
         for calibration, test in self._draws(rng):
             shared = conformal_quantile(self.scores[calibration], 1 - self.level)
             sizes = np.bincount(group[calibration], minlength=groups)
             enough = rank_for[sizes] <= sizes
             kth = (np.cumsum(sizes) - sizes + rank_for[sizes] - 1)[enough]
-            own = np.full(groups, shared if fall_back else np.inf)
-            own[enough] = self.scores[order[np.sort(place[calibration])[kth]]]
-            scores, of = self.scores[test], group[test]
-            tested += np.bincount(of, minlength=groups)
-            shared_hits += np.bincount(of, scores <= shared, groups)
-            own_hits += np.bincount(of, scores <= own[of], groups)
+            mondrian = np.full(groups, shared if fall_back else np.inf)
+            mondrian[enough] = self.scores[order[np.sort(place[calibration])[kth]]]
+            scores, test_group = self.scores[test], group[test]
+            tested += np.bincount(test_group, minlength=groups)
+            shared_hits += np.bincount(test_group, scores <= shared, groups)
+            mondrian_hits += np.bincount(test_group, scores <= mondrian[test_group], groups)
             too_small += ~enough
         with np.errstate(invalid="ignore"):
-            return shared_hits / tested, own_hits / tested, too_small / self.count
+            return shared_hits / tested, mondrian_hits / tested, too_small / self.count
 
     def _draws(self, rng: np.random.Generator) -> Iterator[tuple[Ints, Ints]]:
         for _ in range(self.count):

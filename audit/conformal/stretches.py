@@ -16,7 +16,7 @@ from ..stats.design_effect import HISTORY_PERIODS
 from .feedback import Timeline
 from .replay import Replay
 from .sets import SetReplay
-from .verdict import SPANS
+from .verdict import LOOK_BACKS
 
 # A stretch and its lead-in last a year each, within these numbers of rows.
 FEWEST_ROWS, MOST_LEAD_IN_ROWS, MOST_ROWS = 8760, 50_000, 200_000
@@ -30,8 +30,8 @@ Result = TypeVar("Result", bound=Replay | SetReplay)
 class Stretches:
     """A track's stretches from number `first` to `last`. Everything else counts local days."""
 
-    origin: int
-    lead_in: int
+    origin: int  # the track's first day
+    lead_in: int  # what a stretch learns from before it starts
     length: int
     judged: int  # how far back a verdict looks
     newest: int  # the last day that can have an actual
@@ -46,15 +46,17 @@ class Stretches:
         year = HISTORY_PERIODS * period * rows_per_day
         rows = max(min(year, MOST_LEAD_IN_ROWS), FEWEST_ROWS, window or 0)
         lead_in = max(round(rows / rows_per_day), FEWEST_PERIODS * period)
-        judged = min((HISTORY_PERIODS + SPANS[-1]) * period, ceil(MOST_JUDGED_ROWS / rows_per_day))
-        found = Stretches(
+        judged = min(
+            (HISTORY_PERIODS + LOOK_BACKS[-1]) * period, ceil(MOST_JUDGED_ROWS / rows_per_day)
+        )
+        stretches = Stretches(
             origin=days[0],
             lead_in=lead_in,
             length=max(round(min(year, MOST_ROWS) / rows_per_day), lead_in),
             judged=max(judged, lead_in),
             newest=min(max(newest, days[0]), days[1]),
         )
-        return replace(found, last=found._number(days[1]))
+        return replace(stretches, last=stretches._number(days[1]))
 
     @property
     def _overlap(self) -> int:
@@ -97,15 +99,15 @@ class Stretches:
     def _through(self, day: int) -> "Stretches":
         return replace(self, last=min(self._number(day), self.last))
 
-    def one_by_one(self, but: "Stretches | None" = None) -> Iterator["Stretches"]:
-        """Each on its own and in order, except that those of `but` stay together."""
+    def one_by_one(self, together: "Stretches | None" = None) -> Iterator["Stretches"]:
+        """Each on its own and in order, except that those of `together` stay together."""
         for number in range(self.first, self.last + 1):
-            if but is None or not but.first <= number <= but.last:
+            if together is None or not together.first <= number <= together.last:
                 yield replace(self, first=number, last=number)
-            elif number == but.first:
-                yield but
+            elif number == together.first:
+                yield together
 
-    def own(self, timeline: Timeline, day: Ints) -> Bools:
+    def corrects(self, timeline: Timeline, day: Ints) -> Bools:
         """The rows that these stretches correct. The others are only learned from."""
         return self._reached(self.first, timeline, day) & ~self._reached(
             self.last + 1, timeline, day
@@ -128,18 +130,21 @@ class Stretches:
             return run(timeline, slice(None))
         columns: dict[str, Any] = {}
         current = None
-        for one in self.one_by_one():
-            inside = (day >= one.days[0]) & (day <= one.days[1])
+        for stretch in self.one_by_one():
+            inside = (day >= stretch.days[0]) & (day <= stretch.days[1])
             rows, versions = np.flatnonzero(inside), np.flatnonzero(inside[timeline.row])
-            part = timeline.part(rows, versions)
-            found = run(part, rows)
-            taken = one._reached(one.first if current else 0, part, day[rows])
-            for name, values in vars(found).items():
+            its_timeline = timeline.take(rows, versions)
+            result = run(its_timeline, rows)
+            taken = stretch._reached(stretch.first if current else 0, its_timeline, day[rows])
+            for name, values in vars(result).items():
                 if isinstance(values, np.ndarray):
                     if name not in columns:
                         columns[name] = np.empty((len(day), *values.shape[1:]), values.dtype)
                     columns[name][rows[taken]] = values[taken]
-            if current is None or (day[rows][part.row] >= one._start(one.first)).any():
-                current = found
+            if (
+                current is None
+                or (day[rows][its_timeline.row] >= stretch._start(stretch.first)).any()
+            ):
+                current = result
         assert current
         return replace(current, **columns)

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..arrays import Array, Bools, Floats, Ints
 from ..stats.design_effect import HISTORY_PERIODS, dependence
-from .feedback import Labels
+from .feedback import Categories
 
 FEWEST_ROWS, FEWEST_PERIODS = 30, 7
-SPANS = (7, 14, 28, 56, 90)  # the newest periods in which a loss is looked for
+LOOK_BACKS = (7, 14, 28, 56, 90)  # the newest periods in which a loss is looked for
 # A loss must pass a one-sided test at about 0.5% in one span; a gain, at 2.5% in one of two.
 LOSS_DEVIANCE, GAIN_CONFIDENCE = 6.6, 0.975
 SMALLEST_GAIN = 0.02
@@ -18,11 +18,9 @@ FRESH_PERIODS = 14
 # To restore is to win back this share of the lost coverage, at a score at most this much worse.
 RESTORED_SHARE, TOLERATED_COST = 0.4, 1.05
 
-Outcome = Literal["restores", "sharper", "no change", "needs fixing", "thin"]
-
 
 @dataclass(frozen=True)
-class Span:
+class RecentFigures:
     """The newest periods of a replay, before and after the correction."""
 
     periods: int
@@ -34,10 +32,10 @@ class Span:
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: Outcome
-    lost: Span | None = None  # where the raw band's coverage has most clearly fallen
-    gained: Span | None = None  # where the correction lowers the cost beyond noise
-    seen: Span | None = None  # what the replay showed, where that is no change
+    outcome: Literal["restores", "sharper", "no change", "needs fixing", "thin"]
+    lost: RecentFigures | None = None  # where the raw band's coverage has most clearly fallen
+    gained: RecentFigures | None = None  # where the correction lowers the cost beyond noise
+    seen: RecentFigures | None = None  # what the replay showed, where that is no change
     slice: str | None = None  # the hour, group or class that `lost` speaks of, if not the whole
 
     @property
@@ -52,7 +50,7 @@ def judge(
     *,
     alpha: float,
     sets: bool = False,
-    slices: Labels | None = None,
+    slices: Categories | None = None,
 ) -> Verdict:
     """Judge active rows, each pair being before and after. A method that treats `slices` apart
     can also earn its place by restoring the worst of them, at no cost to the whole.
@@ -64,7 +62,7 @@ def judge(
     members = slices.members() if slices and whole.lost is None and whole.outcome != "thin" else []
     if len(members) < 2 or not (sets or cost[1].sum() <= (1 + SMALLEST_GAIN) * cost[0].sum()):
         return whole
-    newest = period >= np.unique(period)[-SPANS[-1] :][0]
+    newest = period >= np.unique(period)[-LOOK_BACKS[-1] :][0]
     excess = (missed[0] - alpha) * newest
     name, rows = max(members, key=lambda m: excess[m[1]].sum() / np.sqrt(newest[m[1]].sum() + 1))
     worst = _judge(
@@ -88,18 +86,18 @@ def _judge(
     cost: tuple[Floats, Floats],
     alpha: float,
     sets: bool,
-    enough: float,
+    least_deviance: float,
 ) -> Verdict:
-    _, which = np.unique(period, return_inverse=True)
-    rows = np.bincount(which).astype(float)
+    _, period_number = np.unique(period, return_inverse=True)
+    rows = np.bincount(period_number).astype(float)
     if len(period) < FEWEST_ROWS or len(rows) < FEWEST_PERIODS:
         return Verdict("thin")
-    misses, misses_after, before, after = (np.bincount(which, x) for x in (*missed, *cost))
+    misses, misses_after, before, after = (np.bincount(period_number, x) for x in (*missed, *cost))
 
-    def span(periods: int) -> Span:
+    def recent(periods: int) -> RecentFigures:
         newest = slice(-periods, None)
         n, base = rows[newest].sum(), before[newest].sum()
-        return Span(
+        return RecentFigures(
             min(periods, len(rows)),
             int(n),
             float(1 - misses[newest].sum() / n),
@@ -107,14 +105,18 @@ def _judge(
             float(after[newest].sum() / base) if base > 0 else np.inf,
         )
 
-    evidence = {periods: _loss_evidence(rows, misses, periods, alpha) for periods in SPANS}
-    losses = [span(p) for p in sorted(SPANS, key=lambda p: -evidence[p]) if evidence[p] > enough]
+    evidence = {periods: _loss_evidence(rows, misses, periods, alpha) for periods in LOOK_BACKS}
+    losses = [
+        recent(p)
+        for p in sorted(LOOK_BACKS, key=lambda p: -evidence[p])
+        if evidence[p] > least_deviance
+    ]
     gained = next(
         (
-            span(periods)
+            recent(periods)
             for periods in (HISTORY_PERIODS, 90)
             if _is_lower(before[-periods:], after[-periods:])
-            and span(periods).covered_after >= 1 - alpha * (1.1 if sets else 4 / 3)
+            and recent(periods).covered_after >= 1 - alpha * (1.1 if sets else 4 / 3)
         ),
         None,
     )
@@ -128,7 +130,11 @@ def _judge(
     worst = losses[0] if losses else None
     if gained and (worst is None or worst.covered_after >= worst.covered_before):
         return Verdict("sharper", worst, gained)
-    return Verdict("needs fixing", worst) if worst else Verdict("no change", seen=span(SPANS[-1]))
+    return (
+        Verdict("needs fixing", worst)
+        if worst
+        else Verdict("no change", seen=recent(LOOK_BACKS[-1]))
+    )
 
 
 def _loss_evidence(rows: Floats, misses: Array, periods: int, alpha: float) -> float:
@@ -143,10 +149,10 @@ def _loss_evidence(rows: Floats, misses: Array, periods: int, alpha: float) -> f
     deviance = 2 * m * np.log(m / n / alpha)
     if m < n:
         deviance += 2 * (n - m) * np.log((1 - m / n) / (1 - alpha))
-    earlier, own = slice(-HISTORY_PERIODS - periods, -periods), slice(-periods, None)
+    earlier, newest = slice(-HISTORY_PERIODS - periods, -periods), slice(-periods, None)
     samples = [earlier] if len(rows[earlier]) >= 28 else []
-    if len(rows[own]) >= 60:
-        samples.append(own)
+    if len(rows[newest]) >= 60:
+        samples.append(newest)
     effects = [dependence(rows[None, part], misses[None, part]).effect[0] for part in samples]
     # With little history, each period counts as one observation, as in the drift detector.
     return float(deviance / min(effects, default=rows.mean()))

@@ -10,7 +10,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from ..actors import Actor
-from ..conformal.methods import Recipe
+from ..conformal.recipe import Recipe
 from ..conformal.sets import BY_CLASS
 from ..conformal.stretches import Stretches
 from ..errors import InputError

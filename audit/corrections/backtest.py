@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
 from ..conformal.bands import Bands
-from ..conformal.feedback import Labels, Timeline
-from ..conformal.methods import METHODS, Recipe
+from ..conformal.feedback import Categories, Timeline
+from ..conformal.methods import get_method
+from ..conformal.recipe import Recipe
 from ..conformal.replay import Replay, replay
-from ..conformal.rule import BandRule
 from ..conformal.sets import BY_CLASS, SetReplay, replay_sets
 from ..conformal.stretches import Stretches
 from ..conformal.verdict import FEWEST_ROWS, Verdict, judge
@@ -55,8 +55,8 @@ class Trial:
         def run(part: Timeline, rows: Ints | slice) -> Replay | SetReplay:
             if log.track.kind == SET:
                 sets = replace(log.sets, keys=log.keys(self.recipe.by))
-                return replay_sets(part, sets.part(rows), self.recipe)
-            return replay(part, self.bands.part(rows), self.recipe, step=log.step)
+                return replay_sets(part, sets.take(rows), self.recipe)
+            return replay(part, self.bands.take(rows), self.recipe, step=log.step)
 
         return self._stretches.replay(timeline, log.rows["day"], run)
 
@@ -84,17 +84,17 @@ class Trial:
         outcome = np.where(hit, outcomes.HIT, outcomes.SET_MISS)
         return Judged(outcome, result.members.sum(axis=1).astype(float), self.before.score)
 
-    def key(self, name: str) -> Labels:
+    def key(self, name: str) -> Categories:
         log = self.log
         if name != BY_CLASS or log.track.kind != SET:
             return log.key(name)
         label = np.nan_to_num(log.timeline.newest(log.timeline.actual), nan=-1)
-        return Labels(label.astype(np.int64), log.sets.classes)
+        return Categories(label.astype(np.int64), log.sets.classes)
 
     @cached_property
     def _own(self) -> Bools:
         """Of part of a long log, some rows are read only to be learned from."""
-        return self._stretches.own(self.log.timeline, self.log.rows["day"])
+        return self._stretches.corrects(self.log.timeline, self.log.rows["day"])
 
     @cached_property
     def _past(self) -> Bools:
@@ -121,8 +121,7 @@ class Trial:
 
     @cached_property
     def _slice_key(self) -> str | None:
-        usual = BY_CLASS if self.recipe.for_sets else None
-        return self.recipe.by or ("hour" if self.recipe.method == "adaptive" else usual)
+        return self.recipe.by or get_method(self.recipe.method).treats_apart
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -141,7 +140,7 @@ class Trial:
             (before[kept], after[kept]),
             alpha=alpha,
             sets=sets,
-            slices=self.key(self._slice_key).part(kept) if self._slice_key else None,
+            slices=self.key(self._slice_key).take(kept) if self._slice_key else None,
         )
 
     @cached_property
@@ -175,7 +174,7 @@ class Trial:
         newest = np.flatnonzero(
             usable & (rows["day"] >= np.unique(rows["day"][usable])[-RECENT_PERIODS:][0])
         )
-        raw = self.bands.part(newest)
+        raw = self.bands.take(newest)
         lower, upper = result.rule.apply(raw, rows["target_time"][newest])
         down = raw.lower - lower if raw.sides[0] else None
         up = upper - raw.upper if raw.sides[1] else None
@@ -197,10 +196,10 @@ class Trial:
         """The row that `recalibrate` prints, with the figures of `tally` if one is given."""
         log, rows, tally = self.log, self.log.rows, tally or self.tally()
         recent = Tally.of(rows, self._recent, self.before, self.after)
-        figures, method = tally.figures(), METHODS[self.recipe.method]
+        figures, method = tally.figures(), get_method(self.recipe.guarantor)
         return {
             **track_keys(log.catalog, log.track),
-            "method": method.name,
+            "method": self.recipe.method,
             "by": self.recipe.by,
             "recommended": self.verdict.recommended,
             "verdict": self.verdict.outcome,
@@ -221,8 +220,8 @@ class Trial:
                 log.lead,
                 log.series.calendar.period.sub_daily,
             ),
-            "guarantees": METHODS["aci"].guarantees if self.recipe.steered else method.guarantees,
-            "assumes": METHODS["aci"].assumes if self.recipe.steered else method.assumes,
+            "guarantees": method.guarantees,
+            "assumes": method.assumes,
         }
 
     def frame(self) -> pd.DataFrame:
@@ -270,21 +269,12 @@ class Trial:
 
     @property
     def score_title(self) -> str:
-        rule = self.result.rule
-        learned = isinstance(rule, BandRule) and rule.base == "mid"
-        method = "aci" if self.recipe.method == "adaptive" and not learned else self.recipe.method
-        return words.score_title(method, self.subject)
+        unit = self.log.series.unit
+        return self.result.score_title.format(unit=f" ({unit})" if unit else "")
 
     def thresholds(self) -> list[float]:
         """Where the current rule's margins lie among the scores."""
-        rule = self.result.rule
-        if not isinstance(rule, BandRule):
-            found = [rule.threshold, *rule.thresholds.values()][:6] if rule else []
-            return [q for q in found if q is not None]
-        below, above = rule.margin
-        # Only adaptive, and a lower bound on its own, count scores below as negative.
-        signed = below is not None and (rule.base == "mid" or rule.upper_quantile == 1)
-        return [q for q in (-(below or 0) if signed else None, above) if q is not None]
+        return self.result.rule.score_thresholds() if self.result.rule else []
 
     def daily(self) -> pd.DataFrame:
         """`daily_hits`, with the mean α that was steered."""

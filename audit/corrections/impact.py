@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools
-from ..conformal.methods import Recipe
+from ..conformal.recipe import Recipe
 from ..conformal.stretches import Stretches
 from ..legacy.listing import track_keys
 from ..legacy.scoring import audited_bounds

@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..actors import Actor
-from ..conformal.methods import Recipe
+from ..conformal.recipe import Recipe
 from ..errors import InputError
 from ..legacy.listing import track_keys
 from ..monitoring.monitors import track_key, track_labels

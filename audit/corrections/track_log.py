@@ -15,7 +15,7 @@ from .. import times
 from ..arrays import Array, Bools, Floats, Ints, batches, combine, ranges, run_starts
 from ..columns import Columns
 from ..conformal.bands import Bands
-from ..conformal.feedback import Labels, Timeline
+from ..conformal.feedback import Categories, Timeline
 from ..conformal.sets import BY_CLASS, Sets
 from ..conformal.stretches import Stretches
 from ..errors import InputError
@@ -110,14 +110,14 @@ class TrackLog:
     def sets(self) -> Sets:
         return sets_of(self.rows, self.track.level, self.labels)
 
-    def key(self, name: str) -> Labels:
+    def key(self, name: str) -> Categories:
         """What was known of a row when it was issued. A group that came with the actual is not."""
         if name in CLOCK_KEYS:
             return clock_keys(self.rows["day"] * DAY + self.rows["hour"] * HOUR)[name]
         codes, names = group_codes(self.catalog, self.rows.only("track", "group"), name)
-        return Labels(codes - 1, [str(text) for text in names[1:]])
+        return Categories(codes - 1, [str(text) for text in names[1:]])
 
-    def keys(self, *names: str | None) -> dict[str, Labels]:
+    def keys(self, *names: str | None) -> dict[str, Categories]:
         wanted = {*CLOCK_KEYS, *names} - {BY_CLASS if self.track.kind == SET else None}
         return {name: self.key(name) for name in wanted if name}
 
@@ -187,10 +187,10 @@ def _run_of(rows: Columns, column: str, value: int) -> Columns:
     return rows.take(slice(*np.searchsorted(rows[column], [value, value + 1])))
 
 
-def clock_keys(wall: Ints) -> dict[str, Labels]:
+def clock_keys(wall: Ints) -> dict[str, Categories]:
     return {
-        "hour": Labels(wall // HOUR % 24, _NUMERALS),
-        "weekday": Labels(times.weekday(wall // DAY), _NUMERALS[:7]),
+        "hour": Categories(wall // HOUR % 24, _NUMERALS),
+        "weekday": Categories(times.weekday(wall // DAY), _NUMERALS[:7]),
     }
 
 
@@ -198,7 +198,7 @@ def quantiles_of(track: Track) -> tuple[float, float]:
     return float(track.lower_quantile or 0), float(track.upper_quantile or 1)
 
 
-def bands_of(rows: Columns, track: Track, keys: dict[str, Labels]) -> Bands:
+def bands_of(rows: Columns, track: Track, keys: dict[str, Categories]) -> Bands:
     bounds = rows["lower"], rows["upper"]
     return Bands(*bounds, *quantiles_of(track), rows.get("point"), rows.get("scale"), keys)
 
@@ -207,7 +207,7 @@ def sets_of(
     rows: Columns,
     level: float,
     labels: Array | Sequence[str] = (),
-    keys: dict[str, Labels] | None = None,
+    keys: dict[str, Categories] | None = None,
 ) -> Sets:
     """Logged sets and probabilities as tables with a column for every class that is named."""
     set_of, set_texts = pd.factorize(rows["prediction_set"])

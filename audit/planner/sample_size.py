@@ -18,7 +18,7 @@ from ..legacy.selection import row_group_keys
 from ..levels import DIGITS, central_quantiles, parse_level
 from ..settings.policy import Rules
 from ..stats import detector
-from ..stats.simulation import FEWEST_MISSES, FEWEST_PERIODS, Outlook
+from ..stats.simulation import FEWEST_MISSES, FEWEST_PERIODS, MissSimulator
 from ..store.catalog import SET
 from .track_scores import TrackScores
 
@@ -208,7 +208,7 @@ class TrackPlan:
         return pd.DataFrame({"coverage": coverages, **figures, **chances})
 
     @cached_property
-    def _outlook(self) -> Outlook:
+    def _outlook(self) -> MissSimulator:
         """The newest week is left out, so that a bad one cannot vouch for itself."""
         period, level = self.log.period, self.promise.level
         earlier = period <= period[-1] - WEEK
@@ -219,7 +219,7 @@ class TrackPlan:
                 f"learn how misses run. This track has {period[-1] + 1} and {earlier.sum():,}. "
                 "Load more history."
             )
-        return Outlook.learn(period[earlier], self.log.strain[earlier], level, self._rng())
+        return MissSimulator.learn(period[earlier], self.log.strain[earlier], level, self._rng())
 
     def _splits(self, size: int | None) -> Splits:
         scores, level = self.log.scores, self.promise.level

@@ -8,6 +8,8 @@ import sqlalchemy as sa
 
 from ..arrays import Array, Floats, Ints
 from ..columns import Columns
+from ..conformal.methods import SET_METHODS
+from ..conformal.recipe import Recipe
 from ..conformal.sets import BY_CLASS, class_scores
 from ..corrections.track_log import TrackLog, class_places, sets_of
 from ..errors import InputError
@@ -60,7 +62,9 @@ class TrackScores:
         labels = class_labels(self.rows)
         sets = sets_of(self.rows, self.track.level, labels)
         truth = class_places(sets, labels)
-        scores = class_scores(sets.probabilities, "lac", 0, 0)[0][np.arange(len(truth)), truth]
+        scores = class_scores(sets.probabilities, Recipe(method=SET_METHODS[0]))[0][
+            np.arange(len(truth)), truth
+        ]
         return np.where(sets.correctable, scores, np.nan)
 
     @property

@@ -1,9 +1,10 @@
 """`[corrections]`: when one is proposed, by which method, and who approves it."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from ..conformal.methods import INTERVAL_METHODS, SET_METHODS
 from ..errors import InputError
 from ..times import DAY, parse_duration
 from .matching import Labels, Matcher, matches
@@ -19,6 +20,10 @@ def lifetime(text: str) -> str:
 
 
 Lifetime = Annotated[str, AfterValidator(lifetime)]
+if TYPE_CHECKING:
+    IntervalMethodName = SetMethodName = str
+else:
+    IntervalMethodName, SetMethodName = Literal[INTERVAL_METHODS], Literal[SET_METHODS]
 
 
 class CorrectionRules(Section):
@@ -26,10 +31,8 @@ class CorrectionRules(Section):
 
     propose_on: tuple[Literal["alert", "slip"], ...] = ("alert",)
     auto_approve: bool = False
-    method: (
-        Literal["adaptive", "aci", "split", "normalized", "cqr", "weighted", "bootstrap"] | None
-    ) = None
-    set_method: Literal["lac", "aps", "raps"] = "lac"
+    method: IntervalMethodName | None = None
+    set_method: SetMethodName = SET_METHODS[0]
     by: str | None = None
     lead: Duration | None = None
     minimum: float | None = None

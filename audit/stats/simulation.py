@@ -22,28 +22,34 @@ _WINDOWS, _RUNS, _WARM_UP_PERIODS = 20_000, 400, 365
 
 
 @dataclass(frozen=True)
-class Outlook:
+class MissSimulator:
+    """A track's rows, ranked by how near they came to missing."""
+
     period: Ints  # per row, numbered from 0 without gaps, in order
-    standing: Floats  # per row: the share of its regime's rows that were safer
+    rank_share: Floats  # per row: the share of its regime's rows that were safer
     level: float
 
     @staticmethod
-    def learn(period: Ints, strain: Floats, level: float, rng: np.random.Generator) -> "Outlook":
+    def learn(
+        period: Ints, normalized_score: Floats, level: float, rng: np.random.Generator
+    ) -> "MissSimulator":
         """Ranks are taken within regimes, so that a lasting fault does not pass for normal."""
-        order = np.lexsort((rng.random(len(strain)), strain))  # ties fall at random
-        overall = Outlook(period, _shares(np.argsort(order)), level)
+        order = np.lexsort(
+            (rng.random(len(normalized_score)), normalized_score)
+        )  # ties fall at random
+        overall = MissSimulator(period, _shares(np.argsort(order)), level)
         cuts = _regime_cuts(overall.rows, overall.misses(level))
         edges = np.searchsorted(period, [0, *cuts, period[-1] + 1])
-        parts = (overall.standing[first:end] for first, end in pairwise(edges))
+        parts = (overall.rank_share[first:end] for first, end in pairwise(edges))
         ranked = [_shares(np.argsort(np.argsort(part))) for part in parts]
-        return Outlook(period, np.concatenate(ranked), level)
+        return MissSimulator(period, np.concatenate(ranked), level)
 
     @property
     def rows(self) -> Ints:
         return np.bincount(self.period)
 
     def misses(self, coverage: float) -> Floats:
-        return np.bincount(self.period, self.standing > coverage).astype(float)
+        return np.bincount(self.period, self.rank_share > coverage).astype(float)
 
     def windows(self, periods: int, rng: np.random.Generator) -> Floats:
         """The coverage of many windows of this length, if the band held its level exactly."""
@@ -113,4 +119,4 @@ def _regime_cuts(rows: Array, misses: Array) -> list[int]:
     if ratio[best] * misses.sum() <= _REGIME_EVIDENCE * (effects @ m[:, best]):
         return []
     later = _regime_cuts(rows[cut:], misses[cut:])
-    return [*_regime_cuts(rows[:cut], misses[:cut]), cut, *(cut + one for one in later)]
+    return [*_regime_cuts(rows[:cut], misses[:cut]), cut, *(cut + offset for offset in later)]

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..conformal.methods import set_method
 from ..conformal.rank import fewest_scores
 from ..conformal.sets import BY_CLASS, SetRule
-from ..conformal.verdict import FEWEST_PERIODS, FEWEST_ROWS, Span, Verdict
+from ..conformal.verdict import FEWEST_PERIODS, FEWEST_ROWS, RecentFigures, Verdict
 from ..legacy.selection import TRACK_KEYS
 from ..periods import Period
 from .export import records
@@ -81,13 +82,7 @@ def set_suggestion(rule: SetRule) -> str:
         return text
     if rule.threshold is None:
         return "The set must be full: no threshold holds enough of the known cases."
-    if rule.score == "lac":
-        text = f"Keep every class with a probability of at least {1 - rule.threshold:.3g}"
-    else:
-        total = "probabilities" if rule.score == "aps" else "probabilities and rank penalties"
-        text = (
-            f"Keep the likeliest classes while their {total} add up to at most {rule.threshold:.4g}"
-        )
+    text = set_method(rule.score).suggestion(rule.threshold)
     return text + (
         f", or its own threshold for each {rule.threshold_by}." if rule.thresholds else "."
     )
@@ -158,7 +153,7 @@ def data_fault(alert: int) -> str:
     )
 
 
-def _loss(lost: Span, subject: Subject, where: str) -> str:
+def _loss(lost: RecentFigures, subject: Subject, where: str) -> str:
     return (
         f"coverage{where} was {lost.covered_before:.1%} over the last "
         f"{subject.periods(lost.periods)}{' with such rows' * bool(where)} (n = {lost.rows:,}), "
@@ -170,18 +165,6 @@ def slice_text(key: str, value: str) -> str:
     if key == "hour":
         return f"at {int(value):02}:00"
     return f"on {WEEKDAYS[int(value)]}s" if key == "weekday" else f"for {key} {value}"
-
-
-def score_title(method: str, subject: Subject) -> str:
-    unit = f" ({subject.unit})" if subject.unit else ""
-    return {
-        "adaptive": "Error, in multiples of its expected size",
-        "split": f"Distance from the point forecast{unit}",
-        "normalized": "Distance from the point forecast, in scales",
-        "lac": "1 − the true class's probability",
-        "aps": "Probability summed down to the true class",
-        "raps": "Probability summed down to the true class, plus its penalty",
-    }.get(method, f"Distance outside the raw band{unit}")
 
 
 def feedback(logged: bool, lead: int | None, sub_daily: bool) -> str:

@@ -4,7 +4,7 @@ from math import ceil
 import numpy as np
 import pytest
 
-from covaudit.conformal.calibration_window import Window
+from covaudit.conformal.calibration_window import SlidingWindow
 from covaudit.conformal.feedback import Timeline
 
 
@@ -19,7 +19,7 @@ def test_a_window_equals_sorting_its_scores_anew(decimals, size):
     revises[0] = False
     newest = np.cumsum(~revises) - 1
     rows = np.where(revises, (newest - rng.integers(2 * size, size=3000)).clip(min=0), newest)
-    window = Window(Timeline(turns, turns, rows, turns, scores), scores, size=size, fewest=9)
+    window = SlidingWindow(Timeline(turns, turns, rows, turns, scores), scores, size=size, fewest=9)
     by_row = []
     for turn, (row, score) in enumerate(zip(rows, scores, strict=True)):
         by_row[row : row + 1] = [score]

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from messy_logs import RECIPE_CASES, messy_logs
 from replays import DAY, daily, french, hourly, victoria
 
-from covaudit.conformal.aci import Feedback, Steering, walk
-from covaudit.conformal.calibration_window import Window, weighted_quantile
+from covaudit.conformal.aci import Steering, aci_update, steer
+from covaudit.conformal.calibration_window import SlidingWindow
+from covaudit.conformal.feedback import Feedback
 from covaudit.conformal.methods import INTERVAL_METHODS
+from covaudit.conformal.methods.weighted import weighted_quantile
 from covaudit.conformal.replay import replay
 from covaudit.conformal.rule import BandRule
 from covaudit.errors import InputError
@@ -31,6 +33,12 @@ def test_cqr_reference_scores():
     assert log.replay("cqr").score.tolist() == [-500, 400, 300]
 
 
+def test_the_aci_update_lowers_alpha_after_a_miss():
+    gamma = np.array([0.05])
+    assert aci_update(gamma, 0.1, err=1) == pytest.approx(-0.045)
+    assert aci_update(gamma, 0.1, err=0) == pytest.approx(0.005)
+
+
 def test_ten_hits_on_the_bound_raise_alpha():
     result = daily([1.0] * 10 + [np.nan]).replay("aci", gamma=0.005)
     assert result.alpha[-1] == pytest.approx(0.105)
@@ -42,11 +50,11 @@ def test_aci_update_reproduces_the_published_alpha(real_data, gamma):
     published = pd.read_csv(real_data / f"french_prices/ACP_{gamma}_RF_2019.csv").alpha_t
     for hour in range(24):
         log = daily(whole.actual[hour::24], whole.lower[hour::24], whole.upper[hour::24])
-        # A memory that never has enough scores leaves the published bands as the ones issued.
+        # A window that never has enough scores leaves the published bands as the ones issued.
         zeros = np.zeros(365)
         feedback = Feedback(zeros, zeros, ~log.hits(log))
-        memory = Window(log.timeline(), zeros, size=1000, fewest=1000)
-        found = walk(log.timeline(), feedback, memory, Steering(0.1, gamma))
+        window = SlidingWindow(log.timeline(), zeros, size=1000, fewest=1000)
+        found = steer(log.timeline(), feedback, window, Steering(0.1, gamma))
         np.testing.assert_allclose(found.alpha[:-1], published[hour::24], atol=1e-12)
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from replays import DAY, cases, digits
 
-from covaudit.conformal.methods import SET_METHODS, Recipe
+from covaudit.conformal.methods import SET_METHODS
+from covaudit.conformal.recipe import Recipe
 from covaudit.conformal.sets import SetRule, class_scores, replay_sets
 
 
@@ -23,7 +24,8 @@ def dirichlet(n, seed, concentration=(1, 1, 1, 1, 1)):
     ],
 )
 def test_worked_scores(method, expected):
-    scores, _ = class_scores(np.array([[0.15, 0.5, 0.05, 0.3]]), method, 0.1, 1)
+    recipe = Recipe(method=method, rank_penalty=0.1, free_ranks=1)
+    scores, _ = class_scores(np.array([[0.15, 0.5, 0.05, 0.3]]), recipe)
     assert scores[0].tolist() == expected
 
 

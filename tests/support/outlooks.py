@@ -6,7 +6,7 @@ from error_models import errors, half_width
 
 from covaudit.stats import detector
 from covaudit.stats.alarms import FIRED
-from covaudit.stats.simulation import Outlook
+from covaudit.stats.simulation import MissSimulator
 
 YEAR, LEVEL = 365, 0.9
 
@@ -14,7 +14,7 @@ YEAR, LEVEL = 365, 0.9
 def learn(hourly_errors):
     """From one track's errors as (day, hour)."""
     period = np.repeat(np.arange(len(hourly_errors)), 24)
-    return Outlook.learn(period, abs(hourly_errors).ravel(), LEVEL, np.random.default_rng(0))
+    return MissSimulator.learn(period, abs(hourly_errors).ravel(), LEVEL, np.random.default_rng(0))
 
 
 def outlooks(model, tracks):

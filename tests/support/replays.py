@@ -7,8 +7,8 @@ import pandas as pd
 from error_models import errors, half_width
 
 from covaudit.conformal.bands import Bands
-from covaudit.conformal.feedback import Labels, Timeline
-from covaudit.conformal.methods import Recipe
+from covaudit.conformal.feedback import Categories, Timeline
+from covaudit.conformal.recipe import Recipe
 from covaudit.conformal.replay import replay
 from covaudit.conformal.sets import Sets
 from covaudit.conformal.verdict import judge
@@ -34,12 +34,12 @@ class Log:
     def bands(self):
         wall = self.target + self.offset
         keys = {
-            "hour": Labels(wall // HOUR % 24, [str(hour) for hour in range(24)]),
-            "weekday": Labels((wall // DAY + 3) % 7, list("0123456")),
+            "hour": Categories(wall // HOUR % 24, [str(hour) for hour in range(24)]),
+            "weekday": Categories((wall // DAY + 3) % 7, list("0123456")),
         }
         if self.group is not None:
             names, codes = np.unique(self.group, return_inverse=True)
-            keys["group"] = Labels(codes, [str(name) for name in names])
+            keys["group"] = Categories(codes, [str(name) for name in names])
         quantiles = self.tails[0], round(1 - self.tails[1], 9)
         return Bands(self.lower, self.upper, *quantiles, self.point, self.scale, keys)
 
@@ -88,7 +88,7 @@ class Log:
         kept = result.corrected
         missed = tuple(~self.hits(band)[kept] for band in (self, result))
         cost = tuple(self.scores(band)[kept] for band in (self, result))
-        hours = self.bands().keys["hour"].part(kept) if method == "adaptive" else None
+        hours = self.bands().keys["hour"].take(kept) if method == "adaptive" else None
         return judge(self.target[kept] // DAY, missed, cost, alpha=sum(self.tails), slices=hours)
 
     def heatwave(self, band):
@@ -132,7 +132,7 @@ def cases(probabilities, labels, *, day=None, level=0.9):
         known_at=target,
         actual=np.asarray(labels, float),
     )
-    keys = {"site": Labels(np.arange(n) % 2, ["east", "west"])}
+    keys = {"site": Categories(np.arange(n) % 2, ["east", "west"])}
     return timeline, Sets(
         list("abcdefghij"[:classes]), probabilities > 0.3, probabilities, level, keys
     )

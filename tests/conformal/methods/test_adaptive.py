@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from replays import elia, french, hourly, victoria
 
-from covaudit.conformal.methods import Recipe
+from covaudit.conformal.recipe import Recipe
 from covaudit.conformal.replay import replay
 from covaudit.conformal.smoothing import fading_sums
 

@@ -1,0 +1,95 @@
+"""What a correction method defines. The defaults are split conformal prediction's."""
+
+from abc import ABC, abstractmethod
+
+from ...arrays import Bools, Floats
+from ..aci import DEFAULT_STEP, Margins, Steering, mondrian
+from ..bands import Base, Shape
+from ..calibration_window import CalibrationWindow, SlidingWindow
+from ..feedback import Feedback, Timeline
+from ..rank import fewest_scores
+from ..recipe import Recipe
+from ..replay import Replay, ReplayInput, calibrate
+from ..sets import BY_CLASS
+
+EXCHANGEABLE = "New errors are like the recent ones, in any order (exchangeable)."
+EXACT_COVERAGE = "Coverage of at least the level, and less than 1/(n+1) above it."
+
+
+class Method:
+    """The wording, the options and the steering of a method."""
+
+    name: str
+    does: str
+    guarantees: str = EXACT_COVERAGE
+    assumes: str = EXCHANGEABLE
+    score_title: str  # of a chart of its scores; `{unit}` stands for such as " (MW)"
+    treats_apart: str | None = None  # a key whose worst value the verdict also looks at
+
+    takes_weights = False  # the options `weight` and `half_life`
+    steerable = True  # the options `aci` and `gamma`
+    takes_aci_switch = False  # whether a page or a comparison offers it with ACI too
+
+    step = 0.0  # ACI's default γ. With 0 the level is fixed, unless the recipe asks for ACI
+    full_step_from = 0.1  # under this α the step shrinks, or one miss would cap a band for months
+    steers_in_warm_up = True  # whether α moves while there are too few scores for a margin
+
+    def steering(self, recipe: Recipe, alpha: float) -> Steering:
+        step = self.step or (DEFAULT_STEP if recipe.aci else 0)
+        default_gamma = step * min(alpha / self.full_step_from, 1)
+        return Steering(
+            alpha,
+            default_gamma if recipe.gamma is None else recipe.gamma,
+            damp_late_feedback=recipe.gamma is None,
+            cap=not recipe.uncapped,
+            in_warm_up=self.steers_in_warm_up,
+        )
+
+
+class BandMethod(Method):
+    """bound = base + shift ∓ margin·spread, so the score is (distance past base + shift)/spread."""
+
+    base: Base = "band"
+    score_title = "Distance outside the raw band{unit}"
+    separate_tails = False  # a margin for each tail, even of a central band
+
+    def shape(self, log: ReplayInput) -> Shape:
+        """The shift and the spread. By default there is no shift, and the spread is 1."""
+        return Shape(shift={}, spread={"constant": 1.0})
+
+    def window(
+        self, log: ReplayInput, timeline: Timeline, scores: Floats, alpha: float, *, pooled: bool
+    ) -> CalibrationWindow:
+        """The calibration window for all of the log (`pooled`), or for one group's `timeline`."""
+        size = log.window_size(alpha)
+        return SlidingWindow(timeline, scores, size=size, fewest=fewest_scores(alpha))
+
+    def margins(self, log: ReplayInput, feedback: Feedback, alpha: float) -> Margins:
+        """Each row's margin, for one tail or for both."""
+        return mondrian(
+            log.timeline,
+            feedback,
+            log.bands.keys[log.recipe.by] if log.recipe.by else None,
+            lambda timeline, scores, pooled: self.window(
+                log, timeline, scores, alpha, pooled=pooled
+            ),
+            self.steering(log.recipe, alpha),
+        )
+
+    def replay(self, log: ReplayInput) -> Replay:
+        return calibrate(log, self)
+
+
+class SetMethod(Method, ABC):
+    """A set holds each class whose score is at most a threshold."""
+
+    treats_apart = BY_CLASS
+    takes_aci_switch = True
+
+    @abstractmethod
+    def scores(self, probabilities: Floats, recipe: Recipe) -> tuple[Floats, Bools]:
+        """Per case and class: its score, and whether it is kept whatever the threshold."""
+
+    @abstractmethod
+    def suggestion(self, threshold: float) -> str:
+        """Which classes to keep, as a sentence without its full stop."""

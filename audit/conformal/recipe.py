@@ -1,0 +1,80 @@
+"""A correction method with its options. A correction stores the fields of its recipe."""
+
+from dataclasses import dataclass
+from math import isfinite
+
+from ..errors import InputError
+from .methods import INTERVAL_METHODS, METHOD_NAMES, PLAIN_ACI, SET_METHODS, get_method
+from .rank import fewest_scores
+
+WINDOW_SCORES, WINDOW_PERIODS, LARGEST_WINDOW = 1000, 28, 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """None means the method's default."""
+
+    method: str = INTERVAL_METHODS[0]
+    by: str | None = None  # Mondrian: a margin for each value of this key
+    aci: bool = False  # steer the level of a method that would hold it fixed
+    gamma: float | None = None  # ACI's step per issue
+    uncapped: bool = False  # let ACI's band become infinite
+    window: int | None = None  # in scores
+    half_life: float | None = None  # in periods
+    weight: str | None = None  # the group that holds each row's weight
+    minimum: float | None = None
+    maximum: float | None = None
+    rank_penalty: float = 0.01
+    free_ranks: int = 2
+
+    def __post_init__(self) -> None:
+        if fault := self._fault():
+            raise InputError(fault)
+
+    def _fault(self) -> str | None:
+        if self.method not in METHOD_NAMES:
+            return f"{self.method!r} is not a method. Choose from {', '.join(METHOD_NAMES)}."
+        method = get_method(self.method)
+        limits = [limit for limit in (self.minimum, self.maximum) if limit is not None]
+        if self.gamma is not None and not 0 <= self.gamma <= 1:
+            return f"gamma is {self.gamma}. Give a step from 0 to 1, such as 0.05."
+        if self.window is not None and not 1 <= self.window <= LARGEST_WINDOW:
+            return f"window is {self.window}. Give a number of scores from 1 to {LARGEST_WINDOW:,}."
+        if self.half_life is not None and not 0.01 <= self.half_life <= 1e6:
+            return f"half-life is {self.half_life}. Give a number of periods, such as 28."
+        if not method.takes_weights and (self.weight, self.half_life) != (None, None):
+            names = " or ".join(name for name in METHOD_NAMES if get_method(name).takes_weights)
+            return (
+                f"A weight column and a half-life are options of the method {names}. Choose that."
+            )
+        if not method.steerable and (self.aci or self.gamma):
+            return f"{self.method} holds its level fixed. Leave out gamma and aci, or choose aci."
+        if self.weight is not None and self.by is not None:
+            return "A weight column already adapts the margin to each row. Leave out `by`."
+        if not all(map(isfinite, limits)) or limits != sorted(set(limits)):
+            return "The limits must be finite, and the minimum under the maximum."
+        if not 0 <= self.rank_penalty <= 1 or self.free_ranks < 0:
+            return "The rank penalty must be from 0 to 1, and the free ranks 0 or more."
+        return None
+
+    @property
+    def for_sets(self) -> bool:
+        return self.method in SET_METHODS
+
+    @property
+    def guarantor(self) -> str:
+        """The method whose guarantee holds: ACI's, where it steers a level that would be fixed."""
+        method = get_method(self.method)
+        return PLAIN_ACI if not method.step and method.steering(self, 0.1).step else self.method
+
+    def window_size(self, rows_per_period: int, alpha: float) -> int:
+        """By default 1,000 scores, or more where those would span few days or few misses."""
+        fewest = fewest_scores(alpha)
+        if self.window is None:
+            return max(WINDOW_SCORES, WINDOW_PERIODS * min(rows_per_period, 288), 5 * fewest)
+        if self.window < fewest:
+            raise InputError(
+                f"A window of {self.window} scores is too small for this level. "
+                f"Give at least {fewest}."
+            )
+        return self.window
