@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c requirements.lock
 LINT_DIR ?= build/lint
 
-.PHONY: demo test test-slow lint docs schema lock benchmark
+.PHONY: demo test test-slow lint docs lock benchmark
 
 demo: .venv/product
 	$(BIN)/covaudit demo
@@ -22,13 +22,10 @@ lint: .venv/dev
 	rm -rf $(LINT_DIR)/covaudit && mkdir -p $(LINT_DIR)
 	cp -Rp audit $(LINT_DIR)/covaudit && cp -Rp dashboard migrations $(LINT_DIR)/covaudit/
 	cd $(LINT_DIR) && $(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml -p covaudit
-	cd $(LINT_DIR) && $(CURDIR)/$(BIN)/lint-imports --config $(CURDIR)/pyproject.toml
+	cd $(LINT_DIR) && $(CURDIR)/$(BIN)/lint-imports --no-logo $(CURDIR)/pyproject.toml
 
 docs: .venv/dev
 	$(BIN)/typer covaudit.cli.main utils docs --name covaudit --output docs/commands.md
-
-schema: .venv/dev
-	$(BIN)/python tests/support/schema_dump.py > migrations/sqlite.sql
 
 # The peers stay out of the product's own environment.
 benchmark: $(BIN)/uv

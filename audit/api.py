@@ -1,17 +1,17 @@
 """The functions of the `covaudit` namespace."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from .actions.audit import Audit
-from .actions.loads import parse_options
-from .legacy.keys import Day, Selection, parse_keys
-from .legacy.questions import DEFAULT_KEYS
-from .legacy.selection import Conditions
+from .labels import TRACK_KEYS, Conditions
+from .metrics.coverage import DEFAULT_KEYS
+from .metrics.keys import ROW_KEYS, parse_keys
+from .metrics.selection import Day, Selection
+from .settings.load_options import LoadOptions
 
 
 def open(store: str | Path | None = None, *, config: str | Path | None = None) -> Audit:
@@ -30,14 +30,23 @@ def coverage(
 ) -> pd.DataFrame:
     """Coverage of a DataFrame by any keys or columns, without a store.
 
-    Takes the keywords of `Audit.ingest`, and counts as a load would. Rejected rows are warned of.
+    The rows are counted as a load would count them, and rejected ones are warned of.
+
+    Args:
+        frame: Forecasts with their actuals, in any layout that `ingest` reads.
+        by: Keys such as "series,hour", or columns of the frame. By default, each track.
+        where: Conditions, such as {"series": "north"}.
+        since: The first local day to count, such as "2024-01-01".
+        until: The last one.
+        **declared: The keywords of `Audit.ingest`: `map`, `set`, `timezone` and so on.
+
+    Returns:
+        One row per level and combination of keys, with the columns of `covaudit coverage`.
+        `picp` is the share of actuals with lower <= actual <= upper.
     """
-    from .ingest.mapping.column_mapping import RESERVED_GROUPS
     from .legacy.frames import frame_coverage
 
     keys, selection = parse_keys(by, DEFAULT_KEYS), Selection.parse(where, since, until)
-    options = parse_options(**declared)
-    asked = (key for key in (*keys, *selection.row_keys) if key not in RESERVED_GROUPS)
-    groups = [key for key in asked if key in frame.columns and key not in options.group]
-    options = replace(options, group=(*options.group, *dict.fromkeys(groups)))
+    asked = [key for key in (*keys, *selection.row_keys) if key not in (*TRACK_KEYS, *ROW_KEYS)]
+    options = LoadOptions.parse(**declared).with_groups(*(key for key in asked if key in frame))
     return frame_coverage(frame, keys, selection, options)

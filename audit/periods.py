@@ -1,13 +1,15 @@
 """The spacing of a series' targets, and arithmetic in its own calendar."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from . import times
-from .arrays import Array, Bools, Ints, Runs, run_starts
+from .array_types import Array, Bools, Ints, Vector
+from .arrays import Runs, run_starts  # COMPAT
 from .errors import InputError
 from .times import DAY, HOUR, MINUTE, WEEK
 
@@ -24,8 +26,8 @@ class Period:
 
     @staticmethod
     def parse(text: str) -> "Period":
-        if found := re.fullmatch(r"([1-9]\d?) ?(mo|y)", text.strip().lower()):
-            months = int(found[1]) * (12 if found[2] == "y" else 1)
+        if parts := re.fullmatch(r"([1-9]\d?) ?(mo|y)", text.strip().lower()):
+            months = int(parts[1]) * (12 if parts[2] == "y" else 1)
             return Period(months * _MEAN_MONTH, months)
         seconds = times.parse_duration(text)
         if seconds < 1 or (seconds > DAY and seconds % DAY):
@@ -69,20 +71,53 @@ class Calendar:
     zone: str
     period: Period
 
-    def shift(self, instants: Array, count: Array | int) -> Ints:
+    def shift(self, instants: Vector, count: Vector | int) -> Ints:
+        instants, count = np.asarray(instants), np.asarray(count)
         if self.period.sub_daily:
             return self.period.shift_wall(instants, count)
         wall = self.period.shift_wall(times.to_wall(instants, self.zone), count)
         return times.from_wall(wall, self.zone)
 
-    def steps(self, start: Array, end: Array) -> Ints:
+    def steps(self, start: Vector, end: Vector) -> Ints:
         """The nearest whole number of periods from start to end."""
         return np.asarray((end - start + self.period.seconds // 2) // self.period.seconds)
 
-    def lead(self, issued: Array, target: Array) -> Ints:
+    def lead(self, issued: Vector, target: Vector) -> Ints:
         """How many periods the target lies after the period in which it was issued."""
         near = self.steps(issued, target)
         return np.asarray(near + (self.shift(target, -near) > issued))
+
+
+@dataclass(frozen=True)
+class Calendars:
+    """The calendars of rows from several series: row i is in `distinct[codes[i]]`."""
+
+    distinct: Sequence[Calendar]
+    codes: Ints
+
+    def apply(self, compute: Callable[..., Ints], *columns: Vector) -> Ints:
+        """`compute(calendar, *columns)`, with each row in its own calendar."""
+        arrays = [np.asarray(column) for column in columns]
+        if len(self.distinct) == 1:
+            return compute(self.distinct[0], *arrays)
+        result = np.empty(len(self.codes), np.int64)
+        for code, calendar in enumerate(self.distinct):
+            rows = self.codes == code
+            result[rows] = compute(calendar, *(array[rows] for array in arrays))
+        return result
+
+    def wall(self, instants: Vector) -> Ints:
+        """Seconds on the local clock."""
+        return self.apply(lambda calendar, at: times.to_wall(at, calendar.zone), instants)
+
+    def local_day(self, instants: Vector) -> Ints:
+        return self.wall(instants) // DAY
+
+    def day_start(self, days: Vector) -> Ints:
+        return self.apply(lambda calendar, day: times.from_wall(day * DAY, calendar.zone), days)
+
+    def period_end(self, instants: Vector) -> Ints:
+        return self.apply(lambda calendar, at: calendar.shift(at, 1), instants)
 
 
 # Coarsest first.

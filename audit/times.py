@@ -8,13 +8,16 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pandas as pd
 
-from .arrays import Array, Ints, constant
+from .array_types import Array, Ints, Vector
 from .errors import InputError
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 # Stands for "not given" inside keys, where NULL cannot. No log needs 1969's last second.
 NO_TIME = -1
+
+NO_OFFSET = 2**30  # in place of the UTC offset of a stamp that has none
 
 _EPOCH = date(1970, 1, 1)
 _UNITS = {"s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
@@ -36,11 +39,12 @@ def zone(name: str) -> tzinfo:
     raise InputError(f"{name!r} is not a time zone. Use a name such as Europe/Brussels, or +10:00.")
 
 
-def offsets(instants: Array, zone_name: str) -> Ints:
+def offsets(instants: Vector, zone_name: str) -> Ints:
     """Seconds east of UTC at each instant."""
     fixed = zone(zone_name).utcoffset(None)
     if fixed is not None:
-        return constant(fixed.total_seconds(), len(instants), np.int64)
+        return np.full(len(instants), fixed.total_seconds(), np.int64)
+    instants = np.asarray(instants)
     day = instants // DAY
     first, last = (int(day.min()), int(day.max())) if len(day) else (0, 0)
     if last - first > len(day) // 4:
@@ -61,17 +65,18 @@ def _look_up_offsets(instants: Array, zone_name: str) -> Ints:
     return np.asarray((wall - distinct)[codes])
 
 
-def to_wall(instants: Array, zone_name: str) -> Ints:
+def to_wall(instants: Vector, zone_name: str) -> Ints:
     """Seconds on the zone's clock, so that `// DAY` is the local day."""
     return np.asarray(instants + offsets(instants, zone_name))
 
 
-def from_wall(wall: Array, zone_name: str, *, second_pass: Array | bool = False) -> Ints:
+def from_wall(wall: Vector, zone_name: str, *, second_pass: Vector | bool = False) -> Ints:
     """The instants of clock readings.
 
     A repeated reading is taken as its first pass unless `second_pass`. A skipped one lands as far
     after the change as it reads after the gap's start, so a skipped midnight starts its own day.
     """
+    wall = np.asarray(wall)
     if zone(zone_name).utcoffset(None) is not None:
         return np.asarray(wall - offsets(wall, zone_name))
     before, after = offsets(wall - DAY, zone_name), offsets(wall + DAY, zone_name)
@@ -95,29 +100,33 @@ def day_number(day: date | str) -> int:
     return day.toordinal() - _EPOCH.toordinal()
 
 
-def day_text(days: Array) -> Array:
+def day_text(days: Vector) -> Array:
     return np.datetime_as_string(np.asarray(days).astype("datetime64[D]"))
 
 
-def weekday(days: Array) -> Ints:
+def weekday(days: Vector) -> Ints:
     """Monday is 0."""
-    return np.asarray(days + 3 - (days + 3) // 7 * 7)  # numpy divides far quicker than it takes %
+    return np.asarray((days + 3) % 7)
 
 
-def day_and_hour(wall: Array) -> tuple[Ints, Ints]:
-    hour = wall // HOUR
-    day = hour // 24
-    hour -= day * 24
-    return day, hour
+def day_and_hour(wall: Vector) -> tuple[Ints, Ints]:
+    return np.divmod(np.asarray(wall) // HOUR, 24)
 
 
-def month_number(days: Array) -> Ints:
+def month_number(days: Vector) -> Ints:
     """Months since January 1970."""
-    return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    return np.asarray(days).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
 
 
-def month_start(months: Array) -> Ints:
-    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+def month_start(months: Vector) -> Ints:
+    return np.asarray(months).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+def as_datetimes(instants: Vector, zone_name: str | None = "UTC") -> pd.DatetimeIndex:
+    """In a zone, or without one for clock readings. NO_TIME becomes NaT."""
+    seconds = np.asarray(instants).astype("datetime64[s]")
+    stamps = pd.DatetimeIndex(np.where(instants == NO_TIME, np.datetime64("NaT", "s"), seconds))
+    return stamps.tz_localize(UTC).tz_convert(zone(zone_name)) if zone_name else stamps
 
 
 def instant_text(instant: int, zone_name: str = "UTC") -> str:
@@ -147,7 +156,7 @@ def parse_moment(moment: datetime | date | str, zone_name: str, *, day_ends: boo
 
 def parse_duration(text: str) -> int:
     """Seconds in 90s, 15m, 1h, 7d or 2w."""
-    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)", text.strip().lower())
-    if not found or found[2] not in _UNITS:
+    parts = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)", text.strip().lower())
+    if not parts or parts[2] not in _UNITS:
         raise InputError(f"{text!r} is not a duration. Write it as 15m, 1h, 7d or 2w.")
-    return round(float(found[1]) * _UNITS[found[2]])
+    return round(float(parts[1]) * _UNITS[parts[2]])

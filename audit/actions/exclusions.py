@@ -3,18 +3,15 @@
 from datetime import date, datetime
 
 import pandas as pd
-import sqlalchemy as sa
 
 from .. import times
 from ..actors import Role
 from ..errors import InputError
-from ..legacy import rollups
-from ..legacy.keys import Selection, group_keys
-from ..legacy.selection import TRACK_KEYS, Conditions, Where
-from ..store import events, exclusions
-from ..store.catalog import Catalog
-from ..store.exclusions import Exclusion
-from ..store.spans import Spans
+from ..labels import TRACK_KEYS, Conditions, Where
+from ..metrics import rollups
+from ..metrics.groups import group_keys
+from ..metrics.selection import Selection
+from ..store import exclusions
 from .base import Actions
 
 
@@ -52,7 +49,7 @@ class ExclusionActions(Actions):
                 actor=self.actor,
                 now=self.now(),
             )
-            _rescore(connection, catalog, added)
+            rollups.rescore_exclusion(connection, catalog, added)
         return added.id
 
     def revoke_exclusion(self, exclusion: int, *, reason: str = "") -> None:
@@ -61,11 +58,11 @@ class ExclusionActions(Actions):
             revoked = exclusions.revoke(
                 connection, int(exclusion), reason=reason, actor=self.actor, now=self.now()
             )
-            _rescore(connection, catalog, revoked)
+            rollups.rescore_exclusion(connection, catalog, revoked)
 
     def exclusions(self) -> pd.DataFrame:
         with self.store.read() as connection:
-            found = exclusions.read(connection)
+            register = exclusions.read(connection)
         return pd.DataFrame(
             [
                 (
@@ -73,14 +70,7 @@ class ExclusionActions(Actions):
                     *(item.author, times.instant_text(item.created_at)),
                     "standing" if item.revoked_seq is None else "revoked",
                 )
-                for item in found
+                for item in register
             ],
             columns=["id", "scope", "since", "until", "reason", "author", "created_at", "status"],
         )
-
-
-def _rescore(connection: sa.Connection, catalog: Catalog, exclusion: Exclusion) -> None:
-    first, last = (instant // times.DAY for instant in exclusion.window("UTC"))
-    tracks = [track for track in catalog.audited_tracks() if exclusion.scope.admits(catalog, track)]
-    spans = Spans.of(catalog, tracks, first - 1, last + 1)
-    rollups.rebuild(connection, catalog, spans, events.head(connection)[0])

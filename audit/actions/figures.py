@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from ..legacy import comparison, listing, questions, rolling
-from ..legacy.keys import Day, Selection, group_keys, parse_keys
-from ..legacy.pieces import joined
-from ..legacy.questions import Moment, viewpoint_as_of
-from ..legacy.selection import Conditions
+from ..frames import join_pieces
+from ..labels import Conditions
+from ..metrics import comparison, coverage, rolling, rows
+from ..metrics.coverage import Moment, viewpoint_as_of
+from ..metrics.groups import group_keys
+from ..metrics.keys import parse_keys
+from ..metrics.selection import Day, Selection
 from .base import Actions
 
 Keys = str | Iterable[str] | None
@@ -27,10 +29,10 @@ class FigureActions(Actions):
         ignore_exclusions: bool = False,
     ) -> pd.DataFrame:
         """Coverage and width by any keys. `raw` passes over served bounds."""
-        asked = Selection.parse(where, since, until)
-        return joined(
+        selection = Selection.parse(where, since, until)
+        return join_pieces(
             self.coverage_pieces(
-                by, asked, as_of=as_of, raw=raw, ignore_exclusions=ignore_exclusions
+                by, selection, as_of=as_of, raw=raw, ignore_exclusions=ignore_exclusions
             )
         )
 
@@ -38,10 +40,10 @@ class FigureActions(Actions):
         self, by: Keys, selection: Selection, *, as_of: Moment, raw: bool, ignore_exclusions: bool
     ) -> Iterator[pd.DataFrame]:
         """`coverage` a few series at a time, for printing a table of any length."""
-        keys = parse_keys(by, questions.DEFAULT_KEYS)
+        keys = parse_keys(by, coverage.DEFAULT_KEYS)
         with self._reading() as (connection, catalog):
             viewpoint = viewpoint_as_of(catalog, as_of, raw=raw)
-            yield from questions.coverage(
+            yield from coverage.coverage(
                 connection, catalog, keys, selection, viewpoint, ignore_exclusions=ignore_exclusions
             )
 
@@ -54,7 +56,7 @@ class FigureActions(Actions):
         until: Day = None,
     ) -> pd.DataFrame:
         """Per track and local day, the figures over the trailing window."""
-        return joined(self.rolling_pieces(window, Selection.parse(where, since, until)))
+        return join_pieces(self.rolling_pieces(window, Selection.parse(where, since, until)))
 
     def rolling_pieces(self, window: str | int, selection: Selection) -> Iterator[pd.DataFrame]:
         """`rolling` a few series at a time, for printing a table of any length."""
@@ -105,7 +107,7 @@ class FigureActions(Actions):
     def tracks(self, *, where: Conditions = None) -> pd.DataFrame:
         """Each track with its unit, zone, period and range of days."""
         with self._reading() as (_, catalog):
-            return listing.list_tracks(catalog, Selection.parse(where))
+            return rows.list_tracks(catalog, Selection.parse(where))
 
     def groups(self) -> list[str]:
         """The names of the groups that figures can be split by."""
@@ -124,4 +126,4 @@ class FigureActions(Actions):
         selection = Selection.parse(where, since, until)
         with self._reading() as (connection, catalog):
             viewpoint = viewpoint_as_of(catalog, as_of)
-            return listing.list_rows(connection, catalog, selection, viewpoint)
+            return rows.list_rows(connection, catalog, selection, viewpoint)

@@ -7,8 +7,7 @@ import pandas as pd
 
 from .. import times
 from ..actors import Role
-from ..legacy import integrity
-from ..legacy.listing import track_keys
+from ..metrics import integrity
 from ..store import events
 from .base import Actions
 
@@ -29,10 +28,11 @@ class UpkeepActions(Actions):
         if any(in_place):
             rolled += f"; {sum(in_place):,} audited in place add up to their last sync's counts"
         if faulty:
-            names = (track_keys(catalog, track).values() for track in faulty[:_NAMED_TRACKS])
-            some = "; ".join(" ".join(str(key) for key in name if key) for name in names)
+            names = (catalog.track_keys(track).values() for track in faulty[:_NAMED_TRACKS])
+            examples = "; ".join(" ".join(str(key) for key in name if key) for name in names)
             rolled = (
-                f"{len(faulty):,} differ from their rows ({some}). Run `covaudit store rebuild`."
+                f"{len(faulty):,} differ from their rows ({examples}). "
+                "Run `covaudit store rebuild`."
             )
         return pd.DataFrame(
             [("event chain", broken is None, chain), ("roll-ups", not faulty, rolled)],
@@ -44,7 +44,7 @@ class UpkeepActions(Actions):
         self._require(Role.OPERATOR, "rebuild the store")
         with self._changing() as (connection, catalog):
             seq = events.append(connection, "store.rebuilt", {}, actor=self.actor, now=self.now())
-            return integrity.rebuild(connection, catalog, seq)
+            return integrity.rebuild_all(connection, catalog, seq)
 
     def events(self, *, kinds: Sequence[str] = (), after: int = 0) -> pd.DataFrame:
         """The event log. A kind that ends in a dot, such as "alert.", stands for all under it."""

@@ -74,7 +74,7 @@ def coverage(
     config: ConfigOption = None,
 ) -> None:
     """Coverage and width by series, model, horizon, hour, weekday, day, month or any group."""
-    from ..legacy.keys import Selection
+    from ..metrics.selection import Selection
 
     options = {"raw": raw, "ignore_exclusions": ignore_exclusions}
     with open_audit(store, config) as audit:
@@ -93,7 +93,7 @@ def rolling(
     config: ConfigOption = None,
 ) -> None:
     """Each track's coverage and width over a trailing window, day by day."""
-    from ..legacy.keys import Selection
+    from ..metrics.selection import Selection
 
     with open_audit(store, config) as audit:
         _show(audit.rolling_pieces(window, Selection.parse(where, since, until)), output)

@@ -2,14 +2,12 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import constant
 from ..columns import Columns
-from ..errors import InputError
 from ..ingest.loading.deduplicate import sift_actuals, sift_forecasts
 from ..ingest.loading.rejections import Ledger, refuse_if_unfit
 from ..ingest.loading.resolve_keys import Placer
@@ -17,15 +15,12 @@ from ..ingest.loading.spill import Scratch
 from ..ingest.loading.staging import Batch, Staged
 from ..ingest.parsed import Options, Source
 from ..ingest.sources import frame_source
+from ..metrics.coverage import coverage_of_batches
 from ..store.catalog import QUANTILE, Catalog
 from ..store.spans import Spans
 from . import rollups, schedule, scoring
-from .keys import Selection, check_keys
-from .panels import Panel, find_panel
-from .questions import spans_with_history, with_level
+from .keys import Selection
 from .rows import ACTUAL_FACTS, FORECAST_FACTS
-from .summary import summarise
-from .twins import Twins
 from .versions import ordered_versions
 
 Counted = tuple[Catalog, Iterable[Columns]]  # rows or cells, in batches of whole series
@@ -35,14 +30,8 @@ def frame_coverage(
     frame: pd.DataFrame, by: Sequence[str], selection: Selection, options: Options
 ) -> pd.DataFrame:
     asked = {*by, *selection.row_keys}
-    panel = None if "width_bin" in asked else find_panel(frame, options)
-    counted = panel and _count_panel(panel, options, hourly="hour" in asked)
-    catalog, parts = counted or _count_rows(frame_source(frame, options), options, asked)
-    check_keys(catalog, by, "by")
-    if selection != Selection.parse():
-        spans = spans_with_history(catalog, selection.tracks(catalog), selection)
-        parts = (part.take(spans.holds(part["track"], part["day"])) for part in parts)
-    return summarise(catalog, parts, with_level(by), selection, whole_series=True)
+    catalog, parts = _count_rows(frame_source(frame, options), options, asked)
+    return coverage_of_batches(catalog, [pd.DataFrame(p) for p in parts], by, selection)
 
 
 def _count_rows(source: Source, options: Options, asked: set[str]) -> Counted:
@@ -60,30 +49,6 @@ def _count_rows(source: Source, options: Options, asked: set[str]) -> Counted:
             stacklevel=5,
         )
     return load.catalog, parts
-
-
-def _count_panel(panel: Panel, options: Options, *, hourly: bool) -> Counted | None:
-    """None unless every row is sound: what is said of the others depends on the whole frame."""
-    families = {family.names[0]: family for family in panel.families}
-    parts, firsts = [], {}
-    try:
-        load = _Load(panel.stand_in, options)
-        catalog = load.catalog
-        for rows in load.scored_rows():
-            tracks = catalog.of_tracks(rows["track"])
-            for name, own in tracks.split(lambda t: (n := catalog.owner(t).name) in families and n):
-                if name:
-                    firsts[name] = rows.take(own)
-                else:
-                    parts.append(rollups.to_cells(rows.take(own), hourly=hourly))
-    except InputError:
-        return None
-    if load.ledger.rejected().size or load.staged.skipped or len(firsts) < len(families):
-        return None
-    twins = [Twins(catalog, panel, families[name], firsts[name], hourly=hourly) for name in firsts]
-    if not all(one.is_sound() for one in twins):
-        return None
-    return catalog, chain(parts, *(one.cells() for one in twins))
 
 
 class _Load:

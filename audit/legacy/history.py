@@ -11,7 +11,7 @@ from ..actors import Actor
 from ..columns import Columns
 from ..errors import InputError
 from ..store import events, schema
-from ..store.catalog import QUANTILE, Catalog, Track
+from ..store.catalog import QUANTILE, SERIES_TABLE, Catalog, Track
 from ..store.spans import Spans
 from . import bulk, in_place, loads, rollups, rows, schedule
 from .loads import Load
@@ -174,9 +174,9 @@ def _retire_empty(connection: sa.Connection, catalog: Catalog, series_ids: set[i
                 catalog.update(track, live=False)
     actuals = schema.actuals
     newest = sa.select(sa.func.max(actuals.c.target_time)).where(
-        actuals.c.series_id == schema.series.c.id
+        actuals.c.series_id == SERIES_TABLE.c.id
     )
-    last_actuals = connection.execute(sa.select(schema.series.c.id, newest.scalar_subquery()))
+    last_actuals = connection.execute(sa.select(SERIES_TABLE.c.id, newest.scalar_subquery()))
     for series_id, last_actual in last_actuals:
         series = catalog.series[series_id]
         if series_id in series_ids and series.live:

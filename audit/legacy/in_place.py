@@ -1,41 +1,19 @@
 """What the store keeps of a source that is audited in place, beside its roll-ups."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
 import numpy as np
 import sqlalchemy as sa
 
 from ..arrays import Ints, batches, order_by, run_starts
 from ..columns import Columns
 from ..store.catalog import Catalog, Series, Track
+from ..store.in_place import Spelled as Spelled
+from ..store.in_place import Synced as Synced
 from ..store.records import Records
 from ..store.spans import FIRST_DAY, LAST_DAY, Spans
 from ..times import MINUTE
 from . import bulk, rollups, schedule
 
 _DAYS = sa.table("in_place_days", *map(sa.column, ("source", "day", "forecasts", "targets")))
-
-
-@dataclass(frozen=True)
-class Synced:
-    """A source as the last sync saw it."""
-
-    name: str
-    definition: str = ""  # a digest of its settings: with other settings, everything is recomputed
-    loads: list[int] = field(default_factory=list)
-    digests: dict[str, str] = field(default_factory=dict)  # of each local day's rows
-    shares: list[list[Any]] = field(default_factory=list)  # each spelling of a level and quantiles
-    reach: list[int] = field(default_factory=list)  # its earliest and latest stamp of any kind
-    edge: str | None = None  # of the watermark, as a SQL literal
-
-
-@dataclass(frozen=True)
-class Spelled:
-    """The values by which the source names a track, so that its rows can be asked for."""
-
-    track_id: int
-    spellings: list[list[Any]]
 
 
 sources = Records("in_place_sources", Synced)

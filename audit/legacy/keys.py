@@ -3,7 +3,6 @@
 import difflib
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -13,9 +12,16 @@ from .. import times
 from ..arrays import Array, Ints, order_by, run_starts
 from ..columns import Columns
 from ..errors import InputError
+from ..metrics.selection import Selection as Selection
 from ..stats import outcomes
 from ..store.catalog import Catalog, Track
-from .selection import TRACK_KEYS, Conditions, Where, row_group_keys, series_group_keys, track_value
+from .selection import (
+    TRACK_KEYS,
+    row_group_keys,
+    series_group_keys,
+    track_value,
+    where_rows,
+)
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 DATE_KEYS = ("day", "month")
@@ -57,53 +63,17 @@ ROW_KEYS: dict[str, tuple[Callable[[Columns], Array], Callable[[Ints], Array]]] 
 }
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Some tracks, conditions on their rows, and a range of local days with both ends included."""
-
-    where: Where
-    first: int | None = None
-    last: int | None = None
-
-    @staticmethod
-    def parse(
-        where: Conditions | Where = None, since: Day = None, until: Day = None
-    ) -> "Selection":
-        first, last = (None if day is None else times.day_number(day) for day in (since, until))
-        if first is not None and last is not None and first > last:
-            raise InputError(f"--since {since} is after --until {until}. Swap them.")
-        return Selection(Where.parse(where), first, last)
-
-    def tracks(self, catalog: Catalog, among: Iterable[Track] | None = None) -> list[Track]:
-        """The tracks that it admits. A value that no track has is refused as a likely typo."""
-        check_keys(catalog, self.where.values, "--where")
-        tracks = list(catalog.audited_tracks() if among is None else among)
-        if not self.where.values:
-            return tracks
-        likely = tracks
-        if names := set(self.where.values.get("series", ())):  # spares a fleet's other tracks
-            ids = {series.id for series in catalog.series.values() if series.name in names}
-            likely = [track for track in tracks if track.series_id in ids]
-        for key, values in self.where.values.items():
-            if key not in ROW_KEYS and {*values} - {"", *_known_values(catalog, likely, key)}:
-                _check_values(catalog, tracks, key, values)
-        return [track for track in likely if self.where.admits(catalog, track)]
-
-    @property
-    def row_keys(self) -> list[str]:
-        return [key for key in self.where.values if key not in TRACK_KEYS]
-
-    def filter(self, catalog: Catalog, rows: Columns) -> Columns:
-        """The rows or cells that meet the conditions which their track does not settle."""
-        for key in self.row_keys:
-            if key in ROW_KEYS:
-                code, label = ROW_KEYS[key]
-                distinct, which = np.unique(code(rows), return_inverse=True)
-                wanted = [_spelled(key, value) for value in self.where.values[key]]
-                rows = rows.take(np.isin(label(distinct).astype(str), wanted)[which])
-            else:
-                rows = rows.take(self.where.rows(catalog, rows, [key]))
-        return rows
+def filter_rows(self: Selection, catalog: Catalog, rows: Columns) -> Columns:
+    """The rows or cells that meet the conditions which their track does not settle."""
+    for key in self.row_keys:
+        if key in ROW_KEYS:
+            code, label = ROW_KEYS[key]
+            distinct, which = np.unique(code(rows), return_inverse=True)
+            wanted = [_spelled(key, value) for value in self.where.values[key]]
+            rows = rows.take(np.isin(label(distinct).astype(str), wanted)[which])
+        else:
+            rows = rows.take(where_rows(self.where, catalog, rows, [key]))
+    return rows
 
 
 def _spelled(key: str, value: str) -> str:

@@ -1,7 +1,7 @@
 """The record of each load: its counts, its rejected rows and the rows that it repeated."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,24 +12,8 @@ from ..arrays import Ints
 from ..columns import Columns
 from ..errors import InputError
 from ..store import events, schema
+from ..store.loads import Load as Load
 from . import bulk
-
-
-@dataclass(frozen=True)
-class Load:
-    id: int
-    seq: int
-    source: str
-    checksum: str
-    loaded_at: int
-    actor: str
-    loaded: int = 0
-    duplicate: int = 0
-    rejected: int = 0
-    undone_seq: int | None = None
-    # What it changed of series and tracks that were there before, so that this can be reversed:
-    # {"series": {id: {"replaced": {attribute: value}, "set": {attribute: value}}}, "tracks": ...}.
-    replaced: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
 
 
 def begin(connection: sa.Connection, source: str, checksum: str, *, actor: Actor, now: int) -> Load:

@@ -26,7 +26,7 @@ Remotes = Callable[[str], Remote]
 
 
 def named(connection: sa.Connection, source: str) -> Remote:
-    remotes: Remotes = connection.get_execution_options()["remotes"]
+    remotes: Remotes = connection.get_execution_options()["in_place_sources"]
     return remotes(source)
 
 

@@ -87,7 +87,7 @@ def replacement(
     alone = {hourly: _pack(blocks, cells, hourly) for hourly, cells in fresh.items()}
 
     def write(connection: sa.Connection) -> None:
-        names = schema.rollups.c.keys()
+        names = schema.rollups.c.keys()[:-1]
         for hourly, packed in alone.items():
             stored = _read_blocks(connection, blocks, hourly)
             kept = stored.take(~spans.holds(stored["track"], stored["day"]))

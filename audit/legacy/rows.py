@@ -107,6 +107,13 @@ def _read(
             remote.refuse(catalog, spread.items, "a look at an earlier state")
         fetch = source.forecasts if table == "forecasts" else source.actuals
         rows = fetch(connection, catalog, own)
+        if not isinstance(rows, Columns):
+            rows = Columns(
+                {
+                    n: c.to_numpy(object, na_value=None) if c.dtype == "str" else c.to_numpy()
+                    for n, c in rows.items()
+                }
+            )
         parts.append(Columns({n: np.array(rows.optional(n, t), t) for n, t in wanted.items()}))
     return Columns.concat(parts)
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -10,30 +9,17 @@ import sqlalchemy as sa
 
 from ..arrays import Array, Ints, find, pick
 from ..columns import Columns
+from ..metrics.scoring import PRESENT as PRESENT
+from ..metrics.scoring import Viewpoint as Viewpoint
 from ..stats import outcomes
 from ..store import exclusions
 from ..store.catalog import SET, Catalog, Spread, Track
 from ..store.exclusions import Exclusion
 from ..store.spans import Spans
 from ..times import NO_TIME, day_and_hour
-from . import loads, remote, rows, schedule
+from . import excluding, loads, remote, rows, schedule
 from .versions import newest_versions, ordered_versions
 
-
-@dataclass(frozen=True)
-class Viewpoint:
-    """Which state of the log to score. The default is the present, as it was served."""
-
-    as_of: Ints | None = None  # by series id: only what was known at that instant
-    seq: int | None = None  # only what the store held at that sequence number
-    raw: bool = False  # the raw bounds, also where served ones are logged
-
-    @property
-    def is_present(self) -> bool:
-        return self.as_of is None and self.seq is None and not self.raw
-
-
-PRESENT = Viewpoint()
 _NUMBERED = "%.15g"
 
 
@@ -135,7 +121,7 @@ def mark_day_and_exclusions(
 ) -> None:
     tracks = tracks or catalog.of_tracks(rows["track"])
     if standing:
-        rows["outcome"][exclusions.excluded(catalog, tracks, rows, standing)] |= outcomes.EXCLUDED
+        rows["outcome"][excluding.excluded(catalog, tracks, rows, standing)] |= outcomes.EXCLUDED
     rows["day"], rows["hour"] = day_and_hour(tracks.wall(rows["target_time"]))
 
 

@@ -1,4 +1,4 @@
-"""Choosing tracks and alerts by their labels, for overrides, routes and silences alike."""
+"""Tables of labels in the settings, by which overrides and routes choose their tracks."""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -6,13 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from ..errors import InputError
-from ..levels import parse_level
-
-Labels = Mapping[str, str]
-
-
-def label_text(key: str, value: object) -> str:
-    return repr(parse_level(value)) if key == "level" else str(value)
+from ..labels import Labels, label_text, matches
 
 
 def parse_matcher(given: object) -> dict[str, tuple[str, ...]]:
@@ -32,5 +26,4 @@ def _choices(key: str, given: object) -> tuple[str, ...]:
 Matcher = Annotated[dict[str, tuple[str, ...]], BeforeValidator(parse_matcher)]
 
 
-def matches(matcher: Matcher, labels: Labels) -> bool:
-    return all(labels.get(key) in values for key, values in matcher.items())
+__all__ = ["Labels", "Matcher", "label_text", "matches", "parse_matcher"]  # COMPAT

@@ -1,13 +1,14 @@
 """How much runs of misses inflate the noise of a coverage figure, and the interval that follows.
 
-Every function takes one cell per row and one period per column, oldest first.
+A cell is whatever has a coverage of its own, such as a track or one of its hours. Matrices have one
+cell per row and one period per column, oldest first.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Floats
+from ..array_types import Array, Floats, Ints, Vector
 
 HISTORY_PERIODS = 365
 FEWEST_PERIODS = 7
@@ -42,6 +43,21 @@ def dependence(rows: Array, misses: Array) -> Dependence:
     return Dependence(effect, freedom)
 
 
+def trailing_dependence(periods: Ints, rows: Array, misses: Array) -> Dependence:
+    """`dependence` on each cell's last HISTORY_PERIODS, for cells of different lengths.
+
+    `rows` and `misses` hold one cell after the other, and `periods` how many values each has.
+    """
+    effect, freedom = np.ones((2, len(periods)))
+    ends, used = np.cumsum(periods), np.minimum(periods, HISTORY_PERIODS)
+    for length in np.unique(used).tolist():
+        cells = used == length
+        places = ends[cells, None] + np.arange(-length, 0)
+        result = dependence(rows[places], misses[places])
+        effect[cells], freedom[cells] = result.effect, result.freedom
+    return Dependence(effect, freedom)
+
+
 def _effect(rows: Floats, misses: Floats, freedom: int) -> Floats:
     periods = rows.shape[1]
     total = rows.sum(axis=1)
@@ -62,11 +78,12 @@ def _effect(rows: Floats, misses: Floats, freedom: int) -> Floats:
 
 
 def wilson(
-    hits: Array, rows: Array, effect: Array, freedom: Array, *, confidence: float = 0.95
+    hits: Vector, rows: Vector, effect: Vector, freedom: Vector, *, confidence: float = 0.95
 ) -> tuple[Floats, Floats]:
     """Wilson's interval on `rows / effect` observations with Student's t. NaN without rows."""
     from scipy.special import stdtrit
 
+    hits, rows, effect = map(np.asarray, (hits, rows, effect))
     distinct, which = np.unique(freedom, return_inverse=True)
     t = stdtrit(distinct, (1 + confidence) / 2)[which].reshape(np.shape(freedom))
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,6 +1,6 @@
-"""What happened to each forecast: the hit rule, width and interval score.
+"""What happened to each forecast: the hit rule.
 
-An outcome is one small integer: a side, a shape and flags. Counting outcomes gives every figure.
+An outcome is one small integer: a side, a shape and flags. Counting outcomes gives coverage.
 """
 
 from collections.abc import Container
@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Array, Bools
+from ..array_types import Bools, Vector
 
 Outcomes = NDArray[np.uint8]
 
@@ -90,79 +90,23 @@ def set_side(members: Container[str], label: str | None) -> int:
     return PENDING if label is None else HIT if label in members else SET_MISS
 
 
-def pinball(bound: Values, actual: Values, quantile: Values, ops: Operations = NUMPY) -> Values:
-    """Quantile loss: τ·(y − q) above the bound, (1 − τ)·(q − y) below it."""
-    error = actual - bound
-    return ops.maximum(quantile * error, (quantile - 1) * error)
-
-
-def width(lower: Values, upper: Values, ops: Operations = NUMPY) -> Values:
-    """Upper minus lower; crossed bounds have width 0."""
-    with np.errstate(invalid="ignore"):
-        return ops.maximum(upper - lower, 0)
-
-
-def interval_score(
-    lower: Values,
-    upper: Values,
-    actual: Values,
-    lower_quantile: Values,
-    upper_quantile: Values,
-    ops: Operations = NUMPY,
-) -> Values:
-    """Winkler's score, (u − l) + (l − y)₊/τ_l + (y − u)₊/(1 − τ_u).
-
-    A one-sided row (τ_l = 0 or τ_u = 1) gets the pinball loss of its one bound instead.
-    """
-    with np.errstate(invalid="ignore", divide="ignore"):
-        score = (
-            (upper - lower)
-            + ops.maximum(lower - actual, 0) / lower_quantile
-            + ops.maximum(actual - upper, 0) / (1 - upper_quantile)
-        )
-        for open_side, bound, quantile in (
-            (lower_quantile == 0, upper, upper_quantile),
-            (upper_quantile == 1, lower, lower_quantile),
-        ):
-            if ops.any(open_side):
-                score = ops.where(open_side, pinball(bound, actual, quantile, ops), score)
-    return score
-
-
-def is_scored(outcome: Array) -> Bools:
+def is_scored(outcome: Vector) -> Bools:
     """Rows that count: an actual has come, and the row is neither late nor excluded."""
     return np.asarray(((outcome & SIDE) != PENDING) & (outcome < LATE))
 
 
-def is_active(outcome: Array) -> Bools:
+def is_active(outcome: Vector) -> Bools:
     """Scored rows whose band has not zero width."""
     return np.asarray(is_scored(outcome) & ((outcome & SHAPE) != ZERO_WIDTH))
 
 
-def is_miss(outcome: Array) -> Bools:
+def is_miss(outcome: Vector) -> Bools:
     return np.asarray(is_scored(outcome) & ((outcome & SIDE) != HIT))
 
 
-def _measures() -> dict[str, Bools]:
-    code = np.arange(OUTCOMES)
-    scored, side, shape = is_scored(code), code & SIDE, code & SHAPE
-    return {
-        "n": scored,
-        "covered": scored & (side == HIT),
-        "below": scored & (side == BELOW),
-        "above": scored & (side == ABOVE),
-        "n_active": is_active(code),
-        "covered_active": is_active(code) & (side == HIT),
-        "zero_width": scored & (shape == ZERO_WIDTH),
-        "crossed": scored & (shape == CROSSED),
-        "unbounded": scored & (shape == UNBOUNDED),
-        "pending": code == (shape | PENDING),
-        "late": (code & ~np.int64(SIDE | SHAPE)) == LATE,
-        "excluded": (code & EXCLUDED) > 0,
-        "missing": (code & (MISSING | EXCLUDED)) == MISSING,
-    }
+def __getattr__(name: str) -> Any:  # COMPAT
+    from importlib import import_module  # COMPAT
 
-
-# For each count that is printed, which outcomes it counts. Every outcome is in exactly one of
-# n, pending, late, excluded and missing, so those add up to what was due.
-MEASURES = _measures()
+    if name == "MEASURES":  # COMPAT
+        return import_module("covaudit.metrics.definitions").COUNTS  # COMPAT
+    return getattr(import_module("covaudit.stats.scores"), name)  # COMPAT

@@ -1,1 +1,1 @@
-"""The schema, loads, roll-ups and events. The only room that speaks SQL to the store."""
+"""The store's tables: rows, loads, roll-ups and events. It has no counting rules."""

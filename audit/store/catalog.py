@@ -7,19 +7,26 @@ from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 import sqlalchemy as sa
 
 from .. import times
-from ..arrays import Array, Ints, compact, long_runs, number, pick
-from ..legacy import bulk
-from ..periods import Calendar, Period
-from . import schema
+from ..array_types import Array, Ints, Vector
+from ..arrays import compact, long_runs, number, pick  # COMPAT
+from ..periods import Calendar, Calendars, Period
+from . import bulk
 
 INTERVAL, QUANTILE, SET = "interval", "quantile", "set"
 
 _labels: Callable[[str], dict[str, str]] = cache(json.loads)
 _clock: Callable[[Any], tuple[str, str]] = attrgetter("zone", "period")
 _calendar = cache(lambda zone, period: Calendar(zone, Period.parse(period)))
+
+
+def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = np.int64) -> Array:
+    """`value(id)` for each row, computed once for each distinct id."""
+    codes, distinct = pd.factorize(np.asarray(ids))
+    return np.array([value(id_) for id_ in distinct.tolist()], dtype)[codes]
 
 
 def as_text(labels: Mapping[str, str]) -> str:
@@ -85,6 +92,14 @@ class Track(NamedTuple):
     def key(self) -> tuple[int, str, str, float, bool]:
         return self.series_id, self.model, self.horizon, self.level, self.kind == QUANTILE
 
+
+def _table_of(name: str, record: type) -> sa.TableClause:
+    fields = record.__annotations__.items()
+    return sa.table(name, *(sa.column(f, sa.Boolean() if of is bool else None) for f, of in fields))
+
+
+SERIES_TABLE, _TRACKS_TABLE = _table_of("series", Series), _table_of("tracks", Track)
+_GROUPS_TABLE = sa.table("group_values", sa.column("id"), sa.column("labels"))
 
 Item = TypeVar("Item", Series, Track)
 
@@ -166,14 +181,13 @@ class Catalog:
 
     @staticmethod
     def read(connection: sa.Connection) -> "Catalog":
-        def rows(table: sa.TableClause, names: Sequence[str]) -> Sequence[Any]:
-            query = sa.select(*(_typed(table, name) for name in names)).order_by(table.c.id)
-            return connection.execute(query).all()
+        def rows(table: sa.TableClause) -> Sequence[Any]:
+            return connection.execute(sa.select(table).order_by(table.c.id)).all()
 
         return Catalog(
-            [Series(*row) for row in rows(schema.series, Series._fields)],
-            [Track(*row) for row in rows(schema.tracks, Track._fields)],
-            [tuple(row) for row in rows(schema.group_values, ("id", "labels"))],
+            [Series(*row) for row in rows(SERIES_TABLE)],
+            [Track(*row) for row in rows(_TRACKS_TABLE)],
+            [tuple(row) for row in rows(_GROUPS_TABLE)],
         )
 
     def copy(self) -> "Catalog":
@@ -182,14 +196,14 @@ class Catalog:
 
     def save(self, connection: sa.Connection) -> None:
         for kind, table, items in (
-            (Series, schema.series, self.series),
-            (Track, schema.tracks, self.tracks),
+            (Series, SERIES_TABLE, self.series),
+            (Track, _TRACKS_TABLE, self.tracks),
         ):
             rows = [items[item] for item in sorted(self._unsaved[kind])]
-            bulk.upsert(connection, table, ["id"], rows, kind._fields)
+            bulk.upsert(connection, table, ["id"], rows)
             self._unsaved[kind].clear()
         new_groups = [(i, self.groups[i]) for i in range(self._saved_groups, len(self.groups))]
-        bulk.upsert(connection, schema.group_values, ["id"], new_groups, ("id", "labels"))
+        bulk.upsert(connection, _GROUPS_TABLE, ["id"], new_groups)
         self._saved_groups = len(self.groups)
 
     def owner(self, item: Series | Track) -> Series:
@@ -197,6 +211,51 @@ class Catalog:
 
     def group_labels(self, group: int) -> Mapping[str, str]:
         return _labels(self.groups[group])
+
+    def labels(self, track: Track) -> dict[str, str]:
+        """What conditions on a track are matched against: its keys and its series' groups."""
+        series = self.series[track.series_id]
+        keys = {"series": series.name, "model": track.model, "horizon": track.horizon}
+        return {**series.labels, **keys, "level": str(track.level)}
+
+    def track_keys(self, track: Track) -> dict[str, str | float | None]:
+        """How a track is named in every table."""
+        return {
+            "series": self.owner(track).name,
+            "model": track.model,
+            "horizon": track.horizon or None,
+            "level": track.level,
+        }
+
+    def tracks_in(self, ids: Vector) -> list[Track]:
+        """The distinct tracks of a column of ids, in the order of their ids."""
+        return [self.tracks[track] for track in sorted(pd.unique(ids).tolist())]
+
+    def series_in(self, ids: Vector) -> list[Series]:
+        return [self.series[series] for series in sorted(pd.unique(ids).tolist())]
+
+    def per_track(self, ids: Vector, value: Callable[[Track], Any], dtype: Any = np.int64) -> Array:
+        """A value of each row's track."""
+        return map_ids(ids, lambda track: value(self.tracks[track]), dtype)
+
+    def per_series(
+        self, ids: Vector, value: Callable[[Series], Any], dtype: Any = np.int64
+    ) -> Array:
+        return map_ids(ids, lambda series: value(self.series[series]), dtype)
+
+    def series_ids(self, track_ids: Vector) -> Ints:
+        return self.per_track(track_ids, attrgetter("series_id"))
+
+    def calendars(self, series_ids: Vector) -> Calendars:
+        return self._calendars(series_ids, self.series.__getitem__)
+
+    def track_calendars(self, track_ids: Vector) -> Calendars:
+        return self._calendars(track_ids, lambda track: self.series[self.tracks[track].series_id])
+
+    def _calendars(self, ids: Vector, series_of: Callable[[int], Series]) -> Calendars:
+        distinct: dict[tuple[str, str], int] = {}
+        codes = map_ids(ids, lambda id_: distinct.setdefault(_clock(series_of(id_)), len(distinct)))
+        return Calendars([_calendar(*clock) for clock in distinct], codes)
 
     def of_series(self, ids: Array) -> Spread[Series]:
         return Spread(ids, self.series, self)
@@ -219,21 +278,6 @@ class Catalog:
         if track.key not in self._track_ids:
             self._track_ids[track.key] = self._put(track._replace(id=len(self.tracks) + 1)).id
         return self.tracks[self._track_ids[track.key]]
-
-    def add_copies(
-        self, tracks: Sequence[Track], names: Sequence[str], labels: Sequence[Mapping[str, str]]
-    ) -> Ints:
-        """New series like the one that has these tracks. Returns a line of track ids for each.
-
-        For a catalog that is then only read.
-        """
-        owner, first = self.owner(tracks[0]), len(self.tracks) + 1
-        for name, own in zip(names, labels, strict=True):
-            series_id = len(self.series) + 1
-            self.series[series_id] = owner._replace(id=series_id, name=name, groups=as_text(own))
-            for track_id, track in enumerate(tracks, len(self.tracks) + 1):
-                self.tracks[track_id] = track._replace(id=track_id, series_id=series_id)
-        return np.arange(first, len(self.tracks) + 1).reshape(len(names), len(tracks))
 
     def group_id(self, labels: Mapping[str, str]) -> int:
         text = json.dumps(labels, sort_keys=True, ensure_ascii=False)
@@ -271,12 +315,3 @@ class Catalog:
     @cached_property
     def _group_ids(self) -> dict[str, int]:
         return {text: group for group, text in self.groups.items()}
-
-
-_FLAGS = {
-    name for kind in (Series, Track) for name, held in kind.__annotations__.items() if held is bool
-}
-
-
-def _typed(table: sa.TableClause, name: str) -> sa.ColumnElement[Any]:
-    return sa.type_coerce(table.c[name], sa.Boolean) if name in _FLAGS else table.c[name]

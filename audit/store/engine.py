@@ -1,7 +1,7 @@
 """Opening the store: connections and transactions."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from ..paths import user_path
 from .migrating import migrate, revisions, version_of
 
 if TYPE_CHECKING:
-    from ..legacy.remote import Remotes
+    from .row_source import InPlaceSource
 
 _WRITER_LOCK = 0x636F7661  # any number that all writers share
 # A writer waits out the longest load instead of failing.
@@ -29,6 +29,8 @@ class Store:
         self.name = str(self.path or self.url.set(query={}).render_as_string(hide_password=True))
         self._engine = self._create_engine()
         self._current = False
+        # Derives what a migration cannot, in the migration's transaction.
+        self.after_migration: Callable[[sa.Connection], None] = lambda connection: None
 
     @property
     def is_sqlite(self) -> bool:
@@ -78,9 +80,9 @@ class Store:
             yield connection
             connection.rollback()
 
-    def fetch_rows_with(self, remotes: "Remotes") -> None:
-        """Say how the sources that are audited in place are reached."""
-        self._engine.update_execution_options(remotes=remotes)
+    def fetch_rows_with(self, open_source: Callable[[str], "InPlaceSource"]) -> None:
+        """Say how a source that is audited in place is opened, given its name."""
+        self._engine.update_execution_options(in_place_sources=open_source)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -160,6 +162,8 @@ class Store:
         if version != revisions()[-1]:
             with self._transaction(writes=True) as connection:
                 migrate(connection)
+                if version is not None:
+                    self.after_migration(connection)
         self._current = True
 
     def _use_write_ahead_log(self) -> None:

@@ -1,20 +1,16 @@
 """Declared outages: rows that count as neither hit nor miss."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module  # COMPAT
+from typing import Any  # COMPAT
 
-import numpy as np
 import sqlalchemy as sa
 
 from .. import times
 from ..actors import Actor
-from ..arrays import Bools
-from ..columns import Columns
 from ..errors import InputError
-from ..legacy import bulk
-from ..legacy.selection import TRACK_KEYS, Where
-from . import events, schema
-from .catalog import Catalog, Spread, Track
+from ..labels import Where
+from . import bulk, events, schema
 
 
 @dataclass(frozen=True)
@@ -81,8 +77,8 @@ def add(
 def revoke(
     connection: sa.Connection, exclusion_id: int, *, reason: str, actor: Actor, now: int
 ) -> Exclusion:
-    found = [item for item in standing(connection) if item.id == exclusion_id]
-    if not found:
+    in_force = [item for item in standing(connection) if item.id == exclusion_id]
+    if not in_force:
         raise InputError(
             f"No exclusion {exclusion_id} is in force. `covaudit exclusions list` shows them."
         )
@@ -90,28 +86,8 @@ def revoke(
     seq = events.append(connection, "exclusion.revoked", facts, actor=actor, now=now)
     table = schema.exclusions
     connection.execute(table.update().where(table.c.id == exclusion_id).values(revoked_seq=seq))
-    return found[0]
+    return in_force[0]
 
 
-def excluded(
-    catalog: Catalog, tracks: Spread[Track], rows: Columns, exclusions: Sequence[Exclusion]
-) -> Bools:
-    """Which rows any of the exclusions covers."""
-    result = np.zeros(rows.size, bool)
-    target = rows["target_time"]
-    for exclusion in exclusions:
-        first, last = exclusion.window("UTC")
-        near = np.flatnonzero((target >= first - times.DAY) & (target <= last + times.DAY))
-        if not len(near):
-            continue
-        admitted = np.array([exclusion.scope.admits(catalog, track) for track in tracks.items])
-        near = near[admitted[tracks.codes[near]]]
-        candidates = rows.only("track", "target_time", "group", "actual_group").take(near)
-        groups = [key for key in exclusion.scope.values if key not in TRACK_KEYS]
-        inside = exclusion.scope.rows(catalog, candidates, groups)
-        by_zone = catalog.of_tracks(candidates["track"]).split(lambda t: catalog.owner(t).zone)
-        for zone, part in by_zone:
-            first, last = exclusion.window(zone)
-            inside[part] &= (target[near[part]] >= first) & (target[near[part]] <= last)
-        result[near[inside]] = True
-    return result
+def excluded(*arguments: object) -> "Any":  # COMPAT
+    return import_module("covaudit.legacy.excluding").excluded(*arguments)  # COMPAT

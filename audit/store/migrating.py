@@ -22,17 +22,7 @@ def revisions() -> list[str]:
     return sorted(script.name[:4] for script in scripts if script.name[:4].isdigit())
 
 
-def migrate(connection: sa.Connection) -> None:
-    if connection.dialect.name == "sqlite" and version_of(connection) is None:
-        dump = resources.files(_MIGRATIONS).joinpath("sqlite.sql").read_text("utf-8")
-        # One by one, since `executescript` would commit the transaction that they belong in.
-        for statement in dump.split(";\n\n"):
-            connection.exec_driver_sql(statement)
-    if version_of(connection) != revisions()[-1]:
-        run_scripts(connection)
-
-
-def run_scripts(connection: sa.Connection, until: str = "head") -> None:
+def migrate(connection: sa.Connection, until: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin
 import numpy as np
 import sqlalchemy as sa
 
-from ..legacy import bulk
+from . import bulk
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -58,7 +58,7 @@ class Records(Generic[Record]):
         for row in rows:
             for place in self._json:
                 row[place] = _encode(row[place])
-        bulk.upsert(connection, self.table, self._names[:1], rows, self._names)
+        bulk.upsert(connection, self.table, self._names[:1], rows)
 
     def delete(self, connection: sa.Connection, keys: Sequence[Any]) -> None:
         for part in self._parts(keys):

@@ -29,19 +29,6 @@ loads = _table(
 )
 rejected_rows = _table("rejected_rows", "load_id", "line", "reason", "text")
 repeats = _table("repeats", "load_id", "part", "table_name", "keys")
-series = _table(
-    "series",
-    *("id", "name", "live", "zone", "zone_stated", "period", "period_basis", "unit"),
-    *("had_bare_stamps", "week_end", "has_cases", "last_actual"),
-    *("period_sample", "groups", "horizon_schemes", "source"),
-)
-tracks = _table(
-    "tracks",
-    *("id", "series_id", "model", "horizon", "level", "kind", "lower_quantile", "upper_quantile"),
-    *("live", "nowcasts", "has_served", "rows", "first_target", "last_target", "step", "hours"),
-    "weekends",
-)
-group_values = _table("group_values", "id", "labels")
 forecasts = _table("forecasts", *FORECAST_COLUMNS)
 actuals = _table("actuals", *ACTUAL_COLUMNS)
 undone_forecasts = _table("undone_forecasts", *FORECAST_COLUMNS, "undone_seq")
@@ -51,5 +38,8 @@ exclusions = _table(
     *("id", "seq", "starts", "ends", "reason", "author", "created_at", "revoked_seq"),
     json=("scope",),
 )
-rollups = _table("rollups", "hourly", "track_id", "block", "cells")
+rollups = _table("rollups", "hourly", "track_id", "block", "cells", "sums")
+forecast_outcomes = _table(
+    "forecast_outcomes", "track_id", "target_time", "issued_at", "case_key", "day", "outcome"
+)
 changes = _table("changes", "seq", "track_id", "first_day")

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
-from .. import times
-from ..arrays import Array, Bools, Ints, batches, combine, number, ranges, run_starts
+from .. import frames, times
+from ..array_types import Array, Bools, Ints, Vector
 from .catalog import Catalog, Track
 
 # Wide enough for any stamp that can be loaded.
@@ -17,7 +18,8 @@ BATCH_ROWS = 400_000
 
 @dataclass(frozen=True)
 class Spans:
-    """Sorted by owner and day, both ends included, and not overlapping."""
+    """Each `owner` is a track's id or a series' id. Sorted by owner and day, both ends included,
+    and not overlapping."""
 
     owner: Ints
     first: Ints
@@ -26,12 +28,16 @@ class Spans:
     def __len__(self) -> int:
         return len(self.owner)
 
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(vars(self))
+
     def take(self, which: Array | slice) -> "Spans":
         return Spans(self.owner[which], self.first[which], self.last[which])
 
     @staticmethod
-    def merged(owner: Array, first: Array, last: Array, *, gap: int = 0) -> "Spans":
+    def merged(owner: Vector, first: Vector, last: Vector, *, gap: int = 0) -> "Spans":
         """Join ranges that overlap or lie within `gap` days of each other."""
+        owner, first, last = map(np.asarray, (owner, first, last))
         order = np.argsort(day_line(owner, first), kind="stable")
         owner, first = owner[order], first[order]
         reach = np.maximum.accumulate(day_line(owner, last[order]))
@@ -46,10 +52,11 @@ class Spans:
         return Spans.merged(*map(np.concatenate, columns))
 
     @staticmethod
-    def around(owner: Array, days: Array) -> "Spans":
+    def around(owner: Vector, days: Vector) -> "Spans":
         """The days that rows touch. Short gaps are bridged, since one seek beats several."""
-        _, rows = number(combine([owner, days]))
-        return Spans.merged(owner[rows], days[rows], days[rows], gap=31)
+        rows = np.unique(day_line(owner, days), return_index=True)[1]
+        owner, days = np.asarray(owner)[rows], np.asarray(days)[rows]
+        return Spans.merged(owner, days, days, gap=31)
 
     @staticmethod
     def of(
@@ -57,20 +64,24 @@ class Spans:
     ) -> "Spans":
         """The tracks' own days, cut to a range."""
         ids = np.array(sorted(track.id for track in tracks), np.int64)
-        spread = catalog.of_tracks(ids)
-        own_first = spread.wall(spread(lambda track: track.first_target)) // times.DAY
-        own_last = spread.wall(spread(lambda track: track.last_target)) // times.DAY
+        calendars = catalog.track_calendars(ids)
+        first_days = calendars.local_day(catalog.per_track(ids, lambda track: track.first_target))
+        last_days = calendars.local_day(catalog.per_track(ids, lambda track: track.last_target))
         first, last = FIRST_DAY if first is None else first, LAST_DAY if last is None else last
-        return Spans(ids, own_first, own_last).within(first, last)
+        return Spans(ids, first_days, last_days).within(first, last)
 
     def within(self, first: int, last: int) -> "Spans":
         cut = Spans(self.owner, self.first.clip(min=first), self.last.clip(max=last))
         return cut.take(cut.first <= cut.last)
 
+    def with_margin(self) -> "Spans":
+        """A day more on each side, which a change of zone can move rows into."""
+        return Spans(self.owner, self.first - 1, self.last + 1)
+
     def of_all_days(self) -> "Spans":
         return Spans(self.owner, *(np.full(len(self), day) for day in (FIRST_DAY, LAST_DAY)))
 
-    def holds(self, owner: Array, days: Array) -> Bools:
+    def holds(self, owner: Vector, days: Vector) -> Bools:
         return self._holder(owner, days) >= 0
 
     def hold_whole(self, others: "Spans") -> Bools:
@@ -78,7 +89,7 @@ class Spans:
         first = self._holder(others.owner, others.first)
         return np.asarray((first >= 0) & (first == self._holder(others.owner, others.last)))
 
-    def _holder(self, owner: Array, days: Array) -> Ints:
+    def _holder(self, owner: Vector, days: Vector) -> Ints:
         """The span that holds each day, or -1."""
         if not len(self):
             return np.full(len(owner), -1)
@@ -87,35 +98,28 @@ class Spans:
         return np.where(position <= day_line(self.owner, self.last)[span], span, -1)
 
     def by_series(self, catalog: Catalog) -> "Spans":
-        series = catalog.of_tracks(self.owner)(lambda track: track.series_id)
-        return Spans.merged(series, self.first, self.last)
+        return Spans.merged(catalog.series_ids(self.owner), self.first, self.last)
 
     def by_track(self, tracks: Sequence[Track]) -> "Spans":
         """Spans of series, repeated for each of the given tracks of those series."""
-        series = np.array([track.series_id for track in tracks], np.int64)
-        start, stop = (np.searchsorted(self.owner, series, side=side) for side in ("left", "right"))
-        track, span = ranges(start, stop - start)
-        ids = np.array([track.id for track in tracks], np.int64)
-        return Spans.merged(ids[track], self.first[span], self.last[span])
+        ids = np.array([(track.id, track.series_id) for track in tracks], np.int64).reshape(-1, 2)
+        spans = pd.DataFrame(ids, columns=["track", "owner"]).merge(self.to_frame(), on="owner")
+        return Spans.merged(spans["track"], spans["first"], spans["last"])
 
     def sizes(self, catalog: Catalog) -> Array:
         """About how many forecasts each span of a track holds."""
-        tracks = catalog.of_tracks(self.owner)
-        days = tracks(lambda track: (track.last_target - track.first_target) // times.DAY + 1)
-        share = np.minimum(1, (self.last - self.first + 1) / days)
-        return np.asarray(np.ceil(tracks(lambda track: track.rows) * share))
+        seconds = catalog.per_track(self.owner, lambda t: t.last_target - t.first_target)
+        share = np.minimum(1, (self.last - self.first + 1) / (seconds // times.DAY + 1))
+        return np.asarray(np.ceil(catalog.per_track(self.owner, lambda track: track.rows) * share))
 
     def in_batches(
         self, catalog: Catalog, *, rows: int = BATCH_ROWS, whole_series: bool = False
     ) -> Iterator["Spans"]:
         """Spans of tracks in parts of about `rows` forecasts. A series' tracks stay together."""
-        series = catalog.of_tracks(self.owner)(lambda track: track.series_id)
-        sizes = self.sizes(catalog) + 1
-        order = np.argsort(series, kind="stable")
-        edges = np.append(np.flatnonzero(run_starts(series[order])), len(order))
-        totals = np.add.reduceat(sizes[order], edges[:-1]) if len(order) else sizes
-        for batch in batches(totals, rows):
-            part = self.take(np.sort(order[edges[batch.start] : edges[batch.stop]]))
+        series = np.unique(catalog.series_ids(self.owner), return_inverse=True)[1]
+        totals = np.bincount(series, self.sizes(catalog) + 1)
+        for batch in frames.batch_slices(totals, rows):
+            part = self.take((series >= batch.start) & (series < batch.stop))
             pieces = 1 if whole_series else max(1, int(totals[batch].sum() // rows))
             cuts = np.linspace(part.first.min(), part.last.max() + 1, pieces + 1).astype(np.int64)
             for start, stop in pairwise(cuts):
@@ -124,6 +128,6 @@ class Spans:
                     yield piece.take(kept)
 
 
-def day_line(owner: Array, days: Array | int) -> Ints:
+def day_line(owner: Vector, days: Vector | int) -> Ints:
     """One number line for all owners, far enough apart that their ranges never touch."""
-    return np.asarray(owner.astype(np.int64) * 2**20 + days)
+    return np.asarray(np.asarray(owner, np.int64) * 2**20 + days)

@@ -20,7 +20,7 @@ from workers import day_of, interrupted
 
 from covaudit.actions.audit import Audit
 from covaudit.store import engine, events
-from covaudit.store.migrating import run_scripts
+from covaudit.store.migrating import migrate
 
 pytestmark = pytest.mark.slow
 
@@ -123,7 +123,7 @@ def test_a_kill_during_a_migration(upgrade, store_url, new_store, cli, monkeypat
     if upgrade:
         template = store_url
         with monkeypatch.context() as older, Audit(template) as audit:
-            older.setattr(engine, "migrate", lambda connection: run_scripts(connection, "0001"))
+            older.setattr(engine, "migrate", lambda connection: migrate(connection, "0001"))
             with audit.store.write() as connection:
                 events.append(connection, "earlier", {}, actor=audit.actor, now=0)
     command = ["ingest", "new.csv"]

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 from logs import hourly_log
 
-from covaudit.legacy import pieces
-from covaudit.legacy.keys import Selection
+from covaudit.metrics import coverage
+from covaudit.metrics.selection import Selection
 
 
 @pytest.fixture
@@ -32,11 +32,11 @@ def mixed(sqlite_audit):
 )
 def test_a_table_made_in_pieces_equals_the_one_made_at_once(mixed, ask, monkeypatch):
     at_once = ask(mixed)
-    monkeypatch.setattr(pieces, "_PIECE_ROWS", 10)
+    monkeypatch.setattr(coverage, "_PIECE_ROWS", 10)
     pd.testing.assert_frame_equal(ask(mixed), at_once)
 
 
 def test_each_piece_holds_few_series(mixed, monkeypatch):
-    monkeypatch.setattr(pieces, "_PIECE_ROWS", 10)
+    monkeypatch.setattr(coverage, "_PIECE_ROWS", 10)
     found = [set(piece["series"]) for piece in mixed.rolling_pieces(7, Selection.parse())]
     assert found == [{"crop"}, {"site 9"}, {"site 9a"}, {"site 10"}]

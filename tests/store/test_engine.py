@@ -1,5 +1,4 @@
 import sqlite3
-from importlib import resources
 
 import numpy as np
 import pandas as pd
@@ -7,12 +6,10 @@ import pytest
 import sqlalchemy as sa
 from logs import hourly_log
 from machine import free_port
-from schema_dump import dump
 
 from covaudit import InputError, NoStoreError, UnreachableError
 from covaudit.actions.audit import Audit
-from covaudit.legacy import bulk
-from covaudit.store import events
+from covaudit.store import bulk, events
 
 
 def test_reading_says_that_there_is_no_store_and_creates_none(audit):
@@ -20,11 +17,6 @@ def test_reading_says_that_there_is_no_store_and_creates_none(audit):
         audit.coverage()
     assert not audit.store.exists()
     assert audit.store.path is None or not audit.store.path.exists()
-
-
-def test_a_new_sqlite_store_is_what_the_migrations_make():
-    kept = resources.files("covaudit.migrations").joinpath("sqlite.sql").read_text()
-    assert kept.strip() == dump(), "Run `make schema`."
 
 
 def test_a_store_from_a_newer_version_is_refused(audit, store_url):

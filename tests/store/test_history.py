@@ -3,9 +3,10 @@ import pytest
 from logs import hourly_log, only
 
 from covaudit import InputError
-from covaudit.legacy import history, questions
-from covaudit.legacy.keys import Selection
-from covaudit.legacy.scoring import Viewpoint
+from covaudit.metrics.coverage import coverage
+from covaudit.metrics.scoring import Viewpoint
+from covaudit.metrics.selection import Selection
+from covaudit.series import history
 
 
 def test_a_row_lives_while_any_load_that_supplied_it_stands(audit):
@@ -84,7 +85,5 @@ def test_every_earlier_state_can_be_read_again(audit):
     with audit.store.read() as connection:
         for seq, expected in states:
             catalog = history.catalog_at(connection, seq)
-            [found] = questions.coverage(
-                connection, catalog, by, Selection.parse(), Viewpoint(seq=seq)
-            )
+            [found] = coverage(connection, catalog, by, Selection.parse(), Viewpoint(seq=seq))
             pd.testing.assert_frame_equal(found, expected)

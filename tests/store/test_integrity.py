@@ -10,7 +10,7 @@ from logs import hourly_log
         "UPDATE forecasts SET upper = upper + 0.001 WHERE track_id = 1",
         "DELETE FROM rollups WHERE track_id = 1 AND hourly = 1",
         "DELETE FROM forecasts WHERE track_id = 1 AND target_time > 1704200000",
-        "INSERT INTO rollups SELECT hourly, 1, block, cells FROM rollups WHERE track_id = 2",
+        "INSERT INTO rollups SELECT hourly, 1, block, cells, sums FROM rollups WHERE track_id = 2",
     ],
 )
 def test_damage_is_found_and_mended(audit, damage):

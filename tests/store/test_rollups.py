@@ -13,7 +13,7 @@ from reference import assert_same_figures, reference_coverage
 import covaudit
 from covaudit import times
 from covaudit.actions.audit import Audit
-from covaudit.legacy import rollups
+from covaudit.store import rollups
 
 ZONE = "Europe/Brussels"
 KEYS = (

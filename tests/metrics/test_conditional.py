@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from logs import hourly_log
 
-from covaudit.legacy.cells import CONSISTENT, LOW, OVER, UNDER
+from covaudit.metrics.conditional import CONSISTENT, LOW, OVER, UNDER
 
 
 def test_healthy_tracks_rarely_get_any_hour_called_off_target(sqlite_audit):

@@ -1,24 +1,14 @@
-"""A frame whose series are laid out alike gives what the same rows give through a store."""
+"""A frame gives what the same rows give through a store."""
 
-import warnings
+import pydoc
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import covaudit
-from covaudit.legacy import frames, panels
 
 ZONE = "Europe/Brussels"
-
-
-@pytest.fixture(autouse=True, scope="module")
-def any_family_counts():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(panels, "WORTHWHILE_ROWS", 1)
-        yield
 
 
 def panel(series=4, periods=60, freq="h", start="2024-10-26", zone=None, seed=0):
@@ -113,10 +103,9 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
-def test_twins_give_the_figures_of_a_load(name, sqlite_audit, monkeypatch):
+def test_a_frame_gives_the_figures_of_a_load(name, sqlite_audit):
     rows, options = LAYOUTS[name]
     sqlite_audit.ingest(rows, **options)
-    monkeypatch.setattr(frames, "_count_rows", None)
     first_day = sqlite_audit.coverage(by="day")["day"].iloc[1]
     questions = [{}, {"by": "hour"}, {"by": "series,weekday"}, {"by": "month", "since": first_day}]
     questions += [{"by": key} for key in ("group", "region") if key in rows]
@@ -133,7 +122,7 @@ def test_each_series_keeps_its_own_lead_through_the_repeated_hour():
     assert table["horizon"].tolist() == ["1"] * 10 + ["24"] * 2
 
 
-def test_twins_agree_with_pandas():
+def test_a_frame_agrees_with_pandas():
     rows = blanked(panel(series=30, periods=500), "actual")
     scored = rows.dropna()
     hit = scored["actual"].between(scored["lower"], scored["upper"])
@@ -144,47 +133,17 @@ def test_twins_agree_with_pandas():
     assert table["pending"].sum() == len(rows) - len(scored)
 
 
-def outcome_of(rows, by):
-    with warnings.catch_warnings(record=True) as said:
-        warnings.simplefilter("always")
-        try:
-            return covaudit.coverage(rows, by), [str(one.message) for one in said]
-        except covaudit.InputError as error:
-            return pd.DataFrame(), [str(error)]
+@pytest.mark.parametrize("name", ["n_active", "n", "picp", "wis"])
+def test_a_column_named_like_a_figure_is_refused_as_a_key(name):
+    rows = panel().assign(**{name: "wet"})
+    with pytest.raises(covaudit.InputError, match=name):
+        covaudit.coverage(rows, by=name)
 
 
-FLAWS = {
-    "series": ["s1", "s1 ", "", "other"],
-    "target_time": [pd.NaT, pd.Timestamp("2024-10-26"), pd.Timestamp("2024-10-26 00:30")],
-    "level": [0.8, 90, np.nan, 300],
-    "lower": [np.nan, -np.inf, 50],
-    "actual": [np.nan, np.inf, 50],
-}
-
-
-@settings(max_examples=60, deadline=None)
-@given(
-    arrange=st.sampled_from([lambda rows: rows, with_models, lambda rows: pd.concat([rows, rows])]),
-    flaws=st.lists(
-        st.tuples(
-            st.sampled_from([(name, value) for name in FLAWS for value in FLAWS[name]]),
-            st.integers(0, 49),
-            st.sampled_from([10, 1000]),  # in every series, or in one
-        ),
-        max_size=3,
-    ),
-    by=st.sampled_from([None, "hour", "model"]),
-)
-def test_flawed_rows_count_and_are_reported_as_without_twins(arrange, flaws, by):
-    rows = arrange(panel(series=5, periods=10)).reset_index(drop=True)
-    for (column, value), row, every in flaws:
-        rows.loc[rows.index % every == row % every, column] = value
-    table, messages = outcome_of(rows, by)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(frames, "find_panel", lambda frame, options: None)
-        expected, expected_messages = outcome_of(rows, by)
-    assert messages == expected_messages
-    pd.testing.assert_frame_equal(table, expected)
+def test_help_describes_the_function():
+    text = pydoc.render_doc(covaudit.coverage)
+    assert "function coverage" in text
+    assert "Coverage of a DataFrame" in text
 
 
 def test_the_frame_is_left_as_it_was():

@@ -1,0 +1,1 @@
+"""Coverage and the other metrics: their definitions, and how rows become figures."""

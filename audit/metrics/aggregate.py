@@ -1,0 +1,158 @@
+"""From scored rows or roll-up cells to the metrics, by any numeric key columns.
+
+`add_up` gives totals, which can be concatenated and added again; `summarise` turns them into the
+table of metrics. The interval around coverage also needs `design_effects` of the `daily_misses`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import frames
+from ..array_types import Bools, Floats, Ints, Vector
+from ..stats.design_effect import trailing_dependence, wilson
+from ..store.catalog import SET, Catalog, Track
+from .definitions import (
+    COUNTS,
+    MEASURED,
+    METRICS,
+    SUMS,
+    ConfidenceBound,
+    Count,
+    Form,
+    Metric,
+    Ratio,
+    RowMetric,
+)
+
+TOTALS = (*COUNTS, *SUMS)
+_ACTIVE_MISS = COUNTS["n_active"] & ~COUNTS["covered"]
+
+
+def form_of(track: Track) -> Form:
+    return Form.SET if track.kind == SET else Form.ONE_SIDED if track.one_sided else Form.TWO_SIDED
+
+
+class UnitCodes:
+    """Numbers each pair of a unit and a `Form`, since sizes add up only within one.
+
+    A code's remainder by the number of forms is its form, so a `Form` alone is a code too.
+    """
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._units: dict[str | None, int] = {}
+
+    def of_tracks(self, ids: Vector) -> Ints:
+        return self._catalog.per_track(ids, self._code)
+
+    def _code(self, track: Track) -> int:
+        unit = self._units.setdefault(self._catalog.owner(track).unit, len(self._units))
+        return unit * len(Form) + form_of(track)
+
+
+def add_up(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """The keys and TOTALS, from rows with `outcome` and SUMS, or cells with `count` as well."""
+    cells = frames.sum_by(counted(rows), [*by, "outcome"], ["count", *SUMS])
+    outcome, count = cells["outcome"].to_numpy(), cells["count"].to_numpy(np.int64)
+    totals = {name: mask[outcome] * count for name, mask in COUNTS.items()}
+    totals |= {name: np.where(MEASURED[outcome], cells[name], 0) for name in SUMS}
+    return frames.sum_by(
+        pd.DataFrame({key: cells[key] for key in by} | totals, copy=False), by, TOTALS
+    )
+
+
+def daily_misses(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """The keys, `day`, active `rows` and their `misses`, for each day that has active rows."""
+    outcome, count = rows["outcome"].to_numpy(), np.asarray(rows.get("count", 1))
+    counts = {"rows": COUNTS["n_active"][outcome] * count, "misses": _ACTIVE_MISS[outcome] * count}
+    daily = frames.sum_by(rows[[*by, "day"]].assign(**counts), [*by, "day"], list(counts))
+    return frames.keep(daily, daily["rows"] > 0)
+
+
+def pool_days(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """`daily_misses` of several batches or tracks, added up by day."""
+    return frames.sum_by(daily, [*by, "day"], ["rows", "misses"])
+
+
+def design_effects(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """The keys, `effect` and `freedom`, from `daily_misses` or `pool_days` by the same keys."""
+    cells = frames.sum_by(daily.assign(periods=1), by, ["periods"])
+    result = trailing_dependence(
+        *(c.to_numpy() for c in (cells["periods"], daily["rows"], daily["misses"]))
+    )
+    return cells[list(by)].assign(effect=result.effect, freedom=result.freedom)
+
+
+def with_effects(table: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
+    """Join `design_effects`, by the table's keys or by some of them."""
+    keys = list(effects.columns.drop(["effect", "freedom"]))
+    return table.merge(effects, "left", on=keys).fillna({"effect": 1.0, "freedom": 1.0})
+
+
+def summarise(
+    totals: pd.DataFrame, by: Sequence[str], effects: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """One row for each combination of keys, in their order: the keys, then every metric.
+
+    `totals` also has a `unit_code` (see `UnitCodes`); without one, all are two-sided bands in one
+    unit. Without `effects`, the confidence bounds are blank. After the metrics come
+    `covered_active` and, with `effects`, `effect` and `freedom`.
+    """
+    unit_code = np.broadcast_to(totals.get("unit_code", int(Form.TWO_SIDED)), len(totals))
+    forms = {form.name: unit_code % len(Form) == form for form in Form}
+    table = frames.sum_by(totals.assign(**forms), by, [*TOTALS, *forms])
+    one_unit = has_one_unit(totals.assign(unit_code=unit_code), by)
+    bounds = np.full((2, len(table)), np.nan)
+    if effects is not None:
+        table = with_effects(table, effects)
+        bounds[:] = wilson(
+            table["covered_active"], table["n_active"], table["effect"], table["freedom"]
+        )
+
+    def values(metric: Metric) -> Any:
+        other_forms = [form.name for form in Form if form not in metric.forms]
+        applies = ~table[other_forms].any(axis=1).to_numpy()
+        match metric:
+            case Count():
+                counts = table[metric.name].to_numpy()
+                return counts if applies.all() else pd.arrays.IntegerArray(counts, ~applies)
+            case Ratio():
+                return share(table[metric.part], table[metric.whole])
+            case ConfidenceBound():
+                return bounds[metric.end]
+            case RowMetric():
+                return np.where(applies & one_unit, _added_up(metric, table), np.nan)
+
+    columns = {key: table[key] for key in by} | {
+        name: values(metric) for name, metric in METRICS.items()
+    }
+    extra = frames.only(table, "covered_active", "effect", "freedom")
+    return pd.DataFrame(columns | dict(extra.items()), copy=False)
+
+
+def has_one_unit(rows: pd.DataFrame, by: Sequence[str]) -> Bools:
+    """For each combination of keys, in their order, whether its rows share a `unit_code`."""
+    pairs = frames.sum_by(rows, [*by, "unit_code"], []).assign(units=1)
+    return np.asarray(frames.sum_by(pairs, by, ["units"])["units"] == 1)
+
+
+def share(part: Vector, whole: Vector) -> Floats:
+    """NaN where the whole is nothing."""
+    part, whole = np.asarray(part), np.asarray(whole)
+    return np.asarray(np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0))
+
+
+def _added_up(metric: RowMetric, totals: pd.DataFrame) -> Floats:
+    rows = totals[metric.rows_name] if metric.rows_name else totals["n"] - totals["unbounded"]
+    if metric.adds_up == "sum":
+        return np.where(rows > 0, totals[metric.sum_name], np.nan)
+    mean = share(totals[metric.sum_name], rows)
+    return np.sqrt(mean) if metric.adds_up == "root_mean" else mean
+
+
+def counted(rows: pd.DataFrame) -> pd.DataFrame:
+    """Scored rows as cells of one row each."""
+    return rows if "count" in rows else rows.assign(count=1)

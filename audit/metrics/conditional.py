@@ -1,0 +1,46 @@
+"""Conditional coverage: by hour, group or width, and where it is off target beyond chance."""
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from ..stats.design_effect import wilson
+from ..store.catalog import Catalog
+from . import rollups, scoring
+from .coverage import INTERVAL_INPUTS, coverage_table
+from .keys import check_keys
+from .selection import Selection
+
+UNDER, OVER = "under target", "over target"
+LOW, CONSISTENT = "low, may be chance", "not clearly off"
+_FALSE_CALLS = 0.05
+_LOW_ODDS, _LOW_ROWS = 4, 10
+
+
+def conditional_coverage(
+    connection: sa.Connection, catalog: Catalog, key: str, selection: Selection
+) -> pd.DataFrame:
+    """`coverage` by one key, as `value`, for values with active rows, each with a `verdict`.
+
+    Among 24 healthy hours, one 95% interval usually misses the target. So the verdict uses
+    Bonferroni's wider interval, and a healthy track gets any wrong call at most one time in 20.
+    A rare group can be far too low for any test to be sure: one whose odds of a miss are four
+    times those promised is marked as low, which is a fact and not a finding.
+    """
+    check_keys(catalog, [key], "--by")
+    spans = selection.spans_with_history(catalog)
+    if key == "width_bin":
+        rows = scoring.scored_rows(connection, catalog, spans)
+    else:
+        rows = rollups.read_cells(connection, spans, hourly=key == "hour")
+    table = coverage_table(catalog, [rows], [key], selection, interval_inputs=True)
+    table = frames.keep(table, table["n_active"] > 0)
+    hits, effect, freedom = map(table.pop, INTERVAL_INPUTS.values())
+    confidence = 1 - _FALSE_CALLS / max(len(table), 1)
+    low, high = wilson(hits, table["n_active"], effect, freedom, confidence=confidence)
+    level = table["level"].to_numpy()
+    table.insert(0, "value", table.pop(key).astype(object).fillna("").astype(str))
+    far_under = table["picp_active"] < level / (level + _LOW_ODDS * (1 - level))
+    tests = [high < level, low > level, (far_under & (table["n_active"] >= _LOW_ROWS)).to_numpy()]
+    return table.assign(verdict=np.select(tests, [UNDER, OVER, LOW], CONSISTENT))

@@ -1,0 +1,145 @@
+"""The table of `coverage`: from roll-ups where they suffice, else from the rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames, times
+from ..labels import TRACK_KEYS, natural
+from ..stats import outcomes
+from ..store.catalog import Catalog
+from ..store.rollups import CELL_KEY
+from ..store.spans import Spans
+from ..threads import mapped
+from . import aggregate, rollups, scoring
+from .definitions import METRICS, SUMS
+from .groups import row_group_keys
+from .keys import DATE_KEYS, KeyEncoder, check_keys, code_column, with_level
+from .scoring import PRESENT, Viewpoint
+from .selection import Selection
+
+DEFAULT_KEYS = ("series", "model", "horizon")
+# Renamed with a comma, which no key can hold.
+INTERVAL_INPUTS = {name: f",{name}" for name in ("covered_active", "effect", "freedom")}
+_PIECE_ROWS = 150_000
+
+Moment = datetime | date | str | None
+
+
+def viewpoint_as_of(catalog: Catalog, as_of: Moment, *, raw: bool = False) -> Viewpoint:
+    """A time without an offset is local to each series, and a date stands for its end."""
+    if as_of is None:
+        return Viewpoint(raw=raw)
+    zones = {"UTC", *(series.zone for series in catalog.series.values())}
+    instant = {zone: times.parse_moment(as_of, zone, day_ends=True) for zone in zones}
+    by_series = [0, *(instant[series.zone] for series in catalog.series.values())]
+    return Viewpoint(as_of=np.array(by_series), raw=raw)
+
+
+def coverage(
+    connection: sa.Connection,
+    catalog: Catalog,
+    by: Sequence[str],
+    selection: Selection,
+    viewpoint: Viewpoint = PRESENT,
+    *,
+    ignore_exclusions: bool = False,
+) -> Iterator[pd.DataFrame]:
+    """The table in pieces, of which there are several only if `by` starts with the series."""
+    check_keys(catalog, by, "--by")
+    spans = selection.spans_with_history(catalog)
+    asked = {*by, *selection.row_keys}
+    by_width = "width_bin" in asked
+    from_rows = by_width or not viewpoint.is_present
+    may_be_long = "series" in by[:1] and not {*by} <= {*TRACK_KEYS}
+    for piece in series_in_order(catalog, spans) if may_be_long else [spans]:
+        batches: Iterable[pd.DataFrame] = (
+            scoring.scan(connection, catalog, piece, viewpoint, whole_series=by_width)
+            if from_rows
+            else rollups.scan_cells(connection, catalog, piece, hourly="hour" in asked)
+        )
+        if ignore_exclusions:
+            included = ~np.uint8(outcomes.EXCLUDED)
+            batches = (
+                rows.assign(outcome=rows["outcome"].to_numpy() & included) for rows in batches
+            )
+        yield coverage_table(
+            catalog, batches, by, selection, whole_series=by_width or not from_rows
+        )
+
+
+def coverage_of_batches(
+    catalog: Catalog, batches: Iterable[pd.DataFrame], by: Sequence[str], selection: Selection
+) -> pd.DataFrame:
+    """`coverage` of a log that is in no store. Each batch of rows or cells has whole series."""
+    check_keys(catalog, by, "by")
+    if selection != Selection.parse():
+        spans = selection.spans_with_history(catalog)
+        batches = (frames.keep(rows, spans.holds(rows["track"], rows["day"])) for rows in batches)
+    return coverage_table(catalog, batches, by, selection, whole_series=True)
+
+
+def coverage_table(
+    catalog: Catalog,
+    batches: Iterable[pd.DataFrame],
+    by: Sequence[str],
+    selection: Selection,
+    *,
+    whole_series: bool = False,
+    interval_inputs: bool = False,
+) -> pd.DataFrame:
+    """One row per level and combination of keys, from batches of scored rows or cells.
+
+    The batches may reach back before the selection's first day: that history only informs the
+    intervals. `whole_series` promises that no series is spread over two batches. `interval_inputs`
+    adds the columns of INTERVAL_INPUTS, from which an interval at another confidence follows.
+    """
+    by = with_level(by)
+    encoder, units = KeyEncoder(catalog, by), aggregate.UnitCodes(catalog)
+    # One day or month says too little about runs of misses, so it borrows from all of them.
+    undated = [code_column(key) for key in by if key not in DATE_KEYS]
+    batch_settles_effects = whole_series and "series" in by
+    # A skipped target has no groups or width of its own.
+    splits_rows = (row_group_keys(catalog) | {"width_bin"}) & {*by, *selection.row_keys}
+
+    def encoded(rows: pd.DataFrame) -> pd.DataFrame:
+        if splits_rows:
+            rows = frames.keep(rows, rows["outcome"] < outcomes.MISSING)
+        rows = selection.filter(catalog, rows)
+        return encoder.encode(rows).assign(unit_code=units.of_tracks(rows["track"]))
+
+    def reduced(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        daily = aggregate.daily_misses(rows, undated)
+        if selection.first is not None:
+            rows = frames.keep(rows, rows["day"] >= selection.first)
+        totals = aggregate.add_up(rows, [*encoder.columns, "unit_code"])
+        return totals, aggregate.design_effects(daily, undated) if batch_settles_effects else daily
+
+    parts = list(mapped(reduced, map(encoded, batches)))
+    parts = parts or [reduced(encoded(frames.empty(*CELL_KEY, *SUMS)))]
+    totals, effects = map(frames.concat, zip(*parts, strict=True))
+    if not batch_settles_effects:
+        effects = aggregate.design_effects(aggregate.pool_days(effects, undated), undated)
+    table = aggregate.summarise(totals, encoder.columns, effects)
+    if splits_rows:
+        table["missing"] = pd.array([None] * len(table), "Int64")
+    extra = INTERVAL_INPUTS if interval_inputs else {}
+    return encoder.decode(table[[*encoder.columns, *METRICS, *extra]].rename(columns=extra))
+
+
+def series_in_order(catalog: Catalog, spans: Spans) -> Iterator[Spans]:
+    """Spans of tracks in pieces of whole series, which follow in their names' order.
+
+    A table by series can be longer than memory allows, so it is made and printed piece by piece.
+    """
+    series = catalog.series_ids(spans.owner)
+    sizes = pd.Series(spans.sizes(catalog)).groupby(series).sum()
+    if sizes.sum() <= _PIECE_ROWS:
+        yield spans
+        return
+    sizes = sizes.loc[sorted(sizes.index, key=lambda id_: natural(catalog.series[id_].name))]
+    for piece in frames.batch_slices(sizes, _PIECE_ROWS):
+        yield spans.take(np.isin(series, sizes.index[piece]))

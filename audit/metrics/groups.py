@@ -1,0 +1,59 @@
+"""Groups: labels such as weather=hot, which come with a series, a forecast or an actual."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..array_types import Bools
+from ..labels import Where
+from ..store.catalog import Catalog, map_ids
+
+
+def row_group_keys(catalog: Catalog) -> set[str]:
+    """The groups that may vary from row to row."""
+    return {key for group in catalog.groups for key in catalog.group_labels(group)}
+
+
+def series_group_keys(catalog: Catalog) -> set[str]:
+    return {key for series in catalog.series.values() if series.live for key in series.labels}
+
+
+def group_keys(catalog: Catalog) -> list[str]:
+    return sorted(row_group_keys(catalog) | series_group_keys(catalog))
+
+
+def group_values(catalog: Catalog, rows: pd.DataFrame, key: str) -> pd.Categorical:
+    """Each row's or cell's value of a group: the series', else the forecast's, else the actual's.
+
+    The categories are sorted. A row without a value has the code -1.
+    """
+    sources: dict[str, Callable[[int], str | None]] = {
+        "actual_group": lambda group: catalog.group_labels(group).get(key),
+        "group": lambda group: catalog.group_labels(group).get(key),
+        "track": lambda track: catalog.owner(catalog.tracks[track]).labels.get(key),
+    }
+    values = {
+        column: {id_: value_of(id_) for id_ in rows[column].unique().tolist()}
+        for column, value_of in sources.items()
+        if column in rows
+    }
+    labels = sorted(
+        {label for by_id in values.values() for label in by_id.values() if label is not None}
+    )
+    code_of = {None: -1} | {label: code for code, label in enumerate(labels)}
+    codes = np.full(len(rows), -1)
+    for column, by_id in values.items():
+        if any(label is not None for label in by_id.values()):
+            given = map_ids(rows[column], {id_: code_of[by_id[id_]] for id_ in by_id}.__getitem__)
+            codes = np.where(given >= 0, given, codes)
+    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype="str"))
+
+
+def in_groups(catalog: Catalog, rows: pd.DataFrame, where: Where, keys: Sequence[str]) -> Bools:
+    """Which rows or cells meet the conditions on these groups. "" stands for no value."""
+    meets = np.ones(len(rows), bool)
+    for key in keys:
+        values, wanted = group_values(catalog, rows, key), where.values[key]
+        meets &= values.isin(wanted) | (values.isna() & ("" in wanted))
+    return meets

@@ -1,0 +1,78 @@
+"""Checking the roll-ups against the rows that they are derived from, and rebuilding them."""
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from ..stats import outcomes
+from ..store import in_place
+from ..store.catalog import QUANTILE, Catalog, Track
+from ..store.row_source import in_place_source
+from ..store.rows import forecast_extents
+from ..store.spans import FIRST_DAY, LAST_DAY, Spans
+from . import rollups, scoring
+from .definitions import SUMS
+
+
+def faulty_tracks(connection: sa.Connection, catalog: Catalog) -> list[Track]:
+    """The tracks whose extent or roll-ups differ from what their rows give."""
+    extents, tracks = forecast_extents(connection), _stored_tracks(catalog)
+    faulty = {
+        track.id
+        for track in tracks
+        if extents.get(track.id) != (track.rows, track.first_target, track.last_target)
+    }
+    spans = Spans.of(catalog, [t for t in tracks if t.id not in faulty and t.kind != QUANTILE])
+    for batch in spans.in_batches(catalog):
+        expected = scoring.scored_rows(connection, catalog, batch)
+        # At a track's two ends the stored cells are read on, in case some lie beyond its rows.
+        whole = spans.take(np.searchsorted(spans.owner, batch.owner))
+        first = np.where(batch.first == whole.first, FIRST_DAY, batch.first)
+        wide = Spans(batch.owner, first, np.where(batch.last == whole.last, LAST_DAY, batch.last))
+        for hourly in (True, False):
+            expected = rollups.to_cells(expected, hourly=hourly)
+            faulty |= _differing(expected, rollups.read_cells(connection, wide, hourly=hourly))
+    faulty |= _faulty_in_place(connection, catalog)
+    return [catalog.tracks[track] for track in sorted(faulty)]
+
+
+def _faulty_in_place(connection: sa.Connection, catalog: Catalog) -> set[int]:
+    """Their rows may have moved on since the last sync, so only what was copied is compared."""
+    tracks = [track for track in catalog.audited_tracks() if catalog.owner(track).source]
+    faulty: set[int] = set()
+    for batch in Spans.of(catalog, tracks).in_batches(catalog, whole_series=True):
+        wide = batch.of_all_days()
+        daily, hourly = (rollups.read_cells(connection, wide, hourly=h) for h in (False, True))
+        faulty |= _differing(rollups.to_cells(hourly, hourly=False), daily)
+        logged = daily[daily["outcome"] < outcomes.MISSING].groupby("track")["count"].sum()
+        faulty |= {t.id for t in catalog.tracks_in(batch.owner) if logged.get(t.id, 0) != t.rows}
+    return faulty
+
+
+def rebuild_all(connection: sa.Connection, catalog: Catalog, seq: int) -> int:
+    """Derive every schedule and roll-up afresh, and return how many tracks there are."""
+    extents, tracks = forecast_extents(connection), []
+    for track in _stored_tracks(catalog):
+        rows, first, last = extents.get(track.id, (0, track.first_target, track.last_target))
+        tracks.append(catalog.update(track, rows=rows, first_target=first, last_target=last))
+    rollups.recompute_tracks(connection, catalog, tracks, seq)
+    for track in tracks:
+        catalog.update(catalog.tracks[track.id], live=track.rows > 0)
+    catalog.save(connection)
+    for source in in_place.sources.read(connection):
+        in_place_source(connection, source.name).rescore(connection, (FIRST_DAY, LAST_DAY), seq)
+    return len(Catalog.read(connection).audited_tracks())
+
+
+def _stored_tracks(catalog: Catalog) -> list[Track]:
+    return [t for t in catalog.tracks.values() if t.live and not catalog.owner(t).source]
+
+
+def _differing(expected: pd.DataFrame, stored: pd.DataFrame) -> set[int]:
+    """The tracks with a cell that one side lacks, has twice, or has with other sums."""
+    values = ["count", *SUMS]
+    key = list(expected.columns.drop(values))
+    both = expected.merge(stored, "outer", on=key, suffixes=("", "_stored"))
+    theirs = both[[f"{name}_stored" for name in values]]
+    equal = np.isclose(both[values], theirs, rtol=1e-12, atol=0).all(axis=1)
+    return set(both["track"][both.duplicated(key) | ~equal])

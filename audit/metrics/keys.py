@@ -1,0 +1,139 @@
+"""The keys that figures can be split by: a track's, a row's time or width, and the groups."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .. import frames, times
+from ..array_types import Array, Ints
+from ..errors import InputError
+from ..labels import TRACK_KEYS, natural
+from ..stats import outcomes
+from ..store.catalog import Catalog, map_ids
+from .definitions import METRICS
+from .groups import group_keys, group_values
+
+DATE_KEYS = ("day", "month")
+WIDTH_BINS = 5
+
+
+def _width_bins(rows: pd.DataFrame) -> Ints:
+    """Fifths of each track's bands, from 1 (narrowest) to 5; 0 for zero width."""
+    width = rows["width"].mask((rows["outcome"] & outcomes.SHAPE) == outcomes.UNBOUNDED, np.inf)
+    by_track = width.where(width > 0).groupby(rows["track"])
+    bins = 1 + WIDTH_BINS * (by_track.rank(method="min") - 1) // by_track.transform("count")
+    return bins.fillna(0).to_numpy(np.int64)
+
+
+class RowKey(NamedTuple):
+    """A key that the row itself settles."""
+
+    codes: Callable[[pd.DataFrame], Ints]  # which sort as the labels should
+    labels: Callable[[Ints], Array]
+    example: str
+
+
+ROW_KEYS = {
+    "hour": RowKey(lambda rows: rows["hour"].to_numpy(), lambda codes: codes, "17"),
+    "weekday": RowKey(
+        lambda rows: times.weekday(rows["day"]),
+        lambda codes: np.array(times.WEEKDAYS, object)[codes],
+        "Mon",
+    ),
+    "day": RowKey(lambda rows: rows["day"].to_numpy(), times.day_text, "2024-01-31"),
+    "month": RowKey(
+        lambda rows: times.month_number(rows["day"]),
+        lambda codes: np.datetime_as_string(codes.astype("datetime64[M]")),
+        "2024-01",
+    ),
+    "width_bin": RowKey(_width_bins, lambda codes: codes, "5"),
+}
+# No group may have one of these names.
+RESERVED_NAMES = frozenset((*TRACK_KEYS, *ROW_KEYS, *METRICS, "wis"))
+
+
+def parse_keys(by: str | Iterable[str] | None, default: Sequence[str]) -> list[str]:
+    """From "series,hour" or a list of keys."""
+    if by is None:
+        return list(default)
+    parts = [by] if isinstance(by, str) else by
+    return list(dict.fromkeys(k.strip() for part in parts for k in part.split(",") if k.strip()))
+
+
+def check_keys(catalog: Catalog, keys: Iterable[str], option: str) -> None:
+    others = [key for key in keys if key not in TRACK_KEYS and key not in ROW_KEYS]
+    known = [*TRACK_KEYS, *ROW_KEYS, *group_keys(catalog)] if others else []
+    for key in others:
+        if key not in known:
+            raise InputError(
+                f"{option} has no key {key!r}. The keys are {', '.join(known)}. "
+                "Another column becomes one when it is loaded with --group."
+            )
+
+
+def with_level(by: Sequence[str]) -> list[str]:
+    """Levels are never pooled. The level follows the track's other keys."""
+    if "level" in by:
+        return list(by)
+    place = max((i + 1 for i, key in enumerate(by) if key in TRACK_KEYS), default=len(by))
+    return [*by[:place], "level", *by[place:]]
+
+
+def code_column(key: str) -> str:
+    """Where a key's codes go. A user's group may share its name with any other column."""
+    return f"key:{key}"
+
+
+class KeyEncoder:
+    """Dictionary-encodes keys, so that their codes agree across batches of rows or cells."""
+
+    def __init__(self, catalog: Catalog, keys: Sequence[str]) -> None:
+        self._catalog = catalog
+        self._codes: dict[str, dict[Any, int]] = {key: {} for key in keys}
+        self.columns = [code_column(key) for key in keys]
+
+    def encode(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows with `columns` added."""
+        return rows.assign(**{code_column(key): self._encode(rows, key) for key in self._codes})
+
+    def decode(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with each key's labels in place of its codes, in the labels' natural order."""
+        for key in self._codes.keys() & set(table.columns):
+            raise InputError(
+                f"{key!r} names both a group and a figure, so the table cannot be split by it. "
+                "Rename that column and load it again, or select on it with --where."
+            )
+        ranks = {code_column(key): self._ranks(key, table[code_column(key)]) for key in self._codes}
+        order = frames.sort_by(table[[]].assign(**ranks, row=np.arange(len(table))), self.columns)
+        table = table.take(order["row"].to_numpy()).reset_index(drop=True)
+        labels = {key: self._labels(key, table[code_column(key)]) for key in self._codes}
+        return pd.DataFrame(labels | dict(table.drop(columns=self.columns).items()), copy=False)
+
+    def _encode(self, rows: pd.DataFrame, key: str) -> Ints:
+        catalog, codes = self._catalog, self._codes[key]
+        if key in ROW_KEYS:
+            return ROW_KEYS[key].codes(rows)
+        if key in TRACK_KEYS:
+            return catalog.per_track(
+                rows["track"],
+                lambda t: codes.setdefault(catalog.track_keys(t)[key] or None, len(codes)),
+            )
+        values = group_values(catalog, rows, key)
+        labels = [*values.categories, None]
+        return map_ids(values.codes, lambda code: codes.setdefault(labels[code], len(codes)))
+
+    def _ranks(self, key: str, codes: pd.Series) -> Array:
+        if key in ROW_KEYS:
+            return codes.to_numpy()
+        labels = list(self._codes[key])
+        return np.argsort(sorted(range(len(labels)), key=lambda code: natural(labels[code])))[codes]
+
+    def _labels(self, key: str, codes: pd.Series) -> pd.Series:
+        places, distinct = pd.factorize(codes.to_numpy())
+        if key in ROW_KEYS:
+            labels = ROW_KEYS[key].labels(distinct)
+        else:
+            labels = np.array(list(self._codes[key]), float if key == "level" else object)[distinct]
+        return pd.Series(labels).take(places).reset_index(drop=True)

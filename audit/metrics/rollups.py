@@ -1,0 +1,128 @@
+"""Keeping the roll-ups equal to the rows, and reading them.
+
+A cell has `track`, `day`, `hour` (if hourly), `group`, `actual_group`, `outcome`, `count` and SUMS.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from ..series.history import observe_again
+from ..stats import outcomes
+from ..store import events
+from ..store import rollups as stored
+from ..store.catalog import QUANTILE, SET, Catalog, Track
+from ..store.exclusions import Exclusion
+from ..store.rollups import CELL_KEY
+from ..store.row_source import in_place_source
+from ..store.rows import FORECAST_KEY
+from ..store.spans import Spans
+from ..times import DAY
+from . import scoring
+from .aggregate import counted
+from .definitions import SUMS
+
+_BATCH_ROWS = 500_000
+
+
+def to_cells(rows: pd.DataFrame, *, hourly: bool) -> pd.DataFrame:
+    """Add up scored rows, or finer cells. The cells are sorted by their key."""
+    key = [name for name in CELL_KEY if hourly or name != "hour"]
+    return frames.sum_by(frames.with_columns(counted(rows), *key), key, ["count", *SUMS])
+
+
+def read_cells(connection: sa.Connection, spans: Spans, *, hourly: bool = False) -> pd.DataFrame:
+    """The cells in spans of tracks, sorted by track and day."""
+    return stored.read(connection, spans, list(SUMS), hourly=hourly)
+
+
+def scan_cells(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, *, hourly: bool = False
+) -> Iterator[pd.DataFrame]:
+    """`read_cells` in batches of bounded size, each holding whole series."""
+    for batch in spans.in_batches(catalog, rows=_BATCH_ROWS, whole_series=True):
+        yield read_cells(connection, batch, hourly=hourly)
+
+
+def replace(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, rows: pd.DataFrame, seq: int
+) -> None:
+    """Make the spans' cells those of `rows`, which are all their scored rows or hourly cells."""
+    replacement(catalog, spans, rows, seq)(connection)
+
+
+def replacement(
+    catalog: Catalog, spans: Spans, rows: pd.DataFrame, seq: int
+) -> Callable[[sa.Connection], None]:
+    """`replace` in two steps: the arithmetic now, and the writing when the result is called."""
+    is_band = catalog.per_track(spans.owner, lambda track: track.kind != QUANTILE, bool)
+    if not is_band.all():
+        spans = spans.take(is_band)
+        rows = frames.keep(rows, rows["track"].isin(spans.owner))
+    by_hour = to_cells(rows, hourly=True)
+    by_day = to_cells(by_hour, hourly=False)
+    exceptional = frames.empty() if "count" in rows else _exceptional_outcomes(catalog, rows)
+
+    def write(connection: sa.Connection) -> None:
+        stored.replace(connection, spans, by_hour, list(SUMS), hourly=True)
+        stored.replace(connection, spans, by_day, list(SUMS), hourly=False)
+        stored.replace_outcomes(connection, spans, exceptional)
+        stored.note_changes(connection, spans, seq)
+
+    return write
+
+
+def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
+    """Recompute spans of tracks from their rows, wherever those are."""
+    sources = catalog.per_track(spans.owner, lambda t: catalog.owner(t).source or "", object)
+    is_band = catalog.per_track(spans.owner, lambda track: track.kind != QUANTILE, bool)
+    for batch in spans.take(is_band & (sources == "")).in_batches(catalog):
+        replace(connection, catalog, batch, scoring.scored_rows(connection, catalog, batch), seq)
+    for name in filter(None, pd.unique(sources)):
+        part = spans.take(sources == name)
+        days = int(part.first.min()), int(part.last.max())
+        in_place_source(connection, name).rescore(connection, days, seq)
+
+
+def rescore_exclusion(connection: sa.Connection, catalog: Catalog, exclusion: Exclusion) -> None:
+    """Recompute the days of an exclusion that the newest event added or revoked."""
+    first, last = (instant // DAY for instant in exclusion.window("UTC"))
+    tracks = [t for t in catalog.audited_tracks() if exclusion.scope.allows(catalog.labels(t))]
+    spans = Spans.of(catalog, tracks, first - 1, last + 1)
+    rebuild(connection, catalog, spans, events.head(connection)[0])
+
+
+def recompute_tracks(
+    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track], seq: int
+) -> None:
+    """Derive the tracks' schedules and roll-ups afresh from their rows."""
+    spans = Spans.of(catalog, tracks).with_margin()
+    stored.clear(connection, spans, seq)
+    observe_again(connection, catalog, spans)
+    with_rows = [track for track in catalog.tracks_in(spans.owner) if track.rows]
+    rebuild(connection, catalog, Spans.of(catalog, with_rows), seq)
+
+
+def fill_view(connection: sa.Connection) -> None:
+    """After a migration, work out the outcomes that the view `forecast_log` looks up."""
+    catalog = Catalog.read(connection)
+    tracks = [track for track in catalog.audited_tracks() if not catalog.owner(track).source]
+    for cells in scan_cells(connection, catalog, Spans.of(catalog, tracks)):
+        cells = cells[_is_exceptional(catalog, cells)]
+        for batch in Spans.around(cells["track"], cells["day"]).in_batches(catalog):
+            rows = scoring.scored_rows(connection, catalog, batch)
+            stored.replace_outcomes(connection, batch, _exceptional_outcomes(catalog, rows))
+
+
+def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> pd.Series:
+    """Late and excluded forecasts, and sets: their outcome does not follow from their bounds."""
+    is_set = catalog.per_track(rows["track"], lambda track: track.kind == SET, bool)
+    return (rows["outcome"] < outcomes.MISSING) & ((rows["outcome"] >= outcomes.LATE) | is_set)
+
+
+def _exceptional_outcomes(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+    rows = frames.only(rows, *FORECAST_KEY, "day", "outcome")[_is_exceptional(catalog, rows)]
+    is_set = catalog.per_track(rows["track"], lambda track: track.kind == SET, bool)
+    return rows.assign(outcome=scoring.outcome_words(rows["outcome"], is_set))

@@ -1,0 +1,92 @@
+"""The tracks themselves, and the rows behind any figure."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames, times
+from ..errors import InputError
+from ..labels import TRACK_KEYS, natural
+from ..store.catalog import SET, Catalog, Track
+from ..store.spans import Spans
+from . import scoring
+from .groups import group_values, row_group_keys
+from .scoring import Viewpoint
+from .selection import Selection
+
+_MOST_ROWS = 2_000_000
+_OPTIONAL = (
+    "case",
+    "point",
+    "served_lower",
+    "served_upper",
+    "correction",
+    "prediction_set",
+    "label",
+)
+
+
+def in_order(catalog: Catalog, tracks: Sequence[Track]) -> list[Track]:
+    """By the natural order of their keys."""
+    rank = cache(natural)
+    return sorted(tracks, key=lambda track: [*map(rank, catalog.track_keys(track).values())])
+
+
+def list_tracks(catalog: Catalog, selection: Selection) -> pd.DataFrame:
+    tracks = in_order(catalog, selection.tracks(catalog))
+    ids, owners = [track.id for track in tracks], [catalog.owner(track) for track in tracks]
+    days = Spans.of(catalog, tracks).to_frame().set_index("owner").loc[ids]
+    return pd.DataFrame(map(catalog.track_keys, tracks), columns=list(TRACK_KEYS)).assign(
+        **{
+            n: [getattr(t, n) for t in tracks] for n in ("kind", "lower_quantile", "upper_quantile")
+        },
+        **{n: [getattr(series, n) for series in owners] for n in ("unit", "zone", "period")},
+        forecasts=[track.rows for track in tracks],
+        first_day=times.day_text(days["first"]),
+        last_day=times.day_text(days["last"]),
+        track_id=ids,
+    )
+
+
+def list_rows(
+    connection: sa.Connection, catalog: Catalog, selection: Selection, viewpoint: Viewpoint
+) -> pd.DataFrame:
+    """Every forecast due in the selection, with what became of it."""
+    spans = selection.spans(catalog)
+    if (size := int(spans.sizes(catalog).sum())) > _MOST_ROWS:
+        raise InputError(
+            f"That is about {size:,} rows, and at most {_MOST_ROWS:,} are listed at once. Narrow "
+            "it with --where, --since or --until, or read the store's view forecast_log with SQL."
+        )
+    rows = scoring.scored_rows(connection, catalog, spans, viewpoint, details=True)
+    return rows_table(catalog, selection.filter(catalog, rows))
+
+
+def rows_table(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+    """Scored rows as people read them. `local_time` is the clock of the series' zone."""
+    rows = frames.sort_by(
+        frames.with_columns(rows, "issued_at"), ["track", "target_time", "issued_at"]
+    )
+    track, target = rows["track"], rows["target_time"]
+    keys = {t.id: catalog.track_keys(t) for t in catalog.tracks_in(track)}
+    table = (
+        pd.DataFrame(keys.values(), list(keys), list(TRACK_KEYS)).loc[track].reset_index(drop=True)
+    )
+    table = table.assign(
+        target_time=times.as_datetimes(target),
+        local_time=times.as_datetimes(catalog.track_calendars(track).wall(target), None),
+        issued_at=times.as_datetimes(rows["issued_at"]),
+        **{name: rows[name] for name in ("lower", "upper", "actual")},
+        outcome=scoring.outcome_words(
+            rows["outcome"], catalog.per_track(track, lambda t: t.kind == SET, bool)
+        ),
+    )
+    for name, column in frames.only(rows, *_OPTIONAL).items():
+        if (column.notna() & (column != "")).any():
+            table[name] = column
+    for key in sorted(row_group_keys(catalog) - set(table.columns)):
+        if (values := group_values(catalog, rows, key)).notna().any():
+            table[key] = values.astype("str")
+    return table

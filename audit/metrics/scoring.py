@@ -1,0 +1,286 @@
+"""Forecasts joined to their actuals and given an outcome, for roll-ups and queries alike."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from ..array_types import Array, Bools, Floats, Ints, Vector
+from ..labels import TRACK_KEYS
+from ..series import schedule
+from ..stats import outcomes
+from ..store import exclusions, loads, row_source
+from ..store.catalog import SET, Catalog
+from ..store.exclusions import Exclusion
+from ..store.rows import ACTUAL_KEY, FORECAST_KEY
+from ..store.spans import Spans
+from ..times import DAY, NO_TIME, day_and_hour
+from .definitions import COUNTS, NEEDED_COLUMNS, SUMS, Row
+from .groups import in_groups
+from .versions import newest_versions, ordered_versions
+
+# The columns that scoring reads.
+FORECAST_COLUMNS = (
+    *FORECAST_KEY,
+    *("group", "lower", "upper", "served_lower", "served_upper", "prediction_set"),
+    *NEEDED_COLUMNS,
+)
+ACTUAL_COLUMNS = (*ACTUAL_KEY, "version", "known_at", "group", "load", "actual", "label")
+_DETAILS = ("probabilities", "point", "scale", "correction", "load")
+_CLASS_NUMBER = "%.15g"
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """Which state of the log to score. The default is the present, as it was served."""
+
+    as_of: Ints | None = None  # by series id: only what was known at that instant
+    seq: int | None = None  # only what the store held at that sequence number
+    raw: bool = False  # the raw bounds, also where served ones are logged
+
+    @property
+    def is_present(self) -> bool:
+        return self.as_of is None and self.seq is None and not self.raw
+
+
+PRESENT = Viewpoint()
+
+
+def scored_rows(
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    viewpoint: Viewpoint = PRESENT,
+    *,
+    details: bool = False,
+    open_ended: bool = False,
+) -> pd.DataFrame:
+    """The forecasts in spans of tracks as `score` gives them, followed by the skipped targets."""
+    if viewpoint.as_of is not None:
+        row_source.refuse_in_place(catalog, catalog.tracks_in(spans.owner), "--as-of")
+    forecasts = read_forecasts(connection, catalog, spans, seq=viewpoint.seq, details=details)
+    skipped = schedule.skipped_targets(catalog, spans, forecasts, open_ended=open_ended)
+    versions = actual_versions(connection, catalog, spans.by_series(catalog), seq=viewpoint.seq)
+    if (as_of := viewpoint.as_of) is not None:
+        versions = frames.keep(versions, versions["known"] <= as_of[versions["series"]])
+        forecasts = frames.keep(forecasts, _issued_by(catalog, forecasts, as_of))
+        skipped = frames.keep(
+            skipped, skipped["target_time"] <= as_of[catalog.series_ids(skipped["track"])]
+        )
+    in_force = exclusions.standing(connection, viewpoint.seq)
+    return score(catalog, forecasts, versions, in_force, skipped=skipped, raw=viewpoint.raw)
+
+
+def scan(
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    viewpoint: Viewpoint = PRESENT,
+    *,
+    whole_series: bool = False,
+) -> Iterator[pd.DataFrame]:
+    """`scored_rows` in batches of bounded size."""
+    for batch in spans.in_batches(catalog, whole_series=whole_series):
+        yield scored_rows(connection, catalog, batch, viewpoint)
+
+
+def read_forecasts(
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    *,
+    seq: int | None = None,
+    details: bool = False,
+) -> pd.DataFrame:
+    """Forecasts with the columns that scoring reads. `details` adds all the others."""
+    also = (*NEEDED_COLUMNS, *(_DETAILS if details else ()))
+    return row_source.read_forecasts(connection, catalog, spans, seq=seq, also=also)
+
+
+def actual_versions(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, *, seq: int | None = None
+) -> pd.DataFrame:
+    """Every version of the actuals in spans of series, oldest first, with when it was `known`."""
+    actuals = row_source.read_actuals(connection, catalog, spans, seq=seq)
+    return ordered_versions(catalog, actuals, loads.load_times(connection))
+
+
+def _issued_by(catalog: Catalog, forecasts: pd.DataFrame, as_of: Ints) -> pd.Series:
+    track, issued = forecasts["track"], forecasts["issued_at"]
+    # A nowcast's issue time is nominal: a hub's reference date follows its submissions by days.
+    is_nowcast = catalog.per_track(track, lambda t: t.nowcasts, bool)
+    return (issued <= as_of[catalog.series_ids(track)]) | (issued == NO_TIME) | is_nowcast
+
+
+def score(
+    catalog: Catalog,
+    forecasts: pd.DataFrame,
+    versions: pd.DataFrame,
+    in_force: Sequence[Exclusion] = (),
+    *,
+    skipped: pd.DataFrame | None = None,
+    raw: bool = False,
+) -> pd.DataFrame:
+    """The forecasts in their order, then the `skipped` targets.
+
+    They gain `actual`, `known` and `actual_group` (and `label`) from the newest of the ordered
+    `versions`, their local `day` and `hour`, their `outcome`, and a column for each of SUMS.
+    """
+    rows = judge(catalog, _join_actuals(catalog, forecasts, newest_versions(versions)), raw=raw)
+    if "issued_at" in rows:
+        rows["outcome"] |= is_late(catalog, rows) * np.uint8(outcomes.LATE)
+    if skipped is not None:
+        rows = frames.concat([rows, as_missing(skipped)])
+    return with_day_and_exclusions(catalog, rows, in_force)
+
+
+def as_missing(skipped: pd.DataFrame) -> pd.DataFrame:
+    """Skipped targets as scored rows."""
+    rows = frames.with_columns(skipped, "lower", "upper", "actual")
+    return rows.assign(
+        outcome=np.uint8(outcomes.MISSING | outcomes.PENDING), **dict.fromkeys(SUMS, 0.0)
+    )
+
+
+def _join_actuals(catalog: Catalog, forecasts: pd.DataFrame, actuals: pd.DataFrame) -> pd.DataFrame:
+    actuals = frames.with_columns(actuals, "series", "target_time", "actual", "known", "group")
+    actuals = frames.only(actuals, *ACTUAL_KEY, "actual", "known", "label", "group")
+    keyed = forecasts.assign(series=catalog.series_ids(forecasts["track"]))
+    joined = frames.left_join(keyed, actuals.rename(columns={"group": "actual_group"}), ACTUAL_KEY)
+    return joined.drop(columns="series")
+
+
+def audited_bounds(forecasts: pd.DataFrame) -> tuple[Floats, Floats]:
+    """What was served where that is logged, else the raw bounds."""
+
+    def bound(side: str) -> Floats:
+        served = forecasts.get(f"served_{side}")
+        return (forecasts[side] if served is None else served.fillna(forecasts[side])).to_numpy()
+
+    return bound("lower"), bound("upper")
+
+
+def judge(catalog: Catalog, rows: pd.DataFrame, *, raw: bool = False) -> pd.DataFrame:
+    """Add `outcome`, without its flags, and SUMS to rows that have their actual."""
+    track, actual = rows["track"], rows["actual"].to_numpy()
+    lower, upper = (
+        (rows["lower"].to_numpy(), rows["upper"].to_numpy()) if raw else audited_bounds(rows)
+    )
+    low = catalog.per_track(track, lambda t: t.lower_quantile, float)
+    high = catalog.per_track(track, lambda t: t.upper_quantile, float)
+    outcome = outcomes.classify(lower, upper, actual, (low != 0) & (high != 1))
+    if "prediction_set" in rows:
+        is_set = catalog.per_track(track, lambda t: t.kind == SET, bool)
+        lower, upper = np.where(is_set, 0, lower), upper.copy()
+        outcome[is_set], upper[is_set] = _judge_sets(rows[is_set])
+        rows = _with_class_groups(catalog, rows, is_set & ~np.isnan(actual))
+    needed = frames.with_columns(frames.only(rows, *NEEDED_COLUMNS), *NEEDED_COLUMNS)
+    row = Row(
+        lower,
+        upper,
+        actual,
+        low,
+        high,
+        **{name: needed[name].to_numpy() for name in NEEDED_COLUMNS},
+    )
+    return rows.assign(outcome=outcome, **row_values(row))
+
+
+def row_values(row: Row) -> dict[str, Floats]:
+    """Each of SUMS for each row, with 0 in place of what is not finite."""
+    with np.errstate(invalid="ignore"):
+        values = {name: formula(row, outcomes.NUMPY) for name, formula in SUMS.items()}
+    return {name: np.where(np.isfinite(value), value, 0.0) for name, value in values.items()}
+
+
+def is_late(catalog: Catalog, rows: pd.DataFrame) -> Bools:
+    """Which forecasts were issued once their period had ended. A nowcast is never late."""
+    late = np.array((rows["issued_at"] > rows["target_time"]) & (rows["issued_at"] != NO_TIME))
+    suspects = rows.loc[late, ["track", "target_time", "issued_at"]]
+    ended = catalog.track_calendars(suspects["track"]).period_end(suspects["target_time"])
+    is_nowcast = catalog.per_track(suspects["track"], lambda track: track.nowcasts, bool)
+    late[late] = (suspects["issued_at"] >= ended) & ~is_nowcast
+    return late
+
+
+def with_day_and_exclusions(
+    catalog: Catalog, rows: pd.DataFrame, in_force: Sequence[Exclusion]
+) -> pd.DataFrame:
+    """Add the local `day` and `hour`, and flag the `outcome` of each excluded row."""
+    day, hour = day_and_hour(catalog.track_calendars(rows["track"]).wall(rows["target_time"]))
+    outcome = np.array(rows["outcome"])
+    for exclusion in in_force:
+        outcome[_excluded(catalog, rows, exclusion)] |= outcomes.EXCLUDED
+    return rows.assign(outcome=outcome, day=day, hour=hour)
+
+
+def _excluded(catalog: Catalog, rows: pd.DataFrame, exclusion: Exclusion) -> Bools:
+    """Its times are local to each series, so they lie within a day of the same times in UTC."""
+    first, last = exclusion.window("UTC")
+    excluded = np.array(rows["target_time"].between(first - DAY, last + DAY))
+    if not excluded.any():
+        return excluded
+    near = frames.only(rows, "track", "target_time", "group", "actual_group")[excluded]
+    window, scope = cache(exclusion.window), exclusion.scope
+    starts, ends = catalog.per_track(near["track"], lambda t: window(catalog.owner(t).zone)).T
+    excluded[excluded] = (
+        near["target_time"].between(starts, ends)
+        & catalog.per_track(near["track"], lambda t: scope.allows(catalog.labels(t)), bool)
+        & in_groups(catalog, near, scope, [key for key in scope.values if key not in TRACK_KEYS])
+    )
+    return excluded
+
+
+def class_labels(actuals: pd.DataFrame) -> Array:
+    """Each actual as a class, or None. A class named by a number may have been loaded as one."""
+    labels = np.array(frames.with_columns(actuals, "label")["label"], object)
+    labels[pd.isna(labels)] = None
+    numbers = actuals["actual"].to_numpy()
+    labels[~np.isnan(numbers)] = np.char.mod(_CLASS_NUMBER, numbers[~np.isnan(numbers)])
+    return labels
+
+
+def _judge_sets(rows: pd.DataFrame) -> tuple[list[int], list[int]]:
+    """Each set's outcome and size."""
+
+    @cache
+    def members(text: str, as_numbers: bool) -> list[str]:
+        return [_as_number(name) if as_numbers else name for name in json.loads(text)]
+
+    sets = [*map(members, rows["prediction_set"], rows["actual"].notna())]
+    return [*map(outcomes.set_side, sets, class_labels(rows))], [*map(len, sets)]
+
+
+def _with_class_groups(catalog: Catalog, rows: pd.DataFrame, numbered: Vector) -> pd.DataFrame:
+    """A label that was loaded as a number is known to be a class only here, beside its set."""
+
+    @cache
+    def with_class(group: int, label: str) -> int:
+        return catalog.group_id({**catalog.group_labels(group), "class": label})
+
+    groups = np.array(frames.with_columns(rows, "actual_group")["actual_group"])
+    groups[numbered] = [*map(with_class, groups[numbered].tolist(), class_labels(rows[numbered]))]
+    return rows.assign(actual_group=groups)
+
+
+def _as_number(member: str) -> str:
+    """The class 07 is the number 7."""
+    try:
+        return _CLASS_NUMBER % float(member)
+    except ValueError:
+        return member
+
+
+def outcome_words(outcome: Vector, is_set: Bools) -> Array:
+    """hit, below, above (for a set: miss), pending, late, missing or excluded."""
+    outcome = np.asarray(outcome)
+    words = np.array(["hit", "below", "above", "pending"], object)[outcome & outcomes.SIDE]
+    words[is_set & outcomes.is_miss(outcome)] = "miss"
+    for name in ("late", "missing", "excluded"):
+        words[COUNTS[name][outcome]] = name
+    return np.asarray(words)

@@ -1,0 +1,122 @@
+"""What `--where`, `--since` and `--until` select."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from .. import frames, times
+from ..errors import InputError
+from ..labels import TRACK_KEYS, Conditions, Where, natural
+from ..stats.design_effect import HISTORY_PERIODS
+from ..store.catalog import Catalog, Track
+from ..store.spans import Spans
+from .groups import in_groups
+from .keys import ROW_KEYS, check_keys
+
+Day = date | str | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some tracks, conditions on their rows, and a range of local days with both ends included."""
+
+    where: Where
+    first: int | None = None
+    last: int | None = None
+
+    @staticmethod
+    def parse(
+        where: Conditions | Where = None, since: Day = None, until: Day = None
+    ) -> "Selection":
+        first, last = (None if day is None else times.day_number(day) for day in (since, until))
+        if first is not None and last is not None and first > last:
+            raise InputError(f"--since {since} is after --until {until}. Swap them.")
+        return Selection(Where.parse(where), first, last)
+
+    def tracks(self, catalog: Catalog, among: Iterable[Track] | None = None) -> list[Track]:
+        """The tracks that it admits. A value that no track has is refused as a likely typo."""
+        check_keys(catalog, self.where.values, "--where")
+        tracks = list(catalog.audited_tracks() if among is None else among)
+        if not self.where.values:
+            return tracks
+        likely = tracks
+        if names := set(self.where.values.get("series", ())):  # spares a fleet's other tracks
+            likely = [track for track in tracks if catalog.series[track.series_id].name in names]
+        for key, values in self.where.values.items():
+            if key not in ROW_KEYS and {*values} - {"", *_known_values(catalog, likely, key)}:
+                _refuse_unknown(catalog, tracks, key, values)
+        return [track for track in likely if self.where.allows(catalog.labels(track))]
+
+    def spans(self, catalog: Catalog, tracks: Sequence[Track] | None = None) -> Spans:
+        """The selected days of its tracks, or of those given."""
+        return Spans.of(
+            catalog, self.tracks(catalog) if tracks is None else tracks, self.first, self.last
+        )
+
+    def spans_with_history(self, catalog: Catalog, tracks: Sequence[Track] | None = None) -> Spans:
+        """`spans`, and the trailing periods before them that the confidence intervals rest on."""
+        spans = Selection(self.where, None, self.last).spans(catalog, tracks)
+        if self.first is None:
+            return spans
+        days = catalog.per_track(spans.owner, lambda t: catalog.owner(t).calendar.period.days)
+        history = np.minimum(self.first, spans.last + 1 - HISTORY_PERIODS * days)
+        spans = Spans(spans.owner, np.maximum(spans.first, history), spans.last)
+        return spans.take(spans.last >= self.first)
+
+    @property
+    def row_keys(self) -> list[str]:
+        """The keys of the conditions that a track may not settle."""
+        return [key for key in self.where.values if key not in TRACK_KEYS]
+
+    def filter(self, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows or cells that meet the conditions on `row_keys`."""
+        if not isinstance(rows, pd.DataFrame):  # COMPAT
+            from importlib import import_module  # COMPAT
+
+            return import_module("covaudit.legacy.keys").filter_rows(self, catalog, rows)  # COMPAT
+        for key in self.row_keys:
+            if key in ROW_KEYS:
+                places, codes = pd.factorize(ROW_KEYS[key].codes(rows))
+                wanted = [_as_label(key, value) for value in self.where.values[key]]
+                meets = np.isin(ROW_KEYS[key].labels(codes).astype(str), wanted)[places]
+            else:
+                meets = in_groups(catalog, rows, self.where, [key])
+            rows = frames.keep(rows, meets)
+        return rows
+
+
+def _as_label(key: str, value: str) -> str:
+    if key == "weekday" and value[:3].title() in times.WEEKDAYS:
+        return value[:3].title()
+    if key in ("hour", "width_bin") and value.isdecimal():
+        return str(int(value))
+    if key == "day":
+        return str(times.day_text(np.array(times.day_number(value))))
+    if key == "month" and re.fullmatch(r"\d{4}-\d\d", value):
+        return value
+    raise InputError(
+        f"{value!r} is not a value of {key}. Write it as {key}={ROW_KEYS[key].example}."
+    )
+
+
+def _known_values(catalog: Catalog, tracks: Sequence[Track], key: str) -> set[str]:
+    labels = [*map(catalog.labels, tracks), *map(catalog.group_labels, catalog.groups)]
+    return {value for values in labels if (value := values.get(key))}
+
+
+def _refuse_unknown(
+    catalog: Catalog, tracks: Sequence[Track], key: str, values: Sequence[str]
+) -> None:
+    known = _known_values(catalog, tracks, key)
+    for value in values:
+        if value and value not in known and tracks:
+            names = sorted(known, key=natural)
+            close = difflib.get_close_matches(value, names[:5000], n=5) or names[:8]
+            raise InputError(
+                f"No {key} is called {value!r}. There are, for example: {', '.join(close)}."
+            )

@@ -1,0 +1,43 @@
+"""Which version of an actual counts, and since when it was known."""
+
+import numpy as np
+import pandas as pd
+
+from .. import frames
+from ..array_types import Ints
+from ..store.catalog import Catalog
+from ..store.rows import ACTUAL_KEY
+from ..times import NO_TIME
+
+# The rank of a first version without `known_at`: any other version replaces it.
+BEFORE_ALL = -9_000_000_000
+
+
+def ordered_versions(catalog: Catalog, actuals: pd.DataFrame, load_times: Ints) -> pd.DataFrame:
+    """Versions sorted by key, oldest first, with `known`: when each became known.
+
+    Without `known_at`, a first version is known when its period ends and a revision when it was
+    loaded. `load_times` is indexed by load.
+    """
+    actuals = frames.sort_by(actuals, [*ACTUAL_KEY, "load", "version"])
+    is_first = ~frames.only(actuals, *ACTUAL_KEY).duplicated().to_numpy()
+    stated = actuals.get("known_at", NO_TIME)
+    ended = catalog.calendars(actuals["series"]).period_end(actuals["target_time"])
+    loaded = np.where(is_first, BEFORE_ALL, load_times[actuals["load"]])
+    actuals = actuals.assign(known=np.where(stated != NO_TIME, stated, np.maximum(ended, loaded)))
+    if is_first.all():
+        return actuals
+    ranked = actuals.assign(
+        target=is_first.cumsum(), rank=np.where(stated != NO_TIME, stated, loaded)
+    )
+    return frames.sort_by(ranked, ["target", "rank"])[actuals.columns]
+
+
+def newest_versions(versions: pd.DataFrame) -> pd.DataFrame:
+    """One row per key from ordered versions. A revision without groups keeps the earlier ones."""
+    key = frames.only(versions, *ACTUAL_KEY)
+    is_replaced = key.duplicated(keep="last")
+    if is_replaced.any() and "group" in versions:
+        stated = versions["group"].where((versions["group"] > 0) | ~key.duplicated())
+        versions = versions.assign(group=stated.ffill().astype("int64"))
+    return frames.keep(versions, ~is_replaced)

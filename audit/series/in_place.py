@@ -1,0 +1,44 @@
+"""Forgetting what a source that is audited in place has shown of its series and tracks."""
+
+import sqlalchemy as sa
+
+from .. import frames
+from ..store import rollups
+from ..store.catalog import Catalog, Series
+from ..store.in_place import save_targets, series_of, sources, tracks_of
+from ..store.spans import FIRST_DAY, LAST_DAY, Spans
+from . import schedule
+
+
+def forget(catalog: Catalog, source: str) -> None:
+    """Drop what the source's rows have shown."""
+    for track in tracks_of(catalog, source):
+        schedule.forget(catalog, track)
+    for series in series_of(catalog, source):
+        catalog.update(series, last_actual=None)
+
+
+def forget_settings(catalog: Catalog, source: str) -> None:
+    """Drop what followed from the source's earlier settings. Its tracks keep their numbers."""
+    for track in tracks_of(catalog, source):
+        catalog.update(track, nowcasts=False, has_served=False)
+    for series in series_of(catalog, source):
+        catalog.update(series, **Series(series.id, series.name, source=source)._asdict())
+
+
+def retire_empty(catalog: Catalog, source: str) -> None:
+    for track in tracks_of(catalog, source):
+        catalog.update(track, live=track.rows > 0)
+    forecast = {track.series_id for track in tracks_of(catalog, source)}
+    for series in series_of(catalog, source):
+        catalog.update(series, live=series.id in forecast or series.last_actual is not None)
+
+
+def remove(connection: sa.Connection, source: str, seq: int) -> None:
+    catalog = Catalog.read(connection)
+    rollups.clear(connection, Spans.of(catalog, tracks_of(catalog, source)), seq)
+    save_targets(connection, source, (FIRST_DAY, LAST_DAY), frames.empty())
+    sources.delete(connection, [source])
+    forget(catalog, source)
+    retire_empty(catalog, source)
+    catalog.save(connection)

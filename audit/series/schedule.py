@@ -1,0 +1,133 @@
+"""What a track's forecasts show of its schedule, and the targets that it skipped."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .. import frames, times
+from ..array_types import Ints, Vector
+from ..periods import Calendar
+from ..store.catalog import Catalog, Track
+from ..store.spans import Spans
+from ..times import DAY
+
+_ALL_HOURS = 2**24 - 1
+_SATURDAY = 5
+# How long a track must run before an hour, or a weekend, that it never forecasts is a habit.
+_HOURS_SETTLE, _WEEKENDS_SETTLE = 3 * DAY, 14 * DAY
+# A track that fills less of its grid than this has no schedule: its targets are events.
+_SPARSEST = 0.02
+# Dates such as each month's last working day show no period but the day, and fill few days.
+_SPARSEST_DAYS = 0.1
+
+
+@dataclass(frozen=True)
+class Schedule:
+    step: int  # periods between targets; 0 where nothing is due
+    hours: int = 0  # one bit for each local hour
+    weekends: bool = False
+    phase: int = 0
+
+
+def schedule_of(catalog: Catalog, track: Track) -> Schedule:
+    period = catalog.owner(track).calendar.period
+    length = track.last_target - track.first_target
+    hours = track.hours if period.sub_daily and length >= _HOURS_SETTLE else _ALL_HOURS
+    if not track.step:
+        return Schedule(0)
+    sparsest = _SPARSEST_DAYS if period.seconds == DAY else _SPARSEST
+    if track.rows < sparsest * length / (period.seconds * track.step) * hours.bit_count() / 24:
+        return Schedule(0)
+    weekends = track.weekends or length < _WEEKENDS_SETTLE or period.days > 1
+    phase = track.first_target % period.seconds if period.sub_daily else 0
+    return Schedule(track.step, hours, weekends, phase)
+
+
+def observe(catalog: Catalog, forecasts: pd.DataFrame) -> None:
+    """Add new forecasts, sorted by track and target, to their tracks' schedules."""
+    if forecasts.empty:
+        return
+    tracks, calendars = (
+        catalog.tracks_in(forecasts["track"]),
+        catalog.track_calendars(forecasts["track"]),
+    )
+    target = forecasts["target_time"].to_numpy()
+    starts = forecasts["track"].searchsorted([track.id for track in tracks])
+    counts = np.diff(starts, append=len(target))
+    previous = np.roll(target, 1)
+    previous[starts] = [
+        track.first_target if track.rows else first
+        for track, first in zip(tracks, target[starts].tolist(), strict=True)
+    ]
+    day, hour = times.day_and_hour(calendars.wall(target))
+    shown = (
+        counts,
+        target[starts],
+        target[starts + counts - 1],
+        np.gcd.reduceat(abs(calendars.apply(Calendar.steps, previous, target)), starts),
+        np.bitwise_or.reduceat(1 << hour, starts),
+        np.logical_or.reduceat(times.weekday(day) >= _SATURDAY, starts),
+    )
+    for track, count, first, last, step, hours, weekends in zip(
+        tracks, *(column.tolist() for column in shown), strict=True
+    ):
+        catalog.update(
+            track,
+            rows=track.rows + count,
+            first_target=min(first, track.first_target) if track.rows else first,
+            last_target=max(last, track.last_target) if track.rows else last,
+            step=math.gcd(step, track.step),
+            hours=hours | track.hours,
+            weekends=weekends or track.weekends,
+        )
+
+
+def forget(catalog: Catalog, track: Track) -> None:
+    catalog.update(track, rows=0, first_target=0, last_target=0, step=0, hours=0, weekends=False)
+
+
+def skipped_targets(
+    catalog: Catalog, spans: Spans, forecasts: pd.DataFrame, *, open_ended: bool = False
+) -> pd.DataFrame:
+    """The `track` and `target_time` of what was due in the spans and has no forecast.
+
+    A schedule runs from the track's first target to its last, or on if `open_ended`.
+    """
+    schedules = {track.id: schedule_of(catalog, track) for track in catalog.tracks_in(spans.owner)}
+    spans = spans.take(catalog.per_track(spans.owner, lambda t: schedules[t.id].step, bool))
+    due = _due_steps(catalog, spans, open_ended=open_ended)
+    steps = _steps_from_first(catalog, forecasts["track"], forecasts["target_time"])
+    gaps = frames.anti_join(due, pd.DataFrame({"owner": forecasts["track"], "steps": steps}))
+    track, calendars = gaps["owner"], catalog.track_calendars(gaps["owner"])
+    origin = catalog.per_track(track, lambda t: t.first_target)
+    target = calendars.apply(Calendar.shift, origin, gaps["steps"])
+    day, hour = times.day_and_hour(calendars.wall(target))
+    hours = catalog.per_track(track, lambda t: schedules[t.id].hours)
+    weekends = catalog.per_track(track, lambda t: schedules[t.id].weekends, bool)
+    is_due = (gaps["first"] <= day) & (gaps["last"] >= day) & ((hours >> hour) & 1 > 0)
+    is_due &= weekends | (times.weekday(day) < _SATURDAY)
+    return frames.keep(pd.DataFrame({"track": track, "target_time": target}), is_due)
+
+
+def _steps_from_first(catalog: Catalog, track: Vector, instants: Vector) -> Ints:
+    """How many periods each instant lies after its track's first target."""
+    origin = catalog.per_track(track, lambda t: t.first_target)
+    return catalog.track_calendars(track).apply(Calendar.steps, origin, instants)
+
+
+def _due_steps(catalog: Catalog, spans: Spans, *, open_ended: bool) -> pd.DataFrame:
+    """Each span once for every place on its track's grid, with one to spare at both ends."""
+    calendars = catalog.track_calendars(spans.owner)
+    step = catalog.per_track(spans.owner, lambda track: track.step)
+
+    def slot(instants: Ints) -> Ints:
+        return np.asarray(_steps_from_first(catalog, spans.owner, instants) // step)
+
+    first = (slot(calendars.day_start(spans.first)) - 1).clip(min=0)
+    last = slot(calendars.day_start(spans.last + 1)) + 1
+    if not open_ended:
+        last = np.minimum(last, slot(catalog.per_track(spans.owner, lambda t: t.last_target)))
+    slots = frames.explode_ranges(spans.to_frame().assign(step=step), first, last, "slot")
+    return slots.assign(steps=slots["slot"] * slots["step"])

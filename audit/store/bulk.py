@@ -1,0 +1,138 @@
+"""Moving many rows between frames and the database, by each engine's quickest way."""
+
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import sqlalchemy as sa
+
+from ..array_types import Array
+
+# Few sizes, since each is compiled once. SQLite binds at most 32,766 values in a statement.
+_ROWS_PER_STATEMENT = (1000, 32, 1)
+
+
+def next_id(connection: sa.Connection, column: sa.ColumnElement[Any]) -> int:
+    """Safe under the writer's lock, and leaves no gaps when a transaction rolls back."""
+    return int(connection.scalar(sa.select(sa.func.max(column))) or 0) + 1
+
+
+def upsert(
+    connection: sa.Connection,
+    table: sa.TableClause,
+    key: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+) -> None:
+    """Insert rows of all the table's columns, replacing those that have the same key."""
+    names = table.c.keys()
+    statement = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+    updates = {name: statement.excluded[name] for name in names if name not in key}
+    if records := [dict(zip(names, row, strict=True)) for row in rows]:
+        connection.execute(
+            statement.on_conflict_do_update(index_elements=key, set_=updates), records
+        )
+
+
+def insert(connection: sa.Connection, table: sa.TableClause, rows: pd.DataFrame) -> None:
+    """Append rows. NaN becomes NULL."""
+    if rows.empty:
+        return
+    if connection.dialect.name == "sqlite":
+        _insert_many_values(connection, table.name, rows)
+    else:
+        _copy(connection, table.name, rows)
+
+
+def _insert_many_values(connection: sa.Connection, table: str, rows: pd.DataFrame) -> None:
+    # Binding is most of the cost, so an integer that all rows share is written into the statement.
+    shared = {
+        name: str(column.iat[0])
+        for name, column in rows.items()
+        if column.dtype.kind == "i" and column.min() == column.max()
+    }
+    bound = [column.to_numpy() for name, column in rows.items() if name not in shared]
+    # A failure undoes the whole transaction anyway, and so no statement needs a journal of its own.
+    head = f"INSERT OR FAIL INTO {table} ({_quoted(rows.columns)}) VALUES "
+    one_row = f"({','.join(shared.get(name, '?') for name in rows.columns)})"
+
+    def values(start: int, count: int) -> list[Any]:
+        row_by_row: list[Any] = [None] * (count * len(bound))
+        for place, column in enumerate(bound):
+            row_by_row[place :: len(bound)] = column[start : start + count].tolist()
+        return row_by_row
+
+    cursor: Any = connection.connection.cursor()
+    done = 0
+    for size in _ROWS_PER_STATEMENT:
+        if starts := range(done, len(rows) - size + 1, size):
+            statement = head + ",".join([one_row] * size)
+            cursor.executemany(statement, (values(start, size) for start in starts))
+            done = starts[-1] + size
+
+
+def _copy(connection: sa.Connection, table: str, rows: pd.DataFrame) -> None:
+    from pyarrow import csv
+
+    content = io.BytesIO()
+    csv.write_csv(_arrow(rows), content, csv.WriteOptions(include_header=False))
+    cursor: Any = connection.connection.cursor()
+    with cursor.copy(f"COPY {table} ({_quoted(rows.columns)}) FROM STDIN (FORMAT csv)") as copy:
+        copy.write(content.getbuffer())
+
+
+def fetch(connection: sa.Connection, query: str, dtypes: Mapping[str, Any]) -> pd.DataFrame:
+    """A query's rows, with these names and types. NULL becomes NaN in numbers and text."""
+    cursor: Any = connection.connection.cursor()
+    cursor.execute(query, **({} if connection.dialect.name == "sqlite" else {"binary": True}))
+    record = [(name, object if dtype == "str" else dtype) for name, dtype in dtypes.items()]
+    rows = np.fromiter(cursor, np.dtype(record))
+    return pd.DataFrame({name: pd.Series(rows[name], dtype=of) for name, of in dtypes.items()})
+
+
+def to_blob(rows: pd.DataFrame) -> bytes:
+    """For rows that are only ever read back whole. Part of the store's format."""
+    from pyarrow import feather
+
+    content = io.BytesIO()
+    feather.write_feather(_arrow(rows), content, compression="zstd")
+    return content.getvalue()
+
+
+def from_blob(content: bytes) -> pd.DataFrame:
+    return pd.read_feather(io.BytesIO(content))
+
+
+def within(
+    connection: sa.Connection,
+    table: str,
+    key: tuple[str, str],
+    ranges: tuple[Array, Array, Array],
+    only: str = "1 = 1",
+) -> str:
+    """FROM and WHERE for the rows of `table`, as `r`, that lie in ranges and meet `only`.
+
+    A range is an owner with a first and a last position, and `key` names those two columns.
+    """
+    listed = zip(*(column.tolist() for column in ranges), strict=True)
+    values = ",".join(f"({owner},{first},{last})" for owner, first, last in listed)
+    inside = (
+        f"{table} AS r WHERE {only} AND r.{key[0]} = wanted.column1 "
+        f"AND r.{key[1]} BETWEEN wanted.column2 AND wanted.column3"
+    )
+    # Each range must be one seek. CROSS JOIN fixes SQLite's order; PostgreSQL, which would rather
+    # scan the whole table for every batch, is held to it by OFFSET.
+    if connection.dialect.name != "sqlite":
+        inside = f"LATERAL (SELECT * FROM {inside} OFFSET 0) AS r WHERE TRUE"
+    return f"(VALUES {values or '(0,0,0)'}) AS wanted CROSS JOIN {inside}"
+
+
+def _arrow(rows: pd.DataFrame) -> pa.Table:
+    return pa.table({name: pa.array(column) for name, column in rows.items()})
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)

@@ -1,0 +1,140 @@
+"""The table of roll-ups: cells that count rows by track, local day, hour, groups and outcome.
+
+Reading rows from a database costs far more than the arithmetic, so each track's cells are packed
+32 days to a row, once by hour and once by whole days. Each such block names the sums that it
+holds. A sum that it lacks reads as NaN until the roll-ups are rebuilt.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from . import bulk, schema
+from .rows import stored_names
+from .spans import Spans, day_line
+
+BLOCK_DAYS = 32
+CELL_KEY = ("track", "day", "hour", "group", "actual_group", "outcome")
+# A packed cell holds its sums as doubles, and then these. Part of the store's format.
+_FIELDS = {
+    "day": "<i4",
+    "group": "<i4",
+    "actual_group": "<i4",
+    "count": "<i4",
+    "hour": "u1",
+    "outcome": "u1",
+}
+
+
+def read(
+    connection: sa.Connection, spans: Spans, sums: Sequence[str], *, hourly: bool
+) -> pd.DataFrame:
+    """The cells in spans of tracks, sorted by track and day."""
+    cells = _read_blocks(connection, _blocks(spans), sums, hourly)
+    return frames.keep(cells, spans.holds(cells["track"], cells["day"]))
+
+
+def replace(
+    connection: sa.Connection,
+    spans: Spans,
+    cells: pd.DataFrame,
+    sums: Sequence[str],
+    *,
+    hourly: bool,
+) -> None:
+    """Make these, which are sorted by track and day, the only cells in the spans."""
+    blocks = _blocks(spans)
+    stored = _read_blocks(connection, blocks, sums, hourly)
+    neighbours = frames.keep(stored, ~spans.holds(stored["track"], stored["day"]))
+    if len(neighbours):
+        cells = frames.sort_by(frames.concat([cells, neighbours]), ["track", "day"])
+    packed = np.zeros(len(cells), _cell_type(sums))
+    for name in cells.columns.drop("track"):
+        packed[name] = cells[name]
+    keys = frames.explode_ranges(blocks.to_frame(), blocks.first, blocks.last, "block")
+    places = day_line(cells["track"], cells["day"] // BLOCK_DAYS)
+    starts = np.searchsorted(places, day_line(keys["owner"], keys["block"]))
+    rows = (
+        (int(hourly), track, block, part.tobytes(), ",".join(sums))
+        for track, block, part in zip(
+            keys["owner"], keys["block"], np.split(packed, starts)[1:], strict=True
+        )
+    )
+    bulk.upsert(connection, schema.rollups, ("hourly", "track_id", "block"), rows)
+
+
+def replace_outcomes(connection: sa.Connection, spans: Spans, outcomes: pd.DataFrame) -> None:
+    """Keep for the view `forecast_log` the outcomes in the spans that it cannot work out."""
+    table = schema.forecast_outcomes
+    if len(spans) and connection.execute(sa.select(table).limit(1)).first():
+        inside = table.c.day.between(sa.bindparam("first"), sa.bindparam("last"))
+        connection.execute(
+            table.delete().where(table.c.track_id == sa.bindparam("owner"), inside),
+            spans.to_frame().to_dict("records"),  # type: ignore[arg-type]
+        )
+    keyed = frames.with_columns(outcomes, "issued_at", "case")
+    bulk.insert(connection, table, stored_names(keyed, table))
+
+
+def clear(connection: sa.Connection, spans: Spans, seq: int) -> None:
+    """Drop all that was derived for the spans' tracks, noting a change from each span's start."""
+    tracks = ",".join(map(str, spans.owner.tolist())) or "0"
+    for table in ("rollups WHERE hourly IN (0, 1) AND", "forecast_outcomes WHERE"):
+        connection.exec_driver_sql(f"DELETE FROM {table} track_id IN ({tracks})")
+    note_changes(connection, spans, seq)
+
+
+def changed_since(connection: sa.Connection, seq: int) -> dict[int, int]:
+    """For each track whose figures changed after `seq`, the earliest day that did."""
+    table = schema.changes
+    query = sa.select(table.c.track_id, sa.func.min(table.c.first_day)).where(table.c.seq > seq)
+    return {row[0]: row[1] for row in connection.execute(query.group_by(table.c.track_id))}
+
+
+def note_changes(connection: sa.Connection, spans: Spans, seq: int) -> None:
+    earlier = changed_since(connection, seq - 1)
+    tracks, places = np.unique(spans.owner, return_index=True)
+    firsts = zip(tracks.tolist(), spans.first[places].tolist(), strict=True)
+    rows = ((seq, track, min(day, earlier.get(track, day))) for track, day in firsts)
+    bulk.upsert(connection, schema.changes, ("seq", "track_id"), rows)
+
+
+def _blocks(spans: Spans) -> Spans:
+    return Spans.merged(spans.owner, spans.first // BLOCK_DAYS, spans.last // BLOCK_DAYS)
+
+
+def _cell_type(sums: Sequence[str]) -> np.dtype[np.void]:
+    return np.dtype([*((name, "<f8") for name in sums), *_FIELDS.items()])
+
+
+def _read_blocks(
+    connection: sa.Connection, blocks: Spans, sums: Sequence[str], hourly: bool
+) -> pd.DataFrame:
+    ranges, only = (blocks.owner, blocks.first, blocks.last), f"r.hourly = {int(hourly)}"
+    source = bulk.within(connection, "rollups", ("track_id", "block"), ranges, only)
+    query = f"SELECT r.track_id, r.block, r.sums, r.cells FROM {source}"
+    stored = sorted(map(tuple, connection.exec_driver_sql(query)))
+    cell, current = _cell_type(sums), ",".join(sums)
+    contents = [
+        content if names == current else _with_sums(content, names.split(","), sums)
+        for _, _, names, content in stored
+    ]
+    packed = np.frombuffer(b"".join(contents), cell)
+    sizes = [len(content) // cell.itemsize for content in contents]
+    cells = {"track": np.repeat(np.array([block[0] for block in stored], np.int64), sizes)}
+    for name in (*_FIELDS, *sums):
+        if hourly or name != "hour":
+            cells[name] = packed[name].astype(np.int64 if name in ("day", "hour") else cell[name])
+    return pd.DataFrame(cells, copy=False)
+
+
+def _with_sums(content: bytes, stored: Sequence[str], wanted: Sequence[str]) -> bytes:
+    """A block that was written under another table of metrics, repacked for today's."""
+    old = np.frombuffer(content, _cell_type(stored))
+    new = np.zeros(len(old), _cell_type(wanted))
+    for name in (*wanted, *_FIELDS):
+        new[name] = old[name] if name in (*stored, *_FIELDS) else np.nan
+    return new.tobytes()

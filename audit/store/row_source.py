@@ -1,0 +1,114 @@
+"""Reading a series' rows wherever they are: in the store, or in a source audited in place."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from ..errors import InputError
+from .catalog import SET, Catalog, Series, Track
+from .rows import FORECAST_KEY, StoredRows
+from .spans import Spans
+
+
+class RowSource(Protocol):
+    """Gives rows in any order. It may leave out blank `columns`. `connection` is the store's."""
+
+    def forecasts(
+        self, connection: sa.Connection, catalog: Catalog, spans: Spans, columns: Sequence[str]
+    ) -> pd.DataFrame:
+        """The forecasts in spans of tracks."""
+
+    def actuals(
+        self, connection: sa.Connection, catalog: Catalog, spans: Spans, columns: Sequence[str]
+    ) -> pd.DataFrame:
+        """Every version of the actuals in spans of series."""
+
+
+class InPlaceSource(RowSource, Protocol):
+    def rescore(self, connection: sa.Connection, days: tuple[int, int], seq: int) -> None:
+        """Have the source's engine compute these days' roll-ups again, and save them."""
+
+
+def in_place_source(connection: sa.Connection, name: str) -> InPlaceSource:
+    source: InPlaceSource = connection.get_execution_options()["in_place_sources"](name)
+    return source
+
+
+def read_forecasts(
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    *,
+    seq: int | None = None,
+    also: Iterable[str] = (),
+) -> pd.DataFrame:
+    """The forecasts in spans of tracks, in key order; with `seq`, those that stood then.
+
+    Columns: track, target_time, issued_at, group, lower, upper and those in `also`; and case,
+    served_lower, served_upper and prediction_set where a track has them.
+    """
+    tracks = catalog.tracks_in(spans.owner)
+    columns = ["track", "target_time", "issued_at", "group", "lower", "upper"]
+    if any(catalog.owner(track).has_cases for track in tracks):
+        columns += ["case"]
+    if any(track.has_served for track in tracks):
+        columns += ["served_lower", "served_upper"]
+    if any(track.kind == SET for track in tracks):
+        columns += ["prediction_set", *also]
+    else:
+        columns += [name for name in also if name != "probabilities"]
+    columns = list(dict.fromkeys(columns))
+    owners = [catalog.series[catalog.tracks[track].series_id] for track in spans.owner.tolist()]
+    rows = frames.concat(
+        source.forecasts(connection, catalog, part, columns)
+        for source, part in _by_source(connection, catalog, spans, owners, seq)
+    )
+    return frames.sort_by(frames.with_columns(rows, *columns)[columns], FORECAST_KEY)
+
+
+def read_actuals(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, *, seq: int | None = None
+) -> pd.DataFrame:
+    """Every version of the actuals in spans of series, in no particular order.
+
+    Columns: series, target_time, version, known_at, group, load and actual; and case and label
+    where a series has them.
+    """
+    owners = [catalog.series[series] for series in spans.owner.tolist()]
+    columns = ["series", "target_time", "version", "known_at", "group", "load", "actual"]
+    if any(series.has_cases for series in owners):
+        columns += ["case"]
+    rows = frames.concat(
+        source.actuals(connection, catalog, part, [*columns, "label"])
+        for source, part in _by_source(connection, catalog, spans, owners, seq)
+    )
+    return frames.only(frames.with_columns(rows, *columns), *columns, "label")
+
+
+def _by_source(
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    owners: Sequence[Series],
+    seq: int | None,
+) -> Iterator[tuple[RowSource, Spans]]:
+    if seq is not None:
+        refuse_in_place(catalog, owners, "a look at an earlier state")
+    names = pd.Series([series.source or "" for series in owners], dtype=object)
+    for name in names.unique():
+        source = in_place_source(connection, name) if name else StoredRows(seq)
+        yield source, spans.take(names.to_numpy() == name)
+
+
+def refuse_in_place(catalog: Catalog, items: Iterable[Series | Track], what: str) -> None:
+    """For what rests on the rows' history, which only the store keeps."""
+    for series in map(catalog.owner, items):
+        if series.source is not None:
+            raise InputError(
+                f"{series.name!r} is audited in place, and its source {series.source!r} shows "
+                f"only its present rows, so {what} is not possible. Choose other series with "
+                "--where, or load these rows into a store of their own with `covaudit ingest`."
+            )

@@ -1,0 +1,135 @@
+"""The tables of forecasts and actuals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from ..periods import Calendars
+from . import bulk, loads
+from .catalog import Catalog
+from .spans import Spans
+
+FORECAST_KEY = ("track", "target_time", "issued_at", "case")
+ACTUAL_KEY = ("series", "target_time", "case")
+
+_STORED_AS = {
+    "track": "track_id",
+    "series": "series_id",
+    "case": "case_key",
+    "group": "group_id",
+    "load": "load_id",
+}
+_OFTEN_BLANK = {
+    "issued_at",
+    "known_at",
+    "group",
+    "version",
+    "point",
+    "scale",
+    "correction",
+    "label",
+}
+_TIME_BITS = 35  # from the year 1425 to 2514
+
+
+def stored_names(rows: pd.DataFrame, table: sa.TableClause) -> pd.DataFrame:
+    """The columns that the table has, under its names for them."""
+    return frames.only(rows.rename(columns=_STORED_AS), *table.c.keys())
+
+
+def insert(connection: sa.Connection, table: sa.TableClause, rows: pd.DataFrame, load: int) -> None:
+    bulk.insert(connection, table, stored_names(rows.assign(load=load), table))
+
+
+def forecast_extents(connection: sa.Connection) -> dict[int, tuple[int, int, int]]:
+    """For each track: how many forecasts it has, and its first and last target."""
+    query = (
+        "SELECT track_id, count(*), min(target_time), max(target_time) FROM forecasts GROUP BY 1"
+    )
+    return {row[0]: (row[1], row[2], row[3]) for row in connection.exec_driver_sql(query)}
+
+
+def last_actuals(connection: sa.Connection) -> dict[int, int | None]:
+    """Each series' newest target that has an actual."""
+    query = "SELECT id, (SELECT max(target_time) FROM actuals WHERE series_id = s.id) FROM series s"
+    return {row[0]: row[1] for row in connection.exec_driver_sql(query)}
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """The store as a `RowSource`. With `seq`, the rows that stood at that sequence number."""
+
+    seq: int | None = None
+
+    def forecasts(
+        self, connection: sa.Connection, catalog: Catalog, spans: Spans, columns: Sequence[str]
+    ) -> pd.DataFrame:
+        calendars = catalog.track_calendars(spans.owner)
+        return self._read(connection, "forecasts", FORECAST_KEY, spans, calendars, columns)
+
+    def actuals(
+        self, connection: sa.Connection, catalog: Catalog, spans: Spans, columns: Sequence[str]
+    ) -> pd.DataFrame:
+        key, calendars = (*ACTUAL_KEY, "version"), catalog.calendars(spans.owner)
+        return self._read(connection, "actuals", key, spans, calendars, columns)
+
+    def _read(
+        self,
+        connection: sa.Connection,
+        table: str,
+        key: Sequence[str],
+        spans: Spans,
+        calendars: Calendars,
+        columns: Sequence[str],
+    ) -> pd.DataFrame:
+        starts, ends = calendars.day_start(spans.first), calendars.day_start(spans.last + 1) - 1
+        seek = (_STORED_AS[key[0]], "target_time"), (spans.owner, starts, ends)
+        standing = bulk.within(connection, table, *seek)
+        if self.seq is None:
+            return _fetch(connection, standing, columns)
+        loaded = f" AND r.load_id <= {loads.newest_at(connection, self.seq)}"
+        undone = bulk.within(connection, f"undone_{table}", *seek, f"r.undone_seq > {self.seq:d}")
+        # An undone row that a later load also supplied is in both tables. The copy with the earlier
+        # load is the one that stood at the time.
+        rows = frames.concat(
+            [
+                _fetch(connection, undone + loaded, columns, " ORDER BY r.load_id"),
+                _fetch(connection, standing + loaded, columns),
+            ]
+        )
+        return frames.keep(rows, ~frames.only(rows, *key).duplicated())
+
+
+def _fetch(
+    connection: sa.Connection, source: str, columns: Sequence[str], order: str = ""
+) -> pd.DataFrame:
+    """`columns` start with the track or series and the target time.
+
+    Each value that reaches Python costs time, so those two travel as one, and blank columns stay.
+    """
+    blank = _blank_columns(connection, source, [name for name in columns if name in _OFTEN_BLANK])
+    owner, _, *rest = (name for name in columns if name not in blank)
+    packed = f"{_column(owner)} * {2**_TIME_BITS} + r.target_time + {2 ** (_TIME_BITS - 1)}"
+    query = f"SELECT {', '.join([packed, *map(_column, rest)])} FROM {source}{order}"
+    dtypes = {name: frames.COLUMNS[name].dtype for name in (owner, *rest)}
+    rows = bulk.fetch(connection, query, dtypes)
+    rows[owner], shifted_time = divmod(rows[owner].to_numpy(), 2**_TIME_BITS)
+    return rows.assign(target_time=shifted_time - 2 ** (_TIME_BITS - 1))
+
+
+def _blank_columns(connection: sa.Connection, source: str, names: list[str]) -> list[str]:
+    while names:
+        blanks = {_column(name): frames.COLUMNS[name].blank for name in names}
+        filled = [f"{c} IS NOT NULL" if pd.isna(b) else f"{c} <> {b}" for c, b in blanks.items()]
+        probe = f"SELECT {', '.join(filled)} FROM {source} AND ({' OR '.join(filled)}) LIMIT 1"
+        if (row := connection.exec_driver_sql(probe).first()) is None:
+            break
+        names = [name for name, is_filled in zip(names, row, strict=True) if not is_filled]
+    return names
+
+
+def _column(name: str) -> str:
+    return f'r."{_STORED_AS.get(name, name)}"'
