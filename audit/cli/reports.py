@@ -81,14 +81,14 @@ def verify(
     """Check a report's files, signature and figures. Needs no store and no network."""
     from ..report import verification
 
-    found = verification.verify(file, public_key=public_key)
+    verified = verification.verify(file, public_key=public_key)
     if output is Format.TABLE:
-        for answer in found.answers:
+        for answer in verified.answers:
             print(printable(f"{answer.question}: {answer.word}. {answer.detail}"))
     else:
-        show(found.table(), output)
-    say(found.conclusion)
-    if found.failed:
+        show(verified.table(), output)
+    say(verified.conclusion)
+    if verified.failed:
         raise typer.Exit(1)
 
 

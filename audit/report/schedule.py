@@ -1,5 +1,6 @@
 """The reports that `check` issues once their period has ended."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -7,69 +8,105 @@ from pathlib import Path
 import numpy as np
 
 from .. import times
-from ..errors import InputError
+from ..actors import Actor
+from ..errors import CovauditError, InputError
 from ..legacy.keys import Selection
 from ..legacy.selection import Where
-from ..settings.reports import Schedule
+from ..settings.reports import ReportPolicy, ReportSchedule, beside_settings
 from ..store.catalog import Catalog
-from ..store.reports import file_name, reports
+from ..store.engine import Store
+from ..store.reports import file_name, log_policy, reports
 from ..store.spans import Spans
-from .data import scope
-from .data.snapshot import Days
-from .issuing import Issuer
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 
 
-def owed(issuer: Issuer, schedule: Schedule) -> list[Selection]:
+def keep_schedules(
+    store: Store,
+    policy: ReportPolicy,
+    *,
+    config: Path | None,
+    actor: Actor,
+    clock: Callable[[], int],
+) -> None:
+    """Log the policy if it has changed, and issue the reports that its schedules owe.
+
+    `config` is the settings file, which the policy's paths are relative to. One schedule's failure
+    does not hold up the others: the first is raised at the end, and the next check tries again.
+    """
+    with store.write() as connection:
+        log_policy(connection, policy.judging, actor=actor, now=clock())
+    failures = []
+    for schedule in policy.schedules:
+        # Every check comes here, and most need none of the libraries that these load.
+        from .data.scope import NothingDueError
+        from .issuing import Issuer
+        from .seal.signing import private_key
+
+        try:
+            for selection in _owed(store, policy, schedule, clock()):
+                key = private_key(path) if (path := policy.key_path(config)) else None
+                out = _new_file(store, selection, beside_settings(config, schedule.folder))
+                with suppress(NothingDueError):
+                    Issuer(store, policy, actor, clock(), key).issue(selection, out, scheduled=True)
+        except CovauditError as error:
+            failures.append(type(error)(f"A scheduled report was not issued. {error}"))
+    if failures:
+        raise failures[0]
+
+
+def _owed(
+    store: Store, policy: ReportPolicy, schedule: ReportSchedule, now: int
+) -> list[Selection]:
     """The ended periods without a scheduled report, or with a provisional one that is now settled.
 
     A new schedule starts with the newest ended period that holds forecasts.
     """
+    from .data import scope
+
     # A selection drops a key without values, and would then report on every track.
     if empty := [key for key, values in schedule.where.items() if not values]:
         raise InputError(f"Give {empty[0]} a value in the schedule's `where`, or remove it.")
     where = Where.parse(schedule.where)
-    with issuer.store.read() as connection:
+    with store.read() as connection:
         catalog, issued = Catalog.read(connection), reports.read(connection)
-    tracks = Selection(where).tracks(catalog)
-    if not tracks:
+    if not (tracks := Selection(where).tracks(catalog)):
         return []
     standing = {
-        (times.day_number(one.since), times.day_number(one.until)): one
-        for one in issued
-        if one.scheduled and one.selection == scope.spelled(where)
+        (times.day_number(report.since), times.day_number(report.until)): report
+        for report in issued
+        if report.scheduled and report.selection == scope.canonical(where)
     }
 
-    def end(period: Days) -> int:
+    def end(period: tuple[int, int]) -> int:
         return scope.period_instants(catalog, tracks, *period)[1]
 
-    def is_owed(period: Days) -> bool:
+    def is_owed(period: tuple[int, int]) -> bool:
         if period in standing and standing[period].final:
             return False
-        wait = issuer.policy.final_after if period in standing else schedule.wait
-        return issuer.now >= end(period) + times.parse_duration(wait)
+        wait = policy.final_after if period in standing else schedule.wait
+        return now >= end(period) + times.parse_duration(wait)
 
-    *periods, silent = _periods(Spans.of(catalog, tracks), _MONTHS[schedule.every])
-    reported = [period for period in periods if period in standing]
-    if not reported:
-        periods = [period for period in periods if is_owed(period)][-1:]
-    else:
-        periods = periods[periods.index(reported[0]) :]
+    *periods, after_last = _periods(Spans.of(catalog, tracks), _MONTHS[schedule.every])
+    if first_reported := next((period for period in periods if period in standing), None):
+        periods = periods[periods.index(first_reported) :]
         # Forecasts that stop while the schedule runs get one more report, which shows it.
-        periods += [silent] * (standing[reported[0]].issued_at < end(silent))
+        if standing[first_reported].issued_at < end(after_last):
+            periods.append(after_last)
+    else:
+        periods = [period for period in periods if is_owed(period)][-1:]
     return [Selection(where, *period) for period in periods if is_owed(period)]
 
 
-def _periods(spans: Spans, months: int) -> list[Days]:
-    """From the period of the first forecast to the one after that of the last."""
+def _periods(spans: Spans, months: int) -> list[tuple[int, int]]:
+    """First and last days, from the period of the first forecast to that after the last one's."""
     oldest, newest = times.month_number(np.array([spans.first.min(), spans.last.max()])) // months
     starts = times.month_start(np.arange(oldest, newest + 3) * months).tolist()
     return [(first, after - 1) for first, after in pairwise(starts)]
 
 
-def issue_owed(issuer: Issuer, selection: Selection, folder: Path) -> None:
-    """Each report gets a file of its own, so a final one never replaces a provisional one."""
+def _new_file(store: Store, selection: Selection, folder: Path) -> Path:
+    """The name has the report's number, so a final one never replaces a provisional one."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -77,8 +114,6 @@ def issue_owed(issuer: Issuer, selection: Selection, folder: Path) -> None:
             f"The folder {folder} for scheduled reports cannot be made: {error.strerror}. "
             "Change `folder` in [[reports.schedules]]."
         ) from None
-    with issuer.store.read() as connection:
+    with store.read() as connection:
         number = reports.next_id(connection)
-    since, until = times.day_text(np.array([selection.first, selection.last]))
-    with suppress(scope.NothingDueError):
-        issuer.issue(selection, folder / file_name(number, since, until), scheduled=True)
+    return folder / file_name(number, *times.day_text(np.array([selection.first, selection.last])))

@@ -5,21 +5,23 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, Any
 
 import pandas as pd
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from ..paths import user_path
-from .data.history import recall_from
-from .data.results import Results, compute
+from .data.compute import compute
+from .data.history import DailyHistory, recall_from
+from .data.record import ReportRecord
+from .data.results import Results
 from .data.rows import RowsError
 from .data.terms import Terms
 from .render.rendering import compose, render
 from .seal import bundle, signing
 from .seal.bundle import HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
 from .seal.json_files import differences, read_json
-from .seal.manifest import Manifest, Record, installed_software
+from .seal.manifest import Manifest, installed_software
 
 _QUESTIONS = {
     "files": "Files intact",
@@ -60,8 +62,8 @@ class Verification:
 
     @property
     def failed(self) -> bool:
-        """Documents that were only read rest on the signature, since anyone can edit the
-        software versions that an unsigned manifest names."""
+        """Documents that could not be compared byte for byte pass only under a trusted signature,
+        since anyone can edit the software versions that an unsigned manifest names."""
         return self._refuted or not (self.figures.passed or self.signature.passed)
 
     @property
@@ -100,10 +102,18 @@ class Verification:
 def verify(
     report: str | Path | IO[bytes], *, public_key: str | Path | bytes | None = None
 ) -> Verification:
-    """Three separate answers on a report's zip. `public_key` is a path, or the key file's bytes."""
+    """Check a report's files, signature and figures, and give a separate answer on each.
+
+    Args:
+        report: The zip, as a path or an open file.
+        public_key: The issuer's public key, as a path or the file's bytes. Without it, nothing
+            shows who issued the report.
+
+    Raises InputError for a file that is no report.
+    """
     if isinstance(public_key, str | Path):
         public_key = signing.read_key(Path(public_key))
-    trusted = None if public_key is None else signing.spelled(signing.public_key(public_key))
+    trusted = None if public_key is None else signing.as_hex(signing.public_key(public_key))
     source = user_path(report) if isinstance(report, str | Path) else report
     name = str(source) if isinstance(source, Path) else "The file"
     with TemporaryDirectory(prefix="covaudit-") as scratch:
@@ -113,9 +123,9 @@ def verify(
             manifest = Manifest.model_validate(read_json(folder / MANIFEST))
         except _MALFORMED as error:
             raise bundle.refusal(name, f"its {MANIFEST} is malformed ({_cause(error)})") from None
-        files = _files(folder, names, manifest)
-        signature = _signature(folder, manifest.record, trusted, intact=bool(files.passed))
-        figures = _figures(folder, manifest.record, vouched_for=bool(signature.passed))
+        files = _check_files(folder, names, manifest)
+        signature = _check_signature(folder, manifest.record, trusted, intact=bool(files.passed))
+        figures = _check_figures(folder, manifest.record, vouched_for=bool(signature.passed))
         return Verification(files, signature, figures)
 
 
@@ -124,7 +134,7 @@ def _answer(check: str, faults: Sequence[str], otherwise: str) -> Answer:
     return Answer(check, not faults, " ".join(faults[: 2 * _MOST_FAULTS]) + more or otherwise)
 
 
-def _files(folder: Path, names: Sequence[str], manifest: Manifest) -> Answer:
+def _check_files(folder: Path, names: Sequence[str], manifest: Manifest) -> Answer:
     expected = [*SEALED, MANIFEST, *([SIGNATURE] if manifest.record.public_key else [])]
     faults = [f"{name} is missing." for name in expected if name not in names]
     faults += [
@@ -140,7 +150,9 @@ def _files(folder: Path, names: Sequence[str], manifest: Manifest) -> Answer:
     return _answer("files", faults, "Every file matches the manifest, and there is no other.")
 
 
-def _signature(folder: Path, record: Record, trusted: str | None, *, intact: bool) -> Answer:
+def _check_signature(
+    folder: Path, record: ReportRecord, trusted: str | None, *, intact: bool
+) -> Answer:
     def answer(passed: bool | None, detail: str) -> Answer:
         return Answer("signature", passed, detail)
 
@@ -165,55 +177,61 @@ def _signature(folder: Path, record: Record, trusted: str | None, *, intact: boo
     return answer(True, f"Its fingerprint is {signer}.")
 
 
-def _figures(folder: Path, record: Record, *, vouched_for: bool) -> Answer:
+def _check_figures(folder: Path, record: ReportRecord, *, vouched_for: bool) -> Answer:
     if absent := [name for name in SEALED if not (folder / name).exists()]:
         return Answer("figures", False, f"They cannot be checked without {absent[0]}.")
     try:
         stated = read_json(folder / RESULTS)
-        if faults := _recomputed(folder / ROWS, stated):
+        if faults := _recomputation_faults(folder / ROWS, stated):
             return _answer("figures", faults, "")
         # The stated figures are laid out, since their last digits decide the documents' bytes.
-        return _documents(folder, stated, record, vouched_for=vouched_for)
+        results = Results.model_validate(stated)
+        del stated  # for a large fleet, hundreds of MB
+        return _check_documents(folder, results, record, vouched_for=vouched_for)
     except RowsError as error:
         return Answer("figures", False, str(error))
     except _MALFORMED as error:
         return Answer("figures", False, f"The report is malformed: {_cause(error)}.")
 
 
-def _recomputed(rows: Path, stated: Results) -> list[str]:
+def _recomputation_faults(rows: Path, stated: Any) -> list[str]:
     terms = Terms.model_validate(stated["terms"])
-    history = recall_from(stated["history"], terms.first)
+    history = recall_from(
+        TypeAdapter(list[DailyHistory]).validate_python(stated["history"]), terms.first
+    )
     results, faults = compute(rows, terms, history)
     return [*faults[:_MOST_FAULTS], *islice(differences(stated, results), _MOST_FAULTS)]
 
 
-def _documents(folder: Path, results: Results, record: Record, *, vouched_for: bool) -> Answer:
+def _check_documents(
+    folder: Path, results: Results, record: ReportRecord, *, vouched_for: bool
+) -> Answer:
     """The same software must give the very same bytes. Other software must give the same words."""
     document, installed = compose(results, record), installed_software()
-    follow = f"Every figure in {RESULTS} follows from the {results['totals']['due']:,} rows"
+    follow = f"Every figure in {RESULTS} follows from the {results.totals.due:,} rows"
     stored = {name: (folder / name).read_bytes() for name in (HTML, PDF)}
-    unlike = [name for name, content in render(document).items() if content != stored[name]]
-    if not unlike or record.software == installed:
-        faults = [f"{name} is not the document that the results give." for name in unlike]
+    differing = [name for name, content in render(document).items() if content != stored[name]]
+    if not differing or record.software == installed:
+        faults = [f"{name} is not the document that the results give." for name in differing]
         return _answer("figures", faults, f"{follow}, and the HTML and the PDF show just those.")
 
     from .seal.document_text import absent_statement
 
-    every = record.software["covaudit"] == installed["covaudit"]
+    same_wording = record.software["covaudit"] == installed["covaudit"]
     # A stranger's PDF is not opened: a small one can take any time and memory to read.
-    read = [name for name in unlike if vouched_for or name == HTML]
+    read = [name for name in differing if vouched_for or name == HTML]
     faults = [
         f"{name} does not say what the results give: {statement!r:.200}."
         for name in read
-        if (statement := absent_statement(name, stored[name], document, every=every))
+        if (statement := absent_statement(name, stored[name], document, same_wording=same_wording))
     ]
     if faults:
         return _answer("figures", faults, "")
     made_with = ", ".join(f"{name} {record.software.get(name)!s:.30}" for name in installed)
-    checked = "every sentence and table" if every else "the headline and the verdicts"
+    checked = "every sentence and table" if same_wording else "the headline and the verdicts"
     outcome = (
         f"were only read, and found to hold {checked}. Changes elsewhere in them would go unseen"
-        if read == unlike
+        if read == differing
         else "could not be compared. Changes in them would go unseen"
     )
     return Answer(

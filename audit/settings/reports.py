@@ -1,15 +1,17 @@
 """`[reports]`: how tracks are judged, who signs, and which reports `check` issues."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from ..levels import DIGITS
+from ..paths import user_path
 from .matching import Labels, Matcher, matches
 from .policy import SLIP_RATIO
 from .section import Duration, Section
 
-_WIDEST_USUAL = 0.05
+_WIDEST_DEFAULT_TOLERANCE = 0.05
 
 
 def _share(given: object) -> object:
@@ -32,7 +34,7 @@ class ToleranceOverride(Section):
     tolerance: Tolerance
 
 
-class Schedule(Section):
+class ReportSchedule(Section):
     folder: str = Field(min_length=1)
     every: Literal["month", "quarter", "year"] = "month"
     wait: Duration = "2d"  # for the last days' actuals
@@ -48,7 +50,7 @@ class ReportPolicy(Section):
     final_after: Duration = "30d"
     backtest_hour: int = Field(default=12, ge=0, le=23)
     track_pages: int = Field(default=20, ge=1, le=200)
-    schedules: tuple[Schedule, ...] = ()
+    schedules: tuple[ReportSchedule, ...] = ()
 
     def tolerance_for(self, labels: Labels, level: float) -> float:
         """By default a third of the promised miss rate, so that it suits a 99% band too."""
@@ -56,11 +58,19 @@ class ReportPolicy(Section):
         for override in self.overrides:
             if matches(override.match, labels):
                 tolerance = override.tolerance
-        usual = round(min((SLIP_RATIO - 1) * (1 - level), _WIDEST_USUAL), DIGITS)
-        return usual if tolerance is None else tolerance
+        default = round(min((SLIP_RATIO - 1) * (1 - level), _WIDEST_DEFAULT_TOLERANCE), DIGITS)
+        return default if tolerance is None else tolerance
+
+    def key_path(self, config: Path | None) -> Path | None:
+        return None if self.key_file is None else beside_settings(config, self.key_file)
 
     @property
     def judging(self) -> dict[str, Any]:
         """The settings that a verdict or a figure depends on."""
         names = {"tolerance", "overrides", "least_scored", "final_after", "backtest_hour"}
         return self.model_dump(mode="json", include=names)
+
+
+def beside_settings(config: Path | None, path: str) -> Path:
+    """Relative to the settings file, since a scheduled job may run in any working folder."""
+    return (config.parent if config else Path()) / user_path(path)

@@ -33,7 +33,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Contents:
+class ReportFiles:
     """A report's zip without its rows, which the store holds anyway."""
 
     id: int
@@ -41,7 +41,7 @@ class Contents:
 
 
 reports = Records("reports", Report)
-_contents = Records("report_contents", Contents)
+_contents = Records("report_contents", ReportFiles)
 
 
 def file_name(number: int, since: str, until: str) -> str:
@@ -50,27 +50,23 @@ def file_name(number: int, since: str, until: str) -> str:
 
 def add(connection: sa.Connection, report: Report, files: bytes, *, actor: Actor) -> None:
     reports.save(connection, [report])
-    _contents.save(connection, [Contents(report.id, files)])
+    _contents.save(connection, [ReportFiles(report.id, files)])
     events.append(connection, "report.issued", asdict(report), actor=actor, now=report.issued_at)
 
 
 def files_of(connection: sa.Connection, report_id: int) -> ZipFile:
-    found = 0 < report_id < 2**31 and _contents.get(connection, [report_id])
-    if not found:
+    stored = 0 < report_id < 2**31 and _contents.get(connection, [report_id])
+    if not stored:
         raise InputError(f"There is no report {report_id}. `covaudit reports list` shows them.")
-    return ZipFile(BytesIO(found[0].files))
-
-
-def policy_is_logged(connection: sa.Connection, policy: dict[str, Any]) -> bool:
-    logged = [event.data["policy"] for event in events.read(connection, kinds=[POLICY_EVENT])]
-    return logged[-1:] == [policy]
+    return ZipFile(BytesIO(stored[0].files))
 
 
 def log_policy(
     connection: sa.Connection, policy: dict[str, Any], *, actor: Actor, now: int
 ) -> None:
     """Record the policy for verdicts whenever it differs from the last recorded."""
-    if not policy_is_logged(connection, policy):
+    logged = [event.data["policy"] for event in events.read(connection, kinds=[POLICY_EVENT])]
+    if logged[-1:] != [policy]:
         events.append(connection, POLICY_EVENT, {"policy": policy}, actor=actor, now=now)
 
 
@@ -79,12 +75,12 @@ def newest_of(
 ) -> Report | None:
     """The report that stands for a period and a selection."""
     same_period = reports.read(connection, reports.c.since == since, reports.c.until == until)
-    return next((one for one in reversed(same_period) if one.selection == selection), None)
+    return next((r for r in reversed(same_period) if r.selection == selection), None)
 
 
 def changes_after(connection: sa.Connection, seq: int, last_day: int) -> list[tuple[int, int]]:
     """Each later event, with a track whose figures up to that day it may have changed."""
     table = schema.changes
     query = sa.select(table.c.seq, table.c.track_id)
-    found = connection.execute(query.where(table.c.seq > seq, table.c.first_day <= last_day))
-    return [(row.seq, row.track_id) for row in found]
+    changes = connection.execute(query.where(table.c.seq > seq, table.c.first_day <= last_day))
+    return [(row.seq, row.track_id) for row in changes]

@@ -82,8 +82,8 @@ def test_a_character_that_no_font_has_is_spelled_out(sqlite_audit):
 
 def test_long_words_are_spaced_out_only_where_there_are_very_many():
     few, many = ({"blocks": [{"text": "x" * 30, "svg": "y" * 30}] * n} for n in (5000, 5001))
-    assert rendering._affordable(few) == few
-    assert rendering._affordable(many)["blocks"][0] == {
+    assert rendering._with_long_words_spaced(few) == few
+    assert rendering._with_long_words_spaced(many)["blocks"][0] == {
         "text": "x" * 25 + " xxxxx",
         "svg": "y" * 30,
     }

@@ -11,9 +11,10 @@ from pypdf import PdfWriter
 from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
 from covaudit.report import verification
+from covaudit.report.data.record import ReportRecord
+from covaudit.report.data.results import Results
 from covaudit.report.render import rendering
 from covaudit.report.seal import bundle, manifest, signing
-from covaudit.report.seal.json_files import parse_json
 from covaudit.report.verification import verify
 
 LOG = daily_log(90, misses=[3, 4, 5, 40, 70, 71])
@@ -243,8 +244,8 @@ def test_other_software_reads_the_documents_and_says_so(
 
 
 def test_an_endless_name_is_cut_before_it_is_laid_out(plain):
-    record = manifest.Record.model_validate(plain.record | {"preparer": "x" * 10**7})
-    results = parse_json(plain.files["results.json"].decode())
+    record = ReportRecord.model_validate(plain.record | {"preparer": "x" * 10**7})
+    results = Results.model_validate(plain.results)
     assert len(str(rendering.compose(results, record))) < 100_000
 
 

@@ -1,12 +1,14 @@
 """What the store recorded around the period: policy, input, alerts, corrections and checks."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
 
-from ... import times
+import sqlalchemy as sa
+
+from ...actors import Actor
 from ...corrections.impact import receipt, receipt_stretches
 from ...corrections.track_log import read_logs
 from ...legacy import loads
@@ -17,132 +19,143 @@ from ...store.alerts import Alert, alerts
 from ...store.events import Event
 from ...store.monitors import checks
 from ...store.reports import POLICY_EVENT
-from ..seal.manifest import Table
+from .record import (
+    LONGEST_PAUSE,
+    AlertEntry,
+    CorrectionEntry,
+    ExclusionEntry,
+    LoadEntry,
+    LogEntry,
+    MonitoringGap,
+)
+from .schema import json_names
 from .scope import bears_on
 from .snapshot import Snapshot
-from .terms import names_of, title_of
+from .terms import key_of, title_of
+
+Entry = TypeVar("Entry")
 
 _POLICIES = {POLICY_EVENT: "Verdicts", "policy.changed": "Monitoring"}
-# A daily check may run a little late without leaving a gap.
-LONGEST_PAUSE = 36 * times.HOUR
-_BY_PEOPLE = ("alert.acknowledged", "alert.dismissed")
+_DATA_EVENTS = {
+    "load.added": "Load {id} was added, from {source} (new rows: {loaded:,})",
+    "load.undone": "Load {id}, from {source}, was undone",
+    "exclusion.added": "Exclusion {id} was added, for {starts} to {ends}",
+    "exclusion.revoked": "Exclusion {id} was revoked",
+}
 
 
-def policy_changes(snapshot: Snapshot, unlogged: Event | None) -> Table:
-    """Each recorded policy, as what it changed. `unlogged` is one that this report records."""
-    logged = list(events.read(snapshot.connection, kinds=list(_POLICIES)))
-    before: dict[str, Mapping[str, Any]] = {}
-    found = []
-    for event in [*logged, *([unlogged] if unlogged else [])]:
-        now, old = event.data["policy"], before.get(event.type)
-        before[event.type] = now
+def policy_changes(
+    connection: sa.Connection, current: dict[str, Any], actor: Actor, now: int
+) -> list[LogEntry]:
+    """Each recorded policy, as what it changed.
+
+    The `current` policy for verdicts is logged only with the report, so that a failed report
+    leaves no event. It is listed here as that event will be.
+    """
+    pending = Event(0, now, POLICY_EVENT, actor.name, actor.verified, {"policy": current}, "")
+    latest: dict[str, Mapping[str, Any]] = {}
+    entries = []
+    for event in [*events.read(connection, kinds=list(_POLICIES)), pending]:
+        new, old = event.data["policy"], latest.get(event.type)
+        latest[event.type] = new
         changes = [
             f"{name} = {_setting(value)}" + (f" (was {_setting(old.get(name))})" if old else "")
-            for name, value in sorted(now.items())
+            for name, value in sorted(new.items())
             if (value != old.get(name) if old else value != [])
         ]
         if changes:
             what = f"{'Changed' if old else 'Set'}: {'; '.join(changes)}"
-            found.append(_line(event, what) | {"policy": _POLICIES[event.type]})
-    return found
+            entries.append(_log_entry(event, what, policy=_POLICIES[event.type]))
+    return entries
 
 
 def _setting(value: object) -> str:
     return "default" if value is None else json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
-def input_rows(snapshot: Snapshot) -> tuple[dict[str, int], Table]:
-    """The counts of all standing loads, and the loads that had rejected rows or were undone."""
-    every = loads.read(snapshot.connection)
-    standing = [load for load in every if load.undone_seq is None]
+def input_rows(connection: sa.Connection) -> dict[str, int]:
+    """The counts of all standing loads."""
+    standing = [load for load in loads.read(connection) if load.undone_seq is None]
     names = ("loaded", "duplicate", "rejected")
     counts = {name: sum(getattr(load, name) for load in standing) for name in names}
-    return counts | {"loads": len(standing)}, [
-        {name: getattr(load, name) for name in ("id", "source", "loaded_at", *names)}
-        | {
-            "undone": load.undone_seq is not None,
-            "first_reason": next(
-                (row.reason for row in loads.rejected_rows(snapshot.connection, load.id, 1)), None
-            ),
-        }
-        for load in reversed(every)
-        if load.rejected or load.undone_seq is not None
-    ]
+    return counts | {"loads": len(standing)}
 
 
-def sources(snapshot: Snapshot) -> list[str]:
+def troubled_loads(connection: sa.Connection) -> list[LoadEntry]:
+    """The loads that had rejected rows or were undone, newest first."""
+    entries = []
+    for load in reversed(loads.read(connection)):
+        if (undone := load.undone_seq is not None) or load.rejected:
+            reason = next((r.reason for r in loads.rejected_rows(connection, load.id, 1)), None)
+            entries.append(_entry(LoadEntry, vars(load), undone=undone, first_reason=reason))
+    return entries
+
+
+def load_sources(connection: sa.Connection) -> list[str]:
     """What the store was loaded from, newest first, without the issuer's folders."""
-    standing = (load for load in loads.read(snapshot.connection) if load.undone_seq is None)
-    return list(dict.fromkeys([PureWindowsPath(load.source).name for load in standing][::-1]))
+    standing = (load for load in reversed(loads.read(connection)) if load.undone_seq is None)
+    return list(dict.fromkeys(PureWindowsPath(load.source).name for load in standing))
 
 
-def exclusion_register(snapshot: Snapshot) -> Table:
-    """Revoked exclusions are listed too."""
-    terms, standing = snapshot.terms, {one.id for one in snapshot.terms.exclusions}
+def exclusion_register(snapshot: Snapshot) -> list[ExclusionEntry]:
+    """The exclusions that bear on the report, or did until they were revoked."""
     return [
-        {
-            name: getattr(one, name)
-            for name in ("id", "starts", "ends", "reason", "author", "created_at")
-        }
-        | {"scope": str(one.scope), "revoked": one.revoked_seq is not None}
-        for one in exclusions.read(snapshot.connection)
-        if one.id in standing
-        or (
-            one.revoked_seq
-            and bears_on(snapshot.catalog, one, snapshot.tracks, terms.first, terms.last)
-        )
+        _entry(ExclusionEntry, vars(made), scope=str(made.scope), revoked=bool(made.revoked_seq))
+        for made in exclusions.read(snapshot.connection)
+        if bears_on(snapshot.catalog, made, snapshot.tracks, *snapshot.terms.days)
+        or any(made.id == standing.id for standing in snapshot.terms.exclusions)
     ]
 
 
-def period_alerts(snapshot: Snapshot) -> Table:
+def period_alerts(snapshot: Snapshot) -> list[AlertEntry]:
     """The alerts that were open on some day of the period, on its tracks or on pools of them."""
-    terms = snapshot.terms
-    ids = {track.id for track in snapshot.tracks}
-    own = [t.labels | dict(zip(TRACK_KEYS, map(str, t.names), strict=True)) for t in terms.tracks]
-    keys = {tuple(labels[key] for key in TRACK_KEYS) for labels in own}
+    terms, ids = snapshot.terms, {track.id for track in snapshot.tracks}
+    labelled = [
+        t.labels | dict(zip(TRACK_KEYS, map(str, t.key), strict=True)) for t in terms.tracks
+    ]
+    keys = {tuple(labels[key] for key in TRACK_KEYS) for labels in labelled}
 
-    def concerns(alert: Alert) -> bool:
+    def concerns_report(alert: Alert) -> bool:
         if alert.track_id is not None:
             return alert.track_id in ids
         if alert.pool is None:
             return any(tuple(map(labels.get, TRACK_KEYS)) in keys for labels in alert.labels)
-        return any(all(one.get(k, v) == v for k, v in alert.labels[0].items()) for one in own)
+        pool = alert.labels[0].items()
+        return any(all(labels.get(k, v) == v for k, v in pool) for labels in labelled)
 
-    overlapping = (
+    relevant = [
         alert
         for alert in alerts.read(snapshot.connection, alerts.c.fired_on <= terms.last)
-        if alert.resolved_on is None or alert.resolved_on >= terms.first
-    )
-    found = sorted(filter(concerns, overlapping), key=lambda alert: (alert.fired_on, alert.id))
-    shown = ("id", "kind", "name", "slice", "fired_on", "resolved_on", "resolution", "summary")
+        if (alert.resolved_on is None or alert.resolved_on >= terms.first)
+        and concerns_report(alert)
+    ]
     return [
-        {name: facts[name] for name in shown} | {"recorded_at": alert.recorded_at}
-        for alert, facts in ((alert, alert_facts(alert, ())) for alert in found)
+        _entry(AlertEntry, alert_facts(alert, ()), recorded_at=alert.recorded_at)
+        for alert in sorted(relevant, key=lambda alert: (alert.fired_on, alert.id))
     ]
 
 
-def period_corrections(snapshot: Snapshot, alert_ids: set[int], start: int, end: int) -> Table:
+def period_corrections(
+    snapshot: Snapshot, period_alerts: list[AlertEntry], start: int, end: int
+) -> list[CorrectionEntry]:
     """Those that answered one of the period's alerts, or were proposed or in force during it."""
-    ids = {track.id for track in snapshot.tracks}
-    found = [
-        one
-        for one in corrections.read(snapshot.connection)
-        if one.track_id in ids
-        and (
-            one.alert_id in alert_ids
-            or start <= one.proposed_at < end
-            or (
-                one.starts_after is not None
-                and one.starts_after < end
-                and (one.ends_with or end) >= start
-            )
-        )
+    catalog, track_ids = snapshot.catalog, {track.id for track in snapshot.tracks}
+    alert_ids = {alert.id for alert in period_alerts}
+
+    def in_force(correction: corrections.Correction) -> bool:
+        began, ended = correction.starts_after, correction.ends_with or end
+        return began is not None and began < end and ended >= start
+
+    relevant = [
+        c
+        for c in corrections.read(snapshot.connection)
+        if c.track_id in track_ids
+        and (c.alert_id in alert_ids or start <= c.proposed_at < end or in_force(c))
     ]
     approved: dict[int, list[corrections.Correction]] = {}
-    for one in found:
+    for one in relevant:
         if one.approved_at is not None:
             approved.setdefault(one.track_id, []).append(one)
-    catalog = snapshot.catalog
     tracks, parts = [catalog.tracks[t] for t in approved], receipt_stretches(catalog, approved)
     receipts = {
         one.id: receipt(log, one).summary
@@ -150,23 +163,30 @@ def period_corrections(snapshot: Snapshot, alert_ids: set[int], start: int, end:
         for one in approved[log.track.id]
     }
     return [
-        {
-            "id": one.id,
-            "track": title_of(names_of(catalog, catalog.tracks[one.track_id])),
-            "method": one.recipe["method"],
-            "status": one.status,
-            "alert": one.alert_id,
-            "basis": receipts.get(one.id, {}).get("basis"),
-            "effect": receipts.get(one.id, {}).get("effect"),
-        }
-        for one in found
+        CorrectionEntry(
+            id=correction.id,
+            track=title_of(key_of(catalog, catalog.tracks[correction.track_id])),
+            method=correction.recipe["method"],
+            status=correction.status,
+            alert=correction.alert_id,
+            basis=receipts.get(correction.id, {}).get("basis"),
+            effect=receipts.get(correction.id, {}).get("effect"),
+        )
+        for correction in relevant
     ]
 
 
-def actions(snapshot: Snapshot, alert_ids: set[int], correction_ids: set[int], start: int) -> Table:
+def actions(
+    connection: sa.Connection,
+    period_alerts: list[AlertEntry],
+    period_corrections: list[CorrectionEntry],
+    start: int,
+) -> list[LogEntry]:
     """Who did what about those alerts and corrections, and every silence since the period began."""
-    found = []
-    for event in events.read(snapshot.connection, kinds=[*_BY_PEOPLE, "correction.", "silence."]):
+    alert_ids, correction_ids = {a.id for a in period_alerts}, {c.id for c in period_corrections}
+    kinds = ["alert.acknowledged", "alert.dismissed", "correction.", "silence."]
+    entries = []
+    for event in events.read(connection, kinds=kinds):
         kind, step = event.type.split(".")
         number = event.data.get("id")
         relevant = {
@@ -175,33 +195,36 @@ def actions(snapshot: Snapshot, alert_ids: set[int], correction_ids: set[int], s
             "silence": event.at >= start,
         }
         if relevant[kind]:
-            note = event.data.get("note") or event.data.get("reason")
             what = f"{kind.title()} {number} {step.replace('dismissed', 'resolved by hand')}"
-            found.append(_line(event, f"{what}: {note}" if note else what))
-    return found
+            entries.append(_log_entry(event, what))
+    return entries
 
 
-def monitoring_gaps(snapshot: Snapshot, start: int, end: int) -> tuple[int, Table]:
-    """How many checks ran between two instants, and the long stretches in which none did."""
-    ran = checks.read(snapshot.connection, checks.c.started_at.between(start, end))
-    edges = pairwise([start, *sorted(check.started_at for check in ran), end])
-    return len(ran), [{"from": a, "to": b} for a, b in edges if b - a > LONGEST_PAUSE]
+def monitoring_gaps(
+    connection: sa.Connection, start: int, end: int
+) -> tuple[int, list[MonitoringGap]]:
+    """How many checks ran between two instants, and the long pauses in which none did."""
+    ran = checks.read(connection, checks.c.started_at.between(start, end))
+    pauses = pairwise([start, *sorted(check.started_at for check in ran), end])
+    return len(ran), [MonitoringGap(from_=a, to=b) for a, b in pauses if b - a > LONGEST_PAUSE]
 
 
-def data_changes(found: Iterator[Event]) -> Table:
-    """Loads and exclusions, in words."""
-    words = {
-        "load.added": "Load {id} was added, from {source} (new rows: {loaded:,})",
-        "load.undone": "Load {id}, from {source}, was undone",
-        "exclusion.added": "Exclusion {id} was added, for {starts} to {ends}",
-        "exclusion.revoked": "Exclusion {id} was revoked",
-    }
-    lines = []
-    for event in found:
-        what, reason = words[event.type].format_map(event.data), event.data.get("reason")
-        lines.append(_line(event, f"{what}: {reason}" if reason else what))
-    return lines
+def data_changes(connection: sa.Connection, after: int, among: set[int]) -> list[LogEntry]:
+    """The loads and exclusions among some sequence numbers, in words."""
+    return [
+        _log_entry(event, _DATA_EVENTS[event.type].format_map(event.data))
+        for event in events.read(connection, kinds=list(_DATA_EVENTS), after=after)
+        if event.seq in among
+    ]
 
 
-def _line(event: Event, what: str) -> dict[str, Any]:
-    return {"at": event.at, "actor": event.actor, "verified": event.actor_verified, "what": what}
+def _log_entry(event: Event, what: str, policy: str | None = None) -> LogEntry:
+    if note := event.data.get("note") or event.data.get("reason"):
+        what = f"{what}: {note}"
+    verified = event.actor_verified
+    return LogEntry(at=event.at, actor=event.actor, verified=verified, what=what, policy=policy)
+
+
+def _entry(cls: type[Entry], facts: Mapping[str, Any], **others: Any) -> Entry:
+    """An entry whose fields are the `others`, and for the rest the facts of the same names."""
+    return cls(**{name: facts[name] for name in json_names(cls) if name not in others}, **others)

@@ -1,8 +1,10 @@
 """What has changed since the previous report of a period, and which rows changed it."""
 
+import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,18 +17,19 @@ from ...legacy import history
 from ...legacy.rows import FORECAST_KEY
 from ...memory import release_memory
 from ...stats import outcomes
-from ...store import events, reports
+from ...store import reports
 from ...store.catalog import Track
 from ...store.reports import Report
 from ..seal.bundle import RESULTS
-from ..seal.json_files import packed, parse_json, same_figure, unpacked
-from ..seal.manifest import Restatement, Table
+from ..seal.json_files import same_figure
 from .audit_trail import data_changes
+from .record import Restatement
 from .results import Results
 from .rows import words_of
+from .schema import as_json
 from .slices import Row
 from .snapshot import Days, Snapshot
-from .terms import Names, Terms, names_of, title_of
+from .terms import Terms, TrackKey, key_of, title_of
 
 RESTATED = (
     *("verdict", "floor", "due", "n", "covered", "below", "above", "picp", "n_active"),
@@ -35,29 +38,31 @@ RESTATED = (
 )
 _UNLISTED = "design_effect"  # tells of a cause, but is not itself restated
 _MOST_REVISIONS = 1000
+Table = list
+packed = unpacked = copy
 
 
 @dataclass(frozen=True)
-class Previous:
+class PreviousReport:
     """Of the report that is restated, no more than is compared: both are in memory at once."""
 
     report: Report
     terms: Terms
-    figures: dict[Names, bytes]  # `_flat`, packed
+    figures: dict[TrackKey, bytes]  # `_flat`, packed
 
     @staticmethod
-    def read(connection: sa.Connection, report: Report) -> "Previous":
-        stated = parse_json(reports.files_of(connection, report.id).read(RESULTS).decode())
+    def read(connection: sa.Connection, report: Report) -> "PreviousReport":
+        stated = json.loads(reports.files_of(connection, report.id).read(RESULTS).decode())
         terms = Terms.model_validate(stated["terms"])
         figures = (packed(_flat(track)) for track in stated["tracks"])
-        return Previous(report, terms, dict(zip(terms.numbers, figures, strict=True)))
+        return PreviousReport(report, terms, dict(zip(terms.numbers, figures, strict=True)))
 
 
-def restate(now: Snapshot, results: Results, previous: Previous) -> Restatement:
+def restate(now: Snapshot, results: Results, previous: PreviousReport) -> Restatement:
     connection, report = now.connection, previous.report
-    new = dict(zip(now.terms.numbers, results["tracks"], strict=True))
+    new = dict(zip(now.terms.numbers, results.tracks, strict=True))
 
-    def sides(names: Names) -> tuple[Row, Row]:
+    def sides(names: TrackKey) -> tuple[Row, Row]:
         """A track's figures before and now; none where it is absent."""
         before = unpacked(previous.figures[names]) if names in previous.figures else {}
         return before, _flat(new[names]) if names in new else {}
@@ -76,7 +81,6 @@ def restate(now: Snapshot, results: Results, previous: Previous) -> Restatement:
         ]
         others = _other_causes(before, after, explained=bool(own))
         causes += [{"track": title, "cause": c, "rows": n} for c, n in [*own.items(), *others]]
-    later = events.read(connection, kinds=["load.", "exclusion."], after=report.seq)
     return Restatement(
         report=report.id,
         issued_at=report.issued_at,
@@ -84,12 +88,12 @@ def restate(now: Snapshot, results: Results, previous: Previous) -> Restatement:
         changes=changes,
         causes=causes,
         revisions=revisions,
-        events=data_changes(event for event in later if event.seq in seqs),
+        events=data_changes(connection, report.seq, seqs),
     )
 
 
 def _flat(content: bytes) -> Row:
-    track = unpacked(content)
+    track = json.loads(json.dumps(content, default=as_json))
     tests = {name: track["backtests"][name] for name in ("kupiec_p", "independence_p", "zone")}
     months = {f"picp_active {month['from'][:7]}": month["picp_active"] for month in track["months"]}
     own = {name: track[name] for name in (*RESTATED, _UNLISTED)}
@@ -117,18 +121,18 @@ def _other_causes(before: Row, after: Row, *, explained: bool) -> Iterator[tuple
 
 
 def _row_changes(
-    now: Snapshot, previous: Previous, changed: set[Names]
-) -> tuple[set[int], dict[Names, Counter[str]], Table]:
+    now: Snapshot, previous: PreviousReport, changed: set[TrackKey]
+) -> tuple[set[int], dict[TrackKey, Counter[str]], Table]:
     """The events that touched the tracks since, what became of each one's rows, and revisions."""
     connection, seq = now.connection, previous.report.seq
-    causes: dict[Names, Counter[str]] = defaultdict(Counter)
+    causes: dict[TrackKey, Counter[str]] = defaultdict(Counter)
     revisions: Table = []
     touches = reports.changes_after(connection, seq, now.terms.last)
     if not touches and not changed:
         return set(), causes, revisions
     release_memory()
     then = Snapshot(connection, history.catalog_at(connection, seq), previous.terms, seq)
-    known = {t.id: names_of(one.catalog, t) for one in (then, now) for t in one.tracks}
+    known = {t.id: key_of(one.catalog, t) for one in (then, now) for t in one.tracks}
     suspects = changed | {known[track] for _, track in touches if track in known}
     suspects &= previous.figures.keys()
     for tracks, days in now.in_batches([t for t in now.tracks if known[t.id] in suspects]):
@@ -141,10 +145,10 @@ def _compare(
     now: Snapshot,
     tracks: Sequence[Track],
     days: Days,
-    causes: dict[Names, Counter[str]],
+    causes: dict[TrackKey, Counter[str]],
 ) -> Table:
     """Count what happened to some tracks' rows, and return their revised actuals."""
-    names = [names_of(now.catalog, track) for track in tracks]
+    names = [key_of(now.catalog, track) for track in tracks]
     old = _named_rows(then, [then.tracks[then.terms.numbers[one]] for one in names], days, names)
     new = _named_rows(now, tracks, days, names)
     match = find(new.key(*FORECAST_KEY), old.key(*FORECAST_KEY))
@@ -190,7 +194,7 @@ def _compare(
 
 
 def _named_rows(
-    snapshot: Snapshot, tracks: Sequence[Track], days: Days, names: Sequence[Names]
+    snapshot: Snapshot, tracks: Sequence[Track], days: Days, names: Sequence[TrackKey]
 ) -> Columns:
     """With `track` as a place in `names`, since a track that is loaded anew gets a new id."""
     rows = snapshot.rows(tracks, days)
@@ -202,7 +206,7 @@ def _named_rows(
         "known": outcome & outcomes.SIDE != outcomes.PENDING,
         "excluded": outcome & outcomes.EXCLUDED > 0,
         "track": snapshot.catalog.of_tracks(rows["track"])(
-            lambda t: place[names_of(snapshot.catalog, t)]
+            lambda t: place[key_of(snapshot.catalog, t)]
         ),
     }
     return rows.take(order_by(rows.key("track", "target_time")))

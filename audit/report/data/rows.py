@@ -16,11 +16,10 @@ from ...legacy import scoring
 from ...legacy.listing import outcome_words
 from ...legacy.rows import ACTUAL_KEY
 from ...legacy.selection import group_codes
-from ...memory import release_memory
 from ...store.catalog import SET, Catalog
 from ...text.export import spreadsheet_text
 from ...times import NO_TIME
-from .terms import Terms, names_of
+from .terms import Terms, key_of
 
 _TEXT, _NUMBER = pa.string(), pa.float64()
 _INSTANT, _CLOCK = pa.timestamp("s", "UTC"), pa.timestamp("s")
@@ -58,7 +57,6 @@ def write_rows(path: Path, terms: Terms, catalog: Catalog, batches: Iterable[Col
                 columns = _columns(terms, catalog, rows, schema)
                 for part in pa.table(columns).select(schema.names).to_batches(_LINES_PER_WRITE):
                     file.write(_lines(part))
-    release_memory()
 
 
 def _lines(part: pa.RecordBatch) -> pa.Buffer:
@@ -125,14 +123,14 @@ def _schema(terms: Terms) -> pa.Schema:
 def _columns(terms: Terms, catalog: Catalog, rows: Columns, schema: pa.Schema) -> dict[str, Any]:
     tracks = catalog.of_tracks(rows["track"])
     key = [
-        tracks(lambda t: terms.numbers[names_of(catalog, t)]),
+        tracks(lambda t: terms.numbers[key_of(catalog, t)]),
         *rows.key("target_time", "issued_at"),
     ]
     if "case" in rows:
         key.append(np.unique(rows["case"], return_inverse=True)[1])
     rows = rows.take(order_by(key))
     tracks = catalog.of_tracks(rows["track"])
-    *names, _ = zip(*(names_of(catalog, track) for track in tracks.items), strict=True)
+    *names, _ = zip(*(key_of(catalog, track) for track in tracks.items), strict=True)
     columns = {name: _texts(tracks.codes, of) for name, of in zip(_NAMES, names, strict=True)}
     rows |= {
         "level": tracks(lambda t: t.level, float),
@@ -242,9 +240,11 @@ def _scored(terms: Terms, catalog: Catalog, rows: Columns) -> Columns:
     actuals["series"] = catalog.of_tracks(forecasts["track"])(lambda track: track.series_id)
     actuals = actuals.take(order_by(actuals.key(*ACTUAL_KEY)))
     gaps = rows.only("track", "target_time", "local_time", "line", "stated").take(skipped)
-    scored = scoring.score(catalog, forecasts, gaps, actuals, terms.standing())
+    scored = scoring.score(catalog, forecasts, gaps, actuals, terms.standing_exclusions())
     if "served_lower" in rows:
-        raw = scoring.score(catalog, forecasts, gaps, actuals, terms.standing(), raw=True)
+        raw = scoring.score(
+            catalog, forecasts, gaps, actuals, terms.standing_exclusions(), raw=True
+        )
         scored |= {f"raw_{name}": raw[name] for name in ("outcome", "width", "score")}
     scored = scored.take(order_by([scored["line"]]))
     other = (scored["actual"] != rows["actual"]) & ~(

@@ -17,7 +17,7 @@ from ...store import exclusions
 from ...store.catalog import SET, Catalog, Track
 from ...store.exclusions import Exclusion
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
-from .terms import TRACK_FACTS, ExclusionTerms, Terms, TrackTerms
+from .terms import TRACK_FACTS, ExclusionTerms, Terms, TrackTerms, key_of, title_of
 
 
 class NothingDueError(InputError):
@@ -58,7 +58,7 @@ def settle(
     return Terms(
         since=str(times.day_text(np.array(first))),
         until=str(times.day_text(np.array(last))),
-        where=spelled(selection.where),
+        where=canonical(selection.where),
         due_until=due_until
         if due_until < period_instants(catalog, tracks, first, last)[1]
         else None,
@@ -70,7 +70,7 @@ def settle(
         exclusions=[
             ExclusionTerms(
                 id=one.id,
-                scope=spelled(one.scope),
+                scope=canonical(one.scope),
                 since=one.starts,
                 until=one.ends,
                 reason=one.reason,
@@ -82,9 +82,22 @@ def settle(
     )
 
 
-def spelled(where: Where) -> dict[str, list[str]]:
+def canonical(where: Where) -> dict[str, list[str]]:
     """The same conditions in any order are one selection."""
     return {key: sorted(set(values)) for key, values in sorted(where.values.items())}
+
+
+def tracks_left_out(
+    catalog: Catalog, selection: Selection, terms: Terms
+) -> tuple[list[str], list[str]]:
+    """The titles of the tracks that the selection does not match, and of those with nothing due."""
+    selected = {track.id for track in selection.tracks(catalog)}
+    others = [t for t in catalog.audited_tracks() if key_of(catalog, t) not in terms.numbers]
+    unselected: list[str] = []
+    idle: list[str] = []
+    for track in in_order(catalog, others):
+        (idle if track.id in selected else unselected).append(title_of(key_of(catalog, track)))
+    return unselected, idle
 
 
 def period_instants(

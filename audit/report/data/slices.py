@@ -17,7 +17,7 @@ from ...stats import outcomes
 from ...stats.design_effect import wilson
 from ...store.catalog import Catalog
 from ...text.export import records
-from .history import Cell, Counts, Recall, counts_of
+from .history import Cell, DailyHistory, Recall, counts_of
 from .verdicts import CONFIDENCE
 
 _MOST_VALUES = 50
@@ -32,7 +32,7 @@ class Slicer:
 
     catalog: Catalog
     recall: Recall
-    used: list[Counts] = field(default_factory=list)
+    used: list[DailyHistory] = field(default_factory=list)
 
     def evidence(self, key: str, cells: Sequence[Cell], cell: Ints, rows: Columns) -> Columns:
         """Daily counts of the period and of the days before it, sorted by cell and day."""

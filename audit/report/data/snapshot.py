@@ -19,7 +19,7 @@ from ...store.spans import Spans
 from ...times import DAY
 from .history import NO_DAYS, Cell
 from .slices import labelled
-from .terms import Names, Terms, names_of
+from .terms import Terms, TrackKey, key_of
 
 _BATCH_ROWS = 100_000
 
@@ -35,14 +35,14 @@ class Snapshot:
     terms: Terms
     seq: int | None = None
     # What `all_rows` saw: the tracks with rows, and how many rows the conditions left out.
-    present: set[Names] = field(default_factory=set)
+    tracks_with_rows: set[TrackKey] = field(default_factory=set)
     filtered_out: int = 0
 
     @cached_property
     def tracks(self) -> list[Track]:
         """The store's tracks, in the order of the terms."""
-        named = {names_of(self.catalog, track): track for track in self.catalog.audited_tracks()}
-        return [named[track.names] for track in self.terms.tracks]
+        named = {key_of(self.catalog, track): track for track in self.catalog.audited_tracks()}
+        return [named[track.key] for track in self.terms.tracks]
 
     @cached_property
     def selection(self) -> Selection:
@@ -73,13 +73,13 @@ class Snapshot:
             rows = self._selected(due)
             self.filtered_out += due.size - rows.size
             seen = self.catalog.of_tracks(rows["track"]).items
-            self.present.update(names_of(self.catalog, track) for track in seen)
+            self.tracks_with_rows.update(key_of(self.catalog, track) for track in seen)
             yield rows
 
     def without_idle_tracks(self) -> "Snapshot":
-        if len(self.present) == len(self.terms.tracks):
+        if len(self.tracks_with_rows) == len(self.terms.tracks):
             return self
-        tracks = [track for track in self.terms.tracks if track.names in self.present]
+        tracks = [track for track in self.terms.tracks if track.key in self.tracks_with_rows]
         facts = {name: getattr(self.terms, name) for name in Terms.model_fields}
         return replace(self, terms=Terms.model_validate(facts | {"tracks": tracks}))
 

@@ -4,16 +4,16 @@ import json
 from functools import cached_property
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
-from pydantic.dataclasses import dataclass
+from pydantic import AfterValidator, Field
 
 from ... import times
 from ...legacy.selection import Where
 from ...store.catalog import Catalog, Series, Track
 from ...store.exclusions import Exclusion
 from ...text.states import subject_name
+from .schema import JsonModel, json_row
 
-Names = tuple[str, str, str, float]
+TrackKey = tuple[str, str, str, float]  # series, model, horizon and level
 # What a track's terms and the store's own track have in common.
 TRACK_FACTS = (
     *("model", "horizon", "level", "kind", "lower_quantile", "upper_quantile"),
@@ -21,24 +21,15 @@ TRACK_FACTS = (
 )
 
 
-def _day(text: str) -> str:
+def _checked_day(text: str) -> str:
     times.day_number(text)
     return text
 
 
-Day = Annotated[str, AfterValidator(_day)]
+DayText = Annotated[str, AfterValidator(_checked_day)]
 
 
-class Part(BaseModel):
-    """A part of a bundle, which is checked as it is read."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-# A model would take eight times the memory, which counts in a fleet of 50,000.
-@dataclass(
-    frozen=True, slots=True, kw_only=True, config=ConfigDict(extra="forbid", allow_inf_nan=False)
-)
+@json_row
 class TrackTerms:
     series: str
     model: str
@@ -58,15 +49,15 @@ class TrackTerms:
     tolerance: float = Field(ge=0, le=1)
 
     @property
-    def names(self) -> Names:
+    def key(self) -> TrackKey:
         return self.series, self.model, self.horizon, self.level
 
     @property
     def title(self) -> str:
-        return title_of(self.names)
+        return title_of(self.key)
 
 
-class ExclusionTerms(Part):
+class ExclusionTerms(JsonModel):
     id: int
     scope: dict[str, list[str]]
     since: str
@@ -74,9 +65,9 @@ class ExclusionTerms(Part):
     reason: str
 
 
-class Terms(Part):
-    since: Day
-    until: Day
+class Terms(JsonModel):
+    since: DayText
+    until: DayText
     where: dict[str, list[str]]
     due_until: int | None  # a track that has stopped owes no target after this instant
     least_scored: float
@@ -98,38 +89,43 @@ class Terms(Part):
     def last(self) -> int:
         return times.day_number(self.until)
 
+    @property
+    def days(self) -> tuple[int, int]:
+        return self.first, self.last
+
     @cached_property
-    def numbers(self) -> dict[Names, int]:
-        return {track.names: number for number, track in enumerate(self.tracks)}
+    def numbers(self) -> dict[TrackKey, int]:
+        """Each track's place in `tracks`."""
+        return {track.key: number for number, track in enumerate(self.tracks)}
 
     def catalog(self) -> Catalog:
         """A catalog whose track ids are places in `tracks`, so that no id of a store shows."""
         series: dict[str, Series] = {}
         tracks = []
-        for number, one in enumerate(self.tracks):
+        for number, track in enumerate(self.tracks):
             owner = Series(
                 len(series) + 1,
-                one.series,
-                zone=one.zone,
-                period=one.period,
-                unit=one.unit,
-                groups=json.dumps(one.labels),
+                track.series,
+                zone=track.zone,
+                period=track.period,
+                unit=track.unit,
+                groups=json.dumps(track.labels),
             )
-            facts = {name: getattr(one, name) for name in TRACK_FACTS}
-            tracks.append(Track(number, series.setdefault(one.series, owner).id, **facts))
+            facts = {name: getattr(track, name) for name in TRACK_FACTS}
+            tracks.append(Track(number, series.setdefault(track.series, owner).id, **facts))
         return Catalog(list(series.values()), tracks)
 
-    def standing(self) -> list[Exclusion]:
+    def standing_exclusions(self) -> list[Exclusion]:
         return [
-            Exclusion(one.id, 0, Where.parse(one.scope), one.since, one.until, "", "", 0, None)
-            for one in self.exclusions
+            Exclusion(e.id, 0, Where.parse(e.scope), e.since, e.until, e.reason, "", 0, None)
+            for e in self.exclusions
         ]
 
 
-def names_of(catalog: Catalog, track: Track) -> Names:
+def key_of(catalog: Catalog, track: Track) -> TrackKey:
     return catalog.owner(track).name, track.model, track.horizon, track.level
 
 
-def title_of(names: Names) -> str:
-    series, model, horizon, level = names
+def title_of(key: TrackKey) -> str:
+    series, model, horizon, level = key
     return subject_name({"series": series, "model": model, "horizon": horizon, "level": str(level)})

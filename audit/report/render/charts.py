@@ -4,6 +4,7 @@ A verifier draws them again and compares bytes. So nothing in them may depend on
 their layout is fixed rather than measured from its fonts, and they hold no user's text or time.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, Literal, cast
@@ -12,7 +13,7 @@ import altair as alt
 import vl_convert
 
 from ...charts import palette
-from ..data.slices import Row
+from ..data.results import PooledCoverage, SliceFigures
 
 FONT = "Libertinus Serif, Georgia, serif"
 _HEIGHT, _MOST_LABELS = 170, 12
@@ -21,16 +22,21 @@ _DIGITS = 4
 
 
 def coverage_chart(
-    cells: Sequence[Row], labels: Sequence[str], level: float, floor: float, *, width: int
+    slices: Sequence[SliceFigures | None],
+    labels: Sequence[str],
+    level: float,
+    floor: float,
+    *,
+    width: int,
 ) -> str:
-    """Each cell's coverage with its interval, the target as a solid line and the floor dashed."""
+    """Each slice's coverage with its interval, the target as a solid line and the floor dashed."""
     points = [
-        {"at": place, "under": cell.get("under", cell["picp_high"] < floor)}
-        | {name: round(cell[f"picp_{name}"], _DIGITS) for name in ("active", "low", "high")}
-        for place, cell in enumerate(cells)
-        if cell["n_active"]
+        {"at": place, "under": part.picp_high < floor if part.under is None else part.under}
+        | _coverage(part)
+        for place, part in enumerate(slices)
+        if part and part.picp_high is not None
     ]
-    every = -(-len(labels) // _MOST_LABELS)
+    every = math.ceil(len(labels) / _MOST_LABELS)
     axis = {"values": list(range(0, len(labels), every)), "grid": False, "format": "d"}
     x = alt.X(
         "at:Q",
@@ -38,7 +44,7 @@ def coverage_chart(
         axis=axis | {"labelExpr": f"{list(labels)}[datum.value]"},
     )
     lowest = min([floor - (1 - level) / 2, *(point["low"] for point in points)])
-    y = _share_axis("active", max(round(lowest, _DIGITS), 0))
+    y = _share_axis(max(round(lowest, _DIGITS), 0))
     base = alt.Chart({"values": points}).encode(
         x=x,
         color=alt.Color(
@@ -61,20 +67,16 @@ def coverage_chart(
     )
 
 
-def reliability_chart(curve: Sequence[Row], *, width: int) -> str:
+def reliability_chart(curve: Sequence[PooledCoverage], *, width: int) -> str:
     """Coverage against the promised level. On the diagonal, the promise is kept."""
-    points = [
-        {"level": cell["level"]}
-        | {n: round(cell[f"picp_{n}"], _DIGITS) for n in ("active", "low", "high")}
-        for cell in curve
-    ]
+    points = [{"level": pool.level} | _coverage(pool) for pool in curve]
     lowest = int(10 * min(min(point["level"], point["low"]) for point in points) - 0.5) / 10
     x = alt.X(
         "level:Q",
         scale={"domain": [lowest, 1], "nice": False},
         axis={"format": "~%", "tickCount": 4},
     )
-    y = _share_axis("active", lowest)
+    y = _share_axis(lowest)
     base = alt.Chart({"values": points}).encode(x=x)
     return _svg(
         width,
@@ -88,9 +90,13 @@ def reliability_chart(curve: Sequence[Row], *, width: int) -> str:
     )
 
 
-def _share_axis(field: str, lowest: float) -> alt.Y:
+def _coverage(figures: SliceFigures | PooledCoverage) -> dict[str, Any]:
+    return {n: round(getattr(figures, f"picp_{n}"), _DIGITS) for n in ("active", "low", "high")}
+
+
+def _share_axis(lowest: float) -> alt.Y:
     return alt.Y(
-        f"{field}:Q",
+        "active:Q",
         scale={"domain": [lowest, 1], "nice": True},
         axis={"format": "~%", "tickCount": 5},
     )

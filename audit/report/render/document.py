@@ -1,9 +1,13 @@
 """The blocks of a document, which the HTML and the PDF both lay out. All their text is plain."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
+# Both are JSON, for report.html.j2 and report.typ to read.
 Block = dict[str, Any]
+Document = dict[str, Any]
+
+Row = TypeVar("Row")
 
 PAGE_WIDTH = 660  # in a chart's pixels
 MOST_ROWS = 60
@@ -42,15 +46,15 @@ def charts(captioned: Iterable[tuple[str, str]], *, width: int) -> Block:
 
 def table(
     header: Sequence[str],
-    rows: Sequence[Any],
-    cells: Callable[[Any], Sequence[str]] = list,
+    rows: Sequence[Row],
+    cells: Callable[[Row], Sequence[str]],
     *,
     most: int = MOST_ROWS,
     rest_in: str = "results.json",
 ) -> list[Block]:
     """A heading that starts with > is for numbers, and one with * for text that may be long.
 
-    A long table is cut, and says where the rest is. `cells` spells each row that is shown.
+    A long table is cut, and says where the rest is. `cells` gives the texts of a row.
     """
     if not rows:
         return []
@@ -61,15 +65,9 @@ def table(
         "styles": [styles.get(name[:1], "word") for name in header],
         "rows": [[shortened(cell, _LONGEST_CELL) for cell in cells(row)] for row in rows[:most]],
     }
-    rest = len(rows) - most
-    return [
-        block,
-        *(
-            [note(f"{rest:,} more {'is' if rest == 1 else 'are'} in {rest_in}.")]
-            if rest > 0
-            else []
-        ),
-    ]
+    if (rest := len(rows) - most) <= 0:
+        return [block]
+    return [block, note(f"{rest:,} more {'is' if rest == 1 else 'are'} in {rest_in}.")]
 
 
 def shortened(text: str, longest: int) -> str:
@@ -79,7 +77,7 @@ def shortened(text: str, longest: int) -> str:
 def with_texts(content: Any, change: Callable[[str], str]) -> Any:
     """A copy with every text changed, except the charts' SVG."""
     if isinstance(content, dict):
-        return {k: one if k == "svg" else with_texts(one, change) for k, one in content.items()}
+        return {k: v if k == "svg" else with_texts(v, change) for k, v in content.items()}
     if isinstance(content, list):
-        return [with_texts(one, change) for one in content]
+        return [with_texts(member, change) for member in content]
     return change(content) if isinstance(content, str) else content

@@ -21,9 +21,9 @@ _LARGEST = {ROWS: 8192 * _MB, RESULTS: 512 * _MB, MANIFEST: 256 * _MB}
 _LARGEST_OTHER = 64 * _MB
 _MOST_FILES = 100
 # Level 4 takes half the time of zlib's usual 6, for 4% more bytes.
-_LEVEL, _LEVEL_IF_UNNOTED = 4, 6
+_LEVEL, _ZLIB_DEFAULT_LEVEL = 4, 6
 # Rows pack about tenfold, and the most repetitive a hundredfold.
-_TIGHTEST_PACKING, _SMALL = 300, 16 * _MB
+_TIGHTEST_PACKING, _HARMLESS_BYTES = 300, 16 * _MB
 _DAMAGED = "it is not a zip file, or it is damaged"
 _UNREADABLE = (
     zipfile.BadZipFile,
@@ -40,24 +40,30 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def pack(folder: Path, target: Path, *, like: zipfile.ZipFile | None = None) -> None:
-    """Given the report's `kept_copy`, it makes the very zip that was issued."""
-    _pack(folder, target, NAMES, int(like.comment or _LEVEL_IF_UNNOTED) if like else _LEVEL)
+def pack(folder: Path, target: Path, *, stored: zipfile.ZipFile | None = None) -> None:
+    """Given the report's `stored_copy`, it makes the very zip that was issued."""
+    level = int(stored.comment or _ZLIB_DEFAULT_LEVEL) if stored else _LEVEL
+    _pack(folder, target, NAMES, level)
 
 
-def kept_copy(folder: Path) -> bytes:
-    """For the store: all but the rows, with a note of how hard the report was packed."""
+def stored_copy(folder: Path) -> bytes:
+    """For the store: all but the rows, with the compression level as the zip's comment."""
     content = BytesIO()
-    _pack(folder, content, [name for name in NAMES if name != ROWS], _LEVEL, note=b"%d" % _LEVEL)
+    _pack(folder, content, [name for name in NAMES if name != ROWS], _LEVEL, comment=b"%d" % _LEVEL)
     return content.getvalue()
 
 
 def _pack(
-    folder: Path, target: Path | IO[bytes], names: Iterable[str], level: int, *, note: bytes = b""
+    folder: Path,
+    target: Path | IO[bytes],
+    names: Iterable[str],
+    level: int,
+    *,
+    comment: bytes = b"",
 ) -> None:
     """Entries carry no time, so that the same files make the same zip."""
     with zipfile.ZipFile(target, "w") as bundle:
-        bundle.comment = note
+        bundle.comment = comment
         for name in (name for name in names if (folder / name).exists()):
             entry = zipfile.ZipInfo(name)
             entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o100644 << 16
@@ -110,7 +116,7 @@ def manifest_digest(path: Path) -> str | None:
 
 
 def _fault(entries: Iterable[zipfile.ZipInfo]) -> str | None:
-    """Sizes are as declared, and zipfile reads no more than is declared."""
+    """Why a zip is unsafe to unpack. Declared sizes will do: zipfile reads no more than those."""
     seen: set[str] = set()
     for entry in entries:
         name, path = entry.filename, PureWindowsPath(entry.filename)  # which knows both slashes
@@ -124,7 +130,7 @@ def _fault(entries: Iterable[zipfile.ZipInfo]) -> str | None:
             f"{name!r:.80} is larger than the limit of {largest // _MB:,} MB": entry.file_size
             > largest,
             f"{name!r:.80} unpacks to more than {_TIGHTEST_PACKING} times its size": entry.file_size
-            > max(_SMALL, _TIGHTEST_PACKING * entry.compress_size),
+            > max(_HARMLESS_BYTES, _TIGHTEST_PACKING * entry.compress_size),
         }
         if fault := next((fault for fault, applies in faults.items() if applies), None):
             return fault

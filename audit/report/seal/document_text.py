@@ -4,26 +4,27 @@ import html
 import io
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from pypdf import PdfReader
 
-from ..render.document import Block
+from ..render.document import Block, Document
 from .bundle import HTML
 
 
 def absent_statement(
-    name: str, content: bytes, document: dict[str, Any], *, every: bool
+    name: str, content: bytes, document: Document, *, same_wording: bool
 ) -> str | None:
-    """The first statement that a file does not make in its turn.
+    """The first statement that a file lacks, or has out of order.
 
-    Unless `every`, only the headline and the tracks' verdicts with their figures are looked for.
+    Unless `same_wording`, only the headline and the table of verdicts are looked for.
     Those keep their wording in every release that writes this format.
     """
     text = _html_text(content) if name == HTML else _pdf_text(content, document)
     place = 0
     for block in document["blocks"]:
-        for statement in _statements(block) if every else _lasting(block, document):
+        for statement in (
+            _statements(block) if same_wording else _lasting_statements(block, document)
+        ):
             place = text.find(_bare(statement), place)
             if place < 0:
                 return statement
@@ -31,7 +32,7 @@ def absent_statement(
     return None
 
 
-def _lasting(block: Block, document: dict[str, Any]) -> Iterator[str]:
+def _lasting_statements(block: Block, document: Document) -> Iterator[str]:
     if block is document["blocks"][0]:
         yield block["title"]
     elif "Verdict" in block.get("header", ()):
@@ -52,7 +53,7 @@ def _html_text(content: bytes) -> str:
     return _bare(html.unescape(re.sub("<[^<>]*>", "", content.decode(errors="replace"))))
 
 
-def _pdf_text(content: bytes, document: dict[str, Any]) -> str:
+def _pdf_text(content: bytes, document: Document) -> str:
     """A page's footer is dropped, since it may fall in the middle of a paragraph."""
     footer = re.escape(_bare(document["title"] + document["subtitle"])) + r"\d+/\d+$"
     try:

@@ -37,7 +37,7 @@ def generate(path: Path) -> str:
                     f"{target} cannot be written: {error.strerror}. Choose another place."
                 ) from None
         undo.pop_all()
-    return fingerprint(spelled(key.public_key()))
+    return fingerprint(as_hex(key.public_key()))
 
 
 def read_key(path: Path) -> bytes:
@@ -78,19 +78,19 @@ def public_key(content: bytes) -> Ed25519PublicKey:
     return key
 
 
-def spelled(key: Ed25519PublicKey) -> str:
+def as_hex(key: Ed25519PublicKey) -> str:
     return key.public_bytes_raw().hex()
 
 
-def fingerprint(spelled_key: str) -> str:
+def fingerprint(key_hex: str) -> str:
     """Short enough to compare over the telephone."""
-    digest = hashlib.sha256(bytes.fromhex(spelled_key)).digest()
+    digest = hashlib.sha256(bytes.fromhex(key_hex)).digest()
     return digest[:16].hex("-", 2)
 
 
-def signed_by(spelled_key: str, signature: bytes, content: bytes) -> bool:
+def signed_by(key_hex: str, signature: bytes, content: bytes) -> bool:
     try:
-        Ed25519PublicKey.from_public_bytes(bytes.fromhex(spelled_key)).verify(signature, content)
+        Ed25519PublicKey.from_public_bytes(bytes.fromhex(key_hex)).verify(signature, content)
     except (InvalidSignature, ValueError):
         return False
     return True

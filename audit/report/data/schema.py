@@ -1,0 +1,68 @@
+"""How the objects in a report's JSON files are declared, checked and written."""
+
+from functools import cache
+from inspect import get_annotations
+from typing import Any, TypeVar, dataclass_transform
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic.dataclasses import dataclass
+
+_CHECKS = ConfigDict(
+    extra="forbid",
+    allow_inf_nan=False,
+    alias_generator=lambda name: name.removesuffix("_"),  # `from_` is "from" in JSON
+    populate_by_name=True,
+)
+
+T = TypeVar("T")
+
+
+class JsonModel(BaseModel):
+    """An object of which a report has one, or a few."""
+
+    model_config = _CHECKS | {"frozen": True}
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+def json_row(cls: type[T]) -> type[T]:
+    """An object of which a report may have very many. It takes an eighth of a model's memory."""
+    return dataclass(cls, frozen=True, slots=True, kw_only=True, config=_CHECKS)
+
+
+@json_row
+class WithLaterMetrics:
+    """The declared fields are those of format 1, which every report must hold.
+
+    Metrics that covaudit has gained since stand beside them in JSON, and are gathered here.
+    """
+
+    later_metrics: dict[str, int | float | None]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather(cls, content: Any) -> Any:
+        if not isinstance(content, dict):
+            return content
+        later = {name: content[name] for name in content if name not in json_names(cls)}
+        return {n: content[n] for n in content if n not in later} | {"later_metrics": later}
+
+
+@cache
+def json_names(cls: Any) -> dict[str, str]:
+    """The attribute for each JSON key that the class itself declares, in their order."""
+    return {name.removesuffix("_"): name for name in get_annotations(cls)}
+
+
+def as_json(content: Any) -> Any:
+    """A declared object as a dict of its members, and anything else unchanged.
+
+    A field that defaults to None is left out while it is None. Any other is written as null.
+    """
+    if not (fields := getattr(type(content), "__pydantic_fields__", None)):
+        return content
+    members = {
+        key: value
+        for key, name in json_names(type(content)).items()
+        if (value := getattr(content, name)) is not None or fields[name].default is not None
+    }
+    return members | getattr(content, "later_metrics", {})

@@ -1,0 +1,70 @@
+"""Section 2: the verdicts, and then the tracks' pages."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ....text.numbers import counted, level_words
+from ....text.states import slice_words
+from ...data.verdicts import INCONCLUSIVE, MET, NOT_MET
+from ..content import ReportContent, ReportedTrack
+from ..document import Block, heading, note, paragraph, table
+from ..wording import COVERAGE_HEADER, count, coverage_cells
+from .track_page import track_page
+
+_MOST_FAILED, _MOST_OTHERS = 250, 20
+
+
+def conclusions(report: ReportContent) -> Iterator[Block]:
+    tracks, pages = report.tracks, len(report.paged_tracks)
+    yield heading("2. Conclusions")
+    if pages < len(tracks):
+        yield from _summary_by_level(report)
+        tracks = [track for track in tracks if track.result.verdict != MET]
+        if not tracks:
+            yield paragraph("There are no exceptions. Every track's figures are in results.json.")
+            return
+        yield heading("Exceptions", level=2)
+        yield paragraph(
+            f"These {counted(len(tracks), 'track')} did not show that they met their target. The "
+            f"first {pages:,} have a page each. Every track's figures are in results.json."
+        )
+    header = ["*Track, worst first", "Verdict", *COVERAGE_HEADER, ">Floor", ">Width"]
+    most = min(report.results.verdicts[NOT_MET], _MOST_FAILED) + max(pages, _MOST_OTHERS)
+    yield from table(header, tracks, _verdict_cells, most=most)
+    yield note(
+        "The floor is the promised level less the tolerance. Rows and coverage leave out bands of "
+        "zero width. Width is the mean"
+        + (", or the mean size of a set." if report.results.terms.sets else ".")
+    )
+    yield from table(
+        ["*Track", "*Clearly under its target"],
+        [track for track in report.paged_tracks if track.weak_slices],
+        lambda track: [track.terms.title, slice_words(track.weak_slices)],
+    )
+    for track in report.paged_tracks:
+        yield from track_page(track)
+
+
+def _verdict_cells(track: ReportedTrack) -> list[str]:
+    result = track.result
+    return [
+        *(track.terms.title, result.verdict, *coverage_cells(result, result.level)),
+        *(track.share(result.floor), track.width(result.mpiw)),
+    ]
+
+
+def _summary_by_level(report: ReportContent) -> Iterator[Block]:
+    verdicts = Counter((track.level, track.verdict) for track in report.results.tracks)
+    yield from table(
+        ["*Level", ">Tracks", ">Met", ">Not met", ">Inconclusive", *COVERAGE_HEADER],
+        report.results.levels,
+        lambda pool: [
+            *(level_words(pool.level), count(pool.tracks)),
+            *(count(verdicts[pool.level, verdict]) for verdict in (MET, NOT_MET, INCONCLUSIVE)),
+            *coverage_cells(pool, pool.level),
+        ],
+    )
+    yield note(
+        "Coverage is of all the level's tracks together. Hours and groups are examined only for "
+        "the tracks that have a page; a report on a narrower selection gives a page to each."
+    )

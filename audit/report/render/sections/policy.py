@@ -1,0 +1,51 @@
+"""Section 3: the floors, and when the policy was set or changed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ....text.numbers import level_words, percent
+from ...data.record import LogEntry
+from ..content import ReportContent
+from ..document import Block, heading, note, paragraph, table
+from ..wording import listed, points, share, who
+
+
+def policy(report: ReportContent) -> Iterator[Block]:
+    record, least_scored = report.record, report.results.terms.least_scored
+    yield heading("3. Policy", new_page=bool(report.paged_tracks))
+    yield paragraph(
+        "A track has met its target if the whole 95% interval of its coverage is at or above the "
+        f"floor, and at least {percent(least_scored)} of the forecasts that were due and not "
+        "excluded were scored. It has not met it if the whole interval is under the floor. "
+        "Anything else is inconclusive."
+    )
+    yield from _floors(report)
+    if record.policy["tolerance"] is None:
+        yield note("The default is a third of the promised miss rate, up to 5 points.")
+
+    def cells(change: LogEntry) -> list[str]:
+        author = who(change.actor, verified=change.verified)
+        return [report.when(change.at), str(change.policy), author, change.what]
+
+    yield heading("When it was set or changed", level=2)
+    changes = record.policy_changes[::-1]
+    yield from table(["Recorded", "Policy", "By", "*What"], changes, cells, rest_in="manifest.json")
+    latest = [change for change in record.policy_changes if change.policy == "Verdicts"][-1]
+    if latest.at >= record.period_ends_at:
+        yield note(
+            "The policy for verdicts was recorded after the period had ended, so its outcomes may "
+            "have been known."
+        )
+
+
+def _floors(report: ReportContent) -> list[Block]:
+    titles = defaultdict(list)
+    for track in report.tracks:
+        titles[track.result.level, track.result.floor].append(track.terms.title)
+
+    def cells(key: tuple[float, float]) -> list[str]:
+        level, floor = key
+        applies_to = listed(titles[key][:3], len(titles[key]))
+        return [level_words(level), points(level - floor, level), share(floor, level), applies_to]
+
+    return table([">Level", ">Tolerance", ">Floor", "*Applies to"], sorted(titles), cells)
