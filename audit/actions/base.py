@@ -19,8 +19,8 @@ from ..store.catalog import Catalog
 from ..store.engine import Store
 
 if TYPE_CHECKING:
-    from ..legacy.remote import Remote
     from ..settings.file import Settings
+    from ..store.row_source import InPlaceSource
 
 DEFAULT_STORE = "covaudit.db"
 DEFAULT_CONFIG = "covaudit.toml"
@@ -44,9 +44,10 @@ class Actions(ABC):
     ) -> None:
         self.store = Store(store or os.environ.get("COVAUDIT_STORE") or DEFAULT_STORE)
         self.store.fetch_rows_with(self._in_place)
-        named = config or os.environ.get("COVAUDIT_CONFIG")
-        path = Path(named or DEFAULT_CONFIG)
-        self.config = path.absolute() if named or path.exists() else None
+        self.store.after_migration = _fill_view
+        config = config or os.environ.get("COVAUDIT_CONFIG")
+        path = Path(config or DEFAULT_CONFIG)
+        self.config = path.absolute() if config or path.exists() else None
         self.actor = actor or Actor.local()
         self.clock = clock
         self._catalogs: dict[tuple[int, str], Catalog] = {}
@@ -115,8 +116,14 @@ class Actions(ABC):
             yield connection, Catalog.read(connection)
 
     @abstractmethod
-    def _in_place(self, name: str) -> "Remote":
+    def _in_place(self, name: str) -> "InPlaceSource":
         """The source of that name in the settings."""
 
     def _follow_up(self) -> None:  # noqa: B027  # COMPAT
         """Run by `check` once the monitors have advanced. Each override calls `super()` first."""
+
+
+def _fill_view(connection: sa.Connection) -> None:
+    from ..metrics.rollups import fill_view  # only an upgrade pays for this import
+
+    fill_view(connection)
