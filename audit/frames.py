@@ -3,7 +3,7 @@
 A frame has a plain RangeIndex. It may leave out an optional column, which then counts as blank.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -116,8 +116,14 @@ def anti_join(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
 
 def sort_by(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """A stable sort by those of the named columns that the rows have."""
-    keys = [_sort_key(rows[name]) for name in reversed(names) if name in rows]
-    return rows.take(np.lexsort(keys)).reset_index(drop=True) if keys else rows
+    order = _order([_sort_key(rows[name]) for name in names if name in rows])
+    return rows if order is None else rows.take(order).reset_index(drop=True)
+
+
+def _order(keys: Sequence[Array]) -> Array | None:
+    """None if the rows are in order already, which spares a copy of them."""
+    order = np.lexsort(keys[::-1]) if keys else np.arange(0)
+    return None if (order[1:] > order[:-1]).all() else order
 
 
 def _sort_key(column: pd.Series) -> Array:
@@ -128,17 +134,18 @@ def _sort_key(column: pd.Series) -> Array:
     return np.where(cases == "", 0, pd.util.hash_array(cases) >> np.uint64(2))
 
 
-def sum_by(rows: pd.DataFrame, keys: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
+def sum_by(rows: pd.DataFrame | Mapping[str, Vector], keys: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
     """Sums for each distinct combination of numeric keys, in the keys' order. NaN is not skipped.
 
     Arrow is three times as quick as pandas here. On one thread it adds in the rows' order, so the
     same rows always give the same digits.
     """
-    table = pa.table({name: rows[name].to_numpy() for name in dict.fromkeys((*keys, *values))})
+    table = pa.table({name: np.asarray(rows[name]) for name in (*keys, *values)})
     sums = table.group_by(list(keys), use_threads=False).aggregate([(v, "sum") for v in values])
+    if (order := _order([sums[key].to_numpy() for key in keys])) is not None:
+        sums = sums.take(order)
     columns = {key: sums[key].to_numpy() for key in keys}
-    columns |= {value: sums[f"{value}_sum"].to_numpy() for value in values}
-    return sort_by(pd.DataFrame(columns, copy=False), keys)
+    return pd.DataFrame(columns | {value: sums[f"{value}_sum"].to_numpy() for value in values})
 
 
 def explode_ranges(rows: pd.DataFrame, first: Vector, last: Vector, name: str) -> pd.DataFrame:

@@ -4,14 +4,14 @@
 table of metrics. The interval around coverage also needs `design_effects` of the `daily_misses`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import frames
-from ..array_types import Bools, Floats, Ints, Vector
+from ..array_types import Array, Bools, Floats, Ints, Vector
 from ..stats.design_effect import trailing_dependence, wilson
 from ..store.catalog import SET, Catalog, Track
 from .definitions import (
@@ -55,20 +55,17 @@ class UnitCodes:
 
 def add_up(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The keys and TOTALS, from rows with `outcome` and SUMS, or cells with `count` as well."""
-    cells = frames.sum_by(counted(rows), [*by, "outcome"], ["count", *SUMS])
-    outcome, count = cells["outcome"].to_numpy(), cells["count"].to_numpy(np.int64)
-    totals = {name: mask[outcome] * count for name, mask in COUNTS.items()}
-    totals |= {name: np.where(MEASURED[outcome], cells[name], 0) for name in SUMS}
-    return frames.sum_by(
-        pd.DataFrame({key: cells[key] for key in by} | totals, copy=False), by, TOTALS
-    )
+    cells = _arrays(frames.sum_by(counted(rows), [*by, "outcome"], ["count", *SUMS]))
+    totals = {name: mask[cells["outcome"]] * cells["count"] for name, mask in COUNTS.items()}
+    totals |= {name: np.where(MEASURED[cells["outcome"]], cells[name], 0) for name in SUMS}
+    return frames.sum_by(cells | totals, by, TOTALS)
 
 
 def daily_misses(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The keys, `day`, active `rows` and their `misses`, for each day that has active rows."""
     outcome, count = rows["outcome"].to_numpy(), np.asarray(rows.get("count", 1))
     counts = {"rows": COUNTS["n_active"][outcome] * count, "misses": _ACTIVE_MISS[outcome] * count}
-    daily = frames.sum_by(rows[[*by, "day"]].assign(**counts), [*by, "day"], list(counts))
+    daily = frames.sum_by({key: rows[key] for key in (*by, "day")} | counts, [*by, "day"], list(counts))
     return frames.keep(daily, daily["rows"] > 0)
 
 
@@ -101,39 +98,35 @@ def summarise(
     unit. Without `effects`, the confidence bounds are blank. After the metrics come
     `covered_active` and, with `effects`, `effect` and `freedom`.
     """
-    unit_code = np.broadcast_to(totals.get("unit_code", int(Form.TWO_SIDED)), len(totals))
-    forms = {form.name: unit_code % len(Form) == form for form in Form}
-    table = frames.sum_by(totals.assign(**forms), by, [*TOTALS, *forms])
-    one_unit = has_one_unit(totals.assign(unit_code=unit_code), by)
-    bounds = np.full((2, len(table)), np.nan)
+    parts = {"unit_code": np.full(len(totals), Form.TWO_SIDED)} | _arrays(totals)
+    forms = {form.name: parts["unit_code"] % len(Form) == form for form in Form}
+    table = frames.sum_by(parts | forms, by, [*TOTALS, *forms])
+    sums, one_unit = _arrays(table), has_one_unit(parts, by)
+    extra, bounds = {"covered_active": sums["covered_active"]}, np.full((2, len(table)), np.nan)
     if effects is not None:
-        table = with_effects(table, effects)
-        bounds[:] = wilson(
-            table["covered_active"], table["n_active"], table["effect"], table["freedom"]
-        )
+        extra |= _arrays(with_effects(table[list(by)], effects)[["effect", "freedom"]])
+        bounds[:] = wilson(sums["covered_active"], sums["n_active"], extra["effect"], extra["freedom"])
 
     def values(metric: Metric) -> Any:
-        other_forms = [form.name for form in Form if form not in metric.forms]
-        applies = ~table[other_forms].any(axis=1).to_numpy()
+        applies = np.ones(len(table), bool)
+        for form in set(Form) - set(metric.forms):
+            applies &= sums[form.name] == 0
         match metric:
             case Count():
-                counts = table[metric.name].to_numpy()
-                return counts if applies.all() else pd.arrays.IntegerArray(counts, ~applies)
+                counts = sums[metric.name]
+                return counts if applies.all() else pd.arrays.IntegerArray(counts, ~applies, copy=True)
             case Ratio():
-                return share(table[metric.part], table[metric.whole])
+                return share(sums[metric.part], sums[metric.whole])
             case ConfidenceBound():
                 return bounds[metric.end]
             case RowMetric():
-                return np.where(applies & one_unit, _added_up(metric, table), np.nan)
+                return np.where(applies & one_unit, _added_up(metric, sums), np.nan)
 
-    columns = {key: table[key] for key in by} | {
-        name: values(metric) for name, metric in METRICS.items()
-    }
-    extra = frames.only(table, "covered_active", "effect", "freedom")
-    return pd.DataFrame(columns | dict(extra.items()), copy=False)
+    metrics = {name: values(metric) for name, metric in METRICS.items()}
+    return pd.DataFrame({key: sums[key] for key in by} | metrics | extra)
 
 
-def has_one_unit(rows: pd.DataFrame, by: Sequence[str]) -> Bools:
+def has_one_unit(rows: pd.DataFrame | Mapping[str, Vector], by: Sequence[str]) -> Bools:
     """For each combination of keys, in their order, whether its rows share a `unit_code`."""
     pairs = frames.sum_by(rows, [*by, "unit_code"], []).assign(units=1)
     return np.asarray(frames.sum_by(pairs, by, ["units"])["units"] == 1)
@@ -145,12 +138,16 @@ def share(part: Vector, whole: Vector) -> Floats:
     return np.asarray(np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0))
 
 
-def _added_up(metric: RowMetric, totals: pd.DataFrame) -> Floats:
+def _added_up(metric: RowMetric, totals: Mapping[str, Array]) -> Floats:
     rows = totals[metric.rows_name] if metric.rows_name else totals["n"] - totals["unbounded"]
     if metric.adds_up == "sum":
         return np.where(rows > 0, totals[metric.sum_name], np.nan)
     mean = share(totals[metric.sum_name], rows)
     return np.sqrt(mean) if metric.adds_up == "root_mean" else mean
+
+
+def _arrays(table: pd.DataFrame) -> dict[str, Array]:
+    return {str(name): column.to_numpy() for name, column in table.items()}
 
 
 def counted(rows: pd.DataFrame) -> pd.DataFrame:

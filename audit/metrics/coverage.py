@@ -24,7 +24,7 @@ from .selection import Selection
 DEFAULT_KEYS = ("series", "model", "horizon")
 # Renamed with a comma, which no key can hold.
 INTERVAL_INPUTS = {name: f",{name}" for name in ("covered_active", "effect", "freedom")}
-_PIECE_ROWS = 150_000
+_PIECE_ROWS = 400_000
 
 Moment = datetime | date | str | None
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .. import frames, times
+from .. import times
 from ..array_types import Array, Ints
 from ..errors import InputError
 from ..labels import TRACK_KEYS, natural
@@ -105,11 +105,10 @@ class KeyEncoder:
                 f"{key!r} names both a group and a figure, so the table cannot be split by it. "
                 "Rename that column and load it again, or select on it with --where."
             )
-        ranks = {code_column(key): self._ranks(key, table[code_column(key)]) for key in self._codes}
-        order = frames.sort_by(table[[]].assign(**ranks, row=np.arange(len(table))), self.columns)
-        table = table.take(order["row"].to_numpy()).reset_index(drop=True)
+        ranks = [self._ranks(key, table[code_column(key)]) for key in self._codes]
+        table = table.take(np.lexsort(ranks[::-1])).reset_index(drop=True) if ranks else table
         labels = {key: self._labels(key, table[code_column(key)]) for key in self._codes}
-        return pd.DataFrame(labels | dict(table.drop(columns=self.columns).items()), copy=False)
+        return pd.DataFrame(labels, table.index).join(table.drop(columns=self.columns))
 
     def _encode(self, rows: pd.DataFrame, key: str) -> Ints:
         catalog, codes = self._catalog, self._codes[key]
