@@ -134,7 +134,9 @@ def _sort_key(column: pd.Series) -> Array:
     return np.where(cases == "", 0, pd.util.hash_array(cases) >> np.uint64(2))
 
 
-def sum_by(rows: pd.DataFrame | Mapping[str, Vector], keys: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
+def sum_by(
+    rows: pd.DataFrame | Mapping[str, Vector], keys: Sequence[str], values: Sequence[str]
+) -> pd.DataFrame:
     """Sums for each distinct combination of numeric keys, in the keys' order. NaN is not skipped.
 
     Arrow is three times as quick as pandas here. On one thread it adds in the rows' order, so the

@@ -28,18 +28,35 @@ class FigureActions(Actions):
         raw: bool = False,
         ignore_exclusions: bool = False,
     ) -> pd.DataFrame:
-        """Coverage and width by any keys. `raw` passes over served bounds."""
-        selection = Selection.parse(where, since, until)
+        """Coverage, width and the other metrics, with one row per level and combination of keys.
+
+        Args:
+            by: Keys such as "series,hour", or groups. By default, each track.
+            where: Conditions, such as {"series": "north"}.
+            since: The first local day to count, such as "2024-01-01".
+            until: The last one.
+            as_of: Use only what was known at this time.
+            raw: Score the raw bounds where served ones are logged.
+            ignore_exclusions: Count excluded rows too.
+        """
+        options = {"raw": raw, "ignore_exclusions": ignore_exclusions}
         return join_pieces(
-            self.coverage_pieces(
-                by, selection, as_of=as_of, raw=raw, ignore_exclusions=ignore_exclusions
-            )
+            self.coverage_pieces(by, where=where, since=since, until=until, as_of=as_of, **options)
         )
 
     def coverage_pieces(
-        self, by: Keys, selection: Selection, *, as_of: Moment, raw: bool, ignore_exclusions: bool
+        self,
+        by: Keys = None,
+        *,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+        as_of: Moment = None,
+        raw: bool = False,
+        ignore_exclusions: bool = False,
     ) -> Iterator[pd.DataFrame]:
         """`coverage` a few series at a time, for printing a table of any length."""
+        selection = Selection.parse(where, since, until)
         keys = parse_keys(by, coverage.DEFAULT_KEYS)
         with self._reading() as (connection, catalog):
             viewpoint = viewpoint_as_of(catalog, as_of, raw=raw)
@@ -56,11 +73,18 @@ class FigureActions(Actions):
         until: Day = None,
     ) -> pd.DataFrame:
         """Per track and local day, the figures over the trailing window."""
-        return join_pieces(self.rolling_pieces(window, Selection.parse(where, since, until)))
+        return join_pieces(self.rolling_pieces(window, where=where, since=since, until=until))
 
-    def rolling_pieces(self, window: str | int, selection: Selection) -> Iterator[pd.DataFrame]:
+    def rolling_pieces(
+        self,
+        window: str | int = "7d",
+        *,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+    ) -> Iterator[pd.DataFrame]:
         """`rolling` a few series at a time, for printing a table of any length."""
-        days = rolling.window_days(window)
+        selection, days = Selection.parse(where, since, until), rolling.window_days(window)
         with self._reading() as (connection, catalog):
             yield from rolling.rolling(connection, catalog, days, selection)
 

@@ -37,15 +37,15 @@ _RARE = ("zero_width", "crossed", "unbounded", "pending", "late", "excluded", "m
 def _show(pieces: Iterable["pd.DataFrame"], output: Format) -> None:
     if output is Format.TABLE:
         pieces = map(_active_beside_its_interval, pieces)
-    show_pieces(pieces, output, shown=_telling)
+    show_pieces(pieces, output, shown=_informative)
 
 
-def _telling(table: "pd.DataFrame") -> list[str]:
+def _informative(table: "pd.DataFrame") -> list[str]:
     """For reading: without the counts that are zero throughout, or figures that repeat others."""
-    dull = {name for name in _RARE if name in table and not table[name].any()}
+    left_out = {name for name in _RARE if name in table and not table[name].any()}
     if "n_active" in table and table["n_active"].equals(table["n"]):
-        dull |= {"n_active", "picp_active"}
-    return [name for name in table.columns if name not in dull and table[name].notna().any()]
+        left_out |= {"n_active", "picp_active"}
+    return [name for name in table.columns if name not in left_out and table[name].notna().any()]
 
 
 def _active_beside_its_interval(table: "pd.DataFrame") -> "pd.DataFrame":
@@ -74,12 +74,12 @@ def coverage(
     config: ConfigOption = None,
 ) -> None:
     """Coverage and width by series, model, horizon, hour, weekday, day, month or any group."""
-    from ..metrics.selection import Selection
-
     options = {"raw": raw, "ignore_exclusions": ignore_exclusions}
     with open_audit(store, config) as audit:
-        selection = Selection.parse(where, since, until)
-        _show(audit.coverage_pieces(by or None, selection, as_of=as_of, **options), output)
+        pieces = audit.coverage_pieces(
+            by or None, where=where, since=since, until=until, as_of=as_of, **options
+        )
+        _show(pieces, output)
 
 
 @app.command()
@@ -93,10 +93,8 @@ def rolling(
     config: ConfigOption = None,
 ) -> None:
     """Each track's coverage and width over a trailing window, day by day."""
-    from ..metrics.selection import Selection
-
     with open_audit(store, config) as audit:
-        _show(audit.rolling_pieces(window, Selection.parse(where, since, until)), output)
+        _show(audit.rolling_pieces(window, where=where, since=since, until=until), output)
 
 
 @app.command()

@@ -65,7 +65,9 @@ def daily_misses(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The keys, `day`, active `rows` and their `misses`, for each day that has active rows."""
     outcome, count = rows["outcome"].to_numpy(), np.asarray(rows.get("count", 1))
     counts = {"rows": COUNTS["n_active"][outcome] * count, "misses": _ACTIVE_MISS[outcome] * count}
-    daily = frames.sum_by({key: rows[key] for key in (*by, "day")} | counts, [*by, "day"], list(counts))
+    daily = frames.sum_by(
+        {key: rows[key] for key in (*by, "day")} | counts, [*by, "day"], list(counts)
+    )
     return frames.keep(daily, daily["rows"] > 0)
 
 
@@ -105,7 +107,9 @@ def summarise(
     extra, bounds = {"covered_active": sums["covered_active"]}, np.full((2, len(table)), np.nan)
     if effects is not None:
         extra |= _arrays(with_effects(table[list(by)], effects)[["effect", "freedom"]])
-        bounds[:] = wilson(sums["covered_active"], sums["n_active"], extra["effect"], extra["freedom"])
+        bounds[:] = wilson(
+            sums["covered_active"], sums["n_active"], extra["effect"], extra["freedom"]
+        )
 
     def values(metric: Metric) -> Any:
         applies = np.ones(len(table), bool)
@@ -114,7 +118,9 @@ def summarise(
         match metric:
             case Count():
                 counts = sums[metric.name]
-                return counts if applies.all() else pd.arrays.IntegerArray(counts, ~applies, copy=True)
+                return (
+                    counts if applies.all() else pd.arrays.IntegerArray(counts, ~applies, copy=True)
+                )
             case Ratio():
                 return share(sums[metric.part], sums[metric.whole])
             case ConfidenceBound():

@@ -120,8 +120,10 @@ class KeyEncoder:
                 lambda t: codes.setdefault(catalog.track_keys(t)[key] or None, len(codes)),
             )
         values = group_values(catalog, rows, key)
-        labels = [*values.categories, None]
-        return map_ids(values.codes, lambda code: codes.setdefault(labels[code], len(codes)))
+        labels = [None, *values.categories]
+        return map_ids(
+            values.codes + np.int64(1), lambda code: codes.setdefault(labels[code], len(codes))
+        )
 
     def _ranks(self, key: str, codes: pd.Series) -> Array:
         if key in ROW_KEYS:

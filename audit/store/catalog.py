@@ -25,8 +25,10 @@ _calendar = cache(lambda zone, period: Calendar(zone, Period.parse(period)))
 
 def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = np.int64) -> Array:
     """`value(id)` for each row, computed once for each distinct id."""
-    codes, distinct = pd.factorize(np.asarray(ids))
-    return np.array([value(id_) for id_ in distinct.tolist()], dtype)[codes]
+    ids = np.asarray(ids, np.int64)
+    is_used = np.bincount(ids) > 0
+    values = np.array([value(id_) for id_ in np.flatnonzero(is_used).tolist()], dtype)
+    return values.take((is_used.cumsum() - 1)[ids], axis=0)
 
 
 def as_text(labels: Mapping[str, str]) -> str:

@@ -3,7 +3,6 @@ import pytest
 from logs import hourly_log
 
 from covaudit.metrics import coverage
-from covaudit.metrics.selection import Selection
 
 
 @pytest.fixture
@@ -38,5 +37,5 @@ def test_a_table_made_in_pieces_equals_the_one_made_at_once(mixed, ask, monkeypa
 
 def test_each_piece_holds_few_series(mixed, monkeypatch):
     monkeypatch.setattr(coverage, "_PIECE_ROWS", 10)
-    found = [set(piece["series"]) for piece in mixed.rolling_pieces(7, Selection.parse())]
+    found = [set(piece["series"]) for piece in mixed.rolling_pieces(7)]
     assert found == [{"crop"}, {"site 9"}, {"site 9a"}, {"site 10"}]

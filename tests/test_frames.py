@@ -1,0 +1,60 @@
+import math
+
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+
+from covaudit import frames
+
+PAIRS = st.lists(st.tuples(st.integers(0, 3), st.integers(-2, 2)), max_size=8)
+
+
+def table(pairs):
+    return pd.DataFrame(pairs, columns=["track", "day"], dtype="int64")
+
+
+@given(PAIRS | PAIRS.map(sorted))
+def test_rows_sort_as_tuples_do_and_ties_keep_their_order(pairs):
+    rows = table(pairs).assign(line=range(len(pairs)))
+    ordered = frames.sort_by(rows, ["track", "case", "day"])
+    assert ordered["line"].tolist() == sorted(range(len(pairs)), key=pairs.__getitem__)
+
+
+@given(PAIRS)
+def test_sums_come_in_the_order_of_their_keys(pairs):
+    sums = frames.sum_by(table(pairs), ["track"], ["day"])
+    tracks = sorted({track for track, _ in pairs})
+    expected = [[track, sum(day for t, day in pairs if t == track)] for track in tracks]
+    assert sums.to_numpy().tolist() == expected
+
+
+def test_a_sum_with_an_unknown_part_is_unknown():
+    rows = pd.DataFrame({"track": [1, 1, 2], "width": [1.0, np.nan, 3.0]})
+    first, second = frames.sum_by(rows, ["track"], ["width"])["width"]
+    assert (math.isnan(first), second) == (True, 3)
+
+
+def test_a_column_that_one_part_lacks_takes_its_declared_blank():
+    bare = pd.DataFrame({"track": [1]})
+    full = pd.DataFrame({"track": [2], "issued_at": [60], "case": ["a"], "group": [7]})
+    assert frames.concat([bare, full]).to_dict("list") == {
+        "track": [1, 2],
+        "issued_at": [-1, 60],
+        "case": ["", "a"],
+        "group": [0, 7],
+    }
+
+
+def test_a_join_takes_an_absent_case_as_blank_and_keeps_integers():
+    rows = pd.DataFrame({"series": [2, 1]})
+    actuals = pd.DataFrame({"series": [1, 2], "case": ["", "a"], "known": [5, 6]})
+    joined = frames.left_join(rows, actuals, ["series", "case"])
+    assert (joined["known"].tolist(), joined["known"].dtype) == ([-1, 5], "int64")
+
+
+@given(PAIRS)
+def test_ranges_explode_into_their_integers(pairs):
+    rows = table(pairs)
+    exploded = frames.explode_ranges(rows, rows["day"], rows["track"], "hour")
+    assert exploded["hour"].tolist() == [n for last, first in pairs for n in range(first, last + 1)]
