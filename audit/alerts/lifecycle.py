@@ -1,100 +1,123 @@
-"""What people do about alerts. Each act is written to the event log with it."""
+"""When a coverage alert fires and when it resolves.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+It fires when its monitor, or one of the monitor's slices, has enough evidence of too many misses:
+`Alarms._fire` in stats/alarms.py. Later firings of the same fault join it (stats/episodes.py).
 
-import sqlalchemy as sa
+It resolves in one of four ways:
 
-from .. import times
-from ..actors import Actor
-from ..errors import InputError
-from ..store import events, outbox
-from ..store.alerts import Alert, Silence, alerts, silences
-from ..store.monitors import states
+- recovered: all that fired has cleared, which takes a whole window without a firing, coverage back
+  at the level, and convincing evidence of that: `Alarms._clear` in stats/alarms.py;
+- overtaken: it was on some slices only, and long afterwards the whole monitor fired;
+- withdrawn: the data no longer shows it (`withdraw`, below);
+- by hand: `Responder.resolve` in responses.py.
 
-LONGEST_NOTE = 2000
-LONGEST_SILENCE = 366 * times.DAY
+Every check works the episodes out afresh from the signals, and `reconcile` brings the recorded
+alerts into line with them. Alerts on overdue data are in staleness.py.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from math import inf
+
+from ..stats.episodes import DISMISSED, Episode, Signal, to_episodes
+from ..stats.slices import Slice
+from ..store.alerts import OVERTAKEN, RECOVERED, WITHDRAWN, Alert
+
+_SET_BY_PEOPLE = ("acknowledged_at", "acknowledged_by", "note", "dismissed_on", "dismissed_by")
 
 
-def find(connection: sa.Connection, number: int) -> Alert:
-    if not 0 < number < alerts.next_id(connection):
-        raise InputError(f"There is no alert {number}. `covaudit alerts list --all` shows them.")
-    return alerts.get(connection, [number])[0]
+def reconcile(
+    recorded: Sequence[Alert],
+    signals: Sequence[Signal],
+    blank: Alert,
+    ids: Iterator[int],
+    *,
+    same_fault_days: int,
+    today: int,
+) -> list[Alert]:
+    """One monitor's alerts, as its signals now show them.
+
+    An episode that late data has moved keeps its alert. A new one gets `blank`, with the next id.
+    """
+    dismissals = [Signal(a.dismissed_on, DISMISSED) for a in recorded if a.dismissed_on is not None]
+    episodes = to_episodes([*signals, *dismissals], same_fault_days=same_fault_days)
+    unpaired = {alert.id: alert for alert in recorded}
+    by_start = {(alert.fired_on, alert.is_open): alert.id for alert in recorded}
+    unmoved = [unpaired.pop(by_start.get((e.start, e.end is None), 0), None) for e in episodes]
+    alerts = []
+    for episode, same in zip(episodes, unmoved, strict=True):
+        alert = same or _overlapping(episode, unpaired.values(), same_fault_days)
+        alert = alert or replace(blank, id=next(ids))
+        unpaired.pop(alert.id, None)
+        alerts.append(_following(alert, episode))
+    return alerts + [withdraw(alert, today) for alert in unpaired.values()]
 
 
-@dataclass(frozen=True)
-class Desk:
-    connection: sa.Connection
-    actor: Actor
-    now: int
-
-    def acknowledge(self, number: int, note: str) -> Alert:
-        alert = replace(
-            self._open(number), acknowledged_at=self.now, acknowledged_by=self.actor.name
-        )
-        return self._save("alert.acknowledged", alert, note)
-
-    def resolve(self, number: int, note: str) -> Alert:
-        """If the fault lasts, the monitor's next firing opens a new alert."""
-        alert = self._open(number)
-        days = [
-            s.as_of for s in states.get(self.connection, [alert.monitor]) if s.as_of is not None
-        ]
-        day = max([alert.last_fired_on, *days])
-        return self._save(
-            "alert.dismissed", replace(alert, dismissed_on=day, dismissed_by=self.actor.name), note
-        )
-
-    def silence(self, matcher: Mapping[str, Any], ends_at: int, reason: str) -> Silence:
-        if not matcher:
-            raise InputError("Say what to silence: an alert's id, or --where series=north.")
-        if not _checked(reason):
-            raise InputError("A silence needs a reason, which the event log keeps. Give one.")
-        if not self.now < ends_at <= self.now + LONGEST_SILENCE:
-            raise InputError("A silence must end in the future, and within a year. Try --for 2d.")
-        number = silences.next_id(self.connection)
-        made = Silence(number, dict(matcher), self.now, ends_at, _checked(reason), self.actor.name)
-        silences.save(self.connection, [made])
-        facts = {"matcher": made.matcher, "ends_at": times.instant_text(ends_at)}
-        self._log("silence.added", id=number, reason=made.reason, **facts)
-        return made
-
-    def unsilence(self, number: int) -> None:
-        found = [one for one in silences.read(self.connection) if one.id == number]
-        if not found or found[0].ends_at <= self.now:
-            raise InputError(
-                f"No silence {number} is in force. `covaudit alerts silences` shows those that are."
-            )
-        silences.save(self.connection, [replace(found[0], ends_at=self.now)])
-        self._log("silence.ended", id=number)
-
-    def discard(self, message: str) -> None:
-        found = [one for one in outbox.undelivered(self.connection) if one.id == message]
-        if not found:
-            raise InputError(
-                f"No message {message!r} is waiting. `covaudit alerts deliveries --failed` shows "
-                "those that are."
-            )
-        outbox.messages.delete(self.connection, [message])
-        self._log("message.discarded", id=message, route=found[0].route, title=found[0].title)
-
-    def _open(self, number: int) -> Alert:
-        if not (alert := find(self.connection, number)).is_open:
-            raise InputError(f"Alert {number} is already resolved.")
+def withdraw(alert: Alert, today: int) -> Alert:
+    """The data no longer shows it: actuals were revised, rows excluded or a load undone."""
+    if alert.dismissed_on is not None:
         return alert
+    day = max(today, alert.fired_on) if alert.ended_on is None else alert.ended_on
+    return replace(alert, ended_on=day, ending=WITHDRAWN)
 
-    def _save(self, kind: str, alert: Alert, note: str) -> Alert:
-        alert = replace(alert, note=_checked(note) or alert.note)
-        alerts.save(self.connection, [alert])
-        self._log(kind, id=alert.id, name=alert.name, note=_checked(note))
+
+def keep_responses(alert: Alert, stored: Alert | None) -> Alert:
+    """Keep what people did while the check read. A fault that spreads or returns needs a look."""
+    if stored is None:
         return alert
+    alert = replace(alert, **{name: getattr(stored, name) for name in _SET_BY_PEOPLE})
+    if alert.is_open and (_has_spread(alert, stored) or not stored.is_open):
+        return replace(alert, acknowledged_at=None, acknowledged_by=None, told_firings=0)
+    return alert
 
-    def _log(self, kind: str, **facts: object) -> None:
-        events.append(self.connection, kind, facts, actor=self.actor, now=self.now)
+
+def event_types(alert: Alert, before: Alert | None) -> Iterator[str]:
+    """What the event log says of an alert's change."""
+    was_open = before is None or before.is_open
+    if before is None:
+        yield "alert.fired"
+    elif alert.is_open and not was_open:
+        yield "alert.reopened"
+    elif alert.firings > before.firings or _has_spread(alert, before):
+        yield "alert.escalated"
+    elif alert.fired_on != before.fired_on or (
+        not was_open
+        and (alert.resolved_on, alert.ending) != (before.resolved_on, before.ending)
+        and alert.dismissed_on is None
+    ):
+        yield "alert.revised"
+    if was_open and not alert.is_open:
+        yield "alert.resolved"
 
 
-def _checked(text: str) -> str:
-    if len(text) > LONGEST_NOTE or "\0" in text:
-        raise InputError(f"A note or reason is plain text of at most {LONGEST_NOTE:,} characters.")
-    return text.strip()
+def _has_spread(alert: Alert, before: Alert) -> bool:
+    """From slices to the whole monitor, or for a data alert to more tracks."""
+    return alert.whole > before.whole or len(alert.labels) > len(before.labels)
+
+
+def _overlapping(episode: Episode, alerts: Iterable[Alert], same_fault_days: int) -> Alert | None:
+    def overlaps(alert: Alert) -> bool:
+        end = inf if alert.resolved_on is None else alert.resolved_on
+        end += same_fault_days if alert.ending == WITHDRAWN else 0
+        return episode.start <= end and alert.fired_on <= (episode.end or inf)
+
+    # A fault that lasts keeps the alert that is open, and that people may have acknowledged.
+    return min(
+        filter(overlaps, alerts),
+        key=lambda a: (episode.end is None and not a.is_open, abs(a.fired_on - episode.start)),
+        default=None,
+    )
+
+
+def _following(alert: Alert, episode: Episode) -> Alert:
+    ending = OVERTAKEN if episode.overtaken else RECOVERED
+    return replace(
+        alert,
+        fired_on=episode.start,
+        last_fired_on=episode.firings[-1],
+        ended_on=episode.end,
+        ending=None if episode.end is None else ending,
+        whole=episode.whole,
+        slices=sorted(episode.slices, key=lambda name: (Slice.parse(name).key, len(name), name)),
+        firings=len(episode.firings),
+    )

@@ -1,4 +1,4 @@
-"""alerts."""
+"""The `alerts` commands."""
 
 from typing import Annotated
 
@@ -22,6 +22,11 @@ app = typer.Typer()
 app.add_typer(checks.app)
 app.add_typer(alerts)
 
+_BRIEF = (
+    *("id", "kind", "series", "model", "horizon", "level", "slice"),
+    *("fired_on", "resolved_on", "status", "summary"),
+)
+
 AlertIds = Annotated[list[int], typer.Argument(metavar="ID...", help="From `alerts list`.")]
 AllOption = Annotated[bool, typer.Option("--all", help="Past ones too.")]
 NoteOption = Annotated[str, text_option("--note", metavar="TEXT", help="For the event log.")]
@@ -39,10 +44,8 @@ def list_alerts(
     config: ConfigOption = None,
 ) -> None:
     """List the open alerts."""
-    from ..monitoring.status import ALERT_COLUMNS
-
     with open_audit(store, config) as audit:
-        show(audit.alerts(where=where, all=everything), output, brief=[*ALERT_COLUMNS, "summary"])
+        show(audit.alerts(where=where, all=everything), output, brief=_BRIEF)
 
 
 @alerts.command()
@@ -92,10 +95,10 @@ def silence(
 ) -> None:
     """Mute one alert, or all that match, for a while. They are still recorded."""
     with open_audit(store, config, name=author) as audit:
-        made = audit.silence(alert, where=where, reason=reason, lasts=lasts, until=until)
-        table, found = audit.silences(all=True), audit.alerts(where=where)
-    show(table[table["id"] == made], output)
-    if alert is None and not (found["status"] == "silenced").any():
+        number = audit.silence(alert, where=where, reason=reason, lasts=lasts, until=until)
+        table, matching = audit.silences(all=True), audit.alerts(where=where)
+    show(table[table["id"] == number], output)
+    if alert is None and not (matching["status"] == "silenced").any():
         say("It mutes none of the open alerts. It holds for any that match later.")
 
 

@@ -1,4 +1,4 @@
-"""check and status."""
+"""The `check` and `status` commands."""
 
 import time
 from collections.abc import Sequence
@@ -103,17 +103,18 @@ def say_failures(audit: "Audit") -> None:
     from ..times import instant_text
 
     waiting = audit.deliveries(failed=True).dropna(subset="error").drop_duplicates("route")
-    for one in waiting.to_dict("records"):
+    for message in waiting.to_dict("records"):
         again = "The next check tries again."
-        if one["retry_at"] > instant_text(audit.now()):
+        if message["retry_at"] > instant_text(audit.now()):
             again = (
-                f"After {one['attempts']} attempts, checks leave it until {one['retry_at']}; "
-                "`covaudit alerts retry` sends it now."
+                f"After {message['attempts']} attempts, checks leave it until "
+                f"{message['retry_at']}; `covaudit alerts retry` sends it now."
             )
-        say(f"{one['route']}, at the last attempt: {one['error']} {again}")
+        say(f"{message['route']}, at the last attempt: {message['error']} {again}")
 
 
 def _failing(given: Sequence[str] | None) -> set[str]:
+    """The states on which --fail-on exits 1: those named, and any that is worse."""
     from ..stats.states import STATES
 
     failing = set()

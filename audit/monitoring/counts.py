@@ -1,209 +1,180 @@
-"""Roll-up cells turned into what monitors consume: counts per unit and day, and per slice."""
+"""Roll-up cells turned into what monitors consume: counts by period, and by slice and period."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from ..arrays import Array, Ints, combine, number, ranges
-from ..columns import Columns
-from ..legacy import rollups
-from ..legacy.selection import group_codes
-from ..stats import outcomes
+from .. import frames
+from ..metrics.definitions import COUNTS as OUTCOME_COUNTS
+from ..metrics.groups import group_values
+from ..metrics.rollups import scan_cells
+from ..stats.period_counts import COUNTS, NO_PERIODS, PeriodCounts, by_monitor
+from ..stats.slices import EMPTY_SETS, HOURS, ZERO_WIDTH, Slice
 from ..store.catalog import Catalog
 from ..store.spans import Spans
-from ..text.states import EMPTY_SETS, HOURS, ZERO_WIDTH
-from .monitors import Unit, monitored_groups
+from .monitors import Monitor, monitored_groups
 
-_M = outcomes.MEASURES
-_MISSED = _M["n"] & ~_M["covered"]
-# What each count of a day adds up. Rows and misses are the active ones.
-_COUNTS = {
-    "rows": _M["n_active"],
-    "misses": _M["n_active"] & _MISSED,
-    "above": _M["n_active"] & _M["above"],
-    "scored": _M["n"],
-    "due": _M["n"] | _M["pending"] | _M["missing"],
+_ACTIVE, _SCORED = OUTCOME_COUNTS["n_active"], OUTCOME_COUNTS["n"]
+_MISSED = _SCORED & ~OUTCOME_COUNTS["covered"]
+# For each count of a period, the outcomes that it adds up.
+_OUTCOMES = {
+    "rows": _ACTIVE,
+    "misses": _ACTIVE & _MISSED,
+    "above": _ACTIVE & OUTCOME_COUNTS["above"],
+    "scored": _SCORED,
+    "due": _SCORED | OUTCOME_COUNTS["pending"] | OUTCOME_COUNTS["missing"],
 }
-_WEIGHTS = np.array(list(_COUNTS.values()))
-# A unit's history is these, one period per column.
-DAY, ROWS, MISSES, ABOVE, SCORED, DUE = range(6)
-FIELDS = 6
-_CELLS_PER_PASS = 250_000
-_NUMBERS_PER_BATCH = 4_000_000
+_CELLS_PER_BATCH = 1_000_000
+_NO_SLICES = pd.DataFrame(columns=["monitor", "slice", "day", "rows", "misses"], dtype="int64")
 
 
-@dataclass(frozen=True)
-class Counts:
-    """A unit's periods with scored rows, oldest first, and its slices' cells in them."""
-
-    periods: Ints
-    # Columns of (slice, day, rows, misses), with `slice` a position in `names`
-    cells: Ints = field(default_factory=lambda: np.zeros((4, 0), np.int64))
-    names: Sequence[str] = ()
+class CountBatch(NamedTuple):
+    monitors: list[Monitor]
+    periods: list[PeriodCounts]  # one for each monitor
+    slices: pd.DataFrame = _NO_SLICES  # as `stats.checkpoints.advance` takes them
 
 
-NOTHING = Counts(np.zeros((FIELDS, 0), np.int64))
-
-
-def track_counts(
+def read_counts(
     connection: sa.Connection,
     catalog: Catalog,
-    firsts: Mapping[int, int],
+    monitors: Sequence[Monitor],
+    first_days: Sequence[int],
     *,
-    last: int | None = None,
+    last_day: int | None = None,
     slices: bool = True,
-) -> Iterator[dict[int, Counts]]:
-    """By track, its counts from its own first day on, in batches of bounded size."""
-    if not firsts:
+) -> Iterator[CountBatch]:
+    """The counts of monitors that are all tracks or all pools, each from its own first day on."""
+    if not monitors:
         return
-    left, keys = dict.fromkeys(firsts, NOTHING), monitored_groups(catalog)
-    spans = _spans(catalog, firsts, last)
-    for cells in rollups.scan_cells(connection, catalog, spans, hourly=slices):
-        if not cells.size:
-            continue
-        owners, periods = _per_owner(*_add_up(cells["track"], cells["day"], _figures(cells)))
-        parts, names = _slice_cells(catalog, cells, keys, owners) if slices else ({}, [])
-        for track in owners:
-            del left[track]
-        yield {
-            track: Counts(own, parts.get(track, NOTHING.cells), names)
-            for track, own in zip(owners, periods, strict=True)
-        }
-    if left:
-        yield left
-
-
-def unit_counts(
-    connection: sa.Connection,
-    catalog: Catalog,
-    units: Sequence[Unit],
-    firsts: Sequence[int],
-    *,
-    last: int | None = None,
-    slices: bool = True,
-) -> Iterator[list[tuple[Unit, Counts]]]:
-    """The same for units that are all tracks, or all pools."""
-    if units and units[0].pool:
-        yield _pool_counts(connection, catalog, units, firsts, last)
-        return
-    of_track = {unit.tracks[0].id: unit for unit in units}
-    starts = dict(zip(of_track, firsts, strict=True))
-    # The monitors take a day of a whole batch at once, so few long tracks would be slow.
-    together: list[tuple[Unit, Counts]] = []
-    for batch in track_counts(connection, catalog, starts, last=last, slices=slices):
-        together += [(of_track[track], counts) for track, counts in batch.items()]
-        if sum(own.cells.size + own.periods.size for _, own in together) >= _NUMBERS_PER_BATCH:
-            yield together
-            together = []
-    if together:
-        yield together
-
-
-def _pool_counts(
-    connection: sa.Connection,
-    catalog: Catalog,
-    units: Sequence[Unit],
-    firsts: Sequence[int],
-    last: int | None,
-) -> list[tuple[Unit, Counts]]:
-    """Each pool's tracks added up by day, from the pool's own first day on."""
     starts: dict[int, int] = {}
-    members: dict[str | None, list[tuple[int, str, int]]] = defaultdict(list)
-    for place, (unit, first) in enumerate(zip(units, firsts, strict=True)):
-        key, _, value = (unit.group or "").partition("=")
-        for track in unit.tracks:
-            starts[track.id] = min(first, starts.get(track.id, first))
-            members[key or None].append((track.id, value, place))
-
-    pool, day, sums = np.zeros(0, np.int64), np.zeros(0, np.int64), NOTHING.periods[ROWS:]
-    links = {key: _Links(own) for key, own in members.items()}
-    for batch in rollups.scan_cells(connection, catalog, _spans(catalog, starts, last)):
-        for start in range(0, batch.size, _CELLS_PER_PASS):
-            cells = batch.take(slice(start, start + _CELLS_PER_PASS))
-            parts = [own.share_out(catalog, cells, key) for key, own in links.items()]
-            pool, day, sums = _add_up(*map(np.hstack, zip((pool, day, sums), *parts, strict=True)))
-    kept = day >= np.array(firsts, np.int64)[pool]
-    found = dict(zip(*_per_owner(pool[kept], day[kept], sums[:, kept]), strict=True))
-    return [(unit, Counts(found.get(place, NOTHING.periods))) for place, unit in enumerate(units)]
+    for monitor, day in zip(monitors, first_days, strict=True):
+        starts |= {track.id: min(day, starts.get(track.id, day)) for track in monitor.tracks}
+    hourly = slices and not monitors[0].pool
+    cells = scan_cells(connection, catalog, _spans(catalog, starts, last_day), hourly=hourly)
+    if monitors[0].pool:
+        yield _pool_counts(catalog, monitors, first_days, cells)
+    else:
+        yield from _track_counts(catalog, monitors, cells, slices=slices)
 
 
-class _Links:
-    """Which pool takes each track's cells, or those with one value of a group."""
-
-    def __init__(self, links: Sequence[tuple[int, str, int]]) -> None:
-        tracks, values, pools = zip(*links, strict=True)
-        self.track, self.pool = np.array(tracks), np.array(pools)
-        self.value, self.values = pd.factorize(np.array(values, object))
-
-    def share_out(
-        self, catalog: Catalog, cells: Columns, key: str | None
-    ) -> tuple[Ints, Ints, Ints]:
-        codes, labels = group_codes(catalog, cells, key) if key else (0, [""])
-        source, day, sums = _add_up(
-            cells["track"] * len(labels) + codes, cells["day"], _figures(cells)
-        )
-        code = pd.Index(labels, dtype=object).get_indexer(pd.Index(self.values))[self.value]
-        wanted = np.where(code >= 0, self.track * len(labels) + code, -1)
-        start, stop = (np.searchsorted(source, wanted, side) for side in ("left", "right"))
-        link, row = ranges(start, stop - start)
-        return self.pool[link], day[row], sums[:, row]
-
-
-def _spans(catalog: Catalog, firsts: Mapping[int, int], last: int | None) -> Spans:
-    spans = Spans.of(catalog, [catalog.tracks[track] for track in firsts], last=last)
-    first = np.maximum(spans.first, np.array([firsts[t] for t in spans.owner.tolist()], np.int64))
+def _spans(catalog: Catalog, first_days: Mapping[int, int], last_day: int | None) -> Spans:
+    spans = Spans.of(catalog, [catalog.tracks[track] for track in first_days], last=last_day)
+    first = spans.first.clip(min=catalog.per_track(spans.owner, lambda t: first_days[t.id]))
     return Spans(spans.owner, first, spans.last).take(first <= spans.last)
 
 
-def _figures(cells: Columns) -> Array:
-    return np.asarray(_WEIGHTS.take(cells["outcome"], axis=1) * cells["count"])
+def _track_counts(
+    catalog: Catalog, monitors: Sequence[Monitor], parts: Iterator[pd.DataFrame], *, slices: bool
+) -> Iterator[CountBatch]:
+    left, keys = {monitor.track_id: monitor for monitor in monitors}, monitored_groups(catalog)
+    for cells in _joined(parts, _CELLS_PER_BATCH // (1 + len(keys))):
+        tracks = pd.Index(cells["track"][_SCORED[cells["outcome"]]].unique())
+        if tracks.empty:
+            continue
+        cells = cells.assign(monitor=tracks.get_indexer(cells["track"]))
+        yield CountBatch(
+            [left.pop(track) for track in tracks],
+            by_monitor(_add_up(cells, "monitor"), len(tracks)),
+            _slice_counts(catalog, cells, keys) if slices else _NO_SLICES,
+        )
+    if left:
+        yield CountBatch(list(left.values()), [NO_PERIODS] * len(left))
 
 
-def _add_up(owner: Array, day: Array, figures: Array) -> tuple[Ints, Ints, Ints]:
-    cell, firsts = number(combine([owner, day]))
-    sums = np.array([np.bincount(cell, figure, len(firsts)) for figure in figures], np.int64)
-    return owner[firsts], day[firsts], sums
+def _joined(parts: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
+    """Monitors advance a whole batch by one period at a time, so small batches would be slow."""
+    waiting = []
+    for part in parts:
+        waiting.append(part)
+        if sum(map(len, waiting)) >= size:
+            yield frames.concat(waiting)
+            waiting = []
+    if waiting:
+        yield frames.concat(waiting)
 
 
-def _per_owner(owner: Ints, day: Ints, sums: Ints) -> tuple[list[int], list[Ints]]:
-    periods = np.vstack([day, sums])
-    scored = periods[SCORED] > 0
-    owners, starts = np.unique(owner[scored], return_index=True)
-    return owners.tolist(), np.split(periods[:, scored], starts, axis=1)[1:]
+def _add_up(cells: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """COUNTS by the keys and the day."""
+    outcome, count = cells["outcome"].to_numpy(), cells["count"].to_numpy()
+    counts = {name: count * counted[outcome] for name, counted in _OUTCOMES.items()}
+    return frames.sum_by(cells.assign(**counts), [*keys, "day"], COUNTS)
 
 
-def _slice_cells(
-    catalog: Catalog, cells: Columns, keys: Sequence[str], owners: Sequence[int]
-) -> tuple[dict[int, Ints], list[str]]:
+def _slice_counts(catalog: Catalog, cells: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """A cell counts in its hour and in each of its groups, or else among the zero-width rows."""
-    active, missed = _M["n_active"][cells["outcome"]], _MISSED[cells["outcome"]]
-    hourly = catalog.of_tracks(cells["track"])(
-        lambda track: catalog.owner(track).calendar.period.sub_daily, bool
+    outcome = cells["outcome"].to_numpy()
+    counts = cells[["monitor", "day"]].assign(
+        rows=cells["count"], misses=cells["count"] * _MISSED[outcome]
+    )
+    sub_daily = catalog.per_track(
+        cells["track"], lambda track: catalog.owner(track).calendar.period.sub_daily, bool
     )
     names = [*HOURS, ZERO_WIDTH]
-    families = [
-        (active & hourly, cells["hour"]),
-        (_M["zero_width"][cells["outcome"]], np.broadcast_to(len(HOURS), cells.size)),
+    parts = [
+        counts.assign(slice=cells["hour"])[_ACTIVE[outcome] & sub_daily],
+        counts.assign(slice=len(HOURS))[OUTCOME_COUNTS["zero_width"][outcome]],
     ]
     for key in keys:
-        codes, values = group_codes(catalog, cells, key)
-        slices = [f"{key}={value}" for value in values[1:]]
-        watched = np.array([False, *(name != EMPTY_SETS for name in slices)])
-        families.append((active & watched[codes], codes + len(names) - 1))
-        names += slices
+        values = group_values(catalog, cells, key).rename_categories(
+            lambda value, key=key: str(Slice(key, value))
+        )
+        watched = _ACTIVE[outcome] & values.notna() & (values != EMPTY_SETS)
+        parts.append(counts.assign(slice=values.codes.astype("int64") + len(names))[watched])
+        names += list(values.categories)
+    slices = pd.concat(parts, ignore_index=True)
+    return slices.assign(slice=pd.Categorical.from_codes(slices["slice"], pd.Index(names)))
 
-    parts: dict[int, list[Ints]] = {track: [] for track in owners}
-    shared = (cells["day"], cells["count"], cells["count"] * missed)
-    for kept, code in families:
-        if not kept.any():
-            continue
-        rows = slice(None) if kept.all() else np.flatnonzero(kept)
-        table = np.array([column[rows] for column in (code, *shared)], np.int64)
-        starts = np.searchsorted(cells["track"][rows], owners)
-        for track, own in zip(owners, np.split(table, starts, axis=1)[1:], strict=True):
-            parts[track].append(own)
-    return {track: np.hstack(own) for track, own in parts.items() if own}, names
+
+def _pool_counts(
+    catalog: Catalog,
+    pools: Sequence[Monitor],
+    first_days: Sequence[int],
+    parts: Iterator[pd.DataFrame],
+) -> CountBatch:
+    """Each pool's tracks added up by day. A pool of a group takes only the rows of its value."""
+    members = pd.DataFrame(
+        [
+            (position, first_day, track.id, *(pool.group or ("", "")))
+            for position, (pool, first_day) in enumerate(zip(pools, first_days, strict=True))
+            for track in pool.tracks
+        ],
+        columns=["monitor", "first_day", "track", "key", "value"],
+    )
+    totals = pd.DataFrame(columns=["monitor", "day", *COUNTS], dtype="int64")
+    for cells in parts:
+        for key, wanted in members.groupby("key"):
+            daily = _member_counts(catalog, cells, str(key), wanted)
+            daily = daily.loc[daily["day"] >= daily["first_day"], totals.columns]
+            totals = frames.sum_by(pd.concat([totals, daily]), ["monitor", "day"], COUNTS)
+    return CountBatch(list(pools), by_monitor(totals, len(pools)))
+
+
+def _member_counts(
+    catalog: Catalog, cells: pd.DataFrame, key: str, members: pd.DataFrame
+) -> pd.DataFrame:
+    """The daily counts of tracks, once for each pool that takes them."""
+    if not key:
+        return _add_up(cells, "track").merge(members[["track", "monitor", "first_day"]])
+    values = group_values(catalog, cells, key)
+    members = members.assign(code=values.categories.get_indexer(members["value"]))
+    members = members.loc[members["code"] >= 0, ["track", "code", "monitor", "first_day"]]
+    return _add_up(cells.assign(code=values.codes), "track", "code").merge(members)
+
+
+DAY, ROWS, MISSES, Counts = 0, 1, 2, __import__("types").SimpleNamespace  # COMPAT
+
+
+def track_counts(connection, catalog, firsts):  # type: ignore  # COMPAT, for corrections/retries.py
+    from .monitors import Policy, track_monitor
+
+    monitors = [track_monitor(catalog, catalog.tracks[t], (), Policy()) for t in firsts]
+    for batch in read_counts(connection, catalog, monitors, list(firsts.values())):
+        for n, monitor in enumerate(batch.monitors):
+            rows = batch.slices[batch.slices["monitor"] == n]
+            codes, names = rows["slice"].factorize()
+            cells = rows.assign(slice=codes)[["slice", "day", "rows", "misses"]].to_numpy().T
+            yield {
+                monitor.track_id: Counts(periods=batch.periods[n].table, names=names, cells=cells)
+            }

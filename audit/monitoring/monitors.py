@@ -3,15 +3,15 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from hashlib import sha256
 from typing import Any
 
 from .. import times
-from ..settings.matching import Labels, label_text
 from ..settings.policy import Policy, Rules
+from ..stats.slices import Slice
+from ..store.alerts import subject_of
 from ..store.catalog import SET, Catalog, Track
 from ..text.states import subject_name
 
@@ -19,24 +19,32 @@ from ..text.states import subject_name
 FEWEST_POOLED_SERIES = 3
 # Each pool has a false-alert budget of its own, so a group of countless values gets none.
 MOST_POOLED_VALUES = 200
-_label_text = cache(label_text)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+# The level, the days in a period, and then any (key, value) that the pool's tracks share.
+_PoolIdentity = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Unit:
+class Monitor:
+    """A track, or a pool of tracks whose counts are added up."""
+
     key: str
     name: str
     labels: dict[str, str]
     tracks: Sequence[Track]
-    span: int  # days in a monitoring period
+    period_days: int  # a period is a day, or the series' own period if that is longer
     rules: Rules
-    pool: str | None = None
-    group: str | None = None  # "key=value", where a pool holds only such rows of its tracks
+    pool: str | None = None  # "model", "fleet" or "group"
+    group: Slice | None = None  # where a pool holds only such rows of its tracks
 
     @property
     def level(self) -> float:
         return self.tracks[0].level
+
+    @property
+    def floor(self) -> float:
+        return self.rules.floor_for(self.level)
 
     @property
     def track_id(self) -> int | None:
@@ -52,21 +60,20 @@ class Unit:
 
     @property
     def members(self) -> str:
-        """Changes when the history that the unit has seen is no longer its own."""
+        """A fingerprint of what it counts. When that changes, its checkpoint is void."""
         if not self.pool:
-            return str(self.span)
+            return str(self.period_days)
         return sha256(repr([track.id for track in self.tracks]).encode()).hexdigest()[:16]
 
     @property
-    def overdue(self) -> int:
-        return self.rules.overdue_for(self.span * times.DAY)
+    def grace(self) -> int:
+        """Seconds from a period's end until its data is overdue."""
+        return self.rules.overdue_for(self.period_days * times.DAY)
 
-
-def subject_of(labels: Labels, track_id: int | None, pool: str | None = None) -> dict[str, Any]:
-    """The columns that say what a state or an alert is about."""
-    names = {key: labels.get(key) or None for key in ("series", "model", "horizon")}
-    level = float(labels["level"]) if "level" in labels else None
-    return {**names, "level": level, "track_id": track_id, "pool": pool}
+    @property
+    def same_fault_days(self) -> int:
+        """Firings within two windows of each other are taken for one fault."""
+        return 2 * self.rules.window * self.period_days
 
 
 def track_key(track: Track) -> str:
@@ -74,79 +81,80 @@ def track_key(track: Track) -> str:
 
 
 def track_labels(catalog: Catalog, track: Track, groups: Sequence[str] = ()) -> dict[str, str]:
-    """`groups` are the "key=value" of its rows. A key that has had one value labels the track."""
-    series = catalog.owner(track)
-    labels = {}
-    if groups:
-        pairs = [group.partition("=")[::2] for group in groups]
-        values = Counter(key for key, _ in pairs)
-        labels = {key: value for key, value in pairs if values[key] == 1}
-    own = {"series": series.name, "model": track.model, "horizon": track.horizon}
-    return {**labels, **series.labels, **own, "level": _label_text("level", track.level)}
+    """`groups` name the slices of its rows. A group that has had one value labels the track."""
+    slices = [Slice.parse(name) for name in groups]
+    values = Counter(key for key, _ in slices) if slices else {}
+    constant = {key: value or "" for key, value in slices if values[key] == 1}
+    return constant | catalog.labels(track)
 
 
-def track_unit(catalog: Catalog, track: Track, groups: Sequence[str], policy: Policy) -> Unit:
-    labels, span = track_labels(catalog, track, groups), catalog.owner(track).calendar.period.days
-    return Unit(track_key(track), subject_name(labels), labels, [track], span, policy.rules(labels))
+def track_monitor(catalog: Catalog, track: Track, groups: Sequence[str], policy: Policy) -> Monitor:
+    labels, days = track_labels(catalog, track, groups), catalog.owner(track).calendar.period.days
+    name = subject_name(labels)
+    return Monitor(track_key(track), name, labels, [track], days, policy.rules(labels))
 
 
-def carried_tracks(catalog: Catalog) -> set[int]:
-    """The tracks that are part of a model's pool."""
-    pools = defaultdict(list)
-    for track in catalog.audited_tracks():
-        span = catalog.owner(track).calendar.period.days
-        pools[track.model, track.horizon, track.level, span].append(track.id)
-    return {track for pool in pools.values() if len(pool) >= FEWEST_POOLED_SERIES for track in pool}
+def groups_among(slices: Iterable[str]) -> list[str]:
+    return [name for name in slices if Slice.parse(name).is_group]
 
 
 def monitored_groups(catalog: Catalog) -> list[str]:
     """The rows' group keys, except those that hold dates: their values never come back."""
-    labels = [catalog.group_labels(group) for group in catalog.groups]
-    return sorted({key for own in labels for key, value in own.items() if not _DATE.match(value)})
+    pairs = (pair for group in catalog.groups for pair in catalog.group_labels(group).items())
+    return sorted({key for key, value in pairs if not _DATE.match(value)})
 
 
-def pool_units(
-    catalog: Catalog, tracks: Sequence[Unit], groups: Mapping[str, Sequence[str]], policy: Policy
-) -> list[Unit]:
-    """Levels are never pooled, nor are periods of different lengths."""
-    pools: list[dict[tuple[Any, ...], list[Unit]]] = [defaultdict(list) for _ in range(3)]
-    by_model, fleet, by_group = pools
-    for unit in tracks:
-        track, kind = unit.tracks[0], (unit.labels["level"], unit.span)
-        by_model[*kind, ("model", track.model), ("horizon", track.horizon)].append(unit)
-        fleet[kind].append(unit)
-        own = {group.partition("=")[::2] for group in groups[unit.key]}
-        for pair in own | catalog.owner(track).labels.items():
-            by_group[*kind, pair].append(unit)
+def pooled_tracks(catalog: Catalog) -> set[int]:
+    """The ids of the tracks that are part of a model's pool."""
+    pools = defaultdict(list)
+    for track in catalog.audited_tracks():
+        days = catalog.owner(track).calendar.period.days
+        pools[track.model, track.horizon, track.level, days].append(track.id)
+    return {track for pool in pools.values() if len(pool) >= FEWEST_POOLED_SERIES for track in pool}
 
+
+def pool_monitors(
+    catalog: Catalog, tracks: Sequence[Monitor], groups: Mapping[str, Sequence[str]], policy: Policy
+) -> list[Monitor]:
+    """The distinct pools of these tracks, whose `groups` are given by their keys."""
+    pools: dict[tuple[str, Slice | None], Monitor] = {}
+    for kind, candidates in _candidate_pools(catalog, tracks, groups).items():
+        for identity, members in sorted(candidates.items()):
+            if len({member.tracks[0].series_id for member in members}) >= FEWEST_POOLED_SERIES:
+                pool = _pool_monitor(kind, identity, members, policy)
+                pools.setdefault((pool.members, pool.group), pool)
+    return list(pools.values())
+
+
+def _candidate_pools(
+    catalog: Catalog, tracks: Sequence[Monitor], groups: Mapping[str, Sequence[str]]
+) -> dict[str, dict[_PoolIdentity, list[Monitor]]]:
+    """By kind of pool. Levels are never pooled, nor are periods of different lengths."""
+    by_model, fleet, by_group = defaultdict(list), defaultdict(list), defaultdict(list)
+    for monitor in tracks:
+        track, alike = monitor.tracks[0], (monitor.labels["level"], monitor.period_days)
+        by_model[*alike, ("model", track.model), ("horizon", track.horizon)].append(monitor)
+        fleet[alike].append(monitor)
+        for pair in {*map(Slice.parse, groups[monitor.key]), *catalog.owner(track).labels.items()}:
+            by_group[*alike, pair].append(monitor)
     values = Counter(key for key, _ in {identity[-1] for identity in by_group})
-    for identity in [one for one in by_group if values[one[-1][0]] > MOST_POOLED_VALUES]:
-        del by_group[identity]
-
-    found, taken = [], set()
-    for name, candidates in zip(("model", "fleet", "group"), pools, strict=True):
-        for identity in sorted(candidates):
-            members = candidates[identity]
-            if len({unit.tracks[0].series_id for unit in members}) < FEWEST_POOLED_SERIES:
-                continue
-            pool = _pool(name, identity, members, policy)
-            if (pool.members, pool.group) not in taken:
-                taken.add((pool.members, pool.group))
-                found.append(pool)
-    return found
+    few_valued = {k: v for k, v in by_group.items() if values[k[-1][0]] <= MOST_POOLED_VALUES}
+    return {"model": by_model, "fleet": fleet, "group": few_valued}
 
 
-def _pool(kind: str, identity: tuple[Any, ...], members: Sequence[Unit], policy: Policy) -> Unit:
-    own: dict[str, str] = dict(identity[2:])
-    labels = own | {"level": members[0].labels["level"], "pool": kind}
-    varies = any(unit.labels.get(key) != value for unit in members for key, value in own.items())
-    return Unit(
+def _pool_monitor(
+    kind: str, identity: _PoolIdentity, members: Sequence[Monitor], policy: Policy
+) -> Monitor:
+    level, period_days, *shared = identity
+    labels = dict(shared) | {"level": level, "pool": kind}
+    varies = any(member.labels.get(key) != value for member in members for key, value in shared)
+    return Monitor(
         f"{kind} {sha256(json.dumps(identity).encode()).hexdigest()[:16]}",
         subject_name(labels),
         labels,
-        [unit.tracks[0] for unit in members],
-        members[0].span,
+        [member.tracks[0] for member in members],
+        period_days,
         policy.rules(labels),
         pool=kind,
-        group=next(f"{key}={value}" for key, value in own.items()) if varies else None,
+        group=Slice(*shared[0]) if varies else None,
     )

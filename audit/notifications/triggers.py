@@ -8,24 +8,24 @@ from urllib.parse import urlencode
 import sqlalchemy as sa
 
 from .. import times
-from ..legacy.selection import TRACK_KEYS
-from ..monitoring.status import alert_facts, alert_labels, silenced
+from ..alerts.listing import alert_row, is_silenced
+from ..labels import TRACK_KEYS
 from ..settings.file import Settings
 from ..store import outbox
-from ..store.alerts import DATA, IS_OPEN, Alert, alerts, standing_silences
+from ..store.alerts import DATA, IS_OPEN, Alert, alerts, silences_in_force
 from ..store.monitors import State
 from ..store.outbox import Notice
 
 
-def announce(connection: sa.Connection, settings: Settings, now: int) -> None:
+def announce_alerts(connection: sa.Connection, settings: Settings, now: int) -> None:
     """An alert that opened and resolved unheard, as past ones do, is never announced."""
-    silences = standing_silences(connection, now)
+    silences = silences_in_force(connection, now)
     remind = times.parse_duration(settings.policy.remind)
-    news, told = [], []
+    notices, told = [], []
     pending = alerts.read(connection, IS_OPEN | alerts.c.told_at.is_not(None))
     for alert in sorted(pending, key=lambda alert: (alert.kind, alert.pool is not None)):
-        facts = alert_facts(alert, silences)
-        kind = _owed(alert, facts["status"], now, remind)
+        facts = alert_row(alert, silences)._asdict()
+        kind = _notice_type(alert, facts["status"], now, remind)
         if kind is None:
             continue
         told.append(
@@ -34,12 +34,13 @@ def announce(connection: sa.Connection, settings: Settings, now: int) -> None:
         words = alert.summary if alert.is_open else f"Resolved: {facts['resolution']}."
         data = facts | {"diagnosis": alert.diagnosis, "url": _link(settings, facts)}
         state = "stale" if alert.kind == DATA else "alert"
-        news.append(Notice(kind, f"{alert.name}: {words}", data, alert_labels(alert), state))
+        notices.append(Notice(kind, f"{alert.name}: {words}", data, alert.label_sets, state))
     alerts.save(connection, told)
-    outbox.post(connection, news, now=now)
+    outbox.post(connection, notices, now=now)
 
 
-def _owed(alert: Alert, status: str, now: int, remind: int) -> str | None:
+def _notice_type(alert: Alert, status: str, now: int, remind: int) -> str | None:
+    """The notice that the routes are owed about an alert, if any."""
     if status == "resolved":
         return "alert.resolved"
     if status != "firing":
@@ -52,26 +53,30 @@ def _owed(alert: Alert, status: str, now: int, remind: int) -> str | None:
     return "alert.reminder" if now - alert.told_at >= remind else None
 
 
-def entered(
+def announce_states(
     connection: sa.Connection,
     states: Sequence[State],
-    earlier: Mapping[str, State],
+    previous: Mapping[str, State],
     settings: Settings,
     now: int,
-) -> list[Notice]:
+) -> None:
     """Monitors that came into a state which has no alert and which some route asks for."""
     wanted = {state for route in settings.routes for state in route.states} - {"alert"}
-    silences = standing_silences(connection, now)
-    news = []
+    silences = silences_in_force(connection, now)
+    notices = []
     for state in states:
-        was = earlier[state.key].state if state.key in earlier else None
-        if state.state in wanted and state.state != was and not silenced([state.labels], silences):
+        was = previous[state.key].state if state.key in previous else None
+        if (
+            state.state in wanted
+            and state.state != was
+            and not is_silenced([state.labels], silences)
+        ):
             names = ("name", *TRACK_KEYS, "state", "picp_recent", "n_recent", "reason")
             data = {name: getattr(state, name) for name in names}
             data["url"] = _link(settings, data)
             summary = f"{state.name}: {state.reason}"
-            news.append(Notice("state.entered", summary, data, [state.labels], state.state))
-    return news
+            notices.append(Notice("state.entered", summary, data, [state.labels], state.state))
+    outbox.post(connection, notices, now=now)
 
 
 def _link(settings: Settings, facts: Mapping[str, Any]) -> str:

@@ -63,7 +63,7 @@ def _parsed(path: Path) -> dict[str, Any]:
         if _ENDLESS_KEY.search(text):
             raise RecursionError
         content = tomllib.loads(text)
-        if any("\0" in one for one in _texts(content)):
+        if any("\0" in string for string in _texts(content)):
             raise ValueError("some text holds the character \\u0000")
     except RecursionError:
         raise InputError(f"{path} is nested deeper than any setting. Check --config.") from None

@@ -6,10 +6,11 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, ValidationError
 
 from ..errors import InputError
+from ..labels import Labels, matches
 from ..levels import parse_level
 from ..times import HOUR, parse_duration
 from .faults import faults_in_words
-from .matching import Labels, Matcher, matches
+from .matching import Matcher
 from .section import Duration, Section, overridden
 
 SLIP_RATIO = 4 / 3
@@ -27,6 +28,7 @@ class Rules(Section):
 
     @property
     def signature(self) -> str:
+        """Stored with a state, so that a change of the rules has its monitor looked at again."""
         return f"{self.floor} {self.window} {self.false_alerts_per_year} {self.overdue}"
 
     def floor_for(self, level: float) -> float:
@@ -36,6 +38,7 @@ class Rules(Section):
         return max(0.0, 1 - SLIP_RATIO * (1 - level))
 
     def overdue_for(self, period: int) -> int:
+        """Seconds from the end of a period of so many seconds until its data is overdue."""
         return parse_duration(self.overdue) if self.overdue else max(USUAL_OVERDUE, period)
 
 
@@ -55,4 +58,5 @@ class Policy(Rules):
         return overridden(self, [checked])
 
     def rules(self, labels: Labels) -> Rules:
-        return overridden(self, [one for one in self.overrides if matches(one.match, labels)])
+        """The rules for a monitor with these labels. Later overrides win."""
+        return overridden(self, [rules for rules in self.overrides if matches(rules.match, labels)])

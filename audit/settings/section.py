@@ -20,7 +20,7 @@ class Section(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _no_truth_for_a_number(cls, given: object, info: ValidationInfo) -> object:
+    def _refuse_stray_boolean(cls, given: object, info: ValidationInfo) -> object:
         kind = cls.model_fields[info.field_name or ""].annotation
         if isinstance(given, bool) and bool not in (kind, *get_args(kind)):
             raise InputError("It is not a switch. Give it a value, or remove it for the default.")
@@ -32,7 +32,9 @@ SomeSection = TypeVar("SomeSection", bound=Section)
 
 def overridden(section: SomeSection, overrides: Sequence[Section]) -> SomeSection:
     """With the keys that the overrides set, a later one's over an earlier one's."""
-    changes = {key: getattr(one, key) for one in overrides for key in one.model_fields_set}
+    changes = {
+        key: getattr(override, key) for override in overrides for key in override.model_fields_set
+    }
     changes.pop("match", None)
     return section.model_copy(update=changes) if changes else section
 

@@ -1,125 +1,151 @@
-"""When the monitors of a unit (a track or a pool) and of its slices fire, and when they clear."""
+"""When a monitor fires, which opens an alert, and when it clears, which resolves it.
+
+The two rules are `Alarms._fire` and `Alarms._clear`. Arrays hold one column for each monitor (a
+track or a pool) as a whole, followed by one for each of the monitors' slices.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints
-from .detector import Detector
+from ..array_types import Array, Bools, Floats, Ints
+from .detector import Detector, observe_columns
 from .rolling import FEWEST_ROWS, window_starts, window_sums
 
 FIRED, CLEARED = 0, 1
 
-# A unit's slices together fire falsely this much less often than the unit as a whole.
+# A monitor's slices together fire falsely this much less often than the monitor as a whole.
 SLICE_CAUTION = 3
-# Log evidence of health that clears a unit. One good week inside a lasting fault is not enough.
+# Log evidence of health that clears a monitor. One good week inside a lasting fault is not enough.
 RECOVERY = 7.0
 # After this many periods without a firing, covering the level is enough to clear, however few
 # the rows. A slice may stop occurring altogether, as hot weather does.
 LONGEST_WAIT = 30
 
-_SPARSE = 8  # where fewer than one monitor in this many has rows, only those are worked on
-_DETECTOR = sum(Detector.SIZES)
-MEMORY = _DETECTOR + 4
+_DETECTOR_ROWS = sum(Detector.SIZES)
+MEMORY_ROWS = _DETECTOR_ROWS + 4
 
 
 @dataclass(frozen=True)
-class Monitors:
-    """The first columns are the units as a whole, and their slices follow."""
+class Layout:
+    """What the columns are."""
 
-    alpha: Floats  # per unit, as are the next two
+    # Per monitor
+    alpha: Floats
     threshold: Floats
     window: Ints
-    unit: Ints  # per slice, as are the next two
-    family: Ints  # hours, one group's values, or zero-width rows; numbered across all units
-    partition: Bools  # its family splits the unit, so that a lone member is the unit itself
+    # Per slice
+    monitor: Ints
+    family: Ints  # a monitor's hours, one group's values or zero-width rows; numbered across all
+    partition: Bools  # its family splits the monitor's rows, so a lone member is the whole
 
 
-def recovered(rows: Array, misses: Array, alpha: Array, window: Array) -> Bools:
-    """Per unit and period: whether the trailing window covers at least the level."""
+class Periods(NamedTuple):
+    """What is observed. The counts are (period, column), and the flags (period, monitor)."""
+
+    rows: Array
+    misses: Array
+    covers_level: Bools  # over the trailing window
+    is_full: Bools  # no data is lacking
+    may_fire: Bools
+
+
+def covers_level(rows: Array, misses: Array, alpha: Array, window: Array) -> Bools:
+    """Per monitor and period: whether the trailing window covers at least the level."""
     starts = window_starts(rows, window)
     allowed = alpha[:, None] * window_sums(rows, starts) + 1e-9
     return np.asarray((window_sums(misses, starts) <= allowed) & (rows > 0))
 
 
-def watch(
-    monitors: Monitors,
-    memory: Floats,
-    rows: Array,
-    misses: Array,
-    *,
-    live: Bools,
-    healthy: Bools,
-    full: Bools,
-    armed: Bools,
-) -> list[tuple[int, int, int]]:
-    """Advance `memory` (MEMORY rows, zeros at first) and return (period, column, signal) triples.
+class Alarms:
+    """Works in place on `memory`, which is (MEMORY_ROWS, column) and zeros for a new monitor."""
 
-    `rows` and `misses` are (period, column). The masks are (period, unit): the period is to be
-    taken, its trailing window covers the level, it lacks no data, and the unit may fire. A slice
-    that fires while its unit is open joins that alarm, and never gets a CLEARED of its own.
-    """
-    units = len(monitors.alpha)
-    owner = np.concatenate([np.arange(units), monitors.unit])
-    alpha, window = monitors.alpha[owner], monitors.window[owner]
-    detector = Detector.over(memory[:_DETECTOR])
-    is_open, quiet, recent_rows, surplus = memory[_DETECTOR:]
-    signals: list[tuple[int, int, int]] = []
-    lowest_limit, known = monitors.threshold[owner], -1
-    for period in np.flatnonzero(live.any(axis=1)).tolist():
-        running = live[period][owner]
-        n, m = np.where(running, rows[period], 0.0), np.where(running, misses[period], 0.0)
-        was_open = is_open > 0
-        learn = ~(was_open | was_open[owner])
-        if np.count_nonzero(used := n > 0) * _SPARSE > len(n):
-            evidence = detector.observe(n, m, alpha, learn=learn)
-        else:
-            evidence = _observe_some(memory[:_DETECTOR], np.flatnonzero(used), n, m, alpha, learn)
-        fired = np.flatnonzero((evidence >= lowest_limit) & used & armed[period][owner])
-        if len(fired):
-            if (count := int(np.count_nonzero(detector.seen))) != known:
-                known, limit = count, _thresholds(monitors, detector.seen[units:] > 0)
-            fired = fired[evidence[fired] >= limit[fired]]
-        detector.forget(fired)
-        is_open[fired] = 1
-        is_open[units:][is_open[monitors.unit] > 0] = 0
+    def __init__(self, layout: Layout, memory: Floats) -> None:
+        self.layout, self.monitors = layout, len(layout.alpha)
+        self.monitor = np.concatenate([np.arange(self.monitors), layout.monitor])
+        self.alpha, self.window = layout.alpha[self.monitor], layout.window[self.monitor]
+        self.detector_memory = memory[:_DETECTOR_ROWS]
+        self.detector = Detector.over(self.detector_memory)
+        # Since the last firing: the periods, the rows, and a decayed sum of hits beyond the level.
+        self.is_open, self.quiet_periods, self.quiet_rows, self.surplus = memory[_DETECTOR_ROWS:]
 
-        quiet += running
-        watched = np.flatnonzero((is_open > 0) & running)
-        keep = 1 - np.clip(n[watched] / FEWEST_ROWS, 1 / LONGEST_WAIT, 1 / 3)
-        surplus[watched] = keep * surplus[watched] + (alpha[watched] * n[watched] - m[watched])
-        recent_rows[watched] += n[watched]
-        quiet[fired] = surplus[fired] = recent_rows[fired] = 0
-        covers, sure = surplus >= -1e-9, recent_rows >= FEWEST_ROWS
-        covers[:units], sure[:units] = healthy[period], detector.recovery[:units] >= RECOVERY
-        mended = covers & (sure | (quiet >= LONGEST_WAIT)) & full[period][owner]
-        cleared = watched[mended[watched] & (quiet[watched] >= window[watched])]
-        is_open[cleared] = 0
-        if len(over := cleared[cleared < units]):
-            # What the slices gathered during the unit's fault would only raise it a second time.
-            detector.forget(np.isin(owner, over))
+    def run(self, periods: Periods, taken: Bools) -> list[tuple[int, int, int]]:
+        """Observe the `taken` (period, monitor), and return (period, column, FIRED or CLEARED)."""
+        signals: list[tuple[int, int, int]] = []
+        for index in np.flatnonzero(taken.any(axis=1)).tolist():
+            period, running = (
+                Periods(*(part[index] for part in periods)),
+                taken[index][self.monitor],
+            )
+            rows, misses = (np.where(running, counts, 0.0) for counts in period[:2])
+            period = period._replace(rows=rows, misses=misses)
+            fired = self._fire(period)
+            self._count_quiet(period, running, fired)
+            cleared = self._clear(period, running)
+            signals += [(index, column, FIRED) for column in fired.tolist()]
+            signals += [(index, column, CLEARED) for column in cleared.tolist()]
+        return signals
 
-        for columns, signal in ((fired, FIRED), (cleared, CLEARED)):
-            signals += [(period, column, signal) for column in columns.tolist()]
-    return signals
+    def _fire(self, period: Periods) -> Ints:
+        """A column fires when the detector's evidence reaches its threshold, and starts afresh.
 
+        A slice that fires while its monitor is open joins that alarm, and never clears by itself.
+        """
+        is_open = self.is_open > 0
+        learn = ~(is_open | is_open[self.monitor])
+        evidence = observe_columns(
+            self.detector_memory, period.rows, period.misses, self.alpha, learn=learn
+        )
+        # No slice's threshold is below its monitor's, so most periods need no more than this.
+        suspect = (evidence >= self.layout.threshold[self.monitor]) & period.may_fire[self.monitor]
+        fired = np.flatnonzero(suspect & (evidence >= self._thresholds()) if suspect.any() else [])
+        self.detector.forget(fired)
+        self.is_open[fired] = 1
+        self.is_open[self.monitors :][self.is_open[self.layout.monitor] > 0] = 0
+        return fired
 
-def _observe_some(
-    memory: Floats, some: Ints, rows: Array, misses: Array, alpha: Array, learn: Bools
-) -> Floats:
-    """`Detector.observe` for some columns of its memory. The others have no evidence."""
-    own, evidence = memory[:, some], np.zeros(len(rows))
-    detector = Detector.over(own)
-    evidence[some] = detector.observe(rows[some], misses[some], alpha[some], learn=learn[some])
-    memory[:, some] = own
-    return evidence
+    def _clear(self, period: Periods, running: Bools) -> Ints:
+        """An open column clears in a period that lacks no data, once all three of these hold:
 
+        - a whole window has passed without a firing;
+        - it covers the level: a monitor over its trailing window, a slice since it fired;
+        - that is convincing (strong evidence of health; for a slice, FEWEST_ROWS rows), or
+          LONGEST_WAIT periods have passed without a firing.
+        """
+        whole = slice(self.monitors)
+        covers, convincing = self.surplus >= -1e-9, self.quiet_rows >= FEWEST_ROWS
+        covers[whole] = period.covers_level
+        convincing[whole] = self.detector.recovery[whole] >= RECOVERY
+        cleared = np.flatnonzero(
+            (self.is_open > 0)
+            & running
+            & period.is_full[self.monitor]
+            & (self.quiet_periods >= self.window)
+            & covers
+            & (convincing | (self.quiet_periods >= LONGEST_WAIT))
+        )
+        self.is_open[cleared] = 0
+        if len(recovered := cleared[cleared < self.monitors]):
+            # What the slices gathered during the monitor's fault would only raise it again.
+            self.detector.forget(np.isin(self.monitor, recovered))
+        return cleared
 
-def _thresholds(monitors: Monitors, seen: Bools) -> Floats:
-    """A unit's families share the slices' budget equally, as a family's members share theirs."""
-    members = np.bincount(monitors.family, seen)[monitors.family]
-    counted = seen & ((members > 1) | ~monitors.partition)
-    share = np.where(counted, 1 / np.maximum(members, 1), 0)
-    families = np.bincount(monitors.unit, share, len(monitors.alpha)).round()[monitors.unit]
-    limit = monitors.threshold[monitors.unit] * SLICE_CAUTION * families * members
-    return np.concatenate([monitors.threshold, np.where(counted, limit, np.inf)])
+    def _count_quiet(self, period: Periods, running: Bools, fired: Ints) -> None:
+        self.quiet_periods += running
+        watched = np.flatnonzero((self.is_open > 0) & running)
+        rows, misses = period.rows[watched], period.misses[watched]
+        self.surplus[watched] *= 1 - np.clip(rows / FEWEST_ROWS, 1 / LONGEST_WAIT, 1 / 3)
+        self.surplus[watched] += self.alpha[watched] * rows - misses
+        self.quiet_rows[watched] += rows
+        self.quiet_periods[fired] = self.quiet_rows[fired] = self.surplus[fired] = 0
+
+    def _thresholds(self) -> Floats:
+        """A monitor's families share the slices' budget equally, as a family's members share it."""
+        layout, seen = self.layout, self.detector.periods_seen[self.monitors :] > 0
+        members = np.bincount(layout.family, seen)[layout.family]
+        counted = seen & ((members > 1) | ~layout.partition)
+        share = np.where(counted, 1 / np.maximum(members, 1), 0)
+        families = np.bincount(layout.monitor, share, self.monitors).round()[layout.monitor]
+        limit = layout.threshold[layout.monitor] * SLICE_CAUTION * families * members
+        return np.concatenate([layout.threshold, np.where(counted, limit, np.inf)])

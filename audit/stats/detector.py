@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats
+from ..array_types import Array, Bools, Floats
 
 # A fault multiplies the odds of a miss. For a 90% band these are coverage of 0.85, 0.69 and 0.31.
 ODDS = np.array([1.6, 4.0, 20.0])[:, None]
@@ -26,7 +26,7 @@ MEMORY_PERIODS = 365
 REFRESH_PERIODS = 7
 PRIOR_CORRELATION, PRIOR_CORRELATION_PERIODS = 0.4, 6
 PRIOR_PERSISTENCE, PRIOR_PERSISTENCE_PERIODS = 1.8, 60
-TRAIL_DECAY = 0.5
+RECENT_RATE_DECAY = 0.5
 LARGEST_PERSISTENCE = 5.0
 _CERTAIN = 1e15
 
@@ -59,18 +59,18 @@ def beta_binomial_ratio(rows: Array, misses: Array, alpha: Array, correlation: A
 
 @dataclass(frozen=True)
 class Detector:
-    """Many monitors, one per column. Each field is a view of `memory`'s rows."""
+    """Many monitors, one per column. The fields are views of a checkpoint's rows, in order."""
 
     evidence: Floats  # R, one row per fault
     # R if rows were independent. It caps the evidence, because the beta-binomial alone would take
     # an unusually steady miss rate for a fault even when it is on target.
-    ceiling: Floats
+    independent_evidence: Floats
     recovery: Floats  # CUSUM of the log evidence for health over the middle fault
-    seen: Floats  # periods with rows
-    sums: Floats  # decayed sums of 1, x, x², 1/n, z and x·z, for miss rate x and trail z
-    trail: Floats  # the recent miss rate
-    in_use: Floats  # correlation of rows within a period, and persistence across periods
-    upcoming: Floats  # the same, held back so that a fault cannot explain itself away
+    periods_seen: Floats  # those with rows
+    sums: Floats  # decayed sums of 1, x, x², 1/n, z and x·z, for miss rate x and recent rate z
+    recent_rate: Floats  # an exponential average of the miss rate
+    dependence: Floats  # correlation of rows within a period, and persistence across periods
+    next_dependence: Floats  # the same, held back so that a fault cannot explain itself away
 
     SIZES = (len(ODDS), len(ODDS), 1, 1, 6, 1, 2, 2)
 
@@ -82,66 +82,88 @@ class Detector:
 
     def observe(self, rows: Array, misses: Array, alpha: Array, *, learn: Bools) -> Floats:
         """Take one period, and return the mixture's evidence. No rows change nothing."""
-        used = rows > 0
-        if (due := used & (self.seen.astype(np.int64) % REFRESH_PERIODS == 0)).any():
+        has_rows = rows > 0
+        if (due := has_rows & (self.periods_seen.astype(np.int64) % REFRESH_PERIODS == 0)).any():
             self._refresh(np.flatnonzero(due))
-        correlation, persistence = self.in_use
+        correlation, persistence = self.dependence
         ratio = binomial_ratio(rows, misses, alpha)
-        _accumulate(self.ceiling, ratio, used)
+        _accumulate(self.independent_evidence, ratio, has_rows)
         many = np.flatnonzero(rows > 1)  # for one row the two ratios agree
         ratio[:, many] = beta_binomial_ratio(*(x[many] for x in (rows, misses, alpha, correlation)))
         ratio /= np.maximum(persistence, 1) ** PERSISTENCE_POWER
-        _accumulate(self.evidence, ratio, used)
+        _accumulate(self.evidence, ratio, has_rows)
         self.recovery[:] = np.maximum(self.recovery - ratio[1], 0)
-        self._learn(rows, misses, alpha, used, learn & used)
+        self._learn(rows, misses, alpha, has_rows, learn & has_rows)
         return np.asarray(
-            np.minimum(*((WEIGHTS * r).sum(axis=0) for r in (self.evidence, self.ceiling)))
+            np.minimum(
+                *((WEIGHTS * r).sum(axis=0) for r in (self.evidence, self.independent_evidence))
+            )
         )
 
     def forget(self, columns: Array) -> None:
-        self.evidence[:, columns] = self.ceiling[:, columns] = self.recovery[columns] = 0
+        self.evidence[:, columns] = self.independent_evidence[:, columns] = 0
+        self.recovery[columns] = 0
 
-    def _learn(self, rows: Array, misses: Array, alpha: Array, used: Bools, learn: Bools) -> None:
+    def _learn(
+        self, rows: Array, misses: Array, alpha: Array, has_rows: Bools, learn: Bools
+    ) -> None:
         per_row = 1 / np.maximum(rows, 1)
         rate = misses * per_row
-        trail = np.where(self.seen > 0, self.trail, alpha)
+        recent = np.where(self.periods_seen > 0, self.recent_rate, alpha)
         keep = 1 - learn / MEMORY_PERIODS
-        terms = (learn, rate, rate * rate, per_row, trail, rate * trail)
+        terms = (learn, rate, rate * rate, per_row, recent, rate * recent)
         for total, term in zip(self.sums, terms, strict=True):
             total *= keep
             total += learn * term
-        self.trail[:] = np.where(used, rate + TRAIL_DECAY * (trail - rate), self.trail)
-        self.seen[:] += used
+        self.recent_rate[:] = np.where(
+            has_rows, rate + RECENT_RATE_DECAY * (recent - rate), self.recent_rate
+        )
+        self.periods_seen[:] += has_rows
 
     def _refresh(self, due: Array) -> None:
-        latest = _runs(self.sums[:, due])
-        self.in_use[:, due] = np.where(self.seen[due] > 0, self.upcoming[:, due], latest)
-        self.upcoming[:, due] = latest
+        latest = _estimate_dependence(self.sums[:, due])
+        self.dependence[:, due] = np.where(
+            self.periods_seen[due] > 0, self.next_dependence[:, due], latest
+        )
+        self.next_dependence[:, due] = latest
 
 
-def _accumulate(evidence: Floats, log_ratio: Floats, used: Bools) -> None:
+def observe_columns(
+    memory: Floats, rows: Array, misses: Array, alpha: Array, *, learn: Bools
+) -> Floats:
+    """`Detector.observe` on the columns that have rows, which few of a group's values may have."""
+    columns, evidence = np.flatnonzero(rows), np.zeros(len(rows))
+    part = memory.take(columns, axis=1)
+    evidence[columns] = Detector.over(part).observe(
+        rows[columns], misses[columns], alpha[columns], learn=learn[columns]
+    )
+    memory[:, columns] = part
+    return evidence
+
+
+def _accumulate(evidence: Floats, log_ratio: Floats, has_rows: Bools) -> None:
     """Shiryaev-Roberts: R ← (R + 1)·likelihood ratio."""
-    np.minimum((evidence + used) * np.exp(np.minimum(log_ratio, 50)), _CERTAIN, out=evidence)
+    np.minimum((evidence + has_rows) * np.exp(np.minimum(log_ratio, 50)), _CERTAIN, out=evidence)
 
 
-def _runs(sums: Floats) -> Floats:
+def _estimate_dependence(sums: Floats) -> Floats:
     """Correlation within a period and persistence across periods, each shrunk to its prior.
 
     Var(x) = p(1−p)·(1/n + ρ(1 − 1/n)) gives ρ. Persistence is 1 + 2·Σ λ^(j−1)·corr(x_t, x_(t−j)).
     """
     periods = sums[0]
-    rate, square, per_row, trail, product = sums[1:] / np.maximum(periods, 1)
+    rate, square, per_row, recent, product = sums[1:] / np.maximum(periods, 1)
     variance, bernoulli = square - rate**2, rate * (1 - rate)
     # All hits, or all misses, say nothing about runs.
-    known = np.where(bernoulli > 1e-12, periods, 0)
+    informative = np.where(bernoulli > 1e-12, periods, 0)
     correlation = (variance / np.maximum(bernoulli, 1e-12) - per_row) / np.maximum(
         1 - per_row, 1e-9
     )
-    echo = (product - rate * trail) / np.maximum(variance, 1e-12)
-    persistence = 1 + 2 * echo / (1 - TRAIL_DECAY)
-    doubt = PRIOR_CORRELATION_PERIODS / (1 + known / 30)  # ρ is soon known well
-    correlation = _shrink(correlation.clip(0, 1), known, PRIOR_CORRELATION, doubt)
-    persistence = _shrink(persistence, known, PRIOR_PERSISTENCE, PRIOR_PERSISTENCE_PERIODS)
+    autocorrelation = (product - rate * recent) / np.maximum(variance, 1e-12)
+    persistence = 1 + 2 * autocorrelation / (1 - RECENT_RATE_DECAY)
+    prior_periods = PRIOR_CORRELATION_PERIODS / (1 + informative / 30)  # ρ is soon known well
+    correlation = _shrink(correlation.clip(0, 1), informative, PRIOR_CORRELATION, prior_periods)
+    persistence = _shrink(persistence, informative, PRIOR_PERSISTENCE, PRIOR_PERSISTENCE_PERIODS)
     return np.array([correlation, persistence.clip(1, LARGEST_PERSISTENCE)])
 
 

@@ -1,4 +1,4 @@
-"""From a unit's signals to its episodes: one lasting fault is one episode."""
+"""From a monitor's signals to its episodes: one lasting fault is one episode, and so one alert."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -6,59 +6,62 @@ from typing import NamedTuple
 
 from .alarms import CLEARED, FIRED
 
+# In place of a slice's name, for the monitor as a whole.
 WHOLE = ""
-# Sorts after the detector's signals of the same day.
+# A person resolved the alert. It sorts after the alarms' signals of the same day.
 DISMISSED = 2
 
 
 class Signal(NamedTuple):
     day: int
-    kind: int
+    kind: int  # FIRED, CLEARED or DISMISSED
     slice: str = WHOLE
 
 
 @dataclass
 class Episode:
     start: int
-    whole: bool
+    whole: bool  # the monitor as a whole fails, and not only some slices
     end: int | None = None
     # The days on which it fired at its own scope, and every slice that fired during it.
     firings: list[int] = field(default_factory=list)
     slices: list[str] = field(default_factory=list)
-    # It ended because a fault of the whole unit took over, not because it mended.
+    # It ended because a fault of the whole monitor took over, not because it recovered.
     overtaken: bool = False
 
+    def add_firing(self, day: int, name: str) -> None:
+        if name == WHOLE and not self.whole:
+            self.whole, self.firings = True, []
+        if name != WHOLE and name not in self.slices:
+            self.slices.append(name)
+        if not self.firings or (self.whole == (name == WHOLE) and self.firings[-1] != day):
+            self.firings.append(day)
 
-def episodes(signals: Iterable[Signal], *, young: int) -> list[Episode]:
+
+def to_episodes(signals: Iterable[Signal], *, same_fault_days: int) -> list[Episode]:
     """Fold signals into episodes, of which at most one is open at a time.
 
-    When the whole unit fires, an episode of slices that began within `young` days is the same
-    fault and widens; an older one ends there. DISMISSED is a person ending the open episode.
+    An episode starts with a firing, and ends when all that fired has cleared or a person dismisses
+    it. When the whole monitor fires, an episode of slices that began within `same_fault_days`
+    widens; an older one ends there.
     """
-    found: list[Episode] = []
+    episodes: list[Episode] = []
     failing: set[str] = set()
     for day, kind, name in sorted(signals):
-        current = found[-1] if found and found[-1].end is None else None
-        if kind == FIRED:
-            if name == WHOLE:
-                failing.clear()
-                if current and not current.whole and day - current.start > young:
-                    current.end, current.overtaken, current = day, True, None
-            if current is None:
-                found.append(current := Episode(day, whole=WHOLE in failing))
-            if WHOLE not in failing:
-                failing.add(name)
-            if name == WHOLE and not current.whole:
-                current.whole, current.firings = True, []
-            if name != WHOLE and name not in current.slices:
-                current.slices.append(name)
-            if current.firings[-1:] != [day] and (
-                current.whole == (name == WHOLE) or not current.firings
-            ):
-                current.firings.append(day)
+        current = episodes[-1] if episodes and episodes[-1].end is None else None
+        if kind != FIRED:
+            if kind == CLEARED:
+                failing.discard(name)
+            if current and (kind == DISMISSED or not failing):
+                current.end = day
             continue
-        if kind == CLEARED:
-            failing.discard(name)
-        if current and (kind == DISMISSED or not failing):
-            current.end = day
-    return found
+        if name == WHOLE:
+            failing.clear()
+            if current and not current.whole and day - current.start > same_fault_days:
+                current.end, current.overtaken, current = day, True, None
+        if current is None:
+            episodes.append(current := Episode(day, whole=WHOLE in failing))
+        if WHOLE not in failing:
+            failing.add(name)
+        current.add_firing(day, name)
+    return episodes

@@ -1,13 +1,13 @@
-"""Trailing windows over counts. One unit per row and one period per column, oldest first."""
+"""Trailing windows over counts. One monitor per row and one period per column, oldest first."""
 
 import numpy as np
 
-from ..arrays import Array, Ints
+from ..array_types import Array, Ints
 
 FEWEST_ROWS = 30
 
 
-def running(counts: Array) -> Ints:
+def _running_totals(counts: Array) -> Ints:
     """Column j holds the sum of the first j periods."""
     totals = np.zeros((len(counts), counts.shape[1] + 1), np.int64)
     np.cumsum(counts, axis=1, out=totals[:, 1:])
@@ -19,21 +19,22 @@ def window_starts(rows: Array, window: Array) -> Ints:
 
     That is `window` periods back, or further if needed to hold FEWEST_ROWS rows.
     """
-    totals = running(rows)
-    units, columns = totals.shape
-    lift = np.arange(units)[:, None] * (int(totals.max(initial=0)) + 1)  # one search for all units
+    totals = _running_totals(rows)
+    monitors, columns = totals.shape
+    # Raised above those of the monitors before, all the totals take a single search.
+    lift = np.arange(monitors)[:, None] * (int(totals.max(initial=0)) + 1)
     after = np.searchsorted((totals + lift).ravel(), totals[:, 1:] + lift - FEWEST_ROWS, "right")
-    enough = after - 1 - np.arange(units)[:, None] * columns
+    enough = after - 1 - np.arange(monitors)[:, None] * columns
     return np.asarray(np.minimum(enough, np.arange(1, columns) - window[:, None]).clip(min=0))
 
 
 def window_sums(counts: Array, starts: Array) -> Ints:
-    totals = running(counts)
+    totals = _running_totals(counts)
     return np.asarray(totals[:, 1:] - np.take_along_axis(totals, starts, axis=1))
 
 
 def onset(rows: Array, misses: Array, alpha: float) -> int:
-    """The period in which a fault that lasts to the end of one unit's counts most likely began.
+    """The period in which a fault that lasts to the end of one monitor's counts most likely began.
 
     It maximises the binomial likelihood ratio of the periods from there on against α.
     """

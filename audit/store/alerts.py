@@ -5,6 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..labels import Labels
+from ..stats.slices import Slice
 from .records import Records
 
 COVERAGE, DATA = "coverage", "data"
@@ -30,8 +32,8 @@ class Alert:
     model: str | None = None
     horizon: str | None = None
     level: float | None = None
-    whole: bool = True
-    slices: list[str] = field(default_factory=list)
+    whole: bool = True  # the monitor fails as a whole, and not only in its slices
+    slices: list[str] = field(default_factory=list)  # the names of all that have fired
     firings: int = 1
     diagnosis: dict[str, Any] = field(default_factory=dict)
     waiting: list[str] = field(default_factory=list)  # the monitors whose data is still overdue
@@ -59,6 +61,16 @@ class Alert:
     def slice(self) -> str | None:
         return None if self.whole else ", ".join(self.slices)
 
+    @property
+    def failing_slices(self) -> list[Slice]:
+        """Empty if the monitor fails as a whole."""
+        return [] if self.whole else [Slice.parse(name) for name in self.slices]
+
+    @property
+    def label_sets(self) -> list[dict[str, str]]:
+        """What routes, silences and `--where` match against: one set for each of its tracks."""
+        return [labels | {"kind": self.kind, "id": str(self.id)} for labels in self.labels]
+
     def open_on(self, day: int) -> bool:
         end = self.resolved_on
         return self.fired_on <= day and (end is None or day < end) and self.ending != WITHDRAWN
@@ -80,5 +92,12 @@ silences = Records("silences", Silence)
 IS_OPEN = sa.and_(alerts.c.ended_on.is_(None), alerts.c.dismissed_on.is_(None))
 
 
-def standing_silences(connection: sa.Connection, now: int) -> list[Silence]:
+def subject_of(labels: Labels, track_id: int | None, pool: str | None = None) -> dict[str, Any]:
+    """The fields that say what an alert or a state is about."""
+    names = {key: labels.get(key) or None for key in ("series", "model", "horizon")}
+    level = float(labels["level"]) if "level" in labels else None
+    return {**names, "level": level, "track_id": track_id, "pool": pool}
+
+
+def silences_in_force(connection: sa.Connection, now: int) -> list[Silence]:
     return silences.read(connection, silences.c.ends_at > now)

@@ -1,4 +1,4 @@
-"""What each monitor remembers, the state that it last found, and the record of checks."""
+"""Each monitor's checkpoint, the state that it last found, and the record of checks."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +9,9 @@ from .records import Records
 
 
 @dataclass(frozen=True, slots=True)
-class SavedMonitor:
+class SavedCheckpoint:
+    """See `stats.checkpoints.Checkpoint`."""
+
     key: str
     settled: int
     slices: list[str]
@@ -36,12 +38,12 @@ class State:
     previous_state: str | None
     picp_recent: float | None
     n_recent: int
-    change: float | None
-    surprise: float | None
+    change: float | None  # of picp_recent, since the period before
+    surprise: float | None  # the newest window's excess of misses, in standard errors
     floor: float
     as_of: int | None
     alert_id: int | None
-    slice: str | None
+    slice: str | None  # for display; `Alert.failing_slices` has them one by one
     reason: str
     # Freshness
     overdue: str | None = None  # "actuals", "forecasts" or "forecasts and actuals"
@@ -51,9 +53,9 @@ class State:
     sparse_from: int | None = None  # since this day, every period lacks too many actuals
     # What tells the next check whether this monitor has work to do
     groups: list[str] = field(default_factory=list)
-    members: str = ""
-    rules: str = ""
-    revisit_at: int | None = None
+    members: str = ""  # `Monitor.members`
+    rules: str = ""  # `Rules.signature`
+    revisit_at: int | None = None  # when the clock will close a period
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Check:
     finished_at: int | None = None
 
 
-monitors = Records("monitors", SavedMonitor)
+checkpoints = Records("monitors", SavedCheckpoint)
 states = Records("states", State)
 checks = Records("checks", Check)
 

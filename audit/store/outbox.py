@@ -21,7 +21,7 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Posted:
+class PostedNotice:
     id: int
     at: int
     content: dict[str, Any]
@@ -50,14 +50,16 @@ class Message:
     delivered_at: int | None = None
 
 
-notices = Records("notices", Posted)
+notices = Records("notices", PostedNotice)
 messages = Records("outbox", Message)
 
 
-def post(connection: sa.Connection, news: Sequence[Notice], *, now: int) -> None:
+def post(connection: sa.Connection, new: Sequence[Notice], *, now: int) -> None:
     """Write notices in the transaction of what they tell, so that both happen or neither."""
-    numbered = enumerate(news, start=notices.next_id(connection))
-    notices.save(connection, [Posted(place, now, vars(notice)) for place, notice in numbered])
+    numbered = enumerate(new, start=notices.next_id(connection))
+    notices.save(
+        connection, [PostedNotice(number, now, vars(notice)) for number, notice in numbered]
+    )
 
 
 def undelivered(connection: sa.Connection) -> list[Message]:

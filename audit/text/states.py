@@ -1,19 +1,17 @@
 """States and diagnoses in plain words."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cache
 
 from ..stats.diagnosis import Diagnosis, missed_side
 from ..stats.rolling import FEWEST_ROWS
-from ..stats.states import Standing
+from ..stats.slices import EMPTY_SETS as EMPTY_SETS  # COMPAT
+from ..stats.slices import ZERO_WIDTH, Slice
+from ..stats.states import RecentCoverage
+from ..store.alerts import Alert
+from ..times import instant_text
 from .numbers import amount, level_words
-
-# The names of slices. A group's is "key=value".
-HOURS = tuple(f"hour={hour}" for hour in range(24))
-ZERO_WIDTH = "zero_width"
-# Empty sets miss by definition, and calibrated sets are sometimes empty. So it is no finding.
-EMPTY_SETS = "set_size=0"
 
 _MONTHS = "January February March April May June July August September October November December"
 _CAUSES = {
@@ -31,17 +29,7 @@ _ONE_SIDED_CAUSES = {
     ("width", -1): "It looks like too little width on the lower side.",
 }
 _MOST_NAMED = 4
-COUNTS_NOTE = "The actuals are whole numbers, and counts over-cover by nature."
-
-
-@dataclass(frozen=True)
-class Wording:
-    """What a unit's sentences depend on, besides its figures."""
-
-    level: float
-    floor: float
-    span: int
-    tails: bool
+WHOLE_NUMBERS_NOTE = "The actuals are whole numbers, and counts over-cover by nature."
 
 
 def subject_name(labels: Mapping[str, str]) -> str:
@@ -57,90 +45,118 @@ def subject_name(labels: Mapping[str, str]) -> str:
     return ", ".join(filter(None, parts))
 
 
+@cache
+def iso_day(day: int | None) -> str | None:
+    return None if day is None else _date(day).isoformat()
+
+
+def iso_time(instant: int | None) -> str | None:
+    return None if instant is None else instant_text(instant)
+
+
+@cache
 def day_words(day: int) -> str:
-    moment = date(1970, 1, 1) + timedelta(days=day)
+    moment = _date(day)
     return f"{moment.day} {_MONTHS.split()[moment.month - 1]} {moment.year}"
 
 
-def state_reason(now: Standing, unit: int, wording: Wording, alert: str | None) -> str:
-    """Why a unit is in its state. `alert` tells of its open alert."""
-    state, rows, misses = now.state[unit], int(now.rows[unit]), int(now.misses[unit])
+def state_reason(
+    coverage: RecentCoverage, *, level: float, floor: float, period_days: int, has_tails: bool
+) -> str:
+    """Why a monitor without an open alert is in its state."""
+    state, rows, misses = coverage.state, coverage.rows, coverage.misses
     if not rows:
-        return alert or "No forecast with a band has been scored yet."
+        return "No forecast with a band has been scored yet."
     if state == "thin":
         return f"Too little data: {rows - misses} of {rows} covered; it takes {FEWEST_ROWS} to say."
     if state in ("narrow", "wide"):
-        return _lasting(now, unit, wording)
-    text = (
-        f"{now.picp[unit]:.1%} of {rows:,} covered over the last "
-        f"{period_words(int(now.periods[unit]), wording.span)}"
-    )
-    if state == "slip":
-        text += f", under the floor of {wording.floor:.1%}"
-    if known := now.usual_low[unit] >= 0:
-        ends = dict.fromkeys(f"{end[unit]:.1%}" for end in (now.usual_low, now.usual_high))
+        return (
+            f"Lastingly {'over' if state == 'wide' else 'under'} the {level_words(level)} target: "
+            f"{coverage.lasting_picp:.1%} of {coverage.lasting_rows:,} covered over the last "
+            f"{period_words(coverage.lasting_periods, period_days)} "
+            f"(95% interval {coverage.lasting_low:.1%} to {coverage.lasting_high:.1%})."
+        )
+    if state == "ok":
+        return _window_words(coverage, period_days)
+    sentences = [_window_words(coverage, period_days, f", under the floor of {floor:.1%}")]
+    if has_tails:
+        sentences.append(f"{_sides(misses, coverage.above)}.")
+    if coverage.as_bad == 0:
+        sentences.append("No earlier stretch was this low.")
+    elif coverage.as_bad > 0:
+        sentences.append(f"It has been this low {coverage.as_bad:.1%} of the time.")
+    return " ".join(sentences)
+
+
+def alert_reason(coverage: RecentCoverage, alert: Alert, as_of: int, period_days: int) -> str:
+    """Why a monitor is in alert on the day `as_of`: its newest window, and then the diagnosis."""
+    words = alert.summary
+    if alert.last_fired_on > as_of:  # a past day: the diagnosis tells of what came after it
+        words = f"An alert had been open since {day_words(alert.fired_on)}."
+    elif coverage.rows and alert.diagnosis:
+        diagnosis = Diagnosis.from_json(alert.diagnosis)
+        evidence = _evidence_words(diagnosis.rows, diagnosis.misses, diagnosis.until)
+        if evidence == _evidence_words(coverage.rows, coverage.misses, as_of):  # not said twice
+            words = diagnosis_words(diagnosis, alert.failing_slices, with_evidence=False)
+    return f"{_window_words(coverage, period_days)} {words}".rstrip() if coverage.rows else words
+
+
+def _window_words(coverage: RecentCoverage, period_days: int, remark: str = "") -> str:
+    periods = period_words(coverage.periods, period_days)
+    text = f"{coverage.picp:.1%} of {coverage.rows:,} covered over the last {periods}{remark}"
+    if coverage.usual_low >= 0:
+        ends = dict.fromkeys(f"{end:.1%}" for end in (coverage.usual_low, coverage.usual_high))
         text += f"; {' to '.join(ends)} is usual here"
-    if state != "slip":
-        return f"{text}. {alert or ''}".rstrip()
-    if wording.tails:
-        text += f". {_sides(misses, int(now.above[unit]))}"
-    if not known:
-        return f"{text}."
-    if not now.as_bad[unit]:
-        return f"{text}. No earlier stretch was this low."
-    return f"{text}. It has been this low {now.as_bad[unit]:.1%} of the time."
+    return f"{text}."
 
 
-def _lasting(now: Standing, unit: int, wording: Wording) -> str:
-    wide = now.state[unit] == "wide"
-    return (
-        f"Lastingly {'over' if wide else 'under'} the {level_words(wording.level)} target: "
-        f"{now.lasting_picp[unit]:.1%} of {now.lasting_rows[unit]:,} covered over the last "
-        f"{period_words(int(now.lasting_periods[unit]), wording.span)} "
-        f"(95% interval {now.lasting_low[unit]:.1%} to {now.lasting_high[unit]:.1%})."
+def diagnosis_words(
+    diagnosis: Diagnosis, failing: Sequence[Slice], *, with_evidence: bool = True
+) -> str:
+    """An alert's summary. `failing` are all the slices of an alert on slices."""
+    scope = f" {slice_words(diagnosis.slices)}" if diagnosis.slices else ""
+    evidence = (
+        _evidence_words(diagnosis.rows, diagnosis.misses, diagnosis.until) if with_evidence else ""
     )
-
-
-def diagnosis_words(found: Diagnosis, slices: Sequence[str], unit: str | None) -> str:
-    """`slices` are all that fail in an alert on slices."""
-    scope = f" {slice_words(found.slices)}" if found.slices else ""
-    evidence = evidence_words(found.rows, found.misses, found.until)
-    text = f"Coverage{scope} has been low since about {day_words(found.began)}{evidence}."
-    where = [_hour_range(*found.hours)] if found.hours else []
-    where += [f"where {group}" for group in found.groups]
-    if found.above is not None:
-        text += "" if found.lately_from is None else f" From {day_words(found.lately_from)},"
-        text += f" {_sides(found.lately_misses or found.misses, found.above)}"
+    text = f"Coverage{scope} has been low since about {day_words(diagnosis.began)}{evidence}."
+    where = [_hour_range(*diagnosis.hours)] if diagnosis.hours else []
+    where += [f"where {group}" for group in diagnosis.groups]
+    if diagnosis.above is not None:
+        text += (
+            "" if diagnosis.lately_from is None else f" From {day_words(diagnosis.lately_from)},"
+        )
+        text += f" {_sides(diagnosis.lately_misses or diagnosis.misses, diagnosis.above)}"
         text += f", mostly {' and '.join(where)}." if where else "."
     elif where:
         text += f" The misses were mostly {' and '.join(where)}."
-    if found.typical_distance is not None and found.largest_distance is not None:
+    if diagnosis.typical_distance is not None and diagnosis.largest_distance is not None:
         text += (
-            f" They were typically {amount(found.typical_distance, unit)} outside, "
-            f"and at most {amount(found.largest_distance, unit)}."
+            f" They were typically {amount(diagnosis.typical_distance, diagnosis.unit)} outside, "
+            f"and at most {amount(diagnosis.largest_distance, diagnosis.unit)}."
         )
-    if found.cause:
-        side = missed_side(found.lately_misses or found.misses, found.above or 0)
-        text += f" {_ONE_SIDED_CAUSES.get((found.cause, side)) or _CAUSES[found.cause]}"
-    if milder := [name for name in slices if name not in found.slices]:
+    if diagnosis.cause:
+        side = missed_side(diagnosis.lately_misses or diagnosis.misses, diagnosis.above or 0)
+        text += f" {_ONE_SIDED_CAUSES.get((diagnosis.cause, side)) or _CAUSES[diagnosis.cause]}"
+    if milder := [name for name in map(str, failing) if name not in diagnosis.slices]:
         text += f" It has also been low, by less, {slice_words(milder)}."
     return text
 
 
-def evidence_words(rows: int, misses: int, until: int) -> str:
+def _evidence_words(rows: int, misses: int, until: int) -> str:
     return f": {1 - misses / rows:.1%} of {rows:,} up to {day_words(until)}"
 
 
-def slice_words(slices: Sequence[str]) -> str:
+def slice_words(names: Sequence[str]) -> str:
     """Such as "at 17:00-20:00 and where weather=hot"."""
-    hours = {HOURS.index(name) for name in slices if name in HOURS}
+    slices = [Slice.parse(name) for name in names]
+    hours = {part.hour for part in slices if part.hour is not None}
     runs = []
     for first in sorted(hour for hour in hours if (hour - 1) % 24 not in hours):
         length = next(n for n in range(1, 25) if (first + n) % 24 not in hours)
         runs.append(_hour_range(first, (first + length) % 24))
     parts = [f"at {', '.join(runs) or 'every hour'}"] if hours else []
-    parts += ["on zero-width rows"] * (ZERO_WIDTH in slices)
-    if groups := [name for name in slices if name not in (*HOURS, ZERO_WIDTH)]:
+    parts += ["on zero-width rows"] * (ZERO_WIDTH in names)
+    if groups := [str(part) for part in slices if part.is_group]:
         parts.append(f"where {some_of(groups)}")
     return " and ".join(parts)
 
@@ -175,9 +191,13 @@ def _sides(misses: int, above: int) -> str:
     return f"{count:,} of {misses:,} misses were {side} the band"
 
 
-def period_words(count: int, span: int) -> str:
-    word = {1: "day", 7: "week", 31: "month"}.get(span, "period")
+def period_words(count: int, period_days: int) -> str:
+    word = {1: "day", 7: "week", 31: "month"}.get(period_days, "period")
     return word if count == 1 else f"{count} {word}s"
+
+
+def _date(day: int) -> date:
+    return date(1970, 1, 1) + timedelta(days=day)
 
 
 def _hour_range(first: int, end: int) -> str:

@@ -34,7 +34,7 @@ def test_it_learns_how_misses_cluster():
     for _ in range(300):
         misses = rng.binomial(24, rng.beta(0.4, 3.6, 200))  # ρ = 1/(0.4 + 3.6 + 1)
         watcher.observe(np.full(200, 24.0), misses, np.full(200, 0.1), learn=everyone)
-    correlation, persistence = watcher.in_use.mean(axis=1)
+    correlation, persistence = watcher.dependence.mean(axis=1)
     assert correlation == pytest.approx(0.2, abs=0.01)
     assert persistence == pytest.approx(1, abs=0.25)
 

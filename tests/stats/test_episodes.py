@@ -1,9 +1,9 @@
 from covaudit.stats.alarms import CLEARED, FIRED
-from covaudit.stats.episodes import DISMISSED, Episode, Signal, episodes
+from covaudit.stats.episodes import DISMISSED, Episode, Signal, to_episodes
 
 
 def fold(*signals):
-    return episodes([Signal(*signal) for signal in signals], young=14)
+    return to_episodes([Signal(*signal) for signal in signals], same_fault_days=14)
 
 
 def test_firings_while_open_are_one_episode_and_slices_join_it():

@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
 from standardwebhooks import Webhook
 
 SECRET = "whsec_" + "c2VjcmV0" * 4
@@ -70,3 +71,10 @@ class Receiver:
 
     def types(self, path="/hook"):
         return [body["type"] for body in self.taken(path)]
+
+
+@pytest.fixture
+def receiver(monkeypatch):
+    monkeypatch.setenv("HOOK_SECRET", SECRET)
+    with Receiver() as listening:
+        yield listening

@@ -111,11 +111,11 @@ def test_the_heartbeat_is_withheld_while_anything_fails(sqlite_audit, receiver):
 
 
 def test_a_failing_follow_up_does_not_hold_back_alerts(sqlite_audit, receiver, monkeypatch):
-    def fail():
+    def fail(*_, **__):
         raise UnreachableError("The folder of reports is gone.")
 
     configure(sqlite_audit, receiver.route())
-    monkeypatch.setattr(sqlite_audit, "_follow_up", fail)
+    monkeypatch.setattr("covaudit.report.schedule.keep_schedules", fail)
     live(sqlite_audit, FAULT, 0, 35)
     assert receiver.types() == ["alert.fired"]
     assert only(sqlite_audit.checks()).problems == "The folder of reports is gone."
@@ -176,7 +176,7 @@ def test_a_slow_receiver_does_not_hold_up_an_acknowledgement(audit, receiver):
 KILLER = """
 import os, signal, sys
 import httpx, scipy.special, sqlalchemy as sa
-import covaudit.monitoring.recording, covaudit.notifications.dispatch
+import covaudit.monitoring.check
 from covaudit.actions.audit import Audit
 
 def check(store, left):

@@ -17,8 +17,8 @@ from timelines import (
 )
 
 from covaudit.actions.audit import Audit
-from covaudit.monitoring import checkpoints as progress
-from covaudit.stats import alarms
+from covaudit.stats import alarms, checkpoints
+from covaudit.stats.detector import Detector
 from covaudit.store import events
 
 FACTS = ["name", "slice", "fired_on", "resolved_on", "firings", "summary"]
@@ -157,10 +157,13 @@ def test_rare_group_values_alert_as_if_every_monitor_were_worked_on(clock, tmp_p
             live(audit, log, 0, 60)
             return coverage_alerts(audit)[FACTS]
 
-    monkeypatch.setattr(alarms, "_SPARSE", 10**6)
-    expected = alerts("dense.db")
-    monkeypatch.setattr(alarms, "_SPARSE", 1)
-    monkeypatch.setattr(progress, "_SLICE_CELLS_PER_PASS", 1000)
+    def observe_all(memory, rows, misses, alpha, *, learn):
+        return Detector.over(memory).observe(rows, misses, alpha, learn=learn) * (rows > 0)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(alarms, "observe_columns", observe_all)
+        expected = alerts("dense.db")
+    monkeypatch.setattr(checkpoints, "_SLICE_PERIODS_PER_PASS", 1000)
     pd.testing.assert_frame_equal(alerts("sparse.db"), expected)
     assert list(expected["name"][expected["slice"] == "group=7"]) == [
         f"site {n}, default, 90%" for n in (0, 2)

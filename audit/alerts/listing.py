@@ -1,0 +1,113 @@
+"""Alerts and silences as every interface shows them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ..labels import Labels, Where, matches
+from ..store.alerts import OVERTAKEN, RECOVERED, WITHDRAWN, Alert, Silence
+from ..text.states import iso_day, iso_time
+from .tables import typed_table
+
+_RESOLUTIONS = {
+    RECOVERED: "recovered",
+    OVERTAKEN: "taken over by an alert on the whole track",
+    WITHDRAWN: "withdrawn, since the data no longer shows it",
+}
+
+
+class AlertRow(NamedTuple):
+    """A row of `alerts list`, and what a webhook is told of an alert."""
+
+    id: int
+    kind: str
+    series: str | None
+    model: str | None
+    horizon: str | None
+    level: float | None
+    slice: str | None
+    fired_on: str
+    resolved_on: str | None
+    status: str
+    name: str
+    summary: str
+    began: str | None
+    cause: str | None
+    typical_distance: float | None
+    slices: str | None
+    firings: int
+    last_fired_on: str
+    resolution: str | None
+    recorded_at: str
+    acknowledged_at: str | None
+    acknowledged_by: str | None
+    note: str | None
+    pool: str | None
+    track_id: int | None
+
+
+class SilenceRow(NamedTuple):
+    id: int
+    matcher: str
+    starts_at: str
+    ends_at: str
+    in_force: bool
+    author: str
+    reason: str
+
+
+def alert_row(alert: Alert, silences: Sequence[Silence] = ()) -> AlertRow:
+    by_hand = alert.dismissed_by and f"resolved by {alert.dismissed_by}"
+    derived = {
+        **{
+            name: iso_day(getattr(alert, name))
+            for name in ("fired_on", "resolved_on", "last_fired_on")
+        },
+        **{name: iso_time(getattr(alert, name)) for name in ("recorded_at", "acknowledged_at")},
+        **{name: alert.diagnosis.get(name) for name in ("began", "cause", "typical_distance")},
+        "status": _status(alert, silences),
+        "slices": ", ".join(alert.slices) or None,
+        "resolution": by_hand or _RESOLUTIONS.get(alert.ending or ""),
+    }
+    return AlertRow._make(
+        derived[name] if name in derived else getattr(alert, name) for name in AlertRow._fields
+    )
+
+
+def alert_facts(alert: Alert, silences: Sequence[Silence]) -> dict[str, Any]:  # COMPAT
+    return alert_row(alert, silences)._asdict()  # COMPAT
+
+
+def alert_table(
+    alerts: Sequence[Alert], silences: Sequence[Silence], where: Where | None = None
+) -> pd.DataFrame:
+    """Open alerts first, then the newest. A data alert matches if any of its tracks does."""
+    if where and where.values:
+        alerts = [a for a in alerts if any(matches(where.values, ls) for ls in a.label_sets)]
+    ordered = sorted(alerts, key=lambda alert: (not alert.is_open, -alert.fired_on, alert.id))
+    return typed_table(AlertRow, [alert_row(alert, silences) for alert in ordered])
+
+
+def silence_table(silences: Sequence[Silence], now: int) -> pd.DataFrame:
+    return typed_table(
+        SilenceRow,
+        silences,
+        matcher=[str(Where(silence.matcher)) for silence in silences],
+        starts_at=[iso_time(silence.starts_at) for silence in silences],
+        ends_at=[iso_time(silence.ends_at) for silence in silences],
+        in_force=[silence.ends_at > now for silence in silences],
+    )
+
+
+def is_silenced(label_sets: Sequence[Labels], silences: Sequence[Silence]) -> bool:
+    """An alert on several tracks is silent only if each of them is."""
+    return all(any(matches(s.matcher, labels) for s in silences) for labels in label_sets)
+
+
+def _status(alert: Alert, silences: Sequence[Silence]) -> str:
+    if not alert.is_open:
+        return "resolved"
+    if silences and is_silenced(alert.label_sets, silences):
+        return "silenced"
+    return "firing" if alert.acknowledged_at is None else "acknowledged"

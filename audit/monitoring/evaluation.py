@@ -1,0 +1,184 @@
+"""The reading half of a check: advance every monitor that has work, and say what has changed."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy as sa
+
+from ..alerts import lifecycle
+from ..alerts.diagnosis import Fault, diagnose, needs_diagnosis
+from ..alerts.staleness import data_alerts
+from ..settings.policy import Policy
+from ..stats.checkpoints import Checkpoint
+from ..store import events, rollups
+from ..store.alerts import COVERAGE, Alert, alerts
+from ..store.catalog import Catalog
+from ..store.monitors import SavedCheckpoint, State, checkpoints, last_check, states
+from ..store.spans import FIRST_DAY, LAST_DAY
+from ..text.states import members_words
+from . import freshness
+from .checkpoints import from_record, replay, to_record
+from .monitors import (
+    Monitor,
+    groups_among,
+    monitored_groups,
+    pool_monitors,
+    track_key,
+    track_monitor,
+)
+from .states import assess, note_whole_numbers
+
+_MONITORS_PER_PASS = 2000
+
+
+@dataclass
+class Evaluation:
+    """What a check has to write, as of the event `seq`. States are by monitor key."""
+
+    seq: int
+    previous_states: dict[str, State]
+    states: dict[str, State] = field(default_factory=dict)  # of every monitor
+    checkpoints: list[SavedCheckpoint] = field(default_factory=list)  # those that advanced
+    alerts: list[Alert] = field(default_factory=list)  # those that are new or changed
+
+
+def evaluate(
+    connection: sa.Connection, policy: Policy, now: int, *, catalog: Catalog | None = None
+) -> Evaluation:
+    """What a check would find now. Nothing is written."""
+    return _Evaluator(connection, catalog or Catalog.read(connection), policy, now).run()
+
+
+class _Evaluator:
+    def __init__(
+        self, connection: sa.Connection, catalog: Catalog, policy: Policy, now: int
+    ) -> None:
+        self.connection, self.catalog, self.policy, self.now = connection, catalog, policy, now
+        last = last_check(connection)
+        self.first_changed_days = rollups.changed_since(connection, last.seq if last else 0)
+        self.previous = {state.key: state for state in states.read(connection)}
+        self.result = Evaluation(events.head(connection)[0], self.previous)
+        self.recorded = {alert.id: alert for alert in alerts.read(connection)}
+        self.alerts: dict[str, list[Alert]] = defaultdict(list)  # by monitor, kept up to date
+        for alert in self.recorded.values():
+            self.alerts[alert.monitor].append(alert)
+        self.ids = itertools.count(alerts.next_id(connection))
+
+    def run(self) -> Evaluation:
+        catalog, current = self.catalog, self.result.states
+        groups = {key: state.groups for key, state in self.previous.items()}
+        tracks = self._update(
+            [
+                track_monitor(catalog, track, groups.get(track_key(track), ()), self.policy)
+                for track in catalog.audited_tracks()
+            ]
+        )
+        current |= freshness.of_tracks(catalog, tracks, current, self.now)
+        outages = data_alerts(self.recorded.values(), current, self.ids, self.now)
+
+        groups = {key: state.groups for key, state in current.items()}
+        for pool in self._update(pool_monitors(catalog, tracks, groups, self.policy)):
+            current[pool.key] = freshness.of_pool(pool, current)
+
+        for key in self.previous.keys() - current.keys():
+            self.result.alerts += [lifecycle.withdraw(a, a.last_fired_on) for a in self.alerts[key]]
+        self.result.alerts += outages
+        return self.result
+
+    def _update(self, monitors: list[Monitor]) -> list[Monitor]:
+        """Find each monitor's state. Returns the monitors, with any labels that new rows gave."""
+        by_key = {monitor.key: monitor for monitor in monitors}
+        self.result.states |= {key: self.previous[key] for key in by_key if key in self.previous}
+        working = [monitor for monitor in monitors if self._has_work(monitor)]
+        for start in range(0, len(working), _MONITORS_PER_PASS):
+            part = working[start : start + _MONITORS_PER_PASS]
+            saved = self._valid_checkpoints(part)
+            for batch in replay(self.connection, self.catalog, part, saved, self.policy, self.now):
+                self._update_alerts(batch)
+                self._update_states(batch)
+                by_key |= {monitor.key: monitor for monitor, _ in batch}
+        return list(by_key.values())
+
+    def _first_changed_day(self, monitor: Monitor) -> int:
+        return min(self.first_changed_days.get(track.id, LAST_DAY) for track in monitor.tracks)
+
+    def _has_work(self, monitor: Monitor) -> bool:
+        state = self.previous.get(monitor.key)
+        return (
+            state is None
+            or self._first_changed_day(monitor) < LAST_DAY
+            or (state.members, state.rules, state.labels)
+            != (monitor.members, monitor.rules.signature, monitor.labels)
+            or (state.revisit_at is not None and state.revisit_at <= self.now)
+            or (state.alert_id is not None and not self.recorded[state.alert_id].is_open)
+        )
+
+    def _valid_checkpoints(self, monitors: Sequence[Monitor]) -> dict[str, Checkpoint]:
+        """A monitor starts over if its members have changed, or rows before its checkpoint."""
+        by_key = {monitor.key: monitor for monitor in monitors}
+        return {
+            saved.key: from_record(saved)
+            for saved in checkpoints.get(self.connection, list(by_key))
+            if self.previous[saved.key].members == by_key[saved.key].members
+            and self._first_changed_day(by_key[saved.key]) > saved.settled
+        }
+
+    def _update_alerts(self, batch: Sequence[tuple[Monitor, Checkpoint]]) -> None:
+        updated: dict[int, Alert] = {}
+        faults = []
+        for monitor, checkpoint in batch:
+            if not self.alerts[monitor.key] and not checkpoint.signals:
+                continue
+            about = (monitor.key, monitor.name, [monitor.labels])
+            reconciled = lifecycle.reconcile(
+                self.alerts.pop(monitor.key),
+                checkpoint.signals,
+                Alert(0, COVERAGE, *about, 0, 0, self.now, **monitor.subject),
+                self.ids,
+                same_fault_days=monitor.same_fault_days,
+                today=int(checkpoint.history.day.max(initial=FIRST_DAY)),
+            )
+            updated |= {alert.id: alert for alert in reconciled}
+            changed_from = self._first_changed_day(monitor)
+            faults += [
+                Fault(
+                    alert,
+                    reconciled,
+                    checkpoint.history,
+                    alpha=1 - monitor.level,
+                    period_days=monitor.period_days,
+                    window=monitor.rules.window,
+                    has_tails=monitor.has_tails,
+                )
+                for alert in reconciled
+                if needs_diagnosis(alert, self.recorded.get(alert.id), changed_from)
+            ]
+        diagnosed = diagnose(self.connection, self.catalog, faults, monitored_groups(self.catalog))
+        for alert in (updated | {alert.id: alert for alert in diagnosed}).values():
+            self.alerts[alert.monitor].append(alert)
+            if alert != self.recorded.get(alert.id):
+                self.result.alerts.append(alert)
+
+    def _update_states(self, batch: Sequence[tuple[Monitor, Checkpoint]]) -> None:
+        assessed = assess([(monitor, point.history) for monitor, point in batch], self.alerts)
+        assessed = note_whole_numbers(self.connection, self.catalog, assessed)
+        for (monitor, checkpoint), state in zip(batch, assessed, strict=True):
+            self.result.checkpoints.append(to_record(monitor.key, checkpoint))
+            self.result.states[monitor.key] = replace(
+                state,
+                reason=self._reason(monitor, state),
+                groups=groups_among(checkpoint.slices),
+                members=monitor.members,
+                rules=monitor.rules.signature,
+                revisit_at=checkpoint.closes_at,
+            )
+
+    def _reason(self, monitor: Monitor, state: State) -> str:
+        """A pool in alert also says which of its tracks are."""
+        if not monitor.pool or state.state != "alert":
+            return state.reason
+        members = [self.result.states[track_key(track)] for track in monitor.tracks]
+        failing = [member.labels["series"] for member in members if member.state == "alert"]
+        return f"{state.reason} {members_words(len(members), failing)}"

@@ -1,0 +1,1 @@
+from receivers import receiver  # noqa: F401 (a fixture)
