@@ -1,73 +1,49 @@
 """Loading logs, and taking loads back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from io import IOBase
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import sqlalchemy as sa
 
 from .. import times
 from ..actors import Role
-from ..errors import InputError
-from ..legacy import history, loads
+from ..ingest.loading.result import AfterLoad, LoadResult, Progress
 from ..settings.load_options import LoadOptions
-from ..store.catalog import Catalog
+from ..store import loads
 from .base import Actions
 
 if TYPE_CHECKING:
-    from ..ingest.loading.loader import Outcome
     from ..ingest.parsed import Source
 
+__all__ = ["Input", "LoadActions", "LoadResult", "load_table"]
+
 Input = pd.DataFrame | str | Path | Sequence[str | Path]
-# Told what is being done, and how much of it is done where that is known.
-Progress = Callable[[str, float | None], None]
-# Called inside the load's transaction, after each source is written.
-AfterLoad = Callable[[sa.Connection, Catalog, "Outcome"], None]
 
 _COUNTS = ("loaded", "duplicate", "rejected")
-# Forecasts. A real load looks at a few for grave mistakes only, so that it stays quick.
-_DRY_RUN_EXAMINES, _LOAD_EXAMINES = 1_000_000, 10_000
-
 
 parse_options = LoadOptions.parse  # COMPAT
 
 
-def open_sources(
-    source: Input, options: LoadOptions, *, table: str | None = None, query: str | None = None
-) -> list["Source"]:
-    from ..ingest import sources
+def open_sources(*given: Any, **named: Any) -> Any:  # COMPAT
+    from ..ingest import sources  # COMPAT
 
-    if isinstance(source, pd.DataFrame):
-        return [sources.frame_source(source, options)]
-    places = [source] if isinstance(source, str | PathLike | IOBase) else list(source)
-    if not all(isinstance(place, str | PathLike) for place in places):
-        raise InputError("Give one DataFrame, or paths. Join several DataFrames with pd.concat.")
-    if table is None and query is None and not any("://" in str(place) for place in places):
-        return sources.file_sources(places, options)
-    if len(places) != 1 or (table is None) == (query is None):
-        raise InputError("To load from a database, give its URL and one of --table and --query.")
-    return [sources.sql_source(str(places[0]), options, table=table, query=query)]
+    return sources.open_sources(*given, **named)  # COMPAT
 
 
-def load_table(outcomes: Sequence["Outcome"], *, dry_run: bool = False) -> pd.DataFrame:
-    """One row per source."""
-    return pd.DataFrame(
-        [
-            (
-                one.load.source,
-                *(getattr(one.load, name) for name in _COUNTS),
-                one.skipped,
-                None if dry_run else one.load.id,
-                " ".join(finding.message for finding in one.findings) or None,
-            )
-            for one in outcomes
-        ],
-        columns=["source", *_COUNTS, "skipped", "load", "findings"],
-    )
+def load_table(results: Sequence[LoadResult], *, dry_run: bool = False) -> pd.DataFrame:
+    """What `ingest` returns: one row per source."""
+    rows = [
+        (
+            result.load.source,
+            *(getattr(result.load, name) for name in _COUNTS),
+            result.skipped,
+            None if dry_run else result.load.id,
+            " ".join(finding.message for finding in result.findings) or None,
+        )
+        for result in results
+    ]
+    return pd.DataFrame(rows, columns=["source", *_COUNTS, "skipped", "load", "findings"])
 
 
 class LoadActions(Actions):
@@ -80,12 +56,15 @@ class LoadActions(Actions):
         dry_run: bool = False,
         **declared: Any,
     ) -> pd.DataFrame:
-        """Load a DataFrame, files, folders, or a table or query at a database URL.
+        """Load a DataFrame, files, folders, or a `table` or `query` at a database URL.
 
         Takes the command's options as keywords: `map`, `set`, `group`, `timezone` and so on.
+        `dry_run` writes nothing, and looks for likely mistakes. Returns each source's counts.
         """
+        from ..ingest import sources
+
         options = LoadOptions.parse(**declared)
-        opened = open_sources(source, options, table=table, query=query)
+        opened = sources.open_sources(source, options, table=table, query=query)
         return load_table(self.load(opened, options, dry_run=dry_run), dry_run=dry_run)
 
     def load(
@@ -96,32 +75,49 @@ class LoadActions(Actions):
         dry_run: bool = False,
         progress: Progress = lambda what, share: None,
         after: AfterLoad | None = None,
-    ) -> list["Outcome"]:
+    ) -> list[LoadResult]:
         """Load opened sources, all or none. Each becomes a load of its own."""
-        from ..ingest.loading.loader import Loader
-        from ..ingest.loading.sanity_checks import examine
-        from ..ingest.loading.spill import scratch_file
-        from ..ingest.loading.staging import Staged
+        from ..ingest.loading.pipeline import load_sources
 
         self._require(Role.OPERATOR, "load data")
-        outcomes = []
-        with scratch_file() as scratch:
-            staged = [Staged(source, scratch, progress) for source in sources]
-            with self.store.rehearse() if dry_run else self.store.write() as connection:
-                catalog = Catalog.read(connection)
-                for one in staged:
-                    loader = Loader(connection, catalog, one, options)
-                    outcomes.append(loader.run(actor=self.actor, now=self.now(), progress=progress))
-                    if after:
-                        after(connection, catalog, outcomes[-1])
-                most_rows = _DRY_RUN_EXAMINES if dry_run else _LOAD_EXAMINES
-                found = examine(connection, catalog, outcomes, most_rows=most_rows)
-        findings = [finding for finding in found if dry_run or finding.grave]
-        return [*outcomes[:-1], *(replace(last, findings=findings) for last in outcomes[-1:])]
+        return load_sources(
+            self.store,
+            sources,
+            options,
+            actor=self.actor,
+            now=self.now,
+            dry_run=dry_run,
+            progress=progress,
+            after=after,
+        )
+
+    def load_upload(
+        self,
+        data: bytes,
+        name: str,
+        options: LoadOptions,
+        *,
+        dry_run: bool = False,
+        check: Callable[[LoadResult], None] = lambda result: None,
+    ) -> LoadResult:
+        """Load a file's bytes under a name. If `check` raises, the load is rolled back."""
+        from ..ingest.sources import bytes_source
+
+        source = bytes_source(data, name, options)
+        return self.load(
+            [source], options, dry_run=dry_run, after=lambda _, __, result: check(result)
+        )[0]
+
+    def preview_upload(self, data: bytes, name: str, options: LoadOptions) -> pd.DataFrame:
+        """The first rows of a file's bytes as text, before any column has a role."""
+        from ..ingest.sources import first_rows
+
+        return first_rows(data, name, options)
 
     def loads(self) -> pd.DataFrame:
+        """Every load, standing or undone, with its counts."""
         with self.store.read() as connection:
-            found = loads.read(connection)
+            records = loads.read(connection)
         return pd.DataFrame(
             [
                 (
@@ -129,18 +125,21 @@ class LoadActions(Actions):
                     *(getattr(load, name) for name in _COUNTS),
                     *("standing" if load.undone_seq is None else "undone", load.checksum),
                 )
-                for load in found
+                for load in records
             ],
             columns=["id", "source", "loaded_at", "actor", *_COUNTS, "status", "checksum"],
         )
 
     def rejected_rows(self, load: int, *, limit: int | None = None) -> pd.DataFrame:
+        """A load's rejected rows, or the first `limit` of them, each with its reason."""
         with self.store.read() as connection:
             rows = loads.rejected_rows(connection, loads.get(connection, int(load)).id, limit)
         return pd.DataFrame(rows, columns=["line", "reason", "text"])
 
     def undo(self, load: int, *, reason: str = "") -> None:
         """Void a load. Rows that another standing load supplied too stay."""
+        from ..ingest.loading.undo import undo_load
+
         self._require(Role.OPERATOR, "undo a load")
         with self._changing() as (connection, _):
-            history.undo(connection, int(load), reason=reason, actor=self.actor, now=self.now())
+            undo_load(connection, int(load), reason=reason, actor=self.actor, now=self.now())

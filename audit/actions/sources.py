@@ -5,40 +5,78 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
-import sqlalchemy as sa
 
 from ..actors import Role
 from ..errors import CovauditError, InputError
-from ..store import watermarks
-from ..store.catalog import Catalog
-from .loads import LoadActions, Progress
+from ..ingest.loading.result import LoadResult, Progress
+from .base import Actions
 
 if TYPE_CHECKING:
-    from ..ingest.loading.loader import Outcome
     from ..pushdown.source import InPlace
     from ..settings.sources import SourceSettings
 
 
 @dataclass(frozen=True)
 class Pulled:
-    """With neither an outcome nor an error, the source had nothing new."""
+    """What syncing one source did. With neither a result nor an error, it had nothing new."""
 
     name: str
-    outcome: "Outcome | None" = None
+    result: LoadResult | None = None
     error: CovauditError | None = None
+
+    @property
+    def outcome(self) -> LoadResult | None:  # COMPAT
+        return self.result  # COMPAT
+
+    @property
+    def named_error(self) -> CovauditError | None:
+        """The error, starting with the source's name. One about its rows does so already."""
+        if self.error is None or str(self.error).startswith(f"{self.name}: "):
+            return self.error
+        return type(self.error)(f"{self.name}: {self.error}")
+
+
+def pull_sources(
+    actions: Actions, names: Sequence[str] = (), progress: Progress = lambda what, share: None
+) -> list[Pulled]:
+    """Sync the named sources, or all. Each is a load of its own, so a failure holds up no other."""
+    entries = {entry.name: entry for entry in actions.settings.sources}
+    if unknown := [name for name in names if name not in entries]:
+        known = ", ".join(entries) or "none"
+        raise InputError(f"There is no source named {unknown[0]!r}. The settings have: {known}.")
+    pulls = []
+    for name in names or entries:
+        try:
+            pulls.append(Pulled(name, _sync(actions, entries[name], progress)))
+        except CovauditError as error:
+            pulls.append(Pulled(name, error=error))
+    return pulls
+
+
+def _sync(actions: Actions, entry: "SourceSettings", progress: Progress) -> LoadResult | None:
+    store, actor = actions.store, actions.actor
+    if entry.in_place:
+        from ..pushdown.source import InPlace
+
+        source = InPlace(entry, entry.options)
+        return source.sync(store, actor=actor, now=actions.now(), progress=progress)
+    from ..ingest.sql.sync import sync_source
+
+    return sync_source(store, entry, actor=actor, now=actions.now, progress=progress)
 
 
 def pull_table(pulls: Sequence[Pulled]) -> pd.DataFrame:
+    """What `sync` returns: one row per source."""
     rows = []
     for pull in pulls:
-        load = pull.outcome.load if pull.outcome else None
+        load = pull.result.load if pull.result else None
         counts = (load.loaded, load.duplicate, load.rejected, load.id) if load else (0, 0, 0, None)
         rows.append((pull.name, *counts, pull.error and str(pull.error)))
     columns = ["source", "loaded", "duplicate", "rejected", "load", "error"]
     return pd.DataFrame(rows, columns=columns).astype({"load": "Int64"})
 
 
-class SourceActions(LoadActions):
+class SourceActions(Actions):
     def _in_place(self, name: str) -> "InPlace":
         from ..pushdown.source import InPlace
 
@@ -55,44 +93,6 @@ class SourceActions(LoadActions):
         return pull_table(self.pull(*names))
 
     def pull(self, *names: str, progress: Progress = lambda what, share: None) -> list[Pulled]:
-        """Each source is a load of its own, so one that fails does not hold up the others."""
+        """`sync`, with each source's full result."""
         self._require(Role.OPERATOR, "load data")
-        entries = {entry.name: entry for entry in self.settings.sources}
-        if unknown := [name for name in names if name not in entries]:
-            known = ", ".join(entries) or "none"
-            raise InputError(
-                f"There is no source named {unknown[0]!r}. The settings have: {known}."
-            )
-        pulls = []
-        for name in names or entries:
-            try:
-                pulls.append(Pulled(name, self._pull_one(entries[name], progress)))
-            except CovauditError as error:
-                pulls.append(Pulled(name, error=error))
-        return pulls
-
-    def _pull_one(self, entry: "SourceSettings", progress: Progress) -> "Outcome | None":
-        from ..ingest.sql.sync import NothingNewError, Pull
-
-        if entry.in_place:
-            source = self._in_place(entry.name)
-            return source.sync(self.store, actor=self.actor, now=self.now(), progress=progress)
-        options = entry.options
-        newest, last = None, None
-        if self.store.exists():
-            with self.store.read() as connection:
-                newest = watermarks.newest_load(connection, entry.name)
-                last = watermarks.current(connection, entry.name)
-        pull = Pull(entry, options, last)
-
-        def record(connection: sa.Connection, _: Catalog, outcome: "Outcome") -> None:
-            # A sync that finished meanwhile may have read newer values than this one did.
-            overtaken = watermarks.newest_load(connection, entry.name) != newest
-            if overtaken or watermarks.current(connection, entry.name) != last:
-                raise NothingNewError
-            watermarks.record(connection, entry.name, outcome.load.id, pull.watermark)
-
-        try:
-            return self.load([pull.source], options, progress=progress, after=record)[0]
-        except NothingNewError:
-            return None
+        return pull_sources(self, names, progress)

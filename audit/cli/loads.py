@@ -1,4 +1,4 @@
-"""ingest and loads."""
+"""The commands `ingest` and `loads`."""
 
 from typing import Annotated
 
@@ -42,22 +42,23 @@ def ingest(
     config: ConfigOption = None,
 ) -> None:
     """Load forecasts, actuals or both from files, folders or a SQL database."""
-    from ..actions.loads import load_table, open_sources
+    from ..actions.loads import load_table
+    from ..ingest.sources import open_sources
     from ..text import loads as words
     from .terminal import progress_bar
 
     with open_audit(store, config) as audit, progress_bar() as progress:
         opened = open_sources(sources, options, table=table, query=query)
-        outcomes = audit.load(opened, options, dry_run=dry_run, progress=progress)
-    say(*words.summary(outcomes))
-    for outcome in outcomes:
-        say(*words.rejections(outcome, kept=not dry_run))
-    say(*words.findings(outcomes[-1]))
-    counts = load_table(outcomes, dry_run=dry_run)
+        results = audit.load(opened, options, dry_run=dry_run, progress=progress)
+    say(*words.summary(results))
+    for result in results:
+        say(*words.rejections(result, kept=not dry_run))
+    say(*words.findings(results[-1]))
+    counts = load_table(results, dry_run=dry_run)
     show(counts, output, brief=list(counts.columns.drop("findings")))
     if dry_run:
-        found = "" if outcomes[-1].findings else "no likely mistake was found, and "
-        say(f"Dry run: {found}nothing was written.")
+        verdict = "" if results[-1].findings else "no likely mistake was found, and "
+        say(f"Dry run: {verdict}nothing was written.")
 
 
 @loads_app.command("list")

@@ -1,4 +1,4 @@
-"""sync."""
+"""The command `sync`."""
 
 from typing import Annotated
 
@@ -32,11 +32,11 @@ def sync(
             "covaudit.toml, or give --config."
         )
     for pull in pulls:
-        if pull.outcome:
-            say(*words.summary([pull.outcome]), *words.rejections(pull.outcome))
-            say(*words.findings(pull.outcome))
+        if pull.result:
+            say(*words.summary([pull.result]), *words.rejections(pull.result))
+            say(*words.findings(pull.result))
         elif pull.error:
-            say(f"{pull.name}: {str(pull.error).removeprefix(f'{pull.name}: ')}")
+            say(str(pull.named_error))
     table = pull_table(pulls)
     show(table, output, brief=list(table.columns.drop("error")))
     raise typer.Exit(max(pull.error.exit_code if pull.error else 0 for pull in pulls))

@@ -1,4 +1,4 @@
-"""What the readers hand to the loader: one source's rows, typed but not yet placed in time."""
+"""What the parser hands to the load pipeline: typed rows, with their times still as written."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,8 +7,7 @@ import pandas as pd
 
 from ..settings.load_options import LoadOptions
 from ..settings.load_options import Stamp as Stamp  # COMPAT
-
-NO_OFFSET = 2**30
+from ..times import NO_OFFSET as NO_OFFSET  # COMPAT
 
 Options = LoadOptions  # COMPAT
 
@@ -44,7 +43,10 @@ class Chunk:
 
 @dataclass
 class Reading:
-    """What was taken for what. Complete once the source's chunks have been read."""
+    """How a source was read: the role of each column, and its layout's defaults.
+
+    Complete once the source's chunks have been read.
+    """
 
     layout: str = ""
     taken: dict[str, str] = field(default_factory=dict)  # role or band -> column or constant
@@ -57,7 +59,7 @@ class Reading:
     period: str | None = None  # used only when the stamps do not show one
     stamps: Stamp = "start"
     dates_only: bool = False  # no target stamp has a time of day
-    issued_is_cutoff: bool = False
+    issued_is_cutoff: bool = False  # issued_at is the last period that the model saw
     among_others: bool = False  # it shares its options with other files
     changes_only: bool = False  # the rows are what changed in a live table since its last pull
     nowcasts: bool = False

@@ -19,6 +19,16 @@ if TYPE_CHECKING:
 
 Stamp = Literal["start", "end"]
 
+# What `map` and `set` can give a column or a value for.
+FORECAST_ROLES = (
+    *("lower", "upper", "level", "lower_quantile", "upper_quantile", "quantile", "value"),
+    *("prediction_set", "probabilities", "model", "horizon", "issued_at", "point", "median"),
+    *("scale", "served_lower", "served_upper", "correction"),
+)
+ROLES = ("target_time", "series", "case", "actual", "label", "known_at", *FORECAST_ROLES)
+# The roles that several columns can share, and how many at most.
+MOST_COLUMNS = {"series": None, "target_time": 2}
+
 
 class Interface(Enum):
     """A place where load options are given."""

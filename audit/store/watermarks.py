@@ -32,24 +32,26 @@ def newest_load(connection: sa.Connection, source: str) -> int | None:
 
 def current(connection: sa.Connection, source: str) -> Watermark | None:
     """The newest load's watermark or, after an undo, the last one before any undone load."""
-    loads, own = schema.loads, _TABLE.c.source == source
+    loads, of_source = schema.loads, _TABLE.c.source == source
     newest = newest_load(connection, source)
     if newest is None:
         return None
     first_undone, last_undo = connection.execute(
         sa.select(sa.func.min(loads.c.id), sa.func.max(loads.c.undone_seq)).where(
-            loads.c.undone_seq.is_not(None), loads.c.id.in_(sa.select(_TABLE.c.load_id).where(own))
+            loads.c.undone_seq.is_not(None),
+            loads.c.id.in_(sa.select(_TABLE.c.load_id).where(of_source)),
         )
     ).one()
-    query = sa.select(*(_TABLE.c[name] for name in Watermark.__dataclass_fields__)).where(own)
-    made = connection.execute(sa.select(loads.c.seq).where(loads.c.id == newest)).scalar_one()
-    if last_undo is not None and last_undo > made:
+    query = sa.select(*(_TABLE.c[name] for name in Watermark.__dataclass_fields__)).where(of_source)
+    newest_seq = connection.execute(sa.select(loads.c.seq).where(loads.c.id == newest)).scalar_one()
+    if last_undo is not None and last_undo > newest_seq:
         query = query.where(_TABLE.c.load_id < first_undone)
     row = connection.execute(query.order_by(_TABLE.c.load_id.desc()).limit(1)).first()
     return Watermark(*row) if row else None
 
 
 def record(connection: sa.Connection, source: str, load_id: int, watermark: Watermark) -> None:
+    """Keep a load's watermark, and drop the fingerprints of the one before."""
     earlier = (_TABLE.c.source == source, _TABLE.c.load_id == newest_load(connection, source))
     connection.execute(_TABLE.update().where(*earlier).values(seen=None))
     connection.execute(_TABLE.insert().values(source=source, load_id=load_id, **vars(watermark)))

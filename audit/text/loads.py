@@ -6,57 +6,56 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import times
+from .numbers import counted as counted  # COMPAT: the alias
 
 if TYPE_CHECKING:
-    from ..ingest.loading.loader import Outcome
+    from ..ingest.loading.result import LoadResult
 
 _SAMPLE_ROWS = 5
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def _some(values: Iterable[str], most: int = 4) -> str:
+def _first_few(values: Iterable[str], most: int = 4) -> str:
     distinct = list(dict.fromkeys(values))
     more = f" and {len(distinct) - most:,} more" if len(distinct) > most else ""
     return ", ".join(distinct[:most]) + more
 
 
-def summary(outcomes: Sequence["Outcome"]) -> list[str]:
+def summary(results: Sequence["LoadResult"]) -> list[str]:
     """What was taken for what, once for all the sources that were read alike."""
-    alike: dict[tuple[str, ...], list[Outcome]] = {}
-    for outcome in outcomes:
-        alike.setdefault((outcome.reading.layout, *outcome.reading.taken), []).append(outcome)
-    return [line for group in alike.values() for line in _describe(group)]
+    alike: dict[tuple[str, ...], list[LoadResult]] = {}
+    for result in results:
+        alike.setdefault((result.reading.layout, *result.reading.taken), []).append(result)
+    return [line for files in alike.values() for line in _describe(files)]
 
 
-def _describe(group: Sequence["Outcome"]) -> list[str]:
-    reading = group[0].reading
-    others = f" and {counted(len(group) - 1, 'other file')}" if len(group) > 1 else ""
-    lines = [f"{group[0].load.source}{others}: {reading.layout}"]
-    taken = {role: _some(one.reading.taken[role] for one in group) for role in reading.taken}
-    if own := [role for role, column in taken.items() if role == column]:
-        lines.append(f"  as named: {', '.join(own)}")
+def _describe(results: Sequence["LoadResult"]) -> list[str]:
+    reading = results[0].reading
+    others = f" and {counted(len(results) - 1, 'other file')}" if len(results) > 1 else ""
+    lines = [f"{results[0].load.source}{others}: {reading.layout}"]
+    taken = {
+        role: _first_few(result.reading.taken[role] for result in results) for role in reading.taken
+    }
+    if as_named := [role for role, column in taken.items() if role == column]:
+        lines.append(f"  as named: {', '.join(as_named)}")
     lines += [f"  {role}: {column}" for role, column in taken.items() if role != column]
     if reading.ignored:
-        lines.append(f"  not used: {_some(reading.ignored, 12)} (--group keeps a column)")
-    series = {item.id: item for outcome in group for item in outcome.series}.values()
-    days = [d for one in group for d in (one.first_day, one.last_day) if d is not None]
+        lines.append(f"  not used: {_first_few(reading.ignored, 12)} (--group keeps a column)")
+    series = {entry.id: entry for result in results for entry in result.series}.values()
+    days = [d for result in results for d in (result.first_day, result.last_day) if d is not None]
     if days:
         first, last = times.day_text(np.array([min(days), max(days)]))
-        tracks = {track.id for outcome in group for track in outcome.tracks}
-        held = counted(len(tracks), "track") if tracks else "actuals only"
+        tracks = {track.id for result in results for track in result.tracks}
+        contents = counted(len(tracks), "track") if tracks else "actuals only"
         lines.append(
-            f"  {counted(len(series), 'series', 'series')}, {held}, "
-            f"{first} to {last}; zone {_some(item.zone for item in series)}; "
-            f"period {_some(item.period for item in series)}"
+            f"  {counted(len(series), 'series', 'series')}, {contents}, "
+            f"{first} to {last}; zone {_first_few(entry.zone for entry in series)}; "
+            f"period {_first_few(entry.period for entry in series)}"
         )
-    notes = dict.fromkeys(note for outcome in group for note in outcome.reading.notes)
+    notes = dict.fromkeys(note for result in results for note in result.reading.notes)
     lines += [f"  {note}" for note in list(notes)[:10]]
-    if any(item.zone == "UTC" and not item.zone_stated for item in series):
+    if any(entry.zone == "UTC" and not entry.zone_stated for entry in series):
         lines.append("  Days and hours are in UTC. For local ones, give --timezone.")
-    if regrouped := sum(outcome.regrouped for outcome in group):
+    if regrouped := sum(result.regrouped for result in results):
         lines.append(
             f"  {counted(regrouped, 'forecast')} stayed in the groups of an earlier load. "
             "Undo that load to use these groups instead."
@@ -64,24 +63,24 @@ def _describe(group: Sequence["Outcome"]) -> list[str]:
     return lines
 
 
-def rejections(outcome: "Outcome", *, kept: bool = True) -> list[str]:
+def rejections(result: "LoadResult", *, kept: bool = True) -> list[str]:
     """The first rejected rows, and where to find the rest."""
-    rejected, load = outcome.rejected, outcome.load
-    if not rejected.size:
+    rejected, load = result.rejected, result.load
+    if rejected.empty:
         return []
-    sample = rejected.take(slice(_SAMPLE_ROWS))
-    lines = [f"{load.source}: {counted(rejected.size, 'row')} rejected."]
+    sample = rejected.head(_SAMPLE_ROWS)
+    lines = [f"{load.source}: {counted(len(rejected), 'row')} rejected."]
     lines += [f"  line {n}: {why}" for n, why in zip(sample["line"], sample["reason"], strict=True)]
-    if kept and rejected.size > _SAMPLE_ROWS:
+    if kept and len(rejected) > _SAMPLE_ROWS:
         lines.append(f"  `covaudit loads list {load.id}` shows them all.")
     return lines
 
 
-def findings(outcome: "Outcome") -> list[str]:
+def findings(result: "LoadResult") -> list[str]:
     """Each likely mistake, with rows that show it."""
     return [
         line
-        for finding in outcome.findings
+        for finding in result.findings
         for line in (
             f"{'Warning' if finding.grave else 'Note'}: {finding.message}",
             *(f"  {sample}" for sample in finding.samples),

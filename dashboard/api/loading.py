@@ -1,28 +1,23 @@
 """The routes that take rows."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import anyio
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
-from pydantic import Field, create_model
+from pydantic import BaseModel, Field, create_model
 from starlette.requests import ClientDisconnect
-from starlette.responses import JSONResponse
 
 from covaudit.actions.audit import Audit
-from covaudit.actions.loads import load_table
+from covaudit.actions.loads import LoadResult, load_table
 from covaudit.errors import InputError
 from covaudit.pairs import pairs
 from covaudit.settings.load_options import Interface, LoadOption, LoadOptions
-from covaudit.store.tokens import ACTUALS, FORECASTS, Token
 from covaudit.text.export import records
+from covaudit.tokens import ACTUALS, FORECASTS, Token
 
-from . import schemas
 from .callers import server_audit, token_with
 from .queries import Flag, Parameters
-
-if TYPE_CHECKING:
-    from covaudit.ingest.loading.loader import Outcome
 
 MOST_BYTES = 32 * 2**20
 _SHOWN_REJECTIONS = 100
@@ -47,26 +42,53 @@ LoadParameters = create_model(
 LoadQuery = Annotated[LoadParameters, Query()]  # type: ignore[valid-type]
 
 
+class RejectedLine(BaseModel):
+    line: int
+    reason: str
+
+
+class LoadAnswer(BaseModel):
+    """A row of what `ingest` prints, with the first rejected rows."""
+
+    source: str
+    loaded: int = 0
+    duplicate: int = 0
+    rejected: int = 0
+    skipped: int = 0
+    load: int | None = None
+    findings: str | None = None
+    rejections: list[RejectedLine] = []
+
+
+def _request_body(**example: float) -> dict[str, Any]:
+    """For the OpenAPI description, which cannot tell it from a route that reads raw bytes."""
+    row = {"series": "north", "target_time": "2024-01-31T17:00:00+01:00", **example}
+    rows = {"type": "array", "items": {"type": "object", "examples": [row]}}
+    files = ("text/csv", "application/x-ndjson", "application/vnd.apache.parquet")
+    content = {"application/json": {"schema": rows}} | {kind: {} for kind in files}
+    return {"requestBody": {"required": True, "content": content}}
+
+
 def router() -> APIRouter:
     routes = APIRouter()
     # The store has one writer. Waiting here holds no thread, so readers are never starved.
-    turn = anyio.CapacityLimiter(1)
+    one_writer = anyio.CapacityLimiter(1)
 
-    async def receive(request: Request, token: Token, kind: str, query: Any) -> JSONResponse:
+    async def receive(request: Request, token: Token, kind: str, query: Any) -> list[LoadAnswer]:
         arguments = server_audit(request), token, kind, await _body(request), query
-        return JSONResponse(await anyio.to_thread.run_sync(_load, *arguments, limiter=turn))
+        return [await anyio.to_thread.run_sync(_load, *arguments, limiter=one_writer)]
 
-    @routes.post("/forecasts", responses=schemas.LOAD, openapi_extra=schemas.FORECAST_ROWS)
+    @routes.post("/forecasts", openapi_extra=_request_body(level=0.9, lower=7900, upper=8900))
     async def forecasts(
         request: Request, token: Annotated[Token, Depends(token_with(FORECASTS))], query: LoadQuery
-    ) -> JSONResponse:
+    ) -> list[LoadAnswer]:
         """Load forecasts. They may carry their actuals if the token has that scope too."""
         return await receive(request, token, FORECASTS, query)
 
-    @routes.post("/actuals", responses=schemas.LOAD, openapi_extra=schemas.ACTUAL_ROWS)
+    @routes.post("/actuals", openapi_extra=_request_body(actual=8400))
     async def actuals(
         request: Request, token: Annotated[Token, Depends(token_with(ACTUALS))], query: LoadQuery
-    ) -> JSONResponse:
+    ) -> list[LoadAnswer]:
         """Load actuals, or revisions of them."""
         return await receive(request, token, ACTUALS, query)
 
@@ -95,14 +117,11 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-def _load(audit: Audit, token: Token, kind: str, body: bytes, query: Any) -> list[Any]:
-    from covaudit.ingest.sources import bytes_source
-
-    def keep_to_scope(_: object, __: object, outcome: "Outcome") -> None:
-        """Raising here rolls the load back."""
-        if (outcome.tracks or outcome.forecasts) and kind == ACTUALS:
+def _load(audit: Audit, token: Token, kind: str, body: bytes, query: Any) -> LoadAnswer:
+    def keep_to_scope(result: LoadResult) -> None:
+        if (result.tracks or result.forecasts) and kind == ACTUALS:
             raise InputError("These rows hold forecasts. Send them to /api/v1/forecasts.")
-        if outcome.actuals:
+        if result.actuals:
             token.require(ACTUALS)
 
     given = query.model_dump(exclude={"dry_run"})
@@ -110,14 +129,10 @@ def _load(audit: Audit, token: Token, kind: str, body: bytes, query: Any) -> lis
     options = LoadOptions.parse(**given | mappings)
     name = f"POST {kind}"
     if _NO_ROWS.fullmatch(body):  # a client with nothing new, unlike a file that came out empty
-        counts = dict.fromkeys(("loaded", "duplicate", "rejected", "skipped"), 0)
-        return [{"source": name, **counts, "load": None, "findings": None, "rejections": []}]
-    source = bytes_source(body, name, options)
-    (outcome,) = audit.acting_as(token.actor).load(
-        [source], options, dry_run=query.dry_run, after=keep_to_scope
+        return LoadAnswer(source=name)
+    result = audit.acting_as(token.actor).load_upload(
+        body, name, options, dry_run=query.dry_run, check=keep_to_scope
     )
-    rejected = outcome.rejected.take(slice(_SHOWN_REJECTIONS))
-    reasons = zip(rejected.optional("line").tolist(), rejected.optional("reason"), strict=True)
-    rejections = [{"line": line, "reason": reason} for line, reason in reasons]
-    table = load_table([outcome], dry_run=query.dry_run)
-    return [row | {"rejections": rejections} for row in records(table)]
+    (counts,) = records(load_table([result], dry_run=query.dry_run))
+    rejections = records(result.rejected.head(_SHOWN_REJECTIONS))
+    return LoadAnswer.model_validate(counts | {"rejections": rejections})

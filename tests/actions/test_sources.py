@@ -139,7 +139,7 @@ def test_a_sync_that_was_overtaken_writes_nothing(syncing, database):
             other.sync()
 
     database.run(*["PRAGMA journal_mode = WAL"] * ("sqlite" in database.url))
-    assert audit.pull(progress=overtake)[0].outcome is None
+    assert audit.pull(progress=overtake)[0].result is None
     assert actuals(audit)[0] == 6
 
 

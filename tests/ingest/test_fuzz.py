@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 from reading import drain, read
 
 from covaudit.errors import InputError
-from covaudit.ingest.mapping.layouts import ROLES
 from covaudit.ingest.sources import frame_source
-from covaudit.settings.load_options import LoadOptions
+from covaudit.settings.load_options import ROLES, LoadOptions
 
 NAMES = st.sampled_from(
     [

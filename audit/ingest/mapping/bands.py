@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from ...errors import InputError
 from ...levels import DIGITS, central_quantiles
-from .layouts import BoundName, bound_name, companion_keys, key
+from .layouts import BoundName, companion_keys, name_key, parse_bound_name
 
 
 @dataclass(frozen=True)
-class Band:
+class BandColumns:
     """Columns that give each row one forecast. A lone quantile has the same column at both ends."""
 
     lower: str | None
@@ -42,16 +42,21 @@ class Band:
 
 
 def mirror(quantile: float) -> float:
+    """The quantile at the other end of a central interval."""
     return round(1 - quantile, DIGITS + 1)
 
 
-def named_bands(columns: Sequence[str]) -> list[Band]:
+def named_bands(columns: Sequence[str]) -> list[BandColumns]:
+    """The bands that names such as P10 and P90, or ARIMA-lo-80 and ARIMA-hi-80, make up.
+
+    Columns pair within a family: one model, horizon and prefix. The rest are lone quantiles.
+    """
     families: dict[tuple[str, str | None, str], dict[str, BoundName]] = {}
     for column in columns:
-        if (name := bound_name(column)) and 0 < name.number < 100:
+        if (name := parse_bound_name(column)) and 0 < name.number < 100:
             family = ((name.model or "").casefold(), name.horizon, name.prefix.casefold())
             families.setdefault(family, {})[column] = name
-    by_key = {key(column): column for column in columns}
+    by_key = {name_key(column): column for column in columns}
     bands, prefixes = [], {}
     for (_, _, prefix), names in families.items():
         first = next(iter(names.values()))
@@ -59,15 +64,22 @@ def named_bands(columns: Sequence[str]) -> list[Band]:
             next((by_key[name] for name in keys if name in by_key), None)
             for keys in companion_keys(first)
         )
-        at = _quantile_columns(names)
+        column_at = _columns_by_quantile(names)
         if median:
-            at.setdefault(0.5, median)
-        for quantile, column in sorted(at.items()):
+            column_at.setdefault(0.5, median)
+        for quantile, column in sorted(column_at.items()):
             prefixes[prefix] = column
-            if quantile <= 0.5 or mirror(quantile) not in at:
-                high = mirror(quantile) if mirror(quantile) in at else quantile
+            if quantile <= 0.5 or mirror(quantile) not in column_at:
+                high = mirror(quantile) if mirror(quantile) in column_at else quantile
                 bands.append(
-                    Band(column, at[high], (quantile, high), first.model, first.horizon, point)
+                    BandColumns(
+                        column,
+                        column_at[high],
+                        (quantile, high),
+                        first.model,
+                        first.horizon,
+                        point,
+                    )
                 )
     if len(prefixes) > 1:
         raise InputError(
@@ -77,23 +89,23 @@ def named_bands(columns: Sequence[str]) -> list[Band]:
     return [_one_sided(band) for band in bands] if all(b.is_quantile for b in bands) else bands
 
 
-def _quantile_columns(names: dict[str, BoundName]) -> dict[float, str]:
+def _columns_by_quantile(names: dict[str, BoundName]) -> dict[float, str]:
     in_percent = any(name.number >= 1 and not name.side for name in names.values())
-    at: dict[float, str] = {}
+    column_at: dict[float, str] = {}
     for column, name in names.items():
         percent = name.percent or name.number >= 1 or (in_percent and not name.side)
         number = round(name.number / (100 if percent else 1), DIGITS + 1)
         if name.side:
             number = central_quantiles(number)[name.side == "upper"]
         quantile = mirror(number) if name.exceeded else number
-        if at.setdefault(quantile, column) != column:
+        if column_at.setdefault(quantile, column) != column:
             raise InputError(
-                f"has two columns for the quantile {quantile:g}: {at[quantile]} and {column}. "
-                "Choose the bounds with --map lower=COLUMN --map upper=COLUMN."
+                f"has two columns for the quantile {quantile:g}: {column_at[quantile]} and "
+                f"{column}. Choose the bounds with --map lower=COLUMN --map upper=COLUMN."
             )
-    for quantile, column in list(at.items()):
+    for quantile, column in list(column_at.items()):
         name = names[column]
-        if mirror(quantile) in at and 0 < quantile < 1:
+        if mirror(quantile) in column_at and 0 < quantile < 1:
             continue
         if name.side:
             raise InputError(
@@ -101,13 +113,16 @@ def _quantile_columns(names: dict[str, BoundName]) -> dict[float, str]:
                 "the bounds with --map lower=COLUMN --map upper=COLUMN --set level=0.9."
             )
         if name.number in (1, 2, 3, 4) or not 0 < quantile < 1:  # Q1 may be a quarter or quartile
-            del at[quantile]
-    return at
+            del column_at[quantile]
+    return column_at
 
 
-def _one_sided(band: Band) -> Band:
+def _one_sided(band: BandColumns) -> BandColumns:
     """Where nothing pairs, a quantile is a bound in its own right, such as a 99% reserve."""
     quantile = band.level or 0.5
     if quantile > 0.5:
         return replace(band, lower=None, quantiles=(0.0, quantile))
     return band if quantile == 0.5 else replace(band, upper=None, quantiles=(quantile, 1.0))
+
+
+Band = BandColumns  # COMPAT

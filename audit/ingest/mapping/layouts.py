@@ -6,17 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ...settings.load_options import Stamp
+from ...settings.load_options import ROLES, Stamp
 
-FORECAST_ROLES = (
-    *("lower", "upper", "level", "lower_quantile", "upper_quantile", "quantile", "value"),
-    *("prediction_set", "probabilities", "model", "horizon", "issued_at", "point", "median"),
-    *("scale", "served_lower", "served_upper", "correction"),
-)
-ROLES = ("target_time", "series", "case", "actual", "label", "known_at", *FORECAST_ROLES)
-
-# Names are compared by `key`, and listed with spaces between them.
-EVERYDAY = {
+# Names are compared by `name_key`, and listed with spaces between them.
+COMMON_NAMES = {
     "target_time": "timestamp datetime date time ds ts targetdate targetdatetime targettimestamp "
     "validtime deliverytime timeutc timestamputc datetimeutc",
     "series": "uniqueid itemid seriesid seriesname",
@@ -36,16 +29,18 @@ EVERYDAY = {
 
 @dataclass(frozen=True)
 class Layout:
+    """One tool's way of naming columns, and the defaults that go with its output."""
+
     name: str
     marker: str  # a pattern that one column's key must match
     names: Mapping[str, str] = field(default_factory=dict)  # by role; the first one present counts
     series: str = ""  # all that are present make up the series
-    groups: str = ""
+    groups: str = ""  # kept as groups without being asked for
     unit_column: str = ""  # the part of the series that says what is measured
     level_hint: str = "--set level=0.9 if these are 90% intervals"
-    time_comes_first: bool = False
+    time_comes_first: bool = False  # in the first column, whatever its name
     counts_steps: bool = False  # a series without dates is numbered 1, 2, 3
-    model_in_path: bool = False
+    model_in_path: bool = False  # the file or its folder is named after the model
     timezone: str | None = None
     unit: str | None = None
     period: str | None = None
@@ -62,14 +57,15 @@ _ELIA_HORIZONS = {
     "weekahead": "week-ahead",
 }
 _ELIA = rf"(?P<horizon>{'|'.join(_ELIA_HORIZONS)})(?:confidence|p)(?P<quantile>[19]0)"
-_LONG = {"quantile": "outputtypeid quantilelevel", "value": "predicted prediction"}
+_LONG_FORM = {"quantile": "outputtypeid quantilelevel", "value": "predicted prediction"}
 
+# The first whose marker matches is used.
 LAYOUTS = (
     Layout(
         "hubverse",
         "targetenddate|outputtypeid|oraclevalue",
         {
-            **_LONG,
+            **_LONG_FORM,
             "target_time": "targetenddate targetdate date",
             "issued_at": "referencedate origindate forecastdate",
             "actual": "oraclevalue observation observed",
@@ -82,7 +78,7 @@ LAYOUTS = (
         stamps="end",
         nowcasts=True,
     ),
-    Layout("long quantiles", "quantile|quantilelevel", _LONG),
+    Layout("long quantiles", "quantile|quantilelevel", _LONG_FORM),
     Layout(
         "Elia",
         _ELIA,
@@ -116,6 +112,7 @@ LAYOUTS = (
 )
 
 # Columns whose name holds their quantile or level. The first rule that matches counts.
+# In the rules, # stands for a number and ~ for a separator.
 _BOUND_RULES = [
     re.compile(pattern.replace("#", r"\d{1,3}(?:[._,]\d+)?").replace("~", "[-_. ]"), re.I | re.A)
     for pattern in (
@@ -138,10 +135,10 @@ class BoundName:
 
     number: float
     side: str | None = None  # with a side, the number is a level; else it is a quantile
-    exceeded: bool = False
+    exceeded: bool = False  # the number is a probability of exceedance: POE10 is the quantile 0.9
     percent: bool = False
-    letter_p: bool = False
-    prefix: str = ""
+    letter_p: bool = False  # written as P10, which some mean as POE10
+    prefix: str = ""  # what is forecast, as in load_q5
     model: str | None = None
     horizon: str | None = None
 
@@ -149,25 +146,25 @@ class BoundName:
 def split_unit(name: str) -> tuple[str, str | None]:
     """ "actual (MW)" is the column "actual", in MW."""
     name = unicodedata.normalize("NFKC", name).strip()
-    found = _UNIT.fullmatch(name[:200])
-    return (found[1], found[2].strip()) if found else (name, None)
+    match = _UNIT.fullmatch(name[:200])
+    return (match[1], match[2].strip()) if match else (name, None)
 
 
 @lru_cache(maxsize=8192)
-def key(name: str) -> str:
+def name_key(name: str) -> str:
     """A name without its letter case, spaces, punctuation and unit."""
     return re.sub(r"[\W_]", "", split_unit(name)[0].casefold())
 
 
 @lru_cache(maxsize=8192)
-def bound_name(name: str) -> BoundName | None:
-    if found := re.fullmatch(_ELIA, key(name)):
-        return BoundName(float(found["quantile"]), horizon=_ELIA_HORIZONS[found["horizon"]])
+def parse_bound_name(name: str) -> BoundName | None:
+    if match := re.fullmatch(_ELIA, name_key(name)):
+        return BoundName(float(match["quantile"]), horizon=_ELIA_HORIZONS[match["horizon"]])
     bare = split_unit(name)[0][:200]
-    found = next(filter(None, (rule.fullmatch(bare) for rule in _BOUND_RULES)), None)
-    if not found:
+    match = next(filter(None, (rule.fullmatch(bare) for rule in _BOUND_RULES)), None)
+    if not match:
         return None
-    parts = found.groupdict()
+    parts = match.groupdict()
     digits = parts.get("level") or parts.get("exceeded") or parts["quantile"]
     per_mille = digits in ("005", "025", "975", "995")
     return BoundName(
@@ -184,7 +181,7 @@ def bound_name(name: str) -> BoundName | None:
 def companion_keys(name: BoundName) -> tuple[list[str], list[str]]:
     """The keys of the point forecast and of the median that go with a bound."""
     if name.model:
-        return [key(name.model)], [key(name.model) + "median"]
+        return [name_key(name.model)], [name_key(name.model) + "median"]
     spellings = [
         spelling for spelling, horizon in _ELIA_HORIZONS.items() if horizon == name.horizon
     ]
@@ -192,12 +189,14 @@ def companion_keys(name: BoundName) -> tuple[list[str], list[str]]:
 
 
 _KNOWN = {
-    *map(key, ROLES),
-    *" ".join(EVERYDAY.values()).split(),
+    *map(name_key, ROLES),
+    *" ".join(COMMON_NAMES.values()).split(),
     *" ".join(names for layout in LAYOUTS for names in layout.names.values()).split(),
 }
 
 
-def is_known(name: str) -> bool:
+def is_known_name(name: str) -> bool:
     """Whether a cell looks like a header's. A bare number does not, as rows are full of them."""
-    return key(name) in _KNOWN or (not key(name).isdigit() and bound_name(name) is not None)
+    return name_key(name) in _KNOWN or (
+        not name_key(name).isdigit() and parse_bound_name(name) is not None
+    )

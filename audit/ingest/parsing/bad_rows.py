@@ -6,75 +6,78 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...arrays import Bools
+from ...array_types import Bools
 from ...errors import InputError
-from ..readers.batches import Batch, Grid, Rejection, cell_texts
+from ..readers.batches import BadLine, RawBatch, RawTable, cell_texts, is_filler
 
 MAX_KEPT_CHARACTERS = 2000
 # A source that has no usable row in this many cells is not read to its end.
 _HOPELESS_CELLS = 3_000_000
-_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|average|mean)\b|#", re.I)
-_NONE = pd.DataFrame(columns=list(Rejection._fields)).astype(
+_NO_REJECTIONS = pd.DataFrame(columns=list(BadLine._fields)).astype(
     {"line": np.int64, "reason": "str", "text": "str"}
 )
 
 
-def is_filler(cells: Sequence[str]) -> bool:
-    """Whether a row that holds no target time is a total, a comment or a ruled line."""
-    first = next((cell.strip() for cell in cells if cell.strip()), "")
-    return bool(_SUMMARY.match(first)) or not re.search(r"\w", "".join(cells))
-
-
-def rejected_table(rejected: Sequence[Rejection]) -> pd.DataFrame:
+def rejected_table(rejected: Sequence[BadLine]) -> pd.DataFrame:
+    """A chunk's `rejected`, in the order of the lines."""
     if not rejected:
-        return _NONE.copy()
+        return _NO_REJECTIONS.copy()
     kept = [
         (line, reason, text[:MAX_KEPT_CHARACTERS].replace("\0", "\\0"))
         for line, reason, text in sorted(rejected)
     ]
-    return pd.DataFrame(kept, columns=_NONE.columns)
+    return pd.DataFrame(kept, columns=_NO_REJECTIONS.columns)
 
 
-class Tally:
-    """A source's rows so far."""
+class RowCounter:
+    """Counts a source's rows, and refuses it if most of them are unusable."""
 
-    def __init__(self, grid: Grid, time_columns: Sequence[str]) -> None:
-        self._grid = grid
-        self._times = [at for at, name in enumerate(grid.header) if at and name in time_columns]
+    def __init__(self, table: RawTable, time_columns: Sequence[str]) -> None:
+        self._table = table
+        self._time_positions = [
+            position
+            for position, name in enumerate(table.header)
+            if position and name in time_columns
+        ]
         self.rows = self.skipped = self._unusable = 0
-        self._first: Rejection | None = None
+        self._first_bad: BadLine | None = None
 
     def count(
-        self, batch: Batch, reasons: dict[int, str], *, unusable: Bools, timeless: Bools
-    ) -> list[Rejection]:
-        """The batch's rejected rows. Blank rows, totals and repeated headers are not among them."""
-        rejected, others = list(batch.broken), 0
+        self, batch: RawBatch, reasons: dict[int, str], *, unusable: Bools, timeless: Bools
+    ) -> list[BadLine]:
+        """Count a batch, and return its rejected rows: those with `reasons`, less any filler.
+
+        A row with a reason is `unusable` unless one of its bands is good. Only a row without a
+        target time (`timeless`) can be filler: blank, a total, or the header repeated.
+        """
+        rejected, fillers = list(batch.broken), 0
         rows = np.fromiter(reasons, np.int64)
         texts = zip(*map(cell_texts, batch.take(rows).columns), strict=True) if reasons else ()
         for (row, reason), cells in zip(reasons.items(), texts, strict=True):
-            if timeless[row] and self._is_no_row(cells):
-                others += 1
+            if timeless[row] and self._is_filler(cells):
+                fillers += 1
                 self.skipped += any(cells)
             else:
-                text = self._grid.separator.join(cell[:MAX_KEPT_CHARACTERS] for cell in cells)
-                rejected.append(Rejection(int(batch.lines[row]), reason, text))
-        self.rows += len(batch.lines) + len(batch.broken) - others
-        self._unusable += int(unusable.sum()) + len(batch.broken) - others
-        self._first = self._first or min(rejected, default=None)
+                text = self._table.separator.join(cell[:MAX_KEPT_CHARACTERS] for cell in cells)
+                rejected.append(BadLine(int(batch.lines[row]), reason, text))
+        self.rows += len(batch.lines) + len(batch.broken) - fillers
+        self._unusable += int(unusable.sum()) + len(batch.broken) - fillers
+        self._first_bad = self._first_bad or min(rejected, default=None)
         return rejected
 
-    def _is_no_row(self, cells: Sequence[str]) -> bool:
+    def _is_filler(self, cells: Sequence[str]) -> bool:
         # A series may be named Total, and its row is still a row when its stamp is misspelt.
-        stamped = any(re.search(r"\d", cells[at]) for at in self._times)
-        return (is_filler(cells) and not stamped) or list(cells) == list(self._grid.header)
+        stamped = any(re.search(r"\d", cells[position]) for position in self._time_positions)
+        return (is_filler(cells) and not stamped) or list(cells) == list(self._table.header)
 
-    def check(self, *, last: bool) -> None:
-        enough = max(10_000, _HOPELESS_CELLS // len(self._grid.header))
+    def refuse_if_mostly_bad(self, *, last: bool) -> None:
+        """Judged after the `last` batch, or earlier if very many rows gave nothing usable."""
+        enough = max(10_000, _HOPELESS_CELLS // len(self._table.header))
         hopeless = self._unusable == self.rows > enough
-        if self._first and 2 * self._unusable > self.rows and (last or hopeless):
+        if self._first_bad and 2 * self._unusable > self.rows and (last or hopeless):
             raise InputError(
                 f"is mostly unreadable: {self._unusable:,} of {self.rows:,} rows"
                 f"{'' if last else ' so far'}, first line "
-                f"{self._first.line}, where {self._first.reason}. Correct the values, or say how "
-                "to read them with --map ROLE=COLUMN, --date-order or --decimal."
+                f"{self._first_bad.line}, where {self._first_bad.reason}. Correct the values, or "
+                "say how to read them with --map ROLE=COLUMN, --date-order or --decimal."
             )

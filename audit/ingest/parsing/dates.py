@@ -4,8 +4,7 @@ import re
 import unicodedata
 from datetime import date
 
-from ...times import DAY, HOUR, MINUTE, day_number
-from ..parsed import NO_OFFSET
+from ...times import DAY, HOUR, MINUTE, NO_OFFSET, day_number
 
 # Not from `calendar`, whose names follow the machine's locale.
 _MONTHS = (
@@ -14,6 +13,7 @@ _MONTHS = (
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII)
+# ~ stands for any separator.
 _SPELLINGS = [
     re.compile(pattern.replace("~", "[-/., ]+"), re.ASCII)
     for pattern in (
@@ -35,22 +35,23 @@ _CLOCK = re.compile(
 )
 
 
-def _tidy(text: str) -> str:
+def _normalized(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).lower().replace("−", "-").split())
 
 
 def _year_last(text: str) -> re.Match[str] | None:
-    return _YEAR_LAST.fullmatch(_WEEKDAY.sub("", _tidy(text)))
+    return _YEAR_LAST.fullmatch(_WEEKDAY.sub("", _normalized(text)))
 
 
 def needs_order(text: str) -> bool:
+    """Whether a date, such as 01/02/2024, is spelled so that day or month could come first."""
     return _year_last(text) is not None
 
 
-def shown_order(text: str) -> str | None:
-    """Whether a date can only be day first or only month first."""
-    found = _year_last(text)
-    if not found or (found[2] == "-" and len(found[4]) == 2):  # 24-01-02 may be year first too
+def evident_order(text: str) -> str | None:
+    """The order, dmy or mdy, if the date can be read in only one of them."""
+    match = _year_last(text)
+    if not match or (match[2] == "-" and len(match[4]) == 2):  # 24-01-02 may be year first too
         return None
     possible = [order for order in ("dmy", "mdy") if read_day(text, order) is not None]
     return possible[0] if len(possible) == 1 else None
@@ -58,13 +59,13 @@ def shown_order(text: str) -> str | None:
 
 def read_day(text: str, order: str | None) -> int | None:
     """Days since 1970. A month, quarter or year is its first day."""
-    if found := _year_last(text):
-        day, month = (found[3], found[1]) if order == "mdy" else (found[1], found[3])
-        return _day(found[4], month, day)
-    text = _WEEKDAY.sub("", _tidy(text))
+    if match := _year_last(text):
+        day, month = (match[3], match[1]) if order == "mdy" else (match[1], match[3])
+        return _day(match[4], month, day)
+    text = _WEEKDAY.sub("", _normalized(text))
     for spelling in _SPELLINGS:
-        if found := spelling.fullmatch(text):
-            parts = found.groupdict()
+        if match := spelling.fullmatch(text):
+            parts = match.groupdict()
             month = str(3 * int(parts["q"]) - 2) if "q" in parts else parts["m"]
             return _day(parts["y"], month or "1", parts.get("d") or "1")
     return None
@@ -81,18 +82,18 @@ def _day(year: str, month: str, day: str) -> int | None:
 
 def read_clock(text: str) -> tuple[int, int] | None:
     """Seconds since midnight, and the offset. 24:00 ends its day, as hour-ending logs have it."""
-    found = _CLOCK.fullmatch(_tidy(text) or "0")
-    if not found:
+    match = _CLOCK.fullmatch(_normalized(text) or "0")
+    if not match:
         return None
-    hour = int(found["h"])
-    if found["half"]:
+    hour = int(match["h"])
+    if match["half"]:
         if hour > 12:
             return None
-        hour = hour % 12 + (12 if found["half"] == "p" else 0)
-    seconds = hour * HOUR + int(found["m"] or 0) * MINUTE + int(found["s"] or 0)
-    offset = 0 if found["utc"] else NO_OFFSET
-    if found["sign"]:
-        offset = int(found["sign"] + "1") * (
-            int(found["oh"]) * HOUR + int(found["om"] or 0) * MINUTE
+        hour = hour % 12 + (12 if match["half"] == "p" else 0)
+    seconds = hour * HOUR + int(match["m"] or 0) * MINUTE + int(match["s"] or 0)
+    offset = 0 if match["utc"] else NO_OFFSET
+    if match["sign"]:
+        offset = int(match["sign"] + "1") * (
+            int(match["oh"]) * HOUR + int(match["om"] or 0) * MINUTE
         )
     return (seconds, offset) if seconds <= DAY else None

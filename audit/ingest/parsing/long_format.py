@@ -1,166 +1,148 @@
 """Long form: the rows of quantiles q and 1 − q make one interval, however far apart they lie."""
 
-import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import IO
 
 import numpy as np
 import pandas as pd
 
-from ...arrays import Array, Ints, combine, number, ranges
-from ...columns import Columns
+from ...array_types import Array, Ints
 from ...levels import DIGITS
 from ..readers.batches import BATCH_ROWS
-from .cells import Fields, categorical
+from ._spill import Spill  # COMPAT
+from .labels import Fields, categorical, concat_rows, to_frame
 
 _KEY = (
     *("series", "model", "horizon", "case", "groups"),
     *("target_time", "target_time_offset", "issued_at", "issued_at_offset"),
 )
-_QUANTILE, _INTERVAL = 0, 1
-_PARTS = 64
+_PARTITIONS = 64
 
-# Complete forecasts, and the lines that repeat half of a pair that was handed on earlier.
-Paired = tuple[Fields, Ints]
+# Finished forecasts, and the lines that repeat half of a pair that was finished earlier.
+Paired = tuple[pd.DataFrame, list[int]]
 
 
-class Pairing:
-    """Rows wait for their partners in memory or, in a table sorted by quantile, on disk."""
+class QuantilePairing:
+    """Rows wait for their partners in memory or, in a table sorted by quantile, in a spill."""
 
-    def __init__(self, scratch: IO[bytes]) -> None:
-        self._waiting = Columns()
-        self._scratch = scratch
-        self._parts: dict[int, list[int]] = {}  # offsets in the scratch file; partners share a part
-        self._paired = [np.zeros(0, np.uint64)]  # fingerprints of the pairs already handed on
-        # Text is held as codes that mean the same in every batch.
-        self._codes: dict[str, dict[str, int]] = {
-            "kind": {"quantile": _QUANTILE, "interval": _INTERVAL}
-        }
+    def __init__(self, spill: Spill) -> None:
+        self._spill = spill
+        self._waiting: list[pd.DataFrame] = []
+        # Partners have the same key, so they are spilled to the same partition.
+        self._partitions: dict[int, list[Callable[[], pd.DataFrame]]] = {}
+        self._paired_keys: list[pd.Series[int]] = []  # hashed
 
-    def add(self, fields: Fields, *, last: bool) -> Iterator[Paired]:
-        """What is complete now: at least one piece, and after the last rows all that is left."""
-        rows = Columns({name: self._coded(name, values) for name, values in fields.items()})
-        rows["other_line"] = np.full(rows.size, -1, np.int64)
-        pool = Columns.concat([rows] if self._parts or not self._waiting else [self._waiting, rows])
-        if self._parts or self._waiting.size > BATCH_ROWS:
-            self._set_aside(pool)
-            yield self._decoded(pool.take(slice(0))), pool["line"][:0]
+    def add(self, quantiles: pd.DataFrame, *, last: bool) -> Iterator[Paired]:
+        """What a batch finishes, in at least one piece. After the `last`, all that is left."""
+        overflowing = self._partitions or sum(map(len, self._waiting)) > BATCH_ROWS
+        rows, self._waiting = concat_rows([*self._waiting, quantiles]), []
+        if overflowing:
+            for partition, part in rows.groupby(_key_hashes(rows).to_numpy() % _PARTITIONS):
+                self._partitions.setdefault(hash(partition), []).append(self._spill.keep(part))
+            none = np.zeros(0, np.int64)
+            yield _forecasts(rows, none, none, none), []
             if last:
-                yield from self._finish(self._pools)
+                yield from self._finish(self._spilled())
         elif last:
-            yield from self._finish(lambda: [pool])
+            yield from self._finish([rows])
         else:
-            pairs, medians, self._waiting = _sort_out(pool, reuse=False)
-            self._paired.append(_fingerprints(pairs))
-            yield self._decoded(Columns.concat([pairs, medians])), pool["line"][:0]
+            lows, highs, medians, unpaired = _pair(rows, final=False)
+            self._waiting = [rows.take(unpaired)]
+            self._paired_keys.append(_key_hashes(rows.take(lows)))
+            yield _forecasts(rows, lows, highs, medians), []
 
-    def _set_aside(self, rows: Columns) -> None:
-        part_of = _fingerprints(rows) % _PARTS
-        for part in np.unique(part_of).tolist():
-            self._parts.setdefault(part, []).append(self._scratch.tell())
-            pickle.dump(rows.take(part_of == part), self._scratch, protocol=5)
+    def _spilled(self) -> Iterator[pd.DataFrame]:
+        for parts in self._partitions.values():
+            yield concat_rows([read() for read in parts])
 
-    def _pools(self) -> Iterator[Columns]:
-        for offsets in self._parts.values():
-            pieces = []
-            for offset in offsets:
-                self._scratch.seek(offset)
-                pieces.append(pickle.load(self._scratch))  # our own scratch file
-            yield Columns.concat(pieces)
-
-    def _finish(self, pools: Callable[[], Iterable[Columns]]) -> Iterator[Paired]:
-        earlier = np.concatenate(self._paired)
-        for pool in pools():
-            pairs, medians, lone = _sort_out(pool, reuse=True)
-            repeats = np.zeros(lone.size, bool)
-            if len(earlier) and lone.size:
-                repeats = np.isin(_fingerprints(lone), earlier)
-            lone, lines = lone.take(~repeats), lone["line"][repeats]
-            if lone.size and not (pairs.size or len(earlier) or self._any_pair_on_disk):
-                lone = _one_sided(lone)
-            yield self._decoded(Columns.concat([pairs, medians, lone])), lines
+    def _finish(self, partitions: Iterable[pd.DataFrame]) -> Iterator[Paired]:
+        paired_before = any(map(len, self._paired_keys))
+        for rows in partitions:
+            lows, highs, medians, unpaired = _pair(rows, final=True)
+            repeats = []
+            if paired_before and len(unpaired):
+                is_repeat = _key_hashes(rows.take(unpaired)).isin(pd.concat(self._paired_keys))
+                repeats = rows["line"].take(unpaired[is_repeat]).tolist()
+                unpaired = unpaired[~is_repeat]
+            forecasts = _forecasts(rows, lows, highs, np.concatenate([medians, unpaired]))
+            if len(unpaired) and not (len(lows) or paired_before or self._any_pair_spilled):
+                forecasts = _one_sided(forecasts)
+            yield forecasts, repeats
 
     @cached_property
-    def _any_pair_on_disk(self) -> bool:
-        return any(len(_partners(pool, reuse=False)[0]) for pool in self._pools())
-
-    def _coded(self, name: str, values: Array | pd.Categorical) -> Array:
-        if not isinstance(values, pd.Categorical):
-            return values
-        known = self._codes.setdefault(name, {})
-        codes = [known.setdefault(text, len(known)) for text in values.categories.tolist()]
-        return np.take(np.array(codes, np.int32), values.codes)
-
-    def _decoded(self, rows: Columns) -> Fields:
-        fields: Fields = dict(rows)
-        for name, known in self._codes.items():
-            used, firsts = number(rows[name].astype(np.int64))
-            texts = list(known)
-            fields[name] = categorical(used, [texts[code] for code in rows[name][firsts].tolist()])
-        return fields
+    def _any_pair_spilled(self) -> bool:
+        return any(len(_pair(rows, final=False)[0]) for rows in self._spilled())
 
 
-def _sort_out(pool: Columns, *, reuse: bool) -> tuple[Columns, Columns, Columns]:
-    """The intervals, the medians, and the rows that have no partner here."""
-    lows, highs = _partners(pool, reuse=reuse)
-    median = pool["level"] == 0.5
-    alone = ~median
-    alone[lows] = alone[highs] = False
-    return _intervals(pool, lows, highs), pool.take(median), pool.take(alone)
+def _keys(rows: pd.DataFrame) -> pd.DataFrame:
+    """What the two rows of an interval agree on. `tail` is the smaller of q and 1 − q."""
+    quantile = rows["level"].to_numpy()
+    tail = np.round(np.minimum(quantile, 1 - quantile), DIGITS + 1)
+    return pd.DataFrame(
+        {**{name: rows[name].values for name in _KEY if name in rows}, "tail": tail}
+    )
 
 
-def _key(rows: Columns) -> list[Array]:
-    tail = np.minimum(rows["lower_quantile"], 1 - rows["lower_quantile"])
-    return [*rows.only(*_KEY).values(), np.round(tail * 10 ** (DIGITS + 1)).astype(np.int64)]
+def _key_hashes(rows: pd.DataFrame) -> "pd.Series[int]":
+    return pd.util.hash_pandas_object(_keys(rows), index=False)
 
 
-def _fingerprints(rows: Columns) -> Array:
-    keys = pd.DataFrame(dict(enumerate(_key(rows))), copy=False)
-    return pd.util.hash_pandas_object(keys, index=False).to_numpy()
+def _pair(rows: pd.DataFrame, *, final: bool) -> tuple[Ints, Ints, Ints, Ints]:
+    """Positions of the intervals' low rows, of their high rows, of medians and of all the rest.
 
-
-def _partners(pool: Columns, *, reuse: bool) -> tuple[Ints, Ints]:
-    """The k-th low row of a forecast goes with its k-th high row, as in a repeated hour.
-
-    With `reuse`, surplus rows go with the last partner, and so show as duplicates or conflicts.
+    The k-th low row of a key goes with its k-th high row, as in the hour that a clock change
+    repeats. When `final`, surplus rows go with the last partner, and so show as duplicates or
+    conflicts.
     """
-    forecast, firsts = number(combine(_key(pool)))
-    sides = [np.flatnonzero(pool["level"] < 0.5), np.flatnonzero(pool["level"] > 0.5)]
-    counts = [np.bincount(forecast[side], minlength=len(firsts)) for side in sides]
-    both = np.minimum(*counts)
-    wanted = np.where(both > 0, np.maximum(*counts), 0) if reuse else both
-    owner, rank = ranges(np.zeros_like(wanted), wanted)
-    lows, highs = (
-        side[np.argsort(forecast[side], kind="stable")][
-            (np.cumsum(count) - count)[owner] + np.minimum(rank, count[owner] - 1)
-        ]
-        for side, count in zip(sides, counts, strict=True)
+    keys, quantile = _keys(rows), rows["level"].to_numpy()
+    key = keys.groupby(list(keys), observed=True, sort=False).ngroup().to_numpy()
+
+    def side(name: str, positions: Array) -> pd.DataFrame:
+        table = pd.DataFrame({"key": key[positions], name: positions})
+        return table.assign(rank=table.groupby("key", sort=False).cumcount())
+
+    pairs = side("low", np.flatnonzero(quantile < 0.5)).merge(
+        side("high", np.flatnonzero(quantile > 0.5)),
+        on=["key", "rank"],
+        how="outer" if final else "inner",
     )
-    in_order = np.argsort(lows, kind="stable")
-    return lows[in_order], highs[in_order]
+    if pairs.isna().any(axis=None):
+        pairs = pairs.groupby("key").ffill().dropna()
+    pairs = pairs.sort_values("low", kind="stable")
+    lows, highs = pairs["low"].to_numpy(np.int64), pairs["high"].to_numpy(np.int64)
+    unpaired = quantile != 0.5
+    unpaired[lows] = unpaired[highs] = False
+    return lows, highs, np.flatnonzero(quantile == 0.5), np.flatnonzero(unpaired)
 
 
-def _intervals(pool: Columns, lows: Ints, highs: Ints) -> Columns:
-    return Columns(
-        pool.take(lows),
-        kind=np.full(len(lows), _INTERVAL, np.int32),
-        level=np.round(pool["level"][highs] - pool["level"][lows], DIGITS),
-        upper_quantile=pool["level"][highs],
-        upper=pool["upper"][highs],
-        other_line=pool["line"][highs],
-    )
+def _forecasts(rows: pd.DataFrame, lows: Ints, highs: Ints, singles: Ints) -> pd.DataFrame:
+    """The intervals from `lows` to `highs`, then the rows at `singles` as lone quantiles."""
+    columns: Fields = {str(name): column.values for name, column in rows.items()}
+    low, high = np.concatenate([lows, singles]), np.concatenate([highs, singles])
+    is_interval = low != high
+    quantile = columns["level"]
+    fields = {name: values[low] for name, values in columns.items()} | {
+        "kind": categorical(is_interval.astype(np.int8), ["quantile", "interval"]),
+        "level": np.where(
+            is_interval, np.round(quantile[high] - quantile[low], DIGITS), quantile[low]
+        ),
+        "upper_quantile": quantile[high],
+        "upper": columns["upper"][high],
+        "other_line": np.where(is_interval, columns["line"][high], -1),
+    }
+    return to_frame(fields, np.ones(len(low), bool))
 
 
-def _one_sided(rows: Columns) -> Columns:
-    quantile = rows["level"]
-    is_upper = quantile > 0.5
-    return Columns(
-        rows,
-        kind=np.full(rows.size, _INTERVAL, np.int32),
-        level=np.round(np.where(is_upper, quantile, 1 - quantile), DIGITS),
-        lower_quantile=np.where(is_upper, 0.0, quantile),
-        upper_quantile=np.where(is_upper, quantile, 1.0),
-        lower=np.where(is_upper, -np.inf, rows["lower"]),
-        upper=np.where(is_upper, rows["upper"], np.inf),
+def _one_sided(quantiles: pd.DataFrame) -> pd.DataFrame:
+    """Where nothing pairs, each quantile but the median is a bound, such as a 99% reserve."""
+    quantile = quantiles["level"]
+    is_upper, is_lower = quantile > 0.5, quantile < 0.5
+    is_interval = (is_upper | is_lower).to_numpy(np.int8)
+    return quantiles.assign(
+        kind=categorical(is_interval, ["quantile", "interval"]).remove_unused_categories(),
+        level=quantile.mask(is_lower, 1 - quantile).round(DIGITS),
+        lower_quantile=quantile.mask(is_upper, 0.0),
+        upper_quantile=quantile.mask(is_lower, 1.0),
+        lower=quantiles["lower"].mask(is_upper, -np.inf),
+        upper=quantiles["upper"].mask(is_lower, np.inf),
     )

@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...arrays import Bools, Floats
+from ...array_types import Bools, Floats
 from ...errors import InputError
 from ..readers.batches import Column, cell_texts, distinct, is_text, matches
 
 BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "—", "–")
 
 _SAMPLE = 2000
-_EITHER = r"^\W*[1-9]\d{0,2}[.,]\d{3}\W*$"  # 1.234 is a thousand times 1,234, or the reverse
-_SHOWS = {
+_AMBIGUOUS = r"^\W*[1-9]\d{0,2}[.,]\d{3}\W*$"  # 1.234 is a thousand times 1,234, or the reverse
+_EVIDENCE_OF = {
     ".": r"^[^.]*\d\.\d+(e[-+]?\d+)?\W*$|\d,\d{3},\d{3}",
     ",": r"^[^,]*\d,\d+(e[-+]?\d+)?\W*$|\d\.\d{3}\.\d{3}",
 }
@@ -22,15 +22,19 @@ _RESPELLINGS = (("−", "-"), ("∞", "inf"), (r"^\((.*)\)$", r"-\1"), (r"^(.*\d
 
 
 def read_numbers(cells: Column, decimal: str = ".") -> tuple[Floats, Bools | None]:
-    """The values, NaN where blank or unreadable, and which are unreadable if any can be."""
-    kind = cells.type
-    if pa.types.is_dictionary(kind):
+    """The values, NaN where blank or unreadable, and a mask of the unreadable or None."""
+    cell_type = cells.type
+    if pa.types.is_dictionary(cell_type):
         codes, values = distinct(cells)
         numbers, unreadable = read_numbers(values, decimal)
         return numbers[codes], None if unreadable is None else unreadable[codes]
-    if pa.types.is_float64(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind):
+    if (
+        pa.types.is_float64(cell_type)
+        or pa.types.is_integer(cell_type)
+        or pa.types.is_null(cell_type)
+    ):
         return _floats(cells), None
-    if pa.types.is_float32(kind) or pa.types.is_decimal(kind):
+    if pa.types.is_float32(cell_type) or pa.types.is_decimal(cell_type):
         # By their shortest spelling, so that a table and its CSV export hold the same numbers.
         return _floats(cells.cast(pa.string())), None
     if not is_text(cells):
@@ -41,14 +45,15 @@ def read_numbers(cells: Column, decimal: str = ".") -> tuple[Floats, Bools | Non
             return _floats(cells), None
         except pa.ArrowInvalid:
             pass
-    return _read_spelled(cells, decimal)
+    return _read_formatted(cells, decimal)
 
 
 def _floats(cells: Column) -> Floats:
     return np.asarray(cells.cast(pa.float64(), safe=False))
 
 
-def _read_spelled(cells: Column, decimal: str) -> tuple[Floats, Bools]:
+def _read_formatted(cells: Column, decimal: str) -> tuple[Floats, Bools]:
+    """Also reads thousands separators, (5) and 5- for -5, and the usual words for a blank."""
     plain = rf"^[-+]?((\d+[{decimal}]?\d*|[{decimal}]\d+)(e[-+]?\d{{1,3}})?|inf|infinity)$"
     readable = matches(cells, plain)
     numbers = np.full(len(cells), np.nan)
@@ -71,14 +76,18 @@ def _read_spelled(cells: Column, decimal: str) -> tuple[Floats, Bools]:
 def decimal_mark(
     columns: Sequence[Column], whole_source: Callable[[], Iterable[Column]], *, semicolons: bool
 ) -> str | None:
-    """The mark that these columns use, or None while they hold only whole numbers."""
-    texts = _texts(columns)
-    if mark := _shown_mark([cells[:_SAMPLE] for cells in texts]):
+    """The mark that these columns use, or None while they hold only whole numbers.
+
+    If they hold only numbers such as 1,234, `whole_source` is searched for a telling one, and
+    without any the user is asked.
+    """
+    texts = _text_columns(columns)
+    if mark := _evident_mark([cells[:_SAMPLE] for cells in texts]):
         return mark
     marked = [cells.filter(matches(cells, "[.,]")) for cells in texts]
-    if mark := _shown_mark(marked):
+    if mark := _evident_mark(marked):
         return mark
-    doubtful = [text for cells in marked for text in cells.filter(matches(cells, _EITHER))[:1]]
+    doubtful = [text for cells in marked for text in cells.filter(matches(cells, _AMBIGUOUS))[:1]]
     if not doubtful:
         return None
     # Semicolons are the mark of places where points group thousands.
@@ -86,7 +95,7 @@ def decimal_mark(
     if not grouping and not any("," in text.as_py() for text in doubtful):
         return "."
     for cells in whole_source():
-        if mark := _shown_mark(_texts([cells])):
+        if mark := _evident_mark(_text_columns([cells])):
             return mark
     raise InputError(
         f"has numbers such as {doubtful[0].as_py()!r}, whose mark may set off decimals or "
@@ -99,15 +108,16 @@ def _looks_grouped(cells: Column, marked: Column) -> bool:
     return len(marked) >= 3 and bool(matches(cells, r"^\d{3}$").any())
 
 
-def _texts(columns: Sequence[Column]) -> list[Column]:
+def _text_columns(columns: Sequence[Column]) -> list[Column]:
     plain = (distinct(c)[1] if pa.types.is_dictionary(c.type) else c for c in columns)
     return [cells for cells in plain if is_text(cells)]
 
 
-def _shown_mark(texts: Sequence[Column]) -> str | None:
-    votes = dict.fromkeys(_SHOWS, 0)
+def _evident_mark(texts: Sequence[Column]) -> str | None:
+    """The mark that most of the unambiguous numbers use."""
+    votes = dict.fromkeys(_EVIDENCE_OF, 0)
     for cells in texts:
-        telling = ~matches(cells, _EITHER)
-        for mark, pattern in _SHOWS.items():
-            votes[mark] += int((matches(cells, pattern) & telling).sum())
+        unambiguous = ~matches(cells, _AMBIGUOUS)
+        for mark, pattern in _EVIDENCE_OF.items():
+            votes[mark] += int((matches(cells, pattern) & unambiguous).sum())
     return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None

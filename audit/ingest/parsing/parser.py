@@ -1,242 +1,198 @@
-"""From a table's batches to the loader's chunks, with the checks that concern a whole source."""
+"""From a table's raw batches to the loader's chunks, with the checks that span a whole source."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from tempfile import SpooledTemporaryFile
+from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import union_categoricals
 
-from ...arrays import Bools, constant, number
 from ...errors import InputError
 from ...settings.load_options import LoadOptions
 from ...times import DAY, NO_TIME
-from ..mapping.column_mapping import plan_for
+from ..mapping.column_mapping import map_columns
 from ..mapping.summary import describe, lookalikes, series_units
 from ..parsed import Chunk, Reading
-from ..readers.batches import Batch, Column, Grid, Rejection, is_text
+from ..readers.batches import BadLine, Column, RawBatch, RawTable, is_text
 from ..readers.header import column_names
-from .bad_rows import Tally, rejected_table
-from .cells import Cells, Faults, Fields, categorical, is_blank, read_names, repeated
-from .forecasts import Forecasts, finite, read_forecasts
-from .long_format import Pairing
+from ._spill import spill_file  # COMPAT
+from .bad_rows import RowCounter, rejected_table
+from .cells import CellReader, RowFaults, read_names
+from .forecasts import read_forecasts
+from .labels import Fields, is_blank, to_frame
+from .long_format import QuantilePairing
 from .numbers import BLANKS, decimal_mark, read_numbers
 from .timestamps import DateOrder, are_steps
 
 _NUMBER_ROLES = (
-    "value",
-    "point",
-    "scale",
-    "served_lower",
-    "served_upper",
-    "actual",
-    "level",
-    "quantile",
+    *("value", "point", "scale", "served_lower", "served_upper"),
+    *("actual", "level", "quantile"),
 )
 _STAMP_ROLES = ("target_time", "issued_at", "known_at")
-_QUANTILE_TYPES = ("quantile", "")
-_REPEATS = "repeats a quantile that an earlier row of the same forecast gave"
+_REPEATED_QUANTILE = "repeats a quantile that an earlier row of the same forecast gave"
 
 
-class Reader:
-    def __init__(self, grid: Grid, options: LoadOptions, reading: Reading, path: str = "") -> None:
-        self.grid, self.reading = grid, reading
-        self.plan = plan = plan_for(
-            column_names(grid.header), options, path, among_others=reading.among_others
+class Parser:
+    """Parses one source, and fills in its `reading` on the way.
+
+    How a source writes things (its decimal mark, dates or steps, numbers or class labels) is None
+    until a batch shows it, and then holds for all later ones.
+    """
+
+    def __init__(
+        self, table: RawTable, options: LoadOptions, reading: Reading, path: str = ""
+    ) -> None:
+        self._table, self._reading, self._utc = table, reading, options.utc
+        self._mapping = mapping = map_columns(
+            column_names(table.header), options, path, among_others=reading.among_others
         )
-        describe(plan, reading)
-        reading.notes.extend(grid.notes)
-        self._number_columns = [c for band in plan.bands for c in band.columns if c in plan.header]
-        self._number_columns += [c for role in _NUMBER_ROLES for c in plan.columns.get(role, ())]
-        stamps = [plan.columns[role][0] for role in _STAMP_ROLES if role in plan.columns]
-        self._order = DateOrder(options.date_order, lambda: self._whole(stamps))
+        describe(mapping, reading)
+        reading.notes.extend(table.notes)
+        stamps = [mapping.columns[role][0] for role in _STAMP_ROLES if role in mapping.columns]
+        self._date_order = DateOrder(options.date_order, lambda: self._read_again(stamps))
         self._decimal: str | None = options.decimal
-        self._utc = options.utc
-        self._labels = True if plan.has("label") or plan.has("prediction_set") else None
-
+        self._has_labels = True if mapping.has("label") or mapping.has("prediction_set") else None
+        may_count_steps = mapping.layout.counts_steps and "target_time" in mapping.columns
+        self._has_steps = None if may_count_steps else False
+        self._counter = RowCounter(table, mapping.columns.get("target_time", ()))
         self._names: dict[str, set[str]] = {"series": set(), "model": set(), "horizon": set()}
-        may_count = plan.layout.counts_steps and "target_time" in plan.columns
-        self._steps = None if may_count else False
-        self._tally = Tally(grid, plan.columns.get("target_time", ()))
-        self._rising = 0  # rows in which P10 is under P90, less those in which it is over
+        self._percentiles_rising = 0  # rows in which P10 is under P90, less those with it over
 
-    def _whole(self, columns: Sequence[str]) -> Iterator[Column]:
-        for batch in self.grid.batches():
-            yield from (batch.columns[self.plan.header.index(name)] for name in columns)
+    @property
+    def is_empty(self) -> bool:
+        return not self._counter.rows and not self._counter.skipped
 
-    def chunks(self, batches: Iterator[Batch]) -> Iterator[Chunk]:
-        self.reading.dates_only = True
-        with SpooledTemporaryFile(1) as scratch:
-            pairing, batch = Pairing(scratch), next(batches, None)
-            while batch is not None:
-                following = next(batches, None)
-                yield from self._chunks_of(batch, pairing, last=following is None)
-                batch = following
-        self.reading.series_units |= series_units(self.plan, self.reading)
+    def chunks(self, batches: Iterator[RawBatch]) -> Iterator[Chunk]:
+        self._reading.dates_only = True
+        marked = ((batch, after is None) for batch, after in pairwise(chain(batches, [None])))
+        chunks = ((self._parse(batch, last=last), last) for batch, last in marked if batch)
+        yield from _paired(chunks) if self._mapping.has("value") else (c for c, _ in chunks)
+        self._reading.series_units |= series_units(self._mapping, self._reading)
         for role, names in self._names.items():
-            self.reading.notes += lookalikes(role, names)
-        if self._rising < 0 and not self.reading.changes_only:
-            low, high = self.plan.percentiles
+            self._reading.notes += lookalikes(role, names)
+        if self._percentiles_rising < 0 and not self._reading.changes_only:
+            low, high = self._mapping.percentiles
             raise InputError(
                 f"has {low} above {high} in most rows, as if they named chances of being exceeded. "
                 f"If so, add --map lower={high} --map upper={low} and --set level=LEVEL."
             )
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._tally.rows and not self._tally.skipped
+    def _parse(self, batch: RawBatch, *, last: bool) -> Chunk:
+        mapping, reading, counter = self._mapping, self._reading, self._counter
+        rows_before, skipped_before = counter.rows, counter.skipped
+        cells = self._cell_reader(self._without_other_outputs(batch))
+        faults = RowFaults(cells.rows)
 
-    def _chunks_of(self, batch: Batch, pairing: Pairing, *, last: bool) -> Iterator[Chunk]:
-        batch, skipped = self._quantile_rows(batch)
-        cells = self._cells(batch)
-        faults = Faults(cells.rows)
-        shared: Fields = {"line": batch.lines, **cells.stamps("target_time", faults)}
-        timeless = shared["target_time"] == NO_TIME
+        keys: Fields = {"line": cells.batch.lines, **cells.stamps("target_time", faults)}
+        timeless = keys["target_time"] == NO_TIME
         faults.add(timeless, f"{cells.name_of('target_time')} is blank")
-        shared["series"] = cells.series(faults, self.reading.series_groups)
-        if self.plan.has("case"):
-            shared["case"] = cells.names(cells.name_of("case"), faults)
-        groups = {"groups": cells.groups(faults)} if self.plan.groups else {}
-        outcomes, has_outcome = self._outcomes(cells, faults)
-        forecasts, partly = self._forecasts(cells, shared | groups, faults)
-        actuals = shared | outcomes | ({} if self.plan.has_forecasts else groups)
-        if self.reading.dates_only:
-            stamps = shared["target_time"]
-            self.reading.dates_only = not ((stamps // DAY * DAY != stamps) & ~faults.bad).any()
+        keys["series"] = cells.series(faults, reading.series_groups)
+        if mapping.has("case"):
+            keys["case"] = cells.names(cells.name_of("case"), faults)
+        groups = {"groups": cells.groups(faults)} if mapping.groups else {}
+        actuals = keys | self._actuals(cells, faults) | ({} if mapping.has_forecasts else groups)
+        forecasts, forecast_reasons = read_forecasts(cells, keys | groups, faults)
+        no_actual = is_blank(actuals["label"]) if "label" in actuals else pd.isna(actuals["actual"])
 
-        rows, passed_over = self._tally.rows, self._tally.skipped
-        self._tally.skipped += skipped
-        rejected = self._tally.count(
-            batch, partly | faults.reasons, unusable=faults.bad, timeless=timeless
-        )
+        reasons = forecast_reasons | faults.reasons
+        rejected = counter.count(cells.batch, reasons, unusable=faults.bad, timeless=timeless)
         # The few rows that changed in a live table say little about the whole of it.
-        if not self.reading.changes_only:
-            self._tally.check(last=last)
+        if not reading.changes_only:
+            counter.refuse_if_mostly_bad(last=last)
+        if reading.dates_only:
+            reading.dates_only = not (keys["target_time"][~faults.bad] % DAY).any()
         for role, names in self._names.items():
-            names.update(forecasts[role].categories.tolist())
-        chunk = Chunk(
-            rows=self._tally.rows - rows,
-            forecasts=pd.DataFrame(forecasts, copy=False),
-            actuals=pd.DataFrame(_kept(actuals, has_outcome & ~faults.bad), copy=False),
+            names.update(forecasts[role].cat.categories)
+        return Chunk(
+            rows=counter.rows - rows_before,
+            forecasts=forecasts,
+            actuals=to_frame(actuals, ~no_actual & ~faults.bad),
             rejected=rejected_table(rejected),
-            skipped=self._tally.skipped - passed_over,
+            skipped=counter.skipped - skipped_before,
         )
-        if not self.plan.has("value"):
-            yield chunk
-            return
-        for paired, repeats in pairing.add(forecasts, last=last):
-            rejected += [Rejection(line, _REPEATS, "") for line in repeats.tolist()]
-            forecast_table = pd.DataFrame(paired, copy=False)
-            yield replace(chunk, forecasts=forecast_table, rejected=rejected_table(rejected))
-            chunk, rejected = replace(chunk, rows=0, skipped=0, actuals=chunk.actuals[:0]), []
 
-    def _quantile_rows(self, batch: Batch) -> tuple[Batch, int]:
-        if not self.plan.output_type:
-            return batch, 0
-        types = read_names(batch.columns[self.plan.header.index(self.plan.output_type)])
-        wanted = (
-            _QUANTILE_TYPES if self.plan.has_forecasts else (*_QUANTILE_TYPES, "mean", "median")
-        )
-        kept = np.flatnonzero(
-            np.isin([name.lower() for name in types.categories], wanted)[types.codes]
-        )
-        return batch if len(kept) == len(types) else batch.take(kept), len(types) - len(kept)
+    def _columns(self, batch: RawBatch, names: Sequence[str]) -> list[Column]:
+        return [batch.columns[self._mapping.header.index(name)] for name in names]
 
-    def _cells(self, batch: Batch) -> Cells:
+    def _read_again(self, names: Sequence[str]) -> Iterator[Column]:
+        """Some columns of the whole source, for what one batch leaves in doubt."""
+        for batch in self._table.batches():
+            yield from self._columns(batch, names)
+
+    def _without_other_outputs(self, batch: RawBatch) -> RawBatch:
+        """A hub's files also hold samples and probabilities, which are skipped."""
+        if not self._mapping.output_type:
+            return batch
+        types = read_names(*self._columns(batch, [self._mapping.output_type]))
+        wanted = ["quantile", "", *(() if self._mapping.has_forecasts else ("mean", "median"))]
+        is_wanted = np.array([name.lower() in wanted for name in types.categories], bool)
+        rows = np.flatnonzero(is_wanted[types.codes])
+        self._counter.skipped += len(types) - len(rows)
+        return batch if len(rows) == len(types) else batch.take(rows)
+
+    def _cell_reader(self, batch: RawBatch) -> CellReader:
+        """Learns from the batch how the source writes numbers and times."""
+        mapping, reading = self._mapping, self._reading
         if self._decimal is None:
+            names = [c for band in mapping.bands for c in band.columns if c in mapping.header]
+            names += [c for role in _NUMBER_ROLES for c in mapping.columns.get(role, ())]
             self._decimal = decimal_mark(
-                [batch.columns[self.plan.header.index(name)] for name in self._number_columns],
-                lambda: self._whole(self._number_columns),
-                semicolons=self.grid.separator == ";",
+                self._columns(batch, names),
+                lambda: self._read_again(names),
+                semicolons=self._table.separator == ";",
             )
-        if self._steps is None and len(batch.lines):
-            name = self.plan.columns["target_time"][0]
-            self._steps = are_steps(batch.columns[self.plan.header.index(name)])
-            if self._steps:
-                self.reading.period = "1d"
-                self.reading.notes.append(
+        if self._has_steps is None and len(batch.lines):
+            name = mapping.columns["target_time"][0]
+            self._has_steps = are_steps(*self._columns(batch, [name]))
+            if self._has_steps:
+                reading.period = "1d"
+                reading.notes.append(
                     f"{name} counts steps and gives no dates. Step 1 is shown as 1970-01-02, "
                     "and each step as one day."
                 )
-        cells = Cells(
-            batch,
-            self.plan,
-            self._decimal or ".",
-            self._order,
-            steps=bool(self._steps),
-            utc=self._utc,
-        )
-        kind = cells.column(cells.name_of("target_time")).type
-        if pa.types.is_timestamp(kind) and "/" in (kind.tz or ""):
-            self.reading.timezone = self.plan.layout.timezone or kind.tz
-        if percentiles := self.plan.percentiles:
-            low, high = (cells.numbers(column, Faults(cells.rows)) for column in percentiles)
-            self._rising += int((low < high).sum()) - int((low > high).sum())
+        decimal, steps = self._decimal or ".", bool(self._has_steps)
+        cells = CellReader(batch, mapping, decimal, self._date_order, steps=steps, utc=self._utc)
+        stamp_type = cells.column(cells.name_of("target_time")).type
+        if pa.types.is_timestamp(stamp_type) and "/" in (stamp_type.tz or ""):
+            reading.timezone = mapping.layout.timezone or stamp_type.tz
+        if percentiles := mapping.percentiles:
+            low, high = (cells.numbers(column, RowFaults(cells.rows)) for column in percentiles)
+            self._percentiles_rising += int((low < high).sum()) - int((low > high).sum())
         return cells
 
-    def _outcomes(self, cells: Cells, faults: Faults) -> tuple[Fields, Bools]:
-        fields: Fields = {"actual": constant(np.nan, cells.rows)}
-        role = "label" if self.plan.has("label") else "actual"
-        if not self.plan.has(role):
-            return fields, np.zeros(cells.rows, bool)
+    def _actuals(self, cells: CellReader, faults: RowFaults) -> Fields:
+        mapping = self._mapping
+        fields: Fields = {"actual": np.full(cells.rows, np.nan)}
+        role = "label" if mapping.has("label") else "actual"
+        if not mapping.has(role):
+            return fields
         name = cells.name_of(role)
-        if self.plan.has("known_at"):
+        if mapping.has("known_at"):
             fields |= cells.stamps("known_at", faults)
-        if self._labels is None:
-            self._labels = not self.plan.has_forecasts and _holds_words(cells.column(name))
-            if self._labels:
-                self.reading.notes.append(f"{name} holds words, which are taken as class labels.")
-        if self._labels:
-            fields["label"] = cells.names(name, faults)
-            return fields, ~is_blank(fields["label"])
+        if self._has_labels is None:
+            self._has_labels = not mapping.has_forecasts and _holds_words(cells.column(name))
+            if self._has_labels:
+                self._reading.notes.append(f"{name} holds words, which are taken as class labels.")
+        if self._has_labels:
+            return fields | {"label": cells.names(name, faults)}
         fields["actual"] = cells.numbers(name, faults)
         faults.add(np.isinf(fields["actual"]), f"{name} is not finite", cells.column(name))
-        return fields, ~np.isnan(fields["actual"])
-
-    def _forecasts(
-        self, cells: Cells, shared: Fields, faults: Faults
-    ) -> tuple[Fields, dict[int, str]]:
-        """The good forecasts, and the reasons of rows that have a bad one beside a good one."""
-        found = list(read_forecasts(cells))
-        present = np.logical_or.reduce([each.present for each in found]) if found else False
-        about = Faults(cells.rows)
-        shared = shared | self._about_forecasts(cells, about)
-        if any("point" in each.fields for each in found):
-            shared.setdefault("point", np.full(cells.rows, np.nan))
-        reasons: dict[int, str] = {}
-        good, failed = np.zeros(cells.rows, bool), about.bad & present
-        for each in reversed(found):
-            reasons |= {row: why for row, why in each.faults.reasons.items() if each.present[row]}
-            failed |= each.present & each.faults.bad
-            if _is_band(each):
-                good |= each.present & ~each.faults.bad & ~about.bad
-        reasons |= {row: why for row, why in about.reasons.items() if failed[row]}
-        faults.bad |= failed & ~good
-        parts = [
-            _kept(shared | each.fields, each.present & ~each.faults.bad & ~faults.bad)
-            for each in found
-        ]
-        return _stacked(parts) if parts else _no_forecasts(shared, cells.rows), reasons
-
-    def _about_forecasts(self, cells: Cells, faults: Faults) -> Fields:
-        fields: Fields = {
-            "model": repeated("default", cells.rows),
-            "horizon": repeated("", cells.rows),
-        }
-        for role in filter(self.plan.has, ("model", "horizon", "correction")):
-            fields[role] = cells.names(cells.name_of(role), faults, keep_point=role == "model")
-        faults.add(is_blank(fields["model"]), f"{cells.name_of('model')} is blank")
-        for role in filter(self.plan.has, ("point", "scale")):
-            fields[role] = finite(cells.numbers(cells.name_of(role), faults))
-        if self.plan.has("issued_at"):
-            fields |= cells.stamps("issued_at", faults)
         return fields
 
 
-def _is_band(forecasts: Forecasts) -> bool:
-    return bool(forecasts.fields["kind"].categories[0] != "quantile")
+def _paired(chunks: Iterator[tuple[Chunk, bool]]) -> Iterator[Chunk]:
+    """Long form's chunks, given with whether each is the last, with their quantiles paired."""
+    with spill_file() as spill:
+        pairing = QuantilePairing(spill)
+        for chunk, last in chunks:
+            for forecasts, repeats in pairing.add(chunk.forecasts, last=last):
+                if repeats:
+                    rejected = [BadLine(*row) for row in chunk.rejected.itertuples(index=False)]
+                    rejected += [BadLine(line, _REPEATED_QUANTILE, "") for line in repeats]
+                    chunk = replace(chunk, rejected=rejected_table(rejected))
+                yield replace(chunk, forecasts=forecasts)
+                chunk = Chunk(0, forecasts, chunk.actuals[:0], chunk.rejected[:0])
 
 
 def _holds_words(cells: Column) -> bool | None:
@@ -249,36 +205,4 @@ def _holds_words(cells: Column) -> bool | None:
     return all(text[0].isalpha() and text.lower() != "inf" for text in texts) if texts else None
 
 
-def _kept(fields: Fields, kept: Bools) -> Fields:
-    if not kept.all():
-        rows = np.flatnonzero(kept)
-        fields = {name: values[rows] for name, values in fields.items()}
-    # A name that only rejected rows had must not come to exist.
-    return {name: _used(v) if isinstance(v, pd.Categorical) else v for name, v in fields.items()}
-
-
-def _stacked(parts: Sequence[Fields]) -> Fields:
-    if len(parts) == 1:
-        return parts[0]
-    return {
-        name: (union_categoricals if isinstance(first, pd.Categorical) else np.concatenate)(
-            [part[name] for part in parts]
-        )
-        for name, first in parts[0].items()
-    }
-
-
-def _used(names: pd.Categorical) -> pd.Categorical:
-    if len(names.categories) == 1 and len(names):
-        return names
-    codes, firsts = number(names.codes)
-    if len(firsts) == len(names.categories):
-        return names
-    return categorical(codes, names.categories[names.codes[firsts]].tolist())
-
-
-def _no_forecasts(shared: Fields, rows: int) -> Fields:
-    numbers = dict.fromkeys(
-        ("level", "lower_quantile", "upper_quantile", "lower", "upper"), np.zeros(0)
-    )
-    return _kept(shared | numbers | {"kind": repeated("interval", 0)}, np.zeros(rows, bool))
+Reader = Parser  # COMPAT

@@ -7,31 +7,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...arrays import Array, Bools, Ints
+from ...array_types import Array, Bools, Ints
 from ...errors import InputError
-from ...times import DAY, NO_TIME, day_number, offsets
-from ..parsed import NO_OFFSET
+from ...times import DAY, NO_OFFSET, NO_TIME, day_number, offsets
 from ..readers.batches import Column, cell_texts, distinct, is_text, matches
-from .dates import needs_order, read_clock, read_day, shown_order
+from .dates import evident_order, needs_order, read_clock, read_day
 from .numbers import BLANKS
 
 EARLIEST, LATEST = day_number("1800-01-01") * DAY, day_number("2201-01-01") * DAY
 _UNREADABLE = -(2**60)
-_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _DATE_AND_CLOCK = (
     r"(?s)^(?P<date>.*?)(?:(?:[Tt]|[\s\p{Z},_]+)(?P<clock>\d\d?:.*)|T(?P<packed>\d.*))?$"
 )
-_PACKED = (
+_PACKED_TIME = (
     r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))((?:[01]\d|2[0-4])(?:\d\d){0,2})$"
 )
 _STEP = r"^1?\d{1,4}(\.0)?$"
-_SINCE_1970 = r"^[1-9](\d{8,9}(\.\d+)?|\d{11,12}|\d{15}|\d{18})$"
+_EPOCH_COUNT = r"^[1-9](\d{8,9}(\.\d+)?|\d{11,12}|\d{15}|\d{18})$"
 
 
 @dataclass(frozen=True)
 class Stamps:
-    wall: Ints  # NO_TIME where blank or unreadable
-    offset: Array
+    wall: Ints  # seconds on the clock as written; NO_TIME where blank or unreadable
+    offset: Array  # seconds east of UTC, or NO_OFFSET
     unreadable: Bools
 
 
@@ -47,12 +46,13 @@ class DateOrder:
         self._examples: dict[str, str] = {}
 
     def settle(self, dates: list[str]) -> str | None:
+        """The order for these dates. If they do not show it, the whole source is searched."""
         doubtful = [text for text in dates if needs_order(text)]
         if self._declared or not doubtful:
             return self.order
         self._learn(doubtful)
         for cells in () if self.order else self._whole_source():
-            self._learn(_split(_texts(distinct(cells)[1]))[0].unique().to_pylist())
+            self._learn(_split_date_and_clock(_texts(distinct(cells)[1]))[0].unique().to_pylist())
             if self.order:
                 break
         if not self.order:
@@ -64,7 +64,7 @@ class DateOrder:
 
     def _learn(self, dates: list[str]) -> None:
         for text in dates:
-            if order := shown_order(text):
+            if order := evident_order(text):
                 self.order = order
                 self._examples.setdefault(order, text)
         if len(self._examples) > 1:
@@ -76,19 +76,20 @@ class DateOrder:
 
 
 def read_stamps(cells: Column, order: DateOrder) -> Stamps:
+    """Stamps from typed times, ISO text, other spellings, or counts since 1970."""
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return _read_typed(cells)
     codes, values = distinct(cells)
     if pa.types.is_timestamp(values.type):
-        read = _read_typed(values)
+        stamps = _read_typed(values)
     else:
         texts = _texts(values)
-        read = _read_iso(texts) or _read_spelled(texts, order)
-    return Stamps(read.wall[codes], read.offset[codes], read.unreadable[codes])
+        stamps = _read_iso(texts) or _read_spelled(texts, order)
+    return Stamps(stamps.wall[codes], stamps.offset[codes], stamps.unreadable[codes])
 
 
 def are_steps(cells: Column) -> bool:
-    """Small whole numbers that cannot all be years, nor a spreadsheet's days."""
+    """Whether times are step numbers: small, and neither years nor a spreadsheet's days."""
     texts = _texts(distinct(cells)[1])
     counts = matches(texts, _STEP)
     years = matches(texts, r"^(1[89]|2[01])\d\d\b")
@@ -101,7 +102,7 @@ def read_steps(cells: Column) -> Stamps:
     texts = _texts(values)
     steps = np.asarray(pc.if_else(matches(texts, _STEP), texts, "1e6").cast(pa.float64()), np.int64)
     blank = np.asarray(pc.equal(texts, ""))
-    return _checked(steps[codes] * DAY, np.full(len(codes), NO_OFFSET), blank[codes])
+    return _within_range(steps[codes] * DAY, np.full(len(codes), NO_OFFSET), blank[codes])
 
 
 def join_date_and_time(dates: Column, times: Column) -> Column:
@@ -121,10 +122,10 @@ def _texts(values: Column) -> Column:
 
 def _seconds(cells: Column) -> Ints:
     ticks = np.asarray(cells.cast(pa.int64()).fill_null(0))
-    return ticks if cells.type.unit == "s" else ticks // _TICKS[cells.type.unit]
+    return ticks if cells.type.unit == "s" else ticks // _TICKS_PER_SECOND[cells.type.unit]
 
 
-def _checked(wall: Ints, offset: Array, blank: Bools) -> Stamps:
+def _within_range(wall: Ints, offset: Array, blank: Bools) -> Stamps:
     unreadable = ((wall < EARLIEST) | (wall >= LATEST)) & ~blank
     if (absent := unreadable | blank).any():
         wall, offset = np.where(absent, NO_TIME, wall), np.where(absent, NO_OFFSET, offset)
@@ -138,7 +139,7 @@ def _read_typed(cells: Column) -> Stamps:
     if cells.type.tz:
         offset = offsets(wall.clip(EARLIEST, LATEST), cells.type.tz).astype(np.int32)
         wall = wall + offset
-    return _checked(wall, offset, np.asarray(cells.is_null()))
+    return _within_range(wall, offset, np.asarray(cells.is_null()))
 
 
 def _read_iso(texts: Column) -> Stamps | None:
@@ -152,13 +153,13 @@ def _read_iso(texts: Column) -> Stamps | None:
             if not kind.tz:
                 return _read_typed(typed)
             wall = _seconds(pc.utf8_slice_codeunits(texts, 0, 19).cast(pa.timestamp("s")))
-            return _checked(wall, wall - _seconds(typed), blank)
+            return _within_range(wall, wall - _seconds(typed), blank)
         except pa.ArrowInvalid:
             continue
     return None
 
 
-def _split(texts: Column) -> tuple[Column, Column]:
+def _split_date_and_clock(texts: Column) -> tuple[Column, Column]:
     parts = pc.extract_regex(texts, _DATE_AND_CLOCK)
     clocks = pc.binary_join_element_wise(parts.field("clock"), parts.field("packed"), "")
     return parts.field("date"), clocks
@@ -167,20 +168,22 @@ def _split(texts: Column) -> tuple[Column, Column]:
 def _read_spelled(texts: Column, order: DateOrder) -> Stamps:
     """Dates and times of day are read apart, since a log has few distinct ones of either."""
     texts = pc.replace_substring_regex(texts, r"^(\d+)\.0$", r"\1")
-    counted = matches(texts, _SINCE_1970)
-    if matches(texts.filter(counted), _PACKED).all():  # 2024013117 is an hour, not a count
-        texts, counted = pc.replace_substring_regex(texts, _PACKED, r"\1T\2"), counted & False
+    is_epoch = matches(texts, _EPOCH_COUNT)
+    if matches(texts.filter(is_epoch), _PACKED_TIME).all():  # 2024013117 is an hour, not a count
+        texts = pc.replace_substring_regex(texts, _PACKED_TIME, r"\1T\2")
+        is_epoch = np.zeros(len(texts), bool)
     (date_codes, dates), (clock_codes, clocks) = map(
-        distinct, _split(pc.if_else(counted, "", texts))
+        distinct, _split_date_and_clock(pc.if_else(is_epoch, "", texts))
     )
-    settled = order.settle(dates.to_pylist())
-    days = [read_day(text, settled) for text in dates.to_pylist()]
+    day_order = order.settle(dates.to_pylist())
+    days = [read_day(text, day_order) for text in dates.to_pylist()]
     midnights = np.array([_UNREADABLE if day is None else day * DAY for day in days], np.int64)
-    read = [read_clock(text) or (_UNREADABLE, NO_OFFSET) for text in clocks.to_pylist()]
-    seconds, offset = np.array(read, np.int64).reshape(-1, 2)[clock_codes].T
+    clock_times = [read_clock(text) or (_UNREADABLE, NO_OFFSET) for text in clocks.to_pylist()]
+    seconds, offset = np.array(clock_times, np.int64).reshape(-1, 2)[clock_codes].T
     wall = midnights[date_codes] + seconds
 
-    count = np.asarray(texts.filter(counted).cast(pa.float64()))
-    wall[counted] = count // 1000.0 ** np.digitize(count, [1e11, 1e14, 1e17])
-    offset[counted] = 0
-    return _checked(wall, offset, np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(BLANKS))))
+    # Seconds, milliseconds, microseconds or nanoseconds, by the size of the count.
+    count = np.asarray(texts.filter(is_epoch).cast(pa.float64()))
+    wall[is_epoch] = count // 1000.0 ** np.digitize(count, [1e11, 1e14, 1e17])
+    offset[is_epoch] = 0
+    return _within_range(wall, offset, np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(BLANKS))))

@@ -20,6 +20,7 @@ _SAVE_AS = "Save it as CSV in UTF-8, xlsx, Parquet or JSON"
 
 
 def check_expansion(expanded: int, packed: int, limit: int) -> None:
+    """Refuse a file that unpacks to over `limit` bytes, or to far more than its `packed` size."""
     if expanded > limit:
         raise InputError(
             f"holds more than the limit of {limit // MEGABYTE:,} MB for its format. "
@@ -34,21 +35,27 @@ def check_expansion(expanded: int, packed: int, limit: int) -> None:
 
 @dataclass
 class Content:
+    """A file that can be opened any number of times. Its text may be gzipped."""
+
     open: Callable[[], IO[bytes]]
     size: int
     encoding: str | None = None
     share_read: float = 0.0
 
-    def head(self) -> bytes:
+    @classmethod
+    def of_bytes(cls, data: bytes) -> "Content":
+        return cls(lambda: io.BytesIO(data), len(data))
+
+    def first_bytes(self) -> bytes:
         with self.open() as raw:
             return raw.read(64)
 
     @contextmanager
     def _text(self) -> Iterator[tuple[io.TextIOWrapper, IO[bytes]]]:
-        packed = self.head().startswith(b"\x1f\x8b")
+        gzipped = self.first_bytes().startswith(b"\x1f\x8b")
         try:
             with self.open() as raw:
-                stream = gzip.GzipFile(fileobj=raw) if packed else raw
+                stream = gzip.GzipFile(fileobj=raw) if gzipped else raw
                 yield io.TextIOWrapper(stream, self.encoding or "utf-8-sig"), raw
         except UnicodeError:
             raise InputError(
@@ -60,7 +67,7 @@ class Content:
                 "is a truncated or damaged gzip file. Copy or export it again."
             ) from None
 
-    def start(self) -> str:
+    def first_text(self) -> str:
         """Enough text to tell the format by, and to find a header in."""
         try:
             with self._text() as (text, _):
@@ -76,6 +83,7 @@ class Content:
         return start
 
     def pieces(self, limit: int = MAX_TEXT_BYTES) -> Iterator[str]:
+        """All the text, cut anywhere."""
         total = 0
         with self._text() as (text, raw):
             while piece := text.read(BLOCK_CHARACTERS):
@@ -85,11 +93,11 @@ class Content:
                 yield piece
 
     def blocks(self, *, quoted: bool) -> Iterator[str]:
-        """Runs of whole rows. Only the last can lack its line end."""
+        """All the text, cut between rows. With `quoted`, a row may hold quoted line breaks."""
         rest = ""
         for piece in self.pieces():
             text = rest + piece
-            check_lines(text)
+            check_line_lengths(text)
             end = _row_end(text) if quoted else text.rfind("\n") + 1
             if len(piece) < BLOCK_CHARACTERS:
                 end = len(text)
@@ -99,7 +107,7 @@ class Content:
             yield rest
 
 
-def check_lines(text: str) -> None:
+def check_line_lengths(text: str) -> None:
     start = 0
     while len(text) - start > MAX_LINE_CHARACTERS:
         start = text.rfind("\n", start, start + MAX_LINE_CHARACTERS + 1) + 1
@@ -111,7 +119,7 @@ def check_lines(text: str) -> None:
 
 
 def _row_end(text: str) -> int:
-    """After the last line break that is not inside quotes."""
+    """The position after the last line break that is not inside quotes."""
     last = end = text.rfind("\n") + 1
     quotes = text.count('"', 0, end) if '"' in text else 0
     while quotes % 2 and end and last - end < MAX_LINE_CHARACTERS:

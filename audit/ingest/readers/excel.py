@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from ...errors import InputError
 from ...settings.load_options import LoadOptions
-from .batches import Batch, Grid, batch_rows, cell_text, check_width, from_values
+from .batches import RawBatch, RawTable, batch_rows, cell_text, check_width, from_values
 from .content import MEGABYTE, Content, check_expansion
 from .header import HEADER_SEARCH_ROWS, header_row, header_score, listing
 
@@ -21,7 +21,8 @@ MAX_WORKBOOK_BYTES = 1024 * MEGABYTE
 MAX_SHEET_CELLS = 30_000_000
 
 
-def workbook_grid(content: Content, options: LoadOptions) -> Grid:
+def read_workbook(content: Content, options: LoadOptions) -> RawTable:
+    """The sheet that the options name, else the one that looks like a log, else the first."""
     try:
         _check_size(content)
         with content.open() as raw:
@@ -41,19 +42,21 @@ def workbook_grid(content: Content, options: LoadOptions) -> Grid:
             "is a truncated workbook, or an archive of another kind. Save it again as xlsx, "
             "or unpack it."
         ) from None
-    headed = [(sheet, *_header(sheet, options)) for sheet in sheets if sheet.height]
-    if not headed:
+    headers = [(sheet, *_header(sheet, options)) for sheet in sheets if sheet.height]
+    if not headers:
         raise InputError("is empty. Export the log again, with its header.")
-    logs = [each for each in headed if header_score(each[2], options) >= 2]
+    logs = [
+        (sheet, row, cells) for sheet, row, cells in headers if header_score(cells, options) > 1
+    ]
     if len(logs) > 1:
         raise InputError(
-            f"has several sheets that look like logs: {listing([each[0].name for each in logs])}. "
+            f"has several sheets that look like logs: {listing([s.name for s, *_ in logs])}. "
             "Choose one with --sheet NAME."
         )
-    sheet, row, header = (logs or headed)[0]
+    sheet, row, header = (logs or headers)[0]
     check_width(len(header))
     notes = [f"Read the sheet {sheet.name!r}."] if len(names) > 1 else []
-    return Grid(header, lambda: _batches(sheet, row + 1, len(header)), notes=notes)
+    return RawTable(header, lambda: _batches(sheet, row + 1, len(header)), notes=notes)
 
 
 def _check_size(content: Content) -> None:
@@ -81,17 +84,17 @@ def _header(sheet: CalamineSheet, options: LoadOptions) -> tuple[int, list[str]]
     return row, rows[row]
 
 
-def _batches(sheet: CalamineSheet, skip: int, width: int) -> Iterator[Batch]:
+def _batches(sheet: CalamineSheet, skip: int, width: int) -> Iterator[RawBatch]:
     rest, line = islice(sheet.iter_rows(), skip, None), skip + 1
     while rows := list(islice(rest, batch_rows(width) // 4)):
         columns = [
-            from_values([_value(cell) for cell in cells]) for cells in zip(*rows, strict=True)
+            from_values([_cell_value(cell) for cell in cells]) for cells in zip(*rows, strict=True)
         ]
-        yield Batch(columns, np.arange(line, line + len(rows)))
+        yield RawBatch(columns, np.arange(line, line + len(rows)))
         line += len(rows)
 
 
-def _value(cell: Any) -> Any:
+def _cell_value(cell: Any) -> Any:
     if type(cell) is datetime and cell.microsecond and cell.year < 9999:
         # Times are kept as fractions of a day, so a filled-down 03:00 can be 02:59:59.997.
         return (cell + timedelta(seconds=0.5)).replace(microsecond=0)

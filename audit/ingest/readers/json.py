@@ -11,30 +11,31 @@ import pyarrow as pa
 import pyarrow.json
 
 from ...errors import InputError
-from .batches import Batch, Grid, Rejection, batch_rows, check_width, from_values
+from .batches import BadLine, RawBatch, RawTable, batch_rows, check_width, from_values
 from .content import MEGABYTE, Content
 
 MAX_DOCUMENT_BYTES = 256 * MEGABYTE
-_SHAPE = (
+_CURE = (
     'Write a list of rows, as in [{"target_time": "2024-01-31", "actual": 5}], or one row per line.'
 )
 
 Record = dict[str, Any]
 
 
-def json_grid(content: Content, start: str) -> Grid:
+def read_json(content: Content, start: str) -> RawTable:
+    """`start`, the file's first text, shows whether it is one document or one object per line."""
     first, _, rest = start.lstrip().partition("\n")
     if first.rstrip().endswith("}") and first.startswith("{") and rest.strip():
-        return _lines_grid(content)
+        return _read_json_lines(content)
     try:
         records = _records(json.loads("".join(content.pieces(MAX_DOCUMENT_BYTES))))
     except InputError:
         raise
     except (ValueError, RecursionError) as error:
-        raise InputError(f"is truncated or is not valid JSON ({error}). {_SHAPE}") from None
+        raise InputError(f"is truncated or is not valid JSON ({error}). {_CURE}") from None
     header = _keys(records)
     step = batch_rows(len(header))
-    return Grid(
+    return RawTable(
         header,
         lambda: (
             _batch(header, records[at : at + step], range(at + 1, min(at + step, len(records)) + 1))
@@ -67,51 +68,53 @@ def _records(document: Any) -> list[Record]:
             return [{name: column.get(row) for name, column in document.items()} for row in index]
         elif not wrapped:
             return [document]
-    raise InputError(f"is JSON, but not one table. {_SHAPE}")
+    raise InputError(f"is JSON, but not one table. {_CURE}")
 
 
 def _batch(
     header: Sequence[str],
     records: list[Record],
     lines: Sequence[int],
-    broken: Sequence[Rejection] = (),
-) -> Batch:
+    broken: Sequence[BadLine] = (),
+) -> RawBatch:
     columns = [from_values([record.get(name) for record in records]) for name in header]
-    return Batch(columns, np.array(lines, np.int64), broken)
+    return RawBatch(columns, np.array(lines, np.int64), broken)
 
 
-def _lines_grid(content: Content) -> Grid:
+def _read_json_lines(content: Content) -> RawTable:
     # A key may first appear far down, as `actual` does once outcomes start to arrive.
     header = list(dict.fromkeys(name for names, _ in _line_blocks(content) for name in names))
     check_width(len(header))
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[RawBatch]:
         for names, batch in _line_blocks(content):
             columns = dict(zip(names, batch.columns, strict=True))
             blank = pa.nulls(len(batch.lines))
             yield replace(batch, columns=[columns.get(name, blank) for name in header])
 
-    return Grid(header, batches)
+    return RawTable(header, batches)
 
 
-def _line_blocks(content: Content) -> Iterator[tuple[list[str], Batch]]:
+def _line_blocks(content: Content) -> Iterator[tuple[list[str], RawBatch]]:
+    """Each block of lines, with the keys that occur in it."""
     first = 1
     for text in filter(None, content.blocks(quoted=False)):
         count = text.count("\n") + (text[-1] != "\n")
-        table = _flat_table(text)
+        table = _read_with_arrow(text)
         if table is not None and len(table) == count:
-            yield table.column_names, Batch(table.columns, np.arange(first, first + count))
+            yield table.column_names, RawBatch(table.columns, np.arange(first, first + count))
         else:
-            yield _line_by_line(text.split("\n"), first)
+            yield _read_line_by_line(text.split("\n"), first)
         first += count
 
 
-def _flat_table(text: str) -> pa.Table | None:
+def _read_with_arrow(text: str) -> pa.Table | None:
     """The block at Arrow's speed, where every line has the first one's keys and plain types."""
     types = {str: pa.string(), int: pa.int64(), float: pa.float64(), type(None): pa.float64()}
     try:
         sample = [json.loads(line) for line in text[:MEGABYTE].split("\n", 100)[:-1]]
         kinds = {name: type(value) for record in sample for name, value in record.items()}
+        # Text and floats win over nulls and whole numbers.
         kinds |= {
             n: type(v) for record in sample for n, v in record.items() if type(v) in (str, float)
         }
@@ -123,7 +126,7 @@ def _flat_table(text: str) -> pa.Table | None:
         return None
 
 
-def _line_by_line(rows: list[str], first: int) -> tuple[list[str], Batch]:
+def _read_line_by_line(rows: list[str], first: int) -> tuple[list[str], RawBatch]:
     records, lines, broken = [], [], []
     for line, row in enumerate(rows, first):
         try:
@@ -140,7 +143,7 @@ def _line_by_line(rows: list[str], first: int) -> tuple[list[str], Batch]:
                 "Copy or export it again, or remove that line."
             )
         else:
-            broken.append(Rejection(line, "the line is not a JSON object", row))
+            broken.append(BadLine(line, "the line is not a JSON object", row))
     header = _keys(records)
     return header, _batch(header, records, lines, broken)
 

@@ -14,21 +14,25 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
 
-from ...arrays import Bools
+from ...array_types import Bools
 from ...errors import InputError, UnreachableError
 from ...store.engine import read_url
-from ..readers.batches import Batch, Grid, batch_rows, check_width, from_values
+from ..readers.batches import RawBatch, RawTable, batch_rows, check_width, from_values
 from ..readers.header import listing
 
 Values = list[list[Any]]  # a batch by column, as the driver gave it
 RowFilter = Callable[[Values], Bools]
 
-_READS = re.compile(r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with|values|table)\b", re.I | re.S)
+_READ_ONLY_QUERY = re.compile(
+    r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with|values|table)\b", re.I | re.S
+)
 _EXTRAS = {"postgresql": "postgres", "trino": "trino"}
 _CONNECT_SECONDS = 10
 
 
 class Database:
+    """A table or query at a URL. Its `name` and its errors never hold a secret."""
+
     def __init__(
         self,
         url: str,
@@ -39,11 +43,11 @@ class Database:
     ) -> None:
         if (table is None) == (query is None):
             raise InputError("A database needs either --table NAME or --query SQL, and not both.")
-        if query is not None and not _READS.match(query):
+        if query is not None and not _READ_ONLY_QUERY.match(query):
             raise InputError(
                 "A source is only ever read. Give a query that starts with SELECT or WITH."
             )
-        self._url, self._table, self._query = _parse(url), table, query
+        self._url, self._table, self._query = _parse_url(url), table, query
         if password:
             self._url = self._url.set(password=password)
         self.backend = self._url.get_backend_name()
@@ -91,7 +95,7 @@ class Database:
             raise
         except Exception as error:  # drivers raise their own kinds, some with the password in them
             raise self._unreachable(error) from None
-        failures: tuple[type[Exception], ...] = (SQLAlchemyError, *self._lost_contact())
+        failures: tuple[type[Exception], ...] = (SQLAlchemyError, *self._network_errors())
         try:
             with connection:
                 # Without parameters, drivers leave % and : in a user's SQL alone.
@@ -108,13 +112,13 @@ class Database:
                 yield connection
         except failures as error:
             cause = self._without_secrets(error)
-            lost = isinstance(getattr(error, "orig", error), self._lost_contact())
+            lost = isinstance(getattr(error, "orig", error), self._network_errors())
             lost |= getattr(error, "connection_invalidated", False)
             if lost or "database is locked" in cause:
                 raise self._unreachable(error) from None
             raise InputError(f"could not be read: {cause}. Check the table or the query.") from None
 
-    def _lost_contact(self) -> tuple[type[Exception], ...]:
+    def _network_errors(self) -> tuple[type[Exception], ...]:
         """Trino is first contacted by a query, and SQLAlchemy does not know its HTTP errors."""
         if self.backend != "trino":
             return ()
@@ -129,6 +133,7 @@ class Database:
         )
 
     def select(self, connection: sa.Connection) -> str:
+        """The SQL for all the rows."""
         if self._table is None:
             return (self._query or "").strip().rstrip(";")
         inspector = sa.inspect(connection)
@@ -137,29 +142,32 @@ class Database:
             raise InputError(f"does not exist. Give --table one of: {listing(names) or '(none)'}.")
         is_whole = "." not in self._table or self._table in inspector.get_table_names()
         parts = [self._table] if is_whole else self._table.split(".")
-        return "SELECT * FROM " + ".".join(identifier(connection, part) for part in parts)
+        return "SELECT * FROM " + ".".join(quoted_name(connection, part) for part in parts)
 
     @contextmanager
-    def grid(self) -> Iterator[Grid]:
+    def read(self) -> Iterator[RawTable]:
         with (
             self.connected() as connection,
-            query_grid(connection, self.select(connection)) as grid,
+            read_query(connection, self.select(connection)) as table,
         ):
-            yield grid
+            yield table
 
 
-def identifier(connection: sa.Connection, name: str) -> str:
+def quoted_name(connection: sa.Connection, name: str) -> str:
     quoted = connection.dialect.identifier_preparer.quote(name)
     return quoted.replace("%%", "%") if "format" in connection.dialect.paramstyle else quoted
 
 
 @contextmanager
-def query_grid(
+def read_query(
     connection: sa.Connection, query: str, keep: RowFilter | None = None
-) -> Iterator[Grid]:
-    """`keep` chooses the rows to load. A second look, as for the order of dates, sees them all."""
+) -> Iterator[RawTable]:
+    """A query's result. `keep` chooses the rows to load.
 
-    def batches() -> Iterator[Batch]:
+    Reading it again, as for the order of dates, runs the query again and gives all its rows.
+    """
+
+    def batches() -> Iterator[RawBatch]:
         is_first, line = bool(unread), 1
         for values in _batches(unread.pop()) if is_first else fetched(connection, query):
             lines = np.arange(line, line + len(values[0]))
@@ -169,15 +177,16 @@ def query_grid(
                 flags = kept.tolist()
                 values, lines = [list(compress(column, flags)) for column in values], lines[kept]
             if len(lines):
-                yield Batch(list(map(from_values, values)), lines)
+                yield RawBatch(list(map(from_values, values)), lines)
 
-    with _run(connection, query) as first:
-        header, unread = list(first.keys()), [first]
+    with _run(connection, query) as result:
+        header, unread = list(result.keys()), [result]
         check_width(len(header))
-        yield Grid(header, batches)
+        yield RawTable(header, batches)
 
 
 def fetched(connection: sa.Connection, query: str) -> Iterator[Values]:
+    """A query's result in batches."""
     with _run(connection, query) as result:
         yield from _batches(result)
 
@@ -187,7 +196,7 @@ def _run(connection: sa.Connection, query: str) -> sa.CursorResult[Any]:
 
 
 def _batches(result: sa.CursorResult[Any]) -> Iterator[Values]:
-    """Rows are let go in small lots, or the garbage collector takes most of the time."""
+    """Fetches few rows at a time, or the garbage collector takes most of the time."""
     width = len(result.keys())
     values: Values = [[] for _ in range(width)]
     while rows := result.fetchmany(500):
@@ -200,7 +209,7 @@ def _batches(result: sa.CursorResult[Any]) -> Iterator[Values]:
         yield values
 
 
-def _parse(text: str) -> sa.URL:
+def _parse_url(text: str) -> sa.URL:
     if "://" not in text and os.path.isfile(text):
         return sa.URL.create("sqlite", database=text)
     return read_url(

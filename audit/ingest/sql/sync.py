@@ -7,7 +7,7 @@ unchanged. Totals of the rows under the watermark catch what it should have show
 import hashlib
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -15,18 +15,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import sqlalchemy as sa
 
-from ...arrays import Array, Bools
+from ...actors import Actor
+from ...array_types import Array, Bools
 from ...settings.load_options import LoadOptions
 from ...settings.routes import from_environment
 from ...settings.sources import SourceSettings
+from ...store import watermarks
+from ...store.catalog import Catalog
+from ...store.engine import Store
 from ...store.watermarks import Watermark
 from ...times import parse_duration
+from ..loading.pipeline import load_sources
+from ..loading.result import LoadResult, Progress
 from ..parsed import Chunk, Source
-from ..readers.batches import Grid
+from ..readers.batches import RawTable
 from ..readers.header import require
-from ..sources import grid_source
-from .connection import Database, RowFilter, Values, fetched, query_grid
+from ..sources import result_source
+from .connection import Database, RowFilter, Values, fetched, read_query
 from .watermark import SourceTable
 
 _FINGERPRINT = np.dtype("<u8")
@@ -37,7 +44,7 @@ _ALWAYS_DIGESTED = (
 )
 
 
-class NothingNewError(Exception):
+class _NothingNewError(Exception):
     """Ends a pull before it becomes a load."""
 
 
@@ -66,8 +73,36 @@ def definition_of(entry: SourceSettings, database: Database) -> str:
     return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
 
 
+def sync_source(
+    store: Store, entry: SourceSettings, *, actor: Actor, now: Callable[[], int], progress: Progress
+) -> LoadResult | None:
+    """Load what is new in a source, and record how far it was read. None if nothing is new."""
+
+    def position(connection: sa.Connection) -> tuple[int | None, Watermark | None]:
+        name = entry.name
+        return watermarks.newest_load(connection, name), watermarks.current(connection, name)
+
+    def record(connection: sa.Connection, _: Catalog, result: LoadResult) -> None:
+        # A sync that finished meanwhile may have read newer values than this one did.
+        if position(connection) != (newest_load, last):
+            raise _NothingNewError
+        watermarks.record(connection, entry.name, result.load.id, pull.watermark)
+
+    options, newest_load, last = entry.options, None, None
+    if store.exists():
+        with store.read() as connection:
+            newest_load, last = position(connection)
+    pull = Pull(entry, options, last)
+    try:
+        return load_sources(
+            store, [pull.source], options, actor=actor, now=now, progress=progress, after=record
+        )[0]
+    except _NothingNewError:
+        return None
+
+
 class Pull:
-    """Read `source` to its end; `watermark` is then the one to record with the load."""
+    """One reading of a source. Once `source` is read to its end, `watermark` is the next one."""
 
     def __init__(self, entry: SourceSettings, options: LoadOptions, last: Watermark | None) -> None:
         self._entry, self._options = entry, options
@@ -75,22 +110,22 @@ class Pull:
         definition = definition_of(entry, self._database)
         self._last = last if last and last.definition == definition else Watermark(definition)
         self._seen = np.frombuffer(self._last.seen or b"", _FINGERPRINT)
-        self._read: list[Array] = []
-        self._news = 0
+        self._fingerprints_read: list[Array] = []
+        self._new_rows = 0
         self.watermark = self._last
         name = f"{entry.name}: {self._database.name}"
-        self._source = grid_source(name, self._grid, options, may_be_empty=True)
+        self._source = result_source(name, self._changed_rows(), options, may_be_empty=True)
         self.source: Source = replace(self._source, chunks=self._chunks())
 
     def _chunks(self) -> Iterator[Chunk]:
         yield from self._source.chunks
-        if not self._news:
-            raise NothingNewError
-        seen = np.sort(np.concatenate(self._read)).astype(_FINGERPRINT, copy=False)
+        if not self._new_rows:
+            raise _NothingNewError
+        seen = np.sort(np.concatenate(self._fingerprints_read)).astype(_FINGERPRINT, copy=False)
         self.watermark = replace(self.watermark, seen=seen.tobytes())
 
     @contextmanager
-    def _grid(self) -> Iterator[Grid]:
+    def _changed_rows(self) -> Iterator[RawTable]:
         with self._database.connected() as connection:
             query = self._database.select(connection)
             table = SourceTable(connection, query, self._options)
@@ -103,21 +138,23 @@ class Pull:
                     "reads all of them. For a quicker one, name a column that rises with "
                     "each change."
                 )
-            with query_grid(connection, query, self._filter(table, query)) as grid:
-                yield grid
+            with read_query(connection, query, self._filter(table, query)) as rows:
+                yield rows
 
     def _narrowed(self, table: SourceTable, name: str) -> str | None:
         """The query for the rows from the last edge on, unless those under it have changed."""
         last, verify = self._last, self._entry.verify
-        column = table.column(require(name, table.plan.header, "watermark"))
+        column = table.column(require(name, table.mapping.header, "watermark"))
         edge = table.edge(column, timedelta(seconds=parse_duration(self._entry.overlap)))
         totals = table.totals(column, edge) if edge and verify else []
         self.watermark = Watermark(last.definition, edge, totals)
         if last.edge and verify and last.totals:
-            now = totals if edge == last.edge else table.totals(column, last.edge)
+            current = totals if edge == last.edge else table.totals(column, last.edge)
             # Fewer rows are usual: a row that is changed moves up, and old ones are deleted.
-            added = int(now[0]) > int(last.totals[0])
-            edited = now[0] == last.totals[0] and not all(map(_close, now, last.totals))
+            added = int(current[0]) > int(last.totals[0])
+            edited = current[0] == last.totals[0] and not all(
+                map(_same_total, current, last.totals)
+            )
             if added or edited:
                 self.watermark = replace(self.watermark, unreliable=edited)
                 self.source.reading.changes_only = False
@@ -128,22 +165,26 @@ class Pull:
         if not len(self._seen) or table.long_form_target is None:
             return self._unseen
         # A quantile is paired with its partner, changed or not, so whole targets are kept.
-        place, changed = table.long_form_target, set[Any]()
+        position, changed = table.long_form_target, set[Any]()
         for values in fetched(table.connection, query):
-            changed.update(values[place][row] for row in np.flatnonzero(self._unseen(values)))
-        return lambda values: np.array([target in changed for target in values[place]], bool)
+            changed.update(values[position][row] for row in np.flatnonzero(self._unseen(values)))
+        return lambda values: np.array([target in changed for target in values[position]], bool)
 
     def _unseen(self, values: Values) -> Bools:
+        """Which rows the last sync did not read as they are now. Notes their fingerprints."""
         texts = np.array(list(map(repr, zip(*values, strict=True))), object)
-        prints = pd.util.hash_array(texts, categorize=False)
-        self._read.append(prints)
-        unseen = np.ones(len(prints), bool)
+        fingerprints = pd.util.hash_array(texts, categorize=False)
+        self._fingerprints_read.append(fingerprints)
+        unseen = np.ones(len(fingerprints), bool)
         if len(self._seen):
-            unseen = self._seen.take(np.searchsorted(self._seen, prints), mode="clip") != prints
-        self._news += int(unseen.sum())
+            unseen = (
+                self._seen.take(np.searchsorted(self._seen, fingerprints), mode="clip")
+                != fingerprints
+            )
+        self._new_rows += int(unseen.sum())
         return unseen
 
 
-def _close(one: str, other: str) -> bool:
+def _same_total(total: str, other: str) -> bool:
     """A parallel sum differs in its last digits from one run to the next."""
-    return one == other or math.isclose(float(one), float(other), rel_tol=1e-13)
+    return total == other or math.isclose(float(total), float(other), rel_tol=1e-13)

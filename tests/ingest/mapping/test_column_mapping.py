@@ -1,16 +1,16 @@
 import pytest
 
 from covaudit.errors import InputError
-from covaudit.ingest.mapping.column_mapping import plan_for
+from covaudit.ingest.mapping.column_mapping import map_columns
 from covaudit.settings.load_options import LoadOptions
 
 
-def plan(header, path="", **options):
-    return plan_for(header.split(","), LoadOptions(**options), path)
+def mapped(header, path="", **options):
+    return map_columns(header.split(","), LoadOptions(**options), path)
 
 
 def bands(header, **options):
-    return [(band.lower, band.upper, band.quantiles) for band in plan(header, **options).bands]
+    return [(band.lower, band.upper, band.quantiles) for band in mapped(header, **options).bands]
 
 
 @pytest.mark.parametrize(
@@ -52,11 +52,11 @@ def test_prophets_decoys_are_ignored_and_its_level_asked_for():
     header = "ds,trend_lower,trend_upper,yhat_lower,yhat_upper,weekly_lower,yhat"
     assert bands(header, set={"level": "80"}) == [("yhat_lower", "yhat_upper", None)]
     with pytest.raises(InputError, match=r"no level. Add --set level=0\.8 if these are Prophet's"):
-        plan(header)
+        mapped(header)
 
 
 def test_bigquery():
-    found = plan(
+    found = mapped(
         "forecast_timestamp,forecast_value,standard_error,confidence_level,"
         "prediction_interval_lower_bound,prediction_interval_upper_bound,"
         "confidence_interval_lower_bound,confidence_interval_upper_bound"
@@ -75,9 +75,9 @@ def test_declarations_win():
         ("B-lo-90", "B-hi-90", (0.05, 0.95))
     ]
     assert bands(header, set={"level": "90"}) == [("B-lo-90", "B-hi-90", (0.05, 0.95))]
-    assert plan(header, map={"actual": "TRUTH2"}).columns["actual"] == ("truth2",)
-    assert not plan(header, map={"actual": ""}).has("actual")
-    assert "series" not in plan(header, set={"series": "north"}).columns
+    assert mapped(header, map={"actual": "TRUTH2"}).columns["actual"] == ("truth2",)
+    assert not mapped(header, map={"actual": ""}).has("actual")
+    assert "series" not in mapped(header, set={"series": "north"}).columns
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_declarations_win():
     ],
 )
 def test_a_hubs_model_is_in_the_path(path, model):
-    found = plan(
+    found = mapped(
         "reference_date,location,target,target_end_date,output_type,output_type_id,value", path
     )
     assert found.constants.get("model") == model
@@ -97,7 +97,7 @@ def test_a_hubs_model_is_in_the_path(path, model):
 
 
 def test_groups():
-    found = plan("date,y,zone,plant,Group,hour", map={"series": "zone,plant"}, group=["he=hour"])
+    found = mapped("date,y,zone,plant,Group,hour", map={"series": "zone,plant"}, group=["he=hour"])
     assert found.series_groups == {"zone": "zone", "plant": "plant"}
     assert found.groups == {"group": "Group", "he": "hour"}
 
@@ -128,4 +128,4 @@ def test_groups():
 )
 def test_what_is_unclear_is_refused(header, options, message):
     with pytest.raises(InputError, match=message):
-        plan(header, **options)
+        mapped(header, **options)

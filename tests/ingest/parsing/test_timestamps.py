@@ -4,11 +4,11 @@ import pytest
 from reading import drain, read, seconds
 
 from covaudit.errors import InputError
-from covaudit.ingest.parsed import NO_OFFSET
 from covaudit.ingest.parsing.timestamps import DateOrder, read_stamps
 from covaudit.ingest.readers import content
 from covaudit.ingest.sources import frame_source
 from covaudit.settings.load_options import LoadOptions
+from covaudit.times import NO_OFFSET
 
 
 @pytest.mark.parametrize(

@@ -10,18 +10,15 @@ import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
+from covaudit.actions.loads import LoadResult
 from covaudit.actors import Role
 from covaudit.errors import InputError
-from covaudit.ingest.loading.loader import Outcome
-from covaudit.ingest.mapping.layouts import ROLES
-from covaudit.ingest.readers.preview import first_rows
-from covaudit.ingest.sources import bytes_source
-from covaudit.settings.load_options import Interface, LoadOption, LoadOptions
+from covaudit.settings.load_options import MOST_COLUMNS, ROLES, Interface, LoadOption, LoadOptions
 from covaudit.text import loads as load_words
 
-from .. import links, session, widgets, words
-from ..markup import draw, tag
-from ..widgets import Figure
+from ... import links, session, widgets, words
+from ...markup import draw, tag
+from ...widgets import KeyFigure
 
 _USUAL_ROLES = (
     *("target_time", "lower", "upper", "actual", "level"),
@@ -43,28 +40,28 @@ def render() -> None:
     )
     if upload is None:
         return
-    file = _File(upload.file_id, upload.name, upload.getvalue())
+    file = _Upload(upload.file_id, upload.name, upload.getvalue())
     above = st.container()
     with st.expander("Adjust the mapping", expanded=True):
         columns, declarations = st.container(), st.container()
     try:
         with declarations:
             options = _declared(file.id)
-        rows = session.ask(_first_rows, file, options)
+        rows = session.cached(_first_rows, file, options)
         with columns:
             options = _mapped(file.id, options, list(rows.columns))
         with above:
             words.section(f"The first rows of {file.name}")
             widgets.table(rows)
             with st.spinner("Reading the file…"):
-                outcome = session.ask(_load, file, options, dry_run=True)
+                result = session.cached(_load, file, options, dry_run=True)
     except InputError as error:
         hint = ["Each option named here has a box below."] * ("--" in str(error))
         with above:
             words.notice(str(error), *hint, tone="warning")
         return
     with above, words.calmly():
-        _rehearsal(outcome)
+        _show_dry_run(result)
         if st.button("Load", type="primary", icon=":material/upload:"):
             with st.spinner("Loading…"):
                 load = _load(session.audit(), file, options, dry_run=False).load
@@ -76,19 +73,20 @@ def render() -> None:
 
 
 @dataclass(frozen=True)
-class _File:
+class _Upload:
+    """Its bytes stay out of its repr, and so out of cache keys: the id tells uploads apart."""
+
     id: str
     name: str
     content: bytes = field(repr=False)
 
 
-def _first_rows(audit: Audit, file: _File, options: LoadOptions) -> pd.DataFrame:
-    return first_rows(file.content, file.name, options)
+def _first_rows(audit: Audit, file: _Upload, options: LoadOptions) -> pd.DataFrame:
+    return audit.preview_upload(file.content, file.name, options)
 
 
-def _load(audit: Audit, file: _File, options: LoadOptions, *, dry_run: bool) -> Outcome:
-    source = bytes_source(file.content, file.name, options)
-    return audit.load([source], options, dry_run=dry_run)[-1]
+def _load(audit: Audit, file: _Upload, options: LoadOptions, *, dry_run: bool) -> LoadResult:
+    return audit.load_upload(file.content, file.name, options, dry_run=dry_run)
 
 
 def _label(option: str) -> str:
@@ -132,12 +130,14 @@ def _text_box(file: str, name: str, example: str) -> str | None:
 
 
 def _mapped(file: str, options: LoadOptions, header: list[str]) -> LoadOptions:
+    """The boxes that choose among the header's columns."""
+
     def column(role: str) -> str | None:
         chosen = st.multiselect(
             _label(f"map {role}"),
             [*header, ""],
             format_func=lambda name: name or "(no column)",
-            max_selections={"series": None, "target_time": 2}.get(role, 1),
+            max_selections=MOST_COLUMNS.get(role, 1),
             key=f"{file}.map.{role}",
             placeholder="Automatic",
             select_all=False,
@@ -154,17 +154,17 @@ def _mapped(file: str, options: LoadOptions, header: list[str]) -> LoadOptions:
     return replace(options, map=chosen, group=tuple(groups))
 
 
-def _rehearsal(outcome: Outcome) -> None:
-    load = outcome.load
+def _show_dry_run(result: LoadResult) -> None:
+    load = result.load
     words.section("What loading it would do", detail="Nothing has been written yet.")
-    widgets.figures(
-        Figure("Would be loaded", f"{load.loaded:,}", "rows that bring something new"),
-        Figure("Duplicate", f"{load.duplicate:,}", "rows that the store has already"),
-        Figure("Rejected", f"{load.rejected:,}", "rows kept aside, with the reason"),
+    widgets.key_figures(
+        KeyFigure("Would be loaded", f"{load.loaded:,}", "rows that bring something new"),
+        KeyFigure("Duplicate", f"{load.duplicate:,}", "rows that the store has already"),
+        KeyFigure("Rejected", f"{load.rejected:,}", "rows kept aside, with the reason"),
     )
-    draw(tag("pre", "\n".join(load_words.summary([outcome]))))
-    if lines := load_words.rejections(outcome, kept=False):
+    draw(tag("pre", "\n".join(load_words.summary([result]))))
+    if lines := load_words.rejections(result, kept=False):
         words.notice("\n".join(lines), tone="warning")
-    for finding in outcome.findings:
+    for finding in result.findings:
         samples = [tag("span", "\n".join(finding.samples), kind="quiet")] * bool(finding.samples)
         words.notice(finding.message, *samples, tone="bad" if finding.grave else "info")
