@@ -1,14 +1,11 @@
-import os
-import signal
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
 from logs import hourly_log
 
-from covaudit.threads import Backlog, mapped
+from covaudit.threads import mapped
 
 
 def test_mapped_keeps_the_order_and_raises_what_a_job_raised():
@@ -22,35 +19,20 @@ def test_mapped_keeps_the_order_and_raises_what_a_job_raised():
         next(results)
 
 
-def test_no_job_runs_after_one_has_failed():
-    backlog, done = Backlog(5), []
-    for job in (lambda: done.append(1), lambda: 1 / 0, lambda: done.append(3)):
-        backlog.add(job)
-    with pytest.raises(ZeroDivisionError):
-        backlog.wait()
-    backlog.close()
-    assert done == [1]
+def test_mapped_draws_only_a_few_items_ahead():
+    items = iter(range(100))
+    assert next(mapped(str, items)) == "0"
+    assert next(items) <= 3
 
 
-def test_ctrl_c_does_not_leave_a_job_running_after_close():
-    backlog, begun, done = Backlog(5), threading.Event(), []
-
-    def interrupted_twice():
-        begun.set()
-        for _ in range(2):
-            time.sleep(0.2)
-            os.kill(os.getpid(), signal.SIGINT)
-        time.sleep(0.2)
-        done.append("running")
-
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    backlog.add(interrupted_twice)
-    backlog.add(done.append, "waiting")
-    begun.wait()
-    with pytest.raises(KeyboardInterrupt):
-        backlog.close()
-    signal.signal(signal.SIGINT, usual)
-    assert done == ["running"]
+def test_mapped_works_when_first_used_after_the_main_thread_has_ended():
+    program = """
+import atexit
+from covaudit.threads import mapped
+atexit.register(lambda: print(sum(mapped(abs, [-1, 2, -3, 4]))))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert done.stdout.split() == [b"10"], done.stderr
 
 
 def test_a_load_works_after_the_main_thread_has_ended(tmp_path):

@@ -1,56 +1,66 @@
-"""The horizon of a forecast that gives an issue time instead."""
+"""The horizon of a forecast that gives its issue time instead of naming one.
+
+Each model of a series counts its horizons by one scheme, which its first load decides:
+
+- in local days (D+0, D+1), if the series is sub-daily and the model issues at most once a day;
+- otherwise in periods (1, 2, 3), from the period of the issue to that of the target.
+"""
 
 import json
 
-import numpy as np
+import pandas as pd
 
 from .. import times
-from ..arrays import Ints, combine, number, run_starts
-from ..columns import Columns
 from ..periods import Calendar, Period
-from ..store.catalog import Catalog
+from ..store.catalog import Catalog, Series
 from ..times import DAY, MINUTE
 
-_IN_DAYS = "days"
-# Rows of one run are often stamped a little apart, as each is written.
+_IN_DAYS = "days"  # any other scheme is the period that is counted, such as "1h"
+# The rows of one issue are often stamped a little apart, as each is written.
 _ONE_ISSUE = 2 * MINUTE
 
 
-def derive_horizons(
-    catalog: Catalog, rows: Columns, model: Ints, models: list[str]
-) -> tuple[Ints, list[str]]:
-    """Codes and labels: D+k for a sub-daily series issued at most once a day, else the lead."""
-    pair, firsts = number(combine([rows["series"], model]))
-    issued, target = rows["issued_at"], rows["target_time"]
-    issue_day = catalog.of_series(rows["series"]).wall(issued) // DAY
-    once_a_day = _once_a_day(pair, issue_day, issued)
+def derive_leads(catalog: Catalog, forecasts: pd.DataFrame) -> pd.Series:
+    """How many days or periods each forecast looks ahead, by its model's scheme.
 
-    ways: dict[tuple[str, str], int] = {}
-    way_of_pair = []
-    for place, row in enumerate(firsts.tolist()):
-        series = catalog.series[int(rows["series"][row])]
-        schemes = json.loads(series.horizon_schemes)
-        daily = series.calendar.period.sub_daily and once_a_day[place]
-        scheme = schemes.setdefault(models[model[row]], _IN_DAYS if daily else series.period)
-        catalog.update(series, horizon_schemes=json.dumps(schemes))
-        way_of_pair.append(ways.setdefault((series.zone, scheme), len(ways)))
-    way = np.array(way_of_pair)[pair]
-
-    lead, in_days = np.empty(rows.size, np.int64), np.zeros(rows.size, bool)
-    for (zone, scheme), code in ways.items():
-        part = way == code
+    `forecasts` has `series`, `model`, `issued_at` and `target_time`. A model that has no scheme
+    yet is given one in the catalog.
+    """
+    schemes = _update_schemes(catalog, forecasts)
+    forecasts = forecasts.join(schemes, on=["series", "model"])
+    leads = []
+    for (zone, scheme), rows in forecasts.groupby(["zone", "scheme"]):
+        issued, target = rows["issued_at"], rows["target_time"]
         if scheme == _IN_DAYS:
-            lead[part] = times.to_wall(target[part], zone) // DAY - issue_day[part]
-            in_days[part] = True
+            lead = times.to_wall(target, zone) // DAY - times.to_wall(issued, zone) // DAY
         else:
-            lead[part] = Calendar(zone, Period.parse(scheme)).lead(issued[part], target[part])
-    codes, examples = number(combine([in_days, lead]))
-    return codes, [f"D{lead[row]:+}" if in_days[row] else str(lead[row]) for row in examples]
+            lead = Calendar(zone, Period.parse(scheme)).lead(issued, target)
+        leads.append(pd.Series(lead, rows.index))
+    return pd.concat(leads).reindex(forecasts.index)
 
 
-def _once_a_day(pair: Ints, day: Ints, issued: Ints) -> list[bool]:
-    _, rows = number(combine([pair, issued]))
-    pair, day, issued = pair[rows], day[rows], issued[rows]
-    starts = np.flatnonzero(run_starts(pair, day))
-    spread = np.maximum.reduceat(issued, starts) - issued[starts]
-    return [not several for several in np.bincount(pair[starts], spread > _ONE_ISSUE).tolist()]
+def horizon_name(series: Series, model: str, lead: int) -> str:
+    """A lead from `derive_leads` as users see it: D+1 if it counts days, else the bare number."""
+    return f"D{lead:+}" if json.loads(series.horizon_schemes)[model] == _IN_DAYS else str(lead)
+
+
+def _update_schemes(catalog: Catalog, forecasts: pd.DataFrame) -> pd.DataFrame:
+    """The `zone` and `scheme` of each series and model."""
+    once_a_day = _issues_once_a_day(catalog, forecasts)
+    chosen = []
+    for (series_id, model), is_daily in once_a_day.to_dict().items():
+        series = catalog.series[series_id]
+        schemes = json.loads(series.horizon_schemes)
+        if model not in schemes:
+            in_days = is_daily and series.calendar.period.sub_daily
+            schemes[model] = _IN_DAYS if in_days else series.period
+            catalog.update(series, horizon_schemes=json.dumps(schemes))
+        chosen.append((series.zone, schemes[model]))
+    return pd.DataFrame(chosen, once_a_day.index, ["zone", "scheme"], dtype="category")
+
+
+def _issues_once_a_day(catalog: Catalog, forecasts: pd.DataFrame) -> pd.Series:
+    """By series and model, whether no local day has two issues."""
+    day = catalog.calendars(forecasts["series"]).local_day(forecasts["issued_at"])
+    issues = forecasts.groupby(["series", "model", day])["issued_at"]
+    return (issues.max() - issues.min()).groupby(["series", "model"]).max() <= _ONE_ISSUE

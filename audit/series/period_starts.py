@@ -1,172 +1,147 @@
-"""From stamps as written to the UTC instant at which each period starts."""
+"""From target stamps as written to the UTC instant at which each period starts."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from .. import times
-from ..arrays import Array, Bools, Ints, combine, find, number, run_starts
-from ..columns import Columns
-from ..ingest.parsed import NO_OFFSET
+from .. import frames, times
+from ..array_types import Bools
 from ..periods import Calendar, Period, is_month_end
-from ..store.catalog import Catalog, Series
-from ..times import DAY, NO_TIME, WEEK
+from ..store.catalog import Catalog
+from ..times import DAY, NO_OFFSET, WEEK
 
 
 @dataclass(frozen=True)
-class Labelling:
-    """How one table's stamps label their periods."""
+class StampConvention:
+    """How the stamps of some forecasts or actuals label their periods."""
 
-    ending: bool
-    declared: bool  # by the user, so nothing is assumed
+    ends_period: bool
+    declared: bool  # by the user, so that a date which looks like a last day is not taken for one
     dates_only: bool
-    spacing: Callable[[Series], Period]  # the length of the periods that they label
+    periods: Mapping[int, Period]  # by series, the length of the periods that they label
     as_written: frozenset[int]  # the series whose dates start their periods, however they look
 
 
-def wall_clock(catalog: Catalog, rows: Columns, name: str) -> Ints:
-    """A stamp as the clock of its series' zone showed it."""
-    written, offset = rows[name], rows[f"{name}_offset"]
-    if (offset == NO_OFFSET).all():
-        return written
-    return np.where(
-        offset == NO_OFFSET, written, catalog.of_series(rows["series"]).wall(written - offset)
-    )
-
-
-def plain_instants(catalog: Catalog, rows: Columns, name: str, *, second_pass: bool) -> Ints:
-    """Instants of a stamp that marks a moment and not a period. Blanks stay blank."""
-    written, offset = rows[name], rows[f"{name}_offset"]
-    instants = written - offset
-    bare = np.flatnonzero(offset == NO_OFFSET)
-    instants[bare] = catalog.of_series(rows["series"][bare]).in_calendar(
-        lambda calendar, wall: times.from_wall(wall, calendar.zone, second_pass=second_pass),
-        written[bare],
-    )
-    return np.where(written == NO_TIME, NO_TIME, instants)
-
-
 def period_starts(
-    catalog: Catalog,
-    rows: Columns,
-    labelling: Labelling,
-    placed: Mapping[str, Array] | None = None,
-) -> tuple[Ints, Bools]:
-    """Each row's target instant, and which rows name a time that the clock skipped.
+    catalog: Catalog, rows: pd.DataFrame, convention: StampConvention
+) -> pd.DataFrame:
+    """Each row's `target_time` as an instant, and whether the clock `skipped` the time it names.
 
-    `placed` holds the lines and instants of forecasts; an actual on such a line follows it.
+    `rows` has `series`, `line`, the stamp `target_time` and its `wall` time, and whichever of
+    `band`, `case`, `issued_at` and `known_at` tell rows with the same stamp apart.
     """
-    instants, skipped = np.empty(rows.size, np.int64), np.zeros(rows.size, bool)
-    if placed is not None and np.array_equal(rows["line"], placed["line"]):
-        return placed["target_time"], skipped
-    needed = rows.only("series", "band", "case", "line", "wall", "issued_at", "known_at")
-    needed |= rows.only("target_time", "target_time_offset")
-    spread = catalog.of_series(rows["series"])
-    for (zone, period, week_end, as_written), part in spread.split(
-        lambda s: (s.zone, labelling.spacing(s), s.week_end, s.id in labelling.as_written)
-    ):
-        calendar, some = Calendar(zone, period), needed.take(part)
+    treated_alike = defaultdict(list)
+    for series_id, period in convention.periods.items():
+        series, as_written = catalog.series[series_id], series_id in convention.as_written
+        treated_alike[series.zone, period, series.week_end, as_written].append(series_id)
+    literal = replace(convention, ends_period=False, declared=True)
+    parts = []
+    for (zone, period, week_end, as_written), series_ids in treated_alike.items():
+        calendar, part = Calendar(zone, period), rows[rows["series"].isin(series_ids)]
         if period.sub_daily:
-            instants[part], skipped[part] = _sub_daily(some, calendar, ending=labelling.ending)
+            parts.append(_sub_daily(part, calendar, ends_period=convention.ends_period))
         else:
-            own = replace(labelling, ending=False, declared=True) if as_written else labelling
-            instants[part] = _daily_or_longer(some, calendar, own, week_end)
-    if placed is not None:
-        forecast = find([rows["line"]], [placed["line"]])
-        shared = np.flatnonzero(forecast >= 0)
-        instants[shared] = placed["target_time"][forecast[shared]]
-    return instants, skipped
+            rule = literal if as_written else convention
+            starts = _daily_or_longer(part, calendar, rule, week_end)
+            parts.append(pd.DataFrame({"target_time": starts, "skipped": False}))
+    return pd.concat(parts).reindex(rows.index)
 
 
 def _daily_or_longer(
-    rows: Columns, calendar: Calendar, labelling: Labelling, week_end: int | None
-) -> Ints:
-    wall, period = rows["wall"], calendar.period
-    ending = np.full(rows.size, labelling.ending)
-    if not labelling.declared and period.months:
-        ending |= _dated_by_month_end(rows)
-    elif not labelling.declared and period.seconds == WEEK:
+    rows: pd.DataFrame, calendar: Calendar, convention: StampConvention, week_end: int | None
+) -> pd.Series:
+    wall, period = rows["wall"].to_numpy(), calendar.period
+    ends_period = np.full(len(rows), convention.ends_period)
+    if not convention.declared and period.months:
+        ends_period |= _dated_by_month_end(rows)
+    elif not convention.declared and period.seconds == WEEK:
         # Weeks of this series have been dated by their last day, and these dates are such days.
-        ending |= times.weekday(wall // DAY) == week_end
-    # A date that ends a period is its last day; a midnight that ends a day is the next day's start.
-    last_day = labelling.dates_only or period.seconds > DAY
+        ends_period |= times.weekday(wall // DAY) == week_end
     if period.months:
         start = times.month_start(times.month_number(wall // DAY - 1) + 1 - period.months) * DAY
     else:
-        start = wall + last_day * DAY - period.seconds
-    instants = times.from_wall(np.where(ending, start, wall), calendar.zone)
-    exact = ~ending & (rows["target_time_offset"] != NO_OFFSET)
-    return np.where(exact, rows["target_time"] - rows["target_time_offset"], instants)
-
-
-def _dated_by_month_end(rows: Columns) -> Bools:
-    """Not so the midnight that starts a month, seen from a zone where it is the evening before."""
-    wall, written = rows["wall"], rows["target_time"]
-    edges = (0, DAY - 1)
-    dated = rows["target_time_offset"] == NO_OFFSET
-    dated |= np.isin(wall % DAY, edges) | (np.isin(written % DAY, edges) & is_month_end(written))
-    return np.asarray(dated & is_month_end(wall))
-
-
-def _sub_daily(rows: Columns, calendar: Calendar, *, ending: bool) -> tuple[Ints, Bools]:
-    back = calendar.period.seconds * ending
+        # A date that ends a period is its last day; a midnight that ends a day starts the next.
+        is_last_day = convention.dates_only or period.seconds > DAY
+        start = wall + is_last_day * DAY - period.seconds
+    local = times.from_wall(np.where(ends_period, start, wall), calendar.zone)
     offset = rows["target_time_offset"]
-    instants, skipped = rows["target_time"] - offset - back, np.zeros(rows.size, bool)
-    bare = offset == NO_OFFSET
-    if not bare.any():
-        return instants, skipped
-    rows = rows.take(bare)
-    found, lost = _localise(rows, rows["wall"] - back, calendar.zone)
-    if ending and times.zone(calendar.zone).utcoffset(None) is None:
+    return (rows["target_time"] - offset).mask(ends_period | (offset == NO_OFFSET), local)
+
+
+def _dated_by_month_end(rows: pd.DataFrame) -> Bools:
+    """Not so the midnight that starts a month, seen from a zone where it is the evening before."""
+    wall, written = rows["wall"].to_numpy(), rows["target_time"].to_numpy()
+    day_edges = (0, DAY - 1)
+    is_date = (
+        (rows["target_time_offset"].to_numpy() == NO_OFFSET)
+        | np.isin(wall % DAY, day_edges)
+        | (np.isin(written % DAY, day_edges) & is_month_end(written))
+    )
+    return is_date & is_month_end(wall)
+
+
+def _sub_daily(rows: pd.DataFrame, calendar: Calendar, *, ends_period: bool) -> pd.DataFrame:
+    to_start = calendar.period.seconds if ends_period else 0
+    bare = rows["target_time_offset"] == NO_OFFSET
+    exact = (rows["target_time"] - rows["target_time_offset"] - to_start)[~bare]
+    rows = rows[bare]
+    local = _localize(rows.assign(wall=rows["wall"] - to_start), calendar.zone)
+    if ends_period and _changes_clock(calendar.zone):
         # Some logs number a day's hours, and some print the clock at each hour's end. The two
         # differ at a clock change, where only the log's own way fits.
-        by_clock, lost_by_clock = _localise(rows, rows["wall"], calendar.zone)
-        if _misfits(rows, by_clock, lost_by_clock) < _misfits(rows, found, lost):
-            found, lost = by_clock - back, lost_by_clock
-    if rows.size == len(bare):
-        return found, lost
-    instants[bare], skipped[bare] = found, lost
-    return instants, skipped
+        by_clock = _localize(rows, calendar.zone)
+        if _misfits(rows, by_clock) < _misfits(rows, local):
+            local = by_clock.assign(target_time=by_clock["target_time"] - to_start)
+    return pd.concat([pd.DataFrame({"target_time": exact, "skipped": False}), local])
 
 
-def _misfits(rows: Columns, instants: Ints, skipped: Bools) -> int:
-    _, distinct = number(combine([*_identity(rows), instants]))
-    return int(skipped.sum()) + rows.size - len(distinct)
+def _changes_clock(zone: str) -> bool:
+    return times.zone(zone).utcoffset(None) is None
 
 
-def _identity(rows: Columns) -> list[Array]:
-    return rows.key("series", "case", *(["band"] if "band" in rows else ["known_at"]))
+def _sequence_key(rows: pd.DataFrame) -> list[str]:
+    """The columns within whose values a log has each target once, vintages apart."""
+    names = ("series", "case", "band" if "band" in rows else "known_at")
+    return [name for name in names if name in rows]
 
 
-def _localise(rows: Columns, wall: Ints, zone: str) -> tuple[Ints, Bools]:
-    """The repeated hour's two passes are told apart by their order in the source."""
+def _misfits(rows: pd.DataFrame, local: pd.DataFrame) -> int:
+    """How many rows this way of reading puts in a skipped hour, or on top of another row."""
+    collisions = rows[_sequence_key(rows)].assign(target_time=local["target_time"]).duplicated()
+    return int(local["skipped"].sum() + collisions.sum())
+
+
+def _localize(rows: pd.DataFrame, zone: str) -> pd.DataFrame:
+    """The instants of `wall` times, and which of them the clock skipped."""
+    wall = rows["wall"].to_numpy()
     instants = times.from_wall(wall, zone)
-    if times.zone(zone).utcoffset(None) is not None:
-        return instants, np.zeros(rows.size, bool)
-    later = times.from_wall(wall, zone, second_pass=True)
-    repeated = later != instants
-    if repeated.any():
-        key = [*_identity(rows), wall]
-        vintage = rows.key("issued_at")
-        plain = [column[~repeated] for column in (*key, *vintage)]
-        if len(number(combine(plain))[1]) > len(number(combine(plain[:-1]))[1]):
-            key += vintage  # several vintages share a target, so each has its own two passes
-        twice = np.flatnonzero(repeated)
-        line = rows["line"][twice] * _direction(rows, wall)[twice]
-        same = number(combine([column[twice] for column in key]))[0]
-        order = np.lexsort((line, same))
-        starts = np.flatnonzero(run_starts(same[order]))
-        second = twice[order[(np.arange(len(order)) - starts[same[order]]) % 2 == 1]]
-        instants[second] = later[second]
-    return instants, times.to_wall(instants, zone) != wall
+    second_pass = times.from_wall(wall, zone, second_pass=True)
+    if (repeated := second_pass != instants).any():
+        instants = np.where(_in_second_pass(rows, repeated), second_pass, instants)
+    skipped = times.to_wall(instants, zone) != wall
+    return pd.DataFrame({"target_time": instants, "skipped": skipped}, rows.index)
 
 
-def _direction(rows: Columns, wall: Ints) -> Ints:
-    """Per row, 1 where its series is listed oldest first and -1 where newest first."""
-    order = np.argsort(combine([*_identity(rows), rows["line"]]), kind="stable")
-    series = rows["series"][order]
-    votes = np.bincount(
-        series[1:], np.sign(np.diff(wall[order])) * (np.diff(series) == 0), series.max() + 1
-    )
-    return np.where(votes[rows["series"]] < 0, -1, 1)
+def _in_second_pass(rows: pd.DataFrame, repeated: Bools) -> pd.Series:
+    """The two passes of autumn's repeated hour are told apart by their order in the source."""
+    key, elsewhere = [*_sequence_key(rows), "wall"], rows[~repeated]
+    if "issued_at" in rows:
+        has_vintages = elsewhere.duplicated(key) & ~elsewhere.duplicated([*key, "issued_at"])
+        if has_vintages.any():  # then each vintage has its own two passes
+            key.append("issued_at")
+    twice = rows[repeated]
+    position = twice["line"].mask(twice["series"].isin(_listed_newest_first(rows)), -twice["line"])
+    passes = twice.assign(position=position).sort_values("position").groupby(key).cumcount()
+    return (passes % 2 == 1).reindex(rows.index, fill_value=False)
+
+
+def _listed_newest_first(rows: pd.DataFrame) -> pd.Index:
+    """The series in which more rows step back in time than forward."""
+    order = [*_sequence_key(rows), "line"]
+    rows = frames.sort_by(rows[[*order, "wall"]], order)
+    steps = rows["wall"].diff().clip(-1, 1).where(rows["series"].diff() == 0)
+    balance = steps.groupby(rows["series"]).sum()
+    return balance.index[balance < 0]

@@ -1,1 +1,1 @@
-"""From parsed rows to the store: keys, duplicates, rejections and roll-ups."""
+"""From a parsed source to stored rows. `pipeline.py` lists the stages."""

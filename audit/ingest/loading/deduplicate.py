@@ -1,166 +1,181 @@
-"""Which placed rows are new, which repeat what is known, and which contradict it."""
+"""Drop the rows that repeat the store or an earlier line, and reject those that contradict one.
 
+A forecast never changes: its key again with the same bounds is a duplicate, and with other bounds
+is rejected. An actual may be revised: another value than those stored becomes its next version.
+Within one source the first line with a key stands, for both.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
+import pandas as pd
 
-from ...arrays import Array, Bools, combine, constant, find, in_strict_order, order_by, run_starts
-from ...columns import Columns
-from ...legacy.rows import ACTUAL_KEY, FORECAST_KEY
-from ...legacy.versions import newest_versions
+from ... import frames
+from ...metrics.versions import newest_versions
+from ...store.rows import ACTUAL_KEY, FORECAST_KEY
 from ...times import NO_TIME
-from .rejections import Ledger
+from ..parsed import Reading
+from .rejections import LineTracker
+from .resolve_keys import LogRows
 
 _BOUNDS = ("lower", "upper", "prediction_set")
 _SERVED = ("served_lower", "served_upper")
-_VALUES = ("actual", "label")
+# What two rows with one key must agree on.
+FORECAST_VALUES = (*_BOUNDS, *_SERVED)
+ACTUAL_VALUES = ("actual", "label")
+
+_STORED_OTHERWISE = (
+    "This forecast is already stored with other bounds. If it is a later vintage, give its "
+    "issue time (--map issued_at=COLUMN); if the earlier load was wrong, undo it "
+    "(covaudit loads undo ID)."
+)
+_OTHER_BOUNDS = (
+    "has this forecast with other bounds. If they are vintages, give the issue time (--map "
+    "issued_at=COLUMN); if they are different series or models, map the column that says so."
+)
+_OTHER_ACTUAL = (
+    "has another actual for this time. If it is a revision, give the time it became known "
+    "(--map known_at=COLUMN); if it is another series, map the column that says so."
+)
 
 
 @dataclass(frozen=True)
-class Sifted:
-    new: Columns  # in key order
-    repeated: Columns  # the stored keys that were supplied again, with the groups they came with
-    refused_lines: Array
+class Deduplicated:
+    new: LogRows  # in key order, the actuals with their `version`
+    repeated: LogRows  # the keys and groups of the stored rows that were supplied again
 
 
-def sift_forecasts(incoming: Columns, stored: Columns, ledger: Ledger) -> Sifted:
-    """Forecasts are immutable: the same key with other bounds is a conflict."""
-    incoming, first = _in_key_order(incoming, FORECAST_KEY)
-    match = constant(-1, incoming.size)
-    if stored.size:
-        match = find(incoming.key(*FORECAST_KEY), stored.key(*FORECAST_KEY))
-    known = np.flatnonzero(match >= 0)
-    again, held = incoming.take(known), stored.take(match[known])
-    conflict = np.zeros(incoming.size, bool)
-    conflict[known] = _differ(again, held, _BOUNDS)
-    for name in again.only(*_SERVED):
-        conflict[known] |= _differ(again, held, (name,)) & ~np.isnan(again[name])
-    ledger.reject(
-        incoming.take(conflict),
-        "This forecast is already stored with other bounds. If it is a later vintage, give its "
-        "issue time (--map issued_at=COLUMN); if the earlier load was wrong, undo it "
-        "(covaudit loads undo ID).",
-    )
-    clash = _clashes(incoming, first, (*_BOUNDS, *_SERVED)) & (match < 0)
-    _reject_clashes(
-        incoming,
-        first,
-        clash,
-        ledger,
-        "has this forecast with other bounds. If they are vintages, give the issue time (--map "
-        "issued_at=COLUMN); if they are different series or models, map the column that says so.",
-    )
-    leading = first == np.arange(incoming.size)
-    repeated = incoming.only(*FORECAST_KEY).take((match >= 0) & ~conflict)
-    own_groups = incoming.optional("group")[(match >= 0) & ~conflict]
-    held_groups = stored.optional("group")[match[(match >= 0) & ~conflict]]
-    ledger.regrouped += int(((own_groups > 0) & (own_groups != held_groups)).sum())
-    repeated["issued_at"] = np.array(repeated.optional("issued_at"))
-    repeated["group"] = np.where(own_groups > 0, own_groups, held_groups)
-    refused = conflict | clash
-    lines = incoming["line"]
-    wholly_refused = np.setdiff1d(lines[refused], lines[~refused]) if refused.any() else lines[:0]
-    return Sifted(incoming.take(leading & (match < 0)), repeated, wholly_refused)
+def deduplicate(
+    incoming: LogRows, stored: LogRows, lines: LineTracker, reading: Reading
+) -> Deduplicated:
+    """Split incoming rows into new and repeated ones, and tell `lines` of new and rejected ones.
 
-
-def sift_actuals(
-    incoming: Columns, versions: Columns, ledger: Ledger, *, without: Array, changes: bool
-) -> Sifted:
-    """Actuals are append-only: another value is a revision, and a superseded one stays so.
-
-    `without` are the lines whose every forecast was refused: their actuals are suspect too.
-    `changes` says that the rows have just changed at their source, even if to an earlier value.
+    `stored` has every version of its actuals, oldest first.
     """
-    if len(without):
-        incoming = incoming.take(~np.isin(incoming["line"], without))
-    incoming, first = _in_key_order(incoming, (*ACTUAL_KEY, "known_at"))
-    clash = _clashes(incoming, first, _VALUES)
-    _reject_clashes(
-        incoming,
-        first,
-        clash,
-        ledger,
-        "has another actual for this time. If it is a revision, give the time it became known "
-        "(--map known_at=COLUMN); if it is another series, map the column that says so.",
+    forecasts = frames.sort_by(incoming.forecasts, [*FORECAST_KEY, "line"])
+    in_store = _matches(forecasts, stored.forecasts, FORECAST_KEY)
+    conflicts = _conflicts(forecasts.loc[in_store.index], in_store)
+    lines.reject(forecasts.loc[conflicts], _STORED_OTHERWISE)
+    repeated_forecasts = _repeated_forecasts(forecasts, in_store.drop(conflicts), lines)
+    new_forecasts, clashes = _first_of_each_key(
+        _without(forecasts, in_store.index), FORECAST_KEY, FORECAST_VALUES, lines, _OTHER_BOUNDS
     )
-    incoming = incoming.take(first == np.arange(incoming.size))
-    match = _same_version(incoming, versions, changes=changes)
-    known = np.flatnonzero(match >= 0)
-    repeated = versions.only(*ACTUAL_KEY, "version", "group").take(match[known])
-    new = incoming.take(match < 0)
-    new["version"] = _next_versions(new, versions)
-    return Sifted(new, repeated, incoming["line"][:0])
+
+    actuals = _without_refused_lines(incoming.actuals, forecasts["line"], conflicts.union(clashes))
+    version_key = (*ACTUAL_KEY, "known_at")
+    actuals = frames.sort_by(actuals, [*version_key, "line"])
+    actuals, _ = _first_of_each_key(actuals, version_key, ACTUAL_VALUES, lines, _OTHER_ACTUAL)
+    versions = _repeated_versions(actuals, stored.actuals, changes_only=reading.changes_only)
+    new_actuals = _without(actuals, versions.index).reset_index(drop=True)
+    new_actuals["version"] = _next_versions(new_actuals, stored.actuals)
+
+    lines.accept(new_forecasts)
+    lines.accept(new_actuals)
+    repeated_actuals = frames.with_columns(versions, "version", "group")
+    return Deduplicated(
+        LogRows(new_forecasts.reset_index(drop=True), new_actuals),
+        LogRows(repeated_forecasts, frames.only(repeated_actuals, *ACTUAL_KEY, "version", "group")),
+    )
 
 
-def _in_key_order(rows: Columns, key: tuple[str, ...]) -> tuple[Columns, Array]:
-    """The rows sorted by key and line, and for each the position of its key's first row."""
-    columns = rows.key(*key)
-    if in_strict_order(columns):
-        return rows, np.arange(rows.size)
-    number = combine(columns)
-    order = order_by([number, rows["line"]])
-    starts = run_starts(number[order])
-    return rows.take(order), np.flatnonzero(starts)[np.cumsum(starts) - 1]
+def _first_of_each_key(
+    rows: pd.DataFrame, key: Sequence[str], values: Sequence[str], lines: LineTracker, cause: str
+) -> tuple[pd.DataFrame, pd.Index]:
+    """The first row of each key, and the later rows that clash with it, which are rejected."""
+    is_later = frames.only(rows, *key).duplicated()
+    if not is_later.any():
+        return rows, rows.index[:0]
+    firsts, later = rows[~is_later], rows[is_later]
+    earlier = _matches(later, firsts, key)
+    clashes = later.index[_differs(frames.only(later, *values), earlier).any(axis=1)]
+    reasons = earlier["line"][clashes].map(lambda line: f"Line {line} {cause}")
+    lines.reject(rows.loc[clashes], reasons, clash=True)
+    return firsts, clashes
 
 
-def _differ(these: Columns, those: Columns, names: tuple[str, ...]) -> Bools:
-    differ = np.zeros(these.size, bool)
-    for name, column in these.only(*names).items():
-        other = those.optional(name, column.dtype)
-        differ |= (column != other) & ((column == column) | (other == other))
-    return differ
+def _conflicts(incoming: pd.DataFrame, stored: pd.DataFrame) -> pd.Index:
+    """The forecasts whose bounds are not the stored ones. A blank served bound says nothing."""
+    if incoming.empty:
+        return incoming.index
+    served = frames.only(incoming, *_SERVED)
+    other_bounds = _differs(frames.only(incoming, *_BOUNDS), stored).any(axis=1)
+    return incoming.index[other_bounds | (_differs(served, stored) & served.notna()).any(axis=1)]
 
 
-def _clashes(rows: Columns, first: Array, names: tuple[str, ...]) -> Bools:
-    later = np.flatnonzero(first != np.arange(rows.size))
-    values = rows.only(*names)
-    clash = np.zeros(rows.size, bool)
-    if len(later):
-        clash[later] = _differ(values.take(later), values.take(first[later]), names)
-    return clash
+def _repeated_forecasts(
+    forecasts: pd.DataFrame, stored: pd.DataFrame, lines: LineTracker
+) -> pd.DataFrame:
+    """Their keys, with the groups that they would have if the earlier load were undone."""
+    repeated = frames.with_columns(forecasts.loc[stored.index], "issued_at", "group")
+    group, stored_group = repeated["group"], frames.with_columns(stored, "group")["group"]
+    lines.regrouped += int(((group > 0) & (group != stored_group)).sum())
+    return frames.only(repeated, *FORECAST_KEY).assign(group=group.where(group > 0, stored_group))
 
 
-def _reject_clashes(rows: Columns, first: Array, clash: Bools, ledger: Ledger, cause: str) -> None:
-    earlier = rows["line"][first[clash]]
-    ledger.clashed(rows["line"][clash])
-    ledger.reject(rows.take(clash), lambda row: f"Line {earlier[row]} {cause}")
+def _without_refused_lines(
+    actuals: pd.DataFrame, forecast_lines: pd.Series, refused: pd.Index
+) -> pd.DataFrame:
+    """Where every forecast of a line was refused, its actual is suspect too."""
+    if refused.empty:
+        return actuals
+    on_refused_line = actuals["line"].isin(forecast_lines[refused])
+    return actuals[~on_refused_line | actuals["line"].isin(forecast_lines.drop(refused))]
 
 
-def _same_version(incoming: Columns, versions: Columns, *, changes: bool) -> Array:
-    """For each incoming actual, the position of the stored version that it repeats, or -1."""
-    if not versions.size:
-        return constant(-1, incoming.size)
-
-    def identity(rows: Columns, *more: str) -> list[Array]:
-        label = rows.optional("label", object)
-        text = Columns(case=np.where(label == None, "", label)) if labelled else rows.only("series")  # noqa: E711
-        value = np.nan_to_num(rows["actual"] + 0.0, nan=0).view(np.int64)
-        return [*rows.key(*ACTUAL_KEY, *more), value, *text.key("case")]
-
-    labelled = "label" in incoming or "label" in versions
-    match = find(identity(incoming), identity(versions))
-    stated = incoming.optional("known_at") != NO_TIME
-    if stated.any():
-        exact = find(identity(incoming, "known_at"), identity(versions, "known_at"))
-        match = np.where(stated, exact, match)
-    if changes:
-        match[~stated & (find(identity(incoming), identity(newest_versions(versions))) < 0)] = -1
-    if "group" in incoming:  # the current value with new groups is worth a version
-        newest = newest_versions(versions)
-        current = find(identity(incoming), identity(newest))
-        groups = incoming["group"]
-        match[~stated & (current >= 0) & (groups > 0) & (groups != newest["group"][current])] = -1
-    return match
+def _repeated_versions(
+    actuals: pd.DataFrame, versions: pd.DataFrame, *, changes_only: bool
+) -> pd.DataFrame:
+    """The stored version that each actual repeats, for those that repeat one."""
+    if versions.empty:
+        return versions
+    same_value = (*ACTUAL_KEY, *ACTUAL_VALUES)
+    actuals = frames.with_columns(actuals, "known_at", "group")
+    is_dated = actuals["known_at"] != NO_TIME
+    dated = _matches(actuals[is_dated], versions, (*same_value, "known_at"))
+    # Without `known_at`, any earlier value is a repeat: an old export must not undo a revision.
+    undated = _matches(actuals[~is_dated], versions, same_value)
+    newest = frames.with_columns(newest_versions(versions), "group")
+    current = _matches(actuals[~is_dated], newest, same_value)
+    if changes_only:  # the row has just changed at its source, if only back to an earlier value
+        undated = undated.loc[current.index]
+    group = actuals["group"][current.index]
+    regrouped = current.index[(group > 0) & (group != current["group"])]  # worth a new version
+    return pd.concat([dated, undated.drop(regrouped)])
 
 
-def _next_versions(new: Columns, versions: Columns) -> Array:
-    starts = run_starts(*new.key(*ACTUAL_KEY))
-    within = constant(0, new.size)
-    if not starts.all():
-        within = np.arange(new.size) - np.flatnonzero(starts)[np.cumsum(starts) - 1]
-    if not versions.size:
-        return np.asarray(within)
-    stored_starts = np.flatnonzero(run_starts(*versions.key(*ACTUAL_KEY)))
-    highest = np.maximum.reduceat(versions["version"], stored_starts)
-    stored = find(new.key(*ACTUAL_KEY), [key[stored_starts] for key in versions.key(*ACTUAL_KEY)])
-    return np.asarray(within + np.where(stored >= 0, highest[stored] + 1, 0))
+def _next_versions(new: pd.DataFrame, versions: pd.DataFrame) -> pd.Series:
+    """Number each key's new versions on from its stored ones."""
+    numbers = pd.Series(0, new.index)
+    if "known_at" in new:  # only then can one source bring several
+        numbers = new.groupby([name for name in ACTUAL_KEY if name in new]).cumcount()
+    if len(versions):
+        stored = frames.only(frames.with_columns(versions, "version"), *ACTUAL_KEY, "version")
+        highest = _matches(new, stored.sort_values("version", ascending=False), ACTUAL_KEY)
+        numbers += (highest["version"] + 1).reindex(new.index, fill_value=0)
+    return numbers
+
+
+def _matches(rows: pd.DataFrame, others: pd.DataFrame, key: Sequence[str]) -> pd.DataFrame:
+    """For each row that has one, the first of `others` with the same key, under the row's index."""
+    if rows.empty or others.empty:
+        return others.iloc[:0]
+    key = [name for name in key if name in rows or name in others]
+    wanted = frames.with_columns(rows, *key)[key].reset_index(names="row")
+    firsts = frames.with_columns(others, *key).drop_duplicates(key)
+    return wanted.merge(firsts, on=key).set_index("row").rename_axis(None)
+
+
+def _differs(values: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Cell by cell. Two blanks are equal."""
+    others = frames.with_columns(others, *values.columns)[values.columns]
+    return values.ne(others) & (values.notna() | others.notna())
+
+
+def _without(rows: pd.DataFrame, labels: pd.Index) -> pd.DataFrame:
+    return rows.drop(labels) if len(labels) else rows
+
+
+def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT
+    if name not in ("sift_actuals", "sift_forecasts"):  # COMPAT
+        raise AttributeError(name)  # COMPAT
+    return getattr(__import__("covaudit.legacy.old_deduplicate", fromlist=[name]), name)  # COMPAT

@@ -1,120 +1,97 @@
-"""The fate of each input row: loaded, duplicate or rejected."""
+"""What became of each line of a source, and when the source is refused as a whole."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...arrays import Array, number
-from ...columns import Columns
+from ... import frames
 from ...errors import InputError
 from ...store.catalog import Catalog
-from ..parsed import Reading
+from .staging import StagedSource
 
 _SHOWN = ("lower", "upper", "prediction_set", "actual", "label", "case")
 _CLASHING_SHARE, _FEWEST_CLASHES = 0.25, 10
+_NONE_REJECTED = pd.DataFrame(columns=["line", "reason", "text"]).astype({"line": "int64"})
 
 
-def _lines(rows: Columns) -> Array:
-    other = rows.get("other_line")
-    return rows["line"] if other is None else np.append(rows["line"], other[other >= 0])
+class LineTracker:
+    """A line may hold several forecasts and an actual. It counts as rejected if any of them was,
+    else as loaded if any was new, and else as a duplicate."""
 
-
-class Ledger:
-    """A row is rejected if any part of it was, else loaded if any part was new."""
-
-    def __init__(self, catalog: Catalog, unreadable: Sequence[pd.DataFrame] = ()) -> None:
-        self._catalog = catalog
-        self._new = np.zeros(0, bool)
-        self._rejected = [
-            Columns(
-                line=frame["line"].to_numpy(np.int64),
-                reason=frame["reason"].to_numpy(object),
-                text=frame["text"].to_numpy(object),
-            )
-            for frame in unreadable
-        ]
+    def __init__(self, catalog: Catalog, source: StagedSource) -> None:
+        self._catalog, self._source = catalog, source
+        self._brought_new = np.zeros(0, bool)  # by line number
+        self._rejected = list(source.unreadable)
         self._clashing: set[int] = set()
-        self.regrouped = 0  # duplicates whose groups differ from the stored ones
+        self.regrouped = 0  # duplicate forecasts whose groups differ from the stored ones
 
-    @property
-    def clashes(self) -> int:
-        """How many rows contradict another row of the same source."""
-        return len(self._clashing)
+    def accept(self, rows: pd.DataFrame) -> None:
+        """Note forecasts or actuals that are new."""
+        if len(lines := _lines(rows)):
+            beyond = max(0, lines.max() + 1 - len(self._brought_new))
+            self._brought_new = np.pad(self._brought_new, (0, beyond))
+            self._brought_new[lines] = True
 
-    def clashed(self, lines: Array) -> None:
-        self._clashing.update(lines.tolist())
-
-    def accept(self, rows: Columns) -> None:
-        lines = _lines(rows)
-        if len(lines):
-            self._new = np.pad(self._new, (0, max(0, int(lines.max()) + 1 - len(self._new))))
-            self._new[lines] = True
-
-    def reject(self, rows: Columns, reason: str | Callable[[int], str]) -> None:
-        """`reason` may be a function of the row's position."""
-        if not rows.size:
+    def reject(self, rows: pd.DataFrame, reason: str | pd.Series, *, clash: bool = False) -> None:
+        """`clash` says that the rows contradict other rows of the same source."""
+        if rows.empty:
             return
-        reasons = [reason if isinstance(reason, str) else reason(row) for row in range(rows.size)]
-        lines = Columns(reason=np.array(reasons, object), text=self._describe(rows))
-        for column in rows.only("line", "other_line").values():
-            self._rejected.append(Columns(line=column, **lines).take(column >= 0))
+        if clash:
+            self._clashing.update(rows["line"].tolist())
+        stamps = np.datetime_as_string(rows["wall"].to_numpy("datetime64[s]"))
+        values = frames.only(rows, "series", *_SHOWN).to_dict("records")
+        described = rows.assign(reason=reason, text=list(map(self._describe, stamps, values)))
+        self._rejected.append(_lines(rows).to_frame("line").join(described[["reason", "text"]]))
 
-    def rejected(self) -> Columns:
-        """One row per rejected line, in order, with the first reason found."""
-        none = Columns(
-            line=np.zeros(0, np.int64), reason=np.zeros(0, object), text=np.zeros(0, object)
-        )
-        rows = Columns.concat([none, *self._rejected])
-        return rows.take(number(rows["line"])[1])
+    def rejected(self) -> pd.DataFrame:
+        """The `line`, `reason` and `text` of each rejected line, with the first reason found."""
+        if not (parts := [part for part in self._rejected if len(part)]):
+            return _NONE_REJECTED
+        return pd.concat(parts).drop_duplicates("line").sort_values("line", ignore_index=True)
 
-    def loaded(self, rejected_lines: Array) -> int:
-        return int(
-            self._new.sum() - self._new[rejected_lines[rejected_lines < len(self._new)]].sum()
-        )
+    def loaded(self) -> int:
+        rejected = self.rejected()["line"]
+        partly_new = self._brought_new[rejected[rejected < len(self._brought_new)]]
+        return int(self._brought_new.sum() - partly_new.sum())
 
-    def _describe(self, rows: Columns) -> Array:
-        series = self._catalog.of_series(rows["series"])(lambda item: item.name, object)
-        stamps = np.datetime_as_string(rows["wall"].astype("datetime64[s]"))
-        shown = {name: column.tolist() for name, column in rows.only(*_SHOWN).items()}
-        return np.array(
-            [
-                ", ".join(
-                    [f"{series[row]} at {stamps[row]}"]
-                    + [
-                        f"{k} {v[row]}"
-                        for k, v in shown.items()
-                        if v[row] == v[row] and v[row] not in (None, "")
-                    ]
-                )
-                for row in range(rows.size)
-            ],
-            object,
-        )
+    def refuse_if_unfit(self, *, strict: bool) -> None:
+        """Refuse a source that keeps contradicting itself, or if `strict` one with any bad row."""
+        source, clashes = self._source, len(self._clashing)
+        if too_many_clashes(clashes, source.rows):
+            ignored = ", ".join(source.reading.ignored)
+            raise InputError(
+                f"In {source.name}, {clashes:,} of {source.rows:,} rows give other values for a "
+                "time that an earlier row has, so nothing was loaded. Say what tells them apart, "
+                "with --map series=COLUMN, model=COLUMN, issued_at=COLUMN, known_at=COLUMN or "
+                "case=COLUMN." + (f" Columns not used: {ignored}." if ignored else "")
+            )
+        if strict and len(rejected := self.rejected()):
+            raise InputError(
+                f"{source.name} has {len(rejected):,} rows that would be rejected, so nothing was "
+                f"loaded (--strict). Line {rejected['line'][0]}: {rejected['reason'][0]}"
+            )
+
+    def _describe(self, stamp: str, row: Mapping[Any, Any]) -> str:
+        given = [name for name in _SHOWN if pd.notna(row.get(name)) and row[name] != ""]
+        where = f"{self._catalog.series[row['series']].name} at {stamp}"
+        return ", ".join([where, *(f"{name} {row[name]}" for name in given)])
 
 
 def too_many_clashes(clashes: int, row_count: int) -> bool:
+    """Whether so many rows contradict others that a key column must be missing."""
     return clashes >= max(_FEWEST_CLASHES, _CLASHING_SHARE * row_count)
 
 
-def refuse_if_unfit(
-    source: str, row_count: int, reading: Reading, ledger: Ledger, *, strict: bool
-) -> None:
-    """Refuse a source that keeps contradicting itself, or with `strict` one with any bad row."""
-    rejected = ledger.rejected()
-    if not rejected.size:
-        return
-    example = f"Line {rejected['line'][0]}: {rejected['reason'][0]}"
-    if too_many_clashes(ledger.clashes, row_count):
-        unused = f" Columns not used: {', '.join(reading.ignored)}." if reading.ignored else ""
-        raise InputError(
-            f"In {source}, {ledger.clashes:,} of {row_count:,} rows give other values for a time "
-            "that an earlier row has, so nothing was loaded. Say what tells them apart, with "
-            "--map series=COLUMN, model=COLUMN, issued_at=COLUMN, known_at=COLUMN or "
-            f"case=COLUMN.{unused}"
-        )
-    if strict:
-        raise InputError(
-            f"{source} has {rejected.size:,} rows that would be rejected, so nothing was loaded "
-            f"(--strict). {example}"
-        )
+def _lines(rows: pd.DataFrame) -> pd.Series:
+    """In long format, a band comes from two lines."""
+    if "other_line" not in rows:
+        return rows["line"]
+    return pd.concat([rows["line"], rows["other_line"][rows["other_line"] >= 0]])
+
+
+def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # COMPAT
+    if name not in ("Ledger", "refuse_if_unfit"):  # COMPAT
+        raise AttributeError(name)  # COMPAT
+    return getattr(__import__("covaudit.legacy.old_rejections", fromlist=[name]), name)  # COMPAT

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 import sqlalchemy as sa
 
-from ...legacy.loads import Load
 from ...store.catalog import Catalog, Series, Track
+from ...store.loads import Load
 from ..parsed import Finding, Reading
 
 

@@ -8,22 +8,24 @@ from contextlib import contextmanager
 from functools import partial
 from typing import IO
 
-from ...columns import Columns
+import pandas as pd
+
 from ...errors import UnreachableError
 
 _IN_MEMORY_BYTES = 128 * 2**20
 
 
-class Scratch:
-    """Keeps rows in memory up to a limit, and the rest in a temporary file."""
+class Spill:
+    """Keeps tables in memory up to a limit and the rest in a file, or all in memory without one."""
 
     def __init__(self, file: IO[bytes] | None = None) -> None:
         self._file = file
-        self._held = 0
+        self._bytes_in_memory = 0
 
-    def keep(self, rows: Columns) -> Callable[[], Columns]:
-        if self._file is None or self._held < _IN_MEMORY_BYTES:
-            self._held += sum(column.nbytes for column in rows.values())
+    def keep(self, rows: pd.DataFrame) -> Callable[[], pd.DataFrame]:
+        """Set the rows aside. Returns the function that brings them back."""
+        if self._file is None or self._bytes_in_memory < _IN_MEMORY_BYTES:
+            self._bytes_in_memory += sum(column.nbytes for _, column in rows.items())
             return lambda: rows
         try:
             offset = self._file.seek(0, os.SEEK_END)
@@ -36,13 +38,19 @@ class Scratch:
         return partial(_recall, self._file, offset)
 
 
-def _recall(file: IO[bytes], offset: int) -> Columns:
+def _recall(file: IO[bytes], offset: int) -> pd.DataFrame:
     file.seek(offset)
-    rows: Columns = pickle.load(file)  # written by `Scratch.keep` alone
+    rows: pd.DataFrame = pickle.load(file)  # written by `Spill.keep` alone
     return rows
 
 
 @contextmanager
-def scratch_file() -> Iterator[Scratch]:
+def spill_file() -> Iterator[Spill]:
     with tempfile.TemporaryFile(buffering=0) as file:
-        yield Scratch(file)
+        yield Spill(file)
+
+
+def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT
+    if name not in ("Scratch", "scratch_file"):  # COMPAT
+        raise AttributeError(name)  # COMPAT
+    return getattr(__import__("covaudit.legacy.old_spill", fromlist=[name]), name)  # COMPAT

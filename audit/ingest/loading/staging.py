@@ -6,116 +6,123 @@ is not held while a slow source answers. Large sources wait on disk, so memory s
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from ...arrays import Ints, Runs, batches, combine, number, order_by, run_starts
-from ...columns import Columns
+from ... import frames
 from ...store.spans import BATCH_ROWS
 from ...times import DAY
-from ..parsed import Chunk, Reading, Source
-from .encoding import Names
-from .spill import Scratch
+from ..parsed import Source
+from .encoding import Encoder
+from .result import Progress
+from .spill import Spill
 
-STAMPS = ("series", "target_time", "target_time_offset")
+STAMP_COLUMNS = ["series", "target_time", "target_time_offset"]
 _PIECE_ROWS = 16_384
-# A series too long for one batch is cut at multiples of 2**22 seconds, about seven weeks.
+# A series too long for one batch is cut between blocks of 2**22 seconds, about seven weeks.
 _BLOCK_BITS = 22
+_BLOCKS_PER_SERIES = 2**32
 
 
 @dataclass(frozen=True)
-class Batch:
-    forecasts: Columns
-    actuals: Columns
+class StagedBatch:
+    """Encoded rows, with their stamps still as written."""
+
+    forecasts: pd.DataFrame
+    actuals: pd.DataFrame
     # Of a series that goes on in later batches: enough of those stamps to tell its zone by.
-    later_stamps: Columns = field(default_factory=Columns)
+    later_stamps: pd.DataFrame
+    share_done: float  # of the source, after this batch
 
 
-class Staged:
-    def __init__(
-        self, source: Source, scratch: Scratch, progress: Callable[[str, float | None], None]
-    ) -> None:
-        self.name = source.name
-        self.reading: Reading = source.reading
-        self.names = Names()
+class _Piece(NamedTuple):
+    """Rows that were set aside together, and the blocks that they lie in."""
+
+    first_block: int
+    last_block: int
+    recall: Callable[[], pd.DataFrame]
+
+
+class StagedSource:
+    def __init__(self, source: Source, spill: Spill, progress: Progress) -> None:
+        self.name, self.reading, self.checksum = source.name, source.reading, source.checksum
+        self.encoder = Encoder()
         self.rows = self.skipped = 0
-        self.rejected: list[pd.DataFrame] = []
-        self._scratch = scratch
-        self._pieces: list[
-            tuple[str, int, int, Callable[[], Columns]]
-        ] = []  # with their keys' range
-        self._sizes: Counter[int] = Counter()
+        self.unreadable: list[pd.DataFrame] = []  # the rows that the parser rejected
+        self._spill = spill
+        self._forecasts: list[_Piece] = []
+        self._actuals: list[_Piece] = []
+        self._block_rows: Counter[int] = Counter()
         for chunk in source.chunks:
-            self._add(chunk)
+            self.rows += chunk.rows
+            self.skipped += chunk.skipped
+            self.unreadable.append(chunk.rejected)
+            self._forecasts += self._set_aside(chunk.forecasts)
+            self._actuals += self._set_aside(chunk.actuals)
             progress(f"Reading {source.name}", source.progress())
-        self.checksum = source.checksum
 
-    def batches(self, *, whole_series: bool = False) -> Iterator[tuple[Batch, float]]:
-        """Each batch, with the share of the source that is done after it."""
-        keys = sorted(self._sizes)
-        sizes = np.array([self._sizes[key] for key in keys], np.int64)
-        # A series is cut only if it alone fills two batches.
-        series = np.array(keys, np.int64) >> 32
-        starts = run_starts(series)
-        cut = (np.bincount(series, sizes)[series] > 2 * BATCH_ROWS) & (not whole_series)
-        units = np.flatnonzero(starts | cut)
-        # Its parts are large, since the first one settles its period and horizons.
-        weights = np.where(cut, sizes // 2, sizes)
-        edges = [*units.tolist(), len(keys)]
-        for part in batches(np.add.reduceat(weights, units) if keys else sizes, BATCH_ROWS):
-            first, last = edges[part.start], edges[part.stop] - 1
-            forecasts = self._gather("forecasts", keys[first], keys[last])
-            actuals = self._gather("actuals", keys[first], keys[last])
-            begins_here = cut[last] and starts[first : last + 1].any()
-            later = self._stamps_after(keys[last]) if begins_here else Columns()
-            yield Batch(forecasts, actuals, later), float(sizes[: last + 1].sum() / sizes.sum())
+    def batches(self, *, whole_series: bool = False) -> Iterator[StagedBatch]:
+        """A series that alone fills two batches is cut, unless `whole_series`."""
+        if not self._block_rows:
+            return
+        blocks = pd.DataFrame(sorted(self._block_rows.items()), columns=["block", "rows"])
+        series, rows = blocks["block"] // _BLOCKS_PER_SERIES, blocks["rows"]
+        is_cut = (rows.groupby(series).transform("sum") > 2 * BATCH_ROWS) & (not whole_series)
+        starts_series = ~series.duplicated()
+        # Its parts are twice as large, since the first one decides its period and horizons.
+        weight = rows.mask(is_cut, rows // 2)
+        weight_before = (weight.cumsum() - weight).where(starts_series | is_cut).ffill()
+        blocks = blocks.assign(begins=starts_series, is_cut=is_cut, done=rows.cumsum() / rows.sum())
+        for _, batch in blocks.groupby(weight_before // BATCH_ROWS):
+            first, last = batch["block"].iloc[[0, -1]].tolist()
+            goes_on = batch["is_cut"].iloc[-1] and batch["begins"].any()
+            yield StagedBatch(
+                frames.concat(_recall(self._forecasts, first, last)),
+                frames.concat(_recall(self._actuals, first, last)),
+                self._stamps_after(last) if goes_on else frames.empty(),
+                float(batch["done"].iloc[-1]),
+            )
 
-    def _stamps_after(self, key: int) -> Columns:
-        """One for each day and offset, in the rest of the key's series."""
-        parts = []
-        for _, low, high, recall in self._pieces:
-            if high > key and low >> 32 <= key >> 32:
-                rows = recall().only(*STAMPS)
-                rows = rows.take(rows["series"] == key >> 32)
-                kinds = combine([rows["target_time"] // DAY, rows["target_time_offset"]])
-                parts.append(rows.take(number(kinds)[1]))
-        return Columns.concat(parts)
+    def _set_aside(self, rows: pd.DataFrame) -> Iterator[_Piece]:
+        if rows.empty:
+            return
+        rows = self.encoder.encode(rows)
+        blocks = _blocks(rows).sort_values(kind="stable")
+        rows = rows.reindex(blocks.index)
+        self._block_rows.update(blocks.value_counts(sort=False).to_dict())
+        for start in range(0, len(rows), _PIECE_ROWS):
+            piece = rows.iloc[start : start + _PIECE_ROWS].reset_index(drop=True)
+            first, last = blocks.iloc[start], blocks.iloc[start + len(piece) - 1]
+            yield _Piece(int(first), int(last), self._spill.keep(piece))
 
-    def _add(self, chunk: Chunk) -> None:
-        self.rows += chunk.rows
-        self.skipped += chunk.skipped
-        if not chunk.rejected.empty:
-            self.rejected.append(chunk.rejected)
-        for table in ("forecasts", "actuals"):
-            rows = self.names.encode(getattr(chunk, table))
-            if not rows.size:
-                continue
-            key = _key(rows)
-            order = order_by([key])
-            rows, key = rows.take(order), key[order]
-            starts, counts = Runs.of(run_starts(key))
-            self._sizes.update(dict(zip(key[starts].tolist(), counts.tolist(), strict=True)))
-            for start in range(0, rows.size, _PIECE_ROWS):
-                piece = slice(start, start + _PIECE_ROWS)
-                kept = self._scratch.keep(rows.take(piece))
-                self._pieces.append((table, int(key[piece][0]), int(key[piece][-1]), kept))
-
-    def _gather(self, table: str, first: int, last: int) -> Columns:
-        parts = [Columns()]
-        for piece_table, low, high, recall in self._pieces:
-            if piece_table == table and low <= last and high >= first:
-                rows = recall()
-                if low < first or high > last:
-                    key = _key(rows)
-                    rows = rows.take((key >= first) & (key <= last))
-                parts.append(rows)
-        return Columns.concat(parts)
+    def _stamps_after(self, block: int) -> pd.DataFrame:
+        """One stamp for each day and offset in the rest of the block's series."""
+        series_end = block - block % _BLOCKS_PER_SERIES + _BLOCKS_PER_SERIES - 1
+        return frames.concat(
+            rows[STAMP_COLUMNS].groupby([rows["target_time"] // DAY, "target_time_offset"]).head(1)
+            for rows in _recall([*self._forecasts, *self._actuals], block, series_end)
+        )
 
 
-def _key(rows: Columns) -> Ints:
-    key = rows["target_time"] >> _BLOCK_BITS
-    key += 2**31
-    key += rows["series"] << 32
-    return key
+def _blocks(rows: pd.DataFrame) -> pd.Series:
+    """A number for each row's series and stretch of time, in that order."""
+    stretch = rows["target_time"] // 2**_BLOCK_BITS + _BLOCKS_PER_SERIES // 2
+    return rows["series"].astype("int64") * _BLOCKS_PER_SERIES + stretch
+
+
+def _recall(pieces: list[_Piece], first: int, last: int) -> Iterator[pd.DataFrame]:
+    """The pieces' rows from the first block to the last."""
+    for piece in pieces:
+        if first <= piece.first_block and piece.last_block <= last:
+            yield piece.recall()
+        elif piece.first_block <= last and first <= piece.last_block:
+            rows = piece.recall()
+            yield frames.keep(rows, _blocks(rows).between(first, last))
+
+
+def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT
+    if name not in ("Staged", "Batch"):  # COMPAT
+        raise AttributeError(name)  # COMPAT
+    return getattr(__import__("covaudit.legacy.old_staging", fromlist=[name]), name)  # COMPAT

@@ -1,0 +1,140 @@
+"""The catalog's ids for a source's series, groups and tracks. New ones are added to the catalog."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ... import frames
+from ...errors import InputError
+from ...series.frequency import is_new
+from ...series.horizon import derive_leads, horizon_name
+from ...settings.load_options import LoadOptions
+from ...store.catalog import Catalog, Series, Track, as_text
+from ...times import NO_TIME
+from ..parsed import Reading
+from .encoding import BandSpec, Encoder
+
+NO_TRACK = 0
+_NO_LEAD = -(2**62)  # the source names the horizon, or gives no issue time to derive one from
+
+
+@dataclass(frozen=True)
+class CatalogIds:
+    """Each method takes rows that `encoder` has encoded, and returns an id for each."""
+
+    catalog: Catalog
+    source: str  # its name in messages
+    encoder: Encoder
+    reading: Reading
+    options: LoadOptions
+    in_place: str | None = None  # its name in the settings, if its rows stay there
+
+    def series_ids(self, rows: pd.DataFrame) -> pd.Series:
+        names, has_cases = self.encoder.series, "case" in rows
+        return _map_distinct(
+            rows[["series"]], lambda series: self._series(names[series], has_cases).id
+        )
+
+    def group_ids(self, rows: pd.DataFrame) -> pd.Series:
+        """The source's own groups, with the size of a prediction set or the class of a label."""
+        groups = self.encoder.groups
+
+        def group_id(
+            group: int, prediction_set: str | None = None, label: str | None = None
+        ) -> int:
+            labels = json.loads(groups[group])
+            if prediction_set is not None:
+                labels["set_size"] = str(len(json.loads(prediction_set)))
+            if label is not None:
+                labels["class"] = label
+            return self.catalog.group_id(labels)
+
+        keys = frames.only(rows, "group", "prediction_set", "label")
+        return _map_distinct(frames.with_columns(keys, "group"), group_id)
+
+    def track_ids(self, rows: pd.DataFrame) -> pd.Series:
+        """`series` must be ids by now, and `target_time` and any `issued_at` instants.
+
+        A row whose track already has bounds at other quantiles gets NO_TRACK.
+        """
+        bands, has_served = self.encoder.bands, "served_lower" in rows or "served_upper" in rows
+
+        def track_id(series: int, band: int, lead: int = _NO_LEAD) -> int:
+            spec = bands[band]
+            if lead != _NO_LEAD:
+                horizon = horizon_name(self.catalog.series[series], spec.model, lead)
+                spec = spec._replace(horizon=horizon)
+            return self._track_id(series, spec, has_served)
+
+        keys = rows[["series", "band"]]
+        if "issued_at" in rows:
+            keys = keys.assign(lead=self._leads(rows))
+        return _map_distinct(keys, track_id)
+
+    def _series(self, name: str, has_cases: bool) -> Series:
+        series, unit = self.catalog.series_named(name), self.options.unit
+        self._refuse_two_homes(series)
+        if unit and series.unit and unit != series.unit:
+            raise InputError(
+                f"{self.source} is declared in {unit}, but {name!r} is kept in "
+                f"{series.unit}. Convert the values, or undo the load that named that unit."
+            )
+        return self.catalog.update(
+            series,
+            source=self.in_place,
+            groups=as_text({**self.reading.series_groups.get(name, {}), **series.labels}),
+            unit=series.unit or unit or self.reading.series_units.get(name, self.reading.unit),
+            has_cases=series.has_cases or has_cases,
+        )
+
+    def _refuse_two_homes(self, series: Series) -> None:
+        """A series has its rows in the store or in one source, and never in two places."""
+        if series.source not in (None, self.in_place):
+            raise InputError(
+                f"{self.source} has the series {series.name!r}, which is audited in place from "
+                f"the source {series.source!r}. Add the rows to that source, or name the series "
+                "otherwise. Undoing that source's first load removes it from the store.".lstrip()
+            )
+        if series.source != self.in_place and not is_new(series):
+            raise InputError(
+                f"has the series {series.name!r}, whose rows are already loaded in this store. "
+                "To audit it in place, undo those loads or use another store."
+            )
+
+    def _leads(self, rows: pd.DataFrame) -> pd.Series:
+        """A horizon is derived only where the source names none and gives an issue time."""
+        bands = self.encoder.bands
+        unnamed = [code for code, band in enumerate(bands) if not band.horizon]
+        derived = rows[rows["band"].isin(unnamed) & (rows["issued_at"] != NO_TIME)]
+        if derived.empty:
+            return pd.Series(_NO_LEAD, rows.index)
+        model = pd.Categorical([band.model for band in bands]).take(derived["band"].to_numpy())
+        forecasts = derived[["series", "issued_at", "target_time"]].assign(model=model)
+        return derive_leads(self.catalog, forecasts).reindex(rows.index, fill_value=_NO_LEAD)
+
+    def _track_id(self, series_id: int, band: BandSpec, has_served: bool) -> int:
+        shape = (band.kind, band.lower_quantile, band.upper_quantile)
+        wanted = Track(0, series_id, band.model, band.horizon, band.level, *shape)
+        track = self.catalog.track_like(wanted)
+        if (track.kind, track.lower_quantile, track.upper_quantile) != shape:
+            return NO_TRACK
+        nowcasts = self.options.nowcasts or self.reading.nowcasts
+        if nowcasts or has_served:
+            self.catalog.update(
+                track,
+                nowcasts=track.nowcasts or nowcasts,
+                has_served=track.has_served or has_served,
+            )
+        return track.id
+
+
+def _map_distinct(keys: pd.DataFrame, id_of: Callable[..., int]) -> pd.Series:
+    """Call `id_of` once for each distinct row, in order, with its columns as keywords."""
+    grouped = keys.groupby(list(keys.columns))
+    distinct: list[Any] = grouped.size().index.to_frame().to_dict("records")
+    ids = np.array([id_of(**key) for key in distinct], np.int64)
+    return pd.Series(ids[grouped.ngroup()], keys.index)
