@@ -8,8 +8,9 @@ import pandas as pd
 
 from .actions.audit import Audit
 from .labels import TRACK_KEYS, Conditions
-from .metrics.coverage import DEFAULT_KEYS
+from .metrics.coverage import DEFAULT_KEYS, coverage_of_batches
 from .metrics.keys import ROW_KEYS, parse_keys
+from .metrics.rollups import to_cells
 from .metrics.selection import Day, Selection
 from .settings.load_options import LoadOptions
 
@@ -44,9 +45,16 @@ def coverage(
         One row per level and combination of keys, with the columns of `covaudit coverage`.
         `picp` is the share of actuals with lower <= actual <= upper.
     """
-    from .legacy.frames import frame_coverage
+    from .ingest.loading.pipeline import score_source
+    from .ingest.sources import frame_source
 
     keys, selection = parse_keys(by, DEFAULT_KEYS), Selection.parse(where, since, until)
-    asked = [key for key in (*keys, *selection.row_keys) if key not in (*TRACK_KEYS, *ROW_KEYS)]
-    options = LoadOptions.parse(**declared).with_groups(*(key for key in asked if key in frame))
-    return frame_coverage(frame, keys, selection, options)
+    asked = dict.fromkeys((*keys, *selection.row_keys))
+    groups = [key for key in asked if key in frame and key not in (*TRACK_KEYS, *ROW_KEYS)]
+    options = LoadOptions.parse(**declared).with_groups(*groups)
+
+    def reduce(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows if "width_bin" in asked else to_cells(rows, hourly="hour" in asked)
+
+    catalog, batches = score_source(frame_source(frame, options), options, reduce)
+    return coverage_of_batches(catalog, batches, keys, selection)

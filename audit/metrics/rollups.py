@@ -3,7 +3,7 @@
 A cell has `track`, `day`, `hour` (if hourly), `group`, `actual_group`, `outcome`, `count` and SUMS.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 import sqlalchemy as sa
@@ -50,28 +50,16 @@ def replace(
     connection: sa.Connection, catalog: Catalog, spans: Spans, rows: pd.DataFrame, seq: int
 ) -> None:
     """Make the spans' cells those of `rows`, which are all their scored rows or hourly cells."""
-    replacement(catalog, spans, rows, seq)(connection)
-
-
-def replacement(
-    catalog: Catalog, spans: Spans, rows: pd.DataFrame, seq: int
-) -> Callable[[sa.Connection], None]:
-    """`replace` in two steps: the arithmetic now, and the writing when the result is called."""
     is_band = catalog.per_track(spans.owner, lambda track: track.kind != QUANTILE, bool)
     if not is_band.all():
         spans = spans.take(is_band)
         rows = frames.keep(rows, rows["track"].isin(spans.owner))
     by_hour = to_cells(rows, hourly=True)
-    by_day = to_cells(by_hour, hourly=False)
-    exceptional = frames.empty() if "count" in rows else _exceptional_outcomes(catalog, rows)
-
-    def write(connection: sa.Connection) -> None:
-        stored.replace(connection, spans, by_hour, list(SUMS), hourly=True)
-        stored.replace(connection, spans, by_day, list(SUMS), hourly=False)
-        stored.replace_outcomes(connection, spans, exceptional)
-        stored.note_changes(connection, spans, seq)
-
-    return write
+    stored.replace(connection, spans, by_hour, list(SUMS), hourly=True)
+    stored.replace(connection, spans, to_cells(by_hour, hourly=False), list(SUMS), hourly=False)
+    if "count" not in rows:  # a source that is audited in place has no rows in the view
+        stored.replace_outcomes(connection, spans, _exceptional_outcomes(catalog, rows))
+    stored.note_changes(connection, spans, seq)
 
 
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
