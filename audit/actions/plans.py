@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ..errors import InputError
-from ..legacy.keys import Day, Selection
-from ..legacy.listing import in_order
-from ..legacy.selection import Conditions
+from ..labels import Conditions
+from ..metrics.rows import in_order
+from ..metrics.selection import Day, Selection
 from .base import Actions
 
 if TYPE_CHECKING:
-    from ..planner.sample_size import Promise, Share, TrackPlan
+    from ..planner.sample_size import Promise, Share
+    from ..planner.simulation import TrackPlan
 
 CONFIDENCE = 0.9
 
@@ -53,7 +54,7 @@ class PlanActions(Actions):
     ) -> "TrackPlan":
         """Simulations on one track: `splits()`, `groups()`, `normal()` and `drops()`."""
         from ..monitoring.monitors import track_labels
-        from ..planner.sample_size import TrackPlan
+        from ..planner.simulation import TrackPlan
         from ..planner.track_scores import TrackScores
         from ..text.states import some_of, subject_name
 
@@ -62,7 +63,7 @@ class PlanActions(Actions):
             tracks = in_order(catalog, selection.tracks(catalog))
             labels = [track_labels(catalog, track) for track in tracks]
             if len(tracks) != 1:
-                names = some_of([f"({subject_name(one)})" for one in labels]) if tracks else ""
+                names = some_of([f"({subject_name(each)})" for each in labels]) if tracks else ""
                 raise InputError(
                     f"The planner takes one track, and {len(tracks)} match{names and ': '}{names}. "
                     "Choose one with --where series=, model=, horizon= or level=."

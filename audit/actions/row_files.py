@@ -26,11 +26,11 @@ class RowFile:
 
 @contextmanager
 def row_file(path: str | Path, *, spare: list[str | Path | None]) -> Iterator[RowFile]:
-    """It takes the place of an older file only once it is whole, and never of one in `spare`."""
+    """Write a CSV. It replaces an older file only once it is whole, and never one of `spare`."""
     path, partial = user_path(path), None
     try:
         if path.exists() and any(
-            one and Path(one).exists() and path.samefile(one) for one in spare
+            other and Path(other).exists() and path.samefile(other) for other in spare
         ):
             raise InputError(f"{path} is being read, and would be lost. Name another file.")
         if path.is_file() or not path.exists():  # not a pipe or a device

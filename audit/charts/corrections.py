@@ -6,7 +6,6 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
 from .common import Chart, clock, share_axis, target_rule, time_axis, title_text, top_legend
 from .palette import AFTER, AMBER, BEFORE, INK, VERMILION
 
@@ -105,7 +104,7 @@ def alpha_chart(daily: pd.DataFrame, level: float) -> Chart:
     return alt.LayerChart(layer=[line, target_rule(round(1 - level, 9))], height=_HEIGHT)
 
 
-def score_chart(scores: Floats, thresholds: Sequence[float], *, title: str) -> Chart:
+def score_chart(scores: "pd.Series[float]", thresholds: Sequence[float], *, title: str) -> Chart:
     """A histogram with each margin q marked. The outer bars hold all that lies beyond them."""
     low, high = np.quantile(scores, [0.002, 0.998])
     low, high = min([low, *thresholds]), max([high, *thresholds])

@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..array_types import Floats
 from .common import Chart, share_axis, target_rule, top_legend
 from .palette import AFTER, AMBER, BEFORE, BLUE, GREEN, GREY, INK
 
@@ -80,14 +80,16 @@ def distribution_chart(distribution: pd.DataFrame, level: float, tolerance: floa
 
 def splits_chart(coverages: Mapping[str, Floats], tested: int, level: float) -> Chart:
     """A histogram for each order of the scores, on bins that hold whole numbers of hits."""
-    hits = {order: (found * tested).round() for order, found in coverages.items() if len(found)}
+    hits = {order: (shares * tested).round() for order, shares in coverages.items() if len(shares)}
     every = np.concatenate(list(hits.values()))
     step = np.ptp(every) // _BINS + 1
     edges = np.arange(every.min(), every.max() + step + 1, step) - 0.5
     bins = {"start": edges[:-1] / tested, "end": (edges[1:] / tested).clip(max=1), "floor": 0}
     bars = pd.concat(
-        pd.DataFrame({**bins, "order": order, "share": np.histogram(own, edges)[0] / len(own)})
-        for order, own in hits.items()
+        pd.DataFrame(
+            {**bins, "order": order, "share": np.histogram(counts, edges)[0] / len(counts)}
+        )
+        for order, counts in hits.items()
     )
     histogram = (
         alt.Chart(bars)
@@ -112,7 +114,7 @@ def groups_chart(groups: pd.DataFrame, level: float) -> Chart:
     """Each group under one threshold and under its own."""
     names = {"coverage_marginal": "one threshold for all", "coverage_mondrian": "one for each"}
     points = (
-        groups.assign(group=["(none)" if pd.isna(one) else str(one) for one in groups["group"]])
+        groups.assign(group=["(none)" if pd.isna(name) else str(name) for name in groups["group"]])
         .rename(columns=names)
         .melt(["group", "rows"], list(names.values()), "threshold", "coverage")
     )

@@ -1,11 +1,11 @@
-"""corrections."""
+"""The `corrections` commands."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ..pairs import pairs
+from ..settings.load_options import Interface, LoadOptions
 from . import recalibration
 from .common import (
     AuthorOption,
@@ -14,31 +14,15 @@ from .common import (
     FormatOption,
     StoreOption,
     Text,
-    Texts,
     WhereOption,
     open_audit,
     say,
     show,
     text_option,
 )
-from .recalibration import (
-    RECIPE,
-    TRACK,
-    Aci,
-    By,
-    FreeRanks,
-    Gamma,
-    HalfLife,
-    Lead,
-    Maximum,
-    Method,
-    Minimum,
-    RankPenalty,
-    Uncapped,
-    Weight,
-    Window,
-    effects,
-)
+from .load_options import with_load_options
+from .option_groups import with_options
+from .recalibration import REPLAY_OPTIONS, TRACK, effect_columns
 
 app = typer.Typer()
 app.add_typer(recalibration.app)
@@ -49,7 +33,7 @@ Id = Annotated[int, typer.Argument(metavar="ID", help="The correction.")]
 Note = Annotated[
     Text, text_option("--note", "--reason", metavar="TEXT", help="Why, for the event log.")
 ]
-Revision = Annotated[
+RevisionOption = Annotated[
     int | None, text_option("--revision", metavar="N", help="Default: the newest.")
 ]
 
@@ -74,7 +58,7 @@ def list_corrections(
 @lifecycle.command("show")
 def show_correction(
     correction: Id,
-    revision: Revision = None,
+    revision: RevisionOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -93,21 +77,9 @@ def current(
 
 
 @lifecycle.command()
+@with_options([option for option in REPLAY_OPTIONS if option.name != "rows"])
 def propose(
-    context: typer.Context,
-    method: Method = None,
-    by: By = None,
-    gamma: Gamma = None,
-    lead: Lead = None,
-    aci: Aci = False,
-    uncapped: Uncapped = False,
-    window: Window = None,
-    half_life: HalfLife = None,
-    weight: Weight = None,
-    minimum: Minimum = None,
-    maximum: Maximum = None,
-    rank_penalty: RankPenalty = None,
-    free_ranks: FreeRanks = None,
+    options: dict[str, Any],
     where: WhereOption = None,
     note: Note = None,
     author: AuthorOption = None,
@@ -116,9 +88,8 @@ def propose(
     config: ConfigOption = None,
 ) -> None:
     """Propose a correction for each chosen track; of more than 20, for those that earn one."""
-    options = {name: context.params[name] for name in RECIPE}
     with open_audit(store, config, name=author) as audit:
-        table = audit.propose(method, where=where, note=note, **options)
+        table = audit.propose(where=where, note=note, **options)
     show(table, output, brief=_LISTED)
     for row in table[~table["recommended"].astype(bool)].itertuples():
         say(f"Correction {row.id} is not recommended. {row.reason}")
@@ -154,6 +125,7 @@ def revoke(
 
 
 @lifecycle.command()
+@with_load_options(Interface.APPLY)
 def apply(
     path: Annotated[str, typer.Argument(metavar="PATH", help="New forecasts, or - for stdin.")],
     out: Annotated[
@@ -163,39 +135,22 @@ def apply(
         int | None,
         text_option("--id", metavar="ID", help="Try out this correction, approved or not."),
     ] = None,
-    revision: Revision = None,
-    mapping: Annotated[
-        Texts, text_option("--map", metavar="ROLE=COLUMN", help="As for ingest.")
-    ] = None,
-    constants: Annotated[
-        Texts, text_option("--set", metavar="ROLE=VALUE", help="As for ingest.")
-    ] = None,
-    group: Annotated[Texts, text_option(metavar="COLUMN", help="As for ingest.")] = None,
-    stamps: Annotated[Text, text_option(metavar="start|end", help="As for ingest.")] = None,
-    date_order: Annotated[Text, text_option(metavar="dmy|mdy", help="As for ingest.")] = None,
-    decimal: Annotated[Text, text_option(metavar=".|,", help="As for ingest.")] = None,
-    sheet: Annotated[Text, text_option(metavar="NAME", help="As for ingest.")] = None,
-    encoding: Annotated[Text, text_option(metavar="NAME", help="As for ingest.")] = None,
+    revision: RevisionOption = None,
+    *,
+    options: LoadOptions,
     output: FormatOption = Format.CSV,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Add the bounds to serve to a file of new forecasts. The result is ready for ingest."""
+    """Add the bounds to serve to a file of new forecasts. The result is ready for ingest.
+
+    Give it the options that you give ingest for such a file, such as --utc.
+    """
     from ..actions.row_files import row_file
 
     with open_audit(store, config) as audit:
         table = audit.apply_corrections(
-            path,
-            correction=correction,
-            revision=revision,
-            map=pairs(mapping, "--map"),
-            set=pairs(constants, "--set"),
-            group=group or (),
-            stamps=stamps,
-            date_order=date_order,
-            decimal=decimal,
-            sheet=sheet,
-            encoding=encoding,
+            path, correction=correction, revision=revision, **vars(options)
         )
     if out is None:
         show(table, output)
@@ -220,4 +175,4 @@ def receipt(
     """Show whether a correction helped: raw (before) against served (after) since its approval."""
     with open_audit(store, config) as audit:
         table = audit.receipts(correction, where=where)
-    show(table, output, brief=["id", *TRACK, "method", "basis", "n", *effects(table)])
+    show(table, output, brief=["id", *TRACK, "method", "basis", "n", *effect_columns(table)])

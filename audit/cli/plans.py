@@ -1,4 +1,4 @@
-"""plan."""
+"""The `plan` command."""
 
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -23,12 +23,13 @@ from .common import (
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..planner.sample_size import Promise, TrackPlan
+    from ..planner.sample_size import Promise
+    from ..planner.simulation import TrackPlan
 
 app = typer.Typer()
 
 
-class Part(StrEnum):
+class PlanTable(StrEnum):
     SIZE = "size"
     CURVE = "curve"
     SPLITS = "splits"
@@ -37,7 +38,7 @@ class Part(StrEnum):
     DROPS = "drops"
 
 
-_OF_A_TRACK = (Part.SPLITS, Part.GROUPS, Part.NORMAL, Part.DROPS)
+_OF_A_TRACK = (PlanTable.SPLITS, PlanTable.GROUPS, PlanTable.NORMAL, PlanTable.DROPS)
 _SAID_IN_WORDS = ("level", "tolerance", "confidence", "n_needed", "n_needed_floor", "n_minimum")
 
 
@@ -75,18 +76,18 @@ def plan(
         list[str] | None,
         text_option("--drop-to", metavar="SHARE", help="How long until it shows? Repeatable."),
     ] = None,
-    part: Annotated[Part | None, typer.Option("--show", help="Print only this table.")] = None,
+    only: Annotated[PlanTable | None, typer.Option("--show", help="Print only this table.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the simulations.")] = 0,
     output: FormatOption = Format.TABLE,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
     """How much calibration data a promise needs, and for one track (--where) what is normal."""
-    options = {Part.GROUPS: by, Part.NORMAL: observed, Part.DROPS: drop}
-    asked = [part] if part else [one for one, option in options.items() if option]
+    options = {PlanTable.GROUPS: by, PlanTable.NORMAL: observed, PlanTable.DROPS: drop}
+    asked = [only] if only else [name for name, option in options.items() if option]
     track = None
     with open_audit(store, config) as audit:
-        if where or since or until or any(one in _OF_A_TRACK for one in asked):
+        if where or since or until or any(name in _OF_A_TRACK for name in asked):
             conditions = [*(where or ()), *([f"level={level}"] if level else ())]
             track = audit.plan_track(
                 conditions,
@@ -104,40 +105,46 @@ def plan(
     if output is not Format.TABLE and len(asked) > 1:
         raise InputError(f"--format {output} holds one table. Choose it with --show.")
 
-    def answer(one: Part) -> tuple["pd.DataFrame", list[str]]:
-        if track is None or one not in _OF_A_TRACK:
-            return _exact(promise, one, size or [])
-        return _simulated(track, one, size or [], by, observed, drop or [])
+    def answer(name: PlanTable) -> tuple["pd.DataFrame", list[str]]:
+        if track is None or name not in _OF_A_TRACK:
+            return _exact(promise, name, size or [])
+        return _simulated(track, name, size or [], by, observed, drop or [])
 
     if track:
-        say(f"{track.name}: {track.log.rows.size:,} scores.")
-    everything = [Part.SIZE, *(_OF_A_TRACK if track and output is Format.TABLE else ())]
-    for one in asked or everything:
+        say(f"{track.name}: {track.score_count:,} scores.")
+    everything = [PlanTable.SIZE, *(_OF_A_TRACK if track and output is Format.TABLE else ())]
+    for name in asked or everything:
         try:
-            table, words = answer(one)
+            table, words = answer(name)
         except InputError as error:
-            if asked or one is Part.SIZE:
+            if asked or name is PlanTable.SIZE:
                 raise
-            say("", f"No {one} table. {error}")
+            say("", f"No {name} table. {error}")
             continue
         say(*[""] * bool(track), *words)
-        show(table, output, brief=[name for name in table.columns if name not in _SAID_IN_WORDS])
+        show(
+            table,
+            output,
+            brief=[column for column in table.columns if column not in _SAID_IN_WORDS],
+        )
     if track is None:
         from ..text.planner import INDEPENDENCE_NOTE
 
         say(INDEPENDENCE_NOTE)
 
 
-def _exact(promise: "Promise", part: Part, sizes: list[int]) -> tuple["pd.DataFrame", list[str]]:
+def _exact(
+    promise: "Promise", name: PlanTable, sizes: list[int]
+) -> tuple["pd.DataFrame", list[str]]:
     from ..text.planner import size_words
 
-    table = promise.curve() if part is Part.CURVE else promise.table(sizes)
-    return table, size_words(table)[: 1 if part is Part.CURVE else None]
+    table = promise.curve() if name is PlanTable.CURVE else promise.table(sizes)
+    return table, size_words(table)[: 1 if name is PlanTable.CURVE else None]
 
 
 def _simulated(
     track: "TrackPlan",
-    part: Part,
+    name: PlanTable,
     sizes: list[int],
     by: str | None,
     observed: str | None,
@@ -145,18 +152,17 @@ def _simulated(
 ) -> tuple["pd.DataFrame", list[str]]:
     import pandas as pd
 
-    from ..planner.sample_size import PATIENCE_PERIODS
     from ..text import planner as words
 
     level = track.promise.level
-    if part is Part.NORMAL:
+    if name is PlanTable.NORMAL:
         table = track.normal(observed)
         return table, words.normal_words(table, level, track.span)
-    if part is Part.DROPS:
+    if name is PlanTable.DROPS:
         table = track.drops(drops)
-        return table, words.drop_words(table, track.span, PATIENCE_PERIODS)
+        return table, words.drop_words(table, track.span, track.patience)
     each: list[int | None] = [*sizes] or [None]
-    if part is Part.SPLITS:
+    if name is PlanTable.SPLITS:
         tables = [track.splits(size) for size in each]
         return pd.concat(tables), [words.split_words(table, level) for table in tables]
     tables = [track.groups(by, size) for size in each]

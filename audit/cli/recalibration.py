@@ -1,119 +1,84 @@
 """recalibrate, and the options of a method, which `corrections propose` shares."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from inspect import Parameter
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..conformal.methods import INTERVAL_METHODS, SET_METHODS
 from .common import (
     ConfigOption,
     Format,
     FormatOption,
     SinceOption,
     StoreOption,
-    Text,
     UntilOption,
     WhereOption,
     open_audit,
     say,
     show,
-    text_option,
 )
+from .option_groups import with_options
 
 if TYPE_CHECKING:
     import pandas as pd
 
 app = typer.Typer()
 
-Method = Annotated[
-    Text,
-    text_option(
-        "--method",
-        metavar="M",
-        help="adaptive (the default), aci, split, normalized, cqr, weighted or bootstrap; for "
-        "sets lac (the default), aps or raps. `recalibrate` also takes all.",
-    ),
-]
-By = Annotated[
-    Text, text_option("--by", metavar="KEY", help="Mondrian: hour, weekday, a group or class.")
-]
-Gamma = Annotated[float | None, text_option("--gamma", metavar="G", help="ACI's step per issue.")]
-Lead = Annotated[
-    Text,
-    text_option(
-        "--lead",
-        metavar="1h",
-        help="For rows without an issue time: how long before their period they were issued.",
-    ),
-]
-Aci = Annotated[bool, typer.Option("--aci", help="Steer a fixed-level method's level with ACI.")]
-Uncapped = Annotated[bool, typer.Option("--uncapped", help="Let ACI's band become infinite.")]
-Window = Annotated[
-    int | None, text_option("--window", metavar="N", help="Use the newest N scores.")
-]
-HalfLife = Annotated[
-    float | None,
-    text_option(
-        "--half-life",
-        metavar="DAYS",
-        help="weighted: a score's weight halves in this many days, or periods if longer.",
-    ),
-]
-Weight = Annotated[
-    Text,
-    text_option(
-        "--weight", metavar="GROUP", help="weighted: the group that holds each row's weight."
-    ),
-]
-Minimum = Annotated[
-    float | None, text_option("--minimum", metavar="X", help="No bound goes below this.")
-]
-Maximum = Annotated[
-    float | None, text_option("--maximum", metavar="X", help="No bound goes above this.")
-]
-RankPenalty = Annotated[
-    float | None,
-    text_option("--rank-penalty", metavar="X", help="raps: the penalty per rank. Default: 0.01."),
-]
-FreeRanks = Annotated[
-    int | None,
-    text_option("--free-ranks", metavar="N", help="raps: the ranks without penalty. Default: 2."),
-]
-
 TRACK = ("series", "model", "horizon", "level")
-RECIPE = (
-    *("by", "gamma", "lead", "aci", "uncapped", "window", "half_life", "weight"),
-    *("minimum", "maximum", "rank_penalty", "free_ranks"),
-)
 _MOST_EXPLAINED = 20
 
 
-def effects(table: "pd.DataFrame") -> list[str]:
+def _option(name: str, kind: type, metavar: str | None, help: str) -> Parameter:
+    flag = "--" + name.replace("_", "-")
+    option = typer.Option(flag, metavar=metavar, help=help, show_default=False)
+    annotation = Annotated[bool if kind is bool else kind | None, option]  # type: ignore[valid-type]
+    default = False if kind is bool else None
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _choices(names: Sequence[str]) -> str:
+    return f"{', '.join([f'{names[0]} (the default)', *names[1:-1]])} or {names[-1]}"
+
+
+_METHOD_HELP = (
+    f"{_choices(INTERVAL_METHODS)}; for sets {_choices(SET_METHODS)}. `recalibrate` also takes all."
+)
+_LEAD_HELP = "For rows without an issue time: how long before their period they were issued."
+_HALF_LIFE_HELP = "weighted: a score's weight halves in this many days, or periods if longer."
+REPLAY_OPTIONS = (
+    _option("method", str, "M", _METHOD_HELP),
+    _option("by", str, "KEY", "Mondrian: hour, weekday, a group or class."),
+    _option("gamma", float, "G", "ACI's step per issue."),
+    _option("lead", str, "1h", _LEAD_HELP),
+    _option("rows", str, "FILE", "Write every forecast to a CSV."),
+    _option("aci", bool, None, "Steer a fixed-level method's level with ACI."),
+    _option("uncapped", bool, None, "Let ACI's band become infinite."),
+    _option("window", int, "N", "Use the newest N scores."),
+    _option("half_life", float, "DAYS", _HALF_LIFE_HELP),
+    _option("weight", str, "GROUP", "weighted: the group that holds each row's weight."),
+    _option("minimum", float, "X", "No bound goes below this."),
+    _option("maximum", float, "X", "No bound goes above this."),
+    _option("rank_penalty", float, "X", "raps: the penalty per rank. Default: 0.01."),
+    _option("free_ranks", int, "N", "raps: the ranks without penalty. Default: 2."),
+)
+
+
+def effect_columns(table: "pd.DataFrame") -> list[str]:
     """The figures to print, which lead with active coverage where zero-width rows flatter it."""
+    from ..metrics.definitions import ROW_METRICS
+
     differs = not table.empty and not table["picp_after"].equals(table["picp_active_after"])
-    figures = ("picp_active" if differs else "picp", "mpiw", "interval_score")
+    figures = ("picp_active" if differs else "picp", *ROW_METRICS)
     names = [f"{figure}_{side}" for figure in figures for side in ("before", "after")]
     return [name for name in names if name in table and table[name].notna().any()]
 
 
 @app.command()
+@with_options(REPLAY_OPTIONS)
 def recalibrate(
-    context: typer.Context,
-    method: Method = None,
-    by: By = None,
-    gamma: Gamma = None,
-    lead: Lead = None,
-    rows: Annotated[
-        Text, text_option(metavar="FILE", help="Write every forecast to a CSV.")
-    ] = None,
-    aci: Aci = False,
-    uncapped: Uncapped = False,
-    window: Window = None,
-    half_life: HalfLife = None,
-    weight: Weight = None,
-    minimum: Minimum = None,
-    maximum: Maximum = None,
-    rank_penalty: RankPenalty = None,
-    free_ranks: FreeRanks = None,
+    options: dict[str, Any],
     where: WhereOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
@@ -124,12 +89,10 @@ def recalibrate(
     """Replay a correction on the log, and show its effect. Changes nothing."""
     from ..text.corrections import advice
 
-    options = {name: context.params[name] for name in RECIPE}
     with open_audit(store, config) as audit:
-        table = audit.recalibrate(
-            method, where=where, since=since, until=until, rows=rows, **options
-        )
-    compared = ("picp_worst_hour_after", "capped_share") if method == "all" else ()
-    show(table, output, brief=[*TRACK, "method", "recommended", "n", *effects(table), *compared])
+        table = audit.recalibrate(where=where, since=since, until=until, **options)
+    compared = ("picp_worst_hour_after", "capped_share") if "best" in table else ()
+    figures = [*effect_columns(table), *compared]
+    show(table, output, brief=[*TRACK, "method", "recommended", "n", *figures])
     if output is Format.TABLE and not table.empty:
         say(*advice(table, most=_MOST_EXPLAINED))

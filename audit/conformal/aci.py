@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints
+from ..array_types import Array, Bools, Floats, Ints
 from .calibration_window import CalibrationWindow
 from .feedback import Categories, Feedback, Timeline
 from .rank import fewest_scores

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints
+from ..array_types import Array, Bools, Floats, Ints
 from .feedback import Categories
 
 # What the margins are added to: the raw bounds, the point forecast or the band's middle.

@@ -7,7 +7,7 @@ from math import inf, nan
 
 import numpy as np
 
-from ..arrays import Floats
+from ..array_types import Floats
 from .feedback import Timeline
 from .rank import conformal_rank
 

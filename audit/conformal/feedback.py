@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints
+from ..array_types import Array, Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

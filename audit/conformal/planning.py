@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, betaincinv
 
-from ..arrays import Array, Floats, Ints
+from ..array_types import Array, Floats, Ints
 from ..errors import InputError
 from ..levels import central_quantiles
 from .rank import conformal_rank, fewest_scores

@@ -62,6 +62,11 @@ class Recipe:
         return self.method in SET_METHODS
 
     @property
+    def keys(self) -> list[str]:
+        """The keys that it looks up for each row."""
+        return [key for key in (self.by, self.weight) if key is not None]
+
+    @property
     def guarantor(self) -> str:
         """The method whose guarantee holds: ACI's, where it steers a level that would be fixed."""
         method = get_method(self.method)

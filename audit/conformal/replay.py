@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..array_types import Bools, Floats, Ints
 from ..errors import InputError
 from ..times import DAY
 from .bands import Bands, Limits, correct

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..array_types import Floats, Ints
 from ..errors import InputError
 from .bands import Bands, Base, Limits, Shape, Terms, correct
 from .feedback import Categories

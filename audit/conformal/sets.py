@@ -1,13 +1,15 @@
 """Prediction sets from logged class probabilities, through the same loop as bands."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import compress
 from math import inf, nan
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..array_types import Array, Bools, Floats, Ints
 from ..errors import InputError
 from .aci import Margins, Steering, mondrian, steer
 from .calibration_window import SlidingWindow
@@ -35,6 +37,12 @@ class Sets:
     @property
     def correctable(self) -> Bools:
         return np.asarray(~np.isnan(self.probabilities).all(axis=1))
+
+    def texts(self, members: Bools) -> Array:
+        """Each row of `members` as the JSON list that a log holds."""
+        distinct, which = np.unique(members, axis=0, return_inverse=True)
+        names = (list(compress(self.classes, row)) for row in distinct)
+        return np.array([json.dumps(each, ensure_ascii=False) for each in names], object)[which]
 
     def take(self, rows: Ints | slice) -> "Sets":
         keys = {name: key.take(rows) for name, key in self.keys.items()}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints
+from ..array_types import Array, Floats, Ints
 from .feedback import Timeline
 
 

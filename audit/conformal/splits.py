@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints
+from ..array_types import Array, Floats, Ints
 from .planning import ranks
 from .rank import conformal_quantile
 
@@ -30,12 +30,12 @@ class Splits:
         """Each split's coverage. Shuffling makes any scores exchangeable: the guarantee holds."""
         return np.array([self._coverage(*split) for split in self._draws(rng)])
 
-    def in_time_order(self, first_informed: Ints) -> Floats:
+    def in_time_order(self, informed_from: Ints) -> Floats:
         """The same for runs of consecutive scores, spread evenly over the track's history.
 
-        `first_informed` is, for each score, the first from which on every forecast could know it.
+        `informed_from` is as `first_informed` gives it.
         """
-        starts = first_informed[self.size - 1 :]
+        starts = informed_from[self.size - 1 :]
         possible = np.flatnonzero(starts + self.tested <= len(self.scores))
         chosen = possible[:: max(len(possible) // self.count, 1)]
         return np.array(
@@ -81,3 +81,11 @@ class Splits:
     def _coverage(self, calibration: Array | slice, test: Array | slice) -> float:
         threshold = conformal_quantile(self.scores[calibration], 1 - self.level)
         return float(np.mean(self.scores[test] <= threshold))
+
+
+def first_informed(issued_at: Ints, period_end: Ints) -> Ints:
+    """For each row, the first later one from which on all were issued after its period ended."""
+    earliest_from_here = np.minimum.accumulate(issued_at[::-1])[::-1]
+    return np.maximum(
+        np.searchsorted(earliest_from_here, period_end), np.arange(len(issued_at)) + 1
+    )

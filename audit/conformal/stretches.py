@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..arrays import Bools, Ints
+from ..array_types import Bools, Ints
 from ..stats.design_effect import HISTORY_PERIODS
 from .feedback import Timeline
 from .replay import Replay

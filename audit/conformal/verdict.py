@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..arrays import Array, Bools, Floats, Ints
+from ..array_types import Array, Bools, Floats, Ints
 from ..stats.design_effect import HISTORY_PERIODS, dependence
 from .feedback import Categories
 
@@ -41,6 +41,12 @@ class Verdict:
     @property
     def recommended(self) -> bool:
         return self.outcome in ("restores", "sharper")
+
+
+def in_newest_periods(period: Ints, among: Bools, count: int) -> Bools:
+    """Those of the rows `among` that lie in the newest `count` of their periods."""
+    newest = np.unique(period[among])[-count:]
+    return among & (period >= newest[0]) if len(newest) else among
 
 
 def judge(

@@ -1,120 +1,134 @@
 """Applying corrections to a file or frame of new forecasts. Nothing is stored."""
 
-from collections.abc import Mapping
-from itertools import pairwise
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
+import sqlalchemy as sa
 
-from ..arrays import order_by
-from ..columns import Columns
 from ..conformal.rule import BandRule
-from ..conformal.sets import BY_CLASS, SetRule
+from ..conformal.sets import SetRule
 from ..errors import InputError
-from ..ingest.loading.rejections import Ledger
-from ..ingest.loading.resolve_keys import Placer
-from ..ingest.loading.spill import scratch_file
-from ..ingest.loading.staging import Staged
-from ..ingest.parsed import Options, Source
-from ..legacy.listing import track_keys
-from ..legacy.scoring import class_labels
-from ..legacy.selection import group_codes, row_group_keys
-from ..store.catalog import QUANTILE, SET, Catalog, Track
-from ..store.corrections import Revision
-from ..times import DAY, HOUR, to_wall
-from .before_after import local_times
-from .track_log import CLOCK_KEYS, TrackLog, bands_of, set_texts, sets_of
+from ..ingest.loading.pipeline import resolve_source
+from ..ingest.parsed import Source
+from ..metrics.groups import group_values, row_group_keys
+from ..metrics.scoring import class_labels
+from ..settings.load_options import LoadOptions
+from ..store.catalog import QUANTILE, Catalog
+from ..store.corrections import APPROVED, Revision, newest_revisions
+from ..times import as_datetimes, day_and_hour
+from .listing import get_correction, get_revision, select_corrections
+from .track_log import CLOCK_KEYS, TrackLog
 
 
-def _groups_needed(rule: Mapping[str, Any]) -> set[str]:
-    """The group that a rule looks up, if any."""
-    built_in = (None, *CLOCK_KEYS, BY_CLASS if rule["kind"] == "set" else None)
-    key = rule["threshold_by" if rule["kind"] == "set" else "margin_by"]
-    return set() if key in built_in else {key}
+def rules_to_apply(
+    connection: sa.Connection,
+    catalog: Catalog,
+    correction_id: int | None,
+    revision: int | None,
+    now: int,
+) -> dict[int, Revision]:
+    """By track: the named correction's revision, or else the newest of each approved one."""
+    if correction_id is not None:
+        correction = get_correction(connection, correction_id)
+        return {correction.track_id: get_revision(connection, correction, revision)}
+    if revision is not None:
+        raise InputError("A revision belongs to a correction. Name that with --id.")
+    approved = select_corrections(connection, catalog, None, APPROVED, now)
+    tracks = [correction.track_id for correction in approved]
+    return dict(zip(tracks, newest_revisions(connection, approved), strict=True))
 
 
-def serve(
-    catalog: Catalog, source: Source, options: Options, rules: Mapping[int, Revision]
+def with_stored_groups(
+    catalog: Catalog, options: LoadOptions, open_sources: Callable[[LoadOptions], Sequence[Source]]
+) -> LoadOptions:
+    """The options, keeping unasked each column that is a group in the store. Opens the source."""
+    if not (unasked := row_group_keys(catalog) - {*options.group}):
+        return options
+    source = open_sources(options)[0]
+    next(source.chunks, None)
+    return options.with_groups(*sorted(unasked & {*source.reading.ignored}))
+
+
+def apply_rules(
+    catalog: Catalog, source: Source, options: LoadOptions, rules: Mapping[int, Revision]
 ) -> pd.DataFrame:
     """The source's forecasts in its own order, each with the band or set to serve.
 
     Rows find their tracks as they would in a load, so `catalog` is changed and must not be saved.
     `rules` is by track; any other track is served raw.
     """
-    with scratch_file() as scratch:
-        staged = Staged(source, scratch, lambda what, share: None)
-        ledger = Ledger(catalog, staged.rejected)
-        placer = Placer(catalog, staged.name, staged.names, staged.reading, options, ledger)
-        placed = [placer.place(batch) for batch, _ in staged.batches()]
-    rows = Columns.concat([Columns(), *(batch.forecasts for batch in placed)])
-    if (rejected := ledger.rejected()).size:
+    rule_zones = {track: catalog.owner(catalog.tracks[track]).zone for track in rules}
+    resolved = resolve_source(catalog, source, options)
+    for rejected in resolved.rejected.head(1).itertuples():
         raise InputError(
             f"{source.name} has rows that cannot be read, so nothing was corrected. "
-            f"Line {rejected['line'][0]}: {rejected['reason'][0]}"
+            f"Line {rejected.line}: {rejected.reason}"
         )
-    parts = []
-    if rows.size:
-        rows = rows.take(order_by([rows["track"]]))
-        edges = np.append(np.unique(rows["track"], return_index=True)[1], rows.size)
-        for start, stop in pairwise(edges):
-            track = catalog.tracks[int(rows["track"][start])]
+    tables = []
+    if len(rows := resolved.forecasts):
+        day, hour = day_and_hour(catalog.track_calendars(rows["track"]).wall(rows["target_time"]))
+        by_track = rows.assign(day=day, hour=hour).groupby("track")
+        for track in catalog.tracks_in(rows["track"]):
+            log = TrackLog(catalog, track, by_track.get_group(track.id))
+            if (zone := rule_zones.get(track.id, log.series.zone)) != log.series.zone:
+                raise InputError(
+                    f"The correction of {log.series.name!r} counts hours and days in {zone}, not "
+                    f"in {log.series.zone}. Leave out --timezone. If the stamps are UTC, add --utc."
+                )
             if track.kind != QUANTILE:
-                own = rows.take(slice(start, stop))
-                parts.append(_serve_track(catalog, track, own, rules.get(track.id), source.name))
-    if not parts:
+                tables.append(_served_rows(log, rules.get(track.id), source.name))
+    if not tables:
         raise InputError(f"{source.name} holds no bands or sets. Give a file of forecasts.")
-    table = pd.concat(parts).sort_values("line", kind="stable").reset_index(drop=True)
-    if (actuals := Columns.concat(batch.actuals for batch in placed)).size:
-        values = class_labels(actuals) if "label" in actuals else actuals["actual"]
-        of_line = pd.Series(values, actuals["line"]).groupby(level=0).first()
+    table = pd.concat(tables).sort_values("line", kind="stable").reset_index(drop=True)
+    if len(actuals := resolved.actuals):
+        values = class_labels(actuals) if "label" in actuals else actuals["actual"].to_numpy()
+        of_line = pd.Series(values).groupby(actuals["line"]).first()
         table.insert(len(table.columns) - 1, "actual", table["line"].map(of_line))
     return table
 
 
-def _serve_track(
-    catalog: Catalog, track: Track, rows: Columns, revision: Revision | None, source: str
-) -> pd.DataFrame:
-    zone = catalog.owner(track).zone
-    wall = to_wall(rows["target_time"], zone)
-    rows = Columns(rows, day=wall // DAY, hour=wall // HOUR % 24, group=rows.optional("group"))
-    needed = _groups_needed(revision.rule) if revision else set()
-    keys = TrackLog(catalog, track, rows, Columns()).keys(*needed)
-    for name in needed:
-        if not keys[name].names:
-            raise InputError(
-                f"The correction goes by {name}, which {source} does not give. "
-                f"Add that column, and --group {name}."
-            )
+def _served_rows(log: TrackLog, revision: Revision | None, source: str) -> pd.DataFrame:
+    """One track's rows, with the columns that `ingest` reads."""
+
+    def given(*names: str) -> dict[str, Any]:
+        return {name: log[name] for name in names if name in log.rows}
+
+    stamps = given("target_time", "issued_at")
     columns: dict[str, Any] = {
-        **track_keys(catalog, track),
-        **{n: local_times(rows[n], zone) for n in ("target_time", "issued_at") if n in rows},
-        **rows.only("case"),
+        **log.catalog.track_keys(log.track),
+        **{name: as_datetimes(instants, log.series.zone) for name, instants in stamps.items()},
+        **given("case"),
     }
-    if track.kind == SET:
-        columns |= rows.only("prediction_set", "probabilities")
+    if log.has_sets:
+        columns |= given("prediction_set", "probabilities")
         if revision:
-            if "probabilities" not in rows:
+            set_rule = SetRule(**revision.rule)
+            sets = log.sets(*_keys(log, set_rule.key, source))
+            if "probabilities" not in columns:
                 raise InputError(f"Sets are corrected from `probabilities`. Add them to {source}.")
-            sets = sets_of(rows, track.level, keys=keys)
-            columns["prediction_set"] = set_texts(
-                sets.classes, SetRule(**revision.rule).apply(sets)
-            )
+            columns["prediction_set"] = sets.texts(set_rule.apply(sets))
     else:
-        served = rows["lower"], rows["upper"]
+        lower, upper = log["lower"], log["upper"]
         if revision:
-            bands = bands_of(rows, track, keys)
-            served = BandRule.from_json(revision.rule).apply(bands, rows["target_time"])
-        if abs((track.lower_quantile or 0) + (track.upper_quantile or 0) - 1) > 1e-9:
-            columns |= {
-                "lower_quantile": track.lower_quantile,
-                "upper_quantile": track.upper_quantile,
-            }
-        columns |= rows.only("lower", "upper", "point", "scale")
-        columns |= {"served_lower": served[0], "served_upper": served[1]}
+            rule = BandRule.from_json(revision.rule)
+            lower, upper = rule.apply(log.bands(*_keys(log, rule.key, source)), log["target_time"])
+        if abs(sum(log.quantiles) - 1) > 1e-9:  # the level alone would mean a central band
+            columns["lower_quantile"], columns["upper_quantile"] = log.quantiles
+        columns |= given("lower", "upper", "point", "scale")
+        columns |= {"served_lower": lower, "served_upper": upper}
     columns["correction"] = revision.tag if revision else None
-    for name in sorted(row_group_keys(catalog) - {"set_size", *columns}):
-        codes, labels = group_codes(catalog, rows, name)
-        if codes.any():
-            columns[name] = np.array(labels, object)[codes]
-    return pd.DataFrame(columns | {"line": rows["line"]})
+    for name in sorted(row_group_keys(log.catalog) - {"set_size", *columns}):
+        if len((values := group_values(log.catalog, log.rows, name)).categories):
+            columns[name] = values.astype("str")
+    return pd.DataFrame(columns | given("line"))
+
+
+def _keys(log: TrackLog, key: str | None, source: str) -> list[str]:
+    """The key that a rule looks up, if any. It is refused if the source lacks it."""
+    if key and key not in CLOCK_KEYS and not log.key(key).names:
+        raise InputError(
+            f"The correction goes by {key}, which {source} does not give. "
+            f"Add that column, and --group {key}."
+        )
+    return [key] if key else []

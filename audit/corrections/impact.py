@@ -1,84 +1,116 @@
 """Whether a correction helped: raw against served bounds, for the forecasts since its approval."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from math import inf, nan
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
+import sqlalchemy as sa
 
-from ..arrays import Bools
+from ..array_types import Bools
 from ..conformal.recipe import Recipe
 from ..conformal.stretches import Stretches
-from ..legacy.listing import track_keys
-from ..legacy.scoring import audited_bounds
-from ..store.catalog import SET, Catalog
+from ..metrics.scoring import audited_bounds
+from ..store.catalog import SET, Catalog, Track
 from ..store.corrections import Correction
-from ..text.corrections import effect
+from ..text.corrections import TrackWording, effect
 from ..times import DAY
 from .backtest import Trial
-from .before_after import Judged, Tally, daily_hits
-from .track_log import TrackLog, stretches_of
+from .before_after import NO_FIGURES, BeforeAfter, RowScores, daily_hits
+from .log_reader import read_logs, stretches_of
+from .track_log import TrackLog
 
 
 @dataclass(frozen=True)
 class Receipt:
-    """`basis` is "served" where the log shows what went out, else "replayed"."""
-
-    summary: dict[str, Any]
-    daily: pd.DataFrame
-
-
-def receipt_stretches(
-    catalog: Catalog, approved: Mapping[int, Sequence[Correction]]
-) -> dict[int, Stretches]:
-    """By track, the part of its log that the receipts of its corrections need."""
-    parts = {}
-    for track_id, corrections in approved.items():
-        track, windows = catalog.tracks[track_id], {one.recipe["window"] for one in corrections}
-        if len(windows) == 1:  # a window can move the stretches
-            start = min(one.starts_after or 0 for one in corrections)
-            parts[track_id] = stretches_of(catalog, track, *windows).since(start // DAY - 1)
-    return parts
+    id: int  # the correction's
+    basis: Literal["served", "replayed"]  # "served" where the log shows what went out
+    effect: str
+    summary: dict[str, Any]  # the row that `corrections receipt` prints
+    daily: pd.DataFrame  # day, n, before, after
 
 
-def receipt(log: TrackLog, correction: Correction) -> Receipt:
-    rows, target = log.rows, log.rows["target_time"]
-    in_force = np.zeros(rows.size, bool)
-    if correction.starts_after is not None:
-        in_force = (target > correction.starts_after) & (target <= (correction.ends_with or np.inf))
-    tags = pd.Series(rows["correction"], dtype="str").fillna("")
-    named: Bools = tags.str.fullmatch(rf"{correction.id}(r\d+|\.0)?").to_numpy(bool)
+def receipts(
+    connection: sa.Connection, catalog: Catalog, corrections: Sequence[Correction]
+) -> list[Receipt]:
+    """In order of id, one for each correction that was approved and whose track still has rows."""
+    approved: dict[Track, list[Correction]] = defaultdict(list)
+    for correction in corrections:
+        if correction.approved_at is not None and catalog.tracks[correction.track_id].live:
+            approved[catalog.tracks[correction.track_id]].append(correction)
+    wanted = {track: _stretches_since(catalog, track, its) for track, its in approved.items()}
+    totals, measured = BeforeAfter("id"), {}
+    for log in read_logs(connection, catalog, wanted):
+        for correction in approved[log.track]:
+            sides, kept, applied_share = _raw_and_served(log, correction)
+            totals.add(log, sides, kept, id=correction.id)
+            measured[correction.id] = correction, applied_share, daily_hits(log, sides, kept)
+    figures = totals.figures("id")
+    return [
+        _receipt(catalog, *measured[id_], {**figures.get(id_, NO_FIGURES)})
+        for id_ in sorted(measured)
+    ]
+
+
+def _stretches_since(
+    catalog: Catalog, track: Track, corrections: Sequence[Correction]
+) -> Stretches | None:
+    """From the first approval on. All the log where windows differ, as those move the stretches."""
+    windows = {correction.recipe["window"] for correction in corrections}
+    start = min(correction.starts_after or 0 for correction in corrections)
+    if len(windows) > 1:
+        return None
+    return stretches_of(catalog, track, *windows).since(start // DAY - 1)
+
+
+def _raw_and_served(
+    log: TrackLog, correction: Correction
+) -> tuple[tuple[RowScores, RowScores], Bools, float | None]:
+    """Both sides, the rows that count, and the share of them that were logged as corrected.
+
+    If none were, that share is None, and a replay stands in for what was served.
+    """
+    starts_after = inf if correction.starts_after is None else correction.starts_after
+    target = log["target_time"]
+    in_force = (target > starts_after) & (target <= (correction.ends_with or inf))
+    tags = pd.Series(log["correction"], dtype="str").fillna("")
+    named = tags.str.fullmatch(rf"{correction.id}(r\d+|\.0)?").to_numpy(bool)
     # Rows that name no correction count too: a service that failed to apply it served them raw.
     kept = named | (in_force & (tags == "").to_numpy())
-    served = named
-    if log.track.kind != SET:
-        has_bounds = ~np.isnan(rows.optional("served_lower")) | ~np.isnan(
-            rows.optional("served_upper")
-        )
-        served = kept & has_bounds
-    trial = Trial(replace(log, lead=correction.lead), Recipe(**correction.recipe))
-    before = trial.before
+    has_served_bounds = pd.notna(log["served_lower"]) | pd.notna(log["served_upper"])
+    served = named if log.has_sets else kept & has_served_bounds
     if not served.any():
-        kept, after = in_force, trial.after
-    elif log.track.kind == SET:
-        after = before
-    else:
-        after = Judged.of_bands(log.track, *audited_bounds(rows), rows["actual"])
-    figures = Tally.of(rows, kept, before, after).figures()
-    daily = daily_hits(rows, kept, before, after)
-    if served.any() and log.track.kind == SET:  # a log holds one set per case: the one served
+        trial = Trial(replace(log, lead=correction.lead), Recipe(**correction.recipe))
+        return trial.sides, in_force, None
+    raw = RowScores.raw(log)
+    after = raw if log.has_sets else RowScores.of_bands(log, *audited_bounds(log.rows))
+    return (raw, after), kept, float(served.sum() / kept.sum())
+
+
+def _receipt(
+    catalog: Catalog,
+    correction: Correction,
+    applied_share: float | None,
+    daily: pd.DataFrame,
+    figures: dict[str, Any],
+) -> Receipt:
+    track = catalog.tracks[correction.track_id]
+    basis: Literal["served", "replayed"] = "replayed" if applied_share is None else "served"
+    if basis == "served" and track.kind == SET:  # a log holds one set per case: the one served
         figures |= dict.fromkeys(name for name in figures if name.endswith("_before"))
-        daily["before"] = np.nan
+        daily["before"] = nan
+    wording = TrackWording.of(catalog.owner(track), track)
     summary = {
         "id": correction.id,
-        **track_keys(log.catalog, log.track),
+        **catalog.track_keys(track),
         "method": correction.recipe["method"],
         "status": correction.status,
-        "basis": "served" if served.any() else "replayed",
+        "basis": basis,
         **figures,
-        "applied_share": float(served.sum() / kept.sum()) if served.any() else None,
-        "unit": log.series.unit,
-        "effect": effect(figures, trial.subject),
+        "applied_share": applied_share,
+        "unit": wording.unit,
+        "effect": effect(figures, wording),
     }
-    return Receipt(summary, daily)
+    return Receipt(correction.id, basis, summary["effect"], summary, daily)

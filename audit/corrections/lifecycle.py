@@ -5,97 +5,26 @@ Every step is written with its event and its notification in one transaction.
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field
 
 import sqlalchemy as sa
 
 from ..actors import Actor
-from ..conformal.recipe import Recipe
 from ..errors import InputError
-from ..legacy.listing import track_keys
-from ..monitoring.monitors import track_key, track_labels
 from ..settings.corrections import CorrectionRules, Corrections
 from ..store import corrections as records
 from ..store import events, outbox
-from ..store.catalog import Catalog, Track
+from ..store.catalog import Catalog
 from ..store.corrections import APPROVED, PROPOSED, STANDING, SUPERSEDED, Correction, Revision
-from ..store.monitors import states
 from ..text.states import subject_name
-from ..times import instant_text, parse_duration
-from .backtest import Trial
+from ..times import parse_duration
+from .drafts import Draft
+from .listing import document, get_correction, get_revision
+from .requests import alert_labels
 
 
 @dataclass(frozen=True)
-class Draft:
-    """What a replay found, kept without its rows so that it can wait for the writer's lock."""
-
-    track_id: int
-    recipe: Recipe
-    lead: int | None
-    seq: int
-    evidence: dict[str, Any]
-    rule: dict[str, Any] | None
-
-    @staticmethod
-    def of(trial: Trial, seq: int) -> "Draft":
-        rule = trial.result.rule
-        found = rule.to_json() if rule else None
-        return Draft(trial.log.track.id, trial.recipe, trial.log.lead, seq, trial.summary(), found)
-
-
-def labels_of(
-    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]
-) -> dict[int, dict[str, str]]:
-    """By track, the labels that its alerts have, so that a route or an override matches both."""
-    checked = states.get(connection, [track_key(track) for track in tracks])
-    groups = {state.track_id: state.groups for state in checked}
-    return {track.id: track_labels(catalog, track, groups.get(track.id, ())) for track in tracks}
-
-
-def document(catalog: Catalog, correction: Correction, revision: Revision) -> dict[str, Any]:
-    """All that a service needs to apply a correction: the same for polling and in webhooks."""
-    track = catalog.tracks[correction.track_id]
-    series = catalog.owner(track)
-    return {
-        "id": correction.id,
-        "revision": revision.number,
-        "tag": revision.tag,
-        "status": correction.status,
-        **track_keys(catalog, track),
-        "method": correction.recipe["method"],
-        "by": correction.recipe["by"],
-        "timezone": series.zone,
-        "suggestion": revision.suggestion,
-        "approved_at": correction.approved_at and instant_text(correction.approved_at),
-        "revised_at": instant_text(revision.created_at),
-        "expires_at": correction.expires_at and instant_text(correction.expires_at),
-        "rule": revision.rule,
-    }
-
-
-def find(connection: sa.Connection, correction_id: int) -> Correction:
-    found = 0 < correction_id < 2**31 and records.corrections.get(connection, [correction_id])
-    if not found:
-        raise InputError(
-            f"There is no correction {correction_id}. `covaudit corrections list` shows them."
-        )
-    return found[0]
-
-
-def find_revision(
-    connection: sa.Connection, correction: Correction, number: int | None
-) -> Revision:
-    """The newest, if no number is given."""
-    if number is not None and not 1 <= number <= correction.revision:
-        raise InputError(f"Correction {correction.id} has revisions 1 to {correction.revision}.")
-    wanted = replace(correction, revision=number or correction.revision)
-    return records.newest_revisions(connection, [wanted])[0]
-
-
-@dataclass(frozen=True)
-class Ledger:
+class Lifecycle:
     """The steps, within one write transaction."""
 
     connection: sa.Connection
@@ -111,8 +40,11 @@ class Ledger:
     def _labels(self, track_id: int) -> dict[str, str]:
         if track_id not in self._known_labels:
             track = self.catalog.tracks[track_id]
-            self._known_labels.update(labels_of(self.connection, self.catalog, [track]))
+            self._known_labels.update(alert_labels(self.connection, self.catalog, [track]))
         return self._known_labels[track_id]
+
+    def get(self, correction_id: int) -> Correction:
+        return get_correction(self.connection, correction_id)
 
     def standing(self, track_id: int) -> list[Correction]:
         return records.read(self.connection, statuses=STANDING, track_id=track_id)
@@ -173,9 +105,9 @@ class Ledger:
         self._record("approved", approved, self._newest(approved))
         return approved
 
-    def revise(self, correction: Correction, draft: Draft) -> Correction:
+    def revise(self, correction: Correction, draft: Draft | None) -> Correction:
         """Bring the figures up to date. Only a change makes a revision."""
-        if correction.status not in STANDING or draft.seq <= correction.checked_seq:
+        if not draft or correction.status not in STANDING or draft.seq <= correction.checked_seq:
             return correction
         if draft.rule is None:
             return self.close(correction, records.EXPIRED, draft.evidence["reason"])
@@ -189,6 +121,7 @@ class Ledger:
         return revised
 
     def close(self, correction: Correction, status: str, note: str | None = None) -> Correction:
+        """End it as superseded, revoked or expired."""
         if correction.status not in STANDING:
             raise InputError(f"Correction {correction.id} is already {correction.status}.")
         served = correction.status == APPROVED
@@ -207,7 +140,7 @@ class Ledger:
         return closed
 
     def _newest(self, correction: Correction) -> Revision:
-        return records.newest_revisions(self.connection, [correction])[0]
+        return get_revision(self.connection, correction)
 
     def _add_revision(self, correction: Correction, draft: Draft) -> Revision:
         assert draft.rule is not None
@@ -231,6 +164,7 @@ class Ledger:
         notify: bool = True,
         detail: str = "",
     ) -> None:
+        """Log a step as an event, and post its notification."""
         data = document(self.catalog, correction, revision)
         facts = {key: value for key, value in data.items() if key != "rule"} | {
             "track_id": correction.track_id,

@@ -4,20 +4,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import sqlalchemy as sa
 
-from ..arrays import Array, Floats, Ints
-from ..columns import Columns
+from .. import frames
+from ..array_types import Array, Bools, Floats, Ints
 from ..conformal.methods import SET_METHODS
 from ..conformal.recipe import Recipe
 from ..conformal.sets import BY_CLASS, class_scores
-from ..corrections.track_log import TrackLog, class_places, sets_of
+from ..conformal.splits import first_informed
+from ..corrections.track_log import TrackLog
 from ..errors import InputError
-from ..legacy import rollups, scoring
-from ..legacy.keys import Selection, check_keys
-from ..legacy.scoring import class_labels
-from ..legacy.splitter import Key
+from ..metrics import rollups
+from ..metrics.keys import KeyEncoder, check_keys, code_column
+from ..metrics.scoring import audited_bounds, class_labels, scored_rows
+from ..metrics.selection import Selection
 from ..stats import outcomes
+from ..stats.scores import distance_outside
 from ..store.catalog import SET, Catalog, Track
 from ..store.spans import Spans
 
@@ -28,25 +31,24 @@ MOST_SCORES = 200_000
 class TrackScores:
     catalog: Catalog
     track: Track
-    rows: Columns  # scored, of non-zero width, in time order
+    rows: pd.DataFrame  # scored as served, of non-zero width, in time order
 
     @staticmethod
     def read(
         connection: sa.Connection, catalog: Catalog, track: Track, selection: Selection
     ) -> "TrackScores":
         """Whole days, as far back as it takes to hold MOST_SCORES."""
-        spans = Spans.of(catalog, [track], selection.first, selection.last)
-        cells = rollups.read_cells(connection, spans)
-        cells = cells.take(outcomes.is_active(cells["outcome"]))
-        rows = Columns()
-        if cells.size:
-            from_here_on = np.cumsum(cells["count"][::-1])[::-1]
-            first = cells["day"][max(int((from_here_on >= MOST_SCORES).sum()) - 1, 0)]
-            spans = Spans.of(catalog, [track], int(first), selection.last)
-            rows = scoring.scored_rows(connection, catalog, spans, details=track.kind == SET)
+        cells = rollups.read_cells(connection, selection.spans(catalog, [track]))
+        daily = cells[outcomes.is_active(cells["outcome"])].groupby("day")["count"].sum()
+        rows = frames.empty()
+        if len(daily):
+            on_later_days = daily.sum() - daily.cumsum()
+            first = int(daily.index[on_later_days < MOST_SCORES][0])
+            spans = Spans.of(catalog, [track], first, selection.last)
+            rows = scored_rows(connection, catalog, spans, details=track.kind == SET)
             rows = selection.filter(catalog, rows)
-            rows = rows.take(outcomes.is_active(rows["outcome"]))
-        if not rows.size:
+            rows = frames.keep(rows, outcomes.is_active(rows["outcome"]))
+        if not len(rows):
             raise InputError(
                 "This track has no scored forecast in the selection. Load its actuals, or widen "
                 "--since, --until and --where."
@@ -55,48 +57,47 @@ class TrackScores:
 
     @cached_property
     def scores(self) -> Floats:
-        """cqr's, max(l − y, y − u); for sets lac's, which is NaN without probabilities."""
+        """The distance outside the band. For sets the default method's score of the true class,
+        which is NaN without probabilities."""
         if self.track.kind != SET:
-            lower, upper = scoring.audited_bounds(self.rows)
-            return np.asarray(np.maximum(lower - self.rows["actual"], self.rows["actual"] - upper))
+            actual = self.rows["actual"].to_numpy()
+            return np.asarray(distance_outside(*audited_bounds(self.rows), actual))
         labels = class_labels(self.rows)
-        sets = sets_of(self.rows, self.track.level, labels)
-        truth = class_places(sets, labels)
-        scores = class_scores(sets.probabilities, Recipe(method=SET_METHODS[0]))[0][
-            np.arange(len(truth)), truth
-        ]
-        return np.where(sets.correctable, scores, np.nan)
+        log = TrackLog(self.catalog, self.track, self.rows, labels=labels.tolist())
+        sets = log.sets()
+        scores, _ = class_scores(sets.probabilities, Recipe(method=SET_METHODS[0]))
+        of_true_class = scores[np.arange(len(labels)), log.class_codes(labels)]
+        return np.where(sets.correctable, of_true_class, np.nan)
 
     @property
-    def strain(self) -> Floats:
+    def normalized_score(self) -> Floats:
         """How near each row came to missing. Every miss ranks above every hit."""
         if self.track.kind == SET:
             return np.asarray(2 * self.missed + np.nan_to_num(self.scores, posinf=1))
-        width = np.abs(np.subtract(*scoring.audited_bounds(self.rows)))
+        width = np.abs(np.subtract(*audited_bounds(self.rows)))
         return np.asarray(self.scores / np.where(np.isfinite(width), width, 1))
 
     @property
-    def missed(self) -> Array:
+    def missed(self) -> Bools:
         return outcomes.is_miss(self.rows["outcome"])
 
     @cached_property
     def period(self) -> Ints:
         """Each row's day or longer period, counting only those that have rows."""
-        return np.unique(self.rows["day"], return_inverse=True)[1]
+        return pd.factorize(self.rows["day"], sort=True)[0]
 
     def first_informed(self) -> Ints:
         """For each row, the first from which on all were issued after its period had ended."""
-        log = TrackLog(self.catalog, self.track, self.rows, Columns())
-        issued = np.minimum.accumulate(log.issued_at[::-1])[::-1]
-        ended = log.series.calendar.shift(self.rows["target_time"], 1)
-        return np.maximum(np.searchsorted(issued, ended), np.arange(self.rows.size) + 1)
+        log = TrackLog(self.catalog, self.track, self.rows)
+        return first_informed(log.issued_at, log.series.calendar.shift(log["target_time"], 1))
 
     def groups(self, name: str) -> tuple[Ints, Array]:
         """Each row's group, and the groups' labels in order."""
         if name == BY_CLASS and self.track.kind == SET:
-            return np.unique(class_labels(self.rows), return_inverse=True)[::-1]
+            return pd.factorize(class_labels(self.rows), sort=True)
         check_keys(self.catalog, [name], "--by")
-        key = Key(self.catalog, name)
-        codes = key.codes(self.rows)
-        _, firsts, group = np.unique(key.ranks(codes), return_index=True, return_inverse=True)
-        return group, key.labels(codes[firsts])
+        encoder = KeyEncoder(self.catalog, [name])
+        codes = encoder.encode(self.rows)[code_column(name)]
+        # Decoding sorts by label. No key holds a comma, so a copy of the codes can ride along.
+        ordered = encoder.decode(pd.DataFrame(dict.fromkeys((codes.name, ","), codes.unique())))
+        return pd.Index(ordered[","]).get_indexer(codes), ordered[name].to_numpy()

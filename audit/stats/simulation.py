@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints
+from ..array_types import Array, Floats, Ints
 from .design_effect import dependence
 from .detector import Detector
 

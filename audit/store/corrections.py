@@ -1,4 +1,4 @@
-"""Corrections and their immutable revisions."""
+"""Corrections, their immutable revisions, and the replays that earned none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -46,8 +46,8 @@ class Correction:
 
     def status_at(self, now: int) -> str:
         """It expires on time, whether or not a check has recorded that yet."""
-        over = self.status in STANDING and self.expires_at is not None and self.expires_at <= now
-        return EXPIRED if over else self.status
+        ended = self.status in STANDING and self.expires_at is not None and self.expires_at <= now
+        return EXPIRED if ended else self.status
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,17 @@ class Revision:
     rule: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Attempt:
+    """The last time that a check replayed a track and found no correction worth proposing."""
+
+    track_id: int
+    seq: int
+    at: int
+    last_actual: int
+
+
+attempts = Records("correction_attempts", Attempt)
 corrections = Records("corrections", Correction)
 revisions = Records("correction_revisions", Revision)
 
@@ -79,8 +90,9 @@ def update(connection: sa.Connection, correction: Correction, **changes: Any) ->
 
 
 def newest_revisions(connection: sa.Connection, of: Sequence[Correction]) -> list[Revision]:
-    found = {one.tag: one for one in revisions.get(connection, [one.tag for one in of])}
-    return [found[one.tag] for one in of]
+    tags = [correction.tag for correction in of]
+    by_tag = {revision.tag: revision for revision in revisions.get(connection, tags)}
+    return [by_tag[tag] for tag in tags]
 
 
 def last_changes(connection: sa.Connection, after: int) -> dict[int, int]:

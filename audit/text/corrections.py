@@ -7,35 +7,53 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..array_types import Floats
 from ..conformal.methods import set_method
 from ..conformal.rank import fewest_scores
 from ..conformal.sets import BY_CLASS, SetRule
 from ..conformal.verdict import FEWEST_PERIODS, FEWEST_ROWS, RecentFigures, Verdict
-from ..legacy.selection import TRACK_KEYS
+from ..labels import TRACK_KEYS
+from ..metrics.aggregate import form_of
+from ..metrics.definitions import ROW_METRICS, Form, Format
 from ..periods import Period
+from ..store.catalog import Series, Track
 from .export import records
-from .numbers import amount, level_words
+from .numbers import amount, level_words, percent
 from .states import some_of, subject_name
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 @dataclass(frozen=True)
-class Subject:
+class TrackWording:
     """What the sentences need to know of a track."""
 
     level: float
     unit: str | None
     counts_days: bool
-    sets: bool
-    one_sided: bool
+    form: Form
+
+    @staticmethod
+    def of(series: Series, track: Track) -> "TrackWording":
+        days = series.calendar.period.days == 1
+        return TrackWording(track.level, series.unit, days, form_of(track))
+
+    @property
+    def sets(self) -> bool:
+        return self.form is Form.SET
+
+    @property
+    def cost_metric(self) -> str:
+        """What a correction should lower."""
+        return "mpiw" if self.sets else "interval_score"
 
     @property
     def cost(self) -> str:
-        return (
-            "mean set size" if self.sets else "pinball loss" if self.one_sided else "interval score"
-        )
+        return self.label(self.cost_metric)
+
+    def label(self, metric: str) -> str:
+        label = ROW_METRICS[metric].label_for(self.form)
+        return label if label.isupper() else label[0].lower() + label[1:]
 
     def periods(self, count: int) -> str:
         return f"{count} {'days' if self.counts_days else 'periods'}"
@@ -45,7 +63,7 @@ class Subject:
 
 
 def band_suggestion(
-    down: Floats | None, up: Floats | None, subject: Subject, *, where: str, error: float
+    down: Floats | None, up: Floats | None, track: TrackWording, *, where: str, error: float
 ) -> str:
     """From how far each row's lower bound moves down and its upper bound up."""
     moves = {"lower": down, "upper": up}
@@ -53,7 +71,7 @@ def band_suggestion(
     if not all(np.isfinite(values).all() for values in sides.values()):
         return "Uncapped, the next band is infinite: no known error is large enough for its level."
     mean = {side: float(values.mean()) for side, values in sides.items()}
-    amounts = {subject.amount(value) for value in mean.values()}
+    amounts = {track.amount(value) for value in mean.values()}
     if not any(mean.values()):
         return "Leave the band as it is."
     if len(mean) == 2 and len(amounts) == 1 and mean["lower"] * mean["upper"] > 0:
@@ -61,7 +79,7 @@ def band_suggestion(
     else:
         text = "move " + " and ".join(
             f"the {side} bound {'up' if (value > 0) == (side == 'upper') else 'down'} "
-            f"by {subject.amount(value)}"
+            f"by {track.amount(value)}"
             for side, value in mean.items()
             if value
         )
@@ -69,7 +87,7 @@ def band_suggestion(
     if any(np.ptp(values) > 0.01 * np.abs(values).max() for values in sides.values()):
         text += ", on average over the newest forecasts"
     if np.isfinite(error):
-        text += f" (standard error {subject.amount(error)})"
+        text += f" (standard error {track.amount(error)})"
     return f"{text[0].upper()}{text[1:]}."
 
 
@@ -88,59 +106,59 @@ def set_suggestion(rule: SetRule) -> str:
     )
 
 
-def too_early(subject: Subject, known: int, *, possible: bool) -> str:
+def too_early(track: TrackWording, known: int, *, possible: bool) -> str:
     if not possible:
         return "No correction is possible: " + (
             "sets are recalibrated from `probabilities`, so log those."
-            if subject.sets
+            if track.sets
             else "every band has zero width or an infinite bound, and such rows are left alone."
         )
-    if subject.sets:
-        needed = fewest_scores(1 - subject.level)
+    if track.sets:
+        needed = fewest_scores(1 - track.level)
         return (
             f"With {known} labelled cases, only the full set can promise "
-            f"{level_words(subject.level)}. A smaller one needs at least {needed}."
+            f"{level_words(track.level)}. A smaller one needs at least {needed}."
         )
     return f"No correction yet: this method needs more scored rows than {known:,} to set a margin."
 
 
-def reason(verdict: Verdict, subject: Subject, slice_key: str | None) -> str:
+def reason(verdict: Verdict, track: TrackWording, slice_key: str | None) -> str:
     lost, gained = verdict.lost, verdict.gained
     if verdict.outcome == "thin":
         return (
             f"No change: a replay needs {FEWEST_ROWS} corrected rows over "
-            f"{subject.periods(FEWEST_PERIODS)}, after its warm-up, before it can be judged."
+            f"{track.periods(FEWEST_PERIODS)}, after its warm-up, before it can be judged."
         )
     if seen := verdict.seen:
         ratio = seen.cost_ratio
         cost = f"{abs(1 - ratio):.1%} {'lower' if ratio < 1 else 'higher'}"
         return (
-            f"No change: {_loss(seen, subject, '')}, with the {subject.cost} "
+            f"No change: {_loss(seen, track, '')}, with the {track.cost} "
             f"{cost if np.isfinite(ratio) else 'infinite'}. Neither a loss of coverage nor a gain "
             "stands out from this log's noise."
         )
     where = f" {slice_text(slice_key, verdict.slice)}" if slice_key and verdict.slice else ""
-    parts = [_loss(lost, subject, where)] if lost else []
+    parts = [_loss(lost, track, where)] if lost else []
     if verdict.outcome == "needs fixing":
         if lost is None:
             return (
                 "The model needs fixing: its newest bands have zero width and miss, "
                 "and no correction changes such rows."
             )
-        costly = f", with the {subject.cost} {lost.cost_ratio - 1:.1%} higher" * (
+        costly = f", with the {track.cost} {lost.cost_ratio - 1:.1%} higher" * (
             1.05 < lost.cost_ratio < np.inf
         )
         hint = f" Try it by {slice_key}, if you have not." * bool(where)
         return f"The model needs fixing, or another method: {parts[0]}{costly}.{hint}"
     if gained:
         parts.append(
-            f"over the last {subject.periods(gained.periods)} the {subject.cost} is "
+            f"over the last {track.periods(gained.periods)} the {track.cost} is "
             f"{1 - gained.cost_ratio:.1%} lower, at {gained.covered_after:.1%} coverage"
         )
     text = f"Recommended: {'; '.join(parts)}."
-    if lost and 1 - lost.covered_after > 1.5 * (1 - subject.level):
+    if lost and 1 - lost.covered_after > 1.5 * (1 - track.level):
         text += (
-            f" That is still short of {level_words(subject.level)} there: a correction only "
+            f" That is still short of {level_words(track.level)} there: a correction only "
             "learns of misses as their actuals arrive."
         )
     return text
@@ -153,10 +171,10 @@ def data_fault(alert: int) -> str:
     )
 
 
-def _loss(lost: RecentFigures, subject: Subject, where: str) -> str:
+def _loss(lost: RecentFigures, track: TrackWording, where: str) -> str:
     return (
         f"coverage{where} was {lost.covered_before:.1%} over the last "
-        f"{subject.periods(lost.periods)}{' with such rows' * bool(where)} (n = {lost.rows:,}), "
+        f"{track.periods(lost.periods)}{' with such rows' * bool(where)} (n = {lost.rows:,}), "
         f"and would have been {lost.covered_after:.1%}"
     )
 
@@ -176,7 +194,7 @@ def feedback(logged: bool, lead: int | None, sub_daily: bool) -> str:
     return f"assumed issued {Period(lead) if lead else '0s'} before the period"
 
 
-def effect(figures: Mapping[str, Any], subject: Subject) -> str:
+def effect(figures: Mapping[str, Any], track: TrackWording) -> str:
     """Such as "coverage from 71.0% to 89.6% (n = 720), mean width from 800 MW to 1,104 MW"."""
     if figures["picp_active_after"] is None:
         return "no scored rows yet"
@@ -186,12 +204,12 @@ def effect(figures: Mapping[str, Any], subject: Subject) -> str:
         texts = [words(value) for value in known if value is not None]
         return "from {} to {}".format(*texts) if texts[1:] else texts[0]
 
-    parts = [f"coverage {change('picp_active', '{:.1%}'.format)} (n = {figures['n_active']:,})"]
-    if figures["mpiw_after"] is not None:
-        size = "{:.2f}".format if subject.sets else subject.amount
-        parts.append(f"mean {'set size' if subject.sets else 'width'} {change('mpiw', size)}")
-    if figures["interval_score_after"] is not None:
-        parts.append(f"{subject.cost} {change('interval_score', subject.amount)}")
+    parts = [f"coverage {change('picp_active', percent)} (n = {figures['n_active']:,})"]
+    size = "{:.2f}".format if track.sets else lambda value: amount(value, track.unit)
+    for name, metric in ROW_METRICS.items():
+        if figures[f"{name}_after"] is not None:
+            text = change(name, percent if metric.format is Format.SHARE else size)
+            parts.append(f"{track.label(name)} {text}")
     return ", ".join(parts)
 
 

@@ -91,18 +91,26 @@ def window_names(table: pd.DataFrame, span: int) -> list[str]:
     return [period_words(periods, span) for periods in table["periods"]]
 
 
-def normal_words(table: pd.DataFrame, level: float, span: int) -> list[str]:
+def normal_sentences(table: pd.DataFrame, level: float, span: int) -> list[tuple[str, str]]:
+    """For the week and the month: the verdict, without a full stop, and what it rests on."""
+
     def text(share: float) -> str:
         return share_text(share, resolution=(1 - level) / 10)
 
     return [
-        f"{text(row['coverage_observed'])} over {period_words(row['periods'], span)} is "
-        f"{'unusually low' if row['unusual'] else 'not unusually low'} here. If the band held "
-        f"{level * 100:g}% exactly, {text(row['coverage_low'])} to {text(row['coverage_high'])} "
-        f"would be normal for about {row['rows']:,} rows, and it would do this badly "
-        f"{chance_text(row['chance_as_low'])} of the time."
+        (
+            f"{text(row['coverage_observed'])} over {period_words(row['periods'], span)} is "
+            f"{'unusually low' if row['unusual'] else 'not unusually low'} here",
+            f"If the band held {level * 100:g}% exactly, {text(row['coverage_low'])} to "
+            f"{text(row['coverage_high'])} would be normal for about {row['rows']:,} rows, and it "
+            f"would do this badly {chance_text(row['chance_as_low'])} of the time.",
+        )
         for row in records(table)
     ]
+
+
+def normal_words(table: pd.DataFrame, level: float, span: int) -> list[str]:
+    return [". ".join(sentences) for sentences in normal_sentences(table, level, span)]
 
 
 def drop_words(table: pd.DataFrame, span: int, patience: int) -> list[str]:

@@ -9,7 +9,7 @@ from logs import only
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor, Role
-from covaudit.corrections import auto_propose as correction_upkeep
+from covaudit.corrections import auto_propose
 from covaudit.errors import ForbiddenError, InputError
 from covaudit.store import events
 
@@ -30,14 +30,14 @@ def with_settings(text, clock):
 @pytest.fixture
 def replays(monkeypatch):
     """The series that checks have replayed."""
-    seen, read_logs = [], correction_upkeep.read_logs
+    seen, read_logs = [], auto_propose.read_logs
 
     def counted(*arguments):
         for log in read_logs(*arguments):
             seen.append(log.series.name)
             yield log
 
-    monkeypatch.setattr(correction_upkeep, "read_logs", counted)
+    monkeypatch.setattr(auto_propose, "read_logs", counted)
     return seen
 
 
@@ -186,21 +186,23 @@ def test_an_alert_that_earns_nothing_waits_for_another_day(sqlite_audit, replays
     assert sqlite_audit.corrections().empty
 
 
-def test_a_replay_waits_for_a_miss_in_the_failing_hour_or_for_a_week(audit, replays, monkeypatch):
-    monkeypatch.setattr(correction_upkeep, "_earned", lambda *_: None)
+def test_a_replay_that_earned_nothing_is_tried_again_with_each_new_day(audit, replays, monkeypatch):
+    monkeypatch.setattr(auto_propose, "_earned", lambda *_: None)
     log = load_log(65)
     evening, day = log.index % 24 == 18, log.index // 24
     log.loc[evening, "actual"] = log.upper + np.where((day >= 35) & (day < 50) | (day == 60), 9, -9)
     audit.ingest(on_days(log, 0, 49))
     replayed = []
-    for new in range(49, 65):
-        if new == 64:  # an older actual is revised to a miss
-            audit.ingest(log.loc[[24 * 55 + 18]].assign(actual=2000))
+    for new in range(49, 54):
         audit.ingest(on_days(log, new, new + 1))
         replays.clear()
         assert only(audit.check()).slice == "hour=18"
         replayed += [new] * len(replays)
-    assert replayed == [49, 50, 57, 60, 61, 64]
+    assert replayed == [49, 50, 51, 52, 53]  # though the failing hour has hit since day 50
+    audit.ingest(on_days(log, 54, 55)[:6])  # a quarter of a day is not enough
+    replays.clear()
+    audit.check()
+    assert replays == []
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "aci", "by": "weather"}, {"by": "hour"}])
@@ -314,15 +316,15 @@ def test_bad_requests_change_nothing(sqlite_audit):
 
 def test_two_checks_on_the_same_snapshot_propose_once(sqlite_audit, monkeypatch):
     sqlite_audit.ingest(LOG)
-    earned = correction_upkeep._earned
+    earned = auto_propose._earned
 
     def overtaken(*arguments):
-        monkeypatch.setattr(correction_upkeep, "_earned", earned)
+        monkeypatch.setattr(auto_propose, "_earned", earned)
         settings = sqlite_audit.settings.corrections
-        correction_upkeep.upkeep(sqlite_audit.store, settings, now=sqlite_audit.now())
+        auto_propose.upkeep(sqlite_audit.store, settings, now=sqlite_audit.now())
         return earned(*arguments)
 
-    monkeypatch.setattr(correction_upkeep, "_earned", overtaken)
+    monkeypatch.setattr(auto_propose, "_earned", overtaken)
     sqlite_audit.check()
     assert steps(sqlite_audit) == [("proposed", "1r1")]
 

@@ -6,9 +6,8 @@ import pytest
 from drifting import load_log, on_days, set_log
 from logs import only
 
-from covaudit.actions import recalibration
 from covaudit.conformal import stretches
-from covaudit.corrections import track_log as correction_log
+from covaudit.corrections import log_reader, recalibrate
 
 LOG = load_log(200, fall_from=180)
 
@@ -21,14 +20,14 @@ def short_stretches(monkeypatch):
 
 @pytest.fixture
 def rows_read(monkeypatch):
-    sizes, read = [], correction_log.read_forecasts
+    sizes, read = [], log_reader.read_forecasts
 
     def counted(*arguments, **options):
         rows = read(*arguments, **options)
-        sizes.append(rows.size)
+        sizes.append(len(rows))
         return rows
 
-    monkeypatch.setattr(correction_log, "read_forecasts", counted)
+    monkeypatch.setattr(log_reader, "read_forecasts", counted)
     return sizes
 
 
@@ -38,7 +37,7 @@ def test_a_log_read_in_parts_gives_what_it_gives_whole(sqlite_audit, monkeypatch
     log.loc[24 * 88 : 24 * 100, "actual"] = np.nan  # the feed is down as a stretch ends
     sqlite_audit.ingest(log)
     whole = sqlite_audit.recalibrate(rows="whole.csv", until=until)
-    monkeypatch.setattr(recalibration, "BATCH_ROWS", 1000)
+    monkeypatch.setattr(recalibrate, "BATCH_ROWS", 1000)
     rows_read.clear()
     pd.testing.assert_frame_equal(sqlite_audit.recalibrate(rows="parts.csv", until=until), whole)
     pd.testing.assert_frame_equal(pd.read_csv("parts.csv"), pd.read_csv("whole.csv"))
@@ -89,7 +88,7 @@ def test_an_alert_on_a_long_log_is_judged_on_its_newest_stretches(sqlite_audit, 
 
 def test_the_newest_trials_show_only_rows_that_they_correct(sqlite_audit, monkeypatch):
     sqlite_audit.ingest(LOG)
-    monkeypatch.setattr(recalibration, "BATCH_ROWS", 1000)
+    monkeypatch.setattr(recalibrate, "BATCH_ROWS", 1000)
     (whole,), (newest,) = (sqlite_audit.trials(newest=flag) for flag in (False, True))
     assert (newest.verdict, newest.suggestion) == (whole.verdict, whole.suggestion)
     days = newest.daily()
@@ -102,7 +101,7 @@ def test_the_newest_trials_reach_the_last_forecast_when_actuals_have_stopped(
     sqlite_audit, monkeypatch
 ):
     sqlite_audit.ingest(LOG.assign(actual=LOG.actual[: 24 * 130]))
-    monkeypatch.setattr(recalibration, "BATCH_ROWS", 1000)
+    monkeypatch.setattr(recalibrate, "BATCH_ROWS", 1000)
     (whole,), (newest,) = (sqlite_audit.trials(newest=flag) for flag in (False, True))
     assert newest.verdict == whole.verdict
     pd.testing.assert_frame_equal(
@@ -112,7 +111,7 @@ def test_the_newest_trials_reach_the_last_forecast_when_actuals_have_stopped(
 
 def test_the_newest_trials_can_be_asked_for_within_a_long_gap(sqlite_audit, monkeypatch):
     sqlite_audit.ingest(pd.concat([LOG[: 24 * 5], LOG[24 * 160 :]]))
-    monkeypatch.setattr(recalibration, "BATCH_ROWS", 1000)
+    monkeypatch.setattr(recalibrate, "BATCH_ROWS", 1000)
     (whole,), (newest,) = (
         sqlite_audit.trials(until="2024-04-28", newest=flag) for flag in (False, True)
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints
+from ...array_types import Bools, Floats, Ints
 from ...times import DAY, HOUR
 from ..bands import Bands, Shape
 from ..calibration_window import CalibrationWindow, SlidingWindow

@@ -3,7 +3,7 @@ down to it, with ties in order of name."""
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints
+from ...array_types import Bools, Floats, Ints
 from ..recipe import Recipe
 from .base import SetMethod
 

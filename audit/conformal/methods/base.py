@@ -1,8 +1,9 @@
 """What a correction method defines. The defaults are split conformal prediction's."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
-from ...arrays import Bools, Floats
+from ...array_types import Bools, Floats
 from ..aci import DEFAULT_STEP, Margins, Steering, mondrian
 from ..bands import Base, Shape
 from ..calibration_window import CalibrationWindow, SlidingWindow
@@ -33,6 +34,13 @@ class Method:
     step = 0.0  # ACI's default γ. With 0 the level is fixed, unless the recipe asks for ACI
     full_step_from = 0.1  # under this α the step shrinks, or one miss would cap a band for months
     steers_in_warm_up = True  # whether α moves while there are too few scores for a margin
+
+    def options_in_comparison(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Side by side with the others, a method takes only the options that are its own."""
+        others: tuple[str, ...] = () if self.takes_weights else ("weight", "half_life")
+        if not (self.step or self.takes_aci_switch):
+            others = (*others, "gamma", "aci")
+        return {name: value for name, value in given.items() if name not in others}
 
     def steering(self, recipe: Recipe, alpha: float) -> Steering:
         step = self.step or (DEFAULT_STEP if recipe.aci else 0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import Floats
+from ...array_types import Floats
 from ..calibration_window import CalibrationWindow, RefittedWindow
 from ..feedback import Timeline
 from ..rank import conformal_rank, fewest_scores

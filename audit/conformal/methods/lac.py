@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import Bools, Floats
+from ...array_types import Bools, Floats
 from ..recipe import Recipe
 from .base import SetMethod
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import Floats, Ints
+from ...array_types import Floats, Ints
 from ..recipe import Recipe
 from .aps import Aps
 

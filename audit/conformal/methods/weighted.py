@@ -4,7 +4,7 @@ from math import inf
 
 import numpy as np
 
-from ...arrays import Floats
+from ...array_types import Floats
 from ..aci import Margins, steer
 from ..calibration_window import CalibrationWindow, RefittedWindow
 from ..feedback import Feedback, Timeline

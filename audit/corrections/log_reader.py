@@ -1,0 +1,135 @@
+"""Reading tracks' logs for replay, many at a time and a long one in stretches."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import log2
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from ..conformal.sets import BY_CLASS
+from ..conformal.stretches import Stretches
+from ..metrics import rollups
+from ..metrics.groups import group_values, row_group_keys
+from ..metrics.scoring import actual_versions, class_labels, read_forecasts, score
+from ..stats.outcomes import is_scored
+from ..store import exclusions
+from ..store.alerts import COVERAGE, IS_OPEN, alerts
+from ..store.catalog import SET, Catalog, Track
+from ..store.rows import ACTUAL_KEY
+from ..store.spans import BATCH_ROWS, FIRST_DAY, LAST_DAY, Spans
+from ..times import DAY, to_wall
+from .track_log import TrackLog, target_step
+
+_DATA_FAULTS = ("collapsed", "crossed", "stuck", "scale")
+
+# For each track, the stretches to read. None is its whole history.
+Wanted = Mapping[Track, Stretches | None]
+
+
+def stretches_of(catalog: Catalog, track: Track, window: int | None = None) -> Stretches:
+    """All of a track's stretches, whose lead-ins hold `window` scores."""
+    series = catalog.owner(track)
+    instants = np.array([track.first_target, track.last_target, series.last_actual or 0])
+    first, last, newest = (to_wall(instants, series.zone) // DAY).tolist()
+    step = target_step(series, track)
+    # Cases and vintages per target, rounded so that new rows do not move the stretches.
+    targets = (track.last_target - track.first_target) / step + 1
+    per_target = 2.0 ** round(log2(max(track.rows, 1) / targets))
+    return Stretches.of(
+        (first, last),
+        newest,
+        period=max(step // DAY, 1),
+        rows_per_day=per_target * DAY / step,
+        window=window,
+    )
+
+
+def row_counts(catalog: Catalog, wanted: Wanted) -> dict[int, float]:
+    """By track, about how many rows `read_logs` would read."""
+    spans = _spans(catalog, wanted)
+    return dict(zip(spans.owner.tolist(), spans.sizes(catalog).tolist(), strict=True))
+
+
+def _spans(catalog: Catalog, wanted: Wanted) -> Spans:
+    spans = Spans.of(catalog, list(wanted))
+    days = {
+        track.id: part.days if part else (FIRST_DAY, LAST_DAY) for track, part in wanted.items()
+    }
+    first, last = catalog.per_track(spans.owner, lambda track: days[track.id]).T
+    return Spans(spans.owner, spans.first.clip(min=first), spans.last.clip(max=last))
+
+
+def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> Iterator[TrackLog]:
+    """The log of each wanted track that has rows there."""
+    if not wanted:
+        return
+    in_force, faults = exclusions.standing(connection, None), data_faults(connection)
+    for batch in _spans(catalog, wanted).in_batches(catalog, whole_series=True):
+        # One series with many long tracks would not fit in memory.
+        for spans in map(batch.take, frames.batch_slices(batch.sizes(catalog), 2 * BATCH_ROWS)):
+            versions = actual_versions(connection, catalog, spans.by_series(catalog))
+            rows = read_forecasts(connection, catalog, spans, details=True)
+            rows = score(catalog, rows, versions, in_force, raw=True)
+            actuals = _versions_by_row(catalog, rows, versions)
+            rows_of, actuals_of = _track_slices(rows, spans), _track_slices(actuals, spans)
+            for track in catalog.tracks_in(rows["track"]):
+                labels = []
+                if track.kind == SET:
+                    labels = class_labels(versions[versions["series"] == track.series_id]).tolist()
+                yield TrackLog(
+                    catalog,
+                    track,
+                    rows.iloc[rows_of[track.id]],
+                    actuals.iloc[actuals_of[track.id]],
+                    labels,
+                    fault=faults.get(track.id),
+                    stretches=wanted[track],
+                )
+
+
+def _versions_by_row(catalog: Catalog, rows: pd.DataFrame, versions: pd.DataFrame) -> pd.DataFrame:
+    """`TrackLog.actuals` for all tracks. Late and excluded rows get none, so they teach nothing."""
+    key = [name for name in ACTUAL_KEY if name != "case" or name in rows or name in versions]
+    scored = frames.only(rows, "track", *key).assign(
+        series=catalog.series_ids(rows["track"]), row=rows.groupby("track").cumcount()
+    )
+    scored = frames.with_columns(frames.keep(scored, is_scored(rows["outcome"])), *key)
+    versions = frames.with_columns(versions, *key, "known", "actual")
+    versions = frames.only(versions, *key, "known", "actual", "label")
+    actuals = scored.merge(versions.reset_index(names="age"), on=key).drop(columns=key)
+    if len(actuals) > len(scored):  # a version cannot be in force before one that it replaces
+        actuals = frames.sort_by(actuals, ["track", "row", "age"])
+        actuals["known"] = actuals.groupby(["track", "row"])["known"].cummax()
+    return actuals
+
+
+def _track_slices(rows: pd.DataFrame, spans: Spans) -> dict[int, slice]:
+    """Where each track lies in rows that are sorted by track. Slices share the batch's memory."""
+    starts, stops = (rows["track"].searchsorted(spans.owner + after) for after in (0, 1))
+    return dict(zip(spans.owner.tolist(), map(slice, starts, stops), strict=True))
+
+
+def data_faults(connection: sa.Connection) -> dict[int | None, int]:
+    """By track, the open alert whose diagnosis is a fault of the data."""
+    return {
+        alert.track_id: alert.id
+        for alert in alerts.read(connection, IS_OPEN, alerts.c.kind == COVERAGE)
+        if alert.diagnosis.get("cause") in _DATA_FAULTS
+    }
+
+
+def varying_keys(connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]) -> list[str]:
+    """The keys that vary among the tracks' forecasts, so that a correction can go by them."""
+    cells = rollups.read_cells(connection, Spans.of(catalog, tracks))[["track", "group"]]
+    periods = [catalog.owner(track).calendar.period for track in tracks]
+    several_hours = any(track.hours.bit_count() > 1 for track in tracks)
+    groups = sorted(row_group_keys(catalog) - {"set_size"})
+    varies = {
+        BY_CLASS: any(track.kind == SET for track in tracks),
+        "hour": several_hours and any(period.sub_daily for period in periods),
+        **{key: True for key in groups if len(group_values(catalog, cells, key).categories) > 1},
+        "weekday": any(period.days == 1 for period in periods),
+    }
+    return [key for key in varies if varies[key]]

@@ -1,0 +1,107 @@
+"""What to replay on each track: the user's options, over the settings, over the defaults."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..conformal.methods import INTERVAL_METHODS, SET_METHODS, get_method
+from ..conformal.recipe import Recipe
+from ..conformal.sets import BY_CLASS
+from ..errors import InputError
+from ..metrics.groups import group_keys
+from ..monitoring.monitors import track_key, track_labels
+from ..settings.corrections import CorrectionRules, Corrections
+from ..store.catalog import SET, Catalog, Track
+from ..store.monitors import states
+from ..times import parse_duration
+from .track_log import CLOCK_KEYS
+
+ALL = "all"  # in place of a method: every one that fits, side by side
+
+
+@dataclass(frozen=True)
+class ReplayRequest:
+    track: Track
+    recipes: Sequence[Recipe]  # they differ only in method and its own options
+    lead: int | None  # seconds, for rows without an issue time
+
+    @property
+    def window(self) -> int | None:
+        return self.recipes[0].window
+
+
+def alert_labels(
+    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]
+) -> dict[int, dict[str, str]]:
+    """By track, the labels that its alerts have, so that a route or an override matches both."""
+    checked = states.get(connection, [track_key(track) for track in tracks])
+    groups = {state.track_id: state.groups for state in checked}
+    return {track.id: track_labels(catalog, track, groups.get(track.id, ())) for track in tracks}
+
+
+def default_recipe(track: Track, rules: CorrectionRules) -> Recipe:
+    if track.kind == SET:
+        return Recipe(method=rules.set_method, by=rules.by)
+    method = rules.method or INTERVAL_METHODS[0]
+    return Recipe(method=method, by=rules.by, minimum=rules.minimum, maximum=rules.maximum)
+
+
+def default_lead(rules: CorrectionRules) -> int | None:
+    return None if rules.lead is None else parse_duration(rules.lead)
+
+
+def replay_requests(
+    connection: sa.Connection,
+    catalog: Catalog,
+    settings: Corrections,
+    tracks: Sequence[Track],
+    method: str | None,
+    options: Mapping[str, Any],
+) -> dict[int, ReplayRequest]:
+    """By track, for those that the method fits. `options` are `lead` and fields of `Recipe`."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if given.get("by") == "none":  # overrides a default from the settings
+        given["by"] = None
+    lead = given.pop("lead", None)
+    lead = None if lead is None else parse_duration("0s" if lead == "0" else lead)
+    if not tracks:
+        raise InputError("No track matches. `covaudit coverage` lists them.")
+    if unknown := given.keys() - {field.name for field in fields(Recipe)}:
+        raise InputError(f"{min(unknown)} is not an option of recalibrate.")
+    requests, labels = {}, alert_labels(connection, catalog, tracks)
+    for track in tracks:
+        rules = settings.rules(labels[track.id])
+        if recipes := _recipes(default_recipe(track, rules), method, given):
+            its_lead = default_lead(rules) if lead is None else lead
+            requests[track.id] = ReplayRequest(track, recipes, its_lead)
+    if not requests:
+        raise InputError(
+            f"{method} fits none of these tracks: {', '.join(SET_METHODS[:-1])} and "
+            f"{SET_METHODS[-1]} correct prediction sets, and the other methods bands. "
+            "Leave out --method to get the right one."
+        )
+    _check_keys(catalog, tracks, [r for request in requests.values() for r in request.recipes])
+    return requests
+
+
+def _recipes(default: Recipe, method: str | None, given: dict[str, Any]) -> list[Recipe]:
+    """What to replay on one track: nothing, if the method is for the other kind of track."""
+    if method != ALL:
+        recipe = replace(default, method=method or default.method, **given)
+        return [recipe] if recipe.for_sets == default.for_sets else []
+    return [
+        replace(default, method=name, **get_method(name).options_in_comparison(given))
+        for name in (SET_METHODS if default.for_sets else INTERVAL_METHODS)
+    ]
+
+
+def _check_keys(catalog: Catalog, tracks: Sequence[Track], recipes: Sequence[Recipe]) -> None:
+    for_sets = [BY_CLASS] if any(track.kind == SET for track in tracks) else []
+    known = dict.fromkeys([*CLOCK_KEYS, *group_keys(catalog), *for_sets])
+    for key in {key for recipe in recipes for key in recipe.keys} - known.keys():
+        raise InputError(
+            f"A correction cannot go by {key!r}. Choose one of {', '.join(known)}. "
+            "Another column becomes a choice when it is loaded with --group."
+        )

@@ -1,0 +1,60 @@
+"""What a page shows of one track's replay. A trial holds every row, which is too much to cache."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from .backtest import RECENT_PERIODS, Trial
+
+_SHOWN_PERIODS, _SHOWN_ROWS, _SHOWN_SCORES = 14, 1500, 1000
+
+
+@dataclass(frozen=True)
+class ReplayOverview:
+    summary: dict[str, Any]  # the row that `recalibrate` prints
+    daily: pd.DataFrame  # day, n, before, after, alpha
+    whole: bool  # false if part of a long log was left out
+
+    recent_periods = RECENT_PERIODS  # those of `picp_recent_before` and `picp_recent_after`
+
+    @property
+    def extent(self) -> str:
+        """The rows that its figures cover, in words."""
+        if self.whole:
+            return "the whole log"
+        days = self.daily["day"]
+        return f"the log since {days.min():%Y-%m-%d}" if len(days) else "part of the log"
+
+    @property
+    def steered(self) -> bool:
+        """Whether α moved."""
+        return bool(self.daily["alpha"].max() - self.daily["alpha"].min() > 1e-9)
+
+
+@dataclass(frozen=True)
+class ReplayStudy(ReplayOverview):
+    rows: pd.DataFrame  # the newest, as `recalibrate --rows` writes them
+    scores: "pd.Series[float]"  # the newest
+    thresholds: list[float]  # where the current margins lie among the scores
+    score_title: str
+
+
+def overview_of(trial: Trial) -> ReplayOverview:
+    stretches = trial.log.stretches
+    whole = not (stretches and (stretches.first or trial.until is not None))
+    return ReplayOverview(trial.summary(), trial.daily(), whole)
+
+
+def study_of(trial: Trial) -> ReplayStudy:
+    rows, result, unit = trial.frame(), trial.result, trial.log.series.unit
+    days = rows["target_time"].dt.tz_localize(None).dt.normalize()
+    last = days.max() if trial.until is None else pd.Timestamp(trial.until, unit="D")
+    recent = days.isin(days[days <= last].drop_duplicates().tail(_SHOWN_PERIODS))
+    return ReplayStudy(
+        **vars(overview_of(trial)),
+        rows=rows[recent].tail(_SHOWN_ROWS).copy(),  # a view would keep every row alive
+        scores=rows["score"].dropna().tail(_SHOWN_SCORES).copy(),
+        thresholds=result.rule.score_thresholds() if result.rule else [],
+        score_title=result.score_title.format(unit=f" ({unit})" if unit else ""),
+    )
