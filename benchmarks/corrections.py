@@ -1,6 +1,6 @@
 """Correction methods on real logs beside MAPIE's ACI and crepes' Mondrian; verdicts; replay speed.
 
-    python benchmarks/corrections.py DATA [logs] [others] [digits] [verdicts] [waits]
+    python benchmarks/corrections.py DATA [logs] [others] [digits] [verdicts] [retries]
                                           [speed] [upkeep]
 
 `logs` and `digits` need the peers: install covaudit, mapie and crepes in a separate environment.
@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
 import replays
 from drifting import load_log, on_days
-from error_models import MODELS, errors, half_width
+from error_models import MODELS
 from replays import DAY, HOUR
 
 import covaudit
@@ -30,8 +30,7 @@ from covaudit.conformal.methods import INTERVAL_METHODS
 from covaudit.conformal.rank import conformal_rank
 from covaudit.conformal.recipe import Recipe
 from covaudit.conformal.sets import replay_sets
-from covaudit.corrections import auto_propose as correction_upkeep
-from covaudit.corrections import retries as correction_retries
+from covaudit.corrections import auto_propose
 
 CALIBRATION_DAYS = 58
 
@@ -204,38 +203,28 @@ def verdicts(_):
     table(["Errors", *cases], rows)
 
 
-def waits(_):
-    """`check` day by day, against a `check` that tries again every day."""
-
-    def proposal_days(logs):
-        with tempfile.TemporaryDirectory() as folder, covaudit.open(f"{folder}/store.db") as audit:
-            found = {}
-            for day in range(180, 240):
-                audit.ingest(on_days(logs, day * (day > 180), day + 1))
-                audit.check()
-                found = dict.fromkeys(audit.corrections().series, day) | found
-            return found
-
+def retries(_):
+    """What `check` spends each day on tracks whose alert stands and whose replay earns nothing."""
     rows = []
-    for name, coverage, hours in (
-        ("0.70", 0.7, slice(None)),
-        ("0.80", 0.8, slice(None)),
-        ("Three evening hours at 0.50", 0.5, slice(17, 20)),
-    ):
-        logs = []
-        for model in MODELS:
-            noise = errors(model, days=240, tracks=12, seed=1) / half_width(model, 0.9)
-            noise[180:, hours] *= half_width(model, 0.9) / half_width(model, coverage)
-            for track in range(12):
-                log = load_log(240, series=f"{model} {track}")
-                mid, half = (log.lower + log.upper) / 2, (log.upper - log.lower) / 2
-                logs.append(log.assign(actual=mid + half * noise[:, :, track].ravel()))
-        waited = proposal_days(pd.concat(logs, ignore_index=True))
-        with patch.object(correction_retries, "WEEK", DAY):
-            daily = proposal_days(pd.concat(logs, ignore_index=True))
-        late = [waited.get(series, np.inf) - day for series, day in daily.items()]
-        rows.append([name, len(logs), len(daily), late.count(0), f"{max(late):g}"])
-    table(["Fault", "Tracks", "Proposed if tried daily", "On the same day", "Most days late"], rows)
+    for tracks, days in ((20, 90), (20, 365)):
+        log = pd.concat([load_log(days, series=f"site {n}", seed=n) for n in range(tracks)])
+        log.loc[log.index >= 24 * (days - 10), ["lower", "upper"]] = 0.0
+        with tempfile.TemporaryDirectory() as folder, covaudit.open(f"{folder}/store.db") as audit:
+            audit.ingest(on_days(log, 0, days - 3))
+            seconds = min(seconds_of_upkeep(audit, log, day) for day in range(days - 3, days))
+            assert audit.corrections().empty
+        rows.append([str(days), f"{seconds / tracks * 1000:.0f} ms"])
+    table(["Days of hourly history", "Per track and day"], rows)
+
+
+def seconds_of_upkeep(audit, log, day):
+    """Load a day, and time the corrections' part of its check."""
+    audit.ingest(on_days(log, day, day + 1))
+    with patch.object(auto_propose, "upkeep"):
+        audit.check()
+    start = time.process_time()
+    auto_propose.upkeep(audit.store, audit.settings.corrections, now=audit.now())
+    return time.process_time() - start
 
 
 def speed(_):
@@ -272,18 +261,15 @@ def upkeep(_):
             audit.ingest(on_days(log, 0, days - 3))
             audit.propose()
             audit.approve(1)
-            runs = []
-            for day in range(days - 3, days):
-                audit.ingest(on_days(log, day, day + 1))
-                start = time.process_time()
-                correction_upkeep.upkeep(audit.store, audit.settings.corrections, now=audit.now())
-                runs.append(time.process_time() - start)
+            runs = [seconds_of_upkeep(audit, log, day) for day in range(days - 3, days)]
         rows.append([str(days), f"{min(runs) * 1000:.0f} ms"])
     table(["Days of hourly history", "One revision"], rows)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers warn at every small bin
-    parts = {part.__name__: part for part in (logs, others, digits, verdicts, waits, speed, upkeep)}
+    parts = {
+        part.__name__: part for part in (logs, others, digits, verdicts, retries, speed, upkeep)
+    }
     for part in sys.argv[2:] or parts:
         parts[part](Path(sys.argv[1]))

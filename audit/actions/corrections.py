@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -17,7 +15,7 @@ from ..settings.load_options import LoadOptions
 from ..store.catalog import Catalog
 from ..store.corrections import APPROVED, REVOKED, Correction, newest_revisions
 from .base import Actions
-from .loads import Input, open_sources
+from .loads import Input
 
 if TYPE_CHECKING:
     from ..corrections.impact import Receipt
@@ -107,19 +105,13 @@ class CorrectionActions(Actions):
         tries out that one instead, whatever its status, and `revision` an earlier rule of it.
         `declared` are the options of `ingest`: give those that the log is loaded with.
         """
-        from ..corrections.apply import apply_rules, rules_to_apply, with_stored_groups
+        from ..corrections.apply import apply_rules, rules_to_apply
 
         options = LoadOptions.parse(**declared)
         with self.store.read() as connection:
             catalog = Catalog.read(connection)  # not the shared one, since reading rows changes it
             rules = rules_to_apply(connection, catalog, correction, revision, self.now())
-        # Standard input and pipes can be read only once.
-        if not isinstance(source, str | Path) or Path(source).is_file() or Path(source).is_dir():
-            options = with_stored_groups(catalog, options, partial(open_sources, source))
-        sources = open_sources(source, options)
-        return pd.concat(
-            [apply_rules(catalog, s, options, rules) for s in sources], ignore_index=True
-        )
+        return apply_rules(catalog, source, options, rules)
 
     def receipts(self, correction: int | None = None, *, where: Conditions = None) -> pd.DataFrame:
         """For each correction that was approved: raw against served on the forecasts since."""

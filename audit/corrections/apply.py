@@ -1,6 +1,7 @@
 """Applying corrections to a file or frame of new forecasts. Nothing is stored."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from ..conformal.sets import SetRule
 from ..errors import InputError
 from ..ingest.loading.pipeline import resolve_source
 from ..ingest.parsed import Source
+from ..ingest.sources import open_sources
 from ..metrics.groups import group_values, row_group_keys
 from ..metrics.scoring import class_labels
 from ..settings.load_options import LoadOptions
@@ -39,28 +41,36 @@ def rules_to_apply(
     return dict(zip(tracks, newest_revisions(connection, approved), strict=True))
 
 
-def with_stored_groups(
-    catalog: Catalog, options: LoadOptions, open_sources: Callable[[LoadOptions], Sequence[Source]]
-) -> LoadOptions:
-    """The options, keeping unasked each column that is a group in the store. Opens the source."""
-    if not (unasked := row_group_keys(catalog) - {*options.group}):
-        return options
-    source = open_sources(options)[0]
-    next(source.chunks, None)
-    return options.with_groups(*sorted(unasked & {*source.reading.ignored}))
-
-
 def apply_rules(
-    catalog: Catalog, source: Source, options: LoadOptions, rules: Mapping[int, Revision]
+    catalog: Catalog,
+    source: pd.DataFrame | str | Path | Sequence[str | Path],
+    options: LoadOptions,
+    rules: Mapping[int, Revision],
 ) -> pd.DataFrame:
     """The source's forecasts in its own order, each with the band or set to serve.
 
     Rows find their tracks as they would in a load, so `catalog` is changed and must not be saved.
     `rules` is by track; any other track is served raw.
     """
+    stored_groups = row_group_keys(catalog) - {*options.group}
+    is_pipe = isinstance(source, str | Path) and not (
+        Path(source).is_file() or Path(source).is_dir()
+    )
+    if stored_groups and not is_pipe:  # look at the columns first, to keep those groups unasked
+        first = open_sources(source, options)[0]
+        next(first.chunks, None)
+        options = options.with_groups(*sorted(stored_groups & {*first.reading.ignored}))
+    tables = [_serve(catalog, part, options, rules) for part in open_sources(source, options)]
+    return pd.concat(tables, ignore_index=True)
+
+
+def _serve(
+    catalog: Catalog, source: Source, options: LoadOptions, rules: Mapping[int, Revision]
+) -> pd.DataFrame:
     rule_zones = {track: catalog.owner(catalog.tracks[track]).zone for track in rules}
     resolved = resolve_source(catalog, source, options)
-    for rejected in resolved.rejected.head(1).itertuples():
+    if len(resolved.rejected):
+        rejected = resolved.rejected.iloc[0]
         raise InputError(
             f"{source.name} has rows that cannot be read, so nothing was corrected. "
             f"Line {rejected.line}: {rejected.reason}"

@@ -19,6 +19,7 @@ from ..monitoring.monitors import track_labels
 from ..settings.corrections import CorrectionRules, Corrections
 from ..store import corrections as records
 from ..store import events
+from ..store.alerts import alerts
 from ..store.catalog import Catalog, Track
 from ..store.corrections import APPROVED, EXPIRED, REVOKED, STANDING, Attempt, Correction
 from ..store.engine import Store
@@ -55,7 +56,7 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         due = _due(connection, catalog, troubled, settings, now)
         seq = events.head(connection)[0]
         logs = read_logs(connection, catalog, due)
-        proposals = drafts_with_figures(_earned_trials(logs, troubled, settings), seq)
+        proposals = drafts_with_figures(_earned_trials(connection, logs, troubled, settings), seq)
     if not (ended or revisions or due):
         return
     with store.write() as connection:
@@ -131,18 +132,23 @@ def _still_refused(revoked: Correction, state: State, now: int) -> bool:
 
 
 def _earned_trials(
-    logs: Iterator[TrackLog], troubled: dict[int, State], settings: Corrections
+    connection: sa.Connection,
+    logs: Iterator[TrackLog],
+    troubled: dict[int, State],
+    settings: Corrections,
 ) -> Iterator[Trial]:
     for log in logs:
         state = troubled[log.track.id]
         rules = settings.rules(track_labels(log.catalog, log.track, state.groups))
-        trial = _earned(log, rules, _failing_keys(state))
+        trial = _earned(log, rules, _failing_keys(connection, state))
         if trial and trial.result.rule:
             yield trial
 
 
-def _failing_keys(state: State) -> list[str]:
-    return [part.partition("=")[0] for part in (state.slice or "").split(", ") if "=" in part]
+def _failing_keys(connection: sa.Connection, state: State) -> list[str]:
+    """The keys, such as hour, of the slices that the track's alert names."""
+    named = alerts.get(connection, [state.alert_id]) if state.alert_id else []
+    return [part.key for alert in named for part in alert.failing_slices if part.value is not None]
 
 
 def _earned(log: TrackLog, rules: CorrectionRules, failing_keys: Sequence[str]) -> Trial | None:
