@@ -7,8 +7,8 @@ from typing import IO, TYPE_CHECKING
 import pandas as pd
 
 from ..actors import Role
-from ..legacy.keys import Day, Selection
-from ..legacy.selection import Conditions
+from ..labels import Conditions
+from ..metrics.selection import Day, Selection
 from ..paths import user_path
 from ..report.register import report_table
 from ..store.reports import file_name, reports
@@ -76,12 +76,3 @@ class ReportActions(Actions):
         from ..report.verification import verify
 
         return verify(report, public_key=public_key)
-
-    def _follow_up(self) -> None:  # COMPAT
-        from ..report.schedule import keep_schedules
-
-        try:
-            super()._follow_up()
-        finally:
-            policy = self.settings.reports
-            keep_schedules(self.store, policy, config=self.config, actor=self.actor, clock=self.now)

@@ -6,21 +6,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from .. import times
 from ..actors import Actor
 from ..errors import InputError
-from ..legacy import history
-from ..legacy.keys import Selection
+from ..metrics.selection import Selection
+from ..series.history import catalog_at
 from ..settings.reports import ReportPolicy
 from ..store import events, reports
 from ..store.catalog import Catalog
 from ..store.engine import Store
-from ..store.locks import turn
+from ..store.locks import job_lock
 from ..store.reports import Report
 from .data import audit_trail, scope
 from .data.compute import compute
+from .data.figures import later_metrics, later_metrics_in
 from .data.record import ReportRecord, Restatement
 from .data.restatement import PreviousReport, restate
 from .data.results import Results
@@ -49,7 +51,7 @@ class Issuer:
         """Write a report on the selection to `out`, and enter it in the store's register."""
         with self.store.read():  # says so if there is no store, before a lock is left beside it
             pass
-        with turn(self.store, "report"), _staging_folder(self.store, out) as folder:
+        with job_lock(self.store, "report"), _staging_folder(self.store, out) as folder:
             results, record = self._draft(selection, folder)
             self._seal(folder, results, record)
             report = Report(
@@ -82,7 +84,8 @@ class Issuer:
             terms = scope.settle(connection, catalog, selection, self.policy, self.now)
             report = reports.newest_of(connection, terms.since, terms.until, terms.where)
             previous = PreviousReport.read(connection, report) if report else None
-            snapshot, results = _rows_and_results(Snapshot(connection, catalog, terms), folder)
+            snapshot = Snapshot(connection, catalog, terms)
+            snapshot, results = _rows_and_results(snapshot, folder, later_metrics())
             restatement = restate(snapshot, results, previous) if previous else None
             return results, self._record(snapshot, selection, results, restatement)
 
@@ -160,9 +163,10 @@ def rebuild(store: Store, report_id: int, out: Path) -> None:
             stored.extractall(folder)
             stated = read_json(folder / RESULTS)
             (report,) = reports.reports.get(connection, [report_id])
-            catalog = history.catalog_at(connection, report.seq)
+            catalog = catalog_at(connection, report.seq)
             terms = Terms.model_validate(stated["terms"])
-            _, results = _rows_and_results(Snapshot(connection, catalog, terms, report.seq), folder)
+            snapshot = Snapshot(connection, catalog, terms, report.seq)
+            _, results = _rows_and_results(snapshot, folder, later_metrics_in(stated))
         if fault := next(differences(stated, results), None):
             raise InputError(
                 f"Report {report_id} no longer follows from the store. {fault} "
@@ -200,7 +204,9 @@ def _can_rebuild(store: Store, path: Path) -> bool:
         return bool(register.read(connection, register.c.manifest_sha256 == digest))
 
 
-def _rows_and_results(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Results]:
+def _rows_and_results(
+    snapshot: Snapshot, folder: Path, metrics: list[str]
+) -> tuple[Snapshot, Results]:
     """Write rows.csv, and compute the results from that file as a verifier will."""
     write_rows(folder / ROWS, snapshot.terms, snapshot.catalog, snapshot.all_rows())
     if not snapshot.tracks_with_rows:
@@ -208,7 +214,7 @@ def _rows_and_results(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Resul
             "No forecast of that period meets the selection. Change --where, --since or --until."
         )
     snapshot = snapshot.without_idle_tracks()
-    results, faults = compute(folder / ROWS, snapshot.terms, snapshot.recall)
+    results, faults = compute(folder / ROWS, snapshot.terms, snapshot.read_history, metrics)
     if faults:
         raise RuntimeError(f"rows.csv does not give back the store's rows. {faults[0]}")
     return snapshot, results
@@ -218,9 +224,7 @@ def _awaits_rows(snapshot: Snapshot, results: Results, end: int) -> bool:
     """An export that lags leaves the period's last targets missing, and none of them pending."""
     if results.totals.pending or not results.totals.missing:
         return bool(results.totals.pending)
-    import numpy as np
-
-    tracks = snapshot.catalog.of_tracks(
-        np.array([t.id for t, r in zip(snapshot.tracks, results.tracks, strict=True) if r.missing])
-    )
-    return bool((tracks.period_end(tracks(lambda track: track.last_target)) < end).any())
+    pairs = zip(snapshot.tracks, results.tracks, strict=True)
+    gappy = [track for track, result in pairs if result.missing]
+    calendars = snapshot.catalog.track_calendars(pd.Series([track.id for track in gappy]))
+    return bool((calendars.period_end(pd.Series([t.last_target for t in gappy])) < end).any())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from .. import times
-from ..legacy.selection import Where
+from ..labels import Where
 from ..store.reports import Report
 
 _COLUMNS = [

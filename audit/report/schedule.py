@@ -10,8 +10,8 @@ import numpy as np
 from .. import times
 from ..actors import Actor
 from ..errors import CovauditError, InputError
-from ..legacy.keys import Selection
-from ..legacy.selection import Where
+from ..labels import Where
+from ..metrics.selection import Selection
 from ..settings.reports import ReportPolicy, ReportSchedule, beside_settings
 from ..store.catalog import Catalog
 from ..store.engine import Store

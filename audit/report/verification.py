@@ -8,14 +8,16 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import pandas as pd
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from ..paths import user_path
 from .data.compute import compute
-from .data.history import DailyHistory, recall_from
+from .data.figures import later_metrics_in
+from .data.history import DailyHistory, carried_history
 from .data.record import ReportRecord
 from .data.results import Results
 from .data.rows import RowsError
+from .data.schema import from_json_rows
 from .data.terms import Terms
 from .render.rendering import compose, render
 from .seal import bundle, signing
@@ -196,10 +198,8 @@ def _check_figures(folder: Path, record: ReportRecord, *, vouched_for: bool) -> 
 
 def _recomputation_faults(rows: Path, stated: Any) -> list[str]:
     terms = Terms.model_validate(stated["terms"])
-    history = recall_from(
-        TypeAdapter(list[DailyHistory]).validate_python(stated["history"]), terms.first
-    )
-    results, faults = compute(rows, terms, history)
+    history = carried_history(from_json_rows(DailyHistory, stated["history"]), terms.first)
+    results, faults = compute(rows, terms, history, later_metrics_in(stated))
     return [*faults[:_MOST_FAULTS], *islice(differences(stated, results), _MOST_FAULTS)]
 
 

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ..levels import DIGITS
+from ..labels import Labels, matches
+from ..levels import DIGITS, read_fraction
 from ..paths import user_path
-from .matching import Labels, Matcher, matches
+from .matching import Matcher
 from .policy import SLIP_RATIO
 from .section import Duration, Section
 
@@ -17,7 +18,7 @@ _WIDEST_DEFAULT_TOLERANCE = 0.05
 def _share(given: object) -> object:
     if isinstance(given, str) and given.strip().endswith("%"):
         try:
-            return round(float(given.strip()[:-1].replace(",", ".")) / 100, DIGITS)
+            return round(read_fraction(given), DIGITS)
         except ValueError:
             raise ValueError('Write it as a fraction, or as a percentage such as "3%"') from None
     if isinstance(given, int | float) and given > 1:

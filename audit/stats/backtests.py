@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr, chdtrc, xlogy
 
-from ..arrays import Array, Bools, Floats, Ints
+from ..array_types import Array, Bools, Floats, Ints
 
 YELLOW_FROM, RED_FROM = 0.95, 0.9999
 
 
 @dataclass(frozen=True)
-class Ratio:
+class LikelihoodRatio:
     """A likelihood-ratio statistic, which is chi-squared with `freedom` degrees under the null."""
 
     statistic: Floats
@@ -26,14 +26,14 @@ class Ratio:
         return np.asarray(chdtrc(self.freedom, self.statistic))
 
 
-def kupiec(rows: ArrayLike, misses: ArrayLike, alpha: ArrayLike) -> Ratio:
+def kupiec(rows: ArrayLike, misses: ArrayLike, alpha: ArrayLike) -> LikelihoodRatio:
     """Kupiec (1995): is the miss rate α? LR = 2·[ℓ(m/n) − ℓ(α)] for Bernoulli rows."""
     n, m, rate = (np.asarray(given, float) for given in (rows, misses, alpha))
     promised = xlogy(m, rate) + xlogy(n - m, 1 - rate)
     return _ratio(_best_fit(n - m, m) - promised, n)
 
 
-def independence(transitions: ArrayLike) -> Ratio:
+def independence(transitions: ArrayLike) -> LikelihoodRatio:
     """Christoffersen (1998): is a miss as likely after a miss as after a hit?
 
     The last axis holds n00, n01, n10 and n11, where 1 is a miss.
@@ -43,9 +43,9 @@ def independence(transitions: ArrayLike) -> Ratio:
     return _ratio(markov - _best_fit(n00 + n10, n01 + n11), n00 + n01 + n10 + n11)
 
 
-def conditional_coverage(rate: Ratio, runs: Ratio) -> Ratio:
+def conditional_coverage(rate: LikelihoodRatio, runs: LikelihoodRatio) -> LikelihoodRatio:
     """Christoffersen's joint test: Kupiec's statistic plus that of independence."""
-    return Ratio(rate.statistic + runs.statistic, rate.freedom + runs.freedom)
+    return LikelihoodRatio(rate.statistic + runs.statistic, rate.freedom + runs.freedom)
 
 
 def basel_zone(rows: ArrayLike, misses: ArrayLike, alpha: ArrayLike) -> Array:
@@ -71,5 +71,5 @@ def _best_fit(hits: Array, misses: Array) -> Floats:
     return np.asarray(xlogy(hits, hits / total) + xlogy(misses, misses / total))
 
 
-def _ratio(gain: Array, rows: Array) -> Ratio:
-    return Ratio(np.where(rows > 0, np.maximum(2 * gain, 0), np.nan), 1)
+def _ratio(gain: Array, rows: Array) -> LikelihoodRatio:
+    return LikelihoodRatio(np.where(rows > 0, np.maximum(2 * gain, 0), np.nan), 1)

@@ -10,7 +10,7 @@ from bundles import Bundle, daily_log, issue, noisy_log
 from logs import hourly_log
 
 from covaudit.actions.audit import Audit
-from covaudit.legacy.figures import FIGURES
+from covaudit.metrics.definitions import METRICS
 from covaudit.report.data import rows, snapshot
 from covaudit.report.verification import verify
 from covaudit.text.export import records
@@ -42,7 +42,7 @@ def test_figures_and_intervals_are_those_that_coverage_prints(sqlite_audit):
     load(audit, fleet())
     audit.exclude(since="2024-02-27", until="2024-03-03", reason="outage", where={"weather": "hot"})
     results = issue(audit, **MARCH).results
-    assert_alike(results["tracks"], audit.coverage(**MARCH), FIGURES)
+    assert_alike(results["tracks"], audit.coverage(**MARCH), METRICS)
     assert_alike(results["levels"], audit.coverage("level", **MARCH), ["picp_low", "picp_high"])
     page, one = results["tracks"][0]["page"], {"where": {"series": "a"}, **MARCH}
     assert_alike(page["hours"], audit.coverage("hour", **one), SLICED)
@@ -83,7 +83,7 @@ def test_results_do_not_depend_on_row_order_loads_engine_or_batches(audit, clock
     for name in ("rows.csv", "results.json"):
         assert found.files[name] == expected.files[name]
     monkeypatch.setattr(rows, "_BLOCK_BYTES", 5_000)
-    monkeypatch.setattr(rows, "_BATCH_ROWS", 100)
+    monkeypatch.setattr(rows, "_BLOCKS_PER_PIECE", 2)
     assert verify("report.zip").sound
 
 

@@ -7,9 +7,9 @@ from logs import hourly_log
 
 from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
-from covaudit.report.data.verdicts import detectable
 from covaudit.settings.reports import ReportPolicy
 from covaudit.stats.design_effect import wilson
+from covaudit.stats.detectable import detectable
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

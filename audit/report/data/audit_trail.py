@@ -9,12 +9,11 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from ...actors import Actor
+from ...alerts.listing import alert_row
 from ...corrections.impact import receipt, receipt_stretches
 from ...corrections.track_log import read_logs
-from ...legacy import loads
-from ...legacy.selection import TRACK_KEYS
-from ...monitoring.status import alert_facts
-from ...store import corrections, events, exclusions
+from ...labels import TRACK_KEYS
+from ...store import corrections, events, exclusions, loads
 from ...store.alerts import Alert, alerts
 from ...store.events import Event
 from ...store.monitors import checks
@@ -130,7 +129,7 @@ def period_alerts(snapshot: Snapshot) -> list[AlertEntry]:
         and concerns_report(alert)
     ]
     return [
-        _entry(AlertEntry, alert_facts(alert, ()), recorded_at=alert.recorded_at)
+        _entry(AlertEntry, alert_row(alert)._asdict(), recorded_at=alert.recorded_at)
         for alert in sorted(relevant, key=lambda alert: (alert.fired_on, alert.id))
     ]
 

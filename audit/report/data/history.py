@@ -1,26 +1,35 @@
 """The days before the period. They tell how misses cluster, and so how wide an interval is."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute as pc
 
 from ... import times
-from ...arrays import Array, run_starts
-from ...columns import Columns
+from ...array_types import Ints
 from .schema import json_row
 
-# A track's place in the terms, and its value of a key; "" for the whole track.
-Cell = tuple[int, str]
-# For a key ("" for whole tracks) and its cells: `cell`, `day`, active `rows` and their `misses`.
-Recall = Callable[[str, Sequence[Cell]], Columns]
-
-NO_DAYS = Columns({name: np.zeros(0, np.int64) for name in ("cell", "day", "rows", "misses")})
+# Given a key ("" for whole tracks) and tracks' places in the terms, it returns HISTORY_COLUMNS:
+# each day's active `rows` and their `misses`, for each track and `value` of the key, oldest first.
+ReadHistory = Callable[[str, Sequence[int]], pd.DataFrame]
+HISTORY_COLUMNS = {
+    "track": "int64",
+    "value": "str",
+    "day": "int64",
+    "rows": "int64",
+    "misses": "int64",
+}
 
 
 @json_row
 class DailyHistory:
-    """One cell's daily counts as numbers with spaces between. `gaps` are in days."""
+    """The history of a track, or of one `value` of its hours or groups, as results.json has it.
+
+    The last three are numbers with spaces between. `gaps` are the days from each count to the next.
+    """
 
     track: int
     key: str
@@ -31,49 +40,56 @@ class DailyHistory:
     misses: str
 
 
-def counts_of(key: str, cells: Sequence[Cell], daily: Columns) -> list[DailyHistory]:
-    """`daily` is sorted by cell and day."""
-    starts = np.flatnonzero(run_starts(daily["cell"])).tolist()
-    first_days, gaps = times.day_text(daily["day"][starts]).tolist(), np.diff(daily["day"])
-    found = []
-    for (start, stop), first_day in zip(pairwise([*starts, daily.size]), first_days, strict=True):
-        track, value = cells[daily["cell"][start]]
-        found.append(
-            DailyHistory(
-                track=track,
-                key=key,
-                value=value,
-                first_day=first_day,
-                gaps=_spelled(gaps[start : stop - 1]),
-                rows=_spelled(daily["rows"][start:stop]),
-                misses=_spelled(daily["misses"][start:stop]),
-            )
-        )
-    return found
-
-
-def recall_from(carried: Iterable[DailyHistory], before: int) -> Recall:
-    """The history that a bundle carries, which must end before the period's first day."""
-    by_cell = {(one.key, one.track, one.value): one for one in carried}
-
-    def recall(key: str, cells: Sequence[Cell]) -> Columns:
-        found = (by_cell.get((key, *cell)) for cell in cells)
-        parts = (_daily(cell, one, before) for cell, one in enumerate(found) if one)
-        return Columns.concat([NO_DAYS, *parts])
-
-    return recall
-
-
-def _daily(cell: int, counts: DailyHistory, before: int) -> Columns:
-    gaps, rows, misses = (
-        np.array(text.split(), np.int64) for text in (counts.gaps, counts.rows, counts.misses)
+def as_entries(key: str, history: pd.DataFrame) -> list[DailyHistory]:
+    """From HISTORY_COLUMNS, in which the days of each track and value lie together."""
+    numbers = {
+        "gaps": history["day"].diff().fillna(0),
+        "rows": history["rows"],
+        "misses": history["misses"],
+    }
+    texts = {
+        name: pa.array(column, pa.int64()).cast(pa.string()) for name, column in numbers.items()
+    }
+    lists = (
+        pa.table({**history[["track", "value", "day"]], **texts})
+        .group_by(["track", "value"], use_threads=False)
+        .aggregate([("day", "min"), *((name, "list") for name in texts)])
     )
-    day = times.day_number(counts.first_day) + np.append(0, gaps.cumsum())
-    possible = len(day) == len(rows) == len(misses) and ((misses >= 0) & (misses <= rows)).all()
-    if not possible or (gaps <= 0).any() or day.max() >= before:
-        raise ValueError(f"the history of track {counts.track} is not possible")
-    return Columns(cell=np.full(len(day), cell), day=day, rows=rows, misses=misses)
+    entries = {
+        "track": lists["track"],
+        "value": lists["value"],
+        "first_day": times.day_text(lists["day_min"].to_numpy()),
+        "gaps": pc.binary_join(pc.list_slice(lists["gaps_list"], 1), " "),
+        **{name: pc.binary_join(lists[f"{name}_list"], " ") for name in ("rows", "misses")},
+    }
+    return [DailyHistory(key=key, **entry) for entry in pa.table(entries).to_pylist()]
 
 
-def _spelled(numbers: Array) -> str:
-    return " ".join(map(str, numbers.astype(np.int64).tolist()))
+def carried_history(entries: Iterable[DailyHistory], before: int) -> ReadHistory:
+    """The history that a report carries, which must end before the period's first day."""
+    by_track: dict[tuple[str, int], dict[str, DailyHistory]] = defaultdict(dict)
+    for entry in entries:
+        by_track[entry.key, entry.track][entry.value] = entry
+
+    def read(key: str, tracks: Sequence[int]) -> pd.DataFrame:
+        wanted = [entry for track in tracks for entry in by_track[key, track].values()]
+        counts = [_daily_counts(entry, before) for entry in wanted]
+        owners = pd.DataFrame([(e.track, e.value) for e in wanted], columns=["track", "value"])
+        owners = owners.loc[owners.index.repeat([len(days) for days in counts])]
+        day, rows, misses = np.concatenate([np.zeros((0, 3), np.int64), *counts]).T
+        history = owners.reset_index(drop=True).assign(day=day, rows=rows, misses=misses)
+        return history.astype(HISTORY_COLUMNS)
+
+    return read
+
+
+def _daily_counts(entry: DailyHistory, before: int) -> Ints:
+    """A line for each day: the day, its rows and its misses."""
+    gaps, rows, misses = (
+        np.array(t.split(), np.int64) for t in (entry.gaps, entry.rows, entry.misses)
+    )
+    days = times.day_number(entry.first_day) + np.append(0, gaps.cumsum())
+    possible = len(days) == len(rows) == len(misses) and ((misses >= 0) & (misses <= rows)).all()
+    if not possible or (gaps <= 0).any() or days.max() >= before:
+        raise ValueError(f"the history of track {entry.track} is not possible")
+    return np.column_stack([days, rows, misses])

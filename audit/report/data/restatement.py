@@ -1,226 +1,208 @@
 """What has changed since the previous report of a period, and which rows changed it."""
 
 import json
-import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from copy import copy
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
+import pandas as pd
 import sqlalchemy as sa
 
-from ... import times
-from ...arrays import Array, find, order_by
-from ...columns import Columns
-from ...legacy import history
-from ...legacy.rows import FORECAST_KEY
-from ...memory import release_memory
+from ... import frames, times
+from ...metrics.definitions import COUNTS
+from ...series.history import catalog_at
 from ...stats import outcomes
 from ...store import reports
 from ...store.catalog import Track
 from ...store.reports import Report
+from ...store.rows import FORECAST_KEY
 from ..seal.bundle import RESULTS
 from ..seal.json_files import same_figure
 from .audit_trail import data_changes
-from .record import Restatement
-from .results import Results
-from .rows import words_of
-from .schema import as_json
-from .slices import Row
+from .record import ChangeCause, FigureChange, Restatement, RevisedActual
+from .results import Results, TrackResult
+from .rows import differs, outcome_words
 from .snapshot import Days, Snapshot
 from .terms import Terms, TrackKey, key_of, title_of
 
-RESTATED = (
+# Which of format 1's figures are compared, in the order in which changes are listed.
+_RESTATED = (
     *("verdict", "floor", "due", "n", "covered", "below", "above", "picp", "n_active"),
     *("picp_active", "picp_low", "picp_high", "mpiw", "interval_score", "pending", "missing"),
     *("late", "excluded", "zero_width", "crossed", "unbounded", "smallest_shortfall"),
 )
-_UNLISTED = "design_effect"  # tells of a cause, but is not itself restated
+_BOUNDS = ("lower", "upper", "served_lower", "served_upper", "prediction_set")
 _MOST_REVISIONS = 1000
-Table = list
-packed = unpacked = copy
 
 
 @dataclass(frozen=True)
 class PreviousReport:
-    """Of the report that is restated, no more than is compared: both are in memory at once."""
-
     report: Report
     terms: Terms
-    figures: dict[TrackKey, bytes]  # `_flat`, packed
+    tracks: dict[TrackKey, TrackResult]
 
     @staticmethod
     def read(connection: sa.Connection, report: Report) -> "PreviousReport":
-        stated = json.loads(reports.files_of(connection, report.id).read(RESULTS).decode())
-        terms = Terms.model_validate(stated["terms"])
-        figures = (packed(_flat(track)) for track in stated["tracks"])
-        return PreviousReport(report, terms, dict(zip(terms.numbers, figures, strict=True)))
+        stated = Results.model_validate(
+            json.loads(reports.files_of(connection, report.id).read(RESULTS))
+        )
+        return PreviousReport(report, stated.terms, _by_key(stated))
+
+
+def _by_key(results: Results) -> dict[TrackKey, TrackResult]:
+    return dict(zip(results.terms.numbers, results.tracks, strict=True))
 
 
 def restate(now: Snapshot, results: Results, previous: PreviousReport) -> Restatement:
-    connection, report = now.connection, previous.report
-    new = dict(zip(now.terms.numbers, results.tracks, strict=True))
-
-    def sides(names: TrackKey) -> tuple[Row, Row]:
-        """A track's figures before and now; none where it is absent."""
-        before = unpacked(previous.figures[names]) if names in previous.figures else {}
-        return before, _flat(new[names]) if names in new else {}
-
-    everyone = list(new | previous.figures)
-    changed = {names for names in everyone if any(_changed(*sides(names)))}
-    seqs, of_rows, revisions = _row_changes(now, previous, changed)
-    release_memory()
-    changes: Table = []
-    causes: Table = []
-    for names in (names for names in everyone if names in changed or names in of_rows):
-        title, (before, after), own = title_of(names), sides(names), of_rows[names]
-        changes += [
-            {"track": title, "figure": name, "before": before.get(name), "after": after.get(name)}
-            for name in _changed(before, after)
+    report, old, new = previous.report, previous.tracks, _by_key(results)
+    changes = {key: [*_figure_changes(key, old.get(key), new.get(key))] for key in new | old}
+    rows = _row_changes(now, previous, {key for key in changes if changes[key]})
+    causes = []
+    for key in (key for key in changes if changes[key] or key in rows.causes):
+        of_rows = rows.causes[key]
+        others = _other_causes(old.get(key), new.get(key), explained=bool(of_rows))
+        title = title_of(key)
+        causes += [
+            ChangeCause(track=title, cause=c, rows=n) for c, n in [*of_rows.items(), *others]
         ]
-        others = _other_causes(before, after, explained=bool(own))
-        causes += [{"track": title, "cause": c, "rows": n} for c, n in [*own.items(), *others]]
     return Restatement(
         report=report.id,
         issued_at=report.issued_at,
         manifest_sha256=report.manifest_sha256,
-        changes=changes,
+        changes=[change for of_track in changes.values() for change in of_track],
         causes=causes,
-        revisions=revisions,
-        events=data_changes(connection, report.seq, seqs),
+        revisions=rows.revisions,
+        events=data_changes(now.connection, report.seq, rows.event_seqs),
     )
 
 
-def _flat(content: bytes) -> Row:
-    track = json.loads(json.dumps(content, default=as_json))
-    tests = {name: track["backtests"][name] for name in ("kupiec_p", "independence_p", "zone")}
-    months = {f"picp_active {month['from'][:7]}": month["picp_active"] for month in track["months"]}
-    own = {name: track[name] for name in (*RESTATED, _UNLISTED)}
-    return own | tests | (months if len(months) > 1 else {})
+def _figure_changes(
+    key: TrackKey, old: TrackResult | None, new: TrackResult | None
+) -> Iterator[FigureChange]:
+    """A metric that only one of the two reports holds has not changed."""
+    sides = [track.later_metrics for track in (old, new) if track]
+    later = [name for name in sides[0] if name in sides[-1]]
+    before, after, title = _compared(old, later), _compared(new, later), title_of(key)
+    for name in after | before:
+        if not same_figure(was := before.get(name), now := after.get(name)):
+            yield FigureChange(track=title, figure=name, before=was, after=now)
 
 
-def _changed(before: Row, after: Row) -> Iterator[str]:
-    for name in () if before == after else after | before:
-        if name != _UNLISTED and not same_figure(before.get(name), after.get(name)):
-            yield name
+def _compared(track: TrackResult | None, later_metrics: Collection[str]) -> dict[str, Any]:
+    if track is None:
+        return {}
+    figures = {name: getattr(track, name) for name in _RESTATED}
+    figures |= {name: track.later_metrics[name] for name in later_metrics}
+    figures |= {n: getattr(track.backtests, n) for n in ("kupiec_p", "independence_p", "zone")}
+    if len(track.months) > 1:
+        figures |= {f"picp_active {m.from_!s:.7}": m.picp_active for m in track.months}
+    return figures
 
 
-def _other_causes(before: Row, after: Row, *, explained: bool) -> Iterator[tuple[str, int | None]]:
-    if not before or not after:
-        yield ("track added" if after else "track no longer in the store"), (after or before)["due"]
-        return
-    if before["floor"] != after["floor"]:
-        yield "tolerance changed", None
-    if explained:
-        return
-    if not same_figure(before[_UNLISTED], after[_UNLISTED]):
-        yield "rows outside the period changed the interval", None
-    elif before["floor"] == after["floor"]:
-        yield "policy or method changed", None
+def _other_causes(
+    old: TrackResult | None, new: TrackResult | None, *, explained: bool
+) -> Iterator[tuple[str, int | None]]:
+    """`explained` says that some of the track's rows in the period have changed."""
+    if new and not old:
+        yield "track added", new.due
+    elif old and not new:
+        yield "track no longer in the store", old.due
+    elif old and new:
+        if old.floor != new.floor:
+            yield "tolerance changed", None
+        if not explained and not same_figure(old.design_effect, new.design_effect):
+            yield "rows outside the period changed the interval", None
+        elif not explained and old.floor == new.floor:
+            yield "policy or method changed", None
 
 
-def _row_changes(
-    now: Snapshot, previous: PreviousReport, changed: set[TrackKey]
-) -> tuple[set[int], dict[TrackKey, Counter[str]], Table]:
-    """The events that touched the tracks since, what became of each one's rows, and revisions."""
+@dataclass
+class _RowChanges:
+    event_seqs: set[int] = field(default_factory=set)  # the events that touched the tracks since
+    causes: dict[TrackKey, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    revisions: list[RevisedActual] = field(default_factory=list)
+
+
+def _row_changes(now: Snapshot, previous: PreviousReport, changed: set[TrackKey]) -> _RowChanges:
+    """Compare the rows of each track whose figures changed, or that an event has touched."""
     connection, seq = now.connection, previous.report.seq
-    causes: dict[TrackKey, Counter[str]] = defaultdict(Counter)
-    revisions: Table = []
     touches = reports.changes_after(connection, seq, now.terms.last)
     if not touches and not changed:
-        return set(), causes, revisions
-    release_memory()
-    then = Snapshot(connection, history.catalog_at(connection, seq), previous.terms, seq)
-    known = {t.id: key_of(one.catalog, t) for one in (then, now) for t in one.tracks}
-    suspects = changed | {known[track] for _, track in touches if track in known}
-    suspects &= previous.figures.keys()
-    for tracks, days in now.in_batches([t for t in now.tracks if known[t.id] in suspects]):
-        revisions += _compare(then, now, tracks, days, causes)[: _MOST_REVISIONS - len(revisions)]
-    return {seq for seq, track in touches if track in known}, causes, revisions
+        return _RowChanges()
+    then = Snapshot(connection, catalog_at(connection, seq), previous.terms, seq)
+    keys = {track.id: key_of(side.catalog, track) for side in (then, now) for track in side.tracks}
+    touches = [(seq, track) for seq, track in touches if track in keys]
+    suspects = (changed | {keys[track] for _, track in touches}) & previous.tracks.keys()
+    changes = _RowChanges({seq for seq, _ in touches})
+    for tracks, days in now.in_batches([t for t in now.tracks if keys[t.id] in suspects]):
+        old_tracks = [then.tracks[then.terms.numbers[keys[track.id]]] for track in tracks]
+        old, new = _rows(then, old_tracks, days, now.terms), _rows(now, tracks, days, now.terms)
+        _compare_rows(old, new, now.terms, changes)
+    return changes
 
 
-def _compare(
-    then: Snapshot,
-    now: Snapshot,
-    tracks: Sequence[Track],
-    days: Days,
-    causes: dict[TrackKey, Counter[str]],
-) -> Table:
-    """Count what happened to some tracks' rows, and return their revised actuals."""
-    names = [key_of(now.catalog, track) for track in tracks]
-    old = _named_rows(then, [then.tracks[then.terms.numbers[one]] for one in names], days, names)
-    new = _named_rows(now, tracks, days, names)
-    match = find(new.key(*FORECAST_KEY), old.key(*FORECAST_KEY))
-    gone = old.take(find(old.key(*FORECAST_KEY), new.key(*FORECAST_KEY)) < 0)
-    fresh, before, after = new.take(match < 0), old.take(match[match >= 0]), new.take(match >= 0)
+def _rows(snapshot: Snapshot, tracks: Sequence[Track], days: Days, terms: Terms) -> pd.DataFrame:
+    """With `track` as a place in the terms, since a track that is loaded anew gets a new id."""
+    catalog, rows = snapshot.catalog, snapshot.rows(tracks, days)
+    outcome, columns = rows["outcome"], [*FORECAST_KEY, *_BOUNDS, "actual", "label"]
+    rows = frames.with_columns(rows, *columns)[columns].assign(
+        track=catalog.per_track(rows["track"], lambda t: terms.numbers[key_of(catalog, t)]),
+        word=outcome_words(catalog, rows),
+        logged=outcome < outcomes.MISSING,
+        has_actual=(outcome & outcomes.SIDE) != outcomes.PENDING,
+        excluded=COUNTS["excluded"][outcome],
+    )
+    return frames.sort_by(rows, ["track", "target_time"])
+
+
+def _compare_rows(old: pd.DataFrame, new: pd.DataFrame, terms: Terms, changes: _RowChanges) -> None:
+    key, target = list(FORECAST_KEY), ["track", "target_time"]
+    gone, fresh = frames.anti_join(old, new[key]), frames.anti_join(new, old[key])
+    after, before = new.merge(old[key]), new[key].merge(old)
     # Without issue times, a forecast has the same key as the gap that it fills.
     logged, was_logged = after["logged"], before["logged"]
+    has_actual, had_actual = after["has_actual"], before["has_actual"]
+
+    def differ(*names: str) -> pd.Series:
+        return pd.concat([differs(before[n], after[n]) for n in names], axis=1).any(axis=1)
+
     both = logged & was_logged
-    revised = both & before["known"] & after["known"] & _differ(before, after, "actual", "label")
-    bounds = ("lower", "upper", "served_lower", "served_upper", "prediction_set")
-    still_due = find(gone.key("track", "target_time"), new.key("track", "target_time")) >= 0
-    was_due = find(fresh.key("track", "target_time"), old.key("track", "target_time")) >= 0
-    for cause, rows, which in (
-        ("actuals revised", after, revised),
-        ("actuals arrived", after, both & ~before["known"] & after["known"]),
-        ("actuals withdrawn", after, both & before["known"] & ~after["known"]),
-        ("forecasts added", fresh, fresh["logged"]),
-        ("forecasts added", after, logged & ~was_logged),
-        ("forecasts withdrawn", gone, gone["logged"]),
-        ("forecasts withdrawn", after, was_logged & ~logged),
-        ("forecasts replaced", after, both & _differ(before, after, *bounds)),
-        ("rows excluded", after, after["excluded"] & ~before["excluded"]),
-        ("rows no longer excluded", after, before["excluded"] & ~after["excluded"]),
-        ("targets fell due without a forecast", fresh, ~fresh["logged"] & ~was_due),
-        ("targets no longer due", gone, ~gone["logged"] & ~still_due),
-    ):
-        for place, count in zip(*np.unique(rows["track"][which], return_counts=True), strict=True):
-            causes[names[place]][cause] += int(count)
-    shown = np.flatnonzero(revised)[:_MOST_REVISIONS]
-    return [
-        {
-            "track": title_of(names[after["track"][i]]),
-            "target": times.instant_text(
-                after["target_time"][i], now.catalog.owner(tracks[after["track"][i]]).zone
-            ),
-            "before": _value(before, i),
-            "after": _value(after, i),
-            "was": before["word"][i],
-            "now": after["word"][i],
-        }
-        for i in shown.tolist()
-    ]
-
-
-def _named_rows(
-    snapshot: Snapshot, tracks: Sequence[Track], days: Days, names: Sequence[TrackKey]
-) -> Columns:
-    """With `track` as a place in `names`, since a track that is loaded anew gets a new id."""
-    rows = snapshot.rows(tracks, days)
-    place = {one: i for i, one in enumerate(names)}
-    outcome = rows["outcome"]
-    rows |= {
-        "word": words_of(snapshot.catalog, rows),
-        "logged": outcome & outcomes.MISSING == 0,
-        "known": outcome & outcomes.SIDE != outcomes.PENDING,
-        "excluded": outcome & outcomes.EXCLUDED > 0,
-        "track": snapshot.catalog.of_tracks(rows["track"])(
-            lambda t: place[key_of(snapshot.catalog, t)]
+    revised = both & had_actual & has_actual & differ("actual", "label")
+    for cause, rows in (
+        ("actuals revised", after[revised]),
+        ("actuals arrived", after[both & ~had_actual & has_actual]),
+        ("actuals withdrawn", after[both & had_actual & ~has_actual]),
+        ("forecasts added", fresh[fresh["logged"]]),
+        ("forecasts added", after[logged & ~was_logged]),
+        ("forecasts withdrawn", gone[gone["logged"]]),
+        ("forecasts withdrawn", after[was_logged & ~logged]),
+        ("forecasts replaced", after[both & differ(*_BOUNDS)]),
+        ("rows excluded", after[after["excluded"] & ~before["excluded"]]),
+        ("rows no longer excluded", after[before["excluded"] & ~after["excluded"]]),
+        (
+            "targets fell due without a forecast",
+            frames.anti_join(fresh[~fresh["logged"]], old[target]),
         ),
-    }
-    return rows.take(order_by(rows.key("track", "target_time")))
+        ("targets no longer due", frames.anti_join(gone[~gone["logged"]], new[target])),
+    ):
+        for number, count in Counter(rows["track"]).items():
+            changes.causes[terms.tracks[number].key][cause] += count
+    room = _MOST_REVISIONS - len(changes.revisions)
+    pairs = zip(*(rows[revised].head(room).itertuples() for rows in (before, after)), strict=True)
+    changes.revisions += [_revised_actual(terms, *pair) for pair in pairs]
 
 
-def _differ(before: Columns, after: Columns, *names: str) -> Array:
-    differ = np.zeros(after.size, bool)
-    for name in names:
-        kind = object if name in ("label", "prediction_set") else float
-        old, new = before.optional(name, kind), after.optional(name, kind)
-        differ |= (old != new) & ((old == old) | (new == new))  # two NaNs are alike
-    return differ
+def _revised_actual(terms: Terms, before: Any, after: Any) -> RevisedActual:
+    def value(row: Any) -> str:
+        return str(row.label) if pd.isna(row.actual) else f"{row.actual:.15g}"
 
-
-def _value(rows: Columns, row: int) -> str:
-    actual = float(rows["actual"][row])
-    return str(rows["label"][row]) if math.isnan(actual) else f"{actual:.15g}"
+    track = terms.tracks[after.track]
+    return RevisedActual(
+        track=track.title,
+        target=times.instant_text(after.target_time, track.zone),
+        before=value(before),
+        after=value(after),
+        was=before.word,
+        now=after.word,
+    )

@@ -1,31 +1,30 @@
 """rows.csv: every target that was due, written so that it reads back exactly."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow import compute as pc
 from pyarrow import csv
 
-from ...arrays import Array, Ints, combine, number, order_by, run_starts
-from ...columns import Columns
-from ...legacy import scoring
-from ...legacy.listing import outcome_words
-from ...legacy.rows import ACTUAL_KEY
-from ...legacy.selection import group_codes
+from ... import frames
+from ...array_types import Array, Vector
+from ...labels import TRACK_KEYS
+from ...metrics import scoring
+from ...metrics.definitions import SUMS
+from ...metrics.groups import group_values
 from ...store.catalog import SET, Catalog
 from ...text.export import spreadsheet_text
 from ...times import NO_TIME
 from .terms import Terms, key_of
 
-_TEXT, _NUMBER = pa.string(), pa.float64()
+_TEXT, _NUMBER = pa.dictionary(pa.int32(), pa.string()), pa.float64()
 _INSTANT, _CLOCK = pa.timestamp("s", "UTC"), pa.timestamp("s")
-_NAMES = ("series", "model", "horizon")
 _COLUMNS = {
-    **dict.fromkeys(_NAMES, _TEXT),
+    **dict.fromkeys(("series", "model", "horizon"), _TEXT),
     "level": _NUMBER,
     "target_time": _INSTANT,
     "local_time": _CLOCK,
@@ -34,7 +33,8 @@ _COLUMNS = {
     **dict.fromkeys(("lower", "upper", "served_lower", "served_upper", "actual"), _NUMBER),
     **dict.fromkeys(("prediction_set", "label", "outcome"), _TEXT),
 }
-_BLOCK_BYTES, _BATCH_ROWS, _LINES_PER_WRITE = 2**20, 100_000, 10_000
+# Arrow reads many blocks ahead, so they are small, and several are scored at once.
+_BLOCK_BYTES, _BLOCKS_PER_PIECE = 2**20, 10
 _FIRST_LINE = 2
 
 
@@ -42,75 +42,9 @@ class RowsError(ValueError):
     """rows.csv is not what a report on its terms would hold."""
 
 
-def escaped(text: str) -> str:
-    """Safe in a spreadsheet. One leading apostrophe is never part of the text."""
-    return f"'{text}" if text.startswith("'") else spreadsheet_text(text)
-
-
-def write_rows(path: Path, terms: Terms, catalog: Catalog, batches: Iterable[Columns]) -> None:
-    """`batches` are scored rows of a store, in the order of the terms' tracks and of days."""
-    schema = _schema(terms)
-    with path.open("wb") as file:
-        file.write(f"{','.join(map(_quoted, schema.names))}\n".encode())
-        for rows in batches:
-            if rows.size:
-                columns = _columns(terms, catalog, rows, schema)
-                for part in pa.table(columns).select(schema.names).to_batches(_LINES_PER_WRITE):
-                    file.write(_lines(part))
-
-
-def _lines(part: pa.RecordBatch) -> pa.Buffer:
-    """What Arrow's CSV writer gives, which spends two thirds of its time on stamps with a zone."""
-    cells = [
-        _joined([column.cast(_CLOCK).cast(_TEXT), "Z"], "")
-        if column.type == _INSTANT
-        else column.cast(_TEXT)
-        for column in part.columns
-    ]
-    lines = _joined([_joined([cell.fill_null("") for cell in cells], ","), "\n"], "")
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
-
-
-def _joined(parts: Sequence[pa.Array | str], between: str) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, between)
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
-
-
-def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[tuple[Columns, bool]]:
-    """The rows in the file's order, scored afresh by the store's own rules.
-
-    They come in pieces of whole targets. With each comes whether it ends a batch of whole tracks.
-    """
-    waiting: list[Columns] = []
-    in_batch = 0
-    for block in _blocks(path, terms, catalog):
-        cut = _last_run(block["track"])
-        if not (ends := cut > 0 and in_batch + cut >= _BATCH_ROWS):
-            overdue = sum(part.size for part in waiting) >= _BATCH_ROWS
-            cut = _last_run(block["track"], block["target_time"]) if overdue else 0
-        if cut:
-            yield _scored(terms, catalog, Columns.concat([*waiting, block.take(slice(cut))])), ends
-            waiting, block = [], block.take(slice(cut, None))
-        in_batch = block.size if ends else in_batch + cut + block.size
-        waiting.append(block)
-    if waiting:
-        yield _scored(terms, catalog, Columns.concat(waiting)), True
-
-
-def _last_run(*columns: Array) -> int:
-    return int(np.flatnonzero(run_starts(*columns))[-1])
-
-
-def words_of(catalog: Catalog, rows: Columns) -> Array:
-    of_sets = catalog.of_tracks(rows["track"])(lambda track: track.kind == SET, bool)
-    return outcome_words(rows["outcome"], of_sets)
-
-
-def _heading(group: str) -> str:
-    return f"group:{group}" if group in _COLUMNS or group.startswith("group:") else escaped(group)
+def outcome_words(catalog: Catalog, rows: pd.DataFrame) -> Array:
+    is_set = catalog.per_track(rows["track"], lambda track: track.kind == SET, bool)
+    return scoring.outcome_words(rows["outcome"], is_set)
 
 
 def _schema(terms: Terms) -> pa.Schema:
@@ -120,54 +54,81 @@ def _schema(terms: Terms) -> pa.Schema:
     return pa.schema([*fields, *((_heading(group), _TEXT) for group in terms.groups)])
 
 
-def _columns(terms: Terms, catalog: Catalog, rows: Columns, schema: pa.Schema) -> dict[str, Any]:
-    tracks = catalog.of_tracks(rows["track"])
-    key = [
-        tracks(lambda t: terms.numbers[key_of(catalog, t)]),
-        *rows.key("target_time", "issued_at"),
-    ]
-    if "case" in rows:
-        key.append(np.unique(rows["case"], return_inverse=True)[1])
-    rows = rows.take(order_by(key))
-    tracks = catalog.of_tracks(rows["track"])
-    *names, _ = zip(*(key_of(catalog, track) for track in tracks.items), strict=True)
-    columns = {name: _texts(tracks.codes, of) for name, of in zip(_NAMES, names, strict=True)}
-    rows |= {
-        "level": tracks(lambda t: t.level, float),
-        "local_time": tracks.wall(rows["target_time"]),
+def _heading(group: str) -> str:
+    return f"group:{group}" if group in _COLUMNS or group.startswith("group:") else _escaped(group)
+
+
+def _escaped(text: str) -> str:
+    """Safe in a spreadsheet. One leading apostrophe is never part of the text."""
+    return f"'{text}" if text.startswith("'") else spreadsheet_text(text)
+
+
+def write_rows(path: Path, terms: Terms, catalog: Catalog, batches: Iterable[pd.DataFrame]) -> None:
+    """`batches` are scored rows of a store, in the order of the terms' tracks and of days."""
+    schema = _schema(terms)
+    with csv.CSVWriter(str(path), schema) as writer:
+        for rows in filter(len, batches):
+            columns = _file_columns(terms, catalog, rows)
+            arrays = [_as_arrow(columns[field.name], field) for field in schema]
+            writer.write(pa.table(arrays, schema=schema))
+
+
+def _file_columns(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> dict[str, Any]:
+    place = catalog.per_track(rows["track"], lambda track: terms.numbers[key_of(catalog, track)])
+    order = ["place", *frames.only(rows, "target_time", "issued_at", "case")]
+    rows = rows.assign(place=place).sort_values(order, ignore_index=True)
+    places, distinct = pd.factorize(rows["place"])
+    keys = pd.DataFrame([terms.tracks[n].key for n in distinct], columns=list(TRACK_KEYS))
+    return {
+        **frames.with_columns(rows, *_COLUMNS),
+        **keys.astype({"series": "category", "model": "category", "horizon": "category"}).take(
+            places
+        ),
+        "local_time": catalog.track_calendars(rows["track"]).wall(rows["target_time"]),
+        "outcome": outcome_words(catalog, rows),
+        **{_heading(group): group_values(catalog, rows, group) for group in terms.groups},
     }
-    rows["outcome"] = words_of(catalog, rows)
-    for group in terms.groups:
-        columns[_heading(group)] = _texts(*group_codes(catalog, rows, group))
-    for field in schema:
-        if field.name in columns:
-            continue
-        if field.type == _TEXT:
-            coded = pa.array(rows.optional(field.name, object).copy(), _TEXT).dictionary_encode(
-                null_encoding="encode"
-            )
-            columns[field.name] = _texts(coded.indices, coded.dictionary.to_pylist())
-        elif field.type == _NUMBER:
-            # Adding zero turns -0.0, which only some databases keep, into 0.0.
-            columns[field.name] = pa.array(rows.optional(field.name) + 0.0, from_pandas=True)
-        else:
-            stamps = rows.optional(field.name)
-            blank = (stamps == NO_TIME) & (field.name == "issued_at")
-            columns[field.name] = pa.array(np.array(stamps), field.type, mask=blank)
-    return columns
 
 
-def _texts(codes: Array, texts: Sequence[str | None]) -> pa.Array:
-    return pa.array([_quoted(escaped(text)) if text else None for text in texts], _TEXT).take(codes)
+def _as_arrow(values: Any, field: pa.Field) -> pa.Array:
+    if field.type == _TEXT:
+        coded = pd.Categorical(values)
+        texts = pa.array([_escaped(text) or None for text in coded.categories], pa.string())
+        return texts.take(pa.array(coded.codes, mask=coded.codes < 0)).dictionary_encode()
+    if field.type == _NUMBER:
+        # Adding zero turns -0.0, which only some databases keep, into 0.0.
+        return pa.array(values + 0.0, from_pandas=True)
+    blank = values == NO_TIME if field.name == "issued_at" else None
+    return pa.array(values, pa.int64(), mask=blank).cast(field.type)
 
 
-def _blocks(path: Path, terms: Terms, catalog: Catalog) -> Iterator[Columns]:
-    schema, line, latest = _schema(terms), _FIRST_LINE, (-1, 0)
+def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFrame]:
+    """The rows in the file's order, in pieces, scored afresh by the store's own rules.
 
-    @cache
-    def group_id(values: tuple[str, ...]) -> int:
-        return catalog.group_id({k: v for k, v in zip(terms.groups, values, strict=True) if v})
+    Each has its `line` and its `stated` outcome. If any bounds were served, `raw_outcome` and
+    `raw_` before each of SUMS give what the raw bounds score.
+    """
+    for rows in unsplit(_pieces(path, terms, catalog), ["track", "target_time"]):
+        yield _scored(terms, catalog, rows)
 
+
+def unsplit(pieces: Iterable[pd.DataFrame], key: list[str]) -> Iterator[pd.DataFrame]:
+    """Pieces that are sorted by a key, cut anew so that the rows of one key stay together."""
+    waiting: list[pd.DataFrame] = []
+    for piece in pieces:
+        may_continue = (piece[key] == piece[key].iloc[-1]).all(axis=1)
+        if not may_continue.all():
+            waiting.append(frames.keep(piece, ~may_continue))
+            whole, waiting = frames.concat(waiting), []
+            yield whole
+        waiting.append(frames.keep(piece, may_continue))
+    if waiting:
+        whole, waiting = frames.concat(waiting), []
+        yield whole
+
+
+def _pieces(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFrame]:
+    schema, line, previous = _schema(terms), _FIRST_LINE, (-1, 0)
     try:
         with csv.open_csv(
             str(path),
@@ -177,87 +138,89 @@ def _blocks(path: Path, terms: Terms, catalog: Catalog) -> Iterator[Columns]:
         ) as reader:
             if reader.schema.names != schema.names:
                 raise RowsError(f"rows.csv should have the columns {', '.join(schema.names):.400}.")
-            for batch in reader:
-                if batch.num_rows:
-                    rows = _parsed(terms, batch, line, group_id)
-                    latest = _in_order(rows, *latest)
-                    line += rows.size
-                    yield rows
+            while blocks := list(islice(filter(len, reader), _BLOCKS_PER_PIECE)):
+                rows = _parsed(terms, catalog, pa.Table.from_batches(blocks), line)
+                _refuse(rows, rows["track"] < 0, "belongs to no track of the report")
+                _refuse(rows, _out_of_order(rows, *previous), "is out of order")
+                line, previous = line + len(rows), rows[["track", "target_time"]].iloc[-1].tolist()
+                yield rows
     except pa.ArrowException as error:
         raise RowsError(f"rows.csv cannot be read: {str(error)[:200]}") from None
 
 
-def _in_order(rows: Columns, track: int, target: int) -> tuple[int, int]:
-    """Given the track and the target of the row before them, returns those of their last."""
-    tracks, targets = np.append(track, rows["track"]), np.append(target, rows["target_time"])
-    _refuse(rows, np.diff(combine([tracks, targets])) < 0, "is out of order")
-    return tracks[-1], targets[-1]
+def _out_of_order(rows: pd.DataFrame, previous_track: int, previous_target: int) -> pd.Series:
+    track = rows["track"].shift(fill_value=previous_track)
+    target = rows["target_time"].shift(fill_value=previous_target)
+    return (rows["track"] < track) | ((rows["track"] == track) & (rows["target_time"] < target))
 
 
-def _parsed(
-    terms: Terms, batch: pa.RecordBatch, line: int, group_id: Callable[[Any], int]
-) -> Columns:
-    rows = Columns(line=np.arange(line, line + batch.num_rows))
-    for name in (name for name in batch.schema.names if name in _COLUMNS and name not in _NAMES):
-        if _COLUMNS[name] == _TEXT:
-            codes, texts = _decoded(batch[name])
-            blank = "" if name == "case" else None
-            rows[name] = np.array([text or blank for text in texts], object)[codes]
-        elif _COLUMNS[name] == _NUMBER:
-            rows[name] = batch[name].to_numpy(zero_copy_only=False)
-        else:
-            rows[name] = batch[name].cast(pa.int64()).fill_null(NO_TIME).to_numpy()
-    rows["stated"] = rows.pop("outcome")
-    levels, level = np.unique(rows.pop("level"), return_inverse=True)
-    which, names = _combinations([*(_decoded(batch[n]) for n in _NAMES), (level, levels.tolist())])
-    rows["track"] = np.array([terms.numbers.get(one, -1) for one in names])[which]
-    _refuse(rows, rows["track"] < 0, "belongs to no track of the report")
+def _parsed(terms: Terms, catalog: Catalog, table: pa.Table, first_line: int) -> pd.DataFrame:
+    def group_id(values: tuple[str, ...]) -> int:
+        return catalog.group_id({k: v for k, v in zip(terms.groups, values, strict=True) if v})
+
+    names = [name for name in table.column_names if name in _COLUMNS and name not in TRACK_KEYS]
+    rows = pd.DataFrame({name: _from_arrow(table[name], name) for name in names}, copy=False)
+    rows["line"] = rows.index + first_line
+    rows["track"] = _ids(table.select(TRACK_KEYS), lambda key: terms.numbers.get(key, -1))
     if terms.groups:
-        which, values = _combinations([_decoded(batch[_heading(g)]) for g in terms.groups])
-        rows["group"] = np.array([*map(group_id, values)])[which]
-    return rows
+        rows["group"] = _ids(table.select([*map(_heading, terms.groups)]), group_id)
+    return rows.rename(columns={"outcome": "stated"})
 
 
-def _decoded(column: pa.Array) -> tuple[Ints, list[Any]]:
-    coded = column.dictionary_encode()
-    texts = [text.removeprefix("'") for text in coded.dictionary.to_pylist()]
-    return coded.indices.to_numpy().astype(np.int64), texts
+def _from_arrow(column: pa.ChunkedArray, name: str) -> pd.Series:
+    if column.type == _TEXT:
+        coded = column.combine_chunks()
+        texts = coded.dictionary.to_pandas().str.removeprefix("'")
+        blank = frames.COLUMNS["case"].blank if name == "case" else None
+        return pd.Series(texts.mask(texts == "", blank).array.take(coded.indices.to_numpy()))
+    if column.type != _NUMBER:
+        column = pc.fill_null(column.cast(pa.int64()), NO_TIME)
+    return pd.Series(column.to_numpy(), copy=False)
 
 
-def _combinations(columns: Sequence[tuple[Array, list[Any]]]) -> tuple[Ints, list[Any]]:
-    """Each row's code, and for each code the values of all the columns."""
-    which, firsts = number(combine([codes for codes, _ in columns]))
-    values = ([texts[code] for code in codes[firsts].tolist()] for codes, texts in columns)
-    return which, list(zip(*values, strict=True))
+def _ids(table: pa.Table, id_of: Callable[[Any], int]) -> Array:
+    """`id_of` each row's values, computed once for each distinct combination."""
+    rows = table.to_pandas().set_axis(range(table.num_columns), axis=1)
+    distinct = rows.drop_duplicates()
+    ids = [
+        id_of(tuple(v.removeprefix("'") if isinstance(v, str) else v for v in values))
+        for values in distinct.itertuples(index=False)
+    ]
+    return rows.merge(distinct.assign(id=ids), "left")["id"].to_numpy()
 
 
-def _scored(terms: Terms, catalog: Catalog, rows: Columns) -> Columns:
-    skipped = np.isnan(scoring.audited_bounds(rows)[0])
+def _scored(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+    logged = pd.notna(scoring.audited_bounds(rows)[0])
     if "prediction_set" in rows:
-        skipped &= ~rows["prediction_set"].astype(bool)
-    forecasts = rows.take(~skipped)
-    actuals = forecasts.only("target_time", "case", "actual", "label")
-    actuals["series"] = catalog.of_tracks(forecasts["track"])(lambda track: track.series_id)
-    actuals = actuals.take(order_by(actuals.key(*ACTUAL_KEY)))
-    gaps = rows.only("track", "target_time", "local_time", "line", "stated").take(skipped)
-    scored = scoring.score(catalog, forecasts, gaps, actuals, terms.standing_exclusions())
-    if "served_lower" in rows:
-        raw = scoring.score(
-            catalog, forecasts, gaps, actuals, terms.standing_exclusions(), raw=True
-        )
-        scored |= {f"raw_{name}": raw[name] for name in ("outcome", "width", "score")}
-    scored = scored.take(order_by([scored["line"]]))
-    other = (scored["actual"] != rows["actual"]) & ~(
-        np.isnan(scored["actual"]) & np.isnan(rows["actual"])
+        logged |= rows["prediction_set"].notna().to_numpy()
+    skipped = frames.keep(rows[["track", "target_time", "line"]], ~logged)
+    logged_rows = frames.keep(rows, logged)
+    forecasts = frames.only(logged_rows, *scoring.FORECAST_COLUMNS, "line")
+    actuals = frames.only(logged_rows, "target_time", "case", "actual", "label")
+    actuals = actuals.assign(series=catalog.series_ids(forecasts["track"]))
+
+    def score(*, raw: bool) -> pd.DataFrame:
+        in_force = terms.standing_exclusions()
+        scored = scoring.score(catalog, forecasts, actuals, in_force, skipped=skipped, raw=raw)
+        return scored.sort_values("line", ignore_index=True)
+
+    scored = score(raw=False).assign(stated=rows["stated"])
+    if terms.served:
+        scored = scored.join(score(raw=True)[["outcome", *SUMS]].add_prefix("raw_"))
+    _refuse(
+        rows, differs(scored["actual"], rows["actual"]), "disagrees with another row on the actual"
     )
-    _refuse(scored, other, "disagrees with another row on the actual")
-    outside = (scored["day"] < terms.first) | (scored["day"] > terms.last)
-    _refuse(scored, outside, "lies outside the period")
-    wall = catalog.of_tracks(scored["track"]).wall(scored["target_time"])
-    _refuse(scored, wall != scored["local_time"], "has a local time that is not its target's")
+    _refuse(rows, ~scored["day"].between(*terms.days), "lies outside the period")
+    wall = catalog.track_calendars(rows["track"]).wall(rows["target_time"])
+    _refuse(rows, wall != rows["local_time"], "has a local time that is not its target's")
     return scored
 
 
-def _refuse(rows: Columns, wrong: Array, fault: str) -> None:
+def differs(left: pd.Series, right: pd.Series) -> pd.Series:
+    """Like `!=`, except that two blanks are alike."""
+    return (left != right) & (left.notna() | right.notna())
+
+
+def _refuse(rows: pd.DataFrame, wrong: Vector, fault: str) -> None:
     if wrong.any():
-        raise RowsError(f"Row {rows['line'][wrong][0]:,} of rows.csv {fault}.")
+        raise RowsError(f"Row {rows['line'][wrong].iloc[0]:,} of rows.csv {fault}.")

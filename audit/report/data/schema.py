@@ -4,7 +4,7 @@ from functools import cache
 from inspect import get_annotations
 from typing import Any, TypeVar, dataclass_transform
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 from pydantic.dataclasses import dataclass
 
 _CHECKS = ConfigDict(
@@ -51,6 +51,16 @@ class WithLaterMetrics:
 def json_names(cls: Any) -> dict[str, str]:
     """The attribute for each JSON key that the class itself declares, in their order."""
     return {name.removesuffix("_"): name for name in get_annotations(cls)}
+
+
+def from_json_rows(cls: type[T], rows: Any) -> list[T]:
+    """Check a list of plain objects, and give them their class."""
+    return list(_list_checker(cls).validate_python(rows))
+
+
+@cache
+def _list_checker(cls: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(list[cls])
 
 
 def as_json(content: Any) -> Any:

@@ -7,15 +7,15 @@ import sqlalchemy as sa
 
 from ... import times
 from ...errors import InputError
-from ...legacy import remote, rollups
-from ...legacy.keys import Selection
-from ...legacy.listing import in_order
-from ...legacy.selection import Where
-from ...monitoring.monitors import track_labels
+from ...labels import Where
+from ...metrics import rollups
+from ...metrics.rows import in_order
+from ...metrics.selection import Selection
 from ...settings.reports import ReportPolicy
 from ...store import exclusions
 from ...store.catalog import SET, Catalog, Track
 from ...store.exclusions import Exclusion
+from ...store.row_source import refuse_in_place
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
 from .terms import TRACK_FACTS, ExclusionTerms, Terms, TrackTerms, key_of, title_of
 
@@ -31,37 +31,39 @@ def settle(
     policy: ReportPolicy,
     now: int,
 ) -> Terms:
+    """The terms of a report on the selection. Raises NothingDueError if it would be empty."""
     if "width_bin" in selection.where.values:
         raise InputError(
             "A report cannot select on width_bin, whose edges move with the data. "
             "Select on tracks, groups or hours."
         )
     chosen = selection.tracks(catalog)
-    remote.refuse(catalog, chosen, "a sealed report")
-    own = Spans.of(catalog, chosen)
-    if not len(own):
+    refuse_in_place(catalog, chosen, "a sealed report")
+    logged = Spans.of(catalog, chosen)
+    if not len(logged):
         raise NothingDueError("No track matches the selection. `covaudit coverage` lists them.")
-    first = int(own.first.min()) if selection.first is None else selection.first
-    last = int(own.last.max()) if selection.last is None else selection.last
+    first = int(logged.first.min()) if selection.first is None else selection.first
+    last = int(logged.last.max()) if selection.last is None else selection.last
     # A track that fell silent in the previous period still owes this one. After that it is retired.
-    current = own.take((own.first <= last) & (own.last >= first - max(last - first + 1, 31)))
+    current = logged.take(
+        (logged.first <= last) & (logged.last >= first - max(last - first + 1, 31))
+    )
     if first > last or not len(current):
         raise NothingDueError(
             f"No forecast was due in that period. The selected tracks run from "
-            f"{times.day_text(own.first.min())} to {times.day_text(own.last.max())}. "
+            f"{times.day_text(logged.first.min())} to {times.day_text(logged.last.max())}. "
             "Change --since and --until."
         )
-    tracks = in_order(catalog, catalog.of_tracks(current.owner).items)
+    tracks = in_order(catalog, catalog.tracks_in(current.owner))
     due_until = now
     if selection.last is None:  # an open period ends where the log does
         due_until = min(now, max(catalog.owner(track).last_actual or 0 for track in tracks))
+    _, end = period_instants(catalog, tracks, first, last)
     return Terms(
         since=str(times.day_text(np.array(first))),
         until=str(times.day_text(np.array(last))),
         where=canonical(selection.where),
-        due_until=due_until
-        if due_until < period_instants(catalog, tracks, first, last)[1]
-        else None,
+        due_until=due_until if due_until < end else None,
         **policy.model_dump(include={"least_scored", "backtest_hour", "track_pages"}),
         cases=any(catalog.owner(track).has_cases for track in tracks),
         served=any(track.has_served for track in tracks),
@@ -69,16 +71,16 @@ def settle(
         groups=_groups(connection, catalog, Spans.of(catalog, tracks, first, last)),
         exclusions=[
             ExclusionTerms(
-                id=one.id,
-                scope=canonical(one.scope),
-                since=one.starts,
-                until=one.ends,
-                reason=one.reason,
+                id=exclusion.id,
+                scope=canonical(exclusion.scope),
+                since=exclusion.starts,
+                until=exclusion.ends,
+                reason=exclusion.reason,
             )
-            for one in exclusions.standing(connection)
-            if bears_on(catalog, one, tracks, first, last)
+            for exclusion in exclusions.standing(connection)
+            if bears_on(catalog, exclusion, tracks, first, last)
         ],
-        tracks=[_described(catalog, track, policy) for track in tracks],
+        tracks=[_track_terms(catalog, track, policy) for track in tracks],
     )
 
 
@@ -113,12 +115,12 @@ def period_instants(
 def bears_on(
     catalog: Catalog, exclusion: Exclusion, tracks: Sequence[Track], first: int, last: int
 ) -> bool:
-    zones = {catalog.owner(t).zone for t in tracks if exclusion.scope.admits(catalog, t)}
+    zones = {catalog.owner(t).zone for t in tracks if exclusion.scope.allows(catalog.labels(t))}
     days = (times.to_wall(np.array(exclusion.window(zone)), zone) // times.DAY for zone in zones)
     return any(start <= last and end >= first for start, end in days)
 
 
-def _described(catalog: Catalog, track: Track, policy: ReportPolicy) -> TrackTerms:
+def _track_terms(catalog: Catalog, track: Track, policy: ReportPolicy) -> TrackTerms:
     series = catalog.owner(track)
     return TrackTerms(
         **{name: getattr(track, name) for name in TRACK_FACTS},
@@ -128,7 +130,7 @@ def _described(catalog: Catalog, track: Track, policy: ReportPolicy) -> TrackTer
         period=series.period,
         served=track.has_served,
         labels=dict(sorted(series.labels.items())),
-        tolerance=policy.tolerance_for(track_labels(catalog, track), track.level),
+        tolerance=policy.tolerance_for(catalog.labels(track), track.level),
     )
 
 
@@ -137,5 +139,5 @@ def _groups(connection: sa.Connection, catalog: Catalog, spans: Spans) -> list[s
     used: set[int] = set()
     if len(catalog.groups) > 1 and len(spans):
         for cells in rollups.scan_cells(connection, catalog, spans):
-            used.update(np.union1d(cells["group"], cells["actual_group"]).tolist())
+            used.update(cells["group"].unique().tolist(), cells["actual_group"].unique().tolist())
     return sorted({key for group in used for key in catalog.group_labels(group)})

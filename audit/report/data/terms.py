@@ -1,13 +1,17 @@
 """What a report is about: with its rows and their history, all that the figures depend on."""
 
 import json
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Literal
 
+import pandas as pd
 from pydantic import AfterValidator, Field
 
 from ... import times
-from ...legacy.selection import Where
+from ...labels import TRACK_KEYS, Where
+from ...metrics.aggregate import form_of
+from ...metrics.definitions import Form
 from ...store.catalog import Catalog, Series, Track
 from ...store.exclusions import Exclusion
 from ...text.states import subject_name
@@ -51,6 +55,13 @@ class TrackTerms:
     @property
     def key(self) -> TrackKey:
         return self.series, self.model, self.horizon, self.level
+
+    def as_track(self, number: int = 0, series_id: int = 0) -> Track:
+        return Track(number, series_id, **{name: getattr(self, name) for name in TRACK_FACTS})
+
+    @property
+    def form(self) -> Form:
+        return form_of(self.as_track())
 
     @property
     def title(self) -> str:
@@ -98,6 +109,12 @@ class Terms(JsonModel):
         """Each track's place in `tracks`."""
         return {track.key: number for number, track in enumerate(self.tracks)}
 
+    def track_table(self, numbers: Sequence[int] | None = None) -> pd.DataFrame:
+        """The keys and the tolerance of all tracks or of some, indexed by their places."""
+        index = pd.Index(range(len(self.tracks)) if numbers is None else numbers, name="track")
+        rows = [(*self.tracks[n].key, self.tracks[n].tolerance) for n in index]
+        return pd.DataFrame(rows, index, [*TRACK_KEYS, "tolerance"])
+
     def catalog(self) -> Catalog:
         """A catalog whose track ids are places in `tracks`, so that no id of a store shows."""
         series: dict[str, Series] = {}
@@ -111,8 +128,7 @@ class Terms(JsonModel):
                 unit=track.unit,
                 groups=json.dumps(track.labels),
             )
-            facts = {name: getattr(track, name) for name in TRACK_FACTS}
-            tracks.append(Track(number, series.setdefault(track.series, owner).id, **facts))
+            tracks.append(track.as_track(number, series.setdefault(track.series, owner).id))
         return Catalog(list(series.values()), tracks)
 
     def standing_exclusions(self) -> list[Exclusion]:

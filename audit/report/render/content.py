@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ... import times
+from ...stats.slices import EMPTY_SETS
 from ...store.catalog import SET
 from ...text.numbers import amount
-from ...text.states import EMPTY_SETS, day_words
+from ...text.states import day_words
 from ..data.record import LogEntry, ReportRecord
 from ..data.results import Results, TrackResult
 from ..data.terms import TrackTerms

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ....legacy.selection import Where
+from ....labels import Where
 from ....text.numbers import counted
 from ...data.record import ReportRecord
 from ...seal.signing import fingerprint

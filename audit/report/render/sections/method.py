@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ....metrics.definitions import METRICS
 from ..content import ReportContent
 from ..document import Block, heading, paragraph
 
@@ -36,3 +37,5 @@ _METHOD = {
 def method(report: ReportContent) -> Iterator[Block]:
     yield heading("9. Method and limits")
     yield from (paragraph(text, lead=lead) for lead, text in _METHOD.items())
+    for name in report.results.tracks[0].later_metrics:
+        yield paragraph(METRICS[name].description, lead=f"{METRICS[name].label}.")

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
 
+from ....metrics.definitions import METRICS, Format
 from ....text.numbers import UNKNOWN, counted
+from ...data.figures import later_metrics
 from ...data.record import ChangeCause, FigureChange, RevisedActual
 from .. import document
 from ..content import ReportContent
@@ -13,6 +15,7 @@ from ..wording import clock_time
 
 table = partial(document.table, rest_in="manifest.json")
 
+# Where format 1 does not label a figure with its name.
 _FORMAT_1_LABELS = {
     "n": "Scored",
     "picp": "Coverage of all rows",
@@ -24,6 +27,7 @@ _FORMAT_1_LABELS = {
     "kupiec_p": "Kupiec p-value",
     "independence_p": "Independence p-value",
 }
+_OTHER_SHARES = ("floor", "smallest_shortfall")
 
 
 def restatement(report: ReportContent) -> Iterator[Block]:
@@ -69,6 +73,8 @@ def _changes(changes: list[FigureChange]) -> list[Block]:
 
 
 def _label(name: str) -> str:
+    if name in later_metrics():
+        return METRICS[name].label
     return _FORMAT_1_LABELS.get(name, name.replace("_", " ").capitalize())
 
 
@@ -76,9 +82,9 @@ def _value(name: str, value: float | str | None) -> str:
     """With more digits than elsewhere, since a small change must show."""
     if value is None or isinstance(value, str):
         return value or UNKNOWN
-    if name.startswith(("picp", "floor", "smallest")):
+    if name in _OTHER_SHARES or (name in METRICS and METRICS[name].format is Format.SHARE):
         return f"{value:.3%}"
-    if name.endswith("_p"):
+    if name in ("kupiec_p", "independence_p"):
         return f"{value:.4g}"
     return f"{value:,}" if isinstance(value, int) else f"{value:,.9g}"
 

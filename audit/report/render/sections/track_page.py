@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ....metrics.definitions import METRICS, Format
 from ....periods import Period
 from ....text.numbers import amount, counted, level_words, percent
 from ....text.states import slice_words
@@ -88,6 +89,7 @@ def _reasons(track: ReportedTrack) -> Iterator[str]:
 
 
 def _figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
+    """Format 1's figures in its fixed words, then later ones as the table of metrics has them."""
     result = track.result
     yield "Scored (n)", f"{result.n:,} of {result.due:,} due"
     yield "Covered (PICP)", f"{result.covered:,} ({track.share(result.picp)})"
@@ -96,6 +98,16 @@ def _figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
         yield "Mean set size", track.width(result.mpiw)
     else:
         yield from _band_figures(track)
+    for name, value in result.later_metrics.items():
+        if value is not None:  # as it is where the metric does not apply to the track's form
+            metric = METRICS[name]
+            yield metric.label_for(track.terms.form), _formatted(track, value, metric.format)
+
+
+def _formatted(track: ReportedTrack, value: float, style: Format) -> str:
+    if style is Format.COUNT:
+        return count(round(value))
+    return track.share(value) if style is Format.SHARE else track.width(value)
 
 
 def _band_figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:

@@ -1,0 +1,121 @@
+"""The table of metrics, for tracks and their slices, by the rules of `coverage`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from ... import frames, times
+from ...array_types import Bools, Vector
+from ...labels import natural
+from ...metrics import aggregate
+from ...metrics.definitions import METRICS
+from ...metrics.groups import group_values
+from ...stats import outcomes
+from ...stats.design_effect import wilson
+from ...store.catalog import Catalog
+from ...text.export import records
+from .history import DailyHistory, ReadHistory, as_entries
+from .results import SliceFigures, TrackResult
+from .schema import from_json_rows, json_names
+from .verdicts import CONFIDENCE
+
+Figures = TypeVar("Figures")
+
+_MOST_VALUES = 50
+
+
+def later_metrics() -> list[str]:
+    """The metrics that covaudit has gained since format 1. A new report holds them all."""
+    return [name for name in METRICS if name not in json_names(TrackResult)]
+
+
+def later_metrics_in(stated: Any) -> list[str]:
+    """Those that a parsed results.json holds: the ones that there were when it was issued."""
+    return [name for track in stated["tracks"][:1] for name in later_metrics() if name in track]
+
+
+@dataclass
+class FigureMaker:
+    """Turns scored rows into figures. `used_history` gathers what their intervals rest on."""
+
+    catalog: Catalog
+    read_history: ReadHistory
+    later_metrics: Sequence[str]
+    used_history: list[DailyHistory] = field(default_factory=list)
+
+    def summarise(
+        self, totals: pd.DataFrame, by: list[str], effects: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        """`aggregate.summarise` of totals that each lie within one `track`."""
+        form = self.catalog.per_track(totals["track"], aggregate.form_of)
+        return aggregate.summarise(totals.assign(unit_code=form), by, effects)
+
+    def of_rows(
+        self, rows: pd.DataFrame, by: list[str], effects: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        return self.summarise(aggregate.add_up(rows, by), by, effects)
+
+    def typed(self, cls: type[Figures], table: pd.DataFrame) -> list[Figures]:
+        """Each row as an object, from the columns that its class declares and the later metrics."""
+        return from_json_rows(
+            cls, records(frames.only(table, *json_names(cls), *self.later_metrics))
+        )
+
+    def daily_with_history(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each track's daily misses, in the period and before it."""
+        history = self.read_history("", rows["track"].unique().tolist())
+        self.used_history += as_entries("", history)
+        return _with_history(aggregate.daily_misses(rows, ["track"]), history, "track")
+
+    def by_date(self, totals: pd.DataFrame, effects: pd.DataFrame) -> dict[int, list[SliceFigures]]:
+        """For each track, from totals by `track` and the `start` day of a month or week.
+
+        These are too short to tell how misses cluster, so they borrow their track's `effects`.
+        """
+        table = self.summarise(totals, ["track", "start"], effects)
+        table["from"] = times.day_text(table["start"])
+        by_track: dict[int, list[SliceFigures]] = {}
+        for track, figures in zip(table["track"], self.typed(SliceFigures, table), strict=True):
+            by_track.setdefault(track, []).append(figures)
+        return by_track
+
+    def by_value(self, track: int, rows: pd.DataFrame, key: str) -> list[SliceFigures]:
+        """One track by hour or by a group's commonest values. Nothing if it has only one value."""
+        rows = frames.keep(rows, outcomes.is_scored(rows["outcome"].to_numpy()))
+        row_values = key_values(self.catalog, rows, key)
+        sizes = row_values.value_counts().loc[lambda sizes: sizes > 0]
+        if len(sizes) < 2:
+            return []
+        commonest = sizes.loc[sorted(sizes.index, key=natural)].nlargest(_MOST_VALUES)
+        values = sorted(commonest.index, key=natural)
+        rows = rows.assign(slice=row_values.set_categories(values).codes)
+        rows = frames.keep(rows, rows["slice"] >= 0)
+        history = self.read_history(key, [track])
+        history = frames.keep(history, history["value"].isin(values))
+        self.used_history += as_entries(key, history)
+        history = history.assign(slice=pd.Index(values).get_indexer(history["value"]))
+        daily = _with_history(aggregate.daily_misses(rows, ["slice"]), history, "slice")
+        table = self.of_rows(rows, ["track", "slice"], aggregate.design_effects(daily, ["slice"]))
+        under = clearly_under(table, self.catalog.tracks[track].level)
+        return self.typed(SliceFigures, table.assign(value=values, under=under))
+
+
+def _with_history(daily: pd.DataFrame, history: pd.DataFrame, key: str) -> pd.DataFrame:
+    history = frames.keep(history[daily.columns], history["rows"] > 0)
+    return frames.sort_by(frames.concat([history, daily]), [key, "day"])
+
+
+def key_values(catalog: Catalog, rows: pd.DataFrame, key: str) -> pd.Categorical:
+    """Each row's hour, or its value of a group, as text. It is "" where there is none."""
+    if key == "hour":
+        return pd.Categorical.from_codes(rows["hour"], pd.Index(map(str, range(24))))
+    values = group_values(catalog, rows if key else rows[[]], key)
+    return values.set_categories(values.categories.union([""])).fillna("")
+
+
+def clearly_under(table: pd.DataFrame, level: float | Vector) -> Bools:
+    """Which rows of a summary are under the level, with Bonferroni's allowance for their number."""
+    counts = (table[name] for name in ("covered_active", "n_active", "effect", "freedom"))
+    return wilson(*counts, confidence=1 - (1 - CONFIDENCE) / len(table))[1] < level
