@@ -39,12 +39,18 @@ def is_blank(labels: pd.Categorical) -> Bools:
     return np.asarray(labels == "")
 
 
+def group_numbers(columns: Sequence[Any]) -> "pd.Series[int]":
+    """Each row's group, when the rows are grouped by these arrays or categoricals."""
+    keys = [column.codes if isinstance(column, pd.Categorical) else column for column in columns]
+    varying = [key for key in keys if (key != key[:1]).any()]  # pandas takes time for each key
+    return pd.Series(keys[0]).groupby(varying or keys[0]).ngroup()
+
+
 def combinations(columns: Sequence[pd.Categorical]) -> tuple[Array, list[tuple[str, ...]]]:
     """Each row's code, and the combinations of labels that the codes stand for."""
     if len(columns) == 1:
         return columns[0].codes, [(label,) for label in columns[0].categories]
-    table = pd.DataFrame(dict(enumerate(column.codes for column in columns)), copy=False)
-    codes = table.groupby(list(table)).ngroup()
+    codes = group_numbers(columns)
     first_rows = codes.drop_duplicates().sort_values().index.to_numpy()
     labels = (column[first_rows].tolist() for column in columns)
     return codes.to_numpy(), list(zip(*labels, strict=True))
@@ -59,9 +65,13 @@ def to_frame(fields: Mapping[str, Any], rows: Array) -> pd.DataFrame:
     columns = {name: values if every_row else values[rows] for name, values in fields.items()}
     for name, values in columns.items():
         if isinstance(values, pd.Categorical):
-            used = np.bincount(values.codes, minlength=len(values.categories))
-            columns[name] = values if used.all() else values.remove_unused_categories()
+            columns[name] = _without_unused(values)
     return pd.DataFrame(columns, copy=False)
+
+
+def _without_unused(labels: pd.Categorical) -> pd.Categorical:
+    used = pd.unique(labels.codes)
+    return labels if len(used) == len(labels.categories) else labels.remove_unused_categories()
 
 
 def concat_rows(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

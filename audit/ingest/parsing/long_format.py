@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...array_types import Array, Ints
+from ...array_types import Ints
 from ...levels import DIGITS
+from ..loading.spill import Spill
 from ..readers.batches import BATCH_ROWS
-from ._spill import Spill  # COMPAT
-from .labels import Fields, categorical, concat_rows, to_frame
+from .labels import Fields, categorical, concat_rows, group_numbers, to_frame
 
 _KEY = (
     *("series", "model", "horizon", "case", "groups"),
     *("target_time", "target_time_offset", "issued_at", "issued_at_offset"),
 )
-_PARTITIONS = 64
+_PARTITIONS = 16
 
 # Finished forecasts, and the lines that repeat half of a pair that was finished earlier.
 Paired = tuple[pd.DataFrame, list[int]]
@@ -74,17 +74,15 @@ class QuantilePairing:
         return any(len(_pair(rows, final=False)[0]) for rows in self._spilled())
 
 
-def _keys(rows: pd.DataFrame) -> pd.DataFrame:
+def _keys(rows: pd.DataFrame) -> Fields:
     """What the two rows of an interval agree on. `tail` is the smaller of q and 1 − q."""
     quantile = rows["level"].to_numpy()
     tail = np.round(np.minimum(quantile, 1 - quantile), DIGITS + 1)
-    return pd.DataFrame(
-        {**{name: rows[name].values for name in _KEY if name in rows}, "tail": tail}
-    )
+    return {name: rows[name].values for name in _KEY if name in rows} | {"tail": tail}
 
 
 def _key_hashes(rows: pd.DataFrame) -> "pd.Series[int]":
-    return pd.util.hash_pandas_object(_keys(rows), index=False)
+    return pd.util.hash_pandas_object(pd.DataFrame(_keys(rows), copy=False), index=False)
 
 
 def _pair(rows: pd.DataFrame, *, final: bool) -> tuple[Ints, Ints, Ints, Ints]:
@@ -94,25 +92,25 @@ def _pair(rows: pd.DataFrame, *, final: bool) -> tuple[Ints, Ints, Ints, Ints]:
     repeats. When `final`, surplus rows go with the last partner, and so show as duplicates or
     conflicts.
     """
-    keys, quantile = _keys(rows), rows["level"].to_numpy()
-    key = keys.groupby(list(keys), observed=True, sort=False).ngroup().to_numpy()
+    quantile = rows["level"].to_numpy()
+    is_high = quantile > 0.5
+    # A key's low rows make one side and its high rows another, numbered 2n and 2n + 1.
+    side = 2 * group_numbers(list(_keys(rows).values())).to_numpy() + is_high
+    other_side = np.where(is_high, side - 1, side + 1)
+    rank = pd.Series(side).groupby(side, sort=False).cumcount().to_numpy()
+    partners = np.bincount(side, minlength=2 * len(rows))[other_side]
+    wanted_rank = np.minimum(rank, partners - 1) if final else rank
+    sides = 2 * len(rows)
+    partner = pd.Index(rank * sides + side).get_indexer(pd.Index(wanted_rank * sides + other_side))
 
-    def side(name: str, positions: Array) -> pd.DataFrame:
-        table = pd.DataFrame({"key": key[positions], name: positions})
-        return table.assign(rank=table.groupby("key", sort=False).cumcount())
-
-    pairs = side("low", np.flatnonzero(quantile < 0.5)).merge(
-        side("high", np.flatnonzero(quantile > 0.5)),
-        on=["key", "rank"],
-        how="outer" if final else "inner",
-    )
-    if pairs.isna().any(axis=None):
-        pairs = pairs.groupby("key").ffill().dropna()
-    pairs = pairs.sort_values("low", kind="stable")
-    lows, highs = pairs["low"].to_numpy(np.int64), pairs["high"].to_numpy(np.int64)
-    unpaired = quantile != 0.5
-    unpaired[lows] = unpaired[highs] = False
-    return lows, highs, np.flatnonzero(quantile == 0.5), np.flatnonzero(unpaired)
+    # Each pair once: from its low row, or from a surplus high row.
+    paired = np.flatnonzero((partner >= 0) & (~is_high | (rank >= partners)))
+    lows = np.where(is_high[paired], partner[paired], paired)
+    highs = np.where(is_high[paired], paired, partner[paired])
+    in_order = np.argsort(lows, kind="stable")
+    is_median = quantile == 0.5
+    unpaired = np.flatnonzero((partner < 0) & ~is_median)
+    return lows[in_order], highs[in_order], np.flatnonzero(is_median), unpaired
 
 
 def _forecasts(rows: pd.DataFrame, lows: Ints, highs: Ints, singles: Ints) -> pd.DataFrame:

@@ -11,12 +11,12 @@ import pyarrow as pa
 from ...errors import InputError
 from ...settings.load_options import LoadOptions
 from ...times import DAY, NO_TIME
+from ..loading.spill import spill_file
 from ..mapping.column_mapping import map_columns
 from ..mapping.summary import describe, lookalikes, series_units
 from ..parsed import Chunk, Reading
 from ..readers.batches import BadLine, Column, RawBatch, RawTable, is_text
 from ..readers.header import column_names
-from ._spill import spill_file  # COMPAT
 from .bad_rows import RowCounter, rejected_table
 from .cells import CellReader, RowFaults, read_names
 from .forecasts import read_forecasts

@@ -1,7 +1,10 @@
 import pytest
+from logs import hourly_log
 
+import covaudit
 from covaudit.errors import InputError
 from covaudit.ingest.mapping.column_mapping import map_columns
+from covaudit.metrics.definitions import METRICS
 from covaudit.settings.load_options import LoadOptions
 
 
@@ -129,3 +132,16 @@ def test_groups():
 def test_what_is_unclear_is_refused(header, options, message):
     with pytest.raises(InputError, match=message):
         mapped(header, **options)
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_no_group_takes_the_name_of_a_figure(name):
+    log = hourly_log(1).assign(**{name: "label"})
+    with pytest.raises(InputError, match=f"cannot keep a group named '{name}'.*--group my_{name}="):
+        covaudit.coverage(log, by=name)
+
+
+def test_a_column_named_after_a_figure_is_a_group_under_another_name():
+    log = hourly_log(1, n_active=["few"] * 4 + ["many"] * 20)
+    table = covaudit.coverage(log, by="sites", group="sites=n_active")
+    assert table[["sites", "n"]].to_numpy().tolist() == [["few", 4], ["many", 20]]
