@@ -73,6 +73,8 @@ def bytes_source(data: bytes, name: str, options: LoadOptions) -> Source:
 
 
 def frame_source(frame: pd.DataFrame, options: LoadOptions, name: str = "DataFrame") -> Source:
+    reading, rows_read = Reading(), 0
+
     def checksum() -> str:  # on demand, since `coverage(frame)` needs none
         digest, table = hashlib.sha256(), read_dataframe(frame)
         for batch in table.batches():
@@ -86,7 +88,6 @@ def frame_source(frame: pd.DataFrame, options: LoadOptions, name: str = "DataFra
                 rows_read += chunk.rows
                 yield chunk
 
-    reading, rows_read = Reading(), 0
     return Source(name, reading, chunks(), checksum, lambda: rows_read / max(len(frame), 1))
 
 

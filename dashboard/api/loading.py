@@ -65,7 +65,7 @@ def _request_body(**example: float) -> dict[str, Any]:
     row = {"series": "north", "target_time": "2024-01-31T17:00:00+01:00", **example}
     rows = {"type": "array", "items": {"type": "object", "examples": [row]}}
     files = ("text/csv", "application/x-ndjson", "application/vnd.apache.parquet")
-    content = {"application/json": {"schema": rows}} | {kind: {} for kind in files}
+    content = {"application/json": {"schema": rows}, **{kind: {} for kind in files}}
     return {"requestBody": {"required": True, "content": content}}
 
 
