@@ -107,7 +107,7 @@ def _pair(rows: pd.DataFrame, *, final: bool) -> tuple[Ints, Ints, Ints, Ints]:
     paired = np.flatnonzero((partner >= 0) & (~is_high | (rank >= partners)))
     lows = np.where(is_high[paired], partner[paired], paired)
     highs = np.where(is_high[paired], paired, partner[paired])
-    in_order = np.argsort(lows, kind="stable")
+    in_order = np.lexsort((highs, lows))
     is_median = quantile == 0.5
     unpaired = np.flatnonzero((partner < 0) & ~is_median)
     return lows[in_order], highs[in_order], np.flatnonzero(is_median), unpaired

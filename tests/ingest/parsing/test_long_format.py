@@ -33,6 +33,10 @@ def test_a_repeated_row_is_no_extra_quantile():
     assert long_form("0.1,1", "0.1,1", "0.9,9").forecast(*SHAPE) == [("interval", 0.8, 1, 9)] * 2
 
 
+def test_surplus_rows_go_with_the_last_partner_in_their_own_order():
+    assert long_form("0.9,7", "0.9,8", "0.1,1").forecast("lower", "upper") == [(1, 7), (1, 8)]
+
+
 def test_the_two_passes_of_a_repeated_hour_pair_in_order():
     assert long_form("0.1,1", "0.1,2", "0.9,8", "0.9,9").forecast("lower", "upper") == [
         (1, 8),
