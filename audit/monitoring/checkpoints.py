@@ -15,10 +15,11 @@ from ..stats.episodes import Signal
 from ..stats.period_counts import PeriodCounts
 from ..stats.rolling import FEWEST_ROWS
 from ..stats.slices import MOST_SLICES_PER_KEY as LARGEST_FAMILY  # noqa: F401  # COMPAT
+from ..stats.slices import groups_among
 from ..store.catalog import Catalog
 from ..store.monitors import SavedCheckpoint
 from .counts import CountBatch, read_counts
-from .monitors import Monitor, groups_among, monitored_groups, pooled_tracks, track_monitor
+from .monitors import Monitor, monitored_groups, pooled_tracks, track_monitor
 
 
 def replay(

@@ -13,6 +13,7 @@ from ..metrics.rollups import scan_cells
 from ..stats.period_counts import COUNTS, NO_PERIODS, PeriodCounts, by_monitor
 from ..stats.slices import EMPTY_SETS, HOURS, ZERO_WIDTH, Slice
 from ..store.catalog import Catalog
+from ..store.rollups import CELL_KEY
 from ..store.spans import Spans
 from .monitors import Monitor, monitored_groups
 
@@ -53,6 +54,7 @@ def read_counts(
         starts |= {track.id: min(day, starts.get(track.id, day)) for track in monitor.tracks}
     hourly = slices and not monitors[0].pool
     cells = scan_cells(connection, catalog, _spans(catalog, starts, last_day), hourly=hourly)
+    cells = (frames.only(part, *CELL_KEY, "count") for part in cells)
     if monitors[0].pool:
         yield _pool_counts(catalog, monitors, first_days, cells)
     else:
@@ -76,7 +78,7 @@ def _track_counts(
         cells = cells.assign(monitor=tracks.get_indexer(cells["track"]))
         yield CountBatch(
             [left.pop(track) for track in tracks],
-            by_monitor(_add_up(cells, "monitor"), len(tracks)),
+            _periods(cells, len(tracks)),
             _slice_counts(catalog, cells, keys) if slices else _NO_SLICES,
         )
     if left:
@@ -95,11 +97,12 @@ def _joined(parts: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
         yield frames.concat(waiting)
 
 
-def _add_up(cells: pd.DataFrame, *keys: str) -> pd.DataFrame:
-    """COUNTS by the keys and the day."""
+def _periods(cells: pd.DataFrame, monitors: int) -> list[PeriodCounts]:
+    """Each monitor's counts, from the `count` of each `monitor`, `day` and `outcome`."""
     outcome, count = cells["outcome"].to_numpy(), cells["count"].to_numpy()
-    counts = {name: count * counted[outcome] for name, counted in _OUTCOMES.items()}
-    return frames.sum_by(cells.assign(**counts), [*keys, "day"], COUNTS)
+    counts = {name: count * counted.take(outcome) for name, counted in _OUTCOMES.items()}
+    daily = cells.assign(**counts).groupby(["monitor", "day"], as_index=False)[COUNTS].sum()
+    return by_monitor(daily, monitors)
 
 
 def _slice_counts(catalog: Catalog, cells: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
@@ -136,31 +139,33 @@ def _pool_counts(
     """Each pool's tracks added up by day. A pool of a group takes only the rows of its value."""
     members = pd.DataFrame(
         [
-            (position, first_day, track.id, *(pool.group or ("", "")))
-            for position, (pool, first_day) in enumerate(zip(pools, first_days, strict=True))
+            (position, track.id, *(pool.group or ("", "")))
+            for position, pool in enumerate(pools)
             for track in pool.tracks
         ],
-        columns=["monitor", "first_day", "track", "key", "value"],
+        columns=["monitor", "track", "key", "value"],
     )
-    totals = pd.DataFrame(columns=["monitor", "day", *COUNTS], dtype="int64")
+    by = ["monitor", "day", "outcome"]
+    totals = frames.empty(*by, "count").astype("int64")
     for cells in parts:
         for key, wanted in members.groupby("key"):
-            daily = _member_counts(catalog, cells, str(key), wanted)
-            daily = daily.loc[daily["day"] >= daily["first_day"], totals.columns]
-            totals = frames.sum_by(pd.concat([totals, daily]), ["monitor", "day"], COUNTS)
-    return CountBatch(list(pools), by_monitor(totals, len(pools)))
+            taken = _cells_of_members(catalog, cells, str(key), wanted)[totals.columns]
+            totals = pd.concat([totals, taken]).groupby(by, as_index=False).sum()
+    totals = totals[totals["day"] >= totals["monitor"].map(dict(enumerate(first_days)))]
+    return CountBatch(list(pools), _periods(totals, len(pools)))
 
 
-def _member_counts(
+def _cells_of_members(
     catalog: Catalog, cells: pd.DataFrame, key: str, members: pd.DataFrame
 ) -> pd.DataFrame:
-    """The daily counts of tracks, once for each pool that takes them."""
+    """Each cell once for every pool that takes it, among the pools of one group's `key` or none."""
+    counts = cells[["track", "day", "outcome", "count"]]
     if not key:
-        return _add_up(cells, "track").merge(members[["track", "monitor", "first_day"]])
+        return counts.merge(members[["track", "monitor"]])
     values = group_values(catalog, cells, key)
-    members = members.assign(code=values.categories.get_indexer(members["value"]))
-    members = members.loc[members["code"] >= 0, ["track", "code", "monitor", "first_day"]]
-    return _add_up(cells.assign(code=values.codes), "track", "code").merge(members)
+    members = members.assign(code=values.categories.get_indexer(pd.Index(members["value"])))
+    members = members.loc[members["code"] >= 0, ["track", "code", "monitor"]]
+    return counts.assign(code=values.codes).merge(members)
 
 
 DAY, ROWS, MISSES, Counts = 0, 1, 2, __import__("types").SimpleNamespace  # COMPAT

@@ -12,6 +12,7 @@ from ..alerts.diagnosis import Fault, diagnose, needs_diagnosis
 from ..alerts.staleness import data_alerts
 from ..settings.policy import Policy
 from ..stats.checkpoints import Checkpoint
+from ..stats.slices import groups_among
 from ..store import events, rollups
 from ..store.alerts import COVERAGE, Alert, alerts
 from ..store.catalog import Catalog
@@ -20,14 +21,7 @@ from ..store.spans import FIRST_DAY, LAST_DAY
 from ..text.states import members_words
 from . import freshness
 from .checkpoints import from_record, replay, to_record
-from .monitors import (
-    Monitor,
-    groups_among,
-    monitored_groups,
-    pool_monitors,
-    track_key,
-    track_monitor,
-)
+from .monitors import Monitor, monitored_groups, pool_monitors, track_key, track_monitor
 from .states import assess, note_whole_numbers
 
 _MONITORS_PER_PASS = 2000

@@ -47,10 +47,12 @@ def of_tracks(
     since = sparse_from.where(
         sparse, calendars.local_day(next_actual.where(no_actuals, next_forecast))
     )
-    causes = map(_OVERDUE.get, zip(no_forecasts, no_actuals | sparse, strict=True))
+    causes = map(
+        _OVERDUE.get, zip(no_forecasts.tolist(), (no_actuals | sparse).tolist(), strict=True)
+    )
 
     text, changed = cache(times.instant_text), {}
-    for monitor, cause, day in zip(monitors, causes, since, strict=True):
+    for monitor, cause, day in zip(monitors, causes, since.tolist(), strict=True):
         state, series = states[monitor.key], catalog.owner(monitor.tracks[0])
         newest = series.last_actual
         fields = {

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -92,10 +92,6 @@ def track_monitor(catalog: Catalog, track: Track, groups: Sequence[str], policy:
     labels, days = track_labels(catalog, track, groups), catalog.owner(track).calendar.period.days
     name = subject_name(labels)
     return Monitor(track_key(track), name, labels, [track], days, policy.rules(labels))
-
-
-def groups_among(slices: Iterable[str]) -> list[str]:
-    return [name for name in slices if Slice.parse(name).is_group]
 
 
 def monitored_groups(catalog: Catalog) -> list[str]:

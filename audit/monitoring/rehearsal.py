@@ -11,12 +11,13 @@ from ..labels import TRACK_KEYS, Where, matches
 from ..settings.policy import Policy
 from ..stats.checkpoints import Checkpoint
 from ..stats.episodes import Episode, to_episodes
+from ..stats.slices import groups_among
 from ..stats.states import share_under_floor
 from ..store.catalog import Catalog
 from ..store.spans import FIRST_DAY
 from . import past_states  # COMPAT
 from .checkpoints import replay
-from .monitors import Monitor, groups_among, pool_monitors, track_monitor
+from .monitors import Monitor, pool_monitors, track_monitor
 
 
 class Rehearsal(NamedTuple):

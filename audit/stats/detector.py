@@ -7,6 +7,7 @@ past, starting from cautious values, in a few running sums.
 """
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -77,7 +78,7 @@ class Detector:
     @classmethod
     def over(cls, memory: Floats) -> "Detector":
         """A detector that works in place on `sum(SIZES)` rows. Zeros are a new monitor."""
-        parts = np.split(memory, np.cumsum(cls.SIZES)[:-1])
+        parts = (memory[first:end] for first, end in pairwise(accumulate(cls.SIZES, initial=0)))
         return cls(*(part[0] if len(part) == 1 else part for part in parts))
 
     def observe(self, rows: Array, misses: Array, alpha: Array, *, learn: Bools) -> Floats:
@@ -132,6 +133,8 @@ def observe_columns(
     memory: Floats, rows: Array, misses: Array, alpha: Array, *, learn: Bools
 ) -> Floats:
     """`Detector.observe` on the columns that have rows, which few of a group's values may have."""
+    if rows.all():
+        return Detector.over(memory).observe(rows, misses, alpha, learn=learn)
     columns, evidence = np.flatnonzero(rows), np.zeros(len(rows))
     part = memory.take(columns, axis=1)
     evidence[columns] = Detector.over(part).observe(

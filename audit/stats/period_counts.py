@@ -76,7 +76,8 @@ class PeriodCounts:
 
     def sparse_from(self) -> int | None:
         """The day since which every period lacks data, if the newest one does."""
-        lacking = int(np.append(self.is_full[::-1], True).argmax())
+        full = self.is_full[::-1].tolist()
+        lacking = full.index(True) if True in full else len(full)
         return self.day_of(-lacking) if lacking else None
 
     def to_bytes(self) -> bytes:

@@ -1,5 +1,6 @@
 """Slices: the parts of a track that are monitored apart, such as one hour or one group's value."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,10 +28,6 @@ class Slice(NamedTuple):
         """The local hour, if this is the slice of one."""
         return _HOUR_OF_SLICE.get(self)
 
-    @property
-    def is_group(self) -> bool:
-        return self.value is not None and self.hour is None
-
 
 _HOUR_OF_SLICE = {Slice("hour", str(hour)): hour for hour in range(24)}
 
@@ -38,3 +35,9 @@ HOURS = tuple(map(str, _HOUR_OF_SLICE))
 ZERO_WIDTH = "zero_width"
 # Empty sets miss by definition, and calibrated sets are sometimes empty, so it is not monitored.
 EMPTY_SETS = "set_size=0"
+
+_NOT_GROUPS = {*HOURS, ZERO_WIDTH}
+
+
+def groups_among(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name not in _NOT_GROUPS]

@@ -7,7 +7,7 @@ from functools import cache
 from ..stats.diagnosis import Diagnosis, missed_side
 from ..stats.rolling import FEWEST_ROWS
 from ..stats.slices import EMPTY_SETS as EMPTY_SETS  # COMPAT
-from ..stats.slices import ZERO_WIDTH, Slice
+from ..stats.slices import ZERO_WIDTH, Slice, groups_among
 from ..stats.states import RecentCoverage
 from ..store.alerts import Alert
 from ..times import instant_text
@@ -148,15 +148,14 @@ def _evidence_words(rows: int, misses: int, until: int) -> str:
 
 def slice_words(names: Sequence[str]) -> str:
     """Such as "at 17:00-20:00 and where weather=hot"."""
-    slices = [Slice.parse(name) for name in names]
-    hours = {part.hour for part in slices if part.hour is not None}
+    hours = {hour for name in names if (hour := Slice.parse(name).hour) is not None}
     runs = []
     for first in sorted(hour for hour in hours if (hour - 1) % 24 not in hours):
         length = next(n for n in range(1, 25) if (first + n) % 24 not in hours)
         runs.append(_hour_range(first, (first + length) % 24))
     parts = [f"at {', '.join(runs) or 'every hour'}"] if hours else []
     parts += ["on zero-width rows"] * (ZERO_WIDTH in names)
-    if groups := [str(part) for part in slices if part.is_group]:
+    if groups := groups_among(names):
         parts.append(f"where {some_of(groups)}")
     return " and ".join(parts)
 
