@@ -62,7 +62,8 @@ class AlertActions(Actions):
             ends_at = times.parse_moment(until, "UTC", day_ends=True)
         with self._responding("silence alerts") as responder:
             chosen = _parse_alert_labels(responder.connection, where)
-            return responder.silence(chosen, alert and int(alert), ends_at, reason).id
+            number = None if alert is None else int(alert)
+            return responder.silence(chosen, number, ends_at, reason).id
 
     def unsilence(self, silence: int) -> None:
         """End a silence early."""

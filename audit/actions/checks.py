@@ -15,7 +15,7 @@ from ..metrics.selection import Day, Selection
 from ..store.catalog import Catalog
 from ..store.monitors import checks
 from .base import Actions
-from .sources import SourceActions
+from .sources import pull_sources
 
 
 class CheckActions(Actions):
@@ -41,11 +41,7 @@ class CheckActions(Actions):
             settings,
             actor=self.actor,
             clock=self.now,
-            sync_sources=lambda: [  # COMPAT
-                type(p.error)(f"{p.name}: {str(p.error).removeprefix(f'{p.name}: ')}")
-                for p in self._using(SourceActions).pull()
-                if p.error
-            ],
+            sync_sources=lambda: [e for pull in pull_sources(self) if (e := pull.named_error)],
             keep_up_corrections=lambda: upkeep(store, settings.corrections, now=self.now()),
             issue_scheduled_reports=lambda: keep_schedules(
                 store, settings.reports, config=self.config, actor=self.actor, clock=self.now

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import pandas as pd
 
@@ -55,7 +56,7 @@ def of_tracks(
     for monitor, cause, day in zip(monitors, causes, since.tolist(), strict=True):
         state, series = states[monitor.key], catalog.owner(monitor.tracks[0])
         newest = series.last_actual
-        fields = {
+        fields: dict[str, Any] = {
             "overdue": cause,
             "overdue_since": day if cause else None,
             "newest_actual": None if newest is None else text(newest, series.zone),
@@ -103,4 +104,4 @@ def _next_due(
         if (scheduled | irregular).all():
             break
         due = due + ~(scheduled | irregular) * times.HOUR
-    return tracks["mean_spacing"] * irregular * _IRREGULAR_GAPS + due
+    return pd.Series(due + irregular * _IRREGULAR_GAPS * tracks["mean_spacing"].to_numpy())

@@ -71,14 +71,14 @@ def advance(
         cells = pd.Series([periods * len(slices[position]) for position in similar], similar)
         for _, part in cells.groupby((cells.cumsum() - cells) // _SLICE_PERIODS_PER_PASS):
             positions = part.index.tolist()
-            counts = slice_counts.assign(monitor=part.index.get_indexer(slice_counts["monitor"]))
+            within = part.index.get_indexer(pd.Index(slice_counts["monitor"]))
             stacked = _Stack(
                 monitors.iloc[positions],
                 [checkpoints[position] for position in positions],
                 [histories[position] for position in positions],
                 [slices[position] for position in positions],
             )
-            after = stacked.advance(counts[counts["monitor"] >= 0], now)
+            after = stacked.advance(slice_counts.assign(monitor=within)[within >= 0], now)
             for position, checkpoint in zip(positions, after, strict=True):
                 advanced[position] = checkpoint
     return advanced

@@ -65,7 +65,8 @@ class Diagnosis:
         fields: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
         }
-        return Diagnosis(**fields | {k: day_number(stored[k]) for k in _DAYS if stored.get(k)})
+        fields |= {k: day_number(stored[k]) for k in _DAYS if stored.get(k)}
+        return Diagnosis(**fields)
 
 
 def fault_rows(
