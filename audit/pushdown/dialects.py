@@ -1,155 +1,90 @@
-"""The little that PostgreSQL and Trino spell differently, and the scoring rules' SQL operations."""
+"""The little that PostgreSQL and Trino spell differently."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql
+from .sql import double
 
-from ..stats.outcomes import Values
+# Kinds of column. An INSTANT has a zone or an offset, and a LOCAL_TIME has neither.
+INSTANT, LOCAL_TIME, DATE = "instant", "local time", "date"
+INTEGER, REAL, NUMBER, TEXT, BOOLEAN = "integer", "real", "number", "text", "boolean"
+STAMPS, NUMBERS = (INSTANT, LOCAL_TIME, DATE), (INTEGER, REAL, NUMBER)
 
-INSTANT, CLOCK, DATE = "instant", "clock", "date"  # a clock reading has no offset
-INTEGER, REAL, NUMBER, TEXT, FLAG = "integer", "real", "number", "text", "flag"
-STAMPS, NUMBERS = (INSTANT, CLOCK, DATE), (INTEGER, REAL, NUMBER)
-
-# By the name of a type, without its precision. Any other is read as text.
+# By the name of a type, without its precision. Any other type is read as text.
 KINDS = {
     "timestamp with time zone": INSTANT,
-    **dict.fromkeys(("timestamp", "timestamp without time zone"), CLOCK),
+    **dict.fromkeys(("timestamp", "timestamp without time zone"), LOCAL_TIME),
     **dict.fromkeys(("tinyint", "smallint", "integer", "bigint"), INTEGER),
     **dict.fromkeys(("double", "double precision", "numeric", "decimal"), NUMBER),
     "date": DATE,
     "real": REAL,
-    "boolean": FLAG,
+    "boolean": BOOLEAN,
 }
-
-
-def double(value: float | str) -> str:
-    """A number, or an expression, as a double."""
-    if isinstance(value, str):
-        return f"CAST({value} AS DOUBLE PRECISION)"
-    if math.isnan(value):
-        return double("NULL")
-    return double(f"'{float(value)!r}'".replace("inf", "Infinity"))
-
-
-def literal(value: str | int | float) -> str:
-    if isinstance(value, str):
-        return "'" + value.replace("'", "''") + "'"
-    return double(value) if isinstance(value, float) else str(value)
-
-
-def among(column: str, values: Iterable[str | int | float | None]) -> str:
-    distinct = set(values)
-    given = sorted(literal(value) for value in distinct if value is not None)
-    tests = [f"{column} IN ({', '.join(given)})"] * bool(given)
-    return any_of([*tests, *[f"{column} IS NULL"] * (None in distinct)])
-
-
-def any_of(tests: Iterable[str]) -> str:
-    return f"({' OR '.join(tests) or 'FALSE'})"
-
-
-def first_of(cases: Iterable[tuple[str, object]], otherwise: object = "NULL") -> str:
-    whens = " ".join(f"WHEN {test} THEN {value}" for test, value in cases)
-    return f"CASE {whens} ELSE {otherwise} END" if whens else str(otherwise)
 
 
 @dataclass(frozen=True)
-class Engine:
-    """Each text is a template for one expression."""
+class Dialect:
+    """The texts are templates for `str.format`, most of which take one expression."""
 
-    preparation: Sequence[str]
+    setup: Sequence[str]  # statements to run first
     text: str
     type_of: str
-    seconds: Mapping[str, str]  # since 1970, by kind of stamp
-    moments: Mapping[str, str]  # the other way, from an ISO time
+    epoch_seconds: Mapping[str, str]  # by kind of stamp
+    timestamp: Mapping[str, str]  # a literal to compare a stamp of that kind with
     shortest_digits: str  # of a 4-byte float, which is how a driver would hand it over
-    minute_bits: str
-    checksum: Callable[[Sequence[tuple[str, str]]], str]  # of rows, in any order
+    minute_bits: str  # an aggregate: one bit for each minute that occurs
+    keep_group: str  # takes a text and a pattern, and replaces each match by its first group
+    checksum: Callable[[Mapping[str, str]], str]  # an aggregate, from each expression's kind
 
 
-def _postgresql_checksum(columns: Sequence[tuple[str, str]]) -> str:
-    row = ", ".join(column for column, _ in columns)
-    return f"sum(hashtextextended(CAST(ROW({row}) AS TEXT), 0))"
+def _postgresql_checksum(kinds: Mapping[str, str]) -> str:
+    return f"sum(hashtextextended(CAST(ROW({', '.join(kinds)}) AS TEXT), 0))"
 
 
-def _trino_checksum(columns: Sequence[tuple[str, str]]) -> str:
+def _trino_checksum(kinds: Mapping[str, str]) -> str:
     """Trino's own hash of a row takes a blank for zero, and misses values that swap rows."""
-    parts = (
+    hashes = (
         f"to_ieee754_64(coalesce({double(column)}, nan()))"
         if kind in NUMBERS
         else f"xxhash64(to_utf8(coalesce(CAST({column} AS VARCHAR), '')))"
-        for column, kind in columns
+        for column, kind in kinds.items()
     )
-    return f"to_hex(checksum(xxhash64(concat({', '.join(parts)}))))"
+    return f"to_hex(checksum(xxhash64(concat({', '.join(hashes)}))))"
 
 
-ENGINES = {
-    "postgresql": Engine(
+DIALECTS = {
+    "postgresql": Dialect(
         # Compiling these long expressions takes more time than it saves.
-        preparation=("SET LOCAL jit = off", "SET LOCAL standard_conforming_strings = on"),
+        setup=("SET LOCAL jit = off", "SET LOCAL standard_conforming_strings = on"),
         text="CAST({} AS TEXT)",
         type_of="CAST(pg_typeof({}) AS TEXT)",
-        seconds=dict.fromkeys(STAMPS, "date_part('epoch', {})"),
-        moments={
+        epoch_seconds=dict.fromkeys(STAMPS, "date_part('epoch', {})"),
+        timestamp={
             INSTANT: "TIMESTAMP WITH TIME ZONE '{}+00'",
-            **dict.fromkeys((CLOCK, DATE), "TIMESTAMP '{}'"),
+            **dict.fromkeys((LOCAL_TIME, DATE), "TIMESTAMP '{}'"),
         },
         shortest_digits="CAST({} AS TEXT)",
         minute_bits="bit_or(CAST(1 AS BIGINT) << CAST({} AS INTEGER))",
+        keep_group=r"regexp_replace({}, '{}', '\1', 'g')",
         checksum=_postgresql_checksum,
     ),
-    "trino": Engine(
-        preparation=(),
+    "trino": Dialect(
+        setup=(),
         text="CAST({} AS VARCHAR)",
         type_of="typeof({})",
-        seconds={
+        epoch_seconds={
             INSTANT: "to_unixtime({})",
             **dict.fromkeys(
-                (CLOCK, DATE), "to_unixtime(with_timezone(CAST({} AS TIMESTAMP(6)), 'UTC'))"
+                (LOCAL_TIME, DATE), "to_unixtime(with_timezone(CAST({} AS TIMESTAMP(6)), 'UTC'))"
             ),
         },
-        moments={INSTANT: "TIMESTAMP '{} UTC'", **dict.fromkeys((CLOCK, DATE), "TIMESTAMP '{}'")},
+        timestamp={
+            INSTANT: "TIMESTAMP '{} UTC'",
+            **dict.fromkeys((LOCAL_TIME, DATE), "TIMESTAMP '{}'"),
+        },
         shortest_digits="nullif(format('%s', {}), 'null')",
         minute_bits="bitwise_or_agg(bitwise_left_shift(CAST(1 AS BIGINT), CAST({} AS INTEGER)))",
+        keep_group="regexp_replace({}, '{}', '$1')",
         checksum=_trino_checksum,
     ),
 }
-
-
-class Sql:
-    """`stats.outcomes.Operations` on expressions. A blank is NULL, and NaN has been made one."""
-
-    @staticmethod
-    def column(name: str) -> Values:
-        return sa.literal_column(name, sa.Double)
-
-    @staticmethod
-    def text(expression: Values) -> str:
-        """Both engines read this much of PostgreSQL's spelling."""
-        dialect: Any = postgresql.dialect
-        return str(expression.compile(dialect=dialect(), compile_kwargs={"literal_binds": True}))
-
-    def count(self, holds: Values) -> Values:
-        return self.first((holds, 1))
-
-    def first(self, *cases: tuple[Values, int]) -> Values:
-        return sa.case(*cases, else_=0)
-
-    def where(self, holds: Values, then: Values, otherwise: Values) -> Values:
-        return sa.case((holds, then), else_=otherwise)
-
-    def maximum(self, one: Values, other: Values) -> Values:
-        return self.where(one < other, other, one)  # PostgreSQL's GREATEST would skip a blank
-
-    def isinf(self, values: Values) -> Values:
-        return sa.func.abs(values) == self.column(double(math.inf))
-
-    def isnan(self, values: Values) -> Values:
-        return values.is_(None)
-
-    def any(self, holds: Values) -> bool:
-        return True

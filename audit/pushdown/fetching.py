@@ -1,124 +1,126 @@
-"""Some tracks' rows from their source, in the shape of those that the store holds."""
+"""Some tracks' rows from their source, with the columns that the store's rows have."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from .. import times
-from ..arrays import combine, number, order_by
-from ..columns import Columns
+from .. import frames, times
 from ..errors import InputError
-from ..ingest.parsing.cells import Faults, read_names
+from ..ingest.parsing.cells import RowFaults, read_names
 from ..ingest.readers.batches import from_values
 from ..store.catalog import Catalog
 from ..store.spans import Spans
-from .clock import Clock
-from .deduplicate import BOUNDS, Fate, Sifting
-from .dialects import among, any_of
-from .levels import Shares
-from .naming import Naming, searchable
-from .table import Table
+from .deduplicate import sql_columns
+from .queries import RowQueries
+from .rejections import Fate
+from .resolve_keys import ParsedKeys
+from .sql import any_of, is_in
+from .table import Days, by_column
 
 CHANGED = (
     "has changed since the last sync, so its rows do not match the figures. Run `covaudit sync`."
 )
-# Of one query, so that its text stays within what an engine accepts.
-_MOST_SPANS, _MOST_RANGES = 1000, 50
-
-Spellings = Mapping[int, list[list[Any]]]  # by the spans' owner
+# So that the text of a query stays within what an engine accepts.
+_SPANS_PER_QUERY, _RANGES_PER_QUERY = 1000, 50
 
 
-class Fetcher:
-    def __init__(
-        self, table: Table, shares: Shares, clock: Clock, catalog: Catalog, source: str
-    ) -> None:
-        self._table, self._shares, self._clock = table, shares, clock
-        self._catalog, self._source = catalog, source
+@dataclass(frozen=True)
+class RowFetcher:
+    queries: RowQueries
+    catalog: Catalog
+    source: str
+    spellings: Mapping[int, list[list[Any]]]  # of each track or series that is asked for
 
-    def forecasts(self, spans: Spans, spellings: Spellings) -> Columns:
-        parts = (self._forecasts(lot, spellings) for lot in _lots(spans))
-        return Columns.concat(parts)
+    def forecasts(self, spans: Spans, columns: Sequence[str]) -> pd.DataFrame:
+        """Those that the last sync counted, as far as their targets show."""
+        rows = frames.concat(self._forecasts(part, columns) for part in _per_query(spans))
+        first = self.catalog.per_track(rows["track"], lambda track: track.first_target)
+        last = self.catalog.per_track(rows["track"], lambda track: track.last_target)
+        rows = frames.keep(rows, rows["target_time"].between(first, last))
+        if (rows["group"] >= len(self.catalog.groups)).any():
+            raise InputError(CHANGED)
+        return rows
 
-    def actuals(self, spans: Spans, spellings: Spellings) -> Columns:
-        return Columns.concat(self._actuals(lot, spellings) for lot in _lots(spans))
+    def actuals(self, spans: Spans) -> pd.DataFrame:
+        rows = frames.concat(map(self._actuals, _per_query(spans)))
+        rows = frames.sort_by(rows, ["known_at"])
+        return rows.assign(version=rows.index)
 
-    def _sifting(self, spans: Spans, spellings: Spellings) -> Sifting:
-        """Whole series, since any of their rows may give a target its actual."""
-        table = self._table
-        by_days: dict[tuple[int, int], list[Sequence[Any]]] = {}
-        listed = (column.tolist() for column in (spans.owner, spans.first, spans.last))
-        for owner, first, last in zip(*listed, strict=True):
-            by_days.setdefault((first, last), []).extend(spellings.get(owner, ()))
-        names = [table.name(table.keys[i]) for i in searchable(table) if i < len(table.series)]
-        condition = any_of(
-            " AND ".join([table.on_days(*days), *_matching(names, found)])
-            for days, found in by_days.items()
-        )
-        return Sifting(table, self._shares, self._clock, condition)
-
-    def _forecasts(self, spans: Spans, spellings: Spellings) -> Columns:
-        table, sifting = self._table, self._sifting(spans, spellings)
-        wanted = [one for track in set(spans.owner.tolist()) for one in spellings[track]]
-        tests = _matching([*(sifting.keys[i] for i in searchable(table)), "band"], wanted)
-        keys = [*sifting.keys, "shape", "band"]
-        numbers = ("lower", "upper", "served_lower", "served_upper", "point", "scale")
-        columns = [*keys, "target", "issued", *BOUNDS, "point", "scale", "case_key", "tag"]
-        found, rows = table.fetch(
-            f"SELECT {', '.join(columns)} FROM ({sifting.forecasts(with_actuals=False)}) r "
-            f"WHERE fate = {Fate.COUNTED} AND {' AND '.join(tests)}",
+    def _forecasts(self, spans: Spans, columns: Sequence[str]) -> pd.DataFrame:
+        table = self.queries.table
+        keys = [*table.keys, "level_code", "band"]
+        dtypes = _dtypes([name for name in columns if name not in ("track", "group", "load")])
+        searchable = [*(table.keys[place] for place in table.searchable()), "band"]
+        spellings = [spelling for track in set(spans.owner) for spelling in self.spellings[track]]
+        forecasts = self.queries.forecasts(self._whole_series(spans), with_actuals=False)
+        key_values, rows = table.fetch(
+            f"SELECT {', '.join(keys + sql_columns(table, dtypes))} FROM ({forecasts}) r "
+            f"WHERE fate = {Fate.COUNTED} AND {' AND '.join(_matching(searchable, spellings))}",
             len(keys),
-            dict.fromkeys(("target_time", "issued_at"), np.int64)
-            | dict.fromkeys(numbers, float)
-            | dict.fromkeys(("case", "correction"), object),
+            dtypes,
         )
         # What the source has gained since the last sync must not enter the shared catalog.
-        catalog = self._catalog.copy()
-        naming = Naming(table, self._shares, found, catalog, self._source)
-        rows = rows.take(naming.is_usable(rows["key"]))
-        rows |= naming.tracks(rows["key"], rows["target_time"], rows["issued_at"])
-        rows = rows.take(spans.holds(rows["track"], self._days(rows)))
-        tracks = self._catalog.of_tracks(rows["track"])
-        first, last = tracks(lambda t: t.first_target), tracks(lambda t: t.last_target)
-        rows = rows.take((rows["target_time"] >= first) & (rows["target_time"] <= last))
-        if (rows["group"] >= len(self._catalog.groups)).any():
-            raise InputError(CHANGED)
-        for name in ("point", "scale"):
-            rows[name] = np.where(np.isinf(rows[name]), np.nan, rows[name])
-        tags = _texts(rows["correction"])
-        tags[tags == ""] = None
-        return Columns(rows, case=_texts(rows["case"]), correction=tags)
+        parsed = ParsedKeys(self.queries, key_values, self.catalog.copy(), self.source)
+        rows = parsed.with_tracks(frames.keep(rows, parsed.is_usable(rows["key"])))
+        return _with_texts(self._within(spans, rows, "track"))
 
-    def _actuals(self, spans: Spans, spellings: Spellings) -> Columns:
-        table, sifting = self._table, self._sifting(spans, spellings)
-        key = ", ".join([*sifting.series, "target", "known", "case_key"])
-        found, rows = table.fetch(
-            f"SELECT {key}, min(offered) FROM ({sifting.with_actuals()}) r "
-            f"WHERE settled IS NOT NULL GROUP BY {key} HAVING min(offered) = max(offered)",
-            len(sifting.series),
-            {"target_time": np.int64, "known_at": np.int64, "case": object, "actual": float},
+    def _actuals(self, spans: Spans) -> pd.DataFrame:
+        table = self.queries.table
+        dtypes = _dtypes(["target_time", "known_at", "case"])
+        key = ", ".join(sql_columns(table, ["series", *dtypes]))
+        actuals = self.queries.actuals(self._whole_series(spans))
+        key_values, rows = table.fetch(
+            f"SELECT {key}, min(usable_actual) FROM ({actuals}) r WHERE actual IS NOT NULL "
+            f"GROUP BY {key} HAVING min(usable_actual) = max(usable_actual)",
+            len(table.series_keys),
+            dtypes | {"actual": float},
         )
-        values = {name: [one[i] for one in found] for i, name in enumerate(table.series)}
-        names = table.cells(values, len(found)).series(Faults(len(found)), {})
-        ids = {series.name: series.id for series in self._catalog.of_series(spans.owner).items}
-        rows["series"] = np.array([ids.get(name, 0) for name in names], np.int64)[rows["key"]]
-        rows = rows.take(spans.holds(rows["series"], self._days(rows)))
-        rows = rows.take(order_by([rows["known_at"]]))
-        return Columns(rows, case=_texts(rows["case"]), version=np.arange(rows.size))
+        reader = table.cell_reader(by_column(table.series_columns, key_values), len(key_values))
+        ids = {series.name: series.id for series in self.catalog.series_in(spans.owner)}
+        id_by_key = [ids.get(name, 0) for name in reader.series(RowFaults(len(key_values)), {})]
+        rows["series"] = rows["key"].map(pd.Series(id_by_key, dtype="int64"))
+        return _with_texts(self._within(spans, rows, "series"))
 
-    def _days(self, rows: Columns) -> Any:
-        return times.to_wall(rows["target_time"], self._table.zone) // times.DAY
+    def _whole_series(self, spans: Spans) -> str:
+        """The condition for the spans' series, since any of their rows may give the actual."""
+        table = self.queries.table
+        by_days: dict[Days, list[list[Any]]] = defaultdict(list)
+        for owner, first, last in spans.to_frame().itertuples(index=False):
+            by_days[first, last] += self.spellings[owner]
+        places = [place for place in table.searchable() if place < len(table.series_columns)]
+        columns = [table.label(table.series_columns[place]) for place in places]
+        return any_of(
+            " AND ".join([table.on_days(days), *_matching(columns, spellings)])
+            for days, spellings in by_days.items()
+        )
+
+    def _within(self, spans: Spans, rows: pd.DataFrame, owner: str) -> pd.DataFrame:
+        days = times.to_wall(rows["target_time"], self.queries.table.zone) // times.DAY
+        return frames.keep(rows, spans.holds(rows[owner], days))
 
 
 def _matching(columns: Sequence[str], spellings: Sequence[Sequence[Any]]) -> list[str]:
-    return [among(name, (one[i] for one in spellings)) for i, name in enumerate(columns)]
+    return [is_in(*column) for column in by_column(columns, spellings).items()]
 
 
-def _texts(values: Any) -> Any:
-    return np.array(read_names(from_values(values.tolist())), object)
+def _dtypes(columns: Sequence[str]) -> dict[str, Any]:
+    """Names keep the type that they have in the source until `_with_texts` spells them."""
+    dtypes = {name: frames.COLUMNS[name].dtype for name in columns}
+    return {name: object if dtype == "str" else dtype for name, dtype in dtypes.items()}
 
 
-def _lots(spans: Spans) -> Iterator[Spans]:
-    days = number(combine([spans.first, spans.last]))[0]
-    lot = number(combine([days // _MOST_RANGES, np.arange(len(spans)) // _MOST_SPANS]))[0]
-    return (spans.take(lot == one) for one in range(int(lot.max()) + 1))
+def _with_texts(rows: pd.DataFrame) -> pd.DataFrame:
+    for name in frames.only(rows, "case", "correction").columns:
+        texts = pd.Series(read_names(from_values(rows[name].tolist())), dtype="str")
+        rows[name] = texts.replace("", frames.COLUMNS[name].blank)
+    return rows
+
+
+def _per_query(spans: Spans) -> Iterator[Spans]:
+    frame = spans.to_frame()
+    ranges = frame.groupby(["first", "last"]).ngroup()
+    for _, part in frame.groupby([ranges // _RANGES_PER_QUERY, frame.index // _SPANS_PER_QUERY]):
+        yield spans.take(part.index.to_numpy())

@@ -1,46 +1,56 @@
-"""The levels and quantiles that a table's rows give, read by the rules of a load."""
+"""The levels and quantiles that a table's rows give, read by a load's parser."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from ..errors import InputError
-from ..ingest.parsing.cells import Faults
+from ..ingest.parsing.cells import RowFaults
 from ..ingest.parsing.forecasts import row_levels
-from .dialects import among, first_of
-from .table import Table
+from .sql import NO_NUMBER, case_when, double, is_in
+from .table import InPlaceTable, by_column
 
 _MOST_SPELLINGS = 200
 
 
-class Shares:
-    """Spellings that mean the same, such as 90 and 0.9, are one shape to the engine."""
+class LevelCodes:
+    """Numbers the levels, so that the engine takes spellings such as 90 and 0.9 for one.
 
-    def __init__(self, table: Table, spellings: Sequence[Sequence[Any]]) -> None:
+    A spelling is a row's values in the table's `level_columns`.
+    """
+
+    def __init__(self, table: InPlaceTable, spellings: Sequence[Sequence[Any]]) -> None:
         if len(spellings) > _MOST_SPELLINGS:
             raise InputError(
-                f"has over {_MOST_SPELLINGS} different values of {', '.join(table.shares)}. "
+                f"has over {_MOST_SPELLINGS} different values of {', '.join(table.level_columns)}. "
                 "Check that this is the promised coverage, and round it in a query."
             )
         self._table = table
-        self._spellings: dict[tuple[float, ...], list[Sequence[Any]]] = {}
-        for band in (band for band in table.plan.bands if band.quantiles is None):
-            rows, faults = len(spellings), Faults(len(spellings))
-            values = {name: [one[i] for one in spellings] for i, name in enumerate(table.shares)}
-            shapes = zip(*row_levels(table.cells(values, rows), band, faults), strict=True)
-            for spelling, shape, bad in zip(spellings, shapes, faults.bad, strict=True):
-                if not bad:
-                    self._spellings.setdefault(tuple(map(float, shape)), []).append(spelling)
-        self.quantiles = [(low, high) for _, low, high in self._spellings]
-        self.usable = [list(one) for found in self._spellings.values() for one in found]
-        self.examples = [found[0] for found in self._spellings.values()]
+        by_level = defaultdict(list)  # by level, lower quantile and upper quantile
+        reader = table.cell_reader(by_column(table.level_columns, spellings), len(spellings))
+        for band in (band for band in table.mapping.bands if band.quantiles is None):
+            faults = RowFaults(len(spellings))
+            levels = zip(*row_levels(reader, band, faults), strict=True)
+            for spelling, level, is_bad in zip(spellings, levels, faults.bad, strict=True):
+                if not is_bad:
+                    by_level[level].append(list(spelling))
+        self._quantiles = [level[1:] for level in by_level]
+        self.spellings: list[list[list[Any]]] = list(by_level.values())  # by code
 
-    @property
-    def shape(self) -> str:
-        """A row's place in `quantiles`, or -1 if its level cannot be used."""
-        columns = [self._table.name(name) for name in self._table.shares]
+    def code(self) -> str:
+        """SQL for a row's `level_code`, which is -1 if its level cannot be used."""
+        columns = [self._table.label(name) for name in self._table.level_columns]
         cases = (
-            (" AND ".join(map(among, columns, ([value] for value in spelling))) or "TRUE", place)
-            for place, spellings in enumerate(self._spellings.values())
+            (" AND ".join(map(is_in, columns, ([value] for value in spelling))) or "TRUE", code)
+            for code, spellings in enumerate(self.spellings)
             for spelling in spellings
         )
-        return first_of(cases, -1)
+        return case_when(cases, -1)
+
+    def quantile(self, side: int) -> str:
+        """SQL for the quantile of the lower (0) or upper (1) bound, from `level_code`."""
+        cases = (
+            (f"level_code = {code}", double(quantiles[side]))
+            for code, quantiles in enumerate(self._quantiles)
+        )
+        return case_when(cases, NO_NUMBER)

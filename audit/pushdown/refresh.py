@@ -3,30 +3,25 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
+import pandas as pd
 import sqlalchemy as sa
 
-from ..columns import Columns
-from ..errors import InputError
-from ..ingest.loading.rejections import too_many_clashes
-from ..ingest.loading.spill import Scratch
-from ..legacy import in_place, rollups
-from ..legacy.in_place import Spelled, Synced
+from ..ingest.loading.spill import Spill
+from ..series.in_place import clear, forget_settings
+from ..store import in_place
 from ..store.catalog import Catalog
 from ..store.exclusions import Exclusion
-from ..store.spans import FIRST_DAY, LAST_DAY, Spans
+from ..store.spans import Spans
 from ..times import DAY
-from . import rollups as cells
-from .checksums import NO_DAY, Survey, survey
-from .clock import Clock
-from .deduplicate import REASONS, Fate, Sifting
-from .levels import Shares
-from .resolve_keys import Placement, Tally
-from .rollups import Part, Vintages
-from .table import Table
-from .writing import Writer
-
-ALL_DAYS = (FIRST_DAY, LAST_DAY)
+from .cells import CellResolver
+from .changes import SourceChanges
+from .checksums import NO_DAY
+from .instants import SqlClock
+from .queries import RowQueries
+from .rejections import REASONS, Fate, FateCounts
+from .rollups import EngineCells, compute_cells
+from .table import InPlaceTable
+from .writing import DayWriter
 
 
 class PeriodChangedError(Exception):
@@ -34,134 +29,74 @@ class PeriodChangedError(Exception):
 
 
 class Refresh:
-    """Of the `days`, those whose rows have changed, or with `forced` all of them."""
+    """Keeps what the engine computes in `spill` until it is written."""
 
     def __init__(
-        self, table: Table, last: Synced, definition: str, days: tuple[int, int], *, forced: bool
+        self,
+        table: InPlaceTable,
+        changes: SourceChanges,
+        exclusions: Sequence[Exclusion],
+        spill: Spill,
     ) -> None:
-        self._table, self._name = table, last.name
-        self._redefined = last.definition != definition
-        days = ALL_DAYS if self._redefined else days
-        whole = days == ALL_DAYS
-        self._afresh = self._redefined or (forced and whole)
-        self.survey: Survey = survey(table, "TRUE" if whole else table.on_days(*days))
-        found = self.survey.digests
-        if whole and not found and last.digests:
-            raise InputError(
-                "has no rows, so the figures of the last sync are kept. If that is as it should "
-                f"be, remove them with `covaudit loads undo {last.loads[0]}`."
-            )
-        kept = {
-            day: digest
-            for day, digest in last.digests.items()
-            if not whole and (day == NO_DAY or not days[0] <= int(day) <= days[1])
-        }
-        digests = kept | found
-        self.changed = {
-            d for d in {*digests, *last.digests} if digests.get(d) != last.digests.get(d)
-        }
-        wanted = {*self.changed, *(found if forced or self._redefined else ())} - {NO_DAY}
-        self.days = sorted(map(int, wanted))
-        note = f"Audited in place. Days that its engine computed: {len(wanted):,}."
-        if emptied := len(self.changed - {*digests, NO_DAY}):
-            note += f" Days that have lost all their rows there, and so here: {emptied:,}."
-        self.reading = replace(table.reading, notes=[*table.reading.notes, note])
-        shares, reach = self.survey.shares, self.survey.reach
-        if not whole:
-            shares = [*last.shares, *(one for one in shares if one not in last.shares)]
-            reach = [*reach, *last.reach]
-        reach = [min(reach, default=0), max(reach, default=0)]
-        self._shares = Shares(table, shares)
-        self.synced = replace(
-            last, definition=definition, digests=digests, shares=self._shares.usable, reach=reach
-        )
-        self._forced = [days] * forced
-        self.is_needed = bool(self.changed or self.days or forced)
-        self._parts: list[tuple[Part, Callable[[], Columns]]] = []
+        self.changes, self._source = changes, changes.state.name
+        self.queries = RowQueries(table, changes.levels, SqlClock(table.zone, *changes.state.reach))
+        self._exclusions, self._spill = exclusions, spill
+        self._results: list[tuple[EngineCells, Callable[[], pd.DataFrame]]] = []
 
     def compute(
-        self,
-        catalog: Catalog,
-        standing: Sequence[Exclusion],
-        vintages: Vintages,
-        scratch: Scratch,
-        progress: Callable[[float], None],
+        self, catalog: Catalog, grouping: Sequence[str], progress: Callable[[float], None]
     ) -> None:
-        table, clock = self._table, Clock(self._table.zone, *self.synced.reach)
-        windows = (exclusion.window(table.zone) for exclusion in standing)
+        """`grouping` is one of `HORIZON_GROUPINGS`."""
+        windows = (exclusion.window(self.queries.table.zone) for exclusion in self._exclusions)
         edges = sorted({edge for first, last in windows for edge in (first, last + 1)})
-        runs = list(self.survey.parts(set(self.days), len(table.plan.bands)))
-        for place, days in enumerate(runs):
-            progress(place / len(runs))
+        ranges = list(self.changes.checksums.queries(set(self.changes.days)))
+        for place, days in enumerate(ranges):
+            progress(place / len(ranges))
             near = [edge for edge in edges if days[0] - 1 <= edge // DAY <= days[1] + 1]
-            sifting = Sifting(table, self._shares, clock, table.on_days(*days))
-            part = cells.compute(sifting, days, vintages, near)
-            if place == 0 and len(runs) > 1:  # a mistake in the settings should show at once
-                trial = self._placement(catalog.copy(), standing)
-                trial.settle_calendars([part])
-                trial.place(part)
-            self._parts.append((replace(part, cells=Columns()), scratch.keep(part.cells)))
+            result = compute_cells(self.queries, days, grouping, near)
+            if place == 0 and len(ranges) > 1:  # a mistake in the settings should show at once
+                trial = self._resolver(catalog.copy())
+                trial.update_calendars([result])
+                trial.resolve(result)
+            recall = self._spill.keep(result.cells)
+            self._results.append((replace(result, cells=pd.DataFrame()), recall))
 
-    def _computed(self) -> Iterator[Part]:
-        return (replace(part, cells=recall()) for part, recall in self._parts)
-
-    def _placement(self, catalog: Catalog, standing: Sequence[Exclusion]) -> Placement:
-        if self._redefined:
-            in_place.forget_settings(catalog, self._name)
-        return Placement(self._table, self._shares, catalog, self._name, standing)
-
-    def write(
-        self,
-        connection: sa.Connection,
-        catalog: Catalog,
-        standing: Sequence[Exclusion],
-        scratch: Scratch,
-        seq: int,
-    ) -> Tally:
+    def write(self, connection: sa.Connection, seq: int) -> tuple[Catalog, FateCounts]:
         """The errors that ask for another attempt come before anything is written."""
-        before = in_place.series_of(catalog, self._name)
-        held = Spans.of(catalog, in_place.tracks_of(catalog, self._name))
-        placement = self._placement(catalog, standing)
-        placement.settle_calendars(self._computed())
-        if not self._afresh and any(s.period != catalog.series[s.id].period for s in before):
+        changes, catalog = self.changes, Catalog.read(connection)
+        before = catalog.copy()
+        resolver = self._resolver(catalog)
+        resolver.update_calendars(self._recalled())
+        earlier_series = [] if changes.from_scratch else in_place.series_of(before, self._source)
+        if any(series.period != catalog.series[series.id].period for series in earlier_series):
             raise PeriodChangedError
-        placed = [(p.days, [*map(scratch.keep, placement.place(p))]) for p in self._computed()]
-        tally = self._checked(placement.tally)
-        if self._afresh:
-            rollups.clear(connection, Spans(held.owner, held.first - 1, held.last), seq)
-            in_place.save_targets(connection, self._name, ALL_DAYS, Columns())
-            in_place.forget(catalog, self._name)
-        writer = Writer(connection, catalog, self._name, standing, seq)
-        for days, (recall_cells, recall_hours) in placed:
-            writer.write(days, recall_cells(), recall_hours())
-        writer.finish(also=self._forced)
-        self._save_spellings(connection, placement.spellings)
-        return tally
+        resolved = [
+            (result.days, *map(self._spill.keep, resolver.resolve(result)))
+            for result in self._recalled()
+        ]
+        self._check(resolver.fates)
+        if changes.from_scratch:
+            spans = Spans.of(before, in_place.tracks_of(before, self._source)).with_margin()
+            clear(connection, catalog, self._source, spans, seq)
+        writer = DayWriter(connection, catalog, self._source, self._exclusions, seq)
+        for days, recall_cells, recall_targets in resolved:
+            writer.write(days, recall_cells(), recall_targets())
+        writer.finish(changes.forced)
+        in_place.save_spellings(connection, resolver.spellings, replace=changes.from_scratch)
+        return catalog, resolver.fates
 
-    def _checked(self, tally: Tally) -> Tally:
-        if self.survey.timeless and (self._afresh or NO_DAY in self.changed):
-            tally.fates[Fate.NO_TARGET] = self.survey.timeless
-            tally.examples.append((REASONS[Fate.NO_TARGET], f"{self.survey.timeless:,} rows"))
-        if not tally.rejected:
-            return tally
-        total = tally.counted + tally.rejected + tally.fates[Fate.REPEATED]
-        clashes = tally.fates[Fate.CLASHING] + tally.fates[Fate.DISPUTED]
-        unfit = too_many_clashes(clashes, total) or 2 * tally.rejected > total
-        # The few days that changed say little about the whole table.
-        if (unfit and self._afresh) or self._table.options.strict:
-            reasons, counts = np.unique([why for why, _ in tally.examples], return_counts=True)
-            reason = reasons[counts.argmax()]
-            raise InputError(
-                f"has {tally.rejected:,} of {total:,} forecasts that cannot be scored, so nothing "
-                f"was changed. One is {dict(reversed(tally.examples))[reason]}: {reason}"
-            )
-        return tally
+    def _recalled(self) -> Iterator[EngineCells]:
+        return (replace(result, cells=recall()) for result, recall in self._results)
 
-    def _save_spellings(
-        self, connection: sa.Connection, found: dict[int, list[list[object]]]
-    ) -> None:
-        if not self._afresh:
-            for old in in_place.spellings.get(connection, list(found)):
-                own = found[old.track_id]
-                found[old.track_id] = [*old.spellings, *(s for s in own if s not in old.spellings)]
-        in_place.spellings.save(connection, (Spelled(*pair) for pair in found.items()))
+    def _resolver(self, catalog: Catalog) -> CellResolver:
+        if self.changes.new_settings:
+            forget_settings(catalog, self._source)
+        return CellResolver(self.queries, catalog, self._source, self._exclusions)
+
+    def _check(self, fates: FateCounts) -> None:
+        changes, without_target = self.changes, self.changes.checksums.rows_without_target
+        if without_target and (changes.from_scratch or NO_DAY in changes.changed):
+            fates.counts[Fate.NO_TARGET] = without_target
+            fates.examples.append((REASONS[Fate.NO_TARGET], f"{without_target:,} rows"))
+        strict = self.queries.table.options.strict
+        fates.refuse_if_unfit(whole_table=changes.from_scratch, strict=strict)

@@ -1,185 +1,106 @@
-"""Giving a source's cells their tracks, days and hours, and the flags that only the store knows."""
+"""The series, tracks and groups that a source's key values stand for, as a load would name them."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from .. import times
-from ..arrays import Ints, combine, number, run_starts
-from ..columns import Columns
+from .. import frames
 from ..errors import InputError
-from ..legacy import in_place, scoring
-from ..periods import is_month_end
-from ..series.frequency import EXAMINED, settle_periods
-from ..stats import outcomes
+from ..ingest.loading.catalog_ids import NO_TRACK, CatalogIds
+from ..ingest.loading.encoding import Encoder
+from ..ingest.parsing.parser import Parser
+from ..ingest.readers.batches import RawTable
 from ..store.catalog import Catalog
-from ..store.exclusions import Exclusion
-from ..times import MINUTE, NO_TIME
-from .deduplicate import REASONS, Fate
-from .levels import Shares
-from .naming import Naming
-from .rollups import Part
-from .table import Table
-
-_MOST_EXAMPLES = 1000
-_SERIES_AT_ONCE = 2000
+from .queries import RowQueries
+from .table import Key, by_column
 
 
-class TooCoarseError(Exception):
-    """A cell holds forecasts of several horizons."""
+class ParsedKeys:
+    """Puts one made-up row for each key through a load's parser, and gives it ids as a load does.
 
+    A key holds a row's values in the table's `key_columns`, then its level code and its band.
+    The methods take keys by their position, and add what is new to the catalog.
+    """
 
-@dataclass
-class Tally:
-    """Forecasts by fate, and examples of the rejected: a reason and where to look."""
+    def __init__(
+        self, queries: RowQueries, keys: Sequence[Key], catalog: Catalog, source: str
+    ) -> None:
+        table = self._table = queries.table
+        self._keys = keys
+        reading = replace(table.reading, notes=[], series_groups={}, series_units={})
+        sample = table.sample(_sample_values(queries, keys), len(keys))
+        raw = RawTable(table.mapping.header, lambda: iter([sample]))
+        (chunk,) = Parser(raw, table.options, reading).chunks(raw.batches())
+        encoder = Encoder()
+        codes = encoder.encode(chunk.forecasts).set_index("line")
+        self._codes = frames.only(codes, "series", "band", "group", "case", "served_lower")
+        self._ids = CatalogIds(catalog, "", encoder, reading, table.options, source)
+        lacks_horizon = any(not band.horizon for band in encoder.bands)
+        self.derives_horizons = lacks_horizon and table.mapping.has("issued_at")
 
-    fates: Counter[int] = field(default_factory=Counter)
-    examples: list[tuple[str, str]] = field(default_factory=list)
+    def is_usable(self, keys: pd.Series) -> pd.Series:
+        """Whether the parser accepted each. The other methods take only those."""
+        return keys.isin(self._codes.index)
 
-    @property
-    def counted(self) -> int:
-        return self.fates[Fate.COUNTED]
+    def series_ids(self, keys: pd.Series) -> pd.Series:
+        if keys.empty:
+            return keys
+        ids = self._ids.series_ids(self._codes.loc[keys.unique()])
+        self._refuse_two_spellings(ids, len(self._table.series_columns), "series")
+        return keys.map(ids)
 
-    @property
-    def rejected(self) -> int:
-        return sum(self.fates[fate] for fate in REASONS)
+    def with_tracks(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Adds `track` and `group` to rows that have a `key`, `target_time` and `issued_at`.
 
-
-@dataclass
-class Placement:
-    """Changes the catalog, and writes nothing."""
-
-    table: Table
-    shares: Shares
-    catalog: Catalog
-    source: str
-    standing: Sequence[Exclusion]
-    tally: Tally = field(default_factory=Tally)
-    spellings: dict[int, list[list[object]]] = field(default_factory=dict)
-
-    def _naming(self, part: Part) -> Naming:
-        return Naming(self.table, self.shares, part.keys, self.catalog, self.source)
-
-    def settle_calendars(self, parts: Iterable[Part]) -> None:
-        """The source's zone, and each series' period from its earliest targets, as in a load."""
-        early = Columns()
-        for part in parts:
-            naming, cells = self._naming(part), part.cells
-            cells = cells.take((cells["fate"] <= Fate.DISPUTED) & naming.is_usable(cells["key"]))
-            if cells.size:
-                hours = Columns(cells.only("start", "minutes"), series=naming.series(cells["key"]))
-                early = _earliest(_merged(Columns.concat([early, hours]), "series"))
-        if early.size:
-            lot = early["series"] // _SERIES_AT_ONCE
-            for one in np.unique(lot):
-                self._settle(early.take(lot == one))
-
-    def _settle(self, early: Columns) -> None:
-        table, catalog = self.table, self.catalog
-        stated = bool(table.options.timezone or table.reading.timezone)
-        for series in catalog.of_series(early["series"]).items:
-            catalog.update(series, zone=table.zone, zone_stated=stated)
-        row, target = in_place.each_minute(early)
-        ids, wall = early["series"][row], times.to_wall(target, table.zone)
-        period, hint = table.options.period, table.reading.period
-        settle_periods(catalog, ids, wall, basis="forecasts", stated=period, hint=hint)
-        monthly = catalog.of_series(ids)(lambda series: series.calendar.period.months, bool)
-        if not table.options.forecast_stamps and (monthly & is_month_end(wall)).any():
-            raise InputError(
-                "dates its months by their last day. In place, select each month's first day in "
-                "a query."
-            )
-
-    def place(self, part: Part) -> tuple[Columns, Columns]:
-        """The cells to roll up, and the hours that hold targets or actuals."""
-        naming, cells = self._naming(part), Columns(part.cells)
-        cells["target_time"] = cells["start"] + _lowest_bit(cells["minutes"]) * MINUTE
-        cells["last_target"] = cells["start"] + _highest_bit(cells["minutes"]) * MINUTE
-        usable = naming.is_usable(cells["key"])
-        self._count(naming, cells, usable)
-        cells["has_actual"] = cells["outcome"] & outcomes.SIDE != outcomes.PENDING
-        alone = cells.take(usable & (cells["fate"] == Fate.ABSENT) & cells["has_actual"])
-        cells = cells.take(usable & (cells["fate"] <= Fate.DISPUTED))
-        cells |= self._tracks(naming, cells)
-        cells["issued_at"] = cells["first_issue"]
-        cells["outcome"] = cells["outcome"].copy()
-        scoring.mark_late(self.catalog, cells)
-        scoring.mark_day_and_exclusions(self.catalog, cells, self.standing)
-
-        hours = _merged(cells.only("track", "start", "minutes", "count", "day"), "track")
-        hours["series"] = np.zeros(hours.size, np.int64)
-        both = Columns.concat(
-            one.only("key", "last_target", "has_actual") for one in (cells, alone)
+        Their series must already have their zone and period.
+        """
+        if rows.empty:
+            return frames.with_columns(rows, "track", "group")
+        codes = self._codes.loc[rows["key"]].set_axis(rows.index)
+        codes = codes.assign(
+            series=self.series_ids(rows["key"]), **rows[["target_time", "issued_at"]]
         )
-        both = both.take(both["has_actual"])
-        actuals = self._last_actuals(naming.series(both["key"]), both["last_target"])
-        kept = ("track", "day", "hour", "group", "outcome", "count", "width", "score")
-        return cells.only(*kept), Columns.concat([hours, actuals])
+        rows = rows.assign(group=self._ids.group_ids(codes), track=self._ids.track_ids(codes))
+        if (rows["track"] == NO_TRACK).any():
+            raise InputError(
+                "gives one series, model, horizon and level bounds at different quantiles. "
+                "Give each kind its own model name in a query. If the earlier quantiles were a "
+                "mistake, undo the source's first load."
+            )
+        ids = rows[["key", "track"]].drop_duplicates().set_index("key")["track"]
+        self._refuse_two_spellings(ids, len(self._table.track_columns), "track")
+        return rows
 
-    def _last_actuals(self, series: Ints, target: Ints) -> Columns:
-        day = times.to_wall(target, self.table.zone) // times.DAY
-        codes, firsts = number(combine([series, day]))
-        last = target[firsts].copy()
-        np.maximum.at(last, codes, target)
-        nothing = np.zeros(len(firsts), np.int64)
-        blanks = dict.fromkeys(("track", "minutes", "count"), nothing)
-        return Columns(blanks, series=series[firsts], start=last, day=day[firsts])
+    def spelling(self, key: int) -> list[Any]:
+        """The key's values in the table's `searchable` columns, and its band."""
+        values = self._keys[key]
+        return [*(values[place] for place in self._table.searchable()), values[-1]]
 
-    def _tracks(self, naming: Naming, cells: Columns) -> Columns:
-        key, first, last = cells["key"], cells["target_time"], cells["last_target"]
-        if not naming.derives_horizons:
-            codes, firsts = number(key)
-            named = naming.tracks(key[firsts], first[firsts], np.full(len(firsts), NO_TIME))
-            named = named.take(codes)
-        else:
-            issued = np.append(cells["first_issue"], cells["last_issue"])
-            ends = naming.tracks(np.append(key, key), np.append(first, last), issued)
-            named = ends.take(slice(cells.size))
-            if (named["track"] != ends["track"][cells.size :]).any():
-                raise TooCoarseError
-        for row in number(combine([named["track"], key]))[1].tolist():
-            known = self.spellings.setdefault(int(named["track"][row]), [])
-            if (spelling := naming.spelling(int(key[row]))) not in known:
-                known.append(spelling)
-        return named
+    def track_text(self, key: int) -> str:
+        return " / ".join(map(str, self._keys[key][: len(self._table.track_columns)]))
 
-    def _count(self, naming: Naming, cells: Columns, usable: Ints) -> None:
-        unnamed = ~usable & (cells["fate"] <= Fate.REPEATED) & (cells["fate"] != Fate.ABSENT)
-        fate = np.where(unnamed, Fate.BAD_NAME, cells["fate"])
-        counts = np.bincount(fate, cells["count"]).astype(np.int64)
-        self.tally.fates.update(dict(enumerate(counts.tolist())))
-        room = _MOST_EXAMPLES - len(self.tally.examples)
-        for row in np.flatnonzero(np.isin(fate, list(REASONS)))[:room].tolist():
-            key, count = int(cells["key"][row]), int(cells["count"][row])
-            when = times.instant_text(int(cells["target_time"][row]), self.table.zone)
-            more = f", and {count - 1:,} more in that hour" if count > 1 else ""
-            reason = REASONS[Fate(fate[row])]
-            self.tally.examples.append((reason, f"{naming.text(key)} at {when}{more}".strip()))
+    def _refuse_two_spellings(self, id_by_key: pd.Series, width: int, what: str) -> None:
+        """The engine takes them for two, so it would miss their duplicates and shared actuals."""
+        first_spelling: dict[int, Key] = {}
+        for key, id_ in zip(id_by_key.index, id_by_key, strict=True):
+            spelling = self._keys[key][:width]
+            if first_spelling.setdefault(id_, spelling) != spelling:
+                raise InputError(
+                    f"spells one {what} in two ways: {list(first_spelling[id_])} and "
+                    f"{list(spelling)}. Make them alike in a query, with TRIM for example."
+                )
 
 
-def _merged(hours: Columns, owner: str) -> Columns:
-    """One row for each owner and start, in order."""
-    codes, firsts = number(combine(hours.key(owner, "start")))
-    merged = Columns(hours.take(firsts), minutes=np.zeros(len(firsts), np.int64))
-    np.bitwise_or.at(merged["minutes"], codes, hours["minutes"])
-    if "count" in hours:
-        merged["count"] = np.bincount(codes, hours["count"], len(firsts)).astype(np.int64)
-    return merged
-
-
-def _earliest(hours: Columns) -> Columns:
-    """As many of each series' targets as its period is inferred from."""
-    sizes = np.bitwise_count(hours["minutes"]).astype(np.int64)
-    before = np.cumsum(sizes) - sizes
-    before -= np.maximum.accumulate(before * run_starts(hours["series"]))
-    return hours.take(before < EXAMINED)
-
-
-def _lowest_bit(bits: Ints) -> Ints:
-    return np.bitwise_count((bits & -bits) - 1).astype(np.int64)
-
-
-def _highest_bit(bits: Ints) -> Ints:
-    return np.searchsorted(1 << np.arange(61), bits, side="right") - 1
+def _sample_values(queries: RowQueries, keys: Sequence[Key]) -> dict[str, list[Any]]:
+    """For each key: a time, bounds in its own band alone, its level, and its names."""
+    table, spellings = queries.table, queries.levels.spellings
+    values: dict[str, list[Any]] = {table.target_column: ["2000-01-01"] * len(keys)}
+    for place, band in enumerate(table.mapping.bands):
+        values |= {
+            name: [1.0 if key[-1] == place else None for key in keys] for name in band.columns
+        }
+    no_level = [None] * len(table.level_columns)
+    levels = [spellings[key[-2]][0] if key[-2] >= 0 else no_level for key in keys]
+    return values | by_column(table.level_columns, levels) | by_column(table.key_columns, keys)

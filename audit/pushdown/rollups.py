@@ -1,85 +1,82 @@
 """The roll-up cells of some days, computed by the source's engine."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum
-from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from ..columns import Columns
+from ..metrics.definitions import SUMS, Row
 from ..stats import outcomes
 from ..times import DAY, HOUR, MINUTE, NO_TIME
-from .deduplicate import Sifting, step
-from .dialects import Sql, double, first_of
+from .queries import RowQueries
+from .sql import SqlOperations, case_when, finite, with_columns
+from .table import Days, InPlaceTable, Key
 
-Key = tuple[Any, ...]  # the values of a table's key columns, then a shape and a band
-
-
-class Vintages(Enum):
-    """What a cell's rows share where the horizon follows from the issue time. Coarsest first."""
-
-    ISSUE = ("issued",)
-    LEAD = ("issued - target",)
-    BOTH = ("issued", "target")
+# Where the horizon follows from the issue time, a cell's rows must share it. The engine is not told
+# how horizons are counted, so these are tried in turn, from the one that gives the fewest cells.
+HORIZON_GROUPINGS = (("issued_at",), ("issued_at - target_time",), ("issued_at", "target_time"))
 
 
 @dataclass(frozen=True)
-class Part:
-    """A run of local days. A cell's rows share a key, an hour, a fate and an outcome.
+class EngineCells:
+    """A cell's rows share a key, an hour, a fate and an outcome, and are late or excluded alike.
 
-    Their targets are kept exactly, as `start` and `minutes`, and they agree on all that the engine
-    is not told: the series' period, and so which rows are late, and which rows are excluded.
+    Columns: key (a position in `keys`), start and minutes (see minutes.py), fate, outcome, count,
+    first_issue, last_issue, and the sums of the table of metrics.
     """
 
-    days: tuple[int, int]
+    days: Days
     keys: Sequence[Key]
-    cells: Columns
+    cells: pd.DataFrame
 
 
-def compute(
-    sifting: Sifting, days: tuple[int, int], vintages: Vintages, edges: Sequence[int]
-) -> Part:
-    """No cell reaches across one of the `edges`, which are instants in order."""
-    table, wall = sifting.table, sifting.clock.wall("target")
-    alike = [first_of([(sifting.lacks_horizon, shared)]) for shared in vintages.value]
-    if table.plan.has("issued_at") and not table.nowcasts:
-        # Periods of a day or more end on a half hour from their start, whatever the clock does.
-        delay, half_hours = "issued - target", f"(issued - target) / {HOUR // 2} + {DAY}"
-        prompt = f"issued <= target OR issued = {NO_TIME}"
-        alike.append(first_of([(prompt, 0), (f"{delay} < {DAY // 2}", delay)], half_hours))
-    if edges:
-        alike.append(first_of(((f"target < {edge}", i) for i, edge in enumerate(edges)), -1))
-    rows = step(
-        sifting.forecasts(with_actuals=True),
-        bottom="coalesce(served_low, low)",
-        top="coalesce(served_high, high)",
-        minute_of=f"(({wall} % {HOUR} + {HOUR}) % {HOUR}) / {MINUTE}",
+def compute_cells(
+    queries: RowQueries, days: Days, grouping: Sequence[str], edges: Sequence[int]
+) -> EngineCells:
+    """No cell reaches across one of the `edges`, the ordered instants where exclusions change."""
+    table, wall = queries.table, queries.clock.wall("target_time")
+    rows = with_columns(
+        queries.forecasts(table.on_days(days), with_actuals=True),
+        scored_lower="coalesce(served_lower, lower)",
+        scored_upper="coalesce(served_upper, upper)",
+        target_minute=f"(({wall} % {HOUR} + {HOUR}) % {HOUR}) / {MINUTE}",
     )
-    rows = step(rows, hour_start=f"target - minute_of * {MINUTE}", **_judgement())
-    keys = [*sifting.keys, "shape", "band", "hour_start", "fate", "outcome"]
-    finite = double(math.inf)
-    sums = [
-        "count(*)",
-        table.engine.minute_bits.format("minute_of"),
-        *("min(issued)", "max(issued)"),
-        *(f"sum(CASE WHEN abs({n}) < {finite} THEN {n} ELSE 0 END)" for n in ("width", "score")),
-    ]
-    query = f"SELECT {', '.join(keys + sums)} FROM ({rows}) r GROUP BY {', '.join(keys + alike)}"
-    dtypes: dict[str, Any] = {"start": np.int64, "fate": np.uint8, "outcome": np.uint8}
-    dtypes |= dict.fromkeys(("count", "minutes", "first_issue", "last_issue"), np.int64)
-    dtypes |= {"width": float, "score": float}
-    return Part(days, *table.fetch(query, len(sifting.keys) + 2, dtypes))
-
-
-def _judgement() -> dict[str, str]:
-    ops = Sql()
-    lower, upper, actual = map(ops.column, ("bottom", "top", "settled"))
-    low, high = map(ops.column, ("low_quantile", "high_quantile"))
-    rules = {
-        "outcome": outcomes.classify(lower, upper, actual, (low != 0) & (high != 1), ops),
-        "width": outcomes.width(lower, upper, ops),
-        "score": outcomes.interval_score(lower, upper, actual, low, high, ops),
+    rows = with_columns(rows, hour_start=f"target_time - target_minute * {MINUTE}", **_scores())
+    keys = [*table.keys, "level_code", "band"]
+    by = [*keys, "hour_start", "fate", "outcome"]
+    totals = {
+        "count": "count(*)",
+        "minutes": table.dialect.minute_bits.format("target_minute"),
+        "first_issue": "min(issued_at)",
+        "last_issue": "max(issued_at)",
     }
-    return {name: ops.text(rule) for name, rule in rules.items()}
+    sums = [f"coalesce(sum({finite(f'metric{place}')}), 0)" for place in range(len(SUMS))]
+    selected = ", ".join([*by, *totals.values(), *sums])
+    by += [case_when([("lacks_horizon", expression)]) for expression in grouping]
+    by += _lateness(table)
+    if edges:
+        by.append(case_when(((f"target_time < {edge}", i) for i, edge in enumerate(edges)), -1))
+    dtypes = {"start": "int64", "fate": "uint8", "outcome": "uint8"}
+    dtypes |= dict.fromkeys(totals, "int64") | dict.fromkeys(SUMS, "float64")
+    query = f"SELECT {selected} FROM ({rows}) r GROUP BY {', '.join(by)}"
+    return EngineCells(days, *table.fetch(query, len(keys), dtypes))
+
+
+def _scores() -> dict[str, str]:
+    """SQL for each row's outcome and metrics, from the formulas that score a load's rows."""
+    ops, served = SqlOperations(), {"lower": "scored_lower", "upper": "scored_upper"}
+    row = Row(*(ops.column(served.get(name, name)) for name in Row._fields))
+    two_sided = (row.lower_quantile != 0) & (row.upper_quantile != 1)
+    scores = {"outcome": outcomes.classify(row.lower, row.upper, row.actual, two_sided, ops)}
+    scores |= {f"metric{place}": formula(row, ops) for place, formula in enumerate(SUMS.values())}
+    return {name: ops.text(expression) for name, expression in scores.items()}
+
+
+def _lateness(table: InPlaceTable) -> list[str]:
+    """What to group by so that a cell's rows are all late or none is, whatever their period."""
+    if table.options.nowcasts or table.reading.nowcasts or not table.mapping.has("issued_at"):
+        return []
+    on_time, delay = f"issued_at <= target_time OR issued_at = {NO_TIME}", "issued_at - target_time"
+    # Longer periods end a whole number of half hours after they start, whatever the clock does.
+    half_hours = f"({delay}) / {HOUR // 2} + {DAY}"
+    return [case_when([(on_time, 0), (f"{delay} < {DAY // 2}", delay)], half_hours)]

@@ -27,18 +27,25 @@ def forget_settings(catalog: Catalog, source: str) -> None:
 
 
 def retire_empty(catalog: Catalog, source: str) -> None:
+    """Its tracks without rows, and its series without tracks or actuals, are no longer live."""
     for track in tracks_of(catalog, source):
         catalog.update(track, live=track.rows > 0)
-    forecast = {track.series_id for track in tracks_of(catalog, source)}
+    with_tracks = {track.series_id for track in tracks_of(catalog, source)}
     for series in series_of(catalog, source):
-        catalog.update(series, live=series.id in forecast or series.last_actual is not None)
+        catalog.update(series, live=series.id in with_tracks or series.last_actual is not None)
+
+
+def clear(connection: sa.Connection, catalog: Catalog, source: str, spans: Spans, seq: int) -> None:
+    """Drop the source's roll-ups, which lie in `spans`, its targets, and what those have shown."""
+    rollups.clear(connection, spans, seq)
+    save_targets(connection, source, (FIRST_DAY, LAST_DAY), frames.empty())
+    forget(catalog, source)
 
 
 def remove(connection: sa.Connection, source: str, seq: int) -> None:
+    """Take the whole source out of the store."""
     catalog = Catalog.read(connection)
-    rollups.clear(connection, Spans.of(catalog, tracks_of(catalog, source)), seq)
-    save_targets(connection, source, (FIRST_DAY, LAST_DAY), frames.empty())
+    clear(connection, catalog, source, Spans.of(catalog, tracks_of(catalog, source)), seq)
     sources.delete(connection, [source])
-    forget(catalog, source)
     retire_empty(catalog, source)
     catalog.save(connection)

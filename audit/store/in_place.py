@@ -1,25 +1,28 @@
 """What the store keeps of a source that is audited in place, beside its roll-ups."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Ints
-from ..times import MINUTE
 from . import bulk
 from .catalog import Catalog, Series, Track
 from .records import Records
 
+# The targets that a source's days hold, from which schedules and skipped targets follow. A row is
+# either a `track`'s targets in one hour (see pushdown/minutes.py) with their `count` of forecasts,
+# or a `series` with the `start` of the day's last actual. What it does not use is 0.
+TARGET_COLUMNS = ("track", "start", "minutes", "count", "day", "series")
 _DAYS = sa.table("in_place_days", *map(sa.column, ("source", "day", "forecasts", "targets")))
 
 
 @dataclass(frozen=True)
-class Synced:
-    """A source as the last sync saw it."""
+class SyncState:
+    """A source as the last sync saw it. The fields are the table's columns."""
 
     name: str
     definition: str = ""  # a digest of its settings: with other settings, everything is recomputed
@@ -31,19 +34,20 @@ class Synced:
 
 
 @dataclass(frozen=True)
-class Spelled:
+class TrackSpellings:
     """The values by which the source names a track, so that its rows can be asked for."""
 
     track_id: int
     spellings: list[list[Any]]
 
 
-sources = Records("in_place_sources", Synced)
-spellings = Records("in_place_spellings", Spelled)
+Synced, Spelled = SyncState, TrackSpellings  # COMPAT
+sources = Records("in_place_sources", SyncState)
+spellings = Records("in_place_spellings", TrackSpellings)
 
 
-def last_sync(connection: sa.Connection, source: str) -> Synced:
-    return next(iter(sources.get(connection, [source])), Synced(source))
+def last_sync(connection: sa.Connection, source: str) -> SyncState:
+    return next(iter(sources.get(connection, [source])), SyncState(source))
 
 
 def series_of(catalog: Catalog, source: str) -> list[Series]:
@@ -54,42 +58,50 @@ def tracks_of(catalog: Catalog, source: str) -> list[Track]:
     return [t for t in catalog.tracks.values() if t.live and catalog.owner(t).source == source]
 
 
-def each_minute(hours: pd.DataFrame) -> tuple[Ints, Ints]:
-    """Targets travel as a `start` and one bit for each of the sixty `minutes` from it on.
+def read_spellings(connection: sa.Connection, tracks: Sequence[int]) -> dict[int, list[list[Any]]]:
+    return {record.track_id: record.spellings for record in spellings.get(connection, tracks)}
 
-    Returns each target's row, and the targets.
-    """
-    octets = hours["minutes"].to_numpy().astype("<u8").view(np.uint8)
-    bits = np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool))
-    return bits >> 6, hours["start"].to_numpy()[bits >> 6] + (bits & 63) * MINUTE
+
+def save_spellings(
+    connection: sa.Connection, by_track: Mapping[int, list[list[Any]]], *, replace: bool
+) -> None:
+    """Add to the tracks' stored spellings, or `replace` them."""
+    merged = {} if replace else read_spellings(connection, list(by_track))
+    for track, of_track in by_track.items():
+        old = merged.get(track, [])
+        merged[track] = old + [spelling for spelling in of_track if spelling not in old]
+    spellings.save(connection, (TrackSpellings(*item) for item in merged.items()))
 
 
 def save_targets(
-    connection: sa.Connection, source: str, days: tuple[int, int], hours: pd.DataFrame
+    connection: sa.Connection, source: str, days: tuple[int, int], targets: pd.DataFrame
 ) -> None:
-    """Replace which targets the days hold, from which schedules and skipped targets follow.
-
-    A row is a `track`'s targets in one hour with their `count` of forecasts, or else a `series`
-    with the `start` of the day's last actual.
-    """
-    connection.execute(_DAYS.delete().where(_DAYS.c.source == source, _DAYS.c.day.between(*days)))
-    if len(hours):
-        by_day = frames.sort_by(hours, ["day"]).groupby("day")
+    """Replace the days' targets by these, which have the TARGET_COLUMNS."""
+    connection.execute(_DAYS.delete().where(_on_days(source, days)))
+    if len(targets):
+        by_day = targets.groupby("day")
         rows = ((source, day, int(part["count"].sum()), bulk.to_blob(part)) for day, part in by_day)
         bulk.upsert(connection, _DAYS, ("source", "day"), rows)
 
 
 def read_targets(connection: sa.Connection, source: str, days: tuple[int, int]) -> pd.DataFrame:
-    query = sa.select(_DAYS.c.targets).where(_DAYS.c.source == source, _DAYS.c.day.between(*days))
-    return frames.concat(map(bulk.from_blob, connection.scalars(query)))
+    blobs = connection.scalars(sa.select(_DAYS.c.targets).where(_on_days(source, days)))
+    no_rows = pd.DataFrame(columns=TARGET_COLUMNS, dtype="int64")
+    return frames.concat([no_rows, *map(bulk.from_blob, blobs)])
 
 
-def runs_of_days(
-    connection: sa.Connection, source: str, days: tuple[int, int], rows: int
-) -> list[tuple[int, int]]:
-    """The days cut into runs of about so many forecasts."""
-    own = (_DAYS.c.source == source, _DAYS.c.day.between(*days))
-    query = sa.select(_DAYS.c.day, _DAYS.c.forecasts).where(*own).order_by(_DAYS.c.day)
-    day, sizes = np.array(connection.execute(query).all(), np.int64).reshape(-1, 2).T
-    starts = [days[0], *(int(day[part.start]) for part in frames.batch_slices(sizes, rows)[1:])]
-    return list(zip(starts, [*(start - 1 for start in starts[1:]), days[1]], strict=True))
+def scan_targets(
+    connection: sa.Connection, source: str, days: tuple[int, int], limit: int
+) -> Iterator[tuple[tuple[int, int], pd.DataFrame]]:
+    """The days cut into ranges of about `limit` forecasts, each with its targets."""
+    query = sa.select(_DAYS.c.day, _DAYS.c.forecasts).where(_on_days(source, days))
+    stored = pd.read_sql(query.order_by(_DAYS.c.day), connection)
+    cuts = (
+        int(stored["day"][b.start]) for b in frames.batch_slices(stored["forecasts"], limit)[1:]
+    )
+    for start, stop in pairwise([days[0], *cuts, days[1] + 1]):
+        yield (start, stop - 1), read_targets(connection, source, (start, stop - 1))
+
+
+def _on_days(source: str, days: tuple[int, int]) -> sa.ColumnElement[bool]:
+    return sa.and_(_DAYS.c.source == source, _DAYS.c.day.between(*days))

@@ -91,3 +91,20 @@ def test_what_cannot_be_done_rightly_is_refused(twins, log, entry, message):
     with pytest.raises(InputError, match=f"^lake: postgresql.*{message}"):
         both.sync()
     assert both.audit.version() == 0
+
+
+@pytest.mark.parametrize("column", ["model", "case", "weather", "correction"])
+def test_a_row_with_too_long_a_name_gives_no_forecast_and_no_actual(twins, column):
+    log = hourly_log(2, model="a", case="c", weather="dry", correction="c1")
+    other = log.assign(model="b", actual=np.nan)
+    log.loc[5, column] = "x" * 501
+    both = twins(pd.concat([log, other]), group="weather", map={"case": "case"})
+    figures = both.assert_alike()
+    assert figures[["n", "pending", "missing"]].values.tolist() == [[47, 0, 1], [47, 1, 0]]
+
+
+@pytest.mark.parametrize("spelling", ["7.0", "7\t", "\xa07"])
+def test_one_case_spelled_in_two_ways_is_one_case(twins, spelling):
+    log = hourly_log(2, case="7")
+    both = twins(pd.concat([log, log[:3].assign(case=spelling)]), map={"case": "case"})
+    assert only(both.assert_alike()).n == 48

@@ -33,7 +33,7 @@ def test_figures_worked_out_by_hand(twins):
     ],
 )
 def test_days_and_hours_are_local(twins, monkeypatch, zone, start):
-    monkeypatch.setattr("covaudit.pushdown.checksums.PART_ROWS", 700)
+    monkeypatch.setattr("covaudit.pushdown.checksums.FORECASTS_PER_QUERY", 700)
     twins(awkward_log(start, 4), timezone=zone).assert_alike()
 
 
@@ -127,8 +127,8 @@ def test_an_exclusion_covers_days_without_any_row(twins):
 
 def test_a_fleet_named_by_two_columns_is_taken_in_lots(twins, monkeypatch):
     monkeypatch.setattr("covaudit.pushdown.writing._CELLS_AT_ONCE", 3000)
-    monkeypatch.setattr("covaudit.pushdown.fetching._MOST_SPANS", 3)
-    monkeypatch.setattr("covaudit.pushdown.fetching._MOST_RANGES", 2)
+    monkeypatch.setattr("covaudit.pushdown.fetching._SPANS_PER_QUERY", 3)
+    monkeypatch.setattr("covaudit.pushdown.fetching._RANGES_PER_QUERY", 2)
     log = pd.concat(
         hourly_log(2, start=f"2024-01-0{n + 1}", misses=[n], site="ab"[n % 2], meter=n // 2)
         for n in range(5)

@@ -34,7 +34,7 @@ def test_only_changed_days_are_recomputed(twins, lake):
 
 @pytest.mark.slow
 def test_the_store_follows_the_table_through_any_change(twins, lake, monkeypatch):
-    monkeypatch.setattr("covaudit.pushdown.writing.PART_ROWS", 100)
+    monkeypatch.setattr("covaudit.pushdown.writing._TARGETS_AT_ONCE", 100)
     both = twins(pd.concat([hourly_log(6)[::2], hourly_log(6, series="south")]), period="1h")
     for change in (
         hourly_log(2, start="2024-01-12")[::2],  # after a gap

@@ -1,0 +1,135 @@
+"""Giving the engine's cells their tracks, days and hours, and the flags for late and excluded."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from .. import frames, times
+from ..errors import InputError
+from ..metrics import scoring
+from ..metrics.definitions import SUMS
+from ..periods import is_month_end
+from ..series.frequency import STAMPS_EXAMINED, update_periods
+from ..stats import outcomes
+from ..store.catalog import Catalog
+from ..store.exclusions import Exclusion
+from ..store.in_place import TARGET_COLUMNS
+from . import minutes
+from .queries import RowQueries
+from .rejections import MOST_EXAMPLES, REASONS, Fate, FateCounts
+from .resolve_keys import ParsedKeys
+from .rollups import EngineCells
+
+_SERIES_AT_ONCE = 2000
+
+
+class MixedHorizonsError(Exception):
+    """A cell holds forecasts of several horizons, so the engine must group them more finely."""
+
+
+class CellResolver:
+    """Changes the catalog, gathers `fates` and each track's `spellings`, and writes nothing."""
+
+    def __init__(
+        self, queries: RowQueries, catalog: Catalog, source: str, exclusions: Sequence[Exclusion]
+    ) -> None:
+        self._queries, self._table, self._catalog = queries, queries.table, catalog
+        self._source, self._exclusions = source, exclusions
+        self.fates = FateCounts()
+        self.spellings: dict[int, list[list[Any]]] = defaultdict(list)
+
+    def update_calendars(self, results: Iterable[EngineCells]) -> None:
+        """Give each series the source's zone, and the period that its earliest targets show."""
+        earliest = frames.empty()
+        for result in results:
+            keys, cells = self._parse(result), result.cells
+            cells = cells[(cells["fate"] <= Fate.DISPUTED) & keys.is_usable(cells["key"])]
+            hours = cells[["start", "minutes", "count"]].assign(
+                series=keys.series_ids(cells["key"])
+            )
+            hours = minutes.merge_hours(frames.concat([earliest, hours]), "series")
+            sizes = minutes.target_count(hours)
+            earliest = hours[sizes.groupby(hours["series"]).cumsum() - sizes < STAMPS_EXAMINED]
+        if len(earliest):
+            for _, hours in earliest.groupby(earliest["series"] // _SERIES_AT_ONCE):
+                self._update_calendars(minutes.each_target(hours, "series"))
+
+    def _update_calendars(self, targets: pd.DataFrame) -> None:
+        table, catalog, options = self._table, self._catalog, self._table.options
+        zone_stated = bool(options.timezone or table.reading.timezone)
+        for series in catalog.series_in(targets["series"]):
+            catalog.update(series, zone=table.zone, zone_stated=zone_stated)
+        wall = times.to_wall(targets["target_time"], table.zone)
+        stamps, hint = targets.assign(wall=wall), table.reading.period
+        update_periods(catalog, stamps, basis="forecasts", stated=options.period, hint=hint)
+        monthly = catalog.per_series(targets["series"], lambda s: s.calendar.period.months, bool)
+        if not options.forecast_stamps and (monthly & is_month_end(wall)).any():
+            raise InputError(
+                "dates its months by their last day. In place, select each month's first day in "
+                "a query."
+            )
+
+    def resolve(self, result: EngineCells) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The hourly cells to roll up, and their targets as `in_place.save_targets` takes them."""
+        keys, cells = self._parse(result), result.cells
+        cells = cells.assign(
+            target_time=minutes.first_target(cells),
+            last_target=minutes.last_target(cells),
+            issued_at=cells["first_issue"],
+        )
+        usable, is_absent = keys.is_usable(cells["key"]), cells["fate"] == Fate.ABSENT
+        is_refused = ~usable & ~is_absent & (cells["fate"] <= Fate.DUPLICATE)
+        self._count_fates(keys, cells.assign(fate=cells["fate"].mask(is_refused, Fate.BAD_NAME)))
+
+        is_counted = usable & (cells["fate"] <= Fate.DISPUTED)
+        has_actual = cells["outcome"] & outcomes.SIDE != outcomes.PENDING
+        actuals = cells.loc[has_actual & (is_counted | usable & is_absent), ["key", "last_target"]]
+        cells = self._with_tracks(keys, frames.keep(cells, is_counted))
+        cells["outcome"] |= scoring.is_late(self._catalog, cells).astype("uint8") * outcomes.LATE
+        cells = scoring.with_day_and_exclusions(self._catalog, cells, self._exclusions)
+
+        hours = minutes.merge_hours(cells, "track", "day")
+        targets = [hours.assign(series=0), self._last_actuals(keys, actuals)]
+        return (
+            cells[["track", "day", "hour", "group", "outcome", "count", *SUMS]],
+            frames.concat(targets)[list(TARGET_COLUMNS)],
+        )
+
+    def _parse(self, result: EngineCells) -> ParsedKeys:
+        return ParsedKeys(self._queries, result.keys, self._catalog, self._source)
+
+    def _with_tracks(self, keys: ParsedKeys, cells: pd.DataFrame) -> pd.DataFrame:
+        firsts = cells[["key", "target_time", "issued_at"]]
+        if keys.derives_horizons:
+            lasts = firsts.assign(target_time=cells["last_target"], issued_at=cells["last_issue"])
+            both = keys.with_tracks(pd.concat([firsts, lasts], ignore_index=True))
+            ids = both[: len(cells)]
+            if (ids["track"] != both["track"][len(cells) :].to_numpy()).any():
+                raise MixedHorizonsError
+        else:
+            ids = keys.with_tracks(firsts.drop_duplicates("key")).set_index("key", drop=False)
+            ids = ids.loc[cells["key"]].set_axis(cells.index)
+        for track, key in ids[["track", "key"]].drop_duplicates().itertuples(index=False):
+            if (spelling := keys.spelling(key)) not in self.spellings[track]:
+                self.spellings[track].append(spelling)
+        return cells.assign(track=ids["track"], group=ids["group"])
+
+    def _last_actuals(self, keys: ParsedKeys, cells: pd.DataFrame) -> pd.DataFrame:
+        """For each series and day, the last target that has an actual."""
+        actuals = cells.assign(
+            series=keys.series_ids(cells["key"]),
+            day=times.to_wall(cells["last_target"], self._table.zone) // times.DAY,
+        )
+        last = actuals.groupby(["series", "day"], as_index=False).agg(start=("last_target", "max"))
+        return last.assign(track=0, minutes=0, count=0)
+
+    def _count_fates(self, keys: ParsedKeys, cells: pd.DataFrame) -> None:
+        self.fates.counts.update(cells.groupby("fate")["count"].sum().to_dict())
+        rejected = cells.loc[cells["fate"].isin(REASONS), ["fate", "key", "target_time", "count"]]
+        room = MOST_EXAMPLES - len(self.fates.examples)
+        for fate, key, target, count in rejected.head(room).itertuples(index=False):
+            where = f"{keys.track_text(key)} at {times.instant_text(target, self._table.zone)}"
+            more = f", and {count - 1:,} more in that hour" if count > 1 else ""
+            self.fates.examples.append((REASONS[fate], f"{where}{more}".strip()))

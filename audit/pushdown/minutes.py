@@ -1,0 +1,36 @@
+"""An hour's targets travel as a `start` and `minutes`: one bit for each minute from it on."""
+
+import numpy as np
+import pandas as pd
+
+from ..times import MINUTE
+
+
+def each_target(hours: pd.DataFrame, owner: str) -> pd.DataFrame:
+    """One row for each target, with its `target_time` and its hour's `owner` column."""
+    octets = hours["minutes"].to_numpy().astype("<u8").view(np.uint8)
+    row, minute = divmod(np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool)), 64)
+    target_time = hours["start"].to_numpy()[row] + minute * MINUTE
+    return pd.DataFrame({owner: hours[owner].to_numpy()[row], "target_time": target_time})
+
+
+def merge_hours(hours: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """One row for each of the `keys` and `start`, in order, with all its `minutes` and `count`."""
+    groups = hours.groupby([*keys, "start"])
+    minutes = np.zeros(groups.ngroups, np.int64)
+    np.bitwise_or.at(minutes, groups.ngroup(), hours["minutes"].to_numpy())
+    return groups["count"].sum().reset_index().assign(minutes=minutes)
+
+
+def target_count(hours: pd.DataFrame) -> pd.Series:
+    return pd.Series(np.bitwise_count(hours["minutes"]), dtype="int64")
+
+
+def first_target(hours: pd.DataFrame) -> pd.Series:
+    lowest_bit = hours["minutes"] & -hours["minutes"]
+    return hours["start"] + np.log2(lowest_bit).astype("int64") * MINUTE
+
+
+def last_target(hours: pd.DataFrame) -> pd.Series:
+    bit_length = np.searchsorted(1 << np.arange(61), hours["minutes"], side="right")
+    return hours["start"] + (bit_length - 1) * MINUTE
