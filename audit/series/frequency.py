@@ -5,8 +5,10 @@ Stamps come as a table of `series` and `wall`, the time on that series' own cloc
 
 import json
 from collections.abc import Mapping
+from itertools import chain
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from .. import frames, times
@@ -25,7 +27,7 @@ USUAL_PERIODS = tuple(
         *("30m", "20m", "15m", "10m", "5m", "2m", "1m", "30s", "10s", "1s"),
     )
 )
-STAMPS_EXAMINED = 400  # the earliest of each series, in each load
+STAMPS_EXAMINED = 400  # the earliest of each series
 # Until a series has this many stamps, any load may change its period; after that, only shorten it.
 _SAMPLE_SIZE = 32
 _FITTING_SHARE = 0.9
@@ -33,46 +35,40 @@ _FITTING_SHARE = 0.9
 
 def update_periods(
     catalog: Catalog, stamps: pd.DataFrame, *, basis: Basis, stated: str | None, hint: str | None
-) -> dict[int, Period]:
+) -> None:
     """Give each series its period: the `stated` one, else the one that its stamps show.
 
     `basis` says what the stamps belong to. Forecasts overrule actuals, since a meter may be read
     more often than it is forecast. `hint` serves a new series that has a single stamp.
-
-    Returns the period that these stamps alone show, for each series that has three or more.
     """
-    stamps = _earliest(stamps)
-    periods = in_these_stamps = infer_periods(stamps)
-    stamp_counts = stamps["series"].value_counts(sort=False)
-    all_series = [catalog.series[series_id] for series_id in stamp_counts.index]
-    samples = {
-        series.id: period_sample(series)
-        for series in all_series
-        if not is_new(series) and (basis == "actuals" or series.period_basis == "forecasts")
-    }
-    if samples:
-        stamps = _earliest(pd.concat([stamps, stamp_table(samples)]))
-        periods = infer_periods(stamps)
-
+    if stated:
+        _state_period(catalog, stamps, Period.parse(stated))
+        return
+    overruling = {"stated", "forecasts"} - {basis}
+    undecided = [s for s in catalog.series_in(stamps["series"]) if s.period_basis not in overruling]
+    if not undecided:
+        return
+    samples = {s.id: period_sample(s) for s in undecided if s.period_basis == basis}
+    stamps = _earliest(frames.concat([stamps[["series", "wall"]], stamp_table(samples)]))
+    periods = infer_periods(stamps)
     wall, positions = stamps["wall"].to_numpy(), stamps.groupby("series").indices
-    for series in all_series:
-        sample, period = wall[positions[series.id][:_SAMPLE_SIZE]].tolist(), periods.get(series.id)
-        if stated:
-            kept = json.dumps(sample[:1]) if is_new(series) else series.period_sample
-            text = str(Period.parse(stated))
-            catalog.update(series, period=text, period_basis="stated", period_sample=kept)
-        elif _is_overruled(basis, series):
-            continue
-        elif len(samples.get(series.id, ())) >= _SAMPLE_SIZE:
+    for series in undecided:
+        period = periods.get(series.id)
+        if len(samples.get(series.id, ())) >= _SAMPLE_SIZE:
             if period and period < series.calendar.period:
                 catalog.update(series, period=str(period))
-        else:
-            if period is None and is_new(series):
-                period = Period.parse(hint) if hint else guess_period(sample[0])
-            text = str(period or series.period)
-            catalog.update(series, period=text, period_basis=basis, period_sample=str(sample))
-    enough = stamp_counts.index[stamp_counts > 2]
-    return {series_id: in_these_stamps[series_id] for series_id in enough}
+            continue
+        sample = wall[positions[series.id][:_SAMPLE_SIZE]].tolist()
+        if period is None and is_new(series):
+            period = Period.parse(hint) if hint else guess_period(sample[0])
+        text = str(period or series.period)
+        catalog.update(series, period=text, period_basis=basis, period_sample=str(sample))
+
+
+def evident_periods(stamps: pd.DataFrame) -> dict[int, Period]:
+    """The period that these stamps alone show, for each series that has three or more."""
+    stamps = _earliest(stamps)
+    return infer_periods(stamps[stamps.groupby("series")["wall"].transform("size") > 2])
 
 
 def infer_periods(stamps: pd.DataFrame) -> dict[int, Period]:
@@ -80,18 +76,18 @@ def infer_periods(stamps: pd.DataFrame) -> dict[int, Period]:
 
     The stamps are distinct and sorted. A series with a single stamp shows no period.
     """
-    follows = stamps["series"].diff() == 0
-    start, end = stamps["wall"].shift(fill_value=0)[follows], stamps["wall"][follows]
-    gaps = pd.DataFrame(
-        {"series": stamps["series"][follows], "seconds": end - start, "months": _months(start, end)}
-    )
-    counts = gaps.value_counts(sort=False).reset_index()
+    series, wall = stamps["series"].to_numpy(), stamps["wall"].to_numpy()
+    follows = series[1:] == series[:-1]
+    start, end = wall[:-1][follows], wall[1:][follows]
+    gaps = {"series": series[1:][follows], "seconds": end - start, "months": _months(start, end)}
+    counts = frames.sum_by(gaps | {"count": np.ones_like(start)}, list(gaps), ["count"])
     seconds, months, count = (counts[name].to_numpy() for name in ("seconds", "months", "count"))
-    fitting = pd.DataFrame([count * _divides(p, seconds, months) for p in USUAL_PERIODS]).T
-    fitting = fitting.groupby(counts["series"]).sum()
+    fits = np.column_stack([count * _divides(period, seconds, months) for period in USUAL_PERIODS])
+    fitting = pd.DataFrame(fits).groupby(counts["series"]).sum()
     # Every gap is a multiple of the last period, one second.
-    coarsest = fitting.ge(_FITTING_SHARE * fitting.iloc[:, -1], axis=0).idxmax(axis=1)
-    return {series_id: USUAL_PERIODS[place] for series_id, place in coarsest.to_dict().items()}
+    enough = fitting.to_numpy() >= _FITTING_SHARE * fitting.to_numpy()[:, -1:]
+    coarsest = (USUAL_PERIODS[place] for place in enough.argmax(axis=1))
+    return dict(zip(fitting.index.tolist(), coarsest, strict=True))
 
 
 def guess_period(wall: int) -> Period:
@@ -113,19 +109,21 @@ def period_sample(series: Series) -> list[int]:
 
 def stamp_table(stamps: Mapping[int, list[int]]) -> pd.DataFrame:
     """The table of `series` and `wall` for lists of stamps by series."""
-    lists = pd.Series(stamps, dtype=object, name="wall").rename_axis("series")
-    return lists.explode().dropna().reset_index().astype("int64")
+    series = np.repeat(np.fromiter(stamps, np.int64), [len(walls) for walls in stamps.values()])
+    return pd.DataFrame({"series": series, "wall": np.fromiter(chain(*stamps.values()), np.int64)})
 
 
-def _is_overruled(basis: Basis, series: Series) -> bool:
-    by_forecasts = basis == "actuals" and series.period_basis == "forecasts"
-    return by_forecasts or series.period_basis == "stated"
+def _state_period(catalog: Catalog, stamps: pd.DataFrame, period: Period) -> None:
+    for series_id, first in stamps.groupby("series")["wall"].min().to_dict().items():
+        series = catalog.series[series_id]
+        sample = str([first]) if is_new(series) else series.period_sample
+        catalog.update(series, period=str(period), period_basis="stated", period_sample=sample)
 
 
 def _earliest(stamps: pd.DataFrame) -> pd.DataFrame:
     """Each series' first distinct stamps, in order."""
-    distinct = frames.sort_by(stamps[["series", "wall"]].drop_duplicates(), ["series", "wall"])
-    return distinct.groupby("series").head(STAMPS_EXAMINED).reset_index(drop=True)
+    distinct = frames.sort_by(stamps.drop_duplicates(), ["series", "wall"])
+    return distinct.groupby("series").head(STAMPS_EXAMINED)
 
 
 def _divides(period: Period, seconds: Ints, months: Ints) -> Bools:
@@ -138,14 +136,14 @@ def _divides(period: Period, seconds: Ints, months: Ints) -> Bools:
     return (seconds > HOUR) & ((rest == 0) | (rest == HOUR) | (rest == period.seconds - HOUR))
 
 
-def _months(start: pd.Series, end: pd.Series) -> pd.Series:
+def _months(start: Ints, end: Ints) -> Ints:
     """The months between two stamps on the same date, or both at a month's end. Otherwise 0."""
-    long = end - start > 26 * DAY
-    first, last = start[long].to_numpy(), end[long].to_numpy()
-    months = times.month_number(last // DAY) - times.month_number(first // DAY)
-    same_date = abs(Period.parse("1mo").shift_wall(first, months) - last) <= HOUR
-    whole = same_date | (is_month_end(first) & is_month_end(last))
-    return pd.Series(months * whole, start.index[long]).reindex(start.index, fill_value=0)
+    result, long = np.zeros_like(start), end - start > 26 * DAY
+    start, end = start[long], end[long]
+    months = times.month_number(end // DAY) - times.month_number(start // DAY)
+    same_date = abs(Period.parse("1mo").shift_wall(start, months) - end) <= HOUR
+    result[long] = months * (same_date | (is_month_end(start) & is_month_end(end)))
+    return result
 
 
 def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT

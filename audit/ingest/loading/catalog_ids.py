@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ...errors import InputError
 from ...series.frequency import is_new
 from ...series.horizon import derive_leads, horizon_name
 from ...settings.load_options import LoadOptions
-from ...store.catalog import Catalog, Series, Track, as_text
+from ...store.catalog import Catalog, Series, Track, as_text, map_ids
 from ...times import NO_TIME
 from ..parsed import Reading
 from .encoding import BandSpec, Encoder
@@ -32,12 +32,13 @@ class CatalogIds:
     reading: Reading
     options: LoadOptions
     in_place: str | None = None  # its name in the settings, if its rows stay there
+    _series_by_code: dict[int, int] = field(default_factory=dict, init=False)
 
     def series_ids(self, rows: pd.DataFrame) -> pd.Series:
-        names, has_cases = self.encoder.series, "case" in rows
-        return _map_distinct(
-            rows[["series"]], lambda series: self._series(names[series], has_cases).id
-        )
+        names, known = self.encoder.series, self._series_by_code
+        for code in sorted(set(rows["series"].unique().tolist()) - known.keys()):
+            known[code] = self._series(names[code], has_cases="case" in rows).id
+        return pd.Series(map_ids(rows["series"], known.__getitem__), rows.index)
 
     def group_ids(self, rows: pd.DataFrame) -> pd.Series:
         """The source's own groups, with the size of a prediction set or the class of a label."""
@@ -75,7 +76,7 @@ class CatalogIds:
             keys = keys.assign(lead=self._leads(rows))
         return _map_distinct(keys, track_id)
 
-    def _series(self, name: str, has_cases: bool) -> Series:
+    def _series(self, name: str, *, has_cases: bool) -> Series:
         series, unit = self.catalog.series_named(name), self.options.unit
         self._refuse_two_homes(series)
         if unit and series.unit and unit != series.unit:

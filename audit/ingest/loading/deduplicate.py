@@ -54,9 +54,7 @@ def deduplicate(
     """
     forecasts = frames.sort_by(incoming.forecasts, [*FORECAST_KEY, "line"])
     in_store = _matches(forecasts, stored.forecasts, FORECAST_KEY)
-    conflicts = _conflicts(forecasts.loc[in_store.index], in_store)
-    lines.reject(forecasts.loc[conflicts], _STORED_OTHERWISE)
-    repeated_forecasts = _repeated_forecasts(forecasts, in_store.drop(conflicts), lines)
+    repeated_forecasts, conflicts = _compare_with_stored(forecasts, in_store, lines)
     new_forecasts, clashes = _first_of_each_key(
         _without(forecasts, in_store.index), FORECAST_KEY, FORECAST_VALUES, lines, _OTHER_BOUNDS
     )
@@ -71,10 +69,9 @@ def deduplicate(
 
     lines.accept(new_forecasts)
     lines.accept(new_actuals)
-    repeated_actuals = frames.with_columns(versions, "version", "group")
     return Deduplicated(
         LogRows(new_forecasts.reset_index(drop=True), new_actuals),
-        LogRows(repeated_forecasts, frames.only(repeated_actuals, *ACTUAL_KEY, "version", "group")),
+        LogRows(repeated_forecasts, frames.only(versions, *ACTUAL_KEY, "version", "group")),
     )
 
 
@@ -93,23 +90,22 @@ def _first_of_each_key(
     return firsts, clashes
 
 
-def _conflicts(incoming: pd.DataFrame, stored: pd.DataFrame) -> pd.Index:
-    """The forecasts whose bounds are not the stored ones. A blank served bound says nothing."""
-    if incoming.empty:
-        return incoming.index
-    served = frames.only(incoming, *_SERVED)
-    other_bounds = _differs(frames.only(incoming, *_BOUNDS), stored).any(axis=1)
-    return incoming.index[other_bounds | (_differs(served, stored) & served.notna()).any(axis=1)]
-
-
-def _repeated_forecasts(
+def _compare_with_stored(
     forecasts: pd.DataFrame, stored: pd.DataFrame, lines: LineTracker
-) -> pd.DataFrame:
-    """Their keys, with the groups that they would have if the earlier load were undone."""
-    repeated = frames.with_columns(forecasts.loc[stored.index], "issued_at", "group")
-    group, stored_group = repeated["group"], frames.with_columns(stored, "group")["group"]
-    lines.regrouped += int(((group > 0) & (group != stored_group)).sum())
-    return frames.only(repeated, *FORECAST_KEY).assign(group=group.where(group > 0, stored_group))
+) -> tuple[pd.DataFrame, pd.Index]:
+    """The keys and groups of those that repeat their stored match, and those that contradict it."""
+    if stored.empty:
+        return stored, stored.index
+    again = frames.with_columns(forecasts.loc[stored.index], "issued_at", "group")
+    served = frames.only(again, *_SERVED)
+    conflicts = _differs(frames.only(again, *_BOUNDS), stored).any(axis=1)
+    conflicts |= (_differs(served, stored) & served.notna()).any(axis=1)  # a blank says nothing
+    lines.reject(again[conflicts], _STORED_OTHERWISE)
+    # The stored groups stand for now. These take their place if that earlier load is undone.
+    group = again["group"].where(again["group"] > 0, stored["group"])
+    lines.regrouped += int((~conflicts & (group != stored["group"])).sum())
+    repeated = frames.only(again, *FORECAST_KEY).assign(group=group)
+    return repeated[~conflicts], again.index[conflicts]
 
 
 def _without_refused_lines(
@@ -134,8 +130,7 @@ def _repeated_versions(
     dated = _matches(actuals[is_dated], versions, (*same_value, "known_at"))
     # Without `known_at`, any earlier value is a repeat: an old export must not undo a revision.
     undated = _matches(actuals[~is_dated], versions, same_value)
-    newest = frames.with_columns(newest_versions(versions), "group")
-    current = _matches(actuals[~is_dated], newest, same_value)
+    current = _matches(actuals[~is_dated], newest_versions(versions), same_value)
     if changes_only:  # the row has just changed at its source, if only back to an earlier value
         undated = undated.loc[current.index]
     group = actuals["group"][current.index]
@@ -149,7 +144,7 @@ def _next_versions(new: pd.DataFrame, versions: pd.DataFrame) -> pd.Series:
     if "known_at" in new:  # only then can one source bring several
         numbers = new.groupby([name for name in ACTUAL_KEY if name in new]).cumcount()
     if len(versions):
-        stored = frames.only(frames.with_columns(versions, "version"), *ACTUAL_KEY, "version")
+        stored = frames.only(versions, *ACTUAL_KEY, "version")
         highest = _matches(new, stored.sort_values("version", ascending=False), ACTUAL_KEY)
         numbers += (highest["version"] + 1).reindex(new.index, fill_value=0)
     return numbers
@@ -160,7 +155,7 @@ def _matches(rows: pd.DataFrame, others: pd.DataFrame, key: Sequence[str]) -> pd
     if rows.empty or others.empty:
         return others.iloc[:0]
     key = [name for name in key if name in rows or name in others]
-    wanted = frames.with_columns(rows, *key)[key].reset_index(names="row")
+    wanted = frames.with_columns(frames.only(rows, *key), *key).assign(row=rows.index)
     firsts = frames.with_columns(others, *key).drop_duplicates(key)
     return wanted.merge(firsts, on=key).set_index("row").rename_axis(None)
 

@@ -57,18 +57,21 @@ class Encoder:
             codes["group"] = _recode(rows["groups"], self._groups)
         if "level" in rows:
             codes["band"] = self._band_codes(rows[list(BandSpec._fields)])
-        rows = rows.drop(columns=["groups", *BandSpec._fields], errors="ignore").assign(**codes)
-        texts = rows.select_dtypes("category")
-        return rows.assign(**{str(name): text.astype("str") for name, text in texts.items()})
+        others = {
+            name: column.astype("str") if isinstance(column.dtype, pd.CategoricalDtype) else column
+            for name, column in rows.items()
+            if name not in ("series", "groups", *BandSpec._fields)
+        }
+        return pd.DataFrame(others | codes, copy=False)
 
     def _band_codes(self, bands: pd.DataFrame) -> Array:
-        grouped = bands.groupby(list(bands.columns), sort=False, dropna=False)
-        distinct = grouped.head(1).reset_index(drop=True)
-        # Tracks are numbered in this order, and so listed: by model, horizon and so on, as met.
-        ordered = distinct.sort_values(list(bands.columns), key=_order_met)
-        values = ordered.astype(object).where(ordered.notna(), None)
-        codes = self._bands.of(map(BandSpec._make, values.itertuples(index=False)))
-        return codes[ordered.index.argsort()][grouped.ngroup()]
+        band = bands.groupby(list(bands.columns), sort=False, dropna=False).ngroup()
+        distinct = [column for _, column in bands.loc[band.drop_duplicates().index].items()]
+        values = (column.to_numpy(object, na_value=None) for column in distinct)
+        specs = [BandSpec(*spec) for spec in zip(*values, strict=True)]
+        # Tracks are numbered in the codes' order, and so listed: by model, horizon and so on.
+        self._bands.of(specs[place] for place in np.lexsort([*map(_order_met, distinct[::-1])]))
+        return self._bands.of(specs)[band]
 
 
 def _recode(names: pd.Series, codes: _Codes[str]) -> Array:
@@ -76,9 +79,9 @@ def _recode(names: pd.Series, codes: _Codes[str]) -> Array:
     return codes.of(categorical.categories.tolist())[categorical.codes]
 
 
-def _order_met(column: pd.Series) -> pd.Series:
+def _order_met(column: pd.Series) -> Array:
     is_text = isinstance(column.dtype, pd.CategoricalDtype)
-    return column.cat.codes if is_text else pd.Series(column.factorize()[0])
+    return column.cat.codes.to_numpy() if is_text else column.factorize()[0]
 
 
 def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ... import frames
-from ...periods import Period
-from ...series.frequency import Basis, update_periods
+from ...series.frequency import Basis, evident_periods, update_periods
 from ...series.issue_times import issue_times, issue_times_from_cutoffs
 from ...series.period_ending import check_end_stamps, kept_as_written
 from ...series.period_starts import StampConvention, period_starts
@@ -85,41 +84,36 @@ class KeyResolver:
     def _update_periods(self, tables: Mapping[Basis, pd.DataFrame]) -> dict[Basis, StampConvention]:
         """Give the series their periods, and say how each table's stamps label them."""
         catalog, stated, hint = self._catalog, self._options.period, self._reading.period
-        stamps = frames.concat(rows[["series", "wall"]] for rows in tables.values())
-        before = {series.id: series for series in catalog.series_in(stamps["series"])}
-        shown = {
-            name: update_periods(catalog, self._labels(rows), basis=name, stated=stated, hint=hint)
-            for name, rows in tables.items()
-        }
+        stamps = {name: self._period_stamps(rows) for name, rows in tables.items()}
+        targets = frames.concat(rows[["series", "wall"]] for rows in tables.values())
+        before = {series.id: series for series in catalog.series_in(targets["series"])}
+        for name in tables:
+            update_periods(catalog, stamps[name], basis=name, stated=stated, hint=hint)
         as_written: frozenset[int] = frozenset()
         if not self._declared:
             as_written = kept_as_written(
-                catalog, before, stamps, ends_period=self._ends_period, source=self._source
+                catalog, before, targets, ends_period=self._ends_period, source=self._source
             )
-        return {
-            name: self._convention(rows, shown[name], as_written) for name, rows in tables.items()
-        }
+        return {name: self._convention(stamps[name], as_written) for name in tables}
 
-    def _labels(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def _period_stamps(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The stamps that label a period: the targets, and a backtest's cutoffs."""
+        stamps = rows[["series", "wall"]]
         if not (self._reading.issued_is_cutoff and "issued_at" in rows):
-            return rows
-        cutoffs = rows.assign(wall=to_wall_clock(self._catalog, rows, "issued_at"))
-        return pd.concat([rows, cutoffs[rows["issued_at"] != NO_TIME]])
+            return stamps
+        cutoffs = stamps.assign(wall=to_wall_clock(self._catalog, rows, "issued_at"))
+        return frames.concat([stamps, cutoffs[rows["issued_at"] != NO_TIME]])
 
-    def _convention(
-        self, rows: pd.DataFrame, shown: Mapping[int, Period], as_written: frozenset[int]
-    ) -> StampConvention:
-        periods = {}
-        for series in self._catalog.series_in(rows["series"]):
-            period = series.calendar.period
-            if self._ends_period and series.period_basis != "stated":
-                # The actuals of an hourly series may each end a quarter of an hour.
-                period = min(shown.get(series.id, period), period)
-            periods[series.id] = period
+    def _convention(self, stamps: pd.DataFrame, as_written: frozenset[int]) -> StampConvention:
+        catalog = self._catalog
+        periods = {s.id: s.calendar.period for s in catalog.series_in(stamps["series"])}
         if self._ends_period:
-            moved, hinted = rows[~rows["series"].isin(as_written)], bool(self._reading.period)
-            check_end_stamps(self._catalog, moved, periods, hinted=hinted, source=self._source)
+            # The actuals of an hourly series may each end a quarter of an hour.
+            for series_id, period in evident_periods(stamps).items():
+                if catalog.series[series_id].period_basis != "stated":
+                    periods[series_id] = min(period, periods[series_id])
+            moved, hinted = stamps[~stamps["series"].isin(as_written)], bool(self._reading.period)
+            check_end_stamps(catalog, moved, periods, hinted=hinted, source=self._source)
         return StampConvention(
             self._ends_period, bool(self._declared), self._reading.dates_only, periods, as_written
         )

@@ -70,12 +70,16 @@ def find_mistakes(
     series_days = _series_days(catalog.series_ids(spans.owner), first_day, last_day)
     actuals = newest_versions(scoring.actual_versions(connection, catalog, series_days))
     loaded_tracks = [track.id for load in loads for track in load.tracks]
-    new_actuals = actuals[actuals["load"].isin([load.load.id for load in loads])]
+    unmatched = _without_forecast(actuals, rows, ACTUAL_KEY)
 
     findings += _poor_coverage(catalog, rows, actuals)
     findings += _crossed_or_late(catalog, rows[rows["track"].isin(loaded_tracks)])
-    findings += _finer_actuals(catalog, rows, actuals)
-    findings += _unmatched_actuals(catalog, rows, new_actuals)
+    if len(unmatched):
+        is_new = actuals["load"].isin([load.load.id for load in loads])
+        findings += _finer_actuals(catalog, rows, unmatched)
+        findings += _unmatched_actuals(
+            catalog, rows, unmatched[is_new[unmatched.index]], is_new.sum()
+        )
     if is_sample:
         findings.append(Finding("sample", f"Only {len(rows):,} of the forecasts were examined."))
     return findings
@@ -150,27 +154,26 @@ def _without_forecast(
 
 
 def _unmatched_actuals(
-    catalog: Catalog, rows: pd.DataFrame, new: pd.DataFrame
+    catalog: Catalog, rows: pd.DataFrame, unmatched: pd.DataFrame, loaded: int
 ) -> Iterator[Finding]:
-    if len(unmatched := _without_forecast(new, rows, ACTUAL_KEY)):
+    """`unmatched` are those of the `loaded` new actuals that have no forecast."""
+    if len(unmatched):
         pending = (rows["outcome"] & outcomes.SIDE) == outcomes.PENDING
         yield Finding(
             "unmatched",
-            f"{len(unmatched):,} of {len(new):,} actuals match no forecast, and {pending.sum():,} "
+            f"{len(unmatched):,} of {loaded:,} actuals match no forecast, and {pending.sum():,} "
             f"of {len(rows):,} forecasts have no actual. If they belong together, check "
             "--timezone, --stamps and that both have the same spacing.",
             _samples(catalog, unmatched),
-            grave=len(unmatched) == len(new) and bool(pending.all()),
+            grave=bool(len(unmatched) == loaded and pending.all()),
         )
 
 
 def _finer_actuals(
-    catalog: Catalog, rows: pd.DataFrame, actuals: pd.DataFrame
+    catalog: Catalog, rows: pd.DataFrame, unmatched: pd.DataFrame
 ) -> Iterator[Finding]:
     """A meter that is read more often than it is forecast: only a period's first reading counts."""
-    unused = _without_forecast(actuals, rows, ["series", "target_time"])
-    if unused.empty:
-        return
+    unused = _without_forecast(unmatched, rows, ["series", "target_time"])
     rows = frames.keep(rows, outcomes.is_scored(rows["outcome"]))
     series, start = rows["series"], rows["target_time"]
     # A day with a clock change may end an hour from where its stamps put it.
