@@ -6,7 +6,8 @@ import pytest
 from hypothesis import strategies as st
 from replays import DAY, HOUR, Log
 
-from covaudit.conformal.methods import INTERVAL_METHODS, Recipe
+from covaudit.conformal.methods import INTERVAL_METHODS
+from covaudit.conformal.recipe import Recipe
 
 
 @st.composite
