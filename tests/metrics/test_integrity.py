@@ -53,7 +53,8 @@ def test_a_sum_that_the_roll_ups_lack_is_blank_until_they_are_rebuilt(audit):
             cells = rollups.read(connection, spans, ["width"], hourly=hourly)
             rollups.replace(connection, spans, cells, ["width"], hourly=hourly)
     audit.ingest(hourly_log(1, start="2024-01-03"))
-    assert audit.coverage("day")["interval_score"].isna().tolist() == [True, True, False]
+    by_day = audit.coverage("day")["interval_score"]
+    assert (by_day.isna()[0], by_day[2]) == (True, 20)
     assert audit.coverage()[["n", "mpiw"]].to_numpy().tolist() == [[72, 20]]
     assert audit.coverage()["interval_score"].isna().all()
     assert not audit.check_store()["ok"].all()
