@@ -3,6 +3,10 @@ import pytest
 from logs import hourly_log, only
 
 from covaudit import InputError
+from covaudit.ingest.loading.pipeline import resolve_source, score_source
+from covaudit.ingest.sources import open_sources
+from covaudit.settings.load_options import LoadOptions
+from covaudit.store.catalog import Catalog
 
 
 def counts(table):
@@ -79,3 +83,47 @@ def test_awkward_names_come_back_as_they_went_in(audit):
     table = audit.coverage("series,note")
     assert sorted(table["series"]) == sorted(table["note"]) == sorted(names)
     assert set(audit.rows()["case"]) == set(names)
+
+
+def test_ctrl_c_during_a_load_leaves_none_of_it(audit):
+    def interrupt(what, share):
+        if what.startswith("Writing"):
+            raise KeyboardInterrupt
+
+    audit.ingest(hourly_log(1))
+    with pytest.raises(KeyboardInterrupt):
+        audit.load(open_sources(hourly_log(2), LoadOptions()), LoadOptions(), progress=interrupt)
+    assert len(audit.loads()) == 1
+    assert len(audit.rows()) == only(audit.coverage())["n"] == 24
+
+
+def test_a_source_that_waits_on_disk_is_loaded_whole(sqlite_audit, monkeypatch):
+    monkeypatch.setattr("covaudit.ingest.loading.spill._IN_MEMORY_BYTES", 0)
+    log = pd.concat([hourly_log(2, series="a", case="x", misses=[1]), hourly_log(1, case="y")])
+    sqlite_audit.ingest(log.iloc[::-1])
+    assert sqlite_audit.coverage()[["n", "covered"]].values.tolist() == [[48, 47], [24, 24]]
+
+
+def four_rows():
+    """The second is a duplicate, and the third has no lower bound."""
+    stamps = ["2024-01-01 10:00", "2024-01-01 10:00", "2024-01-01 11:00", "2024-01-01 12:00"]
+    columns = {"lower": [1, 1, None, 1], "upper": 3, "level": 0.9, "actual": [2, 2, 2, None]}
+    options = LoadOptions(timezone="+10:00")
+    (source,) = open_sources(pd.DataFrame({"target_time": stamps} | columns), options)
+    return source, options
+
+
+def test_resolving_keeps_duplicates_and_returns_the_rejected_rows():
+    resolved = resolve_source(Catalog(), *four_rows())
+    new_year = 1704067200
+    assert resolved.forecasts["target_time"].tolist() == [new_year, new_year, new_year + 7200]
+    assert resolved.forecasts["line"].tolist() == [1, 2, 4]
+    assert resolved.actuals["line"].tolist() == [1, 2]
+    assert resolved.rejected["line"].tolist() == [3]
+
+
+def test_scoring_drops_duplicates_and_warns_its_caller_of_rejected_rows():
+    with pytest.warns(UserWarning, match="1 of 4 rows were rejected.*Row 3") as warned:
+        _, batches = score_source(*four_rows(), lambda rows: rows[rows["lower"].notna()])
+    assert [rows["hour"].tolist() for rows in batches] == [[10, 12]]
+    assert warned[0].filename == __file__
