@@ -114,7 +114,8 @@ def stamp_table(stamps: Mapping[int, list[int]]) -> pd.DataFrame:
 
 
 def _state_period(catalog: Catalog, stamps: pd.DataFrame, period: Period) -> None:
-    for series_id, first in stamps.groupby("series")["wall"].min().to_dict().items():
+    earliest = stamps.groupby("series")["wall"].min()
+    for series_id, first in zip(earliest.index, earliest, strict=True):
         series = catalog.series[series_id]
         sample = str([first]) if is_new(series) else series.period_sample
         catalog.update(series, period=str(period), period_basis="stated", period_sample=sample)
@@ -127,13 +128,15 @@ def _earliest(stamps: pd.DataFrame) -> pd.DataFrame:
 
 
 def _divides(period: Period, seconds: Ints, months: Ints) -> Bools:
-    if period.months:
-        return (months > 0) & (months % period.months == 0)
+    """Which gaps are whole multiples of the period."""
     rest = seconds % period.seconds
-    if period.sub_daily:
-        return rest == 0
-    # A stamp that is fixed in UTC moves by an hour on the local clock.
-    return (seconds > HOUR) & ((rest == 0) | (rest == HOUR) | (rest == period.seconds - HOUR))
+    if period.months:
+        fits = (months > 0) & (months % period.months == 0)
+    elif period.sub_daily:
+        fits = rest == 0
+    else:  # a stamp that is fixed in UTC moves by an hour on the local clock
+        fits = (seconds > HOUR) & ((rest == 0) | (rest == HOUR) | (rest == period.seconds - HOUR))
+    return np.asarray(fits)
 
 
 def _months(start: Ints, end: Ints) -> Ints:
@@ -144,9 +147,3 @@ def _months(start: Ints, end: Ints) -> Ints:
     same_date = abs(Period.parse("1mo").shift_wall(start, months) - end) <= HOUR
     result[long] = months * (same_date | (is_month_end(start) & is_month_end(end)))
     return result
-
-
-def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT
-    if name not in ("EXAMINED", "settle_periods"):  # COMPAT
-        raise AttributeError(name)  # COMPAT
-    return getattr(__import__("covaudit.legacy.old_frequency", fromlist=[name]), name)  # COMPAT

@@ -28,8 +28,9 @@ def derive_leads(catalog: Catalog, forecasts: pd.DataFrame) -> pd.Series:
     """
     schemes = _update_schemes(catalog, forecasts)
     forecasts = forecasts.join(schemes, on=["series", "model"])
-    leads = []
-    for (zone, scheme), rows in forecasts.groupby(["zone", "scheme"]):
+    leads: list[pd.Series] = []
+    for key, rows in forecasts.groupby(["zone", "scheme"]):
+        zone, scheme = map(str, key)
         issued, target = rows["issued_at"], rows["target_time"]
         if scheme == _IN_DAYS:
             lead = times.to_wall(target, zone) // DAY - times.to_wall(issued, zone) // DAY
@@ -48,7 +49,7 @@ def _update_schemes(catalog: Catalog, forecasts: pd.DataFrame) -> pd.DataFrame:
     """The `zone` and `scheme` of each series and model."""
     once_a_day = _issues_once_a_day(catalog, forecasts)
     chosen = []
-    for (series_id, model), is_daily in once_a_day.to_dict().items():
+    for (series_id, model), is_daily in zip(once_a_day.index, once_a_day, strict=True):
         series = catalog.series[series_id]
         schemes = json.loads(series.horizon_schemes)
         if model not in schemes:

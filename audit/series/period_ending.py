@@ -32,7 +32,7 @@ def check_end_stamps(
 
     `hinted` says that the source's layout gives a period.
     """
-    for series_id, wall in stamps.groupby("series")["wall"].first().to_dict().items():
+    for series_id, wall in stamps.groupby("series", as_index=False).first().itertuples(index=False):
         series, period = catalog.series[series_id], periods[series_id]
         is_known = hinted or len(period_sample(series)) > 1
         # Stamps a day apart that are not at midnight, such as each 18:00, may well end hours.
@@ -95,7 +95,7 @@ def _dated_within_months(
     already_moved = (2 * old["month_ends"] > old["dates"]) & pd.Series(was_monthly, old.index)
     finer = (new["dates"] > new["months"] + 1) & (2 * new["mid_month"] > new["dates"])
     if (refused := already_moved & finer).any():
-        name = monthly[refused.idxmax()].name
+        name = monthly[int(refused.index[refused][0])].name
         raise InputError(
             f"{source} has several dates in a month for {name!r}, which is kept "
             "by whole months. Give one value a month. If the earlier dates meant those very "

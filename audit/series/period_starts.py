@@ -80,7 +80,7 @@ def _dated_by_month_end(rows: pd.DataFrame) -> Bools:
         | np.isin(wall % DAY, day_edges)
         | (np.isin(written % DAY, day_edges) & is_month_end(written))
     )
-    return is_date & is_month_end(wall)
+    return np.asarray(is_date & is_month_end(wall))
 
 
 def _sub_daily(rows: pd.DataFrame, calendar: Calendar, *, ends_period: bool) -> pd.DataFrame:

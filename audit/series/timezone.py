@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib import resources
+from typing import Any
 
 import pandas as pd
 
@@ -116,7 +117,7 @@ def _local_stamps(stamps: pd.DataFrame) -> dict[int, tuple[Ints, Ints]]:
     stamps = stamps[series.isin(series[stamps["target_time_offset"] != 0].unique())]
     offsets = stamps["target_time_offset"].to_numpy("int64")
     instants = stamps["target_time"].to_numpy() - offsets
-    positions = stamps.groupby("series").indices
+    positions: dict[Any, Any] = stamps.groupby("series").indices
     return {series_id: (instants[rows], offsets[rows]) for series_id, rows in positions.items()}
 
 

@@ -9,9 +9,8 @@ def horizons(catalog, rows):
     series = catalog.update(catalog.series_named("north"), zone="Australia/Brisbane", period="1h")
     forecasts = pd.DataFrame(rows, columns=["model", "issued_at", "target_time"])
     for name in ("issued_at", "target_time"):
-        forecasts[name] = [
-            int(pd.Timestamp(f"2024-{at}+10:00").timestamp()) for at in forecasts[name]
-        ]
+        stamps = pd.to_datetime("2024-" + forecasts[name] + "+10:00")
+        forecasts[name] = [int(stamp.timestamp()) for stamp in stamps]
     leads = derive_leads(catalog, forecasts.assign(series=series.id))
     series = catalog.series[series.id]
     return [horizon_name(series, *pair) for pair in zip(forecasts["model"], leads, strict=True)]

@@ -168,9 +168,3 @@ def _differs(values: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
 
 def _without(rows: pd.DataFrame, labels: pd.Index) -> pd.DataFrame:
     return rows.drop(labels) if len(labels) else rows
-
-
-def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT
-    if name not in ("sift_actuals", "sift_forecasts"):  # COMPAT
-        raise AttributeError(name)  # COMPAT
-    return getattr(__import__("covaudit.legacy.old_deduplicate", fromlist=[name]), name)  # COMPAT

@@ -67,7 +67,7 @@ class Encoder:
     def _band_codes(self, bands: pd.DataFrame) -> Array:
         band = bands.groupby(list(bands.columns), sort=False, dropna=False).ngroup()
         distinct = [column for _, column in bands.loc[band.drop_duplicates().index].items()]
-        values = (column.to_numpy(object, na_value=None) for column in distinct)
+        values = ([None if pd.isna(value) else value for value in column] for column in distinct)
         specs = [BandSpec(*spec) for spec in zip(*values, strict=True)]
         # Tracks are numbered in the codes' order, and so listed: by model, horizon and so on.
         self._bands.of(specs[place] for place in np.lexsort([*map(_order_met, distinct[::-1])]))
@@ -76,15 +76,9 @@ class Encoder:
 
 def _recode(names: pd.Series, codes: _Codes[str]) -> Array:
     categorical = pd.Categorical(names)
-    return codes.of(categorical.categories.tolist())[categorical.codes]
+    return codes.of(categorical.categories.tolist()).take(categorical.codes)
 
 
 def _order_met(column: pd.Series) -> Array:
     is_text = isinstance(column.dtype, pd.CategoricalDtype)
     return column.cat.codes.to_numpy() if is_text else column.factorize()[0]
-
-
-def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT
-    if name not in ("Names",):  # COMPAT
-        raise AttributeError(name)  # COMPAT
-    return getattr(__import__("covaudit.legacy.old_encoding", fromlist=[name]), name)  # COMPAT

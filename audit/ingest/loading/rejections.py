@@ -88,10 +88,5 @@ def _lines(rows: pd.DataFrame) -> pd.Series:
     """In long format, a band comes from two lines."""
     if "other_line" not in rows:
         return rows["line"]
-    return pd.concat([rows["line"], rows["other_line"][rows["other_line"] >= 0]])
-
-
-def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # COMPAT
-    if name not in ("Ledger", "refuse_if_unfit"):  # COMPAT
-        raise AttributeError(name)  # COMPAT
-    return getattr(__import__("covaudit.legacy.old_rejections", fromlist=[name]), name)  # COMPAT
+    both: pd.Series = pd.concat([rows["line"], rows["other_line"]])
+    return both[both >= 0]

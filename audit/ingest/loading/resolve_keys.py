@@ -155,9 +155,3 @@ class KeyResolver:
         if rejected.any():
             self._lines.reject(rows[rejected], reason)
         return frames.keep(rows, ~rejected)
-
-
-def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT
-    if name not in ("Placer",):  # COMPAT
-        raise AttributeError(name)  # COMPAT
-    return getattr(__import__("covaudit.legacy.old_resolve_keys", fromlist=[name]), name)  # COMPAT

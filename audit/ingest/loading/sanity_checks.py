@@ -249,7 +249,8 @@ def _cause(
 
 def _centre(lower: Floats, upper: Floats) -> Floats:
     """Of a one-sided band, its one bound."""
-    return (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2
+    ends = np.where(np.isinf(lower), upper, lower), np.where(np.isinf(upper), lower, upper)
+    return np.asarray(np.mean(ends, axis=0))
 
 
 def _shifts(calendar: Calendar, target: Array) -> Iterator[tuple[str, Array, str]]:
@@ -279,9 +280,3 @@ def _better_shift(calendar: Calendar, rows: pd.DataFrame, actuals: pd.DataFrame)
             best = shifted_error / error
             advice = f"Against the actuals stamped {name} it would cover {covered:.1%}. {cure}."
     return advice
-
-
-def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT
-    if name not in ("examine",):  # COMPAT
-        raise AttributeError(name)  # COMPAT
-    return getattr(__import__("covaudit.legacy.old_sanity_checks", fromlist=[name]), name)  # COMPAT

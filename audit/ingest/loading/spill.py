@@ -48,9 +48,3 @@ def _recall(file: IO[bytes], offset: int) -> pd.DataFrame:
 def spill_file() -> Iterator[Spill]:
     with tempfile.TemporaryFile(buffering=0) as file:
         yield Spill(file)
-
-
-def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT
-    if name not in ("Scratch", "scratch_file"):  # COMPAT
-        raise AttributeError(name)  # COMPAT
-    return getattr(__import__("covaudit.legacy.old_spill", fromlist=[name]), name)  # COMPAT

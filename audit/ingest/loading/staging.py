@@ -91,7 +91,8 @@ class StagedSource:
         rows = self.encoder.encode(rows)
         blocks = _blocks(rows).sort_values(kind="stable")
         rows = rows.reindex(blocks.index)
-        self._block_rows.update(blocks.value_counts(sort=False).to_dict())
+        counts = blocks.value_counts(sort=False)
+        self._block_rows.update(dict(zip(counts.index, counts, strict=True)))
         for start in range(0, len(rows), _PIECE_ROWS):
             piece = rows.iloc[start : start + _PIECE_ROWS].reset_index(drop=True)
             first, last = blocks.iloc[start], blocks.iloc[start + len(piece) - 1]
@@ -108,7 +109,7 @@ class StagedSource:
 
 def _blocks(rows: pd.DataFrame) -> pd.Series:
     """A number for each row's series and stretch of time, in that order."""
-    stretch = rows["target_time"] // 2**_BLOCK_BITS + _BLOCKS_PER_SERIES // 2
+    stretch: pd.Series = rows["target_time"] // 2**_BLOCK_BITS + _BLOCKS_PER_SERIES // 2
     return rows["series"].astype("int64") * _BLOCKS_PER_SERIES + stretch
 
 
@@ -120,9 +121,3 @@ def _recall(pieces: list[_Piece], first: int, last: int) -> Iterator[pd.DataFram
         elif piece.first_block <= last and first <= piece.last_block:
             rows = piece.recall()
             yield frames.keep(rows, _blocks(rows).between(first, last))
-
-
-def __getattr__(name: str) -> "Any":  # type: ignore[name-defined]  # noqa: F821  # COMPAT
-    if name not in ("Staged", "Batch"):  # COMPAT
-        raise AttributeError(name)  # COMPAT
-    return getattr(__import__("covaudit.legacy.old_staging", fromlist=[name]), name)  # COMPAT

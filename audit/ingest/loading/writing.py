@@ -165,7 +165,7 @@ class LoadWriter:
             if schedule.schedule_of(catalog, track) != schedule.schedule_of(catalog, updated):
                 self._rescheduled.add(track.id)
         newest = new.actuals.groupby("series")["target_time"].max()
-        for series_id, target in newest.to_dict().items():
+        for series_id, target in zip(newest.index, newest, strict=True):
             series = catalog.series[series_id]
             if series.last_actual is None or target > series.last_actual:
                 catalog.update(series, last_actual=target)

@@ -1,3 +1,0 @@
-from ...legacy.old_loader import Loader, Outcome  # COMPAT: the whole file
-
-__all__ = ["Loader", "Outcome"]
