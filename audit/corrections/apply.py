@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sa
 
+from .. import frames
 from ..conformal.rule import BandRule
 from ..conformal.sets import SetRule
 from ..errors import InputError
@@ -20,6 +21,7 @@ from ..store.catalog import QUANTILE, Catalog
 from ..store.corrections import APPROVED, Revision, newest_revisions
 from ..times import as_datetimes, day_and_hour
 from .listing import get_correction, get_revision, select_corrections
+from .log_reader import by_track
 from .track_log import CLOCK_KEYS, TrackLog
 
 
@@ -78,9 +80,10 @@ def _serve(
     tables = []
     if len(rows := resolved.forecasts):
         day, hour = day_and_hour(catalog.track_calendars(rows["track"]).wall(rows["target_time"]))
-        by_track = rows.assign(day=day, hour=hour).groupby("track")
+        rows = frames.sort_by(rows.assign(day=day, hour=hour), ["track"])
+        rows_of = by_track(rows, rows["track"].unique())
         for track in catalog.tracks_in(rows["track"]):
-            log = TrackLog(catalog, track, by_track.get_group(track.id))
+            log = TrackLog(catalog, track, rows_of[track.id])
             if (zone := rule_zones.get(track.id, log.series.zone)) != log.series.zone:
                 raise InputError(
                     f"The correction of {log.series.name!r} counts hours and days in {zone}, not "
@@ -129,7 +132,7 @@ def _served_rows(log: TrackLog, revision: Revision | None, source: str) -> pd.Da
         columns |= {"served_lower": lower, "served_upper": upper}
     columns["correction"] = revision.tag if revision else None
     for name in sorted(row_group_keys(log.catalog) - {"set_size", *columns}):
-        if len((values := group_values(log.catalog, log.rows, name)).categories):
+        if len((values := group_values(log.catalog, log.rows.frame, name)).categories):
             columns[name] = values.astype("str")
     return pd.DataFrame(columns | given("line"))
 

@@ -134,7 +134,7 @@ class Trial:
             "upper": log["upper"],
             "corrected_lower": result.lower if isinstance(result, Replay) else np.nan,
             "corrected_upper": result.upper if isinstance(result, Replay) else np.nan,
-            "actual": class_labels(log.rows) if log.has_sets else log["actual"],
+            "actual": class_labels(log.rows.frame) if log.has_sets else log["actual"],
             "issued_at": as_datetimes(log.issued_at, log.series.zone),
             "method": self.recipe.method,
             "scored": self._scored,
@@ -237,7 +237,7 @@ def requested_trials(
         for key in recipe.keys:
             if key in CLOCK_KEYS or (key == BY_CLASS and log.has_sets) or log.key(key).names:
                 continue
-            if len(group_values(log.catalog, log.rows, key).categories):
+            if len(group_values(log.catalog, log.rows.frame, key).categories):
                 raise InputError(
                     f"{key} came with the actuals of {log.series.name}, so "
                     "it is not known when a forecast is issued. Log it with the forecasts."

@@ -85,7 +85,7 @@ def _raw_and_served(
         trial = Trial(replace(log, lead=correction.lead), Recipe(**correction.recipe))
         return trial.sides, in_force, None
     raw = RowScores.raw(log)
-    after = raw if log.has_sets else RowScores.of_bands(log, *audited_bounds(log.rows))
+    after = raw if log.has_sets else RowScores.of_bands(log, *audited_bounds(log.rows.frame))
     return (raw, after), kept, float(served.sum() / kept.sum())
 
 

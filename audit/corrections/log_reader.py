@@ -8,6 +8,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
+from ..array_types import Ints
 from ..conformal.sets import BY_CLASS
 from ..conformal.stretches import Stretches
 from ..metrics import rollups
@@ -20,7 +21,7 @@ from ..store.catalog import SET, Catalog, Track
 from ..store.rows import ACTUAL_KEY
 from ..store.spans import BATCH_ROWS, FIRST_DAY, LAST_DAY, Spans
 from ..times import DAY, to_wall
-from .track_log import TrackLog, target_step
+from .track_log import TrackLog, TrackRows, target_step
 
 _DATA_FAULTS = ("collapsed", "crossed", "stuck", "scale")
 
@@ -73,7 +74,7 @@ def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> It
             rows = read_forecasts(connection, catalog, spans, details=True)
             rows = score(catalog, rows, versions, in_force, raw=True)
             actuals = _versions_by_row(catalog, rows, versions)
-            rows_of, actuals_of = _track_slices(rows, spans), _track_slices(actuals, spans)
+            rows_of, actuals_of = by_track(rows, spans.owner), by_track(actuals, spans.owner)
             for track in catalog.tracks_in(rows["track"]):
                 labels = []
                 if track.kind == SET:
@@ -81,8 +82,8 @@ def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> It
                 yield TrackLog(
                     catalog,
                     track,
-                    rows.iloc[rows_of[track.id]],
-                    actuals.iloc[actuals_of[track.id]],
+                    rows_of[track.id],
+                    actuals_of[track.id],
                     labels,
                     fault=faults.get(track.id),
                     stretches=wanted[track],
@@ -105,10 +106,11 @@ def _versions_by_row(catalog: Catalog, rows: pd.DataFrame, versions: pd.DataFram
     return actuals
 
 
-def _track_slices(rows: pd.DataFrame, spans: Spans) -> dict[int, slice]:
-    """Where each track lies in rows that are sorted by track. Slices share the batch's memory."""
-    starts, stops = (rows["track"].searchsorted(spans.owner + after) for after in (0, 1))
-    return dict(zip(spans.owner.tolist(), map(slice, starts, stops), strict=True))
+def by_track(rows: pd.DataFrame, tracks: Ints) -> dict[int, TrackRows]:
+    """Each track's part of rows that are sorted by track."""
+    starts, stops = (rows["track"].searchsorted(tracks + after) for after in (0, 1))
+    parts = map(TrackRows(rows).at, map(slice, starts.tolist(), stops.tolist()))
+    return dict(zip(tracks.tolist(), parts, strict=True))
 
 
 def data_faults(connection: sa.Connection) -> dict[int | None, int]:

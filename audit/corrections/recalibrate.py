@@ -102,6 +102,7 @@ def _selected(log: TrackLog, selection: Selection) -> Bools:
     """The rows that `--since` and the conditions on rows keep. Trials see to `--until`."""
     selected = log["day"] >= (-inf if selection.first is None else selection.first)
     if selection.row_keys:
-        kept = selection.filter(log.catalog, log.rows.reset_index(names="position"))
-        selected &= log.rows.index.isin(kept["position"])
+        rows = log.rows.frame
+        kept = selection.filter(log.catalog, rows.reset_index(names="position"))
+        selected &= rows.index.isin(kept["position"])
     return selected

@@ -33,6 +33,35 @@ def target_step(series: Series, track: Track) -> int:
 
 
 @dataclass(frozen=True)
+class TrackRows:
+    """One track's rows within a frame of many. Each column becomes an array once for all of them,
+    since on short tracks pandas' cost per call would outweigh the replay."""
+
+    batch: pd.DataFrame
+    positions: slice = field(default_factory=lambda: slice(None))
+    _arrays: dict[str, Array] = field(default_factory=dict)
+
+    def at(self, positions: slice) -> "TrackRows":
+        return TrackRows(self.batch, positions, self._arrays)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.batch.iloc[self.positions]
+
+    def __getitem__(self, column: str) -> Array:
+        """Blank if the frame lacks the column."""
+        if column not in self._arrays:
+            self._arrays[column] = frames.with_columns(self.batch, column)[column].to_numpy()
+        return self._arrays[column][self.positions]
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.batch
+
+    def __len__(self) -> int:
+        return len(self["track"])
+
+
+@dataclass(frozen=True)
 class TrackLog:
     """`rows` are forecasts with their local `day` and `hour`, scored on their raw bounds.
 
@@ -42,19 +71,15 @@ class TrackLog:
 
     catalog: Catalog
     track: Track
-    rows: pd.DataFrame
-    actuals: pd.DataFrame | None = None
+    rows: TrackRows
+    actuals: TrackRows | None = None
     labels: Sequence[str] = ()  # for sets, the classes that the series' actuals name
     lead: int | None = None  # seconds, for rows without an issue time
     fault: int | None = None  # an open alert that looks like bad data, not like a bad band
     stretches: Stretches | None = None  # those that `rows` are for, if not the whole history
-    _arrays: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, column: str) -> Array:
-        """A column of `rows`, kept since pandas is slow to hand one out on many short tracks."""
-        if column not in self._arrays:
-            self._arrays[column] = frames.with_columns(self.rows, column)[column].to_numpy()
-        return self._arrays[column]
+        return self.rows[column]
 
     @property
     def series(self) -> Series:
@@ -87,16 +112,16 @@ class TrackLog:
     def timeline(self) -> Timeline:
         assert self.actuals is not None
         if self.has_sets:
-            code = self.class_codes(class_labels(self.actuals))
+            code = self.class_codes(class_labels(self.actuals.frame))
             actual = np.where(code < 0, np.nan, code)
         else:
-            actual = self.actuals["actual"].to_numpy()
+            actual = self.actuals["actual"]
         return Timeline.of(
             target_time=self["target_time"],
             issued_at=self.issued_at,
             period_end=self.series.calendar.shift(self["target_time"], 1),
-            row=self.actuals["row"].to_numpy(),
-            known_at=self.actuals["known"].to_numpy(),
+            row=self.actuals["row"],
+            known_at=self.actuals["known"],
             actual=actual,
         )
 
@@ -125,7 +150,7 @@ class TrackLog:
             return Categories(self["hour"], _NUMERALS)
         if name == "weekday":
             return Categories(times.weekday(self["day"]), _NUMERALS[:7])
-        values = group_values(self.catalog, frames.only(self.rows, "track", "group"), name)
+        values = group_values(self.catalog, frames.only(self.rows.frame, "track", "group"), name)
         return Categories(values.codes.astype(np.int64), list(values.categories))
 
     @cached_property
@@ -133,7 +158,7 @@ class TrackLog:
         """Every class that is named; then by row and class, membership and probability."""
 
         def decoded(column: str) -> tuple[Array, list[Any]]:
-            codes, texts = pd.factorize(frames.with_columns(self.rows, column)[column])
+            codes, texts = pd.factorize(self[column])
             return codes, [json.loads(text) for text in texts]
 
         (set_of, sets), (table_of, tables) = decoded("prediction_set"), decoded("probabilities")

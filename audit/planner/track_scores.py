@@ -13,7 +13,7 @@ from ..conformal.methods import SET_METHODS
 from ..conformal.recipe import Recipe
 from ..conformal.sets import BY_CLASS, class_scores
 from ..conformal.splits import first_informed
-from ..corrections.track_log import TrackLog
+from ..corrections.track_log import TrackLog, TrackRows
 from ..errors import InputError
 from ..metrics import rollups
 from ..metrics.keys import KeyEncoder, check_keys, code_column
@@ -63,7 +63,7 @@ class TrackScores:
             actual = self.rows["actual"].to_numpy()
             return np.asarray(distance_outside(*audited_bounds(self.rows), actual))
         labels = class_labels(self.rows)
-        log = TrackLog(self.catalog, self.track, self.rows, labels=labels.tolist())
+        log = TrackLog(self.catalog, self.track, TrackRows(self.rows), labels=labels.tolist())
         sets = log.sets()
         scores, _ = class_scores(sets.probabilities, Recipe(method=SET_METHODS[0]))
         of_true_class = scores[np.arange(len(labels)), log.class_codes(labels)]
@@ -88,7 +88,7 @@ class TrackScores:
 
     def first_informed(self) -> Ints:
         """For each row, the first from which on all were issued after its period had ended."""
-        log = TrackLog(self.catalog, self.track, self.rows)
+        log = TrackLog(self.catalog, self.track, TrackRows(self.rows))
         return first_informed(log.issued_at, log.series.calendar.shift(log["target_time"], 1))
 
     def groups(self, name: str) -> tuple[Ints, Array]:
