@@ -38,11 +38,11 @@ class Service:
             return
         new = message["data"]
         track = tuple(new[key] for key in TRACK)
-        held = self.corrections.get(track)
+        current = self.corrections.get(track)
         if new["status"] != "approved" and not new["approved_at"]:
             return  # a proposal that was turned down
-        # A webhook may come twice or late, so only a later step replaces the one held.
-        if held is None or step(new) > step(held):
+        # A webhook may come twice or late, so only a later step replaces the current one.
+        if current is None or step(new) > step(current):
             self.corrections[track] = new
 
     def serve(self, forecasts):

@@ -128,12 +128,11 @@ class RecalibrationActions(Actions):
 
     def usual_recipe(self, track: int) -> "Recipe":
         """What `recalibrate` replays on the track of this id when it is given no options."""
-        from ..corrections.requests import replay_requests
+        from ..corrections.requests import alert_labels, default_recipe
 
         with self._reading() as (connection, catalog):
-            tracks, settings = [catalog.tracks[track]], self.settings.corrections
-            requests = replay_requests(connection, catalog, settings, tracks, None, {})
-        return requests[track].recipes[0]
+            labels = alert_labels(connection, catalog, [catalog.tracks[track]])[track]
+        return default_recipe(catalog.tracks[track], self.settings.corrections.rules(labels))
 
     def class_count(self, track: int) -> int:
         """How many classes a track of prediction sets has named: the size of a full set."""

@@ -101,7 +101,8 @@ class Trial:
         log, result, raw = self.log, self._replay_until(), self._raw
         if result.rule is None or not self._past.any():
             known = raw.correctable & self._past & self._scored
-            return words.too_early(self.wording, known.sum(), possible=raw.correctable.any())
+            possible = bool(raw.correctable.any())
+            return words.too_early(self.wording, int(known.sum()), possible=possible)
         if isinstance(result, SetReplay):
             assert result.rule
             return words.set_suggestion(result.rule)

@@ -21,8 +21,9 @@ def lifetime(text: str) -> str:
 
 Lifetime = Annotated[str, AfterValidator(lifetime)]
 if TYPE_CHECKING:
-    IntervalMethodName = SetMethodName = str
-else:
+    IntervalMethodName = str
+    SetMethodName = str
+else:  # pydantic lists the choices of a Literal, which mypy cannot take from a variable
     IntervalMethodName, SetMethodName = Literal[INTERVAL_METHODS], Literal[SET_METHODS]
 
 
