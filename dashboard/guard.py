@@ -45,16 +45,16 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        answer = self.app
+        handler = self.app
         if refusal := self._refusal(HTTPConnection(scope)):
             status, text = refusal
             is_http = scope["type"] == "http"
-            answer = JSONResponse({"error": text}, status) if is_http else WebSocketClose(1008)
-        return await answer(scope, receive, send_with_headers)
+            handler = JSONResponse({"error": text}, status) if is_http else WebSocketClose(1008)
+        return await handler(scope, receive, send_with_headers)
 
     def _refusal(self, request: HTTPConnection) -> tuple[int, str] | None:
         host, path = request.headers.get("host", ""), request.scope["path"]
-        if not self._answers_to(_name(host), request.scope["server"][0]):
+        if not self._answers_to(_host_name(host), request.scope["server"][0]):
             return 400, (
                 "This server does not answer to that host name. Use localhost, or configure "
                 "sign-in and give the name in dashboard_url or under [access] hosts."
@@ -68,12 +68,12 @@ class Guard:
             return 403, "Sign in with an account that has a role."
         return None
 
-    def _answers_to(self, name: str | None, own_address: str) -> bool:
+    def _answers_to(self, name: str | None, server_address: str) -> bool:
         """Any other name may be a hostile page's own, pointed at this machine."""
-        return is_loopback(name) or bool(self.access.oidc and name in {*self.hosts, own_address})
+        return is_loopback(name) or bool(self.access.oidc and name in {*self.hosts, server_address})
 
 
-def _name(host: str) -> str | None:
+def _host_name(host: str) -> str | None:
     try:
         return urlsplit(f"//{host}").hostname
     except ValueError:

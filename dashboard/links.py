@@ -11,9 +11,9 @@ import streamlit as st
 from markupsafe import Markup
 
 from covaudit.errors import InputError
-from covaudit.legacy.selection import TRACK_KEYS
+from covaudit.labels import TRACK_KEYS
 
-from .long_lists import narrowed
+from .long_lists import searchable
 from .markup import tag
 
 if TYPE_CHECKING:
@@ -68,73 +68,83 @@ def set_parameter(name: str, value: object) -> None:
         st.query_params.pop(name, None)
 
 
-def _bound(parameter: str, value: object) -> dict[str, Any]:
+def _bind(parameter: str, value: object) -> dict[str, Any]:
     """Streamlit's own binding drops a value that it does not know, and shows another view."""
     key = f"address.{parameter}"
     st.session_state[key] = value
     return {"key": key, "on_change": lambda: set_parameter(parameter, st.session_state[key])}
 
 
-def choice(
+def select_box(
     label: str,
     parameter: str,
     options: Sequence[str],
     *,
     default: str | None = None,
-    words: Callable[[str], str] = str,
-    **look: Any,
+    format_func: Callable[[str], str] = str,
+    **widget_options: Any,
 ) -> str | None:
     """A select box for `?parameter=`. Without a default it can be cleared, and then gives None."""
-    asked = st.query_params.get(parameter) or default
-    known = asked is None or asked in options
-    bound = _bound(parameter, asked if known else None)
+    requested = st.query_params.get(parameter) or default
+    known = requested is None or requested in options
+    binding = _bind(parameter, requested if known else None)
     index = None if default is None or not known else 0
-    look.setdefault("disabled", not options)
-    label, options = narrowed(label, options, asked if known else None)
-    st.selectbox(label, options, index, format_func=words, **bound, **look)
+    widget_options.setdefault("disabled", not options)
+    label, options = searchable(label, options, requested if known else None)
+    st.selectbox(label, options, index, format_func=format_func, **binding, **widget_options)
     if not known:
         raise InputError(
-            f"This link asks for {parameter} {asked!r}, which is not here. Choose one."
+            f"This link asks for {parameter} {requested!r}, which is not here. Choose one."
         )
-    return asked
+    return requested
 
 
-def choices(label: str, parameter: str, options: Sequence[str], **look: Any) -> list[str]:
+def lenient_select_box(label: str, parameter: str, options: Sequence[str], default: str) -> str:
+    """Falls back on the default, for a choice that was made for one track and may not fit the
+    next."""
+    if st.query_params.get(parameter) not in options:
+        set_parameter(parameter, None)
+    return str(select_box(label, parameter, options, default=default))
+
+
+def multiselect(
+    label: str, parameter: str, options: Sequence[str], **widget_options: Any
+) -> list[str]:
     """A box for a repeated `?parameter=`."""
-    asked, key = st.query_params.get_all(parameter), f"address.{parameter}"
-    st.session_state[key] = [value for value in asked if value in options]
+    requested, key = st.query_params.get_all(parameter), f"address.{parameter}"
+    st.session_state[key] = [value for value in requested if value in options]
     st.multiselect(
         label,
         options,
         key=key,
         on_change=lambda: st.query_params.update({parameter: st.session_state[key]}),
-        **look,
+        **widget_options,
     )
-    if unknown := [value for value in asked if value not in options]:
+    if unknown := [value for value in requested if value not in options]:
         raise InputError(f"This link asks for {parameter} {unknown[0]!r}, which is not here.")
-    return asked
+    return requested
 
 
-def typed(label: str, parameter: str, **look: Any) -> str:
+def text_box(label: str, parameter: str, **widget_options: Any) -> str:
     """A text box for `?parameter=`."""
-    bound = _bound(parameter, st.query_params.get(parameter, ""))
-    return str(st.text_input(label, **bound, **look)).strip()
+    binding = _bind(parameter, st.query_params.get(parameter, ""))
+    return str(st.text_input(label, **binding, **widget_options)).strip()
 
 
-def asked_day(parameter: str) -> date | None:
+def day_parameter(parameter: str) -> date | None:
     text = st.query_params.get(parameter)
     try:
-        asked = date.fromisoformat(text) if text else None
+        requested = date.fromisoformat(text) if text else None
     except ValueError:
-        asked = date.min
-    if asked and not _EARLIEST <= asked <= _LATEST:
+        requested = date.min
+    if requested and not _EARLIEST <= requested <= _LATEST:
         raise InputError(f"{text!r} in this link is not a day. Write it as 2024-01-31.")
-    return asked
+    return requested
 
 
-def day(label: str, parameter: str, **look: Any) -> date | None:
+def date_box(label: str, parameter: str, **widget_options: Any) -> date | None:
     """A date box for `?parameter=`, which may be left empty."""
-    asked = asked_day(parameter)
-    bound = _bound(parameter, asked)
-    st.date_input(label, None, _EARLIEST, _LATEST, format="YYYY-MM-DD", **bound, **look)
-    return asked
+    requested = day_parameter(parameter)
+    binding = _bind(parameter, requested)
+    st.date_input(label, None, _EARLIEST, _LATEST, format="YYYY-MM-DD", **binding, **widget_options)
+    return requested

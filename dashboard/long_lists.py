@@ -7,22 +7,24 @@ import streamlit as st
 MOST_OFFERED = 1000
 
 
-def narrowed(label: str, options: Sequence[str], chosen: str | None) -> tuple[str, Sequence[str]]:
+def searchable(label: str, options: Sequence[str], chosen: str | None) -> tuple[str, Sequence[str]]:
     """A select box's label and options. A long list gets a search box, and its label counts."""
     if len(options) <= MOST_OFFERED:
         return label, options
-    typed = st.text_input(f"Find among {len(options):,}", key=f"find.{label}", type="search")
-    text = (typed or "").strip().casefold()
-    found = [option for option in options if text in option.casefold()]
-    offered = found[:MOST_OFFERED]
+    search = st.text_input(f"Find among {len(options):,}", key=f"find.{label}", type="search")
+    text = (search or "").strip().casefold()
+    matches = [option for option in options if text in option.casefold()]
+    offered = matches[:MOST_OFFERED]
     count = (
-        f"first {MOST_OFFERED:,} of {len(found):,}" if found != offered else f"{len(found):,} found"
+        f"first {MOST_OFFERED:,} of {len(matches):,}"
+        if matches != offered
+        else f"{len(matches):,} found"
     )
-    kept = [] if chosen is None or chosen in offered else [chosen]
-    return f"{label} ({count})", [*kept, *offered]
+    current = [] if chosen is None or chosen in offered else [chosen]
+    return f"{label} ({count})", [*current, *offered]
 
 
-def several(label: str, options: Sequence[str]) -> list[str]:
+def multiselect(label: str, options: Sequence[str]) -> list[str]:
     """For a form, where a search box cannot act. The action refuses a name that is mistyped."""
     cut = len(options) > MOST_OFFERED
     if cut:

@@ -36,12 +36,12 @@ def badge(state: str, *, stale: bool = False) -> Markup:
     """A state by word, shape and colour. A stale track is never shown green."""
     words = [state, "stale"] if stale else [state]
     return Markup().join(
-        tag("span", shape(word), " ", word, kind="badge", tone=look.colour, title=look.meaning)
+        tag("span", shape(word), " ", word, kind="badge", tone=style.colour, title=style.meaning)
         for word in words
-        if (look := STATE_LOOKS[word]) and not (stale and word == "ok")
+        if (style := STATE_LOOKS[word]) and not (stale and word == "ok")
     )
 
 
 def shape(state: str) -> Markup:
-    look = STATE_LOOKS[state]
-    return tag("span", look.shape, kind="shape", tone=look.colour, aria_hidden="true")
+    style = STATE_LOOKS[state]
+    return tag("span", style.shape, kind="shape", tone=style.colour, aria_hidden="true")

@@ -18,12 +18,11 @@ from covaudit.actions.audit import Audit
 from covaudit.errors import CovauditError, InputError
 from covaudit.settings.access import is_loopback
 
-from .api.memory import Errand
 from .api.routes import routes
 from .guard import Guard
-from .returning import Returning
 from .session import shared_audit
 from .signin import login_secrets
+from .signin_redirect import SigninRedirect
 from .theme import OPTIONS
 
 # These outrank any config.toml or STREAMLIT_ variable on the machine.
@@ -56,18 +55,17 @@ def serve(audit: Audit, host: str, port: int, *, open_browser: bool = False) -> 
     secrets = login_secrets(settings)
     if audit.store.exists():
         audit.version()  # a store that cannot be used should stop the start, not each page
-    errand = Errand()
-    with _listen(host, port) as listener, errand:
+    with _listen(host, port) as listener:
         port = listener.getsockname()[1]
         address = {"server.address": host, "server.port": port}
         load_config_options({**OPTIONS, **SAFE_OPTIONS, **address})
         app = st.App(
             Path(__file__).with_name("app.py"),
             secrets=secrets,
-            routes=routes(audit, errand),
+            routes=routes(audit),
             middleware=[
                 Middleware(Guard, settings=settings),
-                Middleware(Returning, address=settings.dashboard_url),
+                Middleware(SigninRedirect, address=settings.dashboard_url),
             ],
         )
         local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Callable
-from datetime import date
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import streamlit as st
 
 from covaudit.actions.audit import Audit
-from covaudit.actions.views import Fleet
 from covaudit.actors import Actor, Role
 
 from . import signin
@@ -18,13 +16,13 @@ Answer = TypeVar("Answer")
 
 
 @st.cache_resource(show_spinner=False, on_release=Audit.close)
-def _opened(store: str | None, config: str | None) -> Audit:
+def _open_audit(store: str | None, config: str | None) -> Audit:
     return Audit(store, config=config)
 
 
 def shared_audit() -> Audit:
     """One pool and one catalog for all visitors and routes. `audit()` knows who is acting."""
-    return _opened(os.environ.get("COVAUDIT_STORE"), os.environ.get("COVAUDIT_CONFIG"))
+    return _open_audit(os.environ.get("COVAUDIT_STORE"), os.environ.get("COVAUDIT_CONFIG"))
 
 
 def act_as(actor: Actor) -> None:
@@ -32,56 +30,55 @@ def act_as(actor: Actor) -> None:
 
 
 def audit() -> Audit:
-    opened: Audit = st.session_state["audit"]
-    signin.check_session(opened.settings)  # fragments and callbacks do not pass the gate
-    return opened
+    """The store as this visitor may use it."""
+    for_visitor: Audit = st.session_state["audit"]
+    signin.check_session(for_visitor.settings)  # fragments and callbacks do not pass the gate
+    return for_visitor
 
 
-def may(role: Role) -> bool:
+def has_role(role: Role) -> bool:
     """For greying out a button. The action itself is what enforces the role."""
     return audit().actor.role >= role
 
 
 def revision() -> str:
-    """Changes with every event, and with every check, which logs none if it finds nothing new."""
-    own = audit()
-    return repr((own.store.name, own.version() and own.revision()))
+    """Changes with every event and every check."""
+    return repr((audit().store.name, audit().version() and audit().revision()))
 
 
 def cached(
-    question: Callable[Concatenate[Audit, Arguments], Answer],
+    action: Callable[Concatenate[Audit, Arguments], Answer],
     *arguments: Arguments.args,
     **options: Arguments.kwargs,
 ) -> Answer:
-    """`question(audit(), ...)`, remembered until the store changes.
+    """`action(audit(), ...)`, cached until the store changes.
 
     The answer is shared between visitors, so it must not be changed in place. Arguments are told
     apart by their repr.
     """
-    own, present = audit(), revision()
-    _forget_all_before(present)
-    name = f"{question.__module__}.{question.__qualname__}"
-    key = repr((present, own.actor.role, name, arguments, options))
-    answer: Answer = _remembered(key, lambda: question(own, *arguments, **options))
+    name, current = f"{action.__module__}.{action.__qualname__}", revision()
+    _clear_older_than(current)
+    key = repr((current, audit().actor.role, name, arguments, options))
+    answer: Answer = _small_answers(key, lambda: action(audit(), *arguments, **options))
     return answer
 
 
 @st.cache_resource(show_spinner=False, max_entries=96, ttl="1h")
-def _remembered(key: str, _compute: Callable[[], Any]) -> Any:
+def _small_answers(key: str, _compute: Callable[[], Any]) -> Any:
     return _compute()
 
 
 @st.cache_resource(show_spinner=False, max_entries=3, ttl="1h")
-def kept_fleet(revision: str, day: date | None, slot: int | None) -> Fleet:
-    """Apart from the other answers, since few of this size can be kept."""
-    return audit().fleet(day)
+def large_answers(key: str, _compute: Callable[[], Any]) -> Any:
+    """A cache for the few answers that are the size of the fleet."""
+    return _compute()
 
 
 @st.cache_resource(show_spinner=False, max_entries=1)
-def _forget_all_before(revision: str) -> None:
+def _clear_older_than(revision: str) -> None:
     """Runs once for each revision. Answers about the earlier ones would only fill the memory."""
-    _remembered.clear()
-    kept_fleet.clear()
+    _small_answers.clear()
+    large_answers.clear()
 
 
-ask = cached  # COMPAT
+may = has_role  # COMPAT

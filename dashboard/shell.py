@@ -1,4 +1,4 @@
-"""What surrounds every page: the sign-in gate, the menu, and refusals shown calmly."""
+"""What surrounds every page: the sign-in gate, the menu, and errors shown as messages."""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ def run() -> None:
     # The menu comes first, since Streamlit forgets the page of a link if a run ends without it.
     current = st.navigation([links.page(name) for name in links.ICONS], position="top")
     st.set_page_config(page_title=f"{current.title} · covaudit")
-    with words.calmly():
+    with words.errors_shown():
         session.act_as(signin.current_actor(session.shared_audit().settings))
         has_tracks, simulated = session.cached(_contents)
         if not has_tracks and current.title not in _WITHOUT_DATA:
@@ -35,12 +35,13 @@ def run() -> None:
             st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
             if simulated:
                 draw(tag("span", "Simulated data", kind="badge demo", tone=AMBER))
-            words.show_done()
+            words.show_message()
         current.run()
     release_memory()
 
 
 def _contents(audit: Audit) -> tuple[bool, bool]:
+    """Whether the store has any track, and whether it holds the demo."""
     if not audit.store.exists():
         return False, False
     loads = audit.loads()

@@ -1,7 +1,8 @@
 """Charts, tables, key figures and downloads, alike on every page."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -9,9 +10,10 @@ import streamlit as st
 
 from covaudit.charts.common import Chart
 from covaudit.text.export import to_csv
+from covaudit.text.metrics import is_share
 
 from .markup import draw, tag
-from .words import section
+from .words import errors_shown, section
 
 
 class KeyFigure(NamedTuple):
@@ -26,13 +28,13 @@ def key_figures(*shown: KeyFigure) -> None:
     tiles = (
         tag(
             "div",
-            tag("span", one.label, kind="quiet"),
-            tag("b", one.value),
-            tag("span", one.detail, kind="quiet"),
+            tag("span", figure.label, kind="quiet"),
+            tag("b", figure.value),
+            tag("span", figure.detail, kind="quiet"),
             kind="tile",
-            title=one.help,
+            title=figure.help,
         )
-        for one in shown
+        for figure in shown
     )
     draw(tag("div", *tiles, kind="tiles"))
 
@@ -59,19 +61,19 @@ def table(
     }
     stamps = shown.select_dtypes(["datetime", "datetimetz"])
     shown = shown.assign(**{name: _time_text(stamps[name]) for name in stamps.columns})
-    for name in filter(_is_share, shown.select_dtypes("number").columns):
+    for name in filter(_in_percent, shown.select_dtypes("number").columns):
         shown[name] = shown[name] * 100
     return st.dataframe(shown, column_config=columns, hide_index=True, placeholder="–", **options)
 
 
-def _is_share(name: str) -> bool:
-    return name == "level" or name.startswith(("picp", "share"))
+def _in_percent(name: str) -> bool:
+    return name == "level" or is_share(name)
 
 
 def _column(values: "pd.Series[Any]", label: str | None, exact: bool) -> Any:
     if values.name in ("id", "line") or not pd.api.types.is_any_real_numeric_dtype(values):
         return st.column_config.Column(label)
-    if _is_share(str(values.name)):
+    if _in_percent(str(values.name)):
         return st.column_config.NumberColumn(
             label, format="%g%%" if values.name == "level" else "%.1f%%"
         )
@@ -117,11 +119,16 @@ def download(
     )
 
 
+@contextmanager
+def popover_form(label: str, key: str, *, disabled: bool) -> Iterator[None]:
+    """A button that opens a form. If its action is refused, the form says why."""
+    popover = st.popover(label, key=f"{key}.menu", disabled=disabled)
+    with popover, st.form(key, border=False), errors_shown():
+        yield
+
+
 def section_with_download(title: str, detail: str, frame: pd.DataFrame, name: str) -> None:
     """A chart's heading, with the figures behind it one click away."""
     with st.container(horizontal=True, wrap=False):
         section(title, detail=detail)
         download(frame, name, label="CSV")
-
-
-Figure, figures = KeyFigure, key_figures  # COMPAT

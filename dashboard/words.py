@@ -40,21 +40,25 @@ def notice(*paragraphs: object, tone: Tone = "info") -> None:
 
 
 @contextmanager
-def calmly() -> Iterator[None]:
-    """A refusal ends the block with its message, and the rest of the page carries on."""
+def errors_shown() -> Iterator[None]:
+    """An error that a user can act on ends the block with its message. The page carries on."""
     try:
         yield
     except CovauditError as error:
         notice(str(error), tone="warning")
 
 
-def done(message: str, *, tone: Tone = "good") -> NoReturn:
+def rerun_with(message: str, *, tone: Tone = "good") -> NoReturn:
     """After an action: draw the page afresh, with this message at its top."""
-    st.session_state["done"] = message, tone
+    st.session_state["message"] = message, tone
     st.rerun()
 
 
-def show_done() -> None:
-    if "done" in st.session_state:
-        message, tone = st.session_state.pop("done")
+def show_message() -> None:
+    """The message of `rerun_with`, once."""
+    if "message" in st.session_state:
+        message, tone = st.session_state.pop("message")
         notice(message, tone=tone)
+
+
+calmly, done = errors_shown, rerun_with  # COMPAT

@@ -119,9 +119,6 @@ class Actions(ABC):
     def _in_place(self, name: str) -> "InPlaceSource":
         """The source of that name in the settings."""
 
-    def _follow_up(self) -> None:  # noqa: B027  # COMPAT
-        """Run by `check` once the monitors have advanced. Each override calls `super()` first."""
-
 
 def _fill_view(connection: sa.Connection) -> None:
     from ..metrics.rollups import fill_view  # only an upgrade pays for this import

@@ -1,36 +1,18 @@
-"""What the pages ask, beyond what the commands print. Nothing here writes."""
+"""What the pages and the HTTP routes ask, beyond what the commands print. Nothing here writes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
-import sqlalchemy as sa
 
 from .. import times
-from ..arrays import order_by
-from ..legacy import rollups, scoring
-from ..legacy.cells import judged_cells
-from ..legacy.keys import Day, Selection
-from ..legacy.selection import TRACK_KEYS, Conditions, Where
-from ..legacy.trails import trails
+from ..labels import Conditions
+from ..metrics.conditional import conditional_coverage
+from ..metrics.selection import Day, Selection
+from ..metrics.series_groups import series_by_group
+from ..metrics.trails import trails
 from ..store import events, monitors
-from ..store.alerts import alerts
-from ..store.spans import Spans
 from .base import Actions
-
-if TYPE_CHECKING:
-    from ..conformal.methods import Recipe
-    from ..monitoring.check import Findings
-
-# Data falls overdue by the clock alone, so states are worked out afresh this often.
-FRESH_SECONDS = 15 * times.MINUTE
-_NOT_GROUPS = (*TRACK_KEYS, "pool")
-# Events that cannot move a state: what a check logs itself, and what people do about alerts.
-_INERT = (
-    *("alert.fired", "alert.escalated", "alert.reopened", "alert.revised", "alert.resolved"),
-    *("alert.acknowledged", "correction.", "silence.", "message.", "policy.", "report.", "token."),
-)
 
 
 @dataclass(frozen=True)
@@ -39,121 +21,83 @@ class Fleet:
 
     tracks: pd.DataFrame
     pools: pd.DataFrame
-    alerts: pd.DataFrame  # all of them, past and open
+    alerts: pd.DataFrame  # on coverage, past and open
     checked_at: int | None
     unchecked: bool  # figures have changed since the last check, so nobody has been told
+    most_group_values: int  # of each group, only so many are monitored on a track
 
 
 class ViewActions(Actions):
     def fleet(self, day: Day = None) -> Fleet:
         """What `check` would find now, or would have on a past day, whenever it last ran."""
-        from ..monitoring.check import survey
-        from ..monitoring.rehearsal import states_on
-        from ..monitoring.status import alert_table, status_table
+        from ..monitoring import fleet
+        from ..stats.slices import MOST_SLICES_PER_KEY
 
-        policy, everything = self.settings.policy, Where()
+        policy, past = self.settings.policy, None if day is None else times.day_number(day)
         with self._reading() as (connection, catalog):
-            last = monitors.last_check(connection)
-            unchecked = bool(rollups.changed_since(connection, last.seq if last else 0))
-            found = None if unchecked else self._still_standing(connection, last)
-            found = found or survey(connection, policy, self.now(), catalog=catalog)
-            known = {alert.id: alert for alert in (*alerts.read(connection), *found.alerts)}
-            states = list(found.states.values())
-            if day is not None:
-                number = times.day_number(day)
-                states = [
-                    state
-                    for pooled in (False, True)
-                    for state in states_on(
-                        connection,
-                        number,
-                        policy,
-                        everything,
-                        pooled=pooled,
-                        found=found,
-                        catalog=catalog,
-                    )
-                ]
-        checked_at = last.started_at if last else None
-        groups = {
-            state.track_id or state.name: frozenset(
-                [
-                    *state.groups,
-                    *(f"{k}={v}" for k, v in state.labels.items() if k not in _NOT_GROUPS),
-                ]
+            check = monitors.last_check(connection)
+            evaluation = fleet.current_evaluation(connection, catalog, policy, self.now())
+            tracks, pools = (
+                fleet.fleet_status(connection, catalog, policy, evaluation, day=past, pooled=pooled)
+                for pooled in (False, True)
             )
-            for state in states
-        }
-        tracks, pools = (
-            status_table(states, everything, pooled=pooled, checked_at=checked_at)
-            for pooled in (False, True)
-        )
-        return Fleet(
-            tracks.assign(groups=tracks["track_id"].astype(object).map(groups).astype(object)),
-            pools.assign(groups=pools["name"].astype(object).map(groups).astype(object)),
-            alert_table(list(known.values()), ()),
-            checked_at,
-            unchecked,
-        )
+            return Fleet(
+                tracks,
+                pools,
+                alerts=fleet.coverage_alerts(connection, evaluation),
+                checked_at=check.started_at if check else None,
+                unchecked=fleet.has_unchecked_rows(connection, check),
+                most_group_values=MOST_SLICES_PER_KEY,
+            )
 
-    def _still_standing(
-        self, connection: sa.Connection, last: monitors.Check | None
-    ) -> "Findings | None":
-        """What a check of the last few minutes found, unless something has happened since."""
-        from ..monitoring.check import Findings
+    def alerting(self) -> pd.DataFrame:
+        """`status` of only the tracks and pools that have an alert, each kind ranked by itself."""
+        from ..monitoring.fleet import alerting_status
 
-        if not last or not 0 <= self.now() - last.started_at < FRESH_SECONDS:
-            return None
-        if not all(one.type.startswith(_INERT) for one in events.read(connection, after=last.seq)):
-            return None
-        policy, states = self.settings.policy, monitors.states.read(connection)
-        if any(one.rules != policy.rules(one.labels).signature for one in states):
-            return None
-        by_key = {one.key: one for one in states}
-        return Findings(last.seq, by_key, by_key)
+        with self.store.read() as connection:
+            return alerting_status(connection)
+
+    def newest_day(self) -> str | None:
+        """The newest scored day that the last check saw."""
+        from ..monitoring.fleet import newest_scored_day
+
+        with self.store.read() as connection:
+            return newest_scored_day(connection)
+
+    def last_check(self, *, finished: bool = False) -> monitors.Check | None:
+        """The newest check, or the newest that ran to its end."""
+        from ..monitoring.fleet import last_finished_check
+
+        with self.store.read() as connection:
+            return (last_finished_check if finished else monitors.last_check)(connection)
+
+    def revision(self) -> tuple[object, ...]:
+        """A key for caches. It changes with every event, and with every check, which logs none
+        if it finds nothing new."""
+        with self.store.read() as connection:
+            check = monitors.last_check(connection)
+            return (*events.head(connection), check and (check.id, check.finished_at))
+
+    def status_revision(self) -> tuple[object, ...]:
+        """A key for caches of `status`, which once a check has run changes only with the next."""
+        if check := self.last_check():
+            return "checked", check.id, check.started_at
+        return self.version(), self.freshness_period()
+
+    def freshness_period(self) -> int:
+        """A key for caches of `fleet`. It grows as often as data may have fallen overdue."""
+        from ..monitoring.fleet import freshness_period
+
+        return freshness_period(self.last_check(), self.now())
 
     def has_tracks(self) -> bool:
         with self._reading() as (_, catalog):
             return bool(catalog.audited_tracks())
 
-    def alerting(self) -> pd.DataFrame:
-        """`status` of only the tracks and pools that have an alert, each kind ranked by itself."""
-        from ..monitoring.status import status_table
-
-        with self.store.read() as connection:
-            states = monitors.states.read(connection, monitors.states.c.alert_id.is_not(None))
-        return pd.concat(
-            status_table(states, Where(), pooled=pooled, checked_at=None)
-            for pooled in (False, True)
-        )
-
-    def newest_day(self) -> str | None:
-        """The newest scored day that the last check saw."""
-        from ..monitoring.status import day_text
-
-        day = monitors.states.c.as_of
-        with self.store.read() as connection:
-            found = monitors.states.read(connection, day.is_not(None), order=day.desc(), limit=1)
-        return day_text(found[0].as_of) if found else None
-
-    def usual_recipe(self, track: int) -> "Recipe":
-        """What `recalibrate` replays on a track when it is given no options."""
-        from ..corrections.auto_propose import default_recipe
-        from ..corrections.lifecycle import labels_of
-
-        with self._reading() as (connection, catalog):
-            own = catalog.tracks[track]
-            labels = labels_of(connection, catalog, [own])[track]
-        return default_recipe(own, self.settings.corrections.rules(labels))
-
     def series_by_group(self) -> dict[str, list[str]]:
         """For each "key=value" that is part of some series' names, those series."""
-        found: dict[str, list[str]] = {}
         with self._reading() as (_, catalog):
-            for series in catalog.series.values():
-                for key, value in series.labels.items() if series.live else ():
-                    found.setdefault(f"{key}={value}", []).append(series.name)
-        return found
+            return series_by_group(catalog)
 
     def trails(self, ends: Mapping[int, str]) -> pd.DataFrame:
         """Daily counts of the newest periods of each track, given by id with its last day."""
@@ -164,39 +108,15 @@ class ViewActions(Actions):
     def judged_cells(
         self, key: str, *, where: Conditions = None, since: Day = None, until: Day = None
     ) -> pd.DataFrame:
-        """Coverage by one key, with a verdict on each cell that allows for their number."""
+        """Coverage by one key, with a verdict on each value that allows for their number."""
+        selection = Selection.parse(where, since, until)
         with self._reading() as (connection, catalog):
-            return judged_cells(connection, catalog, key, Selection.parse(where, since, until))
+            return conditional_coverage(connection, catalog, key, selection)
 
     def episodes(self, track: int, *, since: Day = None, until: Day = None) -> pd.DataFrame:
         """A track's longest and largest runs of misses, as a report lists them."""
-        from ..report.data.backtests import worst_episodes
+        from ..report.data.episodes import track_episodes
 
         days = Selection.parse(None, since, until)
         with self._reading() as (connection, catalog):
-            spans = Spans.of(catalog, [catalog.tracks[track]], days.first, days.last)
-            rows = scoring.scored_rows(connection, catalog, spans)
-            rows = rows.take(order_by(rows.key("target_time")))
-            return pd.DataFrame(worst_episodes(catalog, rows) if rows.size else [])
-
-    def class_count(self, track: int) -> int:
-        """How many classes a track of prediction sets has named: the size of a full set."""
-        from ..corrections.track_log import read_logs
-
-        with self._reading() as (connection, catalog):
-            (log,) = read_logs(connection, catalog, [catalog.tracks[track]])
-            return len(log.sets.classes)
-
-    def revision(self) -> tuple[object, ...]:
-        """A key for caches. It changes with every event, and with every check, which logs none
-        if it finds nothing new."""
-        with self.store.read() as connection:
-            check = monitors.last_check(connection)
-            return (*events.head(connection), check and (check.id, check.finished_at))
-
-    def last_check(self, *, finished: bool = False) -> monitors.Check | None:
-        checks = monitors.checks
-        with self.store.read() as connection:
-            conditions = [checks.c.finished_at.is_not(None)] * finished
-            found = checks.read(connection, *conditions, order=checks.c.id.desc(), limit=1)
-        return next(iter(found), None)
+            return track_episodes(connection, catalog, track, days.first, days.last)

@@ -6,10 +6,9 @@ Fields have fixed names. A name from a user's log goes into the data, never into
 from typing import Any
 
 import altair as alt
-import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..array_types import Floats
 from .palette import INK
 
 Chart = alt.Chart | alt.LayerChart | alt.VConcatChart | alt.HConcatChart | alt.FacetChart
@@ -32,7 +31,7 @@ def title_text(name: str | None) -> str | None:
 def clock(stamps: Any) -> Floats:
     """Local times or days as numbers for `time_axis`, which no browser's zone can shift."""
     local = pd.DatetimeIndex(stamps).tz_localize(None)
-    return np.asarray((local - pd.Timestamp(0)) / pd.Timedelta(milliseconds=1), float)
+    return ((local - pd.Timestamp(0)) / pd.Timedelta(milliseconds=1)).to_numpy(float)
 
 
 def time_axis(field: str = "at", *, title: str | None = None, **scale: Any) -> alt.X:

@@ -7,20 +7,20 @@ from ..text.numbers import amount
 from .common import Chart, title_text, top_legend
 from .palette import ABOVE, BELOW, CATEGORIES, GREY, INK
 
-_PARTS = {"wis_width": "Width", "wis_under": "Actual above", "wis_over": "Actual below"}
+_WIS_PARTS = {"wis_width": "Width", "wis_under": "Actual above", "wis_over": "Actual below"}
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-left")
 
 
 def wis_chart(scores: pd.DataFrame, unit: str | None) -> Chart:
     """From `compare` by model, in its order."""
-    parts = scores.melt("model", list(_PARTS), "part", "score")
-    parts = parts.assign(place=parts.index, part=parts["part"].map(_PARTS))
+    parts = scores.melt("model", list(_WIS_PARTS), "part", "score")
+    parts = parts.assign(place=parts.index, part=parts["part"].map(_WIS_PARTS))
     models = alt.Y("model:N", title=None, sort=scores["model"].tolist()).axis(
         labelLimit=240, labelOverlap=False
     )
     title = f"WIS ({title_text(unit)}), lower is better" if unit else "WIS, lower is better"
     scale = alt.Scale(domain=[0, 1.08 * scores["wis"].max()])
-    colours = alt.Scale(domain=list(_PARTS.values()), range=[GREY, ABOVE, BELOW])
+    colours = alt.Scale(domain=list(_WIS_PARTS.values()), range=[GREY, ABOVE, BELOW])
     bars = alt.Chart(parts).mark_bar(height={"band": 0.65})
     bars = bars.encode(
         models,

@@ -5,7 +5,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from ..legacy.cells import CONSISTENT, LOW, OVER, UNDER
+from ..metrics.conditional import CONSISTENT, LOW, OVER, UNDER
 from ..text.numbers import percent
 from .common import Chart, clock, share_axis, target_rule, time_axis, title_text, top_legend
 from .palette import AMBER, BLUE, GREY, INK, VERMILION
@@ -101,11 +101,11 @@ def rolling_figure_chart(rolling: pd.DataFrame, column: str, title: str) -> Char
     days = _lowest_days(rolling)
     figures = pd.DataFrame({"day": days["day"], "at": clock(days["day"]), "figure": days[column]})
     base = alt.Chart(figures).encode(time_axis())
-    room = alt.Scale(domain=[0, 1.1 * figures["figure"].fillna(0).max() or 1])
+    scale = alt.Scale(domain=[0, 1.1 * figures["figure"].fillna(0).max() or 1])
     line = base.mark_line(color=BLUE, point=_points(days))
     layers = [
         line.encode(
-            alt.Y("figure:Q", title=title_text(title), scale=room, axis=alt.Axis(tickCount=5))
+            alt.Y("figure:Q", title=title_text(title), scale=scale, axis=alt.Axis(tickCount=5))
         ),
         _hover(base, [alt.Tooltip("figure:Q", title="Mean", format=",.4~r")]),
     ]
@@ -121,19 +121,23 @@ def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
 
     Without a `title` for their axis, the cells get a line each, which suits long names.
     """
-    across, order = not title, cells["value"].tolist()
+    horizontal, order = not title, cells["value"].tolist()
     shown = _with_interval(cells, "value", "verdict").assign(
         target=level,
         text=cells["picp_active"].map(percent) + cells["n_active"].map(" of {:,}".format),
     )
     verdicts = [name for name in _VERDICTS if name in set(cells["verdict"])]
     colours, shapes = zip(*(_VERDICTS[name] for name in verdicts), strict=True)
-    names, shares, ends = (alt.Y, alt.X, alt.X2) if across else (alt.X, alt.Y, alt.Y2)
+    label_channel, share_channel, ends = (
+        (alt.Y, alt.X, alt.X2) if horizontal else (alt.X, alt.Y, alt.Y2)
+    )
     scale, axis = alt.Scale(zero=False, padding=10, nice=False), alt.Axis(format="~%", tickCount=5)
-    coverage = shares("picp_active:Q", title="Coverage", scale=scale, axis=axis)
-    labels = alt.Axis(labelAngle=0, labelLimit=170, labelOverlap=not across, labelBaseline="middle")
+    coverage = share_channel("picp_active:Q", title="Coverage", scale=scale, axis=axis)
+    labels = alt.Axis(
+        labelAngle=0, labelLimit=170, labelOverlap=not horizontal, labelBaseline="middle"
+    )
     plain = alt.Chart(shown).encode(
-        names("value:N", sort=order, title=title or None, axis=labels),
+        label_channel("value:N", sort=order, title=title or None, axis=labels),
         tooltip=[alt.Tooltip("value:N", title="For"), *_COVERAGE_TIPS, alt.Tooltip("verdict:N")],
     )
     legend = top_legend(symbolOpacity=1)
@@ -141,20 +145,22 @@ def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
         alt.Color("verdict:N", scale=alt.Scale(domain=verdicts, range=colours), legend=legend)
     )
     layers = [
-        target_rule(level, channel="x" if across else "y"),
-        base.mark_bar(opacity=0.35, size=14 if across else 9).encode(coverage, ends("target:Q")),
-        base.mark_rule(strokeWidth=1.2).encode(
-            shares("picp_low:Q", title="Coverage"), ends("picp_high:Q")
+        target_rule(level, channel="x" if horizontal else "y"),
+        base.mark_bar(opacity=0.35, size=14 if horizontal else 9).encode(
+            coverage, ends("target:Q")
         ),
-        base.mark_point(filled=True, opacity=1, size=110 if across else 70).encode(
+        base.mark_rule(strokeWidth=1.2).encode(
+            share_channel("picp_low:Q", title="Coverage"), ends("picp_high:Q")
+        ),
+        base.mark_point(filled=True, opacity=1, size=110 if horizontal else 70).encode(
             coverage,
             alt.Shape("verdict:N", scale=alt.Scale(domain=verdicts, range=shapes), legend=legend),
         ),
     ]
-    if across:
+    if horizontal:
         figures = plain.mark_text(color=INK, align="left", dx=8)
         layers.append(figures.encode(x=alt.value("width"), text="text:N"))
-    return alt.LayerChart(layer=layers, height=max(HEIGHT, 110 + 22 * len(order) * across))
+    return alt.LayerChart(layer=layers, height=max(HEIGHT, 110 + 22 * len(order) * horizontal))
 
 
 def sizes_chart(sizes: pd.DataFrame) -> Chart:

@@ -7,8 +7,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
-from ..legacy.trails import SHOWN_PERIODS
+from ..array_types import Floats
+from ..metrics.trails import SHOWN_PERIODS
 from ..stats.rolling import window_starts, window_sums
 from .common import DAY_MS, Chart, clock, time_axis, top_legend
 from .palette import AMBER, BLUE, GREY, VERMILION
@@ -20,14 +20,14 @@ _GAPS = {
     "15 to 30 under": f"{AMBER}b0",
     "More than 30 under": VERMILION,
 }
-_GAP_EDGES = (0.05, 0.15, 0.3)
+_GAP_EDGES = [-1, 0.05, 0.15, 0.3, 1]
 SPARK_WIDTH, SPARK_HEIGHT = 130, 34
 
 
-def heatmap(trails: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) -> Chart:
-    """Each day's coverage against the track's own level. `tracks` gives the order of the lines."""
+def heatmap(daily: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) -> Chart:
+    """Each day's coverage against its track's level. `tracks` gives the order of the lines."""
     lines = tracks[["track_id", "name", "level"]].astype({"track_id": int})
-    cells = trails.merge(lines.assign(line=range(len(lines))))
+    cells = daily.merge(lines.assign(line=range(len(lines))))
     at = clock(cells["day"])
     end = at + cells["days"].to_numpy() * DAY_MS
     start = max(at.min(), end.max() - SHOWN_PERIODS * cells["days"].max() * DAY_MS)
@@ -37,16 +37,16 @@ def heatmap(trails: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) -
         end=end,
         day=cells["day"].dt.strftime("%a %Y-%m-%d"),
         share=share,
-        gap=np.array(list(_GAPS))[np.searchsorted(_GAP_EDGES, (cells["level"] - share).round(9))],
+        gap=pd.cut((cells["level"] - share).round(9), _GAP_EDGES, labels=list(_GAPS)).astype(str),
     )
     # Lines go by number, since two tracks may have one name.
     names = alt.Axis(
         labelExpr=f"{json.dumps(list(labels))}[datum.value]", labelLimit=320, labelOverlap=False
     )
-    drawn: alt.Chart = alt.Chart(shown[at >= start], height=105 + 20 * len(lines)).mark_rect(
+    chart: alt.Chart = alt.Chart(shown[at >= start], height=105 + 20 * len(lines)).mark_rect(
         xOffset=1, x2Offset=-1, cornerRadius=2
     )
-    return drawn.encode(
+    return chart.encode(
         time_axis(),
         alt.X2("end:T"),
         alt.Y(
@@ -69,9 +69,9 @@ def heatmap(trails: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) -
     )
 
 
-def trailing_coverage(trail: pd.DataFrame, window: int) -> Floats:
+def trailing_coverage(daily: pd.DataFrame, window: int) -> Floats:
     """One track's coverage over the window that its state uses, wherever that window is whole."""
-    rows, hits = trail["n"].to_numpy()[None], trail["covered"].to_numpy()[None]
+    rows, hits = daily["n"].to_numpy()[None], daily["covered"].to_numpy()[None]
     starts = window_starts(rows, np.array([window]))
     shares = (window_sums(hits, starts) / window_sums(rows, starts))[0]
     return np.asarray(shares[window - 1 :] if len(shares) > 2 * window else shares)

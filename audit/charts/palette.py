@@ -15,7 +15,7 @@ BEFORE, AFTER = GREY, BLUE
 
 
 @dataclass(frozen=True)
-class Look:
+class StateStyle:
     """A state is never told by colour alone."""
 
     shape: str
@@ -24,11 +24,11 @@ class Look:
 
 
 STATE_LOOKS = {
-    "alert": Look("▲", VERMILION, "coverage has dropped"),
-    "stale": Look("◌", PURPLE, "data is overdue"),
-    "slip": Look("▼", AMBER, "under the floor lately"),
-    "narrow": Look("◆", AMBER, "lastingly under target"),
-    "wide": Look("■", BLUE, "lastingly over target"),
-    "thin": Look("○", GREY, "too little data to say"),
-    "ok": Look("●", GREEN, "no sign of a drop"),
+    "alert": StateStyle("▲", VERMILION, "coverage has dropped"),
+    "stale": StateStyle("◌", PURPLE, "data is overdue"),
+    "slip": StateStyle("▼", AMBER, "under the floor lately"),
+    "narrow": StateStyle("◆", AMBER, "lastingly under target"),
+    "wide": StateStyle("■", BLUE, "lastingly over target"),
+    "thin": StateStyle("○", GREY, "too little data to say"),
+    "ok": StateStyle("●", GREEN, "no sign of a drop"),
 }

@@ -4,9 +4,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ..stats.scores import distance_outside
 from .common import DAY_MS, Chart, clock, time_axis, title_text, top_legend
 from .coverage import alert_marks
-from .palette import ABOVE, BELOW, BLUE, GREY, INK, PURPLE, SKY
+from .palette import ABOVE, BELOW, GREY, INK, PURPLE, SKY
 
 MOST_ROWS = 4000
 _STRETCHES = 800
@@ -26,19 +27,19 @@ def thinned(rows: pd.DataFrame) -> pd.DataFrame:
     if len(rows) <= MOST_ROWS:
         return rows
     at = clock(rows["local_time"])
-    stretch = pd.Series((at - at.min()) * _STRETCHES // (np.ptp(at) + 1))
+    stretch = pd.Series((at - at.min()) * _STRETCHES // (at.max() - at.min() + 1))
     if missed.sum() > MOST_ROWS:
-        outside = np.maximum(rows["lower"] - rows["actual"], rows["actual"] - rows["upper"])
-        alike = pd.Series(outside)[missed].groupby([stretch, rows["outcome"]])
+        outside = distance_outside(rows["lower"], rows["upper"], rows["actual"])
+        same_side = outside[missed].groupby([stretch, rows["outcome"]])
         rows["misses"] = 0
-        rows.loc[alike.idxmax().to_numpy(), "misses"] = alike.size().to_numpy()
+        rows.loc[same_side.idxmax().to_numpy(), "misses"] = same_side.size().to_numpy()
     values = rows["actual"].fillna(rows["upper"]).dropna().groupby(stretch)
     gaps = stretch[rows["outcome"] == "missing"].drop_duplicates()
-    kept = [values.idxmin(), values.idxmax(), gaps.index, rows.index[rows["misses"] > 0]]
-    return rows.loc[np.unique(np.concatenate([np.asarray(some, np.int64) for some in kept]))]
+    kept = rows.index.isin([*values.idxmin(), *values.idxmax(), *gaps.index])
+    return rows[kept | (rows["misses"] > 0)]
 
 
-def audited(rows: pd.DataFrame) -> pd.DataFrame:
+def _with_served_bounds(rows: pd.DataFrame) -> pd.DataFrame:
     """Where served bounds were logged, they are what was judged."""
     served = {side: rows.get(f"served_{side}") for side in ("lower", "upper")}
     return rows.assign(**{s: v.fillna(rows[s]) for s, v in served.items() if v is not None})
@@ -46,7 +47,7 @@ def audited(rows: pd.DataFrame) -> pd.DataFrame:
 
 def band_chart(rows: pd.DataFrame, unit: str | None, alerts: pd.DataFrame) -> Chart:
     """From `Audit.rows`. An infinite bound runs to the edge of the chart."""
-    rows = thinned(audited(rows))
+    rows = thinned(_with_served_bounds(rows))
     values = rows[["lower", "upper", "actual"]].to_numpy(float)
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
@@ -105,22 +106,21 @@ def band_chart(rows: pd.DataFrame, unit: str | None, alerts: pd.DataFrame) -> Ch
 def miss_map(cells: pd.DataFrame, *, sets: bool) -> Chart:
     """From `coverage` by day and hour. Where an hour holds several rows, more misses are darker."""
     misses = cells["n"] - cells["covered"]
-    if sets:
-        colours, side = {"Missed": ABOVE}, np.full(len(cells), "Missed")
-    else:
-        colours = {_SIDES["above"]: ABOVE, _SIDES["below"]: BLUE, "Both": PURPLE}
-        above, below = (cells[name].to_numpy(int) > 0 for name in _SIDES)
-        side = np.select([above & below, above], ["Both", _SIDES["above"]], _SIDES["below"])
-        colours = {
-            name: c for name, c in colours.items() if name != "Both" or (above & below).any()
-        }
+    colours, side = {"Missed": ABOVE}, pd.Series("Missed", cells.index)
+    if not sets:
+        above, below = cells["above"] > 0, cells["below"] > 0
+        side = above.map({True: _SIDES["above"], False: _SIDES["below"]})
+        side = side.mask(above & below, "Both")
+        colours = {_SIDES["above"]: ABOVE, _SIDES["below"]: BELOW}
+        if (above & below).any():
+            colours["Both"] = PURPLE
     colours["Covered"] = GREY
     shown = pd.DataFrame(
         {
             "at": clock(cells["day"]),
             "end": clock(cells["day"]) + DAY_MS,
             "next": cells["hour"] + 1,
-            "side": np.where(misses > 0, side, "Covered"),
+            "side": side.where(misses > 0, "Covered"),
             "misses": misses,
             "strength": 0.14 + 0.86 * misses / cells["n"].clip(lower=1),
             **{name: cells[name] for name in ("day", "hour", "n")},
@@ -131,8 +131,8 @@ def miss_map(cells: pd.DataFrame, *, sets: bool) -> Chart:
         del colours["Covered"]
     hours = alt.Axis(values=[0, 6, 12, 18, 24], labelExpr="format(datum.value, '02') + ':00'")
     inset = 0.5 if cells["day"].nunique() < 100 else 0
-    drawn: alt.Chart = alt.Chart(shown, height=290).mark_rect(xOffset=inset, x2Offset=-inset)
-    return drawn.encode(
+    chart: alt.Chart = alt.Chart(shown, height=290).mark_rect(xOffset=inset, x2Offset=-inset)
+    return chart.encode(
         time_axis(),
         alt.X2("end:T"),
         alt.Y("hour:Q", title=None, axis=hours, scale=alt.Scale(domain=[24, 0], nice=False)),

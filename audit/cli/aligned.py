@@ -9,7 +9,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from ..text.export import Table, json_values, slices
-from ..text.numbers import is_share
+from ..text.metrics import is_share
 from .terminal import printable
 
 

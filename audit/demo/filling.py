@@ -7,11 +7,11 @@ import pandas as pd
 
 from .. import times
 from ..actions.audit import Audit
-from ..actions.loads import parse_options
 from ..errors import InputError
 from ..ingest.sources import frame_source
+from ..settings.load_options import LoadOptions
 from . import SOURCE_PREFIX, forecasts, is_simulated
-from .world import Timeline
+from .world import SimulatedHours
 
 _LOGS = (
     ("demand", forecasts.demand_log, ("area", "weather"), "MW"),
@@ -32,10 +32,10 @@ def fill(audit: Audit, *, tell: Callable[[str], None] = lambda line: None) -> No
         tell(f"Simulating a utility's year up to {now.date()} into {audit.store.name}.")
         for load in standing:
             audit.undo(load, reason="replaced by a newer simulation")
-        timeline = Timeline.ending(now.date())
+        hours = SimulatedHours.ending(now.date())
         for name, (_, simulate, groups, unit) in zip(names, _LOGS, strict=True):
-            options = parse_options(timezone=zone, unit=unit, group=groups, strict=True)
-            audit.load([frame_source(simulate(timeline, now), options, name)], options)
+            options = LoadOptions.parse(timezone=zone, unit=unit, group=groups, strict=True)
+            audit.load([frame_source(simulate(hours, now), options, name)], options)
     states = audit.check()["state"].value_counts(sort=False)
     tell(f"Simulated tracks: {', '.join(f'{count} {state}' for state, count in states.items())}.")
 

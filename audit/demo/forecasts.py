@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, Floats
+from ..array_types import Array, Floats
 from ..conformal.rank import conformal_quantile
 from . import world
-from .world import Region, Timeline
+from .world import Region, SimulatedHours
 
 LEVEL = 0.9
 REGIONS = (
@@ -23,37 +23,39 @@ REGIONS = (
 )
 HOUR_AHEAD = ("Inland", "Coast", "Highlands")
 # Here a challenger runs beside the model, at several levels.
-CONTESTED = "Coast"
+CHALLENGED = "Coast"
 SOLAR_SEED, CONGESTION_SEED = 8, 5
 CLASSES = np.array(["clear", "busy", "overload"])
 
 
-def demand_log(timeline: Timeline, now: pd.Timestamp) -> pd.DataFrame:
-    return pd.concat(log for region in REGIONS for log in _region_logs(timeline, region, now))
+def demand_log(hours: SimulatedHours, now: pd.Timestamp) -> pd.DataFrame:
+    return pd.concat(log for region in REGIONS for log in _region_logs(hours, region, now))
 
 
-def _region_logs(timeline: Timeline, region: Region, now: pd.Timestamp) -> Iterator[pd.DataFrame]:
+def _region_logs(
+    hours: SimulatedHours, region: Region, now: pd.Timestamp
+) -> Iterator[pd.DataFrame]:
     random = np.random.default_rng(region.seed)
-    heat = world.temperature(timeline, region, random)
-    actual = world.demand(timeline, region, heat, random)
+    heat = world.temperature(hours, region, random)
+    actual = world.demand(hours, region, heat, random)
     expected_heat = heat + 0.5 * world.persistent_noise(random, 0.8)
-    day_ahead = _from_weather(timeline, expected_heat, actual)
+    day_ahead = _from_weather(hours, expected_heat, actual)
     points = {("regression", "day-ahead"): day_ahead}
     if region.name in HOUR_AHEAD:
         # An hour before its target, the newest whole hour is the one before last.
         newest_error = np.roll(actual - day_ahead, 2)
-        points["regression", "hour-ahead"] = _fitted(timeline, [day_ahead, newest_error], actual)
-    if region.name == CONTESTED:
+        points["regression", "hour-ahead"] = _fitted(hours, [day_ahead, newest_error], actual)
+    if region.name == CHALLENGED:
         rougher_heat = heat + 2 * world.persistent_noise(random, 0.8)
-        points["challenger", "day-ahead"] = _from_weather(timeline, rougher_heat, actual)
+        points["challenger", "day-ahead"] = _from_weather(hours, rougher_heat, actual)
 
     for (model, horizon), point in points.items():
-        contested = region.name == CONTESTED and horizon == "day-ahead"
-        for level in (0.5, 0.8, LEVEL) if contested else (LEVEL,):
-            margin = conformal_quantile(abs(actual - point)[timeline.calibration], alpha=1 - level)
+        challenged = region.name == CHALLENGED and horizon == "day-ahead"
+        for level in (0.5, 0.8, LEVEL) if challenged else (LEVEL,):
+            margin = conformal_quantile(abs(actual - point)[hours.calibration], alpha=1 - level)
             columns = {"series": region.name, "model": model, "level": level, "area": region.area}
             yield _log(
-                timeline,
+                hours,
                 horizon,
                 now,
                 actual.round(1),
@@ -66,17 +68,17 @@ def _region_logs(timeline: Timeline, region: Region, now: pd.Timestamp) -> Itera
             )
 
 
-def solar_log(timeline: Timeline, now: pd.Timestamp) -> pd.DataFrame:
+def solar_log(hours: SimulatedHours, now: pd.Timestamp) -> pd.DataFrame:
     """The band scales with the sun, so at night it is [0, 0]."""
     random = np.random.default_rng(SOLAR_SEED)
-    ceiling = 320 * world.clear_sky(timeline)
-    foreseen, surprise = (world.persistent_noise(random, memory) for memory in (0.95, 0.6))
+    ceiling = 320 * world.clear_sky(hours)
+    foreseen, surprise = world.persistent_noise(random, 0.95), world.persistent_noise(random, 0.6)
     actual = ceiling * np.clip(0.68 + 0.1 * foreseen + 0.06 * surprise, 0, 1)
-    point = _fitted(timeline, [ceiling, ceiling * foreseen], actual)
-    daylight = timeline.calibration & (ceiling > 0)
+    point = _fitted(hours, [ceiling, ceiling * foreseen], actual)
+    daylight = hours.calibration & (ceiling > 0)
     share = conformal_quantile(abs(actual - point)[daylight] / ceiling[daylight], alpha=1 - LEVEL)
     return _log(
-        timeline,
+        hours,
         "day-ahead",
         now,
         actual.round(2),
@@ -90,22 +92,23 @@ def solar_log(timeline: Timeline, now: pd.Timestamp) -> pd.DataFrame:
     )
 
 
-def congestion_log(timeline: Timeline, now: pd.Timestamp) -> pd.DataFrame:
+def congestion_log(hours: SimulatedHours, now: pd.Timestamp) -> pd.DataFrame:
     """Sets of the likely classes. One threshold for all classes short-changes the rare one."""
     random = np.random.default_rng(CONGESTION_SEED)
     foreseen = world.persistent_noise(random, 0.7)
     label = np.searchsorted([0.5, 2.2], foreseen + 0.8 * random.standard_normal(world.HOURS))
     # Linear discriminant analysis of the class on the foreseen flow.
-    seen, known = foreseen[timeline.training], label[timeline.training]
-    counts = np.bincount(known)
-    means = np.bincount(known, seen) / counts
-    odds = counts * np.exp(-((foreseen[:, None] - means) ** 2) / (2 * np.var(seen - means[known])))
+    train_flow, train_label = foreseen[hours.training], label[hours.training]
+    counts = np.bincount(train_label)
+    means = np.bincount(train_label, train_flow) / counts
+    variance = np.var(train_flow - means[train_label])
+    odds = counts * np.exp(-((foreseen[:, None] - means) ** 2) / (2 * variance))
     chances = (odds / odds.sum(axis=1, keepdims=True)).round(4)
     scores = 1 - chances[np.arange(world.HOURS), label]
-    members = 1 - chances <= conformal_quantile(scores[timeline.calibration], alpha=1 - LEVEL)
+    members = 1 - chances <= conformal_quantile(scores[hours.calibration], alpha=1 - LEVEL)
     names = CLASSES.tolist()
     return _log(
-        timeline,
+        hours,
         "day-ahead",
         now,
         CLASSES[label],
@@ -118,21 +121,19 @@ def congestion_log(timeline: Timeline, now: pd.Timestamp) -> pd.DataFrame:
     )
 
 
-def _from_weather(timeline: Timeline, heat: Floats, actual: Floats) -> Floats:
-    calendar = [*np.eye(24)[timeline.hour].T, timeline.weekend]
-    return _fitted(
-        timeline, [*calendar, np.maximum(heat - 22, 0), np.maximum(15 - heat, 0)], actual
-    )
+def _from_weather(hours: SimulatedHours, heat: Floats, actual: Floats) -> Floats:
+    calendar = [*np.eye(24)[hours.hour].T, hours.weekend]
+    return _fitted(hours, [*calendar, np.maximum(heat - 22, 0), np.maximum(15 - heat, 0)], actual)
 
 
-def _fitted(timeline: Timeline, features: list[Array], actual: Floats) -> Floats:
+def _fitted(hours: SimulatedHours, features: list[Array], actual: Floats) -> Floats:
     design = np.column_stack(features)
-    weights = np.linalg.lstsq(design[timeline.training], actual[timeline.training])[0]
+    weights = np.linalg.lstsq(design[hours.training], actual[hours.training])[0]
     return np.asarray(design @ weights)
 
 
 def _log(
-    timeline: Timeline,
+    hours: SimulatedHours,
     horizon: str,
     now: pd.Timestamp,
     actual: Array,
@@ -141,9 +142,9 @@ def _log(
     **columns: object,
 ) -> pd.DataFrame:
     """What had been issued by now, with the actuals, which arrive overnight for the day before."""
-    stamps, hour = timeline.stamps, pd.Timedelta(hours=1)
+    stamps, hour = hours.stamps, pd.Timedelta(hours=1)
     issued = stamps - hour if horizon == "hour-ahead" else stamps.normalize() - 14 * hour
-    measured = timeline.days_ago > silent_days
+    measured = hours.days_ago > silent_days
     log = pd.DataFrame({"target_time": stamps, "issued_at": issued, "horizon": horizon, **columns})
     log["actual"] = pd.Series(actual).where(measured)
-    return log[timeline.logged & (issued <= now)]
+    return log[hours.logged & (issued <= now)]

@@ -9,7 +9,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints
+from ..array_types import Bools, Floats, Ints
 
 YEAR = 365
 DAYS = 2 * YEAR
@@ -34,7 +34,7 @@ class Region:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class SimulatedHours:
     """Local hours up to the end of today."""
 
     stamps: pd.DatetimeIndex
@@ -43,10 +43,10 @@ class Timeline:
     weekend: Bools
 
     @staticmethod
-    def ending(today: date) -> "Timeline":
+    def ending(today: date) -> "SimulatedHours":
         stamps = pd.date_range(end=f"{today} 23:00", periods=HOURS, freq="h", unit="s")
         day, hour = np.divmod(np.arange(HOURS), 24)
-        return Timeline(stamps, hour, DAYS - 1 - day, np.asarray(stamps.day_of_week >= 5))
+        return SimulatedHours(stamps, hour, DAYS - 1 - day, np.asarray(stamps.day_of_week >= 5))
 
     @property
     def logged(self) -> Bools:
@@ -66,36 +66,40 @@ class Timeline:
         return np.cos(2 * np.pi * self.days_ago / YEAR)
 
 
-def persistent_noise(random: np.random.Generator, memory: float, size: int = HOURS) -> Floats:
+def persistent_noise(
+    random: np.random.Generator, autocorrelation: float, size: int = HOURS
+) -> Floats:
     """An autoregression with unit variance, as a filter cut off where its weights vanish."""
-    weights = memory ** np.arange(100)
+    weights = autocorrelation ** np.arange(100)
     shocks = random.standard_normal(size + len(weights) - 1)
     return np.asarray(np.convolve(shocks, weights, "valid") / np.linalg.norm(weights))
 
 
-def temperature(timeline: Timeline, region: Region, random: np.random.Generator) -> Floats:
+def temperature(hours: SimulatedHours, region: Region, random: np.random.Generator) -> Floats:
     days_left = np.arange(HOURS)[::-1] / 24
     spells = np.interp(np.arange(HOURS) / 24, np.arange(DAYS), persistent_noise(random, 0.7, DAYS))
     heatwave = np.clip((HEATWAVE_DAYS - days_left) / 3, 0, 1)
-    afternoon = np.cos(2 * np.pi * (timeline.hour - 15) / 24)
-    usual = 19 + 5 * timeline.season + 5 * afternoon
+    afternoon = np.cos(2 * np.pi * (hours.hour - 15) / 24)
+    usual = 19 + 5 * hours.season + 5 * afternoon
     return np.asarray(usual + 1.6 * spells * (1 - heatwave) + region.heatwave * heatwave)
 
 
-def demand(timeline: Timeline, region: Region, heat: Floats, random: np.random.Generator) -> Floats:
-    hour = timeline.hour
+def demand(
+    hours: SimulatedHours, region: Region, heat: Floats, random: np.random.Generator
+) -> Floats:
+    hour = hours.hour
     routine = 0.10 * np.exp(-(((hour - 8.5) / 3) ** 2)) + 0.2 * np.exp(-(((hour - 18) / 3.5) ** 2))
     comfort = 0.014 * np.maximum(heat - 22, 0) + 0.01 * np.maximum(15 - heat, 0)
     unforeseen = region.air_conditioning * np.maximum(heat - SWELTERING, 0)
     noise = 0.018 * persistent_noise(random, 0.75)
     noise *= np.where(np.isin(hour, EVENING), region.evening_noise, 1)
-    noise *= np.where(timeline.logged, region.noise_since_calibration, 1)
-    share = 0.88 + routine - 0.06 * timeline.weekend + comfort + unforeseen + noise
+    noise *= np.where(hours.logged, region.noise_since_calibration, 1)
+    share = 0.88 + routine - 0.06 * hours.weekend + comfort + unforeseen + noise
     return np.asarray(region.size * share)
 
 
-def clear_sky(timeline: Timeline) -> Floats:
+def clear_sky(hours: SimulatedHours) -> Floats:
     """The sun's strength from 0 to 1, and exactly 0 at night."""
-    half_day = 6 + 1.2 * timeline.season
-    angle = np.pi / 2 * np.abs(timeline.hour - 12) / half_day
-    return np.asarray(np.where(angle < 1.45, np.cos(angle), 0) * (0.85 + 0.15 * timeline.season))
+    half_day = 6 + 1.2 * hours.season
+    angle = np.pi / 2 * np.abs(hours.hour - 12) / half_day
+    return np.asarray(np.where(angle < 1.45, np.cos(angle), 0) * (0.85 + 0.15 * hours.season))

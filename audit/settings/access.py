@@ -50,8 +50,8 @@ class Provider(Section):
     def name(self, claims: Mapping[str, Any]) -> str | None:
         """The person's name, if the provider vouches for it."""
         # Some providers let anyone type any address into their profile.
-        doubted = self.name_claim == "email" and self.require_verified_email
-        if doubted and claims.get("email_verified") not in (True, "true"):
+        needs_proof = self.name_claim == "email" and self.require_verified_email
+        if needs_proof and claims.get("email_verified") not in (True, "true"):
             return None
         return str(claims.get(self.name_claim) or "") or None
 
@@ -76,10 +76,10 @@ class Access(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        anyone = self.viewers or self.operators or self.approvers
-        if self.oidc and not anyone:
+        has_roles = self.viewers or self.operators or self.approvers
+        if self.oidc and not has_roles:
             raise InputError("Nobody has a role. List viewers, operators or approvers.")
-        if not self.oidc and (anyone or self.hosts):
+        if not self.oidc and (has_roles or self.hosts):
             raise InputError("Roles and hosts take effect only with sign-in. Add [access.oidc].")
         return self
 

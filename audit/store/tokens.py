@@ -8,10 +8,7 @@ import sqlalchemy as sa
 from .. import times
 from ..actors import Actor
 from ..errors import InputError
-from ..tokens import ACTUALS as ACTUALS  # COMPAT
-from ..tokens import FORECASTS as FORECASTS  # COMPAT
-from ..tokens import Token as Token  # COMPAT
-from ..tokens import digest_of, new_secret
+from ..tokens import Token, digest_of, new_secret
 from . import events
 from .records import Records
 

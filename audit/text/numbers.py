@@ -26,8 +26,3 @@ def amount(value: float | None, unit: str | None = None) -> str:
         return UNKNOWN
     text = f"{value:,.0f}" if abs(value) >= 99.5 and math.isfinite(value) else f"{value:.3g}"
     return f"{text} {unit}" if unit else text
-
-
-def is_share(name: str) -> bool:
-    shares = ("picp", "share", "coverage", "chance", "independent")
-    return name.startswith(shares) or name.endswith(shares)

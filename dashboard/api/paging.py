@@ -8,34 +8,38 @@ import pandas as pd
 from fastapi import HTTPException, Request, Response
 
 from covaudit.errors import InputError
-from covaudit.legacy.pieces import joined
+from covaudit.frames import join_pieces
 from covaudit.text.export import Table, json_pieces, to_csv
 
-from .queries import MOST_ROWS, Paged
+from .queries import MOST_ROWS, TableQuery
 
 
 @dataclass
-class Answer:
-    """A whole table, and what is worked out from it once. Joining its pieces would double it."""
+class PagedTable:
+    """A whole answer as its pieces in order, and what is worked out from it only once."""
 
     pieces: list[pd.DataFrame]
 
     def __len__(self) -> int:
         return sum(map(len, self.pieces))
 
+    def cells(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
     def rows(self, start: int, stop: int) -> pd.DataFrame:
         parts = []
         for piece in self.pieces:
             parts.append(piece.iloc[max(start, 0) : max(stop, 0)])
             start, stop = start - len(piece), stop - len(piece)
-        return joined(parts)
+        return join_pieces(parts)
 
     @cached_property
-    def whole(self) -> bytes:
+    def whole_json(self) -> bytes:
         return _json(self.pieces)
 
     @cached_property
     def snapshot(self) -> str:
+        """A digest of the rows, however they are split into pieces."""
         digest = sha256()
         for piece in self.pieces:
             digest.update(pd.util.hash_pandas_object(piece, index=False).to_numpy().tobytes())
@@ -46,9 +50,9 @@ def _json(table: Table) -> bytes:
     return b"".join(map(str.encode, json_pieces(table)))
 
 
-def page(request: Request, answer: Answer, query: Paged) -> Response:
-    total = len(answer)
-    if query.snapshot and query.snapshot != answer.snapshot:
+def page_response(request: Request, table: PagedTable, query: TableQuery) -> Response:
+    total = len(table)
+    if query.snapshot and query.snapshot != table.snapshot:
         raise HTTPException(409, "The answer has changed since its first page. Start again.")
     if query.limit is None and total - query.offset > MOST_ROWS:
         raise InputError(
@@ -58,19 +62,22 @@ def page(request: Request, answer: Answer, query: Paged) -> Response:
     end = total if query.limit is None else query.offset + query.limit
     headers = {"X-Total-Count": str(total)}
     if end < total:
-        following = request.url.include_query_params(offset=end, snapshot=answer.snapshot)
-        headers["Link"] = f'<{following}>; rel="next"'
+        next_page = request.url.include_query_params(offset=end, snapshot=table.snapshot)
+        headers["Link"] = f'<{next_page}>; rel="next"'
     if query.format == "csv":
-        return tagged(request, to_csv(answer.rows(query.offset, end)).encode(), "text/csv", headers)
-    whole = query.offset == 0 and end >= total
-    body = answer.whole if whole else _json(answer.rows(query.offset, end))
-    return tagged(request, body, "application/json", headers)
+        body = to_csv(table.rows(query.offset, end)).encode()
+        return tagged_response(request, body, "text/csv", headers)
+    is_whole = query.offset == 0 and end >= total
+    body = table.whole_json if is_whole else _json(table.rows(query.offset, end))
+    return tagged_response(request, body, "application/json", headers)
 
 
-def tagged(request: Request, body: bytes, kind: str, headers: dict[str, str]) -> Response:
+def tagged_response(
+    request: Request, body: bytes, media_type: str, headers: dict[str, str]
+) -> Response:
     """A poller that sends back the ETag gets 304 until the answer changes."""
-    tag = f'"{sha256(body).hexdigest()[:32]}"'
-    headers = headers | {"ETag": f"W/{tag}", "Cache-Control": "private, no-cache"}
-    if tag in request.headers.get("if-none-match", ""):
+    etag = f'"{sha256(body).hexdigest()[:32]}"'
+    headers = headers | {"ETag": f"W/{etag}", "Cache-Control": "private, no-cache"}
+    if etag in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
-    return Response(body, media_type=kind, headers=headers)
+    return Response(body, media_type=media_type, headers=headers)

@@ -1,14 +1,28 @@
-"""Each route's query parameters: the options of its command."""
+"""Query parameters. A route takes the keywords of the action that answers it."""
 
+import inspect
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
-from covaudit.legacy.selection import TRACK_KEYS
+from covaudit.labels import TRACK_KEYS
 
 MOST_ROWS = 200_000
 
 Flag = Annotated[bool, BeforeValidator(lambda value: True if value == "" else value)]
+
+_DESCRIPTIONS = {
+    "all": "Resolved ones too.",
+    "as_of": "Use only what was known at this time.",
+    "by": "Keys, joined by commas or repeated.",
+    "common": "Keep only the targets that all models forecast.",
+    "day": "As it stood at the end of this local day.",
+    "pooled": "The pooled monitors in place of the tracks.",
+    "raw": "Score the raw bounds where served ones are logged.",
+    "since": "The first local day.",
+    "until": "The last local day.",
+}
 
 
 class Parameters(BaseModel):
@@ -21,7 +35,7 @@ class Parameters(BaseModel):
         return {name.replace("-", "_"): value for name, value in given.items()}
 
 
-class Selecting(Parameters):
+class TrackQuery(Parameters):
     where: list[str] = []
     """KEY=VALUE, for a track's key or any group. Repeatable."""
     series: list[str] = []
@@ -30,14 +44,14 @@ class Selecting(Parameters):
     horizon: list[str] = []
     level: list[str] = []
 
-    def options(self) -> dict[str, Any]:
-        """The keywords of the action that answers."""
-        short = [f"{key}={value}" for key in TRACK_KEYS for value in getattr(self, key)]
-        own = self.model_dump(exclude=set(Paged.model_fields), exclude_defaults=True)
-        return own | {"where": [*self.where, *short]}
+    def keywords(self) -> dict[str, Any]:
+        """What to call the action with."""
+        shorthands = [f"{key}={value}" for key in TRACK_KEYS for value in getattr(self, key)]
+        given = self.model_dump(exclude=set(TableQuery.model_fields), exclude_defaults=True)
+        return given | {"where": [*self.where, *shorthands]}
 
 
-class Paged(Selecting):
+class TableQuery(TrackQuery):
     limit: int | None = Field(default=None, ge=1, le=MOST_ROWS)
     """Rows on a page. Without it, the answer is whole or an error, never cut short."""
     offset: int = Field(default=0, ge=0, le=10**12)
@@ -46,75 +60,21 @@ class Paged(Selecting):
     format: Literal["json", "csv"] = "json"
 
 
-class Status(Paged):
-    day: str | None = None
-    """As it stood at the end of this local day."""
-    pooled: Flag = False
-    """The pooled monitors in place of the tracks."""
-
-
-class Dated(Paged):
-    since: str | None = None
-    """The first local day."""
-    until: str | None = None
-    """The last local day."""
-
-
-class Rolling(Dated):
-    window: str = "7d"
-
-
-class Split(Dated):
-    by: list[str] = []
-    """Keys, joined by commas or repeated."""
-    as_of: str | None = None
-    """Use only what was known at this time."""
-
-
-class Coverage(Split):
-    raw: Flag = False
-    """Score the raw bounds where served ones are logged."""
-    ignore_exclusions: Flag = False
-
-
-class Compare(Split):
-    common: Flag = False
-    """Keep only the targets that all models forecast."""
-
-
-class Alerts(Paged):
-    all: Flag = False
-    """Resolved ones too."""
-
-
-class Corrections(Paged):
-    status: str | None = None
-
-
-class Revision(Parameters):
+class RevisionQuery(Parameters):
     revision: int | None = None
     """By default the newest."""
 
 
-class Loading(Parameters):
-    map: list[str] = []
-    """ROLE=COLUMN. Repeatable."""
-    set: list[str] = []
-    """ROLE=VALUE, for every row. Repeatable."""
-    group: list[str] = []
-    """A column to keep as a group. Repeatable."""
-    timezone: str | None = None
-    utc: Flag = False
-    """Stamps without an offset are UTC, whatever the series' zone."""
-    unit: str | None = None
-    period: str | None = None
-    stamps: Literal["start", "end"] | None = None
-    nowcasts: Flag = False
-    date_order: Literal["dmy", "mdy"] | None = None
-    decimal: Literal[".", ","] | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    strict: Flag = False
-    """Refuse the whole body if any row is rejected."""
-    dry_run: Flag = False
-    """Write nothing, and look for likely mistakes."""
+def table_query(action: Callable[..., object]) -> type[TableQuery]:
+    """`TableQuery` with a parameter for each of the action's other keywords.
+
+    All but flags are passed on as text, which every action parses and refuses in its own words.
+    """
+    fields: dict[str, Any] = {}
+    for name, parameter in inspect.signature(action).parameters.items():
+        if name in ("self", "where"):
+            continue
+        default = [] if name == "by" else parameter.default
+        kind = {bool: Flag, list: list[str], str: str}.get(type(default), str | None)
+        fields[name] = kind, Field(default, description=_DESCRIPTIONS.get(name))
+    return create_model(f"{action.__name__.title()}Query", __base__=TableQuery, **fields)

@@ -1,111 +1,73 @@
 """The routes that return what the commands print."""
 
 import json
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import pandas as pd
 from fastapi import APIRouter, HTTPException, Query, Request, Response
+from pydantic import BaseModel
 
+from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
-from covaudit.legacy.keys import Selection
 
-from . import queries, schemas
+from . import schemas
 from .callers import Reader
-from .memory import Memory
-from .paging import Answer, page, tagged
+from .paging import PagedTable, page_response, tagged_response
+from .queries import RevisionQuery, TableQuery, TrackQuery, table_query
 
 router = APIRouter()
 
 
-def _remembered(
-    memory: Memory, query: queries.Paged, pieces: Callable[[], Iterable[pd.DataFrame]]
-) -> Answer:
-    return memory.recall(
-        repr((type(query).__name__, query.options())),
-        lambda: Answer(list(pieces())),
-        lambda answer: sum(piece.size for piece in answer.pieces),
-    )
+def _add_table(name: str, row: type[BaseModel], description: str, *, cached: bool = True) -> None:
+    """Serve the table of the action of that name at /`name`."""
+    # A table that can be very long is asked for in pieces, since joining them would double it.
+    action = f"{name}_pieces" if hasattr(Audit, f"{name}_pieces") else name
+
+    def answer(request: Request, audit: Reader, query: Any) -> Response:
+        keywords = query.keywords()
+
+        def compute() -> PagedTable:
+            table = getattr(audit, action)(**keywords)
+            return PagedTable([table] if isinstance(table, pd.DataFrame) else list(table))
+
+        caches = request.app.state
+        cache = caches.states if name == "status" and not query.day else caches.figures
+        table = cache.get(repr((name, keywords)), compute) if cached else compute()
+        return page_response(request, table, query)
+
+    model: type[TableQuery] = table_query(getattr(Audit, name))
+    answer.__annotations__["query"] = Annotated[model, Query()]
+    responses = schemas.table_response(row)
+    router.get(f"/{name}", name=name, description=description, responses=responses)(answer)
 
 
-def _selection(query: queries.Dated) -> Selection:
-    return Selection.parse(query.options()["where"], query.since, query.until)
+_add_table("status", schemas.StatusRow, "Each track as the last check found it, worst first.")
+_add_table("coverage", schemas.CoverageRow, "Coverage and width by any keys.")
+_add_table(
+    "rolling", schemas.RollingRow, "Each track's figures over a trailing window, day by day."
+)
+_add_table("compare", schemas.CompareRow, "Models side by side, by the weighted interval score.")
+# Silences and corrections run out with the clock, so these are never cached.
+_add_table("alerts", schemas.AlertRow, "The open alerts.", cached=False)
+_add_table(
+    "corrections",
+    schemas.CorrectionRow,
+    "Every correction, with the figures of its replay.",
+    cached=False,
+)
 
 
-@router.get("/status", responses=schemas.STATUS)
-def status(request: Request, audit: Reader, query: Annotated[queries.Status, Query()]) -> Response:
-    """Each track as the last check found it, worst first."""
-    kept = request.app.state
-
-    def answer() -> Answer:
-        memory = kept.figures if query.day else kept.states
-        return _remembered(memory, query, lambda: [audit.status(**query.options())])
-
-    found = answer()
-    if query == queries.Status():
-        kept.errand.job = lambda: answer().whole
-    return page(request, found, query)
-
-
-@router.get("/coverage", responses=schemas.COVERAGE)
-def coverage(
-    request: Request, audit: Reader, query: Annotated[queries.Coverage, Query()]
-) -> Response:
-    """Coverage and width by any keys."""
-    viewpoint = query.model_dump(include={"as_of", "raw", "ignore_exclusions"})
-    pieces = partial(audit.coverage_pieces, query.by or None, _selection(query), **viewpoint)
-    return page(request, _remembered(request.app.state.figures, query, pieces), query)
-
-
-@router.get("/rolling", responses=schemas.ROLLING)
-def rolling(
-    request: Request, audit: Reader, query: Annotated[queries.Rolling, Query()]
-) -> Response:
-    """Each track's figures over a trailing window, day by day."""
-    pieces = partial(audit.rolling_pieces, query.window, _selection(query))
-    return page(request, _remembered(request.app.state.figures, query, pieces), query)
-
-
-@router.get("/compare", responses=schemas.COMPARE)
-def compare(
-    request: Request, audit: Reader, query: Annotated[queries.Compare, Query()]
-) -> Response:
-    """Models side by side, by the weighted interval score."""
-    memory = request.app.state.figures
-    return page(
-        request, _remembered(memory, query, lambda: [audit.compare(**query.options())]), query
-    )
-
-
-# Silences and corrections run out with the clock, so what follows is never remembered.
-
-
-@router.get("/alerts", responses=schemas.ALERTS)
-def alerts(request: Request, audit: Reader, query: Annotated[queries.Alerts, Query()]) -> Response:
-    """The open alerts."""
-    return page(request, Answer([audit.alerts(**query.options())]), query)
-
-
-@router.get("/corrections", responses=schemas.CORRECTIONS)
-def corrections(
-    request: Request, audit: Reader, query: Annotated[queries.Corrections, Query()]
-) -> Response:
-    """Every correction, with the figures of its replay."""
-    return page(request, Answer([audit.corrections(**query.options())]), query)
-
-
-@router.get("/corrections/current", responses=schemas.CURRENT)
+@router.get("/corrections/current", response_model=list[schemas.CorrectionWithRule])
 def current_corrections(
-    request: Request, audit: Reader, query: Annotated[queries.Selecting, Query()]
+    request: Request, audit: Reader, query: Annotated[TrackQuery, Query()]
 ) -> Response:
     """For polling: each approved correction with its newest rule. Never paged."""
-    return _document(request, audit.current_corrections(**query.options()))
+    return _document(request, audit.current_corrections(**query.keywords()))
 
 
-@router.get("/corrections/{number}", responses=schemas.CORRECTION)
+@router.get("/corrections/{number}", response_model=schemas.CorrectionWithRule)
 def correction(
-    request: Request, audit: Reader, number: int, query: Annotated[queries.Revision, Query()]
+    request: Request, audit: Reader, number: int, query: Annotated[RevisionQuery, Query()]
 ) -> Response:
     """One correction with its rule."""
     try:
@@ -115,4 +77,5 @@ def correction(
 
 
 def _document(request: Request, content: object) -> Response:
-    return tagged(request, json.dumps(content, allow_nan=False).encode(), "application/json", {})
+    body = json.dumps(content, allow_nan=False).encode()
+    return tagged_response(request, body, "application/json", {})

@@ -10,45 +10,46 @@ from starlette.responses import JSONResponse
 from starlette.routing import BaseRoute, Route
 
 from covaudit.actions.audit import Audit
-from covaudit.actions.views import FRESH_SECONDS
 from covaudit.errors import CovauditError, ForbiddenError, InputError, UnreachableError
 
-from . import loading, metrics, reading
+from . import loading, prometheus, reading
+from .cache import AnswerCache
 from .callers import Reader, server_audit
-from .memory import Errand, Memory
-from .schemas import ERRORS
+from .paging import PagedTable
+from .schemas import Error
 
 PREFIX = "/api/v1"
-_DESCRIPTION = f"{PREFIX}/openapi.json"
+_OPENAPI_PATH = f"{PREFIX}/openapi.json"
 
 
-def routes(audit: Audit, errand: Errand) -> list[BaseRoute]:
-    api = create_api(audit, errand)
+def routes(audit: Audit) -> list[BaseRoute]:
+    api = create_api(audit)
     return [Route(path, api) for path in ("/api", "/api/{rest:path}", "/metrics", "/healthz")]
 
 
-def create_api(audit: Audit, errand: Errand) -> FastAPI:
+def create_api(audit: Audit) -> FastAPI:
     api = FastAPI(
         title="covaudit",
         version=version("covaudit"),
         summary="Coverage, states, alerts and corrections of forecast intervals.",
         openapi_url=None,  # served below, behind a token; the viewers would load from a CDN
         redirect_slashes=False,
-        responses=ERRORS,
+        responses={"default": {"model": Error, "description": "The cause and the cure."}},
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys(
-            (CovauditError, RequestValidationError, RoutingError, Exception), _refuse
+            (CovauditError, RequestValidationError, RoutingError, Exception), _error_response
         ),
     )
-    api.state.audit, api.state.errand = audit, errand
-    api.state.figures = Memory(audit.revision, at_once=3)
-    api.state.states = Memory(lambda: _revision_of_states(audit), at_once=1)
+    api.state.audit = audit
+    api.state.figures = AnswerCache(audit.revision, PagedTable.cells, at_once=3)
+    api.state.states = AnswerCache(audit.status_revision, PagedTable.cells, at_once=1)
+    api.state.gauges = AnswerCache[bytes](audit.status_revision, len, at_once=1)
     api.include_router(reading.router, prefix=PREFIX)
     api.include_router(loading.router(), prefix=PREFIX)
-    api.include_router(metrics.router)
+    api.include_router(prometheus.router)
 
-    @api.get(_DESCRIPTION)
+    @api.get(_OPENAPI_PATH)
     def description(_: Reader) -> dict[str, Any]:
         """This document."""
         return api.openapi()
@@ -56,13 +57,6 @@ def create_api(audit: Audit, errand: Errand) -> FastAPI:
     api.get("/healthz")(health)
     api.head("/healthz", include_in_schema=False)(health)
     return api
-
-
-def _revision_of_states(audit: Audit) -> object:
-    """Once a check has run, states change only with the next, however many loads come between."""
-    if run := audit.last_check():
-        return "checked", run.id, run.started_at
-    return audit.version(), audit.now() // FRESH_SECONDS
 
 
 def health(request: Request) -> dict[str, str]:
@@ -74,25 +68,23 @@ def health(request: Request) -> dict[str, str]:
     return {"status": "ok"}
 
 
-async def _refuse(request: Request, error: Exception) -> JSONResponse:
+async def _error_response(request: Request, error: Exception) -> JSONResponse:
     status, text, headers = 500, "The server failed. Its log says why.", None
-    if isinstance(error, CovauditError):
-        refused = isinstance(error, InputError)
-        status, text = (
-            403 if isinstance(error, ForbiddenError) else 400 if refused else 503,
-            str(error),
-        )
+    if isinstance(error, ForbiddenError):
+        status, text = 403, str(error)
+    elif isinstance(error, CovauditError):
+        status, text = 400 if isinstance(error, InputError) else 503, str(error)
     elif isinstance(error, RequestValidationError):
-        status, text = 400, " ".join(map(_fault, error.errors()))
+        status, text = 400, " ".join(map(_parameter_fault, error.errors()))
     elif isinstance(error, RoutingError):
         status, text, headers = error.status_code, error.detail, error.headers
         if not isinstance(error, HTTPException):
-            text = f"There is no {request.method} {request.url.path}. See {_DESCRIPTION}."
+            text = f"There is no {request.method} {request.url.path}. See {_OPENAPI_PATH}."
     return JSONResponse({"error": str(text)}, status, headers)
 
 
-def _fault(fault: dict[str, Any]) -> str:
+def _parameter_fault(fault: dict[str, Any]) -> str:
     name = fault["loc"][min(1, len(fault["loc"]) - 1)]
     if fault["type"] == "extra_forbidden":
-        return f"{name} is not a parameter of this route. See {_DESCRIPTION}."
+        return f"{name} is not a parameter of this route. See {_OPENAPI_PATH}."
     return f"{name}: {fault['msg']}."

@@ -30,7 +30,7 @@ def test_a_viewers_click_on_a_live_button_changes_nothing(
 ):
     before = fill(sqlite_audit).version()
     user["email"] = "viewer@regulator.example"
-    monkeypatch.setattr("covaudit.dashboard.session.may", lambda role: True)
+    monkeypatch.setattr("covaudit.dashboard.session.has_role", lambda role: True)
     app = open_page(sqlite_audit.store.name, "alerts")
     labelled(app.button, "Close it now").click().run()
     assert "has the viewer role and may not resolve an alert" in text_of(app)

@@ -7,23 +7,28 @@ from importlib import resources
 import pytest
 
 
-@pytest.fixture
-def open_page(monkeypatch):
-    """`open_page(store, "track", series="north")` runs that page as a link would."""
-    import streamlit as st
+def run_page(name="overview", **query):
+    """Runs that page as a link would, on the store that the environment names."""
     from streamlit.testing.v1 import AppTest
     from streamlit.util import calc_hash
 
+    script = resources.files("covaudit.dashboard") / "app.py"
+    app = AppTest.from_file(str(script), default_timeout=120)
+    app._page_hash = calc_hash(name)  # AppTest can only switch to pages that are files
+    app.query_params.update(query)
+    app.run()
+    assert not app.exception, app.exception
+    return app
+
+
+@pytest.fixture
+def open_page(monkeypatch):
+    """`open_page(store, "track", series="north")` is `run_page` on that store."""
+    import streamlit as st
+
     def open_page(store, name="overview", **query):
         monkeypatch.setenv("COVAUDIT_STORE", str(store))
-        app = AppTest.from_file(
-            str(resources.files("covaudit.dashboard") / "app.py"), default_timeout=120
-        )
-        app._page_hash = calc_hash(name)  # AppTest can only switch to pages that are files
-        app.query_params.update(query)
-        app.run()
-        assert not app.exception, app.exception
-        return app
+        return run_page(name, **query)
 
     yield open_page
     st.cache_resource.clear()

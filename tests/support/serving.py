@@ -7,7 +7,6 @@ import pandas as pd
 from drifting import load_log
 from starlette.testclient import TestClient
 
-from covaudit.dashboard.api.memory import Errand
 from covaudit.dashboard.api.routes import create_api
 
 SECRETS = {"OIDC_SECRET": "known to the provider", "COOKIE_SECRET": "0123456789abcdef" * 2}
@@ -15,8 +14,8 @@ ELSEWHERE = re.compile(r"^https?://(?!127\.0\.0\.1:)")
 AWKWARD = 'south "2" \\ <b>é</b>'
 
 
-def client_of(audit, errand=None):
-    return TestClient(create_api(audit, errand or Errand()), raise_server_exceptions=False)
+def client_of(audit):
+    return TestClient(create_api(audit), raise_server_exceptions=False)
 
 
 def bearer(token):

@@ -8,12 +8,12 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.actors import Role
 
-from ... import links, session, words
+from ... import links, session, widgets, words
 from ...markup import badge, tag
 
-_CARDS = 15
-_LENGTHS = {"4 hours": "4h", "1 day": "1d", "1 week": "7d", "30 days": "30d"}
-_MENDABLE = ("bias", "width")
+_MOST_CARDS = 15
+_SILENCE_LENGTHS = {"4 hours": "4h", "1 day": "1d", "1 week": "7d", "30 days": "30d"}
+_CORRECTABLE_CAUSES = ("bias", "width")
 
 
 def render(alerts: pd.DataFrame) -> None:
@@ -23,11 +23,11 @@ def render(alerts: pd.DataFrame) -> None:
         return
     if firing.sum() > 1:
         _acknowledge(f"Acknowledge all {firing.sum():,}", alerts["id"][firing].tolist(), "all")
-    for alert in _worst_first(alerts)[:_CARDS].to_dict("records"):
+    for alert in _worst_first(alerts)[:_MOST_CARDS].to_dict("records"):
         with st.container(border=True):
             _card(alert)
-    if len(alerts) > _CARDS:
-        words.say(f"{len(alerts) - _CARDS:,} more are open. Search for one, or see History.")
+    if len(alerts) > _MOST_CARDS:
+        words.say(f"{len(alerts) - _MOST_CARDS:,} more are open. Search for one, or see History.")
 
 
 def _worst_first(alerts: pd.DataFrame) -> pd.DataFrame:
@@ -43,10 +43,10 @@ def _worst_first(alerts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _card(alert: dict[Any, Any]) -> None:
-    number = alert["id"]
+    alert_id = alert["id"]
     track = None if pd.isna(alert["track_id"]) else links.track_query(alert)
     name = links.link(alert["name"], "track", track) if track else tag("b", alert["name"])
-    facts = [f"alert {number}", alert["status"], f"since {alert['fired_on']}"]
+    facts = [f"alert {alert_id}", alert["status"], f"since {alert['fired_on']}"]
     if alert["firings"] > 1:
         facts.append(f"fired {alert['firings']} times, last on {alert['last_fired_on']}")
     shape = badge("stale" if alert["kind"] == "data" else "alert")
@@ -57,42 +57,44 @@ def _card(alert: dict[Any, Any]) -> None:
         words.say(f"Acknowledged by {alert['acknowledged_by']}{note}", quiet=True)
     with st.container(horizontal=True, vertical_alignment="center"):
         if pd.isna(alert["acknowledged_by"]):
-            _acknowledge("Acknowledge", [number], number)
+            _acknowledge("Acknowledge", [alert_id], alert_id)
         if alert["status"] != "silenced":
-            _silence(number)
-        _resolve(number)
-        mendable = pd.isna(alert["cause"]) or alert["cause"] in _MENDABLE
-        if track and alert["kind"] == "coverage" and mendable:
+            _silence(alert_id)
+        _resolve(alert_id)
+        correctable = pd.isna(alert["cause"]) or alert["cause"] in _CORRECTABLE_CAUSES
+        if track and alert["kind"] == "coverage" and correctable:
             links.page_link("Recalibrate", "recalibrate", track)
 
 
-def _acknowledge(label: str, numbers: list[int], key: object) -> None:
-    with _menu(label, f"ack.{key}"), st.form(f"ack.{key}", border=False), words.calmly():
+def _acknowledge(label: str, alert_ids: list[int], key: object) -> None:
+    with _operator_form(label, f"ack.{key}"):
         note = st.text_input("Note", key=f"ack.note.{key}")
         if st.form_submit_button("Stop the reminders", key=f"ack.submit.{key}"):
-            session.audit().acknowledge(*numbers, note=note)
-            words.done("Acknowledged.")
+            session.audit().acknowledge(*alert_ids, note=note)
+            words.rerun_with("Acknowledged.")
 
 
-def _silence(number: int) -> None:
-    key = f"silence.{number}"
-    with _menu("Silence", key), st.form(key, border=False), words.calmly():
-        length = st.selectbox("For", _LENGTHS, index=1, key=f"{key}.length")
+def _silence(alert_id: int) -> None:
+    key = f"silence.{alert_id}"
+    with _operator_form("Silence", key):
+        length = st.selectbox("For", _SILENCE_LENGTHS, index=1, key=f"{key}.length")
         reason = st.text_input("Reason", key=f"{key}.reason")
         if st.form_submit_button("Mute this alert", key=f"{key}.submit"):
-            session.audit().silence(number, reason=reason, lasts=_LENGTHS[length])
-            words.done(f"Alert {number} is silenced for {length}.")
+            session.audit().silence(alert_id, reason=reason, lasts=_SILENCE_LENGTHS[length])
+            words.rerun_with(f"Alert {alert_id} is silenced for {length}.")
 
 
-def _resolve(number: int) -> None:
-    key = f"resolve.{number}"
-    with _menu("Resolve", key), st.form(key, border=False), words.calmly():
+def _resolve(alert_id: int) -> None:
+    key = f"resolve.{alert_id}"
+    with _operator_form("Resolve", key):
         words.say("An alert resolves by itself once the data is sound again.", quiet=True)
         note = st.text_input("Note", key=f"{key}.note")
         if st.form_submit_button("Close it now", key=f"{key}.submit"):
-            session.audit().resolve(number, note=note)
-            words.done(f"Alert {number} is resolved. The track's state follows at the next check.")
+            session.audit().resolve(alert_id, note=note)
+            words.rerun_with(
+                f"Alert {alert_id} is resolved. The track's state follows at the next check."
+            )
 
 
-def _menu(label: str, key: str) -> Any:
-    return st.popover(label, key=f"{key}.menu", disabled=not session.may(Role.OPERATOR))
+def _operator_form(label: str, key: str) -> Any:
+    return widgets.popover_form(label, key, disabled=not session.has_role(Role.OPERATOR))

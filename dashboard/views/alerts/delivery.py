@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from covaudit.actors import Role
-from covaudit.text.loads import counted
+from covaudit.text.numbers import counted
 
 from ... import session, widgets, words
 
@@ -25,12 +25,12 @@ def render() -> None:
     errors = waiting.assign(retry_at=widgets.utc_minutes(waiting["retry_at"])).dropna(
         subset="error"
     )
-    for one in errors.drop_duplicates("route").to_dict("records"):
-        retry = f"The first check after {one['retry_at']} tries again."
-        words.notice(f"{one['route']}: {one['error']} {retry}", tone="bad")
+    for message in errors.drop_duplicates("route").to_dict("records"):
+        retry = f"The first check after {message['retry_at']} tries again."
+        words.notice(f"{message['route']}: {message['error']} {retry}", tone="bad")
     if not audit.settings.routes:
         words.notice("Nobody is notified: the settings have no [[routes]].", tone="warning")
-    with words.calmly():
+    with words.errors_shown():
         _buttons(waiting)
     messages = pd.concat([waiting, latest], ignore_index=True).drop_duplicates("id")
     if not messages.empty:
@@ -40,12 +40,14 @@ def render() -> None:
 
 
 def _buttons(waiting: pd.DataFrame) -> None:
-    audit, barred = session.audit(), not session.may(Role.OPERATOR)
+    audit, disabled = session.audit(), not session.has_role(Role.OPERATOR)
     routed = bool(audit.settings.routes)
     with st.container(horizontal=True):
-        test = routed and st.button("Send a test to each route", disabled=barred)
-        retry = routed and len(waiting) and st.button("Send the waiting ones now", disabled=barred)
-        discarded = _chosen_to_discard(waiting, barred=barred) if len(waiting) else []
+        test = routed and st.button("Send a test to each route", disabled=disabled)
+        retry = (
+            routed and len(waiting) and st.button("Send the waiting ones now", disabled=disabled)
+        )
+        discarded = _chosen_to_discard(waiting, disabled=disabled) if len(waiting) else []
     if test:
         for sent in audit.send_test().to_dict("records"):
             outcome = "It took the test." if sent["delivered"] else sent["error"]
@@ -54,18 +56,20 @@ def _buttons(waiting: pd.DataFrame) -> None:
         with st.spinner("Sending…"):
             left = audit.deliver(at_once=True)
         if left:
-            words.done(f"{counted(left, 'notification')} could still not be sent.", tone="bad")
-        words.done("Every notification is delivered.")
+            words.rerun_with(
+                f"{counted(left, 'notification')} could still not be sent.", tone="bad"
+            )
+        words.rerun_with("Every notification is delivered.")
     if discarded:
         audit.discard(*discarded)
-        words.done(f"Discarded {counted(len(discarded), 'notification')}.")
+        words.rerun_with(f"Discarded {counted(len(discarded), 'notification')}.")
 
 
-def _chosen_to_discard(waiting: pd.DataFrame, *, barred: bool) -> list[str]:
+def _chosen_to_discard(waiting: pd.DataFrame, *, disabled: bool) -> list[str]:
     """Oldest first, since it is the oldest that holds up its route."""
     names = widgets.utc_minutes(waiting["at"]) + ", " + waiting["route"] + ": " + waiting["title"]
     by_id = dict(zip(waiting["id"], names + " (" + waiting["id"].str[:10] + ")", strict=True))
-    with st.popover("Discard…", disabled=barred), st.form("discard", border=False):
+    with st.popover("Discard…", disabled=disabled), st.form("discard", border=False):
         words.say("Their receiver will never get them. The event log records who gave up.")
         chosen = st.multiselect("Notifications", [*reversed(by_id)], format_func=by_id.__getitem__)
-        return chosen if st.form_submit_button("Discard them", disabled=barred) else []
+        return chosen if st.form_submit_button("Discard them", disabled=disabled) else []

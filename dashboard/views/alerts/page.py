@@ -13,7 +13,7 @@ from ... import links, session, widgets, words
 from . import cards, delivery
 
 _MONITORS_DRAWN = 12
-_HISTORY = {
+_HISTORY_LABELS = {
     "id": "Alert",
     "name": "Monitor",
     "kind": "Kind",
@@ -36,12 +36,12 @@ def render() -> None:
         words.say("Alerts come from the command covaudit check. Run it now, then on a schedule.")
         return
     detail = f"Last checked {widgets.utc_minutes(runs['started_at'])[0]}."
-    words.headline(_answer(alerts["status"]), detail=detail)
+    words.headline(_summary(alerts["status"]), detail=detail)
     if problems := runs["problems"].dropna().tolist():
         words.notice("The last check had problems.", *problems, tone="bad")
 
     if not alerts.empty:
-        search = links.typed(
+        search = links.text_box(
             "Search",
             "q",
             placeholder="Search by series, model, hour or group",
@@ -55,10 +55,10 @@ def render() -> None:
         "Silences": lambda: _silences(audit),
         "Delivery": delivery.render,
     }
-    asked = st.query_params.get("tab")
+    requested = st.query_params.get("tab")
     tabs = st.tabs(
         list(parts),
-        default=asked if asked in parts else None,
+        default=requested if requested in parts else None,
         key="alerts.tab",
         on_change=lambda: links.set_parameter("tab", st.session_state["alerts.tab"]),
     )
@@ -68,7 +68,7 @@ def render() -> None:
                 draw()
 
 
-def _answer(statuses: "pd.Series[str]") -> str:
+def _summary(statuses: "pd.Series[str]") -> str:
     counts = statuses.value_counts()
     firing = counts.get("firing", 0)
     others = [f"{counts[s]:,} {s}" for s in ("acknowledged", "silenced") if s in counts]
@@ -87,7 +87,7 @@ def _history(alerts: pd.DataFrame) -> None:
     widgets.chart(drawn, alt="When the latest monitors were in alert")
     if (monitors := alerts["name"].nunique()) > _MONITORS_DRAWN:
         words.say(f"The latest {_MONITORS_DRAWN} of {monitors:,} monitors are drawn.", quiet=True)
-    widgets.table(alerts, labels=_HISTORY)
+    widgets.table(alerts, labels=_HISTORY_LABELS)
     widgets.download(alerts, "alerts")
 
 
@@ -95,10 +95,12 @@ def _silences(audit: Audit) -> None:
     silences = audit.silences()
     if silences.empty:
         words.say("No silence is in force. Each open alert has a button to add one.")
-    for one in silences.assign(ends_at=widgets.utc_minutes(silences["ends_at"])).to_dict("records"):
-        with st.container(border=True), words.calmly():
-            words.say(f"{one['matcher']}, until {one['ends_at']}")
-            words.say(f"{one['author']}: {one['reason']}", quiet=True)
-            if st.button("End it", key=f"end.{one['id']}", disabled=not session.may(Role.OPERATOR)):
-                audit.unsilence(one["id"])
-                words.done("The silence has ended.")
+    silences["ends_at"] = widgets.utc_minutes(silences["ends_at"])
+    disabled = not session.has_role(Role.OPERATOR)
+    for silence in silences.to_dict("records"):
+        with st.container(border=True), words.errors_shown():
+            words.say(f"{silence['matcher']}, until {silence['ends_at']}")
+            words.say(f"{silence['author']}: {silence['reason']}", quiet=True)
+            if st.button("End it", key=f"end.{silence['id']}", disabled=disabled):
+                audit.unsilence(silence["id"])
+                words.rerun_with("The silence has ended.")

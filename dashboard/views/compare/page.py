@@ -9,37 +9,35 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.charts import comparison as comparison_charts
 from covaudit.errors import InputError
-from covaudit.legacy.keys import natural
-from covaudit.store.catalog import SET
-from covaudit.text.loads import counted
-from covaudit.text.numbers import amount, level_words, percent
+from covaudit.labels import natural
+from covaudit.text.numbers import amount, counted, level_words, percent
 
 from ... import links, picker, session, widgets, words
 
 _ALL_SERIES = "all series"
-_MOST_ROWS_UNASKED = 200_000
+_MOST_ROWS_BY_DEFAULT = 200_000
 _TARGETS = {"common": "Common to all models", "own": "Each model's own"}
 
 
 def render() -> None:
     tracks = session.cached(picker.track_names)
-    tracks = tracks[tracks["kind"] != SET]
+    tracks = tracks[tracks["kind"] != "set"]
     if tracks.empty:
         raise InputError("Models are compared by their bands, and this store has only sets.")
     top = st.container()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         where, tracks = _selection(tracks)
-        targets = links.choice(
-            "Targets", "targets", list(_TARGETS), default="common", words=_TARGETS.__getitem__
+        targets = links.select_box(
+            "Targets", "targets", list(_TARGETS), default="common", format_func=_TARGETS.__getitem__
         )
-        days = {"since": links.day("From", "since", width=140)}
-        days["until"] = links.day("To", "until", width=140)
+        days = {"since": links.date_box("From", "since", width=140)}
+        days["until"] = links.date_box("To", "until", width=140)
     models = _offered(tracks, "model")
     if len(models) > 2 or "model" in st.query_params:
-        where["model"] = links.choices("Models", "model", models, placeholder="All") or models
+        where["model"] = links.multiselect("Models", "model", models, placeholder="All") or models
         tracks = tracks[tracks["model"].isin(where["model"])]
     if "series" in where and not days["since"]:
-        days["since"] = _usual_start(tracks, days["until"])
+        days["since"] = _default_start(tracks, days["until"])
     common = targets == "common"
     options: dict[str, Any] = {"where": where, "common": common, **days}
     with st.spinner("Scoring…"):
@@ -52,7 +50,7 @@ def render() -> None:
         scores = scores.assign(wis=float("nan"))
         curves = curves.assign(mpiw=float("nan"), interval_score=float("nan"))
     with top:
-        _lead(scores, unit, common=common)
+        _headline(scores, unit, common=common)
     if scores["wis"].notna().any():
         detail = "The weighted interval score charges for width, and for each miss by its distance."
         widgets.section_with_download("WIS and its parts", detail, scores, "wis")
@@ -64,39 +62,38 @@ def render() -> None:
 
 def _selection(tracks: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     """One series unless a pool is asked for. It opens on the series with the most models."""
-    rivals = tracks.groupby("series", sort=False)["model"].nunique()
+    model_counts = tracks.groupby("series", sort=False)["model"].nunique()
     pooled = "pool" in st.query_params
-    first = str(rivals.idxmax())
-    series = links.choice("Series", "series", rivals.index.tolist(), default=first, disabled=pooled)
+    first = str(model_counts.idxmax())
+    series = links.select_box(
+        "Series", "series", model_counts.index.tolist(), default=first, disabled=pooled
+    )
     groups = session.cached(Audit.series_by_group)
     shared = sorted(name for name, members in groups.items() if len(members) > 1)
-    pool = links.choice("Or pooled over", "pool", [_ALL_SERIES, *shared], placeholder="No pool")
+    pool = links.select_box("Or pooled over", "pool", [_ALL_SERIES, *shared], placeholder="No pool")
     where: dict[str, Any] = {}
     if pool is None:
         where["series"], tracks = series, tracks[tracks["series"] == series]
     elif pool != _ALL_SERIES:
         key, _, value = pool.partition("=")
         where[key], tracks = value, tracks[tracks["series"].isin(groups[pool])]
-    if horizon := links.choice(
+    if horizon := links.select_box(
         "Horizon", "horizon", _offered(tracks, "horizon"), placeholder="All"
     ):
         where["horizon"], tracks = horizon, tracks[tracks["horizon"] == horizon]
     return where, tracks
 
 
-def _usual_start(tracks: pd.DataFrame, until: date | None) -> date | None:
+def _default_start(tracks: pd.DataFrame, until: date | None) -> date | None:
     """None, unless the series is so long that the page should not open on all of it."""
     if tracks.empty:
         return None
-    span = (
-        date.fromisoformat(tracks["first_day"].min()),
-        date.fromisoformat(tracks["last_day"].max()),
-    )
+    span = picker.day_span(tracks)
     # Back from the end of the model that stopped first, so that every model takes part.
     ended = date.fromisoformat(tracks.groupby("model")["last_day"].max().min())
     last = min(until or ended, ended)
-    first = picker.newest_days(
-        last, _MOST_ROWS_UNASKED, of=int(tracks["forecasts"].sum()), span=span
+    first = picker.start_of_newest(
+        last, _MOST_ROWS_BY_DEFAULT, of=int(tracks["forecasts"].sum()), span=span
     )
     if first == span[0]:
         return None
@@ -112,14 +109,16 @@ def _offered(tracks: pd.DataFrame, key: str) -> list[str]:
     return sorted({*tracks[key].unique(), *chosen} - {""}, key=natural)
 
 
-def _lead(scores: pd.DataFrame, unit: str | None, *, common: bool) -> None:
+def _headline(scores: pd.DataFrame, unit: str | None, *, common: bool) -> None:
     ranked = scores.dropna(subset="wis").to_dict("records")
     if scores.empty:
-        cure = "Choose fewer models, or each model's own targets." if common else "Widen the days."
-        words.headline("No scored targets to compare on", detail=cure)
+        advice = (
+            "Choose fewer models, or each model's own targets." if common else "Widen the days."
+        )
+        words.headline("No scored targets to compare on", detail=advice)
     elif not ranked:
-        cure = "WIS cannot be added up across units or infinite bands. Choose one series."
-        words.headline("These models compare by reliability only", detail=cure)
+        advice = "WIS cannot be added up across units or infinite bands. Choose one series."
+        words.headline("These models compare by reliability only", detail=advice)
     elif len(ranked) == 1:
         (only,) = ranked
         words.headline(
@@ -157,6 +156,7 @@ def _reliability(curves: pd.DataFrame, unit: str | None) -> None:
     with left:
         widgets.chart(comparison_charts.reliability_chart(curves), alt="Reliability curves")
     header = ["Level", "Model", "Coverage", "Rows", "Mean width", "Interval score"]
+    ordered = curves.sort_values(["level", "interval_score"], ascending=[False, True])
     rows = [
         [
             level_words(row["level"]),
@@ -166,9 +166,7 @@ def _reliability(curves: pd.DataFrame, unit: str | None) -> None:
             amount(row["mpiw"]),
             amount(row["interval_score"]),
         ]
-        for row in curves.sort_values(["level", "interval_score"], ascending=[False, True]).to_dict(
-            "records"
-        )
+        for row in ordered.to_dict("records")
     ]
     with right, st.container(height=400 if len(rows) > 9 else "content", border=False):
         widgets.plain_table(header, rows, numbers=header[2:])

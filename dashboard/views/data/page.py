@@ -1,22 +1,15 @@
 """The Data page: loading a file, the loads so far, and exclusions."""
 
-from typing import Any
-
 import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Role
-from covaudit.text.loads import counted
+from covaudit.text.numbers import counted
 
 from ... import picker, session, widgets, words
 from ...markup import tag
-from . import exclusions
-
-try:  # COMPAT
-    from . import upload as data_upload  # type: ignore[attr-defined]
-except ImportError:
-    from .. import data_upload
+from . import exclusions, upload
 
 _MOST_REJECTED_SHOWN = 1000
 _MOST_LOADS_SHOWN = 1000
@@ -40,7 +33,7 @@ def render() -> None:
             + tag("code", "covaudit demo")
             + ".",
         )
-        data_upload.render()
+        upload.render()
         return
     tracks, standing = session.cached(picker.track_names), loads[loads["status"] == "standing"]
     rejected = int(standing["rejected"].sum())
@@ -49,14 +42,14 @@ def render() -> None:
         detail=f"From {counted(len(standing), 'standing load')}, "
         f"which rejected {counted(rejected, 'row') if rejected else 'no rows'}.",
     )
-    upload, listed, excluded = st.tabs(
+    upload_tab, loads_tab, exclusions_tab = st.tabs(
         ["Upload", "Loads", "Exclusions"], key="tab", bind="query-params"
     )
-    with upload, words.calmly():
-        data_upload.render()
-    with listed, words.calmly():
+    with upload_tab, words.errors_shown():
+        upload.render()
+    with loads_tab, words.errors_shown():
         _loads(loads[::-1])
-    with excluded, words.calmly():
+    with exclusions_tab, words.errors_shown():
         exclusions.render(tracks)
 
 
@@ -68,11 +61,11 @@ def _loads(loads: pd.DataFrame) -> None:
         words.say(f"The newest {len(newest):,} are listed; the download has all.", quiet=True)
     widgets.download(loads, "loads")
     sources = dict(zip(newest["id"].tolist(), newest["source"], strict=True))
-    number = st.selectbox("Load", list(sources), format_func=lambda n: f"{n}: {sources[n]}")
-    load = loads[loads["id"] == number].iloc[0]
-    _rejected(number, int(load["rejected"]))
+    load_id = st.selectbox("Load", list(sources), format_func=lambda n: f"{n}: {sources[n]}")
+    load = loads[loads["id"] == load_id].iloc[0]
+    _rejected(load_id, int(load["rejected"]))
     if load["status"] == "standing":
-        _undo(number, load)
+        _undo(load_id, load["source"])
 
 
 def _rejected(load: int, count: int) -> None:
@@ -89,17 +82,14 @@ def _rejected(load: int, count: int) -> None:
     widgets.download(lambda: audit.rejected_rows(load), f"rejected in load {load}")
 
 
-def _undo(number: int, load: Any) -> None:
-    allowed = session.may(Role.OPERATOR)
-    with (
-        st.popover("Undo this load…", disabled=not allowed),
-        st.form(f"undo.{number}", border=False),
-    ):
+def _undo(load_id: int, source: str) -> None:
+    disabled = not session.has_role(Role.OPERATOR)
+    with widgets.popover_form("Undo this load…", f"undo.{load_id}", disabled=disabled):
         words.say(
-            f"The rows of {load['source']} leave every figure, unless another load supplied them "
+            f"The rows of {source} leave every figure, unless another load supplied them "
             "too. The load stays on record."
         )
         reason = st.text_input("Reason", max_chars=500)
-        if st.form_submit_button("Undo", type="primary", disabled=not allowed):
-            session.audit().undo(number, reason=reason)
-            words.done(f"Load {number} is undone.")
+        if st.form_submit_button("Undo", type="primary", disabled=disabled):
+            session.audit().undo(load_id, reason=reason)
+            words.rerun_with(f"Load {load_id} is undone.")

@@ -1,6 +1,7 @@
 """The Overview page: is the data fresh, and what needs attention, worst first."""
 
 from datetime import date
+from functools import partial
 
 import pandas as pd
 import streamlit as st
@@ -10,35 +11,31 @@ from covaudit import times
 from covaudit.actions.views import Fleet
 from covaudit.actors import Role
 from covaudit.charts.palette import STATE_LOOKS
-from covaudit.monitoring.checkpoints import LARGEST_FAMILY
-from covaudit.text.loads import counted
-from covaudit.text.numbers import level_words
+from covaudit.text.numbers import counted
 from covaudit.text.states import day_words
 
-from ... import fleet, links, session, widgets, words
+from ... import fleet, links, picker, session, widgets, words
 from ...markup import badge, draw, shape, tag
 from . import tables
 
 _BANNER_LINES = 3
-_GROUPS = f"The values that are monitored: up to {LARGEST_FAMILY} of each group on each track."
 
 
 def render() -> None:
     top = st.container()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         filters = st.container(horizontal=True, width="stretch")
-        day = links.day("As it stood on", "day", width=150, help="Leave empty for now.")
-    found = fleet.current(day)
+        day = links.date_box("As it stood on", "day", width=150, help="Leave empty for now.")
+    status = fleet.current(day)
     with filters:
-        tracks, pools = _filtered(found)
+        tracks, pools = _filtered(status)
     with top:
-        _lead(tracks, pools, found, day)
-        _counts(tracks)
-    if "group" in st.query_params and any(
-        len(groups) >= LARGEST_FAMILY for groups in found.tracks["groups"]
-    ):
+        _headline(tracks, pools, status, day)
+        _state_tiles(tracks)
+    most = status.most_group_values
+    if "group" in st.query_params and (status.tracks["groups"].map(len) >= most).any():
         words.say(
-            f"Only the first {LARGEST_FAMILY} values of a group are monitored on each track, so "
+            f"Only the first {most} values of a group are monitored on each track, so "
             "other tracks may have such rows too.",
             quiet=True,
         )
@@ -50,28 +47,32 @@ def render() -> None:
     if not tracks.empty:
         tables.tracks(tracks)
         widgets.download(lambda: tracks.drop(columns="groups"), "status")
-    elif not found.tracks.empty:
+    elif not status.tracks.empty:
         words.notice(Markup("No track matches. ") + links.link("Show all", links.HOME))
     if not pools.empty and not pools_first:
         tables.pools(pools)
     fleet.keep_fresh()
 
 
-def _filtered(found: Fleet) -> tuple[pd.DataFrame, pd.DataFrame]:
-    tracks, pools = found.tracks, found.pools
-    search = links.typed("Search", "search", placeholder="Series, model or horizon", type="search")
+def _filtered(status: Fleet) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tracks, pools = status.tracks, status.pools
+    search = links.text_box(
+        "Search", "search", placeholder="Series, model or horizon", type="search"
+    )
     for word in search.casefold().split():
         tracks, pools = (
             table[table["name"].str.casefold().str.contains(word, regex=False)]
             for table in (tracks, pools)
         )
-    groups = sorted(frozenset[str]().union(*set(found.tracks["groups"])))
-    if group := links.choice("Group", "group", groups, placeholder="All", help=_GROUPS):
-        tracks, pools = (t.loc[[group in own for own in t["groups"]]] for t in (tracks, pools))
+    groups = sorted(frozenset[str]().union(*set(status.tracks["groups"])))
+    most = status.most_group_values
+    hint = f"The values that are monitored: up to {most} of each group on each track."
+    if group := links.select_box("Group", "group", groups, placeholder="All", help=hint):
+        tracks, pools = (t.loc[[group in names for names in t["groups"]]] for t in (tracks, pools))
     for key in ("model", "horizon", "level"):
-        values = found.tracks[key].dropna().drop_duplicates().sort_values().astype(str).tolist()
-        spelled = (lambda text: level_words(float(text))) if key == "level" else str
-        if value := links.choice(key.title(), key, values, words=spelled, placeholder="All"):
+        values = status.tracks[key].dropna().drop_duplicates().sort_values().astype(str).tolist()
+        text = partial(picker.label_words, key)
+        if value := links.select_box(key.title(), key, values, format_func=text, placeholder="All"):
             tracks, pools = (table[table[key].astype(str) == value] for table in (tracks, pools))
     return tracks, pools
 
@@ -83,36 +84,37 @@ def _in_state(tracks: pd.DataFrame, state: str) -> "pd.Series[bool]":
     return (tracks["state"] == state) & ~(tracks["stale"] & (state == "ok"))
 
 
-def _lead(tracks: pd.DataFrame, pools: pd.DataFrame, found: Fleet, day: date | None) -> None:
-    answer = _answer(tracks, pools)
+def _headline(tracks: pd.DataFrame, pools: pd.DataFrame, status: Fleet, day: date | None) -> None:
+    answer = _summary(tracks, pools)
     if day:
         answer = f"On {day_words(times.day_number(day))}: {answer[0].lower()}{answer[1:]}"
     chosen = ""
-    if len(tracks) < len(found.tracks):
-        chosen = f"Filtered from {counted(len(found.tracks), 'track')}. "
-    words.headline(answer, detail=tag("span", chosen, _freshness(tracks, found, day), kind="quiet"))
+    if len(tracks) < len(status.tracks):
+        chosen = f"Filtered from {counted(len(status.tracks), 'track')}. "
+    detail = tag("span", chosen, _freshness(tracks, status, day), kind="quiet")
+    words.headline(answer, detail=detail)
     for table, state in ((tracks, "alert"), (pools, "alert"), (tracks, "slip")):
         if not (flagged := table[table["state"] == state]).empty:
             words.notice(*_banner(flagged), tone="bad" if state == "alert" else "warning")
             break
-    if found.unchecked and not day:
-        _offer_check(found)
+    if status.unchecked and not day:
+        _offer_check(status)
 
 
-def _answer(tracks: pd.DataFrame, pools: pd.DataFrame) -> str:
+def _summary(tracks: pd.DataFrame, pools: pd.DataFrame) -> str:
     if tracks.empty:
         return "No track to show"
     count = {state: int(_in_state(tracks, state).sum()) for state in STATE_LOOKS}
     whole = counted(len(tracks), "track")
-    findings = {
+    phrases = {
         "alert": "coverage has dropped on {}",
         "slip": "{} slipped under the floor",
         "narrow": "coverage is lastingly low on {}",
         "stale": "data is overdue on {}",
     }
     parts = [
-        text.format(f"{count[state]:,}" if place else f"{count[state]:,} of {whole}")
-        for place, (state, text) in enumerate(i for i in findings.items() if count[i[0]])
+        phrases[state].format(f"{count[state]:,}" if index else f"{count[state]:,} of {whole}")
+        for index, state in enumerate(state for state in phrases if count[state])
     ]
     if not count["alert"] and (pooled := int((pools["state"] == "alert").sum())):
         parts.insert(0, f"coverage has dropped on {counted(pooled, 'pooled monitor')}")
@@ -123,7 +125,7 @@ def _answer(tracks: pd.DataFrame, pools: pd.DataFrame) -> str:
     return "; ".join(parts[:2] if len(parts) < 3 else [parts[0], parts[-1]]).capitalize()
 
 
-def _freshness(tracks: pd.DataFrame, found: Fleet, day: date | None) -> str:
+def _freshness(tracks: pd.DataFrame, status: Fleet, day: date | None) -> str:
     if day:
         return "From today's log, so actuals that came later count."
     parts = []
@@ -132,9 +134,9 @@ def _freshness(tracks: pd.DataFrame, found: Fleet, day: date | None) -> str:
         parts.append(f"Newest actual: {newest[:16].replace('T', ' ')} local time.")
     if stale := tracks["series"][tracks["stale"]].nunique():
         parts.append(f"Data is overdue for {counted(stale, 'series', 'series')}.")
-    if found.checked_at is None:
+    if status.checked_at is None:
         return " ".join([*parts, "Check has never run."])
-    return " ".join([*parts, f"Check last ran {_ago(session.audit().now() - found.checked_at)}."])
+    return " ".join([*parts, f"Check last ran {_ago(session.audit().now() - status.checked_at)}."])
 
 
 def _ago(seconds: int) -> str:
@@ -160,33 +162,33 @@ def _banner(flagged: pd.DataFrame) -> list[object]:
     ]
 
 
-def _offer_check(found: Fleet) -> None:
-    since = "yet" if found.checked_at is None else "since the data last changed"
+def _offer_check(status: Fleet) -> None:
+    since = "yet" if status.checked_at is None else "since the data last changed"
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         words.notice(
             f"Check has not run {since}. These states are up to date, but no new alert has been "
             "recorded or sent. Schedule the check command, or run it here."
         )
-        if st.button("Run check and notify", disabled=not session.may(Role.OPERATOR)):
-            with words.calmly(), st.spinner("Checking…"):
+        if st.button("Run check and notify", disabled=not session.has_role(Role.OPERATOR)):
+            with words.errors_shown(), st.spinner("Checking…"):
                 problems = session.audit().run_check()
-                words.done(" ".join(["Check has run.", *map(str, problems)]))
+                words.rerun_with(" ".join(["Check has run.", *map(str, problems)]))
 
 
-def _counts(tracks: pd.DataFrame) -> None:
+def _state_tiles(tracks: pd.DataFrame) -> None:
     """Each count is a link that lists its tracks, and a second click lists all again."""
     others = {name: value for name, value in st.query_params.items() if name != "state"}
     tiles = []
-    for state, look in STATE_LOOKS.items():
+    for state, style in STATE_LOOKS.items():
         count = int(_in_state(tracks, state).sum())
         chosen = st.query_params.get("state") == state
         tiles.append(
             tag(
                 "a",
                 tag("b", f"{count:,} ", tag("small", shape(state), " ", state)),
-                tag("span", look.meaning, kind="quiet"),
+                tag("span", style.meaning, kind="quiet"),
                 kind="tile" if count else "tile none",
-                tone=look.colour,
+                tone=style.colour,
                 href=links.address(links.HOME, others if chosen else others | {"state": state}),
                 aria_current="true" if chosen else None,
             )

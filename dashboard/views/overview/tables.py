@@ -26,17 +26,17 @@ def tracks(table: pd.DataFrame) -> None:
     body = st.container()
     shown = _page(table, _TRACKS_PER_PAGE, "tracks")
     scored = shown.dropna(subset="as_of")
-    trails = session.cached(
+    daily = session.cached(
         Audit.trails, dict(zip(scored["track_id"].tolist(), scored["as_of"].tolist(), strict=True))
     )
     rows = shown.to_dict("records")
-    change = "Since yesterday" if (trails["days"] == 1).all() else "Since last period"
+    change = "Since yesterday" if (daily["days"] == 1).all() else "Since last period"
     with body:
-        if not trails.empty:
+        if not daily.empty:
             words.section("Coverage by day ", tag("span", "for the tracks below", kind="quiet"))
-            labels = [f"{row['name']}  {STATE_LOOKS[_leading(row)].shape}" for row in rows]
+            labels = [f"{row['name']}  {STATE_LOOKS[_shown_state(row)].shape}" for row in rows]
             widgets.chart(
-                fleet_charts.heatmap(trails, shown, labels), alt="Coverage by track and day"
+                fleet_charts.heatmap(daily, shown, labels), alt="Coverage by track and day"
             )
         count = f"{len(shown):,} of {len(table):,} tracks"
         words.section("Worst first ", tag("span", count, kind="quiet"))
@@ -48,8 +48,8 @@ def tracks(table: pd.DataFrame) -> None:
                     track_link(row),
                     _coverage(row),
                     _change(row),
-                    _trend(row, trails[trails["track_id"] == row["track_id"]]),
-                    tag("span", row["reason"], kind="quiet brief", title=row["reason"]),
+                    _trend(row, daily[daily["track_id"] == row["track_id"]]),
+                    _reason(row),
                 ]
                 for row in rows
             ],
@@ -74,7 +74,7 @@ def pools(table: pd.DataFrame) -> None:
                     f"{row['tracks']:,}",
                     _coverage(row),
                     _change(row),
-                    tag("span", row["reason"], kind="quiet brief", title=row["reason"]),
+                    _reason(row),
                 ]
                 for row in shown.to_dict("records")
             ],
@@ -105,8 +105,13 @@ def _page(table: pd.DataFrame, size: int, name: str) -> pd.DataFrame:
     return table.iloc[(number - 1) * size : number * size]
 
 
-def _leading(row: Row) -> str:
+def _shown_state(row: Row) -> str:
+    """Stale outranks a state that finds no fault."""
     return "stale" if row["stale"] and row["state"] in ("ok", "thin") else str(row["state"])
+
+
+def _reason(row: Row) -> Markup:
+    return tag("span", row["reason"], kind="quiet brief", title=row["reason"])
 
 
 def _coverage(row: Row) -> Markup:
@@ -123,11 +128,11 @@ def _change(row: Row) -> Markup:
     return text + tag("div", f"was {row['previous_state']}", kind="quiet") if moved else text
 
 
-def _trend(row: Row, trail: pd.DataFrame) -> Markup:
-    if trail.empty:
+def _trend(row: Row, daily: pd.DataFrame) -> Markup:
+    if daily.empty:
         return Markup(UNKNOWN)
-    shares = fleet_charts.trailing_coverage(trail, session.audit().settings.policy.window)
-    picture = fleet_charts.sparkline(shares, row["level"], STATE_LOOKS[_leading(row)].colour)
+    shares = fleet_charts.trailing_coverage(daily, session.audit().settings.policy.window)
+    picture = fleet_charts.sparkline(shares, row["level"], STATE_LOOKS[_shown_state(row)].colour)
     return tag(
         "img",
         src=f"data:image/svg+xml;base64,{base64.b64encode(picture.encode()).decode()}",

@@ -9,34 +9,36 @@ from covaudit.actions.audit import Audit
 from covaudit.actions.plans import CONFIDENCE
 from covaudit.charts import planner as charts
 from covaudit.errors import InputError
-from covaudit.legacy.selection import TRACK_KEYS
-from covaudit.planner.sample_size import PATIENCE_PERIODS, Promise, TrackPlan
+from covaudit.labels import TRACK_KEYS
 from covaudit.text import planner as sentences
 from covaudit.text.numbers import level_words
 
 from ... import links, picker, widgets, words
 from ...session import audit, cached
 
-USUAL_LEVEL = "90%"
+_DEFAULT_LEVEL = "90%"
 _MOST_GROUPS = 30
 
 
 @dataclass(frozen=True)
-class Asked:
+class TrackSimulations:
+    """A track's plan and the simulations on it, each cached."""
+
     where: dict[str, str]
     tolerance: str | None
     confidence: str | float
 
-    def answer(self, question: Any, *arguments: object) -> Any:
-        return cached(_answer, self, question.__name__, arguments)
+    @property
+    def plan(self) -> Any:
+        return cached(Audit.plan_track, **vars(self))
+
+    def run(self, simulation: str, *arguments: object) -> Any:
+        """That method of the plan."""
+        return cached(_simulate, self, simulation, arguments)
 
 
-def _plan(audit: Audit, asked: Asked) -> TrackPlan:
-    return audit.plan_track(asked.where, tolerance=asked.tolerance, confidence=asked.confidence)
-
-
-def _answer(_: Audit, asked: Asked, question: str, arguments: tuple[object, ...]) -> Any:
-    return getattr(cached(_plan, asked), question)(*arguments)
+def _simulate(_: Audit, track: TrackSimulations, name: str, arguments: tuple[object, ...]) -> Any:
+    return getattr(track.plan, name)(*arguments)
 
 
 def render() -> None:
@@ -46,16 +48,16 @@ def render() -> None:
     with first:
         if track:
             hint = "Leave it empty to judge the newest week and month."
-            typed = links.typed("Coverage to judge", "observed", placeholder="87%", help=hint)
+            coverage = links.text_box("Coverage to judge", "observed", placeholder="87%", help=hint)
         else:
-            typed = links.typed("Promised coverage", "promise", placeholder=USUAL_LEVEL)
+            coverage = links.text_box("Promised coverage", "promise", placeholder=_DEFAULT_LEVEL)
     with second:
-        tolerance = links.typed("Tolerance", "tolerance", placeholder="a tenth of the miss rate")
+        tolerance = links.text_box("Tolerance", "tolerance", placeholder="a tenth of the miss rate")
     with third:
-        confidence = links.typed("Confidence", "confidence", placeholder=level_words(CONFIDENCE))
+        confidence = links.text_box("Confidence", "confidence", placeholder=level_words(CONFIDENCE))
     with fourth:
-        size = _size(links.typed("Calibration scores", "size", placeholder="as many as needed"))
-    level = track.level if track else typed or USUAL_LEVEL
+        size = _size(links.text_box("Calibration scores", "size", placeholder="as many as needed"))
+    level = track.level if track else coverage or _DEFAULT_LEVEL
     promise = audit().promise(level, tolerance or None, confidence=confidence or CONFIDENCE)
     if track is None:
         with top:
@@ -66,12 +68,12 @@ def render() -> None:
             )
         _sizes(promise, size)
         return
-    asked = Asked(track.where, tolerance or None, confidence or CONFIDENCE)
-    with words.calmly():
-        _normal(asked, typed or None, top)
-        _drops(asked)
-    with words.calmly():
-        _splits(asked, size)
+    simulations = TrackSimulations(track.where, tolerance or None, confidence or CONFIDENCE)
+    with words.errors_shown():
+        _normal(simulations, coverage or None, top)
+        _drops(simulations)
+    with words.errors_shown():
+        _splits(simulations, size)
     _sizes(promise, size)
 
 
@@ -95,7 +97,7 @@ def _size(text: str) -> int | None:
     return int(digits) if text else None
 
 
-def _sizes(promise: Promise, size: int | None) -> None:
+def _sizes(promise: Any, size: int | None) -> None:
     size = promise.needed if size is None else size
     needed, gives = sentences.size_words(promise.table([size]))
     left, right = st.columns([3, 2], gap="large")
@@ -113,52 +115,50 @@ def _sizes(promise: Promise, size: int | None) -> None:
             )
 
 
-def _normal(asked: Asked, observed: str | None, top: Any) -> None:
-    plan = cached(_plan, asked)
+def _normal(simulations: TrackSimulations, observed: str | None, top: Any) -> None:
+    plan = simulations.plan
     try:
-        table = asked.answer(TrackPlan.normal, observed)
+        table = simulations.run("normal", observed)
     except InputError:
         with top:
             words.headline(plan.name)
         raise
     level = plan.promise.level
-    week, month = sentences.normal_words(table, level, plan.span)
-    verdict, _, detail = week.partition(". ")
+    (verdict, detail), month = sentences.normal_sentences(table, level, plan.span)
     with top:
         words.headline(verdict, detail=f"{plan.name}. {detail}")
     names = sentences.window_names(table, plan.span)
     widgets.chart(charts.normal_chart(table, names, level), alt="The normal range of coverage")
-    words.say(month)
+    words.say(". ".join(month))
 
 
-def _drops(asked: Asked) -> None:
+def _drops(simulations: TrackSimulations) -> None:
     words.section(
         "How long a drop takes to show",
         detail="The alert's own detector, run on futures made from this track's history.",
     )
     left, right = st.columns([1, 3], gap="large")
     with left:
-        to = links.typed("A drop to", "drop", placeholder="such as 80%")
+        drop = links.text_box("A drop to", "drop", placeholder="such as 80%")
     with right:
-        table = asked.answer(TrackPlan.drops, [to] if to else [])
-        for line in sentences.drop_words(table, cached(_plan, asked).span, PATIENCE_PERIODS):
+        table = simulations.run("drops", [drop] if drop else [])
+        for line in sentences.drop_words(table, simulations.plan.span, simulations.plan.patience):
             words.say(line)
 
 
-def _splits(asked: Asked, size: int | None) -> None:
-    plan = cached(_plan, asked)
-    level, table = plan.promise.level, asked.answer(TrackPlan.splits, size)
+def _splits(simulations: TrackSimulations, size: int | None) -> None:
+    plan = simulations.plan
+    level, table = plan.promise.level, simulations.run("splits", size)
     words.section("What the guarantee is worth here", detail=sentences.split_words(table, level))
-    coverages = asked.answer(TrackPlan.split_coverages, size)
+    coverages = simulations.run("split_coverages", size)
     widgets.chart(
         charts.splits_chart(coverages, int(table["n_tested"].iloc[0]), level),
         alt="Coverage over shuffled and time-ordered splits",
     )
-    if keys := asked.answer(TrackPlan.keys):
+    if keys := simulations.run("keys"):
         heading = st.container()
-        groups = asked.answer(
-            TrackPlan.groups, links.choice("Groups", "by", keys, default=keys[0], width=260), size
-        )
+        key = links.select_box("Groups", "by", keys, default=keys[0], width=260)
+        groups = simulations.run("groups", key, size)
         with heading:
             words.section("On average, and in each group", detail=sentences.group_words(groups))
         drawn = groups.nsmallest(_MOST_GROUPS, "coverage_marginal").sort_index()

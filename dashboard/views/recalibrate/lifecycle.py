@@ -9,12 +9,11 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.actors import Role
 from covaudit.charts import corrections as charts
-from covaudit.store.corrections import STANDING
 from covaudit.text.numbers import UNKNOWN
 
 from ... import widgets, words
-from ...picker import Picked
-from ...session import audit, cached, may
+from ...picker import ChosenTrack
+from ...session import audit, cached, has_role
 
 Row = dict[str, Any]
 
@@ -24,22 +23,24 @@ def _name(correction: Row) -> str:
     return f"Correction {correction['id']} ({correction['method']}{by})"
 
 
+def standing(history: Sequence[Row]) -> list[Row]:
+    return [row for row in history if row["status"] in ("proposed", "approved")]
+
+
 def standing_as(recipe: Row, history: Sequence[Row]) -> list[str]:
     """The statuses of the standing corrections that follow this recipe."""
     return [
-        one["status"]
-        for one in history
-        if one["status"] in STANDING
-        and recipe == {"method": one["method"], "by": one["by"] or "none", "aci": one["aci"]}
+        row["status"]
+        for row in standing(history)
+        if recipe == {"method": row["method"], "by": row["by"] or "none", "aci": row["aci"]}
     ]
 
 
-def next_step(track: Picked, summary: Row, recipe: Row, history: Sequence[Row]) -> None:
+def next_step(track: ChosenTrack, summary: Row, recipe: Row, history: Sequence[Row]) -> None:
     """The corrections that stand, and the one on screen if it is not among them."""
-    standing = [one for one in history if one["status"] in STANDING]
-    for one in standing:
+    for row in standing(history):
         with st.container(border=True):
-            (_waiting if one["status"] == "proposed" else _in_force)(one)
+            (_waiting if row["status"] == "proposed" else _in_force)(row)
     if standing_as(recipe, history):
         return
     with st.container(border=True):
@@ -48,11 +49,13 @@ def next_step(track: Picked, summary: Row, recipe: Row, history: Sequence[Row]) 
         with st.container(horizontal=True, vertical_alignment="bottom"):
             note = _note("new")
             kind: Any = "primary" if summary["recommended"] else "secondary"
-            pressed = st.button("Propose", type=kind, disabled=not may(Role.OPERATOR))
+            pressed = st.button("Propose", type=kind, disabled=not has_role(Role.OPERATOR))
         if pressed:
-            with words.calmly():
-                made = audit().propose(where=track.where, note=note, **recipe)
-                words.done(f"Correction {made['id'].iloc[0]} is proposed, and waits for approval.")
+            with words.errors_shown():
+                proposed = audit().propose(where=track.where, note=note, **recipe)
+                words.rerun_with(
+                    f"Correction {proposed['id'].iloc[0]} is proposed, and waits for approval."
+                )
 
 
 def _note(key: object) -> str | None:
@@ -66,94 +69,97 @@ def _note(key: object) -> str | None:
     return text.strip() or None
 
 
-def _waiting(one: Row) -> None:
-    source = {"alert": f"for alert {one['alert_id']}", "slip": "for a slip"}
-    origin = source.get(one["origin"], f"by {one['proposed_by']}")
-    words.say(f"{_name(one)} was proposed {origin}, and waits for approval. {one['suggestion']}")
-    if not one["recommended"]:
-        words.notice(f"Its replay did not earn it. {one['reason']}", tone="warning")
-    barred = not may(Role.APPROVER)
+def _waiting(row: Row) -> None:
+    source = {"alert": f"for alert {row['alert_id']}", "slip": "for a slip"}
+    origin = source.get(row["origin"], f"by {row['proposed_by']}")
+    words.say(f"{_name(row)} was proposed {origin}, and waits for approval. {row['suggestion']}")
+    if not row["recommended"]:
+        words.notice(f"Its replay did not earn it. {row['reason']}", tone="warning")
+    disabled = not has_role(Role.APPROVER)
     # Keyed by id, so that a click cannot land on a proposal that replaced the one on screen.
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        note = _note(one["id"])
-        approve = st.button("Approve", key=f"approve.{one['id']}", type="primary", disabled=barred)
-        refuse = st.button("Turn down", key=f"refuse.{one['id']}", disabled=barred)
-    with words.calmly():
+        note = _note(row["id"])
+        approve = st.button(
+            "Approve", key=f"approve.{row['id']}", type="primary", disabled=disabled
+        )
+        refuse = st.button("Turn down", key=f"refuse.{row['id']}", disabled=disabled)
+    with words.errors_shown():
         if approve:
-            audit().approve(one["id"], note=note)
-            words.done(f"Correction {one['id']} is approved.")
+            audit().approve(row["id"], note=note)
+            words.rerun_with(f"Correction {row['id']} is approved.")
         if refuse:
-            audit().revoke(one["id"], note=note)
-            words.done(f"Correction {one['id']} is turned down.")
+            audit().revoke(row["id"], note=note)
+            words.rerun_with(f"Correction {row['id']} is turned down.")
 
 
-def _in_force(one: Row) -> None:
+def _in_force(row: Row) -> None:
     words.say(
-        f"{_name(one)} is in force at revision {one['revision']}, approved by "
-        f"{one['approved_by']} on {one['approved_at'][:10]}. {one['suggestion']}"
+        f"{_name(row)} is in force at revision {row['revision']}, approved by "
+        f"{row['approved_by']} on {row['approved_at'][:10]}. {row['suggestion']}"
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        note = _note(one["id"])
-        revoke = st.button("Revoke", key=f"revoke.{one['id']}", disabled=not may(Role.APPROVER))
+        note = _note(row["id"])
+        revoke = st.button(
+            "Revoke", key=f"revoke.{row['id']}", disabled=not has_role(Role.APPROVER)
+        )
         st.download_button(
             "Download the rule",
-            json.dumps(audit().correction(one["id"])),
-            file_name=f"correction-{one['tag']}.json",
+            json.dumps(audit().correction(row["id"])),
+            file_name=f"correction-{row['tag']}.json",
             mime="application/json",
             on_click="ignore",
         )
     if revoke:
-        with words.calmly():
-            audit().revoke(one["id"], note=note)
-            words.done(f"Correction {one['id']} is revoked.")
+        with words.errors_shown():
+            audit().revoke(row["id"], note=note)
+            words.rerun_with(f"Correction {row['id']} is revoked.")
 
 
-def receipt(track: Picked, history: Sequence[Row]) -> None:
+def receipt(track: ChosenTrack, history: Sequence[Row]) -> None:
     """For the correction that was approved last."""
-    for one in [one for one in history if one["approved_at"]][-1:]:
-        (found,) = cached(Audit.receipt_details, one["id"])
-        summary, served = found.summary, found.summary["basis"] == "served"
-        if not summary["n_active"]:
-            words.say(
-                "No forecast since the approval has been scored, so there is no receipt yet.",
-                quiet=True,
-            )
-            return
-        words.section(
-            f"Did correction {one['id']} help?",
-            detail="Raw against what was served since its approval."
-            if served
-            else "A replay, not a record: the log holds no served bounds since its approval.",
+    if not (approved := [row["id"] for row in history if row["approved_at"]]):
+        return
+    (impact,) = cached(Audit.receipt_details, approved[-1])
+    summary, served = impact.summary, impact.summary["basis"] == "served"
+    if not summary["n_active"]:
+        waiting = "No forecast since the approval has been scored, so there is no receipt yet."
+        words.say(waiting, quiet=True)
+        return
+    words.section(
+        f"Did correction {approved[-1]} help?",
+        detail="Raw against what was served since its approval."
+        if served
+        else "A replay, not a record: the log holds no served bounds since its approval.",
+    )
+    words.say(f"{summary['effect'][0].upper()}{summary['effect'][1:]}.")
+    if served and summary["applied_share"] < 1:
+        words.notice(
+            f"Only {summary['applied_share']:.1%} of these forecasts were logged as "
+            "corrected; the rest count as served raw.",
+            tone="warning",
         )
-        words.say(f"{summary['effect'][0].upper()}{summary['effect'][1:]}.")
-        if served and summary["applied_share"] < 1:
-            words.notice(
-                f"Only {summary['applied_share']:.1%} of these forecasts were logged as "
-                "corrected; the rest count as served raw.",
-                tone="warning",
-            )
-        chart = charts.coverage_chart(
-            found.daily, track.level, after="Served" if served else "Replayed"
-        )
-        widgets.chart(chart, alt="Rolling coverage since the approval, raw and corrected")
+    chart = charts.coverage_chart(
+        impact.daily, track.level, after="Served" if served else "Replayed"
+    )
+    widgets.chart(chart, alt="Rolling coverage since the approval, raw and corrected")
 
 
 def history_table(history: Sequence[Row]) -> None:
     if not history:
         return
 
-    def step(one: Row, name: str) -> str:
-        return f"{one[f'{name}_at'][:10]}, {one[f'{name}_by']}" if one[f"{name}_at"] else UNKNOWN
+    def step(row: Row, name: str) -> str:
+        return f"{row[f'{name}_at'][:10]}, {row[f'{name}_by']}" if row[f"{name}_at"] else UNKNOWN
 
     words.section("This track's corrections")
     widgets.plain_table(
         ["Correction", "Status", "Revisions", "Proposed", "Approved", "Ended", "Note"],
         [
             [
-                *(_name(one), one["status"], one["revision"]),
-                *(step(one, name) for name in ("proposed", "approved", "closed")),
-                one["note"] or "",
+                *(_name(row), row["status"], row["revision"]),
+                *(step(row, name) for name in ("proposed", "approved", "closed")),
+                row["note"] or "",
             ]
-            for one in reversed(history)
+            for row in reversed(history)
         ],
     )

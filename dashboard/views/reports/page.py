@@ -11,13 +11,12 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Role
-from covaudit.legacy.selection import TRACK_KEYS
-from covaudit.store.reports import file_name
+from covaudit.labels import TRACK_KEYS
 from covaudit.text.export import records
 
 from ... import picker, session, widgets, words
 
-_COLUMNS = {
+_LABELS = {
     "id": "No.",
     "since": "From",
     "until": "To",
@@ -38,12 +37,12 @@ def render() -> None:
     issued = session.cached(Audit.reports) if has_store else pd.DataFrame()
     _headline(issued)
     if len(issued):
-        with words.calmly():
+        with words.errors_shown():
             _download(issued)
     if has_store and len(tracks := session.cached(picker.track_names)):
-        with words.calmly():
+        with words.errors_shown():
             _issue(tracks)
-    with words.calmly():
+    with words.errors_shown():
         _verify()
 
 
@@ -65,16 +64,17 @@ def _headline(issued: pd.DataFrame) -> None:
 
 def _download(issued: pd.DataFrame) -> None:
     times = pd.to_datetime(issued["issued_at"], utc=True)
-    widgets.table(issued.assign(issued_at=times), labels=_COLUMNS)
-    by_number = {one["id"]: one for one in records(issued)}
+    widgets.table(issued.assign(issued_at=times), labels=_LABELS)
+    by_id = {report["id"]: report for report in records(issued)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        number = st.selectbox(
-            "Report", list(by_number), format_func=lambda n: _title(by_number[n]), width=380
+        report_id = st.selectbox(
+            "Report", list(by_id), format_func=lambda n: _title(by_id[n]), width=380
         )
+        audit, report = session.audit(), by_id[report_id]
         st.download_button(
             "Download zip",
-            partial(_zip_of, session.audit(), number),
-            file_name=file_name(number, by_number[number]["since"], by_number[number]["until"]),
+            partial(audit.report_zip, report_id),
+            file_name=audit.report_file_name(report_id, report["since"], report["until"]),
             mime="application/zip",
             on_click="ignore",
             icon=":material/download:",
@@ -86,12 +86,6 @@ def _title(report: dict[str, Any]) -> str:
     return f"{report['id']}: {report['since']} to {report['until']}, {report['status']}"
 
 
-def _zip_of(audit: Audit, number: int) -> bytes:
-    with TemporaryDirectory() as folder:
-        audit.rebuild_report(number, path := Path(folder, "report.zip"))
-        return path.read_bytes()
-
-
 def _issue(tracks: pd.DataFrame) -> None:
     audit = session.audit()
     signing = (
@@ -100,10 +94,7 @@ def _issue(tracks: pd.DataFrame) -> None:
         else "It will be unsigned: name a key_file under [reports] in the settings to sign it."
     )
     words.section("Issue a report", detail=f"Every report is recorded for good. {signing}")
-    first, last = (
-        date.fromisoformat(tracks["first_day"].min()),
-        date.fromisoformat(tracks["last_day"].max()),
-    )
+    first, last = picker.day_span(tracks)
     month_end = (last + timedelta(days=1)).replace(day=1) - timedelta(days=1)
     until = month_end if month_end >= first else last
     limits: dict[str, Any] = {
@@ -116,17 +107,17 @@ def _issue(tracks: pd.DataFrame) -> None:
         until = right.date_input("Last day", until, format="YYYY-MM-DD", **limits)
         with st.container(horizontal=True):
             where = {key: picker.pick_several(tracks, key) for key in TRACK_KEYS}
-        allowed = session.may(Role.OPERATOR)
-        asked = st.form_submit_button(
+        allowed = session.has_role(Role.OPERATOR)
+        submitted = st.form_submit_button(
             "Issue report",
             type="primary",
             disabled=not allowed,
             help=None if allowed else "This takes the operator role.",
         )
-    if asked:
+    if submitted:
         with st.spinner("Issuing the report"), TemporaryDirectory() as folder:
-            made = audit.report(Path(folder, "report.zip"), where=where, since=since, until=until)
-        words.done(f"Report {made['id'].iloc[0]} is issued. Download it below.")
+            issued = audit.report(Path(folder, "report.zip"), where=where, since=since, until=until)
+        words.rerun_with(f"Report {issued['id'].iloc[0]} is issued. Download it below.")
 
 
 def _verify() -> None:
@@ -136,12 +127,13 @@ def _verify() -> None:
     key = right.file_uploader("The issuer's public key (optional)")
     if not st.button("Verify", disabled=report is None) or report is None:
         return
-    from covaudit.report.verification import verify
-
     with st.spinner("Recomputing the figures"):
-        found = verify(report, public_key=key.getvalue() if key else None)
+        verification = session.audit().verify_report(
+            report, public_key=key.getvalue() if key else None
+        )
     words.notice(
-        found.conclusion, tone="bad" if found.failed else "good" if found.authentic else "warning"
+        verification.conclusion,
+        tone="bad" if verification.failed else "good" if verification.authentic else "warning",
     )
-    rows = [(one.question, one.word, one.detail) for one in found.answers]
+    rows = [(answer.question, answer.word, answer.detail) for answer in verification.answers]
     widgets.plain_table(["Check", "Answer", "Detail"], rows)

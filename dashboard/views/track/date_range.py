@@ -14,7 +14,7 @@ from covaudit.text.states import period_words
 from covaudit.times import DAY
 
 from ... import links, session
-from ...picker import Picked, newest_days
+from ...picker import ChosenTrack, start_of_newest
 
 _PERIODS = ("7", "30", "90", "365")
 _ALL = "all"
@@ -24,8 +24,8 @@ _MOST_ROWS = 600_000  # a year of minutes, and what the page can hold at once
 
 
 @dataclass(frozen=True)
-class Range:
-    track: Picked
+class DateRange:
+    track: ChosenTrack
     first: date
     last: date
 
@@ -34,18 +34,18 @@ class Range:
         return f"from {self.first} to {self.last}"
 
     @property
-    def readable(self) -> "Range":
+    def for_rows(self) -> "DateRange":
         """The newest of these days, if their rows are too many. Roll-ups answer for any range."""
         span = self.track.first_day, self.track.last_day
-        first = newest_days(self.last, _MOST_ROWS, of=self.track.forecasts, span=span)
+        first = start_of_newest(self.last, _MOST_ROWS, of=self.track.forecasts, span=span)
         return self if first <= max(self.first, span[0]) else replace(self, first=first)
 
     def cached(
-        self, question: Callable[..., pd.DataFrame], *keys: Any, **options: Any
+        self, action: Callable[..., pd.DataFrame], *arguments: Any, **options: Any
     ) -> pd.DataFrame:
-        """A question about this track in these days."""
+        """`session.cached` for this track in these days."""
         options = {"where": self.track.where, "since": self.first, "until": self.last} | options
-        return session.cached(question, *keys, **options)
+        return session.cached(action, *arguments, **options)
 
 
 def days_in(periods: int, period: Period) -> int:
@@ -53,26 +53,27 @@ def days_in(periods: int, period: Period) -> int:
     return periods if period.days == 1 else round(period.seconds / DAY * (periods - 0.5))
 
 
-def pick_range(track: Picked, as_of: str | float, day: date | None) -> Range:
+def pick_range(track: ChosenTrack, as_of: str | float, day: date | None) -> DateRange:
     """Counted back from the newest scored day, unless the visitor gives dates."""
     newest = date.fromisoformat(as_of) if isinstance(as_of, str) else track.last_day
-    span = track.period.days
-    dated = "since" in st.query_params
+    has_dates = "since" in st.query_params
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        length = links.choice(
+        length = links.select_box(
             "Show",
             "last",
             [*_PERIODS, _ALL],
             default="30" if track.period.sub_daily else "90",
-            words=lambda n: "Everything" if n == _ALL else f"Last {period_words(int(n), span)}",
-            disabled=dated,
+            format_func=lambda n: (
+                "Everything" if n == _ALL else f"Last {period_words(int(n), track.period.days)}"
+            ),
+            disabled=has_dates,
             width=170,
         )
-        since = links.day("From", "since", width=150)
-        until = links.day("To", "until", width=150)
+        since = links.date_box("From", "since", width=150)
+        until = links.date_box("To", "until", width=150)
         st.space("stretch")
-        links.day("As it stood on", "day", width=150, help="Leave empty for now.")
-    ahead = newest + timedelta(_PERIODS_AHEAD * span)
+        links.date_box("As it stood on", "day", width=150, help="Leave empty for now.")
+    ahead = newest + timedelta(_PERIODS_AHEAD * track.period.days)
     last = min(until or ahead, day or date.max, track.last_day)
     first = track.first_day
     if length != _ALL:
@@ -84,4 +85,4 @@ def pick_range(track: Picked, as_of: str | float, day: date | None) -> Range:
             f"There are no days from {first} to {last}. This track runs from "
             f"{track.first_day} to {track.last_day}."
         )
-    return Range(track, first, last)
+    return DateRange(track, first, last)

@@ -14,7 +14,7 @@ from covaudit.text.numbers import percent
 
 from ... import links, session, widgets, words
 from ...widgets import KeyFigure
-from .date_range import Range
+from .date_range import DateRange
 
 _SET_GROUPS = ("class", "set_size")
 _MOST_GROUPS_TRIED = 8
@@ -23,38 +23,37 @@ _MOST_LINES = 20
 Panel = Callable[[], None]
 
 
-def render(shown: Range) -> None:
-    track = shown.track
-    by_hour = shown.cached(Audit.judged_cells, "hour")
-    hours = partial(_cells, shown, by_hour, "hour", "hour of day", axis=f"Hour ({track.clock})")
-    usual = {"lead time": _lead_times(shown)}
+def render(days: DateRange) -> None:
+    track = days.track
+    by_hour = days.cached(Audit.judged_cells, "hour")
+    hours = partial(_cells, days, by_hour, "hour", "hour of day", axis=f"Hour ({track.clock})")
+    optional = {"lead time": _lead_times(days)}
     if not track.sets and not track.one_sided:
-        usual["width"] = _widths(shown.readable)
-    panels = [hours if len(by_hour) > 1 else None, _groups(shown), *usual.values()]
+        optional["width"] = _widths(days.for_rows)
+    panels = [hours if len(by_hour) > 1 else None, _groups(days), *optional.values()]
     _in_pairs([panel for panel in panels if panel])
-    if (same := [name for name, panel in usual.items() if not panel]) and not by_hour.empty:
-        lately = f" since {shown.readable.first}" * (shown.readable != shown and "width" in same)
-        only = " and one ".join(same)
+    constant = [name for name, panel in optional.items() if not panel]
+    if constant and not by_hour.empty:
+        is_cut = days.for_rows != days and "width" in constant
+        lately = f" since {days.for_rows.first}" if is_cut else ""
+        only = " and one ".join(constant)
         words.say(f"There is only one {only}{lately} to split coverage by.", quiet=True)
     if len(by_hour) > 1:
-        cells, title = (
-            shown.readable.cached(Audit.coverage, ["day", "hour"]),
-            "Misses by day and hour",
-        )
-        detail = f"Hours are {track.clock}."
+        cells = days.for_rows.cached(Audit.coverage, ["day", "hour"])
+        title, detail = "Misses by day and hour", f"Hours are {track.clock}."
         widgets.section_with_download(title, detail, cells, f"{track.name} by day and hour")
         widgets.chart(row_charts.miss_map(cells, sets=track.sets), alt=title)
 
 
-def sets(shown: Range) -> None:
+def render_sets(days: DateRange) -> None:
     """What takes the place of the band for prediction sets."""
-    by_class, by_size = (shown.cached(Audit.judged_cells, key) for key in _SET_GROUPS)
+    by_class, by_size = (days.cached(Audit.judged_cells, key) for key in _SET_GROUPS)
     if not by_size.empty:
         _in_pairs(
             [
-                partial(_cells, shown, by_class.sort_values("picp_active"), "class", "true class"),
-                partial(_cells, shown, by_size, "set_size", "set size", axis="Classes in the set"),
-                partial(_sizes, shown, by_size),
+                partial(_cells, days, by_class.sort_values("picp_active"), "class", "true class"),
+                partial(_cells, days, by_size, "set_size", "set size", axis="Classes in the set"),
+                partial(_sizes, days, by_size),
             ]
         )
 
@@ -63,11 +62,11 @@ def _in_pairs(panels: Sequence[Panel]) -> None:
     for start in range(0, len(panels), 2):
         pair = panels[start : start + 2]
         for column, panel in zip(st.columns(len(pair), gap="large"), pair, strict=True):
-            with column, words.calmly():
+            with column, words.errors_shown():
                 panel()
 
 
-def _cells(shown: Range, cells: pd.DataFrame, key: str, title: str, *, axis: str = "") -> None:
+def _cells(days: DateRange, cells: pd.DataFrame, key: str, title: str, *, axis: str = "") -> None:
     """Without a title for its `axis`, each value gets a line, and only the lowest are drawn."""
     title = f"Coverage by {title}"
     if cells.empty:
@@ -77,56 +76,54 @@ def _cells(shown: Range, cells: pd.DataFrame, key: str, title: str, *, axis: str
     if not axis and len(cells) > _MOST_LINES:
         drawn = cells.sort_values(["picp_high", "value"]).head(_MOST_LINES)
         detail += f" The lowest {_MOST_LINES} of {len(cells):,} are drawn."
-    widgets.section_with_download(title, detail, cells, f"{shown.track.name} by {key}")
+    widgets.section_with_download(title, detail, cells, f"{days.track.name} by {key}")
     drawn = drawn.assign(value=drawn["value"].replace("", "(none)"))
-    chart = coverage_charts.cells_chart(drawn, shown.track.level, title=axis)
+    chart = coverage_charts.cells_chart(drawn, days.track.level, title=axis)
     widgets.chart(chart, alt="Coverage with 95% intervals")
 
 
-def _groups(shown: Range) -> Panel | None:
+def _groups(days: DateRange) -> Panel | None:
     """Opens on the group whose worst value is most clearly low."""
     keys = session.cached(Audit.groups)
-    keys = [key for key in keys if not (shown.track.sets and key in _SET_GROUPS)]
-    tried = {key: shown.cached(Audit.judged_cells, key) for key in keys[:_MOST_GROUPS_TRIED]}
+    keys = [key for key in keys if not (days.track.sets and key in _SET_GROUPS)]
+    cells_by_key = {key: days.cached(Audit.judged_cells, key) for key in keys[:_MOST_GROUPS_TRIED]}
     # A group with a value for every row, such as a hub's dates, splits nothing.
-    varied = [key for key, cells in tried.items() if 1 < len(cells) < cells["n"].sum()]
-    options = sorted(varied, key=lambda key: tried[key]["picp_high"].min())
+    varied = [key for key, cells in cells_by_key.items() if 1 < len(cells) < cells["n"].sum()]
+    options = sorted(varied, key=lambda key: cells_by_key[key]["picp_high"].min())
     options += keys[_MOST_GROUPS_TRIED:]
 
     def panel() -> None:
         drawing, key = st.container(), options[0]
         if len(options) > 1:
-            key = str(links.choice("Group", "by", options, default=key, width=220))
+            key = str(links.select_box("Group", "by", options, default=key, width=220))
         with drawing:
-            _cells(
-                shown, shown.cached(Audit.judged_cells, key).sort_values("picp_active"), key, key
-            )
+            _cells(days, days.cached(Audit.judged_cells, key).sort_values("picp_active"), key, key)
 
     return panel if options else None
 
 
-def _lead_times(shown: Range) -> Panel | None:
+def _lead_times(days: DateRange) -> Panel | None:
     """The same series, model and level at its other horizons."""
-    siblings = {key: value for key, value in shown.track.where.items() if key != "horizon"}
-    cells = shown.cached(Audit.judged_cells, "horizon", where=siblings)
+    other_horizons = {key: value for key, value in days.track.where.items() if key != "horizon"}
+    cells = days.cached(Audit.judged_cells, "horizon", where=other_horizons)
     if len(cells) < 2:
         return None
     short = cells["value"].str.len().max() <= 4
-    return partial(_cells, shown, cells, "horizon", "lead time", axis="Horizon" if short else "")
+    return partial(_cells, days, cells, "horizon", "lead time", axis="Horizon" if short else "")
 
 
-def _widths(shown: Range) -> Panel | None:
-    cells = shown.cached(Audit.judged_cells, "width_bin")
+def _widths(days: DateRange) -> Panel | None:
+    cells = days.cached(Audit.judged_cells, "width_bin")
     cells = cells[cells["value"] != "0"]  # crossed bounds, which are counted above
     # Rounding alone spreads a band of fixed width over several fifths.
     if not cells["mpiw"].max() > 1.02 * cells["mpiw"].min():
         return None
-    return partial(_cells, shown, cells, "width_bin", "width", axis="Fifth, narrowest to widest")
+    return partial(_cells, days, cells, "width_bin", "width", axis="Fifth, narrowest to widest")
 
 
-def _sizes(shown: Range, by_size: pd.DataFrame) -> None:
+def _sizes(days: DateRange, by_size: pd.DataFrame) -> None:
     counts = by_size.set_index(by_size["value"].astype(int))["n"]
-    classes, total = session.cached(Audit.class_count, shown.track.id), counts.sum()
+    classes, total = session.cached(Audit.class_count, days.track.id), counts.sum()
     left, right = st.columns(2, gap="large")
     with left:
         words.section("Set sizes", detail="The smaller a set, the more it says.")
@@ -134,14 +131,8 @@ def _sizes(shown: Range, by_size: pd.DataFrame) -> None:
     with right:
         detail = f"An empty set always misses. A full one holds all {classes:,} classes."
         words.section("Empty, single and full sets", detail=detail)
-        sizes = {
-            "Empty": counts.get(0, 0),
-            "Single": counts.get(1, 0),
-            "Full": counts.get(classes, 0),
-        }
-        widgets.key_figures(
-            *(
-                KeyFigure(name, percent(n / total), f"{n:,} of {total:,}")
-                for name, n in sizes.items()
-            )
-        )
+        figures = []
+        for name, size in (("Empty", 0), ("Single", 1), ("Full", classes)):
+            count = counts.get(size, 0)
+            figures.append(KeyFigure(name, percent(count / total), f"{count:,} of {total:,}"))
+        widgets.key_figures(*figures)

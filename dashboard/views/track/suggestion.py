@@ -8,21 +8,20 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.charts.corrections import coverage_chart
-from covaudit.corrections.backtest import RECENT_PERIODS
-from covaudit.text.numbers import amount, percent
+from covaudit.text.numbers import percent
 from covaudit.text.states import period_words
 
 from ... import links, replays, session, widgets, words
 from ...markup import tag
-from ...picker import Picked
-from .date_range import Range
+from ...picker import ChosenTrack
+from .date_range import DateRange
 
 _FLAGGED = ("alert", "slip", "narrow", "wide")
-_MOST_ROWS_REPLAYED_UNASKED = 200_000
+_MOST_ROWS_REPLAYED_AT_ONCE = 200_000
 _WHAT_TO_DO = tag("b", "What to do.") + " "
 
 
-def advise(track: Picked, status: Any, day: date | None) -> None:
+def advise(track: ChosenTrack, status: Any, day: date | None) -> None:
     """What to do, right under what is wrong."""
     if status["state"] not in _FLAGGED:
         if status["stale"]:
@@ -31,26 +30,27 @@ def advise(track: Picked, status: Any, day: date | None) -> None:
                 "below end where the data does."
             )
         return
-    summary = session.cached(replays.suggestion, track, day).summary
+    replay = session.cached(replays.overview, where=track.where, until=day)
+    advice = _advice(replay.summary, period_words(replay.recent_periods, track.period.days))
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        words.notice(_WHAT_TO_DO + _advice(track, summary) + ("" if day else _under_way(track)))
+        words.notice(_WHAT_TO_DO + advice + ("" if day else _under_way(track)))
         if st.button("Recalibrate", type="primary", icon=":material/tune:"):
             st.switch_page(links.page("recalibrate"), query_params=track.where)
 
 
-def render(shown: Range, status: Any, day: date | None) -> None:
-    track = shown.track
-    if status["state"] not in _FLAGGED and not replays.asked_for(
-        track, "Replay a correction", above=_MOST_ROWS_REPLAYED_UNASKED
+def render(days: DateRange, status: Any, day: date | None) -> None:
+    track = days.track
+    if status["state"] not in _FLAGGED and not replays.wanted(
+        track, "Replay a correction", above=_MOST_ROWS_REPLAYED_AT_ONCE
     ):
         return
     with st.spinner("Replaying the log"):
-        found = session.cached(replays.suggestion, track, day)
-    summary, daily = found.summary, found.daily
+        replay = session.cached(replays.overview, where=track.where, until=day)
+    summary, daily = replay.summary, replay.daily
     method = summary["method"].upper()
     words.section(
         f"The {method} suggestion, before and after",
-        detail=f"Replayed on {found.extent} without look-ahead; {summary['feedback']}.",
+        detail=f"Replayed on {replay.extent} without look-ahead; {summary['feedback']}.",
     )
     left, right = st.columns([2, 3], gap="large")
     with left:
@@ -59,23 +59,18 @@ def render(shown: Range, status: Any, day: date | None) -> None:
         else:
             words.say(summary["reason"])
             words.say("What was replayed: ", summary["suggestion"], quiet=True)
-        widgets.plain_table(
-            ["", "Before", "After"], _effect(shown, summary), numbers=["Before", "After"]
-        )
+        rows = _effect(track, summary, period_words(replay.recent_periods, track.period.days))
+        widgets.plain_table(["", "Before", "After"], rows, numbers=["Before", "After"])
         links.page_link("Compare methods and propose a correction →", "recalibrate", track.where)
     if not daily.empty:
         with right:
             since = daily["day"].iloc[-1] - pd.Timedelta(days=90 * track.period.days)
-            recent = daily[daily["day"] >= min(since, pd.Timestamp(shown.first))]
-            drawn = coverage_chart(recent, track.level, after=f"With {method}")
-            widgets.chart(drawn, alt="Rolling coverage before and after the correction")
+            recent = daily[daily["day"] >= min(since, pd.Timestamp(days.first))]
+            chart = coverage_chart(recent, track.level, after=f"With {method}")
+            widgets.chart(chart, alt="Rolling coverage before and after the correction")
 
 
-def _recent(track: Picked) -> str:
-    return period_words(RECENT_PERIODS, track.period.days)
-
-
-def _advice(track: Picked, summary: dict[str, Any]) -> str:
+def _advice(summary: dict[str, Any], recent: str) -> str:
     method = summary["method"].upper()
     if summary["verdict"] == "needs fixing":
         return str(summary["reason"])
@@ -85,30 +80,28 @@ def _advice(track: Picked, summary: dict[str, Any]) -> str:
             "Recalibrate compares the other methods, also by hour or group."
         )
     before, after = (percent(summary[f"picp_recent_{side}"]) for side in ("before", "after"))
-    effect = f"With {method}, the last {_recent(track)} would have covered {after}, not {before}."
+    effect = f"With {method}, the last {recent} would have covered {after}, not {before}."
     return f"{summary['suggestion']} {effect}"
 
 
-def _under_way(track: Picked) -> str:
+def _under_way(track: ChosenTrack) -> str:
     corrections = session.cached(Audit.corrections, where=track.where)
     stages = {"approved": "is in force", "proposed": "is waiting for approval"}
     return "".join(
-        f" Correction {one['id']} ({one['method']}) {stages[one['status']]}."
-        for one in corrections[corrections["status"].isin(stages)].to_dict("records")
+        f" Correction {correction['id']} ({correction['method']}) {stages[correction['status']]}."
+        for correction in corrections[corrections["status"].isin(stages)].to_dict("records")
     )
 
 
-def _effect(shown: Range, summary: dict[str, Any]) -> list[list[str]]:
-    track = shown.track
-    names = {
-        "picp_recent": f"Coverage of the last {_recent(track)}",
+def _effect(track: ChosenTrack, summary: dict[str, Any], recent: str) -> list[list[str]]:
+    labels = {
+        "picp_recent": f"Coverage of the last {recent}",
         "picp_active": f"Coverage of all {summary['n_active']:,} rows",
         "picp_worst_hour": "Coverage of the worst hour",
-        "mpiw": "Mean set size" if track.sets else "Mean width",
-        "interval_score": "Pinball loss" if track.one_sided else "Interval score",
+        **track.replayed_labels(summary),
     }
     return [
-        [label, *(percent(v) if "picp" in name else amount(v, track.unit) for v in pair)]
-        for name, label in names.items()
-        if (pair := [summary[f"{name}_before"], summary[f"{name}_after"]])[0] is not None
+        [label, *(track.text(name, summary[f"{name}_{side}"]) for side in ("before", "after"))]
+        for name, label in labels.items()
+        if summary[f"{name}_before"] is not None
     ]

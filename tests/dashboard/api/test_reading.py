@@ -1,6 +1,4 @@
 import re
-from functools import wraps
-from queue import Queue
 
 import jsonschema
 import pandas as pd
@@ -10,7 +8,6 @@ from serving import AWKWARD, bearer, client_of, fill, sign_in_settings
 
 from covaudit.actions.audit import Audit
 from covaudit.dashboard.api import paging
-from covaudit.dashboard.api.memory import Errand
 from covaudit.text.export import records
 
 V1 = "/api/v1"
@@ -44,10 +41,11 @@ def client(sqlite_audit):
 
 
 def check_against_description(client, path, body):
-    described = client.get(f"{V1}/openapi.json").json()["paths"][f"{V1}/{path}"]["get"]
+    document = client.get(f"{V1}/openapi.json").json()
+    described = document["paths"][f"{V1}/{path}"]["get"]
     schema = described["responses"]["200"]["content"]["application/json"]["schema"]
     assert schema["type"]
-    jsonschema.validate(body, schema)
+    jsonschema.validate(body, schema | {"components": document["components"]})
 
 
 def test_http_the_commands_and_python_give_the_same_figures(audit, store_url, cli):
@@ -85,10 +83,10 @@ def test_pages_add_up_to_the_whole(client):
 
 def test_a_page_may_span_the_pieces_of_a_long_table():
     table = pd.DataFrame({"n": range(9)})
-    answer = paging.Answer([table[:4], table[4:4], table[4:6], table[6:]])
+    answer = paging.PagedTable([table[:4], table[4:4], table[4:6], table[6:]])
     for start, stop in [(0, 9), (3, 7), (4, 6), (8, 20), (9, 20)]:
         assert answer.rows(start, stop)["n"].tolist() == list(range(9))[start:stop]
-    assert answer.snapshot == paging.Answer([table]).snapshot
+    assert answer.snapshot == paging.PagedTable([table]).snapshot
 
 
 def test_pages_of_different_answers_are_never_mixed(client, sqlite_audit):
@@ -116,26 +114,6 @@ def test_a_remembered_status_gives_way_to_a_check_that_logs_no_event(client, sql
     sqlite_audit.check()
     assert sqlite_audit.version() == version
     assert client.get(f"{V1}/status").json()[0]["checked_at"] > before[0]["checked_at"]
-
-
-def test_the_status_is_made_ahead_once_someone_has_asked_for_it(sqlite_audit, monkeypatch):
-    made, status = Queue(), Audit.status
-
-    @wraps(status)
-    def noted(*arguments, **options):
-        made.put(table := status(*arguments, **options))
-        return table
-
-    client = client_of(fill(sqlite_audit), errand := Errand())
-    monkeypatch.setattr(Audit, "status", noted)
-    with errand:
-        assert len(client.get(f"{V1}/status").json()) == 2
-        sqlite_audit.ingest(load_log(2, series="east"))
-        monkeypatch.setattr(Audit, "_follow_up", lambda _: None)
-        sqlite_audit.run_check()
-        assert [len(made.get(timeout=60)) for _ in range(2)] == [2, 3]
-        assert len(client.get(f"{V1}/status").json()) == 3
-    assert made.empty()
 
 
 def test_a_service_can_poll_for_its_correction(client, sqlite_audit):

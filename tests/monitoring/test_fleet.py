@@ -3,14 +3,14 @@ from logs import only
 from pandas.testing import assert_frame_equal
 from timelines import BROKEN, HEALTHY, configure, fleet_of, live, log_of
 
-from covaudit.monitoring import check as survey
+from covaudit.monitoring import fleet
 
 
 def test_a_fresh_check_serves_as_the_fleet_until_data_could_be_overdue(audit, monkeypatch):
     live(audit, fleet_of(3, (30, HEALTHY), (5, BROKEN)), 0, 35)
     audit.acknowledge(1)
     with monkeypatch.context() as patch:
-        patch.setattr(survey, "survey", lambda *_, **__: pytest.fail("worked out again"))
+        patch.setattr(fleet, "evaluate", lambda *_, **__: pytest.fail("worked out again"))
         recorded = audit.fleet()
     audit.clock.set("2024-02-05T06:15")
     for name in ("tracks", "pools", "alerts"):

@@ -6,17 +6,19 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_LEAVING, _RETURNING = "/auth/login", "/oauth2callback"
-_COOKIE, _KEPT_SECONDS = "covaudit_return", 600
+_LOGIN_PATH, _CALLBACK_PATH = "/auth/login", "/oauth2callback"
+_COOKIE, _COOKIE_SECONDS = "covaudit_return", 600
 _URL_MARKS = "/?&=%+"
 
 
-class Returning:
+class SigninRedirect:
+    """Middleware that keeps the page in a cookie while the visitor is at the provider."""
+
     def __init__(self, app: ASGIApp, address: str) -> None:
         self.app, self.address = app, address.rstrip("/")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") not in (_LEAVING, _RETURNING):
+        if scope.get("path") not in (_LOGIN_PATH, _CALLBACK_PATH):
             return await self.app(scope, receive, send)
 
         async def send_adjusted(message: Message) -> None:
@@ -28,11 +30,12 @@ class Returning:
 
     def _adjust(self, request: HTTPConnection, headers: MutableHeaders) -> None:
         """Only a path and a query are kept, and put after our own address: never another site."""
-        kept, seconds = "", 0
-        if request.scope["path"] == _LEAVING:
-            left = urlsplit(request.headers.get("referer", ""))
-            kept, seconds = quote(f"{left.path}?{left.query}".rstrip("?"), safe=""), _KEPT_SECONDS
+        return_to, seconds = "", 0
+        if request.scope["path"] == _LOGIN_PATH:
+            referer = urlsplit(request.headers.get("referer", ""))
+            return_to = quote(f"{referer.path}?{referer.query}".rstrip("?"), safe="")
+            seconds = _COOKIE_SECONDS
         elif page := unquote(request.cookies.get(_COOKIE, "")):
             headers["location"] = f"{self.address}/{quote(page.lstrip('/'), safe=_URL_MARKS)}"
-        attributes = f"Max-Age={seconds}; Path={_RETURNING}; HttpOnly; SameSite=lax"
-        headers.append("set-cookie", f"{_COOKIE}={kept}; {attributes}")
+        attributes = f"Max-Age={seconds}; Path={_CALLBACK_PATH}; HttpOnly; SameSite=lax"
+        headers.append("set-cookie", f"{_COOKIE}={return_to}; {attributes}")

@@ -93,7 +93,7 @@ def test_only_an_operator_discards_a_notification(open_page, alerting, receiver,
 
     with monkeypatch.context() as viewer:
         viewer.setattr(Actor, "local", staticmethod(lambda: Actor("regulator", Role.VIEWER)))
-        viewer.setattr("covaudit.dashboard.session.may", lambda role: True)
+        viewer.setattr("covaudit.dashboard.session.has_role", lambda role: True)
         assert "may not discard a message" in discard()
     assert "Discarded 1 notification" in discard()
     assert alerting.deliveries().empty

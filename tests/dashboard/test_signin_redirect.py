@@ -2,7 +2,7 @@ import pytest
 from starlette.responses import RedirectResponse
 from starlette.testclient import TestClient
 
-from covaudit.dashboard.returning import Returning
+from covaudit.dashboard.signin_redirect import SigninRedirect
 
 SITE = "https://covaudit.example"
 
@@ -19,6 +19,6 @@ def test_signing_in_leads_back_once_and_only_to_this_site(left, expected):
     async def home(scope, receive, send):
         await RedirectResponse("/")(scope, receive, send)
 
-    client = TestClient(Returning(home, SITE), SITE, follow_redirects=False)
+    client = TestClient(SigninRedirect(home, SITE), SITE, follow_redirects=False)
     client.get("/auth/login", headers={"Referer": left})
     assert [client.get("/oauth2callback").headers["location"] for _ in range(2)] == [expected, "/"]

@@ -8,12 +8,11 @@ import streamlit as st
 
 from covaudit import times
 from covaudit.actions.audit import Audit
-from covaudit.legacy.selection import TRACK_KEYS
-from covaudit.text.loads import counted
-from covaudit.text.numbers import amount
+from covaudit.labels import TRACK_KEYS
+from covaudit.text.numbers import amount, counted
 
 from ... import links, session, widgets, words
-from .date_range import Range
+from .date_range import DateRange
 
 _MOST_LISTED = 2000
 _OUTCOMES = {
@@ -23,53 +22,55 @@ _OUTCOMES = {
 }
 
 
-def render(shown: Range, rows: pd.DataFrame) -> None:
-    _episodes(shown)
-    words.section("The rows behind the figures", detail=f"Every forecast due {shown.words}.")
-    with words.calmly():
-        _rows(shown, rows)
+def render(days: DateRange, rows: pd.DataFrame) -> None:
+    _episodes(days)
+    words.section("The rows behind the figures", detail=f"Every forecast due {days.words}.")
+    with words.errors_shown():
+        _rows(days, rows)
 
 
-def _episodes(shown: Range) -> None:
-    track = shown.track
-    episodes = session.cached(Audit.episodes, track.id, since=shown.first, until=shown.last)
+def _episodes(days: DateRange) -> None:
+    track = days.track
+    episodes = session.cached(Audit.episodes, track.id, since=days.first, until=days.last)
     if episodes.empty:
         return
     words.section("Worst episodes", detail="The longest and the largest runs of misses.")
     header = ["From", "To", "Targets", "Misses", "Above", "Farthest outside", "Outside in all"]
-    lines = [_episode(shown, one) for one in episodes.to_dict("records")]
-    kept = 4 if track.sets else None
-    widgets.plain_table(header[:kept], [line[:kept] for line in lines], numbers=header[2:])
+    lines = [_episode(days, episode) for episode in episodes.to_dict("records")]
+    column_count = 4 if track.sets else None
+    widgets.plain_table(
+        header[:column_count], [line[:column_count] for line in lines], numbers=header[2:]
+    )
 
 
-def _episode(shown: Range, episode: Mapping[Any, Any]) -> list[object]:
-    track = shown.track
+def _episode(days: DateRange, episode: Mapping[Any, Any]) -> list[object]:
+    track = days.track
     first, last = (
         episode[end][: 16 if track.period.sub_daily else 10].replace("T", " ")
         for end in ("first", "last")
     )
-    days = {"since": first[:10], "until": last[:10]}
+    dates = {"since": first[:10], "until": last[:10]}
     return [
-        links.link(first, "track", track.where | days),
+        links.link(first, "track", track.where | dates),
         last,
         *(f"{episode[name] or 0:,}" for name in ("targets", "misses", "above")),
         *(amount(episode[name], track.unit) for name in ("largest", "size")),
     ]
 
 
-def _rows(shown: Range, rows: pd.DataFrame) -> None:
-    track = shown.track
+def _rows(days: DateRange, rows: pd.DataFrame) -> None:
+    track = days.track
     keys = ["hour"] * track.period.sub_daily + ["weekday"] + ["width_bin"] * (not track.sets)
     keys += [key for key in session.cached(Audit.groups) if key in rows]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         outcomes = [name for name in _OUTCOMES if not (track.sets and name in ("above", "below"))]
-        outcome = links.choice("Outcome", "outcome", outcomes, placeholder="Any", width=170)
-        key = links.choice("Where", "key", keys, placeholder="Anywhere", width=170)
+        outcome = links.select_box("Outcome", "outcome", outcomes, placeholder="Any", width=170)
+        key = links.select_box("Where", "key", keys, placeholder="Anywhere", width=170)
         if key:
-            values = [value for value in shown.cached(Audit.judged_cells, key)["value"] if value]
-            if value := links.choice("Is", f"is.{key}", values, placeholder="Any", width=170):
+            values = [value for value in days.cached(Audit.judged_cells, key)["value"] if value]
+            if value := links.select_box("Is", f"is.{key}", values, placeholder="Any", width=170):
                 rows = session.audit().rows(
-                    where=track.where | {key: value}, since=shown.first, until=shown.last
+                    where=track.where | {key: value}, since=days.first, until=days.last
                 )
         if outcome:
             rows = rows[rows["outcome"].isin(_OUTCOMES[outcome])]

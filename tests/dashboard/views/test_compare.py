@@ -40,7 +40,7 @@ def test_a_model_chosen_for_another_series_can_be_taken_off(open_page, store):
 
 
 def test_a_long_series_opens_on_its_newest_days_and_says_so(open_page, sqlite_audit, monkeypatch):
-    monkeypatch.setattr("covaudit.dashboard.views.compare.page._MOST_ROWS_UNASKED", 48)
+    monkeypatch.setattr("covaudit.dashboard.views.compare.page._MOST_ROWS_BY_DEFAULT", 48)
     sqlite_audit.ingest(hourly_log(10))
     text = text_of(open_page(sqlite_audit.store.path, "compare"))
     assert "on 48 forecasts" in text
@@ -52,7 +52,7 @@ def test_a_long_series_opens_on_its_newest_days_and_says_so(open_page, sqlite_au
 def test_a_long_series_opens_on_days_that_a_retired_model_forecast(
     open_page, sqlite_audit, monkeypatch
 ):
-    monkeypatch.setattr("covaudit.dashboard.views.compare.page._MOST_ROWS_UNASKED", 72)
+    monkeypatch.setattr("covaudit.dashboard.views.compare.page._MOST_ROWS_BY_DEFAULT", 72)
     sqlite_audit.ingest(hourly_log(5, model="retired"))
     sqlite_audit.ingest(hourly_log(20, model="current", lower=50.0))
     assert "retired scores best" in text_of(open_page(sqlite_audit.store.path, "compare"))

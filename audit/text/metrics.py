@@ -1,0 +1,25 @@
+"""How the figures of the table of metrics are printed."""
+
+import pandas as pd
+
+from ..metrics.definitions import METRICS, Format
+from .numbers import UNKNOWN, amount, percent
+
+# Shares that are no metric, such as a plan's `coverage_low`, have one of these at either end.
+_SHARE_WORDS = ("picp", "share", "coverage", "chance", "independent")
+
+
+def is_share(column: str) -> bool:
+    """Whether a table's column holds shares, which are shown in percent."""
+    if metric := METRICS.get(column.removesuffix("_before").removesuffix("_after")):
+        return metric.format is Format.SHARE
+    return column.startswith(_SHARE_WORDS) or column.endswith(_SHARE_WORDS)
+
+
+def figure_text(column: str, value: float | None, unit: str | None = None) -> str:
+    """A value of a column as a percentage, a count, or a size with its unit."""
+    if is_share(column):
+        return percent(value)
+    if column in METRICS and METRICS[column].format is Format.COUNT:
+        return UNKNOWN if value is None or pd.isna(value) else f"{value:,.0f}"
+    return amount(value, unit)
