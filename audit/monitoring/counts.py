@@ -166,20 +166,3 @@ def _cells_of_members(
     members = members.assign(code=values.categories.get_indexer(pd.Index(members["value"])))
     members = members.loc[members["code"] >= 0, ["track", "code", "monitor"]]
     return counts.assign(code=values.codes).merge(members)
-
-
-DAY, ROWS, MISSES, Counts = 0, 1, 2, __import__("types").SimpleNamespace  # COMPAT
-
-
-def track_counts(connection, catalog, firsts):  # type: ignore  # COMPAT, for corrections/retries.py
-    from .monitors import Policy, track_monitor
-
-    monitors = [track_monitor(catalog, catalog.tracks[t], (), Policy()) for t in firsts]
-    for batch in read_counts(connection, catalog, monitors, list(firsts.values())):
-        for n, monitor in enumerate(batch.monitors):
-            rows = batch.slices[batch.slices["monitor"] == n]
-            codes, names = rows["slice"].factorize()
-            cells = rows.assign(slice=codes)[["slice", "day", "rows", "misses"]].to_numpy().T
-            yield {
-                monitor.track_id: Counts(periods=batch.periods[n].table, names=names, cells=cells)
-            }

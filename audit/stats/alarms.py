@@ -28,7 +28,7 @@ MEMORY_ROWS = _DETECTOR_ROWS + 4
 
 
 @dataclass(frozen=True)
-class Layout:
+class AlarmLayout:
     """What the columns are."""
 
     # Per monitor
@@ -41,7 +41,7 @@ class Layout:
     partition: Bools  # its family splits the monitor's rows, so a lone member is the whole
 
 
-class Periods(NamedTuple):
+class Observations(NamedTuple):
     """What is observed. The counts are (period, column), and the flags (period, monitor)."""
 
     rows: Array
@@ -61,7 +61,7 @@ def covers_level(rows: Array, misses: Array, alpha: Array, window: Array) -> Boo
 class Alarms:
     """Works in place on `memory`, which is (MEMORY_ROWS, column) and zeros for a new monitor."""
 
-    def __init__(self, layout: Layout, memory: Floats) -> None:
+    def __init__(self, layout: AlarmLayout, memory: Floats) -> None:
         self.layout, self.monitors = layout, len(layout.alpha)
         self.monitor = np.concatenate([np.arange(self.monitors), layout.monitor])
         self.alpha, self.window = layout.alpha[self.monitor], layout.window[self.monitor]
@@ -70,12 +70,12 @@ class Alarms:
         # Since the last firing: the periods, the rows, and a decayed sum of hits beyond the level.
         self.is_open, self.quiet_periods, self.quiet_rows, self.surplus = memory[_DETECTOR_ROWS:]
 
-    def run(self, periods: Periods, taken: Bools) -> list[tuple[int, int, int]]:
+    def run(self, periods: Observations, taken: Bools) -> list[tuple[int, int, int]]:
         """Observe the `taken` (period, monitor), and return (period, column, FIRED or CLEARED)."""
         signals: list[tuple[int, int, int]] = []
         for index in np.flatnonzero(taken.any(axis=1)).tolist():
             period, running = (
-                Periods(*(part[index] for part in periods)),
+                Observations(*(part[index] for part in periods)),
                 taken[index][self.monitor],
             )
             rows, misses = (np.where(running, counts, 0.0) for counts in period[:2])
@@ -87,7 +87,7 @@ class Alarms:
             signals += [(index, column, CLEARED) for column in cleared.tolist()]
         return signals
 
-    def _fire(self, period: Periods) -> Ints:
+    def _fire(self, period: Observations) -> Ints:
         """A column fires when the detector's evidence reaches its threshold, and starts afresh.
 
         A slice that fires while its monitor is open joins that alarm, and never clears by itself.
@@ -105,7 +105,7 @@ class Alarms:
         self.is_open[self.monitors :][self.is_open[self.layout.monitor] > 0] = 0
         return fired
 
-    def _clear(self, period: Periods, running: Bools) -> Ints:
+    def _clear(self, period: Observations, running: Bools) -> Ints:
         """An open column clears in a period that lacks no data, once all three of these hold:
 
         - a whole window has passed without a firing;
@@ -131,7 +131,7 @@ class Alarms:
             self.detector.forget(np.isin(self.monitor, recovered))
         return cleared
 
-    def _count_quiet(self, period: Periods, running: Bools, fired: Ints) -> None:
+    def _count_quiet(self, period: Observations, running: Bools, fired: Ints) -> None:
         self.quiet_periods += running
         watched = np.flatnonzero((self.is_open > 0) & running)
         rows, misses = period.rows[watched], period.misses[watched]

@@ -172,11 +172,11 @@ class _Stack:
         soonest = deadline[np.arange(len(new)), waiting.argmax(axis=1)]
         return closed, [at or None for at in (soonest * waiting.any(axis=1)).tolist()]
 
-    def _layout(self) -> alarms.Layout:
+    def _layout(self) -> alarms.AlarmLayout:
         alpha, per_year = 1 - self._setting("level"), 365 / self._setting("period_days")
         keys = [(n, Slice.parse(name).key) for n, names in enumerate(self.slices) for name in names]
         families = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-        return alarms.Layout(
+        return alarms.AlarmLayout(
             alpha,
             detector.threshold(alpha, periods_per_year=per_year, budget=self._setting("budget")),
             self._setting("window"),
@@ -192,8 +192,8 @@ class _Stack:
         return memory
 
     def _periods(
-        self, layout: alarms.Layout, slice_counts: pd.DataFrame, first: int
-    ) -> alarms.Periods:
+        self, layout: alarms.AlarmLayout, slice_counts: pd.DataFrame, first: int
+    ) -> alarms.Observations:
         """What the alarms observe from the period `first` on."""
         counts, recent = self.counts, self.counts[first:]
         monitor, columns = slice_counts["monitor"].to_numpy(), int(self.edges[-1])
@@ -210,7 +210,7 @@ class _Stack:
         covers_level = alarms.covers_level(counts.rows, counts.misses, layout.alpha, layout.window)
         may_fire = np.cumsum(counts.scored, axis=1) >= self._setting("fewest_rows")[:, None]
         flags = (flag[:, first:].T for flag in (covers_level, counts.is_full, may_fire))
-        return alarms.Periods(rows, misses, *flags)
+        return alarms.Observations(rows, misses, *flags)
 
     def _columns(self, monitor: int) -> list[int]:
         return [monitor, *range(self.edges[monitor], self.edges[monitor + 1])]

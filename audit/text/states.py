@@ -6,7 +6,6 @@ from functools import cache
 
 from ..stats.diagnosis import Diagnosis, missed_side
 from ..stats.rolling import FEWEST_ROWS
-from ..stats.slices import EMPTY_SETS as EMPTY_SETS  # COMPAT
 from ..stats.slices import ZERO_WIDTH, Slice, groups_among
 from ..stats.states import RecentCoverage
 from ..store.alerts import Alert

@@ -12,9 +12,9 @@ def signals(missed, *, level=0.9, budget=1.0):
     alpha, window = np.full(tracks, 1 - level), np.full(tracks, 7)
     monitor = np.tile(np.arange(tracks), hours)
     limit = detector.threshold(alpha, periods_per_year=365, budget=budget)
-    layout = alarms.Layout(alpha, limit, window, monitor, monitor, np.ones(len(monitor), bool))
+    layout = alarms.AlarmLayout(alpha, limit, window, monitor, monitor, np.ones(len(monitor), bool))
     daily, due = missed.sum(axis=1), np.full((days, tracks), hours)
-    periods = alarms.Periods(
+    periods = alarms.Observations(
         np.hstack([due, np.ones((days, len(monitor)), np.int8)], dtype=np.int16),
         np.hstack([daily, missed.reshape(days, -1)], dtype=np.int16),
         covers_level=alarms.covers_level(due.T, daily.T, alpha, window).T,

@@ -20,7 +20,7 @@ _FIRST_DAY = np.datetime64("2024-01-01")
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
     [
-        *("covaudit.actions.audit", "covaudit.cli.main", "covaudit.ingest.loading.loader"),
+        *("covaudit.actions.audit", "covaudit.cli.main", "covaudit.ingest.loading.pipeline"),
         *("covaudit.ingest.sources", "covaudit.settings.file", "covaudit.monitoring.check"),
         *("alembic.command", "psycopg", "scipy.special", "altair", "httpx"),
     ]
