@@ -10,8 +10,7 @@ import sqlalchemy as sa
 
 from ...actors import Actor
 from ...alerts.listing import alert_row
-from ...corrections.impact import receipt, receipt_stretches
-from ...corrections.track_log import read_logs
+from ...corrections.impact import receipts
 from ...labels import TRACK_KEYS
 from ...store import corrections, events, exclusions, loads
 from ...store.alerts import Alert, alerts
@@ -151,16 +150,7 @@ def period_corrections(
         if c.track_id in track_ids
         and (c.alert_id in alert_ids or start <= c.proposed_at < end or in_force(c))
     ]
-    approved: dict[int, list[corrections.Correction]] = {}
-    for one in relevant:
-        if one.approved_at is not None:
-            approved.setdefault(one.track_id, []).append(one)
-    tracks, parts = [catalog.tracks[t] for t in approved], receipt_stretches(catalog, approved)
-    receipts = {
-        one.id: receipt(log, one).summary
-        for log in read_logs(snapshot.connection, catalog, tracks, parts)
-        for one in approved[log.track.id]
-    }
+    receipt_of = {r.id: r for r in receipts(snapshot.connection, catalog, relevant)}
     return [
         CorrectionEntry(
             id=correction.id,
@@ -168,8 +158,8 @@ def period_corrections(
             method=correction.recipe["method"],
             status=correction.status,
             alert=correction.alert_id,
-            basis=receipts.get(correction.id, {}).get("basis"),
-            effect=receipts.get(correction.id, {}).get("effect"),
+            basis=receipt.basis if (receipt := receipt_of.get(correction.id)) else None,
+            effect=receipt.effect if receipt else None,
         )
         for correction in relevant
     ]

@@ -17,17 +17,18 @@ _FRIDAY = times.WEEKDAYS.index("Fri")
 
 
 def by_target(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
-    """The active `rows` and `misses` of each track's targets, in order.
+    """Each track's targets in order, with their `day`, `hour`, active `rows` and `misses`.
 
     `follows` tells whether a target is the one that its track owed after the last.
     """
     outcome = rows["outcome"].to_numpy()
     counts = {"rows": COUNTS["n_active"][outcome], "misses": ACTIVE_MISS[outcome]}
-    key = ["track", "target_time", "day", "hour"]
+    key = ["track", "target_time"]
     targets = frames.sum_by(rows[key].assign(**counts), key, list(counts))
     track, target = targets["track"], targets["target_time"]
-    previous = target.shift(fill_value=target.iloc[0])
-    steps = catalog.track_calendars(track).apply(Calendar.steps, previous, target)
+    calendars, previous = catalog.track_calendars(track), target.shift(fill_value=target.iloc[0])
+    targets["day"], targets["hour"] = times.day_and_hour(calendars.wall(target))
+    steps = calendars.apply(Calendar.steps, previous, target)
     follows = steps == catalog.per_track(track, lambda t: t.step)
     is_daily = catalog.per_track(track, lambda t: catalog.owner(t).period == "1d", bool)
     follows |= is_daily & _is_next_day(catalog, targets).to_numpy()
@@ -74,5 +75,5 @@ def worst_episodes(catalog: Catalog, rows: object) -> object:  # COMPAT
     from . import episodes  # COMPAT
 
     frame = pd.DataFrame(dict(rows))  # type: ignore[call-overload]  # COMPAT
-    track = catalog.tracks[frame["track"].iloc[0]]  # COMPAT
-    return episodes.worst_episodes(catalog, track, episodes.with_distance(frame))  # COMPAT
+    (runs,) = episodes.worst_episodes(catalog, episodes.with_distance(frame)).values() or [[]]
+    return runs  # COMPAT

@@ -26,7 +26,7 @@ from .verdicts import MET, VERDICTS
 
 # A whole track is held at once, and may have millions of rows.
 _NARROW_TYPES = {"track": "int32", "group": "int32", "day": "int32", "hour": "int8"}
-_FAULTS_PER_PIECE = 3
+_BATCH_ROWS, _FAULTS_PER_PIECE = 400_000, 3
 
 
 def compute(
@@ -46,24 +46,30 @@ def compute(
         for e in terms.exclusions
     }
     faults: list[str] = []
-    for rows in unsplit(_checked_rows(path, terms, catalog, faults), ["track"]):
+    for rows in unsplit(_checked_rows(path, terms, catalog, faults), ["track"], _BATCH_ROWS):
         month = times.month_start(times.month_number(rows["day"]))
         monthly = aggregate.add_up(rows.assign(start=month), ["track", "start"])
         daily = figures.daily_with_history(rows)
         pools.add(rows, monthly, daily)
         effects = aggregate.design_effects(daily, ["track"])
-        tracks |= (batch := track_results(terms, figures, rows, monthly, effects))
+        tracks |= (judged := track_results(terms, figures, rows, monthly, effects))
         _add_exclusion_effects(exclusions, terms, catalog, rows)
-        ranked = sorted([*worst, *batch], key=lambda n: tracks[n].rank)[: terms.track_pages]
+        ranked = sorted([*worst, *judged], key=lambda n: tracks[n].rank)[: terms.track_pages]
         worst = {
             n: worst[n] if n in worst else frames.keep(rows, rows["track"] == n) for n in ranked
         }
     if absent := [track.title for n, track in enumerate(terms.tracks) if n not in tracks]:
         raise ValueError(f"rows.csv has no row of {absent[0]}")
-    for n, rows in worst.items():
-        # Where there are more tracks than pages, a track that met its target gets none.
-        if len(tracks) <= terms.track_pages or tracks[n].verdict != MET:
-            tracks[n] = replace(tracks[n], page=track_details(terms, figures, n, tracks[n], rows))
+    # Where there are more tracks than pages, a track that met its target gets none.
+    paged = [n for n in worst if len(tracks) <= terms.track_pages or tracks[n].verdict != MET]
+    noise = [(n, tracks[n].design_effect, tracks[n].freedom) for n in paged]
+    effects = pd.DataFrame(noise, columns=["track", "effect", "freedom"])
+    for batch in frames.batch_slices(
+        pd.Series([tracks[n].due for n in paged], dtype=int), _BATCH_ROWS
+    ):
+        rows = frames.concat(map(worst.pop, paged[batch]))
+        for n, details in track_details(terms, figures, rows, effects).items():
+            tracks[n] = replace(tracks[n], page=details)
     verdicts = Counter(track.verdict for track in tracks.values())
     totals = {name: sum(getattr(t, name) for t in tracks.values()) for name in Totals.model_fields}
     return Results(

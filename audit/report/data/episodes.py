@@ -1,15 +1,20 @@
 """A track's worst runs of misses."""
 
+from collections import defaultdict
+
 import pandas as pd
 import sqlalchemy as sa
 
-from ... import frames, times
+from ... import times
 from ...metrics import scoring
 from ...metrics.definitions import COUNTS
 from ...stats import scores
-from ...store.catalog import SET, Catalog, Track
+from ...store.catalog import SET, Catalog
 from ...store.spans import Spans
+from ...text.export import records
 from .backtests import ACTIVE_MISS, by_target
+from .results import MissRun
+from .schema import as_json
 
 _WORST = 3
 
@@ -17,10 +22,11 @@ _WORST = 3
 def track_episodes(
     connection: sa.Connection, catalog: Catalog, track_id: int, first: int | None, last: int | None
 ) -> pd.DataFrame:
-    """`worst_episodes` of a stored track between two local days."""
-    track = catalog.tracks[track_id]
-    rows = scoring.scored_rows(connection, catalog, Spans.of(catalog, [track], first, last))
-    return worst_episodes(catalog, track, with_distance(rows)) if len(rows) else pd.DataFrame()
+    """`worst_episodes` of a stored track between two local days, with the fields of `MissRun`."""
+    spans = Spans.of(catalog, [catalog.tracks[track_id]], first, last)
+    rows = scoring.scored_rows(connection, catalog, spans)
+    runs = worst_episodes(catalog, with_distance(rows))[track_id] if len(rows) else []
+    return pd.DataFrame(map(as_json, runs))
 
 
 def with_distance(rows: pd.DataFrame) -> pd.DataFrame:
@@ -29,22 +35,39 @@ def with_distance(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(outside=distance.where(ACTIVE_MISS[rows["outcome"]], 0))
 
 
-def worst_episodes(catalog: Catalog, track: Track, rows: pd.DataFrame) -> pd.DataFrame:
-    """The longest and the largest runs of targets at which most rows missed.
+def worst_episodes(catalog: Catalog, rows: pd.DataFrame) -> dict[int, list[MissRun]]:
+    """Each track's longest runs and then its largest, from scored rows `with_distance`."""
+    runs = _runs_of_misses(catalog, rows)
+    is_set = catalog.per_track(runs["track"], lambda track: track.kind == SET, bool)
+    runs["size"] = runs["size"].mask(is_set, runs["misses"])
+    longest, largest = (
+        runs.sort_values(by, ascending=False).groupby("track").head(_WORST).index
+        for by in (["targets", "size"], ["size", "targets"])
+    )
+    episodes = defaultdict(list)
+    for run in records(runs.loc[longest.append(largest).unique()]):
+        track = catalog.tracks[run.pop("track")]
+        zone = catalog.owner(track).zone
+        run |= {end: times.instant_text(run[end], zone) for end in ("first", "last")}
+        if track.kind == SET:
+            run |= {"above": None, "largest": None, "size": run["misses"]}
+        episodes[track.id].append(MissRun(**run))
+    return episodes
 
-    `rows` are the track's scored rows `with_distance`. The columns are the fields of `MissRun`.
-    """
-    targets = by_target(catalog, rows)
+
+def _runs_of_misses(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+    """A line for each run of consecutive targets at which most rows missed."""
+    targets, key = by_target(catalog, rows), ["track", "target_time"]
     mostly_missed = 2 * targets["misses"] > targets["rows"]
     continues_run = targets["follows"] & mostly_missed.shift(fill_value=False)
-    runs = targets[["target_time"]].assign(run=(~continues_run).cumsum())[mostly_missed]
-    rows = rows[["target_time", "outcome", "outside"]]
-    rows = frames.keep(rows, rows["target_time"].isin(runs["target_time"])).merge(runs)
+    in_runs = targets[key].assign(run=(~continues_run).cumsum())[mostly_missed]
+    rows = rows[[*key, "outcome", "outside"]].merge(in_runs)
     missed = ACTIVE_MISS[rows["outcome"]]
-    table = (
+    return (
         rows.assign(missed=missed, above=missed & COUNTS["above"][rows["outcome"]])
         .groupby("run")
         .agg(
+            track=("track", "first"),
             first=("target_time", "min"),
             last=("target_time", "max"),
             targets=("target_time", "nunique"),
@@ -54,14 +77,3 @@ def worst_episodes(catalog: Catalog, track: Track, rows: pd.DataFrame) -> pd.Dat
             size=("outside", "sum"),
         )
     )
-    if track.kind == SET:
-        table = table.assign(above=None, largest=None, size=table["misses"])
-    longest, largest = (
-        table.sort_values(by, ascending=False).index[:_WORST]
-        for by in (["targets", "size"], ["size", "targets"])
-    )
-    worst = table.loc[longest.append(largest).unique()].reset_index(drop=True)
-    zone = catalog.owner(track).zone
-    for end in ("first", "last"):
-        worst[end] = [times.instant_text(instant, zone) for instant in worst[end]]
-    return worst

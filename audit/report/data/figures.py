@@ -7,12 +7,10 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from ... import frames, times
-from ...array_types import Bools, Vector
 from ...labels import natural
 from ...metrics import aggregate
-from ...metrics.definitions import METRICS
+from ...metrics.definitions import COUNTS, METRICS
 from ...metrics.groups import group_values
-from ...stats import outcomes
 from ...stats.design_effect import wilson
 from ...store.catalog import Catalog
 from ...text.export import records
@@ -67,7 +65,7 @@ class FigureMaker:
         """Each track's daily misses, in the period and before it."""
         history = self.read_history("", rows["track"].unique().tolist())
         self.used_history += as_entries("", history)
-        return _with_history(aggregate.daily_misses(rows, ["track"]), history, "track")
+        return _with_history(aggregate.daily_misses(rows, ["track"]), history, ["track"])
 
     def by_date(self, totals: pd.DataFrame, effects: pd.DataFrame) -> dict[int, list[SliceFigures]]:
         """For each track, from totals by `track` and the `start` day of a month or week.
@@ -76,46 +74,54 @@ class FigureMaker:
         """
         table = self.summarise(totals, ["track", "start"], effects)
         table["from"] = times.day_text(table["start"])
+        return self._slices_by_track(table)
+
+    def by_value(self, rows: pd.DataFrame, key: str) -> dict[int, list[SliceFigures]]:
+        """For each track, by hour or by a group's commonest values, unless it has only one."""
+        rows = frames.keep(rows, COUNTS["n"][rows["outcome"]])
+        values, by = key_values(self.catalog, rows, key), ["track", "code"]
+        rows = rows.assign(code=values.codes)
+        totals = aggregate.add_up(rows, by)
+        sizes = totals.groupby("track")["n"]
+        common = sizes.rank(method="first", ascending=False) <= _MOST_VALUES
+        if (totals := totals[common & (sizes.transform("size") > 1)]).empty:
+            return {}
+        history = self.read_history(key, totals["track"].unique().tolist())
+        codes = values.categories.get_indexer(history["value"])
+        history = history.assign(code=codes).merge(totals[by])
+        self.used_history += as_entries(key, history)
+        daily = _with_history(aggregate.daily_misses(rows, by), history, by)
+        table = self.summarise(totals, by, aggregate.design_effects(daily, by))
+        table["value"] = values.categories[table["code"]]
+        table["level"] = self.catalog.per_track(table["track"], lambda track: track.level, float)
+        table["under"] = clearly_under(table, table.groupby("track")["n"].transform("size"))
+        return self._slices_by_track(table)
+
+    def _slices_by_track(self, table: pd.DataFrame) -> dict[int, list[SliceFigures]]:
         by_track: dict[int, list[SliceFigures]] = {}
         for track, figures in zip(table["track"], self.typed(SliceFigures, table), strict=True):
             by_track.setdefault(track, []).append(figures)
         return by_track
 
-    def by_value(self, track: int, rows: pd.DataFrame, key: str) -> list[SliceFigures]:
-        """One track by hour or by a group's commonest values. Nothing if it has only one value."""
-        rows = frames.keep(rows, outcomes.is_scored(rows["outcome"].to_numpy()))
-        row_values = key_values(self.catalog, rows, key)
-        sizes = row_values.value_counts().loc[lambda sizes: sizes > 0]
-        if len(sizes) < 2:
-            return []
-        commonest = sizes.loc[sorted(sizes.index, key=natural)].nlargest(_MOST_VALUES)
-        values = sorted(commonest.index, key=natural)
-        rows = rows.assign(slice=row_values.set_categories(values).codes)
-        rows = frames.keep(rows, rows["slice"] >= 0)
-        history = self.read_history(key, [track])
-        history = frames.keep(history, history["value"].isin(values))
-        self.used_history += as_entries(key, history)
-        history = history.assign(slice=pd.Index(values).get_indexer(history["value"]))
-        daily = _with_history(aggregate.daily_misses(rows, ["slice"]), history, "slice")
-        table = self.of_rows(rows, ["track", "slice"], aggregate.design_effects(daily, ["slice"]))
-        under = clearly_under(table, self.catalog.tracks[track].level)
-        return self.typed(SliceFigures, table.assign(value=values, under=under))
 
-
-def _with_history(daily: pd.DataFrame, history: pd.DataFrame, key: str) -> pd.DataFrame:
+def _with_history(daily: pd.DataFrame, history: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     history = frames.keep(history[daily.columns], history["rows"] > 0)
-    return frames.sort_by(frames.concat([history, daily]), [key, "day"])
+    return frames.sort_by(frames.concat([history, daily]), by)
 
 
 def key_values(catalog: Catalog, rows: pd.DataFrame, key: str) -> pd.Categorical:
-    """Each row's hour, or its value of a group, as text. It is "" where there is none."""
+    """Each row's hour, or its value of a group, as text in natural order; "" for none."""
     if key == "hour":
         return pd.Categorical.from_codes(rows["hour"], pd.Index(map(str, range(24))))
     values = group_values(catalog, rows if key else rows[[]], key)
-    return values.set_categories(values.categories.union([""])).fillna("")
+    return values.set_categories(sorted({"", *values.categories}, key=natural)).fillna("")
 
 
-def clearly_under(table: pd.DataFrame, level: float | Vector) -> Bools:
-    """Which rows of a summary are under the level, with Bonferroni's allowance for their number."""
-    counts = (table[name] for name in ("covered_active", "n_active", "effect", "freedom"))
-    return wilson(*counts, confidence=1 - (1 - CONFIDENCE) / len(table))[1] < level
+def clearly_under(table: pd.DataFrame, family_size: pd.Series) -> pd.Series:
+    """Which rows of a summary are under their `level`, by Bonferroni's test within their family."""
+    under = pd.Series(False, table.index)
+    counts = [table[name] for name in ("covered_active", "n_active", "effect", "freedom")]
+    for size in family_size.unique():
+        _, high = wilson(*counts, confidence=1 - (1 - CONFIDENCE) / size)
+        under |= (family_size == size) & (high < table["level"])
+    return under

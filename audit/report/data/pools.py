@@ -42,7 +42,7 @@ class Pooling:
 
     def whole_period(self) -> list[PooledCoverage]:
         table = self._summary(["pool"])
-        under = clearly_under(table, table["level"].to_numpy())
+        under = clearly_under(table, pd.Series(len(table), table.index))
         return self._typed(table.assign(tracks=table["pool"].map(self._sizes), under=under))
 
     def months(self) -> list[PooledCoverage]:

@@ -34,7 +34,7 @@ _COLUMNS = {
     **dict.fromkeys(("prediction_set", "label", "outcome"), _TEXT),
 }
 # Arrow reads many blocks ahead, so they are small, and several are scored at once.
-_BLOCK_BYTES, _BLOCKS_PER_PIECE = 2**20, 10
+_BLOCK_BYTES, _BLOCKS_PER_PIECE = 2**20, 20
 _FIRST_LINE = 2
 
 
@@ -65,12 +65,18 @@ def _escaped(text: str) -> str:
 
 def write_rows(path: Path, terms: Terms, catalog: Catalog, batches: Iterable[pd.DataFrame]) -> None:
     """`batches` are scored rows of a store, in the order of the terms' tracks and of days."""
-    schema = _schema(terms)
-    with csv.CSVWriter(str(path), schema) as writer:
+    schema, join = _schema(terms), pc.binary_join_element_wise
+    # Arrow's CSV writer gives the same text, but takes fifteen times as long on stamps with a zone.
+    with path.open("wb") as file:
+        file.write(f"{','.join(map(_quoted, schema.names))}\n".encode())
         for rows in filter(len, batches):
             columns = _file_columns(terms, catalog, rows)
-            arrays = [_as_arrow(columns[field.name], field) for field in schema]
-            writer.write(pa.table(arrays, schema=schema))
+            cells = (_cell_texts(columns[field.name], field).fill_null("") for field in schema)
+            file.write("\n".join([*join(*cells, ",").to_pylist(), ""]).encode())
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
 
 
 def _file_columns(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> dict[str, Any]:
@@ -90,16 +96,17 @@ def _file_columns(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> dict[st
     }
 
 
-def _as_arrow(values: Any, field: pa.Field) -> pa.Array:
+def _cell_texts(values: Any, field: pa.Field) -> pa.Array:
     if field.type == _TEXT:
         coded = pd.Categorical(values)
-        texts = pa.array([_escaped(text) or None for text in coded.categories], pa.string())
-        return texts.take(pa.array(coded.codes, mask=coded.codes < 0)).dictionary_encode()
+        texts = [_quoted(_escaped(text)) if text else None for text in coded.categories]
+        return pa.array(texts, pa.string()).take(pa.array(coded.codes, mask=coded.codes < 0))
     if field.type == _NUMBER:
         # Adding zero turns -0.0, which only some databases keep, into 0.0.
-        return pa.array(values + 0.0, from_pandas=True)
+        return pa.array(values + 0.0, from_pandas=True).cast(pa.string())
     blank = values == NO_TIME if field.name == "issued_at" else None
-    return pa.array(values, pa.int64(), mask=blank).cast(field.type)
+    clock = pa.array(values, pa.int64(), mask=blank).cast(_CLOCK).cast(pa.string())
+    return pc.binary_join_element_wise(clock, "Z" if field.type == _INSTANT else "", "")
 
 
 def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFrame]:
@@ -112,16 +119,19 @@ def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFra
         yield _scored(terms, catalog, rows)
 
 
-def unsplit(pieces: Iterable[pd.DataFrame], key: list[str]) -> Iterator[pd.DataFrame]:
-    """Pieces that are sorted by a key, cut anew so that the rows of one key stay together."""
+def unsplit(
+    pieces: Iterable[pd.DataFrame], key: list[str], least_rows: int = 0
+) -> Iterator[pd.DataFrame]:
+    """Pieces that are sorted by a key, joined and cut so that the rows of one key stay together."""
     waiting: list[pd.DataFrame] = []
     for piece in pieces:
         may_continue = (piece[key] == piece[key].iloc[-1]).all(axis=1)
-        if not may_continue.all():
-            waiting.append(frames.keep(piece, ~may_continue))
-            whole, waiting = frames.concat(waiting), []
-            yield whole
-        waiting.append(frames.keep(piece, may_continue))
+        if sum(map(len, waiting)) + len(piece) < least_rows or may_continue.all():
+            waiting.append(piece)
+            continue
+        whole = frames.concat([*waiting, frames.keep(piece, ~may_continue)])
+        waiting = [frames.keep(piece, may_continue)]
+        yield whole
     if waiting:
         whole, waiting = frames.concat(waiting), []
         yield whole
@@ -202,7 +212,7 @@ def _scored(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     def score(*, raw: bool) -> pd.DataFrame:
         in_force = terms.standing_exclusions()
         scored = scoring.score(catalog, forecasts, actuals, in_force, skipped=skipped, raw=raw)
-        return scored.sort_values("line", ignore_index=True)
+        return frames.sort_by(scored, ["line"])
 
     scored = score(raw=False).assign(stated=rows["stated"])
     if terms.served:

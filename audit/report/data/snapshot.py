@@ -22,7 +22,7 @@ from .history import HISTORY_COLUMNS
 from .schema import as_json
 from .terms import Terms, TrackKey, key_of
 
-_BATCH_ROWS = 100_000
+_BATCH_ROWS = 200_000
 
 Days = tuple[int, int]  # the first and the last
 

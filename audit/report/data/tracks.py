@@ -1,20 +1,21 @@
 """Each track's result, and the details of those that get a page."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
-from ... import times
+from ... import frames, times
 from ...levels import DIGITS
 from ...metrics import aggregate
 from ...metrics.definitions import COUNTS, SUMS
 from ...stats import outcomes
 from ...stats.design_effect import wilson
 from ...stats.detectable import detectable
-from ...text.export import records
+from ...store.catalog import Series
 from . import backtests, verdicts
 from .episodes import worst_episodes
 from .figures import FigureMaker
-from .results import AlternativeFigures, MissRun, Totals, TrackDetails, TrackResult
-from .schema import from_json_rows
+from .results import AlternativeFigures, Totals, TrackDetails, TrackResult
 from .terms import Terms
 
 # A period this short has too few months for a trend, so its weeks are given too.
@@ -94,21 +95,30 @@ def without_flag(rows: pd.DataFrame, flag: int) -> pd.Series:
 
 
 def track_details(
-    terms: Terms, figures: FigureMaker, number: int, result: TrackResult, rows: pd.DataFrame
-) -> TrackDetails:
-    """From the rows of the track that has this place in the terms."""
-    catalog, track = figures.catalog, figures.catalog.tracks[number]
-    period, weeks = catalog.owner(track).calendar.period, None
-    if terms.last - terms.first < _WEEKLY_UP_TO and period.days <= 7:
-        monday = (rows["day"] - times.weekday(rows["day"])).clip(lower=terms.first)
-        weekly = aggregate.add_up(rows.assign(start=monday), ["track", "start"])
-        effect = {"track": [number], "effect": result.design_effect, "freedom": result.freedom}
-        weeks = figures.by_date(weekly, pd.DataFrame(effect))[number]
-    hours = figures.by_value(number, rows, "hour") if period.sub_daily else []
-    keys = (key for key in terms.groups if key not in terms.tracks[number].labels)
-    return TrackDetails(
-        weeks=weeks,
-        hours=hours or None,
-        groups={key: slices for key in keys if (slices := figures.by_value(number, rows, key))},
-        episodes=from_json_rows(MissRun, records(worst_episodes(catalog, track, rows))),
-    )
+    terms: Terms, figures: FigureMaker, rows: pd.DataFrame, effects: pd.DataFrame
+) -> dict[int, TrackDetails]:
+    """For each track of the rows, which are all that it has."""
+    catalog = figures.catalog
+
+    def of_tracks(wanted: Callable[[Series], bool]) -> pd.DataFrame:
+        chosen = catalog.per_track(rows["track"], lambda t: wanted(catalog.owner(t)), bool)
+        return frames.keep(rows, chosen)
+
+    short = terms.last - terms.first < _WEEKLY_UP_TO
+    weekly = of_tracks(lambda series: short and series.calendar.period.days <= 7)
+    monday = (weekly["day"] - times.weekday(weekly["day"])).clip(lower=terms.first)
+    totals = aggregate.add_up(weekly.assign(start=monday), ["track", "start"])
+    weeks = figures.by_date(totals, effects)
+    hours = figures.by_value(of_tracks(lambda series: series.calendar.period.sub_daily), "hour")
+    # A group that is part of a series' name has one value there, and so gives no slices.
+    groups = {key: figures.by_value(rows, key) for key in terms.groups}
+    episodes = worst_episodes(catalog, rows)
+    return {
+        n: TrackDetails(
+            weeks=weeks.get(n),
+            hours=hours.get(n),
+            groups={key: by_track[n] for key, by_track in groups.items() if n in by_track},
+            episodes=episodes[n],
+        )
+        for n in rows["track"].unique().tolist()
+    }

@@ -11,7 +11,7 @@ from logs import hourly_log
 
 from covaudit.actions.audit import Audit
 from covaudit.metrics.definitions import METRICS
-from covaudit.report.data import rows, snapshot
+from covaudit.report.data import compute, rows, snapshot
 from covaudit.report.verification import verify
 from covaudit.text.export import records
 
@@ -84,6 +84,7 @@ def test_results_do_not_depend_on_row_order_loads_engine_or_batches(audit, clock
         assert found.files[name] == expected.files[name]
     monkeypatch.setattr(rows, "_BLOCK_BYTES", 5_000)
     monkeypatch.setattr(rows, "_BLOCKS_PER_PIECE", 2)
+    monkeypatch.setattr(compute, "_BATCH_ROWS", 100)
     assert verify("report.zip").sound
 
 
