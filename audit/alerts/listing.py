@@ -1,7 +1,7 @@
 """Alerts and silences as every interface shows them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -73,10 +73,6 @@ def alert_row(alert: Alert, silences: Sequence[Silence] = ()) -> AlertRow:
     return AlertRow._make(
         derived[name] if name in derived else getattr(alert, name) for name in AlertRow._fields
     )
-
-
-def alert_facts(alert: Alert, silences: Sequence[Silence]) -> dict[str, Any]:  # COMPAT
-    return alert_row(alert, silences)._asdict()  # COMPAT
 
 
 def alert_table(

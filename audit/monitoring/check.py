@@ -69,8 +69,3 @@ def _evaluate_and_record(store: Store, settings: Settings, actor: Actor, now: in
         evaluation = evaluate(connection, settings.policy, now)
     with store.write() as connection:
         return record(connection, evaluation, settings, actor=actor, now=now)
-
-
-from .evaluation import Evaluation as Findings  # noqa: E402, F401  # COMPAT
-
-survey = evaluate  # COMPAT

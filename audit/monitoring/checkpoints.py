@@ -14,7 +14,6 @@ from ..stats.design_effect import HISTORY_PERIODS
 from ..stats.episodes import Signal
 from ..stats.period_counts import PeriodCounts
 from ..stats.rolling import FEWEST_ROWS
-from ..stats.slices import MOST_SLICES_PER_KEY as LARGEST_FAMILY  # noqa: F401  # COMPAT
 from ..stats.slices import groups_among
 from ..store.catalog import Catalog
 from ..store.monitors import SavedCheckpoint

@@ -1,7 +1,7 @@
 """Trying a policy on the whole log, to count how often it would have paged. Nothing is written."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 import sqlalchemy as sa
@@ -15,7 +15,6 @@ from ..stats.slices import groups_among
 from ..stats.states import share_under_floor
 from ..store.catalog import Catalog
 from ..store.spans import FIRST_DAY
-from . import past_states  # COMPAT
 from .checkpoints import replay
 from .monitors import Monitor, pool_monitors, track_monitor
 
@@ -88,7 +87,3 @@ def _rehearsal(monitor: Monitor, checkpoint: Checkpoint, episodes: Sequence[Epis
         share_in_alert=sum((e.end or end) - e.start for e in episodes) / max(days, 1),
         share_under_floor=share_under_floor(history, monitor.floor, monitor.rules.window),
     )
-
-
-def states_on(*args: Any, found: Any = None, **options: Any) -> Any:  # COMPAT
-    return past_states.states_on(*args, evaluation=found, **options)  # COMPAT

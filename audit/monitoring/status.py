@@ -7,7 +7,6 @@ from typing import NamedTuple
 import pandas as pd
 import sqlalchemy as sa
 
-from ..alerts.listing import alert_facts, alert_table  # noqa: F401  # COMPAT
 from ..alerts.tables import typed_table
 from ..labels import Where, matches
 from ..settings.policy import Policy
@@ -15,8 +14,6 @@ from ..store import monitors
 from ..store.catalog import Catalog
 from ..store.monitors import Check, State
 from ..text.states import iso_day, iso_time, overdue_words
-
-day_text = iso_day  # COMPAT
 
 # Worst first. A stale track comes right after the alerts, whatever its state.
 _ORDER = {"alert": 0, "stale": 1, "slip": 2, "narrow": 3, "wide": 4, "thin": 5, "ok": 6}
