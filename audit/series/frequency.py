@@ -123,8 +123,9 @@ def _state_period(catalog: Catalog, stamps: pd.DataFrame, period: Period) -> Non
 
 def _earliest(stamps: pd.DataFrame) -> pd.DataFrame:
     """Each series' first distinct stamps, in order."""
-    distinct = frames.sort_by(stamps.drop_duplicates(), ["series", "wall"])
-    return distinct.groupby("series").head(STAMPS_EXAMINED)
+    stamps = frames.sort_by(stamps, ["series", "wall"])
+    is_distinct = (stamps["wall"].diff() != 0) | (stamps["series"].diff() != 0)
+    return stamps[is_distinct].groupby("series").head(STAMPS_EXAMINED)
 
 
 def _divides(period: Period, seconds: Ints, months: Ints) -> Bools:

@@ -78,8 +78,9 @@ def deduplicate(
 def _first_of_each_key(
     rows: pd.DataFrame, key: Sequence[str], values: Sequence[str], lines: LineTracker, cause: str
 ) -> tuple[pd.DataFrame, pd.Index]:
-    """The first row of each key, and the later rows that clash with it, which are rejected."""
-    is_later = frames.only(rows, *key).duplicated()
+    """Of sorted rows: the first of each key, and the later ones that are rejected as clashes."""
+    keys = frames.only(rows, *key)
+    is_later = keys.eq(keys.shift()).all(axis=1)
     if not is_later.any():
         return rows, rows.index[:0]
     firsts, later = rows[~is_later], rows[is_later]

@@ -65,7 +65,8 @@ class Encoder:
         return pd.DataFrame(others | codes, copy=False)
 
     def _band_codes(self, bands: pd.DataFrame) -> Array:
-        band = bands.groupby(list(bands.columns), sort=False, dropna=False).ngroup()
+        varying = [column for _, column in bands.items() if (column.array != column.iat[0]).any()]
+        band = bands.groupby(varying or "kind", sort=False, dropna=False).ngroup()
         distinct = [column for _, column in bands.loc[band.drop_duplicates().index].items()]
         values = ([None if pd.isna(value) else value for value in column] for column in distinct)
         specs = [BandSpec(*spec) for spec in zip(*values, strict=True)]

@@ -24,7 +24,9 @@ class Spill:
 
     def keep(self, rows: pd.DataFrame) -> Callable[[], pd.DataFrame]:
         """Set the rows aside. Returns the function that brings them back."""
-        if self._file is None or self._bytes_in_memory < _IN_MEMORY_BYTES:
+        if self._file is None:
+            return lambda: rows
+        if self._bytes_in_memory < _IN_MEMORY_BYTES:
             self._bytes_in_memory += sum(column.nbytes for _, column in rows.items())
             return lambda: rows
         try:
