@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from threading import Lock
-from typing import ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 import streamlit as st
 
@@ -17,11 +17,13 @@ Answer = TypeVar("Answer")
 _REPLAYING = Lock()  # a replay can hold hundreds of MB
 
 
-def _one_at_a_time(action: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
+def _one_at_a_time(
+    action: Callable[Concatenate[Audit, Arguments], Answer],
+) -> Callable[Concatenate[Audit, Arguments], Answer]:
     @wraps(action)
-    def locked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Answer:
+    def locked(audit: Audit, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Answer:
         with _REPLAYING:
-            return action(*arguments, **options)
+            return action(audit, *arguments, **options)
 
     return locked
 

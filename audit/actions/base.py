@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 import sqlalchemy as sa
 
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 DEFAULT_STORE = "covaudit.db"
 DEFAULT_CONFIG = "covaudit.toml"
-
-Group = TypeVar("Group", bound="Actions")
 
 
 class Actions(ABC):
@@ -84,11 +82,6 @@ class Actions(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _using(self, group: type[Group]) -> Group:
-        """For calling an action of another group: `self._using(SourceActions).pull()`."""
-        assert isinstance(self, group), "a group of actions runs only as part of Audit"
-        return self
 
     def _require(self, role: Role, action: str) -> None:
         if self.actor.role < role:

@@ -30,8 +30,8 @@ def text_pieces(
         numeric.update(name for name in part.columns if pd.api.types.is_numeric_dtype(part[name]))
     widths = {name: width for name, width in widths.items() if name in kept}
     if parts:
-        header = {name: pd.Categorical([printable(name)]) for name in widths}
-        yield from (_lines(cells, widths, numeric) for cells in [header, *parts])
+        yield _lines({name: pd.Categorical([printable(name)]) for name in widths}, widths, numeric)
+    yield from (_lines(part, widths, numeric) for part in parts)
 
 
 def _lines(cells: Mapping[str, pd.Categorical], widths: dict[str, int], numeric: set[str]) -> str:

@@ -52,13 +52,14 @@ def _iso_times(stamps: "pd.Series[Any]") -> "pd.Series[Any]":
     if (wall.dt.floor("s") < wall).any():
         return stamps.map(_json_value).astype("str")
     spaced = pa.array(wall.dt.as_unit("s")).cast(pa.string())
-    texts = pd.Series(spaced, stamps.index, "str").str.replace(" ", "T")
+    texts: pd.Series[Any] = pd.Series(spaced, stamps.index, "str").str.replace(" ", "T")
     if stamps.dt.tz is None:
         return texts
     offsets = wall - stamps.dt.tz_convert(None)
     examples = stamps.groupby(offsets.to_numpy()).first().items()
     suffixes = {offset: at.isoformat()[len("2024-01-31T17:00:00") :] for offset, at in examples}
-    return texts + offsets.map(suffixes).astype("str")
+    texts += offsets.map(suffixes).astype("str")
+    return texts
 
 
 def slices(table: Table) -> Iterator[pd.DataFrame]:
