@@ -64,7 +64,8 @@ def fleet_status(
             connection, day, policy, Where(), pooled=pooled, evaluation=evaluation, catalog=catalog
         )
     check = monitors.last_check(connection)
-    table = status_table(states, Where(), pooled=pooled, checked_at=check and check.started_at)
+    checked_at = check.started_at if check else None
+    table = status_table(states, Where(), pooled=pooled, checked_at=checked_at)
     groups = {s.track_id or s.name: _groups(s) for s in states if bool(s.pool) == pooled}
     keys = table["name" if pooled else "track_id"].astype(object)
     return table.assign(groups=keys.map(groups).astype(object))

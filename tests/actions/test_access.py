@@ -10,12 +10,13 @@ from serving import fill
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor, Role
 from covaudit.errors import ForbiddenError, InputError
-from covaudit.legacy.keys import Selection
+from covaudit.settings.load_options import LoadOptions
 from covaudit.store.engine import Store
 
 NORTH = {"series": "north"}
 FOR_OPERATORS = {
     *("ingest", "load", "undo", "pull", "sync", "exclude", "revoke_exclusion", "rebuild_store"),
+    "load_upload",
     *("check", "run_check", "deliver", "send_test", "propose", "report"),
     *("acknowledge", "resolve", "silence", "unsilence", "discard"),
 }
@@ -29,16 +30,15 @@ ARGUMENTS = {
     "actor": Actor("someone"),
     "source": load_log(1).drop(columns="actual"),
     "sources": [],
-    "options": None,
+    "options": LoadOptions.parse(),
+    "data": b"target_time,actual\n2024-01-01,1\n",
+    "sets": False,
+    "where": NORTH,
     "track": 3,  # the one with prediction sets
     "level": 0.9,
     "key": "hour",
     "out": "report.zip",
     "ends": {},
-    "by": "series",
-    "window": "7d",
-    "selection": Selection.parse(),
-    **dict.fromkeys(("as_of", "raw", "ignore_exclusions")),
 }
 
 
@@ -66,6 +66,7 @@ def attempt(audit, name, role, monkeypatch):
     needed = [p.name for p in parameters if p.default is p.empty and p.kind not in variadic]
     extra = {"where": NORTH} if any(p.name == "where" for p in parameters) else {}
     extra |= {"lasts": "1d"} if name == "silence" else {}
+    extra |= {"report": audit.store.path.with_name("report.zip")} if name == "verify_report" else {}
     result = action(**{one: ARGUMENTS[one] for one in needed} | extra)
     return list(result) if inspect.isgenerator(result) else result
 
