@@ -1,43 +1,25 @@
 """The fields of `LoadOptions` as options of a command."""
 
 from collections.abc import Callable
-from functools import wraps
-from inspect import Parameter, signature
+from inspect import Parameter
 from typing import Annotated, Any
 
 import typer
 
 from ..pairs import pairs
 from ..settings.load_options import Interface, LoadOption, LoadOptions
-
-Command = Callable[..., None]
+from .option_groups import Command, with_options
 
 
 def with_load_options(interface: Interface) -> Callable[[Command], Command]:
     """Offer every load option in place of the command's parameter `options: LoadOptions`."""
     offered = LoadOptions.offered(interface)
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def run(**arguments: Any) -> None:
-            given = {}
-            for option in offered:
-                value = arguments.pop(option.name)
-                given[option.name] = pairs(value, option.flag) if option.is_mapping else value
-            command(**arguments, options=LoadOptions.parse(**given))
+    def collect(**given: Any) -> LoadOptions:
+        mappings = {o.name: pairs(given[o.name], o.flag) for o in offered if o.is_mapping}
+        return LoadOptions.parse(**given | mappings)
 
-        parameters: list[Parameter] = []
-        for parameter in signature(command).parameters.values():
-            if parameter.name == "options":
-                parameters += map(_parameter, offered)
-            else:
-                parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
-        # Typer reads both of these.
-        run.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return run
-
-    return decorate
+    return with_options([*map(_parameter, offered)], collect)
 
 
 def _parameter(option: LoadOption) -> Parameter:

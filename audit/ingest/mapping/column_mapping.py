@@ -119,6 +119,3 @@ def _groups(
         {name: column for name, column in groups.items() if column not in series},
         {name: column for name, column in groups.items() if column in series},
     )
-
-
-Plan, plan_for = ColumnMapping, map_columns  # COMPAT
