@@ -46,15 +46,15 @@ def _is_next_day(catalog: Catalog, targets: pd.DataFrame) -> pd.Series:
     previous = targets["day"].shift(fill_value=0)
     weekdays_only = catalog.per_track(targets["track"], lambda track: not track.weekends, bool)
     over_weekend = weekdays_only & (times.weekday(previous) == _FRIDAY)
-    return targets["day"] - previous == 1 + 2 * over_weekend
+    return (targets["day"] - previous).eq(1 + 2 * over_weekend)
 
 
-def backtest(targets: pd.DataFrame, levels: pd.Series) -> list[Backtests]:
-    """For each track in the index of `levels`. Rows that share a target make no transition."""
+def backtest(targets: pd.DataFrame, levels: pd.Series) -> pd.Series:
+    """The `Backtests` of each track in `levels`. Rows that share a target make no transition."""
     alone = targets["rows"] == 1
     linked = targets["follows"] & alone & alone.shift(fill_value=False)
     transitions = backtests.count_transitions(
-        levels.index.get_indexer(targets["track"]),
+        levels.index.get_indexer(pd.Index(targets["track"])),
         (targets["misses"] > 0).to_numpy(),
         linked.to_numpy(),
         len(levels),
@@ -68,12 +68,4 @@ def backtest(targets: pd.DataFrame, levels: pd.Series) -> list[Backtests]:
     for name, test in (("kupiec", rate), ("independence", runs), ("conditional_coverage", both)):
         table[f"{name}_lr"], table[f"{name}_p"] = test.statistic, test.p_value
     table["zone"] = backtests.basel_zone(rows, misses, alpha)
-    return from_json_rows(Backtests, records(table))
-
-
-def worst_episodes(catalog: Catalog, rows: object) -> object:  # COMPAT
-    from . import episodes  # COMPAT
-
-    frame = pd.DataFrame(dict(rows))  # type: ignore[call-overload]  # COMPAT
-    (runs,) = episodes.worst_episodes(catalog, episodes.with_distance(frame)).values() or [[]]
-    return runs  # COMPAT
+    return pd.Series(from_json_rows(Backtests, records(table)), levels.index, object)

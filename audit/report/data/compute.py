@@ -60,16 +60,7 @@ def compute(
         }
     if absent := [track.title for n, track in enumerate(terms.tracks) if n not in tracks]:
         raise ValueError(f"rows.csv has no row of {absent[0]}")
-    # Where there are more tracks than pages, a track that met its target gets none.
-    paged = [n for n in worst if len(tracks) <= terms.track_pages or tracks[n].verdict != MET]
-    noise = [(n, tracks[n].design_effect, tracks[n].freedom) for n in paged]
-    effects = pd.DataFrame(noise, columns=["track", "effect", "freedom"])
-    for batch in frames.batch_slices(
-        pd.Series([tracks[n].due for n in paged], dtype=int), _BATCH_ROWS
-    ):
-        rows = frames.concat(map(worst.pop, paged[batch]))
-        for n, details in track_details(terms, figures, rows, effects).items():
-            tracks[n] = replace(tracks[n], page=details)
+    _add_pages(tracks, worst, terms, figures)
     verdicts = Counter(track.verdict for track in tracks.values())
     totals = {name: sum(getattr(t, name) for t in tracks.values()) for name in Totals.model_fields}
     return Results(
@@ -85,6 +76,24 @@ def compute(
         terms=terms,
         history=sorted(figures.used_history, key=lambda h: (h.track, h.key, natural(h.value))),
     ), faults
+
+
+def _add_pages(
+    tracks: dict[int, TrackResult],
+    worst: dict[int, pd.DataFrame],
+    terms: Terms,
+    figures: FigureMaker,
+) -> None:
+    """Where there are more tracks than pages, a track that met its target gets none."""
+    paged = [n for n in worst if len(tracks) <= terms.track_pages or tracks[n].verdict != MET]
+    table = pd.DataFrame(
+        [(n, tracks[n].due, tracks[n].design_effect, tracks[n].freedom) for n in paged],
+        columns=["track", "due", "effect", "freedom"],
+    )
+    for batch in frames.batch_slices(table["due"], _BATCH_ROWS):
+        rows = frames.concat(map(worst.pop, paged[batch]))
+        for n, details in track_details(terms, figures, rows, table.drop(columns="due")).items():
+            tracks[n] = replace(tracks[n], page=details)
 
 
 def _checked_rows(

@@ -87,7 +87,7 @@ class FigureMaker:
         if (totals := totals[common & (sizes.transform("size") > 1)]).empty:
             return {}
         history = self.read_history(key, totals["track"].unique().tolist())
-        codes = values.categories.get_indexer(history["value"])
+        codes = values.categories.get_indexer(pd.Index(history["value"]))
         history = history.assign(code=codes).merge(totals[by])
         self.used_history += as_entries(key, history)
         daily = _with_history(aggregate.daily_misses(rows, by), history, by)
@@ -109,7 +109,7 @@ def _with_history(daily: pd.DataFrame, history: pd.DataFrame, by: list[str]) -> 
     return frames.sort_by(frames.concat([history, daily]), by)
 
 
-def key_values(catalog: Catalog, rows: pd.DataFrame, key: str) -> pd.Categorical:
+def key_values(catalog: Catalog, rows: pd.DataFrame, key: str) -> "pd.Categorical[Any]":
     """Each row's hour, or its value of a group, as text in natural order; "" for none."""
     if key == "hour":
         return pd.Categorical.from_codes(rows["hour"], pd.Index(map(str, range(24))))

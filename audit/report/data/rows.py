@@ -138,7 +138,7 @@ def unsplit(
 
 
 def _pieces(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFrame]:
-    schema, line, previous = _schema(terms), _FIRST_LINE, (-1, 0)
+    schema, line, previous = _schema(terms), _FIRST_LINE, [-1, 0]
     try:
         with csv.open_csv(
             str(path),
@@ -188,7 +188,7 @@ def _from_arrow(column: pa.ChunkedArray, name: str) -> pd.Series:
     return pd.Series(column.to_numpy(), copy=False)
 
 
-def _ids(table: pa.Table, id_of: Callable[[Any], int]) -> Array:
+def _ids(table: pa.Table, id_of: Callable[[Any], int]) -> pd.Series:
     """`id_of` each row's values, computed once for each distinct combination."""
     rows = table.to_pandas().set_axis(range(table.num_columns), axis=1)
     distinct = rows.drop_duplicates()
@@ -196,7 +196,7 @@ def _ids(table: pa.Table, id_of: Callable[[Any], int]) -> Array:
         id_of(tuple(v.removeprefix("'") if isinstance(v, str) else v for v in values))
         for values in distinct.itertuples(index=False)
     ]
-    return rows.merge(distinct.assign(id=ids), "left")["id"].to_numpy()
+    return pd.Series(rows.merge(distinct.assign(id=ids), "left")["id"])
 
 
 def _scored(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:

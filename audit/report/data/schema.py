@@ -1,8 +1,9 @@
 """How the objects in a report's JSON files are declared, checked and written."""
 
+from collections.abc import Callable
 from functools import cache
 from inspect import get_annotations
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, TypeVar, cast, dataclass_transform
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 from pydantic.dataclasses import dataclass
@@ -13,6 +14,11 @@ _CHECKS = ConfigDict(
     alias_generator=lambda name: name.removesuffix("_"),  # `from_` is "from" in JSON
     populate_by_name=True,
 )
+
+_names: Callable[[type], dict[str, str]] = cache(
+    lambda cls: {name.removesuffix("_"): name for name in get_annotations(cls)}
+)
+_checker: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 T = TypeVar("T")
 
@@ -26,7 +32,7 @@ class JsonModel(BaseModel):
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 def json_row(cls: type[T]) -> type[T]:
     """An object of which a report may have very many. It takes an eighth of a model's memory."""
-    return dataclass(cls, frozen=True, slots=True, kw_only=True, config=_CHECKS)
+    return cast(type[T], dataclass(cls, frozen=True, slots=True, kw_only=True, config=_CHECKS))
 
 
 @json_row
@@ -43,24 +49,19 @@ class WithLaterMetrics:
     def _gather(cls, content: Any) -> Any:
         if not isinstance(content, dict):
             return content
-        later = {name: content[name] for name in content if name not in json_names(cls)}
+        declared = json_names(cls)
+        later = {name: content[name] for name in content if name not in declared}
         return {n: content[n] for n in content if n not in later} | {"later_metrics": later}
 
 
-@cache
-def json_names(cls: Any) -> dict[str, str]:
+def json_names(cls: type) -> dict[str, str]:
     """The attribute for each JSON key that the class itself declares, in their order."""
-    return {name.removesuffix("_"): name for name in get_annotations(cls)}
+    return _names(cls)
 
 
 def from_json_rows(cls: type[T], rows: Any) -> list[T]:
     """Check a list of plain objects, and give them their class."""
-    return list(_list_checker(cls).validate_python(rows))
-
-
-@cache
-def _list_checker(cls: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(list[cls])
+    return [*map(_checker(cls).validate_python, rows)]
 
 
 def as_json(content: Any) -> Any:

@@ -35,11 +35,9 @@ def track_results(
     targets = backtests.by_target(catalog, rows)
     table["backtests"] = backtests.backtest(targets, table["level"])
     at_hour = backtests.at_hour(catalog, targets, terms.backtest_hour)
-    table["backtests_at_hour"] = [
-        tests if catalog.owner(catalog.tracks[n]).calendar.period.sub_daily else None
-        for n, tests in zip(numbers, backtests.backtest(at_hour, table["level"]), strict=True)
-    ]
-    table["months"] = list(figures.by_date(monthly, effects).values())
+    sub_daily = [n for n in numbers if catalog.owner(catalog.tracks[n]).calendar.period.sub_daily]
+    table["backtests_at_hour"] = backtests.backtest(at_hour, table["level"]).loc[sub_daily]
+    table["months"] = pd.Series(figures.by_date(monthly, effects))
     table["without_exclusions"] = table["raw_bounds"] = table["page"] = None
     if has_exclusions := table.index[table["excluded"] > 0].tolist():
         unexcluded = rows.assign(outcome=without_flag(rows, outcomes.EXCLUDED))

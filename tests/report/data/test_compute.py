@@ -259,6 +259,15 @@ def test_a_fleet_gets_a_summary_and_pages_for_its_worst_exceptions(tmp_path, clo
     assert "These 3 tracks did not show that they met their target. The first 2" in made.text
 
 
+def test_a_fleet_without_exceptions_gets_no_page(clock):
+    Path("covaudit.toml").write_text("[reports]\ntrack_pages = 1")
+    with Audit("store.db", clock=clock) as audit:
+        audit.ingest(pd.concat(noisy_log(30, series=name, spread=0.8) for name in "ab"))
+        made = issue(audit)
+    assert [track["page"] for track in made.results["tracks"]] == [None, None]
+    assert "There are no exceptions" in made.text
+
+
 @pytest.mark.slow
 def test_victoria_gives_its_known_answers(sqlite_audit, real_data):
     sqlite_audit.ingest(real_data / "victoria_load" / "day_ahead.csv", group="weather")
