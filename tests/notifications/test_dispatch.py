@@ -175,8 +175,8 @@ def test_a_slow_receiver_does_not_hold_up_an_acknowledgement(audit, receiver):
 # Kills itself just before its Nth write or commit. The modules are imported once, then forked.
 KILLER = """
 import os, signal, sys
-import httpx, scipy.special, sqlalchemy as sa
-import covaudit.monitoring.check
+import filelock, httpx, scipy.special, sqlalchemy as sa
+import covaudit.corrections.auto_propose, covaudit.monitoring.check, covaudit.report.schedule
 from covaudit.actions.audit import Audit
 
 def check(store, left):
