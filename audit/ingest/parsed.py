@@ -5,11 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ..settings.load_options import LoadOptions
-from ..settings.load_options import Stamp as Stamp  # COMPAT
-from ..times import NO_OFFSET as NO_OFFSET  # COMPAT
-
-Options = LoadOptions  # COMPAT
+from ..settings.load_options import Stamp
 
 
 @dataclass(frozen=True)

@@ -123,6 +123,3 @@ def _one_sided(band: BandColumns) -> BandColumns:
     if quantile > 0.5:
         return replace(band, lower=None, quantiles=(0.0, quantile))
     return band if quantile == 0.5 else replace(band, upper=None, quantiles=(quantile, 1.0))
-
-
-Band = BandColumns  # COMPAT

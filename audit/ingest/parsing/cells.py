@@ -79,10 +79,6 @@ class CellReader:
     utc: bool
 
     @property
-    def plan(self) -> ColumnMapping:  # COMPAT
-        return self.mapping  # COMPAT
-
-    @property
     def rows(self) -> int:
         return len(self.batch.lines)
 
@@ -195,6 +191,3 @@ class CellReader:
         codes, walls = pd.factorize(read_stamps(self.column(column), self.date_order).wall)
         stamps = pa.array(walls, pa.timestamp("s"), mask=walls == NO_TIME)
         return categorical(codes, cell_texts(stamps))
-
-
-Cells, Faults = CellReader, RowFaults  # COMPAT

@@ -203,6 +203,3 @@ def _holds_words(cells: Column) -> bool | None:
         return False
     texts = [text for text in read_names(cells).categories if text.lower() not in BLANKS]
     return all(text[0].isalpha() and text.lower() != "inf" for text in texts) if texts else None
-
-
-Reader = Parser  # COMPAT

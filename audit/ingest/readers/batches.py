@@ -149,6 +149,3 @@ def _temporal_texts(cells: Column) -> list[Any]:
     if pa.types.is_duration(cells.type):
         return list(cells.to_pandas())
     return list(pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+\b", "").to_pylist())
-
-
-Batch, Grid = RawBatch, RawTable  # COMPAT

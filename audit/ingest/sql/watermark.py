@@ -24,7 +24,6 @@ class SourceTable:
         with connection.exec_driver_sql(f"SELECT * FROM {self.rows} WHERE 1 = 0") as result:
             self._header = list(result.keys())
         self.mapping: ColumnMapping = map_columns(column_names(self._header), options)
-        self.plan = self.mapping  # COMPAT
 
     @property
     def long_form_target(self) -> int | None:
