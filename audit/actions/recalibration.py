@@ -141,12 +141,3 @@ class RecalibrationActions(Actions):
         with self._reading() as (connection, catalog):
             (log,) = read_logs(connection, catalog, {catalog.tracks[track]: None})
             return len(log.classes)
-
-
-ALL = "all"  # COMPAT
-
-
-def mark_best(summaries: list[dict[str, Any]]) -> None:  # COMPAT
-    from ..corrections import recalibrate  # COMPAT
-
-    summaries[:] = recalibrate.mark_best(summaries)  # COMPAT

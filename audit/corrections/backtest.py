@@ -223,11 +223,6 @@ class Trial:
     def _slice_key(self) -> str | None:
         return self.recipe.by or get_method(self.recipe.method).treats_apart
 
-    score_title = property(lambda self: self.result.score_title.format(unit=""))  # COMPAT
-
-    def thresholds(self) -> list[float]:  # COMPAT
-        return self.result.rule.score_thresholds() if self.result.rule else []  # COMPAT
-
 
 def requested_trials(
     log: TrackLog, request: ReplayRequest, until: int | None = None

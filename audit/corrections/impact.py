@@ -114,14 +114,3 @@ def _receipt(
         "effect": effect(figures, wording),
     }
     return Receipt(correction.id, basis, summary["effect"], summary, daily)
-
-
-def receipt_stretches(*_: object) -> dict[int, Stretches]:  # COMPAT
-    return {}  # COMPAT
-
-
-def receipt(log: TrackLog, correction: Correction) -> Receipt:  # COMPAT
-    (sides, kept, share), totals = _raw_and_served(log, correction), BeforeAfter("id")  # COMPAT
-    totals.add(log, sides, kept, id=0)  # COMPAT
-    figures = {**totals.figures("id").get(0, NO_FIGURES)}  # COMPAT
-    return _receipt(log.catalog, correction, share, pd.DataFrame(), figures)  # COMPAT

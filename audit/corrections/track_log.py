@@ -178,13 +178,3 @@ class TrackLog:
         for row, table in enumerate(tables):
             probabilities[row, [column_of[name] for name in table]] = list(table.values())
         return classes, members[set_of], probabilities[table_of]
-
-
-def __getattr__(name: str) -> Any:  # COMPAT
-    if name != "read_logs":  # COMPAT
-        raise AttributeError(name)  # COMPAT
-    from .log_reader import read_logs  # COMPAT
-
-    return lambda db, catalog, tracks, parts=None: read_logs(  # COMPAT
-        db, catalog, {track: (parts or {}).get(track.id) for track in tracks}
-    )

@@ -86,11 +86,3 @@ def checked_size(size: object) -> int:
     if not isinstance(size, Integral) or not 1 <= int(size) <= LARGEST_SIZE:
         raise InputError(f"The size is {size}. Give a whole number from 1 to {LARGEST_SIZE:,}.")
     return int(size)
-
-
-def __getattr__(name: str) -> object:  # COMPAT
-    if name not in ("TrackPlan", "PATIENCE_PERIODS"):  # COMPAT
-        raise AttributeError(name)  # COMPAT
-    from .simulation import TrackPlan  # COMPAT
-
-    return TrackPlan if name == "TrackPlan" else TrackPlan.patience  # COMPAT

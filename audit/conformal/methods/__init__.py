@@ -6,7 +6,7 @@ that `covaudit --help` can list the names without waiting for numpy.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from .base import BandMethod, Method, SetMethod
@@ -30,11 +30,3 @@ def band_method(name: str) -> "BandMethod":
 
 def set_method(name: str) -> "SetMethod":
     return cast("SetMethod", get_method(name))
-
-
-def __getattr__(name: str) -> Any:  # COMPAT
-    if name == "METHODS":  # COMPAT
-        return {name: get_method(name) for name in METHOD_NAMES}  # COMPAT
-    if name == "Recipe":  # COMPAT
-        return import_module("covaudit.conformal.recipe").Recipe  # COMPAT
-    raise AttributeError(name)  # COMPAT
