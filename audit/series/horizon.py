@@ -37,7 +37,7 @@ def derive_leads(catalog: Catalog, forecasts: pd.DataFrame) -> pd.Series:
         else:
             lead = Calendar(zone, Period.parse(scheme)).lead(issued, target)
         leads.append(pd.Series(lead, rows.index))
-    return pd.concat(leads).reindex(forecasts.index)
+    return pd.Series(pd.concat(leads), forecasts.index)
 
 
 def horizon_name(series: Series, model: str, lead: int) -> str:
