@@ -120,9 +120,8 @@ def _slice_counts(catalog: Catalog, cells: pd.DataFrame, keys: Sequence[str]) ->
         counts.assign(slice=len(HOURS))[OUTCOME_COUNTS["zero_width"][outcome]],
     ]
     for key in keys:
-        values = group_values(catalog, cells, key).rename_categories(
-            lambda value, key=key: str(Slice(key, value))
-        )
+        values = group_values(catalog, cells, key)
+        values = values.rename_categories([str(Slice(key, value)) for value in values.categories])
         watched = _ACTIVE[outcome] & values.notna() & (values != EMPTY_SETS)
         parts.append(counts.assign(slice=values.codes.astype("int64") + len(names))[watched])
         names += list(values.categories)
