@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from rich.cells import cell_len
 
 from ..text.export import Table, json_values, slices
 from ..text.metrics import is_share
 from .terminal import printable
+
+_CELLS = pa.dictionary(pa.int16(), pa.string())  # a slice has fewer than 2**15 rows
 
 
 def text_pieces(
@@ -25,41 +29,40 @@ def text_pieces(
     for part in filter(len, slices(table)):
         parts.append({name: _cells(part[name]) for name in part.columns})
         for name, cells in parts[-1].items():
-            widths[name] = max(widths[name], *map(_width, [printable(name), *cells.categories]))
+            texts = [printable(name), *cells.dictionary.to_pylist()]
+            widths[name] = max(widths[name], *map(_width, texts))
         kept.update(shown(part) if shown else part.columns)
         numeric.update(name for name in part.columns if pd.api.types.is_numeric_dtype(part[name]))
     widths = {name: width for name, width in widths.items() if name in kept}
     if parts:
-        yield _lines({name: pd.Categorical([printable(name)]) for name in widths}, widths, numeric)
+        yield _lines({name: _cells(pd.Series([name])) for name in widths}, widths, numeric)
     yield from (_lines(part, widths, numeric) for part in parts)
 
 
-def _lines(cells: Mapping[str, pd.Categorical], widths: dict[str, int], numeric: set[str]) -> str:
+def _lines(cells: Mapping[str, Any], widths: dict[str, int], numeric: set[str]) -> str:
     columns = []
     for name, width in widths.items():
-        pad = str.rjust if name in numeric else str.ljust
-        padded = [pad(text, width + len(text) - _width(text)) for text in cells[name].categories]
-        columns.append(pd.Index(padded, dtype=object)[cells[name].codes].tolist())
-    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+        pad, texts = str.rjust if name in numeric else str.ljust, cells[name].dictionary.to_pylist()
+        padded = [pad(text, width + len(text) - _width(text)) for text in texts]
+        columns.append(pa.array(padded).take(cells[name].indices))
+    lines = pc.utf8_rtrim_whitespace(pc.binary_join_element_wise(*columns, "  "))
+    return "\n".join(lines.to_pylist()) + "\n"
 
 
 def _width(text: str) -> int:
     return len(text) if text.isascii() else cell_len(text)
 
 
-def _cells(column: "pd.Series[Any]") -> pd.Categorical:
-    """Categorical, since a whole table waits for its widths, and rounded figures repeat."""
+def _cells(column: "pd.Series[Any]") -> pa.DictionaryArray:
+    """Dictionary-encoded, since a whole table waits for its widths, and rounded figures repeat."""
     name = str(column.name)
     format_float = _level if name == "level" else "{:.1%}".format if is_share(name) else _size
-
-    def texts(values: "pd.Series[Any]") -> pd.Categorical:
-        cells = [_text(value, format_float) for value in json_values(values)]
-        return pd.Categorical(cells, pd.Index([*dict.fromkeys(cells)], dtype=object))
-
-    if column.dtype == object:  # its values may be unhashable, or equal across types
-        return texts(column)
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    return texts(pd.Series(values)).take(codes)
+    codes: Any = range(len(column))
+    if column.dtype != object:  # whose values may be unhashable, or equal across types
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        column = pd.Series(values)
+    texts = pa.array([_text(value, format_float) for value in json_values(column)])
+    return texts.dictionary_encode().take(pa.array(codes)).cast(_CELLS)
 
 
 def _text(value: object, format_float: Callable[[float], str]) -> str:
@@ -70,7 +73,9 @@ def _text(value: object, format_float: Callable[[float], str]) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     text = str(value)
-    return text if text.isprintable() else printable(text).replace("\n", " ")
+    if text.isprintable():
+        return text
+    return printable(text).replace("\n", " ").encode(errors="backslashreplace").decode()
 
 
 def _level(level: float) -> str:

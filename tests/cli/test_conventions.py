@@ -1,6 +1,7 @@
 """What every command has in common."""
 
 import csv
+import inspect
 import io
 import subprocess
 import sys
@@ -23,10 +24,11 @@ def test_help_does_not_import_pandas():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_the_function_is_still_there_once_its_namesake_package_is_imported():
-    import covaudit.coverage.keys
+def test_coverage_is_a_plain_function_even_once_its_namesake_module_is_imported():
+    import covaudit.metrics.coverage
     from covaudit import coverage
 
+    assert inspect.isfunction(covaudit.coverage)
     assert covaudit.coverage(hourly_log(1))["n"][0] == coverage(hourly_log(1))["n"][0] == 24
 
 
