@@ -54,9 +54,6 @@ class Where:
         """False if a track's labels rule it out. Other keys are left for its rows to meet."""
         return matches({key: self.values[key] for key in self.values.keys() & labels}, labels)
 
-    def admits(self, catalog: Any, track: Any) -> bool:  # COMPAT
-        return self.allows(catalog.labels(track))  # COMPAT
-
 
 def _pairs(conditions: Conditions) -> Iterable[tuple[str, object]]:
     if isinstance(conditions, Mapping):

@@ -9,7 +9,6 @@ import numpy as np
 
 from . import times
 from .array_types import Array, Bools, Ints, Vector
-from .arrays import Runs, run_starts  # COMPAT
 from .errors import InputError
 from .times import DAY, HOUR, MINUTE, WEEK
 
@@ -120,59 +119,6 @@ class Calendars:
         return self.apply(lambda calendar, at: calendar.shift(at, 1), instants)
 
 
-# Coarsest first.
-USUAL_PERIODS = tuple(
-    Period.parse(text)
-    for text in (
-        *("12mo", "3mo", "1mo", "1w", "1d", "12h", "6h", "4h", "3h", "2h", "1h"),
-        *("30m", "20m", "15m", "10m", "5m", "2m", "1m", "30s", "10s", "1s"),
-    )
-)
-_FITTING_SHARE = 0.9
-
-
 def is_month_end(wall: Array) -> Bools:
     tomorrow = wall // DAY + 1
     return np.asarray(times.month_start(times.month_number(tomorrow)) == tomorrow)
-
-
-def infer_periods(owner: Ints, wall: Ints, owners: int) -> list[Period | None]:
-    """Per owner, the coarsest usual period that nine in ten gaps are multiples of.
-
-    The stamps are distinct and sorted within each owner. One stamp alone shows no period.
-    """
-    within = owner[1:] == owner[:-1]
-    before, after, gap_owner = wall[:-1][within], wall[1:][within], owner[1:][within]
-    gap = after - before
-    needed = _FITTING_SHARE * np.bincount(gap_owner, minlength=owners)
-    months, long = np.zeros(len(gap), np.int64), np.flatnonzero(gap > 26 * DAY)
-    months[long] = _whole_months(before[long], after[long])
-    heads, repeats = Runs.of(run_starts(gap_owner, gap, months))
-    gap_owner, gap, months = gap_owner[heads], gap[heads], months[heads]
-    found = np.full(owners, -1)
-    for place, period in enumerate(USUAL_PERIODS):
-        if (found[needed > 0] >= 0).all():
-            break
-        if period.months:
-            fits = (months > 0) & (months % period.months == 0)
-        elif period.sub_daily:
-            fits = gap % period.seconds == 0
-        else:  # a stamp fixed in UTC moves by an hour on the local clock
-            fits = (gap > HOUR) & np.isin(gap % period.seconds, (0, HOUR, period.seconds - HOUR))
-        enough = np.bincount(gap_owner, repeats * fits, owners) >= needed
-        found[(found < 0) & enough & (needed > 0)] = place
-    return [USUAL_PERIODS[place] if place >= 0 else None for place in found.tolist()]
-
-
-def _whole_months(before: Ints, after: Ints) -> Ints:
-    """How many months lie between two stamps of the same date or at months' ends, else 0."""
-    months = times.month_number(after // DAY) - times.month_number(before // DAY)
-    same_date = abs(Period.parse("1mo").shift_wall(before, months) - after) <= HOUR
-    return np.asarray(months * (same_date | (is_month_end(before) & is_month_end(after))))
-
-
-def guess_period(wall: int) -> Period:
-    """A stand-in for the period of a series with one stamp, until more of them come."""
-    if wall % DAY == 0:
-        return Period(DAY)
-    return next(p for p in USUAL_PERIODS if p.seconds <= HOUR and wall % p.seconds == 0)

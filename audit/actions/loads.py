@@ -22,14 +22,6 @@ Input = pd.DataFrame | str | Path | Sequence[str | Path]
 
 _COUNTS = ("loaded", "duplicate", "rejected")
 
-parse_options = LoadOptions.parse  # COMPAT
-
-
-def open_sources(*given: Any, **named: Any) -> Any:  # COMPAT
-    from ..ingest import sources  # COMPAT
-
-    return sources.open_sources(*given, **named)  # COMPAT
-
 
 def load_table(results: Sequence[LoadResult], *, dry_run: bool = False) -> pd.DataFrame:
     """What `ingest` returns: one row per source."""

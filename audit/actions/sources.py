@@ -25,10 +25,6 @@ class Pulled:
     error: CovauditError | None = None
 
     @property
-    def outcome(self) -> LoadResult | None:  # COMPAT
-        return self.result  # COMPAT
-
-    @property
     def named_error(self) -> CovauditError | None:
         """The error, starting with the source's name. One about its rows does so already."""
         if self.error is None or str(self.error).startswith(f"{self.name}: "):

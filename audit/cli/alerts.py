@@ -140,7 +140,7 @@ def rehearse(
     config: ConfigOption = None,
 ) -> None:
     """Replay your history under the policy, and say how often it would have paged."""
-    from ..text.loads import counted
+    from ..text.numbers import counted
 
     changes = {"false_alerts_per_year": budget, "floor": floor, "window": window}
     with open_audit(store, config) as audit:

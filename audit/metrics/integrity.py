@@ -75,4 +75,4 @@ def _differing(expected: pd.DataFrame, stored: pd.DataFrame) -> set[int]:
     both = expected.merge(stored, "outer", on=key, suffixes=("", "_stored"))
     theirs = both[[f"{name}_stored" for name in values]]
     equal = np.isclose(both[values], theirs, rtol=1e-12, atol=0).all(axis=1)
-    return set(both["track"][both.duplicated(key) | ~equal])
+    return set(both["track"][both.duplicated(key).to_numpy() | ~equal])

@@ -75,10 +75,7 @@ class Selection:
 
     def filter(self, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows or cells that meet the conditions on `row_keys`."""
-        if not isinstance(rows, pd.DataFrame):  # COMPAT
-            from importlib import import_module  # COMPAT
 
-            return import_module("covaudit.legacy.keys").filter_rows(self, catalog, rows)  # COMPAT
         for key in self.row_keys:
             if key in ROW_KEYS:
                 places, codes = pd.factorize(ROW_KEYS[key].codes(rows))

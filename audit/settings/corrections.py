@@ -6,8 +6,9 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ..conformal.methods import INTERVAL_METHODS, SET_METHODS
 from ..errors import InputError
+from ..labels import Labels, matches
 from ..times import DAY, parse_duration
-from .matching import Labels, Matcher, matches
+from .matching import Matcher
 from .section import Duration, Section, overridden
 
 LONGEST_LIFE = 3660 * DAY

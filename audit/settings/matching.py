@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from ..errors import InputError
-from ..labels import Labels, label_text, matches
+from ..labels import label_text
 
 
 def parse_matcher(given: object) -> dict[str, tuple[str, ...]]:
@@ -24,6 +24,3 @@ def _choices(key: str, given: object) -> tuple[str, ...]:
 
 
 Matcher = Annotated[dict[str, tuple[str, ...]], BeforeValidator(parse_matcher)]
-
-
-__all__ = ["Labels", "Matcher", "label_text", "matches", "parse_matcher"]  # COMPAT

@@ -102,11 +102,3 @@ def is_active(outcome: Vector) -> Bools:
 
 def is_miss(outcome: Vector) -> Bools:
     return np.asarray(is_scored(outcome) & ((outcome & SIDE) != HIT))
-
-
-def __getattr__(name: str) -> Any:  # COMPAT
-    from importlib import import_module  # COMPAT
-
-    if name == "MEASURES":  # COMPAT
-        return import_module("covaudit.metrics.definitions").COUNTS  # COMPAT
-    return getattr(import_module("covaudit.stats.scores"), name)  # COMPAT

@@ -1,18 +1,16 @@
 """The series, tracks and group values that rows refer to by number."""
 
 import json
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from operator import attrgetter
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from .. import times
 from ..array_types import Array, Ints, Vector
-from ..arrays import compact, long_runs, number, pick  # COMPAT
 from ..periods import Calendar, Calendars, Period
 from . import bulk
 
@@ -28,7 +26,7 @@ def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = np.int64) -> 
     ids = np.asarray(ids, np.int64)
     is_used = np.bincount(ids) > 0
     values = np.array([value(id_) for id_ in np.flatnonzero(is_used).tolist()], dtype)
-    return values.take((is_used.cumsum() - 1)[ids], axis=0)
+    return np.asarray(values.take((is_used.cumsum() - 1)[ids], axis=0))
 
 
 def as_text(labels: Mapping[str, str]) -> str:
@@ -104,66 +102,6 @@ SERIES_TABLE, _TRACKS_TABLE = _table_of("series", Series), _table_of("tracks", T
 _GROUPS_TABLE = sa.table("group_values", sa.column("id"), sa.column("labels"))
 
 Item = TypeVar("Item", Series, Track)
-
-
-class Spread(Generic[Item]):
-    """The distinct series or tracks of some rows, and a way to give each row their attributes."""
-
-    def __init__(self, ids: Array, items: Mapping[int, Item], catalog: "Catalog") -> None:
-        self._size, self._runs = len(ids), long_runs(ids)
-        ids = ids[self._runs.heads] if self._runs else ids
-        self._places, firsts = number(ids)
-        self.items: list[Item] = [items[item] for item in ids[firsts].tolist()]
-        self._catalog = catalog
-
-    def __call__(self, attribute: Callable[[Item], Any], dtype: Any = np.int64) -> Array:
-        return self.each(np.array([*map(attribute, self.items)], dtype))
-
-    def each(self, values: Array) -> Array:
-        """Each row's value, from one for each of the items."""
-        values = pick(compact(values), self._places)
-        return self._runs.spread(values) if self._runs else values
-
-    @cached_property
-    def codes(self) -> Ints:
-        """Each row's place among the items."""
-        return self.each(np.arange(len(self.items)))
-
-    def split(self, attribute: Callable[[Item], Hashable]) -> Iterator[tuple[Any, Ints | slice]]:
-        """Each distinct value of an attribute, with the rows that have it."""
-        values: dict[Hashable, int] = {}
-        codes = np.array([values.setdefault(attribute(item), len(values)) for item in self.items])
-        for value, code in values.items():
-            all_alike = len(values) == 1
-            yield value, slice(None) if all_alike else np.flatnonzero(self.each(codes == code))
-
-    @cached_property
-    def _calendars(self) -> list[tuple[Calendar, Ints | slice]]:
-        owner: Callable[[Any], Series] = self._catalog.owner
-        keys: set[tuple[str, str]] = {*map(_clock, map(owner, self.items))}
-        if len(keys) == 1:
-            return [(_calendar(*keys.pop()), slice(None))]
-        return [(_calendar(*key), rows) for key, rows in self.split(lambda x: _clock(owner(x)))]
-
-    def in_calendar(self, compute: Callable[..., Array], *columns: Array) -> Ints:
-        """`compute(calendar, *columns)` for each row, in its own series' calendar."""
-        result = np.empty(self._size, np.int64)
-        for calendar, rows in self._calendars:
-            if isinstance(rows, slice):
-                return compute(calendar, *columns)
-            result[rows] = compute(calendar, *(column[rows] for column in columns))
-        return result
-
-    def wall(self, instants: Array) -> Ints:
-        return self.in_calendar(lambda calendar, at: times.to_wall(at, calendar.zone), instants)
-
-    def day_start(self, days: Array) -> Ints:
-        return self.in_calendar(
-            lambda calendar, day: times.from_wall(day * times.DAY, calendar.zone), days
-        )
-
-    def period_end(self, instants: Array) -> Ints:
-        return self.in_calendar(lambda calendar, at: calendar.shift(at, 1), instants)
 
 
 class Catalog:
@@ -258,12 +196,6 @@ class Catalog:
         distinct: dict[tuple[str, str], int] = {}
         codes = map_ids(ids, lambda id_: distinct.setdefault(_clock(series_of(id_)), len(distinct)))
         return Calendars([_calendar(*clock) for clock in distinct], codes)
-
-    def of_series(self, ids: Array) -> Spread[Series]:
-        return Spread(ids, self.series, self)
-
-    def of_tracks(self, ids: Array) -> Spread[Track]:
-        return Spread(ids, self.tracks, self)
 
     def audited_tracks(self) -> list[Track]:
         """Every track that promises a coverage."""

@@ -1,8 +1,6 @@
 """Declared outages: rows that count as neither hit nor miss."""
 
 from dataclasses import dataclass
-from importlib import import_module  # COMPAT
-from typing import Any  # COMPAT
 
 import sqlalchemy as sa
 
@@ -87,7 +85,3 @@ def revoke(
     table = schema.exclusions
     connection.execute(table.update().where(table.c.id == exclusion_id).values(revoked_seq=seq))
     return in_force[0]
-
-
-def excluded(*arguments: object) -> "Any":  # COMPAT
-    return import_module("covaudit.legacy.excluding").excluded(*arguments)  # COMPAT

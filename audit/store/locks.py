@@ -34,6 +34,3 @@ def job_lock(store: Store, job: str) -> Iterator[None]:
         ) from None
     with held:
         yield
-
-
-turn = job_lock  # COMPAT

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import times
-from .numbers import counted as counted  # COMPAT: the alias
+from .numbers import counted
 
 if TYPE_CHECKING:
     from ..ingest.loading.result import LoadResult

@@ -14,7 +14,8 @@ from receivers import SECRET, Receiver
 from workers import day_of, keep_checking, load_days, processes
 
 from covaudit.actions.audit import Audit
-from covaudit.actions.loads import open_sources, parse_options
+from covaudit.ingest.sources import open_sources
+from covaudit.settings.load_options import LoadOptions
 
 pytestmark = pytest.mark.slow
 
@@ -84,7 +85,7 @@ def test_an_acknowledgement_outlasts_a_long_load(audit, clock):
         writing.set()
         time.sleep(8)  # longer than the five seconds that SQLite's driver would wait
 
-    options = parse_options()
+    options = LoadOptions()
     with ThreadPoolExecutor(1) as pool:
         load = pool.submit(audit.load, open_sources(day_of("b", 0), options), options, after=dawdle)
         writing.wait(30)

@@ -1,1 +1,0 @@
-"""The array-based core, until its last caller has moved to frames."""
