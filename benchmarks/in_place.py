@@ -14,7 +14,7 @@ from pyarrow import parquet
 from timing import covaudit, duration, print_header, print_row
 
 from covaudit.actions.audit import Audit
-from covaudit.legacy import rollups
+from covaudit.metrics import rollups
 from covaudit.store.catalog import Catalog
 from covaudit.store.spans import Spans
 
@@ -85,7 +85,7 @@ def compare():
         with ours.store.read() as connection:
             catalog = Catalog.read(connection)
             spans = Spans.of(catalog, catalog.audited_tracks())
-            cells = sum(c.size for c in rollups.scan_cells(connection, catalog, spans, hourly=True))
+            cells = sum(map(len, rollups.scan_cells(connection, catalog, spans, hourly=True)))
     sizes = {
         name: f"{Path(name).stat().st_size / 1e6:.0f} MB" for name in ("in-place.db", "loaded.db")
     }

@@ -126,7 +126,8 @@ class CellResolver:
         return last.assign(track=0, minutes=0, count=0)
 
     def _count_fates(self, keys: ParsedKeys, cells: pd.DataFrame) -> None:
-        self.fates.counts.update(cells.groupby("fate")["count"].sum().to_dict())
+        counts: dict[Any, int] = cells.groupby("fate")["count"].sum().to_dict()
+        self.fates.counts.update(counts)
         rejected = cells.loc[cells["fate"].isin(REASONS), ["fate", "key", "target_time", "count"]]
         room = MOST_EXAMPLES - len(self.fates.examples)
         for fate, key, target, count in rejected.head(room).itertuples(index=False):

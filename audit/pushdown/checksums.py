@@ -73,10 +73,11 @@ def checksums(table: InPlaceTable, condition: str) -> Checksums:
         "day"
     )
     digests = {str(day): digest(sorted(texts))[:16] for day, texts in by_day["text"]}
+    forecasts: dict[Any, int] = (by_day["rows"].sum() * len(table.mapping.bands)).to_dict()
     stamps = hours[list(extremes)]
     return Checksums(
         digests | ({NO_DAY: str(without_target)} if without_target else {}),
-        Counter((by_day["rows"].sum() * len(table.mapping.bands)).to_dict()),
+        Counter(forecasts),
         without_target,
         [list(spelling) for spelling in spellings],
         [int(stamps.min().min()), int(stamps.max().max())] if len(hours) else [],

@@ -27,8 +27,7 @@ def target_count(hours: pd.DataFrame) -> pd.Series:
 
 
 def first_target(hours: pd.DataFrame) -> pd.Series:
-    lowest_bit = hours["minutes"] & -hours["minutes"]
-    return hours["start"] + np.log2(lowest_bit).astype("int64") * MINUTE
+    return last_target(hours.assign(minutes=hours["minutes"] & -hours["minutes"]))  # the lowest bit
 
 
 def last_target(hours: pd.DataFrame) -> pd.Series:

@@ -71,7 +71,7 @@ class Refresh:
         if any(series.period != catalog.series[series.id].period for series in earlier_series):
             raise PeriodChangedError
         resolved = [
-            (result.days, *map(self._spill.keep, resolver.resolve(result)))
+            (result.days, [*map(self._spill.keep, resolver.resolve(result))])
             for result in self._recalled()
         ]
         self._check(resolver.fates)
@@ -79,7 +79,7 @@ class Refresh:
             spans = Spans.of(before, in_place.tracks_of(before, self._source)).with_margin()
             clear(connection, catalog, self._source, spans, seq)
         writer = DayWriter(connection, catalog, self._source, self._exclusions, seq)
-        for days, recall_cells, recall_targets in resolved:
+        for days, (recall_cells, recall_targets) in resolved:
             writer.write(days, recall_cells(), recall_targets())
         writer.finish(changes.forced)
         in_place.save_spellings(connection, resolver.spellings, replace=changes.from_scratch)

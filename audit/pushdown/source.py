@@ -41,8 +41,6 @@ from .rejections import Fate
 from .rollups import HORIZON_GROUPINGS
 from .table import Days, InPlaceTable
 
-_ALL = ("target_time", "issued_at", "case", "lower", "upper", "point", "scale")  # COMPAT
-_ALL += ("served_lower", "served_upper", "correction")  # type: ignore[assignment]  # COMPAT
 Saved = TypeVar("Saved")
 Transaction = Callable[[], AbstractContextManager[sa.Connection]]
 
@@ -79,15 +77,11 @@ class InPlace:
 
         with naming(self._title):
             self._last_sync(connection)
-        same_transaction = partial(nullcontext, connection)
-        self._refresh(same_transaction, same_transaction, save, forced=days)
+        transaction = nullcontext(connection)
+        self._refresh(lambda: transaction, lambda: transaction, save, forced=days)
 
     def forecasts(
-        self,
-        connection: sa.Connection,
-        catalog: Catalog,
-        spans: Spans,
-        columns: Sequence[str] = _ALL,  # COMPAT
+        self, connection: sa.Connection, catalog: Catalog, spans: Spans, columns: Sequence[str]
     ) -> pd.DataFrame:
         spellings = in_place.read_spellings(connection, spans.owner.tolist())
         cells = read_cells(connection, spans)
@@ -99,11 +93,7 @@ class InPlace:
         return rows.assign(load=load)
 
     def actuals(
-        self,
-        connection: sa.Connection,
-        catalog: Catalog,
-        spans: Spans,
-        columns: Sequence[str] = _ALL,  # COMPAT
+        self, connection: sa.Connection, catalog: Catalog, spans: Spans, columns: Sequence[str]
     ) -> pd.DataFrame:
         wanted = set(spans.owner.tolist())
         tracks = [t.id for t in catalog.tracks.values() if t.live and t.series_id in wanted]

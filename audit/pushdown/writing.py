@@ -1,6 +1,7 @@
 """Replacing a source's days in the store: roll-ups, schedules and skipped targets."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 import sqlalchemy as sa
@@ -19,7 +20,7 @@ from ..times import DAY
 from .minutes import each_target
 from .table import Days
 
-_CELLS_AT_ONCE, _TARGETS_AT_ONCE = 400_000, 1_000_000
+_CELLS_AT_ONCE, _TARGETS_AT_ONCE = 200_000, 500_000
 
 
 class DayWriter:
@@ -47,14 +48,14 @@ class DayWriter:
         old_hours = in_place.read_targets(self._connection, self._source, days)
         in_place.save_targets(self._connection, self._source, days, hours)
         if len(old_hours):
-            old_last = _last_actuals(old_hours)
-            new_last = _last_actuals(hours).reindex(old_last.index)
+            old, new = _last_actuals(old_hours), _last_actuals(hours)
+            lost_actual = any(series not in new or new[series] < old[series] for series in old)
             lost = frames.anti_join(_targets(old_hours), _targets(hours))
-            self._lost_targets |= len(lost) > 0 or not (new_last >= old_last).all()
+            self._lost_targets |= lost_actual or len(lost) > 0
         self._observe(hours, replacing=old_hours)
         touched = frames.concat([hours, old_hours]).query("track > 0")
-        extents = touched.groupby("track")["day"].agg(["min", "max"])
-        self._replace(Spans.merged(extents.index, extents["min"], extents["max"]), cells)
+        extents = touched.groupby("track")["day"].agg(["min", "max"]).reset_index()
+        self._replace(Spans.merged(extents["track"], extents["min"], extents["max"]), cells)
         self._written.append(days)
 
     def finish(self, forced: Days | None) -> None:
@@ -81,12 +82,12 @@ class DayWriter:
         """Update the tracks' schedules and numbers of rows, and the series' last actuals."""
         catalog = self._catalog
         new, old = (part.groupby("track")["count"].sum() for part in (hours, replacing))
-        added = new.sub(old, fill_value=0).drop(0, errors="ignore").to_dict()
-        rows = {track: catalog.tracks[track].rows + int(count) for track, count in added.items()}
+        added: dict[Any, float] = new.sub(old, fill_value=0).drop(0, errors="ignore").to_dict()
+        rows = {track: catalog.tracks[track].rows + int(n) for track, n in added.items()}
         schedule.observe(catalog, _targets(hours))
         for track, count in rows.items():  # that counted targets, which may have several forecasts
             catalog.update(catalog.tracks[track], rows=count)
-        for series_id, target in _last_actuals(hours).to_dict().items():
+        for series_id, target in _last_actuals(hours).items():
             series = catalog.series[series_id]
             if series.last_actual is None or series.last_actual < target:
                 catalog.update(series, last_actual=target)
@@ -94,7 +95,7 @@ class DayWriter:
     def _replace(self, spans: Spans, cells: pd.DataFrame) -> None:
         """In batches of tracks, since writing a day takes its whole block into memory."""
         lengths = pd.Series(spans.last - spans.first + 2 * stored.BLOCK_DAYS)
-        sizes = lengths * self._catalog.per_track(spans.owner, _cells_per_day)
+        sizes: pd.Series = lengths * self._catalog.per_track(spans.owner, _cells_per_day)
         sizes = sizes.groupby(spans.owner).sum()
         for batch in frames.batch_slices(sizes, _CELLS_AT_ONCE):
             first, last = sizes.index[batch][[0, -1]]
@@ -146,5 +147,5 @@ def _targets(hours: pd.DataFrame) -> pd.DataFrame:
     return frames.sort_by(each_target(hours, "track"), ["track", "target_time"])
 
 
-def _last_actuals(hours: pd.DataFrame) -> pd.Series:
-    return hours[hours["series"] > 0].groupby("series")["start"].max()
+def _last_actuals(hours: pd.DataFrame) -> dict[Any, int]:
+    return hours[hours["series"] > 0].groupby("series")["start"].max().to_dict()

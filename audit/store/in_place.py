@@ -1,11 +1,13 @@
 """What the store keeps of a source that is audited in place, beside its roll-ups."""
 
+import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import sqlalchemy as sa
 
 from .. import frames
@@ -41,7 +43,6 @@ class TrackSpellings:
     spellings: list[list[Any]]
 
 
-Synced, Spelled = SyncState, TrackSpellings  # COMPAT
 sources = Records("in_place_sources", SyncState)
 spellings = Records("in_place_spellings", TrackSpellings)
 
@@ -79,15 +80,21 @@ def save_targets(
     """Replace the days' targets by these, which have the TARGET_COLUMNS."""
     connection.execute(_DAYS.delete().where(_on_days(source, days)))
     if len(targets):
-        by_day = targets.groupby("day")
-        rows = ((source, day, int(part["count"].sum()), bulk.to_blob(part)) for day, part in by_day)
+        # Days are many and small, so pandas meets Arrow once and not for each of them.
+        table, by_day = pa.table(dict(targets.items())), targets.groupby("day")
+        rows = (
+            (source, day, count, _to_blob(table.take(by_day.indices[day])))
+            for day, count in by_day["count"].sum().items()
+        )
         bulk.upsert(connection, _DAYS, ("source", "day"), rows)
 
 
 def read_targets(connection: sa.Connection, source: str, days: tuple[int, int]) -> pd.DataFrame:
     blobs = connection.scalars(sa.select(_DAYS.c.targets).where(_on_days(source, days)))
-    no_rows = pd.DataFrame(columns=TARGET_COLUMNS, dtype="int64")
-    return frames.concat([no_rows, *map(bulk.from_blob, blobs)])
+    no_rows = pa.schema(dict.fromkeys(TARGET_COLUMNS, pa.int64())).empty_table()
+    tables = [pa.ipc.open_file(blob).read_all() for blob in blobs]
+    targets: pd.DataFrame = pa.concat_tables([no_rows, *tables]).to_pandas()
+    return targets
 
 
 def scan_targets(
@@ -105,3 +112,11 @@ def scan_targets(
 
 def _on_days(source: str, days: tuple[int, int]) -> sa.ColumnElement[bool]:
     return sa.and_(_DAYS.c.source == source, _DAYS.c.day.between(*days))
+
+
+def _to_blob(table: pa.Table) -> bytes:
+    """An Arrow file. Part of the store's format."""
+    content, options = io.BytesIO(), pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_file(content, table.schema, options=options) as file:
+        file.write_table(table)
+    return content.getvalue()

@@ -1,5 +1,5 @@
 import pytest
-from audited_in_place import Twins
+from audited_in_place import BothWays
 from reading import UserDatabase
 
 
@@ -9,13 +9,13 @@ def lake(postgres):
 
 
 @pytest.fixture
-def twins(lake, tmp_path, clock):
+def both_ways(lake, tmp_path, clock):
     """Saves a frame as the table `log`, and syncs it in place."""
 
     def make(frame=None, *, sync=True, **entry):
         if frame is not None:
             lake.save(frame)
-        both = Twins(tmp_path, lake.url, clock, **entry)
+        both = BothWays(tmp_path, lake.url, clock, **entry)
         if sync:
             both.sync()
         return both

@@ -16,16 +16,16 @@ from covaudit.errors import InputError
 from covaudit.pushdown.refresh import Refresh
 
 
-def days_of(outcome):
-    return [str(np.datetime64(day, "D")) for day in (outcome.first_day, outcome.last_day)]
+def days_of(result):
+    return [str(np.datetime64(day, "D")) for day in (result.first_day, result.last_day)]
 
 
-def test_only_changed_days_are_recomputed(twins, lake):
-    both = twins(hourly_log(40), timezone="America/Chicago")
+def test_only_changed_days_are_recomputed(both_ways, lake):
+    both = both_ways(hourly_log(40), timezone="America/Chicago")
     assert both.sync() is None
     lake.run("UPDATE log SET actual = 0 WHERE target_time = '2024-01-09 03:00Z'")
-    outcome = both.sync()
-    assert (days_of(outcome), outcome.load.loaded) == (["2024-01-08"] * 2, 24)
+    result = both.sync()
+    assert (days_of(result), result.load.loaded) == (["2024-01-08"] * 2, 24)
     assert only(both.assert_alike()).below == 1
     lake.run("UPDATE log SET actual = NULL WHERE actual = 0")
     both.sync()
@@ -33,9 +33,9 @@ def test_only_changed_days_are_recomputed(twins, lake):
 
 
 @pytest.mark.slow
-def test_the_store_follows_the_table_through_any_change(twins, lake, monkeypatch):
+def test_the_store_follows_the_table_through_any_change(both_ways, lake, monkeypatch):
     monkeypatch.setattr("covaudit.pushdown.writing._TARGETS_AT_ONCE", 100)
-    both = twins(pd.concat([hourly_log(6)[::2], hourly_log(6, series="south")]), period="1h")
+    both = both_ways(pd.concat([hourly_log(6)[::2], hourly_log(6, series="south")]), period="1h")
     for change in (
         hourly_log(2, start="2024-01-12")[::2],  # after a gap
         hourly_log(1, start="2023-12-25", series="south"),  # before one
@@ -58,18 +58,18 @@ def last_actuals(audit):
         return connection.execute(query).all()
 
 
-def test_a_finer_period_rescores_the_earlier_days(twins, lake):
+def test_a_finer_period_rescores_the_earlier_days(both_ways, lake):
     log = hourly_log(4, horizon="now")
     log["issued_at"] = log["target_time"] + pd.Timedelta(minutes=90)
-    both = twins(log[:48:2])
+    both = both_ways(log[:48:2])
     assert only(both.audit.coverage()).late == 0
     lake.save(log[48:])
     both.sync()
     assert only(both.assert_alike()).late == 72
 
 
-def test_a_trusted_watermark_spares_the_older_days(twins, lake):
-    both = twins(hourly_log(10), watermark="target_time", verify=False)
+def test_a_trusted_watermark_spares_the_older_days(both_ways, lake):
+    both = both_ways(hourly_log(10), watermark="target_time", verify=False)
     lake.run("UPDATE log SET actual = 0 WHERE target_time = '2024-01-02Z'")
     lake.save(hourly_log(1, start="2024-01-11"))
     assert days_of(both.sync()) == ["2024-01-11"] * 2
@@ -78,8 +78,8 @@ def test_a_trusted_watermark_spares_the_older_days(twins, lake):
     assert only(both.assert_alike()).below == 1
 
 
-def test_new_settings_recompute_everything(twins):
-    both = twins(hourly_log(5, misses=[23]))
+def test_new_settings_recompute_everything(both_ways):
+    both = both_ways(hourly_log(5, misses=[23]))
     both.configure(timezone="Asia/Tokyo", unit="MW")
     with pytest.raises(InputError, match="other settings"):
         both.audit.rows()
@@ -88,8 +88,8 @@ def test_new_settings_recompute_everything(twins):
     assert only(both.audit.coverage(["hour"]).query("above > 0")).hour == 8
 
 
-def test_an_exclusion_made_during_a_sync_is_not_lost(twins, lake, monkeypatch):
-    both = twins(hourly_log(2))
+def test_an_exclusion_made_during_a_sync_is_not_lost(both_ways, lake, monkeypatch):
+    both = both_ways(hourly_log(2))
     lake.save(hourly_log(1, start="2024-01-05"))
     compute = Refresh.compute
 
@@ -109,9 +109,9 @@ def drifting_log():
     return log
 
 
-def test_alerts_and_corrections_equal_those_of_a_load(twins, clock):
+def test_alerts_and_corrections_equal_those_of_a_load(both_ways, clock):
     clock.set("2024-03-31T06:00")
-    both = twins(drifting_log(), sync=False)
+    both = both_ways(drifting_log(), sync=False)
     other = both.loaded()
     assert_same(both.audit.check(), other.check())
     assert only(both.audit.alerts()).cause == "bias"
@@ -121,10 +121,10 @@ def test_alerts_and_corrections_equal_those_of_a_load(twins, clock):
     assert_same(both.audit.coverage(["width_bin"]), other.coverage(["width_bin"]))
 
 
-def test_a_source_that_is_away_does_not_stop_the_alerts(twins, lake, clock):
+def test_a_source_that_is_away_does_not_stop_the_alerts(both_ways, lake, clock):
     clock.set("2024-03-31T06:00")
     wide = hourly_log(90, series="wide", model="gbm")
-    both = twins(pd.concat([drifting_log(), wide]))
+    both = both_ways(pd.concat([drifting_log(), wide]))
     lake.run("ALTER TABLE log RENAME TO elsewhere")
     assert "does not exist" in str(both.audit.run_check()[0])
     assert only(both.audit.alerts(where={"series": "north"})).status == "firing"
@@ -137,8 +137,8 @@ def test_a_source_that_is_away_does_not_stop_the_alerts(twins, lake, clock):
     assert only(both.audit.alerts(where={"series": "north"})).cause == "bias"
 
 
-def test_rows_that_no_longer_match_the_figures_are_not_shown(twins, lake):
-    both = twins(hourly_log(3))
+def test_rows_that_no_longer_match_the_figures_are_not_shown(both_ways, lake):
+    both = both_ways(hourly_log(3))
     lake.save(hourly_log(1, start="2024-01-04"))
     assert len(both.audit.rows()) == 72
     lake.run("DELETE FROM log WHERE target_time < '2024-01-02Z'")
@@ -150,8 +150,8 @@ def test_rows_that_no_longer_match_the_figures_are_not_shown(twins, lake):
     assert only(both.audit.coverage()).n == 72
 
 
-def test_what_needs_the_rows_history_is_refused(twins, lake, tmp_path):
-    both = twins(hourly_log(3))
+def test_what_needs_the_rows_history_is_refused(both_ways, lake, tmp_path):
+    both = both_ways(hourly_log(3))
     audit = both.audit
     audit.ingest(hourly_log(3, series="south"))
     lake.save(hourly_log(1, start="2024-01-04"))
@@ -172,8 +172,8 @@ def test_what_needs_the_rows_history_is_refused(twins, lake, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_report_on_other_series_can_still_be_rebuilt(twins, lake, tmp_path):
-    both = twins(hourly_log(3))
+def test_a_report_on_other_series_can_still_be_rebuilt(both_ways, lake, tmp_path):
+    both = both_ways(hourly_log(3))
     both.audit.ingest(hourly_log(3, series="south"))
     both.audit.report(tmp_path / "first.zip", where={"series": "south"})
     lake.save(hourly_log(1, start="2024-01-04"))
@@ -184,8 +184,8 @@ def test_a_report_on_other_series_can_still_be_rebuilt(twins, lake, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", ["overview", "track", "recalibrate"])
-def test_pages_say_what_they_say_of_a_load(twins, open_page, monkeypatch, page):
-    both = twins(drifting_log())
+def test_pages_say_what_they_say_of_a_load(both_ways, open_page, monkeypatch, page):
+    both = both_ways(drifting_log())
     other = both.loaded()
     for audit in (both.audit, other):
         audit.check()
@@ -214,8 +214,8 @@ def test_a_trino_that_turns_us_away_is_unreachable(cli, tmp_path, status):
     assert "could not be reached" in ran.err
 
 
-def test_undoing_the_first_load_removes_the_source(twins, lake):
-    both = twins(hourly_log(3))
+def test_undoing_the_first_load_removes_the_source(both_ways, lake):
+    both = both_ways(hourly_log(3))
     lake.save(hourly_log(1, start="2024-01-04"))
     both.sync()
     both.audit.undo(1)
@@ -229,8 +229,8 @@ def test_undoing_the_first_load_removes_the_source(twins, lake):
     both.assert_alike()
 
 
-def test_damaged_rollups_are_found_and_rebuilt(twins):
-    both = twins(hourly_log(40))
+def test_damaged_rollups_are_found_and_rebuilt(both_ways):
+    both = both_ways(hourly_log(40))
     with both.audit.store.write() as connection:
         connection.exec_driver_sql("DELETE FROM rollups WHERE block % 2 = 0")
     assert not both.audit.check_store()["ok"].all()

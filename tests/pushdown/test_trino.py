@@ -1,7 +1,7 @@
 """The same audit on a real Trino cluster."""
 
 import pytest
-from audited_in_place import Twins, assert_same
+from audited_in_place import BothWays, assert_same
 from generated_log import ZONE, GeneratedLog
 from machine import unavailable
 from trino_cluster import WORKERS, Trino, installation
@@ -21,7 +21,7 @@ def test_two_workers_compute_what_a_load_gives(trino, tmp_path, clock):
     clock.set("2024-11-10T06:00")
     log = GeneratedLog(series=3, minutes=30, start="2024-09-01", drift_day=55)
     trino.run(f"CREATE TABLE log AS {log.query(range(70))}")
-    both = Twins(tmp_path, trino.url, clock, timezone=ZONE, group="weather")
+    both = BothWays(tmp_path, trino.url, clock, timezone=ZONE, group="weather")
     both.sync()
     work = trino.work_by_node()
     assert all(work[worker] > 1000 for worker in WORKERS)
@@ -51,7 +51,7 @@ def test_its_types_and_stamps_without_a_zone(trino, tmp_path, clock):
         "2 AS q75, 2.3 AS q95, CASE i % 5 WHEN 0 THEN 0.12345678e0 WHEN 1 THEN 2.3e0 "
         "WHEN 2 THEN nan() ELSE i % 4 END AS actual FROM UNNEST(sequence(0, 99)) AS t (i)"
     )
-    both = Twins(tmp_path, trino.url, clock, table="typed", timezone=ZONE)
+    both = BothWays(tmp_path, trino.url, clock, table="typed", timezone=ZONE)
     assert both.sync().load.rejected == 1
     by = ["series", "model", "day", "hour"]
     assert_same(both.audit.coverage(by), both.loaded().coverage(by))
@@ -63,8 +63,21 @@ def test_an_actual_that_arrives_as_zero_is_a_change(trino, tmp_path, clock):
         "CREATE OR REPLACE VIEW night AS SELECT DATE '2024-01-01' AS target_time, 0.9 AS level, "
         "0 AS lower, 1 AS upper, CAST({} AS DOUBLE) AS actual"
     )
-    both = Twins(tmp_path, trino.url, clock, table="night")
+    both = BothWays(tmp_path, trino.url, clock, table="night")
     for actual, scored in (("NULL", 0), ("0", 1)):
         trino.run(view.format(actual))
         both.sync()
         assert both.audit.coverage()["n"].tolist() == [scored]
+
+
+def test_cases_spelled_in_two_ways_and_issue_times_without_a_zone(trino, tmp_path, clock):
+    target = "date_add('minute', 30 * i, TIMESTAMP '2024-10-26 00:00 UTC')"
+    issued = f"CAST(({target} + INTERVAL '40' MINUTE) AT TIME ZONE '{ZONE}' AS TIMESTAMP)"
+    trino.run(
+        f"CREATE TABLE cases AS SELECT {target} AS target_time, {issued} AS issued_at, "
+        "'now' AS horizon, meter, 0.9 AS level, 0 AS lower, 2 AS upper, 1 AS actual "
+        "FROM UNNEST(sequence(0, 95)) AS t (i), UNNEST(ARRAY['7', ' 7.0', '8']) AS m (meter)"
+    )
+    both = BothWays(tmp_path, trino.url, clock, table="cases", timezone=ZONE, map={"case": "meter"})
+    assert both.sync().load.duplicate == 96
+    assert both.assert_alike()[["n", "late"]].values.tolist() == [[0, 192]]

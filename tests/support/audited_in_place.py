@@ -21,7 +21,9 @@ def settings_text(url, **entry):
     return "[[sources]]\n" + "".join(f"{key} = {spelled(value)}\n" for key, value in entry.items())
 
 
-class Twins:
+class BothWays:
+    """`audit` has the table as a source in place, and `loaded()` gives a store with its rows."""
+
     def __init__(self, folder, url, clock, *, store=None, **entry):
         self._folder, self._url, self._clock, self._loads = folder, url, clock, 0
         self._store = store or folder / "in-place.db"
@@ -37,7 +39,7 @@ class Twins:
         (pulled,) = self.audit.pull()
         if pulled.error:
             raise pulled.error
-        return pulled.outcome
+        return pulled.result
 
     def loaded(self, **changes):
         """A new store with the table's present rows."""

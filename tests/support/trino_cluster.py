@@ -17,8 +17,8 @@ _START_SECONDS = 600
 def installation():
     """The conda-forge environment that `.ci/install-trino` prints, or one on the PATH, or None."""
     named = os.environ.get("COVAUDIT_TEST_TRINO")
-    folders = [Path(named)] if named else [Path(one).parent for one in os.get_exec_path()]
-    return next((one for one in folders if (one / "opt/trino-server/lib").is_dir()), None)
+    folders = [Path(named)] if named else [Path(entry).parent for entry in os.get_exec_path()]
+    return next((path for path in folders if (path / "opt/trino-server/lib").is_dir()), None)
 
 
 class Trino:
@@ -77,15 +77,15 @@ class Trino:
         (home / "etc/catalog/memory.properties").write_text(
             f"connector.name=memory\nmemory.max-data-per-node={self._heap_mb // 2}MB\n"
         )
-        leads = name == "coordinator"
+        is_coordinator = name == "coordinator"
         properties = {
-            "coordinator": str(leads).lower(),
-            **({"node-scheduler.include-coordinator": "false"} if leads else {}),
+            "coordinator": str(is_coordinator).lower(),
+            **({"node-scheduler.include-coordinator": "false"} if is_coordinator else {}),
             "node.environment": "test",
             "node.id": name,
             "node.bind-ip": "127.0.0.1",
             "node.internal-address": "127.0.0.1",
-            "http-server.http.port": self.port if leads else free_port(),
+            "http-server.http.port": self.port if is_coordinator else free_port(),
             "http-server.log.enabled": "false",
             "discovery.uri": f"http://127.0.0.1:{self.port}",
             "task.concurrency": 2,
