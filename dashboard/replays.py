@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from threading import Lock
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TypeVar
 
 import streamlit as st
 
@@ -11,19 +11,16 @@ from covaudit.actions.audit import Audit
 
 from .picker import ChosenTrack
 
-Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 
 _REPLAYING = Lock()  # a replay can hold hundreds of MB
 
 
-def _one_at_a_time(
-    action: Callable[Concatenate[Audit, Arguments], Answer],
-) -> Callable[Concatenate[Audit, Arguments], Answer]:
+def _one_at_a_time(action: Callable[..., Answer]) -> Callable[..., Answer]:
     @wraps(action)
-    def locked(audit: Audit, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Answer:
+    def locked(*arguments: object, **options: object) -> Answer:
         with _REPLAYING:
-            return action(audit, *arguments, **options)
+            return action(*arguments, **options)
 
     return locked
 

@@ -58,8 +58,8 @@ def _iso_times(stamps: "pd.Series[Any]") -> "pd.Series[Any]":
     offsets = wall - stamps.dt.tz_convert(None)
     examples = stamps.groupby(offsets.to_numpy()).first().items()
     suffixes = {offset: at.isoformat()[len("2024-01-31T17:00:00") :] for offset, at in examples}
-    texts += offsets.map(suffixes).astype("str")
-    return texts
+    with_offsets: pd.Series[Any] = texts + offsets.map(suffixes).astype("str")
+    return with_offsets
 
 
 def slices(table: Table) -> Iterator[pd.DataFrame]:
