@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .array_types import Array, Vector
+from .array_types import Array, Bools, Vector
 from .times import NO_TIME
 
 
@@ -74,7 +74,8 @@ def with_columns(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
 
 def only(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
     """Those of the named columns that the rows have."""
-    return rows[[name for name in names if name in rows]]
+    # By position, since pandas looks up a list of names five times as slowly.
+    return rows.take([rows.columns.get_loc(name) for name in names if name in rows], axis=1)
 
 
 def keep(rows: pd.DataFrame, mask: Vector) -> pd.DataFrame:
@@ -116,14 +117,24 @@ def anti_join(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
 
 def sort_by(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """A stable sort by those of the named columns that the rows have."""
-    order = _order([_sort_key(rows[name]) for name in names if name in rows])
-    return rows if order is None else rows.take(order).reset_index(drop=True)
+    keys = [_sort_key(rows[name]) for name in names if name in rows]
+    return rows if _ascend(keys) else rows.take(np.lexsort(keys[::-1])).reset_index(drop=True)
 
 
-def _order(keys: Sequence[Array]) -> Array | None:
-    """None if the rows are in order already, which spares a copy of them."""
-    order = np.lexsort(keys[::-1]) if keys else np.arange(0)
-    return None if (order[1:] > order[:-1]).all() else order
+def _ascend(keys: Sequence[Array], *, strictly: bool = False) -> bool:
+    """Logs mostly come in order, and seeing that costs a tenth of a sort or a grouping."""
+    in_order: Any = np.bool_(not strictly)
+    for key in reversed(keys):
+        in_order = (key[1:] > key[:-1]) | ((key[1:] == key[:-1]) & in_order)
+    return bool(in_order.all())
+
+
+def repeats_previous(rows: pd.DataFrame, key: Sequence[str]) -> Bools:
+    """`duplicated` for rows that are sorted by the key, at a tenth of its cost."""
+    repeats = np.arange(len(rows)) > 0
+    for column in (rows[name].array for name in key if name in rows):
+        repeats[1:] &= column[1:] == column[:-1]
+    return repeats
 
 
 def _sort_key(column: pd.Series) -> Array:
@@ -142,12 +153,18 @@ def sum_by(
     Arrow is three times as quick as pandas here. On one thread it adds in the rows' order, so the
     same rows always give the same digits.
     """
-    table = pa.table({name: np.asarray(rows[name]) for name in (*keys, *values)})
-    sums = table.group_by(list(keys), use_threads=False).aggregate([(v, "sum") for v in values])
-    if (order := _order([sums[key].to_numpy() for key in keys])) is not None:
-        sums = sums.take(order)
-    columns = {key: sums[key].to_numpy() for key in keys}
-    return pd.DataFrame(columns | {value: sums[f"{value}_sum"].to_numpy() for value in values})
+    columns = {name: np.asarray(rows[name]) for name in (*keys, *values)}
+    for value in values:
+        columns[value] = columns[value].astype(
+            np.promote_types(columns[value].dtype, np.int64), copy=False
+        )
+    if not _ascend([columns[key] for key in keys], strictly=True):
+        groups = pa.table(columns).group_by(list(keys), use_threads=False)
+        sums = groups.aggregate([(value, "sum") for value in values])
+        order = np.lexsort([sums[key].to_numpy() for key in reversed(keys)])
+        columns = {key: sums[key].to_numpy()[order] for key in keys}
+        columns |= {value: sums[f"{value}_sum"].to_numpy()[order] for value in values}
+    return pd.DataFrame(columns, copy=False)
 
 
 def explode_ranges(rows: pd.DataFrame, first: Vector, last: Vector, name: str) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Using a second core. numpy and Arrow let go of Python's lock while they work."""
+"""Using a second core. numpy, Arrow and SQLite let go of Python's lock while they work."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,25 +13,23 @@ Result = TypeVar("Result")
 _AHEAD = 2
 
 
-def mapped(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on a thread pool, a little ahead. The items are drawn in the caller's thread.
-
-    Once a program's main thread has ended, Python gives out no pool threads, and the caller's
-    thread does the work.
-    """
+def start(job: Callable[[], Result]) -> Callable[[], Result]:
+    """Start a job in another thread. Returns the function that waits for its result."""
     try:
-        pool = futures.ThreadPoolExecutor(_AHEAD)
-    except RuntimeError:
-        yield from map(function, items)
-        return
+        pool = futures.ThreadPoolExecutor(1)
+        future = pool.submit(job)
+    except RuntimeError:  # Python gives out no pool threads once its main thread has ended
+        return job
+    pool.shutdown(wait=False)
+    return future.result
+
+
+def mapped(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, working a little ahead. The items are drawn in the caller's thread."""
     results: deque[Callable[[], Result]] = deque()
-    with pool:
-        for item in items:
-            try:
-                results.append(pool.submit(function, item).result)
-            except RuntimeError:
-                results.append(partial(function, item))
-            if len(results) > _AHEAD:
-                yield results.popleft()()
-        while results:
+    for item in items:
+        results.append(start(partial(function, item)))
+        if len(results) > _AHEAD:
             yield results.popleft()()
+    while results:
+        yield results.popleft()()

@@ -58,3 +58,15 @@ def test_ranges_explode_into_their_integers(pairs):
     rows = table(pairs)
     exploded = frames.explode_ranges(rows, rows["day"], rows["track"], "hour")
     assert exploded["hour"].tolist() == [n for last, first in pairs for n in range(first, last + 1)]
+
+
+def test_truths_add_up_to_integers_also_where_each_key_has_one_row():
+    rows = pd.DataFrame({"track": [1, 2], "hit": [True, False]})
+    for some in (rows, pd.concat([rows, rows])):
+        assert frames.sum_by(some, ["track"], ["hit"])["hit"].dtype == "int64"
+
+
+@given(PAIRS.map(sorted))
+def test_repeats_among_sorted_rows_are_the_duplicates(pairs):
+    rows = table(pairs)
+    assert frames.repeats_previous(rows, ["track", "day"]).tolist() == rows.duplicated().tolist()

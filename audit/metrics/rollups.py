@@ -4,6 +4,7 @@ A cell has `track`, `day`, `hour` (if hourly), `group`, `actual_group`, `outcome
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 import sqlalchemy as sa
@@ -46,20 +47,38 @@ def scan_cells(
         yield read_cells(connection, batch, hourly=hourly)
 
 
+@dataclass(frozen=True)
+class Rollups:
+    """All that is derived for some spans of tracks."""
+
+    spans: Spans
+    by_hour: pd.DataFrame
+    by_day: pd.DataFrame
+    exceptional_outcomes: pd.DataFrame
+
+    @staticmethod
+    def of(catalog: Catalog, spans: Spans, rows: pd.DataFrame) -> "Rollups":
+        """`rows` are all the spans' scored rows, or their hourly cells."""
+        is_band = catalog.per_track(spans.owner, lambda track: track.kind != QUANTILE, bool)
+        if not is_band.all():
+            spans = spans.take(is_band)
+            rows = frames.keep(rows, rows["track"].isin(spans.owner))
+        by_hour = to_cells(rows, hourly=True)
+        # A source that is audited in place gives cells, and has no rows in the view.
+        exceptional = frames.empty() if "count" in rows else _exceptional_outcomes(catalog, rows)
+        return Rollups(spans, by_hour, to_cells(by_hour, hourly=False), exceptional)
+
+    def save(self, connection: sa.Connection, seq: int) -> None:
+        stored.replace(connection, self.spans, self.by_hour, list(SUMS), hourly=True)
+        stored.replace(connection, self.spans, self.by_day, list(SUMS), hourly=False)
+        stored.replace_outcomes(connection, self.spans, self.exceptional_outcomes)
+        stored.note_changes(connection, self.spans, seq)
+
+
 def replace(
     connection: sa.Connection, catalog: Catalog, spans: Spans, rows: pd.DataFrame, seq: int
 ) -> None:
-    """Make the spans' cells those of `rows`, which are all their scored rows or hourly cells."""
-    is_band = catalog.per_track(spans.owner, lambda track: track.kind != QUANTILE, bool)
-    if not is_band.all():
-        spans = spans.take(is_band)
-        rows = frames.keep(rows, rows["track"].isin(spans.owner))
-    by_hour = to_cells(rows, hourly=True)
-    stored.replace(connection, spans, by_hour, list(SUMS), hourly=True)
-    stored.replace(connection, spans, to_cells(by_hour, hourly=False), list(SUMS), hourly=False)
-    if "count" not in rows:  # a source that is audited in place has no rows in the view
-        stored.replace_outcomes(connection, spans, _exceptional_outcomes(catalog, rows))
-    stored.note_changes(connection, spans, seq)
+    Rollups.of(catalog, spans, rows).save(connection, seq)
 
 
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:

@@ -20,7 +20,7 @@ def ordered_versions(catalog: Catalog, actuals: pd.DataFrame, load_times: Ints) 
     loaded. `load_times` is indexed by load.
     """
     actuals = frames.sort_by(actuals, [*ACTUAL_KEY, "load", "version"])
-    is_first = ~frames.only(actuals, *ACTUAL_KEY).duplicated().to_numpy()
+    is_first = ~frames.repeats_previous(actuals, ACTUAL_KEY)
     stated = actuals.get("known_at", NO_TIME)
     ended = catalog.calendars(actuals["series"]).period_end(actuals["target_time"])
     loaded = np.where(is_first, BEFORE_ALL, load_times[actuals["load"]])
@@ -35,9 +35,8 @@ def ordered_versions(catalog: Catalog, actuals: pd.DataFrame, load_times: Ints) 
 
 def newest_versions(versions: pd.DataFrame) -> pd.DataFrame:
     """One row per key from ordered versions. A revision without groups keeps the earlier ones."""
-    key = frames.only(versions, *ACTUAL_KEY)
-    is_replaced = key.duplicated(keep="last")
-    if is_replaced.any() and "group" in versions:
-        stated = versions["group"].where((versions["group"] > 0) | ~key.duplicated())
+    is_revision = frames.repeats_previous(versions, ACTUAL_KEY)
+    if is_revision.any() and "group" in versions:
+        stated = versions["group"].where((versions["group"] > 0) | ~is_revision)
         versions = versions.assign(group=stated.ffill().astype("int64"))
-    return frames.keep(versions, ~is_replaced)
+    return frames.keep(versions, ~np.roll(is_revision, -1))

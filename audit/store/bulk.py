@@ -31,10 +31,12 @@ def upsert(
     names = table.c.keys()
     statement = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
     updates = {name: statement.excluded[name] for name in names if name not in key}
-    if records := [dict(zip(names, row, strict=True)) for row in rows]:
-        connection.execute(
-            statement.on_conflict_do_update(index_elements=key, set_=updates), records
-        )
+    upserting = statement.on_conflict_do_update(index_elements=key, set_=updates)
+    # Compiled here, since SQLAlchemy's handling of each row would triple the time for a fleet.
+    compiled = upserting.compile(connection)
+    as_bound = tuple if compiled.positional else lambda row: dict(zip(names, row, strict=True))
+    if parameters := [*map(as_bound, rows)]:
+        connection.exec_driver_sql(str(compiled), parameters)
 
 
 def insert(connection: sa.Connection, table: sa.TableClause, rows: pd.DataFrame) -> None:
@@ -49,12 +51,13 @@ def insert(connection: sa.Connection, table: sa.TableClause, rows: pd.DataFrame)
 
 def _insert_many_values(connection: sa.Connection, table: str, rows: pd.DataFrame) -> None:
     # Binding is most of the cost, so an integer that all rows share is written into the statement.
+    columns = {name: rows[name].to_numpy() for name in rows.columns}
     shared = {
-        name: str(column.iat[0])
-        for name, column in rows.items()
-        if column.dtype.kind == "i" and column.min() == column.max()
+        name: str(column[0])
+        for name, column in columns.items()
+        if column.dtype.kind == "i" and (column == column[0]).all()
     }
-    bound = [column.to_numpy() for name, column in rows.items() if name not in shared]
+    bound = [column for name, column in columns.items() if name not in shared]
     # A failure undoes the whole transaction anyway, and so no statement needs a journal of its own.
     head = f"INSERT OR FAIL INTO {table} ({_quoted(rows.columns)}) VALUES "
     one_row = f"({','.join(shared.get(name, '?') for name in rows.columns)})"

@@ -79,8 +79,7 @@ def _first_of_each_key(
     rows: pd.DataFrame, key: Sequence[str], values: Sequence[str], lines: LineTracker, cause: str
 ) -> tuple[pd.DataFrame, pd.Index]:
     """Of sorted rows: the first of each key, and the later ones that are rejected as clashes."""
-    keys = frames.only(rows, *key)
-    is_later = keys.eq(keys.shift()).all(axis=1)
+    is_later = frames.repeats_previous(rows, key)
     if not is_later.any():
         return rows, rows.index[:0]
     firsts, later = rows[~is_later], rows[is_later]

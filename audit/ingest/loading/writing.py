@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from ... import frames
+from ... import frames, threads
 from ...actors import Actor
 from ...metrics import rollups, scoring
 from ...metrics.versions import ordered_versions
@@ -83,12 +83,6 @@ class LoadWriter:
 
     def write(self, rows: Deduplicated, stored: StoredDays) -> None:
         connection, catalog, new = self._connection, self._catalog, rows.new
-        for table, added, repeated in (
-            (schema.forecasts, new.forecasts, rows.repeated.forecasts),
-            (schema.actuals, new.actuals, rows.repeated.actuals),
-        ):
-            stored_rows.insert(connection, table, added, self._load.id)
-            loads.add_repeats(connection, self._load.id, table.name, repeated)
         self._new_forecasts += len(new.forecasts)
         self._new_actuals += len(new.actuals)
 
@@ -99,8 +93,17 @@ class LoadWriter:
         with_actuals = self._days_of(new.actuals, "series").by_track(audited)
         is_band = catalog.per_track(with_forecasts.owner, lambda t: t.kind != QUANTILE, bool)
         in_memory = stored.spans.hold_whole(with_actuals)
-        if spans := Spans.union(with_forecasts.take(is_band), with_actuals.take(in_memory)):
-            self._roll_up(spans, stored.rows, new)
+        spans = Spans.union(with_forecasts.take(is_band), with_actuals.take(in_memory))
+        # Only this thread uses the connection, so no write can outlive the transaction.
+        rolled_up = threads.start(lambda: self._roll_up(spans, stored.rows, new)) if spans else None
+        for table, added, repeated in (
+            (schema.forecasts, new.forecasts, rows.repeated.forecasts),
+            (schema.actuals, new.actuals, rows.repeated.actuals),
+        ):
+            stored_rows.insert(connection, table, added, self._load.id)
+            loads.add_repeats(connection, self._load.id, table.name, repeated)
+        if rolled_up:
+            rolled_up().save(connection, self._load.seq)
         if not in_memory.all():
             rollups.rebuild(connection, catalog, with_actuals.take(~in_memory), self._load.seq)
 
@@ -170,7 +173,7 @@ class LoadWriter:
             if series.last_actual is None or target > series.last_actual:
                 catalog.update(series, last_actual=target)
 
-    def _roll_up(self, spans: Spans, stored: LogRows, new: LogRows) -> None:
+    def _roll_up(self, spans: Spans, stored: LogRows, new: LogRows) -> rollups.Rollups:
         """Recompute days from the rows just read and written, without reading them again."""
         catalog, old = self._catalog, stored.forecasts
         days = catalog.track_calendars(old["track"]).local_day(old["target_time"])
@@ -184,7 +187,7 @@ class LoadWriter:
         versions = ordered_versions(catalog, frames.with_columns(actuals, "load"), self._load_times)
         skipped = schedule.skipped_targets(catalog, spans, forecasts)
         scored = scoring.score(catalog, forecasts, versions, self._exclusions, skipped=skipped)
-        rollups.replace(self._connection, catalog, spans, scored, self._load.seq)
+        return rollups.Rollups.of(catalog, spans, scored)
 
     def _rescore_older_rows(
         self, series_changes: Mapping[str, Any], track_changes: Mapping[str, Any]
