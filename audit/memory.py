@@ -1,4 +1,4 @@
-"""Keeping the peaks of a server's requests from adding up."""
+"""Keeping the peaks of a long job's steps, or of a server's requests, from adding up."""
 
 import ctypes
 import gc

@@ -26,7 +26,7 @@ from .verdicts import MET, VERDICTS
 
 # A whole track is held at once, and may have millions of rows.
 _NARROW_TYPES = {"track": "int32", "group": "int32", "day": "int32", "hour": "int8"}
-_BATCH_ROWS, _FAULTS_PER_PIECE = 400_000, 3
+_BATCH_ROWS, _BATCH_TRACKS, _FAULTS_PER_PIECE = 400_000, 1000, 3
 
 
 def compute(
@@ -46,7 +46,7 @@ def compute(
         for e in terms.exclusions
     }
     faults: list[str] = []
-    for rows in unsplit(_checked_rows(path, terms, catalog, faults), ["track"], _BATCH_ROWS):
+    for rows in _whole_tracks(_checked_rows(path, terms, catalog, faults)):
         month = times.month_start(times.month_number(rows["day"]))
         monthly = aggregate.add_up(rows.assign(start=month), ["track", "start"])
         daily = figures.daily_with_history(rows)
@@ -76,6 +76,13 @@ def compute(
         terms=terms,
         history=sorted(figures.used_history, key=lambda h: (h.track, h.key, natural(h.value))),
     ), faults
+
+
+def _whole_tracks(pieces: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Batches of bounded size. Tracks count too, as each brings up to a year of history."""
+    for rows in unsplit(pieces, ["track"], _BATCH_ROWS):
+        batch = (rows["track"] - rows["track"].iloc[0]) // _BATCH_TRACKS
+        yield from (frames.keep(rows, batch == number) for number in batch.unique())
 
 
 def _add_pages(

@@ -22,7 +22,7 @@ from .history import HISTORY_COLUMNS
 from .schema import as_json
 from .terms import Terms, TrackKey, key_of
 
-_BATCH_ROWS = 200_000
+_BATCH_ROWS = 100_000
 
 Days = tuple[int, int]  # the first and the last
 
@@ -98,7 +98,8 @@ class Snapshot:
             daily["value"] = values.categories[daily["value"]]
             parts.append(daily.assign(track=daily["track"].map(number_of)))
         history = frames.concat(parts).astype(HISTORY_COLUMNS)
-        return history.sort_values(["track", "value"], kind="stable", ignore_index=True)
+        order = ["track", "value"] if key else ["track"]
+        return history.sort_values(order, kind="stable", ignore_index=True)
 
     def _earlier_rows(self, spans: Spans, key: str) -> Iterator[pd.DataFrame]:
         """From the roll-ups, except for tracks whose earlier days have changed since `seq`."""

@@ -11,6 +11,7 @@ import jinja2
 import typst
 
 from ...charts import palette
+from ...memory import release_memory
 from ..data.record import ReportRecord
 from ..data.results import Results
 from ..data.verdicts import INCONCLUSIVE, MET, NOT_MET
@@ -30,6 +31,7 @@ _LONGEST_TEXT, _LONG_WORD, _MOST_BOXED = 10_000, 26, 150_000
 
 def compose(results: Results, record: ReportRecord) -> Document:
     """All that the HTML and the PDF show, as plain data."""
+    release_memory()  # the charts' engine cannot reuse what computing the figures has freed
     report = ReportContent(results, record)
     status = "final" if record.final else "provisional"
     document = {

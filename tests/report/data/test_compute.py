@@ -85,6 +85,7 @@ def test_results_do_not_depend_on_row_order_loads_engine_or_batches(audit, clock
     monkeypatch.setattr(rows, "_BLOCK_BYTES", 5_000)
     monkeypatch.setattr(rows, "_BLOCKS_PER_PIECE", 2)
     monkeypatch.setattr(compute, "_BATCH_ROWS", 100)
+    monkeypatch.setattr(compute, "_BATCH_TRACKS", 1)
     assert verify("report.zip").sound
 
 
