@@ -26,7 +26,7 @@ def test_two_workers_compute_what_a_load_gives(trino, tmp_path, clock):
     work = trino.work_by_node()
     assert all(work[worker] > 1000 for worker in WORKERS)
     other = both.loaded()
-    figures = both.assert_alike(other, groups=["weather"])
+    figures = both.assert_alike(other, groups=["weather"], series_in_any_order=True)
     kinds = ["below", "above", "zero_width", "crossed", "unbounded", "pending", "late", "missing"]
     assert (figures[kinds] > 0).all(axis=None)
     assert_same(both.audit.check(), other.check())

@@ -52,13 +52,16 @@ class BothWays:
         )
         return audit
 
-    def assert_alike(self, other=None, *, groups=()):
+    def assert_alike(self, other=None, *, groups=(), series_in_any_order=False):
         """Figures from the engine's cells, and rows from the source, against a plain load's."""
         other = other or self.loaded()
         for by in (KEYS, [*KEYS, "day", "hour"], *(["series", group] for group in groups)):
             assert_same(self.audit.coverage(by), other.coverage(by))
         assert_same(self.audit.tracks(), other.tracks())
-        assert_same(self.audit.rows(), other.rows())
+        rows = [self.audit.rows(), other.rows()]
+        if series_in_any_order:  # series are listed as they were met, and Trino's workers race
+            rows = [table.sort_values("series", kind="stable", ignore_index=True) for table in rows]
+        assert_same(*rows)
         assert self.audit.check_store()["ok"].all()
         return self.audit.coverage(["model"])
 
