@@ -6,9 +6,10 @@ which role, and `parsing` types the cells.
 
 import hashlib
 import io
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,12 +25,17 @@ from .parsed import Chunk, Reading, Source
 from .parsing.parser import Parser
 from .readers.batches import RawBatch, RawTable, cell_texts
 from .readers.content import MAX_TEXT_BYTES, MEGABYTE, Content, check_expansion
+from .readers.csv import read_csv
 from .readers.dataframe import read_dataframe
-from .readers.formats import read_file
 from .readers.header import column_names
+from .readers.json import read_json
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".json", ".jsonl", ".ndjson")
 _NO_ROWS = "has no rows. Export the log again, or check the filter that made it."
+_REFUSED_SIGNATURES = {
+    b"SQLite format 3": "is a SQLite database. Give it as sqlite:///PATH with --table NAME.",
+    b"\xd0\xcf\x11\xe0": "is an old or password-protected workbook. Save it as plain xlsx or CSV.",
+}
 
 
 def open_sources(
@@ -57,11 +63,11 @@ def file_sources(paths: Sequence[str | Path], options: LoadOptions) -> list[Sour
     sources = []
     for given in paths:
         if str(given) == "-":
-            sources.append(_file_source("standard input", _spooled(sys.stdin.buffer), options))
+            sources.append(_file_source("standard input", sys.stdin.buffer, options))
             continue
         for path in _log_files(user_path(given)):
             name = str(path).encode(errors="replace").decode()
-            sources.append(_file_source(name, _on_disk(path), options, str(path.absolute())))
+            sources.append(_file_source(name, path, options, str(path.absolute())))
     for source in sources:
         source.reading.among_others = len(sources) > 1
     return sources
@@ -69,7 +75,7 @@ def file_sources(paths: Sequence[str | Path], options: LoadOptions) -> list[Sour
 
 def bytes_source(data: bytes, name: str, options: LoadOptions) -> Source:
     """An uploaded file. Its `name` is never opened as a path."""
-    return _file_source(name, nullcontext(Content.of_bytes(data)), options, name)
+    return _file_source(name, data, options, name)
 
 
 def frame_source(frame: pd.DataFrame, options: LoadOptions, name: str = "DataFrame") -> Source:
@@ -77,8 +83,8 @@ def frame_source(frame: pd.DataFrame, options: LoadOptions, name: str = "DataFra
 
     def checksum() -> str:  # on demand, since `coverage(frame)` needs none
         digest, table = hashlib.sha256(), read_dataframe(frame)
-        for batch in table.batches():
-            _digest_batch(digest.update, table, batch)
+        for _ in _digested(table, digest.update):
+            pass
         return digest.hexdigest()
 
     def chunks() -> Iterator[Chunk]:
@@ -110,15 +116,10 @@ def result_source(
     """The result of a SQL query. Its checksum is that of its header and values."""
     reading, digest = Reading(), hashlib.sha256()
 
-    def digested(table: RawTable) -> Iterator[RawBatch]:
-        for batch in table.batches():
-            _digest_batch(digest.update, table, batch)
-            yield batch
-
     def chunks() -> Iterator[Chunk]:
         with naming(name), result as table:
             parser = Parser(table, options, reading)
-            yield from parser.chunks(digested(table))
+            yield from parser.chunks(_digested(table, digest.update))
             if parser.is_empty and not may_be_empty:
                 raise InputError(_NO_ROWS)
 
@@ -130,10 +131,8 @@ def first_rows(data: bytes, name: str, options: LoadOptions, *, count: int = 5) 
 
     Of columns that share a name, the last is kept.
     """
-    content = Content.of_bytes(data)
-    content.encoding = options.encoding
     with naming(name):
-        table = read_file(content, options, name)
+        table = _read_file(Content(data, options.encoding), options, name)
         batch = next(table.batches(), None) if table.header else None
     cells = [cell_texts(column[:count]) for column in batch.columns] if batch else []
     return pd.DataFrame(dict(zip(column_names(table.header), cells, strict=False)))
@@ -159,17 +158,37 @@ def _parse(
         raise InputError(_NO_ROWS)
 
 
+def _read_file(content: Content, options: LoadOptions, path: str) -> RawTable:
+    """Only JSON is also known by its `path`, so that broken JSON is not read as CSV."""
+    signature = content.first_bytes()
+    if signature.startswith(b"PAR1"):
+        from .readers.parquet import read_parquet
+
+        return read_parquet(content)
+    if signature.startswith(b"PK\x03\x04"):
+        from .readers.excel import read_workbook
+
+        return read_workbook(content, options)
+    for refused, message in _REFUSED_SIGNATURES.items():
+        if signature.startswith(refused):
+            raise InputError(message)
+    start = content.first_text()
+    if re.search(r"\.(nd)?jsonl?(\.gz)?$", path, re.I) or re.match(r"\s*(\{|\[\s*[\[{\]])", start):
+        return read_json(content, start)
+    return read_csv(content, start, options)
+
+
 def _file_source(
-    name: str, file: AbstractContextManager[Content], options: LoadOptions, path: str = ""
+    name: str, file: bytes | Path | IO[bytes], options: LoadOptions, path: str = ""
 ) -> Source:
     reading, digest = Reading(), hashlib.sha256()
-    content: Content | None = None
+    content = Content(b"", None)  # until the file is opened
 
     def chunks() -> Iterator[Chunk]:
         nonlocal content
-        with naming(name), file as content:
-            content.encoding = options.encoding
-            table = read_file(content, options, path)
+        with naming(name), ExitStack() as cleanup:
+            content = Content(_rereadable(file, cleanup), options.encoding)
+            table = _read_file(content, options, path)
             if not table.header:
                 raise InputError(_NO_ROWS)
             yield from _parse(table, options, reading, path)
@@ -178,9 +197,7 @@ def _file_source(
                     digest.update(piece)
             content.share_read = 1.0
 
-    return Source(
-        name, reading, chunks(), digest.hexdigest, lambda: content.share_read if content else 0.0
-    )
+    return Source(name, reading, chunks(), digest.hexdigest, lambda: content.share_read)
 
 
 def _log_files(path: Path) -> list[Path]:
@@ -204,31 +221,26 @@ def _log_files(path: Path) -> list[Path]:
     return files
 
 
-@contextmanager
-def _on_disk(path: Path) -> Iterator[Content]:
-    if path.is_file():
-        yield Content(lambda: path.open("rb"), path.stat().st_size)
-    else:
-        with path.open("rb") as pipe, _spooled(pipe) as copy:
-            yield copy
+def _rereadable(file: bytes | Path | IO[bytes], cleanup: ExitStack) -> bytes | Path:
+    """The file itself, or a temporary copy if it is a pipe."""
+    if isinstance(file, bytes) or (isinstance(file, Path) and file.is_file()):
+        return file
+    pipe = cleanup.enter_context(file.open("rb")) if isinstance(file, Path) else file
+    path = Path(cleanup.enter_context(TemporaryDirectory(prefix="covaudit-")), "input")
+    with path.open("wb") as copy:
+        while piece := pipe.read(MEGABYTE):
+            copy.write(piece)
+            check_expansion(copy.tell(), copy.tell(), MAX_TEXT_BYTES)
+    return path
 
 
-@contextmanager
-def _spooled(pipe: IO[bytes]) -> Iterator[Content]:
-    """A copy of a pipe, since a file may be read more than once."""
-    with TemporaryDirectory(prefix="covaudit-") as folder:
-        path, size = Path(folder, "input"), 0
-        with path.open("wb") as copy:
-            while piece := pipe.read(MEGABYTE):
-                size += copy.write(piece)
-                check_expansion(size, size, MAX_TEXT_BYTES)
-        yield Content(lambda: path.open("rb"), size)
-
-
-def _digest_batch(update: Callable[[bytes], None], table: RawTable, batch: RawBatch) -> None:
-    for part in pa.table(list(batch.columns), list(table.header)).to_batches():
-        update(part.schema.serialize())
-        update(part.serialize())
-        for cells in part.columns:
-            if pa.types.is_dictionary(cells.type):
-                update(pa.record_batch([cells.dictionary], ["names"]).serialize())
+def _digested(table: RawTable, update: Callable[[bytes], None]) -> Iterator[RawBatch]:
+    """The table's batches, each of which is first given to a checksum's `update`."""
+    for batch in table.batches():
+        for part in pa.table(list(batch.columns), list(table.header)).to_batches():
+            update(part.schema.serialize())
+            update(part.serialize())
+            for cells in part.columns:
+                if pa.types.is_dictionary(cells.type):
+                    update(pa.record_batch([cells.dictionary], ["names"]).serialize())
+        yield batch

@@ -24,18 +24,21 @@ class Watermark:
     seen: bytes | None = None  # fingerprints of the rows read; kept for the newest load only
 
 
-def newest_load(connection: sa.Connection, source: str) -> int | None:
+def _newest_load(connection: sa.Connection, source: str) -> int | None:
     query = sa.select(sa.func.max(_TABLE.c.load_id)).where(_TABLE.c.source == source)
     newest: int | None = connection.scalar(query)
     return newest
 
 
-def current(connection: sa.Connection, source: str) -> Watermark | None:
-    """The newest load's watermark or, after an undo, the last one before any undone load."""
+def position(connection: sa.Connection, source: str) -> tuple[int | None, Watermark | None]:
+    """The source's newest load, and the watermark to go on from.
+
+    That is the newest load's or, after an undo, the last one before any undone load.
+    """
     loads, of_source = schema.loads, _TABLE.c.source == source
-    newest = newest_load(connection, source)
+    newest = _newest_load(connection, source)
     if newest is None:
-        return None
+        return None, None
     first_undone, last_undo = connection.execute(
         sa.select(sa.func.min(loads.c.id), sa.func.max(loads.c.undone_seq)).where(
             loads.c.undone_seq.is_not(None),
@@ -47,11 +50,11 @@ def current(connection: sa.Connection, source: str) -> Watermark | None:
     if last_undo is not None and last_undo > newest_seq:
         query = query.where(_TABLE.c.load_id < first_undone)
     row = connection.execute(query.order_by(_TABLE.c.load_id.desc()).limit(1)).first()
-    return Watermark(*row) if row else None
+    return newest, Watermark(*row) if row else None
 
 
 def record(connection: sa.Connection, source: str, load_id: int, watermark: Watermark) -> None:
     """Keep a load's watermark, and drop the fingerprints of the one before."""
-    earlier = (_TABLE.c.source == source, _TABLE.c.load_id == newest_load(connection, source))
+    earlier = (_TABLE.c.source == source, _TABLE.c.load_id == _newest_load(connection, source))
     connection.execute(_TABLE.update().where(*earlier).values(seen=None))
     connection.execute(_TABLE.insert().values(source=source, load_id=load_id, **vars(watermark)))

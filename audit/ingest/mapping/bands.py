@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...errors import InputError
 from ...levels import DIGITS, central_quantiles
-from .layouts import BoundName, companion_keys, name_key, parse_bound_name
+from .layouts import BoundName, name_key, parse_bound_name
 
 
 @dataclass(frozen=True)
@@ -60,27 +60,16 @@ def named_bands(columns: Sequence[str]) -> list[BandColumns]:
     bands, prefixes = [], {}
     for (_, _, prefix), names in families.items():
         first = next(iter(names.values()))
-        point, median = (
-            next((by_key[name] for name in keys if name in by_key), None)
-            for keys in companion_keys(first)
-        )
+        point = next((by_key[key] for key in first.point_keys if key in by_key), None)
         column_at = _columns_by_quantile(names)
-        if median:
+        if first.model and (median := by_key.get(name_key(first.model) + "median")):
             column_at.setdefault(0.5, median)
         for quantile, column in sorted(column_at.items()):
             prefixes[prefix] = column
             if quantile <= 0.5 or mirror(quantile) not in column_at:
                 high = mirror(quantile) if mirror(quantile) in column_at else quantile
-                bands.append(
-                    BandColumns(
-                        column,
-                        column_at[high],
-                        (quantile, high),
-                        first.model,
-                        first.horizon,
-                        point,
-                    )
-                )
+                band = BandColumns(column, column_at[high], (quantile, high))
+                bands.append(replace(band, model=first.model, horizon=first.horizon, point=point))
     if len(prefixes) > 1:
         raise InputError(
             f"has the quantiles of several things ({', '.join(prefixes.values())}). Load one at "

@@ -72,11 +72,8 @@ def map_columns(
     `path` may name the model. `among_others` says that the options serve other files too.
     Raises InputError with a message that continues the source's name.
     """
-    layout = next(
-        layout
-        for layout in LAYOUTS
-        if any(re.fullmatch(layout.marker, name_key(column)) for column in (*header, ""))
-    )
+    keys = [*map(name_key, header), ""]
+    layout = next(tool for tool in LAYOUTS if any(re.fullmatch(tool.marker, key) for key in keys))
     roles = RoleFinder(header, options, layout)
     bands = roles.find_forecasts()
     forecasts = bool(bands) or roles.has("value") or roles.has("prediction_set")

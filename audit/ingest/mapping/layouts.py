@@ -142,9 +142,16 @@ class BoundName:
     model: str | None = None
     horizon: str | None = None
 
+    @property
+    def point_keys(self) -> list[str]:
+        """The keys that the column of its point forecast may have."""
+        if self.model:
+            return [name_key(self.model)]
+        return [f"{key}forecast" for key, name in _ELIA_HORIZONS.items() if name == self.horizon]
+
 
 def split_unit(name: str) -> tuple[str, str | None]:
-    """ "actual (MW)" is the column "actual", in MW."""
+    """A name and its unit: "actual (MW)" is the column "actual", in MW."""
     name = unicodedata.normalize("NFKC", name).strip()
     match = _UNIT.fullmatch(name[:200])
     return (match[1], match[2].strip()) if match else (name, None)
@@ -178,16 +185,6 @@ def parse_bound_name(name: str) -> BoundName | None:
     )
 
 
-def companion_keys(name: BoundName) -> tuple[list[str], list[str]]:
-    """The keys of the point forecast and of the median that go with a bound."""
-    if name.model:
-        return [name_key(name.model)], [name_key(name.model) + "median"]
-    spellings = [
-        spelling for spelling, horizon in _ELIA_HORIZONS.items() if horizon == name.horizon
-    ]
-    return [spelling + "forecast" for spelling in spellings], []
-
-
 _KNOWN = {
     *map(name_key, ROLES),
     *" ".join(COMMON_NAMES.values()).split(),
@@ -197,6 +194,5 @@ _KNOWN = {
 
 def is_known_name(name: str) -> bool:
     """Whether a cell looks like a header's. A bare number does not, as rows are full of them."""
-    return name_key(name) in _KNOWN or (
-        not name_key(name).isdigit() and parse_bound_name(name) is not None
-    )
+    key = name_key(name)
+    return key in _KNOWN or (not key.isdigit() and parse_bound_name(name) is not None)

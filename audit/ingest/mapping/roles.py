@@ -13,6 +13,7 @@ from ..readers.header import listing, look_up, require
 from .bands import BandColumns, named_bands
 from .layouts import COMMON_NAMES, Layout, name_key
 
+_BOUNDS = ("lower", "upper")
 _LEVEL_ROLES = ("level", "lower_quantile", "upper_quantile")
 _SERVED_ROLES = ("served_lower", "served_upper", "correction")
 
@@ -65,24 +66,22 @@ class RoleFinder:
             return self.has(role)
         layout_names = self.layout.names.get(role, "").split() if by_layout else []
         unused = self.unused()
-        for names in (
-            [name_key(role)],
-            *([name] for name in layout_names),
-            COMMON_NAMES.get(role, "").split(),
-        ):
+        common_names = COMMON_NAMES.get(role, "").split()
+        for names in ([name_key(role)], *([name] for name in layout_names), common_names):
             matching = [column for column in unused if name_key(column) in names]
             matching = [role] if role in matching else list(dict.fromkeys(matching))
+            if not matching:
+                continue
             if role == "target_time" and sorted(map(name_key, matching)) == ["date", "time"]:
                 self.columns[role] = tuple(sorted(matching, key=name_key))
-            elif len(matching) > 1 and role != "point":
+            elif len(matching) == 1 or role == "point":
+                self.columns[role] = (matching[0],)
+            else:
                 raise InputError(
                     f"has several columns that could be {role}: {listing(matching)}. "
                     f"Choose with --map {role}=COLUMN."
                 )
-            elif matching:
-                self.columns[role] = (matching[0],)
-            if matching:
-                return True
+            return True
         return False
 
     def _refusal(self, problem: str, cure: str) -> InputError:
@@ -99,11 +98,13 @@ class RoleFinder:
             self._require_level(("level",))
             return []
         if not self.has("value"):
-            sides = [self.find(role, by_layout=not declared) for role in ("lower", "upper")]
-            exact = all(name_key(self.columns.get(r, [""])[0]) == r for r in ("lower", "upper"))
-            bands = [] if declared or exact or self._both_bounds_declared() else self._named_bands()
+            sides = [self.find(role, by_layout=not declared) for role in _BOUNDS]
+            exact = all(name_key(self.columns.get(r, [""])[0]) == r for r in _BOUNDS)
+            by_name = not (declared or exact or self.declared.issuperset(_BOUNDS))
+            free = [column for column in self.unused() if column not in self.grouped]
+            bands = named_bands(free) if by_name else []
             if bands and not (all(sides) and self.find("level")):
-                for role in ("lower", "upper"):  # such as a day's low and high beside the bands
+                for role in _BOUNDS:  # such as a day's low and high beside the bands
                     self.columns.pop(role, None)
                 return self._with_median(self._apply_declarations(bands))
             if any(sides):
@@ -116,18 +117,12 @@ class RoleFinder:
             raise InputError("has quantiles, which give their own levels. Leave the level out.")
         return []
 
-    def _both_bounds_declared(self) -> bool:
-        return {"lower", "upper"} <= self.declared
-
-    def _named_bands(self) -> list[BandColumns]:
-        return named_bands([column for column in self.unused() if column not in self.grouped])
-
     def _single_band(self) -> BandColumns:
         """The band of the roles lower and upper, with its level from their names or the rows."""
-        lower, upper = (self._bound(role) for role in ("lower", "upper"))
+        lower, upper = (self._bound(role) for role in _BOUNDS)
         if lower == upper:
             raise self._refusal("has no two bounds", "--map lower=COLUMN --map upper=COLUMN")
-        for role in ("lower", "upper"):
+        for role in _BOUNDS:
             if not self.has(role) and role not in self.declared:
                 self._check_one_sided(role, lower or upper or "")
         for role in (*_LEVEL_ROLES, *_SERVED_ROLES):
@@ -166,21 +161,13 @@ class RoleFinder:
 
     def _apply_declarations(self, bands: list[BandColumns]) -> list[BandColumns]:
         """Let a declared model, horizon or level win over those in the columns' names."""
-        for role in self.declared & {"model", "horizon"}:
-            if len(names := {getattr(band, role) for band in bands}) > 1:
+        for role in self.declared & {"model", "horizon", "point"}:
+            if role != "point" and len(names := {getattr(band, role) for band in bands}) > 1:
                 raise InputError(
                     f"has bands of {len(names)} {role}s, which one declared {role} would merge. "
                     "Leave it out, or choose one band with --map lower=COLUMN --map upper=COLUMN."
                 )
-        bands = [
-            replace(
-                band,
-                model=None if "model" in self.declared else band.model,
-                horizon=None if "horizon" in self.declared else band.horizon,
-                point=None if "point" in self.declared else band.point,
-            )
-            for band in bands
-        ]
+            bands = [replace(band, **{role: None}) for band in bands]
         if not any(self.has(role) and role in self.declared for role in _LEVEL_ROLES):
             return bands
         levels = sorted({band.level or 0 for band in bands if not band.is_quantile})
@@ -244,7 +231,7 @@ class RoleFinder:
             problem = "has no columns known as bounds or actuals"
             raise self._refusal(problem, f"{cure}, or --map actual=COLUMN for actuals")
         signs = (self.find(role, by_layout=False) for role in ("level", "point", "issued_at"))
-        if not self._both_bounds_declared() and any(signs):
+        if not self.declared.issuperset(_BOUNDS) and any(signs):
             raise self._refusal(
                 "seems to hold forecasts, but has no columns known as bounds",
                 f"{cure}, or --map lower= --map upper= to load its actuals alone",

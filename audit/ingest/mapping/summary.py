@@ -23,10 +23,8 @@ def lookalikes(role: str, names: Iterable[str]) -> list[str]:
     """Identifiers are kept as written, but a typing slip should not split a track unseen."""
     first: dict[str, str] = {}
     for name in sorted(names):
-        other = first.setdefault(
-            " ".join(normalize("NFKC", name).casefold().rstrip(".").split()), name
-        )
-        if other != name:
+        plain = " ".join(normalize("NFKC", name).casefold().rstrip(".").split())
+        if (other := first.setdefault(plain, name)) != name:
             return [f"The {role} names {other!r} and {name!r} look alike, but are kept apart."]
     return []
 

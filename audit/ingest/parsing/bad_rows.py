@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -34,11 +35,7 @@ class RowCounter:
 
     def __init__(self, table: RawTable, time_columns: Sequence[str]) -> None:
         self._table = table
-        self._time_positions = [
-            position
-            for position, name in enumerate(table.header)
-            if position and name in time_columns
-        ]
+        self._holds_time = [name in time_columns for name in table.header]
         self.rows = self.skipped = self._unusable = 0
         self._first_bad: BadLine | None = None
 
@@ -67,7 +64,7 @@ class RowCounter:
 
     def _is_filler(self, cells: Sequence[str]) -> bool:
         # A series may be named Total, and its row is still a row when its stamp is misspelt.
-        stamped = any(re.search(r"\d", cells[position]) for position in self._time_positions)
+        stamped = re.search(r"\d", "".join(compress(cells[1:], self._holds_time[1:])))
         return (is_filler(cells) and not stamped) or list(cells) == list(self._table.header)
 
     def refuse_if_mostly_bad(self, *, last: bool) -> None:

@@ -1,6 +1,9 @@
 """The forecasts in a batch: bands, long-form quantiles or prediction sets."""
 
+import ast
+import json
 import math
+import re
 from dataclasses import dataclass
 from unicodedata import normalize
 
@@ -10,14 +13,17 @@ import pandas as pd
 from ...array_types import Bools, Floats
 from ...levels import DIGITS, parse_level, read_fraction
 from ..mapping.bands import BandColumns
-from .cells import CellReader, RowFaults
+from ..readers.batches import cell_text
+from .cells import CellReader, RowFaults, identifier
 from .labels import Fields, categorical, concat_rows, is_blank, repeated, to_frame
 from .numbers import BLANKS
-from .prediction_sets import parse_probabilities, parse_set
 
 _NUMBERS = ("level", "lower_quantile", "upper_quantile", "lower", "upper")
 _SERVED = ("served_lower", "served_upper")
 _A_QUANTILE = "a quantile between 0 and 1"
+_PYTHON_DICT = re.compile(r"\{['\d]")  # as pandas writes one to a CSV file
+# A class as Python and numpy print one: in single quotes, or a number.
+_PRINTED_CLASS = re.compile(r"(?<![^\s,])(?:'([^'\\]*)'|(-?\d+(?:\.\d+)?)\.?)(?![^\s,])")
 
 
 @dataclass(frozen=True)
@@ -200,10 +206,53 @@ def _sets(cells: CellReader) -> _Candidates:
     fields = _fields("set", level, blank, blank, blank, blank)
     a_set = 'a set such as a|b or ["a", "b"] (only a list may hold , or ;)'
     an_object = 'a JSON object of probabilities such as {"a": 0.7, "b": 0.3}'
-    for role, parse, expected in (
-        ("prediction_set", parse_set, a_set),
-        ("probabilities", parse_probabilities, an_object),
-    ):
-        if cells.mapping.has(role):
-            fields[role] = categorical(*cells.parse_distinct(role, parse, expected, faults))
+    parsers = {"prediction_set": (_set, a_set), "probabilities": (_probabilities, an_object)}
+    for role in filter(cells.mapping.has, parsers):
+        fields[role] = categorical(*cells.parse_distinct(role, *parsers[role], faults))
     return _Candidates("set", fields, np.ones(cells.rows, bool), faults)
+
+
+def _set(text: str) -> str:
+    """A sorted JSON list. A blank is the empty set, as a|b|c spells it: dropping it flatters."""
+    if text in ("set()", "{}"):
+        return "[]"
+    if text.startswith(("[", "{")):
+        members = _list_members(text)
+    elif "|" not in text and re.search("[,;]", text):  # one class, or several?
+        raise ValueError(text)
+    else:
+        members = [*text.split("|")]
+    return _to_json(sorted({identifier(cell_text(member)) for member in members} - {""}))
+
+
+def _list_members(text: str) -> list[object]:
+    """Of a JSON list, or of a list, set or array as pandas writes one to a CSV file."""
+    try:
+        members = json.loads(text)
+    except ValueError:
+        inner = text[1:-1]
+        if text[0] + text[-1] not in ("[]", "{}") or _PRINTED_CLASS.sub("", inner).strip(", \n"):
+            raise
+        return [quoted or number for quoted, number in _PRINTED_CLASS.findall(inner)]
+    if not isinstance(members, list) or any(isinstance(item, list | dict) for item in members):
+        raise ValueError(text)
+    return members
+
+
+def _probabilities(text: str) -> str:
+    """A JSON object of probabilities by class, or "" for a blank."""
+    if text.lower() in BLANKS:
+        return ""
+    try:
+        given = dict((ast.literal_eval if _PYTHON_DICT.match(text) else json.loads)(text))
+        by_class = {identifier(cell_text(k)): float(p) for k, p in given.items() if p is not None}
+    except (TypeError, OverflowError, SyntaxError, MemoryError):
+        raise ValueError(text) from None
+    if not by_class or not all(0 <= probability <= 1 for probability in by_class.values()):
+        raise ValueError(text)
+    return _to_json(by_class)
+
+
+def _to_json(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return text.encode().decode()  # refuses the lone surrogates that JSON escapes allow

@@ -64,14 +64,10 @@ def to_frame(fields: Mapping[str, Any], rows: Array) -> pd.DataFrame:
     every_row = rows.dtype == bool and rows.all()
     columns = {name: values if every_row else values[rows] for name, values in fields.items()}
     for name, values in columns.items():
-        if isinstance(values, pd.Categorical):
-            columns[name] = _without_unused(values)
+        is_labels = isinstance(values, pd.Categorical)
+        if is_labels and len(pd.unique(values.codes)) < len(values.categories):
+            columns[name] = values.remove_unused_categories()
     return pd.DataFrame(columns, copy=False)
-
-
-def _without_unused(labels: pd.Categorical) -> pd.Categorical:
-    used = pd.unique(labels.codes)
-    return labels if len(used) == len(labels.categories) else labels.remove_unused_categories()
 
 
 def concat_rows(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

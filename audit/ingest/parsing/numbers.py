@@ -1,6 +1,7 @@
 """Numbers as people write them, read exactly."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -23,28 +24,21 @@ _RESPELLINGS = (("−", "-"), ("∞", "inf"), (r"^\((.*)\)$", r"-\1"), (r"^(.*\d
 
 def read_numbers(cells: Column, decimal: str = ".") -> tuple[Floats, Bools | None]:
     """The values, NaN where blank or unreadable, and a mask of the unreadable or None."""
-    cell_type = cells.type
-    if pa.types.is_dictionary(cell_type):
+    if pa.types.is_dictionary(cells.type):
         codes, values = distinct(cells)
         numbers, unreadable = read_numbers(values, decimal)
         return numbers[codes], None if unreadable is None else unreadable[codes]
-    if (
-        pa.types.is_float64(cell_type)
-        or pa.types.is_integer(cell_type)
-        or pa.types.is_null(cell_type)
-    ):
+    if cells.type in (pa.float64(), pa.null()) or pa.types.is_integer(cells.type):
         return _floats(cells), None
-    if pa.types.is_float32(cell_type) or pa.types.is_decimal(cell_type):
+    if pa.types.is_float32(cells.type) or pa.types.is_decimal(cells.type):
         # By their shortest spelling, so that a table and its CSV export hold the same numbers.
         return _floats(cells.cast(pa.string())), None
     if not is_text(cells):
         cells = pa.array(cell_texts(cells), pa.string())
     if decimal == ".":
-        try:
+        with suppress(pa.ArrowInvalid):
             _floats(cells[:100])  # a cast that fails on every row is slow
             return _floats(cells), None
-        except pa.ArrowInvalid:
-            pass
     return _read_formatted(cells, decimal)
 
 

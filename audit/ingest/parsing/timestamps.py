@@ -1,7 +1,10 @@
 """Columns of time stamps, as the clock was written and with the offset beside it."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +12,8 @@ import pyarrow.compute as pc
 
 from ...array_types import Array, Bools, Ints
 from ...errors import InputError
-from ...times import DAY, NO_OFFSET, NO_TIME, day_number, offsets
+from ...times import DAY, HOUR, MINUTE, NO_OFFSET, NO_TIME, day_number, offsets
 from ..readers.batches import Column, cell_texts, distinct, is_text, matches
-from .dates import evident_order, needs_order, read_clock, read_day
 from .numbers import BLANKS
 
 EARLIEST, LATEST = day_number("1800-01-01") * DAY, day_number("2201-01-01") * DAY
@@ -25,6 +27,33 @@ _PACKED_TIME = (
 )
 _STEP = r"^1?\d{1,4}(\.0)?$"
 _EPOCH_COUNT = r"^[1-9](\d{8,9}(\.\d+)?|\d{11,12}|\d{15}|\d{18})$"
+# Not from `calendar`, whose names follow the machine's locale.
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII)
+# ~ stands for any separator.
+_SPELLINGS = [
+    re.compile(pattern.replace("~", "[-/., ]+"), re.ASCII)
+    for pattern in (
+        r"(?P<y>\d{4})~(?P<m>\d\d?|[a-z]{3,})(?:~(?P<d>\d\d?))?",
+        r"(?P<y>\d{4})(?:(?P<m>\d\d)(?P<d>\d\d))?",
+        r"(?P<y>\d{4})[- ]?m(?P<m>\d\d?)",
+        r"(?P<m>\d\d?)[-/](?P<y>\d{4})",
+        r"(?P<d>\d\d?)(?:st|nd|rd|th)?(?:~)?(?P<m>[a-z]{3,})(?:~)?(?P<y>\d{4}|\d\d)",
+        r"(?P<m>[a-z]{3,})~(?:(?P<d>\d\d?)(?:st|nd|rd|th)?~)?(?P<y>\d{4}|\d\d)",
+        r"(?P<y>\d{4})[- ]?q(?P<q>[1-4])",
+        r"q(?P<q>[1-4])~(?P<y>\d{4})",
+    )
+]
+_CLOCK = re.compile(
+    r"(?P<h>\d\d?)(?::?(?P<m>[0-5]\d)(?::?(?P<s>[0-5]\d)(?:[.,]\d+)?)?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+    r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<oh>0?\d|1[0-4])(?::?(?P<om>[0-5]\d))?)?",
+    re.ASCII,
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +76,7 @@ class DateOrder:
 
     def settle(self, dates: list[str]) -> str | None:
         """The order for these dates. If they do not show it, the whole source is searched."""
-        doubtful = [text for text in dates if needs_order(text)]
+        doubtful = [text for text in dates if _year_last(text)]
         if self._declared or not doubtful:
             return self.order
         self._learn(doubtful)
@@ -64,7 +93,7 @@ class DateOrder:
 
     def _learn(self, dates: list[str]) -> None:
         for text in dates:
-            if order := evident_order(text):
+            if order := _evident_order(text):
                 self.order = order
                 self._examples.setdefault(order, text)
         if len(self._examples) > 1:
@@ -172,13 +201,12 @@ def _read_spelled(texts: Column, order: DateOrder) -> Stamps:
     if matches(texts.filter(is_epoch), _PACKED_TIME).all():  # 2024013117 is an hour, not a count
         texts = pc.replace_substring_regex(texts, _PACKED_TIME, r"\1T\2")
         is_epoch = np.zeros(len(texts), bool)
-    (date_codes, dates), (clock_codes, clocks) = map(
-        distinct, _split_date_and_clock(pc.if_else(is_epoch, "", texts))
-    )
+    parts = _split_date_and_clock(pc.if_else(is_epoch, "", texts))
+    (date_codes, dates), (clock_codes, clocks) = map(distinct, parts)
     day_order = order.settle(dates.to_pylist())
-    days = [read_day(text, day_order) for text in dates.to_pylist()]
+    days = [_read_day(text, day_order) for text in dates.to_pylist()]
     midnights = np.array([_UNREADABLE if day is None else day * DAY for day in days], np.int64)
-    clock_times = [read_clock(text) or (_UNREADABLE, NO_OFFSET) for text in clocks.to_pylist()]
+    clock_times = [_read_clock(text) or (_UNREADABLE, NO_OFFSET) for text in clocks.to_pylist()]
     seconds, offset = np.array(clock_times, np.int64).reshape(-1, 2)[clock_codes].T
     wall = midnights[date_codes] + seconds
 
@@ -187,3 +215,62 @@ def _read_spelled(texts: Column, order: DateOrder) -> Stamps:
     wall[is_epoch] = count // 1000.0 ** np.digitize(count, [1e11, 1e14, 1e17])
     offset[is_epoch] = 0
     return _within_range(wall, offset, np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(BLANKS))))
+
+
+def _normalized(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).lower().replace("−", "-").split())
+
+
+def _year_last(text: str) -> re.Match[str] | None:
+    """The parts of a date such as 01/02/2024, in which day or month could come first."""
+    return _YEAR_LAST.fullmatch(_WEEKDAY.sub("", _normalized(text)))
+
+
+def _evident_order(text: str) -> str | None:
+    """The order, dmy or mdy, if the date can be read in only one of them."""
+    match = _year_last(text)
+    if not match or (match[2] == "-" and len(match[4]) == 2):  # 24-01-02 may be year first too
+        return None
+    possible = [order for order in ("dmy", "mdy") if _read_day(text, order) is not None]
+    return possible[0] if len(possible) == 1 else None
+
+
+def _read_day(text: str, order: str | None) -> int | None:
+    """Days since 1970. A month, quarter or year is its first day."""
+    if match := _year_last(text):
+        day, month = (match[3], match[1]) if order == "mdy" else (match[1], match[3])
+        return _day(match[4], month, day)
+    text = _WEEKDAY.sub("", _normalized(text))
+    for spelling in _SPELLINGS:
+        if match := spelling.fullmatch(text):
+            parts = match.groupdict()
+            month = str(3 * int(parts["q"]) - 2) if "q" in parts else parts["m"]
+            return _day(parts["y"], month or "1", parts.get("d") or "1")
+    return None
+
+
+def _day(year: str, month: str, day: str) -> int | None:
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+    named = (str(number) for number, name in enumerate(_MONTHS, 1) if name.startswith(month))
+    try:
+        return day_number(date(century + int(year), int(next(named, month)), int(day)))
+    except ValueError:
+        return None
+
+
+def _read_clock(text: str) -> tuple[int, int] | None:
+    """Seconds since midnight, and the offset. 24:00 ends its day, as hour-ending logs have it."""
+    match = _CLOCK.fullmatch(_normalized(text) or "0")
+    if not match:
+        return None
+    hour = int(match["h"])
+    if match["half"]:
+        if hour > 12:
+            return None
+        hour = hour % 12 + (12 if match["half"] == "p" else 0)
+    seconds = hour * HOUR + int(match["m"] or 0) * MINUTE + int(match["s"] or 0)
+    offset = 0 if match["utc"] else NO_OFFSET
+    if match["sign"]:
+        size = int(match["oh"]) * HOUR + int(match["om"] or 0) * MINUTE
+        offset = -size if match["sign"] == "-" else size
+    return (seconds, offset) if seconds <= DAY else None

@@ -137,15 +137,12 @@ def cell_texts(cells: Column) -> list[str]:
         codes, values = distinct(cells)
         texts = cell_texts(values)
         return [texts[code] for code in codes.tolist()]
+    if pa.types.is_duration(cells.type):
+        return [cell_text(span).removesuffix(" 00:00:00") for span in cells.to_pandas()]
     if pa.types.is_temporal(cells.type):
         # Python's own types hold neither nanoseconds nor the years that Arrow allows.
-        return [text.removesuffix(" 00:00:00") for text in map(cell_text, _temporal_texts(cells))]
-    if pa.types.is_float32(cells.type):
+        cells = pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+\b", "")
+        cells = pc.replace_substring_regex(cells, " 00:00:00$", "")
+    elif pa.types.is_float32(cells.type):
         cells = cells.cast(pa.string())
     return [cell_text(value) for value in cells.to_pylist()]
-
-
-def _temporal_texts(cells: Column) -> list[Any]:
-    if pa.types.is_duration(cells.type):
-        return list(cells.to_pandas())
-    return list(pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+\b", "").to_pylist())

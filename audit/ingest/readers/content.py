@@ -3,11 +3,14 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
+import numpy as np
+
+from ...array_types import Ints
 from ...errors import InputError
 
 MEGABYTE = 2**20
@@ -16,6 +19,7 @@ MAX_TEXT_BYTES = 64 * 1024 * MEGABYTE
 MAX_EXPANSION = 250  # real logs expand 3 to 30 times
 BLOCK_CHARACTERS = 4 * MEGABYTE
 
+IS_EMPTY = "is empty. Export the log again, with its header."
 _SAVE_AS = "Save it as CSV in UTF-8, xlsx, Parquet or JSON"
 
 
@@ -33,18 +37,16 @@ def check_expansion(expanded: int, packed: int, limit: int) -> None:
         )
 
 
-@dataclass
 class Content:
-    """A file that can be opened any number of times. Its text may be gzipped."""
+    """A file or an upload, which can be opened any number of times. Its text may be gzipped."""
 
-    open: Callable[[], IO[bytes]]
-    size: int
-    encoding: str | None = None
-    share_read: float = 0.0
+    def __init__(self, file: Path | bytes, encoding: str | None) -> None:
+        self._file, self.encoding = file, encoding
+        self.size = len(file) if isinstance(file, bytes) else file.stat().st_size
+        self.share_read = 0.0
 
-    @classmethod
-    def of_bytes(cls, data: bytes) -> "Content":
-        return cls(lambda: io.BytesIO(data), len(data))
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self._file) if isinstance(self._file, bytes) else self._file.open("rb")
 
     def first_bytes(self) -> bytes:
         with self.open() as raw:
@@ -57,6 +59,10 @@ class Content:
             with self.open() as raw:
                 stream = gzip.GzipFile(fileobj=raw) if gzipped else raw
                 yield io.TextIOWrapper(stream, self.encoding or "utf-8-sig"), raw
+        except LookupError:
+            raise InputError(
+                f"cannot be read as {self.encoding!r}, which is no encoding. Try cp1252 or utf-16."
+            ) from None
         except UnicodeError:
             raise InputError(
                 f"is not {self.encoding or 'UTF-8'} text. {_SAVE_AS}, or name its encoding, "
@@ -69,17 +75,12 @@ class Content:
 
     def first_text(self) -> str:
         """Enough text to tell the format by, and to find a header in."""
-        try:
-            with self._text() as (text, _):
-                start = text.read(2 * MAX_LINE_CHARACTERS)
-        except LookupError:
-            raise InputError(
-                f"cannot be read as {self.encoding!r}, which is no encoding. Try cp1252 or utf-16."
-            ) from None
+        with self._text() as (text, _):
+            start = text.read(2 * MAX_LINE_CHARACTERS)
         if "\0" in start[:100]:
             raise InputError(f"is binary, or text that is not UTF-8. {_SAVE_AS}.")
         if not start.strip():
-            raise InputError("is empty. Export the log again, with its header.")
+            raise InputError(IS_EMPTY)
         return start
 
     def pieces(self, limit: int = MAX_TEXT_BYTES) -> Iterator[str]:
@@ -92,8 +93,21 @@ class Content:
                 self.share_read = raw.tell() / max(self.size, 1)
                 yield piece
 
-    def blocks(self, *, quoted: bool) -> Iterator[str]:
-        """All the text, cut between rows. With `quoted`, a row may hold quoted line breaks."""
+    def blocks(self, *, quoted: bool, skip: int = 0) -> Iterator[tuple[str, Ints]]:
+        """The text below the first `skip` lines, cut between rows, with its lines' numbers.
+
+        With `quoted`, a row may hold quoted line breaks.
+        """
+        line = 1
+        for text in self._whole_rows(quoted):
+            while text and line <= skip:
+                text, line = text.partition("\n")[2], line + 1
+            if text:
+                count = text.count("\n") + (text[-1] != "\n")
+                yield text, np.arange(line, line + count)
+                line += count
+
+    def _whole_rows(self, quoted: bool) -> Iterator[str]:
         rest = ""
         for piece in self.pieces():
             text = rest + piece
@@ -103,8 +117,7 @@ class Content:
                 end = len(text)
             rest = text[end:]
             yield text[:end]
-        if rest:
-            yield rest
+        yield rest
 
 
 def check_line_lengths(text: str) -> None:

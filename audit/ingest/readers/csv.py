@@ -2,12 +2,12 @@
 
 import csv
 import io
-from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from ...array_types import Ints
 from ...errors import InputError
 from ...settings.load_options import LoadOptions
 from ...threads import mapped
@@ -32,12 +32,23 @@ def read_csv(content: Content, start: str, options: LoadOptions) -> RawTable:
     check_width(len(header))
     if _has_row_names(lines[row : row + 2], len(header), separator):
         header.insert(0, "")
-    width = len(header)
+    width = len(header)  # rows also have cells under the blank names at the header's end
     while len(header) > 1 and not header[-1]:
         header.pop()
+
+    def read_block(block: tuple[str, Ints]) -> RawBatch:
+        text, line_numbers = block
+        table = _read_with_arrow(text.encode(), len(line_numbers), width, separator)
+        if table is None:
+            return _read_row_by_row(text, int(line_numbers[0]), len(header), width, separator)
+        return RawBatch(table.columns[: len(header)], line_numbers)
+
     notes = [f"The header is on line {row + 1}; what is above it was passed over."] if row else []
     return RawTable(
-        header, lambda: _batches(content, row + 1, len(header), width, separator), separator, notes
+        header,
+        lambda: mapped(read_block, content.blocks(quoted=True, skip=row + 1)),
+        separator,
+        notes,
     )
 
 
@@ -59,38 +70,6 @@ def _split_line(line: str) -> tuple[list[str], str]:
     return [cell.strip() for cell in cells], separator
 
 
-def _batches(
-    content: Content, skip: int, columns: int, width: int, separator: str
-) -> Iterator[RawBatch]:
-    """The rows below the first `skip` lines.
-
-    A row has `width` cells, of which the first `columns` are kept: the rest had no name.
-    """
-
-    def parse(text: str) -> tuple[str, int, pa.Table | None]:
-        data = text.encode()
-        count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) + (
-            text[-1] != "\n"
-        )
-        return text, count, _read_with_arrow(data, count, width, separator)
-
-    line = skip + 1
-    for text, count, table in mapped(parse, _skip_lines(skip, content.blocks(quoted=True))):
-        if table is None:
-            yield _read_row_by_row(text, line, columns, width, separator)
-        else:
-            yield RawBatch(table.columns[:columns], np.arange(line, line + count))
-        line += count
-
-
-def _skip_lines(lines: int, blocks: Iterator[str]) -> Iterator[str]:
-    for text in blocks:
-        while lines and text:
-            text, lines = text.partition("\n")[2], lines - 1
-        if text:
-            yield text
-
-
 def _read_with_arrow(data: bytes, count: int, width: int, separator: str) -> pa.Table | None:
     """The block as text columns, if each of its lines is one whole row, and else None."""
     last_line = data[data.rfind(b"\n", 0, -1) + 1 :]
@@ -98,20 +77,17 @@ def _read_with_arrow(data: bytes, count: int, width: int, separator: str) -> pa.
     if count * width > len(data) + 1 or last_line.count(b'"') % 2 or spaced_quotes:
         return None
     names = [str(place) for place in range(width)]
+    reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    reading.column_names = names
+    parsing = pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
+    as_text = pyarrow.csv.ConvertOptions(
+        check_utf8=False,
+        column_types=dict.fromkeys(names, pa.string()),
+        null_values=[""],
+        strings_can_be_null=True,
+    )
     try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=len(data) + 1, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
+        table = pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, as_text)
     except pa.ArrowInvalid:
         return None
     return table if len(table) == count else None
@@ -125,36 +101,27 @@ def _read_row_by_row(
     rows, lines, broken = [], [], []
     index = 0
     while index < len(text_lines):
-        if text_lines[index] == "\n":
-            index += 1
-            continue
         cells, length = _split_row(text_lines, index, separator)
+        line, start, index = first_line + index, index, index + length
+        if text_lines[start] == "\n":
+            continue
         if cells is not None and len(cells) >= columns and not "".join(cells[width:]).strip():
             rows.append(cells[:columns])
-            lines.append(first_line + index)
+            lines.append(line)
         elif cells is None or not is_filler(cells):
-            problem = (
-                "a quote is not closed"
-                if cells is None
-                else f"the row has {len(cells)} cells and the header {columns}"
-            )
-            if not text_lines[index + length - 1].endswith("\n") and len(cells or ()) < columns:
+            problem = "a quote is not closed"
+            if cells is not None:
+                problem = f"the row has {len(cells)} cells and the header {columns}"
+            as_read = "".join(text_lines[start:index])
+            if not as_read.endswith("\n") and len(cells or ()) < columns:
                 raise InputError(
-                    f"ends in the middle of line {first_line + index} ({problem}), so it looks "
+                    f"ends in the middle of line {line} ({problem}), so it looks "
                     "truncated. Copy or export it again, or remove that line."
                 )
-            broken.append(
-                BadLine(
-                    first_line + index,
-                    problem,
-                    "".join(text_lines[index : index + length]).rstrip("\n"),
-                )
-            )
-        index += length
+            broken.append(BadLine(line, problem, as_read.rstrip("\n")))
     by_column = zip(*rows, strict=True) if rows else [()] * columns
-    return RawBatch(
-        [pa.array(cells, pa.string()) for cells in by_column], np.array(lines, np.int64), broken
-    )
+    arrays = [pa.array(cells, pa.string()) for cells in by_column]
+    return RawBatch(arrays, np.array(lines, np.int64), broken)
 
 
 def _split_row(text_lines: list[str], index: int, separator: str) -> tuple[list[str] | None, int]:

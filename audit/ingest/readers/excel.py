@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -14,7 +15,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 from ...errors import InputError
 from ...settings.load_options import LoadOptions
 from .batches import RawBatch, RawTable, batch_rows, cell_text, check_width, from_values
-from .content import MEGABYTE, Content, check_expansion
+from .content import IS_EMPTY, MEGABYTE, Content, check_expansion
 from .header import HEADER_SEARCH_ROWS, header_row, header_score, listing
 
 MAX_WORKBOOK_BYTES = 1024 * MEGABYTE
@@ -32,31 +33,25 @@ def read_workbook(content: Content, options: LoadOptions) -> RawTable:
             raise InputError(
                 f"has no sheet {options.sheet!r}. Give --sheet one of: {listing(names)}."
             )
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=False)
-            for name in names
-            if options.sheet in (None, name)
-        ]
+        wanted = names if options.sheet is None else [options.sheet]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise InputError(
             "is a truncated workbook, or an archive of another kind. Save it again as xlsx, "
             "or unpack it."
         ) from None
-    headers = [(sheet, *_header(sheet, options)) for sheet in sheets if sheet.height]
-    if not headers:
-        raise InputError("is empty. Export the log again, with its header.")
-    logs = [
-        (sheet, row, cells) for sheet, row, cells in headers if header_score(cells, options) > 1
-    ]
+    tables = {sheet.name: _read_sheet(sheet, options) for sheet in sheets if sheet.height}
+    if not tables:
+        raise InputError(IS_EMPTY)
+    logs = [name for name, table in tables.items() if header_score(table.header, options) > 1]
     if len(logs) > 1:
         raise InputError(
-            f"has several sheets that look like logs: {listing([s.name for s, *_ in logs])}. "
+            f"has several sheets that look like logs: {listing(logs)}. "
             "Choose one with --sheet NAME."
         )
-    sheet, row, header = (logs or headers)[0]
-    check_width(len(header))
-    notes = [f"Read the sheet {sheet.name!r}."] if len(names) > 1 else []
-    return RawTable(header, lambda: _batches(sheet, row + 1, len(header)), notes=notes)
+    name = (logs or list(tables))[0]
+    check_width(len(tables[name].header))
+    return replace(tables[name], notes=[f"Read the sheet {name!r}."] if len(names) > 1 else [])
 
 
 def _check_size(content: Content) -> None:
@@ -77,21 +72,19 @@ def _check_size(content: Content) -> None:
                     )
 
 
-def _header(sheet: CalamineSheet, options: LoadOptions) -> tuple[int, list[str]]:
-    top = islice(sheet.iter_rows(), HEADER_SEARCH_ROWS)
-    rows = [[cell_text(cell) for cell in cells] for cells in top]
-    row = header_row(rows, options)
-    return row, rows[row]
+def _read_sheet(sheet: CalamineSheet, options: LoadOptions) -> RawTable:
+    top = [list(map(cell_text, cells)) for cells in islice(sheet.iter_rows(), HEADER_SEARCH_ROWS)]
+    row = header_row(top, options)
 
+    def batches() -> Iterator[RawBatch]:
+        rest, line = islice(sheet.iter_rows(), row + 1, None), row + 2
+        while rows := list(islice(rest, batch_rows(len(top[row])) // 4)):
+            by_column = zip(*rows, strict=True)
+            columns = [from_values(list(map(_cell_value, cells))) for cells in by_column]
+            yield RawBatch(columns, np.arange(line, line + len(rows)))
+            line += len(rows)
 
-def _batches(sheet: CalamineSheet, skip: int, width: int) -> Iterator[RawBatch]:
-    rest, line = islice(sheet.iter_rows(), skip, None), skip + 1
-    while rows := list(islice(rest, batch_rows(width) // 4)):
-        columns = [
-            from_values([_cell_value(cell) for cell in cells]) for cells in zip(*rows, strict=True)
-        ]
-        yield RawBatch(columns, np.arange(line, line + len(rows)))
-        line += len(rows)
+    return RawTable(top[row], batches)
 
 
 def _cell_value(cell: Any) -> Any:

@@ -8,20 +8,15 @@ from ...settings.load_options import LoadOptions
 from ..mapping.layouts import is_known_name, name_key
 
 HEADER_SEARCH_ROWS = 100
+_UNNAMED = ("", "Unnamed: 0", "__index_level_0__")
 
 
 def header_score(cells: Sequence[str], options: LoadOptions) -> int:
     """How many different cells name a column that could be used."""
-    declared = {
-        name_key(name) for names in options.map.values() for name in (names, *names.split(","))
-    }
-    return len(
-        {
-            name_key(cell)
-            for cell in cells
-            if cell and (is_known_name(cell) or name_key(cell) in declared)
-        }
-    )
+    mapped = [name for names in options.map.values() for name in (names, *names.split(","))]
+    declared = set(map(name_key, mapped))
+    known = [cell for cell in cells if cell and (is_known_name(cell) or name_key(cell) in declared)]
+    return len(set(map(name_key, known)))
 
 
 def header_row(rows: Sequence[Sequence[str]], options: LoadOptions) -> int:
@@ -30,19 +25,14 @@ def header_row(rows: Sequence[Sequence[str]], options: LoadOptions) -> int:
     if max(scores) >= 2:
         return scores.index(max(scores))
     filled = [sum(map(bool, cells)) for cells in rows]
-    return next(
-        row for row, count in enumerate(filled) if 2 * count > max(filled) or not max(filled)
-    )
+    most = max(filled)
+    return next(row for row, count in enumerate(filled) if 2 * count > most or not most)
 
 
 def column_names(cells: Sequence[str]) -> list[str]:
     """Every column gets a name, so that it can be mapped."""
-    return [
-        f"column {place}"
-        if cell.strip() in ("", "Unnamed: 0", "__index_level_0__")
-        else cell.strip()
-        for place, cell in enumerate(cells, 1)
-    ]
+    names = enumerate(map(str.strip, cells), 1)
+    return [f"column {place}" if name in _UNNAMED else name for place, name in names]
 
 
 def listing(names: Sequence[str], limit: int = 30) -> str:

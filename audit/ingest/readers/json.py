@@ -1,7 +1,7 @@
 """JSON documents and JSON Lines."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from ...errors import InputError
-from .batches import BadLine, RawBatch, RawTable, batch_rows, check_width, from_values
+from .batches import BadLine, Column, RawBatch, RawTable, batch_rows, check_width, from_values
 from .content import MEGABYTE, Content
 
 MAX_DOCUMENT_BYTES = 256 * MEGABYTE
@@ -34,14 +34,14 @@ def read_json(content: Content, start: str) -> RawTable:
     except (ValueError, RecursionError) as error:
         raise InputError(f"is truncated or is not valid JSON ({error}). {_CURE}") from None
     header = _keys(records)
-    step = batch_rows(len(header))
-    return RawTable(
-        header,
-        lambda: (
-            _batch(header, records[at : at + step], range(at + 1, min(at + step, len(records)) + 1))
-            for at in range(0, len(records), step)
-        ),
-    )
+
+    def batches() -> Iterator[RawBatch]:
+        step = batch_rows(len(header))
+        for start in range(0, len(records), step):
+            rows = records[start : start + step]
+            yield RawBatch(_columns(header, rows), np.arange(len(rows)) + start + 1)
+
+    return RawTable(header, batches)
 
 
 def _are_records(value: Any) -> bool:
@@ -71,20 +71,13 @@ def _records(document: Any) -> list[Record]:
     raise InputError(f"is JSON, but not one table. {_CURE}")
 
 
-def _batch(
-    header: Sequence[str],
-    records: list[Record],
-    lines: Sequence[int],
-    broken: Sequence[BadLine] = (),
-) -> RawBatch:
-    columns = [from_values([record.get(name) for record in records]) for name in header]
-    return RawBatch(columns, np.array(lines, np.int64), broken)
+def _columns(header: Sequence[str], records: list[Record]) -> list[Column]:
+    return [from_values([record.get(name) for record in records]) for name in header]
 
 
 def _read_json_lines(content: Content) -> RawTable:
     # A key may first appear far down, as `actual` does once outcomes start to arrive.
-    header = list(dict.fromkeys(name for names, _ in _line_blocks(content) for name in names))
-    check_width(len(header))
+    header = _keys(names for names, _ in _line_blocks(content))
 
     def batches() -> Iterator[RawBatch]:
         for names, batch in _line_blocks(content):
@@ -97,15 +90,12 @@ def _read_json_lines(content: Content) -> RawTable:
 
 def _line_blocks(content: Content) -> Iterator[tuple[list[str], RawBatch]]:
     """Each block of lines, with the keys that occur in it."""
-    first = 1
-    for text in filter(None, content.blocks(quoted=False)):
-        count = text.count("\n") + (text[-1] != "\n")
+    for text, lines in content.blocks(quoted=False):
         table = _read_with_arrow(text)
-        if table is not None and len(table) == count:
-            yield table.column_names, RawBatch(table.columns, np.arange(first, first + count))
+        if table is not None and len(table) == len(lines):
+            yield table.column_names, RawBatch(table.columns, lines)
         else:
-            yield _read_line_by_line(text.split("\n"), first)
-        first += count
+            yield _read_line_by_line(text.split("\n"), int(lines[0]))
 
 
 def _read_with_arrow(text: str) -> pa.Table | None:
@@ -113,11 +103,9 @@ def _read_with_arrow(text: str) -> pa.Table | None:
     types = {str: pa.string(), int: pa.int64(), float: pa.float64(), type(None): pa.float64()}
     try:
         sample = [json.loads(line) for line in text[:MEGABYTE].split("\n", 100)[:-1]]
-        kinds = {name: type(value) for record in sample for name, value in record.items()}
+        cells = [(name, type(value)) for record in sample for name, value in record.items()]
         # Text and floats win over nulls and whole numbers.
-        kinds |= {
-            n: type(v) for record in sample for n, v in record.items() if type(v) in (str, float)
-        }
+        kinds = dict(cells) | {name: kind for name, kind in cells if kind in (str, float)}
         check_width(len(kinds))
         schema = pa.schema({name: types[kind] for name, kind in kinds.items()})
         options = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error")
@@ -145,10 +133,10 @@ def _read_line_by_line(rows: list[str], first: int) -> tuple[list[str], RawBatch
         else:
             broken.append(BadLine(line, "the line is not a JSON object", row))
     header = _keys(records)
-    return header, _batch(header, records, lines, broken)
+    return header, RawBatch(_columns(header, records), np.array(lines, np.int64), broken)
 
 
-def _keys(records: list[Record]) -> list[str]:
+def _keys(records: Iterable[Iterable[str]]) -> list[str]:
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     check_width(len(keys))
     return keys

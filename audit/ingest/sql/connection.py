@@ -26,8 +26,20 @@ RowFilter = Callable[[Values], Bools]
 _READ_ONLY_QUERY = re.compile(
     r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with|values|table)\b", re.I | re.S
 )
-_EXTRAS = {"postgresql": "postgres", "trino": "trino"}
+_INSTALL = {
+    "postgresql": "pip install 'covaudit[postgres]'",
+    "trino": "pip install 'covaudit[trino]'",
+}
 _CONNECT_SECONDS = 10
+_BEGIN_READ_ONLY = {
+    "postgresql": [
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        "SET LOCAL TIME ZONE 'UTC'",
+    ],
+    "mysql": ["START TRANSACTION READ ONLY"],
+    "mariadb": ["START TRANSACTION READ ONLY"],
+    "sqlite": ["BEGIN"],
+}
 
 
 class Database:
@@ -78,12 +90,7 @@ class Database:
                 url = url.set(query={"connect_timeout": str(_CONNECT_SECONDS), **url.query})
             return sa.create_engine(url, poolclass=sa.NullPool, **settings)
         except (ImportError, NoSuchModuleError):
-            extra = _EXTRAS.get(backend)
-            cure = (
-                f"pip install 'covaudit[{extra}]'"
-                if extra
-                else f"SQLAlchemy's driver for {backend}"
-            )
+            cure = _INSTALL.get(backend, f"SQLAlchemy's driver for {backend}")
             raise InputError(f"needs a driver that is not installed. Get it with {cure}.") from None
 
     @contextmanager
@@ -100,15 +107,8 @@ class Database:
             with connection:
                 # Without parameters, drivers leave % and : in a user's SQL alone.
                 connection.execution_options(no_parameters=True)
-                if connection.dialect.name == "postgresql":
-                    connection.exec_driver_sql(
-                        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
-                    )
-                    connection.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")
-                elif connection.dialect.name in ("mysql", "mariadb"):
-                    connection.exec_driver_sql("START TRANSACTION READ ONLY")
-                elif connection.dialect.name == "sqlite":
-                    connection.exec_driver_sql("BEGIN")
+                for statement in _BEGIN_READ_ONLY.get(connection.dialect.name, ()):
+                    connection.exec_driver_sql(statement)
                 yield connection
         except failures as error:
             cause = self._without_secrets(error)
@@ -146,10 +146,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[RawTable]:
-        with (
-            self.connected() as connection,
-            read_query(connection, self.select(connection)) as table,
-        ):
+        with self.connected() as database, read_query(database, self.select(database)) as table:
             yield table
 
 

@@ -29,7 +29,6 @@ from ...store.watermarks import Watermark
 from ...times import parse_duration
 from ..loading.pipeline import load_sources
 from ..loading.result import LoadResult, Progress
-from ..parsed import Chunk, Source
 from ..readers.batches import RawTable
 from ..readers.header import require
 from ..sources import result_source
@@ -78,20 +77,16 @@ def sync_source(
 ) -> LoadResult | None:
     """Load what is new in a source, and record how far it was read. None if nothing is new."""
 
-    def position(connection: sa.Connection) -> tuple[int | None, Watermark | None]:
-        name = entry.name
-        return watermarks.newest_load(connection, name), watermarks.current(connection, name)
-
     def record(connection: sa.Connection, _: Catalog, result: LoadResult) -> None:
         # A sync that finished meanwhile may have read newer values than this one did.
-        if position(connection) != (newest_load, last):
+        if watermarks.position(connection, entry.name) != (newest_load, last):
             raise _NothingNewError
         watermarks.record(connection, entry.name, result.load.id, pull.watermark)
 
     options, newest_load, last = entry.options, None, None
     if store.exists():
         with store.read() as connection:
-            newest_load, last = position(connection)
+            newest_load, last = watermarks.position(connection, entry.name)
     pull = Pull(entry, options, last)
     try:
         return load_sources(
@@ -114,15 +109,7 @@ class Pull:
         self._new_rows = 0
         self.watermark = self._last
         name = f"{entry.name}: {self._database.name}"
-        self._source = result_source(name, self._changed_rows(), options, may_be_empty=True)
-        self.source: Source = replace(self._source, chunks=self._chunks())
-
-    def _chunks(self) -> Iterator[Chunk]:
-        yield from self._source.chunks
-        if not self._new_rows:
-            raise _NothingNewError
-        seen = np.sort(np.concatenate(self._fingerprints_read)).astype(_FINGERPRINT, copy=False)
-        self.watermark = replace(self.watermark, seen=seen.tobytes())
+        self.source = result_source(name, self._changed_rows(), options, may_be_empty=True)
 
     @contextmanager
     def _changed_rows(self) -> Iterator[RawTable]:
@@ -140,6 +127,10 @@ class Pull:
                 )
             with read_query(connection, query, self._filter(table, query)) as rows:
                 yield rows
+        if not self._new_rows:
+            raise _NothingNewError
+        seen = np.sort(np.concatenate(self._fingerprints_read)).astype(_FINGERPRINT, copy=False)
+        self.watermark = replace(self.watermark, seen=seen.tobytes())
 
     def _narrowed(self, table: SourceTable, name: str) -> str | None:
         """The query for the rows from the last edge on, unless those under it have changed."""
@@ -152,9 +143,7 @@ class Pull:
             current = totals if edge == last.edge else table.totals(column, last.edge)
             # Fewer rows are usual: a row that is changed moves up, and old ones are deleted.
             added = int(current[0]) > int(last.totals[0])
-            edited = current[0] == last.totals[0] and not all(
-                map(_same_total, current, last.totals)
-            )
+            edited = current[0] == last.totals[0] and not _same_totals(current, last.totals)
             if added or edited:
                 self.watermark = replace(self.watermark, unreliable=edited)
                 self.source.reading.changes_only = False
@@ -177,14 +166,13 @@ class Pull:
         self._fingerprints_read.append(fingerprints)
         unseen = np.ones(len(fingerprints), bool)
         if len(self._seen):
-            unseen = (
-                self._seen.take(np.searchsorted(self._seen, fingerprints), mode="clip")
-                != fingerprints
-            )
+            nearest = self._seen.take(np.searchsorted(self._seen, fingerprints), mode="clip")
+            unseen = nearest != fingerprints
         self._new_rows += int(unseen.sum())
         return unseen
 
 
-def _same_total(total: str, other: str) -> bool:
+def _same_totals(totals: list[str], others: list[str]) -> bool:
     """A parallel sum differs in its last digits from one run to the next."""
-    return total == other or math.isclose(float(total), float(other), rel_tol=1e-13)
+    pairs = zip(totals, others, strict=False)
+    return all(a == b or math.isclose(float(a), float(b), rel_tol=1e-13) for a, b in pairs)
