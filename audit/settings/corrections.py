@@ -8,8 +8,7 @@ from ..conformal.methods import INTERVAL_METHODS, SET_METHODS
 from ..errors import InputError
 from ..labels import Labels, matches
 from ..times import DAY, parse_duration
-from .matching import Matcher
-from .section import Duration, Section, overridden
+from .section import Duration, Matcher, Section, overridden
 
 LONGEST_LIFE = 3660 * DAY
 
@@ -59,4 +58,4 @@ class Corrections(CorrectionRules):
     overrides: tuple[CorrectionOverride, ...] = ()
 
     def rules(self, labels: Labels) -> CorrectionRules:
-        return overridden(self, [one for one in self.overrides if matches(one.match, labels)])
+        return overridden(self, [rules for rules in self.overrides if matches(rules.match, labels)])

@@ -5,31 +5,41 @@ import tomllib
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationError
+from pydantic import AfterValidator, ValidationError
 
 from ..errors import InputError
 from .access import Access
 from .corrections import Corrections
-from .faults import faults_in_words
 from .policy import Policy
 from .reports import ReportPolicy
-from .routes import Heartbeat, Routes
-from .section import Section, WebAddress
-from .sources import Sources
+from .routes import Heartbeat, Route
+from .section import Section, WebAddress, faults_in_words
+from .sources import SourceSettings
 
 _LARGEST_MB = 16
 _PASTED = "\u00a0\u2018\u201c\u201e"
 # A hundred dots of one key. The parser's work grows with the square of their number.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}""")
+_SAME_SOURCE = "Two sources share a name. Give each its own."
+_SAME_ROUTE = "Two routes share a name or a destination. Give each its own name."
+
+
+def _distinct(attribute: str, refusal: str) -> AfterValidator:
+    def check(entries: tuple[Section, ...]) -> tuple[Section, ...]:
+        if len({getattr(entry, attribute) for entry in entries}) < len(entries):
+            raise InputError(refusal)
+        return entries
+
+    return AfterValidator(check)
 
 
 class Settings(Section):
     dashboard_url: WebAddress = "http://127.0.0.1:8501"
-    sources: Sources = ()
+    sources: Annotated[tuple[SourceSettings, ...], _distinct("name", _SAME_SOURCE)] = ()
     policy: Policy = Policy()
-    routes: Routes = ()
+    routes: Annotated[tuple[Route, ...], _distinct("key", _SAME_ROUTE)] = ()
     heartbeat: Heartbeat | None = None
     corrections: Corrections = Corrections()
     reports: ReportPolicy = ReportPolicy()

@@ -5,12 +5,14 @@ options from the fields of `LoadOptions`, so a new option is one more field here
 
 Every command imports this module, `--help` included, so libraries are imported where they are used.
 """
+# ruff: noqa: RUF009  # `_option` returns a dataclass field, so no default is shared
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
-from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args, get_origin
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args, get_origin
 
 from ..errors import InputError
 
@@ -52,10 +54,9 @@ class LoadOption:
     example: str = ""  # shown in the Data page's empty box
     suggestions: Callable[[], Sequence[str]] | None = None  # the Data page lists these instead
     common: bool = False  # the Data page shows it outside "More options"
-    # Filled in from the field:
-    name: str = ""
-    annotation: Any = None
     default: Any = None
+    name: str = ""  # this and the annotation are filled in from the field
+    annotation: Any = None
 
     @property
     def flag(self) -> str:
@@ -103,102 +104,75 @@ _ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "shift_jis", "gb1
 _NOT_A_STAMP = "Stamps label a period's start or end, not its {}."
 
 
+def _option(help: str, default: Any = None, **details: Any) -> Any:
+    """A field of `LoadOptions`. The `details` are those of `LoadOption`."""
+    offer = LoadOption(help, default=default, **details)
+    return field(default_factory=partial(copy, default), metadata={"option": offer})
+
+
 @dataclass(frozen=True, kw_only=True)
 class LoadOptions:
     """What the user declared about a source. A declaration always wins over a recognised layout."""
 
-    map: Annotated[
-        dict[str, str], LoadOption("Take a column for a role.", metavar="ROLE=COLUMN")
-    ] = field(default_factory=dict)
-    set: Annotated[
-        dict[str, str], LoadOption("Give every row this value.", metavar="ROLE=VALUE")
-    ] = field(default_factory=dict)
-    group: Annotated[
-        tuple[str, ...], LoadOption("Keep a column as a group.", metavar="COLUMN")
-    ] = ()
-    timezone: Annotated[
-        str | None,
-        LoadOption(
-            "The series' zone.", metavar="ZONE", check=_check_zone, suggestions=_zones, common=True
-        ),
-    ] = None
-    utc: Annotated[
-        bool, LoadOption("Stamps without an offset are UTC, not local time.", common=True)
-    ] = False
-    unit: Annotated[
-        str | None,
-        LoadOption("The series' unit, such as MW.", metavar="U", example="MW", common=True),
-    ] = None
-    period: Annotated[
-        str | None,
-        LoadOption(
-            "The spacing of targets: 15m, 1h, 1d, 1w, 1mo.",
-            metavar="P",
-            check=_check_period,
-            example="15m",
-        ),
-    ] = None
-    stamps: Annotated[
-        Stamp | None, LoadOption("Which end of its period a stamp labels.", refusal=_NOT_A_STAMP)
-    ] = None
-    forecast_stamps: Annotated[
-        Stamp | None, LoadOption("The same, for sources with forecasts.", refusal=_NOT_A_STAMP)
-    ] = None
-    actual_stamps: Annotated[
-        Stamp | None, LoadOption("The same, for sources of actuals alone.", refusal=_NOT_A_STAMP)
-    ] = None
-    nowcasts: Annotated[bool, LoadOption("Score forecasts issued after their period ended.")] = (
-        False
+    map: dict[str, str] = _option("Take a column for a role.", default={}, metavar="ROLE=COLUMN")
+    set: dict[str, str] = _option("Give every row this value.", default={}, metavar="ROLE=VALUE")
+    group: tuple[str, ...] = _option("Keep a column as a group.", default=(), metavar="COLUMN")
+    timezone: str | None = _option(
+        "The series' zone.", metavar="ZONE", check=_check_zone, suggestions=_zones, common=True
     )
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None,
-        LoadOption(
-            "Whether the day or the month comes first.",
-            refusal="The order of dates is dmy or mdy, and not {}.",
-            common=True,
-        ),
-    ] = None
-    decimal: Annotated[
-        Literal[".", ","] | None,
-        LoadOption(
-            "The decimal mark.",
-            metavar=".|,",
-            refusal="The decimal mark is . or , and not {}.",
-            common=True,
-        ),
-    ] = None
-    sheet: Annotated[
-        str | None,
-        LoadOption(
-            "The workbook's sheet.", metavar="NAME", example="Sheet2", not_for=(Interface.SOURCES,)
-        ),
-    ] = None
-    encoding: Annotated[
-        str | None,
-        LoadOption(
-            "The text's encoding, if not UTF-8.",
-            metavar="NAME",
-            suggestions=lambda: _ENCODINGS,
-            not_for=(Interface.SOURCES,),
-        ),
-    ] = None
+    utc: bool = _option(
+        "Stamps without an offset are UTC, not local time.", default=False, common=True
+    )
+    unit: str | None = _option(
+        "The series' unit, such as MW.", metavar="U", example="MW", common=True
+    )
+    period: str | None = _option(
+        "The spacing of targets: 15m, 1h, 1d, 1w, 1mo.",
+        metavar="P",
+        check=_check_period,
+        example="15m",
+    )
+    stamps: Stamp | None = _option("Which end of its period a stamp labels.", refusal=_NOT_A_STAMP)
+    forecast_stamps: Stamp | None = _option(
+        "The same, for sources with forecasts.", refusal=_NOT_A_STAMP
+    )
+    actual_stamps: Stamp | None = _option(
+        "The same, for sources of actuals alone.", refusal=_NOT_A_STAMP
+    )
+    nowcasts: bool = _option("Score forecasts issued after their period ended.", default=False)
+    date_order: Literal["dmy", "mdy"] | None = _option(
+        "Whether the day or the month comes first.",
+        refusal="The order of dates is dmy or mdy, and not {}.",
+        common=True,
+    )
+    decimal: Literal[".", ","] | None = _option(
+        "The decimal mark.",
+        metavar=".|,",
+        refusal="The decimal mark is . or , and not {}.",
+        common=True,
+    )
+    sheet: str | None = _option(
+        "The workbook's sheet.", metavar="NAME", example="Sheet2", not_for=(Interface.SOURCES,)
+    )
+    encoding: str | None = _option(
+        "The text's encoding, if not UTF-8.",
+        metavar="NAME",
+        suggestions=lambda: _ENCODINGS,
+        not_for=(Interface.SOURCES,),
+    )
     # `corrections apply` refuses any unreadable row as it is.
-    strict: Annotated[
-        bool, LoadOption("Refuse the source if any row is rejected.", not_for=(Interface.APPLY,))
-    ] = False
+    strict: bool = _option(
+        "Refuse the source if any row is rejected.", default=False, not_for=(Interface.APPLY,)
+    )
 
     @classmethod
     def offered(cls, interface: Interface | None = None) -> list[LoadOption]:
         """The options that an interface takes, or all of them, in the order of the fields."""
-        options, defaults = [], vars(cls())
-        for declared in fields(cls):
-            annotation, option = get_args(declared.type)
-            if interface not in option.not_for:
-                name = declared.name
-                options.append(
-                    replace(option, name=name, annotation=annotation, default=defaults[name])
-                )
-        return options
+        return [
+            replace(declared.metadata["option"], name=declared.name, annotation=declared.type)
+            for declared in fields(cls)
+            if interface not in declared.metadata["option"].not_for
+        ]
 
     @classmethod
     def parse(cls, **given: Any) -> "LoadOptions":

@@ -9,9 +9,7 @@ from ..errors import InputError
 from ..labels import Labels, matches
 from ..levels import parse_level
 from ..times import HOUR, parse_duration
-from .faults import faults_in_words
-from .matching import Matcher
-from .section import Duration, Section, overridden
+from .section import Duration, Matcher, Section, faults_in_words, overridden
 
 SLIP_RATIO = 4 / 3
 # Long enough for actuals that come once a day, the morning after.

@@ -8,9 +8,8 @@ from pydantic import BeforeValidator, Field
 from ..labels import Labels, matches
 from ..levels import DIGITS, read_fraction
 from ..paths import user_path
-from .matching import Matcher
 from .policy import SLIP_RATIO
-from .section import Duration, Section
+from .section import Duration, Matcher, Section, overridden
 
 _WIDEST_DEFAULT_TOLERANCE = 0.05
 
@@ -55,10 +54,8 @@ class ReportPolicy(Section):
 
     def tolerance_for(self, labels: Labels, level: float) -> float:
         """By default a third of the promised miss rate, so that it suits a 99% band too."""
-        tolerance = self.tolerance
-        for override in self.overrides:
-            if matches(override.match, labels):
-                tolerance = override.tolerance
+        overrides = [rules for rules in self.overrides if matches(rules.match, labels)]
+        tolerance = overridden(self, overrides).tolerance
         default = round(min((SLIP_RATIO - 1) * (1 - level), _WIDEST_DEFAULT_TOLERANCE), DIGITS)
         return default if tolerance is None else tolerance
 

@@ -2,14 +2,13 @@
 
 import os
 from hashlib import sha256
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from ..errors import InputError
-from .matching import Matcher
-from .section import Section, Variable, WebAddress
+from .section import Matcher, Section, Variable, WebAddress
 
 MessageType = Literal[
     "alert.fired",
@@ -55,15 +54,6 @@ class Route(Section):
             digest = sha256(self.webhook.encode()).hexdigest()[:6]
             return f"{urlsplit(self.webhook).hostname}#{digest}"
         return self.name or self.webhook_env or self.apprise_env or ""
-
-
-def _distinct(routes: tuple[Route, ...]) -> tuple[Route, ...]:
-    if len({route.key for route in routes}) < len(routes):
-        raise InputError("Two routes share a name or a destination. Give each its own name.")
-    return routes
-
-
-Routes = Annotated[tuple[Route, ...], AfterValidator(_distinct)]
 
 
 class Heartbeat(Section):

@@ -30,8 +30,6 @@ def _columns(given: object) -> object:
 
 
 Constant = Annotated[str | int | float, BeforeValidator(_constant)]
-
-
 _FIELDS: dict[str, Any] = {
     option.name: (option.annotation, option.default)
     for option in LoadOptions.offered(Interface.SOURCES)
@@ -74,12 +72,3 @@ class SourceSettings(_WithLoadOptions):  # type: ignore[valid-type, misc]
     def options(self) -> LoadOptions:
         """Checked only when the source is read, so that a wrong zone holds up no other source."""
         return LoadOptions.parse(**self.declarations)
-
-
-def _distinct(sources: tuple[SourceSettings, ...]) -> tuple[SourceSettings, ...]:
-    if len({source.name for source in sources}) < len(sources):
-        raise InputError("Two sources share a name. Give each its own.")
-    return sources
-
-
-Sources = Annotated[tuple[SourceSettings, ...], AfterValidator(_distinct)]
