@@ -1,6 +1,7 @@
 """Charts of a replay: before in grey, after in blue, and told apart by dash or shape as well."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -14,9 +15,14 @@ _MOST_POINTS = 1000
 _BINS = 40
 
 
+def _legend(names: Sequence[str], styles: Sequence[Any]) -> dict[str, Any]:
+    """The scale and legend of a channel that gives each name a colour, a dash or a shape."""
+    scale = alt.Scale(domain=list(names), range=list(styles[: len(names)]))
+    return {"scale": scale, "legend": top_legend()}
+
+
 def _colours(names: Sequence[str]) -> alt.Color:
-    scale = alt.Scale(domain=list(names), range=[BEFORE, AFTER, AMBER][: len(names)])
-    return alt.Color("band:N", scale=scale, legend=top_legend())
+    return alt.Color("band:N", **_legend(names, [BEFORE, AFTER, AMBER]))
 
 
 def _by_day(table: pd.DataFrame) -> pd.DataFrame:
@@ -35,13 +41,12 @@ def coverage_chart(
         _by_day(daily[["day"]].assign(band=name, n=sums["n"], share=sums[side] / sums["n"]))
         for side, name in names.items()
     ).dropna()
-    dashes = alt.Scale(domain=list(names.values()), range=[[4, 2], [1, 0]])
     drawn = alt.Chart(lines).mark_line(point=len(daily) < 15, strokeWidth=2)
     drawn = drawn.encode(
         time_axis(),
         share_axis("share"),
-        _colours(list(names.values())),
-        alt.StrokeDash("band:N", scale=dashes, legend=top_legend()),
+        _colours(["Raw", after]),
+        alt.StrokeDash("band:N", **_legend(["Raw", after], [[4, 2], [1, 0]])),
         tooltip=["day:N", "band:N", alt.Tooltip("share:Q", title="coverage", format=".1%"), "n:Q"],
     )
     return alt.LayerChart(layer=[drawn, target_rule(level)], height=_HEIGHT)
@@ -67,26 +72,17 @@ def band_chart(rows: pd.DataFrame, unit: str | None) -> Chart:
         return alt.Y(f"{field}:Q", title=title_text(unit), scale=alt.Scale(zero=False))
 
     base = alt.Chart(bands).encode(time_axis(), _colours(list(sides)))
+    line = alt.Chart(actuals).mark_line(color=INK, strokeWidth=1.2)
     points = alt.Chart(actuals[(missed | still) & rows["scored"]]).mark_point(filled=True, size=40)
     layers = [
         base.mark_area(opacity=0.22).encode(value("low"), alt.Y2("high:Q")),
         *(base.mark_line(strokeWidth=1).encode(value(side)) for side in ("low", "high")),
-        alt.Chart(actuals)
-        .mark_line(color=INK, strokeWidth=1.2)
-        .encode(time_axis(), value("actual")),
+        line.encode(time_axis(), value("actual")),
         points.encode(
             time_axis(),
             value("actual"),
-            alt.Fill(
-                "kind:N",
-                scale=alt.Scale(domain=kinds, range=[AFTER, VERMILION]),
-                legend=top_legend(),
-            ),
-            alt.Shape(
-                "kind:N",
-                scale=alt.Scale(domain=kinds, range=["circle", "cross"]),
-                legend=top_legend(),
-            ),
+            alt.Fill("kind:N", **_legend(kinds, [AFTER, VERMILION])),
+            alt.Shape("kind:N", **_legend(kinds, ["circle", "cross"])),
             tooltip=["time:N", *(f"{name}:Q" for name in actuals.columns[:5])],
         ),
     ]
@@ -115,11 +111,7 @@ def score_chart(scores: "pd.Series[float]", thresholds: Sequence[float], *, titl
         alt.X("from:Q", bin="binned", title=title_text(title), axis=alt.Axis(tickCount=6)),
         alt.X2("to:Q"),
         alt.Y("rows:Q", title="Rows"),
-        tooltip=[
-            alt.Tooltip("from:Q", format=".3~r"),
-            alt.Tooltip("to:Q", format=".3~r"),
-            "rows:Q",
-        ],
+        tooltip=[*(alt.Tooltip(f"{edge}:Q", format=".3~r") for edge in ("from", "to")), "rows:Q"],
     )
     marks = pd.DataFrame({"q": list(thresholds), "label": [f"q = {q:,.4g}" for q in thresholds]})
     marked = alt.Chart(marks).encode(alt.X("q:Q"))
@@ -147,26 +139,15 @@ def group_chart(
         [side("Raw", first, "before"), *(side(*pair, "after") for pair in tables.items())]
     )
     names = ["Raw", *tables]
-    shapes = alt.Scale(domain=names, range=["square", "circle", "triangle-up"][: len(names)])
+    y_title, labels = title_text(title), alt.Axis(labelAngle=0, labelOverlap=True)
+    figure_tip = alt.Tooltip("y:Q", title=y_title, format=".1%" if level else ",.4~r")
     drawn = alt.Chart(points).mark_point(filled=True, size=60, opacity=1)
     drawn = drawn.encode(
-        alt.X(
-            "value:N",
-            title=title_text(key),
-            sort=first["value"].tolist(),
-            axis=alt.Axis(labelAngle=0, labelOverlap=True),
-        ),
-        share_axis("y", title=title_text(title))
-        if level
-        else alt.Y("y:Q", title=title_text(title)),
+        alt.X("value:N", title=title_text(key), sort=first["value"].tolist(), axis=labels),
+        share_axis("y", title=y_title) if level else alt.Y("y:Q", title=y_title),
         alt.XOffset("band:N", scale=alt.Scale(domain=names, padding=1)),
         _colours(names),
-        alt.Shape("band:N", scale=shapes, legend=top_legend()),
-        tooltip=[
-            "value:N",
-            "band:N",
-            alt.Tooltip("y:Q", title=title_text(title), format=".1%" if level else ",.4~r"),
-            "n:Q",
-        ],
+        alt.Shape("band:N", **_legend(names, ["square", "circle", "triangle-up"])),
+        tooltip=["value:N", "band:N", figure_tip, "n:Q"],
     )
     return alt.LayerChart(layer=[drawn, *([target_rule(level)] if level else [])], height=_HEIGHT)

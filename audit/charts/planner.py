@@ -1,6 +1,6 @@
 """The planner's charts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import altair as alt
@@ -24,58 +24,48 @@ def _tolerated(level: float, tolerance: float, channel: str) -> alt.Chart:
     edges = pd.DataFrame({"edge": np.clip([level - tolerance, level + tolerance], 0, 1)})
     rules: alt.Chart = alt.Chart(edges).mark_rule(color=GREEN, strokeWidth=1.5)
     encoding: dict[str, Any] = {channel: "edge:Q"}
-    return rules.encode(tooltip=alt.Tooltip("edge:Q", title="Tolerated", format="~%"), **encoding)
+    return rules.encode(tooltip=_tip("edge", "Tolerated", "~%"), **encoding)
 
 
-def _coloured(field: str, colours: Mapping[str, str]) -> alt.Color:
-    scale = alt.Scale(domain=list(colours), range=list(colours.values()))
+def _coloured(field: str, names: Iterable[str], colours: list[str]) -> alt.Color:
+    scale = alt.Scale(domain=list(names), range=colours)
     return alt.Color(f"{field}:N", scale=scale, legend=top_legend())
+
+
+def _tip(field: str, title: str, number_format: str) -> alt.Tooltip:
+    return alt.Tooltip(f"{field}:Q", title=title, format=number_format)
 
 
 def size_chart(curve: pd.DataFrame) -> Chart:
     """The range of coverage against calibration size, and where it enters the tolerance."""
     level, tolerance, needed = curve[["level", "tolerance", "n_needed"]].iloc[0]
-    sizes = alt.X(
-        "n:Q",
-        title="Calibration scores",
-        scale=alt.Scale(type="log", nice=False),
-        axis=alt.Axis(format=",d", grid=False),
-    )
+    scale, axis = alt.Scale(type="log", nice=False), alt.Axis(format=",d", grid=False)
+    sizes = alt.X("n:Q", title="Calibration scores", scale=scale, axis=axis)
     tips = [
-        alt.Tooltip("n:Q", title="Scores", format=","),
-        alt.Tooltip("coverage_low:Q", title="From", format=_SHARE),
-        alt.Tooltip("coverage_high:Q", title="To", format=_SHARE),
-        alt.Tooltip("chance_within:Q", title="Chance within tolerance", format=".1%"),
+        _tip("n", "Scores", ","),
+        _tip("coverage_low", "From", _SHARE),
+        _tip("coverage_high", "To", _SHARE),
+        _tip("chance_within", "Chance within tolerance", ".1%"),
     ]
     base = alt.Chart(curve).encode(x=sizes, tooltip=tips)
     mark = base.transform_filter(alt.datum.n == int(needed))
-    return alt.LayerChart(
-        layer=[
-            base.mark_area(color=BLUE, opacity=0.25).encode(
-                y=share_axis("coverage_low", nice=False), y2="coverage_high:Q"
-            ),
-            base.mark_line(color=BLUE).encode(y="coverage_mean:Q"),
-            target_rule(level),
-            _tolerated(level, tolerance, "y"),
-            mark.mark_rule(color=INK, opacity=0.6),
-            mark.mark_text(color=INK, align="left", dx=6, y=12).encode(
-                text=alt.Text("n:Q", format=",")
-            ),
-        ],
-        height=300,
-    )
+    area = base.mark_area(color=BLUE, opacity=0.25)
+    layers = [
+        area.encode(y=share_axis("coverage_low", nice=False), y2="coverage_high:Q"),
+        base.mark_line(color=BLUE).encode(y="coverage_mean:Q"),
+        target_rule(level),
+        _tolerated(level, tolerance, "y"),
+        mark.mark_rule(color=INK, opacity=0.6),
+        mark.mark_text(color=INK, align="left", dx=6, y=12).encode(alt.Text("n:Q", format=",")),
+    ]
+    return alt.LayerChart(layer=layers, height=300)
 
 
 def distribution_chart(distribution: pd.DataFrame, level: float, tolerance: float) -> Chart:
     area = alt.Chart(distribution).mark_area(color=BLUE, opacity=0.4)
-    return alt.LayerChart(
-        layer=[
-            area.encode(x=_across("coverage", nice=False), y=alt.Y("density:Q", axis=None)),
-            target_rule(level, channel="x"),
-            _tolerated(level, tolerance, "x"),
-        ],
-        height=300,
-    )
+    area = area.encode(x=_across("coverage", nice=False), y=alt.Y("density:Q", axis=None))
+    rules = [target_rule(level, channel="x"), _tolerated(level, tolerance, "x")]
+    return alt.LayerChart(layer=[area, *rules], height=300)
 
 
 def splits_chart(coverages: Mapping[str, Floats], tested: int, level: float) -> Chart:
@@ -86,26 +76,21 @@ def splits_chart(coverages: Mapping[str, Floats], tested: int, level: float) -> 
     edges = np.arange(every.min(), every.max() + step + 1, step) - 0.5
     bins = {"start": edges[:-1] / tested, "end": (edges[1:] / tested).clip(max=1), "floor": 0}
     bars = pd.concat(
-        pd.DataFrame(
-            {**bins, "order": order, "share": np.histogram(counts, edges)[0] / len(counts)}
-        )
+        pd.DataFrame(bins).assign(order=order, share=np.histogram(counts, edges)[0] / len(counts))
         for order, counts in hits.items()
     )
-    histogram = (
-        alt.Chart(bars)
-        .mark_rect(opacity=0.6)
-        .encode(
-            x=_across("start", nice=False),
-            x2="end:Q",
-            y=share_axis("share", title="Share of splits"),
-            y2="floor:Q",
-            color=_coloured("order", {"shuffled": BLUE, "time-ordered": AMBER}),
-            tooltip=[
-                alt.Tooltip("order:N", title="Splits"),
-                alt.Tooltip("start:Q", title="Coverage from", format=_SHARE),
-                alt.Tooltip("share:Q", title="Share", format=".1%"),
-            ],
-        )
+    histogram = alt.Chart(bars).mark_rect(opacity=0.6)
+    histogram = histogram.encode(
+        x=_across("start", nice=False),
+        x2="end:Q",
+        y=share_axis("share", title="Share of splits"),
+        y2="floor:Q",
+        color=_coloured("order", ["shuffled", "time-ordered"], [BLUE, AMBER]),
+        tooltip=[
+            alt.Tooltip("order:N", title="Splits"),
+            _tip("start", "Coverage from", _SHARE),
+            _tip("share", "Share", ".1%"),
+        ],
     )
     return alt.LayerChart(layer=[histogram, target_rule(level, channel="x")], height=280)
 
@@ -123,12 +108,12 @@ def groups_chart(groups: pd.DataFrame, level: float) -> Chart:
         y=share_axis("coverage"),
     )
     dots = base.mark_point(filled=True, size=90, opacity=1).encode(
-        color=_coloured("threshold", dict(zip(names.values(), (BEFORE, AFTER), strict=True))),
+        color=_coloured("threshold", names.values(), [BEFORE, AFTER]),
         shape=alt.Shape("threshold:N", scale=alt.Scale(domain=list(names.values()))),
         tooltip=[
             alt.Tooltip("group:N", title="Group"),
-            alt.Tooltip("coverage:Q", title="Coverage", format=".1%"),
-            alt.Tooltip("rows:Q", title="Rows", format=","),
+            _tip("coverage", "Coverage", ".1%"),
+            _tip("rows", "Rows", ","),
         ],
     )
     stems = base.mark_line(color=GREY, strokeWidth=1).encode(detail="group:N")
@@ -144,29 +129,15 @@ def normal_chart(normal: pd.DataFrame, names: list[str], level: float) -> Chart:
         for prefix, kind in kinds.items()
     )
     rows = alt.Y("window:N", sort=None, title=None)
-    bars = (
-        alt.Chart(ranges)
-        .mark_bar(opacity=0.5, height=26)
-        .encode(
-            x=_across("low"),
-            x2="high:Q",
-            y=rows,
-            color=_coloured("kind", dict(zip(kinds.values(), (BLUE, GREY), strict=True))),
-            tooltip=[
-                alt.Tooltip("low:Q", title="From", format=".1%"),
-                alt.Tooltip("high:Q", title="To", format=".1%"),
-            ],
-        )
+    bars = alt.Chart(ranges).mark_bar(opacity=0.5, height=26)
+    bars = bars.encode(
+        x=_across("low"),
+        x2="high:Q",
+        y=rows,
+        color=_coloured("kind", kinds.values(), [BLUE, GREY]),
+        tooltip=[_tip("low", "From", ".1%"), _tip("high", "To", ".1%")],
     )
     seen = alt.Chart(windows).encode(x="coverage_observed:Q", y=rows)
-    return alt.LayerChart(
-        layer=[
-            bars,
-            target_rule(level, channel="x"),
-            seen.mark_point(color=INK, shape="diamond", filled=True, size=160, opacity=1),
-            seen.mark_text(color=INK, dy=-22).encode(
-                text=alt.Text("coverage_observed:Q", format=".1%")
-            ),
-        ],
-        height=230,
-    )
+    point = seen.mark_point(color=INK, shape="diamond", filled=True, size=160, opacity=1)
+    label = seen.mark_text(color=INK, dy=-22).encode(alt.Text("coverage_observed:Q", format=".1%"))
+    return alt.LayerChart(layer=[bars, target_rule(level, channel="x"), point, label], height=230)

@@ -1,7 +1,7 @@
 """Adaptive conformal inference (ACI), and the loop that replays every method under it."""
 
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf, nan
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..array_types import Array, Bools, Floats, Ints
-from .calibration_window import CalibrationWindow
+from .calibration_window import NewWindow
 from .feedback import Categories, Feedback, Timeline
 from .rank import fewest_scores
 
@@ -53,7 +53,7 @@ class Margins:
 def steer(
     timeline: Timeline,
     feedback: Feedback,
-    window: CalibrationWindow,
+    new_window: NewWindow,
     steering: Steering,
     *,
     fallback: Floats | None = None,
@@ -77,7 +77,7 @@ def steer(
     margin_of_version = margin_of_issue[timeline.issue[timeline.row]]
     batches = _batches(timeline, margin_of_version, on_hit, on_miss, issue_follows)
 
-    alpha, margin_at = steering.alpha, window.margin
+    alpha, window = steering.alpha, new_window(timeline, feedback.score)
     margins, alphas, capped = array("d", [nan]), array("d", [alpha]), []
     for start, stop, judged, after_hit, after_miss, revised, then_issue in batches:
         needs, issued = needed, margins[judged]
@@ -90,7 +90,7 @@ def steer(
             for need in needs[start:stop]:
                 alpha += after_hit if need <= issued else after_miss
         if then_issue:
-            margin = margin_at(stop, alpha)
+            margin = window.margin(stop, alpha)
             if margin == inf:
                 largest = window.largest(stop)
                 if steering.cap or largest != largest:
@@ -149,15 +149,12 @@ def _scalars(values: Array) -> memoryview:
 def mondrian(
     timeline: Timeline,
     feedback: Feedback,
-    groups: Categories | None,
-    new_window: Callable[[Timeline, Floats, bool], CalibrationWindow],
+    new_window: NewWindow,
     steering: Steering,
+    groups: Categories | None,
 ) -> Margins:
-    """Steer each group apart, with the pooled margin where a group has too few scores.
-
-    `new_window` is told whether it makes the pooled one. The result's last place stays pooled.
-    """
-    result = steer(timeline, feedback, new_window(timeline, feedback.score, True), steering)
+    """Steer each group apart, with the pooled margin where a group has too few scores."""
+    result = steer(timeline, feedback, new_window, steering)
     if groups is None:
         return result
     result.pooled[:] = ~np.isnan(result.margin)
@@ -166,9 +163,8 @@ def mondrian(
         versions = versions_of.get(name)
         if versions is None or len(versions) < fewest_scores(steering.alpha):
             continue
-        its_timeline, its_feedback = timeline.take(rows, versions), feedback.take(versions)
-        window = new_window(its_timeline, its_feedback.score, False)
-        group = steer(its_timeline, its_feedback, window, steering, fallback=result.margin[rows])
+        of_group, fallback = timeline.take(rows, versions), result.margin[rows]
+        group = steer(of_group, feedback.take(versions), new_window, steering, fallback=fallback)
         ready = np.flatnonzero(~np.isnan(group.margin[:-1]))
         taken = rows[ready]
         result.margin[taken], result.alpha[taken] = group.margin[ready], group.alpha[ready]

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, insort
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import islice
 from math import inf, nan
 
 import numpy as np
 
-from ..array_types import Floats
+from ..array_types import Floats, Ints
 from .feedback import Timeline
 from .rank import conformal_rank
 
@@ -29,6 +31,10 @@ class CalibrationWindow(ABC):
     @abstractmethod
     def largest(self, known: int) -> float:
         """The cap on the margin; NaN while there are too few scores for the promised level."""
+
+
+# Makes a window over the scores of a timeline: a whole log's, or one Mondrian group's.
+NewWindow = Callable[[Timeline, Floats], CalibrationWindow]
 
 
 class SlidingWindow(CalibrationWindow):
@@ -100,6 +106,7 @@ class SlidingWindow(CalibrationWindow):
         self._changes = *above_floor(self._entering), *above_floor(self._leaving)
 
 
+@dataclass
 class RefittedWindow(CalibrationWindow):
     """A window whose margin is too costly to compute at every issue.
 
@@ -107,32 +114,36 @@ class RefittedWindow(CalibrationWindow):
     That goes by the scores alone, so the margins do not depend on when issues ask for them.
     """
 
-    refit_every: int
+    timeline: Timeline
+    scores: Floats
+    size: int
+    fewest: int
 
-    def __init__(self, timeline: Timeline, scores: Floats, size: int, fewest: int) -> None:
-        self.target_times = timeline.target_time[timeline.row[timeline.firsts]]  # per arrival
-        self._versions = zip(timeline.arrival.tolist(), scores.tolist(), strict=True)
-        self._scores = np.full(len(self.target_times), nan)
-        self._size, self._fewest = size, fewest
+    refit_every = 24
+
+    def __post_init__(self) -> None:
+        self._rows = self.timeline.row[self.timeline.firsts]  # in the order of their first actuals
+        self._versions = zip(self.timeline.arrival.tolist(), self.scores.tolist(), strict=True)
+        self._scores = np.full(len(self._rows), nan)
         self._known = self._arrived = self._since_refit = 0
-        self._fitted, self._arrivals = self._scores[:0], slice(0, 0)
+        self._fitted, self._fitted_rows = self._scores[:0], self._rows[:0]
         self._margins: dict[float, float] = {}
 
     @abstractmethod
-    def fit(self, scores: Floats, arrivals: slice, alpha: float) -> float:
-        """The margin from `scores`, whose rows are `arrivals` in the order of first actuals."""
+    def fit(self, scores: Floats, rows: Ints, alpha: float) -> float:
+        """The margin from the `scores` of the timeline's `rows`."""
 
     def margin(self, known: int, alpha: float) -> float:
         self._advance(known)
-        if len(self._fitted) < self._fewest:
+        if len(self._fitted) < self.fewest:
             return inf
         if alpha not in self._margins:
-            self._margins[alpha] = self.fit(self._fitted, self._arrivals, alpha)
+            self._margins[alpha] = self.fit(self._fitted, self._fitted_rows, alpha)
         return self._margins[alpha]
 
     def largest(self, known: int) -> float:
         self._advance(known)
-        return float(self._fitted.max()) if len(self._fitted) >= self._fewest else nan
+        return float(self._fitted.max()) if len(self._fitted) >= self.fewest else nan
 
     def _advance(self, known: int) -> None:
         for arrival, score in islice(self._versions, known - self._known):
@@ -140,7 +151,7 @@ class RefittedWindow(CalibrationWindow):
             self._arrived += arrival == self._arrived
             self._since_refit += 1
             if self._since_refit >= self.refit_every or self._since_refit >= self._arrived // 20:
-                self._arrivals = slice(max(self._arrived - self._size, 0), self._arrived)
-                self._fitted = self._scores[self._arrivals].copy()
+                newest = slice(max(self._arrived - self.size, 0), self._arrived)
+                self._fitted, self._fitted_rows = self._scores[newest].copy(), self._rows[newest]
                 self._since_refit, self._margins = 0, {}
         self._known = known

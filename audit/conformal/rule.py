@@ -45,11 +45,6 @@ class BandRule:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
-    @property
-    def key(self) -> str | None:
-        """The key whose value picks a row's margin."""
-        return self.margin_by
-
     def score_thresholds(self) -> list[float]:
         """Where its margins lie among a replay's scores."""
         below, above = self.margin
@@ -63,26 +58,21 @@ class BandRule:
         correctable = bands.take(rows)
         slot = correctable.keys[self.shape_by].codes if self.shape_by else np.zeros(len(rows), int)
 
-        def column(table: list[dict[str, Any]], name: str, which: Ints = slot) -> Floats:
-            return np.array([entry[name] for entry in table])[which]
+        def per_row(table: list[dict[str, float]], which: Ints = slot) -> dict[str, Floats]:
+            return {name: np.array([entry[name] for entry in table])[which] for name in table[0]}
 
-        def terms(table: list[dict[str, float]], which: Ints = slot) -> dict[str, Floats]:
-            return {name: column(table, name, which) for name in table[0]}
-
-        placed = Shape(
-            terms([shape["shift"] for shape in self.shapes]),
-            terms([shape["spread"] for shape in self.shapes]),
-            column(self.shapes, "min_spread"),
-            column(self.shapes, "usual_mid"),
-            terms(self.weekday_shifts, correctable.keys["weekday"].codes)
-            if self.weekday_shifts
-            else {},
-        ).place(correctable, self.base)
-        key = (
-            correctable.keys[self.margin_by]
-            if self.margin_by
-            else Categories(np.full(len(rows), -1), [])
+        shape = Shape(
+            per_row([shape["shift"] for shape in self.shapes]),
+            per_row([shape["spread"] for shape in self.shapes]),
+            np.array([shape["min_spread"] for shape in self.shapes])[slot],
+            np.array([shape["usual_mid"] for shape in self.shapes])[slot],
         )
+        if self.weekday_shifts:
+            weekday = correctable.keys["weekday"].codes
+            shape = replace(shape, weekday_shift=per_row(self.weekday_shifts, weekday))
+        placed = shape.place(correctable, self.base)
+        no_key = Categories(np.full(len(rows), -1), [])
+        key = correctable.keys[self.margin_by] if self.margin_by else no_key
         if self.by_weight:
             key = weight_classes(key)
         table = [*(self.margins.get(name, self.margin) for name in key.names), self.margin]

@@ -1,8 +1,9 @@
 """Prediction sets from logged class probabilities, through the same loop as bands."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import compress
 from math import inf, nan
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from ..array_types import Array, Bools, Floats, Ints
 from ..errors import InputError
-from .aci import Margins, Steering, mondrian, steer
+from .aci import Margins, mondrian, steer
 from .calibration_window import SlidingWindow
 from .feedback import Categories, Feedback, Timeline
 from .methods import SET_METHODS, set_method
@@ -85,18 +86,13 @@ class SetRule:
 
     def apply(self, sets: Sets) -> Bools:
         """Per case and class, whether the corrected set holds it."""
-
-        def lookup(names: Sequence[str]) -> Floats:
-            values = [self.thresholds.get(name, self.threshold) for name in names]
-            return np.array([or_infinite(value) for value in (*values, self.threshold)])
-
-        if self.threshold_by == BY_CLASS:
-            thresholds = lookup(sets.classes)[None, :-1]
-        elif self.threshold_by:
-            key = sets.keys[self.threshold_by]
-            thresholds = lookup(key.names)[key.codes, None]
-        else:
-            thresholds = lookup([])[:, None]
+        key = sets.keys[self.key] if self.key else None
+        names = key.names if key else sets.classes
+        # The last place, for the code -1, is for the rows that have no value of the key.
+        listed = [*(self.thresholds.get(name, self.threshold) for name in names), self.threshold]
+        table = np.array([or_infinite(threshold) for threshold in listed])
+        by_class = table[:-1] if self.threshold_by else table[-1:]
+        thresholds = table[key.codes, None] if key else by_class
         recipe = Recipe(
             method=self.score, rank_penalty=self.rank_penalty, free_ranks=self.free_ranks
         )
@@ -143,20 +139,29 @@ def replay_sets(timeline: Timeline, sets: Sets, recipe: Recipe) -> SetReplay:
     needed = np.where(always_kept[truth], -inf, np.where(scores[truth] < inf, scores[truth], nan))
     feedback = Feedback(scores[truth].clip(max=_UNNAMED_SCORE), needed, ~sets.members[truth])
     groups = sets.keys[recipe.by] if recipe.by and recipe.by != BY_CLASS else None
+    window = partial(SlidingWindow, size=size, fewest=fewest_scores(alpha))
+    margins = mondrian(timeline, feedback, window, steering, groups)
 
-    def new_window(timeline: Timeline, scores: Floats, _pooled: bool = False) -> SlidingWindow:
-        return SlidingWindow(timeline, scores, size=size, fewest=fewest_scores(alpha))
+    def steer_class(label: int) -> Margins:
+        """A class's threshold for every row, learned from the cases that turned out to be of it."""
+        of_class = timeline.actual == label
+        # A revision to another label must withdraw the score, so it is kept too.
+        kept = np.flatnonzero(of_class | (of_class[timeline.previous] & (timeline.previous >= 0)))
+        return steer(
+            timeline.keep_versions(kept),
+            replace(feedback, score=np.where(of_class, feedback.score, nan)).take(kept),
+            window,
+            steering,
+            fallback=np.where(np.isnan(margins.margin), nan, inf),
+            share=np.nan_to_num(sets.probabilities[:, label]),
+        )
 
-    margins = mondrian(timeline, feedback, groups, new_window, steering)
     next_thresholds = margins.next_by_group
     corrected = correctable & ~np.isnan(margins.margin[:-1])
     thresholds, default = margins.margin[:-1, None], float(margins.margin[-1])
     capped, alphas = margins.capped[:-1], margins.alpha[:-1]
     if recipe.by == BY_CLASS:
-        classes = [
-            _steer_class(timeline, feedback, sets, label, new_window, steering, margins.margin)
-            for label in range(len(sets.classes))
-        ]
+        classes = [steer_class(label) for label in range(len(sets.classes))]
         # The pooled threshold is what fails a rare class, so one with too few cases is always kept.
         by_class = np.nan_to_num([steered.margin for steered in classes], nan=inf, posinf=inf).T
         thresholds, default = by_class[:-1], inf
@@ -185,30 +190,3 @@ def replay_sets(timeline: Timeline, sets: Sets, recipe: Recipe) -> SetReplay:
 
 def _threshold_to_json(value: float) -> float | None:
     return finite_or_none(value) if value < _UNNAMED_SCORE else None
-
-
-def _steer_class(
-    timeline: Timeline,
-    feedback: Feedback,
-    sets: Sets,
-    label: int,
-    new_window: Callable[[Timeline, Floats], SlidingWindow],
-    steering: Steering,
-    pooled: Floats,
-) -> Margins:
-    """One class's threshold for every row, learned from the cases that turned out to be of it."""
-    of_class = timeline.actual == label
-    # A revision to another label must withdraw the score, so it is kept too.
-    versions = np.flatnonzero(of_class | (of_class[timeline.previous] & (timeline.previous >= 0)))
-    its_timeline, its_feedback = timeline.keep_versions(versions), feedback.take(versions)
-    its_feedback = replace(
-        its_feedback, score=np.where(of_class[versions], its_feedback.score, nan)
-    )
-    return steer(
-        its_timeline,
-        its_feedback,
-        new_window(its_timeline, its_feedback.score),
-        steering,
-        fallback=np.where(np.isnan(pooled), nan, inf),
-        share=np.nan_to_num(sets.probabilities[:, label]),
-    )

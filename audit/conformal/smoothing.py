@@ -12,6 +12,9 @@ import numpy as np
 from ..array_types import Array, Floats, Ints
 from .feedback import Timeline
 
+# The decay between versions, that of late versions, and each neighbour's up to each query.
+_Fades = tuple[Floats, Floats, list[Floats]]
+
 
 def fading_sums(carry: Floats, values: Floats) -> Floats:
     """s_k = carry_k·s_(k−1) + value_k along the last axis, by solving for every second k first."""
@@ -68,7 +71,7 @@ class FadingMeans:
             self._neighbours.append(
                 ((line_starts[wanted] + seen - 1) * (seen > 0), weight * (seen > 0))
             )
-        self._fades: dict[float, tuple[Floats, Floats, list[Floats], Floats]] = {}
+        self._fades: dict[float, tuple[_Fades, Floats]] = {}
 
     def mean(
         self,
@@ -81,28 +84,21 @@ class FadingMeans:
         """The mean of a value per version, shrunk towards `prior` by `prior_weight` versions."""
         if half_life not in self._fades:
             self._fades[half_life] = self._fade(half_life)
-        carry, late, weights, count = self._fades[half_life]
-        return np.asarray(
-            (self._sum(values, carry, late, weights) + prior_weight * prior)
-            / (count + prior_weight)
-        )
+        fades, count = self._fades[half_life]
+        total = self._sum(values, *fades)
+        return np.asarray((total + prior_weight * prior) / (count + prior_weight))
 
-    def _fade(self, half_life: float) -> tuple[Floats, Floats, list[Floats], Floats]:
-        """The decay between versions, of late ones and up to each query, and the total weight."""
+    def _fade(self, half_life: float) -> tuple[_Fades, Floats]:
+        """The decays, and the total weight for each query."""
 
         def fade(age: Ints) -> Floats:
             return np.exp2(np.clip(age / -half_life, -100, 0))
 
-        carry, late = fade(np.diff(self._clock, prepend=0)), fade(self._overdue)
         weights = [
             weight * fade(self._now - self._clock.take(last)) for last, weight in self._neighbours
         ]
-        return (
-            carry,
-            late,
-            weights,
-            self._sum(np.ones(len(self._timeline.row)), carry, late, weights),
-        )
+        fades = fade(np.diff(self._clock, prepend=0)), fade(self._overdue), weights
+        return fades, self._sum(np.ones(len(self._timeline.row)), *fades)
 
     def _sum(self, values: Floats, carry: Floats, late: Floats, weights: list[Floats]) -> Floats:
         sums = fading_sums(carry, self._timeline.net(values)[self._lines] * late).ravel()

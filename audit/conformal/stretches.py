@@ -109,9 +109,8 @@ class Stretches:
 
     def corrects(self, timeline: Timeline, day: Ints) -> Bools:
         """The rows that these stretches correct. The others are only learned from."""
-        return self._reached(self.first, timeline, day) & ~self._reached(
-            self.last + 1, timeline, day
-        )
+        after_last = self._reached(self.last + 1, timeline, day)
+        return self._reached(self.first, timeline, day) & ~after_last
 
     def _reached(self, number: int, timeline: Timeline, day: Ints) -> Bools:
         """A stretch takes over at the first issue that knows one of its actuals. Going by the
@@ -141,10 +140,8 @@ class Stretches:
                     if name not in columns:
                         columns[name] = np.empty((len(day), *values.shape[1:]), values.dtype)
                     columns[name][rows[taken]] = values[taken]
-            if (
-                current is None
-                or (day[rows][its_timeline.row] >= stretch._start(stretch.first)).any()
-            ):
+            has_begun = (day[rows][its_timeline.row] >= stretch._start(stretch.first)).any()
+            if current is None or has_begun:  # the rule is that of the last stretch with an actual
                 current = result
         assert current
         return replace(current, **columns)

@@ -64,21 +64,16 @@ def judge(
     Evidence is counted per period and discounted by the log's own dependence. A set's cost is its
     size, which restoring coverage must raise, and which only counts as a gain if coverage holds.
     """
-    whole = _judge(period, missed, cost, alpha, sets, LOSS_DEVIANCE)
+    columns = np.array([*missed, *cost])
+    whole = _judge(period, columns, alpha, sets, LOSS_DEVIANCE)
     members = slices.members() if slices and whole.lost is None and whole.outcome != "thin" else []
     if len(members) < 2 or not (sets or cost[1].sum() <= (1 + SMALLEST_GAIN) * cost[0].sum()):
         return whole
     newest = period >= np.unique(period)[-LOOK_BACKS[-1] :][0]
     excess = (missed[0] - alpha) * newest
     name, rows = max(members, key=lambda m: excess[m[1]].sum() / np.sqrt(newest[m[1]].sum() + 1))
-    worst = _judge(
-        period[rows],
-        (missed[0][rows], missed[1][rows]),
-        (cost[0][rows], cost[1][rows]),
-        alpha,
-        sets,
-        LOSS_DEVIANCE + 2 * np.log(len(members)),  # it was picked from that many
-    )
+    least_deviance = LOSS_DEVIANCE + 2 * np.log(len(members))  # it was picked from that many
+    worst = _judge(period[rows], columns[:, rows], alpha, sets, least_deviance)
     if worst.outcome == "restores":
         return replace(worst, gained=whole.gained, slice=name)
     # Smaller sets are no gain while a class goes uncovered.
@@ -87,18 +82,14 @@ def judge(
 
 
 def _judge(
-    period: Ints,
-    missed: tuple[Bools, Bools],
-    cost: tuple[Floats, Floats],
-    alpha: float,
-    sets: bool,
-    least_deviance: float,
+    period: Ints, columns: Floats, alpha: float, sets: bool, least_deviance: float
 ) -> Verdict:
+    """`columns` are each row's miss before and after, then its cost before and after."""
     _, period_number = np.unique(period, return_inverse=True)
     rows = np.bincount(period_number).astype(float)
     if len(period) < FEWEST_ROWS or len(rows) < FEWEST_PERIODS:
         return Verdict("thin")
-    misses, misses_after, before, after = (np.bincount(period_number, x) for x in (*missed, *cost))
+    misses, misses_after, before, after = (np.bincount(period_number, x) for x in columns)
 
     def recent(periods: int) -> RecentFigures:
         newest = slice(-periods, None)
@@ -112,20 +103,11 @@ def _judge(
         )
 
     evidence = {periods: _loss_evidence(rows, misses, periods, alpha) for periods in LOOK_BACKS}
-    losses = [
-        recent(p)
-        for p in sorted(LOOK_BACKS, key=lambda p: -evidence[p])
-        if evidence[p] > least_deviance
-    ]
-    gained = next(
-        (
-            recent(periods)
-            for periods in (HISTORY_PERIODS, 90)
-            if _is_lower(before[-periods:], after[-periods:])
-            and recent(periods).covered_after >= 1 - alpha * (1.1 if sets else 4 / 3)
-        ),
-        None,
-    )
+    clearest_first = sorted(LOOK_BACKS, key=lambda periods: -evidence[periods])
+    losses = [recent(periods) for periods in clearest_first if evidence[periods] > least_deviance]
+    cheaper = (recent(p) for p in (HISTORY_PERIODS, 90) if _is_lower(before[-p:], after[-p:]))
+    least_coverage = 1 - alpha * (1.1 if sets else 4 / 3)
+    gained = next((span for span in cheaper if span.covered_after >= least_coverage), None)
     for lost in losses:
         won_back = (lost.covered_after - lost.covered_before) / (1 - alpha - lost.covered_before)
         restored = won_back >= RESTORED_SHARE and (sets or lost.cost_ratio <= TOLERATED_COST)
@@ -136,11 +118,9 @@ def _judge(
     worst = losses[0] if losses else None
     if gained and (worst is None or worst.covered_after >= worst.covered_before):
         return Verdict("sharper", worst, gained)
-    return (
-        Verdict("needs fixing", worst)
-        if worst
-        else Verdict("no change", seen=recent(LOOK_BACKS[-1]))
-    )
+    if worst:
+        return Verdict("needs fixing", worst)
+    return Verdict("no change", seen=recent(LOOK_BACKS[-1]))
 
 
 def _loss_evidence(rows: Floats, misses: Array, periods: int, alpha: float) -> float:

@@ -21,8 +21,7 @@ from ..store.catalog import QUANTILE, Catalog
 from ..store.corrections import APPROVED, Revision, newest_revisions
 from ..times import as_datetimes, day_and_hour
 from .listing import get_correction, get_revision, select_corrections
-from .log_reader import by_track
-from .track_log import CLOCK_KEYS, TrackLog
+from .track_log import CLOCK_KEYS, TrackLog, TrackRows
 
 
 def rules_to_apply(
@@ -81,7 +80,7 @@ def _serve(
     if len(rows := resolved.forecasts):
         day, hour = day_and_hour(catalog.track_calendars(rows["track"]).wall(rows["target_time"]))
         rows = frames.sort_by(rows.assign(day=day, hour=hour), ["track"])
-        rows_of = by_track(rows, rows["track"].unique())
+        rows_of = TrackRows(rows).by_track(rows["track"].unique())
         for track in catalog.tracks_in(rows["track"]):
             log = TrackLog(catalog, track, rows_of[track.id])
             if (zone := rule_zones.get(track.id, log.series.zone)) != log.series.zone:
@@ -125,7 +124,8 @@ def _served_rows(log: TrackLog, revision: Revision | None, source: str) -> pd.Da
         lower, upper = log["lower"], log["upper"]
         if revision:
             rule = BandRule.from_json(revision.rule)
-            lower, upper = rule.apply(log.bands(*_keys(log, rule.key, source)), log["target_time"])
+            bands = log.bands(*_keys(log, rule.margin_by, source))
+            lower, upper = rule.apply(bands, log["target_time"])
         if abs(sum(log.quantiles) - 1) > 1e-9:  # the level alone would mean a central band
             columns["lower_quantile"], columns["upper_quantile"] = log.quantiles
         columns |= given("lower", "upper", "point", "scale")

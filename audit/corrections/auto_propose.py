@@ -4,7 +4,6 @@ Replays run on a snapshot, outside the writer's lock. Each write looks again at 
 two checks at once, or one that is killed and rerun, do the work once.
 """
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, compress
 
@@ -16,7 +15,7 @@ from ..conformal.sets import BY_CLASS
 from ..conformal.stretches import Stretches
 from ..errors import InputError
 from ..monitoring.monitors import track_labels
-from ..settings.corrections import CorrectionRules, Corrections
+from ..settings.corrections import Corrections
 from ..store import corrections as records
 from ..store import events
 from ..store.alerts import alerts
@@ -28,7 +27,7 @@ from ..times import DAY, WEEK
 from .backtest import Trial
 from .drafts import drafts_with_figures, revision_drafts
 from .lifecycle import Lifecycle
-from .log_reader import read_logs, row_counts, stretches_of
+from .log_reader import read_logs, spans_of, stretches_of
 from .requests import default_lead, default_recipe
 from .track_log import TrackLog
 
@@ -55,8 +54,11 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
             troubled.pop(correction.track_id, None)
         due = _due(connection, catalog, troubled, settings, now)
         seq = events.head(connection)[0]
-        logs = read_logs(connection, catalog, due)
-        proposals = drafts_with_figures(_earned_trials(connection, logs, troubled, settings), seq)
+        trials = (
+            _earned(connection, log, troubled[log.track.id], settings)
+            for log in read_logs(connection, catalog, due)
+        )
+        proposals = drafts_with_figures((t for t in trials if t and t.result.rule), seq)
     if not (ended or revisions or due):
         return
     with store.write() as connection:
@@ -119,7 +121,10 @@ def _due(
             if changed_at.get(track_id, 0) <= attempt.seq or passed < RETRY_AFTER:
                 continue
         due[track] = stretches_of(catalog, track).for_verdict()
-    sizes = row_counts(catalog, due) if due else {}
+    if not due:
+        return {}
+    spans = spans_of(catalog, due)
+    sizes = dict(zip(spans.owner.tolist(), spans.sizes(catalog).tolist(), strict=True))
     rows_before = accumulate((sizes[track.id] for track in due), initial=0)
     return dict(compress(due.items(), (rows < settings.rows_per_check for rows in rows_before)))
 
@@ -131,33 +136,18 @@ def _still_refused(revoked: Correction, state: State, now: int) -> bool:
     return state.alert_id == revoked.alert_id
 
 
-def _earned_trials(
-    connection: sa.Connection,
-    logs: Iterator[TrackLog],
-    troubled: dict[int, State],
-    settings: Corrections,
-) -> Iterator[Trial]:
-    for log in logs:
-        state = troubled[log.track.id]
-        rules = settings.rules(track_labels(log.catalog, log.track, state.groups))
-        trial = _earned(log, rules, _failing_keys(connection, state))
-        if trial and trial.result.rule:
-            yield trial
-
-
-def _failing_keys(connection: sa.Connection, state: State) -> list[str]:
-    """The keys, such as hour, of the slices that the track's alert names."""
-    named = alerts.get(connection, [state.alert_id]) if state.alert_id else []
-    return [part.key for alert in named for part in alert.failing_slices if part.value is not None]
-
-
-def _earned(log: TrackLog, rules: CorrectionRules, failing_keys: Sequence[str]) -> Trial | None:
+def _earned(
+    connection: sa.Connection, log: TrackLog, state: State, settings: Corrections
+) -> Trial | None:
     """The first recipe whose replay restores coverage, else the first to sharpen a band.
 
     A failing hour, group or class may need a margin of its own, and plain ACI reacts sooner than
     the default method.
     """
-    sets = log.has_sets
+    sets, rules = log.has_sets, settings.rules(track_labels(log.catalog, log.track, state.groups))
+    named = alerts.get(connection, [state.alert_id]) if state.alert_id else []
+    slices = [part for alert in named for part in alert.failing_slices]
+    failing_keys = [part.key for part in slices if part.value is not None]
     log = replace(log, lead=default_lead(rules))
     usual = replace(default_recipe(log.track, rules), aci=sets)
     keys = [k for k in dict.fromkeys(failing_keys) if k != "set_size" and log.key(k).names][:2]

@@ -1,7 +1,6 @@
 """One method replayed on one track: its rows before and after, the verdict and the suggestion."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -17,18 +16,15 @@ from ..conformal.replay import Replay, replay
 from ..conformal.sets import BY_CLASS, SetReplay, Sets, replay_sets
 from ..conformal.stretches import Stretches
 from ..conformal.verdict import FEWEST_ROWS, Verdict, in_newest_periods, judge
-from ..errors import InputError
 from ..metrics.definitions import ROW_METRICS
-from ..metrics.groups import group_values
 from ..metrics.scoring import class_labels
 from ..stats import outcomes
 from ..text import corrections as words
 from ..times import DAY, as_datetimes, from_wall
-from .before_after import BeforeAfter, RowScores, daily_hits
+from .before_after import FIGURES, NO_FIGURES, BeforeAfter, RowScores, Sides, daily_hits
 from .log_reader import stretches_of
-from .requests import ReplayRequest
 from .summaries import Summaries
-from .track_log import CLOCK_KEYS, TrackLog
+from .track_log import TrackLog
 
 RECENT_PERIODS = 7
 MOST_VALUES = 30
@@ -45,14 +41,15 @@ class Trial:
         return self._replay(self.log.timeline)
 
     @cached_property
-    def sides(self) -> tuple[RowScores, RowScores]:
+    def sides(self) -> Sides:
         """The rows scored before and after the correction."""
         log, result = self.log, self.result
         if isinstance(result, Replay):
-            return RowScores.raw(log), RowScores.of_bands(log, result.lower, result.upper)
+            return RowScores.raw(log), RowScores.corrected(log, result.lower, result.upper)
         hit = result.members[np.arange(len(log.rows)), self._key(BY_CLASS).codes]
         sizes = result.members.sum(axis=1, dtype=float)
-        return RowScores.raw(log), RowScores.of_sets(log, hit, sizes)
+        outcome = np.where(hit, outcomes.HIT, outcomes.SET_MISS).astype(np.uint8)
+        return RowScores.raw(log), RowScores.corrected(log, 0 * sizes, sizes, outcome)
 
     @cached_property
     def shown(self) -> Bools:
@@ -62,17 +59,16 @@ class Trial:
     @cached_property
     def recent(self) -> Bools:
         """The scored rows of the newest periods."""
-        return in_newest_periods(self.log["day"], self._past & self._scored, RECENT_PERIODS)
+        return in_newest_periods(self.log["day"], self._past & self.log.scored, RECENT_PERIODS)
 
     @cached_property
     def verdict(self) -> Verdict:
         log, (before, after), alpha = self.log, self.sides, 1 - self.log.track.level
-        active = outcomes.is_active(log["outcome"])
         # No margin helps a model that has collapsed to zero width: such rows are left alone.
-        collapsed = (self.recent & ~active & ~before.hit).sum()
+        collapsed = (self.recent & ~log.active & ~before.hit).sum()
         if self._fault or collapsed >= max(FEWEST_ROWS / 3, alpha * self.recent.sum()):
             return Verdict("needs fixing")
-        kept = self.shown & active & self.result.corrected
+        kept = self.shown & log.active & self.result.corrected
         kept &= log["day"] >= self._stretches.judged_from(self.until)
         cost = ROW_METRICS[self.wording.cost_metric].sum_name
         return judge(
@@ -86,7 +82,7 @@ class Trial:
 
     @cached_property
     def wording(self) -> words.TrackWording:
-        return words.TrackWording.of(self.log.series, self.log.track)
+        return words.TrackWording(self.log.series, self.log.track)
 
     @property
     def reason(self) -> str:
@@ -100,7 +96,7 @@ class Trial:
         """What the current rule does to the newest week's forecasts, in the series' units."""
         log, result, raw = self.log, self._replay_until(), self._raw
         if result.rule is None or not self._past.any():
-            known = raw.correctable & self._past & self._scored
+            known = raw.correctable & self._past & self.log.scored
             possible = bool(raw.correctable.any())
             return words.too_early(self.wording, int(known.sum()), possible=possible)
         if isinstance(result, SetReplay):
@@ -138,7 +134,7 @@ class Trial:
             "actual": class_labels(log.rows.frame) if log.has_sets else log["actual"],
             "issued_at": as_datetimes(log.issued_at, log.series.zone),
             "method": self.recipe.method,
-            "scored": self._scored,
+            "scored": self.log.scored,
             "corrected": result.corrected,
             "capped": result.capped,
             "pooled": result.pooled,
@@ -157,12 +153,14 @@ class Trial:
 
         `attrs["cut"]` says whether there were too many, so that only the commonest are listed.
         """
-        key, totals = self._key(name), BeforeAfter("value")
+        key, totals = self._key(name), BeforeAfter()
         sizes = pd.Series(key.codes[key.codes >= 0]).value_counts().sort_index()
-        common = np.isin(key.codes, sizes.nlargest(MOST_VALUES).index)
-        active = self.shown & outcomes.is_active(self.log["outcome"])
-        totals.add(self.log, self.sides, active & common, value=key.codes)
-        table = totals.table("value").rename(index=key.names.__getitem__).reset_index()
+        active = self.shown & self.log.active
+        for code in sorted(sizes.nlargest(MOST_VALUES).index):
+            totals.add(key.names[code], self.log, self.sides, active & (key.codes == code))
+        rows = [{"value": value, **figures} for value, figures in totals.figures().items()]
+        table = pd.DataFrame(rows, columns=["value", *NO_FIGURES])
+        table = table.astype(dict.fromkeys(FIGURES, float))
         table.attrs["cut"] = len(sizes) > MOST_VALUES
         return table
 
@@ -211,10 +209,6 @@ class Trial:
     def _past(self) -> Bools:
         return self.log["day"] <= (np.inf if self.until is None else self.until)
 
-    @cached_property
-    def _scored(self) -> Bools:
-        return outcomes.is_scored(self.log["outcome"])
-
     @property
     def _fault(self) -> int | None:
         return self.log.fault if self._past.all() else None
@@ -222,20 +216,3 @@ class Trial:
     @cached_property
     def _slice_key(self) -> str | None:
         return self.recipe.by or get_method(self.recipe.method).treats_apart
-
-
-def requested_trials(
-    log: TrackLog, request: ReplayRequest, until: int | None = None
-) -> Iterator[Trial]:
-    """A trial for each recipe. A key that no forecast could have known is refused."""
-    log = replace(log, lead=request.lead)
-    for recipe in request.recipes:
-        for key in recipe.keys:
-            if key in CLOCK_KEYS or (key == BY_CLASS and log.has_sets) or log.key(key).names:
-                continue
-            if len(group_values(log.catalog, log.rows.frame, key).categories):
-                raise InputError(
-                    f"{key} came with the actuals of {log.series.name}, so "
-                    "it is not known when a forecast is issued. Log it with the forecasts."
-                )
-        yield Trial(log, recipe, until)

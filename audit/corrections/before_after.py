@@ -1,6 +1,7 @@
 """The same rows scored before and after a correction, and the table of metrics on both."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,14 +14,12 @@ from ..metrics.aggregate import add_up, form_of, summarise
 from ..metrics.definitions import NEEDED_COLUMNS, ROW_METRICS, SUMS, Row
 from ..metrics.scoring import row_values
 from ..stats import outcomes
-from ..store.spans import BATCH_ROWS
 from ..text.export import records
 from .track_log import TrackLog
 
 SIDES = ("before", "after")
-FIGURES = tuple(
-    f"{name}_{side}" for name in ("picp", "picp_active", *ROW_METRICS) for side in SIDES
-)
+_METRICS = ("picp", "picp_active", *ROW_METRICS)
+FIGURES = tuple(f"{name}_{side}" for name in _METRICS for side in SIDES)
 NO_FIGURES: Mapping[str, Any] = {"n": 0, "n_active": 0} | dict.fromkeys(FIGURES)
 
 
@@ -40,86 +39,67 @@ class RowScores:
         return RowScores(log["outcome"], {name: log[name] for name in SUMS})
 
     @staticmethod
-    def of_bands(log: TrackLog, lower: Floats, upper: Floats) -> "RowScores":
-        outcome = outcomes.classify(lower, upper, log["actual"], not log.track.one_sided)
-        return RowScores._corrected(log, outcome, lower, upper)
+    def corrected(
+        log: TrackLog, lower: Floats, upper: Floats, outcome: Array | None = None
+    ) -> "RowScores":
+        """Sets give their `outcome`, and bounds from 0 to their size.
 
-    @staticmethod
-    def of_sets(log: TrackLog, hit: Bools, sizes: Floats) -> "RowScores":
-        outcome = np.where(hit, outcomes.HIT, outcomes.SET_MISS).astype(np.uint8)
-        return RowScores._corrected(log, outcome, 0 * sizes, sizes)
-
-    @staticmethod
-    def _corrected(log: TrackLog, outcome: Array, lower: Floats, upper: Floats) -> "RowScores":
-        """Which rows count, and which are active, goes by the raw band, so that both sides have
-        the same n. A band that the correction made infinite leaves its sums blank."""
+        Which rows count, and which are active, goes by the raw band, so that both sides have the
+        same n. A band that the correction made infinite leaves its sums blank.
+        """
+        if outcome is None:
+            outcome = outcomes.classify(lower, upper, log["actual"], not log.track.one_sided)
         raw, needed = log["outcome"], {name: log[name] for name in NEEDED_COLUMNS}
         sums = row_values(Row(lower, upper, log["actual"], *log.quantiles, **needed))
         infinite = (outcome & outcomes.SHAPE) == outcomes.UNBOUNDED
         rescored = raw - (raw & outcomes.SIDE) + (outcome & outcomes.SIDE)
         return RowScores(
-            np.where(outcomes.is_scored(raw), rescored, raw),
+            np.where(log.scored, rescored, raw),
             {name: np.where(infinite, np.nan, values) for name, values in sums.items()},
         )
 
 
-class BeforeAfter:
-    """Collects rows under integer keys, and gives the metrics of both sides by any of those keys.
+Sides = tuple[RowScores, RowScores]  # before and after
 
-    Rows of many tracks are added up together, since each call of pandas costs milliseconds.
+
+class BeforeAfter:
+    """The metrics of both sides, for each of many sets of rows.
+
+    Each set is reduced at once to a roll-up cell per outcome. All are summarised together, since
+    that costs milliseconds a call.
     """
 
-    def __init__(self, *keys: str) -> None:
-        self._keys = [*keys, "side", "unit_code"]
-        self._waiting: list[dict[str, Array]] = []
-        self._waiting_rows = 0
-        self._totals: list[pd.DataFrame] = []
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+        self._cells: list[dict[str, Any]] = []
 
-    def add(
-        self, log: TrackLog, sides: tuple[RowScores, RowScores], kept: Bools, **keys: Array | int
-    ) -> None:
-        """Count the `kept` rows. Each key is one number, or one per row of the log."""
-        rows = np.flatnonzero(kept)
+    def add(self, key: Hashable, log: TrackLog, sides: Sides, kept: Bools) -> None:
+        """Count the `kept` rows under `key`."""
         for side, scores in enumerate(sides):
-            columns = {"side": side, "unit_code": int(form_of(log.track)), **keys}
-            columns |= {"outcome": scores.outcome, **scores.sums}
-            self._waiting.append(
-                {
-                    name: np.full(len(rows), value) if isinstance(value, int) else value[rows]
-                    for name, value in columns.items()
-                }
-            )
-            self._waiting_rows += len(rows)
-            if self._waiting_rows >= BATCH_ROWS // 2:
-                self._add_up()
+            outcome = scores.outcome[kept].astype(int)
+            totals = {name: np.bincount(outcome, scores.sums[name][kept]) for name in SUMS}
+            totals["count"] = np.bincount(outcome)
+            for code in np.flatnonzero(totals["count"]):
+                number = self._numbers.setdefault(key, len(self._numbers))
+                cell = {"key": number, "side": side, "unit_code": int(form_of(log.track))}
+                self._cells.append(cell | {"outcome": code} | {n: totals[n][code] for n in totals})
 
-    def table(self, *by: str) -> pd.DataFrame:
-        """Indexed by the keys that have rows: `n`, `n_active` and FIGURES."""
-        self._add_up()
-        if not self._totals:
-            return pd.DataFrame(columns=[*by, *NO_FIGURES]).set_index(list(by))
-        metrics = summarise(pd.concat(self._totals), [*by, "side"]).set_index(list(by))
-        before, after = (metrics[metrics["side"] == side] for side in (0, 1))
-        both = before.add_suffix("_before").join(after.add_suffix("_after"))
-        return both.assign(n=before["n"], n_active=before["n_active"])[list(NO_FIGURES)]
-
-    def figures(self, *by: str) -> dict[Any, dict[str, Any]]:
-        """The rows of `table`, with None for a blank."""
-        table = self.table(*by)
-        return dict(zip(table.index, records(table), strict=True))
-
-    def _add_up(self) -> None:
-        if self._waiting_rows:
-            columns = {n: np.concatenate([p[n] for p in self._waiting]) for n in self._waiting[0]}
-            self._totals.append(add_up(pd.DataFrame(columns, copy=False), self._keys))
-        self._waiting, self._waiting_rows = [], 0
+    def figures(self) -> Mapping[Hashable, dict[str, Any]]:
+        """By key: `n`, `n_active` and FIGURES, with None for a blank. Any other key has no rows."""
+        figures: dict[Hashable, dict[str, Any]] = defaultdict(lambda: dict(NO_FIGURES))
+        if self._cells:
+            totals = add_up(pd.DataFrame(self._cells), ["key", "side", "unit_code"])
+            rows = records(summarise(totals, ["key", "side"])[["n", "n_active", *_METRICS]])
+            for key, before, after in zip(self._numbers, rows[::2], rows[1::2], strict=True):
+                figures[key] |= {"n": before["n"], "n_active": before["n_active"]}
+                for name in _METRICS:
+                    figures[key] |= {f"{name}_before": before[name], f"{name}_after": after[name]}
+        return figures
 
 
-def daily_hits(
-    log: TrackLog, sides: tuple[RowScores, RowScores], kept: Bools, **means: Floats
-) -> pd.DataFrame:
+def daily_hits(log: TrackLog, sides: Sides, kept: Bools, **means: Floats) -> pd.DataFrame:
     """Per local `day`: active rows `n`, hits `before` and `after`, and the other columns' means."""
     day, (before, after) = log["day"].astype("datetime64[D]"), sides
     table = pd.DataFrame({"day": day, "n": 1, "before": before.hit, "after": after.hit, **means})
     how = dict.fromkeys(("n", *SIDES), "sum") | dict.fromkeys(means, "mean")
-    return table[kept & outcomes.is_active(log["outcome"])].groupby("day", as_index=False).agg(how)
+    return table[kept & log.active].groupby("day", as_index=False).agg(how)

@@ -15,7 +15,7 @@ from ..store import corrections as records
 from ..store import events
 from ..store.catalog import Catalog
 from ..store.corrections import Correction
-from .backtest import Trial, requested_trials
+from .backtest import Trial
 from .log_reader import data_faults, read_logs, stretches_of
 from .requests import ALL, replay_requests
 from .summaries import Summaries
@@ -47,7 +47,7 @@ def drafts_with_figures(trials: Iterable[Trial], seq: int) -> list[Draft]:
     for trial in trials:
         drafts.append(Draft.of(trial, seq))
         summaries.add(trial)
-    rows = summaries.rows() if drafts else []
+    rows = summaries.rows()
     return [replace(draft, evidence=row) for draft, row in zip(drafts, rows, strict=True)]
 
 
@@ -69,12 +69,9 @@ def proposal_drafts(
             f"To give each {key} its own margin, use --by {key}."
         )
     requests = replay_requests(connection, catalog, settings, tracks, method, options)
-    stretches = {
-        request.track: stretches_of(catalog, request.track, request.window).for_verdict()
-        for request in requests.values()
-    }
+    stretches = {r.track: r.stretches(catalog).for_verdict() for r in requests.values()}
     logs = read_logs(connection, catalog, stretches)
-    trials = (trial for log in logs for trial in requested_trials(log, requests[log.track.id]))
+    trials = (trial for log in logs for trial in requests[log.track.id].trials(log))
     drafts = drafts_with_figures(trials, seq)
     usable = [draft for draft in drafts if draft.rule]
     if len(drafts) > MOST_UNEARNED:

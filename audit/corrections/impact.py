@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf, nan
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 import sqlalchemy as sa
@@ -18,7 +18,7 @@ from ..store.corrections import Correction
 from ..text.corrections import TrackWording, effect
 from ..times import DAY
 from .backtest import Trial
-from .before_after import NO_FIGURES, BeforeAfter, RowScores, daily_hits
+from .before_after import BeforeAfter, RowScores, Sides, daily_hits
 from .log_reader import read_logs, stretches_of
 from .track_log import TrackLog
 
@@ -26,7 +26,7 @@ from .track_log import TrackLog
 @dataclass(frozen=True)
 class Receipt:
     id: int  # the correction's
-    basis: Literal["served", "replayed"]  # "served" where the log shows what went out
+    basis: str  # "served" where the log shows what went out, else "replayed"
     effect: str
     summary: dict[str, Any]  # the row that `corrections receipt` prints
     daily: pd.DataFrame  # day, n, before, after
@@ -40,23 +40,18 @@ def receipts(
     for correction in corrections:
         if correction.approved_at is not None and catalog.tracks[correction.track_id].live:
             approved[catalog.tracks[correction.track_id]].append(correction)
-    wanted = {track: _stretches_since(catalog, track, its) for track, its in approved.items()}
-    totals, measured = BeforeAfter("id"), {}
+    wanted = {track: _to_read(catalog, track, its) for track, its in approved.items()}
+    totals, measured = BeforeAfter(), {}
     for log in read_logs(connection, catalog, wanted):
         for correction in approved[log.track]:
             sides, kept, applied_share = _raw_and_served(log, correction)
-            totals.add(log, sides, kept, id=correction.id)
+            totals.add(correction.id, log, sides, kept)
             measured[correction.id] = correction, applied_share, daily_hits(log, sides, kept)
-    figures = totals.figures("id")
-    return [
-        _receipt(catalog, *measured[id_], {**figures.get(id_, NO_FIGURES)})
-        for id_ in sorted(measured)
-    ]
+    figures = totals.figures()
+    return [_receipt(catalog, *measured[id_], figures[id_]) for id_ in sorted(measured)]
 
 
-def _stretches_since(
-    catalog: Catalog, track: Track, corrections: Sequence[Correction]
-) -> Stretches | None:
+def _to_read(catalog: Catalog, track: Track, corrections: list[Correction]) -> Stretches | None:
     """From the first approval on. All the log where windows differ, as those move the stretches."""
     windows = {correction.recipe["window"] for correction in corrections}
     start = min(correction.starts_after or 0 for correction in corrections)
@@ -65,9 +60,7 @@ def _stretches_since(
     return stretches_of(catalog, track, *windows).since(start // DAY - 1)
 
 
-def _raw_and_served(
-    log: TrackLog, correction: Correction
-) -> tuple[tuple[RowScores, RowScores], Bools, float | None]:
+def _raw_and_served(log: TrackLog, correction: Correction) -> tuple[Sides, Bools, float | None]:
     """Both sides, the rows that count, and the share of them that were logged as corrected.
 
     If none were, that share is None, and a replay stands in for what was served.
@@ -85,7 +78,7 @@ def _raw_and_served(
         trial = Trial(replace(log, lead=correction.lead), Recipe(**correction.recipe))
         return trial.sides, in_force, None
     raw = RowScores.raw(log)
-    after = raw if log.has_sets else RowScores.of_bands(log, *audited_bounds(log.rows.frame))
+    after = raw if log.has_sets else RowScores.corrected(log, *audited_bounds(log.rows.frame))
     return (raw, after), kept, float(served.sum() / kept.sum())
 
 
@@ -97,11 +90,11 @@ def _receipt(
     figures: dict[str, Any],
 ) -> Receipt:
     track = catalog.tracks[correction.track_id]
-    basis: Literal["served", "replayed"] = "replayed" if applied_share is None else "served"
+    basis = "replayed" if applied_share is None else "served"
     if basis == "served" and track.kind == SET:  # a log holds one set per case: the one served
         figures |= dict.fromkeys(name for name in figures if name.endswith("_before"))
         daily["before"] = nan
-    wording = TrackWording.of(catalog.owner(track), track)
+    wording = TrackWording(catalog.owner(track), track)
     summary = {
         "id": correction.id,
         **catalog.track_keys(track),

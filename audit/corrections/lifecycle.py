@@ -5,7 +5,7 @@ Every step is written with its event and its notification in one transaction.
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
 
@@ -32,16 +32,13 @@ class Lifecycle:
     settings: Corrections
     actor: Actor
     now: int
-    _known_labels: dict[int, dict[str, str]] = field(default_factory=dict, init=False)
 
     def rules(self, track_id: int) -> CorrectionRules:
         return self.settings.rules(self._labels(track_id))
 
     def _labels(self, track_id: int) -> dict[str, str]:
-        if track_id not in self._known_labels:
-            track = self.catalog.tracks[track_id]
-            self._known_labels.update(alert_labels(self.connection, self.catalog, [track]))
-        return self._known_labels[track_id]
+        track = self.catalog.tracks[track_id]
+        return alert_labels(self.connection, self.catalog, [track])[track_id]
 
     def get(self, correction_id: int) -> Correction:
         return get_correction(self.connection, correction_id)
@@ -57,7 +54,8 @@ class Lifecycle:
         recipe = asdict(draft.recipe)
         for waiting in self.standing(draft.track_id):
             if waiting.status == PROPOSED:
-                same = waiting.recipe == recipe and self._newest(waiting).rule == draft.rule
+                rule = get_revision(self.connection, waiting).rule
+                same = waiting.recipe == recipe and rule == draft.rule
                 if same and waiting.status_at(self.now) == PROPOSED:
                     return waiting
                 self.close(waiting, SUPERSEDED)
@@ -76,8 +74,7 @@ class Lifecycle:
             checked_seq=draft.seq,
         )
         records.corrections.save(self.connection, [correction])
-        revision = self._add_revision(correction, draft)
-        self._record("proposed", correction, revision, detail=draft.evidence["reason"])
+        self._record("proposed", correction, self._add_revision(correction, draft))
         return correction
 
     def approve(
@@ -102,7 +99,7 @@ class Lifecycle:
             expires_at=self.now + parse_duration(lasts) if lasts else None,
             starts_after=self.catalog.tracks[correction.track_id].last_target,
         )
-        self._record("approved", approved, self._newest(approved))
+        self._record("approved", approved, get_revision(self.connection, approved))
         return approved
 
     def revise(self, correction: Correction, draft: Draft | None) -> Correction:
@@ -111,7 +108,7 @@ class Lifecycle:
             return correction
         if draft.rule is None:
             return self.close(correction, records.EXPIRED, draft.evidence["reason"])
-        if self._newest(correction).rule == draft.rule:
+        if get_revision(self.connection, correction).rule == draft.rule:
             return records.update(self.connection, correction, checked_seq=draft.seq)
         revised = records.update(
             self.connection, correction, checked_seq=draft.seq, revision=correction.revision + 1
@@ -136,11 +133,8 @@ class Lifecycle:
         )
         # A service hears of a successor by its approval, and has nothing to drop for a proposal.
         notify = status == records.REVOKED or (served and status != SUPERSEDED)
-        self._record(status, closed, self._newest(closed), notify=notify)
+        self._record(status, closed, get_revision(self.connection, closed), notify=notify)
         return closed
-
-    def _newest(self, correction: Correction) -> Revision:
-        return get_revision(self.connection, correction)
 
     def _add_revision(self, correction: Correction, draft: Draft) -> Revision:
         assert draft.rule is not None
@@ -156,39 +150,29 @@ class Lifecycle:
         return revision
 
     def _record(
-        self,
-        step: str,
-        correction: Correction,
-        revision: Revision,
-        *,
-        notify: bool = True,
-        detail: str = "",
+        self, step: str, correction: Correction, revision: Revision, *, notify: bool = True
     ) -> None:
         """Log a step as an event, and post its notification."""
         data = document(self.catalog, correction, revision)
+        rule_json = json.dumps(revision.rule, sort_keys=True).encode()
         facts = {key: value for key, value in data.items() if key != "rule"} | {
             "track_id": correction.track_id,
             "alert_id": correction.alert_id,
             "note": correction.note,
-            "rule_sha256": hashlib.sha256(
-                json.dumps(data["rule"], sort_keys=True).encode()
-            ).hexdigest(),
+            "rule_sha256": hashlib.sha256(rule_json).hexdigest(),
         }
         events.append(self.connection, f"correction.{step}", facts, actor=self.actor, now=self.now)
         if not notify:
             return
         labels = self._labels(correction.track_id)
         advice = data["suggestion"] if correction.status in STANDING else "Serve it no longer."
+        detail = correction.evidence["reason"] if step == PROPOSED else ""
+        verdict = {name: correction.evidence[name] for name in ("recommended", "reason")}
         notice = outbox.Notice(
             type=f"correction.{'revoked' if step == records.EXPIRED else step}",
             summary=f"{subject_name(labels)}: correction {correction.id} "
             f"({data['method']}) {step}. {advice} {detail}".strip(),
-            data=data
-            | {
-                "alert_id": correction.alert_id,
-                "recommended": correction.evidence["recommended"],
-                "reason": correction.evidence["reason"],
-            },
+            data={**data, "alert_id": correction.alert_id, **verdict},
             labels=[labels],
         )
         outbox.post(self.connection, [notice], now=self.now)

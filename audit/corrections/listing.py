@@ -17,16 +17,12 @@ from ..store.corrections import STANDING, STATUSES, Correction, Revision
 from ..times import instant_text
 
 _RECIPE = ("method", "by", "aci")
-_EVIDENCE = (
-    *("recommended", "reason"),
-    *(f"{name}_{side}" for name in ("picp", *ROW_METRICS) for side in ("before", "after")),
-)
+_FIGURES = [f"{name}_{side}" for name in ("picp", *ROW_METRICS) for side in ("before", "after")]
+_EVIDENCE = ("recommended", "reason", *_FIGURES)
 _TIMES = ("proposed_at", "approved_at", "closed_at", "expires_at")
 _FIELDS = ("origin", "alert_id", "proposed_by", "approved_by", "closed_by", "note", "track_id")
-COLUMNS = (
-    *("id", *TRACK_KEYS, "status", *_RECIPE, "revision", "tag", "suggestion"),
-    *(*_EVIDENCE, *_TIMES, *_FIELDS),
-)
+_LEADING = ("id", *TRACK_KEYS, "status", *_RECIPE, "revision", "tag", "suggestion")
+COLUMNS = (*_LEADING, *_EVIDENCE, *_TIMES, *_FIELDS)
 
 
 def get_correction(connection: sa.Connection, correction_id: int) -> Correction:

@@ -1,6 +1,7 @@
 """Reading tracks' logs for replay, many at a time and a long one in stretches."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import log2
 
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Ints
 from ..conformal.sets import BY_CLASS
 from ..conformal.stretches import Stretches
 from ..metrics import rollups
@@ -47,13 +47,8 @@ def stretches_of(catalog: Catalog, track: Track, window: int | None = None) -> S
     )
 
 
-def row_counts(catalog: Catalog, wanted: Wanted) -> dict[int, float]:
-    """By track, about how many rows `read_logs` would read."""
-    spans = _spans(catalog, wanted)
-    return dict(zip(spans.owner.tolist(), spans.sizes(catalog).tolist(), strict=True))
-
-
-def _spans(catalog: Catalog, wanted: Wanted) -> Spans:
+def spans_of(catalog: Catalog, wanted: Wanted) -> Spans:
+    """The days that `read_logs` reads of each track."""
     spans = Spans.of(catalog, list(wanted))
     days = {
         track.id: part.days if part else (FIRST_DAY, LAST_DAY) for track, part in wanted.items()
@@ -67,27 +62,21 @@ def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> It
     if not wanted:
         return
     in_force, faults = exclusions.standing(connection, None), data_faults(connection)
-    for batch in _spans(catalog, wanted).in_batches(catalog, whole_series=True):
+    for batch in spans_of(catalog, wanted).in_batches(catalog, whole_series=True):
         # One series with many long tracks would not fit in memory.
         for spans in map(batch.take, frames.batch_slices(batch.sizes(catalog), 2 * BATCH_ROWS)):
             versions = actual_versions(connection, catalog, spans.by_series(catalog))
             rows = read_forecasts(connection, catalog, spans, details=True)
             rows = score(catalog, rows, versions, in_force, raw=True)
             actuals = _versions_by_row(catalog, rows, versions)
-            rows_of, actuals_of = by_track(rows, spans.owner), by_track(actuals, spans.owner)
+            rows_of, actuals_of = (TrackRows(t).by_track(spans.owner) for t in (rows, actuals))
             for track in catalog.tracks_in(rows["track"]):
-                labels = []
-                if track.kind == SET:
-                    labels = class_labels(versions[versions["series"] == track.series_id]).tolist()
-                yield TrackLog(
-                    catalog,
-                    track,
-                    rows_of[track.id],
-                    actuals_of[track.id],
-                    labels,
-                    fault=faults.get(track.id),
-                    stretches=wanted[track],
-                )
+                parts, fault = (rows_of[track.id], actuals_of[track.id]), faults.get(track.id)
+                log = TrackLog(catalog, track, *parts, fault=fault, stretches=wanted[track])
+                if log.has_sets:
+                    of_series = versions[versions["series"] == track.series_id]
+                    log = replace(log, labels=class_labels(of_series).tolist())
+                yield log
 
 
 def _versions_by_row(catalog: Catalog, rows: pd.DataFrame, versions: pd.DataFrame) -> pd.DataFrame:
@@ -104,13 +93,6 @@ def _versions_by_row(catalog: Catalog, rows: pd.DataFrame, versions: pd.DataFram
         actuals = frames.sort_by(actuals, ["track", "row", "age"])
         actuals["known"] = actuals.groupby(["track", "row"])["known"].cummax()
     return actuals
-
-
-def by_track(rows: pd.DataFrame, tracks: Ints) -> dict[int, TrackRows]:
-    """Each track's part of rows that are sorted by track."""
-    starts, stops = (rows["track"].searchsorted(tracks + after) for after in (0, 1))
-    parts = map(TrackRows(rows).at, map(slice, starts.tolist(), stops.tolist()))
-    return dict(zip(tracks.tolist(), parts, strict=True))
 
 
 def data_faults(connection: sa.Connection) -> dict[int | None, int]:

@@ -14,8 +14,8 @@ from ..labels import TRACK_KEYS, natural
 from ..metrics.selection import Selection
 from ..store.catalog import SET, Catalog
 from ..store.spans import BATCH_ROWS
-from .backtest import Trial, requested_trials
-from .log_reader import read_logs, stretches_of
+from .backtest import Trial
+from .log_reader import read_logs
 from .requests import ReplayRequest
 from .summaries import Summaries
 from .track_log import TrackLog
@@ -40,7 +40,7 @@ def recalibrate(
     summaries = Summaries()
     for log, judged in _logs_in_parts(connection, catalog, requests, selection.last):
         selected = _selected(log, selection)
-        for trial in requested_trials(log, requests[log.track.id], selection.last):
+        for trial in requests[log.track.id].trials(log, selection.last):
             summaries.add(trial, selected, judged=judged)
             if write_rows:
                 frame = trial.frame()
@@ -74,10 +74,10 @@ def track_trials(
     """One track's trials. With `newest`, a long log is read only from its verdict's stretches."""
     track, logs = request.track, []
     if newest and track.rows > BATCH_ROWS:
-        shown = stretches_of(catalog, track, request.window).for_showing(until)
+        shown = request.stretches(catalog).for_showing(until)
         logs = list(read_logs(connection, catalog, {track: shown}))
     (log,) = logs or read_logs(connection, catalog, {track: None})  # also within a long gap
-    return list(requested_trials(log, request, until))
+    return list(request.trials(log, until))
 
 
 def _logs_in_parts(
@@ -91,7 +91,7 @@ def _logs_in_parts(
     for log in read_logs(connection, catalog, short):
         yield log, True
     for request in (r for r in requests.values() if r.track not in short):
-        stretches = stretches_of(catalog, request.track, request.window)
+        stretches = request.stretches(catalog)
         judged = stretches.for_verdict(until)
         for part in stretches.one_by_one(together=judged):
             for log in read_logs(connection, catalog, {request.track: part}):

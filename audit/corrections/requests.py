@@ -1,6 +1,6 @@
 """What to replay on each track: the user's options, over the settings, over the defaults."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -9,14 +9,17 @@ import sqlalchemy as sa
 from ..conformal.methods import INTERVAL_METHODS, SET_METHODS, get_method
 from ..conformal.recipe import Recipe
 from ..conformal.sets import BY_CLASS
+from ..conformal.stretches import Stretches
 from ..errors import InputError
-from ..metrics.groups import group_keys
+from ..metrics.groups import group_keys, group_values
 from ..monitoring.monitors import track_key, track_labels
 from ..settings.corrections import CorrectionRules, Corrections
 from ..store.catalog import SET, Catalog, Track
 from ..store.monitors import states
 from ..times import parse_duration
-from .track_log import CLOCK_KEYS
+from .backtest import Trial
+from .log_reader import stretches_of
+from .track_log import CLOCK_KEYS, TrackLog
 
 ALL = "all"  # in place of a method: every one that fits, side by side
 
@@ -27,9 +30,22 @@ class ReplayRequest:
     recipes: Sequence[Recipe]  # they differ only in method and its own options
     lead: int | None  # seconds, for rows without an issue time
 
-    @property
-    def window(self) -> int | None:
-        return self.recipes[0].window
+    def stretches(self, catalog: Catalog) -> Stretches:
+        return stretches_of(catalog, self.track, self.recipes[0].window)
+
+    def trials(self, log: TrackLog, until: int | None = None) -> Iterator[Trial]:
+        """A trial for each recipe. A key that no forecast could have known is refused."""
+        log = replace(log, lead=self.lead)
+        for recipe in self.recipes:
+            for key in recipe.keys:
+                if key in CLOCK_KEYS or (key == BY_CLASS and log.has_sets) or log.key(key).names:
+                    continue
+                if len(group_values(log.catalog, log.rows.frame, key).categories):
+                    raise InputError(
+                        f"{key} came with the actuals of {log.series.name}, so "
+                        "it is not known when a forecast is issued. Log it with the forecasts."
+                    )
+            yield Trial(log, recipe, until)
 
 
 def alert_labels(
@@ -82,7 +98,14 @@ def replay_requests(
             f"{SET_METHODS[-1]} correct prediction sets, and the other methods bands. "
             "Leave out --method to get the right one."
         )
-    _check_keys(catalog, tracks, [r for request in requests.values() for r in request.recipes])
+    for_sets = [BY_CLASS] if any(track.kind == SET for track in tracks) else []
+    known = dict.fromkeys([*CLOCK_KEYS, *group_keys(catalog), *for_sets])
+    recipes = [recipe for request in requests.values() for recipe in request.recipes]
+    for key in {key for recipe in recipes for key in recipe.keys} - known.keys():
+        raise InputError(
+            f"A correction cannot go by {key!r}. Choose one of {', '.join(known)}. "
+            "Another column becomes a choice when it is loaded with --group."
+        )
     return requests
 
 
@@ -95,13 +118,3 @@ def _recipes(default: Recipe, method: str | None, given: dict[str, Any]) -> list
         replace(default, method=name, **get_method(name).options_in_comparison(given))
         for name in (SET_METHODS if default.for_sets else INTERVAL_METHODS)
     ]
-
-
-def _check_keys(catalog: Catalog, tracks: Sequence[Track], recipes: Sequence[Recipe]) -> None:
-    for_sets = [BY_CLASS] if any(track.kind == SET for track in tracks) else []
-    known = dict.fromkeys([*CLOCK_KEYS, *group_keys(catalog), *for_sets])
-    for key in {key for recipe in recipes for key in recipe.keys} - known.keys():
-        raise InputError(
-            f"A correction cannot go by {key!r}. Choose one of {', '.join(known)}. "
-            "Another column becomes a choice when it is loaded with --group."
-        )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .. import frames, times
-from ..array_types import Array, Ints, Vector
+from ..array_types import Array, Bools, Ints, Vector
 from ..conformal.bands import Bands
 from ..conformal.feedback import Categories, Timeline
 from ..conformal.sets import BY_CLASS, Sets
@@ -18,6 +18,7 @@ from ..conformal.stretches import Stretches
 from ..errors import InputError
 from ..metrics.groups import group_values
 from ..metrics.scoring import class_labels
+from ..stats import outcomes
 from ..store.catalog import SET, Catalog, Series, Track
 from ..times import DAY, NO_TIME
 
@@ -41,8 +42,13 @@ class TrackRows:
     positions: slice = field(default_factory=lambda: slice(None))
     _arrays: dict[str, Array] = field(default_factory=dict)
 
-    def at(self, positions: slice) -> "TrackRows":
-        return TrackRows(self.batch, positions, self._arrays)
+    def by_track(self, tracks: Ints) -> dict[int, "TrackRows"]:
+        """Each track's part of a batch that is sorted by track."""
+        starts, stops = (self["track"].searchsorted(tracks + after) for after in (0, 1))
+        return {
+            track: replace(self, positions=slice(start, stop))
+            for track, start, stop in zip(tracks.tolist(), starts, stops, strict=True)
+        }
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -96,6 +102,14 @@ class TrackLog:
     @property
     def quantiles(self) -> tuple[float, float]:
         return float(self.track.lower_quantile or 0), float(self.track.upper_quantile or 1)
+
+    @cached_property
+    def scored(self) -> Bools:
+        return outcomes.is_scored(self["outcome"])
+
+    @cached_property
+    def active(self) -> Bools:
+        return outcomes.is_active(self["outcome"])
 
     @cached_property
     def issued_at(self) -> Ints:

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..array_types import Floats
-from ..conformal.planning import CoverageLaw, measured_range
+from ..conformal.planning import CoverageLaw, Splits, measured_range
 from ..conformal.rank import fewest_scores
 from ..conformal.sets import BY_CLASS
-from ..conformal.splits import Splits
 from ..errors import InputError
 from ..levels import DIGITS, central_quantiles, parse_share
 from ..metrics.groups import row_group_keys

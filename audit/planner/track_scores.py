@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from .. import frames
 from ..array_types import Array, Bools, Floats, Ints
 from ..conformal.methods import SET_METHODS
+from ..conformal.planning import first_informed
 from ..conformal.recipe import Recipe
 from ..conformal.sets import BY_CLASS, class_scores
-from ..conformal.splits import first_informed
 from ..corrections.track_log import TrackLog, TrackRows
 from ..errors import InputError
 from ..metrics import rollups

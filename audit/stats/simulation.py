@@ -34,9 +34,7 @@ class MissSimulator:
         period: Ints, normalized_score: Floats, level: float, rng: np.random.Generator
     ) -> "MissSimulator":
         """Ranks are taken within regimes, so that a lasting fault does not pass for normal."""
-        order = np.lexsort(
-            (rng.random(len(normalized_score)), normalized_score)
-        )  # ties fall at random
+        order = np.lexsort((rng.random(len(period)), normalized_score))  # ties fall at random
         overall = MissSimulator(period, _shares(np.argsort(order)), level)
         cuts = _regime_cuts(overall.rows, overall.misses(level))
         edges = np.searchsorted(period, [0, *cuts, period[-1] + 1])
@@ -105,10 +103,8 @@ def _regime_cuts(rows: Array, misses: Array) -> list[int]:
     cuts = np.arange(_SHORTEST_REGIME, len(rows) - _SHORTEST_REGIME + 1)
     if not len(cuts):
         return []
-    n, m = (
-        np.array([totals[cuts - 1], totals[-1] - totals[cuts - 1]])
-        for totals in (np.cumsum(rows), np.cumsum(misses))
-    )
+    sums = np.cumsum(rows), np.cumsum(misses)
+    n, m = (np.array([totals[cuts - 1], totals[-1] - totals[cuts - 1]]) for totals in sums)
     expected = n * misses.sum() / rows.sum()
     ratio = 2 * (rel_entr(m, expected) + rel_entr(n - m, n - expected)).sum(axis=0)
     best = int(ratio.argmax())

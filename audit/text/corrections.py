@@ -1,7 +1,6 @@
 """Corrections in plain words: what to do, in the series' own units, and why or why not."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,32 +23,15 @@ from .states import some_of, subject_name
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
-@dataclass(frozen=True)
 class TrackWording:
     """What the sentences need to know of a track."""
 
-    level: float
-    unit: str | None
-    counts_days: bool
-    form: Form
-
-    @staticmethod
-    def of(series: Series, track: Track) -> "TrackWording":
-        days = series.calendar.period.days == 1
-        return TrackWording(track.level, series.unit, days, form_of(track))
-
-    @property
-    def sets(self) -> bool:
-        return self.form is Form.SET
-
-    @property
-    def cost_metric(self) -> str:
-        """What a correction should lower."""
-        return "mpiw" if self.sets else "interval_score"
-
-    @property
-    def cost(self) -> str:
-        return self.label(self.cost_metric)
+    def __init__(self, series: Series, track: Track) -> None:
+        self.level, self.unit, self.form = track.level, series.unit, form_of(track)
+        self.counts_days = series.calendar.period.days == 1
+        self.sets = self.form is Form.SET
+        self.cost_metric = "mpiw" if self.sets else "interval_score"  # what a correction lowers
+        self.cost = self.label(self.cost_metric)
 
     def label(self, metric: str) -> str:
         label = ROW_METRICS[metric].label_for(self.form)
@@ -100,10 +82,8 @@ def set_suggestion(rule: SetRule) -> str:
         return text
     if rule.threshold is None:
         return "The set must be full: no threshold holds enough of the known cases."
-    text = set_method(rule.score).suggestion(rule.threshold)
-    return text + (
-        f", or its own threshold for each {rule.threshold_by}." if rule.thresholds else "."
-    )
+    or_by_group = f", or its own threshold for each {rule.threshold_by}" if rule.thresholds else ""
+    return f"{set_method(rule.score).suggestion(rule.threshold)}{or_by_group}."
 
 
 def too_early(track: TrackWording, known: int, *, possible: bool) -> str:
@@ -145,10 +125,9 @@ def reason(verdict: Verdict, track: TrackWording, slice_key: str | None) -> str:
                 "The model needs fixing: its newest bands have zero width and miss, "
                 "and no correction changes such rows."
             )
-        costly = f", with the {track.cost} {lost.cost_ratio - 1:.1%} higher" * (
-            1.05 < lost.cost_ratio < np.inf
-        )
-        hint = f" Try it by {slice_key}, if you have not." * bool(where)
+        dearer = 1.05 < lost.cost_ratio < np.inf
+        costly = f", with the {track.cost} {lost.cost_ratio - 1:.1%} higher" if dearer else ""
+        hint = f" Try it by {slice_key}, if you have not." if where else ""
         return f"The model needs fixing, or another method: {parts[0]}{costly}.{hint}"
     if gained:
         parts.append(
@@ -216,9 +195,8 @@ def effect(figures: Mapping[str, Any], track: TrackWording) -> str:
 def advice(table: pd.DataFrame, *, most: int) -> list[str]:
     """What to do about each track of `recalibrate`'s table, those with a recommendation first."""
     order = [name for name in ("best", "recommended") if name in table]
-    chosen = table.sort_values(order, ascending=False, kind="stable").drop_duplicates(
-        list(TRACK_KEYS)
-    )
+    ranked = table.sort_values(order, ascending=False, kind="stable")
+    chosen = ranked.drop_duplicates(list(TRACK_KEYS))
     lines = []
     for row in records(chosen.head(most)):
         name = subject_name({key: str(row[key] or "") for key in TRACK_KEYS})
@@ -228,9 +206,6 @@ def advice(table: pd.DataFrame, *, most: int) -> list[str]:
     if len(chosen) > most:
         lines += ["", f"{len(chosen) - most:,} more tracks: use --where, or --format json."]
     for row in records(table.drop_duplicates("method")):
-        lines += [
-            "",
-            f"{row['method']} guarantees: {row['guarantees']}",
-            f"  It assumes: {row['assumes']}",
-        ]
+        lines += ["", f"{row['method']} guarantees: {row['guarantees']}"]
+        lines.append(f"  It assumes: {row['assumes']}")
     return lines

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def test_aci_update_reproduces_the_published_alpha(real_data, gamma):
         # A window that never has enough scores leaves the published bands as the ones issued.
         zeros = np.zeros(365)
         feedback = Feedback(zeros, zeros, ~log.hits(log))
-        window = SlidingWindow(log.timeline(), zeros, size=1000, fewest=1000)
+        window = partial(SlidingWindow, size=1000, fewest=1000)
         found = steer(log.timeline(), feedback, window, Steering(0.1, gamma))
         np.testing.assert_allclose(found.alpha[:-1], published[hour::24], atol=1e-12)
 

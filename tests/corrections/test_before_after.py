@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 from logs import only
 
-from covaudit.corrections import before_after
 from covaudit.metrics.definitions import ROW_METRICS
 
 
@@ -32,10 +31,10 @@ def test_a_band_that_became_infinite_has_no_mean_width(sqlite_audit):
     )
 
 
-def test_figures_do_not_depend_on_how_many_rows_are_added_up_at_once(sqlite_audit, monkeypatch):
+def test_figures_do_not_depend_on_which_tracks_are_added_up_together(sqlite_audit):
     logs = [daily_log(np.arange(n) % 4.0, series=f"site {n}") for n in (5, 30, 50)]
     sqlite_audit.ingest(pd.concat(logs))
     together = sqlite_audit.recalibrate("cqr")
-    monkeypatch.setattr(before_after, "BATCH_ROWS", 2)
-    pd.testing.assert_frame_equal(sqlite_audit.recalibrate("cqr"), together)
+    apart = [sqlite_audit.trials("cqr", where={"series": name})[0] for name in together.series]
+    pd.testing.assert_frame_equal(pd.DataFrame([trial.summary() for trial in apart]), together)
     assert together.n.tolist() == [5, 30, 50]

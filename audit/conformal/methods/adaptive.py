@@ -13,7 +13,7 @@ import numpy as np
 from ...array_types import Bools, Floats, Ints
 from ...times import DAY, HOUR
 from ..bands import Bands, Shape
-from ..calibration_window import CalibrationWindow, SlidingWindow
+from ..calibration_window import NewWindow, SlidingWindow
 from ..feedback import Timeline
 from ..rank import fewest_scores
 from ..replay import PER_ROW, Replay, ReplayInput
@@ -65,16 +65,16 @@ class Adaptive(BandMethod):
         spread, least = learner.spread(timeline.actual - centre[timeline.row])
         return Shape(shift, spread, least, learner.usual_mid, by_weekday, *_cycle(log.step))
 
-    def window(
-        self, log: ReplayInput, timeline: Timeline, scores: Floats, alpha: float, *, pooled: bool
-    ) -> CalibrationWindow:
+    def window(self, log: ReplayInput, alpha: float) -> NewWindow:
         """A long one: the scores are already adjusted for drift, so old ones stay useful."""
         size, fewest = log.window_size(alpha), fewest_scores(alpha)
         if not log.recipe.window:
             size = max(size, min(WINDOW_PERIODS * log.rows_per_period, LARGEST_WINDOW))
-        if pooled:
-            fewest = min(max(fewest, WARM_UP_PERIODS * min(log.rows_per_period, 24)), size)
-        return SlidingWindow(timeline, scores, size=size, fewest=fewest)
+        warm_up = min(max(fewest, WARM_UP_PERIODS * min(log.rows_per_period, 24)), size)
+        # Only the pooled window, which is over the whole timeline, waits out the warm-up.
+        return lambda timeline, scores: SlidingWindow(
+            timeline, scores, size=size, fewest=warm_up if timeline is log.timeline else fewest
+        )
 
     def replay(self, log: ReplayInput) -> Replay:
         """Plain ACI stands in while the log is too young to show patterns, and wherever the newest

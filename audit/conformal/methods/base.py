@@ -1,13 +1,14 @@
 """What a correction method defines. The defaults are split conformal prediction's."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any
 
 from ...array_types import Bools, Floats
 from ..aci import DEFAULT_STEP, Margins, Steering, mondrian
 from ..bands import Base, Shape
-from ..calibration_window import CalibrationWindow, SlidingWindow
-from ..feedback import Feedback, Timeline
+from ..calibration_window import NewWindow, SlidingWindow
+from ..feedback import Feedback
 from ..rank import fewest_scores
 from ..recipe import Recipe
 from ..replay import Replay, ReplayInput, calibrate
@@ -65,24 +66,15 @@ class BandMethod(Method):
         """The shift and the spread. By default there is no shift, and the spread is 1."""
         return Shape(shift={}, spread={"constant": 1.0})
 
-    def window(
-        self, log: ReplayInput, timeline: Timeline, scores: Floats, alpha: float, *, pooled: bool
-    ) -> CalibrationWindow:
-        """The calibration window for all of the log (`pooled`), or for one group's `timeline`."""
-        size = log.window_size(alpha)
-        return SlidingWindow(timeline, scores, size=size, fewest=fewest_scores(alpha))
+    def window(self, log: ReplayInput, alpha: float) -> NewWindow:
+        """The calibration window, which turns scores into a margin."""
+        return partial(SlidingWindow, size=log.window_size(alpha), fewest=fewest_scores(alpha))
 
     def margins(self, log: ReplayInput, feedback: Feedback, alpha: float) -> Margins:
         """Each row's margin, for one tail or for both."""
-        return mondrian(
-            log.timeline,
-            feedback,
-            log.bands.keys[log.recipe.by] if log.recipe.by else None,
-            lambda timeline, scores, pooled: self.window(
-                log, timeline, scores, alpha, pooled=pooled
-            ),
-            self.steering(log.recipe, alpha),
-        )
+        groups = log.bands.keys[log.recipe.by] if log.recipe.by else None
+        steering = self.steering(log.recipe, alpha)
+        return mondrian(log.timeline, feedback, self.window(log, alpha), steering, groups)
 
     def replay(self, log: ReplayInput) -> Replay:
         return calibrate(log, self)

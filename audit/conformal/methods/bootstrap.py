@@ -1,10 +1,12 @@
 """cqr's margin, averaged over a circular block bootstrap of the calibration window."""
 
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 
-from ...array_types import Floats
-from ..calibration_window import CalibrationWindow, RefittedWindow
-from ..feedback import Timeline
+from ...array_types import Floats, Ints
+from ..calibration_window import NewWindow, RefittedWindow
 from ..rank import conformal_rank, fewest_scores
 from ..replay import ReplayInput
 from .base import BandMethod
@@ -20,28 +22,22 @@ class Bootstrap(BandMethod):
     assumes = "Errors are stationary, and dependent over a few days at most."
     steerable = False
 
-    def window(
-        self, log: ReplayInput, timeline: Timeline, scores: Floats, alpha: float, *, pooled: bool
-    ) -> CalibrationWindow:
-        size = log.window_size(alpha)
-        return BootstrapWindow(timeline, scores, size, fewest_scores(alpha), period=log.period)
+    def window(self, log: ReplayInput, alpha: float) -> NewWindow:
+        size, fewest = log.window_size(alpha), fewest_scores(alpha)
+        return partial(BootstrapWindow, size=size, fewest=fewest, period=log.period)
 
 
+@dataclass
 class BootstrapWindow(RefittedWindow):
     """The rank rule's mean over resampled blocks of periods, and its spread between resamples."""
 
+    period: int
     refit_every = 168
 
-    def __init__(
-        self, timeline: Timeline, scores: Floats, size: int, fewest: int, *, period: int
-    ) -> None:
-        super().__init__(timeline, scores, size, fewest)
-        self._periods = self.target_times // period
-
-    def fit(self, scores: Floats, arrivals: slice, alpha: float) -> float:
-        n = len(scores)
+    def fit(self, scores: Floats, rows: Ints, alpha: float) -> float:
+        n, times = len(scores), self.timeline.target_time[rows]
         k = conformal_rank(n, alpha)
-        period = np.append(0, np.cumsum(np.diff(self._periods[arrivals]) != 0))
+        period = np.append(0, np.cumsum(np.diff(times // self.period) != 0))
         count = int(period[-1]) + 1
         length = min(BLOCK_PERIODS, max(count // 10, 1))
         # Seeded by the data's size, so that a replay can be repeated.

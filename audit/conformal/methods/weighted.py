@@ -1,13 +1,15 @@
 """Weighted conformal prediction (Tibshirani et al. 2019; Barber et al. 2023)."""
 
+from dataclasses import dataclass
+from functools import partial
 from math import inf
 
 import numpy as np
 
-from ...array_types import Floats
+from ...array_types import Floats, Ints
 from ..aci import Margins, steer
-from ..calibration_window import CalibrationWindow, RefittedWindow
-from ..feedback import Feedback, Timeline
+from ..calibration_window import NewWindow, RefittedWindow
+from ..feedback import Feedback
 from ..rank import FLOAT_SLACK, fewest_scores
 from ..replay import ReplayInput
 from ..rule import weight_classes, weights_of
@@ -24,36 +26,28 @@ class Weighted(BandMethod):
     takes_weights = True
     steerable = False
 
-    def window(
-        self, log: ReplayInput, timeline: Timeline, scores: Floats, alpha: float, *, pooled: bool
-    ) -> CalibrationWindow:
+    def window(self, log: ReplayInput, alpha: float) -> NewWindow:
         recipe, fewest = log.recipe, fewest_scores(alpha)
         if recipe.window and not recipe.half_life:  # equal weights
-            return super().window(log, timeline, scores, alpha, pooled=pooled)
+            return super().window(log, alpha)
         # With sparse rows, a short half-life would leave too little weight for a margin.
         periods = recipe.half_life or max(HALF_LIFE_PERIODS, 3 * fewest / log.rows_per_period)
         size = log.window_size(alpha) * (1 if recipe.window else 4)
-        return WeightedWindow(timeline, scores, size, fewest, half_life=periods * log.period)
+        return partial(WeightedWindow, size=size, fewest=fewest, half_life=periods * log.period)
 
     def margins(self, log: ReplayInput, feedback: Feedback, alpha: float) -> Margins:
         """With a weight column the margin depends on the new row's weight, so the log is replayed
         once for each class of weights."""
         if log.recipe.weight is None:
             return super().margins(log, feedback, alpha)
-        size, column = log.window_size(alpha), log.bands.keys[log.recipe.weight]
-        weights, half_life = weights_of(column), (log.recipe.half_life or inf) * log.period
+        size, fewest = log.window_size(alpha), fewest_scores(alpha)
+        column, half_life = log.bands.keys[log.recipe.weight], log.recipe.half_life or inf
+        window = partial(WeightedWindow, size=size, fewest=fewest, half_life=half_life * log.period)
+        weights, steering = weights_of(column), self.steering(log.recipe, alpha)
 
         def margins_for(new_weight: float) -> Margins:
-            window = WeightedWindow(
-                log.timeline,
-                feedback.score,
-                size,
-                fewest_scores(alpha),
-                half_life=half_life,
-                row_weights=weights,
-                new_weight=new_weight,
-            )
-            return steer(log.timeline, feedback, window, self.steering(log.recipe, alpha))
+            weighted = partial(window, row_weights=weights, new_weight=new_weight)
+            return steer(log.timeline, feedback, weighted, steering)
 
         result = margins_for(inf)
         for power, rows in weight_classes(column).members():
@@ -63,31 +57,20 @@ class Weighted(BandMethod):
         return result
 
 
+@dataclass
 class WeightedWindow(RefittedWindow):
     """Scores weighted by their row, and by an age whose weight halves every `half_life` seconds."""
 
-    refit_every = 24
+    half_life: float
+    row_weights: Floats | None = None
+    new_weight: float = 1
 
-    def __init__(
-        self,
-        timeline: Timeline,
-        scores: Floats,
-        size: int,
-        fewest: int,
-        *,
-        half_life: float,
-        row_weights: Floats | None = None,
-        new_weight: float = 1,
-    ) -> None:
-        super().__init__(timeline, scores, size, fewest)
-        rows = timeline.row[timeline.firsts]
-        self._weights = np.ones(len(rows)) if row_weights is None else row_weights[rows]
-        self._half_life, self._new_weight = half_life, new_weight
-
-    def fit(self, scores: Floats, arrivals: slice, alpha: float) -> float:
-        times = self.target_times[arrivals]
-        weights = self._weights[arrivals] * np.exp2((times - times.max()) / self._half_life)
-        return weighted_quantile(scores, weights, alpha, self._new_weight)
+    def fit(self, scores: Floats, rows: Ints, alpha: float) -> float:
+        times = self.timeline.target_time[rows]
+        weights = np.exp2((times - times.max()) / self.half_life)
+        if self.row_weights is not None:
+            weights *= self.row_weights[rows]
+        return weighted_quantile(scores, weights, alpha, self.new_weight)
 
 
 def weighted_quantile(scores: Floats, weights: Floats, alpha: float, new_weight: float) -> float:
