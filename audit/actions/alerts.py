@@ -63,7 +63,7 @@ class AlertActions(Actions):
         with self._responding("silence alerts") as responder:
             chosen = _parse_alert_labels(responder.connection, where)
             number = None if alert is None else int(alert)
-            return responder.silence(chosen, number, ends_at, reason).id
+            return responder.silence(chosen, number, ends_at, reason)
 
     def unsilence(self, silence: int) -> None:
         """End a silence early."""

@@ -85,7 +85,7 @@ class CheckActions(Actions):
 
     def deliveries(self, *, failed: bool = False, limit: int | None = None) -> pd.DataFrame:
         """Messages, newest first. With `failed`, only those that still wait for their route."""
-        from ..notifications.listing import message_table
+        from ..notifications.dispatch import message_table
 
         with self.store.read() as connection:
             return message_table(connection, self.settings.routes, waiting=failed, limit=limit)

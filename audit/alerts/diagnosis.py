@@ -1,27 +1,30 @@
 """Each alert's diagnosis, from the rows between the fault's onset and its latest firing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 import sqlalchemy as sa
 
+from ..array_types import Array
 from ..errors import CovauditError
 from ..metrics import scoring
 from ..metrics.definitions import COUNTS
 from ..metrics.groups import group_values
-from ..stats.diagnosis import Diagnosis, diagnose_rows, fault_rows
+from ..stats import diagnosis as patterns
+from ..stats.diagnosis import Diagnosis
+from ..stats.outcomes import is_active
 from ..stats.period_counts import PeriodCounts
 from ..stats.rolling import onset
-from ..stats.slices import Slice
 from ..store.alerts import RECOVERED, WITHDRAWN, Alert
-from ..store.catalog import Catalog
+from ..store.catalog import Catalog, Series
 from ..store.spans import Spans
 from ..text.states import diagnosis_words
 
 # How many periods before the first firing a fault may have begun
 LOOK_BACK = 60
+FEWEST_RECENT_MISSES = 20
 _WITHOUT_ROWS = (
     "Coverage is too low. Its source gave no rows, so a diagnosis follows with the next data."
 )
@@ -107,23 +110,40 @@ def _of_tracks(
     for rows in scoring.scan(connection, catalog, spans, whole_series=True):
         rows = rows[COUNTS["n"][rows["outcome"]]]
         groups = {key: group_values(catalog, rows, key) for key in group_keys}
-        records, values = fault_rows(rows, *scoring.audited_bounds(rows), groups)
+        records = patterns.fault_rows(rows, *scoring.audited_bounds(rows), groups)
         positions = rows.groupby("track").indices
         for fault, (track, first, last) in zip(faults, wanted.to_numpy().tolist(), strict=True):
-            if track not in positions:
-                continue
-            alert, series = fault.alert, catalog.owner(catalog.tracks[track])
-            days = records["day"][positions[track]]
-            diagnosis = diagnose_rows(
-                records[positions[track][(days >= first) & (days <= last)]],
-                values,
-                [Slice.parse(name) for name in alert.slices],
-                whole=alert.whole,
-                fired_on=alert.fired_on,
-                until=last,
-                alpha=fault.alpha,
-                recent_days=fault.window * fault.period_days if alert.is_open else None,
-                hourly=series.calendar.period.sub_daily,
-                has_tails=fault.has_tails,
-            )
-            yield _with_diagnosis(alert, replace(diagnosis, unit=series.unit))
+            if track in positions:
+                days = records["day"][positions[track]]
+                in_fault = records[positions[track][(days >= first) & (days <= last)]]
+                series = catalog.owner(catalog.tracks[track])
+                yield _with_diagnosis(fault.alert, _of_track(fault, series, in_fault, groups))
+
+
+def _of_track(
+    fault: Fault, series: Series, rows: Array, groups: Mapping[str, pd.Categorical]
+) -> Diagnosis:
+    """From `fault_rows` in order of time. Of an open, lasting fault, the newest window's misses."""
+    alert, until = fault.alert, fault.alert.last_fired_on
+    worst: list[str] = []
+    # An alert that a person resolved may be reopened by zero-width rows alone.
+    if alert.whole and (active := is_active(rows["outcome"])).any():
+        rows = rows[active]
+    else:
+        worst, rows = patterns.worst_slices(rows, groups, alert.slices, fault.alpha)
+        rows = patterns.since_onset(rows, alert.fired_on, fault.alpha)
+    began, misses = int(rows["day"][0]), int(rows["missed"].sum())
+    diagnosis = Diagnosis(began, until, len(rows), misses, slices=worst, unit=series.unit)
+    if alert.whole:
+        window_days = fault.window * fault.period_days
+        recent = rows[rows["day"] > until - window_days]
+        misses = int(recent["missed"].sum())
+        if alert.is_open and until - began >= 2 * window_days and misses >= FEWEST_RECENT_MISSES:
+            rows, diagnosis.lately_misses = recent, misses
+            diagnosis.lately_from = int(recent["day"][0])
+        if series.calendar.period.sub_daily:
+            diagnosis.hours = patterns.concentrated_hours(rows)
+        diagnosis.groups = patterns.concentrated_groups(rows, groups)
+    if fault.has_tails:
+        diagnosis.describe_misses(rows, fault.alpha)
+    return diagnosis

@@ -1,15 +1,24 @@
-"""Alerts and silences as every interface shows them."""
+"""Alerts and silences as every interface shows them, in tables of declared columns."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..labels import Labels, Where, matches
 from ..store.alerts import OVERTAKEN, RECOVERED, WITHDRAWN, Alert, Silence
 from ..text.states import iso_day, iso_time
-from .tables import typed_table
 
+_DTYPES: dict[object, Any] = {
+    int: "int64",
+    int | None: "Int64",
+    float: "float64",
+    float | None: "float64",
+    bool: "bool",
+    str: "str",
+    str | None: "str",
+}
 _RESOLUTIONS = {
     RECOVERED: "recovered",
     OVERTAKEN: "taken over by an alert on the whole track",
@@ -57,22 +66,28 @@ class SilenceRow(NamedTuple):
     reason: str
 
 
+def typed_table(row_type: type, records: Sequence[object], **given: Sequence[Any]) -> pd.DataFrame:
+    """A column for each field of `row_type`: as `given`, or else the records' attribute.
+
+    The types are the same whether or not there are rows.
+    """
+    columns = {}
+    for name, kind in row_type.__annotations__.items():
+        values = given[name] if name in given else list(map(attrgetter(name), records))
+        columns[name] = pd.array(values, _DTYPES[kind])
+    return pd.DataFrame(columns)
+
+
 def alert_row(alert: Alert, silences: Sequence[Silence] = ()) -> AlertRow:
+    # What is no field of the alert is one of its diagnosis, or is set below.
+    row = {name: getattr(alert, name, alert.diagnosis.get(name)) for name in AlertRow._fields}
+    row |= {name: iso_day(row[name]) for name in ("fired_on", "resolved_on", "last_fired_on")}
+    row |= {name: iso_time(row[name]) for name in ("recorded_at", "acknowledged_at")}
     by_hand = alert.dismissed_by and f"resolved by {alert.dismissed_by}"
-    derived = {
-        **{
-            name: iso_day(getattr(alert, name))
-            for name in ("fired_on", "resolved_on", "last_fired_on")
-        },
-        **{name: iso_time(getattr(alert, name)) for name in ("recorded_at", "acknowledged_at")},
-        **{name: alert.diagnosis.get(name) for name in ("began", "cause", "typical_distance")},
-        "status": _status(alert, silences),
-        "slices": ", ".join(alert.slices) or None,
-        "resolution": by_hand or _RESOLUTIONS.get(alert.ending or ""),
-    }
-    return AlertRow._make(
-        derived[name] if name in derived else getattr(alert, name) for name in AlertRow._fields
-    )
+    row["resolution"] = by_hand or _RESOLUTIONS.get(alert.ending or "")
+    row["status"] = _status(alert, silences)
+    row["slices"] = ", ".join(alert.slices) or None
+    return AlertRow(**row)
 
 
 def alert_table(

@@ -30,42 +30,36 @@ class Responder:
     actor: Actor
     now: int
 
-    def acknowledge(self, number: int, note: str) -> Alert:
-        alert = replace(
-            self._open(number), acknowledged_at=self.now, acknowledged_by=self.actor.name
-        )
-        return self._save("alert.acknowledged", alert, note)
+    def acknowledge(self, number: int, note: str) -> None:
+        alert = self._open(number)
+        alert = replace(alert, acknowledged_at=self.now, acknowledged_by=self.actor.name)
+        self._save("alert.acknowledged", alert, note)
 
-    def resolve(self, number: int, note: str) -> Alert:
+    def resolve(self, number: int, note: str) -> None:
         """If the fault lasts, the monitor's next firing opens a new alert."""
         alert = self._open(number)
-        days = [
-            s.as_of for s in states.get(self.connection, [alert.monitor]) if s.as_of is not None
-        ]
-        day = max([alert.last_fired_on, *days])
-        return self._save(
-            "alert.dismissed", replace(alert, dismissed_on=day, dismissed_by=self.actor.name), note
-        )
+        days = [state.as_of for state in states.get(self.connection, [alert.monitor])]
+        day = max(day for day in (alert.last_fired_on, *days) if day is not None)
+        alert = replace(alert, dismissed_on=day, dismissed_by=self.actor.name)
+        self._save("alert.dismissed", alert, note)
 
-    def silence(self, where: Where, alert: int | None, ends_at: int, reason: str) -> Silence:
+    def silence(self, where: Where, alert: int | None, ends_at: int, reason: str) -> int:
         """Mute the alerts that meet the conditions and, if it is given, have that id."""
         matcher = dict(where.values)
         if alert is not None:
             matcher["id"] = (str(_find(self.connection, alert).id),)
         if not matcher:
             raise InputError("Say what to silence: an alert's id, or --where series=north.")
-        if not _checked_text(reason):
+        if not (reason := _checked_text(reason)):
             raise InputError("A silence needs a reason, which the event log keeps. Give one.")
         if not self.now < ends_at <= self.now + LONGEST_SILENCE:
             raise InputError("A silence must end in the future, and within a year. Try --for 2d.")
         number = silences.next_id(self.connection)
-        silence = Silence(
-            number, matcher, self.now, ends_at, _checked_text(reason), self.actor.name
-        )
+        silence = Silence(number, matcher, self.now, ends_at, reason, self.actor.name)
         silences.save(self.connection, [silence])
-        facts = {"matcher": silence.matcher, "ends_at": times.instant_text(ends_at)}
-        self._log("silence.added", id=number, reason=silence.reason, **facts)
-        return silence
+        end = times.instant_text(ends_at)
+        self._log("silence.added", id=number, reason=reason, matcher=matcher, ends_at=end)
+        return number
 
     def unsilence(self, number: int) -> None:
         in_force = {silence.id: silence for silence in silences_in_force(self.connection, self.now)}
@@ -91,11 +85,10 @@ class Responder:
             raise InputError(f"Alert {number} is already resolved.")
         return alert
 
-    def _save(self, kind: str, alert: Alert, note: str) -> Alert:
-        alert = replace(alert, note=_checked_text(note) or alert.note)
-        alerts.save(self.connection, [alert])
-        self._log(kind, id=alert.id, name=alert.name, note=_checked_text(note))
-        return alert
+    def _save(self, kind: str, alert: Alert, note: str) -> None:
+        note = _checked_text(note)
+        alerts.save(self.connection, [replace(alert, note=note or alert.note)])
+        self._log(kind, id=alert.id, name=alert.name, note=note)
 
     def _log(self, kind: str, **facts: object) -> None:
         events.append(self.connection, kind, facts, actor=self.actor, now=self.now)

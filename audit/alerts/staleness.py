@@ -47,9 +47,7 @@ def data_alerts(
 def _waiting_for(alert: Alert, states: Sequence[State]) -> Alert:
     """The alert with these tracks overdue. It keeps the labels of those that have come back."""
     known = set(map(_track_of, alert.labels))
-    tracks = alert.labels + [
-        state.labels for state in states if _track_of(state.labels) not in known
-    ]
+    tracks = alert.labels + [s.labels for s in states if _track_of(s.labels) not in known]
     shared = {k: v for k, v in tracks[0].items() if all(labels.get(k) == v for labels in tracks)}
     series = {labels["series"] for labels in tracks}
     causes = {state.overdue for state in states if state.overdue}

@@ -3,16 +3,24 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import sqlalchemy as sa
+
 from ..actors import Actor
+from ..alerts import lifecycle
+from ..alerts.listing import alert_row
 from ..errors import CovauditError
+from ..notifications import triggers
 from ..notifications.channels import ping
 from ..notifications.dispatch import deliver
 from ..settings.file import Settings
+from ..store import events
+from ..store.alerts import alerts
 from ..store.engine import Store
 from ..store.locks import job_lock
-from ..store.monitors import Check, checks
-from .evaluation import evaluate
-from .recording import record
+from ..store.monitors import Check, checkpoints, checks, states
+from .evaluation import Evaluation, evaluate
+
+_LOGGED = ("id", "kind", "name", "slice", "fired_on", "resolved_on", "resolution", "summary")
 
 
 def run_check(
@@ -36,8 +44,14 @@ def run_check(
     with store.read():  # says so if there is no store, before a lock is left beside it
         pass
     with job_lock(store, "check"):
-        # 2. Advance the monitors, and 3. record their states, alerts and notices.
-        check = _evaluate_and_record(store, settings, actor, clock())
+        # 2. Advance the monitors, on a snapshot, so that loads and people need not wait for it.
+        now = clock()
+        with store.read() as connection:
+            evaluation = evaluate(connection, settings.policy, now)
+        # 3. Record their states and alerts, with the events and notices, all or nothing.
+        with store.write() as connection:
+            check = _record(connection, evaluation, settings, actor, now)
+        del evaluation  # a fleet's checkpoints are large
         try:
             # 4. Expire, revise and propose corrections, and even if that fails 5. issue reports.
             try:
@@ -63,9 +77,47 @@ def run_check(
     return errors
 
 
-def _evaluate_and_record(store: Store, settings: Settings, actor: Actor, now: int) -> Check:
-    """The long part reads a snapshot, so that loads and people wait only for the writing."""
-    with store.read() as connection:
-        evaluation = evaluate(connection, settings.policy, now)
-    with store.write() as connection:
-        return record(connection, evaluation, settings, actor=actor, now=now)
+def _record(
+    connection: sa.Connection, evaluation: Evaluation, settings: Settings, actor: Actor, now: int
+) -> Check:
+    """Write what the evaluation found. The check that it returns has not finished yet."""
+    previous, current = evaluation.last_recorded, evaluation.states
+    changed = [state for key, state in current.items() if key in evaluation.changed]
+    for table in (states, checkpoints):
+        table.delete(connection, [key for key in previous if key not in current])
+    states.save(connection, changed)
+    checkpoints.save(connection, evaluation.checkpoints)
+
+    _log_policy(connection, settings, actor, now)
+    stored = {a.id: a for a in alerts.get(connection, [alert.id for alert in evaluation.alerts])}
+    merged = [lifecycle.keep_responses(alert, stored.get(alert.id)) for alert in evaluation.alerts]
+    alerts.save(connection, merged)
+    entries = [
+        (kind, {name: getattr(row, name) for name in _LOGGED})
+        for alert, row in zip(merged, map(alert_row, merged), strict=True)
+        for kind in lifecycle.event_types(alert, stored.get(alert.id))
+    ]
+    events.append_all(connection, entries, actor=actor, now=now)
+
+    if settings.routes:
+        triggers.announce_alerts(connection, settings, now)
+        triggers.announce_states(connection, changed, previous, settings, now)
+    tracks = sum(state.pool is None for state in current.values())
+    check = Check(checks.next_id(connection), now, evaluation.seq, tracks, [])
+    checks.save(connection, [check])
+    return check
+
+
+def _log_policy(connection: sa.Connection, settings: Settings, actor: Actor, now: int) -> None:
+    """Record the policy and the routes in full whenever they differ from the last recorded."""
+    routes = [
+        {"name": route.key, **route.model_dump(mode="json", include={"match", "states", "types"})}
+        for route in settings.routes
+    ]
+    policy = settings.policy.model_dump(mode="json", exclude={"overrides"})
+    overrides = settings.policy.overrides
+    policy["overrides"] = [rules.model_dump(mode="json", exclude_unset=True) for rules in overrides]
+    content = {"policy": policy, "routes": routes}
+    earlier = [event.data for event in events.read(connection, kinds=["policy.changed"])]
+    if earlier[-1:] != [content]:
+        events.append(connection, "policy.changed", content, actor=actor, now=now)

@@ -1,6 +1,6 @@
 """Replaying monitors from their checkpoints, and checkpoints as the store keeps them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from .. import times
 from ..settings.policy import Policy
 from ..stats.alarms import MEMORY_ROWS
-from ..stats.checkpoints import Checkpoint, advance
+from ..stats.checkpoints import Checkpoint, add_slices, advance
 from ..stats.design_effect import HISTORY_PERIODS
 from ..stats.episodes import Signal
 from ..stats.period_counts import PeriodCounts
@@ -17,8 +17,8 @@ from ..stats.rolling import FEWEST_ROWS
 from ..stats.slices import groups_among
 from ..store.catalog import Catalog
 from ..store.monitors import SavedCheckpoint
-from .counts import CountBatch, read_counts
-from .monitors import Monitor, monitored_groups, pooled_tracks, track_monitor
+from .counts import read_counts
+from .monitors import Monitor, monitored_groups, track_monitor
 
 
 def replay(
@@ -26,36 +26,27 @@ def replay(
     catalog: Catalog,
     monitors: Sequence[Monitor],
     saved: Mapping[str, Checkpoint],
+    pooled: Container[int],
     policy: Policy,
     now: int,
 ) -> Iterator[list[tuple[Monitor, Checkpoint]]]:
     """Advance tracks, or pools, in batches. One without a `saved` checkpoint starts afresh."""
-    fresh, pooled = Checkpoint(), pooled_tracks(catalog)
-    first_days = [saved.get(monitor.key, fresh).settled + 1 for monitor in monitors]
-    for batch in read_counts(connection, catalog, monitors, first_days):
-        before = [saved.get(monitor.key, fresh) for monitor in batch.monitors]
-        labelled = _with_new_labels(catalog, batch, before, policy)
-        settings = _settings(catalog, labelled, pooled)
-        after = advance(settings, before, batch.periods, batch.slices, now)
-        yield list(zip(labelled, after, strict=True))
+    start = {monitor.key: saved.get(monitor.key) or Checkpoint() for monitor in monitors}
+    first_days = [checkpoint.settled + 1 for checkpoint in start.values()]
+    has_groups = bool(monitored_groups(catalog))
+    for batch, periods, slice_counts in read_counts(connection, catalog, monitors, first_days):
+        checkpoints = [start.pop(monitor.key) for monitor in batch]
+        slice_counts = add_slices(checkpoints, slice_counts)
+        if has_groups and not batch[0].pool:
+            # A track's groups decide its labels, and so which overrides of the policy apply to it.
+            for i, checkpoint in enumerate(checkpoints):
+                groups = sorted(groups_among(checkpoint.slices))
+                batch[i] = track_monitor(catalog, batch[i].tracks[0], groups, policy)
+        advance(_settings(catalog, batch, pooled), checkpoints, periods, slice_counts, now)
+        yield list(zip(batch, checkpoints, strict=True))
 
 
-def _with_new_labels(
-    catalog: Catalog, batch: CountBatch, before: Sequence[Checkpoint], policy: Policy
-) -> list[Monitor]:
-    """A track's groups decide its labels, and so which overrides of the policy apply to it."""
-    if batch.monitors[0].pool or not monitored_groups(catalog):
-        return batch.monitors
-    names = [set(checkpoint.slices) for checkpoint in before]
-    for position, name in batch.slices[["monitor", "slice"]].drop_duplicates().to_numpy():
-        names[position].add(name)
-    return [
-        track_monitor(catalog, monitor.tracks[0], groups_among(sorted(slices)), policy)
-        for monitor, slices in zip(batch.monitors, names, strict=True)
-    ]
-
-
-def _settings(catalog: Catalog, monitors: Sequence[Monitor], pooled: set[int]) -> pd.DataFrame:
+def _settings(catalog: Catalog, monitors: list[Monitor], pooled: Container[int]) -> pd.DataFrame:
     """The table of monitors that `advance` takes."""
     tracks = [monitor.tracks[0] for monitor in monitors]
     newest = pd.Series([track.last_target for track in tracks])
@@ -89,8 +80,8 @@ def to_record(key: str, checkpoint: Checkpoint) -> SavedCheckpoint:
     return SavedCheckpoint(
         key,
         checkpoint.settled,
-        list(checkpoint.slices),
-        list(checkpoint.signals),
+        checkpoint.slices,
+        checkpoint.signals,
         checkpoint.memory.astype("<f8").tobytes(),
         checkpoint.history[max(first, 0) :].to_bytes(),
     )

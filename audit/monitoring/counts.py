@@ -1,6 +1,6 @@
 """Roll-up cells turned into what monitors consume: counts by period, and by slice and period."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -34,7 +34,7 @@ _NO_SLICES = pd.DataFrame(columns=["monitor", "slice", "day", "rows", "misses"],
 class CountBatch(NamedTuple):
     monitors: list[Monitor]
     periods: list[PeriodCounts]  # one for each monitor
-    slices: pd.DataFrame = _NO_SLICES  # as `stats.checkpoints.advance` takes them
+    slices: pd.DataFrame = _NO_SLICES  # as `stats.checkpoints.add_slices` takes them
 
 
 def read_counts(
@@ -51,20 +51,17 @@ def read_counts(
         return
     starts: dict[int, int] = {}
     for monitor, day in zip(monitors, first_days, strict=True):
-        starts |= {track.id: min(day, starts.get(track.id, day)) for track in monitor.tracks}
-    hourly = slices and not monitors[0].pool
-    cells = scan_cells(connection, catalog, _spans(catalog, starts, last_day), hourly=hourly)
+        for track in monitor.tracks:
+            starts[track.id] = min(day, starts.get(track.id, day))
+    spans = Spans.of(catalog, [catalog.tracks[track] for track in starts], last=last_day)
+    first = spans.first.clip(min=catalog.per_track(spans.owner, lambda track: starts[track.id]))
+    spans = Spans(spans.owner, first, spans.last).take(first <= spans.last)
+    cells = scan_cells(connection, catalog, spans, hourly=slices and not monitors[0].pool)
     cells = (frames.only(part, *CELL_KEY, "count") for part in cells)
     if monitors[0].pool:
         yield _pool_counts(catalog, monitors, first_days, cells)
     else:
         yield from _track_counts(catalog, monitors, cells, slices=slices)
-
-
-def _spans(catalog: Catalog, first_days: Mapping[int, int], last_day: int | None) -> Spans:
-    spans = Spans.of(catalog, [catalog.tracks[track] for track in first_days], last=last_day)
-    first = spans.first.clip(min=catalog.per_track(spans.owner, lambda t: first_days[t.id]))
-    return Spans(spans.owner, first, spans.last).take(first <= spans.last)
 
 
 def _track_counts(
@@ -101,19 +98,14 @@ def _periods(cells: pd.DataFrame, monitors: int) -> list[PeriodCounts]:
     """Each monitor's counts, from the `count` of each `monitor`, `day` and `outcome`."""
     outcome, count = cells["outcome"].to_numpy(), cells["count"].to_numpy()
     counts = {name: count * counted.take(outcome) for name, counted in _OUTCOMES.items()}
-    daily = cells.assign(**counts).groupby(["monitor", "day"], as_index=False)[COUNTS].sum()
-    return by_monitor(daily, monitors)
+    return by_monitor(frames.sum_by(cells.assign(**counts), ["monitor", "day"], COUNTS), monitors)
 
 
 def _slice_counts(catalog: Catalog, cells: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """A cell counts in its hour and in each of its groups, or else among the zero-width rows."""
-    outcome = cells["outcome"].to_numpy()
-    counts = cells[["monitor", "day"]].assign(
-        rows=cells["count"], misses=cells["count"] * _MISSED[outcome]
-    )
-    sub_daily = catalog.per_track(
-        cells["track"], lambda track: catalog.owner(track).calendar.period.sub_daily, bool
-    )
+    ids, outcome, count = cells["track"], cells["outcome"].to_numpy(), cells["count"]
+    counts = cells[["monitor", "day"]].assign(rows=count, misses=count * _MISSED[outcome])
+    sub_daily = catalog.per_track(ids, lambda t: catalog.owner(t).calendar.period.sub_daily, bool)
     names = [*HOURS, ZERO_WIDTH]
     parts = [
         counts.assign(slice=cells["hour"])[_ACTIVE[outcome] & sub_daily],
@@ -147,21 +139,13 @@ def _pool_counts(
     by = ["monitor", "day", "outcome"]
     totals = frames.empty(*by, "count").astype("int64")
     for cells in parts:
-        for key, wanted in members.groupby("key"):
-            taken = _cells_of_members(catalog, cells, str(key), wanted)[totals.columns]
-            totals = pd.concat([totals, taken]).groupby(by, as_index=False).sum()
+        for key, of_key in members.groupby("key"):
+            counts, pool = cells[["track", "day", "outcome", "count"]], of_key[["track", "monitor"]]
+            if key:
+                values = group_values(catalog, cells, str(key))
+                code = values.categories.get_indexer(pd.Index(of_key["value"]))
+                counts, pool = counts.assign(code=values.codes), pool.assign(code=code)[code >= 0]
+            taken = counts.merge(pool)[totals.columns]
+            totals = frames.sum_by(pd.concat([totals, taken]), by, ["count"])
     totals = totals[totals["day"] >= totals["monitor"].map(dict(enumerate(first_days)))]
     return CountBatch(list(pools), _periods(totals, len(pools)))
-
-
-def _cells_of_members(
-    catalog: Catalog, cells: pd.DataFrame, key: str, members: pd.DataFrame
-) -> pd.DataFrame:
-    """Each cell once for every pool that takes it, among the pools of one group's `key` or none."""
-    counts = cells[["track", "day", "outcome", "count"]]
-    if not key:
-        return counts.merge(members[["track", "monitor"]])
-    values = group_values(catalog, cells, key)
-    members = members.assign(code=values.categories.get_indexer(pd.Index(members["value"])))
-    members = members.loc[members["code"] >= 0, ["track", "code", "monitor"]]
-    return counts.assign(code=values.codes).merge(members)

@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
@@ -21,8 +21,15 @@ from ..store.spans import FIRST_DAY, LAST_DAY
 from ..text.states import members_words
 from . import freshness
 from .checkpoints import from_record, replay, to_record
-from .monitors import Monitor, monitored_groups, pool_monitors, track_key, track_monitor
-from .states import assess, note_whole_numbers
+from .monitors import (
+    Monitor,
+    monitored_groups,
+    pool_monitors,
+    pooled_tracks,
+    track_key,
+    track_monitor,
+)
+from .states import alerts_by_monitor, assess, note_whole_numbers
 
 _MONITORS_PER_PASS = 2000
 
@@ -32,8 +39,9 @@ class Evaluation:
     """What a check has to write, as of the event `seq`. States are by monitor key."""
 
     seq: int
-    previous_states: dict[str, State]
     states: dict[str, State] = field(default_factory=dict)  # of every monitor
+    last_recorded: dict[str, str] = field(default_factory=dict)  # "ok", "slip" and so on
+    changed: set[str] = field(default_factory=set)  # the keys of the states to write
     checkpoints: list[SavedCheckpoint] = field(default_factory=list)  # those that advanced
     alerts: list[Alert] = field(default_factory=list)  # those that are new or changed
 
@@ -53,28 +61,25 @@ class _Evaluator:
         last = last_check(connection)
         self.first_changed_days = rollups.changed_since(connection, last.seq if last else 0)
         self.previous = {state.key: state for state in states.read(connection)}
-        self.result = Evaluation(events.head(connection)[0], self.previous)
+        self.result = Evaluation(events.head(connection)[0])
+        self.result.last_recorded = {key: state.state for key, state in self.previous.items()}
         self.recorded = {alert.id: alert for alert in alerts.read(connection)}
-        self.alerts: dict[str, list[Alert]] = defaultdict(list)  # by monitor, kept up to date
-        for alert in self.recorded.values():
-            self.alerts[alert.monitor].append(alert)
+        self.alerts = alerts_by_monitor(self.recorded.values())  # kept up to date
         self.ids = itertools.count(alerts.next_id(connection))
 
     def run(self) -> Evaluation:
-        catalog, current = self.catalog, self.result.states
-        groups = {key: state.groups for key, state in self.previous.items()}
-        tracks = self._update(
-            [
-                track_monitor(catalog, track, groups.get(track_key(track), ()), self.policy)
-                for track in catalog.audited_tracks()
-            ]
-        )
-        current |= freshness.of_tracks(catalog, tracks, current, self.now)
+        catalog, policy, current = self.catalog, self.policy, self.result.states
+        groups = defaultdict(list, {key: state.groups for key, state in self.previous.items()})
+        audited = catalog.audited_tracks()
+        tracks = [track_monitor(catalog, t, groups[track_key(t)], policy) for t in audited]
+        tracks = self._update(tracks)
+        self.result.changed |= freshness.update_tracks(catalog, tracks, current, self.now)
         outages = data_alerts(self.recorded.values(), current, self.ids, self.now)
 
-        groups = {key: state.groups for key, state in current.items()}
-        for pool in self._update(pool_monitors(catalog, tracks, groups, self.policy)):
-            current[pool.key] = freshness.of_pool(pool, current)
+        groups |= {key: state.groups for key, state in current.items()}
+        for pool in self._update(pool_monitors(catalog, tracks, groups, policy)):
+            if freshness.update_pool(pool, current):
+                self.result.changed.add(pool.key)
 
         for key in self.previous.keys() - current.keys():
             self.result.alerts += [lifecycle.withdraw(a, a.last_fired_on) for a in self.alerts[key]]
@@ -86,10 +91,13 @@ class _Evaluator:
         by_key = {monitor.key: monitor for monitor in monitors}
         self.result.states |= {key: self.previous[key] for key in by_key if key in self.previous}
         working = [monitor for monitor in monitors if self._has_work(monitor)]
+        self.result.changed |= {monitor.key for monitor in working}
+        connection, catalog = self.connection, self.catalog
+        pooled = pooled_tracks(catalog) if working else set()
         for start in range(0, len(working), _MONITORS_PER_PASS):
             part = working[start : start + _MONITORS_PER_PASS]
             saved = self._valid_checkpoints(part)
-            for batch in replay(self.connection, self.catalog, part, saved, self.policy, self.now):
+            for batch in replay(connection, catalog, part, saved, pooled, self.policy, self.now):
                 self._update_alerts(batch)
                 self._update_states(batch)
                 by_key |= {monitor.key: monitor for monitor, _ in batch}
@@ -123,11 +131,11 @@ class _Evaluator:
         updated: dict[int, Alert] = {}
         faults = []
         for monitor, checkpoint in batch:
-            if not self.alerts[monitor.key] and not checkpoint.signals:
+            if not self.alerts.get(monitor.key) and not checkpoint.signals:
                 continue
             about = (monitor.key, monitor.name, [monitor.labels])
             reconciled = lifecycle.reconcile(
-                self.alerts.pop(monitor.key),
+                self.alerts.pop(monitor.key, []),
                 checkpoint.signals,
                 Alert(0, COVERAGE, *about, 0, 0, self.now, **monitor.subject),
                 self.ids,
@@ -156,23 +164,14 @@ class _Evaluator:
                 self.result.alerts.append(alert)
 
     def _update_states(self, batch: Sequence[tuple[Monitor, Checkpoint]]) -> None:
-        assessed = assess([(monitor, point.history) for monitor, point in batch], self.alerts)
-        assessed = note_whole_numbers(self.connection, self.catalog, assessed)
+        histories = [checkpoint.history for _, checkpoint in batch]
+        assessed = assess([monitor for monitor, _ in batch], histories, self.alerts)
+        note_whole_numbers(self.connection, self.catalog, assessed)
         for (monitor, checkpoint), state in zip(batch, assessed, strict=True):
+            state.groups, state.revisit_at = groups_among(checkpoint.slices), checkpoint.closes_at
+            if monitor.pool and state.state == "alert":
+                members = [self.result.states[track_key(track)] for track in monitor.tracks]
+                failing = [member.labels["series"] for member in members if member.state == "alert"]
+                state.reason += f" {members_words(len(members), failing)}"
+            self.result.states[monitor.key] = state
             self.result.checkpoints.append(to_record(monitor.key, checkpoint))
-            self.result.states[monitor.key] = replace(
-                state,
-                reason=self._reason(monitor, state),
-                groups=groups_among(checkpoint.slices),
-                members=monitor.members,
-                rules=monitor.rules.signature,
-                revisit_at=checkpoint.closes_at,
-            )
-
-    def _reason(self, monitor: Monitor, state: State) -> str:
-        """A pool in alert also says which of its tracks are."""
-        if not monitor.pool or state.state != "alert":
-            return state.reason
-        members = [self.result.states[track_key(track)] for track in monitor.tracks]
-        failing = [member.labels["series"] for member in members if member.state == "alert"]
-        return f"{state.reason} {members_words(len(members), failing)}"

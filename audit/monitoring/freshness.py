@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache
-from typing import Any
+from operator import attrgetter
 
 import pandas as pd
 
@@ -18,6 +17,7 @@ from .monitors import Monitor, track_key
 
 _LONGEST_BREAK_HOURS = 72
 _SATURDAY = 5
+_FRESHNESS = attrgetter("overdue", "overdue_since", "newest_actual", "newest_forecast")
 # Targets without a schedule are overdue after this many times their mean spacing.
 _IRREGULAR_GAPS = 5
 # By whether forecasts are overdue, and whether actuals are.
@@ -28,12 +28,15 @@ _OVERDUE = {
 }
 
 
-def of_tracks(
+def update_tracks(
     catalog: Catalog, monitors: Sequence[Monitor], states: Mapping[str, State], now: int
-) -> dict[str, State]:
-    """The states that change. A track is stale once a period that should have a row is overdue."""
+) -> set[str]:
+    """Update the states, and return the keys of those that changed.
+
+    A track is stale once a period that should have a row is overdue.
+    """
     if not monitors:
-        return {}
+        return set()
     tracks = pd.DataFrame([_timing(catalog, monitor, states[monitor.key]) for monitor in monitors])
     calendars = catalog.track_calendars(tracks["id"])
     first, last, actual = tracks["first_target"], tracks["last_target"], tracks["last_actual"]
@@ -45,35 +48,33 @@ def of_tracks(
     # Actuals that only trickle in are missing too.
     sparse_from = tracks["sparse_from"]
     sparse = (sparse_from != 0) & (cutoff > calendars.day_start(sparse_from + tracks["days"]))
-    since = sparse_from.where(
-        sparse, calendars.local_day(next_actual.where(no_actuals, next_forecast))
-    )
-    causes = map(
-        _OVERDUE.get, zip(no_forecasts.tolist(), (no_actuals | sparse).tolist(), strict=True)
-    )
+    next_missing = calendars.local_day(next_actual.where(no_actuals, next_forecast))
+    since = sparse_from.where(sparse, next_missing)
+    lacking = zip(no_forecasts.tolist(), (no_actuals | sparse).tolist(), strict=True)
 
-    text, changed = cache(times.instant_text), {}
-    for monitor, cause, day in zip(monitors, causes, since.tolist(), strict=True):
+    text, changed = cache(times.instant_text), set()
+    for monitor, lacks, day in zip(monitors, lacking, since.tolist(), strict=True):
         state, series = states[monitor.key], catalog.owner(monitor.tracks[0])
-        newest = series.last_actual
-        fields: dict[str, Any] = {
-            "overdue": cause,
-            "overdue_since": day if cause else None,
-            "newest_actual": None if newest is None else text(newest, series.zone),
-            "newest_forecast": text(monitor.tracks[0].last_target, series.zone),
-        }
-        if any(getattr(state, name) != value for name, value in fields.items()):
-            changed[monitor.key] = replace(state, **fields)
+        before, newest = _FRESHNESS(state), series.last_actual
+        state.overdue = _OVERDUE.get(lacks)
+        state.overdue_since = day if state.overdue else None
+        state.newest_actual = None if newest is None else text(newest, series.zone)
+        state.newest_forecast = text(monitor.tracks[0].last_target, series.zone)
+        if _FRESHNESS(state) != before:
+            changed.add(monitor.key)
     return changed
 
 
-def of_pool(pool: Monitor, states: Mapping[str, State]) -> State:
-    """A pool is stale when too few of its tracks are fresh."""
+def update_pool(pool: Monitor, states: Mapping[str, State]) -> bool:
+    """Update its state, and say if that changed. It is stale when too few tracks are fresh."""
     stale = [state for track in pool.tracks if (state := states[track_key(track)]).overdue]
     cause = since = None
     if len(pool.tracks) - len(stale) < FULL_SHARE * len(pool.tracks):
         cause, since = Counter((s.overdue, s.overdue_since) for s in stale).most_common(1)[0][0]
-    return replace(states[pool.key], overdue=cause, overdue_since=since)
+    state = states[pool.key]
+    changed = (cause, since) != (state.overdue, state.overdue_since)
+    state.overdue, state.overdue_since = cause, since
+    return changed
 
 
 def _timing(catalog: Catalog, monitor: Monitor, state: State) -> dict[str, int]:

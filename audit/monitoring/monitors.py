@@ -21,11 +21,8 @@ FEWEST_POOLED_SERIES = 3
 MOST_POOLED_VALUES = 200
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
-# The level, the days in a period, and then any (key, value) that the pool's tracks share.
-_PoolIdentity = tuple[Any, ...]
 
-
-@dataclass(frozen=True)
+@dataclass
 class Monitor:
     """A track, or a pool of tracks whose counts are added up."""
 
@@ -38,42 +35,27 @@ class Monitor:
     pool: str | None = None  # "model", "fleet" or "group"
     group: Slice | None = None  # where a pool holds only such rows of its tracks
 
-    @property
-    def level(self) -> float:
-        return self.tracks[0].level
-
-    @property
-    def floor(self) -> float:
-        return self.rules.floor_for(self.level)
-
-    @property
-    def track_id(self) -> int | None:
-        return None if self.pool else self.tracks[0].id
+    def __post_init__(self) -> None:
+        self.track_id = None if self.pool else self.tracks[0].id
+        self.level = self.tracks[0].level
+        self.floor = self.rules.floor_for(self.level)
+        self.has_tails = all(track.kind != SET for track in self.tracks)
+        # Seconds from a period's end until its data is overdue.
+        self.grace = self.rules.overdue_for(self.period_days * times.DAY)
+        # Firings within two windows of each other are taken for one fault.
+        self.same_fault_days = 2 * self.rules.window * self.period_days
+        # A fingerprint of what it counts. When that changes, its checkpoint is void.
+        self.members = str(self.period_days)
+        if self.pool:
+            self.members = _fingerprint(repr([track.id for track in self.tracks]))
 
     @property
     def subject(self) -> dict[str, Any]:
         return subject_of(self.labels, self.track_id, self.pool)
 
-    @property
-    def has_tails(self) -> bool:
-        return all(track.kind != SET for track in self.tracks)
 
-    @property
-    def members(self) -> str:
-        """A fingerprint of what it counts. When that changes, its checkpoint is void."""
-        if not self.pool:
-            return str(self.period_days)
-        return sha256(repr([track.id for track in self.tracks]).encode()).hexdigest()[:16]
-
-    @property
-    def grace(self) -> int:
-        """Seconds from a period's end until its data is overdue."""
-        return self.rules.overdue_for(self.period_days * times.DAY)
-
-    @property
-    def same_fault_days(self) -> int:
-        """Firings within two windows of each other are taken for one fault."""
-        return 2 * self.rules.window * self.period_days
+def _fingerprint(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:16]
 
 
 def track_key(track: Track) -> str:
@@ -82,8 +64,10 @@ def track_key(track: Track) -> str:
 
 def track_labels(catalog: Catalog, track: Track, groups: Sequence[str] = ()) -> dict[str, str]:
     """`groups` name the slices of its rows. A group that has had one value labels the track."""
+    if not groups:
+        return catalog.labels(track)
     slices = [Slice.parse(name) for name in groups]
-    values = Counter(key for key, _ in slices) if slices else {}
+    values = Counter(key for key, _ in slices)
     constant = {key: value or "" for key, value in slices if values[key] == 1}
     return constant | catalog.labels(track)
 
@@ -112,20 +96,11 @@ def pooled_tracks(catalog: Catalog) -> set[int]:
 def pool_monitors(
     catalog: Catalog, tracks: Sequence[Monitor], groups: Mapping[str, Sequence[str]], policy: Policy
 ) -> list[Monitor]:
-    """The distinct pools of these tracks, whose `groups` are given by their keys."""
-    pools: dict[tuple[str, Slice | None], Monitor] = {}
-    for kind, candidates in _candidate_pools(catalog, tracks, groups).items():
-        for identity, members in sorted(candidates.items()):
-            if len({member.tracks[0].series_id for member in members}) >= FEWEST_POOLED_SERIES:
-                pool = _pool_monitor(kind, identity, members, policy)
-                pools.setdefault((pool.members, pool.group), pool)
-    return list(pools.values())
+    """The distinct pools of these tracks, whose `groups` are given by their keys.
 
-
-def _candidate_pools(
-    catalog: Catalog, tracks: Sequence[Monitor], groups: Mapping[str, Sequence[str]]
-) -> dict[str, dict[_PoolIdentity, list[Monitor]]]:
-    """By kind of pool. Levels are never pooled, nor are periods of different lengths."""
+    A pool's identity is the level and the days in a period, which are never mixed, and then any
+    (key, value) that its tracks share.
+    """
     by_model, fleet, by_group = defaultdict(list), defaultdict(list), defaultdict(list)
     for monitor in tracks:
         track, alike = monitor.tracks[0], (monitor.labels["level"], monitor.period_days)
@@ -135,17 +110,24 @@ def _candidate_pools(
             by_group[*alike, pair].append(monitor)
     values = Counter(key for key, _ in {identity[-1] for identity in by_group})
     few_valued = {k: v for k, v in by_group.items() if values[k[-1][0]] <= MOST_POOLED_VALUES}
-    return {"model": by_model, "fleet": fleet, "group": few_valued}
+
+    pools: dict[tuple[str, Slice | None], Monitor] = {}
+    for kind, candidates in {"model": by_model, "fleet": fleet, "group": few_valued}.items():
+        for identity, members in sorted(candidates.items()):
+            if len({member.tracks[0].series_id for member in members}) >= FEWEST_POOLED_SERIES:
+                pool = _pool_monitor(kind, identity, members, policy)
+                pools.setdefault((pool.members, pool.group), pool)
+    return list(pools.values())
 
 
 def _pool_monitor(
-    kind: str, identity: _PoolIdentity, members: Sequence[Monitor], policy: Policy
+    kind: str, identity: tuple[Any, ...], members: Sequence[Monitor], policy: Policy
 ) -> Monitor:
     level, period_days, *shared = identity
     labels = dict(shared) | {"level": level, "pool": kind}
     varies = any(member.labels.get(key) != value for member in members for key, value in shared)
     return Monitor(
-        f"{kind} {sha256(json.dumps(identity).encode()).hexdigest()[:16]}",
+        f"{kind} {_fingerprint(json.dumps(identity))}",
         subject_name(labels),
         labels,
         [member.tracks[0] for member in members],

@@ -1,14 +1,17 @@
-"""From each monitor's history and alerts to its state, with the reason."""
+"""From each monitor's history and alerts to its state, now or on a past day, with the reason."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 import sqlalchemy as sa
 
+from .. import times
 from ..errors import CovauditError
+from ..labels import Where, matches
 from ..metrics.scoring import actual_versions
+from ..settings.policy import Policy
 from ..stats.design_effect import HISTORY_PERIODS
 from ..stats.period_counts import PeriodCounts
 from ..stats.states import RecentCoverage, recent_coverage
@@ -17,24 +20,29 @@ from ..store.catalog import Catalog
 from ..store.monitors import State
 from ..store.spans import Spans
 from ..text.states import WHOLE_NUMBERS_NOTE, alert_reason, state_reason
-from .monitors import Monitor
+from .counts import read_counts
+from .monitors import Monitor, pool_monitors, track_key, track_monitor
 
 _PERIODS_TO_SEE_WHOLE_NUMBERS = 10
 
 
+def alerts_by_monitor(alerts: Iterable[Alert]) -> defaultdict[str, list[Alert]]:
+    by_monitor = defaultdict(list)
+    for alert in alerts:
+        by_monitor[alert.monitor].append(alert)
+    return by_monitor
+
+
 def assess(
-    histories: Sequence[tuple[Monitor, PeriodCounts]], alerts: Mapping[str, Sequence[Alert]]
+    monitors: Sequence[Monitor],
+    histories: Sequence[PeriodCounts],
+    alerts: Mapping[str, Sequence[Alert]],
 ) -> list[State]:
     """Each monitor's state as of the newest period in its history. `alerts` are by monitor."""
-    coverages = recent_coverage(
-        [history for _, history in histories],
-        levels=[monitor.level for monitor, _ in histories],
-        floors=[monitor.floor for monitor, _ in histories],
-        windows=[monitor.rules.window for monitor, _ in histories],
-    )
+    coverages = recent_coverage(histories, [(m.level, m.floor, m.rules.window) for m in monitors])
     return [
         _state(monitor, history, alerts.get(monitor.key, ()), *coverage)
-        for (monitor, history), coverage in zip(histories, coverages, strict=True)
+        for monitor, history, coverage in zip(monitors, histories, coverages, strict=True)
     ]
 
 
@@ -54,13 +62,8 @@ def _state(
     if alert and as_of is not None:
         reason = alert_reason(newest, alert, as_of, monitor.period_days)
     else:
-        reason = state_reason(
-            newest,
-            level=monitor.level,
-            floor=monitor.floor,
-            period_days=monitor.period_days,
-            has_tails=monitor.has_tails,
-        )
+        level, floor = monitor.level, monitor.floor
+        reason = state_reason(newest, level, floor, monitor.period_days, monitor.has_tails)
     return State(
         monitor.key,
         monitor.name,
@@ -79,12 +82,12 @@ def _state(
         slice=alert.slice if alert else None,
         reason=reason,
         sparse_from=history[-HISTORY_PERIODS - 1 :].sparse_from(),
+        members=monitor.members,
+        rules=monitor.rules.signature,
     )
 
 
-def note_whole_numbers(
-    connection: sa.Connection, catalog: Catalog, states: list[State]
-) -> list[State]:
+def note_whole_numbers(connection: sa.Connection, catalog: Catalog, states: list[State]) -> None:
     """Add to the reason of a wide track that its actuals are counts, where they are."""
     wide = [
         (track.series_id, state.as_of, catalog.owner(track).calendar.period.days)
@@ -92,23 +95,55 @@ def note_whole_numbers(
         if state.state == "wide" and (track := catalog.tracks.get(state.track_id or 0))
     ]
     if not wide:
-        return states
+        return
     recent = pd.DataFrame(wide, columns=["series", "last", "period_days"])
     first = recent["last"] - _PERIODS_TO_SEE_WHOLE_NUMBERS * recent["period_days"]
+    spans = Spans.merged(recent["series"], first, recent["last"])
     try:
-        actuals = actual_versions(
-            connection, catalog, Spans.merged(recent["series"], first, recent["last"])
-        )
+        actuals = actual_versions(connection, catalog, spans)
     except CovauditError:  # a source that is audited in place is away; the states stand without it
-        return states
+        return
     whole = (actuals["actual"] % 1 == 0).groupby(actuals["series"]).all()
     names = {catalog.series[series].name for series in whole.index[whole]}
-    return [
-        replace(state, reason=f"{state.reason} {WHOLE_NUMBERS_NOTE}")
-        if state.state == "wide" and state.series in names
-        else state
-        for state in states
+    for state in states:
+        if state.state == "wide" and state.series in names:
+            state.reason += f" {WHOLE_NUMBERS_NOTE}"
+
+
+def states_on(
+    connection: sa.Connection,
+    catalog: Catalog,
+    policy: Policy,
+    day: int,
+    latest: Iterable[State],
+    alerts: Iterable[Alert],
+    where: Where,
+    pooled: bool,
+) -> list[State]:
+    """The tracks or the pools as today's log shows a past day: actuals that came later count."""
+    spans = Spans.of(catalog, catalog.audited_tracks(), last=day)
+    last_days = dict(zip(spans.owner.tolist(), spans.last.tolist(), strict=True))
+    groups = defaultdict(list, {state.key: state.groups for state in latest})
+    tracks = [catalog.tracks[track] for track in last_days]
+    monitors = [track_monitor(catalog, track, groups[track_key(track)], policy) for track in tracks]
+    if pooled:
+        monitors = pool_monitors(catalog, monitors, groups, policy)
+    monitors = [m for m in monitors if matches(where.values, m.labels, groups[m.key])]
+    first_days = [
+        max(last_days[track.id] for track in m.tracks) - (HISTORY_PERIODS + 1) * m.period_days
+        for m in monitors
     ]
+    past, by_monitor = [], alerts_by_monitor(alerts)
+    for batch in read_counts(connection, catalog, monitors, first_days, last_day=day, slices=False):
+        assessed = assess(batch.monitors, batch.periods, by_monitor)
+        for monitor, state in zip(batch.monitors, assessed, strict=True):
+            state.groups = groups[state.key]
+            # When the rows arrived is not known, so it is stale if its next period was overdue.
+            due = day if state.as_of is None else state.as_of + monitor.period_days
+            if (day + 1 - due - monitor.period_days) * times.DAY >= monitor.grace:
+                state.overdue, state.overdue_since = "forecasts or actuals", due
+        past += assessed
+    return past
 
 
 def _finite(value: float) -> float | None:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import pandas as pd
 import sqlalchemy as sa
 
-from ..alerts.tables import typed_table
+from ..alerts.listing import typed_table
 from ..labels import Where, matches
 from ..settings.policy import Policy
 from ..store import monitors
+from ..store.alerts import alerts
 from ..store.catalog import Catalog
 from ..store.monitors import Check, State
 from ..text.states import iso_day, iso_time, overdue_words
@@ -70,14 +71,12 @@ def read_status(
     """
     last = monitors.last_check(connection)
     if day is not None:
-        from .past_states import states_on
+        from .states import states_on
 
-        catalog = Catalog.read(connection)
-        states = [
-            state
-            for pools in pooled
-            for state in states_on(connection, day, policy, where, pooled=pools, catalog=catalog)
-        ]
+        catalog, states = Catalog.read(connection), []
+        latest, recorded = monitors.states.read(connection), alerts.read(connection)
+        for pools in pooled:
+            states += states_on(connection, catalog, policy, day, latest, recorded, where, pools)
     elif last is None:
         from .evaluation import evaluate
 

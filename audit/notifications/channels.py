@@ -40,10 +40,8 @@ def _webhook(route: Route, message: Message) -> Failure | None:
     """Standard Webhooks. Each attempt is signed anew, since receivers reject an old timestamp."""
     from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
-    body = json.dumps(
-        {"type": message.type, "timestamp": instant_text(message.at), "data": message.data},
-        allow_nan=False,
-    )
+    payload = {"type": message.type, "timestamp": instant_text(message.at), "data": message.data}
+    body = json.dumps(payload, allow_nan=False)
     signed_at = datetime.now(UTC)
     headers = {
         "content-type": "application/json",
@@ -83,13 +81,12 @@ def _apprise(route: Route, message: Message) -> Failure | None:
     services = apprise.Apprise()
     if not services.add(from_environment(route.apprise_env or "")):
         return Failure(f"{route.apprise_env} does not hold an Apprise URL, such as mailto://...")
+    kinds = {"alert.fired": "failure", "alert.resolved": "success"}
     result = services.notify(
         title=" ".join(message.title.split()),
         body=f"{message.text}\n\nMessage {message.id}",
         body_format="text",
-        notify_type={"alert.fired": "failure", "alert.resolved": "success"}.get(
-            message.type, "info"
-        ),
+        notify_type=kinds.get(message.type, "info"),
         timeout=3 * TIMEOUT_SECONDS,
     )
     if result:

@@ -28,9 +28,8 @@ def announce_alerts(connection: sa.Connection, settings: Settings, now: int) -> 
         kind = _notice_type(alert, facts["status"], now, remind)
         if kind is None:
             continue
-        told.append(
-            replace(alert, told_at=now if alert.is_open else None, told_firings=alert.firings)
-        )
+        told_at = now if alert.is_open else None
+        told.append(replace(alert, told_at=told_at, told_firings=alert.firings))
         words = alert.summary if alert.is_open else f"Resolved: {facts['resolution']}."
         data = facts | {"diagnosis": alert.diagnosis, "url": _link(settings, facts)}
         state = "stale" if alert.kind == DATA else "alert"
@@ -56,7 +55,7 @@ def _notice_type(alert: Alert, status: str, now: int, remind: int) -> str | None
 def announce_states(
     connection: sa.Connection,
     states: Sequence[State],
-    previous: Mapping[str, State],
+    previous: Mapping[str, str],
     settings: Settings,
     now: int,
 ) -> None:
@@ -65,12 +64,8 @@ def announce_states(
     silences = silences_in_force(connection, now)
     notices = []
     for state in states:
-        was = previous[state.key].state if state.key in previous else None
-        if (
-            state.state in wanted
-            and state.state != was
-            and not is_silenced([state.labels], silences)
-        ):
+        entered = state.state != previous.get(state.key)
+        if entered and state.state in wanted and not is_silenced([state.labels], silences):
             names = ("name", *TRACK_KEYS, "state", "picp_recent", "n_recent", "reason")
             data = {name: getattr(state, name) for name in names}
             data["url"] = _link(settings, data)

@@ -74,12 +74,9 @@ class Alarms:
         """Observe the `taken` (period, monitor), and return (period, column, FIRED or CLEARED)."""
         signals: list[tuple[int, int, int]] = []
         for index in np.flatnonzero(taken.any(axis=1)).tolist():
-            period, running = (
-                Observations(*(part[index] for part in periods)),
-                taken[index][self.monitor],
-            )
-            rows, misses = (np.where(running, counts, 0.0) for counts in period[:2])
-            period = period._replace(rows=rows, misses=misses)
+            running = taken[index][self.monitor]
+            rows, misses = (np.where(running, counts[index], 0.0) for counts in periods[:2])
+            period = Observations(rows, misses, *(flags[index] for flags in periods[2:]))
             fired = self._fire(period)
             self._count_quiet(period, running, fired)
             cleared = self._clear(period, running)

@@ -95,11 +95,8 @@ class Detector:
         _accumulate(self.evidence, ratio, has_rows)
         self.recovery[:] = np.maximum(self.recovery - ratio[1], 0)
         self._learn(rows, misses, alpha, has_rows, learn & has_rows)
-        return np.asarray(
-            np.minimum(
-                *((WEIGHTS * r).sum(axis=0) for r in (self.evidence, self.independent_evidence))
-            )
-        )
+        mixture = (WEIGHTS * self.evidence).sum(axis=0)
+        return np.asarray(np.minimum(mixture, (WEIGHTS * self.independent_evidence).sum(axis=0)))
 
     def forget(self, columns: Array) -> None:
         self.evidence[:, columns] = self.independent_evidence[:, columns] = 0
@@ -159,9 +156,8 @@ def _estimate_dependence(sums: Floats) -> Floats:
     variance, bernoulli = square - rate**2, rate * (1 - rate)
     # All hits, or all misses, say nothing about runs.
     informative = np.where(bernoulli > 1e-12, periods, 0)
-    correlation = (variance / np.maximum(bernoulli, 1e-12) - per_row) / np.maximum(
-        1 - per_row, 1e-9
-    )
+    excess_variance = variance / np.maximum(bernoulli, 1e-12) - per_row
+    correlation = excess_variance / np.maximum(1 - per_row, 1e-9)
     autocorrelation = (product - rate * recent) / np.maximum(variance, 1e-12)
     persistence = 1 + 2 * autocorrelation / (1 - RECENT_RATE_DECAY)
     prior_periods = PRIOR_CORRELATION_PERIODS / (1 + informative / 30)  # ρ is soon known well
@@ -170,7 +166,5 @@ def _estimate_dependence(sums: Floats) -> Floats:
     return np.array([correlation, persistence.clip(1, LARGEST_PERSISTENCE)])
 
 
-def _shrink(
-    estimate: Floats, periods: Floats, prior: float, prior_periods: Floats | float
-) -> Floats:
-    return (estimate * periods + prior * prior_periods) / (periods + prior_periods)
+def _shrink(estimate: Floats, periods: Floats, prior: float, weight: Floats | float) -> Floats:
+    return (estimate * periods + prior * weight) / (periods + weight)

@@ -1,7 +1,7 @@
 """What a stretch of misses looks like: which side, where, how far, and the likely cause."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +25,6 @@ OFF_CENTRE = 0.25
 CONCENTRATED = 8.0
 # A slice fails mildly if its excess of misses is under this share of the worst slice's.
 MILD = 0.25
-FEWEST_RECENT_MISSES = 20
 
 _DAYS = ("began", "until", "lately_from")
 # Every run of 1 to 12 hours, as a row of 24 flags.
@@ -33,7 +32,7 @@ _FIRST, _LENGTH = (grid.ravel() for grid in np.mgrid[0:24, 1:13])
 _HOUR_RUNS = ((np.arange(24) - _FIRST[:, None]) % 24 < _LENGTH[:, None]).astype(float)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Diagnosis:
     """The rows from a fault's onset to its latest firing. The fields' names are stored."""
 
@@ -46,9 +45,9 @@ class Diagnosis:
     lately_misses: int | None = None
     # What does not apply, as tails and distances for prediction sets, is None.
     above: int | None = None
-    hours: tuple[int, int] | None = None  # first, and last + 1
-    groups: tuple[str, ...] = ()
-    slices: tuple[str, ...] = ()  # if given, every figure is of these slices alone
+    hours: list[int] | None = None  # first, and last + 1
+    groups: list[str] = field(default_factory=list)
+    slices: list[str] = field(default_factory=list)  # if given, every figure is of these alone
     typical_distance: float | None = None
     largest_distance: float | None = None
     cause: Cause | None = None
@@ -58,123 +57,76 @@ class Diagnosis:
         """As an alert keeps it and a webhook sends it."""
         fields = vars(self)
         days = {k: str(day_text(np.asarray(fields[k]))) for k in _DAYS if fields[k] is not None}
-        return fields | days | {k: list(v) for k, v in fields.items() if isinstance(v, tuple)}
+        return fields | days
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Diagnosis":
-        fields: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
-        }
-        fields |= {k: day_number(stored[k]) for k in _DAYS if stored.get(k)}
-        return Diagnosis(**fields)
+        return Diagnosis(**{**stored, **{k: day_number(stored[k]) for k in _DAYS if stored.get(k)}})
+
+    def describe_misses(self, rows: Array, alpha: float) -> None:
+        """Fill in the side, the distances and the cause."""
+        band = (rows["lower"], rows["upper"], rows["actual"])
+        self.above = int(((rows["outcome"] & outcomes.SIDE) == outcomes.ABOVE).sum())
+        self.cause = likely_cause(*band, alpha)
+        outside = distance_outside(*band)
+        if len(outside := outside[(outside > 0) & np.isfinite(outside)]):
+            self.typical_distance = float(np.median(outside))
+            self.largest_distance = float(outside.max())
 
 
 def fault_rows(
     rows: pd.DataFrame, lower: Array, upper: Array, groups: Mapping[str, pd.Categorical]
-) -> tuple[Array, dict[str, list[str]]]:
+) -> Array:
     """Scored rows as a structured array, which is cheap to cut for each of a fleet's faults.
 
-    The field "weather=" holds 0 for no value, or else 1 + a position in the values of `weather`,
-    which are returned too.
+    The field "weather=" holds the code of the row's value in `groups["weather"]`.
     """
-    codes = {f"{key}=": values.codes.astype(np.int64) + 1 for key, values in groups.items()}
+    codes = {f"{key}=": values.codes.astype(np.int64) for key, values in groups.items()}
     table = rows[["day", "hour", "outcome", "actual"]].assign(lower=lower, upper=upper, **codes)
-    values = {key: list(values.categories) for key, values in groups.items()}
-    return np.asarray(table.to_records(index=False)), values
+    return np.asarray(table.assign(missed=outcomes.is_miss(rows["outcome"])).to_records(False))
 
 
-def diagnose_rows(
-    rows: Array,
-    groups: Mapping[str, Sequence[str]],
-    slices: Sequence[Slice],
-    *,
-    whole: bool,
-    fired_on: int,
-    until: int,
-    alpha: float,
-    recent_days: int | None,
-    hourly: bool,
-    has_tails: bool,
-) -> Diagnosis:
-    """Describe one fault of a `whole` track or of its `slices`, from `fault_rows` in order of time.
-
-    If a whole track's fault has lasted twice `recent_days`, its misses in those are described.
-    """
-    worst: list[Slice] = []
-    # An alert that a person resolved may be reopened by zero-width rows alone.
-    if whole and (active := outcomes.is_active(rows["outcome"])).any():
-        rows = rows[active]
-    else:
-        worst, rows = _worst_slices(rows, groups, slices, alpha)
-        rows = _since_onset(rows, fired_on, alpha)
-    missed, began = outcomes.is_miss(rows["outcome"]), int(rows["day"][0])
-    result = Diagnosis(began, until, len(rows), int(missed.sum()), slices=tuple(map(str, worst)))
-    if whole and recent_days and until - began >= 2 * recent_days:
-        recent = rows["day"] > until - recent_days
-        if missed[recent].sum() >= FEWEST_RECENT_MISSES:
-            rows, missed = rows[recent], missed[recent]
-            result = replace(
-                result, lately_from=int(rows["day"][0]), lately_misses=int(missed.sum())
-            )
-    if whole:
-        codes = {key: _concentrated_group(rows[f"{key}="], missed) for key in groups}
-        result = replace(
-            result,
-            hours=_concentrated_hours(rows["hour"], missed) if hourly else None,
-            groups=tuple(str(Slice(k, groups[k][code - 1])) for k, code in codes.items() if code),
-        )
-    if not has_tails:
-        return result
-    band = (rows["lower"], rows["upper"], rows["actual"])
-    outside = distance_outside(*band)
-    outside = outside[(outside > 0) & np.isfinite(outside)]
-    return replace(
-        result,
-        above=int(((rows["outcome"] & outcomes.SIDE) == outcomes.ABOVE).sum()),
-        typical_distance=float(np.median(outside)) if len(outside) else None,
-        largest_distance=float(outside.max()) if len(outside) else None,
-        cause=likely_cause(*band, alpha),
-    )
-
-
-def _worst_slices(
-    rows: Array, groups: Mapping[str, Sequence[str]], slices: Sequence[Slice], alpha: float
-) -> tuple[list[Slice], Array]:
+def worst_slices(
+    rows: Array, groups: Mapping[str, pd.Categorical], names: Sequence[str], alpha: float
+) -> tuple[list[str], Array]:
     """The slices that fail badly, and their rows. A large one that fails mildly would hide them."""
-    active, missed = outcomes.is_active(rows["outcome"]), outcomes.is_miss(rows["outcome"])
-    members = {}
-    for part in slices:
-        if part.value is None:  # the zero-width rows
-            members[part] = ~active
+    active, members = outcomes.is_active(rows["outcome"]), {}
+    for name in names:
+        key, value = part = Slice.parse(name)
+        if value is None:  # the zero-width rows
+            members[name] = ~active
         elif part.hour is not None:
-            members[part] = active & (rows["hour"] == part.hour)
-        elif part.value in groups.get(part.key, ()):
-            members[part] = active & (
-                rows[f"{part.key}="] == 1 + groups[part.key].index(part.value)
-            )
-    excess = {part: missed[mask].mean() - alpha for part, mask in members.items() if mask.any()}
-    largest = max(excess.values())
-    worst = [part for part in excess if excess[part] >= min(largest, largest * MILD)]
-    return worst, rows[np.any([members[part] for part in worst], axis=0)]
+            members[name] = active & (rows["hour"] == part.hour)
+        elif key in groups and value in groups[key].categories:
+            members[name] = active & (rows[f"{key}="] == groups[key].categories.get_loc(value))
+    rates = {name: rows["missed"][mask].mean() for name, mask in members.items() if mask.any()}
+    largest = max(rates.values()) - alpha
+    worst = [name for name, rate in rates.items() if rate - alpha >= min(largest, largest * MILD)]
+    return worst, rows[np.any([members[name] for name in worst], axis=0)]
 
 
-def _since_onset(rows: Array, fired_on: int, alpha: float) -> Array:
+def since_onset(rows: Array, fired_on: int, alpha: float) -> Array:
     lead_up = rows[rows["day"] <= max(fired_on, rows["day"][0])]
     days, period = np.unique(lead_up["day"], return_inverse=True)
-    misses = np.bincount(period, outcomes.is_miss(lead_up["outcome"]))
-    return np.asarray(rows[rows["day"] >= days[onset(np.bincount(period), misses, alpha)]])
+    began = days[onset(np.bincount(period), np.bincount(period, lead_up["missed"]), alpha)]
+    return np.asarray(rows[rows["day"] >= began])
 
 
-def _concentrated_hours(hour: Array, missed: Bools) -> tuple[int, int] | None:
+def concentrated_hours(rows: Array) -> list[int] | None:
     """The run of up to 12 hours in which the misses concentrate, if there is one."""
-    rows, misses = np.bincount(hour, minlength=24), np.bincount(hour, missed, 24)
-    best = _concentrated(_HOUR_RUNS @ rows, _HOUR_RUNS @ misses, missed, _LENGTH)
-    return None if best is None else (int(_FIRST[best]), int(_FIRST[best] + _LENGTH[best]) % 24)
+    counts, misses = (np.bincount(rows["hour"], weights, 24) for weights in (None, rows["missed"]))
+    best = _concentrated(_HOUR_RUNS @ counts, _HOUR_RUNS @ misses, rows["missed"], _LENGTH)
+    return None if best is None else [int(_FIRST[best]), int(_FIRST[best] + _LENGTH[best]) % 24]
 
 
-def _concentrated_group(codes: Array, missed: Bools) -> int | None:
-    """The code of the group's value in which the misses concentrate, if there is one."""
-    return _concentrated(np.bincount(codes), np.bincount(codes, missed), missed)
+def concentrated_groups(rows: Array, groups: Mapping[str, pd.Categorical]) -> list[str]:
+    """Of each group, the slice in which the misses concentrate, if there is one."""
+    names, missed = [], rows["missed"]
+    for key, values in groups.items():
+        codes = rows[f"{key}="] + 1  # 0 is for the rows without a value
+        if best := _concentrated(np.bincount(codes), np.bincount(codes, missed), missed):
+            names.append(str(Slice(key, values.categories[best - 1])))
+    return names
 
 
 def _concentrated(rows: Array, misses: Array, missed: Bools, size: Array | int = 0) -> int | None:

@@ -38,7 +38,7 @@ class Episode:
             self.firings.append(day)
 
 
-def to_episodes(signals: Iterable[Signal], *, same_fault_days: int) -> list[Episode]:
+def to_episodes(signals: Iterable[Signal], same_fault_days: int) -> list[Episode]:
     """Fold signals into episodes, of which at most one is open at a time.
 
     An episode starts with a firing, and ends when all that fired has cleared or a person dismisses

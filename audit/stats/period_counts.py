@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,10 @@ _FIELDS = 1 + len(COUNTS)
 _PERIODS_PER_STACK = 500_000
 
 
+def _field(position: int) -> property:
+    return property(lambda counts: counts.table[position])
+
+
 @dataclass(frozen=True, slots=True)
 class PeriodCounts:
     """The periods that have scored rows, oldest first.
@@ -30,33 +35,16 @@ class PeriodCounts:
 
     table: Ints
 
-    @property
-    def day(self) -> Ints:
-        return self._field(0)
-
-    @property
-    def rows(self) -> Ints:
-        return self._field(1)
-
-    @property
-    def misses(self) -> Ints:
-        return self._field(2)
-
-    @property
-    def above(self) -> Ints:
-        return self._field(3)
-
-    @property
-    def scored(self) -> Ints:
-        return self._field(4)
-
-    @property
-    def due(self) -> Ints:
-        return self._field(5)
+    day = _field(0)
+    rows = _field(1)
+    misses = _field(2)
+    above = _field(3)
+    scored = _field(4)
+    due = _field(5)
 
     @property
     def is_full(self) -> Bools:
-        return self.scored >= FULL_SHARE * self.due
+        return np.asarray(self.scored >= FULL_SHARE * self.due)
 
     def __len__(self) -> int:
         return int(self.table.shape[-1])
@@ -65,7 +53,7 @@ class PeriodCounts:
         return PeriodCounts(self.table[..., periods])
 
     def between(self, first_day: int, last_day: int) -> "PeriodCounts":
-        return self[(self.day >= first_day) & (self.day <= last_day)]
+        return self[self.day.searchsorted(first_day) : self.day.searchsorted(last_day, "right")]
 
     def followed_by(self, later: "PeriodCounts") -> "PeriodCounts":
         return PeriodCounts(np.concatenate([self.table, later.table], axis=1))
@@ -76,9 +64,13 @@ class PeriodCounts:
 
     def sparse_from(self) -> int | None:
         """The day since which every period lacks data, if the newest one does."""
-        full = self.is_full[::-1].tolist()
-        lacking = full.index(True) if True in full else len(full)
-        return self.day_of(-lacking) if lacking else None
+        since = None
+        for period in self.table.T[::-1]:
+            day, *_, scored, due = period.tolist()
+            if scored >= FULL_SHARE * due:
+                break
+            since = day
+        return since
 
     def to_bytes(self) -> bytes:
         return self.table.astype("<i4").tobytes()
@@ -86,10 +78,6 @@ class PeriodCounts:
     @staticmethod
     def from_bytes(stored: bytes) -> "PeriodCounts":
         return PeriodCounts(np.frombuffer(stored, "<i4").reshape(_FIELDS, -1))
-
-    def _field(self, position: int) -> Ints:
-        field: Ints = self.table[position]
-        return field
 
 
 NO_PERIODS = PeriodCounts(np.zeros((_FIELDS, 0), np.int64))
@@ -99,8 +87,8 @@ def by_monitor(daily: pd.DataFrame, monitors: int) -> list[PeriodCounts]:
     """Split a table of `monitor` (0 to `monitors` - 1), `day` and COUNTS, sorted by the two."""
     daily = daily[daily["scored"] > 0]
     table = daily[["day", *COUNTS]].to_numpy(np.int64).T
-    starts = daily["monitor"].searchsorted(range(1, monitors))
-    return [PeriodCounts(part) for part in np.split(table, starts, axis=1)]
+    edges = daily["monitor"].searchsorted(range(monitors + 1))
+    return [PeriodCounts(table[:, first:end]) for first, end in pairwise(edges)]
 
 
 def similar_lengths(histories: Sequence[PeriodCounts]) -> Iterator[list[int]]:

@@ -40,22 +40,16 @@ class RecentCoverage(NamedTuple):
 
 
 def recent_coverage(
-    histories: Sequence[PeriodCounts],
-    *,
-    levels: Sequence[float],
-    floors: Sequence[float],
-    windows: Sequence[int],
+    histories: Sequence[PeriodCounts], rules: Sequence[tuple[float, float, int]]
 ) -> list[tuple[RecentCoverage, RecentCoverage]]:
-    """Each monitor as of its newest period, and as of the period before it."""
+    """Each monitor as of its newest period and the one before. `rules`: level, floor, window."""
     histories = [history[-HISTORY_PERIODS - 1 :] for history in histories]
-    rules = [np.array(values) for values in (levels, floors, windows)]
     pairs: dict[int, tuple[RecentCoverage, RecentCoverage]] = {}
     for positions in similar_lengths(histories):
         counts = stack([histories[position] for position in positions])
-        newest, previous = (
-            _as_of_newest(periods[-HISTORY_PERIODS:], *(rule[positions] for rule in rules))
-            for periods in (counts, counts[:-1])
-        )
+        level, floor, window = map(np.array, zip(*(rules[p] for p in positions), strict=True))
+        newest = _as_of_newest(counts[-HISTORY_PERIODS:], level, floor, window)
+        previous = _as_of_newest(counts[-HISTORY_PERIODS - 1 : -1], level, floor, window)
         pairs.update(zip(positions, zip(newest, previous, strict=True), strict=True))
     return [pairs[position] for position in range(len(histories))]
 

@@ -20,7 +20,7 @@ class SavedCheckpoint:
     history: bytes
 
 
-@dataclass(slots=True)  # never changed, but freezing would triple the time to read a fleet
+@dataclass(slots=True)
 class State:
     """A track, or a pool of tracks, as of its newest scored period. Days count from 1970."""
 

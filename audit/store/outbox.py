@@ -57,18 +57,9 @@ messages = Records("outbox", Message)
 def post(connection: sa.Connection, new: Sequence[Notice], *, now: int) -> None:
     """Write notices in the transaction of what they tell, so that both happen or neither."""
     numbered = enumerate(new, start=notices.next_id(connection))
-    notices.save(
-        connection, [PostedNotice(number, now, vars(notice)) for number, notice in numbered]
-    )
+    posted = [PostedNotice(number, now, vars(notice)) for number, notice in numbered]
+    notices.save(connection, posted)
 
 
 def undelivered(connection: sa.Connection) -> list[Message]:
     return messages.read(connection, messages.c.delivered_at.is_(None), order=messages.c.position)
-
-
-def used_routes(connection: sa.Connection) -> set[str]:
-    return set(connection.scalars(sa.select(messages.c.route).distinct()))
-
-
-def forget_delivered(connection: sa.Connection, *, before: int) -> None:
-    connection.execute(messages.table.delete().where(messages.c.delivered_at < before))

@@ -60,7 +60,7 @@ def day_words(day: int) -> str:
 
 
 def state_reason(
-    coverage: RecentCoverage, *, level: float, floor: float, period_days: int, has_tails: bool
+    coverage: RecentCoverage, level: float, floor: float, period_days: int, has_tails: bool
 ) -> str:
     """Why a monitor without an open alert is in its state."""
     state, rows, misses = coverage.state, coverage.rows, coverage.misses
@@ -114,17 +114,16 @@ def diagnosis_words(
 ) -> str:
     """An alert's summary. `failing` are all the slices of an alert on slices."""
     scope = f" {slice_words(diagnosis.slices)}" if diagnosis.slices else ""
-    evidence = (
-        _evidence_words(diagnosis.rows, diagnosis.misses, diagnosis.until) if with_evidence else ""
-    )
-    text = f"Coverage{scope} has been low since about {day_words(diagnosis.began)}{evidence}."
+    text = f"Coverage{scope} has been low since about {day_words(diagnosis.began)}"
+    evidence = _evidence_words(diagnosis.rows, diagnosis.misses, diagnosis.until)
+    text += f"{evidence}." if with_evidence else "."
+    misses = diagnosis.lately_misses or diagnosis.misses
     where = [_hour_range(*diagnosis.hours)] if diagnosis.hours else []
     where += [f"where {group}" for group in diagnosis.groups]
     if diagnosis.above is not None:
-        text += (
-            "" if diagnosis.lately_from is None else f" From {day_words(diagnosis.lately_from)},"
-        )
-        text += f" {_sides(diagnosis.lately_misses or diagnosis.misses, diagnosis.above)}"
+        if diagnosis.lately_from is not None:
+            text += f" From {day_words(diagnosis.lately_from)},"
+        text += f" {_sides(misses, diagnosis.above)}"
         text += f", mostly {' and '.join(where)}." if where else "."
     elif where:
         text += f" The misses were mostly {' and '.join(where)}."
@@ -134,7 +133,7 @@ def diagnosis_words(
             f"and at most {amount(diagnosis.largest_distance, diagnosis.unit)}."
         )
     if diagnosis.cause:
-        side = missed_side(diagnosis.lately_misses or diagnosis.misses, diagnosis.above or 0)
+        side = missed_side(misses, diagnosis.above or 0)
         text += f" {_ONE_SIDED_CAUSES.get((diagnosis.cause, side)) or _CAUSES[diagnosis.cause]}"
     if milder := [name for name in map(str, failing) if name not in diagnosis.slices]:
         text += f" It has also been low, by less, {slice_words(milder)}."
