@@ -80,7 +80,7 @@ def typed_table(row_type: type, records: Sequence[object], **given: Sequence[Any
 
 def alert_row(alert: Alert, silences: Sequence[Silence] = ()) -> AlertRow:
     # What is no field of the alert is one of its diagnosis, or is set below.
-    row = {name: getattr(alert, name, alert.diagnosis.get(name)) for name in AlertRow._fields}
+    row: dict[str, Any] = {k: getattr(alert, k, alert.diagnosis.get(k)) for k in AlertRow._fields}
     row |= {name: iso_day(row[name]) for name in ("fired_on", "resolved_on", "last_fired_on")}
     row |= {name: iso_time(row[name]) for name in ("recorded_at", "acknowledged_at")}
     by_hand = alert.dismissed_by and f"resolved by {alert.dismissed_by}"

@@ -113,7 +113,7 @@ def _slice_counts(catalog: Catalog, cells: pd.DataFrame, keys: Sequence[str]) ->
     ]
     for key in keys:
         values = group_values(catalog, cells, key)
-        values = values.rename_categories([str(Slice(key, value)) for value in values.categories])
+        values = values.rename_categories({v: str(Slice(key, v)) for v in values.categories})
         watched = _ACTIVE[outcome] & values.notna() & (values != EMPTY_SETS)
         parts.append(counts.assign(slice=values.codes.astype("int64") + len(names))[watched])
         names += list(values.categories)

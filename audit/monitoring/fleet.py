@@ -1,7 +1,5 @@
 """The fleet as a check would find it now, whenever the last one ran. Nothing here writes."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 import sqlalchemy as sa
 
@@ -15,20 +13,21 @@ from ..store.catalog import Catalog
 from ..store.monitors import Check, State
 from ..text.states import iso_day
 from .evaluation import Evaluation, evaluate
-from .past_states import states_on
+from .states import states_on
 from .status import status_table
 
 # Data falls overdue by the clock alone, so states are worked out afresh this often.
 FRESH_SECONDS = 15 * times.MINUTE
-# Events that cannot move a state: what a check logs itself, and what people do about alerts.
-_INERT_EVENTS = (
-    *("alert.fired", "alert.escalated", "alert.reopened", "alert.revised", "alert.resolved"),
-    *("alert.acknowledged", "correction.", "silence.", "message.", "policy.", "report.", "token."),
-)
+# Events that cannot move a state, except an alert's dismissal.
+_INERT_EVENTS = ("alert.", "correction.", "silence.", "message.", "policy.", "report.", "token.")
 
 
 def has_unchecked_rows(connection: sa.Connection, last_check: Check | None) -> bool:
     return bool(rollups.changed_since(connection, last_check.seq if last_check else 0))
+
+
+def _is_inert(event_type: str) -> bool:
+    return event_type.startswith(_INERT_EVENTS) and event_type != "alert.dismissed"
 
 
 def current_evaluation(
@@ -40,11 +39,11 @@ def current_evaluation(
         check
         and 0 <= now - check.started_at < FRESH_SECONDS
         and not has_unchecked_rows(connection, check)
-        and all(e.type.startswith(_INERT_EVENTS) for e in events.read(connection, after=check.seq))
+        and all(_is_inert(event.type) for event in events.read(connection, after=check.seq))
     ):
         states = {state.key: state for state in monitors.states.read(connection)}
         if all(state.rules == policy.rules(state.labels).signature for state in states.values()):
-            return Evaluation(check.seq, states, states)
+            return Evaluation(check.seq, states)
     return evaluate(connection, policy, now, catalog=catalog)
 
 
@@ -58,11 +57,10 @@ def fleet_status(
     pooled: bool,
 ) -> pd.DataFrame:
     """`status` of the tracks or the pools, now or on a past day, with their "key=value" groups."""
-    states: Sequence[State] = list(evaluation.states.values())
+    states = list(evaluation.states.values())
     if day is not None:
-        states = states_on(
-            connection, day, policy, Where(), pooled=pooled, evaluation=evaluation, catalog=catalog
-        )
+        known = _all_alerts(connection, evaluation)
+        states = states_on(connection, catalog, policy, day, states, known, Where(), pooled)
     check = monitors.last_check(connection)
     checked_at = check.started_at if check else None
     table = status_table(states, Where(), pooled=pooled, checked_at=checked_at)
@@ -78,13 +76,13 @@ def _groups(state: State) -> frozenset[str]:
 
 def coverage_alerts(connection: sa.Connection, evaluation: Evaluation) -> pd.DataFrame:
     """Past and open alerts on coverage, recorded or not, without those that were withdrawn."""
-    by_id = {alert.id: alert for alert in (*alerts.read(connection), *evaluation.alerts)}
-    shown = [a for a in by_id.values() if a.kind == COVERAGE and not _is_withdrawn(a)]
-    return alert_table(shown, ())
+    coverage = [alert for alert in _all_alerts(connection, evaluation) if alert.kind == COVERAGE]
+    return alert_table([a for a in coverage if a.ending != WITHDRAWN or a.dismissed_by], ())
 
 
-def _is_withdrawn(alert: Alert) -> bool:
-    return alert.ending == WITHDRAWN and not alert.dismissed_by
+def _all_alerts(connection: sa.Connection, evaluation: Evaluation) -> list[Alert]:
+    """As they would be if a check had recorded the evaluation."""
+    return list({a.id: a for a in (*alerts.read(connection), *evaluation.alerts)}.values())
 
 
 def alerting_status(connection: sa.Connection) -> pd.DataFrame:

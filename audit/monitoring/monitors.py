@@ -112,7 +112,8 @@ def pool_monitors(
     few_valued = {k: v for k, v in by_group.items() if values[k[-1][0]] <= MOST_POOLED_VALUES}
 
     pools: dict[tuple[str, Slice | None], Monitor] = {}
-    for kind, candidates in {"model": by_model, "fleet": fleet, "group": few_valued}.items():
+    kinds: dict[str, dict[Any, Any]] = {"model": by_model, "fleet": fleet, "group": few_valued}
+    for kind, candidates in kinds.items():
         for identity, members in sorted(candidates.items()):
             if len({member.tracks[0].series_id for member in members}) >= FEWEST_POOLED_SERIES:
                 pool = _pool_monitor(kind, identity, members, policy)

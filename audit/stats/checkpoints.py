@@ -8,6 +8,7 @@ over the whole log the same computation.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def add_slices(checkpoints: Sequence[Checkpoint], counts: pd.DataFrame) -> pd.Da
     `misses`. A key may repeat.
     """
     grouped = counts.groupby(["monitor", "slice"], sort=False)
-    first_days: dict[tuple[int, str], int] = grouped["day"].min().to_dict()
+    first_days = cast("dict[tuple[int, str], int]", grouped["day"].min().to_dict())
     positions = {
         (monitor, name): position
         for monitor, checkpoint in enumerate(checkpoints)
