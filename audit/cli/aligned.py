@@ -12,7 +12,8 @@ from rich.cells import cell_len
 
 from ..text.export import Table, json_values, slices
 from ..text.metrics import is_share
-from .terminal import printable
+from ..text.numbers import level_words, percent
+from .output import printable
 
 _CELLS = pa.dictionary(pa.int16(), pa.string())  # a slice has fewer than 2**15 rows
 
@@ -56,7 +57,7 @@ def _width(text: str) -> int:
 def _cells(column: "pd.Series[Any]") -> pa.DictionaryArray:
     """Dictionary-encoded, since a whole table waits for its widths, and rounded figures repeat."""
     name = str(column.name)
-    format_float = _level if name == "level" else "{:.1%}".format if is_share(name) else _size
+    format_float = level_words if name == "level" else percent if is_share(name) else _size
     codes: Any = range(len(column))
     if column.dtype != object:  # whose values may be unhashable, or equal across types
         codes, values = pd.factorize(column, use_na_sentinel=False)
@@ -76,10 +77,6 @@ def _text(value: object, format_float: Callable[[float], str]) -> str:
     if text.isprintable():
         return text
     return printable(text).replace("\n", " ").encode(errors="backslashreplace").decode()
-
-
-def _level(level: float) -> str:
-    return f"{level * 100:.6g}%"
 
 
 def _size(value: float) -> str:

@@ -1,51 +1,30 @@
 """The `check` and `status` commands."""
 
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ..errors import CovauditError, InputError
-from .common import (
-    ConfigOption,
-    Format,
-    FormatOption,
-    StoreOption,
-    WhereOption,
-    open_audit,
-    say,
-    show,
-    text_option,
-)
-
-if TYPE_CHECKING:
-    from ..actions.audit import Audit
+from . import options
+from .options import OpenAudit, Text, Texts, WhereOption, command, open_audit, option
+from .output import TRACK, Format, Table, say, show
 
 app = typer.Typer()
 
-_BRIEF = ("series", "model", "horizon", "level", "state", "stale", "picp_recent", "reason")
-
-FailOnOption = Annotated[
-    list[str] | None,
-    text_option(
-        "--fail-on",
-        metavar="STATE",
-        help="Exit 1 on this state or a worse one: alert, slip, narrow, wide, thin; or on stale.",
-    ),
-]
+_STATE_COLUMNS = ("state", "stale", "picp_recent", "reason")
+_FAIL_ON_HELP = "Exit 1 on this state or a worse one: alert, slip, narrow, wide, thin; or on stale."
+FailOnOption = Annotated[Texts, option("--fail-on STATE", _FAIL_ON_HELP)]
 
 
-@app.command()
+@app.command()  # not `command`: with --every, each round reads the settings anew
 def check(
     fail_on: FailOnOption = None,
-    every: Annotated[
-        str | None, text_option(metavar="DURATION", help="Keep checking, such as every 15m.")
-    ] = None,
+    every: Annotated[Text, option("--every DURATION", "Keep checking, such as every 15m.")] = None,
     where: WhereOption = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    output: options.FormatOption = Format.TABLE,
+    store: options.StoreOption = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """Sync, advance the monitors, open and resolve alerts, deliver, and print each state."""
     from ..times import parse_duration
@@ -57,8 +36,8 @@ def check(
             errors = audit.run_check()
             say(*audit.checks(limit=1)["problems"].dropna())
             say_failures(audit)
-            failed = _show_states(audit, where, output, failing)
-        return max([int(failed), *(error.exit_code for error in errors)])
+            states = _show_tracks(audit, output, failing, where)
+        return max([1 if states & failing else 0, *(error.exit_code for error in errors)])
 
     if every is None:
         raise typer.Exit(once())
@@ -75,30 +54,32 @@ def check(
         time.sleep(max(0, started + interval - time.monotonic()))
 
 
-@app.command()
+@command(app)
 def status(
-    day: Annotated[
-        str | None, text_option("--day", metavar="DAY", help="As it stood on this past day.")
-    ] = None,
-    pooled: Annotated[bool, typer.Option("--pooled", help="The pooled monitors instead.")] = False,
+    audit: OpenAudit,
+    output: Format,
+    day: Annotated[Text, option("--day DAY", "As it stood on this past day.")] = None,
+    pooled: Annotated[bool, option("--pooled", "The pooled monitors instead.")] = False,
     fail_on: FailOnOption = None,
     where: WhereOption = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
 ) -> None:
     """Print what the last check found, without running one."""
     failing = _failing(fail_on)
-    with open_audit(store, config) as audit:
-        if day is None:
-            if (last := audit.checks(limit=1)).empty:
-                say("No check has run, so nobody has been told. This is what one would find.")
-            else:
-                say(f"As the check at {last['started_at'][0]} found it.")
-        raise typer.Exit(_show_states(audit, where, output, failing, day=day, pooled=pooled))
+    if day is None:
+        if (last := audit.checks(limit=1)).empty:
+            say("No check has run, so nobody has been told. This is what one would find.")
+        else:
+            say(f"As the check at {last['started_at'][0]} found it.")
+    if pooled:
+        pools = audit.status(where=where, day=day, pooled=True)
+        show(pools, output, brief=("name", "tracks", *_STATE_COLUMNS))
+        states = _states(pools)
+    else:
+        states = _show_tracks(audit, output, failing, where, day)
+    raise typer.Exit(1 if states & failing else 0)
 
 
-def say_failures(audit: "Audit") -> None:
+def say_failures(audit: OpenAudit) -> None:
     """Each failing route's last error, and when it is tried again."""
     from ..times import instant_text
 
@@ -113,7 +94,7 @@ def say_failures(audit: "Audit") -> None:
         say(f"{message['route']}, at the last attempt: {message['error']} {again}")
 
 
-def _failing(given: Sequence[str] | None) -> set[str]:
+def _failing(given: Texts) -> set[str]:
     """The states on which --fail-on exits 1: those named, and any that is worse."""
     from ..stats.states import STATES
 
@@ -125,28 +106,20 @@ def _failing(given: Sequence[str] | None) -> set[str]:
     return failing
 
 
-def _show_states(
-    audit: "Audit",
-    where: Sequence[str] | None,
-    output: Format,
-    failing: set[str],
-    *,
-    day: str | None = None,
-    pooled: bool = False,
-) -> int:
-    """Returns 1 if a track, or a pool that is named on stderr, is in a failing state."""
-    if pooled:
-        table = audit.status(where=where, day=day, pooled=True)
-    else:
-        table, pools = audit.status_and_pools(where=where, day=day)
-    show(table, output, brief=("name", "tracks", *_BRIEF[4:]) if pooled else _BRIEF)
-    states = {*table["state"], *["stale"] * bool(table["stale"].any())}
-    if not pooled:
-        # Short of an alert, a pool counts only where it speaks for tracks that are too thin.
-        keys = ["model", "horizon", "level"]
-        thin = pools.merge(table.loc[table["state"] == "thin", keys].drop_duplicates(), on=keys)
-        speaking = (pools["pool"] == "model") & pools["name"].isin(thin["name"])
-        pools = pools[(pools["state"] == "alert") | (speaking & pools["state"].isin(failing))]
-        say(*("Pooled " + pools["state"] + ". " + pools["name"] + ": " + pools["reason"]))
-        states |= {*pools["state"]}
-    return int(bool(states & failing))
+def _states(status: Table) -> set[str]:
+    return {*status["state"], "stale"} if status["stale"].any() else {*status["state"]}
+
+
+def _show_tracks(
+    audit: OpenAudit, output: Format, failing: set[str], where: Texts, day: Text = None
+) -> set[str]:
+    """Print the tracks, and name on stderr the pools that count. Returns the states of both."""
+    tracks, pools = audit.status_and_pools(where=where, day=day)
+    show(tracks, output, brief=(*TRACK, *_STATE_COLUMNS))
+    # Short of an alert, a pool counts only where it speaks for tracks that are too thin.
+    keys = ["model", "horizon", "level"]
+    thin = pools.merge(tracks.loc[tracks["state"] == "thin", keys].drop_duplicates(), on=keys)
+    speaking = (pools["pool"] == "model") & pools["name"].isin(thin["name"])
+    pools = pools[(pools["state"] == "alert") | (speaking & pools["state"].isin(failing))]
+    say(*("Pooled " + pools["state"] + ". " + pools["name"] + ": " + pools["reason"]))
+    return _states(tracks) | {*pools["state"]}

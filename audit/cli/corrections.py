@@ -1,146 +1,93 @@
 """The `corrections` commands."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..settings.load_options import Interface, LoadOptions
-from . import recalibration
-from .common import (
-    AuthorOption,
-    ConfigOption,
-    Format,
-    FormatOption,
-    StoreOption,
-    Text,
-    WhereOption,
-    open_audit,
-    say,
-    show,
-    text_option,
-)
-from .load_options import with_load_options
-from .option_groups import with_options
-from .recalibration import REPLAY_OPTIONS, TRACK, effect_columns
+from .loads import load_options
+from .options import AuthorOption, OpenAudit, Text, WhereOption, argument, command, option
+from .output import TRACK, Format, say, show
+from .recalibration import ProposalOptions, effect_columns
 
-app = typer.Typer()
-app.add_typer(recalibration.app)
-lifecycle = typer.Typer(help="Propose, approve, revoke and apply corrections.")
-app.add_typer(lifecycle, name="corrections", no_args_is_help=True)
+app = typer.Typer(help="Propose, approve, revoke and apply corrections.")
 
-Id = Annotated[int, typer.Argument(metavar="ID", help="The correction.")]
-Note = Annotated[
-    Text, text_option("--note", "--reason", metavar="TEXT", help="Why, for the event log.")
-]
-RevisionOption = Annotated[
-    int | None, text_option("--revision", metavar="N", help="Default: the newest.")
+Id = Annotated[int, argument("ID", "The correction.")]
+Note = Annotated[Text, option("--note --reason TEXT", "Why, for the event log.")]
+Revision = Annotated[int | None, option("--revision N", "Default: the newest.")]
+Status = Annotated[
+    Text, option("--status S", "proposed, approved, superseded, revoked or expired.")
 ]
 
 _LISTED = ("id", *TRACK, "status", "method", "revision", "origin", "recommended", "suggestion")
 
 
-@lifecycle.command("list")
+@command(app, "list")
 def list_corrections(
-    status: Annotated[
-        Text, text_option(metavar="S", help="proposed, approved, superseded, revoked or expired.")
-    ] = None,
-    where: WhereOption = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    audit: OpenAudit, output: Format, status: Status = None, where: WhereOption = None
 ) -> None:
     """List corrections, ended ones too."""
-    with open_audit(store, config) as audit:
-        show(audit.corrections(where=where, status=status), output, brief=_LISTED)
+    show(audit.corrections(where=where, status=status), output, brief=_LISTED)
 
 
-@lifecycle.command("show")
-def show_correction(
-    correction: Id,
-    revision: RevisionOption = None,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-) -> None:
+@command(app, "show")
+def show_correction(audit: OpenAudit, correction: Id, revision: Revision = None) -> None:
     """Print one correction with its rule, as JSON."""
-    with open_audit(store, config) as audit:
-        print(json.dumps(audit.correction(correction, revision=revision)))
+    print(json.dumps(audit.correction(correction, revision=revision)))
 
 
-@lifecycle.command()
-def current(
-    where: WhereOption = None, store: StoreOption = None, config: ConfigOption = None
-) -> None:
+@command(app)
+def current(audit: OpenAudit, where: WhereOption = None) -> None:
     """Print the approved corrections with their rules, as JSON."""
-    with open_audit(store, config) as audit:
-        print(json.dumps(audit.current_corrections(where=where)))
+    print(json.dumps(audit.current_corrections(where=where)))
 
 
-@lifecycle.command()
-@with_options([option for option in REPLAY_OPTIONS if option.name != "rows"])
+@command(app, author=AuthorOption)
 def propose(
-    options: dict[str, Any],
+    audit: OpenAudit,
+    output: Format,
+    options: ProposalOptions,
     where: WhereOption = None,
     note: Note = None,
-    author: AuthorOption = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
 ) -> None:
     """Propose a correction for each chosen track; of more than 20, for those that earn one."""
-    with open_audit(store, config, name=author) as audit:
-        table = audit.propose(where=where, note=note, **options)
+    table = audit.propose(where=where, note=note, **options)
     show(table, output, brief=_LISTED)
     for row in table[~table["recommended"].astype(bool)].itertuples():
         say(f"Correction {row.id} is not recommended. {row.reason}")
 
 
-@lifecycle.command()
+@command(app, author=AuthorOption)
 def approve(
+    audit: OpenAudit,
+    output: Format,
     correction: Id,
-    lasts: Annotated[Text, text_option(metavar="30d", help="Let it expire after this.")] = None,
+    lasts: Annotated[Text, option("--lasts 30d", "Let it expire after this.")] = None,
     note: Note = None,
-    author: AuthorOption = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
 ) -> None:
     """Put a proposal in force, in place of its track's earlier correction."""
-    with open_audit(store, config, name=author) as audit:
-        show(audit.approve(correction, note=note, lasts=lasts), output, brief=_LISTED)
+    show(audit.approve(correction, note=note, lasts=lasts), output, brief=_LISTED)
 
 
-@lifecycle.command()
-def revoke(
-    correction: Id,
-    note: Note = None,
-    author: AuthorOption = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-) -> None:
+@command(app, author=AuthorOption)
+def revoke(audit: OpenAudit, output: Format, correction: Id, note: Note = None) -> None:
     """End an approved correction, or turn a proposal down."""
-    with open_audit(store, config, name=author) as audit:
-        show(audit.revoke(correction, note=note), output, brief=_LISTED)
+    show(audit.revoke(correction, note=note), output, brief=_LISTED)
 
 
-@lifecycle.command()
-@with_load_options(Interface.APPLY)
+@command(app, output=Format.CSV)
 def apply(
-    path: Annotated[str, typer.Argument(metavar="PATH", help="New forecasts, or - for stdin.")],
-    out: Annotated[
-        Text, text_option(metavar="FILE", help="Write a CSV, and print nothing.")
-    ] = None,
-    correction: Annotated[
-        int | None,
-        text_option("--id", metavar="ID", help="Try out this correction, approved or not."),
-    ] = None,
-    revision: RevisionOption = None,
+    audit: OpenAudit,
+    output: Format,
     *,
-    options: LoadOptions,
-    output: FormatOption = Format.CSV,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    path: Annotated[str, argument("PATH", "New forecasts, or - for stdin.")],
+    out: Annotated[Text, option("--out FILE", "Write a CSV, and print nothing.")] = None,
+    correction: Annotated[
+        int | None, option("--id ID", "Try out this correction, approved or not.")
+    ] = None,
+    revision: Revision = None,
+    options: Annotated[LoadOptions, load_options(Interface.APPLY)],
 ) -> None:
     """Add the bounds to serve to a file of new forecasts. The result is ready for ingest.
 
@@ -148,10 +95,7 @@ def apply(
     """
     from ..actions.row_files import row_file
 
-    with open_audit(store, config) as audit:
-        table = audit.apply_corrections(
-            path, correction=correction, revision=revision, **vars(options)
-        )
+    table = audit.apply_corrections(path, correction=correction, revision=revision, **vars(options))
     if out is None:
         show(table, output)
     else:
@@ -162,17 +106,13 @@ def apply(
     say(f"{corrected:,} of {len(table):,} forecasts took a correction.{raw}")
 
 
-@lifecycle.command()
+@command(app)
 def receipt(
-    correction: Annotated[
-        int | None, typer.Argument(metavar="[ID]", help="Default: all that were approved.")
-    ] = None,
+    audit: OpenAudit,
+    output: Format,
+    correction: Annotated[int | None, argument("[ID]", "Default: all that were approved.")] = None,
     where: WhereOption = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
 ) -> None:
     """Show whether a correction helped: raw (before) against served (after) since its approval."""
-    with open_audit(store, config) as audit:
-        table = audit.receipts(correction, where=where)
+    table = audit.receipts(correction, where=where)
     show(table, output, brief=["id", *TRACK, "method", "basis", "n", *effect_columns(table)])

@@ -13,17 +13,20 @@ from ..errors import CovauditError
 from . import (
     access,
     alerts,
+    checks,
     corrections,
     exclusions,
     figures,
     loads,
     plans,
+    recalibration,
     reports,
     serve,
     sources,
     upkeep,
 )
-from .common import ConfigOption, StoreOption, leading, say
+from .options import ConfigOption, StoreOption, leading
+from .output import say
 
 app = typer.Typer(
     name="covaudit",
@@ -33,11 +36,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _module in (
-    *(serve, loads, sources, figures, alerts, corrections, plans, reports),
-    *(exclusions, access, upkeep),
-):
+# In the order of --help. A module without a name here puts its commands at the top level.
+for _module in (serve, loads, sources, figures, checks):
     app.add_typer(_module.app)
+app.add_typer(alerts.app, name="alerts", no_args_is_help=True)
+app.add_typer(recalibration.app)
+app.add_typer(corrections.app, name="corrections", no_args_is_help=True)
+app.add_typer(plans.app)
+app.add_typer(reports.app)
+app.add_typer(exclusions.app, name="exclusions", no_args_is_help=True)
+app.add_typer(access.app, name="tokens", no_args_is_help=True)
+app.add_typer(upkeep.app, name="store", no_args_is_help=True)
 
 
 def _print_version(asked: bool) -> None:
@@ -48,16 +57,14 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option(
+    "--version", callback=_print_version, is_eager=True, help="Print the version."
+)
+
+
 @app.callback()
 def _options(
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
+    store: StoreOption = None, config: ConfigOption = None, _: Annotated[bool, _VERSION] = False
 ) -> None:
     leading.update(store=store, config=config)
 

@@ -6,24 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import InputError
-from .common import (
-    ConfigOption,
-    Format,
-    FormatOption,
-    SinceOption,
-    StoreOption,
-    UntilOption,
-    WhereOption,
-    open_audit,
-    say,
-    show,
-    text_option,
-)
+from .options import OpenAudit, SelectionOptions, Text, Texts, command, option
+from .output import Format, Table, say, show
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from ..planner.sample_size import Promise
     from ..planner.simulation import TrackPlan
 
 app = typer.Typer()
@@ -39,76 +25,63 @@ class PlanTable(StrEnum):
 
 
 _OF_A_TRACK = (PlanTable.SPLITS, PlanTable.GROUPS, PlanTable.NORMAL, PlanTable.DROPS)
-_SAID_IN_WORDS = ("level", "tolerance", "confidence", "n_needed", "n_needed_floor", "n_minimum")
+_SAID_IN_WORDS = ["level", "tolerance", "confidence", "n_needed", "n_needed_floor", "n_minimum"]
 
 
-@app.command()
+@command(app)
 def plan(
-    level: Annotated[
-        str | None, text_option("--level", metavar="LEVEL", help="The promised coverage.")
-    ] = None,
+    audit: OpenAudit,
+    output: Format,
+    *,
+    level: Annotated[Text, option("--level LEVEL", "The promised coverage.")] = None,
     tolerance: Annotated[
-        str | None,
-        text_option(
-            "--tolerance",
-            metavar="SHARE",
-            help="How far coverage may be off. Default: a tenth of the miss rate.",
+        Text,
+        option(
+            "--tolerance SHARE", "How far coverage may be off. Default: a tenth of the miss rate."
         ),
     ] = None,
     confidence: Annotated[
-        str, typer.Option(metavar="SHARE", help="How sure the promise and every range must be.")
+        str, option("--confidence SHARE", "How sure the promise and every range must be.")
     ] = "90%",
     size: Annotated[
-        list[int] | None,
-        text_option("--size", metavar="N", help="A calibration size to judge. Repeatable."),
+        list[int] | None, option("--size N", "A calibration size to judge. Repeatable.")
     ] = None,
-    where: WhereOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    by: Annotated[
-        str | None, text_option("--by", metavar="KEY", help="A track's groups to compare.")
-    ] = None,
+    selection: SelectionOptions,
+    by: Annotated[Text, option("--by KEY", "A track's groups to compare.")] = None,
     observed: Annotated[
-        str | None,
-        text_option("--observed", metavar="SHARE", help="Is this coverage unusual for a track?"),
+        Text, option("--observed SHARE", "Is this coverage unusual for a track?")
     ] = None,
     drop: Annotated[
-        list[str] | None,
-        text_option("--drop-to", metavar="SHARE", help="How long until it shows? Repeatable."),
+        Texts, option("--drop-to SHARE", "How long until it shows? Repeatable.")
     ] = None,
-    only: Annotated[PlanTable | None, typer.Option("--show", help="Print only this table.")] = None,
+    only: Annotated[PlanTable | None, option("--show", "Print only this table.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the simulations.")] = 0,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
 ) -> None:
     """How much calibration data a promise needs, and for one track (--where) what is normal."""
-    options = {PlanTable.GROUPS: by, PlanTable.NORMAL: observed, PlanTable.DROPS: drop}
-    asked = [only] if only else [name for name, option in options.items() if option]
-    track = None
-    with open_audit(store, config) as audit:
-        if where or since or until or any(name in _OF_A_TRACK for name in asked):
-            conditions = [*(where or ()), *([f"level={level}"] if level else ())]
-            track = audit.plan_track(
-                conditions,
-                tolerance=tolerance,
-                confidence=confidence,
-                since=since,
-                until=until,
-                seed=seed,
-            )
-            promise = track.promise
-        elif level:
-            promise = audit.promise(level, tolerance, confidence=confidence)
-        else:
-            raise InputError("Give the promise, as in --level 0.9, or a track with --where.")
+    from ..text.planner import INDEPENDENCE_NOTE, size_words
+
+    implied = {PlanTable.GROUPS: by, PlanTable.NORMAL: observed, PlanTable.DROPS: drop}
+    asked = [only] if only else [name for name, given in implied.items() if given]
+    if any(selection.values()) or any(name in _OF_A_TRACK for name in asked):
+        if level:
+            selection["where"] = [*(selection["where"] or ()), f"level={level}"]
+        track = audit.plan_track(**selection, tolerance=tolerance, confidence=confidence, seed=seed)
+        promise = track.promise
+    elif level:
+        track, promise = None, audit.promise(level, tolerance, confidence=confidence)
+    else:
+        raise InputError("Give the promise, as in --level 0.9, or a track with --where.")
     if output is not Format.TABLE and len(asked) > 1:
         raise InputError(f"--format {output} holds one table. Choose it with --show.")
 
-    def answer(name: PlanTable) -> tuple["pd.DataFrame", list[str]]:
-        if track is None or name not in _OF_A_TRACK:
-            return _exact(promise, name, size or [])
-        return _simulated(track, name, size or [], by, observed, drop or [])
+    def answer(name: PlanTable) -> tuple[Table, list[str]]:
+        if track and name in _OF_A_TRACK:
+            return _simulated(track, name, size or [], by, observed, drop)
+        if name is PlanTable.CURVE:
+            curve = promise.curve()
+            return curve, size_words(curve)[:1]
+        table = promise.table(size or [])
+        return table, size_words(table)
 
     if track:
         say(f"{track.name}: {track.score_count:,} scores.")
@@ -122,34 +95,14 @@ def plan(
             say("", f"No {name} table. {error}")
             continue
         say(*[""] * bool(track), *words)
-        show(
-            table,
-            output,
-            brief=[column for column in table.columns if column not in _SAID_IN_WORDS],
-        )
+        show(table, output, brief=table.columns.drop(_SAID_IN_WORDS, errors="ignore"))
     if track is None:
-        from ..text.planner import INDEPENDENCE_NOTE
-
         say(INDEPENDENCE_NOTE)
 
 
-def _exact(
-    promise: "Promise", name: PlanTable, sizes: list[int]
-) -> tuple["pd.DataFrame", list[str]]:
-    from ..text.planner import size_words
-
-    table = promise.curve() if name is PlanTable.CURVE else promise.table(sizes)
-    return table, size_words(table)[: 1 if name is PlanTable.CURVE else None]
-
-
 def _simulated(
-    track: "TrackPlan",
-    name: PlanTable,
-    sizes: list[int],
-    by: str | None,
-    observed: str | None,
-    drops: list[str],
-) -> tuple["pd.DataFrame", list[str]]:
+    track: "TrackPlan", name: PlanTable, sizes: list[int], by: Text, observed: Text, drop: Texts
+) -> tuple[Table, list[str]]:
     import pandas as pd
 
     from ..text import planner as words
@@ -159,11 +112,11 @@ def _simulated(
         table = track.normal(observed)
         return table, words.normal_words(table, level, track.span)
     if name is PlanTable.DROPS:
-        table = track.drops(drops)
+        table = track.drops(drop or [])
         return table, words.drop_words(table, track.span, track.patience)
-    each: list[int | None] = [*sizes] or [None]
+    calibration_sizes: list[int | None] = [*sizes] or [None]
     if name is PlanTable.SPLITS:
-        tables = [track.splits(size) for size in each]
+        tables = [track.splits(size) for size in calibration_sizes]
         return pd.concat(tables), [words.split_words(table, level) for table in tables]
-    tables = [track.groups(by, size) for size in each]
+    tables = [track.groups(by, size) for size in calibration_sizes]
     return pd.concat(tables), [words.group_words(table) for table in tables]

@@ -1,41 +1,23 @@
-"""recalibrate, and the options of a method, which `corrections propose` shares."""
+"""The command `recalibrate`, and the options of a method, which `corrections propose` shares."""
 
 from collections.abc import Sequence
 from inspect import Parameter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from ..conformal.methods import INTERVAL_METHODS, SET_METHODS
-from .common import (
-    ConfigOption,
-    Format,
-    FormatOption,
-    SinceOption,
-    StoreOption,
-    UntilOption,
-    WhereOption,
-    open_audit,
-    say,
-    show,
-)
-from .option_groups import with_options
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .options import OpenAudit, OptionGroup, SelectionOptions, command, option, parameter
+from .output import TRACK, Format, Table, say, show
 
 app = typer.Typer()
 
-TRACK = ("series", "model", "horizon", "level")
 _MOST_EXPLAINED = 20
 
 
-def _option(name: str, kind: type, metavar: str | None, help: str) -> Parameter:
-    flag = "--" + name.replace("_", "-")
-    option = typer.Option(flag, metavar=metavar, help=help, show_default=False)
-    annotation = Annotated[bool if kind is bool else kind | None, option]  # type: ignore[valid-type]
-    default = False if kind is bool else None
-    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+def _option(usage: str, kind: Any, help: str) -> Parameter:
+    name = usage.split()[0].removeprefix("--").replace("-", "_")
+    return parameter(name, Annotated[kind, option(usage, help)], False if kind is bool else None)
 
 
 def _choices(names: Sequence[str]) -> str:
@@ -47,25 +29,27 @@ _METHOD_HELP = (
 )
 _LEAD_HELP = "For rows without an issue time: how long before their period they were issued."
 _HALF_LIFE_HELP = "weighted: a score's weight halves in this many days, or periods if longer."
-REPLAY_OPTIONS = (
-    _option("method", str, "M", _METHOD_HELP),
-    _option("by", str, "KEY", "Mondrian: hour, weekday, a group or class."),
-    _option("gamma", float, "G", "ACI's step per issue."),
-    _option("lead", str, "1h", _LEAD_HELP),
-    _option("rows", str, "FILE", "Write every forecast to a CSV."),
-    _option("aci", bool, None, "Steer a fixed-level method's level with ACI."),
-    _option("uncapped", bool, None, "Let ACI's band become infinite."),
-    _option("window", int, "N", "Use the newest N scores."),
-    _option("half_life", float, "DAYS", _HALF_LIFE_HELP),
-    _option("weight", str, "GROUP", "weighted: the group that holds each row's weight."),
-    _option("minimum", float, "X", "No bound goes below this."),
-    _option("maximum", float, "X", "No bound goes above this."),
-    _option("rank_penalty", float, "X", "raps: the penalty per rank. Default: 0.01."),
-    _option("free_ranks", int, "N", "raps: the ranks without penalty. Default: 2."),
+_OPTIONS = (
+    _option("--method M", str, _METHOD_HELP),
+    _option("--by KEY", str, "Mondrian: hour, weekday, a group or class."),
+    _option("--gamma G", float, "ACI's step per issue."),
+    _option("--lead 1h", str, _LEAD_HELP),
+    _option("--rows FILE", str, "Write every forecast to a CSV."),
+    _option("--aci", bool, "Steer a fixed-level method's level with ACI."),
+    _option("--uncapped", bool, "Let ACI's band become infinite."),
+    _option("--window N", int, "Use the newest N scores."),
+    _option("--half-life DAYS", float, _HALF_LIFE_HELP),
+    _option("--weight GROUP", str, "weighted: the group that holds each row's weight."),
+    _option("--minimum X", float, "No bound goes below this."),
+    _option("--maximum X", float, "No bound goes above this."),
+    _option("--rank-penalty X", float, "raps: the penalty per rank. Default: 0.01."),
+    _option("--free-ranks N", int, "raps: the ranks without penalty. Default: 2."),
 )
+ReplayOptions = Annotated[dict[str, Any], OptionGroup(_OPTIONS)]
+ProposalOptions = Annotated[dict[str, Any], OptionGroup([o for o in _OPTIONS if o.name != "rows"])]
 
 
-def effect_columns(table: "pd.DataFrame") -> list[str]:
+def effect_columns(table: Table) -> list[str]:
     """The figures to print, which lead with active coverage where zero-width rows flatter it."""
     from ..metrics.definitions import ROW_METRICS
 
@@ -75,22 +59,17 @@ def effect_columns(table: "pd.DataFrame") -> list[str]:
     return [name for name in names if name in table and table[name].notna().any()]
 
 
-@app.command()
-@with_options(REPLAY_OPTIONS)
+@command(app)
 def recalibrate(
-    options: dict[str, Any],
-    where: WhereOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    audit: OpenAudit,
+    output: Format,
+    options: ReplayOptions,
+    selection: SelectionOptions,
 ) -> None:
     """Replay a correction on the log, and show its effect. Changes nothing."""
     from ..text.corrections import advice
 
-    with open_audit(store, config) as audit:
-        table = audit.recalibrate(where=where, since=since, until=until, **options)
+    table = audit.recalibrate(**selection, **options)
     compared = ("picp_worst_hour_after", "capped_share") if "best" in table else ()
     figures = [*effect_columns(table), *compared]
     show(table, output, brief=[*TRACK, "method", "recommended", "n", *figures])

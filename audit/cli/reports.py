@@ -1,37 +1,27 @@
-"""keygen, report, verify and reports."""
+"""The commands `keygen`, `report`, `verify` and `reports`."""
 
 from typing import Annotated
 
 import typer
 
 from ..paths import user_path
-from .common import (
-    ConfigOption,
-    Format,
-    FormatOption,
-    SinceOption,
-    StoreOption,
-    UntilOption,
-    WhereOption,
-    open_audit,
-    say,
-    show,
-    text_option,
-)
-from .terminal import printable
+from .options import FormatOption, OpenAudit, SelectionOptions, Text, argument, command, option
+from .output import Format, printable, say, show
 
 app = typer.Typer()
-issued = typer.Typer(name="reports", help="The reports that were issued.", no_args_is_help=True)
+issued = typer.Typer(help="The reports that were issued.")
+app.add_typer(issued, name="reports", no_args_is_help=True)
 
-OutOption = Annotated[str, text_option("--out", metavar="FILE.zip", help="Where to write it.")]
+OutOption = Annotated[str, option("--out FILE.zip", "Where to write it.")]
+KeyOption = Annotated[
+    Text, option("--key FILE", "Sign with this key. Default: the settings' key_file.")
+]
 
 _BRIEF = ("id", "since", "until", "selection", "status", "met", "not_met", "inconclusive")
 
 
 @app.command()
-def keygen(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="Where to write the private key.")],
-) -> None:
+def keygen(file: Annotated[str, argument("FILE", "Where to write the private key.")]) -> None:
     """Make a key pair for signing reports: FILE and FILE.pub."""
     from ..report.seal.signing import generate
 
@@ -40,43 +30,30 @@ def keygen(
     print(f"Fingerprint: {fingerprint}")
 
 
-@app.command()
+@command(app, author=Annotated[Text, option("--preparer NAME", "Default: your user name.")])
 def report(
+    audit: OpenAudit,
+    output: Format,
+    *,
     out: OutOption,
-    key: Annotated[
-        str | None,
-        text_option(metavar="FILE", help="Sign with this key. Default: the settings' key_file."),
-    ] = None,
-    where: WhereOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    preparer: Annotated[
-        str | None, text_option(metavar="NAME", help="Default: your user name.")
-    ] = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    key: KeyOption = None,
+    selection: SelectionOptions,
 ) -> None:
     """Issue a sealed coverage report that can be verified offline."""
-    with open_audit(store, config, name=preparer) as audit:
-        table = audit.report(out, where=where, since=since, until=until, key=key)
+    table = audit.report(out, **selection, key=key)
     signer = table["signer"].iloc[0]
-    say(
-        f"Wrote {out}, "
-        + (f"signed with the key {signer}." if signer else "unsigned. --key signs it.")
-    )
+    signed = f"signed with the key {signer}." if signer else "unsigned. --key signs it."
+    say(f"Wrote {out}, {signed}")
     show(table, output, brief=(*_BRIEF, "supersedes"))
 
 
 @app.command()
 def verify(
-    file: Annotated[str, typer.Argument(metavar="FILE.zip", help="The report.")],
-    public_key: Annotated[
-        str | None, text_option(metavar="FILE", help="The issuer's public key.")
-    ] = None,
+    file: Annotated[str, argument("FILE.zip", "The report.")],
+    public_key: Annotated[Text, option("--public-key FILE", "The issuer's public key.")] = None,
     output: FormatOption = Format.TABLE,
-    store: Annotated[str | None, typer.Option("--store", hidden=True)] = None,
-    config: Annotated[str | None, typer.Option("--config", hidden=True)] = None,
+    store: Annotated[Text, typer.Option("--store", hidden=True)] = None,
+    config: Annotated[Text, typer.Option("--config", hidden=True)] = None,
 ) -> None:
     """Check a report's files, signature and figures. Needs no store and no network."""
     from ..report import verification
@@ -88,30 +65,21 @@ def verify(
     else:
         show(verified.table(), output)
     say(verified.conclusion)
-    if verified.failed:
-        raise typer.Exit(1)
+    raise typer.Exit(1 if verified.failed else 0)
 
 
-@issued.command("list")
-def list_reports(
-    output: FormatOption = Format.TABLE, store: StoreOption = None, config: ConfigOption = None
-) -> None:
+@command(issued, "list")
+def list_reports(audit: OpenAudit, output: Format) -> None:
     """List the issued reports, newest first."""
-    with open_audit(store, config) as audit:
-        show(audit.reports(), output, brief=(*_BRIEF, "issued_at", "preparer", "superseded_by"))
+    show(audit.reports(), output, brief=(*_BRIEF, "issued_at", "preparer", "superseded_by"))
 
 
-@issued.command()
+@command(issued)
 def rebuild(
-    number: Annotated[int, typer.Argument(metavar="ID", help="The report to rebuild.")],
+    audit: OpenAudit,
+    number: Annotated[int, argument("ID", "The report to rebuild.")],
     out: OutOption,
-    store: StoreOption = None,
-    config: ConfigOption = None,
 ) -> None:
     """Write an issued report again, from the store as it stood then."""
-    with open_audit(store, config) as audit:
-        audit.rebuild_report(number, out)
+    audit.rebuild_report(number, out)
     say(f"Wrote {out}. It is report {number} as issued, and its results still follow.")
-
-
-app.add_typer(issued)

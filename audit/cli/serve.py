@@ -1,4 +1,4 @@
-"""serve and demo."""
+"""The commands `demo` and `serve`."""
 
 import os
 import sys
@@ -6,32 +6,27 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from .common import ConfigOption, StoreOption, leading, say, text_option
+from .options import ConfigOption, StoreOption, Text, leading, option
+from .output import say
 
 app = typer.Typer()
 
 DEMO_STORE = "covaudit-demo.db"
 
-HostOption = Annotated[
-    str, typer.Option(metavar="ADDRESS", help="Any but a loopback address needs sign-in.")
-]
-PortOption = Annotated[int, typer.Option(metavar="N", help="0 takes a free one.")]
+HostOption = Annotated[str, option("--host ADDRESS", "Any but a loopback address needs sign-in.")]
+PortOption = Annotated[int, option("--port N", "0 takes a free one.")]
 
 
 @app.command()
 def demo(
-    no_serve: Annotated[bool, typer.Option("--no-serve", help="Only fill the store.")] = False,
+    no_serve: Annotated[bool, option("--no-serve", "Only fill the store.")] = False,
     host: HostOption = "127.0.0.1",
     port: PortOption = 8501,
     store: Annotated[
-        str | None,
-        text_option(
-            "--store", metavar="PATH|URL", help=f"Default: COVAUDIT_STORE, else {DEMO_STORE}."
-        ),
+        Text, option("--store PATH|URL", f"Default: COVAUDIT_STORE, else {DEMO_STORE}.")
     ] = None,
     config: Annotated[
-        str | None,
-        text_option("--config", metavar="FILE", help="Settings. By default the demo uses none."),
+        Text, option("--config FILE", "Settings. By default the demo uses none.")
     ] = None,
 ) -> None:
     """Fill a demo store with a simulated utility's year, and open the dashboard on it."""
@@ -59,7 +54,7 @@ def serve(
 
 
 def _become_server(
-    host: str, port: int, store: str | None, config: str | None, *, open_browser: bool = False
+    host: str, port: int, store: Text, config: Text, *, open_browser: bool = False
 ) -> NoReturn:
     """The server takes over this process, so any signal that stops the command stops it."""
     # A store's URL may hold a password, which an argument would show to every user of the machine.

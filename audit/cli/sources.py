@@ -5,26 +5,23 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError
-from .common import ConfigOption, Format, FormatOption, StoreOption, open_audit, say, show
+from .options import OpenAudit, Texts, argument, command
+from .output import Format, progress_bar, say, show
 
 app = typer.Typer()
 
 
-@app.command()
+@command(app)
 def sync(
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="Only these sources.")
-    ] = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    audit: OpenAudit,
+    output: Format,
+    names: Annotated[Texts, argument("[NAME]...", "Only these sources.")] = None,
 ) -> None:
     """Pull what is new from the [[sources]] of the settings."""
     from ..actions.sources import pull_table
     from ..text import loads as words
-    from .terminal import progress_bar
 
-    with open_audit(store, config) as audit, progress_bar() as progress:
+    with progress_bar() as progress:
         pulls = audit.pull(*names or (), progress=progress)
     if not pulls:
         raise InputError(
@@ -38,5 +35,5 @@ def sync(
         elif pull.error:
             say(str(pull.named_error))
     table = pull_table(pulls)
-    show(table, output, brief=list(table.columns.drop("error")))
+    show(table, output, brief=table.columns.drop("error"))
     raise typer.Exit(max(pull.error.exit_code if pull.error else 0 for pull in pulls))
