@@ -40,14 +40,9 @@ class ExclusionActions(Actions):
                     f"An exclusion cannot select on {min(others)}. Give its times with --since "
                     "and --until, and its tracks or groups with --where."
                 )
+            actor, now = self.actor, self.now()
             added = exclusions.add(
-                connection,
-                scope,
-                starts=starts,
-                ends=ends,
-                reason=reason,
-                actor=self.actor,
-                now=self.now(),
+                connection, scope, starts=starts, ends=ends, reason=reason, actor=actor, now=now
             )
             rollups.rescore_exclusion(connection, catalog, added)
         return added.id
@@ -62,15 +57,10 @@ class ExclusionActions(Actions):
 
     def exclusions(self) -> pd.DataFrame:
         with self.store.read() as connection:
-            register = exclusions.read(connection)
-        return pd.DataFrame(
-            [
-                (
-                    *(item.id, str(item.scope) or None, item.starts, item.ends, item.reason),
-                    *(item.author, times.instant_text(item.created_at)),
-                    "standing" if item.revoked_seq is None else "revoked",
-                )
-                for item in register
-            ],
-            columns=["id", "scope", "since", "until", "reason", "author", "created_at", "status"],
-        )
+            rows = [vars(exclusion).copy() for exclusion in exclusions.read(connection)]
+        for row in rows:
+            row.update(scope=str(row["scope"]) or None, since=row["starts"], until=row["ends"])
+            row["created_at"] = times.instant_text(row["created_at"])
+            row["status"] = "standing" if row["revoked_seq"] is None else "revoked"
+        columns = ["id", "scope", "since", "until", "reason", "author", "created_at", "status"]
+        return pd.DataFrame(rows, columns=columns)

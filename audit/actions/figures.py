@@ -99,10 +99,8 @@ class FigureActions(Actions):
         as_of: Moment = None,
     ) -> pd.DataFrame:
         """WIS and its parts. `common` keeps only the targets that all models forecast."""
-        keys, selection = (
-            parse_keys(by, comparison.DEFAULT_KEYS),
-            Selection.parse(where, since, until),
-        )
+        keys = parse_keys(by, comparison.DEFAULT_KEYS)
+        selection = Selection.parse(where, since, until)
         with self._reading() as (connection, catalog):
             viewpoint = viewpoint_as_of(catalog, as_of)
             return comparison.compare(

@@ -26,13 +26,12 @@ _COUNTS = ("loaded", "duplicate", "rejected")
 def load_table(results: Sequence[LoadResult], *, dry_run: bool = False) -> pd.DataFrame:
     """What `ingest` returns: one row per source."""
     rows = [
-        (
-            result.load.source,
-            *(getattr(result.load, name) for name in _COUNTS),
-            result.skipped,
-            None if dry_run else result.load.id,
-            " ".join(finding.message for finding in result.findings) or None,
-        )
+        vars(result.load)
+        | {
+            "skipped": result.skipped,
+            "load": None if dry_run else result.load.id,
+            "findings": " ".join(finding.message for finding in result.findings) or None,
+        }
         for result in results
     ]
     return pd.DataFrame(rows, columns=["source", *_COUNTS, "skipped", "load", "findings"])
@@ -109,18 +108,12 @@ class LoadActions(Actions):
     def loads(self) -> pd.DataFrame:
         """Every load, standing or undone, with its counts."""
         with self.store.read() as connection:
-            records = loads.read(connection)
-        return pd.DataFrame(
-            [
-                (
-                    *(load.id, load.source, times.instant_text(load.loaded_at), load.actor),
-                    *(getattr(load, name) for name in _COUNTS),
-                    *("standing" if load.undone_seq is None else "undone", load.checksum),
-                )
-                for load in records
-            ],
-            columns=["id", "source", "loaded_at", "actor", *_COUNTS, "status", "checksum"],
-        )
+            rows = [vars(load).copy() for load in loads.read(connection)]
+        for row in rows:
+            row["loaded_at"] = times.instant_text(row["loaded_at"])
+            row["status"] = "standing" if row["undone_seq"] is None else "undone"
+        columns = ["id", "source", "loaded_at", "actor", *_COUNTS, "status", "checksum"]
+        return pd.DataFrame(rows, columns=columns)
 
     def rejected_rows(self, load: int, *, limit: int | None = None) -> pd.DataFrame:
         """A load's rejected rows, or the first `limit` of them, each with its reason."""

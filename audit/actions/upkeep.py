@@ -49,13 +49,11 @@ class UpkeepActions(Actions):
     def events(self, *, kinds: Sequence[str] = (), after: int = 0) -> pd.DataFrame:
         """The event log. A kind that ends in a dot, such as "alert.", stands for all under it."""
         with self.store.read() as connection:
-            rows = [
-                (
-                    *(event.seq, times.instant_text(event.at), event.type, event.actor),
-                    "signed in" if event.actor_verified else "self-declared",
-                    *(json.dumps(event.data, ensure_ascii=False), event.hash),
-                )
-                for event in events.read(connection, kinds=kinds, after=after)
-            ]
+            logged = events.read(connection, kinds=kinds, after=after)
+            rows = [vars(event).copy() for event in logged]
+        for row in rows:
+            row["at"] = times.instant_text(row["at"])
+            row["identity"] = "signed in" if row["actor_verified"] else "self-declared"
+            row["data"] = json.dumps(row["data"], ensure_ascii=False)
         columns = ["seq", "at", "type", "actor", "identity", "data", "hash"]
         return pd.DataFrame(rows, columns=columns)

@@ -51,7 +51,7 @@ class ViewActions(Actions):
             )
 
     def alerting(self) -> pd.DataFrame:
-        """`status` of only the tracks and pools that have an alert, each kind ranked by itself."""
+        """`status` of only the tracks and pools that have an alert, ranked apart."""
         from ..monitoring.fleet import alerting_status
 
         with self.store.read() as connection:
@@ -72,8 +72,7 @@ class ViewActions(Actions):
             return (last_finished_check if finished else monitors.last_check)(connection)
 
     def revision(self) -> tuple[object, ...]:
-        """A key for caches. It changes with every event, and with every check, which logs none
-        if it finds nothing new."""
+        """A key for caches. It changes with every event, and with checks that log no event."""
         with self.store.read() as connection:
             check = monitors.last_check(connection)
             return (*events.head(connection), check and (check.id, check.finished_at))

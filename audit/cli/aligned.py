@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from rich.cells import cell_len
 
-from ..text.export import Table, json_values, slices
+from ..text.export import Table, distinct, json_values, slices
 from ..text.metrics import is_share
 from ..text.numbers import level_words, percent
 from .output import printable
@@ -58,12 +58,9 @@ def _cells(column: "pd.Series[Any]") -> pa.DictionaryArray:
     """Dictionary-encoded, since a whole table waits for its widths, and rounded figures repeat."""
     name = str(column.name)
     format_float = level_words if name == "level" else percent if is_share(name) else _size
-    codes: Any = range(len(column))
-    if column.dtype != object:  # whose values may be unhashable, or equal across types
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-        column = pd.Series(values)
-    texts = pa.array([_text(value, format_float) for value in json_values(column)])
-    return texts.dictionary_encode().take(pa.array(codes)).cast(_CELLS)
+    codes, values = distinct(column)
+    texts = pa.array([_text(value, format_float) for value in json_values(values)])
+    return texts.dictionary_encode().take(codes).cast(_CELLS)
 
 
 def _text(value: object, format_float: Callable[[float], str]) -> str:

@@ -1,4 +1,4 @@
-"""What judged cells show, in words."""
+"""Where conditional coverage falls short, in words."""
 
 import pandas as pd
 

@@ -9,11 +9,13 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 # What a spreadsheet would run as a formula. Plain numbers, such as the horizon -1, are safe.
 _FORMULA = re.compile(r"^(?![+-]?\d+(?:\.\d+)?$)(?=[=+\-@\t\r])")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _SLICE_ROWS = 10_000
+_to_json = json.JSONEncoder(allow_nan=False).encode
 
 # A table, or one too long to hold as its pieces in order, which have the same columns.
 Table = pd.DataFrame | Iterable[pd.DataFrame]
@@ -62,6 +64,17 @@ def _iso_times(stamps: "pd.Series[Any]") -> "pd.Series[Any]":
     return with_offsets
 
 
+def distinct(column: "pd.Series[Any]") -> tuple[Any, "pd.Series[Any]"]:
+    """Each row's code, and the values by code. Values repeat, so each is made text only once."""
+    if column.dtype == object:  # whose values may be unhashable, or equal across types
+        return pa.arange(0, len(column)), column
+    if column.dtype.kind == "f":  # by their bits, since -0.0 equals 0.0
+        codes, bits = pd.factorize(column.to_numpy("float64").view("int64"))
+        return codes, pd.Series(bits.view("float64"))
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return codes, pd.Series(values)
+
+
 def slices(table: Table) -> Iterator[pd.DataFrame]:
     """Pieces short enough to hold as text. A table without rows is one empty slice."""
     piece, has_rows = pd.DataFrame(), False
@@ -76,8 +89,21 @@ def slices(table: Table) -> Iterator[pd.DataFrame]:
 def json_pieces(table: Table) -> Iterator[str]:
     """The table's `records` as one JSON array, a slice at a time."""
     for index, part in enumerate(slices(table)):
-        yield (", " if index else "[") + json.dumps(records(part), allow_nan=False)[1:-1]
+        yield (", " if index else "[") + ("" if part.empty else _json_objects(part))
     yield "]\n"
+
+
+def _json_objects(table: pd.DataFrame) -> str:
+    """What `json.dumps` writes between the brackets for `records`, in half its time."""
+    members = []
+    for name, column in table.items():
+        codes, values = distinct(column)
+        if column.dtype.kind in "biuf":
+            texts = _to_json(json_values(values))[1:-1].split(", ")
+        else:
+            texts = ["null" if value is None else _to_json(value) for value in json_values(values)]
+        members.append(pc.binary_join_element_wise(_to_json(str(name)), texts, ": ").take(codes))
+    return "{" + "}, {".join(pc.binary_join_element_wise(*members, ", ").to_pylist()) + "}"
 
 
 def csv_pieces(table: Table, *, header: bool = True) -> Iterator[str]:
@@ -96,26 +122,27 @@ def to_csv(table: pd.DataFrame, *, header: bool = True) -> str:
     from pyarrow import csv
 
     names = [spreadsheet_text(str(name)) for name in table.columns]
-    columns = [_csv_column(table[name]) for name in table.columns]
-    texts = [*names, *(column.str.cat() for column in columns if column.dtype == "str")]
-    style = "needed" if any(map(_NEEDS_QUOTES.search, texts)) else "none"
+    columns, texts = [], [*names]
+    for _, column in table.items():
+        if column.dtype.kind in "iu" or column.dtype in ("bool", "float32", "float64"):
+            columns.append(pa.array(column))
+        else:
+            codes, values = distinct(column)
+            cells = _csv_cells(values)
+            texts += filter(None, cells)
+            columns.append(pa.array(cells, pa.string()).take(codes))
+    style = "needed" if _NEEDS_QUOTES.search("".join(texts)) else "none"
     options = csv.WriteOptions(include_header=header, quoting_style=style, quoting_header=style)
     content = io.BytesIO()
-    csv.write_csv(pa.table([pa.array(column) for column in columns], names), content, options)
+    csv.write_csv(pa.table(columns, names), content, options)
     return content.getvalue().decode()
 
 
-def _csv_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Numbers as they are, and anything else as text."""
-    if column.dtype.kind in "iu" or column.dtype in ("bool", "float32", "float64"):
-        return column
-    if column.dtype.kind == "M":
-        return _iso_times(column)
-    if isinstance(column.dtype, pd.StringDtype):
-        column = column.astype("category")  # so that each name is escaped once
-    else:
-        column = column.astype(object)
-    return column.map(_csv_text, na_action="ignore").astype("str")
+def _csv_cells(values: "pd.Series[Any]") -> list[str | None]:
+    if values.dtype.kind == "M":
+        return json_values(values)
+    pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
+    return [None if blank else _csv_text(value) for value, blank in pairs]
 
 
 def _csv_text(value: Any) -> str:

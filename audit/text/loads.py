@@ -78,11 +78,8 @@ def rejections(result: "LoadResult", *, kept: bool = True) -> list[str]:
 
 def findings(result: "LoadResult") -> list[str]:
     """Each likely mistake, with rows that show it."""
-    return [
-        line
-        for finding in result.findings
-        for line in (
-            f"{'Warning' if finding.grave else 'Note'}: {finding.message}",
-            *(f"  {sample}" for sample in finding.samples),
-        )
-    ]
+    lines = []
+    for finding in result.findings:
+        lines.append(f"{'Warning' if finding.grave else 'Note'}: {finding.message}")
+        lines += [f"  {sample}" for sample in finding.samples]
+    return lines
