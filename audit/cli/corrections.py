@@ -102,8 +102,9 @@ def apply(
         with row_file(out, spare=[path, audit.store.path]) as file:
             file.write(table)
     corrected = int(table["correction"].notna().sum())
-    raw = " The rest are served raw: their tracks have none in force." * (corrected < len(table))
-    say(f"{corrected:,} of {len(table):,} forecasts took a correction.{raw}")
+    rest = " The rest are served raw: their tracks have none in force."
+    counts = f"{corrected:,} of {len(table):,} forecasts took a correction."
+    say(counts + rest if corrected < len(table) else counts)
 
 
 @command(app)

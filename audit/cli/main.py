@@ -57,14 +57,16 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-_VERSION = typer.Option(
+_VERSION_OPTION = typer.Option(
     "--version", callback=_print_version, is_eager=True, help="Print the version."
 )
 
 
 @app.callback()
 def _options(
-    store: StoreOption = None, config: ConfigOption = None, _: Annotated[bool, _VERSION] = False
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    version: Annotated[bool, _VERSION_OPTION] = False,
 ) -> None:
     leading.update(store=store, config=config)
 

@@ -74,7 +74,7 @@ def open_audit(store: Text, config: Text, author: Text = None) -> "Audit":
 def command(
     app: typer.Typer, name: Text = None, *, author: Any = None, output: Format = Format.TABLE
 ) -> Callable[[Callable[..., None]], None]:
-    """`app.command` for a function that works on a store. It adds the options that such share.
+    """`app.command` for a function that works on a store, with the shared options added.
 
     The function's `audit` is opened from --store and --config, and its `output`, if it has one,
     is --format. `author` is the option that names the actor, and `output` the default format.

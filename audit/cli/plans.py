@@ -25,6 +25,7 @@ class PlanTable(StrEnum):
 
 
 _OF_A_TRACK = (PlanTable.SPLITS, PlanTable.GROUPS, PlanTable.NORMAL, PlanTable.DROPS)
+_TOLERANCE_HELP = "How far coverage may be off. Default: a tenth of the miss rate."
 _SAID_IN_WORDS = ["level", "tolerance", "confidence", "n_needed", "n_needed_floor", "n_minimum"]
 
 
@@ -34,12 +35,7 @@ def plan(
     output: Format,
     *,
     level: Annotated[Text, option("--level LEVEL", "The promised coverage.")] = None,
-    tolerance: Annotated[
-        Text,
-        option(
-            "--tolerance SHARE", "How far coverage may be off. Default: a tenth of the miss rate."
-        ),
-    ] = None,
+    tolerance: Annotated[Text, option("--tolerance SHARE", _TOLERANCE_HELP)] = None,
     confidence: Annotated[
         str, option("--confidence SHARE", "How sure the promise and every range must be.")
     ] = "90%",
@@ -94,7 +90,9 @@ def plan(
                 raise
             say("", f"No {name} table. {error}")
             continue
-        say(*[""] * bool(track), *words)
+        if track:
+            say("")
+        say(*words)
         show(table, output, brief=table.columns.drop(_SAID_IN_WORDS, errors="ignore"))
     if track is None:
         say(INDEPENDENCE_NOTE)
