@@ -3,7 +3,7 @@
 import altair as alt
 import pandas as pd
 
-from .common import Chart, clock, time_axis, top_legend
+from .common import Chart, clock, scale_of, time_axis, tips, top_legend
 from .palette import AMBER, STATE_LOOKS
 
 _SCOPES = {
@@ -13,7 +13,7 @@ _SCOPES = {
 }
 
 
-def alert_timeline(alerts: pd.DataFrame, *, today: str, monitors: int = 12) -> Chart:
+def alert_timeline(alerts: pd.DataFrame, *, today: str, monitors: int) -> Chart:
     """One bar for each alert of the first few monitors. An open one runs to `today`."""
     names = list(alerts["name"].unique()[:monitors])
     shown = alerts[alerts["name"].isin(names)]
@@ -26,17 +26,11 @@ def alert_timeline(alerts: pd.DataFrame, *, today: str, monitors: int = 12) -> C
         scope=scope.mask(shown["kind"] == "data", overdue),
         resolved=shown["resolved_on"].fillna("still open"),
     )
-    colours = alt.Scale(domain=list(_SCOPES), range=list(_SCOPES.values()))
     bars: alt.Chart = alt.Chart(data, height=alt.Step(24)).mark_bar(height=14, cornerRadius=2)
     return bars.encode(
         x=time_axis(),
         x2="until:T",
         y=alt.Y("name:N", title=None, sort=names, axis=alt.Axis(labelLimit=320)),
-        color=alt.Color("scope:N", scale=colours, legend=top_legend()),
-        tooltip=[
-            alt.Tooltip("id:Q", title="Alert"),
-            alt.Tooltip("scope:N", title="On"),
-            alt.Tooltip("fired_on:N", title="Fired"),
-            alt.Tooltip("resolved:N", title="Resolved"),
-        ],
+        color=alt.Color("scope:N", scale=scale_of(_SCOPES), legend=top_legend()),
+        tooltip=tips(id="Alert", scope="On", fired_on="Fired", resolved="Resolved"),
     )

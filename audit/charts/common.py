@@ -3,6 +3,7 @@
 Fields have fixed names. A name from a user's log goes into the data, never into a field's name.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import altair as alt
@@ -56,3 +57,16 @@ def target_rule(level: float, *, channel: str = "y") -> alt.Chart:
 
 def top_legend(**options: Any) -> alt.Legend:
     return alt.Legend(orient="top", title=None, labelLimit=260, offset=8, **options)
+
+
+def scale_of(styles: Mapping[str, str]) -> alt.Scale:
+    """Gives each value its colour or shape."""
+    return alt.Scale(domain=list(styles), range=list(styles.values()))
+
+
+def tips(number_format: str | None = None, /, **titles: str) -> list[alt.Tooltip]:
+    """A tooltip line for each field=title. The fields are text, unless a format is given."""
+    style: dict[str, Any] = {"type": "nominal"}
+    if number_format:
+        style = {"type": "quantitative", "format": number_format}
+    return [alt.Tooltip(field=field, title=title, **style) for field, title in titles.items()]

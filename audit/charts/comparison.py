@@ -4,7 +4,7 @@ import altair as alt
 import pandas as pd
 
 from ..text.numbers import amount
-from .common import Chart, title_text, top_legend
+from .common import Chart, tips, title_text, top_legend
 from .palette import ABOVE, BELOW, CATEGORIES, GREY, INK
 
 _WIS_PARTS = {"wis_width": "Width", "wis_under": "Actual above", "wis_over": "Actual below"}
@@ -15,9 +15,8 @@ def wis_chart(scores: pd.DataFrame, unit: str | None) -> Chart:
     """From `compare` by model, in its order."""
     parts = scores.melt("model", list(_WIS_PARTS), "part", "score")
     parts = parts.assign(place=parts.index, part=parts["part"].map(_WIS_PARTS))
-    models = alt.Y("model:N", title=None, sort=scores["model"].tolist()).axis(
-        labelLimit=240, labelOverlap=False
-    )
+    names = alt.Axis(labelLimit=240, labelOverlap=False)
+    models = alt.Y("model:N", title=None, sort=scores["model"].tolist(), axis=names)
     title = f"WIS ({title_text(unit)}), lower is better" if unit else "WIS, lower is better"
     scale = alt.Scale(domain=[0, 1.08 * scores["wis"].max()])
     colours = alt.Scale(domain=list(_WIS_PARTS.values()), range=[GREY, ABOVE, BELOW])
@@ -46,15 +45,11 @@ def reliability_chart(curves: pd.DataFrame) -> Chart:
     legend = alt.Legend(title=None, labelLimit=200, symbolOpacity=1)
     colours = alt.Scale(domain=models, range=list(CATEGORIES))
     base = alt.Chart(shown).encode(promised, alt.Color("model:N", scale=colours, legend=legend))
-    shares = {"level": "Promised", "picp_active": "Covered", "picp_low": "From", "picp_high": "To"}
+    shares = tips(".1%", level="Promised", picp_active="Covered", picp_low="From", picp_high="To")
     points = base.mark_point(filled=True, size=80, opacity=1).encode(
         covered,
         alt.Shape("model:N", scale=alt.Scale(domain=models, range=list(_SHAPES)), legend=legend),
-        tooltip=[
-            alt.Tooltip("model:N", title="Model"),
-            *(alt.Tooltip(f"{name}:Q", title=text, format=".1%") for name, text in shares.items()),
-            alt.Tooltip("n_active:Q", title="Rows", format=","),
-        ],
+        tooltip=tips(model="Model") + shares + tips(",", n_active="Rows"),
     )
     diagonal = alt.Chart(pd.DataFrame({"level": [low, 1], "picp_active": [low, 1]}))
     layers = [

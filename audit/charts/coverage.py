@@ -7,17 +7,15 @@ import pandas as pd
 
 from ..metrics.conditional import CONSISTENT, LOW, OVER, UNDER
 from ..text.numbers import percent
-from .common import Chart, clock, share_axis, target_rule, time_axis, title_text, top_legend
+from .common import Chart, clock, share_axis, target_rule, time_axis, tips, title_text, top_legend
 from .palette import AMBER, BLUE, GREY, INK, VERMILION
 
 HEIGHT = 270
 _FEW_POINTS = 40
 _MOST_POINTS = 1200
-_COVERAGE_TIPS = [
-    alt.Tooltip("picp_active:Q", title="Coverage", format=".1%"),
-    alt.Tooltip("interval:N", title="95% interval"),
-    alt.Tooltip("n_active:Q", title="Rows", format=","),
-]
+_COVERAGE_TIPS = (
+    tips(".1%", picp_active="Coverage") + tips(interval="95% interval") + tips(",", n_active="Rows")
+)
 _VERDICTS = {
     UNDER: (VERMILION, "diamond"),
     LOW: (AMBER, "triangle-down"),
@@ -39,34 +37,28 @@ def _lowest_days(rolling: pd.DataFrame) -> pd.DataFrame:
     return rolling.loc[rolling["picp_active"].fillna(2).groupby(stretch).idxmin()]
 
 
-def _hover(base: alt.Chart, tips: list[alt.Tooltip]) -> alt.Chart:
+def _hover(base: alt.Chart, lines: list[alt.Tooltip]) -> alt.Chart:
     """A tooltip anywhere above a day, since a thin line is hard to hit."""
     rule: alt.Chart = base.mark_rule(strokeWidth=6, opacity=0)
-    return rule.encode(tooltip=[alt.Tooltip("day:N", title="Up to"), *tips])
+    return rule.encode(tooltip=tips(day="Up to") + lines)
 
 
 def alert_marks(alerts: pd.DataFrame, first: Any, last: Any) -> list[alt.Chart]:
     """The stretches between two local times in which an alert was open, each with a flag."""
     start, end = clock([first, last])
-    marks = pd.DataFrame(
-        {
-            "at": clock(alerts["fired_on"]),
-            "end": clock(alerts["resolved_on"].fillna(str(last)).map(pd.Timestamp)),
-            "fired": alerts["fired_on"].to_numpy(),
-            "resolved": alerts["resolved_on"].fillna("still open").to_numpy(),
-            "flag": ["alert" if pd.isna(name) else "slice alert" for name in alerts["slice"]],
-            "scope": alerts["slice"].fillna("the whole track").to_numpy(),
-        }
+    marks = alerts[["fired_on"]].assign(
+        at=clock(alerts["fired_on"]),
+        end=clock(alerts["resolved_on"].fillna(str(last)).map(pd.Timestamp)),
+        resolved=alerts["resolved_on"].fillna("still open"),
+        flag=alerts["slice"].isna().map({True: "alert", False: "slice alert"}),
+        scope=alerts["slice"].fillna("the whole track"),
     )
     marks = marks[(marks["end"] >= start) & (marks["at"] <= end)]
     if marks.empty:
         return []
     marks = marks.assign(at=marks["at"].clip(start), end=marks["end"].clip(upper=end))
-    tips = [
-        alt.Tooltip(f"{field}:N", title=title)
-        for field, title in (("fired", "Alert fired"), ("resolved", "Resolved"), ("scope", "For"))
-    ]
-    base = alt.Chart(marks).encode(time_axis(), tooltip=tips)
+    tooltip = tips(fired_on="Alert fired", resolved="Resolved", scope="For")
+    base = alt.Chart(marks).encode(time_axis(), tooltip=tooltip)
     shade = base.mark_rect(color=VERMILION, opacity=0.07).encode(x2="end:T")
     flags = base.mark_text(color=VERMILION, fontWeight=600, align="left", dy=-8)
     return [
@@ -82,14 +74,12 @@ def rolling_chart(
     """One track's `rolling` table: coverage with its interval, against target and floor."""
     days = _with_interval(_lowest_days(rolling), "day")
     base = alt.Chart(days.assign(at=clock(days["day"]))).encode(time_axis())
-    floor_rule = alt.Chart(pd.DataFrame({"floor": [floor]})).mark_rule(
-        color=AMBER, strokeDash=[2, 3], strokeWidth=1.5
-    )
+    floors = alt.Chart(pd.DataFrame({"floor": [floor]}))
     layers = [
         *alert_marks(alerts, days["day"].iloc[0], days["day"].iloc[-1]),
         base.mark_area(color=BLUE, opacity=0.16).encode(share_axis("picp_low"), y2="picp_high:Q"),
         target_rule(level),
-        floor_rule.encode(y="floor:Q"),
+        floors.mark_rule(color=AMBER, strokeDash=[2, 3], strokeWidth=1.5).encode(y="floor:Q"),
         base.mark_line(color=BLUE, point=_points(days)).encode(share_axis("picp_active")),
         _hover(base, _COVERAGE_TIPS),
     ]
@@ -102,14 +92,9 @@ def rolling_figure_chart(rolling: pd.DataFrame, column: str, title: str) -> Char
     figures = pd.DataFrame({"day": days["day"], "at": clock(days["day"]), "figure": days[column]})
     base = alt.Chart(figures).encode(time_axis())
     scale = alt.Scale(domain=[0, 1.1 * figures["figure"].fillna(0).max() or 1])
-    line = base.mark_line(color=BLUE, point=_points(days))
-    layers = [
-        line.encode(
-            alt.Y("figure:Q", title=title_text(title), scale=scale, axis=alt.Axis(tickCount=5))
-        ),
-        _hover(base, [alt.Tooltip("figure:Q", title="Mean", format=",.4~r")]),
-    ]
-    return alt.LayerChart(layer=layers, height=HEIGHT)
+    axis = alt.Y("figure:Q", title=title_text(title), scale=scale, axis=alt.Axis(tickCount=5))
+    line = base.mark_line(color=BLUE, point=_points(days)).encode(axis)
+    return alt.LayerChart(layer=[line, _hover(base, tips(",.4~r", figure="Mean"))], height=HEIGHT)
 
 
 def _points(days: pd.DataFrame) -> Any:
@@ -128,9 +113,8 @@ def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
     )
     verdicts = [name for name in _VERDICTS if name in set(cells["verdict"])]
     colours, shapes = zip(*(_VERDICTS[name] for name in verdicts), strict=True)
-    label_channel, share_channel, ends = (
-        (alt.Y, alt.X, alt.X2) if horizontal else (alt.X, alt.Y, alt.Y2)
-    )
+    label_channel = alt.Y if horizontal else alt.X
+    share_channel, ends = (alt.X, alt.X2) if horizontal else (alt.Y, alt.Y2)
     scale, axis = alt.Scale(zero=False, padding=10, nice=False), alt.Axis(format="~%", tickCount=5)
     coverage = share_channel("picp_active:Q", title="Coverage", scale=scale, axis=axis)
     labels = alt.Axis(
@@ -138,24 +122,20 @@ def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
     )
     plain = alt.Chart(shown).encode(
         label_channel("value:N", sort=order, title=title or None, axis=labels),
-        tooltip=[alt.Tooltip("value:N", title="For"), *_COVERAGE_TIPS, alt.Tooltip("verdict:N")],
+        tooltip=[*tips(value="For"), *_COVERAGE_TIPS, alt.Tooltip("verdict:N")],
     )
     legend = top_legend(symbolOpacity=1)
-    base = plain.encode(
-        alt.Color("verdict:N", scale=alt.Scale(domain=verdicts, range=colours), legend=legend)
-    )
+    colour = alt.Color("verdict:N", scale=alt.Scale(domain=verdicts, range=colours), legend=legend)
+    shape = alt.Shape("verdict:N", scale=alt.Scale(domain=verdicts, range=shapes), legend=legend)
+    base = plain.encode(colour)
+    bars = base.mark_bar(opacity=0.35, size=14 if horizontal else 9)
+    intervals = base.mark_rule(strokeWidth=1.2)
+    points = base.mark_point(filled=True, opacity=1, size=110 if horizontal else 70)
     layers = [
         target_rule(level, channel="x" if horizontal else "y"),
-        base.mark_bar(opacity=0.35, size=14 if horizontal else 9).encode(
-            coverage, ends("target:Q")
-        ),
-        base.mark_rule(strokeWidth=1.2).encode(
-            share_channel("picp_low:Q", title="Coverage"), ends("picp_high:Q")
-        ),
-        base.mark_point(filled=True, opacity=1, size=110 if horizontal else 70).encode(
-            coverage,
-            alt.Shape("verdict:N", scale=alt.Scale(domain=verdicts, range=shapes), legend=legend),
-        ),
+        bars.encode(coverage, ends("target:Q")),
+        intervals.encode(share_channel("picp_low:Q", title="Coverage"), ends("picp_high:Q")),
+        points.encode(coverage, shape),
     ]
     if horizontal:
         figures = plain.mark_text(color=INK, align="left", dx=8)
@@ -169,10 +149,7 @@ def sizes_chart(sizes: pd.DataFrame) -> Chart:
     base = alt.Chart(shown).encode(
         alt.X("value:N", sort=None, title="Classes in the set", axis=alt.Axis(labelAngle=0)),
         alt.Y("share:Q", title="Share of sets", axis=alt.Axis(format="~%", tickCount=5)),
-        tooltip=[
-            alt.Tooltip("value:N", title="Size"),
-            alt.Tooltip("n:Q", title="Sets", format=","),
-        ],
+        tooltip=tips(value="Size") + tips(",", n="Sets"),
     )
     labels = base.mark_text(color=INK, dy=-8).encode(alt.Text("share:Q", format=".1%"))
     bars = base.mark_bar(color=BLUE, width={"band": 0.6})

@@ -10,7 +10,7 @@ import pandas as pd
 from ..array_types import Floats
 from ..metrics.trails import SHOWN_PERIODS
 from ..stats.rolling import window_starts, window_sums
-from .common import DAY_MS, Chart, clock, time_axis, top_legend
+from .common import DAY_MS, Chart, clock, scale_of, time_axis, tips, top_legend
 from .palette import AMBER, BLUE, GREY, VERMILION
 
 # A healthy day is often a few points short, so only a large gap gets a strong colour.
@@ -43,29 +43,16 @@ def heatmap(daily: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) ->
     names = alt.Axis(
         labelExpr=f"{json.dumps(list(labels))}[datum.value]", labelLimit=320, labelOverlap=False
     )
-    chart: alt.Chart = alt.Chart(shown[at >= start], height=105 + 20 * len(lines)).mark_rect(
-        xOffset=1, x2Offset=-1, cornerRadius=2
-    )
+    order = alt.Scale(domain=list(range(len(lines))), paddingInner=0.12)
+    base = alt.Chart(shown[at >= start], height=105 + 20 * len(lines))
+    chart: alt.Chart = base.mark_rect(xOffset=1, x2Offset=-1, cornerRadius=2)
+    figures = tips(".1%", share="Coverage") + tips(",", n="Rows")
     return chart.encode(
         time_axis(),
         alt.X2("end:T"),
-        alt.Y(
-            "line:O",
-            title=None,
-            axis=names,
-            scale=alt.Scale(domain=list(range(len(lines))), paddingInner=0.12),
-        ),
-        alt.Color(
-            "gap:N",
-            scale=alt.Scale(domain=list(_GAPS), range=list(_GAPS.values())),
-            legend=top_legend(),
-        ),
-        tooltip=[
-            alt.Tooltip("name:N", title="Track"),
-            alt.Tooltip("day:N", title="Day"),
-            alt.Tooltip("share:Q", title="Coverage", format=".1%"),
-            alt.Tooltip("n:Q", title="Rows", format=","),
-        ],
+        alt.Y("line:O", title=None, axis=names, scale=order),
+        alt.Color("gap:N", scale=scale_of(_GAPS), legend=top_legend()),
+        tooltip=tips(name="Track", day="Day") + figures,
     )
 
 

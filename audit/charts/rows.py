@@ -5,13 +5,16 @@ import numpy as np
 import pandas as pd
 
 from ..stats.scores import distance_outside
-from .common import DAY_MS, Chart, clock, time_axis, title_text, top_legend
+from .common import DAY_MS, Chart, clock, scale_of, time_axis, tips, title_text, top_legend
 from .coverage import alert_marks
 from .palette import ABOVE, BELOW, GREY, INK, PURPLE, SKY
 
 MOST_ROWS = 4000
 _STRETCHES = 800
-_SIDES = {"above": "Above the band", "below": "Below the band"}
+_ABOVE_LABEL, _BELOW_LABEL = "Above the band", "Below the band"
+_SIDES = {"above": _ABOVE_LABEL, "below": _BELOW_LABEL}
+_COLOURS = {_ABOVE_LABEL: ABOVE, _BELOW_LABEL: BELOW}
+_SHAPES = {_ABOVE_LABEL: "triangle-up", _BELOW_LABEL: "triangle-down"}
 
 
 def thinned(rows: pd.DataFrame) -> pd.DataFrame:
@@ -39,45 +42,38 @@ def thinned(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[kept | (rows["misses"] > 0)]
 
 
-def _with_served_bounds(rows: pd.DataFrame) -> pd.DataFrame:
-    """Where served bounds were logged, they are what was judged."""
-    served = {side: rows.get(f"served_{side}") for side in ("lower", "upper")}
-    return rows.assign(**{s: v.fillna(rows[s]) for s, v in served.items() if v is not None})
-
-
 def band_chart(rows: pd.DataFrame, unit: str | None, alerts: pd.DataFrame) -> Chart:
     """From `Audit.rows`. An infinite bound runs to the edge of the chart."""
-    rows = thinned(_with_served_bounds(rows))
+    for side in ("lower", "upper"):
+        if f"served_{side}" in rows:  # where served bounds were logged, they are what was judged
+            rows = rows.assign(**{side: rows[f"served_{side}"].fillna(rows[side])})
+    rows = thinned(rows)
     values = rows[["lower", "upper", "actual"]].to_numpy(float)
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
     margin = 0.04 * (high - low) or 1
     low, high = low - margin, high + margin
-    shown = pd.DataFrame(
-        {
-            "at": clock(rows["local_time"]),
-            "time": rows["local_time"].dt.strftime("%a %Y-%m-%d %H:%M").str.removesuffix(" 00:00"),
-            "bottom": rows["lower"].clip(low, high),
-            "top": rows["upper"].clip(low, high),
-            "band": [f"{a:,.6g} to {b:,.6g}" for a, b, _ in values],
-            "side": rows["outcome"].map(_SIDES),
-            **{name: rows[name] for name in ("actual", "outcome", "misses")},
-        }
+    shown = rows[["actual", "outcome", "misses"]].assign(
+        at=clock(rows["local_time"]),
+        time=rows["local_time"].dt.strftime("%a %Y-%m-%d %H:%M").str.removesuffix(" 00:00"),
+        bottom=rows["lower"].clip(low, high),
+        top=rows["upper"].clip(low, high),
+        band=[f"{lower:,.6g} to {upper:,.6g}" for lower, upper, _ in values],
+        side=rows["outcome"].map(_SIDES),
     )
-    tips = [
-        alt.Tooltip("time:N", title="Local time"),
-        alt.Tooltip("actual:Q", title="Actual", format=",.6~r"),
-        alt.Tooltip("band:N", title="Band"),
-        alt.Tooltip("outcome:N", title="Outcome"),
-        *[alt.Tooltip("misses:Q", title="Misses here")] * bool(shown["misses"].max() > 1),
-    ]
+    tooltip = tips(time="Local time") + tips(",.6~r", actual="Actual")
+    tooltip += tips(band="Band", outcome="Outcome")
+    if shown["misses"].max() > 1:
+        tooltip.append(alt.Tooltip("misses:Q", title="Misses here"))
     scale, axis = alt.Scale(domain=[low, high], nice=False), alt.Axis(tickCount=6)
     actual = alt.Y("actual:Q", title=title_text(unit), scale=scale, axis=axis)
     base = alt.Chart(shown).encode(time_axis())
     band = base.mark_area(color=SKY, opacity=0.38)
     if len(shown) < 3:  # too few for an area
         band = base.mark_rule(color=SKY, opacity=0.5, strokeWidth=14)
-    sides = list(_SIDES.values())
+    actuals = base.mark_circle(color=INK, size=30, opacity=int(len(shown) < 100))
+    colour = alt.Color("side:N", scale=scale_of(_COLOURS), legend=top_legend(padding=6))
+    shape = alt.Shape("side:N", scale=scale_of(_SHAPES), legend=top_legend(padding=6))
     misses = alt.Chart(shown[shown["misses"] > 0]).mark_point(
         filled=True, opacity=1, size=45 if len(shown) > 100 else 110
     )
@@ -85,20 +81,8 @@ def band_chart(rows: pd.DataFrame, unit: str | None, alerts: pd.DataFrame) -> Ch
         *alert_marks(alerts, rows["local_time"].min(), rows["local_time"].max()),
         band.encode(alt.Y("bottom:Q", title=title_text(unit), scale=scale, axis=axis), y2="top:Q"),
         base.mark_line(color=INK, strokeWidth=1.2).encode(actual),
-        base.mark_circle(color=INK, size=30, opacity=int(len(shown) < 100)).encode(
-            actual, tooltip=tips
-        ),
-        misses.encode(
-            time_axis(),
-            actual,
-            alt.Color("side:N", scale=alt.Scale(domain=sides, range=[ABOVE, BELOW])).legend(
-                top_legend(padding=6)
-            ),
-            alt.Shape(
-                "side:N", scale=alt.Scale(domain=sides, range=["triangle-up", "triangle-down"])
-            ).legend(top_legend(padding=6)),
-            tooltip=tips,
-        ),
+        actuals.encode(actual, tooltip=tooltip),
+        misses.encode(time_axis(), actual, colour, shape, tooltip=tooltip),
     ]
     return alt.LayerChart(layer=layers, height=340)
 
@@ -109,26 +93,21 @@ def miss_map(cells: pd.DataFrame, *, sets: bool) -> Chart:
     colours, side = {"Missed": ABOVE}, pd.Series("Missed", cells.index)
     if not sets:
         above, below = cells["above"] > 0, cells["below"] > 0
-        side = above.map({True: _SIDES["above"], False: _SIDES["below"]})
-        side = side.mask(above & below, "Both")
-        colours = {_SIDES["above"]: ABOVE, _SIDES["below"]: BELOW}
-        if (above & below).any():
-            colours["Both"] = PURPLE
-    colours["Covered"] = GREY
-    shown = pd.DataFrame(
-        {
-            "at": clock(cells["day"]),
-            "end": clock(cells["day"]) + DAY_MS,
-            "next": cells["hour"] + 1,
-            "side": side.where(misses > 0, "Covered"),
-            "misses": misses,
-            "strength": 0.14 + 0.86 * misses / cells["n"].clip(lower=1),
-            **{name: cells[name] for name in ("day", "hour", "n")},
-        }
+        side = above.map({True: _ABOVE_LABEL, False: _BELOW_LABEL}).mask(above & below, "Both")
+        colours = _COLOURS | ({"Both": PURPLE} if (above & below).any() else {})
+    legend = top_legend(values=list(colours))
+    shown = cells[["day", "hour", "n"]].assign(
+        at=clock(cells["day"]),
+        end=clock(cells["day"]) + DAY_MS,
+        next=cells["hour"] + 1,
+        side=side.where(misses > 0, "Covered"),
+        misses=misses,
+        strength=0.14 + 0.86 * misses / cells["n"].clip(lower=1),
     )[cells["n"] > 0]
     if len(shown) > MOST_ROWS:
         shown = shown[shown["misses"] > 0]
-        del colours["Covered"]
+    else:
+        colours["Covered"] = GREY
     hours = alt.Axis(values=[0, 6, 12, 18, 24], labelExpr="format(datum.value, '02') + ':00'")
     inset = 0.5 if cells["day"].nunique() < 100 else 0
     chart: alt.Chart = alt.Chart(shown, height=290).mark_rect(xOffset=inset, x2Offset=-inset)
@@ -137,11 +116,7 @@ def miss_map(cells: pd.DataFrame, *, sets: bool) -> Chart:
         alt.X2("end:T"),
         alt.Y("hour:Q", title=None, axis=hours, scale=alt.Scale(domain=[24, 0], nice=False)),
         alt.Y2("next:Q"),
-        alt.Color(
-            "side:N",
-            scale=alt.Scale(domain=list(colours), range=list(colours.values())),
-            legend=top_legend(values=[name for name in colours if name != "Covered"]),
-        ),
+        alt.Color("side:N", scale=scale_of(colours), legend=legend),
         alt.Opacity("strength:Q", scale=None),
         tooltip=["day:N", "hour:Q", "misses:Q", alt.Tooltip("n:Q", title="rows")],
     )

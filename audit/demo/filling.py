@@ -11,7 +11,6 @@ from ..errors import InputError
 from ..ingest.sources import frame_source
 from ..settings.load_options import LoadOptions
 from . import SOURCE_PREFIX, forecasts, is_simulated
-from .world import SimulatedHours
 
 _LOGS = (
     ("demand", forecasts.demand_log, ("area", "weather"), "MW"),
@@ -32,10 +31,10 @@ def fill(audit: Audit, *, tell: Callable[[str], None] = lambda line: None) -> No
         tell(f"Simulating a utility's year up to {now.date()} into {audit.store.name}.")
         for load in standing:
             audit.undo(load, reason="replaced by a newer simulation")
-        hours = SimulatedHours.ending(now.date())
         for name, (_, simulate, groups, unit) in zip(names, _LOGS, strict=True):
             options = LoadOptions.parse(timezone=zone, unit=unit, group=groups, strict=True)
-            audit.load([frame_source(simulate(hours, now), options, name)], options)
+            log = forecasts.logged_by(now, simulate(now))
+            audit.load([frame_source(log, options, name)], options)
     states = audit.check()["state"].value_counts(sort=False)
     tell(f"Simulated tracks: {', '.join(f'{count} {state}' for state, count in states.items())}.")
 

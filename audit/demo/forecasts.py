@@ -9,7 +9,7 @@ import pandas as pd
 from ..array_types import Array, Floats
 from ..conformal.rank import conformal_quantile
 from . import world
-from .world import Region, SimulatedHours
+from .world import CALIBRATION, TRAINING, Region
 
 LEVEL = 0.9
 REGIONS = (
@@ -28,60 +28,52 @@ SOLAR_SEED, CONGESTION_SEED = 8, 5
 CLASSES = np.array(["clear", "busy", "overload"])
 
 
-def demand_log(hours: SimulatedHours, now: pd.Timestamp) -> pd.DataFrame:
-    return pd.concat(log for region in REGIONS for log in _region_logs(hours, region, now))
+def demand_log(now: pd.Timestamp) -> pd.DataFrame:
+    return pd.concat(log for region in REGIONS for log in _region_logs(region, now))
 
 
-def _region_logs(
-    hours: SimulatedHours, region: Region, now: pd.Timestamp
-) -> Iterator[pd.DataFrame]:
+def _region_logs(region: Region, now: pd.Timestamp) -> Iterator[pd.DataFrame]:
     random = np.random.default_rng(region.seed)
-    heat = world.temperature(hours, region, random)
-    actual = world.demand(hours, region, heat, random)
+    weekend = np.asarray(world.local_hours(now).day_of_week >= 5, float)
+    heat = world.temperature(region, random)
+    actual = world.demand(region, heat, weekend, random)
     expected_heat = heat + 0.5 * world.persistent_noise(random, 0.8)
-    day_ahead = _from_weather(hours, expected_heat, actual)
+    day_ahead = _from_weather(weekend, expected_heat, actual)
     points = {("regression", "day-ahead"): day_ahead}
     if region.name in HOUR_AHEAD:
         # An hour before its target, the newest whole hour is the one before last.
         newest_error = np.roll(actual - day_ahead, 2)
-        points["regression", "hour-ahead"] = _fitted(hours, [day_ahead, newest_error], actual)
+        points["regression", "hour-ahead"] = _fitted([day_ahead, newest_error], actual)
     if region.name == CHALLENGED:
         rougher_heat = heat + 2 * world.persistent_noise(random, 0.8)
-        points["challenger", "day-ahead"] = _from_weather(hours, rougher_heat, actual)
+        points["challenger", "day-ahead"] = _from_weather(weekend, rougher_heat, actual)
 
     for (model, horizon), point in points.items():
         challenged = region.name == CHALLENGED and horizon == "day-ahead"
         for level in (0.5, 0.8, LEVEL) if challenged else (LEVEL,):
-            margin = conformal_quantile(abs(actual - point)[hours.calibration], alpha=1 - level)
-            columns = {"series": region.name, "model": model, "level": level, "area": region.area}
-            yield _log(
-                hours,
-                horizon,
-                now,
-                actual.round(1),
-                silent_days=region.silent_days,
+            margin = conformal_quantile(abs(actual - point)[CALIBRATION], alpha=1 - level)
+            yield _log(now, horizon, actual.round(1), region.silent_days).assign(
                 lower=(point - margin).round(1),
                 upper=(point + margin).round(1),
                 point=point.round(1),
                 weather=np.where(expected_heat > 33, "hot", "mild"),
-                **columns,
+                series=region.name,
+                model=model,
+                level=level,
+                area=region.area,
             )
 
 
-def solar_log(hours: SimulatedHours, now: pd.Timestamp) -> pd.DataFrame:
+def solar_log(now: pd.Timestamp) -> pd.DataFrame:
     """The band scales with the sun, so at night it is [0, 0]."""
     random = np.random.default_rng(SOLAR_SEED)
-    ceiling = 320 * world.clear_sky(hours)
+    ceiling = 320 * world.clear_sky()
     foreseen, surprise = world.persistent_noise(random, 0.95), world.persistent_noise(random, 0.6)
     actual = ceiling * np.clip(0.68 + 0.1 * foreseen + 0.06 * surprise, 0, 1)
-    point = _fitted(hours, [ceiling, ceiling * foreseen], actual)
-    daylight = hours.calibration & (ceiling > 0)
+    point = _fitted([ceiling, ceiling * foreseen], actual)
+    daylight = CALIBRATION & (ceiling > 0)
     share = conformal_quantile(abs(actual - point)[daylight] / ceiling[daylight], alpha=1 - LEVEL)
-    return _log(
-        hours,
-        "day-ahead",
-        now,
-        actual.round(2),
+    return _log(now, "day-ahead", actual.round(2)).assign(
         lower=np.maximum(point - share * ceiling, 0).round(2),
         upper=(point + share * ceiling).round(2),
         point=point.round(2),
@@ -92,26 +84,22 @@ def solar_log(hours: SimulatedHours, now: pd.Timestamp) -> pd.DataFrame:
     )
 
 
-def congestion_log(hours: SimulatedHours, now: pd.Timestamp) -> pd.DataFrame:
+def congestion_log(now: pd.Timestamp) -> pd.DataFrame:
     """Sets of the likely classes. One threshold for all classes short-changes the rare one."""
     random = np.random.default_rng(CONGESTION_SEED)
     foreseen = world.persistent_noise(random, 0.7)
     label = np.searchsorted([0.5, 2.2], foreseen + 0.8 * random.standard_normal(world.HOURS))
     # Linear discriminant analysis of the class on the foreseen flow.
-    train_flow, train_label = foreseen[hours.training], label[hours.training]
+    train_flow, train_label = foreseen[TRAINING], label[TRAINING]
     counts = np.bincount(train_label)
     means = np.bincount(train_label, train_flow) / counts
     variance = np.var(train_flow - means[train_label])
     odds = counts * np.exp(-((foreseen[:, None] - means) ** 2) / (2 * variance))
     chances = (odds / odds.sum(axis=1, keepdims=True)).round(4)
     scores = 1 - chances[np.arange(world.HOURS), label]
-    members = 1 - chances <= conformal_quantile(scores[hours.calibration], alpha=1 - LEVEL)
+    members = 1 - chances <= conformal_quantile(scores[CALIBRATION], alpha=1 - LEVEL)
     names = CLASSES.tolist()
-    return _log(
-        hours,
-        "day-ahead",
-        now,
-        CLASSES[label],
+    return _log(now, "day-ahead", CLASSES[label]).assign(
         prediction_set=["|".join(CLASSES[row]) or "[]" for row in members],
         probabilities=[json.dumps(dict(zip(names, row, strict=True))) for row in chances.tolist()],
         series="Tie-line congestion",
@@ -121,30 +109,25 @@ def congestion_log(hours: SimulatedHours, now: pd.Timestamp) -> pd.DataFrame:
     )
 
 
-def _from_weather(hours: SimulatedHours, heat: Floats, actual: Floats) -> Floats:
-    calendar = [*np.eye(24)[hours.hour].T, hours.weekend]
-    return _fitted(hours, [*calendar, np.maximum(heat - 22, 0), np.maximum(15 - heat, 0)], actual)
+def _from_weather(weekend: Floats, heat: Floats, actual: Floats) -> Floats:
+    calendar = [*np.eye(24)[world.HOUR_OF_DAY].T, weekend]
+    return _fitted([*calendar, np.maximum(heat - 22, 0), np.maximum(15 - heat, 0)], actual)
 
 
-def _fitted(hours: SimulatedHours, features: list[Array], actual: Floats) -> Floats:
+def _fitted(features: list[Array], actual: Floats) -> Floats:
     design = np.column_stack(features)
-    weights = np.linalg.lstsq(design[hours.training], actual[hours.training])[0]
+    weights = np.linalg.lstsq(design[TRAINING], actual[TRAINING])[0]
     return np.asarray(design @ weights)
 
 
-def _log(
-    hours: SimulatedHours,
-    horizon: str,
-    now: pd.Timestamp,
-    actual: Array,
-    *,
-    silent_days: int = 0,
-    **columns: object,
-) -> pd.DataFrame:
-    """What had been issued by now, with the actuals, which arrive overnight for the day before."""
-    stamps, hour = hours.stamps, pd.Timedelta(hours=1)
+def _log(now: pd.Timestamp, horizon: str, actual: Array, silent_days: int = 0) -> pd.DataFrame:
+    """The times of every hour's forecast, and its actual, which arrives overnight."""
+    stamps, hour = world.local_hours(now), pd.Timedelta(hours=1)
     issued = stamps - hour if horizon == "hour-ahead" else stamps.normalize() - 14 * hour
-    measured = hours.days_ago > silent_days
-    log = pd.DataFrame({"target_time": stamps, "issued_at": issued, "horizon": horizon, **columns})
-    log["actual"] = pd.Series(actual).where(measured)
-    return log[hours.logged & (issued <= now)]
+    log = pd.DataFrame({"target_time": stamps, "issued_at": issued, "horizon": horizon})
+    return log.assign(actual=pd.Series(actual).where(silent_days < world.DAYS_AGO))
+
+
+def logged_by(now: pd.Timestamp, log: pd.DataFrame) -> pd.DataFrame:
+    """Of a log of all the simulated hours, what the second year has issued by now."""
+    return log[world.LOGGED[log.index] & (log["issued_at"] <= now)]

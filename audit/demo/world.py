@@ -4,12 +4,11 @@ Every draw is counted back from today, so the same story unfolds whatever the da
 """
 
 from dataclasses import dataclass
-from datetime import date
 
 import numpy as np
 import pandas as pd
 
-from ..array_types import Bools, Floats, Ints
+from ..array_types import Floats
 
 YEAR = 365
 DAYS = 2 * YEAR
@@ -18,6 +17,14 @@ HEATWAVE_DAYS = 9
 # Above this, in °C, people who seldom use air conditioning turn it on.
 SWELTERING = 34
 EVENING = (17, 18, 19)
+
+# Each has a value for every simulated hour.
+HOUR_OF_DAY = np.arange(HOURS) % 24
+DAYS_AGO = DAYS - 1 - np.arange(HOURS) // 24
+SEASON = np.cos(2 * np.pi * DAYS_AGO / YEAR)  # 1 in high summer, which is now
+LOGGED = DAYS_AGO < YEAR
+TRAINING = ~LOGGED & (DAYS_AGO // 7 % 2 == 0)
+CALIBRATION = ~LOGGED & ~TRAINING
 
 
 @dataclass(frozen=True)
@@ -33,37 +40,9 @@ class Region:
     silent_days: int = 0  # for how long its meter feed has been dead
 
 
-@dataclass(frozen=True)
-class SimulatedHours:
-    """Local hours up to the end of today."""
-
-    stamps: pd.DatetimeIndex
-    hour: Ints
-    days_ago: Ints
-    weekend: Bools
-
-    @staticmethod
-    def ending(today: date) -> "SimulatedHours":
-        stamps = pd.date_range(end=f"{today} 23:00", periods=HOURS, freq="h", unit="s")
-        day, hour = np.divmod(np.arange(HOURS), 24)
-        return SimulatedHours(stamps, hour, DAYS - 1 - day, np.asarray(stamps.day_of_week >= 5))
-
-    @property
-    def logged(self) -> Bools:
-        return self.days_ago < YEAR
-
-    @property
-    def training(self) -> Bools:
-        return np.asarray(~self.logged & (self.days_ago // 7 % 2 == 0))
-
-    @property
-    def calibration(self) -> Bools:
-        return ~self.logged & ~self.training
-
-    @property
-    def season(self) -> Floats:
-        """1 in high summer, which is now."""
-        return np.cos(2 * np.pi * self.days_ago / YEAR)
+def local_hours(now: pd.Timestamp) -> pd.DatetimeIndex:
+    """The simulated hours, which run to the end of today."""
+    return pd.date_range(end=f"{now.date()} 23:00", periods=HOURS, freq="h", unit="s")
 
 
 def persistent_noise(
@@ -75,31 +54,29 @@ def persistent_noise(
     return np.asarray(np.convolve(shocks, weights, "valid") / np.linalg.norm(weights))
 
 
-def temperature(hours: SimulatedHours, region: Region, random: np.random.Generator) -> Floats:
+def temperature(region: Region, random: np.random.Generator) -> Floats:
     days_left = np.arange(HOURS)[::-1] / 24
     spells = np.interp(np.arange(HOURS) / 24, np.arange(DAYS), persistent_noise(random, 0.7, DAYS))
     heatwave = np.clip((HEATWAVE_DAYS - days_left) / 3, 0, 1)
-    afternoon = np.cos(2 * np.pi * (hours.hour - 15) / 24)
-    usual = 19 + 5 * hours.season + 5 * afternoon
+    afternoon = np.cos(2 * np.pi * (HOUR_OF_DAY - 15) / 24)
+    usual = 19 + 5 * SEASON + 5 * afternoon
     return np.asarray(usual + 1.6 * spells * (1 - heatwave) + region.heatwave * heatwave)
 
 
-def demand(
-    hours: SimulatedHours, region: Region, heat: Floats, random: np.random.Generator
-) -> Floats:
-    hour = hours.hour
+def demand(region: Region, heat: Floats, weekend: Floats, random: np.random.Generator) -> Floats:
+    hour = HOUR_OF_DAY
     routine = 0.10 * np.exp(-(((hour - 8.5) / 3) ** 2)) + 0.2 * np.exp(-(((hour - 18) / 3.5) ** 2))
     comfort = 0.014 * np.maximum(heat - 22, 0) + 0.01 * np.maximum(15 - heat, 0)
     unforeseen = region.air_conditioning * np.maximum(heat - SWELTERING, 0)
     noise = 0.018 * persistent_noise(random, 0.75)
     noise *= np.where(np.isin(hour, EVENING), region.evening_noise, 1)
-    noise *= np.where(hours.logged, region.noise_since_calibration, 1)
-    share = 0.88 + routine - 0.06 * hours.weekend + comfort + unforeseen + noise
+    noise *= np.where(LOGGED, region.noise_since_calibration, 1)
+    share = 0.88 + routine - 0.06 * weekend + comfort + unforeseen + noise
     return np.asarray(region.size * share)
 
 
-def clear_sky(hours: SimulatedHours) -> Floats:
+def clear_sky() -> Floats:
     """The sun's strength from 0 to 1, and exactly 0 at night."""
-    half_day = 6 + 1.2 * hours.season
-    angle = np.pi / 2 * np.abs(hours.hour - 12) / half_day
-    return np.asarray(np.where(angle < 1.45, np.cos(angle), 0) * (0.85 + 0.15 * hours.season))
+    half_day = 6 + 1.2 * SEASON
+    angle = np.pi / 2 * np.abs(HOUR_OF_DAY - 12) / half_day
+    return np.asarray(np.where(angle < 1.45, np.cos(angle), 0) * (0.85 + 0.15 * SEASON))
