@@ -1,5 +1,51 @@
-"""The script that Streamlit runs for each visit and each click."""
+"""What Streamlit runs for each visit and click: the sign-in gate, the menu, and then the page."""
 
-from covaudit.dashboard.shell import run
+from pathlib import Path
+
+import streamlit as st
+
+from covaudit.actions.audit import Audit
+from covaudit.charts.palette import AMBER
+from covaudit.dashboard import links, session, signin, words
+from covaudit.dashboard.words import draw, tag
+from covaudit.demo import is_simulated
+from covaudit.memory import release_memory
+
+_FOLDER = Path(__file__).parent
+_WITHOUT_DATA = ("Data", "Planner", "Reports")
+
+
+def run() -> None:
+    logo = str(_FOLDER / "logo.svg")
+    st.set_page_config(page_icon=logo, layout="wide")
+    st.html(_FOLDER / "style.css")
+    st.logo(logo, size="large")
+    # The menu comes first, since Streamlit forgets the page of a link if a run ends without it.
+    current = st.navigation([links.page(name) for name in links.ICONS], position="top")
+    st.set_page_config(page_title=f"{current.title} · covaudit")
+    with words.errors_shown():
+        session.act_as(signin.current_actor(session.shared_audit().settings))
+        has_tracks, simulated = session.cached(_contents)
+        if not has_tracks and current.title not in _WITHOUT_DATA:
+            st.switch_page(links.page("data"))
+        # One container, so that a message coming or going does not redraw what is under it.
+        with st.container(gap=None):
+            script = (_FOLDER / "links.js").read_text(encoding="utf-8")
+            st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+            if simulated:
+                draw(tag("span", "Simulated data", kind="badge demo", tone=AMBER))
+            words.show_message()
+        current.run()
+    release_memory()
+
+
+def _contents(audit: Audit) -> tuple[bool, bool]:
+    """Whether the store has any track, and whether it holds the demo."""
+    if not audit.store.exists():
+        return False, False
+    loads = audit.loads()
+    standing = loads["source"][loads["status"] == "standing"]
+    return audit.has_tracks(), any(map(is_simulated, standing))
+
 
 run()

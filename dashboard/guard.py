@@ -2,8 +2,10 @@
 
 import json
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
@@ -27,6 +29,9 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
+_LOGIN_PATH, _CALLBACK_PATH = "/auth/login", "/oauth2callback"
+_COOKIE, _COOKIE_SECONDS = "covaudit_return", 600
+_URL_MARKS = "/?&=%+"
 
 
 class Guard:
@@ -39,18 +44,13 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
-
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
-
         handler = self.app
         if refusal := self._refusal(HTTPConnection(scope)):
             status, text = refusal
             is_http = scope["type"] == "http"
             handler = JSONResponse({"error": text}, status) if is_http else WebSocketClose(1008)
-        return await handler(scope, receive, send_with_headers)
+        send = _editing_headers(send, lambda headers: headers.update(_HEADERS))
+        return await handler(scope, receive, send)
 
     def _refusal(self, request: HTTPConnection) -> tuple[int, str] | None:
         host, path = request.headers.get("host", ""), request.scope["path"]
@@ -73,6 +73,15 @@ class Guard:
         return is_loopback(name) or bool(self.access.oidc and name in {*self.hosts, server_address})
 
 
+def _editing_headers(send: Send, edit: Callable[[MutableHeaders], None]) -> Send:
+    async def send_edited(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            edit(MutableHeaders(scope=message))
+        await send(message)
+
+    return send_edited
+
+
 def _host_name(host: str) -> str | None:
     try:
         return urlsplit(f"//{host}").hostname
@@ -84,3 +93,30 @@ def _claims(request: HTTPConnection) -> dict[str, Any]:
     """What `st.user` would hold. Streamlit has no public way to read it outside a page."""
     cookie = _get_signed_cookie_with_chunks(request.cookies, USER_COOKIE_NAME)
     return dict(json.loads(cookie)) if cookie else {}
+
+
+class SigninRedirect:
+    """Leads back to the link that was opened, which waits in a cookie during the sign-in.
+
+    Streamlit alone ends every sign-in on the first page.
+    """
+
+    def __init__(self, app: ASGIApp, address: str) -> None:
+        self.app, self.address = app, address.rstrip("/")
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") in (_LOGIN_PATH, _CALLBACK_PATH):
+            send = _editing_headers(send, partial(self._adjust, HTTPConnection(scope)))
+        await self.app(scope, receive, send)
+
+    def _adjust(self, request: HTTPConnection, headers: MutableHeaders) -> None:
+        """Only a path and a query are kept, and put after our own address: never another site."""
+        return_to, seconds = "", 0
+        if request.scope["path"] == _LOGIN_PATH:
+            referer = urlsplit(request.headers.get("referer", ""))
+            return_to = quote(f"{referer.path}?{referer.query}".rstrip("?"), safe="")
+            seconds = _COOKIE_SECONDS
+        elif page := unquote(request.cookies.get(_COOKIE, "")):
+            headers["location"] = f"{self.address}/{quote(page.lstrip('/'), safe=_URL_MARKS)}"
+        attributes = f"Max-Age={seconds}; Path={_CALLBACK_PATH}; HttpOnly; SameSite=lax"
+        headers.append("set-cookie", f"{_COOKIE}={return_to}; {attributes}")

@@ -1,23 +1,20 @@
 """The pages, links between them, and widgets whose value lives in the address."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlencode
 
 import pandas as pd
 import streamlit as st
 from markupsafe import Markup
+from streamlit.navigation.page import Page
 
 from covaudit.errors import InputError
 from covaudit.labels import TRACK_KEYS
 
-from .long_lists import searchable
-from .markup import tag
-
-if TYPE_CHECKING:
-    from streamlit.navigation.page import Page
+from .words import tag
 
 _EARLIEST, _LATEST = date(1800, 1, 1), date(2200, 1, 1)
 HOME = "overview"
@@ -31,9 +28,10 @@ ICONS = {
     "reports": "description",
     "data": "database",
 }
+MOST_OFFERED = 1000  # a browser takes seconds to open a list of 50,000
 
 
-def page(name: str) -> "Page":
+def page(name: str) -> Page:
     def render() -> None:
         import_module(f".views.{name}.page", __package__).render()
 
@@ -63,7 +61,7 @@ def page_link(label: str, name: str, query: Mapping[str, str] | None = None) -> 
 
 def set_parameter(name: str, value: object) -> None:
     if value:
-        st.query_params[name] = str(value)
+        st.query_params[name] = value if isinstance(value, list) else str(value)
     else:
         st.query_params.pop(name, None)
 
@@ -76,22 +74,16 @@ def _bind(parameter: str, value: object) -> dict[str, Any]:
 
 
 def select_box(
-    label: str,
-    parameter: str,
-    options: Sequence[str],
-    *,
-    default: str | None = None,
-    format_func: Callable[[str], str] = str,
-    **widget_options: Any,
+    label: str, parameter: str, options: Sequence[str], default: str | None = None, **widget: Any
 ) -> str | None:
     """A select box for `?parameter=`. Without a default it can be cleared, and then gives None."""
     requested = st.query_params.get(parameter) or default
     known = requested is None or requested in options
     binding = _bind(parameter, requested if known else None)
     index = None if default is None or not known else 0
-    widget_options.setdefault("disabled", not options)
+    widget.setdefault("disabled", not options)
     label, options = searchable(label, options, requested if known else None)
-    st.selectbox(label, options, index, format_func=format_func, **binding, **widget_options)
+    st.selectbox(label, options, index, **binding, **widget)
     if not known:
         raise InputError(
             f"This link asks for {parameter} {requested!r}, which is not here. Choose one."
@@ -100,35 +92,26 @@ def select_box(
 
 
 def lenient_select_box(label: str, parameter: str, options: Sequence[str], default: str) -> str:
-    """Falls back on the default, for a choice that was made for one track and may not fit the
-    next."""
+    """Falls back on the default, since a choice made for one track may not fit the next."""
     if st.query_params.get(parameter) not in options:
         set_parameter(parameter, None)
     return str(select_box(label, parameter, options, default=default))
 
 
-def multiselect(
-    label: str, parameter: str, options: Sequence[str], **widget_options: Any
-) -> list[str]:
+def multiselect(label: str, parameter: str, options: Sequence[str], **widget: Any) -> list[str]:
     """A box for a repeated `?parameter=`."""
-    requested, key = st.query_params.get_all(parameter), f"address.{parameter}"
-    st.session_state[key] = [value for value in requested if value in options]
-    st.multiselect(
-        label,
-        options,
-        key=key,
-        on_change=lambda: st.query_params.update({parameter: st.session_state[key]}),
-        **widget_options,
-    )
+    requested = st.query_params.get_all(parameter)
+    binding = _bind(parameter, [value for value in requested if value in options])
+    st.multiselect(label, options, **binding, **widget)
     if unknown := [value for value in requested if value not in options]:
         raise InputError(f"This link asks for {parameter} {unknown[0]!r}, which is not here.")
     return requested
 
 
-def text_box(label: str, parameter: str, **widget_options: Any) -> str:
+def text_box(label: str, parameter: str, **widget: Any) -> str:
     """A text box for `?parameter=`."""
     binding = _bind(parameter, st.query_params.get(parameter, ""))
-    return str(st.text_input(label, **binding, **widget_options)).strip()
+    return str(st.text_input(label, **binding, **widget)).strip()
 
 
 def day_parameter(parameter: str) -> date | None:
@@ -142,9 +125,24 @@ def day_parameter(parameter: str) -> date | None:
     return requested
 
 
-def date_box(label: str, parameter: str, **widget_options: Any) -> date | None:
+def date_box(label: str, parameter: str, **widget: Any) -> date | None:
     """A date box for `?parameter=`, which may be left empty."""
     requested = day_parameter(parameter)
     binding = _bind(parameter, requested)
-    st.date_input(label, None, _EARLIEST, _LATEST, format="YYYY-MM-DD", **binding, **widget_options)
+    st.date_input(label, None, _EARLIEST, _LATEST, format="YYYY-MM-DD", **binding, **widget)
     return requested
+
+
+def searchable(label: str, options: Sequence[str], chosen: str | None) -> tuple[str, Sequence[str]]:
+    """A select box's label and options. A long list gets a search box, and its label counts."""
+    if len(options) <= MOST_OFFERED:
+        return label, options
+    search = st.text_input(f"Find among {len(options):,}", key=f"find.{label}", type="search")
+    text = (search or "").strip().casefold()
+    matches = [option for option in options if text in option.casefold()]
+    offered = matches[:MOST_OFFERED]
+    count = f"{len(matches):,} found"
+    if matches != offered:
+        count = f"first {MOST_OFFERED:,} of {len(matches):,}"
+    current = [] if chosen is None or chosen in offered else [chosen]
+    return f"{label} ({count})", [*current, *offered]

@@ -1,7 +1,6 @@
 """Choosing a track. The choice lives in the address, so a link restores it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
 from typing import Any
@@ -19,49 +18,34 @@ from covaudit.text.metrics import figure_text
 from covaudit.text.numbers import level_words
 from covaudit.text.states import subject_name
 
-from . import fleet, links, long_lists
-from .session import cached
+from . import links, session
 
 # The other parameters of an address name things that only its own track may have.
 _ACROSS_TRACKS = ("day", "last")
 
 
-@dataclass(frozen=True)
 class ChosenTrack:
-    """What the pages need to know of a row of `Audit.tracks`."""
+    """What the pages need to know of a row of `track_names`."""
 
-    where: dict[str, str]  # selects it in any action, and names it in a link
-    id: int
-    level: float
-    unit: str | None
-    zone: str
-    period: Period
-    form: Form
-    first_day: date
-    last_day: date
-    forecasts: int
-
-    @property
-    def name(self) -> str:
-        return subject_name(self.where)
-
-    @property
-    def clock(self) -> str:
-        """The zone's name, with "UTC" before a bare offset."""
-        return f"UTC{self.zone}" if self.zone[0] in "+-" else self.zone
-
-    @property
-    def sets(self) -> bool:
-        return self.form is Form.SET
-
-    @property
-    def one_sided(self) -> bool:
-        return self.form is Form.ONE_SIDED
-
-    @property
-    def sharpness_metric(self) -> str:
-        """The mean width or set size. A one-sided bound has only its pinball loss."""
-        return "interval_score" if self.one_sided else "mpiw"
+    def __init__(self, row: Any) -> None:
+        # `where` selects the track in any action, and names it in a link.
+        self.where: dict[str, str] = {key: row[key] for key in TRACK_KEYS}
+        self.name = subject_name(self.where)
+        self.id = int(row["track_id"])
+        self.level = float(row["level"])
+        self.unit: str | None = None if pd.isna(row["unit"]) else row["unit"]
+        self.zone: str = row["zone"]
+        self.clock = f"UTC{self.zone}" if self.zone[0] in "+-" else self.zone
+        self.period = Period.parse(row["period"])
+        self.first_day = date.fromisoformat(row["first_day"])
+        self.last_day = date.fromisoformat(row["last_day"])
+        self.forecasts = int(row["forecasts"])
+        self.sets = bool(row["kind"] == "set")
+        open_ended = bool(row["lower_quantile"] == 0 or row["upper_quantile"] == 1)
+        self.one_sided = open_ended and not self.sets
+        self.form = Form.SET if self.sets else Form.ONE_SIDED if open_ended else Form.TWO_SIDED
+        # The mean width or set size. A one-sided bound has only its pinball loss.
+        self.sharpness_metric = "interval_score" if self.one_sided else "mpiw"
 
     def label(self, metric: str) -> str:
         return METRICS[metric].label_for(self.form)
@@ -74,6 +58,11 @@ class ChosenTrack:
         known = (name for name in ROW_METRICS if summary.get(f"{name}_before") is not None)
         return {name: self.label(name) for name in known}
 
+    def replay_wanted(self, label: str, *, above: int) -> bool:
+        """A log with more rows than `above` gets a switch, since a replay holds up every click."""
+        hint = "This takes a while on a log of this length."
+        return self.forecasts <= above or st.toggle(label, key=f"replay.{label}", help=hint)
+
 
 def track_names(audit: Audit) -> pd.DataFrame:
     """`Audit.tracks` with its four keys as they are spelled in an address."""
@@ -82,8 +71,11 @@ def track_names(audit: Audit) -> pd.DataFrame:
 
 
 def pick_several(tracks: pd.DataFrame, key: str) -> list[str]:
-    """A form's box for any of a key's values among `track_names`."""
-    return long_lists.multiselect(key.title(), list(filter(None, tracks[key].unique().tolist())))
+    """A form's box for any of a key's values. The action refuses a name that is mistyped."""
+    label, options, most = key.title(), list(filter(None, tracks[key].unique())), links.MOST_OFFERED
+    if is_cut := len(options) > most:  # a search box cannot act inside a form
+        label += f" (first {most:,} of {len(options):,}; type any other)"
+    return st.multiselect(label, options[:most], placeholder="All", accept_new_options=is_cut)
 
 
 def start_of_newest(last: date, rows: int, *, of: int, span: tuple[date, date]) -> date:
@@ -95,7 +87,7 @@ def start_of_newest(last: date, rows: int, *, of: int, span: tuple[date, date]) 
 
 def pick_track() -> ChosenTrack:
     """Draw the picker. A link to a track that is not here ends the page with a message."""
-    tracks = cached(track_names)
+    tracks = session.cached(track_names)
     if tracks.empty:
         raise InputError("There are no forecasts yet. Load some on the Data page.")
     requested = {key: st.query_params[key] for key in TRACK_KEYS if key in st.query_params}
@@ -105,7 +97,7 @@ def pick_track() -> ChosenTrack:
         st.session_state[f"track.{key}"] = chosen = None if row is None else row[key]
         with column, st.container(horizontal=True, wrap=False):
             st.selectbox(
-                *long_lists.searchable(key.title(), tracks[key].unique().tolist(), chosen),
+                *links.searchable(key.title(), tracks[key].unique().tolist(), chosen),
                 index=None if row is None else 0,
                 format_func=partial(label_words, key),
                 key=f"track.{key}",
@@ -118,7 +110,7 @@ def pick_track() -> ChosenTrack:
         raise InputError(
             f"There is no track with {named}. Its load may have been undone. Choose one above."
         )
-    track = _chosen_track(row)
+    track = ChosenTrack(row)
     st.session_state["track"] = track.where
     if requested != track.where:
         st.query_params.update(track.where)
@@ -130,7 +122,7 @@ def _default_track(tracks: pd.DataFrame) -> dict[str, str]:
     last: dict[str, str] = st.session_state.get("track", {})
     if last and not _matching(tracks, last).empty:
         return last
-    return links.track_query(fleet.current().tracks.iloc[0])
+    return links.track_query(session.fleet().tracks.iloc[0])
 
 
 def _matching(tracks: pd.DataFrame, requested: dict[str, str]) -> pd.DataFrame:
@@ -149,22 +141,6 @@ def _on_change(tracks: pd.DataFrame, changed: str) -> None:
         tracks = tracks if narrowed.empty else narrowed
     view = {name: st.query_params[name] for name in _ACROSS_TRACKS if name in st.query_params}
     st.query_params.from_dict({key: tracks.iloc[0][key] for key in TRACK_KEYS} | view)
-
-
-def _chosen_track(row: Any) -> ChosenTrack:
-    one_sided = row["lower_quantile"] == 0 or row["upper_quantile"] == 1
-    return ChosenTrack(
-        where={key: row[key] for key in TRACK_KEYS},
-        id=int(row["track_id"]),
-        level=float(row["level"]),
-        unit=None if pd.isna(row["unit"]) else row["unit"],
-        zone=row["zone"],
-        period=Period.parse(row["period"]),
-        form=Form.SET if row["kind"] == "set" else Form.ONE_SIDED if one_sided else Form.TWO_SIDED,
-        first_day=date.fromisoformat(row["first_day"]),
-        last_day=date.fromisoformat(row["last_day"]),
-        forecasts=int(row["forecasts"]),
-    )
 
 
 def label_words(key: str, value: str) -> str:

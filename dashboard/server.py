@@ -19,10 +19,9 @@ from covaudit.errors import CovauditError, InputError
 from covaudit.settings.access import is_loopback
 
 from .api.routes import routes
-from .guard import Guard
+from .guard import Guard, SigninRedirect
 from .session import shared_audit
 from .signin import login_secrets
-from .signin_redirect import SigninRedirect
 from .theme import OPTIONS
 
 # These outrank any config.toml or STREAMLIT_ variable on the machine.

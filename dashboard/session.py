@@ -2,17 +2,23 @@
 
 import os
 from collections.abc import Callable
+from datetime import date
+from functools import wraps
+from threading import Lock
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import streamlit as st
 
 from covaudit.actions.audit import Audit
+from covaudit.actions.views import Fleet
 from covaudit.actors import Actor, Role
 
-from . import signin
+from . import signin, words
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
+_REFRESH_SECONDS = 20
+_REPLAYING = Lock()
 
 
 @st.cache_resource(show_spinner=False, on_release=Audit.close)
@@ -69,7 +75,7 @@ def _small_answers(key: str, _compute: Callable[[], Any]) -> Any:
 
 
 @st.cache_resource(show_spinner=False, max_entries=3, ttl="1h")
-def large_answers(key: str, _compute: Callable[[], Any]) -> Any:
+def _large_answers(key: str, _compute: Callable[[], Any]) -> Any:
     """A cache for the few answers that are the size of the fleet."""
     return _compute()
 
@@ -78,7 +84,36 @@ def large_answers(key: str, _compute: Callable[[], Any]) -> Any:
 def _clear_older_than(revision: str) -> None:
     """Runs once for each revision. Answers about the earlier ones would only fill the memory."""
     _small_answers.clear()
-    large_answers.clear()
+    _large_answers.clear()
 
 
-may = has_role  # COMPAT
+def fleet(day: date | None = None) -> Fleet:
+    """The state of every track, now or on a past day."""
+    key = repr((revision(), day or audit().freshness_period()))
+    with st.spinner("Working out each track's state… A recent check spares this wait."):
+        states: Fleet = _large_answers(key, lambda: audit().fleet(day))
+    return states
+
+
+def keep_fresh() -> None:
+    """Redraw the page when there is something new, and only then."""
+    drawn = revision(), audit().freshness_period()
+
+    @st.fragment(run_every=_REFRESH_SECONDS)
+    def watch() -> None:
+        with words.errors_shown():
+            if (revision(), audit().freshness_period()) != drawn:
+                st.rerun()
+
+    watch()
+
+
+def one_at_a_time(replay: Callable[..., Answer]) -> Callable[..., Answer]:
+    """Makes visitors take turns at a replay, which can hold hundreds of MB."""
+
+    @wraps(replay)
+    def locked(*arguments: object, **options: object) -> Answer:
+        with _REPLAYING:
+            return replay(*arguments, **options)
+
+    return locked

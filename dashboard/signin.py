@@ -3,7 +3,7 @@
 import os
 import time
 from importlib.util import find_spec
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import streamlit as st
@@ -24,7 +24,14 @@ def current_actor(settings: Settings) -> Actor:
     claims, now = st.user.to_dict(), time.time()
     actor = settings.access.actor(claims, now)
     if actor is None:
-        _turn_away(provider, claims, now)
+        st.title("covaudit")
+        if provider.signed_in(claims, now):
+            st.text(_refusal(provider, provider.name(claims)))
+            st.button("Sign out", on_click=st.logout)
+        else:
+            st.text("Sign in with your organisation's account to continue.")
+            st.button("Sign in", on_click=st.login, type="primary")
+        st.stop()
     with st.sidebar:
         st.text(f"{actor.name} ({actor.role.name.lower()})")
         st.button("Sign out", on_click=st.logout, type="tertiary", icon=":material/logout:")
@@ -35,17 +42,6 @@ def check_session(settings: Settings) -> None:
     """For fragments and callbacks, which run without passing the gate again."""
     if settings.access.oidc and not settings.access.actor(st.user.to_dict(), time.time()):
         raise ForbiddenError("Your session has ended. Reload the page to sign in again.")
-
-
-def _turn_away(provider: Provider, claims: dict[str, Any], now: float) -> NoReturn:
-    st.title("covaudit")
-    if provider.signed_in(claims, now):
-        st.text(_refusal(provider, provider.name(claims)))
-        st.button("Sign out", on_click=st.logout)
-    else:
-        st.text("Sign in with your organisation's account to continue.")
-        st.button("Sign in", on_click=st.login, type="primary")
-    st.stop()
 
 
 def _refusal(provider: Provider, name: str | None) -> str:

@@ -1,10 +1,8 @@
 """Streamlit's theme options. The visitor's system setting chooses light or dark."""
 
-from collections.abc import Mapping
-
 from covaudit.charts import palette
 
-OPTIONS: Mapping[str, object] = {
+OPTIONS: dict[str, object] = {
     "theme.baseFontSize": 15,
     "theme.baseRadius": "0.5rem",
     "theme.headingFontSizes": ["1.85rem", "1.3rem", "1.1rem", "1rem", "1rem", "1rem"],

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 import streamlit as st
 
+from covaudit.actors import Role
 from covaudit.charts.common import Chart
 from covaudit.text.export import to_csv
 from covaudit.text.metrics import is_share
 
-from .markup import draw, tag
-from .words import errors_shown, section
+from . import session
+from .words import draw, errors_shown, quiet, section, tag
 
 
 class KeyFigure(NamedTuple):
@@ -25,17 +26,10 @@ class KeyFigure(NamedTuple):
 
 def key_figures(*shown: KeyFigure) -> None:
     """A row of key figures."""
-    tiles = (
-        tag(
-            "div",
-            tag("span", figure.label, kind="quiet"),
-            tag("b", figure.value),
-            tag("span", figure.detail, kind="quiet"),
-            kind="tile",
-            title=figure.help,
-        )
-        for figure in shown
-    )
+    tiles = []
+    for figure in shown:
+        lines = quiet(figure.label), tag("b", figure.value), quiet(figure.detail)
+        tiles.append(tag("div", *lines, kind="tile", title=figure.help))
     draw(tag("div", *tiles, kind="tiles"))
 
 
@@ -45,43 +39,27 @@ def chart(drawing: Chart, *, alt: str) -> None:
 
 
 def table(
-    frame: pd.DataFrame,
-    *,
-    labels: Mapping[str, str] | None = None,
-    exact: bool = False,
-    **options: Any,
-) -> Any:
+    frame: pd.DataFrame, labels: Mapping[str, str] | None = None, exact: bool = False
+) -> None:
     """A sortable grid. `labels` chooses the columns and names them. Times keep their own clock.
 
     `exact` is for logged values, where rounding could make a miss look like a hit.
     """
-    shown = frame if labels is None else frame[[name for name in labels if name in frame]]
-    columns = {
-        name: _column(shown[name], (labels or {}).get(name), exact) for name in shown.columns
-    }
-    stamps = shown.select_dtypes(["datetime", "datetimetz"])
-    shown = shown.assign(**{name: _time_text(stamps[name]) for name in stamps.columns})
-    for name in filter(_in_percent, shown.select_dtypes("number").columns):
-        shown[name] = shown[name] * 100
-    return st.dataframe(shown, column_config=columns, hide_index=True, placeholder="–", **options)
-
-
-def _in_percent(name: str) -> bool:
-    return name == "level" or is_share(name)
-
-
-def _column(values: "pd.Series[Any]", label: str | None, exact: bool) -> Any:
-    if values.name in ("id", "line") or not pd.api.types.is_any_real_numeric_dtype(values):
-        return st.column_config.Column(label)
-    if _in_percent(str(values.name)):
-        return st.column_config.NumberColumn(
-            label, format="%g%%" if values.name == "level" else "%.1f%%"
-        )
-    return st.column_config.NumberColumn(label, format="plain" if exact else "localized")
-
-
-def _time_text(stamps: "pd.Series[Any]") -> Any:
-    return stamps.dt.strftime("%Y-%m-%d %H:%M" if stamps.dt.tz is None else "%Y-%m-%d %H:%M %Z")
+    shown = frame[[name for name in labels or frame.columns if name in frame]]
+    for name, stamps in shown.select_dtypes(["datetime", "datetimetz"]).items():
+        shown[name] = stamps.dt.strftime("%Y-%m-%d %H:%M" + (" %Z" if stamps.dt.tz else ""))
+    columns = {}
+    for name in shown.columns:
+        label = labels[name] if labels else None
+        if name in ("id", "line") or not pd.api.types.is_any_real_numeric_dtype(shown[name]):
+            columns[name] = st.column_config.Column(label)
+            continue
+        number_format = "plain" if exact else "localized"
+        if name == "level" or is_share(name):
+            shown[name] = shown[name] * 100
+            number_format = "%g%%" if name == "level" else "%.1f%%"
+        columns[name] = st.column_config.NumberColumn(label, format=number_format)
+    st.dataframe(shown, column_config=columns, hide_index=True, placeholder="–")
 
 
 def utc_minutes(stamps: "pd.Series[str]") -> "pd.Series[str]":
@@ -120,9 +98,9 @@ def download(
 
 
 @contextmanager
-def popover_form(label: str, key: str, *, disabled: bool) -> Iterator[None]:
-    """A button that opens a form. If its action is refused, the form says why."""
-    popover = st.popover(label, key=f"{key}.menu", disabled=disabled)
+def operator_form(label: str, key: str) -> Iterator[None]:
+    """An operator's button that opens a form. If its action is refused, the form says why."""
+    popover = st.popover(label, key=f"{key}.menu", disabled=not session.has_role(Role.OPERATOR))
     with popover, st.form(key, border=False), errors_shown():
         yield
 

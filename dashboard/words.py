@@ -1,15 +1,18 @@
-"""Headings, sentences and messages. Every plain string given here is shown as text."""
+"""Headings, sentences and messages, as HTML in which every plain string is escaped.
+
+Streamlit reads Markdown in nearly every label and message. Users' names and notes go through here
+instead, so that they stay text.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NoReturn
 
 import streamlit as st
+from markupsafe import Markup, escape
 
 from covaudit.charts import palette
 from covaudit.errors import CovauditError
-
-from .markup import draw, tag
 
 Tone = Literal["info", "good", "warning", "bad"]
 _COLOURS = {
@@ -18,6 +21,44 @@ _COLOURS = {
     "warning": palette.AMBER,
     "bad": palette.VERMILION,
 }
+
+
+def tag(name: str, *content: object, kind: str = "", **attributes: object) -> Markup:
+    """An element. `kind` names classes of style.css, and `tone=` sets the colour that they use."""
+    if tone := attributes.pop("tone", None):
+        attributes["style"] = f"--tone: {tone}"
+    attributes["class"] = " ".join(f"cv-{word}" for word in kind.split()) or None
+    pairs = Markup().join(
+        Markup(' {}="{}"').format(key.replace("_", "-"), value)
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, Markup().join(map(escape, content)))
+
+
+def draw(*parts: object) -> None:
+    st.html(f'<div class="cv">{Markup().join(map(escape, parts))}</div>')
+
+
+def quiet(*content: object) -> Markup:
+    """Smaller, paler words within a line."""
+    return tag("span", *content, kind="quiet")
+
+
+def badge(state: str, *, stale: bool = False) -> Markup:
+    """A state by word, shape and colour. A stale track is never shown green."""
+    badges = Markup()
+    for word in [state, "stale"] if stale else [state]:
+        look = palette.STATE_LOOKS[word]
+        if not (stale and word == "ok"):
+            content = shape(word), " ", word
+            badges += tag("span", *content, kind="badge", tone=look.colour, title=look.meaning)
+    return badges
+
+
+def shape(state: str) -> Markup:
+    style = palette.STATE_LOOKS[state]
+    return tag("span", style.shape, kind="shape", tone=style.colour, aria_hidden="true")
 
 
 def headline(*answer: object, detail: object = None) -> None:
@@ -29,8 +70,12 @@ def section(*title: object, detail: object = None) -> None:
     draw(tag("h2", *title), tag("p", detail, kind="quiet") if detail else "")
 
 
-def say(*sentence: object, quiet: bool = False) -> None:
-    draw(tag("p", *sentence, kind="quiet" if quiet else ""))
+def say(*sentence: object) -> None:
+    draw(tag("p", *sentence))
+
+
+def aside(*sentence: object) -> None:
+    draw(tag("p", *sentence, kind="quiet"))
 
 
 def notice(*paragraphs: object, tone: Tone = "info") -> None:
@@ -59,6 +104,3 @@ def show_message() -> None:
     if "message" in st.session_state:
         message, tone = st.session_state.pop("message")
         notice(message, tone=tone)
-
-
-calmly, done = errors_shown, rerun_with  # COMPAT

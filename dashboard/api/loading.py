@@ -1,6 +1,7 @@
 """The routes that take rows."""
 
 import re
+from functools import partial
 from typing import Annotated, Any
 
 import anyio
@@ -17,7 +18,9 @@ from covaudit.text.export import records
 from covaudit.tokens import ACTUALS, FORECASTS, Token
 
 from .callers import server_audit, token_with
-from .queries import Flag, Parameters
+from .schemas import Flag, Parameters
+
+router = APIRouter()
 
 MOST_BYTES = 32 * 2**20
 _SHOWN_REJECTIONS = 100
@@ -60,39 +63,28 @@ class LoadAnswer(BaseModel):
     rejections: list[RejectedLine] = []
 
 
-def _request_body(**example: float) -> dict[str, Any]:
-    """For the OpenAPI description, which cannot tell it from a route that reads raw bytes."""
+def _add_route(kind: str, description: str, **example: float) -> None:
+    """Take rows at /`kind`, from a token with that scope."""
+    # The OpenAPI description cannot tell the body from a route that reads raw bytes.
     row = {"series": "north", "target_time": "2024-01-31T17:00:00+01:00", **example}
     rows = {"type": "array", "items": {"type": "object", "examples": [row]}}
     files = ("text/csv", "application/x-ndjson", "application/vnd.apache.parquet")
-    content = {"application/json": {"schema": rows}, **{kind: {} for kind in files}}
-    return {"requestBody": {"required": True, "content": content}}
+    content = {"application/json": {"schema": rows}, **{media_type: {} for media_type in files}}
+    body = {"requestBody": {"required": True, "content": content}}
 
-
-def router() -> APIRouter:
-    routes = APIRouter()
-    # The store has one writer. Waiting here holds no thread, so readers are never starved.
-    one_writer = anyio.CapacityLimiter(1)
-
-    async def receive(request: Request, token: Token, kind: str, query: Any) -> list[LoadAnswer]:
-        arguments = server_audit(request), token, kind, await _body(request), query
-        return [await anyio.to_thread.run_sync(_load, *arguments, limiter=one_writer)]
-
-    @routes.post("/forecasts", openapi_extra=_request_body(level=0.9, lower=7900, upper=8900))
-    async def forecasts(
-        request: Request, token: Annotated[Token, Depends(token_with(FORECASTS))], query: LoadQuery
+    @router.post(f"/{kind}", name=kind, description=description, openapi_extra=body)
+    async def receive(
+        request: Request,
+        token: Annotated[Token, Depends(partial(token_with, kind))],
+        query: LoadQuery,
     ) -> list[LoadAnswer]:
-        """Load forecasts. They may carry their actuals if the token has that scope too."""
-        return await receive(request, token, FORECASTS, query)
+        load = partial(_load, server_audit(request), token, kind, await _body(request), query)
+        return [await anyio.to_thread.run_sync(load, limiter=request.app.state.one_writer)]
 
-    @routes.post("/actuals", openapi_extra=_request_body(actual=8400))
-    async def actuals(
-        request: Request, token: Annotated[Token, Depends(token_with(ACTUALS))], query: LoadQuery
-    ) -> list[LoadAnswer]:
-        """Load actuals, or revisions of them."""
-        return await receive(request, token, ACTUALS, query)
 
-    return routes
+_FORECASTS_HELP = "Load forecasts. They may carry their actuals if the token has that scope too."
+_add_route(FORECASTS, _FORECASTS_HELP, level=0.9, lower=7900, upper=8900)
+_add_route(ACTUALS, "Load actuals, or revisions of them.", actual=8400)
 
 
 async def _body(request: Request) -> bytes:

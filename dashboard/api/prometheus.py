@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
+from types import SimpleNamespace
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -34,27 +34,17 @@ _TRACK_GAUGES = (
 _OPEN_ALERTS = list(product(("coverage", "data"), ("firing", "acknowledged", "silenced")))
 
 
-@dataclass(frozen=True)
-class _Collector:
-    gauges: Iterable[GaugeMetricFamily]
-
-    def collect(self) -> Iterable[GaugeMetricFamily]:
-        return self.gauges
-
-
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(request: Request, audit: Scraper) -> PlainTextResponse:
     """Coverage, states, freshness, the last check and failed deliveries, for Prometheus."""
-    tracks = request.app.state.gauges.get(
-        "tracks", lambda: generate_latest(_Collector(_track_gauges(audit)))
-    )
-    body = generate_latest(_Collector(_service_gauges(audit))) + tracks
+    tracks = request.app.state.gauges.get("tracks", lambda: b"".join(_track_gauges(audit)))
+    body = b"".join(_service_gauges(audit)) + tracks
     return PlainTextResponse(body, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def _gauge(
     name: str, text: str, labels: Sequence[str], samples: Iterable[tuple[Sequence[str], Any]]
-) -> GaugeMetricFamily:
+) -> bytes:
     """Each sample is its labels' values and a number, an ISO time, or None to leave it out."""
     gauge = GaugeMetricFamily(f"covaudit_{name}", text, labels=labels)
     for label_values, value in samples:
@@ -62,22 +52,22 @@ def _gauge(
             value = datetime.fromisoformat(value).timestamp()
         if value is not None:
             gauge.add_metric(label_values, value)
-    return gauge
+    return generate_latest(SimpleNamespace(collect=lambda: [gauge]))
 
 
-def _single(name: str, text: str, value: float) -> GaugeMetricFamily:
+def _single(name: str, text: str, value: float) -> bytes:
     return _gauge(name, text, (), [((), value)])
 
 
 def _counts(
     name: str, text: str, columns: Mapping[str, Iterable[str]], possible: Iterable[tuple[str, ...]]
-) -> GaugeMetricFamily:
+) -> bytes:
     """Rows per combination of labels, with zeros so that a rule can tell "none" from "no data"."""
     counts = Counter(zip(*columns.values(), strict=True))
     return _gauge(name, text, list(columns), ((values, counts[values]) for values in possible))
 
 
-def _track_gauges(audit: Audit) -> Iterator[GaugeMetricFamily]:
+def _track_gauges(audit: Audit) -> Iterator[bytes]:
     status, pools = audit.status_and_pools()
     states = [(state,) for state in STATE_LOOKS if state != "stale"]
     yield _counts("tracks", "Tracks in each state.", {"state": status["state"]}, states)
@@ -92,18 +82,13 @@ def _track_gauges(audit: Audit) -> Iterator[GaugeMetricFamily]:
     yield _gauge("pool_state", "1 for a pooled monitor's present state.", ("pool", "state"), pooled)
 
 
-def _service_gauges(audit: Audit) -> Iterator[GaugeMetricFamily]:
+def _service_gauges(audit: Audit) -> Iterator[bytes]:
     check = audit.last_check(finished=True)
-    yield _single(
-        "last_check_timestamp_seconds",
-        "When a check last ran to its end; 0 if none has.",
-        (check and check.finished_at) or 0,
-    )
-    yield _single(
-        "last_check_problems",
-        "Sources, steps and deliveries that failed in it.",
-        len(check.problems) if check else 0,
-    )
+    ended, problems = (check.finished_at or 0, len(check.problems)) if check else (0, 0)
+    text = "When a check last ran to its end; 0 if none has."
+    yield _single("last_check_timestamp_seconds", text, ended)
+    text = "Sources, steps and deliveries that failed in it."
+    yield _single("last_check_problems", text, problems)
     alerts = audit.alerts()
     columns = {"kind": alerts["kind"], "status": alerts["status"]}
     yield _counts("open_alerts", "Open alerts.", columns, _OPEN_ALERTS)

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
+from anyio import CapacityLimiter
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException as RoutingError
@@ -15,7 +16,7 @@ from covaudit.errors import CovauditError, ForbiddenError, InputError, Unreachab
 from . import loading, prometheus, reading
 from .cache import AnswerCache
 from .callers import Reader, server_audit
-from .paging import PagedTable
+from .reading import PagedTable
 from .schemas import Error
 
 PREFIX = "/api/v1"
@@ -45,8 +46,10 @@ def create_api(audit: Audit) -> FastAPI:
     api.state.figures = AnswerCache(audit.revision, PagedTable.cells, at_once=3)
     api.state.states = AnswerCache(audit.status_revision, PagedTable.cells, at_once=1)
     api.state.gauges = AnswerCache[bytes](audit.status_revision, len, at_once=1)
+    # The store has one writer. Waiting here holds no thread, so readers are never starved.
+    api.state.one_writer = CapacityLimiter(1)
     api.include_router(reading.router, prefix=PREFIX)
-    api.include_router(loading.router(), prefix=PREFIX)
+    api.include_router(loading.router, prefix=PREFIX)
     api.include_router(prometheus.router)
 
     @api.get(_OPENAPI_PATH)

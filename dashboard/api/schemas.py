@@ -1,23 +1,93 @@
-"""The bodies of the responses. Each model lists the fields that will stay; a body may have more.
+"""Query parameters and response bodies. A route takes the keywords of the action that answers it.
 
-Tables can be long, so they are not passed through these models row by row. The tests check
-real answers against them.
+A body's model lists the fields that will stay; it may have more. Tables can be long, so they
+are not passed through these models row by row. The tests check real answers against them.
 """
 
-from collections.abc import Iterable
-from typing import Any
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
+from covaudit.labels import TRACK_KEYS
 from covaudit.metrics.definitions import METRICS, ROW_METRICS, Format
 
-Responses = dict[int | str, dict[str, Any]]
+MOST_ROWS = 200_000
 
+Flag = Annotated[bool, BeforeValidator(lambda value: True if value == "" else value)]
+
+_DESCRIPTIONS = {
+    "all": "Resolved ones too.",
+    "as_of": "Use only what was known at this time.",
+    "by": "Keys, joined by commas or repeated.",
+    "common": "Keep only the targets that all models forecast.",
+    "day": "As it stood at the end of this local day.",
+    "pooled": "The pooled monitors in place of the tracks.",
+    "raw": "Score the raw bounds where served ones are logged.",
+    "since": "The first local day.",
+    "until": "The last local day.",
+}
 _PAGING_HEADERS = {
     "X-Total-Count": "The rows of the whole answer.",
     "Link": 'The next page, as rel="next". Absent on the last.',
     "ETag": "Send it as If-None-Match to get 304 while nothing has changed.",
 }
+
+
+class Parameters(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _either_spelling(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """`as-of`, as the command has it, is `as_of`."""
+        return {name.replace("-", "_"): value for name, value in given.items()}
+
+
+class TrackQuery(Parameters):
+    where: list[str] = []
+    """KEY=VALUE, for a track's key or any group. Repeatable."""
+    series: list[str] = []
+    """Short for `where=series=...`, as are model, horizon and level."""
+    model: list[str] = []
+    horizon: list[str] = []
+    level: list[str] = []
+
+    def keywords(self) -> dict[str, Any]:
+        """What to call the action with."""
+        shorthands = [f"{key}={value}" for key in TRACK_KEYS for value in getattr(self, key)]
+        given = self.model_dump(exclude=set(TableQuery.model_fields), exclude_defaults=True)
+        return given | {"where": [*self.where, *shorthands]}
+
+
+class TableQuery(TrackQuery):
+    limit: int | None = Field(default=None, ge=1, le=MOST_ROWS)
+    """Rows on a page. Without it, the answer is whole or an error, never cut short."""
+    offset: int = Field(default=0, ge=0, le=10**12)
+    snapshot: str | None = None
+    """Set by the `Link` header, so that pages of different answers are never mixed."""
+    format: Literal["json", "csv"] = "json"
+
+
+class RevisionQuery(Parameters):
+    revision: int | None = None
+    """By default the newest."""
+
+
+def table_query(action: Callable[..., object]) -> type[TableQuery]:
+    """`TableQuery` with a parameter for each of the action's other keywords.
+
+    All but flags are passed on as text, which every action parses and refuses in its own words.
+    """
+    fields: dict[str, Any] = {}
+    for name, parameter in inspect.signature(action).parameters.items():
+        if name in ("self", "where"):
+            continue
+        default = [] if name == "by" else parameter.default
+        kind = {bool: Flag, list: list[str], str: str}.get(type(default), str | None)
+        fields[name] = kind, Field(default, description=_DESCRIPTIONS.get(name))
+    return create_model(f"{action.__name__.title()}Query", __base__=TableQuery, **fields)
 
 
 class Error(BaseModel):
@@ -93,7 +163,7 @@ RollingRow = create_model(
 )
 
 
-def table_response(row: type[BaseModel]) -> Responses:
+def table_response(row: type[BaseModel]) -> dict[int | str, dict[str, Any]]:
     """A page of such rows, as JSON or CSV."""
     headers = {
         name: {"description": text, "schema": {"type": "string"}}

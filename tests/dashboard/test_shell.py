@@ -52,7 +52,7 @@ def test_choosing_a_track_keeps_what_it_can_and_writes_the_address(open_page, st
 
 
 def test_a_series_beyond_a_long_lists_end_is_found_by_searching(open_page, store, monkeypatch):
-    monkeypatch.setattr("covaudit.dashboard.long_lists.MOST_OFFERED", 1)
+    monkeypatch.setattr("covaudit.dashboard.links.MOST_OFFERED", 1)
     app = open_page(store, "track", series="north")
     assert labelled(app.selectbox, "Series (first 1 of 2)").options == ["north"]
     labelled(app.text_input, "Find among 2").set_value("SOU").run()

@@ -2,7 +2,7 @@ import pytest
 from starlette.responses import RedirectResponse
 from starlette.testclient import TestClient
 
-from covaudit.dashboard.signin_redirect import SigninRedirect
+from covaudit.dashboard.guard import SigninRedirect
 
 SITE = "https://covaudit.example"
 

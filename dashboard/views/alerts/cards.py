@@ -6,10 +6,9 @@ import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
-from covaudit.actors import Role
 
 from ... import links, session, widgets, words
-from ...markup import badge, tag
+from ...words import badge, tag
 
 _MOST_CARDS = 15
 _SILENCE_LENGTHS = {"4 hours": "4h", "1 day": "1d", "1 week": "7d", "30 days": "30d"}
@@ -50,11 +49,11 @@ def _card(alert: dict[Any, Any]) -> None:
     if alert["firings"] > 1:
         facts.append(f"fired {alert['firings']} times, last on {alert['last_fired_on']}")
     shape = badge("stale" if alert["kind"] == "data" else "alert")
-    words.say(shape, " ", name, tag("span", " · ".join(["", *facts]), kind="quiet"))
+    words.say(shape, " ", name, words.quiet(" · ".join(["", *facts])))
     words.say(alert["summary"])
     if pd.notna(alert["acknowledged_by"]):
         note = f": {alert['note']}" if pd.notna(alert["note"]) else "."
-        words.say(f"Acknowledged by {alert['acknowledged_by']}{note}", quiet=True)
+        words.aside(f"Acknowledged by {alert['acknowledged_by']}{note}")
     with st.container(horizontal=True, vertical_alignment="center"):
         if pd.isna(alert["acknowledged_by"]):
             _acknowledge("Acknowledge", [alert_id], alert_id)
@@ -67,7 +66,7 @@ def _card(alert: dict[Any, Any]) -> None:
 
 
 def _acknowledge(label: str, alert_ids: list[int], key: object) -> None:
-    with _operator_form(label, f"ack.{key}"):
+    with widgets.operator_form(label, f"ack.{key}"):
         note = st.text_input("Note", key=f"ack.note.{key}")
         if st.form_submit_button("Stop the reminders", key=f"ack.submit.{key}"):
             session.audit().acknowledge(*alert_ids, note=note)
@@ -76,7 +75,7 @@ def _acknowledge(label: str, alert_ids: list[int], key: object) -> None:
 
 def _silence(alert_id: int) -> None:
     key = f"silence.{alert_id}"
-    with _operator_form("Silence", key):
+    with widgets.operator_form("Silence", key):
         length = st.selectbox("For", _SILENCE_LENGTHS, index=1, key=f"{key}.length")
         reason = st.text_input("Reason", key=f"{key}.reason")
         if st.form_submit_button("Mute this alert", key=f"{key}.submit"):
@@ -86,15 +85,11 @@ def _silence(alert_id: int) -> None:
 
 def _resolve(alert_id: int) -> None:
     key = f"resolve.{alert_id}"
-    with _operator_form("Resolve", key):
-        words.say("An alert resolves by itself once the data is sound again.", quiet=True)
+    with widgets.operator_form("Resolve", key):
+        words.aside("An alert resolves by itself once the data is sound again.")
         note = st.text_input("Note", key=f"{key}.note")
         if st.form_submit_button("Close it now", key=f"{key}.submit"):
             session.audit().resolve(alert_id, note=note)
             words.rerun_with(
                 f"Alert {alert_id} is resolved. The track's state follows at the next check."
             )
-
-
-def _operator_form(label: str, key: str) -> Any:
-    return widgets.popover_form(label, key, disabled=not session.has_role(Role.OPERATOR))

@@ -77,9 +77,8 @@ def _selection(tracks: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     elif pool != _ALL_SERIES:
         key, _, value = pool.partition("=")
         where[key], tracks = value, tracks[tracks["series"].isin(groups[pool])]
-    if horizon := links.select_box(
-        "Horizon", "horizon", _offered(tracks, "horizon"), placeholder="All"
-    ):
+    horizons = _offered(tracks, "horizon")
+    if horizon := links.select_box("Horizon", "horizon", horizons, placeholder="All"):
         where["horizon"], tracks = horizon, tracks[tracks["horizon"] == horizon]
     return where, tracks
 
@@ -92,9 +91,8 @@ def _default_start(tracks: pd.DataFrame, until: date | None) -> date | None:
     # Back from the end of the model that stopped first, so that every model takes part.
     ended = date.fromisoformat(tracks.groupby("model")["last_day"].max().min())
     last = min(until or ended, ended)
-    first = picker.start_of_newest(
-        last, _MOST_ROWS_BY_DEFAULT, of=int(tracks["forecasts"].sum()), span=span
-    )
+    forecasts = int(tracks["forecasts"].sum())
+    first = picker.start_of_newest(last, _MOST_ROWS_BY_DEFAULT, of=forecasts, span=span)
     if first == span[0]:
         return None
     words.say(f"Scored from {first}. This long log starts on {span[0]}: set From for more.")
@@ -103,19 +101,18 @@ def _default_start(tracks: pd.DataFrame, until: date | None) -> date | None:
 
 def _offered(tracks: pd.DataFrame, key: str) -> list[str]:
     """These tracks' values, and any chosen for another series, so that it can be taken off."""
-    chosen = set(st.query_params.get_all(key)) & set(
-        session.cached(picker.track_names)[key].unique()
-    )
+    known = session.cached(picker.track_names)[key].unique()
+    chosen = set(st.query_params.get_all(key)) & set(known)
     return sorted({*tracks[key].unique(), *chosen} - {""}, key=natural)
 
 
 def _headline(scores: pd.DataFrame, unit: str | None, *, common: bool) -> None:
     ranked = scores.dropna(subset="wis").to_dict("records")
     if scores.empty:
-        advice = (
-            "Choose fewer models, or each model's own targets." if common else "Widen the days."
+        fewer = "Choose fewer models, or each model's own targets."
+        words.headline(
+            "No scored targets to compare on", detail=fewer if common else "Widen the days."
         )
-        words.headline("No scored targets to compare on", detail=advice)
     elif not ranked:
         advice = "WIS cannot be added up across units or infinite bands. Choose one series."
         words.headline("These models compare by reliability only", detail=advice)
@@ -147,9 +144,8 @@ def _headline(scores: pd.DataFrame, unit: str | None, *, common: bool) -> None:
 
 
 def _reliability(curves: pd.DataFrame, unit: str | None) -> None:
-    detail = (
-        "Under the diagonal, a band covers less than it promises. Upright lines are 95% intervals."
-    )
+    detail = "Under the diagonal, a band covers less than it promises."
+    detail += " Upright lines are 95% intervals."
     detail += f" Widths and scores are in {unit}." if unit else ""
     widgets.section_with_download("Reliability", detail, curves, "reliability")
     left, right = st.columns(2, gap="large")
@@ -157,16 +153,10 @@ def _reliability(curves: pd.DataFrame, unit: str | None) -> None:
         widgets.chart(comparison_charts.reliability_chart(curves), alt="Reliability curves")
     header = ["Level", "Model", "Coverage", "Rows", "Mean width", "Interval score"]
     ordered = curves.sort_values(["level", "interval_score"], ascending=[False, True])
-    rows = [
-        [
-            level_words(row["level"]),
-            row["model"],
-            percent(row["picp_active"]),
-            f"{row['n_active']:,}",
-            amount(row["mpiw"]),
-            amount(row["interval_score"]),
-        ]
-        for row in ordered.to_dict("records")
-    ]
+    rows = []
+    for row in ordered.to_dict("records"):
+        coverage = percent(row["picp_active"]), f"{row['n_active']:,}"
+        sharpness = amount(row["mpiw"]), amount(row["interval_score"])
+        rows.append([level_words(row["level"]), row["model"], *coverage, *sharpness])
     with right, st.container(height=400 if len(rows) > 9 else "content", border=False):
         widgets.plain_table(header, rows, numbers=header[2:])

@@ -4,7 +4,7 @@ Only the uploaded bytes are read. No box here takes a path or an address.
 """
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import pandas as pd
 import streamlit as st
@@ -17,76 +17,65 @@ from covaudit.settings.load_options import MOST_COLUMNS, ROLES, Interface, LoadO
 from covaudit.text import loads as load_words
 
 from ... import links, session, widgets, words
-from ...markup import draw, tag
 from ...widgets import KeyFigure
+from ...words import draw, tag
 
-_USUAL_ROLES = (
-    *("target_time", "lower", "upper", "actual", "level"),
-    *("series", "model", "horizon", "issued_at"),
-)
+_VALUE_ROLES = ("target_time", "lower", "upper", "actual", "level")
+_USUAL_ROLES = (*_VALUE_ROLES, "series", "model", "horizon", "issued_at")
 _WORDS = {"lower": "Lower bound", "upper": "Upper bound", "timezone": "Time zone", "utc": "UTC"}
 _CONSTANTS = {"level": "0.9", "series": "North", "model": "gbm", "horizon": "day-ahead"}
 
 
 def render() -> None:
-    if not session.may(Role.OPERATOR):
+    if not session.has_role(Role.OPERATOR):
         words.notice("Loading data takes the operator role.")
         return
-    done = st.session_state.get("uploads", 0)
-    if done:
+    uploads = st.session_state.get("uploads", 0)
+    if uploads:
         links.page_link("See the coverage on the overview →", links.HOME)
     upload = st.file_uploader(
-        "Forecasts, actuals or both: CSV, TSV, Parquet, xlsx or JSON", key=f"upload.{done}"
+        "Forecasts, actuals or both: CSV, TSV, Parquet, xlsx or JSON", key=f"upload.{uploads}"
     )
     if upload is None:
         return
-    file = _Upload(upload.file_id, upload.name, upload.getvalue())
+    file_id, name, content = upload.file_id, upload.name, upload.getvalue()
+
+    # The id stands for the bytes in the keys of the cache.
+    def first_rows(audit: Audit, file_id: str, options: LoadOptions) -> pd.DataFrame:
+        return audit.preview_upload(content, name, options)
+
+    def dry_run(audit: Audit, file_id: str, options: LoadOptions) -> LoadResult:
+        return audit.load_upload(content, name, options, dry_run=True)
+
     above = st.container()
     with st.expander("Adjust the mapping", expanded=True):
         columns, declarations = st.container(), st.container()
     try:
         with declarations:
-            options = _declared(file.id)
-        rows = session.cached(_first_rows, file, options)
+            options = _declared(file_id)
+        rows = session.cached(first_rows, file_id, options)
         with columns:
-            options = _mapped(file.id, options, list(rows.columns))
+            options = _mapped(file_id, options, list(rows.columns))
         with above:
-            words.section(f"The first rows of {file.name}")
+            words.section(f"The first rows of {name}")
             widgets.table(rows)
             with st.spinner("Reading the file…"):
-                result = session.cached(_load, file, options, dry_run=True)
+                result = session.cached(dry_run, file_id, options)
     except InputError as error:
         hint = ["Each option named here has a box below."] * ("--" in str(error))
         with above:
             words.notice(str(error), *hint, tone="warning")
         return
-    with above, words.calmly():
+    with above, words.errors_shown():
         _show_dry_run(result)
         if st.button("Load", type="primary", icon=":material/upload:"):
             with st.spinner("Loading…"):
-                load = _load(session.audit(), file, options, dry_run=False).load
-            st.session_state["uploads"] = done + 1
-            words.done(
-                f"{file.name} is load {load.id}: {load.loaded:,} rows loaded, "
+                load = session.audit().load_upload(content, name, options, dry_run=False).load
+            st.session_state["uploads"] = uploads + 1
+            words.rerun_with(
+                f"{name} is load {load.id}: {load.loaded:,} rows loaded, "
                 f"{load.duplicate:,} duplicate, {load.rejected:,} rejected."
             )
-
-
-@dataclass(frozen=True)
-class _Upload:
-    """Its bytes stay out of its repr, and so out of cache keys: the id tells uploads apart."""
-
-    id: str
-    name: str
-    content: bytes = field(repr=False)
-
-
-def _first_rows(audit: Audit, file: _Upload, options: LoadOptions) -> pd.DataFrame:
-    return audit.preview_upload(file.content, file.name, options)
-
-
-def _load(audit: Audit, file: _Upload, options: LoadOptions, *, dry_run: bool) -> LoadResult:
-    return audit.load_upload(file.content, file.name, options, dry_run=dry_run)
 
 
 def _label(option: str) -> str:
@@ -103,7 +92,7 @@ def _declared(file: str) -> LoadOptions:
         return {role: text for role, text in texts.items() if text}
 
     options = [o for o in LoadOptions.offered(Interface.DATA_PAGE) if not o.is_repeatable]
-    words.say("Values that the file does not hold, and how to read it", quiet=True)
+    words.aside("Values that the file does not hold, and how to read it")
     with st.grid(5, vertical_alignment="bottom"):
         values = constants(_CONSTANTS)
         given = {option.name: _box(file, option) for option in options if option.common}
@@ -115,10 +104,10 @@ def _declared(file: str) -> LoadOptions:
 
 def _box(file: str, option: LoadOption) -> str | bool | None:
     name = option.flag.removeprefix("--")
+    key = f"{file}.{name}"
     if option.is_switch:
-        return st.checkbox(_label(name), option.default, key=f"{file}.{name}", help=option.help)
+        return st.checkbox(_label(name), option.default, key=key, help=option.help)
     if choices := option.suggestions() if option.suggestions else option.choices:
-        key = f"{file}.{name}"
         return st.selectbox(_label(name), choices, None, key=key, placeholder="Automatic")
     return _text_box(file, name, option.example)
 
@@ -144,7 +133,7 @@ def _mapped(file: str, options: LoadOptions, header: list[str]) -> LoadOptions:
         )
         return ",".join(filter(None, chosen)) if chosen else None
 
-    words.say("Which column is what", quiet=True)
+    words.aside("Which column is what")
     with st.grid(5):
         mapping = {role: column(role) for role in _USUAL_ROLES}
         groups = st.multiselect(_label("group"), header, key=f"{file}.group", placeholder="None")
@@ -166,5 +155,5 @@ def _show_dry_run(result: LoadResult) -> None:
     if lines := load_words.rejections(result, kept=False):
         words.notice("\n".join(lines), tone="warning")
     for finding in result.findings:
-        samples = [tag("span", "\n".join(finding.samples), kind="quiet")] * bool(finding.samples)
+        samples = [words.quiet("\n".join(finding.samples))] * bool(finding.samples)
         words.notice(finding.message, *samples, tone="bad" if finding.grave else "info")

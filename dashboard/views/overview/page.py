@@ -14,8 +14,8 @@ from covaudit.charts.palette import STATE_LOOKS
 from covaudit.text.numbers import counted
 from covaudit.text.states import day_words
 
-from ... import fleet, links, picker, session, widgets, words
-from ...markup import badge, draw, shape, tag
+from ... import links, picker, session, widgets, words
+from ...words import badge, draw, shape, tag
 from . import tables
 
 _BANNER_LINES = 3
@@ -26,7 +26,7 @@ def render() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         filters = st.container(horizontal=True, width="stretch")
         day = links.date_box("As it stood on", "day", width=150, help="Leave empty for now.")
-    status = fleet.current(day)
+    status = session.fleet(day)
     with filters:
         tracks, pools = _filtered(status)
     with top:
@@ -34,10 +34,9 @@ def render() -> None:
         _state_tiles(tracks)
     most = status.most_group_values
     if "group" in st.query_params and (status.tracks["groups"].map(len) >= most).any():
-        words.say(
+        words.aside(
             f"Only the first {most} values of a group are monitored on each track, so "
-            "other tracks may have such rows too.",
-            quiet=True,
+            "other tracks may have such rows too."
         )
     # Where no track has enough rows of its own, as in a weekly hub, the pools carry the state.
     if pools_first := not pools.empty and (tracks["state"] == "thin").all():
@@ -51,14 +50,13 @@ def render() -> None:
         words.notice(Markup("No track matches. ") + links.link("Show all", links.HOME))
     if not pools.empty and not pools_first:
         tables.pools(pools)
-    fleet.keep_fresh()
+    session.keep_fresh()
 
 
 def _filtered(status: Fleet) -> tuple[pd.DataFrame, pd.DataFrame]:
     tracks, pools = status.tracks, status.pools
-    search = links.text_box(
-        "Search", "search", placeholder="Series, model or horizon", type="search"
-    )
+    hint = "Series, model or horizon"
+    search = links.text_box("Search", "search", placeholder=hint, type="search")
     for word in search.casefold().split():
         tracks, pools = (
             table[table["name"].str.casefold().str.contains(word, regex=False)]
@@ -91,7 +89,7 @@ def _headline(tracks: pd.DataFrame, pools: pd.DataFrame, status: Fleet, day: dat
     chosen = ""
     if len(tracks) < len(status.tracks):
         chosen = f"Filtered from {counted(len(status.tracks), 'track')}. "
-    detail = tag("span", chosen, _freshness(tracks, status, day), kind="quiet")
+    detail = words.quiet(chosen, _freshness(tracks, status, day))
     words.headline(answer, detail=detail)
     for table, state in ((tracks, "alert"), (pools, "alert"), (tracks, "slip")):
         if not (flagged := table[table["state"] == state]).empty:
@@ -146,20 +144,15 @@ def _ago(seconds: int) -> str:
     return "just now"
 
 
-def _banner(flagged: pd.DataFrame) -> list[object]:
+def _banner(flagged: pd.DataFrame) -> list[Markup]:
     """The worst few, one per series if there are more."""
     named = flagged.drop_duplicates("name" if flagged["series"].isna().all() else "series")
     named = flagged if len(flagged) <= _BANNER_LINES else named
-    return [
-        tag(
-            "span",
-            tag("span", badge(row["state"])),
-            tables.track_link(row),
-            tag("span", row["reason"]),
-            kind="finding",
-        )
-        for row in named.head(_BANNER_LINES).to_dict("records")
-    ]
+    lines = []
+    for row in named.head(_BANNER_LINES).to_dict("records"):
+        state, reason = tag("span", badge(row["state"])), tag("span", row["reason"])
+        lines.append(tag("span", state, tables.track_link(row), reason, kind="finding"))
+    return lines
 
 
 def _offer_check(status: Fleet) -> None:
@@ -182,15 +175,14 @@ def _state_tiles(tracks: pd.DataFrame) -> None:
     for state, style in STATE_LOOKS.items():
         count = int(_in_state(tracks, state).sum())
         chosen = st.query_params.get("state") == state
-        tiles.append(
-            tag(
-                "a",
-                tag("b", f"{count:,} ", tag("small", shape(state), " ", state)),
-                tag("span", style.meaning, kind="quiet"),
-                kind="tile" if count else "tile none",
-                tone=style.colour,
-                href=links.address(links.HOME, others if chosen else others | {"state": state}),
-                aria_current="true" if chosen else None,
-            )
+        tile = tag(
+            "a",
+            tag("b", f"{count:,} ", tag("small", shape(state), " ", state)),
+            words.quiet(style.meaning),
+            kind="tile" if count else "tile none",
+            tone=style.colour,
+            href=links.address(links.HOME, others if chosen else others | {"state": state}),
+            aria_current="true" if chosen else None,
         )
+        tiles.append(tile)
     draw(tag("div", *tiles, kind="tiles"))

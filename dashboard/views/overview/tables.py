@@ -14,7 +14,7 @@ from covaudit.charts.palette import STATE_LOOKS
 from covaudit.text.numbers import UNKNOWN, percent
 
 from ... import links, session, widgets, words
-from ...markup import badge, tag
+from ...words import badge, tag
 
 _TRACKS_PER_PAGE = 20
 _POOLS_PER_PAGE = 8
@@ -26,60 +26,38 @@ def tracks(table: pd.DataFrame) -> None:
     body = st.container()
     shown = _page(table, _TRACKS_PER_PAGE, "tracks")
     scored = shown.dropna(subset="as_of")
-    daily = session.cached(
-        Audit.trails, dict(zip(scored["track_id"].tolist(), scored["as_of"].tolist(), strict=True))
-    )
+    last_days = dict(zip(scored["track_id"].tolist(), scored["as_of"].tolist(), strict=True))
+    daily = session.cached(Audit.trails, last_days)
     rows = shown.to_dict("records")
     change = "Since yesterday" if (daily["days"] == 1).all() else "Since last period"
     with body:
         if not daily.empty:
-            words.section("Coverage by day ", tag("span", "for the tracks below", kind="quiet"))
+            words.section("Coverage by day ", words.quiet("for the tracks below"))
             labels = [f"{row['name']}  {STATE_LOOKS[_shown_state(row)].shape}" for row in rows]
-            widgets.chart(
-                fleet_charts.heatmap(daily, shown, labels), alt="Coverage by track and day"
-            )
+            heatmap = fleet_charts.heatmap(daily, shown, labels)
+            widgets.chart(heatmap, alt="Coverage by track and day")
         count = f"{len(shown):,} of {len(table):,} tracks"
-        words.section("Worst first ", tag("span", count, kind="quiet"))
-        widgets.plain_table(
-            ["State", "Track", "Recent coverage", change, "Trend", "Why"],
-            [
-                [
-                    badge(row["state"], stale=row["stale"]),
-                    track_link(row),
-                    _coverage(row),
-                    _change(row),
-                    _trend(row, daily[daily["track_id"] == row["track_id"]]),
-                    _reason(row),
-                ]
-                for row in rows
-            ],
-            numbers=["Recent coverage", change],
-        )
+        words.section("Worst first ", words.quiet(count))
+        for row in rows:
+            row["trend"] = _trend(row, daily[daily["track_id"] == row["track_id"]])
+        header = ["State", "Track", "Recent coverage", change, "Trend", "Why"]
+        lines = [
+            [_state(row), track_link(row), _coverage(row), _change(row), row["trend"], _reason(row)]
+            for row in rows
+        ]
+        widgets.plain_table(header, lines, numbers=["Recent coverage", change])
 
 
 def pools(table: pd.DataFrame) -> None:
-    words.section(
-        "Pooled monitors",
-        detail="Series counted together show a small, shared drop sooner than any one of them.",
-    )
-    body = st.container()
-    shown, change = _page(table, _POOLS_PER_PAGE, "pools"), "Latest change"
+    detail = "Series counted together show a small, shared drop sooner than any one of them."
+    words.section("Pooled monitors", detail=detail)
+    body, lines = st.container(), []
+    for row in _page(table, _POOLS_PER_PAGE, "pools").to_dict("records"):
+        figures = f"{row['tracks']:,}", _coverage(row), _change(row)
+        lines.append([_state(row), track_link(row), *figures, _reason(row)])
+    numbers = ["Tracks", "Recent coverage", "Latest change"]
     with body:
-        widgets.plain_table(
-            ["State", "Pool", "Tracks", "Recent coverage", change, "Why"],
-            [
-                [
-                    badge(row["state"], stale=row["stale"]),
-                    track_link(row),
-                    f"{row['tracks']:,}",
-                    _coverage(row),
-                    _change(row),
-                    _reason(row),
-                ]
-                for row in shown.to_dict("records")
-            ],
-            numbers=["Tracks", "Recent coverage", change],
-        )
+        widgets.plain_table(["State", "Pool", *numbers, "Why"], lines, numbers=numbers)
 
 
 def track_link(row: Row) -> Markup:
@@ -88,7 +66,7 @@ def track_link(row: Row) -> Markup:
     past = st.query_params.get("day")
     dated = {"day": past} if past else {}
     first: str = row["series"] if pd.notna(row["series"]) else row["name"].partition(", ")[0]
-    name = first + Markup(" ") + tag("span", row["name"].removeprefix(f"{first}, "), kind="quiet")
+    name = first + Markup(" ") + words.quiet(row["name"].removeprefix(f"{first}, "))
     if pd.isna(row["pool"]):
         return links.link(name, "track", query | dated)
     chosen = {key: value for key, value in query.items() if value}
@@ -108,6 +86,10 @@ def _page(table: pd.DataFrame, size: int, name: str) -> pd.DataFrame:
 def _shown_state(row: Row) -> str:
     """Stale outranks a state that finds no fault."""
     return "stale" if row["stale"] and row["state"] in ("ok", "thin") else str(row["state"])
+
+
+def _state(row: Row) -> Markup:
+    return badge(row["state"], stale=row["stale"])
 
 
 def _reason(row: Row) -> Markup:
@@ -133,8 +115,5 @@ def _trend(row: Row, daily: pd.DataFrame) -> Markup:
         return Markup(UNKNOWN)
     shares = fleet_charts.trailing_coverage(daily, session.audit().settings.policy.window)
     picture = fleet_charts.sparkline(shares, row["level"], STATE_LOOKS[_shown_state(row)].colour)
-    return tag(
-        "img",
-        src=f"data:image/svg+xml;base64,{base64.b64encode(picture.encode()).decode()}",
-        alt=f"From {percent(shares[0])} to {percent(shares[-1])}",
-    )
+    source = f"data:image/svg+xml;base64,{base64.b64encode(picture.encode()).decode()}"
+    return tag("img", src=source, alt=f"From {percent(shares[0])} to {percent(shares[-1])}")

@@ -1,6 +1,5 @@
 """The Planner page: how much calibration data a promise needs, and what is normal for a track."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
@@ -20,25 +19,9 @@ _DEFAULT_LEVEL = "90%"
 _MOST_GROUPS = 30
 
 
-@dataclass(frozen=True)
-class TrackSimulations:
-    """A track's plan and the simulations on it, each cached."""
-
-    where: dict[str, str]
-    tolerance: str | None
-    confidence: str | float
-
-    @property
-    def plan(self) -> Any:
-        return cached(Audit.plan_track, **vars(self))
-
-    def run(self, simulation: str, *arguments: object) -> Any:
-        """That method of the plan."""
-        return cached(_simulate, self, simulation, arguments)
-
-
-def _simulate(_: Audit, track: TrackSimulations, name: str, arguments: tuple[object, ...]) -> Any:
-    return getattr(track.plan, name)(*arguments)
+def _simulation(_: Audit, inputs: dict[str, Any], method: str, *arguments: object) -> Any:
+    """That method of a track's plan, in the form that `cached` takes."""
+    return getattr(cached(Audit.plan_track, **inputs), method)(*arguments)
 
 
 def render() -> None:
@@ -58,22 +41,23 @@ def render() -> None:
     with fourth:
         size = _size(links.text_box("Calibration scores", "size", placeholder="as many as needed"))
     level = track.level if track else coverage or _DEFAULT_LEVEL
-    promise = audit().promise(level, tolerance or None, confidence=confidence or CONFIDENCE)
+    inputs: dict[str, Any] = {
+        "tolerance": tolerance or None,
+        "confidence": confidence or CONFIDENCE,
+    }
+    promise = audit().promise(level, **inputs)
     if track is None:
+        needs = f"{promise.needed:,} calibration scores"
+        answer = f"A {level_words(promise.level)} promise needs {needs}"
         with top:
-            words.headline(
-                f"A {level_words(promise.level)} promise needs "
-                f"{promise.needed:,} calibration scores",
-                detail=sentences.INDEPENDENCE_NOTE,
-            )
-        _sizes(promise, size)
-        return
-    simulations = TrackSimulations(track.where, tolerance or None, confidence or CONFIDENCE)
-    with words.errors_shown():
-        _normal(simulations, coverage or None, top)
-        _drops(simulations)
-    with words.errors_shown():
-        _splits(simulations, size)
+            words.headline(answer, detail=sentences.INDEPENDENCE_NOTE)
+    else:
+        inputs["where"] = track.where
+        with words.errors_shown():
+            _normal(inputs, coverage or None, top)
+            _drops(inputs)
+        with words.errors_shown():
+            _splits(inputs, size)
     _sizes(promise, size)
 
 
@@ -109,16 +93,14 @@ def _sizes(promise: Any, size: int | None) -> None:
     with right:
         words.section(f"What {size:,} scores give", detail=gives)
         if len(distribution := promise.distribution(size)):
-            widgets.chart(
-                charts.distribution_chart(distribution, promise.level, promise.tolerance),
-                alt="The distribution of coverage over calibration sets",
-            )
+            chart = charts.distribution_chart(distribution, promise.level, promise.tolerance)
+            widgets.chart(chart, alt="The distribution of coverage over calibration sets")
 
 
-def _normal(simulations: TrackSimulations, observed: str | None, top: Any) -> None:
-    plan = simulations.plan
+def _normal(inputs: dict[str, Any], observed: str | None, top: Any) -> None:
+    plan = cached(Audit.plan_track, **inputs)
     try:
-        table = simulations.run("normal", observed)
+        table = cached(_simulation, inputs, "normal", observed)
     except InputError:
         with top:
             words.headline(plan.name)
@@ -132,38 +114,35 @@ def _normal(simulations: TrackSimulations, observed: str | None, top: Any) -> No
     words.say(". ".join(month))
 
 
-def _drops(simulations: TrackSimulations) -> None:
-    words.section(
-        "How long a drop takes to show",
-        detail="The alert's own detector, run on futures made from this track's history.",
-    )
+def _drops(inputs: dict[str, Any]) -> None:
+    detail = "The alert's own detector, run on futures made from this track's history."
+    words.section("How long a drop takes to show", detail=detail)
     left, right = st.columns([1, 3], gap="large")
     with left:
         drop = links.text_box("A drop to", "drop", placeholder="such as 80%")
     with right:
-        table = simulations.run("drops", [drop] if drop else [])
-        for line in sentences.drop_words(table, simulations.plan.span, simulations.plan.patience):
+        table = cached(_simulation, inputs, "drops", [drop] if drop else [])
+        plan = cached(Audit.plan_track, **inputs)
+        for line in sentences.drop_words(table, plan.span, plan.patience):
             words.say(line)
 
 
-def _splits(simulations: TrackSimulations, size: int | None) -> None:
-    plan = simulations.plan
-    level, table = plan.promise.level, simulations.run("splits", size)
+def _splits(inputs: dict[str, Any], size: int | None) -> None:
+    plan = cached(Audit.plan_track, **inputs)
+    level, table = plan.promise.level, cached(_simulation, inputs, "splits", size)
     words.section("What the guarantee is worth here", detail=sentences.split_words(table, level))
-    coverages = simulations.run("split_coverages", size)
-    widgets.chart(
-        charts.splits_chart(coverages, int(table["n_tested"].iloc[0]), level),
-        alt="Coverage over shuffled and time-ordered splits",
-    )
-    if keys := simulations.run("keys"):
+    coverages = cached(_simulation, inputs, "split_coverages", size)
+    chart = charts.splits_chart(coverages, int(table["n_tested"].iloc[0]), level)
+    widgets.chart(chart, alt="Coverage over shuffled and time-ordered splits")
+    if keys := cached(_simulation, inputs, "keys"):
         heading = st.container()
         key = links.select_box("Groups", "by", keys, default=keys[0], width=260)
-        groups = simulations.run("groups", key, size)
+        groups = cached(_simulation, inputs, "groups", key, size)
         with heading:
             words.section("On average, and in each group", detail=sentences.group_words(groups))
         drawn = groups.nsmallest(_MOST_GROUPS, "coverage_marginal").sort_index()
         widgets.chart(charts.groups_chart(drawn, level), alt="Coverage in each group")
         if len(groups) > _MOST_GROUPS:
             cut = f"The {_MOST_GROUPS} least covered of {len(groups):,} are drawn."
-            words.say(f"{cut} The download has all.", quiet=True)
+            words.aside(f"{cut} The download has all.")
         widgets.download(groups, f"groups-{plan.name}")

@@ -52,10 +52,8 @@ def next_step(track: ChosenTrack, summary: Row, recipe: Row, history: Sequence[R
             pressed = st.button("Propose", type=kind, disabled=not has_role(Role.OPERATOR))
         if pressed:
             with words.errors_shown():
-                proposed = audit().propose(where=track.where, note=note, **recipe)
-                words.rerun_with(
-                    f"Correction {proposed['id'].iloc[0]} is proposed, and waits for approval."
-                )
+                number = audit().propose(where=track.where, note=note, **recipe)["id"].iloc[0]
+                words.rerun_with(f"Correction {number} is proposed, and waits for approval.")
 
 
 def _note(key: object) -> str | None:
@@ -123,7 +121,7 @@ def receipt(track: ChosenTrack, history: Sequence[Row]) -> None:
     summary, served = impact.summary, impact.summary["basis"] == "served"
     if not summary["n_active"]:
         waiting = "No forecast since the approval has been scored, so there is no receipt yet."
-        words.say(waiting, quiet=True)
+        words.aside(waiting)
         return
     words.section(
         f"Did correction {approved[-1]} help?",
@@ -138,28 +136,21 @@ def receipt(track: ChosenTrack, history: Sequence[Row]) -> None:
             "corrected; the rest count as served raw.",
             tone="warning",
         )
-    chart = charts.coverage_chart(
-        impact.daily, track.level, after="Served" if served else "Replayed"
-    )
+    basis = "Served" if served else "Replayed"
+    chart = charts.coverage_chart(impact.daily, track.level, after=basis)
     widgets.chart(chart, alt="Rolling coverage since the approval, raw and corrected")
 
 
 def history_table(history: Sequence[Row]) -> None:
     if not history:
         return
-
-    def step(row: Row, name: str) -> str:
-        return f"{row[f'{name}_at'][:10]}, {row[f'{name}_by']}" if row[f"{name}_at"] else UNKNOWN
-
+    lines = []
+    for row in reversed(history):
+        steps = [
+            f"{row[f'{step}_at'][:10]}, {row[f'{step}_by']}" if row[f"{step}_at"] else UNKNOWN
+            for step in ("proposed", "approved", "closed")
+        ]
+        lines.append([_name(row), row["status"], row["revision"], *steps, row["note"] or ""])
     words.section("This track's corrections")
-    widgets.plain_table(
-        ["Correction", "Status", "Revisions", "Proposed", "Approved", "Ended", "Note"],
-        [
-            [
-                *(_name(row), row["status"], row["revision"]),
-                *(step(row, name) for name in ("proposed", "approved", "closed")),
-                row["note"] or "",
-            ]
-            for row in reversed(history)
-        ],
-    )
+    header = ["Correction", "Status", "Revisions", "Proposed", "Approved", "Ended", "Note"]
+    widgets.plain_table(header, lines)

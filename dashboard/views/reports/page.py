@@ -4,7 +4,6 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -66,10 +65,9 @@ def _download(issued: pd.DataFrame) -> None:
     times = pd.to_datetime(issued["issued_at"], utc=True)
     widgets.table(issued.assign(issued_at=times), labels=_LABELS)
     by_id = {report["id"]: report for report in records(issued)}
+    titles = {n: f"{n}: {r['since']} to {r['until']}, {r['status']}" for n, r in by_id.items()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        report_id = st.selectbox(
-            "Report", list(by_id), format_func=lambda n: _title(by_id[n]), width=380
-        )
+        report_id = st.selectbox("Report", titles, format_func=titles.__getitem__, width=380)
         audit, report = session.audit(), by_id[report_id]
         st.download_button(
             "Download zip",
@@ -80,10 +78,6 @@ def _download(issued: pd.DataFrame) -> None:
             icon=":material/download:",
             help="The report as it was issued, with its rows as they stood then.",
         )
-
-
-def _title(report: dict[str, Any]) -> str:
-    return f"{report['id']}: {report['since']} to {report['until']}, {report['status']}"
 
 
 def _issue(tracks: pd.DataFrame) -> None:
@@ -97,23 +91,16 @@ def _issue(tracks: pd.DataFrame) -> None:
     first, last = picker.day_span(tracks)
     month_end = (last + timedelta(days=1)).replace(day=1) - timedelta(days=1)
     until = month_end if month_end >= first else last
-    limits: dict[str, Any] = {
-        "min_value": first.replace(month=1, day=1),
-        "max_value": date(last.year + 1, 12, 31),
-    }
+    limits = first.replace(month=1, day=1), date(last.year + 1, 12, 31)
     with st.form("issue"):
         left, right = st.columns(2)
-        since = left.date_input("First day", until.replace(day=1), format="YYYY-MM-DD", **limits)
-        until = right.date_input("Last day", until, format="YYYY-MM-DD", **limits)
+        since = left.date_input("First day", until.replace(day=1), *limits, format="YYYY-MM-DD")
+        until = right.date_input("Last day", until, *limits, format="YYYY-MM-DD")
         with st.container(horizontal=True):
             where = {key: picker.pick_several(tracks, key) for key in TRACK_KEYS}
-        allowed = session.has_role(Role.OPERATOR)
-        submitted = st.form_submit_button(
-            "Issue report",
-            type="primary",
-            disabled=not allowed,
-            help=None if allowed else "This takes the operator role.",
-        )
+        disabled = not session.has_role(Role.OPERATOR)
+        hint = "This takes the operator role." if disabled else None
+        submitted = st.form_submit_button("Issue report", hint, type="primary", disabled=disabled)
     if submitted:
         with st.spinner("Issuing the report"), TemporaryDirectory() as folder:
             issued = audit.report(Path(folder, "report.zip"), where=where, since=since, until=until)
@@ -128,12 +115,9 @@ def _verify() -> None:
     if not st.button("Verify", disabled=report is None) or report is None:
         return
     with st.spinner("Recomputing the figures"):
-        verification = session.audit().verify_report(
-            report, public_key=key.getvalue() if key else None
-        )
-    words.notice(
-        verification.conclusion,
-        tone="bad" if verification.failed else "good" if verification.authentic else "warning",
-    )
-    rows = [(answer.question, answer.word, answer.detail) for answer in verification.answers]
+        public_key = key.getvalue() if key else None
+        result = session.audit().verify_report(report, public_key=public_key)
+    tone: words.Tone = "bad" if result.failed else "good" if result.authentic else "warning"
+    words.notice(result.conclusion, tone=tone)
+    rows = [(answer.question, answer.word, answer.detail) for answer in result.answers]
     widgets.plain_table(["Check", "Answer", "Detail"], rows)

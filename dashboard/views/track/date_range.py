@@ -16,7 +16,7 @@ from covaudit.times import DAY
 from ... import links, session
 from ...picker import ChosenTrack, start_of_newest
 
-_PERIODS = ("7", "30", "90", "365")
+_PERIODS = (7, 30, 90, 365)
 _ALL = "all"
 # Forecasts that still wait for their actuals are shown this far ahead.
 _PERIODS_AHEAD = 7
@@ -57,17 +57,12 @@ def pick_range(track: ChosenTrack, as_of: str | float, day: date | None) -> Date
     """Counted back from the newest scored day, unless the visitor gives dates."""
     newest = date.fromisoformat(as_of) if isinstance(as_of, str) else track.last_day
     has_dates = "since" in st.query_params
+    labels = {str(n): f"Last {period_words(n, track.period.days)}" for n in _PERIODS}
+    labels[_ALL] = "Everything"
+    usual = "30" if track.period.sub_daily else "90"
     with st.container(horizontal=True, vertical_alignment="bottom"):
         length = links.select_box(
-            "Show",
-            "last",
-            [*_PERIODS, _ALL],
-            default="30" if track.period.sub_daily else "90",
-            format_func=lambda n: (
-                "Everything" if n == _ALL else f"Last {period_words(int(n), track.period.days)}"
-            ),
-            disabled=has_dates,
-            width=170,
+            "Show", "last", [*labels], usual, format_func=labels.get, disabled=has_dates, width=170
         )
         since = links.date_box("From", "since", width=150)
         until = links.date_box("To", "until", width=150)

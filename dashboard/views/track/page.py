@@ -11,15 +11,23 @@ from covaudit.actions.audit import Audit
 from covaudit.charts import coverage as coverage_charts
 from covaudit.charts import rows as row_charts
 from covaudit.errors import InputError
+from covaudit.metrics.definitions import METRICS
+from covaudit.text.numbers import counted, level_words, percent
 from covaudit.text.states import day_words, period_words
 
-from ... import fleet, links, picker, session, widgets, words
-from ...markup import badge
+from ... import links, picker, session, widgets, words
 from ...picker import ChosenTrack
-from . import key_figures, row_tables, slices, suggestion
+from ...widgets import KeyFigure
+from ...words import badge
+from . import row_tables, slices, suggestion
 from .date_range import DateRange, days_in, pick_range
 
 _HISTORY_PERIODS = 180
+_UNSCORED = ("pending", "missing", "late", "excluded")
+# These have a place in the tiles and notes below. Any other metric gets a tile of its own.
+_COUNTS = ("n", "n_active", "covered", "above", "below", "zero_width", "crossed", "unbounded")
+_SHARES = ("picp", "picp_active", "picp_low", "picp_high")
+_PLACED = {*_COUNTS, *_SHARES, *_UNSCORED, "mpiw", "interval_score"}
 
 
 def render() -> None:
@@ -35,7 +43,7 @@ def render() -> None:
     total = days.cached(Audit.coverage)
     if total.empty:
         raise InputError(f"This track has no forecast {days.words}. Choose other days.")
-    key_figures.render(track, status, total.iloc[0])
+    _key_figures(track, status, total.iloc[0])
     if (row_days := days.for_rows) != days:
         words.notice(
             "These days hold too many rows to show at once. The band, coverage by width, the map "
@@ -52,11 +60,11 @@ def render() -> None:
     with words.errors_shown():
         suggestion.render(days, status, day)
     row_tables.render(row_days, rows)
-    fleet.keep_fresh()
+    session.keep_fresh()
 
 
 def _status_and_alerts(track: ChosenTrack, day: date | None) -> tuple[Any, pd.DataFrame]:
-    current = fleet.current(day)
+    current = session.fleet(day)
     status = current.tracks[current.tracks["track_id"] == track.id]
     if status.empty:
         links.date_box("As it stood on", "day", width=150)
@@ -99,3 +107,65 @@ def _rolling(days: DateRange, status: Any, alerts: pd.DataFrame) -> None:
         title = "Classes" if track.sets else track.unit or name.capitalize()
         chart = coverage_charts.rolling_figure_chart(rolling, track.sharpness_metric, title)
         widgets.chart(chart, alt=f"Rolling mean {name}")
+
+
+def _key_figures(track: ChosenTrack, status: Any, total: Any) -> None:
+    """`status` is the track's row of `status`, and `total` its row of `coverage`."""
+    interval = f"{percent(total['picp_low'])} to {percent(total['picp_high'])}"
+    if track.sets:
+        sides = f"of {counted(total['n'], 'set')}"
+    else:
+        sides = f"{total['above']:,} above, {total['below']:,} below"
+    reasons = ", ".join(f"{total[name]:,} {name}" for name in _UNSCORED if total[name])
+    unscored = sum(total[name] for name in _UNSCORED)
+    widgets.key_figures(
+        KeyFigure(
+            "Recent coverage",
+            percent(status["picp_recent"]),
+            f"of {status['n_recent']:,} · target {level_words(track.level)}",
+            "The newest week, or as many periods as hold 30 rows. The state goes by this.",
+        ),
+        KeyFigure(
+            "Coverage in this range",
+            percent(total["picp_active"]),
+            f"of {total['n_active']:,} · {interval}" if total["n_active"] else "nothing scored",
+            "PICP with its 95% interval, which allows for misses that come in runs.",
+        ),
+        KeyFigure("Misses", f"{total['n'] - total['covered']:,}", sides),
+        _sharpness(track, total),
+        *(
+            KeyFigure(track.label(name), track.text(name, total[name]), help=metric.description)
+            for name, metric in METRICS.items()
+            if name not in _PLACED and track.form in metric.forms
+        ),
+        KeyFigure("Not scored", f"{unscored:,}", reasons or "nothing left out"),
+    )
+    if notes := _caveats(total):
+        words.aside(" ".join(notes))
+
+
+def _sharpness(track: ChosenTrack, total: Any) -> KeyFigure:
+    name = track.sharpness_metric
+    label, value = track.label(name), track.text(name, total[name])
+    if track.sets:
+        return KeyFigure(label, value, "classes")
+    if track.one_sided:
+        return KeyFigure(label, value, "a one-sided bound has no width")
+    score = track.text("interval_score", total["interval_score"])
+    hint = "MPIW. The interval score adds a penalty for each miss; lower is better."
+    return KeyFigure(label, value, f"interval score {score}", hint)
+
+
+def _caveats(total: Any) -> list[str]:
+    notes = []
+    if total["zero_width"]:
+        notes.append(
+            "Coverage, unlike the count of misses, leaves out "
+            f"{counted(total['zero_width'], 'zero-width row')}; "
+            f"with them it is {percent(total['picp'])} of {total['n']:,}."
+        )
+    if total["crossed"]:
+        notes.append(f"Crossed bounds, which count as misses: {total['crossed']:,}.")
+    if total["unbounded"]:
+        notes.append(f"Infinite bands, which are left out of the width: {total['unbounded']:,}.")
+    return notes

@@ -1,8 +1,5 @@
 """A track's worst episodes, and the rows behind its figures."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import pandas as pd
 import streamlit as st
 
@@ -15,11 +12,8 @@ from ... import links, session, widgets, words
 from .date_range import DateRange
 
 _MOST_LISTED = 2000
-_OUTCOMES = {
-    "misses": ("above", "below", "miss"),
-    **{name: (name,) for name in ("above", "below", "hit")},
-    **{name: (name,) for name in ("pending", "missing", "late", "excluded")},
-}
+_MISSES = ("above", "below", "miss")
+_OUTCOMES = ("misses", "above", "below", "hit", "pending", "missing", "late", "excluded")
 
 
 def render(days: DateRange, rows: pd.DataFrame) -> None:
@@ -36,26 +30,15 @@ def _episodes(days: DateRange) -> None:
         return
     words.section("Worst episodes", detail="The longest and the largest runs of misses.")
     header = ["From", "To", "Targets", "Misses", "Above", "Farthest outside", "Outside in all"]
-    lines = [_episode(days, episode) for episode in episodes.to_dict("records")]
-    column_count = 4 if track.sets else None
-    widgets.plain_table(
-        header[:column_count], [line[:column_count] for line in lines], numbers=header[2:]
-    )
-
-
-def _episode(days: DateRange, episode: Mapping[Any, Any]) -> list[object]:
-    track = days.track
-    first, last = (
-        episode[end][: 16 if track.period.sub_daily else 10].replace("T", " ")
-        for end in ("first", "last")
-    )
-    dates = {"since": first[:10], "until": last[:10]}
-    return [
-        links.link(first, "track", track.where | dates),
-        last,
-        *(f"{episode[name] or 0:,}" for name in ("targets", "misses", "above")),
-        *(amount(episode[name], track.unit) for name in ("largest", "size")),
-    ]
+    header = header[:4] if track.sets else header
+    time_length, lines = 16 if track.period.sub_daily else 10, []
+    for episode in episodes.to_dict("records"):
+        first, last = (episode[end][:time_length].replace("T", " ") for end in ("first", "last"))
+        link = links.link(first, "track", track.where | {"since": first[:10], "until": last[:10]})
+        counts = [f"{episode[name] or 0:,}" for name in ("targets", "misses", "above")]
+        sizes = [amount(episode[name], track.unit) for name in ("largest", "size")]
+        lines.append([link, last, *counts, *sizes][: len(header)])
+    widgets.plain_table(header, lines, numbers=header[2:])
 
 
 def _rows(days: DateRange, rows: pd.DataFrame) -> None:
@@ -73,15 +56,15 @@ def _rows(days: DateRange, rows: pd.DataFrame) -> None:
                     where=track.where | {key: value}, since=days.first, until=days.last
                 )
         if outcome:
-            rows = rows[rows["outcome"].isin(_OUTCOMES[outcome])]
+            rows = rows[rows["outcome"].isin(_MISSES if outcome == "misses" else [outcome])]
         rows = rows.drop(columns=["lower", "upper", "actual"] * track.sets)
         widgets.download(rows, f"{track.name} rows")
     hits = int((rows["outcome"] == "hit").sum())
-    misses = int(rows["outcome"].isin(_OUTCOMES["misses"]).sum())
-    cut = f" The newest {_MOST_LISTED:,} are listed; the download has all." * (
-        len(rows) > _MOST_LISTED
-    )
-    words.say(f"{counted(len(rows), 'row')}: {hits:,} covered, {misses:,} missed.{cut}", quiet=True)
+    misses = int(rows["outcome"].isin(_MISSES).sum())
+    summary = f"{counted(len(rows), 'row')}: {hits:,} covered, {misses:,} missed."
+    if len(rows) > _MOST_LISTED:
+        summary += f" The newest {_MOST_LISTED:,} are listed; the download has all."
+    words.aside(summary)
     listed = rows.tail(_MOST_LISTED)[::-1].drop(columns=[*TRACK_KEYS, "target_time"])
     listed["issued_at"] = listed["issued_at"].dt.tz_convert(times.zone(track.zone))
     widgets.table(listed.dropna(axis="columns", how="all"), exact=True)

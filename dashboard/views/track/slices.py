@@ -37,7 +37,7 @@ def render(days: DateRange) -> None:
         is_cut = days.for_rows != days and "width" in constant
         lately = f" since {days.for_rows.first}" if is_cut else ""
         only = " and one ".join(constant)
-        words.say(f"There is only one {only}{lately} to split coverage by.", quiet=True)
+        words.aside(f"There is only one {only}{lately} to split coverage by.")
     if len(by_hour) > 1:
         cells = days.for_rows.cached(Audit.coverage, ["day", "hour"])
         title, detail = "Misses by day and hour", f"Hours are {track.clock}."
@@ -49,13 +49,9 @@ def render_sets(days: DateRange) -> None:
     """What takes the place of the band for prediction sets."""
     by_class, by_size = (days.cached(Audit.judged_cells, key) for key in _SET_GROUPS)
     if not by_size.empty:
-        _in_pairs(
-            [
-                partial(_cells, days, by_class.sort_values("picp_active"), "class", "true class"),
-                partial(_cells, days, by_size, "set_size", "set size", axis="Classes in the set"),
-                partial(_sizes, days, by_size),
-            ]
-        )
+        classes = partial(_cells, days, by_class.sort_values("picp_active"), "class", "true class")
+        sizes = partial(_cells, days, by_size, "set_size", "set size", axis="Classes in the set")
+        _in_pairs([classes, sizes, partial(_sizes, days, by_size)])
 
 
 def _in_pairs(panels: Sequence[Panel]) -> None:

@@ -11,13 +11,14 @@ from covaudit.charts.corrections import coverage_chart
 from covaudit.text.numbers import percent
 from covaudit.text.states import period_words
 
-from ... import links, replays, session, widgets, words
-from ...markup import tag
+from ... import links, session, widgets, words
 from ...picker import ChosenTrack
+from ...words import tag
 from .date_range import DateRange
 
 _FLAGGED = ("alert", "slip", "narrow", "wide")
 _MOST_ROWS_REPLAYED_AT_ONCE = 200_000
+_replay = session.one_at_a_time(Audit.replay_overview)
 _WHAT_TO_DO = tag("b", "What to do.") + " "
 
 
@@ -30,7 +31,7 @@ def advise(track: ChosenTrack, status: Any, day: date | None) -> None:
                 "below end where the data does."
             )
         return
-    replay = session.cached(replays.overview, where=track.where, until=day)
+    replay = session.cached(_replay, where=track.where, until=day)
     advice = _advice(replay.summary, period_words(replay.recent_periods, track.period.days))
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         words.notice(_WHAT_TO_DO + advice + ("" if day else _under_way(track)))
@@ -40,12 +41,12 @@ def advise(track: ChosenTrack, status: Any, day: date | None) -> None:
 
 def render(days: DateRange, status: Any, day: date | None) -> None:
     track = days.track
-    if status["state"] not in _FLAGGED and not replays.wanted(
-        track, "Replay a correction", above=_MOST_ROWS_REPLAYED_AT_ONCE
+    if status["state"] not in _FLAGGED and not track.replay_wanted(
+        "Replay a correction", above=_MOST_ROWS_REPLAYED_AT_ONCE
     ):
         return
     with st.spinner("Replaying the log"):
-        replay = session.cached(replays.overview, where=track.where, until=day)
+        replay = session.cached(_replay, where=track.where, until=day)
     summary, daily = replay.summary, replay.daily
     method = summary["method"].upper()
     words.section(
@@ -58,7 +59,7 @@ def render(days: DateRange, status: Any, day: date | None) -> None:
             words.say(tag("b", summary["suggestion"]), " ", summary["reason"])
         else:
             words.say(summary["reason"])
-            words.say("What was replayed: ", summary["suggestion"], quiet=True)
+            words.aside("What was replayed: ", summary["suggestion"])
         rows = _effect(track, summary, period_words(replay.recent_periods, track.period.days))
         widgets.plain_table(["", "Before", "After"], rows, numbers=["Before", "After"])
         links.page_link("Compare methods and propose a correction →", "recalibrate", track.where)

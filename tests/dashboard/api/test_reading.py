@@ -7,7 +7,7 @@ from drifting import load_log
 from serving import AWKWARD, bearer, client_of, fill, sign_in_settings
 
 from covaudit.actions.audit import Audit
-from covaudit.dashboard.api import paging
+from covaudit.dashboard.api import reading
 from covaudit.text.export import records
 
 V1 = "/api/v1"
@@ -83,10 +83,10 @@ def test_pages_add_up_to_the_whole(client):
 
 def test_a_page_may_span_the_pieces_of_a_long_table():
     table = pd.DataFrame({"n": range(9)})
-    answer = paging.PagedTable([table[:4], table[4:4], table[4:6], table[6:]])
+    answer = reading.PagedTable([table[:4], table[4:4], table[4:6], table[6:]])
     for start, stop in [(0, 9), (3, 7), (4, 6), (8, 20), (9, 20)]:
         assert answer.rows(start, stop)["n"].tolist() == list(range(9))[start:stop]
-    assert answer.snapshot == paging.PagedTable([table]).snapshot
+    assert answer.snapshot == reading.PagedTable([table]).snapshot
 
 
 def test_pages_of_different_answers_are_never_mixed(client, sqlite_audit):
@@ -98,7 +98,7 @@ def test_pages_of_different_answers_are_never_mixed(client, sqlite_audit):
 
 
 def test_an_answer_too_long_for_one_response_is_refused_and_not_cut(client, monkeypatch):
-    monkeypatch.setattr(paging, "MOST_ROWS", 23)
+    monkeypatch.setattr(reading, "MOST_ROWS", 23)
     refused = client.get(f"{V1}/coverage?by=hour")
     assert refused.status_code == 400
     assert "24 rows" in refused.json()["error"]
