@@ -49,10 +49,10 @@ def badge(state: str, *, stale: bool = False) -> Markup:
     """A state by word, shape and colour. A stale track is never shown green."""
     badges = Markup()
     for word in [state, "stale"] if stale else [state]:
-        look = palette.STATE_LOOKS[word]
+        style = palette.STATE_LOOKS[word]
         if not (stale and word == "ok"):
             content = shape(word), " ", word
-            badges += tag("span", *content, kind="badge", tone=look.colour, title=look.meaning)
+            badges += tag("span", *content, kind="badge", tone=style.colour, title=style.meaning)
     return badges
 
 

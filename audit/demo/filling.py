@@ -33,8 +33,7 @@ def fill(audit: Audit, *, tell: Callable[[str], None] = lambda line: None) -> No
             audit.undo(load, reason="replaced by a newer simulation")
         for name, (_, simulate, groups, unit) in zip(names, _LOGS, strict=True):
             options = LoadOptions.parse(timezone=zone, unit=unit, group=groups, strict=True)
-            log = forecasts.logged_by(now, simulate(now))
-            audit.load([frame_source(log, options, name)], options)
+            audit.load([frame_source(simulate(now), options, name)], options)
     states = audit.check()["state"].value_counts(sort=False)
     tell(f"Simulated tracks: {', '.join(f'{count} {state}' for state, count in states.items())}.")
 

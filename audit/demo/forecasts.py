@@ -52,7 +52,11 @@ def _region_logs(region: Region, now: pd.Timestamp) -> Iterator[pd.DataFrame]:
         challenged = region.name == CHALLENGED and horizon == "day-ahead"
         for level in (0.5, 0.8, LEVEL) if challenged else (LEVEL,):
             margin = conformal_quantile(abs(actual - point)[CALIBRATION], alpha=1 - level)
-            yield _log(now, horizon, actual.round(1), region.silent_days).assign(
+            yield _log(
+                now,
+                horizon,
+                actual.round(1),
+                region.silent_days,
                 lower=(point - margin).round(1),
                 upper=(point + margin).round(1),
                 point=point.round(1),
@@ -73,7 +77,10 @@ def solar_log(now: pd.Timestamp) -> pd.DataFrame:
     point = _fitted([ceiling, ceiling * foreseen], actual)
     daylight = CALIBRATION & (ceiling > 0)
     share = conformal_quantile(abs(actual - point)[daylight] / ceiling[daylight], alpha=1 - LEVEL)
-    return _log(now, "day-ahead", actual.round(2)).assign(
+    return _log(
+        now,
+        "day-ahead",
+        actual.round(2),
         lower=np.maximum(point - share * ceiling, 0).round(2),
         upper=(point + share * ceiling).round(2),
         point=point.round(2),
@@ -99,7 +106,10 @@ def congestion_log(now: pd.Timestamp) -> pd.DataFrame:
     scores = 1 - chances[np.arange(world.HOURS), label]
     members = 1 - chances <= conformal_quantile(scores[CALIBRATION], alpha=1 - LEVEL)
     names = CLASSES.tolist()
-    return _log(now, "day-ahead", CLASSES[label]).assign(
+    return _log(
+        now,
+        "day-ahead",
+        CLASSES[label],
         prediction_set=["|".join(CLASSES[row]) or "[]" for row in members],
         probabilities=[json.dumps(dict(zip(names, row, strict=True))) for row in chances.tolist()],
         series="Tie-line congestion",
@@ -120,14 +130,12 @@ def _fitted(features: list[Array], actual: Floats) -> Floats:
     return np.asarray(design @ weights)
 
 
-def _log(now: pd.Timestamp, horizon: str, actual: Array, silent_days: int = 0) -> pd.DataFrame:
-    """The times of every hour's forecast, and its actual, which arrives overnight."""
+def _log(
+    now: pd.Timestamp, horizon: str, actual: Array, silent_days: int = 0, **columns: object
+) -> pd.DataFrame:
+    """What had been issued by now, with the actuals, which arrive overnight for the day before."""
     stamps, hour = world.local_hours(now), pd.Timedelta(hours=1)
     issued = stamps - hour if horizon == "hour-ahead" else stamps.normalize() - 14 * hour
-    log = pd.DataFrame({"target_time": stamps, "issued_at": issued, "horizon": horizon})
-    return log.assign(actual=pd.Series(actual).where(silent_days < world.DAYS_AGO))
-
-
-def logged_by(now: pd.Timestamp, log: pd.DataFrame) -> pd.DataFrame:
-    """Of a log of all the simulated hours, what the second year has issued by now."""
-    return log[world.LOGGED[log.index] & (log["issued_at"] <= now)]
+    log = pd.DataFrame({"target_time": stamps, "issued_at": issued, "horizon": horizon, **columns})
+    log["actual"] = pd.Series(actual).where(silent_days < world.DAYS_AGO)
+    return log[world.LOGGED & (issued <= now)]

@@ -65,7 +65,7 @@ def _download(issued: pd.DataFrame) -> None:
     times = pd.to_datetime(issued["issued_at"], utc=True)
     widgets.table(issued.assign(issued_at=times), labels=_LABELS)
     by_id = {report["id"]: report for report in records(issued)}
-    titles = {n: f"{n}: {r['since']} to {r['until']}, {r['status']}" for n, r in by_id.items()}
+    titles = {n: "{id}: {since} to {until}, {status}".format_map(row) for n, row in by_id.items()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         report_id = st.selectbox("Report", titles, format_func=titles.__getitem__, width=380)
         audit, report = session.audit(), by_id[report_id]
