@@ -80,9 +80,8 @@ def diagnose(
         try:
             diagnosed += list(_of_tracks(connection, catalog, same_source, group_keys))
         except CovauditError:  # the source that holds the rows is away, which must silence nothing
-            diagnosed += [
-                replace(f.alert, summary=_WITHOUT_ROWS, diagnosis={}) for f in same_source
-            ]
+            for fault in same_source:
+                diagnosed.append(replace(fault.alert, summary=_WITHOUT_ROWS, diagnosis={}))
     return diagnosed
 
 
@@ -123,7 +122,7 @@ def _of_tracks(
 def _of_track(
     fault: Fault, series: Series, rows: Array, groups: Mapping[str, pd.Categorical]
 ) -> Diagnosis:
-    """From `fault_rows` in order of time. Of an open, lasting fault, the newest window's misses."""
+    """`rows` are `fault_rows`, in order of time."""
     alert, until = fault.alert, fault.alert.last_fired_on
     worst: list[str] = []
     # An alert that a person resolved may be reopened by zero-width rows alone.
@@ -135,6 +134,7 @@ def _of_track(
     began, misses = int(rows["day"][0]), int(rows["missed"].sum())
     diagnosis = Diagnosis(began, until, len(rows), misses, slices=worst, unit=series.unit)
     if alert.whole:
+        # An open fault that has lasted two windows is described by the misses of the newest.
         window_days = fault.window * fault.period_days
         recent = rows[rows["day"] > until - window_days]
         misses = int(recent["missed"].sum())

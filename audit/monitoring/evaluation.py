@@ -91,9 +91,8 @@ class _Evaluator:
         by_key = {monitor.key: monitor for monitor in monitors}
         self.result.states |= {key: self.previous[key] for key in by_key if key in self.previous}
         working = [monitor for monitor in monitors if self._has_work(monitor)]
-        self.result.changed |= {monitor.key for monitor in working}
         connection, catalog = self.connection, self.catalog
-        pooled = pooled_tracks(catalog) if working else set()
+        pooled = pooled_tracks(catalog) if working and not working[0].pool else set()
         for start in range(0, len(working), _MONITORS_PER_PASS):
             part = working[start : start + _MONITORS_PER_PASS]
             saved = self._valid_checkpoints(part)
@@ -107,6 +106,7 @@ class _Evaluator:
         return min(self.first_changed_days.get(track.id, LAST_DAY) for track in monitor.tracks)
 
     def _has_work(self, monitor: Monitor) -> bool:
+        """It is new, its rows or rules changed, a period is due, or a person closed its alert."""
         state = self.previous.get(monitor.key)
         return (
             state is None
@@ -174,4 +174,5 @@ class _Evaluator:
                 failing = [member.labels["series"] for member in members if member.state == "alert"]
                 state.reason += f" {members_words(len(members), failing)}"
             self.result.states[monitor.key] = state
+            self.result.changed.add(monitor.key)
             self.result.checkpoints.append(to_record(monitor.key, checkpoint))

@@ -99,11 +99,9 @@ def newest_scored_day(connection: sa.Connection) -> str | None:
 
 
 def last_finished_check(connection: sa.Connection) -> Check | None:
-    checks = monitors.checks
-    finished = checks.c.finished_at.is_not(None)
-    return next(iter(checks.read(connection, finished, order=checks.c.id.desc(), limit=1)), None)
+    return monitors.last_check(connection, monitors.checks.c.finished_at.is_not(None))
 
 
 def freshness_period(last_check: Check | None, now: int) -> int:
-    """Counted from the last check, whose own states serve for the first."""
+    """How many times FRESH_SECONDS have passed since the last check."""
     return (now - (last_check.started_at if last_check else 0)) // FRESH_SECONDS

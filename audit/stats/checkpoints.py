@@ -122,6 +122,7 @@ def _run_alarms(
     layout = _layout(monitors, checkpoints)
     periods = _observations(monitors, counts, slice_counts, edges, first)
     raised = alarms.Alarms(layout, memory).run(periods, settles[:, first:].T)
+    # The periods within the lag run on a copy of the memory, since the next check replays them.
     lagging = alarms.Alarms(layout, memory.copy())
     for period, column, kind in raised + lagging.run(periods, (closed & ~settles)[:, first:].T):
         i = lagging.monitor[column]

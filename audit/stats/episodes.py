@@ -23,7 +23,7 @@ class Episode:
     start: int
     whole: bool  # the monitor as a whole fails, and not only some slices
     end: int | None = None
-    # The days on which it fired at its own scope, and every slice that fired during it.
+    # The days on which it fired (only as a whole, once it is `whole`), and every slice that fired.
     firings: list[int] = field(default_factory=list)
     slices: list[str] = field(default_factory=list)
     # It ended because a fault of the whole monitor took over, not because it recovered.

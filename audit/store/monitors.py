@@ -77,5 +77,5 @@ checks = Records("checks", Check)
 IS_POOL = states.c.pool.is_not(None)
 
 
-def last_check(connection: sa.Connection) -> Check | None:
-    return next(iter(checks.read(connection, order=checks.c.id.desc(), limit=1)), None)
+def last_check(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Check | None:
+    return next(iter(checks.read(connection, *conditions, order=checks.c.id.desc(), limit=1)), None)
