@@ -6,16 +6,21 @@ from typing import IO, TYPE_CHECKING
 
 import pandas as pd
 
+from .. import times
 from ..actors import Role
-from ..labels import Conditions
+from ..labels import Conditions, Where
 from ..metrics.selection import Day, Selection
 from ..paths import user_path
-from ..report.register import report_table
-from ..store.reports import file_name, reports
+from ..store.reports import Report, file_name, reports
 from .base import Actions
 
 if TYPE_CHECKING:
     from ..report.verification import Verification
+
+_COLUMNS = [
+    *("id", "since", "until", "selection", "status", "met", "not_met", "inconclusive", "issued_at"),
+    *("preparer", "signer", "supersedes", "superseded_by", "scheduled", "seq", "manifest_sha256"),
+]
 
 
 class ReportActions(Actions):
@@ -44,12 +49,12 @@ class ReportActions(Actions):
         key_path = policy.key_path(self.config) if key is None else Path(key)
         signing_key = private_key(key_path) if key_path else None
         issuer = Issuer(self.store, policy, self.actor, self.now(), signing_key)
-        return report_table([issuer.issue(selection, user_path(out))])
+        return _report_table([issuer.issue(selection, user_path(out))])
 
     def reports(self) -> pd.DataFrame:
         """The issued reports, newest first."""
         with self.store.read() as connection:
-            return report_table(reports.read(connection, order=reports.c.id.desc()))
+            return _report_table(reports.read(connection, order=reports.c.id.desc()))
 
     def rebuild_report(self, report: int, out: str | Path) -> None:
         """Write an issued report again, with its rows as they stood then. Nothing is recorded."""
@@ -76,3 +81,21 @@ class ReportActions(Actions):
         from ..report.verification import verify
 
         return verify(report, public_key=public_key)
+
+
+def _report_table(issued: list[Report]) -> pd.DataFrame:
+    successors = {report.supersedes: report.id for report in issued}
+
+    def row(report: Report) -> dict[str, object]:
+        status = "final" if report.final else "provisional"
+        return {
+            **vars(report),
+            **{verdict.replace(" ", "_"): count for verdict, count in report.verdicts.items()},
+            "selection": str(Where.parse(report.selection)) or None,
+            "status": "superseded" if report.id in successors else status,
+            "issued_at": times.instant_text(report.issued_at),
+            "superseded_by": successors.get(report.id),
+        }
+
+    table = pd.DataFrame(map(row, issued), columns=_COLUMNS)
+    return table.astype({"supersedes": "Int64", "superseded_by": "Int64"})

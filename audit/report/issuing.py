@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from .. import times
 from ..actors import Actor
 from ..errors import InputError
+from ..metrics.rows import in_order
 from ..metrics.selection import Selection
 from ..series.history import catalog_at
 from ..settings.reports import ReportPolicy
@@ -19,23 +21,22 @@ from ..store import events, reports
 from ..store.catalog import Catalog
 from ..store.engine import Store
 from ..store.locks import job_lock
+from ..store.monitors import checks
 from ..store.reports import Report
 from .data import audit_trail, scope
 from .data.compute import compute
-from .data.figures import later_metrics, later_metrics_in
-from .data.record import ReportRecord, Restatement
-from .data.restatement import PreviousReport, restate
-from .data.results import Results
+from .data.record import LONGEST_PAUSE, Manifest, MonitoringGap, ReportRecord
+from .data.restatement import restate
+from .data.results import Results, later_metrics, later_metrics_in
 from .data.rows import write_rows
 from .data.snapshot import Snapshot
-from .data.terms import Terms
-from .render.rendering import compose, render
+from .data.terms import Terms, key_of, title_of
+from .render.rendering import compose, installed_software, render
 from .seal import bundle, signing
 from .seal.bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
 from .seal.json_files import differences, read_json, write_json
-from .seal.manifest import Manifest, installed_software
 
-_MOST_EXAMPLES, _MOST_SOURCES = 10, 3
+_MOST_EXAMPLES = 10
 _STAGED_ZIP = "report.zip"
 
 
@@ -82,27 +83,25 @@ class Issuer:
         with self.store.read() as connection:
             catalog = Catalog.read(connection)
             terms = scope.settle(connection, catalog, selection, self.policy, self.now)
-            report = reports.newest_of(connection, terms.since, terms.until, terms.where)
-            previous = PreviousReport.read(connection, report) if report else None
             snapshot = Snapshot(connection, catalog, terms)
             snapshot, results = _rows_and_results(snapshot, folder, later_metrics())
-            restatement = restate(snapshot, results, previous) if previous else None
-            return results, self._record(snapshot, selection, results, restatement)
+            return results, self._record(snapshot, selection, results)
 
-    def _record(
-        self,
-        snapshot: Snapshot,
-        selection: Selection,
-        results: Results,
-        restatement: Restatement | None,
-    ) -> ReportRecord:
-        connection, terms = snapshot.connection, snapshot.terms
-        start, end = scope.period_instants(snapshot.catalog, snapshot.tracks, *terms.days)
-        unselected, idle = scope.tracks_left_out(snapshot.catalog, selection, terms)
+    def _record(self, snapshot: Snapshot, selection: Selection, results: Results) -> ReportRecord:
+        connection, catalog, terms = snapshot.connection, snapshot.catalog, snapshot.terms
+        start, end = scope.period_instants(catalog, snapshot.tracks, *terms.days)
+        selected = {track.id for track in selection.tracks(catalog)}
+        left_out = [t for t in catalog.audited_tracks() if key_of(catalog, t) not in terms.numbers]
+        left_out = in_order(catalog, left_out)
+        unselected = [title_of(key_of(catalog, t)) for t in left_out if t.id not in selected]
+        idle = [title_of(key_of(catalog, t)) for t in left_out if t.id in selected]
         alerts = audit_trail.period_alerts(snapshot)
-        corrections = audit_trail.period_corrections(snapshot, alerts, start, end)
-        sources = audit_trail.load_sources(connection)
-        checks, gaps = audit_trail.monitoring_gaps(connection, start, min(end, self.now))
+        alert_ids = {alert.id for alert in alerts}
+        corrections = audit_trail.period_corrections(snapshot, alert_ids, start, end)
+        ran = checks.read(connection, checks.c.started_at.between(start, min(end, self.now)))
+        pauses = pairwise([start, *sorted(check.started_at for check in ran), min(end, self.now)])
+        previous = reports.newest_of(connection, terms.since, terms.until, terms.where)
+        policy = self.policy.judging
         wait = times.parse_duration(self.policy.final_after)
         seq, head = events.head(connection)
         return ReportRecord(
@@ -122,21 +121,16 @@ class Issuer:
             idle=len(idle),
             idle_examples=idle[:_MOST_EXAMPLES],
             filtered_out=snapshot.filtered_out,
-            policy=self.policy.judging,
-            policy_changes=audit_trail.policy_changes(
-                connection, self.policy.judging, self.actor, self.now
-            ),
-            sources=len(sources),
-            source_examples=sources[:_MOST_SOURCES],
-            input_rows=audit_trail.input_rows(connection),
-            loads=audit_trail.troubled_loads(connection),
+            policy=policy,
+            policy_changes=audit_trail.policy_changes(connection, policy, self.actor, self.now),
+            **audit_trail.input_record(connection),
             exclusions=audit_trail.exclusion_register(snapshot),
             alerts=alerts,
-            actions=audit_trail.actions(connection, alerts, corrections, start),
+            actions=audit_trail.actions(connection, alert_ids, {c.id for c in corrections}, start),
             corrections=corrections,
-            checks=checks,
-            gaps=gaps,
-            restatement=restatement,
+            checks=len(ran),
+            gaps=[MonitoringGap(from_=a, to=b) for a, b in pauses if b - a > LONGEST_PAUSE],
+            restatement=restate(snapshot, results, previous) if previous else None,
         )
 
     def _seal(self, folder: Path, results: Results, record: ReportRecord) -> None:
@@ -161,11 +155,10 @@ def rebuild(store: Store, report_id: int, out: Path) -> None:
         with store.read() as connection:
             stored = reports.files_of(connection, report_id)
             stored.extractall(folder)
-            stated = read_json(folder / RESULTS)
             (report,) = reports.reports.get(connection, [report_id])
-            catalog = catalog_at(connection, report.seq)
+            stated = read_json(folder / RESULTS)
             terms = Terms.model_validate(stated["terms"])
-            snapshot = Snapshot(connection, catalog, terms, report.seq)
+            snapshot = Snapshot(connection, catalog_at(connection, report.seq), terms, report.seq)
             _, results = _rows_and_results(snapshot, folder, later_metrics_in(stated))
         if fault := next(differences(stated, results), None):
             raise InputError(
@@ -180,9 +173,8 @@ def rebuild(store: Store, report_id: int, out: Path) -> None:
 def _staging_folder(store: Store, out: Path) -> Iterator[Path]:
     """A folder beside `out`, from which the finished zip can be moved in one step."""
     if out.suffix.lower() != ".zip":
-        raise InputError(
-            f"A report is a zip file. Name it so, as in --out {out.stem or 'report'}.zip."
-        )
+        name = out.stem or "report"
+        raise InputError(f"A report is a zip file. Name it so, as in --out {name}.zip.")
     try:
         if out.exists() and out.stat().st_size and not _can_rebuild(store, out):
             raise InputError(

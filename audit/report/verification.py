@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,18 +13,16 @@ from pydantic import ValidationError
 
 from ..paths import user_path
 from .data.compute import compute
-from .data.figures import later_metrics_in
 from .data.history import DailyHistory, carried_history
-from .data.record import ReportRecord
-from .data.results import Results
+from .data.record import Manifest, ReportRecord
+from .data.results import Results, later_metrics_in
 from .data.rows import RowsError
 from .data.schema import from_json_rows
 from .data.terms import Terms
-from .render.rendering import compose, render
+from .render.rendering import compose, installed_software, render
 from .seal import bundle, signing
 from .seal.bundle import HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
 from .seal.json_files import differences, read_json
-from .seal.manifest import Manifest, installed_software
 
 _QUESTIONS = {
     "files": "Files intact",
@@ -155,9 +154,7 @@ def _check_files(folder: Path, names: Sequence[str], manifest: Manifest) -> Answ
 def _check_signature(
     folder: Path, record: ReportRecord, trusted: str | None, *, intact: bool
 ) -> Answer:
-    def answer(passed: bool | None, detail: str) -> Answer:
-        return Answer("signature", passed, detail)
-
+    answer = partial(Answer, "signature")
     if not (folder / SIGNATURE).exists():
         if trusted or record.public_key:
             return answer(False, "The report is unsigned, so it cannot be tied to any key.")
@@ -167,10 +164,8 @@ def _check_signature(
         return answer(False, "The signature does not fit the manifest: one of them was changed.")
     signer = signing.fingerprint(record.public_key)
     if trusted is None:
-        return answer(
-            None,
-            f"Signed by the key {signer}. Give the issuer's public key to check that it is theirs.",
-        )
+        advice = "Give the issuer's public key to check that it is theirs."
+        return answer(None, f"Signed by the key {signer}. {advice}")
     if trusted != record.public_key:
         given = signing.fingerprint(trusted)
         return answer(False, f"Signed by another key, {signer}, and not by the key given, {given}.")
@@ -247,6 +242,6 @@ def _cause(error: Exception) -> str:
         first = error.errors()[0]
         message = first["msg"].removeprefix("Value error, ").rstrip(".")
         return f"{'.'.join(map(str, first['loc'])):.80}: {message:.120}".lstrip(": ")
-    return (
-        f"it lacks {error!s:.80}" if isinstance(error, KeyError) else f"{error!s:.200}".rstrip(".")
-    )
+    if isinstance(error, KeyError):
+        return f"it lacks {error!s:.80}"
+    return f"{error!s:.200}".rstrip(".")

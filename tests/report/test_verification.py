@@ -14,7 +14,7 @@ from covaudit.report import verification
 from covaudit.report.data.record import ReportRecord
 from covaudit.report.data.results import Results
 from covaudit.report.render import rendering
-from covaudit.report.seal import bundle, manifest, signing
+from covaudit.report.seal import bundle, signing
 from covaudit.report.verification import verify
 
 LOG = daily_log(90, misses=[3, 4, 5, 40, 70, 71])
@@ -221,7 +221,7 @@ def test_the_manifest_and_signature_can_be_checked_without_covaudit(issued, sign
 def test_other_software_reads_the_documents_and_says_so(
     issued, plain, signed, monkeypatch, upgraded
 ):
-    software = manifest.installed_software() | {upgraded: "99"}
+    software = rendering.installed_software() | {upgraded: "99"}
     monkeypatch.setattr(verification, "installed_software", lambda: software)
     assert answers(verify(plain.save())) == [True, None, True]
 
@@ -267,7 +267,7 @@ def test_a_released_report_verifies_with_the_installed_software():
 
 def test_a_report_of_the_first_release_still_verifies(monkeypatch):
     """Regulators keep reports for years. A change that fails this test needs a new format."""
-    later = manifest.installed_software() | {"covaudit": "99"}
+    later = rendering.installed_software() | {"covaudit": "99"}
     monkeypatch.setattr(verification, "installed_software", lambda: later)
     found = verify(KEPT / "format-1.zip", public_key=KEPT / "format-1.pub")
     assert not found.failed, found.table()

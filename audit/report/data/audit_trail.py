@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from itertools import pairwise
 from pathlib import PureWindowsPath
 from typing import Any, TypeVar
 
@@ -15,17 +14,8 @@ from ...labels import TRACK_KEYS
 from ...store import corrections, events, exclusions, loads
 from ...store.alerts import Alert, alerts
 from ...store.events import Event
-from ...store.monitors import checks
 from ...store.reports import POLICY_EVENT
-from .record import (
-    LONGEST_PAUSE,
-    AlertEntry,
-    CorrectionEntry,
-    ExclusionEntry,
-    LoadEntry,
-    LogEntry,
-    MonitoringGap,
-)
+from .record import AlertEntry, CorrectionEntry, ExclusionEntry, LoadEntry, LogEntry
 from .schema import json_names
 from .scope import bears_on
 from .snapshot import Snapshot
@@ -33,6 +23,7 @@ from .terms import key_of, title_of
 
 Entry = TypeVar("Entry")
 
+_MOST_SOURCES = 3
 _POLICIES = {POLICY_EVENT: "Verdicts", "policy.changed": "Monitoring"}
 _DATA_EVENTS = {
     "load.added": "Load {id} was added, from {source} (new rows: {loaded:,})",
@@ -71,28 +62,24 @@ def _setting(value: object) -> str:
     return "default" if value is None else json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
-def input_rows(connection: sa.Connection) -> dict[str, int]:
-    """The counts of all standing loads."""
-    standing = [load for load in loads.read(connection) if load.undone_seq is None]
-    names = ("loaded", "duplicate", "rejected")
-    counts = {name: sum(getattr(load, name) for load in standing) for name in names}
-    return counts | {"loads": len(standing)}
-
-
-def troubled_loads(connection: sa.Connection) -> list[LoadEntry]:
-    """The loads that had rejected rows or were undone, newest first."""
-    entries = []
-    for load in reversed(loads.read(connection)):
+def input_record(connection: sa.Connection) -> dict[str, Any]:
+    """The record's fields on loads: their sources, their counts, and those that had trouble."""
+    newest_first, troubled = loads.read(connection)[::-1], []
+    for load in newest_first:
         if (undone := load.undone_seq is not None) or load.rejected:
             reason = next((r.reason for r in loads.rejected_rows(connection, load.id, 1)), None)
-            entries.append(_entry(LoadEntry, vars(load), undone=undone, first_reason=reason))
-    return entries
-
-
-def load_sources(connection: sa.Connection) -> list[str]:
-    """What the store was loaded from, newest first, without the issuer's folders."""
-    standing = (load for load in reversed(loads.read(connection)) if load.undone_seq is None)
-    return list(dict.fromkeys(PureWindowsPath(load.source).name for load in standing))
+            troubled.append(_entry(LoadEntry, vars(load), undone=undone, first_reason=reason))
+    standing = [load for load in newest_first if load.undone_seq is None]
+    # Without the issuer's folders.
+    sources = list(dict.fromkeys(PureWindowsPath(load.source).name for load in standing))
+    names = ("loaded", "duplicate", "rejected")
+    counts = {name: sum(getattr(load, name) for load in standing) for name in names}
+    return {
+        "sources": len(sources),
+        "source_examples": sources[:_MOST_SOURCES],
+        "input_rows": counts | {"loads": len(standing)},
+        "loads": troubled,
+    }
 
 
 def exclusion_register(snapshot: Snapshot) -> list[ExclusionEntry]:
@@ -108,9 +95,7 @@ def exclusion_register(snapshot: Snapshot) -> list[ExclusionEntry]:
 def period_alerts(snapshot: Snapshot) -> list[AlertEntry]:
     """The alerts that were open on some day of the period, on its tracks or on pools of them."""
     terms, ids = snapshot.terms, {track.id for track in snapshot.tracks}
-    labelled = [
-        t.labels | dict(zip(TRACK_KEYS, map(str, t.key), strict=True)) for t in terms.tracks
-    ]
+    labelled = list(map(snapshot.catalog.labels, snapshot.tracks))
     keys = {tuple(labels[key] for key in TRACK_KEYS) for labels in labelled}
 
     def concerns_report(alert: Alert) -> bool:
@@ -134,11 +119,10 @@ def period_alerts(snapshot: Snapshot) -> list[AlertEntry]:
 
 
 def period_corrections(
-    snapshot: Snapshot, period_alerts: list[AlertEntry], start: int, end: int
+    snapshot: Snapshot, alert_ids: set[int], start: int, end: int
 ) -> list[CorrectionEntry]:
     """Those that answered one of the period's alerts, or were proposed or in force during it."""
     catalog, track_ids = snapshot.catalog, {track.id for track in snapshot.tracks}
-    alert_ids = {alert.id for alert in period_alerts}
 
     def in_force(correction: corrections.Correction) -> bool:
         began, ended = correction.starts_after, correction.ends_with or end
@@ -166,13 +150,9 @@ def period_corrections(
 
 
 def actions(
-    connection: sa.Connection,
-    period_alerts: list[AlertEntry],
-    period_corrections: list[CorrectionEntry],
-    start: int,
+    connection: sa.Connection, alert_ids: set[int], correction_ids: set[int], start: int
 ) -> list[LogEntry]:
-    """Who did what about those alerts and corrections, and every silence since the period began."""
-    alert_ids, correction_ids = {a.id for a in period_alerts}, {c.id for c in period_corrections}
+    """Who did what about some alerts and corrections, and every silence since `start`."""
     kinds = ["alert.acknowledged", "alert.dismissed", "correction.", "silence."]
     entries = []
     for event in events.read(connection, kinds=kinds):
@@ -187,15 +167,6 @@ def actions(
             what = f"{kind.title()} {number} {step.replace('dismissed', 'resolved by hand')}"
             entries.append(_log_entry(event, what))
     return entries
-
-
-def monitoring_gaps(
-    connection: sa.Connection, start: int, end: int
-) -> tuple[int, list[MonitoringGap]]:
-    """How many checks ran between two instants, and the long pauses in which none did."""
-    ran = checks.read(connection, checks.c.started_at.between(start, end))
-    pauses = pairwise([start, *sorted(check.started_at for check in ran), end])
-    return len(ran), [MonitoringGap(from_=a, to=b) for a, b in pauses if b - a > LONGEST_PAUSE]
 
 
 def data_changes(connection: sa.Connection, after: int, among: set[int]) -> list[LogEntry]:

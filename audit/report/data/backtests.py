@@ -8,7 +8,7 @@ from ...periods import Calendar
 from ...stats import backtests
 from ...store.catalog import Catalog
 from ...text.export import records
-from .results import Backtests
+from .results import TESTS, Backtests
 from .schema import from_json_rows
 
 # By outcome code. Like a verdict, the backtests leave out bands of zero width.
@@ -63,9 +63,8 @@ def backtest(targets: pd.DataFrame, levels: pd.Series) -> pd.Series:
     rows, misses, alpha = sums["rows"], sums["misses"], 1 - levels.to_numpy()
     rate, runs = backtests.kupiec(rows, misses, alpha), backtests.independence(transitions)
     both = backtests.conditional_coverage(rate, runs)
-    table = pd.DataFrame({"n": rows, "misses": misses})
-    table[["n00", "n01", "n10", "n11"]] = transitions
-    for name, test in (("kupiec", rate), ("independence", runs), ("conditional_coverage", both)):
+    table = dict(zip(("n00", "n01", "n10", "n11"), transitions.T, strict=True))
+    for name, test in zip(TESTS, (rate, runs, both), strict=True):
         table[f"{name}_lr"], table[f"{name}_p"] = test.statistic, test.p_value
-    table["zone"] = backtests.basel_zone(rows, misses, alpha)
-    return pd.Series(from_json_rows(Backtests, records(table)), levels.index, object)
+    table |= {"n": rows, "misses": misses, "zone": backtests.basel_zone(rows, misses, alpha)}
+    return pd.Series(from_json_rows(Backtests, records(pd.DataFrame(table))), levels.index, object)

@@ -38,7 +38,8 @@ def compute(
     batches, and rows are kept only of the worst so far, which may get a page.
     """
     catalog = terms.catalog()
-    figures, pools = FigureMaker(catalog, read_history, later_metrics), Pools(terms, catalog)
+    figures = FigureMaker(terms, catalog, read_history, later_metrics)
+    pools = Pools(terms, catalog)
     tracks: dict[int, TrackResult] = {}
     worst: dict[int, pd.DataFrame] = {}
     exclusions = {
@@ -52,7 +53,7 @@ def compute(
         daily = figures.daily_with_history(rows)
         pools.add(rows, monthly, daily)
         effects = aggregate.design_effects(daily, ["track"])
-        tracks |= (judged := track_results(terms, figures, rows, monthly, effects))
+        tracks |= (judged := track_results(figures, rows, monthly, effects))
         _add_exclusion_effects(exclusions, terms, catalog, rows)
         ranked = sorted([*worst, *judged], key=lambda n: tracks[n].rank)[: terms.track_pages]
         worst = {
@@ -60,7 +61,7 @@ def compute(
         }
     if absent := [track.title for n, track in enumerate(terms.tracks) if n not in tracks]:
         raise ValueError(f"rows.csv has no row of {absent[0]}")
-    _add_pages(tracks, worst, terms, figures)
+    _add_pages(tracks, worst, figures)
     verdicts = Counter(track.verdict for track in tracks.values())
     totals = {name: sum(getattr(t, name) for t in tracks.values()) for name in Totals.model_fields}
     return Results(
@@ -86,20 +87,17 @@ def _whole_tracks(pieces: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
 
 
 def _add_pages(
-    tracks: dict[int, TrackResult],
-    worst: dict[int, pd.DataFrame],
-    terms: Terms,
-    figures: FigureMaker,
+    tracks: dict[int, TrackResult], worst: dict[int, pd.DataFrame], figures: FigureMaker
 ) -> None:
     """Where there are more tracks than pages, a track that met its target gets none."""
-    paged = [n for n in worst if len(tracks) <= terms.track_pages or tracks[n].verdict != MET]
+    paged = [n for n in worst if len(tracks) == len(worst) or tracks[n].verdict != MET]
     table = pd.DataFrame(
         [(n, tracks[n].due, tracks[n].design_effect, tracks[n].freedom) for n in paged],
         columns=["track", "due", "effect", "freedom"],
     )
     for batch in frames.batch_slices(table["due"], _BATCH_ROWS):
         rows = frames.concat(map(worst.pop, paged[batch]))
-        for n, details in track_details(terms, figures, rows, table.drop(columns="due")).items():
+        for n, details in track_details(figures, rows, table.drop(columns="due")).items():
             tracks[n] = replace(tracks[n], page=details)
 
 
@@ -116,9 +114,8 @@ def _checked_rows(
             for line, stated, word in wrong.itertuples(index=False)
         ]
         rows = frames.with_columns(with_distance(rows), "group")
-        yield frames.only(rows, *_NARROW_TYPES, "target_time", "outside", *scores).astype(
-            _NARROW_TYPES
-        )
+        rows = frames.only(rows, *_NARROW_TYPES, "target_time", "outside", *scores)
+        yield rows.astype(_NARROW_TYPES)
 
 
 def _add_exclusion_effects(

@@ -1,5 +1,6 @@
 """The table of metrics, for tracks and their slices, by the rules of `coverage`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -9,14 +10,15 @@ import pandas as pd
 from ... import frames, times
 from ...labels import natural
 from ...metrics import aggregate
-from ...metrics.definitions import COUNTS, METRICS
+from ...metrics.definitions import COUNTS
 from ...metrics.groups import group_values
 from ...stats.design_effect import wilson
 from ...store.catalog import Catalog
 from ...text.export import records
 from .history import DailyHistory, ReadHistory, as_entries
-from .results import SliceFigures, TrackResult
+from .results import SliceFigures
 from .schema import from_json_rows, json_names
+from .terms import Terms
 from .verdicts import CONFIDENCE
 
 Figures = TypeVar("Figures")
@@ -24,20 +26,11 @@ Figures = TypeVar("Figures")
 _MOST_VALUES = 50
 
 
-def later_metrics() -> list[str]:
-    """The metrics that covaudit has gained since format 1. A new report holds them all."""
-    return [name for name in METRICS if name not in json_names(TrackResult)]
-
-
-def later_metrics_in(stated: Any) -> list[str]:
-    """Those that a parsed results.json holds: the ones that there were when it was issued."""
-    return [name for track in stated["tracks"][:1] for name in later_metrics() if name in track]
-
-
 @dataclass
 class FigureMaker:
     """Turns scored rows into figures. `used_history` gathers what their intervals rest on."""
 
+    terms: Terms
     catalog: Catalog
     read_history: ReadHistory
     later_metrics: Sequence[str]
@@ -50,16 +43,10 @@ class FigureMaker:
         form = self.catalog.per_track(totals["track"], aggregate.form_of)
         return aggregate.summarise(totals.assign(unit_code=form), by, effects)
 
-    def of_rows(
-        self, rows: pd.DataFrame, by: list[str], effects: pd.DataFrame | None = None
-    ) -> pd.DataFrame:
-        return self.summarise(aggregate.add_up(rows, by), by, effects)
-
     def typed(self, cls: type[Figures], table: pd.DataFrame) -> list[Figures]:
         """Each row as an object, from the columns that its class declares and the later metrics."""
-        return from_json_rows(
-            cls, records(frames.only(table, *json_names(cls), *self.later_metrics))
-        )
+        columns = frames.only(table, *json_names(cls), *self.later_metrics)
+        return from_json_rows(cls, records(columns))
 
     def daily_with_history(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each track's daily misses, in the period and before it."""
@@ -98,10 +85,10 @@ class FigureMaker:
         return self._slices_by_track(table)
 
     def _slices_by_track(self, table: pd.DataFrame) -> dict[int, list[SliceFigures]]:
-        by_track: dict[int, list[SliceFigures]] = {}
+        by_track = defaultdict(list)
         for track, figures in zip(table["track"], self.typed(SliceFigures, table), strict=True):
-            by_track.setdefault(track, []).append(figures)
-        return by_track
+            by_track[track].append(figures)
+        return dict(by_track)
 
 
 def _with_history(daily: pd.DataFrame, history: pd.DataFrame, by: list[str]) -> pd.DataFrame:

@@ -15,13 +15,8 @@ from .schema import json_row
 # Given a key ("" for whole tracks) and tracks' places in the terms, it returns HISTORY_COLUMNS:
 # each day's active `rows` and their `misses`, for each track and `value` of the key, oldest first.
 ReadHistory = Callable[[str, Sequence[int]], pd.DataFrame]
-HISTORY_COLUMNS = {
-    "track": "int64",
-    "value": "str",
-    "day": "int64",
-    "rows": "int64",
-    "misses": "int64",
-}
+HISTORY_COLUMNS = {"track": int, "value": str, "day": int, "rows": int, "misses": int}
+_COUNTS = ("gaps", "rows", "misses")
 
 
 @json_row
@@ -42,14 +37,8 @@ class DailyHistory:
 
 def as_entries(key: str, history: pd.DataFrame) -> list[DailyHistory]:
     """From HISTORY_COLUMNS, in which the days of each track and value lie together."""
-    numbers = {
-        "gaps": history["day"].diff().fillna(0),
-        "rows": history["rows"],
-        "misses": history["misses"],
-    }
-    texts = {
-        name: pa.array(column, pa.int64()).cast(pa.string()) for name, column in numbers.items()
-    }
+    counts = history.assign(gaps=history["day"].diff().fillna(0))
+    texts = {name: pa.array(counts[name], pa.int64()).cast(pa.string()) for name in _COUNTS}
     lists = (
         pa.table({**history[["track", "value", "day"]], **texts})
         .group_by(["track", "value"], use_threads=False)
@@ -85,9 +74,7 @@ def carried_history(entries: Iterable[DailyHistory], before: int) -> ReadHistory
 
 def _daily_counts(entry: DailyHistory, before: int) -> Ints:
     """A line for each day: the day, its rows and its misses."""
-    gaps, rows, misses = (
-        np.array(t.split(), np.int64) for t in (entry.gaps, entry.rows, entry.misses)
-    )
+    gaps, rows, misses = (np.array(getattr(entry, name).split(), np.int64) for name in _COUNTS)
     days = times.day_number(entry.first_day) + np.append(0, gaps.cumsum())
     possible = len(days) == len(rows) == len(misses) and ((misses >= 0) & (misses <= rows)).all()
     if not possible or (gaps <= 0).any() or days.max() >= before:

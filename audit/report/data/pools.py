@@ -1,7 +1,6 @@
 """Coverage of several tracks together. Levels are never pooled, and sizes are left out."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import pandas as pd
 
@@ -64,14 +63,10 @@ class Pools:
     """By level, by reliability curve and by group. Groups' intervals rest on the period alone."""
 
     def __init__(self, terms: Terms, catalog: Catalog) -> None:
-        self._catalog, self._tracks = catalog, terms.track_table()
+        self._catalog, self._tracks = catalog, terms.track_table
         # The finest keys that leave few enough curves to read.
-        choices: list[Sequence[str]] = [
-            ("series", "model", "horizon"),
-            ("model", "horizon"),
-            ("model",),
-        ]
-        few = (k for k in choices if len(self._tracks.drop_duplicates(list(k))) <= _MOST_CURVES)
+        choices = [["series", "model", "horizon"], ["model", "horizon"], ["model"]]
+        few = (k for k in choices if len(self._tracks.drop_duplicates(k)) <= _MOST_CURVES)
         self.levels, self.curves = Pooling(), Pooling(*next(few, ()))
         keys = {*terms.groups, *(key for track in terms.tracks for key in track.labels)}
         self._groups = {key: Pooling("value") for key in sorted(keys)}
@@ -81,11 +76,9 @@ class Pools:
         tracks = self._tracks.loc[monthly["track"].unique()]
         self.levels.add(tracks, monthly, daily)
         self.curves.add(tracks, monthly, daily)
-        if self._groups and (active := COUNTS["n_active"][rows["outcome"]]).any():
-            self._add_to_groups(frames.keep(rows, active))
-
-    def _add_to_groups(self, rows: pd.DataFrame) -> None:
-        by = ["track", "code"]
+        if not self._groups or not (active := COUNTS["n_active"][rows["outcome"]]).any():
+            return
+        rows, by = frames.keep(rows, active), ["track", "code"]
         for key, pooling in list(self._groups.items()):
             values = key_values(self._catalog, rows, key)
             coded = rows.assign(code=values.codes)

@@ -1,9 +1,9 @@
-"""What the issuer's store attests in manifest.json. It is sealed, but the rows cannot confirm it.
+"""manifest.json: what the issuer's store attests. It is sealed, but the rows cannot confirm it.
 
 All that varies between two issues of the same data is here, so that results.json does not vary.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from ...times import HOUR
 from .schema import JsonModel, json_row
@@ -140,3 +140,9 @@ class ReportRecord(JsonModel):
     checks: int
     gaps: list[MonitoringGap]
     restatement: Restatement | None
+
+
+class Manifest(JsonModel):
+    format: Literal["covaudit-report-1"] = "covaudit-report-1"
+    files: dict[str, str]  # SHA-256 by name
+    record: ReportRecord

@@ -4,10 +4,10 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from io import TextIOWrapper
 from typing import Any
 
 import pandas as pd
-import sqlalchemy as sa
 
 from ... import frames, times
 from ...metrics.definitions import COUNTS
@@ -36,36 +36,23 @@ _BOUNDS = ("lower", "upper", "served_lower", "served_upper", "prediction_set")
 _MOST_REVISIONS = 1000
 
 
-@dataclass(frozen=True)
-class PreviousReport:
-    report: Report
-    terms: Terms
-    tracks: dict[TrackKey, TrackResult]
-
-    @staticmethod
-    def read(connection: sa.Connection, report: Report) -> "PreviousReport":
-        stated = Results.model_validate(
-            json.loads(reports.files_of(connection, report.id).read(RESULTS))
-        )
-        return PreviousReport(report, stated.terms, _by_key(stated))
-
-
 def _by_key(results: Results) -> dict[TrackKey, TrackResult]:
     return dict(zip(results.terms.numbers, results.tracks, strict=True))
 
 
-def restate(now: Snapshot, results: Results, previous: PreviousReport) -> Restatement:
-    report, old, new = previous.report, previous.tracks, _by_key(results)
+def restate(now: Snapshot, results: Results, report: Report) -> Restatement:
+    """How the results differ from those of an earlier report of the same period and selection."""
+    with reports.files_of(now.connection, report.id).open(RESULTS) as file:
+        earlier = Results.model_validate(json.load(TextIOWrapper(file, "utf-8")))
+    old, new = _by_key(earlier), _by_key(results)
     changes = {key: [*_figure_changes(key, old.get(key), new.get(key))] for key in new | old}
-    rows = _row_changes(now, previous, {key for key in changes if changes[key]})
+    rows = _row_changes(now, earlier.terms, report.seq, {key for key in changes if changes[key]})
     causes = []
     for key in (key for key in changes if changes[key] or key in rows.causes):
         of_rows = rows.causes[key]
         others = _other_causes(old.get(key), new.get(key), explained=bool(of_rows))
-        title = title_of(key)
-        causes += [
-            ChangeCause(track=title, cause=c, rows=n) for c, n in [*of_rows.items(), *others]
-        ]
+        for cause, count in [*of_rows.items(), *others]:
+            causes.append(ChangeCause(track=title_of(key), cause=cause, rows=count))
     return Restatement(
         report=report.id,
         issued_at=report.issued_at,
@@ -124,16 +111,16 @@ class _RowChanges:
     revisions: list[RevisedActual] = field(default_factory=list)
 
 
-def _row_changes(now: Snapshot, previous: PreviousReport, changed: set[TrackKey]) -> _RowChanges:
+def _row_changes(now: Snapshot, old_terms: Terms, seq: int, changed: set[TrackKey]) -> _RowChanges:
     """Compare the rows of each track whose figures changed, or that an event has touched."""
-    connection, seq = now.connection, previous.report.seq
+    connection = now.connection
     touches = reports.changes_after(connection, seq, now.terms.last)
     if not touches and not changed:
         return _RowChanges()
-    then = Snapshot(connection, catalog_at(connection, seq), previous.terms, seq)
+    then = Snapshot(connection, catalog_at(connection, seq), old_terms, seq)
     keys = {track.id: key_of(side.catalog, track) for side in (then, now) for track in side.tracks}
     touches = [(seq, track) for seq, track in touches if track in keys]
-    suspects = (changed | {keys[track] for _, track in touches}) & previous.tracks.keys()
+    suspects = (changed | {keys[track] for _, track in touches}) & old_terms.numbers.keys()
     changes = _RowChanges({seq for seq, _ in touches})
     for tracks, days in now.in_batches([t for t in now.tracks if keys[t.id] in suspects]):
         old_tracks = [then.tracks[then.terms.numbers[keys[track.id]]] for track in tracks]
@@ -159,6 +146,7 @@ def _rows(snapshot: Snapshot, tracks: Sequence[Track], days: Days, terms: Terms)
 def _compare_rows(old: pd.DataFrame, new: pd.DataFrame, terms: Terms, changes: _RowChanges) -> None:
     key, target = list(FORECAST_KEY), ["track", "target_time"]
     gone, fresh = frames.anti_join(old, new[key]), frames.anti_join(new, old[key])
+    old_gaps, new_gaps = gone[~gone["logged"]], fresh[~fresh["logged"]]
     after, before = new.merge(old[key]), new[key].merge(old)
     # Without issue times, a forecast has the same key as the gap that it fills.
     logged, was_logged = after["logged"], before["logged"]
@@ -180,11 +168,8 @@ def _compare_rows(old: pd.DataFrame, new: pd.DataFrame, terms: Terms, changes: _
         ("forecasts replaced", after[both & differ(*_BOUNDS)]),
         ("rows excluded", after[after["excluded"] & ~before["excluded"]]),
         ("rows no longer excluded", after[before["excluded"] & ~after["excluded"]]),
-        (
-            "targets fell due without a forecast",
-            frames.anti_join(fresh[~fresh["logged"]], old[target]),
-        ),
-        ("targets no longer due", frames.anti_join(gone[~gone["logged"]], new[target])),
+        ("targets fell due without a forecast", frames.anti_join(new_gaps, old[target])),
+        ("targets no longer due", frames.anti_join(old_gaps, new[target])),
     ):
         for number, count in Counter(rows["track"]).items():
             changes.causes[terms.tracks[number].key][cause] += count

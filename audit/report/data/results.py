@@ -1,10 +1,15 @@
 """What results.json holds. These fields are format 1: to change one is to make a new format."""
 
+from typing import Any
+
 from ...levels import DIGITS
+from ...metrics.definitions import METRICS
 from .history import DailyHistory
-from .schema import JsonModel, WithLaterMetrics, json_row
+from .schema import JsonModel, WithLaterMetrics, json_names, json_row
 from .terms import Terms
 from .verdicts import VERDICTS
+
+TESTS = ("kupiec", "independence", "conditional_coverage")
 
 
 @json_row
@@ -188,3 +193,13 @@ class Results(JsonModel):
     rows_sha256: str
     terms: Terms
     history: list[DailyHistory]
+
+
+def later_metrics() -> list[str]:
+    """The metrics that covaudit has gained since format 1. A new report holds them all."""
+    return [name for name in METRICS if name not in json_names(TrackResult)]
+
+
+def later_metrics_in(stated: Any) -> list[str]:
+    """Those that a parsed results.json holds: the ones that there were when it was issued."""
+    return [name for track in stated["tracks"][:1] for name in later_metrics() if name in track]

@@ -84,12 +84,11 @@ def _file_columns(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> dict[st
     order = ["place", *frames.only(rows, "target_time", "issued_at", "case")]
     rows = rows.assign(place=place).sort_values(order, ignore_index=True)
     places, distinct = pd.factorize(rows["place"])
-    keys = pd.DataFrame([terms.tracks[n].key for n in distinct], columns=list(TRACK_KEYS))
+    keys = terms.track_table.loc[distinct, list(TRACK_KEYS)]
+    keys = keys.astype({"series": "category", "model": "category", "horizon": "category"})
     return {
         **frames.with_columns(rows, *_COLUMNS),
-        **keys.astype({"series": "category", "model": "category", "horizon": "category"}).take(
-            places
-        ),
+        **keys.take(places),
         "local_time": catalog.track_calendars(rows["track"]).wall(rows["target_time"]),
         "outcome": outcome_words(catalog, rows),
         **{_heading(group): group_values(catalog, rows, group) for group in terms.groups},
@@ -217,9 +216,8 @@ def _scored(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     scored = score(raw=False).assign(stated=rows["stated"])
     if terms.served:
         scored = scored.join(score(raw=True)[["outcome", *SUMS]].add_prefix("raw_"))
-    _refuse(
-        rows, differs(scored["actual"], rows["actual"]), "disagrees with another row on the actual"
-    )
+    two_actuals = differs(scored["actual"], rows["actual"])
+    _refuse(rows, two_actuals, "disagrees with another row on the actual")
     _refuse(rows, ~scored["day"].between(*terms.days), "lies outside the period")
     wall = catalog.track_calendars(rows["track"]).wall(rows["target_time"])
     _refuse(rows, wall != rows["local_time"], "has a local time that is not its target's")

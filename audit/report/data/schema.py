@@ -15,9 +15,6 @@ _CHECKS = ConfigDict(
     populate_by_name=True,
 )
 
-_names: Callable[[type], dict[str, str]] = cache(
-    lambda cls: {name.removesuffix("_"): name for name in get_annotations(cls)}
-)
 _checker: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 T = TypeVar("T")
@@ -51,12 +48,14 @@ class WithLaterMetrics:
             return content
         declared = json_names(cls)
         later = {name: content[name] for name in content if name not in declared}
-        return {n: content[n] for n in content if n not in later} | {"later_metrics": later}
+        known = {name: content[name] for name in declared if name in content} if later else content
+        return known | {"later_metrics": later}
 
 
-def json_names(cls: type) -> dict[str, str]:
+@cache
+def json_names(cls: Any) -> dict[str, str]:
     """The attribute for each JSON key that the class itself declares, in their order."""
-    return _names(cls)
+    return {name.removesuffix("_"): name for name in get_annotations(cls)}
 
 
 def from_json_rows(cls: type[T], rows: Any) -> list[T]:

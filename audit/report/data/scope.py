@@ -17,7 +17,7 @@ from ...store.catalog import SET, Catalog, Track
 from ...store.exclusions import Exclusion
 from ...store.row_source import refuse_in_place
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
-from .terms import TRACK_FACTS, ExclusionTerms, Terms, TrackTerms, key_of, title_of
+from .terms import TRACK_FACTS, ExclusionTerms, Terms, TrackTerms
 
 
 class NothingDueError(InputError):
@@ -45,9 +45,8 @@ def settle(
     first = int(logged.first.min()) if selection.first is None else selection.first
     last = int(logged.last.max()) if selection.last is None else selection.last
     # A track that fell silent in the previous period still owes this one. After that it is retired.
-    current = logged.take(
-        (logged.first <= last) & (logged.last >= first - max(last - first + 1, 31))
-    )
+    retired_before = first - max(last - first + 1, 31)
+    current = logged.take((logged.first <= last) & (logged.last >= retired_before))
     if first > last or not len(current):
         raise NothingDueError(
             f"No forecast was due in that period. The selected tracks run from "
@@ -87,19 +86,6 @@ def settle(
 def canonical(where: Where) -> dict[str, list[str]]:
     """The same conditions in any order are one selection."""
     return {key: sorted(set(values)) for key, values in sorted(where.values.items())}
-
-
-def tracks_left_out(
-    catalog: Catalog, selection: Selection, terms: Terms
-) -> tuple[list[str], list[str]]:
-    """The titles of the tracks that the selection does not match, and of those with nothing due."""
-    selected = {track.id for track in selection.tracks(catalog)}
-    others = [t for t in catalog.audited_tracks() if key_of(catalog, t) not in terms.numbers]
-    unselected: list[str] = []
-    idle: list[str] = []
-    for track in in_order(catalog, others):
-        (idle if track.id in selected else unselected).append(title_of(key_of(catalog, track)))
-    return unselected, idle
 
 
 def period_instants(

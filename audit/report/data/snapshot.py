@@ -103,11 +103,8 @@ class Snapshot:
 
     def _earlier_rows(self, spans: Spans, key: str) -> Iterator[pd.DataFrame]:
         """From the roll-ups, except for tracks whose earlier days have changed since `seq`."""
-        connection, catalog, hourly = (
-            self.connection,
-            self.catalog,
-            "hour" in (key, *self.terms.where),
-        )
+        connection, catalog = self.connection, self.catalog
+        hourly = key == "hour" or "hour" in self.terms.where
         changed = pd.Index(spans.owner).isin(self._changed_before_period)
         if not changed.all():
             yield from rollups.scan_cells(connection, catalog, spans.take(~changed), hourly=hourly)

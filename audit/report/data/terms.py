@@ -1,9 +1,8 @@
 """What a report is about: with its rows and their history, all that the figures depend on."""
 
 import json
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import AfterValidator, Field
@@ -15,14 +14,9 @@ from ...metrics.definitions import Form
 from ...store.catalog import Catalog, Series, Track
 from ...store.exclusions import Exclusion
 from ...text.states import subject_name
-from .schema import JsonModel, json_row
+from .schema import JsonModel, json_names, json_row
 
 TrackKey = tuple[str, str, str, float]  # series, model, horizon and level
-# What a track's terms and the store's own track have in common.
-TRACK_FACTS = (
-    *("model", "horizon", "level", "kind", "lower_quantile", "upper_quantile"),
-    *("step", "weekends", "nowcasts"),
-)
 
 
 def _checked_day(text: str) -> str:
@@ -68,6 +62,10 @@ class TrackTerms:
         return title_of(self.key)
 
 
+# What a track's terms and the store's own track have in common.
+TRACK_FACTS = [name for name in json_names(TrackTerms) if name in Track._fields]
+
+
 class ExclusionTerms(JsonModel):
     id: int
     scope: dict[str, list[str]]
@@ -109,25 +107,19 @@ class Terms(JsonModel):
         """Each track's place in `tracks`."""
         return {track.key: number for number, track in enumerate(self.tracks)}
 
-    def track_table(self, numbers: Sequence[int] | None = None) -> pd.DataFrame:
-        """The keys and the tolerance of all tracks or of some, indexed by their places."""
-        index = pd.Index(range(len(self.tracks)) if numbers is None else numbers, name="track")
-        rows = [(*self.tracks[n].key, self.tracks[n].tolerance) for n in index]
-        return pd.DataFrame(rows, index, [*TRACK_KEYS, "tolerance"])
+    @cached_property
+    def track_table(self) -> pd.DataFrame:
+        """The tracks' keys and tolerances, indexed by their places."""
+        rows = [(*track.key, track.tolerance) for track in self.tracks]
+        return pd.DataFrame(rows, columns=[*TRACK_KEYS, "tolerance"]).rename_axis("track")
 
     def catalog(self) -> Catalog:
         """A catalog whose track ids are places in `tracks`, so that no id of a store shows."""
         series: dict[str, Series] = {}
         tracks = []
         for number, track in enumerate(self.tracks):
-            owner = Series(
-                len(series) + 1,
-                track.series,
-                zone=track.zone,
-                period=track.period,
-                unit=track.unit,
-                groups=json.dumps(track.labels),
-            )
+            facts: dict[str, Any] = {"zone": track.zone, "period": track.period, "unit": track.unit}
+            owner = Series(len(series) + 1, track.series, groups=json.dumps(track.labels), **facts)
             tracks.append(track.as_track(number, series.setdefault(track.series, owner).id))
         return Catalog(list(series.values()), tracks)
 

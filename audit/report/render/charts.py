@@ -1,4 +1,4 @@
-"""The report's charts as SVG.
+"""The report's charts as SVG, from Vega-Lite specifications.
 
 A verifier draws them again and compares bytes. So nothing in them may depend on the machine:
 their layout is fixed rather than measured from its fonts, and they hold no user's text or time.
@@ -7,9 +7,8 @@ their layout is fixed rather than measured from its fonts, and they hold no user
 import math
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, cast
+from typing import Any
 
-import altair as alt
 import vl_convert
 
 from ...charts import palette
@@ -19,6 +18,11 @@ FONT = "Libertinus Serif, Georgia, serif"
 _HEIGHT, _MOST_LABELS = 170, 12
 # Digits beyond these cannot be seen.
 _DIGITS = 4
+_GUIDE = {"color": "#444", "strokeWidth": 0.8}
+_INTERVAL = {"type": "rule", "strokeWidth": 1.5, "opacity": 0.55}
+_LOW_TO_HIGH = {"y": {"field": "low", "type": "quantitative"}, "y2": {"field": "high"}}
+
+Spec = dict[str, Any]
 
 
 def coverage_chart(
@@ -37,33 +41,21 @@ def coverage_chart(
         if part and part.picp_high is not None
     ]
     every = math.ceil(len(labels) / _MOST_LABELS)
-    axis = {"values": list(range(0, len(labels), every)), "grid": False, "format": "d"}
-    x = alt.X(
-        "at:Q",
-        scale={"domain": [-0.6, len(labels) - 0.4], "nice": False, "zero": False},
-        axis=axis | {"labelExpr": f"{list(labels)}[datum.value]"},
-    )
+    axis: Spec = {"values": list(range(0, len(labels), every)), "grid": False, "format": "d"}
+    axis["labelExpr"] = f"{list(labels)}[datum.value]"
+    scale = {"domain": [-0.6, len(labels) - 0.4], "nice": False, "zero": False}
+    x = {"field": "at", "type": "quantitative", "scale": scale, "axis": axis}
     lowest = min([floor - (1 - level) / 2, *(point["low"] for point in points)])
-    y = _share_axis(max(round(lowest, _DIGITS), 0))
-    base = alt.Chart({"values": points}).encode(
-        x=x,
-        color=alt.Color(
-            "under:N",
-            scale={"domain": [False, True], "range": [palette.BLUE, palette.VERMILION]},
-            legend=None,
-        ),
-    )
-    shape = alt.Shape(
-        "under:N",
-        scale={"domain": [False, True], "range": ["circle", "triangle-down"]},
-        legend=None,
-    )
+    y = _share_axis("active", max(round(lowest, _DIGITS), 0))
+    colour = _by_finding(palette.BLUE, palette.VERMILION)
+    marker = {"type": "point", "filled": True, "size": 34, "opacity": 1}
+    shape = _by_finding("circle", "triangle-down")
     return _svg(
         width,
-        _line([{"active": level}], "rule").encode(y=y),
-        _line([{"active": floor}], "rule", strokeDash=[4, 3]).encode(y=y),
-        base.mark_rule(strokeWidth=1.5, opacity=0.55).encode(y="low:Q", y2="high:Q"),
-        base.mark_point(filled=True, size=34, opacity=1).encode(y=y, shape=shape),
+        _layer([{"active": level}], _GUIDE | {"type": "rule"}, y=y),
+        _layer([{"active": floor}], _GUIDE | {"type": "rule", "strokeDash": [4, 3]}, y=y),
+        _layer(points, _INTERVAL, color=colour, x=x, **_LOW_TO_HIGH),
+        _layer(points, marker, color=colour, shape=shape, x=x, y=y),
     )
 
 
@@ -71,22 +63,14 @@ def reliability_chart(curve: Sequence[PooledCoverage], *, width: int) -> str:
     """Coverage against the promised level. On the diagonal, the promise is kept."""
     points = [{"level": pool.level} | _coverage(pool) for pool in curve]
     lowest = int(10 * min(min(point["level"], point["low"]) for point in points) - 0.5) / 10
-    x = alt.X(
-        "level:Q",
-        scale={"domain": [lowest, 1], "nice": False},
-        axis={"format": "~%", "tickCount": 4},
-    )
-    y = _share_axis(lowest)
-    base = alt.Chart({"values": points}).encode(x=x)
+    x, y = _share_axis("level", lowest, nice=False, ticks=4), _share_axis("active", lowest)
+    diagonal = [{"level": end, "active": end} for end in (lowest, 1)]
+    blue = {"color": palette.BLUE}
     return _svg(
         width,
-        _line([{"level": end, "active": end} for end in (lowest, 1)], "line").encode(x=x, y=y),
-        base.mark_rule(color=palette.BLUE, strokeWidth=1.5, opacity=0.55).encode(
-            y="low:Q", y2="high:Q"
-        ),
-        base.mark_line(color=palette.BLUE, strokeWidth=1, point={"color": palette.BLUE}).encode(
-            y=y
-        ),
+        _layer(diagonal, _GUIDE | {"type": "line"}, x=x, y=y),
+        _layer(points, _INTERVAL | blue, x=x, **_LOW_TO_HIGH),
+        _layer(points, {"type": "line", "strokeWidth": 1, "point": blue, **blue}, x=x, y=y),
     )
 
 
@@ -94,24 +78,26 @@ def _coverage(figures: SliceFigures | PooledCoverage) -> dict[str, Any]:
     return {n: round(getattr(figures, f"picp_{n}"), _DIGITS) for n in ("active", "low", "high")}
 
 
-def _share_axis(lowest: float) -> alt.Y:
-    return alt.Y(
-        "active:Q",
-        scale={"domain": [lowest, 1], "nice": True},
-        axis={"format": "~%", "tickCount": 5},
-    )
+def _share_axis(field: str, lowest: float, *, nice: bool = True, ticks: int = 5) -> Spec:
+    scale, axis = {"domain": [lowest, 1], "nice": nice}, {"format": "~%", "tickCount": ticks}
+    return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 
 
-def _line(values: list[dict[str, float]], mark: Literal["rule", "line"], **style: Any) -> Any:
-    look = alt.MarkDef(type=mark, color="#444", strokeWidth=0.8, **style)
-    return alt.Chart({"values": values}, mark=cast(alt.AnyMark, look))
+def _by_finding(normal: str, under: str) -> Spec:
+    scale = {"domain": [False, True], "range": [normal, under]}
+    return {"field": "under", "type": "nominal", "scale": scale, "legend": None}
 
 
-def _svg(width: int, *layers: Any) -> str:
+def _layer(points: list[Spec], mark: Spec, **encoding: Spec) -> Spec:
+    return {"data": {"values": points}, "mark": mark, "encoding": encoding}
+
+
+def _svg(width: int, *layers: Spec) -> str:
     axis: dict[str, object] = {"title": None, "labelFontSize": 11, "labelLimit": 0}
     axis |= {"labelOverlap": False, "labelFlush": False}
     axis |= {"gridColor": "#e6e6e6", "domainColor": "#999", "tickColor": "#999"}
-    spec = alt.layer(*layers).to_dict(validate=False) | {
+    spec = {
+        "layer": list(layers),
         "width": width - 55,
         "height": _HEIGHT - 30,
         "autosize": "none",

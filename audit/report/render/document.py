@@ -38,10 +38,8 @@ def facts(pairs: Iterable[tuple[str, str]], *, across: int = 1) -> Block:
 
 def charts(captioned: Iterable[tuple[str, str]], *, width: int) -> Block:
     """Captions with their SVG, side by side."""
-    return {
-        "kind": "charts",
-        "charts": [{"caption": c, "svg": svg, "width": width} for c, svg in captioned],
-    }
+    drawn = [{"caption": caption, "svg": svg, "width": width} for caption, svg in captioned]
+    return {"kind": "charts", "charts": drawn}
 
 
 def table(
@@ -72,12 +70,3 @@ def table(
 
 def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[:longest]}…"
-
-
-def with_texts(content: Any, change: Callable[[str], str]) -> Any:
-    """A copy with every text changed, except the charts' SVG."""
-    if isinstance(content, dict):
-        return {k: v if k == "svg" else with_texts(v, change) for k, v in content.items()}
-    if isinstance(content, list):
-        return [with_texts(member, change) for member in content]
-    return change(content) if isinstance(content, str) else content

@@ -1,11 +1,14 @@
 """The HTML and the PDF, from the same blocks. The same input always gives the same bytes."""
 
 import json
+import platform
 import re
 import textwrap
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache, partial
-from importlib import resources
+from importlib import metadata, resources
+from typing import Any
 
 import jinja2
 import typst
@@ -16,17 +19,24 @@ from ..data.record import ReportRecord
 from ..data.results import Results
 from ..data.verdicts import INCONCLUSIVE, MET, NOT_MET
 from ..seal.bundle import HTML, PDF
-from ..seal.manifest import FONTS
 from .content import ReportContent
-from .document import PAGE_WIDTH, Document, shortened, with_texts
+from .document import PAGE_WIDTH, Document, shortened
 from .sections import SECTIONS
 
+_FONTS = "noto-cjk-sans-jp-regular"
 _TONES = {MET: palette.GREEN, NOT_MET: palette.VERMILION, INCONCLUSIVE: palette.AMBER}
 # Control characters, and those that would reorder the text around a name.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # These bound what a forged record can cost. To break a long word, report.typ puts each of its
 # letters in a box, which takes about 3 kB.
 _LONGEST_TEXT, _LONG_WORD, _MOST_BOXED = 10_000, 26, 150_000
+
+
+def installed_software() -> dict[str, str]:
+    """What format 1 names, since it may shape a byte of the HTML or the PDF."""
+    names = ("covaudit", "altair", "vl-convert-python", "typst", _FONTS)
+    versions = {name: metadata.version(name) for name in names}
+    return versions | {"platform": f"{platform.system()} {platform.machine()}"}
 
 
 def compose(results: Results, record: ReportRecord) -> Document:
@@ -44,19 +54,31 @@ def compose(results: Results, record: ReportRecord) -> Document:
         "tones": _TONES,
         "blocks": [block for section in SECTIONS for block in section(report)],
     }
-    return _spelled_out(
-        with_texts(document, partial(shortened, longest=_LONGEST_TEXT)), _UNPRINTABLE
-    )
+    document = _with_texts(document, partial(shortened, longest=_LONGEST_TEXT))
+    return _spelled_out(document, _UNPRINTABLE)
 
 
 def render(document: Document) -> dict[str, bytes]:
-    return {HTML: _html(document), PDF: _pdf(document, document["issued_at"])}
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    html = environment.from_string(_template("report.html.j2")).render(document)
+    return {HTML: html.encode(), PDF: _pdf(document, document["issued_at"])}
+
+
+def _with_texts(content: Any, change: Callable[[str], str]) -> Any:
+    """A copy with every text changed, except the charts' SVG."""
+    if isinstance(content, dict):
+        return {k: v if k == "svg" else _with_texts(v, change) for k, v in content.items()}
+    if isinstance(content, list):
+        return [_with_texts(member, change) for member in content]
+    return change(content) if isinstance(content, str) else content
 
 
 def _spelled_out(document: Document, characters: re.Pattern[str]) -> Document:
     """Each of the characters as its code point, such as [U+1F600]."""
     spell = partial(characters.sub, lambda match: f"[U+{ord(match[0]):04X}]")
-    return dict(with_texts(document, spell))
+    return dict(_with_texts(document, spell))
 
 
 def _with_long_words_spaced(document: Document) -> Document:
@@ -68,19 +90,12 @@ def _with_long_words_spaced(document: Document) -> Document:
         letters += len(word[0])
         return " ".join(textwrap.wrap(word[0], _LONG_WORD - 1))
 
-    broken = with_texts(document, partial(re.compile(f"[!-~]{{{_LONG_WORD},}}").sub, spaced))
+    broken = _with_texts(document, partial(re.compile(f"[!-~]{{{_LONG_WORD},}}").sub, spaced))
     return dict(broken) if letters > _MOST_BOXED else document
 
 
 def _template(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
-
-
-def _html(document: Document) -> bytes:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string(_template("report.html.j2")).render(document).encode()
 
 
 def _pdf(document: Document, issued_at: int) -> bytes:
@@ -119,5 +134,5 @@ def _compile(layout: str, document: object, issued_at: int) -> bytes:
 
 @cache
 def _fonts() -> typst.Fonts:
-    folder = str(resources.files(FONTS.replace("-", "_")))
+    folder = str(resources.files(_FONTS.replace("-", "_")))
     return typst.Fonts(include_system_fonts=False, font_paths=[folder])

@@ -1,1 +1,1 @@
-"""A report's bundle, manifest and signature."""
+"""A report's bundle, JSON files and signature."""

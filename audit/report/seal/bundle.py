@@ -3,12 +3,12 @@
 import errno
 import hashlib
 import shutil
-import zipfile
 import zlib
 from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
 from typing import IO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from ...errors import InputError
 
@@ -25,14 +25,7 @@ _LEVEL, _ZLIB_DEFAULT_LEVEL = 4, 6
 # Rows pack about tenfold, and the most repetitive a hundredfold.
 _TIGHTEST_PACKING, _HARMLESS_BYTES = 300, 16 * _MB
 _DAMAGED = "it is not a zip file, or it is damaged"
-_UNREADABLE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    NotImplementedError,
-    ValueError,
-    OverflowError,
-)
+_UNREADABLE = (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
 
 
 def sha256(path: Path) -> str:
@@ -40,7 +33,7 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def pack(folder: Path, target: Path, *, stored: zipfile.ZipFile | None = None) -> None:
+def pack(folder: Path, target: Path, *, stored: ZipFile | None = None) -> None:
     """Given the report's `stored_copy`, it makes the very zip that was issued."""
     level = int(stored.comment or _ZLIB_DEFAULT_LEVEL) if stored else _LEVEL
     _pack(folder, target, NAMES, level)
@@ -54,19 +47,14 @@ def stored_copy(folder: Path) -> bytes:
 
 
 def _pack(
-    folder: Path,
-    target: Path | IO[bytes],
-    names: Iterable[str],
-    level: int,
-    *,
-    comment: bytes = b"",
+    folder: Path, target: Path | IO[bytes], names: Iterable[str], level: int, comment: bytes = b""
 ) -> None:
     """Entries carry no time, so that the same files make the same zip."""
-    with zipfile.ZipFile(target, "w") as bundle:
+    with ZipFile(target, "w") as bundle:
         bundle.comment = comment
         for name in (name for name in names if (folder / name).exists()):
-            entry = zipfile.ZipInfo(name)
-            entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o100644 << 16
+            entry = ZipInfo(name)
+            entry.compress_type, entry.external_attr = ZIP_DEFLATED, 0o100644 << 16
             entry._compresslevel = level  # type: ignore[attr-defined]  # public from Python 3.13
             entry.file_size = (folder / name).stat().st_size
             with (folder / name).open("rb") as source, bundle.open(entry, "w") as packed:
@@ -81,7 +69,7 @@ def _pack(
 def unpack(source: Path | IO[bytes], name: str, folder: Path) -> list[str]:
     """Write out the files that a report may hold, and return the names of all entries."""
     try:
-        with zipfile.ZipFile(source) as bundle:
+        with ZipFile(source) as bundle:
             if not (fault := _fault(bundle.infolist())):
                 for wanted in set(NAMES).intersection(bundle.namelist()):
                     with bundle.open(wanted) as packed, (folder / wanted).open("wb") as target:
@@ -108,29 +96,28 @@ def refusal(name: str, fault: str) -> InputError:
 def manifest_digest(path: Path) -> str | None:
     """What identifies a report's zip; None for any other file."""
     try:
-        with zipfile.ZipFile(path) as bundle:
+        with ZipFile(path) as bundle:
             fits = not _fault(bundle.infolist())
             return hashlib.sha256(bundle.read(MANIFEST)).hexdigest() if fits else None
     except (*_UNREADABLE, OSError):
         return None
 
 
-def _fault(entries: Iterable[zipfile.ZipInfo]) -> str | None:
+def _fault(entries: Iterable[ZipInfo]) -> str | None:
     """Why a zip is unsafe to unpack. Declared sizes will do: zipfile reads no more than those."""
     seen: set[str] = set()
     for entry in entries:
         name, path = entry.filename, PureWindowsPath(entry.filename)  # which knows both slashes
-        largest = _LARGEST.get(name, _LARGEST_OTHER)
+        size, largest = entry.file_size, _LARGEST.get(name, _LARGEST_OTHER)
+        unusual = entry.flag_bits & 1 or entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED)
+        swells = size > max(_HARMLESS_BYTES, _TIGHTEST_PACKING * entry.compress_size)
         faults = {
             f"it holds more than {_MOST_FILES} files": len(seen) == _MOST_FILES,
             f"the path {name!r:.80} leads outside it": bool(path.anchor) or ".." in path.parts,
             f"it holds {name!r:.80} twice": name in seen,
-            f"{name!r:.80} is encrypted, or packed in an unusual way": entry.flag_bits & 1
-            or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED),
-            f"{name!r:.80} is larger than the limit of {largest // _MB:,} MB": entry.file_size
-            > largest,
-            f"{name!r:.80} unpacks to more than {_TIGHTEST_PACKING} times its size": entry.file_size
-            > max(_HARMLESS_BYTES, _TIGHTEST_PACKING * entry.compress_size),
+            f"{name!r:.80} is encrypted, or packed in an unusual way": unusual,
+            f"{name!r:.80} is larger than the limit of {largest // _MB:,} MB": size > largest,
+            f"{name!r:.80} unpacks to more than {_TIGHTEST_PACKING} times its size": swells,
         }
         if fault := next((fault for fault, applies in faults.items() if applies), None):
             return fault

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pypdf import PdfReader
 
-from ..render.document import Block, Document
+from ..render.document import Document
 from .bundle import HTML
 
 
@@ -21,27 +21,26 @@ def absent_statement(
     """
     text = _html_text(content) if name == HTML else _pdf_text(content, document)
     place = 0
-    for block in document["blocks"]:
-        for statement in (
-            _statements(block) if same_wording else _lasting_statements(block, document)
-        ):
-            place = text.find(_bare(statement), place)
-            if place < 0:
-                return statement
-            place += len(_bare(statement))
+    for statement in _statements(document) if same_wording else _lasting_statements(document):
+        place = text.find(_bare(statement), place)
+        if place < 0:
+            return statement
+        place += len(_bare(statement))
     return None
 
 
-def _lasting_statements(block: Block, document: Document) -> Iterator[str]:
-    if block is document["blocks"][0]:
-        yield block["title"]
-    elif "Verdict" in block.get("header", ()):
-        yield from map(" ".join, block["rows"])
+def _lasting_statements(document: Document) -> Iterator[str]:
+    headline, *blocks = document["blocks"]
+    yield headline["title"]
+    for block in blocks:
+        if "Verdict" in block.get("header", ()):
+            yield from map(" ".join, block["rows"])
 
 
-def _statements(block: Block) -> Iterator[str]:
-    yield from map(" ".join, [*block.get("rows", ()), *block.get("pairs", ())])
-    yield " ".join(block.get(part, "") for part in ("title", "lead", "text"))
+def _statements(document: Document) -> Iterator[str]:
+    for block in document["blocks"]:
+        yield from map(" ".join, [*block.get("rows", ()), *block.get("pairs", ())])
+        yield " ".join(block.get(part, "") for part in ("title", "lead", "text"))
 
 
 def _bare(text: str) -> str:

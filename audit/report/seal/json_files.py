@@ -2,7 +2,9 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,43 @@ from .bundle import RESULTS, ROWS
 
 # A report's JSON has about 20 bytes for each value. Denser text would swell thirtyfold in memory.
 _FEWEST_BYTES_PER_VALUE, _HARMLESS_BYTES = 8, 2**20
+_PLAIN = {str, int, float, bool, type(None)}
 
 
 def write_json(path: Path, content: Any) -> None:
+    """What `json.dump(indent=1)` writes, in a third of its time. A fleet's file is over 100 MB."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        json.dump(content, file, indent=1, ensure_ascii=False, allow_nan=False, default=as_json)
+        file.writelines(_pieces(content, "\n"))
         file.write("\n")
+
+
+def _pieces(content: Any, margin: str) -> Iterator[str]:
+    """Python's quick encoder cannot indent, but it can put a margin between plain values."""
+    content, inner = as_json(content), f"{margin} "
+    encode = _encoder(f",{inner}")
+    if isinstance(content, list) and content:
+        for place, item in enumerate(content):
+            yield f"{',' if place else '['}{inner}"
+            yield from _pieces(item, inner)
+        yield f"{margin}]"
+    elif isinstance(content, dict) and content:
+        # Consecutive plain values form one run, which has no key. A nested value is a run alone.
+        runs = groupby(content, lambda key: None if type(content[key]) in _PLAIN else key)
+        for place, (nested, keys) in enumerate(runs):
+            yield f"{',' if place else '{'}{inner}"
+            if nested is None:
+                yield encode({key: content[key] for key in keys})[1:-1]
+            else:
+                yield f"{encode(nested)}: "
+                yield from _pieces(content[nested], inner)
+        yield f"{margin}}}"
+    else:
+        yield encode(content)
+
+
+@cache
+def _encoder(comma: str) -> Callable[[Any], str]:
+    return json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(comma, ": ")).encode
 
 
 def read_json(path: Path) -> Any:
@@ -39,7 +72,7 @@ def differences(stated: Any, computed: Any, path: str = "") -> Iterator[str]:
     computed = as_json(computed)
     if isinstance(stated, dict) and isinstance(computed, dict):
         for key in computed | stated:
-            inner = f"{path}.{key}".lstrip(".")
+            inner = f"{path}.{key}" if path else key.lstrip(".")
             if key not in stated or key not in computed:
                 yield f"{RESULTS} {'should not have' if key in stated else 'lacks'} {inner:.80}."
             elif not same_figure(stated[key], computed[key]):
@@ -61,5 +94,5 @@ def same_figure(left: object, right: object) -> bool:
     """Whether two plain values agree. Another order of summation may move the last digits."""
     if isinstance(left, float) and isinstance(right, float):
         return math.isclose(left, right, rel_tol=1e-9, abs_tol=1e-300)
-    plain = not isinstance(left, dict | list)
-    return plain and left == right and isinstance(left, bool) == isinstance(right, bool)
+    alike = type(left) in _PLAIN and isinstance(left, bool) == isinstance(right, bool)
+    return alike and left == right

@@ -23,9 +23,8 @@ def generate(path: Path) -> str:
     with ExitStack() as undo:
         for target, content, mode in ((path, private, 0o600), (Path(f"{path}.pub"), public, 0o644)):
             try:
-                with open(
-                    os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
-                ) as file:
+                handle = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+                with open(handle, "wb") as file:
                     undo.callback(target.unlink)
                     file.write(content)
             except FileExistsError:
@@ -52,10 +51,9 @@ def read_key(path: Path) -> bytes:
 
 
 def private_key(path: Path) -> Ed25519PrivateKey:
+    content = read_key(path)
     try:
-        key = pem.load_pem_private_key(read_key(path), None)
-    except InputError:
-        raise
+        key = pem.load_pem_private_key(content, None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PrivateKey):
@@ -84,8 +82,7 @@ def as_hex(key: Ed25519PublicKey) -> str:
 
 def fingerprint(key_hex: str) -> str:
     """Short enough to compare over the telephone."""
-    digest = hashlib.sha256(bytes.fromhex(key_hex)).digest()
-    return digest[:16].hex("-", 2)
+    return hashlib.sha256(bytes.fromhex(key_hex)).digest()[:16].hex("-", 2)
 
 
 def signed_by(key_hex: str, signature: bytes, content: bytes) -> bool:

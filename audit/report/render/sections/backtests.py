@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from ....text.numbers import UNKNOWN
-from ...data.results import Backtests
+from ...data.results import TESTS, Backtests
 from ...data.terms import TrackTerms
-from ..content import ReportContent
+from ..content import ReportContent, count
 from ..document import Block, heading, note, paragraph, table
-from ..wording import count
 
 _HEADER = (">Rows", ">Misses", ">Kupiec", ">Independence", ">Joint", "Zone")
 
@@ -39,16 +38,12 @@ def backtests(report: ReportContent) -> Iterator[Block]:
 
 def _cells(row: tuple[TrackTerms, Backtests]) -> list[str]:
     track, tests = row
-    return [
-        *(track.title, count(tests.n), count(tests.misses)),
-        _test_words(tests.kupiec_lr, tests.kupiec_p),
-        _test_words(tests.independence_lr, tests.independence_p),
-        _test_words(tests.conditional_coverage_lr, tests.conditional_coverage_p),
-        tests.zone or UNKNOWN,
-    ]
+    ratios = [_test_words(tests, test) for test in TESTS]
+    return [track.title, count(tests.n), count(tests.misses), *ratios, tests.zone or UNKNOWN]
 
 
-def _test_words(ratio: float | None, p_value: float | None) -> str:
+def _test_words(tests: Backtests, test: str) -> str:
+    ratio, p_value = getattr(tests, f"{test}_lr"), getattr(tests, f"{test}_p")
     if ratio is None or p_value is None:
         return UNKNOWN
     return f"{ratio:,.2f} ({'< 0.001' if p_value < 0.001 else f'{p_value:.3f}'})"

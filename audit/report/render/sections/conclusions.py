@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from ....text.numbers import counted, level_words
 from ....text.states import slice_words
+from ...data.results import PooledCoverage
 from ...data.verdicts import INCONCLUSIVE, MET, NOT_MET
-from ..content import ReportContent, ReportedTrack
+from ..content import COVERAGE_HEADER, ReportContent, ReportedTrack, count, coverage_cells
 from ..document import Block, heading, note, paragraph, table
-from ..wording import COVERAGE_HEADER, count, coverage_cells
 from .track_page import track_page
 
 _MOST_FAILED, _MOST_OTHERS = 250, 20
@@ -47,23 +47,20 @@ def conclusions(report: ReportContent) -> Iterator[Block]:
 
 def _verdict_cells(track: ReportedTrack) -> list[str]:
     result = track.result
-    return [
-        *(track.terms.title, result.verdict, *coverage_cells(result, result.level)),
-        *(track.share(result.floor), track.width(result.mpiw)),
-    ]
+    coverage, floor = coverage_cells(result, result.level), track.share(result.floor)
+    return [track.terms.title, result.verdict, *coverage, floor, track.width(result.mpiw)]
 
 
 def _summary_by_level(report: ReportContent) -> Iterator[Block]:
     verdicts = Counter((track.level, track.verdict) for track in report.results.tracks)
-    yield from table(
-        ["*Level", ">Tracks", ">Met", ">Not met", ">Inconclusive", *COVERAGE_HEADER],
-        report.results.levels,
-        lambda pool: [
-            *(level_words(pool.level), count(pool.tracks)),
-            *(count(verdicts[pool.level, verdict]) for verdict in (MET, NOT_MET, INCONCLUSIVE)),
-            *coverage_cells(pool, pool.level),
-        ],
-    )
+
+    def cells(pool: PooledCoverage) -> list[str]:
+        level = pool.level
+        counts = [count(verdicts[level, verdict]) for verdict in (MET, NOT_MET, INCONCLUSIVE)]
+        return [level_words(level), count(pool.tracks), *counts, *coverage_cells(pool, level)]
+
+    header = ["*Level", ">Tracks", ">Met", ">Not met", ">Inconclusive", *COVERAGE_HEADER]
+    yield from table(header, report.results.levels, cells)
     yield note(
         "Coverage is of all the level's tracks together. Hours and groups are examined only for "
         "the tracks that have a page; a report on a narrower selection gives a page to each."

@@ -6,9 +6,8 @@ from ....labels import Where
 from ....text.numbers import counted
 from ...data.record import ReportRecord
 from ...seal.signing import fingerprint
-from ..content import ReportContent
+from ..content import ReportContent, listed, zone_words
 from ..document import Block, facts, heading
-from ..wording import listed, zone_words
 
 _MOST_ZONES = 6
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from ....text.numbers import level_words, percent
 from ...data.record import LogEntry
-from ..content import ReportContent
+from ..content import ReportContent, listed, points, share, who
 from ..document import Block, heading, note, paragraph, table
-from ..wording import listed, points, share, who
 
 
 def policy(report: ReportContent) -> Iterator[Block]:
@@ -39,13 +38,13 @@ def policy(report: ReportContent) -> Iterator[Block]:
 
 
 def _floors(report: ReportContent) -> list[Block]:
-    titles = defaultdict(list)
+    tracks = defaultdict(list)
     for track in report.tracks:
-        titles[track.result.level, track.result.floor].append(track.terms.title)
+        tracks[track.result.level, track.result.floor].append(track.terms)
 
     def cells(key: tuple[float, float]) -> list[str]:
         level, floor = key
-        applies_to = listed(titles[key][:3], len(titles[key]))
+        applies_to = listed([track.title for track in tracks[key][:3]], len(tracks[key]))
         return [level_words(level), points(level - floor, level), share(floor, level), applies_to]
 
-    return table([">Level", ">Tolerance", ">Floor", "*Applies to"], sorted(titles), cells)
+    return table([">Level", ">Tolerance", ">Floor", "*Applies to"], sorted(tracks), cells)

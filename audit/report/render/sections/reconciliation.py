@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from ....text.numbers import UNKNOWN, counted
 from ...data.record import ExclusionEntry, LoadEntry
-from ...data.results import Totals
-from ..content import ReportContent
+from ...data.results import AlternativeFigures, Totals, TrackResult
+from ..content import ReportContent, ReportedTrack, count
 from ..document import MOST_ROWS, Block, heading, note, paragraph, table
-from ..wording import count
 
 
 def reconciliation(report: ReportContent) -> Iterator[Block]:
@@ -36,10 +35,9 @@ def reconciliation(report: ReportContent) -> Iterator[Block]:
 
 def _rejected_input(report: ReportContent) -> Iterator[Block]:
     def cells(load: LoadEntry) -> list[str]:
-        return [
-            *(f"{load.id}{' (undone)' * load.undone}", load.source, report.when(load.loaded_at)),
-            *(count(load.loaded), count(load.rejected), load.first_reason or UNKNOWN),
-        ]
+        number, at = f"{load.id}{' (undone)' * load.undone}", report.when(load.loaded_at)
+        rows = count(load.loaded), count(load.rejected)
+        return [number, load.source, at, *rows, load.first_reason or UNKNOWN]
 
     counts = report.record.input_rows
     yield heading("Rejected input", level=2)
@@ -63,11 +61,9 @@ def _exclusion_register(report: ReportContent) -> Iterator[Block]:
             in_hindsight = exclusion.created_at >= effect.first_outcome_at
             made += f", {'AFTER' if in_hindsight else 'before'} the outcome was known"
         counts = (effect.rows, effect.hits, effect.misses) if effect else (None, None, None)
-        return [
-            f"{exclusion.id}{' (revoked)' * exclusion.revoked}",
-            f"{exclusion.scope or 'Every track'}, {exclusion.starts} to {exclusion.ends}",
-            *(exclusion.reason, made, *map(count, counts)),
-        ]
+        number = f"{exclusion.id}{' (revoked)' * exclusion.revoked}"
+        covers = f"{exclusion.scope or 'Every track'}, {exclusion.starts} to {exclusion.ends}"
+        return [number, covers, exclusion.reason, made, *map(count, counts)]
 
     yield heading("Exclusion register", level=2)
     if not report.record.exclusions:
@@ -77,13 +73,13 @@ def _exclusion_register(report: ReportContent) -> Iterator[Block]:
     yield from table(header, report.record.exclusions, cells, rest_in="manifest.json")
     yield note("An outcome counts as known once its period has ended. Exclusions may overlap.")
     rows = [
-        [
-            *(track.terms.title, count(track.result.n_active)),
-            *(track.share(track.result.picp_active), count(whole.n_active)),
-            track.share(whole.picp_active),
-        ]
+        [track.terms.title, *_coverage(track, track.result), *_coverage(track, whole)]
         for track in report.tracks
         if (whole := track.result.without_exclusions)
     ]
     header = ["*Track", ">Rows, as reported", ">Coverage", ">Rows, with the excluded", ">Coverage"]
     yield from table(header, rows, list)
+
+
+def _coverage(track: ReportedTrack, figures: TrackResult | AlternativeFigures) -> list[str]:
+    return [count(figures.n_active), track.share(figures.picp_active)]

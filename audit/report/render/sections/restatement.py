@@ -6,12 +6,11 @@ from itertools import groupby
 
 from ....metrics.definitions import METRICS, Format
 from ....text.numbers import UNKNOWN, counted
-from ...data.figures import later_metrics
 from ...data.record import ChangeCause, FigureChange, RevisedActual
+from ...data.results import later_metrics
 from .. import document
-from ..content import ReportContent
+from ..content import ReportContent, clock_time
 from ..document import Block, heading, note, paragraph
-from ..wording import clock_time
 
 table = partial(document.table, rest_in="manifest.json")
 
@@ -48,12 +47,9 @@ def restatement(report: ReportContent) -> Iterator[Block]:
     if restated.events:
         yield paragraph("These loads and exclusions have touched the period or its history since:")
     yield from report.log_table(restated.events)
-    yield from table(
-        ["*Revised actuals", "Target", ">Before", ">Now", "Outcome"],
-        sorted(restated.revisions, key=lambda revision: revision.was == revision.now),
-        _revision_cells,
-        most=25,
-    )
+    revisions = sorted(restated.revisions, key=lambda revision: revision.was == revision.now)
+    header = ["*Revised actuals", "Target", ">Before", ">Now", "Outcome"]
+    yield from table(header, revisions, _revision_cells, most=25)
 
 
 def _changes(changes: list[FigureChange]) -> list[Block]:

@@ -11,10 +11,9 @@ from ...data.results import MissRun, SliceFigures, TrackDetails
 from ...data.terms import TrackTerms
 from ...data.verdicts import MET
 from ..charts import coverage_chart
-from ..content import ReportedTrack
-from ..document import PAGE_WIDTH, Block, charts, facts, finding, heading, note, paragraph, table
-from ..wording import (
+from ..content import (
     COVERAGE_HEADER,
+    ReportedTrack,
     clock_time,
     count,
     coverage_cells,
@@ -23,6 +22,7 @@ from ..wording import (
     points,
     zone_words,
 )
+from ..document import PAGE_WIDTH, Block, charts, facts, finding, heading, note, paragraph, table
 
 _MOST_GROUPS = 8
 
@@ -101,13 +101,8 @@ def _figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
     for name, value in result.later_metrics.items():
         if value is not None:  # as it is where the metric does not apply to the track's form
             metric = METRICS[name]
-            yield metric.label_for(track.terms.form), _formatted(track, value, metric.format)
-
-
-def _formatted(track: ReportedTrack, value: float, style: Format) -> str:
-    if style is Format.COUNT:
-        return count(round(value))
-    return track.share(value) if style is Format.SHARE else track.width(value)
+            words = {Format.COUNT: count, Format.SHARE: track.share}.get(metric.format, track.width)
+            yield metric.label_for(track.terms.form), words(value)
 
 
 def _band_figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
@@ -125,13 +120,9 @@ def _band_figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
         yield "Mean width (MPIW)", track.width(result.mpiw)
     score = amount(result.interval_score, terms.unit)
     yield "Interval score" if two_sided else "Pinball loss", score
-    for label, bands in (
-        ("Zero width", result.zero_width),
-        ("Crossed", result.crossed),
-        ("Unbounded", result.unbounded),
-    ):
-        if bands:
-            yield label, count(bands)
+    for name in ("zero_width", "crossed", "unbounded"):
+        if bands := getattr(result, name):
+            yield name.replace("_", " ").capitalize(), count(bands)
 
 
 def _detectable_shortfall(track: ReportedTrack) -> str:
@@ -179,10 +170,9 @@ def _charts(track: ReportedTrack, page: TrackDetails) -> Iterator[Block]:
 def _groups(track: ReportedTrack, page: TrackDetails) -> list[Block]:
     def cells(row: tuple[str, SliceFigures]) -> list[str]:
         key, group = row
-        return [
-            *(f"{key} = {group.value or '(none)'}", *coverage_cells(group, track.terms.level)),
-            *(track.width(group.mpiw), "under target" if group.under else ""),
-        ]
+        name, width = f"{key} = {group.value or '(none)'}", track.width(group.mpiw)
+        coverage = coverage_cells(group, track.terms.level)
+        return [name, *coverage, width, "under target" if group.under else ""]
 
     rows, title = [(key, g) for key, groups in page.groups.items() for g in groups], "*Group"
     if len(rows) > _MOST_GROUPS:
@@ -194,9 +184,9 @@ def _groups(track: ReportedTrack, page: TrackDetails) -> list[Block]:
 
 def _runs_of_misses(track: ReportedTrack, page: TrackDetails) -> list[Block]:
     def cells(run: MissRun) -> list[str]:
-        first, last = (
-            iso[:10] if page.hours is None else clock_time(iso) for iso in (run.first, run.last)
-        )
+        first, last = run.first[:10], run.last[:10]
+        if page.hours is not None:
+            first, last = clock_time(run.first), clock_time(run.last)
         when = first if first == last else f"{first} to {last}"
         row = [when, _duration(track.terms, run.targets), count(run.misses)]
         if track.is_set:

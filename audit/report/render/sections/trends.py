@@ -8,9 +8,8 @@ from ....text.numbers import UNKNOWN, level_words
 from ....text.states import subject_name
 from ...data.results import PooledCoverage, SliceFigures
 from ..charts import reliability_chart
-from ..content import ReportContent
+from ..content import COVERAGE_HEADER, ReportContent, count, coverage_cells, date_label, share
 from ..document import PAGE_WIDTH, Block, charts, heading, note, paragraph, table
-from ..wording import COVERAGE_HEADER, count, coverage_cells, date_label, share
 
 _MONTHS_ACROSS, _CURVES_ACROSS = 6, 3
 _POOL_HEADER = (">Level", ">Tracks", *COVERAGE_HEADER, "Finding")
@@ -83,9 +82,8 @@ def _reliability(pools: list[PooledCoverage]) -> Iterator[Block]:
             "No forecast was scored at more than one level, so there is no curve to draw."
         )
     if drawn or (len(pools) > 1 and any(map(_has_several_tracks, pools))):
-        yield from table(
-            ["*Forecast", *_POOL_HEADER], pools, lambda p: [_forecast_name(p), *_pool_cells(p)]
-        )
+        rows = [[_forecast_name(pool), *_pool_cells(pool)] for pool in pools]
+        yield from table(["*Forecast", *_POOL_HEADER], rows, list)
 
 
 def _has_several_tracks(pool: PooledCoverage) -> bool:
@@ -93,10 +91,8 @@ def _has_several_tracks(pool: PooledCoverage) -> bool:
 
 
 def _forecast_name(pool: PooledCoverage) -> str:
-    series = pool.series or "All series"
-    return subject_name(
-        {"series": series, "model": pool.model or "", "horizon": pool.horizon or ""}
-    )
+    labels = {"model": pool.model or "", "horizon": pool.horizon or ""}
+    return subject_name({"series": pool.series or "All series", **labels})
 
 
 def _pool_cells(pool: PooledCoverage) -> list[str]:
