@@ -69,6 +69,6 @@ class PlanActions(Actions):
                     "Choose one with --where series=, model=, horizon= or level=."
                 )
             promise = self.promise(tracks[0].level, tolerance, confidence=confidence)
-            log = TrackScores.read(connection, catalog, tracks[0], selection)
+            log = TrackScores(connection, catalog, tracks[0], selection)
         rules = self.settings.policy.rules(labels[0])
         return TrackPlan(subject_name(labels[0]), promise, log, rules, seed)

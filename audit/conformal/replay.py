@@ -72,24 +72,20 @@ def replay(timeline: Timeline, bands: Bands, recipe: Recipe, *, step: int) -> Re
         raise InputError(f"{recipe.method} corrects prediction sets. For bands, use {default}.")
     method, correctable = band_method(recipe.method), bands.correctable
     rows, versions = np.flatnonzero(correctable), np.flatnonzero(correctable[timeline.row])
-    if not len(versions):
-        return _uncorrected(bands, method)
-    limits = _natural_limits(timeline, recipe, rows)
-    if correctable.all():
-        return method.replay(ReplayInput(timeline, bands, recipe, step, *limits))
-    log = ReplayInput(timeline.take(rows, versions), bands.take(rows), recipe, step, *limits)
-    result, whole = method.replay(log), _uncorrected(bands, method)
-    columns = {name: getattr(whole, name) for name in (*PER_ROW, "score")}
-    for name, column in columns.items():
-        column[rows] = getattr(result, name)
-    return replace(result, **columns)
-
-
-def _uncorrected(bands: Bands, method: "BandMethod") -> Replay:
     lower, upper = bands.lower.copy(), bands.upper.copy()
     corrected, capped, pooled = np.zeros((3, len(lower)), bool)
     alpha, score = np.full((2, len(lower)), nan)
-    return Replay(lower, upper, corrected, capped, pooled, alpha, score, method.score_title)
+    uncorrected = Replay(lower, upper, corrected, capped, pooled, alpha, score, method.score_title)
+    if not len(versions):
+        return uncorrected
+    limits = _natural_limits(timeline, recipe, rows)
+    if not correctable.all():
+        timeline, bands = timeline.take(rows, versions), bands.take(rows)
+    result = method.replay(ReplayInput(timeline, bands, recipe, step, *limits))
+    columns = {name: getattr(uncorrected, name) for name in (*PER_ROW, "score")}
+    for name, column in columns.items():
+        column[rows] = getattr(result, name)
+    return replace(result, **columns)
 
 
 def _natural_limits(timeline: Timeline, recipe: Recipe, rows: Ints) -> tuple[Limits, Limits]:

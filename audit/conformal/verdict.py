@@ -135,6 +135,8 @@ def _loss_evidence(rows: Floats, misses: Array, periods: int, alpha: float) -> f
     deviance = 2 * m * np.log(m / n / alpha)
     if m < n:
         deviance += 2 * (n - m) * np.log((1 - m / n) / (1 - alpha))
+    if deviance <= LOSS_DEVIANCE:  # the design effect could only lower it
+        return 0.0
     earlier, newest = slice(-HISTORY_PERIODS - periods, -periods), slice(-periods, None)
     samples = [earlier] if len(rows[earlier]) >= 28 else []
     if len(rows[newest]) >= 60:

@@ -26,7 +26,7 @@ MOST_UNEARNED = 20
 
 @dataclass(frozen=True)
 class Draft:
-    """What a replay found, kept without its rows so that it can wait for the writer's lock."""
+    """A replay's result, kept without its rows so that it can wait for the writer's lock."""
 
     track_id: int
     recipe: Recipe
@@ -99,10 +99,8 @@ def revision_drafts(
         and track.id not in faulty
         and changed_at.get(track.id, 0) > correction.checked_seq
     }
-    stretches = {
-        track: stretches_of(catalog, track, correction.recipe["window"]).for_rule()
-        for track, correction in due.items()
-    }
+    windows = {track: correction.recipe["window"] for track, correction in due.items()}
+    stretches = {track: stretches_of(catalog, track, windows[track]).for_rule() for track in due}
     drafts = {}
     for log in read_logs(connection, catalog, stretches):
         correction = due[log.track]

@@ -33,10 +33,8 @@ def recalibrate(
     """A row for each track and recipe. `write_rows` gets every forecast, raw and corrected."""
     tracks = selection.tracks(catalog)
     # All that is written has the same columns, so a track gets those that only others need.
-    extra_columns = [
-        *["case"] * any(catalog.owner(track).has_cases for track in tracks),
-        *_SET_COLUMNS * any(track.kind == SET for track in tracks),
-    ]
+    extra_columns = ["case"] if any(catalog.owner(track).has_cases for track in tracks) else []
+    extra_columns += _SET_COLUMNS if any(track.kind == SET for track in tracks) else ()
     summaries = Summaries()
     for log, judged in _logs_in_parts(connection, catalog, requests, selection.last):
         selected = _selected(log, selection)

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..conformal.verdict import in_newest_periods
 from .backtest import RECENT_PERIODS, Trial
 
 _SHOWN_PERIODS, _SHOWN_ROWS, _SHOWN_SCORES = 14, 1500, 1000
@@ -48,9 +49,7 @@ def overview_of(trial: Trial) -> ReplayOverview:
 
 def study_of(trial: Trial) -> ReplayStudy:
     rows, result, unit = trial.frame(), trial.result, trial.log.series.unit
-    days = rows["target_time"].dt.tz_localize(None).dt.normalize()
-    last = days.max() if trial.until is None else pd.Timestamp(trial.until, unit="D")
-    recent = days.isin(days[days <= last].drop_duplicates().tail(_SHOWN_PERIODS))
+    recent = in_newest_periods(trial.log["day"], trial.shown, _SHOWN_PERIODS)[rows.index]
     return ReplayStudy(
         **vars(overview_of(trial)),
         rows=rows[recent].tail(_SHOWN_ROWS).copy(),  # a view would keep every row alive

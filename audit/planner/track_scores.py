@@ -1,6 +1,5 @@
 """One track's newest active rows as conformity scores, for the planner."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -27,17 +26,13 @@ from ..store.spans import Spans
 MOST_SCORES = 200_000
 
 
-@dataclass(frozen=True)
 class TrackScores:
-    catalog: Catalog
-    track: Track
-    rows: pd.DataFrame  # scored as served, of non-zero width, in time order
+    """`rows` are scored as served, of non-zero width and in time order. They are whole days, as
+    far back as it takes to hold MOST_SCORES."""
 
-    @staticmethod
-    def read(
-        connection: sa.Connection, catalog: Catalog, track: Track, selection: Selection
-    ) -> "TrackScores":
-        """Whole days, as far back as it takes to hold MOST_SCORES."""
+    def __init__(
+        self, connection: sa.Connection, catalog: Catalog, track: Track, selection: Selection
+    ) -> None:
         cells = rollups.read_cells(connection, selection.spans(catalog, [track]))
         daily = cells[outcomes.is_active(cells["outcome"])].groupby("day")["count"].sum()
         rows = frames.empty()
@@ -53,7 +48,7 @@ class TrackScores:
                 "This track has no scored forecast in the selection. Load its actuals, or widen "
                 "--since, --until and --where."
             )
-        return TrackScores(catalog, track, rows)
+        self.catalog, self.track, self.rows = catalog, track, rows
 
     @cached_property
     def scores(self) -> Floats:
