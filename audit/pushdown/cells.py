@@ -20,7 +20,7 @@ from . import minutes
 from .queries import RowQueries
 from .rejections import MOST_EXAMPLES, REASONS, Fate, FateCounts
 from .resolve_keys import ParsedKeys
-from .rollups import EngineCells
+from .table import Key
 
 _SERIES_AT_ONCE = 2000
 
@@ -32,23 +32,20 @@ class MixedHorizonsError(Exception):
 class CellResolver:
     """Changes the catalog, gathers `fates` and each track's `spellings`, and writes nothing."""
 
-    def __init__(
-        self, queries: RowQueries, catalog: Catalog, source: str, exclusions: Sequence[Exclusion]
-    ) -> None:
-        self._queries, self._table, self._catalog = queries, queries.table, catalog
-        self._source, self._exclusions = source, exclusions
+    def __init__(self, queries: RowQueries, catalog: Catalog, exclusions: Sequence[Exclusion]):
+        self._queries, self._table = queries, queries.table
+        self._catalog, self._exclusions = catalog, exclusions
         self.fates = FateCounts()
         self.spellings: dict[int, list[list[Any]]] = defaultdict(list)
 
-    def update_calendars(self, results: Iterable[EngineCells]) -> None:
+    def update_calendars(self, results: Iterable[tuple[list[Key], pd.DataFrame]]) -> None:
         """Give each series the source's zone, and the period that its earliest targets show."""
         earliest = frames.empty()
-        for result in results:
-            keys, cells = self._parse(result), result.cells
-            cells = cells[(cells["fate"] <= Fate.DISPUTED) & keys.is_usable(cells["key"])]
-            hours = cells[["start", "minutes", "count"]].assign(
-                series=keys.series_ids(cells["key"])
-            )
+        for key_values, cells in results:
+            keys = ParsedKeys(self._queries, key_values, self._catalog)
+            is_counted = (cells["fate"] <= Fate.DISPUTED) & keys.is_usable(cells["key"])
+            hours = cells.loc[is_counted, ["key", "start", "minutes", "count"]]
+            hours["series"] = keys.series_ids(hours.pop("key"))
             hours = minutes.merge_hours(frames.concat([earliest, hours]), "series")
             sizes = minutes.target_count(hours)
             earliest = hours[sizes.groupby(hours["series"]).cumsum() - sizes < STAMPS_EXAMINED]
@@ -71,9 +68,9 @@ class CellResolver:
                 "a query."
             )
 
-    def resolve(self, result: EngineCells) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def resolve(self, values: list[Key], cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The hourly cells to roll up, and their targets as `in_place.save_targets` takes them."""
-        keys, cells = self._parse(result), result.cells
+        keys = ParsedKeys(self._queries, values, self._catalog)
         cells = cells.assign(
             target_time=minutes.first_target(cells),
             last_target=minutes.last_target(cells),
@@ -91,14 +88,9 @@ class CellResolver:
         cells = scoring.with_day_and_exclusions(self._catalog, cells, self._exclusions)
 
         hours = minutes.merge_hours(cells, "track", "day")
-        targets = [hours.assign(series=0), self._last_actuals(keys, actuals)]
-        return (
-            cells[["track", "day", "hour", "group", "outcome", "count", *SUMS]],
-            frames.concat(targets)[list(TARGET_COLUMNS)],
-        )
-
-    def _parse(self, result: EngineCells) -> ParsedKeys:
-        return ParsedKeys(self._queries, result.keys, self._catalog, self._source)
+        targets = frames.concat([hours.assign(series=0), self._last_actuals(keys, actuals)])
+        cells = cells[["track", "day", "hour", "group", "outcome", "count", *SUMS]]
+        return cells, targets[list(TARGET_COLUMNS)]
 
     def _with_tracks(self, keys: ParsedKeys, cells: pd.DataFrame) -> pd.DataFrame:
         firsts = cells[["key", "target_time", "issued_at"]]
@@ -118,10 +110,8 @@ class CellResolver:
 
     def _last_actuals(self, keys: ParsedKeys, cells: pd.DataFrame) -> pd.DataFrame:
         """For each series and day, the last target that has an actual."""
-        actuals = cells.assign(
-            series=keys.series_ids(cells["key"]),
-            day=times.to_wall(cells["last_target"], self._table.zone) // times.DAY,
-        )
+        day = times.to_wall(cells["last_target"], self._table.zone) // times.DAY
+        actuals = cells.assign(series=keys.series_ids(cells["key"]), day=day)
         last = actuals.groupby(["series", "day"], as_index=False).agg(start=("last_target", "max"))
         return last.assign(track=0, minutes=0, count=0)
 

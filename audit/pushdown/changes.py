@@ -1,30 +1,55 @@
 """Which of a source's days must be computed again, by their checksums and the last sync's."""
 
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from .. import times
 from ..errors import InputError
-from ..store.in_place import SyncState
-from ..store.spans import FIRST_DAY, LAST_DAY
-from .checksums import NO_DAY, Checksums, checksums
-from .levels import LevelCodes
-from .table import Days, InPlaceTable
+from ..store.in_place import ALL_DAYS, Days, SyncState
+from ..times import DAY, HOUR
+from .dialects import INTEGER, STAMPS
+from .sql import double
+from .table import InPlaceTable, Key
 
-ALL_DAYS = (FIRST_DAY, LAST_DAY)
+NO_DAY = "none"  # in place of a day, for the rows without a usable target; its digest is a count
+# The engine holds all of a query's forecasts, in memory or on disk, to find the duplicates.
+FORECASTS_PER_QUERY = 1_000_000
+_DAYS_PER_QUERY = 2000
 
 
 @dataclass(frozen=True)
 class SourceChanges:
     state: SyncState  # once these changes are written
-    checksums: Checksums
-    levels: LevelCodes
     changed: set[str]  # the keys of the digests that differ
-    days: list[int]  # to compute
+    days: set[int]  # to compute
+    forecasts: Counter[int]  # by local day
     forced: Days | None  # these count as changed, whatever their checksums
     new_settings: bool
 
     @property
     def from_scratch(self) -> bool:
         return self.new_settings or self.forced == ALL_DAYS
+
+    def ranges(self) -> Iterator[Days]:
+        """The days in ranges that each fit one query. A range may span empty days."""
+        days: list[int] = []
+        size = 0
+        for day in sorted({*self.forecasts, *self.days}):
+            is_full = size + self.forecasts[day] > FORECASTS_PER_QUERY
+            if days and (day not in self.days or is_full or day - days[0] > _DAYS_PER_QUERY):
+                yield days[0], days[-1]
+                days, size = [], 0
+            if day in self.days:
+                days.append(day)
+                size += self.forecasts[day]
+        if days:
+            yield days[0], days[-1]
 
     def note(self) -> str:
         note = f"Audited in place. Days that its engine computed: {len(self.days):,}."
@@ -39,31 +64,73 @@ def find_changes(
     """Within `days`, or anywhere if the source's settings, its `definition`, are new."""
     new_settings = last.definition != definition
     days = ALL_DAYS if new_settings else days
-    now = checksums(table, "TRUE" if days == ALL_DAYS else table.on_days(days))
-    digests, spellings, stamps = now.digests, now.level_spellings, now.stamp_range
+    keys, hours = _hourly_checksums(table, "TRUE" if days == ALL_DAYS else table.on_days(days))
+    digests, forecasts = _by_day(table, hours)
+    spellings = [list(key) for key in keys]
+    extremes = hours.dropna(subset="hour").filter(regex="^(min|max)_")
+    stamps = [int(extremes.min().min()), int(extremes.max().max())] if len(extremes) else []
     if days != ALL_DAYS:  # what is known of the other days stands
-        others = (
-            day for day in last.digests if day == NO_DAY or not days[0] <= int(day) <= days[1]
-        )
-        digests = {day: last.digests[day] for day in others} | digests
+        scanned = {str(day) for day in range(days[0], days[1] + 1)}
+        digests = {day: old for day, old in last.digests.items() if day not in scanned} | digests
         spellings = [*last.shares, *(new for new in spellings if new not in last.shares)]
-        stamps = [*stamps, *last.reach]
+        stamps += last.reach
     elif last.digests and not digests:
         raise InputError(
             "has no rows, so the figures of the last sync are kept. If that is as it should "
             f"be, remove them with `covaudit loads undo {last.loads[0]}`."
         )
-    changed = {day for day, _ in digests.items() ^ last.digests.items()}
-    wanted = changed.union(now.digests) if forced or new_settings else changed
-    levels = LevelCodes(table, spellings)
     state = replace(
         last,
         definition=definition,
         digests=digests,
-        shares=[spelling for of_level in levels.spellings for spelling in of_level],
+        shares=[spelling for level in table.levels(spellings).values() for spelling in level],
         reach=[min(stamps, default=0), max(stamps, default=0)],
     )
-    to_compute = sorted(map(int, wanted - {NO_DAY}))
-    return SourceChanges(
-        state, now, levels, changed, to_compute, days if forced else None, new_settings
+    changed = {day for day, _ in digests.items() ^ last.digests.items()}
+    wanted = {int(day) for day in changed - {NO_DAY}}
+    if forced or new_settings:
+        wanted.update(forecasts)
+    return SourceChanges(state, changed, wanted, forecasts, days if forced else None, new_settings)
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
+def _hourly_checksums(table: InPlaceTable, condition: str) -> tuple[list[Key], pd.DataFrame]:
+    """In one scan: the levels' spellings, and each hour's rows, checksum and extreme stamps."""
+    kinds = dict(
+        (table.seconds(name), INTEGER) if kind in STAMPS else (table.column(name), kind)
+        for name, kind in table.kinds.items()
     )
+    extremes = {
+        f"{extreme}_{role}": f"{extreme}({table.seconds(table.column_of(role))})"
+        for role in ("target_time", "issued_at", "known_at")
+        for extreme in ("min", "max")
+    }
+    # Quarters of an hour instead, in a zone whose midnight falls within an hour of UTC.
+    offsets = times.offsets(np.arange(0, 100 * 365, 90) * DAY, table.zone)
+    length = HOUR // 4 if (offsets % HOUR).any() else HOUR
+    keys = [*map(table.label, table.level_columns), f"floor(({table.start}) / {double(length)})"]
+    selected = [*keys, "count(*)", table.dialect.checksum(kinds), *extremes.values()]
+    positions = ", ".join(str(place + 1) for place in range(len(keys)))
+    return table.fetch(
+        f"SELECT {', '.join(selected)} FROM {table.rows} WHERE {condition} GROUP BY {positions}",
+        len(table.level_columns),
+        {"hour": float, "rows": "int64", "checksum": object, **dict.fromkeys(extremes, float)},
+    )
+
+
+def _by_day(table: InPlaceTable, hours: pd.DataFrame) -> tuple[dict[str, str], Counter[int]]:
+    """Each local day's digest and number of forecasts."""
+    without_target = hours["rows"][hours["hour"].isna()].sum()
+    hours = hours.dropna(subset="hour")
+    hours["text"] = [*map("{} {} {}".format, hours["hour"], hours["rows"], hours["checksum"])]
+    # Under the odd offsets of a century ago, an hour's rows may lie in two days.
+    first, last = (table.local_days(hours[f"{end}_target_time"]) for end in ("min", "max"))
+    days = pd.concat([hours.assign(day=first), hours.assign(day=last)[first != last]])
+    digests = {str(day): digest(sorted(texts))[:16] for day, texts in days.groupby("day")["text"]}
+    if without_target:
+        digests[NO_DAY] = str(without_target)
+    rows: dict[Any, int] = days.groupby("day")["rows"].sum().to_dict()
+    return digests, Counter({day: n * len(table.mapping.bands) for day, n in rows.items()})

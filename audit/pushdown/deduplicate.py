@@ -34,22 +34,14 @@ def with_actuals(rows: str, table: InPlaceTable) -> str:
     """
     same_actual, newest = over(sql_columns(table, ACTUAL_KEY)), "usable_actual"
     if table.mapping.has("known_at"):
-        version = case_when(
-            [("usable_actual IS NULL", "NULL"), (f"known_at = {NO_TIME}", BEFORE_ALL)],
-            "known_at",
-        )
+        unversioned = [("usable_actual IS NULL", "NULL"), (f"known_at = {NO_TIME}", BEFORE_ALL)]
+        version = case_when(unversioned, "known_at")
         rows = with_columns(rows, is_newest=f"{version} = max({version}) {same_actual}")
         newest = case_when([("is_newest", "usable_actual")])
-    rows = with_columns(
-        rows,
-        least_actual=f"min({newest}) {same_actual}",
-        most_actual=f"max({newest}) {same_actual}",
-    )
-    return with_columns(
-        rows,
-        actual=case_when([("least_actual = most_actual", "least_actual")]),
-        disputed="least_actual < most_actual",
-    )
+    least, most = f"min({newest}) {same_actual}", f"max({newest}) {same_actual}"
+    rows = with_columns(rows, least_actual=least, most_actual=most)
+    actual = case_when([("least_actual = most_actual", "least_actual")])
+    return with_columns(rows, actual=actual, disputed="least_actual < most_actual")
 
 
 def with_fates(rows: str, table: InPlaceTable) -> str:

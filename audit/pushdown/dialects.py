@@ -29,16 +29,13 @@ class Dialect:
     setup: Sequence[str]  # statements to run first
     text: str
     type_of: str
-    epoch_seconds: Mapping[str, str]  # by kind of stamp
-    timestamp: Mapping[str, str]  # a literal to compare a stamp of that kind with
+    instant_seconds: str  # since 1970, of a stamp with a zone
+    local_seconds: str  # and of one without, as if it were UTC
+    instant_literal: str
     shortest_digits: str  # of a 4-byte float, which is how a driver would hand it over
     minute_bits: str  # an aggregate: one bit for each minute that occurs
     keep_group: str  # takes a text and a pattern, and replaces each match by its first group
     checksum: Callable[[Mapping[str, str]], str]  # an aggregate, from each expression's kind
-
-
-def _postgresql_checksum(kinds: Mapping[str, str]) -> str:
-    return f"sum(hashtextextended(CAST(ROW({', '.join(kinds)}) AS TEXT), 0))"
 
 
 def _trino_checksum(kinds: Mapping[str, str]) -> str:
@@ -58,30 +55,21 @@ DIALECTS = {
         setup=("SET LOCAL jit = off", "SET LOCAL standard_conforming_strings = on"),
         text="CAST({} AS TEXT)",
         type_of="CAST(pg_typeof({}) AS TEXT)",
-        epoch_seconds=dict.fromkeys(STAMPS, "date_part('epoch', {})"),
-        timestamp={
-            INSTANT: "TIMESTAMP WITH TIME ZONE '{}+00'",
-            **dict.fromkeys((LOCAL_TIME, DATE), "TIMESTAMP '{}'"),
-        },
+        instant_seconds="date_part('epoch', {})",
+        local_seconds="date_part('epoch', {})",
+        instant_literal="TIMESTAMP WITH TIME ZONE '{}+00'",
         shortest_digits="CAST({} AS TEXT)",
         minute_bits="bit_or(CAST(1 AS BIGINT) << CAST({} AS INTEGER))",
         keep_group=r"regexp_replace({}, '{}', '\1', 'g')",
-        checksum=_postgresql_checksum,
+        checksum=lambda kinds: f"sum(hashtextextended(CAST(ROW({', '.join(kinds)}) AS TEXT), 0))",
     ),
     "trino": Dialect(
         setup=(),
         text="CAST({} AS VARCHAR)",
         type_of="typeof({})",
-        epoch_seconds={
-            INSTANT: "to_unixtime({})",
-            **dict.fromkeys(
-                (LOCAL_TIME, DATE), "to_unixtime(with_timezone(CAST({} AS TIMESTAMP(6)), 'UTC'))"
-            ),
-        },
-        timestamp={
-            INSTANT: "TIMESTAMP '{} UTC'",
-            **dict.fromkeys((LOCAL_TIME, DATE), "TIMESTAMP '{}'"),
-        },
+        instant_seconds="to_unixtime({})",
+        local_seconds="to_unixtime(with_timezone(CAST({} AS TIMESTAMP(6)), 'UTC'))",
+        instant_literal="TIMESTAMP '{} UTC'",
         shortest_digits="nullif(format('%s', {}), 'null')",
         minute_bits="bitwise_or_agg(bitwise_left_shift(CAST(1 AS BIGINT), CAST({} AS INTEGER)))",
         keep_group="regexp_replace({}, '{}', '$1')",

@@ -1,26 +1,30 @@
 """Some tracks' rows from their source, with the columns that the store's rows have."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+import sqlalchemy as sa
 
 from .. import frames, times
 from ..errors import InputError
 from ..ingest.parsing.cells import RowFaults, read_names
 from ..ingest.readers.batches import from_values
+from ..metrics.rollups import read_cells
+from ..stats import outcomes
 from ..store.catalog import Catalog
+from ..store.in_place import Days, read_spellings
 from ..store.spans import Spans
 from .deduplicate import sql_columns
 from .queries import RowQueries
 from .rejections import Fate
 from .resolve_keys import ParsedKeys
 from .sql import any_of, is_in
-from .table import Days, by_column
+from .table import by_column
 
-CHANGED = (
+_CHANGED = (
     "has changed since the last sync, so its rows do not match the figures. Run `covaudit sync`."
 )
 # So that the text of a query stays within what an engine accepts.
@@ -30,9 +34,9 @@ _SPANS_PER_QUERY, _RANGES_PER_QUERY = 1000, 50
 @dataclass(frozen=True)
 class RowFetcher:
     queries: RowQueries
+    connection: sa.Connection  # the store's
     catalog: Catalog
-    source: str
-    spellings: Mapping[int, list[list[Any]]]  # of each track or series that is asked for
+    load: int  # the newest sync's, which stands for that of every row
 
     def forecasts(self, spans: Spans, columns: Sequence[str]) -> pd.DataFrame:
         """Those that the last sync counted, as far as their targets show."""
@@ -40,22 +44,25 @@ class RowFetcher:
         first = self.catalog.per_track(rows["track"], lambda track: track.first_target)
         last = self.catalog.per_track(rows["track"], lambda track: track.last_target)
         rows = frames.keep(rows, rows["target_time"].between(first, last))
-        if (rows["group"] >= len(self.catalog.groups)).any():
-            raise InputError(CHANGED)
-        return rows
+        cells = read_cells(self.connection, spans)
+        synced = cells[cells["outcome"] < outcomes.MISSING].groupby("track")["count"].sum()
+        fetched = rows["track"].value_counts().reindex(synced.index, fill_value=0)
+        if (fetched < synced).any() or (rows["group"] >= len(self.catalog.groups)).any():
+            raise InputError(_CHANGED)
+        return rows.assign(load=self.load)
 
     def actuals(self, spans: Spans) -> pd.DataFrame:
-        rows = frames.concat(map(self._actuals, _per_query(spans)))
-        rows = frames.sort_by(rows, ["known_at"])
-        return rows.assign(version=rows.index)
+        rows = frames.sort_by(frames.concat(map(self._actuals, _per_query(spans))), ["known_at"])
+        return rows.assign(version=rows.index, load=self.load)
 
     def _forecasts(self, spans: Spans, columns: Sequence[str]) -> pd.DataFrame:
         table = self.queries.table
         keys = [*table.keys, "level_code", "band"]
         dtypes = _dtypes([name for name in columns if name not in ("track", "group", "load")])
-        searchable = [*(table.keys[place] for place in table.searchable()), "band"]
-        spellings = [spelling for track in set(spans.owner) for spelling in self.spellings[track]]
-        forecasts = self.queries.forecasts(self._whole_series(spans), with_actuals=False)
+        searchable = [*(table.keys[place] for place in table.searchable), "band"]
+        by_days = self._spellings_by_days(spans)
+        spellings = [spelling for of_days in by_days.values() for spelling in of_days]
+        forecasts = self.queries.forecasts(self._whole_series(by_days), with_actuals=False)
         key_values, rows = table.fetch(
             f"SELECT {', '.join(keys + sql_columns(table, dtypes))} FROM ({forecasts}) r "
             f"WHERE fate = {Fate.COUNTED} AND {' AND '.join(_matching(searchable, spellings))}",
@@ -63,7 +70,7 @@ class RowFetcher:
             dtypes,
         )
         # What the source has gained since the last sync must not enter the shared catalog.
-        parsed = ParsedKeys(self.queries, key_values, self.catalog.copy(), self.source)
+        parsed = ParsedKeys(self.queries, key_values, self.catalog.copy())
         rows = parsed.with_tracks(frames.keep(rows, parsed.is_usable(rows["key"])))
         return _with_texts(self._within(spans, rows, "track"))
 
@@ -71,7 +78,8 @@ class RowFetcher:
         table = self.queries.table
         dtypes = _dtypes(["target_time", "known_at", "case"])
         key = ", ".join(sql_columns(table, ["series", *dtypes]))
-        actuals = self.queries.actuals(self._whole_series(spans))
+        of_tracks = spans.by_track([track for track in self.catalog.tracks.values() if track.live])
+        actuals = self.queries.actuals(self._whole_series(self._spellings_by_days(of_tracks)))
         key_values, rows = table.fetch(
             f"SELECT {key}, min(usable_actual) FROM ({actuals}) r WHERE actual IS NOT NULL "
             f"GROUP BY {key} HAVING min(usable_actual) = max(usable_actual)",
@@ -84,13 +92,17 @@ class RowFetcher:
         rows["series"] = rows["key"].map(pd.Series(id_by_key, dtype="int64"))
         return _with_texts(self._within(spans, rows, "series"))
 
-    def _whole_series(self, spans: Spans) -> str:
-        """The condition for the spans' series, since any of their rows may give the actual."""
-        table = self.queries.table
+    def _spellings_by_days(self, spans: Spans) -> dict[Days, list[list[Any]]]:
+        spellings = read_spellings(self.connection, spans.owner.tolist())
         by_days: dict[Days, list[list[Any]]] = defaultdict(list)
-        for owner, first, last in spans.to_frame().itertuples(index=False):
-            by_days[first, last] += self.spellings[owner]
-        places = [place for place in table.searchable() if place < len(table.series_columns)]
+        for track, first, last in spans.to_frame().itertuples(index=False):
+            by_days[first, last] += spellings.get(track, [])
+        return by_days
+
+    def _whole_series(self, by_days: dict[Days, list[list[Any]]]) -> str:
+        """The condition for the tracks' series, since any of their rows may give the actual."""
+        table = self.queries.table
+        places = [place for place in table.searchable if place < len(table.series_columns)]
         columns = [table.label(table.series_columns[place]) for place in places]
         return any_of(
             " AND ".join([table.on_days(days), *_matching(columns, spellings)])

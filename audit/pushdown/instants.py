@@ -1,7 +1,6 @@
 """From stamps as written to instants, in SQL. `series.period_starts` does the same for a load."""
 
 from bisect import bisect_left
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +13,6 @@ from .sql import any_of, case_when, double, over, with_columns
 from .table import InPlaceTable
 
 
-class ClockChange(NamedTuple):
-    at: int
-    before: int  # seconds east of UTC
-    after: int
-
-
 class SqlClock:
     """A zone's clock between two instants, as SQL.
 
@@ -30,21 +23,21 @@ class SqlClock:
         def offset(instant: int) -> int:
             return int(times.offsets(np.array([instant]), zone)[0])
 
-        def change_on(day: range) -> ClockChange:
+        def change_on(day: range) -> tuple[int, int, int]:
             before, after = offset(day.start), offset(day.stop)
             second = bisect_left(day, True, key=lambda instant: offset(instant) != before)
-            return ClockChange(day.start + second, before, after)
+            return day.start + second, before, after
 
         starts = np.arange(first - 3 * DAY, last + 4 * DAY, DAY)
         offsets = times.offsets(starts, zone)
         self._first_offset = int(offsets[0])
         changing = starts[:-1][offsets[:-1] != offsets[1:]].tolist()
-        # Newest first, since most rows are recent.
+        # Each is an instant and the offsets before and after it. Newest first, as most rows are.
         self.changes = [change_on(range(start, start + DAY)) for start in reversed(changing)]
 
     def wall(self, instant: str) -> str:
         """As `times.to_wall`."""
-        cases = ((f"{instant} >= {change.at}", change.after) for change in self.changes)
+        cases = ((f"{instant} >= {at}", after) for at, _, after in self.changes)
         return f"({instant} + ({case_when(cases, self._first_offset)}))"
 
     def instant(self, wall: str, *, second_pass: bool = False) -> str:
@@ -85,7 +78,7 @@ def with_instants(rows: str, table: InPlaceTable, clock: SqlClock) -> str:
     faults = []
     if is_local("target_time"):
         target = clock.instant("stamp")
-        if clock.changes and table.kind(table.target_column) != DATE:
+        if clock.changes and table.kinds[table.target_column] != DATE:
             rows = _with_passes(rows, table, clock)
             target = case_when([("second_pass", clock.instant("stamp", second_pass=True))], target)
             # A day whose midnight the clock skips is a day all the same.
@@ -93,9 +86,8 @@ def with_instants(rows: str, table: InPlaceTable, clock: SqlClock) -> str:
             faults += [(skipped, Fate.SKIPPED_TIME), ("pass_in_doubt", Fate.AMBIGUOUS_TIME)]
     if is_local("issued_at"):
         issued = _issue_instant(table, clock)
-        faults.append(
-            (f"lacks_horizon AND {clock.is_repeated('issued_stamp')}", Fate.AMBIGUOUS_TIME)
-        )
+        in_doubt = f"lacks_horizon AND {clock.is_repeated('issued_stamp')}"
+        faults.append((in_doubt, Fate.AMBIGUOUS_TIME))
     if is_local("known_at"):
         known = clock.instant(known, second_pass=True)
     return with_columns(
@@ -131,13 +123,11 @@ def _with_passes(rows: str, table: InPlaceTable, clock: SqlClock) -> str:
         vintage = case_when([(f"bool_or(reissued) {over(_track_day(table))}", "issued_stamp")])
         rows = with_columns(rows, vintage=vintage)
         same_target.append("vintage")
-    position = (
-        f"row_number() {over(same_target, ['issued_stamp', 'row_actual', 'lower0', 'upper0'])}"
-    )
+    by_value = over(same_target, ["issued_stamp", "row_actual", "lower0", "upper0"])
     actuals = f"count(row_actual) {over([*table.series_keys, 'stamp', 'case_key'])}"
     return with_columns(
         rows,
-        second_pass=f"{repeated} AND sub_daily AND {position} % 2 = 0",
+        second_pass=f"{repeated} AND sub_daily AND row_number() {by_value} % 2 = 0",
         pass_in_doubt=f"{repeated} AND row_actual IS NULL AND {actuals} > 0",
     )
 

@@ -5,29 +5,29 @@ follow `ingest.parsing`, and the columns that they end with are named as in a lo
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ..ingest.mapping.bands import BandColumns
 from ..ingest.parsing.cells import MAX_NAME_CHARACTERS
+from ..store.in_place import SyncState
 from . import deduplicate
 from .dialects import TEXT
 from .instants import SqlClock, with_instants
-from .levels import LevelCodes
 from .rejections import Fate
-from .sql import INFINITY, NO_NUMBER, any_of, case_when, double, finite, with_columns
+from .sql import INFINITY, NO_NUMBER, any_of, case_when, double, finite, is_in, with_columns
 from .table import InPlaceTable
 
 # A load reads a name without the space around it, and the name 7.0 as 7.
 _NAME_PATTERNS = (r"^[\s\u00A0]+()|[\s\u00A0]+$", r"^(0|-?[1-9]\d{0,14})\.0$")
 
 
-@dataclass(frozen=True)
 class RowQueries:
     """Each `condition` is on the source's own columns, and must select whole series and days."""
 
-    table: InPlaceTable
-    levels: LevelCodes
-    clock: SqlClock
+    def __init__(self, table: InPlaceTable, state: SyncState, *, seconds_ahead: int = 0) -> None:
+        """Stamps are read rightly up to `seconds_ahead` after the latest one that `state` knows."""
+        self.table, self.source = table, state.name
+        self.levels = table.levels(state.shares)  # a row's `level_code` is a position in these
+        self.clock = SqlClock(table.zone, state.reach[0], state.reach[1] + seconds_ahead)
 
     def actuals(self, condition: str) -> str:
         """The source's rows, each with its own `usable_actual` and the `actual` that counts."""
@@ -60,16 +60,14 @@ class RowQueries:
 
     def _typed_rows(self, condition: str) -> str:
         table = self.table
-        correction = table.column_of("correction")
+        correction, no_text = table.column_of("correction"), table.dialect.text.format("''")
         names = [*table.key_columns, *table.columns_of("case", "correction")]
         columns = {
             **dict(zip(table.keys, map(table.label, table.key_columns), strict=True)),
-            "level_code": self.levels.code(),
-            "case_key": self._case(),
-            "correction": table.label(correction)
-            if correction
-            else table.dialect.text.format("''"),
-            "stamp": f"{table.seconds(table.target_column)} - {table.stamp_shift}",
+            "level_code": self._level_code(),
+            "case_key": self._case(case) if (case := table.column_of("case")) else no_text,
+            "correction": table.label(correction) if correction else no_text,
+            "stamp": table.start,
             "issued_stamp": table.seconds(table.column_of("issued_at")),
             "known_stamp": table.seconds(table.column_of("known_at")),
             "row_actual": table.number_of("actual"),
@@ -85,7 +83,7 @@ class RowQueries:
             "long_name": any_of(
                 f"length(trim({table.label(name)})) > {MAX_NAME_CHARACTERS}"
                 for name in names
-                if table.kind(name) == TEXT
+                if table.kinds[name] == TEXT
             ),
         }
         for place, band in enumerate(table.mapping.bands):
@@ -95,6 +93,16 @@ class RowQueries:
             columns[f"point{place}"] = finite(point)
         selected = ", ".join(f"{expression} AS {name}" for name, expression in columns.items())
         return f"SELECT {selected} FROM {table.rows} WHERE {condition}"
+
+    def _level_code(self) -> str:
+        """-1 if a row's level cannot be used."""
+        columns = [self.table.label(name) for name in self.table.level_columns]
+        cases = (
+            (" AND ".join(map(is_in, columns, ([value] for value in spelling))) or "TRUE", code)
+            for code, spellings in enumerate(self.levels.values())
+            for spelling in spellings
+        )
+        return case_when(cases, -1)
 
     def _is_blank(self, name: str) -> str:
         return f"coalesce(trim({self.table.dialect.text.format(self.table.column(name))}), '') = ''"
@@ -107,16 +115,13 @@ class RowQueries:
         name = self.table.column_of("horizon")
         return self._is_blank(name) if name else str(not mapping.constants.get("horizon"))
 
-    def _case(self) -> str:
+    def _case(self, name: str) -> str:
         """Spelled as a load spells it, since cases are too many to be read by the parser first."""
-        table = self.table
-        if (name := table.column_of("case")) is None:
-            return table.dialect.text.format("''")
-        case = table.label(name)
-        if table.kind(name) != TEXT:
+        case = self.table.label(name)
+        if self.table.kinds[name] != TEXT:
             return case
         for pattern in _NAME_PATTERNS:
-            case = table.dialect.keep_group.format(case, pattern)
+            case = self.table.dialect.keep_group.format(case, pattern)
         return f"coalesce({case}, '')"
 
     def _band(self, place: int, band: BandColumns) -> dict[str, str]:
@@ -126,7 +131,12 @@ class RowQueries:
         is_served = "coalesce(row_served_lower, row_served_upper) IS NOT NULL"
         columns = {"point": f"point{place}"}
         for end, (side, infinite) in enumerate((("lower", f"-{INFINITY}"), ("upper", INFINITY))):
-            quantile = double(band.quantiles[end]) if band.quantiles else self.levels.quantile(end)
+            by_code = (
+                (f"level_code = {code}", double(quantiles[end]))
+                for code, (_, *quantiles) in enumerate(self.levels)
+            )
+            of_row = case_when(by_code, NO_NUMBER)
+            quantile = double(band.quantiles[end]) if band.quantiles else of_row
             if_open = [(f"{quantile} = {end}", infinite)]
             columns[f"{side}_quantile"] = quantile
             columns[side] = case_when(if_open, f"{side}{place}")

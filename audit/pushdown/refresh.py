@@ -1,7 +1,7 @@
 """Bringing a source's roll-ups up to date: ask its engine first, then write under the lock."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
 import sqlalchemy as sa
@@ -11,16 +11,15 @@ from ..series.in_place import clear, forget_settings
 from ..store import in_place
 from ..store.catalog import Catalog
 from ..store.exclusions import Exclusion
+from ..store.in_place import Days
 from ..store.spans import Spans
 from ..times import DAY
 from .cells import CellResolver
-from .changes import SourceChanges
-from .checksums import NO_DAY
-from .instants import SqlClock
+from .changes import NO_DAY, SourceChanges
 from .queries import RowQueries
 from .rejections import REASONS, Fate, FateCounts
-from .rollups import EngineCells, compute_cells
-from .table import InPlaceTable
+from .rollups import compute_cells
+from .table import Key
 from .writing import DayWriter
 
 
@@ -28,75 +27,65 @@ class PeriodChangedError(Exception):
     """The days that were not recomputed may now score differently."""
 
 
+@dataclass
 class Refresh:
-    """Keeps what the engine computes in `spill` until it is written."""
-
-    def __init__(
-        self,
-        table: InPlaceTable,
-        changes: SourceChanges,
-        exclusions: Sequence[Exclusion],
-        spill: Spill,
-    ) -> None:
-        self.changes, self._source = changes, changes.state.name
-        self.queries = RowQueries(table, changes.levels, SqlClock(table.zone, *changes.state.reach))
-        self._exclusions, self._spill = exclusions, spill
-        self._results: list[tuple[EngineCells, Callable[[], pd.DataFrame]]] = []
+    queries: RowQueries
+    changes: SourceChanges
+    exclusions: Sequence[Exclusion]
+    spill: Spill  # keeps the engine's cells until they are written
+    _results: dict[Days, tuple[list[Key], Callable[[], pd.DataFrame]]] = field(default_factory=dict)
 
     def compute(
         self, catalog: Catalog, grouping: Sequence[str], progress: Callable[[float], None]
     ) -> None:
         """`grouping` is one of `HORIZON_GROUPINGS`."""
-        windows = (exclusion.window(self.queries.table.zone) for exclusion in self._exclusions)
+        windows = (exclusion.window(self.queries.table.zone) for exclusion in self.exclusions)
         edges = sorted({edge for first, last in windows for edge in (first, last + 1)})
-        ranges = list(self.changes.checksums.queries(set(self.changes.days)))
+        ranges = list(self.changes.ranges())
         for place, days in enumerate(ranges):
             progress(place / len(ranges))
             near = [edge for edge in edges if days[0] - 1 <= edge // DAY <= days[1] + 1]
-            result = compute_cells(self.queries, days, grouping, near)
+            keys, cells = compute_cells(self.queries, days, grouping, near)
+            self._results[days] = keys, self.spill.keep(cells)
             if place == 0 and len(ranges) > 1:  # a mistake in the settings should show at once
-                trial = self._resolver(catalog.copy())
-                trial.update_calendars([result])
-                trial.resolve(result)
-            recall = self._spill.keep(result.cells)
-            self._results.append((replace(result, cells=pd.DataFrame()), recall))
+                self._resolver(catalog.copy()).resolve(keys, cells)
 
     def write(self, connection: sa.Connection, seq: int) -> tuple[Catalog, FateCounts]:
         """The errors that ask for another attempt come before anything is written."""
-        changes, catalog = self.changes, Catalog.read(connection)
+        changes, source = self.changes, self.queries.source
+        catalog = Catalog.read(connection)
         before = catalog.copy()
         resolver = self._resolver(catalog)
-        resolver.update_calendars(self._recalled())
-        earlier_series = [] if changes.from_scratch else in_place.series_of(before, self._source)
+        earlier_series = [] if changes.from_scratch else in_place.series_of(before, source)
         if any(series.period != catalog.series[series.id].period for series in earlier_series):
             raise PeriodChangedError
-        resolved = [
-            (result.days, [*map(self._spill.keep, resolver.resolve(result))])
-            for result in self._recalled()
-        ]
+        resolved = {
+            days: [self.spill.keep(part) for part in resolver.resolve(keys, recall())]
+            for days, (keys, recall) in self._results.items()
+        }
         self._check(resolver.fates)
         if changes.from_scratch:
-            spans = Spans.of(before, in_place.tracks_of(before, self._source)).with_margin()
-            clear(connection, catalog, self._source, spans, seq)
-        writer = DayWriter(connection, catalog, self._source, self._exclusions, seq)
-        for days, (recall_cells, recall_targets) in resolved:
+            spans = Spans.of(before, in_place.tracks_of(before, source)).with_margin()
+            clear(connection, catalog, source, spans, seq)
+        writer = DayWriter(connection, catalog, source, self.exclusions, seq)
+        for days, (recall_cells, recall_targets) in resolved.items():
             writer.write(days, recall_cells(), recall_targets())
-        writer.finish(changes.forced)
+        writer.finish([*resolved, changes.forced] if changes.forced else [*resolved])
         in_place.save_spellings(connection, resolver.spellings, replace=changes.from_scratch)
         return catalog, resolver.fates
 
-    def _recalled(self) -> Iterator[EngineCells]:
-        return (replace(result, cells=recall()) for result, recall in self._results)
-
     def _resolver(self, catalog: Catalog) -> CellResolver:
+        """With the series' calendars brought up to date from the cells computed so far."""
         if self.changes.new_settings:
-            forget_settings(catalog, self._source)
-        return CellResolver(self.queries, catalog, self._source, self._exclusions)
+            forget_settings(catalog, self.queries.source)
+        resolver = CellResolver(self.queries, catalog, self.exclusions)
+        resolver.update_calendars((keys, recall()) for keys, recall in self._results.values())
+        return resolver
 
     def _check(self, fates: FateCounts) -> None:
-        changes, without_target = self.changes, self.changes.checksums.rows_without_target
-        if without_target and (changes.from_scratch or NO_DAY in changes.changed):
-            fates.counts[Fate.NO_TARGET] = without_target
-            fates.examples.append((REASONS[Fate.NO_TARGET], f"{without_target:,} rows"))
+        changes = self.changes
+        if NO_DAY in changes.state.digests and (changes.from_scratch or NO_DAY in changes.changed):
+            fates.counts[Fate.NO_TARGET] = count = int(changes.state.digests[NO_DAY])
+            fates.examples.append((REASONS[Fate.NO_TARGET], f"{count:,} rows"))
         strict = self.queries.table.options.strict
         fates.refuse_if_unfit(whole_table=changes.from_scratch, strict=strict)

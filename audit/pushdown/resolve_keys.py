@@ -24,9 +24,7 @@ class ParsedKeys:
     The methods take keys by their position, and add what is new to the catalog.
     """
 
-    def __init__(
-        self, queries: RowQueries, keys: Sequence[Key], catalog: Catalog, source: str
-    ) -> None:
+    def __init__(self, queries: RowQueries, keys: Sequence[Key], catalog: Catalog) -> None:
         table = self._table = queries.table
         self._keys = keys
         reading = replace(table.reading, notes=[], series_groups={}, series_units={})
@@ -37,7 +35,7 @@ class ParsedKeys:
         codes = encoder.encode(chunk.forecasts) if len(chunk.forecasts) else frames.empty("line")
         codes = codes.set_index("line")
         self._codes = frames.only(codes, "series", "band", "group", "case", "served_lower")
-        self._ids = CatalogIds(catalog, "", encoder, reading, table.options, source)
+        self._ids = CatalogIds(catalog, "", encoder, reading, table.options, queries.source)
         lacks_horizon = any(not band.horizon for band in encoder.bands)
         self.derives_horizons = lacks_horizon and table.mapping.has("issued_at")
 
@@ -60,9 +58,8 @@ class ParsedKeys:
         if rows.empty:
             return frames.with_columns(rows, "track", "group")
         codes = self._codes.loc[rows["key"]].set_axis(rows.index)
-        codes = codes.assign(
-            series=self.series_ids(rows["key"]), **rows[["target_time", "issued_at"]]
-        )
+        codes = codes.assign(**rows[["target_time", "issued_at"]])
+        codes["series"] = self.series_ids(rows["key"])
         rows = rows.assign(group=self._ids.group_ids(codes), track=self._ids.track_ids(codes))
         if (rows["track"] == NO_TRACK).any():
             raise InputError(
@@ -77,7 +74,7 @@ class ParsedKeys:
     def spelling(self, key: int) -> list[Any]:
         """The key's values in the table's `searchable` columns, and its band."""
         values = self._keys[key]
-        return [*(values[place] for place in self._table.searchable()), values[-1]]
+        return [*(values[place] for place in self._table.searchable), values[-1]]
 
     def track_text(self, key: int) -> str:
         return " / ".join(map(str, self._keys[key][: len(self._table.track_columns)]))
@@ -96,12 +93,11 @@ class ParsedKeys:
 
 def _sample_values(queries: RowQueries, keys: Sequence[Key]) -> dict[str, list[Any]]:
     """For each key: a time, bounds in its own band alone, its level, and its names."""
-    table, spellings = queries.table, queries.levels.spellings
+    table, spellings = queries.table, list(queries.levels.values())
     values: dict[str, list[Any]] = {table.target_column: ["2000-01-01"] * len(keys)}
     for place, band in enumerate(table.mapping.bands):
-        values |= {
-            name: [1.0 if key[-1] == place else None for key in keys] for name in band.columns
-        }
+        bounds = [1.0 if key[-1] == place else None for key in keys]
+        values |= dict.fromkeys(band.columns, bounds)
     no_level = [None] * len(table.level_columns)
     levels = [spellings[key[-2]][0] if key[-2] >= 0 else no_level for key in keys]
     return values | by_column(table.level_columns, levels) | by_column(table.key_columns, keys)

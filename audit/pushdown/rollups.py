@@ -1,39 +1,31 @@
 """The roll-up cells of some days, computed by the source's engine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pandas as pd
 
 from ..metrics.definitions import SUMS, Row
 from ..stats import outcomes
+from ..store.in_place import Days
 from ..times import DAY, HOUR, MINUTE, NO_TIME
 from .queries import RowQueries
 from .sql import SqlOperations, case_when, finite, with_columns
-from .table import Days, InPlaceTable, Key
+from .table import InPlaceTable, Key
 
 # Where the horizon follows from the issue time, a cell's rows must share it. The engine is not told
 # how horizons are counted, so these are tried in turn, from the one that gives the fewest cells.
 HORIZON_GROUPINGS = (("issued_at",), ("issued_at - target_time",), ("issued_at", "target_time"))
 
 
-@dataclass(frozen=True)
-class EngineCells:
-    """A cell's rows share a key, an hour, a fate and an outcome, and are late or excluded alike.
-
-    Columns: key (a position in `keys`), start and minutes (see minutes.py), fate, outcome, count,
-    first_issue, last_issue, and the sums of the table of metrics.
-    """
-
-    days: Days
-    keys: Sequence[Key]
-    cells: pd.DataFrame
-
-
 def compute_cells(
     queries: RowQueries, days: Days, grouping: Sequence[str], edges: Sequence[int]
-) -> EngineCells:
-    """No cell reaches across one of the `edges`, the ordered instants where exclusions change."""
+) -> tuple[list[Key], pd.DataFrame]:
+    """A cell's rows share a key, an hour, a fate and an outcome, and are late or excluded alike.
+
+    `edges` are the ordered instants where exclusions change. Returns the distinct keys, and cells
+    with: key (a position in those), start and minutes (see minutes.py), fate, outcome, count,
+    first_issue, last_issue, and the sums of the table of metrics.
+    """
     table, wall = queries.table, queries.clock.wall("target_time")
     rows = with_columns(
         queries.forecasts(table.on_days(days), with_actuals=True),
@@ -59,7 +51,7 @@ def compute_cells(
     dtypes = {"start": "int64", "fate": "uint8", "outcome": "uint8"}
     dtypes |= dict.fromkeys(totals, "int64") | dict.fromkeys(SUMS, "float64")
     query = f"SELECT {selected} FROM ({rows}) r GROUP BY {', '.join(by)}"
-    return EngineCells(days, *table.fetch(query, len(keys), dtypes))
+    return table.fetch(query, len(keys), dtypes)
 
 
 def _scores() -> dict[str, str]:

@@ -1,12 +1,10 @@
 """A source that is audited in place: syncing it, and giving its rows as a `RowSource`."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import Any, TypeVar
 
 import pandas as pd
 import sqlalchemy as sa
@@ -18,30 +16,24 @@ from ..ingest.loading.spill import spill_file
 from ..ingest.readers.header import require
 from ..ingest.sources import naming
 from ..ingest.sql.sync import definition_of, open_database
-from ..metrics.rollups import read_cells
 from ..settings.load_options import LoadOptions
 from ..settings.sources import SourceSettings
-from ..stats import outcomes
 from ..store import exclusions, in_place, loads
 from ..store.catalog import QUANTILE, Catalog
 from ..store.engine import Store
-from ..store.in_place import SyncState
+from ..store.in_place import ALL_DAYS, Days, SyncState
 from ..store.spans import Spans
 from ..times import DAY, parse_duration
 from .cells import MixedHorizonsError
-from .changes import ALL_DAYS, SourceChanges, find_changes
-from .checksums import digest, first_day
+from .changes import SourceChanges, digest, find_changes
 from .dialects import DIALECTS
-from .fetching import CHANGED, RowFetcher
-from .instants import SqlClock
-from .levels import LevelCodes
+from .fetching import RowFetcher
 from .queries import RowQueries
 from .refresh import PeriodChangedError, Refresh
 from .rejections import Fate
 from .rollups import HORIZON_GROUPINGS
-from .table import Days, InPlaceTable
+from .table import InPlaceTable
 
-Saved = TypeVar("Saved")
 Transaction = Callable[[], AbstractContextManager[sa.Connection]]
 
 
@@ -58,12 +50,10 @@ class InPlace:
         self, store: Store, *, actor: Actor, now: int, progress: Progress
     ) -> LoadResult | None:
         """Recompute the days whose rows have changed, as one load. None if none have."""
-        return self._refresh(
-            store.read if store.exists() else store.rehearse,
-            store.write,
-            partial(self._save_as_load, actor=actor, now=now),
-            progress=partial(progress, f"Computing in {self._title}"),
-        )
+        reading = store.read if store.exists() else store.rehearse
+        save = partial(self._save_as_load, actor=actor, now=now)
+        report = partial(progress, f"Computing in {self._title}")
+        return self._refresh(reading, store.write, save, progress=report)
 
     def rescore(self, connection: sa.Connection, days: Days, seq: int) -> None:
         """Recompute these days, changed or not, within the caller's transaction."""
@@ -83,35 +73,24 @@ class InPlace:
     def forecasts(
         self, connection: sa.Connection, catalog: Catalog, spans: Spans, columns: Sequence[str]
     ) -> pd.DataFrame:
-        spellings = in_place.read_spellings(connection, spans.owner.tolist())
-        cells = read_cells(connection, spans)
-        synced = cells[cells["outcome"] < outcomes.MISSING].groupby("track")["count"].sum()
-        with self._fetcher(connection, catalog, spellings) as (fetcher, load):
-            rows = fetcher.forecasts(spans, columns)
-            if (rows["track"].value_counts().reindex(synced.index, fill_value=0) < synced).any():
-                raise InputError(CHANGED)
-        return rows.assign(load=load)
+        with self._fetcher(connection, catalog) as fetcher:
+            return fetcher.forecasts(spans, columns)
 
     def actuals(
         self, connection: sa.Connection, catalog: Catalog, spans: Spans, columns: Sequence[str]
     ) -> pd.DataFrame:
-        wanted = set(spans.owner.tolist())
-        tracks = [t.id for t in catalog.tracks.values() if t.live and t.series_id in wanted]
-        spellings: dict[int, list[list[Any]]] = defaultdict(list)
-        for track, of_track in in_place.read_spellings(connection, tracks).items():
-            spellings[catalog.tracks[track].series_id] += of_track
-        with self._fetcher(connection, catalog, spellings) as (fetcher, load):
-            return fetcher.actuals(spans).assign(load=load)
+        with self._fetcher(connection, catalog) as fetcher:
+            return fetcher.actuals(spans)
 
     def _refresh(
         self,
         reading: Transaction,
         writing: Transaction,
-        save: Callable[[sa.Connection, Refresh], Saved],
+        save: Callable[[sa.Connection, Refresh], LoadResult | None],
         *,
         forced: Days | None = None,
         progress: Callable[[float], None] = lambda share: None,
-    ) -> Saved | None:
+    ) -> LoadResult | None:
         """The engine works between the two transactions, so that it holds no writer up."""
 
         def basis(connection: sa.Connection) -> tuple[SyncState, list[exclusions.Exclusion]]:
@@ -127,7 +106,8 @@ class InPlace:
                     with self._table() as table:
                         if (changes := self._changes(table, last, forced)) is None:
                             return None
-                        refresh = Refresh(table, changes, excluded, spill)
+                        queries = RowQueries(table, changes.state)
+                        refresh = Refresh(queries, changes, excluded, spill)
                         refresh.compute(catalog, grouping, progress)
                     with writing() as connection:
                         # Another sync, an undo or an exclusion may have come meanwhile.
@@ -147,10 +127,13 @@ class InPlace:
             column = table.column(require(entry.watermark, table.mapping.header, "watermark"))
             edge = table.edge(column, timedelta(seconds=parse_duration(entry.overlap)))
             if last.edge and last.definition == self._definition:
-                first = first_day(table, f"{column} >= {last.edge} OR {column} IS NULL")
-                if first is None:
+                stamp = table.connection.exec_driver_sql(
+                    f"SELECT min({table.seconds(table.target_column)}) FROM {table.rows} "
+                    f"WHERE {column} >= {last.edge} OR {column} IS NULL"
+                ).scalar()
+                if stamp is None:
                     return None
-                days = first, ALL_DAYS[1]
+                days = int(table.local_days([stamp])[0]), ALL_DAYS[1]
             last = replace(last, edge=edge)
         changes = find_changes(table, last, self._definition, days, forced=bool(forced))
         return changes if forced or changes.changed or changes.days else None
@@ -193,17 +176,12 @@ class InPlace:
             yield InPlaceTable(connection, self._database.select(connection), self._options)
 
     @contextmanager
-    def _fetcher(
-        self, connection: sa.Connection, catalog: Catalog, spellings: dict[int, list[list[Any]]]
-    ) -> Iterator[tuple[RowFetcher, int]]:
-        """With the id of the newest sync's load, which stands for that of every row."""
+    def _fetcher(self, connection: sa.Connection, catalog: Catalog) -> Iterator[RowFetcher]:
         with naming(self._title):
             last = self._last_sync(connection)
             with self._table() as table:
-                # Stamps may have been added since.
-                clock = SqlClock(table.zone, last.reach[0], last.reach[1] + 366 * DAY)
-                queries = RowQueries(table, LevelCodes(table, last.shares), clock)
-                yield RowFetcher(queries, catalog, last.name, spellings), last.loads[-1]
+                queries = RowQueries(table, last, seconds_ahead=366 * DAY)  # for rows added since
+                yield RowFetcher(queries, connection, catalog, last.loads[-1])
 
     def _last_sync(self, connection: sa.Connection) -> SyncState:
         last = in_place.last_sync(connection, self._entry.name)

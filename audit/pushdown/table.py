@@ -1,6 +1,7 @@
 """A source's table as its engine types it: which column is what, and how SQL reads each."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,21 +15,23 @@ from ..errors import InputError
 from ..ingest.mapping.summary import describe
 from ..ingest.parsed import Reading
 from ..ingest.parsing.cells import CellReader, RowFaults, names_utc
+from ..ingest.parsing.forecasts import row_levels
 from ..ingest.parsing.timestamps import EARLIEST, LATEST, DateOrder
 from ..ingest.readers.batches import RawBatch, from_values
 from ..ingest.sql.connection import fetched
 from ..ingest.sql.watermark import SourceTable
 from ..periods import Period
 from ..settings.load_options import LoadOptions
+from ..store.in_place import Days
 from ..times import DAY
 from .dialects import DIALECTS, INSTANT, INTEGER, KINDS, NUMBER, NUMBERS, REAL, STAMPS, TEXT
 from .sql import NAN, NO_NUMBER, double
 
-Days = tuple[int, int]  # the first and the last local day
 Key = tuple[Any, ...]  # values of the columns that name a series, track and group
 
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (a clock reading)
 _OR_LOAD = "or set in_place = false"
+_MOST_LEVEL_SPELLINGS = 200
 
 
 class InPlaceTable(SourceTable):
@@ -44,6 +47,7 @@ class InPlaceTable(SourceTable):
         self.zone = options.timezone or self.reading.timezone or "UTC"
         self._refuse_other_layouts()
         self.types = self._column_types()
+        self.kinds = {name: KINDS.get(type_, TEXT) for name, type_ in self.types.items()}
         self.target_column = self.mapping.columns["target_time"][0]
         self.stamp_shift = self._stamp_shift()
 
@@ -56,10 +60,18 @@ class InPlaceTable(SourceTable):
         self.keys = [f"key{place}" for place in range(len(self.key_columns))]
         self.track_keys = self.keys[: len(self.track_columns)]
         self.series_keys = self.keys[: len(self.series_columns)]
+        # The positions of those track columns whose values can be asked for exactly.
+        kinds = (self.kinds[name] for name in self.track_columns)
+        self.searchable = [place for place, kind in enumerate(kinds) if kind in (TEXT, INTEGER)]
 
         has_row_levels = any(band.quantiles is None for band in self.mapping.bands)
         level_roles = ("level", "lower_quantile", "upper_quantile")
         self.level_columns = self.columns_of(*level_roles) if has_row_levels else []
+
+    @property
+    def start(self) -> str:
+        """The start of a row's period, in the `seconds` of its stamp."""
+        return f"{self.seconds(self.target_column)} - {self.stamp_shift}"
 
     def columns_of(self, *roles: str) -> list[str]:
         return [name for role in roles for name in self.mapping.columns.get(role, ())]
@@ -108,30 +120,22 @@ class InPlaceTable(SourceTable):
         ).one()
         return {name: re.sub(r"\(.*\)", "", text) for name, text in zip(names, types, strict=True)}
 
-    def kind(self, name: str) -> str:
-        return KINDS.get(self.types[name], TEXT)
-
     def _require_kind(self, name: str, kinds: Sequence[str], description: str) -> None:
-        if self.kind(name) not in kinds:
+        if self.kinds[name] not in kinds:
             raise InputError(
                 f"keeps {name} as {self.types[name]}, and in place its engine must read it as "
                 f"a {description}. CAST it in a query, {_OR_LOAD}."
             )
 
-    def searchable(self) -> list[int]:
-        """The positions of those track columns whose values can be asked for exactly."""
-        kinds = map(self.kind, self.track_columns)
-        return [place for place, kind in enumerate(kinds) if kind in (TEXT, INTEGER)]
-
     def is_instant(self, name: str) -> bool:
-        return self.kind(name) == INSTANT or self.options.utc or names_utc(name)
+        return self.kinds[name] == INSTANT or self.options.utc or names_utc(name)
 
     def label(self, name: str) -> str:
         """A column of names. Other types than text are kept, for the parser to spell them."""
-        if self.kind(name) in (REAL, NUMBER):
+        if self.kinds[name] in (REAL, NUMBER):
             return self.number(name)
         column = self.column(name)
-        return self.dialect.text.format(column) if self.kind(name) == TEXT else column
+        return self.dialect.text.format(column) if self.kinds[name] == TEXT else column
 
     def number(self, name: str | None) -> str:
         """A column or a constant as a double, with NULL for NaN."""
@@ -141,21 +145,22 @@ class InPlaceTable(SourceTable):
             return double(self.cell_reader({}, 1).numbers(name, RowFaults(1))[0])
         self._require_kind(name, NUMBERS, "number")
         column = self.column(name)
-        if self.kind(name) == REAL:
+        if self.kinds[name] == REAL:
             column = self.dialect.shortest_digits.format(column)
         return f"CASE WHEN {double(column)} IS DISTINCT FROM {NAN} THEN {double(column)} END"
 
     def number_of(self, role: str) -> str:
-        return self.number(
-            self.cell_reader({}, 0).name_of(role) if self.mapping.has(role) else None
-        )
+        name = self.cell_reader({}, 0).name_of(role) if self.mapping.has(role) else None
+        return self.number(name)
 
     def seconds(self, name: str | None) -> str:
         """A stamp as written, in whole seconds since 1970. NULL if a load would not accept it."""
         if name is None:
             return "CAST(NULL AS BIGINT)"
         self._require_kind(name, STAMPS, "timestamp or date")
-        seconds = self.dialect.epoch_seconds[self.kind(name)].format(self.column(name))
+        has_zone = self.kinds[name] == INSTANT
+        template = self.dialect.instant_seconds if has_zone else self.dialect.local_seconds
+        seconds = template.format(self.column(name))
         in_range = self._between(name, EARLIEST, LATEST)
         return f"CASE WHEN {in_range} THEN CAST(floor({seconds}) AS BIGINT) END"
 
@@ -168,11 +173,36 @@ class InPlaceTable(SourceTable):
 
     def _between(self, name: str, start: int, stop: int) -> str:
         """On the bare column, so that the engine can use its indexes and partitions."""
-        low, high = (
-            self.dialect.timestamp[self.kind(name)].format(_EPOCH + timedelta(seconds=seconds))
-            for seconds in (start, stop)
-        )
+        template = self.dialect.instant_literal if self.kinds[name] == INSTANT else "TIMESTAMP '{}'"
+        low, high = (template.format(_EPOCH + timedelta(seconds=end)) for end in (start, stop))
         return f"({self.column(name)} >= {low} AND {self.column(name)} < {high})"
+
+    def local_days(self, stamps: Any) -> Any:
+        """The days of targets whose stamps are given in `seconds`."""
+        starts = np.asarray(stamps, "int64") - self.stamp_shift
+        is_instant = self.is_instant(self.target_column)
+        return (times.to_wall(starts, self.zone) if is_instant else starts) // DAY
+
+    def levels(self, spellings: Sequence[list[Any]]) -> dict[tuple[float, ...], list[list[Any]]]:
+        """The usable spellings, such as 90 and 0.9, by the level and two quantiles that they mean.
+
+        A spelling is a row's values in the `level_columns`.
+        """
+        if len(spellings) > _MOST_LEVEL_SPELLINGS:
+            raise InputError(
+                f"has over {_MOST_LEVEL_SPELLINGS} different values of "
+                f"{', '.join(self.level_columns)}. Check that this is the promised coverage, and "
+                "round it in a query."
+            )
+        by_level = defaultdict(list)
+        reader = self.cell_reader(by_column(self.level_columns, spellings), len(spellings))
+        for band in (band for band in self.mapping.bands if band.quantiles is None):
+            faults = RowFaults(len(spellings))
+            levels = zip(*row_levels(reader, band, faults), strict=True)
+            for spelling, level, is_bad in zip(spellings, levels, faults.bad, strict=True):
+                if not is_bad and spelling not in by_level[level]:
+                    by_level[level].append(spelling)
+        return by_level
 
     def sample(self, values: Mapping[str, Sequence[Any]], size: int) -> RawBatch:
         """Rows that have these values and are otherwise blank, for a load's parser to read."""
@@ -199,9 +229,7 @@ class InPlaceTable(SourceTable):
 
         frames = [frame([[]] * len(dtypes))]
         for columns in fetched(self.connection, query):
-            row_keys = (
-                zip(*columns[:key_width], strict=True) if key_width else [()] * len(columns[0])
-            )
+            row_keys = list(zip(*columns[:key_width], strict=True)) or [()] * len(columns[0])
             positions = [keys.setdefault(key, len(keys)) for key in row_keys]
             frames.append(frame([positions, *columns[key_width:]]))
         return list(keys), pd.concat(frames, ignore_index=True)

@@ -1,6 +1,7 @@
 """Replacing a source's days in the store: roll-ups, schedules and skipped targets."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -15,38 +16,36 @@ from ..store import in_place
 from ..store import rollups as stored
 from ..store.catalog import QUANTILE, Catalog, Track
 from ..store.exclusions import Exclusion
-from ..store.spans import FIRST_DAY, LAST_DAY, Spans
+from ..store.in_place import ALL_DAYS, Days
+from ..store.spans import Spans
 from ..times import DAY
 from .minutes import each_target
-from .table import Days
 
 _CELLS_AT_ONCE, _TARGETS_AT_ONCE = 200_000, 500_000
 
 
+@dataclass
 class DayWriter:
     """Call `write` for each range of days, and then `finish`."""
 
-    def __init__(
-        self,
-        connection: sa.Connection,
-        catalog: Catalog,
-        source: str,
-        exclusions: Sequence[Exclusion],
-        seq: int,
-    ) -> None:
-        self._connection, self._catalog, self._source = connection, catalog, source
-        self._exclusions, self._seq = exclusions, seq
-        tracks = [track for track in in_place.tracks_of(catalog, source) if track.rows]
+    connection: sa.Connection
+    catalog: Catalog
+    source: str
+    exclusions: Sequence[Exclusion]
+    seq: int
+
+    def __post_init__(self) -> None:
+        catalog = self.catalog
+        tracks = [track for track in in_place.tracks_of(catalog, self.source) if track.rows]
         self._old_spans = Spans.of(catalog, tracks)
         self._old_schedules = {track.id: schedule.schedule_of(catalog, track) for track in tracks}
-        self._written: list[Days] = []
         # Schedules are added to as targets come. If a target goes, they are derived afresh.
         self._lost_targets = False
 
     def write(self, days: Days, cells: pd.DataFrame, hours: pd.DataFrame) -> None:
         """`cells` and `hours` are all that these days now hold, from `CellResolver.resolve`."""
-        old_hours = in_place.read_targets(self._connection, self._source, days)
-        in_place.save_targets(self._connection, self._source, days, hours)
+        old_hours = in_place.read_targets(self.connection, self.source, days)
+        in_place.save_targets(self.connection, self.source, days, hours)
         if len(old_hours):
             old, new = _last_actuals(old_hours), _last_actuals(hours)
             lost_actual = any(series not in new or new[series] < old[series] for series in old)
@@ -56,31 +55,30 @@ class DayWriter:
         touched = frames.concat([hours, old_hours]).query("track > 0")
         extents = touched.groupby("track")["day"].agg(["min", "max"]).reset_index()
         self._replace(Spans.merged(extents["track"], extents["min"], extents["max"]), cells)
-        self._written.append(days)
 
-    def finish(self, forced: Days | None) -> None:
-        """Skipped targets on the `forced` days are counted again, even where there are no rows."""
-        catalog, old = self._catalog, self._old_spans
+    def finish(self, ranges: Sequence[Days]) -> None:
+        """Skipped targets in the `ranges` are counted again, even where there are no rows."""
+        catalog, old = self.catalog, self._old_spans
         if self._lost_targets:
-            forget(catalog, self._source)
-            for _, hours in self._stored_hours((FIRST_DAY, LAST_DAY)):
+            forget(catalog, self.source)
+            for _, hours in self._stored_hours(ALL_DAYS):
                 self._observe(hours, replacing=hours[:0])
         emptied = old.take(catalog.per_track(old.owner, lambda track: not track.rows, bool))
-        stored.clear(self._connection, emptied, self._seq)
-        retire_empty(catalog, self._source)
-        spans = self._may_have_other_gaps([*self._written, forced] if forced else self._written)
+        stored.clear(self.connection, emptied, self.seq)
+        retire_empty(catalog, self.source)
+        spans = self._may_have_other_gaps(ranges)
         if len(spans):
             for days, hours in self._stored_hours((int(spans.first.min()), int(spans.last.max()))):
                 if len(part := spans.within(*days)):
                     self._count_skipped(part, _targets(hours))
-        catalog.save(self._connection)
+        catalog.save(self.connection)
 
     def _stored_hours(self, days: Days) -> Iterator[tuple[Days, pd.DataFrame]]:
-        return in_place.scan_targets(self._connection, self._source, days, _TARGETS_AT_ONCE)
+        return in_place.scan_targets(self.connection, self.source, days, _TARGETS_AT_ONCE)
 
     def _observe(self, hours: pd.DataFrame, *, replacing: pd.DataFrame) -> None:
         """Update the tracks' schedules and numbers of rows, and the series' last actuals."""
-        catalog = self._catalog
+        catalog = self.catalog
         new, old = (part.groupby("track")["count"].sum() for part in (hours, replacing))
         added: dict[Any, float] = new.sub(old, fill_value=0).drop(0, errors="ignore").to_dict()
         rows = {track: catalog.tracks[track].rows + int(n) for track, n in added.items()}
@@ -95,41 +93,39 @@ class DayWriter:
     def _replace(self, spans: Spans, cells: pd.DataFrame) -> None:
         """In batches of tracks, since writing a day takes its whole block into memory."""
         lengths = pd.Series(spans.last - spans.first + 2 * stored.BLOCK_DAYS)
-        sizes: pd.Series = lengths * self._catalog.per_track(spans.owner, _cells_per_day)
+        sizes: pd.Series = lengths * self.catalog.per_track(spans.owner, _cells_per_day)
         sizes = sizes.groupby(spans.owner).sum()
         for batch in frames.batch_slices(sizes, _CELLS_AT_ONCE):
             first, last = sizes.index[batch][[0, -1]]
             part = spans.take((spans.owner >= first) & (spans.owner <= last))
             of_part = frames.keep(cells, cells["track"].between(first, last))
-            rollups.replace(self._connection, self._catalog, part, of_part, self._seq)
+            rollups.replace(self.connection, self.catalog, part, of_part, self.seq)
 
     def _may_have_other_gaps(self, written: Sequence[Days]) -> Spans:
         """The days just written, those that a track's ends moved over, and new schedules whole."""
-        catalog = self._catalog
+        catalog = self.catalog
 
         def is_rescheduled(track: Track) -> bool:
             return self._old_schedules.get(track.id) != schedule.schedule_of(catalog, track)
 
-        tracks = [t for t in in_place.tracks_of(catalog, self._source) if t.kind != QUANTILE]
+        tracks = [t for t in in_place.tracks_of(catalog, self.source) if t.kind != QUANTILE]
         new = Spans.of(catalog, tracks)
         ends = new.to_frame().merge(self._old_spans.to_frame(), on="owner", suffixes=("", "_old"))
         parts = [new.take(catalog.per_track(new.owner, is_rescheduled, bool))]
         for end in ("first", "last"):
             moved = ends[ends[end] != ends[f"{end}_old"]]
             now, before = moved[end], moved[f"{end}_old"]
-            parts.append(
-                Spans.merged(moved["owner"], now.clip(upper=before), now.clip(lower=before))
-            )
+            earlier, later = now.clip(upper=before), now.clip(lower=before)
+            parts.append(Spans.merged(moved["owner"], earlier, later))
         old = Spans.merged(ends["owner"], ends["first_old"], ends["last_old"])
-        return Spans.union(
-            *parts, *(spans.within(*days) for days in written for spans in (new, old))
-        )
+        parts += [spans.within(*days) for days in written for spans in (new, old)]
+        return Spans.union(*parts)
 
     def _count_skipped(self, spans: Spans, targets: pd.DataFrame) -> None:
         """Replace the cells of skipped targets, for the tracks that had or have any."""
-        connection, catalog = self._connection, self._catalog
+        connection, catalog = self.connection, self.catalog
         gaps = scoring.as_missing(schedule.skipped_targets(catalog, spans, targets))
-        gaps = scoring.with_day_and_exclusions(catalog, gaps, self._exclusions)
+        gaps = scoring.with_day_and_exclusions(catalog, gaps, self.exclusions)
         daily = rollups.read_cells(connection, spans)
         with_gaps = {*gaps["track"], *daily["track"][daily["outcome"] >= outcomes.MISSING]}
         spans = spans.take(catalog.per_track(spans.owner, lambda t: t.id in with_gaps, bool))

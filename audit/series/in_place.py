@@ -5,8 +5,8 @@ import sqlalchemy as sa
 from .. import frames
 from ..store import rollups
 from ..store.catalog import Catalog, Series
-from ..store.in_place import save_targets, series_of, sources, tracks_of
-from ..store.spans import FIRST_DAY, LAST_DAY, Spans
+from ..store.in_place import ALL_DAYS, save_targets, series_of, sources, tracks_of
+from ..store.spans import Spans
 from . import schedule
 
 
@@ -38,7 +38,7 @@ def retire_empty(catalog: Catalog, source: str) -> None:
 def clear(connection: sa.Connection, catalog: Catalog, source: str, spans: Spans, seq: int) -> None:
     """Drop the source's roll-ups, which lie in `spans`, its targets, and what those have shown."""
     rollups.clear(connection, spans, seq)
-    save_targets(connection, source, (FIRST_DAY, LAST_DAY), frames.empty())
+    save_targets(connection, source, ALL_DAYS, frames.empty())
     forget(catalog, source)
 
 

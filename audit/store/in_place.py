@@ -14,6 +14,10 @@ from .. import frames
 from . import bulk
 from .catalog import Catalog, Series, Track
 from .records import Records
+from .spans import FIRST_DAY, LAST_DAY
+
+Days = tuple[int, int]  # the first and the last local day
+ALL_DAYS = (FIRST_DAY, LAST_DAY)
 
 # The targets that a source's days hold, from which schedules and skipped targets follow. A row is
 # either a `track`'s targets in one hour (see pushdown/minutes.py) with their `count` of forecasts,
@@ -74,9 +78,7 @@ def save_spellings(
     spellings.save(connection, (TrackSpellings(*item) for item in merged.items()))
 
 
-def save_targets(
-    connection: sa.Connection, source: str, days: tuple[int, int], targets: pd.DataFrame
-) -> None:
+def save_targets(connection: sa.Connection, source: str, days: Days, targets: pd.DataFrame) -> None:
     """Replace the days' targets by these, which have the TARGET_COLUMNS."""
     connection.execute(_DAYS.delete().where(_on_days(source, days)))
     if len(targets):
@@ -89,7 +91,7 @@ def save_targets(
         bulk.upsert(connection, _DAYS, ("source", "day"), rows)
 
 
-def read_targets(connection: sa.Connection, source: str, days: tuple[int, int]) -> pd.DataFrame:
+def read_targets(connection: sa.Connection, source: str, days: Days) -> pd.DataFrame:
     blobs = connection.scalars(sa.select(_DAYS.c.targets).where(_on_days(source, days)))
     no_rows = pa.schema(dict.fromkeys(TARGET_COLUMNS, pa.int64())).empty_table()
     tables = [pa.ipc.open_file(blob).read_all() for blob in blobs]
@@ -98,19 +100,18 @@ def read_targets(connection: sa.Connection, source: str, days: tuple[int, int]) 
 
 
 def scan_targets(
-    connection: sa.Connection, source: str, days: tuple[int, int], limit: int
-) -> Iterator[tuple[tuple[int, int], pd.DataFrame]]:
+    connection: sa.Connection, source: str, days: Days, limit: int
+) -> Iterator[tuple[Days, pd.DataFrame]]:
     """The days cut into ranges of about `limit` forecasts, each with its targets."""
     query = sa.select(_DAYS.c.day, _DAYS.c.forecasts).where(_on_days(source, days))
     stored = pd.read_sql(query.order_by(_DAYS.c.day), connection)
-    cuts = (
-        int(stored["day"][b.start]) for b in frames.batch_slices(stored["forecasts"], limit)[1:]
-    )
+    batches = frames.batch_slices(stored["forecasts"], limit)
+    cuts = [int(stored["day"][batch.start]) for batch in batches[1:]]
     for start, stop in pairwise([days[0], *cuts, days[1] + 1]):
         yield (start, stop - 1), read_targets(connection, source, (start, stop - 1))
 
 
-def _on_days(source: str, days: tuple[int, int]) -> sa.ColumnElement[bool]:
+def _on_days(source: str, days: Days) -> sa.ColumnElement[bool]:
     return sa.and_(_DAYS.c.source == source, _DAYS.c.day.between(*days))
 
 

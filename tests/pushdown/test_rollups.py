@@ -38,7 +38,7 @@ def test_figures_worked_out_by_hand(both_ways):
     ],
 )
 def test_days_and_hours_are_local(both_ways, monkeypatch, zone, start):
-    monkeypatch.setattr("covaudit.pushdown.checksums.FORECASTS_PER_QUERY", 700)
+    monkeypatch.setattr("covaudit.pushdown.changes.FORECASTS_PER_QUERY", 700)
     both_ways(awkward_log(start, 4), timezone=zone).assert_alike()
 
 
