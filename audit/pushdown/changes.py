@@ -70,8 +70,9 @@ def find_changes(
     extremes = hours.dropna(subset="hour").filter(regex="^(min|max)_")
     stamps = [int(extremes.min().min()), int(extremes.max().max())] if len(extremes) else []
     if days != ALL_DAYS:  # what is known of the other days stands
-        scanned = {str(day) for day in range(days[0], days[1] + 1)}
-        digests = {day: old for day, old in last.digests.items() if day not in scanned} | digests
+        scanned = range(days[0], days[1] + 1)
+        others = (day for day in last.digests if day == NO_DAY or int(day) not in scanned)
+        digests = {day: last.digests[day] for day in others} | digests
         spellings = [*last.shares, *(new for new in spellings if new not in last.shares)]
         stamps += last.reach
     elif last.digests and not digests:

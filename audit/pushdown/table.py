@@ -194,7 +194,7 @@ class InPlaceTable(SourceTable):
                 f"{', '.join(self.level_columns)}. Check that this is the promised coverage, and "
                 "round it in a query."
             )
-        by_level = defaultdict(list)
+        by_level: dict[tuple[float, ...], list[list[Any]]] = defaultdict(list)
         reader = self.cell_reader(by_column(self.level_columns, spellings), len(spellings))
         for band in (band for band in self.mapping.bands if band.quantiles is None):
             faults = RowFaults(len(spellings))
@@ -229,7 +229,8 @@ class InPlaceTable(SourceTable):
 
         frames = [frame([[]] * len(dtypes))]
         for columns in fetched(self.connection, query):
-            row_keys = list(zip(*columns[:key_width], strict=True)) or [()] * len(columns[0])
+            size = len(columns[0])
+            row_keys = zip(*columns[:key_width], strict=True) if key_width else [()] * size
             positions = [keys.setdefault(key, len(keys)) for key in row_keys]
             frames.append(frame([positions, *columns[key_width:]]))
         return list(keys), pd.concat(frames, ignore_index=True)
