@@ -1,6 +1,8 @@
 """The declared columns of the DataFrames that hold a log's rows, and joins that respect them.
 
 A frame has a plain RangeIndex. It may leave out an optional column, which then counts as blank.
+Each operation on a frame costs about as much as arithmetic on 100,000 numbers. So compute on a
+frame's columns as arrays, and make or change the frame once.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .array_types import Array, Bools, Vector
+from .array_types import Array, Bools, Ints, Vector
 from .times import NO_TIME
 
 
@@ -61,25 +63,54 @@ COLUMNS = {
 }
 
 
+# A frame, or numeric columns by name that are not yet one.
+Table = pd.DataFrame | Mapping[str, Vector]
+
+# On `time_line`, each owner has room for the years 1425 to 2514.
+TIME_BITS, TIME_ZERO = 35, 2**34
+
+
 def empty(*names: str) -> pd.DataFrame:
-    return with_columns(pd.DataFrame(index=pd.RangeIndex(0)), *names)
+    return pd.DataFrame({name: _blanks(name, 0) for name in names}, pd.RangeIndex(0))
+
+
+def _blanks(name: str, length: int) -> Any:
+    dtype, blank = COLUMNS.get(name, _NUMBER)
+    if dtype == "str":
+        return pd.Series(blank, range(length), dtype).array
+    return np.full(length, blank, dtype)
+
+
+def assign(rows: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """`DataFrame.assign` in one step for all the columns, and without copying them."""
+    return pd.DataFrame({**dict(rows.items()), **columns}, rows.index, copy=False)
 
 
 def with_columns(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
     """The rows, with a blank column for each name that they lack."""
-    absent = {name: COLUMNS.get(name, _NUMBER) for name in names if name not in rows}
-    blanks = {name: pd.Series(of.blank, rows.index, of.dtype) for name, of in absent.items()}
-    return rows.assign(**blanks) if blanks else rows
+    blanks = {name: _blanks(name, len(rows)) for name in names if name not in rows}
+    return assign(rows, blanks) if blanks else rows
+
+
+def select(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
+    """Exactly the named columns, blank where the rows lack them."""
+    columns = {name: rows[name] if name in rows else _blanks(name, len(rows)) for name in names}
+    return pd.DataFrame(columns, rows.index, copy=False)
+
+
+def values(rows: pd.DataFrame, name: str) -> Array:
+    """A numeric column as an array, blank if the rows lack it."""
+    return np.asarray(rows[name].to_numpy() if name in rows else _blanks(name, len(rows)))
 
 
 def only(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
     """Those of the named columns that the rows have."""
-    # By position, since pandas looks up a list of names five times as slowly.
-    return rows.take([rows.columns.get_loc(name) for name in names if name in rows], axis=1)
+    return select(rows, *(name for name in names if name in rows))
 
 
 def keep(rows: pd.DataFrame, mask: Vector) -> pd.DataFrame:
-    return rows if mask.all() else rows[np.asarray(mask)].reset_index(drop=True)
+    mask = np.asarray(mask)
+    return rows if mask.all() else rows.take(np.flatnonzero(mask)).reset_index(drop=True)
 
 
 def concat(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -88,7 +119,8 @@ def concat(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
     filled = [part for part in parts if len(part)]
     if len(filled) < 2:
         return max(filled or parts, key=lambda part: part.shape[1], default=empty())
-    names = dict.fromkeys(name for part in filled for name in part.columns if name in COLUMNS)
+    present = dict.fromkeys(name for part in filled for name in part.columns.tolist())
+    names = [name for name in present if name in COLUMNS]
     return pd.concat([with_columns(part, *names) for part in filled], ignore_index=True)
 
 
@@ -100,14 +132,42 @@ def join_pieces(pieces: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True).infer_objects()
 
 
-def left_join(rows: pd.DataFrame, other: pd.DataFrame, on: Sequence[str]) -> pd.DataFrame:
+def time_line(owner: Vector, instants: Vector) -> Ints:
+    """One number for a track or series and an instant, which sorts as the pair does."""
+    return np.asarray(owner, np.int64) * 2**TIME_BITS + np.asarray(instants) + TIME_ZERO
+
+
+def split_time_line(line: Array) -> tuple[Ints, Ints]:
+    return line >> TIME_BITS, (line & (2**TIME_BITS - 1)) - TIME_ZERO
+
+
+def match(rows: Table, others: Table, on: Sequence[str]) -> Ints:
+    """For each row, the position of the first of `others` with the same key, or -1."""
+    key = [name for name in on if name in rows or name in others]
+    wanted, index = _key_index(rows, key), _key_index(others, key)
+    if index.is_unique:
+        return np.asarray(index.get_indexer(wanted))
+    firsts = np.flatnonzero(~index.duplicated())
+    return np.append(firsts, -1)[index[firsts].get_indexer(wanted)]
+
+
+def _key_index(rows: Table, key: list[str]) -> pd.Index:
+    levels = [rows[name] if name in rows else _blanks(name, len(rows[key[0]])) for name in key]
+    if key[:2] in (["series", "target_time"], ["track", "target_time"]):
+        levels[:2] = [time_line(*levels[:2])]  # each level of an index costs a pass of hashing
+    return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0])
+
+
+def left_join(rows: pd.DataFrame, other: Table, on: Sequence[str]) -> pd.DataFrame:
     """The rows in their order, with the other columns of their match in `other`, or blanks."""
-    key = [name for name in on if name in rows or name in other]
-    joined = with_columns(rows, *key).merge(with_columns(other, *key), "left", on=key)
-    for name in other.columns.intersection(list(COLUMNS)).difference(key):
-        if joined[name].hasnans:
-            joined[name] = joined[name].fillna(COLUMNS[name].blank).astype(COLUMNS[name].dtype)
-    return joined
+    positions = match(rows, other, on)
+
+    def matched(name: str) -> Any:
+        column, blank = pd.Series(other[name], copy=False).values, COLUMNS.get(name, _NUMBER).blank
+        return pd.api.extensions.take(column, positions, allow_fill=True, fill_value=blank)
+
+    joined = {name: matched(name) for name in map(str, other) if name not in on}
+    return assign(with_columns(rows, *(name for name in on if name in other)), joined)
 
 
 def anti_join(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
@@ -132,7 +192,7 @@ def _ascend(keys: Sequence[Array], *, strictly: bool = False) -> bool:
 def repeats_previous(rows: pd.DataFrame, key: Sequence[str]) -> Bools:
     """`duplicated` for rows that are sorted by the key, at a tenth of its cost."""
     repeats = np.arange(len(rows)) > 0
-    for column in (rows[name].array for name in key if name in rows):
+    for column in (rows[name].values for name in key if name in rows):
         repeats[1:] &= column[1:] == column[:-1]
     return repeats
 
@@ -145,34 +205,55 @@ def _sort_key(column: pd.Series) -> Array:
     return np.where(cases == "", 0, pd.util.hash_array(cases) >> np.uint64(2))
 
 
-def sum_by(
-    rows: pd.DataFrame | Mapping[str, Vector], keys: Sequence[str], values: Sequence[str]
-) -> pd.DataFrame:
-    """Sums for each distinct combination of numeric keys, in the keys' order. NaN is not skipped.
+def sum_by(rows: Table, keys: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
+    """Sums for each distinct combination of numeric keys, in their order. NaN is not skipped."""
+    return pd.DataFrame(sum_columns(rows, keys, values), copy=False)
+
+
+def sum_columns(rows: Table, keys: Sequence[str], values: Sequence[str]) -> dict[str, Array]:
+    """`sum_by`, for sums that are computed on further before they become a frame.
 
     Arrow is three times as quick as pandas here. On one thread it adds in the rows' order, so the
     same rows always give the same digits.
     """
     columns = {name: np.asarray(rows[name]) for name in (*keys, *values)}
-    for value in values:
-        columns[value] = columns[value].astype(
-            np.promote_types(columns[value].dtype, np.int64), copy=False
-        )
-    if not _ascend([columns[key] for key in keys], strictly=True):
-        groups = pa.table(columns).group_by(list(keys), use_threads=False)
-        sums = groups.aggregate([(value, "sum") for value in values])
-        order = np.lexsort([sums[key].to_numpy() for key in reversed(keys)])
-        columns = {key: sums[key].to_numpy()[order] for key in keys}
-        columns |= {value: sums[f"{value}_sum"].to_numpy()[order] for value in values}
-    return pd.DataFrame(columns, copy=False)
+    for name in values:
+        wide = np.promote_types(columns[name].dtype, np.int64)
+        columns[name] = columns[name].astype(wide, copy=False)
+    varying = [key for key in keys if varies(columns[key])] or [keys[0]]
+    if _ascend([columns[key] for key in varying], strictly=True):
+        return columns
+    table = pa.table({name: columns[name] for name in (*varying, *values)})
+    sums = table.group_by(varying, use_threads=False).aggregate([(name, "sum") for name in values])
+    order = np.lexsort([sums[key].to_numpy() for key in reversed(varying)])
+    return (
+        {key: columns[key][:1].repeat(len(order)) for key in keys}
+        | {key: sums[key].to_numpy()[order] for key in varying}
+        | {name: sums[f"{name}_sum"].to_numpy()[order] for name in values}
+    )
 
 
-def explode_ranges(rows: pd.DataFrame, first: Vector, last: Vector, name: str) -> pd.DataFrame:
-    """Each row once for every integer from its `first` to its `last`, which goes in `name`."""
-    counts = np.asarray(last - first + 1).clip(min=0)
-    values = np.arange(counts.sum()) + np.repeat(first - counts.cumsum() + counts, counts)
-    repeated = rows.take(np.repeat(np.arange(len(rows)), counts)).reset_index(drop=True)
-    return repeated.assign(**{name: np.asarray(values)})
+def varies(key: Any) -> bool:
+    """A key that is the same throughout, as most optional ones are, only slows a grouping down."""
+    return bool(len(key) and (key != key[0]).any())
+
+
+def group_numbers(keys: Sequence[pd.Series]) -> tuple[Ints, Ints]:
+    """Number the combinations of keys in their order: each row's number, and a row with each."""
+    varying = [key for key in keys if varies(key.values)]
+    if not varying:
+        return np.zeros(len(keys[0]), np.int64), np.arange(min(1, len(keys[0])))
+    numbers = varying[0].groupby(varying, dropna=False).ngroup().to_numpy()
+    examples = np.empty(numbers.max() + 1, np.int64)
+    examples[numbers] = np.arange(len(numbers))
+    return numbers, examples
+
+
+def expand_ranges(first: Vector, last: Vector) -> tuple[Ints, Ints]:
+    """Every integer from each `first` to its `last`: the position of its range, and itself."""
+    first, counts = np.asarray(first), np.asarray(last - first + 1).clip(min=0)
+    integers = np.arange(counts.sum()) + np.repeat(first - counts.cumsum() + counts, counts)
+    return np.repeat(np.arange(len(counts)), counts), integers
 
 
 def batch_slices(sizes: Vector, limit: int) -> list[slice]:

@@ -56,8 +56,36 @@ def test_a_join_takes_an_absent_case_as_blank_and_keeps_integers():
 @given(PAIRS)
 def test_ranges_explode_into_their_integers(pairs):
     rows = table(pairs)
-    exploded = frames.explode_ranges(rows, rows["day"], rows["track"], "hour")
-    assert exploded["hour"].tolist() == [n for last, first in pairs for n in range(first, last + 1)]
+    _, integers = frames.expand_ranges(rows["day"], rows["track"])
+    assert integers.tolist() == [n for last, first in pairs for n in range(first, last + 1)]
+
+
+ACTUALS = st.lists(
+    st.tuples(
+        st.integers(1, 2),
+        st.sampled_from([-60, 60]),
+        st.sampled_from([None, 0.0, 1.5]),
+        st.sampled_from([None, "a", "b"]),
+    ),
+    max_size=6,
+)
+
+
+@given(ACTUALS, ACTUALS, st.integers(1, 4))
+def test_a_row_matches_the_first_other_with_its_key_and_blanks_are_equal(rows, others, width):
+    types = {"series": "int64", "target_time": "int64", "actual": "float64", "label": "str"}
+    tables = (pd.DataFrame(part, columns=list(types)).astype(types) for part in (rows, others))
+    keys = [other[:width] for other in others]
+    expected = [keys.index(row[:width]) if row[:width] in keys else -1 for row in rows]
+    assert frames.match(*tables, list(types)[:width]).tolist() == expected
+
+
+@given(PAIRS)
+def test_groups_are_numbered_in_the_order_of_their_keys(pairs):
+    rows, distinct = table(pairs), sorted(set(pairs))
+    numbers, examples = frames.group_numbers([rows["track"], rows["day"]])
+    assert numbers.tolist() == [distinct.index(pair) for pair in pairs]
+    assert [pairs[row] for row in examples] == distinct
 
 
 def test_truths_add_up_to_integers_also_where_each_key_has_one_row():

@@ -53,9 +53,19 @@ class UnitCodes:
         return unit * len(Form) + form_of(track)
 
 
+def cell_columns(rows: pd.DataFrame, keys: Sequence[str]) -> dict[str, Array]:
+    """The keys, `count` and SUMS of cells, or of scored rows as cells of one row each."""
+    return {name: frames.values(rows, name) for name in (*keys, *SUMS)} | {"count": _counts(rows)}
+
+
+def _counts(rows: pd.DataFrame) -> Ints:
+    return rows["count"].to_numpy() if "count" in rows else np.ones(len(rows), np.int64)
+
+
 def add_up(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The keys and TOTALS, from rows with `outcome` and SUMS, or cells with `count` as well."""
-    cells = _arrays(frames.sum_by(counted(rows), [*by, "outcome"], ["count", *SUMS]))
+    key = [*by, "outcome"]
+    cells = frames.sum_columns(cell_columns(rows, key), key, ["count", *SUMS])
     totals = {name: mask[cells["outcome"]] * cells["count"] for name, mask in COUNTS.items()}
     totals |= {name: np.where(MEASURED[cells["outcome"]], cells[name], 0) for name in SUMS}
     return frames.sum_by(cells | totals, by, TOTALS)
@@ -63,11 +73,10 @@ def add_up(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 def daily_misses(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The keys, `day`, active `rows` and their `misses`, for each day that has active rows."""
-    outcome, count = rows["outcome"].to_numpy(), np.asarray(rows.get("count", 1))
+    outcome, count = rows["outcome"].to_numpy(), _counts(rows)
     counts = {"rows": COUNTS["n_active"][outcome] * count, "misses": _ACTIVE_MISS[outcome] * count}
-    daily = frames.sum_by(
-        {key: rows[key] for key in (*by, "day")} | counts, [*by, "day"], list(counts)
-    )
+    key = [*by, "day"]
+    daily = frames.sum_by({name: rows[name] for name in key} | counts, key, list(counts))
     return frames.keep(daily, daily["rows"] > 0)
 
 
@@ -78,17 +87,18 @@ def pool_days(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 def design_effects(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The keys, `effect` and `freedom`, from `daily_misses` or `pool_days` by the same keys."""
-    cells = frames.sum_by(daily.assign(periods=1), by, ["periods"])
-    result = trailing_dependence(
-        *(c.to_numpy() for c in (cells["periods"], daily["rows"], daily["misses"]))
-    )
-    return cells[list(by)].assign(effect=result.effect, freedom=result.freedom)
+    days = _arrays(daily) | {"periods": np.ones(len(daily), np.int64)}
+    keys = frames.sum_columns(days, by, ["periods"])
+    result = trailing_dependence(keys.pop("periods"), days["rows"], days["misses"])
+    return pd.DataFrame(keys | {"effect": result.effect, "freedom": result.freedom}, copy=False)
 
 
-def with_effects(table: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
-    """Join `design_effects`, by the table's keys or by some of them."""
-    keys = list(effects.columns.drop(["effect", "freedom"]))
-    return table.merge(effects, "left", on=keys).fillna({"effect": 1.0, "freedom": 1.0})
+def _effects_of(table: Mapping[str, Array], effects: pd.DataFrame) -> dict[str, Array]:
+    """Each row's `design_effects`, which are by the table's keys or by some of them; else 1."""
+    names = ("effect", "freedom")
+    place = frames.match(table, effects, [key for key in effects if key not in names])
+    values = {name: np.append(effects[name].to_numpy(), np.nan)[place] for name in names}
+    return {name: np.where(np.isnan(value), 1.0, value) for name, value in values.items()}
 
 
 def summarise(
@@ -102,17 +112,17 @@ def summarise(
     """
     parts = {"unit_code": np.full(len(totals), Form.TWO_SIDED)} | _arrays(totals)
     forms = {form.name: parts["unit_code"] % len(Form) == form for form in Form}
-    table = frames.sum_by(parts | forms, by, [*TOTALS, *forms])
-    sums, one_unit = _arrays(table), has_one_unit(parts, by)
-    extra, bounds = {"covered_active": sums["covered_active"]}, np.full((2, len(table)), np.nan)
+    sums = frames.sum_columns(parts | forms, by, [*TOTALS, *forms])
+    one_unit, size = has_one_unit(parts, by), len(sums["n"])
+    extra, bounds = {"covered_active": sums["covered_active"]}, np.full((2, size), np.nan)
     if effects is not None:
-        extra |= _arrays(with_effects(table[list(by)], effects)[["effect", "freedom"]])
+        extra |= _effects_of(sums, effects)
         bounds[:] = wilson(
             sums["covered_active"], sums["n_active"], extra["effect"], extra["freedom"]
         )
 
     def values(metric: Metric) -> Any:
-        applies = np.ones(len(table), bool)
+        applies = np.ones(size, bool)
         for form in set(Form) - set(metric.forms):
             applies &= sums[form.name] == 0
         match metric:
@@ -132,10 +142,11 @@ def summarise(
     return pd.DataFrame({key: sums[key] for key in by} | metrics | extra)
 
 
-def has_one_unit(rows: pd.DataFrame | Mapping[str, Vector], by: Sequence[str]) -> Bools:
+def has_one_unit(rows: frames.Table, by: Sequence[str]) -> Bools:
     """For each combination of keys, in their order, whether its rows share a `unit_code`."""
-    pairs = frames.sum_by(rows, [*by, "unit_code"], []).assign(units=1)
-    return np.asarray(frames.sum_by(pairs, by, ["units"])["units"] == 1)
+    pairs = frames.sum_columns(rows, [*by, "unit_code"], [])
+    pairs["units"] = np.ones_like(pairs["unit_code"])
+    return np.asarray(frames.sum_columns(pairs, by, ["units"])["units"] == 1)
 
 
 def share(part: Vector, whole: Vector) -> Floats:
@@ -154,8 +165,3 @@ def _added_up(metric: RowMetric, totals: Mapping[str, Array]) -> Floats:
 
 def _arrays(table: pd.DataFrame) -> dict[str, Array]:
     return {str(name): column.to_numpy() for name, column in table.items()}
-
-
-def counted(rows: pd.DataFrame) -> pd.DataFrame:
-    """Scored rows as cells of one row each."""
-    return rows if "count" in rows else rows.assign(count=1)

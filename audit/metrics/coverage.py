@@ -126,8 +126,10 @@ def coverage_table(
     table = aggregate.summarise(totals, encoder.columns, effects)
     if splits_rows:
         table["missing"] = pd.array([None] * len(table), "Int64")
-    extra = INTERVAL_INPUTS if interval_inputs else {}
-    return encoder.decode(table[[*encoder.columns, *METRICS, *extra]].rename(columns=extra))
+    figures = frames.only(table, *encoder.columns, *METRICS)
+    if interval_inputs:
+        figures = figures.assign(**{new: table[name] for name, new in INTERVAL_INPUTS.items()})
+    return encoder.decode(figures)
 
 
 def series_in_order(catalog: Catalog, spans: Spans) -> Iterator[Spans]:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .. import times
+from .. import frames, times
 from ..array_types import Array, Ints
 from ..errors import InputError
 from ..labels import TRACK_KEYS, natural
 from ..stats import outcomes
-from ..store.catalog import Catalog, map_ids
+from ..store.catalog import Catalog, Track, map_ids
 from .definitions import METRICS
 from .groups import group_keys, group_values
 
@@ -96,7 +96,7 @@ class KeyEncoder:
 
     def encode(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows with `columns` added."""
-        return rows.assign(**{code_column(key): self._encode(rows, key) for key in self._codes})
+        return frames.assign(rows, {code_column(k): self._encode(rows, k) for k in self._codes})
 
     def decode(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with each key's labels in place of its codes, in the labels' natural order."""
@@ -108,17 +108,20 @@ class KeyEncoder:
         ranks = [self._ranks(key, table[code_column(key)]) for key in self._codes]
         table = table.take(np.lexsort(ranks[::-1])).reset_index(drop=True) if ranks else table
         labels = {key: self._labels(key, table[code_column(key)]) for key in self._codes}
-        return pd.DataFrame(labels, table.index).join(table.drop(columns=self.columns))
+        figures = {name: column for name, column in table.items() if name not in self.columns}
+        return pd.DataFrame(labels | figures, table.index)
 
     def _encode(self, rows: pd.DataFrame, key: str) -> Ints:
         catalog, codes = self._catalog, self._codes[key]
         if key in ROW_KEYS:
             return ROW_KEYS[key].codes(rows)
         if key in TRACK_KEYS:
-            return catalog.per_track(
-                rows["track"],
-                lambda t: codes.setdefault(catalog.track_keys(t)[key] or None, len(codes)),
-            )
+
+            def code(track: Track) -> int:
+                label = catalog.owner(track).name if key == "series" else getattr(track, key)
+                return codes.setdefault(label or None, len(codes))
+
+            return catalog.per_track(rows["track"], code)
         values = group_values(catalog, rows, key)
         labels = [None, *values.categories]
         return map_ids(

@@ -6,10 +6,12 @@ A cell has `track`, `day`, `hour` (if hourly), `group`, `actual_group`, `outcome
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
+from ..array_types import Bools
 from ..series.history import observe_again
 from ..stats import outcomes
 from ..store import events
@@ -22,7 +24,7 @@ from ..store.rows import FORECAST_KEY
 from ..store.spans import Spans
 from ..times import DAY
 from . import scoring
-from .aggregate import counted
+from .aggregate import cell_columns
 from .definitions import SUMS
 
 _BATCH_ROWS = 500_000
@@ -31,7 +33,7 @@ _BATCH_ROWS = 500_000
 def to_cells(rows: pd.DataFrame, *, hourly: bool) -> pd.DataFrame:
     """Add up scored rows, or finer cells. The cells are sorted by their key."""
     key = [name for name in CELL_KEY if hourly or name != "hour"]
-    return frames.sum_by(frames.with_columns(counted(rows), *key), key, ["count", *SUMS])
+    return frames.sum_by(cell_columns(rows, key), key, ["count", *SUMS])
 
 
 def read_cells(connection: sa.Connection, spans: Spans, *, hourly: bool = False) -> pd.DataFrame:
@@ -123,13 +125,16 @@ def fill_view(connection: sa.Connection) -> None:
             stored.replace_outcomes(connection, batch, _exceptional_outcomes(catalog, rows))
 
 
-def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> pd.Series:
+def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> Bools:
     """Late and excluded forecasts, and sets: their outcome does not follow from their bounds."""
     is_set = catalog.per_track(rows["track"], lambda track: track.kind == SET, bool)
-    return (rows["outcome"] < outcomes.MISSING) & ((rows["outcome"] >= outcomes.LATE) | is_set)
+    outcome = rows["outcome"].to_numpy()
+    return np.asarray((outcome < outcomes.MISSING) & ((outcome >= outcomes.LATE) | is_set))
 
 
 def _exceptional_outcomes(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
-    rows = frames.only(rows, *FORECAST_KEY, "day", "outcome")[_is_exceptional(catalog, rows)]
+    if not (is_exceptional := _is_exceptional(catalog, rows)).any():
+        return frames.empty()
+    rows = frames.only(rows, *FORECAST_KEY, "day", "outcome")[is_exceptional]
     is_set = catalog.per_track(rows["track"], lambda track: track.kind == SET, bool)
     return rows.assign(outcome=scoring.outcome_words(rows["outcome"], is_set))

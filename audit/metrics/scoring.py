@@ -134,33 +134,36 @@ def score(
     rows = judge(catalog, _join_actuals(catalog, forecasts, newest_versions(versions)), raw=raw)
     if "issued_at" in rows:
         rows["outcome"] |= is_late(catalog, rows) * np.uint8(outcomes.LATE)
-    if skipped is not None:
+    if skipped is not None and len(skipped):
         rows = frames.concat([rows, as_missing(skipped)])
     return with_day_and_exclusions(catalog, rows, in_force)
 
 
 def as_missing(skipped: pd.DataFrame) -> pd.DataFrame:
     """Skipped targets as scored rows."""
-    rows = frames.with_columns(skipped, "lower", "upper", "actual")
-    return rows.assign(
-        outcome=np.uint8(outcomes.MISSING | outcomes.PENDING), **dict.fromkeys(SUMS, 0.0)
-    )
+    blanks = dict.fromkeys(("lower", "upper", "actual"), np.nan)
+    outcome = np.uint8(outcomes.MISSING | outcomes.PENDING)
+    return frames.assign(skipped, blanks | {"outcome": outcome} | dict.fromkeys(SUMS, 0.0))
 
 
 def _join_actuals(catalog: Catalog, forecasts: pd.DataFrame, actuals: pd.DataFrame) -> pd.DataFrame:
-    actuals = frames.with_columns(actuals, "series", "target_time", "actual", "known", "group")
-    actuals = frames.only(actuals, *ACTUAL_KEY, "actual", "known", "label", "group")
+    required = ("series", "target_time", "actual", "known")
+    columns: dict[str, Vector] = {name: frames.values(actuals, name) for name in required}
+    columns |= {name: actuals[name] for name in ("case", "label") if name in actuals}
+    columns["actual_group"] = frames.values(actuals, "group")
     keyed = forecasts.assign(series=catalog.series_ids(forecasts["track"]))
-    joined = frames.left_join(keyed, actuals.rename(columns={"group": "actual_group"}), ACTUAL_KEY)
-    return joined.drop(columns="series")
+    joined = frames.left_join(keyed, columns, ACTUAL_KEY)
+    del joined["series"]
+    return joined
 
 
 def audited_bounds(forecasts: pd.DataFrame) -> tuple[Floats, Floats]:
     """What was served where that is logged, else the raw bounds."""
 
     def bound(side: str) -> Floats:
-        served = forecasts.get(f"served_{side}")
-        return (forecasts[side] if served is None else served.fillna(forecasts[side])).to_numpy()
+        if f"served_{side}" not in forecasts:
+            return forecasts[side].to_numpy()
+        return forecasts[f"served_{side}"].fillna(forecasts[side]).to_numpy()
 
     return bound("lower"), bound("upper")
 
@@ -179,16 +182,9 @@ def judge(catalog: Catalog, rows: pd.DataFrame, *, raw: bool = False) -> pd.Data
         lower, upper = np.where(is_set, 0, lower), upper.copy()
         outcome[is_set], upper[is_set] = _judge_sets(rows[is_set])
         rows = _with_class_groups(catalog, rows, is_set & ~np.isnan(actual))
-    needed = frames.with_columns(frames.only(rows, *NEEDED_COLUMNS), *NEEDED_COLUMNS)
-    row = Row(
-        lower,
-        upper,
-        actual,
-        low,
-        high,
-        **{name: needed[name].to_numpy() for name in NEEDED_COLUMNS},
-    )
-    return rows.assign(outcome=outcome, **row_values(row))
+    needed = {name: frames.values(rows, name) for name in NEEDED_COLUMNS}
+    sums = row_values(Row(lower, upper, actual, low, high, **needed))
+    return frames.assign(rows, {"outcome": outcome, **sums})
 
 
 def row_values(row: Row) -> dict[str, Floats]:
@@ -200,11 +196,12 @@ def row_values(row: Row) -> dict[str, Floats]:
 
 def is_late(catalog: Catalog, rows: pd.DataFrame) -> Bools:
     """Which forecasts were issued once their period had ended. A nowcast is never late."""
-    late = np.array((rows["issued_at"] > rows["target_time"]) & (rows["issued_at"] != NO_TIME))
-    suspects = rows.loc[late, ["track", "target_time", "issued_at"]]
-    ended = catalog.track_calendars(suspects["track"]).period_end(suspects["target_time"])
-    is_nowcast = catalog.per_track(suspects["track"], lambda track: track.nowcasts, bool)
-    late[late] = (suspects["issued_at"] >= ended) & ~is_nowcast
+    issued, target = rows["issued_at"].to_numpy(), rows["target_time"].to_numpy()
+    late: Bools = (issued > target) & (issued != NO_TIME)
+    if late.any():
+        track = rows["track"].to_numpy()[late]
+        ended = catalog.track_calendars(track).period_end(target[late])
+        late[late] = (issued[late] >= ended) & ~catalog.per_track(track, lambda t: t.nowcasts, bool)
     return late
 
 
@@ -216,7 +213,7 @@ def with_day_and_exclusions(
     outcome = np.array(rows["outcome"])
     for exclusion in in_force:
         outcome[_excluded(catalog, rows, exclusion)] |= outcomes.EXCLUDED
-    return rows.assign(outcome=outcome, day=day, hour=hour)
+    return frames.assign(rows, {"outcome": outcome, "day": day, "hour": hour})
 
 
 def _excluded(catalog: Catalog, rows: pd.DataFrame, exclusion: Exclusion) -> Bools:
@@ -263,7 +260,7 @@ def _with_class_groups(catalog: Catalog, rows: pd.DataFrame, numbered: Vector) -
     def with_class(group: int, label: str) -> int:
         return catalog.group_id({**catalog.group_labels(group), "class": label})
 
-    groups = np.array(frames.with_columns(rows, "actual_group")["actual_group"])
+    groups = frames.values(rows, "actual_group").copy()
     groups[numbered] = [*map(with_class, groups[numbered].tolist(), class_labels(rows[numbered]))]
     return rows.assign(actual_group=groups)
 

@@ -19,11 +19,13 @@ def ordered_versions(catalog: Catalog, actuals: pd.DataFrame, load_times: Ints) 
     Without `known_at`, a first version is known when its period ends and a revision when it was
     loaded. `load_times` is indexed by load.
     """
+    if actuals.empty:
+        return frames.with_columns(actuals, "known")
     actuals = frames.sort_by(actuals, [*ACTUAL_KEY, "load", "version"])
     is_first = ~frames.repeats_previous(actuals, ACTUAL_KEY)
-    stated = actuals.get("known_at", NO_TIME)
+    stated = frames.values(actuals, "known_at")
     ended = catalog.calendars(actuals["series"]).period_end(actuals["target_time"])
-    loaded = np.where(is_first, BEFORE_ALL, load_times[actuals["load"]])
+    loaded = np.where(is_first, BEFORE_ALL, load_times[frames.values(actuals, "load")])
     actuals = actuals.assign(known=np.where(stated != NO_TIME, stated, np.maximum(ended, loaded)))
     if is_first.all():
         return actuals

@@ -49,16 +49,17 @@ def update_periods(
     if not undecided:
         return
     samples = {s.id: period_sample(s) for s in undecided if s.period_basis == basis}
-    stamps = _earliest(frames.concat([stamps[["series", "wall"]], stamp_table(samples)]))
-    periods = infer_periods(stamps)
-    wall, positions = stamps["wall"].to_numpy(), stamps.groupby("series").indices
-    for series in undecided:
+    stamps = _earliest(stamps, stamp_table(samples))
+    periods, wall = infer_periods(stamps), stamps["wall"].to_numpy()
+    ids = [series.id for series in undecided]
+    starts, ends = (stamps["series"].searchsorted(ids, side) for side in ("left", "right"))
+    for series, start, end in zip(undecided, starts, ends, strict=True):
         period = periods.get(series.id)
         if len(samples.get(series.id, ())) >= _SAMPLE_SIZE:
             if period and period < series.calendar.period:
                 catalog.update(series, period=str(period))
             continue
-        sample = wall[positions[series.id][:_SAMPLE_SIZE]].tolist()
+        sample = wall[start:end][:_SAMPLE_SIZE].tolist()
         if period is None and is_new(series):
             period = Period.parse(hint) if hint else guess_period(sample[0])
         text = str(period or series.period)
@@ -68,7 +69,8 @@ def update_periods(
 def evident_periods(stamps: pd.DataFrame) -> dict[int, Period]:
     """The period that these stamps alone show, for each series that has three or more."""
     stamps = _earliest(stamps)
-    return infer_periods(stamps[stamps.groupby("series")["wall"].transform("size") > 2])
+    series = stamps["series"].to_numpy()
+    return infer_periods(frames.keep(stamps, np.bincount(series)[series] > 2))
 
 
 def infer_periods(stamps: pd.DataFrame) -> dict[int, Period]:
@@ -80,14 +82,15 @@ def infer_periods(stamps: pd.DataFrame) -> dict[int, Period]:
     follows = series[1:] == series[:-1]
     start, end = wall[:-1][follows], wall[1:][follows]
     gaps = {"series": series[1:][follows], "seconds": end - start, "months": _months(start, end)}
-    counts = frames.sum_by(gaps | {"count": np.ones_like(start)}, list(gaps), ["count"])
-    seconds, months, count = (counts[name].to_numpy() for name in ("seconds", "months", "count"))
+    counts = frames.sum_columns(gaps | {"count": np.ones_like(start)}, list(gaps), ["count"])
+    seconds, months, count = counts["seconds"], counts["months"], counts["count"]
     fits = np.column_stack([count * _divides(period, seconds, months) for period in USUAL_PERIODS])
-    fitting = pd.DataFrame(fits).groupby(counts["series"]).sum()
+    ids, starts = np.unique(counts["series"], return_index=True)
+    fitting = np.add.reduceat(fits, starts)
     # Every gap is a multiple of the last period, one second.
-    enough = fitting.to_numpy() >= _FITTING_SHARE * fitting.to_numpy()[:, -1:]
+    enough = fitting >= _FITTING_SHARE * fitting[:, -1:]
     coarsest = (USUAL_PERIODS[place] for place in enough.argmax(axis=1))
-    return dict(zip(fitting.index.tolist(), coarsest, strict=True))
+    return dict(zip(ids.tolist(), coarsest, strict=True))
 
 
 def guess_period(wall: int) -> Period:
@@ -121,11 +124,15 @@ def _state_period(catalog: Catalog, stamps: pd.DataFrame, period: Period) -> Non
         catalog.update(series, period=str(period), period_basis="stated", period_sample=sample)
 
 
-def _earliest(stamps: pd.DataFrame) -> pd.DataFrame:
+def _earliest(*tables: pd.DataFrame) -> pd.DataFrame:
     """Each series' first distinct stamps, in order."""
-    stamps = frames.sort_by(stamps, ["series", "wall"])
-    is_distinct = (stamps["wall"].diff() != 0) | (stamps["series"].diff() != 0)
-    return stamps[is_distinct].groupby("series").head(STAMPS_EXAMINED)
+    line = np.concatenate([frames.time_line(table["series"], table["wall"]) for table in tables])
+    line.sort(kind="stable")
+    series, wall = frames.split_time_line(line[np.diff(line, prepend=-1) > 0])
+    sizes = np.bincount(series)
+    starts = sizes.cumsum() - sizes
+    _, rows = frames.expand_ranges(starts, starts + sizes.clip(max=STAMPS_EXAMINED) - 1)
+    return pd.DataFrame({"series": series[rows], "wall": wall[rows]}, copy=False)
 
 
 def _divides(period: Period, seconds: Ints, months: Ints) -> Bools:
@@ -143,6 +150,8 @@ def _divides(period: Period, seconds: Ints, months: Ints) -> Bools:
 def _months(start: Ints, end: Ints) -> Ints:
     """The months between two stamps on the same date, or both at a month's end. Otherwise 0."""
     result, long = np.zeros_like(start), end - start > 26 * DAY
+    if not long.any():
+        return result
     start, end = start[long], end[long]
     months = times.month_number(end // DAY) - times.month_number(start // DAY)
     same_date = abs(Period.parse("1mo").shift_wall(start, months) - end) <= HOUR

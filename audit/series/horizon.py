@@ -7,10 +7,13 @@ Each model of a series counts its horizons by one scheme, which its first load d
 """
 
 import json
+from collections import defaultdict
 
+import numpy as np
 import pandas as pd
 
-from .. import times
+from .. import frames, times
+from ..array_types import Bools, Ints
 from ..periods import Calendar, Period
 from ..store.catalog import Catalog, Series
 from ..times import DAY, MINUTE
@@ -20,24 +23,30 @@ _IN_DAYS = "days"  # any other scheme is the period that is counted, such as "1h
 _ONE_ISSUE = 2 * MINUTE
 
 
-def derive_leads(catalog: Catalog, forecasts: pd.DataFrame) -> pd.Series:
+def derive_leads(catalog: Catalog, forecasts: pd.DataFrame) -> Ints:
     """How many days or periods each forecast looks ahead, by its model's scheme.
 
     `forecasts` has `series`, `model`, `issued_at` and `target_time`. A model that has no scheme
     yet is given one in the catalog.
     """
-    schemes = _update_schemes(catalog, forecasts)
-    forecasts = forecasts.join(schemes, on=["series", "model"])
-    leads: list[pd.Series] = []
-    for key, rows in forecasts.groupby(["zone", "scheme"]):
-        zone, scheme = map(str, key)
-        issued, target = rows["issued_at"], rows["target_time"]
+    pair, examples = frames.group_numbers([forecasts["series"], forecasts["model"]])
+    series_ids, models = (forecasts[name].take(examples).tolist() for name in ("series", "model"))
+    once_a_day = _issues_once_a_day(catalog, forecasts, pair)
+    pairs_by_rule = defaultdict(list)
+    for number, (series_id, model) in enumerate(zip(series_ids, models, strict=True)):
+        series = catalog.series[series_id]
+        scheme = _scheme(catalog, series, model, once_a_day=once_a_day[number])
+        pairs_by_rule[series.zone, scheme].append(number)
+
+    leads = np.empty(len(forecasts), np.int64)
+    for (zone, scheme), pairs in pairs_by_rule.items():
+        rows = np.isin(pair, pairs)
+        issued, target = (forecasts[name].to_numpy()[rows] for name in ("issued_at", "target_time"))
         if scheme == _IN_DAYS:
-            lead = times.to_wall(target, zone) // DAY - times.to_wall(issued, zone) // DAY
+            leads[rows] = times.to_wall(target, zone) // DAY - times.to_wall(issued, zone) // DAY
         else:
-            lead = Calendar(zone, Period.parse(scheme)).lead(issued, target)
-        leads.append(pd.Series(lead, rows.index))
-    return pd.Series(pd.concat(leads), forecasts.index)
+            leads[rows] = Calendar(zone, Period.parse(scheme)).lead(issued, target)
+    return leads
 
 
 def horizon_name(series: Series, model: str, lead: int) -> str:
@@ -45,23 +54,18 @@ def horizon_name(series: Series, model: str, lead: int) -> str:
     return f"D{lead:+}" if json.loads(series.horizon_schemes)[model] == _IN_DAYS else str(lead)
 
 
-def _update_schemes(catalog: Catalog, forecasts: pd.DataFrame) -> pd.DataFrame:
-    """The `zone` and `scheme` of each series and model."""
-    once_a_day = _issues_once_a_day(catalog, forecasts)
-    chosen = []
-    for (series_id, model), is_daily in zip(once_a_day.index, once_a_day, strict=True):
-        series = catalog.series[series_id]
-        schemes = json.loads(series.horizon_schemes)
-        if model not in schemes:
-            in_days = is_daily and series.calendar.period.sub_daily
-            schemes[model] = _IN_DAYS if in_days else series.period
-            catalog.update(series, horizon_schemes=json.dumps(schemes))
-        chosen.append((series.zone, schemes[model]))
-    return pd.DataFrame(chosen, once_a_day.index, ["zone", "scheme"], dtype="category")
+def _scheme(catalog: Catalog, series: Series, model: str, *, once_a_day: bool) -> str:
+    schemes: dict[str, str] = json.loads(series.horizon_schemes)
+    if model not in schemes:
+        in_days = once_a_day and series.calendar.period.sub_daily
+        schemes[model] = _IN_DAYS if in_days else series.period
+        catalog.update(series, horizon_schemes=json.dumps(schemes))
+    return schemes[model]
 
 
-def _issues_once_a_day(catalog: Catalog, forecasts: pd.DataFrame) -> pd.Series:
-    """By series and model, whether no local day has two issues."""
-    day = catalog.calendars(forecasts["series"]).local_day(forecasts["issued_at"])
-    issues = forecasts.groupby(["series", "model", day])["issued_at"]
-    return (issues.max() - issues.min()).groupby(["series", "model"]).max() <= _ONE_ISSUE
+def _issues_once_a_day(catalog: Catalog, forecasts: pd.DataFrame, pair: Ints) -> Bools:
+    """For each numbered pair of a series and a model, whether no local day has two issues."""
+    issued = forecasts["issued_at"]
+    day = catalog.calendars(forecasts["series"]).local_day(issued)
+    days_first = issued.groupby(frames.time_line(pair, day), sort=False).transform("min")
+    return np.asarray(np.bincount(pair, issued - days_first > _ONE_ISSUE) == 0)

@@ -1,30 +1,32 @@
 """From a forecast's issue time as written to the UTC instant at which it was issued."""
 
+import numpy as np
 import pandas as pd
 
+from ..array_types import Ints
 from ..store.catalog import Catalog
 from ..times import NO_TIME
 from .period_starts import StampConvention, period_starts
 from .timezone import to_instants, to_wall_clock
 
 
-def issue_times(catalog: Catalog, forecasts: pd.DataFrame, targets: pd.Series) -> pd.Series:
+def issue_times(catalog: Catalog, forecasts: pd.DataFrame, targets: Ints) -> Ints:
     """The instants of `issued_at`, given those of the targets. Blanks stay blank.
 
     A time in autumn's repeated hour takes the pass whose lead is nearer to its band's usual one.
     """
     first = to_instants(catalog, forecasts, "issued_at", second_pass=False)
     second = to_instants(catalog, forecasts, "issued_at", second_pass=True)
-    if first.equals(second):
+    if (first == second).all():
         return first
-    leads = (targets - first).where(first != NO_TIME)
+    leads = pd.Series(targets - first, forecasts.index).where(first != NO_TIME)
     usual = leads.groupby([forecasts["series"], forecasts["band"]]).transform("median")
-    return first.mask(abs(targets - second - usual) <= abs(leads - usual), second)
+    return np.where(abs(targets - second - usual) <= abs(leads - usual), second, first)
 
 
 def issue_times_from_cutoffs(
-    catalog: Catalog, forecasts: pd.DataFrame, targets: pd.Series, convention: StampConvention
-) -> pd.Series:
+    catalog: Catalog, forecasts: pd.DataFrame, targets: Ints, convention: StampConvention
+) -> Ints:
     """The same where `issued_at` is a backtest's cutoff.
 
     A cutoff labels the last observed period as the targets label theirs, and the forecast counts
@@ -36,10 +38,11 @@ def issue_times_from_cutoffs(
         wall=to_wall_clock(catalog, forecasts, "issued_at"),
     )
     calendars = catalog.calendars(forecasts["series"])
-    long_ends = calendars.period_end(period_starts(catalog, cutoffs, convention)["target_time"])
+    starts, _ = period_starts(catalog, cutoffs, convention)
     # Within a day, the repeated hour must be resolved as for any other issue time.
     ends = issue_times(catalog, forecasts, targets)
     if not convention.ends_period:
-        ends = pd.Series(calendars.period_end(ends), ends.index)
+        ends = calendars.period_end(ends)
     sub_daily = catalog.per_series(forecasts["series"], lambda s: s.calendar.period.sub_daily, bool)
-    return ends.where(sub_daily, long_ends).where(forecasts["issued_at"] != NO_TIME, NO_TIME)
+    ends = np.where(sub_daily, ends, calendars.period_end(starts))
+    return np.where(forecasts["issued_at"] == NO_TIME, NO_TIME, ends)

@@ -5,11 +5,12 @@ moves, so every load of a series must make the same choice, or forecasts would m
 Stamps come as a table of `series` and `wall`.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
+import numpy as np
 import pandas as pd
 
-from .. import times
+from .. import frames, times
 from ..errors import InputError
 from ..periods import Period, is_month_end
 from ..store.catalog import Catalog, Series
@@ -32,7 +33,8 @@ def check_end_stamps(
 
     `hinted` says that the source's layout gives a period.
     """
-    for series_id, wall in stamps.groupby("series", as_index=False).first().itertuples(index=False):
+    ids, firsts = np.unique(stamps["series"].to_numpy(), return_index=True)
+    for series_id, wall in zip(ids.tolist(), stamps["wall"].to_numpy()[firsts], strict=True):
         series, period = catalog.series[series_id], periods[series_id]
         is_known = hinted or len(period_sample(series)) > 1
         # Stamps a day apart that are not at midnight, such as each 18:00, may well end hours.
@@ -49,23 +51,26 @@ def check_end_stamps(
 def kept_as_written(
     catalog: Catalog,
     before: Mapping[int, Series],
-    stamps: pd.DataFrame,
+    tables: Iterable[pd.DataFrame],
     *,
     ends_period: bool,
     source: str,
 ) -> frozenset[int]:
     """The weekly and monthly series whose dates stay where they are, last days or not.
 
-    `before` holds the stamps' series as they were before this load changed their periods, and
-    `ends_period` is what the source's layout says.
+    `before` holds the series of the `tables` of stamps as they were before this load changed their
+    periods, and `ends_period` is what the source's layout says.
     """
     weekly, monthly = {}, {}
     for series_id in sorted(before):
         period = catalog.series[series_id].calendar.period
         if period.months:
             monthly[series_id] = before[series_id]
-        elif ends_period and period.seconds == WEEK:
+        elif ends_period and period.seconds == WEEK and before[series_id].week_end is None:
             weekly[series_id] = before[series_id]
+    if not (weekly or monthly):
+        return frozenset()
+    stamps = frames.concat(frames.only(table, "series", "wall") for table in tables)
     kept = _weeks_as_written(catalog, weekly, stamps) if weekly else set()
     if monthly:
         stored = _count_dates(_stored_dates(catalog, monthly.values()), monthly)
@@ -80,7 +85,7 @@ def _weeks_as_written(
     catalog: Catalog, weekly: Mapping[int, Series], stamps: pd.DataFrame
 ) -> set[int]:
     """The series that already have weeks starting on the weekday of the new dates."""
-    stored = _stored_dates(catalog, [s for s in weekly.values() if s.week_end is None])
+    stored = _stored_dates(catalog, weekly.values())
     first_day = stored["series"].map(stamps.groupby("series")["wall"].min() // DAY)
     return set(stored["series"][(stored["wall"] // DAY - first_day) % 7 == 0])
 

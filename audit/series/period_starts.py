@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .. import frames, times
-from ..array_types import Bools
+from ..array_types import Bools, Ints
 from ..periods import Calendar, Period, is_month_end
 from ..store.catalog import Catalog
 from ..times import DAY, NO_OFFSET, WEEK
@@ -25,10 +26,15 @@ class StampConvention:
     as_written: frozenset[int]  # the series whose dates start their periods, however they look
 
 
+class PeriodStarts(NamedTuple):
+    instants: Ints
+    skipped: Bools  # the stamp names a time that the clock skipped
+
+
 def period_starts(
     catalog: Catalog, rows: pd.DataFrame, convention: StampConvention
-) -> pd.DataFrame:
-    """Each row's `target_time` as an instant, and whether the clock `skipped` the time it names.
+) -> PeriodStarts:
+    """The instant at which each row's period starts.
 
     `rows` has `series`, `line`, the stamp `target_time` and its `wall` time, and whichever of
     `band`, `case`, `issued_at` and `known_at` tell rows with the same stamp apart.
@@ -38,21 +44,21 @@ def period_starts(
         series, as_written = catalog.series[series_id], series_id in convention.as_written
         treated_alike[series.zone, period, series.week_end, as_written].append(series_id)
     literal = replace(convention, ends_period=False, declared=True)
-    parts = []
+    instants, skipped = np.empty(len(rows), np.int64), np.zeros(len(rows), bool)
     for (zone, period, week_end, as_written), series_ids in treated_alike.items():
-        calendar, part = Calendar(zone, period), rows[rows["series"].isin(series_ids)]
+        alike = np.isin(rows["series"].to_numpy(), series_ids)
+        calendar, part = Calendar(zone, period), frames.keep(rows, alike)
         if period.sub_daily:
-            parts.append(_sub_daily(part, calendar, ends_period=convention.ends_period))
+            instants[alike], skipped[alike] = _sub_daily(part, calendar, convention)
         else:
             rule = literal if as_written else convention
-            starts = _daily_or_longer(part, calendar, rule, week_end)
-            parts.append(pd.DataFrame({"target_time": starts, "skipped": False}))
-    return pd.concat(parts).reindex(rows.index)
+            instants[alike] = _daily_or_longer(part, calendar, rule, week_end)
+    return PeriodStarts(instants, skipped)
 
 
 def _daily_or_longer(
     rows: pd.DataFrame, calendar: Calendar, convention: StampConvention, week_end: int | None
-) -> pd.Series:
+) -> Ints:
     wall, period = rows["wall"].to_numpy(), calendar.period
     ends_period = np.full(len(rows), convention.ends_period)
     if not convention.declared and period.months:
@@ -67,8 +73,8 @@ def _daily_or_longer(
         is_last_day = convention.dates_only or period.seconds > DAY
         start = wall + is_last_day * DAY - period.seconds
     local = times.from_wall(np.where(ends_period, start, wall), calendar.zone)
-    offset = rows["target_time_offset"]
-    return (rows["target_time"] - offset).mask(ends_period | (offset == NO_OFFSET), local)
+    written, offset = rows["target_time"].to_numpy(), rows["target_time_offset"].to_numpy()
+    return np.where(ends_period | (offset == NO_OFFSET), local, written - offset)
 
 
 def _dated_by_month_end(rows: pd.DataFrame) -> Bools:
@@ -83,23 +89,31 @@ def _dated_by_month_end(rows: pd.DataFrame) -> Bools:
     return np.asarray(is_date & is_month_end(wall))
 
 
-def _sub_daily(rows: pd.DataFrame, calendar: Calendar, *, ends_period: bool) -> pd.DataFrame:
-    to_start = calendar.period.seconds if ends_period else 0
-    bare = rows["target_time_offset"] == NO_OFFSET
-    exact = (rows["target_time"] - rows["target_time_offset"] - to_start)[~bare]
-    rows = rows[bare]
-    local = _localize(rows.assign(wall=rows["wall"] - to_start), calendar.zone)
-    if ends_period and _changes_clock(calendar.zone):
+def _sub_daily(rows: pd.DataFrame, calendar: Calendar, convention: StampConvention) -> PeriodStarts:
+    to_start = calendar.period.seconds if convention.ends_period else 0
+    offset = rows["target_time_offset"].to_numpy()
+    instants, bare = rows["target_time"].to_numpy() - offset - to_start, offset == NO_OFFSET
+    skipped = np.zeros(len(rows), bool)
+    if bare.any():
+        instants[bare], skipped[bare] = _bare_starts(
+            frames.keep(rows, bare), calendar.zone, to_start
+        )
+    return PeriodStarts(instants, skipped)
+
+
+def _bare_starts(rows: pd.DataFrame, zone: str, to_start: int) -> PeriodStarts:
+    """For stamps without an offset, which lie `to_start` seconds after their period's start."""
+    wall = rows["wall"].to_numpy()
+    if times.zone(zone).utcoffset(None) is not None:  # its clock never changes
+        return PeriodStarts(times.from_wall(wall - to_start, zone), np.zeros(len(rows), bool))
+    starts = _localize(rows, wall - to_start, zone)
+    if to_start:
         # Some logs number a day's hours, and some print the clock at each hour's end. The two
         # differ at a clock change, where only the log's own way fits.
-        by_clock = _localize(rows, calendar.zone)
-        if _misfits(rows, by_clock) < _misfits(rows, local):
-            local = by_clock.assign(target_time=by_clock["target_time"] - to_start)
-    return pd.concat([pd.DataFrame({"target_time": exact, "skipped": False}), local])
-
-
-def _changes_clock(zone: str) -> bool:
-    return times.zone(zone).utcoffset(None) is None
+        by_clock = _localize(rows, wall, zone)
+        if _misfits(rows, by_clock) < _misfits(rows, starts):
+            return PeriodStarts(by_clock.instants - to_start, by_clock.skipped)
+    return starts
 
 
 def _sequence_key(rows: pd.DataFrame) -> list[str]:
@@ -108,21 +122,18 @@ def _sequence_key(rows: pd.DataFrame) -> list[str]:
     return [name for name in names if name in rows]
 
 
-def _misfits(rows: pd.DataFrame, local: pd.DataFrame) -> int:
+def _misfits(rows: pd.DataFrame, starts: PeriodStarts) -> int:
     """How many rows this way of reading puts in a skipped hour, or on top of another row."""
-    collisions = rows[_sequence_key(rows)].assign(target_time=local["target_time"]).duplicated()
-    return int(local["skipped"].sum() + collisions.sum())
+    collisions = rows[_sequence_key(rows)].assign(target_time=starts.instants).duplicated()
+    return int(starts.skipped.sum() + collisions.sum())
 
 
-def _localize(rows: pd.DataFrame, zone: str) -> pd.DataFrame:
-    """The instants of `wall` times, and which of them the clock skipped."""
-    wall = rows["wall"].to_numpy()
+def _localize(rows: pd.DataFrame, wall: Ints, zone: str) -> PeriodStarts:
     instants = times.from_wall(wall, zone)
     second_pass = times.from_wall(wall, zone, second_pass=True)
     if (repeated := second_pass != instants).any():
         instants = np.where(_in_second_pass(rows, repeated), second_pass, instants)
-    skipped = times.to_wall(instants, zone) != wall
-    return pd.DataFrame({"target_time": instants, "skipped": skipped}, rows.index)
+    return PeriodStarts(instants, times.to_wall(instants, zone) != wall)
 
 
 def _in_second_pass(rows: pd.DataFrame, repeated: Bools) -> pd.Series:

@@ -1,13 +1,14 @@
 """What a track's forecasts show of its schedule, and the targets that it skipped."""
 
 import math
-from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .. import frames, times
-from ..array_types import Ints, Vector
+from ..array_types import Bools, Ints
 from ..periods import Calendar
 from ..store.catalog import Catalog, Track
 from ..store.spans import Spans
@@ -23,8 +24,7 @@ _SPARSEST = 0.02
 _SPARSEST_DAYS = 0.1
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(NamedTuple):
     step: int  # periods between targets; 0 where nothing is due
     hours: int = 0  # one bit for each local hour
     weekends: bool = False
@@ -49,12 +49,9 @@ def observe(catalog: Catalog, forecasts: pd.DataFrame) -> None:
     """Add new forecasts, sorted by track and target, to their tracks' schedules."""
     if forecasts.empty:
         return
-    tracks, calendars = (
-        catalog.tracks_in(forecasts["track"]),
-        catalog.track_calendars(forecasts["track"]),
-    )
-    target = forecasts["target_time"].to_numpy()
-    starts = forecasts["track"].searchsorted([track.id for track in tracks])
+    ids, target = forecasts["track"].to_numpy(), forecasts["target_time"].to_numpy()
+    tracks, calendars = catalog.tracks_in(ids), catalog.track_calendars(ids)
+    starts = ids.searchsorted([track.id for track in tracks])
     counts = np.diff(starts, append=len(target))
     previous = np.roll(target, 1)
     previous[starts] = [
@@ -97,37 +94,44 @@ def skipped_targets(
     """
     schedules = {track.id: schedule_of(catalog, track) for track in catalog.tracks_in(spans.owner)}
     spans = spans.take(catalog.per_track(spans.owner, lambda t: schedules[t.id].step, bool))
-    due = _due_steps(catalog, spans, open_ended=open_ended)
-    steps = _steps_from_first(catalog, forecasts["track"], forecasts["target_time"])
-    gaps = frames.anti_join(due, pd.DataFrame({"owner": forecasts["track"], "steps": steps}))
-    track, calendars = gaps["owner"], catalog.track_calendars(gaps["owner"])
+    span, steps = _due_steps(catalog, spans, open_ended=open_ended)
+    is_gap = ~_is_forecast(catalog, spans.owner[span], steps, forecasts)
+    if not is_gap.any():
+        return frames.empty("track", "target_time")
+    gaps = spans.take(span[is_gap])
+    track, calendars = gaps.owner, catalog.track_calendars(gaps.owner)
     origin = catalog.per_track(track, lambda t: t.first_target)
-    target = calendars.apply(Calendar.shift, origin, gaps["steps"])
+    target = calendars.apply(Calendar.shift, origin, steps[is_gap])
     day, hour = times.day_and_hour(calendars.wall(target))
     hours = catalog.per_track(track, lambda t: schedules[t.id].hours)
     weekends = catalog.per_track(track, lambda t: schedules[t.id].weekends, bool)
-    is_due = (gaps["first"] <= day) & (gaps["last"] >= day) & ((hours >> hour) & 1 > 0)
+    is_due = (gaps.first <= day) & (gaps.last >= day) & ((hours >> hour) & 1 > 0)
     is_due &= weekends | (times.weekday(day) < _SATURDAY)
-    return frames.keep(pd.DataFrame({"track": track, "target_time": target}), is_due)
+    return pd.DataFrame({"track": track[is_due], "target_time": target[is_due]}, copy=False)
 
 
-def _steps_from_first(catalog: Catalog, track: Vector, instants: Vector) -> Ints:
-    """How many periods each instant lies after its track's first target."""
-    origin = catalog.per_track(track, lambda t: t.first_target)
-    return catalog.track_calendars(track).apply(Calendar.steps, origin, instants)
+def _is_forecast(catalog: Catalog, track: Ints, steps: Ints, forecasts: pd.DataFrame) -> Bools:
+    """Whether each track has a forecast so many steps after its first target."""
+    ids, target = forecasts["track"], forecasts["target_time"]
+    origin = catalog.per_track(ids, lambda t: t.first_target)
+    forecast_steps = catalog.track_calendars(ids).apply(Calendar.steps, origin, target)
+    forecast = np.sort(frames.time_line(ids, forecast_steps), kind="stable")
+    wanted = frames.time_line(track, steps)
+    return np.asarray(np.append(forecast, -1)[forecast.searchsorted(wanted)] == wanted)
 
 
-def _due_steps(catalog: Catalog, spans: Spans, *, open_ended: bool) -> pd.DataFrame:
-    """Each span once for every place on its track's grid, with one to spare at both ends."""
+def _due_steps(catalog: Catalog, spans: Spans, *, open_ended: bool) -> tuple[Ints, Ints]:
+    """The span and steps of each place on a track's grid, with one to spare at a span's ends."""
     calendars = catalog.track_calendars(spans.owner)
-    step = catalog.per_track(spans.owner, lambda track: track.step)
+    facts = catalog.per_track(spans.owner, attrgetter("step", "first_target", "last_target"))
+    step, first_target, last_target = facts.reshape(-1, 3).T
 
     def slot(instants: Ints) -> Ints:
-        return np.asarray(_steps_from_first(catalog, spans.owner, instants) // step)
+        return np.asarray(calendars.apply(Calendar.steps, first_target, instants) // step)
 
     first = (slot(calendars.day_start(spans.first)) - 1).clip(min=0)
     last = slot(calendars.day_start(spans.last + 1)) + 1
     if not open_ended:
-        last = np.minimum(last, slot(catalog.per_track(spans.owner, lambda t: t.last_target)))
-    slots = frames.explode_ranges(spans.to_frame().assign(step=step), first, last, "slot")
-    return slots.assign(steps=slots["slot"] * slots["step"])
+        last = np.minimum(last, slot(last_target))
+    span, slots = frames.expand_ranges(first, last)
+    return span, slots * step[span]

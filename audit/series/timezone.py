@@ -10,12 +10,13 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .. import times
 from ..array_types import Ints
 from ..errors import InputError
-from ..store.catalog import Catalog, Series
+from ..store.catalog import Catalog, Series, distinct_ids
 from ..times import NO_OFFSET, NO_TIME
 from .frequency import is_new
 
@@ -36,9 +37,9 @@ def update_zones(
     The zone is the `stated` one, else the stored one, else that of the source's `layout`, else one
     that fits the offsets, else UTC. `stamps` has `series` and the stamp `target_time`.
     """
-    bare = stamps["target_time_offset"] == NO_OFFSET
-    with_bare_stamps = set(stamps["series"][bare].unique().tolist())
-    local_stamps = {} if stated else _local_stamps(stamps[~bare])
+    bare = stamps["target_time_offset"].to_numpy() == NO_OFFSET
+    with_bare_stamps = set(distinct_ids(stamps["series"].to_numpy()[bare]))
+    local_stamps = {} if stated or bare.all() else _local_stamps(stamps[~bare])
     for series in catalog.series_in(stamps["series"]):
         if stated:
             if not is_new(series) and series.had_bare_stamps and stated != series.zone:
@@ -56,28 +57,27 @@ def update_zones(
             catalog.update(series, had_bare_stamps=True)
 
 
-def to_wall_clock(catalog: Catalog, rows: pd.DataFrame, stamp: str) -> pd.Series:
+def to_wall_clock(catalog: Catalog, rows: pd.DataFrame, stamp: str) -> Ints:
     """A stamp as the clock of its series' zone showed it."""
-    written, offset = rows[stamp], rows[f"{stamp}_offset"]
+    written, offset = rows[stamp].to_numpy(), rows[f"{stamp}_offset"].to_numpy()
     bare = offset == NO_OFFSET
     if bare.all():
         return written
-    return written.where(bare, catalog.calendars(rows["series"]).wall(written - offset))
+    return np.where(bare, written, catalog.calendars(rows["series"]).wall(written - offset))
 
 
-def to_instants(
-    catalog: Catalog, rows: pd.DataFrame, stamp: str, *, second_pass: bool
-) -> pd.Series:
+def to_instants(catalog: Catalog, rows: pd.DataFrame, stamp: str, *, second_pass: bool) -> Ints:
     """The instants of a stamp that marks a moment, not a period. Blanks stay blank.
 
     `second_pass` says which way to read a bare stamp in autumn's repeated hour.
     """
-    written, offset = rows[stamp], rows[f"{stamp}_offset"]
+    written, offset = rows[stamp].to_numpy(), rows[f"{stamp}_offset"].to_numpy()
     local = catalog.calendars(rows["series"]).apply(
         lambda calendar, wall: times.from_wall(wall, calendar.zone, second_pass=second_pass),
         written,
     )
-    return (written - offset).mask(offset == NO_OFFSET, local).mask(written == NO_TIME, NO_TIME)
+    instants = np.where(offset == NO_OFFSET, local, written - offset)
+    return np.where(written == NO_TIME, NO_TIME, instants)
 
 
 def fitting_zone(instants: Ints, offsets: Ints) -> str | None:
@@ -113,12 +113,14 @@ def _zone_names() -> tuple[str, ...]:
 
 def _local_stamps(stamps: pd.DataFrame) -> dict[int, tuple[Ints, Ints]]:
     """The instants and offsets of each series that has an offset other than zero."""
-    series = stamps["series"]
-    stamps = stamps[series.isin(series[stamps["target_time_offset"] != 0].unique())]
     offsets = stamps["target_time_offset"].to_numpy("int64")
     instants = stamps["target_time"].to_numpy() - offsets
     positions: dict[Any, Any] = stamps.groupby("series").indices
-    return {series_id: (instants[rows], offsets[rows]) for series_id, rows in positions.items()}
+    return {
+        series_id: (instants[rows], offsets[rows])
+        for series_id, rows in positions.items()
+        if offsets[rows].any()
+    }
 
 
 def _refuse_contradiction(series: Series, instants: Ints, offsets: Ints, source: str) -> None:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -28,15 +29,21 @@ def upsert(
     rows: Iterable[Sequence[Any]],
 ) -> None:
     """Insert rows of all the table's columns, replacing those that have the same key."""
-    names = table.c.keys()
-    statement = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
-    updates = {name: statement.excluded[name] for name in names if name not in key}
+    if parameters := list[Any](map(tuple, rows)):
+        statement = _upsert_statement(connection.dialect, table, tuple(key))
+        if not connection.dialect.positional:
+            names = table.c.keys()
+            parameters = [dict(zip(names, row, strict=True)) for row in parameters]
+        connection.exec_driver_sql(statement, parameters)
+
+
+@lru_cache
+def _upsert_statement(dialect: sa.Dialect, table: sa.TableClause, key: tuple[str, ...]) -> str:
+    """As text, since SQLAlchemy's handling of each row would triple the time for a fleet."""
+    statement = import_module(f"sqlalchemy.dialects.{dialect.name}").insert(table)
+    updates = {c.name: statement.excluded[c.name] for c in table.c if c.name not in key}
     upserting = statement.on_conflict_do_update(index_elements=key, set_=updates)
-    # Compiled here, since SQLAlchemy's handling of each row would triple the time for a fleet.
-    compiled = upserting.compile(connection)
-    as_bound = tuple if compiled.positional else lambda row: dict(zip(names, row, strict=True))
-    if parameters := [*map(as_bound, rows)]:
-        connection.exec_driver_sql(str(compiled), parameters)
+    return str(upserting.compile(dialect=dialect))
 
 
 def insert(connection: sa.Connection, table: sa.TableClause, rows: pd.DataFrame) -> None:
@@ -51,7 +58,7 @@ def insert(connection: sa.Connection, table: sa.TableClause, rows: pd.DataFrame)
 
 def _insert_many_values(connection: sa.Connection, table: str, rows: pd.DataFrame) -> None:
     # Binding is most of the cost, so an integer that all rows share is written into the statement.
-    columns = {name: rows[name].to_numpy() for name in rows.columns}
+    columns = {str(name): column.to_numpy() for name, column in rows.items()}
     shared = {
         name: str(column[0])
         for name, column in columns.items()
@@ -59,8 +66,8 @@ def _insert_many_values(connection: sa.Connection, table: str, rows: pd.DataFram
     }
     bound = [column for name, column in columns.items() if name not in shared]
     # A failure undoes the whole transaction anyway, and so no statement needs a journal of its own.
-    head = f"INSERT OR FAIL INTO {table} ({_quoted(rows.columns)}) VALUES "
-    one_row = f"({','.join(shared.get(name, '?') for name in rows.columns)})"
+    head = f"INSERT OR FAIL INTO {table} ({_quoted(columns)}) VALUES "
+    one_row = f"({','.join(shared.get(name, '?') for name in columns)})"
 
     def values(start: int, count: int) -> list[Any]:
         row_by_row: list[Any] = [None] * (count * len(bound))
@@ -93,7 +100,11 @@ def fetch(connection: sa.Connection, query: str, dtypes: Mapping[str, Any]) -> p
     cursor.execute(query, **({} if connection.dialect.name == "sqlite" else {"binary": True}))
     record = [(name, object if dtype == "str" else dtype) for name, dtype in dtypes.items()]
     rows = np.fromiter(cursor, np.dtype(record))
-    return pd.DataFrame({name: pd.Series(rows[name], dtype=of) for name, of in dtypes.items()})
+    columns = {
+        name: pd.array(rows[name], "str") if dtype == "str" else rows[name].copy()
+        for name, dtype in dtypes.items()
+    }
+    return pd.DataFrame(columns, copy=False)
 
 
 def to_blob(rows: pd.DataFrame) -> bytes:

@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 import sqlalchemy as sa
 
 from ..array_types import Array, Ints, Vector
@@ -24,9 +23,16 @@ _calendar = cache(lambda zone, period: Calendar(zone, Period.parse(period)))
 def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = np.int64) -> Array:
     """`value(id)` for each row, computed once for each distinct id."""
     ids = np.asarray(ids, np.int64)
-    is_used = np.bincount(ids) > 0
-    values = np.array([value(id_) for id_ in np.flatnonzero(is_used).tolist()], dtype)
-    return np.asarray(values.take((is_used.cumsum() - 1)[ids], axis=0))
+    distinct = distinct_ids(ids)
+    values = np.array([value(id_) for id_ in distinct], dtype)
+    by_id = np.empty((distinct[-1] + 1 if distinct else 0, *values.shape[1:]), values.dtype)
+    by_id[distinct] = values
+    return by_id.take(ids, axis=0)
+
+
+def distinct_ids(ids: Vector) -> list[int]:
+    """In ascending order."""
+    return list(np.flatnonzero(np.bincount(np.asarray(ids, np.int64))).tolist())
 
 
 def as_text(labels: Mapping[str, str]) -> str:
@@ -169,10 +175,10 @@ class Catalog:
 
     def tracks_in(self, ids: Vector) -> list[Track]:
         """The distinct tracks of a column of ids, in the order of their ids."""
-        return [self.tracks[track] for track in sorted(pd.unique(ids).tolist())]
+        return [self.tracks[track] for track in distinct_ids(ids)]
 
     def series_in(self, ids: Vector) -> list[Series]:
-        return [self.series[series] for series in sorted(pd.unique(ids).tolist())]
+        return [self.series[series] for series in distinct_ids(ids)]
 
     def per_track(self, ids: Vector, value: Callable[[Track], Any], dtype: Any = np.int64) -> Array:
         """A value of each row's track."""
@@ -209,9 +215,9 @@ class Catalog:
 
     def track_like(self, track: Track) -> Track:
         """The track with the same key, or else this one, numbered and added."""
-        if track.key not in self._track_ids:
-            self._track_ids[track.key] = self._put(track._replace(id=len(self.tracks) + 1)).id
-        return self.tracks[self._track_ids[track.key]]
+        new_id = len(self.tracks) + 1
+        track_id = self._track_ids.setdefault(track.key, new_id)
+        return self._put(Track(new_id, *track[1:])) if track_id == new_id else self.tracks[track_id]
 
     def group_id(self, labels: Mapping[str, str]) -> int:
         text = json.dumps(labels, sort_keys=True, ensure_ascii=False)

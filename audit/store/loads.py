@@ -42,7 +42,8 @@ def begin(connection: sa.Connection, source: str, checksum: str, *, actor: Actor
 def finish(connection: sa.Connection, load: Load, rejected: pd.DataFrame, *, actor: Actor) -> None:
     table = schema.loads
     connection.execute(table.update().where(table.c.id == load.id).values(**asdict(load)))
-    bulk.insert(connection, schema.rejected_rows, rejected.assign(load_id=load.id))
+    if len(rejected):
+        bulk.insert(connection, schema.rejected_rows, rejected.assign(load_id=load.id))
     facts = ("id", "source", "checksum", "loaded", "duplicate", "rejected")
     data = {name: getattr(load, name) for name in facts}
     events.append(connection, "load.added", data, actor=actor, now=load.loaded_at)
@@ -70,8 +71,8 @@ def newest_at(connection: sa.Connection, seq: int) -> int:
 
 def load_times(connection: sa.Connection) -> Ints:
     """When each load was made, indexed by its id."""
-    made = bulk.fetch(connection, "SELECT loaded_at FROM loads ORDER BY id", {"at": np.int64})
-    return np.append(0, made["at"])
+    made = connection.exec_driver_sql("SELECT loaded_at FROM loads ORDER BY id").scalars()
+    return np.array([0, *made], np.int64)
 
 
 def rejected_rows(connection: sa.Connection, load_id: int, limit: int | None = None) -> list[Any]:

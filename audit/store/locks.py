@@ -26,11 +26,11 @@ def job_lock(store: Store, job: str) -> Iterator[None]:
 
     lock = FileLock(f"{store.path.resolve()}-{job}", timeout=_WAIT_SECONDS)
     try:
-        held = lock.acquire()
+        acquired = lock.acquire()
     except OSError as error:
         raise UnreachableError(
             f"{lock.lock_file} could not be locked: {error}. Check that its folder can be written "
             "to and that no other `covaudit check` is stuck."
         ) from None
-    with held:
+    with acquired:
         yield

@@ -27,8 +27,8 @@ class Records(Generic[Record]):
         self._kind = kind
         self._names = [field.name for field in fields(kind)]
         types = [get_origin(field.type) or field.type for field in fields(kind)]
-        self._json = [place for place, one in enumerate(types) if one in (list, dict)]
-        self._flags = [place for place, one in enumerate(types) if one is bool]
+        self._json = [place for place, type_ in enumerate(types) if type_ in (list, dict)]
+        self._flags = [place for place, type_ in enumerate(types) if type_ is bool]
         self.table = sa.table(name, *map(sa.column, self._names))
         self.c = self.table.c
 

@@ -12,6 +12,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
+from ..array_types import Array, Ints
 from . import bulk, schema
 from .rows import stored_names
 from .spans import Spans, day_line
@@ -33,8 +34,13 @@ def read(
     connection: sa.Connection, spans: Spans, sums: Sequence[str], *, hourly: bool
 ) -> pd.DataFrame:
     """The cells in spans of tracks, sorted by track and day."""
-    cells = _read_blocks(connection, _blocks(spans), sums, hourly)
-    return frames.keep(cells, spans.holds(cells["track"], cells["day"]))
+    tracks, packed = _read_blocks(connection, _blocks(spans), sums, hourly)
+    cells = {"track": tracks}
+    for name in (*_FIELDS, *sums):
+        if hourly or name != "hour":
+            column = packed[name]
+            cells[name] = column.astype(np.int64 if name in ("day", "hour") else column.dtype)
+    return frames.keep(pd.DataFrame(cells, copy=False), spans.holds(tracks, cells["day"]))
 
 
 def replace(
@@ -46,22 +52,24 @@ def replace(
     hourly: bool,
 ) -> None:
     """Make these, which are sorted by track and day, the only cells in the spans."""
+    tracks, packed = cells["track"].to_numpy(), np.zeros(len(cells), _cell_type(sums))
+    for name, column in cells.items():
+        if name != "track":
+            packed[str(name)] = column.to_numpy()
     blocks = _blocks(spans)
-    stored = _read_blocks(connection, blocks, sums, hourly)
-    neighbours = frames.keep(stored, ~spans.holds(stored["track"], stored["day"]))
-    if len(neighbours):
-        cells = frames.sort_by(frames.concat([cells, neighbours]), ["track", "day"])
-    packed = np.zeros(len(cells), _cell_type(sums))
-    for name in cells.columns.drop("track"):
-        packed[name] = cells[name]
-    keys = frames.explode_ranges(blocks.to_frame(), blocks.first, blocks.last, "block")
-    places = day_line(cells["track"], cells["day"] // BLOCK_DAYS)
-    starts = np.searchsorted(places, day_line(keys["owner"], keys["block"]))
+    stored_tracks, stored = _read_blocks(connection, blocks, sums, hourly)
+    if (is_neighbour := ~spans.holds(stored_tracks, stored["day"])).any():
+        tracks = np.append(tracks, stored_tracks[is_neighbour])
+        packed = np.append(packed, stored[is_neighbour])
+        order = np.argsort(day_line(tracks, packed["day"]), kind="stable")
+        tracks, packed = tracks[order], packed[order]
+    span, numbers = frames.expand_ranges(blocks.first, blocks.last)
+    owners = blocks.owner[span]
+    starts = day_line(tracks, packed["day"] // BLOCK_DAYS).searchsorted(day_line(owners, numbers))
+    parts = np.split(packed, starts)[1:]
     rows = (
         (int(hourly), track, block, part.tobytes(), ",".join(sums))
-        for track, block, part in zip(
-            keys["owner"], keys["block"], np.split(packed, starts)[1:], strict=True
-        )
+        for track, block, part in zip(owners.tolist(), numbers.tolist(), parts, strict=True)
     )
     bulk.upsert(connection, schema.rollups, ("hourly", "track_id", "block"), rows)
 
@@ -75,8 +83,9 @@ def replace_outcomes(connection: sa.Connection, spans: Spans, outcomes: pd.DataF
             table.delete().where(table.c.track_id == sa.bindparam("owner"), inside),
             spans.to_frame().to_dict("records"),  # type: ignore[arg-type]
         )
-    keyed = frames.with_columns(outcomes, "issued_at", "case")
-    bulk.insert(connection, table, stored_names(keyed, table))
+    if len(outcomes):
+        keyed = frames.with_columns(outcomes, "issued_at", "case")
+        bulk.insert(connection, table, stored_names(keyed, table))
 
 
 def clear(connection: sa.Connection, spans: Spans, seq: int) -> None:
@@ -112,7 +121,8 @@ def _cell_type(sums: Sequence[str]) -> np.dtype[np.void]:
 
 def _read_blocks(
     connection: sa.Connection, blocks: Spans, sums: Sequence[str], hourly: bool
-) -> pd.DataFrame:
+) -> tuple[Ints, Array]:
+    """The track of each cell in the blocks, and the packed cells."""
     ranges, only = (blocks.owner, blocks.first, blocks.last), f"r.hourly = {int(hourly)}"
     source = bulk.within(connection, "rollups", ("track_id", "block"), ranges, only)
     query = f"SELECT r.track_id, r.block, r.sums, r.cells FROM {source}"
@@ -124,11 +134,7 @@ def _read_blocks(
     ]
     packed = np.frombuffer(b"".join(contents), cell)
     sizes = [len(content) // cell.itemsize for content in contents]
-    cells = {"track": np.repeat(np.array([block[0] for block in stored], np.int64), sizes)}
-    for name in (*_FIELDS, *sums):
-        if hourly or name != "hour":
-            cells[name] = packed[name].astype(np.int64 if name in ("day", "hour") else cell[name])
-    return pd.DataFrame(cells, copy=False)
+    return np.repeat(np.array([block[0] for block in stored], np.int64), sizes), packed
 
 
 def _with_sums(content: bytes, stored: Sequence[str], wanted: Sequence[str]) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -66,7 +67,7 @@ def read_forecasts(
         source.forecasts(connection, catalog, part, columns)
         for source, part in _by_source(connection, catalog, spans, owners, seq)
     )
-    return frames.sort_by(frames.with_columns(rows, *columns)[columns], FORECAST_KEY)
+    return frames.sort_by(frames.select(rows, *columns), FORECAST_KEY)
 
 
 def read_actuals(
@@ -85,7 +86,7 @@ def read_actuals(
         source.actuals(connection, catalog, part, [*columns, "label"])
         for source, part in _by_source(connection, catalog, spans, owners, seq)
     )
-    return frames.only(frames.with_columns(rows, *columns), *columns, "label")
+    return frames.select(rows, *columns, *(["label"] if "label" in rows else []))
 
 
 def _by_source(
@@ -97,10 +98,10 @@ def _by_source(
 ) -> Iterator[tuple[RowSource, Spans]]:
     if seq is not None:
         refuse_in_place(catalog, owners, "a look at an earlier state")
-    names = pd.Series([series.source or "" for series in owners], dtype=object)
-    for name in names.unique():
+    names = np.array([series.source or "" for series in owners], object)
+    for name in dict.fromkeys(names):
         source = in_place_source(connection, name) if name else StoredRows(seq)
-        yield source, spans.take(names.to_numpy() == name)
+        yield source, spans.take(names == name)
 
 
 def refuse_in_place(catalog: Catalog, items: Iterable[Series | Track], what: str) -> None:

@@ -32,16 +32,18 @@ _OFTEN_BLANK = {
     "correction",
     "label",
 }
-_TIME_BITS = 35  # from the year 1425 to 2514
 
 
 def stored_names(rows: pd.DataFrame, table: sa.TableClause) -> pd.DataFrame:
     """The columns that the table has, under its names for them."""
-    return frames.only(rows.rename(columns=_STORED_AS), *table.c.keys())
+    columns = {_STORED_AS.get(str(name), name): column for name, column in rows.items()}
+    stored = {c.name: columns[c.name] for c in table.c if c.name in columns}
+    return pd.DataFrame(stored, rows.index, copy=False)
 
 
 def insert(connection: sa.Connection, table: sa.TableClause, rows: pd.DataFrame, load: int) -> None:
-    bulk.insert(connection, table, stored_names(rows.assign(load=load), table))
+    if len(rows):
+        bulk.insert(connection, table, stored_names(rows.assign(load=load), table))
 
 
 def forecast_extents(connection: sa.Connection) -> dict[int, tuple[int, int, int]]:
@@ -108,16 +110,17 @@ def _fetch(
 ) -> pd.DataFrame:
     """`columns` start with the track or series and the target time.
 
-    Each value that reaches Python costs time, so those two travel as one, and blank columns stay.
+    Each value that reaches Python costs time, so those two travel as one, on `time_line`, and
+    blank columns are not fetched.
     """
     blank = _blank_columns(connection, source, [name for name in columns if name in _OFTEN_BLANK])
     owner, _, *rest = (name for name in columns if name not in blank)
-    packed = f"{_column(owner)} * {2**_TIME_BITS} + r.target_time + {2 ** (_TIME_BITS - 1)}"
-    query = f"SELECT {', '.join([packed, *map(_column, rest)])} FROM {source}{order}"
+    line = f"{_column(owner)} * {2**frames.TIME_BITS} + r.target_time + {frames.TIME_ZERO}"
+    query = f"SELECT {', '.join([line, *map(_column, rest)])} FROM {source}{order}"
     dtypes = {name: frames.COLUMNS[name].dtype for name in (owner, *rest)}
     rows = bulk.fetch(connection, query, dtypes)
-    rows[owner], shifted_time = divmod(rows[owner].to_numpy(), 2**_TIME_BITS)
-    return rows.assign(target_time=shifted_time - 2 ** (_TIME_BITS - 1))
+    rows[owner], rows["target_time"] = frames.split_time_line(rows[owner].to_numpy())
+    return rows
 
 
 def _blank_columns(connection: sa.Connection, source: str, names: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -65,8 +66,8 @@ class Spans:
         """The tracks' own days, cut to a range."""
         ids = np.array(sorted(track.id for track in tracks), np.int64)
         calendars = catalog.track_calendars(ids)
-        first_days = calendars.local_day(catalog.per_track(ids, lambda track: track.first_target))
-        last_days = calendars.local_day(catalog.per_track(ids, lambda track: track.last_target))
+        targets = catalog.per_track(ids, attrgetter("first_target", "last_target")).reshape(-1, 2)
+        first_days, last_days = map(calendars.local_day, targets.T)
         first, last = FIRST_DAY if first is None else first, LAST_DAY if last is None else last
         return Spans(ids, first_days, last_days).within(first, last)
 
@@ -102,9 +103,14 @@ class Spans:
 
     def by_track(self, tracks: Sequence[Track]) -> "Spans":
         """Spans of series, repeated for each of the given tracks of those series."""
-        ids = np.array([(track.id, track.series_id) for track in tracks], np.int64).reshape(-1, 2)
-        spans = pd.DataFrame(ids, columns=["track", "owner"]).merge(self.to_frame(), on="owner")
-        return Spans.merged(spans["track"], spans["first"], spans["last"])
+        ids, series = np.array([(t.id, t.series_id) for t in tracks], np.int64).reshape(-1, 2).T
+        starts, ends = (self.owner.searchsorted(series, side) for side in ("left", "right"))
+        track, span = frames.expand_ranges(starts, ends - 1)
+        return Spans.merged(ids[track], self.first[span], self.last[span])
+
+    def hulls(self) -> "Spans":
+        """One span for each owner, from its first day to its last."""
+        return Spans.merged(self.owner, self.first, self.last, gap=LAST_DAY - FIRST_DAY)
 
     def sizes(self, catalog: Catalog) -> Array:
         """About how many forecasts each span of a track holds."""
@@ -123,9 +129,11 @@ class Spans:
             pieces = 1 if whole_series else max(1, int(totals[batch].sum() // rows))
             cuts = np.linspace(part.first.min(), part.last.max() + 1, pieces + 1).astype(np.int64)
             for start, stop in pairwise(cuts):
-                piece = Spans(part.owner, part.first.clip(min=start), part.last.clip(max=stop - 1))
-                if (kept := piece.first <= piece.last).any():
-                    yield piece.take(kept)
+                if piece := part.within(start, stop - 1):
+                    yield piece
+
+
+NO_SPANS = Spans(*np.empty((3, 0), np.int64))
 
 
 def day_line(owner: Vector, days: Vector | int) -> Ints:

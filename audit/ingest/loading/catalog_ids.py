@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,16 +35,21 @@ class CatalogIds:
 
     def series_ids(self, rows: pd.DataFrame) -> pd.Series:
         names, known = self.encoder.series, self._series_by_code
-        for code in sorted(set(rows["series"].unique().tolist()) - known.keys()):
-            known[code] = self._series(names[code], has_cases="case" in rows).id
-        return pd.Series(map_ids(rows["series"], known.__getitem__), rows.index)
+        has_cases = "case" in rows
+
+        def series_id(code: int) -> int:
+            if code not in known:
+                known[code] = self._series(names[code], has_cases=has_cases).id
+            return known[code]
+
+        return pd.Series(map_ids(rows["series"], series_id), rows.index, copy=False)
 
     def group_ids(self, rows: pd.DataFrame) -> pd.Series:
         """The source's own groups, with the size of a prediction set or the class of a label."""
         groups = self.encoder.groups
 
         def group_id(
-            group: int, prediction_set: str | None = None, label: str | None = None
+            group: int = 0, prediction_set: str | None = None, label: str | None = None
         ) -> int:
             labels = json.loads(groups[group])
             if prediction_set is not None:
@@ -54,8 +58,8 @@ class CatalogIds:
                 labels["class"] = label
             return self.catalog.group_id(labels)
 
-        keys = frames.only(rows, "group", "prediction_set", "label")
-        return _map_distinct(frames.with_columns(keys, "group"), group_id)
+        keys = {name: rows[name] for name in ("group", "prediction_set", "label") if name in rows}
+        return _map_distinct(keys or {"group": pd.Series(0, rows.index)}, group_id)
 
     def track_ids(self, rows: pd.DataFrame) -> pd.Series:
         """`series` must be ids by now, and `target_time` and any `issued_at` instants.
@@ -71,9 +75,9 @@ class CatalogIds:
                 spec = spec._replace(horizon=horizon)
             return self._track_id(series, spec, has_served)
 
-        keys = rows[["series", "band"]]
+        keys = {"series": rows["series"], "band": rows["band"]}
         if "issued_at" in rows:
-            keys = keys.assign(lead=self._leads(rows))
+            keys["lead"] = self._leads(rows)
         return _map_distinct(keys, track_id)
 
     def _series(self, name: str, *, has_cases: bool) -> Series:
@@ -109,13 +113,13 @@ class CatalogIds:
     def _leads(self, rows: pd.DataFrame) -> pd.Series:
         """A horizon is derived only where the source names none and gives an issue time."""
         bands = self.encoder.bands
-        unnamed = [code for code, band in enumerate(bands) if not band.horizon]
-        derived = rows[rows["band"].isin(unnamed) & (rows["issued_at"] != NO_TIME)]
-        if derived.empty:
-            return pd.Series(_NO_LEAD, rows.index)
-        model = pd.Categorical([band.model for band in bands]).take(derived["band"].to_numpy())
-        forecasts = derived[["series", "issued_at", "target_time"]].assign(model=model)
-        return derive_leads(self.catalog, forecasts).reindex(rows.index, fill_value=_NO_LEAD)
+        band, leads = rows["band"].to_numpy(), np.full(len(rows), _NO_LEAD)
+        is_unnamed = np.array([not spec.horizon for spec in bands], bool)[band]
+        if (is_derived := is_unnamed & (rows["issued_at"].to_numpy() != NO_TIME)).any():
+            forecasts = frames.only(rows, "series", "issued_at", "target_time")
+            forecasts["model"] = pd.Categorical([spec.model for spec in bands]).take(band)
+            leads[is_derived] = derive_leads(self.catalog, frames.keep(forecasts, is_derived))
+        return pd.Series(leads, rows.index, copy=False)
 
     def _track_id(self, series_id: int, band: BandSpec, has_served: bool) -> int:
         shape = (band.kind, band.lower_quantile, band.upper_quantile)
@@ -124,7 +128,7 @@ class CatalogIds:
         if (track.kind, track.lower_quantile, track.upper_quantile) != shape:
             return NO_TRACK
         nowcasts = self.options.nowcasts or self.reading.nowcasts
-        if nowcasts or has_served:
+        if (nowcasts and not track.nowcasts) or (has_served and not track.has_served):
             self.catalog.update(
                 track,
                 nowcasts=track.nowcasts or nowcasts,
@@ -133,9 +137,10 @@ class CatalogIds:
         return track.id
 
 
-def _map_distinct(keys: pd.DataFrame, id_of: Callable[..., int]) -> pd.Series:
+def _map_distinct(keys: dict[str, pd.Series], id_of: Callable[..., int]) -> pd.Series:
     """Call `id_of` once for each distinct row, in order, with its columns as keywords."""
-    grouped = keys.groupby(list(keys.columns))
-    distinct: list[Any] = grouped.size().index.to_frame().to_dict("records")
-    ids = np.array([id_of(**key) for key in distinct], np.int64)
-    return pd.Series(ids[grouped.ngroup()], keys.index)
+    columns = list(keys.values())
+    numbers, examples = frames.group_numbers(columns)
+    distinct = zip(*(column.take(examples).tolist() for column in columns), strict=True)
+    ids = np.array([id_of(**dict(zip(keys, row, strict=True))) for row in distinct], np.int64)
+    return pd.Series(ids[numbers], columns[0].index, copy=False)

@@ -8,9 +8,11 @@ Within one source the first line with a key stands, for both.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from ... import frames
+from ...array_types import Ints
 from ...metrics.versions import newest_versions
 from ...store.rows import ACTUAL_KEY, FORECAST_KEY
 from ...times import NO_TIME
@@ -58,21 +60,29 @@ def deduplicate(
     new_forecasts, clashes = _first_of_each_key(
         _without(forecasts, in_store.index), FORECAST_KEY, FORECAST_VALUES, lines, _OTHER_BOUNDS
     )
-
     actuals = _without_refused_lines(incoming.actuals, forecasts["line"], conflicts.union(clashes))
-    version_key = (*ACTUAL_KEY, "known_at")
-    actuals = frames.sort_by(actuals, [*version_key, "line"])
-    actuals, _ = _first_of_each_key(actuals, version_key, ACTUAL_VALUES, lines, _OTHER_ACTUAL)
-    versions = _repeated_versions(actuals, stored.actuals, changes_only=reading.changes_only)
-    new_actuals = _without(actuals, versions.index).reset_index(drop=True)
-    new_actuals["version"] = _next_versions(new_actuals, stored.actuals)
-
+    new_actuals, repeated_actuals = _split_actuals(actuals, stored.actuals, lines, reading)
     lines.accept(new_forecasts)
     lines.accept(new_actuals)
     return Deduplicated(
         LogRows(new_forecasts.reset_index(drop=True), new_actuals),
-        LogRows(repeated_forecasts, frames.only(versions, *ACTUAL_KEY, "version", "group")),
+        LogRows(repeated_forecasts, repeated_actuals),
     )
+
+
+def _split_actuals(
+    actuals: pd.DataFrame, versions: pd.DataFrame, lines: LineTracker, reading: Reading
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The new versions, and the keys and groups of the stored ones that are repeated."""
+    if actuals.empty:
+        return actuals, actuals
+    version_key = (*ACTUAL_KEY, "known_at")
+    actuals = frames.sort_by(actuals, [*version_key, "line"])
+    actuals, _ = _first_of_each_key(actuals, version_key, ACTUAL_VALUES, lines, _OTHER_ACTUAL)
+    repeated = _repeated_versions(actuals, versions, changes_only=reading.changes_only)
+    new = _without(actuals, repeated.index).reset_index(drop=True)
+    new["version"] = _next_versions(new, versions)
+    return new, frames.only(repeated, *ACTUAL_KEY, "version", "group")
 
 
 def _first_of_each_key(
@@ -138,15 +148,15 @@ def _repeated_versions(
     return pd.concat([dated, undated.drop(regrouped)])
 
 
-def _next_versions(new: pd.DataFrame, versions: pd.DataFrame) -> pd.Series:
+def _next_versions(new: pd.DataFrame, versions: pd.DataFrame) -> Ints:
     """Number each key's new versions on from its stored ones."""
-    numbers = pd.Series(0, new.index)
+    numbers = np.zeros(len(new), np.int64)
     if "known_at" in new:  # only then can one source bring several
-        numbers = new.groupby([name for name in ACTUAL_KEY if name in new]).cumcount()
+        numbers += new.groupby([name for name in ACTUAL_KEY if name in new]).cumcount().to_numpy()
     if len(versions):
-        stored = frames.only(versions, *ACTUAL_KEY, "version")
-        highest = _matches(new, stored.sort_values("version", ascending=False), ACTUAL_KEY)
-        numbers += (highest["version"] + 1).reindex(new.index, fill_value=0)
+        highest_first = versions.sort_values("version", ascending=False)
+        place = frames.match(new, highest_first, ACTUAL_KEY)
+        numbers += np.append(highest_first["version"] + 1, 0)[place]
     return numbers
 
 
@@ -154,15 +164,13 @@ def _matches(rows: pd.DataFrame, others: pd.DataFrame, key: Sequence[str]) -> pd
     """For each row that has one, the first of `others` with the same key, under the row's index."""
     if rows.empty or others.empty:
         return others.iloc[:0]
-    key = [name for name in key if name in rows or name in others]
-    wanted = frames.with_columns(frames.only(rows, *key), *key).assign(row=rows.index)
-    firsts = frames.with_columns(others, *key).drop_duplicates(key)
-    return wanted.merge(firsts, on=key).set_index("row").rename_axis(None)
+    place = frames.match(rows, others, key)
+    return others.take(place[place >= 0]).set_axis(rows.index[place >= 0])
 
 
 def _differs(values: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     """Cell by cell. Two blanks are equal."""
-    others = frames.with_columns(others, *values.columns)[values.columns]
+    others = frames.select(others, *values.columns)
     return values.ne(others) & (values.notna() | others.notna())
 
 

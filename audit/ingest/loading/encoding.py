@@ -1,11 +1,12 @@
 """Dictionary-encode a source's series, bands and groups across its chunks."""
 
 from collections.abc import Hashable, Iterable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from ... import frames
 from ...array_types import Array
 
 Value = TypeVar("Value", bound=Hashable)
@@ -22,7 +23,7 @@ class BandSpec(NamedTuple):
     upper_quantile: float | None
 
 
-class _Codes(dict[Value, int], Generic[Value]):
+class _Codes(dict[Value, int]):
     """Numbers distinct values in the order met."""
 
     def of(self, values: Iterable[Value]) -> Array:
@@ -56,7 +57,7 @@ class Encoder:
         if "groups" in rows:
             codes["group"] = _recode(rows["groups"], self._groups)
         if "level" in rows:
-            codes["band"] = self._band_codes(rows[list(BandSpec._fields)])
+            codes["band"] = self._band_codes([rows[name] for name in BandSpec._fields])
         others = {
             name: column.astype("str") if isinstance(column.dtype, pd.CategoricalDtype) else column
             for name, column in rows.items()
@@ -64,15 +65,15 @@ class Encoder:
         }
         return pd.DataFrame(others | codes, copy=False)
 
-    def _band_codes(self, bands: pd.DataFrame) -> Array:
-        varying = [column for _, column in bands.items() if (column.array != column.iat[0]).any()]
-        band = bands.groupby(varying or "kind", sort=False, dropna=False).ngroup()
-        distinct = [column for _, column in bands.loc[band.drop_duplicates().index].items()]
-        values = ([None if pd.isna(value) else value for value in column] for column in distinct)
-        specs = [BandSpec(*spec) for spec in zip(*values, strict=True)]
+    def _band_codes(self, fields: list[pd.Series]) -> Array:
         # Tracks are numbered in the codes' order, and so listed: by model, horizon and so on.
-        self._bands.of(specs[place] for place in np.lexsort([*map(_order_met, distinct[::-1])]))
-        return self._bands.of(specs)[band]
+        varying = [field for field in fields if frames.varies(field.values)] or fields[:1]
+        band, examples = frames.group_numbers([*map(_order_met, varying)])
+        values = (
+            [None if pd.isna(value) else value for value in field.array[examples].tolist()]
+            for field in fields
+        )
+        return self._bands.of(BandSpec(*spec) for spec in zip(*values, strict=True))[band]
 
 
 def _recode(names: pd.Series, codes: _Codes[str]) -> Array:
@@ -80,6 +81,8 @@ def _recode(names: pd.Series, codes: _Codes[str]) -> Array:
     return codes.of(categorical.categories.tolist()).take(categorical.codes)
 
 
-def _order_met(column: pd.Series) -> Array:
-    is_text = isinstance(column.dtype, pd.CategoricalDtype)
-    return column.cat.codes.to_numpy() if is_text else column.factorize()[0]
+def _order_met(column: pd.Series) -> pd.Series:
+    """Codes that sort as the source first met the values."""
+    values = column.values
+    codes = values.codes if isinstance(values, pd.Categorical) else pd.factorize(values)[0]
+    return pd.Series(codes, copy=False)

@@ -142,7 +142,7 @@ def _score(catalog: Catalog, rows: LogRows) -> pd.DataFrame:
     forecasts = frames.keep(frames.only(rows.forecasts, *scoring.FORECAST_COLUMNS), is_band)
     schedule.observe(catalog, forecasts)
     spans = Spans.of(catalog, catalog.tracks_in(forecasts["track"]))
-    actuals = frames.only(rows.actuals, *scoring.ACTUAL_COLUMNS).assign(load=0)
+    actuals = frames.only(rows.actuals, *scoring.ACTUAL_COLUMNS)
     versions = ordered_versions(catalog, actuals, load_times=np.zeros(1, np.int64))
     skipped = schedule.skipped_targets(catalog, spans, forecasts)
     return scoring.score(catalog, forecasts, versions, skipped=skipped)

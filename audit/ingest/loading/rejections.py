@@ -12,6 +12,7 @@ from ...store.catalog import Catalog
 from .staging import StagedSource
 
 _SHOWN = ("lower", "upper", "prediction_set", "actual", "label", "case")
+_LINES = ("line", "other_line")  # in long format, a band comes from two
 _CLASHING_SHARE, _FEWEST_CLASHES = 0.25, 10
 _NONE_REJECTED = pd.DataFrame(columns=["line", "reason", "text"]).astype({"line": "int64"})
 
@@ -29,7 +30,8 @@ class LineTracker:
 
     def accept(self, rows: pd.DataFrame) -> None:
         """Note forecasts or actuals that are new."""
-        if len(lines := _lines(rows)):
+        lines = np.concatenate([rows[name].to_numpy() for name in _LINES if name in rows])
+        if len(lines := lines[lines >= 0]):
             beyond = max(0, lines.max() + 1 - len(self._brought_new))
             self._brought_new = np.pad(self._brought_new, (0, beyond))
             self._brought_new[lines] = True
@@ -43,7 +45,9 @@ class LineTracker:
         stamps = np.datetime_as_string(rows["wall"].to_numpy("datetime64[s]"))
         values = frames.only(rows, "series", *_SHOWN).to_dict("records")
         described = rows.assign(reason=reason, text=list(map(self._describe, stamps, values)))
-        self._rejected.append(_lines(rows).to_frame("line").join(described[["reason", "text"]]))
+        for name in _LINES:
+            lines = frames.select(described, name, "reason", "text").rename(columns={name: "line"})
+            self._rejected.append(lines[lines["line"] >= 0])
 
     def rejected(self) -> pd.DataFrame:
         """The `line`, `reason` and `text` of each rejected line, with the first reason found."""
@@ -52,7 +56,7 @@ class LineTracker:
         return pd.concat(parts).drop_duplicates("line").sort_values("line", ignore_index=True)
 
     def loaded(self) -> int:
-        rejected = self.rejected()["line"]
+        rejected = self.rejected()["line"].to_numpy()
         partly_new = self._brought_new[rejected[rejected < len(self._brought_new)]]
         return int(self._brought_new.sum() - partly_new.sum())
 
@@ -82,11 +86,3 @@ class LineTracker:
 def too_many_clashes(clashes: int, row_count: int) -> bool:
     """Whether so many rows contradict others that a key column must be missing."""
     return clashes >= max(_FEWEST_CLASHES, _CLASHING_SHARE * row_count)
-
-
-def _lines(rows: pd.DataFrame) -> pd.Series:
-    """In long format, a band comes from two lines."""
-    if "other_line" not in rows:
-        return rows["line"]
-    both: pd.Series = pd.concat([rows["line"], rows["other_line"]])
-    return both[both >= 0]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ... import frames
+from ...array_types import Bools
 from ...series.frequency import Basis, evident_periods, update_periods
 from ...series.issue_times import issue_times, issue_times_from_cutoffs
 from ...series.period_ending import check_end_stamps, kept_as_written
@@ -75,7 +76,7 @@ class KeyResolver:
     def _update_zones(self, tables: list[pd.DataFrame]) -> None:
         update_zones(
             self._catalog,
-            frames.concat(rows[STAMP_COLUMNS] for rows in tables if len(rows)),
+            frames.concat(frames.only(rows, *STAMP_COLUMNS) for rows in tables if len(rows)),
             stated=self._options.timezone,
             layout=self._reading.timezone,
             source=self._source,
@@ -85,22 +86,21 @@ class KeyResolver:
         """Give the series their periods, and say how each table's stamps label them."""
         catalog, stated, hint = self._catalog, self._options.period, self._reading.period
         stamps = {name: self._period_stamps(rows) for name, rows in tables.items()}
-        targets = frames.concat(rows[["series", "wall"]] for rows in tables.values())
-        before = {series.id: series for series in catalog.series_in(targets["series"])}
+        before = {s.id: s for rows in tables.values() for s in catalog.series_in(rows["series"])}
         for name in tables:
             update_periods(catalog, stamps[name], basis=name, stated=stated, hint=hint)
         as_written: frozenset[int] = frozenset()
         if not self._declared:
             as_written = kept_as_written(
-                catalog, before, targets, ends_period=self._ends_period, source=self._source
+                catalog, before, tables.values(), ends_period=self._ends_period, source=self._source
             )
         return {name: self._convention(stamps[name], as_written) for name in tables}
 
     def _period_stamps(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The stamps that label a period: the targets, and a backtest's cutoffs."""
-        stamps = rows[["series", "wall"]]
         if not (self._reading.issued_is_cutoff and "issued_at" in rows):
-            return stamps
+            return rows
+        stamps = frames.only(rows, "series", "wall")
         cutoffs = stamps.assign(wall=to_wall_clock(self._catalog, rows, "issued_at"))
         return frames.concat([stamps, cutoffs[rows["issued_at"] != NO_TIME]])
 
@@ -112,7 +112,8 @@ class KeyResolver:
             for series_id, period in evident_periods(stamps).items():
                 if catalog.series[series_id].period_basis != "stated":
                     periods[series_id] = min(period, periods[series_id])
-            moved, hinted = stamps[~stamps["series"].isin(as_written)], bool(self._reading.period)
+            moved = frames.keep(stamps, ~stamps["series"].isin(as_written))
+            hinted = bool(self._reading.period)
             check_end_stamps(catalog, moved, periods, hinted=hinted, source=self._source)
         return StampConvention(
             self._ends_period, bool(self._declared), self._reading.dates_only, periods, as_written
@@ -120,17 +121,16 @@ class KeyResolver:
 
     def _resolve_forecasts(self, rows: pd.DataFrame, convention: StampConvention) -> pd.DataFrame:
         catalog = self._catalog
-        starts = period_starts(catalog, rows, convention)
-        targets = starts["target_time"]
+        targets, skipped = period_starts(catalog, rows, convention)
         if "issued_at" in rows and self._reading.issued_is_cutoff:
             rows["issued_at"] = issue_times_from_cutoffs(catalog, rows, targets, convention)
         elif "issued_at" in rows:
             rows["issued_at"] = issue_times(catalog, rows, targets)
-        rows = self._reject(rows.assign(target_time=targets), starts["skipped"], _SKIPPED_HOUR)
+        rows = self._reject(rows.assign(target_time=targets), skipped, _SKIPPED_HOUR)
         if rows.empty:
             return NO_FORECASTS
         rows = self._with_groups(rows).assign(track=self._ids.track_ids(rows))
-        return self._reject(rows, rows["track"] == NO_TRACK, _OTHER_QUANTILES)
+        return self._reject(rows, rows["track"].to_numpy() == NO_TRACK, _OTHER_QUANTILES)
 
     def _resolve_actuals(
         self, rows: pd.DataFrame, convention: StampConvention, forecasts: pd.DataFrame
@@ -140,17 +140,17 @@ class KeyResolver:
             rows["known_at"] = to_instants(self._catalog, rows, "known_at", second_pass=True)
         if rows["line"].equals(forecasts["line"]):
             return self._with_groups(rows.assign(target_time=forecasts["target_time"]))
-        starts = period_starts(self._catalog, rows, convention)
-        of_line = forecasts.drop_duplicates("line").set_index("line")["target_time"]
-        targets = rows["line"].map(of_line).fillna(starts["target_time"]).astype("int64")
-        rows = self._reject(rows.assign(target_time=targets), starts["skipped"], _SKIPPED_HOUR)
+        targets, skipped = period_starts(self._catalog, rows, convention)
+        forecast = frames.match(rows, forecasts, ["line"])
+        targets[forecast >= 0] = forecasts["target_time"].to_numpy()[forecast[forecast >= 0]]
+        rows = self._reject(rows.assign(target_time=targets), skipped, _SKIPPED_HOUR)
         return self._with_groups(rows)
 
     def _with_groups(self, rows: pd.DataFrame) -> pd.DataFrame:
         grouped = "group" in rows or "prediction_set" in rows or "label" in rows
         return rows.assign(group=self._ids.group_ids(rows)) if grouped else rows
 
-    def _reject(self, rows: pd.DataFrame, rejected: pd.Series, reason: str) -> pd.DataFrame:
+    def _reject(self, rows: pd.DataFrame, rejected: Bools, reason: str) -> pd.DataFrame:
         """Returns the other rows."""
         if rejected.any():
             self._lines.reject(rows[rejected], reason)

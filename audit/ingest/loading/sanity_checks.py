@@ -70,7 +70,7 @@ def find_mistakes(
     series_days = _series_days(catalog.series_ids(spans.owner), first_day, last_day)
     actuals = newest_versions(scoring.actual_versions(connection, catalog, series_days))
     loaded_tracks = [track.id for load in loads for track in load.tracks]
-    unmatched = _without_forecast(actuals, rows, ACTUAL_KEY)
+    unmatched = actuals[frames.match(actuals, rows, ACTUAL_KEY) < 0]
 
     findings += _poor_coverage(catalog, rows, actuals)
     findings += _crossed_or_late(catalog, rows[rows["track"].isin(loaded_tracks)])
@@ -146,13 +146,6 @@ def _unforecast(
     )
 
 
-def _without_forecast(
-    actuals: pd.DataFrame, rows: pd.DataFrame, key: Sequence[str]
-) -> pd.DataFrame:
-    forecast = frames.only(rows, *key).drop_duplicates().assign(is_forecast=1.0)
-    return actuals[frames.left_join(actuals, forecast, key)["is_forecast"].isna().to_numpy()]
-
-
 def _unmatched_actuals(
     catalog: Catalog, rows: pd.DataFrame, unmatched: pd.DataFrame, loaded: int
 ) -> Iterator[Finding]:
@@ -173,7 +166,7 @@ def _finer_actuals(
     catalog: Catalog, rows: pd.DataFrame, unmatched: pd.DataFrame
 ) -> Iterator[Finding]:
     """A meter that is read more often than it is forecast: only a period's first reading counts."""
-    unused = _without_forecast(unmatched, rows, ["series", "target_time"])
+    unused = unmatched[frames.match(unmatched, rows, ["series", "target_time"]) < 0]
     rows = frames.keep(rows, outcomes.is_scored(rows["outcome"]))
     series, start = rows["series"], rows["target_time"]
     # A day with a clock change may end an hour from where its stamps put it.

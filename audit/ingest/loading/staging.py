@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ... import frames
+from ...array_types import Ints
 from ...store.spans import BATCH_ROWS
 from ...times import DAY
 from ..parsed import Source
@@ -67,35 +69,37 @@ class StagedSource:
         """A series that alone fills two batches is cut, unless `whole_series`."""
         if not self._block_rows:
             return
-        blocks = pd.DataFrame(sorted(self._block_rows.items()), columns=["block", "rows"])
-        series, rows = blocks["block"] // _BLOCKS_PER_SERIES, blocks["rows"]
-        is_cut = (rows.groupby(series).transform("sum") > 2 * BATCH_ROWS) & (not whole_series)
-        starts_series = ~series.duplicated()
+        blocks, rows = np.array(sorted(self._block_rows.items())).T
+        series = blocks // _BLOCKS_PER_SERIES
+        is_cut = (np.bincount(series, rows)[series] > 2 * BATCH_ROWS) & (not whole_series)
+        starts_series = np.diff(series, prepend=-1) > 0
+        may_start_batch = np.flatnonzero(starts_series | is_cut)
         # Its parts are twice as large, since the first one decides its period and horizons.
-        weight = rows.mask(is_cut, rows // 2)
-        weight_before = (weight.cumsum() - weight).where(starts_series | is_cut).ffill()
-        blocks = blocks.assign(begins=starts_series, is_cut=is_cut, done=rows.cumsum() / rows.sum())
-        for _, batch in blocks.groupby(weight_before // BATCH_ROWS):
-            first, last = batch["block"].iloc[[0, -1]].tolist()
-            goes_on = batch["is_cut"].iloc[-1] and batch["begins"].any()
+        weights = np.add.reduceat(np.where(is_cut, rows // 2, rows), may_start_batch)
+        edges = np.append(may_start_batch, len(blocks))
+        for batch in frames.batch_slices(weights, BATCH_ROWS):
+            start, stop = edges[batch.start], edges[batch.stop]
+            first, last = int(blocks[start]), int(blocks[stop - 1])
+            goes_on = is_cut[stop - 1] and starts_series[start:stop].any()
             yield StagedBatch(
                 frames.concat(_recall(self._forecasts, first, last)),
                 frames.concat(_recall(self._actuals, first, last)),
                 self._stamps_after(last) if goes_on else frames.empty(),
-                float(batch["done"].iloc[-1]),
+                float(rows[:stop].sum() / rows.sum()),
             )
 
     def _set_aside(self, rows: pd.DataFrame) -> Iterator[_Piece]:
         if rows.empty:
             return
         rows = self.encoder.encode(rows)
-        blocks = _blocks(rows).sort_values(kind="stable")
-        rows = rows.reindex(blocks.index)
-        counts = blocks.value_counts(sort=False)
-        self._block_rows.update(dict(zip(counts.index, counts, strict=True)))
+        blocks = _blocks(rows)
+        order = np.argsort(blocks, kind="stable")
+        rows, blocks = rows.take(order), blocks[order]
+        distinct, counts = np.unique(blocks, return_counts=True)
+        self._block_rows.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
         for start in range(0, len(rows), _PIECE_ROWS):
             piece = rows.iloc[start : start + _PIECE_ROWS].reset_index(drop=True)
-            first, last = blocks.iloc[start], blocks.iloc[start + len(piece) - 1]
+            first, last = blocks[start], blocks[start + len(piece) - 1]
             yield _Piece(int(first), int(last), self._spill.keep(piece))
 
     def _stamps_after(self, block: int) -> pd.DataFrame:
@@ -107,10 +111,10 @@ class StagedSource:
         )
 
 
-def _blocks(rows: pd.DataFrame) -> pd.Series:
+def _blocks(rows: pd.DataFrame) -> Ints:
     """A number for each row's series and stretch of time, in that order."""
-    stretch: pd.Series = rows["target_time"] // 2**_BLOCK_BITS + _BLOCKS_PER_SERIES // 2
-    return rows["series"].astype("int64") * _BLOCKS_PER_SERIES + stretch
+    stretch = (rows["target_time"].to_numpy() >> _BLOCK_BITS) + _BLOCKS_PER_SERIES // 2
+    return np.asarray(rows["series"].to_numpy(np.int64) * _BLOCKS_PER_SERIES + stretch)
 
 
 def _recall(pieces: list[_Piece], first: int, last: int) -> Iterator[pd.DataFrame]:
@@ -120,4 +124,5 @@ def _recall(pieces: list[_Piece], first: int, last: int) -> Iterator[pd.DataFram
             yield piece.recall()
         elif piece.first_block <= last and first <= piece.last_block:
             rows = piece.recall()
-            yield frames.keep(rows, _blocks(rows).between(first, last))
+            blocks = _blocks(rows)
+            yield frames.keep(rows, (first <= blocks) & (blocks <= last))

@@ -16,7 +16,7 @@ from ...series import schedule
 from ...store import exclusions, loads, schema
 from ...store import rows as stored_rows
 from ...store.catalog import QUANTILE, Catalog, Series, Track
-from ...store.spans import Spans
+from ...store.spans import NO_SPANS, Spans
 from .deduplicate import Deduplicated
 from .rejections import LineTracker
 from .resolve_keys import NO_ROWS, LogRows
@@ -144,18 +144,19 @@ class LoadWriter:
         )
 
     def _days_of(self, rows: pd.DataFrame, owner: str) -> Spans:
+        if rows.empty:
+            return NO_SPANS
         days = self._catalog.calendars(rows["series"]).local_day(rows["target_time"])
         return Spans.around(rows[owner], days)
 
     def _forecast_days(self, forecasts: pd.DataFrame) -> Spans:
         """The days that forecasts touch, and any gap between them and their track's stored days."""
         touched = self._days_of(forecasts, "track")
-        by_track = touched.to_frame().groupby("owner")
-        first, last = by_track["first"].min().to_numpy(), by_track["last"].max().to_numpy()
+        hulls = touched.hulls()
         stored = Spans.of(self._catalog, self._catalog.tracks_in(touched.owner))
         has_rows = self._catalog.per_track(stored.owner, lambda track: track.rows, bool)
-        before = Spans(stored.owner, first, np.where(has_rows, stored.first, last))
-        after = Spans(stored.owner, np.where(has_rows, stored.last, first), last)
+        before = Spans(stored.owner, hulls.first, np.where(has_rows, stored.first, hulls.last))
+        after = Spans(stored.owner, np.where(has_rows, stored.last, hulls.first), hulls.last)
         return Spans.union(touched, *(gap.take(gap.first <= gap.last) for gap in (before, after)))
 
     def _update_catalog(self, new: LogRows) -> None:
@@ -167,8 +168,9 @@ class LoadWriter:
             updated = catalog.tracks[track.id]
             if schedule.schedule_of(catalog, track) != schedule.schedule_of(catalog, updated):
                 self._rescheduled.add(track.id)
-        newest = new.actuals.groupby("series")["target_time"].max()
-        for series_id, target in zip(newest.index, newest, strict=True):
+        is_newest = ~np.roll(frames.repeats_previous(new.actuals, ["series"]), -1)
+        newest = (new.actuals[name].to_numpy()[is_newest] for name in ("series", "target_time"))
+        for series_id, target in zip(*(column.tolist() for column in newest), strict=True):
             series = catalog.series[series_id]
             if series.last_actual is None or target > series.last_actual:
                 catalog.update(series, last_actual=target)
@@ -177,14 +179,16 @@ class LoadWriter:
         """Recompute days from the rows just read and written, without reading them again."""
         catalog, old = self._catalog, stored.forecasts
         days = catalog.track_calendars(old["track"]).local_day(old["target_time"])
-        added = frames.keep(new.forecasts, new.forecasts["track"].isin(spans.owner))
-        parts = (frames.keep(old, spans.holds(old["track"], days)), added)
-        forecasts = frames.concat(frames.only(part, *scoring.FORECAST_COLUMNS) for part in parts)
-        if len(forecasts) > len(added):
+        old = frames.keep(old, spans.holds(old["track"], days))
+        added = frames.keep(new.forecasts, np.isin(new.forecasts["track"], spans.owner))
+        forecasts = frames.concat([old, frames.only(added, *scoring.FORECAST_COLUMNS)])
+        if len(old):
             forecasts = frames.sort_by(forecasts, stored_rows.FORECAST_KEY)
-        parts = (stored.actuals, new.actuals.assign(load=self._load.id))
-        actuals = frames.concat(frames.only(part, *scoring.ACTUAL_COLUMNS) for part in parts)
-        versions = ordered_versions(catalog, frames.with_columns(actuals, "load"), self._load_times)
+        versions = stored.actuals
+        if len(new.actuals):
+            parts = (versions, new.actuals.assign(load=self._load.id))
+            actuals = frames.concat(frames.only(part, *scoring.ACTUAL_COLUMNS) for part in parts)
+            versions = ordered_versions(catalog, actuals, self._load_times)
         skipped = schedule.skipped_targets(catalog, spans, forecasts)
         scored = scoring.score(catalog, forecasts, versions, self._exclusions, skipped=skipped)
         return rollups.Rollups.of(catalog, spans, scored)

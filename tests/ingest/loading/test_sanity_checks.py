@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from covaudit.actions.loads import open_sources, parse_options
+from covaudit.ingest.sources import open_sources
+from covaudit.settings.load_options import LoadOptions
 
 HOURS = pd.date_range("2024-01-01", periods=24 * 14, freq="h")
 CYCLE = 1000 + 300 * np.sin(np.arange(len(HOURS)) * 2 * np.pi / 24)
@@ -20,7 +21,7 @@ ACTUALS = pd.DataFrame({"series": "north", "target_time": HOURS, "actual": CYCLE
 
 
 def findings(audit, *frames, dry_run=True):
-    options = parse_options()
+    options = LoadOptions()
     sources = [source for frame in frames for source in open_sources(frame, options)]
     return {
         found.kind: found for found in audit.load(sources, options, dry_run=dry_run)[-1].findings
