@@ -83,7 +83,8 @@ def _blanks(name: str, length: int) -> Any:
 
 def assign(rows: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
     """`DataFrame.assign` in one step for all the columns, and without copying them."""
-    return pd.DataFrame({**dict(rows.items()), **columns}, rows.index, copy=False)
+    present = {str(name): column for name, column in rows.items()}
+    return pd.DataFrame({**present, **columns}, rows.index, copy=False)
 
 
 def with_columns(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
@@ -134,7 +135,7 @@ def join_pieces(pieces: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 def time_line(owner: Vector, instants: Vector) -> Ints:
     """One number for a track or series and an instant, which sorts as the pair does."""
-    return np.asarray(owner, np.int64) * 2**TIME_BITS + np.asarray(instants) + TIME_ZERO
+    return np.asarray(np.asarray(owner, np.int64) * 2**TIME_BITS + TIME_ZERO + np.asarray(instants))
 
 
 def split_time_line(line: Array) -> tuple[Ints, Ints]:
@@ -246,7 +247,7 @@ def group_numbers(keys: Sequence[pd.Series]) -> tuple[Ints, Ints]:
     numbers = varying[0].groupby(varying, dropna=False).ngroup().to_numpy()
     examples = np.empty(numbers.max() + 1, np.int64)
     examples[numbers] = np.arange(len(numbers))
-    return numbers, examples
+    return np.asarray(numbers, np.int64), examples
 
 
 def expand_ranges(first: Vector, last: Vector) -> tuple[Ints, Ints]:

@@ -67,7 +67,7 @@ def _look_up_offsets(instants: Array, zone_name: str) -> Ints:
 
 def to_wall(instants: Vector, zone_name: str) -> Ints:
     """Seconds on the zone's clock, so that `// DAY` is the local day."""
-    return np.asarray(instants) + offsets(instants, zone_name)
+    return np.asarray(instants, np.int64) + offsets(instants, zone_name)
 
 
 def from_wall(wall: Vector, zone_name: str, *, second_pass: Vector | bool = False) -> Ints:
@@ -106,7 +106,7 @@ def day_text(days: Vector) -> Array:
 
 def weekday(days: Vector) -> Ints:
     """Monday is 0."""
-    return (np.asarray(days) + 3) % 7
+    return np.asarray((days + 3) % 7)
 
 
 def day_and_hour(wall: Vector) -> tuple[Ints, Ints]:

@@ -96,7 +96,7 @@ def design_effects(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 def _effects_of(table: Mapping[str, Array], effects: pd.DataFrame) -> dict[str, Array]:
     """Each row's `design_effects`, which are by the table's keys or by some of them; else 1."""
     names = ("effect", "freedom")
-    place = frames.match(table, effects, [key for key in effects if key not in names])
+    place = frames.match(table, effects, [key for key in effects.columns if key not in names])
     values = {name: np.append(effects[name].to_numpy(), np.nan)[place] for name in names}
     return {name: np.where(np.isnan(value), 1.0, value) for name, value in values.items()}
 

@@ -1,8 +1,8 @@
 """What a track's forecasts show of its schedule, and the targets that it skipped."""
 
 import math
+from dataclasses import dataclass
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,8 @@ _SPARSEST = 0.02
 _SPARSEST_DAYS = 0.1
 
 
-class Schedule(NamedTuple):
+@dataclass(frozen=True)
+class Schedule:
     step: int  # periods between targets; 0 where nothing is due
     hours: int = 0  # one bit for each local hour
     weekends: bool = False

@@ -84,5 +84,5 @@ def _recode(names: pd.Series, codes: _Codes[str]) -> Array:
 def _order_met(column: pd.Series) -> pd.Series:
     """Codes that sort as the source first met the values."""
     values = column.values
-    codes = values.codes if isinstance(values, pd.Categorical) else pd.factorize(values)[0]
+    codes = values.codes if isinstance(values, pd.Categorical) else column.factorize()[0]
     return pd.Series(codes, copy=False)
