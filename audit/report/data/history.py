@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import compute as pc
 
 from ... import times
 from ...array_types import Ints
@@ -36,22 +35,25 @@ class DailyHistory:
 
 
 def as_entries(key: str, history: pd.DataFrame) -> list[DailyHistory]:
-    """From HISTORY_COLUMNS, in which the days of each track and value lie together."""
-    counts = history.assign(gaps=history["day"].diff().fillna(0))
-    texts = {name: pa.array(counts[name], pa.int64()).cast(pa.string()) for name in _COUNTS}
-    lists = (
-        pa.table({**history[["track", "value", "day"]], **texts})
-        .group_by(["track", "value"], use_threads=False)
-        .aggregate([("day", "min"), *((name, "list") for name in texts)])
-    )
-    entries = {
-        "track": lists["track"],
-        "value": lists["value"],
-        "first_day": times.day_text(lists["day_min"].to_numpy()),
-        "gaps": pc.binary_join(pc.list_slice(lists["gaps_list"], 1), " "),
-        **{name: pc.binary_join(lists[f"{name}_list"], " ") for name in ("rows", "misses")},
-    }
-    return [DailyHistory(key=key, **entry) for entry in pa.table(entries).to_pylist()]
+    """An entry for each track and value in HISTORY_COLUMNS."""
+    day, rows, misses = (history[name].to_numpy() for name in ("day", "rows", "misses"))
+    groups: Any = history.groupby(["track", "value"]).indices
+    return [
+        DailyHistory(
+            track=track,
+            key=key,
+            value=value,
+            first_day=str(times.day_text(day[places[0]])),
+            gaps=_spaced(np.diff(day[places])),
+            rows=_spaced(rows[places]),
+            misses=_spaced(misses[places]),
+        )
+        for (track, value), places in groups.items()
+    ]
+
+
+def _spaced(numbers: Ints) -> str:
+    return " ".join(map(str, numbers.tolist()))
 
 
 def carried_history(entries: Iterable[DailyHistory], before: int) -> ReadHistory:

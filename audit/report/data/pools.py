@@ -36,7 +36,7 @@ class Pooling:
         pools = members.index.to_frame(index=False).assign(pool=pool)
         totals = frames.with_columns(totals.merge(pools), "start")
         self._totals.append(frames.sum_by(totals, ["pool", "start"], aggregate.TOTALS))
-        daily = daily.merge(pools)[["pool", "day", "rows", "misses"]]
+        daily = aggregate.pool_days(daily.merge(pools), ["pool"])
         self._daily = aggregate.pool_days(frames.concat([self._daily, daily]), ["pool"])
 
     def whole_period(self) -> list[PooledCoverage]:

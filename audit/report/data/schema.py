@@ -47,9 +47,10 @@ class WithLaterMetrics:
         if not isinstance(content, dict):
             return content
         declared = json_names(cls)
+        if content.keys() <= declared.keys():
+            return content | {"later_metrics": {}}
         later = {name: content[name] for name in content if name not in declared}
-        known = {name: content[name] for name in declared if name in content} if later else content
-        return known | {"later_metrics": later}
+        return {n: content[n] for n in content if n not in later} | {"later_metrics": later}
 
 
 @cache
@@ -68,11 +69,16 @@ def as_json(content: Any) -> Any:
 
     A field that defaults to None is left out while it is None. Any other is written as null.
     """
-    if not (fields := getattr(type(content), "__pydantic_fields__", None)):
+    if not hasattr(content, "__pydantic_fields__"):
         return content
-    members = {
-        key: value
-        for key, name in json_names(type(content)).items()
-        if (value := getattr(content, name)) is not None or fields[name].default is not None
-    }
+    members = {key: getattr(content, name) for key, name in json_names(type(content)).items()}
+    for key in _optional_keys(type(content)):
+        if members[key] is None:
+            del members[key]
     return members | getattr(content, "later_metrics", {})
+
+
+@cache
+def _optional_keys(cls: Any) -> list[str]:
+    fields = cls.__pydantic_fields__
+    return [key for key, name in json_names(cls).items() if fields[name].default is None]

@@ -97,9 +97,7 @@ class Snapshot:
             daily = aggregate.daily_misses(rows.assign(value=values.codes), ["track", "value"])
             daily["value"] = values.categories[daily["value"]]
             parts.append(daily.assign(track=daily["track"].map(number_of)))
-        history = frames.concat(parts).astype(HISTORY_COLUMNS)
-        order = ["track", "value"] if key else ["track"]
-        return history.sort_values(order, kind="stable", ignore_index=True)
+        return frames.concat(parts).astype(HISTORY_COLUMNS)
 
     def _earlier_rows(self, spans: Spans, key: str) -> Iterator[pd.DataFrame]:
         """From the roll-ups, except for tracks whose earlier days have changed since `seq`."""

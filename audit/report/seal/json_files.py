@@ -17,7 +17,7 @@ _PLAIN = {str, int, float, bool, type(None)}
 
 
 def write_json(path: Path, content: Any) -> None:
-    """What `json.dump(indent=1)` writes, in a third of its time. A fleet's file is over 100 MB."""
+    """What `json.dump(indent=1)` writes, in half its time. A fleet's file is over 100 MB."""
     with path.open("w", encoding="utf-8", newline="") as file:
         file.writelines(_pieces(content, "\n"))
         file.write("\n")
@@ -72,11 +72,14 @@ def differences(stated: Any, computed: Any, path: str = "") -> Iterator[str]:
     computed = as_json(computed)
     if isinstance(stated, dict) and isinstance(computed, dict):
         for key in computed | stated:
-            inner = f"{path}.{key}" if path else key.lstrip(".")
-            if key not in stated or key not in computed:
-                yield f"{RESULTS} {'should not have' if key in stated else 'lacks'} {inner:.80}."
-            elif not same_figure(stated[key], computed[key]):
+            in_both = key in stated and key in computed
+            if in_both and same_figure(stated[key], computed[key]):
+                continue
+            inner = f"{path}.{key}".lstrip(".")
+            if in_both:
                 yield from differences(stated[key], computed[key], inner)
+            else:
+                yield f"{RESULTS} {'should not have' if key in stated else 'lacks'} {inner:.80}."
     elif isinstance(stated, list) and isinstance(computed, list):
         if len(stated) != len(computed):
             counts = f"{len(stated)} entries in {path}, but the rows give {len(computed)}"
@@ -92,7 +95,8 @@ def differences(stated: Any, computed: Any, path: str = "") -> Iterator[str]:
 
 def same_figure(left: object, right: object) -> bool:
     """Whether two plain values agree. Another order of summation may move the last digits."""
+    if type(left) is type(right) and left == right:
+        return type(left) in _PLAIN
     if isinstance(left, float) and isinstance(right, float):
         return math.isclose(left, right, rel_tol=1e-9, abs_tol=1e-300)
-    alike = type(left) in _PLAIN and isinstance(left, bool) == isinstance(right, bool)
-    return alike and left == right
+    return left == right and bool not in (type(left), type(right))
