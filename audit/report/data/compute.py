@@ -26,7 +26,7 @@ from .verdicts import MET, VERDICTS
 
 # A whole track is held at once, and may have millions of rows.
 _NARROW_TYPES = {"track": "int32", "group": "int32", "day": "int32", "hour": "int8"}
-_BATCH_ROWS, _BATCH_TRACKS, _FAULTS_PER_PIECE = 400_000, 2000, 3
+_BATCH_ROWS, _BATCH_TRACKS, _FAULTS_PER_PIECE = 400_000, 3000, 3
 
 
 def compute(

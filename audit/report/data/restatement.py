@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ... import frames, times
+from ...memory import release_memory
 from ...metrics.definitions import COUNTS
 from ...series.history import catalog_at
 from ...stats import outcomes
@@ -42,6 +43,7 @@ def _by_key(results: Results) -> dict[TrackKey, TrackResult]:
 
 def restate(now: Snapshot, results: Results, report: Report) -> Restatement:
     """How the results differ from those of an earlier report of the same period and selection."""
+    release_memory()  # for a large fleet, parsing the earlier results takes hundreds of MB
     with reports.files_of(now.connection, report.id).open(RESULTS) as file:
         earlier = Results.model_validate(json.load(TextIOWrapper(file, "utf-8")))
     old, new = _by_key(earlier), _by_key(results)

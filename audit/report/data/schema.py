@@ -15,9 +15,15 @@ _CHECKS = ConfigDict(
     populate_by_name=True,
 )
 
-_checker: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
-
 T = TypeVar("T")
+
+
+def _once_per_class(function: Callable[[Any], T]) -> Callable[[Any], T]:
+    """`cache`, with a signature under which mypy takes a class to be hashable."""
+    return cache(function)
+
+
+_checker: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class JsonModel(BaseModel):
@@ -53,8 +59,8 @@ class WithLaterMetrics:
         return {n: content[n] for n in content if n not in later} | {"later_metrics": later}
 
 
-@cache
-def json_names(cls: Any) -> dict[str, str]:
+@_once_per_class
+def json_names(cls: type) -> dict[str, str]:
     """The attribute for each JSON key that the class itself declares, in their order."""
     return {name.removesuffix("_"): name for name in get_annotations(cls)}
 
@@ -78,7 +84,7 @@ def as_json(content: Any) -> Any:
     return members | getattr(content, "later_metrics", {})
 
 
-@cache
+@_once_per_class
 def _optional_keys(cls: Any) -> list[str]:
     fields = cls.__pydantic_fields__
     return [key for key, name in json_names(cls).items() if fields[name].default is None]
