@@ -108,7 +108,8 @@ class RowMetric(Metric):
 
     def sums(self) -> dict[str, Formula]:
         def has_value(row: Row, ops: Operations) -> Values:
-            return 1 - ops.count(ops.isnan(self.formula(row, ops)))
+            value = self.formula(row, ops)
+            return 1 - ops.count(ops.isnan(value) | ops.isinf(value))
 
         return {self.sum_name: self.formula} | (
             {self.rows_name: has_value} if self.rows_name else {}
