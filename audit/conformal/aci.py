@@ -1,9 +1,9 @@
 """Adaptive conformal inference (ACI), and the loop that replays every method under it."""
 
 from array import array
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from math import inf, nan
+from itertools import pairwise
+from math import inf, isnan, nan
 from typing import Any
 
 import numpy as np
@@ -69,31 +69,35 @@ def steer(
     on_hit, on_miss = (aci_update(gamma, steering.alpha, err=err) for err in (0, 1))
     served = nan if fallback is None else fallback[timeline.row]
     fallback_miss = np.where(np.isnan(served), feedback.raw_miss, feedback.needed > served)
-    needed, fallback_needed = _scalars(feedback.needed), _scalars(fallback_miss)
     # Issues that know the same versions share a margin. The first margin knows none.
     issue_follows = np.zeros(len(timeline.row) + 1, bool)
     issue_follows[timeline.known] = issue_follows[0] = True
     margin_of_issue = (np.cumsum(issue_follows) - 1)[timeline.known]
     margin_of_version = margin_of_issue[timeline.issue[timeline.row]]
-    batches = _batches(timeline, margin_of_version, on_hit, on_miss, issue_follows)
+    edges = _batch_edges(timeline, margin_of_version, on_miss, issue_follows)
 
+    hit_update, miss_update, judged = map(_scalars, (on_hit, on_miss, margin_of_version))
+    needed, fallback_missed = _scalars(feedback.needed), _scalars(fallback_miss)
+    previous, issue_at = _scalars(timeline.previous), _scalars(issue_follows)
     alpha, window = steering.alpha, new_window(timeline, feedback.score)
     margins, alphas, capped = array("d", [nan]), array("d", [alpha]), []
-    for start, stop, judged, after_hit, after_miss, revised, then_issue in batches:
-        needs, issued = needed, margins[judged]
-        if issued != issued:  # NaN, so the fallback went out: its misses "need" 1, its hits 0
-            needs, issued = fallback_needed, 0
-        if steering.step and (needs is needed or steering.in_warm_up):
-            if revised >= 0:  # a revision takes back its predecessor's update
-                undone = float((on_hit if needs[revised] <= issued else on_miss)[revised])
+    for start, stop in pairwise(_scalars(edges)):
+        issued = margins[judged[start]]
+        warming_up = isnan(issued)  # the window had no margin, so the fallback went out
+        if steering.step and (steering.in_warm_up or not warming_up):
+            # A version is a hit if its value is within the limit.
+            values, limit = (fallback_missed, 0) if warming_up else (needed, issued)
+            after_hit, after_miss = hit_update[start], miss_update[start]
+            if (revised := previous[start]) >= 0:  # a revision takes back its predecessor's update
+                undone = hit_update[revised] if values[revised] <= limit else miss_update[revised]
                 after_hit, after_miss = after_hit - undone, after_miss - undone
-            for need in needs[start:stop]:
-                alpha += after_hit if need <= issued else after_miss
-        if then_issue:
+            for value in values[start:stop]:
+                alpha += after_hit if value <= limit else after_miss
+        if issue_at[stop]:
             margin = window.margin(stop, alpha)
             if margin == inf:
                 largest = window.largest(stop)
-                if steering.cap or largest != largest:
+                if steering.cap or isnan(largest):
                     margin = largest
                     capped.append(len(margins))
             margins.append(margin)
@@ -124,24 +128,19 @@ def _step_sizes(
     return gamma
 
 
-def _batches(
-    timeline: Timeline, judged: Ints, on_hit: Floats, on_miss: Floats, issue_follows: Bools
-) -> Iterator[Any]:
-    """Consecutive versions that judge one margin with the same step, with no issue between them.
+def _batch_edges(timeline: Timeline, judged: Ints, on_miss: Floats, issue_follows: Bools) -> Ints:
+    """Where each batch starts, and the last one stops.
 
-    Each is its start and stop, that margin's number, the two updates, the version that it revises
-    or -1, and whether an issue follows. A revision is a batch of its own.
+    A batch is consecutive versions that judge one margin with the same step, with no issue between
+    them. A revision is a batch of its own.
     """
     is_edge = issue_follows.copy()
     is_edge[1:-1] |= (judged[1:] != judged[:-1]) | (on_miss[1:] != on_miss[:-1])
     is_edge[timeline.revisions] = is_edge[timeline.revisions + 1] = True
-    edges = np.flatnonzero(is_edge)
-    start, stop = edges[:-1], edges[1:]
-    firsts = (column[start] for column in (judged, on_hit, on_miss, timeline.previous))
-    return zip(*map(_scalars, (start, stop, *firsts, issue_follows[stop])), strict=True)
+    return np.flatnonzero(is_edge)
 
 
-def _scalars(values: Array) -> memoryview:
+def _scalars(values: Array) -> "memoryview[Any]":
     """Yields Python numbers as fast as a list does, without holding millions of them."""
     return np.ascontiguousarray(values).data
 
