@@ -26,7 +26,7 @@ _RESOLUTIONS = {
 }
 
 
-class AlertRow(NamedTuple):
+class ListedAlert(NamedTuple):
     """A row of `alerts list`, and what a webhook is told of an alert."""
 
     id: int
@@ -78,16 +78,18 @@ def typed_table(row_type: type, records: Sequence[object], **given: Sequence[Any
     return pd.DataFrame(columns)
 
 
-def alert_row(alert: Alert, silences: Sequence[Silence] = ()) -> AlertRow:
+def alert_row(alert: Alert, silences: Sequence[Silence] = ()) -> ListedAlert:
     # What is no field of the alert is one of its diagnosis, or is set below.
-    row: dict[str, Any] = {k: getattr(alert, k, alert.diagnosis.get(k)) for k in AlertRow._fields}
+    row: dict[str, Any] = {
+        k: getattr(alert, k, alert.diagnosis.get(k)) for k in ListedAlert._fields
+    }
     row |= {name: iso_day(row[name]) for name in ("fired_on", "resolved_on", "last_fired_on")}
     row |= {name: iso_time(row[name]) for name in ("recorded_at", "acknowledged_at")}
     by_hand = alert.dismissed_by and f"resolved by {alert.dismissed_by}"
     row["resolution"] = by_hand or _RESOLUTIONS.get(alert.ending or "")
     row["status"] = _status(alert, silences)
     row["slices"] = ", ".join(alert.slices) or None
-    return AlertRow(**row)
+    return ListedAlert(**row)
 
 
 def alert_table(
@@ -97,7 +99,7 @@ def alert_table(
     if where and where.values:
         alerts = [a for a in alerts if any(matches(where.values, ls) for ls in a.label_sets)]
     ordered = sorted(alerts, key=lambda alert: (not alert.is_open, -alert.fired_on, alert.id))
-    return typed_table(AlertRow, [alert_row(alert, silences) for alert in ordered])
+    return typed_table(ListedAlert, [alert_row(alert, silences) for alert in ordered])
 
 
 def silence_table(silences: Sequence[Silence], now: int) -> pd.DataFrame:

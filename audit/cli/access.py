@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .options import OpenAudit, Text, Texts, argument, command, option
-from .output import Format, say, show
+from .output import OutputFormat, say, show
 
 app = typer.Typer(help="Tokens for the HTTP API.")
 
@@ -26,7 +26,7 @@ def create(
 
 
 @command(app, "list")
-def list_tokens(audit: OpenAudit, output: Format) -> None:
+def list_tokens(audit: OpenAudit, output: OutputFormat) -> None:
     """List every token's name, scopes and status."""
     show(audit.tokens(), output)
 

@@ -6,7 +6,7 @@ import typer
 
 from .checks import say_failures
 from .options import OpenAudit, Text, WhereOption, argument, command, option
-from .output import TRACK, Format, say, show
+from .output import TRACK, OutputFormat, say, show
 
 app = typer.Typer(help="Alerts and their delivery.")
 
@@ -18,7 +18,7 @@ AuthorOption = Annotated[Text, option("--author --by NAME", "Default: your user 
 
 @command(app, "list")
 def list_alerts(
-    audit: OpenAudit, output: Format, everything: AllOption = False, where: WhereOption = None
+    audit: OpenAudit, output: OutputFormat, everything: AllOption = False, where: WhereOption = None
 ) -> None:
     """List the open alerts."""
     brief = ("id", "kind", *TRACK, "slice", "fired_on", "resolved_on", "status", "summary")
@@ -43,7 +43,7 @@ def resolve(audit: OpenAudit, ids: AlertIds, note: NoteOption = "") -> None:
 @command(app, author=AuthorOption)
 def silence(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     reason: Annotated[str, option("--reason TEXT", "Why.")],
     alert: Annotated[int | None, argument("[ID]", "One alert.")] = None,
     where: WhereOption = None,
@@ -59,7 +59,7 @@ def silence(
 
 
 @command(app)
-def silences(audit: OpenAudit, output: Format, everything: AllOption = False) -> None:
+def silences(audit: OpenAudit, output: OutputFormat, everything: AllOption = False) -> None:
     """List the silences in force."""
     show(audit.silences(all=everything), output)
 
@@ -76,7 +76,7 @@ def unsilence(
 @command(app)
 def rehearse(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     budget: Annotated[float | None, option("--budget N", "False alerts a year, per track.")] = None,
     floor: Annotated[Text, option("--floor SHARE", "The floor of a slip.")] = None,
     window: Annotated[int | None, option("--window PERIODS", "The recent window.")] = None,
@@ -96,7 +96,7 @@ def rehearse(
 @command(app)
 def deliveries(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     failed: Annotated[bool, option("--failed", "Only undelivered ones.")] = False,
 ) -> None:
     """List the notifications, and what became of each."""
@@ -127,7 +127,7 @@ def discard(
 @command(app, "test")
 def send_test(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     route: Annotated[Text, typer.Argument(help="Default: every route.")] = None,
 ) -> None:
     """Send a test message. Exits 1 if a route does not take it."""

@@ -8,7 +8,7 @@ import typer
 from ..errors import CovauditError, InputError
 from . import options
 from .options import OpenAudit, Text, Texts, WhereOption, command, open_audit, option
-from .output import TRACK, Format, Table, say, show
+from .output import TRACK, OutputFormat, Table, say, show
 
 app = typer.Typer()
 
@@ -22,7 +22,7 @@ def check(
     fail_on: FailOnOption = None,
     every: Annotated[Text, option("--every DURATION", "Keep checking, such as every 15m.")] = None,
     where: WhereOption = None,
-    output: options.FormatOption = Format.TABLE,
+    output: options.FormatOption = OutputFormat.TABLE,
     store: options.StoreOption = None,
     config: options.ConfigOption = None,
 ) -> None:
@@ -57,7 +57,7 @@ def check(
 @command(app)
 def status(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     day: Annotated[Text, option("--day DAY", "As it stood on this past day.")] = None,
     pooled: Annotated[bool, option("--pooled", "The pooled monitors instead.")] = False,
     fail_on: FailOnOption = None,
@@ -111,7 +111,7 @@ def _states(status: Table) -> set[str]:
 
 
 def _show_tracks(
-    audit: OpenAudit, output: Format, failing: set[str], where: Texts, day: Text = None
+    audit: OpenAudit, output: OutputFormat, failing: set[str], where: Texts, day: Text = None
 ) -> set[str]:
     """Print the tracks, and name on stderr the pools that count. Returns the states of both."""
     tracks, pools = audit.status_and_pools(where=where, day=day)

@@ -8,7 +8,7 @@ import typer
 from ..settings.load_options import Interface, LoadOptions
 from .loads import load_options
 from .options import AuthorOption, OpenAudit, Text, WhereOption, argument, command, option
-from .output import TRACK, Format, say, show
+from .output import TRACK, OutputFormat, say, show
 from .recalibration import ProposalOptions, effect_columns
 
 app = typer.Typer(help="Propose, approve, revoke and apply corrections.")
@@ -25,7 +25,7 @@ _LISTED = ("id", *TRACK, "status", "method", "revision", "origin", "recommended"
 
 @command(app, "list")
 def list_corrections(
-    audit: OpenAudit, output: Format, status: Status = None, where: WhereOption = None
+    audit: OpenAudit, output: OutputFormat, status: Status = None, where: WhereOption = None
 ) -> None:
     """List corrections, ended ones too."""
     show(audit.corrections(where=where, status=status), output, brief=_LISTED)
@@ -46,7 +46,7 @@ def current(audit: OpenAudit, where: WhereOption = None) -> None:
 @command(app, author=AuthorOption)
 def propose(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     options: ProposalOptions,
     where: WhereOption = None,
     note: Note = None,
@@ -61,7 +61,7 @@ def propose(
 @command(app, author=AuthorOption)
 def approve(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     correction: Id,
     lasts: Annotated[Text, option("--lasts 30d", "Let it expire after this.")] = None,
     note: Note = None,
@@ -71,15 +71,15 @@ def approve(
 
 
 @command(app, author=AuthorOption)
-def revoke(audit: OpenAudit, output: Format, correction: Id, note: Note = None) -> None:
+def revoke(audit: OpenAudit, output: OutputFormat, correction: Id, note: Note = None) -> None:
     """End an approved correction, or turn a proposal down."""
     show(audit.revoke(correction, note=note), output, brief=_LISTED)
 
 
-@command(app, output=Format.CSV)
+@command(app, output=OutputFormat.CSV)
 def apply(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     *,
     path: Annotated[str, argument("PATH", "New forecasts, or - for stdin.")],
     out: Annotated[Text, option("--out FILE", "Write a CSV, and print nothing.")] = None,
@@ -110,7 +110,7 @@ def apply(
 @command(app)
 def receipt(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     correction: Annotated[int | None, argument("[ID]", "Default: all that were approved.")] = None,
     where: WhereOption = None,
 ) -> None:

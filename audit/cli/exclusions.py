@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .options import AuthorOption, OpenAudit, WhereOption, argument, command, option
-from .output import Format, say, show
+from .output import OutputFormat, say, show
 
 app = typer.Typer(help="Declared outages, left out of every figure.")
 
@@ -13,7 +13,7 @@ app = typer.Typer(help="Declared outages, left out of every figure.")
 @command(app, author=AuthorOption)
 def add(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     since: Annotated[str, option("--since DAY|TIME", "The first target to leave out.")],
     until: Annotated[str, option("--until DAY|TIME", "The last one.")],
     reason: Annotated[str, option("--reason TEXT", "Why. Reports show it.")],
@@ -26,7 +26,7 @@ def add(
 
 
 @command(app, "list")
-def list_exclusions(audit: OpenAudit, output: Format) -> None:
+def list_exclusions(audit: OpenAudit, output: OutputFormat) -> None:
     """List every exclusion, revoked ones too."""
     show(audit.exclusions(), output)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from .options import OpenAudit, SelectionOptions, Text, Texts, command, option
-from .output import Format, Table, show, show_pieces
+from .output import OutputFormat, Table, show, show_pieces
 
 app = typer.Typer()
 
@@ -16,8 +16,8 @@ AsOfOption = Annotated[Text, option("--as-of TIME", "Use only what was known the
 _RARE = ("zero_width", "crossed", "unbounded", "pending", "late", "excluded", "missing")
 
 
-def _show(pieces: Iterable[Table], output: Format) -> None:
-    if output is Format.TABLE:
+def _show(pieces: Iterable[Table], output: OutputFormat) -> None:
+    if output is OutputFormat.TABLE:
         pieces = map(_active_beside_its_interval, pieces)
     show_pieces(pieces, output, shown=_informative)
 
@@ -41,7 +41,7 @@ def _active_beside_its_interval(table: Table) -> Table:
 @command(app)
 def coverage(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     *,
     by: ByOption = None,
     selection: SelectionOptions,
@@ -63,7 +63,7 @@ def coverage(
 @command(app)
 def rolling(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     *,
     window: Annotated[str, option("--window DAYS", "The trailing window.")] = "7d",
     selection: SelectionOptions,
@@ -75,7 +75,7 @@ def rolling(
 @command(app)
 def compare(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     *,
     by: ByOption = None,
     common: Annotated[
@@ -94,7 +94,7 @@ def compare(
 
 @command(app)
 def rows(
-    audit: OpenAudit, output: Format, selection: SelectionOptions, as_of: AsOfOption = None
+    audit: OpenAudit, output: OutputFormat, selection: SelectionOptions, as_of: AsOfOption = None
 ) -> None:
     """The rows behind a figure: each forecast that was due, and what became of it."""
     show(audit.rows(**selection, as_of=as_of), output)

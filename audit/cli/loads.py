@@ -7,7 +7,7 @@ import typer
 from ..pairs import pairs
 from ..settings.load_options import Interface, LoadOptions
 from .options import OpenAudit, OptionGroup, Text, Texts, argument, command, option, parameter
-from .output import Format, progress_bar, say, show
+from .output import OutputFormat, progress_bar, say, show
 
 app = typer.Typer()
 loads_app = typer.Typer(help="Show loads and their rejected rows, or take one back.")
@@ -34,7 +34,7 @@ def load_options(interface: Interface) -> OptionGroup:
 @command(app)
 def ingest(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     *,
     sources: Annotated[
         list[str], argument("PATH...|URL", "Files, folders, - for stdin, or a database.")
@@ -68,7 +68,7 @@ def ingest(
 @command(loads_app, "list")
 def list_loads(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     load: Annotated[int | None, argument("[ID]", "Show this load's rejected rows.")] = None,
 ) -> None:
     """List the loads, or one load's rejected rows."""

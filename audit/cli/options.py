@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, get_args
 import typer
 
 from ..actors import Actor
-from .output import Format
+from .output import OutputFormat
 
 if TYPE_CHECKING:
     from ..actions.audit import Audit
@@ -49,7 +49,7 @@ StoreOption = Annotated[
 ConfigOption = Annotated[
     Text, option("--config FILE", "Settings. Default: COVAUDIT_CONFIG, else covaudit.toml.")
 ]
-FormatOption = Annotated[Format, option("--format", "How to print the table.")]
+FormatOption = Annotated[OutputFormat, option("--format", "How to print the table.")]
 AuthorOption = Annotated[Text, option("--author NAME", "Default: your user name.")]
 WhereOption = Annotated[Texts, option("--where KEY=VALUE", "Keep only what matches. Repeatable.")]
 _SELECTION = (
@@ -72,7 +72,11 @@ def open_audit(store: Text, config: Text, author: Text = None) -> "Audit":
 
 
 def command(
-    app: typer.Typer, name: Text = None, *, author: Any = None, output: Format = Format.TABLE
+    app: typer.Typer,
+    name: Text = None,
+    *,
+    author: Any = None,
+    output: OutputFormat = OutputFormat.TABLE,
 ) -> Callable[[Callable[..., None]], None]:
     """`app.command` for a function that works on a store, with the shared options added.
 

@@ -18,7 +18,7 @@ TRACK = ("series", "model", "horizon", "level")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     TABLE = "table"
     JSON = "json"
     CSV = "csv"
@@ -35,26 +35,26 @@ def say(*lines: str) -> None:
         print(printable(line), file=sys.stderr)
 
 
-def show(table: Table, output: Format, *, brief: Iterable[str] | None = None) -> None:
+def show(table: Table, output: OutputFormat, *, brief: Iterable[str] | None = None) -> None:
     """Print a table. `brief` names the columns that the human-readable form keeps."""
-    if output is Format.TABLE and brief is not None:
+    if output is OutputFormat.TABLE and brief is not None:
         table = table[[name for name in brief if name in table]]
     show_pieces([table], output)
 
 
 def show_pieces(
     pieces: Iterable[Table],
-    output: Format,
+    output: OutputFormat,
     shown: Callable[[Table], Iterable[str]] | None = None,
 ) -> None:
     """Print a table of any length. `shown` is as for `text_pieces`."""
     from ..text.export import csv_pieces, json_pieces
     from .aligned import text_pieces
 
-    if output is Format.TABLE:
+    if output is OutputFormat.TABLE:
         texts = text_pieces(pieces, shown)
     else:
-        texts = json_pieces(pieces) if output is Format.JSON else csv_pieces(pieces)
+        texts = json_pieces(pieces) if output is OutputFormat.JSON else csv_pieces(pieces)
     if (first := next(texts, None)) is None:
         say("Nothing to show.")
         return

@@ -7,7 +7,7 @@ import typer
 
 from ..errors import InputError
 from .options import OpenAudit, SelectionOptions, Text, Texts, command, option
-from .output import Format, Table, say, show
+from .output import OutputFormat, Table, say, show
 
 if TYPE_CHECKING:
     from ..planner.simulation import TrackPlan
@@ -32,7 +32,7 @@ _SAID_IN_WORDS = ["level", "tolerance", "confidence", "n_needed", "n_needed_floo
 @command(app)
 def plan(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     *,
     level: Annotated[Text, option("--level LEVEL", "The promised coverage.")] = None,
     tolerance: Annotated[Text, option("--tolerance SHARE", _TOLERANCE_HELP)] = None,
@@ -67,7 +67,7 @@ def plan(
         track, promise = None, audit.promise(level, tolerance, confidence=confidence)
     else:
         raise InputError("Give the promise, as in --level 0.9, or a track with --where.")
-    if output is not Format.TABLE and len(asked) > 1:
+    if output is not OutputFormat.TABLE and len(asked) > 1:
         raise InputError(f"--format {output} holds one table. Choose it with --show.")
 
     def answer(name: PlanTable) -> tuple[Table, list[str]]:
@@ -81,7 +81,7 @@ def plan(
 
     if track:
         say(f"{track.name}: {track.score_count:,} scores.")
-    everything = [PlanTable.SIZE, *(_OF_A_TRACK if track and output is Format.TABLE else ())]
+    everything = [PlanTable.SIZE, *(_OF_A_TRACK if track and output is OutputFormat.TABLE else ())]
     for name in asked or everything:
         try:
             table, words = answer(name)

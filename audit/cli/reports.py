@@ -6,7 +6,7 @@ import typer
 
 from ..paths import user_path
 from .options import FormatOption, OpenAudit, SelectionOptions, Text, argument, command, option
-from .output import Format, printable, say, show
+from .output import OutputFormat, printable, say, show
 
 app = typer.Typer()
 issued = typer.Typer(help="The reports that were issued.")
@@ -33,7 +33,7 @@ def keygen(file: Annotated[str, argument("FILE", "Where to write the private key
 @command(app, author=Annotated[Text, option("--preparer NAME", "Default: your user name.")])
 def report(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     *,
     out: OutOption,
     key: KeyOption = None,
@@ -51,7 +51,7 @@ def report(
 def verify(
     file: Annotated[str, argument("FILE.zip", "The report.")],
     public_key: Annotated[Text, option("--public-key FILE", "The issuer's public key.")] = None,
-    output: FormatOption = Format.TABLE,
+    output: FormatOption = OutputFormat.TABLE,
     store: Annotated[Text, typer.Option("--store", hidden=True)] = None,
     config: Annotated[Text, typer.Option("--config", hidden=True)] = None,
 ) -> None:
@@ -59,7 +59,7 @@ def verify(
     from ..report import verification
 
     verified = verification.verify(file, public_key=public_key)
-    if output is Format.TABLE:
+    if output is OutputFormat.TABLE:
         for answer in verified.answers:
             print(printable(f"{answer.question}: {answer.word}. {answer.detail}"))
     else:
@@ -69,7 +69,7 @@ def verify(
 
 
 @command(issued, "list")
-def list_reports(audit: OpenAudit, output: Format) -> None:
+def list_reports(audit: OpenAudit, output: OutputFormat) -> None:
     """List the issued reports, newest first."""
     show(audit.reports(), output, brief=(*_BRIEF, "issued_at", "preparer", "superseded_by"))
 

@@ -6,7 +6,7 @@ import typer
 
 from ..errors import InputError
 from .options import OpenAudit, Texts, argument, command
-from .output import Format, progress_bar, say, show
+from .output import OutputFormat, progress_bar, say, show
 
 app = typer.Typer()
 
@@ -14,7 +14,7 @@ app = typer.Typer()
 @command(app)
 def sync(
     audit: OpenAudit,
-    output: Format,
+    output: OutputFormat,
     names: Annotated[Texts, argument("[NAME]...", "Only these sources.")] = None,
 ) -> None:
     """Pull what is new from the [[sources]] of the settings."""

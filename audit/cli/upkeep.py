@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .options import OpenAudit, Texts, command, option
-from .output import Format, say, show
+from .output import OutputFormat, say, show
 
 app = typer.Typer(help="Check or mend the store.")
 
@@ -13,7 +13,7 @@ Kinds = Annotated[Texts, option("--type TYPE", "Such as load.undone, or alert. f
 
 
 @command(app)
-def check(audit: OpenAudit, output: Format) -> None:
+def check(audit: OpenAudit, output: OutputFormat) -> None:
     """Verify the event chain, and the roll-ups against the rows. Exits 1 on a fault."""
     table = audit.check_store()
     show(table, output)
@@ -27,7 +27,7 @@ def rebuild(audit: OpenAudit) -> None:
 
 
 @command(app)
-def events(audit: OpenAudit, output: Format, kinds: Kinds = None) -> None:
+def events(audit: OpenAudit, output: OutputFormat, kinds: Kinds = None) -> None:
     """Print the event log: who did what, and when."""
     table = audit.events(kinds=kinds or ())
     show(table, output, brief=table.columns.drop("hash"))

@@ -1,31 +1,54 @@
 """A correction method with its options. A correction stores the fields of its recipe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isfinite
+from typing import Any
 
 from ..errors import InputError
 from .methods import INTERVAL_METHODS, METHOD_NAMES, PLAIN_ACI, SET_METHODS, get_method
-from .rank import fewest_scores
 
 WINDOW_SCORES, WINDOW_PERIODS, LARGEST_WINDOW = 1000, 28, 1_000_000
+
+
+def _option(usage: str, help: str, default: object = None) -> Any:
+    """A field that is also a command's option. `help` may quote its `{default}`."""
+    return field(default=default, metadata={"usage": usage, "help": help.format(default=default)})
+
+
+def _choices(names: tuple[str, ...]) -> str:
+    return f"{', '.join([f'{names[0]} (the default)', *names[1:-1]])} or {names[-1]}"
+
+
+_METHOD_HELP = (
+    f"{_choices(INTERVAL_METHODS)}; for sets {_choices(SET_METHODS)}. `recalibrate` also takes all."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """None means the method's default."""
 
-    method: str = INTERVAL_METHODS[0]
-    by: str | None = None  # Mondrian: a margin for each value of this key
-    aci: bool = False  # steer the level of a method that would hold it fixed
-    gamma: float | None = None  # ACI's step per issue
-    uncapped: bool = False  # let ACI's band become infinite
-    window: int | None = None  # in scores
-    half_life: float | None = None  # in periods
-    weight: str | None = None  # the group that holds each row's weight
-    minimum: float | None = None
-    maximum: float | None = None
-    rank_penalty: float = 0.01
-    free_ranks: int = 2
+    method: str = _option("--method M", _METHOD_HELP, INTERVAL_METHODS[0])
+    by: str | None = _option("--by KEY", "Mondrian: hour, weekday, a group or class.")
+    aci: bool = _option("--aci", "Steer a fixed-level method's level with ACI.", False)
+    gamma: float | None = _option("--gamma G", "ACI's step per issue.")
+    uncapped: bool = _option("--uncapped", "Let ACI's band become infinite.", False)
+    window: int | None = _option("--window N", "Use the newest N scores.")
+    half_life: float | None = _option(
+        "--half-life DAYS",
+        "weighted: a score's weight halves in this many days, or periods if longer.",
+    )
+    weight: str | None = _option(
+        "--weight GROUP", "weighted: the group that holds each row's weight."
+    )
+    minimum: float | None = _option("--minimum X", "No bound goes below this.")
+    maximum: float | None = _option("--maximum X", "No bound goes above this.")
+    rank_penalty: float = _option(
+        "--rank-penalty X", "raps: the penalty per rank. Default: {default}.", 0.01
+    )
+    free_ranks: int = _option(
+        "--free-ranks N", "raps: the ranks without penalty. Default: {default}.", 2
+    )
 
     def __post_init__(self) -> None:
         if fault := self._fault():
@@ -74,6 +97,8 @@ class Recipe:
 
     def window_size(self, rows_per_period: int, alpha: float) -> int:
         """By default 1,000 scores, or more where those would span few days or few misses."""
+        from .rank import fewest_scores  # here, as `--help` must not wait for numpy
+
         fewest = fewest_scores(alpha)
         if self.window is None:
             return max(WINDOW_SCORES, WINDOW_PERIODS * min(rows_per_period, 288), 5 * fewest)

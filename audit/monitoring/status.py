@@ -20,7 +20,7 @@ from ..text.states import iso_day, iso_time, overdue_words
 _ORDER = {"alert": 0, "stale": 1, "slip": 2, "narrow": 3, "wide": 4, "thin": 5, "ok": 6}
 
 
-class StatusRow(NamedTuple):
+class ListedStatus(NamedTuple):
     series: str | None
     model: str | None
     horizon: str | None
@@ -99,7 +99,7 @@ def status_table(
     chosen.sort(key=_worst_first)
     pools = {(s.model, s.horizon, s.level): s for s in states if s.pool == "model" and not pooled}
     return typed_table(
-        StatusRow,
+        ListedStatus,
         chosen,
         stale=[state.overdue is not None for state in chosen],
         reason=[_reason(s, pools.get((s.model, s.horizon, s.level))) for s in chosen],
