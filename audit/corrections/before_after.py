@@ -11,15 +11,15 @@ import pandas as pd
 
 from ..array_types import Array, Bools, Floats
 from ..metrics.aggregate import add_up, form_of, summarise
-from ..metrics.definitions import NEEDED_COLUMNS, ROW_METRICS, SUMS, Row
+from ..metrics.definitions import NEEDED_COLUMNS, SUMS, Row
 from ..metrics.scoring import row_values
 from ..stats import outcomes
 from ..text.export import records
+from ..text.metrics import HEADLINE_METRICS
 from .track_log import TrackLog
 
 SIDES = ("before", "after")
-_METRICS = ("picp", "picp_active", *ROW_METRICS)
-FIGURES = tuple(f"{name}_{side}" for name in _METRICS for side in SIDES)
+FIGURES = tuple(f"{name}_{side}" for name in HEADLINE_METRICS for side in SIDES)
 NO_FIGURES: Mapping[str, Any] = {"n": 0, "n_active": 0} | dict.fromkeys(FIGURES)
 
 
@@ -89,10 +89,10 @@ class BeforeAfter:
         figures: dict[Hashable, dict[str, Any]] = defaultdict(lambda: dict(NO_FIGURES))
         if self._cells:
             totals = add_up(pd.DataFrame(self._cells), ["key", "side", "unit_code"])
-            rows = records(summarise(totals, ["key", "side"])[["n", "n_active", *_METRICS]])
+            rows = records(summarise(totals, ["key", "side"])[["n", "n_active", *HEADLINE_METRICS]])
             for key, before, after in zip(self._numbers, rows[::2], rows[1::2], strict=True):
                 figures[key] |= {"n": before["n"], "n_active": before["n_active"]}
-                for name in _METRICS:
+                for name in HEADLINE_METRICS:
                     figures[key] |= {f"{name}_before": before[name], f"{name}_after": after[name]}
         return figures
 

@@ -2,8 +2,11 @@
 
 import pandas as pd
 
-from ..metrics.definitions import METRICS, Format
+from ..metrics.definitions import METRICS, ROW_METRICS, Format
 from .numbers import UNKNOWN, amount, percent
+
+# What a rolling window, and each side of a correction, is judged by.
+HEADLINE_METRICS = ("picp", "picp_active", *ROW_METRICS)
 
 # Shares that are no metric, such as a plan's `coverage_low`, have one of these at either end.
 _SHARE_WORDS = ("picp", "share", "coverage", "chance", "independent")

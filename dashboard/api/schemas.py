@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from covaudit.labels import TRACK_KEYS
-from covaudit.metrics.definitions import METRICS, ROW_METRICS, Format
+from covaudit.metrics.definitions import METRICS, Format
+from covaudit.text.metrics import HEADLINE_METRICS
 
 MOST_ROWS = 200_000
 
@@ -159,7 +160,7 @@ RollingRow = create_model(
     "RollingRow",
     __base__=TrackBody,
     day=str,
-    **_metric_fields(["n", "picp", "picp_active", *ROW_METRICS]),
+    **_metric_fields(["n", *HEADLINE_METRICS]),
 )
 
 
