@@ -40,7 +40,7 @@ def receipts(
     for correction in corrections:
         if correction.approved_at is not None and catalog.tracks[correction.track_id].live:
             approved[catalog.tracks[correction.track_id]].append(correction)
-    wanted = {track: _to_read(catalog, track, its) for track, its in approved.items()}
+    wanted = {track: _to_read(catalog, track, approved[track]) for track in approved}
     totals, measured = BeforeAfter(), {}
     for log in read_logs(connection, catalog, wanted):
         for correction in approved[log.track]:

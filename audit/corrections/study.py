@@ -1,4 +1,4 @@
-"""What a page shows of one track's replay. A trial holds every row, which is too much to cache."""
+"""A summary of one track's replay for the dashboard, small enough to cache, unlike a `Trial`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,12 +20,17 @@ class ReplayOverview:
     recent_periods = RECENT_PERIODS  # those of `picp_recent_before` and `picp_recent_after`
 
     @property
-    def extent(self) -> str:
-        """The rows that its figures cover, in words."""
+    def extent_label(self) -> str:
+        """The rows that its figures cover, as a label."""
         if self.whole:
-            return "the whole log"
+            return "whole log"
         days = self.daily["day"]
-        return f"the log since {days.min():%Y-%m-%d}" if len(days) else "part of the log"
+        return f"log since {days.min():%Y-%m-%d}" if len(days) else "part of the log"
+
+    @property
+    def extent(self) -> str:
+        """The same, for use in a sentence."""
+        return f"the {self.extent_label}" if self.whole or len(self.daily) else self.extent_label
 
     @property
     def steered(self) -> bool:

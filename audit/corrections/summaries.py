@@ -9,6 +9,7 @@ from ..array_types import Bools, Floats
 from ..conformal.methods import get_method
 from ..conformal.recipe import Recipe
 from ..conformal.verdict import FEWEST_ROWS
+from ..metrics.aggregate import share
 from ..text import corrections as words
 from ..times import NO_TIME
 from .before_after import NO_FIGURES, SIDES, BeforeAfter
@@ -70,8 +71,8 @@ class Summaries:
                 row["capped_share"] = float(capped.sum() / active.sum())
                 row["pooled_share"] = float(pooled.sum() / active.sum()) if row["by"] else None
             enough = active >= FEWEST_ROWS
-            for side, its_hits in zip(SIDES, hits, strict=True):
+            for side, side_hits in zip(SIDES, hits, strict=True):
                 row[f"picp_recent_{side}"] = figures[key, "recent"][f"picp_active_{side}"]
                 if enough.sum() > 1:
-                    row[f"picp_worst_hour_{side}"] = float(min(its_hits[enough] / active[enough]))
+                    row[f"picp_worst_hour_{side}"] = float(share(side_hits, active)[enough].min())
         return [row for row, _ in self._rows.values()]

@@ -21,7 +21,7 @@ def announce_alerts(connection: sa.Connection, settings: Settings, now: int) -> 
     """An alert that opened and resolved unheard, as past ones do, is never announced."""
     silences = silences_in_force(connection, now)
     remind = times.parse_duration(settings.policy.remind)
-    notices, told = [], []
+    notices, announced = [], []
     pending = alerts.read(connection, IS_OPEN | alerts.c.told_at.is_not(None))
     for alert in sorted(pending, key=lambda alert: (alert.kind, alert.pool is not None)):
         facts = alert_row(alert, silences)._asdict()
@@ -29,12 +29,12 @@ def announce_alerts(connection: sa.Connection, settings: Settings, now: int) -> 
         if kind is None:
             continue
         told_at = now if alert.is_open else None
-        told.append(replace(alert, told_at=told_at, told_firings=alert.firings))
+        announced.append(replace(alert, told_at=told_at, told_firings=alert.firings))
         words = alert.summary if alert.is_open else f"Resolved: {facts['resolution']}."
         data = facts | {"diagnosis": alert.diagnosis, "url": _link(settings, facts)}
         state = "stale" if alert.kind == DATA else "alert"
         notices.append(Notice(kind, f"{alert.name}: {words}", data, alert.label_sets, state))
-    alerts.save(connection, told)
+    alerts.save(connection, announced)
     outbox.post(connection, notices, now=now)
 
 

@@ -1,4 +1,7 @@
-"""An hour's targets travel as a `start` and `minutes`: one bit for each minute from it on."""
+"""Target times as bit masks, so that a source returns one row per hour and not one per target.
+
+Bit i of a row's `minutes` is set if there is a target i minutes after the row's `start`.
+"""
 
 import numpy as np
 import pandas as pd

@@ -20,6 +20,7 @@ from .export import records
 from .numbers import amount, level_words, percent
 from .states import some_of, subject_name
 
+_LOGGED_ISSUE_TIMES = "logged issue times"  # the `feedback` of a replay that assumed none
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
@@ -167,7 +168,7 @@ def slice_text(key: str, value: str) -> str:
 def feedback(logged: bool, lead: int | None, sub_daily: bool) -> str:
     """Which issue times the replay used, since they decide how fast a correction can react."""
     if logged:
-        return "logged issue times"
+        return _LOGGED_ISSUE_TIMES
     if lead is None:
         return f"assumed issued at the start of {'the day before' if sub_daily else 'the period'}"
     return f"assumed issued {Period(lead) if lead else '0s'} before the period"
@@ -201,7 +202,7 @@ def advice(table: pd.DataFrame, *, most: int) -> list[str]:
     for row in records(chosen.head(most)):
         name = subject_name({key: str(row[key] or "") for key in TRACK_KEYS})
         lines += ["", f"{name}. {row['reason']}", f"  {row['method']}: {row['suggestion']}"]
-        if row["feedback"].startswith("assumed"):
+        if row["feedback"] != _LOGGED_ISSUE_TIMES:
             lines.append(f"  Without issue times, forecasts were {row['feedback']} (--lead).")
     if len(chosen) > most:
         lines += ["", f"{len(chosen) - most:,} more tracks: use --where, or --format json."]

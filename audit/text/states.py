@@ -31,13 +31,17 @@ _MOST_NAMED = 4
 WHOLE_NUMBERS_NOTE = "The actuals are whole numbers, and counts over-cover by nature."
 
 
+def pool_name(pool: str) -> str:
+    return "The fleet" if pool == "fleet" else "All series"
+
+
 def subject_name(labels: Mapping[str, str]) -> str:
     """Such as "North, gbm, day-ahead, 90%" or "All series, region=east, 90%"."""
     parts = [labels.get(key, "") for key in ("series", "model", "horizon")]
     if parts[2].lstrip("-").isdigit():
         parts[2] = f"horizon {parts[2]}"
     if pool := labels.get("pool"):
-        parts[0] = "The fleet" if pool == "fleet" else "All series"
+        parts[0] = pool_name(pool)
         parts += [f"{k}={v}" for k, v in labels.items() if pool == "group"][:1]
     if "level" in labels:
         parts.append(level_words(float(labels["level"])))

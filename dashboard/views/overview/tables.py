@@ -12,6 +12,7 @@ from covaudit.actions.audit import Audit
 from covaudit.charts import fleet as fleet_charts
 from covaudit.charts.palette import STATE_LOOKS
 from covaudit.text.numbers import UNKNOWN, percent
+from covaudit.text.states import pool_name
 
 from ... import links, session, widgets, words
 from ...words import badge, tag
@@ -65,7 +66,7 @@ def track_link(row: Row) -> Markup:
     query = links.track_query(row)
     past = st.query_params.get("day")
     dated = {"day": past} if past else {}
-    first: str = row["series"] if pd.notna(row["series"]) else row["name"].partition(", ")[0]
+    first: str = row["series"] if pd.notna(row["series"]) else pool_name(row["pool"])
     name = first + Markup(" ") + words.quiet(row["name"].removeprefix(f"{first}, "))
     if pd.isna(row["pool"]):
         return links.link(name, "track", query | dated)

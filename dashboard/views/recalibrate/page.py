@@ -48,7 +48,7 @@ def render() -> None:
     lifecycle.receipt(track, history)
     if study.daily.empty:
         return
-    _effect(track, study.summary, study.daily, study.extent.removeprefix("the "))
+    _effect(track, study.summary, study.daily, study.extent_label)
     if not track.sets:
         label = "Download every row" if study.whole else f"Download the rows of {study.extent}"
         _band(track, recipe, study.rows, download_label=label)

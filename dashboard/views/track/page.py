@@ -11,7 +11,7 @@ from covaudit.actions.audit import Audit
 from covaudit.charts import coverage as coverage_charts
 from covaudit.charts import rows as row_charts
 from covaudit.errors import InputError
-from covaudit.metrics.definitions import METRICS
+from covaudit.metrics.definitions import METRICS, Form
 from covaudit.text.numbers import counted, level_words, percent
 from covaudit.text.states import day_words, period_words
 
@@ -23,6 +23,7 @@ from . import row_tables, slices, suggestion
 from .date_range import DateRange, days_in, pick_range
 
 _HISTORY_PERIODS = 180
+_SHARPNESS = {Form.TWO_SIDED: "width", Form.ONE_SIDED: "pinball loss", Form.SET: "set size"}
 _UNSCORED = ("pending", "missing", "late", "excluded")
 # These have a place in the tiles and notes below. Any other metric gets a tile of its own.
 _COUNTS = ("n", "n_active", "covered", "above", "below", "zero_width", "crossed", "unbounded")
@@ -101,7 +102,7 @@ def _rolling(days: DateRange, status: Any, alerts: pd.DataFrame) -> None:
             rolling, track.level, floor=status["floor"], alerts=alerts
         )
         widgets.chart(chart, alt="Rolling coverage")
-    name = track.label(track.sharpness_metric).lower().removeprefix("mean ")
+    name = _SHARPNESS[track.form]
     with right:
         words.section(f"Rolling mean {name}", detail=f"{window}.")
         title = "Classes" if track.sets else track.unit or name.capitalize()
