@@ -2,7 +2,6 @@
 
 from array import array
 from dataclasses import dataclass, field
-from itertools import pairwise
 from math import inf, isnan, nan
 from typing import Any
 
@@ -75,14 +74,15 @@ def steer(
     margin_of_issue = (np.cumsum(issue_follows) - 1)[timeline.known]
     margin_of_version = margin_of_issue[timeline.issue[timeline.row]]
     edges = _batch_edges(timeline, margin_of_version, on_miss, issue_follows)
+    starts, stops = edges[:-1], edges[1:]
+    batches = map(_scalars, (starts, stops, margin_of_version[starts], issue_follows[stops]))
 
-    hit_update, miss_update, judged = map(_scalars, (on_hit, on_miss, margin_of_version))
+    hit_update, miss_update, previous = map(_scalars, (on_hit, on_miss, timeline.previous))
     needed, fallback_missed = _scalars(feedback.needed), _scalars(fallback_miss)
-    previous, issue_at = _scalars(timeline.previous), _scalars(issue_follows)
     alpha, window = steering.alpha, new_window(timeline, feedback.score)
     margins, alphas, capped = array("d", [nan]), array("d", [alpha]), []
-    for start, stop in pairwise(_scalars(edges)):
-        issued = margins[judged[start]]
+    for start, stop, judged, then_issue in zip(*batches, strict=True):
+        issued = margins[judged]
         warming_up = isnan(issued)  # the window had no margin, so the fallback went out
         if steering.step and (steering.in_warm_up or not warming_up):
             # A version is a hit if its value is within the limit.
@@ -93,7 +93,7 @@ def steer(
                 after_hit, after_miss = after_hit - undone, after_miss - undone
             for value in values[start:stop]:
                 alpha += after_hit if value <= limit else after_miss
-        if issue_at[stop]:
+        if then_issue:
             margin = window.margin(stop, alpha)
             if margin == inf:
                 largest = window.largest(stop)
