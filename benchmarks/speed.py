@@ -155,7 +155,7 @@ def status(series):
             agree(recent, [row[2] for row in rows])
             ours.append(seconds)
             theirs.append(other)
-    work = f"Fleet status over HTTP (precomputed by `check`), {millions(series)} rows"
+    work = f"Fleet status over HTTP, {millions(series)} rows"
     compared(work, np.median(ours), "DuckDB, scanning its own file", np.median(theirs))
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 from .. import times
 from ..labels import Conditions
 from ..metrics.conditional import conditional_coverage
+from ..metrics.recent_days import recent_days
 from ..metrics.selection import Day, Selection
 from ..metrics.series_groups import series_by_group
-from ..metrics.trails import trails
 from ..store import events, monitors
 from .base import Actions
 
@@ -102,7 +102,7 @@ class ViewActions(Actions):
         """Daily counts of the newest periods of each track, given by id with its last day."""
         days = {track: times.day_number(day) for track, day in ends.items()}
         with self._reading() as (connection, catalog):
-            return trails(connection, catalog, days)
+            return recent_days(connection, catalog, days)
 
     def judged_cells(
         self, key: str, *, where: Conditions = None, since: Day = None, until: Day = None

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..array_types import Floats
-from ..metrics.trails import SHOWN_PERIODS
+from ..metrics.recent_days import SHOWN_PERIODS
 from ..stats.rolling import window_starts, window_sums
 from .common import DAY_MS, Chart, clock, scale_of, time_axis, tips, top_legend
 from .palette import AMBER, BLUE, GREY, VERMILION

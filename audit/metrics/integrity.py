@@ -73,6 +73,6 @@ def _differing(expected: pd.DataFrame, stored: pd.DataFrame) -> set[int]:
     values = ["count", *SUMS]
     key = list(expected.columns.drop(values))
     both = expected.merge(stored, "outer", on=key, suffixes=("", "_stored"))
-    theirs = both[[f"{name}_stored" for name in values]]
-    equal = np.isclose(both[values], theirs, rtol=1e-12, atol=0).all(axis=1)
+    stored_values = both[[f"{name}_stored" for name in values]]
+    equal = np.isclose(both[values], stored_values, rtol=1e-12, atol=0).all(axis=1)
     return set(both["track"][both.duplicated(key).to_numpy() | ~equal])

@@ -70,17 +70,17 @@ class Rollups:
         exceptional = frames.empty() if "count" in rows else _exceptional_outcomes(catalog, rows)
         return Rollups(spans, by_hour, to_cells(by_hour, hourly=False), exceptional)
 
-    def save(self, connection: sa.Connection, seq: int) -> None:
+    def save(self, connection: sa.Connection, catalog: Catalog, seq: int) -> None:
         stored.replace(connection, self.spans, self.by_hour, list(SUMS), hourly=True)
         stored.replace(connection, self.spans, self.by_day, list(SUMS), hourly=False)
-        stored.replace_outcomes(connection, self.spans, self.exceptional_outcomes)
+        stored.replace_outcomes(connection, catalog, self.spans, self.exceptional_outcomes)
         stored.note_changes(connection, self.spans, seq)
 
 
 def replace(
     connection: sa.Connection, catalog: Catalog, spans: Spans, rows: pd.DataFrame, seq: int
 ) -> None:
-    Rollups.of(catalog, spans, rows).save(connection, seq)
+    Rollups.of(catalog, spans, rows).save(connection, catalog, seq)
 
 
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
@@ -122,7 +122,9 @@ def fill_view(connection: sa.Connection) -> None:
         cells = cells[_is_exceptional(catalog, cells)]
         for batch in Spans.around(cells["track"], cells["day"]).in_batches(catalog):
             rows = scoring.scored_rows(connection, catalog, batch)
-            stored.replace_outcomes(connection, batch, _exceptional_outcomes(catalog, rows))
+            stored.replace_outcomes(
+                connection, catalog, batch, _exceptional_outcomes(catalog, rows)
+            )
 
 
 def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> Bools:
@@ -135,6 +137,6 @@ def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> Bools:
 def _exceptional_outcomes(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     if not (is_exceptional := _is_exceptional(catalog, rows)).any():
         return frames.empty()
-    rows = frames.only(rows, *FORECAST_KEY, "day", "outcome")[is_exceptional]
+    rows = frames.only(rows, *FORECAST_KEY, "outcome")[is_exceptional]
     is_set = catalog.per_track(rows["track"], lambda track: track.kind == SET, bool)
     return rows.assign(outcome=scoring.outcome_words(rows["outcome"], is_set))

@@ -1,4 +1,4 @@
-"""Forgetting what a source that is audited in place has shown of its series and tracks."""
+"""Resetting or removing the series and tracks of a source that is audited in place."""
 
 import sqlalchemy as sa
 

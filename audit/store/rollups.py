@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from .. import frames
 from ..array_types import Array, Ints
 from . import bulk, schema
+from .catalog import Catalog
 from .rows import stored_names
 from .spans import Spans, day_line
 
@@ -74,14 +75,20 @@ def replace(
     bulk.upsert(connection, schema.rollups, ("hourly", "track_id", "block"), rows)
 
 
-def replace_outcomes(connection: sa.Connection, spans: Spans, outcomes: pd.DataFrame) -> None:
+def replace_outcomes(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, outcomes: pd.DataFrame
+) -> None:
     """Keep for the view `forecast_log` the outcomes in the spans that it cannot work out."""
     table = schema.forecast_outcomes
     if len(spans) and connection.execute(sa.select(table).limit(1)).first():
-        inside = table.c.day.between(sa.bindparam("first"), sa.bindparam("last"))
+        # By time and not by local day, which moves when a series changes its zone.
+        calendars = catalog.track_calendars(spans.owner)
+        starts, ends = calendars.day_start(spans.first), calendars.day_start(spans.last + 1) - 1
+        ranges = zip(spans.owner.tolist(), starts.tolist(), ends.tolist(), strict=True)
+        inside = table.c.target_time.between(sa.bindparam("start"), sa.bindparam("end"))
         connection.execute(
-            table.delete().where(table.c.track_id == sa.bindparam("owner"), inside),
-            spans.to_frame().to_dict("records"),  # type: ignore[arg-type]
+            table.delete().where(table.c.track_id == sa.bindparam("track"), inside),
+            [{"track": track, "start": start, "end": end} for track, start, end in ranges],
         )
     if len(outcomes):
         keyed = frames.with_columns(outcomes, "issued_at", "case")

@@ -40,6 +40,6 @@ exclusions = _table(
 )
 rollups = _table("rollups", "hourly", "track_id", "block", "cells", "sums")
 forecast_outcomes = _table(
-    "forecast_outcomes", "track_id", "target_time", "issued_at", "case_key", "day", "outcome"
+    "forecast_outcomes", "track_id", "target_time", "issued_at", "case_key", "outcome"
 )
 changes = _table("changes", "seq", "track_id", "first_day")

@@ -51,7 +51,6 @@ def upgrade() -> None:
         sa.Column("target_time", sa.BigInteger, primary_key=True),
         sa.Column("issued_at", sa.BigInteger, primary_key=True),
         sa.Column("case_key", sa.Text, primary_key=True),
-        sa.Column("day", sa.Integer, nullable=False),
         sa.Column("outcome", sa.Text, nullable=False),
         sqlite_with_rowid=False,
     )

@@ -64,12 +64,21 @@ def test_it_follows_revocations_revisions_and_undos(audit):
         ),
         lambda: audit.ingest(log.iloc[400:], group="weather"),
         lambda: audit.ingest(log.iloc[:30][["series", "target_time"]].assign(actual=0.0)),
+        lambda: audit.ingest(hourly_log(1, start="2024-02-10"), timezone="Asia/Tokyo"),
         lambda: audit.undo(1),
         lambda: audit.rebuild_store(),
         lambda: audit.revoke_exclusion(1),
     ):
         step()
         assert_agrees(audit)
+
+
+def test_excluded_rows_may_move_to_another_day_with_a_new_zone(audit):
+    audit.ingest(hourly_log(1))
+    audit.exclude(since="2024-01-01T22:00Z", until="2024-01-01T23:00Z", reason="outage")
+    audit.ingest(hourly_log(1, start="2024-01-02"), timezone="Europe/Brussels")
+    assert counts(query(audit, EXAMPLE)) == {"north": (46, 46)}
+    assert_agrees(audit)
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])

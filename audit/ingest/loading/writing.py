@@ -103,7 +103,7 @@ class LoadWriter:
             stored_rows.insert(connection, table, added, self._load.id)
             loads.add_repeats(connection, self._load.id, table.name, repeated)
         if rolled_up:
-            rolled_up().save(connection, self._load.seq)
+            rolled_up().save(connection, catalog, self._load.seq)
         if not in_memory.all():
             rollups.rebuild(connection, catalog, with_actuals.take(~in_memory), self._load.seq)
 

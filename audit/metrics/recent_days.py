@@ -14,7 +14,9 @@ from . import aggregate, rollups
 SHOWN_PERIODS = 56
 
 
-def trails(connection: sa.Connection, catalog: Catalog, ends: Mapping[int, int]) -> pd.DataFrame:
+def recent_days(
+    connection: sa.Connection, catalog: Catalog, ends: Mapping[int, int]
+) -> pd.DataFrame:
     """Per track and day up to its end: active rows `n`, hits `covered`, and a period's `days`."""
 
     def period_days(tracks: Vector) -> Ints:
