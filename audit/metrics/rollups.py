@@ -16,7 +16,7 @@ from ..series.history import observe_again
 from ..stats import outcomes
 from ..store import events
 from ..store import rollups as stored
-from ..store.catalog import QUANTILE, SET, Catalog, Track
+from ..store.catalog import Catalog, Track
 from ..store.exclusions import Exclusion
 from ..store.rollups import CELL_KEY
 from ..store.row_source import in_place_source
@@ -61,7 +61,7 @@ class Rollups:
     @staticmethod
     def of(catalog: Catalog, spans: Spans, rows: pd.DataFrame) -> "Rollups":
         """`rows` are all the spans' scored rows, or their hourly cells."""
-        is_band = catalog.per_track(spans.owner, lambda track: track.kind != QUANTILE, bool)
+        is_band = catalog.are_audited(spans.owner)
         if not is_band.all():
             spans = spans.take(is_band)
             rows = frames.keep(rows, rows["track"].isin(spans.owner))
@@ -86,7 +86,7 @@ def replace(
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
     """Recompute spans of tracks from their rows, wherever those are."""
     sources = catalog.per_track(spans.owner, lambda t: catalog.owner(t).source or "", object)
-    is_band = catalog.per_track(spans.owner, lambda track: track.kind != QUANTILE, bool)
+    is_band = catalog.are_audited(spans.owner)
     for batch in spans.take(is_band & (sources == "")).in_batches(catalog):
         replace(connection, catalog, batch, scoring.scored_rows(connection, catalog, batch), seq)
     for name in filter(None, pd.unique(sources)):
@@ -129,7 +129,7 @@ def fill_view(connection: sa.Connection) -> None:
 
 def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> Bools:
     """Late and excluded forecasts, and sets: their outcome does not follow from their bounds."""
-    is_set = catalog.per_track(rows["track"], lambda track: track.kind == SET, bool)
+    is_set = catalog.are_sets(rows["track"])
     outcome = rows["outcome"].to_numpy()
     return np.asarray((outcome < outcomes.MISSING) & ((outcome >= outcomes.LATE) | is_set))
 
@@ -138,5 +138,5 @@ def _exceptional_outcomes(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     if not (is_exceptional := _is_exceptional(catalog, rows)).any():
         return frames.empty()
     rows = frames.only(rows, *FORECAST_KEY, "outcome")[is_exceptional]
-    is_set = catalog.per_track(rows["track"], lambda track: track.kind == SET, bool)
+    is_set = catalog.are_sets(rows["track"])
     return rows.assign(outcome=scoring.outcome_words(rows["outcome"], is_set))

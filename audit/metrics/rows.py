@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from .. import frames, times
 from ..errors import InputError
 from ..labels import TRACK_KEYS, natural
-from ..store.catalog import SET, Catalog, Track
+from ..store.catalog import Catalog, Track
 from ..store.spans import Spans
 from . import scoring
 from .groups import group_values, row_group_keys
@@ -79,9 +79,7 @@ def rows_table(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
         local_time=times.as_datetimes(catalog.track_calendars(track).wall(target), None),
         issued_at=times.as_datetimes(rows["issued_at"]),
         **{name: rows[name] for name in ("lower", "upper", "actual")},
-        outcome=scoring.outcome_words(
-            rows["outcome"], catalog.per_track(track, lambda t: t.kind == SET, bool)
-        ),
+        outcome=scoring.outcome_words(rows["outcome"], catalog.are_sets(track)),
     )
     for name, column in frames.only(rows, *_OPTIONAL).items():
         if (column.notna() & (column != "")).any():

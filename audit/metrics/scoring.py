@@ -15,7 +15,7 @@ from ..labels import TRACK_KEYS
 from ..series import schedule
 from ..stats import outcomes
 from ..store import exclusions, loads, row_source
-from ..store.catalog import SET, Catalog
+from ..store.catalog import Catalog
 from ..store.exclusions import Exclusion
 from ..store.rows import ACTUAL_KEY, FORECAST_KEY
 from ..store.spans import Spans
@@ -178,7 +178,7 @@ def judge(catalog: Catalog, rows: pd.DataFrame, *, raw: bool = False) -> pd.Data
     high = catalog.per_track(track, lambda t: t.upper_quantile, float)
     outcome = outcomes.classify(lower, upper, actual, (low != 0) & (high != 1))
     if "prediction_set" in rows:
-        is_set = catalog.per_track(track, lambda t: t.kind == SET, bool)
+        is_set = catalog.are_sets(track)
         lower, upper = np.where(is_set, 0, lower), upper.copy()
         outcome[is_set], upper[is_set] = _judge_sets(rows[is_set])
         rows = _with_class_groups(catalog, rows, is_set & ~np.isnan(actual))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import sqlalchemy as sa
 
-from ..array_types import Array, Ints, Vector
+from ..array_types import Array, Bools, Ints, Vector
 from ..periods import Calendar, Calendars, Period
 from . import bulk
 
@@ -188,6 +188,13 @@ class Catalog:
         self, ids: Vector, value: Callable[[Series], Any], dtype: Any = np.int64
     ) -> Array:
         return map_ids(ids, lambda series: value(self.series[series]), dtype)
+
+    def are_sets(self, track_ids: Vector) -> Bools:
+        return self.per_track(track_ids, lambda track: track.kind == SET, bool)
+
+    def are_audited(self, track_ids: Vector) -> Bools:
+        """Which tracks promise a coverage: all but lone quantiles."""
+        return self.per_track(track_ids, lambda track: track.kind != QUANTILE, bool)
 
     def series_ids(self, track_ids: Vector) -> Ints:
         return self.per_track(track_ids, attrgetter("series_id"))

@@ -82,8 +82,7 @@ def replace_outcomes(
     table = schema.forecast_outcomes
     if len(spans) and connection.execute(sa.select(table).limit(1)).first():
         # By time and not by local day, which moves when a series changes its zone.
-        calendars = catalog.track_calendars(spans.owner)
-        starts, ends = calendars.day_start(spans.first), calendars.day_start(spans.last + 1) - 1
+        starts, ends = spans.instants(catalog.track_calendars(spans.owner))
         ranges = zip(spans.owner.tolist(), starts.tolist(), ends.tolist(), strict=True)
         inside = table.c.target_time.between(sa.bindparam("start"), sa.bindparam("end"))
         connection.execute(

@@ -87,8 +87,7 @@ class StoredRows:
         calendars: Calendars,
         columns: Sequence[str],
     ) -> pd.DataFrame:
-        starts, ends = calendars.day_start(spans.first), calendars.day_start(spans.last + 1) - 1
-        seek = (_STORED_AS[key[0]], "target_time"), (spans.owner, starts, ends)
+        seek = (_STORED_AS[key[0]], "target_time"), (spans.owner, *spans.instants(calendars))
         standing = bulk.within(connection, table, *seek)
         if self.seq is None:
             return _fetch(connection, standing, columns)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from .. import frames, times
 from ..array_types import Array, Bools, Ints, Vector
+from ..periods import Calendars
 from .catalog import Catalog, Track
 
 # Wide enough for any stamp that can be loaded.
@@ -74,6 +75,10 @@ class Spans:
     def within(self, first: int, last: int) -> "Spans":
         cut = Spans(self.owner, self.first.clip(min=first), self.last.clip(max=last))
         return cut.take(cut.first <= cut.last)
+
+    def instants(self, calendars: Calendars) -> tuple[Ints, Ints]:
+        """The first and last second of each span, given its owner's calendar."""
+        return calendars.day_start(self.first), calendars.day_start(self.last + 1) - 1
 
     def with_margin(self) -> "Spans":
         """A day more on each side, which a change of zone can move rows into."""

@@ -23,7 +23,7 @@ from ...metrics import scoring
 from ...metrics.versions import ordered_versions
 from ...series import schedule
 from ...settings.load_options import LoadOptions
-from ...store.catalog import QUANTILE, Catalog
+from ...store.catalog import Catalog
 from ...store.engine import Store
 from ...store.spans import Spans
 from ..parsed import Source
@@ -138,7 +138,7 @@ def _resolved_batches(
 
 
 def _score(catalog: Catalog, rows: LogRows) -> pd.DataFrame:
-    is_band = catalog.per_track(rows.forecasts["track"], lambda t: t.kind != QUANTILE, bool)
+    is_band = catalog.are_audited(rows.forecasts["track"])
     forecasts = frames.keep(frames.only(rows.forecasts, *scoring.FORECAST_COLUMNS), is_band)
     schedule.observe(catalog, forecasts)
     spans = Spans.of(catalog, catalog.tracks_in(forecasts["track"]))

@@ -91,7 +91,7 @@ class LoadWriter:
         self._update_catalog(new)
         audited = [track for track in catalog.audited_tracks() if track.rows]
         with_actuals = self._days_of(new.actuals, "series").by_track(audited)
-        is_band = catalog.per_track(with_forecasts.owner, lambda t: t.kind != QUANTILE, bool)
+        is_band = catalog.are_audited(with_forecasts.owner)
         in_memory = stored.spans.hold_whole(with_actuals)
         spans = Spans.union(with_forecasts.take(is_band), with_actuals.take(in_memory))
         # Only this thread uses the connection, so no write can outlive the transaction.

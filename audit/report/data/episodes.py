@@ -38,7 +38,7 @@ def with_distance(rows: pd.DataFrame) -> pd.DataFrame:
 def worst_episodes(catalog: Catalog, rows: pd.DataFrame) -> dict[int, list[MissRun]]:
     """Each track's longest runs and then its largest, from scored rows `with_distance`."""
     runs = _runs_of_misses(catalog, rows)
-    is_set = catalog.per_track(runs["track"], lambda track: track.kind == SET, bool)
+    is_set = catalog.are_sets(runs["track"])
     runs["size"] = runs["size"].mask(is_set, runs["misses"])
     longest, largest = (
         runs.sort_values(by, ascending=False).groupby("track").head(_WORST).index

@@ -16,7 +16,7 @@ from ...labels import TRACK_KEYS
 from ...metrics import scoring
 from ...metrics.definitions import SUMS
 from ...metrics.groups import group_values
-from ...store.catalog import SET, Catalog
+from ...store.catalog import Catalog
 from ...text.export import spreadsheet_text
 from ...times import NO_TIME
 from .terms import Terms, key_of
@@ -43,7 +43,7 @@ class RowsError(ValueError):
 
 
 def outcome_words(catalog: Catalog, rows: pd.DataFrame) -> Array:
-    is_set = catalog.per_track(rows["track"], lambda track: track.kind == SET, bool)
+    is_set = catalog.are_sets(rows["track"])
     return scoring.outcome_words(rows["outcome"], is_set)
 
 
