@@ -48,5 +48,5 @@ $(BIN)/uv:
 	touch $@
 
 .venv/dev: pyproject.toml requirements.lock | $(BIN)/uv
-	$(INSTALL) -e '.[postgres,auth,trino]' --group dev
+	$(INSTALL) -e '.[postgres,mysql,auth,trino]' --group dev
 	touch $@ .venv/product
