@@ -144,9 +144,9 @@ def naming(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{name} {error}") from None
+        raise error.about(name) from None
     except OSError as error:
-        raise InputError(f"{name} cannot be read: {error.strerror}. Check the file.") from None
+        raise InputError(f"cannot be read: {error.strerror}. Check the file.").about(name) from None
 
 
 def _parse(
