@@ -56,6 +56,10 @@ class OptionError(InputError):
         return self.worded(str)
 
 
+class ChangedError(InputError):
+    """What an action is about has changed since its author looked. Nothing was written."""
+
+
 class ForbiddenError(CovauditError):
     """The actor's role does not allow the action."""
 

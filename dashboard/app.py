@@ -6,7 +6,7 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.charts.palette import AMBER
-from covaudit.dashboard import links, session, signin, words
+from covaudit.dashboard import forms, links, session, signin, words
 from covaudit.dashboard.words import draw, tag
 from covaudit.demo import is_simulated
 from covaudit.memory import release_memory
@@ -35,6 +35,7 @@ def run() -> None:
             if simulated:
                 draw(tag("span", "Simulated data", kind="badge demo", tone=AMBER))
             words.show_message()
+            forms.perform_clicked(current.title)
         current.run()
     release_memory()
 

@@ -84,13 +84,23 @@ def notice(*paragraphs: object, tone: Tone = "info") -> None:
     draw(tag("div", *lines, kind="notice", tone=_COLOURS[tone], role=role))
 
 
+def outcome(message: str, *, tone: Tone) -> None:
+    """How an action went. It stays in view for a while, however far the page is scrolled."""
+    role = "alert" if tone == "bad" else "status"
+    draw(tag("div", tag("p", message), kind="notice outcome", tone=_COLOURS[tone], role=role))
+
+
+def error_text(error: CovauditError) -> str:
+    return str(error)
+
+
 @contextmanager
 def errors_shown() -> Iterator[None]:
     """An error that a user can act on ends the block with its message. The page carries on."""
     try:
         yield
     except CovauditError as error:
-        notice(str(error), tone="warning")
+        notice(error_text(error), tone="warning")
 
 
 def rerun_with(message: str, *, tone: Tone = "good") -> NoReturn:

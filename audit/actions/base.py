@@ -16,11 +16,14 @@ from ..actors import Actor, Role
 from ..errors import ForbiddenError
 from ..store import events
 from ..store.catalog import Catalog
+from ..store.changes import GuardedStore, Subject
 from ..store.engine import Store
 
 if TYPE_CHECKING:
     from ..settings.file import Settings
     from ..store.row_source import InPlaceSource
+
+__all__ = ["DEFAULT_CONFIG", "DEFAULT_STORE", "Actions", "Subject"]
 
 DEFAULT_STORE = "covaudit.db"
 DEFAULT_CONFIG = "covaudit.toml"
@@ -62,6 +65,18 @@ class Actions(ABC):
         """The same store and settings, with another name and role."""
         other = copy.copy(self)
         other.actor = actor
+        return other
+
+    def unless_changed(self, version: int, *subjects: Subject) -> Self:
+        """For one action, which raises ChangedError if a subject has changed since `version()`.
+
+        As in `audit.unless_changed(seen, Subject("alert", id=3)).resolve(3)`.
+        """
+        other = copy.copy(self)
+        other.store = guarded = GuardedStore(self.store, version, subjects)
+        if self.store.exists():  # at once too, so that no long work is done in vain
+            with self.store.read() as connection:
+                guarded.refuse_if_changed(connection)
         return other
 
     def now(self) -> int:
