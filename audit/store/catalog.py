@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from ..array_types import Array, Bools, Ints, Vector
 from ..periods import Calendar, Calendars, Period
-from . import bulk
+from . import bulk, renames
 
 INTERVAL, QUANTILE, SET = "interval", "quantile", "set"
 
@@ -89,6 +89,8 @@ class Track(NamedTuple):
     step: int = 0  # periods between targets; 0 with a single one
     hours: int = 0  # one bit for each local hour that it has forecast
     weekends: bool = False
+    schedule: str = ""  # see series/schedule.py
+    retirements: str = "[]"  # see series/retirement.py
 
     @property
     def one_sided(self) -> bool:
@@ -118,7 +120,9 @@ class Catalog:
         series: Sequence[Series] = (),
         tracks: Sequence[Track] = (),
         groups: Sequence[tuple[int, str]] = (),
+        renamed: Mapping[tuple[str, str], str] | None = None,
     ) -> None:
+        self._renamed = renamed or {}
         self.series = {item.id: item for item in series}
         self.tracks = {item.id: item for item in tracks}
         self.groups = {0: "{}", **dict(groups)}
@@ -134,11 +138,13 @@ class Catalog:
             [Series(*row) for row in rows(SERIES_TABLE)],
             [Track(*row) for row in rows(_TRACKS_TABLE)],
             [tuple(row) for row in rows(_GROUPS_TABLE)],
+            renames.current_names(renames.read(connection)),
         )
 
     def copy(self) -> "Catalog":
         """For trying changes on. Never save it."""
-        return Catalog([*self.series.values()], [*self.tracks.values()], [*self.groups.items()])
+        series, tracks = [*self.series.values()], [*self.tracks.values()]
+        return Catalog(series, tracks, [*self.groups.items()], self._renamed)
 
     def save(self, connection: sa.Connection) -> None:
         for kind, table, items in (
@@ -214,14 +220,21 @@ class Catalog:
         """Every track that promises a coverage."""
         return [track for track in self.tracks.values() if track.live and track.kind != QUANTILE]
 
+    def current_name(self, key: str, name: str) -> str:
+        """What a series or a model is called now, for a source that still uses a former name."""
+        return self._renamed.get((key, name), name)
+
     def series_named(self, name: str) -> Series:
         """The series of that name, which is added if it is new."""
+        name = self.current_name("series", name)
         if name not in self._series_ids:
             self._series_ids[name] = self._put(Series(len(self.series) + 1, name)).id
         return self.series[self._series_ids[name]]
 
     def track_like(self, track: Track) -> Track:
         """The track with the same key, or else this one, numbered and added."""
+        if self._renamed:
+            track = track._replace(model=self.current_name("model", track.model))
         new_id = len(self.tracks) + 1
         track_id = self._track_ids.setdefault(track.key, new_id)
         return self._put(Track(new_id, *track[1:])) if track_id == new_id else self.tracks[track_id]
