@@ -23,6 +23,7 @@ def run() -> None:
     # The menu comes first, since Streamlit forgets the page of a link if a run ends without it.
     current = st.navigation([links.page(name) for name in links.ICONS], position="top")
     st.set_page_config(page_title=f"{current.title} · covaudit")
+    links.enter(current.title)
     with words.errors_shown():
         session.act_as(signin.current_actor(session.shared_audit().settings))
         has_tracks, simulated = session.cached(_contents)

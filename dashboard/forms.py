@@ -27,6 +27,7 @@ from covaudit.actors import Role
 from covaudit.errors import ChangedError, CovauditError
 
 from . import session, words
+from .box_names import error_text
 
 __all__ = ["Form", "Outcome", "Subject", "form", "perform_clicked"]
 
@@ -49,6 +50,7 @@ class _Question(NamedTuple):
     button: str
     text: str
     values: Mapping[str, Any]
+    version: int
 
 
 @dataclass(frozen=True)
@@ -104,17 +106,18 @@ class _Desk:
                 try:
                     self.tell(self._attempt(audit, offer, values))
                 except CovauditError as error:
-                    self.tell(Outcome(words.error_text(error), "bad"))
+                    self.tell(Outcome(error_text(error), "bad"))
 
     def _attempt(self, audit: Audit, offer: _Offer, values: dict[str, Any]) -> Outcome | None:
         if offer.act is None:
             return None
         guarded = partial(audit.unless_changed, offer.version, *offer.subjects)
-        if offer.ask:
-            question = _Question(offer.label, offer.ask(guarded(), **values), values)
-            if question != offer.asked:
-                self.questions[offer.form] = question
-                if offer.asked:
+        asked, version = offer.asked, audit.version()
+        if offer.ask and not (asked and (asked.version, asked.values) == (version, values)):
+            text = offer.ask(guarded(), **values)
+            if not asked or text != asked.text:
+                self.questions[offer.form] = _Question(offer.label, text, values, version)
+                if asked:
                     raise ChangedError(_ANSWER_CHANGED)
                 return None
         done = offer.act(guarded(), **values)

@@ -16,7 +16,7 @@ from covaudit.labels import TRACK_KEYS
 
 from .words import tag
 
-_EARLIEST, _LATEST = date(1800, 1, 1), date(2200, 1, 1)
+EARLIEST, LATEST = date(1800, 1, 1), date(2200, 1, 1)
 HOME = "overview"
 ICONS = {
     HOME: "dashboard",
@@ -28,6 +28,7 @@ ICONS = {
     "reports": "description",
     "data": "database",
 }
+_PAGE_NUMBERS = ("page", "pools")
 MOST_OFFERED = 1000  # a browser takes seconds to open a list of 50,000
 
 
@@ -66,11 +67,31 @@ def set_parameter(name: str, value: object) -> None:
         st.query_params.pop(name, None)
 
 
+def pinned(name: str, default: str) -> str:
+    """The default as it was when the page was opened, so that others' work cannot move a choice."""
+    pins: dict[str, str] = st.session_state["pins"][1]
+    return pins.setdefault(name, default)
+
+
+def enter(page: str) -> None:
+    """Each run tells which page it draws."""
+    if st.session_state.get("pins", ("",))[0] != page:
+        st.session_state["pins"] = page, {}
+
+
 def _bind(parameter: str, value: object) -> dict[str, Any]:
     """Streamlit's own binding drops a value that it does not know, and shows another view."""
     key = f"address.{parameter}"
     st.session_state[key] = value
-    return {"key": key, "on_change": lambda: set_parameter(parameter, st.session_state[key])}
+
+    def on_change() -> None:
+        stale = {parameter} if parameter in _PAGE_NUMBERS else {parameter, *_PAGE_NUMBERS}
+        kept = {k: st.query_params.get_all(k) for k in st.query_params if k not in stale}
+        chosen = st.session_state[key]
+        given = {parameter: chosen if isinstance(chosen, list) else str(chosen)} if chosen else {}
+        st.query_params.from_dict(kept | given)  # at once, so that one Back undoes it
+
+    return {"key": key, "on_change": on_change}
 
 
 def select_box(
@@ -114,13 +135,22 @@ def text_box(label: str, parameter: str, **widget: Any) -> str:
     return str(st.text_input(label, **binding, **widget)).strip()
 
 
+def paged(table: pd.DataFrame, size: int, parameter: str) -> pd.DataFrame:
+    """The rows of the page that `?parameter=` numbers. Any other box goes back to the first."""
+    pages, text = -(-len(table) // size), st.query_params.get(parameter, "")
+    number = min(int(text[:9]), pages) or 1 if text.isdecimal() else 1
+    if pages > 1:
+        st.pagination(pages, **_bind(parameter, number))
+    return table.iloc[(number - 1) * size : number * size]
+
+
 def day_parameter(parameter: str) -> date | None:
     text = st.query_params.get(parameter)
     try:
         requested = date.fromisoformat(text) if text else None
     except ValueError:
         requested = date.min
-    if requested and not _EARLIEST <= requested <= _LATEST:
+    if requested and not EARLIEST <= requested <= LATEST:
         raise InputError(f"{text!r} in this link is not a day. Write it as 2024-01-31.")
     return requested
 
@@ -129,7 +159,7 @@ def date_box(label: str, parameter: str, **widget: Any) -> date | None:
     """A date box for `?parameter=`, which may be left empty."""
     requested = day_parameter(parameter)
     binding = _bind(parameter, requested)
-    st.date_input(label, None, _EARLIEST, _LATEST, format="YYYY-MM-DD", **binding, **widget)
+    st.date_input(label, None, EARLIEST, LATEST, format="YYYY-MM-DD", **binding, **widget)
     return requested
 
 

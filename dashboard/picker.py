@@ -70,12 +70,20 @@ def track_names(audit: Audit) -> pd.DataFrame:
     return tracks.assign(**{key: tracks[key].fillna("").astype(str) for key in TRACK_KEYS})
 
 
-def pick_several(tracks: pd.DataFrame, key: str) -> list[str]:
-    """A form's box for any of a key's values. The action refuses a name that is mistyped."""
-    label, options, most = key.title(), list(filter(None, tracks[key].unique())), links.MOST_OFFERED
-    if is_cut := len(options) > most:  # a search box cannot act inside a form
-        label += f" (first {most:,} of {len(options):,}; type any other)"
-    return st.multiselect(label, options[:most], placeholder="All", accept_new_options=is_cut)
+def pick_several(tracks: pd.DataFrame, column: str, *, key: str) -> None:
+    """A form's box for any of a track key's values. The action refuses a name that is unknown."""
+    label, options = column.title(), list(filter(None, tracks[column].unique()))
+    if len(options) > links.MOST_OFFERED:  # a search box cannot act inside a form
+        label += f" (first {links.MOST_OFFERED:,} of {len(options):,}; type any other)"
+    # A choice stays even if it has left the store, since an emptied box would mean all.
+    offered = dict.fromkeys([*options[: links.MOST_OFFERED], *st.session_state.get(key, ())])
+    st.multiselect(label, list(offered), key=key, placeholder="All", accept_new_options=True)
+
+
+def selection_words(where: Mapping[str, list[str]]) -> str:
+    """What the boxes of `pick_several` chose."""
+    parts = [f"{key} {', '.join(names)}" for key, names in where.items()]
+    return "; ".join(parts if "series" in where else ["every series", *parts])
 
 
 def start_of_newest(last: date, rows: int, *, of: int, span: tuple[date, date]) -> date:

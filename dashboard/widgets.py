@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,10 +11,11 @@ import streamlit as st
 
 from covaudit.actors import Role
 from covaudit.charts.common import Chart
+from covaudit.errors import InputError
 from covaudit.text.export import to_csv
 from covaudit.text.metrics import is_share
 
-from . import session
+from . import links, session
 from .words import draw, errors_shown, quiet, section, tag
 
 
@@ -67,6 +69,17 @@ def utc_minutes(stamps: "pd.Series[str]") -> "pd.Series[str]":
     return pd.to_datetime(stamps, utc=True).dt.strftime("%Y-%m-%d %H:%M UTC")
 
 
+def timeline(steps: pd.DataFrame) -> None:
+    """A line for each `step`, with its `actor`, when it was `at`, and any `note`."""
+    lines = []
+    for step in steps.assign(at=utc_minutes(steps["at"])).to_dict("records"):
+        note = f": {step['note']}" if pd.notna(step["note"]) else "."
+        what = f"{step['step'].capitalize()} ({step['actor']}){note}"
+        lines.append(tag("li", quiet(step["at"]), " ", what))
+    if lines:
+        draw(tag("ol", *lines, kind="timeline"))
+
+
 def plain_table(
     header: Sequence[str], rows: Sequence[Sequence[object]], *, numbers: Sequence[str] = ()
 ) -> None:
@@ -103,6 +116,22 @@ def operator_form(label: str, key: str) -> Iterator[None]:
     popover = st.popover(label, key=f"{key}.menu", disabled=not session.has_role(Role.OPERATOR))
     with popover, st.form(key, border=False), errors_shown():
         yield
+
+
+def day_box(label: str, default: date | None = None, *, key: str) -> None:
+    """A form's date, for `checked_days`. A day that the box itself refused would not be sent, and
+    the form would go ahead with the one before."""
+    st.date_input(label, default, date.min, date.max, key=key, format="YYYY-MM-DD")
+
+
+def checked_days(first: date | None, last: date | None) -> tuple[date, date]:
+    if first is None or last is None:
+        raise InputError("Give the first day and the last day.")
+    if first > last:
+        raise InputError(f"The first day, {first}, is after the last day, {last}. Swap them.")
+    if first < links.EARLIEST or last > links.LATEST:
+        raise InputError(f"Days run from {links.EARLIEST} to {links.LATEST}. Check the year.")
+    return first, last
 
 
 def section_with_download(title: str, detail: str, frame: pd.DataFrame, name: str) -> None:

@@ -14,6 +14,8 @@ from markupsafe import Markup, escape
 from covaudit.charts import palette
 from covaudit.errors import CovauditError
 
+from .box_names import error_text
+
 Tone = Literal["info", "good", "warning", "bad"]
 _COLOURS = {
     "info": palette.BLUE,
@@ -88,10 +90,6 @@ def outcome(message: str, *, tone: Tone) -> None:
     """How an action went. It stays in view for a while, however far the page is scrolled."""
     role = "alert" if tone == "bad" else "status"
     draw(tag("div", tag("p", message), kind="notice outcome", tone=_COLOURS[tone], role=role))
-
-
-def error_text(error: CovauditError) -> str:
-    return str(error)
 
 
 @contextmanager

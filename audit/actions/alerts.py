@@ -32,6 +32,14 @@ class AlertActions(Actions):
                 _parse_alert_labels(connection, where),
             )
 
+    def alert_timeline(self, *, where: Conditions = None) -> pd.DataFrame:
+        """Each step of the alerts that match, such as {"id": 7}: who, when, and their note."""
+        from ..alerts.timeline import timeline
+
+        chosen = set(self.alerts(where=where, all=True)["id"])
+        with self.store.read() as connection:
+            return timeline(connection, chosen)
+
     def acknowledge(self, *ids: int, note: str = "") -> None:
         """Say that someone is on it, which stops its reminders and escalations."""
         with self._responding("acknowledge an alert") as responder:

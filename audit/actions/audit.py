@@ -8,6 +8,7 @@ from .exclusions import ExclusionActions
 from .figures import FigureActions
 from .loads import LoadActions
 from .plans import PlanActions
+from .reach import ReachActions
 from .recalibration import RecalibrationActions
 from .reports import ReportActions
 from .sources import SourceActions
@@ -26,6 +27,7 @@ class Audit(
     UpkeepActions,
     SourceActions,
     ExclusionActions,
+    ReachActions,
     ViewActions,
     FigureActions,
     LoadActions,

@@ -1,5 +1,6 @@
 """Issuing, listing, rebuilding and verifying reports."""
 
+import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING
@@ -8,10 +9,11 @@ import pandas as pd
 
 from .. import times
 from ..actors import Role
+from ..errors import InputError
 from ..labels import Conditions, Where
 from ..metrics.selection import Day, Selection
 from ..paths import user_path
-from ..store.reports import Report, file_name, reports
+from ..store.reports import Report, file_name, files_of, reports
 from .base import Actions
 
 if TYPE_CHECKING:
@@ -67,6 +69,24 @@ class ReportActions(Actions):
         with TemporaryDirectory() as folder:
             self.rebuild_report(report, path := Path(folder, "report.zip"))
             return path.read_bytes()
+
+    def report_pdf(self, report: int) -> bytes:
+        """The PDF alone, as it was issued. Only the whole zip can be verified."""
+        from ..report.seal.bundle import PDF
+
+        with self.store.read() as connection:
+            return files_of(connection, int(report)).read(PDF)
+
+    def report_public_key(self, report: int) -> bytes:
+        """The .pub file of the key that signed it, whichever key is in use now."""
+        from ..report.seal.bundle import MANIFEST
+        from ..report.seal.signing import public_key_file
+
+        with self.store.read() as connection:
+            manifest = json.loads(files_of(connection, int(report)).read(MANIFEST))
+        if not (key := manifest["record"]["public_key"]):
+            raise InputError(f"Report {report} is unsigned, so it has no public key.")
+        return public_key_file(key)
 
     @staticmethod
     def report_file_name(report: int, since: str, until: str) -> str:

@@ -31,8 +31,10 @@ class Responder:
     now: int
 
     def acknowledge(self, number: int, note: str) -> None:
-        alert = self._open(number)
-        alert = replace(alert, acknowledged_at=self.now, acknowledged_by=self.actor.name)
+        """The alert's own `note` is that of whoever is on it. Its timeline has the others."""
+        alert, name = self._open(number), self.actor.name
+        shown = _checked_text(note) or (alert.note if alert.acknowledged_by == name else None)
+        alert = replace(alert, acknowledged_at=self.now, acknowledged_by=name, note=shown)
         self._save("alert.acknowledged", alert, note)
 
     def resolve(self, number: int, note: str) -> None:
@@ -86,9 +88,8 @@ class Responder:
         return alert
 
     def _save(self, kind: str, alert: Alert, note: str) -> None:
-        note = _checked_text(note)
-        alerts.save(self.connection, [replace(alert, note=note or alert.note)])
-        self._log(kind, id=alert.id, name=alert.name, note=note)
+        alerts.save(self.connection, [alert])
+        self._log(kind, id=alert.id, name=alert.name, note=_checked_text(note))
 
     def _log(self, kind: str, **facts: object) -> None:
         events.append(self.connection, kind, facts, actor=self.actor, now=self.now)

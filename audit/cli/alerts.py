@@ -12,7 +12,7 @@ app = typer.Typer(help="Alerts and their delivery.")
 
 AlertIds = Annotated[list[int], argument("ID...", "From `alerts list`.")]
 AllOption = Annotated[bool, option("--all", "Past ones too.")]
-NoteOption = Annotated[str, option("--note TEXT", "For the event log.")]
+NoteOption = Annotated[str, option("--note TEXT", "Kept in the alert's timeline.")]
 AuthorOption = Annotated[Text, option("--author --by NAME", "Default: your user name.")]
 
 
@@ -23,6 +23,18 @@ def list_alerts(
     """List the open alerts."""
     brief = ("id", "kind", *TRACK, "slice", "fired_on", "resolved_on", "status", "summary")
     show(audit.alerts(where=where, all=everything), output, brief=brief)
+
+
+@command(app)
+def timeline(
+    audit: OpenAudit,
+    output: OutputFormat,
+    alert: Annotated[int | None, argument("[ID]", "One alert.")] = None,
+    where: WhereOption = None,
+) -> None:
+    """List each step of the alerts, with who took it, when, and their note."""
+    chosen = [*(where or ()), *([] if alert is None else [f"id={alert}"])]
+    show(audit.alert_timeline(where=chosen), output)
 
 
 @command(app, author=AuthorOption)

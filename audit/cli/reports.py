@@ -59,6 +59,7 @@ def verify(
     from ..report import verification
 
     verified = verification.verify(file, public_key=public_key)
+    say(verified.subject)
     if output is OutputFormat.TABLE:
         for answer in verified.answers:
             print(printable(f"{answer.question}: {answer.word}. {answer.detail}"))

@@ -1,6 +1,7 @@
 """Checking a report with no store and no network."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -11,6 +12,8 @@ from typing import IO, Any
 import pandas as pd
 from pydantic import ValidationError
 
+from .. import times
+from ..labels import Where
 from ..paths import user_path
 from .data.compute import compute
 from .data.history import DailyHistory, carried_history
@@ -56,6 +59,7 @@ class Verification:
     files: Answer
     signature: Answer
     figures: Answer
+    subject: str  # which report the file says that it is
 
     @property
     def answers(self) -> tuple[Answer, ...]:
@@ -127,7 +131,18 @@ def verify(
         files = _check_files(folder, names, manifest)
         signature = _check_signature(folder, manifest.record, trusted, intact=bool(files.passed))
         figures = _check_figures(folder, manifest.record, vouched_for=bool(signature.passed))
-        return Verification(files, signature, figures)
+        return Verification(files, signature, figures, _subject(folder, manifest.record))
+
+
+def _subject(folder: Path, record: ReportRecord) -> str:
+    issuer = ", ".join(filter(None, (record.preparer, record.organisation)))
+    words = f"Report {record.number}, prepared by {issuer:.200}"
+    with suppress(OSError, *_MALFORMED):  # the answers say what is missing or malformed
+        words += f" on {times.instant_text(record.issued_at)[:10]}"
+        terms = Terms.model_validate(read_json(folder / RESULTS)["terms"])
+        selection = str(Where.parse(terms.where)) or "all tracks"
+        words += f", covering {terms.since} to {terms.until} for {selection:.200}"
+    return f"{words}."
 
 
 def _answer(check: str, faults: Sequence[str], otherwise: str) -> Answer:

@@ -118,6 +118,7 @@ _add_table(
 _add_table("compare", schemas.CompareRow, "Models side by side, by the weighted interval score.")
 # Silences and corrections run out with the clock, so these are never cached.
 _add_table("alerts", schemas.AlertRow, "The open alerts.", cached=False)
+_add_table("alert_timeline", schemas.AlertStep, "Each step of each alert: who, when, and the note.")
 _add_table(
     "corrections",
     schemas.CorrectionRow,

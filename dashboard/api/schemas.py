@@ -129,6 +129,14 @@ class AlertRow(TrackBody):
     status: str
 
 
+class AlertStep(Body):
+    alert: int
+    at: str
+    step: str
+    actor: str
+    note: str | None
+
+
 class CorrectionBody(TrackBody):
     id: int
     revision: int

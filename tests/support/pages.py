@@ -7,13 +7,13 @@ from importlib import resources
 import pytest
 
 
-def run_page(name="overview", **query):
-    """Runs that page as a link would, on the store that the environment names."""
+def run_page(name="overview", app=None, /, **query):
+    """Runs that page as a link would, on the environment's store, in a new tab or in `app`."""
     from streamlit.testing.v1 import AppTest
     from streamlit.util import calc_hash
 
     script = resources.files("covaudit.dashboard") / "app.py"
-    app = AppTest.from_file(str(script), default_timeout=120)
+    app = app or AppTest.from_file(str(script), default_timeout=120)
     app._page_hash = calc_hash(name)  # AppTest can only switch to pages that are files
     app.query_params.update(query)
     app.run()
@@ -45,3 +45,11 @@ def text_of(app):
 def labelled(widgets, label):
     (found,) = (widget for widget in widgets if widget.label == label)
     return found
+
+
+def press(app, *labels):
+    """Clicks these buttons in turn, and gives what the page then says."""
+    for label in labels:
+        labelled(app.button, label).click().run()
+        assert not app.exception, app.exception
+    return text_of(app)

@@ -19,7 +19,7 @@ def generate(path: Path) -> str:
     """Write a private key and, with .pub added, its public key. Returns the fingerprint."""
     key = Ed25519PrivateKey.generate()
     private = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
-    public = key.public_key().public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
+    public = public_key_file(as_hex(key.public_key()))
     with ExitStack() as undo:
         for target, content, mode in ((path, private, 0o600), (Path(f"{path}.pub"), public, 0o644)):
             try:
@@ -74,6 +74,11 @@ def public_key(content: bytes) -> Ed25519PublicKey:
             "That is not an Ed25519 public key. Give the issuer's file ending in .pub."
         )
     return key
+
+
+def public_key_file(key_hex: str) -> bytes:
+    key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(key_hex))
+    return key.public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
 
 
 def as_hex(key: Ed25519PublicKey) -> str:

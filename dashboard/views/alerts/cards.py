@@ -6,8 +6,9 @@ import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
+from covaudit.text.states import some_of
 
-from ... import links, session, widgets, words
+from ... import forms, links, session, widgets, words
 from ...words import badge, tag
 
 _MOST_CARDS = 15
@@ -22,9 +23,12 @@ def render(alerts: pd.DataFrame) -> None:
         return
     if firing.sum() > 1:
         _acknowledge(f"Acknowledge all {firing.sum():,}", alerts["id"][firing].tolist(), "all")
-    for alert in _worst_first(alerts)[:_MOST_CARDS].to_dict("records"):
+    shown = _worst_first(alerts)[:_MOST_CARDS]
+    steps = session.cached(Audit.alert_timeline, where={"id": shown["id"].tolist()})
+    for alert in shown.to_dict("records"):
         with st.container(border=True):
-            _card(alert)
+            describe(alert, steps[steps["alert"] == alert["id"]])
+            _buttons(alert)
     if len(alerts) > _MOST_CARDS:
         words.say(f"{len(alerts) - _MOST_CARDS:,} more are open. Search for one, or see History.")
 
@@ -41,19 +45,24 @@ def _worst_first(alerts: pd.DataFrame) -> pd.DataFrame:
     ).sort_values(["handled", "pooled", "rank"])
 
 
-def _card(alert: dict[Any, Any]) -> None:
-    alert_id = alert["id"]
+def describe(alert: dict[Any, Any], steps: pd.DataFrame) -> None:
+    """An open or a past alert: what it is on, its whole diagnosis, and what people did."""
     track = None if pd.isna(alert["track_id"]) else links.track_query(alert)
     name = links.link(alert["name"], "track", track) if track else tag("b", alert["name"])
-    facts = [f"alert {alert_id}", alert["status"], f"since {alert['fired_on']}"]
+    facts = [f"alert {alert['id']}", alert["status"], f"since {alert['fired_on']}"]
+    if is_past := alert["status"] == "resolved":
+        facts[1:] = f"{alert['fired_on']} to {alert['resolved_on']}", alert["resolution"]
     if alert["firings"] > 1:
         facts.append(f"fired {alert['firings']} times, last on {alert['last_fired_on']}")
-    shape = badge("stale" if alert["kind"] == "data" else "alert")
-    words.say(shape, " ", name, words.quiet(" · ".join(["", *facts])))
+    shape = "" if is_past else badge("stale" if alert["kind"] == "data" else "alert")
+    words.say(shape, " ", name, words.quiet(" · ".join(["", *filter(pd.notna, facts)])))
     words.say(alert["summary"])
-    if pd.notna(alert["acknowledged_by"]):
-        note = f": {alert['note']}" if pd.notna(alert["note"]) else "."
-        words.aside(f"Acknowledged by {alert['acknowledged_by']}{note}")
+    widgets.timeline(steps[~steps["step"].isin(["fired", "resolved"])])
+
+
+def _buttons(alert: dict[Any, Any]) -> None:
+    alert_id = alert["id"]
+    track = None if pd.isna(alert["track_id"]) else links.track_query(alert)
     with st.container(horizontal=True, vertical_alignment="center"):
         if pd.isna(alert["acknowledged_by"]):
             _acknowledge("Acknowledge", [alert_id], alert_id)
@@ -66,30 +75,35 @@ def _card(alert: dict[Any, Any]) -> None:
 
 
 def _acknowledge(label: str, alert_ids: list[int], key: object) -> None:
-    with widgets.operator_form(label, f"ack.{key}"):
-        note = st.text_input("Note", key=f"ack.note.{key}")
-        if st.form_submit_button("Stop the reminders", key=f"ack.submit.{key}"):
-            session.audit().acknowledge(*alert_ids, note=note)
-            words.rerun_with("Acknowledged.")
+    def act(audit: Audit, note: str) -> str:
+        audit.acknowledge(*alert_ids, note=note)
+        return f"Acknowledged: alert{'s' * (len(alert_ids) > 1)} {some_of([*map(str, alert_ids)])}."
+
+    with forms.form(f"ack.{key}", forms.Subject("alert", id=alert_ids), opens=label) as form:
+        form.box("note", st.text_input, "Note")
+        form.button("Stop the reminders", act)
 
 
 def _silence(alert_id: int) -> None:
-    key = f"silence.{alert_id}"
-    with widgets.operator_form("Silence", key):
-        length = st.selectbox("For", _SILENCE_LENGTHS, index=1, key=f"{key}.length")
-        reason = st.text_input("Reason", key=f"{key}.reason")
-        if st.form_submit_button("Mute this alert", key=f"{key}.submit"):
-            session.audit().silence(alert_id, reason=reason, lasts=_SILENCE_LENGTHS[length])
-            words.rerun_with(f"Alert {alert_id} is silenced for {length}.")
+    def act(audit: Audit, length: str, reason: str) -> str:
+        audit.silence(alert_id, reason=reason, lasts=_SILENCE_LENGTHS[length])
+        return f"Alert {alert_id} is silenced for {length}."
+
+    subjects = forms.Subject("alert", id=alert_id), forms.Subject("silence")
+    with forms.form(f"silence.{alert_id}", *subjects, opens="Silence") as form:
+        form.box("length", st.selectbox, "For", _SILENCE_LENGTHS, index=1)
+        form.box("reason", st.text_input, "Reason")
+        form.button("Mute this alert", act)
 
 
 def _resolve(alert_id: int) -> None:
-    key = f"resolve.{alert_id}"
-    with widgets.operator_form("Resolve", key):
-        words.aside("An alert resolves by itself once the data is sound again.")
-        note = st.text_input("Note", key=f"{key}.note")
-        if st.form_submit_button("Close it now", key=f"{key}.submit"):
-            session.audit().resolve(alert_id, note=note)
-            words.rerun_with(
-                f"Alert {alert_id} is resolved. The track's state follows at the next check."
-            )
+    def act(audit: Audit, note: str) -> str:
+        audit.resolve(alert_id, note=note)
+        return f"Alert {alert_id} is resolved. The track's state follows at the next check."
+
+    subject = forms.Subject("alert", id=alert_id)
+    with forms.form(f"resolve.{alert_id}", subject, opens="Resolve") as form:
+        words.say(f"Close alert {alert_id} for good? No row or figure changes.")
+        words.aside("It resolves by itself once the data is sound again.")
+        form.box("note", st.text_input, "Note")
+        form.button("Close it now", act)

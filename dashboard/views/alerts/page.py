@@ -14,19 +14,7 @@ from ... import links, session, widgets, words
 from . import cards
 
 _MONITORS_DRAWN = 12
-_HISTORY_LABELS = {
-    "id": "Alert",
-    "name": "Monitor",
-    "kind": "Kind",
-    "slice": "Slices",
-    "fired_on": "Fired",
-    "resolved_on": "Resolved",
-    "status": "Status",
-    "resolution": "How it ended",
-    "acknowledged_by": "Acknowledged by",
-    "note": "Note",
-    "summary": "Diagnosis",
-}
+_ALERTS_PER_PAGE = 20
 _MOST_LISTED = 500
 _DELIVERY_LABELS = {
     "at": "Written",
@@ -55,19 +43,16 @@ def render() -> None:
         search = links.text_box("Search", "q", placeholder=hint, label_visibility="collapsed")
         text = alerts["name"] + " " + alerts["summary"] + " " + alerts["slice"].fillna("")
         alerts = alerts[text.str.contains(search, case=False, regex=False)]
+    if only := st.query_params.get("alert"):
+        alerts = alerts[alerts["id"].astype(str) == only]
+        words.say(f"Only alert {only} is shown. ", links.link("Show all", "alerts"))
     parts: dict[str, Callable[[], None]] = {
         "Open": lambda: cards.render(alerts[alerts["status"] != "resolved"]),
         "History": lambda: _history(alerts),
         "Silences": lambda: _silences(audit),
         "Delivery": _delivery,
     }
-    requested = st.query_params.get("tab")
-    tabs = st.tabs(
-        list(parts),
-        default=requested if requested in parts else None,
-        key="alerts.tab",
-        on_change=lambda: links.set_parameter("tab", st.session_state["alerts.tab"]),
-    )
+    tabs = st.tabs(list(parts), key="tab", bind="query-params", on_change="rerun")
     for tab, draw in zip(tabs, parts.values(), strict=True):
         if tab.open:
             with tab:
@@ -93,7 +78,11 @@ def _history(alerts: pd.DataFrame) -> None:
     widgets.chart(drawn, alt="When the latest monitors were in alert")
     if (monitors := alerts["name"].nunique()) > _MONITORS_DRAWN:
         words.aside(f"The latest {_MONITORS_DRAWN} of {monitors:,} monitors are drawn.")
-    widgets.table(alerts, labels=_HISTORY_LABELS)
+    body, shown = st.container(), links.paged(alerts, _ALERTS_PER_PAGE, "page")
+    steps = session.cached(Audit.alert_timeline, where={"id": shown["id"].tolist()})
+    for alert in shown.to_dict("records"):
+        with body.container(border=True):
+            cards.describe(alert, steps[steps["alert"] == alert["id"]])
     widgets.download(alerts, "alerts")
 
 

@@ -4,16 +4,18 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
-from covaudit.actors import Role
+from covaudit.errors import InputError
 from covaudit.labels import TRACK_KEYS
 from covaudit.text.export import records
+from covaudit.text.numbers import counted
 
-from ... import picker, session, widgets, words
+from ... import forms, links, picker, session, widgets, words
 
 _LABELS = {
     "id": "No.",
@@ -64,20 +66,31 @@ def _headline(issued: pd.DataFrame) -> None:
 def _download(issued: pd.DataFrame) -> None:
     times = pd.to_datetime(issued["issued_at"], utc=True)
     widgets.table(issued.assign(issued_at=times), labels=_LABELS)
-    by_id = {report["id"]: report for report in records(issued)}
+    by_id = {str(report["id"]): report for report in records(issued)}
     titles = {n: "{id}: {since} to {until}, {status}".format_map(row) for n, row in by_id.items()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        report_id = st.selectbox("Report", titles, format_func=titles.__getitem__, width=380)
-        audit, report = session.audit(), by_id[report_id]
-        st.download_button(
-            "Download zip",
-            partial(audit.report_zip, report_id),
-            file_name=audit.report_file_name(report_id, report["since"], report["until"]),
-            mime="application/zip",
-            on_click="ignore",
-            icon=":material/download:",
-            help="The report as it was issued, with its rows as they stood then.",
+        newest = next(iter(titles))
+        chosen = links.select_box(
+            "Report", "report", list(titles), newest, format_func=titles.get, width=340
         )
+        audit, report = session.audit(), by_id[str(chosen)]
+        stem = Path(audit.report_file_name(report["id"], report["since"], report["until"])).stem
+        offers = [
+            ("Download zip", audit.report_zip, "zip", "As it was issued, with its rows."),
+            ("PDF alone", audit.report_pdf, "pdf", "For reading. Only the zip can be verified."),
+        ]
+        if signer := report["signer"]:
+            hint = f"It verifies the signature. Its fingerprint is {signer}."
+            offers.append(("Public key", audit.report_public_key, "pub", hint))
+        for label, content, suffix, hint in offers:
+            st.download_button(
+                label,
+                partial(content, report["id"]),
+                file_name=f"{stem}.{suffix}",
+                on_click="ignore",
+                icon=":material/download:",
+                help=hint,
+            )
 
 
 def _issue(tracks: pd.DataFrame) -> None:
@@ -91,20 +104,45 @@ def _issue(tracks: pd.DataFrame) -> None:
     first, last = picker.day_span(tracks)
     month_end = (last + timedelta(days=1)).replace(day=1) - timedelta(days=1)
     until = month_end if month_end >= first else last
-    limits = first.replace(month=1, day=1), date(last.year + 1, 12, 31)
-    with st.form("issue"):
-        left, right = st.columns(2)
-        since = left.date_input("First day", until.replace(day=1), *limits, format="YYYY-MM-DD")
-        until = right.date_input("Last day", until, *limits, format="YYYY-MM-DD")
+    with forms.form("issue", forms.Subject("report"), border=True) as form:
         with st.container(horizontal=True):
-            where = {key: picker.pick_several(tracks, key) for key in TRACK_KEYS}
-        disabled = not session.has_role(Role.OPERATOR)
-        hint = "This takes the operator role." if disabled else None
-        submitted = st.form_submit_button("Issue report", hint, type="primary", disabled=disabled)
-    if submitted:
-        with st.spinner("Issuing the report"), TemporaryDirectory() as folder:
-            issued = audit.report(Path(folder, "report.zip"), where=where, since=since, until=until)
-        words.rerun_with(f"Report {issued['id'].iloc[0]} is issued. Download it below.")
+            form.box("since", widgets.day_box, "First day", until.replace(day=1))
+            form.box("until", widgets.day_box, "Last day", until)
+        with st.container(horizontal=True):
+            for key in TRACK_KEYS:
+                form.box(key, picker.pick_several, tracks, key)
+        form.button("Issue report", _report, ask=_ask_report, type="primary")
+
+
+def _selection(since: date | None, until: date | None, **names: list[str]) -> dict[str, Any]:
+    since, until = widgets.checked_days(since, until)
+    return {"since": since, "until": until, "where": {k: v for k, v in names.items() if v}}
+
+
+def _ask_report(audit: Audit, **boxes: Any) -> str:
+    selection = _selection(**boxes)
+    since, until, where = selection.values()
+    tracks = audit.tracks(where=where)
+    if tracks.empty:
+        raise InputError("No track has all of these. Choose fewer.")
+    first, last = picker.day_span(tracks)
+    if since > last or until < first or not first.year <= since.year <= until.year <= last.year + 1:
+        raise InputError(
+            f"These tracks run from {first} to {last}, so no report was issued for {since} to "
+            f"{until}. Choose days in those years."
+        )
+    figures = audit.coverage(**selection)
+    return (
+        f"Issue a report on {picker.selection_words(where)} from {since} to {until}? It holds "
+        f"{counted(int(figures['n'].sum()), 'scored forecast')} on "
+        f"{counted(len(figures), 'track')}, and is recorded for good."
+    )
+
+
+def _report(audit: Audit, **boxes: Any) -> str:
+    with TemporaryDirectory() as folder:
+        issued = audit.report(Path(folder, "report.zip"), **_selection(**boxes))
+    return f"Report {issued['id'].iloc[0]} is issued. Download it below."
 
 
 def _verify() -> None:
@@ -118,6 +156,6 @@ def _verify() -> None:
         public_key = key.getvalue() if key else None
         result = session.audit().verify_report(report, public_key=public_key)
     tone: words.Tone = "bad" if result.failed else "good" if result.authentic else "warning"
-    words.notice(result.conclusion, tone=tone)
+    words.notice(f"{report.name} says: {result.subject}", result.conclusion, tone=tone)
     rows = [(answer.question, answer.word, answer.detail) for answer in result.answers]
     widgets.plain_table(["Check", "Answer", "Detail"], rows)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from logs import only
 from machine import free_port
-from pages import labelled, text_of
+from pages import labelled, press, text_of
 from receivers import Receiver
 from timelines import BROKEN, HEALTHY, configure, live, log_of
 
@@ -29,24 +29,44 @@ def test_acknowledge_silence_and_resolve(open_page, alerting):
     app = open_page(alerting.store.path, "alerts")
     assert "1 alert needs attention" in text_of(app)
     assert NAME in text_of(app)
-    app.text_input("ack.note.1").set_value("<i>on it</i>")
+    app.text_input("ack.1.0.note").set_value("<i>on it</i>")
     labelled(app.button, "Stop the reminders").click().run()
     assert "No alert needs attention; 1 acknowledged" in text_of(app)
     assert ": <i>on it</i>" in text_of(app)
 
     labelled(app.button, "Mute this alert").click().run()
     assert "needs a reason" in text_of(app)
-    app.text_input("silence.1.reason").set_value("retraining")
+    app.text_input("silence.1.0.reason").set_value("retraining")
     labelled(app.button, "Mute this alert").click().run()
     assert "1 silenced" in text_of(app)
     labelled(
         open_page(alerting.store.path, "alerts", tab="Silences").button, "End it"
     ).click().run()
     assert "silenced" not in text_of(open_page(alerting.store.path, "alerts"))
-    labelled(app.button, "Close it now").click().run()
-    assert "No alert is open" in text_of(app)
-    history = open_page(alerting.store.path, "alerts", tab="History").dataframe[0].value
-    assert only(history).status == "resolved"
+    assert "No alert is open" in press(app, "Close it now")
+
+
+def test_every_note_stays_under_its_authors_name(open_page, alerting):
+    ana, ben = (alerting.acting_as(Actor(name)) for name in ("ana", "ben"))
+    ana.acknowledge(1, note="retraining")
+    ben.silence(1, reason="noisy", lasts="1d")
+    ben.resolve(1, note="deployed")
+    alert = only(alerting.alerts(all=True))
+    assert (alert.acknowledged_by, alert.note) == ("ana", "retraining")
+    shown = text_of(open_page(alerting.store.path, "alerts", tab="History"))
+    assert alert.summary in shown
+    for step in ("Acknowledged (ana): retraining", "Silenced (ben): noisy", "hand (ben): deployed"):
+        assert step in shown
+    steps = alerting.alert_timeline(where={"id": 1})
+    assert steps["step"].tolist() == ["fired", "acknowledged", "silenced", "resolved by hand"]
+    assert alerting.alert_timeline(where={"id": 2}).empty
+
+
+def test_an_alert_that_a_colleague_has_taken_is_refused_aloud(open_page, alerting):
+    app = open_page(alerting.store.path, "alerts")
+    alerting.acting_as(Actor("ana")).acknowledge(1, note="mine")
+    assert "Alert 1 has changed since you looked (acknowledged: ana" in press(app, "Close it now")
+    assert only(alerting.alerts()).status == "acknowledged"
 
 
 def test_a_search_narrows_the_alerts(open_page, alerting):
