@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from machine import unavailable
+from mariadb_server import MariaDB
 from postgres import Postgres, binaries
 from reading import UserDatabase
 
@@ -43,6 +44,12 @@ def postgres():
     server = Postgres()
     yield server
     server.remove()
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with MariaDB() as server:
+        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

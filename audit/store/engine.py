@@ -18,6 +18,18 @@ if TYPE_CHECKING:
 _WRITER_LOCK = 0x636F7661  # any number that all writers share
 # A writer waits out the longest load instead of failing.
 _BUSY_SECONDS = 3600
+# A pooler such as PgBouncer gives each transaction another session, so nothing is prepared. And
+# without an encoding, a SQL_ASCII database would answer in bytes.
+PSYCOPG_ARGUMENTS = {"connect_timeout": 10, "prepare_threshold": None, "client_encoding": "utf8"}
+_CURES = {  # by SQLSTATE
+    "22P05": "Its encoding lacks that character. Move it to a database made with ENCODING 'UTF8'.",
+    "25006": "Name the primary server, and a login whose transactions may write.",
+    "42501": "Give the login the right to create and change tables in its schema.",
+}
+_USUAL_CURE = (
+    "Check --store, that the database is up, that its disk has room and, for a file, "
+    "that you may write to it and to its folder."
+)
 
 
 class Store:
@@ -107,7 +119,13 @@ class Store:
             return engine
         try:
             return sa.create_engine(
-                self.url, pool_pre_ping=True, max_overflow=50, connect_args={"connect_timeout": 10}
+                self.url,
+                pool_pre_ping=True,
+                max_overflow=50,
+                connect_args=PSYCOPG_ARGUMENTS,
+                # Whatever the server's default: a writer must see what the one before it wrote,
+                # and a snapshot would be taken before the wait for the lock.
+                isolation_level="READ COMMITTED",
             )
         except ImportError:
             raise InputError(
@@ -125,13 +143,13 @@ class Store:
         except (sa.exc.DBAPIError, driver.Error) as error:
             cause = getattr(error, "orig", error)
             broken = (driver.OperationalError, driver.InterfaceError)
-            if not isinstance(cause, broken) and type(cause) is not sqlite3.DatabaseError:
+            cure = _CURES.get(getattr(cause, "sqlstate", ""))
+            if not (cure or isinstance(cause, broken) or type(cause) is sqlite3.DatabaseError):
                 raise
             detail = str(cause).strip().splitlines()[0]
             raise UnreachableError(
                 f"The store at {self.name} could not be used: {detail}. Nothing was changed. "
-                "Check --store, that the database is up, that its disk has room and, for a file, "
-                "that you may write to it and to its folder."
+                f"{cure or _USUAL_CURE}"
             ) from None
 
     def _opening_statement(self, *, writes: bool) -> str:

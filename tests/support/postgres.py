@@ -45,12 +45,13 @@ class Postgres:
     def url(self, database):
         return f"postgresql+psycopg://covaudit@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self, like=None):
+    def new_database(self, like=None, *, encoding="UTF8"):
         name = f"test_{next(self._names)}"
         engine = sa.create_engine(self.url("postgres"), isolation_level="AUTOCOMMIT")
         with engine.connect() as connection:
-            template = sa.make_url(like).database if like else "template1"
-            connection.exec_driver_sql(f"CREATE DATABASE {name} TEMPLATE {template}")
+            template = sa.make_url(like).database if like else "template0"
+            made = f"TEMPLATE {template} ENCODING '{encoding}'"
+            connection.exec_driver_sql(f"CREATE DATABASE {name} {made}")
         engine.dispose()
         return self.url(name)
 
