@@ -218,5 +218,12 @@ COUNTS["covered_active"] = COUNTS["covered"] & _ACTIVE
 MEASURED = _SCORED & ~COUNTS["unbounded"]
 # What scored rows and roll-up cells carry. A value that is not finite adds 0.
 SUMS = {name: formula for metric in ROW_METRICS.values() for name, formula in metric.sums().items()}
+# States and alerts also need how far actuals lay outside their band, and how many lay on a bound.
+SUMS |= {
+    "shortfall": lambda row, ops: ops.maximum(row.actual - row.upper, 0),
+    "surplus": lambda row, ops: ops.maximum(row.lower - row.actual, 0),
+    "ties_lower": lambda row, ops: ops.count(row.actual == row.lower),
+    "ties_upper": lambda row, ops: ops.count(row.actual == row.upper),
+}
 # The optional columns of forecasts that some formula reads.
 NEEDED_COLUMNS = tuple({name: 0 for metric in ROW_METRICS.values() for name in metric.needs})

@@ -114,17 +114,15 @@ def recompute_tracks(
     rebuild(connection, catalog, Spans.of(catalog, with_rows), seq)
 
 
-def fill_view(connection: sa.Connection) -> None:
-    """After a migration, work out the outcomes that the view `forecast_log` looks up."""
-    catalog = Catalog.read(connection)
-    tracks = [track for track in catalog.audited_tracks() if not catalog.owner(track).source]
-    for cells in scan_cells(connection, catalog, Spans.of(catalog, tracks)):
-        cells = cells[_is_exceptional(catalog, cells)]
-        for batch in Spans.around(cells["track"], cells["day"]).in_batches(catalog):
-            rows = scoring.scored_rows(connection, catalog, batch)
-            stored.replace_outcomes(
-                connection, catalog, batch, _exceptional_outcomes(catalog, rows)
-            )
+def add_new_sums(connection: sa.Connection) -> None:
+    """After a migration, recompute the tracks whose roll-ups were written without some of SUMS.
+
+    A source that is audited in place may be away, so it is left to its next sync.
+    """
+    catalog, outdated = Catalog.read(connection), stored.with_other_sums(connection, list(SUMS))
+    tracks = [track for track in catalog.audited_tracks() if track.id in outdated]
+    spans = Spans.of(catalog, [track for track in tracks if not catalog.owner(track).source])
+    rebuild(connection, catalog, spans, events.head(connection)[0])
 
 
 def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> Bools:

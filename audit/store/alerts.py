@@ -37,6 +37,7 @@ class Alert:
     firings: int = 1
     diagnosis: dict[str, Any] = field(default_factory=dict)
     waiting: list[str] = field(default_factory=list)  # the monitors whose data is still overdue
+    incident: int | None = None  # the id of the alert that leads those with the same cause
     ended_on: int | None = None
     ending: str | None = None
     # What the routes have been told

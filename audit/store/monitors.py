@@ -45,6 +45,8 @@ class State:
     alert_id: int | None
     slice: str | None  # for display; `Alert.failing_slices` has them one by one
     reason: str
+    size: float | None = None  # the newest window's mean distance outside the band, in widths
+    incident: int | None = None  # that of its alert
     # Freshness
     overdue: str | None = None  # "actuals", "forecasts" or "forecasts and actuals"
     overdue_since: int | None = None
@@ -68,6 +70,7 @@ class Check:
     tracks: int
     problems: list[str]
     finished_at: int | None = None
+    cautions: list[Any] = field(default_factory=list)  # `FleetBudget.steps`, as it found them
 
 
 checkpoints = Records("monitors", SavedCheckpoint)

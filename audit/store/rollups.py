@@ -102,6 +102,13 @@ def clear(connection: sa.Connection, spans: Spans, seq: int) -> None:
     note_changes(connection, spans, seq)
 
 
+def with_other_sums(connection: sa.Connection, sums: Sequence[str]) -> set[int]:
+    """The tracks that have a block written under another table of metrics."""
+    table = schema.rollups
+    query = sa.select(table.c.track_id).where(table.c.sums != ",".join(sums)).distinct()
+    return set(connection.scalars(query))
+
+
 def changed_since(connection: sa.Connection, seq: int) -> dict[int, int]:
     """For each track whose figures changed after `seq`, the earliest day that did."""
     table = schema.changes
