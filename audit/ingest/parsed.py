@@ -22,12 +22,15 @@ class Chunk:
         prediction_set (a sorted JSON list), probabilities (a JSON object), groups (a JSON object
         of text, keys sorted), other_line (the second row of a pair in long form, else -1).
         A one-sided interval has lower_quantile 0 and lower -inf, or upper_quantile 1 and upper
-        inf. A median or unpaired quantile has kind "quantile", its quantile as level and in both
-        quantile columns, and its value in both bounds. A set has NaN bounds and quantiles.
+        inf. A quantile that is no bound, such as the median, has kind "quantile", its quantile as
+        level and in both quantile columns, and its value in both bounds. A set has NaN bounds and
+        quantiles. In long form, a forecast comes in a later chunk than its line's actual.
     actuals: line, series, target_time, actual (NaN for a label).
         Optional: known_at, case, label, groups (from sources without forecasts only).
     rejected: line, reason, text (the row as it was read). A row with several bands may be here
         and still supply its good bands and its actual; a row with no good band supplies nothing.
+    followers: line, leader. A line that went into the forecasts of its leader, as an ensemble's
+        later members do, and so shares what becomes of that line.
     """
 
     rows: int
@@ -35,6 +38,7 @@ class Chunk:
     actuals: pd.DataFrame
     rejected: pd.DataFrame
     skipped: int = 0  # not rows of the log, so not in `rows`: totals, other output types
+    followers: pd.DataFrame | None = None
 
 
 @dataclass

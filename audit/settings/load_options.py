@@ -7,7 +7,7 @@ Every command imports this module, `--help` included, so libraries are imported 
 """
 # ruff: noqa: RUF009  # `_option` returns a dataclass field, so no default is shared
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
@@ -25,9 +25,16 @@ Stamp = Literal["start", "end"]
 FORECAST_ROLES = (
     *("lower", "upper", "level", "lower_quantile", "upper_quantile", "quantile", "value"),
     *("prediction_set", "probabilities", "model", "horizon", "issued_at", "point", "median"),
-    *("scale", "served_lower", "served_upper", "correction"),
+    *("scale", "served_lower", "served_upper", "correction", "sample", "alpha"),
 )
 ROLES = ("target_time", "series", "case", "actual", "label", "known_at", *FORECAST_ROLES)
+# What only `set` can give.
+CONSTANT_ROLES = ("distribution", "target")
+# The roles whose column `map` can negate.
+NUMBER_ROLES = (
+    *("actual", "lower", "upper", "value", "point", "median", "scale"),
+    *("served_lower", "served_upper"),
+)
 # The roles that several columns can share, and how many at most.
 MOST_COLUMNS = {"series": None, "target_time": 2}
 
@@ -114,9 +121,22 @@ def _option(help: str, default: Any = None, **details: Any) -> Any:
 class LoadOptions:
     """What the user declared about a source. A declaration always wins over a recognised layout."""
 
-    map: dict[str, str] = _option("Take a column for a role.", default={}, metavar="ROLE=COLUMN")
+    map: dict[str, str] = _option(
+        "Take a column for a role; -COLUMN negates it.", default={}, metavar="ROLE=COLUMN"
+    )
     set: dict[str, str] = _option("Give every row this value.", default={}, metavar="ROLE=VALUE")
     group: tuple[str, ...] = _option("Keep a column as a group.", default=(), metavar="COLUMN")
+    members: tuple[str, ...] = _option(
+        "The columns of an ensemble's members, such as 'm*'.", default=(), metavar="PATTERN"
+    )
+    levels: tuple[str, ...] = _option(
+        "The bands to make from members or a distribution; by default 0.5,0.8,0.9.",
+        default=(),
+        metavar="LEVEL,...",
+    )
+    missing: tuple[str, ...] = _option(
+        "A code for no value, such as -9999.", default=(), metavar="CODE"
+    )
     timezone: str | None = _option(
         "The series' zone.", metavar="ZONE", check=_check_zone, suggestions=_zones, common=True
     )
@@ -214,7 +234,8 @@ def _plain(option: LoadOption, value: Any) -> Any:
     if option.is_mapping and isinstance(value, Mapping):
         return {role: "" if text is None else str(text) for role, text in value.items()}
     if option.is_repeatable:
-        return (value,) if isinstance(value, str) else value
+        several = isinstance(value, Iterable) and not isinstance(value, str)
+        return value if option.is_mapping else tuple(map(str, value if several else [value]))
     return str(value)
 
 
