@@ -1,18 +1,22 @@
-"""Applying a correction to one raw band, with nothing but the standard library."""
+"""Applying corrections to raw bands, with nothing but the standard library."""
 
 from datetime import datetime
-from math import ceil, inf, isfinite, log2
+from math import ceil, floor, inf, isfinite, log2
 from zoneinfo import ZoneInfo
 
 
 def corrected(correction, target_time, lower, upper, point=None, scale=None, groups=None):
+    """One band under its own correction. Pass a forecast's levels through `nested` afterwards."""
     rule, local = correction["rule"], target_time.astimezone(zone_of(correction["timezone"]))
     if rule["then"] and target_time.timestamp() > rule["until"]:
         rule = rule["then"]
     sides = rule["lower_quantile"] > 0, rule["upper_quantile"] < 1
     if lower == upper or (isfinite(lower), isfinite(upper)) != sides:
         return lower, upper
-    keys = {None: 0, "hour": local.hour, "weekday": local.weekday(), **(groups or {})}
+    given = {"point": point, "scale": scale, **(groups or {})}
+    if lacking := [name for name in correction.get("needs", ()) if given.get(name) is None]:
+        raise ValueError(f"This correction needs each forecast's {lacking[0]}.")
+    keys = {None: 0, **(groups or {}), "hour": local.hour, "weekday": local.weekday()}
     shape, key = rule["shapes"][keys[rule["shape_by"]]], keys.get(rule["margin_by"])
     if rule["by_weight"]:
         key = ceil(log2(max(float(key), 2**-20)))
@@ -38,12 +42,38 @@ def corrected(correction, target_time, lower, upper, point=None, scale=None, gro
     low, high = low + shift - below * spread, high + shift + above * spread
     if low > high:
         low = high = (low + high) / 2
-    floor = -inf if rule["minimum"] is None else rule["minimum"]
+    least = -inf if rule["minimum"] is None else rule["minimum"]
     if rule["keep_sign"] and (lower if sides[0] else upper) >= 0:
-        floor = max(floor, 0)
-    top = inf if rule["maximum"] is None else rule["maximum"]
-    low, high = (min(max(round(x, rule["decimals"]), floor), top) for x in (low, high))
+        least = max(least, 0)
+    most = inf if rule["maximum"] is None else rule["maximum"]
+    low, high = (min(max(round(x, rule["decimals"]), least), most) for x in (low, high))
     return low if sides[0] else lower, high if sides[1] else upper
+
+
+def nested(quantiles, raw, bands, *, counts):
+    """The bands to serve for one forecast, of whose levels at least one has a correction.
+
+    Each list has a (lower, upper) pair per level. `counts` is whether a rule has `decimals` 0.
+    """
+    own, others = [], []
+    for level, band in enumerate(bands):
+        ends = zip(quantiles[level], whole(*band) if counts else band, strict=True)
+        kind = others if tuple(band) == tuple(raw[level]) else own
+        kind += [[quantile, value, level, side] for side, (quantile, value) in enumerate(ends)]
+    for kind in (own, others):  # each is sorted among itself
+        for end, value in zip(sorted(kind), sorted(end[1] for end in kind), strict=True):
+            end[1] = value
+    served = [[None, None] for _ in bands]
+    for quantile, value, level, side in own + others:  # the others give way
+        least = max((end[1] for end in own if end[0] < quantile), default=-inf)
+        most = min((end[1] for end in own if end[0] > quantile), default=inf)
+        served[level][side] = min(max(value, least), most)
+    return [tuple(band) for band in served]
+
+
+def whole(lower, upper):
+    low, high = (way(x) if isfinite(x) else x for way, x in ((ceil, lower), (floor, upper)))
+    return (low, high) if low <= high else (round((lower + upper) / 2),) * 2
 
 
 def zone_of(name):

@@ -5,15 +5,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+import sqlalchemy as sa
 
 from ..actors import Role
 from ..corrections import listing
-from ..errors import InputError
+from ..errors import ChangedError, InputError
 from ..labels import Conditions
 from ..metrics.selection import Selection
 from ..settings.load_options import LoadOptions
 from ..store.catalog import Catalog
-from ..store.corrections import APPROVED, REVOKED, Correction, newest_revisions
+from ..store.corrections import APPROVED, PROPOSED, Correction, newest_revisions
 from .base import Actions
 from .loads import Input
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 class CorrectionActions(Actions):
     def corrections(self, *, where: Conditions = None, status: str | None = None) -> pd.DataFrame:
-        """Every correction, with the figures of its replay when it was proposed."""
+        """Every correction, with the figures of its last replay as a proposal."""
         with self._reading() as (connection, catalog):
             chosen = listing.select_corrections(connection, catalog, where, status, self.now())
             return listing.correction_table(connection, catalog, chosen, self.now())
@@ -66,9 +67,18 @@ class CorrectionActions(Actions):
         )
 
     def approve(
-        self, correction: int, *, note: str | None = None, lasts: str | None = None
+        self,
+        correction: int,
+        *,
+        revision: int | None = None,
+        note: str | None = None,
+        lasts: str | None = None,
     ) -> pd.DataFrame:
-        """Put a proposal in force, with up-to-date figures. `lasts` is such as "30d"."""
+        """Put a proposal in force exactly as it is listed, or as its `revision` was, or not at all.
+
+        If rows that came since the last check overturn it, it is revised or withdrawn instead, and
+        ChangedError says how. `lasts` is such as "30d".
+        """
         from ..corrections.drafts import revision_drafts
         from ..settings.corrections import lifetime
 
@@ -76,24 +86,57 @@ class CorrectionActions(Actions):
         lasts = lasts and lifetime(lasts)
         with self._reading() as (connection, catalog):
             stored = listing.get_correction(connection, correction)
-            draft = revision_drafts(connection, catalog, [stored]).get(correction)
+            waiting = [stored] if stored.status == PROPOSED else []
+            draft = revision_drafts(connection, catalog, waiting).get(correction)
 
-        def revise_and_approve(lifecycle: "Lifecycle") -> list[Correction]:
-            proposal = lifecycle.revise(lifecycle.get(correction), draft)
+        def approve_or_revise(lifecycle: "Lifecycle") -> list[Correction]:
+            shown = stored.revision if revision is None else revision
+            proposal = lifecycle.waiting(correction, shown)
+            if draft and (draft.moved or draft.withdraws(proposal)):
+                return [lifecycle.revise(proposal, draft)]
             return [lifecycle.approve(proposal, note=note, lasts=lasts)]
 
-        return self._advance_lifecycle(revise_and_approve)
+        table = self._advance_lifecycle(approve_or_revise)
+        if (row := table.iloc[0])["status"] == APPROVED:
+            return table
+        outcome = f"no longer earn it, so it is withdrawn. {row['reason']}"
+        if row["status"] == PROPOSED:
+            outcome = f"have changed it. Revision {row['revision']} waits: {row['suggestion']}"
+        raise ChangedError(f"Correction {correction} was not approved. Newer rows {outcome}")
+
+    def decline(
+        self, correction: int, *, revision: int | None = None, note: str | None = None
+    ) -> pd.DataFrame:
+        """Turn a proposal down, unless it has been approved, or revised past `revision`."""
+        self._require(Role.APPROVER, "decline a correction")
+        return self._advance_lifecycle(
+            lambda lifecycle: [lifecycle.revoke(lifecycle.waiting(correction, revision), note)]
+        )
 
     def revoke(self, correction: int, *, note: str | None = None) -> pd.DataFrame:
-        """End an approved correction, or turn a proposal down."""
+        """End an approved correction, or decline a proposal."""
         self._require(Role.APPROVER, "revoke a correction")
         return self._advance_lifecycle(
-            lambda lifecycle: [lifecycle.close(lifecycle.get(correction), REVOKED, note)]
+            lambda lifecycle: [lifecycle.revoke(lifecycle.get(correction), note)]
         )
+
+    def correction_timeline(
+        self, correction: int | None = None, *, where: Conditions = None
+    ) -> pd.DataFrame:
+        """Who proposed, approved and ended corrections, when, and with what note."""
+        with self._reading() as (connection, catalog):
+            return listing.timeline(
+                connection, self._chosen(connection, catalog, correction, where)
+            )
+
+    def correction_options(self, correction: int) -> dict[str, Any]:
+        """The keywords with which `recalibrate` replays exactly this correction."""
+        with self.store.read() as connection:
+            return listing.replay_options(listing.get_correction(connection, correction))
 
     def apply_corrections(
         self,
-        source: Input,
+        source: Input | bytes,
         *,
         correction: int | None = None,
         revision: int | None = None,
@@ -101,17 +144,34 @@ class CorrectionActions(Actions):
     ) -> pd.DataFrame:
         """New forecasts with `served_lower`, `served_upper` and `correction`, ready for `ingest`.
 
-        Each track takes its approved correction, and is served raw if it has none. `correction`
-        tries out that one instead, whatever its status, and `revision` an earlier rule of it.
-        `declared` are the options of `ingest`: give those that the log is loaded with.
+        Each track takes its approved correction, and the levels of a forecast stay nested.
+        `correction` is applied as if it were approved, and `revision` is an earlier rule of it.
+        `source` may be a file's bytes. `declared` are the options of `ingest`.
         """
-        from ..corrections.apply import apply_rules, rules_to_apply
+        from ..corrections.apply import apply_rules
+        from ..corrections.serving import rules_in_force
 
         options = LoadOptions.parse(**declared)
         with self.store.read() as connection:
             catalog = Catalog.read(connection)  # not the shared one, since reading rows changes it
-            rules = rules_to_apply(connection, catalog, correction, revision, self.now())
+            rules = rules_in_force(connection, self.now(), correction, revision)
         return apply_rules(catalog, source, options, rules)
+
+    def pending_bounds(
+        self,
+        *,
+        where: Conditions = None,
+        correction: int | None = None,
+        revision: int | None = None,
+    ) -> pd.DataFrame:
+        """What `apply_corrections` gives the logged bands that lie past the newest actual."""
+        from ..corrections.apply import served_table
+        from ..corrections.serving import rules_in_force, serve_pending
+
+        with self._reading() as (connection, catalog):
+            rules = rules_in_force(connection, self.now(), correction, revision)
+            tracks = Selection.parse(where).tracks(catalog)
+            return served_table(catalog, serve_pending(connection, catalog, tracks, rules))
 
     def receipts(self, correction: int | None = None, *, where: Conditions = None) -> pd.DataFrame:
         """For each correction that was approved: raw against served on the forecasts since."""
@@ -125,15 +185,19 @@ class CorrectionActions(Actions):
         from ..corrections.impact import receipts
 
         with self._reading() as (connection, catalog):
-            if correction is None:
-                chosen = listing.select_corrections(connection, catalog, where, None, self.now())
-            else:
-                chosen = [listing.get_correction(connection, correction)]
-                if chosen[0].approved_at is None:
-                    raise InputError(
-                        f"Correction {correction} was never approved, so it has no receipt."
-                    )
+            chosen = self._chosen(connection, catalog, correction, where)
+            if correction is not None and chosen[0].approved_at is None:
+                raise InputError(
+                    f"Correction {correction} was never approved, so it has no receipt."
+                )
             return receipts(connection, catalog, chosen)
+
+    def _chosen(
+        self, connection: sa.Connection, catalog: Catalog, correction: int | None, where: Conditions
+    ) -> list[Correction]:
+        if correction is None:
+            return listing.select_corrections(connection, catalog, where, None, self.now())
+        return [listing.get_correction(connection, correction)]
 
     def _advance_lifecycle(self, step: Callable[["Lifecycle"], list[Correction]]) -> pd.DataFrame:
         """Take a step in one transaction, send its notifications, and list what it changed."""

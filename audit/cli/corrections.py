@@ -8,7 +8,7 @@ import typer
 from ..settings.load_options import Interface, LoadOptions
 from .loads import load_options
 from .options import AuthorOption, OpenAudit, Text, WhereOption, argument, command, option
-from .output import TRACK, OutputFormat, say, show
+from .output import TRACK, OutputFormat, Table, say, show
 from .recalibration import ProposalOptions, effect_columns
 
 app = typer.Typer(help="Propose, approve, revoke and apply corrections.")
@@ -16,11 +16,28 @@ app = typer.Typer(help="Propose, approve, revoke and apply corrections.")
 Id = Annotated[int, argument("ID", "The correction.")]
 Note = Annotated[Text, option("--note --reason TEXT", "Why, for the event log.")]
 Revision = Annotated[int | None, option("--revision N", "Default: the newest.")]
+Shown = Annotated[int | None, option("--revision N", "Act on this revision, or not at all.")]
+TryOut = Annotated[int | None, option("--id ID", "Apply this correction as if it were approved.")]
 Status = Annotated[
-    Text, option("--status S", "proposed, approved, superseded, revoked or expired.")
+    Text,
+    option(
+        "--status S", "proposed, approved, superseded, declined, withdrawn, revoked or expired."
+    ),
 ]
 
-_LISTED = ("id", *TRACK, "status", "method", "revision", "origin", "recommended", "suggestion")
+_LISTED = ("id", *TRACK, "status", "method", "revision", "origin", "recommended")
+_MOST_TOLD = 20
+
+
+def _show(table: Table, output: OutputFormat) -> None:
+    """The table, and under it what the standing corrections do, which no column could hold."""
+    show(table, output, brief=[*_LISTED, *(["tracks"] if table["pool"].notna().any() else [])])
+    if output is OutputFormat.TABLE:
+        standing = table[table["status"].isin(["proposed", "approved"])]
+        for row in standing.head(_MOST_TOLD).itertuples():
+            say("", f"Correction {row.id}, revision {row.revision}: {row.suggestion}")
+        if len(standing) > _MOST_TOLD:
+            say("", f"{len(standing) - _MOST_TOLD:,} more: use --where, or --format json.")
 
 
 @command(app, "list")
@@ -28,7 +45,7 @@ def list_corrections(
     audit: OpenAudit, output: OutputFormat, status: Status = None, where: WhereOption = None
 ) -> None:
     """List corrections, ended ones too."""
-    show(audit.corrections(where=where, status=status), output, brief=_LISTED)
+    _show(audit.corrections(where=where, status=status), output)
 
 
 @command(app, "show")
@@ -53,7 +70,7 @@ def propose(
 ) -> None:
     """Propose a correction for each chosen track; of more than 20, for those that earn one."""
     table = audit.propose(where=where, note=note, **options)
-    show(table, output, brief=_LISTED)
+    _show(table, output)
     for row in table[~table["recommended"].astype(bool)].itertuples():
         say(f"Correction {row.id} is not recommended. {row.reason}")
 
@@ -62,18 +79,55 @@ def propose(
 def approve(
     audit: OpenAudit,
     output: OutputFormat,
+    *,
     correction: Id,
+    revision: Shown = None,
     lasts: Annotated[Text, option("--lasts 30d", "Let it expire after this.")] = None,
     note: Note = None,
 ) -> None:
-    """Put a proposal in force, in place of its track's earlier correction."""
-    show(audit.approve(correction, note=note, lasts=lasts), output, brief=_LISTED)
+    """Put a proposal in force as it is listed, in place of its tracks' earlier correction."""
+    _show(audit.approve(correction, revision=revision, note=note, lasts=lasts), output)
+
+
+@command(app, author=AuthorOption)
+def decline(
+    audit: OpenAudit,
+    output: OutputFormat,
+    correction: Id,
+    revision: Shown = None,
+    note: Note = None,
+) -> None:
+    """Turn a proposal down, unless it has been approved meanwhile."""
+    _show(audit.decline(correction, revision=revision, note=note), output)
 
 
 @command(app, author=AuthorOption)
 def revoke(audit: OpenAudit, output: OutputFormat, correction: Id, note: Note = None) -> None:
-    """End an approved correction, or turn a proposal down."""
-    show(audit.revoke(correction, note=note), output, brief=_LISTED)
+    """End an approved correction, or decline a proposal."""
+    _show(audit.revoke(correction, note=note), output)
+
+
+@command(app)
+def timeline(
+    audit: OpenAudit,
+    output: OutputFormat,
+    correction: Annotated[int | None, argument("[ID]", "Default: all.")] = None,
+    where: WhereOption = None,
+) -> None:
+    """Show who proposed, approved and ended corrections, when, and with what note."""
+    show(audit.correction_timeline(correction, where=where), output)
+
+
+@command(app)
+def pending(
+    audit: OpenAudit,
+    output: OutputFormat,
+    where: WhereOption = None,
+    correction: TryOut = None,
+    revision: Revision = None,
+) -> None:
+    """Show the bounds that the logged forecasts past the newest actual would be served with."""
+    show(audit.pending_bounds(where=where, correction=correction, revision=revision), output)
 
 
 @command(app, output=OutputFormat.CSV)
@@ -83,15 +137,13 @@ def apply(
     *,
     path: Annotated[str, argument("PATH", "New forecasts, or - for stdin.")],
     out: Annotated[Text, option("--out FILE", "Write a CSV, and print nothing.")] = None,
-    correction: Annotated[
-        int | None, option("--id ID", "Try out this correction, approved or not.")
-    ] = None,
+    correction: TryOut = None,
     revision: Revision = None,
     options: Annotated[LoadOptions, load_options(Interface.APPLY)],
 ) -> None:
     """Add the bounds to serve to a file of new forecasts. The result is ready for ingest.
 
-    Give it the options that you give ingest for such a file, such as --utc.
+    Give it all the levels of each forecast together, so that they stay nested.
     """
     from ..actions.row_files import row_file
 

@@ -1,73 +1,58 @@
 """Applying corrections to a file or frame of new forecasts. Nothing is stored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import sqlalchemy as sa
 
 from .. import frames
-from ..conformal.rule import BandRule
-from ..conformal.sets import SetRule
 from ..errors import InputError
 from ..ingest.loading.pipeline import resolve_source
 from ..ingest.parsed import Source
-from ..ingest.sources import open_sources
+from ..ingest.sources import bytes_source, open_sources
+from ..labels import TRACK_KEYS
 from ..metrics.groups import group_values, row_group_keys
 from ..metrics.scoring import class_labels
 from ..settings.load_options import LoadOptions
-from ..store.catalog import QUANTILE, Catalog
-from ..store.corrections import APPROVED, Revision, newest_revisions
-from ..times import as_datetimes, day_and_hour
-from .listing import get_correction, get_revision, select_corrections
-from .track_log import CLOCK_KEYS, TrackLog, TrackRows
+from ..store.catalog import Catalog
+from ..times import as_datetimes
+from .serving import Rules, serve
 
-
-def rules_to_apply(
-    connection: sa.Connection,
-    catalog: Catalog,
-    correction_id: int | None,
-    revision: int | None,
-    now: int,
-) -> dict[int, Revision]:
-    """By track: the named correction's revision, or else the newest of each approved one."""
-    if correction_id is not None:
-        correction = get_correction(connection, correction_id)
-        return {correction.track_id: get_revision(connection, correction, revision)}
-    if revision is not None:
-        raise InputError("A revision belongs to a correction. Name that with --id.")
-    approved = select_corrections(connection, catalog, None, APPROVED, now)
-    tracks = [correction.track_id for correction in approved]
-    return dict(zip(tracks, newest_revisions(connection, approved), strict=True))
+Forecasts = pd.DataFrame | bytes | str | Path | Sequence[str | Path]
 
 
 def apply_rules(
-    catalog: Catalog,
-    source: pd.DataFrame | str | Path | Sequence[str | Path],
-    options: LoadOptions,
-    rules: Mapping[int, Revision],
+    catalog: Catalog, given: Forecasts, options: LoadOptions, rules: Rules
 ) -> pd.DataFrame:
-    """The source's forecasts in its own order, each with the band or set to serve.
+    """The forecasts in their own order, each with the band or set to serve.
 
     Rows find their tracks as they would in a load, so `catalog` is changed and must not be saved.
-    `rules` is by track; any other track is served raw.
     """
     stored_groups = row_group_keys(catalog) - {*options.group}
-    is_pipe = isinstance(source, str | Path) and not (
-        Path(source).is_file() or Path(source).is_dir()
-    )
+    is_pipe = isinstance(given, str | Path) and not (Path(given).is_file() or Path(given).is_dir())
     if stored_groups and not is_pipe:  # look at the columns first, to keep those groups unasked
-        first = open_sources(source, options)[0]
+        first = _opened(given, options)[0]
         next(first.chunks, None)
         options = options.with_groups(*sorted(stored_groups & {*first.reading.ignored}))
-    tables = [_serve(catalog, part, options, rules) for part in open_sources(source, options)]
-    return pd.concat(tables, ignore_index=True)
+    sources = _opened(given, options)
+    # Joined first, since the levels of one forecast may come in several files.
+    rows = frames.concat(_forecasts(catalog, source, options, rules) for source in sources)
+    name = sources[0].name if len(sources) == 1 else "these files"
+    return served_table(catalog, serve(catalog, rows, rules, name))
 
 
-def _serve(
-    catalog: Catalog, source: Source, options: LoadOptions, rules: Mapping[int, Revision]
+def _opened(given: Forecasts, options: LoadOptions) -> list[Source]:
+    if isinstance(given, bytes):
+        return [bytes_source(given, "the request", options)]
+    return open_sources(given, options)
+
+
+def _forecasts(
+    catalog: Catalog, source: Source, options: LoadOptions, rules: Rules
 ) -> pd.DataFrame:
+    """A source's bands and sets, with the `actual` or `label` that their lines hold."""
     rule_zones = {track: catalog.owner(catalog.tracks[track]).zone for track in rules}
     resolved = resolve_source(catalog, source, options)
     if len(resolved.rejected):
@@ -76,72 +61,56 @@ def _serve(
             f"{source.name} has rows that cannot be read, so nothing was corrected. "
             f"Line {rejected.line}: {rejected.reason}"
         )
-    tables = []
     if len(rows := resolved.forecasts):
-        day, hour = day_and_hour(catalog.track_calendars(rows["track"]).wall(rows["target_time"]))
-        rows = frames.sort_by(rows.assign(day=day, hour=hour), ["track"])
-        rows_of = TrackRows(rows).by_track(rows["track"].unique())
-        for track in catalog.tracks_in(rows["track"]):
-            log = TrackLog(catalog, track, rows_of[track.id])
-            if (zone := rule_zones.get(track.id, log.series.zone)) != log.series.zone:
-                raise InputError(
-                    f"The correction of {log.series.name!r} counts hours and days in {zone}, not "
-                    f"in {log.series.zone}. Leave out --timezone. If the stamps are UTC, add --utc."
-                )
-            if track.kind != QUANTILE:
-                tables.append(_served_rows(log, rules.get(track.id), source.name))
-    if not tables:
+        rows = frames.keep(rows, catalog.are_audited(rows["track"]))
+    if rows.empty:
         raise InputError(f"{source.name} holds no bands or sets. Give a file of forecasts.")
-    table = pd.concat(tables).sort_values("line", kind="stable").reset_index(drop=True)
+    for track in catalog.tracks_in(rows["track"]):
+        series = catalog.owner(track)
+        if (zone := rule_zones.get(track.id, series.zone)) != series.zone:
+            raise InputError(
+                f"The correction of {series.name!r} counts hours and days in {zone}, not "
+                f"in {series.zone}. Leave out --timezone. If the stamps are UTC, add --utc."
+            )
     if len(actuals := resolved.actuals):
-        values = class_labels(actuals) if "label" in actuals else actuals["actual"].to_numpy()
-        of_line = pd.Series(values).groupby(actuals["line"]).first()
-        table.insert(len(table.columns) - 1, "actual", table["line"].map(of_line))
-    return table
+        rows = frames.left_join(rows, frames.only(actuals, "line", "actual", "label"), ["line"])
+    return frames.sort_by(rows, ["line", "track"])
 
 
-def _served_rows(log: TrackLog, revision: Revision | None, source: str) -> pd.DataFrame:
-    """One track's rows, with the columns that `ingest` reads."""
+def served_table(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that `serve` gives, with the columns that `ingest` reads."""
+    tracks = catalog.tracks_in(rows["track"])
+    keys = pd.DataFrame(map(catalog.track_keys, tracks), [t.id for t in tracks], list(TRACK_KEYS))
+    are_sets = catalog.are_sets(rows["track"])
 
     def given(*names: str) -> dict[str, Any]:
-        return {name: log[name] for name in names if name in log.rows}
+        return {name: rows[name] for name in names if name in rows}
 
-    stamps = given("target_time", "issued_at")
     columns: dict[str, Any] = {
-        **log.catalog.track_keys(log.track),
-        **{name: as_datetimes(instants, log.series.zone) for name, instants in stamps.items()},
-        **given("case"),
+        **keys.loc[rows["track"]].reset_index(drop=True),
+        **{name: _local(catalog, rows, name) for name in given("target_time", "issued_at")},
+        **given("case", "prediction_set", "probabilities"),
     }
-    if log.has_sets:
-        columns |= given("prediction_set", "probabilities")
-        if revision:
-            set_rule = SetRule(**revision.rule)
-            sets = log.sets(*_keys(log, set_rule.key, source))
-            if "probabilities" not in columns:
-                raise InputError(f"Sets are corrected from `probabilities`. Add them to {source}.")
-            columns["prediction_set"] = sets.texts(set_rule.apply(sets))
-    else:
-        lower, upper = log["lower"], log["upper"]
-        if revision:
-            rule = BandRule.from_json(revision.rule)
-            bands = log.bands(*_keys(log, rule.margin_by, source))
-            lower, upper = rule.apply(bands, log["target_time"])
-        if abs(sum(log.quantiles) - 1) > 1e-9:  # the level alone would mean a central band
-            columns["lower_quantile"], columns["upper_quantile"] = log.quantiles
-        columns |= given("lower", "upper", "point", "scale")
-        columns |= {"served_lower": lower, "served_upper": upper}
-    columns["correction"] = revision.tag if revision else None
-    for name in sorted(row_group_keys(log.catalog) - {"set_size", *columns}):
-        if len((values := group_values(log.catalog, log.rows.frame, name)).categories):
+    if not are_sets.all() or rows.empty:
+        ends = attrgetter("lower_quantile", "upper_quantile")
+        lower, upper = catalog.per_track(rows["track"], ends, float).reshape(-1, 2).T
+        if (abs(lower + upper - 1) > 1e-9).any():  # the level alone would mean a central band
+            columns |= {"lower_quantile": lower, "upper_quantile": upper}
+        bands = given("lower", "upper", "point", "scale", "served_lower", "served_upper")
+        columns |= {name: values.mask(are_sets) for name, values in bands.items()}
+    columns |= given("correction")
+    for name in sorted(row_group_keys(catalog) - {"set_size", *columns}):
+        if len((values := group_values(catalog, rows, name)).categories):
             columns[name] = values.astype("str")
+    columns |= {"actual": class_labels(rows)} if "label" in rows else given("actual")
     return pd.DataFrame(columns | given("line"))
 
 
-def _keys(log: TrackLog, key: str | None, source: str) -> list[str]:
-    """The key that a rule looks up, if any. It is refused if the source lacks it."""
-    if key and key not in CLOCK_KEYS and not log.key(key).names:
-        raise InputError(
-            f"The correction goes by {key}, which {source} does not give. "
-            f"Add that column, and --group {key}."
-        )
-    return [key] if key else []
+def _local(catalog: Catalog, rows: pd.DataFrame, column: str) -> "pd.Series[Any]":
+    """Instants on the clock of each row's series."""
+    zones = catalog.per_track(rows["track"], lambda track: catalog.owner(track).zone, object)
+    parts = [
+        pd.Series(as_datetimes(instants, str(zone)), instants.index)
+        for zone, instants in rows[column].groupby(zones)
+    ]
+    return pd.concat(parts).sort_index() if parts else pd.Series(as_datetimes(rows[column]))

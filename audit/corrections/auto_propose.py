@@ -20,13 +20,14 @@ from ..store import corrections as records
 from ..store import events
 from ..store.alerts import alerts
 from ..store.catalog import Catalog, Track
-from ..store.corrections import APPROVED, EXPIRED, REVOKED, STANDING, Attempt, Correction
+from ..store.corrections import DECLINED, EXPIRED, PROPOSED, REVOKED, STANDING, Attempt, Correction
 from ..store.engine import Store
 from ..store.monitors import State, states
 from ..times import DAY, WEEK
 from .backtest import Trial
 from .drafts import drafts_with_figures, revision_drafts
 from .lifecycle import Lifecycle
+from .listing import live_tracks
 from .log_reader import read_logs, spans_of, stretches_of
 from .requests import default_lead, default_recipe
 from .track_log import TrackLog
@@ -45,13 +46,15 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         lasting = [
             correction
             for correction in standing
-            if correction.status_at(now) != EXPIRED and catalog.tracks[correction.track_id].live
+            if correction.status_at(now) != EXPIRED and live_tracks(catalog, correction)
         ]
         ended = {*map(_term, standing)} - {*map(_term, lasting)}
-        approved = [correction for correction in lasting if correction.status == APPROVED]
-        revisions = revision_drafts(connection, catalog, approved)
+        revisions = revision_drafts(connection, catalog, lasting)
         for correction in lasting:
-            troubled.pop(correction.track_id, None)
+            draft = revisions.get(correction.id)
+            if not (correction.status == PROPOSED and draft and draft.withdraws(correction)):
+                for track_id in correction.track_ids:
+                    troubled.pop(track_id, None)
         due = _due(connection, catalog, troubled, settings, now)
         seq = events.head(connection)[0]
         trials = (
@@ -69,12 +72,12 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         for correction_id, draft in revisions.items():
             lifecycle.revise(lifecycle.get(correction_id), draft)
         for draft in proposals:
-            if not lifecycle.standing(draft.track_id):
-                state = troubled[draft.track_id]
+            if not lifecycle.standing(draft.track_ids, pooled=bool(draft.pool)):
+                state = troubled[draft.track_ids[0]]
                 proposal = lifecycle.propose(draft, origin=state.state, alert_id=state.alert_id)
-                if lifecycle.rules(draft.track_id).auto_approve:
+                if all(rules.auto_approve for rules in lifecycle.rules(draft.track_ids)):
                     lifecycle.approve(proposal)
-        earned = {draft.track_id for draft in proposals}
+        earned = {track_id for draft in proposals for track_id in draft.track_ids}
         attempts = [Attempt(t.id, seq, now, catalog.owner(t).last_actual or 0) for t in due]
         records.attempts.save(connection, [a for a in attempts if a.track_id not in earned])
 
@@ -105,7 +108,7 @@ def _due(
     attempts = {a.track_id: a for a in records.attempts.read(connection) if a.track_id in troubled}
     first_seq = min((attempt.seq for attempt in attempts.values()), default=None)
     changed_at = {} if first_seq is None else records.last_changes(connection, first_seq)
-    revoked = {c.track_id: c for c in records.read(connection, statuses=[REVOKED])}
+    revoked = {c.track_id: c for c in records.read(connection, statuses=[DECLINED, REVOKED])}
     due = {}
     # Those never tried come first, so that a backlog cannot starve them.
     for track_id in sorted(troubled, key=attempts.__contains__):

@@ -1,7 +1,7 @@
 """Corrections, their immutable revisions, and the replays that earned none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,19 +11,20 @@ from .records import Records
 
 PROPOSED, APPROVED = "proposed", "approved"
 SUPERSEDED, REVOKED, EXPIRED = "superseded", "revoked", "expired"
+DECLINED, WITHDRAWN = "declined", "withdrawn"  # a proposal: by a person, and for want of evidence
 STANDING = (PROPOSED, APPROVED)
-STATUSES = (*STANDING, SUPERSEDED, REVOKED, EXPIRED)
+STATUSES = (*STANDING, SUPERSEDED, DECLINED, WITHDRAWN, REVOKED, EXPIRED)
 
 
 @dataclass(frozen=True)
 class Correction:
     id: int
-    track_id: int
+    track_id: int | None  # None if it is pooled
     recipe: dict[str, Any]
     lead: int | None
     origin: str  # "person", "alert" or "slip"
     alert_id: int | None
-    evidence: dict[str, Any]  # the replay's figures and verdict when it was proposed
+    evidence: dict[str, Any]  # the replay's figures and verdict, kept current until it is approved
     proposed_by: str
     proposed_at: int
     expires_at: int | None
@@ -34,10 +35,16 @@ class Correction:
     approved_at: int | None = None
     closed_by: str | None = None
     closed_at: int | None = None
-    note: str | None = None
-    # The track's newest target when it was approved, and when it ended. It served those between.
+    note: str | None = None  # of its last step. The event log has every step's
+    # Its tracks' newest target when it was approved, and when it ended. It served those between.
     starts_after: int | None = None
     ends_with: int | None = None
+    pool: str | None = None  # what its members have in common
+    members: list[int] = field(default_factory=list)
+
+    @property
+    def track_ids(self) -> list[int]:
+        return self.members if self.track_id is None else [self.track_id]
 
     @property
     def tag(self) -> str:
@@ -49,6 +56,9 @@ class Correction:
         ended = self.status in STANDING and self.expires_at is not None and self.expires_at <= now
         return EXPIRED if ended else self.status
 
+    def in_force(self, now: int) -> bool:
+        return self.status_at(now) == APPROVED
+
 
 @dataclass(frozen=True)
 class Revision:
@@ -58,6 +68,7 @@ class Revision:
     created_at: int
     suggestion: str
     rule: dict[str, Any]
+    needs: list[str] = field(default_factory=list)  # what a forecast must give beside its band
 
 
 @dataclass(frozen=True)
@@ -76,11 +87,10 @@ revisions = Records("correction_revisions", Revision)
 
 
 def read(
-    connection: sa.Connection, *, statuses: Sequence[str] = (), track_id: int | None = None
+    connection: sa.Connection, *conditions: sa.ColumnElement[bool], statuses: Sequence[str] = ()
 ) -> list[Correction]:
-    conditions = [corrections.c.status.in_(statuses)] if statuses else []
-    of_track = [] if track_id is None else [corrections.c.track_id == track_id]
-    return corrections.read(connection, *conditions, *of_track)
+    of_status = [corrections.c.status.in_(statuses)] if statuses else []
+    return corrections.read(connection, *conditions, *of_status)
 
 
 def update(connection: sa.Connection, correction: Correction, **changes: Any) -> Correction:

@@ -1,8 +1,12 @@
 """Single figures as people read them."""
 
 import math
+import re
 
 import pandas as pd
+
+from ..periods import Period
+from ..times import HOUR
 
 UNKNOWN = "–"
 
@@ -26,3 +30,10 @@ def amount(value: float | None, unit: str | None = None) -> str:
         return UNKNOWN
     text = f"{value:,.0f}" if abs(value) >= 99.5 and math.isfinite(value) else f"{value:.3g}"
     return f"{text} {unit}" if unit else text
+
+
+def total(value: float, unit: str | None, period: Period) -> str:
+    """A sum over periods. That of a power, such as MW, is an energy."""
+    if unit and re.fullmatch(r"[kMGT]?W", unit):
+        return amount(value * period.seconds / HOUR, f"{unit}h")
+    return amount(value, unit)

@@ -24,9 +24,7 @@ router = APIRouter()
 
 MOST_BYTES = 32 * 2**20
 _SHOWN_REJECTIONS = 100
-_NO_ROWS = re.compile(rb"\s*\[\s*\]\s*")
-
-_OPTIONS = LoadOptions.offered(Interface.HTTP)
+NO_ROWS = re.compile(rb"\s*\[\s*\]\s*")
 
 
 def _parameter(option: LoadOption) -> Any:
@@ -36,10 +34,35 @@ def _parameter(option: LoadOption) -> Any:
     return kind, Field(option.default, description=option.help)
 
 
+def load_parameters(*interfaces: Interface) -> dict[str, Any]:
+    """The fields of a query for the load options that HTTP and these interfaces all take."""
+    offered = LoadOptions.offered(Interface.HTTP)
+    return {o.name: _parameter(o) for o in offered if {*interfaces}.isdisjoint(o.not_for)}
+
+
+def declared(query: BaseModel) -> dict[str, Any]:
+    """A query's load options, as keywords for `LoadOptions.parse`."""
+    given = query.model_dump()
+    return {
+        o.name: pairs(given[o.name], o.name) if o.is_mapping else given[o.name]
+        for o in LoadOptions.offered(Interface.HTTP)
+        if o.name in given
+    }
+
+
+def rows_body(**example: float) -> dict[str, Any]:
+    """For the OpenAPI description, which cannot tell the body from a route that reads raw bytes."""
+    row = {"series": "north", "target_time": "2024-01-31T17:00:00+01:00", **example}
+    rows = {"type": "array", "items": {"type": "object", "examples": [row]}}
+    files = ("text/csv", "application/x-ndjson", "application/vnd.apache.parquet")
+    content = {"application/json": {"schema": rows}, **{media_type: {} for media_type in files}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
 LoadParameters = create_model(
     "LoadParameters",
     __base__=Parameters,
-    **{option.name: _parameter(option) for option in _OPTIONS},
+    **load_parameters(),
     dry_run=(Flag, Field(False, description="Write nothing, and look for likely mistakes.")),
 )
 LoadQuery = Annotated[LoadParameters, Query()]  # type: ignore[valid-type]
@@ -65,20 +88,14 @@ class LoadAnswer(BaseModel):
 
 def _add_route(kind: str, description: str, **example: float) -> None:
     """Take rows at /`kind`, from a token with that scope."""
-    # The OpenAPI description cannot tell the body from a route that reads raw bytes.
-    row = {"series": "north", "target_time": "2024-01-31T17:00:00+01:00", **example}
-    rows = {"type": "array", "items": {"type": "object", "examples": [row]}}
-    files = ("text/csv", "application/x-ndjson", "application/vnd.apache.parquet")
-    content = {"application/json": {"schema": rows}, **{media_type: {} for media_type in files}}
-    body = {"requestBody": {"required": True, "content": content}}
 
-    @router.post(f"/{kind}", name=kind, description=description, openapi_extra=body)
+    @router.post(f"/{kind}", name=kind, description=description, openapi_extra=rows_body(**example))
     async def receive(
         request: Request,
         token: Annotated[Token, Depends(partial(token_with, kind))],
         query: LoadQuery,
     ) -> list[LoadAnswer]:
-        load = partial(_load, server_audit(request), token, kind, await _body(request), query)
+        load = partial(_load, server_audit(request), token, kind, await read_body(request), query)
         return [await anyio.to_thread.run_sync(load, limiter=request.app.state.one_writer)]
 
 
@@ -87,7 +104,7 @@ _add_route(FORECASTS, _FORECASTS_HELP, level=0.9, lower=7900, upper=8900)
 _add_route(ACTUALS, "Load actuals, or revisions of them.", actual=8400)
 
 
-async def _body(request: Request) -> bytes:
+async def read_body(request: Request) -> bytes:
     def check(size: int) -> None:
         if size > MOST_BYTES:
             raise HTTPException(
@@ -116,11 +133,9 @@ def _load(audit: Audit, token: Token, kind: str, body: bytes, query: Any) -> Loa
         if result.actuals:
             token.require(ACTUALS)
 
-    given = query.model_dump(exclude={"dry_run"})
-    mappings = {o.name: pairs(given[o.name], o.name) for o in _OPTIONS if o.is_mapping}
-    options = LoadOptions.parse(**given | mappings)
+    options = LoadOptions.parse(**declared(query))
     name = f"POST {kind}"
-    if _NO_ROWS.fullmatch(body):  # a client with nothing new, unlike a file that came out empty
+    if NO_ROWS.fullmatch(body):  # a client with nothing new, unlike a file that came out empty
         return LoadAnswer(source=name)
     result = audit.acting_as(token.actor).load_upload(
         body, name, options, dry_run=query.dry_run, check=keep_to_scope

@@ -1,6 +1,5 @@
 """The routes that return what the commands print. Tables are plain arrays, paged by headers."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -17,7 +16,7 @@ from covaudit.text.export import Table, json_pieces, to_csv
 
 from . import schemas
 from .callers import Reader
-from .schemas import MOST_ROWS, RevisionQuery, TableQuery, TrackQuery, table_query
+from .schemas import MOST_ROWS, TableQuery, table_query
 
 router = APIRouter()
 
@@ -55,7 +54,7 @@ def _json(table: Table) -> bytes:
     return b"".join(map(str.encode, json_pieces(table)))
 
 
-def _page_response(request: Request, table: PagedTable, query: TableQuery) -> Response:
+def page_response(request: Request, table: PagedTable, query: TableQuery) -> Response:
     total = sum(map(len, table.pieces))
     if query.snapshot and query.snapshot != table.snapshot:
         raise HTTPException(409, "The answer has changed since its first page. Start again.")
@@ -71,13 +70,13 @@ def _page_response(request: Request, table: PagedTable, query: TableQuery) -> Re
         headers["Link"] = f'<{next_page}>; rel="next"'
     if query.format == "csv":
         body = to_csv(table.rows(query.offset, end)).encode()
-        return _tagged_response(request, body, "text/csv", headers)
+        return tagged_response(request, body, "text/csv", headers)
     is_whole = query.offset == 0 and end >= total
     body = table.whole_json if is_whole else _json(table.rows(query.offset, end))
-    return _tagged_response(request, body, "application/json", headers)
+    return tagged_response(request, body, "application/json", headers)
 
 
-def _tagged_response(
+def tagged_response(
     request: Request, body: bytes, media_type: str, headers: dict[str, str]
 ) -> Response:
     """A poller that sends back the ETag gets 304 until the answer changes."""
@@ -103,7 +102,7 @@ def _add_table(name: str, row: type[BaseModel], description: str, *, cached: boo
         caches = request.app.state
         cache = caches.states if name == "status" and not query.day else caches.figures
         table = cache.get(repr((name, keywords)), compute) if cached else compute()
-        return _page_response(request, table, query)
+        return page_response(request, table, query)
 
     answer.__annotations__["query"] = Annotated[table_query(getattr(Audit, name)), Query()]
     responses = schemas.table_response(row)
@@ -125,27 +124,3 @@ _add_table(
     "Every correction, with the figures of its replay.",
     cached=False,
 )
-
-
-@router.get("/corrections/current", response_model=list[schemas.CorrectionWithRule])
-def current_corrections(
-    request: Request, audit: Reader, query: Annotated[TrackQuery, Query()]
-) -> Response:
-    """For polling: each approved correction with its newest rule. Never paged."""
-    return _document(request, audit.current_corrections(**query.keywords()))
-
-
-@router.get("/corrections/{number}", response_model=schemas.CorrectionWithRule)
-def correction(
-    request: Request, audit: Reader, number: int, query: Annotated[RevisionQuery, Query()]
-) -> Response:
-    """One correction with its rule."""
-    try:
-        return _document(request, audit.correction(number, revision=query.revision))
-    except InputError as error:
-        raise HTTPException(404, str(error)) from None
-
-
-def _document(request: Request, content: object) -> Response:
-    body = json.dumps(content, allow_nan=False).encode()
-    return _tagged_response(request, body, "application/json", {})

@@ -13,7 +13,7 @@ from starlette.routing import BaseRoute, Route
 from covaudit.actions.audit import Audit
 from covaudit.errors import CovauditError, ForbiddenError, InputError, UnreachableError
 
-from . import loading, prometheus, reading
+from . import corrections, loading, prometheus, reading
 from .cache import AnswerCache
 from .callers import Reader, server_audit
 from .reading import PagedTable
@@ -48,7 +48,9 @@ def create_api(audit: Audit) -> FastAPI:
     api.state.gauges = AnswerCache[bytes](audit.status_revision, len, at_once=1)
     # The store has one writer. Waiting here holds no thread, so readers are never starved.
     api.state.one_writer = CapacityLimiter(1)
+    api.state.few_appliers = CapacityLimiter(2)  # each holds a whole request in memory
     api.include_router(reading.router, prefix=PREFIX)
+    api.include_router(corrections.router, prefix=PREFIX)
     api.include_router(loading.router, prefix=PREFIX)
     api.include_router(prometheus.router)
 

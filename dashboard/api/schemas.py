@@ -148,6 +148,9 @@ class CorrectionRow(CorrectionBody):
 
 
 class CorrectionWithRule(CorrectionBody):
+    pool: str | None
+    tracks: list[TrackBody]
+    needs: list[str]
     rule: dict[str, Any] | None
 
 

@@ -20,7 +20,7 @@ FOR_OPERATORS = {
     *("check", "run_check", "deliver", "send_test", "propose", "report"),
     *("acknowledge", "resolve", "silence", "unsilence", "discard"),
 }
-FOR_APPROVERS = {"approve", "revoke", "create_token", "revoke_token"}
+FOR_APPROVERS = {"approve", "decline", "revoke", "create_token", "revoke_token"}
 ACTIONS = [name for name, _ in inspect.getmembers(Audit, inspect.isfunction) if name[0] != "_"]
 # What to pass for each parameter that has no default.
 ARGUMENTS = {

@@ -90,15 +90,6 @@ def test_a_newer_correction_supersedes_and_the_same_one_is_not_repeated(audit):
         audit.revoke(9)
 
 
-def test_approval_brings_the_figures_up_to_date(sqlite_audit):
-    sqlite_audit.ingest(on_days(LOG, 0, 60))
-    sqlite_audit.propose("aci")
-    sqlite_audit.ingest(on_days(LOG, 60, 80))
-    approved = only(sqlite_audit.approve(1))
-    assert approved.revision == 2
-    assert approved.suggestion == only(sqlite_audit.recalibrate("aci")).suggestion
-
-
 def test_proposals_and_approvals_expire(sqlite_audit, clock):
     sqlite_audit.ingest(on_days(LOG, 0, 20))
     sqlite_audit.propose("aci")

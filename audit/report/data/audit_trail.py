@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from ...actors import Actor
 from ...alerts.listing import alert_row
 from ...corrections.impact import receipts
+from ...corrections.listing import subject_of
 from ...labels import TRACK_KEYS
 from ...store import corrections, events, exclusions, loads
 from ...store.alerts import Alert, alerts
@@ -131,14 +132,16 @@ def period_corrections(
     relevant = [
         c
         for c in corrections.read(snapshot.connection)
-        if c.track_id in track_ids
+        if not track_ids.isdisjoint(c.track_ids)
         and (c.alert_id in alert_ids or start <= c.proposed_at < end or in_force(c))
     ]
     receipt_of = {r.id: r for r in receipts(snapshot.connection, catalog, relevant)}
     return [
         CorrectionEntry(
             id=correction.id,
-            track=title_of(key_of(catalog, catalog.tracks[correction.track_id])),
+            track=title_of(key_of(catalog, catalog.tracks[correction.track_id]))
+            if correction.track_id
+            else subject_of(catalog, correction),
             method=correction.recipe["method"],
             status=correction.status,
             alert=correction.alert_id,

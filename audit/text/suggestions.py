@@ -1,0 +1,127 @@
+"""What a correction does to a band, in words: the largest change first, and then its price."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import isfinite
+from statistics import fmean
+from typing import NamedTuple
+
+from ..periods import Period
+from .corrections import WEEKDAYS, slice_text
+from .numbers import amount, total
+from .states import period_words, slice_words, some_of
+
+# By how much the "lower" and the "upper" bound rise, of those that the band has.
+Move = Mapping[str, float]
+
+MOVING = "That is today's value of a margin that moves with each new actual."
+# In shares of the largest change: slices that differ by less are not told apart, and a smaller
+# change of width is not told.
+_UNLIKE, _SLIGHT = 0.25, 0.02
+_BEYOND = {"upper": "the shortfall (actuals above the band)", "lower": "the surplus (below it)"}
+
+
+class Outside(NamedTuple):
+    """The sums of actuals beyond each bound over the newest periods, before and after."""
+
+    periods: int
+    sums: Mapping[str, Sequence[float]]
+    in_widths: bool  # since the tracks differ in unit
+
+
+@dataclass(frozen=True)
+class SizeWording:
+    unit: str | None
+    period: Period
+    relative: bool  # moves are shares of the band's width
+
+    def move(self, value: float) -> str:
+        return f"{abs(value):.1%} of its width" if self.relative else amount(abs(value), self.unit)
+
+
+def band_suggestion(
+    overall: Move,
+    key: str | None,
+    slices: Mapping[str, Move],
+    outside: Outside | None,
+    sizes: SizeWording,
+    *,
+    varies: bool,
+    error: float,
+) -> str:
+    """From the mean move of the newest forecasts, and that of each value of `key`."""
+    if not all(map(isfinite, overall.values())):
+        return "Uncapped, the next band is infinite: no known error is large enough for its level."
+    largest = max([overall, *slices.values()], key=_size)
+    if not _size(largest):
+        return "Leave the band as it is."
+    unlike = max((_size(move, overall) for move in slices.values()), default=0)
+    if key and unlike > _UNLIKE * _size(largest):
+        name = max(slices, key=lambda name: _size(slices[name]))
+        sentences = [_move_words(slices[name], sizes, f" {slice_text(key, name)}") + "."]
+        sentences.append(_other_slices(key, slices, name, sizes))
+    else:
+        text = _move_words(overall, sizes, "")
+        text += ", on average over the newest forecasts" * varies
+        sentences = [text + (f" (standard error {sizes.move(error)})." if isfinite(error) else ".")]
+    return " ".join([*sentences, *([_outside_words(outside, sizes)] if outside else [])])
+
+
+def _size(move: Move, base: Move | None = None) -> float:
+    return sum(abs(value - (base[side] if base else 0)) for side, value in move.items())
+
+
+def _widening(move: Move) -> float:
+    return move.get("upper", 0) - move.get("lower", 0)
+
+
+def _move_words(move: Move, sizes: SizeWording, where: str) -> str:
+    widening, amounts = _widening(move), set(map(sizes.move, move.values()))
+    if len(move) == 2 and len(amounts) == 1 and move["lower"] * move["upper"] < 0:
+        return f"{'Widen' if widening > 0 else 'Narrow'} each side by {amounts.pop()}{where}"
+    steps = " and ".join(
+        f"the {side} bound {'up' if value > 0 else 'down'} by {sizes.move(value)}"
+        for side, value in sorted(move.items(), key=lambda pair: -abs(pair[1]))
+        if value
+    )
+    if len(move) == 2 and widening < -_SLIGHT * _size(move):
+        return f"Narrow the band by {sizes.move(widening)}{where}: move {steps}"
+    return f"Move {steps}{where}"
+
+
+def _other_slices(key: str, slices: Mapping[str, Move], largest: str, sizes: SizeWording) -> str:
+    if not any(_size(move) for name, move in slices.items() if name != largest):
+        return "Elsewhere it stays as it is."
+    slight, parts = _SLIGHT * _size(slices[largest]), []
+    for verb, sign in (("narrows", -1), ("widens", 1)):
+        by = {name: sign * _widening(move) for name, move in slices.items()}
+        by = {name: change for name, change in by.items() if change > slight}
+        if by:
+            mean = sizes.move(fmean(by.values())) + " on average" * (len(by) > 1)
+            parts.append(f"{verb} {_places(key, sorted(by, key=lambda n: -by[n]))} (by {mean})")
+        elif sign < 0:
+            parts.append("narrows nowhere")
+    return f"That is the largest change. The band {' and '.join(parts)}."
+
+
+def _places(key: str, names: list[str]) -> str:
+    if key == "hour":
+        return slice_words([f"hour={name}" for name in names])
+    if key == "weekday":
+        return "on " + ", ".join(f"{WEEKDAYS[day]}s" for day in sorted(map(int, names)))
+    return f"for {key} {some_of(names)}"
+
+
+def _outside_words(outside: Outside, sizes: SizeWording) -> str:
+    def size(value: float) -> str:
+        return (
+            amount(value, "widths") if outside.in_widths else total(value, sizes.unit, sizes.period)
+        )
+
+    changes = [
+        f"{name} from {size(outside.sums[side][0])} to {size(outside.sums[side][1])}"
+        for side, name in _BEYOND.items()
+        if side in outside.sums
+    ]
+    span = period_words(outside.periods, sizes.period.days)
+    return f"Over the last {span} it would have taken {', and '.join(changes)}."
