@@ -28,7 +28,7 @@ ICONS = {
     "reports": "description",
     "data": "database",
 }
-_PAGE_NUMBERS = ("page", "pools")
+PAGE_NUMBERS = ("page", "pools")
 MOST_OFFERED = 1000  # a browser takes seconds to open a list of 50,000
 
 
@@ -60,6 +60,11 @@ def page_link(label: str, name: str, query: Mapping[str, str] | None = None) -> 
     st.page_link(page(name), label=label, query_params=dict(query or {}))
 
 
+def parameters(*names: str) -> dict[str, str]:
+    """Those of these that the address has, for a link that keeps them."""
+    return {name: st.query_params[name] for name in names if name in st.query_params}
+
+
 def set_parameter(name: str, value: object) -> None:
     if value:
         st.query_params[name] = value if isinstance(value, list) else str(value)
@@ -85,7 +90,7 @@ def _bind(parameter: str, value: object) -> dict[str, Any]:
     st.session_state[key] = value
 
     def on_change() -> None:
-        stale = {parameter} if parameter in _PAGE_NUMBERS else {parameter, *_PAGE_NUMBERS}
+        stale = {parameter} if parameter in PAGE_NUMBERS else {parameter, *PAGE_NUMBERS}
         kept = {k: st.query_params.get_all(k) for k in st.query_params if k not in stale}
         chosen = st.session_state[key]
         given = {parameter: chosen if isinstance(chosen, list) else str(chosen)} if chosen else {}
@@ -133,6 +138,11 @@ def text_box(label: str, parameter: str, **widget: Any) -> str:
     """A text box for `?parameter=`."""
     binding = _bind(parameter, st.query_params.get(parameter, ""))
     return str(st.text_input(label, **binding, **widget)).strip()
+
+
+def switch(label: str, parameter: str) -> bool:
+    """A toggle for `?parameter=`, which is on if the address has it."""
+    return st.toggle(label, **_bind(parameter, parameter in st.query_params))
 
 
 def paged(table: pd.DataFrame, size: int, parameter: str) -> pd.DataFrame:

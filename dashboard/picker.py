@@ -21,7 +21,10 @@ from covaudit.text.states import subject_name
 from . import links, session
 
 # The other parameters of an address name things that only its own track may have.
-_ACROSS_TRACKS = ("day", "last")
+_ACROSS_TRACKS = (
+    *("day", "last", "since", "until", "zero", "method"),
+    *("tolerance", "confidence", "size", "observed", "drop"),
+)
 
 
 class ChosenTrack:
@@ -98,8 +101,8 @@ def pick_track() -> ChosenTrack:
     tracks = session.cached(track_names)
     if tracks.empty:
         raise InputError("There are no forecasts yet. Load some on the Data page.")
-    requested = {key: st.query_params[key] for key in TRACK_KEYS if key in st.query_params}
-    matches = _matching(tracks, requested or _default_track(tracks))
+    requested = links.parameters(*TRACK_KEYS)
+    matches = _matching(tracks, requested or default_track(tracks))
     row = None if matches.empty else matches.iloc[0]
     for column, key in zip(st.columns([3, 2, 2, 1.2]), TRACK_KEYS, strict=True):
         st.session_state[f"track.{key}"] = chosen = None if row is None else row[key]
@@ -125,7 +128,7 @@ def pick_track() -> ChosenTrack:
     return track
 
 
-def _default_track(tracks: pd.DataFrame) -> dict[str, str]:
+def default_track(tracks: pd.DataFrame) -> dict[str, str]:
     """The track that was last looked at, or else the worst."""
     last: dict[str, str] = st.session_state.get("track", {})
     if last and not _matching(tracks, last).empty:
@@ -147,7 +150,7 @@ def _on_change(tracks: pd.DataFrame, changed: str) -> None:
     for key in (changed, *TRACK_KEYS):
         narrowed = tracks[tracks[key] == st.session_state[f"track.{key}"]]
         tracks = tracks if narrowed.empty else narrowed
-    view = {name: st.query_params[name] for name in _ACROSS_TRACKS if name in st.query_params}
+    view = links.parameters(*_ACROSS_TRACKS)
     st.query_params.from_dict({key: tracks.iloc[0][key] for key in TRACK_KEYS} | view)
 
 

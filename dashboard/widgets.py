@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
+from decimal import Decimal
 from typing import NamedTuple
 
 import pandas as pd
@@ -17,6 +18,8 @@ from covaudit.text.metrics import is_share
 
 from . import links, session
 from .words import draw, errors_shown, quiet, section, tag
+
+_MOST_PHONE_COLUMNS = 3
 
 
 class KeyFigure(NamedTuple):
@@ -60,8 +63,15 @@ def table(
         if name == "level" or is_share(name):
             shown[name] = shown[name] * 100
             number_format = "%g%%" if name == "level" else "%.1f%%"
-        columns[name] = st.column_config.NumberColumn(label, format=number_format)
+        width = _full_width(shown[name], str(label or name)) if exact else None
+        columns[name] = st.column_config.NumberColumn(label, format=number_format, width=width)
     st.dataframe(shown, column_config=columns, hide_index=True, placeholder="–")
+
+
+def _full_width(numbers: "pd.Series[float]", label: str) -> int:
+    """In pixels. The grid sizes a column by some of its rows, and cuts a longer number's front."""
+    texts = (format(Decimal(str(number)), "f") for number in numbers.dropna().unique())
+    return 24 + 8 * max(map(len, [label, *texts]))
 
 
 def utc_minutes(stamps: "pd.Series[str]") -> "pd.Series[str]":
@@ -87,10 +97,13 @@ def plain_table(
     kinds = ["number" if name in numbers else "" for name in header]
 
     def line(cell: str, values: Sequence[object]) -> object:
-        return tag("tr", *(tag(cell, v, kind=k) for v, k in zip(values, kinds, strict=True)))
+        cells = zip(values, kinds, header, strict=True)
+        return tag("tr", *(tag(cell, v, kind=kind, data_label=name) for v, kind, name in cells))
 
     body = tag("tbody", *(line("td", row) for row in rows))
-    draw(tag("div", tag("table", tag("thead", line("th", header)), body), kind="scroll"))
+    # On a phone, each row of a wide table becomes a block of labelled cells.
+    kind = "scroll wide" if len(header) > _MOST_PHONE_COLUMNS else "scroll"
+    draw(tag("div", tag("table", tag("thead", line("th", header)), body), kind=kind))
 
 
 def download(

@@ -40,6 +40,15 @@ class ReachActions(Actions):
                     return exclusion_reach(connection, catalog, standing)
         raise InputError(f"No exclusion {exclusion} is in force.")
 
+    def exclusions_on(self, track: int, since: date, until: date) -> list[Exclusion]:
+        """The standing exclusions that reach into these days of a track."""
+        from ..report.data.scope import bears_on
+
+        days = times.day_number(since), times.day_number(until)
+        with self._reading() as (connection, catalog):
+            standing, tracks = exclusions.standing(connection), [catalog.tracks[track]]
+            return [item for item in standing if bears_on(catalog, item, tracks, *days)]
+
     def undo_reach(self, load: int) -> tuple[int, int]:
         """How many forecasts and actuals `undo` would remove, found by trying it."""
         from ..ingest.loading.undo import undo_load

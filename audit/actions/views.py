@@ -105,12 +105,18 @@ class ViewActions(Actions):
             return recent_days(connection, catalog, days)
 
     def judged_cells(
-        self, key: str, *, where: Conditions = None, since: Day = None, until: Day = None
+        self,
+        key: str,
+        *,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+        zero_width: bool = False,
     ) -> pd.DataFrame:
         """Coverage by one key, with a verdict on each value that allows for their number."""
         selection = Selection.parse(where, since, until)
         with self._reading() as (connection, catalog):
-            return conditional_coverage(connection, catalog, key, selection)
+            return conditional_coverage(connection, catalog, key, selection, zero_width=zero_width)
 
     def episodes(self, track: int, *, since: Day = None, until: Day = None) -> pd.DataFrame:
         """A track's longest and largest runs of misses, as a report lists them."""

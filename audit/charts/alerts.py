@@ -3,7 +3,7 @@
 import altair as alt
 import pandas as pd
 
-from .common import Chart, clock, scale_of, time_axis, tips, top_legend
+from .common import Chart, clock, name_axis, scale_of, time_axis, tips, top_legend
 from .palette import AMBER, STATE_LOOKS
 
 _SCOPES = {
@@ -30,7 +30,7 @@ def alert_timeline(alerts: pd.DataFrame, *, today: str, monitors: int) -> Chart:
     return bars.encode(
         x=time_axis(),
         x2="until:T",
-        y=alt.Y("name:N", title=None, sort=names, axis=alt.Axis(labelLimit=320)),
+        y=alt.Y("name:N", title=None, sort=names, axis=name_axis()),
         color=alt.Color("scope:N", scale=scale_of(_SCOPES), legend=top_legend()),
         tooltip=tips(id="Alert", scope="On", fired_on="Fired", resolved="Resolved"),
     )

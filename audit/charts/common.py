@@ -56,7 +56,18 @@ def target_rule(level: float, *, channel: str = "y") -> alt.Chart:
 
 
 def top_legend(**options: Any) -> alt.Legend:
-    return alt.Legend(orient="top", title=None, labelLimit=260, offset=8, **options)
+    """In two columns on a phone, where one line of entries would leave no room for the plot."""
+    layout: dict[str, Any] = {"columns": _on_phones(2, 5), "labelLimit": _on_phones(140, 260)}
+    return alt.Legend(orient="top", title=None, offset=8, **layout | options)
+
+
+def name_axis(longest: int = 320, **options: Any) -> alt.Axis:
+    """An axis of names, which are cut at so many pixels, and sooner on a phone."""
+    return alt.Axis(labelLimit=_on_phones(130, longest), labelOverlap=False, **options)
+
+
+def _on_phones(narrow: int, wide: int) -> Any:
+    return alt.ExprRef(f"windowSize()[0] < 700 ? {narrow} : {wide}")
 
 
 def scale_of(styles: Mapping[str, str]) -> alt.Scale:

@@ -4,7 +4,7 @@ import altair as alt
 import pandas as pd
 
 from ..text.numbers import amount
-from .common import Chart, tips, title_text, top_legend
+from .common import Chart, name_axis, tips, title_text, top_legend
 from .palette import ABOVE, BELOW, CATEGORIES, GREY, INK
 
 _WIS_PARTS = {"wis_width": "Width", "wis_under": "Actual above", "wis_over": "Actual below"}
@@ -15,7 +15,7 @@ def wis_chart(scores: pd.DataFrame, unit: str | None) -> Chart:
     """From `compare` by model, in its order."""
     parts = scores.melt("model", list(_WIS_PARTS), "part", "score")
     parts = parts.assign(place=parts.index, part=parts["part"].map(_WIS_PARTS))
-    names = alt.Axis(labelLimit=240, labelOverlap=False)
+    names = name_axis(240)
     models = alt.Y("model:N", title=None, sort=scores["model"].tolist(), axis=names)
     title = f"WIS ({title_text(unit)}), lower is better" if unit else "WIS, lower is better"
     scale = alt.Scale(domain=[0, 1.08 * scores["wis"].max()])
@@ -42,7 +42,7 @@ def reliability_chart(curves: pd.DataFrame) -> Chart:
     scale, axis = alt.Scale(domain=[low, 1], nice=False), alt.Axis(format="~%", tickCount=6)
     promised = alt.X("level:Q", title="Promised", scale=scale, axis=axis)
     covered = alt.Y("picp_active:Q", title="Covered", scale=scale, axis=axis)
-    legend = alt.Legend(title=None, labelLimit=200, symbolOpacity=1)
+    legend = top_legend(columns=2, symbolOpacity=1)
     colours = alt.Scale(domain=models, range=list(CATEGORIES))
     base = alt.Chart(shown).encode(promised, alt.Color("model:N", scale=colours, legend=legend))
     shares = tips(".1%", level="Promised", picp_active="Covered", picp_low="From", picp_high="To")
@@ -58,4 +58,4 @@ def reliability_chart(curves: pd.DataFrame) -> Chart:
         base.mark_line(strokeWidth=1.5).encode(covered),
         points,
     ]
-    return alt.LayerChart(layer=layers, height=400)
+    return alt.LayerChart(layer=layers, height=400 + 8 * len(models))

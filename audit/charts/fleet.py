@@ -10,7 +10,7 @@ import pandas as pd
 from ..array_types import Floats
 from ..metrics.recent_days import SHOWN_PERIODS
 from ..stats.rolling import window_starts, window_sums
-from .common import DAY_MS, Chart, clock, scale_of, time_axis, tips, top_legend
+from .common import DAY_MS, Chart, clock, name_axis, scale_of, time_axis, tips, top_legend
 from .palette import AMBER, BLUE, GREY, VERMILION
 
 # A healthy day is often a few points short, so only a large gap gets a strong colour.
@@ -40,9 +40,7 @@ def heatmap(daily: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) ->
         gap=pd.cut((cells["level"] - share).round(9), _GAP_EDGES, labels=list(_GAPS)).astype(str),
     )
     # Lines go by number, since two tracks may have one name.
-    names = alt.Axis(
-        labelExpr=f"{json.dumps(list(labels))}[datum.value]", labelLimit=320, labelOverlap=False
-    )
+    names = name_axis(labelExpr=f"{json.dumps(list(labels))}[datum.value]")
     order = alt.Scale(domain=list(range(len(lines))), paddingInner=0.12)
     base = alt.Chart(shown[at >= start], height=105 + 20 * len(lines))
     chart: alt.Chart = base.mark_rect(xOffset=1, x2Offset=-1, cornerRadius=2)

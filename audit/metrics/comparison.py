@@ -58,6 +58,8 @@ def compare(
     totals = frames.concat([*map(totals_of, batches)] or [totals_of(no_rows)])
     table = frames.sum_by(totals, keys, _TOTALS)
     measured = table["n"] - table["unbounded"]
+    if common:  # a mean over the finite bands alone would be on other targets than its rivals'
+        measured = measured.where(table["unbounded"] == 0, 0)
     parts = {name: share(table[name], measured * has_one_unit(totals, keys)) for name in _PARTS}
     table = table.assign(
         **parts, wis=sum(parts.values()), quantiles=share(table["quantiles"], measured)

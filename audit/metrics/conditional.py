@@ -5,6 +5,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
+from ..stats import outcomes
 from ..stats.design_effect import wilson
 from ..store.catalog import Catalog
 from . import rollups, scoring
@@ -19,7 +20,7 @@ _LOW_ODDS, _LOW_ROWS = 4, 10
 
 
 def conditional_coverage(
-    connection: sa.Connection, catalog: Catalog, key: str, selection: Selection
+    connection: sa.Connection, catalog: Catalog, key: str, selection: Selection, *, zero_width: bool
 ) -> pd.DataFrame:
     """`coverage` by one key, as `value`, for values with active rows, each with a `verdict`.
 
@@ -27,6 +28,7 @@ def conditional_coverage(
     Bonferroni's wider interval, and a healthy track gets any wrong call at most one time in 20.
     A rare group can be far too low for any test to be sure: one whose odds of a miss are four
     times those promised is marked as low, which is a fact and not a finding.
+    With `zero_width`, bands of zero width are active like any other.
     """
     check_keys(catalog, [key], "--by")
     spans = selection.spans_with_history(catalog)
@@ -34,6 +36,11 @@ def conditional_coverage(
         rows = scoring.scored_rows(connection, catalog, spans)
     else:
         rows = rollups.read_cells(connection, spans, hourly=key == "hour")
+    if zero_width:
+        flat = (rows["outcome"] & outcomes.SHAPE) == outcomes.ZERO_WIDTH
+        rows = rows.assign(
+            outcome=rows["outcome"].mask(flat, rows["outcome"] ^ outcomes.ZERO_WIDTH)
+        )
     table = coverage_table(catalog, [rows], [key], selection, interval_inputs=True)
     table = frames.keep(table, table["n_active"] > 0)
     hits, effect, freedom = map(table.pop, INTERVAL_INPUTS.values())

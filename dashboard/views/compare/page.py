@@ -43,6 +43,7 @@ def render() -> None:
     with st.spinner("Scoring…"):
         scores = session.cached(Audit.compare, ["model"], **options)
         curves = session.cached(Audit.reliability, ["model"], **options)
+    scores = scores.assign(wis=scores["wis"].where(scores["unbounded"] == 0))
     scores = scores[scores["n"] > 0].sort_values("wis")
     units = tracks["unit"].unique()
     unit = units[0] if len(units) == 1 and pd.notna(units[0]) else None
@@ -51,6 +52,12 @@ def render() -> None:
         curves = curves.assign(mpiw=float("nan"), interval_score=float("nan"))
     with top:
         _headline(scores, unit, common=common)
+        for model in scores[scores["unbounded"] > 0].to_dict("records"):
+            words.notice(
+                f"{model['model']} is not ranked: {model['unbounded']:,} of its "
+                f"{counted(model['n'], 'forecast')} have an infinite band, so its WIS is infinite.",
+                tone="warning",
+            )
     if scores["wis"].notna().any():
         detail = "The weighted interval score charges for width, and for each miss by its distance."
         widgets.section_with_download("WIS and its parts", detail, scores, "wis")
@@ -152,11 +159,15 @@ def _reliability(curves: pd.DataFrame, unit: str | None) -> None:
     with left:
         widgets.chart(comparison_charts.reliability_chart(curves), alt="Reliability curves")
     header = ["Level", "Model", "Coverage", "Rows", "Mean width", "Interval score"]
-    ordered = curves.sort_values(["level", "interval_score"], ascending=[False, True])
+    ordered = curves.sort_values(
+        ["level", "unbounded", "interval_score"], ascending=[False, True, True]
+    )
     rows = []
     for row in ordered.to_dict("records"):
         coverage = percent(row["picp_active"]), f"{row['n_active']:,}"
-        sharpness = amount(row["mpiw"]), amount(row["interval_score"])
+        sharpness = [
+            "∞" if row["unbounded"] else amount(row[n]) for n in ("mpiw", "interval_score")
+        ]
         rows.append([level_words(row["level"]), row["model"], *coverage, *sharpness])
     with right, st.container(height=400 if len(rows) > 9 else "content", border=False):
         widgets.plain_table(header, rows, numbers=header[2:])

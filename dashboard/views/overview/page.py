@@ -8,13 +8,14 @@ import streamlit as st
 from markupsafe import Markup
 
 from covaudit import times
+from covaudit.actions.audit import Audit
 from covaudit.actions.views import Fleet
-from covaudit.actors import Role
 from covaudit.charts.palette import STATE_LOOKS
+from covaudit.errors import ChangedError
 from covaudit.text.numbers import counted
 from covaudit.text.states import day_words
 
-from ... import links, picker, session, widgets, words
+from ... import forms, links, picker, session, widgets, words
 from ...words import badge, draw, shape, tag
 from . import tables
 
@@ -31,22 +32,20 @@ def render() -> None:
         tracks, pools = _filtered(status)
     with top:
         _headline(tracks, pools, status, day)
-        _state_tiles(tracks)
-    most = status.most_group_values
-    if "group" in st.query_params and (status.tracks["groups"].map(len) >= most).any():
-        words.aside(
-            f"Only the first {most} values of a group are monitored on each track, so "
-            "other tracks may have such rows too."
-        )
+        _state_tiles(tracks, pools)
+    if group := st.query_params.get("group"):
+        _group_notice(group, status)
+    state = st.query_params.get("state")
     # Where no track has enough rows of its own, as in a weekly hub, the pools carry the state.
-    if pools_first := not pools.empty and (tracks["state"] == "thin").all():
+    all_thin = (tracks["state"] == "thin").all()
+    if state:
+        tracks, pools = (table[_in_state(table, state)] for table in (tracks, pools))
+    if pools_first := not pools.empty and (all_thin or tracks.empty):
         tables.pools(pools)
-    if state := st.query_params.get("state"):
-        tracks = tracks[_in_state(tracks, state)]
     if not tracks.empty:
         tables.tracks(tracks)
         widgets.download(lambda: tracks.drop(columns="groups"), "status")
-    elif not status.tracks.empty:
+    elif not status.tracks.empty and not pools_first:
         words.notice(Markup("No track matches. ") + links.link("Show all", links.HOME))
     if not pools.empty and not pools_first:
         tables.pools(pools)
@@ -73,6 +72,19 @@ def _filtered(status: Fleet) -> tuple[pd.DataFrame, pd.DataFrame]:
         if value := links.select_box(key.title(), key, values, format_func=text, placeholder="All"):
             tracks, pools = (table[table[key].astype(str) == value] for table in (tracks, pools))
     return tracks, pools
+
+
+def _group_notice(group: str, status: Fleet) -> None:
+    notes = [
+        f"These tracks have rows with {group}. Their states and figures are those of the whole "
+        "track: open one for its coverage by group."
+    ]
+    if (status.tracks["groups"].map(len) >= status.most_group_values).any():
+        notes.append(
+            f"Only the first {status.most_group_values} values of a group are monitored on each "
+            "track, so other tracks may have such rows too."
+        )
+    words.notice(" ".join(notes))
 
 
 def _in_state(tracks: pd.DataFrame, state: str) -> "pd.Series[bool]":
@@ -157,28 +169,37 @@ def _banner(flagged: pd.DataFrame) -> list[Markup]:
 
 def _offer_check(status: Fleet) -> None:
     since = "yet" if status.checked_at is None else "since the data last changed"
-    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center"):
         words.notice(
             f"Check has not run {since}. These states are up to date, but no new alert has been "
             "recorded or sent. Schedule the check command, or run it here."
         )
-        if st.button("Run check and notify", disabled=not session.has_role(Role.OPERATOR)):
-            with words.errors_shown(), st.spinner("Checking…"):
-                problems = session.audit().run_check()
-                words.rerun_with(" ".join(["Check has run.", *map(str, problems)]))
+        with st.container(width="content"), forms.form("check") as form:
+            form.button("Run check and notify", partial(_check, status.checked_at))
 
 
-def _state_tiles(tracks: pd.DataFrame) -> None:
+def _check(last_seen: int | None, audit: Audit) -> forms.Outcome:
+    if (last := audit.last_check()) and last.started_at != last_seen:
+        raise ChangedError("A check has run since you looked, so nothing was done. Look again.")
+    problems = [*map(str, audit.run_check())]
+    return forms.Outcome(" ".join(["Check has run.", *problems]), "warning" if problems else "good")
+
+
+def _state_tiles(tracks: pd.DataFrame, pools: pd.DataFrame) -> None:
     """Each count is a link that lists its tracks, and a second click lists all again."""
-    others = {name: value for name, value in st.query_params.items() if name != "state"}
+    others = links.parameters(
+        *(k for k in st.query_params if k not in ("state", *links.PAGE_NUMBERS))
+    )
     tiles = []
     for state, style in STATE_LOOKS.items():
-        count = int(_in_state(tracks, state).sum())
+        count, meaning = int(_in_state(tracks, state).sum()), style.meaning
+        if state == "alert" and not count and (count := int((pools["state"] == state).sum())):
+            meaning = "Pooled monitors; no track by itself"  # as the headline counts
         chosen = st.query_params.get("state") == state
         tile = tag(
             "a",
             tag("b", f"{count:,} ", tag("small", shape(state), " ", state)),
-            words.quiet(style.meaning),
+            words.quiet(meaning),
             kind="tile" if count else "tile none",
             tone=style.colour,
             href=links.address(links.HOME, others if chosen else others | {"state": state}),

@@ -25,7 +25,7 @@ Row = Mapping[Any, Any]
 
 def tracks(table: pd.DataFrame) -> None:
     body = st.container()
-    shown = _page(table, _TRACKS_PER_PAGE, "tracks")
+    shown = links.paged(table, _TRACKS_PER_PAGE, "page")
     scored = shown.dropna(subset="as_of")
     last_days = dict(zip(scored["track_id"].tolist(), scored["as_of"].tolist(), strict=True))
     daily = session.cached(Audit.trails, last_days)
@@ -34,7 +34,7 @@ def tracks(table: pd.DataFrame) -> None:
     with body:
         if not daily.empty:
             words.section("Coverage by day ", words.quiet("for the tracks below"))
-            labels = [f"{row['name']}  {STATE_LOOKS[_shown_state(row)].shape}" for row in rows]
+            labels = [f"{STATE_LOOKS[_shown_state(row)].shape} {row['name']}" for row in rows]
             heatmap = fleet_charts.heatmap(daily, shown, labels)
             widgets.chart(heatmap, alt="Coverage by track and day")
         count = f"{len(shown):,} of {len(table):,} tracks"
@@ -53,7 +53,7 @@ def pools(table: pd.DataFrame) -> None:
     detail = "Series counted together show a small, shared drop sooner than any one of them."
     words.section("Pooled monitors", detail=detail)
     body, lines = st.container(), []
-    for row in _page(table, _POOLS_PER_PAGE, "pools").to_dict("records"):
+    for row in links.paged(table, _POOLS_PER_PAGE, "pools").to_dict("records"):
         figures = f"{row['tracks']:,}", _coverage(row), _change(row)
         lines.append([_state(row), track_link(row), *figures, _reason(row)])
     numbers = ["Tracks", "Recent coverage", "Latest change"]
@@ -64,8 +64,7 @@ def pools(table: pd.DataFrame) -> None:
 def track_link(row: Row) -> Markup:
     """A track opens its own page, and a pool the overview of its tracks."""
     query = links.track_query(row)
-    past = st.query_params.get("day")
-    dated = {"day": past} if past else {}
+    dated = links.parameters("day")
     first: str = row["series"] if pd.notna(row["series"]) else pool_name(row["pool"])
     name = first + Markup(" ") + words.quiet(row["name"].removeprefix(f"{first}, "))
     if pd.isna(row["pool"]):
@@ -74,14 +73,6 @@ def track_link(row: Row) -> Markup:
     if row["pool"] == "group":
         chosen["group"] = min(row["groups"])
     return links.link(name, links.HOME, chosen | dated)
-
-
-def _page(table: pd.DataFrame, size: int, name: str) -> pd.DataFrame:
-    pages = -(-len(table) // size)
-    # A new filter starts again from the worst.
-    key = f"page.{name}.{pages}.{st.query_params.to_dict()}"
-    number = st.pagination(pages, key=key) if pages > 1 else 1
-    return table.iloc[(number - 1) * size : number * size]
 
 
 def _shown_state(row: Row) -> str:

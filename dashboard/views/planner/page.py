@@ -62,15 +62,17 @@ def render() -> None:
 
 
 def _wants_track() -> bool:
-    def switch() -> None:
-        if not st.session_state["planner.track"]:
-            for name in (*TRACK_KEYS, "by"):
-                links.set_parameter(name, None)
+    """The address alone says so, which lets Back turn the switch too."""
 
-    if not audit().version():
+    def switch() -> None:
+        view = {k: v for k, v in st.query_params.items() if k not in (*TRACK_KEYS, "by")}
+        if st.session_state["planner.track"]:
+            view |= picker.default_track(cached(picker.track_names))
+        st.query_params.from_dict(view)
+
+    if not (audit().version() and cached(Audit.has_tracks)):
         return False
-    if any(key in st.query_params for key in TRACK_KEYS):
-        st.session_state["planner.track"] = True
+    st.session_state["planner.track"] = bool(links.parameters(*TRACK_KEYS))
     return st.toggle("Use a track's own history", key="planner.track", on_change=switch)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
 from covaudit.periods import Period
 from covaudit.text.states import period_words
@@ -28,6 +29,7 @@ class DateRange:
     track: ChosenTrack
     first: date
     last: date
+    zero_width: bool | None = None  # whether splits count such rows; None if there are none
 
     @property
     def words(self) -> str:
@@ -46,6 +48,9 @@ class DateRange:
         """`session.cached` for this track in these days."""
         options = {"where": self.track.where, "since": self.first, "until": self.last} | options
         return session.cached(action, *arguments, **options)
+
+    def cells(self, key: str, **options: Any) -> pd.DataFrame:
+        return self.cached(Audit.judged_cells, key, zero_width=bool(self.zero_width), **options)
 
 
 def days_in(periods: int, period: Period) -> int:

@@ -19,7 +19,7 @@ from ... import links, picker, session, widgets, words
 from ...picker import ChosenTrack
 from ...widgets import KeyFigure
 from ...words import badge
-from . import row_tables, slices, suggestion
+from . import context, row_tables, slices, suggestion
 from .date_range import DateRange, days_in, pick_range
 
 _HISTORY_PERIODS = 180
@@ -38,6 +38,7 @@ def render() -> None:
     state = badge(status["state"], stale=status["stale"])
     past = f"As it stood on {day_words(times.day_number(day))}: " if day else ""
     words.headline(track.name, " ", state, detail=past + status["reason"])
+    context.alerts(track, status, day)
     with words.errors_shown():
         suggestion.advise(track, status, day)
     days = pick_range(track, status["as_of"], day)
@@ -45,6 +46,8 @@ def render() -> None:
     if total.empty:
         raise InputError(f"This track has no forecast {days.words}. Choose other days.")
     _key_figures(track, status, total.iloc[0])
+    if total["excluded"].iloc[0]:
+        context.exclusions(days, total.iloc[0])
     if (row_days := days.for_rows) != days:
         words.notice(
             "These days hold too many rows to show at once. The band, coverage by width, the map "
@@ -57,7 +60,7 @@ def render() -> None:
     else:
         _band(track, rows, alerts)
     _rolling(days, status, alerts)
-    slices.render(days)
+    slices.render(days, total.iloc[0])
     with words.errors_shown():
         suggestion.render(days, status, day)
     row_tables.render(row_days, rows)

@@ -1,5 +1,7 @@
 """A track's worst episodes, and the rows behind its figures."""
 
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 
@@ -12,6 +14,7 @@ from ... import links, session, widgets, words
 from .date_range import DateRange
 
 _MOST_LISTED = 2000
+_DIGITS = 9
 _MISSES = ("above", "below", "miss")
 _OUTCOMES = ("misses", "above", "below", "hit", "pending", "missing", "late", "excluded")
 
@@ -32,9 +35,10 @@ def _episodes(days: DateRange) -> None:
     header = ["From", "To", "Targets", "Misses", "Above", "Farthest outside", "Outside in all"]
     header = header[:4] if track.sets else header
     time_length, lines = 16 if track.period.sub_daily else 10, []
+    view = track.where | links.parameters("day", "zero")
     for episode in episodes.to_dict("records"):
         first, last = (episode[end][:time_length].replace("T", " ") for end in ("first", "last"))
-        link = links.link(first, "track", track.where | {"since": first[:10], "until": last[:10]})
+        link = links.link(first, "track", view | {"since": first[:10], "until": last[:10]})
         counts = [f"{episode[name] or 0:,}" for name in ("targets", "misses", "above")]
         sizes = [amount(episode[name], track.unit) for name in ("largest", "size")]
         lines.append([link, last, *counts, *sizes][: len(header)])
@@ -50,7 +54,7 @@ def _rows(days: DateRange, rows: pd.DataFrame) -> None:
         outcome = links.select_box("Outcome", "outcome", outcomes, placeholder="Any", width=170)
         key = links.select_box("Where", "key", keys, placeholder="Anywhere", width=170)
         if key:
-            values = [value for value in days.cached(Audit.judged_cells, key)["value"] if value]
+            values = list(filter(None, replace(days, zero_width=True).cells(key)["value"]))
             if value := links.select_box("Is", f"is.{key}", values, placeholder="Any", width=170):
                 rows = session.audit().rows(
                     where=track.where | {key: value}, since=days.first, until=days.last
@@ -67,4 +71,15 @@ def _rows(days: DateRange, rows: pd.DataFrame) -> None:
     words.aside(summary)
     listed = rows.tail(_MOST_LISTED)[::-1].drop(columns=[*TRACK_KEYS, "target_time"])
     listed["issued_at"] = listed["issued_at"].dt.tz_convert(times.zone(track.zone))
-    widgets.table(listed.dropna(axis="columns", how="all"), exact=True)
+    widgets.table(_readable(listed.dropna(axis="columns", how="all")), exact=True)
+
+
+def _readable(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the noise of 3042.1000000000004, unless a miss would then look like a hit."""
+    numbers = rows.select_dtypes("float")
+    short = numbers.map(lambda v: v if abs(v) >= 10**_DIGITS else float(f"{v:.{_DIGITS}g}"))
+    if "actual" in short:
+        bounds = short.filter(regex="^(served_)?(lower|upper)$")
+        hidden = rows["outcome"].isin(_MISSES) & bounds.eq(short["actual"], axis=0).any(axis=1)
+        short = short.mask(hidden, numbers, axis=0)
+    return rows.assign(**{str(name): column for name, column in short.items()})

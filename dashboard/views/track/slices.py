@@ -1,7 +1,9 @@
 """Where a track fails: by hour, group, lead time and width, and the map of its misses."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -9,8 +11,8 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.charts import coverage as coverage_charts
 from covaudit.charts import rows as row_charts
-from covaudit.text.conditional import cells_words
-from covaudit.text.numbers import percent
+from covaudit.text.conditional import cells_words, zero_width_words
+from covaudit.text.numbers import counted, percent
 
 from ... import links, session, widgets, words
 from ...widgets import KeyFigure
@@ -23,14 +25,19 @@ _MOST_LINES = 20
 Panel = Callable[[], None]
 
 
-def render(days: DateRange) -> None:
+def render(days: DateRange, total: Any) -> None:
+    """`total` is the track's row of `coverage`."""
     track = days.track
-    by_hour = days.cached(Audit.judged_cells, "hour")
+    if total["zero_width"]:
+        label = f"Count the {counted(total['zero_width'], 'zero-width row')} in these splits"
+        days = replace(days, zero_width=links.switch(label, "zero"))
+    by_hour = days.cells("hour")
     hours = partial(_cells, days, by_hour, "hour", "hour of day", axis=f"Hour ({track.clock})")
     optional = {"lead time": _lead_times(days)}
     if not track.sets and not track.one_sided:
-        optional["width"] = _widths(days.for_rows)
-    panels = [hours if len(by_hour) > 1 else None, _groups(days), *optional.values()]
+        optional["width"] = _widths(replace(days.for_rows, zero_width=None))
+    has_hours = len(by_hour) > 1 or bool(total["zero_width"] and track.period.sub_daily)
+    panels = [hours if has_hours else None, _groups(days), *optional.values()]
     _in_pairs([panel for panel in panels if panel])
     constant = [name for name, panel in optional.items() if not panel]
     if constant and not by_hour.empty:
@@ -38,7 +45,7 @@ def render(days: DateRange) -> None:
         lately = f" since {days.for_rows.first}" if is_cut else ""
         only = " and one ".join(constant)
         words.aside(f"There is only one {only}{lately} to split coverage by.")
-    if len(by_hour) > 1:
+    if has_hours:
         cells = days.for_rows.cached(Audit.coverage, ["day", "hour"])
         title, detail = "Misses by day and hour", f"Hours are {track.clock}."
         widgets.section_with_download(title, detail, cells, f"{track.name} by day and hour")
@@ -47,7 +54,7 @@ def render(days: DateRange) -> None:
 
 def render_sets(days: DateRange) -> None:
     """What takes the place of the band for prediction sets."""
-    by_class, by_size = (days.cached(Audit.judged_cells, key) for key in _SET_GROUPS)
+    by_class, by_size = (days.cells(key) for key in _SET_GROUPS)
     if not by_size.empty:
         classes = partial(_cells, days, by_class.sort_values("picp_active"), "class", "true class")
         sizes = partial(_cells, days, by_size, "set_size", "set size", axis="Classes in the set")
@@ -66,9 +73,11 @@ def _cells(days: DateRange, cells: pd.DataFrame, key: str, title: str, *, axis: 
     """Without a title for its `axis`, each value gets a line, and only the lowest are drawn."""
     title = f"Coverage by {title}"
     if cells.empty:
-        words.section(title, detail="Nothing is scored in these days.")
+        words.section(title, detail="No row counts in these days.")
         return
     detail, drawn = cells_words(cells, key), cells
+    if days.zero_width is False and key not in ("horizon", "width_bin"):
+        detail += zero_width_words(cells, replace(days, zero_width=True).cells(key), key)
     if not axis and len(cells) > _MOST_LINES:
         drawn = cells.sort_values(["picp_high", "value"]).head(_MOST_LINES)
         detail += f" The lowest {_MOST_LINES} of {len(cells):,} are drawn."
@@ -82,7 +91,7 @@ def _groups(days: DateRange) -> Panel | None:
     """Opens on the group whose worst value is most clearly low."""
     keys = session.cached(Audit.groups)
     keys = [key for key in keys if not (days.track.sets and key in _SET_GROUPS)]
-    cells_by_key = {key: days.cached(Audit.judged_cells, key) for key in keys[:_MOST_GROUPS_TRIED]}
+    cells_by_key = {key: days.cells(key) for key in keys[:_MOST_GROUPS_TRIED]}
     # A group with a value for every row, such as a hub's dates, splits nothing.
     varied = [key for key, cells in cells_by_key.items() if 1 < len(cells) < cells["n"].sum()]
     options = sorted(varied, key=lambda key: cells_by_key[key]["picp_high"].min())
@@ -93,7 +102,7 @@ def _groups(days: DateRange) -> Panel | None:
         if len(options) > 1:
             key = str(links.select_box("Group", "by", options, default=key, width=220))
         with drawing:
-            _cells(days, days.cached(Audit.judged_cells, key).sort_values("picp_active"), key, key)
+            _cells(days, days.cells(key).sort_values("picp_active"), key, key)
 
     return panel if options else None
 
@@ -101,7 +110,7 @@ def _groups(days: DateRange) -> Panel | None:
 def _lead_times(days: DateRange) -> Panel | None:
     """The same series, model and level at its other horizons."""
     other_horizons = {key: value for key, value in days.track.where.items() if key != "horizon"}
-    cells = days.cached(Audit.judged_cells, "horizon", where=other_horizons)
+    cells = days.cells("horizon", where=other_horizons)
     if len(cells) < 2:
         return None
     short = cells["value"].str.len().max() <= 4
@@ -109,7 +118,7 @@ def _lead_times(days: DateRange) -> Panel | None:
 
 
 def _widths(days: DateRange) -> Panel | None:
-    cells = days.cached(Audit.judged_cells, "width_bin")
+    cells = days.cells("width_bin")
     cells = cells[cells["value"] != "0"]  # crossed bounds, which are counted above
     # Rounding alone spreads a band of fixed width over several fifths.
     if not cells["mpiw"].max() > 1.02 * cells["mpiw"].min():

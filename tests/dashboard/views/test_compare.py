@@ -63,3 +63,16 @@ def test_a_rival_with_infinite_bands_is_not_passed_over(open_page, sqlite_audit)
     sqlite_audit.ingest(hourly_log(1, model="open", lower=float("-inf"), upper=float("inf")))
     text = text_of(open_page(sqlite_audit.store.path, "compare"))
     assert "tight is the only model with a WIS" in text
+
+
+@pytest.mark.parametrize("targets", ["common", "own"])
+def test_infinite_bands_on_the_hard_hours_do_not_win(open_page, sqlite_audit, targets):
+    sqlite_audit.ingest(hourly_log(1, model="honest", misses=[3, 4]))
+    hedged = hourly_log(1, model="hedger", misses=[3, 4]).astype({"lower": float, "upper": float})
+    hedged.loc[[3, 4], ["lower", "upper"]] = float("-inf"), float("inf")
+    sqlite_audit.ingest(hedged)
+    text = text_of(open_page(sqlite_audit.store.path, "compare", targets=targets))
+    assert "honest is the only model with a WIS" in text
+    assert "hedger is not ranked: 2 of its 24 forecasts have an infinite band" in text
+    assert "hedger 100.0% 24 ∞ ∞" in text
+    assert sqlite_audit.compare(common=True).dropna(subset="wis")["model"].tolist() == ["honest"]

@@ -104,3 +104,13 @@ def test_a_group_of_thousands_of_values_tells_its_limits(open_page, audit):
     app = open_page(audit.store.path, group="customer=0")
     assert len(labelled(app.selectbox, "Group (first 1,000 of 2,500)").options) == 1000
     assert "Only the first 500 values" in text_of(app)
+
+
+def test_a_group_filter_says_that_the_figures_are_whole_tracks(open_page, demo_store):
+    assert "those of the whole track" in text_of(open_page(demo_store, group="weather=hot"))
+
+
+def test_the_page_number_is_in_the_address(open_page, audit):
+    audit.ingest(pd.concat(recent_log(2, series=f"site {n}") for n in range(23)))
+    for page, listed in (("1", 20), ("2", 3), ("99", 3), ("x", 20)):
+        assert f"{listed} of 23 tracks" in text_of(open_page(audit.store.path, page=page))

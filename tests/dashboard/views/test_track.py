@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from logs import hourly_log
-from pages import text_of
+from pages import labelled, text_of
+from timelines import BROKEN, HEALTHY, live, log_of
+
+from covaudit.actors import Actor
 
 
 def test_the_evening_failure_is_named_under_a_good_average(open_page, demo_store):
@@ -91,3 +94,60 @@ def test_too_many_rows_are_cut_to_the_newest_days_and_said_so(open_page, sqlite_
     assert "too many" not in text_of(
         open_page(sqlite_audit.store.path, "track", until="2024-01-03")
     )
+
+
+def test_misses_of_zero_width_rows_are_named_and_can_be_counted_by_hour(open_page, sqlite_audit):
+    log = hourly_log(10)
+    log.loc[log["target_time"].dt.hour >= 22, ["lower", "upper", "actual"]] = 0
+    log.loc[[22, 46, 70, 94], "actual"] = 1
+    sqlite_audit.ingest(log)
+    app = open_page(sqlite_audit.store.path, "track")
+    assert "Left out: 20 zero-width rows with 4 misses, 4 of them at 22:00-23:00" in text_of(app)
+    assert "at 22:00-23:00: 60.0% of 10" in text_of(app.toggle[0].set_value(True).run())
+    assert len(sqlite_audit.judged_cells("hour", zero_width=True)) == 24
+
+
+def test_the_lowest_cell_is_named_even_if_it_may_be_chance(open_page, sqlite_audit):
+    log = hourly_log(misses=range(0, 24, 4), weather=["hot"] * 24 + ["mild"] * 216)
+    sqlite_audit.ingest(log, group="weather")
+    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    assert "Lowest where weather=hot: 75.0% of 24, against 90%, which may be chance (95%" in text
+
+
+def test_float_noise_is_rounded_away_but_never_into_a_hit(open_page, sqlite_audit):
+    noisy = 3042.1000000000004
+    log = hourly_log(1, lower=3000.0, upper=noisy).assign(actual=3020.0)
+    log.loc[0, ["upper", "actual"]] = 3042.1, 3042.100001
+    sqlite_audit.ingest(log)
+    rows = open_page(sqlite_audit.store.path, "track").dataframe[0].value
+    assert set(rows["upper"]) == {3042.1}
+    assert set(rows["actual"]) == {3020, 3042.100001}
+
+
+def test_an_episodes_link_and_another_model_keep_the_days(open_page, sqlite_audit):
+    for model in ("a", "b"):
+        sqlite_audit.ingest(hourly_log(model=model, misses=[40, 41]))
+    days = {"day": "2024-01-08", "since": "2024-01-02", "until": "2024-01-05"}
+    app = open_page(sqlite_audit.store.path, "track", model="a", **days)
+    markup = "".join(element.proto.body for element in app.get("html"))
+    assert "day=2024-01-08&amp;since=2024-01-02&amp;until=2024-01-02" in markup
+    labelled(app.selectbox, "Model").select("b").run()
+    assert [str(box.value) for box in app.date_input] == ["2024-01-02", "2024-01-05", "2024-01-08"]
+    app = open_page(sqlite_audit.store.path, "planner", model="a", tolerance="3%")
+    labelled(app.selectbox, "Model").select("b").run()
+    assert labelled(app.text_input, "Tolerance").value == "3%"
+
+
+def test_its_alert_who_is_on_it_and_its_exclusions_are_shown(open_page, sqlite_audit):
+    live(sqlite_audit, log_of((30, HEALTHY), (5, BROKEN)), 0, 35)
+    assert "Nobody is on it yet" in text_of(open_page(sqlite_audit.store.path, "track"))
+    sqlite_audit.acting_as(Actor("ana")).acknowledge(1, note="retraining")
+    whole = sqlite_audit.coverage().iloc[0]
+    day = sqlite_audit.tracks()["last_day"].iloc[0]
+    sqlite_audit.exclude(since=day, until=day, reason="meter swap")
+    app = open_page(sqlite_audit.store.path, "track", last="all")
+    text = text_of(app)
+    assert "ana is on it: retraining" in text
+    assert any('href="./alerts?alert=1"' in element.proto.body for element in app.get("html"))
+    assert f"Without exclusions, coverage in this range is {whole['picp']:.1%} of 840" in text
+    assert ": meter swap" in text
