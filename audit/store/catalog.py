@@ -89,8 +89,8 @@ class Track(NamedTuple):
     step: int = 0  # periods between targets; 0 with a single one
     hours: int = 0  # one bit for each local hour that it has forecast
     weekends: bool = False
-    schedule: str = ""  # see series/schedule.py
-    retirements: str = "[]"  # see series/retirement.py
+    schedule: str = ""  # see schedules.py
+    retirements: str = "[]"  # see retirements.py
 
     @property
     def one_sided(self) -> bool:
