@@ -26,17 +26,17 @@ def run() -> None:
     links.enter(current.title)
     with words.errors_shown():
         session.act_as(signin.current_actor(session.shared_audit().settings))
-        has_tracks, simulated = session.cached(_contents)
-        if not has_tracks and current.title not in _WITHOUT_DATA:
-            st.switch_page(links.page("data"))
         # One container, so that a message coming or going does not redraw what is under it.
         with st.container(gap=None):
             script = (_FOLDER / "links.js").read_text(encoding="utf-8")
             st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
-            if simulated:
-                draw(tag("span", "Simulated data", kind="badge demo", tone=AMBER))
             words.show_message()
             forms.perform_clicked(current.title)
+        has_tracks, simulated = session.cached(_contents)
+        if not has_tracks and current.title not in _WITHOUT_DATA:
+            st.switch_page(links.page("data"))
+        if simulated:
+            draw(tag("span", "Simulated data", kind="badge demo", tone=AMBER))
         current.run()
     release_memory()
 

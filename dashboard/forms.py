@@ -193,9 +193,8 @@ class Form:
         turn, subjects = desk.turns[form], self._subjects
         drawn = hashlib.sha256(repr((text, turn, desk.version, subjects)).encode()).hexdigest()
         key = f"{form}.{drawn[:16]}"
-        desk.offers[key] = _Offer(
-            form, turn, desk.version, subjects, self._boxes, label, act, ask, asked
-        )
+        seen = asked.version if asked else desk.version
+        desk.offers[key] = _Offer(form, turn, seen, subjects, self._boxes, label, act, ask, asked)
         hint = f"This takes the {self._role.name.lower()} role." if self.disabled else None
         st.form_submit_button(
             text, hint, desk.click, (key, form, turn), key=key, disabled=self.disabled, **look

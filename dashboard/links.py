@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import partial
 from importlib import import_module
 from typing import Any
 from urllib.parse import urlencode
@@ -88,15 +89,16 @@ def _bind(parameter: str, value: object) -> dict[str, Any]:
     """Streamlit's own binding drops a value that it does not know, and shows another view."""
     key = f"address.{parameter}"
     st.session_state[key] = value
+    return {"key": key, "on_change": partial(_write, parameter, key)}
 
-    def on_change() -> None:
-        stale = {parameter} if parameter in PAGE_NUMBERS else {parameter, *PAGE_NUMBERS}
-        kept = {k: st.query_params.get_all(k) for k in st.query_params if k not in stale}
-        chosen = st.session_state[key]
-        given = {parameter: chosen if isinstance(chosen, list) else str(chosen)} if chosen else {}
-        st.query_params.from_dict(kept | given)  # at once, so that one Back undoes it
 
-    return {"key": key, "on_change": on_change}
+def _write(parameter: str, key: str) -> None:
+    """Puts a box's value in the address. Any box but a page number goes back to the first page."""
+    stale = {parameter} if parameter in PAGE_NUMBERS else {parameter, *PAGE_NUMBERS}
+    kept = {name: st.query_params.get_all(name) for name in st.query_params if name not in stale}
+    chosen = st.session_state[key]
+    given = {parameter: chosen if isinstance(chosen, list) else str(chosen)} if chosen else {}
+    st.query_params.from_dict(kept | given)
 
 
 def select_box(
@@ -146,11 +148,12 @@ def switch(label: str, parameter: str) -> bool:
 
 
 def paged(table: pd.DataFrame, size: int, parameter: str) -> pd.DataFrame:
-    """The rows of the page that `?parameter=` numbers. Any other box goes back to the first."""
+    """The rows of the page that `?parameter=` numbers."""
     pages, text = -(-len(table) // size), st.query_params.get(parameter, "")
     number = min(int(text[:9]), pages) or 1 if text.isdecimal() else 1
     if pages > 1:
-        st.pagination(pages, **_bind(parameter, number))
+        key = f"address.{parameter}.{number}"
+        st.pagination(pages, default=number, key=key, on_change=partial(_write, parameter, key))
     return table.iloc[(number - 1) * size : number * size]
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
-from decimal import Decimal
 from typing import NamedTuple
 
 import pandas as pd
@@ -59,7 +58,7 @@ def table(
         if name in ("id", "line") or not pd.api.types.is_any_real_numeric_dtype(shown[name]):
             columns[name] = st.column_config.Column(label)
             continue
-        number_format = "plain" if exact else "localized"
+        number_format = "%g" if exact else "localized"  # "plain" adds float noise of its own
         if name == "level" or is_share(name):
             shown[name] = shown[name] * 100
             number_format = "%g%%" if name == "level" else "%.1f%%"
@@ -70,8 +69,7 @@ def table(
 
 def _full_width(numbers: "pd.Series[float]", label: str) -> int:
     """In pixels. The grid sizes a column by some of its rows, and cuts a longer number's front."""
-    texts = (format(Decimal(str(number)), "f") for number in numbers.dropna().unique())
-    return 24 + 8 * max(map(len, [label, *texts]))
+    return 32 + 8 * max(len(str(text)) for text in (label, *numbers.dropna().unique()))
 
 
 def utc_minutes(stamps: "pd.Series[str]") -> "pd.Series[str]":

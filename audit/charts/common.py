@@ -55,15 +55,16 @@ def target_rule(level: float, *, channel: str = "y") -> alt.Chart:
     return rule.encode(tooltip=alt.Tooltip("target:Q", title="Target", format="~%"), **encoding)
 
 
-def top_legend(**options: Any) -> alt.Legend:
-    """In two columns on a phone, where one line of entries would leave no room for the plot."""
-    layout: dict[str, Any] = {"columns": _on_phones(2, 5), "labelLimit": _on_phones(140, 260)}
+def top_legend(*, beside_names: bool = False, **options: Any) -> alt.Legend:
+    """On a phone it has two columns, or one if a `name_axis` takes part of the width."""
+    columns = _on_phones(1 if beside_names else 2, 5)
+    layout: dict[str, Any] = {"columns": columns, "labelLimit": _on_phones(140, 260)}
     return alt.Legend(orient="top", title=None, offset=8, **layout | options)
 
 
-def name_axis(longest: int = 320, **options: Any) -> alt.Axis:
+def name_axis(longest: int = 320, on_phones: int = 130, **options: Any) -> alt.Axis:
     """An axis of names, which are cut at so many pixels, and sooner on a phone."""
-    return alt.Axis(labelLimit=_on_phones(130, longest), labelOverlap=False, **options)
+    return alt.Axis(labelLimit=_on_phones(on_phones, longest), labelOverlap=False, **options)
 
 
 def _on_phones(narrow: int, wide: int) -> Any:

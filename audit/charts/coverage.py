@@ -7,7 +7,17 @@ import pandas as pd
 
 from ..metrics.conditional import CONSISTENT, LOW, OVER, UNDER
 from ..text.numbers import percent
-from .common import Chart, clock, share_axis, target_rule, time_axis, tips, title_text, top_legend
+from .common import (
+    Chart,
+    clock,
+    name_axis,
+    share_axis,
+    target_rule,
+    time_axis,
+    tips,
+    title_text,
+    top_legend,
+)
 from .palette import AMBER, BLUE, GREY, INK, VERMILION
 
 HEIGHT = 270
@@ -117,14 +127,13 @@ def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
     share_channel, ends = (alt.X, alt.X2) if horizontal else (alt.Y, alt.Y2)
     scale, axis = alt.Scale(zero=False, padding=10, nice=False), alt.Axis(format="~%", tickCount=5)
     coverage = share_channel("picp_active:Q", title="Coverage", scale=scale, axis=axis)
-    labels = alt.Axis(
-        labelAngle=0, labelLimit=170, labelOverlap=not horizontal, labelBaseline="middle"
-    )
+    upright = alt.Axis(labelAngle=0, labelOverlap=True, labelBaseline="middle")
+    labels = name_axis(170, on_phones=80) if horizontal else upright
     plain = alt.Chart(shown).encode(
         label_channel("value:N", sort=order, title=title or None, axis=labels),
         tooltip=[*tips(value="For"), *_COVERAGE_TIPS, alt.Tooltip("verdict:N")],
     )
-    legend = top_legend(symbolOpacity=1)
+    legend = top_legend(beside_names=horizontal, symbolOpacity=1)
     colour = alt.Color("verdict:N", scale=alt.Scale(domain=verdicts, range=colours), legend=legend)
     shape = alt.Shape("verdict:N", scale=alt.Scale(domain=verdicts, range=shapes), legend=legend)
     base = plain.encode(colour)

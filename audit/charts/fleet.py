@@ -49,7 +49,7 @@ def heatmap(daily: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) ->
         time_axis(),
         alt.X2("end:T"),
         alt.Y("line:O", title=None, axis=names, scale=order),
-        alt.Color("gap:N", scale=scale_of(_GAPS), legend=top_legend()),
+        alt.Color("gap:N", scale=scale_of(_GAPS), legend=top_legend(beside_names=True)),
         tooltip=tips(name="Track", day="Day") + figures,
     )
 

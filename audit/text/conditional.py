@@ -16,7 +16,8 @@ def cells_words(cells: pd.DataFrame, key: str) -> str:
     under = ranked[ranked["verdict"] == UNDER]
     parts = []
     if lowest["verdict"] != UNDER:
-        parts.append(f"Lowest {_location(ranked[:1], key)}: {_figure(lowest)}, {_doubt(lowest)}.")
+        doubt = _doubt(lowest, among=len(cells))
+        parts.append(f"Lowest {_location(ranked[:1], key)}: {_figure(lowest)}, {doubt}.")
         if lowest["verdict"] != LOW and len(low := others[others["verdict"] == LOW][:1]):
             parts.append(f"Low {_location(low, key)}: {_figure(low.iloc[0])}.")
     if len(under):
@@ -60,10 +61,11 @@ def _figure(cell: Any) -> str:
     return f"{percent(cell['picp_active'])} of {cell['n_active']:,}"
 
 
-def _doubt(cell: Any) -> str:
+def _doubt(cell: Any, among: int) -> str:
     target = level_words(cell["level"])
     if cell["picp_active"] >= cell["level"]:
         return f"which meets the target of {target}"
     interval = f"95% interval {percent(cell['picp_low'])} to {percent(cell['picp_high'])}"
-    doubt = "on too few days to be sure" if cell["verdict"] == LOW else "which may be chance"
+    chance = f"which for the lowest of {among:,} may be chance"
+    doubt = "on too few days to be sure" if cell["verdict"] == LOW else chance
     return f"against {target}, {doubt} ({interval})"

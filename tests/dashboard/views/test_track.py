@@ -111,7 +111,9 @@ def test_the_lowest_cell_is_named_even_if_it_may_be_chance(open_page, sqlite_aud
     log = hourly_log(misses=range(0, 24, 4), weather=["hot"] * 24 + ["mild"] * 216)
     sqlite_audit.ingest(log, group="weather")
     text = text_of(open_page(sqlite_audit.store.path, "track"))
-    assert "Lowest where weather=hot: 75.0% of 24, against 90%, which may be chance (95%" in text
+    assert (
+        "Lowest where weather=hot: 75.0% of 24, against 90%, which for the lowest of 2 may" in text
+    )
 
 
 def test_float_noise_is_rounded_away_but_never_into_a_hit(open_page, sqlite_audit):
