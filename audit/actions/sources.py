@@ -1,14 +1,17 @@
 """Pulling from the `[[sources]]` of the settings."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..actors import Role
-from ..errors import CovauditError, InputError
+from ..errors import CovauditError, InputError, NoStoreError, UnreachableError
 from ..ingest.loading.result import LoadResult, Progress
+from ..store import in_place, synced
+from ..store.catalog import Catalog
 from .base import Actions
 
 if TYPE_CHECKING:
@@ -29,7 +32,7 @@ class Pulled:
         """The error, starting with the source's name. One about its rows does so already."""
         if self.error is None or str(self.error).startswith(f"{self.name}: "):
             return self.error
-        return type(self.error)(f"{self.name}: {self.error}")
+        return self.error.about(self.name, ": ")
 
 
 def pull_sources(
@@ -46,7 +49,26 @@ def pull_sources(
             pulls.append(Pulled(name, _sync(actions, entries[name], progress)))
         except CovauditError as error:
             pulls.append(Pulled(name, error=error))
+    # Afterwards, since a later source may have made the store.
+    for pull in pulls:
+        with suppress(NoStoreError, UnreachableError):  # the pulls' own errors then say so
+            _note_outcome(actions, pull)
     return pulls
+
+
+def _note_outcome(actions: Actions, pull: Pulled) -> None:
+    """A source that is away is no refusal: its rows can still come, and staleness tells of it."""
+    from ..ingest.faults import Feed
+
+    store, feed = actions.store, Feed.of_source(pull.name)
+    if pull.error is None:
+        feed.note_acceptance(store)
+    elif isinstance(pull.error, InputError):
+        with store.read() as connection:
+            catalog = Catalog.read(connection)
+            series = synced.last_sync(connection, pull.name).series_ids
+            series += [item.id for item in in_place.series_of(catalog, pull.name)]
+        feed.note_refusal(store, pull.error, actions.now(), series)
 
 
 def _sync(actions: Actions, entry: "SourceSettings", progress: Progress) -> LoadResult | None:
@@ -83,6 +105,18 @@ class SourceActions(Actions):
             f"This needs rows that are audited in place in the source {name!r}, which the settings "
             "do not have. Give --config, or add it to [[sources]] with in_place = true."
         )
+
+    def note_post(self, route: str, outcome: LoadResult | CovauditError) -> None:
+        """Keep what a POST rejected, doubted or refused, for the next check to alert on."""
+        from ..ingest.faults import Feed
+
+        self._require(Role.OPERATOR, "load data")
+        feed = Feed(f"{route} by {self.actor.name}", is_synced=False)
+        if isinstance(outcome, CovauditError):
+            feed.note_refusal(self.store, outcome, self.now())
+        elif len(outcome.rejected) or outcome.findings:
+            with self.store.write() as connection:
+                feed.note_load(connection, outcome)
 
     def sync(self, *names: str) -> pd.DataFrame:
         """Pull what is new from the named sources, or from all. A failure is in `error`."""

@@ -54,6 +54,7 @@ class ListedAlert(NamedTuple):
     note: str | None
     pool: str | None
     track_id: int | None
+    rows: str | None  # the first of those that a load rejected or doubted, one to a line
 
 
 class SilenceRow(NamedTuple):

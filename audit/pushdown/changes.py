@@ -11,9 +11,11 @@ import pandas as pd
 
 from .. import times
 from ..errors import InputError
+from ..ingest.parsed import Finding
 from ..store.in_place import ALL_DAYS, Days, SyncState
 from ..times import DAY, HOUR
 from .dialects import INTEGER, STAMPS
+from .rewrites import bounds_by_day, bounds_columns, rewrites
 from .sql import double
 from .table import InPlaceTable, Key
 
@@ -31,6 +33,7 @@ class SourceChanges:
     forecasts: Counter[int]  # by local day
     forced: Days | None  # these count as changed, whatever their checksums
     new_settings: bool
+    rewrites: list[Finding]
 
     @property
     def from_scratch(self) -> bool:
@@ -66,6 +69,7 @@ def find_changes(
     days = ALL_DAYS if new_settings else days
     keys, hours = _hourly_checksums(table, "TRUE" if days == ALL_DAYS else table.on_days(days))
     digests, forecasts = _by_day(table, hours)
+    bounds = bounds_by_day(table, hours)
     spellings = [list(key) for key in keys]
     extremes = hours.dropna(subset="hour").filter(regex="^(min|max)_")
     stamps = [int(extremes.min().min()), int(extremes.max().max())] if len(extremes) else []
@@ -73,6 +77,7 @@ def find_changes(
         scanned = range(days[0], days[1] + 1)
         others = (day for day in last.digests if day == NO_DAY or int(day) not in scanned)
         digests = {day: last.digests[day] for day in others} | digests
+        bounds = {day: text for day, text in last.bounds.items() if day in digests} | bounds
         spellings = [*last.shares, *(new for new in spellings if new not in last.shares)]
         stamps += last.reach
     elif last.digests and not digests:
@@ -84,6 +89,7 @@ def find_changes(
         last,
         definition=definition,
         digests=digests,
+        bounds=bounds,
         shares=[spelling for level in table.levels(spellings).values() for spelling in level],
         reach=[min(stamps, default=0), max(stamps, default=0)],
     )
@@ -91,7 +97,9 @@ def find_changes(
     wanted = {int(day) for day in changed - {NO_DAY}}
     if forced or new_settings:
         wanted.update(forecasts)
-    return SourceChanges(state, changed, wanted, forecasts, days if forced else None, new_settings)
+    rewritten = [] if new_settings else rewrites(last.bounds, bounds)
+    forced_days = days if forced else None
+    return SourceChanges(state, changed, wanted, forecasts, forced_days, new_settings, rewritten)
 
 
 def digest(value: object) -> str:
@@ -113,12 +121,14 @@ def _hourly_checksums(table: InPlaceTable, condition: str) -> tuple[list[Key], p
     offsets = times.offsets(np.arange(0, 100 * 365, 90) * DAY, table.zone)
     length = HOUR // 4 if (offsets % HOUR).any() else HOUR
     keys = [*map(table.label, table.level_columns), f"floor(({table.start}) / {double(length)})"]
-    selected = [*keys, "count(*)", table.dialect.checksum(kinds), *extremes.values()]
+    aggregates = {"checksum": table.dialect.checksum(kinds), **bounds_columns(table)}
+    selected = [*keys, "count(*)", *aggregates.values(), *extremes.values()]
+    dtypes = dict.fromkeys(aggregates, object) | dict.fromkeys(extremes, float)
     positions = ", ".join(str(place + 1) for place in range(len(keys)))
     return table.fetch(
         f"SELECT {', '.join(selected)} FROM {table.rows} WHERE {condition} GROUP BY {positions}",
         len(table.level_columns),
-        {"hour": float, "rows": "int64", "checksum": object, **dict.fromkeys(extremes, float)},
+        {"hour": float, "rows": "int64", **dtypes},
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 
 import pandas as pd
@@ -11,9 +10,9 @@ import sqlalchemy as sa
 
 from ..actors import Actor
 from ..errors import InputError
+from ..ingest.faults import Feed
 from ..ingest.loading.result import LoadResult, Progress
 from ..ingest.loading.spill import spill_file
-from ..ingest.readers.header import require
 from ..ingest.sources import naming
 from ..ingest.sql.sync import definition_of, open_database
 from ..settings.load_options import LoadOptions
@@ -23,7 +22,7 @@ from ..store.catalog import QUANTILE, Catalog
 from ..store.engine import Store
 from ..store.in_place import ALL_DAYS, Days, SyncState
 from ..store.spans import Spans
-from ..times import DAY, parse_duration
+from ..times import DAY
 from .cells import MixedHorizonsError
 from .changes import SourceChanges, digest, find_changes
 from .dialects import DIALECTS
@@ -63,7 +62,8 @@ class InPlace:
             # Rows that had changed are left for the next sync to record as a load.
             state, changed = refresh.changes.state, refresh.changes.changed
             digests = state.digests | dict.fromkeys(changed, "")
-            in_place.sources.save(connection, [replace(state, digests=digests)])
+            bounds = in_place.last_sync(connection, state.name).bounds
+            in_place.sources.save(connection, [replace(state, digests=digests, bounds=bounds)])
 
         with naming(self._title):
             self._last_sync(connection)
@@ -124,13 +124,10 @@ class InPlace:
         """With a trusted watermark, only the days from its earliest new row on are looked at."""
         entry, days = self._entry, forced or ALL_DAYS
         if entry.watermark and not (forced or entry.verify):
-            column = table.column(require(entry.watermark, table.mapping.header, "watermark"))
-            edge = table.edge(column, timedelta(seconds=parse_duration(entry.overlap)))
-            if last.edge and last.definition == self._definition:
-                stamp = table.connection.exec_driver_sql(
-                    f"SELECT min({table.seconds(table.target_column)}) FROM {table.rows} "
-                    f"WHERE {column} >= {last.edge} OR {column} IS NULL"
-                ).scalar()
+            start, edge = table.edges(entry.watermark, entry.overlap, last.edge)
+            if start is not None and last.definition == self._definition:
+                earliest = f"min({table.seconds(table.target_column)})"
+                [[[stamp]]] = table.since(earliest, entry.watermark, start)
                 if stamp is None:
                     return None
                 days = int(table.local_days([stamp])[0]), ALL_DAYS[1]
@@ -151,7 +148,7 @@ class InPlace:
         loads.finish(connection, load, rejected, actor=actor)
         in_place.sources.save(connection, [replace(state, loads=[*state.loads, load.id])])
         reading = refresh.queries.table.reading
-        return LoadResult(
+        result = LoadResult(
             load=load,
             reading=replace(reading, notes=[*reading.notes, refresh.changes.note()]),
             skipped=0,
@@ -163,7 +160,10 @@ class InPlace:
             actuals=0,
             first_day=min(days, default=None),
             last_day=max(days, default=None),
+            findings=refresh.changes.rewrites,
         )
+        Feed.of_source(state.name).note_load(connection, result)
+        return result
 
     @contextmanager
     def _table(self) -> Iterator[InPlaceTable]:

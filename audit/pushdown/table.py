@@ -19,7 +19,7 @@ from ..ingest.parsing.forecasts import row_levels
 from ..ingest.parsing.timestamps import EARLIEST, LATEST, DateOrder
 from ..ingest.readers.batches import RawBatch, from_values
 from ..ingest.sql.connection import fetched
-from ..ingest.sql.watermark import SourceTable
+from ..ingest.sql.table import SourceTable
 from ..periods import Period
 from ..settings.load_options import LoadOptions
 from ..store.in_place import Days

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, create_model, model
 
 from ..errors import InputError
 from ..times import DAY, parse_duration
-from .load_options import Interface, LoadOptions
+from .load_options import Interface, LoadOption, LoadOptions
 from .section import Section, Variable
 
 
@@ -29,9 +29,18 @@ def _columns(given: object) -> object:
     return given
 
 
+def _listed(given: object) -> object:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _is_list(option: LoadOption) -> bool:
+    return option.is_repeatable and not option.is_mapping
+
+
 Constant = Annotated[str | int | float, BeforeValidator(_constant)]
+Constants = Annotated[tuple[Constant, ...], BeforeValidator(_listed)]
 _FIELDS: dict[str, Any] = {
-    option.name: (option.annotation, option.default)
+    option.name: (Constants if _is_list(option) else option.annotation, option.default)
     for option in LoadOptions.offered(Interface.SOURCES)
 }
 _WithLoadOptions = create_model("_WithLoadOptions", __base__=Section, **_FIELDS)

@@ -36,7 +36,8 @@ class SyncState:
     digests: dict[str, str] = field(default_factory=dict)  # of each local day's rows
     shares: list[list[Any]] = field(default_factory=list)  # each spelling of a level and quantiles
     reach: list[int] = field(default_factory=list)  # its earliest and latest stamp of any kind
-    edge: str | None = None  # of the watermark, as a SQL literal
+    edge: str | None = None  # of the watermark
+    bounds: dict[str, str] = field(default_factory=dict)  # by day: see pushdown/rewrites.py
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from covaudit.actions.audit import Audit
 from covaudit.actions.loads import LoadResult, load_table
-from covaudit.errors import InputError
+from covaudit.errors import ForbiddenError, InputError
 from covaudit.pairs import pairs
 from covaudit.settings.load_options import Interface, LoadOption, LoadOptions
 from covaudit.text.export import records
@@ -133,13 +133,18 @@ def _load(audit: Audit, token: Token, kind: str, body: bytes, query: Any) -> Loa
         if result.actuals:
             token.require(ACTUALS)
 
-    options = LoadOptions.parse(**declared(query))
-    name = f"POST {kind}"
-    if NO_ROWS.fullmatch(body):  # a client with nothing new, unlike a file that came out empty
-        return LoadAnswer(source=name)
-    result = audit.acting_as(token.actor).load_upload(
-        body, name, options, dry_run=query.dry_run, check=keep_to_scope
-    )
+    audit, name = audit.acting_as(token.actor), f"POST {kind}"
+    try:
+        options = LoadOptions.parse(**declared(query))
+        if NO_ROWS.fullmatch(body):  # a client with nothing new, unlike a file that came out empty
+            return LoadAnswer(source=name)
+        result = audit.load_upload(body, name, options, dry_run=query.dry_run, check=keep_to_scope)
+    except (InputError, ForbiddenError) as refusal:
+        if not query.dry_run:  # a service seldom reads its answers
+            audit.note_post(name, refusal)
+        raise
+    if not query.dry_run:
+        audit.note_post(name, result)
     (counts,) = records(load_table([result], dry_run=query.dry_run))
     rejections = records(result.rejected.head(_SHOWN_REJECTIONS))
     return LoadAnswer.model_validate(counts | {"rejections": rejections})

@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 from machine import free_port
 from reading import UserDatabase
+from synced_tables import counts
 
 from covaudit.actions.audit import Audit
-from covaudit.ingest.sql import sync as pulls
+from covaudit.ingest.sql.fingerprints import Fingerprinter
 
 CREATE = (
     "CREATE TABLE log (id integer, target_time text, lower real, upper real, actual real, "
@@ -46,12 +47,6 @@ def syncing(database, clock):
         audit.close()
 
 
-def counts(audit):
-    [pulled] = audit.sync().to_dict("records")
-    assert not pulled["error"], pulled["error"]
-    return pulled["loaded"], pulled["duplicate"], pulled["rejected"]
-
-
 def actuals(audit):
     return audit.rows().actual.fillna(-1).tolist()
 
@@ -63,14 +58,19 @@ def test_nothing_new_records_no_load(syncing, entry):
     assert len(audit.loads()) == 1
 
 
-def test_only_rows_near_the_watermark_are_read(syncing, database, monkeypatch):
-    audit = syncing(watermark="updated_at")
+@pytest.mark.parametrize(
+    ("entry", "fetched"),
+    [({}, [4, 5, 6]), ({"watermark": "updated_at", "verify": False}, [3, 4, 5, 6])],
+)
+def test_only_changed_targets_are_fetched(syncing, database, monkeypatch, entry, fetched):
+    database.run(*(row(day, "01 10:00:00") for day in range(10, 20)))
+    audit = syncing(**entry)
     audit.sync()
     database.run(row(4, "09 10:00:00"), row(5, "09 09:30:00"), row(6, "10 10:00:00"))
-    read, unseen = [], pulls.Pull._unseen
-    monkeypatch.setattr(pulls.Pull, "_unseen", lambda self, v: read.extend(v[0]) or unseen(self, v))
+    read, of = [], Fingerprinter.of
+    monkeypatch.setattr(Fingerprinter, "of", lambda self, v: read.extend(v[0]) or of(self, v))
     assert counts(audit) == (3, 0, 0)
-    assert sorted(read) == [3, 4, 5, 6]
+    assert sorted(read) == fetched
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_row_committed_far_under_the_watermark(syncing, database):
     assert actuals(audit) == [2, -1, -1, 2, 7]
 
 
-def test_undo_rewinds_the_watermark(syncing, database, store_url):
+def test_the_rows_of_an_undone_sync_come_again(syncing, database, store_url):
     audit = syncing(store_url, watermark="updated_at", verify=False)
     audit.sync()
     for day in (4, 5):
@@ -106,7 +106,7 @@ def test_undo_rewinds_the_watermark(syncing, database, store_url):
         audit.sync()
     audit.undo(2)
     assert len(audit.rows().dropna(subset="lower")) == 4
-    assert counts(audit) == (1, 2, 0)
+    assert counts(audit) == (1, 0, 0)
     assert counts(audit) == (0, 0, 0)
     audit.undo(1)
     audit.sync()
@@ -154,7 +154,7 @@ def test_a_changed_quantile_row_keeps_its_partner(database, entry):
     with Audit() as audit:
         audit.sync()
         database.run("UPDATE q SET y = 2 WHERE id = 4")
-        assert counts(audit) == (1, 1, 0)
+        assert counts(audit) == (1, 0, 0)
         assert audit.coverage()[["level", "n"]].to_numpy().tolist() == [[0.8, 1]]
 
 

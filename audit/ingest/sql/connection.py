@@ -2,44 +2,32 @@
 
 import os
 import re
-import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import compress
-from pathlib import Path
+from datetime import UTC, datetime
+from itertools import count
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import sqlalchemy as sa
-from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
+from sqlalchemy.exc import SQLAlchemyError
 
-from ...array_types import Bools
 from ...errors import InputError, UnreachableError
 from ...store.engine import read_url
+from ..loading.spill import Spill, spill_file
 from ..readers.batches import RawBatch, RawTable, batch_rows, check_width, from_values
 from ..readers.header import listing
+from .backends import backend_of, create_engine
 
 Values = list[list[Any]]  # a batch by column, as the driver gave it
-RowFilter = Callable[[Values], Bools]
+Statement = str | sa.TextClause
 
 _READ_ONLY_QUERY = re.compile(
     r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with|values|table)\b", re.I | re.S
 )
-_INSTALL = {
-    "postgresql": "pip install 'covaudit[postgres]'",
-    "trino": "pip install 'covaudit[trino]'",
-}
-_CONNECT_SECONDS = 10
-_BEGIN_READ_ONLY = {
-    "postgresql": [
-        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY",
-        "SET LOCAL TIME ZONE 'UTC'",
-    ],
-    "mysql": ["START TRANSACTION READ ONLY"],
-    "mariadb": ["START TRANSACTION READ ONLY"],
-    "sqlite": ["BEGIN"],
-}
 
 
 class Database:
@@ -78,26 +66,11 @@ class Database:
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         return text.partition("\n")[0].rstrip(".")
 
-    def _engine(self) -> sa.Engine:
-        url, backend = self._url, self.backend
-        settings: dict[str, Any] = {}
-        if backend == "sqlite":
-            uri = Path((url.database or "").removeprefix("file:")).absolute().as_uri()
-            settings["creator"] = lambda: sqlite3.connect(f"{uri}?mode=ro", 30, uri=True)
-            url = sa.make_url("sqlite://")
-        try:
-            if backend == "postgresql" and url.get_driver_name().startswith("psycopg"):
-                url = url.set(query={"connect_timeout": str(_CONNECT_SECONDS), **url.query})
-            return sa.create_engine(url, poolclass=sa.NullPool, **settings)
-        except (ImportError, NoSuchModuleError):
-            cure = _INSTALL.get(backend, f"SQLAlchemy's driver for {backend}")
-            raise InputError(f"needs a driver that is not installed. Get it with {cure}.") from None
-
     @contextmanager
     def connected(self) -> Iterator[sa.Connection]:
         """One transaction, which is never committed."""
         try:
-            connection = self._engine().connect()
+            connection = create_engine(self._url).connect()
         except InputError:
             raise
         except Exception as error:  # drivers raise their own kinds, some with the password in them
@@ -107,7 +80,7 @@ class Database:
             with connection:
                 # Without parameters, drivers leave % and : in a user's SQL alone.
                 connection.execution_options(no_parameters=True)
-                for statement in _BEGIN_READ_ONLY.get(connection.dialect.name, ()):
+                for statement in backend_of(connection).begin:
                     connection.exec_driver_sql(statement)
                 yield connection
         except failures as error:
@@ -146,8 +119,31 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[RawTable]:
-        with self.connected() as database, read_query(database, self.select(database)) as table:
-            yield table
+        """All the rows. The query runs once, however often they are looked at.
+
+        MySQL's drivers would drop the rest of a result, and say nothing, at a second query.
+        """
+        with (
+            self.connected() as connection,
+            spill_file() as spill,
+            _run(connection, self.select(connection)) as result,
+        ):
+            header, unread = list(result.keys()), _batches(connection, result)
+            check_width(len(header))
+            kept: list[Callable[[], list[Any]]] = []
+
+            def batches() -> Iterator[RawBatch]:
+                line = 1
+                for place in count():
+                    if place == len(kept):
+                        if (values := next(unread, None)) is None:
+                            return
+                        kept.append(set_aside(values, spill))
+                    columns = kept[place]()
+                    yield RawBatch(columns, np.arange(line, line + len(columns[0])))
+                    line += len(columns[0])
+
+            yield RawTable(header, batches)
 
 
 def quoted_name(connection: sa.Connection, name: str) -> str:
@@ -155,55 +151,43 @@ def quoted_name(connection: sa.Connection, name: str) -> str:
     return quoted.replace("%%", "%") if "format" in connection.dialect.paramstyle else quoted
 
 
-@contextmanager
-def read_query(
-    connection: sa.Connection, query: str, keep: RowFilter | None = None
-) -> Iterator[RawTable]:
-    """A query's result. `keep` chooses the rows to load.
-
-    Reading it again, as for the order of dates, runs the query again and gives all its rows.
-    """
-
-    def batches() -> Iterator[RawBatch]:
-        is_first, line = bool(unread), 1
-        for values in _batches(unread.pop()) if is_first else fetched(connection, query):
-            lines = np.arange(line, line + len(values[0]))
-            line += len(lines)
-            if keep and is_first:
-                kept = keep(values)
-                flags = kept.tolist()
-                values, lines = [list(compress(column, flags)) for column in values], lines[kept]
-            if len(lines):
-                yield RawBatch(list(map(from_values, values)), lines)
-
-    with _run(connection, query) as result:
-        header, unread = list(result.keys()), [result]
-        check_width(len(header))
-        yield RawTable(header, batches)
+def set_aside(values: Values, spill: Spill) -> Callable[[], list[Any]]:
+    """Returns the function that brings the batch back, as Arrow columns."""
+    columns = map(pd.arrays.ArrowExtensionArray, map(from_values, values))
+    recall = spill.keep(pd.DataFrame(dict(enumerate(columns)), copy=False))
+    return lambda: [pa.array(column) for _, column in recall().items()]
 
 
-def fetched(connection: sa.Connection, query: str) -> Iterator[Values]:
-    """A query's result in batches."""
-    with _run(connection, query) as result:
-        yield from _batches(result)
+def fetched(connection: sa.Connection, statement: Statement) -> Iterator[Values]:
+    """A query's result in batches. Read it to its end before the connection is used again."""
+    with _run(connection, statement) as result:
+        yield from _batches(connection, result)
 
 
-def _run(connection: sa.Connection, query: str) -> sa.CursorResult[Any]:
-    return connection.exec_driver_sql(query, execution_options={"stream_results": True})
+def _run(connection: sa.Connection, statement: Statement) -> sa.CursorResult[Any]:
+    streamed = {"stream_results": True}
+    if isinstance(statement, str):
+        return connection.exec_driver_sql(statement, execution_options=streamed)
+    return connection.execute(statement, execution_options=streamed)
 
 
-def _batches(result: sa.CursorResult[Any]) -> Iterator[Values]:
+def _batches(connection: sa.Connection, result: sa.CursorResult[Any]) -> Iterator[Values]:
     """Fetches few rows at a time, or the garbage collector takes most of the time."""
-    width = len(result.keys())
+    width, utc_type = len(result.keys()), backend_of(connection).bare_utc_type
+    in_utc = [bool(utc_type) and column[1] == utc_type for column in result.cursor.description]
     values: Values = [[] for _ in range(width)]
     while rows := result.fetchmany(500):
-        for column, cells in zip(values, zip(*rows, strict=True), strict=True):
-            column += cells
+        for column, cells, is_utc in zip(values, zip(*rows, strict=True), in_utc, strict=True):
+            column += _marked_utc(cells) if is_utc else cells
         if len(values[0]) >= batch_rows(width) // 2:
             yield values
             values = [[] for _ in range(width)]
     if width and values[0]:
         yield values
+
+
+def _marked_utc(cells: Sequence[Any]) -> list[Any]:
+    return [cell.replace(tzinfo=UTC) if isinstance(cell, datetime) else cell for cell in cells]
 
 
 def _parse_url(text: str) -> sa.URL:

@@ -1,41 +1,42 @@
 """One pull from a live table: the rows that are new or changed since the last one.
 
-The watermark narrows what is read, and fingerprints of the rows read last time drop what is
-unchanged. Totals of the rows under the watermark catch what it should have shown and did not.
+1. scan (scan.py): find the targets whose rows may have changed, and read those rows
+2. compare (fingerprints.py): tell which of them are new, changed, or have lost their actual
+3. load those (changed_rows.py), and in the same transaction remember what the table held
 """
 
 import hashlib
 import json
-import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
-from datetime import timedelta
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from ...actors import Actor
-from ...array_types import Array, Bools
 from ...settings.load_options import LoadOptions
 from ...settings.routes import from_environment
 from ...settings.sources import SourceSettings
-from ...store import watermarks
+from ...store import bulk, events, load_faults, loads, synced
 from ...store.catalog import Catalog
 from ...store.engine import Store
-from ...store.watermarks import Watermark
-from ...times import parse_duration
+from ...store.synced import SyncedSource
+from ..faults import Feed
 from ..loading.pipeline import load_sources
 from ..loading.result import LoadResult, Progress
-from ..readers.batches import RawTable
-from ..readers.header import require
-from ..sources import result_source
-from .connection import Database, RowFilter, Values, fetched, read_query
-from .watermark import SourceTable
+from ..loading.spill import Spill, spill_file
+from ..sources import naming
+from .changed_rows import ChangedRows
+from .connection import Database
+from .fingerprints import NO_ROWS, compare
+from .scan import NO_TARGETS, scan
+from .table import SourceTable
 
-_FINGERPRINT = np.dtype("<u8")
+_ROWS_PER_PAGE = 20_000
+# After one of these, a row that was rejected may be fit.
+_RETRY_AFTER = ("load.undone", "series.")
 # A stored format: never add to it.
 _ALWAYS_DIGESTED = (
     *("map", "set", "group", "timezone", "utc", "unit", "period", "stamps", "forecast_stamps"),
@@ -43,8 +44,8 @@ _ALWAYS_DIGESTED = (
 )
 
 
-class _NothingNewError(Exception):
-    """Ends a pull before it becomes a load."""
+class _OvertakenError(Exception):
+    """Another sync finished meanwhile, and may have read newer values than this one did."""
 
 
 def open_database(entry: SourceSettings) -> Database:
@@ -75,104 +76,127 @@ def definition_of(entry: SourceSettings, database: Database) -> str:
 def sync_source(
     store: Store, entry: SourceSettings, *, actor: Actor, now: Callable[[], int], progress: Progress
 ) -> LoadResult | None:
-    """Load what is new in a source, and record how far it was read. None if nothing is new."""
+    """Load what is new in a source. None if nothing is."""
+    with spill_file() as spill:
+        pull = _Pull(store, entry, spill, progress)
 
-    def record(connection: sa.Connection, _: Catalog, result: LoadResult) -> None:
-        # A sync that finished meanwhile may have read newer values than this one did.
-        if watermarks.position(connection, entry.name) != (newest_load, last):
-            raise _NothingNewError
-        watermarks.record(connection, entry.name, result.load.id, pull.watermark)
+        def remember(connection: sa.Connection, _: Catalog, result: LoadResult) -> None:
+            pull.remember(connection, result)
 
-    options, newest_load, last = entry.options, None, None
-    if store.exists():
-        with store.read() as connection:
-            newest_load, last = watermarks.position(connection, entry.name)
-    pull = Pull(entry, options, last)
-    try:
-        return load_sources(
-            store, [pull.source], options, actor=actor, now=now, progress=progress, after=record
-        )[0]
-    except _NothingNewError:
-        return None
-
-
-class Pull:
-    """One reading of a source. Once `source` is read to its end, `watermark` is the next one."""
-
-    def __init__(self, entry: SourceSettings, options: LoadOptions, last: Watermark | None) -> None:
-        self._entry, self._options = entry, options
-        self._database = open_database(entry)
-        definition = definition_of(entry, self._database)
-        self._last = last if last and last.definition == definition else Watermark(definition)
-        self._seen = np.frombuffer(self._last.seen or b"", _FINGERPRINT)
-        self._fingerprints_read: list[Array] = []
-        self._new_rows = 0
-        self.watermark = self._last
-        name = f"{entry.name}: {self._database.name}"
-        self.source = result_source(name, self._changed_rows(), options, may_be_empty=True)
-
-    @contextmanager
-    def _changed_rows(self) -> Iterator[RawTable]:
-        with self._database.connected() as connection:
-            query = self._database.select(connection)
-            table = SourceTable(connection, query, self._options)
-            self.source.reading.changes_only = self._last.seen is not None
-            if self._entry.watermark and not self._last.unreliable:
-                query = self._narrowed(table, self._entry.watermark) or query
-            if self.watermark.unreliable:
-                self.source.reading.notes.append(
-                    f"Rows have changed without a rise in {self._entry.watermark}, so every sync "
-                    "reads all of them. For a quicker one, name a column that rises with "
-                    "each change."
-                )
-            with read_query(connection, query, self._filter(table, query)) as rows:
-                yield rows
-        if not self._new_rows:
-            raise _NothingNewError
-        seen = np.sort(np.concatenate(self._fingerprints_read)).astype(_FINGERPRINT, copy=False)
-        self.watermark = replace(self.watermark, seen=seen.tobytes())
-
-    def _narrowed(self, table: SourceTable, name: str) -> str | None:
-        """The query for the rows from the last edge on, unless those under it have changed."""
-        last, verify = self._last, self._entry.verify
-        column = table.column(require(name, table.mapping.header, "watermark"))
-        edge = table.edge(column, timedelta(seconds=parse_duration(self._entry.overlap)))
-        totals = table.totals(column, edge) if edge and verify else []
-        self.watermark = Watermark(last.definition, edge, totals)
-        if last.edge and verify and last.totals:
-            current = totals if edge == last.edge else table.totals(column, last.edge)
-            # Fewer rows are usual: a row that is changed moves up, and old ones are deleted.
-            added = int(current[0]) > int(last.totals[0])
-            edited = current[0] == last.totals[0] and not _same_totals(current, last.totals)
-            if added or edited:
-                self.watermark = replace(self.watermark, unreliable=edited)
-                self.source.reading.changes_only = False
-                return None
-        return table.since(column, last.edge) if last.edge else None
-
-    def _filter(self, table: SourceTable, query: str) -> RowFilter:
-        if not len(self._seen) or table.long_form_target is None:
-            return self._unseen
-        # A quantile is paired with its partner, changed or not, so whole targets are kept.
-        position, changed = table.long_form_target, set[Any]()
-        for values in fetched(table.connection, query):
-            changed.update(values[position][row] for row in np.flatnonzero(self._unseen(values)))
-        return lambda values: np.array([target in changed for target in values[position]], bool)
-
-    def _unseen(self, values: Values) -> Bools:
-        """Which rows the last sync did not read as they are now. Notes their fingerprints."""
-        texts = np.array(list(map(repr, zip(*values, strict=True))), object)
-        fingerprints = pd.util.hash_array(texts, categorize=False)
-        self._fingerprints_read.append(fingerprints)
-        unseen = np.ones(len(fingerprints), bool)
-        if len(self._seen):
-            nearest = self._seen.take(np.searchsorted(self._seen, fingerprints), mode="clip")
-            unseen = nearest != fingerprints
-        self._new_rows += int(unseen.sum())
-        return unseen
+        try:
+            if pull.rows["sent"].any():
+                sources, options = [pull.changed.source], entry.options
+                return load_sources(
+                    store, sources, options, actor=actor, now=now, progress=progress, after=remember
+                )[0]
+            if pull.is_worth_remembering:
+                with store.write() as connection:
+                    pull.remember(connection, None)
+        except _OvertakenError:
+            pass
+    return None
 
 
-def _same_totals(totals: list[str], others: list[str]) -> bool:
-    """A parallel sum differs in its last digits from one run to the next."""
-    pairs = zip(totals, others, strict=False)
-    return all(a == b or math.isclose(float(a), float(b), rel_tol=1e-13) for a, b in pairs)
+class _Pull:
+    """One reading of a source. Its connection is closed before the store is written."""
+
+    def __init__(
+        self, store: Store, entry: SourceSettings, spill: Spill, progress: Progress
+    ) -> None:
+        options, database = entry.options, open_database(entry)
+        self._feed, title = Feed.of_source(entry.name), f"{entry.name}: {database.name}"
+        last, undone = _starting_point(store, entry.name, definition_of(entry, database))
+        known = bulk.from_blob(last.targets).set_index("target") if last.targets else NO_TARGETS
+
+        progress(f"Reading {title}", None)
+        with naming(title), database.connected() as connection:
+            table = SourceTable(connection, database.select(connection), options)
+            found = scan(table, entry, known, last.edge, spill, whole=undone is not None)
+
+        # The newest page is read too, since new targets fill it up.
+        pages = known["page"][found.stale].tolist()
+        self._pages = sorted({*pages, last.lines // _ROWS_PER_PAGE})
+        paged = [NO_ROWS.assign(page=0)]
+        if last.lines and (len(found.rows) or pages):
+            with store.read() as connection:
+                paged += synced.read_pages(connection, entry.name, self._pages)
+        remembered = pd.concat(paged, ignore_index=True)
+        is_stale = remembered["target"].isin(found.stale)
+        self._before, self._others = remembered[is_stale], remembered[~is_stale]
+        comparison = compare(found.rows, self._before, last.lines, undone)
+
+        self._last, self.rows = last, comparison.rows
+        self._targets = _with_pages(known, found.stale, self.rows, found.checksums, last.lines)
+        self._next = replace(
+            last, revision=last.revision + 1, edge=found.edge, lines=comparison.lines
+        )
+        self.changed = ChangedRows(title, database, table, options, found, self.rows, last)
+        has_moved = found.edge != last.edge or not self._targets.equals(known)
+        self.is_worth_remembering = bool(last.revision) and (
+            comparison.differs or has_moved or undone is not None
+        )
+
+    def remember(self, connection: sa.Connection, result: LoadResult | None) -> None:
+        last, rows, state = self._last, self.rows, self._next
+        if synced.last_sync(connection, last.name).revision != last.revision:
+            raise _OvertakenError
+        newly_rejected = None
+        if result:
+            is_rejected = rows["line"].isin(result.rejected["line"])
+            is_first = is_rejected & (rows["rejected_in"] == 0)
+            newly_rejected = result.rejected[result.rejected["line"].isin(rows["line"][is_first])]
+            rejected_in = rows["rejected_in"].mask(rows["sent"] & ~is_rejected, 0)
+            rows = rows.assign(
+                load=rows["load"].mask(rows["sent"], result.load.id),
+                rejected_in=rejected_in.mask(is_first, result.load.id),
+            )
+            series_ids = sorted({*last.series_ids, *(series.id for series in result.series)})
+            state = replace(state, series_ids=series_ids, paired=sorted(self.changed.paired))
+        mended = _rejections(self._before) - _rejections(rows)
+        load_faults.recount(connection, self._feed.name, mended if last.lines else None)
+        if result:
+            self._feed.note_load(connection, result, newly_rejected)
+
+        rows = rows[NO_ROWS.columns].assign(page=self._targets["page"][rows["target"]].to_numpy())
+        old_pages = self._pages if last.lines else None
+        synced.replace_pages(connection, last.name, old_pages, pd.concat([self._others, rows]))
+        targets = bulk.to_blob(self._targets.reset_index())
+        synced.sources.save(connection, [replace(state, targets=targets)])
+
+
+def _starting_point(
+    store: Store, name: str, definition: str
+) -> tuple[SyncedSource, list[int] | None]:
+    """What the last sync left, as of the newest event; and the undone loads, if it must retry."""
+    if not store.exists():
+        return SyncedSource(name, definition), None
+    with store.read() as connection:
+        last, (seq, _) = synced.last_sync(connection, name), events.head(connection)
+        if last.definition != definition:
+            return SyncedSource(name, definition, last.revision, seq), None
+        if not list(events.read(connection, kinds=_RETRY_AFTER, after=last.seq)):
+            return replace(last, seq=seq), None
+        undone = [load.id for load in loads.read(connection) if load.undone_seq is not None]
+        return replace(last, seq=seq), undone
+
+
+def _with_pages(
+    known: pd.DataFrame,
+    stale: pd.Index,
+    rows: pd.DataFrame,
+    checksums: "pd.Series[int]",
+    lines: int,
+) -> pd.DataFrame:
+    """The targets after this sync. New ones, which are the ones that change, share a page."""
+    sizes = rows.groupby("target", sort=False).size()
+    added = sizes[~sizes.index.isin(known.index)]
+    pages = pd.concat([known["page"], (lines + added.cumsum() - added) // _ROWS_PER_PAGE])
+    pages = pages[pages.index.isin(sizes.index) | ~pages.index.isin(stale)]
+    sums = pd.concat([checksums, known["checksum"].drop(stale)])
+    sums = sums[~sums.index.duplicated()].reindex(pages.index, fill_value=0)
+    return pd.DataFrame({"checksum": sums, "page": pages})
+
+
+def _rejections(rows: pd.DataFrame) -> Counter[int]:
+    """How many of the rows each load was the first to reject."""
+    return Counter(rows["rejected_in"][np.asarray(rows["rejected_in"] > 0)].tolist())

@@ -1,0 +1,95 @@
+"""The changed rows of a live table, as a source for the loader."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ... import frames
+from ...array_types import Bools
+from ...levels import DIGITS
+from ...settings.load_options import LoadOptions
+from ...store.synced import SyncedSource
+from ..parsed import Chunk
+from ..readers.batches import RawBatch, RawTable
+from ..sources import result_source
+from .connection import Database
+from .scan import Scan
+from .table import SourceTable
+
+
+class ChangedRows:
+    """`rows` is a `Comparison`'s. Context rows are parsed and placed, but not loaded or counted."""
+
+    def __init__(
+        self,
+        title: str,
+        database: Database,
+        table: SourceTable,
+        options: LoadOptions,
+        scan: Scan,
+        rows: pd.DataFrame,
+        last: SyncedSource,
+    ) -> None:
+        self._database, self._scan, self._is_read = database, scan, False
+        self._rows = rows[rows["sent"] | rows["context"]].sort_values("position")
+        self._awaits_partners = table.mapping.has("quantile")
+        self.paired = set(last.paired)
+        raw = nullcontext(RawTable(table.header, self._batches))
+        source = result_source(title, raw, options, may_be_empty=True)
+        source.reading.changes_only = last.lines > 0
+        self._context = rows["line"][rows["context"]].to_numpy()
+        self.source = replace(source, chunks=self._chunks(source.chunks))
+
+    def _batches(self) -> Iterator[RawBatch]:
+        """A second look, as for the order of day and month, is at the whole table."""
+        if self._is_read:
+            with self._database.read() as table:
+                yield from table.batches()
+            return
+        self._is_read, start, positions = True, 0, self._rows["position"]
+        for size, recall in self._scan.batches:
+            first, stop = positions.searchsorted([start, start + size])
+            if first < stop:
+                chosen = self._rows[first:stop].sort_values("line")
+                places = chosen["position"].to_numpy() - start
+                yield RawBatch(
+                    [cells.take(places) for cells in recall()], chosen["line"].to_numpy()
+                )
+            start += size
+
+    def _chunks(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        uncounted = int(self._rows["sent"].sum())
+        withdrawing = self._rows["line"][self._rows["withdraws"]]
+        for chunk in chunks:
+            rows = min(chunk.rows, uncounted)
+            skipped = min(chunk.skipped, uncounted - rows)
+            uncounted -= rows + skipped
+            actuals = chunk.actuals
+            has_value = actuals["label"] != "" if "label" in actuals else actuals["actual"].notna()
+            actuals = frames.keep(actuals, has_value | actuals["line"].isin(withdrawing))
+            forecasts = frames.keep(chunk.forecasts, ~self._lacks_partner(chunk.forecasts))
+            actuals = frames.keep(actuals, ~actuals["line"].isin(self._context))
+            rejected = frames.keep(chunk.rejected, ~chunk.rejected["line"].isin(self._context))
+            lines = frames.only(forecasts, "line", "other_line")
+            forecasts = frames.keep(forecasts, ~lines.isin([*self._context, -1]).all(axis=1))
+            parts = {"forecasts": forecasts, "actuals": actuals, "rejected": rejected}
+            yield replace(chunk, rows=rows, skipped=skipped, **parts)
+
+    def _lacks_partner(self, forecasts: pd.DataFrame) -> Bools:
+        """In long form: lone quantiles that their model otherwise gives in pairs.
+
+        The partner is purged, or not yet committed. When it comes, this row is its context.
+        """
+        if "other_line" not in forecasts or forecasts.empty:
+            return np.zeros(len(forecasts), bool)
+        high, low = forecasts["upper_quantile"], forecasts["lower_quantile"]
+        quantile = high.where(high < 1, low)
+        tails = forecasts[["model"]].assign(tail=np.minimum(quantile, 1 - quantile).round(DIGITS))
+        codes, kinds = pd.MultiIndex.from_frame(tails).factorize()
+        names = np.array([f"{tail} {model}" for model, tail in kinds])
+        is_pair = forecasts["other_line"].to_numpy() >= 0
+        self.paired.update(names[np.unique(codes[is_pair])].tolist())
+        return ~is_pair & np.isin(names, [*self.paired])[codes] & self._awaits_partners

@@ -1,0 +1,203 @@
+"""Telling which rows of a table are new or changed, without a key and without keeping them.
+
+A row's cells are hashed in five parts:
+
+    target    the (first) column of its target time
+    subject   the rest of what identifies its actual: series and case
+    key       the rest of what identifies its forecast, such as the model and issue time
+    bounds    what it forecasts, and its groups
+    actual    its actual, and when that became known
+
+`id` is the table's own, if it has one. Rows with one target, subject and key are twins, as the two
+passes of autumn's repeated hour are. So each row keeps the `line` that it got when first seen.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...array_types import Array, Bools, Ints
+from ...settings.load_options import LoadOptions
+from ..mapping.column_mapping import ColumnMapping
+from ..parsing.numbers import BLANKS
+from .connection import Values
+
+_ROLES = {
+    "subject": ("series", "case"),
+    "key": (
+        *("model", "horizon", "issued_at", "sample"),
+        *("level", "quantile", "lower_quantile", "upper_quantile"),
+    ),
+    "actual": ("actual", "label", "known_at"),
+}
+_SAME_ACTUAL = ["target", "subject"]
+_TWINS = [*_SAME_ACTUAL, "key"]
+# What a row must share with an earlier twin to be that twin, from the best evidence to none.
+_EVIDENCE = (["id", "bounds", "actual"], ["id", "bounds"], ["id"], ["bounds"], [])
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|pk|seq|uuid|rowid))$|[a-z]I[dD]$")
+# Beside the fingerprints: the load that last took the row, the one that first rejected it, whether
+# it ever had an actual, and whether it is deleted and kept only as the place of a twin.
+_HISTORY = {"line": "int64", "load": "int32", "rejected_in": "int32", "had_actual": "bool"}
+_PARTS = dict.fromkeys(("subject", "key", "bounds", "actual"), "uint32")
+_DTYPES = {"target": "uint64", "id": "int64", **_PARTS, **_HISTORY, "gone": "bool"}
+NO_ROWS = pd.DataFrame({name: np.zeros(0, dtype) for name, dtype in _DTYPES.items()})
+
+
+def hash_cells(cells: Sequence[Any]) -> Array:
+    """The same for a cell whatever else is in its batch."""
+    objects, hashes = np.fromiter(cells, object, len(cells)), np.empty(len(cells), np.uint64)
+    is_number = np.fromiter(map({int, float}.__contains__, map(type, cells)), bool, len(cells))
+    hashes[is_number] = pd.util.hash_array(objects[is_number].astype(float))
+    texts = np.fromiter(map(str, objects[~is_number]), object)
+    hashes[~is_number] = pd.util.hash_array(texts, categorize=False)
+    return hashes
+
+
+class Fingerprinter:
+    """Columns that no role uses are left out, so that a touched `updated_at` is no change."""
+
+    def __init__(self, mapping: ColumnMapping, options: LoadOptions) -> None:
+        def places(*roles: str) -> list[int]:
+            names = (name for role in roles for name in mapping.columns.get(role, ()))
+            return [mapping.header.index(name) for name in names]
+
+        self._parts = {part: places(*roles) for part, roles in _ROLES.items()}
+        self._parts["subject"] += places("target_time")[1:]
+        self._parts["target"] = places("target_time")[:1]
+        taken = {place for part in self._parts.values() for place in part}
+        header, used = list(enumerate(mapping.header)), mapping.used
+        self._parts["bounds"] = [p for p, name in header if name in used and p not in taken]
+        ids = [(len(name), p) for p, name in header if name not in used and _ID_NAME.search(name)]
+        self._id = min(ids)[1] if ids else None
+        self._actual = places("actual", "label")
+        self._no_value: set[object] = {*BLANKS, *(code.lower() for code in options.missing)}
+        for code in options.missing:
+            with suppress(ValueError):
+                self._no_value.add(float(code))
+
+    def of(self, values: Values) -> pd.DataFrame:
+        """A batch's fingerprints, and whether each row's actual is `blank`."""
+        size, columns = len(values[0]), dict[str, Array]()
+        for part, places in self._parts.items():
+            hashes = np.zeros(size, np.uint64)
+            for count, place in enumerate(places):
+                hashes = (pd.util.hash_array(hashes) if count else 0) ^ hash_cells(values[place])
+            columns[part] = hashes.astype(_DTYPES[part])
+        columns["id"] = np.zeros(size, np.int64) if self._id is None else _ids(values[self._id])
+        columns["blank"] = np.zeros(size, bool)
+        for place in self._actual:
+            columns["blank"] |= np.fromiter(map(self._is_blank, values[place]), bool, size)
+        return pd.DataFrame(columns, copy=False)
+
+    def _is_blank(self, cell: Any) -> bool:
+        if isinstance(cell, str):
+            return cell.strip().lower() in self._no_value
+        return cell is None or cell != cell or (isinstance(cell, Number) and cell in self._no_value)
+
+
+def _ids(cells: Sequence[Any]) -> Array:
+    """Whole numbers stay as they are. Others have no order, and are hashed to negative ones."""
+    if all(type(cell) is int and 0 <= cell < 2**63 for cell in cells):
+        return np.array(cells, np.int64)
+    return (hash_cells(cells) | np.uint64(2**63)).view(np.int64)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The rows just read, and the deleted twins of those, against what was remembered.
+
+    `rows` has the columns of NO_ROWS, and these: its `position` among the rows read (a deleted
+    row has its twin's), whether it is `sent` to the loader or goes along as `context`, and
+    whether a blank there `withdraws` an actual.
+    """
+
+    rows: pd.DataFrame
+    lines: int  # how many rows the table has ever shown
+    differs: bool  # from what was remembered
+
+
+def compare(
+    read: pd.DataFrame, known: pd.DataFrame, lines: int, undone: Sequence[int] | None
+) -> Comparison:
+    """`known` is what was remembered of the targets that were read, all of whose rows were.
+
+    With `undone`, the rows of those loads are sent again, and so are all the rejected ones.
+    """
+    rows = read.take(np.argsort(read["id"].clip(lower=-1).to_numpy(), kind="stable"))
+    rows = rows.rename_axis("position").reset_index()
+    known = known.sort_values("line", ignore_index=True)
+    earlier = _earlier_selves(rows, known)
+    is_new = earlier < 0
+
+    def before(name: str) -> Array:
+        return np.append(known[name].to_numpy(), np.zeros(1, _DTYPES[name]))[earlier]
+
+    rows = rows.assign(**{name: before(name) for name in _HISTORY}, gone=False)
+    rows.loc[is_new, "line"] = np.arange(1, is_new.sum() + 1) + lines
+    is_undone = rows["load"].isin(undone or ())
+    other_actual = (rows["actual"] != before("actual")) | is_undone
+    changed = is_new | before("gone") | other_actual | (rows["bounds"] != before("bounds"))
+    rows["had_actual"] |= ~rows["blank"]
+    # With nothing remembered, any blank may be an actual that was withdrawn meanwhile.
+    rows["withdraws"] = (other_actual & rows["had_actual"]) | (not lines)
+    rows.loc[rows["rejected_in"].isin(undone or ()), "rejected_in"] = 0
+
+    is_left = ~np.isin(np.arange(len(known)), earlier)
+    deleted = known[is_left & ~known["gone"]]
+    of_actual, is_rejected = _hashed(rows, _SAME_ACTUAL), before("rejected_in") > 0
+    touched = of_actual.isin(pd.concat([of_actual[changed], _hashed(deleted, _SAME_ACTUAL)]))
+    is_retried = is_rejected & (touched | (undone is not None))
+    # Another row may still give an actual that one has lost, or have been why one was rejected.
+    judged_anew = (rows["withdraws"] & rows["blank"]) | is_retried
+    rows["sent"] = changed | of_actual.isin(of_actual[judged_anew])
+    rows["context"] = ~rows["sent"] & of_actual.isin(of_actual[rows["sent"]])
+    return Comparison(
+        pd.concat([rows, _deleted_twins(known[is_left], rows)], ignore_index=True),
+        lines + int(is_new.sum()),
+        bool(rows["sent"].any() or len(deleted)),
+    )
+
+
+def _hashed(rows: pd.DataFrame, columns: Sequence[str]) -> "pd.Series[int]":
+    return pd.util.hash_pandas_object(rows[list(columns)], index=False, categorize=False)
+
+
+def _earlier_selves(rows: pd.DataFrame, known: pd.DataFrame) -> Ints:
+    """Each row's position in `known`, or -1. Among twins that nothing tells apart, order does."""
+    found, is_free = np.full(len(rows), -1), np.ones(len(known), bool)
+    gone: Bools = known["gone"].to_numpy()
+    for evidence, eligible in [*((columns, ~gone) for columns in _EVIDENCE), ([], gone)]:
+        is_open = found < 0
+        if "actual" in evidence:  # two blanks are no evidence
+            is_open &= ~rows["blank"].to_numpy()
+        seeking, offered = np.flatnonzero(is_open), np.flatnonzero(is_free & eligible)
+        if len(seeking) and len(offered):
+            wanted, among = (
+                _numbered(_hashed(table.take(chosen), [*_TWINS, *evidence]))
+                for table, chosen in ((rows, seeking), (known, offered))
+            )
+            place = among.get_indexer(wanted)
+            found[seeking[place >= 0]] = offered[place[place >= 0]]
+            is_free[offered[place[place >= 0]]] = False
+    return found
+
+
+def _numbered(hashes: "pd.Series[int]") -> pd.Index:
+    """Unique, by adding to each hash how often it has occurred before."""
+    repeats = hashes.groupby(hashes, sort=False).cumcount()
+    return pd.Index(hashes.to_numpy() + repeats.to_numpy(np.uint64))
+
+
+def _deleted_twins(deleted: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """A copy of the twin that is left takes their place, so that it keeps its pass of the hour."""
+    twins = rows[rows["target"].isin(deleted["target"])].drop_duplicates(_TWINS)
+    twins = twins[[*_TWINS, "position"]].assign(context=twins["sent"] | twins["context"])
+    deleted = deleted[list(_DTYPES)].merge(twins, on=_TWINS)
+    flags = dict.fromkeys(("had_actual", "blank", "withdraws", "sent"), False)
+    return deleted.assign(**flags, gone=True, rejected_in=np.int32(0))
