@@ -25,7 +25,7 @@ def run() -> None:
     st.set_page_config(page_title=f"{current.title} · covaudit")
     links.enter(current.title)
     with words.errors_shown():
-        session.act_as(signin.current_actor(session.shared_audit().settings))
+        session.act_as(signin.current_actor(session.shared_audit()))
         # One container, so that a message coming or going does not redraw what is under it.
         with st.container(gap=None):
             script = (_FOLDER / "links.js").read_text(encoding="utf-8")

@@ -19,9 +19,9 @@ from covaudit.errors import CovauditError, InputError
 from covaudit.settings.access import is_loopback
 
 from .api.routes import routes
-from .guard import Guard, SigninRedirect
+from .guard import Guard
+from .oidc import SignIn, check_settings
 from .session import shared_audit
-from .signin import login_secrets
 from .theme import OPTIONS
 
 # These outrank any config.toml or STREAMLIT_ variable on the machine.
@@ -51,28 +51,24 @@ def serve(audit: Audit, host: str, port: int, *, open_browser: bool = False) -> 
             f"On {host or 'every address'}, anyone on the network could read and change the "
             "store. Configure sign-in under [access.oidc], or leave out --host."
         )
-    secrets = login_secrets(settings)
+    middleware = [Middleware(Guard, audit=audit)]
+    if provider := settings.access.oidc:
+        check_settings(settings, provider)
+        middleware.append(Middleware(SignIn, audit=audit, provider=provider))
     if audit.store.exists():
         audit.version()  # a store that cannot be used should stop the start, not each page
     with _listen(host, port) as listener:
         port = listener.getsockname()[1]
         address = {"server.address": host, "server.port": port}
         load_config_options({**OPTIONS, **SAFE_OPTIONS, **address})
-        app = st.App(
-            Path(__file__).with_name("app.py"),
-            secrets=secrets,
-            routes=routes(audit),
-            middleware=[
-                Middleware(Guard, settings=settings),
-                Middleware(SigninRedirect, address=settings.dashboard_url),
-            ],
-        )
+        script = Path(__file__).with_name("app.py")
+        app = st.App(script, routes=routes(audit), middleware=middleware)
         local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         print(f"Serving {audit.store.name} at {local} (Ctrl+C stops it).", file=sys.stderr)
-        if secrets:
+        if provider:
             print(f"People sign in at {settings.dashboard_url}.", file=sys.stderr)
         if open_browser:
-            _open_browser(settings.dashboard_url if secrets else local)
+            _open_browser(settings.dashboard_url if provider else local)
         # `App.run` is not used: it may move to another port and look up the public address.
         config = uvicorn.Config(
             app, log_level="warning", server_header=False, timeout_graceful_shutdown=5

@@ -38,7 +38,7 @@ def act_as(actor: Actor) -> None:
 def audit() -> Audit:
     """The store as this visitor may use it."""
     for_visitor: Audit = st.session_state["audit"]
-    signin.check_session(for_visitor.settings)  # fragments and callbacks do not pass the gate
+    signin.check_session(for_visitor)  # fragments and callbacks do not pass the gate
     return for_visitor
 
 

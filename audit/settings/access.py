@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from ipaddress import ip_address
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, StringConstraints, model_validator
@@ -12,7 +12,6 @@ from ..errors import InputError
 from .section import Section, Variable, WebAddress
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-_GROUP = "group:"
 
 
 def is_loopback(host: str | None) -> bool:
@@ -36,6 +35,7 @@ class Provider(Section):
     client_secret_env: Variable
     cookie_secret_env: Variable
     scope: Text = "openid email profile"
+    prompt: Literal["login", "consent", "select_account"] | None = None
     name_claim: Text = "email"
     groups_claim: Text = "groups"
     require_verified_email: bool = True
@@ -47,7 +47,11 @@ class Provider(Section):
             raise InputError("The issuer's address must start with https://.")
         return self
 
-    def name(self, claims: Mapping[str, Any]) -> str | None:
+    def subject(self, claims: Mapping[str, Any]) -> str:
+        """The id that never changes. Entra ID's `sub` is one that no administrator can look up."""
+        return str(claims["oid"] if {"oid", "tid"} <= claims.keys() else claims["sub"])
+
+    def verified_name(self, claims: Mapping[str, Any]) -> str | None:
         """The person's name, if the provider vouches for it."""
         # Some providers let anyone type any address into their profile.
         needs_proof = self.name_claim == "email" and self.require_verified_email
@@ -55,18 +59,45 @@ class Provider(Section):
             return None
         return str(claims.get(self.name_claim) or "") or None
 
-    def groups(self, claims: Mapping[str, Any]) -> list[Any]:
-        listed = claims.get(self.groups_claim)
-        return list(listed) if isinstance(listed, list | tuple) else [listed]
+    def name(self, claims: Mapping[str, Any]) -> str:
+        """For the screen and the event log. A name that anyone could take has the id beside it."""
+        claimed = claims.get("preferred_username") or claims.get("email") or claims.get("name")
+        return self.verified_name(claims) or f"{claimed or ''} [{self.subject(claims)}]".lstrip()
 
-    def signed_in(self, claims: Mapping[str, Any], now: float) -> bool:
-        """Sessions end, so that a person whom the provider has removed loses access."""
-        age = now - float(claims.get("iat", 0))
-        return bool(claims.get("is_logged_in")) and age < self.session_hours * 3600
+    def entries(self, claims: Mapping[str, Any]) -> set[str]:
+        """The `id:`, `group:` and `role:` entries that stand for this person."""
+        groups = _texts(claims, self.groups_claim)
+        # Keycloak writes paths: /operations is the group, and /east/operations another.
+        groups += [group.removeprefix("/") for group in groups]
+        roles = [
+            *_texts(claims, "roles"),
+            *_texts(claims, "realm_access", "roles"),
+            *_texts(claims, "resource_access", self.client_id, "roles"),
+        ]
+        held = {"id": [self.subject(claims)], "group": groups, "role": roles}
+        return {f"{kind}:{value}" for kind, values in held.items() for value in values}
+
+    def refusal(self, claims: Mapping[str, Any]) -> str:
+        """Why someone who has signed in has no role, and what would give them one."""
+        name = self.verified_name(claims)
+        words = f"{self.name(claims)} has no role here."
+        if name is None:
+            words += f" Your provider sent no verified {self.name_claim}, so that cannot give one."
+        if claims.get("hasgroups") or self.groups_claim in claims.get("_claim_names", ()):
+            words += " It left out your groups, since you are in too many; an app role would work."
+        entry = name or f"id:{self.subject(claims)}"
+        return f"{words} Ask whoever runs covaudit to list {entry} or your group under [access]."
+
+
+def _texts(claim: Any, *path: str) -> list[str]:
+    """The text or texts at that path in the claims."""
+    for key in path:
+        claim = claim.get(key) if isinstance(claim, Mapping) else None
+    return [one for one in (claim if isinstance(claim, list) else [claim]) if isinstance(one, str)]
 
 
 class Access(Section):
-    """A role lists names, `*@domain` for all of a mail domain, and `group:NAME`."""
+    """A role lists names, `*@domain` for a mail domain, `group:NAME`, `role:NAME` and `id:ID`."""
 
     oidc: Provider | None = None
     viewers: tuple[Text, ...] = ()
@@ -83,27 +114,25 @@ class Access(Section):
             raise InputError("Roles and hosts take effect only with sign-in. Add [access.oidc].")
         return self
 
-    def actor(self, claims: Mapping[str, Any], now: float) -> Actor | None:
-        """The signed-in person with their highest role. None for anyone else."""
-        if not self.oidc or not self.oidc.signed_in(claims, now):
+    def actor(self, claims: Mapping[str, Any]) -> Actor | None:
+        """The person with their highest role. None if they have none."""
+        if not self.oidc:
             return None
-        name, groups = self.oidc.name(claims), self.oidc.groups(claims)
-        if name is None:
-            return None
+        name, held = self.oidc.verified_name(claims), self.oidc.entries(claims)
         listed = {
             Role.APPROVER: self.approvers,
             Role.OPERATOR: self.operators,
             Role.VIEWER: self.viewers,
         }
         for role, entries in listed.items():
-            if any(_admits(entry, name, groups) for entry in entries):
-                return Actor(name, role, verified=True)
+            if any(_admits(entry, name, held) for entry in entries):
+                return Actor(self.oidc.name(claims), role, verified=True)
         return None
 
 
-def _admits(entry: str, name: str, groups: list[Any]) -> bool:
-    if entry.startswith(_GROUP):
-        return entry.removeprefix(_GROUP) in groups
+def _admits(entry: str, name: str | None, held: set[str]) -> bool:
+    if name is None or entry.startswith(("id:", "group:", "role:")):
+        return entry in held
     # Only addresses ignore case, and only in ASCII: the Kelvin sign must not pass for a "k".
     if "@" in entry and name.isascii():
         entry, name = entry.lower(), name.lower()

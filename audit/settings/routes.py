@@ -23,10 +23,10 @@ MessageType = Literal[
 ]
 
 
-def from_environment(variable: str) -> str:
+def from_environment(variable: str, command: str = "check") -> str:
     if value := os.environ.get(variable, "").strip():
         return value
-    raise InputError(f"{variable} is not set. Set it in the environment of `covaudit check`.")
+    raise InputError(f"{variable} is not set. Set it in the environment of `covaudit {command}`.")
 
 
 class Route(Section):

@@ -1,11 +1,12 @@
 """The guard in front of a stand-in that lets everyone in."""
 
 import pytest
-from serving import sign_in_settings
+from serving import SECRETS, sign_in_settings
 from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from covaudit.actions.audit import Audit
 from covaudit.dashboard.guard import Guard
 from covaudit.settings.file import Settings, read_settings
 
@@ -20,7 +21,9 @@ async def welcoming(scope, receive, send):
 
 
 def guarded(settings=None):
-    return TestClient(Guard(welcoming, settings or Settings()), "http://127.0.0.1:8501")
+    audit = Audit()
+    audit.settings = settings or Settings()
+    return TestClient(Guard(welcoming, audit), "http://127.0.0.1:8501")
 
 
 @pytest.mark.parametrize("host", ["localhost:8501", "LOCALHOST", "127.0.0.1:9000", "[::1]:8501"])
@@ -56,10 +59,9 @@ def test_a_public_name_is_answered_only_with_sign_in():
     assert client.get("/", headers={"Host": "other.example"}).status_code == 400
 
 
-@pytest.mark.parametrize(
-    "cookie", ["", '_streamlit_user={"is_logged_in":true}', "_streamlit_user=é"]
-)
-def test_downloads_and_uploads_need_a_signed_cookie(cookie):
+@pytest.mark.parametrize("cookie", ["", "covaudit_session=guess", "covaudit_session=é"])
+def test_downloads_and_uploads_need_a_session(cookie, monkeypatch):
+    monkeypatch.setenv("COOKIE_SECRET", SECRETS["COOKIE_SECRET"])
     client = guarded(read_settings(sign_in_settings()))
     headers = {"Cookie": cookie.encode("latin-1")}
     for path in ("/media/x.csv", "/%6dedia/x.csv", "/_stcore/upload_file/a/b", "/_stcore/metrics"):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import oidc
 import pytest
-from browser import served
+from browser import served, visit
 from drifting import load_log
 from machine import free_port
 from playwright.sync_api import expect
-from serving import ELSEWHERE, SECRETS, bearer, fill, sign_in_settings
+from serving import APPROVER_OID, ELSEWHERE, SECRETS, bearer, fill, sign_in_settings
 
 from covaudit.actions.audit import Audit
 
@@ -51,7 +51,7 @@ def visitor(browser, site):
         tab.goto(f"{site[0]}/{page}")
         if person:
             tab.get_by_role("button", name="Sign in").click()
-            tab.get_by_role("button", name=person).first.click()
+            tab.get_by_role("button", name=person, exact=True).first.click()
             tab.get_by_role("button", name="Sign out").wait_for()
         return tab
 
@@ -87,7 +87,7 @@ def test_a_stranger_sees_nothing(site, visitor, person, told):
     file = download_address(insider)
     assert [one.request.get(file).status for one in (insider, tab)] == [200, 403]
     upload = tab.request.put(f"{address}/_stcore/upload_file/session/file", data="rows")
-    assert (upload.status, upload.json()["error"][:7]) == (403, "Sign in")
+    assert (upload.status, told in upload.json()["error"]) == (403, True)
     assert tab.request.get(f"{address}/api/v1/status").status == 401
 
 
@@ -98,9 +98,8 @@ def test_a_viewer_sees_the_pages_and_can_act_on_nothing(site, visitor):
     for page, action in (("alerts", "Acknowledge"), ("recalibrate?series=north", "Approve")):
         tab.goto(f"{address}/{page}")
         expect(tab.get_by_role("button", name=action).first).to_be_disabled()
-    assert {cookie["secure"] for cookie in tab.context.cookies() if "user" in cookie["name"]} == {
-        True
-    }
+    (session,) = (one for one in tab.context.cookies() if one["name"] == "covaudit_session")
+    assert (session["secure"], session["httpOnly"], session["sameSite"]) == (True, True, "Lax")
 
 
 def test_each_role_does_its_part_and_the_log_names_the_person(site, visitor):
@@ -134,13 +133,63 @@ def test_each_role_does_its_part_and_the_log_names_the_person(site, visitor):
     ]
 
 
-def test_signing_out_ends_access(visitor):
+def test_signing_out_ends_the_session_in_every_tab_and_browser(site, visitor):
+    address, audit = site
+    tab, elsewhere = visitor("operator", "alerts"), visitor("operator", "alerts")
+    file, cookies = download_address(tab), tab.context.cookies()
+    second = visit(tab.context.new_page(), f"{address}/alerts")
+    second.get_by_role("button", name="Resolve").first.click()
+    close = second.get_by_role("button", name="Close it now").first.element_handle()
+    before = audit.version()
+
+    assert tab.request.post(f"{address}/auth/logout", max_redirects=0).status == 303
+    close.evaluate("button => button.click()")
+    for left_open in (second, elsewhere):
+        expect(left_open.get_by_text("You have been signed out")).to_be_visible()
+        expect(left_open.get_by_text("north")).to_have_count(0)
+    assert audit.version() == before
+
+    fresh = visitor(None)
+    fresh.context.add_cookies(cookies)
+    fresh.reload()
+    expect(fresh.get_by_text("You have been signed out")).to_be_visible()
+    assert fresh.request.get(file).status == 403
+
+
+def test_the_sign_out_button_also_ends_the_providers_session(visitor):
     tab = visitor("viewer", "alerts")
-    file = download_address(tab)
     tab.get_by_role("button", name="Sign out").click()
     tab.get_by_role("button", name="End session").click()
     expect(tab.get_by_role("button", name="Sign in")).to_be_visible()
-    assert tab.request.get(file).status == 403
+
+
+@pytest.mark.parametrize(
+    ("person", "shown"),
+    [
+        (
+            "entra-role",
+            "employee@utility.example [cccccccc-0000-1111-2222-dddddddddddd] (operator)",
+        ),
+        ("entra-id", f"[{APPROVER_OID}] (approver)"),
+        ("entra-overage", "in too many; an app role would work. Ask whoever runs covaudit to list"),
+        ("keycloak-group", "kc [keycloak-group] (operator)"),
+        ("keycloak-subgroup", "has no role here"),
+    ],
+)
+def test_the_claims_of_entra_id_and_keycloak(visitor, person, shown):
+    expect(visitor(person, "planner").get_by_text(shown)).to_be_visible()
+
+
+def test_a_denial_is_explained_and_leads_back_to_the_link(site, visitor):
+    tab = visitor(None, "track?series=north")
+    tab.get_by_role("button", name="Sign in").click()
+    deny = tab.get_by_role("button", name="Deny")
+    deny.wait_for()
+    assert "prompt=" not in tab.url
+    deny.click()
+    expect(tab.get_by_text("The sign-in was refused (access_denied")).to_be_visible()
+    tab.get_by_role("link", name="Try again").click()
+    expect(tab).to_have_url(f"{site[0]}/track?series=north")
 
 
 def test_the_api_works_through_the_proxy(site, visitor):

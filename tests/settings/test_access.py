@@ -1,22 +1,34 @@
 import pytest
-from serving import sign_in_settings
+from serving import APPROVER_OID, sign_in_settings
 
 from covaudit.actors import Actor, Role
 from covaudit.errors import InputError
 from covaudit.settings.file import read_settings
 
-NOW = 1_700_000_000
-
 
 def actor_for(email, **claims):
-    signed = {"is_logged_in": True, "iat": NOW - 60, "email": email, "email_verified": True}
-    return read_settings(sign_in_settings()).access.actor(signed | claims, NOW)
+    signed = {"sub": "7", "email": email, "email_verified": True}
+    return read_settings(sign_in_settings()).access.actor(signed | claims)
 
 
 def test_a_person_gets_their_highest_role():
     assert actor_for("a@regulator.example") == Actor("a@regulator.example", Role.VIEWER, True)
     assert actor_for("a@regulator.example", groups=["x", "operations"]).role is Role.OPERATOR
     assert actor_for("Approver@Utility.example", groups="operations").role is Role.APPROVER
+
+
+@pytest.mark.parametrize(
+    "claims",
+    [
+        {"groups": ["/operations"]},
+        {"roles": ["Operator"]},
+        {"realm_access": {"roles": ["Operator"]}},
+        {"resource_access": {"covaudit": {"roles": ["Operator"]}}},
+    ],
+)
+def test_a_group_or_role_needs_no_verified_email_and_the_log_then_has_the_id(claims):
+    actor = actor_for("approver@utility.example", email_verified=None, **claims)
+    assert actor == Actor("approver@utility.example [7]", Role.OPERATOR, True)
 
 
 @pytest.mark.parametrize(
@@ -30,9 +42,11 @@ def test_a_person_gets_their_highest_role():
         ("approver@utility.example", {"email_verified": False}),
         ("approver@utility.example", {"email_verified": "false"}),
         ("approver@utility.example", {"email_verified": None}),
-        ("approver@utility.example", {"is_logged_in": False}),
-        ("approver@utility.example", {"iat": NOW - 12 * 3600}),
-        (None, {"groups": ["operations"]}),
+        ("role:Operator", {}),
+        ("other@utility.example", {"groups": ["/east/operations", {"operations": 1}]}),
+        ("other@utility.example", {"groups": ["Operator"], "roles": ["operations"]}),
+        ("other@utility.example", {"resource_access": {"other": {"roles": ["Operator"]}}}),
+        (None, {"preferred_username": "approver@utility.example", "oid": APPROVER_OID}),
     ],
 )
 def test_anyone_else_gets_none(email, claims):

@@ -9,9 +9,11 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import UUID
 
 from browser import PATIENCE
 from machine import free_port, unavailable
+from serving import APPROVER_OID
 
 ROOT = Path(__file__).parents[2]
 # It needs an older Authlib than Streamlit does, and so an environment of its own.
@@ -21,6 +23,25 @@ PEOPLE = {
     "operator": {"email": "operator@utility.example", "groups": ["operations"]},
     "approver": {"email": "approver@utility.example"},
     "stranger": {"email": "stranger@elsewhere.example"},
+}
+PEOPLE = {name: claims | {"email_verified": True} for name, claims in PEOPLE.items()}
+# As Microsoft's "ID token claims reference" has them: no email_verified, and groups by their ids.
+_ENTRA = {
+    "ver": "2.0",
+    "tid": "aaaabbbb-0000-cccc-1111-dddd2222eeee",
+    "oid": "cccccccc-0000-1111-2222-dddddddddddd",
+    "name": "An employee",
+    "preferred_username": "employee@utility.example",
+    "email": "approver@utility.example",  # "isn't guaranteed to be correct"
+}
+# As Keycloak's Group Membership mapper writes them by default: with their full path.
+_KEYCLOAK = {"typ": "ID", "azp": "covaudit", "preferred_username": "kc", "email_verified": False}
+PEOPLE |= {
+    "entra-role": _ENTRA | {"roles": ["Operator"]},
+    "entra-id": _ENTRA | {"oid": APPROVER_OID, "groups": [str(UUID(int=n)) for n in range(200)]},
+    "entra-overage": _ENTRA | {"_claim_names": {"groups": "src1"}},
+    "keycloak-group": _KEYCLOAK | {"groups": ["/operations"]},
+    "keycloak-subgroup": _KEYCLOAK | {"groups": ["/east/operations"]},
 }
 
 
@@ -59,7 +80,7 @@ def _listening(command, port):
 def provider():
     """Gives its issuer's address."""
     port = free_port()
-    people = (claims | {"sub": name, "email_verified": True} for name, claims in PEOPLE.items())
+    people = (claims | {"sub": name} for name, claims in PEOPLE.items())
     options = [f"--user-claims={json.dumps(claims)}" for claims in people]
     with _listening([_installed(), "--host=127.0.0.1", f"--port={port}", *options], port):
         yield f"http://127.0.0.1:{port}"

@@ -28,20 +28,28 @@ class Request:
 
 
 class Receiver:
-    """Answers with `status`, after calling `on_request`."""
+    """Answers with `status`, `headers` and `body`, after calling `on_request`.
+
+    `judge` may give a request a status of its own.
+    """
 
     def __init__(self, port=0):
         self.requests, self.status, self.on_request = [], 200, lambda: None
+        self.headers, self.body, self.judge = {}, b"", lambda body: None
         receiver = self
 
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
-                request = Request(self.path, dict(self.headers), body, receiver.status)
+                status = receiver.judge(body) or receiver.status
+                request = Request(self.path, dict(self.headers), body, status)
                 receiver.requests.append(request)
                 receiver.on_request()
                 self.send_response(request.status)
+                for header in receiver.headers.items():
+                    self.send_header(*header)
                 self.end_headers()
+                self.wfile.write(receiver.body)
 
             do_POST = do_GET = answer  # noqa: N815
 

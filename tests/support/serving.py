@@ -11,6 +11,7 @@ from covaudit.dashboard.api.routes import create_api
 
 SECRETS = {"OIDC_SECRET": "known to the provider", "COOKIE_SECRET": "0123456789abcdef" * 2}
 ELSEWHERE = re.compile(r"^https?://(?!127\.0\.0\.1:)")
+APPROVER_OID = "aaaaaaaa-0000-1111-2222-bbbbbbbbbbbb"
 AWKWARD = 'south "2" \\ <b>é</b>'
 
 
@@ -28,8 +29,8 @@ def sign_in_settings(url="http://127.0.0.1:8501", issuer="http://127.0.0.1:9"):
         dashboard_url = "{url}"
         [access]
         viewers = ["*@regulator.example"]
-        operators = ["group:operations"]
-        approvers = ["approver@utility.example"]
+        operators = ["group:operations", "role:Operator"]
+        approvers = ["approver@utility.example", "id:{APPROVER_OID}"]
         [access.oidc]
         issuer = "{issuer}"
         client_id = "covaudit"
