@@ -95,6 +95,7 @@ def _bind(parameter: str, value: object) -> dict[str, Any]:
 def _write(parameter: str, key: str) -> None:
     """Puts a box's value in the address. Any box but a page number goes back to the first page."""
     stale = {parameter} if parameter in PAGE_NUMBERS else {parameter, *PAGE_NUMBERS}
+    stale.add("tab")  # bound to its tabs by Streamlit, which keeps it and refuses to be given it
     kept = {name: st.query_params.get_all(name) for name in st.query_params if name not in stale}
     chosen = st.session_state[key]
     given = {parameter: chosen if isinstance(chosen, list) else str(chosen)} if chosen else {}

@@ -31,6 +31,6 @@ def alert_timeline(alerts: pd.DataFrame, *, today: str, monitors: int) -> Chart:
         x=time_axis(),
         x2="until:T",
         y=alt.Y("name:N", title=None, sort=names, axis=name_axis()),
-        color=alt.Color("scope:N", scale=scale_of(_SCOPES), legend=top_legend(beside_names=True)),
+        color=alt.Color("scope:N", scale=scale_of(_SCOPES), legend=top_legend()),
         tooltip=tips(id="Alert", scope="On", fired_on="Fired", resolved="Resolved"),
     )

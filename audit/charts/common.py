@@ -55,11 +55,10 @@ def target_rule(level: float, *, channel: str = "y") -> alt.Chart:
     return rule.encode(tooltip=alt.Tooltip("target:Q", title="Target", format="~%"), **encoding)
 
 
-def top_legend(*, beside_names: bool = False, **options: Any) -> alt.Legend:
-    """On a phone it has two columns, or one if a `name_axis` takes part of the width."""
-    columns = _on_phones(1 if beside_names else 2, 5)
-    layout: dict[str, Any] = {"columns": columns, "labelLimit": _on_phones(140, 260)}
-    return alt.Legend(orient="top", title=None, offset=8, **layout | options)
+def top_legend(columns: int = 5, **options: Any) -> alt.Legend:
+    """On a phone its entries are stacked, since a line of them would be cut off."""
+    layout = {"columns": _on_phones(1, columns), "labelLimit": _on_phones(180, 260)}
+    return alt.Legend(orient="top", title=None, offset=8, **layout, **options)
 
 
 def name_axis(longest: int = 320, on_phones: int = 130, **options: Any) -> alt.Axis:

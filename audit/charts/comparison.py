@@ -31,7 +31,7 @@ def wis_chart(scores: pd.DataFrame, unit: str | None) -> Chart:
     totals = scores[["model", "wis"]].assign(text=scores["wis"].map(amount))
     labels = alt.Chart(totals).mark_text(color=INK, align="left", dx=6)
     labels = labels.encode(models, alt.X("wis:Q", title=title), text="text:N")
-    return alt.LayerChart(layer=[bars, labels], height=120 + 34 * len(scores))
+    return alt.LayerChart(layer=[bars, labels], height=140 + 34 * len(scores))
 
 
 def reliability_chart(curves: pd.DataFrame) -> Chart:
@@ -58,4 +58,4 @@ def reliability_chart(curves: pd.DataFrame) -> Chart:
         base.mark_line(strokeWidth=1.5).encode(covered),
         points,
     ]
-    return alt.LayerChart(layer=layers, height=400 + 8 * len(models))
+    return alt.LayerChart(layer=layers, height=400 + 12 * len(models))

@@ -133,7 +133,7 @@ def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
         label_channel("value:N", sort=order, title=title or None, axis=labels),
         tooltip=[*tips(value="For"), *_COVERAGE_TIPS, alt.Tooltip("verdict:N")],
     )
-    legend = top_legend(beside_names=horizontal, symbolOpacity=1)
+    legend = top_legend(symbolOpacity=1)
     colour = alt.Color("verdict:N", scale=alt.Scale(domain=verdicts, range=colours), legend=legend)
     shape = alt.Shape("verdict:N", scale=alt.Scale(domain=verdicts, range=shapes), legend=legend)
     base = plain.encode(colour)

@@ -42,14 +42,14 @@ def heatmap(daily: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) ->
     # Lines go by number, since two tracks may have one name.
     names = name_axis(labelExpr=f"{json.dumps(list(labels))}[datum.value]")
     order = alt.Scale(domain=list(range(len(lines))), paddingInner=0.12)
-    base = alt.Chart(shown[at >= start], height=105 + 20 * len(lines))
+    base = alt.Chart(shown[at >= start], height=125 + 20 * len(lines))
     chart: alt.Chart = base.mark_rect(xOffset=1, x2Offset=-1, cornerRadius=2)
     figures = tips(".1%", share="Coverage") + tips(",", n="Rows")
     return chart.encode(
         time_axis(),
         alt.X2("end:T"),
         alt.Y("line:O", title=None, axis=names, scale=order),
-        alt.Color("gap:N", scale=scale_of(_GAPS), legend=top_legend(beside_names=True)),
+        alt.Color("gap:N", scale=scale_of(_GAPS), legend=top_legend()),
         tooltip=tips(name="Track", day="Day") + figures,
     )
 

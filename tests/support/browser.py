@@ -66,10 +66,10 @@ def chromium():
         browser.close()
 
 
-def new_tab(browser, *, dark=False, height=1000, zone="Pacific/Honolulu"):
+def new_tab(browser, *, dark=False, width=1440, height=1000, zone="Pacific/Honolulu"):
     """In a zone that no test's series has, so that a time shifted by the browser would show."""
     tab = browser.new_page(
-        viewport={"width": 1440, "height": height},
+        viewport={"width": width, "height": height},
         color_scheme="dark" if dark else "light",
         timezone_id=zone,
     )
