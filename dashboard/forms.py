@@ -32,6 +32,7 @@ from .box_names import error_text
 __all__ = ["Form", "Outcome", "Subject", "form", "perform_clicked"]
 
 _OUTCOME_SECONDS = 3  # it outlasts the redraw that a second click causes
+_CLICK_SECONDS = 30  # a click that the gate held up must not act when the gate opens again
 _OUTDATED = "The page changed as you clicked, so nothing was done. Look again, and repeat it."
 _ANSWER_CHANGED = "This has changed since you were asked, so nothing was done. Look again."
 
@@ -77,7 +78,7 @@ class _Desk:
     page: str = ""
     offers: dict[str, _Offer] = field(default_factory=dict)
     earlier_offers: dict[str, _Offer] = field(default_factory=dict)
-    clicks: list[tuple[_Offer, dict[str, Any]]] = field(default_factory=list)
+    clicks: list[tuple[_Offer, dict[str, Any], float]] = field(default_factory=list)
     turns: Counter[str] = field(default_factory=Counter)  # each is good for one click
     completed: Counter[str] = field(default_factory=Counter)
     questions: dict[str, _Question] = field(default_factory=dict)
@@ -88,7 +89,8 @@ class _Desk:
         # Any other read of the session's state lets a later click interrupt this one.
         state = st.session_state.to_dict()
         if offer := self.offers.get(key) or self.earlier_offers.get(key):
-            self.clicks.append((offer, {name: state.get(k) for name, k in offer.boxes.items()}))
+            values = {name: state.get(box) for name, box in offer.boxes.items()}
+            self.clicks.append((offer, values, monotonic()))
         elif turn == self.turns[form]:
             self.tell(Outcome(_OUTDATED, "bad"))
 
@@ -98,12 +100,14 @@ class _Desk:
     def perform(self, audit: Audit) -> None:
         with self.lock:
             while self.clicks:
-                offer, values = self.clicks.pop(0)
+                offer, values, clicked_at = self.clicks.pop(0)
                 if offer.turn != self.turns[offer.form]:
                     continue
                 self.turns[offer.form] += 1
                 self.questions.pop(offer.form, None)
                 try:
+                    if monotonic() - clicked_at > _CLICK_SECONDS:
+                        raise ChangedError(_OUTDATED)
                     self.tell(self._attempt(audit, offer, values))
                 except CovauditError as error:
                     self.tell(Outcome(error_text(error), "bad"))

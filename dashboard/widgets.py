@@ -129,10 +129,10 @@ def operator_form(label: str, key: str) -> Iterator[None]:
         yield
 
 
-def day_box(label: str, default: date | None = None, *, key: str) -> None:
+def day_box(label: str, default: date | None = None, *, key: str, help: str | None = None) -> None:
     """A form's date, for `checked_days`. A day that the box itself refused would not be sent, and
     the form would go ahead with the one before."""
-    st.date_input(label, default, date.min, date.max, key=key, format="YYYY-MM-DD")
+    st.date_input(label, default, date.min, date.max, key=key, help=help, format="YYYY-MM-DD")
 
 
 def checked_days(first: date | None, last: date | None) -> tuple[date, date]:

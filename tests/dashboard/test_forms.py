@@ -1,6 +1,9 @@
 """The form helper on a page of its own. `test_actions.py` tries the real pages in a browser."""
 
+import time
+
 import pytest
+import streamlit as st
 from logs import hourly_log
 from pages import labelled, text_of
 from streamlit.testing.v1 import AppTest
@@ -12,7 +15,7 @@ from covaudit.errors import ChangedError
 def undo_page():
     from functools import partial
 
-    import streamlit as st
+    import streamlit
 
     from covaudit.actors import Actor
     from covaudit.dashboard import forms, session
@@ -28,7 +31,7 @@ def undo_page():
     forms.perform_clicked("page")
     newest = int(session.audit().loads().query("status == 'standing'")["id"].max())
     with forms.form("undo", forms.Subject("load", id=newest)) as form:
-        form.box("reason", st.text_input, "Reason")
+        form.box("reason", streamlit.text_input, "Reason")
         form.button("Undo", partial(undo, newest))
         form.button("Undo…", partial(undo, newest), ask=ask)
 
@@ -96,3 +99,12 @@ def test_a_change_just_before_the_write_is_caught_in_its_transaction(audit):
         guarded.exclude(since="2024-01-01", until="2024-01-01", reason="outage")
     assert audit.exclusions().empty
     assert unrelated.exclude(since="2024-01-01", until="2024-01-01", reason="outage") == 1
+
+
+def test_a_click_that_was_held_up_does_not_act_later(app, audit, monkeypatch):
+    with monkeypatch.context() as gate:
+        gate.setattr("covaudit.dashboard.forms.perform_clicked", lambda page: st.stop())
+        labelled(app.button, "Undo").click().run()
+    monkeypatch.setattr("covaudit.dashboard.forms.monotonic", lambda: time.monotonic() + 60)
+    assert "nothing was done" in text_of(app.run())
+    assert undone(audit) == []
