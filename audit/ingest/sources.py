@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,13 +30,36 @@ from .readers.csv import read_csv
 from .readers.dataframe import read_dataframe
 from .readers.header import column_names
 from .readers.json import read_json
+from .readers.r_output import unpacked
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".json", ".jsonl", ".ndjson")
 _NO_ROWS = "has no rows. Export the log again, or check the filter that made it."
+_NOTHING_TAKEN = (
+    "has no forecast and no actual: every row is blank there, or of an output type other than "
+    "quantile and sample. Check the export, and which columns are mapped."
+)
 _REFUSED_SIGNATURES = {
     b"SQLite format 3": "is a SQLite database. Give it as sqlite:///PATH with --table NAME.",
     b"\xd0\xcf\x11\xe0": "is an old or password-protected workbook. Save it as plain xlsx or CSV.",
 }
+
+
+@dataclass
+class _Folder:
+    """Files found together. Some may give nothing, as a hub's model of categories does."""
+
+    unread: int = 1
+    gave_any: bool = False
+
+    def check(self, parser: Parser, reading: Reading) -> None:
+        """After each file has been read."""
+        self.unread, self.gave_any = self.unread - 1, self.gave_any or parser.took_any
+        if parser.is_empty:
+            raise InputError(_NO_ROWS)
+        if not (self.gave_any or self.unread):
+            raise InputError(_NOTHING_TAKEN)
+        if not parser.took_any:
+            reading.notes.append("A file without a forecast or an actual was passed over.")
 
 
 def open_sources(
@@ -65,9 +89,11 @@ def file_sources(paths: Sequence[str | Path], options: LoadOptions) -> list[Sour
         if str(given) == "-":
             sources.append(_file_source("standard input", sys.stdin.buffer, options))
             continue
-        for path in _log_files(user_path(given)):
+        files = _log_files(user_path(given))
+        folder = _Folder(len(files))
+        for path in files:
             name = str(path).encode(errors="replace").decode()
-            sources.append(_file_source(name, path, options, str(path.absolute())))
+            sources.append(_file_source(name, path, options, str(path.absolute()), folder))
     for source in sources:
         source.reading.among_others = len(sources) > 1
     return sources
@@ -120,8 +146,8 @@ def result_source(
         with naming(name), result as table:
             parser = Parser(table, options, reading)
             yield from parser.chunks(_digested(table, digest.update))
-            if parser.is_empty and not may_be_empty:
-                raise InputError(_NO_ROWS)
+            if not (may_be_empty and (parser.is_empty or reading.changes_only)):
+                _Folder().check(parser, reading)
 
     return Source(name, reading, chunks(), digest.hexdigest, lambda: None)
 
@@ -133,6 +159,7 @@ def first_rows(data: bytes, name: str, options: LoadOptions, *, count: int = 5) 
     """
     with naming(name):
         table = _read_file(Content(data, options.encoding), options, name)
+        table = unpacked(table)
         batch = next(table.batches(), None) if table.header else None
     cells = [cell_texts(column[:count]) for column in batch.columns] if batch else []
     return pd.DataFrame(dict(zip(column_names(table.header), cells, strict=False)))
@@ -150,12 +177,16 @@ def naming(name: str) -> Iterator[None]:
 
 
 def _parse(
-    table: RawTable, options: LoadOptions, reading: Reading, path: str = ""
+    table: RawTable,
+    options: LoadOptions,
+    reading: Reading,
+    path: str = "",
+    folder: _Folder | None = None,
 ) -> Iterator[Chunk]:
+    table = unpacked(table)
     parser = Parser(table, options, reading, path)
     yield from parser.chunks(table.batches())
-    if parser.is_empty:
-        raise InputError(_NO_ROWS)
+    (folder or _Folder()).check(parser, reading)
 
 
 def _read_file(content: Content, options: LoadOptions, path: str) -> RawTable:
@@ -179,7 +210,11 @@ def _read_file(content: Content, options: LoadOptions, path: str) -> RawTable:
 
 
 def _file_source(
-    name: str, file: bytes | Path | IO[bytes], options: LoadOptions, path: str = ""
+    name: str,
+    file: bytes | Path | IO[bytes],
+    options: LoadOptions,
+    path: str = "",
+    folder: _Folder | None = None,
 ) -> Source:
     reading, digest = Reading(), hashlib.sha256()
     content = Content(b"", None)  # until the file is opened
@@ -191,7 +226,7 @@ def _file_source(
             table = _read_file(content, options, path)
             if not table.header:
                 raise InputError(_NO_ROWS)
-            yield from _parse(table, options, reading, path)
+            yield from _parse(table, options, reading, path, folder)
             with content.open() as raw:
                 while piece := raw.read(MEGABYTE):
                     digest.update(piece)

@@ -87,9 +87,9 @@ class RowQueries:
             ),
         }
         for place, band in enumerate(table.mapping.bands):
-            point = table.number(band.point) if band.point else table.number_of("point")
-            columns[f"lower{place}"] = table.number(band.lower)
-            columns[f"upper{place}"] = table.number(band.upper)
+            point = table.value(band.point) if band.point else table.number_of("point")
+            columns[f"lower{place}"] = table.value(band.lower, negated=band.negated[0])
+            columns[f"upper{place}"] = table.value(band.upper, negated=band.negated[1])
             columns[f"point{place}"] = finite(point)
         selected = ", ".join(f"{expression} AS {name}" for name, expression in columns.items())
         return f"SELECT {selected} FROM {table.rows} WHERE {condition}"
@@ -137,7 +137,7 @@ class RowQueries:
             )
             of_row = case_when(by_code, NO_NUMBER)
             quantile = double(band.quantiles[end]) if band.quantiles else of_row
-            if_open = [(f"{quantile} = {end}", infinite)]
+            if_open = [("FALSE" if band.is_quantile else f"{quantile} = {end}", infinite)]
             columns[f"{side}_quantile"] = quantile
             columns[side] = case_when(if_open, f"{side}{place}")
             served = case_when([(is_served, case_when(if_open, f"row_served_{side}"))])

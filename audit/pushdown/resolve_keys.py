@@ -30,7 +30,8 @@ class ParsedKeys:
         reading = replace(table.reading, notes=[], series_groups={}, series_units={})
         sample = table.sample(_sample_values(queries, keys), len(keys))
         raw = RawTable(table.mapping.header, lambda: iter([sample]))
-        (chunk,) = Parser(raw, table.options, reading).chunks(raw.batches())
+        options = replace(table.options, missing=())  # the made-up bounds must not be blank
+        (chunk,) = Parser(raw, options, reading).chunks(raw.batches())
         encoder = Encoder()
         codes = encoder.encode(chunk.forecasts) if len(chunk.forecasts) else frames.empty("line")
         codes = codes.set_index("line")

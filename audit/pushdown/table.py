@@ -15,7 +15,9 @@ from ..errors import InputError
 from ..ingest.mapping.summary import describe
 from ..ingest.parsed import Reading
 from ..ingest.parsing.cells import CellReader, RowFaults, names_utc
+from ..ingest.parsing.doubts import ask_about_levels
 from ..ingest.parsing.forecasts import row_levels
+from ..ingest.parsing.numbers import numeric_codes
 from ..ingest.parsing.timestamps import EARLIEST, LATEST, DateOrder
 from ..ingest.readers.batches import RawBatch, from_values
 from ..ingest.sql.connection import fetched
@@ -84,9 +86,12 @@ class InPlaceTable(SourceTable):
         has_sets = mapping.has("prediction_set") or mapping.has("label")
         constant_stamps = mapping.constants.keys() & {"target_time", "issued_at", "known_at"}
         odd_times = len(self.columns_of("target_time")) != 1 or constant_stamps
+        is_derived = mapping.members or mapping.has("sample") or mapping.has("distribution")
         for applies, problem, cure in (
             (has_sets, "prediction sets", "Load them with `ingest`"),
+            (is_derived, "members or a distribution", "Work out the bounds in a query"),
             (mapping.has("value"), "one quantile to a row", "Pair the bounds in a query"),
+            (mapping.has("target"), "a constant target", "Select it as a column in a query"),
             (not mapping.bands, "no bounds", "Name them with map"),
             (not mapping.has("actual"), "no actuals", "Join them to the forecasts in a query"),
             (self.reading.issued_is_cutoff, "cutoffs", "Give the issue time in a query"),
@@ -137,6 +142,13 @@ class InPlaceTable(SourceTable):
         column = self.column(name)
         return self.dialect.text.format(column) if self.kinds[name] == TEXT else column
 
+    def value(self, name: str | None, *, negated: bool = False) -> str:
+        """As `number`, with NULL for a code for no value too."""
+        value = self.number(name)
+        for code in numeric_codes(self.options.missing):
+            value = f"NULLIF({value}, {double(code)})"
+        return f"(0 - {value})" if negated else value
+
     def number(self, name: str | None) -> str:
         """A column or a constant as a double, with NULL for NaN."""
         if name is None:
@@ -151,7 +163,7 @@ class InPlaceTable(SourceTable):
 
     def number_of(self, role: str) -> str:
         name = self.cell_reader({}, 0).name_of(role) if self.mapping.has(role) else None
-        return self.number(name)
+        return self.value(name, negated=role in self.mapping.negated)
 
     def seconds(self, name: str | None) -> str:
         """A stamp as written, in whole seconds since 1970. NULL if a load would not accept it."""
@@ -202,6 +214,7 @@ class InPlaceTable(SourceTable):
             for spelling, level, is_bad in zip(spellings, levels, faults.bad, strict=True):
                 if not is_bad and spelling not in by_level[level]:
                     by_level[level].append(spelling)
+        ask_about_levels(self.mapping, {level for level, _, _ in by_level})
         return by_level
 
     def sample(self, values: Mapping[str, Sequence[Any]], size: int) -> RawBatch:

@@ -1,11 +1,19 @@
 """The bands of a wide table, from the columns whose names hold a level or a quantile."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from ...errors import InputError
+from ...errors import Option, OptionError
 from ...levels import DIGITS, central_quantiles
-from .layouts import BoundName, name_key, parse_bound_name
+from ..readers.header import listing
+from .bound_names import BoundName, parse_bound_name
+from .layouts import name_key
+from .members import members_option, numbered_run
+
+MAP_BOUNDS = (Option("map", "lower"), Option("map", "upper"))
+NO_BOUNDS = (Option("map", "lower", ""), Option("map", "upper", ""))
+SET_LEVEL = Option("set", "level", "LEVEL")
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,7 @@ class BandColumns:
     model: str | None = None
     horizon: str | None = None
     point: str | None = None
+    negated: tuple[bool, bool] = (False, False)  # the lower column, and the upper
 
     @property
     def is_quantile(self) -> bool:
@@ -46,14 +55,36 @@ def mirror(quantile: float) -> float:
     return round(1 - quantile, DIGITS + 1)
 
 
+def one_sided_quantiles(logged: Collection[float]) -> set[float]:
+    """The quantiles that are bounds in their own right, such as a 99% reserve.
+
+    Those are the unpaired ones. But a track is known by its level, so beside the band from 5% to
+    95%, the 90% quantile can have no track.
+    """
+    inner = {quantile for quantile in logged if 0 < quantile < 1}
+    paired = {quantile for quantile in inner if mirror(quantile) in inner}
+    taken = {round(abs(2 * quantile - 1), DIGITS) for quantile in paired}
+    return {q for q in inner - paired if round(max(q, 1 - q), DIGITS) not in taken}
+
+
+def trackless_note(quantile: float) -> str:
+    return (
+        f"The quantile {quantile:g} has the level of a band, so it gets no track of its own. "
+        "`quantiles` and WIS judge it. To monitor it too, load it under another model's name."
+    )
+
+
 def named_bands(columns: Sequence[str]) -> list[BandColumns]:
     """The bands that names such as P10 and P90, or ARIMA-lo-80 and ARIMA-hi-80, make up.
 
-    Columns pair within a family: one model, horizon and prefix. The rest are lone quantiles.
+    Columns pair within a family: one model, horizon and prefix.
     """
+    run = numbered_run(columns)
+    if run and max(run) not in (99, 100) and parse_bound_name(run[min(run)]):
+        raise members_or_percentiles(list(run.values()))
     families: dict[tuple[str, str | None, str], dict[str, BoundName]] = {}
     for column in columns:
-        if (name := parse_bound_name(column)) and 0 < name.number < 100:
+        if name := parse_bound_name(column):
             family = ((name.model or "").casefold(), name.horizon, name.prefix.casefold())
             families.setdefault(family, {})[column] = name
     by_key = {name_key(column): column for column in columns}
@@ -64,51 +95,120 @@ def named_bands(columns: Sequence[str]) -> list[BandColumns]:
         column_at = _columns_by_quantile(names)
         if first.model and (median := by_key.get(name_key(first.model) + "median")):
             column_at.setdefault(0.5, median)
-        for quantile, column in sorted(column_at.items()):
-            prefixes[prefix] = column
-            if quantile <= 0.5 or mirror(quantile) not in column_at:
-                high = mirror(quantile) if mirror(quantile) in column_at else quantile
-                band = BandColumns(column, column_at[high], (quantile, high))
-                bands.append(replace(band, model=first.model, horizon=first.horizon, point=point))
+        for band in _family_bands(column_at):
+            prefixes[prefix] = band.columns[0]
+            bands.append(replace(band, model=first.model, horizon=first.horizon, point=point))
     if len(prefixes) > 1:
-        raise InputError(
-            f"has the quantiles of several things ({', '.join(prefixes.values())}). Load one at "
-            "a time, with --map lower=COLUMN --map upper=COLUMN --set level=0.8."
+        raise OptionError(
+            f"has the quantiles of several things ({listing(list(prefixes.values()))}).",
+            "Load one at a time, with {} {} {}.",
+            *(*MAP_BOUNDS, SET_LEVEL),
         )
-    return [_one_sided(band) for band in bands] if all(b.is_quantile for b in bands) else bands
+    return bands
+
+
+def members_or_percentiles(columns: Sequence[str]) -> OptionError:
+    return OptionError(
+        f"has the columns {columns[0]} to {columns[-1]}, which are numbered like the members of "
+        "an ensemble.",
+        "If they are, add {}. If they are quantiles, name them as q0.1 and q0.9, or choose a "
+        "band with {} {} {}.",
+        *(members_option(columns), *MAP_BOUNDS, SET_LEVEL),
+    )
+
+
+def unclear_bounds(columns: Sequence[str], why: str) -> OptionError:
+    return OptionError(
+        f"has {listing(columns)}, {why}.",
+        "Say which are bounds with {} {} {}, or add {} {} if none is.",
+        *(*MAP_BOUNDS, SET_LEVEL, *NO_BOUNDS),
+    )
+
+
+def _family_bands(column_at: dict[float, str]) -> list[BandColumns]:
+    bands, one_sided = [], one_sided_quantiles(column_at)
+    for quantile, column in sorted(column_at.items()):
+        if quantile in one_sided and quantile > 0.5:
+            bands.append(BandColumns(None, column, (0.0, quantile)))
+        elif quantile in one_sided:
+            bands.append(BandColumns(column, None, (quantile, 1.0)))
+        elif quantile in (0, 1) or mirror(quantile) not in column_at:
+            bands.append(BandColumns(column, column, (quantile, quantile)))
+        elif quantile <= 0.5:
+            high = mirror(quantile)
+            bands.append(BandColumns(column, column_at[high], (quantile, high)))
+    return bands
 
 
 def _columns_by_quantile(names: dict[str, BoundName]) -> dict[float, str]:
-    in_percent = any(name.number >= 1 and not name.side for name in names.values())
+    if all(re.fullmatch("[0-4]", name.digits) and not name.side for name in names.values()):
+        return {}  # Q1 may be a quarter or a quartile
+    shares = _with_lost_halves(_shares(names), names)
     column_at: dict[float, str] = {}
-    for column, name in names.items():
-        percent = name.percent or name.number >= 1 or (in_percent and not name.side)
-        number = round(name.number / (100 if percent else 1), DIGITS + 1)
-        if name.side:
-            number = central_quantiles(number)[name.side == "upper"]
-        quantile = mirror(number) if name.exceeded else number
+    for column, share in shares.items():
+        if side := names[column].side:
+            share = central_quantiles(share)[side == "upper"]
+        quantile = mirror(share) if names[column].exceeded else share
         if column_at.setdefault(quantile, column) != column:
-            raise InputError(
-                f"has two columns for the quantile {quantile:g}: {column_at[quantile]} and "
-                f"{column}. Choose the bounds with --map lower=COLUMN --map upper=COLUMN."
-            )
-    for quantile, column in list(column_at.items()):
-        name = names[column]
-        if mirror(quantile) in column_at and 0 < quantile < 1:
-            continue
-        if name.side:
-            raise InputError(
-                f"has {column} without the other end of its band. Add that column, or choose "
-                "the bounds with --map lower=COLUMN --map upper=COLUMN --set level=0.9."
-            )
-        if name.number in (1, 2, 3, 4) or not 0 < quantile < 1:  # Q1 may be a quarter or quartile
-            del column_at[quantile]
-    return column_at
+            raise unclear_bounds([column_at[quantile], column], f"both the quantile {quantile:g}")
+    inner = {quantile: column for quantile, column in column_at.items() if 0 < quantile < 1}
+    unpaired = [column for quantile, column in inner.items() if mirror(quantile) not in inner]
+    if halves := [column for column in unpaired if names[column].side]:
+        raise unclear_bounds(halves[:1], "without the other end of its band")
+    levels = [shares[column] for column in inner.values() if names[column].side]
+    if levels and not (max(levels) >= 0.5 and _is_customary(max(levels))):
+        raise unclear_bounds(list(names), "whose numbers are unlikely levels")
+    has_band = any(quantile < 0.5 and mirror(quantile) in inner for quantile in inner)
+    if not has_band and any(_is_doubtful(names[column], shares[column]) for column in unpaired):
+        raise unclear_bounds(list(names), "which make no band and may be no percentiles")
+    return column_at if inner and {0, 1} <= column_at.keys() else inner
 
 
-def _one_sided(band: BandColumns) -> BandColumns:
-    """Where nothing pairs, a quantile is a bound in its own right, such as a 99% reserve."""
-    quantile = band.level or 0.5
-    if quantile > 0.5:
-        return replace(band, lower=None, quantiles=(0.0, quantile))
-    return band if quantile == 0.5 else replace(band, upper=None, quantiles=(quantile, 1.0))
+def _is_customary(share: float) -> bool:
+    return share >= 0.66 or round(share * 100, 4) % 5 == 0
+
+
+def _is_doubtful(name: BoundName, share: float) -> bool:
+    """Of a quantile in a family without a band: P7 may be a product, and q9 a decile."""
+    if len(name.digits) > 2 and name.digits.isdigit():
+        return 0.025 < share < 0.9
+    return name.digits.isdigit() and share > 0.02 and not _is_customary(share)
+
+
+def _shares(names: dict[str, BoundName]) -> dict[str, float]:
+    """Each name's number as a share. Its siblings tell whether q050 is 5% or 50%."""
+    whole = [name.digits for name in names.values() if name.digits.isdigit()]
+    all_long = all(len(digits) > 2 for digits in whole)
+    small = all(int(digits) <= 100 for digits in whole)
+    sums_to_100 = any(100 - int(digits) in {*map(int, whole)} - {50} for digits in whole)
+    is_padded = all_long and small and (sums_to_100 or any(name.side for name in names.values()))
+    quantiles = [name.number for name in names.values() if not name.side]
+    top = max(quantiles, default=0)
+    in_fractions = top < 1 or (top == 1 and any(q == 0 or 0.5 < q < 1 for q in quantiles))
+
+    def share(name: BoundName) -> float:
+        is_long = name.digits.isdigit() and len(name.digits) > 2 and not is_padded
+        if is_long and (name.digits != "100" or (all_long and not small)):
+            return float(f"0.{name.digits}")
+        is_fraction = name.number < 1 if name.side else in_fractions
+        return name.number / (1 if is_fraction and not name.percent else 100)
+
+    return {column: round(share(name), DIGITS + 1) for column, name in names.items()}
+
+
+def _with_lost_halves(shares: dict[str, float], names: dict[str, BoundName]) -> dict[str, float]:
+    """TimeGPT cuts the decimals off its percentages: q-2 and q-97 are 2.5% and 97.5%."""
+    lone = {
+        int(names[column].digits): column
+        for column, share in shares.items()
+        if mirror(share) not in shares.values() and names[column].digits.isdigit()
+        if not names[column].side and len(names[column].digits) < 3
+    }
+    mended = dict(shares)
+    for percent, column in lone.items():
+        partner, is_cut = lone.get(99 - percent), names[column].truncated
+        if is_cut and partner and (percent % 5 == 2 or percent in (0, 99)):
+            mended[column] = round((percent + 0.5) / 100, DIGITS)
+        elif (partner and 0 < percent < 99) or (is_cut and percent in (2, 97)):
+            raise unclear_bounds([*filter(None, (column, partner))], "which may have lost decimals")
+    return mended

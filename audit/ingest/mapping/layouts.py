@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ...settings.load_options import ROLES, Stamp
+from ...settings.load_options import Stamp
 
 # Names are compared by `name_key`, and listed with spaces between them.
 COMMON_NAMES = {
@@ -19,12 +19,19 @@ COMMON_NAMES = {
     "upper": "hi high ub upr upperbound upperlimit yupper piupper upperpi meanciupper",
     "level": "confidencelevel nominallevel nominalcoverage",
     "quantile": "quantilelevel",
+    "sample": "sampleid member memberid ensemblemember draw realization",
     "model": "modelid modelname",
     "horizon": "leadtime",
     "issued_at": "cutoff issuetime issuedate issued",
     "point": "pointforecast yhat ypred forecast pred prediction predictions predicted mean",
     "correction": "correctionid",
 }
+# The target time where no column has a common name for it.
+PERIOD_START = re.compile(r"(period|interval)(start|beginning)(date|time)?(utc)?")
+PERIOD_END = re.compile(r"(period|interval|hour)end(ing)?(date|time)?(utc)?")
+CALENDAR_UNIT = re.compile(r"day|(year)?(week|month|quarter)|year")
+# A hub's columns that say what is measured. They are the first part of a series' name.
+TARGET_GROUPS = ("target", "target_type")
 
 
 @dataclass(frozen=True)
@@ -32,15 +39,17 @@ class Layout:
     """One tool's way of naming columns, and the defaults that go with its output."""
 
     name: str
-    marker: str  # a pattern that one column's key must match
+    markers: tuple[str, ...]  # patterns that must all occur in the keys, joined by spaces
     names: Mapping[str, str] = field(default_factory=dict)  # by role; the first one present counts
     series: str = ""  # all that are present make up the series
     groups: str = ""  # kept as groups without being asked for
-    unit_column: str = ""  # the part of the series that says what is measured
-    level_hint: str = "--set level=0.9 if these are 90% intervals"
+    decoys: str = ""  # named like bounds, but none
+    usual_level: str = "0.9"
+    level_hint: str = "these are 90% intervals"  # "Add the usual level if ..."
+    actuals_alone: bool = False  # it is not the layout of a table with forecasts
     time_comes_first: bool = False  # in the first column, whatever its name
     counts_steps: bool = False  # a series without dates is numbered 1, 2, 3
-    model_in_path: bool = False  # the file or its folder is named after the model
+    is_hub: bool = False  # rows have an output type, and the file or its folder names the model
     timezone: str | None = None
     unit: str | None = None
     period: str | None = None
@@ -48,7 +57,7 @@ class Layout:
     nowcasts: bool = False
 
 
-_ELIA_HORIZONS = {
+ELIA_HORIZONS = {
     "mostrecent": "most-recent",
     "dayahead11h": "day-ahead-11h",
     "dayahead11am": "day-ahead-11h",
@@ -56,32 +65,33 @@ _ELIA_HORIZONS = {
     "dayahead6pm": "day-ahead",
     "weekahead": "week-ahead",
 }
-_ELIA = rf"(?P<horizon>{'|'.join(_ELIA_HORIZONS)})(?:confidence|p)(?P<quantile>[19]0)"
+ELIA_BOUND = rf"(?P<horizon>{'|'.join(ELIA_HORIZONS)})(?:confidence|p)(?P<quantile>[19]0)"
 _LONG_FORM = {"quantile": "outputtypeid quantilelevel", "value": "predicted prediction"}
+_HUB_SERIES = "target target_type location age_group"
 
-# The first whose marker matches is used.
+# The first whose markers match is used.
 LAYOUTS = (
     Layout(
         "hubverse",
-        "targetenddate|outputtypeid|oraclevalue",
+        ("targetenddate|outputtypeid|oraclevalue",),
         {
             **_LONG_FORM,
             "target_time": "targetenddate targetdate date",
             "issued_at": "referencedate origindate forecastdate",
             "actual": "oraclevalue observation observed",
         },
-        series="target target_type location age_group",
+        series=_HUB_SERIES,
         groups="reference_date origin_date forecast_date target_end_date",
-        unit_column="target targettype",
-        model_in_path=True,
+        is_hub=True,
         period="1w",
         stamps="end",
         nowcasts=True,
     ),
-    Layout("long quantiles", "quantile|quantilelevel", _LONG_FORM),
+    Layout("long quantiles", ("quantile|quantilelevel",), _LONG_FORM),
+    Layout("long samples", ("sampleid",), _LONG_FORM),
     Layout(
         "Elia",
-        _ELIA,
+        (ELIA_BOUND,),
         {"actual": "measured measuredupscaled totalload"},
         series="offshore_onshore region grid_connection_type",
         timezone="Europe/Brussels",
@@ -89,13 +99,14 @@ LAYOUTS = (
     ),
     Layout(
         "Prophet",
-        "yhatlower|yhatupper",
+        ("yhatlower|yhatupper",),
         {"target_time": "ds", "lower": "yhatlower", "upper": "yhatupper", "point": "yhat"},
-        level_hint="--set level=0.8 if these are Prophet's default intervals",
+        usual_level="0.8",
+        level_hint="these are Prophet's default intervals",
     ),
     Layout(
         "BigQuery",
-        "predictioninterval(lower|upper)bound",
+        ("predictioninterval(lower|upper)bound",),
         {
             "target_time": "forecasttimestamp timeseriestimestamp",
             "lower": "predictionintervallowerbound",
@@ -103,51 +114,47 @@ LAYOUTS = (
             "point": "forecastvalue",
             "scale": "standarderror",
         },
-        level_hint="--set level=0.95 if these are BigQuery's default intervals",
+        usual_level="0.95",
+        level_hint="these are BigQuery's default intervals",
     ),
-    Layout("AutoGluon", "itemid", {"target_time": "timestamp", "actual": "target"}),
-    Layout("R forecast", r"(lo|lower)\d+", time_comes_first=True, counts_steps=True),
-    Layout("Nixtla", r"uniqueid|.+lo\d+", {"target_time": "ds"}, counts_steps=True),
-    Layout("named columns", ".*"),
+    Layout(
+        "statsmodels",
+        ("obsci(lower|upper)",),
+        {"lower": "obscilower", "upper": "obsciupper"},
+        decoys="meancilower meanciupper",  # they bound the mean, not the outcome
+        usual_level="0.95",
+        level_hint="these are statsmodels' default intervals",
+    ),
+    Layout(
+        "skforecast",
+        (r"level (fold )?pred (lowerbound|[pq]\d+)",),
+        series="level",
+        usual_level="0.8",
+        level_hint="these are 80% intervals and level holds series ids, as skforecast writes it",
+    ),
+    Layout("AutoGluon", ("itemid",), {"target_time": "timestamp", "actual": "target"}),
+    Layout("R forecast", (r"(lo|lower)\d+",), time_comes_first=True, counts_steps=True),
+    Layout("Nixtla", (r"uniqueid|\w+lo\d+",), {"target_time": "ds"}, counts_steps=True),
+    Layout("prices", ("open", "(adj)?close(last)?|last|settle"), decoys="low high"),
+    Layout(
+        "hub target data",
+        ("date", "location", "observation|value"),
+        {"actual": "observation value"},
+        series=_HUB_SERIES,
+        actuals_alone=True,
+    ),
 )
-
-# Columns whose name holds their quantile or level. The first rule that matches counts.
-# In the rules, # stands for a number and ~ for a separator.
-_BOUND_RULES = [
-    re.compile(pattern.replace("#", r"\d{1,3}(?:[._,]\d+)?").replace("~", "[-_. ]"), re.I | re.A)
-    for pattern in (
-        r"(?:(?P<model>.+)~)?(?P<side>lo|hi|low|high|lower|upper)~?\(?(?P<level>#) ?%?\)?",
-        r"(?P<level>#) ?%?~?(?P<side>lower|upper)",
-        r"(?:(?P<prefix>.+)~)?poe~?(?P<exceeded>#)",
-        r"(?P<exceeded>#) ?%?~?poe",
-        r"(?P<model>.+)(?:-q-|[-_]ql)(?P<quantile>#)",
-        r"(?:(?P<prefix>.+?)~)??(?:(?P<p>p)|q|quantile|percentile)~?(?P<quantile>#)",
-        r"x?(?P<quantile>0[.,]\d+)",
-        r"(?P<quantile>#) ?(?P<percent>%)",
-    )
-]
+NAMED_COLUMNS = Layout("named columns", ())
 _UNIT = re.compile(r"(.+?)\s*[(\[]([^\d()\[\]]+)[)\]]")
 
 
-@dataclass(frozen=True)
-class BoundName:
-    """What a column's name says, such as "the lower end of ARIMA's 90% band"."""
-
-    number: float
-    side: str | None = None  # with a side, the number is a level; else it is a quantile
-    exceeded: bool = False  # the number is a probability of exceedance: POE10 is the quantile 0.9
-    percent: bool = False
-    letter_p: bool = False  # written as P10, which some mean as POE10
-    prefix: str = ""  # what is forecast, as in load_q5
-    model: str | None = None
-    horizon: str | None = None
-
-    @property
-    def point_keys(self) -> list[str]:
-        """The keys that the column of its point forecast may have."""
-        if self.model:
-            return [name_key(self.model)]
-        return [f"{key}forecast" for key, name in _ELIA_HORIZONS.items() if name == self.horizon]
+def layout_of(header: Sequence[str]) -> Layout:
+    keys = " ".join(map(name_key, header))
+    return next(
+        layout
+        for layout in (*LAYOUTS, NAMED_COLUMNS)
+        if all(re.search(rf"\b(?:{marker})\b", keys) for marker in layout.markers)
+    )
 
 
 def split_unit(name: str) -> tuple[str, str | None]:
@@ -161,38 +168,3 @@ def split_unit(name: str) -> tuple[str, str | None]:
 def name_key(name: str) -> str:
     """A name without its letter case, spaces, punctuation and unit."""
     return re.sub(r"[\W_]", "", split_unit(name)[0].casefold())
-
-
-@lru_cache(maxsize=8192)
-def parse_bound_name(name: str) -> BoundName | None:
-    if match := re.fullmatch(_ELIA, name_key(name)):
-        return BoundName(float(match["quantile"]), horizon=_ELIA_HORIZONS[match["horizon"]])
-    bare = split_unit(name)[0][:200]
-    match = next(filter(None, (rule.fullmatch(bare) for rule in _BOUND_RULES)), None)
-    if not match:
-        return None
-    parts = match.groupdict()
-    digits = parts.get("level") or parts.get("exceeded") or parts["quantile"]
-    per_mille = digits in ("005", "025", "975", "995")
-    return BoundName(
-        float(re.sub("[_,]", ".", digits)) / (10 if per_mille else 1),
-        side=parts.get("side") and ("lower" if parts["side"][0] in "lL" else "upper"),
-        exceeded="exceeded" in parts,
-        percent="percent" in parts or per_mille,
-        letter_p=bool(parts.get("p")),
-        prefix=parts.get("prefix") or "",
-        model=parts.get("model"),
-    )
-
-
-_KNOWN = {
-    *map(name_key, ROLES),
-    *" ".join(COMMON_NAMES.values()).split(),
-    *" ".join(names for layout in LAYOUTS for names in layout.names.values()).split(),
-}
-
-
-def is_known_name(name: str) -> bool:
-    """Whether a cell looks like a header's. A bare number does not, as rows are full of them."""
-    key = name_key(name)
-    return key in _KNOWN or (not key.isdigit() and parse_bound_name(name) is not None)

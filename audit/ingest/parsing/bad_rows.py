@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...array_types import Bools
-from ...errors import InputError
+from ...errors import Option, OptionError
 from ..readers.batches import BadLine, RawBatch, RawTable, cell_texts, is_filler
 
 MAX_KEPT_CHARACTERS = 2000
@@ -62,6 +62,10 @@ class RowCounter:
         self._first_bad = self._first_bad or min(rejected, default=None)
         return rejected
 
+    def skip(self, rows: int) -> None:
+        """Some of the rows that were counted hold neither a forecast nor an actual."""
+        self.rows, self.skipped = self.rows - rows, self.skipped + rows
+
     def _is_filler(self, cells: Sequence[str]) -> bool:
         # A series may be named Total, and its row is still a row when its stamp is misspelt.
         stamped = re.search(r"\d", "".join(compress(cells[1:], self._holds_time[1:])))
@@ -72,9 +76,10 @@ class RowCounter:
         enough = max(10_000, _HOPELESS_CELLS // len(self._table.header))
         hopeless = self._unusable == self.rows > enough
         if self._first_bad and 2 * self._unusable > self.rows and (last or hopeless):
-            raise InputError(
+            raise OptionError(
                 f"is mostly unreadable: {self._unusable:,} of {self.rows:,} rows"
                 f"{'' if last else ' so far'}, first line "
-                f"{self._first_bad.line}, where {self._first_bad.reason}. Correct the values, or "
-                "say how to read them with --map ROLE=COLUMN, --date-order or --decimal."
+                f"{self._first_bad.line}, where {self._first_bad.reason}.",
+                "Correct the values, or say how to read them with {}, {}, {} or {}.",
+                *map(Option, ("map", "date_order", "decimal", "missing")),
             )

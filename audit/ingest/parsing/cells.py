@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -11,19 +12,21 @@ import pandas as pd
 import pyarrow as pa
 
 from ...array_types import Array, Bools, Floats
-from ...errors import InputError
+from ...errors import InputError, Option
 from ...times import NO_OFFSET, NO_TIME
 from ..mapping.column_mapping import ColumnMapping
 from ..mapping.roles import constant_name
 from ..readers.batches import Column, RawBatch, cell_text, cell_texts, distinct
+from ..readers.header import look_up
 from .labels import categorical, combinations, is_blank, repeated
-from .numbers import read_numbers
+from .numbers import numeric_codes, read_numbers, without_codes
 from .timestamps import DateOrder, join_date_and_time, read_stamps, read_steps
 
 Value = TypeVar("Value")
 
 MAX_NAME_CHARACTERS = 500
-_DAY_NUMBER = re.compile(r"\d{1,5}([.,]\d+)?")
+_STEP = re.compile(r"\d{1,5}(\.0)?")
+_LEAD_IN_TARGET = re.compile(r"(-?\d+) (wk|day) ahead (.+)")
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})\.0|-?\d(\.0+)?[eE]\+00")
 
 
@@ -57,6 +60,16 @@ def read_names(cells: Column, *, keep_point: bool = False) -> pd.Categorical:
     codes, values = distinct(cells)
     texts = cell_texts(values)
     return categorical(codes, texts if keep_point else [*map(identifier, texts)])
+
+
+def _split_target(text: str) -> tuple[str, str]:
+    """The target "2 wk ahead inc case" is the horizon 2 of "wk inc case", as later hubs call it."""
+    match = _LEAD_IN_TARGET.fullmatch(text)
+    return (match[1], f"{match[2]} {match[3]}") if match else ("", text)
+
+
+def signed(values: Floats, negated: bool) -> Floats:
+    return 0.0 - values if negated else values  # -values would turn 0 into -0.0
 
 
 def names_utc(column: str) -> bool:
@@ -103,9 +116,49 @@ class CellReader:
     def numbers(self, name: str, faults: RowFaults) -> Floats:
         cells = self.column(name)
         decimal = self.decimal if self._constant(name) is None else "."
-        values, unreadable = read_numbers(cells, decimal)
+        values, unreadable = read_numbers(
+            without_codes(cells, self.mapping.options.missing), decimal
+        )
+        for code in self._numeric_codes:  # -9999 may be written as -9999.00
+            values = np.where(values == code, np.nan, values)
         faults.add(unreadable, f"{name} is not a number", cells)
         return values
+
+    @cached_property
+    def _numeric_codes(self) -> list[float]:
+        return numeric_codes(self.mapping.options.missing)
+
+    def finite_numbers(self, name: str, faults: RowFaults) -> Floats:
+        values = self.numbers(name, faults)
+        faults.add(np.isinf(values), f"{name} is not finite", self.column(name))
+        return values
+
+    def numbers_of(self, role: str, faults: RowFaults) -> Floats:
+        return signed(self.numbers(self.name_of(role), faults), role in self.mapping.negated)
+
+    def output_types(self) -> pd.Categorical:
+        """Of a hub's rows, in small letters."""
+        types = read_names(self.column(self.mapping.output_type or ""))
+        return categorical(types.codes, [name.lower() for name in types.categories])
+
+    def horizons(self, faults: RowFaults) -> pd.Categorical:
+        """Blank where the source names none. The first hubs kept it in the target."""
+        if self.mapping.has("horizon"):
+            return self.names(self.name_of("horizon"), faults)
+        if not (column := self._target_with_lead):
+            return repeated("", self.rows)
+        targets = read_names(self.column(column))
+        return categorical(targets.codes, [_split_target(text)[0] for text in targets.categories])
+
+    @cached_property
+    def _target_with_lead(self) -> str | None:
+        return look_up("target", self.mapping.header) if self.mapping.layout.is_hub else None
+
+    def _series_part(self, column: str, faults: RowFaults) -> pd.Categorical:
+        names = self.names(column, faults)
+        if column != self._target_with_lead:
+            return names
+        return categorical(names.codes, [_split_target(text)[1] for text in names.categories])
 
     def names(self, name: str, faults: RowFaults, *, keep_point: bool = False) -> pd.Categorical:
         names = read_names(self.column(name), keep_point=keep_point)
@@ -123,8 +176,10 @@ class CellReader:
         stamps = read_steps(cells) if self.steps else read_stamps(cells, self.date_order)
         if stamps.unreadable.any():
             codes, values = distinct(cells)
-            numbered = np.array([bool(_DAY_NUMBER.fullmatch(text)) for text in cell_texts(values)])
-            reason = f"{name} holds a step or a spreadsheet's day number and must be saved as dates"
+            numbered = np.array([bool(_STEP.fullmatch(text)) for text in cell_texts(values)])
+            reason = (
+                f"{name} is no date (if it counts steps, add {Option('map', 'target_time', name)})"
+            )
             faults.add(stamps.unreadable & numbered[codes], reason, cells)
             reason = f"{name} is not a time between 1800 and 2200 such as 2024-01-31T17:00+01:00"
             faults.add(stamps.unreadable, reason, cells)
@@ -158,7 +213,7 @@ class CellReader:
         if not self.mapping.has("series"):
             return repeated("default", self.rows)
         columns = self.mapping.columns.get("series", (constant_name("series"),))
-        parts = [self.names(column, faults) for column in columns]
+        parts = [self._series_part(column, faults) for column in columns]
         faults.add(np.logical_and.reduce([*map(is_blank, parts)]), f"{columns[0]} is blank")
         if len(parts) == 1 and not self.mapping.series_groups:
             return parts[0]

@@ -1,9 +1,6 @@
-"""The forecasts in a batch: bands, long-form quantiles or prediction sets."""
+"""The forecasts in a batch: bands, ensembles, normal forecasts, long form or prediction sets."""
 
-import ast
-import json
 import math
-import re
 from dataclasses import dataclass
 from unicodedata import normalize
 
@@ -11,19 +8,18 @@ import numpy as np
 import pandas as pd
 
 from ...array_types import Bools, Floats
-from ...levels import DIGITS, parse_level, read_fraction
+from ...levels import DIGITS, central_quantiles, parse_level, read_fraction
+from ...stats import ensembles
 from ..mapping.bands import BandColumns
-from ..readers.batches import cell_text
-from .cells import CellReader, RowFaults, identifier
+from .cells import CellReader, RowFaults, signed
 from .labels import Fields, categorical, concat_rows, is_blank, repeated, to_frame
+from .long_format import POINT, QUANTILE, SAMPLE, too_few_members
 from .numbers import BLANKS
+from .sets import read_probabilities, read_set
 
 _NUMBERS = ("level", "lower_quantile", "upper_quantile", "lower", "upper")
 _SERVED = ("served_lower", "served_upper")
 _A_QUANTILE = "a quantile between 0 and 1"
-_PYTHON_DICT = re.compile(r"\{['\d]")  # as pandas writes one to a CSV file
-# A class as Python and numpy print one: in single quotes, or a number.
-_PRINTED_CLASS = re.compile(r"(?<![^\s,])(?:'([^'\\]*)'|(-?\d+(?:\.\d+)?)\.?)(?![^\s,])")
 
 
 @dataclass(frozen=True)
@@ -50,6 +46,8 @@ def read_forecasts(
         candidates = [_sets(cells)]
     elif mapping.has("value"):
         candidates = [_long_form(cells)]
+    elif mapping.members or mapping.has("distribution"):
+        candidates = _ensemble(cells) if mapping.members else _normal(cells)
     shared_faults = RowFaults(cells.rows)
     shared = keys | _shared_fields(cells, shared_faults)
     any_good, any_bad = np.zeros(cells.rows, bool), np.zeros(cells.rows, bool)
@@ -78,12 +76,12 @@ def read_forecasts(
 def _shared_fields(cells: CellReader, faults: RowFaults) -> Fields:
     """What all the forecasts of a row have in common."""
     has = cells.mapping.has
-    fields: Fields = {"model": repeated("default", cells.rows), "horizon": repeated("", cells.rows)}
-    for role in filter(has, ("model", "horizon", "correction")):
+    fields: Fields = {"model": repeated("default", cells.rows), "horizon": cells.horizons(faults)}
+    for role in filter(has, ("model", "correction")):
         fields[role] = cells.names(cells.name_of(role), faults, keep_point=role == "model")
     faults.add(is_blank(fields["model"]), f"{cells.name_of('model')} is blank")
     for role in filter(has, ("point", "scale")):
-        fields[role] = _finite(cells.numbers(cells.name_of(role), faults))
+        fields[role] = _finite(cells.numbers_of(role, faults))
     if has("issued_at"):
         fields |= cells.stamps("issued_at", faults)
     return fields
@@ -119,7 +117,9 @@ def _shares(cells: CellReader, role: str, faults: RowFaults) -> Floats:
         codes, values = cells.parse_distinct(role, _level, "a level such as 0.9, 90 or 90%", faults)
     else:
         codes, values = cells.parse_distinct(role, _quantile, _A_QUANTILE, faults)
-    return np.array(values, np.float64)[codes]
+    shares = np.array(values, np.float64)
+    is_alpha = role == "level" and cells.mapping.has("alpha")
+    return (np.round(1 - shares, DIGITS) if is_alpha else shares)[codes]
 
 
 def row_levels(
@@ -151,16 +151,21 @@ def _band(cells: CellReader, band: BandColumns) -> _Candidates:
     for column, values in bounds.items():
         if column in cells.mapping.header:  # a bound set to a constant makes no forecast by itself
             present |= ~np.isnan(values)
+        if band.level in (0, 1):  # an endless range says nothing
+            present &= ~np.isinf(values)
     if band.quantiles:
         level, low, high = (np.full(rows, share, float) for share in (band.level, *band.quantiles))
     else:
         level, low, high = row_levels(cells, band, faults)
 
     def with_open_sides(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        if band.is_quantile:
+            return lower, upper
         return np.where(low == 0, -np.inf, lower), np.where(high == 1, np.inf, upper)
 
     blank = np.full(rows, np.nan)
-    lower, upper = with_open_sides(*(bounds.get(c or "", blank) for c in (band.lower, band.upper)))
+    sides = (bounds.get(column or "", blank) for column in (band.lower, band.upper))
+    lower, upper = with_open_sides(*map(signed, sides, band.negated))
     for role, name, values in (("lower", band.lower, lower), ("upper", band.upper, upper)):
         absent = np.isnan(values)
         cure = f" (if it has one, add --map {role}=)" if absent.all() else ""
@@ -174,7 +179,7 @@ def _band(cells: CellReader, band: BandColumns) -> _Candidates:
         fields["point"] = _finite(cells.numbers(band.point, faults))
     if any(map(cells.mapping.has, _SERVED)):
         served = [
-            cells.numbers(cells.name_of(role), faults)
+            cells.numbers_of(role, faults)
             if cells.mapping.has(role) and not band.is_quantile
             else blank
             for role in _SERVED
@@ -186,17 +191,73 @@ def _band(cells: CellReader, band: BandColumns) -> _Candidates:
     return _Candidates(kind, fields, present, faults)
 
 
-def _long_form(cells: CellReader) -> _Candidates:
-    """Each row as a lone quantile. `long_format` pairs them, since a partner may be far away."""
+def _ensemble(cells: CellReader) -> list[_Candidates]:
+    """A row's bands from those of its members that are not blank."""
+    faults, levels = RowFaults(cells.rows), cells.mapping.levels
+    members = np.column_stack(
+        [cells.finite_numbers(name, faults) for name in cells.mapping.members]
+    )
+    given = np.isfinite(members)
+    sizes = given.sum(axis=1)
+    faults.add((sizes > 0) & ~ensembles.can_give(sizes, levels[0]), too_few_members(levels[0]))
+    return _central_bands(cells, ensembles.of_members(members[given], sizes, levels), faults)
+
+
+def _normal(cells: CellReader) -> list[_Candidates]:
     faults = RowFaults(cells.rows)
-    value = cells.numbers(cells.name_of("value"), faults)
-    quantile = _shares(cells, "quantile", faults)
-    present = faults.bad | ~np.isnan(value) | ~np.isnan(quantile)
-    faults.add(np.isnan(value), f"{cells.name_of('value')} is blank")
-    reason = f"{cells.name_of('quantile')} is not {_A_QUANTILE}"
-    faults.add(~((quantile > 0) & (quantile < 1)), reason, cells.cells_of("quantile"))
+    mean, deviation = (cells.numbers_of(role, faults) for role in ("point", "scale"))
+    present = np.zeros(cells.rows, bool)
+    for role, values in (("point", mean), ("scale", deviation)):
+        if role in cells.mapping.columns:  # a constant makes no forecast by itself
+            present |= ~np.isnan(values)
+    for role, values in (("point", mean), ("scale", deviation)):
+        faults.add(present & ~np.isfinite(values), f"{cells.name_of(role)} is blank or infinite")
+    faults.add(deviation < 0, f"{cells.name_of('scale')} is negative", cells.cells_of("scale"))
+    spread = ensembles.of_normal(_finite(mean), _finite(deviation), cells.mapping.levels)
+    return _central_bands(cells, spread, faults)
+
+
+def _central_bands(
+    cells: CellReader, spread: ensembles.Spread, faults: RowFaults
+) -> list[_Candidates]:
+    own = {"point": spread.mean, "scale": spread.deviation}
+    own = {role: values for role, values in own.items() if not cells.mapping.has(role)}
+    bands = []
+    for level, lower, upper in zip(cells.mapping.levels, spread.lower, spread.upper, strict=True):
+        shares = (np.full(cells.rows, share) for share in (level, *central_quantiles(level)))
+        fields = _fields("interval", *shares, lower, upper) | own
+        bands.append(_Candidates("interval", fields, faults.bad | ~np.isnan(lower), faults))
+    return bands
+
+
+def _long_form(cells: CellReader) -> _Candidates:
+    """Each row's value by itself, for `long_format` to put together with rows that may be far off.
+
+    `holds` says what the value is, and `sample` names a member.
+    """
+    faults, mapping = RowFaults(cells.rows), cells.mapping
+    value, name = cells.numbers_of("value", faults), cells.name_of("value")
+    holds = np.full(cells.rows, SAMPLE if mapping.has("sample") else QUANTILE, np.int8)
+    if mapping.output_type:
+        types = cells.output_types()
+        holds[types == "sample"], holds[types == "point"] = SAMPLE, POINT
+    quantile, label_role = np.full(cells.rows, np.nan), "sample"
+    if not mapping.has("sample"):
+        # A hub keeps its samples' names in the column of the quantiles.
+        quantile, label_role = _shares(cells, "quantile", RowFaults(cells.rows)), "quantile"
+        reason = f"{cells.name_of('quantile')} is not {_A_QUANTILE}"
+        unread = (holds == QUANTILE) & np.isnan(quantile) & ~np.isnan(value)
+        faults.add(unread, reason, cells.cells_of("quantile"))
+    present = faults.bad | ~np.isnan(value) | ((holds == QUANTILE) & ~np.isnan(quantile))
+    present &= ~(np.isin(quantile, (0, 1)) & (holds == QUANTILE) & np.isinf(value))
+    faults.add(np.isnan(value), f"{name} is blank")
+    faults.add((holds != QUANTILE) & np.isinf(value), f"{name} is not finite")
+    samples = repeated("", cells.rows)
+    if (holds == SAMPLE).any():
+        samples = cells.names(cells.name_of(label_role), faults)
+        faults.add((holds == SAMPLE) & is_blank(samples), f"{cells.name_of(label_role)} is blank")
     fields = _fields("quantile", quantile, quantile, quantile, value, value)
-    return _Candidates("quantile", fields, present, faults)
+    return _Candidates("quantile", fields | {"holds": holds, "sample": samples}, present, faults)
 
 
 def _sets(cells: CellReader) -> _Candidates:
@@ -206,53 +267,10 @@ def _sets(cells: CellReader) -> _Candidates:
     fields = _fields("set", level, blank, blank, blank, blank)
     a_set = 'a set such as a|b or ["a", "b"] (only a list may hold , or ;)'
     an_object = 'a JSON object of probabilities such as {"a": 0.7, "b": 0.3}'
-    parsers = {"prediction_set": (_set, a_set), "probabilities": (_probabilities, an_object)}
+    parsers = {
+        "prediction_set": (read_set, a_set),
+        "probabilities": (read_probabilities, an_object),
+    }
     for role in filter(cells.mapping.has, parsers):
         fields[role] = categorical(*cells.parse_distinct(role, *parsers[role], faults))
     return _Candidates("set", fields, np.ones(cells.rows, bool), faults)
-
-
-def _set(text: str) -> str:
-    """A sorted JSON list. A blank is the empty set, as a|b|c spells it: dropping it flatters."""
-    if text in ("set()", "{}"):
-        return "[]"
-    if text.startswith(("[", "{")):
-        members = _list_members(text)
-    elif "|" not in text and re.search("[,;]", text):  # one class, or several?
-        raise ValueError(text)
-    else:
-        members = [*text.split("|")]
-    return _to_json(sorted({identifier(cell_text(member)) for member in members} - {""}))
-
-
-def _list_members(text: str) -> list[object]:
-    """Of a JSON list, or of a list, set or array as pandas writes one to a CSV file."""
-    try:
-        members = json.loads(text)
-    except ValueError:
-        inner = text[1:-1]
-        if text[0] + text[-1] not in ("[]", "{}") or _PRINTED_CLASS.sub("", inner).strip(", \n"):
-            raise
-        return [quoted or number for quoted, number in _PRINTED_CLASS.findall(inner)]
-    if not isinstance(members, list) or any(isinstance(item, list | dict) for item in members):
-        raise ValueError(text)
-    return members
-
-
-def _probabilities(text: str) -> str:
-    """A JSON object of probabilities by class, or "" for a blank."""
-    if text.lower() in BLANKS:
-        return ""
-    try:
-        given = dict((ast.literal_eval if _PYTHON_DICT.match(text) else json.loads)(text))
-        by_class = {identifier(cell_text(k)): float(p) for k, p in given.items() if p is not None}
-    except (TypeError, OverflowError, SyntaxError, MemoryError):
-        raise ValueError(text) from None
-    if not by_class or not all(0 <= probability <= 1 for probability in by_class.values()):
-        raise ValueError(text)
-    return _to_json(by_class)
-
-
-def _to_json(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, sort_keys=True)
-    return text.encode().decode()  # refuses the lone surrogates that JSON escapes allow

@@ -1,146 +1,250 @@
-"""Long form: the rows of quantiles q and 1 − q make one interval, however far apart they lie."""
+"""Long form: a forecast's rows make its bands, however far apart they lie.
 
-from collections.abc import Callable, Iterable, Iterator
+The quantiles q and 1 − q make an interval, and samples make the bands of an ensemble.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ...array_types import Ints
-from ...levels import DIGITS
-from ..loading.spill import Spill
-from ..readers.batches import BATCH_ROWS
-from .labels import Fields, categorical, concat_rows, group_numbers, to_frame
+from ...array_types import Bools, Floats, Ints
+from ...levels import DIGITS, central_quantiles
+from ...stats import ensembles
+from ...times import DAY
+from ..loading.spill import Spill, spill_file
+from ..mapping.bands import mirror, one_sided_quantiles, trackless_note
+from ..mapping.column_mapping import ColumnMapping
+from ..mapping.members import check_size
+from ..parsed import Chunk, Reading
+from ..readers.batches import BATCH_ROWS, BadLine, cell_text
+from .bad_rows import rejected_table
+from .labels import Fields, categorical, concat_rows, group_numbers, repeated, to_frame
+
+# What a row `holds`.
+QUANTILE, SAMPLE, POINT = range(3)
 
 _KEY = (
     *("series", "model", "horizon", "case", "groups"),
     *("target_time", "target_time_offset", "issued_at", "issued_at_offset"),
 )
-_PARTITIONS = 16
+_OWNER = ["series", "model"]
+_PARTITIONS = 32
+_OTHER_VALUE = "an earlier row has this sample of the forecast, with another value"
 
-# Finished forecasts, and the lines that repeat half of a pair that was finished earlier.
-Paired = tuple[pd.DataFrame, list[int]]
+
+def too_few_members(level: float) -> str:
+    needed = ensembles.members_needed(level)
+    return f"the ensemble lacks the {needed} members that a {level * 100:g}% band takes"
 
 
-class QuantilePairing:
-    """Rows wait for their partners in memory or, in a table sorted by quantile, in a spill."""
-
-    def __init__(self, spill: Spill) -> None:
-        self._spill = spill
-        self._waiting: list[pd.DataFrame] = []
-        # Partners have the same key, so they are spilled to the same partition.
-        self._partitions: dict[int, list[Callable[[], pd.DataFrame]]] = {}
-        self._paired_keys: list[pd.Series[int]] = []  # hashed
-
-    def add(self, quantiles: pd.DataFrame, *, last: bool) -> Iterator[Paired]:
-        """What a batch finishes, in at least one piece. After the `last`, all that is left."""
-        overflowing = self._partitions or sum(map(len, self._waiting)) > BATCH_ROWS
-        rows, self._waiting = concat_rows([*self._waiting, quantiles]), []
-        if overflowing:
-            for partition, part in rows.groupby(_key_hashes(rows).to_numpy() % _PARTITIONS):
-                self._partitions.setdefault(hash(partition), []).append(self._spill.keep(part))
+def assembled(chunks: Iterator[Chunk], mapping: ColumnMapping, reading: Reading) -> Iterator[Chunk]:
+    """The chunks without their long-form rows, and then chunks with the forecasts of those."""
+    with spill_file() as spill:
+        form = _LongForm(spill, mapping, reading)
+        for chunk in chunks:
+            form.hold(rows := chunk.forecasts)
             none = np.zeros(0, np.int64)
-            yield _forecasts(rows, none, none, none), []
-            if last:
-                yield from self._finish(self._spilled())
-        elif last:
-            yield from self._finish([rows])
-        else:
-            lows, highs, medians, unpaired = _pair(rows, final=False)
-            self._waiting = [rows.take(unpaired)]
-            self._paired_keys.append(_key_hashes(rows.take(lows)))
-            yield _forecasts(rows, lows, highs, medians), []
+            nothing = to_frame(_fields(rows) | {"other_line": np.zeros(len(rows), np.int64)}, none)
+            emptied = replace(chunk, rows=chunk.rows - len(rows), forecasts=nothing)
+            yield emptied
+        for rows in form.partitions():
+            yield form.assemble(rows, emptied.actuals[:0])
+        if form.largest_ensemble and not reading.changes_only:
+            reading.notes += check_size(form.largest_ensemble, mapping.levels, mapping.options)
 
-    def _spilled(self) -> Iterator[pd.DataFrame]:
-        for parts in self._partitions.values():
-            yield concat_rows([read() for read in parts])
 
-    def _finish(self, partitions: Iterable[pd.DataFrame]) -> Iterator[Paired]:
-        paired_before = any(map(len, self._paired_keys))
-        for rows in partitions:
-            lows, highs, medians, unpaired = _pair(rows, final=True)
-            repeats = []
-            if paired_before and len(unpaired):
-                is_repeat = _key_hashes(rows.take(unpaired)).isin(pd.concat(self._paired_keys))
-                repeats = rows["line"].take(unpaired[is_repeat]).tolist()
-                unpaired = unpaired[~is_repeat]
-            forecasts = _forecasts(rows, lows, highs, np.concatenate([medians, unpaired]))
-            if len(unpaired) and not (len(lows) or paired_before or self._any_pair_spilled):
-                forecasts = _one_sided(forecasts)
-            yield forecasts, repeats
+class _LongForm:
+    """Holds a source's rows until its end, those of a large one in partitions of a spill."""
+
+    def __init__(self, spill: Spill, mapping: ColumnMapping, reading: Reading) -> None:
+        self._spill, self._mapping, self._reading = spill, mapping, reading
+        self._waiting: list[pd.DataFrame] = []
+        self._spilled: dict[int, list[Callable[[], pd.DataFrame]]] = {}
+        self._columns: set[str] = set()  # that samples and points add to every forecast
+        self.largest_ensemble = 0
+
+    def hold(self, rows: pd.DataFrame) -> None:
+        if sum(map(len, self._waiting)) > BATCH_ROWS:
+            self._spill_waiting()
+        self._waiting += [rows] * bool(len(rows))
+        if holds := set(pd.unique(rows["holds"])) - {QUANTILE}:
+            self._columns |= {"point", "scale"} if SAMPLE in holds else {"point"}
+
+    def _spill_waiting(self) -> None:
+        """A forecast's rows share a series and day, and so a partition."""
+        rows, self._waiting = concat_rows(self._waiting), []
+        key = pd.DataFrame({"series": rows["series"], "day": rows["target_time"] // DAY})
+        partition = pd.util.hash_pandas_object(key, index=False).to_numpy() % _PARTITIONS
+        for number, part in rows.groupby(partition):
+            self._spilled.setdefault(hash(number), []).append(self._spill.keep(part))
+
+    def partitions(self) -> Iterator[pd.DataFrame]:
+        if self._waiting and self._spilled:
+            self._spill_waiting()
+        if self._waiting:
+            yield concat_rows(self._waiting)
+        for parts in self._spilled.values():
+            yield concat_rows([read() for read in parts]).reset_index(drop=True)
+
+    def assemble(self, rows: pd.DataFrame, no_actuals: pd.DataFrame) -> Chunk:
+        blanks = {name: np.full(len(rows), np.nan) for name in sorted(self._columns)}
+        fields = blanks | _fields(rows)
+        forecast = group_numbers([fields[name] for name in _KEY if name in fields]).to_numpy()
+        holds, line = rows["holds"].to_numpy(), fields["line"]
+        first_quantile = _first_where(holds == QUANTILE, forecast)
+        # Where a forecast has both, as some hubs ask, its own quantiles count.
+        samples = np.flatnonzero((holds == SAMPLE) & (first_quantile < 0))
+        leader = np.where(holds == POINT, first_quantile, -1)
+        if (point := _first_where(holds == POINT, forecast)).max() >= 0:
+            fields["point"] = np.where(point >= 0, fields["lower"][point], fields["point"])
+
+        tables = [self._quantiles(fields, forecast, np.flatnonzero(holds == QUANTILE))]
+        rejected: list[BadLine] = []
+        if len(samples):
+            members = _Members(fields, forecast, rows["sample"].values, samples)
+            tables += members.bands(self._mapping)
+            leader[members.rows] = members.leaders
+            rejected = members.rejected(self._mapping.levels[0])
+            self.largest_ensemble = max(self.largest_ensemble, int(members.sizes.max()))
+        follows = (leader >= 0) & (leader != np.arange(len(rows)))
+        unused = (holds != QUANTILE) & (leader < 0)
+        unused[samples] = False
+        # A row that is of no use to a forecast may still have given an actual.
+        skipped = 0 if self._mapping.has("actual") else int(unused.sum())
+        return Chunk(
+            rows=len(rows) - skipped,
+            forecasts=concat_rows(tables),
+            actuals=no_actuals,
+            rejected=rejected_table(rejected),
+            skipped=skipped,
+            followers=pd.DataFrame({"line": line[follows], "leader": line[leader[follows]]}),
+        )
+
+    def _quantiles(self, fields: Fields, forecast: Ints, rows: Ints) -> pd.DataFrame:
+        pairs = _pair(forecast[rows], fields["level"][rows])
+        lows, highs, singles, unpaired = (rows[places] for places in pairs)
+        is_bound = np.zeros(len(unpaired), bool)
+        if len(unpaired):
+            lone = to_frame({name: fields[name] for name in (*_OWNER, "level")}, unpaired)
+            is_bound = pd.MultiIndex.from_frame(lone).isin(self._one_sided)
+        low, high = (np.concatenate([ends, singles, unpaired]) for ends in (lows, highs))
+        quantile, is_pair = fields["level"], low != high
+        is_bound = np.pad(is_bound, (len(low) - len(unpaired), 0))
+        open_below, open_above = is_bound & (quantile[low] > 0.5), is_bound & (quantile[low] < 0.5)
+        lower_quantile = np.where(open_below, 0, quantile[low])
+        upper_quantile = np.where(open_above, 1, quantile[high])
+        is_band = is_pair | is_bound
+        level = np.where(is_band, np.round(upper_quantile - lower_quantile, DIGITS), quantile[low])
+        bands = {name: values[low] for name, values in fields.items()} | {
+            "kind": categorical(is_band.astype(np.int8), ["quantile", "interval"]),
+            "level": level,
+            "lower_quantile": lower_quantile,
+            "upper_quantile": upper_quantile,
+            "lower": np.where(open_below, -np.inf, fields["lower"][low]),
+            "upper": np.where(open_above, np.inf, fields["upper"][high]),
+            "other_line": np.where(is_pair, fields["line"][high], -1),
+        }
+        return to_frame(bands, np.ones(len(low), bool))
 
     @cached_property
-    def _any_pair_spilled(self) -> bool:
-        return any(len(_pair(rows, final=False)[0]) for rows in self._spilled())
+    def _one_sided(self) -> list[tuple[str, str, float]]:
+        """Each series, model and quantile that is a bound in its own right.
+
+        It goes by all that the model logs for the series, so a lost row starts no track.
+        """
+        logged = pd.concat(
+            rows.loc[rows["holds"] == QUANTILE, [*_OWNER, "level"]].drop_duplicates()
+            for rows in self.partitions()
+        )
+        by_owner = logged.groupby(_OWNER)["level"].agg(frozenset)
+        bounds = {quantiles: one_sided_quantiles(quantiles) for quantiles in set(by_owner)}
+        for quantiles, one_sided in bounds.items():
+            unpaired = (q for q in quantiles - one_sided - {0, 1} if mirror(q) not in quantiles)
+            self._reading.notes += map(trackless_note, sorted(unpaired))
+        return [(*owner, q) for owner, quantiles in by_owner.items() for q in bounds[quantiles]]
 
 
-def _keys(rows: pd.DataFrame) -> Fields:
-    """What the two rows of an interval agree on. `tail` is the smaller of q and 1 − q."""
-    quantile = rows["level"].to_numpy()
-    tail = np.round(np.minimum(quantile, 1 - quantile), DIGITS + 1)
-    return {name: rows[name].values for name in _KEY if name in rows} | {"tail": tail}
+class _Members:
+    """Samples, sorted into ensembles. `rows` are those in one, each ensemble's together.
 
-
-def _key_hashes(rows: pd.DataFrame) -> "pd.Series[int]":
-    return pd.util.hash_pandas_object(pd.DataFrame(_keys(rows), copy=False), index=False)
-
-
-def _pair(rows: pd.DataFrame, *, final: bool) -> tuple[Ints, Ints, Ints, Ints]:
-    """Positions of the intervals' low rows, of their high rows, of medians and of all the rest.
-
-    The k-th low row of a key goes with its k-th high row, as in the hour that a clock change
-    repeats. When `final`, surplus rows go with the last partner, and so show as duplicates or
-    conflicts.
+    A forecast has a second ensemble if all its samples come again, as in the hour that a clock
+    change repeats. The loader tells that from a duplicate or a conflict.
     """
-    quantile = rows["level"].to_numpy()
-    is_high = quantile > 0.5
-    # A key's low rows make one side and its high rows another, numbered 2n and 2n + 1.
-    side = 2 * group_numbers(list(_keys(rows).values())).to_numpy() + is_high
-    other_side = np.where(is_high, side - 1, side + 1)
+
+    def __init__(self, fields: Fields, forecast: Ints, names: pd.Categorical, rows: Ints) -> None:
+        self._fields, forecast, values = fields, forecast[rows], fields["lower"][rows]
+        member = group_numbers([forecast, names[rows]])
+        turn = member.groupby(member, sort=False).cumcount().to_numpy()
+        ensemble = group_numbers([forecast, turn]).to_numpy()
+        is_whole = np.bincount(ensemble)[ensemble] == np.bincount(forecast, turn == 0)[forecast]
+        first_values = values[_first_where(turn == 0, member.to_numpy())]
+        self._contradicting = rows[~is_whole & (values != first_values)]
+        self.rows = rows[is_whole][np.argsort(ensemble[is_whole], kind="stable")]
+        self.sizes = np.unique(ensemble[is_whole], return_counts=True)[1]
+        self._firsts = self.rows[np.cumsum(self.sizes) - self.sizes]
+        self.leaders = np.repeat(self._firsts, self.sizes)
+
+    def bands(self, mapping: ColumnMapping) -> Iterator[pd.DataFrame]:
+        spread = ensembles.of_members(self._fields["lower"][self.rows], self.sizes, mapping.levels)
+        fields, count = {n: v[self._firsts] for n, v in self._fields.items()}, len(self.sizes)
+        for role, own in (("point", spread.mean), ("scale", spread.deviation)):
+            fields[role] = fields[role] if role in mapping.options.map else own
+        fields |= {"kind": repeated("interval", count), "other_line": np.full(count, -1)}
+        for level, lower, upper in zip(mapping.levels, spread.lower, spread.upper, strict=True):
+            low, high = central_quantiles(level)
+            shares = {"level": level, "lower_quantile": low, "upper_quantile": high}
+            band = {name: np.full(count, share) for name, share in shares.items()}
+            yield to_frame(fields | band | {"lower": lower, "upper": upper}, ~np.isnan(lower))
+
+    def rejected(self, lowest_level: float) -> list[BadLine]:
+        too_small = self._firsts[~ensembles.can_give(self.sizes, lowest_level)]
+        reasons = ((too_small, too_few_members(lowest_level)), (self._contradicting, _OTHER_VALUE))
+        line, value = self._fields["line"], self._fields["lower"]
+        return [
+            BadLine(int(line[row]), reason, f"value {cell_text(float(value[row]))}")
+            for rows, reason in reasons
+            for row in rows
+        ]
+
+
+def _fields(rows: pd.DataFrame) -> Fields:
+    """The columns that a forecast keeps."""
+    return {
+        str(name): cells.values for name, cells in rows.items() if name not in ("holds", "sample")
+    }
+
+
+def _first_where(chosen: Bools, group: Ints) -> Ints:
+    """For each row, the position of the first chosen row of its group, or -1."""
+    first = np.full(group.max() + 1, -1)
+    groups, places = np.unique(group[chosen], return_index=True)
+    first[groups] = np.flatnonzero(chosen)[places]
+    return first[group]
+
+
+def _pair(forecast: Ints, quantile: Floats) -> tuple[Ints, Ints, Ints, Ints]:
+    """Positions of the intervals' low and high rows, of 0, 0.5 and 1, and of the unpaired.
+
+    The k-th low row of a forecast goes with its k-th high row, as in the hour that a clock change
+    repeats. Surplus rows go with the last partner, and so show as duplicates or conflicts.
+    """
+    is_high, is_single = quantile > 0.5, np.isin(quantile, (0, 0.5, 1))
+    tail = np.round(np.minimum(quantile, 1 - quantile), DIGITS + 1)
+    # A band's low rows make one side and its high rows another, numbered 2n and 2n + 1.
+    side = 2 * group_numbers([forecast, tail]).to_numpy() + is_high
+    other_side, sides = np.where(is_high, side - 1, side + 1), 2 * len(side)
     rank = pd.Series(side).groupby(side, sort=False).cumcount().to_numpy()
-    partners = np.bincount(side, minlength=2 * len(rows))[other_side]
-    wanted_rank = np.minimum(rank, partners - 1) if final else rank
-    sides = 2 * len(rows)
-    partner = pd.Index(rank * sides + side).get_indexer(pd.Index(wanted_rank * sides + other_side))
+    partners = np.bincount(side, minlength=sides)[other_side]
+    wanted = np.minimum(rank, partners - 1) * sides + other_side
+    partner = pd.Index(rank * sides + side).get_indexer(pd.Index(wanted))
 
     # Each pair once: from its low row, or from a surplus high row.
-    paired = np.flatnonzero((partner >= 0) & (~is_high | (rank >= partners)))
+    paired = np.flatnonzero((partner >= 0) & ~is_single & (~is_high | (rank >= partners)))
     lows = np.where(is_high[paired], partner[paired], paired)
     highs = np.where(is_high[paired], paired, partner[paired])
     in_order = np.lexsort((highs, lows))
-    is_median = quantile == 0.5
-    unpaired = np.flatnonzero((partner < 0) & ~is_median)
-    return lows[in_order], highs[in_order], np.flatnonzero(is_median), unpaired
-
-
-def _forecasts(rows: pd.DataFrame, lows: Ints, highs: Ints, singles: Ints) -> pd.DataFrame:
-    """The intervals from `lows` to `highs`, then the rows at `singles` as lone quantiles."""
-    columns: Fields = {str(name): column.values for name, column in rows.items()}
-    low, high = np.concatenate([lows, singles]), np.concatenate([highs, singles])
-    is_interval = low != high
-    quantile = columns["level"]
-    fields = {name: values[low] for name, values in columns.items()} | {
-        "kind": categorical(is_interval.astype(np.int8), ["quantile", "interval"]),
-        "level": np.where(
-            is_interval, np.round(quantile[high] - quantile[low], DIGITS), quantile[low]
-        ),
-        "upper_quantile": quantile[high],
-        "upper": columns["upper"][high],
-        "other_line": np.where(is_interval, columns["line"][high], -1),
-    }
-    return to_frame(fields, np.ones(len(low), bool))
-
-
-def _one_sided(quantiles: pd.DataFrame) -> pd.DataFrame:
-    """Where nothing pairs, each quantile but the median is a bound, such as a 99% reserve."""
-    quantile = quantiles["level"]
-    is_upper, is_lower = quantile > 0.5, quantile < 0.5
-    is_interval = (is_upper | is_lower).to_numpy(np.int8)
-    return quantiles.assign(
-        kind=categorical(is_interval, ["quantile", "interval"]).remove_unused_categories(),
-        level=quantile.mask(is_lower, 1 - quantile).round(DIGITS),
-        lower_quantile=quantile.mask(is_upper, 0.0),
-        upper_quantile=quantile.mask(is_lower, 1.0),
-        lower=quantiles["lower"].mask(is_upper, -np.inf),
-        upper=quantiles["upper"].mask(is_lower, np.inf),
-    )
+    unpaired = np.flatnonzero((partner < 0) & ~is_single)
+    return lows[in_order], highs[in_order], np.flatnonzero(is_single), unpaired

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...array_types import Bools, Floats
-from ...errors import InputError
+from ...errors import Option, OptionError
 from ..readers.batches import Column, cell_texts, distinct, is_text, matches
 
 BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "—", "–")
@@ -40,6 +40,22 @@ def read_numbers(cells: Column, decimal: str = ".") -> tuple[Floats, Bools | Non
             _floats(cells[:100])  # a cast that fails on every row is slow
             return _floats(cells), None
     return _read_formatted(cells, decimal)
+
+
+def numeric_codes(codes: Sequence[str]) -> list[float]:
+    """Those of the codes for no value that are numbers, with either decimal mark."""
+    values = read_numbers(pa.array([code.replace(",", ".") for code in codes], pa.string()))[0]
+    return list(values[~np.isnan(values)].tolist())
+
+
+def without_codes(cells: Column, codes: Sequence[str]) -> Column:
+    """The column, with a blank for each text that is one of the codes for no value."""
+    if codes and pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if not codes or not is_text(cells):
+        return cells
+    is_code = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(map(str.strip, codes), cells.type))
+    return pc.if_else(is_code, None, cells)
 
 
 def _floats(cells: Column) -> Floats:
@@ -91,9 +107,11 @@ def decimal_mark(
     for cells in whole_source():
         if mark := _evident_mark(_text_columns([cells])):
             return mark
-    raise InputError(
+    raise OptionError(
         f"has numbers such as {doubtful[0].as_py()!r}, whose mark may set off decimals or "
-        "thousands. Name the decimal mark: --decimal . or --decimal ,"
+        "thousands.",
+        "Name the decimal mark: {} or {}",
+        *(Option("decimal", value=mark) for mark in ".,"),
     )
 
 

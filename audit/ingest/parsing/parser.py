@@ -1,28 +1,29 @@
 """From a table's raw batches to the loader's chunks, with the checks that span a whole source."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ...errors import InputError
 from ...settings.load_options import LoadOptions
 from ...times import DAY, NO_TIME
-from ..loading.spill import spill_file
 from ..mapping.column_mapping import map_columns
-from ..mapping.summary import describe, lookalikes, series_units
+from ..mapping.layouts import name_key
+from ..mapping.summary import describe, lookalikes, names_period_end, series_units
 from ..parsed import Chunk, Reading
-from ..readers.batches import BadLine, Column, RawBatch, RawTable, is_text
-from ..readers.header import column_names
+from ..readers.batches import Column, RawBatch, RawTable, cell_texts, is_text
+from ..readers.header import column_names, look_up
 from .bad_rows import RowCounter, rejected_table
-from .cells import CellReader, RowFaults, read_names
+from .cells import CellReader, RowFaults, read_names, signed
+from .doubts import Doubts
 from .forecasts import read_forecasts
 from .labels import Fields, is_blank, to_frame
-from .long_format import QuantilePairing
-from .numbers import BLANKS, decimal_mark, read_numbers
+from .long_format import assembled
+from .numbered_dates import numbering_note
+from .numbers import BLANKS, decimal_mark, read_numbers, without_codes
 from .timestamps import DateOrder, are_steps
 
 _NUMBER_ROLES = (
@@ -30,7 +31,9 @@ _NUMBER_ROLES = (
     *("actual", "level", "quantile"),
 )
 _STAMP_ROLES = ("target_time", "issued_at", "known_at")
-_REPEATED_QUANTILE = "repeats a quantile that an earlier row of the same forecast gave"
+_MEMBERS_EXAMINED = 10  # for their decimal mark
+_STEP_NAME = re.compile(r"(time)?(step|idx)")
+_ISO_DURATION = re.compile(r"P([1-9]\d?[DW])|PT([1-9]\d{0,2}[HM])")
 
 
 class Parser:
@@ -53,11 +56,13 @@ class Parser:
         self._date_order = DateOrder(options.date_order, lambda: self._read_again(stamps))
         self._decimal: str | None = options.decimal
         self._has_labels = True if mapping.has("label") or mapping.has("prediction_set") else None
-        may_count_steps = mapping.layout.counts_steps and "target_time" in mapping.columns
-        self._has_steps = None if may_count_steps else False
+        may_count_steps = mapping.layout.counts_steps or "target_time" in options.map
+        is_one_column = len(mapping.columns.get("target_time", ())) == 1
+        self._has_steps = None if may_count_steps and is_one_column else False
         self._counter = RowCounter(table, mapping.columns.get("target_time", ()))
         self._names: dict[str, set[str]] = {"series": set(), "model": set(), "horizon": set()}
-        self._percentiles_rising = 0  # rows in which P10 is under P90, less those with it over
+        self._doubts = Doubts(mapping)
+        self.took_any = False  # forecast or actual
 
     @property
     def is_empty(self) -> bool:
@@ -66,17 +71,17 @@ class Parser:
     def chunks(self, batches: Iterator[RawBatch]) -> Iterator[Chunk]:
         self._reading.dates_only = True
         marked = ((batch, after is None) for batch, after in pairwise(chain(batches, [None])))
-        chunks = ((self._parse(batch, last=last), last) for batch, last in marked if batch)
-        yield from _paired(chunks) if self._mapping.has("value") else (c for c, _ in chunks)
+        chunks: Iterator[Chunk] = (self._parse(batch, last=last) for batch, last in marked if batch)
+        if self._mapping.has("value"):
+            chunks = assembled(chunks, self._mapping, self._reading)
+        for chunk in chunks:
+            self.took_any |= bool(len(chunk.forecasts) or len(chunk.actuals))
+            yield chunk
         self._reading.series_units |= series_units(self._mapping, self._reading)
         for role, names in self._names.items():
             self._reading.notes += lookalikes(role, names)
-        if self._percentiles_rising < 0 and not self._reading.changes_only:
-            low, high = self._mapping.percentiles
-            raise InputError(
-                f"has {low} above {high} in most rows, as if they named chances of being exceeded. "
-                f"If so, add --map lower={high} --map upper={low} and --set level=LEVEL."
-            )
+        if not self._reading.changes_only:
+            self._doubts.ask(self._reading)
 
     def _parse(self, batch: RawBatch, *, last: bool) -> Chunk:
         mapping, reading, counter = self._mapping, self._reading, self._counter
@@ -97,6 +102,10 @@ class Parser:
 
         reasons = forecast_reasons | faults.reasons
         rejected = counter.count(cells.batch, reasons, unusable=faults.bad, timeless=timeless)
+        is_void = np.asarray(no_actual & ~faults.bad)
+        if is_void.any():
+            counter.skip(int((~np.isin(keys["line"][is_void], forecasts["line"])).sum()))
+        self._doubts.observe(cells, forecasts, actuals["actual"])
         # The few rows that changed in a live table say little about the whole of it.
         if not reading.changes_only:
             counter.refuse_if_mostly_bad(last=last)
@@ -121,11 +130,12 @@ class Parser:
             yield from self._columns(batch, names)
 
     def _without_other_outputs(self, batch: RawBatch) -> RawBatch:
-        """A hub's files also hold samples and probabilities, which are skipped."""
+        """A hub's files also hold probabilities, means and medians, which are skipped."""
         if not self._mapping.output_type:
             return batch
         types = read_names(*self._columns(batch, [self._mapping.output_type]))
-        wanted = ["quantile", "", *(() if self._mapping.has_forecasts else ("mean", "median"))]
+        of_forecasts = self._mapping.has_forecasts
+        wanted = ["quantile", "sample", "", *(["point"] if of_forecasts else ["mean", "median"])]
         is_wanted = np.array([name.lower() in wanted for name in types.categories], bool)
         rows = np.flatnonzero(is_wanted[types.codes])
         self._counter.skipped += len(types) - len(rows)
@@ -137,29 +147,39 @@ class Parser:
         if self._decimal is None:
             names = [c for band in mapping.bands for c in band.columns if c in mapping.header]
             names += [c for role in _NUMBER_ROLES for c in mapping.columns.get(role, ())]
+            names += mapping.members[:_MEMBERS_EXAMINED]
             self._decimal = decimal_mark(
                 self._columns(batch, names),
                 lambda: self._read_again(names),
                 semicolons=self._table.separator == ";",
             )
-        if self._has_steps is None and len(batch.lines):
-            name = mapping.columns["target_time"][0]
-            self._has_steps = are_steps(*self._columns(batch, [name]))
-            if self._has_steps:
-                reading.period = "1d"
-                reading.notes.append(
-                    f"{name} counts steps and gives no dates. Step 1 is shown as 1970-01-02, "
-                    "and each step as one day."
-                )
+        if len(batch.lines) and not self._counter.rows and "target_time" in mapping.columns:
+            self._learn_times(batch)
         decimal, steps = self._decimal or ".", bool(self._has_steps)
         cells = CellReader(batch, mapping, decimal, self._date_order, steps=steps, utc=self._utc)
         stamp_type = cells.column(cells.name_of("target_time")).type
         if pa.types.is_timestamp(stamp_type) and "/" in (stamp_type.tz or ""):
             reading.timezone = mapping.layout.timezone or stamp_type.tz
-        if percentiles := mapping.percentiles:
-            low, high = (cells.numbers(column, RowFaults(cells.rows)) for column in percentiles)
-            self._percentiles_rising += int((low < high).sum()) - int((low > high).sum())
         return cells
+
+    def _learn_times(self, batch: RawBatch) -> None:
+        """From the first rows: whether times are steps, and a period that a column states."""
+        mapping, reading = self._mapping, self._reading
+        name = mapping.columns["target_time"][0]
+        (cells,) = self._columns(batch, [name])
+        if self._has_steps is None:
+            self._has_steps = are_steps(cells, named_so=bool(_STEP_NAME.fullmatch(name_key(name))))
+        if self._has_steps:
+            reading.period, reading.stamps = "1d", "start"
+            reading.notes.append(
+                f"{name} counts steps and gives no dates. Step 1 is shown as 1970-01-02, "
+                "and each step as one day."
+            )
+        elif note := numbering_note(cell_texts(cells[:20])):
+            reading.notes.append(f"{name} {note}")
+        if names_period_end(mapping) and (column := look_up("period", mapping.header)):
+            stated = _ISO_DURATION.fullmatch(cell_texts(self._columns(batch, [column])[0][:1])[0])
+            reading.period = (stated[1] or stated[2]).lower() if stated else reading.period
 
     def _actuals(self, cells: CellReader, faults: RowFaults) -> Fields:
         mapping = self._mapping
@@ -171,28 +191,16 @@ class Parser:
         if mapping.has("known_at"):
             fields |= cells.stamps("known_at", faults)
         if self._has_labels is None:
-            self._has_labels = not mapping.has_forecasts and _holds_words(cells.column(name))
+            self._has_labels = not mapping.has_forecasts and _holds_words(
+                without_codes(cells.column(name), mapping.options.missing)
+            )
             if self._has_labels:
                 self._reading.notes.append(f"{name} holds words, which are taken as class labels.")
         if self._has_labels:
             return fields | {"label": cells.names(name, faults)}
-        fields["actual"] = cells.numbers(name, faults)
-        faults.add(np.isinf(fields["actual"]), f"{name} is not finite", cells.column(name))
-        return fields
-
-
-def _paired(chunks: Iterator[tuple[Chunk, bool]]) -> Iterator[Chunk]:
-    """Long form's chunks, given with whether each is the last, with their quantiles paired."""
-    with spill_file() as spill:
-        pairing = QuantilePairing(spill)
-        for chunk, last in chunks:
-            for forecasts, repeats in pairing.add(chunk.forecasts, last=last):
-                if repeats:
-                    rejected = [BadLine(*row) for row in chunk.rejected.itertuples(index=False)]
-                    rejected += [BadLine(line, _REPEATED_QUANTILE, "") for line in repeats]
-                    chunk = replace(chunk, rejected=rejected_table(rejected))
-                yield replace(chunk, forecasts=forecasts)
-                chunk = Chunk(0, forecasts, chunk.actuals[:0], chunk.rejected[:0])
+        return fields | {
+            "actual": signed(cells.finite_numbers(name, faults), role in mapping.negated)
+        }
 
 
 def _holds_words(cells: Column) -> bool | None:

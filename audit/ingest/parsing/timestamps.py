@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
@@ -11,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...array_types import Array, Bools, Ints
-from ...errors import InputError
+from ...errors import Option, OptionError
 from ...times import DAY, HOUR, MINUTE, NO_OFFSET, NO_TIME, day_number, offsets
 from ..readers.batches import Column, cell_texts, distinct, is_text, matches
+from .numbered_dates import read_decimal_years, read_spreadsheet_days
 from .numbers import BLANKS
 
 EARLIEST, LATEST = day_number("1800-01-01") * DAY, day_number("2201-01-01") * DAY
@@ -25,7 +27,7 @@ _DATE_AND_CLOCK = (
 _PACKED_TIME = (
     r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))((?:[01]\d|2[0-4])(?:\d\d){0,2})$"
 )
-_STEP = r"^1?\d{1,4}(\.0)?$"
+_STEP = r"^\d{1,5}(\.0)?$"
 _EPOCH_COUNT = r"^[1-9](\d{8,9}(\.\d+)?|\d{11,12}|\d{15}|\d{18})$"
 # Not from `calendar`, whose names follow the machine's locale.
 _MONTHS = (
@@ -33,6 +35,7 @@ _MONTHS = (
     *("august", "september", "october", "november", "december"),
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_ISO_WEEK = re.compile(r"(\d{4})[- ]?w(\d\d?)(?:-?([1-7]))?", re.ASCII)
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII)
 # ~ stands for any separator.
 _SPELLINGS = [
@@ -85,9 +88,10 @@ class DateOrder:
             if self.order:
                 break
         if not self.order:
-            raise InputError(
-                f"has dates such as {doubtful[0]!r}, which may be day first or month first. "
-                "Add --date-order dmy or --date-order mdy, or write them as 2024-01-31."
+            raise OptionError(
+                f"has dates such as {doubtful[0]!r}, which may be day first or month first.",
+                "Add {} or {}, or write them as 2024-01-31.",
+                *(Option("date_order", value=order) for order in ("dmy", "mdy")),
             )
         return self.order
 
@@ -97,15 +101,16 @@ class DateOrder:
                 self.order = order
                 self._examples.setdefault(order, text)
         if len(self._examples) > 1:
-            raise InputError(
+            raise OptionError(
                 f"has both day-first dates ({self._examples['dmy']!r}) and month-first ones "
-                f"({self._examples['mdy']!r}). Write them all as 2024-01-31, or choose with "
-                "--date-order."
+                f"({self._examples['mdy']!r}).",
+                "Write them all as 2024-01-31, or choose with {}.",
+                Option("date_order"),
             )
 
 
 def read_stamps(cells: Column, order: DateOrder) -> Stamps:
-    """Stamps from typed times, ISO text, other spellings, or counts since 1970."""
+    """Stamps from typed times, ISO text, other spellings, or numbers."""
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return _read_typed(cells)
     codes, values = distinct(cells)
@@ -117,12 +122,12 @@ def read_stamps(cells: Column, order: DateOrder) -> Stamps:
     return Stamps(stamps.wall[codes], stamps.offset[codes], stamps.unreadable[codes])
 
 
-def are_steps(cells: Column) -> bool:
-    """Whether times are step numbers: small, and neither years nor a spreadsheet's days."""
+def are_steps(cells: Column, *, named_so: bool = False) -> bool:
+    """Whether times are step numbers. Years and a spreadsheet's days are not, unless `named_so`."""
     texts = _texts(distinct(cells)[1])
     counts = matches(texts, _STEP)
-    years = matches(texts, r"^(1[89]|2[01])\d\d\b")
-    return bool(2 * counts.sum() >= len(texts) and (counts & ~years).any())
+    dates = matches(texts, r"^((1[89]|2[01])\d\d|[345]\d{4})\b") & (not named_so)
+    return bool(2 * counts.sum() >= len(texts) and (counts & ~dates).any())
 
 
 def read_steps(cells: Column) -> Stamps:
@@ -214,6 +219,9 @@ def _read_spelled(texts: Column, order: DateOrder) -> Stamps:
     count = np.asarray(texts.filter(is_epoch).cast(pa.float64()))
     wall[is_epoch] = count // 1000.0 ** np.digitize(count, [1e11, 1e14, 1e17])
     offset[is_epoch] = 0
+    for read_numbered in (read_spreadsheet_days, read_decimal_years):
+        taken, seconds_since = read_numbered(texts)
+        wall[taken] = np.nan_to_num(seconds_since, nan=_UNREADABLE)
     return _within_range(wall, offset, np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(BLANKS))))
 
 
@@ -236,11 +244,14 @@ def _evident_order(text: str) -> str | None:
 
 
 def _read_day(text: str, order: str | None) -> int | None:
-    """Days since 1970. A month, quarter or year is its first day."""
+    """Days since 1970. A week, month, quarter or year is its first day."""
     if match := _year_last(text):
         day, month = (match[3], match[1]) if order == "mdy" else (match[1], match[3])
         return _day(match[4], month, day)
     text = _WEEKDAY.sub("", _normalized(text))
+    if match := _ISO_WEEK.fullmatch(text):
+        with suppress(ValueError):
+            return day_number(date.fromisocalendar(*map(int, match.groups("1"))))
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):
             parts = match.groupdict()

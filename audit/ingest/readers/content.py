@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from ...array_types import Ints
-from ...errors import InputError
+from ...errors import InputError, Option, OptionError
 
 MEGABYTE = 2**20
 MAX_LINE_CHARACTERS = MEGABYTE
@@ -64,9 +64,10 @@ class Content:
                 f"cannot be read as {self.encoding!r}, which is no encoding. Try cp1252 or utf-16."
             ) from None
         except UnicodeError:
-            raise InputError(
-                f"is not {self.encoding or 'UTF-8'} text. {_SAVE_AS}, or name its encoding, "
-                "as in --encoding cp1252 or --encoding utf-16."
+            raise OptionError(
+                f"is not {self.encoding or 'UTF-8'} text.",
+                _SAVE_AS + ", or name its encoding, as in {} or {}.",
+                *(Option("encoding", value=name) for name in ("cp1252", "utf-16")),
             ) from None
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise InputError(

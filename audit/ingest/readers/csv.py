@@ -11,9 +11,9 @@ from ...array_types import Ints
 from ...errors import InputError
 from ...settings.load_options import LoadOptions
 from ...threads import mapped
-from .batches import BadLine, RawBatch, RawTable, check_width, is_filler
+from .batches import MAX_COLUMNS, BadLine, RawBatch, RawTable, check_width, is_filler
 from .content import MAX_LINE_CHARACTERS, Content, check_line_lengths
-from .header import HEADER_SEARCH_ROWS, header_row, header_score
+from .header import HEADER_SEARCH_ROWS, find_header, header_score
 
 _SEPARATORS = ",;\t|"
 
@@ -27,9 +27,9 @@ def read_csv(content: Content, start: str, options: LoadOptions) -> RawTable:
     check_width(len(rows[0][0]))
     if header_score(rows[0][0], options) < 4:  # it may be a title
         rows = [_split_line(line) for line in lines]
-    row = header_row([cells[:1000] for cells, _ in rows], options)
-    header, separator = rows[row]
-    check_width(len(header))
+    header, row = find_header([cells[: MAX_COLUMNS + 1] for cells, _ in rows], options)
+    separator = rows[row][1]
+    check_width(len(rows[row][0]))
     if _has_row_names(lines[row : row + 2], len(header), separator):
         header.insert(0, "")
     width = len(header)  # rows also have cells under the blank names at the header's end
@@ -43,7 +43,7 @@ def read_csv(content: Content, start: str, options: LoadOptions) -> RawTable:
             return _read_row_by_row(text, int(line_numbers[0]), len(header), width, separator)
         return RawBatch(table.columns[: len(header)], line_numbers)
 
-    notes = [f"The header is on line {row + 1}; what is above it was passed over."] if row else []
+    notes = [f"The header ends on line {row + 1}; no row was read above it."] if row else []
     return RawTable(
         header,
         lambda: mapped(read_block, content.blocks(quoted=True, skip=row + 1)),

@@ -6,7 +6,14 @@ from typing import Any
 
 import streamlit as st
 
-from covaudit.settings.load_options import MOST_COLUMNS, ROLES, Interface, LoadOption, LoadOptions
+from covaudit.settings.load_options import (
+    MOST_COLUMNS,
+    NUMBER_ROLES,
+    ROLES,
+    Interface,
+    LoadOption,
+    LoadOptions,
+)
 
 from ... import words
 from ...box_names import box_label
@@ -14,7 +21,12 @@ from ...box_names import box_label
 _VALUE_ROLES = ("target_time", "lower", "upper", "actual", "level")
 _USUAL_ROLES = (*_VALUE_ROLES, "series", "model", "horizon", "issued_at")
 _CONSTANTS = {"level": "0.9", "series": "North", "model": "gbm", "horizon": "day-ahead"}
-_RARE_CONSTANTS = {"lower_quantile": "0.05", "upper_quantile": "0.99"}
+_RARE_CONSTANTS = {
+    "lower_quantile": "0.05",
+    "upper_quantile": "0.99",
+    "distribution": "normal",
+    "target": "wk inc flu hosp",
+}
 
 
 def box_values(file: str) -> dict[str, Any]:
@@ -75,13 +87,15 @@ def declared(file: str) -> LoadOptions:
 def mapped(file: str, options: LoadOptions, header: list[str]) -> LoadOptions:
     """The boxes that choose among the header's columns."""
 
+    negated = [f"-{name}" for name in header if f"-{name}" not in header]
+
     def column(role: str) -> str | None:
         chosen = _box(
             st.multiselect,
             file,
             "map",
             role,
-            options=[*header, ""],
+            options=[*header, "", *negated * (role in NUMBER_ROLES)],
             format_func=lambda name: name or "(no column)",
             max_selections=MOST_COLUMNS.get(role, 1),
             placeholder="Automatic",

@@ -42,11 +42,11 @@ def test_bounds_that_name_their_quantile(lower, upper, quantiles):
     assert bands(f"date,{upper},{lower},y") == [(lower, upper, quantiles)]
 
 
-def test_unpaired_quantiles_are_bounds_only_where_nothing_pairs():
+def test_unpaired_quantiles_are_one_sided_bounds():
     assert bands("date,p10,p50,p90,p99") == [
         ("p10", "p90", (0.1, 0.9)),
         ("p50", "p50", (0.5, 0.5)),
-        ("p99", "p99", (0.99, 0.99)),
+        (None, "p99", (0, 0.99)),
     ]
     assert bands("date,p5,p99") == [("p5", None, (0.05, 1)), (None, "p99", (0, 0.99))]
 
@@ -78,7 +78,7 @@ def test_declarations_win():
         ("B-lo-90", "B-hi-90", (0.05, 0.95))
     ]
     assert bands(header, set={"level": "90"}) == [("B-lo-90", "B-hi-90", (0.05, 0.95))]
-    assert mapped(header, map={"actual": "TRUTH2"}).columns["actual"] == ("truth2",)
+    assert mapped(header, map={"actual": "truth2"}).columns["actual"] == ("truth2",)
     assert not mapped(header, map={"actual": ""}).has("actual")
     assert "series" not in mapped(header, set={"series": "north"}).columns
 

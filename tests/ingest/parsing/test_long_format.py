@@ -18,7 +18,7 @@ def test_quantiles_pair_with_their_mirror():
     assert result.forecast(*SHAPE, "line", "other_line") == [
         ("interval", 0.8, 1, 9, 5, 2),
         ("quantile", 0.5, 5, 5, 3, -1),
-        ("quantile", 0.99, 12, 12, 4, -1),
+        ("interval", 0.99, -inf, 12, 4, -1),
     ]
 
 
@@ -56,11 +56,11 @@ def test_partners_are_found_across_chunks(monkeypatch, pool):
     }
 
 
-def test_a_repeat_of_a_pair_long_gone_is_rejected(monkeypatch):
+def test_a_repeat_of_a_pair_long_gone_is_no_extra_quantile(monkeypatch):
     monkeypatch.setattr(content, "BLOCK_CHARACTERS", 100)
     result = long_form("0.1,1", "0.9,9", *["0.5,5"] * 20, "0.1,1")
-    assert result.rejected.line.tolist() == [24]
-    assert set(result.forecasts.level) == {0.8, 0.5}
+    assert result.rejected.empty
+    assert set(result.forecast(*SHAPE)) == {("interval", 0.8, 1, 9), ("quantile", 0.5, 5, 5)}
 
 
 def test_a_hubs_other_output_types_are_passed_over():
@@ -102,14 +102,15 @@ def test_a_hub_file_saved_by_a_spreadsheet_has_the_same_groups():
     assert result.reading.series_groups == {"flu / US": {"target": "flu", "location": "US"}}
 
 
-@pytest.mark.parametrize(
-    ("extra", "kind"), [("", "interval"), ("s0,2024-01-01,0.01,0\n", "quantile")]
-)
-def test_one_pair_anywhere_decides_for_rows_that_waited_on_disk(monkeypatch, extra, kind):
+@pytest.mark.parametrize("pool", [3, 1000])
+def test_a_lost_row_starts_no_track_but_another_series_may_log_one_side(monkeypatch, pool):
     monkeypatch.setattr(content, "BLOCK_CHARACTERS", 100)
-    monkeypatch.setattr(pairing, "BATCH_ROWS", 3)
-    rows = "".join(f"s{i},2024-01-01,0.99,{i}\n" for i in range(30))
-    result = read("series,date,quantile,value\n" + rows + extra)
-    assert result.rows == 30 + bool(extra)
-    assert sorted(result.forecasts.upper) == list(range(30))
-    assert set(result.forecasts.kind[result.forecasts.series != "s0"]) == {kind}
+    monkeypatch.setattr(pairing, "BATCH_ROWS", pool)
+    rows = [f"{name},2024-01-{day:02},0.99,{day}\n" for day in range(1, 31) for name in "ab"]
+    result = read("series,date,quantile,value\n" + "".join(rows) + "a,2024-01-30,0.01,0\n")
+    assert result.rows == 61
+    assert result.forecasts.groupby(["series", "kind", "level"]).size().to_dict() == {
+        ("a", "interval", 0.98): 1,
+        ("a", "quantile", 0.99): 29,
+        ("b", "interval", 0.99): 30,
+    }

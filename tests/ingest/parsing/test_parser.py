@@ -199,6 +199,10 @@ def test_names_that_look_alike_are_pointed_out():
     ]
 
 
-def test_day_numbers_are_named_as_the_cause():
-    with pytest.raises(InputError, match="day number and must be saved as dates: '45396'"):
-        read("date,y\n45396,1\n")
+def test_steps_are_asked_about_and_read_once_mapped():
+    with pytest.raises(InputError, match="if it counts steps, add --map target_time=time"):
+        read("time,y\n0,1\n1,1\n")
+    counted = read("t,y\n0,1\n1,1\n40000,2\n", map={"target_time": "t"})
+    assert counted.actuals.target_time.tolist() == [0, 86_400, 40_000 * 86_400]
+    late = read("step,y\n2000,1\n", map={"target_time": "step"})
+    assert late.actuals.target_time.tolist() == [2000 * 86_400]
