@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .. import frames, times
-from ..array_types import Array, Ints
+from ..array_types import Array, Floats, Ints
 from ..errors import InputError
 from ..labels import TRACK_KEYS, natural
 from ..stats import outcomes
@@ -17,11 +17,35 @@ from .groups import group_keys, group_values
 
 DATE_KEYS = ("day", "month")
 WIDTH_BINS = 5
+# Widths are one if they differ by this share at most, and lie apart from the others. Each entry
+# also has the most values and the fewest rows that such a run can have.
+_ROUNDING = (
+    (1e-9, np.inf, 2),  # of the subtraction
+    (1e-4, np.inf, 10),  # of single precision
+    (1e-2, 2, 10),  # of the last digit that was logged
+)
+
+
+def _without_rounding(track: Ints, width: Floats) -> Floats:
+    """A band of constant width has many widths once its bounds are rounded. They become one."""
+    order = np.lexsort((width, track))
+    track, width = track[order], width[order]
+    for share, most_values, fewest_rows in _ROUNDING:
+        steps = np.diff(width, prepend=-np.inf)
+        is_first = (steps > share * width) | (np.diff(track, prepend=-1) != 0)
+        first, run = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+        rows, values = np.bincount(run), np.bincount(run, is_first | (steps > 0))
+        is_tight = width[first + rows - 1] <= width[first] * (1 + share)
+        is_one = is_tight & (values <= most_values) & (rows >= fewest_rows)
+        width = np.where(is_one[run], width[first][run], width)
+    return width[np.argsort(order)]
 
 
 def _width_bins(rows: pd.DataFrame) -> Ints:
     """Fifths of each track's bands, from 1 (narrowest) to 5; 0 for zero width."""
     width = rows["width"].mask((rows["outcome"] & outcomes.SHAPE) == outcomes.UNBOUNDED, np.inf)
+    finite = width.between(0, np.inf, "neither")
+    width[finite] = _without_rounding(rows["track"][finite].to_numpy(), width[finite].to_numpy())
     by_track = width.where(width > 0).groupby(rows["track"])
     bins = 1 + WIDTH_BINS * (by_track.rank(method="min") - 1) // by_track.transform("count")
     return bins.fillna(0).to_numpy(np.int64)
