@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..frames import join_pieces
 from ..labels import Conditions
-from ..metrics import comparison, coverage, rolling, rows
+from ..metrics import comparison, coverage, quantiles, rolling, rows
 from ..metrics.coverage import Moment, viewpoint_as_of
 from ..metrics.groups import group_keys
 from ..metrics.keys import parse_keys
@@ -125,6 +125,32 @@ class FigureActions(Actions):
         with self._reading() as (connection, catalog):
             viewpoint = viewpoint_as_of(catalog, as_of)
             return comparison.reliability(connection, catalog, keys, selection, viewpoint)
+
+    def quantiles(
+        self,
+        by: Keys = None,
+        *,
+        common: bool = False,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+        as_of: Moment = None,
+        raw: bool = False,
+    ) -> pd.DataFrame:
+        """For each logged quantile, the shares of actuals `under` it (<) and `at_most` it (<=).
+
+        It is `off` if chance cannot explain that its quantile lies outside those two. The
+        arguments are those of `coverage` and `compare`.
+        """
+        keys, selection = (
+            parse_keys(by, coverage.DEFAULT_KEYS),
+            Selection.parse(where, since, until),
+        )
+        with self._reading() as (connection, catalog):
+            viewpoint = viewpoint_as_of(catalog, as_of, raw=raw)
+            return quantiles.quantiles(
+                connection, catalog, keys, selection, viewpoint, common=common
+            )
 
     def tracks(self, *, where: Conditions = None) -> pd.DataFrame:
         """Each track with its unit, zone, period and range of days."""

@@ -1,4 +1,4 @@
-"""The commands `coverage`, `rolling`, `compare` and `rows`."""
+"""The commands `coverage`, `rolling`, `compare`, `quantiles` and `rows`."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -12,6 +12,10 @@ app = typer.Typer()
 
 ByOption = Annotated[Texts, option("--by KEY,...", "The keys to split by.")]
 AsOfOption = Annotated[Text, option("--as-of TIME", "Use only what was known then.")]
+RawOption = Annotated[bool, option("--raw", "Score the raw bounds where served ones are logged.")]
+CommonOption = Annotated[
+    bool, option("--common", "Keep only the targets that all models forecast.")
+]
 
 _RARE = ("zero_width", "crossed", "unbounded", "pending", "late", "excluded", "missing")
 
@@ -46,9 +50,7 @@ def coverage(
     by: ByOption = None,
     selection: SelectionOptions,
     as_of: AsOfOption = None,
-    raw: Annotated[
-        bool, option("--raw", "Score the raw bounds where served ones are logged.")
-    ] = False,
+    raw: RawOption = False,
     ignore_exclusions: Annotated[
         bool, option("--ignore-exclusions", "Count excluded rows too.")
     ] = False,
@@ -78,9 +80,7 @@ def compare(
     output: OutputFormat,
     *,
     by: ByOption = None,
-    common: Annotated[
-        bool, option("--common", "Keep only the targets that all models forecast.")
-    ] = False,
+    common: CommonOption = False,
     reliability: Annotated[
         bool, option("--reliability", "Print coverage at each level instead of WIS.")
     ] = False,
@@ -90,6 +90,21 @@ def compare(
     """Models side by side: the weighted interval score and its parts. Lower is better."""
     question = audit.reliability if reliability else audit.compare
     _show([question(by or None, common=common, **selection, as_of=as_of)], output)
+
+
+@command(app)
+def quantiles(
+    audit: OpenAudit,
+    output: OutputFormat,
+    *,
+    by: ByOption = None,
+    common: CommonOption = False,
+    selection: SelectionOptions,
+    as_of: AsOfOption = None,
+    raw: RawOption = False,
+) -> None:
+    """Each logged quantile against the share of actuals under it, and whether it is off."""
+    _show([audit.quantiles(by or None, common=common, **selection, as_of=as_of, raw=raw)], output)
 
 
 @command(app)

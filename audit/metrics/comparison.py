@@ -14,6 +14,7 @@ from ..stats import outcomes
 from ..stats.scores import quantile_losses
 from ..store.catalog import QUANTILE, SET, Catalog, Track
 from ..store.rollups import CELL_KEY
+from ..store.rows import FORECAST_KEY
 from . import scoring
 from .aggregate import has_one_unit, share
 from .coverage import coverage_table
@@ -53,7 +54,7 @@ def compare(
             forecasts.assign(all=0, unit_code=unit_code), [*keys, "unit_code"], _TOTALS
         )
 
-    batches = _rows(connection, catalog, tracks, by, selection, viewpoint, common=common)
+    batches = compared_rows(connection, catalog, tracks, by, selection, viewpoint, common=common)
     no_rows = frames.empty(*CELL_KEY, "target_time", "issued_at", "lower", "upper", "actual")
     totals = frames.concat([*map(totals_of, batches)] or [totals_of(no_rows)])
     table = frames.sum_by(totals, keys, _TOTALS)
@@ -77,11 +78,11 @@ def reliability(
     """Coverage at each level, on the targets that all models forecast."""
     check_keys(catalog, by, "--by")
     tracks = selection.tracks(catalog)
-    batches = _rows(connection, catalog, tracks, by, selection, viewpoint, common=True)
+    batches = compared_rows(connection, catalog, tracks, by, selection, viewpoint, common=True)
     return coverage_table(catalog, batches, by, selection)
 
 
-def _rows(
+def compared_rows(
     connection: sa.Connection,
     catalog: Catalog,
     tracks: Sequence[Track],
@@ -90,15 +91,36 @@ def _rows(
     viewpoint: Viewpoint,
     *,
     common: bool,
+    whole_series: bool = False,
 ) -> Iterator[pd.DataFrame]:
     """Batches of the scored and pending rows."""
     model_counts = _model_counts(catalog, tracks, by)
-    for rows in scoring.scan(connection, catalog, selection.spans(catalog, tracks), viewpoint):
+    spans, successors = selection.spans(catalog, tracks), _successors(tracks)
+    for rows in scoring.scan(connection, catalog, spans, viewpoint, whole_series=whole_series):
         rows = selection.filter(catalog, frames.keep(rows, rows["outcome"] < outcomes.LATE))
+        if successors:
+            track = catalog.per_track(rows["track"], lambda t: successors.get(t.id, t.id))
+            rows = frames.keep(
+                rows, ~frames.only(rows, *FORECAST_KEY).assign(track=track).duplicated()
+            )
         if common:
             rows = frames.keep(rows, _forecast_by_all(catalog, rows, model_counts))
         if len(rows):
             yield rows
+
+
+def _successors(tracks: Sequence[Track]) -> dict[int, int]:
+    """For a lone quantile's track, the one-sided track of the same quantile, if there is one.
+
+    A forecast that was loaded once beside other quantiles and once without may be in both.
+    """
+    one_sided = {
+        (t.series_id, t.model, t.horizon, t.lower_quantile or t.upper_quantile): t.id
+        for t in tracks
+        if t.kind != QUANTILE and t.one_sided
+    }
+    lone = {t.id: (t.series_id, t.model, t.horizon, t.level) for t in tracks if t.kind == QUANTILE}
+    return {id_: one_sided[key] for id_, key in lone.items() if key in one_sided}
 
 
 def _model_counts(catalog: Catalog, tracks: Sequence[Track], by: Sequence[str]) -> dict[int, int]:
@@ -126,9 +148,10 @@ def _forecast_by_all(catalog: Catalog, rows: pd.DataFrame, model_counts: dict[in
 
 def _forecast_scores(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     """One row per forecast, whose levels and lone quantiles are separate rows of the store."""
-    # A lone quantile is scored as the upper bound of a one-sided interval.
+    # A lone quantile is scored as the upper bound of a one-sided interval. The quantile 1 would
+    # be an open side there, so it is scored as the lower bound.
     low = catalog.per_track(
-        rows["track"], lambda t: 0 if t.kind == QUANTILE else t.lower_quantile, float
+        rows["track"], lambda t: t.level // 1 if t.kind == QUANTILE else t.lower_quantile, float
     )
     high = catalog.per_track(rows["track"], lambda track: track.upper_quantile, float)
     losses = quantile_losses(*scoring.audited_bounds(rows), rows["actual"].to_numpy(), low, high)

@@ -10,13 +10,14 @@ HEADLINE_METRICS = ("picp", "picp_active", *ROW_METRICS)
 
 # Shares that are no metric, such as a plan's `coverage_low`, have one of these at either end.
 _SHARE_WORDS = ("picp", "share", "coverage", "chance", "independent")
+_SHARES = ("under", "under_low", "at_most", "at_most_high")
 
 
 def is_share(column: str) -> bool:
     """Whether a table's column holds shares, which are shown in percent."""
     if metric := METRICS.get(column.removesuffix("_before").removesuffix("_after")):
         return metric.format is Format.SHARE
-    return column.startswith(_SHARE_WORDS) or column.endswith(_SHARE_WORDS)
+    return column in _SHARES or column.startswith(_SHARE_WORDS) or column.endswith(_SHARE_WORDS)
 
 
 def figure_text(column: str, value: float | None, unit: str | None = None) -> str:

@@ -115,6 +115,7 @@ _add_table(
     "rolling", schemas.RollingRow, "Each track's figures over a trailing window, day by day."
 )
 _add_table("compare", schemas.CompareRow, "Models side by side, by the weighted interval score.")
+_add_table("quantiles", schemas.QuantileRow, "Each logged quantile against the actuals under it.")
 # Silences and corrections run out with the clock, so these are never cached.
 _add_table("alerts", schemas.AlertRow, "The open alerts.", cached=False)
 _add_table("alert_timeline", schemas.AlertStep, "Each step of each alert: who, when, and the note.")

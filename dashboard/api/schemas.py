@@ -120,6 +120,15 @@ class CompareRow(Body):
     wis: float | None
 
 
+class QuantileRow(Body):
+    quantile: float
+    n: int
+    under: float
+    at_most: float
+    pinball: float | None
+    off: bool
+
+
 class AlertRow(TrackBody):
     id: int
     kind: str

@@ -13,6 +13,7 @@ from covaudit.labels import natural
 from covaudit.text.numbers import amount, counted, level_words, percent
 
 from ... import links, picker, session, widgets, words
+from .. import quantiles
 
 _ALL_SERIES = "all series"
 _MOST_ROWS_BY_DEFAULT = 200_000
@@ -65,6 +66,7 @@ def render() -> None:
         widgets.chart(drawn, alt="Each model's weighted interval score")
     if curves["n_active"].any():
         _reliability(curves[curves["n_active"] > 0], unit)
+    quantiles.render(session.cached(Audit.quantiles, ["model"], **options), "quantiles")
 
 
 def _selection(tracks: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:

@@ -19,6 +19,7 @@ from ... import links, picker, session, widgets, words
 from ...picker import ChosenTrack
 from ...widgets import KeyFigure
 from ...words import badge
+from .. import quantiles
 from . import context, row_tables, slices, suggestion
 from .date_range import DateRange, days_in, pick_range
 
@@ -51,7 +52,7 @@ def render() -> None:
     if (row_days := days.for_rows) != days:
         words.notice(
             "These days hold too many rows to show at once. The band, coverage by width, the map "
-            f"of misses, the episodes and the rows are those {row_days.words}. "
+            f"of misses, the quantiles, the episodes and the rows are those {row_days.words}. "
             "Set To for earlier ones."
         )
     rows = session.audit().rows(where=track.where, since=row_days.first, until=row_days.last)
@@ -61,6 +62,10 @@ def render() -> None:
         _band(track, rows, alerts)
     _rolling(days, status, alerts)
     slices.render(days, total.iloc[0])
+    if not track.sets:
+        all_levels = {key: value for key, value in track.where.items() if key != "level"}
+        table = row_days.cached(Audit.quantiles, ["model"], where=all_levels)
+        quantiles.render(table, f"{track.name} quantiles")
     with words.errors_shown():
         suggestion.render(days, status, day)
     row_tables.render(row_days, rows)

@@ -1,0 +1,145 @@
+"""Each logged quantile against the share of actuals that fell under it.
+
+A quantile τ is right if P(y < q) ≤ τ ≤ P(y ≤ q). The two shares differ by ties, as in counts.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from ..array_types import Floats
+from ..errors import InputError
+from ..stats import outcomes
+from ..stats.design_effect import wilson
+from ..stats.scores import pinball
+from ..store.catalog import QUANTILE, SET, Catalog, Track
+from ..store.rollups import CELL_KEY
+from . import aggregate, scoring
+from .comparison import compared_rows
+from .keys import DATE_KEYS, KeyEncoder, check_keys, code_column
+from .scoring import Viewpoint
+from .selection import Selection
+
+_SCALE = 10**8  # a quantile times this is a whole number, to group by
+_FALSE_CALLS = 0.05
+_SHARES = ("under", "at_most")
+_TOTALS = ("n", *_SHARES, "finite", "pinball")
+
+
+def quantiles(
+    connection: sa.Connection,
+    catalog: Catalog,
+    by: Sequence[str],
+    selection: Selection,
+    viewpoint: Viewpoint,
+    *,
+    common: bool,
+) -> pd.DataFrame:
+    """One row for each combination of keys and each quantile that has a scored forecast."""
+    if "level" in by or "width_bin" in {*by, *selection.row_keys}:
+        raise InputError("Quantiles span all levels and widths. For those, use `coverage --by`.")
+    check_keys(catalog, by, "--by")
+    candidates = [track for track in catalog.tracks.values() if track.live and track.kind != SET]
+    tracks = selection.tracks(catalog, candidates)
+    encoder, units = KeyEncoder(catalog, by), dict[str | None, int]()
+    keys = [*encoder.columns, "quantile"]
+    # One day or month says too little about runs of misses, so it borrows from all of them.
+    undated = [*(code_column(key) for key in by if key not in DATE_KEYS), "quantile"]
+    by_series = "series" in by
+
+    def reduced(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        rows = encoder.encode(frames.keep(rows, outcomes.is_scored(rows["outcome"])))
+        unit_code = catalog.per_track(
+            rows["track"], lambda t: units.setdefault(catalog.owner(t).unit, len(units))
+        )
+        bounds = _bounds(catalog, rows.assign(unit_code=unit_code), encoder.columns)
+        daily = frames.sum_by(bounds, [*undated, "day"], ["n", *_SHARES])
+        totals = frames.sum_by(bounds, [*keys, "unit_code"], _TOTALS)
+        return totals, _design_effects(daily, undated) if by_series else daily
+
+    batches = compared_rows(
+        connection, catalog, tracks, by, selection, viewpoint, common=common, whole_series=by_series
+    )
+    no_rows = frames.empty(*CELL_KEY, "target_time", "issued_at", "lower", "upper", "actual")
+    parts = [*map(reduced, batches)] or [reduced(no_rows)]
+    totals, effects = map(frames.concat, zip(*parts, strict=True))
+    if not by_series:
+        daily = frames.sum_by(effects, [*undated, "day"], ["n", *_SHARES])
+        effects = _design_effects(daily, undated)
+    table = frames.left_join(frames.sum_by(totals, keys, _TOTALS), effects, undated)
+    low, high = _intervals(table, encoder.columns)
+    quantile = table["quantile"] / _SCALE
+    measured = table["finite"] * aggregate.has_one_unit(totals, keys)
+    figures = {
+        "quantile": quantile,
+        "n": table["n"],
+        **{name: aggregate.share(table[name], table["n"]) for name in _SHARES},
+        "under_low": low,
+        "at_most_high": high,
+        "pinball": aggregate.share(table["pinball"], measured),
+        "off": (quantile < low) | (quantile > high),
+    }
+    return encoder.decode(frames.only(table, *encoder.columns).assign(**figures))
+
+
+def _ends(track: Track) -> tuple[int, int]:
+    """The quantiles of a track's lower and upper bound, times _SCALE. -1 where it has none."""
+    low, high = (round((q or 0) * _SCALE) for q in (track.lower_quantile, track.upper_quantile))
+    if track.kind == QUANTILE:
+        return -1, high
+    return low or -1, high if high < _SCALE else -1
+
+
+def _bounds(catalog: Catalog, rows: pd.DataFrame, key_columns: Sequence[str]) -> pd.DataFrame:
+    """One row for each of the rows' quantiles, with the keys and _TOTALS."""
+    ends = catalog.per_track(rows["track"], _ends).reshape(-1, 2).T.ravel()
+    logged = np.flatnonzero(ends >= 0)
+    if _share_quantiles(catalog.tracks_in(rows["track"])):
+        encoder = KeyEncoder(catalog, ["series", "model", "horizon"])
+        identity = (*encoder.columns, "target_time", "issued_at", "case")
+        forecasts = frames.only(encoder.encode(rows), *identity).take(logged % len(rows))
+        logged = logged[~forecasts.assign(quantile=ends[logged]).duplicated()]
+    row, quantile = logged % max(len(rows), 1), ends[logged]
+    bound = np.concatenate(scoring.audited_bounds(rows))[logged]
+    kept = {name: rows[name].to_numpy()[row] for name in (*key_columns, "unit_code", "day")}
+    actual, finite = rows["actual"].to_numpy()[row], np.isfinite(bound)
+    loss = pinball(np.where(finite, bound, actual), actual, quantile / _SCALE)
+    counts = {"n": np.ones(len(row), bool), "under": actual < bound, "at_most": actual <= bound}
+    return pd.DataFrame(kept | counts | {"quantile": quantile, "finite": finite, "pinball": loss})
+
+
+def _share_quantiles(tracks: Sequence[Track]) -> bool:
+    """Whether a forecast may give one quantile twice: as a band's end, and as a reserve."""
+    ends = [(t.series_id, t.model, t.horizon, end) for t in tracks for end in _ends(t) if end >= 0]
+    return len(set(ends)) < len(ends)
+
+
+def _design_effects(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """Of each of the two shares, as `under_effect`, `under_freedom` and so on."""
+    effects = {}
+    for name in _SHARES:
+        table = aggregate.design_effects(daily.assign(rows=daily["n"], misses=daily[name]), by)
+        effects |= {f"{name}_{figure}": table[figure] for figure in ("effect", "freedom")}
+    return table[list(by)].assign(**effects)
+
+
+def _intervals(table: pd.DataFrame, key_columns: Sequence[str]) -> tuple[Floats, Floats]:
+    """The least that `under` and the most that `at_most` can be, but for chance.
+
+    Among 23 right quantiles, one 95% interval often misses. So the intervals are Bonferroni's,
+    and those of one combination of keys all hold 19 times in 20.
+    """
+    line, _ = frames.group_numbers([table[key] for key in key_columns] or [table["n"] * 0])
+    siblings = np.bincount(line)[line]
+    limits = np.empty((2, len(table)))
+    for count in np.unique(siblings).tolist():
+        rows = table[siblings == count]
+        for end, name in enumerate(_SHARES):
+            inputs = rows[[name, "n", f"{name}_effect", f"{name}_freedom"]].to_numpy().T
+            limits[end, siblings == count] = wilson(*inputs, confidence=1 - _FALSE_CALLS / count)[
+                end
+            ]
+    return limits[0], limits[1]
