@@ -52,6 +52,8 @@ def quantiles(
 
     def reduced(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         rows = encoder.encode(frames.keep(rows, outcomes.is_scored(rows["outcome"])))
+        if viewpoint.raw:
+            rows = rows.drop(columns=["served_lower", "served_upper"], errors="ignore")
         unit_code = catalog.per_track(
             rows["track"], lambda t: units.setdefault(catalog.owner(t).unit, len(units))
         )

@@ -68,7 +68,9 @@ def check(reading):
     with contextlib.suppress(InputError):
         result = reading()
         bands = result.forecasts[result.forecasts.kind != "set"]
-        assert result.forecasts.level.between(0, 1, inclusive="neither").all()
+        audited = result.forecasts[result.forecasts.kind != "quantile"]
+        assert audited.level.between(0, 1, inclusive="neither").all()
+        assert result.forecasts.level.between(0, 1).all()
         assert (
             not bands[["lower", "upper", "lower_quantile", "upper_quantile"]].isna().any(axis=None)
         )

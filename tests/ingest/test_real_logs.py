@@ -34,6 +34,13 @@ def test_elia(real_data, sqlite_audit):
     check_elia(sqlite_audit)
 
 
+def test_ecmwfs_ensemble(real_data, sqlite_audit):
+    sqlite_audit.ingest(real_data / "ecmwf", members="m*")
+    table = sqlite_audit.coverage()
+    assert (set(table.n), table.covered.tolist()) == ({4454}, [1135, 1906, 2341])
+    assert [table.mpiw[1], table.interval_score[1]] == pytest.approx([1.8073, 7.5168], abs=5e-5)
+
+
 @pytest.mark.slow
 def test_elia_as_its_portal_exports_it(real_data, sqlite_audit):
     log = pd.read_csv(real_data / "elia/ods032_solar_belgium_2024.csv", dtype=str)

@@ -30,6 +30,11 @@ QUESTIONS = [
     ),
     ("rolling?window=3d", "rolling --window 3d", lambda a: a.rolling("3d")),
     ("compare?common=true", "compare --common", lambda a: a.compare(common=True)),
+    (
+        "quantiles?by=series&raw",
+        "quantiles --by series --raw",
+        lambda a: a.quantiles("series", raw=True),
+    ),
     ("alerts?all", "alerts list --all", lambda a: a.alerts(all=True)),
     ("corrections", "corrections list", lambda a: a.corrections()),
 ]

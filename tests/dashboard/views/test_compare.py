@@ -20,6 +20,13 @@ def test_models_are_ranked_on_common_targets(open_page, store):
     assert "Its WIS is 0.5 MW, on 24 forecasts" in text
 
 
+def test_both_pages_name_the_quantile_that_is_furthest_off(open_page, sqlite_audit):
+    sqlite_audit.ingest(hourly_log(60, misses=range(0, 1440, 2)))
+    for page in ("compare", "track"):
+        text = text_of(open_page(sqlite_audit.store.path, page, series="north", last="all"))
+        assert "Furthest is the 95% quantile, too low: 50.0% of 1,440 actuals" in text
+
+
 def test_own_targets_come_with_a_warning(open_page, store):
     assert "easier targets" in text_of(open_page(store, "compare", targets="own"))
 
