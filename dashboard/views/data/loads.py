@@ -29,11 +29,11 @@ def render(loads: pd.DataFrame, uploads: int) -> None:
     if len(newest) < len(loads):
         words.aside(f"The newest {len(newest):,} are listed; the download has all.")
     widgets.download(loads, "loads")
-    by_id = loads[::-1].set_index(loads["id"][::-1].astype(str))
-    titles = (by_id.index + ": " + by_id["source"]).to_dict()
-    opened_on = links.pinned(f"load.{uploads}", by_id.index[0])
+    by_id = {str(load["id"]): load for load in loads[::-1].to_dict("records")}
+    titles = {number: f"{number}: {load['source']}" for number, load in by_id.items()}
+    opened_on = links.pinned(f"load.{uploads}", next(iter(by_id)))
     chosen = links.select_box("Load", "load", list(titles), opened_on, format_func=titles.get)
-    load = by_id.loc[str(chosen)]
+    load = by_id[str(chosen)]
     number, source = int(load["id"]), str(load["source"])
     _rejected(number, int(load["rejected"]))
     if load["status"] == "standing":
