@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..labels import Conditions
 from ..metrics.rows import in_order
 from ..metrics.selection import Day, Selection
+from ..times import DAY
 from .base import Actions
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class PlanActions(Actions):
         seed: int = 0,
     ) -> "TrackPlan":
         """Simulations on one track: `splits()`, `groups()`, `normal()` and `drops()`."""
+        from ..monitoring.budget import fleet_budget
         from ..monitoring.monitors import track_labels
         from ..planner.simulation import TrackPlan
         from ..planner.track_scores import TrackScores
@@ -71,4 +73,6 @@ class PlanActions(Actions):
             promise = self.promise(tracks[0].level, tolerance, confidence=confidence)
             log = TrackScores(connection, catalog, tracks[0], selection)
         rules = self.settings.policy.rules(labels[0])
-        return TrackPlan(subject_name(labels[0]), promise, log, rules, seed)
+        budget = fleet_budget(catalog, self.settings.policy)
+        caution = budget.caution_on(tracks[0].last_target // DAY).item()
+        return TrackPlan(subject_name(labels[0]), promise, log, rules, seed, caution)

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 import pandas as pd
 import sqlalchemy as sa
 
+from .. import frames
 from ..array_types import Array
 from ..errors import CovauditError
-from ..metrics import scoring
+from ..metrics import rollups, scoring
+from ..metrics.aggregate import daily_misses
 from ..metrics.definitions import COUNTS
 from ..metrics.groups import group_values
 from ..stats import diagnosis as patterns
@@ -17,13 +19,14 @@ from ..stats.diagnosis import Diagnosis
 from ..stats.outcomes import is_active
 from ..stats.period_counts import PeriodCounts
 from ..stats.rolling import onset
+from ..stats.slices import Slice
 from ..store.alerts import RECOVERED, WITHDRAWN, Alert
-from ..store.catalog import Catalog, Series
+from ..store.catalog import Catalog, Series, Track
 from ..store.spans import Spans
-from ..text.states import diagnosis_words
+from ..text.alerts import diagnosis_words
 
 # How many periods before the first firing a fault may have begun
-LOOK_BACK = 60
+LOOK_BACK = 90
 FEWEST_RECENT_MISSES = 20
 _WITHOUT_ROWS = (
     "Coverage is too low. Its source gave no rows, so a diagnosis follows with the next data."
@@ -41,6 +44,9 @@ class Fault:
     period_days: int
     window: int
     has_tails: bool
+    floor: float
+    tracks: Sequence[Track]
+    group: Slice | None  # where a pool holds only such rows of its tracks
 
     def first_day(self) -> int:
         """When a whole monitor's fault began, or the earliest that a slice's can have."""
@@ -73,7 +79,7 @@ def diagnose(
     diagnosed, by_source = [], defaultdict(list)
     for fault in faults:
         if fault.alert.track_id is None:
-            diagnosed.append(_with_diagnosis(fault.alert, _of_pool(fault)))
+            diagnosed.append(_with_diagnosis(fault.alert, _of_pool(connection, catalog, fault)))
         else:
             by_source[catalog.owner(catalog.tracks[fault.alert.track_id]).source].append(fault)
     for same_source in by_source.values():
@@ -86,16 +92,29 @@ def diagnose(
 
 
 def _with_diagnosis(alert: Alert, diagnosis: Diagnosis) -> Alert:
-    summary = diagnosis_words(diagnosis, alert.failing_slices)
+    summary = diagnosis_words(diagnosis, alert.level or 0)
     return replace(alert, summary=summary, diagnosis=diagnosis.to_json())
 
 
-def _of_pool(fault: Fault) -> Diagnosis:
+def _of_pool(connection: sa.Connection, catalog: Catalog, fault: Fault) -> Diagnosis:
     """From its counts alone, since a pool's series have different units."""
     began, until = fault.first_day(), fault.alert.last_fired_on
     counts = fault.history.between(began, until)
     above = int(counts.above.sum()) if fault.has_tails else None
-    return Diagnosis(began, until, int(counts.rows.sum()), int(counts.misses.sum()), above=above)
+    diagnosis = Diagnosis(
+        began, until, int(counts.rows.sum()), int(counts.misses.sum()), above=above
+    )
+
+    lately = max(began, until - 2 * fault.window * fault.period_days)
+    cells = rollups.read_cells(connection, Spans.of(catalog, fault.tracks, lately, until))
+    if fault.group:
+        cells = frames.keep(
+            cells, group_values(catalog, cells, fault.group.key) == fault.group.value
+        )
+    tracks = frames.sum_columns(daily_misses(cells, ["track"]), ["track"], ["rows", "misses"])
+    worst = patterns.carriers(tracks["rows"], tracks["misses"], fault.alpha, fault.floor)
+    diagnosis.carried_by = tracks["track"][worst].tolist()
+    return diagnosis
 
 
 def _of_tracks(

@@ -3,12 +3,14 @@
 It fires when its monitor, or one of the monitor's slices, has enough evidence of too many misses:
 `Alarms._fire` in stats/alarms.py. Later firings of the same fault join it (stats/episodes.py).
 
-It resolves in one of four ways:
+It resolves in one of six ways:
 
 - recovered: all that fired has cleared, which takes a whole window without a firing, coverage back
-  at the level, and convincing evidence of that: `Alarms._clear` in stats/alarms.py;
+  at the level, and strong evidence of health: `Alarms._clear` in stats/alarms.py;
+- lapsed: it was on slices whose rows no longer occur, such as hot weather;
 - overtaken: it was on some slices only, and long afterwards the whole monitor fired;
 - withdrawn: the data no longer shows it (`withdraw`, below);
+- retired: its tracks were (`retire`, below);
 - by hand: `Responder.resolve` in responses.py.
 
 Every check works the episodes out afresh from the signals, and `reconcile` brings the recorded
@@ -20,8 +22,9 @@ from dataclasses import replace
 from math import inf
 
 from ..stats.episodes import DISMISSED, Episode, Signal, to_episodes
-from ..stats.slices import Slice
-from ..store.alerts import OVERTAKEN, RECOVERED, WITHDRAWN, Alert
+from ..stats.slices import in_order
+from ..store.alerts import LAPSED, OVERTAKEN, RECOVERED, WITHDRAWN, Alert
+from ..store.retirements import RETIRED
 
 _SET_BY_PEOPLE = ("acknowledged_at", "acknowledged_by", "note", "dismissed_on", "dismissed_by")
 
@@ -59,6 +62,13 @@ def withdraw(alert: Alert, today: int) -> Alert:
         return alert
     day = max(today, alert.fired_on) if alert.ended_on is None else alert.ended_on
     return replace(alert, ended_on=day, ending=WITHDRAWN)
+
+
+def retire(alert: Alert, day: int | None) -> Alert:
+    """End it if its monitor is retired, which it is after this day."""
+    if day is None or not alert.is_open:
+        return alert
+    return replace(alert, ended_on=max(day, alert.fired_on), ending=RETIRED)
 
 
 def keep_responses(alert: Alert, stored: Alert | None) -> Alert:
@@ -110,7 +120,7 @@ def _overlapping(episode: Episode, alerts: Iterable[Alert], same_fault_days: int
 
 
 def _following(alert: Alert, episode: Episode) -> Alert:
-    ending = OVERTAKEN if episode.overtaken else RECOVERED
+    ending = OVERTAKEN if episode.overtaken else LAPSED if episode.lapsed else RECOVERED
     return replace(
         alert,
         fired_on=episode.start,
@@ -118,6 +128,6 @@ def _following(alert: Alert, episode: Episode) -> Alert:
         ended_on=episode.end,
         ending=None if episode.end is None else ending,
         whole=episode.whole,
-        slices=sorted(episode.slices, key=lambda name: (Slice.parse(name).key, len(name), name)),
+        slices=in_order(episode.slices),
         firings=len(episode.firings),
     )

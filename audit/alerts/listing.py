@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..labels import Labels, Where, matches
-from ..store.alerts import OVERTAKEN, RECOVERED, WITHDRAWN, Alert, Silence
+from ..store.alerts import DATA, LAPSED, OVERTAKEN, RECOVERED, WITHDRAWN, Alert, Silence
 from ..text.states import iso_day, iso_time
 
 _DTYPES: dict[object, Any] = {
@@ -21,6 +21,7 @@ _DTYPES: dict[object, Any] = {
 }
 _RESOLUTIONS = {
     RECOVERED: "recovered",
+    LAPSED: "lapsed, since such rows no longer occur",
     OVERTAKEN: "taken over by an alert on the whole track",
     WITHDRAWN: "withdrawn, since the data no longer shows it",
 }
@@ -55,6 +56,7 @@ class ListedAlert(NamedTuple):
     pool: str | None
     track_id: int | None
     rows: str | None  # the first of those that a load rejected or doubted, one to a line
+    incident: int | None  # the id of the alert that leads those with the same cause
 
 
 class SilenceRow(NamedTuple):
@@ -89,6 +91,7 @@ def alert_row(alert: Alert, silences: Sequence[Silence] = ()) -> ListedAlert:
     by_hand = alert.dismissed_by and f"resolved by {alert.dismissed_by}"
     row["resolution"] = by_hand or _RESOLUTIONS.get(alert.ending or "")
     row["status"] = _status(alert, silences)
+    row["rows"] = row["rows"] if alert.kind == DATA else None  # else the diagnosis counts them
     row["slices"] = ", ".join(alert.slices) or None
     return ListedAlert(**row)
 

@@ -21,7 +21,17 @@ def list_alerts(
     audit: OpenAudit, output: OutputFormat, everything: AllOption = False, where: WhereOption = None
 ) -> None:
     """List the open alerts."""
-    brief = ("id", "kind", *TRACK, "slice", "fired_on", "resolved_on", "status", "summary")
+    brief = (
+        "id",
+        "incident",
+        "kind",
+        *TRACK,
+        "slice",
+        "fired_on",
+        "resolved_on",
+        "status",
+        "summary",
+    )
     show(audit.alerts(where=where, all=everything), output, brief=brief)
 
 
@@ -90,6 +100,8 @@ def rehearse(
     audit: OpenAudit,
     output: OutputFormat,
     budget: Annotated[float | None, option("--budget N", "False alerts a year, per track.")] = None,
+    fleet_budget: Annotated[float | None, option("--fleet-budget N", "The same in all.")] = None,
+    deadband: Annotated[float | None, option("--deadband SIZE", "Smaller misses pass.")] = None,
     floor: Annotated[Text, option("--floor SHARE", "The floor of a slip.")] = None,
     window: Annotated[int | None, option("--window PERIODS", "The recent window.")] = None,
     where: WhereOption = None,
@@ -98,6 +110,7 @@ def rehearse(
     from ..text.numbers import counted
 
     changes = {"false_alerts_per_year": budget, "floor": floor, "window": window}
+    changes |= {"fleet_false_alerts_per_year": fleet_budget, "deadband": deadband}
     table = audit.rehearse(where=where, **{k: v for k, v in changes.items() if v is not None})
     show(table, output, brief=table.columns[4:])
     fired, escalated = (counted(table[f"{noun}s"].sum(), noun) for noun in ("alert", "escalation"))

@@ -8,13 +8,13 @@ import typer
 from ..errors import CovauditError, InputError
 from . import options
 from .options import OpenAudit, Text, Texts, WhereOption, command, open_audit, option
-from .output import TRACK, OutputFormat, Table, say, show
+from .output import WORST, OutputFormat, Table, say, show
 
 app = typer.Typer()
 
-_STATE_COLUMNS = ("state", "stale", "picp_recent", "reason")
 _FAIL_ON_HELP = "Exit 1 on this state or a worse one: alert, slip, narrow, wide, thin; or on stale."
 FailOnOption = Annotated[Texts, option("--fail-on STATE", _FAIL_ON_HELP)]
+AllOption = Annotated[bool, option("--all", f"Every row of the table, not the worst {WORST}.")]
 
 
 @app.command()  # not `command`: with --every, each round reads the settings anew
@@ -22,11 +22,12 @@ def check(
     fail_on: FailOnOption = None,
     every: Annotated[Text, option("--every DURATION", "Keep checking, such as every 15m.")] = None,
     where: WhereOption = None,
+    everything: AllOption = False,
     output: options.FormatOption = OutputFormat.TABLE,
     store: options.StoreOption = None,
     config: options.ConfigOption = None,
 ) -> None:
-    """Sync, advance the monitors, open and resolve alerts, deliver, and print each state."""
+    """Sync, advance the monitors, open and resolve alerts, deliver, and print the states."""
     from ..times import parse_duration
 
     failing = _failing(fail_on)
@@ -36,7 +37,7 @@ def check(
             errors = audit.run_check()
             say(*audit.checks(limit=1)["problems"].dropna())
             say_failures(audit)
-            states = _show_tracks(audit, output, failing, where)
+            states = _show_tracks(audit, output, failing, where, everything=everything)
         return max([1 if states & failing else 0, *(error.exit_code for error in errors)])
 
     if every is None:
@@ -62,6 +63,7 @@ def status(
     pooled: Annotated[bool, option("--pooled", "The pooled monitors instead.")] = False,
     fail_on: FailOnOption = None,
     where: WhereOption = None,
+    everything: AllOption = False,
 ) -> None:
     """Print what the last check found, without running one."""
     failing = _failing(fail_on)
@@ -72,10 +74,10 @@ def status(
             say(f"As the check at {last['started_at'][0]} found it.")
     if pooled:
         pools = audit.status(where=where, day=day, pooled=True)
-        show(pools, output, brief=("name", "tracks", *_STATE_COLUMNS))
+        _show(pools, pools[:0], output, everything=everything)
         states = _states(pools)
     else:
-        states = _show_tracks(audit, output, failing, where, day)
+        states = _show_tracks(audit, output, failing, where, day, everything=everything)
     raise typer.Exit(1 if states & failing else 0)
 
 
@@ -111,15 +113,31 @@ def _states(status: Table) -> set[str]:
 
 
 def _show_tracks(
-    audit: OpenAudit, output: OutputFormat, failing: set[str], where: Texts, day: Text = None
+    audit: OpenAudit,
+    output: OutputFormat,
+    failing: set[str],
+    where: Texts,
+    day: Text = None,
+    *,
+    everything: bool,
 ) -> set[str]:
-    """Print the tracks, and name on stderr the pools that count. Returns the states of both."""
+    """Print the tracks, and the pools that count. Returns the states of both."""
     tracks, pools = audit.status_and_pools(where=where, day=day)
-    show(tracks, output, brief=(*TRACK, *_STATE_COLUMNS))
     # Short of an alert, a pool counts only where it speaks for tracks that are too thin.
     keys = ["model", "horizon", "level"]
     thin = pools.merge(tracks.loc[tracks["state"] == "thin", keys].drop_duplicates(), on=keys)
     speaking = (pools["pool"] == "model") & pools["name"].isin(thin["name"])
     pools = pools[(pools["state"] == "alert") | (speaking & pools["state"].isin(failing))]
-    say(*("Pooled " + pools["state"] + ". " + pools["name"] + ": " + pools["reason"]))
+    _show(tracks, pools, output, everything=everything)
     return _states(tracks) | {*pools["state"]}
+
+
+def _show(chosen: Table, pools: Table, output: OutputFormat, *, everything: bool) -> None:
+    """JSON and CSV hold every chosen row and nothing else, so there the pools go to stderr."""
+    if output is OutputFormat.TABLE:
+        from .states import show_states
+
+        show_states(chosen, pools, everything=everything)
+    else:
+        show(chosen, output)
+        say(*("Pooled " + pools["state"] + ". " + pools["name"] + ": " + pools["reason"])[:WORST])

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Table: TypeAlias = "pd.DataFrame"
 
 TRACK = ("series", "model", "horizon", "level")
+WORST = 20  # how many states or incidents a person is shown
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -58,8 +59,12 @@ def show_pieces(
     if (first := next(texts, None)) is None:
         say("Nothing to show.")
         return
+    write(chain([first], texts))
+
+
+def write(texts: Iterable[str]) -> None:
     try:
-        sys.stdout.writelines(chain([first], texts))
+        sys.stdout.writelines(texts)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. The exit code stays the command's own.

@@ -5,6 +5,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
+from ..array_types import Floats
 from ..stats import outcomes
 from ..stats.design_effect import wilson
 from ..store.catalog import Catalog
@@ -28,6 +29,7 @@ def conditional_coverage(
     Bonferroni's wider interval, and a healthy track gets any wrong call at most one time in 20.
     A rare group can be far too low for any test to be sure: one whose odds of a miss are four
     times those promised is marked as low, which is a fact and not a finding.
+    A value is over target only if it still is with ties counted as misses.
     With `zero_width`, bands of zero width are active like any other.
     """
     check_keys(catalog, [key], "--by")
@@ -41,13 +43,32 @@ def conditional_coverage(
         rows = rows.assign(
             outcome=rows["outcome"].mask(flat, rows["outcome"] ^ outcomes.ZERO_WIDTH)
         )
-    table = coverage_table(catalog, [rows], [key], selection, interval_inputs=True)
-    table = frames.keep(table, table["n_active"] > 0)
-    hits, effect, freedom = map(table.pop, INTERVAL_INPUTS.values())
-    confidence = 1 - _FALSE_CALLS / max(len(table), 1)
-    low, high = wilson(hits, table["n_active"], effect, freedom, confidence=confidence)
+    table, low, high = _intervals(catalog, rows, key, selection)
     level = table["level"].to_numpy()
+    if (low > level).any() and (rows["ties_lower"] + rows["ties_upper"]).any():
+        low = np.minimum(low, _intervals(catalog, _ties_as_misses(rows), key, selection)[1])
     table.insert(0, "value", table.pop(key).astype(object).fillna("").astype(str))
     far_under = table["picp_active"] < level / (level + _LOW_ODDS * (1 - level))
     tests = [high < level, low > level, (far_under & (table["n_active"] >= _LOW_ROWS)).to_numpy()]
     return table.assign(verdict=np.select(tests, [UNDER, OVER, LOW], CONSISTENT))
+
+
+def _intervals(
+    catalog: Catalog, rows: pd.DataFrame, key: str, selection: Selection
+) -> tuple[pd.DataFrame, Floats, Floats]:
+    table = coverage_table(catalog, [rows], [key], selection, interval_inputs=True)
+    table = frames.keep(table, table["n_active"] > 0)
+    hits, effect, freedom = map(table.pop, INTERVAL_INPUTS.values())
+    confidence = 1 - _FALSE_CALLS / max(len(table), 1)
+    return table, *wilson(hits, table["n_active"], effect, freedom, confidence=confidence)
+
+
+def _ties_as_misses(rows: pd.DataFrame) -> pd.DataFrame:
+    """Scored rows or cells, in which the hits that lie on a bound have become cells of misses."""
+    count, is_hit = rows.get("count", 1), (rows["outcome"] & outcomes.SIDE) == outcomes.HIT
+    ties = ((rows["ties_lower"] + rows["ties_upper"]).fillna(0).clip(upper=count) * is_hit).astype(
+        int
+    )
+    missed = rows.assign(count=ties, outcome=rows["outcome"] | outcomes.ABOVE)
+    both = pd.concat([rows.assign(count=count - ties), missed]).sort_index(kind="stable")
+    return frames.keep(both.reset_index(drop=True), both["count"] > 0)

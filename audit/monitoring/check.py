@@ -103,7 +103,14 @@ def _record(
         triggers.announce_alerts(connection, settings, now)
         triggers.announce_states(connection, changed, previous, settings, now)
     tracks = sum(state.pool is None for state in current.values())
-    check = Check(checks.next_id(connection), now, evaluation.seq, tracks, [])
+    check = Check(
+        checks.next_id(connection),
+        now,
+        evaluation.seq,
+        tracks,
+        [],
+        cautions=evaluation.budget.steps,
+    )
     checks.save(connection, [check])
     return check
 

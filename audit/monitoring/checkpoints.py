@@ -7,14 +7,17 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import times
+from ..alerts.diagnosis import LOOK_BACK
 from ..settings.policy import Policy
 from ..stats.alarms import MEMORY_ROWS
 from ..stats.checkpoints import Checkpoint, add_slices, advance
 from ..stats.design_effect import HISTORY_PERIODS
 from ..stats.episodes import Signal
+from ..stats.fleet_budget import FleetBudget
 from ..stats.period_counts import PeriodCounts
 from ..stats.rolling import FEWEST_ROWS
 from ..stats.slices import groups_among
+from ..store.alerts import Alert
 from ..store.catalog import Catalog
 from ..store.monitors import SavedCheckpoint
 from .counts import read_counts
@@ -28,13 +31,15 @@ def replay(
     saved: Mapping[str, Checkpoint],
     pooled: Container[int],
     policy: Policy,
+    budget: FleetBudget,
     now: int,
 ) -> Iterator[list[tuple[Monitor, Checkpoint]]]:
     """Advance tracks, or pools, in batches. One without a `saved` checkpoint starts afresh."""
     start = {monitor.key: saved.get(monitor.key) or Checkpoint() for monitor in monitors}
     first_days = [checkpoint.settled + 1 for checkpoint in start.values()]
     has_groups = bool(monitored_groups(catalog))
-    for batch, periods, slice_counts in read_counts(connection, catalog, monitors, first_days):
+    batches = read_counts(connection, catalog, policy, monitors, first_days)
+    for batch, periods, slice_counts in batches:
         checkpoints = [start.pop(monitor.key) for monitor in batch]
         slice_counts = add_slices(checkpoints, slice_counts)
         if has_groups and not batch[0].pool:
@@ -42,7 +47,8 @@ def replay(
             for i, checkpoint in enumerate(checkpoints):
                 groups = sorted(groups_among(checkpoint.slices))
                 batch[i] = track_monitor(catalog, batch[i].tracks[0], groups, policy)
-        advance(_settings(catalog, batch, pooled), checkpoints, periods, slice_counts, now)
+        settings = _settings(catalog, batch, pooled)
+        advance(settings, checkpoints, periods, slice_counts, budget, now)
         yield list(zip(batch, checkpoints, strict=True))
 
 
@@ -74,9 +80,14 @@ def from_record(saved: SavedCheckpoint) -> Checkpoint:
     )
 
 
-def to_record(key: str, checkpoint: Checkpoint) -> SavedCheckpoint:
-    """It keeps no more history before the settled day than a state needs."""
-    first = int(checkpoint.history.day.searchsorted(checkpoint.settled)) - HISTORY_PERIODS
+def to_record(key: str, checkpoint: Checkpoint, alerts: Sequence[Alert]) -> SavedCheckpoint:
+    """It keeps no more history than a state needs, or the diagnosis of an alert that may change."""
+    days, settled = checkpoint.history.day, checkpoint.settled
+    unsettled = [a for a in alerts if a.resolved_on is None or a.resolved_on > settled]
+    first = min(
+        [int(days.searchsorted(settled)) - HISTORY_PERIODS]
+        + [int(days.searchsorted(alert.fired_on)) - LOOK_BACK for alert in unsettled]
+    )
     return SavedCheckpoint(
         key,
         checkpoint.settled,

@@ -7,14 +7,17 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
+from ..array_types import Bools, Floats
 from ..metrics.definitions import COUNTS as OUTCOME_COUNTS
 from ..metrics.groups import group_values
 from ..metrics.rollups import scan_cells
+from ..settings.policy import Policy
+from ..stats.miss_sizes import small_misses
 from ..stats.period_counts import COUNTS, NO_PERIODS, PeriodCounts, by_monitor
 from ..stats.slices import EMPTY_SETS, HOURS, ZERO_WIDTH, Slice
 from ..store.catalog import Catalog
 from ..store.rollups import CELL_KEY
-from ..store.spans import Spans
+from ..store.spans import Spans, day_line
 from .monitors import Monitor, monitored_groups
 
 _ACTIVE, _SCORED = OUTCOME_COUNTS["n_active"], OUTCOME_COUNTS["n"]
@@ -28,7 +31,8 @@ _OUTCOMES = {
     "due": _SCORED | OUTCOME_COUNTS["pending"] | OUTCOME_COUNTS["missing"],
 }
 _CELLS_PER_BATCH = 1_000_000
-_NO_SLICES = pd.DataFrame(columns=["monitor", "slice", "day", "rows", "misses"], dtype="int64")
+_NO_SLICES = frames.empty("monitor", "slice", "day", "rows", "misses", "small").astype("int64")
+_GROUPED = ["track", "group", "actual_group"]
 
 
 class CountBatch(NamedTuple):
@@ -40,13 +44,17 @@ class CountBatch(NamedTuple):
 def read_counts(
     connection: sa.Connection,
     catalog: Catalog,
+    policy: Policy,
     monitors: Sequence[Monitor],
     first_days: Sequence[int],
     *,
     last_day: int | None = None,
-    slices: bool = True,
+    for_alarms: bool = True,
 ) -> Iterator[CountBatch]:
-    """The counts of monitors that are all tracks or all pools, each from its own first day on."""
+    """The counts of monitors that are all tracks or all pools, each from its own first day on.
+
+    Only alarms need slices and small misses, which take the cells of each hour.
+    """
     if not monitors:
         return
     starts: dict[int, int] = {}
@@ -56,12 +64,49 @@ def read_counts(
     spans = Spans.of(catalog, [catalog.tracks[track] for track in starts], last=last_day)
     first = spans.first.clip(min=catalog.per_track(spans.owner, lambda track: starts[track.id]))
     spans = Spans(spans.owner, first, spans.last).take(first <= spans.last)
-    cells = scan_cells(connection, catalog, spans, hourly=slices and not monitors[0].pool)
-    cells = (frames.only(part, *CELL_KEY, "count") for part in cells)
+    parts = scan_cells(connection, catalog, spans, hourly=for_alarms)
+    cells = (_counted(catalog, policy, part) for part in parts)
     if monitors[0].pool:
         yield _pool_counts(catalog, monitors, first_days, cells)
     else:
-        yield from _track_counts(catalog, monitors, cells, slices=slices)
+        yield from _track_counts(catalog, monitors, cells, slices=for_alarms)
+
+
+def _counted(catalog: Catalog, policy: Policy, cells: pd.DataFrame) -> pd.DataFrame:
+    """Each cell's key, `count` and COUNTS, and as `small_in_slice` its `small` for a slice."""
+    track, outcome, count = (cells[name].to_numpy() for name in ("track", "outcome", "count"))
+    counts = {name: count * counted.take(outcome) for name, counted in _OUTCOMES.items()}
+    is_band = _SCORED[outcome] & ~catalog.are_sets(track)
+    is_hit = is_band & _ACTIVE[outcome] & ~_MISSED[outcome]
+
+    def total(name: str, counted: Bools) -> Floats:
+        """A sum is blank until a source that is audited in place has been synced anew."""
+        return (cells[name].fillna(0) * counted).to_numpy(float)
+
+    outside = total("shortfall", is_band) + total("surplus", is_band)
+    # A one-sided bound's width is taken as twice its margin, of which a hit's score is a share.
+    per_score = catalog.per_track(track, lambda t: t.one_sided * 2 / (1 - t.level), float)
+    width = total("width", is_band) + per_score * total("score", is_hit)
+    track_day, deadband = day_line(track, cells["day"]), _deadbands(catalog, policy, cells)
+    small = small_misses(track_day, outside / count, width / count, deadband)
+    counts |= {name: total(name, is_hit) for name in ("ties_lower", "ties_upper")}
+    counts |= {"outside": outside, "width": width, "small": counts["misses"] * small.for_whole}
+    counts["small_in_slice"] = count * small.for_slices
+    return frames.assign(frames.only(cells, *CELL_KEY, "count"), counts)
+
+
+def _deadbands(catalog: Catalog, policy: Policy, cells: pd.DataFrame) -> Floats:
+    """NaN for the default. An override that names a group holds for the rows of that group."""
+
+    def deadband(track: int, group: int, actual_group: int) -> float | None:
+        groups = {**catalog.group_labels(actual_group), **catalog.group_labels(group)}
+        return policy.rules(groups | catalog.labels(catalog.tracks[track])).deadband
+
+    if all(override.deadband is None for override in policy.overrides):
+        return pd.Series(policy.deadband, cells.index, float).to_numpy()
+    numbers, examples = frames.group_numbers([cells[name] for name in _GROUPED])
+    distinct = cells[_GROUPED].take(examples).to_numpy().tolist()
+    return pd.Series([deadband(*ids) for ids in distinct], dtype=float).to_numpy()[numbers]
 
 
 def _track_counts(
@@ -95,16 +140,15 @@ def _joined(parts: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
 
 
 def _periods(cells: pd.DataFrame, monitors: int) -> list[PeriodCounts]:
-    """Each monitor's counts, from the `count` of each `monitor`, `day` and `outcome`."""
-    outcome, count = cells["outcome"].to_numpy(), cells["count"].to_numpy()
-    counts = {name: count * counted.take(outcome) for name, counted in _OUTCOMES.items()}
-    return by_monitor(frames.sum_by(cells.assign(**counts), ["monitor", "day"], COUNTS), monitors)
+    return by_monitor(frames.sum_by(cells, ["monitor", "day"], COUNTS), monitors)
 
 
 def _slice_counts(catalog: Catalog, cells: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """A cell counts in its hour and in each of its groups, or else among the zero-width rows."""
     ids, outcome, count = cells["track"], cells["outcome"].to_numpy(), cells["count"]
-    counts = cells[["monitor", "day"]].assign(rows=count, misses=count * _MISSED[outcome])
+    counts = cells[["monitor", "day"]].assign(
+        rows=count, misses=count * _MISSED[outcome], small=cells["small_in_slice"]
+    )
     sub_daily = catalog.per_track(ids, lambda t: catalog.owner(t).calendar.period.sub_daily, bool)
     names = [*HOURS, ZERO_WIDTH]
     parts = [
@@ -136,16 +180,17 @@ def _pool_counts(
         ],
         columns=["monitor", "track", "key", "value"],
     )
-    by = ["monitor", "day", "outcome"]
-    totals = frames.empty(*by, "count").astype("int64")
-    for cells in parts:
+    by = ["monitor", "day"]
+    totals = frames.empty(*by, *COUNTS).astype("int64")
+    for part in parts:
+        cells = frames.sum_by(part, [*_GROUPED, "day"], COUNTS)
         for key, of_key in members.groupby("key"):
-            counts, pool = cells[["track", "day", "outcome", "count"]], of_key[["track", "monitor"]]
+            counts, pool = cells[["track", "day", *COUNTS]], of_key[["track", "monitor"]]
             if key:
                 values = group_values(catalog, cells, str(key))
                 code = values.categories.get_indexer(pd.Index(of_key["value"]))
                 counts, pool = counts.assign(code=values.codes), pool.assign(code=code)[code >= 0]
             taken = counts.merge(pool)[totals.columns]
-            totals = frames.sum_by(pd.concat([totals, taken]), by, ["count"])
+            totals = frames.sum_by(pd.concat([totals, taken]), by, COUNTS)
     totals = totals[totals["day"] >= totals["monitor"].map(dict(enumerate(first_days)))]
     return CountBatch(list(pools), _periods(totals, len(pools)))

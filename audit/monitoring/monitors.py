@@ -11,6 +11,7 @@ from typing import Any
 from .. import times
 from ..settings.policy import Policy, Rules
 from ..stats.slices import Slice
+from ..stats.states import Promise
 from ..store.alerts import subject_of
 from ..store.catalog import SET, Catalog, Track
 from ..text.states import subject_name
@@ -48,6 +49,17 @@ class Monitor:
         self.members = str(self.period_days)
         if self.pool:
             self.members = _fingerprint(repr([track.id for track in self.tracks]))
+
+    def retired_on(self, retired: Mapping[int, int]) -> int | None:
+        """Its last day, if all its tracks are among these `retired_tracks`."""
+        if all(track.id in retired for track in self.tracks):
+            return max(retired[track.id] for track in self.tracks)
+        return None
+
+    @property
+    def promise(self) -> Promise:
+        upper_tail = 1 - max(track.upper_quantile or 1 for track in self.tracks)
+        return Promise(self.level, upper_tail, self.floor, self.rules.window)
 
     @property
     def subject(self) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from ..stats.slices import groups_among
 from ..stats.states import share_under_floor
 from ..store.catalog import Catalog
 from ..store.spans import FIRST_DAY
+from .budget import fleet_budget
 from .checkpoints import replay
 from .monitors import Monitor, pool_monitors, pooled_tracks, track_monitor
 
@@ -39,14 +40,14 @@ class Rehearsal(NamedTuple):
 def rehearse(connection: sa.Connection, policy: Policy, where: Where, now: int) -> pd.DataFrame:
     """A row for each track and pool, noisiest first. `attrs["paging_days"]` counts the days."""
     catalog = Catalog.read(connection)
-    pooled = pooled_tracks(catalog)
+    pooled, budget = pooled_tracks(catalog), fleet_budget(catalog, policy)
     rows, paging_days = [], set[int]()
     groups: dict[str, list[str]] = {}
 
     def add_rows(monitors: Sequence[Monitor]) -> list[Monitor]:
         """Replay from the start, and return the monitors that were given a row."""
         kept = []
-        for batch in replay(connection, catalog, monitors, {}, pooled, policy, now):
+        for batch in replay(connection, catalog, monitors, {}, pooled, policy, budget, now):
             for monitor, checkpoint in batch:
                 groups[monitor.key] = groups_among(checkpoint.slices)
                 if monitor.pool or matches(where.values, monitor.labels, groups[monitor.key]):
@@ -82,5 +83,5 @@ def _rehearsal(monitor: Monitor, history: PeriodCounts, episodes: Sequence[Episo
         escalations=pages - len(episodes),
         pages_per_year=pages * 365 / max(days, 1),
         share_in_alert=sum((e.end or end) - e.start for e in episodes) / max(days, 1),
-        share_under_floor=share_under_floor(history, monitor.floor, monitor.rules.window),
+        share_under_floor=share_under_floor(history, monitor.promise),
     )

@@ -4,13 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-import pandas as pd
 import sqlalchemy as sa
 
 from .. import times
-from ..errors import CovauditError
 from ..labels import Where, matches
-from ..metrics.scoring import actual_versions
 from ..settings.policy import Policy
 from ..stats.design_effect import HISTORY_PERIODS
 from ..stats.period_counts import PeriodCounts
@@ -18,12 +15,12 @@ from ..stats.states import RecentCoverage, recent_coverage
 from ..store.alerts import Alert
 from ..store.catalog import Catalog
 from ..store.monitors import State
+from ..store.retirements import retired_on
 from ..store.spans import Spans
-from ..text.states import WHOLE_NUMBERS_NOTE, alert_reason, state_reason
+from ..text.alerts import alert_reason
+from ..text.states import state_reason
 from .counts import read_counts
 from .monitors import Monitor, pool_monitors, track_key, track_monitor
-
-_PERIODS_TO_SEE_WHOLE_NUMBERS = 10
 
 
 def alerts_by_monitor(alerts: Iterable[Alert]) -> defaultdict[str, list[Alert]]:
@@ -39,7 +36,7 @@ def assess(
     alerts: Mapping[str, Sequence[Alert]],
 ) -> list[State]:
     """Each monitor's state as of the newest period in its history. `alerts` are by monitor."""
-    coverages = recent_coverage(histories, [(m.level, m.floor, m.rules.window) for m in monitors])
+    coverages = recent_coverage(histories, [monitor.promise for monitor in monitors])
     return [
         _state(monitor, history, alerts.get(monitor.key, ()), *coverage)
         for monitor, history, coverage in zip(monitors, histories, coverages, strict=True)
@@ -60,7 +57,7 @@ def _state(
     if day_before is not None:
         previous_state = "alert" if any(a.open_on(day_before) for a in alerts) else previous.state
     if alert and as_of is not None:
-        reason = alert_reason(newest, alert, as_of, monitor.period_days)
+        reason = alert_reason(newest, alert, as_of, monitor.level)
     else:
         level, floor = monitor.level, monitor.floor
         reason = state_reason(newest, level, floor, monitor.period_days, monitor.has_tails)
@@ -81,33 +78,12 @@ def _state(
         alert_id=alert.id if alert else None,
         slice=alert.slice if alert else None,
         reason=reason,
+        size=None if monitor.pool else _finite(newest.size),
+        incident=alert.incident if alert else None,
         sparse_from=history[-HISTORY_PERIODS - 1 :].sparse_from(),
         members=monitor.members,
         rules=monitor.rules.signature,
     )
-
-
-def note_whole_numbers(connection: sa.Connection, catalog: Catalog, states: list[State]) -> None:
-    """Add to the reason of a wide track that its actuals are counts, where they are."""
-    wide = [
-        (track.series_id, state.as_of, catalog.owner(track).calendar.period.days)
-        for state in states
-        if state.state == "wide" and (track := catalog.tracks.get(state.track_id or 0))
-    ]
-    if not wide:
-        return
-    recent = pd.DataFrame(wide, columns=["series", "last", "period_days"])
-    first = recent["last"] - _PERIODS_TO_SEE_WHOLE_NUMBERS * recent["period_days"]
-    spans = Spans.merged(recent["series"], first, recent["last"])
-    try:
-        actuals = actual_versions(connection, catalog, spans)
-    except CovauditError:  # a source that is audited in place is away; the states stand without it
-        return
-    whole = (actuals["actual"] % 1 == 0).groupby(actuals["series"]).all()
-    names = {catalog.series[series].name for series in whole.index[whole]}
-    for state in states:
-        if state.state == "wide" and state.series in names:
-            state.reason += f" {WHOLE_NUMBERS_NOTE}"
 
 
 def states_on(
@@ -128,13 +104,17 @@ def states_on(
     monitors = [track_monitor(catalog, track, groups[track_key(track)], policy) for track in tracks]
     if pooled:
         monitors = pool_monitors(catalog, monitors, groups, policy)
+    retired = {t.id: end for t in tracks if (end := retired_on(t)) is not None and end < day}
+    monitors = [monitor for monitor in monitors if monitor.retired_on(retired) is None]
     monitors = [m for m in monitors if matches(where.values, m.labels, groups[m.key])]
     first_days = [
         max(last_days[track.id] for track in m.tracks) - (HISTORY_PERIODS + 1) * m.period_days
         for m in monitors
     ]
     past, by_monitor = [], alerts_by_monitor(alerts)
-    for batch in read_counts(connection, catalog, monitors, first_days, last_day=day, slices=False):
+    for batch in read_counts(
+        connection, catalog, policy, monitors, first_days, last_day=day, for_alarms=False
+    ):
         assessed = assess(batch.monitors, batch.periods, by_monitor)
         for monitor, state in zip(batch.monitors, assessed, strict=True):
             state.groups = groups[state.key]

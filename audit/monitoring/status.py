@@ -1,6 +1,5 @@
 """The tables of states and of checks that every interface shows."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,10 +13,13 @@ from ..store import monitors
 from ..store.alerts import alerts
 from ..store.catalog import Catalog
 from ..store.monitors import Check, State
+from ..store.retirements import RETIRED
 from ..text.states import iso_day, iso_time, overdue_words
 
 # Worst first. A stale track comes right after the alerts, whatever its state.
 _ORDER = {"alert": 0, "stale": 1, "slip": 2, "narrow": 3, "wide": 4, "thin": 5, "ok": 6}
+# Sets and pools have no size, and rank as if each miss past the promise lay so many widths out.
+_USUAL_MISS = 0.2
 
 
 class ListedStatus(NamedTuple):
@@ -45,6 +47,8 @@ class ListedStatus(NamedTuple):
     tracks: int
     track_id: int | None
     checked_at: str | None
+    size: float | None
+    incident: int | None
 
 
 class CheckRow(NamedTuple):
@@ -94,7 +98,9 @@ def status_table(
     chosen = [
         state
         for state in states
-        if (state.pool is not None) == pooled and matches(where.values, state.labels, state.groups)
+        if (state.pool is not None) == pooled
+        and state.state != RETIRED
+        and matches(where.values, state.labels, state.groups)
     ]
     chosen.sort(key=_worst_first)
     pools = {(s.model, s.horizon, s.level): s for s in states if s.pool == "model" and not pooled}
@@ -120,9 +126,9 @@ def check_table(checks: Sequence[Check]) -> pd.DataFrame:
 
 
 def _worst_first(state: State) -> tuple[int, float, str]:
-    """An alert is proven, so its size counts. For the other states, their evidence does."""
-    if state.state == "alert" and state.picp_recent is not None:
-        gravity = (state.level - state.picp_recent) / math.sqrt(state.level * (1 - state.level))
+    """Within a state that falls short, by how far outside the band. Else by the evidence."""
+    if state.state in ("alert", "slip", "narrow") and state.picp_recent is not None:
+        gravity = state.size or _USUAL_MISS * (state.level - state.picp_recent)
     else:
         gravity = (state.surprise or 0) * (-1 if state.state == "wide" else 1)
     order = min(_ORDER[state.state], _ORDER["stale"]) if state.overdue else _ORDER[state.state]
@@ -131,7 +137,7 @@ def _worst_first(state: State) -> tuple[int, float, str]:
 
 def _reason(state: State, pool: State | None) -> str:
     reason = state.reason
-    if state.state == "thin" and pool and pool.state != "thin":
+    if state.state == "thin" and pool and pool.state not in ("thin", RETIRED):
         reason += f" Pooled over {pool.tracks:,} series, the model's state is {pool.state}."
     if state.overdue and state.overdue_since is not None:
         reason += f" {overdue_words(state.overdue, state.overdue_since)}"

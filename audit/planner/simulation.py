@@ -35,6 +35,7 @@ class TrackPlan:
     log: TrackScores
     rules: Rules
     seed: int = 0
+    caution: float = 1  # by how much the fleet's budget divides the track's own
 
     patience = 365  # how many periods a simulated drop is given to raise an alert
 
@@ -120,7 +121,7 @@ class TrackPlan:
             budget=self.rules.false_alerts_per_year,
         )
         delays = self._simulator.delays(
-            np.array(coverages), float(threshold), self.patience, self._rng()
+            np.array(coverages), float(threshold), self.patience, self._rng(), self.caution
         )
         waits = np.quantile(delays, [0.5, 0.9], axis=1, method="inverted_cdf")
         median, most = (pd.array(np.where(np.isinf(w), np.nan, w), dtype="Int64") for w in waits)

@@ -23,11 +23,12 @@ class Rules(Section):
     window: int = Field(default=7, ge=1, le=90)
     false_alerts_per_year: float = Field(default=1, ge=0.01, le=12)
     overdue: Duration | None = None
+    deadband: float | None = Field(default=None, ge=0)  # in the series' unit
 
     @property
     def signature(self) -> str:
         """Stored with a state, so that a change of the rules has its monitor looked at again."""
-        return f"{self.floor} {self.window} {self.false_alerts_per_year} {self.overdue}"
+        return " ".join(str(getattr(self, name)) for name in Rules.model_fields)
 
     def floor_for(self, level: float) -> float:
         """A floor at or above a band's own level cannot be meant for that band."""
@@ -45,12 +46,17 @@ class Override(Rules):
 
 
 class Policy(Rules):
+    fleet_false_alerts_per_year: float = Field(default=12, ge=0.01)
     remind: Duration = "1d"
     overrides: tuple[Override, ...] = ()
 
+    @property
+    def signature(self) -> str:
+        return f"{super().signature} {self.fleet_false_alerts_per_year}"
+
     def changed(self, changes: Mapping[str, object]) -> "Policy":
         try:
-            checked = Rules.model_validate(changes)
+            checked = Policy.model_validate(changes)
         except ValidationError as error:
             raise InputError(faults_in_words(error)) from None
         return overridden(self, [checked])

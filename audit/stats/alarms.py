@@ -10,21 +10,28 @@ from typing import NamedTuple
 import numpy as np
 
 from ..array_types import Array, Bools, Floats, Ints
-from .detector import Detector, observe_columns
+from .detector import Detector, observe_columns, raised_rate
 from .rolling import FEWEST_ROWS, window_starts, window_sums
 
-FIRED, CLEARED = 0, 1
+FIRED, CLEARED, LAPSED = 0, 1, 2
 
 # A monitor's slices together fire falsely this much less often than the monitor as a whole.
 SLICE_CAUTION = 3
-# Log evidence of health that clears a monitor. One good week inside a lasting fault is not enough.
-RECOVERY = 7.0
-# After this many periods without a firing, covering the level is enough to clear, however few
-# the rows. A slice may stop occurring altogether, as hot weather does.
-LONGEST_WAIT = 30
+# A slice without rows for this long has stopped occurring, as hot weather does. Recent counts
+# fade over as many periods.
+RECENT_PERIODS = 30
+# Recent misses must be more than the newest one alone.
+FEWEST_MISSES = 1.1
+# Health is told from a fault with odds in this range. A milder one would take years, and against
+# a worse one a mild fault that goes on would pass for health.
+MILDEST_ODDS, WORST_ODDS = 2, 4
+# After so many firings a fault is lasting, and the window that ends it holds more rows.
+LASTING_FIRINGS, LASTING_ROWS = 4, 90
+# Misses under the deadband are shown once they are this many, and alone would be such a fault.
+FEWEST_SMALL_MISSES = 8
 
 _DETECTOR_ROWS = sum(Detector.SIZES)
-MEMORY_ROWS = _DETECTOR_ROWS + 4
+MEMORY_ROWS = _DETECTOR_ROWS + 8
 
 
 @dataclass(frozen=True)
@@ -42,18 +49,23 @@ class AlarmLayout:
 
 
 class Observations(NamedTuple):
-    """What is observed. The counts are (period, column), and the flags (period, monitor)."""
+    """What is observed. The three counts are (period, column), and the rest (period, monitor)."""
 
     rows: Array
-    misses: Array
-    covers_level: Bools  # over the trailing window
+    misses: Array  # without the small ones
+    small: Array  # misses under the deadband
+    covers_level: Bools  # over the trailing window, small misses included
+    covers_longer: Bools  # the same, with LASTING_ROWS in the window
     is_full: Bools  # no data is lacking
     may_fire: Bools
+    caution: Floats  # by how much the fleet's budget divides the monitor's own
 
 
-def covers_level(rows: Array, misses: Array, alpha: Array, window: Array) -> Bools:
+def covers_level(
+    rows: Array, misses: Array, alpha: Array, window: Array, fewest_rows: int = FEWEST_ROWS
+) -> Bools:
     """Per monitor and period: whether the trailing window covers at least the level."""
-    starts = window_starts(rows, window)
+    starts = window_starts(rows, window, fewest_rows)
     allowed = alpha[:, None] * window_sums(rows, starts) + 1e-9
     return np.asarray((window_sums(misses, starts) <= allowed) & (rows > 0))
 
@@ -65,77 +77,122 @@ class Alarms:
         self.layout, self.monitors = layout, len(layout.alpha)
         self.monitor = np.concatenate([np.arange(self.monitors), layout.monitor])
         self.alpha, self.window = layout.alpha[self.monitor], layout.window[self.monitor]
-        self.detector_memory = memory[:_DETECTOR_ROWS]
+        self.threshold = layout.threshold[self.monitor]
+        self.detector_memory, own = memory[:_DETECTOR_ROWS], memory[_DETECTOR_ROWS:]
         self.detector = Detector.over(self.detector_memory)
-        # Since the last firing: the periods, the rows, and a decayed sum of hits beyond the level.
-        self.is_open, self.quiet_periods, self.quiet_rows, self.surplus = memory[_DETECTOR_ROWS:]
+        # Of an open column: its firings, the miss rate that they point to, and since the last
+        # one the periods and the log evidence of health (a CUSUM).
+        self.firings, self.fault_rate, self.quiet_periods, self.recovery = own[:4]
+        self.periods_without_rows, self.recent = own[4], own[5:]  # rows, misses and small misses
 
     def run(self, periods: Observations, taken: Bools) -> list[tuple[int, int, int]]:
-        """Observe the `taken` (period, monitor), and return (period, column, FIRED or CLEARED)."""
+        """Observe the `taken` (period, monitor), and return (period, column, kind of signal)."""
         signals: list[tuple[int, int, int]] = []
         for index in np.flatnonzero(taken.any(axis=1)).tolist():
             running = taken[index][self.monitor]
-            rows, misses = (np.where(running, counts[index], 0.0) for counts in periods[:2])
-            period = Observations(rows, misses, *(flags[index] for flags in periods[2:]))
-            fired = self._fire(period)
-            self._count_quiet(period, running, fired)
-            cleared = self._clear(period, running)
-            signals += [(index, column, FIRED) for column in fired.tolist()]
-            signals += [(index, column, CLEARED) for column in cleared.tolist()]
+            counts = (np.where(running, column[index], 0.0) for column in periods[:3])
+            period = Observations(*counts, *(column[index] for column in periods[3:]))
+            self._count(period, running)
+            changes = {
+                FIRED: self._fire(period),
+                CLEARED: self._clear(period, running),
+                LAPSED: self._lapse(),
+            }
+            signals += [(index, c, kind) for kind in changes for c in changes[kind].tolist()]
         return signals
+
+    def with_small_misses(self) -> Ints:
+        """The columns that have lately been failing by less than the deadband."""
+        rows, _, small = self.recent
+        too_many = np.maximum(raised_rate(self.alpha, MILDEST_ODDS) * rows, FEWEST_SMALL_MISSES)
+        return np.flatnonzero(small >= too_many)
+
+    def _count(self, period: Observations, running: Bools) -> None:
+        has_rows = period.rows > 0
+        self.quiet_periods += running
+        self.periods_without_rows += running
+        self.periods_without_rows[has_rows] = 0
+        self.recent *= 1 - running / RECENT_PERIODS
+        self.recent += period[:3]
+        if len(watched := np.flatnonzero((self.firings > 0) & has_rows)):
+            facts = (period.rows, period.misses, self.alpha, self.fault_rate)
+            health = self._detector_of(watched).health(*(fact[watched] for fact in facts))
+            self.recovery[watched] = np.maximum(self.recovery[watched] + health, 0)
 
     def _fire(self, period: Observations) -> Ints:
         """A column fires when the detector's evidence reaches its threshold, and starts afresh.
 
-        A slice that fires while its monitor is open joins that alarm, and never clears by itself.
+        Only a first firing pages, so only that needs the caution of a large fleet. A slice that
+        fires while its monitor is open joins that alarm, and never clears by itself.
         """
-        is_open = self.is_open > 0
+        is_open = self.firings > 0
         learn = ~(is_open | is_open[self.monitor])
         evidence = observe_columns(
             self.detector_memory, period.rows, period.misses, self.alpha, learn=learn
         )
         # No slice's threshold is below its monitor's, so most periods need no more than this.
-        suspect = (evidence >= self.layout.threshold[self.monitor]) & period.may_fire[self.monitor]
-        fired = np.flatnonzero(suspect & (evidence >= self._thresholds()) if suspect.any() else [])
+        may_fire = period.may_fire[self.monitor] & (self.recent[1] >= FEWEST_MISSES)
+        if not len(suspects := np.flatnonzero((evidence >= self.threshold) & may_fire)):
+            return suspects
+        caution = np.where(is_open[suspects], 1, period.caution[self.monitor[suspects]])
+        evidence = self._detector_of(suspects).mixture(period.rows[suspects], caution)
+        fired = suspects[evidence >= self._thresholds()[suspects]]
+
+        self.firings[fired] += 1
+        change = self._fault_rates(fired) - self.fault_rate[fired]
+        self.fault_rate[fired] += change / self.firings[fired]
+        self.quiet_periods[fired] = self.recovery[fired] = 0
         self.detector.forget(fired)
-        self.is_open[fired] = 1
-        self.is_open[self.monitors :][self.is_open[self.layout.monitor] > 0] = 0
+        self.firings[self.monitors :][self.firings[self.layout.monitor] > 0] = 0
         return fired
+
+    def _fault_rates(self, fired: Ints) -> Floats:
+        """What the evidence points to. A slice, with few rows to recover on, may go by its own."""
+        alpha, (rows, misses, _) = self.alpha[fired], self.recent[:, fired]
+        rate = self._detector_of(fired).likely_rate(alpha)
+        rate = rate.clip(raised_rate(alpha, MILDEST_ODDS), raised_rate(alpha, WORST_ODDS))
+        return np.asarray(np.maximum(rate, (fired >= self.monitors) * misses / (rows + 1)))
 
     def _clear(self, period: Observations, running: Bools) -> Ints:
         """An open column clears in a period that lacks no data, once all three of these hold:
 
         - a whole window has passed without a firing;
-        - it covers the level: a monitor over its trailing window, a slice since it fired;
-        - that is convincing (strong evidence of health; for a slice, FEWEST_ROWS rows), or
-          LONGEST_WAIT periods have passed without a firing.
+        - a monitor covers the level over its trailing window, or but for its small misses has
+          done so for some weeks;
+        - the evidence of health reaches the monitor's threshold, and more with every firing, since
+          a lasting fault has many chances of a lucky stretch.
         """
-        whole = slice(self.monitors)
-        covers, convincing = self.surplus >= -1e-9, self.quiet_rows >= FEWEST_ROWS
-        covers[whole] = period.covers_level
-        convincing[whole] = self.detector.recovery[whole] >= RECOVERY
-        cleared = np.flatnonzero(
-            (self.is_open > 0)
-            & running
-            & period.is_full[self.monitor]
-            & (self.quiet_periods >= self.window)
-            & covers
-            & (convincing | (self.quiet_periods >= LONGEST_WAIT))
+        columns = np.flatnonzero((self.firings > 0) & running)
+        monitor = self.monitor[columns]
+        is_lasting, (rows, misses, small) = (
+            self.firings[columns] >= LASTING_FIRINGS,
+            self.recent[:, columns],
         )
-        self.is_open[cleared] = 0
+        covers = np.where(is_lasting, period.covers_longer[monitor], period.covers_level[monitor])
+        covers |= (small >= 1) & (misses <= self.alpha[columns] * rows)
+        needed = np.log(self.threshold[columns] * np.sqrt(self.firings[columns]))
+        cleared = columns[
+            period.is_full[monitor]
+            & (self.quiet_periods[columns] >= self.window[columns])
+            & (covers | (columns >= self.monitors))
+            & (self.recovery[columns] >= needed)
+        ]
+        self.firings[cleared] = 0
         if len(recovered := cleared[cleared < self.monitors]):
             # What the slices gathered during the monitor's fault would only raise it again.
             self.detector.forget(np.isin(self.monitor, recovered))
-        return cleared
+        return np.asarray(cleared)
 
-    def _count_quiet(self, period: Observations, running: Bools, fired: Ints) -> None:
-        self.quiet_periods += running
-        watched = np.flatnonzero((self.is_open > 0) & running)
-        rows, misses = period.rows[watched], period.misses[watched]
-        self.surplus[watched] *= 1 - np.clip(rows / FEWEST_ROWS, 1 / LONGEST_WAIT, 1 / 3)
-        self.surplus[watched] += self.alpha[watched] * rows - misses
-        self.quiet_rows[watched] += rows
-        self.quiet_periods[fired] = self.quiet_rows[fired] = self.surplus[fired] = 0
+    def _lapse(self) -> Ints:
+        """An open slice whose rows have stopped occurring can give no evidence either way."""
+        gone = (self.firings > 0) & (self.periods_without_rows >= RECENT_PERIODS)
+        lapsed = self.monitors + np.flatnonzero(gone[self.monitors :])
+        self.firings[lapsed] = 0
+        return lapsed
+
+    def _detector_of(self, columns: Ints) -> Detector:
+        """A copy, to ask and not to advance."""
+        return Detector.over(self.detector_memory[:, columns])
 
     def _thresholds(self) -> Floats:
         """A monitor's families share the slices' budget equally, as a family's members share it."""

@@ -18,6 +18,7 @@ from ..frames import batch_slices
 from ..times import DAY
 from . import alarms, detector
 from .episodes import WHOLE, Signal
+from .fleet_budget import FleetBudget
 from .period_counts import (
     BEFORE_ANY_DAY,
     FULL_SHARE,
@@ -26,6 +27,7 @@ from .period_counts import (
     similar_lengths,
     stack,
 )
+from .rolling import FEWEST_ROWS
 from .slices import MOST_SLICES_PER_KEY, ZERO_WIDTH, Slice
 
 LAG_PERIODS = 7
@@ -45,13 +47,15 @@ class Checkpoint:
     memory: Floats = field(default_factory=lambda: np.zeros((alarms.MEMORY_ROWS, 1)))
     history: PeriodCounts = NO_PERIODS
     closes_at: int | None = None  # when the clock will close the first period that is still open
+    # The slices, or WHOLE, that lately fail by less than the deadband. Every run finds them anew.
+    with_small_misses: list[str] = field(default_factory=list)
 
 
 def add_slices(checkpoints: Sequence[Checkpoint], counts: pd.DataFrame) -> pd.DataFrame:
     """Append new slices to the checkpoints, and return the counts with `slice` as a position there.
 
-    `counts` has `monitor` (a position), `slice` (a categorical of names), `day`, `rows` and
-    `misses`. A key may repeat.
+    `counts` has `monitor` (a position), `slice` (a categorical of names), `day`, `rows`,
+    `misses` and `small`. A key may repeat.
     """
     grouped = counts.groupby(["monitor", "slice"], sort=False)
     first_days = cast("dict[tuple[int, str], int]", grouped["day"].min().to_dict())
@@ -77,6 +81,7 @@ def advance(
     checkpoints: Sequence[Checkpoint],
     new_periods: Sequence[PeriodCounts],
     slice_counts: pd.DataFrame,
+    budget: FleetBudget,
     now: int,
 ) -> None:
     """Move each checkpoint on, in place, over the periods that follow its `settled` day.
@@ -98,11 +103,16 @@ def advance(
             positions = similar[part]
             within = pd.Index(positions).get_indexer(pd.Index(slice_counts["monitor"]))
             counts = slice_counts.assign(monitor=within)[within >= 0]
-            _run_alarms(monitors.iloc[positions], [checkpoints[p] for p in positions], counts, now)
+            chosen = [checkpoints[position] for position in positions]
+            _run_alarms(monitors.iloc[positions], chosen, counts, budget, now)
 
 
 def _run_alarms(
-    monitors: pd.DataFrame, checkpoints: Sequence[Checkpoint], slice_counts: pd.DataFrame, now: int
+    monitors: pd.DataFrame,
+    checkpoints: Sequence[Checkpoint],
+    slice_counts: pd.DataFrame,
+    budget: FleetBudget,
+    now: int,
 ) -> None:
     """Advance monitors whose histories are of similar length, as the columns of one array."""
     counts = stack([checkpoint.history for checkpoint in checkpoints])
@@ -120,17 +130,21 @@ def _run_alarms(
         memory[:, places[: checkpoint.memory.shape[1]]] = checkpoint.memory
 
     layout = _layout(monitors, checkpoints)
-    periods = _observations(monitors, counts, slice_counts, edges, first)
+    periods = _observations(monitors, counts, slice_counts, edges, first, budget)
     raised = alarms.Alarms(layout, memory).run(periods, settles[:, first:].T)
     # The periods within the lag run on a copy of the memory, since the next check replays them.
     lagging = alarms.Alarms(layout, memory.copy())
-    for period, column, kind in raised + lagging.run(periods, (closed & ~settles)[:, first:].T):
+    raised += lagging.run(periods, (closed & ~settles)[:, first:].T)
+    names = [WHOLE] * len(monitors) + [name for c in checkpoints for name in c.slices]
+    days = counts.day[:, first:]
+    for period, column, kind in raised:
         i = lagging.monitor[column]
-        name = WHOLE if column == i else checkpoints[i].slices[column - edges[i]]
-        checkpoints[i].signals.append(Signal(int(counts.day[i, first + period]), kind, name))
+        checkpoints[i].signals.append(Signal(int(days[i, period]), kind, names[column]))
+    for column in lagging.with_small_misses():
+        checkpoints[lagging.monitor[column]].with_small_misses.append(names[column])
 
-    days = np.where(settles, counts.day, settled).max(axis=1).tolist()
-    for checkpoint, places, day, at in zip(checkpoints, columns, days, closes_at, strict=True):
+    ends = np.where(settles, counts.day, settled).max(axis=1).tolist()
+    for checkpoint, places, day, at in zip(checkpoints, columns, ends, closes_at, strict=True):
         checkpoint.memory, checkpoint.settled, checkpoint.closes_at = memory[:, places], day, at
 
 
@@ -168,7 +182,12 @@ def _layout(monitors: pd.DataFrame, checkpoints: Sequence[Checkpoint]) -> alarms
 
 
 def _observations(
-    monitors: pd.DataFrame, counts: PeriodCounts, slices: pd.DataFrame, edges: Ints, first: int
+    monitors: pd.DataFrame,
+    counts: PeriodCounts,
+    slices: pd.DataFrame,
+    edges: Ints,
+    first: int,
+    budget: FleetBudget,
 ) -> alarms.Observations:
     """What the alarms observe from the period `first` on."""
     recent, monitor, columns = counts[first:], slices["monitor"].to_numpy(), int(edges[-1])
@@ -177,13 +196,18 @@ def _observations(
     days = (recent.day + offsets[:, None]).ravel()
     period = np.searchsorted(days, slices["day"] + offsets[monitor]) % len(recent)
     cell = period * columns + edges[monitor] + slices["slice"].to_numpy()
-    rows, misses = (
-        np.bincount(cell, slices[name], len(recent) * columns).reshape(-1, columns)
-        for name in ("rows", "misses")
-    )
-    rows[:, : len(monitors)], misses[:, : len(monitors)] = recent.rows.T, recent.misses.T
+    observed = []
+    for name in ("rows", "misses", "small"):
+        table = np.bincount(cell, slices[name], len(recent) * columns).reshape(-1, columns)
+        table[:, : len(monitors)] = getattr(recent, name).T
+        observed.append(table)
+    rows, misses, small = observed
     alpha, window = 1 - monitors["level"].to_numpy(), monitors["window"].to_numpy()
-    covers_level = alarms.covers_level(counts.rows, counts.misses, alpha, window)
+    covers = [
+        alarms.covers_level(counts.rows, counts.misses, alpha, window, fewest)
+        for fewest in (FEWEST_ROWS, alarms.LASTING_ROWS)
+    ]
     may_fire = np.cumsum(counts.scored, axis=1) >= monitors[["fewest_rows"]].to_numpy()
-    flags = (flag[:, first:].T for flag in (covers_level, counts.is_full, may_fire))
-    return alarms.Observations(rows, misses, *flags)
+    flags = [flag[:, first:].T for flag in (*covers, counts.is_full, may_fire)]
+    misses -= small
+    return alarms.Observations._make([rows, misses, small, *flags, budget.caution_on(recent.day.T)])

@@ -22,6 +22,11 @@ EVENNESS = np.array([1.1, 1.4, 1.0])[:, None]
 PERSISTENCE_POWER = np.array([1.0, 0.7, 0.5])[:, None]
 # Sets the false-alert rate to the budget under the hardest of the benchmark's error models.
 MARGIN = 1.35
+# Dividing a budget by c takes c times the evidence if rows are independent. Their runs make
+# strong evidence commoner than that, so each fault needs c to the power 1 + TAIL·ln c. Periods
+# of a single row have runs only across periods, and take a share of the excess.
+TAIL = np.array([0.2, 0.08, 0.135])[:, None]
+SINGLE_ROW_TAIL = 0.3
 
 MEMORY_PERIODS = 365
 REFRESH_PERIODS = 7
@@ -29,7 +34,7 @@ PRIOR_CORRELATION, PRIOR_CORRELATION_PERIODS = 0.4, 6
 PRIOR_PERSISTENCE, PRIOR_PERSISTENCE_PERIODS = 1.8, 60
 RECENT_RATE_DECAY = 0.5
 LARGEST_PERSISTENCE = 5.0
-_CERTAIN = 1e15
+_CERTAIN = 1e100
 
 
 def threshold(alpha: Array, *, periods_per_year: Array | float, budget: Array | float) -> Floats:
@@ -42,6 +47,11 @@ def threshold(alpha: Array, *, periods_per_year: Array | float, budget: Array | 
     return np.asarray(MARGIN * (1 + 4 * alpha**2) * periods / np.minimum(budget, budget**1.2))
 
 
+def raised_rate(alpha: Array, odds: Array | float) -> Floats:
+    """The miss rate whose odds are so many times those of α."""
+    return np.asarray(odds * alpha / (1 + alpha * (odds - 1)))
+
+
 def binomial_ratio(rows: Array, misses: Array, alpha: Array) -> Floats:
     """Per fault in ODDS and per monitor: log Bin(m | n, faulty) − log Bin(m | n, α)."""
     return np.asarray(misses * np.log(ODDS) - rows * np.log(1 + alpha * (ODDS - 1)))
@@ -49,13 +59,18 @@ def binomial_ratio(rows: Array, misses: Array, alpha: Array) -> Floats:
 
 def beta_binomial_ratio(rows: Array, misses: Array, alpha: Array, correlation: Array) -> Floats:
     """The same for rows that are correlated within their period."""
+    rate = np.vstack([alpha, raised_rate(alpha, ODDS)])
+    size = (1 / correlation - 1) * np.vstack([[1], EVENNESS])
+    likelihood = _beta_binomial(rows, misses, rate, size)
+    return np.asarray(likelihood[1:] - likelihood[0])
+
+
+def _beta_binomial(rows: Array, misses: Array, rate: Array, size: Array) -> Floats:
+    """The log likelihood, without the binomial coefficient."""
     from scipy.special import betaln
 
-    rate = np.vstack([alpha, ODDS * alpha / (1 + alpha * (ODDS - 1))])
-    size = (1 / correlation - 1) * np.vstack([[1], EVENNESS])
     a, b = rate * size, (1 - rate) * size
-    likelihood = betaln(a + misses, b + rows - misses) - betaln(a, b)
-    return np.asarray(likelihood[1:] - likelihood[0])
+    return np.asarray(betaln(a + misses, b + rows - misses) - betaln(a, b))
 
 
 @dataclass(frozen=True)
@@ -66,14 +81,13 @@ class Detector:
     # R if rows were independent. It caps the evidence, because the beta-binomial alone would take
     # an unusually steady miss rate for a fault even when it is on target.
     independent_evidence: Floats
-    recovery: Floats  # CUSUM of the log evidence for health over the middle fault
     periods_seen: Floats  # those with rows
     sums: Floats  # decayed sums of 1, x, x², 1/n, z and x·z, for miss rate x and recent rate z
     recent_rate: Floats  # an exponential average of the miss rate
     dependence: Floats  # correlation of rows within a period, and persistence across periods
     next_dependence: Floats  # the same, held back so that a fault cannot explain itself away
 
-    SIZES = (len(ODDS), len(ODDS), 1, 1, 6, 1, 2, 2)
+    SIZES = (len(ODDS), len(ODDS), 1, 6, 1, 2, 2)
 
     @classmethod
     def over(cls, memory: Floats) -> "Detector":
@@ -93,14 +107,33 @@ class Detector:
         ratio[:, many] = beta_binomial_ratio(*(x[many] for x in (rows, misses, alpha, correlation)))
         ratio /= np.maximum(persistence, 1) ** PERSISTENCE_POWER
         _accumulate(self.evidence, ratio, has_rows)
-        self.recovery[:] = np.maximum(self.recovery - ratio[1], 0)
         self._learn(rows, misses, alpha, has_rows, learn & has_rows)
-        mixture = (WEIGHTS * self.evidence).sum(axis=0)
-        return np.asarray(np.minimum(mixture, (WEIGHTS * self.independent_evidence).sum(axis=0)))
+        return self._weighted(WEIGHTS)
+
+    def mixture(self, rows: Array, caution: Array | float) -> Floats:
+        """The evidence that counts after a period of so many rows, with the budget so divided."""
+        tail = TAIL * np.where(rows > 1, 1, SINGLE_ROW_TAIL)
+        return self._weighted(WEIGHTS / caution ** (1 + tail * np.log(caution)))
+
+    def likely_rate(self, alpha: Array) -> Floats:
+        """The faults' miss rates, averaged by their evidence."""
+        weights = WEIGHTS * self.evidence
+        return np.asarray(np.average(raised_rate(alpha, ODDS), axis=0, weights=weights))
+
+    def health(self, rows: Array, misses: Array, alpha: Array, fault_rate: Array) -> Floats:
+        """One period's log evidence for α against a fault, which is taken like the middle one."""
+        correlation, persistence = self.dependence
+        size = 1 / correlation - 1
+        ratio = _beta_binomial(rows, misses, alpha, size)
+        ratio -= _beta_binomial(rows, misses, fault_rate, size * EVENNESS[1])
+        return np.asarray(ratio / persistence ** PERSISTENCE_POWER[1])
 
     def forget(self, columns: Array) -> None:
         self.evidence[:, columns] = self.independent_evidence[:, columns] = 0
-        self.recovery[columns] = 0
+
+    def _weighted(self, weights: Floats) -> Floats:
+        both = (self.evidence, self.independent_evidence)
+        return np.asarray(np.minimum(*((weights * evidence).sum(axis=0) for evidence in both)))
 
     def _learn(
         self, rows: Array, misses: Array, alpha: Array, has_rows: Bools, learn: Bools

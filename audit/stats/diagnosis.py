@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..array_types import Array, Bools
+from ..array_types import Array, Bools, Ints
 from ..times import day_number, day_text
 from . import outcomes
 from .rolling import onset
@@ -25,6 +25,8 @@ OFF_CENTRE = 0.25
 CONCENTRATED = 8.0
 # A slice fails mildly if its excess of misses is under this share of the worst slice's.
 MILD = 0.25
+
+MOST_CARRIERS = 20
 
 _DAYS = ("began", "until", "lately_from")
 # Every run of 1 to 12 hours, as a row of 24 flags.
@@ -52,6 +54,7 @@ class Diagnosis:
     largest_distance: float | None = None
     cause: Cause | None = None
     unit: str | None = None  # of the distances
+    carried_by: list[int] = field(default_factory=list)  # of a pool: the few tracks, if any, by id
 
     def to_json(self) -> dict[str, Any]:
         """As an alert keeps it and a webhook sends it."""
@@ -110,6 +113,18 @@ def since_onset(rows: Array, fired_on: int, alpha: float) -> Array:
     days, period = np.unique(lead_up["day"], return_inverse=True)
     began = days[onset(np.bincount(period), np.bincount(period, lead_up["missed"]), alpha)]
     return np.asarray(rows[rows["day"] >= began])
+
+
+def carriers(rows: Array, misses: Array, alpha: float, floor: float) -> Ints:
+    """The positions of the few tracks that carry a pool's fault, or none if it is widely shared.
+
+    They are its worst, until they have over half of its excess and the rest reach the floor.
+    """
+    excess = misses - alpha * rows
+    order = np.argsort(-excess, kind="stable")[:MOST_CARRIERS]
+    rest_rows, rest_misses = (counts.sum() - counts[order].cumsum() for counts in (rows, misses))
+    enough = (rest_misses <= (1 - floor) * rest_rows) & (2 * excess[order].cumsum() > excess.sum())
+    return order[: (enough.argmax() + 1) * enough.any()]
 
 
 def concentrated_hours(rows: Array) -> list[int] | None:

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .alarms import CLEARED, FIRED
+from .alarms import FIRED, LAPSED
 
 # In place of a slice's name, for the monitor as a whole.
 WHOLE = ""
 # A person resolved the alert. It sorts after the alarms' signals of the same day.
-DISMISSED = 2
+DISMISSED = 3
 
 
 class Signal(NamedTuple):
     day: int
-    kind: int  # FIRED, CLEARED or DISMISSED
+    kind: int  # FIRED, CLEARED, LAPSED or DISMISSED
     slice: str = WHOLE
 
 
@@ -28,6 +28,7 @@ class Episode:
     slices: list[str] = field(default_factory=list)
     # It ended because a fault of the whole monitor took over, not because it recovered.
     overtaken: bool = False
+    lapsed: bool = False  # it ended because the last of its slices stopped occurring
 
     def add_firing(self, day: int, name: str) -> None:
         if name == WHOLE and not self.whole:
@@ -50,10 +51,10 @@ def to_episodes(signals: Iterable[Signal], same_fault_days: int) -> list[Episode
     for day, kind, name in sorted(signals):
         current = episodes[-1] if episodes and episodes[-1].end is None else None
         if kind != FIRED:
-            if kind == CLEARED:
+            if kind != DISMISSED:
                 failing.discard(name)
             if current and (kind == DISMISSED or not failing):
-                current.end = day
+                current.end, current.lapsed = day, kind == LAPSED
             continue
         if name == WHOLE:
             failing.clear()

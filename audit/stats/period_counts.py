@@ -8,11 +8,22 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..array_types import Bools, Ints
+from ..array_types import Array, Bools
 
-# `rows`, `misses` and `above` leave out zero-width rows. `due` is `scored` plus what is pending or
-# missing. Checkpoints store the counts in this order, after the day.
-COUNTS = ["rows", "misses", "above", "scored", "due"]
+# Checkpoints store these in this order, after the day. All but `scored`, `due` and `outside` leave
+# out zero-width rows.
+COUNTS = [
+    "rows",
+    "misses",
+    "above",
+    "scored",
+    "due",  # `scored` plus what is pending or missing
+    "small",  # misses under the deadband
+    "ties_lower",  # hits that lie on the lower bound
+    "ties_upper",
+    "outside",  # the distances of the misses from their band, added up
+    "width",
+]
 # A period lacks data if less than this share of the rows due in it is scored.
 FULL_SHARE = 0.8
 # Earlier than any day that can be loaded. Checkpoints store it.
@@ -22,8 +33,9 @@ _FIELDS = 1 + len(COUNTS)
 _PERIODS_PER_STACK = 500_000
 
 
-def _field(position: int) -> property:
-    return property(lambda counts: counts.table[position])
+def _field(name: str, dtype: type = np.int64) -> property:
+    position = ["day", *COUNTS].index(name)
+    return property(lambda counts: counts.table[position].astype(dtype))
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,14 +45,19 @@ class PeriodCounts:
     `table` is (field, period) for one monitor, and (field, monitor, period) for a stack of them.
     """
 
-    table: Ints
+    table: Array  # single precision, which holds counts of up to 16 million a period exactly
 
-    day = _field(0)
-    rows = _field(1)
-    misses = _field(2)
-    above = _field(3)
-    scored = _field(4)
-    due = _field(5)
+    day = _field("day")
+    rows = _field("rows")
+    misses = _field("misses")
+    above = _field("above")
+    scored = _field("scored")
+    due = _field("due")
+    small = _field("small")
+    ties_lower = _field("ties_lower")
+    ties_upper = _field("ties_upper")
+    outside = _field("outside", float)
+    width = _field("width", float)
 
     @property
     def is_full(self) -> Bools:
@@ -64,29 +81,26 @@ class PeriodCounts:
 
     def sparse_from(self) -> int | None:
         """The day since which every period lacks data, if the newest one does."""
-        since = None
-        for period in self.table.T[::-1]:
-            day, *_, scored, due = period.tolist()
-            if scored >= FULL_SHARE * due:
-                break
-            since = day
-        return since
+        if not len(self) or self.is_full[-1]:
+            return None
+        return int(self.day[np.flatnonzero(self.is_full).max(initial=-1) + 1])
 
     def to_bytes(self) -> bytes:
-        return self.table.astype("<i4").tobytes()
+        return self.table.astype("<f4").tobytes()
 
     @staticmethod
     def from_bytes(stored: bytes) -> "PeriodCounts":
-        return PeriodCounts(np.frombuffer(stored, "<i4").reshape(_FIELDS, -1))
+        return PeriodCounts(np.frombuffer(stored, "<f4").reshape(_FIELDS, -1))
 
 
-NO_PERIODS = PeriodCounts(np.zeros((_FIELDS, 0), np.int64))
+NO_PERIODS = PeriodCounts(np.zeros((_FIELDS, 0), np.float32))
 
 
 def by_monitor(daily: pd.DataFrame, monitors: int) -> list[PeriodCounts]:
     """Split a table of `monitor` (0 to `monitors` - 1), `day` and COUNTS, sorted by the two."""
     daily = daily[daily["scored"] > 0]
-    table = daily[["day", *COUNTS]].to_numpy(np.int64).T
+    table = daily[["day", *COUNTS]].to_numpy(float).clip(max=np.finfo(np.float32).max)
+    table = table.T.astype(np.float32)
     edges = daily["monitor"].searchsorted(range(monitors + 1))
     return [PeriodCounts(table[:, first:end]) for first, end in pairwise(edges)]
 
@@ -104,7 +118,7 @@ def similar_lengths(histories: Sequence[PeriodCounts]) -> Iterator[list[int]]:
 def stack(histories: Sequence[PeriodCounts]) -> PeriodCounts:
     """Align the histories at their newest period. At least two empty periods come first."""
     length = 2 + max(map(len, histories))
-    table = np.zeros((_FIELDS, len(histories), length), np.int64)
+    table = np.zeros((_FIELDS, len(histories), length), np.float32)
     table[0] = BEFORE_ANY_DAY
     for position, history in enumerate(histories):
         table[:, position, length - len(history) :] = history.table

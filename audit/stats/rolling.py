@@ -5,6 +5,8 @@ import numpy as np
 from ..array_types import Array, Ints
 
 FEWEST_ROWS = 30
+# The log likelihood ratio at which a stretch shows a fault by itself.
+CONVINCING = 4.0
 
 
 def _running_totals(counts: Array) -> Ints:
@@ -14,16 +16,16 @@ def _running_totals(counts: Array) -> Ints:
     return totals
 
 
-def window_starts(rows: Array, window: Array) -> Ints:
+def window_starts(rows: Array, window: Array, fewest_rows: int = FEWEST_ROWS) -> Ints:
     """For each period, where its trailing window starts.
 
-    That is `window` periods back, or further if needed to hold FEWEST_ROWS rows.
+    That is `window` periods back, or further if needed to hold `fewest_rows`.
     """
     totals = _running_totals(rows)
     monitors, columns = totals.shape
     # Raised above those of the monitors before, all the totals take a single search.
     lift = np.arange(monitors)[:, None] * (int(totals.max(initial=0)) + 1)
-    after = np.searchsorted((totals + lift).ravel(), totals[:, 1:] + lift - FEWEST_ROWS, "right")
+    after = np.searchsorted((totals + lift).ravel(), totals[:, 1:] + lift - fewest_rows, "right")
     enough = after - 1 - np.arange(monitors)[:, None] * columns
     return np.asarray(np.minimum(enough, np.arange(1, columns) - window[:, None]).clip(min=0))
 
@@ -36,10 +38,16 @@ def window_sums(counts: Array, starts: Array) -> Ints:
 def onset(rows: Array, misses: Array, alpha: float) -> int:
     """The period in which a fault that lasts to the end of one monitor's counts most likely began.
 
-    It maximises the binomial likelihood ratio of the periods from there on against α.
+    It maximises the binomial likelihood ratio of the periods from there on against α. Where no
+    stretch convinces by itself, the evidence has built up slowly, and the longest stretch with
+    half as many misses again as promised is taken.
     """
     from scipy.special import rel_entr
 
     n, m = np.cumsum(rows[::-1])[::-1], np.cumsum(misses[::-1])[::-1]
     ratio = rel_entr(m, n * alpha) + rel_entr(n - m, n * (1 - alpha))
-    return int(np.argmax(np.where((m > n * alpha) & (rows > 0), ratio, -1)))
+    falls_short = (m > n * alpha) & (rows > 0)
+    convincing = falls_short & (ratio >= CONVINCING) & (m > 1)
+    if convincing.any():
+        return int(np.argmax(np.where(convincing, ratio, -1)))
+    return int(np.argmax(falls_short.astype(int) + (falls_short & (m > 1.5 * n * alpha) & (m > 1))))

@@ -56,14 +56,19 @@ class MissSimulator:
         return np.asarray((rows - self.misses(self.level)[drawn].sum(axis=0)) / rows)
 
     def delays(
-        self, coverages: Floats, threshold: float, patience: int, rng: np.random.Generator
+        self,
+        coverages: Floats,
+        threshold: float,
+        patience: int,
+        rng: np.random.Generator,
+        caution: float = 1,
     ) -> Floats:
         """Per coverage and run, the periods from a drop until the detector fires; inf if it does
         not within `patience`. It first learns from as many healthy periods as the track has."""
         rows, healthy = self.rows, self.misses(self.level)
         memory = np.zeros((sum(Detector.SIZES), _RUNS))
         for drawn in self._futures(min(len(rows), _WARM_UP_PERIODS), _RUNS, rng):
-            self._fires(memory, rows[drawn], healthy[drawn], threshold)
+            self._fires(memory, rows[drawn], healthy[drawn], threshold, caution)
 
         faulty = np.array([self.misses(coverage) for coverage in coverages])
         memory = np.tile(memory, len(coverages))
@@ -71,16 +76,20 @@ class MissSimulator:
         waiting = np.arange(memory.shape[1])
         for step, futures in enumerate(self._futures(patience, _RUNS, rng), start=1):
             drawn = futures[waiting % _RUNS]
-            fired = self._fires(memory, rows[drawn], faulty[waiting // _RUNS, drawn], threshold)
+            misses = faulty[waiting // _RUNS, drawn]
+            fired = self._fires(memory, rows[drawn], misses, threshold, caution)
             delays[waiting[fired]] = step
             waiting, memory = waiting[~fired], memory[:, ~fired]
             if not len(waiting):
                 break
         return delays.reshape(len(coverages), _RUNS)
 
-    def _fires(self, memory: Floats, rows: Array, misses: Array, threshold: float) -> Array:
+    def _fires(
+        self, memory: Floats, rows: Array, misses: Array, threshold: float, caution: float
+    ) -> Array:
         detector, alpha = Detector.over(memory), np.full(len(rows), 1 - self.level)
-        fired = detector.observe(rows.astype(float), misses, alpha, learn=rows > 0) >= threshold
+        detector.observe(rows.astype(float), misses, alpha, learn=rows > 0)
+        fired = detector.mixture(rows, caution) >= threshold
         detector.forget(fired)
         return fired
 

@@ -39,5 +39,10 @@ EMPTY_SETS = "set_size=0"
 _NOT_GROUPS = {*HOURS, ZERO_WIDTH}
 
 
+def in_order(names: Iterable[str]) -> list[str]:
+    """By key, and hour 9 before hour 10."""
+    return sorted(names, key=lambda name: (Slice.parse(name).key, len(name), name))
+
+
 def groups_among(names: Iterable[str]) -> list[str]:
     return [name for name in names if name not in _NOT_GROUPS]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..array_types import Array, Floats
+from ..array_types import Array, Bools, Floats
 from .design_effect import HISTORY_PERIODS, dependence, wilson
 from .period_counts import PeriodCounts, similar_lengths, stack
 from .rolling import FEWEST_ROWS, window_starts, window_sums
@@ -14,6 +14,15 @@ from .rolling import FEWEST_ROWS, window_starts, window_sums
 STATES = ("alert", "slip", "narrow", "wide", "thin", "ok")
 LASTING_PERIODS = 90
 FEWEST_EARLIER_WINDOWS = 21
+
+
+class Promise(NamedTuple):
+    """What a monitor is judged against."""
+
+    level: float
+    upper_tail: float  # the share of actuals that may lie above the band
+    floor: float
+    window: int
 
 
 class RecentCoverage(NamedTuple):
@@ -27,6 +36,7 @@ class RecentCoverage(NamedTuple):
     above: int
     picp: float
     surprise: float  # excess misses in standard errors, allowing for runs
+    size: float  # the mean distance outside the band, hits included, in its lasting mean widths
     # Earlier windows: the middle 80% of their coverage, and the share at least as bad as now
     usual_low: float
     usual_high: float
@@ -37,28 +47,29 @@ class RecentCoverage(NamedTuple):
     lasting_picp: float
     lasting_low: float
     lasting_high: float
+    wide_but_for_ties: bool
 
 
 def recent_coverage(
-    histories: Sequence[PeriodCounts], rules: Sequence[tuple[float, float, int]]
+    histories: Sequence[PeriodCounts], promises: Sequence[Promise]
 ) -> list[tuple[RecentCoverage, RecentCoverage]]:
-    """Each monitor as of its newest period and the one before. `rules`: level, floor, window."""
+    """Each monitor as of its newest period and the one before."""
     histories = [history[-HISTORY_PERIODS - 1 :] for history in histories]
     pairs: dict[int, tuple[RecentCoverage, RecentCoverage]] = {}
     for positions in similar_lengths(histories):
         counts = stack([histories[position] for position in positions])
-        level, floor, window = map(np.array, zip(*(rules[p] for p in positions), strict=True))
-        newest = _as_of_newest(counts[-HISTORY_PERIODS:], level, floor, window)
-        previous = _as_of_newest(counts[-HISTORY_PERIODS - 1 : -1], level, floor, window)
+        terms = np.array([promises[position] for position in positions]).T
+        newest = _as_of_newest(counts[-HISTORY_PERIODS:], *terms)
+        previous = _as_of_newest(counts[-HISTORY_PERIODS - 1 : -1], *terms)
         pairs.update(zip(positions, zip(newest, previous, strict=True), strict=True))
     return [pairs[position] for position in range(len(histories))]
 
 
 def _as_of_newest(
-    counts: PeriodCounts, level: Array, floor: Array, window: Array
+    counts: PeriodCounts, level: Array, upper_tail: Array, floor: Array, window: Array
 ) -> Iterator[RecentCoverage]:
     rows, misses, alpha = counts.rows, counts.misses, 1 - level
-    starts = window_starts(rows, window)
+    starts = window_starts(rows, window.astype(int))
     n, m = window_sums(rows, starts), window_sums(misses, starts)
     newest = np.arange(len(counts)) >= starts[:, -1:]
     runs = dependence(rows, misses)
@@ -68,12 +79,18 @@ def _as_of_newest(
     with np.errstate(invalid="ignore", divide="ignore"):
         picp, long_picp = (n - m) / n, (long_n - long_m) / long_n
         surprise = (m[:, -1] - alpha * n[:, -1]) / np.sqrt(alpha * level * n[:, -1] * runs.effect)
+        size = (counts.outside * newest).sum(axis=1) / n[:, -1] * long_n / lasting.width.sum(axis=1)
+    over = (low > level) & (long_m < long_n * alpha / 2)
+    wide = over.copy()
+    wide[over] = _wide_despite_ties(
+        PeriodCounts(counts.table[:, over]), alpha[over], upper_tail[over]
+    )
 
     first_that_applies = {
         "thin": rows.sum(axis=1) < FEWEST_ROWS,
-        "slip": picp[:, -1] < floor - 1e-9,
+        "slip": _slips(n[:, -1], m[:, -1], level, floor),
         "narrow": high < level,
-        "wide": (low > level) & (long_m < long_n * alpha / 2),
+        "wide": wide,
     }
     whole_window = (np.cumsum(rows > 0, axis=1) >= window[:, None]) & (n >= FEWEST_ROWS)
     fields = (
@@ -84,14 +101,42 @@ def _as_of_newest(
         (counts.above * newest).sum(axis=1),
         picp[:, -1],
         surprise,
+        size,
         *_usual(np.where(whole_window & ~newest & (rows > 0), picp, np.nan), picp[:, -1]),
         (lasting.rows > 0).sum(axis=1),
         long_n,
         long_picp,
         low,
         high,
+        over & ~wide,
     )
     return map(RecentCoverage, *(field.tolist() for field in fields))
+
+
+def _slips(rows: Array, misses: Array, level: Array | float, floor: Array | float) -> Bools:
+    """Under the floor, and over one miss past the promise: a 99% bound often has one in 30."""
+    is_under = rows - misses < (floor - 1e-9) * rows
+    return np.asarray(is_under & (misses > (1 - level) * rows + 1 + 1e-9))
+
+
+def _wide_despite_ties(counts: PeriodCounts, alpha: Array, upper_tail: Array) -> Bools:
+    """Whether a band that over-covers still does so with its ties counted as misses.
+
+    A count often lies on its right quantile. Where zeros are common, no band has fewer ties on its
+    lower bound, so the upper bound is also judged alone, against its own tail.
+    """
+    rows, misses, lasting = counts.rows, counts.misses, slice(-LASTING_PERIODS, None)
+    n = rows[:, lasting].sum(axis=1)
+
+    def over_covers(missed: Array, promised: Array) -> Bools:
+        runs = dependence(rows, missed)
+        low, _ = wilson(n - missed[:, lasting].sum(axis=1), n, runs.effect, runs.freedom)
+        return np.asarray(low > 1 - promised)
+
+    with_upper = misses + counts.ties_upper
+    is_rare = misses[:, lasting].sum(axis=1) < n * upper_tail / 2
+    upper_is_high = is_rare & over_covers(with_upper, upper_tail)
+    return np.asarray(upper_is_high | over_covers(with_upper + counts.ties_lower, alpha))
 
 
 def _usual(earlier: Floats, newest: Floats) -> tuple[Floats, Floats, Floats]:
@@ -105,10 +150,10 @@ def _usual(earlier: Floats, newest: Floats) -> tuple[Floats, Floats, Floats]:
     )
 
 
-def share_under_floor(history: PeriodCounts, floor: float, window: int) -> float:
-    """The share of periods whose trailing window holds enough rows and is under the floor."""
+def share_under_floor(history: PeriodCounts, promise: Promise) -> float:
+    """The share of periods whose trailing window holds enough rows and is a slip."""
     rows, misses = history.rows[None], history.misses[None]
-    starts = window_starts(rows, np.array([window]))
+    starts = window_starts(rows, np.array([promise.window]))
     n, m = window_sums(rows, starts), window_sums(misses, starts)
-    under = (n >= FEWEST_ROWS) & (n - m < (floor - 1e-9) * n)
+    under = (n >= FEWEST_ROWS) & _slips(n, m, promise.level, promise.floor)
     return float(under.sum() / max(under.size, 1))

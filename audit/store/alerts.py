@@ -10,7 +10,7 @@ from ..stats.slices import Slice
 from .records import Records
 
 COVERAGE, DATA = "coverage", "data"
-RECOVERED, OVERTAKEN, WITHDRAWN = "recovered", "overtaken", "withdrawn"
+RECOVERED, LAPSED, OVERTAKEN, WITHDRAWN = "recovered", "lapsed", "overtaken", "withdrawn"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,34 +1,17 @@
-"""States and diagnoses in plain words."""
+"""States in plain words."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from functools import cache
 
-from ..stats.diagnosis import Diagnosis, missed_side
 from ..stats.rolling import FEWEST_ROWS
 from ..stats.slices import ZERO_WIDTH, Slice, groups_among
 from ..stats.states import RecentCoverage
-from ..store.alerts import Alert
 from ..times import instant_text
-from .numbers import amount, level_words
+from .numbers import level_words
 
 _MONTHS = "January February March April May June July August September October November December"
-_CAUSES = {
-    "bias": "It looks like bias.",
-    "width": "It looks like too little width.",
-    "collapsed": "It looks like a data fault: the band has collapsed to zero width.",
-    "crossed": "It looks like a data fault: the lower bound is above the upper one.",
-    "stuck": "It looks like a data fault: the actual is stuck at one value.",
-    "scale": "It looks like a data fault: the misses are many widths away, as with a wrong unit.",
-}
-_ONE_SIDED_CAUSES = {
-    ("bias", 1): "It looks like bias: the forecast runs too low.",
-    ("bias", -1): "It looks like bias: the forecast runs too high.",
-    ("width", 1): "It looks like too little width on the upper side.",
-    ("width", -1): "It looks like too little width on the lower side.",
-}
 _MOST_NAMED = 4
-WHOLE_NUMBERS_NOTE = "The actuals are whole numbers, and counts over-cover by nature."
 
 
 def pool_name(pool: str) -> str:
@@ -79,73 +62,22 @@ def state_reason(
             f"{period_words(coverage.lasting_periods, period_days)} "
             f"(95% interval {coverage.lasting_low:.1%} to {coverage.lasting_high:.1%})."
         )
-    if state == "ok":
-        return _window_words(coverage, period_days)
-    sentences = [_window_words(coverage, period_days, f", under the floor of {floor:.1%}")]
-    if has_tails:
-        sentences.append(f"{_sides(misses, coverage.above)}.")
-    if coverage.as_bad == 0:
-        sentences.append("No earlier stretch was this low.")
-    elif coverage.as_bad > 0:
-        sentences.append(f"It has been this low {coverage.as_bad:.1%} of the time.")
-    return " ".join(sentences)
-
-
-def alert_reason(coverage: RecentCoverage, alert: Alert, as_of: int, period_days: int) -> str:
-    """Why a monitor is in alert on the day `as_of`: its newest window, and then the diagnosis."""
-    words = alert.summary
-    if alert.last_fired_on > as_of:  # a past day: the diagnosis tells of what came after it
-        words = f"An alert had been open since {day_words(alert.fired_on)}."
-    elif coverage.rows and alert.diagnosis:
-        diagnosis = Diagnosis.from_json(alert.diagnosis)
-        evidence = _evidence_words(diagnosis.rows, diagnosis.misses, diagnosis.until)
-        if evidence == _evidence_words(coverage.rows, coverage.misses, as_of):  # not said twice
-            words = diagnosis_words(diagnosis, alert.failing_slices, with_evidence=False)
-    return f"{_window_words(coverage, period_days)} {words}".rstrip() if coverage.rows else words
-
-
-def _window_words(coverage: RecentCoverage, period_days: int, remark: str = "") -> str:
     periods = period_words(coverage.periods, period_days)
-    text = f"{coverage.picp:.1%} of {coverage.rows:,} covered over the last {periods}{remark}"
+    text = f"{coverage.picp:.1%} of {rows:,} covered over the last {periods}"
+    if state == "slip":
+        text += f", under the floor of {floor:.1%}."
+        text += f" {side_words(misses, coverage.above)}." * has_tails
+        if coverage.as_bad > 0:
+            return f"{text} It has been this low {coverage.as_bad:.1%} of the time."
+        return text + " No earlier stretch was this low." * (coverage.as_bad == 0)
+    if coverage.picp < floor - 1e-9:
+        return f"{text}: under the floor of {floor:.1%}, but only by one miss."
+    if coverage.wide_but_for_ties:
+        return f"{text}. Actuals that lie on a bound, as counts do, explain the high coverage."
     if coverage.usual_low >= 0:
         ends = dict.fromkeys(f"{end:.1%}" for end in (coverage.usual_low, coverage.usual_high))
         text += f"; {' to '.join(ends)} is usual here"
     return f"{text}."
-
-
-def diagnosis_words(
-    diagnosis: Diagnosis, failing: Sequence[Slice], *, with_evidence: bool = True
-) -> str:
-    """An alert's summary. `failing` are all the slices of an alert on slices."""
-    scope = f" {slice_words(diagnosis.slices)}" if diagnosis.slices else ""
-    text = f"Coverage{scope} has been low since about {day_words(diagnosis.began)}"
-    evidence = _evidence_words(diagnosis.rows, diagnosis.misses, diagnosis.until)
-    text += f"{evidence}." if with_evidence else "."
-    misses = diagnosis.lately_misses or diagnosis.misses
-    where = [_hour_range(*diagnosis.hours)] if diagnosis.hours else []
-    where += [f"where {group}" for group in diagnosis.groups]
-    if diagnosis.above is not None:
-        if diagnosis.lately_from is not None:
-            text += f" From {day_words(diagnosis.lately_from)},"
-        text += f" {_sides(misses, diagnosis.above)}"
-        text += f", mostly {' and '.join(where)}." if where else "."
-    elif where:
-        text += f" The misses were mostly {' and '.join(where)}."
-    if diagnosis.typical_distance is not None and diagnosis.largest_distance is not None:
-        text += (
-            f" They were typically {amount(diagnosis.typical_distance, diagnosis.unit)} outside, "
-            f"and at most {amount(diagnosis.largest_distance, diagnosis.unit)}."
-        )
-    if diagnosis.cause:
-        side = missed_side(misses, diagnosis.above or 0)
-        text += f" {_ONE_SIDED_CAUSES.get((diagnosis.cause, side)) or _CAUSES[diagnosis.cause]}"
-    if milder := [name for name in map(str, failing) if name not in diagnosis.slices]:
-        text += f" It has also been low, by less, {slice_words(milder)}."
-    return text
-
-
-def _evidence_words(rows: int, misses: int, until: int) -> str:
-    return f": {1 - misses / rows:.1%} of {rows:,} up to {day_words(until)}"
 
 
 def slice_words(names: Sequence[str]) -> str:
@@ -154,7 +86,7 @@ def slice_words(names: Sequence[str]) -> str:
     runs = []
     for first in sorted(hour for hour in hours if (hour - 1) % 24 not in hours):
         length = next(n for n in range(1, 25) if (first + n) % 24 not in hours)
-        runs.append(_hour_range(first, (first + length) % 24))
+        runs.append(hour_range(first, (first + length) % 24))
     parts = [f"at {', '.join(runs) or 'every hour'}"] if hours else []
     parts += ["on zero-width rows"] * (ZERO_WIDTH in names)
     if groups := groups_among(names):
@@ -165,14 +97,6 @@ def slice_words(names: Sequence[str]) -> str:
 def some_of(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def members_words(tracks: int, failing: Sequence[str]) -> str:
-    """Whether a pool's fault is shared, or that of a few series. `failing` has one per track."""
-    if not failing:
-        return f"None of its {tracks:,} tracks is in alert by itself."
-    series = some_of(sorted(set(failing)))
-    return f"In alert by themselves: {len(failing):,} of its {tracks:,} tracks ({series})."
 
 
 def outage_words(what: str, since: int, waiting: Sequence[str], tracks: int) -> str:
@@ -187,7 +111,7 @@ def overdue_words(what: str, since: int) -> str:
     return f"{what.capitalize()} are overdue, from {day_words(since)} on."
 
 
-def _sides(misses: int, above: int) -> str:
+def side_words(misses: int, above: int) -> str:
     side, count = ("above", above) if 2 * above >= misses else ("below", misses - above)
     return f"{count:,} of {misses:,} misses were {side} the band"
 
@@ -201,5 +125,5 @@ def _date(day: int) -> date:
     return date(1970, 1, 1) + timedelta(days=day)
 
 
-def _hour_range(first: int, end: int) -> str:
+def hour_range(first: int, end: int) -> str:
     return f"{first:02}:00-{end or 24:02}:00"

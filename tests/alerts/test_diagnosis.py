@@ -14,9 +14,9 @@ def normal_log(days):
 def test_an_alert_says_since_when_which_side_and_how_far(sqlite_audit):
     sqlite_audit.ingest(log_of((30, HEALTHY), (2, 18)), unit="MW")
     sqlite_audit.check()
-    assert only(sqlite_audit.alerts(where={"kind": "coverage"})).summary.startswith(
-        "Coverage has been low since about 31 January 2024: 25.0% of 48 up to 1 February 2024. "
-        "36 of 36 misses were above the band. They were typically 10 MW outside, and at most 10 MW."
+    assert only(sqlite_audit.alerts(where={"kind": "coverage"})).summary == (
+        "25.0% of 48 covered from 31 January to 1 February 2024, against 90%. 36 of 36 misses "
+        "were above the band, typically by 10 MW. The forecast runs too low."
     )
 
 
@@ -47,7 +47,7 @@ def test_three_evening_hours_under_a_good_average_are_named(sqlite_audit):
     assert found.picp_recent > 0.9
     assert found.state == "alert"
     assert only(sqlite_audit.alerts(all=True)).slice == "hour=17, hour=18, hour=19"
-    assert "Coverage at 17:00-20:00 has been low" in found.reason
+    assert "covered at 17:00-20:00 from 31 January" in found.reason
 
 
 def test_a_whole_track_alert_says_where_the_misses_gather(sqlite_audit):
@@ -85,9 +85,8 @@ def test_a_slice_that_fails_mildly_does_not_hide_the_worst(sqlite_audit):
         "actual",
     ] = 120
     reason = only(live(sqlite_audit, log, 0, 150)).reason
-    assert "Coverage at 18:00-19:00 has been low since about 1 January 2024: 0.0% of" in reason
-    assert "also been low, by less," in reason
-    assert "group=night" in reason
+    assert reason.startswith("0.0% of 150 covered at 18:00-19:00 from 1 January")
+    assert "group=night" in only(sqlite_audit.alerts()).slices
 
 
 def test_a_band_that_collapses_after_its_alert_was_resolved_by_hand(sqlite_audit):
@@ -113,17 +112,26 @@ def test_a_bias_that_swells_through_the_day_is_bias(sqlite_audit, sign, words):
     log = normal_log(47)
     heat = 40 * np.sin(np.pi * log["target_time"].dt.hour / 24) ** 2
     log["actual"] += sign * heat * (day_of(log) >= 40)
-    assert only(live(sqlite_audit, log, 0, 47)).reason.endswith(f"bias: the forecast {words}.")
+    assert only(live(sqlite_audit, log, 0, 47)).reason.endswith(f"The forecast {words}.")
 
 
 def test_spikes_on_one_side_of_a_centred_forecast_are_width_on_that_side(sqlite_audit):
     log = normal_log(60)
     log.loc[(day_of(log) >= 40) & (log.index % 5 == 0), "actual"] = 160.0
     reason = only(live(sqlite_audit, log, 0, 60)).reason
-    assert reason.endswith("too little width on the upper side.")
+    assert reason.endswith("The upper bound is too low.")
 
 
-def test_a_reason_gives_no_figure_twice(sqlite_audit):
-    reason = only(live(sqlite_audit, log_of((30, HEALTHY), (7, 18)), 0, 37)).reason
-    assert "25.0% of 168 up to 6 February" in only(sqlite_audit.alerts()).summary
-    assert reason.count("25.0% of 168") == 1
+def test_a_reason_is_the_evidence_of_one_stretch_also_while_the_track_recovers(sqlite_audit):
+    log = log_of((30, HEALTHY), (3, 15), (6, 0))
+    evidence = "37.5% of 48 covered from 31 January to 1 February 2024, against 90%."
+    assert only(live(sqlite_audit, log, 0, 33)).reason == only(sqlite_audit.alerts()).summary
+    assert only(sqlite_audit.alerts()).summary.startswith(evidence)
+    reason = only(live(sqlite_audit, log, 33, 39)).reason
+    assert reason == f"{evidence} It is back at its level, but too briefly to be sure."
+
+
+def test_evidence_that_built_up_slowly_is_not_blamed_on_the_last_miss(sqlite_audit):
+    log = hourly_log(3, level=0.95, misses=[4, 7, 40, 49, 60, 68])
+    sqlite_audit.ingest(log.assign(target_time=pd.date_range("2021-01-04", periods=72, freq="7D")))
+    assert only(sqlite_audit.check()).reason.startswith("91.3% of 69 covered from 4 January 2021")

@@ -104,5 +104,8 @@ def test_a_pool_short_of_an_alert_fails_a_check_only_for_thin_tracks(cli):
     fleet_of(3, (1, 4), model="new").to_csv("new.csv", index=False)
     cli("ingest", "new.csv")
     failed = cli("check", "--fail-on=slip")
+    assert (failed.code, failed.out.count("All series")) == (1, 1)
+    assert failed.out.splitlines()[2].startswith("slip, stale  All series, new, 90%")
+    failed = cli("check", "--fail-on=slip", "--format=json")
     assert (failed.code, failed.err.count("Pooled")) == (1, 1)
     assert "Pooled slip. All series, new, 90%" in failed.err

@@ -22,6 +22,7 @@ from covaudit.stats.detector import Detector
 from covaudit.store import events
 
 FACTS = ["name", "slice", "fired_on", "resolved_on", "firings", "summary"]
+IDS = ["alert_id", "incident"]
 
 
 def eventful_fleet(days):
@@ -50,7 +51,7 @@ def test_a_daily_run_gives_the_alerts_of_one_run(audit, clock, tmp_path, step):
     assert expected["resolved_on"].notna().any()
     assert expected["pool"].notna().any()
     pd.testing.assert_frame_equal(coverage_alerts(audit)[FACTS], expected[FACTS])
-    pd.testing.assert_frame_equal(daily.drop(columns="alert_id"), whole.drop(columns="alert_id"))
+    pd.testing.assert_frame_equal(daily.drop(columns=IDS), whole.drop(columns=IDS))
 
 
 @pytest.mark.slow
@@ -75,7 +76,7 @@ def test_checks_between_loads_in_any_order_end_as_one_check_does(seed, clock, tm
                 if step == 4:
                     audit.exclude(since=date(first), until=date(first + 3), reason="outage")
             check_on(often, 8 * int(step) + 8)
-        states = [check_on(audit, 200).drop(columns="alert_id") for audit in (often, once)]
+        states = [check_on(audit, 200).drop(columns=IDS) for audit in (often, once)]
         alerts = [coverage_alerts(audit) for audit in (often, once)]
     standing = alerts[0][~alerts[0]["resolution"].str.startswith("withdrawn")]
     pd.testing.assert_frame_equal(standing[FACTS].reset_index(drop=True), alerts[1][FACTS])

@@ -23,11 +23,11 @@ def test_each_state_with_its_reason_worst_first(audit):
     assert rows.loc["slip", ["picp_recent", "n_recent"]].tolist() == [144 / 168, 168]
     assert rows.loc["slip", "change"] == pytest.approx(-2 / 168)
     assert rows.loc["slip", "reason"] == (
-        "85.7% of 168 covered over the last 7 days, under the floor of 86.7%; 91.7% is "
-        "usual here. 24 of 24 misses were above the band. No earlier stretch was this low."
+        "85.7% of 168 covered over the last 7 days, under the floor of 86.7%. "
+        "24 of 24 misses were above the band. No earlier stretch was this low."
     )
     assert "87.5% of 2,160 covered over the last 90 days" in rows.loc["narrow", "reason"]
-    assert "whole numbers" in rows.loc["wide", "reason"]
+    assert "over the 90% target: 95.8% of 2,160" in rows.loc["wide", "reason"]
     assert "27 of 29 covered" in rows.loc["thin", "reason"]
 
 

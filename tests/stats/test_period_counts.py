@@ -7,11 +7,12 @@ from covaudit.stats.period_counts import COUNTS, PeriodCounts, by_monitor, stack
 
 
 def periods(*rows, monitors=1):
-    return by_monitor(pd.DataFrame(rows, columns=["monitor", "day", *COUNTS]), monitors)
+    daily = pd.DataFrame(rows, columns=["monitor", "day", *COUNTS[:5]])
+    return by_monitor(daily.assign(**dict.fromkeys(COUNTS[5:], 0.5)), monitors)
 
 
 def test_the_stored_bytes_hold_one_field_after_the_other():
-    stored = struct.pack("<12i", 100, 101, 24, 20, 3, 2, 1, 0, 24, 22, 24, 25)
+    stored = struct.pack("<22f", 100, 101, 24, 20, 3, 2, 1, 0, 24, 22, 24, 25, *[0.5] * 10)
     (counts,) = periods((0, 100, 24, 3, 1, 24, 24), (0, 101, 20, 2, 0, 22, 25))
     assert counts.to_bytes() == stored
     read = PeriodCounts.from_bytes(stored)

@@ -1,17 +1,20 @@
-"""The open alerts, each with its diagnosis and what a person can do about it."""
+"""The open alerts, one card an incident, with its diagnosis and what a person can do about it."""
 
+from itertools import islice
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
+from covaudit.text.incidents import by_incident, followers_words
 from covaudit.text.states import some_of
 
 from ... import forms, links, session, widgets, words
 from ...words import badge, tag
 
 _MOST_CARDS = 15
+_MOST_BENEATH = 10
 _SILENCE_LENGTHS = {"4 hours": "4h", "1 day": "1d", "1 week": "7d", "30 days": "30d"}
 _CORRECTABLE_CAUSES = ("bias", "width")
 
@@ -23,26 +26,29 @@ def render(alerts: pd.DataFrame) -> None:
         return
     if firing.sum() > 1:
         _acknowledge(f"Acknowledge all {firing.sum():,}", alerts["id"][firing].tolist(), "all")
-    shown = _worst_first(alerts)[:_MOST_CARDS]
-    steps = session.cached(Audit.alert_timeline, where={"id": shown["id"].tolist()})
-    for alert in shown.to_dict("records"):
+    shown = list(islice(by_incident(_worst_first(alerts), "id"), _MOST_CARDS))
+    leaders = [incident[:1].to_dict("records")[0] for incident in shown]
+    steps = session.cached(Audit.alert_timeline, where={"id": [alert["id"] for alert in leaders]})
+    for alert, incident in zip(leaders, shown, strict=True):
         with st.container(border=True):
             describe(alert, steps[steps["alert"] == alert["id"]])
-            _buttons(alert)
-    if len(alerts) > _MOST_CARDS:
-        words.say(f"{len(alerts) - _MOST_CARDS:,} more are open. Search for one, or see History.")
+            if len(incident) > 1:
+                _followers(incident[1:])
+            _buttons(alert, incident)
+    if left := len(alerts) - sum(map(len, shown)):
+        words.say(f"{left:,} more are open. Search for one, or see History.")
 
 
 def _worst_first(alerts: pd.DataFrame) -> pd.DataFrame:
-    """Firing ones lead: data, then tracks, then pools. A pool's reason names its failing series."""
+    """Firing ones lead: data, then pools, then tracks. A pool's reason names its failing series."""
     states = session.cached(Audit.alerting).astype({"alert_id": int}).set_index("alert_id")
     pooled = alerts["pool"].notna()
     return alerts.assign(
         handled=alerts["status"] != "firing",
-        pooled=pooled,
+        of_one_track=(alerts["kind"] == "coverage") & ~pooled,
         rank=alerts["id"].map(states["rank"]).fillna(0),
         summary=alerts["id"].map(states["reason"]).where(pooled).fillna(alerts["summary"]),
-    ).sort_values(["handled", "pooled", "rank"])
+    ).sort_values(["handled", "of_one_track", "rank"])
 
 
 def describe(alert: dict[Any, Any], steps: pd.DataFrame) -> None:
@@ -57,15 +63,31 @@ def describe(alert: dict[Any, Any], steps: pd.DataFrame) -> None:
     shape = "" if is_past else badge("stale" if alert["kind"] == "data" else "alert")
     words.say(shape, " ", name, words.quiet(" · ".join(["", *filter(pd.notna, facts)])))
     words.say(alert["summary"])
+    if pd.notna(alert["rows"]):
+        st.code(alert["rows"], language=None)
     widgets.timeline(steps[~steps["step"].isin(["fired", "resolved"])])
 
 
-def _buttons(alert: dict[Any, Any]) -> None:
+def _followers(alerts: pd.DataFrame) -> None:
+    """The other alerts of an incident, worst tracks first. Each opens a card of its own."""
+    words.aside(followers_words(alerts))
+    worst = alerts.sort_values(["of_one_track", "rank"], ascending=[False, True])[:_MOST_BENEATH]
+    with st.expander("The worst of them" if len(worst) < len(alerts) else "Their evidence"):
+        lines = [
+            [links.link(row["name"], "alerts", {"alert": row["id"]}), row["status"], row["summary"]]
+            for row in worst.to_dict("records")
+        ]
+        widgets.plain_table(["Alert", "Status", "Why"], lines)
+
+
+def _buttons(alert: dict[Any, Any], incident: pd.DataFrame) -> None:
+    """Acknowledging takes in the whole incident. The others are for its leading alert."""
     alert_id = alert["id"]
     track = None if pd.isna(alert["track_id"]) else links.track_query(alert)
     with st.container(horizontal=True, vertical_alignment="center"):
-        if pd.isna(alert["acknowledged_by"]):
-            _acknowledge("Acknowledge", [alert_id], alert_id)
+        if unseen := incident["id"][incident["acknowledged_by"].isna()].tolist():
+            label = f"Acknowledge these {len(unseen):,}" if len(unseen) > 1 else "Acknowledge"
+            _acknowledge(label, unseen, alert_id)
         if alert["status"] != "silenced":
             _silence(alert_id)
         _resolve(alert_id)

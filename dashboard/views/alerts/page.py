@@ -34,7 +34,7 @@ def render() -> None:
         words.say("Alerts come from the command covaudit check. Run it now, then on a schedule.")
         return
     detail = f"Last checked {widgets.utc_minutes(runs['started_at'])[0]}."
-    words.headline(_summary(alerts["status"]), detail=detail)
+    words.headline(_summary(alerts), detail=detail)
     if problems := runs["problems"].dropna().tolist():
         words.notice("The last check had problems.", *problems, tone="bad")
 
@@ -59,14 +59,16 @@ def render() -> None:
                 draw()
 
 
-def _summary(statuses: "pd.Series[str]") -> str:
-    counts = statuses.value_counts()
+def _summary(alerts: pd.DataFrame) -> str:
+    counts = alerts["status"].value_counts()
     firing = counts.get("firing", 0)
     others = [f"{counts[s]:,} {s}" for s in ("acknowledged", "silenced") if s in counts]
     if not firing and not others:
         return "No alert is open"
     lead = {0: "No alert needs", 1: "1 alert needs"}.get(firing, f"{firing:,} alerts need")
-    return "; ".join([f"{lead} attention", *others])
+    causes = alerts["incident"].fillna(alerts["id"])[alerts["status"] == "firing"].nunique()
+    grouped = f", in {counted(causes, 'incident')}" if causes < firing else ""
+    return "; ".join([f"{lead} attention{grouped}", *others])
 
 
 def _history(alerts: pd.DataFrame) -> None:

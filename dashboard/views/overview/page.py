@@ -2,6 +2,7 @@
 
 from datetime import date
 from functools import partial
+from itertools import islice
 
 import pandas as pd
 import streamlit as st
@@ -12,6 +13,7 @@ from covaudit.actions.audit import Audit
 from covaudit.actions.views import Fleet
 from covaudit.charts.palette import STATE_LOOKS
 from covaudit.errors import ChangedError
+from covaudit.text.incidents import by_incident, followers_words
 from covaudit.text.numbers import counted
 from covaudit.text.states import day_words
 
@@ -103,10 +105,14 @@ def _headline(tracks: pd.DataFrame, pools: pd.DataFrame, status: Fleet, day: dat
         chosen = f"Filtered from {counted(len(status.tracks), 'track')}. "
     detail = words.quiet(chosen, _freshness(tracks, status, day))
     words.headline(answer, detail=detail)
-    for table, state in ((tracks, "alert"), (pools, "alert"), (tracks, "slip")):
-        if not (flagged := table[table["state"] == state]).empty:
-            words.notice(*_banner(flagged), tone="bad" if state == "alert" else "warning")
-            break
+    alerting = pd.concat([table[table["state"] == "alert"] for table in (pools, tracks)])
+    if not alerting.empty:
+        words.notice(*_banner(alerting), tone="bad")
+    elif not (slipping := tracks[tracks["state"] == "slip"]).empty:
+        few = len(slipping) <= _BANNER_LINES
+        words.notice(
+            *_banner(slipping if few else slipping.drop_duplicates("series")), tone="warning"
+        )
     if status.unchecked and not day:
         _offer_check(status)
 
@@ -157,12 +163,13 @@ def _ago(seconds: int) -> str:
 
 
 def _banner(flagged: pd.DataFrame) -> list[Markup]:
-    """The worst few, one per series if there are more."""
-    named = flagged.drop_duplicates("name" if flagged["series"].isna().all() else "series")
-    named = flagged if len(flagged) <= _BANNER_LINES else named
+    """The worst few incidents, or tracks that are in none."""
     lines = []
-    for row in named.head(_BANNER_LINES).to_dict("records"):
+    for incident in islice(by_incident(flagged, "alert_id"), _BANNER_LINES):
+        row = incident[:1].to_dict("records")[0]
         state, reason = tag("span", badge(row["state"])), tag("span", row["reason"])
+        if len(incident) > 1:
+            reason = tag("span", row["reason"], " ", words.quiet(followers_words(incident[1:])))
         lines.append(tag("span", state, tables.track_link(row), reason, kind="finding"))
     return lines
 
