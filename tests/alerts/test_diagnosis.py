@@ -123,11 +123,11 @@ def test_spikes_on_one_side_of_a_centred_forecast_are_width_on_that_side(sqlite_
 
 
 def test_a_reason_is_the_evidence_of_one_stretch_also_while_the_track_recovers(sqlite_audit):
-    log = log_of((30, HEALTHY), (3, 15), (6, 0))
+    log = log_of((30, HEALTHY), (2, 15), (6, 0))
     evidence = "37.5% of 48 covered from 31 January to 1 February 2024, against 90%."
-    assert only(live(sqlite_audit, log, 0, 33)).reason == only(sqlite_audit.alerts()).summary
+    assert only(live(sqlite_audit, log, 0, 32)).reason == only(sqlite_audit.alerts()).summary
     assert only(sqlite_audit.alerts()).summary.startswith(evidence)
-    reason = only(live(sqlite_audit, log, 33, 39)).reason
+    reason = only(live(sqlite_audit, log, 32, 38)).reason
     assert reason == f"{evidence} It is back at its level, but too briefly to be sure."
 
 
