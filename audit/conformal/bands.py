@@ -1,9 +1,9 @@
 """The arithmetic from a raw band to a corrected one, shared by the replay and by stored rules."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -27,6 +27,20 @@ class Bands:
     point: Floats | None = None
     scale: Floats | None = None
     keys: Mapping[str, Categories] = field(default_factory=dict)
+    counts: bool = False  # the outcomes are whole numbers
+
+    @staticmethod
+    def joined(parts: Sequence["Bands"]) -> "Bands":
+        """The rows of many tracks of one level, one after the other."""
+
+        def column(name: str) -> Floats:
+            columns = ((getattr(part, name), len(part.lower)) for part in parts)
+            return np.concatenate([np.full(n, np.nan) if c is None else c for c, n in columns])
+
+        first = parts[0]
+        keys = {name: Categories.joined([part.keys[name] for part in parts]) for name in first.keys}
+        columns: dict[str, Any] = {n: column(n) for n in ("lower", "upper", "point", "scale")}
+        return replace(first, **columns, keys=keys)
 
     @property
     def sides(self) -> tuple[bool, bool]:
@@ -49,6 +63,7 @@ class Bands:
             None if self.point is None else self.point[rows],
             None if self.scale is None else self.scale[rows],
             {name: key.take(rows) for name, key in self.keys.items()},
+            self.counts,
         )
 
     @cached_property
@@ -131,24 +146,33 @@ def correct(
     margins: tuple[Array, Array],
     limits: Limits,
     decimals: int,
+    trust: Floats | float = 1.0,
 ) -> tuple[Floats, Floats, Bools]:
     """The corrected bounds of correctable rows, and which rows changed from raw.
 
-    Bounds that would cross collapse to their midpoint. Rounding keeps a tie a tie, whatever the
-    order in which another program adds up the terms.
+    Bounds go the share `trust` of the way from the raw ones, and if they would then cross, collapse
+    to their midpoint. Rounding keeps a tie a tie, whatever the order in which another program adds
+    up the terms.
     """
+
+    def part_way(raw: Floats, bound: Floats) -> Floats:
+        share = np.where(np.isfinite(raw), trust, 1)
+        return np.select([share == 1, share == 0], [bound, raw], raw + share * (bound - raw))
+
     start_lower, start_upper, spread = placed
     has_lower, has_upper = bands.sides
     with np.errstate(invalid="ignore"):
         lower = start_lower - margins[0] * spread if has_lower else bands.lower
         upper = start_upper + margins[1] * spread if has_upper else bands.upper
         ready = (spread > 0) & ~np.isnan(lower) & ~np.isnan(upper)
+        lower, upper = part_way(bands.lower, lower), part_way(bands.upper, upper)
         crossed, middle = lower > upper, (lower + upper) / 2
     floor = limits.floor(bands)
 
     def finish(bound: Floats, raw: Floats, present: bool) -> Floats:
         rounded = np.where(crossed, middle, bound)
         small = np.abs(rounded) < 1e15  # rounding multiplies, which could overflow
+        small &= (rounded != raw) | (decimals == 0)
         rounded[small] = rounded[small].round(decimals)
         return np.where(ready & present, np.clip(rounded, floor, limits.maximum), raw)
 

@@ -19,6 +19,20 @@ class Categories:
     def take(self, rows: Ints | Bools | slice) -> "Categories":
         return Categories(self.codes[rows], self.names)
 
+    @staticmethod
+    def joined(parts: Sequence["Categories"]) -> "Categories":
+        """The rows of all the parts, one after the other."""
+        names = list(dict.fromkeys(name for part in parts for name in part.names))
+        if all(len(part.names) == len(names) and [*part.names] == names for part in parts):
+            return Categories(np.concatenate([part.codes for part in parts]), names)
+        code_of = {name: code for code, name in enumerate(names)}
+        codes = [np.array([*map(code_of.get, part.names), -1])[part.codes] for part in parts]
+        return Categories(np.concatenate(codes), names)
+
+    def among(self, names: Sequence[str]) -> Bools:
+        """Which rows have one of these values."""
+        return np.array([*(name in names for name in self.names), False])[self.codes]
+
     def members(self) -> list[tuple[str, Ints]]:
         """Each name that occurs, with its rows in order."""
         order = np.argsort(self.codes, kind="stable")
@@ -70,6 +84,18 @@ class Timeline:
         order = np.lexsort((target_time[row], usable))
         order = order[~np.isnan(actual[order])]
         return cls(target_time, issued_at, row[order], usable[order], actual[order])
+
+    @staticmethod
+    def joined(parts: Sequence["Timeline"]) -> "Timeline":
+        """The rows of many tracks one after the other, and their versions as they arrived."""
+        starts = np.cumsum([0, *(len(part.target_time) for part in parts[:-1])])
+        row = np.concatenate([part.row + start for part, start in zip(parts, starts, strict=True)])
+        target_time, issued_at, known_at, actual = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("target_time", "issued_at", "known_at", "actual")
+        )
+        order = np.lexsort((target_time[row], known_at))
+        return Timeline(target_time, issued_at, row[order], known_at[order], actual[order])
 
     def as_of(self, moment: int) -> "Timeline":
         return self.keep_versions(self.known_at <= moment)
@@ -137,6 +163,10 @@ class Timeline:
         of_row = np.zeros(len(self.issued_at), np.int64)
         of_row[self.row[self.firsts]] = np.arange(len(self.firsts))
         return of_row[self.row]
+
+    def leads(self, step: int) -> Ints:
+        """Per version, the seconds from its issue to the end of its period, and one at least."""
+        return np.maximum(self.target_time - self.issued_at, 0)[self.row] + step
 
     def net(self, values: Floats) -> Floats:
         """What each version adds to a running sum: a revision takes its predecessor's out."""

@@ -7,12 +7,14 @@ from typing import Any
 from ..errors import InputError
 from .methods import INTERVAL_METHODS, METHOD_NAMES, PLAIN_ACI, SET_METHODS, get_method
 
+BY_CLASS = "class"
 WINDOW_SCORES, WINDOW_PERIODS, LARGEST_WINDOW = 1000, 28, 1_000_000
 
 
-def _option(usage: str, help: str, default: object = None) -> Any:
+def _option(usage: str, help: str, default: object = None, *, hashed: bool = True) -> Any:
     """A field that is also a command's option. `help` may quote its `{default}`."""
-    return field(default=default, metadata={"usage": usage, "help": help.format(default=default)})
+    metadata = {"usage": usage, "help": help.format(default=default)}
+    return field(default=default, hash=hashed, metadata=metadata)
 
 
 def _choices(names: tuple[str, ...]) -> str:
@@ -30,6 +32,13 @@ class Recipe:
 
     method: str = _option("--method M", _METHOD_HELP, INTERVAL_METHODS[0])
     by: str | None = _option("--by KEY", "Mondrian: hour, weekday, a group or class.")
+    only: list[str] | None = _option(  # noqa: RUF009 (it returns a field)
+        "--only VALUE",
+        "Correct this value of --by, or this hour, and leave the rest raw. Repeatable.",
+        hashed=False,
+    )
+    pooled: bool = _option("--pooled", "Let short series share a margin on scaled errors.", False)
+    separate_tails: bool = _option("--separate-tails", "Give each bound its own margin.", False)
     aci: bool = _option("--aci", "Steer a fixed-level method's level with ACI.", False)
     gamma: float | None = _option("--gamma G", "ACI's step per issue.")
     uncapped: bool = _option("--uncapped", "Let ACI's band become infinite.", False)
@@ -51,6 +60,8 @@ class Recipe:
     )
 
     def __post_init__(self) -> None:
+        if isinstance(self.only, list):  # hours are often given as numbers
+            object.__setattr__(self, "only", [str(value) for value in self.only])
         if fault := self._fault():
             raise InputError(fault)
 
@@ -74,6 +85,14 @@ class Recipe:
             return f"{self.method} holds its level fixed. Leave out gamma and aci, or choose aci."
         if self.weight is not None and self.by is not None:
             return "A weight column already adapts the margin to each row. Leave out `by`."
+        if self.only is not None and not (isinstance(self.only, list) and self.only):
+            return "`only` takes a list of values, such as ['7', '8']."
+        if self.only and (
+            self.slice_key is None or (self.for_sets and self.by in (None, BY_CLASS))
+        ):
+            return "`only` names values of an hour, weekday or group. Say which with `by`."
+        if self.for_sets and (self.pooled or self.separate_tails):
+            return "`pooled` and `separate_tails` are options for bands. Leave them out for sets."
         if not all(map(isfinite, limits)) or limits != sorted(set(limits)):
             return "The limits must be finite, and the minimum under the maximum."
         if not 0 <= self.rank_penalty <= 1 or self.free_ranks < 0:
@@ -90,18 +109,24 @@ class Recipe:
         return [key for key in (self.by, self.weight) if key is not None]
 
     @property
+    def slice_key(self) -> str | None:
+        """The key whose values it corrects apart, and the verdict therefore looks at apart."""
+        return self.by or (None if self.pooled else get_method(self.method).treats_apart)
+
+    @property
     def guarantor(self) -> str:
         """The method whose guarantee holds: ACI's, where it steers a level that would be fixed."""
         method = get_method(self.method)
         return PLAIN_ACI if not method.step and method.steering(self, 0.1).step else self.method
 
-    def window_size(self, rows_per_period: int, alpha: float) -> int:
+    def window_size(self, rows_per_period: int, alpha: float, series: int = 1) -> int:
         """By default 1,000 scores, or more where those would span few days or few misses."""
         from .rank import fewest_scores  # here, as `--help` must not wait for numpy
 
         fewest = fewest_scores(alpha)
         if self.window is None:
-            return max(WINDOW_SCORES, WINDOW_PERIODS * min(rows_per_period, 288), 5 * fewest)
+            rows = WINDOW_PERIODS * min(rows_per_period, 288) * series
+            return max(WINDOW_SCORES, rows, 5 * fewest)
         if self.window < fewest:
             raise InputError(
                 f"A window of {self.window} scores is too small for this level. "

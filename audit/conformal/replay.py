@@ -1,6 +1,7 @@
 """Replay a method on a track's bands, and state its current figures as a rule."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import floor, inf, log10, nan
 from typing import TYPE_CHECKING
 
@@ -9,11 +10,12 @@ import numpy as np
 from ..array_types import Bools, Floats, Ints
 from ..errors import InputError
 from ..times import DAY
-from .bands import Bands, Limits, correct
+from .bands import Bands, Limits, Shape, correct
 from .feedback import Feedback, Timeline
 from .methods import INTERVAL_METHODS, band_method
 from .recipe import Recipe
 from .rule import BandRule, finite_or_none, shapes_to_json
+from .trust import TrackRecord
 
 if TYPE_CHECKING:
     from .methods.base import BandMethod
@@ -32,6 +34,7 @@ class ReplayInput:
     step: int  # seconds between targets
     limits: Limits  # per row
     next_limits: Limits  # for the next issue
+    series: int = 1  # how many share the replay
 
     @property
     def period(self) -> int:
@@ -40,10 +43,23 @@ class ReplayInput:
 
     @property
     def rows_per_period(self) -> int:
-        return self.period // self.step
+        return self.period // self.step * self.series
+
+    @property
+    def size_term(self) -> str:
+        """The term that says how large a row's errors should be. A one-sided band has no width,
+        so its bound's distance from zero stands in, as for a value at risk."""
+        return "half_width" if all(self.bands.sides) else "distance"
+
+    @cached_property
+    def record(self) -> TrackRecord:
+        size = None
+        if self.recipe.pooled:
+            size = Shape({}, {self.size_term: 1.0}).place(self.bands, "band")[2]
+        return TrackRecord(self.timeline, self.bands, self.step, self.period, size)
 
     def window_size(self, alpha: float) -> int:
-        return self.recipe.window_size(self.rows_per_period, alpha)
+        return self.recipe.window_size(self.period // self.step, alpha, self.series)
 
 
 @dataclass(frozen=True)
@@ -61,16 +77,21 @@ class Replay:
     rule: BandRule | None = None  # None until there are enough scores
     margin_error: float = nan  # the standard error of the rule's margin, if the method has one
 
+    def take(self, rows: slice) -> "Replay":
+        return replace(self, **{name: getattr(self, name)[rows] for name in (*PER_ROW, "score")})
 
-def replay(timeline: Timeline, bands: Bands, recipe: Recipe, *, step: int) -> Replay:
+
+def replay(
+    timeline: Timeline, bands: Bands, recipe: Recipe, *, step: int, series: int = 1
+) -> Replay:
     """Correct each of `bands` by `recipe`, from the actuals that were known when it was issued.
 
-    `step` is the spacing of the series' targets, in seconds.
+    `step` is the spacing of the series' targets, in seconds. A pool's rows come from many `series`.
     """
     if recipe.for_sets:
         default = INTERVAL_METHODS[0]
         raise InputError(f"{recipe.method} corrects prediction sets. For bands, use {default}.")
-    method, correctable = band_method(recipe.method), bands.correctable
+    method, raw, correctable = band_method(recipe.method), bands, bands.correctable
     rows, versions = np.flatnonzero(correctable), np.flatnonzero(correctable[timeline.row])
     lower, upper = bands.lower.copy(), bands.upper.copy()
     corrected, capped, pooled = np.zeros((3, len(lower)), bool)
@@ -81,11 +102,25 @@ def replay(timeline: Timeline, bands: Bands, recipe: Recipe, *, step: int) -> Re
     limits = _natural_limits(timeline, recipe, rows)
     if not correctable.all():
         timeline, bands = timeline.take(rows, versions), bands.take(rows)
-    result = method.replay(ReplayInput(timeline, bands, recipe, step, *limits))
+    result = method.replay(ReplayInput(timeline, bands, recipe, step, *limits, series))
     columns = {name: getattr(uncorrected, name) for name in (*PER_ROW, "score")}
     for name, column in columns.items():
         column[rows] = getattr(result, name)
-    return replace(result, **columns)
+    result = replace(result, **columns)
+    return _confined(result, raw, recipe) if recipe.only else result
+
+
+def _confined(result: Replay, raw: Bands, recipe: Recipe) -> Replay:
+    """The same, with every row outside the recipe's `only` left raw."""
+    key, only = recipe.slice_key or "", recipe.only or []
+    chosen = raw.keys[key].among(only)
+    return replace(
+        result,
+        lower=np.where(chosen, result.lower, raw.lower),
+        upper=np.where(chosen, result.upper, raw.upper),
+        **{name: getattr(result, name) & chosen for name in ("corrected", "capped", "pooled")},
+        rule=result.rule and replace(result.rule, only_by=key, only=only),
+    )
 
 
 def _natural_limits(timeline: Timeline, recipe: Recipe, rows: Ints) -> tuple[Limits, Limits]:
@@ -112,7 +147,7 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
     placed = shape.at(slice(len(bands.lower))).place(bands, method.base)
     below, above = _tail_feedback(log, placed, decimals)
     lower_tail, upper_tail = bands.lower_quantile, round(1 - bands.upper_quantile, 12)
-    if lower_tail == upper_tail and not method.separate_tails:
+    if lower_tail == upper_tail and not (method.separate_tails or recipe.separate_tails):
         both = _both_tails(below, above)
         tails, score = [method.margins(log, both, lower_tail + upper_tail)], both.score
     else:
@@ -122,6 +157,10 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
     low, high = tails[0], tails[-1]
     margins = low.margin[:-1], high.margin[:-1]
     lower, upper, corrected = correct(bands, placed, margins, log.limits, decimals)
+    trust = np.ones(1)
+    if method.guarded:
+        trust = log.record.trust(lower, upper)
+        lower, upper, _ = correct(bands, placed, margins, log.limits, decimals, trust[:-1])
 
     def pair(below: float, above: float) -> list[float | None]:
         sides = (below, lower_tail), (above, upper_tail)
@@ -146,6 +185,7 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
         maximum=recipe.maximum,
         keep_sign=bool(log.next_limits.keep_sign),
         decimals=decimals,
+        trust=float(trust[-1]),
     )
     return Replay(
         lower,
@@ -162,7 +202,9 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
 
 
 def _decimals(bands: Bands) -> int:
-    """Bounds are rounded to nine places, or more if the first band is far smaller than 1."""
+    """Counts are whole. Else nine places, or more if the first band is far smaller than 1."""
+    if bands.counts:
+        return 0
     size = max(abs(bound[0]) for bound in (bands.lower, bands.upper) if np.isfinite(bound[0]))
     return 9 - min(floor(log10(size or 1)), 0)
 

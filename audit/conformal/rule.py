@@ -34,6 +34,9 @@ class BandRule:
     maximum: float | None = None
     keep_sign: bool = False
     decimals: int
+    trust: float = 1.0  # the share of the way from the raw bound that is served
+    only_by: str | None = None  # a row whose value of this key is not in `only` is served raw
+    only: list[str] = field(default_factory=list)
     until: int | None = None  # a later target, or a row without spread, takes the rule `then`
     then: "BandRule | None" = None
 
@@ -81,11 +84,14 @@ class BandRule:
         lower, upper = bands.lower.copy(), bands.upper.copy()
         placeable = np.ones(len(lower), bool)
         lower[rows], upper[rows], placeable[rows] = correct(
-            correctable, placed, (margins[:, 0], margins[:, 1]), limits, self.decimals
+            correctable, placed, (margins[:, 0], margins[:, 1]), limits, self.decimals, self.trust
         )
         if self.then and self.until is not None:
             stale = np.flatnonzero((target_time > self.until) | ~placeable)
             lower[stale], upper[stale] = self.then.apply(bands.take(stale), target_time[stale])
+        if self.only_by:
+            rest = ~bands.keys[self.only_by].among(self.only)
+            lower[rest], upper[rest] = bands.lower[rest], bands.upper[rest]
         return lower, upper
 
 

@@ -17,10 +17,10 @@ from .calibration_window import SlidingWindow
 from .feedback import Categories, Feedback, Timeline
 from .methods import SET_METHODS, set_method
 from .rank import fewest_scores
+from .recipe import BY_CLASS as BY_CLASS
 from .recipe import Recipe
 from .rule import finite_or_none, or_infinite
 
-BY_CLASS = "class"
 DECIMALS = 12  # so that equal probabilities tie, in whatever order they are added
 _UNNAMED_SCORE = 1e9  # the score of a label that the forecast did not name
 
@@ -71,6 +71,7 @@ class SetRule:
     threshold_by: str | None = None
     threshold: float | None
     thresholds: dict[str, float | None] = field(default_factory=dict)
+    only: list[str] = field(default_factory=list)  # if any, other values of the key are served raw
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -97,7 +98,8 @@ class SetRule:
             method=self.score, rank_penalty=self.rank_penalty, free_ranks=self.free_ranks
         )
         scored = class_scores(sets.probabilities, recipe)
-        return _members(sets, *scored, thresholds, sets.correctable)
+        chosen = key.among(self.only) if key and self.only else True
+        return _members(sets, *scored, thresholds, sets.correctable & chosen)
 
 
 def _members(
@@ -158,6 +160,8 @@ def replay_sets(timeline: Timeline, sets: Sets, recipe: Recipe) -> SetReplay:
 
     next_thresholds = margins.next_by_group
     corrected = correctable & ~np.isnan(margins.margin[:-1])
+    if groups and recipe.only:
+        corrected &= groups.among(recipe.only)
     thresholds, default = margins.margin[:-1, None], float(margins.margin[-1])
     capped, alphas = margins.capped[:-1], margins.alpha[:-1]
     if recipe.by == BY_CLASS:
@@ -175,6 +179,7 @@ def replay_sets(timeline: Timeline, sets: Sets, recipe: Recipe) -> SetReplay:
         threshold_by=recipe.by,
         threshold=_threshold_to_json(default),
         thresholds={name: _threshold_to_json(value) for name, value in next_thresholds.items()},
+        only=recipe.only or [],
     )
     return SetReplay(
         _members(sets, scores, always_kept, thresholds, corrected),

@@ -12,8 +12,14 @@ import numpy as np
 from ..array_types import Array, Floats, Ints
 from .feedback import Timeline
 
+ABSURD = 100  # times the usual size of a width or an error
 # The decay between versions, that of late versions, and each neighbour's up to each query.
 _Fades = tuple[Floats, Floats, list[Floats]]
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """0 where the bottom is not positive."""
+    return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0)
 
 
 def fading_sums(carry: Floats, values: Floats) -> Floats:
@@ -25,6 +31,13 @@ def fading_sums(carry: Floats, values: Floats) -> Floats:
         sums[..., 1::2] = pairs
         sums[..., 2::2] += carry[..., 2::2] * pairs[..., : (size - 1) // 2]
     return sums
+
+
+def usual_size(sizes: Floats) -> Floats:
+    """Per version, the geometric mean of the last hundred or so that are not zero."""
+    logs = np.log(sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+    total, count = fading_sums(np.full(len(sizes), 0.99), np.array([logs, sizes > 0]))
+    return np.asarray(np.exp(ratio(total, count)))
 
 
 class FadingMeans:

@@ -1,6 +1,7 @@
 """Whether a replay earns its correction. "No change" is an answer."""
 
 from dataclasses import dataclass, replace
+from math import inf, log, sqrt
 from typing import Literal
 
 import numpy as np
@@ -11,12 +12,32 @@ from .feedback import Categories
 
 FEWEST_ROWS, FEWEST_PERIODS = 30, 7
 LOOK_BACKS = (7, 14, 28, 56, 90)  # the newest periods in which a loss is looked for
-# A loss must pass a one-sided test at about 0.5% in one span; a gain, at 2.5% in one of two.
-LOSS_DEVIANCE, GAIN_CONFIDENCE = 6.6, 0.975
+# On a lone track, a loss must pass a one-sided test at about 0.5% in one of those five spans, and
+# a gain at 1.25% in one of two. Both chances are divided among all that it was picked from.
+LOSS_DEVIANCE, GAIN_CHANCE = 6.6, 0.0125
 SMALLEST_GAIN = 0.02
 FRESH_PERIODS = 14
-# To restore is to win back this share of the lost coverage, at a score at most this much worse.
-RESTORED_SHARE, TOLERATED_COST = 0.4, 1.05
+RESTORED_SHARE = 0.4  # to restore is to win back this share of the lost coverage
+TOLERATED_MISSES = 1.15  # times the promised rate, for a correction that lowers coverage
+
+Outcome = Literal["restores", "sharper", "no change", "needs fixing", "thin", "lead unknown"]
+
+
+@dataclass(frozen=True)
+class Record:
+    """The active rows of a replay. `missed` and `cost` have a line for before and one for after."""
+
+    period: Ints
+    missed: Bools
+    cost: Floats  # the interval score, or a set's size
+    corrected: Bools
+    slices: Categories | None = None  # what the method treats apart
+
+    def take(self, rows: Ints | Bools) -> "Record":
+        """Some rows, to be judged as one."""
+        return Record(
+            self.period[rows], self.missed[:, rows], self.cost[:, rows], self.corrected[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -27,20 +48,22 @@ class RecentFigures:
     rows: int
     covered_before: float
     covered_after: float
-    cost_ratio: float  # interval score, or set size, after over before
+    cost_ratio: float  # after over before
+    earlier_cost_ratio: float  # the same in the time before these periods; 1 if there was none
 
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: Literal["restores", "sharper", "no change", "needs fixing", "thin"]
+    outcome: Outcome
     lost: RecentFigures | None = None  # where the raw band's coverage has most clearly fallen
     gained: RecentFigures | None = None  # where the correction lowers the cost beyond noise
-    seen: RecentFigures | None = None  # what the replay showed, where that is no change
+    seen: RecentFigures | None = None  # all the newest rows, where they are why it is no change
     slice: str | None = None  # the hour, group or class that `lost` speaks of, if not the whole
+    only: tuple[str, ...] = ()  # if any, the rest has not earned it: confine it to these slices
 
     @property
     def recommended(self) -> bool:
-        return self.outcome in ("restores", "sharper")
+        return self.outcome in ("restores", "sharper") and not self.only
 
 
 def in_newest_periods(period: Ints, among: Bools, count: int) -> Bools:
@@ -49,110 +72,162 @@ def in_newest_periods(period: Ints, among: Bools, count: int) -> Bools:
     return among & (period >= newest[0]) if len(newest) else among
 
 
-def judge(
-    period: Ints,
-    missed: tuple[Bools, Bools],
-    cost: tuple[Floats, Floats],
-    *,
-    alpha: float,
-    sets: bool = False,
-    slices: Categories | None = None,
-) -> Verdict:
-    """Judge active rows, each pair being before and after. A method that treats `slices` apart
-    can also earn its place by restoring the worst of them, at no cost to the whole.
+@dataclass(frozen=True, kw_only=True)
+class Judge:
+    """Evidence is counted per period and discounted by the log's own dependence.
 
-    Evidence is counted per period and discounted by the log's own dependence. A set's cost is its
-    size, which restoring coverage must raise, and which only counts as a gain if coverage holds.
+    A set's cost is its size, which restoring coverage must raise, and which only counts as a gain
+    if coverage holds.
     """
-    columns = np.array([*missed, *cost])
-    whole = _judge(period, columns, alpha, sets, LOSS_DEVIANCE)
-    members = slices.members() if slices and whole.lost is None and whole.outcome != "thin" else []
-    if len(members) < 2 or not (sets or cost[1].sum() <= (1 + SMALLEST_GAIN) * cost[0].sum()):
-        return whole
-    newest = period >= np.unique(period)[-LOOK_BACKS[-1] :][0]
-    excess = (missed[0] - alpha) * newest
-    name, rows = max(members, key=lambda m: excess[m[1]].sum() / np.sqrt(newest[m[1]].sum() + 1))
-    least_deviance = LOSS_DEVIANCE + 2 * np.log(len(members))  # it was picked from that many
-    worst = _judge(period[rows], columns[:, rows], alpha, sets, least_deviance)
-    if worst.outcome == "restores":
-        return replace(worst, gained=whole.gained, slice=name)
-    # Smaller sets are no gain while a class goes uncovered.
-    unmended = worst.lost and (sets or not whole.recommended)
-    return Verdict("needs fixing", worst.lost, slice=name) if unmended else whole
 
+    alpha: float
+    sets: bool = False
+    picked_from: float = 1  # how many tracks or slices could have been the one that stands out
+    lead: int = 1  # in periods: forecasts that are in flight together share their errors
+    separable: bool = True  # whether a slice can be corrected alone, as a class cannot
 
-def _judge(
-    period: Ints, columns: Floats, alpha: float, sets: bool, least_deviance: float
-) -> Verdict:
-    """`columns` are each row's miss before and after, then its cost before and after."""
-    _, period_number = np.unique(period, return_inverse=True)
-    rows = np.bincount(period_number).astype(float)
-    if len(period) < FEWEST_ROWS or len(rows) < FEWEST_PERIODS:
-        return Verdict("thin")
-    misses, misses_after, before, after = (np.bincount(period_number, x) for x in columns)
+    def verdict(self, record: Record) -> Verdict:
+        """On the whole, or on the slices that fail where the whole does not."""
+        whole = self._whole(record)
+        members = record.slices.members() if record.slices and whole.outcome != "thin" else []
+        if len(members) < 2:
+            return whole
+        failing = self._failing(record, members)
+        restored = [name for name, verdict in failing.items() if verdict.outcome == "restores"]
+        if not failing:
+            return whole
+        name, worst = next(iter(failing.items()))
+        if not self.separable and whole.lost:
+            return whole
+        if not self.separable:  # smaller sets are no gain while a class goes uncovered
+            outcome: Outcome = "restores" if name in restored else "needs fixing"
+            return Verdict(
+                outcome, worst.lost, whole.gained if name in restored else None, slice=name
+            )
+        if not restored:
+            stands = whole.lost or (whole.recommended and not self.sets)
+            return whole if stands else replace(worst, slice=name)
+        assert record.slices
+        # A fall of the whole shows in some slices first, so then the rest needs less proof.
+        of_rest = replace(self, picked_from=1) if whole.lost else self
+        rest = of_rest._whole(record.take(~record.slices.among(restored)))
+        if whole.lost and (rest.lost or (rest.recommended and whole.recommended)):
+            return whole
+        of_slice = replace(failing[restored[0]], slice=restored[0], gained=whole.gained)
+        if rest.recommended and whole.recommended:
+            return of_slice
+        return replace(of_slice, only=tuple(name for name, _ in members if name in restored))
 
-    def recent(periods: int) -> RecentFigures:
-        newest = slice(-periods, None)
-        n, base = rows[newest].sum(), before[newest].sum()
-        return RecentFigures(
-            min(periods, len(rows)),
-            int(n),
-            float(1 - misses[newest].sum() / n),
-            float(1 - misses_after[newest].sum() / n),
-            float(after[newest].sum() / base) if base > 0 else np.inf,
+    def _failing(self, record: Record, members: list[tuple[str, Ints]]) -> dict[str, Verdict]:
+        """The slices that have lost coverage, the clearest first."""
+        newest = record.period >= np.unique(record.period)[-LOOK_BACKS[-1] :][0]
+        excess = (record.missed[0] - self.alpha) * newest
+        clarity = {
+            name: excess[rows].sum() / sqrt(newest[rows].sum() + 1) for name, rows in members
+        }
+        judge = replace(self, picked_from=self.picked_from * len(members))
+        failing = {}
+        for name, rows in sorted(members, key=lambda member: -clarity[member[0]]):
+            if not (verdict := judge._whole(record.take(rows))).lost:
+                break
+            failing[name] = verdict
+        return failing
+
+    def _whole(self, record: Record) -> Verdict:
+        corrected = record.period[record.corrected]
+        if len(corrected) < FEWEST_ROWS or len(np.unique(corrected)) < FEWEST_PERIODS:
+            return Verdict("thin")
+        # Rows of the warm-up count too, so that every method is set against the same raw band.
+        _, number = np.unique(record.period, return_inverse=True)
+        rows = np.bincount(number).astype(float)
+        misses, costs = (
+            np.array([np.bincount(number, x) for x in pair])
+            for pair in (record.missed, record.cost)
         )
 
-    evidence = {periods: _loss_evidence(rows, misses, periods, alpha) for periods in LOOK_BACKS}
-    clearest_first = sorted(LOOK_BACKS, key=lambda periods: -evidence[periods])
-    losses = [recent(periods) for periods in clearest_first if evidence[periods] > least_deviance]
-    cheaper = (recent(p) for p in (HISTORY_PERIODS, 90) if _is_lower(before[-p:], after[-p:]))
-    least_coverage = 1 - alpha * (1.1 if sets else 4 / 3)
-    gained = next((span for span in cheaper if span.covered_after >= least_coverage), None)
-    for lost in losses:
-        won_back = (lost.covered_after - lost.covered_before) / (1 - alpha - lost.covered_before)
-        restored = won_back >= RESTORED_SHARE and (sets or lost.cost_ratio <= TOLERATED_COST)
-        # Feedback lags, so of a fresh loss it is enough that the correction has begun to help.
-        helping = won_back >= RESTORED_SHARE / 4 and (sets or lost.cost_ratio < 1)
-        if restored or (lost is losses[0] and lost.periods <= FRESH_PERIODS and helping):
-            return Verdict("restores", lost, gained)
-    worst = losses[0] if losses else None
-    if gained and (worst is None or worst.covered_after >= worst.covered_before):
-        return Verdict("sharper", worst, gained)
-    if worst:
-        return Verdict("needs fixing", worst)
-    return Verdict("no change", seen=recent(LOOK_BACKS[-1]))
+        def recent(periods: int) -> RecentFigures:
+            n = rows[-periods:].sum()
+            before, after = (1 - misses[:, -periods:].sum(axis=1) / n).tolist()
+            ratios = _ratio(costs[:, -periods:]), _ratio(costs[:, -HISTORY_PERIODS:-periods])
+            return RecentFigures(min(periods, len(rows)), int(n), before, after, *ratios)
+
+        evidence = {span: self._loss_evidence(rows, misses[0], span) for span in LOOK_BACKS}
+        least = LOSS_DEVIANCE + 2 * log(self.picked_from)
+        clearest_first = sorted(LOOK_BACKS, key=lambda span: -evidence[span])
+        losses = [recent(span) for span in clearest_first if evidence[span] > least]
+        seen = recent(LOOK_BACKS[-1])
+        cheaper = (recent(n) for n in (HISTORY_PERIODS, 90) if self._is_lower(*costs[:, -n:]))
+        gained = next((span for span in cheaper if self._keeps_coverage(span)), None)
+        for lost in losses:
+            # Feedback lags, so of a fresh loss it is enough that the correction has begun to help.
+            fresh = lost is losses[0] and lost.periods <= FRESH_PERIODS
+            enough = self._won_back(lost) >= RESTORED_SHARE / (4 if fresh else 1)
+            if enough and (self.sets or lost.cost_ratio < 1):
+                return Verdict("restores", lost, gained)
+        worst = losses[0] if losses else None
+        if gained and (worst is None or worst.covered_after >= worst.covered_before):
+            return Verdict("sharper", worst, gained)
+        if worst:  # one that wins the coverage back at a loss is not worth it, but it does mend it
+            mends = self._won_back(worst) >= RESTORED_SHARE
+            return Verdict("no change" if mends else "needs fixing", worst)
+        return Verdict("no change", seen=seen)
+
+    def _won_back(self, lost: RecentFigures) -> float:
+        return (lost.covered_after - lost.covered_before) / (1 - self.alpha - lost.covered_before)
+
+    def _keeps_coverage(self, span: RecentFigures) -> bool:
+        noise = sqrt(self.alpha * (1 - self.alpha) / span.rows)
+        most_missed = max(TOLERATED_MISSES * self.alpha, self.alpha + noise)
+        if self.sets:
+            most_missed = 1.1 * self.alpha
+        return 1 - span.covered_after <= most_missed or (
+            not self.sets and span.covered_after >= span.covered_before
+        )
+
+    def _loss_evidence(self, rows: Floats, misses: Array, periods: int) -> float:
+        """The binomial deviance of the newest periods' miss rate above α, over the design effect.
+
+        The effect comes from the time before, since a fall inside the sample would inflate it. A
+        long span may also use its own, for a band that fell before it began.
+        """
+        from scipy.special import ndtri, stdtr
+
+        n, m, alpha = rows[-periods:].sum(), misses[-periods:].sum(), self.alpha
+        if m <= alpha * n or n < FEWEST_ROWS // 2:
+            return 0.0
+        deviance = 2 * m * log(m / n / alpha)
+        if m < n:
+            deviance += 2 * (n - m) * log((1 - m / n) / (1 - alpha))
+        if deviance <= LOSS_DEVIANCE:  # the design effect could only lower it
+            return 0.0
+        earlier, newest = slice(-HISTORY_PERIODS - periods, -periods), slice(-periods, None)
+        samples = [earlier] if len(rows[earlier]) >= max(28, 4 * self.lead) else []
+        if len(rows[newest]) >= max(60, 4 * self.lead):
+            samples.append(newest)
+        effects = [dependence(rows[None, part], misses[None, part]).effect[0] for part in samples]
+        if effects:
+            return float(deviance / min(effects))
+        # With little history, each lead's worth of periods counts as one observation, unless the
+        # span's own estimate says more even after Student's allowance for its few periods.
+        cautious = float(deviance / (rows.mean() * max(self.lead - 1, 1)))
+        if len(rows[newest]) < max(FEWEST_PERIODS, 4 * self.lead):
+            return cautious
+        own = dependence(rows[None, newest], misses[None, newest])
+        chance = stdtr(own.freedom[0], -sqrt(deviance / own.effect[0]))
+        return max(cautious, float(ndtri(chance)) ** 2)
+
+    def _is_lower(self, before: Array, after: Array) -> bool:
+        """A t-test on the gain in batches of periods, long enough to be nearly independent."""
+        from scipy.special import stdtrit
+
+        if len(before) < 4 * self.lead or not after.sum() < (1 - SMALLEST_GAIN) * before.sum():
+            return False
+        batches = max(4, len(before) // max(7, 2 * self.lead))
+        gains = np.array([part.mean() for part in np.array_split(before - after, batches)])
+        noise = gains.std(ddof=1) / sqrt(batches)
+        return bool(gains.mean() > -stdtrit(batches - 1, GAIN_CHANCE / self.picked_from) * noise)
 
 
-def _loss_evidence(rows: Floats, misses: Array, periods: int, alpha: float) -> float:
-    """The binomial deviance of the newest periods' miss rate above α, over the design effect.
-
-    The effect comes from the time before, since a fall inside the sample would inflate it. A long
-    span may also use its own, for a band that fell before it began.
-    """
-    n, m = rows[-periods:].sum(), misses[-periods:].sum()
-    if m <= alpha * n or n < FEWEST_ROWS // 2:
-        return 0.0
-    deviance = 2 * m * np.log(m / n / alpha)
-    if m < n:
-        deviance += 2 * (n - m) * np.log((1 - m / n) / (1 - alpha))
-    if deviance <= LOSS_DEVIANCE:  # the design effect could only lower it
-        return 0.0
-    earlier, newest = slice(-HISTORY_PERIODS - periods, -periods), slice(-periods, None)
-    samples = [earlier] if len(rows[earlier]) >= 28 else []
-    if len(rows[newest]) >= 60:
-        samples.append(newest)
-    effects = [dependence(rows[None, part], misses[None, part]).effect[0] for part in samples]
-    # With little history, each period counts as one observation, as in the drift detector.
-    return float(deviance / min(effects, default=rows.mean()))
-
-
-def _is_lower(before: Array, after: Array) -> bool:
-    """A t-test on the gain in a few long batches of periods, which are nearly independent."""
-    from scipy.special import stdtrit
-
-    if not after.sum() < (1 - SMALLEST_GAIN) * before.sum():
-        return False
-    batches = max(4, len(before) // 14)
-    gains = np.array([part.mean() for part in np.array_split(before - after, batches)])
-    noise = gains.std(ddof=1) / np.sqrt(batches)
-    return bool(gains.mean() > stdtrit(batches - 1, GAIN_CONFIDENCE) * noise)
+def _ratio(costs: Floats) -> float:
+    before, after = costs.sum(axis=1).tolist()
+    return after / before if before > 0 else inf if after else 1.0

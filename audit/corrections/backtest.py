@@ -1,8 +1,8 @@
 """One method replayed on one track: its rows before and after, the verdict and the suggestion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,19 @@ import pandas as pd
 from ..array_types import Bools, Ints
 from ..conformal.bands import Bands
 from ..conformal.feedback import Categories, Timeline
-from ..conformal.methods import get_method
-from ..conformal.recipe import Recipe
+from ..conformal.recipe import BY_CLASS, Recipe
 from ..conformal.replay import Replay, replay
-from ..conformal.sets import BY_CLASS, SetReplay, Sets, replay_sets
+from ..conformal.sets import SetReplay, Sets, replay_sets
 from ..conformal.stretches import Stretches
-from ..conformal.verdict import FEWEST_ROWS, Verdict, in_newest_periods, judge
+from ..conformal.verdict import FEWEST_ROWS, Record, Verdict, in_newest_periods
 from ..metrics.definitions import ROW_METRICS
 from ..metrics.scoring import class_labels
 from ..stats import outcomes
 from ..text import corrections as words
-from ..times import DAY, as_datetimes, from_wall
+from ..times import as_datetimes
+from . import changes
 from .before_after import FIGURES, NO_FIGURES, BeforeAfter, RowScores, Sides, daily_hits
+from .judging import Judged
 from .log_reader import stretches_of
 from .summaries import Summaries
 from .track_log import TrackLog
@@ -31,14 +32,15 @@ MOST_VALUES = 30
 
 
 @dataclass(frozen=True)
-class Trial:
+class Trial(Judged):
     log: TrackLog
     recipe: Recipe
     until: int | None = None  # judge and suggest as of the end of this local day
+    replayed: Replay | None = None  # its rows of a pool's replay
 
     @cached_property
     def result(self) -> Replay | SetReplay:
-        return self._replay(self.log.timeline)
+        return self.replayed or self._replay(self.log.timeline)
 
     @cached_property
     def sides(self) -> Sides:
@@ -61,24 +63,36 @@ class Trial:
         """The scored rows of the newest periods."""
         return in_newest_periods(self.log["day"], self._past & self.log.scored, RECENT_PERIODS)
 
+    @property
+    def example(self) -> TrackLog:
+        return self.log
+
+    def varied(self, recipe: Recipe, lead: int | None = None) -> Self:
+        return replace(
+            self, log=self.log if lead is None else replace(self.log, lead=lead), recipe=recipe
+        )
+
+    @cached_property
+    def record(self) -> Record:
+        log, key = self.log, self.recipe.slice_key
+        kept = self.shown & log.active
+        if not self.replayed:
+            kept &= log["day"] >= self._stretches.judged_from(self.until)
+        cost = ROW_METRICS[self.wording.cost_metric].sum_name
+        return Record(
+            log["day"][kept],
+            np.array([~side.hit[kept] for side in self.sides]),
+            np.nan_to_num([side.sums[cost][kept] for side in self.sides], nan=np.inf),
+            self.result.corrected[kept],
+            self._key(key).take(kept) if key else None,
+        )
+
     @cached_property
     def verdict(self) -> Verdict:
-        log, (before, after), alpha = self.log, self.sides, 1 - self.log.track.level
         # No margin helps a model that has collapsed to zero width: such rows are left alone.
-        collapsed = (self.recent & ~log.active & ~before.hit).sum()
-        if self._fault or collapsed >= max(FEWEST_ROWS / 3, alpha * self.recent.sum()):
-            return Verdict("needs fixing")
-        kept = self.shown & log.active & self.result.corrected
-        kept &= log["day"] >= self._stretches.judged_from(self.until)
-        cost = ROW_METRICS[self.wording.cost_metric].sum_name
-        return judge(
-            log["day"][kept],
-            (~before.hit[kept], ~after.hit[kept]),
-            (before.sums[cost][kept], np.nan_to_num(after.sums[cost][kept], nan=np.inf)),
-            alpha=alpha,
-            sets=log.has_sets,
-            slices=self._key(self._slice_key).take(kept) if self._slice_key else None,
-        )
+        collapsed = (self.recent & ~self.log.active & ~self.sides[0].hit).sum()
+        tolerated = max(FEWEST_ROWS / 3, (1 - self.log.track.level) * self.recent.sum())
+        return Verdict("needs fixing") if self._fault or collapsed >= tolerated else super().verdict
 
     @cached_property
     def wording(self) -> words.TrackWording:
@@ -89,12 +103,12 @@ class Trial:
         """The verdict in words."""
         if self._fault:
             return words.data_fault(self._fault)
-        return words.reason(self.verdict, self.wording, self._slice_key)
+        return words.reason(self.verdict, self.wording, self.recipe, self.log.assumed_lead)
 
     @cached_property
     def suggestion(self) -> str:
         """What the current rule does to the newest week's forecasts, in the series' units."""
-        log, result, raw = self.log, self._replay_until(), self._raw
+        result, raw = self._replay_until(), self._raw
         if result.rule is None or not self._past.any():
             known = raw.correctable & self._past & self.log.scored
             possible = bool(raw.correctable.any())
@@ -102,18 +116,7 @@ class Trial:
         if isinstance(result, SetReplay):
             assert result.rule
             return words.set_suggestion(result.rule)
-        assert isinstance(raw, Bands)
-        usable, where = self._past & raw.correctable, ""
-        if self._slice_key and (failing := self.verdict.slice):  # an average would hide its move
-            key = self._key(self._slice_key)
-            usable &= key.codes == key.names.index(failing)
-            where = f" {words.slice_text(self._slice_key, failing)}"
-        rows = np.flatnonzero(in_newest_periods(log["day"], usable, RECENT_PERIODS))
-        newest = raw.take(rows)
-        lower, upper = result.rule.apply(newest, log["target_time"][rows])
-        down = newest.lower - lower if newest.sides[0] else None
-        up = upper - newest.upper if newest.sides[1] else None
-        return words.band_suggestion(down, up, self.wording, where=where, error=result.margin_error)
+        return changes.suggestion([self], result.rule, result.margin_error)
 
     def summary(self) -> dict[str, Any]:
         """The row that `recalibrate` prints. For many trials, `Summaries` is quicker."""
@@ -190,8 +193,7 @@ class Trial:
         """The replay whose rule stood at the end of the day `until`."""
         if self.until is None or self._past.all():
             return self.result
-        midnight = from_wall(np.array([(self.until + 1) * DAY]), self.log.series.zone)
-        return self._replay(self.log.timeline.as_of(int(midnight[0])))
+        return self._replay(self.log.timeline.as_of(self.log.end_of(self.until)))
 
     def _key(self, name: str) -> Categories:
         """A key of the log, or for sets each case's true class."""
@@ -203,6 +205,8 @@ class Trial:
 
     @cached_property
     def _in_stretches(self) -> Bools:
+        if self.replayed:
+            return np.ones(len(self.log.rows), bool)
         return self._stretches.corrects(self.log.timeline, self.log["day"])
 
     @cached_property
@@ -212,7 +216,3 @@ class Trial:
     @property
     def _fault(self) -> int | None:
         return self.log.fault if self._past.all() else None
-
-    @cached_property
-    def _slice_key(self) -> str | None:
-        return self.recipe.by or get_method(self.recipe.method).treats_apart

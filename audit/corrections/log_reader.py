@@ -9,7 +9,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..conformal.sets import BY_CLASS
+from ..conformal.recipe import BY_CLASS
 from ..conformal.stretches import Stretches
 from ..metrics import rollups
 from ..metrics.groups import group_values, row_group_keys
@@ -62,6 +62,7 @@ def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> It
     if not wanted:
         return
     in_force, faults = exclusions.standing(connection, None), data_faults(connection)
+    fleet = len(catalog.audited_tracks())
     for batch in spans_of(catalog, wanted).in_batches(catalog, whole_series=True):
         # One series with many long tracks would not fit in memory.
         for spans in map(batch.take, frames.batch_slices(batch.sizes(catalog), 2 * BATCH_ROWS)):
@@ -72,7 +73,9 @@ def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> It
             rows_of, actuals_of = (TrackRows(t).by_track(spans.owner) for t in (rows, actuals))
             for track in catalog.tracks_in(rows["track"]):
                 parts, fault = (rows_of[track.id], actuals_of[track.id]), faults.get(track.id)
-                log = TrackLog(catalog, track, *parts, fault=fault, stretches=wanted[track])
+                log = TrackLog(
+                    catalog, track, *parts, fault=fault, stretches=wanted[track], fleet=fleet
+                )
                 if log.has_sets:
                     of_series = versions[versions["series"] == track.series_id]
                     log = replace(log, labels=class_labels(of_series).tolist())

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Self
 
 import sqlalchemy as sa
 
 from ..conformal.methods import INTERVAL_METHODS, SET_METHODS, get_method
-from ..conformal.recipe import Recipe
-from ..conformal.sets import BY_CLASS
+from ..conformal.recipe import BY_CLASS, Recipe
 from ..conformal.stretches import Stretches
 from ..errors import InputError
 from ..metrics.groups import group_keys, group_values
@@ -18,7 +17,7 @@ from ..store.catalog import SET, Catalog, Track
 from ..store.monitors import states
 from ..times import parse_duration
 from .backtest import Trial
-from .log_reader import stretches_of
+from .log_reader import read_logs, stretches_of
 from .track_log import CLOCK_KEYS, TrackLog
 
 ALL = "all"  # in place of a method: every one that fits, side by side
@@ -29,9 +28,20 @@ class ReplayRequest:
     track: Track
     recipes: Sequence[Recipe]  # they differ only in method and its own options
     lead: int | None  # seconds, for rows without an issue time
+    confine: bool = True  # whether a recipe that only some slices earn is confined to them
 
     def stretches(self, catalog: Catalog) -> Stretches:
         return stretches_of(catalog, self.track, self.recipes[0].window)
+
+    def settled(self, connection: sa.Connection, catalog: Catalog, until: int | None) -> Self:
+        """With the recipes as their verdicts confine them, for a log that is replayed in parts."""
+        if not any(recipe.slice_key for recipe in self.recipes):
+            return self
+        logs = read_logs(
+            connection, catalog, {self.track: self.stretches(catalog).for_verdict(until)}
+        )
+        recipes = [trial.recipe for log in logs for trial in self.trials(log, until)]
+        return replace(self, recipes=recipes or self.recipes, confine=False)
 
     def trials(self, log: TrackLog, until: int | None = None) -> Iterator[Trial]:
         """A trial for each recipe. A key that no forecast could have known is refused."""
@@ -45,7 +55,8 @@ class ReplayRequest:
                         f"{key} came with the actuals of {log.series.name}, so "
                         "it is not known when a forecast is issued. Log it with the forecasts."
                     )
-            yield Trial(log, recipe, until)
+            trial = Trial(log, recipe, until)
+            yield trial.confined() if self.confine else trial
 
 
 def alert_labels(

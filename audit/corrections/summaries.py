@@ -1,6 +1,7 @@
 """The rows of `recalibrate`'s table. A proposal stores its row as its evidence."""
 
 from collections import defaultdict
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from ..conformal.recipe import Recipe
 from ..conformal.verdict import FEWEST_ROWS
 from ..metrics.aggregate import share
 from ..text import corrections as words
-from ..times import NO_TIME
 from .before_after import NO_FIGURES, SIDES, BeforeAfter
 
 if TYPE_CHECKING:
     from .backtest import Trial
+    from .pools import PooledTrial
 
 _Key = tuple[int, Recipe]  # the track's id, and what was replayed on it
 
@@ -31,34 +32,28 @@ class Summaries:
     def add(self, trial: "Trial", selected: Bools | bool = True, *, judged: bool = True) -> None:
         """`selected` narrows the figures, not the replay. A long log is added in parts, of which
         one is `judged`: it gives the verdict and the recent figures."""
+        key = trial.log.track.id, trial.recipe
+        self._count(key, trial, selected, judged)
+        if judged:
+            self._rows[key] = _row(trial), trial.wording
+
+    def add_pool(self, pool: "PooledTrial") -> None:
+        key, wording = (pool.example.track.id, pool.recipe), copy(pool.trials[0].wording)
+        for trial in pool.trials:
+            self._count(key, trial, True, True)
+        if any(log.series.unit != wording.unit for log in pool.logs):
+            wording.unit = None
+        self._rows[key] = _row(pool) | {"series": None, "unit": wording.unit}, wording
+
+    def _count(self, key: _Key, trial: "Trial", selected: Bools | bool, judged: bool) -> None:
         log, result, (before, after) = trial.log, trial.result, trial.sides
-        key, kept = (log.track.id, trial.recipe), trial.shown & selected
+        kept = trial.shown & selected
         self._totals.add(key, log, trial.sides, kept)
         active = kept & log.active
         flags = active, before.hit, after.hit, result.capped, result.pooled, result.corrected
         self._by_hour[key] += [np.bincount(log["hour"], active & flag, 24) for flag in flags]
-        if not judged:
-            return
-        self._totals.add((key, "recent"), log, trial.sides, trial.recent)
-        logged, guarantor = (log["issued_at"] != NO_TIME).all(), get_method(trial.recipe.guarantor)
-        row = {
-            **log.catalog.track_keys(log.track),
-            "method": trial.recipe.method,
-            "by": trial.recipe.by,
-            "recommended": trial.verdict.recommended,
-            "verdict": trial.verdict.outcome,
-            **NO_FIGURES,  # `rows` fills in the blanks
-            **{f"picp_{part}_{side}": None for part in ("recent", "worst_hour") for side in SIDES},
-            **dict.fromkeys(["capped_share", "pooled_share", "warm_up"]),
-            "unit": trial.wording.unit,
-            "suggestion": trial.suggestion,
-            "effect": None,
-            "reason": trial.reason,
-            "feedback": words.feedback(logged, log.lead, log.series.calendar.period.sub_daily),
-            "guarantees": guarantor.guarantees,
-            "assumes": guarantor.assumes,
-        }
-        self._rows[key] = row, trial.wording
+        if judged:
+            self._totals.add((key, "recent"), log, trial.sides, trial.recent)
 
     def rows(self) -> list[dict[str, Any]]:
         """One for each judged trial, in the order in which they were added."""
@@ -76,3 +71,26 @@ class Summaries:
                 if enough.sum() > 1:
                     row[f"picp_worst_hour_{side}"] = float(share(side_hits, active)[enough].min())
         return [row for row, _ in self._rows.values()]
+
+
+def _row(trial: "Trial | PooledTrial") -> dict[str, Any]:
+    """`Summaries.rows` fills in the blanks."""
+    log, guarantor = trial.example, get_method(trial.recipe.guarantor)
+    return {
+        **log.catalog.track_keys(log.track),
+        "method": trial.recipe.method,
+        "by": trial.recipe.by,
+        "only": ", ".join(trial.recipe.only or ()) or None,
+        "recommended": trial.verdict.recommended,
+        "verdict": trial.verdict.outcome,
+        **NO_FIGURES,
+        **{f"picp_{part}_{side}": None for part in ("recent", "worst_hour") for side in SIDES},
+        **dict.fromkeys(["capped_share", "pooled_share", "warm_up"]),
+        "unit": log.series.unit,
+        "suggestion": trial.suggestion,
+        "effect": None,
+        "reason": trial.reason,
+        "feedback": words.feedback(log.assumed_lead, log.series.calendar.period),
+        "guarantees": guarantor.guarantees,
+        "assumes": guarantor.assumes,
+    }

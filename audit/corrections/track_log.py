@@ -10,18 +10,22 @@ import numpy as np
 import pandas as pd
 
 from .. import frames, times
-from ..array_types import Array, Bools, Ints, Vector
+from ..array_types import Array, Bools, Floats, Ints, Vector
 from ..conformal.bands import Bands
 from ..conformal.feedback import Categories, Timeline
-from ..conformal.sets import BY_CLASS, Sets
+from ..conformal.leads import Lead, lead_of
+from ..conformal.recipe import BY_CLASS
+from ..conformal.sets import Sets
 from ..conformal.stretches import Stretches
 from ..errors import InputError
 from ..metrics.groups import group_values
 from ..metrics.scoring import class_labels
 from ..stats import outcomes
+from ..stats.counts import is_count_series
 from ..store.catalog import SET, Catalog, Series, Track
 from ..times import DAY, NO_TIME
 
+FEWEST_COUNTS = 10  # a few whole numbers may be chance
 CLOCK_KEYS = ("hour", "weekday")
 _NUMERALS = tuple(map(str, range(24)))
 # Class-by-row tables are dense. This is far above any set that an operator reads.
@@ -31,6 +35,10 @@ LARGEST_SET_TABLE = 30_000_000
 def target_step(series: Series, track: Track) -> int:
     """Seconds between a track's targets."""
     return series.calendar.period.seconds * max(track.step, 1)
+
+
+def are_counts(actuals: Floats) -> bool:
+    return len(actuals) >= FEWEST_COUNTS and is_count_series(actuals)
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,7 @@ class TrackLog:
     lead: int | None = None  # seconds, for rows without an issue time
     fault: int | None = None  # an open alert that looks like bad data, not like a bad band
     stretches: Stretches | None = None  # those that `rows` are for, if not the whole history
+    fleet: int = 1  # how many tracks the store has, any of which a verdict might have picked
 
     def __getitem__(self, column: str) -> Array:
         return self.rows[column]
@@ -112,15 +121,31 @@ class TrackLog:
         return outcomes.is_active(self["outcome"])
 
     @cached_property
-    def issued_at(self) -> Ints:
-        """Without an issue time, sub-daily forecasts count as issued at the start of the day
-        before, and coarser ones at the start of their period."""
-        logged, assumed = self["issued_at"], self["target_time"]
+    def assumed_lead(self) -> Lead:
+        """That of the rows without an issue time."""
+        if (self["issued_at"] != NO_TIME).all():
+            return Lead(0, "logged")
         if self.lead is not None:
-            assumed = assumed - self.lead
-        elif self.series.calendar.period.sub_daily and (logged == NO_TIME).any():
-            assumed = times.from_wall((self["day"] - 1) * DAY, self.series.zone)
+            return Lead(self.lead, "given")
+        return lead_of(self.track.horizon, self.series.calendar.period)
+
+    @cached_property
+    def issued_at(self) -> Ints:
+        logged = self["issued_at"]
+        assumed = self.assumed_lead.issue_times(
+            self.series.calendar, self["target_time"], self["day"]
+        )
         return np.where(logged == NO_TIME, assumed, logged)
+
+    @cached_property
+    def usual_lead(self) -> float:
+        """Mean seconds from a forecast's issue to the end of its period."""
+        ahead = (self["target_time"] - self.issued_at).mean()
+        return float(ahead) + self.series.calendar.period.seconds
+
+    def end_of(self, day: int) -> int:
+        """The instant at which a local day ends."""
+        return int(times.from_wall(np.array([(day + 1) * DAY]), self.series.zone)[0])
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -139,11 +164,17 @@ class TrackLog:
             actual=actual,
         )
 
+    @cached_property
+    def _counts(self) -> bool:
+        return self.actuals is not None and are_counts(self.actuals["actual"])
+
     def bands(self, *keys: str) -> Bands:
         """The raw bands, with the clock keys and the named groups for a rule to look up."""
         point, scale = (self[name] if name in self.rows else None for name in ("point", "scale"))
         by_key = {name: self.key(name) for name in (*CLOCK_KEYS, *keys)}
-        return Bands(self["lower"], self["upper"], *self.quantiles, point, scale, by_key)
+        return Bands(
+            self["lower"], self["upper"], *self.quantiles, point, scale, by_key, self._counts
+        )
 
     def sets(self, *keys: str) -> Sets:
         """The raw sets, with the named keys for a rule to look up."""
@@ -164,6 +195,8 @@ class TrackLog:
             return Categories(self["hour"], _NUMERALS)
         if name == "weekday":
             return Categories(times.weekday(self["day"]), _NUMERALS[:7])
+        if name in self.series.labels:
+            return Categories(np.zeros(len(self.rows), np.int64), [self.series.labels[name]])
         values = group_values(self.catalog, frames.only(self.rows.frame, "track", "group"), name)
         return Categories(values.codes.astype(np.int64), list(values.categories))
 

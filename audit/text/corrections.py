@@ -1,21 +1,23 @@
 """Corrections in plain words: what to do, in the series' own units, and why or why not."""
 
 from collections.abc import Callable, Mapping
+from math import isfinite
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ..array_types import Floats
+from ..conformal.leads import Lead
 from ..conformal.methods import set_method
 from ..conformal.rank import fewest_scores
-from ..conformal.sets import BY_CLASS, SetRule
+from ..conformal.recipe import BY_CLASS, Recipe
+from ..conformal.sets import SetRule
 from ..conformal.verdict import FEWEST_PERIODS, FEWEST_ROWS, RecentFigures, Verdict
 from ..labels import TRACK_KEYS
 from ..metrics.aggregate import form_of
 from ..metrics.definitions import ROW_METRICS, Form, Format
 from ..periods import Period
 from ..store.catalog import Series, Track
+from ..times import DAY
 from .export import records
 from .numbers import amount, level_words, percent
 from .states import some_of, subject_name
@@ -43,35 +45,6 @@ class TrackWording:
 
     def amount(self, value: float) -> str:
         return amount(abs(value), self.unit)
-
-
-def band_suggestion(
-    down: Floats | None, up: Floats | None, track: TrackWording, *, where: str, error: float
-) -> str:
-    """From how far each row's lower bound moves down and its upper bound up."""
-    moves = {"lower": down, "upper": up}
-    sides = {side: values for side, values in moves.items() if values is not None}
-    if not all(np.isfinite(values).all() for values in sides.values()):
-        return "Uncapped, the next band is infinite: no known error is large enough for its level."
-    mean = {side: float(values.mean()) for side, values in sides.items()}
-    amounts = {track.amount(value) for value in mean.values()}
-    if not any(mean.values()):
-        return "Leave the band as it is."
-    if len(mean) == 2 and len(amounts) == 1 and mean["lower"] * mean["upper"] > 0:
-        text = f"{'widen' if mean['upper'] > 0 else 'narrow'} each side by {amounts.pop()}"
-    else:
-        text = "move " + " and ".join(
-            f"the {side} bound {'up' if (value > 0) == (side == 'upper') else 'down'} "
-            f"by {track.amount(value)}"
-            for side, value in mean.items()
-            if value
-        )
-    text += where
-    if any(np.ptp(values) > 0.01 * np.abs(values).max() for values in sides.values()):
-        text += ", on average over the newest forecasts"
-    if np.isfinite(error):
-        text += f" (standard error {track.amount(error)})"
-    return f"{text[0].upper()}{text[1:]}."
 
 
 def set_suggestion(rule: SetRule) -> str:
@@ -103,33 +76,40 @@ def too_early(track: TrackWording, known: int, *, possible: bool) -> str:
     return f"No correction yet: this method needs more scored rows than {known:,} to set a margin."
 
 
-def reason(verdict: Verdict, track: TrackWording, slice_key: str | None) -> str:
-    lost, gained = verdict.lost, verdict.gained
+def reason(verdict: Verdict, track: TrackWording, recipe: Recipe, lead: Lead) -> str:
+    lost, gained, key = verdict.lost, verdict.gained, recipe.slice_key or ""
     if verdict.outcome == "thin":
         return (
             f"No change: a replay needs {FEWEST_ROWS} corrected rows over "
             f"{track.periods(FEWEST_PERIODS)}, after its warm-up, before it can be judged."
         )
-    if seen := verdict.seen:
-        ratio = seen.cost_ratio
-        cost = f"{abs(1 - ratio):.1%} {'lower' if ratio < 1 else 'higher'}"
+    if verdict.outcome == "lead unknown":
         return (
-            f"No change: {_loss(seen, track, '')}, with the {track.cost} "
-            f"{cost if np.isfinite(ratio) else 'infinite'}. Neither a loss of coverage nor a gain "
-            "stands out from this log's noise."
+            "No recommendation: the log does not say how far ahead these forecasts were issued, "
+            f"and at a lead of {round((lead.longest or 0) / DAY)} days the answer would differ. "
+            "Give the lead, or log issue times."
         )
-    where = f" {slice_text(slice_key, verdict.slice)}" if slice_key and verdict.slice else ""
+    named = [verdict.slice] if verdict.slice else recipe.only or []
+    where = f" {some_of([slice_text(key, value) for value in named])}" if named else ""
+    if seen := verdict.seen:
+        return (
+            f"No change: {_loss(seen, track, where)}, with the {_cost(seen, track)}. Neither a "
+            "loss of coverage nor a gain that keeps the promise stands out from chance."
+        )
+    if lost is None and gained is None:
+        return (
+            "The model needs fixing: its newest bands have zero width and miss, "
+            "and no correction changes such rows."
+        )
     parts = [_loss(lost, track, where)] if lost else []
-    if verdict.outcome == "needs fixing":
-        if lost is None:
-            return (
-                "The model needs fixing: its newest bands have zero width and miss, "
-                "and no correction changes such rows."
-            )
-        dearer = 1.05 < lost.cost_ratio < np.inf
-        costly = f", with the {track.cost} {lost.cost_ratio - 1:.1%} higher" if dearer else ""
-        hint = f" Try it by {slice_key}, if you have not." if where else ""
+    if lost and verdict.outcome == "no change":
+        return f"No change: {parts[0]}, but only with the {_cost(lost, track)}."
+    if lost and verdict.outcome == "needs fixing":
+        costly = f", with the {_cost(lost, track)}" if lost.cost_ratio > 1.05 else ""
+        hint = f" Try it by {key}." if where and not recipe.by else ""
         return f"The model needs fixing, or another method: {parts[0]}{costly}.{hint}"
+    if verdict.only:
+        return f"No change as a whole, since only a part has earned it: {parts[0]}."
     if gained:
         parts.append(
             f"over the last {track.periods(gained.periods)} the {track.cost} is "
@@ -141,7 +121,13 @@ def reason(verdict: Verdict, track: TrackWording, slice_key: str | None) -> str:
             f" That is still short of {level_words(track.level)} there: a correction only "
             "learns of misses as their actuals arrive."
         )
-    return text
+    return text + " All other forecasts are left as they are." * bool(recipe.only)
+
+
+def _cost(figures: RecentFigures, track: TrackWording) -> str:
+    change = figures.cost_ratio - 1
+    words = f"{abs(change):.1%} {'lower' if change < 0 else 'higher'}" if change else "unchanged"
+    return f"{track.cost} {words if isfinite(change) else 'infinite'}"
 
 
 def data_fault(alert: int) -> str:
@@ -165,13 +151,19 @@ def slice_text(key: str, value: str) -> str:
     return f"on {WEEKDAYS[int(value)]}s" if key == "weekday" else f"for {key} {value}"
 
 
-def feedback(logged: bool, lead: int | None, sub_daily: bool) -> str:
+def feedback(lead: Lead, period: Period) -> str:
     """Which issue times the replay used, since they decide how fast a correction can react."""
-    if logged:
+    if lead.basis == "logged":
         return _LOGGED_ISSUE_TIMES
-    if lead is None:
-        return f"assumed issued at the start of {'the day before' if sub_daily else 'the period'}"
-    return f"assumed issued {Period(lead) if lead else '0s'} before the period"
+    if lead.basis == "assumed":
+        start = "the day before" if period.sub_daily else "the period"
+        return f"assumed issued at the start of {start}"
+    length = str(Period(lead.seconds)) if lead.seconds else "0s"
+    if period.months and lead.basis == "horizon" and lead.seconds % period.seconds == 0:
+        length = f"{lead.seconds // period.seconds * period.months}mo"
+    start = "its day began" if lead.by_calendar and period.sub_daily else "the period"
+    source = ", as their horizon says" if lead.basis == "horizon" else ""
+    return f"assumed issued {length} before {start}{source}"
 
 
 def effect(figures: Mapping[str, Any], track: TrackWording) -> str:

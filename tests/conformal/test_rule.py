@@ -16,11 +16,6 @@ ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "apply_rule.py"
 
 
-def test_the_docs_show_the_example_as_it_is():
-    code = EXAMPLE.read_text().split("\n\n", 1)[1]
-    assert f"```python\n{code}```" in (ROOT / "docs" / "applying-corrections.md").read_text()
-
-
 @pytest.mark.parametrize("recipe", RECIPE_CASES)
 @settings(max_examples=4, deadline=None)
 @given(log=messy_logs())

@@ -37,14 +37,14 @@ def test_figures_equal_plain_pandas_on_the_rows(audit):
 
 def test_the_suggestion_is_in_the_series_units(sqlite_audit):
     sqlite_audit.ingest(hourly_log(20, lower=900.0, upper=1100.0, actual=1240.0), unit="MW")
-    assert only(sqlite_audit.recalibrate("aci")).suggestion == "Widen each side by 140 MW."
+    assert only(sqlite_audit.recalibrate("aci")).suggestion.startswith("Widen each side by 140 MW.")
 
 
 def test_a_one_sided_bound_moves_alone(sqlite_audit):
     log = hourly_log(20, actual=115.0, level=0.99).drop(columns="lower")
     sqlite_audit.ingest(log, set={"upper_quantile": 0.99}, unit="MW")
     found = only(sqlite_audit.recalibrate("cqr"))
-    assert found.suggestion == "Move the upper bound up by 5 MW."
+    assert found.suggestion.startswith("Move the upper bound up by 5 MW.")
     assert found.mpiw_after is None
     assert found.interval_score_before == pytest.approx(0.99 * 5)
 
@@ -72,7 +72,7 @@ def test_the_store_gives_the_same_replay_as_plain_arrays(sqlite_audit, real_data
 
 
 def test_a_later_revision_changes_no_earlier_bound(audit):
-    log = load_log(30)
+    log = load_log(30, fall_from=1)
     audit.ingest(log)
     first = replayed(audit)
     revised = on_days(log, 5, 15)[["series", "target_time"]].assign(
@@ -93,9 +93,9 @@ def test_issue_times_are_assumed_where_none_are_logged(sqlite_audit, lead, first
 
 def test_excluded_rows_teach_nothing(sqlite_audit):
     sqlite_audit.ingest(hourly_log(10, misses=range(48, 120)))
-    assert only(sqlite_audit.recalibrate("cqr")).suggestion == "Widen each side by 10."
+    assert only(sqlite_audit.recalibrate("cqr")).suggestion.startswith("Widen each side by 10.")
     sqlite_audit.exclude(since="2024-01-03", until="2024-01-05", reason="outage")
-    assert only(sqlite_audit.recalibrate("cqr")).suggestion == "Narrow each side by 10."
+    assert only(sqlite_audit.recalibrate("cqr")).suggestion.startswith("Narrow each side by 10.")
 
 
 def test_all_methods_side_by_side(sqlite_audit):

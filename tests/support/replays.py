@@ -11,7 +11,7 @@ from covaudit.conformal.feedback import Categories, Timeline
 from covaudit.conformal.recipe import Recipe
 from covaudit.conformal.replay import replay
 from covaudit.conformal.sets import Sets
-from covaudit.conformal.verdict import judge
+from covaudit.conformal.verdict import Judge, Record
 
 HOUR, DAY = 3600, 86400
 
@@ -83,13 +83,17 @@ class Log:
             kept
         ].mean()
 
-    def verdict(self, method="adaptive"):
-        result = self.replay(method)
-        kept = result.corrected
-        missed = tuple(~self.hits(band)[kept] for band in (self, result))
-        cost = tuple(self.scores(band)[kept] for band in (self, result))
-        hours = self.bands().keys["hour"].take(kept) if method == "adaptive" else None
-        return judge(self.target[kept] // DAY, missed, cost, alpha=sum(self.tails), slices=hours)
+    def verdict(self, method="adaptive", *, picked_from=1):
+        result, period = self.replay(method), max(self.step, DAY)
+        record = Record(
+            self.target // period,
+            np.array([~self.hits(band) for band in (self, result)]),
+            np.array([self.scores(band) for band in (self, result)]),
+            result.corrected,
+            self.bands().keys["hour"] if method == "adaptive" else None,
+        )
+        lead = int(np.ceil(((self.target - self.issued).mean() + self.step) / period))
+        return Judge(alpha=sum(self.tails), picked_from=picked_from, lead=lead).verdict(record)
 
     def heatwave(self, band):
         days = ((self.target + self.offset) // DAY).astype("datetime64[D]")

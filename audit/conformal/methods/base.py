@@ -10,9 +10,8 @@ from ..bands import Base, Shape
 from ..calibration_window import NewWindow, SlidingWindow
 from ..feedback import Feedback
 from ..rank import fewest_scores
-from ..recipe import Recipe
+from ..recipe import BY_CLASS, Recipe
 from ..replay import Replay, ReplayInput, calibrate
-from ..sets import BY_CLASS
 
 EXCHANGEABLE = "New errors are like the recent ones, in any order (exchangeable)."
 EXACT_COVERAGE = "Coverage of at least the level, and less than 1/(n+1) above it."
@@ -61,14 +60,21 @@ class BandMethod(Method):
     base: Base = "band"
     score_title = "Distance outside the raw band{unit}"
     separate_tails = False  # a margin for each tail, even of a central band
+    guarded = False  # whether only the share of it that has earned trust is served
 
     def shape(self, log: ReplayInput) -> Shape:
-        """The shift and the spread. By default there is no shift, and the spread is 1."""
-        return Shape(shift={}, spread={"constant": 1.0})
+        """The shift and the spread. By default there is no shift, and the spread is 1, or in a
+        pool the band's own size."""
+        return Shape(shift={}, spread={log.size_term if log.recipe.pooled else "constant": 1.0})
+
+    def window_size(self, log: ReplayInput, alpha: float) -> int:
+        return log.window_size(alpha)
 
     def window(self, log: ReplayInput, alpha: float) -> NewWindow:
         """The calibration window, which turns scores into a margin."""
-        return partial(SlidingWindow, size=log.window_size(alpha), fewest=fewest_scores(alpha))
+        return partial(
+            SlidingWindow, size=self.window_size(log, alpha), fewest=fewest_scores(alpha)
+        )
 
     def margins(self, log: ReplayInput, feedback: Feedback, alpha: float) -> Margins:
         """Each row's margin, for one tail or for both."""

@@ -82,11 +82,12 @@ def test_a_rule_that_is_not_refreshed_does_not_stay_sure_of_an_old_error(real_da
     assert ((lower <= log.actual) & (log.actual <= upper))[month].mean() < 0.7
 
 
-def test_a_young_log_is_corrected_by_plain_aci():
-    log = hourly(np.random.default_rng(0).normal(size=24 * 30) * 2)
-    same = log.replay().upper == log.replay("aci").upper
-    assert same[: 24 * 23].all()
-    assert not same[24 * 23 :].any()
+def test_a_young_log_gets_one_margin_for_all_hours():
+    log = hourly(np.random.default_rng(0).normal(size=24 * 20) * 2)
+    result = log.replay()
+    assert result.rule.shape_by is None
+    assert np.ptp((result.upper - log.upper)[-24:]) < 1e-6
+    assert log.hits(result)[-240:].mean() == pytest.approx(0.9, abs=0.04)
 
 
 @pytest.mark.parametrize("columns", [["upper"], ["lower", "upper"], ["actual"]])

@@ -1,0 +1,131 @@
+"""How much of a correction to serve: as much as its own record against the raw band has earned.
+
+Learning costs something, and most where actuals are few or late. So a guarded method runs in the
+shadow of the raw band, and the bounds go only part of the way from the one to the other.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..array_types import Floats, Ints
+from ..stats.scores import pinball
+from .bands import Bands
+from .feedback import Timeline
+from .smoothing import ABSURD, fading_sums, ratio, usual_size
+
+# Half-lives in periods, each with the gain, in standard errors, at which trust begins and at which
+# it is full. The short one is for a sudden break, and asks for more since it looks more often.
+LASTING = 180
+MEMORIES = ((7, 1.5, 3.0), (LASTING, 0.0, 2.0))
+# A variance estimated from n leads' worth of time is taken as 1 + this / n times as large.
+FEW_LEADS = 16
+# The score is flat around the best share, so this much more costs little and restores coverage.
+GENEROSITY = 1.5
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    """Bounds set against the actuals as they arrived. What it gives is per row, as known at that
+    row's issue, and last for the next issue."""
+
+    timeline: Timeline
+    raw: Bands
+    step: int
+    period: int
+    size: Floats | None = None  # per row, what its losses are divided by in a pool
+
+    def trust(self, lower: Floats, upper: Floats) -> Floats:
+        """The share of the way from the raw bounds to these that has been earned."""
+        moves = self._moves(lower, upper)
+        raw, half, whole = (self._loss(share * moves) for share in (0, 0.5, 1))
+        gains = np.array([self.timeline.net(raw - loss) for loss in (half, whole)])
+        # A narrower band gains on every row until its first miss, so the variance is at least
+        # what it would be if the raw band were right.
+        least = (self._quantiles * (1 - self._quantiles) * (moves / 2) ** 2).sum(axis=0)
+        least *= np.maximum(self._leads / (2 * self.period), 1)
+        trust = np.zeros(len(raw))
+        for half_life, begins, full in MEMORIES:
+            gain, whole_gain, z = self._evidence(gains, least, half_life * self.period)
+            # The top of the parabola through the gains at no share, at half and at the whole.
+            slope, bend = 4 * gain - whole_gain, 8 * gain - 4 * whole_gain
+            best = np.where(bend > 0, GENEROSITY * ratio(slope, bend), 1.0).clip(0, 1)
+            trust = np.maximum(trust, best * ((z - begins) / (full - begins)).clip(0, 1))
+        if self.size is None:
+            return self._at_issues(trust, 0.0)
+        # A pool learns from many rows at once, so it starts trusted, until it is seen to lose.
+        return self._at_issues(np.maximum(trust, (z + 1).clip(0, 1)), 1.0)
+
+    def advantage(self, bounds: tuple[Floats, Floats], rival: tuple[Floats, Floats]) -> Floats:
+        """By how much the bounds have scored lower than their rival's, in the long memory."""
+        own, other = (self._loss(self._moves(*pair)) for pair in (bounds, rival))
+        carry = np.exp2(-self._elapsed / (LASTING * self.period))
+        return self._at_issues(fading_sums(carry, self.timeline.net(other - own)), 0.0)
+
+    def _evidence(
+        self, gains: Floats, least: Floats, half_life: int
+    ) -> tuple[Floats, Floats, Floats]:
+        """The fading sums of both gains, and the first in standard errors. Its variance counts the
+        products of nearby gains too, since forecasts within a lead share their errors."""
+        carry = np.exp2(-self._elapsed / half_life)
+        gain, whole_gain, count = fading_sums(carry, np.vstack([gains, np.ones(len(carry))]))
+        surprise = gains[0] - gain / count
+        nearby = fading_sums(carry * np.exp(-2 * self._elapsed / self._leads), surprise)
+        squares = np.array([surprise * (2 * nearby - surprise), surprise**2, least])
+        variance = fading_sums(carry**2, squares).max(axis=0)
+        leads_seen = np.minimum(self._elapsed.cumsum() + self.step, 3 * half_life) / self._leads
+        return gain, whole_gain, ratio(gain, np.sqrt(variance * (1 + FEW_LEADS / leads_seen)))
+
+    def _moves(self, lower: Floats, upper: Floats) -> Floats:
+        """Per side that the band has and version, how far the bound lies from the raw one.
+
+        It is limited, so that one absurd bound or an infinite one does not count for ever.
+        """
+        bounds = np.array([lower, upper])[self._sides][:, self.timeline.row]
+        moves = (bounds - self._raw_bounds) * self._per_size
+        return np.asarray(moves.clip(-self._largest_move, self._largest_move))
+
+    def _loss(self, moves: Floats) -> Floats:
+        """The pinball loss, less what no move within the limit could change."""
+        errors = self._errors.clip(-self._largest_move, self._largest_move)
+        return np.asarray(pinball(moves, errors, self._quantiles).sum(axis=0))
+
+    def _at_issues(self, after_version: Floats, at_first: float) -> Floats:
+        known = self.timeline.known[np.append(self.timeline.issue, -1)]
+        return np.asarray(np.append(at_first, after_version)[known])
+
+    @cached_property
+    def _sides(self) -> list[int]:
+        return [side for side, has in enumerate(self.raw.sides) if has]
+
+    @cached_property
+    def _quantiles(self) -> Floats:
+        return np.array([[self.raw.lower_quantile], [self.raw.upper_quantile]])[self._sides]
+
+    @cached_property
+    def _raw_bounds(self) -> Floats:
+        return np.array([self.raw.lower, self.raw.upper])[self._sides][:, self.timeline.row]
+
+    @cached_property
+    def _per_size(self) -> Floats | float:
+        size = self.size
+        return 1.0 if size is None else ratio(np.ones(len(size)), size)[self.timeline.row]
+
+    @cached_property
+    def _errors(self) -> Floats:
+        return (self.timeline.actual - self._raw_bounds) * self._per_size
+
+    @cached_property
+    def _largest_move(self) -> Floats:
+        return ABSURD * usual_size(np.abs(self._errors).max(axis=0))
+
+    @cached_property
+    def _leads(self) -> Ints:
+        return self.timeline.leads(self.step)
+
+    @cached_property
+    def _elapsed(self) -> Ints:
+        """Per version, how far the newest target with an actual has moved on."""
+        clock = np.maximum.accumulate(self.timeline.target_time[self.timeline.row])
+        return np.diff(clock, prepend=clock[0])
