@@ -33,7 +33,7 @@ _RULES = [
         r"(?P<model>.+)[-_]ql(?P<quantile>#)",
         r"(?P<point>yhat(?P<horizon>\d+)) (?P<quantile>#)(?P<percent>%)",  # NeuralProphet
         # Solcast
-        r"(?P<point>(?P<prefix>pv_estimate|pv_power_[a-z]+|[dg][hnt]i))(?P<quantile>[19]0)",
+        r"(?P<point>(?P<prefix>pv~estimate|pv~power~[a-z]+|[dg][hnt]i)) ?(?P<quantile>[19]0)",
         r"(?:(?P<prefix>.+?)~)??(?:(?P<p>p)|q|quantile|percentile)~?(?P<quantile>#)",
         r"x?(?P<quantile>0[.,]\d+|1[.,]0+)",
         r"(?P<quantile>#) ?(?P<percent>%)",

@@ -94,7 +94,9 @@ def map_columns(
         kept = (g for g in options.group if look_up(g, header) or look_up(g.split("=")[-1], header))
         options = replace(options, group=tuple(kept))
     groups, series_groups = _groups(header, options, layout, roles.columns.get("series", ()))
-    output_type = look_up("output_type", header) or look_up("type", roles.free())
+    output_type = look_up("output_type", header)
+    if not output_type and all(look_up(name, header) for name in ("target", "quantile")):
+        output_type = look_up("type", roles.free())  # as the first hubs called it
     mapping = ColumnMapping(
         layout=layout,
         options=options,

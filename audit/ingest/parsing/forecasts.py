@@ -241,6 +241,10 @@ def _long_form(cells: CellReader) -> _Candidates:
     if mapping.output_type:
         types = cells.output_types()
         holds[types == "sample"], holds[types == "point"] = SAMPLE, POINT
+        # A sample that lost its type would pass for the quantile 0 or 1.
+        is_known = types.isin(["quantile", "sample", "point"]) | (is_blank(types) & np.isnan(value))
+        reason = f"{mapping.output_type} is not an output type such as quantile or sample"
+        faults.add(~is_known, reason, cells.column(mapping.output_type))
     quantile, label_role = np.full(cells.rows, np.nan), "sample"
     if not mapping.has("sample"):
         # A hub keeps its samples' names in the column of the quantiles.

@@ -134,9 +134,8 @@ class Parser:
         if not self._mapping.output_type:
             return batch
         types = read_names(*self._columns(batch, [self._mapping.output_type]))
-        of_forecasts = self._mapping.has_forecasts
-        wanted = ["quantile", "sample", "", *(["point"] if of_forecasts else ["mean", "median"])]
-        is_wanted = np.array([name.lower() in wanted for name in types.categories], bool)
+        others = ["pmf", "cdf", *(["mean", "median"] if self._mapping.has_forecasts else [])]
+        is_wanted = np.array([name.lower() not in others for name in types.categories], bool)
         rows = np.flatnonzero(is_wanted[types.codes])
         self._counter.skipped += len(types) - len(rows)
         return batch if len(rows) == len(types) else batch.take(rows)

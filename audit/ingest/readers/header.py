@@ -43,13 +43,13 @@ def _stacked_header(rows: Sequence[Sequence[str]]) -> tuple[list[str], int] | No
     """
     width = max(1, *map(len, rows))
     names, shares, *below = ([*cells, *[""] * (width - len(cells))] for cells in [*rows, [], []])
-    if shares[0] or not any(shares) or not all(map(_SHARE.fullmatch, filter(None, shares))):
+    if all(shares) or not any(shares) or not all(map(_SHARE.fullmatch, filter(None, shares))):
         return None
     has_sides = any(below[0]) and all(cell in _SIDES for cell in below[0] if cell)
     sides = below.pop(0) if has_sides else [""] * width
     over_shares = [name for name, share in zip(names, shares, strict=True) if share]
     if not has_sides and (not any(over_shares) or len({*over_shares} - {""}) == len(over_shares)):
-        return None  # an ordinary header, over a row that lacks its first cell
+        return None  # an ordinary header, over a row that lacks its time
     is_bound = [bool(share or side) for share, side in zip(shares, sides, strict=True)]
     names_index = len(rows) > 2 + has_sides and not any(compress(below[0], is_bound))
     header, variable, share = [], "", ""

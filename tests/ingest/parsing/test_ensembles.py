@@ -112,11 +112,12 @@ def test_a_repeated_sample_is_no_extra_member():
 
 def test_a_hubs_samples_count_only_where_it_gives_no_quantiles():
     rows = [f"{place},sample,{place}{k},{k}" for place in "ab" for k in range(1, 20)]
-    rows += ["b,quantile,0.25,0", "b,quantile,0.75,30"]
+    rows += ["b,quantile,0.25,0", "b,quantile,0.75,30", "a,sampel,a20,9", "a,,1,9"]
     header = "target_end_date,location,output_type,output_type_id,value\n"
     result = read(header + "".join(f"2024-01-06,{row}\n" for row in rows))
     assert bands(result) == [(0.5, 0, 30), *OF_19]
-    assert (result.rows, result.skipped) == (21, 19)
+    assert (result.rows, result.skipped) == (23, 19)
+    assert result.rejected.line.tolist() == [42, 43]
 
 
 def test_a_normal_forecast():
