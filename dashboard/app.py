@@ -7,6 +7,7 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.charts.palette import AMBER
 from covaudit.dashboard import forms, links, session, signin, words
+from covaudit.dashboard.views.alerts import delivery
 from covaudit.dashboard.words import draw, tag
 from covaudit.demo import is_simulated
 from covaudit.memory import release_memory
@@ -32,6 +33,7 @@ def run() -> None:
             st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
             words.show_message()
             forms.perform_clicked(current.title)
+            delivery.banner()
         has_tracks, simulated = session.cached(_contents)
         if not has_tracks and current.title not in _WITHOUT_DATA:
             st.switch_page(links.page("data"))

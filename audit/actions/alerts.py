@@ -24,11 +24,12 @@ class AlertActions(Actions):
     def alerts(self, *, where: Conditions = None, all: bool = False) -> pd.DataFrame:
         """Open alerts, or `all`. A data alert matches `where` if any of its tracks does."""
         from ..alerts.listing import alert_table
+        from ..alerts.silencing import muting
 
         with self.store.read() as connection:
             return alert_table(
                 alerts.read(connection, *[] if all else [IS_OPEN]),
-                silences_in_force(connection, self.now()),
+                muting(connection, self.now()),
                 _parse_alert_labels(connection, where),
             )
 
@@ -80,12 +81,12 @@ class AlertActions(Actions):
 
     def silences(self, *, all: bool = False) -> pd.DataFrame:
         """The silences in force, or `all`."""
-        from ..alerts.listing import silence_table
+        from ..alerts.silencing import silence_table
 
         with self.store.read() as connection:
             now = self.now()
             listed = silences.read(connection) if all else silences_in_force(connection, now)
-        return silence_table(listed, now)
+            return silence_table(connection, listed, now)
 
     def discard(self, *messages: str) -> None:
         """Give up on messages that their receiver will never take."""
@@ -105,7 +106,7 @@ class AlertActions(Actions):
 
 
 def _parse_alert_labels(connection: sa.Connection, where: Conditions) -> Where:
-    chosen = parse_labels(connection, where, also=["kind", "id", "pool"])
+    chosen = parse_labels(connection, where, also=["kind", "id", "incident", "pool"])
     if not {*chosen.values.get("kind", ())} <= {COVERAGE, DATA}:
         raise InputError(f"An alert's kind is {COVERAGE} or {DATA}.")
     return chosen

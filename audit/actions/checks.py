@@ -13,7 +13,7 @@ from ..labels import TRACK_KEYS, Conditions, Where
 from ..metrics.groups import group_keys
 from ..metrics.selection import Day, Selection
 from ..store.catalog import Catalog
-from ..store.monitors import checks
+from ..store.monitors import checks, last_check
 from .base import Actions
 from .sources import pull_sources
 
@@ -22,8 +22,8 @@ class CheckActions(Actions):
     def check(self, *, where: Conditions = None) -> pd.DataFrame:
         """Sync, advance every monitor, open and resolve alerts, deliver, and return `status`.
 
-        `where` narrows only what is returned. A source or a follow-up step that fails does not
-        stop the check: it is listed in `checks`, and the heartbeat is withheld.
+        `where` narrows only what is returned. A source, follow-up step or delivery that fails does
+        not stop the check: it is listed in `checks`, and the heartbeat is withheld.
         """
         self.run_check()
         return self.status(where=where)
@@ -77,18 +77,35 @@ class CheckActions(Actions):
             return rehearse(connection, policy, parse_labels(connection, where), self.now())
 
     def deliver(self, *, at_once: bool = False) -> int:
-        """Send what is due, or `at_once` all, and return how many messages still wait."""
+        """Send what is due, or `at_once` all, and return how many have not got through."""
         from ..notifications.dispatch import deliver
 
         self._require(Role.OPERATOR, "send notifications")
-        return deliver(self.store, self.settings.routes, self.now(), at_once=at_once)
+        return deliver(self.store, self.settings, self.now(), at_once=at_once)
 
     def deliveries(self, *, failed: bool = False, limit: int | None = None) -> pd.DataFrame:
-        """Messages, newest first. With `failed`, only those that still wait for their route."""
-        from ..notifications.dispatch import message_table
+        """Messages, newest first. With `failed`, only those that their route is owed."""
+        from ..notifications.listing import message_table
 
         with self.store.read() as connection:
-            return message_table(connection, self.settings.routes, waiting=failed, limit=limit)
+            return message_table(connection, self.settings.routes, failed=failed, limit=limit)
+
+    def delivery_failures(self) -> list[str]:
+        """A sentence on each route that is failing now."""
+        from ..notifications.listing import route_failures
+
+        if not self.settings.routes or not self.store.exists():
+            return []
+        with self.store.read() as connection:
+            return route_failures(connection, self.settings.routes, self.now())
+
+    def check_problems(self) -> list[str]:
+        """The last check's, but for delivery: a retry may have mended that since."""
+        from ..notifications.dispatch import UNDELIVERED
+
+        with self.store.read() as connection:
+            check = last_check(connection)
+        return [problem for problem in check.problems if problem != UNDELIVERED] if check else []
 
     def send_test(self, route: str | None = None) -> pd.DataFrame:
         """Send a test message to one route, or to each."""

@@ -1,4 +1,4 @@
-"""Alerts and silences as every interface shows them, in tables of declared columns."""
+"""Alerts as every interface shows them, in tables of declared columns."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -57,16 +57,7 @@ class ListedAlert(NamedTuple):
     track_id: int | None
     rows: str | None  # the first of those that a load rejected or doubted, one to a line
     incident: int | None  # the id of the alert that leads those with the same cause
-
-
-class SilenceRow(NamedTuple):
-    id: int
-    matcher: str
-    starts_at: str
-    ends_at: str
-    in_force: bool
-    author: str
-    reason: str
+    silence: int | None  # the id of the one that mutes it
 
 
 def typed_table(row_type: type, records: Sequence[object], **given: Sequence[Any]) -> pd.DataFrame:
@@ -90,7 +81,8 @@ def alert_row(alert: Alert, silences: Sequence[Silence] = ()) -> ListedAlert:
     row |= {name: iso_time(row[name]) for name in ("recorded_at", "acknowledged_at")}
     by_hand = alert.dismissed_by and f"resolved by {alert.dismissed_by}"
     row["resolution"] = by_hand or _RESOLUTIONS.get(alert.ending or "")
-    row["status"] = _status(alert, silences)
+    silence = silence_of(alert.label_sets, silences) if silences and alert.is_open else None
+    row["status"], row["silence"] = _status(alert, silence), silence and silence.id
     row["rows"] = row["rows"] if alert.kind == DATA else None  # else the diagnosis counts them
     row["slices"] = ", ".join(alert.slices) or None
     return ListedAlert(**row)
@@ -106,25 +98,18 @@ def alert_table(
     return typed_table(ListedAlert, [alert_row(alert, silences) for alert in ordered])
 
 
-def silence_table(silences: Sequence[Silence], now: int) -> pd.DataFrame:
-    return typed_table(
-        SilenceRow,
-        silences,
-        matcher=[str(Where(silence.matcher)) for silence in silences],
-        starts_at=[iso_time(silence.starts_at) for silence in silences],
-        ends_at=[iso_time(silence.ends_at) for silence in silences],
-        in_force=[silence.ends_at > now for silence in silences],
-    )
+def silence_of(label_sets: Sequence[Labels], silences: Sequence[Silence]) -> Silence | None:
+    """A silence that mutes this. What is about several tracks is muted only if each of them is."""
+    found = None
+    for labels in label_sets:
+        if not (found := next((s for s in silences if matches(s.matcher, labels)), None)):
+            break
+    return found
 
 
-def is_silenced(label_sets: Sequence[Labels], silences: Sequence[Silence]) -> bool:
-    """An alert on several tracks is silent only if each of them is."""
-    return all(any(matches(s.matcher, labels) for s in silences) for labels in label_sets)
-
-
-def _status(alert: Alert, silences: Sequence[Silence]) -> str:
+def _status(alert: Alert, silence: Silence | None) -> str:
     if not alert.is_open:
         return "resolved"
-    if silences and is_silenced(alert.label_sets, silences):
+    if silence:
         return "silenced"
     return "firing" if alert.acknowledged_at is None else "acknowledged"

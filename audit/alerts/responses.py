@@ -55,7 +55,7 @@ class Responder:
         if not (reason := _checked_text(reason)):
             raise InputError("A silence needs a reason, which the event log keeps. Give one.")
         if not self.now < ends_at <= self.now + LONGEST_SILENCE:
-            raise InputError("A silence must end in the future, and within a year. Try --for 2d.")
+            raise InputError("A silence must end in the future, and within a year. Try 2d.")
         number = silences.next_id(self.connection)
         silence = Silence(number, matcher, self.now, ends_at, reason, self.actor.name)
         silences.save(self.connection, [silence])

@@ -83,17 +83,8 @@ def status(
 
 def say_failures(audit: OpenAudit) -> None:
     """Each failing route's last error, and when it is tried again."""
-    from ..times import instant_text
-
-    waiting = audit.deliveries(failed=True).dropna(subset="error").drop_duplicates("route")
-    for message in waiting.to_dict("records"):
-        again = "The next check tries again."
-        if message["retry_at"] > instant_text(audit.now()):
-            again = (
-                f"After {message['attempts']} attempts, checks leave it until "
-                f"{message['retry_at']}; `covaudit alerts retry` sends it now."
-            )
-        say(f"{message['route']}, at the last attempt: {message['error']} {again}")
+    if failures := audit.delivery_failures():
+        say(*failures, "`covaudit alerts retry` sends what waits at once.")
 
 
 def _failing(given: Texts) -> set[str]:

@@ -8,10 +8,10 @@ import sqlalchemy as sa
 from ..actors import Actor
 from ..alerts import lifecycle
 from ..alerts.listing import alert_row
-from ..errors import CovauditError
+from ..errors import CovauditError, UnreachableError
 from ..notifications import triggers
-from ..notifications.channels import ping
-from ..notifications.dispatch import deliver
+from ..notifications.dispatch import UNDELIVERED, deliver
+from ..notifications.webhooks import ping
 from ..settings.file import Settings
 from ..store import events
 from ..store.alerts import alerts
@@ -62,14 +62,11 @@ def run_check(
             errors.append(error)
         finally:
             # 6. Deliver. Nothing that went wrong since the alerts were recorded holds them back.
-            undelivered = deliver(store, settings.routes, clock())
+            undelivered = deliver(store, settings, clock())
+        if undelivered:
+            errors.append(UnreachableError(UNDELIVERED))
         # 7. The heartbeat says that alerts can be relied on, so any problem withholds it.
         problems = [str(error) for error in errors]
-        if undelivered:
-            problems.append(
-                f"{undelivered:,} of the notifications could not be delivered, and will be tried "
-                "again. The list of deliveries says why."
-            )
         if not problems and settings.heartbeat and (failure := ping(settings.heartbeat)):
             problems.append(f"The heartbeat failed. {failure.reason}")
         with store.write() as connection:

@@ -1,89 +1,140 @@
-"""Delivery in stages: route and group the notices, send what is due, record each attempt."""
+"""Delivery in stages: route the notices, hold what is silenced, send what is due."""
 
-import uuid
-from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import times
-from ..alerts.listing import typed_table
 from ..errors import InputError
-from ..labels import matches
+from ..settings.file import Settings
+from ..settings.notice_types import TEST
 from ..settings.routes import Route
-from ..store import bulk, outbox
+from ..store import outbox
 from ..store.engine import Store
 from ..store.locks import job_lock
-from ..store.outbox import Message, Notice, PostedNotice, messages
-from ..text.states import iso_time
-from .channels import Failure, send
+from ..store.outbox import GIVEN_UP, NEVER, Message, Notice, messages
+from . import compose, holding, webhooks
+from .failures import Blame, Failure
 
-# The first attempts follow at each run; later ones wait from a minute up to ten, for ever.
+UNDELIVERED = "Some notifications could not be delivered. The list of deliveries says why."
+# The first attempts follow at each run; later ones wait from a minute up to ten.
 # A longer wait would hold back a page after its receiver is up again.
 PROMPT_ATTEMPTS = 4
 LONGEST_WAIT = 10 * times.MINUTE
-DELIVERED_KEPT = 90 * times.DAY
-# Notices wait this long for a first route to be set up.
-OLDEST_NOTICE = 30 * times.DAY
-LARGEST_GROUP = 1000
-_LINES_SHOWN = 15
+REFUSED_TRIED_FOR = 3 * times.DAY
+KEPT = 90 * times.DAY
+_FAILING_SECONDS = 120  # that one route may take from a run
 
 
-class MessageRow(NamedTuple):
-    id: str
-    route: str
-    type: str
-    at: str
-    status: str
-    attempts: int
-    delivered_at: str | None
-    retry_at: str | None
-    error: str | None
-    title: str
+def deliver(store: Store, settings: Settings, now: int, *, at_once: bool = False) -> int:
+    """Send what is due, and return how many messages have not got through.
 
-
-def deliver(store: Store, routes: Sequence[Route], now: int, *, at_once: bool = False) -> int:
-    """Send what is due, and return how many messages are left waiting.
-
-    `at_once` cuts every wait short. Delivery is at least once and in order: a message counts as
-    sent only after its receiver took it.
+    `at_once` cuts every wait short, and takes up those that were given up. Delivery is at least
+    once: a message counts as sent only after its receiver took it.
     """
-    if not routes:
+    if isinstance(settings, tuple):
+        settings = Settings(routes=settings)
+    if not (routes := settings.routes):
         return 0
     with job_lock(store, "delivery"):
         with store.write() as connection:
+            given_up = messages.c.set_aside == GIVEN_UP
+            old = (messages.c.delivered_at < now - KEPT) | given_up & (messages.c.at < now - KEPT)
+            connection.execute(messages.table.delete().where(old))
+            if at_once:
+                connection.execute(messages.table.update().where(given_up).values(set_aside=None))
             _follow_corrected_address(connection, routes)
-            _route_notices(connection, routes, now)
-            expired = messages.c.delivered_at < now - DELIVERED_KEPT
-            connection.execute(messages.table.delete().where(expired))
+            compose.route_notices(connection, settings, now)
+            holding.hold_silenced(connection, now)
             waiting = outbox.undelivered(connection)
-        keys = {route.key for route in routes}
-        left = sum(message.route in keys for message in waiting)
-        for route in routes:
-            for message in (queued for queued in waiting if queued.route == route.key):
-                if at_once or message.retry_at <= now:
-                    message = _after_attempt(message, send(route, message), now)
-                    with store.write() as connection:
-                        messages.save(connection, [message])
-                if message.delivered_at is not None:
-                    left -= 1
-                elif not message.refused:
-                    break
+        queues = ([message for message in waiting if message.route == r.key] for r in routes)
+        return sum(
+            _send_queue(store, route, deque(queue), now, at_once)
+            for route, queue in zip(routes, queues, strict=True)
+        )
+
+
+def _send_queue(store: Store, route: Route, queue: deque[Message], now: int, at_once: bool) -> int:
+    """In order, except that a message which keeps failing lets later ones pass."""
+    passed: list[Message] = []
+    lost, deadline = 0, time.monotonic() + _FAILING_SECONDS
+    while queue:
+        message = queue.popleft()
+        if message.set_aside or (message.retry_at > now and not at_once):
+            passed.append(message)
+            if message.set_aside or message.refused:
+                continue
+            break
+        failure = _send(route, message)
+        with store.write() as connection:
+            if failure and failure.blame is Blame.SIZE and (halves := _halves(message)):
+                holding.substitute(connection, message, halves)
+                queue.extendleft(reversed(halves))
+                continue
+            tried = _after_attempt(message, failure, now)
+            messages.save(connection, [tried])
+            if tried.delivered_at is not None:
+                passed = _overtaken(connection, passed, message)
+        lost += bool(tried.error and (tried.delivered_at is not None or tried.set_aside))
+        if failure and tried.delivered_at is None:
+            passed.append(tried)
+            may_pass = tried.refused or (failure.blame is Blame.UNKNOWN and tried.attempts > 1)
+            if not may_pass or time.monotonic() > deadline:
+                break
+    return lost + sum(not message.set_aside for message in (*passed, *queue))
+
+
+def _send(route: Route, message: Message) -> Failure | None:
+    try:
+        if not route.apprise_env:
+            return webhooks.post(route, message)
+        from .services import notify
+
+        return notify(route, message)
+    except InputError as error:
+        return Failure(str(error))
+
+
+def _halves(message: Message) -> list[Message]:
+    content, half = message.content, len(message.notices) // 2
+    parts = (content[:half], content[half:]) if half else ()
+    return [compose.with_notices(message, part) for part in parts]
+
+
+def _after_attempt(message: Message, failure: Failure | None, now: int) -> Message:
+    message = replace(message, attempts=message.attempts + 1, error=failure and failure.reason)
+    if failure is None or failure.blame is Blame.ADDRESS:
+        return replace(message, delivered_at=now, refused=False, notices=[], taken_by=[])
+    doublings = min(message.attempts - PROMPT_ATTEMPTS, 20)
+    wait = min(times.MINUTE * 2**doublings, LONGEST_WAIT) if doublings >= 0 else 0
+    refused = message.refused if failure.blame is Blame.UNKNOWN else failure.blame != Blame.ROUTE
+    hopeless = refused and doublings >= 0 and now - message.at >= REFUSED_TRIED_FOR
+    return replace(
+        message,
+        retry_at=NEVER if math.isinf(failure.wait) else now + math.ceil(max(wait, failure.wait)),
+        refused=refused,
+        set_aside=GIVEN_UP if hopeless else None,
+        taken_by=failure.taken_by or message.taken_by,
+    )
+
+
+def _overtaken(
+    connection: sa.Connection, passed: Sequence[Message], delivered: Message
+) -> list[Message]:
+    """What is left of earlier messages. The route works, so a failure of theirs is their own."""
+    left = []
+    for message in passed:
+        own_fault = message.refused or not message.set_aside
+        parts = holding.without_outdated(replace(message, refused=own_fault), delivered)
+        if parts != [message]:
+            holding.substitute(connection, message, parts)
+        left += parts
     return left
-
-
-def _route_notices(connection: sa.Connection, routes: Sequence[Route], now: int) -> None:
-    """Replace the posted notices by the messages that the routes are to be sent."""
-    posted = outbox.notices.read(connection)
-    recent = [entry for entry in posted if entry.at > now - OLDEST_NOTICE]
-    groups = [(route, group) for route in routes for group in _groups(route, recent)]
-    first = bulk.next_id(connection, messages.c.position)
-    new = [_message(place, route, *group) for place, (route, group) in enumerate(groups, first)]
-    messages.save(connection, new)
-    outbox.notices.delete(connection, [entry.id for entry in posted])
 
 
 def _follow_corrected_address(connection: sa.Connection, routes: Sequence[Route]) -> None:
@@ -98,58 +149,6 @@ def _follow_corrected_address(connection: sa.Connection, routes: Sequence[Route]
         messages.save(connection, [replace(m, route=new[0], retry_at=0) for m in stranded])
 
 
-def _wants(route: Route, notice: Notice) -> bool:
-    # A correction's daily figures are for the service that applies them, not for people.
-    usual = not (route.apprise_env and notice.type == "correction.updated")
-    return (
-        (usual if route.types is None else notice.type in route.types)
-        and (notice.state is None or notice.state in route.states)
-        and any(matches(route.match, labels) for labels in notice.labels or [{}])
-    )
-
-
-def _grouped(route: Route, notice: Notice) -> bool:
-    """Only what a service acts on goes to a webhook singly."""
-    return bool(notice.state or route.apprise_env or notice.type == "correction.proposed")
-
-
-def _groups(route: Route, posted: Sequence[PostedNotice]) -> Iterator[tuple[int, list[Notice]]]:
-    """What one check found of one type and state goes in one message."""
-    groups = defaultdict(list)
-    for entry in posted:
-        if _wants(route, notice := entry.notice):
-            shared = notice.state if _grouped(route, notice) else entry.id
-            groups[entry.at, notice.type, shared].append(notice)
-    for (at, *_), notices in groups.items():
-        for start in range(0, len(notices), LARGEST_GROUP):
-            yield at, notices[start : start + LARGEST_GROUP]
-
-
-def _message(position: int, route: Route, at: int, notices: Sequence[Notice]) -> Message:
-    first, count = notices[0], len(notices)
-    data = first.data
-    subject, _, happened = first.type.partition(".")
-    if _grouped(route, first):
-        data = data | {"count": count, f"{subject}s": [notice.data for notice in notices]}
-    if subject == "state":
-        subject, happened = "monitor", f"now {first.state}"
-    elif first.state == "stale":
-        subject = "data alert"
-    happened = "still open" if happened == "reminder" else happened
-    title = f"{count:,} {subject}s {happened}" if count > 1 else f"{subject} {happened}"
-    if count == 1 and (name := data.get("name") or data.get("series")):
-        title += f": {name}"
-    lines = [f"{n.summary}\n{n.data.get('url', '')}".rstrip() for n in notices[:_LINES_SHOWN]]
-    if count > _LINES_SHOWN:
-        lines.append(f"And {count - _LINES_SHOWN:,} more.")
-    text = "\n\n".join(lines)
-    return Message(_new_id(), position, route.key, first.type, at, f"covaudit: {title}", text, data)
-
-
-def _new_id() -> str:
-    return f"msg_{uuid.uuid4().hex}"
-
-
 def send_tests(routes: Sequence[Route], name: str | None, now: int) -> pd.DataFrame:
     """Send a test message to the named route, or to each, and say how each went."""
     keys = [route.key for route in routes]
@@ -162,43 +161,7 @@ def send_tests(routes: Sequence[Route], name: str | None, now: int) -> pd.DataFr
     text, rows = "This is a test from covaudit. The route works.", []
     for route in routes:
         if name in (None, route.key):
-            content = ("covaudit: test", text, {"summary": text})
-            failure = send(route, Message(_new_id(), 0, route.key, "test", now, *content))
+            notice = Notice(TEST, text, {"summary": text}, [])
+            failure = _send(route, compose.message_of(route, now, [notice]))
             rows.append((route.key, not failure, failure and failure.reason))
     return pd.DataFrame(rows, columns=["route", "delivered", "error"])
-
-
-def _after_attempt(message: Message, failure: Failure | None, now: int) -> Message:
-    message = replace(message, attempts=message.attempts + 1)
-    if failure is None:
-        return replace(message, delivered_at=now, error=None, refused=False)
-    doublings = min(message.attempts - PROMPT_ATTEMPTS, 20)
-    wait = min(times.MINUTE * 2**doublings, LONGEST_WAIT) if doublings >= 0 else 0
-    return replace(message, retry_at=now + wait, error=failure.reason, refused=failure.refused)
-
-
-def message_table(
-    connection: sa.Connection, routes: Sequence[Route], *, waiting: bool, limit: int | None
-) -> pd.DataFrame:
-    """Newest first. With `waiting`, only the undelivered ones whose route still exists."""
-    keys = [route.key for route in routes]
-    conditions = [messages.c.delivered_at.is_(None)] if waiting else []
-    if waiting and routes:
-        conditions.append(messages.c.route.in_(keys))
-    listed = messages.read(connection, *conditions, order=messages.c.position.desc(), limit=limit)
-    return typed_table(
-        MessageRow,
-        listed,
-        at=[iso_time(message.at) for message in listed],
-        status=[_status(message, keys) for message in listed],
-        delivered_at=[iso_time(message.delivered_at) for message in listed],
-        retry_at=[iso_time(message.retry_at) if message.error else None for message in listed],
-    )
-
-
-def _status(message: Message, routes: Container[str]) -> str:
-    if message.delivered_at is not None:
-        return "delivered"
-    if routes and message.route not in routes:
-        return "route removed"
-    return "failing" if message.attempts else "waiting"

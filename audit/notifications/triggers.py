@@ -1,55 +1,92 @@
-"""What the routes have yet to be told: the gap between each alert and what they last heard."""
+"""What the routes have yet to be told: the gap between each incident and what they last heard."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
-from urllib.parse import urlencode
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from .. import times
-from ..alerts.listing import alert_row, is_silenced
+from ..alerts.listing import alert_row, silence_of
+from ..alerts.silencing import muting
 from ..labels import TRACK_KEYS
 from ..settings.file import Settings
 from ..store import outbox
-from ..store.alerts import DATA, IS_OPEN, Alert, alerts, silences_in_force
+from ..store.alerts import DATA, IS_OPEN, Alert, Silence, alerts
 from ..store.monitors import State
 from ..store.outbox import Notice
+from .compose import is_about
+
+
+class _Member(NamedTuple):
+    """An alert of an incident."""
+
+    alert: Alert
+    status: str
+    notice: Notice  # but for its type
+    routes: set[str]
 
 
 def announce_alerts(connection: sa.Connection, settings: Settings, now: int) -> None:
     """An alert that opened and resolved unheard, as past ones do, is never announced."""
-    silences = silences_in_force(connection, now)
-    remind = times.parse_duration(settings.policy.remind)
-    notices, announced = [], []
+    silences, remind = muting(connection, now), times.parse_duration(settings.policy.remind)
     pending = alerts.read(connection, IS_OPEN | alerts.c.told_at.is_not(None))
-    for alert in sorted(pending, key=lambda alert: (alert.kind, alert.pool is not None)):
-        facts = alert_row(alert, silences)._asdict()
-        kind = _notice_type(alert, facts["status"], now, remind)
-        if kind is None:
-            continue
-        told_at = now if alert.is_open else None
-        announced.append(replace(alert, told_at=told_at, told_firings=alert.firings))
-        words = alert.summary if alert.is_open else f"Resolved: {facts['resolution']}."
-        data = facts | {"diagnosis": alert.diagnosis, "url": _link(settings, facts)}
-        state = "stale" if alert.kind == DATA else "alert"
-        notices.append(Notice(kind, f"{alert.name}: {words}", data, alert.label_sets, state))
-    alerts.save(connection, announced)
-    outbox.post(connection, notices, now=now)
+    incidents = defaultdict(list)
+    for alert in sorted(pending, key=lambda a: (a.kind, a.id != (a.incident or a.id), not a.pool)):
+        incidents[alert.incident or alert.id].append(_member(alert, silences, settings))
+    owed = [news for members in incidents.values() for news in _owed(members, now, remind)]
+    told = [
+        replace(alert, told_at=now if alert.is_open else None, told_firings=alert.firings)
+        for alert in (member.alert for _, member in owed)
+    ]
+    alerts.save(connection, told)
+    outbox.post(connection, [replace(member.notice, type=kind) for kind, member in owed], now=now)
 
 
-def _notice_type(alert: Alert, status: str, now: int, remind: int) -> str | None:
-    """The notice that the routes are owed about an alert, if any."""
-    if status == "resolved":
-        return "alert.resolved"
-    if status != "firing":
-        return None
-    if alert.told_at is None:
-        return "alert.fired"
-    # A lasting fault fires again and again, so it is announced only as the count doubles.
-    if alert.firings >= 2 * alert.told_firings:
-        return "alert.escalated"
-    return "alert.reminder" if now - alert.told_at >= remind else None
+def _member(alert: Alert, silences: Sequence[Silence], settings: Settings) -> _Member:
+    row = alert_row(alert, silences)
+    words = alert.summary if alert.is_open else f"Resolved: {row.resolution}."
+    data = row._asdict() | {"diagnosis": alert.diagnosis}
+    state = "stale" if alert.kind == DATA else "alert"
+    notice = Notice("", f"{alert.name}: {words}", data, alert.label_sets, state)
+    routes = {route.key for route in settings.routes if is_about(route, notice)}
+    return _Member(alert, row.status, notice, routes)
+
+
+def _owed(members: Sequence[_Member], now: int, remind: int) -> Iterator[tuple[str, _Member]]:
+    """The notices owed about one incident, whose leading alert comes first.
+
+    While its routes know the incident to be open, an alert that joins waits for the next reminder
+    or escalation, and one that resolves waits for the last.
+    """
+    known = [
+        member
+        for member in members
+        if member.status in ("firing", "acknowledged") and member.alert.told_at is not None
+    ]
+    aware = set().union(*(member.routes for member in known))
+    firing = []
+    for member in members:
+        is_news = not known or not member.routes <= aware
+        if member.status == "resolved" and is_news:
+            yield "alert.resolved", member
+        elif member.status == "firing" and is_news:
+            yield "alert.fired", member
+        elif member.status == "firing":
+            firing.append(member)
+    if not firing:
+        return
+    told = [member.alert for member in firing if member.alert.told_at is not None]
+    # A lasting fault fires again and again, so it is announced only as a count doubles.
+    if (
+        len(firing) - len(told) >= len(known)
+        or any(lead.firings >= 2 * lead.told_firings for lead in told[:1])
+        or any(alert.told_firings == 0 for alert in told)  # it has spread, or come back
+    ):
+        yield from (("alert.escalated", member) for member in firing)
+    elif now - min(alert.told_at or 0 for alert in told or [m.alert for m in known]) >= remind:
+        yield from (("alert.reminder", member) for member in firing)
 
 
 def announce_states(
@@ -61,21 +98,13 @@ def announce_states(
 ) -> None:
     """Monitors that came into a state which has no alert and which some route asks for."""
     wanted = {state for route in settings.routes for state in route.states} - {"alert"}
-    silences = silences_in_force(connection, now)
+    silences = muting(connection, now)
     notices = []
     for state in states:
         entered = state.state != previous.get(state.key)
-        if entered and state.state in wanted and not is_silenced([state.labels], silences):
+        if entered and state.state in wanted and not silence_of([state.labels], silences):
             names = ("name", *TRACK_KEYS, "state", "picp_recent", "n_recent", "reason")
             data = {name: getattr(state, name) for name in names}
-            data["url"] = _link(settings, data)
             summary = f"{state.name}: {state.reason}"
             notices.append(Notice("state.entered", summary, data, [state.labels], state.state))
     outbox.post(connection, notices, now=now)
-
-
-def _link(settings: Settings, facts: Mapping[str, Any]) -> str:
-    base = settings.dashboard_url.rstrip("/")
-    if facts["series"] is None or facts["level"] is None:
-        return f"{base}/alerts"
-    return f"{base}/track?{urlencode({key: facts[key] or '' for key in TRACK_KEYS})}"

@@ -2,25 +2,20 @@
 
 import os
 from hashlib import sha256
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from ..errors import InputError
+from .notice_types import NOTICE_TYPES
 from .section import Matcher, Section, Variable, WebAddress
 
-MessageType = Literal[
-    "alert.fired",
-    "alert.escalated",
-    "alert.reminder",
-    "alert.resolved",
-    "state.entered",
-    "correction.proposed",
-    "correction.approved",
-    "correction.updated",
-    "correction.revoked",
-]
+
+def _notice_type(name: str) -> str:
+    if name not in NOTICE_TYPES:
+        raise InputError(f"It must be one of {', '.join(NOTICE_TYPES)}.")
+    return name
 
 
 def from_environment(variable: str, command: str = "check") -> str:
@@ -37,7 +32,7 @@ class Route(Section):
     apprise_env: Variable | None = None
     match: Matcher = Field(default_factory=dict)
     states: tuple[Literal["alert", "stale", "slip", "narrow", "wide"], ...] = ("alert", "stale")
-    types: tuple[MessageType, ...] | None = None
+    types: tuple[Annotated[str, AfterValidator(_notice_type)], ...] | None = None
 
     @model_validator(mode="after")
     def _one_destination(self) -> Self:

@@ -70,7 +70,8 @@ class Alert:
     @property
     def label_sets(self) -> list[dict[str, str]]:
         """What routes, silences and `--where` match against: one set for each of its tracks."""
-        return [labels | {"kind": self.kind, "id": str(self.id)} for labels in self.labels]
+        own = {"kind": self.kind, "id": str(self.id), "incident": str(self.incident or self.id)}
+        return [labels | own for labels in self.labels]
 
     def open_on(self, day: int) -> bool:
         end = self.resolved_on

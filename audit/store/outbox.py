@@ -1,12 +1,15 @@
 """The outbox: notices of what happened, and the messages made of them for each route."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
 from .records import Records
+
+SILENCED, GIVEN_UP = "silenced", "given up"
+NEVER = 2**62  # the `retry_at` of a message that waits for a person
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,8 @@ class PostedNotice:
 
 
 @dataclass(frozen=True)
-class Message:
-    """What one route is sent. Every attempt carries the same id and content."""
+class Delivery:
+    """How a message has fared."""
 
     id: str
     position: int
@@ -41,17 +44,29 @@ class Message:
     type: str
     at: int
     title: str
-    text: str
-    data: dict[str, Any]
     attempts: int = 0
     retry_at: int = 0
-    refused: bool = False
+    refused: bool = False  # the route works and fails on this one, so others need not wait
     error: str | None = None
     delivered_at: int | None = None
+    set_aside: str | None = None  # SILENCED or GIVEN_UP
+
+
+@dataclass(frozen=True)
+class Message(Delivery):
+    """What one route is sent. Every attempt with one id carries the same notices."""
+
+    notices: list[dict[str, Any]] = field(default_factory=list)  # emptied once it is delivered
+    taken_by: list[str] = field(default_factory=list)  # digests of the recipients who have it
+
+    @property
+    def content(self) -> list[Notice]:
+        return [Notice(**notice) for notice in self.notices]
 
 
 notices = Records("notices", PostedNotice)
 messages = Records("outbox", Message)
+deliveries = Records("outbox", Delivery)  # for reading without the content
 
 
 def post(connection: sa.Connection, new: Sequence[Notice], *, now: int) -> None:

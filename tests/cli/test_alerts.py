@@ -50,7 +50,8 @@ def test_a_test_message_and_failed_deliveries(cli, loaded, monkeypatch):
         assert receiver.types() == ["test"]
         receiver.status = 500
         assert cli("alerts", "test").code == 1
-        assert "could not be delivered" in cli("check").err
+        failed = cli("check")
+        assert (failed.code, "could not be delivered" in failed.err) == (3, True)
     assert "HTTP 500" in cli("alerts", "deliveries", "--failed").out
 
 
@@ -77,7 +78,7 @@ def test_a_wait_between_attempts_is_told_and_can_be_cut_short(cli, loaded, monke
         assert "The next check tries again" in cli("check").err
         assert [cli("alerts", "retry").code for _ in range(7)] == [1] * 7
         receiver.status = 200
-        assert "`covaudit alerts retry` sends it now" in cli("check").err
+        assert "The first check after" in cli("check").err
         assert cli("alerts", "retry").code == 0
         assert receiver.types() == ["alert.fired"] * 2
 

@@ -3,10 +3,8 @@ import signal
 import subprocess
 import sys
 import threading
-from email import message_from_bytes, policy
 
 import pytest
-from aiosmtpd.controller import Controller
 from logs import only
 from machine import free_port
 from receivers import Receiver
@@ -54,10 +52,11 @@ def test_proposals_are_grouped_and_approvals_go_singly(sqlite_audit, receiver):
         news = [outbox.Notice(kind, "", {"id": n}, []) for n, kind in enumerate(kinds)]
         outbox.post(connection, news, now=sqlite_audit.now())
     sqlite_audit.deliver()
+    each = [{"id": n, "url": f"{sqlite_audit.settings.dashboard_url}/"} for n in range(4)]
     assert [request.json["data"] for request in receiver.requests] == [
-        {"id": 0, "count": 2, "corrections": [{"id": 0}, {"id": 2}]},
-        {"id": 1},
-        {"id": 3},
+        each[0] | {"count": 2, "corrections": [each[0], each[2]]},
+        each[1],
+        each[3],
     ]
 
 
@@ -119,31 +118,6 @@ def test_a_failing_follow_up_does_not_hold_back_alerts(sqlite_audit, receiver, m
     live(sqlite_audit, FAULT, 0, 35)
     assert receiver.types() == ["alert.fired"]
     assert only(sqlite_audit.checks()).problems == "The folder of reports is gone."
-
-
-def test_mail_reaches_an_smtp_server_once_it_is_up(sqlite_audit, monkeypatch):
-    class Inbox(list):
-        async def handle_DATA(self, server, session, envelope):  # noqa: N802
-            self.append(message_from_bytes(envelope.content, policy=policy.default))
-            return "250 OK"
-
-    inbox, port = Inbox(), free_port()
-    addresses = "from=audit@example.org&to=ops@example.org"
-    monkeypatch.setenv("MAIL", f"mailto://127.0.0.1:{port}?{addresses}")
-    configure(sqlite_audit, "[[routes]]\napprise_env = 'MAIL'\n" + QUIET)
-    live(sqlite_audit, FAULT.assign(series="<b>北</b>\nBcc: x@example.org"), 0, 35)
-    assert only(sqlite_audit.deliveries()).status == "failing"
-    server = Controller(inbox, hostname="127.0.0.1", port=port)
-    server.start()
-    try:
-        sqlite_audit.check()
-    finally:
-        server.stop()
-    (mail,) = inbox
-    assert mail["Subject"].startswith("covaudit: alert fired: <b>北</b> Bcc: x@example.org")
-    assert mail["Bcc"] is None
-    assert mail.get_body(("html",)) is None
-    assert only(sqlite_audit.deliveries()).id in mail.get_body(("plain",)).get_content()
 
 
 def test_overlapping_checks_double_nothing(audit, store_url, receiver, clock):

@@ -84,7 +84,48 @@ def test_a_heatwave_on_many_tracks_is_one_message(sqlite_audit, receiver):
     live(sqlite_audit, fleet_of(200, (14, HEALTHY), (6, 20)), 0, 20)
     (body,) = receiver.taken()
     assert body["data"]["count"] == len(body["data"]["alerts"]) == 201  # and their pool
-    assert only(sqlite_audit.deliveries()).title == "covaudit: 201 alerts fired"
+    assert only(sqlite_audit.deliveries()).title.startswith(
+        "covaudit: 201 alerts fired: All series"
+    )
+
+
+def test_an_incident_pages_once_however_its_tracks_join_and_leave(sqlite_audit, receiver):
+    late = receiver.route("/late", "match = { series = 'late' }")
+    settings = "[policy]\nremind = '90d'\n[corrections]\npropose_on = []"
+    configure(sqlite_audit, receiver.route() + settings)
+    log = pd.concat(
+        [
+            fleet_of(4, (30, HEALTHY), (5, BROKEN), (45, 1)),
+            log_of((32, HEALTHY), (5, 8), (43, 2), series="site 4"),
+            log_of((33, HEALTHY), (5, BROKEN), (42, 1), series="late"),
+        ]
+    )
+    live(sqlite_audit, log, 0, 33)
+    assert [body["data"]["pool"] for body in receiver.taken()] == ["model"]
+    configure(sqlite_audit, receiver.route() + late + settings)
+    live(sqlite_audit, log, 33, 38)
+    opened = sqlite_audit.alerts()
+    assert (len(opened), opened["incident"].nunique()) == (7, 1)
+    # The one that joined is news only for the route that had heard of no other.
+    assert [(b["type"], b["data"]["count"]) for b in receiver.taken("/late")] == [
+        ("alert.fired", 1)
+    ]
+    fired = [body["data"] for body in receiver.taken() if body["type"] == "alert.fired"]
+    assert [(data["series"], data["count"]) for data in fired] == [("late", 1)]
+    configure(sqlite_audit, receiver.route() + settings)
+    for day in range(38, 78, 5):
+        live(sqlite_audit, log, day, day + 5)
+    ends = [body["data"]["count"] for body in receiver.taken() if body["type"] != "alert.escalated"]
+    assert ends == [7]
+
+
+def test_a_data_alert_links_to_itself(sqlite_audit, receiver):
+    configure(sqlite_audit, receiver.route())
+    live(sqlite_audit, pd.concat([FAULT, FAULT.assign(model="other")]), 0, 5)
+    check_on(sqlite_audit, 10)
+    assert [body["data"]["url"].rpartition("/")[2] for body in receiver.taken()] == [
+        "alerts?alert=1"
+    ]
 
 
 def test_routes_choose_by_label_state_and_type(sqlite_audit, receiver):

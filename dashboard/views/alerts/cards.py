@@ -12,10 +12,10 @@ from covaudit.text.states import some_of
 
 from ... import forms, links, session, widgets, words
 from ...words import badge, tag
+from . import silences
 
 _MOST_CARDS = 15
 _MOST_BENEATH = 10
-_SILENCE_LENGTHS = {"4 hours": "4h", "1 day": "1d", "1 week": "7d", "30 days": "30d"}
 _CORRECTABLE_CAUSES = ("bias", "width")
 
 
@@ -32,6 +32,8 @@ def render(alerts: pd.DataFrame) -> None:
     for alert, incident in zip(leaders, shown, strict=True):
         with st.container(border=True):
             describe(alert, steps[steps["alert"] == alert["id"]])
+            if alert["status"] == "silenced":
+                silences.say_why(alert, session.audit().silences())
             if len(incident) > 1:
                 _followers(incident[1:])
             _buttons(alert, incident)
@@ -89,7 +91,7 @@ def _buttons(alert: dict[Any, Any], incident: pd.DataFrame) -> None:
             label = f"Acknowledge these {len(unseen):,}" if len(unseen) > 1 else "Acknowledge"
             _acknowledge(label, unseen, alert_id)
         if alert["status"] != "silenced":
-            _silence(alert_id)
+            silences.on_card(alert, leads=len(incident) > 1)
         _resolve(alert_id)
         correctable = pd.isna(alert["cause"]) or alert["cause"] in _CORRECTABLE_CAUSES
         if track and alert["kind"] == "coverage" and correctable:
@@ -104,18 +106,6 @@ def _acknowledge(label: str, alert_ids: list[int], key: object) -> None:
     with forms.form(f"ack.{key}", forms.Subject("alert", id=alert_ids), opens=label) as form:
         form.box("note", st.text_input, "Note")
         form.button("Stop the reminders", act)
-
-
-def _silence(alert_id: int) -> None:
-    def act(audit: Audit, length: str, reason: str) -> str:
-        audit.silence(alert_id, reason=reason, lasts=_SILENCE_LENGTHS[length])
-        return f"Alert {alert_id} is silenced for {length}."
-
-    subjects = forms.Subject("alert", id=alert_id), forms.Subject("silence")
-    with forms.form(f"silence.{alert_id}", *subjects, opens="Silence") as form:
-        form.box("length", st.selectbox, "For", _SILENCE_LENGTHS, index=1)
-        form.box("reason", st.text_input, "Reason")
-        form.button("Mute this alert", act)
 
 
 def _resolve(alert_id: int) -> None:

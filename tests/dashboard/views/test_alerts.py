@@ -1,3 +1,5 @@
+import re
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
@@ -34,16 +36,34 @@ def test_acknowledge_silence_and_resolve(open_page, alerting):
     assert "No alert needs attention; 1 acknowledged" in text_of(app)
     assert ": <i>on it</i>" in text_of(app)
 
-    labelled(app.button, "Mute this alert").click().run()
+    labelled(app.button, "Mute it").click().run()
     assert "needs a reason" in text_of(app)
     app.text_input("silence.1.0.reason").set_value("retraining")
-    labelled(app.button, "Mute this alert").click().run()
+    labelled(app.button, "Mute it").click().run()
     assert "1 silenced" in text_of(app)
+    assert "Silenced until" in text_of(app)
     labelled(
         open_page(alerting.store.path, "alerts", tab="Silences").button, "End it"
     ).click().run()
     assert "silenced" not in text_of(open_page(alerting.store.path, "alerts"))
     assert "No alert is open" in press(app, "Close it now")
+
+
+def test_a_silence_has_a_scope_and_a_free_end(open_page, alerting):
+    app, end = open_page(alerting.store.path, "alerts", tab="Silences"), date.today() + timedelta(9)
+    assert "Say what to mute" in press(app, "Mute what matches")
+    labelled(app.multiselect, "Series").select(NAME)
+    labelled(app.text_input, "For how long, or until when").set_value(f"{end} 17:30")
+    labelled(app.text_input, "Reason").set_value("meter swap")
+    shown = press(app, "Mute what matches")
+    assert f"{NAME} · silence 1" in shown
+    assert "mutes 1 open alert" in shown
+    assert f"until {end} 17:30 UTC by {alerting.actor.name}: meter swap" in shown
+
+
+def test_a_messages_link_shows_its_alert_after_it_has_resolved(open_page, alerting):
+    alerting.resolve(1)
+    assert NAME in text_of(open_page(alerting.store.path, "alerts", alert="1"))
 
 
 def test_every_note_stays_under_its_authors_name(open_page, alerting):
@@ -96,12 +116,14 @@ def receiver(alerting, monkeypatch):
 
 
 def test_a_waiting_notification_is_sent_again(open_page, alerting, receiver):
+    assert "1 notification not delivered" in text_of(open_page(alerting.store.path, "planner"))
     app = open_page(alerting.store.path, "alerts", tab="Delivery")
     labelled(app.button, "Send the waiting ones now").click().run()
     assert "1 notification could still not be sent" in text_of(app)
     receiver.status = 200
     labelled(app.button, "Send the waiting ones now").click().run()
     assert "Every notification is delivered" in text_of(app)
+    assert not re.search("not (be )?delivered|had problems", text_of(app))
     assert [request.status for request in receiver.requests] == [503, 503, 200]
 
 
@@ -109,7 +131,7 @@ def test_only_an_operator_discards_a_notification(open_page, alerting, receiver,
     def discard():
         app = open_page(alerting.store.path, "alerts", tab="Delivery")
         app.multiselect[0].select(only(alerting.deliveries(failed=True)).id)
-        return text_of(labelled(app.button, "Discard them").click().run())
+        return press(app, "Discard them", "Confirm")
 
     with monkeypatch.context() as viewer:
         viewer.setattr(Actor, "local", staticmethod(lambda: Actor("regulator", Role.VIEWER)))

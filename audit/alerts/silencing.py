@@ -1,0 +1,74 @@
+"""What the silences in force mute, and silences as every interface shows them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+import sqlalchemy as sa
+
+from ..labels import Where, matches, natural
+from ..store.alerts import COVERAGE, Silence, alerts, silences_in_force
+from ..store.monitors import IS_POOL, states
+from ..text.states import iso_time, some_of
+from .listing import silence_of, typed_table
+
+
+class SilenceRow(NamedTuple):
+    id: int
+    matcher: str
+    starts_at: str
+    ends_at: str
+    in_force: bool
+    author: str
+    reason: str
+    series: str | None  # the first of those that it covers
+
+
+def muting(connection: sa.Connection, now: int) -> list[Silence]:
+    """The silences in force, and copies of them for the pools that only what they mute drags down.
+
+    That is the few tracks that carry a pool's alert, or the narrower pool that leads its incident.
+    """
+    if not (silences := silences_in_force(connection, now)):
+        return []
+    pools = {alert.id: alert for alert in alerts.read(connection, alerts.c.pool.is_not(None))}
+    carriers = {key: alert.diagnosis.get("carried_by", []) for key, alert in pools.items()}
+    labels = {
+        state.track_id: state.labels | {"kind": COVERAGE, "id": str(state.alert_id)}
+        for state in states.read(connection, states.c.track_id.in_(set().union(*carriers.values())))
+    }
+    copies = []
+    for key, alert in pools.items():
+        tracks = [labels.get(track, {}) for track in carriers[key]]
+        leader = pools.get(alert.incident or key, alert)
+        if silence := silence_of(tracks, silences) or silence_of(leader.label_sets, silences):
+            copies.append(replace(silence, matcher={"id": [str(key)]}))
+    return silences + copies
+
+
+def silence_table(connection: sa.Connection, silences: Sequence[Silence], now: int) -> pd.DataFrame:
+    return typed_table(
+        SilenceRow,
+        silences,
+        matcher=[str(Where(silence.matcher)) for silence in silences],
+        starts_at=[iso_time(silence.starts_at) for silence in silences],
+        ends_at=[iso_time(silence.ends_at) for silence in silences],
+        in_force=[silence.ends_at > now for silence in silences],
+        series=[some_of(names) if names else None for names in _series(connection, silences)],
+    )
+
+
+def _series(connection: sa.Connection, silences: Sequence[Silence]) -> list[list[str]]:
+    """For each silence, the series of the alerts that it names, or else of the tracks."""
+    if not silences:
+        return []
+    of_alerts = [labels for alert in alerts.read(connection) for labels in alert.label_sets]
+    of_tracks = [state.labels for state in states.read(connection, ~IS_POOL)]
+    covered = []
+    for silence in silences:
+        wanted = {key: values for key, values in silence.matcher.items() if key != "kind"}
+        candidates = of_alerts if wanted.keys() & {"id", "incident"} else of_tracks
+        names = {ls["series"] for ls in candidates if "series" in ls and matches(wanted, ls)}
+        covered.append(sorted(names or wanted.get("series", ()), key=natural))
+    return covered

@@ -1,0 +1,82 @@
+"""What a waiting message leaves out: silenced notices, and those that a later one outdates."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from ..alerts.listing import silence_of
+from ..alerts.silencing import muting
+from ..settings.notice_types import notice_type
+from ..store import outbox
+from ..store.alerts import Silence
+from ..store.corrections import PROPOSED, corrections
+from ..store.outbox import GIVEN_UP, SILENCED, Message, Notice, messages
+from .compose import with_notices
+
+_Key = tuple[str, object]
+
+
+def hold_silenced(connection: sa.Connection, now: int) -> None:
+    """Set aside what is silenced now, however long it has waited, and free what is no longer."""
+    silences = muting(connection, now)
+    waiting = [
+        message
+        for message in outbox.undelivered(connection)
+        if message.set_aside == SILENCED or (silences and message.set_aside != GIVEN_UP)
+    ]
+    if not waiting:
+        return
+    is_waiting = corrections.c.status == PROPOSED
+    proposals = set(connection.scalars(sa.select(corrections.c.id).where(is_waiting)))
+    # What began and ended unheard is not told afterwards.
+    ends = {
+        (message.route, key)
+        for message in waiting
+        if not message.taken_by
+        for key in _outdated(_held(message.content, silences))
+    }
+    for message in waiting:
+        content = message.content
+        if message.set_aside and message.type == "correction.proposed":
+            content = [notice for notice in content if notice.data["id"] in proposals]
+        free = [notice for notice in content if not _is_muted(notice, silences)]
+        held = [n for n in _held(content, silences) if (message.route, _key(n)) not in ends]
+        parts = [
+            replace(with_notices(message, part), set_aside=aside)
+            for part, aside in ((free, None), (held, SILENCED))
+            if part
+        ]
+        if parts != [message]:
+            substitute(connection, message, parts)
+
+
+def without_outdated(message: Message, delivered: Message) -> list[Message]:
+    """What is left of a message that a later one has overtaken: itself, a part, or nothing."""
+    outdated = _outdated(delivered.content)
+    left = [notice for notice in message.content if _key(notice) not in outdated]
+    return [with_notices(message, left)] if left else []
+
+
+def substitute(connection: sa.Connection, message: Message, parts: Sequence[Message]) -> None:
+    messages.delete(connection, [message.id])
+    messages.save(connection, parts)
+
+
+def _is_muted(notice: Notice, silences: Sequence[Silence]) -> bool:
+    """A proposal is also muted with the alert that it answers."""
+    alert = {"id": str(number)} if (number := notice.data.get("alert_id")) else {}
+    label_sets = [labels | alert for labels in notice.labels]
+    return not notice_type(notice.type).for_services and bool(silence_of(label_sets, silences))
+
+
+def _held(notices: Iterable[Notice], silences: Sequence[Silence]) -> list[Notice]:
+    return [n for n in notices if notice_type(n.type).silenced == "held" and _is_muted(n, silences)]
+
+
+def _key(notice: Notice) -> _Key:
+    return notice.type, notice.data.get("id")
+
+
+def _outdated(notices: Iterable[Notice]) -> set[_Key]:
+    return {(kind, n.data["id"]) for n in notices for kind in notice_type(n.type).outdates}
