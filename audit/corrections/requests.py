@@ -15,6 +15,7 @@ from ..monitoring.monitors import track_key, track_labels
 from ..settings.corrections import CorrectionRules, Corrections
 from ..store.catalog import SET, Catalog, Track
 from ..store.monitors import states
+from ..text.states import some_of
 from ..times import parse_duration
 from .backtest import Trial
 from .log_reader import read_logs, stretches_of
@@ -54,6 +55,13 @@ class ReplayRequest:
                     raise InputError(
                         f"{key} came with the actuals of {log.series.name}, so "
                         "it is not known when a forecast is issued. Log it with the forecasts."
+                    )
+            if recipe.only and not recipe.pooled:
+                key = log.key(recipe.slice_key or "")
+                for value in set(recipe.only) - set(key.names):
+                    raise InputError(
+                        f"{log.series.name} has no {recipe.slice_key} {value!r}. "
+                        f"Choose from {some_of(key.names)}."
                     )
             trial = Trial(log, recipe, until)
             yield trial.confined() if self.confine else trial

@@ -1,6 +1,7 @@
 """The rows of `recalibrate`'s table. A proposal stores its row as its evidence."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
@@ -37,10 +38,13 @@ class Summaries:
         if judged:
             self._rows[key] = _row(trial), trial.wording
 
-    def add_pool(self, pool: "PooledTrial") -> None:
+    def add_pool(
+        self, pool: "PooledTrial", members: Iterable[tuple["Trial", Bools | bool]] | None = None
+    ) -> None:
+        """`members` are its trials as they would be served, each with its selected rows."""
         key, wording = (pool.example.track.id, pool.recipe), copy(pool.trials[0].wording)
-        for trial in pool.trials:
-            self._count(key, trial, True, True)
+        for trial, selected in members or ((trial, True) for trial in pool.trials):
+            self._count(key, trial, selected, True)
         if any(log.series.unit != wording.unit for log in pool.logs):
             wording.unit = None
         self._rows[key] = _row(pool) | {"series": None, "unit": wording.unit}, wording
