@@ -25,7 +25,9 @@ def quantile_chart(table: pd.DataFrame) -> Chart:
     models = shown["model"].unique().tolist()
     labels = [level_words(quantile) for quantile in sorted(promised.unique())]
     names = alt.Axis(labelAngle=0, labelOverlap="greedy", labelSeparation=6)
-    base = alt.Chart(shown).encode(alt.X("label:O", title="Quantile", sort=labels, axis=names))
+    apart = alt.Scale(type="band", paddingInner=0.55, paddingOuter=0.2)  # groups the models
+    x = alt.X("label:O", title="Quantile", sort=labels, axis=names, scale=apart)
+    base = alt.Chart(shown).encode(x)
     if len(models) > 1:
         colours = alt.Scale(domain=models, range=list(CATEGORIES))
         base = base.encode(

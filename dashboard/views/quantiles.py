@@ -12,7 +12,7 @@ def render(table: pd.DataFrame, name: str) -> None:
     """`table` is `quantiles` by model, and `name` that of its download."""
     if table.empty:
         return
-    detail = f"{_finding(table)} Triangles are off beyond chance, which the upright lines show."
+    detail = f"{_finding(table)} A triangle is off beyond chance. Upright lines are intervals."
     widgets.section_with_download("Each logged quantile", detail, table, name)
     widgets.chart(quantile_chart(table), alt="The share of actuals under each logged quantile")
 

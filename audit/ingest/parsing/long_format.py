@@ -31,7 +31,7 @@ _KEY = (
     *("target_time", "target_time_offset", "issued_at", "issued_at_offset"),
 )
 _OWNER = ["series", "model"]
-_PARTITIONS = 32
+_PARTITIONS = 16
 _OTHER_VALUE = "an earlier row has this sample of the forecast, with another value"
 
 
