@@ -8,7 +8,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Bools
+from ..array_types import Bools, Ints
 from ..errors import InputError
 from ..stats import outcomes
 from ..stats.scores import quantile_losses
@@ -37,26 +37,19 @@ def compare(
     common: bool,
 ) -> pd.DataFrame:
     """A forecast's WIS is the mean, over all its quantiles, of twice the pinball loss."""
-    if "level" in by or "width_bin" in {*by, *selection.row_keys}:
-        raise InputError("WIS spans all levels and widths. For those, use `coverage --by`.")
-    check_keys(catalog, by, "--by")
-    candidates = [track for track in catalog.tracks.values() if track.live and track.kind != SET]
-    tracks = selection.tracks(catalog, candidates)
+    tracks = tracks_with_quantiles(catalog, by, selection)
     encoder, units = KeyEncoder(catalog, by), dict[str | None, int]()
     keys = ["all", *encoder.columns]  # so that there is a key even if `by` is empty
 
     def totals_of(rows: pd.DataFrame) -> pd.DataFrame:
         forecasts = encoder.encode(_forecast_scores(catalog, rows))
-        unit_code = catalog.per_track(
-            forecasts["track"], lambda t: units.setdefault(catalog.owner(t).unit, len(units))
-        )
+        unit_code = unit_codes(catalog, forecasts, units)
         return frames.sum_by(
             forecasts.assign(all=0, unit_code=unit_code), [*keys, "unit_code"], _TOTALS
         )
 
     batches = compared_rows(connection, catalog, tracks, by, selection, viewpoint, common=common)
-    no_rows = frames.empty(*CELL_KEY, "target_time", "issued_at", "lower", "upper", "actual")
-    totals = frames.concat([*map(totals_of, batches)] or [totals_of(no_rows)])
+    totals = frames.concat([*map(totals_of, batches)] or [totals_of(no_rows())])
     table = frames.sum_by(totals, keys, _TOTALS)
     measured = table["n"] - table["unbounded"]
     if common:  # a mean over the finite bands alone would be on other targets than its rivals'
@@ -80,6 +73,28 @@ def reliability(
     tracks = selection.tracks(catalog)
     batches = compared_rows(connection, catalog, tracks, by, selection, viewpoint, common=True)
     return coverage_table(catalog, batches, by, selection)
+
+
+def tracks_with_quantiles(catalog: Catalog, by: Sequence[str], selection: Selection) -> list[Track]:
+    """The selected bands and lone quantiles, for figures that span a forecast's levels."""
+    if "level" in by or "width_bin" in {*by, *selection.row_keys}:
+        raise InputError(
+            "WIS and quantiles span all levels and widths. For those, use `coverage --by`."
+        )
+    check_keys(catalog, by, "--by")
+    candidates = [track for track in catalog.tracks.values() if track.live and track.kind != SET]
+    return selection.tracks(catalog, candidates)
+
+
+def unit_codes(catalog: Catalog, rows: pd.DataFrame, codes: dict[str | None, int]) -> Ints:
+    """A number for each row's unit. `codes` keeps them alike from batch to batch."""
+    return catalog.per_track(
+        rows["track"], lambda track: codes.setdefault(catalog.owner(track).unit, len(codes))
+    )
+
+
+def no_rows() -> pd.DataFrame:
+    return frames.empty(*CELL_KEY, "target_time", "issued_at", "lower", "upper", "actual")
 
 
 def compared_rows(

@@ -4,6 +4,7 @@ A quantile τ is right if P(y < q) ≤ τ ≤ P(y ≤ q). The two shares differ 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +12,13 @@ import sqlalchemy as sa
 
 from .. import frames
 from ..array_types import Floats
-from ..errors import InputError
 from ..stats import outcomes
 from ..stats.design_effect import wilson
 from ..stats.scores import pinball
-from ..store.catalog import QUANTILE, SET, Catalog, Track
-from ..store.rollups import CELL_KEY
+from ..store.catalog import QUANTILE, Catalog, Track
 from . import aggregate, scoring
-from .comparison import compared_rows
-from .keys import DATE_KEYS, KeyEncoder, check_keys, code_column
+from .comparison import compared_rows, no_rows, tracks_with_quantiles, unit_codes
+from .keys import DATE_KEYS, KeyEncoder, code_column
 from .scoring import Viewpoint
 from .selection import Selection
 
@@ -39,11 +38,7 @@ def quantiles(
     common: bool,
 ) -> pd.DataFrame:
     """One row for each combination of keys and each quantile that has a scored forecast."""
-    if "level" in by or "width_bin" in {*by, *selection.row_keys}:
-        raise InputError("Quantiles span all levels and widths. For those, use `coverage --by`.")
-    check_keys(catalog, by, "--by")
-    candidates = [track for track in catalog.tracks.values() if track.live and track.kind != SET]
-    tracks = selection.tracks(catalog, candidates)
+    tracks = tracks_with_quantiles(catalog, by, selection)
     encoder, units = KeyEncoder(catalog, by), dict[str | None, int]()
     keys = [*encoder.columns, "quantile"]
     # One day or month says too little about runs of misses, so it borrows from all of them.
@@ -54,9 +49,7 @@ def quantiles(
         rows = encoder.encode(frames.keep(rows, outcomes.is_scored(rows["outcome"])))
         if viewpoint.raw:
             rows = rows.drop(columns=["served_lower", "served_upper"], errors="ignore")
-        unit_code = catalog.per_track(
-            rows["track"], lambda t: units.setdefault(catalog.owner(t).unit, len(units))
-        )
+        unit_code = unit_codes(catalog, rows, units)
         bounds = _bounds(catalog, rows.assign(unit_code=unit_code), encoder.columns)
         daily = frames.sum_by(bounds, [*undated, "day"], ["n", *_SHARES])
         totals = frames.sum_by(bounds, [*keys, "unit_code"], _TOTALS)
@@ -65,8 +58,7 @@ def quantiles(
     batches = compared_rows(
         connection, catalog, tracks, by, selection, viewpoint, common=common, whole_series=by_series
     )
-    no_rows = frames.empty(*CELL_KEY, "target_time", "issued_at", "lower", "upper", "actual")
-    parts = [*map(reduced, batches)] or [reduced(no_rows)]
+    parts = [*map(reduced, batches)] or [reduced(no_rows())]
     totals, effects = map(frames.concat, zip(*parts, strict=True))
     if not by_series:
         daily = frames.sum_by(effects, [*undated, "day"], ["n", *_SHARES])
@@ -75,7 +67,7 @@ def quantiles(
     low, high = _intervals(table, encoder.columns)
     quantile = table["quantile"] / _SCALE
     measured = table["finite"] * aggregate.has_one_unit(totals, keys)
-    figures = {
+    figures: dict[str, Any] = {
         "quantile": quantile,
         "n": table["n"],
         **{name: aggregate.share(table[name], table["n"]) for name in _SHARES},
@@ -121,7 +113,7 @@ def _share_quantiles(tracks: Sequence[Track]) -> bool:
 
 def _design_effects(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """Of each of the two shares, as `under_effect`, `under_freedom` and so on."""
-    effects = {}
+    effects: dict[str, Any] = {}
     for name in _SHARES:
         table = aggregate.design_effects(daily.assign(rows=daily["n"], misses=daily[name]), by)
         effects |= {f"{name}_{figure}": table[figure] for figure in ("effect", "freedom")}

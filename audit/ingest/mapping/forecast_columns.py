@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from typing import Any
 
 from ...errors import InputError, Option, OptionError
 from ...levels import parse_level
@@ -199,7 +200,8 @@ def _apply_declarations(roles: RoleFinder, bands: list[BandColumns]) -> list[Ban
         if role != "point" and len(names := {getattr(band, role) for band in bands}) > 1:
             cause = f"has bands of {len(names)} {role}s, which one declared {role} would merge."
             raise OptionError(cause, one_band, *MAP_BOUNDS)
-        bands = [replace(band, **{role: None}) for band in bands]
+        cleared: dict[str, Any] = {role: None}
+        bands = [replace(band, **cleared) for band in bands]
     if not any(roles.has(role) and role in roles.declared for role in LEVEL_ROLES):
         return bands
     audited = [band for band in bands if not band.is_quantile]

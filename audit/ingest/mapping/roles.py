@@ -166,14 +166,14 @@ class RoleFinder:
 
     def _refuse_unread_forecasts(self, actuals: bool) -> None:
         free = self.free()
-        otherwise = ("{} {} to load its actuals alone", *NO_BOUNDS)
+        otherwise, others = "{} {} to load its actuals alone", list(NO_BOUNDS)
         if not actuals:
-            otherwise = ("{} for actuals", Option("map", "actual"))
+            otherwise, others = "{} for actuals", [Option("map", "actual")]
         if run := list(numbered_run(free).values()):
             raise OptionError(
                 f"has the columns {run[0]} to {run[-1]}, which may be the members of an ensemble.",
-                f"If they are, add {{}}; else add {otherwise[0]}.",
-                *(members_option(run), *otherwise[1:]),
+                f"If they are, add {{}}; else add {otherwise}.",
+                *(members_option(run), *others),
             )
         if actuals and (suspects := like_bounds(free)):
             raise unclear_bounds(suspects, "which may be bounds")
@@ -188,8 +188,8 @@ class RoleFinder:
             cure, options = "{} for normal forecasts", [Option("set", "distribution", "normal")]
         raise self.refusal(
             problem if actuals else "has no columns known as bounds or actuals",
-            f"{cure}, or {otherwise[0]}",
-            *(*options, *otherwise[1:]),
+            f"{cure}, or {otherwise}",
+            *(*options, *others),
         )
 
 

@@ -6,6 +6,7 @@ The quantiles q and 1 − q make an interval, and samples make the bands of an e
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -92,7 +93,9 @@ class _LongForm:
     def assemble(self, rows: pd.DataFrame, no_actuals: pd.DataFrame) -> Chunk:
         blanks = {name: np.full(len(rows), np.nan) for name in sorted(self._columns)}
         fields = blanks | _fields(rows)
-        forecast = group_numbers([fields[name] for name in _KEY if name in fields]).to_numpy()
+        forecast = group_numbers([fields[name] for name in _KEY if name in fields]).to_numpy(
+            np.int64
+        )
         holds, line = rows["holds"].to_numpy(), fields["line"]
         first_quantile = _first_where(holds == QUANTILE, forecast)
         # Where a forecast has both, as some hubs ask, its own quantiles count.
@@ -104,7 +107,7 @@ class _LongForm:
         tables = [self._quantiles(fields, forecast, np.flatnonzero(holds == QUANTILE))]
         rejected: list[BadLine] = []
         if len(samples):
-            members = _Members(fields, forecast, rows["sample"].values, samples)
+            members = _Members(fields, forecast, pd.Categorical(rows["sample"]), samples)
             tables += members.bands(self._mapping)
             leader[members.rows] = members.leaders
             rejected = members.rejected(self._mapping.levels[0])
@@ -159,8 +162,8 @@ class _LongForm:
             rows.loc[rows["holds"] == QUANTILE, [*_OWNER, "level"]].drop_duplicates()
             for rows in self.partitions()
         )
-        by_owner = logged.groupby(_OWNER)["level"].agg(frozenset)
-        bounds = {quantiles: one_sided_quantiles(quantiles) for quantiles in set(by_owner)}
+        by_owner: dict[Any, Any] = logged.groupby(_OWNER)["level"].agg(frozenset).to_dict()
+        bounds = {quantiles: one_sided_quantiles(quantiles) for quantiles in set(by_owner.values())}
         for quantiles, one_sided in bounds.items():
             unpaired = (q for q in quantiles - one_sided - {0, 1} if mirror(q) not in quantiles)
             self._reading.notes += map(trackless_note, sorted(unpaired))
@@ -180,7 +183,7 @@ class _Members:
         turn = member.groupby(member, sort=False).cumcount().to_numpy()
         ensemble = group_numbers([forecast, turn]).to_numpy()
         is_whole = np.bincount(ensemble)[ensemble] == np.bincount(forecast, turn == 0)[forecast]
-        first_values = values[_first_where(turn == 0, member.to_numpy())]
+        first_values = values[_first_where(turn == 0, member.to_numpy(np.int64))]
         self._contradicting = rows[~is_whole & (values != first_values)]
         self.rows = rows[is_whole][np.argsort(ensemble[is_whole], kind="stable")]
         self.sizes = np.unique(ensemble[is_whole], return_counts=True)[1]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...array_types import Bools, Floats
+from ...array_types import Bools, Floats, Ints
 from ...times import DAY, HOUR, MINUTE, day_number, month_start, weekday
 from ..readers.batches import Column, matches
 
@@ -69,7 +69,7 @@ def read_decimal_years(texts: Column) -> tuple[Bools, Floats]:
 def _grids(years: Floats, rounding: float) -> Iterator[tuple[Floats, Floats]]:
     """For each of R's usual frequencies: the days that it gives, and how far off each value is."""
 
-    def on_grid(per_year: float | Floats) -> tuple[Floats, Floats]:
+    def on_grid(per_year: int | Ints) -> tuple[Floats, Floats]:
         count = (years % 1 * per_year).round()
         return count, years % 1 - count / per_year
 

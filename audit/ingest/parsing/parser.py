@@ -105,7 +105,7 @@ class Parser:
         is_void = np.asarray(no_actual & ~faults.bad)
         if is_void.any():
             counter.skip(int((~np.isin(keys["line"][is_void], forecasts["line"])).sum()))
-        self._doubts.observe(cells, forecasts, actuals["actual"])
+        self._doubts.observe(cells, forecasts, np.asarray(actuals["actual"]))
         # The few rows that changed in a live table say little about the whole of it.
         if not reading.changes_only:
             counter.refuse_if_mostly_bad(last=last)
