@@ -1,13 +1,18 @@
 """How a webhook's answers, and the environment, decide what is sent next."""
 
+import gzip
 import json
+import sqlite3
 import time
+from contextlib import closing
 from email.utils import formatdate
+from pathlib import Path
 
 import pytest
 from logs import only
 from timelines import configure
 
+from covaudit.actions.audit import Audit
 from covaudit.store import outbox
 
 
@@ -111,3 +116,28 @@ def test_a_faulty_environment_is_named(sqlite_audit, receiver, post, monkeypatch
         assert post("alert.fired", 1) == 1
         assert variable in only(sqlite_audit.deliveries()).error
     assert sqlite_audit.deliver() == 0
+
+
+def test_a_message_that_waited_in_an_older_store_keeps_its_id_and_body(receiver):
+    alerts = [
+        {"id": n, "kind": "coverage", "series": name, "name": name, "summary": "Low.", "url": "/"}
+        for n, name in enumerate(("north", "south"), 1)
+    ]
+    data = alerts[0] | {"count": 2, "alerts": alerts}
+    released = Path(__file__).parents[1] / "released" / "0.2.0" / "covaudit.db.gz"
+    Path("old.db").write_bytes(gzip.decompress(released.read_bytes()))
+    with closing(sqlite3.connect("old.db")) as old, old:
+        old.executescript("DELETE FROM notices; DELETE FROM outbox; DELETE FROM silences")
+        old.execute(
+            "INSERT INTO outbox VALUES ('msg_1', 1, 'pager', 'alert.fired', 0, '', '', ?, 1, 0, 0,"
+            " NULL, NULL)",
+            [json.dumps(data)],
+        )
+    with Audit("old.db") as audit:
+        configure(audit, receiver.route(extra="name = 'pager'"))
+        receiver.status = 503
+        audit.deliver()
+        assert [(one.id, one.json["data"]) for one in receiver.requests] == [("msg_1", data)]
+        receiver.status = 200
+        audit.silence(where={"series": "north"}, lasts="1d", reason="known")
+        assert (audit.deliver(), taken(receiver)) == (0, [2])
