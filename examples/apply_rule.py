@@ -8,6 +8,9 @@ from zoneinfo import ZoneInfo
 def corrected(correction, target_time, lower, upper, point=None, scale=None, groups=None):
     """One band under its own correction. Pass a forecast's levels through `nested` afterwards."""
     rule, local = correction["rule"], target_time.astimezone(zone_of(correction["timezone"]))
+    keys = {None: 0, **(groups or {}), "hour": local.hour, "weekday": local.weekday()}
+    if rule.get("only_by") and str(keys.get(rule["only_by"])) not in rule["only"]:
+        return lower, upper
     if rule["then"] and target_time.timestamp() > rule["until"]:
         rule = rule["then"]
     sides = rule["lower_quantile"] > 0, rule["upper_quantile"] < 1
@@ -16,7 +19,6 @@ def corrected(correction, target_time, lower, upper, point=None, scale=None, gro
     given = {"point": point, "scale": scale, **(groups or {})}
     if lacking := [name for name in correction.get("needs", ()) if given.get(name) is None]:
         raise ValueError(f"This correction needs each forecast's {lacking[0]}.")
-    keys = {None: 0, **(groups or {}), "hour": local.hour, "weekday": local.weekday()}
     shape, key = rule["shapes"][keys[rule["shape_by"]]], keys.get(rule["margin_by"])
     if rule["by_weight"]:
         key = ceil(log2(max(float(key), 2**-20)))
@@ -40,14 +42,24 @@ def corrected(correction, target_time, lower, upper, point=None, scale=None, gro
         return lower, upper
     low, high = (lower, upper) if rule["base"] == "band" else [terms[rule["base"]]] * 2
     low, high = low + shift - below * spread, high + shift + above * spread
+    if (trust := rule.get("trust", 1)) != 1:
+        pairs = (lower, low), (upper, high)
+        low, high = (
+            raw + trust * (x - raw) if trust and isfinite(raw) else raw for raw, x in pairs
+        )
     if low > high:
         low = high = (low + high) / 2
     least = -inf if rule["minimum"] is None else rule["minimum"]
     if rule["keep_sign"] and (lower if sides[0] else upper) >= 0:
         least = max(least, 0)
     most = inf if rule["maximum"] is None else rule["maximum"]
-    low, high = (min(max(round(x, rule["decimals"]), least), most) for x in (low, high))
-    return low if sides[0] else lower, high if sides[1] else upper
+
+    def finished(bound, raw):
+        if bound != raw or rule["decimals"] == 0:
+            bound = round(bound, rule["decimals"])
+        return min(max(bound, least), most)
+
+    return finished(low, lower) if sides[0] else lower, finished(high, upper) if sides[1] else upper
 
 
 def nested(quantiles, raw, bands, *, counts):

@@ -54,14 +54,17 @@ class CorrectionActions(Actions):
     ) -> pd.DataFrame:
         """Propose a method for each chosen track, with the options of `recalibrate`.
 
-        Of more than 20 tracks, only those whose replay earns it get a proposal.
+        Short series that earn it share one, unless a method is named. Of more than 20 tracks, only
+        those whose replay earns it get a proposal.
         """
         from ..corrections.drafts import proposal_drafts
 
         self._require(Role.OPERATOR, "propose a correction")
         selection, settings = Selection.parse(where), self.settings.corrections
         with self._reading() as (connection, catalog):
-            drafts = proposal_drafts(connection, catalog, settings, selection, method, options)
+            drafts = proposal_drafts(
+                connection, catalog, settings, selection, method, options, now=self.now()
+            )
         return self._advance_lifecycle(
             lambda lifecycle: [lifecycle.propose(d, origin="person", note=note) for d in drafts]
         )
@@ -130,7 +133,7 @@ class CorrectionActions(Actions):
             )
 
     def correction_options(self, correction: int) -> dict[str, Any]:
-        """The keywords with which `recalibrate` replays exactly this correction."""
+        """The keywords of `recalibrate` that this correction was proposed with."""
         with self.store.read() as connection:
             return listing.replay_options(listing.get_correction(connection, correction))
 
@@ -208,5 +211,5 @@ class CorrectionActions(Actions):
         with self._changing() as (connection, catalog):
             changed = step(Lifecycle(connection, catalog, settings, self.actor, now))
             table = listing.correction_table(connection, catalog, changed, now)
-        deliver(self.store, self.settings.routes, self.now())
+        deliver(self.store, self.settings, self.now())
         return table

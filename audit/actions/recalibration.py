@@ -1,6 +1,7 @@
 """Replaying corrections on the log. Nothing here changes the store."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +18,10 @@ from .row_files import row_file
 if TYPE_CHECKING:
     from ..conformal.methods.base import Method
     from ..conformal.recipe import Recipe
+    from ..corrections.advice import Advice
     from ..corrections.backtest import Trial
-    from ..corrections.study import ReplayOverview, ReplayStudy
+    from ..corrections.pools import PooledTrial
+    from ..corrections.study import ReplayStudy
 
 
 class RecalibrationActions(Actions):
@@ -38,7 +41,10 @@ class RecalibrationActions(Actions):
         The replay always learns from all the rows; days and row conditions narrow the
         figures. `rows` names a CSV for every forecast. `options` are the command's: `by`, `gamma`,
         `lead`, `aci`, `uncapped`, `window`, `half_life`, `weight`, `minimum`, `maximum` and so on.
+
+        A row without a `series` is a pool's: with `pooled`, or where a pool earns the default.
         """
+        from ..corrections.pool_requests import requested_pools
         from ..corrections.recalibrate import recalibrate
         from ..corrections.requests import replay_requests
 
@@ -46,9 +52,15 @@ class RecalibrationActions(Actions):
         with self._reading() as (connection, catalog):
             tracks = selection.tracks(catalog)
             requests = replay_requests(connection, catalog, settings, tracks, method, options)
+            pools = requested_pools(
+                connection, catalog, settings, tracks, method, options, until=selection.last
+            )
+            alone = {} if options.get("pooled") else requests
             with row_file(rows, spare=[self.store.path]) if rows else nullcontext() as file:
                 write_rows = file.write if file else None
-                return recalibrate(connection, catalog, selection, requests, write_rows)
+                return recalibrate(
+                    connection, catalog, selection, alone, [p for _, p in pools], write_rows
+                )
 
     def trials(
         self,
@@ -78,24 +90,90 @@ class RecalibrationActions(Actions):
             request = requests[tracks[0].id]
             return track_trials(connection, catalog, request, selection.last, newest=newest)
 
-    def replay_overview(self, *, where: Conditions, until: Day = None) -> "ReplayOverview":
-        """A quick suggestion for one track: plain ACI, or for sets their default method."""
+    def replay_overview(
+        self, *, where: Conditions, until: Day = None, correction: int | None = None
+    ) -> "Advice":
+        """A quick suggestion for one track: a `correction` of it, or else for sets their default
+        method, and for bands plain ACI, its tails steered apart if the misses are on one side."""
+        from ..corrections.advice import Advice, failing_side, of_pool
         from ..corrections.study import overview_of
 
         with self._reading() as (_, catalog):
             sets = any(track.kind == SET for track in Selection.parse(where).tracks(catalog))
-        (trial,) = self.trials(None if sets else PLAIN_ACI, where=where, until=until, newest=True)
-        return overview_of(trial)
+        trial, pool = self._replay(
+            where, until, correction, {"method": None if sets else PLAIN_ACI}
+        )
+        with self.store.read() as connection:
+            side, bias = failing_side(connection, trial)
+        if side and correction is None:
+            trial = trial.varied(replace(trial.recipe, separate_tails=True))
+        return of_pool(Advice(**vars(overview_of(trial)), side=side, bias=bias), pool)
 
-    def replay_study(self, *, where: Conditions, until: Day = None, **recipe: Any) -> "ReplayStudy":
-        """One method on one track, with its newest rows and scores."""
+    def replay_study(
+        self, *, where: Conditions, until: Day = None, correction: int | None = None, **recipe: Any
+    ) -> "ReplayStudy":
+        """One method or `correction` on one track, with its newest rows and scores.
+
+        Pending rows have the bounds that would be served. A pool's figures are of all its tracks.
+        """
+        from ..corrections.advice import of_pool
         from ..corrections.study import study_of
 
-        return study_of(self.trials(where=where, until=until, newest=True, **recipe)[0])
+        trial, pool = self._replay(where, until, correction, recipe)
+        study = of_pool(study_of(trial), pool)
+        return replace(study, rows=self._as_served(trial, study.rows, correction))
 
-    def replay_rows(self, *, where: Conditions, **recipe: Any) -> pd.DataFrame:
+    def replay_rows(
+        self, *, where: Conditions, correction: int | None = None, **recipe: Any
+    ) -> pd.DataFrame:
         """The rows behind `replay_study`, raw and corrected."""
-        return self.trials(where=where, newest=True, **recipe)[0].frame()
+        trial, _ = self._replay(where, None, correction, recipe)
+        return self._as_served(trial, trial.frame(), correction)
+
+    def _replay(
+        self, where: Conditions, until: Day, correction: int | None, recipe: dict[str, Any]
+    ) -> tuple["Trial", "PooledTrial | None"]:
+        """One track's trial, and the pool's that it is part of."""
+        from ..corrections.listing import get_correction
+        from ..corrections.pool_requests import requested_pools
+        from ..corrections.pools import PooledTrial
+        from ..corrections.recalibrate import stored_trial
+
+        if correction is None and not recipe.get("pooled"):
+            return self.trials(where=where, until=until, newest=True, **recipe)[0], None
+        selection, settings = Selection.parse(where, None, until), self.settings.corrections
+        with self._reading() as (connection, catalog):
+            tracks = selection.tracks(catalog)
+            if correction is not None:
+                stored = get_correction(connection, correction)
+                replays = [stored_trial(connection, catalog, stored, selection.last)]
+            else:
+                options = {name: value for name, value in recipe.items() if name != "method"}
+                asked = settings, tracks, recipe.get("method"), options
+                pools = requested_pools(connection, catalog, *asked, until=selection.last)
+                replays = [pool for _, pool in pools]
+        for replay in replays:
+            if not isinstance(replay, PooledTrial):
+                return replay, None
+            for trial in (trial for trial in replay.trials if trial.log.track in tracks):
+                return trial, replay
+        raise InputError("This track is not in that pool. Its settings differ from the others'.")
+
+    def _as_served(
+        self, trial: "Trial", rows: pd.DataFrame, correction: int | None
+    ) -> pd.DataFrame:
+        from ..corrections.advice import as_served
+
+        with self.store.read() as connection:
+            return as_served(connection, trial, rows, correction, self.now())
+
+    def can_pool(self, track: int) -> bool:
+        """Whether the track of this id is one of enough short ones to share a correction."""
+        from ..corrections.pools import pools_of
+
+        with self._reading() as (_, catalog):
+            pools = pools_of(catalog, catalog.audited_tracks())
+            return any(catalog.tracks[track] in members for members in pools.values())
 
     def compare_methods(self, *, where: Conditions, **options: Any) -> list[dict[str, Any]]:
         """For one track, the rows of `recalibrate("all")`; of a long log, on its newest part."""

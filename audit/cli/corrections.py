@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ..settings.load_options import Interface, LoadOptions
+from .checks import say_failures
 from .loads import load_options
 from .options import AuthorOption, OpenAudit, Text, WhereOption, argument, command, option
 from .output import TRACK, OutputFormat, Table, say, show
@@ -73,6 +74,7 @@ def propose(
     _show(table, output)
     for row in table[~table["recommended"].astype(bool)].itertuples():
         say(f"Correction {row.id} is not recommended. {row.reason}")
+    say_failures(audit)
 
 
 @command(app, author=AuthorOption)
@@ -87,6 +89,7 @@ def approve(
 ) -> None:
     """Put a proposal in force as it is listed, in place of its tracks' earlier correction."""
     _show(audit.approve(correction, revision=revision, note=note, lasts=lasts), output)
+    say_failures(audit)
 
 
 @command(app, author=AuthorOption)
@@ -99,12 +102,14 @@ def decline(
 ) -> None:
     """Turn a proposal down, unless it has been approved meanwhile."""
     _show(audit.decline(correction, revision=revision, note=note), output)
+    say_failures(audit)
 
 
 @command(app, author=AuthorOption)
 def revoke(audit: OpenAudit, output: OutputFormat, correction: Id, note: Note = None) -> None:
     """End an approved correction, or decline a proposal."""
     _show(audit.revoke(correction, note=note), output)
+    say_failures(audit)
 
 
 @command(app)

@@ -4,33 +4,32 @@ Replays run on a snapshot, outside the writer's lock. Each write looks again at 
 two checks at once, or one that is killed and rerun, do the work once.
 """
 
-from dataclasses import replace
-from itertools import accumulate, compress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import accumulate, chain, compress
 
 import sqlalchemy as sa
 
 from ..actors import Actor
-from ..conformal.methods import PLAIN_ACI
-from ..conformal.sets import BY_CLASS
 from ..conformal.stretches import Stretches
 from ..errors import InputError
 from ..monitoring.monitors import track_labels
 from ..settings.corrections import Corrections
 from ..store import corrections as records
 from ..store import events
-from ..store.alerts import alerts
 from ..store.catalog import Catalog, Track
 from ..store.corrections import DECLINED, EXPIRED, PROPOSED, REVOKED, STANDING, Attempt, Correction
 from ..store.engine import Store
 from ..store.monitors import State, states
+from ..store.retirements import retired_tracks
 from ..times import DAY, WEEK
-from .backtest import Trial
-from .drafts import drafts_with_figures, revision_drafts
+from .candidates import earned
+from .drafts import Draft, drafts_with_figures, revision_drafts
 from .lifecycle import Lifecycle
 from .listing import live_tracks
 from .log_reader import read_logs, spans_of, stretches_of
-from .requests import default_lead, default_recipe
-from .track_log import TrackLog
+from .pool_requests import requested_pools
+from .pools import PooledTrial, pools_of
 
 POLICY = Actor("policy")
 RETRY_AFTER = 0.9 * DAY  # a day, but loads and timers are not punctual
@@ -42,26 +41,27 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         standing = records.read(connection, statuses=STANDING)
         if not standing and not troubled:
             return
-        catalog = Catalog.read(connection)
+        catalog, seq = Catalog.read(connection), events.head(connection)[0]
+        retired = retired_tracks(catalog, now)
         lasting = [
             correction
             for correction in standing
-            if correction.status_at(now) != EXPIRED and live_tracks(catalog, correction)
+            if correction.status_at(now) != EXPIRED
+            and any(track.id not in retired for track in live_tracks(catalog, correction))
         ]
         ended = {*map(_term, standing)} - {*map(_term, lasting)}
         revisions = revision_drafts(connection, catalog, lasting)
-        for correction in lasting:
-            draft = revisions.get(correction.id)
-            if not (correction.status == PROPOSED and draft and draft.withdraws(correction)):
-                for track_id in correction.track_ids:
-                    troubled.pop(track_id, None)
-        due = _due(connection, catalog, troubled, settings, now)
-        seq = events.head(connection)[0]
-        trials = (
-            _earned(connection, log, troubled[log.track.id], settings)
-            for log in read_logs(connection, catalog, due)
-        )
-        proposals = drafts_with_figures((t for t in trials if t and t.result.rule), seq)
+        taken = {id_ for c in lasting if not _withdrawn(c, revisions) for id_ in c.track_ids}
+        free = [t for t in catalog.audited_tracks() if t.id not in taken and t.id not in retired]
+        own, shared = _calls(connection, catalog, free, troubled, settings, now)
+        due = _due(connection, catalog, own | shared, now, settings.rows_per_check)
+        pools = list(_earned_pools(connection, catalog, shared, due, settings))
+        pooled = {log.track.id for _, pool in pools for log in pool.logs}
+        alone = {t: parts for t, parts in due.items() if t.id in own and t.id not in pooled}
+        logs = read_logs(connection, catalog, alone)
+        trials = (earned(connection, log, own[log.track.id], settings) for log in logs)
+        drafts = drafts_with_figures(chain(pools, ((None, t) for t in trials if t)), seq)
+        proposals = [draft for draft in drafts if draft.rule]
     if not (ended or revisions or due):
         return
     with store.write() as connection:
@@ -72,14 +72,22 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         for correction_id, draft in revisions.items():
             lifecycle.revise(lifecycle.get(correction_id), draft)
         for draft in proposals:
-            if not lifecycle.standing(draft.track_ids, pooled=bool(draft.pool)):
-                state = troubled[draft.track_ids[0]]
-                proposal = lifecycle.propose(draft, origin=state.state, alert_id=state.alert_id)
-                if all(rules.auto_approve for rules in lifecycle.rules(draft.track_ids)):
-                    lifecycle.approve(proposal)
-        earned = {track_id for draft in proposals for track_id in draft.track_ids}
+            _propose(lifecycle, draft, (shared if draft.pool else own)[draft.track_ids[0]])
+        proposed = {track_id for draft in proposals for track_id in draft.track_ids}
         attempts = [Attempt(t.id, seq, now, catalog.owner(t).last_actual or 0) for t in due]
-        records.attempts.save(connection, [a for a in attempts if a.track_id not in earned])
+        records.attempts.save(connection, [a for a in attempts if a.track_id not in proposed])
+
+
+def _propose(lifecycle: Lifecycle, draft: Draft, state: State) -> None:
+    if not lifecycle.standing(draft.track_ids, pooled=bool(draft.pool)):
+        proposal = lifecycle.propose(draft, origin=state.state, alert_id=state.alert_id)
+        if all(rules.auto_approve for rules in lifecycle.rules(draft.track_ids)):
+            lifecycle.approve(proposal)
+
+
+def _withdrawn(correction: Correction, revisions: Mapping[int, Draft]) -> bool:
+    draft = revisions.get(correction.id)
+    return bool(draft and correction.status == PROPOSED and draft.withdraws(correction))
 
 
 def _term(correction: Correction) -> tuple[int, str, int | None]:
@@ -87,37 +95,80 @@ def _term(correction: Correction) -> tuple[int, str, int | None]:
     return correction.id, correction.status, correction.expires_at
 
 
-def _troubled(connection: sa.Connection, settings: Corrections) -> dict[int, State]:
-    """By track, the states that may call for a proposal, worst first."""
+def _troubled(connection: sa.Connection, settings: Corrections) -> list[State]:
+    """The states of tracks and pooled monitors that may call for a proposal, worst first."""
     wanted = {state for rules in (settings, *settings.overrides) for state in rules.propose_on}
-    troubled = states.read(connection, states.c.state.in_(wanted), states.c.track_id.is_not(None))
-    troubled.sort(key=lambda state: (state.state != "alert", -(state.surprise or 0)))
-    return {state.track_id or 0: state for state in troubled}
+    troubled = states.read(connection, states.c.state.in_(wanted))
+    return sorted(troubled, key=lambda state: (state.state != "alert", -(state.surprise or 0)))
+
+
+def _calls(
+    connection: sa.Connection,
+    catalog: Catalog,
+    free: Sequence[Track],
+    troubled: Sequence[State],
+    settings: Corrections,
+    now: int,
+) -> tuple[dict[int, State], dict[int, State]]:
+    """By track, the state that calls for a correction of its own, and for one of its pool."""
+    if not troubled:
+        return {}, {}
+    refusals = records.read(connection, statuses=[DECLINED, REVOKED])
+    refused = {(id_, bool(c.pool)): c for c in refusals for id_ in c.track_ids}
+
+    def is_wanted(track: Track, state: State) -> bool:
+        labels = track_labels(catalog, track, state.groups)
+        return state.state in settings.rules(labels).propose_on
+
+    own, shared, by_id = {}, {}, {track.id: track for track in free}
+    for state in troubled:
+        if not (track := by_id.get(state.track_id or 0)) or not is_wanted(track, state):
+            continue
+        if not _still_refused(refused.get((track.id, False)), [state], now):
+            own[track.id] = state
+    monitors = [state for state in troubled if state.pool]
+    for members in pools_of(catalog, free).values():
+        first = members[0]
+        causes = [
+            state
+            for state in monitors
+            if state.level == first.level
+            and state.model in (None, first.model)
+            and state.horizon in (None, first.horizon)
+        ] + [own[track.id] for track in members if track.id in own]
+        earlier = {c.id: c for track in members if (c := refused.get((track.id, True)))}
+        if causes and not any(_still_refused(c, causes, now) for c in earlier.values()):
+            shared |= {track.id: causes[0] for track in members if is_wanted(track, causes[0])}
+    return own, shared
+
+
+def _still_refused(refused: Correction | None, causes: Sequence[State], now: int) -> bool:
+    """A person's refusal holds until another alert, or without alerts for a week."""
+    if refused is None:
+        return False
+    alert_ids = {state.alert_id for state in causes} - {None}
+    if refused.alert_id is None or not alert_ids:
+        return now < (refused.closed_at or 0) + WEEK
+    return refused.alert_id in alert_ids
 
 
 def _due(
     connection: sa.Connection,
     catalog: Catalog,
-    troubled: dict[int, State],
-    settings: Corrections,
+    called: Mapping[int, State],
     now: int,
+    most_rows: int,
 ) -> dict[Track, Stretches]:
-    """The tracks to replay now, up to `rows_per_check`, with the stretches that a verdict needs."""
-    if not troubled:
+    """The tracks to replay now, up to `most_rows`, with the stretches that a verdict needs."""
+    if not called:
         return {}
-    attempts = {a.track_id: a for a in records.attempts.read(connection) if a.track_id in troubled}
+    attempts = {a.track_id: a for a in records.attempts.read(connection) if a.track_id in called}
     first_seq = min((attempt.seq for attempt in attempts.values()), default=None)
     changed_at = {} if first_seq is None else records.last_changes(connection, first_seq)
-    revoked = {c.track_id: c for c in records.read(connection, statuses=[DECLINED, REVOKED])}
     due = {}
     # Those never tried come first, so that a backlog cannot starve them.
-    for track_id in sorted(troubled, key=attempts.__contains__):
-        track, state = catalog.tracks[track_id], troubled[track_id]
-        wanted = settings.rules(track_labels(catalog, track, state.groups)).propose_on
-        if state.state not in wanted or not track.live:
-            continue
-        if track_id in revoked and _still_refused(revoked[track_id], state, now):
-            continue
+    for track_id in sorted(called, key=attempts.__contains__):
+        track = catalog.tracks[track_id]
         if attempt := attempts.get(track_id):  # it earned nothing, and waits for a day's new data
             last_actual = catalog.owner(track).last_actual or 0
             passed = max(last_actual - attempt.last_actual, now - attempt.at)
@@ -129,43 +180,18 @@ def _due(
     spans = spans_of(catalog, due)
     sizes = dict(zip(spans.owner.tolist(), spans.sizes(catalog).tolist(), strict=True))
     rows_before = accumulate((sizes[track.id] for track in due), initial=0)
-    return dict(compress(due.items(), (rows < settings.rows_per_check for rows in rows_before)))
+    return dict(compress(due.items(), (rows < most_rows for rows in rows_before)))
 
 
-def _still_refused(revoked: Correction, state: State, now: int) -> bool:
-    """A person's revocation holds until another alert, or without alerts for a week."""
-    if None in (state.alert_id, revoked.alert_id):
-        return now < (revoked.closed_at or 0) + WEEK
-    return state.alert_id == revoked.alert_id
-
-
-def _earned(
-    connection: sa.Connection, log: TrackLog, state: State, settings: Corrections
-) -> Trial | None:
-    """The first recipe whose replay restores coverage, else the first to sharpen a band.
-
-    A failing hour, group or class may need a margin of its own, and plain ACI reacts sooner than
-    the default method.
-    """
-    sets, rules = log.has_sets, settings.rules(track_labels(log.catalog, log.track, state.groups))
-    named = alerts.get(connection, [state.alert_id]) if state.alert_id else []
-    slices = [part for alert in named for part in alert.failing_slices]
-    failing_keys = [part.key for part in slices if part.value is not None]
-    log = replace(log, lead=default_lead(rules))
-    usual = replace(default_recipe(log.track, rules), aci=sets)
-    keys = [k for k in dict.fromkeys(failing_keys) if k != "set_size" and log.key(k).names][:2]
-    if sets and BY_CLASS in failing_keys:
-        keys.append(BY_CLASS)
-    recipes = [*(replace(usual, by=key) for key in keys if not rules.by), usual]
-    if not sets and not rules.method:
-        recipes.append(replace(usual, method=PLAIN_ACI))
-    sharper = None
-    try:
-        for trial in (Trial(log, recipe) for recipe in recipes):
-            if trial.verdict.outcome == "restores":
-                return trial
-            if trial.verdict.recommended and not sets:
-                sharper = sharper or trial
-    except InputError:  # a log too large to replay must not stop the proposals for the rest
-        return None
-    return sharper
+def _earned_pools(
+    connection: sa.Connection,
+    catalog: Catalog,
+    called: Mapping[int, State],
+    due: Mapping[Track, Stretches],
+    settings: Corrections,
+) -> Iterator[tuple[str, PooledTrial]]:
+    """A pool is replayed whole if any of its members is due."""
+    for members in pools_of(catalog, map(catalog.tracks.__getitem__, called)).values():
+        if any(track in due for track in members):
+            with suppress(InputError):  # one that cannot be replayed must not stop the rest
+                yield from requested_pools(connection, catalog, settings, members, None, {})

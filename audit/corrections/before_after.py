@@ -1,7 +1,7 @@
 """The same rows scored before and after a correction, and the table of metrics on both."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..array_types import Array, Bools, Floats
 from ..metrics.aggregate import add_up, form_of, summarise
-from ..metrics.definitions import NEEDED_COLUMNS, SUMS, Row
+from ..metrics.definitions import NEEDED_COLUMNS, ROW_METRICS, SUMS, Format, Row
 from ..metrics.scoring import row_values
 from ..stats import outcomes
 from ..text.export import records
@@ -99,7 +99,23 @@ class BeforeAfter:
 
 def daily_hits(log: TrackLog, sides: Sides, kept: Bools, **means: Floats) -> pd.DataFrame:
     """Per local `day`: active rows `n`, hits `before` and `after`, and the other columns' means."""
-    day, (before, after) = log["day"].astype("datetime64[D]"), sides
-    table = pd.DataFrame({"day": day, "n": 1, "before": before.hit, "after": after.hit, **means})
-    how = dict.fromkeys(("n", *SIDES), "sum") | dict.fromkeys(means, "mean")
-    return table[kept & log.active].groupby("day", as_index=False).agg(how)
+    return by_day([hit_rows(log, sides, kept, **means)])
+
+
+def hit_rows(log: TrackLog, sides: Sides, kept: Bools, **means: Floats) -> dict[str, Array]:
+    columns = {"day": log["day"], "before": sides[0].hit, "after": sides[1].hit, **means}
+    return {name: values[kept & log.active] for name, values in columns.items()}
+
+
+def by_day(tracks: Sequence[Mapping[str, Array]]) -> pd.DataFrame:
+    """`daily_hits` of several tracks' `hit_rows` together."""
+    columns = {name: np.hstack([rows[name] for rows in tracks]) for name in tracks[0]}
+    day = columns.pop("day").astype("datetime64[D]")
+    how = {name: "sum" if name in ("n", *SIDES) else "mean" for name in ("n", *columns)}
+    return pd.DataFrame({"day": day, "n": 1, **columns}).groupby("day", as_index=False).agg(how)
+
+
+def without_sizes(figures: Mapping[str, Any]) -> dict[str, Any]:
+    """For tracks that differ in unit."""
+    sizes = [name for name, metric in ROW_METRICS.items() if metric.format is Format.SIZE]
+    return {**figures, **{f"{name}_{side}": None for name in sizes for side in SIDES}}

@@ -26,6 +26,7 @@ OUTSIDE_PERIODS = 28
 # A proposal is another one if its bounds have moved by this share of their distance from the
 # actuals, which is a tenth of the band's width, or if this share of its sets have changed.
 MOVED_BOUNDS, MOVED_SETS = 0.2, 0.1
+_SUMS = {"lower": "surplus", "upper": "shortfall"}  # of the actuals beyond each bound
 
 
 class _Newest:
@@ -52,7 +53,7 @@ def suggestion(trials: Sequence["Trial"], rule: BandRule, error: float = np.nan)
     """What the rule does to one track, or to a pool. `error` is its margin's standard error."""
     series, pooled = trials[0].log.series, len(trials) > 1
     key = None if rule.by_weight else rule.margin_by
-    key = key or ("hour" if series.calendar.period.sub_daily else rule.shape_by)
+    key = rule.only_by or key or ("hour" if series.calendar.period.sub_daily else rule.shape_by)
     periods = NEWEST_PERIODS if key in (None, *CLOCK_KEYS) else GROUP_PERIODS
     samples = [_Newest(trial, periods) for trial in trials]
     # A pool's series differ in size, so its moves are told in shares of each band's width.
@@ -81,24 +82,24 @@ def suggestion(trials: Sequence["Trial"], rule: BandRule, error: float = np.nan)
     with np.errstate(invalid="ignore"):
         varies = bool((np.ptp(moves, axis=1) > 0.01 * np.abs(moves).max(axis=1)).any())
     outside = _outside(trials, sides, in_widths=len(units) > 1)
-    return band_suggestion(mean(moves), key, slices, outside, wording, varies=varies, error=error)
+    text = band_suggestion(mean(moves), key, slices, outside, wording, varies=varies, error=error)
+    return f"{text} One rule serves all {len(trials):,} tracks." if pooled else text
 
 
 def _outside(trials: Sequence["Trial"], sides: list[str], *, in_widths: bool) -> Outside | None:
     """How far the actuals of the newest periods fell beyond each bound, raw and as replayed."""
-    totals, periods = np.zeros((2, 2)), 0
+    totals, periods = np.zeros((len(sides), 2)), 0
     for trial in trials:
-        log, result = trial.log, trial.result
+        log = trial.log
         rows = in_newest_periods(log["day"], trial.shown & log.scored, OUTSIDE_PERIODS)
-        bounds = np.array([[log["lower"], log["upper"]], [result.lower, result.upper]])[..., rows]  # type: ignore[union-attr]
-        beyond = ((log["actual"][rows] - bounds) * [[-1], [1]]).clip(min=0)
+        beyond = np.array([[s.sums[_SUMS[side]][rows] for s in trial.sides] for side in sides])
         if in_widths:
             width = 2 * log.bands().terms["half_width"][rows]
-            beyond = np.divide(beyond, width, out=np.zeros_like(beyond), where=width > 0)
-        totals += beyond.sum(axis=-1)
+            beyond = np.divide(beyond, width, out=np.zeros(beyond.shape), where=width > 0)
+        totals += np.nansum(beyond, axis=-1)
         periods = max(periods, len(np.unique(log["day"][rows])))
-    by_side = dict(zip(("lower", "upper"), map(tuple, totals.T.tolist()), strict=True))
-    return Outside(periods, {side: by_side[side] for side in sides}, in_widths) if periods else None
+    sums = dict(zip(sides, totals.tolist(), strict=True))
+    return Outside(periods, sums, in_widths) if periods else None
 
 
 def needed_inputs(trials: Sequence["Trial"], rule: BandRule | SetRule | None) -> list[str]:

@@ -1,7 +1,8 @@
 """Replays for the lifecycle. They run on a snapshot, and their drafts are written afterwards."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,16 +15,20 @@ from ..settings.corrections import Corrections
 from ..store import corrections as records
 from ..store import events
 from ..store.catalog import Catalog
-from ..store.corrections import PROPOSED, Correction
+from ..store.corrections import PROPOSED, Correction, Revision
+from ..store.retirements import retired_tracks
 from .backtest import Trial
 from .changes import has_moved, needed_inputs
 from .listing import get_revision, live_tracks
 from .log_reader import data_faults, read_logs, stretches_of
+from .pool_requests import requested_pools, stored_pool
+from .pools import PooledTrial
 from .requests import ALL, replay_requests
 from .summaries import Summaries
 
 # A wider selection is taken for a sweep, in which nobody has looked at each track.
 MOST_UNEARNED = 20
+RETIRED_REFUSAL = "A retired track takes no correction. Reinstate it first."
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,26 @@ class Draft:
     moved: bool = False  # it would serve other bounds than the waiting revision says
 
     @staticmethod
-    def of(trial: Trial, seq: int) -> "Draft":
-        log, rule = trial.log, trial.result.rule
-        words = {"suggestion": trial.suggestion, "reason": trial.suggestion}
-        rule_json, needs = rule.to_json() if rule else None, needed_inputs([trial], rule)
-        return Draft([log.track.id], trial.recipe, log.lead, seq, words, rule_json, needs)
+    def of(
+        replay: Trial | PooledTrial,
+        seq: int,
+        pool: str | None = None,
+        shown: Revision | None = None,
+    ) -> "Draft":
+        """`shown` is the waiting revision that it would follow."""
+        trials = replay.trials if isinstance(replay, PooledTrial) else [replay]
+        rule = replay.rule if isinstance(replay, PooledTrial) else replay.result.rule
+        return Draft(
+            [trial.log.track.id for trial in trials],
+            replay.recipe,
+            replay.example.lead,
+            seq,
+            evidence={"suggestion": replay.suggestion, "reason": replay.suggestion},
+            rule=rule.to_json() if rule else None,
+            needs=needed_inputs(trials, rule),
+            pool=pool,
+            moved=bool(rule and shown and has_moved(trials, rule, shown.rule)),
+        )
 
     def withdraws(self, proposal: Correction) -> bool:
         """What a person proposed against the verdict stays, marked as not recommended."""
@@ -53,13 +73,23 @@ class Draft:
         return self.rule is None or bool(lost)
 
 
-def drafts_with_figures(trials: Iterable[Trial], seq: int) -> list[Draft]:
+def drafts_with_figures(
+    replays: Iterable[tuple[str | None, Trial | PooledTrial]], seq: int
+) -> list[Draft]:
+    """Of replays, each after the name of its pool, if it has one."""
     drafts, summaries = [], Summaries()
-    for trial in trials:
-        drafts.append(Draft.of(trial, seq))
-        summaries.add(trial)
+    for pool, replay in replays:
+        drafts.append(Draft.of(replay, seq, pool))
+        _summarise(replay, summaries)
     rows = summaries.rows()
     return [replace(draft, evidence=row) for draft, row in zip(drafts, rows, strict=True)]
+
+
+def _summarise(replay: Trial | PooledTrial, summaries: Summaries) -> None:
+    if isinstance(replay, PooledTrial):
+        summaries.add_pool(replay)
+    else:
+        summaries.add(replay)
 
 
 def proposal_drafts(
@@ -69,8 +99,11 @@ def proposal_drafts(
     selection: Selection,
     method: str | None,
     options: Mapping[str, Any],
+    *,
+    now: int,
 ) -> list[Draft]:
-    """A person's proposal for each selected track that has a rule; in a sweep, if it earns one."""
+    """A person's proposal for each selected pool or track that has a rule; in a sweep, if it earns
+    one. The members of a pool that is proposed get none of their own."""
     if method == ALL:
         raise InputError("A correction has one method. Compare them with `recalibrate`.")
     tracks, seq = selection.tracks(catalog), events.head(connection)[0]
@@ -79,16 +112,26 @@ def proposal_drafts(
             f"A correction covers a whole track, so --where cannot choose by {key}. "
             f"To give each {key} its own margin, use --by {key}."
         )
+    retired = retired_tracks(catalog, now)
+    if tracks and not (tracks := [track for track in tracks if track.id not in retired]):
+        raise InputError(RETIRED_REFUSAL)
     requests = replay_requests(connection, catalog, settings, tracks, method, options)
-    stretches = {r.track: r.stretches(catalog).for_verdict() for r in requests.values()}
-    logs = read_logs(connection, catalog, stretches)
-    trials = (trial for log in logs for trial in requests[log.track.id].trials(log))
-    drafts = drafts_with_figures(trials, seq)
+    pools = requested_pools(connection, catalog, settings, tracks, method, options)
+    pooled = {log.track.id for _, pool in pools for log in pool.logs}
+    alone = (
+        [] if options.get("pooled") else [r for r in requests.values() if r.track.id not in pooled]
+    )
+    logs = read_logs(
+        connection, catalog, {r.track: r.stretches(catalog).for_verdict() for r in alone}
+    )
+    trials = ((None, trial) for log in logs for trial in requests[log.track.id].trials(log))
+    drafts = drafts_with_figures(chain(pools, trials), seq)
     usable = [draft for draft in drafts if draft.rule]
     if len(drafts) > MOST_UNEARNED:
         return [draft for draft in usable if draft.evidence["recommended"]]
     if not usable:
-        raise InputError(f"Nothing was proposed. {drafts[0].evidence['suggestion']}")
+        why = drafts[0].evidence["suggestion"] if drafts else "These tracks' settings differ."
+        raise InputError(f"Nothing was proposed. {why}")
     return usable
 
 
@@ -102,29 +145,39 @@ def revision_drafts(
     due, seq = _changed(connection, catalog, corrections), events.head(connection)[0]
     drafts = {}
     for waiting in (False, True):  # a track may have one of each
-        of_track = {c.track_id: c for c in due if (c.status == PROPOSED) == waiting}
-        wanted = {}
-        for correction in of_track.values():
-            (track,) = live_tracks(catalog, correction)
-            stretches = stretches_of(catalog, track, correction.recipe["window"])
-            wanted[track] = stretches.for_verdict() if waiting else stretches.for_rule()
         summaries, judged = Summaries(), []
-        for log in read_logs(connection, catalog, wanted):
-            correction = of_track[log.track.id]
-            trial = Trial(replace(log, lead=correction.lead), Recipe(**correction.recipe))
+        alike = [correction for correction in due if (correction.status == PROPOSED) == waiting]
+        for correction, replay in _replays(connection, catalog, alike):
+            shown = get_revision(connection, correction) if waiting else None
             try:
-                drafts[correction.id] = Draft.of(trial, seq)
+                drafts[correction.id] = Draft.of(replay, seq, correction.pool, shown)
             except InputError as error:  # such as new rows without their weight
                 evidence = {"reason": str(error), "recommended": False}
-                drafts[correction.id] = Draft([], trial.recipe, None, seq, evidence, rule=None)
+                drafts[correction.id] = Draft([], replay.recipe, None, seq, evidence, rule=None)
                 continue
             if waiting:
-                summaries.add(trial)
-                rule, shown = trial.result.rule, get_revision(connection, correction).rule
-                judged.append((correction.id, bool(rule and has_moved([trial], rule, shown))))
-        for (id_, moved), row in zip(judged, summaries.rows(), strict=True):
-            drafts[id_] = replace(drafts[id_], evidence=row, moved=moved)
+                _summarise(replay, summaries)
+                judged.append(correction.id)
+        for id_, row in zip(judged, summaries.rows(), strict=True):
+            drafts[id_] = replace(drafts[id_], evidence=row)
     return drafts
+
+
+def _replays(
+    connection: sa.Connection, catalog: Catalog, corrections: Sequence[Correction]
+) -> Iterator[tuple[Correction, Trial | PooledTrial]]:
+    """Each on the rows that its rule needs, and a proposal on those that its verdict needs."""
+    of_track, wanted = {}, {}
+    for correction in corrections:
+        if correction.track_id is None:
+            yield correction, stored_pool(connection, catalog, correction)
+            continue
+        track, of_track[correction.track_id] = catalog.tracks[correction.track_id], correction
+        parts = stretches_of(catalog, track, correction.recipe["window"])
+        wanted[track] = parts.for_verdict() if correction.status == PROPOSED else parts.for_rule()
+    for log in read_logs(connection, catalog, wanted):
+        correction = of_track[log.track.id]
+        yield correction, Trial(replace(log, lead=correction.lead), Recipe(**correction.recipe))
 
 
 def _changed(

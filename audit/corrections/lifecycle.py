@@ -7,6 +7,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -29,9 +30,11 @@ from ..store.corrections import (
     Correction,
     Revision,
 )
+from ..store.retirements import retired_tracks
+from ..store.schedules import schedule_of
 from ..text.numbers import counted
 from ..times import parse_duration
-from .drafts import Draft
+from .drafts import RETIRED_REFUSAL, Draft
 from .listing import document, get_correction, get_revision, live_tracks, subject_of
 from .requests import alert_labels
 
@@ -52,6 +55,10 @@ class Lifecycle:
     def _labels(self, track_ids: Sequence[int]) -> list[dict[str, str]]:
         tracks = [self.catalog.tracks[id_] for id_ in track_ids]
         return list(alert_labels(self.connection, self.catalog, tracks).values())
+
+    @cached_property
+    def _retired(self) -> set[int]:
+        return set(retired_tracks(self.catalog, self.now))
 
     def get(self, correction_id: int) -> Correction:
         return get_correction(self.connection, correction_id)
@@ -117,11 +124,12 @@ class Lifecycle:
         self, proposal: Correction, *, note: str | None = None, lasts: str | None = None
     ) -> Correction:
         """Put a waiting proposal in force, with the rule that it has."""
+        if self._retired.issuperset(proposal.track_ids):
+            raise InputError(RETIRED_REFUSAL)
         for earlier in self.standing(proposal.track_ids, pooled=bool(proposal.pool)):
             if earlier.status == APPROVED:
-                left_out = {t.id for t in live_tracks(self.catalog, earlier)} - {
-                    *proposal.track_ids
-                }
+                held = {track.id for track in live_tracks(self.catalog, earlier)} - self._retired
+                left_out = held - {*proposal.track_ids}
                 if left_out and earlier.in_force(self.now):
                     raise InputError(
                         f"Correction {proposal.id} would replace correction {earlier.id}, and "
@@ -183,7 +191,8 @@ class Lifecycle:
         return records.update(self.connection, correction, **changes)
 
     def _newest_target(self, correction: Correction) -> int:
-        return max(self.catalog.tracks[id_].last_target for id_ in correction.track_ids)
+        tracks = map(self.catalog.tracks.__getitem__, correction.track_ids)
+        return max(schedule_of(self.catalog, track).last for track in tracks)
 
     def _add_revision(self, correction: Correction, draft: Draft) -> Revision:
         assert draft.rule is not None

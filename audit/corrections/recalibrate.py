@@ -1,7 +1,8 @@
 """`recalibrate`: the requested replays on every selected track, as one table."""
 
-from collections.abc import Callable, Iterator, Mapping
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from itertools import chain, groupby
 from math import inf
 from operator import itemgetter
 from typing import Any
@@ -10,13 +11,20 @@ import pandas as pd
 import sqlalchemy as sa
 
 from ..array_types import Bools
+from ..conformal.recipe import Recipe
+from ..conformal.stretches import Stretches
 from ..labels import TRACK_KEYS, natural
 from ..metrics.selection import Selection
 from ..store.catalog import SET, Catalog
+from ..store.corrections import Correction
 from ..store.spans import BATCH_ROWS
 from .backtest import Trial
 from .log_reader import read_logs
+from .nested_trials import nested_members, nested_trials
+from .pool_requests import stored_pool
+from .pools import PooledTrial
 from .requests import ReplayRequest
+from .serving import family
 from .summaries import Summaries
 from .track_log import TrackLog
 
@@ -28,25 +36,40 @@ def recalibrate(
     catalog: Catalog,
     selection: Selection,
     requests: Mapping[int, ReplayRequest],
+    pools: Sequence[PooledTrial],
     write_rows: Callable[[pd.DataFrame], None] | None = None,
 ) -> pd.DataFrame:
-    """A row for each track and recipe. `write_rows` gets every forecast, raw and corrected."""
+    """A row for each pool, track and recipe. `write_rows` gets every forecast, raw and corrected:
+    the tracks' own, or else the pools'."""
     tracks = selection.tracks(catalog)
     # All that is written has the same columns, so a track gets those that only others need.
     extra_columns = ["case"] if any(catalog.owner(track).has_cases for track in tracks) else []
     extra_columns += _SET_COLUMNS if any(track.kind == SET for track in tracks) else ()
+
+    def write(trial: Trial) -> None:
+        if write_rows:
+            frame = trial.frame()
+            columns = frame.columns.difference(["case", *_SET_COLUMNS], sort=False)
+            write_rows(frame.reindex(columns=[*columns, *extra_columns]))
+
     summaries = Summaries()
-    for log, judged in _logs_in_parts(connection, catalog, requests, selection.last):
-        selected = _selected(log, selection)
-        for trial in requests[log.track.id].trials(log, selection.last):
-            summaries.add(trial, selected, judged=judged)
-            if write_rows:
-                frame = trial.frame()
-                columns = frame.columns.difference(["case", *_SET_COLUMNS], sort=False)
-                write_rows(frame.reindex(columns=[*columns, *extra_columns]))
+    for pool, members in zip(pools, nested_members(pools), strict=True):
+        summaries.add_pool(pool, [(trial, _selected(trial.log, selection)) for trial in members])
+        for trial in () if requests else members:
+            write(trial)
+    requests = {
+        id_: r.settled(connection, catalog, selection.last) if r.track.rows > BATCH_ROWS else r
+        for id_, r in requests.items()
+    }
+    for logs, judged in _logs_in_parts(connection, catalog, requests, selection.last):
+        selected = {log.track.id: _selected(log, selection) for log in logs}
+        by_level = (requests[log.track.id].trials(log, selection.last) for log in logs)
+        for trial in chain.from_iterable(map(nested_trials, zip(*by_level, strict=True))):
+            summaries.add(trial, selected[trial.log.track.id], judged=judged)
+            write(trial)
     track_of = itemgetter(*TRACK_KEYS)
     rows = sorted(summaries.rows(), key=lambda row: [*map(natural, track_of(row))])
-    if any(len(request.recipes) > 1 for request in requests.values()):
+    if len(rows) > len(set(map(track_of, rows))):
         rows = [row for _, methods in groupby(rows, track_of) for row in mark_best([*methods])]
     return pd.DataFrame(rows)
 
@@ -83,17 +106,27 @@ def _logs_in_parts(
     catalog: Catalog,
     requests: Mapping[int, ReplayRequest],
     until: int | None,
-) -> Iterator[tuple[TrackLog, bool]]:
-    """Each track's log, a long one in parts, and whether that part gives the verdict."""
-    short = {r.track: None for r in requests.values() if r.track.rows <= BATCH_ROWS}
-    for log in read_logs(connection, catalog, short):
-        yield log, True
-    for request in (r for r in requests.values() if r.track not in short):
-        stretches = request.stretches(catalog)
-        judged = stretches.for_verdict(until)
-        for part in stretches.one_by_one(together=judged):
-            for log in read_logs(connection, catalog, {request.track: part}):
-                yield log, part == judged
+) -> Iterator[tuple[list[TrackLog], bool]]:
+    """The logs of each forecast's levels, long ones in parts, and whether a part is judged."""
+    families: dict[tuple[Hashable, str, Stretches | None], list[ReplayRequest]] = defaultdict(list)
+    for request in requests.values():
+        track = request.track
+        stretches = request.stretches(catalog) if track.rows > BATCH_ROWS else None
+        families[family(track), track.kind, stretches].append(request)
+    short = {r.track: levels for (*_, long), levels in families.items() if not long for r in levels}
+    waiting: dict[int, list[TrackLog]] = defaultdict(list)
+    for log in read_logs(connection, catalog, dict.fromkeys(short)):
+        levels = short[log.track]
+        waiting[id(levels)].append(log)
+        if len(waiting[id(levels)]) == len(levels):
+            yield waiting.pop(id(levels)), True
+    yield from ((logs, True) for logs in waiting.values())  # a level had no rows to read
+    for (*_, stretches), levels in families.items():
+        if stretches:
+            judged = stretches.for_verdict(until)
+            for part in stretches.one_by_one(together=judged):
+                if logs := list(read_logs(connection, catalog, {r.track: part for r in levels})):
+                    yield logs, part == judged
 
 
 def _selected(log: TrackLog, selection: Selection) -> Bools:
@@ -104,3 +137,16 @@ def _selected(log: TrackLog, selection: Selection) -> Bools:
         kept = selection.filter(log.catalog, rows.reset_index(names="position"))
         selected &= rows.index.isin(kept["position"])
     return selected
+
+
+def stored_trial(
+    connection: sa.Connection, catalog: Catalog, correction: Correction, until: int | None
+) -> Trial | PooledTrial:
+    """A correction's own recipe and lead, whatever the settings and the verdict now say."""
+    if correction.track_id is None:
+        return stored_pool(connection, catalog, correction, until)
+    recipes = [Recipe(**correction.recipe)]
+    request = ReplayRequest(
+        catalog.tracks[correction.track_id], recipes, correction.lead, confine=False
+    )
+    return track_trials(connection, catalog, request, until, newest=True)[0]

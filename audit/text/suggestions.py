@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..periods import Period
 from .corrections import WEEKDAYS, slice_text
-from .numbers import amount, total
+from .numbers import amount, counted, total
 from .states import period_words, slice_words, some_of
 
 # By how much the "lower" and the "upper" bound rise, of those that the band has.
@@ -54,7 +54,7 @@ def band_suggestion(
         return "Uncapped, the next band is infinite: no known error is large enough for its level."
     largest = max([overall, *slices.values()], key=_size)
     if not _size(largest):
-        return "Leave the band as it is."
+        return "Leave the band as it is for now."
     unlike = max((_size(move, overall) for move in slices.values()), default=0)
     if key and unlike > _UNLIKE * _size(largest):
         name = max(slices, key=lambda name: _size(slices[name]))
@@ -125,3 +125,12 @@ def _outside_words(outside: Outside, sizes: SizeWording) -> str:
     ]
     span = period_words(outside.periods, sizes.period.days)
     return f"Over the last {span} it would have taken {', and '.join(changes)}."
+
+
+def correction_name(listed: Mapping[str, Any]) -> str:
+    """Of a row of `corrections list`, such as "Correction 3 (aci by hour, window=48)"."""
+    recipe = listed["method"] + (f" by {listed['by']}" if listed["by"] else "")
+    pool = listed["pool"] and f"pooled over {counted(listed['tracks'], 'track')}"
+    return (
+        f"Correction {listed['id']} ({', '.join(filter(None, [recipe, listed['options'], pool]))})"
+    )

@@ -27,7 +27,7 @@ def test_a_check_keeps_a_waiting_proposal_current(audit):
     assert card.picp_before == replay.picp_before < first.picp_before
 
     rule = audit.correction(1)["rule"]
-    with pytest.raises(ChangedError, match="changed since revision 1.*Revision 2 says"):
+    with pytest.raises(ChangedError, match=r"changed since revision 1.*Revision 2 says"):
         audit.approve(1, revision=1)
     assert audit.current_corrections() == []
     assert only(audit.approve(1, revision=2)).suggestion == card.suggestion
@@ -38,7 +38,7 @@ def test_rows_that_overturn_the_card_stop_an_approval_that_no_check_came_before(
     sqlite_audit.ingest(on_days(LOG, 0, 60))
     sqlite_audit.propose("aci")
     sqlite_audit.ingest(on_days(LOG, 60, 80))
-    with pytest.raises(ChangedError, match="not approved.*Revision 2 waits"):
+    with pytest.raises(ChangedError, match=r"not approved.*Revision 2 waits"):
         sqlite_audit.approve(1)
     assert sqlite_audit.current_corrections() == []
     approved = only(sqlite_audit.approve(1))

@@ -1,5 +1,6 @@
 """The Recalibrate page: what to do about a track, and the replay that says so."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,14 +11,15 @@ from covaudit.actions.audit import Audit
 from covaudit.charts import corrections as charts
 from covaudit.text.export import records
 from covaudit.text.metrics import figure_text
-from covaudit.text.numbers import UNKNOWN, percent
+from covaudit.text.numbers import percent
 
 from ... import links, picker, widgets, words
+from ...box_names import respelled
 from ...picker import ChosenTrack
 from ...session import audit, cached, one_at_a_time
 from ...widgets import KeyFigure
-from . import lifecycle
-from .lifecycle import Row
+from . import cards, comparisons, history
+from .cards import Row
 
 _MOST_ROWS_COMPARED_AT_ONCE = 30_000  # since that takes eight more replays
 _HEADLINES = {
@@ -26,60 +28,81 @@ _HEADLINES = {
     "no change": "No change is recommended",
     "needs fixing": "A correction by {method} would not mend this",
     "thin": "Too little data to judge a correction",
+    "lead unknown": "Say how far ahead these forecasts are issued",
 }
-_COVERAGES = {"picp_active": "Coverage", "picp_recent": "Last 7", "picp_worst_hour": "Worst hour"}
-_REFUSALS = {"needs fixing": "does not mend it", "thin": "too little data"}
 
 
 def render() -> None:
     top = st.container()
     track = picker.pick_track()
-    history = records(audit().corrections(where=track.where))
-    recipe, keys = _pick_recipe(track, history)
+    corrections = records(audit().corrections(where=track.where))
+    standing = cards.standing(corrections)
+    recipe, shown, keys = _pick_recipe(track, standing)
+    for row in standing:  # before the replay, so that one that fails leaves them in reach
+        cards.standing_card(track, row)
+    # A standing correction is replayed with every option that it was made with.
+    chosen = {"where": track.where} | ({"correction": shown["id"]} if shown else recipe)
+    replay = partial(cached, one_at_a_time(Audit.replay_study), **chosen)
     with st.spinner("Replaying the log"):
-        study = cached(one_at_a_time(Audit.replay_study), where=track.where, **recipe)
+        study = replay()
     headline = _HEADLINES[study.summary["verdict"]]
-    if "approved" in lifecycle.standing_as(recipe, history):
+    if shown and shown["status"] == "approved":
         headline = "A correction by {method} is in force"
     with top:
-        words.headline(headline.format(**recipe), detail=study.summary["reason"])
+        words.headline(headline.format(**recipe), detail=respelled(study.summary["reason"]))
 
-    lifecycle.next_step(track, study.summary, recipe, history)
-    lifecycle.receipt(track, history)
-    if study.daily.empty:
-        return
-    _effect(track, study.summary, study.daily, study.extent_label)
-    if not track.sets:
-        label = "Download every row" if study.whole else f"Download the rows of {study.extent}"
-        _band(track, recipe, study.rows, download_label=label)
-    switch = "Compare the methods and the groups"
-    compare = track.replay_wanted(switch, above=_MOST_ROWS_COMPARED_AT_ONCE)
-    if compare:
-        _compare_methods(track, recipe, study.extent)
-    _workings(track, study)
-    if compare and keys:
-        _compare_groups(track, recipe, keys)
-    lifecycle.history_table(history)
+    if not shown:
+        cards.suggestion_card(track, study.summary, recipe, corrections)
+    history.receipts(track, corrections)
+    if not study.daily.empty:
+        _effect(track, study.summary, study.daily, study.extent_label)
+        if not track.sets:
+            _band(track, replay, study)
+            _download(track, chosen, study)
+        switch = "Compare the methods and the groups"
+        alone = study.summary["series"] is not None  # a pool's members are too short to compare on
+        compare = alone and track.replay_wanted(switch, above=_MOST_ROWS_COMPARED_AT_ONCE)
+        if shown:
+            recipe = audit().correction_options(shown["id"]) | {"only": None}
+        if compare:
+            comparisons.methods(track, recipe, study.extent)
+        _workings(track, study)
+        if compare and keys:
+            comparisons.groups(track, recipe, keys)
+    history.ended(track, corrections)
     links.page_link("Back to the track", "track", track.where)
 
 
-def _pick_recipe(track: ChosenTrack, history: list[Row]) -> tuple[Row, list[str]]:
-    """The options to replay, and the keys that the track's corrections can go by."""
+def _pick_recipe(track: ChosenTrack, standing: list[Row]) -> tuple[Row, Row | None, list[str]]:
+    """The options to replay, the correction that they are of, and the keys that it can go by."""
     # A link from an alert opens on what was proposed for it.
-    standing = lifecycle.standing(history)
     default = standing[-1] if standing else vars(cached(Audit.usual_recipe, track.id))
     methods = audit().correction_methods(track.sets)
     keys = cached(Audit.correction_keys, where=track.where)
-    keys = list(dict.fromkeys(filter(None, [*keys, default["by"]])))
-    left, middle, right = st.columns([3, 2, 3.2], vertical_alignment="bottom")
+    keys = list(dict.fromkeys(filter(None, [*keys, *(row["by"] for row in [default, *standing])])))
+    left, middle, right, last = st.columns([3, 2, 2, 1.2], vertical_alignment="bottom")
     with left:
         method = links.lenient_select_box("Method", "method", list(methods), default["method"])
     with middle:
         by = links.lenient_select_box("Mondrian by", "by", ["none", *keys], default["by"] or "none")
-    aci = methods[method].takes_aci_switch and right.toggle(
-        "Steer the level with ACI", value=default["aci"]
-    )
-    return {"method": method, "by": by, "aci": aci}, keys
+    recipe: Row = {"method": method, "by": by, "aci": False, "pooled": False}
+    if methods[method].takes_aci_switch:
+        recipe["aci"] = right.toggle("Steer the level with ACI", value=default["aci"])
+    elif default.get("pool") or cached(Audit.can_pool, track.id):
+        hint = "Short series of one model share a margin, and one approval."
+        recipe["pooled"] = right.toggle(
+            "Pool with the others", bool(default.get("pool")), help=hint
+        )
+    with last:
+        hint = "For forecasts without an issue time: how long before their period they go out."
+        lead = links.text_box("Lead", "lead", placeholder="36h", help=hint)
+    same = [
+        row
+        for row in standing
+        if (row["method"], row["by"] or "none", bool(row["pool"])) == (method, by, recipe["pooled"])
+        and (row["aci"] == recipe["aci"] or not methods[method].takes_aci_switch)
+    ]
+    return recipe | {"lead": lead or None}, same[-1] if same and not lead else None, keys
 
 
 def _effect(track: ChosenTrack, summary: Row, daily: pd.DataFrame, extent: str) -> None:
@@ -105,23 +128,25 @@ def _effect(track: ChosenTrack, summary: Row, daily: pd.DataFrame, extent: str) 
     widgets.chart(chart, alt="Rolling coverage of the raw and the corrected forecast")
 
 
-def _band(track: ChosenTrack, recipe: Row, rows: pd.DataFrame, *, download_label: str) -> None:
+def _band(track: ChosenTrack, replay: Callable[..., Any], study: Any) -> None:
     title, box = st.columns([5, 1.3], vertical_alignment="bottom")
     with title:
-        words.section("The band, before and after", detail=f"Times are {track.clock}.")
+        detail = "Past the newest actual, the corrected band is the one that would be served."
+        words.section("The band, before and after", detail=f"Times are {track.clock}. {detail}")
     with box:
         day = links.date_box("Up to", "day")
-    if day:
-        rows = cached(
-            one_at_a_time(Audit.replay_study), where=track.where, until=day, **recipe
-        ).rows
+    rows = replay(until=day).rows if day else study.rows
     if rows.empty:
         words.say(f"This track starts on {track.first_day}.")
         return
     chart = charts.band_chart(rows, track.unit)
     widgets.chart(chart, alt="Raw and corrected bands with the actuals")
-    every_row = partial(one_at_a_time(Audit.replay_rows), audit(), where=track.where, **recipe)
-    widgets.download(every_row, f"{track.name} {recipe['method']}", label=download_label)
+
+
+def _download(track: ChosenTrack, chosen: Row, study: Any) -> None:
+    label = "Download every row" if study.whole else f"Download the rows of {study.extent}"
+    every_row = partial(one_at_a_time(Audit.replay_rows), audit(), **chosen)
+    widgets.download(every_row, f"{track.name} {study.summary['method']}", label=label)
 
 
 def _workings(track: ChosenTrack, study: Any) -> None:
@@ -140,64 +165,3 @@ def _workings(track: ChosenTrack, study: Any) -> None:
         if len(study.scores):
             chart = charts.score_chart(study.scores, study.thresholds, title=study.score_title)
             widgets.chart(chart, alt="A histogram of conformity scores with the margin marked")
-
-
-def _compare_methods(track: ChosenTrack, recipe: Row, extent: str) -> None:
-    words.section("The methods side by side", detail=f"Each on the same rows: {extent}.")
-    with st.spinner("Replaying each method"):
-        replay = one_at_a_time(Audit.compare_methods)
-        rows = cached(replay, where=track.where, by=recipe["by"], aci=recipe["aci"])
-    labels = {n: label for n, label in _COVERAGES.items() if rows[0][f"{n}_before"] is not None}
-    labels |= track.replayed_labels(rows[0])
-
-    def cells(row: Row, side: str) -> list[str]:
-        return [track.text(name, row[f"{name}_{side}"]) for name in labels]
-
-    lines: list[list[object]] = [["raw", *cells(rows[0], "before"), UNKNOWN, ""]]
-    for row in rows:
-        query = track.where | {"by": recipe["by"], "method": row["method"]}
-        link = links.link(row["method"], "recalibrate", query)
-        lines.append([link, *cells(row, "after"), percent(row["capped_share"]), _verdict(row)])
-    numbers = [*labels.values(), "Capped"]
-    widgets.plain_table(["Method", *numbers, "Verdict"], lines, numbers=numbers)
-    known = audit().correction_methods(track.sets)
-    with st.expander("What each method does, guarantees and assumes"):
-        widgets.plain_table(
-            ["Method", "Does", "Guarantees", "Assumes"],
-            [[r["method"], known[r["method"]].does, r["guarantees"], r["assumes"]] for r in rows],
-        )
-
-
-def _verdict(row: Row) -> str:
-    if row["recommended"]:
-        return "recommended, best" if row["best"] else "recommended"
-    return _REFUSALS.get(row["verdict"], "no change")
-
-
-def _compare_groups(track: ChosenTrack, recipe: Row, keys: list[str]) -> None:
-    title, box = st.columns([5, 1.3], vertical_alignment="bottom")
-    with title:
-        detail = "One margin for all can hide a group that fails. Mondrian gives each its own."
-        words.section("Marginal against Mondrian", detail=detail)
-    with box:
-        default = recipe["by"] if recipe["by"] in keys else keys[0]
-        key = links.lenient_select_box("Group", "group", keys, default)
-    with st.spinner("Replaying by group"):
-        replay = one_at_a_time(Audit.replay_by_group)
-        tables = cached(replay, key, where=track.where, method=recipe["method"], aci=recipe["aci"])
-    marginal = tables["Marginal"]
-    if marginal.empty:
-        words.say("No scored row has a value of this group.")
-        return
-    group_chart = partial(charts.group_chart, tables, key=key)
-    left, right = st.columns(2, gap="large")
-    with left:
-        chart = group_chart("picp_active", title="Coverage", level=track.level)
-        widgets.chart(chart, alt="Coverage by group: raw, marginal and Mondrian")
-    with right:
-        label = track.label(track.sharpness_metric)
-        label += f" ({track.unit})" if track.unit and not track.sets else ""
-        chart = group_chart(track.sharpness_metric, title=label)
-        widgets.chart(chart, alt="Width by group")
-    if marginal.attrs["cut"]:
-        words.aside(f"The {len(marginal)} commonest values are drawn.")

@@ -1,4 +1,4 @@
-"""The Track page's suggestion: adaptive conformal inference, replayed on the track's own log."""
+"""The Track page's one piece of advice: the correction that stands, or else a replay of ACI."""
 
 from datetime import date
 from typing import Any
@@ -8,13 +8,18 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.charts.corrections import coverage_chart
+from covaudit.text.export import records
 from covaudit.text.numbers import percent
 from covaudit.text.states import period_words
+from covaudit.text.suggestions import MOVING, correction_name
 
 from ... import links, session, widgets, words
+from ...box_names import respelled
 from ...picker import ChosenTrack
 from ...words import tag
 from .date_range import DateRange
+
+Row = dict[str, Any]
 
 _FLAGGED = ("alert", "slip", "narrow", "wide")
 _MOST_ROWS_REPLAYED_AT_ONCE = 200_000
@@ -31,12 +36,46 @@ def advise(track: ChosenTrack, status: Any, day: date | None) -> None:
                 "below end where the data does."
             )
         return
-    replay = session.cached(_replay, where=track.where, until=day)
-    advice = _advice(replay.summary, period_words(replay.recent_periods, track.period.days))
+    standing, replay = _replayed(track, day)
+    advice = _of_correction(standing) if standing else _of_replay(track, replay)
+    if replay.bias and replay.side:
+        way = "low" if replay.side > 0 else "high"
+        advice += f" The lasting cure is in the model, which runs too {way}."
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        words.notice(_WHAT_TO_DO + advice + ("" if day else _under_way(track)))
+        words.notice(_WHAT_TO_DO + advice)
         if st.button("Recalibrate", type="primary", icon=":material/tune:"):
             st.switch_page(links.page("recalibrate"), query_params=track.where)
+
+
+def _replayed(track: ChosenTrack, day: date | None) -> tuple[Row | None, Any]:
+    """The newest standing correction, if any and if the page is of today, and its replay."""
+    corrections = session.audit().corrections(where=track.where)
+    listed = records(corrections[corrections["status"].isin(["proposed", "approved"])])
+    standing = listed[-1] if listed and not day else None
+    number = standing and standing["id"]
+    return standing, session.cached(_replay, where=track.where, until=day, correction=number)
+
+
+def _of_correction(row: Row) -> str:
+    state = "is in force" if row["status"] == "approved" else "is waiting for approval"
+    if row["status"] == "proposed" and not row["recommended"]:
+        return f"{correction_name(row)} {state}, but its replay does not earn it. {row['reason']}"
+    return f"{correction_name(row)} {state}: {row['suggestion']} {MOVING}"
+
+
+def _of_replay(track: ChosenTrack, replay: Any) -> str:
+    summary, method = replay.summary, replay.summary["method"].upper()
+    if summary["verdict"] == "needs fixing":
+        return respelled(summary["reason"])
+    if not summary["recommended"]:
+        return (
+            f"One {method} correction for the whole track does not earn a recommendation. "
+            "Recalibrate compares the other methods, also by hour or group."
+        )
+    before, after = (percent(summary[f"picp_recent_{side}"]) for side in ("before", "after"))
+    recent = period_words(replay.recent_periods, track.period.days)
+    effect = f"With {method}, the last {recent} would have covered {after}, not {before}."
+    return f"{summary['suggestion']} {MOVING} {effect}"
 
 
 def render(days: DateRange, status: Any, day: date | None) -> None:
@@ -46,20 +85,23 @@ def render(days: DateRange, status: Any, day: date | None) -> None:
     ):
         return
     with st.spinner("Replaying the log"):
-        replay = session.cached(_replay, where=track.where, until=day)
+        standing, replay = _replayed(track, day)
     summary, daily = replay.summary, replay.daily
-    method = summary["method"].upper()
+    method = summary["method"] if standing else summary["method"].upper()
+    name = correction_name(standing) if standing else f"The {method} suggestion"
     words.section(
-        f"The {method} suggestion, before and after",
+        f"{name}, before and after",
         detail=f"Replayed on {replay.extent} without look-ahead; {summary['feedback']}.",
     )
     left, right = st.columns([2, 3], gap="large")
     with left:
+        # A standing correction's own sentence counts. The replay's may be newer.
+        sentence = (standing or summary)["suggestion"]
         if summary["recommended"]:
-            words.say(tag("b", summary["suggestion"]), " ", summary["reason"])
+            words.say(tag("b", sentence), " ", summary["reason"])
         else:
-            words.say(summary["reason"])
-            words.aside("What was replayed: ", summary["suggestion"])
+            words.say(respelled(summary["reason"]))
+            words.aside("What was replayed: ", sentence)
         rows = _effect(track, summary, period_words(replay.recent_periods, track.period.days))
         widgets.plain_table(["", "Before", "After"], rows, numbers=["Before", "After"])
         links.page_link("Compare methods and propose a correction →", "recalibrate", track.where)
@@ -71,30 +113,7 @@ def render(days: DateRange, status: Any, day: date | None) -> None:
             widgets.chart(chart, alt="Rolling coverage before and after the correction")
 
 
-def _advice(summary: dict[str, Any], recent: str) -> str:
-    method = summary["method"].upper()
-    if summary["verdict"] == "needs fixing":
-        return str(summary["reason"])
-    if not summary["recommended"]:
-        return (
-            f"One {method} correction for the whole track does not earn a recommendation. "
-            "Recalibrate compares the other methods, also by hour or group."
-        )
-    before, after = (percent(summary[f"picp_recent_{side}"]) for side in ("before", "after"))
-    effect = f"With {method}, the last {recent} would have covered {after}, not {before}."
-    return f"{summary['suggestion']} {effect}"
-
-
-def _under_way(track: ChosenTrack) -> str:
-    corrections = session.cached(Audit.corrections, where=track.where)
-    stages = {"approved": "is in force", "proposed": "is waiting for approval"}
-    return "".join(
-        f" Correction {correction['id']} ({correction['method']}) {stages[correction['status']]}."
-        for correction in corrections[corrections["status"].isin(stages)].to_dict("records")
-    )
-
-
-def _effect(track: ChosenTrack, summary: dict[str, Any], recent: str) -> list[list[str]]:
+def _effect(track: ChosenTrack, summary: Row, recent: str) -> list[list[str]]:
     labels = {
         "picp_recent": f"Coverage of the last {recent}",
         "picp_active": f"Coverage of all {summary['n_active']:,} rows",

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from drifting import load_log, on_days, set_log
 from logs import hourly_log, only
-from pages import labelled, text_of
+from pages import labelled, press, text_of
 
 from covaudit.actors import Actor, Role
 
@@ -26,17 +26,71 @@ def test_propose_approve_and_revoke(fallen, open_page):
     assert expected.suggestion in text_of(app)
     assert f"{expected.picp_before:.1%} → {expected.picp_after:.1%}" in text_of(app)
 
-    app.text_input("note.new").set_value("<b>hot</b> **week**")
-    labelled(app.button, "Propose").click().run()
-    labelled(app.button, "Approve").click().run()
-    assert "is in force at revision 1" in text_of(app)
-    assert "<b>hot</b> **week**" in text_of(app)
+    labelled(app.text_input, "Note").set_value("<b>hot</b> **week**")
+    text = press(app, "Propose", "Approve")
+    assert "is in force at revision 1" in text
+    assert "<b>hot</b> **week**" in text
 
     fallen.ingest(on_days(load_log(90, fall_from=60), 80, 90))
     assert "A replay, not a record" in text_of(app.run())
-    labelled(app.button, "Revoke").click().run()
-    assert not app.exception
-    assert only(fallen.corrections()).status == "revoked"
+    assert "Revoke correction 1 for good?" in press(app, "Revoke")
+    assert "Did correction 1 help?" in press(app, "Confirm")
+    assert (only(fallen.corrections()).status, only(fallen.corrections()).note) == ("revoked", None)
+
+
+@pytest.mark.slow
+def test_a_proposal_is_replayed_with_its_own_options(fallen, open_page):
+    card = only(fallen.propose("cqr", window=48))
+    assert card.reason != only(fallen.recalibrate("cqr")).reason
+    text = text_of(open_page(fallen.store.path, "recalibrate"))
+    assert "Correction 1 (cqr, window=48)" in text
+    assert text.startswith(f"Apply cqr: it wins back lost coverage {card.reason}")
+
+
+@pytest.mark.slow
+def test_a_card_that_has_changed_is_not_acted_on(fallen, open_page):
+    fallen.clock = time.time
+    fallen.propose("aci")
+    app = open_page(fallen.store.path, "recalibrate")
+    fallen.ingest(on_days(load_log(90, fall_from=60), 80, 82))
+    fallen.check()
+    assert "has changed since revision 1, so nothing was done" in press(app, "Approve")
+    fallen.acting_as(Actor("kim", Role.APPROVER)).approve(1, note="agreed")
+    text = press(app, "Turn down")
+    assert "Correction 1 is approved (by kim)" in text
+    assert "Approved (kim): agreed" in text
+    assert only(fallen.corrections()).status == "approved"
+
+
+@pytest.mark.slow
+def test_replaced_and_declined_corrections_stay_on_the_page(fallen, open_page):
+    fallen.clock, log = time.time, load_log(90, fall_from=60)
+    for method, days in (("aci", (80, 85)), ("cqr", (85, 90))):
+        fallen.approve(only(fallen.propose(method)).id)
+        fallen.ingest(on_days(log, *days))
+    fallen.propose("split")
+    text = press(open_page(fallen.store.path, "recalibrate"), "Turn down")
+    assert all(f"Did correction {number} help?" in text for number in (1, 2))
+    assert "Correction 3 (split) declined" in text
+
+
+@pytest.mark.slow
+def test_the_track_page_gives_one_piece_of_advice_that_fits_a_bias(sqlite_audit, open_page):
+    log = load_log(70)
+    log.loc[24 * 60 :, "actual"] += 120
+    sqlite_audit.clock = time.time
+    sqlite_audit.ingest(log, unit="MW")
+    advice = only(sqlite_audit.recalibrate("aci", separate_tails=True)).suggestion
+    assert advice.startswith("Move the upper bound up by")
+    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    assert f"What to do. {advice} That is today's value" in text
+
+    sqlite_audit.check()
+    card = only(sqlite_audit.corrections())
+    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    assert f"is waiting for approval: {card.suggestion}" in text
+    assert "The lasting cure is in the model, which runs too low." in text
+    assert "ACI" not in text
 
 
 @pytest.mark.slow

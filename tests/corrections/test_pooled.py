@@ -1,0 +1,94 @@
+"""One approval for many short series."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from logs import only
+
+from covaudit.errors import InputError
+
+SERIES = 40
+
+
+def monthly(months, first=0):
+    """Series of very different sizes, whose 90% bands cover 75%."""
+    sizes, noise = np.geomspace(10, 1e4, SERIES), np.random.default_rng(0).normal(size=(60, SERIES))
+    month, number = np.mgrid[first:months, :SERIES].reshape(2, -1)
+    size = sizes[number]
+    return pd.DataFrame(
+        {
+            "series": [f"shop {n:02}" for n in number],
+            "model": "ets",
+            "horizon": 1,
+            "level": 0.9,
+            "target_time": pd.date_range("2027-01", periods=60, freq="MS")[month],
+            "lower": size * (1 - 0.115),
+            "upper": size * (1 + 0.115),
+            "actual": size * (1 + 0.1 * noise[month, number]),
+        }
+    )
+
+
+def served_months(audit, first, stop):
+    served = audit.apply_corrections(monthly(stop, first))
+    return served, served.actual.between(served.served_lower, served.served_upper).mean()
+
+
+def test_a_check_proposes_one_correction_that_one_approval_serves_to_all(audit):
+    audit.ingest(monthly(36))
+    audit.check()
+    card = only(audit.corrections())
+    assert (card.series, card.model, card.tracks, card.recommended) == (None, "ets", SERIES, True)
+    assert "of its width" in card.suggestion
+    assert only(audit.corrections(where={"series": "shop 17"})).id == 1
+    assert card.reason == only(audit.recalibrate(pooled=True)).reason
+
+    audit.approve(1, revision=1)
+    (document,) = audit.current_corrections()
+    assert len({track["series"] for track in document["tracks"]}) == SERIES
+    served, covered = served_months(audit, 36, 48)
+    assert set(served.correction) == {"1r1"}
+    assert 0.86 < covered < 0.94
+
+    audit.ingest(served.drop(columns="line"))
+    audit.check()
+    assert only(audit.corrections()).revision == 2
+    receipt = only(audit.receipts())
+    assert (receipt.basis, receipt.n, receipt.picp_after) == ("served", 12 * SERIES, covered)
+    assert receipt.picp_before == served.actual.between(served.lower, served.upper).mean()
+
+
+def test_a_tracks_own_correction_comes_before_its_pools(sqlite_audit):
+    sqlite_audit.ingest(monthly(36))
+    sqlite_audit.approve(only(sqlite_audit.propose("cqr", where={"series": "shop 00"})).id)
+    sqlite_audit.approve(only(sqlite_audit.propose()).id)
+    tags = served_months(sqlite_audit, 36, 37)[0].correction.tolist()
+    assert tags == ["1r1"] + ["2r1"] * (SERIES - 1)
+    sqlite_audit.revoke(1)
+    assert set(served_months(sqlite_audit, 36, 37)[0].correction) == {"2r1"}
+
+    sqlite_audit.ingest(monthly(40, 36))
+    receipt = only(sqlite_audit.receipts(2))
+    assert (receipt.basis, receipt.n) == ("replayed", 4 * SERIES)
+
+
+def test_a_smaller_pool_does_not_leave_tracks_uncorrected_unasked(sqlite_audit):
+    sqlite_audit.ingest(monthly(36))
+    assert only(sqlite_audit.propose(where={"series": "shop 00"}, pooled=True)).tracks == SERIES
+    sqlite_audit.approve(1)
+    sqlite_audit.propose(where={"series": [f"shop {n:02}" for n in range(30)]}, pooled=True)
+    with pytest.raises(InputError, match="leave 10 tracks of that one uncorrected"):
+        sqlite_audit.approve(2)
+    sqlite_audit.approve(only(sqlite_audit.propose("normalized", pooled=True)).id)
+    assert sqlite_audit.corrections().status.tolist() == ["superseded", "superseded", "approved"]
+    with pytest.raises(InputError, match="nothing to pool"):
+        sqlite_audit.propose(where={"series": ["shop 00", "shop 01"]}, pooled=True)
+
+
+def test_a_declined_pool_is_not_proposed_again_for_the_same_alert(sqlite_audit):
+    sqlite_audit.ingest(monthly(36))
+    sqlite_audit.check()
+    sqlite_audit.decline(1)
+    sqlite_audit.ingest(monthly(37, 36))
+    sqlite_audit.check()
+    assert only(sqlite_audit.corrections().query("tracks > 1")).status == "declined"
