@@ -61,6 +61,9 @@ def _note_outcome(actions: Actions, pull: Pulled) -> None:
     from ..ingest.faults import Feed
 
     store, feed = actions.store, Feed.of_source(pull.name)
+    if pull.result and pull.result.findings:
+        with store.write() as connection:
+            feed.note_doubts(connection, pull.result)
     if pull.error is None:
         feed.note_acceptance(store)
     elif isinstance(pull.error, InputError):
@@ -116,7 +119,8 @@ class SourceActions(Actions):
             feed.note_refusal(self.store, outcome, self.now())
         elif len(outcome.rejected) or outcome.findings:
             with self.store.write() as connection:
-                feed.note_load(connection, outcome)
+                feed.note_rejections(connection, outcome)
+                feed.note_doubts(connection, outcome)
 
     def sync(self, *names: str) -> pd.DataFrame:
         """Pull what is new from the named sources, or from all. A failure is in `error`."""

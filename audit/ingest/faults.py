@@ -29,36 +29,32 @@ class Feed:
     def of_source(name: str) -> "Feed":
         return Feed(f"Source {name}", is_synced=True)
 
-    def note_load(
+    def note_rejections(
         self, connection: sa.Connection, result: LoadResult, followed: pd.DataFrame | None = None
     ) -> None:
-        """Record a load's rejected rows and its doubts.
-
-        `followed` stands in for its rejected rows: those whose repair the caller will report.
-        """
-        load, series = result.load, [series.id for series in result.series]
-        ends_at = load.loaded_at + QUIET_SECONDS
-        fault = LoadFault(
-            0, self.name, DOUBTED, "", load.loaded_at, ends_at, "", [], series, load.id
-        )
-        for doubt in result.findings:
-            told = replace(fault, reason=_cut(doubt.message), samples=[*map(_cut, doubt.samples)])
-            load_faults.add(connection, replace(told, topic=doubt.kind))
-        rejected = result.rejected if followed is None else followed
+        """`followed` stands in for the load's rejected rows: the caller will see them mended."""
+        load, rejected = result.load, result.rejected if followed is None else followed
         if rejected.empty:
             return
-        first = rejected.drop_duplicates("reason").head(_SAMPLE_ROWS // 2).index
-        shown = rejected.loc[first.append(rejected.index[:_SAMPLE_ROWS]).unique()[:_SAMPLE_ROWS]]
+        # One of each reason first.
+        shown = rejected.iloc[rejected["reason"].duplicated().argsort(stable=True)[:_SAMPLE_ROWS]]
         samples = [
             f"{_cut(text, _SAMPLE_CHARACTERS)}: {_cut(reason)}"
             for text, reason in zip(shown["text"], shown["reason"], strict=True)
         ]
-        fault = replace(fault, kind=REJECTED, reason=samples[0], samples=samples)
-        if followed is None:  # the same rows, sent again, are no new fault
-            fault = replace(fault, topic=str(samples), row_count=load.rejected)
+        # The same rows, sent again, are no new fault.
+        fault = self._fault(result, REJECTED, str(samples), samples[0], samples)
+        if followed is None:
+            fault = replace(fault, row_count=load.rejected)
         else:
-            fault = replace(fault, topic=str(load.id), row_count=len(followed), ends_at=None)
+            fault = replace(fault, row_count=len(followed), topic=str(load.id), ends_at=None)
         load_faults.add(connection, fault)
+
+    def note_doubts(self, connection: sa.Connection, result: LoadResult) -> None:
+        for doubt in result.findings:
+            samples = [_cut(sample) for sample in doubt.samples]
+            fault = self._fault(result, DOUBTED, doubt.kind, _cut(doubt.message), samples)
+            load_faults.add(connection, fault)
 
     def note_refusal(
         self, store: Store, error: CovauditError, now: int, series_ids: Sequence[int] = ()
@@ -76,6 +72,15 @@ class Feed:
         if refusals:
             with store.write() as connection:
                 load_faults.faults.save(connection, [replace(r, mended=True) for r in refusals])
+
+    def _fault(
+        self, result: LoadResult, kind: str, topic: str, reason: str, samples: list[str]
+    ) -> LoadFault:
+        at, series = result.load.loaded_at, [series.id for series in result.series]
+        lasting = at, at + QUIET_SECONDS
+        return LoadFault(
+            0, self.name, kind, topic, *lasting, reason, samples, series, result.load.id
+        )
 
 
 def _cut(text: str, length: int = _REASON_CHARACTERS) -> str:

@@ -55,10 +55,19 @@ class SourceChanges:
             yield days[0], days[-1]
 
     def note(self) -> str:
-        note = f"Audited in place. Days that its engine computed: {len(self.days):,}."
-        if emptied := len(self.changed - {*self.state.digests, NO_DAY}):
-            note += f" Days that have lost all their rows there, and so here: {emptied:,}."
-        return note
+        return f"Audited in place. Days that its engine computed: {len(self.days):,}."
+
+    def findings(self) -> list[Finding]:
+        """The ways in which the figures have lost what a load would have kept."""
+        emptied = sorted(map(int, self.changed - {*self.state.digests, NO_DAY}))
+        if not emptied:
+            return self.rewrites
+        message = (
+            f"The table has lost whole days from {times.day_text(emptied[0])} on, "
+            f"{len(emptied):,} in all, and so have the figures. To keep the history of a table "
+            "that is purged, set in_place = false."
+        )
+        return [*self.rewrites, Finding("purged", message, grave=True)]
 
 
 def find_changes(

@@ -12,8 +12,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from ..ingest.parsed import Finding
-from ..text.numbers import counted
-from ..text.states import iso_day
+from ..times import day_text
 from .dialects import INTEGER
 from .table import InPlaceTable
 
@@ -51,15 +50,15 @@ def rewrites(before: Mapping[str, str], after: Mapping[str, str]) -> list[Findin
     for day in sorted((day for day in after if before.get(day, after[day]) != after[day]), key=int):
         old, new = (dict(pair.split(":") for pair in side[day].split()) for side in (before, after))
         if count := sum(old.get(which, bounds) != bounds for which, bounds in new.items()):
-            hours[iso_day(int(day))] = count
+            hours[str(day_text(int(day)))] = count
     if not hours:
         return []
     message = (
-        f"The table has rewritten the bounds of {counted(sum(hours.values()), 'hour')} of targets, "
-        f"from {next(iter(hours))} on. In place the first bounds are not kept, so the figures "
+        f"The table has rewritten bounds from {next(iter(hours))} on (hours of targets: "
+        f"{sum(hours.values()):,}). In place the first bounds are not kept, so the figures "
         "now score the new ones. Keep the bounds as they were issued, or set in_place = false."
     )
-    samples = [f"{day}: {counted(count, 'hour')}" for day, count in hours.items()]
+    samples = [f"{day}: in {count} of its hours" for day, count in hours.items()]
     return [Finding("rewritten", message, samples[:_SAMPLE_DAYS], grave=True)]
 
 

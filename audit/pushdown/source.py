@@ -160,9 +160,9 @@ class InPlace:
             actuals=0,
             first_day=min(days, default=None),
             last_day=max(days, default=None),
-            findings=refresh.changes.rewrites,
+            findings=refresh.changes.findings(),
         )
-        Feed.of_source(state.name).note_load(connection, result)
+        Feed.of_source(state.name).note_rejections(connection, result)
         return result
 
     @contextmanager

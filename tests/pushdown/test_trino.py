@@ -4,6 +4,7 @@ import pytest
 from audited_in_place import BothWays, assert_same
 from generated_log import ZONE, GeneratedLog
 from machine import unavailable
+from synced_tables import counts, synced
 from trino_cluster import WORKERS, Trino, installation
 
 pytestmark = pytest.mark.slow
@@ -81,3 +82,19 @@ def test_cases_spelled_in_two_ways_and_issue_times_without_a_zone(trino, tmp_pat
     both = BothWays(tmp_path, trino.url, clock, table="cases", timezone=ZONE, map={"case": "meter"})
     assert both.sync().load.duplicate == 96
     assert both.assert_alike()[["n", "late"]].values.tolist() == [[0, 192]]
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("entry", [{}, {"watermark": "target_time", "verify": False}])
+def test_a_sync_follows_a_table_by_checksums_or_by_its_watermark(trino, in_place, entry):
+    view = (
+        "CREATE OR REPLACE VIEW live AS SELECT 0.9 AS level, 1 AS upper, IF(i < {}, 0e0) AS y, "
+        "date_add('day', i, TIMESTAMP '2024-01-01 00:00 UTC') AS target_time "
+        "FROM UNNEST(sequence(0, {})) AS t (i)"
+    )
+    with synced(trino.url, table="live", in_place=in_place, **entry) as audit:
+        for days in (9, 10):
+            trino.run(view.format(days, days))
+            loaded = counts(audit)[0]
+            assert audit.coverage()[["n", "pending"]].values.tolist() == [[days, 1]]
+        assert loaded == 2

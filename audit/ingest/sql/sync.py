@@ -155,7 +155,7 @@ class _Pull:
         mended = _rejections(self._before) - _rejections(rows)
         load_faults.recount(connection, self._feed.name, mended if last.lines else None)
         if result:
-            self._feed.note_load(connection, result, newly_rejected)
+            self._feed.note_rejections(connection, result, newly_rejected)
 
         rows = rows[NO_ROWS.columns].assign(page=self._targets["page"][rows["target"]].to_numpy())
         old_pages = self._pages if last.lines else None
