@@ -18,6 +18,7 @@ from ..store import bulk, outbox
 from ..store.alerts import DATA
 from ..store.outbox import Message, Notice, messages
 from ..text.numbers import counted
+from ..text.states import some_of
 
 # Notices wait this long for a first route to be set up.
 OLDEST_NOTICE = 30 * times.DAY
@@ -125,11 +126,17 @@ def text_within(message: Message, fits: Callable[[str], bool], plain: Callable[[
     incidents = _incidents(message.content)
     paragraphs = []
     for lead, *others in incidents[:_MOST_LINES]:
-        more = f" With {counted(len(others), 'more alert')} in this incident." * bool(others)
-        paragraphs.append(f"{plain(lead.summary + more)}\n{lead.data.get('url', '')}".rstrip())
+        words = plain(lead.summary + _followers_words(others))
+        paragraphs.append(f"{words}\n{lead.data.get('url', '')}".rstrip())
     for shown in range(len(paragraphs), 0, -1):
         left = sum(map(len, incidents[shown:]))
         ending = [f"And {left:,} more."] * bool(left) + [f"Message {message.id}"]
         if fits(text := "\n\n".join(paragraphs[:shown] + ending)):
             break
     return text
+
+
+def _followers_words(others: Sequence[Notice]) -> str:
+    names = dict.fromkeys(name for notice in others if (name := notice.data.get("series")))
+    on = f", on {some_of(list(names))}" if names else ""
+    return f" This incident has {counted(len(others), 'more alert')}{on}." if others else ""
