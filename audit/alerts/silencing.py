@@ -30,7 +30,8 @@ def muting(connection: sa.Connection, now: int) -> list[Silence]:
 
     That is the few tracks that carry a pool's alert, or the narrower pool that leads its incident.
     """
-    if not (silences := silences_in_force(connection, now)):
+    silences = [_following(connection, one) for one in silences_in_force(connection, now)]
+    if not silences:
         return []
     pools = {alert.id: alert for alert in alerts.read(connection, alerts.c.pool.is_not(None))}
     carriers = {key: alert.diagnosis.get("carried_by", []) for key, alert in pools.items()}
@@ -45,6 +46,15 @@ def muting(connection: sa.Connection, now: int) -> list[Silence]:
         if silence := silence_of(tracks, silences) or silence_of(leader.label_sets, silences):
             copies.append(replace(silence, matcher={"id": [str(key)]}))
     return silences + copies
+
+
+def _following(connection: sa.Connection, silence: Silence) -> Silence:
+    """An incident goes by the alert that leads it, and another may have taken the lead."""
+    if not (named := silence.matcher.get("incident")):
+        return silence
+    former = alerts.read(connection, sa.cast(alerts.c.id, sa.Text).in_(named))
+    leaders = [str(alert.incident or alert.id) for alert in former]
+    return replace(silence, matcher=silence.matcher | {"incident": [*named, *leaders]})
 
 
 def silence_table(connection: sa.Connection, silences: Sequence[Silence], now: int) -> pd.DataFrame:

@@ -37,8 +37,6 @@ def deliver(store: Store, settings: Settings, now: int, *, at_once: bool = False
     `at_once` cuts every wait short, and takes up those that were given up. Delivery is at least
     once: a message counts as sent only after its receiver took it.
     """
-    if isinstance(settings, tuple):
-        settings = Settings(routes=settings)
     if not (routes := settings.routes):
         return 0
     with job_lock(store, "delivery"):

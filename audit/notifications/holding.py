@@ -1,6 +1,6 @@
 """What a waiting message leaves out: silenced notices, and those that a later one outdates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -9,7 +9,7 @@ from ..alerts.listing import silence_of
 from ..alerts.silencing import muting
 from ..settings.notice_types import notice_type
 from ..store import outbox
-from ..store.alerts import Silence
+from ..store.alerts import IS_OPEN, Silence, alerts
 from ..store.corrections import PROPOSED, corrections
 from ..store.outbox import GIVEN_UP, SILENCED, Message, Notice, messages
 from .compose import with_notices
@@ -27,6 +27,7 @@ def hold_silenced(connection: sa.Connection, now: int) -> None:
     ]
     if not waiting:
         return
+    is_muted = _mute_test(connection, silences)
     is_waiting = corrections.c.status == PROPOSED
     proposals = set(connection.scalars(sa.select(corrections.c.id).where(is_waiting)))
     # What began and ended unheard is not told afterwards.
@@ -34,14 +35,14 @@ def hold_silenced(connection: sa.Connection, now: int) -> None:
         (message.route, key)
         for message in waiting
         if not message.taken_by
-        for key in _outdated(_held(message.content, silences))
+        for key in _outdated(_held(message.content, is_muted))
     }
     for message in waiting:
         content = message.content
         if message.set_aside and message.type == "correction.proposed":
             content = [notice for notice in content if notice.data["id"] in proposals]
-        free = [notice for notice in content if not _is_muted(notice, silences)]
-        held = [n for n in _held(content, silences) if (message.route, _key(n)) not in ends]
+        free = [notice for notice in content if not is_muted(notice)]
+        held = [n for n in _held(content, is_muted) if (message.route, _key(n)) not in ends]
         parts = [
             replace(with_notices(message, part), set_aside=aside)
             for part, aside in ((free, None), (held, SILENCED))
@@ -63,15 +64,19 @@ def substitute(connection: sa.Connection, message: Message, parts: Sequence[Mess
     messages.save(connection, parts)
 
 
-def _is_muted(notice: Notice, silences: Sequence[Silence]) -> bool:
+def _mute_test(connection: sa.Connection, silences: Sequence[Silence]) -> Callable[[Notice], bool]:
     """A proposal is also muted with the alert that it answers."""
-    alert = {"id": str(number)} if (number := notice.data.get("alert_id")) else {}
-    label_sets = [labels | alert for labels in notice.labels]
-    return not notice_type(notice.type).for_services and bool(silence_of(label_sets, silences))
+    muted = {a.id for a in alerts.read(connection, IS_OPEN) if silence_of(a.label_sets, silences)}
+
+    def is_muted(notice: Notice) -> bool:
+        matched = notice.data.get("alert_id") in muted or silence_of(notice.labels, silences)
+        return bool(matched) and not notice_type(notice.type).for_services
+
+    return is_muted
 
 
-def _held(notices: Iterable[Notice], silences: Sequence[Silence]) -> list[Notice]:
-    return [n for n in notices if notice_type(n.type).silenced == "held" and _is_muted(n, silences)]
+def _held(notices: Iterable[Notice], is_muted: Callable[[Notice], bool]) -> list[Notice]:
+    return [n for n in notices if notice_type(n.type).silenced == "held" and is_muted(n)]
 
 
 def _key(notice: Notice) -> _Key:

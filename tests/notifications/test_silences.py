@@ -67,7 +67,7 @@ def test_what_began_and_ended_unheard_is_never_told(sqlite_audit, receiver):
     assert sqlite_audit.deliveries().empty
 
 
-@pytest.mark.parametrize("where", [{"series": "north"}, {"id": 1}])
+@pytest.mark.parametrize("where", [{"series": "north"}, {"incident": 1}])
 def test_a_proposal_is_held_and_what_a_service_needs_goes(sqlite_audit, receiver, heard, where):
     audit, log = sqlite_audit, load_log(100, fall_from=80)
     configure(audit, QUIET)
@@ -99,6 +99,21 @@ def test_a_pool_is_muted_if_only_silenced_series_drag_it_down(
     pool = only(sqlite_audit.alerts().dropna(subset="pool"))
     assert pool.status == ("firing" if told else "silenced")
     assert told or pool.silence == silence
+
+
+def test_an_incidents_silence_covers_what_joins_it_and_takes_the_lead(sqlite_audit, receiver):
+    configure(sqlite_audit, receiver.route() + QUIET)
+    late = log_of((35, HEALTHY), (5, BROKEN))
+    log = pd.concat(
+        [log_of((30, HEALTHY), (10, 9)), late.assign(series="a"), late.assign(series="b")]
+    )
+    live(sqlite_audit, log, 0, 35)
+    mute(sqlite_audit, incident=only(sqlite_audit.alerts()).id)
+    receiver.taken()
+    live(sqlite_audit, log, 35, 40)
+    joined = sqlite_audit.alerts()
+    assert 1 not in set(joined["incident"])
+    assert (list(joined["status"]), receiver.types()) == (["silenced"] * 4, [])
 
 
 def test_a_silence_is_listed_with_its_series(sqlite_audit):

@@ -21,14 +21,6 @@ _END_HELP = "A length, such as 4h, 3d or 2w; or a day or time in UTC, such as 20
 
 def render(alerts: pd.DataFrame) -> None:
     silences = session.audit().silences()
-    with forms.form("silence.new", forms.Subject("silence"), opens="Add a silence") as form:
-        tracks = session.cached(picker.track_names)
-        for key in ("series", "model", "horizon"):
-            form.box(key, picker.pick_several, tracks, key)
-        form.box("label", st.text_input, "Another label", placeholder="region=east")
-        form.box("kind", st.selectbox, "Mute", _KINDS)
-        _end_and_reason(form)
-        form.button("Mute what matches", _silence_matching)
     if silences.empty:
         words.say("No silence is in force.")
     muted = alerts["silence"].value_counts()
@@ -42,6 +34,17 @@ def render(alerts: pd.DataFrame) -> None:
             words.say(_terms(silence))
             with forms.form(f"unsilence.{number}", forms.Subject("silence", id=number)) as form:
                 form.button("End it", partial(_unsilence, number))
+    words.section("Add a silence")
+    with forms.form("silence.new", forms.Subject("silence"), border=True) as form:
+        tracks = session.cached(picker.track_names)
+        with st.container(horizontal=True):
+            for key in ("series", "model", "horizon"):
+                form.box(key, picker.pick_several, tracks, key)
+        with st.container(horizontal=True):
+            form.box("label", st.text_input, "Another label", placeholder="region=east")
+            form.box("kind", st.selectbox, "Mute", _KINDS)
+        _end_and_reason(form)
+        form.button("Mute what matches", _silence_matching)
 
 
 def on_card(alert: Mapping[Any, Any], *, leads: bool) -> None:
