@@ -197,7 +197,13 @@ def checked(log):
 
 def fleet_faults(_, seed):
     """Monitors do not see each other, so 1,000 tracks that fall are 1,000 trials of a lone one."""
-    print_header("Fleet", "Lone fall to 0.70", "Lone collapse to 0.30", "100 fall to 0.70")
+    print_header(
+        "Fleet",
+        "Lone fall to 0.70",
+        "Lone collapse to 0.30",
+        "A group of 100 to 0.70",
+        "The first of 100 others",
+    )
     size = np.abs(errors(SHOCKS, days=FAULT_DAY + 60, tracks=1000, seed=seed))
     band = half_width(SHOCKS, 0.9)
     fallen = [fall(size, SHOCKS, coverage, FAULT_DAY) for coverage in (0.7, 0.3)]
@@ -205,6 +211,7 @@ def fleet_faults(_, seed):
     for tracks in FLEETS:
         opens = [covaudit(grown, band, fleet=tracks) for grown in fallen]
         opens.append(opening_days(pool_alerts(daily, GROUP, fleet=tracks), len(size)))
+        opens.append(opens[0].reshape(len(size), -1, GROUP).any(axis=2))
         print_row(f"{tracks:,}", *(median_delay(days, FAULT_DAY) for days in opens))
 
 

@@ -12,6 +12,8 @@ from ..stats.diagnosis import Diagnosis
 from ..stats.incidents import Onset, leaders, strength
 from ..store.alerts import WITHDRAWN, Alert
 
+_BAD = 1.75  # times the promised misses
+
 
 class Scope(NamedTuple):
     """What is needed of an alert's monitor."""
@@ -38,7 +40,16 @@ def _precedence(alert: Alert, scope: Scope) -> tuple[bool, float, str, int]:
 
 
 def _onset(alert: Alert, scope: Scope) -> Onset:
-    """The day that a fault began is a guess, but it had begun when it fired."""
-    margin, model = scope.same_fault_days // 2, None if alert.pool else alert.model or ""
-    began = Diagnosis.from_json(alert.diagnosis).began
-    return Onset(scope.series, model, began - margin, alert.fired_on + margin)
+    """The day that a fault began is a guess, but it had begun when it fired.
+
+    A pool most of whose tracks fail badly also explains those that are slow to show it.
+    """
+    diagnosis, margin = Diagnosis.from_json(alert.diagnosis), scope.same_fault_days // 2
+    if not alert.pool:
+        return Onset(
+            scope.series, alert.model or "", diagnosis.began - margin, alert.fired_on + margin
+        )
+    is_bad = diagnosis.misses >= _BAD * (1 - (alert.level or 0)) * diagnosis.rows
+    is_shared = not 0 < len(diagnosis.carried_by) <= len(scope.series) / 2
+    last_day = alert.last_fired_on if is_bad and is_shared else alert.fired_on
+    return Onset(scope.series, None, diagnosis.began - margin, last_day + margin)

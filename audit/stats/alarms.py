@@ -127,15 +127,20 @@ class Alarms:
         """
         is_open = self.firings > 0
         learn = ~(is_open | is_open[self.monitor])
+        caution = np.where(is_open, 1, period.caution[self.monitor])
         evidence = observe_columns(
-            self.detector_memory, period.rows, period.misses, self.alpha, learn=learn
+            self.detector_memory,
+            period.rows,
+            period.misses,
+            self.alpha,
+            learn=learn,
+            caution=caution,
         )
         # No slice's threshold is below its monitor's, so most periods need no more than this.
         may_fire = period.may_fire[self.monitor] & (self.recent[1] >= FEWEST_MISSES)
         if not len(suspects := np.flatnonzero((evidence >= self.threshold) & may_fire)):
             return suspects
-        caution = np.where(is_open[suspects], 1, period.caution[self.monitor[suspects]])
-        evidence = self._detector_of(suspects).mixture(period.rows[suspects], caution)
+        evidence = self._detector_of(suspects).mixture(period.rows[suspects], caution[suspects])
         fired = suspects[evidence >= self._thresholds()[suspects]]
 
         self.firings[fired] += 1

@@ -25,8 +25,11 @@ MARGIN = 1.35
 # Dividing a budget by c takes c times the evidence if rows are independent. Their runs make
 # strong evidence commoner than that, so each fault needs c to the power 1 + TAIL·ln c. Periods
 # of a single row have runs only across periods, and take a share of the excess.
-TAIL = np.array([0.2, 0.08, 0.135])[:, None]
+TAIL = np.array([0.2, 0.06, 0.022])[:, None]
 SINGLE_ROW_TAIL = 0.3
+# In a large fleet some track always has three wild days, or has underrated its runs. So there one
+# period gives at most a + b/ln c of log evidence, or d/ρ if its rows are nearly independent.
+MOST_PER_PERIOD = 2.5, 3.0, 0.2
 
 MEMORY_PERIODS = 365
 REFRESH_PERIODS = 7
@@ -95,7 +98,9 @@ class Detector:
         parts = (memory[first:end] for first, end in pairwise(accumulate(cls.SIZES, initial=0)))
         return cls(*(part[0] if len(part) == 1 else part for part in parts))
 
-    def observe(self, rows: Array, misses: Array, alpha: Array, *, learn: Bools) -> Floats:
+    def observe(
+        self, rows: Array, misses: Array, alpha: Array, *, learn: Bools, caution: Array | float = 1
+    ) -> Floats:
         """Take one period, and return the mixture's evidence. No rows change nothing."""
         has_rows = rows > 0
         if (due := has_rows & (self.periods_seen.astype(np.int64) % REFRESH_PERIODS == 0)).any():
@@ -106,6 +111,8 @@ class Detector:
         many = np.flatnonzero(rows > 1)  # for one row the two ratios agree
         ratio[:, many] = beta_binomial_ratio(*(x[many] for x in (rows, misses, alpha, correlation)))
         ratio /= np.maximum(persistence, 1) ** PERSISTENCE_POWER
+        if np.any(np.greater(caution, 1)):
+            np.minimum(ratio, _most_per_period(correlation, caution), out=ratio)
         _accumulate(self.evidence, ratio, has_rows)
         self._learn(rows, misses, alpha, has_rows, learn & has_rows)
         return self._weighted(WEIGHTS)
@@ -160,18 +167,28 @@ class Detector:
 
 
 def observe_columns(
-    memory: Floats, rows: Array, misses: Array, alpha: Array, *, learn: Bools
+    memory: Floats, rows: Array, misses: Array, alpha: Array, *, learn: Bools, caution: Array
 ) -> Floats:
     """`Detector.observe` on the columns that have rows, which few of a group's values may have."""
     if rows.all():
-        return Detector.over(memory).observe(rows, misses, alpha, learn=learn)
+        return Detector.over(memory).observe(rows, misses, alpha, learn=learn, caution=caution)
     columns, evidence = np.flatnonzero(rows), np.zeros(len(rows))
     part = memory.take(columns, axis=1)
     evidence[columns] = Detector.over(part).observe(
-        rows[columns], misses[columns], alpha[columns], learn=learn[columns]
+        rows[columns],
+        misses[columns],
+        alpha[columns],
+        learn=learn[columns],
+        caution=caution[columns],
     )
     memory[:, columns] = part
     return evidence
+
+
+def _most_per_period(correlation: Floats, caution: Array | float) -> Floats:
+    a, b, d = MOST_PER_PERIOD
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.maximum(a + b / np.log(caution), d / correlation))
 
 
 def _accumulate(evidence: Floats, log_ratio: Floats, has_rows: Bools) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..array_types import Ints
+from ..array_types import Bools, Ints
 
 # So many series of a model do not start to fail together by chance.
 FEWEST_SERIES = 5
@@ -34,7 +34,8 @@ def strength(rows: int, misses: int, alpha: float, days: int) -> float:
 def leaders(onsets: Sequence[Onset]) -> Ints:
     """For each fault, the position of the one that leads its incident. Earlier ones lead first.
 
-    Only a leader's own days count, so that no chain of overlaps joins faults that are far apart.
+    Only the days of a leader, or the middle days of the many that fail with it, count. So no chain
+    of overlaps joins faults that are far apart.
     """
     first, last = np.array([onset[2:] for onset in onsets]).reshape(-1, 2).T
     models = np.array([onset.model for onset in onsets], object)
@@ -45,13 +46,18 @@ def leaders(onsets: Sequence[Onset]) -> Ints:
             by_series[series].append(position)
 
     leader = np.full(len(onsets), -1)
+
+    def overlapping(first_day: float, last_day: float) -> Bools:
+        return np.asarray((leader < 0) & (first <= last_day) & (last >= first_day))
+
     for position, onset in enumerate(onsets):
         if leader[position] >= 0:
             continue
-        together = (leader < 0) & (first <= onset.last_day) & (last >= onset.first_day)
+        together, reached = overlapping(onset.first_day, onset.last_day), onset.series
         alike = together & (models == onset.model)
-        is_shared = onset.model is not None and len({*lone_series[alike]}) >= FEWEST_SERIES
-        reached = {*lone_series[alike].tolist()} if is_shared else onset.series
+        if onset.model is not None and len({*lone_series[alike]}) >= FEWEST_SERIES:
+            together |= overlapping(np.median(first[alike]), np.median(last[alike]))
+            reached = frozenset(lone_series[together & (models == onset.model)].tolist())
         related = np.array([other for series in reached for other in by_series[series]])
         leader[related[together[related]]] = position
     return leader

@@ -88,7 +88,7 @@ class MissSimulator:
         self, memory: Floats, rows: Array, misses: Array, threshold: float, caution: float
     ) -> Array:
         detector, alpha = Detector.over(memory), np.full(len(rows), 1 - self.level)
-        detector.observe(rows.astype(float), misses, alpha, learn=rows > 0)
+        detector.observe(rows.astype(float), misses, alpha, learn=rows > 0, caution=caution)
         fired = detector.mixture(rows, caution) >= threshold
         detector.forget(fired)
         return fired

@@ -36,10 +36,13 @@ def test_regions_that_fall_together_are_led_by_the_pool_of_all(sqlite_audit):
     assert found == {"All series, default, 90%": 11}
 
 
-def test_a_later_fault_does_not_hide_in_an_old_incident(sqlite_audit):
-    log = pd.concat([fleet_of(4, (40, BROKEN)), log_of((37, HEALTHY), (3, 24))])
-    found = incidents(sqlite_audit, log)
-    assert found == {"All series, default, 90%": 5, "north, default, 90%": 1}
+@pytest.mark.parametrize(("misses", "causes"), [(4, 2), (BROKEN, 1)])
+def test_a_later_fault_joins_only_a_pool_that_fails_badly(sqlite_audit, misses, causes):
+    log = pd.concat([fleet_of(30, (40, misses)), log_of((35, HEALTHY), (5, 24))])
+    configure(sqlite_audit, NO_PROPOSALS)
+    live(sqlite_audit, log, 0, 40)
+    found = coverage_alerts(sqlite_audit).set_index("name")["incident"]
+    assert found[["All series, default, 90%", "north, default, 90%"]].nunique() == causes
 
 
 def test_the_levels_of_a_series_are_one_incident(sqlite_audit):

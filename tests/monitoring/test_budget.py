@@ -59,7 +59,10 @@ def test_the_planner_and_a_rehearsal_know_of_the_fleet(sqlite_audit):
     size = errors(SHOCKS, days=120, tracks=1, seed=3).ravel() / half_width(SHOCKS, 0.9)
     size[-24 * 12 :] *= 2
     sqlite_audit.ingest(hourly_log(120).assign(actual=100 + 10 * size))
-    found = [sqlite_audit.rehearse(fleet_false_alerts_per_year=n)["alerts"][0] for n in (12, 0.01)]
+    found = [
+        sqlite_audit.rehearse(fleet_false_alerts_per_year=n)["share_in_alert"][0]
+        for n in (12, 0.01)
+    ]
     assert found[0] > found[1]
     alone = only(sqlite_audit.plan_track().drops([0.7]))["periods_median"]
     configure(sqlite_audit, "[policy]\nfleet_false_alerts_per_year = 0.02")

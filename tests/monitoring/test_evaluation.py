@@ -158,8 +158,8 @@ def test_rare_group_values_alert_as_if_every_monitor_were_worked_on(clock, tmp_p
             live(audit, log, 0, 60)
             return coverage_alerts(audit)[FACTS]
 
-    def observe_all(memory, rows, misses, alpha, *, learn):
-        return Detector.over(memory).observe(rows, misses, alpha, learn=learn) * (rows > 0)
+    def observe_all(memory, rows, misses, alpha, **options):
+        return Detector.over(memory).observe(rows, misses, alpha, **options) * (rows > 0)
 
     with monkeypatch.context() as patch:
         patch.setattr(alarms, "observe_columns", observe_all)
