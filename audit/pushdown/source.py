@@ -118,21 +118,27 @@ class InPlace:
             except PeriodChangedError:
                 forced = ALL_DAYS
 
+    def _definition_of(self, table: InPlaceTable) -> str:
+        """Tracks are found by their band's place, so a new lone quantile means reading afresh."""
+        named = (band for band in table.mapping.bands if band.quantiles)
+        lone = [b.quantiles for b in named if b.level in (0, 1) or not (b.lower and b.upper)]
+        return f"{self._definition}:{digest(lone)}" if lone else self._definition
+
     def _changes(
         self, table: InPlaceTable, last: SyncState, forced: Days | None
     ) -> SourceChanges | None:
         """With a trusted watermark, only the days from its earliest new row on are looked at."""
-        entry, days = self._entry, forced or ALL_DAYS
+        entry, days, definition = self._entry, forced or ALL_DAYS, self._definition_of(table)
         if entry.watermark and not (forced or entry.verify):
             start, edge = table.edges(entry.watermark, entry.overlap, last.edge)
-            if start is not None and last.definition == self._definition:
+            if start is not None and last.definition == definition:
                 earliest = f"min({table.seconds(table.target_column)})"
                 [[[stamp]]] = table.since(earliest, entry.watermark, start)
                 if stamp is None:
                     return None
                 days = int(table.local_days([stamp])[0]), ALL_DAYS[1]
             last = replace(last, edge=edge)
-        changes = find_changes(table, last, self._definition, days, forced=bool(forced))
+        changes = find_changes(table, last, definition, days, forced=bool(forced))
         return changes if forced or changes.changed or changes.days else None
 
     def _save_as_load(
@@ -185,6 +191,6 @@ class InPlace:
 
     def _last_sync(self, connection: sa.Connection) -> SyncState:
         last = in_place.last_sync(connection, self._entry.name)
-        if last.definition != self._definition:
+        if not last.definition.startswith(self._definition):
             raise InputError("has other settings than at its last sync. Run `covaudit sync`.")
         return last
