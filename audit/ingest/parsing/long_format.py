@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...array_types import Bools, Floats, Ints
+from ...array_types import Array, Bools, Floats, Ints
 from ...levels import DIGITS, central_quantiles
 from ...stats import ensembles
 from ...times import DAY
@@ -126,7 +126,7 @@ class _LongForm:
             followers=pd.DataFrame({"line": line[follows], "leader": line[leader[follows]]}),
         )
 
-    def _quantiles(self, fields: Fields, forecast: Ints, rows: Ints) -> pd.DataFrame:
+    def _quantiles(self, fields: Fields, forecast: Array, rows: Ints) -> pd.DataFrame:
         pairs = _pair(forecast[rows], fields["level"][rows])
         lows, highs, singles, unpaired = (rows[places] for places in pairs)
         is_bound = np.zeros(len(unpaired), bool)
@@ -153,7 +153,7 @@ class _LongForm:
         return to_frame(bands, np.ones(len(low), bool))
 
     @cached_property
-    def _one_sided(self) -> list[tuple[str, str, float]]:
+    def _one_sided(self) -> list[tuple[Any, ...]]:
         """Each series, model and quantile that is a bound in its own right.
 
         It goes by all that the model logs for the series, so a lost row starts no track.
@@ -177,13 +177,13 @@ class _Members:
     change repeats. The loader tells that from a duplicate or a conflict.
     """
 
-    def __init__(self, fields: Fields, forecast: Ints, names: pd.Categorical, rows: Ints) -> None:
+    def __init__(self, fields: Fields, forecast: Array, names: pd.Categorical, rows: Ints) -> None:
         self._fields, forecast, values = fields, forecast[rows], fields["lower"][rows]
         member = group_numbers([forecast, names[rows]])
         turn = member.groupby(member, sort=False).cumcount().to_numpy()
         ensemble = group_numbers([forecast, turn]).to_numpy()
         is_whole = np.bincount(ensemble)[ensemble] == np.bincount(forecast, turn == 0)[forecast]
-        first_values = values[_first_where(turn == 0, member.to_numpy(np.int64))]
+        first_values = values[_first_where(turn == 0, member.to_numpy())]
         self._contradicting = rows[~is_whole & (values != first_values)]
         self.rows = rows[is_whole][np.argsort(ensemble[is_whole], kind="stable")]
         self.sizes = np.unique(ensemble[is_whole], return_counts=True)[1]
@@ -220,7 +220,7 @@ def _fields(rows: pd.DataFrame) -> Fields:
     }
 
 
-def _first_where(chosen: Bools, group: Ints) -> Ints:
+def _first_where(chosen: Bools, group: Array) -> Ints:
     """For each row, the position of the first chosen row of its group, or -1."""
     first = np.full(group.max() + 1, -1)
     groups, places = np.unique(group[chosen], return_index=True)
@@ -228,7 +228,7 @@ def _first_where(chosen: Bools, group: Ints) -> Ints:
     return first[group]
 
 
-def _pair(forecast: Ints, quantile: Floats) -> tuple[Ints, Ints, Ints, Ints]:
+def _pair(forecast: Array, quantile: Floats) -> tuple[Ints, Ints, Ints, Ints]:
     """Positions of the intervals' low and high rows, of 0, 0.5 and 1, and of the unpaired.
 
     The k-th low row of a forecast goes with its k-th high row, as in the hour that a clock change
