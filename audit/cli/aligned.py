@@ -57,7 +57,8 @@ def _width(text: str) -> int:
 def _cells(column: "pd.Series[Any]") -> pa.DictionaryArray:
     """Dictionary-encoded, since a whole table waits for its widths, and rounded figures repeat."""
     name = str(column.name)
-    format_float = level_words if name == "level" else percent if is_share(name) else _size
+    is_promise = name in ("level", "quantile")
+    format_float = level_words if is_promise else percent if is_share(name) else _size
     codes, values = distinct(column)
     texts = pa.array([_text(value, format_float) for value in json_values(values)])
     return texts.dictionary_encode().take(codes).cast(_CELLS)
