@@ -12,6 +12,7 @@ from .reach import ReachActions
 from .recalibration import RecalibrationActions
 from .reports import ReportActions
 from .sources import SourceActions
+from .tracks import TrackActions
 from .upkeep import UpkeepActions
 from .views import ViewActions
 
@@ -25,6 +26,7 @@ class Audit(
     PlanActions,
     AccessActions,
     UpkeepActions,
+    TrackActions,
     SourceActions,
     ExclusionActions,
     ReachActions,

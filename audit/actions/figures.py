@@ -8,7 +8,7 @@ from ..frames import join_pieces
 from ..labels import Conditions
 from ..metrics import comparison, coverage, quantiles, rolling, rows
 from ..metrics.coverage import Moment, viewpoint_as_of
-from ..metrics.groups import group_keys
+from ..metrics.groups import calendar_keys, group_keys
 from ..metrics.keys import parse_keys
 from ..metrics.selection import Day, Selection
 from .base import Actions
@@ -153,14 +153,14 @@ class FigureActions(Actions):
             )
 
     def tracks(self, *, where: Conditions = None) -> pd.DataFrame:
-        """Each track with its unit, zone, period and range of days."""
+        """Each track with its unit, zone, period, range of days and any retirement."""
         with self._reading() as (_, catalog):
-            return rows.list_tracks(catalog, Selection.parse(where))
+            return rows.list_tracks(catalog, Selection.parse(where).tracks(catalog))
 
     def groups(self) -> list[str]:
         """The names of the groups that figures can be split by."""
         with self._reading() as (_, catalog):
-            return group_keys(catalog)
+            return sorted({*group_keys(catalog), *calendar_keys(catalog)})
 
     def rows(
         self,

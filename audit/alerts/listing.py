@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..labels import Labels, Where, matches
 from ..store.alerts import DATA, LAPSED, OVERTAKEN, RECOVERED, WITHDRAWN, Alert, Silence
+from ..store.retirements import RETIRED
 from ..text.states import iso_day, iso_time
 
 _DTYPES: dict[object, Any] = {
@@ -24,6 +25,7 @@ _RESOLUTIONS = {
     LAPSED: "lapsed, since such rows no longer occur",
     OVERTAKEN: "taken over by an alert on the whole track",
     WITHDRAWN: "withdrawn, since the data no longer shows it",
+    RETIRED: "ended, since its track was retired",
 }
 
 

@@ -23,6 +23,7 @@ from . import (
     reports,
     serve,
     sources,
+    tracks,
     upkeep,
 )
 from .options import ConfigOption, StoreOption, leading
@@ -44,6 +45,8 @@ app.add_typer(recalibration.app)
 app.add_typer(corrections.app, name="corrections", no_args_is_help=True)
 app.add_typer(plans.app)
 app.add_typer(reports.app)
+app.add_typer(tracks.renaming, name="series", no_args_is_help=True)
+app.add_typer(tracks.app, name="tracks", no_args_is_help=True)
 app.add_typer(exclusions.app, name="exclusions", no_args_is_help=True)
 app.add_typer(access.app, name="tokens", no_args_is_help=True)
 app.add_typer(upkeep.app, name="store", no_args_is_help=True)

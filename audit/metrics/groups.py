@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..array_types import Bools
 from ..labels import Where
+from ..schedules.calendar import DAY_TYPE, DAY_TYPES, day_type_codes
 from ..store.catalog import Catalog, map_ids
 
 
@@ -21,6 +22,11 @@ def series_group_keys(catalog: Catalog) -> set[str]:
 
 def group_keys(catalog: Catalog) -> list[str]:
     return sorted(row_group_keys(catalog) | series_group_keys(catalog))
+
+
+def calendar_keys(catalog: Catalog) -> list[str]:
+    """`day_type`, once a series has a calendar. A group that was loaded under that name wins."""
+    return [DAY_TYPE] * any(series.live and series.holidays for series in catalog.series.values())
 
 
 def group_values(catalog: Catalog, rows: pd.DataFrame, key: str) -> pd.Categorical:
@@ -38,11 +44,14 @@ def group_values(catalog: Catalog, rows: pd.DataFrame, key: str) -> pd.Categoric
         for column, value_of in sources.items()
         if column in rows
     }
-    labels = sorted(
-        {label for by_id in values.values() for label in by_id.values() if label is not None}
-    )
+    by_calendar = DAY_TYPES if key == DAY_TYPE and {"track", "day"} <= {*rows} else ()
+    given_labels = (label for by_id in values.values() for label in by_id.values())
+    labels = sorted({*by_calendar, *(label for label in given_labels if label is not None)})
     code_of = {None: -1} | {label: code for code, label in enumerate(labels)}
     codes = np.full(len(rows), -1)
+    if by_calendar:
+        places = np.array([*map(code_of.get, by_calendar), -1])
+        codes = places[day_type_codes(catalog, rows["track"], rows["day"])]
     for column, by_id in values.items():
         if any(label is not None for label in by_id.values()):
             given = map_ids(rows[column], {id_: code_of[by_id[id_]] for id_ in by_id}.__getitem__)

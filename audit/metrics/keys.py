@@ -10,10 +10,11 @@ from .. import frames, times
 from ..array_types import Array, Floats, Ints
 from ..errors import InputError
 from ..labels import TRACK_KEYS, natural
+from ..schedules.calendar import DAY_TYPE
 from ..stats import outcomes
 from ..store.catalog import Catalog, Track, map_ids
 from .definitions import METRICS
-from .groups import group_keys, group_values
+from .groups import calendar_keys, group_keys, group_values
 
 DATE_KEYS = ("day", "month")
 WIDTH_BINS = 5
@@ -88,8 +89,15 @@ def parse_keys(by: str | Iterable[str] | None, default: Sequence[str]) -> list[s
 
 def check_keys(catalog: Catalog, keys: Iterable[str], option: str) -> None:
     others = [key for key in keys if key not in TRACK_KEYS and key not in ROW_KEYS]
-    known = [*TRACK_KEYS, *ROW_KEYS, *group_keys(catalog)] if others else []
+    known = (
+        [*TRACK_KEYS, *ROW_KEYS, *group_keys(catalog), *calendar_keys(catalog)] if others else []
+    )
     for key in others:
+        if key == DAY_TYPE and key not in known:
+            raise InputError(
+                f"{option} {key} needs a calendar, and no series has one. Give it as in "
+                "`covaudit series set NAME --calendar BE`, or load with --calendar."
+            )
         if key not in known:
             raise InputError(
                 f"{option} has no key {key!r}. The keys are {', '.join(known)}. "

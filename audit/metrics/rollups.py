@@ -12,14 +12,16 @@ import sqlalchemy as sa
 
 from .. import frames
 from ..array_types import Bools
+from ..schedules.due import skipped_targets
+from ..series import schedule
 from ..series.history import observe_again
 from ..stats import outcomes
-from ..store import events
+from ..store import events, exclusions
 from ..store import rollups as stored
 from ..store.catalog import Catalog, Track
 from ..store.exclusions import Exclusion
 from ..store.rollups import CELL_KEY
-from ..store.row_source import in_place_source
+from ..store.row_source import in_place_source, read_targets
 from ..store.rows import FORECAST_KEY
 from ..store.spans import Spans
 from ..times import DAY
@@ -27,7 +29,7 @@ from . import scoring
 from .aggregate import cell_columns
 from .definitions import SUMS
 
-_BATCH_ROWS = 500_000
+_BATCH_ROWS, _CELLS_AT_ONCE = 500_000, 200_000
 
 
 def to_cells(rows: pd.DataFrame, *, hourly: bool) -> pd.DataFrame:
@@ -83,6 +85,25 @@ def replace(
     Rollups.of(catalog, spans, rows).save(connection, catalog, seq)
 
 
+def replace_cells(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, cells: pd.DataFrame, seq: int
+) -> None:
+    """`replace` in batches of tracks, since writing a day takes its whole block into memory."""
+    lengths = pd.Series(spans.last - spans.first + 2 * stored.BLOCK_DAYS)
+    sizes: pd.Series = lengths * catalog.per_track(spans.owner, _cells_per_day)
+    sizes = sizes.groupby(spans.owner).sum()
+    for batch in frames.batch_slices(sizes, _CELLS_AT_ONCE):
+        first, last = sizes.index[batch][[0, -1]]
+        part = spans.take((spans.owner >= first) & (spans.owner <= last))
+        of_part = frames.keep(cells, cells["track"].between(first, last))
+        replace(connection, catalog, part, of_part, seq)
+
+
+def _cells_per_day(track: Track) -> int:
+    """Roughly: an hour seldom has more than two kinds of outcome."""
+    return min(48, 1 + track.rows // ((track.last_target - track.first_target) // DAY + 1))
+
+
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
     """Recompute spans of tracks from their rows, wherever those are."""
     sources = catalog.per_track(spans.owner, lambda t: catalog.owner(t).source or "", object)
@@ -93,6 +114,45 @@ def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int)
         part = spans.take(sources == name)
         days = int(part.first.min()), int(part.last.max())
         in_place_source(connection, name).rescore(connection, days, seq)
+
+
+def reschedule(connection: sa.Connection, catalog: Catalog, seq: int) -> None:
+    """Once a load's rows are stored: derive `catalog.unscheduled`, and recount what that moves."""
+    recount_skipped(connection, catalog, schedule.derive(connection, catalog), seq)
+
+
+def change_calendar(
+    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track], seq: int
+) -> None:
+    """Count what the tracks skipped, now that their series have other holidays."""
+    catalog.unscheduled.update(track.id for track in tracks)
+    reschedule(connection, catalog, seq)
+    recount_skipped(connection, catalog, Spans.of(catalog, tracks), seq)
+
+
+def recount_skipped(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
+    """For days whose rows stand, but on which other targets are due. No source is asked."""
+    spans = spans.take(catalog.are_audited(spans.owner))
+    if not len(spans := Spans.of(catalog, catalog.tracks_in(spans.owner)).shared_with(spans)):
+        return
+    stored.note_changes(connection, spans, seq)
+    in_place = catalog.per_track(spans.owner, lambda t: bool(catalog.owner(t).source), bool)
+    rebuild(connection, catalog, spans.take(~in_place), seq)
+    for batch in spans.take(in_place).in_days(catalog):
+        replace_skipped(connection, catalog, batch, seq)
+
+
+def replace_skipped(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
+    """Replace only the cells of skipped targets, for tracks that are audited in place."""
+    gaps = skipped_targets(catalog, spans, read_targets(connection, catalog, spans))
+    gaps = scoring.as_missing(gaps)
+    gaps = scoring.with_day_and_exclusions(catalog, gaps, exclusions.standing(connection))
+    daily = read_cells(connection, spans)
+    with_gaps = {*gaps["track"], *daily["track"][daily["outcome"] >= outcomes.MISSING]}
+    spans = spans.take(catalog.per_track(spans.owner, lambda t: t.id in with_gaps, bool))
+    cells = read_cells(connection, spans, hourly=True)
+    cells = frames.concat([cells[cells["outcome"] < outcomes.MISSING], to_cells(gaps, hourly=True)])
+    replace_cells(connection, catalog, spans, cells, seq)
 
 
 def rescore_exclusion(connection: sa.Connection, catalog: Catalog, exclusion: Exclusion) -> None:
@@ -111,7 +171,9 @@ def recompute_tracks(
     stored.clear(connection, spans, seq)
     observe_again(connection, catalog, spans)
     with_rows = [track for track in catalog.tracks_in(spans.owner) if track.rows]
+    moved = schedule.derive(connection, catalog)
     rebuild(connection, catalog, Spans.of(catalog, with_rows), seq)
+    recount_skipped(connection, catalog, moved.take(~np.isin(moved.owner, spans.owner)), seq)
 
 
 def add_new_sums(connection: sa.Connection) -> None:

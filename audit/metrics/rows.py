@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -10,9 +11,10 @@ from .. import frames, times
 from ..errors import InputError
 from ..labels import TRACK_KEYS, natural
 from ..store.catalog import Catalog, Track
+from ..store.retirements import retired_on
 from ..store.spans import Spans
 from . import scoring
-from .groups import group_values, row_group_keys
+from .groups import calendar_keys, group_values, row_group_keys
 from .scoring import Viewpoint
 from .selection import Selection
 
@@ -34,8 +36,8 @@ def in_order(catalog: Catalog, tracks: Sequence[Track]) -> list[Track]:
     return sorted(tracks, key=lambda track: [*map(rank, catalog.track_keys(track).values())])
 
 
-def list_tracks(catalog: Catalog, selection: Selection) -> pd.DataFrame:
-    tracks = in_order(catalog, selection.tracks(catalog))
+def list_tracks(catalog: Catalog, tracks: Sequence[Track]) -> pd.DataFrame:
+    tracks = in_order(catalog, tracks)
     ids, owners = [track.id for track in tracks], [catalog.owner(track) for track in tracks]
     days = Spans.of(catalog, tracks).to_frame().set_index("owner").loc[ids]
     return pd.DataFrame(map(catalog.track_keys, tracks), columns=list(TRACK_KEYS)).assign(
@@ -47,6 +49,13 @@ def list_tracks(catalog: Catalog, selection: Selection) -> pd.DataFrame:
         first_day=times.day_text(days["first"]),
         last_day=times.day_text(days["last"]),
         track_id=ids,
+        retired_on=pd.array(
+            [
+                None if day is None else str(times.day_text(np.array(day)))
+                for day in map(retired_on, tracks)
+            ],
+            "str",
+        ),
     )
 
 
@@ -84,7 +93,7 @@ def rows_table(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     for name, column in frames.only(rows, *_OPTIONAL).items():
         if (column.notna() & (column != "")).any():
             table[name] = column
-    for key in sorted(row_group_keys(catalog) - set(table.columns)):
+    for key in sorted({*row_group_keys(catalog), *calendar_keys(catalog)} - set(table.columns)):
         if (values := group_values(catalog, rows, key)).notna().any():
             table[key] = values.astype("str")
     return table

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from .. import frames
 from ..array_types import Array, Bools, Floats, Ints, Vector
 from ..labels import TRACK_KEYS
-from ..series import schedule
+from ..schedules.due import skipped_targets
 from ..stats import outcomes
 from ..store import exclusions, loads, row_source
 from ..store.catalog import Catalog
@@ -58,13 +58,12 @@ def scored_rows(
     viewpoint: Viewpoint = PRESENT,
     *,
     details: bool = False,
-    open_ended: bool = False,
 ) -> pd.DataFrame:
     """The forecasts in spans of tracks as `score` gives them, followed by the skipped targets."""
     if viewpoint.as_of is not None:
         row_source.refuse_in_place(catalog, catalog.tracks_in(spans.owner), "--as-of")
     forecasts = read_forecasts(connection, catalog, spans, seq=viewpoint.seq, details=details)
-    skipped = schedule.skipped_targets(catalog, spans, forecasts, open_ended=open_ended)
+    skipped = skipped_targets(catalog, spans, forecasts)
     versions = actual_versions(connection, catalog, spans.by_series(catalog), seq=viewpoint.seq)
     if (as_of := viewpoint.as_of) is not None:
         versions = frames.keep(versions, versions["known"] <= as_of[versions["series"]])

@@ -12,6 +12,7 @@ import pandas as pd
 from .. import frames, times
 from ..errors import InputError
 from ..labels import TRACK_KEYS, Conditions, Where, natural
+from ..schedules.calendar import DAY_TYPE, DAY_TYPES
 from ..stats.design_effect import HISTORY_PERIODS
 from ..store.catalog import Catalog, Track
 from ..store.spans import Spans
@@ -103,7 +104,8 @@ def _as_label(key: str, value: str) -> str:
 
 def _known_values(catalog: Catalog, tracks: Sequence[Track], key: str) -> set[str]:
     labels = [*map(catalog.labels, tracks), *map(catalog.group_labels, catalog.groups)]
-    return {value for values in labels if (value := values.get(key))}
+    known = {value for values in labels if (value := values.get(key))}
+    return known | {*DAY_TYPES} if key == DAY_TYPE else known
 
 
 def _refuse_unknown(

@@ -11,6 +11,7 @@ from ..array_types import Bools, Floats
 from ..metrics.definitions import COUNTS as OUTCOME_COUNTS
 from ..metrics.groups import group_values
 from ..metrics.rollups import scan_cells
+from ..series.schedule import regular_days
 from ..settings.policy import Policy
 from ..stats.miss_sizes import small_misses
 from ..stats.period_counts import COUNTS, NO_PERIODS, PeriodCounts, by_monitor
@@ -61,7 +62,7 @@ def read_counts(
     for monitor, day in zip(monitors, first_days, strict=True):
         for track in monitor.tracks:
             starts[track.id] = min(day, starts.get(track.id, day))
-    spans = Spans.of(catalog, [catalog.tracks[track] for track in starts], last=last_day)
+    spans = regular_days(catalog, [catalog.tracks[track] for track in starts], last_day)
     first = spans.first.clip(min=catalog.per_track(spans.owner, lambda track: starts[track.id]))
     spans = Spans(spans.owner, first, spans.last).take(first <= spans.last)
     parts = scan_cells(connection, catalog, spans, hourly=for_alarms)

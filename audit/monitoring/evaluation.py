@@ -36,6 +36,7 @@ from .monitors import (
     track_monitor,
 )
 from .states import alerts_by_monitor, assess
+from .succession import successors
 
 _MONITORS_PER_PASS = 2000
 
@@ -83,9 +84,13 @@ class _Evaluator:
         audited = catalog.audited_tracks()
         tracks = [track_monitor(catalog, t, groups[track_key(t)], policy) for t in audited]
         tracks = self._update(tracks)
-        self.result.changed |= freshness.update_tracks(catalog, tracks, current, self.now)
+        self.result.changed |= freshness.update_tracks(
+            self.connection, catalog, tracks, current, self.now
+        )
         recorded = self.recorded.values()
-        outages = data_alerts(recorded, current, self.ids, self.now)
+        any_overdue = any(state.overdue for state in current.values())
+        carried_on = successors(catalog, self.now) if any_overdue else {}
+        outages = data_alerts(recorded, current, carried_on, self.ids, self.now)
         outages += fault_alerts(self.connection, catalog, recorded, current, self.ids, self.now)
 
         groups |= {key: state.groups for key, state in current.items()}

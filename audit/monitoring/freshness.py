@@ -5,18 +5,24 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from operator import attrgetter
 
-import pandas as pd
+import numpy as np
+import sqlalchemy as sa
 
 from .. import times
-from ..periods import Calendar, Calendars
-from ..series.schedule import schedule_of
+from ..array_types import Bools, Ints
+from ..metrics.definitions import COUNTS
+from ..metrics.rollups import read_cells
+from ..schedules.due import next_due
+from ..series.schedule import newest_target
 from ..stats.period_counts import FULL_SHARE
-from ..store.catalog import Catalog
+from ..store.catalog import Catalog, Track
 from ..store.monitors import State
+from ..store.retirements import RETIRED, retired_days, retired_tracks
+from ..store.schedules import FOREVER, schedule_of
+from ..store.spans import Spans
+from ..times import DAY, HOUR
 from .monitors import Monitor, track_key
 
-_LONGEST_BREAK_HOURS = 72
-_SATURDAY = 5
 _FRESHNESS = attrgetter("overdue", "overdue_since", "newest_actual", "newest_forecast")
 # Targets without a schedule are overdue after this many times their mean spacing.
 _IRREGULAR_GAPS = 5
@@ -29,37 +35,50 @@ _OVERDUE = {
 
 
 def update_tracks(
-    catalog: Catalog, monitors: Sequence[Monitor], states: Mapping[str, State], now: int
+    connection: sa.Connection,
+    catalog: Catalog,
+    monitors: Sequence[Monitor],
+    states: Mapping[str, State],
+    now: int,
 ) -> set[str]:
     """Update the states, and return the keys of those that changed.
 
-    A track is stale once a period that should have a row is overdue.
+    A track is stale once a period that should have a row is overdue. A retired one never is.
     """
     if not monitors:
         return set()
-    tracks = pd.DataFrame([_timing(catalog, monitor, states[monitor.key]) for monitor in monitors])
-    calendars = catalog.track_calendars(tracks["id"])
-    first, last, actual = tracks["first_target"], tracks["last_target"], tracks["last_actual"]
-    cutoff = now - tracks["grace"]
-    next_forecast = _next_due(tracks, calendars, last)
-    next_actual = _next_due(tracks, calendars, actual.clip(first, last)).mask(actual < first, first)
-    no_forecasts = cutoff > calendars.period_end(next_forecast)
-    no_actuals = (actual <= last) & (cutoff > calendars.period_end(next_actual))
+    tracks = [monitor.tracks[0] for monitor in monitors]
+    ids = np.array([track.id for track in tracks])
+    calendars, cutoff = catalog.track_calendars(ids), now - np.array([m.grace for m in monitors])
+    first = np.array([schedule_of(catalog, track).first for track in tracks])
+    last = np.array([newest_target(catalog, track, now) for track in tracks])
+    newest_actuals = _newest_actuals(connection, catalog, tracks, last, now)
+    actual = np.array([-FOREVER if newest is None else newest for newest in newest_actuals])
+
+    next_forecast = _next_owed(catalog, ids, last)
+    next_actual = np.where(
+        actual < first, first, _next_owed(catalog, ids, actual.clip(first, last))
+    )
+    no_forecasts = _is_overdue(catalog, ids, next_forecast, cutoff)
+    no_actuals = (actual <= last) & _is_overdue(catalog, ids, next_actual, cutoff)
     # Actuals that only trickle in are missing too.
-    sparse_from = tracks["sparse_from"]
-    sparse = (sparse_from != 0) & (cutoff > calendars.day_start(sparse_from + tracks["days"]))
-    next_missing = calendars.local_day(next_actual.where(no_actuals, next_forecast))
-    since = sparse_from.where(sparse, next_missing)
+    sparse_from = np.array([states[monitor.key].sparse_from or 0 for monitor in monitors])
+    days = np.array([monitor.period_days for monitor in monitors])
+    sparse = (sparse_from != 0) & (cutoff > calendars.day_start(sparse_from + days))
+    next_missing = np.where(no_actuals, next_actual, next_forecast).clip(max=now)
+    since = np.where(sparse, sparse_from, calendars.local_day(next_missing))
     lacking = zip(no_forecasts.tolist(), (no_actuals | sparse).tolist(), strict=True)
 
-    text, changed = cache(times.instant_text), set()
-    for monitor, lacks, day in zip(monitors, lacking, since.tolist(), strict=True):
-        state, series = states[monitor.key], catalog.owner(monitor.tracks[0])
-        before, newest = _FRESHNESS(state), series.last_actual
-        state.overdue = _OVERDUE.get(lacks)
+    text, retired, changed = cache(times.instant_text), retired_tracks(catalog, now), set()
+    for monitor, lacks, day, reach, newest in zip(
+        monitors, lacking, since.tolist(), last.tolist(), newest_actuals, strict=True
+    ):
+        state, zone = states[monitor.key], catalog.owner(monitor.tracks[0]).zone
+        before = _FRESHNESS(state)
+        state.overdue = None if monitor.track_id in retired else _OVERDUE.get(lacks)
         state.overdue_since = day if state.overdue else None
-        state.newest_actual = None if newest is None else text(newest, series.zone)
-        state.newest_forecast = text(monitor.tracks[0].last_target, series.zone)
+        state.newest_actual = None if newest is None else text(newest, zone)
+        state.newest_forecast = text(reach, zone)
         if _FRESHNESS(state) != before:
             changed.add(monitor.key)
     return changed
@@ -67,9 +86,10 @@ def update_tracks(
 
 def update_pool(pool: Monitor, states: Mapping[str, State]) -> bool:
     """Update its state, and say if that changed. It is stale when too few tracks are fresh."""
-    stale = [state for track in pool.tracks if (state := states[track_key(track)]).overdue]
+    members = [s for track in pool.tracks if (s := states[track_key(track)]).state != RETIRED]
+    stale = [state for state in members if state.overdue]
     cause = since = None
-    if len(pool.tracks) - len(stale) < FULL_SHARE * len(pool.tracks):
+    if len(members) - len(stale) < FULL_SHARE * len(members):
         cause, since = Counter((s.overdue, s.overdue_since) for s in stale).most_common(1)[0][0]
     state = states[pool.key]
     changed = (cause, since) != (state.overdue, state.overdue_since)
@@ -77,32 +97,55 @@ def update_pool(pool: Monitor, states: Mapping[str, State]) -> bool:
     return changed
 
 
-def _timing(catalog: Catalog, monitor: Monitor, state: State) -> dict[str, int]:
-    track = monitor.tracks[0]
-    last_actual = catalog.owner(track).last_actual
-    return vars(schedule_of(catalog, track)) | {
-        "id": track.id,
-        "first_target": track.first_target,
-        "last_target": track.last_target,
-        "last_actual": track.first_target - 1 if last_actual is None else last_actual,
-        "mean_spacing": (track.last_target - track.first_target) // max(track.rows, 1),
-        "days": monitor.period_days,
-        "grace": monitor.grace,
-        "sparse_from": state.sparse_from or 0,
-    }
+def update_on_day(
+    catalog: Catalog, monitors: Sequence[Monitor], states: Sequence[State], day: int
+) -> None:
+    """When a past day's rows arrived is not known. It is stale if its next period was overdue."""
+    ids = np.array([monitor.tracks[0].id for monitor in monitors])
+    calendars = catalog.track_calendars(ids)
+    scored = np.array([day - 1 if state.as_of is None else state.as_of for state in states])
+    owed = _next_owed(catalog, ids, calendars.day_start(scored + 1) - 1)
+    dues = calendars.local_day(owed.clip(max=(day + 2) * DAY))
+    for monitor, state, due in zip(monitors, states, dues.tolist(), strict=True):
+        if (day + 1 - due - monitor.period_days) * DAY >= monitor.grace:
+            state.overdue, state.overdue_since = "forecasts or actuals", due
 
 
-def _next_due(
-    tracks: pd.DataFrame, calendars: Calendars, after: "pd.Series[int]"
-) -> "pd.Series[int]":
-    """The target after each, passing over the hours and weekends that a track never forecasts."""
-    hours, weekends = tracks["hours"].to_numpy(), tracks["weekends"].to_numpy()
-    irregular = tracks["step"].to_numpy() == 0
-    due = calendars.apply(Calendar.shift, after, tracks["step"].clip(lower=1))
-    for _ in range(_LONGEST_BREAK_HOURS):
-        day, hour = times.day_and_hour(calendars.wall(due))
-        scheduled = ((hours >> hour) & 1 > 0) & (weekends | (times.weekday(day) < _SATURDAY))
-        if (scheduled | irregular).all():
-            break
-        due = due + ~(scheduled | irregular) * times.HOUR
-    return pd.Series(due + irregular * _IRREGULAR_GAPS * tracks["mean_spacing"].to_numpy())
+def _next_owed(catalog: Catalog, ids: Ints, after: Ints) -> Ints:
+    """The target that each track owes next, or FOREVER."""
+    is_regular = catalog.per_track(ids, lambda t: bool(schedule_of(catalog, t).stretches), bool)
+    spacing = catalog.per_track(ids, lambda track: schedule_of(catalog, track).spacing)
+    calendars = catalog.track_calendars(ids)
+    owed = calendars.period_end(after) + _IRREGULAR_GAPS * spacing
+    owed[retired_days(catalog.tracks_in(ids)).holds(ids, calendars.local_day(owed))] = FOREVER
+    owed[is_regular] = next_due(catalog, ids[is_regular], after[is_regular])
+    return owed
+
+
+def _is_overdue(catalog: Catalog, ids: Ints, targets: Ints, cutoff: Ints) -> Bools:
+    return np.asarray(cutoff > catalog.track_calendars(ids).period_end(targets.clip(max=cutoff)))
+
+
+def _newest_actuals(
+    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track], reach: Ints, now: int
+) -> list[int | None]:
+    """That of each track's series, unless it is a stray's: then that of its newest scored hour."""
+    newest = {track.id: catalog.owner(track).last_actual for track in tracks}
+    ends = {}
+    for track, last in zip(tracks, reach.tolist(), strict=True):
+        actual = newest[track.id]
+        if actual is not None and (actual > now + DAY or last < actual == track.last_target):
+            ends[track.id], newest[track.id] = min(last, now), None
+    if ends:
+        spans = Spans.of(catalog, [catalog.tracks[id_] for id_ in ends])
+        calendars = catalog.track_calendars(spans.owner)
+        last_days = calendars.local_day(np.array([ends[id_] for id_ in spans.owner.tolist()]))
+        spans = Spans(spans.owner, spans.first, last_days).take(spans.first <= last_days)
+        cells = read_cells(connection, spans, hourly=True)
+        cells = cells[COUNTS["n"][cells["outcome"]]].drop_duplicates("track", keep="last")
+        calendars = catalog.track_calendars(cells["track"])
+        hours = calendars.day_start(cells["day"]) + cells["hour"] * HOUR
+        for id_, hour in zip(cells["track"].tolist(), hours.tolist(), strict=True):
+            period = catalog.owner(catalog.tracks[id_]).calendar.period
+            newest[id_] = hour + max(HOUR - period.seconds, 0)
+    return list(newest.values())

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import sqlalchemy as sa
 
-from .. import times
 from ..labels import Where, matches
+from ..series.schedule import regular_days
 from ..settings.policy import Policy
 from ..stats.design_effect import HISTORY_PERIODS
 from ..stats.period_counts import PeriodCounts
@@ -16,9 +16,9 @@ from ..store.alerts import Alert
 from ..store.catalog import Catalog
 from ..store.monitors import State
 from ..store.retirements import retired_on
-from ..store.spans import Spans
 from ..text.alerts import alert_reason
 from ..text.states import state_reason
+from . import freshness
 from .counts import read_counts
 from .monitors import Monitor, pool_monitors, track_key, track_monitor
 
@@ -97,7 +97,7 @@ def states_on(
     pooled: bool,
 ) -> list[State]:
     """The tracks or the pools as today's log shows a past day: actuals that came later count."""
-    spans = Spans.of(catalog, catalog.audited_tracks(), last=day)
+    spans = regular_days(catalog, catalog.audited_tracks(), day)
     last_days = dict(zip(spans.owner.tolist(), spans.last.tolist(), strict=True))
     groups = defaultdict(list, {state.key: state.groups for state in latest})
     tracks = [catalog.tracks[track] for track in last_days]
@@ -116,12 +116,9 @@ def states_on(
         connection, catalog, policy, monitors, first_days, last_day=day, for_alarms=False
     ):
         assessed = assess(batch.monitors, batch.periods, by_monitor)
-        for monitor, state in zip(batch.monitors, assessed, strict=True):
+        for state in assessed:
             state.groups = groups[state.key]
-            # When the rows arrived is not known, so it is stale if its next period was overdue.
-            due = day if state.as_of is None else state.as_of + monitor.period_days
-            if (day + 1 - due - monitor.period_days) * times.DAY >= monitor.grace:
-                state.overdue, state.overdue_since = "forecasts or actuals", due
+        freshness.update_on_day(catalog, batch.monitors, assessed, day)
         past += assessed
     return past
 

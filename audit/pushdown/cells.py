@@ -15,7 +15,7 @@ from ..series.frequency import STAMPS_EXAMINED, update_periods
 from ..stats import outcomes
 from ..store.catalog import Catalog
 from ..store.exclusions import Exclusion
-from ..store.in_place import TARGET_COLUMNS
+from ..store.in_place import TARGET_COLUMNS, each_target
 from . import minutes
 from .queries import RowQueries
 from .rejections import MOST_EXAMPLES, REASONS, Fate, FateCounts
@@ -51,7 +51,7 @@ class CellResolver:
             earliest = hours[sizes.groupby(hours["series"]).cumsum() - sizes < STAMPS_EXAMINED]
         if len(earliest):
             for _, hours in earliest.groupby(earliest["series"] // _SERIES_AT_ONCE):
-                self._update_calendars(minutes.each_target(hours, "series"))
+                self._update_calendars(each_target(hours, "series"))
 
     def _update_calendars(self, targets: pd.DataFrame) -> None:
         table, catalog, options = self._table, self._catalog, self._table.options

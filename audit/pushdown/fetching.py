@@ -88,7 +88,8 @@ class RowFetcher:
         )
         reader = table.cell_reader(by_column(table.series_columns, key_values), len(key_values))
         ids = {series.name: series.id for series in self.catalog.series_in(spans.owner)}
-        id_by_key = [ids.get(name, 0) for name in reader.series(RowFaults(len(key_values)), {})]
+        names = reader.series(RowFaults(len(key_values)), {})
+        id_by_key = [ids.get(self.catalog.current_name("series", name), 0) for name in names]
         rows["series"] = rows["key"].map(pd.Series(id_by_key, dtype="int64"))
         return _with_texts(self._within(spans, rows, "series"))
 

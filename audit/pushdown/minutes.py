@@ -9,14 +9,6 @@ import pandas as pd
 from ..times import MINUTE
 
 
-def each_target(hours: pd.DataFrame, owner: str) -> pd.DataFrame:
-    """One row for each target, with its `target_time` and its hour's `owner` column."""
-    octets = hours["minutes"].to_numpy().astype("<u8").view(np.uint8)
-    row, minute = divmod(np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool)), 64)
-    target_time = hours["start"].to_numpy()[row] + minute * MINUTE
-    return pd.DataFrame({owner: hours[owner].to_numpy()[row], "target_time": target_time})
-
-
 def merge_hours(hours: pd.DataFrame, *keys: str) -> pd.DataFrame:
     """One row for each of the `keys` and `start`, in order, with all its `minutes` and `count`."""
     groups = hours.groupby([*keys, "start"])

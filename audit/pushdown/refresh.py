@@ -67,7 +67,7 @@ class Refresh:
         if changes.from_scratch:
             spans = Spans.of(before, in_place.tracks_of(before, source)).with_margin()
             clear(connection, catalog, source, spans, seq)
-        writer = DayWriter(connection, catalog, source, self.exclusions, seq)
+        writer = DayWriter(connection, catalog, source, seq)
         for days, (recall_cells, recall_targets) in resolved.items():
             writer.write(days, recall_cells(), recall_targets())
         writer.finish([*resolved, changes.forced] if changes.forced else [*resolved])

@@ -4,24 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..metrics import rollups, scoring
+from ..metrics import rollups
 from ..series import schedule
 from ..series.in_place import forget, retire_empty
-from ..stats import outcomes
 from ..store import in_place
 from ..store import rollups as stored
-from ..store.catalog import QUANTILE, Catalog, Track
-from ..store.exclusions import Exclusion
+from ..store.catalog import QUANTILE, Catalog
 from ..store.in_place import ALL_DAYS, Days
 from ..store.spans import Spans
-from ..times import DAY
-from .minutes import each_target
 
-_CELLS_AT_ONCE, _TARGETS_AT_ONCE = 200_000, 500_000
+_TARGETS_AT_ONCE = 500_000
 
 
 @dataclass
@@ -31,14 +28,12 @@ class DayWriter:
     connection: sa.Connection
     catalog: Catalog
     source: str
-    exclusions: Sequence[Exclusion]
     seq: int
 
     def __post_init__(self) -> None:
         catalog = self.catalog
         tracks = [track for track in in_place.tracks_of(catalog, self.source) if track.rows]
         self._old_spans = Spans.of(catalog, tracks)
-        self._old_schedules = {track.id: schedule.schedule_of(catalog, track) for track in tracks}
         # Schedules are added to as targets come. If a target goes, they are derived afresh.
         self._lost_targets = False
 
@@ -46,43 +41,54 @@ class DayWriter:
         """`cells` and `hours` are all that these days now hold, from `CellResolver.resolve`."""
         old_hours = in_place.read_targets(self.connection, self.source, days)
         in_place.save_targets(self.connection, self.source, days, hours)
+        added = targets = _targets(hours)
         if len(old_hours):
             old, new = _last_actuals(old_hours), _last_actuals(hours)
             lost_actual = any(series not in new or new[series] < old[series] for series in old)
-            lost = frames.anti_join(_targets(old_hours), _targets(hours))
+            lost = frames.anti_join(old_targets := _targets(old_hours), targets)
             self._lost_targets |= lost_actual or len(lost) > 0
-        self._observe(hours, replacing=old_hours)
+            added = frames.keep(targets, frames.match(targets, old_targets, list(targets)) < 0)
+        self._observe(hours, added, replacing=old_hours)
         touched = frames.concat([hours, old_hours]).query("track > 0")
         extents = touched.groupby("track")["day"].agg(["min", "max"]).reset_index()
-        self._replace(Spans.merged(extents["track"], extents["min"], extents["max"]), cells)
+        spans = Spans.merged(extents["track"], extents["min"], extents["max"])
+        rollups.replace_cells(self.connection, self.catalog, spans, cells, self.seq)
 
     def finish(self, ranges: Sequence[Days]) -> None:
         """Skipped targets in the `ranges` are counted again, even where there are no rows."""
         catalog, old = self.catalog, self._old_spans
+        before = dict(catalog.tracks)
         if self._lost_targets:
             forget(catalog, self.source)
             for _, hours in self._stored_hours(ALL_DAYS):
-                self._observe(hours, replacing=hours[:0])
+                self._observe(hours, _targets(hours), replacing=hours[:0])
+            for track in in_place.tracks_of(catalog, self.source):
+                if track.rows:  # its roll-ups rest on this one, which `derive` compares with
+                    catalog.update(track, schedule=before[track.id].schedule)
+                    catalog.unscheduled.add(track.id)
         emptied = old.take(catalog.per_track(old.owner, lambda track: not track.rows, bool))
         stored.clear(self.connection, emptied, self.seq)
         retire_empty(catalog, self.source)
-        spans = self._may_have_other_gaps(ranges)
-        if len(spans):
-            for days, hours in self._stored_hours((int(spans.first.min()), int(spans.last.max()))):
-                if len(part := spans.within(*days)):
-                    self._count_skipped(part, _targets(hours))
+        rescheduled = schedule.derive(self.connection, catalog)
+        for spans in Spans.union(rescheduled, self._may_have_other_gaps(ranges)).in_days(catalog):
+            rollups.replace_skipped(self.connection, catalog, spans, self.seq)
         catalog.save(self.connection)
 
     def _stored_hours(self, days: Days) -> Iterator[tuple[Days, pd.DataFrame]]:
         return in_place.scan_targets(self.connection, self.source, days, _TARGETS_AT_ONCE)
 
-    def _observe(self, hours: pd.DataFrame, *, replacing: pd.DataFrame) -> None:
-        """Update the tracks' schedules and numbers of rows, and the series' last actuals."""
+    def _observe(
+        self, hours: pd.DataFrame, targets: pd.DataFrame, *, replacing: pd.DataFrame
+    ) -> None:
+        """Update the tracks' schedules and numbers of rows, and the series' last actuals.
+
+        `targets` are those of the hours that are new.
+        """
         catalog = self.catalog
         new, old = (part.groupby("track")["count"].sum() for part in (hours, replacing))
         added: dict[Any, float] = new.sub(old, fill_value=0).drop(0, errors="ignore").to_dict()
         rows = {track: catalog.tracks[track].rows + int(n) for track, n in added.items()}
-        schedule.observe(catalog, _targets(hours))
+        schedule.observe(catalog, targets)
         for track, count in rows.items():  # that counted targets, which may have several forecasts
             catalog.update(catalog.tracks[track], rows=count)
         for series_id, target in _last_actuals(hours).items():
@@ -90,28 +96,13 @@ class DayWriter:
             if series.last_actual is None or series.last_actual < target:
                 catalog.update(series, last_actual=target)
 
-    def _replace(self, spans: Spans, cells: pd.DataFrame) -> None:
-        """In batches of tracks, since writing a day takes its whole block into memory."""
-        lengths = pd.Series(spans.last - spans.first + 2 * stored.BLOCK_DAYS)
-        sizes: pd.Series = lengths * self.catalog.per_track(spans.owner, _cells_per_day)
-        sizes = sizes.groupby(spans.owner).sum()
-        for batch in frames.batch_slices(sizes, _CELLS_AT_ONCE):
-            first, last = sizes.index[batch][[0, -1]]
-            part = spans.take((spans.owner >= first) & (spans.owner <= last))
-            of_part = frames.keep(cells, cells["track"].between(first, last))
-            rollups.replace(self.connection, self.catalog, part, of_part, self.seq)
-
     def _may_have_other_gaps(self, written: Sequence[Days]) -> Spans:
-        """The days just written, those that a track's ends moved over, and new schedules whole."""
+        """The days just written, and those that a track's ends moved over."""
         catalog = self.catalog
-
-        def is_rescheduled(track: Track) -> bool:
-            return self._old_schedules.get(track.id) != schedule.schedule_of(catalog, track)
-
         tracks = [t for t in in_place.tracks_of(catalog, self.source) if t.kind != QUANTILE]
         new = Spans.of(catalog, tracks)
         ends = new.to_frame().merge(self._old_spans.to_frame(), on="owner", suffixes=("", "_old"))
-        parts = [new.take(catalog.per_track(new.owner, is_rescheduled, bool))]
+        parts = [new.take(~np.isin(new.owner, self._old_spans.owner))]
         for end in ("first", "last"):
             moved = ends[ends[end] != ends[f"{end}_old"]]
             now, before = moved[end], moved[f"{end}_old"]
@@ -121,26 +112,9 @@ class DayWriter:
         parts += [spans.within(*days) for days in written for spans in (new, old)]
         return Spans.union(*parts)
 
-    def _count_skipped(self, spans: Spans, targets: pd.DataFrame) -> None:
-        """Replace the cells of skipped targets, for the tracks that had or have any."""
-        connection, catalog = self.connection, self.catalog
-        gaps = scoring.as_missing(schedule.skipped_targets(catalog, spans, targets))
-        gaps = scoring.with_day_and_exclusions(catalog, gaps, self.exclusions)
-        daily = rollups.read_cells(connection, spans)
-        with_gaps = {*gaps["track"], *daily["track"][daily["outcome"] >= outcomes.MISSING]}
-        spans = spans.take(catalog.per_track(spans.owner, lambda t: t.id in with_gaps, bool))
-        cells = rollups.read_cells(connection, spans, hourly=True)
-        logged = cells[cells["outcome"] < outcomes.MISSING]
-        self._replace(spans, frames.concat([logged, rollups.to_cells(gaps, hourly=True)]))
-
-
-def _cells_per_day(track: Track) -> int:
-    """Roughly: an hour seldom has more than two kinds of outcome."""
-    return min(48, 1 + track.rows // ((track.last_target - track.first_target) // DAY + 1))
-
 
 def _targets(hours: pd.DataFrame) -> pd.DataFrame:
-    return frames.sort_by(each_target(hours, "track"), ["track", "target_time"])
+    return frames.sort_by(in_place.each_target(hours, "track"), ["track", "target_time"])
 
 
 def _last_actuals(hours: pd.DataFrame) -> dict[Any, int]:

@@ -15,7 +15,6 @@ from ..actors import Actor
 from ..errors import InputError
 from ..metrics.rows import in_order
 from ..metrics.selection import Selection
-from ..series.history import catalog_at
 from ..settings.reports import ReportPolicy
 from ..store import events, reports
 from ..store.catalog import Catalog
@@ -23,6 +22,7 @@ from ..store.engine import Store
 from ..store.locks import job_lock
 from ..store.monitors import checks
 from ..store.reports import Report
+from ..store.schedules import schedule_of
 from .data import audit_trail, scope
 from .data.compute import compute
 from .data.record import LONGEST_PAUSE, Manifest, MonitoringGap, ReportRecord
@@ -98,6 +98,7 @@ class Issuer:
         alerts = audit_trail.period_alerts(snapshot)
         alert_ids = {alert.id for alert in alerts}
         corrections = audit_trail.period_corrections(snapshot, alert_ids, start, end)
+        acts = audit_trail.actions(connection, alert_ids, {c.id for c in corrections}, start)
         ran = checks.read(connection, checks.c.started_at.between(start, min(end, self.now)))
         pauses = pairwise([start, *sorted(check.started_at for check in ran), min(end, self.now)])
         previous = reports.newest_of(connection, terms.since, terms.until, terms.where)
@@ -126,7 +127,7 @@ class Issuer:
             **audit_trail.input_record(connection),
             exclusions=audit_trail.exclusion_register(snapshot),
             alerts=alerts,
-            actions=audit_trail.actions(connection, alert_ids, {c.id for c in corrections}, start),
+            actions=sorted([*acts, *audit_trail.retirements(snapshot)], key=lambda act: act.at),
             corrections=corrections,
             checks=len(ran),
             gaps=[MonitoringGap(from_=a, to=b) for a, b in pauses if b - a > LONGEST_PAUSE],
@@ -158,7 +159,7 @@ def rebuild(store: Store, report_id: int, out: Path) -> None:
             (report,) = reports.reports.get(connection, [report_id])
             stated = read_json(folder / RESULTS)
             terms = Terms.model_validate(stated["terms"])
-            snapshot = Snapshot(connection, catalog_at(connection, report.seq), terms, report.seq)
+            snapshot = Snapshot.at(connection, terms, report.seq)
             _, results = _rows_and_results(snapshot, folder, later_metrics_in(stated))
         if fault := next(differences(stated, results), None):
             raise InputError(
@@ -219,4 +220,5 @@ def _awaits_rows(snapshot: Snapshot, results: Results, end: int) -> bool:
     pairs = zip(snapshot.tracks, results.tracks, strict=True)
     gappy = [track for track, result in pairs if result.missing]
     calendars = snapshot.catalog.track_calendars(pd.Series([track.id for track in gappy]))
-    return bool((calendars.period_end(pd.Series([t.last_target for t in gappy])) < end).any())
+    lasts = pd.Series([schedule_of(snapshot.catalog, track).last for track in gappy])
+    return bool((calendars.period_end(lasts) < end).any())

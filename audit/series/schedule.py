@@ -1,76 +1,61 @@
-"""What a track's forecasts show of its schedule, and the targets that it skipped."""
+"""Keeping each track's schedule equal to what its standing targets show."""
 
 import math
-from dataclasses import dataclass
-from operator import attrgetter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import sqlalchemy as sa
 
 from .. import frames, times
-from ..array_types import Bools, Ints
+from ..array_types import Ints
 from ..periods import Calendar
-from ..store.catalog import Catalog, Track
+from ..schedules.calendar import day_traits
+from ..schedules.due import skipped_targets as skipped_targets
+from ..schedules.grids import Targets, extend, infer
+from ..store.catalog import QUANTILE, Catalog, Track
+from ..store.row_source import read_targets
+from ..store.schedules import WEEKEND, Schedule, Stretch, as_text, from_text
+from ..store.schedules import schedule_of as stored_schedule
 from ..store.spans import Spans
-from ..times import DAY
 
-_ALL_HOURS = 2**24 - 1
-_SATURDAY = 5
-# How long a track must run before an hour, or a weekend, that it never forecasts is a habit.
-_HOURS_SETTLE, _WEEKENDS_SETTLE = 3 * DAY, 14 * DAY
-# A track that fills less of its grid than this has no schedule: its targets are events.
-_SPARSEST = 0.02
-# Dates such as each month's last working day show no period but the day, and fill few days.
-_SPARSEST_DAYS = 0.1
-
-
-@dataclass(frozen=True)
-class Schedule:
-    step: int  # periods between targets; 0 where nothing is due
-    hours: int = 0  # one bit for each local hour
-    weekends: bool = False
-    phase: int = 0
-
-
-def schedule_of(catalog: Catalog, track: Track) -> Schedule:
-    period = catalog.owner(track).calendar.period
-    length = track.last_target - track.first_target
-    hours = track.hours if period.sub_daily and length >= _HOURS_SETTLE else _ALL_HOURS
-    if not track.step:
-        return Schedule(0)
-    sparsest = _SPARSEST_DAYS if period.seconds == DAY else _SPARSEST
-    if track.rows < sparsest * length / (period.seconds * track.step) * hours.bit_count() / 24:
-        return Schedule(0)
-    weekends = track.weekends or length < _WEEKENDS_SETTLE or period.days > 1
-    phase = track.first_target % period.seconds if period.sub_daily else 0
-    return Schedule(track.step, hours, weekends, phase)
+_TARGETS_AT_ONCE = 4_000_000
 
 
 def observe(catalog: Catalog, forecasts: pd.DataFrame) -> None:
-    """Add new forecasts, sorted by track and target, to their tracks' schedules."""
+    """Add new forecasts, sorted by track and target, to their tracks' extents and schedules.
+
+    A track that they do not plainly carry on joins the catalog's `unscheduled`, and keeps its old
+    schedule until `derive` has read all its targets.
+    """
     if forecasts.empty:
         return
     ids, target = forecasts["track"].to_numpy(), forecasts["target_time"].to_numpy()
     tracks, calendars = catalog.tracks_in(ids), catalog.track_calendars(ids)
-    starts = ids.searchsorted([track.id for track in tracks])
+    wall, starts = calendars.wall(target), ids.searchsorted([track.id for track in tracks])
+    schedules = _schedules(catalog, tracks, ids, target, wall, afresh=False)
     counts = np.diff(starts, append=len(target))
     previous = np.roll(target, 1)
     previous[starts] = [
         track.first_target if track.rows else first
         for track, first in zip(tracks, target[starts].tolist(), strict=True)
     ]
-    day, hour = times.day_and_hour(calendars.wall(target))
+    day, hour = times.day_and_hour(wall)
     shown = (
         counts,
         target[starts],
         target[starts + counts - 1],
         np.gcd.reduceat(abs(calendars.apply(Calendar.steps, previous, target)), starts),
         np.bitwise_or.reduceat(1 << hour, starts),
-        np.logical_or.reduceat(times.weekday(day) >= _SATURDAY, starts),
+        np.logical_or.reduceat(day_traits(None, day) == WEEKEND, starts),
     )
-    for track, count, first, last, step, hours, weekends in zip(
-        tracks, *(column.tolist() for column in shown), strict=True
+    for track, schedule, count, first, last, step, hours, weekends in zip(
+        tracks, schedules, *(column.tolist() for column in shown), strict=True
     ):
+        if schedule is None:
+            catalog.unscheduled.add(track.id)
         catalog.update(
             track,
             rows=track.rows + count,
@@ -79,60 +64,107 @@ def observe(catalog: Catalog, forecasts: pd.DataFrame) -> None:
             step=math.gcd(step, track.step),
             hours=hours | track.hours,
             weekends=weekends or track.weekends,
+            schedule=track.schedule if schedule is None else schedule,
         )
 
 
+def schedule_of(catalog: Catalog, track: Track) -> int:
+    """Differs from before a load if the track's schedule has to be derived afresh."""
+    return track.rows * (track.id in catalog.unscheduled)
+
+
 def forget(catalog: Catalog, track: Track) -> None:
-    catalog.update(track, rows=0, first_target=0, last_target=0, step=0, hours=0, weekends=False)
+    extent = {"rows": 0, "first_target": 0, "last_target": 0}
+    catalog.update(track, **extent, step=0, hours=0, weekends=False, schedule="")
 
 
-def skipped_targets(
-    catalog: Catalog, spans: Spans, forecasts: pd.DataFrame, *, open_ended: bool = False
-) -> pd.DataFrame:
-    """The `track` and `target_time` of what was due in the spans and has no forecast.
+def derive(connection: sa.Connection, catalog: Catalog) -> Spans:
+    """Infer the `unscheduled` tracks' schedules. Returns the days on which those now differ."""
+    tracks = [catalog.tracks[id_] for id_ in sorted(catalog.unscheduled)]
+    catalog.unscheduled.clear()
+    tracks = [track for track in tracks if track.rows and track.kind != QUANTILE]
+    changes: list[tuple[int, int, int]] = []
+    differences = cache(_differences)
+    for batch in frames.batch_slices(np.array([t.rows for t in tracks]), _TARGETS_AT_ONCE):
+        rows = read_targets(connection, catalog, Spans.of(catalog, tracks[batch]))
+        ids, target = rows["track"].to_numpy(), rows["target_time"].to_numpy()
+        wall = catalog.track_calendars(ids).wall(target)
+        texts = _schedules(catalog, tracks[batch], ids, target, wall, afresh=True)
+        for track, text in zip(tracks[batch], texts, strict=True):
+            ranges = [(track.first_target, track.last_target)]
+            if track.schedule and text:
+                ranges = differences(track.schedule, text)
+            changes += [(track.id, *ends) for ends in ranges]
+            catalog.update(track, schedule=text)
+    ids, starts, ends = np.array(changes, np.int64).reshape(-1, 3).T
+    calendars = catalog.track_calendars(ids)
+    return Spans.merged(ids, calendars.local_day(starts), calendars.local_day(ends))
 
-    A schedule runs from the track's first target to its last, or on if `open_ended`.
+
+def regular_days(catalog: Catalog, tracks: Sequence[Track], last: int | None = None) -> Spans:
+    """`Spans.of`, without the days of lone rows that lie far from all others."""
+    spans = Spans.of(catalog, tracks, last=last)
+    ends = catalog.per_track(spans.owner, lambda t: stored_schedule(catalog, t)[:2]).reshape(-1, 2)
+    first_days, last_days = map(catalog.track_calendars(spans.owner).local_day, ends.T)
+    spans = Spans(spans.owner, first_days, np.minimum(last_days, spans.last))
+    return spans.take(spans.first <= spans.last)
+
+
+def newest_target(catalog: Catalog, track: Track, now: int) -> int:
+    """How far the forecasts reach. Rows beyond a long gap that is not yet over do not count."""
+    schedule = stored_schedule(catalog, track)
+    return next((start for start, end in schedule.pauses if end > now), schedule.last)
+
+
+def _schedules(
+    catalog: Catalog, tracks: Sequence[Track], ids: Ints, target: Ints, wall: Ints, *, afresh: bool
+) -> Iterator[str | None]:
+    """Each track's schedule with these targets, or None if that takes its earlier ones too.
+
+    A fleet's tracks mostly share their targets, so each distinct case is worked out once.
     """
-    schedules = {track.id: schedule_of(catalog, track) for track in catalog.tracks_in(spans.owner)}
-    spans = spans.take(catalog.per_track(spans.owner, lambda t: schedules[t.id].step, bool))
-    span, steps = _due_steps(catalog, spans, open_ended=open_ended)
-    is_gap = ~_is_forecast(catalog, spans.owner[span], steps, forecasts)
-    if not is_gap.any():
-        return frames.empty("track", "target_time")
-    gaps = spans.take(span[is_gap])
-    track, calendars = gaps.owner, catalog.track_calendars(gaps.owner)
-    origin = catalog.per_track(track, lambda t: t.first_target)
-    target = calendars.apply(Calendar.shift, origin, steps[is_gap])
-    day, hour = times.day_and_hour(calendars.wall(target))
-    hours = catalog.per_track(track, lambda t: schedules[t.id].hours)
-    weekends = catalog.per_track(track, lambda t: schedules[t.id].weekends, bool)
-    is_due = (gaps.first <= day) & (gaps.last >= day) & ((hours >> hour) & 1 > 0)
-    is_due &= weekends | (times.weekday(day) < _SATURDAY)
-    return pd.DataFrame({"track": track[is_due], "target_time": target[is_due]}, copy=False)
+    distinct = np.append(True, (target[1:] != target[:-1]) | (ids[1:] != ids[:-1]))
+    if not distinct.all():
+        ids, target, wall = ids[distinct], target[distinct], wall[distinct]
+    track_ids = np.array([track.id for track in tracks])
+    lasts = np.array([track.last_target for track in tracks])
+    last_walls = catalog.track_calendars(track_ids).wall(lasts)
+    edges = pairwise([*ids.searchsorted(track_ids).tolist(), len(ids)])
+    known: dict[tuple[object, ...], str | None] = {}
+    for place, (track, (start, stop)) in enumerate(zip(tracks, edges, strict=True)):
+        series, is_new = catalog.owner(track), afresh or not track.rows
+        if track.kind == QUANTILE:
+            yield ""
+            continue
+        instants, facts = target[start:stop], (series.calendar.period, series.holidays)
+        so_far = None if is_new else (track.schedule, track.last_target)
+        if (key := (instants.tobytes(), series.zone, facts, so_far)) not in known:
+            schedule = None
+            if is_new:
+                schedule = infer(Targets(instants, wall[start:stop], *facts))
+            elif track.schedule and instants[0] >= track.last_target:
+                later = start + (instants[0] == track.last_target)  # a vintage adds no target
+                joined = np.append(lasts[place], target[later:stop])
+                joined_wall = np.append(last_walls[place], wall[later:stop])
+                schedule = extend(from_text(track.schedule), Targets(joined, joined_wall, *facts))
+            known[key] = schedule and as_text(schedule)
+        yield known[key]
 
 
-def _is_forecast(catalog: Catalog, track: Ints, steps: Ints, forecasts: pd.DataFrame) -> Bools:
-    """Whether each track has a forecast so many steps after its first target."""
-    ids, target = forecasts["track"], forecasts["target_time"]
-    origin = catalog.per_track(ids, lambda t: t.first_target)
-    forecast_steps = catalog.track_calendars(ids).apply(Calendar.steps, origin, target)
-    forecast = np.sort(frames.time_line(ids, forecast_steps), kind="stable")
-    wanted = frames.time_line(track, steps)
-    return np.asarray(np.append(forecast, -1)[forecast.searchsorted(wanted)] == wanted)
+def _differences(old: str, new: str) -> list[tuple[int, int]]:
+    """The first and last instant of each range in which two schedules differ."""
 
+    def grid_at(schedule: Schedule, instant: int) -> tuple[int, ...] | None:
+        return next((s[2:] for s in schedule.stretches if s.start <= instant < s.end), None)
 
-def _due_steps(catalog: Catalog, spans: Spans, *, open_ended: bool) -> tuple[Ints, Ints]:
-    """The span and steps of each place on a track's grid, with one to spare at a span's ends."""
-    calendars = catalog.track_calendars(spans.owner)
-    facts = catalog.per_track(spans.owner, attrgetter("step", "first_target", "last_target"))
-    step, first_target, last_target = facts.reshape(-1, 3).T
-
-    def slot(instants: Ints) -> Ints:
-        return np.asarray(calendars.apply(Calendar.steps, first_target, instants) // step)
-
-    first = (slot(calendars.day_start(spans.first)) - 1).clip(min=0)
-    last = slot(calendars.day_start(spans.last + 1)) + 1
-    if not open_ended:
-        last = np.minimum(last, slot(last_target))
-    span, slots = frames.expand_ranges(first, last)
-    return span, slots * step[span]
+    before, after = from_text(old), from_text(new)
+    unshared: set[Stretch] = {*before.stretches} ^ {*after.stretches}
+    edges = {edge for stretch in unshared for edge in (stretch.start, stretch.end)}
+    ranges = [
+        (start, end - 1)
+        for start, end in pairwise(sorted(edges))
+        if grid_at(before, start) != grid_at(after, start)
+    ]
+    # A row that becomes a stray, or ceases to be one, changes what is monitored.
+    moved = (ends for ends in zip(before[:2], after[:2], strict=True) if ends[0] != ends[1])
+    return ranges + [(min(ends), max(ends)) for ends in moved]

@@ -57,6 +57,7 @@ class Series(NamedTuple):
     groups: str = "{}"
     horizon_schemes: str = "{}"  # by model: "days", or the period that leads are counted in
     source: str | None = None  # the source that holds its rows, if it is audited in place
+    holidays: str | None = None  # its calendar: see schedules/calendar.py
 
     @property
     def calendar(self) -> Calendar:
@@ -128,6 +129,7 @@ class Catalog:
         self.groups = {0: "{}", **dict(groups)}
         self._unsaved: dict[type, set[int]] = {Series: set(), Track: set()}
         self._saved_groups = len(self.groups)
+        self.unscheduled: set[int] = set()  # the tracks whose schedules must be derived afresh
 
     @staticmethod
     def read(connection: sa.Connection) -> "Catalog":

@@ -8,7 +8,7 @@ from .. import times
 from ..actors import Actor
 from ..errors import InputError
 from ..labels import Where
-from . import bulk, events, schema
+from . import bulk, events, renames, schema
 
 
 @dataclass(frozen=True)
@@ -34,19 +34,23 @@ def window(starts: str, ends: str, zone: str) -> tuple[int, int]:
     return times.parse_moment(starts, zone), times.parse_moment(ends, zone, day_ends=True)
 
 
-def read(connection: sa.Connection) -> list[Exclusion]:
+def read(connection: sa.Connection, seq: int | None = None) -> list[Exclusion]:
+    """With the names that their series and models have now, or had at a sequence number."""
     table = schema.exclusions
-    return [
-        Exclusion(**{**row, "scope": Where.parse(row["scope"])})
-        for row in connection.execute(sa.select(table).order_by(table.c.id)).mappings()
-    ]
+    rows = connection.execute(sa.select(table).order_by(table.c.id)).mappings().all()
+    renamed = [r for r in renames.read(connection) if seq is None or r.seq <= seq] if rows else []
+
+    def scope(row: sa.RowMapping) -> Where:
+        return renames.follow(Where.parse(row["scope"]), (r for r in renamed if r.seq > row["seq"]))
+
+    return [Exclusion(**{**row, "scope": scope(row)}) for row in rows]
 
 
 def standing(connection: sa.Connection, seq: int | None = None) -> list[Exclusion]:
     """Those in force now, or at a sequence number."""
     if seq is None:
         return [item for item in read(connection) if item.revoked_seq is None]
-    return [item for item in read(connection) if item.seq <= seq < (item.revoked_seq or seq + 1)]
+    return [e for e in read(connection, seq) if e.seq <= seq < (e.revoked_seq or seq + 1)]
 
 
 def add(

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
 
 from .. import frames
+from ..times import MINUTE
 from . import bulk
 from .catalog import Catalog, Series, Track
 from .records import Records
@@ -110,6 +112,14 @@ def scan_targets(
     cuts = [int(stored["day"][batch.start]) for batch in batches[1:]]
     for start, stop in pairwise([days[0], *cuts, days[1] + 1]):
         yield (start, stop - 1), read_targets(connection, source, (start, stop - 1))
+
+
+def each_target(hours: pd.DataFrame, owner: str) -> pd.DataFrame:
+    """One row for each target, with its `target_time` and its hour's `owner` column."""
+    octets = hours["minutes"].to_numpy().astype("<u8").view(np.uint8)
+    row, minute = divmod(np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool)), 64)
+    target_time = hours["start"].to_numpy()[row] + minute * MINUTE
+    return pd.DataFrame({owner: hours[owner].to_numpy()[row], "target_time": target_time})
 
 
 def _on_days(source: str, days: Days) -> sa.ColumnElement[bool]:

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from ..actors import Actor
 from ..errors import InputError
-from . import events, schema
+from ..labels import Where
+from . import events, renames, schema
 from .records import Records
 
 POLICY_EVENT = "report.policy"
@@ -75,7 +76,12 @@ def newest_of(
 ) -> Report | None:
     """The report that stands for a period and a selection."""
     same_period = reports.read(connection, reports.c.since == since, reports.c.until == until)
-    return next((r for r in reversed(same_period) if r.selection == selection), None)
+    for report in reversed(same_period):
+        since_then = renames.read(connection, after=report.seq)
+        selected = renames.follow(Where.parse(report.selection), since_then)
+        if {key: sorted(values) for key, values in selected.values.items()} == selection:
+            return report
+    return None
 
 
 def changes_after(connection: sa.Connection, seq: int, last_day: int) -> list[tuple[int, int]]:

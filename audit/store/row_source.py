@@ -9,9 +9,12 @@ import sqlalchemy as sa
 
 from .. import frames
 from ..errors import InputError
+from . import in_place
 from .catalog import SET, Catalog, Series, Track
 from .rows import FORECAST_KEY, StoredRows
 from .spans import Spans
+
+_TARGETS_AT_ONCE = 500_000
 
 
 class RowSource(Protocol):
@@ -87,6 +90,22 @@ def read_actuals(
         for source, part in _by_source(connection, catalog, spans, owners, seq)
     )
     return frames.select(rows, *columns, *(["label"] if "label" in rows else []))
+
+
+def read_targets(connection: sa.Connection, catalog: Catalog, spans: Spans) -> pd.DataFrame:
+    """The `track` and `target_time` of the forecasts in spans, in order. No source is asked."""
+    key, parts = ["track", "target_time"], []
+    sources = catalog.per_track(spans.owner, lambda t: catalog.owner(t).source or "", object)
+    for name in dict.fromkeys(sources):
+        part = spans.take(sources == name)
+        if not name:
+            parts.append(StoredRows().forecasts(connection, catalog, part, key))
+            continue
+        days = int(part.first.min()), int(part.last.max())
+        for _, hours in in_place.scan_targets(connection, name, days, _TARGETS_AT_ONCE):
+            wanted = frames.keep(hours, part.holds(hours["track"], hours["day"]))
+            parts.append(in_place.each_target(wanted, "track"))
+    return frames.sort_by(frames.select(frames.concat(parts), *key), key)
 
 
 def _by_source(

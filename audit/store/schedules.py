@@ -1,4 +1,4 @@
-"""A track's schedule as the store keeps it. series/grids.py infers one from the track's targets."""
+"""A track's schedule as the store keeps it. schedules/grids.py infers one from its targets."""
 
 import json
 from functools import lru_cache

@@ -76,6 +76,12 @@ class Spans:
         cut = Spans(self.owner, self.first.clip(min=first), self.last.clip(max=last))
         return cut.take(cut.first <= cut.last)
 
+    def shared_with(self, others: "Spans") -> "Spans":
+        """The others, cut to these, which must be one for each of their owners."""
+        own = self.owner.searchsorted(others.owner)
+        first, last = others.first.clip(min=self.first[own]), others.last.clip(max=self.last[own])
+        return Spans(others.owner, first, last).take(first <= last)
+
     def instants(self, calendars: Calendars) -> tuple[Ints, Ints]:
         """The first and last second of each span, given its owner's calendar."""
         return calendars.day_start(self.first), calendars.day_start(self.last + 1) - 1
@@ -132,10 +138,16 @@ class Spans:
         for batch in frames.batch_slices(totals, rows):
             part = self.take((series >= batch.start) & (series < batch.stop))
             pieces = 1 if whole_series else max(1, int(totals[batch].sum() // rows))
-            cuts = np.linspace(part.first.min(), part.last.max() + 1, pieces + 1).astype(np.int64)
-            for start, stop in pairwise(cuts):
-                if piece := part.within(start, stop - 1):
-                    yield piece
+            yield from part._cut(pieces)
+
+    def in_days(self, catalog: Catalog) -> Iterator["Spans"]:
+        """Spans of tracks in parts of about BATCH_ROWS forecasts, each a range of days."""
+        return self._cut(1 + int(self.sizes(catalog).sum() // BATCH_ROWS))
+
+    def _cut(self, pieces: int) -> Iterator["Spans"]:
+        if len(self):
+            cuts = np.linspace(self.first.min(), self.last.max() + 1, pieces + 1).astype(np.int64)
+            yield from filter(len, (self.within(start, stop - 1) for start, stop in pairwise(cuts)))
 
 
 NO_SPANS = Spans(*np.empty((3, 0), np.int64))

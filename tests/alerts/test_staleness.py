@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from logs import only
 from timelines import BROKEN, HEALTHY, check_on, configure, date, day_of, fleet_of, live, log_of
 
@@ -45,7 +46,7 @@ def test_an_alert_does_not_resolve_on_a_trickle_of_actuals(sqlite_audit):
     assert sorted(sqlite_audit.alerts()["kind"]) == ["coverage", "data"]
 
 
-def test_a_retired_feed_stays_quiet_once_resolved_until_it_dies_again(sqlite_audit):
+def test_a_dead_feed_stays_quiet_once_resolved_until_it_dies_again(sqlite_audit):
     log = log_of((30, HEALTHY))
     live(sqlite_audit, log, 0, 10)
     check_on(sqlite_audit, 15)
@@ -73,3 +74,33 @@ def test_feeds_that_stop_hours_apart_share_one_alert(sqlite_audit, receiver):
     assert only(sqlite_audit.alerts()).summary.endswith("Still overdue: 1 of 2 tracks (site 1).")
     live(sqlite_audit, log, 0, 20)
     assert only(sqlite_audit.alerts(all=True)).summary.endswith("2 tracks of site 0, site 1.")
+
+
+@pytest.mark.parametrize("rows", [1, 24, 72])
+@pytest.mark.parametrize("dead", ["forecasts and actuals", "actuals"])
+def test_rows_dated_far_ahead_do_not_hide_a_dead_feed(sqlite_audit, dead, rows):
+    log = log_of((30, HEALTHY))
+    sqlite_audit.ingest(log_of((3, 0), start="2024-11-15")[:rows])
+    live(sqlite_audit, without_actuals(log, 20), 0, 30 if dead == "actuals" else 20)
+    found = only(check_on(sqlite_audit, 30))
+    assert (found.overdue, found.newest_actual[:13]) == (dead, "2024-01-20T23")
+    assert only(sqlite_audit.alerts(where={"kind": "data"})).fired_on == date(20)
+    assert rows > 1 or found.as_of == date(19)
+
+
+def test_a_feed_is_fresh_on_its_first_day_back_after_months(sqlite_audit):
+    log = log_of((100, HEALTHY))
+    live(sqlite_audit, log, 0, 10)
+    assert only(check_on(sqlite_audit, 99)).stale
+    assert not only(live(sqlite_audit, log, 99, 100)).stale
+
+
+def test_an_alert_names_the_day_from_which_data_is_missing_now(sqlite_audit):
+    log = log_of((30, HEALTHY))
+    live(sqlite_audit, log, 0, 10)
+    check_on(sqlite_audit, 40)
+    sqlite_audit.ingest(log)
+    check_on(sqlite_audit, 40)
+    alert = only(sqlite_audit.alerts(all=True))
+    assert alert.fired_on == date(10)
+    assert "from 31 January 2024 on" in alert.summary

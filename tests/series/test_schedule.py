@@ -1,6 +1,12 @@
+import numpy as np
 import pandas as pd
 import pytest
+from audited_in_place import BothWays
+from bundles import Bundle
 from logs import hourly_log, only
+from reading import UserDatabase
+
+from covaudit.series import schedule
 
 
 def stamped(stamps):
@@ -63,3 +69,145 @@ def test_events_at_irregular_times_have_no_schedule(sqlite_audit):
 def test_a_date_or_two_a_month_is_no_daily_schedule(sqlite_audit, spacing):
     sqlite_audit.ingest(stamped(pd.date_range("2022-01-01", periods=24, freq=spacing)))
     assert only(sqlite_audit.coverage())[["n", "missing"]].tolist() == [24, 0]
+
+
+def hours(start, days, freq="h"):
+    end = pd.Timestamp(start) + pd.Timedelta(days=days)
+    return pd.date_range(start, end, freq=freq, inclusive="left")
+
+
+def joined(*parts):
+    return pd.DatetimeIndex([pd.Timestamp(stamp) for part in parts for stamp in part])
+
+
+def missing_stamps(audit):
+    rows = audit.rows()
+    assert only(audit.coverage())["missing"] == (rows["outcome"] == "missing").sum()
+    return list(rows["local_time"][rows["outcome"] == "missing"])
+
+
+HOURS = hours("2024-01-01", 50)
+ODD_ROWS = {
+    "far ahead": (HOURS, ["2024-12-15"]),
+    "far back": (HOURS, ["1970-01-02"]),
+    "off the grid": (HOURS, ["2024-01-20 10:07"]),
+    "between two": (HOURS, ["2024-01-20 10:30"]),
+    "a day in the wrong year": (HOURS, hours("2023-01-20", 1)),
+    "on both sides": (HOURS, ["2014-01-01", "2024-12-15", "2034-01-01"]),
+    "one Saturday": (pd.bdate_range("2024-01-01", periods=60), ["2024-02-03"]),
+    "one night": (HOURS[(HOURS.hour > 6) & (HOURS.hour < 19)], ["2024-01-20 03:00"]),
+    "days, far ahead": (hours("2024-01-01", 60, "D"), ["2024-12-26"]),
+    "mid-week": (pd.date_range("2024-01-01", periods=30, freq="7D"), ["2024-01-17"]),
+}
+
+
+@pytest.mark.parametrize("case", ODD_ROWS)
+@pytest.mark.parametrize("odd_first", [False, True])
+def test_one_odd_row_moves_one_row(sqlite_audit, case, odd_first):
+    stamps, odd = ODD_ROWS[case]
+    parts = [stamped(stamps.delete([9, 17])), stamped(joined(odd))]
+    for part in parts[::-1] if odd_first else parts:
+        sqlite_audit.ingest(part, timezone="UTC")
+    assert missing_stamps(sqlite_audit) == list(stamps[[9, 17]])
+    assert only(sqlite_audit.coverage())["n"] == len(stamps) - 2 + len(odd)
+
+
+def test_a_row_far_in_the_past_leaves_a_reports_verdict(sqlite_audit):
+    log = hourly_log(31, misses=range(0, 744, 12))
+    sqlite_audit.ingest(log[~log["target_time"].dt.day.between(10, 24)])
+    sqlite_audit.ingest(hourly_log(1, start="1990-01-01")[:1])
+    sqlite_audit.report("report.zip", since="2024-01-01", until="2024-01-31")
+    track = Bundle("report.zip").track
+    assert (track["missing"], track["verdict"]) == (15 * 24, "inconclusive")
+
+
+def test_a_row_far_ahead_makes_nothing_due_in_a_running_report(sqlite_audit, clock):
+    sqlite_audit.ingest(pd.concat([hourly_log(10), hourly_log(1, start="2024-11-06")[:1]]))
+    clock.set("2024-01-12T23:30")
+    sqlite_audit.report("report.zip", since="2024-01-01", until="2024-01-31")
+    assert Bundle("report.zip").track["missing"] == 48
+
+
+RESOLUTIONS = {
+    "one finer day": [("2024-01-01", 20, "h"), ("2024-01-21", 1, "15min"), ("2024-01-22", 2, "h")],
+    "finer for good": [("2024-01-01", 3, "h"), ("2024-01-04", 20, "15min")],
+    "coarser for good": [("2024-01-01", 20, "15min"), ("2024-01-21", 5, "h")],
+    "weeks, then days": [("2024-01-01", 140, "7D"), ("2024-05-20", 60, "B")],
+    "months, then days": [("2022-01-01", 730, "MS"), ("2024-01-01", 30, "D")],
+}
+
+
+@pytest.mark.parametrize("case", RESOLUTIONS)
+def test_a_change_of_resolution_leaves_the_other_stretches(sqlite_audit, case):
+    parts = [hours(*stretch) for stretch in RESOLUTIONS[case]]
+    skipped = [part[10] for part in parts]
+    sqlite_audit.ingest(stamped(joined(*parts).drop(skipped)), timezone="UTC")
+    assert missing_stamps(sqlite_audit) == skipped
+
+
+def test_a_few_coarser_days_are_a_lapse(sqlite_audit):
+    stamps = hours("2024-01-01", 20, "15min")
+    lapse = stamps.day.isin([10, 11]) & (stamps.minute > 0)
+    sqlite_audit.ingest(stamped(stamps[~lapse]))
+    assert missing_stamps(sqlite_audit) == list(stamps[lapse])
+
+
+def test_a_new_habit_is_due_from_its_start_and_an_old_one_for_ever(sqlite_audit):
+    days = pd.date_range("2024-01-01", "2024-12-31")
+    skipped = days[(days.day_of_week > 4) & (days.month >= 9)]
+    before = days[(days.day_of_week > 4) & (days.month < 6)]
+    sqlite_audit.ingest(stamped(days.drop(skipped).drop(before)))
+    assert missing_stamps(sqlite_audit) == list(skipped)
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Brussels"])
+def test_a_six_hourly_grid_may_follow_either_clock(sqlite_audit, zone):
+    stamps = pd.date_range("2024-02-01", "2024-05-01", freq="6h").tz_localize(zone)
+    sqlite_audit.ingest(stamped(stamps.delete([9, 300])), timezone="Europe/Brussels")
+    local = stamps.tz_convert("Europe/Brussels").tz_localize(None)
+    assert missing_stamps(sqlite_audit) == list(local[[9, 300]])
+
+
+@pytest.mark.parametrize("kept", [0.3, 0.6, 0.95])
+def test_targets_that_are_skipped_at_random_are_all_missing(sqlite_audit, kept):
+    stamps = hours("2024-01-01", 90)
+    is_kept = np.random.default_rng(1).random(len(stamps)) < kept
+    is_kept[[0, -1]] = True
+    sqlite_audit.ingest(stamped(stamps[is_kept]))
+    assert missing_stamps(sqlite_audit) == list(stamps[~is_kept])
+
+
+def eventful_days():
+    """Weekdays' hours with a gap, a finer day and two strays, cut into loads."""
+    stamps = hours("2024-01-01", 24)
+    stamps = stamps[(stamps.day_of_week < 5) & (stamps.day != 10)]
+    stamps = joined(stamps, hours("2024-01-16", 1, "15min"), ["2020-01-01", "2024-11-11"]).unique()
+    return [stamped(stamps[stamps.normalize() == day]) for day in stamps.normalize().unique()]
+
+
+def test_the_order_of_loads_and_undone_loads_leave_no_trace(audit):
+    days = eventful_days()
+    audit.ingest(stamped(hours("2024-01-06", 2)))
+    for place in np.random.default_rng(0).permutation(len(days)):
+        audit.ingest(days[place])
+    assert audit.check_store()["ok"].all()
+    audit.undo(1)
+    assert missing_stamps(audit) == list(hours("2024-01-10", 1))
+    assert audit.check_store()["ok"].all()
+
+
+def test_a_source_audited_in_place_has_the_same_schedule(tmp_path, clock, postgres):
+    database = UserDatabase(postgres.new_database())
+    both, days = BothWays(tmp_path, database.url, clock), eventful_days()
+    for part in (days[3:8], days[12:], days[:3] + days[8:12]):
+        database.save(pd.concat(part))
+        both.sync()
+    assert missing_stamps(both.audit) == list(hours("2024-01-10", 1))
+
+
+def test_a_plain_new_day_reads_no_earlier_targets(sqlite_audit, monkeypatch):
+    log = hourly_log(31)
+    sqlite_audit.ingest(log[:-24].drop(index=100))
+    monkeypatch.setattr(schedule, "infer", None)
+    sqlite_audit.ingest(log[-24:].drop(index=730))
+    assert only(sqlite_audit.coverage())["missing"] == 2

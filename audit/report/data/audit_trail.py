@@ -31,6 +31,8 @@ _DATA_EVENTS = {
     "load.undone": "Load {id}, from {source}, was undone",
     "exclusion.added": "Exclusion {id} was added, for {starts} to {ends}",
     "exclusion.revoked": "Exclusion {id} was revoked",
+    "track.retired": "The tracks with {scope} were retired",
+    "track.reinstated": "The tracks with {scope} were reinstated",
 }
 
 
@@ -170,6 +172,17 @@ def actions(
             what = f"{kind.title()} {number} {step.replace('dismissed', 'resolved by hand')}"
             entries.append(_log_entry(event, what))
     return entries
+
+
+def retirements(snapshot: Snapshot) -> list[LogEntry]:
+    """Who retired or reinstated the tracks that owe nothing on some of the period's days."""
+    pairs = zip(snapshot.tracks, snapshot.terms.tracks, strict=True)
+    ids = {track.id for track, terms in pairs if terms.retired}
+    return [
+        _log_entry(event, _DATA_EVENTS[event.type].format_map(event.data))
+        for event in events.read(snapshot.connection, kinds=["track."])
+        if not ids.isdisjoint(event.data["tracks"])
+    ]
 
 
 def data_changes(connection: sa.Connection, after: int, among: set[int]) -> list[LogEntry]:

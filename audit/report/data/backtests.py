@@ -1,19 +1,23 @@
 """The classical backtests of tracks, which need to know which target follows which."""
 
+import numpy as np
 import pandas as pd
 
 from ... import frames, times
+from ...array_types import Bools, Ints
 from ...metrics.definitions import COUNTS
 from ...periods import Calendar
+from ...schedules.due import Stretches, next_working_day
 from ...stats import backtests
 from ...store.catalog import Catalog
+from ...store.schedules import HOLIDAY, MONTH, WEEKEND, from_text
 from ...text.export import records
+from ...times import DAY, HOUR
 from .results import TESTS, Backtests
 from .schema import from_json_rows
 
 # By outcome code. Like a verdict, the backtests leave out bands of zero width.
 ACTIVE_MISS = COUNTS["n_active"] & ~COUNTS["covered"]
-_FRIDAY = times.WEEKDAYS.index("Fri")
 
 
 def by_target(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
@@ -31,22 +35,29 @@ def by_target(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     steps = calendars.apply(Calendar.steps, previous, target)
     follows = steps == catalog.per_track(track, lambda t: t.step)
     is_daily = catalog.per_track(track, lambda t: catalog.owner(t).period == "1d", bool)
-    follows |= is_daily & _is_next_day(catalog, targets).to_numpy()
-    return targets.assign(follows=follows & (track == track.shift()))
+    habits = catalog.per_track(track, lambda t: HOLIDAY | WEEKEND * t.weekends)
+    # Reports of 0.2.0 give a track's step and weekends, and no stretches.
+    known = catalog.per_track(
+        track, lambda t: bool(t.schedule and from_text(t.schedule).stretches), bool
+    )
+    grids = Stretches.at(catalog, track[known], previous[known])
+    leeway = np.where(grids.step % MONTH.seconds, HOUR * grids.local, 3 * DAY)
+    follows[known] = abs((target - previous)[known] - grids.step) <= leeway
+    is_daily[known], habits[known] = grids.step == DAY, grids.habits
+    follows[is_daily] |= _is_next_day(catalog, targets[is_daily], habits[is_daily])
+    return targets.assign(follows=follows & (track == track.shift()), habits=habits)
 
 
 def at_hour(catalog: Catalog, targets: pd.DataFrame, hour: int) -> pd.DataFrame:
     """Each day's first target in one local hour."""
     targets = targets[targets["hour"] == hour].drop_duplicates(["track", "day"], ignore_index=True)
-    return targets.assign(follows=_is_next_day(catalog, targets))
+    return targets.assign(follows=_is_next_day(catalog, targets, targets["habits"].to_numpy()))
 
 
-def _is_next_day(catalog: Catalog, targets: pd.DataFrame) -> pd.Series:
-    """For a track without weekends, Monday follows Friday."""
-    previous = targets["day"].shift(fill_value=0)
-    weekdays_only = catalog.per_track(targets["track"], lambda track: not track.weekends, bool)
-    over_weekend = weekdays_only & (times.weekday(previous) == _FRIDAY)
-    return (targets["day"] - previous).eq(1 + 2 * over_weekend)
+def _is_next_day(catalog: Catalog, targets: pd.DataFrame, habits: Ints) -> Bools:
+    """Weekends and holidays that a track does not forecast lie between no pair."""
+    track, day = targets["track"].to_numpy(), targets["day"].to_numpy()
+    return np.asarray(day == next_working_day(catalog, track, np.roll(day, 1), habits))
 
 
 def backtest(targets: pd.DataFrame, levels: pd.Series) -> pd.Series:

@@ -12,9 +12,8 @@ import pandas as pd
 from ... import frames, times
 from ...memory import release_memory
 from ...metrics.definitions import COUNTS
-from ...series.history import catalog_at
 from ...stats import outcomes
-from ...store import reports
+from ...store import renames, reports
 from ...store.catalog import Track
 from ...store.reports import Report
 from ...store.rows import FORECAST_KEY
@@ -41,14 +40,32 @@ def _by_key(results: Results) -> dict[TrackKey, TrackResult]:
     return dict(zip(results.terms.numbers, results.tracks, strict=True))
 
 
+def _present_keys(terms: Terms, since: Sequence[renames.Rename]) -> list[TrackKey]:
+    """The keys of an earlier report's tracks, after the renames since."""
+    keys = list(terms.numbers)
+    for _, kind, old, new, _ in since:
+        keys = [
+            (
+                new if (kind, old) == ("series", s) else s,
+                new if (kind, old) == ("model", m) else m,
+                h,
+                level,
+            )
+            for s, m, h, level in keys
+        ]
+    return keys
+
+
 def restate(now: Snapshot, results: Results, report: Report) -> Restatement:
     """How the results differ from those of an earlier report of the same period and selection."""
     release_memory()  # for a large fleet, parsing the earlier results takes hundreds of MB
     with reports.files_of(now.connection, report.id).open(RESULTS) as file:
         earlier = Results.model_validate(json.load(TextIOWrapper(file, "utf-8")))
-    old, new = _by_key(earlier), _by_key(results)
+    names = _present_keys(earlier.terms, renames.read(now.connection, after=report.seq))
+    old, new = dict(zip(names, earlier.tracks, strict=True)), _by_key(results)
     changes = {key: [*_figure_changes(key, old.get(key), new.get(key))] for key in new | old}
-    rows = _row_changes(now, earlier.terms, report.seq, {key for key in changes if changes[key]})
+    changed = {key for key in changes if changes[key]}
+    rows = _row_changes(now, earlier.terms, names, report.seq, changed)
     causes = []
     for key in (key for key in changes if changes[key] or key in rows.causes):
         of_rows = rows.causes[key]
@@ -113,30 +130,37 @@ class _RowChanges:
     revisions: list[RevisedActual] = field(default_factory=list)
 
 
-def _row_changes(now: Snapshot, old_terms: Terms, seq: int, changed: set[TrackKey]) -> _RowChanges:
+def _row_changes(
+    now: Snapshot, old_terms: Terms, old_keys: Sequence[TrackKey], seq: int, changed: set[TrackKey]
+) -> _RowChanges:
     """Compare the rows of each track whose figures changed, or that an event has touched."""
     connection = now.connection
     touches = reports.changes_after(connection, seq, now.terms.last)
     if not touches and not changed:
         return _RowChanges()
-    then = Snapshot(connection, catalog_at(connection, seq), old_terms, seq)
-    keys = {track.id: key_of(side.catalog, track) for side in (then, now) for track in side.tracks}
+    then = Snapshot.at(connection, old_terms, seq)
+    old_tracks = dict(zip(old_keys, then.tracks, strict=True))
+    keys = {track.id: key for key, track in old_tracks.items()}
+    keys |= {track.id: key_of(now.catalog, track) for track in now.tracks}
     touches = [(seq, track) for seq, track in touches if track in keys]
-    suspects = (changed | {keys[track] for _, track in touches}) & old_terms.numbers.keys()
+    suspects = (changed | {keys[track] for _, track in touches}) & old_tracks.keys()
+    places = {id_: now.terms.numbers.get(key, -1) for id_, key in keys.items()}
     changes = _RowChanges({seq for seq, _ in touches})
     for tracks, days in now.in_batches([t for t in now.tracks if keys[t.id] in suspects]):
-        old_tracks = [then.tracks[then.terms.numbers[keys[track.id]]] for track in tracks]
-        old, new = _rows(then, old_tracks, days, now.terms), _rows(now, tracks, days, now.terms)
+        old = _rows(then, [old_tracks[keys[track.id]] for track in tracks], days, places)
+        new = _rows(now, tracks, days, places)
         _compare_rows(old, new, now.terms, changes)
     return changes
 
 
-def _rows(snapshot: Snapshot, tracks: Sequence[Track], days: Days, terms: Terms) -> pd.DataFrame:
+def _rows(
+    snapshot: Snapshot, tracks: Sequence[Track], days: Days, places: dict[int, int]
+) -> pd.DataFrame:
     """With `track` as a place in the terms, since a track that is loaded anew gets a new id."""
     catalog, rows = snapshot.catalog, snapshot.rows(tracks, days)
     outcome, columns = rows["outcome"], [*FORECAST_KEY, *_BOUNDS, "actual", "label"]
     rows = frames.with_columns(rows, *columns)[columns].assign(
-        track=catalog.per_track(rows["track"], lambda t: terms.numbers[key_of(catalog, t)]),
+        track=catalog.per_track(rows["track"], lambda track: places[track.id]),
         word=outcome_words(catalog, rows),
         logged=outcome < outcomes.MISSING,
         has_actual=(outcome & outcomes.SIDE) != outcomes.PENDING,

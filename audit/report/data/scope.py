@@ -1,6 +1,7 @@
 """Settling a report's terms: its period, its tracks and the exclusions that bear on them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -11,13 +12,18 @@ from ...labels import Where
 from ...metrics import rollups
 from ...metrics.rows import in_order
 from ...metrics.selection import Selection
+from ...schedules.calendar import frozen
+from ...schedules.due import open_ended
+from ...series.schedule import regular_days
 from ...settings.reports import ReportPolicy
 from ...store import exclusions
 from ...store.catalog import SET, Catalog, Track
 from ...store.exclusions import Exclusion
+from ...store.retirements import breaks_of
 from ...store.row_source import refuse_in_place
+from ...store.schedules import schedule_of
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
-from .terms import TRACK_FACTS, ExclusionTerms, Terms, TrackTerms
+from .terms import STRETCH_FACTS, TRACK_FACTS, ExclusionTerms, StretchTerms, Terms, TrackTerms
 
 
 class NothingDueError(InputError):
@@ -42,11 +48,12 @@ def settle(
     logged = Spans.of(catalog, chosen)
     if not len(logged):
         raise NothingDueError("No track matches the selection. `covaudit coverage` lists them.")
-    first = int(logged.first.min()) if selection.first is None else selection.first
-    last = int(logged.last.max()) if selection.last is None else selection.last
-    # A track that fell silent in the previous period still owes this one. After that it is retired.
-    retired_before = first - max(last - first + 1, 31)
-    current = logged.take((logged.first <= last) & (logged.last >= retired_before))
+    regular = regular_days(catalog, chosen)
+    first = int(regular.first.min()) if selection.first is None else selection.first
+    last = int(regular.last.max()) if selection.last is None else selection.last
+    # A track that fell silent in the previous period still owes this one, but no later one.
+    newest = np.where(logged.last > last, regular.last, logged.last)
+    current = logged.take((logged.first <= last) & (newest >= first - max(last - first + 1, 31)))
     if first > last or not len(current):
         raise NothingDueError(
             f"No forecast was due in that period. The selected tracks run from "
@@ -56,8 +63,8 @@ def settle(
     tracks = in_order(catalog, catalog.tracks_in(current.owner))
     due_until = now
     if selection.last is None:  # an open period ends where the log does
-        due_until = min(now, max(catalog.owner(track).last_actual or 0 for track in tracks))
-    _, end = period_instants(catalog, tracks, first, last)
+        due_until = min(now, max(_last_outcome(catalog, track) for track in tracks))
+    start, end = period_instants(catalog, tracks, first, last)
     return Terms(
         since=str(times.day_text(np.array(first))),
         until=str(times.day_text(np.array(last))),
@@ -79,8 +86,24 @@ def settle(
             for exclusion in exclusions.standing(connection)
             if bears_on(catalog, exclusion, tracks, first, last)
         ],
-        tracks=[_track_terms(catalog, track, policy) for track in tracks],
+        tracks=[
+            _track_terms(
+                catalog,
+                track,
+                policy,
+                schedule=_stretches(catalog, track, start, end, due_until),
+                **_days_off(catalog, track, first, last),
+            )
+            for track in tracks
+        ],
     )
+
+
+def _last_outcome(catalog: Catalog, track: Track) -> int:
+    """Its series' newest actual, unless that may be one of the strays after its schedule."""
+    newest, stretches = catalog.owner(track).last_actual or 0, schedule_of(catalog, track).stretches
+    has_strays = stretches and stretches[-1].end <= track.last_target
+    return min(newest, stretches[-1].end) if has_strays else newest
 
 
 def canonical(where: Where) -> dict[str, list[str]]:
@@ -106,7 +129,7 @@ def bears_on(
     return any(start <= last and end >= first for start, end in days)
 
 
-def _track_terms(catalog: Catalog, track: Track, policy: ReportPolicy) -> TrackTerms:
+def _track_terms(catalog: Catalog, track: Track, policy: ReportPolicy, **dues: Any) -> TrackTerms:
     series = catalog.owner(track)
     return TrackTerms(
         **{name: getattr(track, name) for name in TRACK_FACTS},
@@ -117,7 +140,35 @@ def _track_terms(catalog: Catalog, track: Track, policy: ReportPolicy) -> TrackT
         served=track.has_served,
         labels=dict(sorted(series.labels.items())),
         tolerance=policy.tolerance_for(catalog.labels(track), track.level),
+        **dues,
     )
+
+
+def _stretches(
+    catalog: Catalog, track: Track, start: int, end: int, due_until: int
+) -> list[StretchTerms] | None:
+    if not track.schedule:
+        return None
+    start -= catalog.owner(track).calendar.period.days * times.DAY
+    return [
+        StretchTerms(
+            **{name: getattr(s._replace(end=min(s.end, end)), name) for name in STRETCH_FACTS}
+        )
+        for s in open_ended(schedule_of(catalog, track), due_until).stretches
+        if s.start < end and s.end > start
+    ]
+
+
+def _days_off(catalog: Catalog, track: Track, first: int, last: int) -> dict[str, Any]:
+    """The `retired` days and the `calendar` of a track, as far as the period goes."""
+    series = catalog.owner(track)
+    first -= series.calendar.period.days - 1
+    first, last = max(first, FIRST_DAY), min(last, LAST_DAY)
+    ranges = [(a, min(b, last)) for a, b in breaks_of(track) if a <= last and b >= first]
+    return {
+        "retired": [times.day_text(np.array(days)).tolist() for days in ranges] or None,
+        "calendar": series.holidays and frozen(series.holidays, first, last),
+    }
 
 
 def _groups(connection: sa.Connection, catalog: Catalog, spans: Spans) -> list[str]:

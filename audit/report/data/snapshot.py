@@ -12,9 +12,13 @@ import sqlalchemy as sa
 from ... import frames
 from ...metrics import aggregate, rollups, scoring
 from ...metrics.selection import Selection
+from ...schedules.due import open_ended
+from ...series.history import catalog_at
 from ...stats import outcomes
+from ...store import renames
 from ...store.catalog import Catalog, Track
 from ...store.rollups import changed_since
+from ...store.schedules import FOREVER, as_text, schedule_of
 from ...store.spans import FIRST_DAY, Spans
 from ...times import DAY
 from .figures import key_values
@@ -39,11 +43,32 @@ class Snapshot:
     tracks_with_rows: set[TrackKey] = field(default_factory=set)
     filtered_out: int = 0  # rows that were due, and did not meet the conditions
 
+    @staticmethod
+    def at(connection: sa.Connection, terms: Terms, seq: int) -> "Snapshot":
+        """For the terms of an earlier report, with the names of that time."""
+        catalog = catalog_at(connection, seq)
+        for rename in reversed(renames.read(connection, after=seq)):
+            renames.give_name(catalog, rename.key, rename.ids, rename.old)
+        return Snapshot(connection, catalog, terms, seq)
+
     @cached_property
     def tracks(self) -> list[Track]:
         """The store's tracks, in the order of the terms."""
         by_key = {key_of(self.catalog, track): track for track in self.catalog.audited_tracks()}
         return [by_key[track.key] for track in self.terms.tracks]
+
+    @cached_property
+    def _owing(self) -> Catalog:
+        """The catalog, with tracks that owe what the terms say, whatever was declared since."""
+        catalog, until = self.catalog.copy(), self.terms.due_until
+        for track, terms in zip(self.tracks, self.terms.tracks, strict=True):
+            track = catalog.update(track, **terms.dues())
+            if terms.schedule is None:
+                grid = open_ended(schedule_of(catalog, track), FOREVER if until is None else until)
+                catalog.update(track, schedule=as_text(grid))
+            catalog.update(catalog.owner(track), holidays=terms.calendar)
+        catalog.groups = self.catalog.groups  # scoring may add classes to them
+        return catalog
 
     @cached_property
     def selection(self) -> Selection:
@@ -124,11 +149,7 @@ class Snapshot:
 
     def _due(self, tracks: Sequence[Track], days: Days) -> pd.DataFrame:
         spans, viewpoint = self._owed(tracks).within(*days), scoring.Viewpoint(seq=self.seq)
-        rows = scoring.scored_rows(self.connection, self.catalog, spans, viewpoint, open_ended=True)
-        if (due_until := self.terms.due_until) is None:
-            return rows
-        last_due = self.catalog.per_track(rows["track"], lambda t: max(t.last_target, due_until))
-        return frames.keep(rows, rows["target_time"] <= last_due)
+        return scoring.scored_rows(self.connection, self._owing, spans, viewpoint)
 
     def _selected(self, rows: pd.DataFrame) -> pd.DataFrame:
         if self.terms.where.keys() & {*self.terms.groups}:  # a skipped target has no groups

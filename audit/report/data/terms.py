@@ -11,10 +11,12 @@ from ... import times
 from ...labels import TRACK_KEYS, Where
 from ...metrics.aggregate import form_of
 from ...metrics.definitions import Form
+from ...schedules.calendar import parse_calendar
 from ...store.catalog import Catalog, Series, Track
 from ...store.exclusions import Exclusion
+from ...store.schedules import ALL_TRAITS, FOREVER, Schedule, Stretch, as_text
 from ...text.states import subject_name
-from .schema import JsonModel, json_names, json_row
+from .schema import JsonModel, as_json, json_names, json_row
 
 TrackKey = tuple[str, str, str, float]  # series, model, horizon and level
 
@@ -25,6 +27,23 @@ def _checked_day(text: str) -> str:
 
 
 DayText = Annotated[str, AfterValidator(_checked_day)]
+
+
+DayRange = Annotated[list[DayText], Field(min_length=2, max_length=2)]
+Instant = Annotated[int, Field(ge=-FOREVER, le=FOREVER)]
+CalendarText = Annotated[str, AfterValidator(lambda text: parse_calendar(text, files=False))]
+
+
+@json_row
+class StretchTerms:
+    """See `Stretch`."""
+
+    start: Instant
+    end: Instant
+    step: int = Field(gt=0, le=FOREVER)
+    local: bool
+    origin: Instant
+    habits: int = Field(ge=0, le=ALL_TRAITS)
 
 
 @json_row
@@ -45,17 +64,30 @@ class TrackTerms:
     served: bool
     labels: dict[str, str]
     tolerance: float = Field(ge=0, le=1)
+    # What was due in the period. Without a schedule, a single grid of `step` periods was.
+    schedule: list[StretchTerms] | None = None
+    retired: list[DayRange] | None = None  # the days on which nothing was
+    calendar: CalendarText | None = None
 
     @property
     def key(self) -> TrackKey:
         return self.series, self.model, self.horizon, self.level
 
     def as_track(self, number: int = 0, series_id: int = 0) -> Track:
-        return Track(number, series_id, **{name: getattr(self, name) for name in TRACK_FACTS})
+        facts = {name: getattr(self, name) for name in TRACK_FACTS}
+        return Track(number, series_id, **facts, **self.dues())
+
+    def dues(self) -> dict[str, Any]:
+        """The `schedule` and `retirements` of a track that owes what these terms say."""
+        stretches = tuple(Stretch(**as_json(stretch)) for stretch in self.schedule or ())
+        return {
+            "schedule": "" if self.schedule is None else as_text(Schedule(0, 0, stretches)),
+            "retirements": json.dumps([[*map(times.day_number, r)] for r in self.retired or ()]),
+        }
 
     @property
     def form(self) -> Form:
-        return form_of(self.as_track())
+        return form_of(Track(0, 0, **{name: getattr(self, name) for name in TRACK_FACTS}))
 
     @property
     def title(self) -> str:
@@ -64,6 +96,8 @@ class TrackTerms:
 
 # What a track's terms and the store's own track have in common.
 TRACK_FACTS = [name for name in json_names(TrackTerms) if name in Track._fields]
+TRACK_FACTS.remove("schedule")
+STRETCH_FACTS = list(json_names(StretchTerms))
 
 
 class ExclusionTerms(JsonModel):
@@ -119,6 +153,7 @@ class Terms(JsonModel):
         tracks = []
         for number, track in enumerate(self.tracks):
             facts: dict[str, Any] = {"zone": track.zone, "period": track.period, "unit": track.unit}
+            facts["holidays"] = track.calendar
             owner = Series(len(series) + 1, track.series, groups=json.dumps(track.labels), **facts)
             tracks.append(track.as_track(number, series.setdefault(track.series, owner).id))
         return Catalog(list(series.values()), tracks)

@@ -1,0 +1,167 @@
+"""The targets that a track's schedule calls for, given its calendar and any retirement."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .. import frames, times
+from ..array_types import Bools, Ints, Vector
+from ..store.catalog import Catalog
+from ..store.retirements import retired_days
+from ..store.schedules import (
+    ALL_HOURS,
+    FOREVER,
+    HOLIDAY,
+    MONTH,
+    WEEKEND,
+    Schedule,
+    Stretch,
+    schedule_of,
+)
+from ..store.spans import LAST_DAY, Spans, day_line
+from ..times import HOUR
+from .calendar import track_day_traits
+
+# Each try passes over an hour, a day or a whole retirement.
+_MOST_TRIES = 400
+
+
+@dataclass(frozen=True)
+class Stretches:
+    """Stretches of tracks, with an array for each field of `Stretch`."""
+
+    catalog: Catalog
+    track: Ints
+    start: Ints
+    end: Ints
+    step: Ints
+    local: Ints
+    origin: Ints
+    habits: Ints
+    slack: Ints
+
+    @staticmethod
+    def of(catalog: Catalog, tracks: Vector) -> "Stretches":
+        """All those of the distinct tracks, in order."""
+        rows = [
+            (track.id, *stretch)
+            for track in catalog.tracks_in(tracks)
+            for stretch in schedule_of(catalog, track).stretches
+        ]
+        return Stretches(catalog, *np.array(rows, np.int64).reshape(-1, 1 + len(Stretch._fields)).T)
+
+    @staticmethod
+    def at(catalog: Catalog, tracks: Vector, instants: Vector) -> "Stretches":
+        """For each row, the last to have begun, or else the first. Its track must have some."""
+        every = Stretches.of(catalog, tracks)
+        starts = frames.time_line(every.track, every.start)
+        place = starts.searchsorted(frames.time_line(tracks, instants), "right") - 1
+        return every.take(np.maximum(place, every.track.searchsorted(np.asarray(tracks))))
+
+    def take(self, which: Ints | Bools) -> "Stretches":
+        catalog, *columns = vars(self).values()
+        return Stretches(catalog, *(column[which] for column in columns))
+
+    def slot(self, instants: Ints) -> Ints:
+        """Each one's last place on its grid up to an instant; in months, give or take one."""
+        wall = self.catalog.track_calendars(self.track).wall(instants)
+        return np.asarray((np.where(self.local, wall, instants) - self.origin) // self.step)
+
+    def targets(self, which: Ints, slots: Ints) -> Ints:
+        """The instants of some places, each on the grid of the stretch at that position."""
+        origin, step = self.origin[which], self.step[which]
+        targets = origin + slots * step
+        if self.local.any():
+            local = np.flatnonzero(self.local[which])
+            monthly = local[step[local] % MONTH.seconds == 0]
+            months = slots[monthly] * (step[monthly] // MONTH.seconds)
+            targets[monthly] = MONTH.shift_wall(origin[monthly], months)
+            targets[local] = self.catalog.track_calendars(self.track[which[local]]).apply(
+                lambda calendar, wall: times.from_wall(wall, calendar.zone), targets[local]
+            )
+        return np.asarray(targets)
+
+
+def skipped_targets(catalog: Catalog, spans: Spans, forecasts: pd.DataFrame) -> pd.DataFrame:
+    """The `track` and `target_time` of what was due in the spans and has no forecast."""
+    every = Stretches.of(catalog, spans.owner)
+    first, after = (every.track.searchsorted(spans.owner, side) for side in ("left", "right"))
+    span, place = frames.expand_ranges(first, after - 1)
+    starts, ends = spans.instants(catalog.track_calendars(spans.owner))
+    starts = np.maximum(starts[span], every.start[place])
+    ends = np.minimum(ends[span], every.end[place] - 1)
+    overlaps = starts <= ends
+    grids, starts, ends = every.take(place[overlaps]), starts[overlaps], ends[overlaps]
+
+    which, slots = frames.expand_ranges(grids.slot(starts) - 1, grids.slot(ends) + 1)
+    target = grids.targets(which, slots)
+    logged = np.sort(frames.time_line(forecasts["track"], forecasts["target_time"]), kind="stable")
+    earliest = frames.time_line(grids.track[which], target) - (slack := grids.slack[which])
+    nearest = np.append(logged, np.iinfo(np.int64).max)[logged.searchsorted(earliest)]
+    is_gap = (nearest > earliest + 2 * slack) & (starts[which] <= target) & (target <= ends[which])
+    if not is_gap.any():
+        return frames.empty("track", "target_time")
+    which, target = which[is_gap], target[is_gap]
+    track = grids.track[which]
+    day, traits = _day_and_traits(catalog, track, target)
+    is_due = traits & ~grids.habits[which] == 0
+    is_due &= ~retired_days(catalog.tracks_in(track)).holds(track, day)
+    return pd.DataFrame({"track": track[is_due], "target_time": target[is_due]}, copy=False)
+
+
+def open_ended(schedule: Schedule, until: int) -> Schedule:
+    """The schedule of a track that still owes its targets up to an instant, though it stopped."""
+    last = (s._replace(end=max(s.end, min(until + 1, FOREVER))) for s in schedule.stretches[-1:])
+    return schedule._replace(stretches=(*schedule.stretches[:-1], *last))
+
+
+def next_due(catalog: Catalog, tracks: Ints, after: Ints) -> Ints:
+    """The first target that each track owes after an instant, if it carries on as it did then.
+
+    The tracks must have stretches. One that is retired by then gets FOREVER.
+    """
+    grids, retired = Stretches.at(catalog, tracks, after), retired_days(catalog.tracks_in(tracks))
+    # A log that rests at weekends is not waited for on holidays, whatever rows it has for them.
+    habits = np.where(grids.habits & WEEKEND, grids.habits, grids.habits & ~HOLIDAY)
+    due, after, left = np.full(len(tracks), FOREVER), after + grids.slack, np.arange(len(tracks))
+    for _ in range(_MOST_TRIES):
+        if not len(left):
+            break
+        slot = grids.take(left).slot(after) - 1
+        while (is_past := (target := grids.targets(left, slot)) <= after).any():
+            slot += is_past
+        day, traits = _day_and_traits(catalog, tracks[left], target)
+        lacks, last_idle = traits & ~habits[left], _end_of_break(retired, tracks[left], day)
+        is_idle, has_ended = (lacks > ALL_HOURS) | (last_idle >= day), last_idle == LAST_DAY
+        due[left] = np.where(has_ended, FOREVER, target)
+        calendars = catalog.track_calendars(tracks[left])
+        next_hour = target + HOUR - calendars.wall(target) % HOUR
+        after = (
+            np.where(is_idle, calendars.day_start(np.maximum(day, last_idle) + 1), next_hour) - 1
+        )
+        goes_on = (is_idle | (lacks > 0)) & ~has_ended
+        left, after = left[goes_on], after[goes_on]
+    return due
+
+
+def next_working_day(catalog: Catalog, tracks: Ints, days: Ints, habits: Ints) -> Ints:
+    """The first later day, passing over weekends and holidays that are not among the habits."""
+    later, left = days + 1, np.arange(len(days))
+    for _ in range(_MOST_TRIES):
+        left = left[track_day_traits(catalog, tracks[left], later[left]) & ~habits[left] > 0]
+        if not len(left):
+            break
+        later[left] += 1
+    return later
+
+
+def _day_and_traits(catalog: Catalog, tracks: Ints, targets: Ints) -> tuple[Ints, Ints]:
+    day, hour = times.day_and_hour(catalog.track_calendars(tracks).wall(targets))
+    return day, 1 << hour | track_day_traits(catalog, tracks, day)
+
+
+def _end_of_break(retired: Spans, tracks: Ints, days: Ints) -> Ints:
+    """The last day of the retirement that each day lies in, or else the day before."""
+    place = day_line(retired.owner, retired.last).searchsorted(day_line(tracks, days))
+    return np.where(retired.holds(tracks, days), np.append(retired.last, 0)[place], days - 1)

@@ -1,0 +1,267 @@
+"""Inferring one track's schedule from its distinct targets, whatever order they came in.
+
+1. Each gap between targets gets a step: the one that the gaps around it show.
+2. Strays are set aside: a row, or a day of rows, far before or after all the others.
+3. A stretch begins wherever the step, the grid's phase or a habit (habits.py) changes.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from math import gcd
+
+import numpy as np
+
+from .. import times
+from ..array_types import Ints
+from ..periods import Period, is_month_end
+from ..store.schedules import ALL_HOURS, ALL_TRAITS, FOREVER, HOLIDAY, MONTH, Schedule, Stretch
+from ..times import DAY, HOUR, WEEK
+from .habits import infer_habits, skipped_holidays, traits_of, with_neighbouring_hours
+
+# A step shows in a window of gaps that are all multiples of it, and of which half equal it.
+_WINDOW = 8
+# A coarser step amid a finer one is a lapse if it lasts under a week, or under this many gaps.
+_LAPSE_GAPS = 16
+# Strays lie this many steps from the other targets, for each one of them.
+_STRAY_STEPS = 30
+# Where most gaps are more steps than this, the targets are events. Dates such as each month's last
+# working day show no step but the day.
+_SPARSEST, _SPARSEST_DAYS = 50, 10
+_PAUSES_KEPT = 8
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Distinct and sorted, with their readings on the local clock and their series' facts."""
+
+    instants: Ints
+    wall: Ints
+    period: Period
+    calendar: str | None
+
+    @cached_property
+    def gaps(self) -> Ints:
+        """In seconds, but with whole days and months at their nominal length."""
+        elapsed, on_clock = np.diff(self.instants), np.diff(self.wall)
+        gaps = np.where((on_clock % DAY == 0) & (on_clock > 0), on_clock, elapsed)
+        if not self.period.sub_daily:
+            gaps = np.where(gaps > DAY // 2, _nearest(gaps, DAY), gaps)
+        if (is_long := gaps > 20 * DAY).any() and not self.period.months:
+            # A single gap of a month is an outage.
+            date, ends = _into_month(self.wall) // DAY, is_month_end(self.wall)
+            is_long &= (date[1:] == date[:-1]) | (ends[1:] & ends[:-1])
+            is_long &= np.append(False, is_long[:-1]) | np.append(is_long[1:], False)
+        return np.where(is_long, _nearest(gaps, MONTH.seconds), gaps)
+
+    def phases(self, step: int, which: slice = slice(None)) -> Ints:
+        """Equal for targets that lie on one grid of that step."""
+        wall = self.wall[which]
+        if step % MONTH.seconds == 0:
+            month = times.month_number(wall // DAY) % (step // MONTH.seconds)
+            return np.asarray(month * 31 * DAY + _into_month(wall))
+        return np.asarray((wall if step % DAY == 0 else self.instants[which]) % step)
+
+
+def infer(targets: Targets) -> Schedule:
+    instants, gaps = targets.instants, targets.gaps
+    if not len(gaps):
+        return Schedule(int(instants[0]), int(instants[0]))
+    shown = _shown_steps(gaps)
+    common = 0 if shown.any() else _common_step(gaps)
+    are_events = not (shown.any() or common)
+    if shown.any():
+        steps = _lasting_steps(instants, shown)
+    else:
+        steps = np.full(len(gaps), common or np.sort(gaps)[(len(gaps) - 1) // 2])
+
+    trailing = _strays(instants, steps)
+    stop = len(instants) - sum(trailing)
+    leading = _strays(-instants[:stop][::-1], steps[: stop - 1][::-1])
+    start, (lone_before, lone_after) = sum(leading), map(_lone, (leading, trailing))
+    first, last = int(instants[lone_before]), int(instants[-1 - lone_after])
+    is_pause = _are_pauses(gaps, steps * (_STRAY_STEPS // 3 if are_events else 1))
+    places = np.flatnonzero(is_pause[start : len(gaps) - lone_after])[-_PAUSES_KEPT:] + start
+    pauses = tuple((int(instants[place]), int(instants[place + 1])) for place in places)
+    if are_events or stop - start < 2:
+        spacing = int(instants[stop - 1] - instants[start]) // (stop - start)
+        return Schedule(first, last, pauses=pauses, spacing=spacing)
+
+    steps = np.append(steps[start : stop - 1], steps[stop - 2])  # each target's, from here on
+    regular = Targets(
+        instants[start:stop], targets.wall[start:stop], targets.period, targets.calendar
+    )
+    stretches, habits, settled = _with_habits(regular, steps, _grids(regular, steps))
+    last_gaps = gaps[1 - _WINDOW :].tolist() if settled and shown.any() and not trailing else []
+    return Schedule(first, last, stretches, pauses, 0, habits, tuple(last_gaps))
+
+
+def extend(schedule: Schedule, targets: Targets) -> Schedule | None:
+    """What `infer` would give with further targets, or None unless they plainly carry on.
+
+    The first of the `targets` is the track's last so far.
+    """
+    if not schedule.last_gaps:
+        return None
+    instants, stretch, calendar = targets.instants, schedule.stretches[-1], targets.calendar
+    gaps, steps = np.append(schedule.last_gaps, targets.gaps), np.full(len(instants), stretch.step)
+    origin = Targets(*np.full((2, 1), stretch.origin), targets.period, None)
+    if (
+        (stretch.step % MONTH.seconds == 0 and not targets.period.months)
+        or (targets.phases(stretch.step) != origin.phases(stretch.step)).any()
+        or (traits_of(calendar, targets.wall[1:]) & ~schedule.habits).any()
+        or _are_pauses(targets.gaps, steps[1:]).any()
+        or _strays(instants, steps[1:], earlier=FOREVER)
+        or not {*_shown_steps(gaps).tolist()} <= {0, stretch.step}
+        or (
+            calendar
+            and schedule.habits & HOLIDAY
+            and stretch.step <= DAY
+            and skipped_holidays(calendar, targets.wall // DAY)
+        )
+    ):
+        return None
+    last = int(instants[-1])
+    return schedule._replace(
+        last=last,
+        stretches=(*schedule.stretches[:-1], stretch._replace(end=last + 1)),
+        last_gaps=tuple(gaps[1 - _WINDOW :].tolist()),
+    )
+
+
+def _nearest(seconds: Ints, unit: int) -> Ints:
+    return np.asarray((seconds + unit // 2) // unit * unit)
+
+
+def _into_month(wall: Ints) -> Ints:
+    return np.asarray(wall - times.month_start(times.month_number(wall // DAY)) * DAY)
+
+
+def _shown_steps(gaps: Ints) -> Ints:
+    """Each gap that is itself the step of some window, and 0 in place of the others."""
+    shown, count = np.zeros_like(gaps), len(gaps) - _WINDOW + 1
+    if count < 1:
+        return shown
+    if (gaps == gaps[0]).all():
+        return gaps
+    windows = [slice(place, place + count) for place in range(_WINDOW)]
+    step = gaps[windows[0]].copy()
+    for window in windows[1:]:
+        np.minimum(step, gaps[window], out=step)
+    are_equal = [gaps[window] == step for window in windows]
+    shows = 2 * np.sum(are_equal, axis=0, dtype=np.int8) >= _WINDOW
+    for window in windows:
+        shows &= gaps[window] % step == 0
+    for window, is_equal in zip(windows, are_equal, strict=True):
+        np.copyto(shown[window], step, where=shows & is_equal)
+    return shown
+
+
+def _lasting_steps(instants: Ints, shown: Ints) -> Ints:
+    """A step for every gap. Those between two steps take the coarser, which owes less."""
+    places = np.flatnonzero(shown)
+    cuts = (np.flatnonzero(np.diff(shown[places])) + 1).tolist()
+    runs = [
+        (int(shown[places[start]]), int(places[start]), int(places[stop - 1]) + 1)
+        for start, stop in pairwise([0, *cuts, len(places)])
+    ]
+    kept = [runs[0]]  # the step, its first gap, and the gap after its last
+    for (step, start, stop), following in zip(runs[1:], [*runs[2:], None], strict=False):
+        earlier_step, earlier_start, earlier_stop = kept[-1]
+        if step == earlier_step:
+            kept[-1] = step, earlier_start, stop
+            continue
+        if following and following[0] == earlier_step < step:
+            lasted = instants[following[1]] - instants[earlier_stop]
+            is_brief = lasted < WEEK or following[1] - earlier_stop < _LAPSE_GAPS
+            if is_brief and lasted < instants[earlier_stop] - instants[earlier_start]:
+                continue
+        kept.append((step, start, stop))
+    edges = [after[1] if before[0] > after[0] else before[2] for before, after in pairwise(kept)]
+    return np.repeat([run[0] for run in kept], np.diff([0, *edges, len(shown)]))
+
+
+def _common_step(gaps: Ints) -> int:
+    """For a track too short or too patchy to show a step: what divides all but its rarest gaps."""
+    sizes, counts = np.unique(gaps, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    odd = max(2, len(gaps) // 10) if len(gaps) > 4 else 0  # one odd row makes two odd gaps
+    step = gcd(*sizes[order][counts[order].cumsum() - counts[order] < len(gaps) - odd].tolist())
+    are_near = gaps <= step * (_SPARSEST_DAYS if step == DAY else _SPARSEST)
+    return step if 2 * are_near.sum() >= len(gaps) else 0
+
+
+def _strays(instants: Ints, steps: Ints, earlier: int = 0) -> list[int]:
+    """The sizes of the groups of strays at the end, the outermost first.
+
+    Such a group spans a day at most, and is no larger than the rest with the `earlier` targets.
+    """
+    gaps, stop, groups = np.diff(instants), len(instants), []
+    for place in np.flatnonzero((gaps > _STRAY_STEPS * steps) & (gaps > DAY))[::-1].tolist():
+        size, span = stop - place - 1, instants[stop - 1] - instants[place + 1]
+        is_far = gaps[place] > _STRAY_STEPS * steps[place] * size
+        if span > DAY or size > earlier + place + 1 or not is_far:
+            break
+        groups.append(size)
+        stop -= size
+    return groups
+
+
+def _lone(groups: list[int]) -> int:
+    """How many of the outermost strays stand alone."""
+    return next((place for place, size in enumerate(groups) if size > 1), len(groups))
+
+
+def _are_pauses(gaps: Ints, steps: Ints) -> np.ndarray:
+    return (gaps > WEEK) & (gaps > 3 * steps)
+
+
+def _grids(targets: Targets, steps: Ints) -> list[Stretch]:
+    """A stretch for each step and phase. It ends half a step before the next one's first target."""
+    instants, grids = targets.instants, []
+    cuts = (np.flatnonzero(np.diff(steps)) + 1).tolist()
+    for start, stop in pairwise([0, *cuts, len(steps)]):
+        step = int(steps[start])
+        phases = targets.phases(step, slice(start, stop))
+        firsts = np.append(0, np.flatnonzero(np.diff(phases)) + 1)
+        if step < DAY and len(firsts) > 1:  # a lone row off the grid is passed over
+            firsts = firsts[(np.diff(firsts, append=len(phases)) > 1) | (firsts == 0)]
+            firsts = firsts[np.diff(phases[firsts], prepend=-1) != 0]
+        for first in firsts.tolist():
+            in_months = step % MONTH.seconds == 0
+            origin = int(targets.wall[start + first] if in_months else phases[first])
+            is_local = in_months or step % DAY == 0
+            grids.append(Stretch(int(instants[start + first]), 0, step, is_local, origin, 0))
+    ends = [after.start - before.step // 2 for before, after in pairwise(grids)]
+    return [
+        grid._replace(end=end)
+        for grid, end in zip(grids, [*ends, int(instants[-1]) + 1], strict=True)
+        if end > grid.start
+    ]
+
+
+def _with_habits(
+    targets: Targets, steps: Ints, grids: list[Stretch]
+) -> tuple[tuple[Stretch, ...], int, bool]:
+    """The grids cut at each new habit; the habits at the end; and whether those are settled."""
+    if not (frequent := steps <= DAY).any():
+        return tuple(grid._replace(habits=ALL_TRAITS) for grid in grids), ALL_TRAITS, True
+    given = 0 if (steps < DAY).any() else ALL_HOURS
+    habits, later, settled = infer_habits(
+        targets.instants[frequent], targets.wall[frequent], targets.calendar, given=given
+    )
+    onsets, stretches = sorted(later, reverse=True), []
+
+    def add(grid: Stretch, **ends: int) -> None:
+        due = with_neighbouring_hours(habits) if grid.step > HOUR else habits
+        due |= ALL_TRAITS if grid.step > DAY else ALL_HOURS * (grid.step == DAY)
+        stretches.append(grid._replace(habits=due, **ends))
+
+    for grid in grids:
+        while onsets and onsets[-1] < grid.end:
+            if (onset := onsets.pop()) > grid.start:
+                add(grid, end=onset)
+                grid = grid._replace(start=onset)
+            habits |= later[onset]
+        add(grid)
+    return tuple(stretches), habits, settled

@@ -1,0 +1,75 @@
+"""A track's habits: the hours, and the kinds of day, for which it makes forecasts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..array_types import Ints
+from ..store.schedules import ALL_HOURS, HOLIDAY, WEEKEND
+from ..times import DAY, HOUR
+from .calendar import day_traits
+
+# A trait becomes a habit when it recurs on so many of a window of days with forecasts. In a
+# track that is younger than the window, one day fewer will do.
+_RECURRENCES, _WINDOW = 3, 42
+# How long a track must run before an hour, or a weekend, that it never forecasts is not due.
+_HOURS_SETTLE, _WEEKENDS_SETTLE = 3 * DAY, 14 * DAY
+
+
+class Habits(NamedTuple):
+    from_start: int
+    onsets: dict[int, int]  # the traits that became habits later, by the instant at which they did
+    settled: bool  # no further target with these traits can change them
+
+
+def traits_of(calendar: str | None, wall: Ints) -> Ints:
+    return np.asarray(1 << wall % DAY // HOUR | day_traits(calendar, wall // DAY))
+
+
+def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int) -> Habits:
+    """Of sorted targets. A habit is never lost: to drop a hard hour is to skip it.
+
+    The `given` traits are habits whatever the targets show.
+    """
+    traits, days = traits_of(calendar, wall), wall // DAY
+    starts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
+    by_day = np.bitwise_or.reduceat(traits, starts)
+    kept = int(np.count_nonzero(by_day & HOLIDAY))
+    if calendar is None or kept >= max(1, skipped_holidays(calendar, days[starts])):
+        given |= HOLIDAY
+
+    recurring = (
+        by_day[:-2] & by_day[1:-1] & by_day[2:]
+    )  # the usual way to a habit, and the quickest
+    from_start = given | int(np.bitwise_or.reduce(recurring[:_WINDOW])) & ~HOLIDAY
+    rest, young = int(np.bitwise_or.reduce(by_day)) & ~from_start & ~HOLIDAY, 0
+    onsets: dict[int, int] = {}
+    for trait in (1 << bit for bit in range(rest.bit_length()) if rest >> bit & 1):
+        seen = np.flatnonzero(by_day & trait)
+        ahead = _RECURRENCES - 1
+        recurs = seen[:-ahead][seen[ahead:] - seen[:-ahead] < _WINDOW]
+        if not len(recurs):
+            young |= trait * (len(by_day) < _WINDOW and len(seen) == ahead)
+        elif recurs[0] < _WINDOW:
+            from_start |= trait
+        else:
+            onset = int(targets[starts[recurs[0]]])
+            onsets[onset] = onsets.get(onset, 0) | trait
+    length = targets[-1] - targets[0]
+    young |= ALL_HOURS * bool(length < _HOURS_SETTLE)
+    young |= WEEKEND * bool(length < _WEEKENDS_SETTLE and calendar is None)
+    return Habits(from_start | young, onsets, settled=not young & ~from_start)
+
+
+def skipped_holidays(calendar: str, days: Ints) -> int:
+    """How many holidays lie among the sorted days and are not one of them."""
+    every_day = np.arange(days[0], days[-1] + 1)
+    is_skipped = day_traits(calendar, every_day) & HOLIDAY > 0
+    is_skipped[days - days[0]] = False
+    return int(is_skipped.sum())
+
+
+def with_neighbouring_hours(habits: int) -> int:
+    """A grid that is fixed in UTC moves by an hour when the clock changes."""
+    hours = habits & ALL_HOURS
+    return habits | (hours << 1 | hours >> 1 | hours << 23 | hours >> 23) & ALL_HOURS
