@@ -41,11 +41,12 @@ _TWINS = [*_SAME_ACTUAL, "key"]
 # What a row must share with an earlier twin to be that twin, from the best evidence to none.
 _EVIDENCE = (["id", "bounds", "actual"], ["id", "bounds"], ["id"], ["bounds"], [])
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|pk|seq|uuid|rowid))$|[a-z]I[dD]$")
-# Beside the fingerprints: the load that last took the row, the one that first rejected it, whether
-# it ever had an actual, and whether it is deleted and kept only as the place of a twin.
-_HISTORY = {"line": "int64", "load": "int32", "rejected_in": "int32", "had_actual": "bool"}
 _PARTS = dict.fromkeys(("subject", "key", "bounds", "actual"), "uint32")
-_DTYPES = {"target": "uint64", "id": "int64", **_PARTS, **_HISTORY, "gone": "bool"}
+# The loads that last took the row, that first rejected it, and that took back its actual; or 0.
+_LOADS = dict.fromkeys(("load", "rejected_in", "withdrawn_in"), "int32")
+# Whether its actual is blank, and whether it is deleted and kept only as the place of a twin.
+_FLAGS = dict.fromkeys(("blank", "gone"), "bool")
+_DTYPES = {"target": "uint64", "id": "int64", "line": "int64", **_PARTS, **_LOADS, **_FLAGS}
 NO_ROWS = pd.DataFrame({name: np.zeros(0, dtype) for name, dtype in _DTYPES.items()})
 
 
@@ -123,11 +124,17 @@ class Comparison:
 
 
 def compare(
-    read: pd.DataFrame, known: pd.DataFrame, lines: int, undone: Sequence[int] | None
+    read: pd.DataFrame,
+    known: pd.DataFrame,
+    lines: int,
+    undone: Sequence[int] | None,
+    *,
+    may_hold_samples: bool,
 ) -> Comparison:
     """`known` is what was remembered of the targets that were read, all of whose rows were.
 
     With `undone`, the rows of those loads are sent again, and so are all the rejected ones.
+    Samples are sent with all the others of their target, since a band takes them all.
     """
     rows = read.take(np.argsort(read["id"].clip(lower=-1).to_numpy(), kind="stable"))
     rows = rows.rename_axis("position").reset_index()
@@ -138,15 +145,15 @@ def compare(
     def before(name: str) -> Array:
         return np.append(known[name].to_numpy(), np.zeros(1, _DTYPES[name]))[earlier]
 
-    rows = rows.assign(**{name: before(name) for name in _HISTORY}, gone=False)
+    rows = rows.assign(**{name: before(name) for name in ("line", *_LOADS)}, gone=False)
     rows.loc[is_new, "line"] = np.arange(1, is_new.sum() + 1) + lines
-    is_undone = rows["load"].isin(undone or ())
-    other_actual = (rows["actual"] != before("actual")) | is_undone
-    changed = is_new | before("gone") | other_actual | (rows["bounds"] != before("bounds"))
-    rows["had_actual"] |= ~rows["blank"]
-    # With nothing remembered, any blank may be an actual that was withdrawn meanwhile.
-    rows["withdraws"] = (other_actual & rows["had_actual"]) | (not lines)
-    rows.loc[rows["rejected_in"].isin(undone or ()), "rejected_in"] = 0
+    is_undone = rows[list(_LOADS)].isin(undone or ())
+    rows.loc[is_undone["rejected_in"], "rejected_in"] = 0
+    was_there, other_actual = ~is_new & ~before("gone"), rows["actual"] != before("actual")
+    rows["withdraws"] = (was_there & other_actual & ~before("blank")) | is_undone["withdrawn_in"]
+    rows["withdraws"] |= not lines  # with nothing remembered, any blank may be a withdrawal
+    changed = ~was_there | other_actual | (rows["bounds"] != before("bounds"))
+    changed |= is_undone.any(axis=1)
 
     is_left = ~np.isin(np.arange(len(known)), earlier)
     deleted = known[is_left & ~known["gone"]]
@@ -155,6 +162,7 @@ def compare(
     is_retried = is_rejected & (touched | (undone is not None))
     # Another row may still give an actual that one has lost, or have been why one was rejected.
     judged_anew = (rows["withdraws"] & rows["blank"]) | is_retried
+    judged_anew |= changed & may_hold_samples
     rows["sent"] = changed | of_actual.isin(of_actual[judged_anew])
     rows["context"] = ~rows["sent"] & of_actual.isin(of_actual[rows["sent"]])
     return Comparison(
@@ -199,5 +207,5 @@ def _deleted_twins(deleted: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     twins = rows[rows["target"].isin(deleted["target"])].drop_duplicates(_TWINS)
     twins = twins[[*_TWINS, "position"]].assign(context=twins["sent"] | twins["context"])
     deleted = deleted[list(_DTYPES)].merge(twins, on=_TWINS)
-    flags = dict.fromkeys(("had_actual", "blank", "withdraws", "sent"), False)
-    return deleted.assign(**flags, gone=True, rejected_in=np.int32(0))
+    no_loads = dict.fromkeys(_LOADS, np.int32(0))
+    return deleted.assign(**no_loads, gone=True, withdraws=False, sent=False)

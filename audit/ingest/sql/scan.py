@@ -61,7 +61,7 @@ def scan(
         for values in batches:
             kept.append((len(values[0]), set_aside(values, spill)))
             parts.append(fingerprinter.of(values))
-        rows = pd.concat(parts or [NO_ROWS.assign(blank=False)], ignore_index=True)
+        rows = pd.concat(parts or [NO_ROWS], ignore_index=True)
         return Scan(kept, rows, stale, targets["checksum"], edge)
 
     if name and listing is not None and not whole:

@@ -123,7 +123,8 @@ class _Pull:
         remembered = pd.concat(paged, ignore_index=True)
         is_stale = remembered["target"].isin(found.stale)
         self._before, self._others = remembered[is_stale], remembered[~is_stale]
-        comparison = compare(found.rows, self._before, last.lines, undone)
+        samples = table.mapping.has("sample") or bool(table.mapping.output_type)
+        comparison = compare(found.rows, self._before, last.lines, undone, may_hold_samples=samples)
 
         self._last, self.rows = last, comparison.rows
         self._targets = _with_pages(known, found.stale, self.rows, found.checksums, last.lines)
@@ -149,6 +150,8 @@ class _Pull:
             rows = rows.assign(
                 load=rows["load"].mask(rows["sent"], result.load.id),
                 rejected_in=rejected_in.mask(is_first, result.load.id),
+                withdrawn_in=rows["withdrawn_in"].mask(rows["withdraws"], result.load.id)
+                * rows["blank"],
             )
             series_ids = sorted({*last.series_ids, *(series.id for series in result.series)})
             state = replace(state, series_ids=series_ids, paired=sorted(self.changed.paired))
