@@ -55,7 +55,10 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         free = [t for t in catalog.audited_tracks() if t.id not in taken and t.id not in retired]
         own, shared = _calls(connection, catalog, free, troubled, settings, now)
         due = _due(connection, catalog, own | shared, now, settings.rows_per_check)
-        pools = list(_earned_pools(connection, catalog, shared, due, settings))
+        called = pools_of(catalog, map(catalog.tracks.__getitem__, shared)).values()
+        # A pool is replayed whole if any of its members is due.
+        due_pools = [members for members in called if any(track in due for track in members)]
+        pools = list(_earned_pools(connection, catalog, due_pools, settings))
         pooled = {log.track.id for _, pool in pools for log in pool.logs}
         alone = {t: parts for t, parts in due.items() if t.id in own and t.id not in pooled}
         logs = read_logs(connection, catalog, alone)
@@ -74,7 +77,8 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         for draft in proposals:
             _propose(lifecycle, draft, (shared if draft.pool else own)[draft.track_ids[0]])
         proposed = {track_id for draft in proposals for track_id in draft.track_ids}
-        attempts = [Attempt(t.id, seq, now, catalog.owner(t).last_actual or 0) for t in due]
+        tried = {*due, *(track for track in chain(*due_pools) if track.id not in own)}
+        attempts = [Attempt(t.id, seq, now, catalog.owner(t).last_actual or 0) for t in tried]
         records.attempts.save(connection, [a for a in attempts if a.track_id not in proposed])
 
 
@@ -120,7 +124,9 @@ def _calls(
         labels = track_labels(catalog, track, state.groups)
         return state.state in settings.rules(labels).propose_on
 
-    own, shared, by_id = {}, {}, {track.id: track for track in free}
+    own: dict[int, State] = {}
+    shared: dict[int, State] = {}
+    by_id = {track.id: track for track in free}
     for state in troubled:
         if not (track := by_id.get(state.track_id or 0)) or not is_wanted(track, state):
             continue
@@ -184,14 +190,8 @@ def _due(
 
 
 def _earned_pools(
-    connection: sa.Connection,
-    catalog: Catalog,
-    called: Mapping[int, State],
-    due: Mapping[Track, Stretches],
-    settings: Corrections,
+    connection: sa.Connection, catalog: Catalog, pools: Sequence[list[Track]], settings: Corrections
 ) -> Iterator[tuple[str, PooledTrial]]:
-    """A pool is replayed whole if any of its members is due."""
-    for members in pools_of(catalog, map(catalog.tracks.__getitem__, called)).values():
-        if any(track in due for track in members):
-            with suppress(InputError):  # one that cannot be replayed must not stop the rest
-                yield from requested_pools(connection, catalog, settings, members, None, {})
+    for members in pools:
+        with suppress(InputError):  # one that cannot be replayed must not stop the rest
+            yield from requested_pools(connection, catalog, settings, members, None, {})

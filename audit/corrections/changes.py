@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -30,23 +30,41 @@ _SUMS = {"lower": "surplus", "upper": "shortfall"}  # of the actuals beyond each
 
 
 class _Newest:
-    """A trial's newest forecasts that a band rule can change."""
+    """A trial's newest forecasts that a band rule can change.
 
-    def __init__(self, trial: "Trial", periods: int = NEWEST_PERIODS) -> None:
+    With `pending`, only those past the newest actual, if they hold every hour that the others do.
+    """
+
+    def __init__(
+        self, trial: "Trial", periods: int = NEWEST_PERIODS, *, pending: bool = False
+    ) -> None:
         self.log, bands = trial.log, trial.log.bands(*trial.recipe.keys)
         usable = trial.shown & bands.correctable
-        self.rows = np.flatnonzero(in_newest_periods(self.log["day"], usable, periods))
+        newest = in_newest_periods(self.log["day"], usable, periods)
+        ahead = newest & (self.log["target_time"] > (self.log.series.last_actual or 0))
+        if pending and np.isin(self.log["hour"][newest], self.log["hour"][ahead]).all():
+            newest = ahead
+        if (only := trial.recipe.only) and (key := trial.recipe.slice_key):  # dawn, in winter
+            newest |= in_newest_periods(
+                self.log["day"], usable & bands.keys[key].among(only), periods
+            )
+        self.rows = np.flatnonzero(newest)
         self.bands = bands.take(self.rows)
         self.sides = np.array(bands.sides)
 
     def under(self, rule: BandRule, bands: Bands | None = None) -> Floats:
         """The bounds that the band has, a row for each."""
         bounds = rule.apply(bands or self.bands, self.log["target_time"][self.rows])
-        return np.array(bounds)[self.sides]
+        return np.compress(self.sides, bounds, axis=0)
+
+    def leans_on(self, column: str, rule: BandRule) -> bool:
+        blank: dict[str, Any] = {column: None}
+        without = self.under(rule, replace(self.bands, **blank))
+        return not np.allclose(self.under(rule), without, rtol=1e-9, atol=0)
 
     @cached_property
     def raw(self) -> Floats:
-        return np.array([self.bands.lower, self.bands.upper])[self.sides]
+        return np.compress(self.sides, [self.bands.lower, self.bands.upper], axis=0)
 
 
 def suggestion(trials: Sequence["Trial"], rule: BandRule, error: float = np.nan) -> str:
@@ -55,7 +73,7 @@ def suggestion(trials: Sequence["Trial"], rule: BandRule, error: float = np.nan)
     key = None if rule.by_weight else rule.margin_by
     key = rule.only_by or key or ("hour" if series.calendar.period.sub_daily else rule.shape_by)
     periods = NEWEST_PERIODS if key in (None, *CLOCK_KEYS) else GROUP_PERIODS
-    samples = [_Newest(trial, periods) for trial in trials]
+    samples = [_Newest(trial, periods, pending=key in (None, "hour")) for trial in trials]
     # A pool's series differ in size, so its moves are told in shares of each band's width.
     widths = [2 * sample.bands.terms["half_width"] for sample in samples]
     relative = pooled and all((width > 0).all() for width in widths)
@@ -68,7 +86,9 @@ def suggestion(trials: Sequence["Trial"], rule: BandRule, error: float = np.nan)
     sides = [side for side, has in zip(("lower", "upper"), samples[0].sides, strict=True) if has]
 
     def mean(of: Floats) -> Move:
-        return dict(zip(sides, of.mean(axis=1).tolist(), strict=True))
+        with np.errstate(invalid="ignore"):
+            varies = bool((np.ptp(of, axis=1) > 0.01 * np.abs(of).max(axis=1)).any())
+        return Move(dict(zip(sides, of.mean(axis=1).tolist(), strict=True)), varies)
 
     slices = {}
     if key:
@@ -79,10 +99,8 @@ def suggestion(trials: Sequence["Trial"], rule: BandRule, error: float = np.nan)
     wording = SizeWording(
         series.unit if len(units) == 1 else None, series.calendar.period, relative
     )
-    with np.errstate(invalid="ignore"):
-        varies = bool((np.ptp(moves, axis=1) > 0.01 * np.abs(moves).max(axis=1)).any())
     outside = _outside(trials, sides, in_widths=len(units) > 1)
-    text = band_suggestion(mean(moves), key, slices, outside, wording, varies=varies, error=error)
+    text = band_suggestion(mean(moves), key, slices, outside, wording, error=error)
     return f"{text} One rule serves all {len(trials):,} tracks." if pooled else text
 
 
@@ -110,22 +128,17 @@ def needed_inputs(trials: Sequence["Trial"], rule: BandRule | SetRule | None) ->
     for name in (*ROW_INPUTS, *(key for key in trials[0].recipe.keys if key not in CLOCK_KEYS)):
         if any(lacks(sample.log, name)[sample.rows].any() for sample in samples):
             continue
-        if name not in ROW_INPUTS or not all(
-            np.allclose(s.under(rule), s.under(rule, replace(s.bands, **{name: None})), 1e-9, 0)  # type: ignore[arg-type]
-            for s in samples
-        ):
+        if name not in ROW_INPUTS or any(sample.leans_on(name, rule) for sample in samples):
             needed.append(name)
     return needed
 
 
-def has_moved(
-    trials: Sequence["Trial"], rule: BandRule | SetRule, shown: dict[str, object]
-) -> bool:
+def has_moved(trials: Sequence["Trial"], rule: BandRule | SetRule, shown: dict[str, Any]) -> bool:
     """Whether the rule that was `shown` no longer says what this one would serve."""
     if isinstance(rule, SetRule):
         (trial,) = trials
         sets = trial.log.sets(*trial.recipe.keys).take(np.flatnonzero(trial.recent))
-        differs = (rule.apply(sets) != SetRule(**shown).apply(sets)).any(axis=1)  # type: ignore[arg-type]
+        differs = (rule.apply(sets) != SetRule(**shown).apply(sets)).any(axis=1)
         return bool(differs.sum() > MOVED_SETS * len(differs))
     earlier, moves, distances = BandRule.from_json(shown), [], []
     for sample in map(_Newest, trials):

@@ -74,10 +74,7 @@ class Lifecycle:
         """The proposal, if it still waits, and at this revision if one is given."""
         correction = self.get(correction_id)
         if (status := correction.status_at(self.now)) != PROPOSED:
-            raise ChangedError(
-                f"{_ended(correction, status)}, so it no longer waits for a decision. Nothing was "
-                "done."
-            )
+            raise _overtaken(correction, status)
         if get_revision(self.connection, correction, revision).number != correction.revision:
             raise ChangedError(
                 f"Correction {correction.id} has changed since revision {revision}, so nothing was "
@@ -172,7 +169,7 @@ class Lifecycle:
     def revoke(self, correction: Correction, note: str | None) -> Correction:
         """End it on a person's word. A proposal is then declined."""
         if (status := correction.status_at(self.now)) not in STANDING:
-            raise ChangedError(f"{_ended(correction, status)}. Nothing was done.")
+            raise _overtaken(correction, status)
         return self.close(correction, DECLINED if status == PROPOSED else REVOKED, note)
 
     def close(self, correction: Correction, status: str, note: str | None = None) -> Correction:
@@ -240,7 +237,9 @@ class Lifecycle:
         outbox.post(self.connection, [notice], now=self.now)
 
 
-def _ended(correction: Correction, status: str) -> str:
-    """Such as "Correction 3 is revoked (by Kim)"."""
+def _overtaken(correction: Correction, status: str) -> ChangedError:
+    """The refusal of a step that another, or the clock, came before."""
     actor = correction.approved_by if status == APPROVED else correction.closed_by
-    return f"Correction {correction.id} is {status}" + (f" (by {actor})" if actor else "")
+    text = f"Correction {correction.id} is {status}{f' (by {actor})' if actor else ''}"
+    note = f" The note says: {correction.note}" if actor and correction.note else ""
+    return ChangedError(f"{text}, so nothing was done.{note}")

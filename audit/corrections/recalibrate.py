@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from ..array_types import Bools
 from ..conformal.recipe import Recipe
 from ..conformal.stretches import Stretches
+from ..conformal.verdict import TOLERATED_MISSES
 from ..labels import TRACK_KEYS, natural
 from ..metrics.selection import Selection
 from ..store.catalog import SET, Catalog
@@ -75,12 +76,17 @@ def recalibrate(
 
 
 def mark_best(summaries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Add `best`: of one track's recommended methods, the lowest score or the smallest sets."""
-    best = min(
-        (summary for summary in summaries if summary["recommended"]),
-        key=lambda summary: summary["interval_score_after"] or summary["mpiw_after"] or inf,
-        default=None,
-    )
+    """Add `best`: of one track's recommended methods, the lowest score or the smallest sets.
+
+    One that keeps the promise comes before any that falls short of it.
+    """
+
+    def rank(summary: dict[str, Any]) -> tuple[bool, float]:
+        missed = 1 - (summary["picp_active_after"] or 0)
+        short = missed > TOLERATED_MISSES * (1 - summary["level"])
+        return short, summary["interval_score_after"] or summary["mpiw_after"] or inf
+
+    best = min((summary for summary in summaries if summary["recommended"]), key=rank, default=None)
     return [summary | {"best": summary is best} for summary in summaries]
 
 

@@ -28,4 +28,4 @@ def whole_numbers(bounds: Floats) -> Floats:
     lower, upper = np.ceil(bounds[0]), np.floor(bounds[1])
     holds_none = lower > upper
     lower[holds_none] = upper[holds_none] = bounds[:, holds_none].mean(axis=0).round()
-    return np.array([lower, upper]) + 0.0  # which turns -0.0 into 0.0
+    return np.array([lower + 0.0, upper + 0.0])  # which turns -0.0 into 0.0

@@ -11,14 +11,25 @@ from .corrections import WEEKDAYS, slice_text
 from .numbers import amount, counted, total
 from .states import period_words, slice_words, some_of
 
-# By how much the "lower" and the "upper" bound rise, of those that the band has.
-Move = Mapping[str, float]
-
-MOVING = "That is today's value of a margin that moves with each new actual."
+MOVING = "The move is today's value of a margin that changes with each new actual."
 # In shares of the largest change: slices that differ by less are not told apart, and a smaller
 # change of width is not told.
 _UNLIKE, _SLIGHT = 0.25, 0.02
 _BEYOND = {"upper": "the shortfall (actuals above the band)", "lower": "the surplus (below it)"}
+
+
+class Move(NamedTuple):
+    """By how much the "lower" and the "upper" bound rise on average, of those that a band has."""
+
+    rise: Mapping[str, float]
+    varies: bool  # from one forecast to the next
+
+    def size(self, beside: "Move | None" = None) -> float:
+        return sum(abs(by - (beside.rise[side] if beside else 0)) for side, by in self.rise.items())
+
+    @property
+    def widening(self) -> float:
+        return self.rise.get("upper", 0) - self.rise.get("lower", 0)
 
 
 class Outside(NamedTuple):
@@ -36,7 +47,11 @@ class SizeWording:
     relative: bool  # moves are shares of the band's width
 
     def move(self, value: float) -> str:
-        return f"{abs(value):.1%} of its width" if self.relative else amount(abs(value), self.unit)
+        return (
+            f"{abs(value):.1%} of the band's width"
+            if self.relative
+            else amount(abs(value), self.unit)
+        )
 
 
 def band_suggestion(
@@ -46,55 +61,46 @@ def band_suggestion(
     outside: Outside | None,
     sizes: SizeWording,
     *,
-    varies: bool,
     error: float,
 ) -> str:
-    """From the mean move of the newest forecasts, and that of each value of `key`."""
-    if not all(map(isfinite, overall.values())):
+    """From the move of the newest forecasts, and that of each value of `key`."""
+    if not all(map(isfinite, overall.rise.values())):
         return "Uncapped, the next band is infinite: no known error is large enough for its level."
-    largest = max([overall, *slices.values()], key=_size)
-    if not _size(largest):
+    largest = max(move.size() for move in (overall, *slices.values()))
+    if not largest:
         return "Leave the band as it is for now."
-    unlike = max((_size(move, overall) for move in slices.values()), default=0)
-    if key and unlike > _UNLIKE * _size(largest):
-        name = max(slices, key=lambda name: _size(slices[name]))
-        sentences = [_move_words(slices[name], sizes, f" {slice_text(key, name)}") + "."]
-        sentences.append(_other_slices(key, slices, name, sizes))
+    if key and any(move.size(overall) > _UNLIKE * largest for move in slices.values()):
+        name = max(slices, key=lambda name: slices[name].size())
+        lead = _move_words(slices[name], sizes, f" {slice_text(key, name)}")
+        sentences = [f"{lead}.", _other_slices(key, slices, name, sizes)]
     else:
-        text = _move_words(overall, sizes, "")
-        text += ", on average over the newest forecasts" * varies
-        sentences = [text + (f" (standard error {sizes.move(error)})." if isfinite(error) else ".")]
+        precision = f" (standard error {sizes.move(error)})" if isfinite(error) else ""
+        sentences = [f"{_move_words(overall, sizes, '')}{precision}."]
     return " ".join([*sentences, *([_outside_words(outside, sizes)] if outside else [])])
 
 
-def _size(move: Move, base: Move | None = None) -> float:
-    return sum(abs(value - (base[side] if base else 0)) for side, value in move.items())
-
-
-def _widening(move: Move) -> float:
-    return move.get("upper", 0) - move.get("lower", 0)
-
-
 def _move_words(move: Move, sizes: SizeWording, where: str) -> str:
-    widening, amounts = _widening(move), set(map(sizes.move, move.values()))
-    if len(move) == 2 and len(amounts) == 1 and move["lower"] * move["upper"] < 0:
-        return f"{'Widen' if widening > 0 else 'Narrow'} each side by {amounts.pop()}{where}"
+    rise, amounts = move.rise, set(map(sizes.move, move.rise.values()))
+    average = ", on average over the newest forecasts" if move.varies else ""
+    if len(rise) == 2 and len(amounts) == 1 and rise["lower"] * rise["upper"] < 0:
+        verb = "Widen" if move.widening > 0 else "Narrow"
+        return f"{verb} each side by {amounts.pop()}{where}{average}"
     steps = " and ".join(
-        f"the {side} bound {'up' if value > 0 else 'down'} by {sizes.move(value)}"
-        for side, value in sorted(move.items(), key=lambda pair: -abs(pair[1]))
-        if value
+        f"the {side} bound {'up' if by > 0 else 'down'} by {sizes.move(by)}"
+        for side, by in sorted(rise.items(), key=lambda pair: -abs(pair[1]))
+        if by
     )
-    if len(move) == 2 and widening < -_SLIGHT * _size(move):
-        return f"Narrow the band by {sizes.move(widening)}{where}: move {steps}"
-    return f"Move {steps}{where}"
+    if len(rise) == 2 and move.widening < -_SLIGHT * move.size():
+        return f"Narrow the band by {sizes.move(move.widening)}{where}{average}: move {steps}"
+    return f"Move {steps}{where}{average}"
 
 
 def _other_slices(key: str, slices: Mapping[str, Move], largest: str, sizes: SizeWording) -> str:
-    if not any(_size(move) for name, move in slices.items() if name != largest):
+    if not any(move.size() for name, move in slices.items() if name != largest):
         return "Elsewhere it stays as it is."
-    slight, parts = _SLIGHT * _size(slices[largest]), []
+    slight, parts = _SLIGHT * slices[largest].size(), []
     for verb, sign in (("narrows", -1), ("widens", 1)):
-        by = {name: sign * _widening(move) for name, move in slices.items()}
+        by = {name: sign * move.widening for name, move in slices.items()}
         by = {name: change for name, change in by.items() if change > slight}
         if by:
             mean = sizes.move(fmean(by.values())) + " on average" * (len(by) > 1)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import anyio
 from fastapi import APIRouter, HTTPException, Query, Request, Response
-from pydantic import Field, create_model
+from pydantic import create_model
 
 from covaudit.errors import InputError
 from covaudit.settings.load_options import Interface
@@ -22,6 +22,10 @@ router = APIRouter(prefix="/corrections")
 class TryOut(RevisionQuery):
     id: int | None = None
     """Apply this correction as if it were approved."""
+
+
+class AnswerFormat(TryOut):
+    format: Literal["json", "csv"] = "json"
 
 
 class PendingQuery(TryOut, TableQuery):
@@ -49,10 +53,7 @@ class TimelineRow(schemas.Body):
 
 
 ApplyParameters = create_model(
-    "ApplyParameters",
-    __base__=TryOut,
-    **loading.load_parameters(Interface.APPLY),
-    format=(Literal["json", "csv"], Field("json")),
+    "ApplyParameters", __base__=AnswerFormat, **loading.load_parameters(Interface.APPLY)
 )
 ApplyQuery = Annotated[ApplyParameters, Query()]  # type: ignore[valid-type]
 

@@ -19,3 +19,5 @@ def upgrade() -> None:
         "UPDATE corrections SET status = 'declined' "
         "WHERE status = 'revoked' AND approved_at IS NULL"
     )
+    # So that the next check judges each standing one again, and finds what its rule needs.
+    op.execute("UPDATE corrections SET checked_seq = 0 WHERE status IN ('proposed', 'approved')")

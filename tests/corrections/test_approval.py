@@ -7,7 +7,7 @@ from drifting import load_log, on_days
 from logs import only
 
 from covaudit.actors import Actor, Role
-from covaudit.errors import ChangedError
+from covaudit.errors import ChangedError, InputError
 
 LOG = load_log(90, fall_from=60)
 
@@ -120,3 +120,10 @@ def test_a_replaced_correction_keeps_its_receipt(sqlite_audit):
     receipts = sqlite_audit.receipts()
     assert receipts.status.tolist() == ["superseded", "approved"]
     assert np.array_equal(receipts.n, [10 * 24, 5 * 24])
+
+
+def test_a_retired_track_takes_no_correction(sqlite_audit):
+    sqlite_audit.ingest(on_days(LOG, 0, 20))
+    sqlite_audit.retire(where={"series": "north"}, on="2024-01-20")
+    with pytest.raises(InputError, match="Reinstate it first"):
+        sqlite_audit.propose("aci")

@@ -39,7 +39,7 @@ def test_a_check_proposes_one_correction_that_one_approval_serves_to_all(audit):
     audit.check()
     card = only(audit.corrections())
     assert (card.series, card.model, card.tracks, card.recommended) == (None, "ets", SERIES, True)
-    assert "of its width" in card.suggestion
+    assert "of the band's width" in card.suggestion
     assert only(audit.corrections(where={"series": "shop 17"})).id == 1
     assert card.reason == only(audit.recalibrate(pooled=True)).reason
 

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from drifting import load_log, on_days
+from drifting import load_log, on_days, set_log
 from hypothesis import given
 from hypothesis import strategies as st
 from logs import only
+from serving import client_of
 
+from covaudit.corrections.recalibrate import mark_best
 from covaudit.errors import InputError
 from covaudit.stats.nesting import nest, whole_numbers
 
@@ -130,3 +132,57 @@ def test_the_sentence_leads_with_the_largest_change_and_says_where_the_band_narr
         "days it would have taken the shortfall (actuals above the band) from 644 MWh to 0 MWh, "
         "and the surplus (below it) from 644 MWh to 0 MWh."
     )  # 14 days of 23 hours at 2 MW
+
+
+def test_the_sentence_is_of_the_pending_forecasts_as_they_will_be_served(sqlite_audit):
+    log = load_log(41, fall_from=20)
+    log.loc[24 * 40 :, ["actual", "upper"]] += [np.nan, 300]  # tomorrow's band is unlike the others
+    sqlite_audit.ingest(log, unit="MW")
+    card = only(sqlite_audit.propose("normalized"))
+    served = sqlite_audit.pending_bounds(correction=card.id)
+    assert len(served) == 24
+    assert card.suggestion.startswith(
+        f"Widen each side by {served.served_upper[0] - served.upper[0]:.0f} MW."
+    )
+
+
+def test_the_best_method_keeps_the_promise_if_any_does():
+    figures = {"a": (0.756, 700, True), "b": (0.825, 750, True), "c": (0.8, 600, False)}
+    rows = [
+        {
+            "method": name,
+            "level": 0.8,
+            "picp_active_after": picp,
+            "interval_score_after": score,
+            "recommended": earned,
+        }
+        for name, (picp, score, earned) in figures.items()
+    ]
+    assert [row["method"] for row in mark_best(rows) if row["best"]] == ["b"]
+
+
+def test_sets_and_tracks_without_pending_forecasts_have_no_pending_bounds(sqlite_audit):
+    sqlite_audit.ingest(set_log(3))
+    sqlite_audit.ingest(load_log(2))
+    for series in ("roads", "north"):
+        assert sqlite_audit.pending_bounds(where={"series": series}).empty
+
+
+def test_the_route_refuses_as_the_command_does_and_takes_an_empty_list(sqlite_audit):
+    log = load_log(21).assign(point=lambda rows: rows.lower + 30)
+    sqlite_audit.ingest(on_days(log, 0, 20))
+    sqlite_audit.propose("split")
+    client, body = (
+        client_of(sqlite_audit),
+        on_days(log, 20, 21).drop(columns="point").to_csv(index=False),
+    )
+    for query, cause in (
+        ("id=1", "Add `point`"),
+        ("id=9", "no correction 9"),
+        ("strict", "not a parameter"),
+    ):
+        answer = client.post(f"/api/v1/corrections/apply?{query}", content=body)
+        assert (answer.status_code, cause in answer.json()["error"]) == (400, True)
+    assert client.post("/api/v1/corrections/apply", json=[]).json() == []
+    raw = client.post("/api/v1/corrections/apply", content=body).json()
+    assert {(row["served_upper"] - row["upper"], row["correction"]) for row in raw} == {(0, None)}

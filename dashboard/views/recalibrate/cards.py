@@ -110,7 +110,8 @@ def _in_force(track: ChosenTrack, row: Row) -> None:
     words.say(f"{correction_name(row)} is in force at revision {row['revision']}.")
     _what_it_does(track, row)
     # No subject: a check's new revision must not stand in the way, and an ended one is refused.
-    with forms.form(f"revoke.{number}", role=Role.APPROVER) as form, _row_of(form):
+    with forms.form(f"revoke.{number}", role=Role.APPROVER) as form:
+        _row_of(form)  # the question needs the whole width, so its buttons stand below
         form.button("Revoke", revoke, ask=ask)
     st.download_button(
         "Download the rule",
@@ -124,7 +125,7 @@ def _in_force(track: ChosenTrack, row: Row) -> None:
 
 
 def _what_it_does(track: ChosenTrack, row: Row) -> None:
-    words.say(words.tag("b", row["suggestion"]))
+    words.notice(row["suggestion"])
     words.aside(MOVING)
     with words.errors_shown():
         shown = {"correction": row["id"], "revision": row["revision"]}

@@ -53,6 +53,7 @@ def _verdict(row: Row) -> object:
     word = _REFUSALS.get(row["verdict"], "no change")
     if row["recommended"]:
         word = "recommended, best" if row["best"] else "recommended"
+        word += f" (only {row['only']})" if row["only"] else ""
     return words.tag("details", words.tag("summary", word), words.quiet(respelled(row["reason"])))
 
 

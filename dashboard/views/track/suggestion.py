@@ -29,14 +29,15 @@ _WHAT_TO_DO = tag("b", "What to do.") + " "
 
 def advise(track: ChosenTrack, status: Any, day: date | None) -> None:
     """What to do, right under what is wrong."""
-    if status["state"] not in _FLAGGED:
+    standing = _standing(track, day)
+    if status["state"] not in _FLAGGED and not (standing and standing["status"] == "proposed"):
         if status["stale"]:
             words.notice(
                 _WHAT_TO_DO + "Mend the feed, or load the newer rows. Until then the figures "
                 "below end where the data does."
             )
         return
-    standing, replay = _replayed(track, day)
+    replay = _replayed(track, standing, day)
     advice = _of_correction(standing) if standing else _of_replay(track, replay)
     if replay.bias and replay.side:
         way = "low" if replay.side > 0 else "high"
@@ -47,13 +48,16 @@ def advise(track: ChosenTrack, status: Any, day: date | None) -> None:
             st.switch_page(links.page("recalibrate"), query_params=track.where)
 
 
-def _replayed(track: ChosenTrack, day: date | None) -> tuple[Row | None, Any]:
-    """The newest standing correction, if any and if the page is of today, and its replay."""
+def _standing(track: ChosenTrack, day: date | None) -> Row | None:
+    """The newest correction that waits or is in force, if the page is of today."""
     corrections = session.audit().corrections(where=track.where)
     listed = records(corrections[corrections["status"].isin(["proposed", "approved"])])
-    standing = listed[-1] if listed and not day else None
+    return listed[-1] if listed and not day else None
+
+
+def _replayed(track: ChosenTrack, standing: Row | None, day: date | None) -> Any:
     number = standing and standing["id"]
-    return standing, session.cached(_replay, where=track.where, until=day, correction=number)
+    return session.cached(_replay, where=track.where, until=day, correction=number)
 
 
 def _of_correction(row: Row) -> str:
@@ -84,8 +88,9 @@ def render(days: DateRange, status: Any, day: date | None) -> None:
         "Replay a correction", above=_MOST_ROWS_REPLAYED_AT_ONCE
     ):
         return
+    standing = _standing(track, day)
     with st.spinner("Replaying the log"):
-        standing, replay = _replayed(track, day)
+        replay = _replayed(track, standing, day)
     summary, daily = replay.summary, replay.daily
     method = summary["method"] if standing else summary["method"].upper()
     name = correction_name(standing) if standing else f"The {method} suggestion"

@@ -83,7 +83,7 @@ def test_the_track_page_gives_one_piece_of_advice_that_fits_a_bias(sqlite_audit,
     advice = only(sqlite_audit.recalibrate("aci", separate_tails=True)).suggestion
     assert advice.startswith("Move the upper bound up by")
     text = text_of(open_page(sqlite_audit.store.path, "track"))
-    assert f"What to do. {advice} That is today's value" in text
+    assert f"What to do. {advice} The move is today's value" in text
 
     sqlite_audit.check()
     card = only(sqlite_audit.corrections())
