@@ -56,11 +56,17 @@ class ExclusionActions(Actions):
             rollups.rescore_exclusion(connection, catalog, revoked)
 
     def exclusions(self) -> pd.DataFrame:
-        with self.store.read() as connection:
-            rows = [vars(exclusion).copy() for exclusion in exclusions.read(connection)]
+        """Each exclusion, with how many `rows` it covers at present if it stands."""
+        with self._reading() as (connection, catalog):
+            made = exclusions.read(connection)
+            counts = [
+                None if e.revoked_seq else rollups.excluded_rows(connection, catalog, e)
+                for e in made
+            ]
+        rows = [vars(exclusion).copy() for exclusion in made]
         for row in rows:
             row.update(scope=str(row["scope"]) or None, since=row["starts"], until=row["ends"])
             row["created_at"] = times.instant_text(row["created_at"])
             row["status"] = "standing" if row["revoked_seq"] is None else "revoked"
         columns = ["id", "scope", "since", "until", "reason", "author", "created_at", "status"]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(rows, columns=columns).assign(rows=pd.array(counts, "Int64"))

@@ -22,7 +22,11 @@ def add(
     """Leave a stretch of time out, hits and misses alike."""
     added = audit.exclude(since=since, until=until, reason=reason, where=where)
     table = audit.exclusions()
-    show(table[table["id"] == added], output)
+    show(table := table[table["id"] == added], output)
+    if not table["rows"].any():
+        say(
+            "It covers no rows so far. Unless they are still to come, check its days and revoke it."
+        )
 
 
 @command(app, "list")

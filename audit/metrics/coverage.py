@@ -113,8 +113,7 @@ def coverage_table(
 
     def reduced(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         daily = aggregate.daily_misses(rows, undated)
-        if selection.first is not None:
-            rows = frames.keep(rows, rows["day"] >= selection.first)
+        rows = selection.without_history(catalog, rows)
         totals = aggregate.add_up(rows, [*encoder.columns, "unit_code"])
         return totals, aggregate.design_effects(daily, undated) if batch_settles_effects else daily
 

@@ -1,13 +1,12 @@
 """Each track's figures over a trailing window of local days."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from .. import frames, times
+from .. import times
 from ..errors import InputError
 from ..labels import TRACK_KEYS
 from ..store.catalog import Catalog
@@ -47,14 +46,12 @@ def rolling(
     """One row per track and day on which it had a forecast due, in pieces."""
     if "width_bin" in selection.row_keys:
         raise InputError("rolling cannot select on width_bin. Use `coverage --by day` instead.")
-    first = selection.first
-    reach = replace(selection, first=None if first is None else first - days + 1)
-    for piece in series_in_order(catalog, reach.spans_with_history(catalog)):
+    spans = selection.spans_with_history(catalog, days_before=days - 1)
+    for piece in series_in_order(catalog, spans):
         cells = rollups.read_cells(connection, piece, hourly="hour" in selection.row_keys)
         cells = selection.filter(catalog, cells)
         totals = _window_totals(aggregate.add_up(cells, ["track", "day"]), days)
-        if first is not None:
-            totals = frames.keep(totals, totals["day"] >= first)
+        totals = selection.without_history(catalog, totals)
         totals["unit_code"] = aggregate.UnitCodes(catalog).of_tracks(totals["track"])
         effects = aggregate.design_effects(aggregate.daily_misses(cells, ["track"]), ["track"])
         table = aggregate.summarise(totals, ["track", "day"], effects)

@@ -24,10 +24,11 @@ from ..store.rollups import CELL_KEY
 from ..store.row_source import in_place_source, read_targets
 from ..store.rows import FORECAST_KEY
 from ..store.spans import Spans
-from ..times import DAY
+from ..times import DAY, HOUR, from_wall
 from . import scoring
 from .aggregate import cell_columns
-from .definitions import SUMS
+from .definitions import COUNTS, SUMS
+from .last_days import excluded_spans
 
 _BATCH_ROWS, _CELLS_AT_ONCE = 500_000, 200_000
 
@@ -133,7 +134,7 @@ def change_calendar(
 def recount_skipped(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
     """For days whose rows stand, but on which other targets are due. No source is asked."""
     spans = spans.take(catalog.are_audited(spans.owner))
-    if not len(spans := Spans.of(catalog, catalog.tracks_in(spans.owner)).shared_with(spans)):
+    if not len(spans := spans.logged(catalog)):
         return
     stored.note_changes(connection, spans, seq)
     in_place = catalog.per_track(spans.owner, lambda t: bool(catalog.owner(t).source), bool)
@@ -157,10 +158,22 @@ def replace_skipped(connection: sa.Connection, catalog: Catalog, spans: Spans, s
 
 def rescore_exclusion(connection: sa.Connection, catalog: Catalog, exclusion: Exclusion) -> None:
     """Recompute the days of an exclusion that the newest event added or revoked."""
-    first, last = (instant // DAY for instant in exclusion.window("UTC"))
-    tracks = [t for t in catalog.audited_tracks() if exclusion.scope.allows(catalog.labels(t))]
-    spans = Spans.of(catalog, tracks, first - 1, last + 1)
+    spans = excluded_spans(catalog, exclusion).logged(catalog)
     rebuild(connection, catalog, spans, events.head(connection)[0])
+
+
+def excluded_rows(connection: sa.Connection, catalog: Catalog, exclusion: Exclusion) -> int:
+    """How many rows an exclusion in force covers, from the cells of the hours that it touches."""
+    count, spans = 0, excluded_spans(catalog, exclusion).logged(catalog)
+    for cells in scan_cells(connection, catalog, spans, hourly=True):
+        cells = frames.keep(cells, COUNTS["excluded"][cells["outcome"]])
+        wall = (cells["day"] * 24 + cells["hour"]) * HOUR
+        hours = catalog.track_calendars(cells["track"]).apply(
+            lambda c, at: from_wall(at, c.zone), wall
+        )
+        covered = scoring.is_excluded(catalog, cells.assign(target_time=hours), exclusion, HOUR - 1)
+        count += int(cells["count"][covered].sum())
+    return count
 
 
 def recompute_tracks(

@@ -15,6 +15,7 @@ from ..store.retirements import retired_on
 from ..store.spans import Spans
 from . import scoring
 from .groups import calendar_keys, group_values, row_group_keys
+from .last_days import written_days
 from .scoring import Viewpoint
 from .selection import Selection
 
@@ -46,8 +47,8 @@ def list_tracks(catalog: Catalog, tracks: Sequence[Track]) -> pd.DataFrame:
         },
         **{n: [getattr(series, n) for series in owners] for n in ("unit", "zone", "period")},
         forecasts=[track.rows for track in tracks],
-        first_day=times.day_text(days["first"]),
-        last_day=times.day_text(days["last"]),
+        first_day=times.day_text(written_days(catalog, days.index.to_numpy(), days["first"])),
+        last_day=times.day_text(written_days(catalog, days.index.to_numpy(), days["last"])),
         track_id=ids,
         retired_on=pd.array(
             [

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from .. import frames
 from ..array_types import Array, Bools, Floats, Ints, Vector
 from ..labels import TRACK_KEYS
+from ..periods import Period
 from ..schedules.due import skipped_targets
 from ..stats import outcomes
 from ..store import exclusions, loads, row_source
@@ -22,6 +23,7 @@ from ..store.spans import Spans
 from ..times import DAY, NO_TIME, day_and_hour
 from .definitions import COUNTS, NEEDED_COLUMNS, SUMS, Row
 from .groups import in_groups
+from .last_days import dated_period, excluded_window
 from .versions import newest_versions, ordered_versions
 
 # The columns that scoring reads.
@@ -211,21 +213,33 @@ def with_day_and_exclusions(
     day, hour = day_and_hour(catalog.track_calendars(rows["track"]).wall(rows["target_time"]))
     outcome = np.array(rows["outcome"])
     for exclusion in in_force:
-        outcome[_excluded(catalog, rows, exclusion)] |= outcomes.EXCLUDED
+        outcome[is_excluded(catalog, rows, exclusion)] |= outcomes.EXCLUDED
     return frames.assign(rows, {"outcome": outcome, "day": day, "hour": hour})
 
 
-def _excluded(catalog: Catalog, rows: pd.DataFrame, exclusion: Exclusion) -> Bools:
-    """Its times are local to each series, so they lie within a day of the same times in UTC."""
+def is_excluded(
+    catalog: Catalog, rows: pd.DataFrame, exclusion: Exclusion, lasting: int = 0
+) -> Bools:
+    """Which rows it covers, at their target time or in the seconds that they are `lasting`."""
+    # Its times are local to each series, and may date a period's last day.
+    periods = {series.period for series in catalog.series.values()}
+    margin = DAY * (1 + max((Period.parse(period).days for period in periods), default=0))
     first, last = exclusion.window("UTC")
-    excluded = np.array(rows["target_time"].between(first - DAY, last + DAY))
+    excluded = np.array(rows["target_time"].between(first - margin, last + DAY))
     if not excluded.any():
         return excluded
     near = frames.only(rows, "track", "target_time", "group", "actual_group")[excluded]
-    window, scope = cache(exclusion.window), exclusion.scope
-    starts, ends = catalog.per_track(near["track"], lambda t: window(catalog.owner(t).zone)).T
+    window, scope, owner = (
+        cache(partial(excluded_window, exclusion)),
+        exclusion.scope,
+        catalog.owner,
+    )
+    windows = catalog.per_track(
+        near["track"], lambda t: window(owner(t).zone, dated_period(owner(t)))
+    )
+    starts, ends = windows.T
     excluded[excluded] = (
-        near["target_time"].between(starts, ends)
+        near["target_time"].between(starts - lasting, ends)
         & catalog.per_track(near["track"], lambda t: scope.allows(catalog.labels(t)), bool)
         & in_groups(catalog, near, scope, [key for key in scope.values if key not in TRACK_KEYS])
     )

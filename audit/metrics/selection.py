@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .. import frames, times
+from ..array_types import Ints, Vector
 from ..errors import InputError
 from ..labels import TRACK_KEYS, Conditions, Where, natural
 from ..schedules.calendar import DAY_TYPE, DAY_TYPES
@@ -18,6 +19,7 @@ from ..store.catalog import Catalog, Track
 from ..store.spans import Spans
 from .groups import in_groups
 from .keys import ROW_KEYS, check_keys
+from .last_days import stored_range, stored_ranges, written_days
 
 Day = date | str | None
 
@@ -29,6 +31,7 @@ class Selection:
     where: Where
     first: int | None = None
     last: int | None = None
+    as_written: bool = True  # the days mean weeks and months as they were dated: see last_days.py
 
     @staticmethod
     def parse(
@@ -53,21 +56,35 @@ class Selection:
                 _refuse_unknown(catalog, tracks, key, values)
         return [track for track in likely if self.where.allows(catalog.labels(track))]
 
+    def days(self, catalog: Catalog, tracks: Vector) -> tuple[Ints, Ints]:
+        """The first and the last stored day that it selects, for each row's track."""
+        if self.as_written and (self.first, self.last) != (None, None):
+            return stored_ranges(catalog, tracks, self.first, self.last)
+        first, last = stored_range(None, self.first, self.last)
+        return np.full(len(tracks), first), np.full(len(tracks), last)
+
     def spans(self, catalog: Catalog, tracks: Sequence[Track] | None = None) -> Spans:
         """The selected days of its tracks, or of those given."""
-        return Spans.of(
-            catalog, self.tracks(catalog) if tracks is None else tracks, self.first, self.last
-        )
+        ids = np.sort([track.id for track in (self.tracks(catalog) if tracks is None else tracks)])
+        ids = ids.astype(np.int64)
+        return Spans(ids, *self.days(catalog, ids)).logged(catalog)
 
-    def spans_with_history(self, catalog: Catalog, tracks: Sequence[Track] | None = None) -> Spans:
+    def spans_with_history(
+        self, catalog: Catalog, tracks: Sequence[Track] | None = None, *, days_before: int = 0
+    ) -> Spans:
         """`spans`, and the trailing periods before them that the confidence intervals rest on."""
-        spans = Selection(self.where, None, self.last).spans(catalog, tracks)
+        spans = self.spans(catalog, tracks)
         if self.first is None:
             return spans
         days = catalog.per_track(spans.owner, lambda t: catalog.owner(t).calendar.period.days)
-        history = np.minimum(self.first, spans.last + 1 - HISTORY_PERIODS * days)
-        spans = Spans(spans.owner, np.maximum(spans.first, history), spans.last)
-        return spans.take(spans.last >= self.first)
+        history = np.minimum(spans.first - days_before, spans.last + 1 - HISTORY_PERIODS * days)
+        return Spans(spans.owner, history, spans.last).logged(catalog)
+
+    def without_history(self, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows or cells from its first day on."""
+        if self.first is None:
+            return rows
+        return frames.keep(rows, rows["day"] >= self.days(catalog, rows["track"])[0])
 
     @property
     def row_keys(self) -> list[str]:
@@ -82,6 +99,9 @@ class Selection:
                 places, codes = pd.factorize(ROW_KEYS[key].codes(rows))
                 wanted = [_as_label(key, value) for value in self.where.values[key]]
                 meets = np.isin(ROW_KEYS[key].labels(codes).astype(str), wanted)[places]
+                if key == "day" and self.as_written:
+                    written = written_days(catalog, rows["track"], rows["day"])
+                    meets |= np.isin(written, [*map(times.day_number, wanted)])
             else:
                 meets = in_groups(catalog, rows, self.where, [key])
             rows = frames.keep(rows, meets)

@@ -21,7 +21,7 @@ from ..metrics.selection import Selection
 from ..stats import outcomes
 from ..stats.scores import distance_outside
 from ..store.catalog import SET, Catalog, Track
-from ..store.spans import Spans
+from ..store.spans import LAST_DAY
 
 MOST_SCORES = 200_000
 
@@ -39,7 +39,7 @@ class TrackScores:
         if len(daily):
             on_later_days = daily.sum() - daily.cumsum()
             first = int(daily.index[on_later_days < MOST_SCORES][0])
-            spans = Spans.of(catalog, [track], first, selection.last)
+            spans = selection.spans(catalog, [track]).within(first, LAST_DAY)
             rows = scored_rows(connection, catalog, spans, details=track.kind == SET)
             rows = selection.filter(catalog, rows)
             rows = frames.keep(rows, outcomes.is_active(rows["outcome"]))

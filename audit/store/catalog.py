@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,7 +10,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from ..array_types import Array, Bools, Ints, Vector
-from ..periods import Calendar, Calendars, Period
+from ..periods import Calendar, Calendars, Period, is_month_end
+from ..times import DAY, to_wall
 from . import bulk, renames
 
 INTERVAL, QUANTILE, SET = "interval", "quantile", "set"
@@ -40,6 +41,13 @@ def as_text(labels: Mapping[str, str]) -> str:
     return json.dumps(labels, sort_keys=True) if labels else "{}"
 
 
+@lru_cache(maxsize=1024)
+def _were_month_ends(sample: str, stored: int | None, zone: str) -> bool:
+    written = is_month_end(np.array(json.loads(sample), np.int64))
+    moved = stored is None or is_month_end(to_wall(np.array([stored]), zone) - DAY).all()
+    return bool(moved and 2 * written.sum() > len(written))
+
+
 class Series(NamedTuple):
     id: int
     name: str
@@ -62,6 +70,13 @@ class Series(NamedTuple):
     @property
     def calendar(self) -> Calendar:
         return _calendar(self.zone, self.period)
+
+    @property
+    def dated_by_last_day(self) -> bool:
+        """Whether its weeks or months were dated by their last day, though kept by the first."""
+        if self.week_end is not None or not self.calendar.period.months:
+            return self.week_end is not None
+        return _were_month_ends(self.period_sample, self.last_actual, self.zone)
 
     @property
     def labels(self) -> Mapping[str, str]:

@@ -10,6 +10,12 @@ from ..errors import InputError
 from ..labels import Where
 from . import bulk, events, renames, schema
 
+_TABLE = sa.table(
+    "exclusions",
+    *(sa.column(column.name, column.type) for column in schema.exclusions.c),
+    sa.column("as_written", sa.Boolean),
+)
+
 
 @dataclass(frozen=True)
 class Exclusion:
@@ -24,6 +30,8 @@ class Exclusion:
     author: str
     created_at: int
     revoked_seq: int | None
+    # Its dates mean weeks and months as they were dated. Those of 0.2.0 mean their first days.
+    as_written: bool = True
 
     def window(self, zone: str) -> tuple[int, int]:
         """The first and last target times that it covers."""
@@ -36,7 +44,7 @@ def window(starts: str, ends: str, zone: str) -> tuple[int, int]:
 
 def read(connection: sa.Connection, seq: int | None = None) -> list[Exclusion]:
     """With the names that their series and models have now, or had at a sequence number."""
-    table = schema.exclusions
+    table = _TABLE
     rows = connection.execute(sa.select(table).order_by(table.c.id)).mappings().all()
     renamed = [r for r in renames.read(connection) if seq is None or r.seq <= seq] if rows else []
 
@@ -63,7 +71,7 @@ def add(
     actor: Actor,
     now: int,
 ) -> Exclusion:
-    table = schema.exclusions
+    table = _TABLE
     facts = {
         "id": bulk.next_id(connection, table.c.id),
         "scope": dict(scope.values),
@@ -72,7 +80,8 @@ def add(
         "reason": reason,
     }
     seq = events.append(connection, "exclusion.added", facts, actor=actor, now=now)
-    connection.execute(table.insert().values(**facts, seq=seq, author=actor.name, created_at=now))
+    made = {"seq": seq, "author": actor.name, "created_at": now, "as_written": True}
+    connection.execute(table.insert().values(**facts, **made))
     return read(connection)[-1]
 
 

@@ -76,11 +76,12 @@ class Spans:
         cut = Spans(self.owner, self.first.clip(min=first), self.last.clip(max=last))
         return cut.take(cut.first <= cut.last)
 
-    def shared_with(self, others: "Spans") -> "Spans":
-        """The others, cut to these, which must be one for each of their owners."""
-        own = self.owner.searchsorted(others.owner)
-        first, last = others.first.clip(min=self.first[own]), others.last.clip(max=self.last[own])
-        return Spans(others.owner, first, last).take(first <= last)
+    def logged(self, catalog: Catalog) -> "Spans":
+        """Spans of tracks, cut to the tracks' own days."""
+        own = Spans.of(catalog, catalog.tracks_in(self.owner))
+        own = own.take(own.owner.searchsorted(self.owner))
+        first, last = self.first.clip(min=own.first), self.last.clip(max=own.last)
+        return Spans(self.owner, first, last).take(first <= last)
 
     def instants(self, calendars: Calendars) -> tuple[Ints, Ints]:
         """The first and last second of each span, given its owner's calendar."""

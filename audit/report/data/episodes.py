@@ -6,11 +6,12 @@ import pandas as pd
 import sqlalchemy as sa
 
 from ... import times
+from ...labels import Where
 from ...metrics import scoring
 from ...metrics.definitions import COUNTS
+from ...metrics.selection import Selection
 from ...stats import scores
 from ...store.catalog import SET, Catalog
-from ...store.spans import Spans
 from ...text.export import records
 from .backtests import ACTIVE_MISS, by_target
 from .results import MissRun
@@ -23,7 +24,7 @@ def track_episodes(
     connection: sa.Connection, catalog: Catalog, track_id: int, first: int | None, last: int | None
 ) -> pd.DataFrame:
     """`worst_episodes` of a stored track between two local days, with the fields of `MissRun`."""
-    spans = Spans.of(catalog, [catalog.tracks[track_id]], first, last)
+    spans = Selection(Where(), first, last).spans(catalog, [catalog.tracks[track_id]])
     rows = scoring.scored_rows(connection, catalog, spans)
     runs = worst_episodes(catalog, with_distance(rows))[track_id] if len(rows) else []
     return pd.DataFrame(map(as_json, runs))

@@ -218,7 +218,11 @@ def _scored(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
         scored = scored.join(score(raw=True)[["outcome", *SUMS]].add_prefix("raw_"))
     two_actuals = differs(scored["actual"], rows["actual"])
     _refuse(rows, two_actuals, "disagrees with another row on the actual")
-    _refuse(rows, ~scored["day"].between(*terms.days), "lies outside the period")
+    _refuse(
+        rows,
+        ~scored["day"].between(*terms.selection.days(catalog, scored["track"])),
+        "lies outside the period",
+    )
     wall = catalog.track_calendars(rows["track"]).wall(rows["target_time"])
     _refuse(rows, wall != rows["local_time"], "has a local time that is not its target's")
     return scored

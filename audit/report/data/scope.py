@@ -10,6 +10,7 @@ from ... import times
 from ...errors import InputError
 from ...labels import Where
 from ...metrics import rollups
+from ...metrics.last_days import dated_period, excluded_spans, stored_ranges, written_days
 from ...metrics.rows import in_order
 from ...metrics.selection import Selection
 from ...schedules.calendar import frozen
@@ -49,10 +50,11 @@ def settle(
     if not len(logged):
         raise NothingDueError("No track matches the selection. `covaudit coverage` lists them.")
     regular = regular_days(catalog, chosen)
-    first = int(regular.first.min()) if selection.first is None else selection.first
-    last = int(regular.last.max()) if selection.last is None else selection.last
+    firsts, lasts = (written_days(catalog, regular.owner, d) for d in (regular.first, regular.last))
+    first = int(firsts.min()) if selection.first is None else selection.first
+    last = int(lasts.max()) if selection.last is None else selection.last
     # A track that fell silent in the previous period still owes this one, but no later one.
-    newest = np.where(logged.last > last, regular.last, logged.last)
+    newest = np.where(logged.last > last, lasts, written_days(catalog, logged.owner, logged.last))
     current = logged.take((logged.first <= last) & (newest >= first - max(last - first + 1, 31)))
     if first > last or not len(current):
         raise NothingDueError(
@@ -65,6 +67,7 @@ def settle(
     if selection.last is None:  # an open period ends where the log does
         due_until = min(now, max(_last_outcome(catalog, track) for track in tracks))
     start, end = period_instants(catalog, tracks, first, last)
+    has_last_days = any(dated_period(catalog.owner(track)) for track in tracks)
     return Terms(
         since=str(times.day_text(np.array(first))),
         until=str(times.day_text(np.array(last))),
@@ -74,7 +77,7 @@ def settle(
         cases=any(catalog.owner(track).has_cases for track in tracks),
         served=any(track.has_served for track in tracks),
         sets=any(track.kind == SET for track in tracks),
-        groups=_groups(connection, catalog, Spans.of(catalog, tracks, first, last)),
+        groups=_groups(connection, catalog, Selection(Where(), first, last).spans(catalog, tracks)),
         exclusions=[
             ExclusionTerms(
                 id=exclusion.id,
@@ -82,6 +85,7 @@ def settle(
                 since=exclusion.starts,
                 until=exclusion.ends,
                 reason=exclusion.reason,
+                last_days=True if exclusion.as_written and has_last_days else None,
             )
             for exclusion in exclusions.standing(connection)
             if bears_on(catalog, exclusion, tracks, first, last)
@@ -124,9 +128,9 @@ def period_instants(
 def bears_on(
     catalog: Catalog, exclusion: Exclusion, tracks: Sequence[Track], first: int, last: int
 ) -> bool:
-    zones = {catalog.owner(t).zone for t in tracks if exclusion.scope.allows(catalog.labels(t))}
-    days = (times.to_wall(np.array(exclusion.window(zone)), zone) // times.DAY for zone in zones)
-    return any(start <= last and end >= first for start, end in days)
+    spans = excluded_spans(catalog, exclusion, tracks)
+    starts, ends = stored_ranges(catalog, spans.owner, first, last)
+    return bool(((spans.first <= ends) & (spans.last >= starts)).any())
 
 
 def _track_terms(catalog: Catalog, track: Track, policy: ReportPolicy, **dues: Any) -> TrackTerms:
@@ -140,6 +144,7 @@ def _track_terms(catalog: Catalog, track: Track, policy: ReportPolicy, **dues: A
         served=track.has_served,
         labels=dict(sorted(series.labels.items())),
         tolerance=policy.tolerance_for(catalog.labels(track), track.level),
+        last_days=True if dated_period(series) else None,
         **dues,
     )
 

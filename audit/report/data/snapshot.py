@@ -70,13 +70,13 @@ class Snapshot:
         catalog.groups = self.catalog.groups  # scoring may add classes to them
         return catalog
 
-    @cached_property
+    @property
     def selection(self) -> Selection:
-        return Selection.parse(self.terms.where, self.terms.since, self.terms.until)
+        return self.terms.selection
 
     def in_batches(self, tracks: Sequence[Track]) -> Iterator[tuple[Sequence[Track], Days]]:
         """In their order: several tracks over the whole period, or a long one over some days."""
-        first, last = period = self.terms.days
+        first, last = period = FIRST_DAY, self.terms.last
         owed = self._owed(tracks).to_frame().set_index("owner").loc[[track.id for track in tracks]]
         per_day = [t.rows / ((t.last_target - t.first_target) // DAY + 1) for t in tracks]
         sizes = ((owed["last"] - owed["first"] + 1).clip(lower=0) * per_day).map(math.ceil)
@@ -116,7 +116,9 @@ class Snapshot:
         number_of = {self.tracks[n].id: n for n in numbers}
         spans = self.selection.spans_with_history(self.catalog, [self.tracks[n] for n in numbers])
         parts = [frames.empty(*HISTORY_COLUMNS).astype(HISTORY_COLUMNS)]
-        for rows in self._earlier_rows(spans.within(FIRST_DAY, self.terms.first - 1), key):
+        before = self.selection.days(self.catalog, spans.owner)[0] - 1
+        spans = Spans(spans.owner, spans.first, before).take(spans.first <= before)
+        for rows in self._earlier_rows(spans, key):
             rows = self._selected(rows)
             values = key_values(self.catalog, rows, key)
             daily = aggregate.daily_misses(rows.assign(value=values.codes), ["track", "value"])
@@ -144,8 +146,10 @@ class Snapshot:
         """A track that stops early still owes its targets, as far as the terms' `due_until`."""
         logged, terms = Spans.of(self.catalog, tracks), self.terms
         reach = terms.last if terms.due_until is None else terms.due_until // DAY + 1
-        last = logged.last.clip(min=reach).clip(max=terms.last)
-        return Spans(logged.owner, logged.first.clip(min=terms.first), last)
+        first, last = self.selection.days(self.catalog, logged.owner)
+        return Spans(
+            logged.owner, logged.first.clip(min=first), logged.last.clip(min=reach).clip(max=last)
+        )
 
     def _due(self, tracks: Sequence[Track], days: Days) -> pd.DataFrame:
         spans, viewpoint = self._owed(tracks).within(*days), scoring.Viewpoint(seq=self.seq)

@@ -11,6 +11,7 @@ from ... import times
 from ...labels import TRACK_KEYS, Where
 from ...metrics.aggregate import form_of
 from ...metrics.definitions import Form
+from ...metrics.selection import Selection
 from ...schedules.calendar import parse_calendar
 from ...store.catalog import Catalog, Series, Track
 from ...store.exclusions import Exclusion
@@ -68,6 +69,9 @@ class TrackTerms:
     schedule: list[StretchTerms] | None = None
     retired: list[DayRange] | None = None  # the days on which nothing was
     calendar: CalendarText | None = None
+    last_days: Literal[True] | None = (
+        None  # the period's days date its weeks or months by their last
+    )
 
     @property
     def key(self) -> TrackKey:
@@ -106,6 +110,7 @@ class ExclusionTerms(JsonModel):
     since: str
     until: str
     reason: str
+    last_days: Literal[True] | None = None  # so do its own days
 
 
 class Terms(JsonModel):
@@ -137,6 +142,11 @@ class Terms(JsonModel):
         return self.first, self.last
 
     @cached_property
+    def selection(self) -> Selection:
+        as_written = any(track.last_days for track in self.tracks)
+        return Selection(Where.parse(self.where), *self.days, as_written)
+
+    @cached_property
     def numbers(self) -> dict[TrackKey, int]:
         """Each track's place in `tracks`."""
         return {track.key: number for number, track in enumerate(self.tracks)}
@@ -153,14 +163,25 @@ class Terms(JsonModel):
         tracks = []
         for number, track in enumerate(self.tracks):
             facts: dict[str, Any] = {"zone": track.zone, "period": track.period, "unit": track.unit}
-            facts["holidays"] = track.calendar
+            facts |= {"holidays": track.calendar, "week_end": track.last_days}
             owner = Series(len(series) + 1, track.series, groups=json.dumps(track.labels), **facts)
             tracks.append(track.as_track(number, series.setdefault(track.series, owner).id))
         return Catalog(list(series.values()), tracks)
 
     def standing_exclusions(self) -> list[Exclusion]:
         return [
-            Exclusion(e.id, 0, Where.parse(e.scope), e.since, e.until, e.reason, "", 0, None)
+            Exclusion(
+                e.id,
+                0,
+                Where.parse(e.scope),
+                e.since,
+                e.until,
+                e.reason,
+                "",
+                0,
+                None,
+                bool(e.last_days),
+            )
             for e in self.exclusions
         ]
 

@@ -21,6 +21,7 @@ _LABELS = {
     "reason": "Reason",
     "author": "By",
     "status": "Status",
+    "rows": "Rows covered",
 }
 _ANY_EXCLUSION = forms.Subject("exclusion")
 
@@ -85,8 +86,12 @@ def _ask_exclude(audit: Audit, reason: str, **boxes: Any) -> str:
     )
 
 
-def _exclude(audit: Audit, reason: str, **boxes: Any) -> str:
-    return f"Exclusion {audit.exclude(**_terms(**boxes), reason=reason)} is in force."
+def _exclude(audit: Audit, reason: str, **boxes: Any) -> forms.Outcome:
+    number = audit.exclude(**_terms(**boxes), reason=reason)
+    if rows := int(audit.exclusions().set_index("id")["rows"][number]):
+        return forms.Outcome(f"Exclusion {number} is in force, and covers {counted(rows, 'row')}.")
+    cure = "Unless they are still to come, check its days and revoke it."
+    return forms.Outcome(f"Exclusion {number} covers no rows so far. {cure}", "warning")
 
 
 def _ask_revoke(audit: Audit, number: int | None, reason: str) -> str:

@@ -58,9 +58,19 @@ def days_in(periods: int, period: Period) -> int:
     return periods if period.days == 1 else round(period.seconds / DAY * (periods - 0.5))
 
 
+def _as_dated(track: ChosenTrack, first_day: str) -> date:
+    """A week or a month goes by its last day where the track's own days do."""
+    day, period = date.fromisoformat(first_day), track.period
+    if not period.months:
+        return day + timedelta((track.last_day - day).days % period.days)
+    if day.day == 1 and (track.last_day + timedelta(1)).day == 1:
+        return (pd.Timestamp(day) + pd.offsets.MonthEnd(period.months)).date()
+    return day
+
+
 def pick_range(track: ChosenTrack, as_of: str | float, day: date | None) -> DateRange:
     """Counted back from the newest scored day, unless the visitor gives dates."""
-    newest = date.fromisoformat(as_of) if isinstance(as_of, str) else track.last_day
+    newest = _as_dated(track, as_of) if isinstance(as_of, str) else track.last_day
     has_dates = "since" in st.query_params
     labels = {str(n): f"Last {period_words(n, track.period.days)}" for n in _PERIODS}
     labels[_ALL] = "Everything"

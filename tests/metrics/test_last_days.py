@@ -1,0 +1,69 @@
+"""Weeks and months that are dated by their last day answer to the dates as they were written."""
+
+import pandas as pd
+import pytest
+from bundles import Bundle
+from logs import only
+
+from covaudit.report.verification import verify
+
+DATES = {
+    "weeks": pd.date_range("2023-01-07", periods=104, freq="W-SAT"),
+    "months": pd.date_range("2022-01-31", periods=36, freq="ME"),
+    "quarters": pd.date_range("2019-03-31", periods=24, freq="QE"),
+}
+
+
+@pytest.fixture(params=DATES)
+def log(request, sqlite_audit):
+    dates = DATES[request.param]
+    band = {"level": 0.9, "lower": 0.0, "upper": 50.0}
+    log = pd.DataFrame({"target_time": dates.strftime("%Y-%m-%d"), **band})
+    log["actual"] = range(len(log))
+    stamps = {"stamps": "end"} if request.param == "weeks" else {}
+    sqlite_audit.ingest(log, timezone="America/New_York", **stamps)
+    return log.set_index("target_time")["actual"]
+
+
+def test_since_and_until(sqlite_audit, log):
+    first, second, last = log.index[[5, 6, 9]]
+    for days in ((first, last), (second, second), ("2023-04-01", "2024-03-31")):
+        selection, expected = dict(zip(("since", "until"), days, strict=True)), log[slice(*days)]
+        assert sqlite_audit.rows(**selection)["actual"].tolist() == expected.tolist()
+        assert only(sqlite_audit.coverage(**selection))["n"] == len(expected)
+        assert only(sqlite_audit.compare(**selection))["n"] == len(expected)
+        assert len(sqlite_audit.rolling(**selection)) == len(expected)
+    assert only(sqlite_audit.tracks())[["first_day", "last_day"]].tolist() == [*log.index[[0, -1]]]
+
+
+def test_a_day_that_a_table_shows_still_finds_its_period(sqlite_audit, log):
+    shown = sqlite_audit.coverage("day")["day"][5]
+    assert only(sqlite_audit.rows(since=shown, until=shown))["actual"] == 5
+    for day in (shown, log.index[5]):
+        assert only(sqlite_audit.rows(where={"day": day}))["actual"] == 5
+
+
+def test_exclusions_and_reports(sqlite_audit, log):
+    sqlite_audit.exclude(since=log.index[5], until=log.index[5], reason="one")
+    sqlite_audit.exclude(since=log.index[8], until=log.index[9], reason="two")
+    assert sqlite_audit.rows().query("outcome == 'excluded'")["actual"].tolist() == [5, 8, 9]
+    assert sqlite_audit.exclusions()["rows"].tolist() == [1, 2]
+    assert sqlite_audit.check_store()["ok"].all()
+    sqlite_audit.report("part.zip", since=log.index[5], until=log.index[12])
+    totals = Bundle("part.zip").results["totals"]
+    assert (totals["due"], totals["excluded"]) == (8, 3)
+    assert verify("part.zip").sound
+    sqlite_audit.rebuild_report(1, "again.zip")
+    sqlite_audit.report("whole.zip")
+    assert Bundle("whole.zip").results["totals"]["due"] == len(log)
+
+
+def test_an_exclusion_says_when_it_covers_no_rows(cli):
+    pd.DataFrame(
+        {"target_time": DATES["weeks"], "level": 0.9, "lower": 0, "upper": 2, "actual": 1}
+    ).to_csv("log.csv", index=False)
+    cli("ingest", "log.csv")
+    days = ("--since", "2023-01-09", "--until", "2023-01-10")
+    added = cli("exclusions", "add", *days, "--reason", "storm", "--format", "json")
+    assert added.json[0]["rows"] == 0
+    assert "covers no rows" in added.err
