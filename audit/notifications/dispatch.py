@@ -105,7 +105,8 @@ def _halves(message: Message) -> list[Message]:
 
 
 def _after_attempt(message: Message, failure: Failure | None, now: int) -> Message:
-    message = replace(message, attempts=message.attempts + 1, error=failure and failure.reason)
+    error = failure.reason if failure else None
+    message = replace(message, attempts=message.attempts + 1, error=error)
     if failure is None or failure.blame is Blame.ADDRESS:
         return replace(message, delivered_at=now, refused=False, notices=[], taken_by=[])
     doublings = min(message.attempts - PROMPT_ATTEMPTS, 20)

@@ -125,7 +125,7 @@ def _body(service: Any, message: Message, room: int) -> str:
 
 
 def _size(service: Any, text: str) -> int:
-    sent = convert_between("text", service.resolve_format("text"), text)
+    sent = convert_between("text", service.resolve_format("text"), text)  # type: ignore[no-untyped-call]
     return len(sent.encode() if service.maxlen_in_bytes else sent)
 
 

@@ -117,7 +117,7 @@ def test_each_role_does_its_part_and_the_log_names_the_person(site, visitor):
     operator.goto(f"{address}/alerts")
     operator.get_by_role("button", name="Acknowledge").first.click()
     operator.get_by_role("button", name="Stop the reminders").first.click()
-    expect(operator.get_by_text("Acknowledged by operator@utility.example")).to_be_visible()
+    expect(operator.get_by_text("Acknowledged (operator@utility.example)")).to_be_visible()
     operator.goto(f"{address}/recalibrate?series=north")
     expect(operator.get_by_role("button", name="Approve")).to_be_disabled()
     approver.get_by_role("button", name="Approve").click()

@@ -1,6 +1,7 @@
 """Mail and chat routes, against servers on loopback."""
 
 import json
+import os
 import re
 
 import pytest
@@ -120,6 +121,15 @@ def test_a_service_that_is_down_repeats_nothing_to_another(sqlite_audit, mail, m
     assert [send(sqlite_audit, "north"), send(sqlite_audit, "south")] == [1, 2]
     assert [subject for _, subject in mail.taken()] == ["alert fired: north", "alert fired: south"]
     assert "s3cret" not in sqlite_audit.deliveries().to_csv()
+
+
+def test_a_socks_proxy_without_its_library_is_named(sqlite_audit, receiver, chat, monkeypatch):
+    chat("json")
+    for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(variable)
+    monkeypatch.setenv("ALL_PROXY", receiver.url.replace("http", "socks5"))
+    assert send(sqlite_audit, "north") == 1
+    assert "Install PySocks" in only(sqlite_audit.deliveries()).error
 
 
 def test_a_name_stays_text_in_mail(sqlite_audit, mail):
