@@ -21,6 +21,9 @@ class Fleet:
 
     tracks: pd.DataFrame
     pools: pd.DataFrame
+    retired: (
+        pd.DataFrame
+    )  # the tracks that are retired today, with the day that each was `retired_on`
     alerts: pd.DataFrame  # on coverage, past and open
     checked_at: int | None
     unchecked: bool  # figures have changed since the last check, so nobody has been told
@@ -44,6 +47,7 @@ class ViewActions(Actions):
             return Fleet(
                 tracks,
                 pools,
+                retired=fleet.retired_status(catalog, evaluation),
                 alerts=fleet.coverage_alerts(connection, evaluation),
                 checked_at=check.started_at if check else None,
                 unchecked=fleet.has_unchecked_rows(connection, check),

@@ -11,6 +11,7 @@ from ..store import events, monitors, rollups
 from ..store.alerts import COVERAGE, WITHDRAWN, Alert, alerts
 from ..store.catalog import Catalog
 from ..store.monitors import Check, State
+from ..store.retirements import RETIRED, retired_on
 from ..text.states import iso_day
 from .evaluation import Evaluation, evaluate
 from .states import states_on
@@ -67,6 +68,13 @@ def fleet_status(
     groups = {s.track_id or s.name: _groups(s) for s in states if bool(s.pool) == pooled}
     keys = table["name" if pooled else "track_id"].astype(object)
     return table.assign(groups=keys.map(groups).astype(object))
+
+
+def retired_status(catalog: Catalog, evaluation: Evaluation) -> pd.DataFrame:
+    """`status` of the retired tracks, with the day that each was `retired_on`."""
+    states = [state for state in evaluation.states.values() if state.state == RETIRED]
+    table = status_table(states, Where(), pooled=False, checked_at=None, retired=True)
+    return table.assign(retired_on=[retired_on(catalog.tracks[id_]) for id_ in table["track_id"]])
 
 
 def _groups(state: State) -> frozenset[str]:

@@ -17,7 +17,7 @@ from ..store.retirements import RETIRED
 from ..text.states import iso_day, iso_time, overdue_words
 
 # Worst first. A stale track comes right after the alerts, whatever its state.
-_ORDER = {"alert": 0, "stale": 1, "slip": 2, "narrow": 3, "wide": 4, "thin": 5, "ok": 6}
+_ORDER = {"alert": 0, "stale": 1, "slip": 2, "narrow": 3, "wide": 4, "thin": 5, "ok": 6, RETIRED: 7}
 # Sets and pools have no size, and rank as if each miss past the promise lay so many widths out.
 _USUAL_MISS = 0.2
 
@@ -92,14 +92,19 @@ def read_status(
 
 
 def status_table(
-    states: Sequence[State], where: Where, *, pooled: bool, checked_at: int | None
+    states: Sequence[State],
+    where: Where,
+    *,
+    pooled: bool,
+    checked_at: int | None,
+    retired: bool = False,
 ) -> pd.DataFrame:
-    """The tracks among the states, or the pools, worst first."""
+    """The tracks among the states, or the pools, worst first. `retired` gives only such ones."""
     chosen = [
         state
         for state in states
         if (state.pool is not None) == pooled
-        and state.state != RETIRED
+        and (state.state == RETIRED) == retired
         and matches(where.values, state.labels, state.groups)
     ]
     chosen.sort(key=_worst_first)

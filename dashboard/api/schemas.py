@@ -115,6 +115,12 @@ class StatusRow(TrackBody):
     checked_at: str | None
 
 
+class TrackRow(TrackBody):
+    first_day: str
+    last_day: str
+    retired_on: str | None
+
+
 class CompareRow(Body):
     n: int
     wis: float | None

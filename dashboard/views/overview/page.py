@@ -19,6 +19,7 @@ from covaudit.text.states import day_words
 
 from ... import forms, links, picker, session, widgets, words
 from ...words import badge, draw, shape, tag
+from ..data.tracks import suggest
 from . import tables
 
 _BANNER_LINES = 3
@@ -34,6 +35,8 @@ def render() -> None:
         tracks, pools = _filtered(status)
     with top:
         _headline(tracks, pools, status, day)
+        if not day and (status.tracks["stale"].any() or not status.retired.empty):
+            suggest()
         _state_tiles(tracks, pools)
     if group := st.query_params.get("group"):
         _group_notice(group, status)
@@ -150,6 +153,8 @@ def _freshness(tracks: pd.DataFrame, status: Fleet, day: date | None) -> str:
         parts.append(f"Newest actual: {newest[:16].replace('T', ' ')} local time.")
     if stale := tracks["series"][tracks["stale"]].nunique():
         parts.append(f"Data is overdue for {counted(stale, 'series', 'series')}.")
+    if retired := len(status.retired):
+        parts.append(f"Not shown: {counted(retired, 'retired track')}.")
     if status.checked_at is None:
         return " ".join([*parts, "Check has never run."])
     return " ".join([*parts, f"Check last ran {_ago(session.audit().now() - status.checked_at)}."])

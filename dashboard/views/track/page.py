@@ -10,6 +10,7 @@ from covaudit import times
 from covaudit.actions.audit import Audit
 from covaudit.charts import coverage as coverage_charts
 from covaudit.charts import rows as row_charts
+from covaudit.charts.palette import GREY
 from covaudit.errors import InputError
 from covaudit.metrics.definitions import METRICS, Form
 from covaudit.text.numbers import counted, level_words, percent
@@ -36,8 +37,12 @@ def render() -> None:
     track = picker.pick_track()
     day = links.day_parameter("day")
     status, alerts = _status_and_alerts(track, day)
-    state = badge(status["state"], stale=status["stale"])
     past = f"As it stood on {day_words(times.day_number(day))}: " if day else ""
+    if status["state"] == "retired":
+        state = words.tag("span", "retired", kind="badge", tone=GREY)
+        past = f"Nothing is due after {day_words(int(status['retired_on']))}. At its end: "
+    else:
+        state = badge(status["state"], stale=status["stale"])
     words.headline(track.name, " ", state, detail=past + status["reason"])
     context.alerts(track, status, day)
     with words.errors_shown():
@@ -75,6 +80,8 @@ def render() -> None:
 def _status_and_alerts(track: ChosenTrack, day: date | None) -> tuple[Any, pd.DataFrame]:
     current = session.fleet(day)
     status = current.tracks[current.tracks["track_id"] == track.id]
+    if status.empty and (day or date.max) >= track.first_day:
+        status = current.retired[current.retired["track_id"] == track.id]
     if status.empty:
         links.date_box("As it stood on", "day", width=150)
         raise InputError(f"This track begins on {track.first_day}. Choose a later day.")
