@@ -1,9 +1,9 @@
-"""Correction methods on real logs beside MAPIE's ACI and crepes' Mondrian; verdicts; replay speed.
+"""Correction methods on real logs beside their peers; verdicts and what follows them; replay speed.
 
-    python benchmarks/corrections.py DATA [logs] [others] [digits] [verdicts] [retries]
-                                          [speed] [upkeep]
+    python benchmarks/corrections.py DATA [PART ...]
 
-`logs` and `digits` need the peers: install covaudit, mapie and crepes in a separate environment.
+The parts are afterwards, right, covid, pooled, logs, others, ensemble, verdicts, speed, upkeep,
+peers and digits. The last two need covaudit, mapie and crepes in a separate environment.
 """
 
 import sys
@@ -15,12 +15,12 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-import pandas as pd
 from timing import print_header, print_row
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
 import replays
+from correction_policy import FRESH_SEED, afterwards, covid, pooled
 from drifting import load_log, on_days
 from error_models import MODELS
 from replays import DAY, HOUR
@@ -33,6 +33,7 @@ from covaudit.conformal.sets import replay_sets
 from covaudit.corrections import auto_propose
 
 CALIBRATION_DAYS = 58
+EARNED = ("restores", "sharper")
 
 
 def table(header, rows):
@@ -120,22 +121,32 @@ def ours(*names):
     return {name: lambda log, name=name: log.replay(name) for name in names}
 
 
+def day_ahead(folder):
+    found = {f"Victoria {model}": replays.victoria(folder, model) for model in ("cqr", "split")}
+    return found | {"Elia solar": replays.elia(folder), "French prices": replays.french(folder)}
+
+
+def hour_ahead(folder):
+    return {f"Victoria {m}": replays.victoria(folder, m, "hour_ahead") for m in ("cqr", "split")}
+
+
 def logs(folder):
-    peers = {
+    raw = {"raw band": lambda log: log}
+    mondrian = {"cqr by hour": lambda log: log.replay("cqr", by="hour")}
+    compare(day_ahead(folder), raw | ours(*INTERVAL_METHODS) | mondrian)
+    compare(hour_ahead(folder), raw | ours("adaptive", "aci"), heatwave=True)
+
+
+def peers(folder):
+    methods = {
         "MAPIE ACI, γ = 0.005": lambda log: mapie_aci(log, 0.005),
         "MAPIE ACI, γ = 0.001": lambda log: mapie_aci(log, 0.001),
         "crepes Mondrian by hour": lambda log: crepes_mondrian(log, False),
         "crepes Mondrian by hour, normalized": lambda log: crepes_mondrian(log, True),
     }
-    raw = {"raw band": lambda log: log}
-    mondrian = {"cqr by hour": lambda log: log.replay("cqr", by="hour")}
-    models = ("cqr", "split")
-    day_ahead = {f"Victoria {model}": replays.victoria(folder, model) for model in models}
-    day_ahead |= {"Elia solar": replays.elia(folder), "French prices": replays.french(folder)}
-    compare(day_ahead, raw | ours(*INTERVAL_METHODS) | mondrian | peers)
-    hour_ahead = {f"Victoria {m}": replays.victoria(folder, m, "hour_ahead") for m in models}
-    peers = {"MAPIE ACI, γ = 0.05": lambda log: mapie_aci(log, 0.05)}
-    compare(hour_ahead, raw | ours("adaptive", "aci") | peers, heatwave=True)
+    compare(day_ahead(folder), methods)
+    methods = {"MAPIE ACI, γ = 0.05": lambda log: mapie_aci(log, 0.05)}
+    compare(hour_ahead(folder), methods, heatwave=True)
 
 
 def others(folder):
@@ -151,8 +162,7 @@ def others(folder):
         "Elia week-ahead": replays.elia(folder, "weekahead", 7),
         "Victoria, naive": last_week(replays.victoria(folder, "cqr")),
         "French, naive": last_week(replays.french(folder)),
-        "Right band, independent": replays.simulated("independent", 1, days=365)[0],
-        "Right band, AR(0.95)": replays.simulated("AR(0.95)", 1, days=365)[0],
+        "French ACI, γ = 0.01": replays.french(folder, "ACP_0.01"),
     }
     compare(cases, {"raw band": lambda log: log} | ours("adaptive", "aci", "cqr"))
 
@@ -195,26 +205,74 @@ def digits(_):
 def verdicts(_):
     cases = {"Healthy": 0, "0.70 for 14 days": 14, "0.70 for 30 days": 30, "0.70 for 60 days": 60}
 
-    def share(model, fallen):
-        tracks = replays.simulated(model, 100, days=180 + fallen, fallen_days=fallen)
-        return f"{np.mean([log.verdict().recommended for log in tracks]):.0%}"
+    def shares(model, fallen):
+        tracks = replays.simulated(model, 50, days=180 + fallen, fallen_days=fallen)
+        found = [[v.outcome in EARNED for v in log.verdicts(1, 1000)] for log in tracks]
+        return "{:.0%}; {:.0%}".format(*np.mean(found, axis=0))
 
-    rows = [[model, *(share(model, days) for days in cases.values())] for model in MODELS]
+    rows = [[model, *(shares(model, days) for days in cases.values())] for model in MODELS]
     table(["Errors", *cases], rows)
 
 
-def retries(_):
-    """What `check` spends each day on tracks whose alert stands and whose replay earns nothing."""
-    rows = []
-    for tracks, days in ((20, 90), (20, 365)):
-        log = pd.concat([load_log(days, series=f"site {n}", seed=n) for n in range(tracks)])
-        log.loc[log.index >= 24 * (days - 10), ["lower", "upper"]] = 0.0
-        with tempfile.TemporaryDirectory() as folder, covaudit.open(f"{folder}/store.db") as audit:
-            audit.ingest(on_days(log, 0, days - 3))
-            seconds = min(seconds_of_upkeep(audit, log, day) for day in range(days - 3, days))
-            assert audit.corrections().empty
-        rows.append([str(days), f"{seconds / tracks * 1000:.0f} ms"])
-    table(["Days of hourly history", "Per track and day"], rows)
+def right(_):
+    """What the default costs on bands that need nothing, and gains on those half as wide."""
+    leads = {
+        "1 hour": (HOUR, 1),
+        "1 day": (HOUR, 24),
+        "7 days": (HOUR, 168),
+        "14 days": (HOUR, 336),
+    }
+    leads |= {f"{days}, daily rows": (DAY, int(days.split()[0])) for days in list(leads)[1:]}
+    cases = {
+        "Right, 90 days": (90, 1.0, 1.0),
+        "Right, a year": (365, 1.0, 1.0),
+        "Right, AR(0.9), a year": (365, 0.9, 1.0),
+        "Half as wide, a year": (365, 1.0, 0.5),
+    }
+
+    def cell(step, lead, days, memory, width):
+        seeds = range(FRESH_SEED, FRESH_SEED + (20 if step == HOUR else 100))
+        logs = (
+            replays.walk(step, lead, days * DAY // step, s, memory=memory, width=width)
+            for s in seeds
+        )
+        return "{:.3f} ({:.1%})".format(*np.mean([log.measure(log.replay(), 0) for log in logs], 0))
+
+    rows = [
+        [name, *(cell(*lead, *case) for case in cases.values())] for name, lead in leads.items()
+    ]
+    table(["Lead", *cases], rows)
+
+
+def seasonal_regression(log):
+    """In the manner of EMOS: bias and spread from the members' mean and spread, a yearly harmonic
+    and the last known error, refitted every 30 days on the last three years."""
+    angle, error = 2 * np.pi * log.target / (365.25 * DAY), log.actual - log.point
+    known = np.searchsorted(log.target + log.step, log.issued, "right")
+    last_error = np.nan_to_num(error[known - 1]) * (known > 0)
+    x = np.column_stack([angle**0, np.sin(angle), np.cos(angle), log.point, log.scale, last_error])
+    band = replace(log, lower=log.lower.copy(), upper=log.upper.copy())
+    for start in range(60, len(x), 30):
+        past, new = np.arange(known[start])[-1095:], slice(start, start + 30)
+        past = past[np.isfinite(error[past] + log.scale[past])]
+        bias = x @ np.linalg.lstsq(x[past], error[past])[0]
+        size = np.abs(error - bias)[past]
+        spread = (x @ np.linalg.lstsq(x[past], size)[0]).clip(min=size.mean() / 3)
+        margins = np.quantile(((error - bias) / spread)[past], [log.tails[0], 1 - log.tails[1]])
+        band.lower[new], band.upper[new] = (log.point + bias + margins[:, None] * spread)[:, new]
+    return band
+
+
+def ensemble(folder):
+    log = replays.ecmwf(folder)
+    methods = {"raw band": lambda log: log, "seasonal regression": seasonal_regression}
+    rows, scored = [], np.isfinite(log.actual + log.lower)
+    for name, method in (methods | ours("adaptive")).items():
+        band = method(log)
+        rows.append(
+            [name, f"{log.scores(band)[scored].mean():.2f}", f"{log.hits(band)[scored].mean():.1%}"]
+        )
+    table(["Method", "Interval score", "Coverage"], rows)
 
 
 def seconds_of_upkeep(audit, log, day):
@@ -268,8 +326,7 @@ def upkeep(_):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers warn at every small bin
-    parts = {
-        part.__name__: part for part in (logs, others, digits, verdicts, retries, speed, upkeep)
-    }
-    for part in sys.argv[2:] or parts:
+    measures = (afterwards, right, covid, pooled, logs, others, ensemble, verdicts, speed, upkeep)
+    parts = {part.__name__: part for part in (*measures, peers, digits)}
+    for part in sys.argv[2:] or [part.__name__ for part in measures]:
         parts[part](Path(sys.argv[1]))

@@ -161,6 +161,9 @@ def test_sets_without_probabilities_say_so(sqlite_audit):
         ({"method": "lac"}, "fits none"),
         ({"by": "colour"}, "cannot go by 'colour'"),
         ({"lead": "soon"}, "not a duration"),
+        ({"method": "cqr", "only": ["7"]}, "Say which with `by`"),
+        ({"only": "7"}, "takes a list"),
+        ({"only": ["25"]}, "no hour '25'"),
         ({"gama": 1}, "not an option"),
         ({"rows": "nowhere/rows.csv"}, "cannot be written"),
     ],
@@ -180,14 +183,74 @@ def test_until_gives_the_answer_of_that_day(sqlite_audit):
     assert only(sqlite_audit.recalibrate(until="2020-01-01")).n == 0
 
 
-def test_a_failing_hour_gets_its_own_suggestion(sqlite_audit):
+@pytest.mark.parametrize("method", [{}, {"method": "cqr", "by": "hour"}])
+def test_a_failing_hour_is_corrected_and_the_rest_left_alone(sqlite_audit, method):
     log = load_log(120)
-    log[["lower", "upper"]] += [-8, 8]  # so that the average stays at its level
-    log.loc[log.target_time.dt.hour == 18, "actual"] += 100
+    evening = log.target_time.dt.hour == 18
+    log.loc[evening, "actual"] += 100
     sqlite_audit.ingest(log, unit="MW")
-    found = only(sqlite_audit.recalibrate())
+    found, rows = only(sqlite_audit.recalibrate(**method)), replayed(sqlite_audit, **method)
+    assert (found.recommended, found.only) == (True, "18")
     assert "coverage at 18:00" in found.reason
     assert "MW at 18:00" in found.suggestion
+    assert (rows.corrected_upper == rows.upper)[~evening].all()
+    assert (
+        rows.actual.between(rows.corrected_lower, rows.corrected_upper)[evening][-60:].mean() > 0.8
+    )
+
+
+def test_the_rest_is_corrected_too_where_it_earns_that(sqlite_audit):
+    log = load_log(120)
+    log[["lower", "upper"]] += [-60, 60]
+    log.loc[log.target_time.dt.hour == 18, "actual"] += 150
+    sqlite_audit.ingest(log)
+    found = only(sqlite_audit.recalibrate())
+    assert (found.recommended, found.only) == (True, None)
+    assert found.mpiw_after < 0.8 * found.mpiw_before
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "verdict"),
+    [
+        ({"horizon": 14}, {}, "no change"),
+        ({"horizon": "2 weeks"}, {}, "no change"),
+        ({}, {}, "lead unknown"),
+        ({"horizon": "long"}, {}, "lead unknown"),
+        ({}, {"lead": "13d"}, "no change"),
+        ({"horizon": 14}, {"lead": "0"}, "sharper"),  # the user's word wins
+    ],
+)
+def test_a_right_14_day_band_is_not_halved_in_hindsight(sqlite_audit, columns, options, verdict):
+    sqlite_audit.ingest(replays.walk(replays.DAY, 14, 700, 1).frame(**columns))
+    found = only(sqlite_audit.recalibrate(**options))
+    assert (found.verdict, found.recommended) == (verdict, verdict == "sharper")
+    if verdict == "no change":
+        assert found.interval_score_after == pytest.approx(found.interval_score_before, rel=0.05)
+
+
+def test_without_a_lead_what_holds_at_every_lead_is_recommended(sqlite_audit):
+    sqlite_audit.ingest(load_log(150, fall_from=1).drop(columns=["horizon", "issued_at"]))
+    assert only(sqlite_audit.recalibrate()).recommended
+
+
+def test_a_gain_that_needs_a_short_lead_is_not_recommended_without_one(sqlite_audit):
+    sqlite_audit.ingest(replays.walk(replays.DAY, 60, 1500, 1).frame())
+    assert only(sqlite_audit.recalibrate()).verdict == "lead unknown"
+
+
+def test_counts_get_whole_bounds(sqlite_audit):
+    sold = np.random.default_rng(0).poisson(6, 200).astype(float)
+    sqlite_audit.ingest(replays.daily(sold, 4.3, 7.6).frame(horizon=1))
+    rows = replayed(sqlite_audit).query("corrected")
+    assert not (rows[["corrected_lower", "corrected_upper"]] % 1).any(axis=None)
+
+
+def test_tails_that_are_steered_apart_move_a_biased_band(sqlite_audit):
+    log = load_log(40)
+    sqlite_audit.ingest(log.assign(actual=log.actual + 100))
+    last = replayed(sqlite_audit, "aci", separate_tails=True).iloc[-1]
+    moves = last.corrected_lower - last.lower, last.corrected_upper - last.upper
+    assert moves == pytest.approx((100, 100), abs=20)
 
 
 def test_a_log_of_zero_width_bands_is_not_told_to_wait(sqlite_audit):

@@ -1,6 +1,7 @@
 """Logs as tables, for the tests of corrections on a store."""
 
 import json
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,26 @@ def load_log(days, *, fall_from=None, series="north", seed=0):
 def on_days(log, first, stop):
     day = (log.target_time - log.target_time.iloc[0]).dt.days
     return log[(day >= first) & (day < stop)]
+
+
+def short_series(count, *, months=36, coverage=0.75, seed=0, **columns):
+    """Monthly series of sizes from 10 to 10,000, whose 90% bands cover `coverage`."""
+    rng, shape = np.random.default_rng(seed), (count, months)
+    size = 10 ** rng.uniform(1, 4, (count, 1))
+    mid = size * (1 + 0.2 * np.sin(np.arange(months) / 2 + rng.uniform(0, 6, (count, 1))))
+    half = 0.1 * mid * NormalDist().inv_cdf((1 + coverage) / 2)
+    target = pd.date_range("2021-01-01", periods=months, freq="MS")
+    table = {
+        "series": np.repeat([f"item {seed}-{n}" for n in range(count)], months),
+        "model": "ets",
+        "horizon": 1,
+        "level": 0.9,
+        "target_time": np.tile(target, count),
+        "lower": (mid - half).ravel(),
+        "upper": (mid + half).ravel(),
+        "actual": (mid * (1 + 0.1 * rng.normal(size=shape))).ravel(),
+    }
+    return pd.DataFrame(table | columns)
 
 
 def set_log(days, *, cases=20, seed=0):

@@ -46,6 +46,8 @@ def messy_logs(draw):
 RECIPES = [
     *(Recipe(method=name, by=by) for name in INTERVAL_METHODS for by in (None, "group")),
     Recipe(method="aci", by="hour", uncapped=True),
+    Recipe(method="aci", by="group", only=["1.0"], separate_tails=True),
+    Recipe(pooled=True),
     Recipe(method="weighted", weight="group"),
     Recipe(method="split", aci=True, minimum=-1, maximum=8),
 ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from error_models import errors, half_width
+from scipy.signal import lfilter
 
 from covaudit.conformal.bands import Bands
 from covaudit.conformal.feedback import Categories, Timeline
@@ -83,7 +84,11 @@ class Log:
             kept
         ].mean()
 
-    def verdict(self, method="adaptive", *, picked_from=1):
+    def verdict(self, method="adaptive"):
+        return self.verdicts(1, method=method)[0]
+
+    def verdicts(self, *fleets, method="adaptive"):
+        """As one track of a fleet of each of these sizes."""
         result, period = self.replay(method), max(self.step, DAY)
         record = Record(
             self.target // period,
@@ -93,7 +98,17 @@ class Log:
             self.bands().keys["hour"] if method == "adaptive" else None,
         )
         lead = int(np.ceil(((self.target - self.issued).mean() + self.step) / period))
-        return Judge(alpha=sum(self.tails), picked_from=picked_from, lead=lead).verdict(record)
+        return [
+            Judge(alpha=sum(self.tails), picked_from=n, lead=lead).verdict(record) for n in fleets
+        ]
+
+    def frame(self, **columns):
+        """As a table to load, without issue times."""
+        bounds = {"lower": self.lower, "upper": self.upper, "actual": self.actual}
+        target = pd.to_datetime(self.target, unit="s", utc=True)
+        return pd.DataFrame(
+            {"target_time": target, "level": 1 - sum(self.tails), **bounds, **columns}
+        )
 
     def heatwave(self, band):
         days = ((self.target + self.offset) // DAY).astype("datetime64[D]")
@@ -123,6 +138,15 @@ def simulated(model, count, *, days, fallen_days=0):
     noise = errors(model, days=days, tracks=count, seed=days) * 1.6449 / half_width(model, 0.9)
     noise[days - fallen_days :] *= half_width(model, 0.9) / half_width(model, 0.7)
     return [hourly(noise[:, :, track].ravel()) for track in range(count)]
+
+
+def walk(step, lead, rows, seed, *, memory=1.0, width=1.0):
+    """The exact 90% band, times `width`, for a random walk or an AR(`memory`) `lead` steps on."""
+    path = lfilter([1], [1, -memory], np.random.default_rng([seed, lead]).normal(size=rows + lead))
+    mid, target = 1000 + path[:-lead] * memory**lead, np.arange(rows) * step + 18_000 * DAY
+    half = width * 1.6449 * np.sqrt((memory ** (2 * np.arange(lead))).sum())
+    issued = target - (lead - 1) * step
+    return Log(target, issued, mid - half, mid + half, 1000 + path[lead:], step=step)
 
 
 def cases(probabilities, labels, *, day=None, level=0.9):
@@ -165,6 +189,16 @@ def victoria(folder, model, name="day_ahead"):
     rows = pd.read_csv(folder / f"victoria_load/{name}.csv").query("model == @model")
     values = (rows[column].to_numpy() for column in ("lower", "upper", "actual"))
     return Log(_seconds(rows.target_time), _seconds(rows.issued_at), *values, offset=10 * HOUR)
+
+
+def ecmwf(folder):
+    """The ensemble's 80% band, by the rule that the k-th of m members has quantile k/(m + 1)."""
+    rows = pd.read_csv(folder / "ecmwf/magdeburg_24h.csv")
+    members = rows.filter(regex=r"^m\d").to_numpy()
+    band = np.quantile(members, [0.1, 0.9], axis=1, method="weibull")
+    times = _seconds(rows.date), _seconds(rows.issued_at)
+    log = Log(*times, *band, rows.observed.to_numpy(), (0.1, 0.1), DAY)
+    return replace(log, point=members.mean(axis=1), scale=members.std(axis=1, ddof=1))
 
 
 def french(folder, name="CP"):

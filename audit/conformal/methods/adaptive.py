@@ -11,6 +11,7 @@ import numpy as np
 
 from ...array_types import Bools, Ints
 from ...times import DAY
+from ..aci import DEFAULT_STEP
 from ..bands import Bands, Shape
 from ..calibration_window import NewWindow, SlidingWindow
 from ..feedback import Timeline
@@ -36,9 +37,9 @@ class _Guarded(BandMethod):
 
 
 class _Steady(_Guarded):
-    """One margin on the raw band, whose level follows the misses slowly."""
+    """One margin on the raw band, whose level follows the misses as in plain ACI."""
 
-    step = 0.02
+    step = DEFAULT_STEP
 
 
 class _Pooled(_Guarded):

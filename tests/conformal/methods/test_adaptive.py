@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from replays import elia, french, hourly, victoria
+from replays import ecmwf, elia, french, hourly, victoria
 
 from covaudit.conformal.recipe import Recipe
 from covaudit.conformal.replay import replay
@@ -25,7 +25,13 @@ def test_day_ahead_gain_on_real_logs(real_data):
         assert np.isfinite([result.lower, result.upper]).all()
         assert (result.lower <= result.upper)[result.corrected].all()
     assert max(ratios) <= 0.98
-    assert np.mean(ratios) <= 0.91
+    assert np.mean(ratios) <= 0.905
+
+
+def test_a_raw_ensemble_is_corrected_better_than_by_a_seasonal_regression(real_data):
+    log = ecmwf(real_data)
+    assert np.nanmean(log.scores(log)) == pytest.approx(7.5168, abs=1e-4)
+    assert np.nanmean(log.scores(log.replay())) < 5.45
 
 
 @pytest.mark.parametrize("model", ["cqr", "split"])
