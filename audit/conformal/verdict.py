@@ -9,6 +9,7 @@ import numpy as np
 from ..array_types import Array, Bools, Floats, Ints
 from ..stats.design_effect import HISTORY_PERIODS, dependence
 from .feedback import Categories
+from .smoothing import ratio
 
 FEWEST_ROWS, FEWEST_PERIODS = 30, 7
 LOOK_BACKS = (7, 14, 28, 56, 90)  # the newest periods in which a loss is looked for
@@ -18,6 +19,7 @@ LOSS_DEVIANCE, GAIN_CHANCE = 6.6, 0.0125
 SMALLEST_GAIN = 0.02
 FRESH_PERIODS = 14
 RESTORED_SHARE = 0.4  # to restore is to win back this share of the lost coverage
+SAVED_ROWS = 10  # and to save this many rows' score, which one miss more or less could undo
 TOLERATED_MISSES = 1.15  # times the promised rate, for a correction that lowers coverage
 
 Outcome = Literal["restores", "sharper", "no change", "needs fixing", "thin", "lead unknown"]
@@ -93,12 +95,10 @@ class Judge:
         if len(members) < 2:
             return whole
         failing = self._failing(record, members)
+        if not failing or (whole.lost and not self.separable):
+            return whole
         restored = [name for name, verdict in failing.items() if verdict.outcome == "restores"]
-        if not failing:
-            return whole
         name, worst = next(iter(failing.items()))
-        if not self.separable and whole.lost:
-            return whole
         if not self.separable:  # smaller sets are no gain while a class goes uncovered
             outcome: Outcome = "restores" if name in restored else "needs fixing"
             return Verdict(
@@ -120,18 +120,22 @@ class Judge:
 
     def _failing(self, record: Record, members: list[tuple[str, Ints]]) -> dict[str, Verdict]:
         """The slices that have lost coverage, the clearest first."""
-        newest = record.period >= np.unique(record.period)[-LOOK_BACKS[-1] :][0]
-        excess = (record.missed[0] - self.alpha) * newest
+        spans = np.array([FRESH_PERIODS, LOOK_BACKS[-1], HISTORY_PERIODS])
+        starts = np.unique(record.period)[::-1].take(spans - 1, mode="clip")
+        in_span = record.period >= starts[:, None]
+        excess = (record.missed[0] - self.alpha) * in_span / sqrt(self.alpha * (1 - self.alpha))
+        # In standard errors, as if rows were independent. It spares most slices a full judgement.
         clarity = {
-            name: excess[rows].sum() / sqrt(newest[rows].sum() + 1) for name, rows in members
+            name: (excess[:, rows].sum(axis=1) / np.sqrt(in_span[:, rows].sum(axis=1) + 1)).max()
+            for name, rows in members
         }
         judge = replace(self, picked_from=self.picked_from * len(members))
-        failing = {}
-        for name, rows in sorted(members, key=lambda member: -clarity[member[0]]):
-            if not (verdict := judge._whole(record.take(rows))).lost:
-                break
-            failing[name] = verdict
-        return failing
+        verdicts = (
+            (name, judge._whole(record.take(rows)))
+            for name, rows in sorted(members, key=lambda member: -clarity[member[0]])
+            if clarity[name] > sqrt(LOSS_DEVIANCE)
+        )
+        return {name: verdict for name, verdict in verdicts if verdict.lost}
 
     def _whole(self, record: Record) -> Verdict:
         corrected = record.period[record.corrected]
@@ -162,12 +166,12 @@ class Judge:
             # Feedback lags, so of a fresh loss it is enough that the correction has begun to help.
             fresh = lost is losses[0] and lost.periods <= FRESH_PERIODS
             enough = self._won_back(lost) >= RESTORED_SHARE / (4 if fresh else 1)
-            if enough and (self.sets or lost.cost_ratio < 1):
+            if enough and (self.sets or lost.cost_ratio < 1 - SAVED_ROWS / lost.rows):
                 return Verdict("restores", lost, gained)
         worst = losses[0] if losses else None
         if gained and (worst is None or worst.covered_after >= worst.covered_before):
             return Verdict("sharper", worst, gained)
-        if worst:  # one that wins the coverage back at a loss is not worth it, but it does mend it
+        if worst:  # winning the coverage back without a saving is not worth it, but does mend it
             mends = self._won_back(worst) >= RESTORED_SHARE
             return Verdict("no change" if mends else "needs fixing", worst)
         return Verdict("no change", seen=seen)
@@ -217,13 +221,18 @@ class Judge:
         return max(cautious, float(ndtri(chance)) ** 2)
 
     def _is_lower(self, before: Array, after: Array) -> bool:
-        """A t-test on the gain in batches of periods, long enough to be nearly independent."""
+        """A t-test on the gain in batches of periods, long enough to be nearly independent.
+
+        Each batch's gain is relative, so that one heatwave neither makes a gain nor hides one.
+        """
         from scipy.special import stdtrit
 
         if len(before) < 4 * self.lead or not after.sum() < (1 - SMALLEST_GAIN) * before.sum():
             return False
         batches = max(4, len(before) // max(7, 2 * self.lead))
-        gains = np.array([part.mean() for part in np.array_split(before - after, batches)])
+        edges = np.arange(batches) * len(before) // batches
+        before, after = np.add.reduceat([before, after], edges, axis=1)
+        gains = ratio(before - after, before + after)
         noise = gains.std(ddof=1) / sqrt(batches)
         return bool(gains.mean() > -stdtrit(batches - 1, GAIN_CHANCE / self.picked_from) * noise)
 

@@ -103,7 +103,7 @@ def reason(verdict: Verdict, track: TrackWording, recipe: Recipe, lead: Lead) ->
         )
     parts = [_loss(lost, track, where)] if lost else []
     if lost and verdict.outcome == "no change":
-        return f"No change: {parts[0]}, but only with the {_cost(lost, track)}."
+        return f"No change: {parts[0]}. But with the {_cost(lost, track)}, that is no clear gain."
     if lost and verdict.outcome == "needs fixing":
         costly = f", with the {_cost(lost, track)}" if lost.cost_ratio > 1.05 else ""
         hint = f" Try it by {key}." if where and not recipe.by else ""
