@@ -69,9 +69,9 @@ def approve_recommended(audit):
             audit.approve(id_)
 
 
-def follow_policy(rows, zone, *, every_track):
-    """Load the log in steps, and after each approve what `check` proposes, or also whatever is
-    recommended on `every_track`. Gives the receipts, and the raw score since the first step."""
+def follow_policy(rows, zone):
+    """Load the log in steps. After each, approve what `check` proposes, and then whatever else is
+    recommended. Gives the receipts, and the raw score since the first step."""
     stamps = rows.target_time.drop_duplicates().sort_values()
     ends = [stamps.iloc[len(stamps) * n // (REVIEWS + 2)] for n in range(2, REVIEWS + 2)]
     steps = pd.Series(pd.Index(ends).searchsorted(rows.target_time, "right"), rows.index)
@@ -83,9 +83,8 @@ def follow_policy(rows, zone, *, every_track):
                 break
             audit.check()
             approve_recommended(audit)
-            if every_track:
-                audit.propose()
-                approve_recommended(audit)
+            audit.propose()
+            approve_recommended(audit)
         raw = audit.coverage(since=str(ends[0].date()))
         return audit.receipts(), (raw.interval_score * raw.n).sum()
 
@@ -100,13 +99,9 @@ def afterwards(folder):
         served = 1 + (after - before).sum() / raw
         return [str(len(receipts)), str((after > WORSE * before).sum()), f"{served:.3f}"]
 
-    print_header(
-        "Log", "Proposed by `check`", "Worse", "Score", "Any recommended", "Worse", "Score"
-    )
+    print_header("Log", "Approved", "Worse by over 2%", "Served score")
     for name, load in public_logs(folder).items():
-        rows, zone = as_rows(*load)
-        results = (follow_policy(rows, zone, every_track=every) for every in (False, True))
-        print_row(name, *(cell for result in results for cell in cells(*result)))
+        print_row(name, *cells(*follow_policy(*as_rows(*load))))
 
 
 def covid(folder):

@@ -162,11 +162,12 @@ class Judge:
         seen = recent(LOOK_BACKS[-1])
         cheaper = (recent(n) for n in (HISTORY_PERIODS, 90) if self._is_lower(*costs[:, -n:]))
         gained = next((span for span in cheaper if self._keeps_coverage(span)), None)
+        saved_rows = SAVED_ROWS + 1.5 * log(self.picked_from)
         for lost in losses:
             # Feedback lags, so of a fresh loss it is enough that the correction has begun to help.
             fresh = lost is losses[0] and lost.periods <= FRESH_PERIODS
             enough = self._won_back(lost) >= RESTORED_SHARE / (4 if fresh else 1)
-            if enough and (self.sets or lost.cost_ratio < 1 - SAVED_ROWS / lost.rows):
+            if enough and (self.sets or lost.cost_ratio < 1 - saved_rows / lost.rows):
                 return Verdict("restores", lost, gained)
         worst = losses[0] if losses else None
         if gained and (worst is None or worst.covered_after >= worst.covered_before):

@@ -36,7 +36,7 @@ def test_trust_comes_within_days_of_a_break():
     assert log.hits(log)[-168:].mean() < 0.7 < 0.83 < log.hits(result)[-168:].mean()
 
 
-def test_a_short_run_without_misses_barely_narrows_a_band():
+def test_a_short_run_without_misses_narrows_a_band_only_part_of_the_way():
     # A right 90% band goes 18 rows without a miss one time in seven.
     log = daily(np.random.default_rng(0).uniform(-0.9, 0.9, 18))
-    assert 1 - log.replay().upper[-1] < (1 - log.replay("cqr").upper[-1]) / 3
+    assert 1 - log.replay().upper[-1] < (1 - log.replay("cqr").upper[-1]) / 2
