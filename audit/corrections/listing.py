@@ -21,7 +21,7 @@ from ..text.numbers import counted
 from ..text.states import subject_name
 from ..times import instant_text
 
-_RECIPE = ("method", "by", "aci")
+_RECIPE = ("method", "by", "aci", "separate_tails")
 _FIGURES = [f"{name}_{side}" for name in ("picp", *ROW_METRICS) for side in ("before", "after")]
 _EVIDENCE = ("recommended", "reason", *_FIGURES)
 _TIMES = ("proposed_at", "approved_at", "closed_at", "expires_at")
@@ -87,16 +87,18 @@ def replay_options(correction: Correction) -> dict[str, Any]:
 
 
 def _other_options(correction: Correction) -> str | None:
-    """Those that have no column and are not the default, such as "window=48, lead=1h"."""
+    """Those that are not the default, such as "window=48, only=7 8, lead=1h"."""
     given = {
         field.name: value
         for field in fields(Recipe)
         if (value := correction.recipe.get(field.name, field.default)) != field.default
-        and field.name not in (*_RECIPE, "pooled")
+        and field.name not in ("method", "by", "pooled")
     }
     if correction.lead is not None:
         given["lead"] = Period(correction.lead) if correction.lead else "0s"
-    return ", ".join(f"{name}={value}" for name, value in given.items()) or None
+    if "only" in given:
+        given["only"] = " ".join(given["only"])
+    return ", ".join(k if v is True else f"{k}={v}" for k, v in given.items()) or None
 
 
 def correction_table(
@@ -108,7 +110,7 @@ def correction_table(
         {
             **vars(correction),
             **shared_keys(catalog, correction.track_ids),
-            **{name: correction.recipe[name] for name in _RECIPE},
+            **{name: correction.recipe.get(name, False) for name in _RECIPE},
             **{name: correction.evidence.get(name) for name in _EVIDENCE},
             **{name: (at := getattr(correction, name)) and instant_text(at) for name in _TIMES},
             "status": correction.status_at(now),

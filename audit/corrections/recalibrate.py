@@ -7,6 +7,7 @@ from math import inf
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -119,13 +120,12 @@ def _logs_in_parts(
         track = request.track
         stretches = request.stretches(catalog) if track.rows > BATCH_ROWS else None
         families[family(track), track.kind, stretches].append(request)
-    short = {r.track: levels for (*_, long), levels in families.items() if not long for r in levels}
-    waiting: dict[int, list[TrackLog]] = defaultdict(list)
+    short = {r.track: key for key, levels in families.items() if not key[-1] for r in levels}
+    waiting = defaultdict(list)
     for log in read_logs(connection, catalog, dict.fromkeys(short)):
-        levels = short[log.track]
-        waiting[id(levels)].append(log)
-        if len(waiting[id(levels)]) == len(levels):
-            yield waiting.pop(id(levels)), True
+        waiting[key := short[log.track]].append(log)
+        if len(waiting[key]) == len(families[key]):
+            yield waiting.pop(key), True
     yield from ((logs, True) for logs in waiting.values())  # a level had no rows to read
     for (*_, stretches), levels in families.items():
         if stretches:
@@ -137,7 +137,9 @@ def _logs_in_parts(
 
 def _selected(log: TrackLog, selection: Selection) -> Bools:
     """The rows that `--since` and the conditions on rows keep. Trials see to `--until`."""
-    selected = log["day"] >= (-inf if selection.first is None else selection.first)
+    selected = np.ones(len(log.rows), bool)
+    if selection.first is not None:
+        selected = log["day"] >= selection.days(log.catalog, [log.track.id])[0][0]
     if selection.row_keys:
         rows = log.rows.frame
         kept = selection.filter(log.catalog, rows.reset_index(names="position"))

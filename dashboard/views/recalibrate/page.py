@@ -85,24 +85,26 @@ def _pick_recipe(track: ChosenTrack, standing: list[Row]) -> tuple[Row, Row | No
         method = links.lenient_select_box("Method", "method", list(methods), default["method"])
     with middle:
         by = links.lenient_select_box("Mondrian by", "by", ["none", *keys], default["by"] or "none")
-    recipe: Row = {"method": method, "by": by, "aci": False, "pooled": False}
+    switches = {}
     if methods[method].takes_aci_switch:
-        recipe["aci"] = right.toggle("Steer the level with ACI", value=default["aci"])
-    elif default.get("pool") or cached(Audit.can_pool, track.id):
-        hint = "Short series of one model share a margin, and one approval."
-        recipe["pooled"] = right.toggle(
-            "Pool with the others", bool(default.get("pool")), help=hint
-        )
+        switches["aci"] = "Steer the level with ACI"
+    if not (track.sets or track.one_sided or methods[method].separate_tails):
+        switches["separate_tails"] = "A margin for each tail"
+    if default.get("pool") or cached(Audit.can_pool, track.id):
+        switches["pooled"] = "Pool with the other short series"
+    recipe: Row = {"method": method, "by": by}
+    for name, label in switches.items():
+        recipe[name] = right.toggle(label, _recipe_of(default)[name])
     with last:
         hint = "For forecasts without an issue time: how long before their period they go out."
         lead = links.text_box("Lead", "lead", placeholder="36h", help=hint)
-    same = [
-        row
-        for row in standing
-        if (row["method"], row["by"] or "none", bool(row["pool"])) == (method, by, recipe["pooled"])
-        and (row["aci"] == recipe["aci"] or not methods[method].takes_aci_switch)
-    ]
-    return recipe | {"lead": lead or None}, same[-1] if same and not lead else None, keys
+    same = [row for row in standing if recipe.items() <= _recipe_of(row).items() and not lead]
+    return recipe | {"lead": lead or None}, same[-1] if same else None, keys
+
+
+def _recipe_of(row: Row) -> Row:
+    """A listed correction, or a recipe, as the boxes spell it."""
+    return row | {"by": row["by"] or "none", "pooled": bool(row.get("pool"))}
 
 
 def _effect(track: ChosenTrack, summary: Row, daily: pd.DataFrame, extent: str) -> None:

@@ -78,6 +78,7 @@ def _of_replay(track: ChosenTrack, replay: Any) -> str:
         )
     before, after = (percent(summary[f"picp_recent_{side}"]) for side in ("before", "after"))
     recent = period_words(replay.recent_periods, track.period.days)
+    method += " on each tail" if replay.side else ""
     effect = f"With {method}, the last {recent} would have covered {after}, not {before}."
     return f"{summary['suggestion']} {MOVING} {effect}"
 
