@@ -27,12 +27,12 @@ def run() -> None:
     links.enter(current.title)
     with words.errors_shown():
         session.act_as(signin.current_actor(session.shared_audit()))
-        # One container, so that a message coming or going does not redraw what is under it.
+        # Containers, so that a message coming or going does not redraw what is under it.
         with st.container(gap=None):
             script = (_FOLDER / "links.js").read_text(encoding="utf-8")
             st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
-            words.show_message()
             forms.perform_clicked(current.title)
+        with st.container(gap=None):
             delivery.banner()
         has_tracks, simulated = session.cached(_contents)
         if not has_tracks and current.title not in _WITHOUT_DATA:

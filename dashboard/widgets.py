@@ -1,22 +1,20 @@
 """Charts, tables, key figures and downloads, alike on every page."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
 import pandas as pd
 import streamlit as st
 
-from covaudit.actors import Role
 from covaudit.charts.common import Chart
 from covaudit.errors import InputError
 from covaudit.text.export import to_csv
 from covaudit.text.metrics import is_share
 
-from . import links, session
-from .words import draw, errors_shown, quiet, section, tag
+from . import links
+from .words import draw, quiet, section, tag
 
 _MOST_PHONE_COLUMNS = 3
 
@@ -119,14 +117,6 @@ def download(
         type="tertiary",
         icon=":material/download:",
     )
-
-
-@contextmanager
-def operator_form(label: str, key: str) -> Iterator[None]:
-    """An operator's button that opens a form. If its action is refused, the form says why."""
-    popover = st.popover(label, key=f"{key}.menu", disabled=not session.has_role(Role.OPERATOR))
-    with popover, st.form(key, border=False), errors_shown():
-        yield
 
 
 def day_box(label: str, default: date | None = None, *, key: str, help: str | None = None) -> None:

@@ -6,7 +6,7 @@ instead, so that they stay text.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, NoReturn
+from typing import Literal
 
 import streamlit as st
 from markupsafe import Markup, escape
@@ -99,16 +99,3 @@ def errors_shown() -> Iterator[None]:
         yield
     except CovauditError as error:
         notice(error_text(error), tone="warning")
-
-
-def rerun_with(message: str, *, tone: Tone = "good") -> NoReturn:
-    """After an action: draw the page afresh, with this message at its top."""
-    st.session_state["message"] = message, tone
-    st.rerun()
-
-
-def show_message() -> None:
-    """The message of `rerun_with`, once."""
-    if "message" in st.session_state:
-        message, tone = st.session_state.pop("message")
-        notice(message, tone=tone)

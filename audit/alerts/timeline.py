@@ -23,11 +23,13 @@ class Step(NamedTuple):
 
 
 def timeline(connection: sa.Connection, alert_ids: Collection[int]) -> pd.DataFrame:
-    """Oldest first. A silence is listed if it names the alert."""
+    """Oldest first. A silence is listed if it names the alert, or the incident that it leads."""
     steps = []
     for event in events.read(connection, kinds=["alert.", _SILENCE]):
         data = event.data
-        named = data["matcher"].get("id", ()) if event.type == _SILENCE else [data["id"]]
+        named = [data["id"]]
+        if event.type == _SILENCE:
+            named = data["matcher"].get("id") or data["matcher"].get("incident", ())
         step = _STEP_WORDS.get(event.type, event.type.removeprefix("alert."))
         note = data.get("note") or data.get("reason") or None
         steps += [
