@@ -24,8 +24,8 @@ def earned(
 ) -> Trial | None:
     """The first recipe whose replay restores coverage, else the first to sharpen a band.
 
-    A failing hour, group or class may need a margin of its own, and plain ACI reacts sooner than
-    the default method.
+    A failing hour, group or class may need a margin of its own. Plain ACI comes last: it reacts
+    sooner than the default method, but nothing keeps it from doing harm.
     """
     sets, rules = log.has_sets, settings.rules(track_labels(log.catalog, log.track, state.groups))
     named = alerts.get(connection, [state.alert_id]) if state.alert_id else []
