@@ -166,7 +166,7 @@ class Timeline:
 
     def leads(self, step: int) -> Ints:
         """Per version, the seconds from its issue to the end of its period, and one at least."""
-        return np.maximum(self.target_time - self.issued_at, 0)[self.row] + step
+        return np.asarray(np.maximum(self.target_time - self.issued_at, 0)[self.row] + step)
 
     def net(self, values: Floats) -> Floats:
         """What each version adds to a running sum: a revision takes its predecessor's out."""

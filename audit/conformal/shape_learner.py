@@ -106,7 +106,7 @@ class _Learner:
 
     def _above(self, term: str, usual: Floats) -> Terms:
         """How far a term lies above what is usual in its slot, once there is such a thing."""
-        return {term: 1.0 * self.slot_seen, "constant": -usual * self.slot_seen}
+        return {term: self.slot_seen.astype(float), "constant": -usual * self.slot_seen}
 
     def _ridge(self, half_life: float, penalty: float) -> Ridge:
         """The half-life is in periods, and the penalty is worth that many periods of data."""
@@ -198,7 +198,7 @@ class _Learner:
         # Each regressor, with its slope before there is any data.
         priors = [
             *zip((_times(start, recent) for recent in volatility), (0, 0, 0.1), strict=True),
-            (_times(_sum([{"half_width": overall}, from_start]), 1.0 * (self.usual_half > 0)), 0.1),
+            (_times(_sum([{"half_width": overall}, from_start]), np.sign(self.usual_half)), 0.1),
             (_sum([{"constant": usual}, from_start]), 0.3),
             (_times(self.lift, per_lift), 0),
             (_times(self._above("distance", usual_lift), per_lift), 0),

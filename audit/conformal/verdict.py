@@ -152,7 +152,10 @@ class Judge:
         def recent(periods: int) -> RecentFigures:
             n = rows[-periods:].sum()
             before, after = (1 - misses[:, -periods:].sum(axis=1) / n).tolist()
-            ratios = _ratio(costs[:, -periods:]), _ratio(costs[:, -HISTORY_PERIODS:-periods])
+            ratios = (
+                _cost_ratio(costs[:, -periods:]),
+                _cost_ratio(costs[:, -HISTORY_PERIODS:-periods]),
+            )
             return RecentFigures(min(periods, len(rows)), int(n), before, after, *ratios)
 
         evidence = {span: self._loss_evidence(rows, misses[0], span) for span in LOOK_BACKS}
@@ -238,6 +241,6 @@ class Judge:
         return bool(gains.mean() > -stdtrit(batches - 1, GAIN_CHANCE / self.picked_from) * noise)
 
 
-def _ratio(costs: Floats) -> float:
+def _cost_ratio(costs: Array) -> float:
     before, after = costs.sum(axis=1).tolist()
     return after / before if before > 0 else inf if after else 1.0

@@ -57,11 +57,11 @@ class ReplayRequest:
                         "it is not known when a forecast is issued. Log it with the forecasts."
                     )
             if recipe.only and not recipe.pooled:
-                key = log.key(recipe.slice_key or "")
-                for value in set(recipe.only) - set(key.names):
+                values = log.key(recipe.slice_key or "").names
+                for value in set(recipe.only) - set(values):
                     raise InputError(
                         f"{log.series.name} has no {recipe.slice_key} {value!r}. "
-                        f"Choose from {some_of(key.names)}."
+                        f"Choose from {some_of(values)}."
                     )
             trial = Trial(log, recipe, until)
             yield trial.confined() if self.confine else trial
