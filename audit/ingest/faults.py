@@ -37,7 +37,9 @@ class Feed:
         if rejected.empty:
             return
         # One of each reason first.
-        shown = rejected.iloc[rejected["reason"].duplicated().argsort(stable=True)[:_SAMPLE_ROWS]]
+        shown = rejected.sort_values("reason", key=pd.Series.duplicated, kind="stable")[
+            :_SAMPLE_ROWS
+        ]
         samples = [
             f"{_cut(text, _SAMPLE_CHARACTERS)}: {_cut(reason)}"
             for text, reason in zip(shown["text"], shown["reason"], strict=True)

@@ -63,7 +63,7 @@ class SourceChanges:
         if not emptied:
             return self.rewrites
         message = (
-            f"The table has lost whole days from {times.day_text(emptied[0])} on, "
+            f"The table has lost whole days from {times.day_text(np.array(emptied))[0]} on, "
             f"{len(emptied):,} in all, and so have the figures. To keep the history of a table "
             "that is purged, set in_place = false."
         )

@@ -3,9 +3,12 @@
 import pandas as pd
 import pytest
 from logs import hourly_log, only
+from pages import text_of
 from reading import UserDatabase
 from serving import bearer, client_of
 from synced_tables import synced
+
+from covaudit.errors import InputError
 
 ADD = "INSERT INTO log VALUES ('north', '2024-01-01 {:02}:00:00', 0.9, {}, 110, 100)".format
 QUIET = "[policy]\noverdue = '365d'\n"
@@ -154,3 +157,11 @@ def test_in_place_rewritten_bounds_and_rejected_rows_are_told(postgres, clock):
         assert "rewritten bounds" in again.summary
         lake.run("DELETE FROM log WHERE target_time < '2024-01-02Z'")
         assert "lost whole days from 2024-01-01 on, 1 in all" in only(checked(audit)).summary
+
+
+@pytest.mark.parametrize("page", ["overview", "alerts"])
+def test_the_pages_show_an_alert_that_has_no_track(sqlite_audit, open_page, page):
+    sqlite_audit.ingest(hourly_log(1, start="2029-12-31"))
+    sqlite_audit.note_post("POST actuals", InputError("<b>It</b> has no level."))
+    sqlite_audit.check()
+    assert "<b>It</b> has no level." in text_of(open_page(sqlite_audit.store.path, page))

@@ -35,7 +35,7 @@ class ChangedRows:
     ) -> None:
         self._database, self._scan, self._is_read = database, scan, False
         self._rows = rows[rows["sent"] | rows["context"]].sort_values("position")
-        self._awaits_partners = table.mapping.has("quantile")
+        self._has_quantiles = table.mapping.has("quantile")
         self.paired = set(last.paired)
         raw = nullcontext(RawTable(table.header, self._batches))
         source = result_source(title, raw, options, may_be_empty=True)
@@ -83,7 +83,7 @@ class ChangedRows:
 
         The partner is purged, or not yet committed. When it comes, this row is its context.
         """
-        if "other_line" not in forecasts or forecasts.empty:
+        if not self._has_quantiles or forecasts.empty:
             return np.zeros(len(forecasts), bool)
         high, low = forecasts["upper_quantile"], forecasts["lower_quantile"]
         quantile = high.where(high < 1, low)
@@ -92,4 +92,4 @@ class ChangedRows:
         names = np.array([f"{tail} {model}" for model, tail in kinds])
         is_pair = forecasts["other_line"].to_numpy() >= 0
         self.paired.update(names[np.unique(codes[is_pair])].tolist())
-        return ~is_pair & np.isin(names, [*self.paired])[codes] & self._awaits_partners
+        return np.asarray(~is_pair & np.isin(names, [*self.paired])[codes])

@@ -39,7 +39,7 @@ _ROLES = {
 _SAME_ACTUAL = ["target", "subject"]
 _TWINS = [*_SAME_ACTUAL, "key"]
 # What a row must share with an earlier twin to be that twin, from the best evidence to none.
-_EVIDENCE = (["id", "bounds", "actual"], ["id", "bounds"], ["id"], ["bounds"], [])
+_EVIDENCE = [["id", "bounds", "actual"], ["id", "bounds"], ["id"], ["bounds"], []]
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|pk|seq|uuid|rowid))$|[a-z]I[dD]$")
 _PARTS = dict.fromkeys(("subject", "key", "bounds", "actual"), "uint32")
 # The loads that last took the row, that first rejected it, and that took back its actual; or 0.
@@ -86,7 +86,7 @@ class Fingerprinter:
         """A batch's fingerprints, and whether each row's actual is `blank`."""
         size, columns = len(values[0]), dict[str, Array]()
         for part, places in self._parts.items():
-            hashes = np.zeros(size, np.uint64)
+            hashes: Array = np.zeros(size, np.uint64)
             for count, place in enumerate(places):
                 hashes = (pd.util.hash_array(hashes) if count else 0) ^ hash_cells(values[place])
             columns[part] = hashes.astype(_DTYPES[part])
@@ -199,7 +199,7 @@ def _earlier_selves(rows: pd.DataFrame, known: pd.DataFrame) -> Ints:
 def _numbered(hashes: "pd.Series[int]") -> pd.Index:
     """Unique, by adding to each hash how often it has occurred before."""
     repeats = hashes.groupby(hashes, sort=False).cumcount()
-    return pd.Index(hashes.to_numpy() + repeats.to_numpy(np.uint64))
+    return pd.Index(hashes + repeats.astype(np.uint64))
 
 
 def _deleted_twins(deleted: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
