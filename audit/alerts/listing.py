@@ -57,6 +57,7 @@ class ListedAlert(NamedTuple):
     note: str | None
     pool: str | None
     track_id: int | None
+    feed: str | None  # the source or the token, if the alert is on its loads
     rows: str | None  # the first of those that a load rejected or doubted, one to a line
     incident: int | None  # the id of the alert that leads those with the same cause
     silence: int | None  # the id of the one that mutes it

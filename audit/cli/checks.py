@@ -37,6 +37,8 @@ def check(
             errors = audit.run_check()
             say(*audit.checks(limit=1)["problems"].dropna())
             say_failures(audit)
+            for alert in audit.alerts(where={"kind": "data"}).dropna(subset="feed").itertuples():
+                say(f"Alert {alert.id}, {alert.feed}: {alert.summary}")
             states = _show_tracks(audit, output, failing, where, everything=everything)
         return max([1 if states & failing else 0, *(error.exit_code for error in errors)])
 

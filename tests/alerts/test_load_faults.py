@@ -72,6 +72,12 @@ def test_after_a_person_resolves_it_only_new_rows_open_another(table, clock):
         assert only(checked(audit)).summary.startswith("Rejected 1 row in load 3")
 
 
+def test_check_says_what_was_rejected(table, cli):
+    table.run(ADD(12, "NULL"))
+    synced(table.url).close()
+    assert ", Source log: Rejected 1 row in load 1." in cli("check").err
+
+
 def test_a_row_that_is_mended_before_the_check_pages_nobody(table, clock):
     table.run(ADD(12, "NULL"))
     with synced(table.url, clock=clock, more=QUIET) as audit:

@@ -49,7 +49,11 @@ def _worst_first(alerts: pd.DataFrame) -> pd.DataFrame:
         handled=alerts["status"] != "firing",
         of_one_track=(alerts["kind"] == "coverage") & ~pooled,
         rank=alerts["id"].map(states["rank"]).fillna(0),
-        summary=alerts["id"].map(states["reason"]).where(pooled).fillna(alerts["summary"]),
+        summary=alerts["id"]
+        .map(states["reason"])
+        .astype("str")
+        .where(pooled)
+        .fillna(alerts["summary"]),
     ).sort_values(["handled", "of_one_track", "rank"])
 
 

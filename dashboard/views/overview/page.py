@@ -116,6 +116,8 @@ def _headline(tracks: pd.DataFrame, pools: pd.DataFrame, status: Fleet, day: dat
         words.notice(
             *_banner(slipping if few else slipping.drop_duplicates("series")), tone="warning"
         )
+    if not day and (faults := _load_faults()):
+        words.notice(*faults, tone="warning")
     if status.unchecked and not day:
         _offer_check(status)
 
@@ -177,6 +179,15 @@ def _banner(flagged: pd.DataFrame) -> list[Markup]:
             reason = tag("span", row["reason"], " ", words.quiet(followers_words(incident[1:])))
         lines.append(tag("span", state, tables.track_link(row), reason, kind="finding"))
     return lines
+
+
+def _load_faults() -> list[Markup]:
+    """Rows that did not load show in no track's state."""
+    alerts = session.cached(Audit.alerts, where={"kind": "data"}).dropna(subset="feed")
+    return [
+        links.link(alert["feed"], "alerts", {"alert": str(alert["id"])}) + f": {alert['summary']}"
+        for alert in alerts[:_BANNER_LINES].to_dict("records")
+    ]
 
 
 def _offer_check(status: Fleet) -> None:
