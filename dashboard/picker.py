@@ -133,7 +133,8 @@ def default_track(tracks: pd.DataFrame) -> dict[str, str]:
     last: dict[str, str] = st.session_state.get("track", {})
     if last and not _matching(tracks, last).empty:
         return last
-    return links.track_query(session.fleet().tracks.iloc[0])
+    monitored = session.fleet().tracks  # none, if every track is retired
+    return links.track_query((tracks if monitored.empty else monitored).iloc[0])
 
 
 def _matching(tracks: pd.DataFrame, requested: dict[str, str]) -> pd.DataFrame:

@@ -8,9 +8,7 @@ from ..stats import outcomes
 from ..store import exclusions
 from ..store.catalog import Catalog
 from ..store.exclusions import Exclusion
-from ..store.spans import Spans
-from ..times import DAY
-from . import scoring
+from . import last_days, scoring
 
 
 class Reach(NamedTuple):
@@ -22,10 +20,9 @@ class Reach(NamedTuple):
 def exclusion_reach(connection: sa.Connection, catalog: Catalog, exclusion: Exclusion) -> Reach:
     """The forecasts that would be scored but for this exclusion, whether or not it stands."""
     others = [other for other in exclusions.standing(connection) if other.id != exclusion.id]
-    first, last = (instant // DAY for instant in exclusion.window("UTC"))
-    tracks = [t for t in catalog.audited_tracks() if exclusion.scope.allows(catalog.labels(t))]
+    spans = last_days.excluded_spans(catalog, exclusion).logged(catalog)
     scored, misses, touched = 0, 0, set[int]()
-    for rows in scoring.scan(connection, catalog, Spans.of(catalog, tracks, first - 1, last + 1)):
+    for rows in scoring.scan(connection, catalog, spans):
         rows = rows.assign(outcome=(rows["outcome"] | outcomes.EXCLUDED) ^ outcomes.EXCLUDED)
         without = scoring.with_day_and_exclusions(catalog, rows, others)
         with_it = scoring.with_day_and_exclusions(catalog, without, [exclusion])

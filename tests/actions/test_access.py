@@ -10,13 +10,14 @@ from serving import fill
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor, Role
 from covaudit.errors import ForbiddenError, InputError
+from covaudit.report.seal.signing import generate
 from covaudit.settings.load_options import LoadOptions
 from covaudit.store.engine import Store
 
 NORTH = {"series": "north"}
 FOR_OPERATORS = {
     *("ingest", "load", "undo", "pull", "sync", "exclude", "revoke_exclusion", "rebuild_store"),
-    "load_upload",
+    *("load_upload", "undo_reach"),
     *("check", "run_check", "deliver", "send_test", "propose", "report"),
     *("acknowledge", "resolve", "silence", "unsilence", "discard"),
 }
@@ -24,7 +25,9 @@ FOR_APPROVERS = {"approve", "decline", "revoke", "create_token", "revoke_token"}
 ACTIONS = [name for name, _ in inspect.getmembers(Audit, inspect.isfunction) if name[0] != "_"]
 # What to pass for each parameter that has no default.
 ARGUMENTS = {
-    **dict.fromkeys(("load", "exclusion", "correction", "silence", "token", "report"), 1),
+    **dict.fromkeys(
+        ("load", "exclusion", "correction", "silence", "token", "report", "version"), 1
+    ),
     **dict.fromkeys(("since", "until"), "2024-02-01"),
     **dict.fromkeys(("reason", "name", "secret"), "text"),
     "actor": Actor("someone"),
@@ -51,7 +54,9 @@ def busy_store(tmp_path_factory):
     with Audit(tmp_path_factory.mktemp("roles") / "store.db", config=os.devnull) as audit:
         fill(audit).approve(1)
         audit.ingest(set_log(3))
-        audit.report(audit.store.path.with_name("report.zip"), where=NORTH, since="2024-04-09")
+        audit.exclude(since="2024-01-05", until="2024-01-05", reason="outage")
+        generate(key := audit.store.path.with_name("key"))
+        audit.report(key.with_name("report.zip"), where=NORTH, since="2024-04-09", key=key)
         yield audit
 
 

@@ -27,7 +27,7 @@ def test_the_analyst_gets_from_the_heatwave_flag_to_what_to_do_in_two_clicks(tab
     banner.get_by_role("link", name="Inland").click()
     expect(heading(tab)).to_contain_text(re.compile("Inland.*alert"))
     for answer in (
-        "low since about",
+        "against 90%",
         "misses were above the band",
         "Under target where weather=hot",
     ):

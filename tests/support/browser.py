@@ -93,7 +93,7 @@ def settle(tab):
 
 def choose(tab, name, option):
     """Pick from a list, which closes by itself if the page scrolls while it is opening."""
-    box = settle(tab).get_by_role("combobox", name=name)
+    box = settle(tab).get_by_role("combobox", name=name).first
     box.scroll_into_view_if_needed()
     for tries_left in (2, 1, 0):
         settle(tab)
