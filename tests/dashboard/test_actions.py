@@ -98,10 +98,12 @@ def add_series(audit):
     audit.ingest(log("east", (2, HEALTHY)))
 
 
-def raise_an_alert(series):
+def raise_an_alert(series, level):
     def change(audit):
-        audit.ingest(log(series, (20, HEALTHY), model=series))  # its data is overdue
+        before = len(audit.alerts())
+        audit.ingest(log(series, (30, HEALTHY), (10, BROKEN), level=level))
         audit.check()
+        assert len(audit.alerts()) == before + 1
 
     return change
 
@@ -151,11 +153,8 @@ ACTIONS = {
         *("alerts/cards", "alerts", [open_form("Acknowledge all 2")], "Stop the reminders"),
         effect="alert.acknowledged",
         times=2,
-        given=raise_an_alert("east"),
-        rival=lambda audit: (
-            audit.ingest(log("west", (30, 2), (10, 12), level=0.8)),
-            audit.check(),
-        ),
+        given=raise_an_alert("east", 0.85),
+        rival=raise_an_alert("west", 0.95),
         refusal=None,
     ),
     "resolve": Action(
@@ -376,9 +375,7 @@ def test_an_action_is_on_what_was_shown_once_and_signed_in(stage, action):
     stage.reopen(action.page, start)
     last, before = ready(), stage.done()
     # The page ignores the second half of a real double click. The server must ignore the others.
-    last.evaluate(
-        "button => button.addEventListener('click', () => setTimeout(() => button.click()), {once: true})"
-    )
+    last.evaluate("b => b.addEventListener('click', () => setTimeout(() => b.click()), {once: 1})")
     last.dblclick()
     said = stage.outcome()
     assert (stage.done() - before)[action.effect] == action.times, said

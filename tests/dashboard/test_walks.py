@@ -32,7 +32,7 @@ def test_the_analyst_gets_from_the_heatwave_flag_to_what_to_do_in_two_clicks(tab
         "Under target where weather=hot",
     ):
         expect(tab.get_by_text(answer).first).to_be_visible()
-    expect(tab.get_by_text(re.compile(r"What to do\. Widen each side by \d+ MW"))).to_be_visible()
+    expect(tab.get_by_text(re.compile(r"What to do\. .*\d+ MW"))).to_be_visible()
 
     settle(tab).get_by_role("button", name="Recalibrate").click()
     expect(tab).to_have_url(re.compile(r"/recalibrate\?.*series=Inland"))

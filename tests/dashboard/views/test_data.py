@@ -94,7 +94,7 @@ def test_an_exclusion_keeps_its_series_when_a_load_adds_one(open_page, sqlite_au
     sqlite_audit.exclude(since="2024-01-03", until="2024-01-03", reason="an earlier one")
     app = open_page(sqlite_audit.store.path, "data")
     assert "Give the first day and the last day" in press(app, "Exclude")
-    labelled(app.multiselect, "Series").select("north")
+    app.multiselect("exclude.0.series").select("north")
     labelled(app.date_input, "First day").set_value(date(2024, 1, 2))
     labelled(app.date_input, "Last day").set_value(date(2024, 1, 3))
     labelled(app.text_input, "Reason for excluding").set_value("meter outage")
