@@ -38,7 +38,8 @@ def render() -> None:
             with st.container(width="content"), forms.form("test") as form:
                 form.button("Send a test to each route", _test)
         if audit.settings.routes and not waiting.empty:
-            with st.container(width="content"), forms.form("retry") as form:
+            shown = forms.Subject("message", id=waiting["id"].tolist())
+            with st.container(width="content"), forms.form("retry", shown) as form:
                 form.button("Send the waiting ones now", _retry)
         if not waiting.empty:
             _offer_discard(waiting)
