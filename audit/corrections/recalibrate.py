@@ -139,7 +139,7 @@ def _selected(log: TrackLog, selection: Selection) -> Bools:
     """The rows that `--since` and the conditions on rows keep. Trials see to `--until`."""
     selected = np.ones(len(log.rows), bool)
     if selection.first is not None:
-        selected = log["day"] >= selection.days(log.catalog, [log.track.id])[0][0]
+        selected = log["day"] >= selection.days(log.catalog, log["track"][:1])[0][0]
     if selection.row_keys:
         rows = log.rows.frame
         kept = selection.filter(log.catalog, rows.reset_index(names="position"))

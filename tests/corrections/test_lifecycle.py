@@ -202,7 +202,7 @@ def test_applying_a_correction_gives_the_replays_bounds(sqlite_audit, options):
     sqlite_audit.ingest(on_days(log, 0, 70), group="weather", timezone="Europe/Brussels")
     sqlite_audit.propose(where={"horizon": "D+1"}, **options)
     sqlite_audit.approve(1)
-    new = on_days(log, 72, 73).drop(columns="actual")[:20][::-1]
+    new = on_days(log, 71, 72).drop(columns="actual")[:20][::-1]
     served = sqlite_audit.apply_corrections(pd.concat([new, new.assign(series="other")]))
     assert served.correction.fillna("").tolist() == ["1r1"] * 20 + [""] * 20
     assert (served.served_upper == served.upper).tolist() == [False] * 20 + [True] * 20

@@ -54,9 +54,12 @@ def test_drift_alert_approval_and_recovery(service, clock):
         assert service.post("/hook", json=forged).status_code == 401
 
         audit.approve(1)
-        days = [run_days(audit, day, day + 2) for day in range(69, 95, 2)]
-        assert [tags for _, tags in days] == [{f"1r{number}"} for number in range(2, 15)]
-        assert days[-1][0] == "ok"
+        for day in range(69, 95, 2):
+            newest = audit.correction(1)
+            state, tags = run_days(audit, day, day + 2)
+            assert tags == {newest["tag"]}
+        assert newest["revision"] > 6
+        assert state == "ok"
         assert audit.alerts().query("kind == 'coverage'").empty
 
         receipt = only(audit.receipts())

@@ -88,7 +88,8 @@ def _pick_recipe(track: ChosenTrack, standing: list[Row]) -> tuple[Row, Row | No
     switches = {}
     if methods[method].takes_aci_switch:
         switches["aci"] = "Steer the level with ACI"
-    if not (track.sets or track.one_sided or methods[method].separate_tails):
+    always_apart = getattr(methods[method], "separate_tails", False)
+    if not (track.sets or track.one_sided or always_apart):
         switches["separate_tails"] = "A margin for each tail"
     if default.get("pool") or cached(Audit.can_pool, track.id):
         switches["pooled"] = "Pool with the other short series"
