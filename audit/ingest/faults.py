@@ -36,13 +36,14 @@ class Feed:
         load, rejected = result.load, result.rejected if followed is None else followed
         if rejected.empty:
             return
-        # One of each reason first.
+        # One of each reason first, and each reason once.
         shown = rejected.sort_values("reason", key=pd.Series.duplicated, kind="stable")[
             :_SAMPLE_ROWS
         ]
+        reasons = (": " + shown["reason"].map(_cut)).mask(shown["reason"].duplicated(), "")
         samples = [
-            f"{_cut(text, _SAMPLE_CHARACTERS)}: {_cut(reason)}"
-            for text, reason in zip(shown["text"], shown["reason"], strict=True)
+            _cut(text, _SAMPLE_CHARACTERS) + reason
+            for text, reason in zip(shown["text"], reasons, strict=True)
         ]
         # The same rows, sent again, are no new fault.
         fault = self._fault(result, REJECTED, str(samples), samples[0], samples)

@@ -66,7 +66,8 @@ def describe(alert: dict[Any, Any], steps: pd.DataFrame) -> None:
         facts[1:] = f"{alert['fired_on']} to {alert['resolved_on']}", alert["resolution"]
     if alert["firings"] > 1:
         facts.append(f"fired {alert['firings']} times, last on {alert['last_fired_on']}")
-    shape = "" if is_past else badge("stale" if alert["kind"] == "data" else "alert")
+    has_state = not is_past and pd.isna(alert["feed"])
+    shape = badge("stale" if alert["kind"] == "data" else "alert") if has_state else ""
     words.say(shape, " ", name, words.quiet(" · ".join(["", *filter(pd.notna, facts)])))
     words.say(alert["summary"])
     if pd.notna(alert["rows"]):
