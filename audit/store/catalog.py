@@ -271,6 +271,8 @@ class Catalog:
                 self._series_ids.pop(item.name)
             else:
                 self._track_ids.pop(item.key)
+        elif "name" in changes and isinstance(item, Series):
+            self._series_ids[changes["name"]] = self._series_ids.pop(item.name)
         return self._put(changed)
 
     def _put(self, item: Item) -> Item:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from ...series.horizon import derive_leads, horizon_name
 from ...settings.load_options import LoadOptions
 from ...store.catalog import Catalog, Series, Track, as_text, map_ids
 from ...times import NO_TIME
+from ..mapping.series_names import match_series
 from ..parsed import Reading
 from .encoding import BandSpec, Encoder
 
@@ -80,8 +82,28 @@ class CatalogIds:
             keys["lead"] = self._leads(rows)
         return _map_distinct(keys, track_id)
 
+    @cached_property
+    def _stored_names(self) -> dict[str, str]:
+        """Of the series that the source names otherwise. Those without forecasts take its name."""
+        if self.in_place:
+            return {}
+        has_forecasts, names = bool(self.encoder.bands), self.encoder.series
+        try:
+            matches = match_series(self.catalog, names, self.reading, has_forecasts=has_forecasts)
+        except InputError as error:
+            raise error.about(self.source) from None
+        forecast = {track.series_id for track in self.catalog.tracks.values() if track.live}
+        for name, series in matches.items():
+            if has_forecasts and series.id not in forecast:
+                labels = as_text({**series.labels, **self.reading.series_groups.get(name, {})})
+                matches[name] = self.catalog.update(series, name=name, groups=labels)
+        return {name: series.name for name, series in matches.items()}
+
     def _series(self, name: str, *, has_cases: bool) -> Series:
-        series, unit = self.catalog.series_named(name), self.options.unit
+        series, unit = (
+            self.catalog.series_named(self._stored_names.get(name, name)),
+            self.options.unit,
+        )
         self._refuse_two_homes(series)
         if unit and series.unit and unit != series.unit:
             raise InputError(

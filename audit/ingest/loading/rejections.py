@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ... import frames
+from ...array_types import Ints
 from ...errors import InputError
 from ...store.catalog import Catalog
 from .staging import StagedSource
@@ -15,17 +16,20 @@ _SHOWN = ("lower", "upper", "prediction_set", "actual", "label", "case")
 _LINES = ("line", "other_line")  # in long format, a band comes from two
 _CLASHING_SHARE, _FEWEST_CLASHES = 0.25, 10
 _NONE_REJECTED = pd.DataFrame(columns=["line", "reason", "text"]).astype({"line": "int64"})
+_NO_FOLLOWERS = pd.DataFrame(columns=["line", "leader"], dtype="int64")
 
 
 class LineTracker:
     """A line may hold several forecasts and an actual. It counts as rejected if any of them was,
-    else as loaded if any was new, and else as a duplicate."""
+    else as loaded if any was new, and else as a duplicate. A follower, such as a later sample of an
+    ensemble, shares what becomes of its leader."""
 
     def __init__(self, catalog: Catalog, source: StagedSource) -> None:
         self._catalog, self._source = catalog, source
         self._brought_new = np.zeros(0, bool)  # by line number
         self._rejected = list(source.unreadable)
         self._clashing: set[int] = set()
+        self._followers = pd.concat(source.followers or [_NO_FOLLOWERS])
         self.regrouped = 0  # duplicate forecasts whose groups differ from the stored ones
 
     def accept(self, rows: pd.DataFrame) -> None:
@@ -53,16 +57,21 @@ class LineTracker:
         """The `line`, `reason` and `text` of each rejected line, with the first reason found."""
         if not (parts := [part for part in self._rejected if len(part)]):
             return _NONE_REJECTED
+        led = pd.concat(parts).drop_duplicates("line").rename(columns={"line": "leader"})
+        parts.append(self._followers.merge(led, on="leader").drop(columns="leader"))
         return pd.concat(parts).drop_duplicates("line").sort_values("line", ignore_index=True)
 
     def loaded(self) -> int:
-        rejected = self.rejected()["line"].to_numpy()
-        partly_new = self._brought_new[rejected[rejected < len(self._brought_new)]]
-        return int(self._brought_new.sum() - partly_new.sum())
+        new = np.flatnonzero(self._brought_new)
+        return int(np.isin(self._with_followers(new), self.rejected()["line"], invert=True).sum())
+
+    def _with_followers(self, lines: Ints) -> Ints:
+        led = self._followers["line"][self._followers["leader"].isin(lines)]
+        return np.union1d(lines, led) if len(led) else lines
 
     def refuse_if_unfit(self, *, strict: bool) -> None:
         """Refuse a source that keeps contradicting itself, or if `strict` one with any bad row."""
-        source, clashes = self._source, len(self._clashing)
+        source, clashes = self._source, len(self._with_followers(np.array([*self._clashing], int)))
         if too_many_clashes(clashes, source.rows):
             ignored = ", ".join(source.reading.ignored)
             raise InputError(

@@ -28,6 +28,7 @@ _SHORTFALL = 0.05
 # Half-hourly energy against power is a factor of 2. A few poor forecasts can be off by as much.
 _OTHER_SCALE, _OTHER_SCALE_OF_FEW = 1.8, 50
 _BETTER_FIT = 0.8  # the share of its error that a shifted forecast must get under
+_REPEATED = 0.01  # under this share, the forecast is the earlier actual itself
 
 _CROSSED = (
     "have the lower bound above the upper, and count as misses. If the columns are the "
@@ -255,7 +256,7 @@ def _shifts(calendar: Calendar, target: Array) -> Iterator[tuple[str, Array, str
 
 
 def _better_shift(calendar: Calendar, rows: pd.DataFrame, actuals: pd.DataFrame) -> str | None:
-    """A forecast that repeats the last value also fits better shifted, but covers its level."""
+    """Any forecast fits the values that it was made from, so those are no sign of a shift."""
     has_cases = "case" in rows and "case" in actuals
     measured = actuals.set_index(["target_time", "case"] if has_cases else "target_time")["actual"]
     values = rows[["lower", "upper", "actual"]].to_numpy()
@@ -264,12 +265,14 @@ def _better_shift(calendar: Calendar, rows: pd.DataFrame, actuals: pd.DataFrame)
         key = pd.MultiIndex.from_arrays([target, rows["case"]]) if has_cases else pd.Index(target)
         match = measured.index.get_indexer(key)
         lower, upper, actual = values[match >= 0].T
-        if len(actual) < max(_ENOUGH_ROWS, len(rows) / 2):
+        known_at_issue = target < frames.values(rows, "issued_at")
+        if len(actual) < max(_ENOUGH_ROWS, len(rows) / 2) or known_at_issue.mean() > 0.5:
             continue
         shifted = measured.to_numpy()[match[match >= 0]]
         error, shifted_error = (abs(y - _centre(lower, upper)).mean() for y in (actual, shifted))
         before, covered = (outcomes.is_hit(lower, upper, y).mean() for y in (actual, shifted))
-        if shifted_error < best * error and covered > before + _SHORTFALL:
+        repeats_it = (target < rows["target_time"]).all() and shifted_error < _REPEATED * error
+        if not repeats_it and shifted_error < best * error and covered > before + _SHORTFALL:
             best = shifted_error / error
             advice = f"Against the actuals stamped {name} it would cover {covered:.1%}. {cure}."
     return advice

@@ -53,6 +53,7 @@ class StagedSource:
         self.encoder = Encoder()
         self.rows = self.skipped = 0
         self.unreadable: list[pd.DataFrame] = []  # the rows that the parser rejected
+        self.followers: list[pd.DataFrame] = []  # lines that went into another line's forecasts
         self._spill = spill
         self._forecasts: list[_Piece] = []
         self._actuals: list[_Piece] = []
@@ -61,6 +62,8 @@ class StagedSource:
             self.rows += chunk.rows
             self.skipped += chunk.skipped
             self.unreadable.append(chunk.rejected)
+            if chunk.followers is not None and len(chunk.followers):
+                self.followers.append(chunk.followers)
             self._forecasts += self._set_aside(chunk.forecasts)
             self._actuals += self._set_aside(chunk.actuals)
             progress(f"Reading {source.name}", source.progress())

@@ -107,3 +107,12 @@ def test_a_few_poor_forecasts_are_no_other_unit(sqlite_audit):
     few = ACTUALS[:9]
     assert findings(sqlite_audit, FORECASTS, few.assign(actual=few.actual / 2)) == {}
     assert "unit" in findings(sqlite_audit, FORECASTS, few.assign(actual=few.actual / 1000))
+
+
+@pytest.mark.parametrize("has_issue_times", [True, False])
+def test_a_forecast_that_repeats_the_last_value_is_no_shift(sqlite_audit, has_issue_times):
+    walk = np.random.default_rng(0).normal(size=81).cumsum()
+    days = pd.date_range("2024-01-01", periods=80)
+    log = pd.DataFrame({"date": days, "p5": walk[:-1] - 1, "p95": walk[:-1] + 1, "y": walk[1:]})
+    log = log.assign(issued_at=days) if has_issue_times else log
+    assert sqlite_audit.ingest(log, dry_run=True).findings.isna().all()
