@@ -62,6 +62,9 @@ class Reading:
     issued_is_cutoff: bool = False  # issued_at is the last period that the model saw
     among_others: bool = False  # it shares its options with other files
     changes_only: bool = False  # the rows are what changed in a live table since its last pull
+    # A sync's unchanged lines. They help to place the others, and are neither loaded nor counted.
+    context: Sequence[int] = ()
+    withdraws: bool = False  # a blank actual takes back the one that this source gave
     nowcasts: bool = False
 
 

@@ -24,6 +24,7 @@ class StampConvention:
     dates_only: bool
     periods: Mapping[int, Period]  # by series, the length of the periods that they label
     as_written: frozenset[int]  # the series whose dates start their periods, however they look
+    oldest_first: bool = False  # whatever the rows suggest: a sync's are no sample of their table
 
 
 class PeriodStarts(NamedTuple):
@@ -95,9 +96,10 @@ def _sub_daily(rows: pd.DataFrame, calendar: Calendar, convention: StampConventi
     instants, bare = rows["target_time"].to_numpy() - offset - to_start, offset == NO_OFFSET
     skipped = np.zeros(len(rows), bool)
     if bare.any():
-        instants[bare], skipped[bare] = _bare_starts(
-            frames.keep(rows, bare), calendar.zone, to_start
-        )
+        rows = frames.keep(rows, bare)
+        if not convention.oldest_first:
+            rows = rows.assign(line=_positions(rows))
+        instants[bare], skipped[bare] = _bare_starts(rows, calendar.zone, to_start)
     return PeriodStarts(instants, skipped)
 
 
@@ -138,15 +140,24 @@ def _localize(rows: pd.DataFrame, wall: Ints, zone: str) -> PeriodStarts:
 
 def _in_second_pass(rows: pd.DataFrame, repeated: Bools) -> pd.Series:
     """The two passes of autumn's repeated hour are told apart by their order in the source."""
-    key, elsewhere = [*_sequence_key(rows), "wall"], rows[~repeated]
+    key, twice = [*_sequence_key(rows), "wall"], rows[repeated].sort_values("line")
+    is_second = twice.groupby(key).cumcount() % 2 == 1
     if "issued_at" in rows:
-        has_vintages = elsewhere.duplicated(key) & ~elsewhere.duplicated([*key, "issued_at"])
-        if has_vintages.any():  # then each vintage has its own two passes
-            key.append("issued_at")
-    twice = rows[repeated]
-    position = twice["line"].mask(twice["series"].isin(_listed_newest_first(rows)), -twice["line"])
-    passes = twice.assign(position=position).sort_values("position").groupby(key).cumcount()
-    return (passes % 2 == 1).reindex(rows.index, fill_value=False)
+        # Where one vintage has both passes, each has its own. A lone row is the first pass
+        # if it comes before those vintages, whose leads just reach it, and else the second.
+        rank = twice.groupby([*key, "issued_at"]).cumcount()
+        by_vintage = rank.groupby([twice[name] for name in key]).transform("max") > 0
+        is_alone = ~twice.duplicated([*key, "issued_at"], keep=False)
+        first_pair = (
+            twice["line"].where(~is_alone).groupby([twice[n] for n in key]).transform("min")
+        )
+        follows = is_alone & (twice["line"] > first_pair)
+        is_second = is_second.mask(by_vintage, (rank % 2 == 1) | follows)
+    return is_second.reindex(rows.index, fill_value=False)
+
+
+def _positions(rows: pd.DataFrame) -> pd.Series:
+    return rows["line"].mask(rows["series"].isin(_listed_newest_first(rows)), -rows["line"])
 
 
 def _listed_newest_first(rows: pd.DataFrame) -> pd.Index:

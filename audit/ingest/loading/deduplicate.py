@@ -48,7 +48,11 @@ class Deduplicated:
 
 
 def deduplicate(
-    incoming: LogRows, stored: LogRows, lines: LineTracker, reading: Reading
+    incoming: LogRows,
+    stored: LogRows,
+    lines: LineTracker,
+    reading: Reading,
+    own_loads: Sequence[int] = (),
 ) -> Deduplicated:
     """Split incoming rows into new and repeated ones, and tell `lines` of new and rejected ones.
 
@@ -56,11 +60,13 @@ def deduplicate(
     """
     forecasts = frames.sort_by(incoming.forecasts, [*FORECAST_KEY, "line"])
     in_store = _matches(forecasts, stored.forecasts, FORECAST_KEY)
-    repeated_forecasts, conflicts = _compare_with_stored(forecasts, in_store, lines)
+    repeated_forecasts, _ = _compare_with_stored(forecasts, in_store, lines)
     new_forecasts, clashes = _first_of_each_key(
         _without(forecasts, in_store.index), FORECAST_KEY, FORECAST_VALUES, lines, _OTHER_BOUNDS
     )
-    actuals = _without_refused_lines(incoming.actuals, forecasts["line"], conflicts.union(clashes))
+    actuals = _without_refused_lines(incoming.actuals, forecasts["line"], clashes)
+    if reading.withdraws:
+        actuals = _with_withdrawals(actuals, stored.actuals, own_loads)
     new_actuals, repeated_actuals = _split_actuals(actuals, stored.actuals, lines, reading)
     lines.accept(new_forecasts)
     lines.accept(new_actuals)
@@ -68,6 +74,28 @@ def deduplicate(
         LogRows(new_forecasts.reset_index(drop=True), new_actuals),
         LogRows(repeated_forecasts, repeated_actuals),
     )
+
+
+def _with_withdrawals(
+    actuals: pd.DataFrame, versions: pd.DataFrame, own_loads: Sequence[int]
+) -> pd.DataFrame:
+    """Keep a blank only where no row has a value, and the one that counts is this source's own.
+
+    It takes that version's `known_at`, so that it ranks just after it and hides no later one.
+    """
+    if not (is_blank := _is_blank(actuals)).any():
+        return actuals
+    given, blanks = actuals[~is_blank], actuals[is_blank]
+    current = _matches(blanks, newest_versions(versions) if len(versions) else versions, ACTUAL_KEY)
+    current = frames.with_columns(current, "load", "known_at")
+    current = current[current["load"].isin(own_loads) & ~_is_blank(current)]
+    blanks = blanks.loc[current.index].assign(known_at=current["known_at"])
+    return frames.concat([given, _without(blanks, _matches(blanks, given, ACTUAL_KEY).index)])
+
+
+def _is_blank(actuals: pd.DataFrame) -> pd.Series:
+    labels = frames.with_columns(actuals, "label")["label"]
+    return actuals["actual"].isna() & (labels.isna() | (labels == ""))
 
 
 def _split_actuals(
@@ -137,7 +165,11 @@ def _repeated_versions(
     same_value = (*ACTUAL_KEY, *ACTUAL_VALUES)
     actuals = frames.with_columns(actuals, "known_at", "group")
     is_dated = actuals["known_at"] != NO_TIME
-    dated = _matches(actuals[is_dated], versions, (*same_value, "known_at"))
+    dated_key = (*ACTUAL_KEY, "known_at")
+    standing = frames.with_columns(versions, "known_at")
+    if changes_only:  # of the versions with one `known_at`, only the last can be repeated
+        standing = standing.drop_duplicates([n for n in dated_key if n in standing], keep="last")
+    dated = _matches(actuals[is_dated], standing, (*same_value, "known_at"))
     # Without `known_at`, any earlier value is a repeat: an old export must not undo a revision.
     undated = _matches(actuals[~is_dated], versions, same_value)
     current = _matches(actuals[~is_dated], newest_versions(versions), same_value)

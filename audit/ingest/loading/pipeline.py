@@ -66,7 +66,9 @@ def load_sources(
                 lines = LineTracker(catalog, source)
                 for rows in _resolved_batches(catalog, source, options, lines, progress):
                     stored = writer.read_stored(rows)
-                    writer.write(deduplicate(rows, stored.rows, lines, source.reading), stored)
+                    own = writer.earlier_loads() if source.reading.withdraws else ()
+                    new = deduplicate(rows, stored.rows, lines, source.reading, own)
+                    writer.write(new, stored)
                 lines.refuse_if_unfit(strict=options.strict)
                 results.append(writer.finish(lines))
                 if after:
@@ -133,8 +135,19 @@ def _resolved_batches(
 ) -> Iterator[LogRows]:
     resolver = KeyResolver(catalog, source, options, lines)
     for batch in source.batches(whole_series=whole_series):
-        yield resolver.resolve(batch)
+        yield _without_context(resolver.resolve(batch), source.reading.context)
         progress(f"Writing {source.name}", batch.share_done)
+
+
+def _without_context(rows: LogRows, context: Sequence[int]) -> LogRows:
+    """A pair of quantiles stays if either of its lines has changed."""
+    if not context:
+        return rows
+    lines = frames.only(rows.forecasts, "line", "other_line")
+    return LogRows(
+        frames.keep(rows.forecasts, ~lines.isin([*context, -1]).all(axis=1)),
+        frames.keep(rows.actuals, ~rows.actuals["line"].isin(context)),
+    )
 
 
 def _score(catalog: Catalog, rows: LogRows) -> pd.DataFrame:

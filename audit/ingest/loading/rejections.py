@@ -35,7 +35,7 @@ class LineTracker:
     def accept(self, rows: pd.DataFrame) -> None:
         """Note forecasts or actuals that are new."""
         lines = np.concatenate([rows[name].to_numpy() for name in _LINES if name in rows])
-        if len(lines := lines[lines >= 0]):
+        if len(lines := lines[(lines >= 0) & ~np.isin(lines, self._source.reading.context)]):
             beyond = max(0, lines.max() + 1 - len(self._brought_new))
             self._brought_new = np.pad(self._brought_new, (0, beyond))
             self._brought_new[lines] = True
@@ -59,7 +59,9 @@ class LineTracker:
             return _NONE_REJECTED
         led = pd.concat(parts).drop_duplicates("line").rename(columns={"line": "leader"})
         parts.append(self._followers.merge(led, on="leader").drop(columns="leader"))
-        return pd.concat(parts).drop_duplicates("line").sort_values("line", ignore_index=True)
+        rows = pd.concat(parts)
+        rows = rows[~rows["line"].isin(self._source.reading.context)]
+        return rows.drop_duplicates("line").sort_values("line", ignore_index=True)
 
     def loaded(self) -> int:
         new = np.flatnonzero(self._brought_new)

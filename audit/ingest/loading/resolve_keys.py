@@ -115,8 +115,9 @@ class KeyResolver:
             moved = frames.keep(stamps, ~stamps["series"].isin(as_written))
             hinted = bool(self._reading.period)
             check_end_stamps(catalog, moved, periods, hinted=hinted, source=self._source)
+        reading, declared = self._reading, bool(self._declared)
         return StampConvention(
-            self._ends_period, bool(self._declared), self._reading.dates_only, periods, as_written
+            self._ends_period, declared, reading.dates_only, periods, as_written, reading.withdraws
         )
 
     def _resolve_forecasts(self, rows: pd.DataFrame, convention: StampConvention) -> pd.DataFrame:

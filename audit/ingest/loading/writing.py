@@ -81,6 +81,12 @@ class LoadWriter:
             stored = replace(stored, actuals=scoring.actual_versions(connection, catalog, spans))
         return StoredDays(tracks, stored)
 
+    def earlier_loads(self) -> list[int]:
+        """Those of the same source."""
+        table = schema.loads
+        query = sa.select(table.c.id).where(table.c.source == self._source.name)
+        return list(self._connection.scalars(query))
+
     def write(self, rows: Deduplicated, stored: StoredDays) -> None:
         connection, catalog, new = self._connection, self._catalog, rows.new
         self._new_forecasts += len(new.forecasts)

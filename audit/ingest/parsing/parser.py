@@ -102,6 +102,8 @@ class Parser:
 
         reasons = forecast_reasons | faults.reasons
         rejected = counter.count(cells.batch, reasons, unusable=faults.bad, timeless=timeless)
+        if reading.withdraws and (mapping.has("actual") or mapping.has("label")):
+            no_actual = np.zeros(cells.rows, bool)
         is_void = np.asarray(no_actual & ~faults.bad)
         if is_void.any():
             counter.skip(int((~np.isin(keys["line"][is_void], forecasts["line"])).sum()))

@@ -40,7 +40,8 @@ class ChangedRows:
         raw = nullcontext(RawTable(table.header, self._batches))
         source = result_source(title, raw, options, may_be_empty=True)
         source.reading.changes_only = last.lines > 0
-        self._context = rows["line"][rows["context"]].to_numpy()
+        source.reading.context = rows["line"][rows["context"]].tolist()
+        source.reading.withdraws = True
         self.source = replace(source, chunks=self._chunks(source.chunks))
 
     def _batches(self) -> Iterator[RawBatch]:
@@ -71,12 +72,7 @@ class ChangedRows:
             has_value = actuals["label"] != "" if "label" in actuals else actuals["actual"].notna()
             actuals = frames.keep(actuals, has_value | actuals["line"].isin(withdrawing))
             forecasts = frames.keep(chunk.forecasts, ~self._lacks_partner(chunk.forecasts))
-            actuals = frames.keep(actuals, ~actuals["line"].isin(self._context))
-            rejected = frames.keep(chunk.rejected, ~chunk.rejected["line"].isin(self._context))
-            lines = frames.only(forecasts, "line", "other_line")
-            forecasts = frames.keep(forecasts, ~lines.isin([*self._context, -1]).all(axis=1))
-            parts = {"forecasts": forecasts, "actuals": actuals, "rejected": rejected}
-            yield replace(chunk, rows=rows, skipped=skipped, **parts)
+            yield replace(chunk, rows=rows, skipped=skipped, forecasts=forecasts, actuals=actuals)
 
     def _lacks_partner(self, forecasts: pd.DataFrame) -> Bools:
         """In long form: lone quantiles that their model otherwise gives in pairs.
