@@ -9,7 +9,7 @@ from .palette import AMBER, STATE_LOOKS
 _SCOPES = {
     "whole track or pool": STATE_LOOKS["alert"].colour,
     "some hours or groups": AMBER,
-    "overdue data": STATE_LOOKS["stale"].colour,
+    "overdue or faulty data": STATE_LOOKS["stale"].colour,
 }
 
 
