@@ -108,15 +108,22 @@ class Judge:
             stands = whole.lost or (whole.recommended and not self.sets)
             return whole if stands else replace(worst, slice=name)
         assert record.slices
-        # A fall of the whole shows in some slices first, so then the rest needs less proof.
-        of_rest = replace(self, picked_from=1) if whole.lost else self
-        rest = of_rest._whole(record.take(~record.slices.among(restored)))
-        if whole.lost and (rest.lost or (rest.recommended and whole.recommended)):
+        others = ~record.slices.among(restored)
+        if whole.lost and self._shares_loss(record, others, whole.lost):
             return whole
+        rest = self._whole(record.take(others))
         of_slice = replace(failing[restored[0]], slice=restored[0], gained=whole.gained)
         if rest.recommended and whole.recommended:
             return of_slice
         return replace(of_slice, only=tuple(name for name, _ in members if name in restored))
+
+    def _shares_loss(self, record: Record, others: Bools, lost: RecentFigures) -> bool:
+        """A fall of the whole stands out in some slices first. It is theirs alone only if the
+        `others` have fallen less than half as far as the whole."""
+        start = np.unique(record.period)[-lost.periods]
+        missed = record.missed[0, others & (record.period >= start)]
+        excess = 1 - lost.covered_before - self.alpha
+        return not len(missed) or bool(missed.mean() - self.alpha > excess / 2)
 
     def _failing(self, record: Record, members: list[tuple[str, Ints]]) -> dict[str, Verdict]:
         """The slices that have lost coverage, the clearest first."""

@@ -199,6 +199,12 @@ def test_a_failing_hour_is_corrected_and_the_rest_left_alone(sqlite_audit, metho
     )
 
 
+def test_a_fall_of_the_whole_is_not_taken_for_its_largest_groups(sqlite_audit):
+    sqlite_audit.ingest(load_log(70, fall_from=60), group="weather")
+    found = only(sqlite_audit.recalibrate("aci", by="weather"))
+    assert (found.recommended, found.only) == (True, None)
+
+
 def test_the_rest_is_corrected_too_where_it_earns_that(sqlite_audit):
     log = load_log(120)
     log[["lower", "upper"]] += [-60, 60]
