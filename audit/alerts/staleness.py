@@ -62,7 +62,7 @@ def _waiting_for(alert: Alert, states: Sequence[State], successors: Mapping[int,
     # Data may have come since it fired, and then have stopped again.
     since = min(state.overdue_since or alert.fired_on for state in states)
     summary = outage_words(what, since, names, len(tracks))
-    if pairs := {(s.model, successors[s.track_id]) for s in states if s.track_id in successors}:
+    if pairs := {(s.model, new) for s in states if (new := successors.get(s.track_id or 0))}:
         old, new = min(pairs)
         summary += f" {new} carries on: if {old} has ended, retire it."
     return replace(

@@ -74,7 +74,7 @@ def retired_status(catalog: Catalog, evaluation: Evaluation) -> pd.DataFrame:
     """`status` of the retired tracks, with the day that each was `retired_on`."""
     states = [state for state in evaluation.states.values() if state.state == RETIRED]
     table = status_table(states, Where(), pooled=False, checked_at=None, retired=True)
-    return table.assign(retired_on=[retired_on(catalog.tracks[id_]) for id_ in table["track_id"]])
+    return table.assign(retired_on=catalog.per_track(table["track_id"], retired_on))
 
 
 def _groups(state: State) -> frozenset[str]:

@@ -116,7 +116,7 @@ def _next_owed(catalog: Catalog, ids: Ints, after: Ints) -> Ints:
     is_regular = catalog.per_track(ids, lambda t: bool(schedule_of(catalog, t).stretches), bool)
     spacing = catalog.per_track(ids, lambda track: schedule_of(catalog, track).spacing)
     calendars = catalog.track_calendars(ids)
-    owed = calendars.period_end(after) + _IRREGULAR_GAPS * spacing
+    owed: Ints = calendars.period_end(after) + _IRREGULAR_GAPS * spacing
     owed[retired_days(catalog.tracks_in(ids)).holds(ids, calendars.local_day(owed))] = FOREVER
     owed[is_regular] = next_due(catalog, ids[is_regular], after[is_regular])
     return owed

@@ -43,15 +43,13 @@ def rename(
     catalog.save(connection)
     waiting = [e for e in exclusions.standing(connection) if new in e.scope.values.get(key, ())]
     facts = {"key": key, "old": old, "new": new, "ids": ids}
-    change = Rename(
-        events.append(connection, renames.RENAMED, facts, actor=actor, now=now), **facts
-    )
+    seq = events.append(connection, renames.RENAMED, facts, actor=actor, now=now)
 
     after = _pools(catalog, recorded, policy)
     keys = {
         pool.key: after[same].key for same, pool in before.items() if pool.key != after[same].key
     }
-    _rename_records(connection, recorded, change, keys)
+    _rename_records(connection, recorded, Rename(seq, key, old, new, ids), keys)
     # Messages that wait to be sent have the old name, so a silence keeps that too.
     muting = [s for s in silences_in_force(connection, now) if old in s.matcher.get(key, ())]
     silences.save(

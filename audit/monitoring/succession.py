@@ -40,7 +40,7 @@ def successors(catalog: Catalog, now: int) -> dict[int, str]:
     for track in catalog.audited_tracks():
         if retired_on(track) is None:
             by_series[track.series_id][track.model].append(track)
-    found = {}
+    found: dict[int, str] = {}
     for models in (models for models in by_series.values() if len(models) > 1):
         ends = {name: _reach(catalog, tracks, now) for name, tracks in models.items()}
         newest_first = sorted(models, key=lambda name: (-ends[name], name))

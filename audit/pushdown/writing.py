@@ -47,7 +47,9 @@ class DayWriter:
             lost_actual = any(series not in new or new[series] < old[series] for series in old)
             lost = frames.anti_join(old_targets := _targets(old_hours), targets)
             self._lost_targets |= lost_actual or len(lost) > 0
-            added = frames.keep(targets, frames.match(targets, old_targets, list(targets)) < 0)
+            added = frames.keep(
+                targets, frames.match(targets, old_targets, ["track", "target_time"]) < 0
+            )
         self._observe(hours, added, replacing=old_hours)
         touched = frames.concat([hours, old_hours]).query("track > 0")
         extents = touched.groupby("track")["day"].agg(["min", "max"]).reset_index()

@@ -13,7 +13,7 @@ from math import gcd
 import numpy as np
 
 from .. import times
-from ..array_types import Ints
+from ..array_types import Bools, Ints
 from ..periods import Period, is_month_end
 from ..store.schedules import ALL_HOURS, ALL_TRAITS, FOREVER, HOLIDAY, MONTH, Schedule, Stretch
 from ..times import DAY, HOUR, WEEK
@@ -105,10 +105,11 @@ def extend(schedule: Schedule, targets: Targets) -> Schedule | None:
         return None
     instants, stretch, calendar = targets.instants, schedule.stretches[-1], targets.calendar
     gaps, steps = np.append(schedule.last_gaps, targets.gaps), np.full(len(instants), stretch.step)
-    origin = Targets(*np.full((2, 1), stretch.origin), targets.period, None)
+    origin = np.array([stretch.origin])
+    phase = Targets(origin, origin, targets.period, None).phases(stretch.step)
     if (
         (stretch.step % MONTH.seconds == 0 and not targets.period.months)
-        or (targets.phases(stretch.step) != origin.phases(stretch.step)).any()
+        or (targets.phases(stretch.step) != phase).any()
         or (traits_of(calendar, targets.wall[1:]) & ~schedule.habits).any()
         or _are_pauses(targets.gaps, steps[1:]).any()
         or _strays(instants, steps[1:], earlier=FOREVER)
@@ -212,7 +213,7 @@ def _lone(groups: list[int]) -> int:
     return next((place for place, size in enumerate(groups) if size > 1), len(groups))
 
 
-def _are_pauses(gaps: Ints, steps: Ints) -> np.ndarray:
+def _are_pauses(gaps: Ints, steps: Ints) -> Bools:
     return (gaps > WEEK) & (gaps > 3 * steps)
 
 
@@ -252,15 +253,15 @@ def _with_habits(
     )
     onsets, stretches = sorted(later, reverse=True), []
 
-    def add(grid: Stretch, **ends: int) -> None:
+    def add(grid: Stretch) -> None:
         due = with_neighbouring_hours(habits) if grid.step > HOUR else habits
         due |= ALL_TRAITS if grid.step > DAY else ALL_HOURS * (grid.step == DAY)
-        stretches.append(grid._replace(habits=due, **ends))
+        stretches.append(grid._replace(habits=due))
 
     for grid in grids:
         while onsets and onsets[-1] < grid.end:
             if (onset := onsets.pop()) > grid.start:
-                add(grid, end=onset)
+                add(grid._replace(end=onset))
                 grid = grid._replace(start=onset)
             habits |= later[onset]
         add(grid)
