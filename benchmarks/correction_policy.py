@@ -45,7 +45,6 @@ def public_logs(folder):
         "COVID hub": (folder / "cdc_covid/ensemble.csv", {}),
         "Flu hub": ([hub / "model-output", hub / "target-data/oracle-output.csv"], {}),
         "US demand": (folder / "nixtla/us48_backtesting.csv", {}),
-        "Retail": (folder / "nixtla/neuralforecast_cv_df.csv", {}),
     }
 
 

@@ -158,7 +158,7 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
     margins = low.margin[:-1], high.margin[:-1]
     lower, upper, corrected = correct(bands, placed, margins, log.limits, decimals)
     trust = np.ones(1)
-    if method.guarded:
+    if method.guarded and not np.isnan(low.margin).all():
         trust = log.record.trust(lower, upper)
         lower, upper, _ = correct(bands, placed, margins, log.limits, decimals, trust[:-1])
 

@@ -19,7 +19,7 @@ _Fades = tuple[Floats, Floats, list[Floats]]
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """0 where the bottom is not positive."""
-    return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0)
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
 
 
 def fading_sums(carry: Floats, values: Floats) -> Floats:

@@ -18,8 +18,8 @@ from .smoothing import ABSURD, fading_sums, ratio, usual_size
 # Half-lives in periods, each with the gain, in standard errors, at which trust begins and at which
 # it is full. The short one is for a sudden break, and asks for more since it looks more often.
 LASTING = 180
-MEMORIES = ((7, 1.5, 3.0), (LASTING, 0.0, 2.0))
-MISS_MEMORIES = ((14, 1.0, 2.0), (LASTING, 1.5, 2.5))  # the same for the raw misses
+MEMORIES = np.array([(7, 1.5, 3.0), (LASTING, 0.0, 2.0)])
+MISS_MEMORIES = np.array([(14, 1.0, 2.0), (LASTING, 1.5, 2.5)])  # the same for the raw misses
 # A variance estimated from n leads' worth of time is taken as 1 + (this / n)² times as large.
 FEW_LEADS = 12
 # The score is flat around the best share, so this much more costs little and restores coverage.
@@ -45,17 +45,15 @@ class TrackRecord:
         # A narrower band gains on every row until its first miss, so the variance is at least
         # what it would be if the raw band were right.
         least = (self._quantiles * (1 - self._quantiles) * (moves / 2) ** 2).sum(axis=0)
-        trust = self._call_for_change
-        for half_life, begins, full in MEMORIES:
-            (gain, whole_gain), z = self._evidence(gains, least, half_life)
-            # The top of the parabola through the gains at no share, at half and at the whole.
-            slope, bend = 4 * gain - whole_gain, 8 * gain - 4 * whole_gain
-            best = np.where(bend > 0, GENEROSITY * ratio(slope, bend), 1.0).clip(0, 1)
-            trust = np.maximum(trust, best * _ramp(z, begins, full))
+        (gain, whole_gain), z = self._evidence(gains, least, MEMORIES)
+        # The top of the parabola through the gains at no share, at half and at the whole.
+        slope, bend = 4 * gain - whole_gain, 8 * gain - 4 * whole_gain
+        best = np.where(bend > 0, GENEROSITY * ratio(slope, bend), 1.0).clip(0, 1)
+        trust = np.maximum((best * _ramp(z, MEMORIES)).max(axis=0), self._call_for_change)
         if self.size is None:
             return self._at_issues(trust, 0.0)
         # A pool learns from many rows at once, so it starts trusted, until it is seen to lose.
-        return self._at_issues(np.maximum(trust, _ramp(z, -1, 0)), 1.0)
+        return self._at_issues(np.maximum(trust, (z[-1] + 1).clip(0, 1)), 1.0)
 
     def advantage(self, bounds: tuple[Floats, Floats], rival: tuple[Floats, Floats]) -> Floats:
         """By how much the bounds have scored lower than their rival's, in the long memory."""
@@ -70,27 +68,29 @@ class TrackRecord:
         beyond = self._errors * np.array([[-1], [1]])[self._sides]
         excess = self.timeline.net((beyond > 0).any(axis=0) - alpha)[None]
         least = np.full(len(self._leads), alpha * (1 - alpha))
-        calls = (
-            _ramp(self._evidence(excess, least, age)[1], *ends) for age, *ends in MISS_MEMORIES
-        )
-        return np.asarray(np.max([*calls], axis=0))
+        _, z = self._evidence(excess, least, MISS_MEMORIES)
+        return np.asarray(_ramp(z, MISS_MEMORIES).max(axis=0))
 
-    def _evidence(self, values: Floats, least: Floats, half_life: int) -> tuple[Floats, Floats]:
-        """The fading sum of each line of `values`, and the first one's in standard errors.
+    def _evidence(self, values: Floats, least: Floats, memories: Floats) -> tuple[Floats, Floats]:
+        """Per memory, the fading sum of each line of `values`, and the first one's z-score.
 
         Its variance counts the products of nearby values too, since forecasts within a lead share
         their errors. `least` is each value's variance if the raw band is right.
         """
-        carry = np.exp2(-self._elapsed / (half_life * self.period))
-        *sums, count = fading_sums(carry, np.vstack([values, np.ones(len(carry))]))
+        half_life = memories[:, :1] * self.period
+        carry = np.exp2(-self._elapsed / half_life)
+        lines = np.vstack([values, np.ones(len(least))])[:, None]
+        *sums, count = fading_sums(carry, lines.repeat(len(memories), axis=1))
         surprise = values[0] - sums[0] / count
         nearby = fading_sums(carry * np.exp(-2 * self._elapsed / self._leads), surprise)
         # At long leads the log will have shown too few runs of misses to estimate their effect.
         runs = (self._leads - 2 * self.period) / (4 * self.step), self._leads / (2 * self.period)
         least = least * np.maximum(*runs).clip(min=1)
-        squares = np.array([surprise * (2 * nearby - surprise), surprise**2, least])
+        squares = np.array(
+            np.broadcast_arrays(surprise * (2 * nearby - surprise), surprise**2, least)
+        )
         variance = fading_sums(carry**2, squares).max(axis=0)
-        seen = np.minimum(self._elapsed.cumsum() + self.step, 3 * half_life * self.period)
+        seen = np.minimum(self._elapsed.cumsum() + self.step, 3 * half_life)
         variance *= 1 + (FEW_LEADS * self._leads / seen) ** 2
         return np.array(sums), ratio(sums[0], np.sqrt(variance))
 
@@ -148,5 +148,7 @@ class TrackRecord:
         return np.diff(clock, prepend=clock[0])
 
 
-def _ramp(z: Floats, begins: float, full: float) -> Floats:
-    return ((z - begins) / (full - begins)).clip(0, 1)
+def _ramp(z: Floats, memories: Floats) -> Floats:
+    """From 0 where each memory's trust begins, to 1 where it is full."""
+    begins, full = memories[:, 1:2], memories[:, 2:]
+    return np.asarray(((z - begins) / (full - begins)).clip(0, 1))
