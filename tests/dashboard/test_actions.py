@@ -16,7 +16,7 @@ import pytest
 from browser import choose, settle, visit
 from playwright.sync_api import expect
 from receivers import Receiver
-from signed_in import signed_in_site
+from signed_in import APPROVER, signed_in_site
 from timelines import BROKEN, HEALTHY, log_of
 
 from covaudit.actions.audit import Audit
@@ -308,7 +308,8 @@ class Stage:
 
     def done(self):
         audit = self.site.audit
-        own = audit.events().query("actor == @APPROVER['email']")["type"]
+        events = audit.events()
+        own = events["type"][events["actor"] == APPROVER["email"]]
         return Counter(
             [*own, *["check"] * len(audit.checks()), *["sent"] * len(self.receiver.requests)]
         )
