@@ -10,12 +10,6 @@ from ..errors import InputError
 from ..labels import Where
 from . import bulk, events, renames, schema
 
-_TABLE = sa.table(
-    "exclusions",
-    *(sa.column(column.name, column.type) for column in schema.exclusions.c),
-    sa.column("as_written", sa.Boolean),
-)
-
 
 @dataclass(frozen=True)
 class Exclusion:
@@ -44,14 +38,17 @@ def window(starts: str, ends: str, zone: str) -> tuple[int, int]:
 
 def read(connection: sa.Connection, seq: int | None = None) -> list[Exclusion]:
     """With the names that their series and models have now, or had at a sequence number."""
-    table = _TABLE
+    table = schema.exclusions
     rows = connection.execute(sa.select(table).order_by(table.c.id)).mappings().all()
     renamed = [r for r in renames.read(connection) if seq is None or r.seq <= seq] if rows else []
 
     def scope(row: sa.RowMapping) -> Where:
         return renames.follow(Where.parse(row["scope"]), (r for r in renamed if r.seq > row["seq"]))
 
-    return [Exclusion(**{**row, "scope": scope(row)}) for row in rows]
+    return [
+        Exclusion(**{**row, "scope": scope(row), "as_written": bool(row["as_written"])})
+        for row in rows
+    ]
 
 
 def standing(connection: sa.Connection, seq: int | None = None) -> list[Exclusion]:
@@ -71,7 +68,7 @@ def add(
     actor: Actor,
     now: int,
 ) -> Exclusion:
-    table = _TABLE
+    table = schema.exclusions
     facts = {
         "id": bulk.next_id(connection, table.c.id),
         "scope": dict(scope.values),

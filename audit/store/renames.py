@@ -1,5 +1,6 @@
 """The names that series and models have had. The event log is their only record."""
 
+import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -59,4 +60,9 @@ def give_name(catalog: "Catalog", key: str, ids: Iterable[int], name: str) -> No
         if key == "series":
             catalog.update(catalog.series[id_], name=name)
         else:
-            catalog.update(catalog.tracks[id_], model=name)
+            track = catalog.tracks[id_]
+            catalog.update(track, model=name)
+            schemes = json.loads((series := catalog.owner(track)).horizon_schemes)
+            if track.model in schemes:  # rows may come under either name
+                schemes[name] = schemes[track.model]
+                catalog.update(series, horizon_schemes=json.dumps(schemes))

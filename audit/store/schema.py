@@ -36,6 +36,7 @@ undone_actuals = _table("undone_actuals", *ACTUAL_COLUMNS, "undone_seq")
 exclusions = _table(
     "exclusions",
     *("id", "seq", "starts", "ends", "reason", "author", "created_at", "revoked_seq"),
+    "as_written",
     json=("scope",),
 )
 rollups = _table("rollups", "hourly", "track_id", "block", "cells", "sums")

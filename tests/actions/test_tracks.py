@@ -136,7 +136,9 @@ def test_a_viewer_may_not_and_nothing_happens_twice(sqlite_audit):
         sqlite_audit.retire(where=OLD)
 
 
-@pytest.mark.parametrize(("key", "old"), [("series", "site 0"), ("model", "v1")])
+@pytest.mark.parametrize(
+    ("key", "old"), [pytest.param("series", "site 0", marks=pytest.mark.slow), ("model", "v1")]
+)
 def test_everything_follows_a_rename(audit, key, old):
     log = fleet_of(3, (30, HEALTHY), (12, BROKEN), **OLD)
     live(audit, log, 0, 40)

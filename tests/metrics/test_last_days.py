@@ -14,7 +14,7 @@ DATES = {
 }
 
 
-@pytest.fixture(params=DATES)
+@pytest.fixture(params=["weeks", "months", pytest.param("quarters", marks=pytest.mark.slow)])
 def log(request, sqlite_audit):
     dates = DATES[request.param]
     band = {"level": 0.9, "lower": 0.0, "upper": 50.0}

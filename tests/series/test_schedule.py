@@ -102,7 +102,7 @@ ODD_ROWS = {
 
 
 @pytest.mark.parametrize("case", ODD_ROWS)
-@pytest.mark.parametrize("odd_first", [False, True])
+@pytest.mark.parametrize("odd_first", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_one_odd_row_moves_one_row(sqlite_audit, case, odd_first):
     stamps, odd = ODD_ROWS[case]
     parts = [stamped(stamps.delete([9, 17])), stamped(joined(odd))]
@@ -143,6 +143,19 @@ def test_a_change_of_resolution_leaves_the_other_stretches(sqlite_audit, case):
     skipped = [part[10] for part in parts]
     sqlite_audit.ingest(stamped(joined(*parts).drop(skipped)), timezone="UTC")
     assert missing_stamps(sqlite_audit) == skipped
+
+
+@pytest.mark.slow
+def test_a_finer_day_in_april_leaves_the_first_quarters_verdict(sqlite_audit):
+    quarter = {"since": "2024-01-01", "until": "2024-03-31"}
+    sqlite_audit.ingest(hourly_log(100))
+    sqlite_audit.report("before.zip", **quarter)
+    sqlite_audit.ingest(stamped(hours("2024-04-10", 1, "15min")).assign(series="north"))
+    sqlite_audit.report("after.zip", **quarter)
+    before, after = (Bundle(f"{name}.zip").track for name in ("before", "after"))
+    assert (after["missing"], after["verdict"]) == (0, before["verdict"])
+    assert after["backtests"] == before["backtests"]
+    sqlite_audit.rebuild_report(1, "again.zip")
 
 
 def test_a_few_coarser_days_are_a_lapse(sqlite_audit):
