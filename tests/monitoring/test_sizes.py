@@ -3,8 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 from logs import hourly_log, only
 from timelines import BROKEN, HEALTHY, configure, coverage_alerts, fleet_of, live, log_of
+
+from covaudit.store.in_place import SyncState, sources
+from covaudit.store.migrating import migrate
 
 
 def solar_log(days, dawn_miss, **columns):
@@ -73,3 +77,11 @@ def test_elia_pages_for_its_week_ahead_band_and_never_for_dawn_and_dusk(sqlite_a
     assert list(found["horizon"][found["state"] == "alert"]) == ["week-ahead"]
     assert (alerts["typical_distance"] > 50).all()
     assert found["slice"][1:].str.contains("hour=7").all()
+
+
+def test_after_an_upgrade_a_source_audited_in_place_is_computed_anew():
+    with sa.create_engine("sqlite://").begin() as connection:
+        migrate(connection, "0009")
+        sources.save(connection, [SyncState("lake", digests={"19723": "ab12"}, edge="5")])
+        migrate(connection)
+        assert sources.read(connection) == [SyncState("lake", digests={"19723": ""})]
