@@ -7,7 +7,7 @@ from logs import only
 from machine import free_port
 from pages import labelled, press, text_of
 from receivers import Receiver
-from timelines import BROKEN, HEALTHY, configure, live, log_of
+from timelines import BROKEN, HEALTHY, configure, fleet_of, live, log_of
 
 from covaudit.actors import Actor, Role
 
@@ -25,6 +25,16 @@ def test_before_any_check_it_says_what_to_run(open_page, sqlite_audit):
     assert "No check has run yet" in text_of(open_page(sqlite_audit.store.path, "alerts"))
     live(sqlite_audit, log_of((3, HEALTHY)), 0, 3)
     assert "No alert is open" in text_of(open_page(sqlite_audit.store.path, "alerts"))
+
+
+def test_an_incident_is_one_card_and_is_acknowledged_whole(open_page, sqlite_audit):
+    live(sqlite_audit, fleet_of(3, (30, HEALTHY), (5, BROKEN)), 0, 35)
+    app = open_page(sqlite_audit.store.path, "alerts")
+    assert "4 alerts need attention, in 1 incident" in text_of(app)
+    assert "With it: 3 tracks (site 0, site 1, site 2)." in text_of(app)
+    _, on_the_card = (button for button in app.button if button.label == "Stop the reminders")
+    on_the_card.click().run()
+    assert set(sqlite_audit.alerts()["status"]) == {"acknowledged"}
 
 
 def test_acknowledge_silence_and_resolve(open_page, alerting):
