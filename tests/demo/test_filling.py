@@ -15,7 +15,7 @@ def assert_the_story(audit):
     assert status["series"][0] == "Inland"
     assert (inland["state"], inland["picp_recent"] < 0.5) == ("alert", True)
     assert "weather=hot" in inland["reason"]
-    assert (inland["rank"], inland["reason"].endswith("the forecast runs too low.")) == (1, True)
+    assert (inland["rank"], inland["reason"].endswith("The forecast runs too low.")) == (1, True)
     assert (metro["state"], round(metro["picp_recent"], 2)) == ("slip", 0.86)
     assert "above the band" in metro["reason"]
     assert (suburbs["state"], suburbs["slice"]) == ("alert", "hour=17, hour=18, hour=19")

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from logs import hourly_log, only
 from timelines import BROKEN, HEALTHY, configure, coverage_alerts, fleet_of, live, log_of
 
-from covaudit.store.in_place import SyncState, sources
+from covaudit.store.in_place import sources
 from covaudit.store.migrating import migrate
 
 
@@ -82,6 +82,10 @@ def test_elia_pages_for_its_week_ahead_band_and_never_for_dawn_and_dusk(sqlite_a
 def test_after_an_upgrade_a_source_audited_in_place_is_computed_anew():
     with sa.create_engine("sqlite://").begin() as connection:
         migrate(connection, "0009")
-        sources.save(connection, [SyncState("lake", digests={"19723": "ab12"}, edge="5")])
+        connection.exec_driver_sql(
+            "INSERT INTO in_place_sources VALUES ('lake', '', '[]', ?, '[]', '[]', '5')",
+            ('{"19723": "ab12"}',),
+        )
         migrate(connection)
-        assert sources.read(connection) == [SyncState("lake", digests={"19723": ""})]
+        (source,) = sources.read(connection)
+    assert (source.digests, source.edge) == ({"19723": ""}, None)
