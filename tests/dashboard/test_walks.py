@@ -57,7 +57,7 @@ def test_an_upload_becomes_a_chart_and_its_rows_come_back(tab, tmp_path):
         tab.get_by_role("textbox", name="Level of all rows").fill("90%")
         tab.keyboard.press("Enter")
         expect(tab.get_by_text("not used: meter")).to_be_visible()
-        choose(tab, "Actual column", "meter")
+        choose(tab, "Actual column", re.compile("^meter"))
         tab.keyboard.press("Escape")
         expect(tab.get_by_text("actual: meter")).to_be_visible()
         settle(tab).get_by_role("button", name="Load", exact=True).click()

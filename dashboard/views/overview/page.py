@@ -178,6 +178,10 @@ def _banner(flagged: pd.DataFrame) -> list[Markup]:
         if len(incident) > 1:
             reason = tag("span", row["reason"], " ", words.quiet(followers_words(incident[1:])))
         lines.append(tag("span", state, tables.track_link(row), reason, kind="finding"))
+        if pd.notna(row["pool"]):  # what to do is on the page of its worst track
+            for track in incident[incident["pool"].isna()][:1].to_dict("records"):
+                cells = words.quiet("Worst"), tables.track_link(track), tag("span", track["reason"])
+                lines.append(tag("span", *cells, kind="finding"))
     return lines
 
 
