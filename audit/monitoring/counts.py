@@ -7,7 +7,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Bools, Floats
+from ..array_types import Array, Bools, Floats
 from ..metrics.definitions import COUNTS as OUTCOME_COUNTS
 from ..metrics.groups import group_values
 from ..metrics.rollups import scan_cells
@@ -80,7 +80,7 @@ def _counted(catalog: Catalog, policy: Policy, cells: pd.DataFrame) -> pd.DataFr
     is_band = _SCORED[outcome] & ~catalog.are_sets(track)
     is_hit = is_band & _ACTIVE[outcome] & ~_MISSED[outcome]
 
-    def total(name: str, counted: Bools) -> Floats:
+    def total(name: str, counted: Bools) -> Array:
         """A sum is blank until a source that is audited in place has been synced anew."""
         return (cells[name].fillna(0) * counted).to_numpy(float)
 
