@@ -80,7 +80,7 @@ def _counted(catalog: Catalog, policy: Policy, cells: pd.DataFrame) -> pd.DataFr
     is_band = _SCORED[outcome] & ~catalog.are_sets(track)
     is_hit = is_band & _ACTIVE[outcome] & ~_MISSED[outcome]
 
-    def total(name: str, counted: Bools) -> Array:
+    def total(name: str, counted: Bools) -> Floats:
         """A sum is blank until a source that is audited in place has been synced anew."""
         return (cells[name].fillna(0) * counted).to_numpy(float)
 
@@ -96,7 +96,7 @@ def _counted(catalog: Catalog, policy: Policy, cells: pd.DataFrame) -> pd.DataFr
     return frames.assign(frames.only(cells, *CELL_KEY, "count"), counts)
 
 
-def _deadbands(catalog: Catalog, policy: Policy, cells: pd.DataFrame) -> Floats:
+def _deadbands(catalog: Catalog, policy: Policy, cells: pd.DataFrame) -> Array:
     """NaN for the default. An override that names a group holds for the rows of that group."""
 
     def deadband(track: int, group: int, actual_group: int) -> float | None:
