@@ -35,7 +35,9 @@ def box_values(file: str) -> dict[str, Any]:
     return {key: value for key, value in state.items() if key.startswith(f"{file}.")}
 
 
-def _box(widget: Callable[..., Any], file: str, name: str, role: str = "", /, **options: Any) -> Any:
+def _box(
+    widget: Callable[..., Any], file: str, name: str, role: str = "", /, **options: Any
+) -> Any:
     key = f"{file}.{name}.{role}"
     return widget(box_label(name, role), key=key, persist_state="session", **options)
 
