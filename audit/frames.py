@@ -46,7 +46,9 @@ COLUMNS = {
     "correction": _TEXT,
     "prediction_set": _TEXT,  # a sorted JSON list
     "probabilities": _TEXT,  # a JSON object
+    "features": _TEXT,  # of a forecast or an actual: see store/features.py
     # Actuals
+    "actual_features": _TEXT,  # in scored rows
     "actual": _NUMBER,
     "label": _TEXT,
     "version": _ID,

@@ -20,13 +20,14 @@ class Chunk:
         "set"), level, lower_quantile, upper_quantile, target_time, lower, upper.
         Optional: issued_at, point, scale, served_lower, served_upper, correction, case,
         prediction_set (a sorted JSON list), probabilities (a JSON object), groups (a JSON object
-        of text, keys sorted), other_line (the second row of a pair in long form, else -1).
+        of text, keys sorted), other_line (the second row of a pair in long form, else -1),
+        features (see store/features.py).
         A one-sided interval has lower_quantile 0 and lower -inf, or upper_quantile 1 and upper
         inf. A quantile that is no bound, such as the median, has kind "quantile", its quantile as
         level and in both quantile columns, and its value in both bounds. A set has NaN bounds and
         quantiles. In long form, a forecast comes in a later chunk than its line's actual.
     actuals: line, series, target_time, actual (NaN for a label).
-        Optional: known_at, case, label, groups (from sources without forecasts only).
+        Optional: known_at, case, label; groups and features (from sources without forecasts only).
     rejected: line, reason, text (the row as it was read). A row with several bands may be here
         and still supply its good bands and its actual; a row with no good band supplies nothing.
     followers: line, leader. A line that went into the forecasts of its leader, as an ensemble's

@@ -33,7 +33,7 @@ FORECAST_COLUMNS = (
     *NEEDED_COLUMNS,
 )
 ACTUAL_COLUMNS = (*ACTUAL_KEY, "version", "known_at", "group", "load", "actual", "label")
-_DETAILS = ("probabilities", "point", "scale", "correction", "load")
+_DETAILS = ("probabilities", "point", "scale", "correction", "load", "features")
 _CLASS_NUMBER = "%.15g"
 
 
@@ -60,13 +60,18 @@ def scored_rows(
     viewpoint: Viewpoint = PRESENT,
     *,
     details: bool = False,
+    features: bool = False,
 ) -> pd.DataFrame:
-    """The forecasts in spans of tracks as `score` gives them, followed by the skipped targets."""
+    """The forecasts in spans of tracks as `score` gives them, followed by the skipped targets.
+
+    `features` adds what `metrics/features.py` reads. `details` adds that and all other columns.
+    """
     if viewpoint.as_of is not None:
         row_source.refuse_in_place(catalog, catalog.tracks_in(spans.owner), "--as-of")
-    forecasts = read_forecasts(connection, catalog, spans, seq=viewpoint.seq, details=details)
+    seq, also = viewpoint.seq, ["features"] * (features or details)
+    forecasts = read_forecasts(connection, catalog, spans, seq=seq, details=details, also=also)
     skipped = skipped_targets(catalog, spans, forecasts)
-    versions = actual_versions(connection, catalog, spans.by_series(catalog), seq=viewpoint.seq)
+    versions = actual_versions(connection, catalog, spans.by_series(catalog), seq=seq, also=also)
     if (as_of := viewpoint.as_of) is not None:
         versions = frames.keep(versions, versions["known"] <= as_of[versions["series"]])
         forecasts = frames.keep(forecasts, _issued_by(catalog, forecasts, as_of))
@@ -84,10 +89,11 @@ def scan(
     viewpoint: Viewpoint = PRESENT,
     *,
     whole_series: bool = False,
+    features: bool = False,
 ) -> Iterator[pd.DataFrame]:
     """`scored_rows` in batches of bounded size."""
     for batch in spans.in_batches(catalog, whole_series=whole_series):
-        yield scored_rows(connection, catalog, batch, viewpoint)
+        yield scored_rows(connection, catalog, batch, viewpoint, features=features)
 
 
 def read_forecasts(
@@ -97,17 +103,23 @@ def read_forecasts(
     *,
     seq: int | None = None,
     details: bool = False,
+    also: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Forecasts with the columns that scoring reads. `details` adds all the others."""
-    also = (*NEEDED_COLUMNS, *(_DETAILS if details else ()))
+    also = (*NEEDED_COLUMNS, *also, *(_DETAILS if details else ()))
     return row_source.read_forecasts(connection, catalog, spans, seq=seq, also=also)
 
 
 def actual_versions(
-    connection: sa.Connection, catalog: Catalog, spans: Spans, *, seq: int | None = None
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    *,
+    seq: int | None = None,
+    also: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Every version of the actuals in spans of series, oldest first, with when it was `known`."""
-    actuals = row_source.read_actuals(connection, catalog, spans, seq=seq)
+    actuals = row_source.read_actuals(connection, catalog, spans, seq=seq, also=also)
     return ordered_versions(catalog, actuals, loads.load_times(connection))
 
 
@@ -132,7 +144,7 @@ def score(
     They gain `actual`, `known` and `actual_group` (and `label`) from the newest of the ordered
     `versions`, their local `day` and `hour`, their `outcome`, and a column for each of SUMS.
     """
-    rows = judge(catalog, _join_actuals(catalog, forecasts, newest_versions(versions)), raw=raw)
+    rows = judge(catalog, _join_actuals(catalog, forecasts, versions), raw=raw)
     if "issued_at" in rows:
         rows["outcome"] |= is_late(catalog, rows) * np.uint8(outcomes.LATE)
     if skipped is not None and len(skipped):
@@ -147,10 +159,18 @@ def as_missing(skipped: pd.DataFrame) -> pd.DataFrame:
     return frames.assign(skipped, blanks | {"outcome": outcome} | dict.fromkeys(SUMS, 0.0))
 
 
-def _join_actuals(catalog: Catalog, forecasts: pd.DataFrame, actuals: pd.DataFrame) -> pd.DataFrame:
+def _join_actuals(
+    catalog: Catalog, forecasts: pd.DataFrame, versions: pd.DataFrame
+) -> pd.DataFrame:
+    if "features" in versions and versions["features"].notna().any():
+        # A revision without features keeps the earlier ones.
+        target = (~frames.repeats_previous(versions, ACTUAL_KEY)).cumsum()
+        versions = versions.assign(actual_features=versions["features"].groupby(target).ffill())
+    actuals = newest_versions(versions)
     required = ("series", "target_time", "actual", "known")
     columns: dict[str, Vector] = {name: frames.values(actuals, name) for name in required}
-    columns |= {name: actuals[name] for name in ("case", "label") if name in actuals}
+    optional = ("case", "label", "actual_features")
+    columns |= {name: actuals[name] for name in optional if name in actuals}
     columns["actual_group"] = frames.values(actuals, "group")
     keyed = forecasts.assign(series=catalog.series_ids(forecasts["track"]))
     joined = frames.left_join(keyed, columns, ACTUAL_KEY)

@@ -29,7 +29,7 @@ def finite(number: str) -> str:
     return case_when([(f"abs({number}) < {INFINITY}", number)])
 
 
-def _literal(value: str | int | float) -> str:
+def literal(value: str | int | float) -> str:
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
     return double(value) if isinstance(value, float) else str(value)
@@ -38,7 +38,7 @@ def _literal(value: str | int | float) -> str:
 def is_in(column: str, values: Iterable[str | int | float | None]) -> str:
     """Unlike SQL's IN, a None among the values matches NULL."""
     distinct = set(values)
-    literals = sorted(_literal(value) for value in distinct if value is not None)
+    literals = sorted(literal(value) for value in distinct if value is not None)
     tests = [f"{column} IN ({', '.join(literals)})"] if literals else []
     return any_of([*tests, f"{column} IS NULL"] if None in distinct else tests)
 

@@ -74,15 +74,20 @@ def read_forecasts(
 
 
 def read_actuals(
-    connection: sa.Connection, catalog: Catalog, spans: Spans, *, seq: int | None = None
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    *,
+    seq: int | None = None,
+    also: Iterable[str] = (),
 ) -> pd.DataFrame:
     """Every version of the actuals in spans of series, in no particular order.
 
-    Columns: series, target_time, version, known_at, group, load and actual; and case and label
-    where a series has them.
+    Columns: series, target_time, version, known_at, group, load, actual and those in `also`; and
+    case and label where a series has them.
     """
     owners = [catalog.series[series] for series in spans.owner.tolist()]
-    columns = ["series", "target_time", "version", "known_at", "group", "load", "actual"]
+    columns = ["series", "target_time", "version", "known_at", "group", "load", "actual", *also]
     if any(series.has_cases for series in owners):
         columns += ["case"]
     rows = frames.concat(

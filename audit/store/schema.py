@@ -13,11 +13,11 @@ def _table(name: str, *columns: str, json: tuple[str, ...] = ()) -> sa.TableClau
 FORECAST_COLUMNS = (
     *("track_id", "target_time", "issued_at", "case_key", "lower", "upper", "point", "scale"),
     *("served_lower", "served_upper", "correction", "prediction_set", "probabilities"),
-    *("group_id", "load_id"),
+    *("group_id", "load_id", "features"),
 )
 ACTUAL_COLUMNS = (
     *("series_id", "target_time", "case_key", "version", "actual", "label", "known_at"),
-    *("group_id", "load_id"),
+    *("group_id", "load_id", "features"),
 )
 
 events = _table("events", "seq", "at", "type", "actor", "actor_verified", "data", "hash")
