@@ -1,13 +1,15 @@
 """Instants, local days and zones. An instant is whole seconds since 1970 in UTC."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
-from functools import cache
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
 
+from . import zones
 from .array_types import Array, Ints, Vector
 from .errors import InputError
 
@@ -20,6 +22,8 @@ NO_TIME = -1
 NO_OFFSET = 2**30  # in place of the UTC offset of a stamp that has none
 
 _EPOCH = date(1970, 1, 1)
+_CALENDAR_DAYS = (-700_000, 2_900_000)  # within the years that `datetime` knows
+_BLOCK_BITS, _FEW_BLOCKS = 25, 16  # offsets are worked out for about a year at a time
 _UNITS = {"s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
 
 
@@ -31,11 +35,8 @@ def zone(name: str) -> tzinfo:
         return timezone(timedelta(seconds=seconds if offset[1] == "+" else -seconds))
     if name.upper() == "UTC":
         return UTC
-    try:
-        if name != "localtime":  # would make results depend on the machine
-            return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        pass
+    if rules := zones.named(name):
+        return rules
     raise InputError(f"{name!r} is not a time zone. Use a name such as Europe/Brussels, or +10:00.")
 
 
@@ -44,25 +45,41 @@ def offsets(instants: Vector, zone_name: str) -> Ints:
     fixed = zone(zone_name).utcoffset(None)
     if fixed is not None:
         return np.full(len(instants), fixed.total_seconds(), np.int64)
-    instants = np.asarray(instants)
-    day = instants // DAY
-    first, last = (int(day.min()), int(day.max())) if len(day) else (0, 0)
-    if last - first > len(day) // 4:
-        return _look_up_offsets(instants, zone_name)
-    # No zone changes its clock and changes it back within a day, so most days need one look.
-    at_midnight = _look_up_offsets(np.arange(first, last + 2) * DAY, zone_name)
-    day -= first
-    east = at_midnight.take(day)
-    changing = np.flatnonzero((at_midnight[1:] != at_midnight[:-1]).take(day))
-    east[changing] = _look_up_offsets(instants[changing], zone_name)
-    return east
+    # Not by pandas, which looks a zone's name up in the machine's rules.
+    instants = np.asarray(instants, np.int64)
+    if not len(instants):
+        return instants.copy()
+    blocks: Iterable[int] = range(
+        instants.min() >> _BLOCK_BITS, (instants.max() >> _BLOCK_BITS) + 1
+    )
+    if np.ptp(instants) >> _BLOCK_BITS > _FEW_BLOCKS:  # as where one stray date lies far off
+        blocks = sorted(pd.unique(instants >> _BLOCK_BITS).tolist())
+    starts, easts = np.concatenate([_block_offsets(zone_name, block) for block in blocks]).T
+    return np.asarray(easts[starts[1:].searchsorted(instants, "right")])
 
 
-def _look_up_offsets(instants: Array, zone_name: str) -> Ints:
-    codes, distinct = pd.factorize(instants)
-    stamps = pd.DatetimeIndex(distinct.astype("datetime64[s]"), tz=UTC)
-    wall = stamps.tz_convert(zone(zone_name)).tz_localize(None).to_numpy().astype(np.int64)
-    return np.asarray((wall - distinct)[codes])
+@lru_cache(maxsize=4096)
+def _block_offsets(zone_name: str, block: int) -> Ints:
+    start, end = block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS
+    first, last = np.clip([start // DAY, end // DAY], *_CALENDAR_DAYS).tolist()
+    changes = np.array(offset_changes(zone(zone_name), first, last))
+    changes[:, 0] = changes[:, 0].clip(start, end)
+    return changes
+
+
+def offset_changes(rules: tzinfo, first: int, last: int) -> list[list[int]]:
+    """A zone's `zones.Offsets` from one day to another. None changes back within a day."""
+
+    def east(instant: int) -> int:
+        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=instant)
+        return int((moment.astimezone(rules).utcoffset() or timedelta()).total_seconds())
+
+    changes = [[first * DAY, east(first * DAY)]]
+    for start in range(first * DAY, (last + 1) * DAY, DAY):
+        if (after := east(start + DAY)) != changes[-1][1]:
+            second = bisect_left(range(start, start + DAY), True, key=lambda at: east(at) == after)
+            changes.append([start + second, after])
+    return changes
 
 
 def to_wall(instants: Vector, zone_name: str) -> Ints:

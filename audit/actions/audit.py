@@ -4,6 +4,7 @@ from .access import AccessActions
 from .alerts import AlertActions
 from .checks import CheckActions
 from .corrections import CorrectionActions
+from .exceptions import ExceptionActions
 from .exclusions import ExclusionActions
 from .figures import FigureActions
 from .loads import LoadActions
@@ -28,6 +29,7 @@ class Audit(
     UpkeepActions,
     TrackActions,
     SourceActions,
+    ExceptionActions,
     ExclusionActions,
     ReachActions,
     ViewActions,

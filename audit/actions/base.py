@@ -45,7 +45,7 @@ class Actions(ABC):
     ) -> None:
         self.store = Store(store or os.environ.get("COVAUDIT_STORE") or DEFAULT_STORE)
         self.store.fetch_rows_with(self._in_place)
-        self.store.after_migration = _add_new_sums
+        self.store.after_migration = _derive_anew
         config = config or os.environ.get("COVAUDIT_CONFIG")
         path = Path(config or DEFAULT_CONFIG)
         self.config = path.absolute() if config or path.exists() else None
@@ -128,7 +128,8 @@ class Actions(ABC):
         """The source of that name in the settings."""
 
 
-def _add_new_sums(connection: sa.Connection) -> None:
-    from ..metrics.rollups import add_new_sums  # only an upgrade pays for this import
+def _derive_anew(connection: sa.Connection) -> None:
+    from ..metrics import integrity, rollups  # only an upgrade pays for this import
 
-    add_new_sums(connection)
+    rollups.add_new_sums(connection)
+    integrity.follow_zone_rules(connection, int(time.time()))

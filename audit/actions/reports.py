@@ -1,27 +1,30 @@
 """Issuing, listing, rebuilding and verifying reports."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import pandas as pd
 
 from .. import times
 from ..actors import Role
+from ..alerts.responses import checked_text
 from ..errors import InputError
 from ..labels import Conditions, Where
 from ..metrics.selection import Day, Selection
 from ..paths import user_path
-from ..store.reports import Report, file_name, files_of, reports
+from ..store.reports import Report, countersignatures, file_name, files_of, reports
 from .base import Actions
 
 if TYPE_CHECKING:
-    from ..report.verification import Verification
+    from ..report.verification import Keys, Verification
 
 _COLUMNS = [
-    *("id", "since", "until", "selection", "status", "met", "not_met", "inconclusive", "issued_at"),
-    *("preparer", "signer", "supersedes", "superseded_by", "scheduled", "seq", "manifest_sha256"),
+    *("id", "since", "until", "selection", "status", "delivered", "fell_short", "met", "not_met"),
+    *("inconclusive", "issued_at", "preparer", "signer", "countersigned_by", "supersedes"),
+    *("superseded_by", "scheduled", "seq", "manifest_sha256"),
 ]
 
 
@@ -51,16 +54,37 @@ class ReportActions(Actions):
         key_path = policy.key_path(self.config) if key is None else Path(key)
         signing_key = private_key(key_path) if key_path else None
         issuer = Issuer(self.store, policy, self.actor, self.now(), signing_key)
-        return _report_table([issuer.issue(selection, user_path(out))])
+        return _report_table([issuer.issue(selection, user_path(out))], {})
 
     def reports(self) -> pd.DataFrame:
         """The issued reports, newest first."""
         with self.store.read() as connection:
-            return _report_table(reports.read(connection, order=reports.c.id.desc()))
+            issued = reports.read(connection, order=reports.c.id.desc())
+            return _report_table(issued, countersignatures(connection))
+
+    def countersign(
+        self, report: int, *, key: str | Path, note: str = "", out: str | Path | None = None
+    ) -> pd.DataFrame:
+        """Add a reviewer's signature to a report, if it verifies, and return its row of `reports`.
+
+        Its zip holds the signature from then on. `out` is where to write that now.
+        """
+        from ..report.rebuilding import countersign
+        from ..report.seal.signing import private_key
+
+        self._require(Role.OPERATOR, "countersign a report")
+        signing_key, note, number = private_key(Path(key)), checked_text(note), int(report)
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "report.zip") if out is None else user_path(out)
+            countersign(
+                self.store, number, signing_key, note, path, actor=self.actor, now=self.now()
+            )
+        table = self.reports()
+        return table[table["id"] == number].reset_index(drop=True)
 
     def rebuild_report(self, report: int, out: str | Path) -> None:
         """Write an issued report again, with its rows as they stood then. Nothing is recorded."""
-        from ..report.issuing import rebuild
+        from ..report.rebuilding import rebuild
 
         rebuild(self.store, int(report), user_path(out))
 
@@ -95,7 +119,7 @@ class ReportActions(Actions):
 
     @staticmethod
     def verify_report(
-        report: str | Path | IO[bytes], *, public_key: str | Path | bytes | None = None
+        report: str | Path | IO[bytes], *, public_key: "Keys" = None
     ) -> "Verification":
         """`covaudit.report.verification.verify`. The report may be from any store."""
         from ..report.verification import verify
@@ -103,7 +127,7 @@ class ReportActions(Actions):
         return verify(report, public_key=public_key)
 
 
-def _report_table(issued: list[Report]) -> pd.DataFrame:
+def _report_table(issued: list[Report], signed: Mapping[int, list[dict[str, Any]]]) -> pd.DataFrame:
     successors = {report.supersedes: report.id for report in issued}
 
     def row(report: Report) -> dict[str, object]:
@@ -114,8 +138,11 @@ def _report_table(issued: list[Report]) -> pd.DataFrame:
             "selection": str(Where.parse(report.selection)) or None,
             "status": "superseded" if report.id in successors else status,
             "issued_at": times.instant_text(report.issued_at),
+            "countersigned_by": ", ".join(s["reviewer"] for s in signed.get(report.id, ())) or None,
             "superseded_by": successors.get(report.id),
         }
 
     table = pd.DataFrame(map(row, issued), columns=_COLUMNS)
-    return table.astype({"supersedes": "Int64", "superseded_by": "Int64"})
+    return table.astype(
+        dict.fromkeys(("delivered", "fell_short", "supersedes", "superseded_by"), "Int64")
+    )

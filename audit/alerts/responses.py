@@ -33,7 +33,7 @@ class Responder:
     def acknowledge(self, number: int, note: str) -> None:
         """The alert's own `note` is that of whoever is on it. Its timeline has the others."""
         alert, name = self._open(number), self.actor.name
-        shown = _checked_text(note) or (alert.note if alert.acknowledged_by == name else None)
+        shown = checked_text(note) or (alert.note if alert.acknowledged_by == name else None)
         alert = replace(alert, acknowledged_at=self.now, acknowledged_by=name, note=shown)
         self._save("alert.acknowledged", alert, note)
 
@@ -52,7 +52,7 @@ class Responder:
             matcher["id"] = (str(_find(self.connection, alert).id),)
         if not matcher:
             raise InputError("Say what to silence: an alert's id, or --where series=north.")
-        if not (reason := _checked_text(reason)):
+        if not (reason := checked_text(reason)):
             raise InputError("A silence needs a reason, which the event log keeps. Give one.")
         if not self.now < ends_at <= self.now + LONGEST_SILENCE:
             raise InputError("A silence must end in the future, and within a year. Try 2d.")
@@ -89,13 +89,13 @@ class Responder:
 
     def _save(self, kind: str, alert: Alert, note: str) -> None:
         alerts.save(self.connection, [alert])
-        self._log(kind, id=alert.id, name=alert.name, note=_checked_text(note))
+        self._log(kind, id=alert.id, name=alert.name, note=checked_text(note))
 
     def _log(self, kind: str, **facts: object) -> None:
         events.append(self.connection, kind, facts, actor=self.actor, now=self.now)
 
 
-def _checked_text(text: str) -> str:
+def checked_text(text: str) -> str:
     if len(text) > LONGEST_NOTE or "\0" in text:
         raise InputError(f"A note or reason is plain text of at most {LONGEST_NOTE:,} characters.")
     return text.strip()

@@ -15,6 +15,7 @@ from . import (
     alerts,
     checks,
     corrections,
+    exceptions,
     exclusions,
     figures,
     loads,
@@ -38,7 +39,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 # In the order of --help. A module without a name here puts its commands at the top level.
-for _module in (serve, loads, sources, figures, checks):
+for _module in (serve, loads, sources, figures, exceptions, checks):
     app.add_typer(_module.app)
 app.add_typer(alerts.app, name="alerts", no_args_is_help=True)
 app.add_typer(recalibration.app)

@@ -5,7 +5,16 @@ from typing import Annotated
 import typer
 
 from ..paths import user_path
-from .options import FormatOption, OpenAudit, SelectionOptions, Text, argument, command, option
+from .options import (
+    FormatOption,
+    OpenAudit,
+    SelectionOptions,
+    Text,
+    Texts,
+    argument,
+    command,
+    option,
+)
 from .output import OutputFormat, printable, say, show
 
 app = typer.Typer()
@@ -17,7 +26,7 @@ KeyOption = Annotated[
     Text, option("--key FILE", "Sign with this key. Default: the settings' key_file.")
 ]
 
-_BRIEF = ("id", "since", "until", "selection", "status", "met", "not_met", "inconclusive")
+_BRIEF = ("id", "since", "until", "selection", "status", "delivered", "fell_short")
 
 
 @app.command()
@@ -44,18 +53,23 @@ def report(
     signer = table["signer"].iloc[0]
     signed = f"signed with the key {signer}." if signer else "unsigned. --key signs it."
     say(f"Wrote {out}, {signed}")
-    show(table, output, brief=(*_BRIEF, "supersedes"))
+    show(table, output, brief=(*_BRIEF, "met", "not_met", "inconclusive", "supersedes"))
 
 
 @app.command()
 def verify(
     file: Annotated[str, argument("FILE.zip", "The report.")],
-    public_key: Annotated[Text, option("--public-key FILE", "The issuer's public key.")] = None,
+    public_key: Annotated[
+        Texts, option("--public-key FILE", "A key that must have signed it. Repeatable.")
+    ] = None,
+    figures_only: Annotated[
+        bool, option("--figures-only", "Ask only for intact files and figures that follow.")
+    ] = False,
     output: FormatOption = OutputFormat.TABLE,
     store: Annotated[Text, typer.Option("--store", hidden=True)] = None,
     config: Annotated[Text, typer.Option("--config", hidden=True)] = None,
 ) -> None:
-    """Check a report's files, signature and figures. Needs no store and no network."""
+    """Check a report's files, signature and figures, offline. Exits 0 if it is authentic."""
     from ..report import verification
 
     verified = verification.verify(file, public_key=public_key)
@@ -65,14 +79,19 @@ def verify(
             print(printable(f"{answer.question}: {answer.word}. {answer.detail}"))
     else:
         show(verified.table(), output)
+    if figures_only and verified.sound:
+        say("The files are intact and the figures follow. Who issued it was not asked.")
+        return
     say(verified.conclusion)
-    raise typer.Exit(1 if verified.failed else 0)
+    if verified.sound and not verified.refuted and not verified.authentic:
+        say("Give the issuer's key with --public-key, or ask for less with --figures-only.")
+    raise typer.Exit(0 if verified.authentic else 1)
 
 
 @command(issued, "list")
 def list_reports(audit: OpenAudit, output: OutputFormat) -> None:
     """List the issued reports, newest first."""
-    show(audit.reports(), output, brief=(*_BRIEF, "issued_at", "preparer", "superseded_by"))
+    show(audit.reports(), output, brief=(*_BRIEF, "issued_at", "preparer", "countersigned_by"))
 
 
 @command(issued)
@@ -83,4 +102,22 @@ def rebuild(
 ) -> None:
     """Write an issued report again, from the store as it stood then."""
     audit.rebuild_report(number, out)
-    say(f"Wrote {out}. It is report {number} as issued, and its results still follow.")
+    say(f"Wrote {out}. It is report {number} as issued, and its rows are still the store's.")
+
+
+@command(
+    issued, author=Annotated[Text, option("--reviewer --author NAME", "Default: your user name.")]
+)
+def countersign(
+    audit: OpenAudit,
+    output: OutputFormat,
+    number: Annotated[int, argument("ID", "The report that you have reviewed.")],
+    key: Annotated[str, option("--key FILE", "The reviewer's own private key.")],
+    note: Annotated[str, option("--note TEXT", "A remark, which the signature covers.")] = "",
+    out: Annotated[Text, option("--out FILE.zip", "Write the countersigned zip.")] = None,
+) -> None:
+    """Verify a report, and add a reviewer's signature to it."""
+    table = audit.countersign(number, key=key, note=note, out=out)
+    where = f"{out} holds" if out else f"`covaudit reports rebuild {number}` writes its zip with"
+    say(f"Report {number} is countersigned. {where} the signature.")
+    show(table, output, brief=(*_BRIEF, "preparer", "countersigned_by"))

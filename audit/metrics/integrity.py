@@ -1,11 +1,14 @@
 """Checking the roll-ups against the rows that they are derived from, and rebuilding them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
+from ..actors import Actor
 from ..stats import outcomes
-from ..store import in_place
+from ..store import events, in_place, zone_rules
 from ..store.catalog import QUANTILE, Catalog, Track
 from ..store.row_source import in_place_source
 from ..store.rows import forecast_extents
@@ -16,7 +19,27 @@ from .definitions import SUMS
 
 def faulty_tracks(connection: sa.Connection, catalog: Catalog) -> list[Track]:
     """The tracks whose extent or roll-ups differ from what their rows give."""
-    extents, tracks = forecast_extents(connection), _stored_tracks(catalog)
+    faulty = _faulty_stored(connection, catalog, _stored_tracks(catalog))
+    return catalog.tracks_in(np.array([*faulty, *_faulty_in_place(connection, catalog)]))
+
+
+def follow_zone_rules(connection: sa.Connection, now: int) -> None:
+    """Count the tracks again whose local days or hours an update of tzdata has moved."""
+    if not (zones := zone_rules.outdated(connection)):
+        return
+    catalog = Catalog.read(connection)
+    tracks = [track for track in _stored_tracks(catalog) if catalog.owner(track).zone in zones]
+    if moved := catalog.tracks_in(np.array([*_faulty_stored(connection, catalog, tracks)])):
+        data = {"zones": sorted({catalog.owner(track).zone for track in moved})}
+        seq = events.append(connection, "zones.updated", data, actor=Actor("covaudit"), now=now)
+        rollups.recompute_tracks(connection, catalog, moved, seq)
+        catalog.save(connection)
+
+
+def _faulty_stored(
+    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]
+) -> set[int]:
+    extents = forecast_extents(connection)
     faulty = {
         track.id
         for track in tracks
@@ -32,8 +55,7 @@ def faulty_tracks(connection: sa.Connection, catalog: Catalog) -> list[Track]:
         for hourly in (True, False):
             expected = rollups.to_cells(expected, hourly=hourly)
             faulty |= _differing(expected, rollups.read_cells(connection, wide, hourly=hourly))
-    faulty |= _faulty_in_place(connection, catalog)
-    return [catalog.tracks[track] for track in sorted(faulty)]
+    return faulty
 
 
 def _faulty_in_place(connection: sa.Connection, catalog: Catalog) -> set[int]:

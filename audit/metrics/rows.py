@@ -74,16 +74,20 @@ def list_rows(
     return rows_table(catalog, selection.filter(catalog, rows))
 
 
+def with_track_keys(catalog: Catalog, table: pd.DataFrame) -> pd.DataFrame:
+    """The table with the keys of each row's `track` in front, and a plain index."""
+    keys = {t.id: catalog.track_keys(t) for t in catalog.tracks_in(table["track"])}
+    named = pd.DataFrame(keys.values(), list(keys), list(TRACK_KEYS)).loc[table["track"]]
+    return named.reset_index(drop=True).join(table.reset_index(drop=True))
+
+
 def rows_table(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     """Scored rows as people read them. `local_time` is the clock of the series' zone."""
     rows = frames.sort_by(
         frames.with_columns(rows, "issued_at"), ["track", "target_time", "issued_at"]
     )
     track, target = rows["track"], rows["target_time"]
-    keys = {t.id: catalog.track_keys(t) for t in catalog.tracks_in(track)}
-    table = (
-        pd.DataFrame(keys.values(), list(keys), list(TRACK_KEYS)).loc[track].reset_index(drop=True)
-    )
+    table = with_track_keys(catalog, rows[["track"]]).drop(columns="track")
     table = table.assign(
         target_time=times.as_datetimes(target),
         local_time=times.as_datetimes(catalog.track_calendars(track).wall(target), None),

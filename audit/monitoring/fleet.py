@@ -20,7 +20,10 @@ from .status import status_table
 # Data falls overdue by the clock alone, so states are worked out afresh this often.
 FRESH_SECONDS = 15 * times.MINUTE
 # Events that cannot move a state, except an alert's dismissal.
-_INERT_EVENTS = ("alert.", "correction.", "silence.", "message.", "policy.", "report.", "token.")
+_INERT_EVENTS = (
+    *("alert.", "correction.", "exception.", "silence."),
+    *("message.", "policy.", "report.", "token."),
+)
 
 
 def has_unchecked_rows(connection: sa.Connection, last_check: Check | None) -> bool:

@@ -1,4 +1,4 @@
-"""Issuing a report, and rebuilding one. The file and its record come together or not at all."""
+"""Issuing a report. The file and its record come together or not at all."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,19 +25,20 @@ from ..store.reports import Report
 from ..store.schedules import schedule_of
 from .data import audit_trail, scope
 from .data.compute import compute
+from .data.discretion import Discretion
 from .data.record import LONGEST_PAUSE, Manifest, MonitoringGap, ReportRecord
 from .data.restatement import restate
-from .data.results import Results, later_metrics, later_metrics_in
+from .data.results import Results, later_metrics
 from .data.rows import write_rows
 from .data.snapshot import Snapshot
-from .data.terms import Terms, key_of, title_of
+from .data.terms import key_of, title_of
 from .render.rendering import compose, installed_software, render
 from .seal import bundle, signing
 from .seal.bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
-from .seal.json_files import differences, read_json, write_json
+from .seal.json_files import write_json
 
 _MOST_EXAMPLES = 10
-_STAGED_ZIP = "report.zip"
+STAGED_ZIP = "report.zip"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Issuer:
         """Write a report on the selection to `out`, and enter it in the store's register."""
         with self.store.read():  # says so if there is no store, before a lock is left beside it
             pass
-        with job_lock(self.store, "report"), _staging_folder(self.store, out) as folder:
+        with job_lock(self.store, "report"), staging_folder(self.store, out) as folder:
             results, record = self._draft(selection, folder)
             self._seal(folder, results, record)
             report = Report(
@@ -63,7 +64,7 @@ class Issuer:
                 since=results.terms.since,
                 until=results.terms.until,
                 selection=results.terms.where,
-                verdicts=results.verdicts,
+                verdicts=results.verdicts | results.deliveries,
                 final=record.final,
                 scheduled=scheduled,
                 supersedes=record.restatement.report if record.restatement else None,
@@ -75,7 +76,7 @@ class Issuer:
             with self.store.write() as connection:
                 reports.log_policy(connection, self.policy.judging, actor=self.actor, now=self.now)
                 reports.add(connection, report, files, actor=self.actor)
-            (folder / _STAGED_ZIP).replace(out)
+            (folder / STAGED_ZIP).replace(out)
         return report
 
     def _draft(self, selection: Selection, folder: Path) -> tuple[Results, ReportRecord]:
@@ -84,25 +85,26 @@ class Issuer:
             catalog = Catalog.read(connection)
             terms = scope.settle(connection, catalog, selection, self.policy, self.now)
             snapshot = Snapshot(connection, catalog, terms)
-            snapshot, results = _rows_and_results(snapshot, folder, later_metrics())
+            snapshot, results = _rows_and_results(snapshot, folder)
             return results, self._record(snapshot, selection, results)
 
     def _record(self, snapshot: Snapshot, selection: Selection, results: Results) -> ReportRecord:
         connection, catalog, terms = snapshot.connection, snapshot.catalog, snapshot.terms
         start, end = scope.period_instants(catalog, snapshot.tracks, *terms.days)
-        selected = {track.id for track in selection.tracks(catalog)}
-        left_out = [t for t in catalog.audited_tracks() if key_of(catalog, t) not in terms.numbers]
-        left_out = in_order(catalog, left_out)
-        unselected = [title_of(key_of(catalog, t)) for t in left_out if t.id not in selected]
-        idle = [title_of(key_of(catalog, t)) for t in left_out if t.id in selected]
-        alerts = audit_trail.period_alerts(snapshot)
+        discretion = Discretion(catalog, selected := selection.tracks(catalog))
+        keys = (key_of(catalog, track) for track in in_order(catalog, selected))
+        idle = [title_of(key) for key in keys if key not in terms.numbers]
+        alerts = audit_trail.period_alerts(snapshot, discretion)
         alert_ids = {alert.id for alert in alerts}
         corrections = audit_trail.period_corrections(snapshot, alert_ids, start, end)
-        acts = audit_trail.actions(connection, alert_ids, {c.id for c in corrections}, start)
+        acts = audit_trail.actions(
+            connection, discretion, alert_ids, {c.id for c in corrections}, start
+        )
+        acts += audit_trail.retirements(snapshot, discretion)
         ran = checks.read(connection, checks.c.started_at.between(start, min(end, self.now)))
         pauses = pairwise([start, *sorted(check.started_at for check in ran), min(end, self.now)])
         previous = reports.newest_of(connection, terms.since, terms.until, terms.where)
-        policy = self.policy.judging
+        policy = discretion.policy(self.policy.judging)
         wait = times.parse_duration(self.policy.final_after)
         seq, head = events.head(connection)
         return ReportRecord(
@@ -117,21 +119,24 @@ class Issuer:
             event_head=head,
             period_ends_at=end,
             final=self.now >= end + (wait if _awaits_rows(snapshot, results, end) else 0),
-            unselected=len(unselected),
-            unselected_examples=unselected[:_MOST_EXAMPLES],
+            unselected=len(discretion.others),
             idle=len(idle),
             idle_examples=idle[:_MOST_EXAMPLES],
             filtered_out=snapshot.filtered_out,
             policy=policy,
-            policy_changes=audit_trail.policy_changes(connection, policy, self.actor, self.now),
-            **audit_trail.input_record(connection),
-            exclusions=audit_trail.exclusion_register(snapshot),
+            policy_changes=audit_trail.policy_changes(
+                connection, discretion, policy, self.actor, self.now
+            ),
+            **audit_trail.input_record(connection, discretion),
+            exclusions=audit_trail.exclusion_register(snapshot, discretion),
             alerts=alerts,
-            actions=sorted([*acts, *audit_trail.retirements(snapshot)], key=lambda act: act.at),
+            actions=sorted(acts, key=lambda act: act.at),
             corrections=corrections,
             checks=len(ran),
             gaps=[MonitoringGap(from_=a, to=b) for a, b in pauses if b - a > LONGEST_PAUSE],
-            restatement=restate(snapshot, results, previous) if previous else None,
+            restatement=restate(snapshot, results, previous, discretion) if previous else None,
+            explanations=audit_trail.period_explanations(snapshot, start, end),
+            clock_offsets=_clock_offsets(snapshot, start, self.now),
         )
 
     def _seal(self, folder: Path, results: Results, record: ReportRecord) -> None:
@@ -143,35 +148,11 @@ class Issuer:
         write_json(folder / MANIFEST, Manifest(files=files, record=record))
         if self.key:
             (folder / SIGNATURE).write_bytes(self.key.sign((folder / MANIFEST).read_bytes()))
-        bundle.pack(folder, folder / _STAGED_ZIP)
-
-
-def rebuild(store: Store, report_id: int, out: Path) -> None:
-    """Write an issued report to `out` again.
-
-    The rows and the results come afresh from the store as it stood, and must agree with those
-    issued. The documents and the signature are the ones issued.
-    """
-    with _staging_folder(store, out) as folder:
-        with store.read() as connection:
-            stored = reports.files_of(connection, report_id)
-            stored.extractall(folder)
-            (report,) = reports.reports.get(connection, [report_id])
-            stated = read_json(folder / RESULTS)
-            terms = Terms.model_validate(stated["terms"])
-            snapshot = Snapshot.at(connection, terms, report.seq)
-            _, results = _rows_and_results(snapshot, folder, later_metrics_in(stated))
-        if fault := next(differences(stated, results), None):
-            raise InputError(
-                f"Report {report_id} no longer follows from the store. {fault} "
-                "Run `covaudit store check`: rows may have been changed outside covaudit."
-            )
-        bundle.pack(folder, folder / _STAGED_ZIP, stored=stored)
-        (folder / _STAGED_ZIP).replace(out)
+        bundle.pack(folder, folder / STAGED_ZIP)
 
 
 @contextmanager
-def _staging_folder(store: Store, out: Path) -> Iterator[Path]:
+def staging_folder(store: Store, out: Path) -> Iterator[Path]:
     """A folder beside `out`, from which the finished zip can be moved in one step."""
     if out.suffix.lower() != ".zip":
         name = out.stem or "report"
@@ -197,9 +178,7 @@ def _can_rebuild(store: Store, path: Path) -> bool:
         return bool(register.read(connection, register.c.manifest_sha256 == digest))
 
 
-def _rows_and_results(
-    snapshot: Snapshot, folder: Path, metrics: list[str]
-) -> tuple[Snapshot, Results]:
+def _rows_and_results(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Results]:
     """Write rows.csv, and compute the results from that file as a verifier will."""
     write_rows(folder / ROWS, snapshot.terms, snapshot.catalog, snapshot.all_rows())
     if not snapshot.tracks_with_rows:
@@ -207,10 +186,17 @@ def _rows_and_results(
             "No forecast of that period meets the selection. Change --where, --since or --until."
         )
     snapshot = snapshot.without_idle_tracks()
-    results, faults = compute(folder / ROWS, snapshot.terms, snapshot.read_history, metrics)
+    results, faults = compute(folder / ROWS, snapshot.terms, snapshot.read_history, later_metrics())
     if faults:
         raise RuntimeError(f"rows.csv does not give back the store's rows. {faults[0]}")
     return snapshot, results
+
+
+def _clock_offsets(snapshot: Snapshot, start: int, now: int) -> list[list[int]]:
+    """For every time that the record holds."""
+    oldest = next(events.read(snapshot.connection, upto=1)).at
+    first, last = (end(start, oldest, now) // times.DAY for end in (min, max))
+    return times.offset_changes(times.zone(snapshot.terms.clock_zone), first, last)
 
 
 def _awaits_rows(snapshot: Snapshot, results: Results, end: int) -> bool:

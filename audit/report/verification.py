@@ -1,8 +1,8 @@
 """Checking a report with no store and no network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import IO, Any
 import pandas as pd
 from pydantic import ValidationError
 
-from .. import times
+from .. import times, zones
 from ..labels import Where
 from ..paths import user_path
+from .data import format_1
 from .data.compute import compute
 from .data.history import DailyHistory, carried_history
 from .data.record import Manifest, ReportRecord
@@ -23,16 +24,24 @@ from .data.rows import RowsError
 from .data.schema import from_json_rows
 from .data.terms import Terms
 from .render.rendering import compose, installed_software, render
-from .seal import bundle, signing
-from .seal.bundle import HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
+from .seal import bundle, countersigning, signing
+from .seal.bundle import COUNTERSIGNATURES, HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
 from .seal.json_files import differences, read_json
+
+Key = str | Path | bytes
+Keys = Key | Sequence[Key] | None
 
 _QUESTIONS = {
     "files": "Files intact",
     "signature": "Signed by the key given",
     "figures": "Figures recomputed",
+    "countersignatures": "Countersigned by a key given",
 }
 _MOST_FAULTS = 5
+_FORMAT_1 = (
+    "The counts, intervals and scores follow from the {due:,} rows. The report is of format 1, so "
+    "its verdicts, its tracks' pages, the HTML and the PDF rest on the signature alone."
+)
 # What content of the wrong shape raises, wherever in the computation or the layout it is met.
 _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError)
 
@@ -60,33 +69,37 @@ class Verification:
     signature: Answer
     figures: Answer
     subject: str  # which report the file says that it is
+    countersignatures: Answer | None = None
 
     @property
     def answers(self) -> tuple[Answer, ...]:
-        return self.files, self.signature, self.figures
+        return tuple(
+            filter(None, (self.files, self.signature, self.figures, self.countersignatures))
+        )
+
+    @property
+    def refuted(self) -> bool:
+        return any(answer.passed is False for answer in self.answers)
 
     @property
     def failed(self) -> bool:
         """Documents that could not be compared byte for byte pass only under a trusted signature,
         since anyone can edit the software versions that an unsigned manifest names."""
-        return self._refuted or not (self.figures.passed or self.signature.passed)
-
-    @property
-    def _refuted(self) -> bool:
-        return any(answer.passed is False for answer in self.answers)
+        return self.refuted or not (self.figures.passed or self.signature.passed)
 
     @property
     def sound(self) -> bool:
-        """Intact and recomputed in full. That says nothing of who issued it."""
-        return not self.failed and bool(self.figures.passed)
+        """Intact and recomputed. That says nothing of who issued it."""
+        return bool(self.files.passed and self.figures.passed)
 
     @property
     def authentic(self) -> bool:
-        return all(answer.passed for answer in self.answers)
+        """Signed by the keys given, and no check failed."""
+        return bool(self.signature.passed) and not self.refuted
 
     @property
     def conclusion(self) -> str:
-        if self._refuted:
+        if self.refuted:
             return "Verification failed. Do not rely on this report."
         if self.failed:
             return (
@@ -94,31 +107,28 @@ class Verification:
                 "shows that they are the issuer's. Verify a signed report with the issuer's public "
                 "key, or any report with the software that it names."
             )
-        if not self.sound:
-            return "No check failed, but the HTML and the PDF could be checked only in part."
-        if self.authentic:
-            return "The report is authentic, and its figures follow from its rows."
-        return "The report agrees with itself, but nothing here shows who issued it."
+        if not self.authentic:
+            return "Not verified: the report agrees with itself, but nothing shows who issued it."
+        rest = "" if self.sound else " The HTML and the PDF could be checked only in part."
+        return f"The report is authentic, and its figures follow from its rows.{rest}"
 
     def table(self) -> pd.DataFrame:
         return pd.DataFrame([vars(answer) for answer in self.answers])
 
 
-def verify(
-    report: str | Path | IO[bytes], *, public_key: str | Path | bytes | None = None
-) -> Verification:
+def verify(report: str | Path | IO[bytes], *, public_key: Keys = None) -> Verification:
     """Check a report's files, signature and figures, and give a separate answer on each.
 
     Args:
         report: The zip, as a path or an open file.
         public_key: The issuer's public key, as a path or the file's bytes. Without it, nothing
-            shows who issued the report.
+            shows who issued the report. Of several, each must have signed or countersigned.
 
     Raises InputError for a file that is no report.
     """
-    if isinstance(public_key, str | Path):
-        public_key = signing.read_key(Path(public_key))
-    trusted = None if public_key is None else signing.as_hex(signing.public_key(public_key))
+    keys = [public_key] if isinstance(public_key, Key) else public_key or ()
+    contents = (key if isinstance(key, bytes) else signing.read_key(Path(key)) for key in keys)
+    trusted = [signing.as_hex(signing.public_key(content)) for content in contents]
     source = user_path(report) if isinstance(report, str | Path) else report
     name = str(source) if isinstance(source, Path) else "The file"
     with TemporaryDirectory(prefix="covaudit-") as scratch:
@@ -129,9 +139,11 @@ def verify(
         except _MALFORMED as error:
             raise bundle.refusal(name, f"its {MANIFEST} is malformed ({_cause(error)})") from None
         files = _check_files(folder, names, manifest)
-        signature = _check_signature(folder, manifest.record, trusted, intact=bool(files.passed))
-        figures = _check_figures(folder, manifest.record, vouched_for=bool(signature.passed))
-        return Verification(files, signature, figures, _subject(folder, manifest.record))
+        reviewers, countersigned = _check_countersignatures(folder, trusted)
+        record, intact = manifest.record, bool(files.passed)
+        signature = _check_signature(folder, record, trusted, reviewers, intact=intact)
+        figures = _check_figures(folder, manifest, vouched_for=bool(signature.passed))
+        return Verification(files, signature, figures, _subject(folder, record), countersigned)
 
 
 def _subject(folder: Path, record: ReportRecord) -> str:
@@ -156,7 +168,7 @@ def _check_files(folder: Path, names: Sequence[str], manifest: Manifest) -> Answ
     faults += [
         f"{name!r:.80} was added: it is no part of the report."
         for name in dict.fromkeys([*names, *manifest.files])
-        if name not in expected
+        if name not in (*expected, COUNTERSIGNATURES)
     ]
     faults += [
         f"{name} was changed: its SHA-256 is not the manifest's."
@@ -166,51 +178,96 @@ def _check_files(folder: Path, names: Sequence[str], manifest: Manifest) -> Answ
     return _answer("files", faults, "Every file matches the manifest, and there is no other.")
 
 
+def _check_countersignatures(
+    folder: Path, trusted: Sequence[str]
+) -> tuple[set[str], Answer | None]:
+    """The keys that have countersigned, and an answer if the report says that any has."""
+    answer, digest = partial(Answer, "countersignatures"), bundle.sha256(folder / MANIFEST)
+    try:
+        if not (signed := countersigning.read(folder / COUNTERSIGNATURES)):
+            return set(), None
+    except _MALFORMED as error:
+        return set(), answer(False, f"{COUNTERSIGNATURES} is malformed: {_cause(error)}.")
+    if not all(signature.fits(digest) for signature in signed):
+        return set(), answer(False, "One does not fit this report, or what it says was changed.")
+    keys = {signature.public_key for signature in signed}
+    known = [f"By {signature}" for signature in signed if signature.public_key in trusted]
+    claimed = [
+        f"It claims {signature}" for signature in signed if signature.public_key not in trusted
+    ]
+    advice = ["Give a reviewer's public key too, to check that it is theirs."] if claimed else []
+    return keys, answer(bool(known) or None, " ".join([*known, *claimed[:_MOST_FAULTS], *advice]))
+
+
 def _check_signature(
-    folder: Path, record: ReportRecord, trusted: str | None, *, intact: bool
+    folder: Path, record: ReportRecord, trusted: Sequence[str], reviewers: set[str], *, intact: bool
 ) -> Answer:
-    answer = partial(Answer, "signature")
-    if not (folder / SIGNATURE).exists():
-        if trusted or record.public_key:
-            return answer(False, "The report is unsigned, so it cannot be tied to any key.")
-        return answer(None, "The report is unsigned: anyone could have made it.")
-    signature, manifest = ((folder / name).read_bytes() for name in (SIGNATURE, MANIFEST))
-    if not record.public_key or not signing.signed_by(record.public_key, signature, manifest):
-        return answer(False, "The signature does not fit the manifest: one of them was changed.")
-    signer = signing.fingerprint(record.public_key)
-    if trusted is None:
-        advice = "Give the issuer's public key to check that it is theirs."
-        return answer(None, f"Signed by the key {signer}. {advice}")
-    if trusted != record.public_key:
-        given = signing.fingerprint(trusted)
+    answer, issuer = partial(Answer, "signature"), record.public_key
+    strangers = [key for key in trusted if key != issuer and key not in reviewers]
+    if (folder / SIGNATURE).exists():
+        signature, manifest = ((folder / name).read_bytes() for name in (SIGNATURE, MANIFEST))
+        if not issuer or not signing.signed_by(issuer, signature, manifest):
+            return answer(
+                False, "The signature does not fit the manifest: one of them was changed."
+            )
+    elif issuer or strangers:
+        return answer(False, "The report is unsigned, so it cannot be tied to any key.")
+    signer = issuer and signing.fingerprint(issuer)
+    if not trusted:
+        advice = (
+            f"Signed by the key {signer}. Give the issuer's public key to check that it is theirs."
+        )
+        return answer(
+            None, advice if issuer else "The report is unsigned: anyone could have made it."
+        )
+    if strangers:
+        given = signing.fingerprint(strangers[0])
         return answer(False, f"Signed by another key, {signer}, and not by the key given, {given}.")
     if not intact:
         return answer(False, "The key given signed the manifest, but not these files.")
+    if issuer not in trusted:
+        return answer(True, "It is a reviewer's, and not the issuer's.")
     return answer(True, f"Its fingerprint is {signer}.")
 
 
-def _check_figures(folder: Path, record: ReportRecord, *, vouched_for: bool) -> Answer:
+def _check_figures(folder: Path, manifest: Manifest, *, vouched_for: bool) -> Answer:
     if absent := [name for name in SEALED if not (folder / name).exists()]:
         return Answer("figures", False, f"They cannot be checked without {absent[0]}.")
+    is_old = manifest.format == format_1.FORMAT
     try:
         stated = read_json(folder / RESULTS)
-        if faults := _recomputation_faults(folder / ROWS, stated):
+        if faults := _recomputation_faults(folder / ROWS, stated, is_old=is_old):
             return _answer("figures", faults, "")
+        if is_old:
+            return Answer("figures", vouched_for or None, _FORMAT_1.format_map(stated["totals"]))
         # The stated figures are laid out, since their last digits decide the documents' bytes.
         results = Results.model_validate(stated)
         del stated  # for a large fleet, hundreds of MB
-        return _check_documents(folder, results, record, vouched_for=vouched_for)
+        answer = _check_documents(folder, results, manifest.record, vouched_for=vouched_for)
+        return replace(answer, detail=" ".join([answer.detail, *_other_rules(results.terms)]))
     except RowsError as error:
         return Answer("figures", False, str(error))
     except _MALFORMED as error:
         return Answer("figures", False, f"The report is malformed: {_cause(error)}.")
 
 
-def _recomputation_faults(rows: Path, stated: Any) -> list[str]:
+def _recomputation_faults(rows: Path, stated: Any, *, is_old: bool) -> list[str]:
     terms = Terms.model_validate(stated["terms"])
+    terms = format_1.with_offsets_of_rows(terms, rows) if is_old else terms
     history = carried_history(from_json_rows(DailyHistory, stated["history"]), terms.first)
     results, faults = compute(rows, terms, history, later_metrics_in(stated))
-    return [*faults[:_MOST_FAULTS], *islice(differences(stated, results), _MOST_FAULTS)]
+    differing = (format_1.lasting_differences if is_old else differences)(stated, results)
+    return [*faults[:_MOST_FAULTS], *islice(differing, _MOST_FAULTS)]
+
+
+def _other_rules(terms: Terms) -> Iterator[str]:
+    """Sealed offsets are the issuer's word, so a reader is told where they are not today's."""
+    for name in sorted({track.zone for track in terms.tracks} & terms.offsets.keys())[
+        :_MOST_FAULTS
+    ]:
+        rules = zones.named(name)
+        if not rules or terms.offsets[name] != times.offset_changes(rules, *terms.clock_days):
+            yield f"It has its own offsets for {name:.60}, which differ from the rules here."
 
 
 def _check_documents(

@@ -14,6 +14,7 @@ from enum import Enum, auto
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args, get_origin
 
+from .. import zones
 from ..errors import InputError
 
 if TYPE_CHECKING:
@@ -102,9 +103,7 @@ def _check_period(text: str) -> None:
 
 @cache
 def _zones() -> list[str]:
-    from zoneinfo import available_timezones
-
-    return sorted(available_timezones() - {"localtime"})
+    return sorted(zones.names())
 
 
 _ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "shift_jis", "gb18030", "euc_kr")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr, chdtrc, xlogy
+from scipy.special import bdtr, bdtrik, chdtrc, xlogy
 
 from ..array_types import Array, Bools, Floats, Ints
 
@@ -56,6 +56,12 @@ def basel_zone(rows: ArrayLike, misses: ArrayLike, alpha: ArrayLike) -> Array:
     n, m = np.asarray(rows, np.int64), np.asarray(misses, np.int64)
     zone = np.searchsorted([YELLOW_FROM, RED_FROM], bdtr(m, n, alpha), side="right") * (m > 0)
     return np.asarray(np.array(["green", "yellow", "red", None])[np.where(n > 0, zone, 3)])
+
+
+def zone_limits(rows: Ints, alpha: float) -> tuple[Ints, Ints]:
+    """The fewest misses that `basel_zone` calls yellow, and red."""
+    yellow, red = (np.ceil(bdtrik(share, rows, alpha)) for share in (YELLOW_FROM, RED_FROM))
+    return yellow.clip(min=1).astype(np.int64), red.clip(min=1).astype(np.int64)
 
 
 def count_transitions(cell: Ints, missed: Bools, follows: Bools, cells: int) -> Ints:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from ..errors import InputError, NoStoreError, UnreachableError
 from ..paths import user_path
+from . import zone_rules
 from .migrating import migrate, revisions, version_of
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class Store:
         self.name = str(self.path or self.url.set(query={}).render_as_string(hide_password=True))
         self._engine = self._create_engine()
         self._current = False
-        # Derives what a migration cannot, in the migration's transaction.
+        # Derives what a migration cannot, or an update of tzdata has outdated.
         self.after_migration: Callable[[sa.Connection], None] = lambda connection: None
 
     @property
@@ -73,6 +74,7 @@ class Store:
         try:
             with self._transaction(writes=True) as connection:
                 yield connection
+                zone_rules.note(connection)
         except InputError:
             if is_new:
                 self._remove_if_unused()
@@ -88,7 +90,8 @@ class Store:
                 yield connection
             scratch.dispose()
             return
-        with self.write() as connection:
+        self._upgrade()
+        with self._transaction(writes=True) as connection:
             yield connection
             connection.rollback()
 
@@ -165,6 +168,7 @@ class Store:
             return
         with self._transaction(writes=False) as connection:
             version = version_of(connection)
+            is_current = version == revisions()[-1] and not zone_rules.outdated(connection)
             if version is None and sa.inspect(connection).get_table_names():
                 raise InputError(
                     f"{self.name} holds other tables and is not a covaudit store. Give --store a "
@@ -177,11 +181,12 @@ class Store:
             )
         if version is None and self.is_sqlite:
             self._use_write_ahead_log()
-        if version != revisions()[-1]:
+        if not is_current:
             with self._transaction(writes=True) as connection:
                 migrate(connection)
                 if version is not None:
                     self.after_migration(connection)
+                    zone_rules.note(connection)
         self._current = True
 
     def _use_write_ahead_log(self) -> None:

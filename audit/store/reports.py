@@ -1,5 +1,6 @@
 """The register of issued reports."""
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass
 from io import BytesIO
 from typing import Any
@@ -13,7 +14,7 @@ from ..labels import Where
 from . import events, renames, schema
 from .records import Records
 
-POLICY_EVENT = "report.policy"
+POLICY_EVENT, _COUNTERSIGNED = "report.policy", "report.countersigned"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Report:
     since: str
     until: str
     selection: dict[str, list[str]]
-    verdicts: dict[str, int]
+    verdicts: dict[str, int]  # and from format 2 on, how many delivered and fell short
     final: bool
     scheduled: bool
     supersedes: int | None
@@ -60,6 +61,21 @@ def files_of(connection: sa.Connection, report_id: int) -> ZipFile:
     if not stored:
         raise InputError(f"There is no report {report_id}. `covaudit reports list` shows them.")
     return ZipFile(BytesIO(stored[0].files))
+
+
+def countersign(
+    connection: sa.Connection, report_id: int, signed: dict[str, Any], *, actor: Actor, now: int
+) -> None:
+    data = {"id": report_id, "countersignature": signed}
+    events.append(connection, _COUNTERSIGNED, data, actor=actor, now=now)
+
+
+def countersignatures(connection: sa.Connection) -> defaultdict[int, list[dict[str, Any]]]:
+    """By report, oldest first."""
+    signed = defaultdict(list)
+    for event in events.read(connection, kinds=[_COUNTERSIGNED]):
+        signed[event.data["id"]].append(event.data["countersignature"])
+    return signed
 
 
 def log_policy(

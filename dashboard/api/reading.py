@@ -117,6 +117,8 @@ _add_table(
 )
 _add_table("compare", schemas.CompareRow, "Models side by side, by the weighted interval score.")
 _add_table("quantiles", schemas.QuantileRow, "Each logged quantile against the actuals under it.")
+_add_table("backtest", schemas.BacktestRow, "Each track's Basel zone and classical tests.")
+_add_table("exceptions", schemas.ExceptionRow, "Each miss or run of misses, and its explanation.")
 # Silences and corrections run out with the clock, so these are never cached.
 _add_table("alerts", schemas.AlertRow, "The open alerts.", cached=False)
 _add_table("alert_timeline", schemas.AlertStep, "Each step of each alert: who, when, and the note.")

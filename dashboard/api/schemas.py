@@ -24,9 +24,11 @@ _DESCRIPTIONS = {
     "by": "Keys, joined by commas or repeated.",
     "common": "Keep only the targets that all models forecast.",
     "day": "As it stood at the end of this local day.",
+    "last": "How many of the newest observations. By default 250.",
     "pooled": "The pooled monitors in place of the tracks.",
     "raw": "Score the raw bounds where served ones are logged.",
     "since": "The first local day.",
+    "unexplained": "Only those still to explain.",
     "until": "The last local day.",
 }
 _PAGING_HEADERS = {
@@ -133,6 +135,27 @@ class QuantileRow(Body):
     at_most: float
     pinball: float | None
     off: bool
+
+
+class BacktestRow(TrackBody):
+    zone: str | None
+    n: int
+    exceptions: int
+    kupiec: float | None
+    kupiec_p: float | None
+    christoffersen: float | None
+    christoffersen_p: float | None
+
+
+class ExceptionRow(TrackBody):
+    id: str
+    first: str
+    last: str
+    misses: int
+    size: float | None
+    status: str
+    explanation: str | None
+    explained_by: str | None
 
 
 class AlertRow(TrackBody):

@@ -19,7 +19,7 @@ FOR_OPERATORS = {
     *("ingest", "load", "undo", "pull", "sync", "exclude", "revoke_exclusion", "rebuild_store"),
     *("load_upload", "undo_reach"),
     *("check", "run_check", "deliver", "send_test", "propose", "report"),
-    *("acknowledge", "resolve", "silence", "unsilence", "discard"),
+    *("acknowledge", "resolve", "silence", "unsilence", "discard", "explain", "countersign"),
 }
 FOR_APPROVERS = {"approve", "decline", "revoke", "create_token", "revoke_token"}
 ACTIONS = [name for name, _ in inspect.getmembers(Audit, inspect.isfunction) if name[0] != "_"]
@@ -29,7 +29,7 @@ ARGUMENTS = {
         ("load", "exclusion", "correction", "silence", "token", "report", "version"), 1
     ),
     **dict.fromkeys(("since", "until"), "2024-02-01"),
-    **dict.fromkeys(("reason", "name", "secret"), "text"),
+    **dict.fromkeys(("reason", "name", "secret", "note"), "text"),
     "actor": Actor("someone"),
     "source": load_log(1).drop(columns="actual"),
     "sources": [],
@@ -70,6 +70,7 @@ def attempt(audit, name, role, monkeypatch):
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     needed = [p.name for p in parameters if p.default is p.empty and p.kind not in variadic]
     extra = {"where": NORTH} if any(p.name == "where" for p in parameters) else {}
+    extra |= {"where": NORTH | {"level": 0.9}} if name == "backtest_rows" else {}
     extra |= {"lasts": "1d"} if name == "silence" else {}
     extra |= {"report": audit.store.path.with_name("report.zip")} if name == "verify_report" else {}
     result = action(**{one: ARGUMENTS[one] for one in needed} | extra)

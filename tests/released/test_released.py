@@ -28,7 +28,9 @@ def test_a_released_store_opens_whole_and_carries_on(release, cli):
                 assert {column: now[column] for column in then} == pytest.approx(then), name
         assert audit.check_store()["ok"].all()
         audit.rebuild_report(1, "report.zip")
-        assert cli("verify", "report.zip").code == 0
+        files, _, figures = json.loads(cli("verify", "report.zip", "--format", "json").out)
+        assert files["passed"]
+        assert figures["detail"].startswith("The counts, intervals and scores follow")
 
         audit.undo(1)  # the second load supplied 100 of its rows too
         audit.ingest(hourly_log(1, start="2024-02-20"))

@@ -9,12 +9,12 @@ import pandas as pd
 
 from ... import frames, times
 from ...labels import natural
-from ...metrics import aggregate, scoring
+from ...metrics import aggregate, exceptions, scoring
 from ...metrics.definitions import COUNTS, SUMS
 from ...stats import outcomes
 from ...store.catalog import Catalog
 from ..seal.bundle import sha256
-from .episodes import with_distance
+from .episodes import runs_by_track
 from .figures import FigureMaker
 from .history import ReadHistory
 from .pools import Pools
@@ -22,7 +22,7 @@ from .results import ExclusionEffect, Results, Totals, TrackResult
 from .rows import outcome_words, read_rows, unsplit
 from .terms import Terms
 from .tracks import track_details, track_results, without_flag
-from .verdicts import MET, VERDICTS
+from .verdicts import DELIVERED, FELL_SHORT, MET, VERDICTS
 
 # A whole track is held at once, and may have millions of rows.
 _NARROW_TYPES = {"track": "int32", "group": "int32", "day": "int32", "hour": "int8"}
@@ -34,7 +34,7 @@ def compute(
 ) -> tuple[Results, list[str]]:
     """The results, and the faults of rows whose stated outcome is not what their values give.
 
-    `later_metrics` names the metrics to give besides those of format 1. Tracks are read in
+    `later_metrics` names the metrics to give besides the declared ones. Tracks are read in
     batches, and rows are kept only of the worst so far, which may get a page.
     """
     catalog = terms.catalog()
@@ -64,7 +64,9 @@ def compute(
     _add_pages(tracks, worst, figures)
     verdicts = Counter(track.verdict for track in tracks.values())
     totals = {name: sum(getattr(t, name) for t in tracks.values()) for name in Totals.model_fields}
+    delivered = Counter(track.delivered for track in tracks.values())
     return Results(
+        deliveries={DELIVERED: delivered[True], FELL_SHORT: delivered[False]},
         verdicts={verdict: verdicts[verdict] for verdict in VERDICTS},
         totals=Totals(**totals),
         tracks=list(tracks.values()),
@@ -97,8 +99,9 @@ def _add_pages(
     )
     for batch in frames.batch_slices(table["due"], _BATCH_ROWS):
         rows = frames.concat(map(worst.pop, paged[batch]))
+        runs = runs_by_track(figures.catalog, exceptions.exceptions(figures.catalog, rows))
         for n, details in track_details(figures, rows, table.drop(columns="due")).items():
-            tracks[n] = replace(tracks[n], page=details)
+            tracks[n] = replace(tracks[n], page=details, exceptions=runs[n])
 
 
 def _checked_rows(
@@ -113,8 +116,9 @@ def _checked_rows(
             f"Row {line:,} of rows.csv says {stated!r:.40}, but its values make it {word!r}."
             for line, stated, word in wrong.itertuples(index=False)
         ]
-        rows = frames.with_columns(with_distance(rows), "group")
-        rows = frames.only(rows, *_NARROW_TYPES, "target_time", "outside", *scores)
+        rows = frames.with_columns(exceptions.with_distance(rows), "group")
+        values = ("target_time", "lower", "upper", "actual", "outside")
+        rows = frames.only(rows, *_NARROW_TYPES, *values, *scores)
         yield rows.astype(_NARROW_TYPES)
 
 

@@ -15,7 +15,7 @@ from ...metrics.groups import group_values
 from ...stats.design_effect import wilson
 from ...store.catalog import Catalog
 from ...text.export import records
-from .history import DailyHistory, ReadHistory, as_entries
+from .history import PAST, DailyHistory, ReadHistory, as_entries
 from .results import SliceFigures
 from .schema import from_json_rows, json_names
 from .terms import Terms
@@ -53,6 +53,12 @@ class FigureMaker:
         history = self.read_history("", rows["track"].unique().tolist())
         self.used_history += as_entries("", history)
         return _with_history(aggregate.daily_misses(rows, ["track"]), history, ["track"])
+
+    def past(self, tracks: list[int]) -> pd.DataFrame:
+        """The tracks' daily misses before the period, in order."""
+        history = self.read_history(PAST, tracks)
+        self.used_history += as_entries(PAST, history)
+        return frames.sort_by(frames.keep(history, history["rows"] > 0), ["track", "day"])
 
     def by_date(self, totals: pd.DataFrame, effects: pd.DataFrame) -> dict[int, list[SliceFigures]]:
         """For each track, from totals by `track` and the `start` day of a month or week.

@@ -15,6 +15,8 @@ from .schema import json_row
 # each day's active `rows` and their `misses`, for each track and `value` of the key, oldest first.
 ReadHistory = Callable[[str, Sequence[int]], pd.DataFrame]
 HISTORY_COLUMNS = {"track": int, "value": str, "day": int, "rows": int, "misses": int}
+# As a key: whole tracks, for a full year before the period however long that is.
+PAST = ",past"
 _COUNTS = ("gaps", "rows", "misses")
 
 

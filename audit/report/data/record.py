@@ -5,8 +5,11 @@ All that varies between two issues of the same data is here, so that results.jso
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from ...times import HOUR
 from .schema import JsonModel, json_row
+from .terms import Offsets
 
 # A daily check may run a little late without leaving a gap.
 LONGEST_PAUSE = 36 * HOUR
@@ -100,6 +103,17 @@ class RevisedActual:
     now: str
 
 
+@json_row
+class Explanation:
+    track: int  # its place in the terms
+    first: int  # the first and the last target that were explained
+    last: int
+    note: str
+    author: str
+    verified: bool
+    at: int
+
+
 class Restatement(JsonModel):
     report: int
     issued_at: int
@@ -123,7 +137,7 @@ class ReportRecord(JsonModel):
     period_ends_at: int
     final: bool
     unselected: int  # tracks that the selection does not match
-    unselected_examples: list[str]
+    unselected_examples: list[str] | None = None  # format 1 named some
     idle: int  # selected tracks with nothing due
     idle_examples: list[str]
     filtered_out: int
@@ -140,9 +154,11 @@ class ReportRecord(JsonModel):
     checks: int
     gaps: list[MonitoringGap]
     restatement: Restatement | None
+    explanations: list[Explanation] = Field(default_factory=list)
+    clock_offsets: Offsets | None = None  # of the zone that these times are shown in
 
 
 class Manifest(JsonModel):
-    format: Literal["covaudit-report-1"] = "covaudit-report-1"
+    format: Literal["covaudit-report-1", "covaudit-report-2"] = "covaudit-report-2"
     files: dict[str, str]  # SHA-256 by name
     record: ReportRecord

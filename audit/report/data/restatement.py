@@ -20,15 +20,16 @@ from ...store.rows import FORECAST_KEY
 from ..seal.bundle import RESULTS
 from ..seal.json_files import same_figure
 from .audit_trail import data_changes
+from .discretion import Discretion
 from .record import ChangeCause, FigureChange, Restatement, RevisedActual
 from .results import Results, TrackResult
 from .rows import differs, outcome_words
 from .snapshot import Days, Snapshot
 from .terms import Terms, TrackKey, key_of, title_of
 
-# Which of format 1's figures are compared, in the order in which changes are listed.
+# Which of the declared figures are compared, in the order in which changes are listed.
 _RESTATED = (
-    *("verdict", "floor", "due", "n", "covered", "below", "above", "picp", "n_active"),
+    *("delivered", "verdict", "floor", "due", "n", "covered", "below", "above", "picp", "n_active"),
     *("picp_active", "picp_low", "picp_high", "mpiw", "interval_score", "pending", "missing"),
     *("late", "excluded", "zero_width", "crossed", "unbounded", "smallest_shortfall"),
 )
@@ -56,7 +57,7 @@ def _present_keys(terms: Terms, since: Sequence[renames.Rename]) -> list[TrackKe
     return keys
 
 
-def restate(now: Snapshot, results: Results, report: Report) -> Restatement:
+def restate(now: Snapshot, results: Results, report: Report, discretion: Discretion) -> Restatement:
     """How the results differ from those of an earlier report of the same period and selection."""
     release_memory()  # for a large fleet, parsing the earlier results takes hundreds of MB
     with reports.files_of(now.connection, report.id).open(RESULTS) as file:
@@ -79,7 +80,7 @@ def restate(now: Snapshot, results: Results, report: Report) -> Restatement:
         changes=[change for of_track in changes.values() for change in of_track],
         causes=causes,
         revisions=rows.revisions,
-        events=data_changes(now.connection, report.seq, rows.event_seqs),
+        events=data_changes(now.connection, discretion, report.seq, rows.event_seqs),
     )
 
 
@@ -91,6 +92,8 @@ def _figure_changes(
     later = [name for name in sides[0] if name in sides[-1]]
     before, after, title = _compared(old, later), _compared(new, later), title_of(key)
     for name in after | before:
+        if name == "delivered" and old and old.exception_count is None:  # format 1 did not say
+            continue
         if not same_figure(was := before.get(name), now := after.get(name)):
             yield FigureChange(track=title, figure=name, before=was, after=now)
 
@@ -99,6 +102,7 @@ def _compared(track: TrackResult | None, later_metrics: Collection[str]) -> dict
     if track is None:
         return {}
     figures = {name: getattr(track, name) for name in _RESTATED}
+    figures["delivered"] = {True: "yes", False: "no", None: None}[track.delivered]
     figures |= {name: track.later_metrics[name] for name in later_metrics}
     figures |= {n: getattr(track.backtests, n) for n in ("kupiec_p", "independence_p", "zone")}
     if len(track.months) > 1:

@@ -1,6 +1,11 @@
-"""What results.json holds. These fields are format 1: to change one is to make a new format."""
+"""What results.json holds. To change a field is to make a new format.
+
+Fields that format 2 added have a default, so that a restatement can read a report of format 1.
+"""
 
 from typing import Any
+
+from pydantic import Field
 
 from ...levels import DIGITS
 from ...metrics.definitions import METRICS
@@ -8,8 +13,6 @@ from .history import DailyHistory
 from .schema import JsonModel, WithLaterMetrics, json_names, json_row
 from .terms import Terms
 from .verdicts import VERDICTS
-
-TESTS = ("kupiec", "independence", "conditional_coverage")
 
 
 @json_row
@@ -63,7 +66,7 @@ class Backtests:
 
 @json_row
 class MissRun:
-    """Consecutive targets at which most rows missed."""
+    """Consecutive targets with misses."""
 
     first: str
     last: str
@@ -72,6 +75,21 @@ class MissRun:
     above: int | None
     largest: float | None  # distance outside the band
     size: int | float | None  # the summed distance or, for sets, the misses
+    bound: float | None = None  # these two are of the row that lay furthest out
+    actual: float | None = None
+
+    @property
+    def side(self) -> str:
+        return "above" if self.above == self.misses else "both" if self.above else "below"
+
+
+@json_row
+class Observation:
+    day: str
+    lower: float | None
+    upper: float | None
+    actual: float | None
+    missed: bool
 
 
 @json_row
@@ -82,6 +100,7 @@ class TrackDetails:
     hours: list[SliceFigures] | None
     groups: dict[str, list[SliceFigures]]
     episodes: list[MissRun]
+    observations: list[Observation] | None = None
 
 
 @json_row
@@ -119,6 +138,11 @@ class TrackResult(WithLaterMetrics):
     observations: float  # how many independent rows the active ones are worth
     all_rows_low: float | None  # the interval with the zero-width rows, if there are any
     all_rows_high: float | None
+    delivered: bool | None = None  # its floor, unless it has no rows to judge
+    chance_low: float | None = None  # the interval that the verdict rests on
+    chance_high: float | None = None
+    chance_observations: float | None = None
+    past_periods: int | None = None  # the healthy ones that told its width; 0 if too few did
     verdict: str
     ground: str  # which rule of `verdicts.judge` decided
     smallest_shortfall: float | None
@@ -129,15 +153,17 @@ class TrackResult(WithLaterMetrics):
     backtests_at_hour: Backtests | None
     months: list[SliceFigures]
     page: TrackDetails | None
+    exception_count: int | None = None
+    exceptions: list[MissRun] | None = None  # if it has a page, or its misses are itemised
 
     @property
-    def rank(self) -> tuple[int, float]:
-        """Sorts the worst first: by verdict, then by the shortfall in standard errors."""
-        shortfall = float("inf")
+    def rank(self) -> tuple[int, int, float]:
+        """Sorts the worst first: by delivery and verdict, then by the distance to the floor."""
+        shortfall = 0.0
         if self.picp is not None and self.picp_active is not None:
-            variance = self.level * (1 - self.level) / self.observations
-            shortfall = (self.level - min(self.picp, self.picp_active)) / variance**0.5
-        return VERDICTS.index(self.verdict), -round(shortfall, DIGITS)
+            shortfall = (self.floor - min(self.picp, self.picp_active)) / (1 - self.level)
+        delivery = (False, None, True).index(self.delivered)
+        return delivery, VERDICTS.index(self.verdict), -round(shortfall, DIGITS)
 
 
 @json_row
@@ -182,6 +208,7 @@ class Totals(JsonModel):
 
 
 class Results(JsonModel):
+    deliveries: dict[str, int] = Field(default_factory=dict)
     verdicts: dict[str, int]
     totals: Totals
     tracks: list[TrackResult]  # in the order of the terms' tracks
@@ -196,7 +223,7 @@ class Results(JsonModel):
 
 
 def later_metrics() -> list[str]:
-    """The metrics that covaudit has gained since format 1. A new report holds them all."""
+    """The metrics that `TrackResult` does not declare. A new report holds them all."""
     return [name for name in METRICS if name not in json_names(TrackResult)]
 
 

@@ -114,7 +114,7 @@ def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFra
     Each has its `line` and its `stated` outcome. If any bounds were served, `raw_outcome` and
     `raw_` before each of SUMS give what the raw bounds score.
     """
-    for rows in unsplit(_pieces(path, terms, catalog), ["track", "target_time"]):
+    for rows in unsplit(parsed_rows(path, terms, catalog), ["track", "target_time"]):
         yield _scored(terms, catalog, rows)
 
 
@@ -136,7 +136,7 @@ def unsplit(
         yield whole
 
 
-def _pieces(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFrame]:
+def parsed_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFrame]:
     schema, line, previous = _schema(terms), _FIRST_LINE, [-1, 0]
     try:
         with csv.open_csv(

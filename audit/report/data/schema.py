@@ -40,9 +40,9 @@ def json_row(cls: type[T]) -> type[T]:
 
 @json_row
 class WithLaterMetrics:
-    """The declared fields are those of format 1, which every report must hold.
+    """Every report must hold the declared fields.
 
-    Metrics that covaudit has gained since stand beside them in JSON, and are gathered here.
+    The other metrics of its release stand beside them in JSON, and are gathered here.
     """
 
     later_metrics: dict[str, int | float | None]

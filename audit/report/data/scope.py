@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from ... import times
+from ... import times, zones
 from ...errors import InputError
 from ...labels import Where
 from ...metrics import rollups
+from ...metrics.backtests import refuse_width_bins
 from ...metrics.last_days import dated_period, excluded_spans, stored_ranges, written_days
 from ...metrics.rows import in_order
 from ...metrics.selection import Selection
@@ -24,7 +25,11 @@ from ...store.retirements import breaks_of
 from ...store.row_source import refuse_in_place
 from ...store.schedules import schedule_of
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
+from .discretion import Discretion
 from .terms import STRETCH_FACTS, TRACK_FACTS, ExclusionTerms, StretchTerms, Terms, TrackTerms
+
+# A track is held in memory at once, and rows.csv must stay under the 8 GB that a verifier takes.
+_MOST_PER_TRACK, _MOST_ROWS = 3_000_000, 50_000_000
 
 
 class NothingDueError(InputError):
@@ -39,11 +44,7 @@ def settle(
     now: int,
 ) -> Terms:
     """The terms of a report on the selection. Raises NothingDueError if it would be empty."""
-    if "width_bin" in selection.where.values:
-        raise InputError(
-            "A report cannot select on width_bin, whose edges move with the data. "
-            "Select on tracks, groups or hours."
-        )
+    refuse_width_bins(selection, "A report")
     chosen = selection.tracks(catalog)
     refuse_in_place(catalog, chosen, "a sealed report")
     logged = Spans.of(catalog, chosen)
@@ -68,7 +69,10 @@ def settle(
         due_until = min(now, max(_last_outcome(catalog, track) for track in tracks))
     start, end = period_instants(catalog, tracks, first, last)
     has_last_days = any(dated_period(catalog.owner(track)) for track in tracks)
-    return Terms(
+    spans = Selection(Where(), first, last).spans(catalog, tracks)
+    _refuse_too_many(catalog, tracks, spans, start, min(end, due_until))
+    discretion = Discretion(catalog, chosen)
+    terms = Terms(
         since=str(times.day_text(np.array(first))),
         until=str(times.day_text(np.array(last))),
         where=canonical(selection.where),
@@ -77,11 +81,11 @@ def settle(
         cases=any(catalog.owner(track).has_cases for track in tracks),
         served=any(track.has_served for track in tracks),
         sets=any(track.kind == SET for track in tracks),
-        groups=_groups(connection, catalog, Selection(Where(), first, last).spans(catalog, tracks)),
+        groups=_groups(connection, catalog, spans),
         exclusions=[
             ExclusionTerms(
                 id=exclusion.id,
-                scope=canonical(exclusion.scope),
+                scope=discretion.narrowed(canonical(exclusion.scope)),
                 since=exclusion.starts,
                 until=exclusion.ends,
                 reason=exclusion.reason,
@@ -101,6 +105,31 @@ def settle(
             for track in tracks
         ],
     )
+    used = {catalog.owner(track).zone for track in tracks} & zones.names() - {"UTC"}
+    offsets = {z: times.offset_changes(times.zone(z), *terms.clock_days) for z in sorted(used)}
+    return terms.model_copy(update={"offsets": offsets})
+
+
+def _refuse_too_many(
+    catalog: Catalog, tracks: Sequence[Track], spans: Spans, start: int, end: int
+) -> None:
+    """Each target that was due is a row, whether or not it was forecast."""
+    logged = dict(zip(spans.owner.tolist(), spans.sizes(catalog).tolist(), strict=True))
+
+    def rows(track: Track) -> int:
+        stretches = open_ended(schedule_of(catalog, track), end).stretches
+        due = sum(max(min(s.end, end) - max(s.start, start), 0) // s.step for s in stretches)
+        return int(max(due, logged.get(track.id, 0)))
+
+    sizes = [rows(track) for track in tracks]
+    if (most := max(sizes)) > _MOST_PER_TRACK or sum(sizes) > _MOST_ROWS:
+        series = catalog.owner(tracks[sizes.index(most)])
+        raise InputError(
+            f"About {sum(sizes):,} forecasts were due in that period, {most:,} on one track "
+            f"of {series.name!r}, whose period is {series.period}. A report holds {_MOST_ROWS:,}, "
+            f"and {_MOST_PER_TRACK:,} of one track. Narrow it with --since, --until or --where, or "
+            "use `covaudit tracks retire` if a track has ended."
+        )
 
 
 def _last_outcome(catalog: Catalog, track: Track) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -15,14 +16,14 @@ from ...metrics.selection import Selection
 from ...schedules.due import open_ended
 from ...series.history import catalog_at
 from ...stats import outcomes
+from ...stats.design_effect import HISTORY_PERIODS
 from ...store import renames
 from ...store.catalog import Catalog, Track
-from ...store.rollups import changed_since
 from ...store.schedules import FOREVER, as_text, schedule_of
 from ...store.spans import FIRST_DAY, Spans
 from ...times import DAY
 from .figures import key_values
-from .history import HISTORY_COLUMNS
+from .history import HISTORY_COLUMNS, PAST
 from .schema import as_json
 from .terms import Terms, TrackKey, key_of
 
@@ -45,10 +46,12 @@ class Snapshot:
 
     @staticmethod
     def at(connection: sa.Connection, terms: Terms, seq: int) -> "Snapshot":
-        """For the terms of an earlier report, with the names of that time."""
+        """For the terms of an earlier report, with the names and zone rules of that time."""
         catalog = catalog_at(connection, seq)
         for rename in reversed(renames.read(connection, after=seq)):
             renames.give_name(catalog, rename.key, rename.ids, rename.old)
+        for series in [*catalog.series.values()]:
+            catalog.update(series, zone=terms.sealed_zone(series.zone))
         return Snapshot(connection, catalog, terms, seq)
 
     @cached_property
@@ -78,7 +81,7 @@ class Snapshot:
         """In their order: several tracks over the whole period, or a long one over some days."""
         first, last = period = FIRST_DAY, self.terms.last
         owed = self._owed(tracks).to_frame().set_index("owner").loc[[track.id for track in tracks]]
-        per_day = [t.rows / ((t.last_target - t.first_target) // DAY + 1) for t in tracks]
+        per_day = [self._rows_per_day(track) for track in tracks]
         sizes = ((owed["last"] - owed["first"] + 1).clip(lower=0) * per_day).map(math.ceil)
         for batch in frames.batch_slices(sizes.to_numpy(), _BATCH_ROWS):
             final = batch.stop - 1  # a track that is longer than a batch ends its batch
@@ -91,6 +94,12 @@ class Snapshot:
             cuts = range(owed["first"].iloc[final] + step, owed["last"].iloc[final] + 1, step)
             for start, stop in pairwise([first, *cuts, last + 1]):
                 yield [tracks[final]], (start, stop - 1)
+
+    def _rows_per_day(self, track: Track) -> float:
+        """Those logged, or the most that are due."""
+        stretches = self.terms.tracks[self.terms.numbers[key_of(self.catalog, track)]].schedule
+        logged = track.rows / ((track.last_target - track.first_target) // DAY + 1)
+        return max([logged, *(DAY / stretch.step for stretch in stretches or ())])
 
     def all_rows(self) -> Iterator[pd.DataFrame]:
         for tracks, days in self.in_batches(self.tracks):
@@ -112,35 +121,25 @@ class Snapshot:
         return self._selected(self._due(tracks, days))
 
     def read_history(self, key: str, numbers: Sequence[int]) -> pd.DataFrame:
-        """A `ReadHistory`: the days before the period that `coverage` would use."""
+        """A `ReadHistory` of the present: the days that `coverage` would use, or the PAST."""
         number_of = {self.tracks[n].id: n for n in numbers}
         spans = self.selection.spans_with_history(self.catalog, [self.tracks[n] for n in numbers])
         parts = [frames.empty(*HISTORY_COLUMNS).astype(HISTORY_COLUMNS)]
         before = self.selection.days(self.catalog, spans.owner)[0] - 1
-        spans = Spans(spans.owner, spans.first, before).take(spans.first <= before)
-        for rows in self._earlier_rows(spans, key):
+        first = spans.first
+        if key == PAST:
+            owner, key = self.catalog.owner, ""
+            days = self.catalog.per_track(spans.owner, lambda t: owner(t).calendar.period.days)
+            first = np.maximum(before + 1 - HISTORY_PERIODS * days, FIRST_DAY)
+        spans = Spans(spans.owner, first, before).take(first <= before)
+        hourly = key == "hour" or "hour" in self.terms.where
+        for rows in rollups.scan_cells(self.connection, self.catalog, spans, hourly=hourly):
             rows = self._selected(rows)
             values = key_values(self.catalog, rows, key)
             daily = aggregate.daily_misses(rows.assign(value=values.codes), ["track", "value"])
             daily["value"] = values.categories[daily["value"]]
             parts.append(daily.assign(track=daily["track"].map(number_of)))
         return frames.concat(parts).astype(HISTORY_COLUMNS)
-
-    def _earlier_rows(self, spans: Spans, key: str) -> Iterator[pd.DataFrame]:
-        """From the roll-ups, except for tracks whose earlier days have changed since `seq`."""
-        connection, catalog = self.connection, self.catalog
-        hourly = key == "hour" or "hour" in self.terms.where
-        changed = pd.Index(spans.owner).isin(self._changed_before_period)
-        if not changed.all():
-            yield from rollups.scan_cells(connection, catalog, spans.take(~changed), hourly=hourly)
-        if changed.any():
-            viewpoint = scoring.Viewpoint(seq=self.seq)
-            yield from scoring.scan(connection, catalog, spans.take(changed), viewpoint)
-
-    @cached_property
-    def _changed_before_period(self) -> list[int]:
-        changes = {} if self.seq is None else changed_since(self.connection, self.seq)
-        return [track for track, day in changes.items() if day < self.terms.first]
 
     def _owed(self, tracks: Sequence[Track]) -> Spans:
         """A track that stops early still owes its targets, as far as the terms' `due_until`."""

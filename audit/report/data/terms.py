@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import AfterValidator, Field
 
-from ... import times
+from ... import times, zones
 from ...labels import TRACK_KEYS, Where
 from ...metrics.aggregate import form_of
 from ...metrics.definitions import Form
@@ -16,6 +16,7 @@ from ...schedules.calendar import parse_calendar
 from ...store.catalog import Catalog, Series, Track
 from ...store.exclusions import Exclusion
 from ...store.schedules import ALL_TRAITS, FOREVER, Schedule, Stretch, as_text
+from ...store.spans import FIRST_DAY, LAST_DAY
 from ...text.states import subject_name
 from .schema import JsonModel, as_json, json_names, json_row
 
@@ -33,6 +34,23 @@ DayText = Annotated[str, AfterValidator(_checked_day)]
 DayRange = Annotated[list[DayText], Field(min_length=2, max_length=2)]
 Instant = Annotated[int, Field(ge=-FOREVER, le=FOREVER)]
 CalendarText = Annotated[str, AfterValidator(lambda text: parse_calendar(text, files=False))]
+
+
+def _checked_offsets(offsets: list[list[int]]) -> list[list[int]]:
+    instants, easts = zip(*offsets, strict=True)
+    if (
+        sorted({*instants}) != [*instants]
+        or len({*easts}) > 99
+        or max(map(abs, easts)) >= times.DAY
+    ):
+        raise ValueError("these are no zone's offsets")
+    return offsets
+
+
+# See `zones.Offsets`.
+Offsets = Annotated[list[list[Instant]], AfterValidator(_checked_offsets)]
+# A yearly period that a report holds may begin or end this long outside the report's own days.
+_CLOCK_MARGIN = 400
 
 
 @json_row
@@ -128,6 +146,8 @@ class Terms(JsonModel):
     groups: list[str]
     exclusions: list[ExclusionTerms]
     tracks: list[TrackTerms] = Field(min_length=1)
+    # By zone, as its rules were when the report was issued
+    offsets: dict[str, Offsets] = Field(default_factory=dict)
 
     @property
     def first(self) -> int:
@@ -140,6 +160,24 @@ class Terms(JsonModel):
     @property
     def days(self) -> tuple[int, int]:
         return self.first, self.last
+
+    @property
+    def clock_zone(self) -> str:
+        """That of the times which belong to no series."""
+        used = {track.zone for track in self.tracks}
+        return used.pop() if len(used) == 1 else "UTC"
+
+    @property
+    def clock_days(self) -> tuple[int, int]:
+        """The days for which `offsets` are given."""
+        return max(self.first - _CLOCK_MARGIN, FIRST_DAY), min(self.last + _CLOCK_MARGIN, LAST_DAY)
+
+    @cached_property
+    def _sealed_zones(self) -> dict[str, str]:
+        return {name: zones.sealed(name, offsets) for name, offsets in self.offsets.items()}
+
+    def sealed_zone(self, name: str) -> str:
+        return self._sealed_zones.get(name, name)
 
     @cached_property
     def selection(self) -> Selection:
@@ -162,7 +200,8 @@ class Terms(JsonModel):
         series: dict[str, Series] = {}
         tracks = []
         for number, track in enumerate(self.tracks):
-            facts: dict[str, Any] = {"zone": track.zone, "period": track.period, "unit": track.unit}
+            facts: dict[str, Any] = {"zone": self.sealed_zone(track.zone), "period": track.period}
+            facts |= {"unit": track.unit}
             facts |= {"holidays": track.calendar, "week_end": track.last_days}
             owner = Series(len(series) + 1, track.series, groups=json.dumps(track.labels), **facts)
             tracks.append(track.as_track(number, series.setdefault(track.series, owner).id))

@@ -4,17 +4,18 @@ import pandas as pd
 
 from ... import frames, times
 from ...levels import DIGITS
-from ...metrics import aggregate
+from ...metrics import aggregate, backtests, exceptions
 from ...metrics.definitions import COUNTS, SUMS
 from ...periods import Period
 from ...stats import outcomes
-from ...stats.design_effect import wilson
 from ...stats.detectable import detectable
 from ...store.catalog import Catalog, Track
-from . import backtests, verdicts
-from .episodes import worst_episodes
+from ...text.export import records
+from . import verdicts
+from .episodes import observations, runs_by_track, worst_episodes
 from .figures import FigureMaker
-from .results import AlternativeFigures, Totals, TrackDetails, TrackResult
+from .results import AlternativeFigures, Backtests, Totals, TrackDetails, TrackResult
+from .schema import from_json_rows
 
 # A period this short has too few months for a trend, so its weeks are given too.
 _WEEKLY_UP_TO = 120
@@ -26,19 +27,29 @@ def track_results(
     """From whole tracks' rows, their totals by month and their design effects. None has a page."""
     terms, catalog, table = figures.terms, figures.catalog, _judged(figures, rows, effects)
     numbers, targets = table.index.tolist(), backtests.by_target(catalog, rows)
-    table["backtests"] = backtests.backtest(targets, table["level"])
+    table["backtests"] = _backtests(targets, table["level"])
     table["months"] = pd.Series(figures.by_date(monthly, effects))
     table["backtests_at_hour"] = table["without_exclusions"] = table["raw_bounds"] = None
     if sub_daily := [n for n in numbers if _period(catalog, catalog.tracks[n]).sub_daily]:
         at_hour = backtests.at_hour(catalog, targets, terms.backtest_hour)
-        table["backtests_at_hour"] = backtests.backtest(at_hour, table["level"]).loc[sub_daily]
+        table["backtests_at_hour"] = _backtests(at_hour, table["level"]).loc[sub_daily]
     if has_exclusions := table.index[table["excluded"] > 0].tolist():
         unexcluded = rows.assign(outcome=without_flag(rows, outcomes.EXCLUDED))
         table["without_exclusions"] = _alternative(figures, unexcluded, has_exclusions)
     if served := [n for n in numbers if terms.tracks[n].served]:
         raw = {name: rows.get(f"raw_{name}", rows[name]) for name in ("outcome", *SUMS)}
         table["raw_bounds"] = _alternative(figures, rows.assign(**raw), served)
+    runs = exceptions.exceptions(catalog, rows)
+    table["exception_count"] = runs.groupby("track").size().reindex(numbers, fill_value=0)
+    itemised = [n for n in numbers if exceptions.is_itemised(catalog, catalog.tracks[n])]
+    listed = runs_by_track(catalog, runs[runs["track"].isin(itemised)])
+    table["exceptions"] = pd.Series({n: listed[n] for n in itemised}, dtype=object)
     return dict(zip(numbers, figures.typed(TrackResult, table.assign(page=None)), strict=True))
+
+
+def _backtests(targets: pd.DataFrame, levels: pd.Series) -> pd.Series:
+    tests = from_json_rows(Backtests, records(backtests.tests_of(targets, levels)))
+    return pd.Series(tests, levels.index, object)
 
 
 def _period(catalog: Catalog, track: Track) -> Period:
@@ -59,22 +70,21 @@ def _judged(figures: FigureMaker, rows: pd.DataFrame, effects: pd.DataFrame) -> 
     table["floor"] = [round(max(f, 0), DIGITS) for f in table["level"] - table["tolerance"]]
     table["design_effect"] = table["effect"]
     table["observations"] = table["n_active"] / table["effect"]
-    table["all_rows_low"], table["all_rows_high"] = _interval_of_all_rows(rows, table)
-    table["verdict"], table["ground"] = verdicts.judge(table, figures.terms.least_scored)
-    smallest, likely = detectable(table["floor"], table["observations"], table["freedom"])
+    chance = verdicts.chance_intervals(figures.catalog, rows, figures.past(table.index.tolist()))
+    table = table.join(chance[["low", "high", "observations", "freedom"]].add_prefix("chance_"))
+    table["past_periods"] = chance["past_periods"].astype("Int64")
+    # With the zero-width rows. It rests on the period alone.
+    whole = frames.keep(rows, rows["track"].isin(table.index[table["zero_width"] > 0]))
+    whole = whole.assign(outcome=without_flag(whole, outcomes.SHAPE))
+    intervals = verdicts.period_intervals(figures.catalog, whole)
+    table = table.join(intervals[["low", "high"]].add_prefix("all_rows_"))
+    table = table.join(verdicts.judge(table, figures.terms.least_scored))
+    smallest, likely = detectable(
+        table["floor"], table["chance_observations"], table["chance_freedom"]
+    )
     table["smallest_shortfall"] = table["level"] - smallest
     table["likely_shortfall"] = table["level"] - likely
     return table
-
-
-def _interval_of_all_rows(rows: pd.DataFrame, tracks: pd.DataFrame) -> list[pd.Series]:
-    """For tracks with zero-width rows, counting those too. It rests on the period alone."""
-    tracks = tracks.loc[tracks["zero_width"] > 0, ["covered", "n"]]
-    rows = rows.loc[rows["track"].isin(tracks.index), ["track", "day", "outcome"]]
-    rows = rows.assign(outcome=without_flag(rows, outcomes.SHAPE))
-    effects = aggregate.design_effects(aggregate.daily_misses(rows, ["track"]), ["track"])
-    bounds = wilson(tracks["covered"], tracks["n"], effects["effect"], effects["freedom"])
-    return [pd.Series(bound, tracks.index) for bound in bounds]
 
 
 def _alternative(figures: FigureMaker, rows: pd.DataFrame, tracks: list[int]) -> pd.Series:
@@ -103,13 +113,14 @@ def track_details(
     hours = figures.by_value(frames.keep(rows, sub_daily), "hour")
     # A group that is part of a series' name has one value there, and so gives no slices.
     groups = {key: figures.by_value(rows, key) for key in terms.groups}
-    episodes = worst_episodes(catalog, rows)
+    episodes, drawn = worst_episodes(catalog, rows), observations(catalog, rows)
     return {
         n: TrackDetails(
             weeks=weeks.get(n),
             hours=hours.get(n),
             groups={key: by_track[n] for key, by_track in groups.items() if n in by_track},
             episodes=episodes[n],
+            observations=drawn.get(n),
         )
         for n in rows["track"].unique().tolist()
     }

@@ -1,27 +1,109 @@
-"""Met, not met or inconclusive."""
+"""What each track delivered, and then whether chance could explain it.
 
+Turning a hit of the period into a miss never improves either answer.
+"""
+
+import numpy as np
 import pandas as pd
 
+from ... import frames
+from ...array_types import Ints, Vector
+from ...conformal.leads import lead_of
+from ...levels import DIGITS
+from ...metrics import aggregate
+from ...metrics.definitions import COUNTS
+from ...stats import chance
+from ...stats.design_effect import wilson
+from ...store.catalog import Catalog, Track
+from ...times import DAY
+
+DELIVERED, FELL_SHORT = "delivered", "fell short"
 NOT_MET, INCONCLUSIVE, MET = VERDICTS = ("not met", "inconclusive", "met")
 CONFIDENCE = 0.95
+_LEAST_PAST, _LEAST_PER_BLOCK = 60, 2  # in periods, for each period of lead
 
 
-def judge(tracks: pd.DataFrame, least_scored: float) -> tuple[pd.Series, pd.Series]:
-    """Each track's verdict and its ground: the first rule below that applies.
+def lead_periods(catalog: Catalog, track: Track) -> int:
+    """How many days, or longer periods, its forecasts look ahead. At least one."""
+    period = catalog.owner(track).calendar.period
+    return max(1, round(lead_of(track.horizon, period).seconds / max(period.seconds, DAY)))
 
-    Zero-width rows cannot help a track, but where they cover less than the others, all rows
-    together must pass too. Otherwise a band that collapsed would go unjudged.
+
+def _leads(catalog: Catalog, tracks: Vector) -> Ints:
+    return catalog.per_track(tracks, lambda track: lead_periods(catalog, track))
+
+
+def chance_intervals(catalog: Catalog, rows: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
+    """For each track with active rows: the interval from `low` to `high`, the `observations`
+    and `freedom` behind `high`, and how many healthy `past_periods` told those, if enough did.
+
+    `past` has the tracks' daily `rows` and `misses` before the period.
+    """
+    table = period_intervals(catalog, rows)
+    track, counts = past["track"].to_numpy(), (past[n].to_numpy() for n in ("rows", "misses"))
+    alpha = catalog.per_track(track, lambda t: 1 - t.level, float)
+    past = frames.keep(past, chance.is_healthy(track, *counts, alpha, _leads(catalog, track)))
+    known = aggregate.design_effects(past, ["track"]).set_index("track")
+    known = known.assign(past_periods=past.groupby("track").size()).join(
+        table[["covered", "n"]], how="inner"
+    )
+    known = known[known["past_periods"] >= _LEAST_PAST * _leads(catalog, known.index.to_numpy())]
+    low, high = wilson(known["covered"], known["n"], known["effect"], known["freedom"])
+    known = known.assign(low=low, high=high, observations=known["n"] / known["effect"])
+    return known.combine_first(table.assign(past_periods=0))
+
+
+def period_intervals(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+    """`chance_intervals` without a past. Each day counts as one observation, and a long enough
+    period is also cut into blocks, whose coverage may vary less than that would have it."""
+    rows = frames.keep(rows[["track", "day", "outcome"]], COUNTS["n_active"][rows["outcome"]])
+    daily = aggregate.daily_misses(rows, ["track"])
+    sums = daily.assign(periods=1, squares=daily["rows"] ** 2).groupby("track").sum()
+    n, lead = sums["rows"], _leads(catalog, sums.index.to_numpy())
+    covered, observations = n - sums["misses"], (n**2 / sums["squares"] / lead).clip(lower=1)
+    freedom = (observations - 1).clip(lower=1) // 1
+    low, high = wilson(covered, n, n / observations, freedom)
+
+    long = (sums["periods"] >= chance.BLOCKS * _LEAST_PER_BLOCK * lead).to_numpy()
+    rows = frames.keep(rows, rows["track"].isin(sums.index[long]))
+    block = rows.groupby("track").cumcount() * chance.BLOCKS // rows["track"].map(n)
+    shares = pd.Series(COUNTS["covered"][rows["outcome"]]).groupby([rows["track"], block]).mean()
+    least, most = chance.block_bounds(shares.to_numpy(float).reshape(-1, chance.BLOCKS), CONFIDENCE)
+    # Blocks may agree by luck, but rows are never better than independent.
+    alone = wilson(covered[long], n[long], np.ones(long.sum()), n[long] - 1)
+    low[long] = np.minimum(least, alone[0]).clip(min=0)
+    high[long] = np.minimum(high[long], np.maximum(most, alone[1]))
+    figures = {"covered": covered, "n": n, "observations": observations, "freedom": freedom}
+    return pd.DataFrame(figures).assign(low=low, high=high)
+
+
+def judge(tracks: pd.DataFrame, least_scored: float) -> pd.DataFrame:
+    """Whether each track `delivered` its floor, its `verdict`, and the rule that is its `ground`.
+
+    Zero-width rows cannot help a track, but where they are under the floor, all rows together
+    must pass too. Otherwise a band that collapsed would go unjudged.
     """
     floor = tracks["floor"]
-    collapsed = (tracks["zero_width"] > 0) & ~(tracks["picp"] >= tracks["picp_active"])
+
+    def is_under(share: pd.Series) -> pd.Series:
+        return share.round(DIGITS) < floor
+
+    collapsed = is_under((tracks["covered"] - tracks["covered_active"]) / tracks["zero_width"])
+    short = is_under(tracks["picp_active"]) | is_under(tracks["picp"])
     rules = {
-        "under": (NOT_MET, tracks["picp_high"] < floor),
+        "under": (NOT_MET, tracks["chance_high"] < floor),
         "zero_width_under": (NOT_MET, collapsed & (tracks["all_rows_high"] < floor)),
         "no_rows": (INCONCLUSIVE, tracks["n_active"] == 0),
-        "straddles": (INCONCLUSIVE, tracks["picp_low"] < floor),
+        "straddles": (INCONCLUSIVE, tracks["chance_low"] < floor),
         "zero_width_straddles": (INCONCLUSIVE, collapsed & (tracks["all_rows_low"] < floor)),
         "incomplete": (INCONCLUSIVE, tracks["scored_share"] < least_scored),
-        "over": (MET, tracks["picp_low"] >= floor),
+        "over": (MET, tracks["chance_low"] >= floor),
     }
     ground = pd.DataFrame({name: applies for name, (_, applies) in rules.items()}).idxmax(axis=1)
-    return ground.map(lambda name: rules[name][0]), ground
+    return pd.DataFrame(
+        {
+            "delivered": (~short).astype("boolean").where(short | (tracks["n_active"] > 0)),
+            "verdict": ground.map(lambda name: rules[name][0]),
+            "ground": ground,
+        }
+    )

@@ -12,7 +12,8 @@ from typing import Any
 import vl_convert
 
 from ...charts import palette
-from ..data.results import PooledCoverage, SliceFigures
+from ..data.results import Observation, PooledCoverage, SliceFigures
+from ..data.schema import as_json
 
 FONT = "Libertinus Serif, Georgia, serif"
 _HEIGHT, _MOST_LABELS = 170, 12
@@ -56,6 +57,31 @@ def coverage_chart(
         _layer([{"active": floor}], _GUIDE | {"type": "rule", "strokeDash": [4, 3]}, y=y),
         _layer(points, _INTERVAL, color=colour, x=x, **_LOW_TO_HIGH),
         _layer(points, marker, color=colour, shape=shape, x=x, y=y),
+    )
+
+
+def bounds_chart(rows: Sequence[Observation], labels: Sequence[str], *, width: int) -> str:
+    """A backtest: the bounds as lines, the actuals as dots, and the misses as triangles."""
+    points = [as_json(row) | {"at": place} for place, row in enumerate(rows)]
+    firsts = [labels.index(label) for label in dict.fromkeys(labels)]
+    ticks = {place: labels[place] for place in firsts[1 :: math.ceil(len(firsts) / 8)] or firsts}
+    axis: Spec = {"values": [*ticks], "grid": False, "labelExpr": f"{ticks}[datum.value]"}
+    x = {"field": "at", "type": "quantitative", "scale": {"nice": False}, "axis": axis}
+
+    def y(field: str) -> Spec:
+        axis = {"format": ".3~s", "tickCount": 5}
+        return {"field": field, "type": "quantitative", "scale": {"zero": False}, "axis": axis}
+
+    dot = {"type": "point", "filled": True}
+    hits, misses = (
+        [point for point in points if point["missed"] == side] for side in (False, True)
+    )
+    triangle = {"shape": "triangle-up", "size": 55, "opacity": 1, "color": palette.VERMILION}
+    return _svg(
+        width,
+        *(_layer(points, _GUIDE | {"type": "line"}, x=x, y=y(side)) for side in ("lower", "upper")),
+        _layer(hits, dot | {"size": 7, "color": palette.BLUE}, x=x, y=y("actual")),
+        _layer(misses, dot | triangle, x=x, y=y("actual")),
     )
 
 

@@ -17,7 +17,7 @@ from ...charts import palette
 from ...memory import release_memory
 from ..data.record import ReportRecord
 from ..data.results import Results
-from ..data.verdicts import INCONCLUSIVE, MET, NOT_MET
+from ..data.verdicts import DELIVERED, FELL_SHORT, INCONCLUSIVE, MET, NOT_MET
 from ..seal.bundle import HTML, PDF
 from .content import ReportContent
 from .document import PAGE_WIDTH, Document, shortened
@@ -25,6 +25,8 @@ from .sections import SECTIONS
 
 _FONTS = "noto-cjk-sans-jp-regular"
 _TONES = {MET: palette.GREEN, NOT_MET: palette.VERMILION, INCONCLUSIVE: palette.AMBER}
+_TONES |= {DELIVERED: palette.GREEN, FELL_SHORT: palette.VERMILION}
+_TONES |= {"green": palette.GREEN, "yellow": palette.AMBER, "red": palette.VERMILION}
 # Control characters, and those that would reorder the text around a name.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # These bound what a forged record can cost. To break a long word, report.typ puts each of its
@@ -33,7 +35,7 @@ _LONGEST_TEXT, _LONG_WORD, _MOST_BOXED = 10_000, 26, 150_000
 
 
 def installed_software() -> dict[str, str]:
-    """What format 1 names, since it may shape a byte of the HTML or the PDF."""
+    """What the manifest names, since it may shape a byte of the HTML or the PDF."""
     names = ("covaudit", "altair", "vl-convert-python", "typst", _FONTS)
     versions = {name: metadata.version(name) for name in names}
     return versions | {"platform": f"{platform.system()} {platform.machine()}"}

@@ -14,7 +14,8 @@ from ...errors import InputError
 
 PDF, HTML, RESULTS, ROWS = SEALED = ("report.pdf", "report.html", "results.json", "rows.csv")
 MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
-NAMES = (*SEALED, MANIFEST, SIGNATURE)
+COUNTERSIGNATURES = "countersignatures.json"
+NAMES = (*SEALED, MANIFEST, SIGNATURE, COUNTERSIGNATURES)
 
 _MB = 2**20
 _LARGEST = {ROWS: 8192 * _MB, RESULTS: 512 * _MB, MANIFEST: 256 * _MB}

@@ -58,7 +58,7 @@ def private_key(path: Path) -> Ed25519PrivateKey:
         key = None
     if not isinstance(key, Ed25519PrivateKey):
         raise InputError(
-            f"{path} is not an unencrypted Ed25519 private key, so no report was issued. "
+            f"{path} is not an unencrypted Ed25519 private key, so nothing was signed. "
             "Give the file that `covaudit keygen` wrote, not the one ending in .pub."
         )
     return key

@@ -21,7 +21,7 @@ from ...picker import ChosenTrack
 from ...widgets import KeyFigure
 from ...words import badge
 from .. import quantiles
-from . import context, row_tables, slices, suggestion
+from . import context, exceptions, row_tables, slices, suggestion
 from .date_range import DateRange, days_in, pick_range
 
 _HISTORY_PERIODS = 180
@@ -73,6 +73,8 @@ def render() -> None:
         quantiles.render(table, f"{track.name} quantiles")
     with words.errors_shown():
         suggestion.render(days, status, day)
+    with words.errors_shown():
+        exceptions.render(row_days)
     row_tables.render(row_days, rows)
     session.keep_fresh()
 

@@ -60,7 +60,7 @@ def test_zero_width_hits_cannot_save_a_track(sqlite_audit):
 def test_a_met_track_says_where_it_fails(sqlite_audit):
     sqlite_audit.ingest(hourly_log(100, misses=range(18, 2400, 24)))
     text = issue(sqlite_audit).text
-    assert "Met overall, but not everywhere" in text
+    assert "Delivered overall, but not everywhere" in text
     assert "But it was clearly under the target at 18:00-19:00." in text
 
 

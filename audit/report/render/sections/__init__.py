@@ -11,6 +11,7 @@ from .method import method
 from .oversight import oversight
 from .policy import policy
 from .reconciliation import reconciliation
+from .register import register
 from .restatement import restatement
 from .trends import trends
 
@@ -25,4 +26,5 @@ SECTIONS = (
     oversight,
     restatement,
     method,
+    register,
 )

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from ....metrics.backtests import TESTS
 from ....text.numbers import UNKNOWN
-from ...data.results import TESTS, Backtests
+from ...data.results import Backtests
 from ...data.terms import TrackTerms
 from ..content import ReportContent, count
 from ..document import Block, heading, note, paragraph, table

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ....text.numbers import counted, level_words
 from ....text.states import slice_words
 from ...data.results import PooledCoverage
-from ...data.verdicts import INCONCLUSIVE, MET, NOT_MET
+from ...data.verdicts import DELIVERED, FELL_SHORT, INCONCLUSIVE, MET, NOT_MET
 from ..content import COVERAGE_HEADER, ReportContent, ReportedTrack, count, coverage_cells
 from ..document import Block, heading, note, paragraph, table
 from .track_page import track_page
@@ -21,15 +21,15 @@ def conclusions(report: ReportContent) -> Iterator[Block]:
         yield from _summary_by_level(report)
         tracks = [track for track in tracks if track.result.verdict != MET]
         if not tracks:
-            yield paragraph("There are no exceptions. Every track's figures are in results.json.")
+            yield paragraph("Every track met its target. Their figures are in results.json.")
             return
-        yield heading("Exceptions", level=2)
+        yield heading("Tracks that have not met their target", level=2)
         yield paragraph(
             f"These {counted(len(tracks), 'track')} did not show that they met their target. The "
             f"first {pages:,} have a page each. Every track's figures are in results.json."
         )
-    header = ["*Track, worst first", "Verdict", *COVERAGE_HEADER, ">Floor", ">Width"]
-    most = min(report.results.verdicts[NOT_MET], _MOST_FAILED) + max(pages, _MOST_OTHERS)
+    header = ["*Track, worst first", "Result", "Verdict", *COVERAGE_HEADER, ">Floor", ">Width"]
+    most = min(report.counted(FELL_SHORT), _MOST_FAILED) + max(pages, _MOST_OTHERS)
     yield from table(header, tracks, _verdict_cells, most=most)
     yield note(
         "The floor is the promised level less the tolerance. Rows and coverage leave out bands of "
@@ -47,19 +47,23 @@ def conclusions(report: ReportContent) -> Iterator[Block]:
 
 def _verdict_cells(track: ReportedTrack) -> list[str]:
     result = track.result
-    coverage, floor = coverage_cells(result, result.level), track.share(result.floor)
-    return [track.terms.title, result.verdict, *coverage, floor, track.width(result.mpiw)]
+    coverage = count(result.n_active), track.share(result.picp_active), track.chance_interval
+    verdicts, floor = (track.delivery, result.verdict), track.share(result.floor)
+    return [track.terms.title, *verdicts, *coverage, floor, track.width(result.mpiw)]
 
 
 def _summary_by_level(report: ReportContent) -> Iterator[Block]:
-    verdicts = Counter((track.level, track.verdict) for track in report.results.tracks)
+    verdicts = Counter(
+        (t.terms.level, v) for t in report.tracks for v in (t.delivery, t.result.verdict)
+    )
+    kinds = (DELIVERED, FELL_SHORT, MET, NOT_MET, INCONCLUSIVE)
 
     def cells(pool: PooledCoverage) -> list[str]:
         level = pool.level
-        counts = [count(verdicts[level, verdict]) for verdict in (MET, NOT_MET, INCONCLUSIVE)]
+        counts = [count(verdicts[level, verdict]) for verdict in kinds]
         return [level_words(level), count(pool.tracks), *counts, *coverage_cells(pool, level)]
 
-    header = ["*Level", ">Tracks", ">Met", ">Not met", ">Inconclusive", *COVERAGE_HEADER]
+    header = ["*Level", ">Tracks", *(f">{kind.capitalize()}" for kind in kinds), *COVERAGE_HEADER]
     yield from table(header, report.results.levels, cells)
     yield note(
         "Coverage is of all the level's tracks together. Hours and groups are examined only for "

@@ -1,37 +1,101 @@
-"""The box at the top: how many tracks met their target, and what qualifies that."""
+"""The first page's answer: what was delivered, and then what the evidence says about chance."""
 
 from collections.abc import Iterator
 
-from ....text.numbers import counted
-from ...data.verdicts import INCONCLUSIVE, MET, NOT_MET, VERDICTS
-from ..content import ReportContent
-from ..document import Block, finding
+from ....text.numbers import UNKNOWN, counted
+from ...data.verdicts import DELIVERED, FELL_SHORT, INCONCLUSIVE, MET, NOT_MET
+from ..content import ReportContent, ReportedTrack, count
+from ..document import Block, finding, note, paragraph, table
+from .register import register_summary
+
+_MOST_ROWS, _MOST_TOLD = 10, 3
 
 
 def headline(report: ReportContent) -> Iterator[Block]:
-    verdicts, totals = report.results.verdicts, report.results.totals
-    title = (
-        f"Of {counted(len(report.tracks), 'track')}, {verdicts[MET]:,} met the coverage target, "
-        f"{verdicts[NOT_MET]:,} did not, and {verdicts[INCONCLUSIVE]:,} "
-        f"{'is' if verdicts[INCONCLUSIVE] == 1 else 'are'} inconclusive."
+    tracks, short = report.tracks, report.counted(FELL_SHORT)
+    whole = report.counted(DELIVERED) == len(tracks) and not any(map(_is_qualified, tracks))
+    tone = NOT_MET if short else MET if whole else INCONCLUSIVE
+    yield finding(tone, _title(report), " ".join([_chance(report), *_qualifications(report)]))
+    yield from _table(report)
+    for track in tracks[:_MOST_TOLD]:
+        if len(tracks) <= _MOST_TOLD or track.result.delivered is False:
+            yield from _account(report, track)
+    yield note(
+        "A track is one forecast of one series at one promised level, and its floor is that level "
+        "less a tolerance. What it delivered is a count of the period's rows. The verdict adds "
+        "whether chance could explain that: inconclusive means that it could."
     )
-    text = (
-        "A track is one forecast of one series at one promised level. It has met its target only "
-        "where the evidence shows coverage at or above its floor, which is that level less a "
-        "tolerance. Inconclusive means that the data cannot tell. "
-        f"The report scores {totals.n:,} of {counted(totals.due, 'forecast')} due."
-    )
-    if uneven := sum(bool(t.weak_slices) for t in report.paged_tracks if t.result.verdict == MET):
-        text += f" Of those that met it, {uneven:,} fell short in some hours or groups."
+
+
+def _is_qualified(track: ReportedTrack) -> bool:
+    return bool(track.weak_slices) or not track.is_complete
+
+
+def _title(report: ReportContent) -> str:
+    tracks = report.tracks
+    delivered, short = report.counted(DELIVERED), report.counted(FELL_SHORT)
+    if len(tracks) == 1:
+        return f"{tracks[0].delivery.capitalize()}: {tracks[0].against_floor}."
+    if delivered == len(tracks):
+        return f"{'Both' if delivered == 2 else f'All {delivered:,}'} tracks delivered their floor."
+    parts = [f"{short:,} fell short of the floor", f"{delivered:,} delivered it"]
+    if unscored := len(tracks) - delivered - short:
+        parts.append(f"{unscored:,} could not be judged")
+    return f"Of {len(tracks):,} tracks, {', '.join(parts[:-1])} and {parts[-1]}."
+
+
+def _chance(report: ReportContent) -> str:
+    if len(report.tracks) == 1:
+        (track,) = report.tracks
+        return " ".join(filter(None, (track.basel_words, track.chance_words)))
+    proven, sentences = report.results.verdicts, []
+    if short := report.counted(FELL_SHORT):
+        sentences.append(
+            f"Chance cannot explain {proven[NOT_MET]:,} of the {counted(short, 'shortfall')}."
+        )
+        if not proven[NOT_MET]:
+            sentences = ["No shortfall is larger than chance could explain."]
+    if delivered := report.counted(DELIVERED):
+        sentences.append(
+            f"Of the {delivered:,} that delivered, {proven[MET] or 'none'} did so beyond chance."
+        )
+    return " ".join(sentences)
+
+
+def _qualifications(report: ReportContent) -> Iterator[str]:
+    totals = report.results.totals
+    yield f"The report scores {totals.n:,} of {counted(totals.due, 'forecast')} due."
+    delivering = [track for track in report.tracks if track.result.delivered]
+    if gappy := sum(not track.is_complete for track in delivering):
+        yield f"{counted(gappy, 'track')} delivered on too few of those to be judged fully."
+    if uneven := sum(bool(track.weak_slices) for track in delivering):
+        yield f"{counted(uneven, 'track')} delivered overall, but not in some hours or groups."
     if hindsight := _exclusions_in_hindsight(report):
-        text += (
-            f" The verdicts leave out {counted(totals.excluded, 'row')}, with "
+        yield (
+            f"The figures leave out {counted(totals.excluded, 'row')}, with "
             f"{counted(hindsight, 'exclusion')} made after the outcome was known: see section 4."
         )
     if report.record.alerts:
-        text += f" Section 7 lists {counted(len(report.record.alerts), 'alert')}."
-    worst = next(verdict for verdict in VERDICTS if verdicts[verdict])
-    yield finding(INCONCLUSIVE if worst == MET and uneven else worst, title, text)
+        yield f"Section 7 lists {counted(len(report.record.alerts), 'alert')}."
+
+
+def _table(report: ReportContent) -> list[Block]:
+    def cells(track: ReportedTrack) -> list[str]:
+        result = track.result
+        shares = track.share(track.covered), track.share(result.floor)
+        figures = [track.delivery, *shares, count(result.n - result.covered), result.verdict]
+        return [track.terms.title, *figures, *([track.basel_zone or UNKNOWN] if zoned else [])]
+
+    zoned = any(track.basel_zone for track in report.tracks[:_MOST_ROWS])
+    header = ["*Track, worst first", "Result", ">Covered", ">Floor", ">Misses", "Verdict"]
+    header += ["Basel zone"] * zoned
+    return table(header, report.tracks, cells, most=_MOST_ROWS, rest_in="section 2 or results.json")
+
+
+def _account(report: ReportContent, track: ReportedTrack) -> Iterator[Block]:
+    """What a track's misses came to."""
+    if sentences := [*track.miss_words(), *register_summary(report, track)]:
+        yield paragraph(" ".join(sentences), lead=f"{track.terms.title}.")
 
 
 def _exclusions_in_hindsight(report: ReportContent) -> int:

@@ -31,7 +31,10 @@ def identity(report: ReportContent) -> Iterator[Block]:
             ("Selection", str(Where.parse(results.terms.where)) or "Every track in the store"),
             ("Left out", " ".join(_left_out(record)) or "Nothing"),
             ("Store loaded from", listed(record.source_examples, record.sources)),
-            ("Data as of", f"{report.when(record.issued_at)} ({zone_words(report.clock_zone)})"),
+            (
+                "Data as of",
+                f"{report.when(record.issued_at)} ({zone_words(results.terms.clock_zone)})",
+            ),
             ("Status", _status(record, results.totals.pending)),
             ("Supersedes", supersedes),
             ("Prepared by", f"{record.preparer} ({name_basis})"),
@@ -58,8 +61,7 @@ def _status(record: ReportRecord, pending: int) -> str:
 
 def _left_out(record: ReportRecord) -> Iterator[str]:
     if record.unselected:
-        names = listed(record.unselected_examples, record.unselected)
-        yield f"{counted(record.unselected, 'track')} that the selection does not match: {names}."
+        yield f"{counted(record.unselected, 'track')} that the selection does not match."
     if record.filtered_out:
         yield f"{counted(record.filtered_out, 'row')} that do not meet its conditions."
     if record.idle:

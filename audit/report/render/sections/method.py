@@ -12,12 +12,17 @@ _METHOD = {
     "The newest version of each actual counts. Levels are never pooled.",
     "Zero width.": "A band of zero width, such as solar power at night, flatters coverage. So "
     "PICP counts every scored row, while verdicts and intervals use the rows whose band has a "
-    "width. Where the zero-width rows cover less than the others, all rows together must pass too.",
+    "width. Where the zero-width rows are under the floor, all rows together must pass too.",
     "Intervals.": "Misses come in runs, so rows are discounted by a design effect, estimated from "
     "the daily counts of up to 365 periods by the equal-weighted cosine method. The interval is "
     "Wilson's, on the discounted rows, with Student's t. Counts from before the period inform "
     "only its width, and are in results.json. Hours and groups are called under target only after "
     "Bonferroni's allowance for their number.",
+    "Verdicts.": "A failure is itself a long run of misses, and would widen such an interval until "
+    "it showed nothing. So a verdict's interval takes its design effect from the year before the "
+    "period, without the stretches in which the track was failing. Where that leaves under 60 "
+    "periods, it rests on the period alone: each day counts as one observation, and ten blocks of "
+    "the period are compared. Either way, a further miss never improves a verdict.",
     "Limits.": "The intervals are approximate, and are too narrow where coverage drifts over "
     "longer spans than the history shows. Each verdict stands alone: of tracks that sit exactly on "
     "their floor, about one in forty is found “not met” by chance, and as many “met”. Coverage on "
@@ -26,7 +31,8 @@ _METHOD = {
     "Verification.": "The command “covaudit verify FILE.zip --public-key FILE.pub” needs no "
     "database and no network. It checks the files and the signature, recomputes "
     "every figure from rows.csv, and lays out this document again to compare it. Names, times, "
-    "alerts, corrections, the restatement and the counts from before the period come from the "
+    "alerts, corrections, explanations, the zones' offsets, the restatement and the counts "
+    "from before the period come from the "
     "issuer's store: they are sealed, but the rows cannot confirm them. Get the public key from "
     "the issuer by a route that you trust.",
     "No claim of compliance.": "This report measures coverage against the issuer's own policy. "

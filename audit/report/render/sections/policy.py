@@ -13,6 +13,8 @@ def policy(report: ReportContent) -> Iterator[Block]:
     record, least_scored = report.record, report.results.terms.least_scored
     yield heading("3. Policy", new_page=bool(report.paged_tracks))
     yield paragraph(
+        "A track has delivered if the share of its rows that were covered is at or above its "
+        "floor, and has fallen short if it is under. The verdict allows for chance. "
         "A track has met its target if the whole 95% interval of its coverage is at or above the "
         f"floor, and at least {percent(least_scored)} of the forecasts that were due and not "
         "excluded were scored. It has not met it if the whole interval is under the floor. "

@@ -14,8 +14,8 @@ from ..document import Block, heading, note, paragraph
 
 table = partial(document.table, rest_in="manifest.json")
 
-# Where format 1 does not label a figure with its name.
-_FORMAT_1_LABELS = {
+# Where a figure is not labelled with its name.
+_LABELS = {
     "n": "Scored",
     "picp": "Coverage of all rows",
     "n_active": "Rows with a band",
@@ -54,7 +54,7 @@ def restatement(report: ReportContent) -> Iterator[Block]:
 
 def _changes(changes: list[FigureChange]) -> list[Block]:
     """Tracks whose verdict changed come first."""
-    rejudged = {change.track for change in changes if change.figure == "verdict"}
+    rejudged = {change.track for change in changes if change.figure in ("delivered", "verdict")}
     changes = sorted(changes, key=lambda change: change.track not in rejudged)
 
     def cells(place: int) -> list[str]:
@@ -71,7 +71,7 @@ def _changes(changes: list[FigureChange]) -> list[Block]:
 def _label(name: str) -> str:
     if name in later_metrics():
         return METRICS[name].label
-    return _FORMAT_1_LABELS.get(name, name.replace("_", " ").capitalize())
+    return _LABELS.get(name, name.replace("_", " ").capitalize())
 
 
 def _value(name: str, value: float | str | None) -> str:

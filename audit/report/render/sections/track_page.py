@@ -9,15 +9,13 @@ from ....text.states import slice_words
 from ....times import DAY, HOUR
 from ...data.results import MissRun, SliceFigures, TrackDetails
 from ...data.terms import TrackTerms
-from ...data.verdicts import MET
-from ..charts import coverage_chart
+from ...data.verdicts import INCONCLUSIVE, MET, NOT_MET
+from ..charts import bounds_chart, coverage_chart
 from ..content import (
     COVERAGE_HEADER,
     ReportedTrack,
-    clock_time,
     count,
     coverage_cells,
-    coverage_interval,
     date_label,
     points,
     zone_words,
@@ -31,10 +29,12 @@ def track_page(track: ReportedTrack) -> Iterator[Block]:
     result, page = track.result, track.result.page
     if page is None:
         return
-    uneven = result.verdict == MET and track.weak_slices
-    title = "Met overall, but not everywhere" if uneven else result.verdict.capitalize()
+    title = f"{track.delivery.capitalize()}: {track.against_floor}"
+    if result.delivered and track.weak_slices:
+        title = f"Delivered overall, but not everywhere: {track.against_floor}"
+    tone = {True: MET, False: NOT_MET, None: INCONCLUSIVE}[result.delivered]
     yield heading(track.terms.title, level=2, new_page=True)
-    yield finding(result.verdict, title, " ".join(_reasons(track)))
+    yield finding(tone, title, " ".join(_reasons(track)))
     yield facts(_figures(track), across=2)
     yield paragraph(_detectable_shortfall(track), lead="What the data could have shown.")
     if raw := result.raw_bounds:
@@ -53,16 +53,16 @@ def track_page(track: ReportedTrack) -> Iterator[Block]:
 def _reasons(track: ReportedTrack) -> Iterator[str]:
     result = track.result
     level, ground, floor = result.level, result.ground, track.share(result.floor)
-    low, high = result.picp_low, result.picp_high  # None without an active row
-    if low is None:
-        yield "No forecast with a band of some width was scored."
-    else:
+    low, high = result.chance_low, result.chance_high  # None without an active row
+    if track.basel_zone:
+        yield track.basel_words
+    if low is not None:
         banded = " with a band of some width" if result.zero_width else ""
         side = "includes" if low < result.floor else "lies at or above"
         yield (
             f"Coverage was {track.share(result.picp_active)} of "
             f"{counted(result.n_active, 'forecast')}{banded}, against a target of "
-            f"{level_words(level)}. Its 95% interval, {coverage_interval(result, level)}, "
+            f"{level_words(level)}. Its 95% interval, {track.chance_interval}, "
             f"{'lies under' if ground == 'under' else side} the floor of {floor}."
         )
     if ground in ("zero_width_under", "zero_width_straddles"):
@@ -74,12 +74,12 @@ def _reasons(track: ReportedTrack) -> Iterator[str]:
         )
     elif ground == "incomplete":
         yield f"But only {percent(result.scored_share)} of the forecasts due were scored."
-    elif ground == "straddles":
-        yield "The data cannot tell whether coverage was within the tolerance."
+    if low is not None and ground != "incomplete":
+        yield track.chance_words
     if ground != "under" and high is not None and high < level:
         yield "It does show that coverage was under the target itself."
     if weak := track.weak_slices:
-        opening = "But it" if result.verdict == MET else "It"
+        opening = "But it" if result.delivered else "It"
         yield f"{opening} was clearly under the target {slice_words(weak)}."
     elif low is not None and low > (1 + level) / 2:
         yield "It missed less than half as often as promised, so it may be needlessly cautious."
@@ -89,7 +89,7 @@ def _reasons(track: ReportedTrack) -> Iterator[str]:
 
 
 def _figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
-    """Format 1's figures in its fixed words, then later ones as the table of metrics has them."""
+    """The declared figures, then later ones as the table of metrics has them."""
     result = track.result
     yield "Scored (n)", f"{result.n:,} of {result.due:,} due"
     yield "Covered (PICP)", f"{result.covered:,} ({track.share(result.picp)})"
@@ -130,11 +130,16 @@ def _detectable_shortfall(track: ReportedTrack) -> str:
     if not result.n_active:
         return "Nothing, since there are no rows to judge."
     level, smallest, likely = result.level, result.smallest_shortfall, result.likely_shortfall
-    worth = ""
-    if result.design_effect > 1.05:
+    worth, observations = "", result.chance_observations or result.n_active
+    if result.n_active > 1.05 * observations:
+        basis = (
+            "Going by the runs of misses in its healthy past"
+            if result.past_periods
+            else "Without enough of a past to tell how misses cluster"
+        )
         worth = (
-            f"Allowing for runs of misses, the {result.n_active:,} rows are worth about "
-            f"{counted(max(round(result.observations), 1), 'independent one')}. "
+            f"{basis}, the {result.n_active:,} rows count as "
+            f"{counted(max(round(observations), 1), 'independent one')}. "
         )
     if smallest is None or likely is None:
         return f"{worth}No shortfall, however large, could have been shown with so few rows."
@@ -151,6 +156,10 @@ def _charts(track: ReportedTrack, page: TrackDetails) -> Iterator[Block]:
         svg = coverage_chart(slices, labels, level, floor, width=PAGE_WIDTH)
         return charts([(caption, svg)], width=PAGE_WIDTH)
 
+    if drawn := page.observations:
+        caption = "Actuals (dots) against the bounds, with each exception as a triangle"
+        labels = [date_label(row.day) for row in drawn]
+        yield charts([(caption, bounds_chart(drawn, labels, width=PAGE_WIDTH))], width=PAGE_WIDTH)
     trend, step = (page.weeks, "week") if page.weeks else (track.result.months, "month")
     yield chart(f"By {step}", trend, [date_label(s.from_, week=step == "week") for s in trend])
     if page.hours:
@@ -184,17 +193,12 @@ def _groups(track: ReportedTrack, page: TrackDetails) -> list[Block]:
 
 def _runs_of_misses(track: ReportedTrack, page: TrackDetails) -> list[Block]:
     def cells(run: MissRun) -> list[str]:
-        first, last = run.first[:10], run.last[:10]
-        if page.hours is not None:
-            first, last = clock_time(run.first), clock_time(run.last)
-        when = first if first == last else f"{first} to {last}"
-        row = [when, _duration(track.terms, run.targets), count(run.misses)]
+        row = [track.dates(run), _duration(track.terms, run.targets), count(run.misses)]
         if track.is_set:
             return row
-        side = "above" if run.above == run.misses else "both" if run.above else "below"
-        return [*row, side, *(amount(size, track.terms.unit) for size in (run.largest, run.size))]
+        return [*row, run.side, amount(run.largest, track.terms.unit), track.total(run.size)]
 
-    sizes = () if track.is_set else ("Side", ">Furthest out", ">Summed")
+    sizes = () if track.is_set else ("Side", ">Furthest out", ">In all")
     header = ["*Longest and largest runs of misses", ">Lasted", ">Misses", *sizes]
     return table(header, page.episodes, cells)
 

@@ -1,0 +1,160 @@
+"""Runs of misses, and the register in which each miss can be given an explanation."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames, times
+from ..errors import InputError
+from ..labels import Where
+from ..stats import outcomes, scores
+from ..store import explanations
+from ..store.catalog import Catalog, Track
+from . import scoring
+from .backtests import ACTIVE_MISS, by_target, refuse_width_bins
+from .definitions import COUNTS
+from .last_days import written_days
+from .selection import Selection
+
+EXPLAINED, PARTLY, UNEXPLAINED = "explained", "partly explained", "unexplained"
+_HIGH_LEVEL = 0.95
+_ID = re.compile(r"(\d{1,9})-(\d{8})(?:T\d+-(\d{8})T\d+|-(\d{8})|T\d+)?")
+_FIGURES = ("targets", "misses", "above", "largest", "size", "bound", "actual")
+
+
+def is_itemised(catalog: Catalog, track: Track) -> bool:
+    """Whether each miss is an exception of its own, as a validator counts those of a daily VaR."""
+    return track.level >= _HIGH_LEVEL and not catalog.owner(track).calendar.period.sub_daily
+
+
+def with_distance(rows: pd.DataFrame) -> pd.DataFrame:
+    """With the audited `lower` and `upper`, and how far a missed actual lies `outside` them."""
+    lower, upper = scoring.audited_bounds(rows)
+    distance = scores.distance_outside(lower, upper, rows["actual"])
+    outside = distance.where(outcomes.is_miss(rows["outcome"]), 0)
+    return frames.assign(rows, {"lower": lower, "upper": upper, "outside": outside})
+
+
+def episodes(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+    """Each run of consecutive targets at which most rows missed, from rows `with_distance`."""
+    targets = by_target(catalog, rows)
+    return _runs(catalog, rows, targets, 2 * targets["misses"] > targets["rows"])
+
+
+def exceptions(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+    """Every miss, alone if its track `is_itemised` and else in its run. Zero widths count too."""
+    rows = rows.assign(outcome=rows["outcome"] - (rows["outcome"] & outcomes.SHAPE))
+    targets = by_target(catalog, rows)
+    alone = catalog.per_track(targets["track"], lambda track: is_itemised(catalog, track), bool)
+    targets["follows"] &= ~alone
+    return _runs(catalog, rows, targets, targets["misses"] > 0)
+
+
+def _runs(
+    catalog: Catalog, rows: pd.DataFrame, targets: pd.DataFrame, missed: pd.Series
+) -> pd.DataFrame:
+    """In order: `track`, the `first` and `last` target, and _FIGURES. `size` sums the distances,
+    or a set's misses. `bound` and `actual` are those of the row that lay furthest out."""
+    key = ["track", "target_time"]
+    continues = targets["follows"] & missed.shift(fill_value=False)
+    in_runs = targets[key].assign(run=(~continues).cumsum())[missed]
+    rows = frames.keep(rows, ACTIVE_MISS[rows["outcome"]])
+    rows = rows[[*key, "outcome", "outside", "lower", "upper", "actual"]].merge(in_runs)
+    above = COUNTS["above"][rows["outcome"]]
+    rows = rows.assign(above=above, bound=rows["upper"].where(above, rows["lower"]))
+    runs = rows.groupby("run").agg(
+        track=("track", "first"),
+        first=("target_time", "min"),
+        last=("target_time", "max"),
+        targets=("target_time", "nunique"),
+        misses=("track", "size"),
+        above=("above", "sum"),
+        largest=("outside", "max"),
+        size=("outside", "sum"),
+    )
+    furthest = rows.sort_values("outside", kind="stable").drop_duplicates("run", keep="last")
+    runs = runs.join(furthest.set_index("run")[["bound", "actual"]]).reset_index(drop=True)
+    runs = runs.astype({"above": "Int64"})
+    is_set = catalog.are_sets(runs["track"])
+    runs.loc[is_set, ["above", "largest", "bound", "actual"]] = np.nan
+    return runs.assign(size=runs["size"].mask(is_set, runs["misses"]))
+
+
+def register(connection: sa.Connection, catalog: Catalog, selection: Selection) -> pd.DataFrame:
+    """The selection's `exceptions`, each with its `id` and its explanation."""
+    refuse_width_bins(selection, "The register")
+    batches = scoring.scan(connection, catalog, selection.spans(catalog), whole_series=True)
+    found = in_batches(catalog, (selection.filter(catalog, rows) for rows in batches))
+    found = with_explanations(found, explanations.read(connection, catalog))
+    return found.assign(id=_ids(catalog, found))
+
+
+def in_batches(catalog: Catalog, batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """`exceptions` of scored rows. A batch holds whole tracks."""
+    parts = [exceptions(catalog, with_distance(rows)) for rows in batches if len(rows)]
+    none = pd.DataFrame(columns=["track", "first", "last", *_FIGURES], dtype=np.int64)
+    return frames.sort_by(frames.concat([*parts, none]), ["track", "first"])
+
+
+def with_explanations(found: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+    """Each one's newest explanation, and its `status`. A run may have outgrown what was said."""
+    first, last = (frames.time_line(found["track"], found[end]) for end in ("first", "last"))
+    since, until = (frames.time_line(given["track"], given[end]) for end in ("first", "last"))
+    which, place = frames.expand_ranges(
+        last.searchsorted(since), first.searchsorted(until, "right") - 1
+    )
+    given = given.iloc[which].set_axis(place)
+    reach = given.groupby(level=0).agg({"first": "min", "last": "max"}).reindex(found.index)
+    whole = (reach["first"] <= found["first"]) & (reach["last"] >= found["last"])
+    status = np.select([whole, reach["first"].notna()], [EXPLAINED, PARTLY], UNEXPLAINED)
+    newest = given[~given.index.duplicated(keep="last")].drop(columns=["track", "first", "last"])
+    return found.assign(status=pd.array(status, "str")).join(newest)
+
+
+def _ids(catalog: Catalog, found: pd.DataFrame) -> pd.Series:
+    """Such as 3-20240305 or 3-20240114T0900-20240115T0200: the track, and local times.
+
+    An id names both ends, so that nobody explains more than they saw.
+    """
+    track = found["track"]
+    hourly = catalog.per_track(track, lambda t: catalog.owner(t).calendar.period.sub_daily, bool)
+
+    def stamp(end: str) -> pd.Series:
+        wall = catalog.track_calendars(track).wall(found[end])
+        text = pd.Series(np.datetime_as_string(wall.astype("datetime64[s]")), dtype="str")
+        text = text.str.replace("[-:]", "", regex=True).str.removesuffix("00")
+        return text.where(hourly, text.str[:8])
+
+    ending = ("-" + stamp("last")).where(found["last"] > found["first"], "")
+    return track.astype("str") + "-" + stamp("first") + ending
+
+
+def find(connection: sa.Connection, catalog: Catalog, id_: str) -> pd.DataFrame:
+    """The line of the `register` that has an id."""
+    parts = _ID.fullmatch(id_)
+    track = catalog.tracks.get(int(parts[1])) if parts else None
+    if parts and track in catalog.audited_tracks():
+        first, last = (
+            times.day_number(day) for day in (parts[2], parts[3] or parts[4] or parts[2])
+        )
+        where = Where.parse(catalog.track_keys(track))
+        listed = register(connection, catalog, Selection(where, first, last, as_written=False))
+        if len(listed := listed[listed["id"] == id_]):
+            return listed
+    raise InputError(
+        f"There is no exception {id_!r:.60}. If there was, its rows have changed since. "
+        "`covaudit exceptions list` gives the ids."
+    )
+
+
+def target_texts(catalog: Catalog, track: pd.Series, targets: pd.Series) -> pd.Series:
+    """Local times with their offsets, or for daily and slower series the days as written."""
+    wall = catalog.track_calendars(track).wall(targets)
+    texts = times.day_text(written_days(catalog, track.to_numpy(), wall // times.DAY)).tolist()
+    for place, (id_, target) in enumerate(zip(track.tolist(), targets.tolist(), strict=True)):
+        if (calendar := catalog.owner(catalog.tracks[id_]).calendar).period.sub_daily:
+            texts[place] = times.instant_text(target, calendar.zone)
+    return pd.Series(texts, track.index, "str")
