@@ -12,9 +12,9 @@ from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
 from covaudit.labels import TRACK_KEYS
 from covaudit.levels import parse_level
-from covaudit.metrics.definitions import METRICS, ROW_METRICS, Form
+from covaudit.metrics.definitions import METRICS, Form
 from covaudit.periods import Period
-from covaudit.text.metrics import figure_text
+from covaudit.text.metrics import BAND_MEANS, figure_text
 from covaudit.text.numbers import level_words
 from covaudit.text.states import subject_name
 
@@ -57,8 +57,8 @@ class ChosenTrack:
         return figure_text(metric, value, None if self.sets else self.unit)
 
     def replayed_labels(self, summary: Mapping[str, Any]) -> dict[str, str]:
-        """The label of each row metric that a row of `recalibrate` gives before and after."""
-        known = (name for name in ROW_METRICS if summary.get(f"{name}_before") is not None)
+        """The label of each of the band's means that a row of `recalibrate` gives before and after."""
+        known = (name for name in BAND_MEANS if summary.get(f"{name}_before") is not None)
         return {name: self.label(name) for name in known}
 
     def replay_wanted(self, label: str, *, above: int) -> bool:

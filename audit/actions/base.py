@@ -45,6 +45,7 @@ class Actions(ABC):
     ) -> None:
         self.store = Store(store or os.environ.get("COVAUDIT_STORE") or DEFAULT_STORE)
         self.store.fetch_rows_with(self._in_place)
+        self.store.price_with(lambda: self.settings.costs if self.config else ())
         self.store.after_migration = _derive_anew
         config = config or os.environ.get("COVAUDIT_CONFIG")
         path = Path(config or DEFAULT_CONFIG)

@@ -12,6 +12,7 @@ from ..array_types import Array
 from ..errors import CovauditError
 from ..metrics import rollups, scoring
 from ..metrics.aggregate import daily_misses
+from ..metrics.costs import Costs, costs_of, currency_of, needs_features, with_totals
 from ..metrics.definitions import COUNTS
 from ..metrics.groups import group_values
 from ..stats import diagnosis as patterns
@@ -125,8 +126,10 @@ def _of_tracks(
         columns=["track", "first", "last"],
     )
     spans = Spans.merged(wanted["track"], wanted["first"], wanted["last"])
-    for rows in scoring.scan(connection, catalog, spans, whole_series=True):
-        rows = rows[COUNTS["n"][rows["outcome"]]]
+    costs = costs_of(connection)
+    features = needs_features(catalog, costs, catalog.tracks_in(spans.owner))
+    for rows in scoring.scan(connection, catalog, spans, whole_series=True, features=features):
+        rows = _with_miss_totals(catalog, frames.keep(rows, COUNTS["n"][rows["outcome"]]), costs)
         groups = {key: group_values(catalog, rows, key) for key in group_keys}
         records = patterns.fault_rows(rows, *scoring.audited_bounds(rows), groups)
         positions = rows.groupby("track").indices
@@ -135,7 +138,16 @@ def _of_tracks(
                 days = records["day"][positions[track]]
                 in_fault = records[positions[track][(days >= first) & (days <= last)]]
                 series = catalog.owner(catalog.tracks[track])
-                yield _with_diagnosis(fault.alert, _of_track(fault, series, in_fault, groups))
+                diagnosis = _of_track(fault, series, in_fault, groups)
+                diagnosis.currency = currency_of(catalog, costs, catalog.tracks[track])
+                yield _with_diagnosis(fault.alert, diagnosis)
+
+
+def _with_miss_totals(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
+    """Add how far each row lay `outside`, for a rate over time, and the `cost` of that alone."""
+    rows = with_totals(catalog, rows.assign(width=0.0), costs)
+    energy = rows["shortfall_energy"] + rows["surplus_energy"]
+    return rows.assign(outside=energy.fillna(rows["shortfall"] + rows["surplus"]))
 
 
 def _of_track(

@@ -22,7 +22,7 @@ _RARE = ("zero_width", "crossed", "unbounded", "pending", "late", "excluded", "m
 
 def _show(pieces: Iterable[Table], output: OutputFormat) -> None:
     if output is OutputFormat.TABLE:
-        pieces = map(_active_beside_its_interval, pieces)
+        pieces = map(_rates_over_time, map(_active_beside_its_interval, pieces))
     show_pieces(pieces, output, shown=_informative)
 
 
@@ -32,6 +32,17 @@ def _informative(table: Table) -> list[str]:
     if "n_active" in table and table["n_active"].equals(table["n"]):
         left_out |= {"n_active", "picp_active"}
     return [name for name in table.columns if name not in left_out and table[name].notna().any()]
+
+
+def _rates_over_time(table: Table) -> Table:
+    """A sum of MW means little, so a reader gets MWh in its place."""
+    if "energy_unit" not in table:
+        return table
+    sums = {
+        name: table.pop(f"{name}_energy").fillna(table[name]) for name in ("shortfall", "surplus")
+    }
+    table.insert(list(table.columns).index("surplus") + 1, "summed_as", table.pop("energy_unit"))
+    return table.assign(**sums)
 
 
 def _active_beside_its_interval(table: Table) -> Table:
@@ -55,7 +66,7 @@ def coverage(
         bool, option("--ignore-exclusions", "Count excluded rows too.")
     ] = False,
 ) -> None:
-    """Coverage and width by series, model, horizon, hour, weekday, day, month or any group."""
+    """Coverage, width, cost and errors by track, hour, week, month, quarter, year or any group."""
     pieces = audit.coverage_pieces(
         by or None, **selection, as_of=as_of, raw=raw, ignore_exclusions=ignore_exclusions
     )

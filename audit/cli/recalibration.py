@@ -34,10 +34,10 @@ ProposalOptions = Annotated[dict[str, Any], OptionGroup([o for o in _OPTIONS if 
 
 def effect_columns(table: Table) -> list[str]:
     """The figures to print, which lead with active coverage where zero-width rows flatter it."""
-    from ..metrics.definitions import ROW_METRICS
+    from ..text.metrics import BAND_MEANS
 
     differs = not table.empty and not table["picp_after"].equals(table["picp_active_after"])
-    figures = ("picp_active" if differs else "picp", *ROW_METRICS)
+    figures = ("picp_active" if differs else "picp", *BAND_MEANS, "cost")
     names = [f"{figure}_{side}" for figure in figures for side in ("before", "after")]
     return [name for name in names if name in table and table[name].notna().any()]
 

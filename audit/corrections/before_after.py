@@ -11,8 +11,9 @@ import pandas as pd
 
 from ..array_types import Array, Bools, Floats
 from ..metrics.aggregate import add_up, form_of, summarise
-from ..metrics.definitions import NEEDED_COLUMNS, ROW_METRICS, SUMS, Format, Row
-from ..metrics.scoring import row_values
+from ..metrics.costs import WEIGHT_COLUMNS, totals
+from ..metrics.definitions import METRICS, SUMS, Format, Row, Weights
+from ..metrics.scoring import point_forecasts, row_values
 from ..stats import outcomes
 from ..text.export import records
 from ..text.metrics import HEADLINE_METRICS
@@ -20,12 +21,12 @@ from .track_log import TrackLog
 
 SIDES = ("before", "after")
 FIGURES = tuple(f"{name}_{side}" for name in HEADLINE_METRICS for side in SIDES)
-NO_FIGURES: Mapping[str, Any] = {"n": 0, "n_active": 0} | dict.fromkeys(FIGURES)
+NO_FIGURES: Mapping[str, Any] = {"n": 0, "n_active": 0} | dict.fromkeys((*FIGURES, "currency"))
 
 
 @dataclass(frozen=True)
 class RowScores:
-    """Per row of a log: its outcome, and each of the metrics' SUMS."""
+    """Per row of a log: its outcome, each of the metrics' SUMS, and its energy and cost."""
 
     outcome: Array
     sums: Mapping[str, Floats]
@@ -36,7 +37,7 @@ class RowScores:
 
     @staticmethod
     def raw(log: TrackLog) -> "RowScores":
-        return RowScores(log["outcome"], {name: log[name] for name in SUMS})
+        return RowScores(log["outcome"], _with_totals(log, {name: log[name] for name in SUMS}))
 
     @staticmethod
     def corrected(
@@ -49,14 +50,20 @@ class RowScores:
         """
         if outcome is None:
             outcome = outcomes.classify(lower, upper, log["actual"], not log.track.one_sided)
-        raw, needed = log["outcome"], {name: log[name] for name in NEEDED_COLUMNS}
-        sums = row_values(Row(lower, upper, log["actual"], *log.quantiles, **needed))
+        raw, point = log["outcome"], point_forecasts(log["point"], log["median"])
+        sums = _with_totals(
+            log, row_values(Row(lower, upper, log["actual"], *log.quantiles, point))
+        )
         infinite = (outcome & outcomes.SHAPE) == outcomes.UNBOUNDED
         rescored = raw - (raw & outcomes.SIDE) + (outcome & outcomes.SIDE)
         return RowScores(
             np.where(log.scored, rescored, raw),
             {name: np.where(infinite, np.nan, values) for name, values in sums.items()},
         )
+
+
+def _with_totals(log: TrackLog, sums: dict[str, Floats]) -> dict[str, Floats]:
+    return sums | totals(sums, Weights(*(log[name] for name in WEIGHT_COLUMNS)))
 
 
 Sides = tuple[RowScores, RowScores]  # before and after
@@ -72,28 +79,33 @@ class BeforeAfter:
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
         self._cells: list[dict[str, Any]] = []
+        self._currencies: dict[Hashable, set[str | None]] = defaultdict(set)
 
     def add(self, key: Hashable, log: TrackLog, sides: Sides, kept: Bools) -> None:
         """Count the `kept` rows under `key`."""
+        self._currencies[key].add(log.currency)
         for side, scores in enumerate(sides):
             outcome = scores.outcome[kept].astype(int)
-            totals = {name: np.bincount(outcome, scores.sums[name][kept]) for name in SUMS}
-            totals["count"] = np.bincount(outcome)
-            for code in np.flatnonzero(totals["count"]):
+            sums = {name: np.bincount(outcome, each[kept]) for name, each in scores.sums.items()}
+            sums["count"] = np.bincount(outcome)
+            for code in np.flatnonzero(sums["count"]):
                 number = self._numbers.setdefault(key, len(self._numbers))
                 cell = {"key": number, "side": side, "unit_code": int(form_of(log.track))}
-                self._cells.append(cell | {"outcome": code} | {n: totals[n][code] for n in totals})
+                self._cells.append(cell | {"outcome": code} | {n: sums[n][code] for n in sums})
 
     def figures(self) -> Mapping[Hashable, dict[str, Any]]:
         """By key: `n`, `n_active` and FIGURES, with None for a blank. Any other key has no rows."""
         figures: dict[Hashable, dict[str, Any]] = defaultdict(lambda: dict(NO_FIGURES))
         if self._cells:
-            totals = add_up(pd.DataFrame(self._cells), ["key", "side", "unit_code"])
-            rows = records(summarise(totals, ["key", "side"])[["n", "n_active", *HEADLINE_METRICS]])
+            added = add_up(pd.DataFrame(self._cells), ["key", "side", "unit_code"])
+            rows = records(summarise(added, ["key", "side"])[["n", "n_active", *HEADLINE_METRICS]])
             for key, before, after in zip(self._numbers, rows[::2], rows[1::2], strict=True):
                 figures[key] |= {"n": before["n"], "n_active": before["n_active"]}
                 for name in HEADLINE_METRICS:
                     figures[key] |= {f"{name}_before": before[name], f"{name}_after": after[name]}
+                figures[key]["currency"], *others = self._currencies[key]
+                if others:
+                    figures[key] |= dict.fromkeys(("cost_before", "cost_after", "currency"))
         return figures
 
 
@@ -117,5 +129,5 @@ def by_day(tracks: Sequence[Mapping[str, Array]]) -> pd.DataFrame:
 
 def without_sizes(figures: Mapping[str, Any]) -> dict[str, Any]:
     """For tracks that differ in unit."""
-    sizes = [name for name, metric in ROW_METRICS.items() if metric.format is Format.SIZE]
+    sizes = [name for name, m in METRICS.items() if m.format in (Format.SIZE, Format.ENERGY)]
     return {**figures, **{f"{name}_{side}": None for name in sizes for side in SIDES}}

@@ -10,19 +10,21 @@ import sqlalchemy as sa
 from ..conformal.recipe import Recipe
 from ..errors import InputError
 from ..labels import TRACK_KEYS, Conditions
-from ..metrics.definitions import ROW_METRICS
 from ..metrics.selection import Selection
 from ..periods import Period
 from ..store import corrections as records
 from ..store import events
 from ..store.catalog import Catalog, Track
 from ..store.corrections import STANDING, STATUSES, Correction, Revision
+from ..text.metrics import BAND_MEANS
 from ..text.numbers import counted
 from ..text.states import subject_name
 from ..times import instant_text
 
 _RECIPE = ("method", "by", "aci", "separate_tails")
-_FIGURES = [f"{name}_{side}" for name in ("picp", *ROW_METRICS) for side in ("before", "after")]
+_FIGURES = [
+    f"{name}_{side}" for name in ("picp", *BAND_MEANS, "cost") for side in ("before", "after")
+]
 _EVIDENCE = ("recommended", "reason", *_FIGURES)
 _TIMES = ("proposed_at", "approved_at", "closed_at", "expires_at")
 _FIELDS = ("origin", "alert_id", "proposed_by", "approved_by", "closed_by", "note", "track_id")

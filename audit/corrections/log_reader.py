@@ -12,6 +12,7 @@ from .. import frames
 from ..conformal.recipe import BY_CLASS
 from ..conformal.stretches import Stretches
 from ..metrics import rollups
+from ..metrics.costs import costs_of, currency_of, with_weights
 from ..metrics.groups import group_values, row_group_keys
 from ..metrics.scoring import actual_versions, class_labels, read_forecasts, score
 from ..stats.outcomes import is_scored
@@ -62,13 +63,15 @@ def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> It
     if not wanted:
         return
     in_force, faults = exclusions.standing(connection, None), data_faults(connection)
-    fleet = len(catalog.audited_tracks())
+    fleet, costs = len(catalog.audited_tracks()), costs_of(connection)
     for batch in spans_of(catalog, wanted).in_batches(catalog, whole_series=True):
         # One series with many long tracks would not fit in memory.
         for spans in map(batch.take, frames.batch_slices(batch.sizes(catalog), 2 * BATCH_ROWS)):
-            versions = actual_versions(connection, catalog, spans.by_series(catalog))
+            versions = actual_versions(
+                connection, catalog, spans.by_series(catalog), also=["features"]
+            )
             rows = read_forecasts(connection, catalog, spans, details=True)
-            rows = score(catalog, rows, versions, in_force, raw=True)
+            rows = with_weights(catalog, score(catalog, rows, versions, in_force, raw=True), costs)
             actuals = _versions_by_row(catalog, rows, versions)
             rows_of, actuals_of = (TrackRows(t).by_track(spans.owner) for t in (rows, actuals))
             for track in catalog.tracks_in(rows["track"]):
@@ -76,6 +79,7 @@ def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> It
                 log = TrackLog(
                     catalog, track, *parts, fault=fault, stretches=wanted[track], fleet=fleet
                 )
+                log = replace(log, currency=currency_of(catalog, costs, track))
                 if log.has_sets:
                     of_series = versions[versions["series"] == track.series_id]
                     log = replace(log, labels=class_labels(of_series).tolist())

@@ -92,6 +92,7 @@ class TrackLog:
     fault: int | None = None  # an open alert that looks like bad data, not like a bad band
     stretches: Stretches | None = None  # those that `rows` are for, if not the whole history
     fleet: int = 1  # how many tracks the store has, any of which a verdict might have picked
+    currency: str | None = None  # of the prices that `rows` carry
 
     def __getitem__(self, column: str) -> Array:
         return self.rows[column]

@@ -14,20 +14,26 @@ from .. import frames
 from ..array_types import Array, Bools, Floats, Ints, Vector
 from ..stats.design_effect import trailing_dependence, wilson
 from ..store.catalog import SET, Catalog, Track
+from ..units import energy_unit
+from .costs import Costs, currency_of
 from .definitions import (
     COUNTS,
-    MEASURED,
     METRICS,
+    OF_ALL_BANDS,
     SUMS,
+    WEIGHTED_METRICS,
     ConfidenceBound,
     Count,
     Form,
+    Format,
     Metric,
     Ratio,
     RowMetric,
+    WeightedMetric,
 )
 
-TOTALS = (*COUNTS, *SUMS)
+TOTALS = (*COUNTS, *SUMS, *WEIGHTED_METRICS)
+_FINITE = COUNTS["n"] & ~COUNTS["unbounded"]
 _ACTIVE_MISS = COUNTS["n_active"] & ~COUNTS["covered"]
 
 
@@ -36,21 +42,39 @@ def form_of(track: Track) -> Form:
 
 
 class UnitCodes:
-    """Numbers each pair of a unit and a `Form`, since sizes add up only within one.
+    """Numbers each pair of a unit and a `Form`, since sizes add up only within one, and currencies.
 
-    A code's remainder by the number of forms is its form, so a `Form` alone is a code too.
+    A `unit_code`'s remainder by the number of forms is its form, so a `Form` alone is a code too.
     """
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    COLUMNS = ("unit_code", "currency_code")
+
+    def __init__(self, catalog: Catalog, costs: Costs = ()) -> None:
+        self._catalog, self._costs = catalog, costs
         self._units: dict[str | None, int] = {}
+        self._currencies: dict[str | None, int] = {}
 
-    def of_tracks(self, ids: Vector) -> Ints:
-        return self._catalog.per_track(ids, self._code)
+    def encode(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows with COLUMNS added."""
+        codes = self._catalog.per_track(rows["track"], self._codes).reshape(-1, 2).T
+        return frames.assign(rows, dict(zip(self.COLUMNS, codes, strict=True)))
 
-    def _code(self, track: Track) -> int:
+    def names(self, table: pd.DataFrame, totals: pd.DataFrame, by: Sequence[str]) -> dict[str, Any]:
+        """`energy_unit` and `currency`, where the table that summarises the totals has such."""
+        first = frames.match(table, totals, by)
+        unit, currency = (totals[name].to_numpy()[first] for name in self.COLUMNS)
+        units = pd.Series(map(energy_unit, self._units), dtype="str").array[unit // len(Form)]
+        currencies = pd.Series(list(self._currencies), dtype="str").array[currency]
+        return {
+            "energy_unit": pd.Series(units).where(table["shortfall_energy"].notna()),
+            "currency": pd.Series(currencies).where(table["cost"].notna()),
+        }
+
+    def _codes(self, track: Track) -> tuple[int, int]:
         unit = self._units.setdefault(self._catalog.owner(track).unit, len(self._units))
-        return unit * len(Form) + form_of(track)
+        name = currency_of(self._catalog, self._costs, track)
+        currency = self._currencies.setdefault(name, len(self._currencies))
+        return unit * len(Form) + form_of(track), currency
 
 
 def cell_columns(rows: pd.DataFrame, keys: Sequence[str]) -> dict[str, Array]:
@@ -63,11 +87,17 @@ def _counts(rows: pd.DataFrame) -> Ints:
 
 
 def add_up(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
-    """The keys and TOTALS, from rows with `outcome` and SUMS, or cells with `count` as well."""
-    key = [*by, "outcome"]
-    cells = frames.sum_columns(cell_columns(rows, key), key, ["count", *SUMS])
+    """The keys and TOTALS, from rows with `outcome` and SUMS, or cells with `count` as well.
+
+    Energy and cost are blank unless the rows come from `costs.with_totals`.
+    """
+    key, weighted = [*by, "outcome"], [name for name in WEIGHTED_METRICS if name in rows]
+    columns = cell_columns(rows, key) | {name: rows[name].to_numpy() for name in weighted}
+    cells = frames.sum_columns(columns, key, ["count", *SUMS, *weighted])
     totals = {name: mask[cells["outcome"]] * cells["count"] for name, mask in COUNTS.items()}
-    totals |= {name: np.where(MEASURED[cells["outcome"]], cells[name], 0) for name in SUMS}
+    for name in (*SUMS, *WEIGHTED_METRICS):
+        counted = COUNTS["n"] if name in OF_ALL_BANDS else _FINITE
+        totals[name] = np.where(counted[cells["outcome"]], cells.get(name, np.nan), 0)
     return frames.sum_by(cells | totals, by, TOTALS)
 
 
@@ -107,10 +137,11 @@ def summarise(
     """One row for each combination of keys, in their order: the keys, then every metric.
 
     `totals` also has a `unit_code` (see `UnitCodes`); without one, all are two-sided bands in one
-    unit. Without `effects`, the confidence bounds are blank. After the metrics come
-    `covered_active` and, with `effects`, `effect` and `freedom`.
+    unit. Likewise for a `currency_code`. Without `effects`, the confidence bounds are blank. After
+    the metrics come `covered_active` and, with `effects`, `effect` and `freedom`.
     """
-    parts = {"unit_code": np.full(len(totals), Form.TWO_SIDED)} | _arrays(totals)
+    zeros = np.zeros(len(totals), np.int64)
+    parts = {"unit_code": zeros + Form.TWO_SIDED, "currency_code": zeros} | _arrays(totals)
     forms = {form.name: parts["unit_code"] % len(Form) == form for form in Form}
     sums = frames.sum_columns(parts | forms, by, [*TOTALS, *forms])
     one_unit, size = has_one_unit(parts, by), len(sums["n"])
@@ -137,15 +168,19 @@ def summarise(
                 return bounds[metric.end]
             case RowMetric():
                 return np.where(applies & one_unit, _added_up(metric, sums), np.nan)
+            case WeightedMetric():
+                is_money = metric.format is Format.MONEY
+                alike = has_one_unit(parts, by, "currency_code") if is_money else one_unit
+                return np.where(applies & alike & (sums["n"] > 0), sums[metric.name], np.nan)
 
     metrics = {name: values(metric) for name, metric in METRICS.items()}
     return pd.DataFrame({key: sums[key] for key in by} | metrics | extra)
 
 
-def has_one_unit(rows: frames.Table, by: Sequence[str]) -> Bools:
-    """For each combination of keys, in their order, whether its rows share a `unit_code`."""
-    pairs = frames.sum_columns(rows, [*by, "unit_code"], [])
-    pairs["units"] = np.ones_like(pairs["unit_code"])
+def has_one_unit(rows: frames.Table, by: Sequence[str], code: str = "unit_code") -> Bools:
+    """For each combination of keys, in their order, whether its rows share a `code`."""
+    pairs = frames.sum_columns(rows, [*by, code], [])
+    pairs["units"] = np.ones_like(pairs[code])
     return np.asarray(frames.sum_columns(pairs, by, ["units"])["units"] == 1)
 
 
@@ -156,7 +191,9 @@ def share(part: Vector, whole: Vector) -> Floats:
 
 
 def _added_up(metric: RowMetric, totals: Mapping[str, Array]) -> Floats:
-    rows = totals[metric.rows_name] if metric.rows_name else totals["n"] - totals["unbounded"]
+    rows = totals[metric.rows_name or "n"]
+    if metric.finite_bands and not metric.rows_name:
+        rows = rows - totals["unbounded"]
     if metric.adds_up == "sum":
         return np.where(rows > 0, totals[metric.sum_name], np.nan)
     mean = share(totals[metric.sum_name], rows)

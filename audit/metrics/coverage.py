@@ -15,6 +15,7 @@ from ..store.rollups import CELL_KEY
 from ..store.spans import Spans
 from ..threads import mapped
 from . import aggregate, rollups, scoring
+from .costs import Costs, costs_of, needs_features, with_totals
 from .definitions import METRICS, SUMS
 from .groups import row_group_keys
 from .keys import DATE_KEYS, KeyEncoder, check_keys, code_column, with_level
@@ -52,12 +53,15 @@ def coverage(
     check_keys(catalog, by, "--by")
     spans = selection.spans_with_history(catalog)
     asked = {*by, *selection.row_keys}
-    by_width = "width_bin" in asked
-    from_rows = by_width or not viewpoint.is_present
+    by_width, costs = "width_bin" in asked, costs_of(connection)
+    features = needs_features(catalog, costs, catalog.tracks_in(spans.owner))
+    from_rows = by_width or features or not viewpoint.is_present
     may_be_long = "series" in by[:1] and not {*by} <= {*TRACK_KEYS}
     for piece in series_in_order(catalog, spans) if may_be_long else [spans]:
         batches: Iterable[pd.DataFrame] = (
-            scoring.scan(connection, catalog, piece, viewpoint, whole_series=by_width)
+            scoring.scan(
+                connection, catalog, piece, viewpoint, whole_series=by_width, features=features
+            )
             if from_rows
             else rollups.scan_cells(connection, catalog, piece, hourly="hour" in asked)
         )
@@ -67,7 +71,7 @@ def coverage(
                 rows.assign(outcome=rows["outcome"].to_numpy() & included) for rows in batches
             )
         yield coverage_table(
-            catalog, batches, by, selection, whole_series=by_width or not from_rows
+            catalog, batches, by, selection, costs, whole_series=by_width or not from_rows
         )
 
 
@@ -87,6 +91,7 @@ def coverage_table(
     batches: Iterable[pd.DataFrame],
     by: Sequence[str],
     selection: Selection,
+    costs: Costs = (),
     *,
     whole_series: bool = False,
     interval_inputs: bool = False,
@@ -98,7 +103,7 @@ def coverage_table(
     adds the columns of INTERVAL_INPUTS, from which an interval at another confidence follows.
     """
     by = with_level(by)
-    encoder, units = KeyEncoder(catalog, by), aggregate.UnitCodes(catalog)
+    encoder, units = KeyEncoder(catalog, by), aggregate.UnitCodes(catalog, costs)
     # One day or month says too little about runs of misses, so it borrows from all of them.
     undated = [code_column(key) for key in by if key not in DATE_KEYS]
     batch_settles_effects = whole_series and "series" in by
@@ -109,12 +114,12 @@ def coverage_table(
         if splits_rows:
             rows = frames.keep(rows, rows["outcome"] < outcomes.MISSING)
         rows = selection.filter(catalog, rows)
-        return encoder.encode(rows).assign(unit_code=units.of_tracks(rows["track"]))
+        return units.encode(encoder.encode(rows))
 
     def reduced(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         daily = aggregate.daily_misses(rows, undated)
-        rows = selection.without_history(catalog, rows)
-        totals = aggregate.add_up(rows, [*encoder.columns, "unit_code"])
+        rows = with_totals(catalog, selection.without_history(catalog, rows), costs)
+        totals = aggregate.add_up(rows, [*encoder.columns, *units.COLUMNS])
         return totals, aggregate.design_effects(daily, undated) if batch_settles_effects else daily
 
     parts = list(mapped(reduced, map(encoded, batches)))
@@ -125,7 +130,9 @@ def coverage_table(
     table = aggregate.summarise(totals, encoder.columns, effects)
     if splits_rows:
         table["missing"] = pd.array([None] * len(table), "Int64")
-    figures = frames.only(table, *encoder.columns, *METRICS)
+    names = units.names(table, totals, encoder.columns)
+    names = {name: column for name, column in names.items() if name not in by}  # a user's group
+    figures = frames.assign(frames.only(table, *encoder.columns, *METRICS), names)
     if interval_inputs:
         figures = figures.assign(**{new: table[name] for name, new in INTERVAL_INPUTS.items()})
     return encoder.decode(figures)

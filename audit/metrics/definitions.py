@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..array_types import Bools
+from ..array_types import Array, Bools, Floats
 from ..stats import outcomes, scores
 from ..stats.outcomes import Operations, Values
 
@@ -20,6 +20,8 @@ class Format(Enum):
     COUNT = "count"
     SHARE = "share"  # from 0 to 1
     SIZE = "size"  # in the series' unit
+    ENERGY = "energy"  # in that unit times hours, if it is a rate
+    MONEY = "money"
 
 
 class Form(IntEnum):
@@ -41,7 +43,17 @@ class Row(NamedTuple):
     actual: Values
     lower_quantile: Values
     upper_quantile: Values
-    point: Values = None  # only for a metric that `needs` it
+    point: Values = None  # else the median; only for a metric that `needs` it
+
+
+class Weights(NamedTuple):
+    """What the sums of rows or cells are multiplied by."""
+
+    hours: Floats  # how long a row lasted; NaN unless its unit is a rate
+    priced: Floats  # those hours, else 1; NaN without prices
+    above: Floats
+    below: Floats
+    width: Floats
 
 
 Formula = Callable[[Row, Operations], Values]
@@ -85,7 +97,7 @@ class ConfidenceBound(Metric):
 
 @dataclass(frozen=True)
 class RowMetric(Metric):
-    """A formula's values on the scored rows with finite bounds, added up.
+    """A formula's values on the scored rows, added up.
 
     It is blank where the rows differ in unit or form.
     """
@@ -94,6 +106,7 @@ class RowMetric(Metric):
     adds_up: Literal["mean", "sum", "root_mean"] = "mean"
     needs: tuple[str, ...] = ()  # optional columns of `Row`; rows without them are left out
     stored_as: str = ""  # its column in scored rows and roll-ups, if not its name
+    finite_bands: bool = True  # rows with an infinite bound are left out
     format: Format = field(default=Format.SIZE, kw_only=True)
     forms: tuple[Form, ...] = field(default=(Form.TWO_SIDED, Form.ONE_SIDED), kw_only=True)
 
@@ -104,16 +117,41 @@ class RowMetric(Metric):
     @property
     def rows_name(self) -> str | None:
         """The column that counts the rows with a value, if some may have none."""
-        return f"{self.name}_rows" if self.needs else None
+        return f"{'_'.join(self.needs)}_rows" if self.needs else None
 
     def sums(self) -> dict[str, Formula]:
         def has_value(row: Row, ops: Operations) -> Values:
-            value = self.formula(row, ops)
-            return 1 - ops.count(ops.isnan(value) | ops.isinf(value))
+            return 1 - ops.count(ops.isnan(sum(getattr(row, name) for name in self.needs)))
 
         return {self.sum_name: self.formula} | (
             {self.rows_name: has_value} if self.rows_name else {}
         )
+
+
+@dataclass(frozen=True)
+class WeightedMetric(Metric):
+    """Other sums under their `Weights`, added up. It is blank if that of any scored row is."""
+
+    formula: Callable[[Mapping[str, Array], Weights], Floats]
+    forms: tuple[Form, ...] = field(default=(Form.TWO_SIDED, Form.ONE_SIDED), kw_only=True)
+
+
+def _absolute_error(row: Row, ops: Operations) -> Values:
+    return ops.maximum(row.point - row.actual, row.actual - row.point)
+
+
+def _squared_error(row: Row, ops: Operations) -> Values:
+    """Within limits, since a square beyond a double's range fails a whole query in PostgreSQL."""
+    error = ops.maximum(_absolute_error(row, ops), 1e-150)
+    error = ops.where(error > 1e150, 1e150, error)
+    return error * error
+
+
+def _cost(sums: Mapping[str, Array], weights: Weights) -> Floats:
+    """A price is needed only where there is something to pay for."""
+    prices = {"shortfall": weights.above, "surplus": weights.below, "width": weights.width}
+    parts = [np.where(sums[name] == 0, 0, sums[name] * price) for name, price in prices.items()]
+    return np.asarray(sum(parts) * weights.priced)
 
 
 _CODE = np.arange(outcomes.OUTCOMES)
@@ -207,21 +245,85 @@ _TABLE = (
         "Targets that were due and have no forecast.",
         (_CODE & (outcomes.MISSING | outcomes.EXCLUDED)) == outcomes.MISSING,
     ),
+    RowMetric(
+        "shortfall",
+        "Shortfall",
+        "How far actuals lay above their band, summed.",
+        lambda row, ops: ops.maximum(row.actual - row.upper, 0),
+        "sum",
+        finite_bands=False,
+    ),
+    RowMetric(
+        "surplus",
+        "Surplus",
+        "How far actuals lay below their band, summed.",
+        lambda row, ops: ops.maximum(row.lower - row.actual, 0),
+        "sum",
+        finite_bands=False,
+    ),
+    WeightedMetric(
+        "shortfall_energy",
+        "Shortfall over time",
+        "The shortfall of a rate times the hours that it lasted, so MWh for MW.",
+        lambda sums, weights: sums["shortfall"] * weights.hours,
+        format=Format.ENERGY,
+    ),
+    WeightedMetric(
+        "surplus_energy",
+        "Surplus over time",
+        "The surplus of a rate times the hours that it lasted.",
+        lambda sums, weights: sums["surplus"] * weights.hours,
+        format=Format.ENERGY,
+    ),
+    WeightedMetric(
+        "cost",
+        "Cost",
+        "The shortfall, the surplus and the band's width, each at its price.",
+        _cost,
+        format=Format.MONEY,
+    ),
+    RowMetric(
+        "mae",
+        "MAE",
+        "The mean absolute error of the point forecast, else of the median.",
+        _absolute_error,
+        needs=("point",),
+        finite_bands=False,
+    ),
+    RowMetric(
+        "rmse",
+        "RMSE",
+        "The root mean squared error of the point forecast, else of the median.",
+        _squared_error,
+        "root_mean",
+        needs=("point",),
+        finite_bands=False,
+    ),
+    RowMetric(
+        "bias",
+        "Bias",
+        "The point forecast, else the median, minus the actual, on average.",
+        lambda row, ops: row.point - row.actual,
+        needs=("point",),
+        finite_bands=False,
+    ),
 )
 
 METRICS: dict[str, Metric] = {metric.name: metric for metric in _TABLE}
 ROW_METRICS = {name: metric for name, metric in METRICS.items() if isinstance(metric, RowMetric)}
+WEIGHTED_METRICS = {name: m for name, m in METRICS.items() if isinstance(m, WeightedMetric)}
 # For each count, which outcome codes it counts.
 COUNTS = {name: metric.outcomes for name, metric in METRICS.items() if isinstance(metric, Count)}
 COUNTS["covered_active"] = COUNTS["covered"] & _ACTIVE
-# The outcomes of the rows that a `RowMetric` adds up.
-MEASURED = _SCORED & ~COUNTS["unbounded"]
+# The sums that the rows with an infinite bound add to as well.
+OF_ALL_BANDS = {
+    *WEIGHTED_METRICS,
+    *(name for metric in ROW_METRICS.values() if not metric.finite_bands for name in metric.sums()),
+}
 # What scored rows and roll-up cells carry. A value that is not finite adds 0.
 SUMS = {name: formula for metric in ROW_METRICS.values() for name, formula in metric.sums().items()}
-# States and alerts also need how far actuals lay outside their band, and how many lay on a bound.
+# States and alerts also need how many actuals lay on a bound.
 SUMS |= {
-    "shortfall": lambda row, ops: ops.maximum(row.actual - row.upper, 0),
-    "surplus": lambda row, ops: ops.maximum(row.lower - row.actual, 0),
     "ties_lower": lambda row, ops: ops.count(row.actual == row.lower),
     "ties_upper": lambda row, ops: ops.count(row.actual == row.upper),
 }

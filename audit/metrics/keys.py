@@ -16,7 +16,7 @@ from ..store.catalog import Catalog, Track, map_ids
 from .definitions import METRICS
 from .groups import calendar_keys, group_keys, group_values
 
-DATE_KEYS = ("day", "month")
+DATE_KEYS = ("day", "week", "month", "quarter", "year")
 WIDTH_BINS = 5
 # Widths are one if they differ by this share at most, and lie apart from the others. Each entry
 # also has the most values and the fewest rows that such a run can have.
@@ -58,6 +58,12 @@ class RowKey(NamedTuple):
     codes: Callable[[pd.DataFrame], Ints]  # which sort as the labels should
     labels: Callable[[Ints], Array]
     example: str
+    form: str = ""  # a pattern for its labels
+
+
+def _week_labels(mondays: Ints) -> Array:
+    """ISO weeks, such as 2024-W05."""
+    return pd.DatetimeIndex(mondays.astype("datetime64[D]")).strftime("%G-W%V").to_numpy(object)
 
 
 ROW_KEYS = {
@@ -72,11 +78,40 @@ ROW_KEYS = {
         lambda rows: times.month_number(rows["day"]),
         lambda codes: np.datetime_as_string(codes.astype("datetime64[M]")),
         "2024-01",
+        r"\d{4}-\d\d",
     ),
     "width_bin": RowKey(_width_bins, lambda codes: codes, "5"),
 }
+# Logs often have a column of such a name. A group that was loaded under it takes the key's place.
+_LONGER_DATES = {
+    "week": RowKey(
+        lambda rows: rows["day"].to_numpy() - times.weekday(rows["day"]),
+        _week_labels,
+        "2024-W05",
+        r"\d{4}-W\d\d",
+    ),
+    "quarter": RowKey(
+        lambda rows: times.month_number(rows["day"]) // 3,
+        lambda codes: np.array([f"{1970 + code // 4}-Q{1 + code % 4}" for code in codes], object),
+        "2024-Q1",
+        r"\d{4}-Q[1-4]",
+    ),
+    "year": RowKey(
+        lambda rows: times.month_number(rows["day"]) // 12,
+        lambda codes: (1970 + codes).astype(str),
+        "2024",
+        r"\d{4}",
+    ),
+}
 # No group may have one of these names.
 RESERVED_NAMES = frozenset((*TRACK_KEYS, *ROW_KEYS, *METRICS, "wis"))
+
+
+def row_key(catalog: Catalog, key: str) -> RowKey | None:
+    """None for a track's key or a group."""
+    if key in _LONGER_DATES and key not in group_keys(catalog):
+        return _LONGER_DATES[key]
+    return ROW_KEYS.get(key)
 
 
 def parse_keys(by: str | Iterable[str] | None, default: Sequence[str]) -> list[str]:
@@ -88,10 +123,9 @@ def parse_keys(by: str | Iterable[str] | None, default: Sequence[str]) -> list[s
 
 
 def check_keys(catalog: Catalog, keys: Iterable[str], option: str) -> None:
-    others = [key for key in keys if key not in TRACK_KEYS and key not in ROW_KEYS]
-    known = (
-        [*TRACK_KEYS, *ROW_KEYS, *group_keys(catalog), *calendar_keys(catalog)] if others else []
-    )
+    built_in = [*TRACK_KEYS, *ROW_KEYS, *_LONGER_DATES]
+    others = [key for key in keys if key not in built_in]
+    known = [*built_in, *group_keys(catalog), *calendar_keys(catalog)] if others else []
     for key in others:
         if key == DAY_TYPE and key not in known:
             raise InputError(
@@ -124,6 +158,7 @@ class KeyEncoder:
     def __init__(self, catalog: Catalog, keys: Sequence[str]) -> None:
         self._catalog = catalog
         self._codes: dict[str, dict[Any, int]] = {key: {} for key in keys}
+        self._row_keys = {key: found for key in keys if (found := row_key(catalog, key))}
         self.columns = [code_column(key) for key in keys]
 
     def encode(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -145,8 +180,8 @@ class KeyEncoder:
 
     def _encode(self, rows: pd.DataFrame, key: str) -> Ints:
         catalog, codes = self._catalog, self._codes[key]
-        if key in ROW_KEYS:
-            return ROW_KEYS[key].codes(rows)
+        if key in self._row_keys:
+            return self._row_keys[key].codes(rows)
         if key in TRACK_KEYS:
 
             def code(track: Track) -> int:
@@ -161,15 +196,15 @@ class KeyEncoder:
         )
 
     def _ranks(self, key: str, codes: pd.Series) -> Array:
-        if key in ROW_KEYS:
+        if key in self._row_keys:
             return codes.to_numpy()
         labels = list(self._codes[key])
         return np.argsort(sorted(range(len(labels)), key=lambda code: natural(labels[code])))[codes]
 
     def _labels(self, key: str, codes: pd.Series) -> pd.Series:
         places, distinct = pd.factorize(codes.to_numpy())
-        if key in ROW_KEYS:
-            labels = ROW_KEYS[key].labels(distinct)
+        if key in self._row_keys:
+            labels = self._row_keys[key].labels(distinct)
         else:
             labels = np.array(list(self._codes[key]), float if key == "level" else object)[distinct]
         return pd.Series(labels).take(places).reset_index(drop=True)

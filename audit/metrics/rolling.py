@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from .. import times
+from .. import frames, times
 from ..errors import InputError
 from ..labels import TRACK_KEYS
 from ..store.catalog import Catalog
 from ..store.spans import day_line
-from . import aggregate, rollups
+from . import aggregate, rollups, scoring
+from .costs import costs_of, needs_features, with_totals
 from .coverage import series_in_order
-from .definitions import ROW_METRICS
+from .definitions import METRICS, ROW_METRICS, WEIGHTED_METRICS
 from .keys import KeyEncoder
 from .selection import Selection
 
@@ -28,7 +29,8 @@ _LEADING = (
     "below",
     "above",
 )
-COLUMNS = tuple(dict.fromkeys((*_LEADING, *ROW_METRICS)))
+_ADDED_UP = [name for name in METRICS if name in ROW_METRICS or name in WEIGHTED_METRICS]
+COLUMNS = (*dict.fromkeys((*_LEADING, *_ADDED_UP)), "energy_unit", "currency")
 _LONGEST_WINDOW = 36_600
 
 
@@ -47,14 +49,19 @@ def rolling(
     if "width_bin" in selection.row_keys:
         raise InputError("rolling cannot select on width_bin. Use `coverage --by day` instead.")
     spans = selection.spans_with_history(catalog, days_before=days - 1)
+    costs = costs_of(connection)
     for piece in series_in_order(catalog, spans):
-        cells = rollups.read_cells(connection, piece, hourly="hour" in selection.row_keys)
-        cells = selection.filter(catalog, cells)
+        if needs_features(catalog, costs, catalog.tracks_in(piece.owner)):
+            cells = scoring.scored_rows(connection, catalog, piece, features=True)
+        else:
+            cells = rollups.read_cells(connection, piece, hourly="hour" in selection.row_keys)
+        cells = with_totals(catalog, selection.filter(catalog, cells), costs)
         totals = _window_totals(aggregate.add_up(cells, ["track", "day"]), days)
-        totals = selection.without_history(catalog, totals)
-        totals["unit_code"] = aggregate.UnitCodes(catalog).of_tracks(totals["track"])
+        units = aggregate.UnitCodes(catalog, costs)
+        totals = units.encode(selection.without_history(catalog, totals))
         effects = aggregate.design_effects(aggregate.daily_misses(cells, ["track"]), ["track"])
         table = aggregate.summarise(totals, ["track", "day"], effects)
+        table = frames.assign(table, units.names(table, totals, ["track", "day"]))
         encoder = KeyEncoder(catalog, [*TRACK_KEYS, "day"])
         yield encoder.decode(encoder.encode(table)[[*encoder.columns, *COLUMNS]])
 

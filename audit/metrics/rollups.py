@@ -25,7 +25,7 @@ from ..store.row_source import in_place_source, read_targets
 from ..store.rows import FORECAST_KEY
 from ..store.spans import Spans
 from ..times import DAY, HOUR, from_wall
-from . import scoring
+from . import medians, scoring
 from .aggregate import cell_columns
 from .definitions import COUNTS, SUMS
 from .last_days import excluded_spans
@@ -107,6 +107,7 @@ def _cells_per_day(track: Track) -> int:
 
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
     """Recompute spans of tracks from their rows, wherever those are."""
+    spans = medians.with_bands(catalog, spans)
     sources = catalog.per_track(spans.owner, lambda t: catalog.owner(t).source or "", object)
     is_band = catalog.are_audited(spans.owner)
     for batch in spans.take(is_band & (sources == "")).in_batches(catalog):
@@ -185,7 +186,9 @@ def recompute_tracks(
     observe_again(connection, catalog, spans)
     with_rows = [track for track in catalog.tracks_in(spans.owner) if track.rows]
     moved = schedule.derive(connection, catalog)
-    rebuild(connection, catalog, Spans.of(catalog, with_rows), seq)
+    emptied = medians.with_bands(catalog, spans)  # a median may have lost rows that its bands have
+    emptied = emptied.take(~np.isin(emptied.owner, spans.owner))
+    rebuild(connection, catalog, Spans.union(Spans.of(catalog, with_rows), emptied), seq)
     recount_skipped(connection, catalog, moved.take(~np.isin(moved.owner, spans.owner)), seq)
 
 

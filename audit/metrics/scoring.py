@@ -24,6 +24,7 @@ from ..times import DAY, NO_TIME, day_and_hour
 from .definitions import COUNTS, NEEDED_COLUMNS, SUMS, Row
 from .groups import in_groups
 from .last_days import dated_period, excluded_window
+from .medians import median_spans, with_medians
 from .versions import newest_versions, ordered_versions
 
 # The columns that scoring reads.
@@ -31,6 +32,7 @@ FORECAST_COLUMNS = (
     *FORECAST_KEY,
     *("group", "lower", "upper", "served_lower", "served_upper", "prediction_set"),
     *NEEDED_COLUMNS,
+    "median",
 )
 ACTUAL_COLUMNS = (*ACTUAL_KEY, "version", "known_at", "group", "load", "actual", "label")
 _DETAILS = ("probabilities", "point", "scale", "correction", "load", "features")
@@ -107,7 +109,11 @@ def read_forecasts(
 ) -> pd.DataFrame:
     """Forecasts with the columns that scoring reads. `details` adds all the others."""
     also = (*NEEDED_COLUMNS, *also, *(_DETAILS if details else ()))
-    return row_source.read_forecasts(connection, catalog, spans, seq=seq, also=also)
+    rows = row_source.read_forecasts(connection, catalog, spans, seq=seq, also=also)
+    if rows["point"].isna().any() and len(of_medians := median_spans(catalog, spans)):
+        medians = row_source.read_forecasts(connection, catalog, of_medians, seq=seq)
+        return with_medians(catalog, rows, medians)
+    return rows
 
 
 def actual_versions(
@@ -189,6 +195,11 @@ def audited_bounds(forecasts: pd.DataFrame) -> tuple[Floats, Floats]:
     return bound("lower"), bound("upper")
 
 
+def point_forecasts(point: Floats, median: Floats) -> Floats:
+    """The point forecast, else the median."""
+    return np.where(np.isnan(point) & np.isfinite(median), median, point)
+
+
 def judge(catalog: Catalog, rows: pd.DataFrame, *, raw: bool = False) -> pd.DataFrame:
     """Add `outcome`, without its flags, and SUMS to rows that have their actual."""
     track, actual = rows["track"], rows["actual"].to_numpy()
@@ -203,8 +214,8 @@ def judge(catalog: Catalog, rows: pd.DataFrame, *, raw: bool = False) -> pd.Data
         lower, upper = np.where(is_set, 0, lower), upper.copy()
         outcome[is_set], upper[is_set] = _judge_sets(rows[is_set])
         rows = _with_class_groups(catalog, rows, is_set & ~np.isnan(actual))
-    needed = {name: frames.values(rows, name) for name in NEEDED_COLUMNS}
-    sums = row_values(Row(lower, upper, actual, low, high, **needed))
+    point = point_forecasts(frames.values(rows, "point"), frames.values(rows, "median"))
+    sums = row_values(Row(lower, upper, actual, low, high, point))
     return frames.assign(rows, {"outcome": outcome, **sums})
 
 

@@ -18,7 +18,7 @@ from ..stats.design_effect import HISTORY_PERIODS
 from ..store.catalog import Catalog, Track
 from ..store.spans import Spans
 from .groups import in_groups
-from .keys import ROW_KEYS, check_keys
+from .keys import RowKey, check_keys, row_key
 from .last_days import stored_range, stored_ranges, written_days
 
 Day = date | str | None
@@ -52,7 +52,9 @@ class Selection:
         if names := set(self.where.values.get("series", ())):  # spares a fleet's other tracks
             likely = [track for track in tracks if catalog.series[track.series_id].name in names]
         for key, values in self.where.values.items():
-            if key not in ROW_KEYS and {*values} - {"", *_known_values(catalog, likely, key)}:
+            if row_key(catalog, key):
+                continue
+            if {*values} - {"", *_known_values(catalog, likely, key)}:
                 _refuse_unknown(catalog, tracks, key, values)
         return [track for track in likely if self.where.allows(catalog.labels(track))]
 
@@ -95,10 +97,10 @@ class Selection:
         """The rows or cells that meet the conditions on `row_keys`."""
 
         for key in self.row_keys:
-            if key in ROW_KEYS:
-                places, codes = pd.factorize(ROW_KEYS[key].codes(rows))
-                wanted = [_as_label(key, value) for value in self.where.values[key]]
-                meets = np.isin(ROW_KEYS[key].labels(codes).astype(str), wanted)[places]
+            if own := row_key(catalog, key):
+                places, codes = pd.factorize(own.codes(rows))
+                wanted = [_as_label(key, own, value) for value in self.where.values[key]]
+                meets = np.isin(own.labels(codes).astype(str), wanted)[places]
                 if key == "day" and self.as_written:
                     written = written_days(catalog, rows["track"], rows["day"])
                     meets |= np.isin(written, [*map(times.day_number, wanted)])
@@ -108,18 +110,16 @@ class Selection:
         return rows
 
 
-def _as_label(key: str, value: str) -> str:
+def _as_label(key: str, own: RowKey, value: str) -> str:
     if key == "weekday" and value[:3].title() in times.WEEKDAYS:
         return value[:3].title()
     if key in ("hour", "width_bin") and value.isdecimal():
         return str(int(value))
     if key == "day":
         return str(times.day_text(np.array(times.day_number(value))))
-    if key == "month" and re.fullmatch(r"\d{4}-\d\d", value):
+    if own.form and re.fullmatch(own.form, value):
         return value
-    raise InputError(
-        f"{value!r} is not a value of {key}. Write it as {key}={ROW_KEYS[key].example}."
-    )
+    raise InputError(f"{value!r} is not a value of {key}. Write it as {key}={own.example}.")
 
 
 def _known_values(catalog: Catalog, tracks: Sequence[Track], key: str) -> set[str]:

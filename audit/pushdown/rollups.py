@@ -31,6 +31,7 @@ def compute_cells(
         queries.forecasts(table.on_days(days), with_actuals=True),
         scored_lower="coalesce(served_lower, lower)",
         scored_upper="coalesce(served_upper, upper)",
+        scored_point="coalesce(point, point)",
         target_minute=f"(({wall} % {HOUR} + {HOUR}) % {HOUR}) / {MINUTE}",
     )
     rows = with_columns(rows, hour_start=f"target_time - target_minute * {MINUTE}", **_scores())
@@ -56,7 +57,7 @@ def compute_cells(
 
 def _scores() -> dict[str, str]:
     """SQL for each row's outcome and metrics, from the formulas that score a load's rows."""
-    ops, served = SqlOperations(), {"lower": "scored_lower", "upper": "scored_upper"}
+    ops, served = SqlOperations(), {name: f"scored_{name}" for name in ("lower", "upper", "point")}
     row = Row(*(ops.column(served.get(name, name)) for name in Row._fields))
     two_sided = (row.lower_quantile != 0) & (row.upper_quantile != 1)
     scores = {"outcome": outcomes.classify(row.lower, row.upper, row.actual, two_sided, ops)}

@@ -15,6 +15,7 @@ from ..ingest.loading.result import LoadResult, Progress
 from ..ingest.loading.spill import spill_file
 from ..ingest.sources import naming
 from ..ingest.sql.sync import definition_of, open_database
+from ..metrics.definitions import SUMS
 from ..settings.load_options import LoadOptions
 from ..settings.sources import SourceSettings
 from ..store import exclusions, in_place, loads
@@ -119,10 +120,11 @@ class InPlace:
                 forced = ALL_DAYS
 
     def _definition_of(self, table: InPlaceTable) -> str:
-        """Tracks are found by their band's place, so a new lone quantile means reading afresh."""
+        """A new metric means reading afresh. So does a new lone quantile, since tracks are found
+        by their band's place."""
         named = (band for band in table.mapping.bands if band.quantiles)
         lone = [b.quantiles for b in named if b.level in (0, 1) or not (b.lower and b.upper)]
-        return f"{self._definition}:{digest(lone)}" if lone else self._definition
+        return f"{self._definition}:{digest((lone, list(SUMS)))}"
 
     def _changes(
         self, table: InPlaceTable, last: SyncState, forced: Days | None

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, ValidationError
 from ..errors import InputError
 from .access import Access
 from .corrections import Corrections
+from .costs import Cost
 from .policy import Policy
 from .reports import ReportPolicy
 from .routes import Heartbeat, Route
@@ -41,6 +42,7 @@ class Settings(Section):
     policy: Policy = Policy()
     routes: Annotated[tuple[Route, ...], _distinct("key", _SAME_ROUTE)] = ()
     heartbeat: Heartbeat | None = None
+    costs: tuple[Cost, ...] = ()
     corrections: Corrections = Corrections()
     reports: ReportPolicy = ReportPolicy()
     access: Access = Access()

@@ -52,6 +52,9 @@ class Diagnosis:
     slices: list[str] = field(default_factory=list)  # if given, every figure is of these alone
     typical_distance: float | None = None
     largest_distance: float | None = None
+    outside: float | None = None  # the sum of the distances; for a rate, over time
+    cost: float | None = None  # of those misses, without the band's own
+    currency: str | None = None
     cause: Cause | None = None
     unit: str | None = None  # of the distances
     carried_by: list[int] = field(default_factory=list)  # of a pool: the few tracks, if any, by id
@@ -75,6 +78,8 @@ class Diagnosis:
         if len(outside := outside[(outside > 0) & np.isfinite(outside)]):
             self.typical_distance = float(np.median(outside))
             self.largest_distance = float(outside.max())
+            self.outside, cost = float(rows["outside"].sum()), float(rows["cost"].sum())
+            self.cost = cost if np.isfinite(cost) else None
 
 
 def fault_rows(
@@ -85,7 +90,8 @@ def fault_rows(
     The field "weather=" holds the code of the row's value in `groups["weather"]`.
     """
     codes = {f"{key}=": values.codes.astype(np.int64) for key, values in groups.items()}
-    table = rows[["day", "hour", "outcome", "actual"]].assign(lower=lower, upper=upper, **codes)
+    columns = ["day", "hour", "outcome", "actual", "outside", "cost"]
+    table = rows.reindex(columns=columns).assign(lower=lower, upper=upper, **codes)
     return np.asarray(table.assign(missed=outcomes.is_miss(rows["outcome"])).to_records(False))
 
 

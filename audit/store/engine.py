@@ -1,7 +1,7 @@
 """Opening the store: connections and transactions."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from . import zone_rules
 from .migrating import migrate, revisions, version_of
 
 if TYPE_CHECKING:
+    from ..settings.costs import Cost
     from .row_source import InPlaceSource
 
 _WRITER_LOCK = 0x636F7661  # any number that all writers share
@@ -98,6 +99,10 @@ class Store:
     def fetch_rows_with(self, open_source: Callable[[str], "InPlaceSource"]) -> None:
         """Say how a source that is audited in place is opened, given its name."""
         self._engine.update_execution_options(in_place_sources=open_source)
+
+    def price_with(self, costs: Callable[[], Sequence["Cost"]]) -> None:
+        """Say where the prices of `[[costs]]` come from."""
+        self._engine.update_execution_options(costs=costs)
 
     def close(self) -> None:
         self._engine.dispose()

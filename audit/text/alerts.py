@@ -7,6 +7,7 @@ from ..stats.episodes import WHOLE
 from ..stats.states import RecentCoverage
 from ..store.alerts import Alert
 from ..store.monitors import State
+from ..units import energy_unit
 from .numbers import amount, level_words
 from .states import day_words, hour_range, side_words, slice_words
 
@@ -42,7 +43,16 @@ def diagnosis_words(diagnosis: Diagnosis, level: float) -> str:
     if diagnosis.typical_distance is not None:
         facts.append(f"typically by {amount(diagnosis.typical_distance, diagnosis.unit)}")
     cause = _CAUSES.get((diagnosis.cause or "", missed_side(misses, diagnosis.above)), "")
-    return f"{evidence} {', '.join(filter(None, [*facts, mostly]))}. {cause}".rstrip()
+    sentences = evidence, f"{', '.join(filter(None, [*facts, mostly]))}."
+    return " ".join(filter(None, [*sentences, _total_words(diagnosis), cause]))
+
+
+def _total_words(diagnosis: Diagnosis) -> str:
+    if not diagnosis.outside:
+        return ""
+    size = amount(diagnosis.outside, energy_unit(diagnosis.unit) or diagnosis.unit)
+    cost = f", costing {amount(diagnosis.cost, diagnosis.currency)}" * (diagnosis.cost is not None)
+    return f"That is {size} in all{cost}."
 
 
 def alert_reason(coverage: RecentCoverage, alert: Alert, as_of: int, level: float) -> str:

@@ -19,6 +19,7 @@ from ..periods import Period
 from ..store.catalog import Series, Track
 from ..times import DAY
 from .export import records
+from .metrics import BAND_MEANS
 from .numbers import amount, level_words, percent
 from .states import some_of, subject_name
 
@@ -178,10 +179,12 @@ def effect(figures: Mapping[str, Any], track: TrackWording) -> str:
 
     parts = [f"coverage {change('picp_active', percent)} (n = {figures['n_active']:,})"]
     size = "{:.2f}".format if track.sets else lambda value: amount(value, track.unit)
-    for name, metric in ROW_METRICS.items():
+    for name, metric in BAND_MEANS.items():
         if figures[f"{name}_after"] is not None:
             text = change(name, percent if metric.format is Format.SHARE else size)
             parts.append(f"{track.label(name)} {text}")
+    if figures["cost_after"] is not None:
+        parts.append(f"cost {change('cost', lambda value: amount(value, figures['currency']))}")
     return ", ".join(parts)
 
 

@@ -1,12 +1,20 @@
 """How the figures of the table of metrics are printed."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
 
-from ..metrics.definitions import METRICS, ROW_METRICS, Format
+from ..metrics.definitions import METRICS, ROW_METRICS, WEIGHTED_METRICS, Format
+from ..units import energy_unit
 from .numbers import UNKNOWN, amount, percent
 
 # What a rolling window, and each side of a correction, is judged by.
-HEADLINE_METRICS = ("picp", "picp_active", *ROW_METRICS)
+HEADLINE_METRICS = ("picp", "picp_active", *ROW_METRICS, *WEIGHTED_METRICS)
+# The means that tell one band from another for the same forecast.
+BAND_MEANS = {name: m for name, m in ROW_METRICS.items() if m.adds_up != "sum" and not m.needs}
+# What `total_text` prints.
+TOTALS = ("shortfall", "surplus", "cost")
 
 # Shares that are no metric, such as a plan's `coverage_low`, have one of these at either end.
 _SHARE_WORDS = ("picp", "share", "coverage", "chance", "independent")
@@ -18,6 +26,16 @@ def is_share(column: str) -> bool:
     if metric := METRICS.get(column.removesuffix("_before").removesuffix("_after")):
         return metric.format is Format.SHARE
     return column in _SHARES or column.startswith(_SHARE_WORDS) or column.endswith(_SHARE_WORDS)
+
+
+def total_text(name: str, figures: Mapping[str, Any], unit: str | None, suffix: str = "") -> str:
+    """One of TOTALS from a row of figures: a cost in its currency, and a rate's sum over time."""
+    if name == "cost":
+        currency = figures.get("currency")
+        return amount(figures.get(name + suffix), currency if isinstance(currency, str) else None)
+    if energy := energy_unit(unit):
+        return amount(figures.get(f"{name}_energy{suffix}"), energy)
+    return amount(figures.get(name + suffix), unit)
 
 
 def figure_text(column: str, value: float | None, unit: str | None = None) -> str:

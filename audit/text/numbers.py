@@ -1,12 +1,12 @@
 """Single figures as people read them."""
 
 import math
-import re
 
 import pandas as pd
 
 from ..periods import Period
 from ..times import HOUR
+from ..units import energy_unit
 
 UNKNOWN = "–"
 
@@ -34,6 +34,6 @@ def amount(value: float | None, unit: str | None = None) -> str:
 
 def total(value: float, unit: str | None, period: Period) -> str:
     """A sum over periods. That of a power, such as MW, is an energy."""
-    if unit and re.fullmatch(r"[kMGT]?W", unit):
-        return amount(value * period.seconds / HOUR, f"{unit}h")
+    if energy := energy_unit(unit):
+        return amount(value * period.seconds / HOUR, energy)
     return amount(value, unit)

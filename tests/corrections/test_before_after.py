@@ -12,7 +12,7 @@ def daily_log(actual, **columns):
 
 
 def test_every_row_metric_is_given_before_and_after(sqlite_audit):
-    sqlite_audit.ingest(daily_log([3.0] * 19))
+    sqlite_audit.ingest(daily_log([3.0] * 19, point=0.5))
     figures, raw = only(sqlite_audit.recalibrate("cqr")), only(sqlite_audit.coverage())
     assert [figures[f"{name}_before"] for name in ROW_METRICS] == [raw[n] for n in ROW_METRICS]
     # Nine rows of warm-up keep their band and miss by 2. The other ten get [−3, 3] and hit.

@@ -176,7 +176,7 @@ def test_a_metric_added_to_the_table_is_summed_by_the_engine(both_ways, monkeypa
     def absolute_error(row, ops):
         return ops.maximum(row.point - row.actual, row.actual - row.point)
 
-    mae = RowMetric("mae", "MAE", "", absolute_error, needs=("point",))
+    mae = RowMetric("error", "Error", "", absolute_error, needs=("point",))
     ratio = RowMetric("ratio", "Ratio", "", lambda row, ops: row.upper / (row.actual - 120))
     for name, formula in (mae.sums() | ratio.sums()).items():
         monkeypatch.setitem(SUMS, name, formula)
@@ -184,5 +184,5 @@ def test_a_metric_added_to_the_table_is_summed_by_the_engine(both_ways, monkeypa
     with both_ways(log).audit.store.read() as connection:
         catalog = Catalog.read(connection)
         sums = read_cells(connection, Spans.of(catalog, catalog.audited_tracks())).sum()
-    assert (sums["mae"], sums["mae_rows"]) == (17 + 21 * 2, 22)
+    assert (sums["error"], sums["point_rows"]) == (17 + 21 * 2, 22)
     assert sums["ratio"] == 23 * -5.5  # a division by zero adds nothing, as in a load

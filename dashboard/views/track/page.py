@@ -13,6 +13,7 @@ from covaudit.charts import rows as row_charts
 from covaudit.charts.palette import GREY
 from covaudit.errors import InputError
 from covaudit.metrics.definitions import METRICS, Form
+from covaudit.text.metrics import TOTALS, total_text
 from covaudit.text.numbers import counted, level_words, percent
 from covaudit.text.states import day_words, period_words
 
@@ -30,7 +31,8 @@ _UNSCORED = ("pending", "missing", "late", "excluded")
 # These have a place in the tiles and notes below. Any other metric gets a tile of its own.
 _COUNTS = ("n", "n_active", "covered", "above", "below", "zero_width", "crossed", "unbounded")
 _SHARES = ("picp", "picp_active", "picp_low", "picp_high")
-_PLACED = {*_COUNTS, *_SHARES, *_UNSCORED, "mpiw", "interval_score"}
+_SIZES = ("mpiw", "interval_score", "shortfall_energy", "surplus_energy", "mae", "rmse", "bias")
+_PLACED = {*_COUNTS, *_SHARES, *_UNSCORED, *_SIZES, *TOTALS}
 
 
 def render() -> None:
@@ -151,6 +153,7 @@ def _key_figures(track: ChosenTrack, status: Any, total: Any) -> None:
         ),
         KeyFigure("Misses", f"{total['n'] - total['covered']:,}", sides),
         _sharpness(track, total),
+        *_sizes(track, total),
         *(
             KeyFigure(track.label(name), track.text(name, total[name]), help=metric.description)
             for name, metric in METRICS.items()
@@ -172,6 +175,22 @@ def _sharpness(track: ChosenTrack, total: Any) -> KeyFigure:
     score = track.text("interval_score", total["interval_score"])
     hint = "MPIW. The interval score adds a penalty for each miss; lower is better."
     return KeyFigure(label, value, f"interval score {score}", hint)
+
+
+def _sizes(track: ChosenTrack, total: Any) -> list[KeyFigure]:
+    """Each tile that has a value."""
+    above, below, cost = (total_text(name, total, track.unit) for name in TOTALS)
+    mae, rmse, bias = (track.text(name, total[name]) for name in ("mae", "rmse", "bias"))
+    tiles = {
+        "shortfall": (above, f"above the band · {below} below"),
+        "cost": (cost, "of the misses and the band"),
+        "mae": (mae, f"RMSE {rmse} · bias {bias}"),
+    }
+    return [
+        KeyFigure(track.label(name), *texts, METRICS[name].description)
+        for name, texts in tiles.items()
+        if pd.notna(total[name])
+    ]
 
 
 def _caveats(total: Any) -> list[str]:

@@ -1,0 +1,115 @@
+"""Energy and cost: sums of rows or cells, weighted by how long they lasted and by their prices.
+
+Neither is stored, so a new price or unit holds at once for the whole log.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from ..array_types import Array, Floats
+from ..periods import Calendar
+from ..store.catalog import Catalog, Track
+from ..times import DAY, HOUR, from_wall
+from ..units import energy_unit
+from . import features
+from .definitions import WEIGHTED_METRICS, Weights
+
+if TYPE_CHECKING:
+    from ..settings.costs import Cost
+
+Costs = Sequence["Cost"]
+
+WEIGHT_COLUMNS = tuple(f"weight:{name}" for name in Weights._fields)
+
+
+def costs_of(connection: sa.Connection) -> Costs:
+    """The settings' `[[costs]]`, which come with the store's connections."""
+    costs: Costs = connection.get_execution_options().get("costs", tuple)()
+    return costs
+
+
+def track_cost(catalog: Catalog, costs: Costs, track: Track) -> "Cost | None":
+    if not costs:
+        return None
+    from ..settings.costs import cost_for
+
+    return cost_for(costs, catalog.labels(track))
+
+
+def needs_features(catalog: Catalog, costs: Costs, tracks: Iterable[Track]) -> bool:
+    """Whether a price changes from row to row, so that roll-ups cannot give the cost."""
+    return any(cost.features for cost in costs) and any(
+        (cost := track_cost(catalog, costs, track)) and cost.features for track in tracks
+    )
+
+
+def currency_of(catalog: Catalog, costs: Costs, track: Track) -> str | None:
+    return ((cost := track_cost(catalog, costs, track)) and cost.currency) or None
+
+
+def with_totals(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
+    """Scored rows or cells, with a column for each of WEIGHTED_METRICS."""
+    return frames.assign(rows, totals(rows, weights(catalog, rows, costs)))
+
+
+def with_weights(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
+    """With WEIGHT_COLUMNS, for rows that will be scored again under other bounds."""
+    columns = zip(WEIGHT_COLUMNS, weights(catalog, rows, costs), strict=True)
+    return frames.assign(rows, dict(columns))
+
+
+def totals(sums: Mapping[str, Array] | pd.DataFrame, weights: Weights) -> dict[str, Floats]:
+    amounts = {name: np.asarray(sums[name]) for name in ("shortfall", "surplus", "width")}
+    return {name: metric.formula(amounts, weights) for name, metric in WEIGHTED_METRICS.items()}
+
+
+def weights(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> Weights:
+    """A price that names a feature is blank where the rows lack that."""
+    hours = _rate_hours(catalog, rows)
+    priced, prices = np.full(len(rows), np.nan), np.zeros((3, len(rows)))
+    if costs:
+        entries: dict[int, Cost | None] = {}
+
+        def entry(track: Track) -> int:
+            cost = track_cost(catalog, costs, track)
+            entries[place := -1 if cost is None else costs.index(cost)] = cost
+            return place
+
+        places = catalog.per_track(rows["track"], entry)
+        used = {place: cost for place, cost in entries.items() if cost}
+        names = list({name for cost in used.values() for name in cost.features})
+        logged = features.known_afterwards(rows).reindex(columns=names) if names else rows[[]]
+        for place, cost in used.items():
+            chosen = places == place
+            priced[chosen] = np.nan_to_num(hours[chosen], nan=1)
+            for column, price in zip(prices, cost.prices.values(), strict=True):
+                column[chosen] = logged[price][chosen] if isinstance(price, str) else price
+    return Weights(hours, priced, *prices)
+
+
+def _rate_hours(catalog: Catalog, rows: pd.DataFrame) -> Floats:
+    """How long each row's period lasted, if its unit is a rate."""
+    hours = np.full(len(rows), np.nan)
+    is_rate = catalog.per_track(
+        rows["track"], lambda t: bool(energy_unit(catalog.owner(t).unit)), bool
+    )
+    if is_rate.any():
+        track = rows["track"].to_numpy()[is_rate]
+        calendars = catalog.track_calendars(track)
+        if "target_time" in rows:
+            start = rows["target_time"].to_numpy()[is_rate]
+        else:  # the rows of a cell last equally long, and a daily track keeps its time of day
+            newest = catalog.per_track(track, lambda t: t.last_target)
+            wall = rows["day"].to_numpy()[is_rate] * DAY + calendars.wall(newest) % DAY
+            start = calendars.apply(_instants, wall)
+        hours[is_rate] = (calendars.period_end(start) - start) / HOUR
+    return hours
+
+
+def _instants(calendar: Calendar, wall: Array) -> Array:
+    return from_wall(wall, calendar.zone)
