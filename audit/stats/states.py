@@ -14,6 +14,8 @@ from .rolling import FEWEST_ROWS, window_starts, window_sums
 STATES = ("alert", "slip", "narrow", "wide", "thin", "ok")
 LASTING_PERIODS = 90
 FEWEST_EARLIER_WINDOWS = 21
+# A run without a miss shows a wide band if a right one would have it less often than this.
+_RUN_CHANCE = 0.01
 
 
 class Promise(NamedTuple):
@@ -48,6 +50,7 @@ class RecentCoverage(NamedTuple):
     lasting_low: float
     lasting_high: float
     wide_but_for_ties: bool
+    clear_periods: int  # the newest ones in a row without a miss
 
 
 def recent_coverage(
@@ -80,7 +83,7 @@ def _as_of_newest(
         picp, long_picp = (n - m) / n, (long_n - long_m) / long_n
         surprise = (m[:, -1] - alpha * n[:, -1]) / np.sqrt(alpha * level * n[:, -1] * runs.effect)
         size = (counts.outside * newest).sum(axis=1) / n[:, -1] * long_n / lasting.width.sum(axis=1)
-    over = (low > level) & (long_m < long_n * alpha / 2)
+    over = ((low > level) & (long_m < long_n * alpha / 2)) | _never_missed(rows, misses, alpha)
     wide = over.copy()
     wide[over] = _wide_despite_ties(
         PeriodCounts(counts.table[:, over]), alpha[over], upper_tail[over]
@@ -109,6 +112,7 @@ def _as_of_newest(
         low,
         high,
         over & ~wide,
+        _clear_periods(rows, misses),
     )
     return map(RecentCoverage, *(field.tolist() for field in fields))
 
@@ -117,6 +121,21 @@ def _slips(rows: Array, misses: Array, level: Array | float, floor: Array | floa
     """Under the floor, and over one miss past the promise: a 99% bound often has one in 30."""
     is_under = rows - misses < (floor - 1e-9) * rows
     return np.asarray(is_under & (misses > (1 - level) * rows + 1 + 1e-9))
+
+
+def _clear_periods(rows: Array, misses: Array) -> Array:
+    after_last_miss = np.cumsum(misses[:, ::-1], axis=1)[:, ::-1] == 0
+    return np.asarray((after_last_miss & (rows > 0)).sum(axis=1))
+
+
+def _never_missed(rows: Array, misses: Array, promised: Array) -> Bools:
+    """No miss in the lasting periods, and none for longer than chance explains.
+
+    Wilson's interval is too cautious at no misses: 90 of 90 would still allow 95%. As there, a
+    period counts as one observation.
+    """
+    is_unlikely = (1 - promised) ** _clear_periods(rows, misses) < _RUN_CHANCE
+    return np.asarray(is_unlikely & ~misses[:, -LASTING_PERIODS:].any(axis=1))
 
 
 def _wide_despite_ties(counts: PeriodCounts, alpha: Array, upper_tail: Array) -> Bools:
@@ -131,7 +150,7 @@ def _wide_despite_ties(counts: PeriodCounts, alpha: Array, upper_tail: Array) ->
     def over_covers(missed: Array, promised: Array) -> Bools:
         runs = dependence(rows, missed)
         low, _ = wilson(n - missed[:, lasting].sum(axis=1), n, runs.effect, runs.freedom)
-        return np.asarray(low > 1 - promised)
+        return np.asarray((low > 1 - promised) | _never_missed(rows, missed, promised))
 
     with_upper = misses + counts.ties_upper
     is_rare = misses[:, lasting].sum(axis=1) < n * upper_tail / 2

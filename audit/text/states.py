@@ -55,6 +55,9 @@ def state_reason(
         return "No forecast with a band has been scored yet."
     if state == "thin":
         return f"Too little data: {rows - misses} of {rows} covered; it takes {FEWEST_ROWS} to say."
+    if state == "wide" and coverage.lasting_low <= level:
+        clear = period_words(coverage.clear_periods, period_days)
+        return f"Lastingly over the {level_words(level)} target: no miss in the last {clear}."
     if state in ("narrow", "wide"):
         return (
             f"Lastingly {'over' if state == 'wide' else 'under'} the {level_words(level)} target: "

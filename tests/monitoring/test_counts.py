@@ -32,6 +32,15 @@ def test_twice_the_right_width_is_still_found(audit):
     assert (audit.check()["state"] == "wide").mean() > 0.75
 
 
+@pytest.mark.parametrize(("weeks", "state"), [(89, "ok"), (90, "wide")])
+def test_a_95_percent_band_is_wide_after_90_weeks_without_a_miss(audit, weeks, state):
+    """0.95 ** 90 is the first power under 1%."""
+    log = daily_log(np.full(weeks, 20), 5, 40, level=0.95)
+    audit.ingest(log.assign(target_time=pd.date_range("2021-01-04", periods=weeks, freq="7D")))
+    found = only(audit.check())
+    assert (found.state, "no miss in the last 90 weeks" in found.reason) == (state, state == "wide")
+
+
 @pytest.mark.parametrize(("upper", "state"), [(2, "ok"), (6, "wide")])
 def test_common_zeros_do_not_hide_a_high_upper_bound(audit, upper, state):
     audit.ingest(daily_log(np.tile([0, 1, 0, 2, 0, 1], 20), 0, upper))
