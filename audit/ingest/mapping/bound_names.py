@@ -25,7 +25,8 @@ _NUMBER = r"(?:9999|\d{1,3}(?:[._,]\d+)?)"
 _RULES = [
     re.compile(pattern.replace("#", _NUMBER).replace("~", "[-_. ]"), re.I | re.A)
     for pattern in (
-        r"(?:(?P<model>.+)~)?(?P<side>lo|hi|low|high|lower|upper)~?\(?(?P<level>#) ?%?\)?",
+        r"(?:(?P<model>.+)~)?(?P<side>lo|hi|low|high|lower|upper)(?:~?(?:bound|limit|pi))?"
+        r"~?\(?(?P<level>#) ?%?\)?",
         r"(?:(?P<prefix>.+?)[-_ ])??(?P<level>#) ?%?~?(?P<side>lower|upper)",
         r"(?:(?P<prefix>.+)~)?poe~?(?P<exceeded>#)",
         r"(?P<exceeded>#) ?%?~?poe",
@@ -35,8 +36,10 @@ _RULES = [
         # Solcast
         r"(?P<point>(?P<prefix>pv~estimate|pv~power~[a-z]+|[dg][hnt]i)) ?(?P<quantile>[19]0)",
         r"(?:(?P<prefix>.+?)~)??(?:(?P<p>p)|q|quantile|percentile)~?(?P<quantile>#)",
+        r"(?:(?P<prefix>.+?)~)??(?P<quantile>#)(?:st|nd|rd|th)?~?(?P<percent>percentile)",
         r"x?(?P<quantile>0[.,]\d+|1[.,]0+)",
         r"(?P<quantile>#) ?(?P<percent>%)",
+        r"x(?P<quantile>#)(?P<percent>\.)",  # R's read.csv turns 2.5% into X2.5.
     )
 ]
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|\d+")
@@ -44,7 +47,11 @@ _SIDES = {
     **dict.fromkeys(("lower", "lo", "low", "lwr", "lb"), "lower"),
     **dict.fromkeys(("upper", "hi", "high", "upr", "ub"), "upper"),
 }
-_BOUND_WORD = re.compile(r"(?<![a-z])(lower|upper|quantile|percentile|(var|ci|pi)[\W_]?\d\d)", re.I)
+_BOUND_WORD = re.compile(
+    r"(?<![a-z])(lower|upper|quantile|percentile|(var|ci|pi)[\W_]{0,2}(\d\d|\d%|0\.\d)"
+    r"|([lu]|lcl|ucl)[\W_]?(80|9[059])$)",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -118,11 +125,12 @@ def like_bounds(columns: Sequence[str]) -> list[str]:
     suspects.update(filter(_BOUND_WORD.search, columns))
     numbered = {}
     for column in columns:
-        if match := re.fullmatch(r"(.*?)(\d\d?(?:\.\d+)?) ?%?", column[:200]):
+        if match := re.fullmatch(r"(.*?)(\d\d?(?:\.\d+)?)(?:th|[ %)\]]*)", column[:200]):
             numbered[match[1], float(match[2])] = column
-    for (stem, number), column in numbered.items():  # load10 and load90, or Q1 and Q3
+    for (stem, number), column in numbered.items():  # load10 and load90, y_0.1 and y_0.9, Q1 and Q3
         is_quartile = stem.lower() == "q" and (stem, 2) not in numbered and number in (1, 3)
-        if number not in (2, 50) and (stem, (4 if is_quartile else 100) - number) in numbered:
+        whole = 4 if is_quartile else 1 if 0 < number < 1 else 100
+        if 2 * number != whole and (stem, round(whole - number, 6)) in numbered:
             suspects.add(column)
     return [column for column in columns if column in suspects]
 

@@ -132,6 +132,7 @@ LAYOUTS = (
         usual_level="0.8",
         level_hint="these are 80% intervals and level holds series ids, as skforecast writes it",
     ),
+    Layout("Amazon Forecast", ("itemid", "targetvalue"), {"actual": "targetvalue"}),
     Layout("AutoGluon", ("itemid",), {"target_time": "timestamp", "actual": "target"}),
     Layout("R forecast", (r"(lo|lower)\d+",), time_comes_first=True, counts_steps=True),
     Layout("Nixtla", (r"uniqueid|\w+lo\d+",), {"target_time": "ds"}, counts_steps=True),
