@@ -1,0 +1,33 @@
+"""A logged quantile whose level a band of the same model has, such as p90 beside p5 and p95.
+
+A track is known by its level, so such a bound is monitored under a model name of its own.
+"""
+
+from collections.abc import Container
+
+from .catalog import Catalog, Track
+
+
+def _suffix(track: Track) -> str:
+    return " (upper)" if track.lower_quantile == 0 else " (lower)"
+
+
+def set_aside(bound: Track) -> Track:
+    return bound._replace(model=bound.model + _suffix(bound))
+
+
+def with_logged_models(catalog: Catalog, keep: Container[str] = ()) -> Catalog:
+    """For figures that span a forecast's quantiles: each such bound is its model's again.
+
+    `keep` names those that were asked for by themselves. Never save the result.
+    """
+    aside = [
+        track
+        for track in catalog.tracks.values()
+        if track.one_sided and track.model.endswith(_suffix(track)) and track.model not in keep
+    ]
+    catalog = catalog.copy() if aside else catalog
+    for track in aside:
+        model = track.model.removesuffix(_suffix(track))
+        catalog.update(track, model=catalog.current_name("model", model))
+    return catalog
