@@ -32,10 +32,6 @@ _LONGEST_TITLE = 150
 _LOGGER_LOCK = Lock()
 _SMTP_REPLY = re.compile(r"""(?:'([^']+)': )?\(([45]\d\d), b(['"])(.*?)\3""")
 _HTTP_STATUS = re.compile(r"error=(\d{3})\b")
-_SET_UP_FAULTS = {
-    "dependencies for SOCKS": "The proxy in ALL_PROXY or HTTPS_PROXY is SOCKS. Install PySocks.",
-    "CA certificate bundle": "REQUESTS_CA_BUNDLE holds no certificates. Mend or unset it.",
-}
 
 
 def notify(route: Route, message: Message) -> Failure | None:
@@ -149,5 +145,7 @@ def _failure(service: Any, log: str, *, missed: int) -> Failure:
         refused = blame_for(int(status[1])) in (Blame.MESSAGE, Blame.SIZE)
         blame = Blame.MESSAGE if refused else Blame.UNKNOWN
         return Failure(f"{name} answered HTTP {status[1]}.", blame)
-    cures = [cure for sign, cure in _SET_UP_FAULTS.items() if sign in log]
-    return Failure(" ".join([f"{name} did not take the message.", *cures]), Blame.UNKNOWN)
+    reason = f"{name} did not take the message."
+    if "CA certificate bundle" in log:
+        reason += " REQUESTS_CA_BUNDLE holds no certificates. Mend or unset it."
+    return Failure(reason, Blame.UNKNOWN)

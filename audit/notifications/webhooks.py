@@ -57,8 +57,6 @@ def _request(
 
     try:
         client = httpx.Client(timeout=TIMEOUT_SECONDS)  # reads the environment
-    except ImportError:
-        return Failure("The proxy in ALL_PROXY or HTTPS_PROXY is SOCKS. Install httpx[socks].")
     except OSError:
         return Failure("SSL_CERT_FILE or SSL_CERT_DIR holds no certificates. Mend or unset it.")
     except (ValueError, httpx.InvalidURL):

@@ -9,6 +9,7 @@ from apprise.plugins.discord import NotifyDiscord
 from logs import only
 from machine import free_port
 from mail import ROUTE
+from receivers import socks_proxy
 from timelines import configure
 
 from covaudit.store import outbox
@@ -123,13 +124,17 @@ def test_a_service_that_is_down_repeats_nothing_to_another(sqlite_audit, mail, m
     assert "s3cret" not in sqlite_audit.deliveries().to_csv()
 
 
-def test_a_socks_proxy_without_its_library_is_named(sqlite_audit, receiver, chat, monkeypatch):
+def test_chat_and_webhooks_go_through_a_socks_proxy(sqlite_audit, receiver, chat, monkeypatch):
     chat("json")
     for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(variable)
-    monkeypatch.setenv("ALL_PROXY", receiver.url.replace("http", "socks5"))
-    assert send(sqlite_audit, "north") == 1
-    assert "Install PySocks" in only(sqlite_audit.deliveries()).error
+    with socks_proxy(receiver) as (url, connections):
+        monkeypatch.setenv("ALL_PROXY", url)
+        assert send(sqlite_audit, "north") == 0
+        configure(sqlite_audit, receiver.route())
+        receiver.judge = lambda body: None
+        assert send(sqlite_audit, "south") == 0
+    assert len(connections) == len(receiver.requests) == 2
 
 
 def test_a_name_stays_text_in_mail(sqlite_audit, mail):

@@ -108,7 +108,7 @@ def test_a_receiver_that_is_gone_is_sent_nothing_until_a_person_says(
 
 @pytest.mark.parametrize(
     ("variable", "value"),
-    [("ALL_PROXY", "socks5://{}"), ("ALL_PROXY", "ftp://{}"), ("SSL_CERT_FILE", "missing.pem")],
+    [("ALL_PROXY", "ftp://{}"), ("SSL_CERT_FILE", "missing.pem")],
 )
 def test_a_faulty_environment_is_named(sqlite_audit, receiver, post, monkeypatch, variable, value):
     with monkeypatch.context() as faulty:

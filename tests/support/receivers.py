@@ -1,7 +1,11 @@
 """A webhook receiver on loopback."""
 
 import json
+import select
+import socket
+import socketserver
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -79,6 +83,31 @@ class Receiver:
 
     def types(self, path="/hook"):
         return [body["type"] for body in self.taken(path)]
+
+
+@contextmanager
+def socks_proxy(receiver):
+    """A SOCKS 5 proxy (RFC 1928) that leads only to the receiver: its URL, and its connections."""
+    connections, port = [], int(receiver.url.rpartition(":")[2])
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            client = self.request
+            for reply in (b"\5\0", b"\5\0\0\1" + bytes(6)):  # no password; connected
+                client.recv(512)
+                client.sendall(reply)
+            connections.append(self.client_address)
+            with socket.create_connection(("127.0.0.1", port)) as target:
+                other = {client: target, target: client}
+                while data := (ready := select.select([*other], [], [])[0][0]).recv(65536):
+                    other[ready].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"socks5://127.0.0.1:{server.server_address[1]}", connections
+        finally:
+            server.shutdown()
 
 
 @pytest.fixture
