@@ -35,10 +35,7 @@ def muting(connection: sa.Connection, now: int) -> list[Silence]:
         return []
     pools = {alert.id: alert for alert in alerts.read(connection, alerts.c.pool.is_not(None))}
     carriers = {key: alert.diagnosis.get("carried_by", []) for key, alert in pools.items()}
-    labels = {
-        state.track_id: state.labels | {"kind": COVERAGE, "id": str(state.alert_id)}
-        for state in states.read(connection, states.c.track_id.in_(set().union(*carriers.values())))
-    }
+    labels = labels_of_tracks(connection, set().union(*carriers.values()))
     copies = []
     for key, alert in pools.items():
         tracks = [labels.get(track, {}) for track in carriers[key]]
@@ -46,6 +43,14 @@ def muting(connection: sa.Connection, now: int) -> list[Silence]:
         if silence := silence_of(tracks, silences) or silence_of(leader.label_sets, silences):
             copies.append(replace(silence, matcher={"id": [str(key)]}))
     return silences + copies
+
+
+def labels_of_tracks(connection: sa.Connection, ids: set[int]) -> dict[int | None, dict[str, str]]:
+    """By track id, what a silence may name it by, its open alert included."""
+    return {
+        state.track_id: state.labels | {"kind": COVERAGE, "id": str(state.alert_id)}
+        for state in states.read(connection, states.c.track_id.in_(ids))
+    }
 
 
 def _following(connection: sa.Connection, silence: Silence) -> Silence:

@@ -98,7 +98,7 @@ def _record(
 
     if settings.routes:
         triggers.announce_alerts(connection, settings, now)
-        triggers.announce_states(connection, changed, previous, settings, now)
+        triggers.announce_states(connection, changed, previous, evaluation.carriers, settings, now)
     tracks = sum(state.pool is None for state in current.values())
     check = Check(
         checks.next_id(connection),

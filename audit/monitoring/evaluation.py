@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import sqlalchemy as sa
 
 from ..alerts import lifecycle
@@ -14,6 +15,7 @@ from ..alerts.load_faults import fault_alerts
 from ..alerts.staleness import data_alerts
 from ..settings.policy import Policy
 from ..stats.checkpoints import Checkpoint
+from ..stats.diagnosis import MOST_CARRIERS, carriers
 from ..stats.episodes import WHOLE
 from ..stats.fleet_budget import FleetBudget
 from ..stats.slices import groups_among, in_order
@@ -51,6 +53,7 @@ class Evaluation:
     changed: set[str] = field(default_factory=set)  # the keys of the states to write
     checkpoints: list[SavedCheckpoint] = field(default_factory=list)  # those that advanced
     alerts: list[Alert] = field(default_factory=list)  # those that are new or changed
+    carriers: dict[str, list[int]] = field(default_factory=dict)  # of changed pools: track ids
     budget: FleetBudget = field(default_factory=lambda: FleetBudget([]))
 
 
@@ -204,10 +207,24 @@ class _Evaluator:
             elif state.state != "alert" and (small := checkpoint.with_small_misses):
                 state.slice = None if WHOLE in small else ", ".join(in_order(small))
                 state.reason += f" {small_misses_words(small)}"
+            if monitor.pool:
+                self.result.carriers[monitor.key] = self._carriers(monitor, state)
             self.result.states[monitor.key] = state
             self.result.changed.add(monitor.key)
             saved = to_record(monitor.key, checkpoint, self.alerts[monitor.key])
             self.result.checkpoints.append(saved)
+
+    def _carriers(self, pool: Monitor, state: State) -> list[int]:
+        """The few tracks that put a pool in its state, or none if that is widely shared."""
+        members = [self.result.states[track_key(track)] for track in pool.tracks]
+        if state.state == "slip":
+            rows = np.array([member.n_recent for member in members])
+            misses = rows * np.array([1 - (member.picp_recent or 0) for member in members])
+            worst = carriers(rows, misses, 1 - pool.level, pool.floor)
+            return [pool.tracks[position].id for position in worst]
+        alike = {"narrow": ("alert", "slip", "narrow"), "wide": ("wide",)}.get(state.state, ())
+        ids = [t.id for t, m in zip(pool.tracks, members, strict=True) if m.state in alike]
+        return ids if len(ids) <= MOST_CARRIERS else []
 
     def _update_incidents(self, monitors: Sequence[Monitor]) -> None:
         """Group the alerts on coverage, and list those that differ from what is recorded."""

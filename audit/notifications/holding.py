@@ -6,7 +6,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from ..alerts.listing import silence_of
-from ..alerts.silencing import muting
+from ..alerts.silencing import labels_of_tracks, muting
 from ..settings.notice_types import notice_type
 from ..store import outbox
 from ..store.alerts import IS_OPEN, Silence, alerts
@@ -27,7 +27,7 @@ def hold_silenced(connection: sa.Connection, now: int) -> None:
     ]
     if not waiting:
         return
-    is_muted = _mute_test(connection, silences)
+    is_muted = _mute_test(connection, silences, waiting)
     is_waiting = corrections.c.status == PROPOSED
     proposals = set(connection.scalars(sa.select(corrections.c.id).where(is_waiting)))
     # What began and ended unheard is not told afterwards.
@@ -64,12 +64,20 @@ def substitute(connection: sa.Connection, message: Message, parts: Sequence[Mess
     messages.save(connection, parts)
 
 
-def _mute_test(connection: sa.Connection, silences: Sequence[Silence]) -> Callable[[Notice], bool]:
-    """A proposal is also muted with the alert that it answers."""
+def _mute_test(
+    connection: sa.Connection, silences: Sequence[Silence], waiting: Sequence[Message]
+) -> Callable[[Notice], bool]:
+    """A proposal is also muted with the alert that it answers, and a pool with its carriers."""
+    ids = {
+        id_ for m in waiting for notice in m.content for id_ in notice.data.get("carried_by", ())
+    }
+    labels = labels_of_tracks(connection, ids)
     muted = {a.id for a in alerts.read(connection, IS_OPEN) if silence_of(a.label_sets, silences)}
 
     def is_muted(notice: Notice) -> bool:
         matched = notice.data.get("alert_id") in muted or silence_of(notice.labels, silences)
+        carriers = [labels.get(id_, {}) for id_ in notice.data.get("carried_by", ())]
+        matched = matched or silence_of(carriers, silences)
         return bool(matched) and not notice_type(notice.type).for_services
 
     return is_muted

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from .. import times
-from ..alerts.listing import alert_row, silence_of
+from ..alerts.listing import alert_row
 from ..alerts.silencing import muting
 from ..labels import TRACK_KEYS
 from ..settings.file import Settings
@@ -93,18 +93,21 @@ def announce_states(
     connection: sa.Connection,
     states: Sequence[State],
     previous: Mapping[str, str],
+    carriers: Mapping[str, list[int]],
     settings: Settings,
     now: int,
 ) -> None:
-    """Monitors that came into a state which has no alert and which some route asks for."""
+    """Monitors that came into a state which has no alert and which some route asks for.
+
+    `carriers` are, by a pool's key, the ids of the tracks through which a silence mutes it.
+    """
     wanted = {state for route in settings.routes for state in route.states} - {"alert"}
-    silences = muting(connection, now)
     notices = []
     for state in states:
-        entered = state.state != previous.get(state.key)
-        if entered and state.state in wanted and not silence_of([state.labels], silences):
+        if state.state != previous.get(state.key) and state.state in wanted:
             names = ("name", *TRACK_KEYS, "state", "picp_recent", "n_recent", "reason")
             data = {name: getattr(state, name) for name in names}
+            data["carried_by"] = carriers.get(state.key, [])
             summary = f"{state.name}: {state.reason}"
             notices.append(Notice("state.entered", summary, data, [state.labels], state.state))
     outbox.post(connection, notices, now=now)

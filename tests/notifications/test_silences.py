@@ -101,6 +101,21 @@ def test_a_pool_is_muted_if_only_silenced_series_drag_it_down(
     assert told or pool.silence == silence
 
 
+@pytest.mark.parametrize(("others", "told"), [(2, []), (5, [["site 0", "site 1", None]])])
+def test_a_pools_slip_is_muted_through_the_series_that_cause_it(
+    sqlite_audit, receiver, others, told
+):
+    configure(sqlite_audit, receiver.route(extra='states = ["slip"]') + QUIET)
+    north = log_of((30, 2), (3, 12))
+    log = pd.concat([north, fleet_of(2, (30, 2), (3, others))])
+    sqlite_audit.ingest(log)
+    mute(sqlite_audit)
+    sqlite_audit.check()
+    assert only(sqlite_audit.status(pooled=True)).state == "slip"
+    bodies = receiver.taken()
+    assert [[state["series"] for state in body["data"]["states"]] for body in bodies] == told
+
+
 def test_an_incidents_silence_covers_what_joins_it_and_takes_the_lead(sqlite_audit, receiver):
     configure(sqlite_audit, receiver.route() + QUIET)
     late = log_of((35, HEALTHY), (5, BROKEN))
