@@ -28,7 +28,6 @@ from ..text.alerts import diagnosis_words
 
 # How many periods before the first firing a fault may have begun
 LOOK_BACK = 90
-FEWEST_RECENT_MISSES = 20
 _WITHOUT_ROWS = (
     "Coverage is too low. Its source gave no rows, so a diagnosis follows with the next data."
 )
@@ -165,13 +164,11 @@ def _of_track(
     began, misses = int(rows["day"][0]), int(rows["missed"].sum())
     diagnosis = Diagnosis(began, until, len(rows), misses, slices=worst, unit=series.unit)
     if alert.whole:
-        # An open fault that has lasted two windows is described by the misses of the newest.
-        window_days = fault.window * fault.period_days
-        recent = rows[rows["day"] > until - window_days]
-        misses = int(recent["missed"].sum())
-        if alert.is_open and until - began >= 2 * window_days and misses >= FEWEST_RECENT_MISSES:
-            rows, diagnosis.lately_misses = recent, misses
-            diagnosis.lately_from = int(recent["day"][0])
+        if alert.is_open and fault.has_tails:
+            lately = patterns.changed_lately(rows, fault.window * fault.period_days, fault.alpha)
+            if lately is not None:
+                rows, diagnosis.lately_misses = lately, int(lately["missed"].sum())
+                diagnosis.lately_from = int(lately["day"][0])
         if series.calendar.period.sub_daily:
             diagnosis.hours = patterns.concentrated_hours(rows)
         diagnosis.groups = patterns.concentrated_groups(rows, groups)

@@ -115,7 +115,10 @@ class Alarms:
         self.recent *= 1 - running / RECENT_PERIODS
         self.recent += period[:3]
         if len(watched := np.flatnonzero((self.firings > 0) & has_rows)):
-            facts = (period.rows, period.misses, self.alpha, self.fault_rate)
+            # While the larger misses alone break the promise, the small ones are no sign of health.
+            rows, misses, _ = self.recent
+            counted = period.misses + period.small * (misses > self.alpha * rows)
+            facts = (period.rows, counted, self.alpha, self.fault_rate)
             health = self._detector_of(watched).health(*(fact[watched] for fact in facts))
             self.recovery[watched] = np.maximum(self.recovery[watched] + health, 0)
 

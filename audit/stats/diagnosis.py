@@ -27,6 +27,7 @@ CONCENTRATED = 8.0
 MILD = 0.25
 
 MOST_CARRIERS = 20
+FEWEST_RECENT_MISSES = 20
 
 _DAYS = ("began", "until", "lately_from")
 # Every run of 1 to 12 hours, as a row of 24 flags.
@@ -72,7 +73,7 @@ class Diagnosis:
     def describe_misses(self, rows: Array, alpha: float) -> None:
         """Fill in the side, the distances and the cause."""
         band = (rows["lower"], rows["upper"], rows["actual"])
-        self.above = int(((rows["outcome"] & outcomes.SIDE) == outcomes.ABOVE).sum())
+        self.above = _above(rows)
         self.cause = likely_cause(*band, alpha)
         outside = distance_outside(*band)
         if len(outside := outside[(outside > 0) & np.isfinite(outside)]):
@@ -119,6 +120,35 @@ def since_onset(rows: Array, fired_on: int, alpha: float) -> Array:
     days, period = np.unique(lead_up["day"], return_inverse=True)
     began = days[onset(np.bincount(period), np.bincount(period, lead_up["missed"]), alpha)]
     return np.asarray(rows[rows["day"] >= began])
+
+
+def changed_lately(rows: Array, window_days: int, alpha: float) -> Array | None:
+    """The newest rows of a lasting fault, if their misses have another side or cause than all.
+
+    A band that is too narrow has one-sided weeks by chance, so these are the newest quarter. One
+    window counts only if it looks like a data fault, or has most of that quarter's distance.
+    """
+
+    def pattern(part: Array) -> tuple[Cause, int]:
+        side = missed_side(int(part["missed"].sum()), _above(part))
+        return likely_cause(part["lower"], part["upper"], part["actual"], alpha), side
+
+    def distance(part: Array) -> float:
+        outside = distance_outside(part["lower"], part["upper"], part["actual"])
+        return float(outside[np.isfinite(outside)].sum())
+
+    age = rows["day"][-1] - rows["day"]
+    window, lately = rows[age < window_days], rows[age < max(window_days, age[0] / 4)]
+    if window["missed"].sum() >= FEWEST_RECENT_MISSES and (
+        pattern(window)[0] not in ("bias", "width") or 2 * distance(window) > distance(lately)
+    ):
+        lately = window
+    has_lasted = age[0] >= 2 * window_days and lately["missed"].sum() >= FEWEST_RECENT_MISSES
+    return lately if has_lasted and pattern(lately) != pattern(rows) else None
+
+
+def _above(rows: Array) -> int:
+    return int(((rows["outcome"] & outcomes.SIDE) == outcomes.ABOVE).sum())
 
 
 def carriers(rows: Array, misses: Array, alpha: float, floor: float) -> Ints:

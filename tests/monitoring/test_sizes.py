@@ -75,6 +75,7 @@ def test_elia_pages_for_its_week_ahead_band_and_never_for_dawn_and_dusk(sqlite_a
     sqlite_audit.ingest(real_data / "elia" / "ods032_solar_belgium_2024.csv")
     found, alerts = sqlite_audit.check(), coverage_alerts(sqlite_audit)
     assert list(found["horizon"][found["state"] == "alert"]) == ["week-ahead"]
+    assert len(alerts) == 1  # no month of it is near 80%, so it never resolves
     assert (alerts["typical_distance"] > 50).all()
     assert found["slice"][1:].str.contains("hour=7").all()
 
