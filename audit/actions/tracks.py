@@ -120,6 +120,9 @@ class TrackActions(Actions):
         with self._changing() as (connection, catalog):
             policy, now = self.settings.policy, self.now()
             count = rename(connection, catalog, policy, key, old, new, actor=self.actor, now=now)
+            if model:
+                renamed = {track.id for track in catalog.tracks.values() if track.model == new}
+                corrections.rename_pools(connection, renamed, old, new)
         parts = self.settings.model_dump(mode="json", exclude_unset=True)
         return Renamed(old, new, count, [n for n in parts if _selects(parts[n], key, old)])
 

@@ -11,6 +11,7 @@ from itertools import accumulate, chain, compress
 import sqlalchemy as sa
 
 from ..actors import Actor
+from ..conformal.recipe import Recipe
 from ..conformal.stretches import Stretches
 from ..errors import InputError
 from ..monitoring.monitors import track_labels
@@ -18,12 +19,21 @@ from ..settings.corrections import Corrections
 from ..store import corrections as records
 from ..store import events
 from ..store.catalog import Catalog, Track
-from ..store.corrections import DECLINED, EXPIRED, PROPOSED, REVOKED, STANDING, Attempt, Correction
+from ..store.corrections import (
+    APPROVED,
+    DECLINED,
+    EXPIRED,
+    PROPOSED,
+    REVOKED,
+    STANDING,
+    Attempt,
+    Correction,
+)
 from ..store.engine import Store
 from ..store.monitors import State, states
 from ..store.retirements import retired_tracks
 from ..times import DAY, WEEK
-from .candidates import earned
+from .candidates import earned, widening
 from .drafts import Draft, drafts_with_figures, revision_drafts
 from .lifecycle import Lifecycle
 from .listing import live_tracks
@@ -51,18 +61,29 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         ]
         ended = {*map(_term, standing)} - {*map(_term, lasting)}
         revisions = revision_drafts(connection, catalog, lasting)
-        taken = {id_ for c in lasting if not _withdrawn(c, revisions) for id_ in c.track_ids}
+        kept = [correction for correction in lasting if not _withdrawn(correction, revisions)]
+        taken = {id_ for c in kept if not _leaves_room(c) for id_ in c.track_ids}
+        confined = {
+            (id_, bool(c.pool)): Recipe(**c.recipe)
+            for c in filter(_leaves_room, kept)
+            for id_ in c.track_ids
+        }
         free = [t for t in catalog.audited_tracks() if t.id not in taken and t.id not in retired]
         own, shared = _calls(connection, catalog, free, troubled, settings, now)
         due = _due(connection, catalog, own | shared, now, settings.rows_per_check)
         called = pools_of(catalog, map(catalog.tracks.__getitem__, shared)).values()
         # A pool is replayed whole if any of its members is due.
         due_pools = [members for members in called if any(track in due for track in members)]
-        pools = list(_earned_pools(connection, catalog, due_pools, settings))
+        pools = list(_earned_pools(connection, catalog, due_pools, settings, confined))
         pooled = {log.track.id for _, pool in pools for log in pool.logs}
         alone = {t: parts for t, parts in due.items() if t.id in own and t.id not in pooled}
         logs = read_logs(connection, catalog, alone)
-        trials = (earned(connection, log, own[log.track.id], settings) for log in logs)
+        trials = (
+            earned(
+                connection, log, own[log.track.id], settings, confined.get((log.track.id, False))
+            )
+            for log in logs
+        )
         drafts = drafts_with_figures(chain(pools, ((None, t) for t in trials if t)), seq)
         proposals = [draft for draft in drafts if draft.rule]
     if not (ended or revisions or due):
@@ -83,10 +104,20 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
 
 
 def _propose(lifecycle: Lifecycle, draft: Draft, state: State) -> None:
-    if not lifecycle.standing(draft.track_ids, pooled=bool(draft.pool)):
+    standing = lifecycle.standing(draft.track_ids, pooled=bool(draft.pool))
+    if all(map(_leaves_room, standing)):
         proposal = lifecycle.propose(draft, origin=state.state, alert_id=state.alert_id)
-        if all(rules.auto_approve for rules in lifecycle.rules(draft.track_ids)):
+        # The policy does not overrule the slices that a person chose, nor leave a track bare.
+        may_replace = all(
+            c.approved_by == POLICY.name and {*c.track_ids} <= {*draft.track_ids} for c in standing
+        )
+        if may_replace and all(rules.auto_approve for rules in lifecycle.rules(draft.track_ids)):
             lifecycle.approve(proposal)
+
+
+def _leaves_room(correction: Correction) -> bool:
+    """One that is in force for some slices only does not stand in the way of a wider one."""
+    return correction.status == APPROVED and bool(correction.recipe.get("only"))
 
 
 def _withdrawn(correction: Correction, revisions: Mapping[int, Draft]) -> bool:
@@ -190,8 +221,16 @@ def _due(
 
 
 def _earned_pools(
-    connection: sa.Connection, catalog: Catalog, pools: Sequence[list[Track]], settings: Corrections
+    connection: sa.Connection,
+    catalog: Catalog,
+    pools: Sequence[list[Track]],
+    settings: Corrections,
+    confined: Mapping[tuple[int, bool], Recipe],
 ) -> Iterator[tuple[str, PooledTrial]]:
     for members in pools:
         with suppress(InputError):  # one that cannot be replayed must not stop the rest
-            yield from requested_pools(connection, catalog, settings, members, None, {})
+            for name, trial in requested_pools(connection, catalog, settings, members, None, {}):
+                in_force = (confined.get((log.track.id, True)) for log in trial.logs)
+                wider = widening(trial, next(filter(None, in_force), None))
+                if wider and wider.verdict.recommended:
+                    yield name, wider

@@ -1,31 +1,41 @@
 """Which correction `check` proposes for a track in trouble, if any."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import sqlalchemy as sa
 
 from ..conformal.methods import PLAIN_ACI
-from ..conformal.recipe import BY_CLASS
+from ..conformal.recipe import BY_CLASS, Recipe
 from ..conformal.verdict import SMALLEST_GAIN
 from ..errors import InputError
+from ..labels import natural
 from ..monitoring.monitors import track_labels
 from ..settings.corrections import Corrections
 from ..store.alerts import alerts
 from ..store.monitors import State
 from .backtest import Trial
+from .judging import Judged
 from .requests import default_lead, default_recipe
 from .track_log import TrackLog
+
+Replayed = TypeVar("Replayed", bound=Judged)
 
 CALM_PERIODS = 28  # before a loss, to see what a method costs while nothing is wrong
 
 
 def earned(
-    connection: sa.Connection, log: TrackLog, state: State, settings: Corrections
+    connection: sa.Connection,
+    log: TrackLog,
+    state: State,
+    settings: Corrections,
+    in_force: Recipe | None = None,
 ) -> Trial | None:
     """The first recipe whose replay restores coverage, else the first to sharpen a band.
 
     A failing hour, group or class may need a margin of its own. Plain ACI comes last: it reacts
-    sooner than the default method, but nothing keeps it from doing harm.
+    sooner than the default method, but nothing keeps it from doing harm. A confined recipe that
+    is `in_force` gives way only to a wider one.
     """
     sets, rules = log.has_sets, settings.rules(track_labels(log.catalog, log.track, state.groups))
     named = alerts.get(connection, [state.alert_id]) if state.alert_id else []
@@ -38,7 +48,7 @@ def earned(
     recipes = [*(replace(usual, by=key) for key in keys if not rules.by), usual]
     sharper = None
     try:
-        for trial in (Trial(log, recipe).confined() for recipe in recipes):
+        for trial in filter(None, (widening(Trial(log, r).confined(), in_force) for r in recipes)):
             if trial.verdict.recommended and trial.verdict.outcome == "restores":
                 return trial
             if trial.verdict.recommended and not sets:
@@ -46,10 +56,24 @@ def earned(
         if sets or rules.method or sharper:
             return sharper
         bias = any(alert.diagnosis.get("cause") == "bias" for alert in named)
-        quick = Trial(log, replace(usual, method=PLAIN_ACI, separate_tails=bias)).confined()
-        return quick if _harmless_afterwards(quick) else None
+        plain_aci = replace(usual, method=PLAIN_ACI, separate_tails=bias)
+        quick = widening(Trial(log, plain_aci).confined(), in_force)
+        return quick if quick and _harmless_afterwards(quick) else None
     except InputError:  # a log too large to replay must not stop the proposals for the rest
         return None
+
+
+def widening(trial: Replayed, in_force: Recipe | None) -> Replayed | None:
+    """The trial, if it adds to the slices that are corrected. It then keeps those too."""
+    recipe = trial.recipe
+    if not (in_force and in_force.only):
+        return trial
+    if not recipe.only:  # a loss of the whole may be just that of the slices already mended
+        return trial if trial.verdict.recommended and trial.fails_outside(in_force) else None
+    added = [value for value in recipe.only if value not in in_force.only]
+    if recipe.slice_key != in_force.slice_key or not added:
+        return None
+    return trial.varied(replace(recipe, only=sorted([*in_force.only, *added], key=natural)))
 
 
 def _harmless_afterwards(trial: Trial) -> bool:

@@ -41,14 +41,20 @@ class Judged(ABC):
 
     @cached_property
     def verdict(self) -> Verdict:
-        """Where the lead is in doubt, a recommendation must hold at the longest plausible too."""
+        """Where the lead is in doubt, a recommendation must hold at the longest plausible too.
+
+        Nor does a large gain stand unremarked, recommended or not, if look-ahead could explain it.
+        """
         verdict, lead = self._as_replayed, self.example.assumed_lead
-        if not verdict.recommended or lead.longest is None:
+        if lead.longest is None or verdict.outcome == "thin":
+            return verdict
+        before, after = self.record.cost.sum(axis=1)
+        if not verdict.recommended and after >= FLATTERED * before:
             return verdict
         late = self.varied(self.recipe, lead.longest)
         usual, usual_late = (np.median(judged.record.cost[1]) for judged in (self, late))
         flattered = lead.basis == "assumed" and usual < FLATTERED * usual_late
-        holds = late._as_replayed.outcome in ("restores", "sharper")
+        holds = not verdict.recommended or late._as_replayed.outcome in ("restores", "sharper")
         return verdict if holds and not flattered else Verdict("lead unknown")
 
     def confined(self) -> Self:
@@ -56,17 +62,27 @@ class Judged(ABC):
         only = list(self.verdict.only)
         return self.varied(replace(self.recipe, only=only)) if only else self
 
+    def fails_outside(self, confined: Recipe) -> bool:
+        """Whether the rows that a confined recipe leaves raw have lost coverage."""
+        record = self.varied(replace(confined, only=None)).record
+        assert record.slices
+        rest = record.take(~record.slices.among(confined.only or []))
+        return self._judge(self.picked_from).verdict(rest).lost is not None
+
     @cached_property
     def _as_replayed(self) -> Verdict:
-        log, record, picked_from = self.example, self.record, self.picked_from
+        record, picked_from = self.record, self.picked_from
         if self.recipe.only and record.slices:
             picked_from *= len(record.slices.members())
             record = record.take(record.slices.among(self.recipe.only))
-        judge = Judge(
+        return self._judge(picked_from).verdict(record)
+
+    def _judge(self, picked_from: float) -> Judge:
+        log = self.example
+        return Judge(
             alpha=1 - log.track.level,
             sets=log.has_sets,
             picked_from=picked_from,
             lead=max(ceil(log.usual_lead / max(log.step, DAY)), 1),
             separable=self.recipe.slice_key != BY_CLASS or not log.has_sets,
         )
-        return judge.verdict(record)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from ..conformal.recipe import Recipe
@@ -53,9 +54,14 @@ def requested_pools(
     name_of = {track.id: name for name, pool in pools.items() for track in pool}
     # Counts take whole numbers, and one series' override, such as a maximum, is not for the others.
     alike: dict[tuple[str, tuple[Recipe, ...], int | None], list[TrackLog]] = defaultdict(list)
-    for log in read_logs(connection, catalog, dict.fromkeys(members)):
+    logs = list(read_logs(connection, catalog, dict.fromkeys(members)))
+    counts = {log.track.id for log in logs if is_count_series(log.timeline.actual)}
+    with_counts = {name_of[id_] for id_ in counts}
+    for log in logs:
         request, name = requests[log.track.id], name_of[log.track.id]
-        if log.actuals is not None and is_count_series(log.actuals["actual"]):
+        # A product that has not sold yet is taken to be like those that have.
+        only_zeros = not np.nan_to_num(log.timeline.actual).any()
+        if log.track.id in counts or (only_zeros and name in with_counts):
             name += ", counts"
         alike[name, tuple(request.recipes), request.lead].append(replace(log, lead=request.lead))
     trials = [

@@ -110,3 +110,10 @@ def last_changes(connection: sa.Connection, after: int) -> dict[int, int]:
     table = schema.changes
     query = sa.select(table.c.track_id, sa.func.max(table.c.seq)).where(table.c.seq > after)
     return {row[0]: row[1] for row in connection.execute(query.group_by(table.c.track_id))}
+
+
+def rename_pools(connection: sa.Connection, track_ids: set[int], old: str, new: str) -> None:
+    """A pool's name begins with its model's. These are the tracks of a model that was renamed."""
+    for pooled in read(connection, corrections.c.pool.is_not(None)):
+        if pooled.pool and not track_ids.isdisjoint(pooled.members):
+            update(connection, pooled, pool=new + pooled.pool.removeprefix(old))

@@ -92,3 +92,28 @@ def test_a_declined_pool_is_not_proposed_again_for_the_same_alert(sqlite_audit):
     sqlite_audit.ingest(monthly(37, 36))
     sqlite_audit.check()
     assert only(sqlite_audit.corrections().query("tracks > 1")).status == "declined"
+
+
+def test_counts_among_other_series_get_whole_bounds_even_before_a_first_sale(sqlite_audit):
+    log = monthly(37)
+    counts, unsold = log.series >= "shop 20", log.series == "shop 39"
+    log["actual"] = log.actual.mask(counts, log.actual.round()).mask(unsold, 0)
+    log.loc[unsold, ["lower", "upper"]] = 0, 1.4
+    is_past = log.target_time < "2030"
+    sqlite_audit.ingest(log[is_past])
+    sqlite_audit.propose()
+    for id_ in sqlite_audit.corrections().id:
+        sqlite_audit.approve(id_)
+    served = sqlite_audit.apply_corrections(log[~is_past])
+    whole = (served[["served_lower", "served_upper"]] % 1 == 0).all(axis=1)
+    assert served.correction.notna().all()
+    assert list(whole) == list(served.series >= "shop 20")
+
+
+def test_a_pool_takes_its_models_new_name(sqlite_audit):
+    sqlite_audit.ingest(monthly(36))
+    sqlite_audit.propose()
+    sqlite_audit.approve(1)
+    sqlite_audit.rename("ets", "theta", model=True)
+    assert only(sqlite_audit.corrections()).pool == "theta, horizon 1, 90%"
+    assert sqlite_audit.current_corrections()[0]["pool"] == "theta, horizon 1, 90%"
