@@ -52,6 +52,7 @@ def with_fates(rows: str, table: InPlaceTable) -> str:
     by_value = over(same_forecast, values)
     # Duplicates may differ in these, and every query must keep the same one of them.
     details = [name for name in ("point", "scale", "correction") if table.mapping.has(name)]
+    details += ["features"] * bool(table.mapping.features)
     fates = [
         (f"row_fate <> {Fate.COUNTED}", "row_fate"),
         (f"rank() {by_value} > 1 OR cume_dist() {by_value} < 1", Fate.CLASHING),

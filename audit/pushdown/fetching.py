@@ -129,6 +129,8 @@ def _with_texts(rows: pd.DataFrame) -> pd.DataFrame:
     for name in frames.only(rows, "case", "correction").columns:
         texts = pd.Series(read_names(from_values(rows[name].tolist())), dtype="str")
         rows[name] = texts.replace("", frames.COLUMNS[name].blank)
+    if "features" in rows:
+        rows["features"] = rows["features"].astype("str")
     return rows
 
 

@@ -8,12 +8,23 @@ from collections.abc import Sequence
 
 from ..ingest.mapping.bands import BandColumns
 from ..ingest.parsing.cells import MAX_NAME_CHARACTERS
+from ..store.features import member
 from ..store.in_place import SyncState
 from . import deduplicate
 from .dialects import TEXT
 from .instants import SqlClock, with_instants
 from .rejections import Fate
-from .sql import INFINITY, NO_NUMBER, any_of, case_when, double, finite, is_in, with_columns
+from .sql import (
+    INFINITY,
+    NO_NUMBER,
+    any_of,
+    case_when,
+    double,
+    finite,
+    is_in,
+    literal,
+    with_columns,
+)
 from .table import InPlaceTable
 
 # A load reads a name without the space around it, and the name 7.0 as 7.
@@ -74,6 +85,7 @@ class RowQueries:
             "row_served_lower": table.number_of("served_lower"),
             "row_served_upper": table.number_of("served_upper"),
             "scale": finite(table.number_of("scale")),
+            "features": self._features(),
             "lacks_horizon": self._lacks_horizon(),
             "lacks_model": any_of(map(self._is_blank, table.columns_of("model"))),
             "unreadable_stamp": any_of(
@@ -93,6 +105,15 @@ class RowQueries:
             columns[f"point{place}"] = finite(point)
         selected = ", ".join(f"{expression} AS {name}" for name, expression in columns.items())
         return f"SELECT {selected} FROM {table.rows} WHERE {condition}"
+
+    def _features(self) -> str:
+        """As the store keeps them, except that a blank is written as null."""
+        text, members = self.table.dialect.text.format, []
+        for name, column in self.table.mapping.features.items():
+            digits = f"CAST({finite(self.table.value(column))} AS VARCHAR)"
+            members.append(f"{literal(member(name))} || coalesce({digits}, 'null')")
+        inside = " || ',' || ".join(members)
+        return text(f"'{{' || {inside} || '}}'" if members else "NULL")
 
     def _level_code(self) -> str:
         """-1 if a row's level cannot be used."""
