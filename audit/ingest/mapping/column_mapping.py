@@ -32,6 +32,7 @@ class ColumnMapping:
     members: Sequence[str]  # an ensemble's columns
     groups: Mapping[str, str]  # group -> column
     series_groups: Mapping[str, str]  # the same, for the columns that make up the series
+    features: Mapping[str, str]  # feature -> column
     output_type: str | None  # a hub's column: whether a row is a quantile, a sample and so on
 
     def has(self, role: str) -> bool:
@@ -54,6 +55,7 @@ class ColumnMapping:
             *(band.point for band in self.bands if band.point),
             *self.members,
             *self.groups.values(),
+            *self.features.values(),
             *filter(None, [self.output_type]),
         }
 
@@ -108,6 +110,7 @@ def map_columns(
         members=roles.members,
         groups=groups,
         series_groups=series_groups,
+        features=_features(roles, {*groups, *series_groups}),
         output_type=output_type if layout.is_hub else None,
     )
     if twice := [
@@ -115,6 +118,27 @@ def map_columns(
     ]:
         raise InputError(f"has two columns named {twice[0]!r}. Rename or remove one of them.")
     return mapping
+
+
+def _features(roles: RoleFinder, groups: set[str]) -> dict[str, str]:
+    """Of several files, only some need have a feature."""
+    features, header = {}, roles.header
+    for wanted in getattr(roles.options, "feature", ()):
+        name, _, column = wanted.partition("=") if wanted not in header else (wanted, "", "")
+        name, column = name.strip(), column or name
+        if roles.among_others and not look_up(column, header):
+            continue
+        features[name] = require(column, header, "a feature")
+        if features[name] in (*roles.columns.get("actual", ()), *roles.columns.get("label", ())):
+            cause = f"cannot keep {column!r} as a feature, as it holds the actuals."
+            raise OptionError(cause, "Name the actuals with {}.", Option("map", "actual"))
+        if name.lower() in RESERVED_NAMES or name in groups or not name or "," in name:
+            raise OptionError(
+                f"cannot keep a feature named {name!r}: that is no free name for a key.",
+                "Leave it out, or give it another name: {}.",
+                Option("feature", value=f"my_feature={column}"),
+            )
+    return features
 
 
 def _groups(

@@ -41,6 +41,9 @@ class RoleFinder:
         self.negated: set[str] = set()
         self.columns = {role: self._mapped(role, to) for role, to in options.map.items() if to}
         self.members: list[str] = []
+        self.features = {
+            look_up(name.rpartition("=")[2], header) for name in getattr(options, "feature", ())
+        }
         self.grouped = {look_up(name.rpartition("=")[2], header) for name in options.group}
         if "alpha" in self.columns:  # read as the level, from the other end
             self.columns["level"] = self.columns["alpha"]
@@ -74,8 +77,8 @@ class RoleFinder:
         return [name for name in self.header if name not in taken and name_key(name) not in decoys]
 
     def free(self) -> list[str]:
-        """The unused columns that are no group either."""
-        return [column for column in self.unused() if column not in self.grouped]
+        """The unused columns that are no group or feature either."""
+        return [column for column in self.unused() if column not in self.grouped | self.features]
 
     def find(self, role: str, *, by_layout: bool = True, also: str = "") -> bool:
         """Give a role the unused column of its own name, else the layout's, else a common one.
@@ -169,6 +172,11 @@ class RoleFinder:
         otherwise, others = "{} {} to load its actuals alone", list(NO_BOUNDS)
         if not actuals:
             otherwise, others = "{} for actuals", [Option("map", "actual")]
+        if not actuals and any(self.features) and not like_bounds(free):
+            raise InputError(
+                "has features, but neither forecasts nor actuals to keep them with. Join its "
+                "columns to the forecasts on the target time, and load those."
+            )
         if run := list(numbered_run(free).values()):
             raise OptionError(
                 f"has the columns {run[0]} to {run[-1]}, which may be the members of an ensemble.",

@@ -66,6 +66,10 @@ def describe(mapping: ColumnMapping, reading: Reading) -> None:
             reading.notes.append(trackless_note(band.level))
     if groups := [*mapping.series_groups, *mapping.groups]:
         reading.taken["groups"] = ", ".join(groups)
+    if mapping.features:
+        reading.taken["features"] = ", ".join(mapping.features)
+    if mapping.features and not mapping.has_forecasts:
+        reading.notes.append("Features that come with actuals explain misses, and predict none.")
     used = mapping.used
     reading.ignored = [column for column in mapping.header if column not in used]
     if reading.ignored and not mapping.has_forecasts:

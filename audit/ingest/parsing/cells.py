@@ -13,18 +13,20 @@ import pyarrow as pa
 
 from ...array_types import Array, Bools, Floats
 from ...errors import InputError, Option
+from ...store import features
 from ...times import NO_OFFSET, NO_TIME
 from ..mapping.column_mapping import ColumnMapping
 from ..mapping.roles import constant_name
 from ..readers.batches import Column, RawBatch, cell_text, cell_texts, distinct
 from ..readers.header import look_up
 from .labels import categorical, combinations, is_blank, repeated
-from .numbers import numeric_codes, read_numbers, without_codes
+from .numbers import BLANKS, numeric_codes, read_numbers, without_codes
 from .timestamps import DateOrder, join_date_and_time, read_stamps, read_steps
 
 Value = TypeVar("Value")
 
 MAX_NAME_CHARACTERS = 500
+_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _STEP = re.compile(r"\d{1,5}(\.0)?")
 _LEAD_IN_TARGET = re.compile(r"(-?\d+) (wk|day) ahead (.+)")
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})\.0|-?\d(\.0+)?[eE]\+00")
@@ -238,6 +240,21 @@ class CellReader:
             for texts in labels
         )
         return categorical(codes, [json.dumps(group, ensure_ascii=False) for group in groups])
+
+    def features(self, faults: RowFaults) -> pd.Categorical:
+        """Each row's features, as they are stored."""
+        columns = self.mapping.features
+        return features.encode({name: self._feature(columns[name], faults) for name in columns})
+
+    def _feature(self, column: str, faults: RowFaults) -> Floats:
+        """A flag, such as one for holidays, is read as 0 or 1."""
+        cells = self.column(column)
+        if not pa.types.is_floating(cells.type) and not pa.types.is_integer(cells.type):
+            codes, values = distinct(cells)
+            texts = [text.lower() for text in cell_texts(values)] if len(values) < 10 else ["?"]
+            if {*texts} <= {*_TRUTHS, *BLANKS}:
+                return np.array([_TRUTHS.get(text, np.nan) for text in texts])[codes]
+        return self.finite_numbers(column, faults)
 
     def _group(self, column: str, faults: RowFaults) -> pd.Categorical:
         """A stamp that is also a group is spelled one way, however the file wrote it."""

@@ -95,9 +95,11 @@ class Parser:
         keys["series"] = cells.series(faults, reading.series_groups)
         if mapping.has("case"):
             keys["case"] = cells.names(cells.name_of("case"), faults)
-        groups = {"groups": cells.groups(faults)} if mapping.groups else {}
-        actuals = keys | self._actuals(cells, faults) | ({} if mapping.has_forecasts else groups)
-        forecasts, forecast_reasons = read_forecasts(cells, keys | groups, faults)
+        context = {"groups": cells.groups(faults)} if mapping.groups else {}
+        if mapping.features:
+            context["features"] = cells.features(faults)
+        actuals = keys | self._actuals(cells, faults) | ({} if mapping.has_forecasts else context)
+        forecasts, forecast_reasons = read_forecasts(cells, keys | context, faults)
         no_actual = is_blank(actuals["label"]) if "label" in actuals else pd.isna(actuals["actual"])
 
         reasons = forecast_reasons | faults.reasons
@@ -148,7 +150,7 @@ class Parser:
         if self._decimal is None:
             names = [c for band in mapping.bands for c in band.columns if c in mapping.header]
             names += [c for role in _NUMBER_ROLES for c in mapping.columns.get(role, ())]
-            names += mapping.members[:_MEMBERS_EXAMINED]
+            names += [*mapping.members[:_MEMBERS_EXAMINED], *mapping.features.values()]
             self._decimal = decimal_mark(
                 self._columns(batch, names),
                 lambda: self._read_again(names),
