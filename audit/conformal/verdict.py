@@ -104,18 +104,21 @@ class Judge:
             return Verdict(
                 outcome, worst.lost, whole.gained if name in restored else None, slice=name
             )
-        if not restored:
-            stands = whole.lost or (whole.recommended and not self.sets)
-            return whole if stands else replace(worst, slice=name)
+        helped = [name for name, verdict in failing.items() if verdict.recommended]
         assert record.slices
-        others = ~record.slices.among(restored)
+        others = ~record.slices.among(helped or list(failing))
         if whole.lost and self._shares_loss(record, others, whole.lost):
             return whole
-        rest = self._whole(record.take(others))
-        of_slice = replace(failing[restored[0]], slice=restored[0], gained=whole.gained)
-        if rest.recommended and whole.recommended:
+        # What a method gains in failing slices is no reason to change the other rows.
+        rest_earns = whole.recommended and self._whole(record.take(others)).recommended
+        if not helped:
+            stands = rest_earns and (whole.lost or not self.sets)
+            return whole if stands else replace(worst, slice=name)
+        name = (restored or helped)[0]
+        of_slice = replace(failing[name], slice=name, gained=whole.gained or failing[name].gained)
+        if rest_earns:
             return of_slice
-        return replace(of_slice, only=tuple(name for name, _ in members if name in restored))
+        return replace(of_slice, only=tuple(name for name, _ in members if name in helped))
 
     def _shares_loss(self, record: Record, others: Bools, lost: RecentFigures) -> bool:
         """A fall of the whole stands out in some slices first. It is theirs alone only if the

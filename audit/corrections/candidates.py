@@ -1,5 +1,6 @@
 """Which correction `check` proposes for a track in trouble, if any."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -45,10 +46,10 @@ def earned(
     keys = [k for k in dict.fromkeys(failing_keys) if k != "set_size" and log.key(k).names][:2]
     if sets and BY_CLASS in failing_keys:
         keys.append(BY_CLASS)
-    recipes = [*(replace(usual, by=key) for key in keys if not rules.by), usual]
     sharper = None
     try:
-        for trial in filter(None, (widening(Trial(log, r).confined(), in_force) for r in recipes)):
+        tried = _trials(log, usual, [] if rules.by else keys)
+        for trial in filter(None, (widening(trial.confined(), in_force) for trial in tried)):
             if trial.verdict.recommended and trial.verdict.outcome == "restores":
                 return trial
             if trial.verdict.recommended and not sets:
@@ -61,6 +62,15 @@ def earned(
         return quick if quick and _harmless_afterwards(quick) else None
     except InputError:  # a log too large to replay must not stop the proposals for the rest
         return None
+
+
+def _trials(log: TrackLog, usual: Recipe, keys: list[str]) -> Iterator[Trial]:
+    """A margin for each of the alert's keys, the usual recipe, and by any slice that it shows."""
+    for key in keys:
+        yield Trial(log, replace(usual, by=key))
+    yield (trial := Trial(log, usual))
+    if trial.verdict.slice and usual.slice_key not in (usual.by, *keys):
+        yield Trial(log, replace(usual, by=usual.slice_key))
 
 
 def widening(trial: Replayed, in_force: Recipe | None) -> Replayed | None:

@@ -17,7 +17,7 @@ def test_plain_aci_is_proposed_only_early_and_where_it_was_seen_to_cost_little(
     assert sqlite_audit.corrections().method.tolist() == methods
 
 
-@pytest.mark.parametrize(("failing", "options"), [(range(24), None)])
+@pytest.mark.parametrize(("failing", "options"), [([7, 18], "only=7 18"), (range(24), None)])
 def test_a_confined_correction_gives_way_to_a_wider_one_and_to_nothing_else(
     sqlite_audit, failing, options
 ):

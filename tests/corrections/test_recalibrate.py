@@ -199,6 +199,17 @@ def test_a_failing_hour_is_corrected_and_the_rest_left_alone(sqlite_audit, metho
     )
 
 
+@pytest.mark.parametrize(("days", "recommended", "hours"), [(60, False, None), (100, True, "18")])
+def test_an_hour_that_is_only_partly_mended_earns_nothing_for_the_rest(
+    sqlite_audit, days, recommended, hours
+):
+    log = load_log(days, seed=4)
+    error = log.actual - (log.lower + log.upper) / 2
+    sqlite_audit.ingest(log.assign(actual=log.actual + 3 * error * (log.target_time.dt.hour == 18)))
+    found = only(sqlite_audit.recalibrate())
+    assert (found.recommended, found.only) == (recommended, hours)
+
+
 def test_a_fall_of_the_whole_is_not_taken_for_its_largest_groups(sqlite_audit):
     sqlite_audit.ingest(load_log(70, fall_from=60), group="weather")
     found = only(sqlite_audit.recalibrate("aci", by="weather"))
