@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from .array_types import Array, Bools, Ints, Vector
-from .times import NO_TIME
+from .times import NO_OFFSET, NO_TIME
 
 
 class ColumnType(NamedTuple):
@@ -58,6 +58,16 @@ COLUMNS = {
     "load": _ID,
     "line": _ID,
     "other_line": ColumnType("int64", -1),  # the second row of a pair in long format
+    # Entries: see series/stamps.py
+    "entry": _ID,
+    "spelling": _ID,
+    "since_seq": _ID,
+    "flags": _ID,
+    "moment": _INSTANT,
+    "moment_wall": _INSTANT,
+    "moment_offset": ColumnType("int64", NO_OFFSET),
+    "fate": ColumnType("uint8", 0),
+    "used": ColumnType("bool", False),
     # Scored rows and roll-up cells
     "day": _ID,  # local, in days since 1970
     "hour": _ID,

@@ -1,9 +1,10 @@
 """The spacing of a series' targets, and arithmetic in its own calendar."""
 
+import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -63,12 +64,54 @@ class Period:
         return np.asarray(day * DAY + wall % DAY)
 
 
+# The periods of a series, each with the clock time from which it holds.
+Timeline = tuple[tuple[int, Period], ...]
+FROM_THE_START = -(2**40)
+
+
+def timeline_text(timeline: Timeline) -> str:
+    return json.dumps([(start, str(period)) for start, period in timeline]) if timeline else ""
+
+
+@cache
+def parse_timeline(text: str) -> Timeline:
+    return tuple((start, Period.parse(period)) for start, period in json.loads(text or "[]"))
+
+
+def period_at(timeline: Timeline, wall: int) -> Period:
+    return next(period for start, period in reversed(timeline) if start <= wall)
+
+
+def by_period(timeline: Timeline, wall: Ints) -> Iterator[tuple[Period, Bools]]:
+    """Each period, and which clock times lie where it holds."""
+    if len(timeline) == 1:
+        yield timeline[0][1], np.ones(len(wall), bool)
+        return
+    place = np.searchsorted([start for start, _ in timeline], wall, "right") - 1
+    for period in dict.fromkeys(period for _, period in timeline):
+        yield period, np.array([own == period for _, own in timeline])[place]
+
+
 @dataclass(frozen=True)
 class Calendar:
     """A zone and a period. Sub-daily periods follow elapsed time, longer ones the local clock."""
 
     zone: str
-    period: Period
+    period: Period  # the newest
+    changes: Timeline = ()  # all of them, if there have been several
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.changes or ((FROM_THE_START, self.period),)
+
+    def period_end(self, instants: Vector) -> Ints:
+        """The end of the period that starts at each instant."""
+        if not self.changes:
+            return self.shift(instants, 1)
+        instants, ends = np.asarray(instants), np.empty(len(instants), np.int64)
+        for period, rows in by_period(self.changes, times.to_wall(instants, self.zone)):
+            ends[rows] = Calendar(self.zone, period).shift(instants[rows], 1)
+        return ends
 
     def shift(self, instants: Vector, count: Vector | int) -> Ints:
         instants, count = np.asarray(instants), np.asarray(count)
@@ -116,7 +159,7 @@ class Calendars:
         return self.apply(lambda calendar, day: times.from_wall(day * DAY, calendar.zone), days)
 
     def period_end(self, instants: Vector) -> Ints:
-        return self.apply(lambda calendar, at: calendar.shift(at, 1), instants)
+        return self.apply(Calendar.period_end, instants)
 
 
 def is_month_end(wall: Array) -> Bools:

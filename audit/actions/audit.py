@@ -12,6 +12,7 @@ from .plans import PlanActions
 from .reach import ReachActions
 from .recalibration import RecalibrationActions
 from .reports import ReportActions
+from .series import SeriesActions
 from .sources import SourceActions
 from .tracks import TrackActions
 from .upkeep import UpkeepActions
@@ -29,6 +30,7 @@ class Audit(
     UpkeepActions,
     TrackActions,
     SourceActions,
+    SeriesActions,
     ExceptionActions,
     ExclusionActions,
     ReachActions,

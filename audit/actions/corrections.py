@@ -155,6 +155,8 @@ class CorrectionActions(Actions):
         from ..corrections.serving import rules_in_force
 
         options = LoadOptions.parse(**declared)
+        if isinstance(source, bytes):
+            options = options.for_upload()
         with self.store.read() as connection:
             catalog = Catalog.read(connection)  # not the shared one, since reading rows changes it
             rules = rules_in_force(connection, self.now(), correction, revision)

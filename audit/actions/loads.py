@@ -12,6 +12,7 @@ from ..ingest.loading.result import AfterLoad, LoadResult, Progress
 from ..settings.load_options import LoadOptions
 from ..store import loads
 from .base import Actions
+from .series import apply_settings, in_settings
 
 if TYPE_CHECKING:
     from ..ingest.parsed import Source
@@ -20,7 +21,7 @@ __all__ = ["Input", "LoadActions", "LoadResult", "load_table"]
 
 Input = pd.DataFrame | str | Path | Sequence[str | Path]
 
-_COUNTS = ("loaded", "duplicate", "rejected")
+_COUNTS = ("loaded", "duplicate", "rejected", "revised")
 
 
 def load_table(results: Sequence[LoadResult], *, dry_run: bool = False) -> pd.DataFrame:
@@ -71,12 +72,15 @@ class LoadActions(Actions):
         from ..ingest.loading.pipeline import load_sources
 
         self._require(Role.OPERATOR, "load data")
+        if not dry_run:
+            apply_settings(self)
         return load_sources(
             self.store,
             sources,
             options,
             actor=self.actor,
             now=self.now,
+            in_settings=in_settings(self),
             dry_run=dry_run,
             progress=progress,
             after=after,
@@ -94,6 +98,7 @@ class LoadActions(Actions):
         """Load a file's bytes under a name. If `check` raises, the load is rolled back."""
         from ..ingest.sources import bytes_source
 
+        options = options.for_upload()
         source = bytes_source(data, name, options)
         return self.load(
             [source], options, dry_run=dry_run, after=lambda _, __, result: check(result)

@@ -13,6 +13,7 @@ from ..ingest.loading.result import LoadResult, Progress
 from ..store import in_place, synced
 from ..store.catalog import Catalog
 from .base import Actions
+from .series import apply_settings, in_settings
 
 if TYPE_CHECKING:
     from ..pushdown.source import InPlace
@@ -30,7 +31,7 @@ class Pulled:
     @property
     def named_error(self) -> CovauditError | None:
         """The error, starting with the source's name. One about its rows does so already."""
-        if self.error is None or str(self.error).startswith(f"{self.name}: "):
+        if self.error is None or self.error.source:
             return self.error
         return self.error.about(self.name, ": ")
 
@@ -44,6 +45,7 @@ def pull_sources(
         known = ", ".join(entries) or "none"
         raise InputError(f"There is no source named {unknown[0]!r}. The settings have: {known}.")
     pulls = []
+    apply_settings(actions)
     for name in names or entries:
         try:
             pulls.append(Pulled(name, _sync(actions, entries[name], progress)))
@@ -83,7 +85,14 @@ def _sync(actions: Actions, entry: "SourceSettings", progress: Progress) -> Load
         return source.sync(store, actor=actor, now=actions.now(), progress=progress)
     from ..ingest.sql.sync import sync_source
 
-    return sync_source(store, entry, actor=actor, now=actions.now, progress=progress)
+    return sync_source(
+        store,
+        entry,
+        actor=actor,
+        now=actions.now,
+        progress=progress,
+        in_settings=in_settings(actions),
+    )
 
 
 def pull_table(pulls: Sequence[Pulled]) -> pd.DataFrame:
@@ -91,9 +100,13 @@ def pull_table(pulls: Sequence[Pulled]) -> pd.DataFrame:
     rows = []
     for pull in pulls:
         load = pull.result.load if pull.result else None
-        counts = (load.loaded, load.duplicate, load.rejected, load.id) if load else (0, 0, 0, None)
+        counts = (
+            (load.loaded, load.duplicate, load.rejected, load.revised, load.id)
+            if load
+            else (0, 0, 0, 0, None)
+        )
         rows.append((pull.name, *counts, pull.error and str(pull.error)))
-    columns = ["source", "loaded", "duplicate", "rejected", "load", "error"]
+    columns = ["source", "loaded", "duplicate", "rejected", "revised", "load", "error"]
     return pd.DataFrame(rows, columns=columns).astype({"load": "Int64"})
 
 

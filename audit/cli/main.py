@@ -22,6 +22,7 @@ from . import (
     plans,
     recalibration,
     reports,
+    series,
     serve,
     sources,
     tracks,
@@ -46,7 +47,7 @@ app.add_typer(recalibration.app)
 app.add_typer(corrections.app, name="corrections", no_args_is_help=True)
 app.add_typer(plans.app)
 app.add_typer(reports.app)
-app.add_typer(tracks.renaming, name="series", no_args_is_help=True)
+app.add_typer(series.app, name="series", no_args_is_help=True)
 app.add_typer(tracks.app, name="tracks", no_args_is_help=True)
 app.add_typer(exclusions.app, name="exclusions", no_args_is_help=True)
 app.add_typer(access.app, name="tokens", no_args_is_help=True)

@@ -62,6 +62,7 @@ class Reading:
     dates_only: bool = False  # no target stamp has a time of day
     issued_is_cutoff: bool = False  # issued_at is the last period that the model saw
     among_others: bool = False  # it shares its options with other files
+    is_live: bool = False  # a table, which says how things are now
     changes_only: bool = False  # the rows are what changed in a live table since its last pull
     # A sync's unchanged lines. They help to place the others, and are neither loaded nor counted.
     context: Sequence[int] = ()

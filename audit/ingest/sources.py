@@ -140,7 +140,7 @@ def result_source(
     may_be_empty: bool = False,
 ) -> Source:
     """The result of a SQL query. Its checksum is that of its header and values."""
-    reading, digest = Reading(), hashlib.sha256()
+    reading, digest = Reading(is_live=True), hashlib.sha256()
 
     def chunks() -> Iterator[Chunk]:
         with naming(name), result as table:

@@ -18,7 +18,7 @@ from ..series.history import observe_again
 from ..stats import outcomes
 from ..store import events, exclusions
 from ..store import rollups as stored
-from ..store.catalog import Catalog, Track
+from ..store.catalog import SET, Catalog, Track
 from ..store.exclusions import Exclusion
 from ..store.rollups import CELL_KEY
 from ..store.row_source import in_place_source, read_targets
@@ -204,15 +204,19 @@ def add_new_sums(connection: sa.Connection) -> None:
 
 
 def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> Bools:
-    """Late and excluded forecasts, and sets: their outcome does not follow from their bounds."""
-    is_set = catalog.are_sets(rows["track"])
-    outcome = rows["outcome"].to_numpy()
-    return np.asarray((outcome < outcomes.MISSING) & ((outcome >= outcomes.LATE) | is_set))
+    """The forecasts whose outcome does not follow from their bounds and one stored actual."""
+
+    def has_own_rule(track: Track) -> bool:
+        series = catalog.owner(track)
+        return track.kind == SET or bool(series.gate or series.resample)
+
+    outcome, by_rule = rows["outcome"].to_numpy(), catalog.per_track(rows["track"], has_own_rule, bool)
+    return np.asarray((outcome < outcomes.MISSING) & ((outcome >= outcomes.LATE) | by_rule))
 
 
 def _exceptional_outcomes(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     if not (is_exceptional := _is_exceptional(catalog, rows)).any():
         return frames.empty()
-    rows = frames.only(rows, *FORECAST_KEY, "outcome")[is_exceptional]
+    rows = frames.only(rows, *FORECAST_KEY, "outcome", "actual")[is_exceptional]
     is_set = catalog.are_sets(rows["track"])
     return rows.assign(outcome=scoring.outcome_words(rows["outcome"], is_set))

@@ -25,6 +25,7 @@ from .definitions import COUNTS, NEEDED_COLUMNS, SUMS, Row
 from .groups import in_groups
 from .last_days import dated_period, excluded_window
 from .medians import median_spans, with_medians
+from .series_rules import after_gate, last_vintages, resampled
 from .versions import newest_versions, ordered_versions
 
 # The columns that scoring reads.
@@ -73,7 +74,7 @@ def scored_rows(
     seq, also = viewpoint.seq, ["features"] * (features or details)
     forecasts = read_forecasts(connection, catalog, spans, seq=seq, details=details, also=also)
     skipped = skipped_targets(catalog, spans, forecasts)
-    versions = actual_versions(connection, catalog, spans.by_series(catalog), seq=seq, also=also)
+    versions = actual_versions(connection, catalog, actual_days(catalog, spans), seq=seq, also=also)
     if (as_of := viewpoint.as_of) is not None:
         versions = frames.keep(versions, versions["known"] <= as_of[versions["series"]])
         forecasts = frames.keep(forecasts, _issued_by(catalog, forecasts, as_of))
@@ -82,6 +83,12 @@ def scored_rows(
         )
     in_force = exclusions.standing(connection, viewpoint.seq)
     return score(catalog, forecasts, versions, in_force, skipped=skipped, raw=viewpoint.raw)
+
+
+def actual_days(catalog: Catalog, spans: Spans) -> Spans:
+    """The days of series whose actuals the forecasts in spans of tracks take."""
+    reach = catalog.per_track(spans.owner, lambda track: catalog.owner(track).days_resampled)
+    return Spans(spans.owner, spans.first, spans.last + reach).by_series(catalog)
 
 
 def scan(
@@ -150,6 +157,7 @@ def score(
     They gain `actual`, `known` and `actual_group` (and `label`) from the newest of the ordered
     `versions`, their local `day` and `hour`, their `outcome`, and a column for each of SUMS.
     """
+    forecasts = last_vintages(catalog, forecasts)
     rows = judge(catalog, _join_actuals(catalog, forecasts, versions), raw=raw)
     if "issued_at" in rows:
         rows["outcome"] |= is_late(catalog, rows) * np.uint8(outcomes.LATE)
@@ -172,7 +180,7 @@ def _join_actuals(
         # A revision without features keeps the earlier ones.
         target = (~frames.repeats_previous(versions, ACTUAL_KEY)).cumsum()
         versions = versions.assign(actual_features=versions["features"].groupby(target).ffill())
-    actuals = newest_versions(versions)
+    actuals = resampled(catalog, forecasts, newest_versions(versions))
     required = ("series", "target_time", "actual", "known")
     columns: dict[str, Vector] = {name: frames.values(actuals, name) for name in required}
     optional = ("case", "label", "actual_features")
@@ -227,14 +235,14 @@ def row_values(row: Row) -> dict[str, Floats]:
 
 
 def is_late(catalog: Catalog, rows: pd.DataFrame) -> Bools:
-    """Which forecasts were issued once their period had ended. A nowcast is never late."""
+    """Which forecasts were issued after their gate, or but for nowcasts once their period ended."""
     issued, target = rows["issued_at"].to_numpy(), rows["target_time"].to_numpy()
     late: Bools = (issued > target) & (issued != NO_TIME)
     if late.any():
         track = rows["track"].to_numpy()[late]
         ended = catalog.track_calendars(track).period_end(target[late])
         late[late] = (issued[late] >= ended) & ~catalog.per_track(track, lambda t: t.nowcasts, bool)
-    return late
+    return late | after_gate(catalog, rows)
 
 
 def with_day_and_exclusions(

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from ..actors import Actor
 from ..errors import InputError
+from ..ingest.loading.declaring import follow_model_names
 from ..labels import Labels
 from ..metrics import rollups
 from ..settings.policy import Policy
@@ -44,6 +45,9 @@ def rename(
     waiting = [e for e in exclusions.standing(connection) if new in e.scope.values.get(key, ())]
     facts = {"key": key, "old": old, "new": new, "ids": ids}
     seq = events.append(connection, renames.RENAMED, facts, actor=actor, now=now)
+    if key == "model":
+        series_ids = sorted({catalog.tracks[id_].series_id for id_ in ids})
+        follow_model_names(connection, Catalog.read(connection), series_ids)
 
     after = _pools(catalog, recorded, policy)
     keys = {

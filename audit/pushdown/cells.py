@@ -1,7 +1,7 @@
 """Giving the engine's cells their tracks, days and hours, and the flags for late and excluded."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,7 +11,9 @@ from ..errors import InputError
 from ..metrics import scoring
 from ..metrics.definitions import SUMS
 from ..periods import is_month_end
-from ..series.frequency import STAMPS_EXAMINED, update_periods
+from ..series import declarations
+from ..series.evidence import ISSUES, TARGETS, Evidence, observe
+from ..series.facts import settle_facts
 from ..stats import outcomes
 from ..store.catalog import Catalog
 from ..store.exclusions import Exclusion
@@ -38,29 +40,37 @@ class CellResolver:
         self.fates = FateCounts()
         self.spellings: dict[int, list[list[Any]]] = defaultdict(list)
 
-    def update_calendars(self, results: Iterable[tuple[list[Key], pd.DataFrame]]) -> None:
-        """Give each series the source's zone, and the period that its earliest targets show."""
-        earliest = frames.empty()
-        for key_values, cells in results:
-            keys = ParsedKeys(self._queries, key_values, self._catalog)
-            is_counted = (cells["fate"] <= Fate.DISPUTED) & keys.is_usable(cells["key"])
-            hours = cells.loc[is_counted, ["key", "start", "minutes", "count"]]
-            hours["series"] = keys.series_ids(hours.pop("key"))
-            hours = minutes.merge_hours(frames.concat([earliest, hours]), "series")
-            sizes = minutes.target_count(hours)
-            earliest = hours[sizes.groupby(hours["series"]).cumsum() - sizes < STAMPS_EXAMINED]
-        if len(earliest):
-            for _, hours in earliest.groupby(earliest["series"] // _SERIES_AT_ONCE):
-                self._update_calendars(each_target(hours, "series"))
+    def update_facts(self, evidence: Evidence, values: list[Key], cells: pd.DataFrame) -> None:
+        """Give each series the source's zone, and the facts that its targets and issues show."""
+        keys, zone = ParsedKeys(self._queries, values, self._catalog), self._table.zone
+        cells = cells[(cells["fate"] <= Fate.DISPUTED) & keys.is_usable(cells["key"])]
+        if cells.empty:
+            return
+        cells = cells.assign(series=keys.series_ids(cells["key"]))
+        if keys.derives_horizons:
+            models = keys.models_without_horizon(cells["key"])
+            for name in ("first_issue", "last_issue"):
+                given = models.notna() & (cells[name] != times.NO_TIME)
+                minute = times.to_wall(cells[name][given], zone) // times.MINUTE * times.MINUTE
+                evidence.add(observe(ISSUES, cells["series"][given], minute, models[given]))
+        hours = minutes.merge_hours(cells[["series", "start", "minutes", "count"]], "series")
+        for _, part in hours.groupby(hours["series"] // _SERIES_AT_ONCE):
+            self._update_facts(evidence, keys, each_target(part, "series"))
 
-    def _update_calendars(self, targets: pd.DataFrame) -> None:
+    def _update_facts(self, evidence: Evidence, keys: ParsedKeys, targets: pd.DataFrame) -> None:
         table, catalog, options = self._table, self._catalog, self._table.options
-        zone_stated = bool(options.timezone or table.reading.timezone)
-        for series in catalog.series_in(targets["series"]):
-            catalog.update(series, zone=table.zone, zone_stated=zone_stated)
+        if options.gate or options.resample:
+            raise InputError("has a gate or resamples, which in place takes a query that does so.")
+        declared = declarations.of_options(options) | {"layout period": table.reading.period}
+        for series in (all_series := catalog.series_in(targets["series"])):
+            unit = keys.reading.series_units.get(series.name, keys.reading.unit)
+            text = declarations.as_json(declared | {"layout unit": unit})
+            catalog.update(
+                series, zone=table.zone, declared=declarations.combined(series.declared, text)
+            )
         wall = times.to_wall(targets["target_time"], table.zone)
-        stamps, hint = targets.assign(wall=wall), table.reading.period
-        update_periods(catalog, stamps, basis="forecasts", stated=options.period, hint=hint)
+        evidence.add(observe(TARGETS, targets["series"], wall))
+        settle_facts(catalog, evidence, [series.id for series in all_series])
         monthly = catalog.per_series(targets["series"], lambda s: s.calendar.period.months, bool)
         if not options.forecast_stamps and (monthly & is_month_end(wall)).any():
             raise InputError(

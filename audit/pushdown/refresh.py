@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import pandas as pd
 import sqlalchemy as sa
 
 from ..ingest.loading.spill import Spill
+from ..series.evidence import Evidence
 from ..series.in_place import clear, forget_settings
-from ..store import in_place
-from ..store.catalog import Catalog
+from ..store import facts, in_place
+from ..store.catalog import Catalog, Series
 from ..store.exclusions import Exclusion
 from ..store.in_place import Days
 from ..store.spans import Spans
@@ -25,6 +27,11 @@ from .writing import DayWriter
 
 class PeriodChangedError(Exception):
     """The days that were not recomputed may now score differently."""
+
+
+def _scores_otherwise(old: Series, new: Series) -> bool:
+    recounted = any(new.schemes.get(model, own) != own for model, own in old.schemes.items())
+    return recounted or old.calendar != new.calendar
 
 
 @dataclass
@@ -48,16 +55,19 @@ class Refresh:
             keys, cells = compute_cells(self.queries, days, grouping, near)
             self._results[days] = keys, self.spill.keep(cells)
             if place == 0 and len(ranges) > 1:  # a mistake in the settings should show at once
-                self._resolver(catalog.copy()).resolve(keys, cells)
+                self._resolver(catalog.copy(), Evidence()).resolve(keys, cells)
 
     def write(self, connection: sa.Connection, seq: int) -> tuple[Catalog, FateCounts]:
         """The errors that ask for another attempt come before anything is written."""
         changes, source = self.changes, self.queries.source
         catalog = Catalog.read(connection)
         before = catalog.copy()
-        resolver = self._resolver(catalog)
+        evidence = Evidence(partial(facts.read_evidence, connection))
+        if changes.from_scratch:
+            evidence.forget([series.id for series in in_place.series_of(before, source)])
+        resolver = self._resolver(catalog, evidence)
         earlier_series = [] if changes.from_scratch else in_place.series_of(before, source)
-        if any(series.period != catalog.series[series.id].period for series in earlier_series):
+        if any(_scores_otherwise(series, catalog.series[series.id]) for series in earlier_series):
             raise PeriodChangedError
         resolved = {
             days: [self.spill.keep(part) for part in resolver.resolve(keys, recall())]
@@ -72,14 +82,16 @@ class Refresh:
             writer.write(days, recall_cells(), recall_targets())
         writer.finish([*resolved, changes.forced] if changes.forced else [*resolved])
         in_place.save_spellings(connection, resolver.spellings, replace=changes.from_scratch)
+        facts.save_evidence(connection, {id_: evidence.texts[id_] for id_ in evidence.changed})
         return catalog, resolver.fates
 
-    def _resolver(self, catalog: Catalog) -> CellResolver:
-        """With the series' calendars brought up to date from the cells computed so far."""
+    def _resolver(self, catalog: Catalog, evidence: Evidence) -> CellResolver:
+        """With the series' facts brought up to date from the cells computed so far."""
         if self.changes.new_settings:
             forget_settings(catalog, self.queries.source)
         resolver = CellResolver(self.queries, catalog, self.exclusions)
-        resolver.update_calendars((keys, recall()) for keys, recall in self._results.values())
+        for keys, recall in self._results.values():
+            resolver.update_facts(evidence, keys, recall())
         return resolver
 
     def _check(self, fates: FateCounts) -> None:

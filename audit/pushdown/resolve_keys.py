@@ -8,10 +8,12 @@ import pandas as pd
 
 from .. import frames
 from ..errors import InputError
-from ..ingest.loading.catalog_ids import NO_TRACK, CatalogIds
+from ..ingest.loading.catalog_ids import CatalogIds
 from ..ingest.loading.encoding import Encoder
+from ..ingest.loading.resolve_keys import NO_TRACK, track_ids
 from ..ingest.parsing.parser import Parser
 from ..ingest.readers.batches import RawTable
+from ..series.stamps import Written
 from ..store.catalog import Catalog
 from .queries import RowQueries
 from .table import Key, by_column
@@ -36,7 +38,12 @@ class ParsedKeys:
         codes = encoder.encode(chunk.forecasts) if len(chunk.forecasts) else frames.empty("line")
         codes = codes.set_index("line")
         self._codes = frames.only(codes, "series", "band", "group", "case", "served_lower")
-        self._ids = CatalogIds(catalog, "", encoder, reading, table.options, queries.source)
+        self._ids = CatalogIds(catalog, "", encoder, reading, queries.source)
+        self._catalog, self._bands, self.reading = (
+            catalog,
+            [b._replace(model=catalog.current_name("model", b.model)) for b in encoder.bands],
+            reading,
+        )
         lacks_horizon = any(not band.horizon for band in encoder.bands)
         self.derives_horizons = lacks_horizon and table.mapping.has("issued_at")
 
@@ -51,6 +58,13 @@ class ParsedKeys:
         self._refuse_two_spellings(ids, len(self._table.series_columns), "series")
         return keys.map(ids)
 
+    def models_without_horizon(self, keys: pd.Series) -> pd.Series:
+        """Blank for a key that names its horizon."""
+        models = pd.Series(
+            [None if band.horizon else band.model for band in self._bands], dtype="str"
+        )
+        return keys.map(self._codes["band"]).map(models)
+
     def with_tracks(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Adds `track` and `group` to rows that have a `key`, `target_time` and `issued_at`.
 
@@ -61,7 +75,13 @@ class ParsedKeys:
         codes = self._codes.loc[rows["key"]].set_axis(rows.index)
         codes = codes.assign(**rows[["target_time", "issued_at"]])
         codes["series"] = self.series_ids(rows["key"])
-        rows = rows.assign(group=self._ids.group_ids(codes), track=self._ids.track_ids(codes))
+        codes["flags"] = int(Written.NOWCAST) * (
+            self._table.options.nowcasts or self.reading.nowcasts
+        )
+        if "served_lower" in codes:
+            codes["served_lower"] = 0.0  # the made-up row has none, but the table does
+        tracks = track_ids(self._catalog, self._bands, codes)
+        rows = rows.assign(group=self._ids.group_ids(codes), track=tracks)
         if (rows["track"] == NO_TRACK).any():
             raise InputError(
                 "gives one series, model, horizon and level bounds at different quantiles. "

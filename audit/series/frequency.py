@@ -1,23 +1,16 @@
-"""The period of each series, inferred from the gaps between its stamps.
+"""The period that a set of stamps shows, and when it changes."""
 
-Stamps come as a table of `series` and `wall`, the time on that series' own clock.
-"""
-
-import json
-from collections.abc import Mapping
-from itertools import chain
-from typing import Literal
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from .. import frames, times
-from ..array_types import Bools, Ints
-from ..periods import Period, is_month_end
-from ..store.catalog import Catalog, Series
+from .. import times
+from ..array_types import Ints
+from ..periods import FROM_THE_START, Period, Timeline, is_month_end
 from ..times import DAY, HOUR
-
-Basis = Literal["forecasts", "actuals"]
+from .stamp_sets import StampSet
 
 # Coarsest first.
 USUAL_PERIODS = tuple(
@@ -27,70 +20,63 @@ USUAL_PERIODS = tuple(
         *("30m", "20m", "15m", "10m", "5m", "2m", "1m", "30s", "10s", "1s"),
     )
 )
-STAMPS_EXAMINED = 400  # the earliest of each series
-# Until a series has this many stamps, any load may change its period; after that, only shorten it.
-_SAMPLE_SIZE = 32
-_FITTING_SHARE = 0.9
+_BY_SECONDS = {period.seconds: period for period in USUAL_PERIODS if not period.months}
+# A stray stamp spoils two gaps. A layout's own period is believed sooner.
+_FITTING_SHARE, _FITTING_A_HINT = 0.75, 0.5
+_STEADY_GAPS = 8  # equal gaps in a row, which show a change of period
+# The far end of a forecast is often coarser than its start, so a coarser period must last.
+_COARSER_FOR = 14 * DAY
 
 
-def update_periods(
-    catalog: Catalog, stamps: pd.DataFrame, *, basis: Basis, stated: str | None, hint: str | None
-) -> None:
-    """Give each series its period: the `stated` one, else the one that its stamps show.
-
-    `basis` says what the stamps belong to. Forecasts overrule actuals, since a meter may be read
-    more often than it is forecast. `hint` serves a new series that has a single stamp.
-    """
-    if stated:
-        _state_period(catalog, stamps, Period.parse(stated))
-        return
-    overruling = {"stated", "forecasts"} - {basis}
-    undecided = [s for s in catalog.series_in(stamps["series"]) if s.period_basis not in overruling]
-    if not undecided:
-        return
-    samples = {s.id: period_sample(s) for s in undecided if s.period_basis == basis}
-    stamps = _earliest(stamps, stamp_table(samples))
-    periods, wall = infer_periods(stamps), stamps["wall"].to_numpy()
-    ids = [series.id for series in undecided]
-    starts, ends = (stamps["series"].searchsorted(ids, side) for side in ("left", "right"))
-    for series, start, end in zip(undecided, starts, ends, strict=True):
-        period = periods.get(series.id)
-        if len(samples.get(series.id, ())) >= _SAMPLE_SIZE:
-            if period and period < series.calendar.period:
-                catalog.update(series, period=str(period))
-            continue
-        sample = wall[start:end][:_SAMPLE_SIZE].tolist()
-        if period is None and is_new(series):
-            period = Period.parse(hint) if hint else guess_period(sample[0])
-        text = str(period or series.period)
-        catalog.update(series, period=text, period_basis=basis, period_sample=str(sample))
+class Spacing(NamedTuple):
+    period: Period
+    is_evident: bool  # most gaps are just that long, so it is no accident of a few rows
 
 
-def evident_periods(stamps: pd.DataFrame) -> dict[int, Period]:
-    """The period that these stamps alone show, for each series that has three or more."""
-    stamps = _earliest(stamps)
-    series = stamps["series"].to_numpy()
-    return infer_periods(frames.keep(stamps, np.bincount(series)[series] > 2))
+class _Gap(NamedTuple):
+    seconds: int
+    months: int  # 0 unless it is whole months; -1 from a month's last day to the next one's first
 
 
-def infer_periods(stamps: pd.DataFrame) -> dict[int, Period]:
-    """By series, the coarsest usual period that nine in ten gaps are multiples of.
+def spacing(stamps: StampSet, hint: Period | None = None) -> Spacing | None:
+    """The coarsest usual period that three in four gaps are multiples of. One stamp shows none."""
+    if len(stamps.first) < 2:
+        return None
+    first, step, gaps = stamps.first[:-1], stamps.step[:-1], Counter[_Gap]()
+    columns = (step, _months(first, first + step), stamps.gaps)
+    for seconds, months, count in zip(*(column.tolist() for column in columns), strict=True):
+        gaps[_Gap(seconds, months)] += count
+    wanted = [(hint, _FITTING_A_HINT)] if hint else []
+    for period, share in (*wanted, *((usual, _FITTING_SHARE) for usual in USUAL_PERIODS)):
+        lengths = [(_periods_in(gap, period), count) for gap, count in gaps.items()]
+        total = sum(count for length, count in lengths if length >= 0)
+        if total and sum(count for length, count in lengths if length > 0) >= share * total:
+            exact = sum(count for length, count in lengths if length == 1)
+            return Spacing(period, exact >= max(total / 2, 2 if period.months else 3))
+    raise AssertionError("every gap is whole seconds")
 
-    The stamps are distinct and sorted. A series with a single stamp shows no period.
-    """
-    series, wall = stamps["series"].to_numpy(), stamps["wall"].to_numpy()
-    follows = series[1:] == series[:-1]
-    start, end = wall[:-1][follows], wall[1:][follows]
-    gaps = {"series": series[1:][follows], "seconds": end - start, "months": _months(start, end)}
-    counts = frames.sum_columns(gaps | {"count": np.ones_like(start)}, list(gaps), ["count"])
-    seconds, months, count = counts["seconds"], counts["months"], counts["count"]
-    fits = np.column_stack([count * _divides(period, seconds, months) for period in USUAL_PERIODS])
-    ids, starts = np.unique(counts["series"], return_index=True)
-    fitting = np.add.reduceat(fits, starts)
-    # Every gap is a multiple of the last period, one second.
-    enough = fitting >= _FITTING_SHARE * fitting[:, -1:]
-    coarsest = (USUAL_PERIODS[place] for place in enough.argmax(axis=1))
-    return dict(zip(ids.tolist(), coarsest, strict=True))
+
+def timeline(stamps: StampSet, usual: Period) -> Timeline:
+    """The `usual` period, but for the stretches in which the stamps keep steadily to another."""
+    is_steady = stamps.gaps >= _STEADY_GAPS
+    runs = (stamps.first[:-1], stamps.first[1:], stamps.step[:-1])
+    stretches: list[tuple[int, int, Period]] = []
+    for start, end, step in zip(*(column[is_steady].tolist() for column in runs), strict=True):
+        if period := _BY_SECONDS.get(step):
+            goes_on = stretches and stretches[-1][2] == period
+            stretches.append((stretches.pop()[0] if goes_on else start, end, period))
+    if all(period != usual for _, _, period in stretches):
+        return ((FROM_THE_START, usual),)
+    changes = [(FROM_THE_START, stretches[0][2])]
+    for start, end, period in stretches[1:]:
+        current, had = changes[-1][1], [earlier for _, earlier in changes]
+        if period != current and (period < current or period in had or end - start >= _COARSER_FOR):
+            changes.append((start, period))
+    return tuple(changes)
+
+
+def usual_period(seconds: int) -> Period | None:
+    return _BY_SECONDS.get(seconds)
 
 
 def guess_period(wall: int) -> Period:
@@ -100,60 +86,30 @@ def guess_period(wall: int) -> Period:
     return next(p for p in USUAL_PERIODS if p.seconds <= HOUR and wall % p.seconds == 0)
 
 
-def is_new(series: Series) -> bool:
-    """Whether no load has given it a stamp yet."""
-    return series.period_sample == "[]"
-
-
-def period_sample(series: Series) -> list[int]:
-    """The clock times that its period was inferred from."""
-    return list(json.loads(series.period_sample))
-
-
-def stamp_table(stamps: Mapping[int, list[int]]) -> pd.DataFrame:
-    """The table of `series` and `wall` for lists of stamps by series."""
-    series = np.repeat(np.fromiter(stamps, np.int64), [len(walls) for walls in stamps.values()])
-    return pd.DataFrame({"series": series, "wall": np.fromiter(chain(*stamps.values()), np.int64)})
-
-
-def _state_period(catalog: Catalog, stamps: pd.DataFrame, period: Period) -> None:
-    earliest = stamps.groupby("series")["wall"].min()
-    for series_id, first in zip(earliest.index, earliest, strict=True):
-        series = catalog.series[series_id]
-        sample = str([first]) if is_new(series) else series.period_sample
-        catalog.update(series, period=str(period), period_basis="stated", period_sample=sample)
-
-
-def _earliest(*tables: pd.DataFrame) -> pd.DataFrame:
-    """Each series' first distinct stamps, in order."""
-    line = np.concatenate([frames.time_line(table["series"], table["wall"]) for table in tables])
-    line.sort(kind="stable")
-    series, wall = frames.split_time_line(line[np.diff(line, prepend=-1) > 0])
-    sizes = np.bincount(series)
-    starts = sizes.cumsum() - sizes
-    _, rows = frames.expand_ranges(starts, starts + sizes.clip(max=STAMPS_EXAMINED) - 1)
-    return pd.DataFrame({"series": series[rows], "wall": wall[rows]}, copy=False)
-
-
-def _divides(period: Period, seconds: Ints, months: Ints) -> Bools:
-    """Which gaps are whole multiples of the period."""
-    rest = seconds % period.seconds
+@lru_cache(maxsize=4096)
+def _periods_in(gap: _Gap, period: Period) -> int:
+    """0 if the gap is no whole number of them, and -1 if it says nothing."""
     if period.months:
-        fits = (months > 0) & (months % period.months == 0)
-    elif period.sub_daily:
-        fits = rest == 0
-    else:  # a stamp that is fixed in UTC moves by an hour on the local clock
-        fits = (seconds > HOUR) & ((rest == 0) | (rest == HOUR) | (rest == period.seconds - HOUR))
-    return np.asarray(fits)
+        return (
+            -1 if gap.months < 0 else gap.months // period.months * (not gap.months % period.months)
+        )
+    # A stamp that is fixed in UTC moves by an hour on the local clock.
+    slack = (0,) if period.sub_daily else (0, HOUR, -HOUR)
+    whole = (gap.seconds + s for s in slack if (gap.seconds + s) % period.seconds == 0)
+    return next(whole, 0) // period.seconds
 
 
 def _months(start: Ints, end: Ints) -> Ints:
-    """The months between two stamps on the same date, or both at a month's end. Otherwise 0."""
-    result, long = np.zeros_like(start), end - start > 26 * DAY
-    if not long.any():
-        return result
-    start, end = start[long], end[long]
+    """The months between two stamps on the same date. A month's last day is as the next's first."""
+    if (end - start).max() < DAY:
+        return np.zeros_like(start)
+    (months, same), (edge_months, at_edges) = (
+        _whole_months(start + shift * is_month_end(start), end + shift * is_month_end(end))
+        for shift in (0, DAY)
+    )
+    return np.where(same, months, np.where(at_edges, edge_months - (edge_months == 0), 0))
+
+
+def _whole_months(start: Ints, end: Ints) -> tuple[Ints, Ints]:
     months = times.month_number(end // DAY) - times.month_number(start // DAY)
-    same_date = abs(Period.parse("1mo").shift_wall(start, months) - end) <= HOUR
-    result[long] = months * (same_date | (is_month_end(start) & is_month_end(end)))
-    return result
+    return months, abs(Period.parse("1mo").shift_wall(start, months) - end) <= HOUR

@@ -1,33 +1,81 @@
 """The facts of series and tracks as they stood at an earlier sequence number."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any
 
 import sqlalchemy as sa
 
-from ..store import loads, rollups
-from ..store.catalog import QUANTILE, Catalog
+from ..store import facts, rollups, schema
+from ..store.catalog import QUANTILE, Catalog, Series, Track
 from ..store.in_place import sources
-from ..store.loads import Load
 from ..store.row_source import read_forecasts
 from ..store.spans import Spans
 from . import in_place, schedule
 
-Side = Literal["replaced", "set"]
+# Changing one of these changes how stored rows are scored.
+_SCORING = {
+    "zone",
+    "period",
+    "period_changes",
+    "week_end",
+    "month_ends",
+    "holidays",
+    "resample",
+    "gate",
+}
+_KEPT = {
+    "series": (*sorted(_SCORING), "actual_periods", "unit", "horizon_schemes"),
+    "tracks": ("nowcasts",),
+}
+
+Replaced = Mapping[str, Mapping[Any, Mapping[str, Any]]]  # by "series" or "tracks", id and field
+
+
+def replaced_facts(before: Catalog, after: Catalog) -> Replaced:
+    """The earlier values of the facts that differ."""
+
+    def differing(
+        old: Series | Track, new: Series | Track, names: tuple[str, ...]
+    ) -> dict[str, Any]:
+        return {n: getattr(old, n) for n in names if getattr(old, n) != getattr(new, n)}
+
+    return {
+        kind: {
+            id_: fields
+            for id_, old in getattr(before, kind).items()
+            if (new := getattr(after, kind)[id_]) is not old
+            and (fields := differing(old, new, names))
+        }
+        for kind, names in _KEPT.items()
+    }
+
+
+def rescored_tracks(catalog: Catalog, replaced: Replaced) -> set[int]:
+    """The tracks whose rows score differently now that those facts have changed."""
+    series = {
+        id_
+        for id_, fields in replaced["series"].items()
+        if _SCORING & fields.keys() or ("actual_periods" in fields and catalog.series[id_].resample)
+    }
+    return {*replaced["tracks"], *(t.id for t in catalog.tracks.values() if t.series_id in series)}
 
 
 def catalog_at(connection: sa.Connection, seq: int) -> Catalog:
     """The catalog as it stood, for reading with `Viewpoint(seq=seq)`. Never save it."""
-    catalog, all_loads = Catalog.read(connection), loads.read(connection)
-    steps: list[tuple[int, Load, Side]] = [(load.seq, load, "replaced") for load in all_loads]
-    steps += [(load.undone_seq, load, "set") for load in all_loads if load.undone_seq]
-    since = sorted((step for step in steps if step[0] > seq), key=lambda step: -step[0])
-    if not since:
+    catalog, replaced, loads = (
+        Catalog.read(connection),
+        facts.replaced_since(connection, seq),
+        schema.loads,
+    )
+    undone = schema.undone_forecasts
+    lost_rows = connection.execute(sa.select(1).where(undone.c.undone_seq > seq).limit(1)).first()
+    loaded = sa.select(1).where((loads.c.seq > seq) | (loads.c.undone_seq > seq)).limit(1)
+    if not (replaced or lost_rows or connection.execute(loaded).first()):
         return catalog
-    # Each load or undo since then is reversed, newest first.
-    for step_seq, load, side in since:
-        if side == "replaced" or undo_restores_facts(load, all_loads, step_seq):
-            apply_facts(catalog, load, side)
+    for change in replaced:
+        for kind, items in change.items():
+            for id_, fields in items.items():
+                catalog.update(getattr(catalog, kind)[int(id_)], **fields)
     changed = rollups.changed_since(connection, seq)
     suspects = [
         track
@@ -38,7 +86,7 @@ def catalog_at(connection: sa.Connection, seq: int) -> Catalog:
     spans = Spans.of(catalog, [track for track in suspects if not catalog.owner(track).source])
     for source in sources.read(connection):
         in_place.forget(catalog, source.name)
-    if any(side == "set" for _, _, side in since):  # undone rows may lie outside today's range
+    if lost_rows:  # which may lie outside today's range
         spans = spans.of_all_days()
     observe_again(connection, catalog, spans.with_margin(), seq)
     tracks = [track._replace(live=track.rows > 0) for track in catalog.tracks.values()]
@@ -56,17 +104,3 @@ def observe_again(
         schedule.forget(catalog, track)
     for batch in batches:
         schedule.observe(catalog, read_forecasts(connection, catalog, batch, seq=seq))
-
-
-def undo_restores_facts(load: Load, all_loads: Sequence[Load], undo_seq: int) -> bool:
-    """An undo restores zones and periods only if no later load, which may rely on them, stands."""
-    return not any(
-        load.seq < other.seq < undo_seq < (other.undone_seq or undo_seq + 1) for other in all_loads
-    )
-
-
-def apply_facts(catalog: Catalog, load: Load, side: Side) -> None:
-    """Give series and tracks the values that a load replaced, or those that it set."""
-    for kind, items in load.replaced.items():
-        for item, sides in items.items():
-            catalog.update(getattr(catalog, kind)[int(item)], **sides[side])

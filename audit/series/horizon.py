@@ -1,71 +1,101 @@
 """The horizon of a forecast that gives its issue time instead of naming one.
 
-Each model of a series counts its horizons by one scheme, which its first load decides:
+Each model of a series counts its horizons by one scheme, which follows from its issue times:
 
-- in local days (D+0, D+1), if the series is sub-daily and the model issues at most once a day;
-- otherwise in periods (1, 2, 3), from the period of the issue to that of the target.
+- in periods (1, 2, 3), from the period of the issue to that of the target;
+- in local days (D+0, D+1), if the series is sub-daily and the model issues at most thrice a day;
+- and then, if it has several daily runs, for each of them (D+1 11:00, D+1 18:00).
+
+A scheme is text: a period such as "1h", or "days" and the names of any runs.
 """
 
-import json
-from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from .. import frames, times
-from ..array_types import Bools, Ints
+from .. import times
+from ..array_types import Ints
 from ..periods import Calendar, Period
-from ..store.catalog import Catalog, Series
-from ..times import DAY, MINUTE
+from ..times import DAY, HOUR, MINUTE
+from .stamp_sets import StampSet
 
-_IN_DAYS = "days"  # any other scheme is the period that is counted, such as "1h"
-# The rows of one issue are often stamped a little apart, as each is written.
-_ONE_ISSUE = 2 * MINUTE
-
-
-def derive_leads(catalog: Catalog, forecasts: pd.DataFrame) -> Ints:
-    """How many days or periods each forecast looks ahead, by its model's scheme.
-
-    `forecasts` has `series`, `model`, `issued_at` and `target_time`. A model that has no scheme
-    yet is given one in the catalog.
-    """
-    pair, examples = frames.group_numbers([forecasts["series"], forecasts["model"]])
-    series_ids, models = (forecasts[name].take(examples).tolist() for name in ("series", "model"))
-    once_a_day = _issues_once_a_day(catalog, forecasts, pair)
-    pairs_by_rule = defaultdict(list)
-    for number, (series_id, model) in enumerate(zip(series_ids, models, strict=True)):
-        series = catalog.series[series_id]
-        scheme = _scheme(catalog, series, model, once_a_day=once_a_day[number])
-        pairs_by_rule[series.zone, scheme].append(number)
-
-    leads = np.empty(len(forecasts), np.int64)
-    for (zone, scheme), pairs in pairs_by_rule.items():
-        rows = np.isin(pair, pairs)
-        issued, target = (forecasts[name].to_numpy()[rows] for name in ("issued_at", "target_time"))
-        if scheme == _IN_DAYS:
-            leads[rows] = times.to_wall(target, zone) // DAY - times.to_wall(issued, zone) // DAY
-        else:
-            leads[rows] = Calendar(zone, Period.parse(scheme)).lead(issued, target)
-    return leads
+IN_DAYS = "days"
+_ONE_ISSUE = 2 * MINUTE  # its rows are often stamped a little apart, as each is written
+_RERUN, _FEW_RERUNS = 30 * MINUTE, 3
+_FIRST_GAPS = 200  # only these decide, so that a track keeps its name as the log grows
+_FREQUENT, _FREQUENT_SHARE = 6.5 * HOUR, 0.7
+_RUN_WIDTH = 90 * MINUTE  # issues this close on the clock are one daily run, summer time and all
+_RUN_DAYS, _RUN_SHARE = 14, 0.5  # a run recurs on so many days, or on this share of them
+_UNNAMED = "*"  # marks the run that came alone at first, and so keeps the plain name
 
 
-def horizon_name(series: Series, model: str, lead: int) -> str:
-    """A lead from `derive_leads` as users see it: D+1 if it counts days, else the bare number."""
-    return f"D{lead:+}" if json.loads(series.horizon_schemes)[model] == _IN_DAYS else str(lead)
+def infer_scheme(issues: StampSet, period: Period) -> str:
+    """From the issue times on the series' clock, and its period when they began."""
+    if not period.sub_daily:
+        return str(period)
+    is_gap = issues.step[:-1] > _ONE_ISSUE
+    gaps = np.repeat(issues.step[:-1][is_gap], issues.gaps[is_gap].clip(max=_FIRST_GAPS))
+    gaps = gaps[:_FIRST_GAPS]
+    if (gaps <= min(_RERUN, period.seconds // 2)).sum() <= _FEW_RERUNS:
+        gaps = gaps[gaps > min(_RERUN, period.seconds // 2)]
+    never_pauses = issues.gaps[~is_gap].max(initial=0) > _RERUN // MINUTE
+    by_the_minute = period.seconds <= _ONE_ISSUE and not is_gap.all()
+    if never_pauses or by_the_minute or (gaps <= _FREQUENT).sum() > _FREQUENT_SHARE * len(gaps):
+        return str(period)
+    return " ".join([IN_DAYS, *_daily_runs(issues.stamps())])
 
 
-def _scheme(catalog: Catalog, series: Series, model: str, *, once_a_day: bool) -> str:
-    schemes: dict[str, str] = json.loads(series.horizon_schemes)
-    if model not in schemes:
-        in_days = once_a_day and series.calendar.period.sub_daily
-        schemes[model] = _IN_DAYS if in_days else series.period
-        catalog.update(series, horizon_schemes=json.dumps(schemes))
-    return schemes[model]
+def _daily_runs(issues: Ints) -> list[str]:
+    """The times of day at which a model regularly issues, if some days have several of them."""
+    day, clock = np.divmod(issues, DAY)
+    all_days = len(np.unique(day))
+    enough, runs = max(2, min(_RUN_DAYS, _RUN_SHARE * all_days)), []
+    free = np.ones(len(issues), bool)
+    while free.any():
+        quarters = np.bincount(clock[free] // (15 * MINUTE))
+        centre = int(quarters.argmax()) * 15 * MINUTE
+        in_run = free & (_apart(clock, centre) <= _RUN_WIDTH)
+        if len(days := np.unique(day[in_run])) >= enough:
+            # Named for its first issues, to the half hour, so that later ones do not rename it.
+            early = (clock[in_run][:5] - centre + DAY // 2) % DAY - DAY // 2 + centre
+            runs.append((round(np.median(early) / _RERUN) * _RERUN % DAY, days))
+        free &= ~in_run
+    # A run that merely moved to another hour is still the one run of its day.
+    days_of_runs = np.bincount(np.concatenate([day[:0], *(days for _, days in runs)]) - day[0])
+    if (days_of_runs > 1).sum() < enough:
+        return []
+    first, second = sorted(days[0] for _, days in runs)[:2]
+    came_alone = first if second - first >= _RUN_DAYS else None
+    return [
+        f"{at // HOUR:02}:{at % HOUR // MINUTE:02}" + _UNNAMED * bool(days[0] == came_alone)
+        for at, days in sorted(runs, key=lambda run: run[0])
+    ]
 
 
-def _issues_once_a_day(catalog: Catalog, forecasts: pd.DataFrame, pair: Ints) -> Bools:
-    """For each numbered pair of a series and a model, whether no local day has two issues."""
-    issued = forecasts["issued_at"]
-    day = catalog.calendars(forecasts["series"]).local_day(issued)
-    days_first = issued.groupby(frames.time_line(pair, day), sort=False).transform("min")
-    return np.asarray(np.bincount(pair, issued - days_first > _ONE_ISSUE) == 0)
+def _apart(clock: Ints, other: Ints | int) -> Ints:
+    """Seconds between times of day, the short way round."""
+    return np.asarray(abs((clock - other + DAY // 2) % DAY - DAY // 2))
+
+
+def leads(scheme: str, zone: str, issued: Ints, target: Ints) -> Ints:
+    """A number for each forecast's horizon, which `horizon_name` puts in words."""
+    unit, *runs = scheme.split()
+    if unit != IN_DAYS:
+        return Calendar(zone, Period.parse(unit)).lead(issued, target)
+    issued = times.to_wall(issued, zone)
+    days = times.to_wall(target, zone) // DAY - issued // DAY
+    if not runs:
+        return days
+    return np.asarray(days * len(runs) + _apart(issued[:, None], _clocks(runs)).argmin(axis=1))
+
+
+def horizon_name(scheme: str, lead: int) -> str:
+    unit, *runs = scheme.split()
+    if unit != IN_DAYS:
+        return str(lead)
+    days, run = divmod(lead, len(runs) or 1)
+    return f"D{days:+}" + (f" {runs[run]}" if runs and _UNNAMED not in runs[run] else "")
+
+
+def _clocks(runs: Sequence[str]) -> Ints:
+    return np.array([int(run[:2]) * HOUR + int(run[3:5]) * MINUTE for run in runs])

@@ -3,46 +3,59 @@
 import numpy as np
 import pandas as pd
 
+from .. import frames
 from ..array_types import Ints
 from ..store.catalog import Catalog
 from ..times import NO_TIME
-from .period_starts import StampConvention, period_starts
-from .timezone import to_instants, to_wall_clock
+from .period_starts import period_starts
+from .repeated_hour import is_second_of_two
+from .stamps import Written, ends_period, has
+from .timezone import to_instants
 
 
 def issue_times(catalog: Catalog, forecasts: pd.DataFrame, targets: Ints) -> Ints:
-    """The instants of `issued_at`, given those of the targets. Blanks stay blank.
+    """For entries that have their rules and walls, given their targets. Blanks stay blank.
 
-    A time in autumn's repeated hour takes the pass whose lead is nearer to its band's usual one.
+    A backtest's cutoff labels the last observed period as the targets label theirs, and the
+    forecast counts as issued when that period ended.
     """
-    first = to_instants(catalog, forecasts, "issued_at", second_pass=False)
-    second = to_instants(catalog, forecasts, "issued_at", second_pass=True)
-    if (first == second).all():
+    issued, rule = _instants(catalog, forecasts, targets), forecasts["rule"].to_numpy()
+    is_cutoff = has(rule, Written.CUTOFF) & (issued != NO_TIME)
+    if not is_cutoff.any():
+        return issued
+    rows = frames.keep(forecasts, is_cutoff)
+    calendars, moment = catalog.calendars(rows["series"]), issued[is_cutoff]
+    ends = np.where(ends_period(rule[is_cutoff]), moment, calendars.period_end(moment))
+    if (
+        longer := catalog.per_series(
+            rows["series"], lambda s: not s.calendar.period.sub_daily, bool
+        )
+    ).any():
+        cutoffs = rows.assign(
+            stamp=rows["moment"], offset=rows["moment_east"], wall=rows["moment_wall"]
+        )
+        starts = period_starts(catalog, cutoffs, are_actuals=False).instants
+        ends = np.where(longer, calendars.period_end(starts), ends)
+    issued[is_cutoff] = ends
+    return issued
+
+
+def _instants(catalog: Catalog, forecasts: pd.DataFrame, targets: Ints) -> Ints:
+    """In autumn's repeated hour, two issues with the same stamps are its two passes.
+
+    A lone one takes the pass whose lead is nearer to its band's usual one.
+    """
+    stamps = forecasts["moment"].to_numpy(), forecasts["moment_east"].to_numpy()
+    calendars = catalog.calendars(forecasts["series"])
+    first, second = (to_instants(calendars, *stamps, second_pass=later) for later in (False, True))
+    if not (repeated := first != second).any():
         return first
     leads = pd.Series(targets - first, forecasts.index).where(first != NO_TIME)
     usual = leads.groupby([forecasts["series"], forecasts["band"]]).transform("median")
-    return np.where(abs(targets - second - usual) <= abs(leads - usual), second, first)
-
-
-def issue_times_from_cutoffs(
-    catalog: Catalog, forecasts: pd.DataFrame, targets: Ints, convention: StampConvention
-) -> Ints:
-    """The same where `issued_at` is a backtest's cutoff.
-
-    A cutoff labels the last observed period as the targets label theirs, and the forecast counts
-    as issued when that period ended.
-    """
-    cutoffs = forecasts.assign(
-        target_time=forecasts["issued_at"],
-        target_time_offset=forecasts["issued_at_offset"],
-        wall=to_wall_clock(catalog, forecasts, "issued_at"),
-    )
-    calendars = catalog.calendars(forecasts["series"])
-    starts, _ = period_starts(catalog, cutoffs, convention)
-    # Within a day, the repeated hour must be resolved as for any other issue time.
-    ends = issue_times(catalog, forecasts, targets)
-    if not convention.ends_period:
-        ends = calendars.period_end(ends)
-    sub_daily = catalog.per_series(forecasts["series"], lambda s: s.calendar.period.sub_daily, bool)
-    ends = np.where(sub_daily, ends, calendars.period_end(starts))
-    return np.where(forecasts["issued_at"] == NO_TIME, NO_TIME, ends)
+    later = np.array(abs(targets - second - usual) <= abs(leads - usual))
+    rows = frames.keep(forecasts.assign(target_time=targets), repeated)
+    is_second = is_second_of_two(rows)
+    same_key = [rows[name] for name in ("series", "band", "moment", "target_time")]
+    is_pair = is_second.groupby(same_key).transform("nunique") == 2
+    later[repeated] = np.where(is_pair, is_second, later[repeated])
+    return np.where(later, second, first)

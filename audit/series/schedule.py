@@ -13,7 +13,6 @@ from .. import frames, times
 from ..array_types import Ints
 from ..periods import Calendar
 from ..schedules.calendar import day_traits
-from ..schedules.due import skipped_targets as skipped_targets
 from ..schedules.grids import Targets, extend, infer
 from ..store.catalog import QUANTILE, Catalog, Track
 from ..store.row_source import read_targets
@@ -66,11 +65,6 @@ def observe(catalog: Catalog, forecasts: pd.DataFrame) -> None:
             weekends=weekends or track.weekends,
             schedule=track.schedule if schedule is None else schedule,
         )
-
-
-def schedule_of(catalog: Catalog, track: Track) -> int:
-    """Differs from before a load if the track's schedule has to be derived afresh."""
-    return track.rows * (track.id in catalog.unscheduled)
 
 
 def forget(catalog: Catalog, track: Track) -> None:

@@ -17,6 +17,7 @@ from .policy import Policy
 from .reports import ReportPolicy
 from .routes import Heartbeat, Route
 from .section import Section, WebAddress, faults_in_words
+from .series import SeriesSettings
 from .sources import SourceSettings
 
 _LARGEST_MB = 16
@@ -39,6 +40,7 @@ def _distinct(attribute: str, refusal: str) -> AfterValidator:
 class Settings(Section):
     dashboard_url: WebAddress = "http://127.0.0.1:8501"
     sources: Annotated[tuple[SourceSettings, ...], _distinct("name", _SAME_SOURCE)] = ()
+    series: tuple[SeriesSettings, ...] = ()
     policy: Policy = Policy()
     routes: Annotated[tuple[Route, ...], _distinct("key", _SAME_ROUTE)] = ()
     heartbeat: Heartbeat | None = None

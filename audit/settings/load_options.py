@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 Stamp = Literal["start", "end"]
+NO_CODES = "none"  # for `missing`: every number is a real value
 
 # What `map` and `set` can give a column or a value for.
 FORECAST_ROLES = (
@@ -101,6 +102,12 @@ def _check_period(text: str) -> None:
     Period.parse(text)
 
 
+def _check_gate(text: str) -> None:
+    from ..gates import Gate
+
+    Gate.parse(text)
+
+
 @cache
 def _zones() -> list[str]:
     return sorted(zones.names())
@@ -134,7 +141,7 @@ class LoadOptions:
         metavar="LEVEL,...",
     )
     missing: tuple[str, ...] = _option(
-        "A code for no value, such as -9999.", default=(), metavar="CODE"
+        "A code for no value, such as -9999, or none.", default=(), metavar="CODE"
     )
     timezone: str | None = _option(
         "The series' zone.", metavar="ZONE", check=_check_zone, suggestions=_zones, common=True
@@ -142,6 +149,7 @@ class LoadOptions:
     utc: bool = _option(
         "Stamps without an offset are UTC, not local time.", default=False, common=True
     )
+    local: bool = _option("They are local time, though UTC was declared earlier.", default=False)
     unit: str | None = _option(
         "The series' unit, such as MW.", metavar="U", example="MW", common=True
     )
@@ -157,6 +165,24 @@ class LoadOptions:
     )
     actual_stamps: Stamp | None = _option(
         "The same, for sources of actuals alone.", refusal=_NOT_A_STAMP
+    )
+    resample: Literal["mean", "sum"] | None = _option(
+        "How finer actuals add up to the forecast's period.",
+        refusal="Actuals add up by their mean or sum, and not by {}.",
+    )
+    calendar: str | None = _option(
+        "The series' holidays: BE, NYSE, or a file of dates.", metavar="NAME|FILE", example="BE"
+    )
+    gate: str | None = _option(
+        "Score each target's last vintage issued by this local time.",
+        metavar="TIME",
+        check=_check_gate,
+        example="D-1 12:00",
+    )
+    revise: bool = _option(
+        "These actuals replace another model's, or an earlier file's.",
+        default=False,
+        not_for=(Interface.APPLY,),
     )
     nowcasts: bool = _option("Score forecasts issued after their period ended.", default=False)
     date_order: Literal["dmy", "mdy"] | None = _option(
@@ -219,7 +245,17 @@ class LoadOptions:
         for name, value in vars(parsed).items():
             if value and (check := options[name].check):
                 check(value)
+        if parsed.utc and parsed.local:
+            raise InputError("Stamps are UTC or local, not both. Leave one of the two out.")
         return parsed
+
+    def for_upload(self) -> Self:
+        """Whoever sends a file's bytes may not name a file on this machine as the calendar."""
+        if not self.calendar:
+            return self
+        from ..schedules.calendar import parse_calendar
+
+        return replace(self, calendar=parse_calendar(self.calendar, files=False))
 
     def with_groups(self, *names: str) -> Self:
         """The same options, keeping these columns as groups too."""

@@ -10,15 +10,19 @@ import numpy as np
 import sqlalchemy as sa
 
 from ..array_types import Array, Bools, Ints, Vector
-from ..periods import Calendar, Calendars, Period, is_month_end
-from ..times import DAY, to_wall
+from ..periods import Calendar, Calendars, Period, Timeline, parse_timeline, period_at
 from . import bulk, renames
 
 INTERVAL, QUANTILE, SET = "interval", "quantile", "set"
 
 _labels: Callable[[str], dict[str, str]] = cache(json.loads)
-_clock: Callable[[Any], tuple[str, str]] = attrgetter("zone", "period")
-_calendar = cache(lambda zone, period: Calendar(zone, Period.parse(period)))
+_declarations: Callable[[str], dict[str, Any]] = lru_cache(maxsize=1024)(json.loads)
+_clock: Callable[[Any], tuple[str, str, str]] = attrgetter("zone", "period", "period_changes")
+
+
+@cache
+def _calendar(zone: str, period: str, changes: str) -> Calendar:
+    return Calendar(zone, Period.parse(period), parse_timeline(changes))
 
 
 def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = np.int64) -> Array:
@@ -41,42 +45,59 @@ def as_text(labels: Mapping[str, str]) -> str:
     return json.dumps(labels, sort_keys=True) if labels else "{}"
 
 
-@lru_cache(maxsize=1024)
-def _were_month_ends(sample: str, stored: int | None, zone: str) -> bool:
-    written = is_month_end(np.array(json.loads(sample), np.int64))
-    moved = stored is None or is_month_end(to_wall(np.array([stored]), zone) - DAY).all()
-    return bool(moved and 2 * written.sum() > len(written))
-
-
 class Series(NamedTuple):
+    """Its facts follow from `declared` and its rows: see series/facts.py."""
+
     id: int
     name: str
     live: bool = True  # false once every load that supplied it is undone
     zone: str = "UTC"
-    zone_stated: bool = False
-    had_bare_stamps: bool = False  # some of its stamps came without an offset
-    period: str = "1d"
-    period_basis: str = "guess"  # or "actuals", "forecasts", "stated"
+    period: str = "1d"  # the newest
+    period_changes: str = ""  # a `Timeline`, if it has had several periods
+    actual_periods: str = ""  # a `Timeline`, if its actuals are finer than that
     unit: str | None = None
-    week_end: int | None = None  # the weekday, if its weeks have been dated by their last day
+    week_end: int | None = None  # the weekday, if its weeks are dated by their last day
+    month_ends: bool = False  # its months are dated by their last day
+    horizon_schemes: str = "{}"  # by model: see series/horizon.py
+    holidays: str | None = None  # its calendar: see schedules/calendar.py
+    resample: str | None = None  # how finer actuals add up: "mean" or "sum"
+    gate: str | None = None
+    declared: str = "{}"  # see series/declarations.py
     has_cases: bool = False
     last_actual: int | None = None
-    period_sample: str = "[]"  # the clock readings that the period was inferred from
     groups: str = "{}"
-    horizon_schemes: str = "{}"  # by model: "days", or the period that leads are counted in
     source: str | None = None  # the source that holds its rows, if it is audited in place
-    holidays: str | None = None  # its calendar: see schedules/calendar.py
 
     @property
     def calendar(self) -> Calendar:
-        return _calendar(self.zone, self.period)
+        return _calendar(self.zone, self.period, self.period_changes)
+
+    @property
+    def actual_timeline(self) -> Timeline:
+        """The periods of its actuals, which are never longer than its own."""
+        both = [
+            line for line in (self.calendar.timeline, parse_timeline(self.actual_periods)) if line
+        ]
+        starts = sorted({start for line in both for start, _ in line})
+        return tuple((at, min(period_at(line, at) for line in both)) for at in starts)
+
+    @property
+    def declarations(self) -> Mapping[str, Any]:
+        return _declarations(self.declared)
+
+    @property
+    def schemes(self) -> Mapping[str, str]:
+        return _declarations(self.horizon_schemes)
+
+    @property
+    def days_resampled(self) -> int:
+        """How many days after its own a forecast takes its actuals from."""
+        return max(period.days for _, period in self.calendar.timeline) if self.resample else 0
 
     @property
     def dated_by_last_day(self) -> bool:
         """Whether its weeks or months were dated by their last day, though kept by the first."""
-        if self.week_end is not None or not self.calendar.period.months:
-            return self.week_end is not None
-        return _were_month_ends(self.period_sample, self.last_actual, self.zone)
+        return self.week_end is not None or self.month_ends
 
     @property
     def labels(self) -> Mapping[str, str]:
@@ -229,7 +250,7 @@ class Catalog:
         return self._calendars(track_ids, lambda track: self.series[self.tracks[track].series_id])
 
     def _calendars(self, ids: Vector, series_of: Callable[[int], Series]) -> Calendars:
-        distinct: dict[tuple[str, str], int] = {}
+        distinct: dict[tuple[str, str, str], int] = {}
         codes = map_ids(ids, lambda id_: distinct.setdefault(_clock(series_of(id_)), len(distinct)))
         return Calendars([_calendar(*clock) for clock in distinct], codes)
 

@@ -1,7 +1,7 @@
 """The record of each load: its counts, its rejected rows and the rows that it repeated."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -26,9 +26,7 @@ class Load:
     duplicate: int = 0
     rejected: int = 0
     undone_seq: int | None = None
-    # What it changed of series and tracks that were there before, so that this can be reversed:
-    # {"series": {id: {"replaced": {attribute: value}, "set": {attribute: value}}}, "tracks": ...}.
-    replaced: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
+    revised: int = 0  # stored actuals that it gave another value
 
 
 def begin(connection: sa.Connection, source: str, checksum: str, *, actor: Actor, now: int) -> Load:
@@ -39,13 +37,24 @@ def begin(connection: sa.Connection, source: str, checksum: str, *, actor: Actor
     return load
 
 
-def finish(connection: sa.Connection, load: Load, rejected: pd.DataFrame, *, actor: Actor) -> None:
+def finish(
+    connection: sa.Connection,
+    load: Load,
+    rejected: pd.DataFrame,
+    *,
+    actor: Actor,
+    changes: Sequence[Sequence[object]] = (),
+) -> None:
+    """`changes` are those of series' facts: each a series, a fact, and its old and new value."""
     table = schema.loads
     connection.execute(table.update().where(table.c.id == load.id).values(**asdict(load)))
     if len(rejected):
         bulk.insert(connection, schema.rejected_rows, rejected.assign(load_id=load.id))
     facts = ("id", "source", "checksum", "loaded", "duplicate", "rejected")
     data = {name: getattr(load, name) for name in facts}
+    data |= {
+        name: given for name, given in (("revised", load.revised), ("changes", changes)) if given
+    }
     events.append(connection, "load.added", data, actor=actor, now=load.loaded_at)
 
 
@@ -81,30 +90,22 @@ def rejected_rows(connection: sa.Connection, load_id: int, limit: int | None = N
     return list(connection.execute(query.order_by(table.c.line).limit(limit)))
 
 
-def add_repeats(
-    connection: sa.Connection, load_id: int, table_name: str, keys: pd.DataFrame
-) -> None:
-    """Remember rows that this load supplied too, so that they outlive an undo of the first."""
-    if keys.empty:
-        return
-    table = schema.repeats
-    part = connection.scalar(sa.select(sa.func.count()).where(table.c.load_id == load_id))
+def standing_with(connection: sa.Connection, checksum: str) -> int | None:
+    """The first standing load that had this content."""
+    table = schema.loads
+    same = (table.c.checksum == checksum) & table.c.undone_seq.is_(None)
+    first: int | None = connection.scalar(sa.select(sa.func.min(table.c.id)).where(same))
+    return first
+
+
+def of_source(connection: sa.Connection, source: str) -> list[int]:
+    return list(
+        connection.scalars(sa.select(schema.loads.c.id).where(schema.loads.c.source == source))
+    )
+
+
+def mark_undone(connection: sa.Connection, load_ids: Sequence[int], seq: int) -> None:
+    ids = sa.bindparam("ids", load_ids, sa.Integer(), expanding=True, literal_execute=True)
     connection.execute(
-        table.insert().values(
-            load_id=load_id, part=part, table_name=table_name, keys=bulk.to_blob(keys)
-        )
+        schema.loads.update().where(schema.loads.c.id.in_(ids)).values(undone_seq=seq)
     )
-
-
-def repeats(
-    connection: sa.Connection, table_name: str, after: int
-) -> Iterator[tuple[int, pd.DataFrame]]:
-    """What each standing load after the given one repeated, oldest load first."""
-    table = schema.repeats
-    standing = sa.select(schema.loads.c.id).where(schema.loads.c.undone_seq.is_(None))
-    parts = sa.select(table.c.load_id, table.c.part).where(
-        table.c.table_name == table_name, table.c.load_id > after, table.c.load_id.in_(standing)
-    )
-    for load_id, part in connection.execute(parts.order_by(table.c.load_id)).all():
-        blob = sa.select(table.c["keys"]).where(table.c.load_id == load_id, table.c.part == part)
-        yield load_id, bulk.from_blob(connection.execute(blob).scalar_one())

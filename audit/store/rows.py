@@ -1,6 +1,6 @@
 """The tables of forecasts and actuals."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -31,6 +31,7 @@ _OFTEN_BLANK = {
     "scale",
     "correction",
     "label",
+    "features",
 }
 
 
@@ -41,9 +42,9 @@ def stored_names(rows: pd.DataFrame, table: sa.TableClause) -> pd.DataFrame:
     return pd.DataFrame(stored, rows.index, copy=False)
 
 
-def insert(connection: sa.Connection, table: sa.TableClause, rows: pd.DataFrame, load: int) -> None:
-    if len(rows):
-        bulk.insert(connection, table, stored_names(rows.assign(load=load), table))
+def frame_names(table: sa.TableClause) -> list[str]:
+    names = {stored: name for name, stored in _STORED_AS.items()}
+    return [names.get(column.name, column.name) for column in table.c]
 
 
 def forecast_extents(connection: sa.Connection) -> dict[int, tuple[int, int, int]]:
@@ -54,10 +55,16 @@ def forecast_extents(connection: sa.Connection) -> dict[int, tuple[int, int, int
     return {row[0]: (row[1], row[2], row[3]) for row in connection.exec_driver_sql(query)}
 
 
-def last_actuals(connection: sa.Connection) -> dict[int, int | None]:
-    """Each series' newest target that has an actual."""
-    query = "SELECT id, (SELECT max(target_time) FROM actuals WHERE series_id = s.id) FROM series s"
-    return {row[0]: row[1] for row in connection.exec_driver_sql(query)}
+def last_actuals(connection: sa.Connection, series_ids: Sequence[int]) -> dict[int, int | None]:
+    """Each series' newest target that has an actual which was not taken back."""
+    newest = (
+        "SELECT a.target_time FROM actuals a WHERE a.series_id = s.id AND (a.actual IS NOT NULL OR "
+        "a.label <> '') AND NOT EXISTS (SELECT 1 FROM actuals b WHERE b.series_id = a.series_id AND "
+        "b.target_time = a.target_time AND b.case_key = a.case_key AND b.version > a.version) "
+        "ORDER BY a.target_time DESC LIMIT 1"
+    )
+    query = f"SELECT id, ({newest}) FROM series s WHERE id IN ({','.join(map(str, series_ids))})"
+    return {row[0]: row[1] for row in connection.exec_driver_sql(query)} if series_ids else {}
 
 
 @dataclass(frozen=True)
@@ -90,29 +97,34 @@ class StoredRows:
         seek = (_STORED_AS[key[0]], "target_time"), (spans.owner, *spans.instants(calendars))
         standing = bulk.within(connection, table, *seek)
         if self.seq is None:
-            return _fetch(connection, standing, columns)
-        loaded = f" AND r.load_id <= {loads.newest_at(connection, self.seq)}"
+            return fetch(connection, standing, columns)
+        loaded = f" AND r.load_id <= {loads.newest_at(connection, self.seq)} AND r.since_seq <= {self.seq:d}"
         undone = bulk.within(connection, f"undone_{table}", *seek, f"r.undone_seq > {self.seq:d}")
         # An undone row that a later load also supplied is in both tables. The copy with the earlier
         # load is the one that stood at the time.
         rows = frames.concat(
             [
-                _fetch(connection, undone + loaded, columns, " ORDER BY r.load_id"),
-                _fetch(connection, standing + loaded, columns),
+                fetch(connection, undone + loaded, columns, " ORDER BY r.load_id"),
+                fetch(connection, standing + loaded, columns),
             ]
         )
         return frames.keep(rows, ~frames.only(rows, *key).duplicated())
 
 
-def _fetch(
-    connection: sa.Connection, source: str, columns: Sequence[str], order: str = ""
+def fetch(
+    connection: sa.Connection,
+    source: str,
+    columns: Sequence[str],
+    order: str = "",
+    *,
+    optional: Collection[str] = _OFTEN_BLANK,
 ) -> pd.DataFrame:
     """`columns` start with the track or series and the target time.
 
     Each value that reaches Python costs time, so those two travel as one, on `time_line`, and
     blank columns are not fetched.
     """
-    blank = _blank_columns(connection, source, [name for name in columns if name in _OFTEN_BLANK])
+    blank = _blank_columns(connection, source, [name for name in columns if name in optional])
     owner, _, *rest = (name for name in columns if name not in blank)
     line = f"{_column(owner)} * {2**frames.TIME_BITS} + r.target_time + {frames.TIME_ZERO}"
     query = f"SELECT {', '.join([line, *map(_column, rest)])} FROM {source}{order}"
@@ -125,7 +137,7 @@ def _fetch(
 def _blank_columns(connection: sa.Connection, source: str, names: list[str]) -> list[str]:
     while names:
         blanks = {_column(name): frames.COLUMNS[name].blank for name in names}
-        filled = [f"{c} IS NOT NULL" if pd.isna(b) else f"{c} <> {b}" for c, b in blanks.items()]
+        filled = [f"{c} IS NOT NULL" if pd.isna(b) else f"{c} <> {b!r}" for c, b in blanks.items()]
         probe = f"SELECT {', '.join(filled)} FROM {source} AND ({' OR '.join(filled)}) LIMIT 1"
         if (row := connection.exec_driver_sql(probe).first()) is None:
             break

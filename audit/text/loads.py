@@ -20,6 +20,17 @@ def _first_few(values: Iterable[str], most: int = 4) -> str:
     return ", ".join(distinct[:most]) + more
 
 
+def change_words(series: str, what: str, before: object, after: object) -> str:
+    """A change of a series' fact, or of one of its figures."""
+
+    def shown(value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:.1%}"
+        return f"{value:,}" if type(value) is int else "none" if value is None else str(value)
+
+    return f"{series}: {'coverage' if what == 'picp' else what} goes from {shown(before)} to {shown(after)}."
+
+
 def summary(results: Sequence["LoadResult"]) -> list[str]:
     """What was taken for what, once for all the sources that were read alike."""
     alike: dict[tuple[str, ...], list[LoadResult]] = {}
@@ -53,8 +64,16 @@ def _describe(results: Sequence["LoadResult"]) -> list[str]:
         )
     notes = dict.fromkeys(note for result in results for note in result.reading.notes)
     lines += [f"  {note}" for note in list(notes)[:10]]
-    if any(entry.zone == "UTC" and not entry.zone_stated for entry in series):
+    if any(entry.zone == "UTC" and "timezone" not in entry.declarations for entry in series):
         lines.append("  Days and hours are in UTC. For local ones, give --timezone.")
+    changes = [change for result in results for change in result.changes]
+    lines += [f"  {change_words(*change)}" for change in changes[-_SAMPLE_ROWS:]]
+    if revised := sum(result.load.revised for result in results):
+        lines.append(f"  {counted(revised, 'stored actual')} revised.")
+    if same := next((result.same_as for result in results if result.same_as), None):
+        lines.append(
+            f"  Load {same} had the very same content, so no later revision is taken back."
+        )
     if regrouped := sum(result.regrouped for result in results):
         lines.append(
             f"  {counted(regrouped, 'forecast')} stayed in the groups of an earlier load. "

@@ -79,6 +79,7 @@ class LoadAnswer(BaseModel):
     source: str
     loaded: int = 0
     duplicate: int = 0
+    revised: int = 0
     rejected: int = 0
     skipped: int = 0
     load: int | None = None

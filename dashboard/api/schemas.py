@@ -117,6 +117,16 @@ class StatusRow(TrackBody):
     checked_at: str | None
 
 
+class SeriesRow(Body):
+    series: str
+    timezone: str
+    period: str
+    unit: str | None
+    stamps: str
+    calendar: str | None
+    declared: str
+
+
 class TrackRow(TrackBody):
     first_day: str
     last_day: str

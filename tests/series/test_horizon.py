@@ -1,32 +1,52 @@
+import numpy as np
 import pandas as pd
+import pytest
 
-from covaudit.series.horizon import derive_leads, horizon_name
-from covaudit.store.catalog import Catalog
+from covaudit.periods import Period
+from covaudit.series.horizon import horizon_name, infer_scheme, leads
+from covaudit.series.stamp_sets import NO_STAMPS
 
-
-def horizons(catalog, rows):
-    """From rows of model, issue time and target, both on the clock of Brisbane."""
-    series = catalog.update(catalog.series_named("north"), zone="Australia/Brisbane", period="1h")
-    forecasts = pd.DataFrame(rows, columns=["model", "issued_at", "target_time"])
-    for name in ("issued_at", "target_time"):
-        stamps = pd.to_datetime("2024-" + forecasts[name] + "+10:00")
-        forecasts[name] = [int(stamp.timestamp()) for stamp in stamps]
-    leads = derive_leads(catalog, forecasts.assign(series=series.id))
-    series = catalog.series[series.id]
-    return [horizon_name(series, *pair) for pair in zip(forecasts["model"], leads, strict=True)]
+HOUR = 3600
 
 
-def test_a_daily_issue_counts_local_days_and_a_more_frequent_one_periods():
-    rows = [
-        ("daily", "01-01 09:00", "01-01 23:00"),
-        ("hourly", "01-01 09:00", "01-01 10:00"),
-        ("daily", "01-01 09:01", "01-02 00:00"),
-        ("hourly", "01-01 10:50", "01-01 13:00"),
-    ]
-    assert horizons(Catalog(), rows) == ["D+0", "1", "D+1", "3"]
+def scheme_of(times_of_day, days=30, jitter=0, period="1h"):
+    random = np.random.default_rng(0)
+    issues = np.add.outer(np.arange(days) * 24 * HOUR, np.array(times_of_day) * HOUR).ravel()
+    issues = (issues + random.uniform(-jitter, jitter, len(issues)) * 60).astype(int) // 60 * 60
+    return infer_scheme(NO_STAMPS.add(np.unique(issues)), Period.parse(period))
 
 
-def test_a_model_keeps_the_scheme_of_its_first_load():
-    catalog = Catalog()
-    horizons(catalog, [("a", "01-01 09:00", "01-01 12:00"), ("a", "01-01 10:00", "01-01 12:00")])
-    assert horizons(catalog, [("a", "01-02 09:00", "01-03 09:00")]) == ["24"]
+@pytest.mark.parametrize(
+    ("times_of_day", "options", "scheme"),
+    [
+        ([9], {}, "days"),
+        ([9], {"jitter": 50}, "days"),
+        ([9, 9.2], {}, "days"),
+        ([9, 9.2], {"days": 1}, "days"),
+        ([11, 18], {"jitter": 10}, "days 11:00 18:00"),
+        ([0, 12], {"jitter": 5}, "days 00:00 12:00"),
+        ([9, 10], {"days": 1}, "1h"),
+        ([0, 6, 12, 18], {"jitter": 10}, "1h"),
+        (range(8, 18), {}, "1h"),
+        (np.arange(96) / 4, {"period": "15m"}, "15m"),
+        ([9], {"period": "1d"}, "1d"),
+    ],
+)
+def test_the_scheme_follows_from_the_issue_times(times_of_day, options, scheme):
+    assert scheme_of(times_of_day, **options) == scheme
+
+
+@pytest.mark.parametrize(
+    ("scheme", "issued", "target", "horizon"),
+    [
+        ("days", "01-01 09:00", "01-01 23:00", "D+0"),
+        ("days", "01-01 09:01", "01-02 00:00", "D+1"),
+        ("days 11:00 18:00", "01-01 17:40", "01-03 05:00", "D+2 18:00"),
+        ("1h", "01-01 09:00", "01-01 10:00", "1"),
+        ("1h", "01-01 10:50", "01-01 13:00", "3"),
+    ],
+)
+def test_a_horizon_counts_local_days_or_periods(scheme, issued, target, horizon):
+    instants = (np.array([int(pd.Timestamp(f"2024-{at}+10:00").timestamp())]) for at in (issued, target))
+    (lead,) = leads(scheme, "Australia/Brisbane", *instants)
+    assert horizon_name(scheme, lead) == horizon

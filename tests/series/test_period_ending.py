@@ -53,11 +53,9 @@ def test_a_fixed_day_that_sometimes_ends_its_month(audit, day):
 def test_month_ends_are_not_scored_against_the_first_of_the_month(audit):
     daily = actuals(pd.date_range("2024-01-01", "2024-04-10"))
     audit.ingest(forecasts(ENDS))
-    with pytest.raises(InputError, match="--stamps start"):
+    with pytest.raises(InputError, match="--period 1d"):
         audit.ingest(daily)
-    audit.undo(1)
-    audit.ingest(daily)
-    audit.ingest(forecasts(ENDS))
+    audit.ingest(daily, period="1d")
     assert counts(audit) == [3, 3, 0, 0]
 
 

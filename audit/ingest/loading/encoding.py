@@ -1,26 +1,16 @@
 """Dictionary-encode a source's series, bands and groups across its chunks."""
 
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ... import frames
 from ...array_types import Array
+from ...series.stamps import BandSpec
 
 Value = TypeVar("Value", bound=Hashable)
-
-
-class BandSpec(NamedTuple):
-    """A track as a source describes it, less its series."""
-
-    model: str
-    horizon: str  # "" if the source names none
-    kind: str
-    level: float
-    lower_quantile: float | None
-    upper_quantile: float | None
 
 
 class _Codes(dict[Value, int]):
@@ -28,6 +18,18 @@ class _Codes(dict[Value, int]):
 
     def of(self, values: Iterable[Value]) -> Array:
         return np.array([self.setdefault(value, len(self)) for value in values], np.int32)
+
+
+class Bands(list[BandSpec]):
+    """The bands of some entries, stored or new. An entry's `band` is a place in it."""
+
+    def __init__(self) -> None:
+        self._codes: _Codes[BandSpec] = _Codes()
+
+    def codes(self, bands: Iterable[BandSpec]) -> Array:
+        codes = self._codes.of(bands)
+        self[:] = self._codes
+        return codes
 
 
 class Encoder:

@@ -1,15 +1,20 @@
 """The stages of a load, and the three ways of running them.
 
 1. stage (staging.py): read each source to its end, and hand it back in batches of whole series
-2. resolve keys (resolve_keys.py): give each row its series, UTC instants, groups and track
-3. deduplicate (deduplicate.py): drop the rows that are known, and reject those that contradict
-4. write (writing.py): store the rest, and recompute the roll-ups of their days
-5. check (sanity_checks.py): look for likely mistakes, such as another unit or a shifted clock
+2. make entries (entries.py): the rows as written, and what the source declares of their series
+3. settle facts (rederive.py): from those, and all that the store has; stored rows may move
+4. resolve keys (resolve_keys.py): give each entry its UTC instants and its track
+5. deduplicate (deduplicate.py): decide which entries count, among these and the stored ones
+6. ask (questions.py): refuse what could be read in two ways
+7. write (writing.py): store what changed, and recompute the roll-ups of its days
+8. check (sanity_checks.py): look for likely mistakes, such as another unit or a shifted clock
 
-`load_sources` runs them all. `score_source` stops after the third, `resolve_source` the second.
+`load_sources` runs them all, each source through a `Loader`. `score_source` and `resolve_source`
+need no store.
 """
 
 import inspect
+import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,22 +24,26 @@ import pandas as pd
 
 from ... import frames
 from ...actors import Actor
-from ...metrics import scoring
-from ...metrics.versions import ordered_versions
-from ...series import schedule
+from ...series import declarations, schedule
+from ...series.evidence import Evidence
+from ...series.facts import settle_facts, settle_zones
 from ...settings.load_options import LoadOptions
-from ...store.catalog import Catalog
+from ...store.catalog import Catalog, Series
 from ...store.engine import Store
 from ...store.spans import Spans
 from ..parsed import Source
-from .deduplicate import deduplicate
+from . import questions
+from .deduplicate import actual_fates, forecast_fates
+from .encoding import Bands
+from .entries import InSettings, LogRows, SourceEntries, with_passes_of_lines
+from .loader import Loader
 from .rejections import LineTracker
-from .resolve_keys import NO_ROWS, KeyResolver, LogRows
+from .resolve_keys import Fate, learn_times, learn_zones, resolve, series_of
 from .result import AfterLoad, LoadResult, Progress
 from .sanity_checks import find_mistakes
 from .spill import Spill, spill_file
 from .staging import StagedSource
-from .writing import LoadWriter
+from .writing import score_rows
 
 # Forecasts. A real load looks at a few, and for grave mistakes only, so that it stays quick.
 _DRY_RUN_CHECKS, _LOAD_CHECKS = 1_000_000, 10_000
@@ -44,6 +53,10 @@ def _silent(what: str, share: float | None) -> None:
     """Shows no progress."""
 
 
+def _no_settings(series: Series) -> dict[str, object]:
+    return {}
+
+
 def load_sources(
     store: Store,
     sources: Sequence[Source],
@@ -51,28 +64,37 @@ def load_sources(
     *,
     actor: Actor,
     now: Callable[[], int],
+    in_settings: InSettings = _no_settings,
     dry_run: bool = False,
     progress: Progress = _silent,
     after: AfterLoad | None = None,
 ) -> list[LoadResult]:
     """Load all the sources or none, each as a load of its own. A dry run is rolled back."""
-    results = []
+    results: list[LoadResult] = []
     with spill_file() as spill:
         staged = [StagedSource(source, spill, progress) for source in sources]
         with store.rehearse() if dry_run else store.write() as connection:
-            catalog = Catalog.read(connection)
+            catalog, last_seen = Catalog.read(connection), dict[int, tuple[Evidence, str]]()
             for source in staged:
-                writer = LoadWriter(connection, catalog, source, actor=actor, now=now())
-                lines = LineTracker(catalog, source)
-                for rows in _resolved_batches(catalog, source, options, lines, progress):
-                    stored = writer.read_stored(rows)
-                    own = writer.earlier_loads() if source.reading.withdraws else ()
-                    new = deduplicate(rows, stored.rows, lines, source.reading, own)
-                    writer.write(new, stored)
-                lines.refuse_if_unfit(strict=options.strict)
-                results.append(writer.finish(lines))
+                loader = Loader(
+                    connection,
+                    catalog,
+                    source,
+                    options,
+                    in_settings=in_settings,
+                    earlier=results,
+                    actor=actor,
+                    now=now(),
+                )
+                for batch in source.batches():
+                    loader.add(batch)
+                    progress(f"Writing {source.name}", batch.share_done)
+                results.append(loader.finish())
+                last_seen |= {s.id: (loader.log.evidence, source.name) for s in results[-1].series}
                 if after:
                     after(connection, catalog, results[-1])
+            for series_id, (evidence, name) in last_seen.items():  # a later file may have told
+                questions.ask_about_periods(catalog.series[series_id], evidence, name)
             most_rows = _DRY_RUN_CHECKS if dry_run else _LOAD_CHECKS
             findings = find_mistakes(connection, catalog, results, most_rows=most_rows)
     if results:
@@ -89,12 +111,21 @@ def score_source(
 
     Returns the catalog, and the scored rows in batches of whole series, each put through `reduce`.
     """
-    catalog, staged = Catalog(), StagedSource(source, Spill(), _silent)
+    catalog, staged, batches = Catalog(), StagedSource(source, Spill(), _silent), []
     lines = LineTracker(catalog, staged)
-    batches = [
-        reduce(_score(catalog, deduplicate(rows, NO_ROWS, lines, source.reading).new))
-        for rows in _resolved_batches(catalog, staged, options, lines, whole_series=True)
-    ]
+    for rows, evidence in _resolved(catalog, staged, options):
+        judged = LogRows(
+            *(
+                judge(part) if len(part) else part
+                for judge, part in zip((forecast_fates, actual_fates), rows, strict=True)
+            )
+        )
+        for series_id in series_of(judged):
+            questions.ask_about_periods(catalog.series[series_id], evidence, source.name)
+        questions.ask_about_codes(catalog, evidence, judged, source.name)
+        for part in judged:
+            lines.note_fates(part)
+        batches.append(reduce(_score(catalog, LogRows(*map(_counting, judged)))))
     lines.refuse_if_unfit(strict=options.strict)
     if len(rejected := lines.rejected()):
         _warn_caller(
@@ -105,60 +136,75 @@ def score_source(
 
 
 @dataclass(frozen=True)
-class ResolvedSource(LogRows):
+class ResolvedSource:
     """A source's rows, duplicates included, each with the `line` that it came from."""
 
+    forecasts: pd.DataFrame
+    actuals: pd.DataFrame
     rejected: pd.DataFrame  # line, reason, text
 
 
 def resolve_source(catalog: Catalog, source: Source, options: LoadOptions) -> ResolvedSource:
-    """Give a source's rows the keys that a load would. This changes `catalog`: do not save it."""
+    """Give a source's rows the keys that a load would, by the facts that their series have now.
+
+    This changes `catalog`: do not save it.
+    """
     with spill_file() as spill:
         staged = StagedSource(source, spill, _silent)
         lines = LineTracker(catalog, staged)
-        batches = [NO_ROWS, *_resolved_batches(catalog, staged, options, lines)]
-    return ResolvedSource(
-        frames.concat(batch.forecasts for batch in batches),
-        frames.concat(batch.actuals for batch in batches),
-        lines.rejected(),
-    )
+        batches = [rows for rows, _ in _resolved(catalog, staged, options)]
+    tables = []
+    for parts in zip(*batches, strict=True) if batches else ((), ()):
+        rows = frames.concat(parts)
+        lines.note_fates(rows)
+        tables.append(_counting(rows))
+    return ResolvedSource(tables[0], tables[1], lines.rejected())
 
 
-def _resolved_batches(
-    catalog: Catalog,
-    source: StagedSource,
-    options: LoadOptions,
-    lines: LineTracker,
-    progress: Progress = _silent,
-    *,
-    whole_series: bool = False,
-) -> Iterator[LogRows]:
-    resolver = KeyResolver(catalog, source, options, lines)
-    for batch in source.batches(whole_series=whole_series):
-        yield _without_context(resolver.resolve(batch), source.reading.context)
-        progress(f"Writing {source.name}", batch.share_done)
+def _resolved(
+    catalog: Catalog, source: StagedSource, options: LoadOptions
+) -> Iterator[tuple[LogRows, Evidence]]:
+    """Batches of whole series. A series that the catalog has keeps the facts that its rows gave."""
+    bands, stored = Bands(), dict(catalog.series)
+    source_entries = SourceEntries(catalog, source, options, bands)
+    for batch in source.batches(whole_series=True):
+        entries, evidence = source_entries.of(batch), Evidence()
+        evidence.fetch(ids := series_of(entries))
+        in_batch = [catalog.series[id_] for id_ in ids]
+        for declaration, of_series in source_entries.declarations(in_batch, _no_settings):
+            for series in map(catalog.series.__getitem__, of_series):
+                catalog.update(series, declared=declarations.combined(series.declared, declaration))
+        learn_zones(catalog, bands, evidence, entries)
+        settle_zones(catalog, evidence, [i for i in ids if i not in stored or options.timezone])
+        learn_times(catalog, bands, evidence, entries)
+        settle_facts(catalog, evidence, ids)
+        for old in (stored[id_] for id_ in ids if id_ in stored):
+            new = catalog.series[old.id]
+            kept = (
+                "actual_periods",
+                "week_end",
+                "month_ends",
+                *(() if options.period else ("period", "period_changes")),
+            )
+            schemes = json.dumps({**new.schemes, **old.schemes})
+            catalog.update(
+                new, horizon_schemes=schemes, **{name: getattr(old, name) for name in kept}
+            )
+        forecasts = resolve(catalog, bands, entries.forecasts, are_actuals=False)
+        actuals = with_passes_of_lines(entries.actuals, forecasts, "passes")
+        yield LogRows(forecasts, resolve(catalog, bands, actuals, are_actuals=True)), evidence
 
 
-def _without_context(rows: LogRows, context: Sequence[int]) -> LogRows:
-    """A pair of quantiles stays if either of its lines has changed."""
-    if not context:
-        return rows
-    lines = frames.only(rows.forecasts, "line", "other_line")
-    return LogRows(
-        frames.keep(rows.forecasts, ~lines.isin([*context, -1]).all(axis=1)),
-        frames.keep(rows.actuals, ~rows.actuals["line"].isin(context)),
-    )
+def _counting(rows: pd.DataFrame) -> pd.DataFrame:
+    return frames.keep(rows, frames.values(rows, "fate") == Fate.USED)
 
 
 def _score(catalog: Catalog, rows: LogRows) -> pd.DataFrame:
-    is_band = catalog.are_audited(rows.forecasts["track"])
-    forecasts = frames.keep(frames.only(rows.forecasts, *scoring.FORECAST_COLUMNS), is_band)
-    schedule.observe(catalog, forecasts)
-    spans = Spans.of(catalog, catalog.tracks_in(forecasts["track"]))
-    actuals = frames.only(rows.actuals, *scoring.ACTUAL_COLUMNS)
-    versions = ordered_versions(catalog, actuals, load_times=np.zeros(1, np.int64))
-    skipped = schedule.skipped_targets(catalog, spans, forecasts)
-    return scoring.score(catalog, forecasts, versions, skipped=skipped)
+    track = frames.values(rows.forecasts, "track")
+    targets = frames.select(rows.forecasts, "track", "target_time")
+    schedule.observe(catalog, frames.keep(targets, catalog.are_audited(track)))
+    spans = Spans.of(catalog, [t for t in catalog.tracks_in(track) if t.rows])
+    return score_rows(catalog, spans, rows, np.zeros(1, np.int64), [])
 
 
 def _warn_caller(message: str) -> None:

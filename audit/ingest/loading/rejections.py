@@ -10,6 +10,8 @@ from ... import frames
 from ...array_types import Ints
 from ...errors import InputError
 from ...store.catalog import Catalog
+from .deduplicate import NO_ROW
+from .resolve_keys import Fate
 from .staging import StagedSource
 
 _SHOWN = ("lower", "upper", "prediction_set", "actual", "label", "case")
@@ -17,6 +19,24 @@ _LINES = ("line", "other_line")  # in long format, a band comes from two
 _CLASHING_SHARE, _FEWEST_CLASHES = 0.25, 10
 _NONE_REJECTED = pd.DataFrame(columns=["line", "reason", "text"]).astype({"line": "int64"})
 _NO_FOLLOWERS = pd.DataFrame(columns=["line", "leader"], dtype="int64")
+_REASONS = {
+    Fate.CONFLICT: "This forecast is already stored with other bounds. If it is a later vintage, "
+    "give its issue time (--map issued_at=COLUMN); if the earlier load was wrong, undo it "
+    "(covaudit loads undo ID).",
+    Fate.SKIPPED_TIME: "The clock skips this time in the series' zone. If the stamps are UTC, add "
+    "--utc; if they end their periods, add --stamps end; if they ignore summer time, give "
+    "--timezone as an offset.",
+    Fate.OTHER_QUANTILES: "This series, model, horizon and level already has bounds at other "
+    "quantiles. Give these their own name with --set model=NAME.",
+}
+_OTHER_BOUNDS = (
+    "has this forecast with other bounds. If they are vintages, give the issue time (--map "
+    "issued_at=COLUMN); if they are different series or models, map the column that says so."
+)
+_OTHER_ACTUAL = (
+    "has another actual for this time. If it is a revision, give the time it became known "
+    "(--map known_at=COLUMN); if it is another series, map the column that says so."
+)
 
 
 class LineTracker:
@@ -32,20 +52,42 @@ class LineTracker:
         self._followers = pd.concat(source.followers or [_NO_FOLLOWERS])
         self.regrouped = 0  # duplicate forecasts whose groups differ from the stored ones
 
-    def accept(self, rows: pd.DataFrame) -> None:
-        """Note forecasts or actuals that are new."""
+    def note_fates(self, rows: pd.DataFrame) -> None:
+        """Of resolved entries, those that are `new`."""
+        if rows.empty:
+            return
+        is_new, fate, line = (rows[name].to_numpy() for name in ("new", "fate", "line"))
+        self._accept(frames.keep(frames.only(rows, *_LINES), is_new & (fate == Fate.USED)))
+        if not (is_new & (fate != Fate.USED)).any():
+            return
+        for cause, reason in _REASONS.items():
+            self._reject(frames.keep(rows, is_new & (fate == cause)), reason)
+        rival = rows["rival"].to_numpy() if "rival" in rows else np.full(len(rows), NO_ROW)
+        if (clashes := is_new & (fate == Fate.CLASH)).any():
+            words = _OTHER_BOUNDS if "track" in rows else _OTHER_ACTUAL
+            first = (
+                f"Line {line[at]}" if is_new[at] else "An earlier line" for at in rival[clashes]
+            )
+            clashing = frames.keep(rows, clashes)
+            self._reject(clashing, pd.Series([f"{which} {words}" for which in first]))
+            self._clashing.update(clashing["line"].tolist())
+        if "track" in rows:  # the stored groups stand until their load is undone
+            group, again = (
+                frames.values(rows, "group"),
+                is_new & (fate == Fate.DUPLICATE) & ~is_new[rival],
+            )
+            self.regrouped += int((again & (group > 0) & (group != group[rival])).sum())
+
+    def _accept(self, rows: pd.DataFrame) -> None:
         lines = np.concatenate([rows[name].to_numpy() for name in _LINES if name in rows])
         if len(lines := lines[(lines >= 0) & ~np.isin(lines, self._source.reading.context)]):
             beyond = max(0, lines.max() + 1 - len(self._brought_new))
             self._brought_new = np.pad(self._brought_new, (0, beyond))
             self._brought_new[lines] = True
 
-    def reject(self, rows: pd.DataFrame, reason: str | pd.Series, *, clash: bool = False) -> None:
-        """`clash` says that the rows contradict other rows of the same source."""
+    def _reject(self, rows: pd.DataFrame, reason: str | pd.Series) -> None:
         if rows.empty:
             return
-        if clash:
-            self._clashing.update(rows["line"].tolist())
         stamps = np.datetime_as_string(rows["wall"].to_numpy("datetime64[s]"))
         values = frames.only(rows, "series", *_SHOWN).to_dict("records")
         described = rows.assign(reason=reason, text=list(map(self._describe, stamps, values)))

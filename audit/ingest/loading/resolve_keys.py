@@ -1,158 +1,170 @@
-"""Give staged rows the keys under which they are stored: series, instants, groups and tracks."""
+"""Give entries the keys under which they are stored, by their series' present facts."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
 
+import numpy as np
 import pandas as pd
 
 from ... import frames
-from ...array_types import Bools
-from ...series.frequency import Basis, evident_periods, update_periods
-from ...series.issue_times import issue_times, issue_times_from_cutoffs
-from ...series.period_ending import check_end_stamps, kept_as_written
-from ...series.period_starts import StampConvention, period_starts
-from ...series.timezone import to_instants, to_wall_clock, update_zones
-from ...settings.load_options import LoadOptions
-from ...store.catalog import Catalog
+from ...array_types import Bools, Ints
+from ...series import learning
+from ...series.evidence import Evidence
+from ...series.horizon import horizon_name, leads
+from ...series.issue_times import issue_times
+from ...series.period_starts import period_starts
+from ...series.stamps import BandSpec, Written, has, with_rules, with_walls
+from ...series.timezone import to_instants
+from ...store.catalog import Catalog, Track, distinct_ids
 from ...times import NO_TIME
-from .catalog_ids import NO_TRACK, CatalogIds
-from .rejections import LineTracker
-from .staging import STAMP_COLUMNS, StagedBatch, StagedSource
+from ..parsing.numbers import numeric_codes
+from .entries import LogRows
 
-_SKIPPED_HOUR = (
-    "The clock skips this time in the series' zone. If the stamps are UTC, add --utc; if they end "
-    "their periods, add --stamps end; if they ignore summer time, give --timezone as an offset."
-)
-_OTHER_QUANTILES = (
-    "This series, model, horizon and level already has bounds at other quantiles. "
-    "Give these their own name with --set model=NAME."
-)
-NO_FORECASTS = frames.empty("line", "series", "track", "target_time", "lower", "upper")
-NO_ACTUALS = frames.empty("line", "series", "target_time", "actual")
+NO_TRACK = 0
+_NAMED, _GATED = -(2**62), -(2**62) + 1  # in place of a lead
 
 
-@dataclass(frozen=True)
-class LogRows:
-    """Forecasts and actuals with catalog ids and UTC instants, in the columns of `frames.py`."""
+class Fate(IntEnum):
+    """Whether an entry counts, or why not."""
 
-    forecasts: pd.DataFrame
-    actuals: pd.DataFrame
+    USED = 0
+    DUPLICATE = 1
+    CONFLICT = 2  # with an earlier load
+    CLASH = 3  # with an earlier line
+    SKIPPED_TIME = 4
+    OTHER_QUANTILES = 5
+    NO_VALUE = 6  # it holds a declared code
 
 
-NO_ROWS = LogRows(NO_FORECASTS, NO_ACTUALS)
+def series_of(entries: LogRows) -> list[int]:
+    return sorted({id_ for rows in entries if len(rows) for id_ in distinct_ids(rows["series"])})
 
 
-class KeyResolver:
-    """Resolves one source's batches. What they show of their series goes into the catalog."""
+def learn_zones(
+    catalog: Catalog, bands: Sequence[BandSpec], evidence: Evidence, entries: LogRows
+) -> None:
+    for are_actuals, rows in enumerate(entries):
+        if len(rows):
+            ruled = with_rules(catalog, bands, rows)
+            evidence.add(learning.offsets(ruled, are_actuals=bool(are_actuals)))
 
-    def __init__(
-        self, catalog: Catalog, source: StagedSource, options: LoadOptions, lines: LineTracker
-    ) -> None:
-        self._catalog, self._options, self._lines = catalog, options, lines
-        self._source, self._reading = source.name, source.reading
-        self._ids = CatalogIds(catalog, source.name, source.encoder, source.reading, options)
-        # One column cannot label its row's forecast one way and its actual another.
-        self._declared = options.forecast_stamps if source.encoder.bands else options.actual_stamps
-        self._ends_period = (self._declared or source.reading.stamps) == "end"
 
-    def resolve(self, batch: StagedBatch) -> LogRows:
-        """Each step needs the facts that the steps before it have decided."""
-        staged: dict[Basis, pd.DataFrame] = {"forecasts": batch.forecasts, "actuals": batch.actuals}
-        tables = {name: self._with_series(rows) for name, rows in staged.items() if len(rows)}
-        self._update_zones([*tables.values(), self._with_series(batch.later_stamps)])
-        for rows in tables.values():
-            rows["wall"] = to_wall_clock(self._catalog, rows, "target_time")
-        conventions = self._update_periods(tables)
-        forecasts, actuals = NO_FORECASTS, NO_ACTUALS
-        if "forecasts" in tables:
-            forecasts = self._resolve_forecasts(tables["forecasts"], conventions["forecasts"])
-        if "actuals" in tables:
-            actuals = self._resolve_actuals(tables["actuals"], conventions["actuals"], forecasts)
-        return LogRows(forecasts, actuals)
-
-    def _with_series(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(series=self._ids.series_ids(rows)) if len(rows) else rows
-
-    def _update_zones(self, tables: list[pd.DataFrame]) -> None:
-        update_zones(
-            self._catalog,
-            frames.concat(frames.only(rows, *STAMP_COLUMNS) for rows in tables if len(rows)),
-            stated=self._options.timezone,
-            layout=self._reading.timezone,
-            source=self._source,
-        )
-
-    def _update_periods(self, tables: Mapping[Basis, pd.DataFrame]) -> dict[Basis, StampConvention]:
-        """Give the series their periods, and say how each table's stamps label them."""
-        catalog, stated, hint = self._catalog, self._options.period, self._reading.period
-        stamps = {name: self._period_stamps(rows) for name, rows in tables.items()}
-        before = {s.id: s for rows in tables.values() for s in catalog.series_in(rows["series"])}
-        for name in tables:
-            update_periods(catalog, stamps[name], basis=name, stated=stated, hint=hint)
-        as_written: frozenset[int] = frozenset()
-        if not self._declared:
-            as_written = kept_as_written(
-                catalog, before, tables.values(), ends_period=self._ends_period, source=self._source
+def learn_times(
+    catalog: Catalog, bands: Sequence[BandSpec], evidence: Evidence, entries: LogRows
+) -> None:
+    """The series must have their zones."""
+    evidence.add(
+        *(
+            learning.clock_times(
+                _placed(catalog, bands, rows), bands, are_actuals=bool(are_actuals)
             )
-        return {name: self._convention(stamps[name], as_written) for name in tables}
-
-    def _period_stamps(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The stamps that label a period: the targets, and a backtest's cutoffs."""
-        if not (self._reading.issued_is_cutoff and "issued_at" in rows):
-            return rows
-        stamps = frames.only(rows, "series", "wall")
-        cutoffs = stamps.assign(wall=to_wall_clock(self._catalog, rows, "issued_at"))
-        return frames.concat([stamps, cutoffs[rows["issued_at"] != NO_TIME]])
-
-    def _convention(self, stamps: pd.DataFrame, as_written: frozenset[int]) -> StampConvention:
-        catalog = self._catalog
-        periods = {s.id: s.calendar.period for s in catalog.series_in(stamps["series"])}
-        if self._ends_period:
-            # The actuals of an hourly series may each end a quarter of an hour.
-            for series_id, period in evident_periods(stamps).items():
-                if catalog.series[series_id].period_basis != "stated":
-                    periods[series_id] = min(period, periods[series_id])
-            moved = frames.keep(stamps, ~stamps["series"].isin(as_written))
-            hinted = bool(self._reading.period)
-            check_end_stamps(catalog, moved, periods, hinted=hinted, source=self._source)
-        reading, declared = self._reading, bool(self._declared)
-        return StampConvention(
-            self._ends_period, declared, reading.dates_only, periods, as_written, reading.withdraws
+            for are_actuals, rows in enumerate(entries)
+            if len(rows)
         )
+    )
 
-    def _resolve_forecasts(self, rows: pd.DataFrame, convention: StampConvention) -> pd.DataFrame:
-        catalog = self._catalog
-        targets, skipped = period_starts(catalog, rows, convention)
-        if "issued_at" in rows and self._reading.issued_is_cutoff:
-            rows["issued_at"] = issue_times_from_cutoffs(catalog, rows, targets, convention)
-        elif "issued_at" in rows:
-            rows["issued_at"] = issue_times(catalog, rows, targets)
-        rows = self._reject(rows.assign(target_time=targets), skipped, _SKIPPED_HOUR)
-        if rows.empty:
-            return NO_FORECASTS
-        rows = self._with_groups(rows).assign(track=self._ids.track_ids(rows))
-        return self._reject(rows, rows["track"].to_numpy() == NO_TRACK, _OTHER_QUANTILES)
 
-    def _resolve_actuals(
-        self, rows: pd.DataFrame, convention: StampConvention, forecasts: pd.DataFrame
-    ) -> pd.DataFrame:
-        """An actual that shares a line with a forecast has that forecast's target."""
-        if "known_at" in rows:
-            rows["known_at"] = to_instants(self._catalog, rows, "known_at", second_pass=True)
-        if rows["line"].equals(forecasts["line"]):
-            return self._with_groups(rows.assign(target_time=forecasts["target_time"]))
-        targets, skipped = period_starts(self._catalog, rows, convention)
-        forecast = frames.match(rows, forecasts, ["line"])
-        targets[forecast >= 0] = forecasts["target_time"].to_numpy()[forecast[forecast >= 0]]
-        rows = self._reject(rows.assign(target_time=targets), skipped, _SKIPPED_HOUR)
-        return self._with_groups(rows)
+def _placed(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> pd.DataFrame:
+    return with_walls(catalog, with_rules(catalog, bands, rows))
 
-    def _with_groups(self, rows: pd.DataFrame) -> pd.DataFrame:
-        grouped = "group" in rows or "prediction_set" in rows or "label" in rows
-        return rows.assign(group=self._ids.group_ids(rows)) if grouped else rows
 
-    def _reject(self, rows: pd.DataFrame, rejected: Bools, reason: str) -> pd.DataFrame:
-        """Returns the other rows."""
-        if rejected.any():
-            self._lines.reject(rows[rejected], reason)
-        return frames.keep(rows, ~rejected)
+def resolve(
+    catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame, *, are_actuals: bool
+) -> pd.DataFrame:
+    """Add `target_time`, `known_at` or `issued_at` and `track`, and a `fate` from the row alone."""
+    if rows.empty:
+        return rows
+    rows = _placed(catalog, bands, rows)
+    targets, skipped, passes = period_starts(catalog, rows, are_actuals=are_actuals)
+    columns = {"target_time": targets, "passes": passes}
+    if "moment" in rows and are_actuals:
+        stamps = rows["moment"].to_numpy(), rows["moment_east"].to_numpy()
+        columns["known_at"] = to_instants(
+            catalog.calendars(rows["series"]), *stamps, second_pass=True
+        )
+    elif "moment" in rows:
+        columns["issued_at"] = issue_times(catalog, rows, targets)
+    fate = np.zeros(len(rows), np.uint8)
+    rows = frames.assign(rows, columns)
+    if not are_actuals:
+        track = track_ids(catalog, bands, rows)
+        fate[track == NO_TRACK] = Fate.OTHER_QUANTILES
+        columns = {"track": np.where(track == NO_TRACK, frames.values(rows, "track"), track)}
+    fate[_holds_a_code(catalog, rows, ["actual"] if are_actuals else ["lower", "upper"])] = (
+        Fate.NO_VALUE
+    )
+    fate[skipped] = Fate.SKIPPED_TIME
+    return frames.assign(rows, columns | {"fate": fate})
+
+
+def _holds_a_code(catalog: Catalog, rows: pd.DataFrame, names: Iterable[str]) -> Bools:
+    coded, by_codes = np.zeros(len(rows), bool), dict[tuple[str, ...], list[int]]()
+    for series in catalog.series_in(rows["series"]):
+        if codes := series.declarations.get("missing"):
+            by_codes.setdefault(tuple(codes), []).append(series.id)
+    for codes, ids in by_codes.items():
+        has_code = rows[list(names)].isin(numeric_codes(codes)).any(axis=1)
+        coded |= (has_code & rows["series"].isin(ids)).to_numpy()
+    return coded
+
+
+def track_ids(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> Ints:
+    """For forecasts with their instants. New tracks are added to the catalog.
+
+    A row whose track already has bounds at other quantiles gets NO_TRACK.
+    """
+    keys = [rows["series"], rows["band"], pd.Series(_leads(catalog, bands, rows), rows.index)]
+    number, examples = frames.group_numbers(keys)
+    is_served = np.zeros(len(rows), bool)
+    for _, served in frames.only(rows, "served_lower", "served_upper").items():
+        is_served |= served.notna().to_numpy()
+    is_nowcast = has(frames.values(rows, "flags"), Written.NOWCAST)
+    served, nowcasts = (
+        np.bincount(number[these], minlength=len(examples)) > 0 for these in (is_served, is_nowcast)
+    )
+    columns = (*(key.to_numpy()[examples] for key in keys), served, nowcasts)
+
+    def track_id(series_id: int, band: int, lead: int, has_served: bool, nowcasts: bool) -> int:
+        series, spec = catalog.series[series_id], bands[band]
+        horizon = series.gate or "" if lead == _GATED else spec.horizon
+        if lead > _GATED:
+            horizon = horizon_name(series.schemes[spec.model], lead)
+        shape = (spec.kind, spec.lower_quantile, spec.upper_quantile)
+        track = catalog.track_like(Track(0, series_id, spec.model, horizon, spec.level, *shape))
+        if (track.kind, track.lower_quantile, track.upper_quantile) != shape:
+            return NO_TRACK
+        if (nowcasts and not track.nowcasts) or (has_served and not track.has_served):
+            flags = track.nowcasts or nowcasts, track.has_served or has_served
+            catalog.update(track, nowcasts=flags[0], has_served=flags[1])
+        return track.id
+
+    distinct = zip(*(column.tolist() for column in columns), strict=True)
+    return np.array([track_id(*key) for key in distinct], np.int64)[number]
+
+
+def _leads(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> Ints:
+    """A gate puts all vintages in one track. Else a lead is derived where no horizon is named."""
+    result, issued = np.full(len(rows), _NAMED), frames.values(rows, "issued_at")
+    if (issued == NO_TIME).all():
+        return result
+    is_gated = catalog.per_series(rows["series"], lambda s: bool(s.gate), bool) & (
+        issued != NO_TIME
+    )
+    result[is_gated] = _GATED
+    is_unnamed = np.array([not spec.horizon for spec in bands], bool)[rows["band"].to_numpy()]
+    if not (derived := is_unnamed & (issued != NO_TIME) & ~is_gated).any():
+        return result
+    keys = [rows[name][derived] for name in ("series", "band")]
+    pair, examples = frames.group_numbers(keys)
+    rules: dict[tuple[str, str], int] = {}
+    rule_of_pair = [
+        rules.setdefault((s.schemes[bands[band].model], s.zone), len(rules))
+        for id_, band in zip(*(key.take(examples).tolist() for key in keys), strict=True)
+        for s in [catalog.series[id_]]
+    ]
+    rule, target = np.full(len(rows), -1), rows["target_time"].to_numpy()
+    rule[derived] = np.array(rule_of_pair)[pair]
+    for (scheme, zone), number in rules.items():
+        these = rule == number
+        result[these] = leads(scheme, zone, issued[these], target[these])
+    return result

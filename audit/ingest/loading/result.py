@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 import sqlalchemy as sa
 
+from ...series.listing import FactChange
 from ...store.catalog import Catalog, Series, Track
 from ...store.loads import Load
 from ..parsed import Finding, Reading
@@ -27,6 +28,8 @@ class LoadResult:
     first_day: int | None  # the local days that its rows lie in
     last_day: int | None
     findings: Sequence[Finding] = ()  # on the last of the sources loaded together, about them all
+    changes: Sequence[FactChange] = ()  # of series that were there before
+    same_as: int | None = None  # a standing load that had the very same content
 
 
 # Told what is being done, and what share of it is done where that is known.

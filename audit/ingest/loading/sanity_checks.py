@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from ... import frames, times
 from ...array_types import Array, Floats
 from ...metrics import scoring
+from ...metrics.series_rules import resampled
 from ...metrics.versions import newest_versions
 from ...periods import Calendar
 from ...stats import outcomes
@@ -71,13 +72,17 @@ def find_mistakes(
     series_days = _series_days(catalog.series_ids(spans.owner), first_day, last_day)
     actuals = newest_versions(scoring.actual_versions(connection, catalog, series_days))
     loaded_tracks = [track.id for load in loads for track in load.tracks]
+    actuals = resampled(
+        catalog,
+        rows,
+        actuals.dropna(how="all", subset=frames.only(actuals, "actual", "label").columns),
+    )
     unmatched = actuals[frames.match(actuals, rows, ACTUAL_KEY) < 0]
 
     findings += _poor_coverage(catalog, rows, actuals)
     findings += _crossed_or_late(catalog, rows[rows["track"].isin(loaded_tracks)])
     if len(unmatched):
         is_new = actuals["load"].isin([load.load.id for load in loads])
-        findings += _finer_actuals(catalog, rows, unmatched)
         findings += _unmatched_actuals(
             catalog, rows, unmatched[is_new[unmatched.index]], is_new.sum()
         )
@@ -160,39 +165,6 @@ def _unmatched_actuals(
             "--timezone, --stamps and that both have the same spacing.",
             _samples(catalog, unmatched),
             grave=bool(len(unmatched) == loaded and pending.all()),
-        )
-
-
-def _finer_actuals(
-    catalog: Catalog, rows: pd.DataFrame, unmatched: pd.DataFrame
-) -> Iterator[Finding]:
-    """A meter that is read more often than it is forecast: only a period's first reading counts."""
-    unused = unmatched[frames.match(unmatched, rows, ["series", "target_time"]) < 0]
-    rows = frames.keep(rows, outcomes.is_scored(rows["outcome"]))
-    series, start = rows["series"], rows["target_time"]
-    # A day with a clock change may end an hour from where its stamps put it.
-    margin = HOUR * catalog.per_series(series, lambda s: not s.calendar.period.sub_daily)
-    end = catalog.calendars(series).period_end(start) - margin
-    periods = pd.DataFrame({"series": series, "start": start, "end": end, "row": rows.index})
-    next_reading = pd.merge_asof(
-        periods.sort_values("start"),
-        unused.sort_values("target_time", kind="stable"),
-        left_on="start",
-        right_on="target_time",
-        by="series",
-        direction="forward",
-    )
-    inside = next_reading[next_reading["target_time"] < next_reading["end"]].sort_values("row")
-    if 2 * len(inside) > max(len(rows), _FEWEST_ROWS):
-        period = catalog.series[inside["series"].iloc[0]].period
-        yield Finding(
-            "finer",
-            f"{len(inside):,} of {len(rows):,} forecasts have several actuals within their period "
-            f"of {period}, and are scored against the first alone. If they forecast the period's "
-            f"mean or sum, load actuals that are averaged or added up by {period} instead. If "
-            "they forecast that first reading, give its own spacing with --period.",
-            _samples(catalog, inside),
-            grave=True,
         )
 
 

@@ -15,13 +15,11 @@ import pandas as pd
 from ... import frames
 from ...array_types import Ints
 from ...store.spans import BATCH_ROWS
-from ...times import DAY
 from ..parsed import Source
 from .encoding import Encoder
 from .result import Progress
 from .spill import Spill
 
-STAMP_COLUMNS = ["series", "target_time", "target_time_offset"]
 _PIECE_ROWS = 16_384
 # A series too long for one batch is cut between blocks of 2**22 seconds, about seven weeks.
 _BLOCK_BITS = 22
@@ -34,8 +32,6 @@ class StagedBatch:
 
     forecasts: pd.DataFrame
     actuals: pd.DataFrame
-    # Of a series that goes on in later batches: enough of those stamps to tell its zone by.
-    later_stamps: pd.DataFrame
     share_done: float  # of the source, after this batch
 
 
@@ -77,17 +73,14 @@ class StagedSource:
         is_cut = (np.bincount(series, rows)[series] > 2 * BATCH_ROWS) & (not whole_series)
         starts_series = np.diff(series, prepend=-1) > 0
         may_start_batch = np.flatnonzero(starts_series | is_cut)
-        # Its parts are twice as large, since the first one decides its period and horizons.
-        weights = np.add.reduceat(np.where(is_cut, rows // 2, rows), may_start_batch)
+        weights = np.add.reduceat(rows, may_start_batch)
         edges = np.append(may_start_batch, len(blocks))
         for batch in frames.batch_slices(weights, BATCH_ROWS):
             start, stop = edges[batch.start], edges[batch.stop]
             first, last = int(blocks[start]), int(blocks[stop - 1])
-            goes_on = is_cut[stop - 1] and starts_series[start:stop].any()
             yield StagedBatch(
                 frames.concat(_recall(self._forecasts, first, last)),
                 frames.concat(_recall(self._actuals, first, last)),
-                self._stamps_after(last) if goes_on else frames.empty(),
                 float(rows[:stop].sum() / rows.sum()),
             )
 
@@ -104,14 +97,6 @@ class StagedSource:
             piece = rows.iloc[start : start + _PIECE_ROWS].reset_index(drop=True)
             first, last = blocks[start], blocks[start + len(piece) - 1]
             yield _Piece(int(first), int(last), self._spill.keep(piece))
-
-    def _stamps_after(self, block: int) -> pd.DataFrame:
-        """One stamp for each day and offset in the rest of the block's series."""
-        series_end = block - block % _BLOCKS_PER_SERIES + _BLOCKS_PER_SERIES - 1
-        return frames.concat(
-            rows[STAMP_COLUMNS].groupby([rows["target_time"] // DAY, "target_time_offset"]).head(1)
-            for rows in _recall([*self._forecasts, *self._actuals], block, series_end)
-        )
 
 
 def _blocks(rows: pd.DataFrame) -> Ints:

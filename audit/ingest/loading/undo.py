@@ -1,24 +1,29 @@
-"""Undoing a load: its rows go, and all that was derived from them is derived again."""
+"""Undoing a load: its entries and declarations go, and all that came of them is derived again."""
 
-import json
+from collections.abc import Iterator
 
+import numpy as np
 import sqlalchemy as sa
 
 from ...actors import Actor
 from ...errors import InputError
 from ...metrics import rollups
-from ...series import history, in_place
-from ...store import events, loads, undo
+from ...series import declarations, in_place
+from ...store import events, facts, loads
 from ...store.catalog import Catalog
+from ...store.entries import ACTUALS, FORECASTS, EntryTables
 from ...store.in_place import sources
-from ...store.rows import last_actuals
+from ...store.spans import NO_SPANS, Spans
+from ...times import DAY
+from .rederive import NO_ENTRIES, merge_back, update_facts
+from .writing import LogWriter, forecasts_of
 
 
 def undo_load(
     connection: sa.Connection, load_id: int, *, reason: str, actor: Actor, now: int
 ) -> None:
     """Void a load. Rows that another standing load supplied too stay."""
-    load, all_loads = loads.get(connection, load_id), loads.read(connection)
+    load = loads.get(connection, load_id)
     if load.undone_seq is not None:
         raise InputError(f"Load {load_id} is already undone. To restore it, load its source again.")
     source = next((source for source in sources.read(connection) if load_id in source.loads), None)
@@ -28,44 +33,70 @@ def undo_load(
             "earlier rows were never kept. Mend the rows there and sync again. To remove the "
             f"whole source from the store, undo its first load, {source.loads[0]}."
         )
-    facts = {"id": load_id, "source": load.source, "reason": reason}
-    seq = events.append(connection, "load.undone", facts, actor=actor, now=now)
-    undo.mark_undone(connection, source.loads if source else [load_id], seq)
+    event = {"id": load_id, "source": load.source, "reason": reason}
+    seq = events.append(connection, "load.undone", event, actor=actor, now=now)
+    loads.mark_undone(connection, source.loads if source else [load_id], seq)
     if source:
         in_place.remove(connection, source.name, seq)
         return
+
     catalog = Catalog.read(connection)
-    track_ids, series_ids = undo.withdraw_rows(connection, load_id, seq)
-    series_ids |= {int(series) for series in load.replaced.get("series", ())}
-    track_ids |= {int(track) for track in load.replaced.get("tracks", ())}
-    affected = [
-        track
-        for track in catalog.tracks.values()
-        if track.live and (track.id in track_ids or track.series_id in series_ids)
-    ]
-    if history.undo_restores_facts(load, all_loads, seq):
-        history.apply_facts(catalog, load, "replaced")
-    rollups.recompute_tracks(connection, catalog, affected, seq)
-    _drop_empty(connection, catalog, series_ids | {track.series_id for track in affected})
+    log = LogWriter(connection, catalog, seq)
+    forecast_days, actual_days = (
+        _withdraw(log, tables, load_id) for tables in (FORECASTS, ACTUALS)
+    )
+    ids = {
+        id_ for _, of_series in facts.declarations(connection, of_load=load_id) for id_ in of_series
+    }
+    ids |= {*forecast_days.owner.tolist(), *actual_days.owner.tolist()}
+    before = [catalog.series[id_] for id_ in sorted(ids) if catalog.series[id_].live]
+    _declare_again(log, ids)
+    update_facts(log, before, afresh=True)
+    # What the load's rows stood in the way of may count now.
+    for days in _in_parts(log, forecast_days):
+        merge_back(log, NO_ENTRIES, forecast_days=days)
+    for days in _in_parts(log, actual_days):
+        merge_back(log, NO_ENTRIES, actual_days=days)
+    tracks = [track for track in log.tracks_of(ids) if track.id not in log.stale_tracks]
+    rollups.rebuild(
+        connection, catalog, forecasts_of(catalog, actual_days, tracks).logged(catalog), seq
+    )
+    log.finish()
+    with_tracks = {track.series_id for track in log.tracks_of(ids)}
+    for series in (catalog.series[series.id] for series in before):
+        catalog.update(series, live=series.id in with_tracks or series.last_actual is not None)
     catalog.save(connection)
 
 
-def _drop_empty(connection: sa.Connection, catalog: Catalog, series_ids: set[int]) -> None:
-    """Forget what has no rows left, so that a wrong zone or horizon scheme goes with its load."""
-    models: dict[int, set[str]] = {series: set() for series in series_ids}
-    for track in list(catalog.tracks.values()):
-        if track.live and track.series_id in series_ids:
-            if track.rows:
-                models[track.series_id].add(track.model)
-            else:
-                catalog.update(track, live=False)
-    for series_id, last_actual in last_actuals(connection).items():
-        series = catalog.series[series_id]
-        if series_id in series_ids and series.live:
-            schemes = json.loads(series.horizon_schemes).items()
-            catalog.update(
-                series,
-                last_actual=last_actual,
-                live=bool(models[series_id]) or last_actual is not None,
-                horizon_schemes=json.dumps({m: s for m, s in schemes if m in models[series_id]}),
-            )
+def _withdraw(log: LogWriter, tables: EntryTables, load_id: int) -> Spans:
+    """Returns the days of series in which the load had entries, and a day to spare."""
+    spans = NO_SPANS
+    for used in (True, False):
+        owner, first, last = tables.of_load(log.connection, load_id, used=used)
+        if used and tables.are_actuals:
+            log.lost_actuals.update(owner.tolist())
+        elif used:
+            log.stale_tracks.update(owner.tolist())
+            owner = log.catalog.series_ids(owner)
+        spans = Spans.union(spans, Spans(owner, first // DAY - 1, last // DAY + 1))
+    tables.withdraw(log.connection, load_id, log.seq)
+    return spans
+
+
+def _in_parts(log: LogWriter, days: Spans) -> Iterator[Spans]:
+    """Days of series, in parts of bounded size."""
+    catalog = log.catalog
+    spans = days.by_track(log.tracks_of(days.owner.tolist()))
+    yield from (part.by_series(catalog) for part in spans.in_batches(catalog))
+    if len(untracked := days.take(~np.isin(days.owner, catalog.series_ids(spans.owner)))):
+        yield untracked
+
+
+def _declare_again(log: LogWriter, ids: set[int]) -> None:
+    declared = dict.fromkeys(ids, "{}")
+    for declaration, of_series in facts.declarations(log.connection):
+        declaration = declarations.renamed(log.catalog, declaration)
+        for id_ in ids.intersection(of_series):
+            declared[id_] = declarations.combined(declared[id_], declaration)
+    for id_, text in declared.items():
+        log.catalog.update(log.catalog.series[id_], declared=text)

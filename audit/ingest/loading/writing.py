@@ -1,235 +1,320 @@
-"""Write one source to the store: its rows, the roll-ups of their days, and the load's record."""
+"""Keeping the stored rows, and all that is derived from them, equal to what the entries give.
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+A load, an undo and a new fact all come down to `merge`: read the entries of some days, add any
+others, give them keys and fates, and write the difference.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from ... import frames, threads
-from ...actors import Actor
+from ...array_types import Bools, Ints
 from ...metrics import rollups, scoring
 from ...metrics.versions import ordered_versions
-from ...series import schedule
-from ...store import exclusions, loads, schema
-from ...store import rows as stored_rows
-from ...store.catalog import QUANTILE, Catalog, Series, Track
-from ...store.spans import NO_SPANS, Spans
-from .deduplicate import Deduplicated
-from .rejections import LineTracker
-from .resolve_keys import NO_ROWS, LogRows
-from .result import LoadResult
-from .staging import StagedSource
+from ...schedules.due import skipped_targets
+from ...series import history, listing, schedule
+from ...series.evidence import Evidence
+from ...store import entries, exclusions, facts, loads
+from ...store.catalog import Catalog, Track
+from ...store.entries import ACTUALS, FORECASTS, EntryTables, Ranges
+from ...store.exclusions import Exclusion
+from ...store.rows import ACTUAL_KEY, last_actuals
+from ...store.spans import FIRST_DAY, LAST_DAY, NO_SPANS, Spans
+from .deduplicate import NO_ROW
+from .encoding import Bands
+from .entries import LogRows
+from .resolve_keys import Fate, resolve
+from .spellings import Spellings
 
-# What a load may change of existing series and tracks, and an undo changes back.
-_SERIES_FACTS = ("zone", "zone_stated", "had_bare_stamps", "period", "period_basis", "unit")
-_TRACK_FACTS = ("nowcasts",)
-# Changing one of these changes how stored rows are scored.
-_SCORING_FACTS = {"zone", "period", "nowcasts"}
+Judge = Callable[[pd.DataFrame], pd.DataFrame]  # gives resolved entries their fates
 
 
 @dataclass(frozen=True)
-class StoredDays:
-    """The days of each track that a batch touches, and the rows that the store has on them."""
+class Merged:
+    """The entries of some days, with their fates. `place` is a row's place in `stored`, or -1."""
 
-    spans: Spans
-    rows: LogRows
+    tables: EntryTables
+    rows: pd.DataFrame
+    stored: pd.DataFrame
 
 
-class LoadWriter:
-    """Make it before the source changes the catalog, so that it can record what changed."""
+class LogWriter:
+    """Makes the changes of one event. Make it before the catalog changes, and `finish` it."""
 
-    def __init__(
-        self,
-        connection: sa.Connection,
-        catalog: Catalog,
-        source: StagedSource,
-        *,
-        actor: Actor,
-        now: int,
-    ) -> None:
-        self._connection, self._catalog = connection, catalog
-        self._source, self._actor = source, actor
-        self._series_before, self._tracks_before = dict(catalog.series), dict(catalog.tracks)
-        self._load = loads.begin(connection, source.name, source.checksum(), actor=actor, now=now)
-        self._load_times = loads.load_times(connection)
-        self._exclusions = exclusions.standing(connection)
-        self._series_ids: set[int] = set()
-        self._track_ids: set[int] = set()
-        self._rescheduled: set[int] = set()
-        self._days: list[int] = []
-        self._new_forecasts = self._new_actuals = 0
+    def __init__(self, connection: sa.Connection, catalog: Catalog, seq: int) -> None:
+        self.connection, self.catalog, self.seq = connection, catalog, seq
+        self.evidence = Evidence(partial(facts.read_evidence, connection))
+        self.bands = Bands()
+        self.before = catalog.copy()
+        self.stale_tracks: set[int] = set()  # to be recomputed whole, having lost rows or facts
+        self.lost_actuals: set[int] = set()  # series
+        self._spellings = Spellings(connection)
 
-    def read_stored(self, incoming: LogRows) -> StoredDays:
-        """What the store has on the days of a batch, which from now on count as touched."""
-        connection, catalog = self._connection, self._catalog
-        tracks = self._forecast_days(incoming.forecasts)
-        series = Spans.union(tracks.by_series(catalog), self._days_of(incoming.actuals, "series"))
-        self._track_ids.update(tracks.owner.tolist())
-        self._series_ids.update(series.owner.tolist())
-        if len(series):
-            self._days += [int(series.first.min()), int(series.last.max())]
+    def read(self, tables: EntryTables, ranges: Ranges, *, used: bool) -> pd.DataFrame:
+        """Stored rows as entries."""
+        rows = tables.read(self.connection, ranges, used=used)
+        return (
+            self._spellings.entries(self.catalog, self.bands, rows) if len(rows) else frames.empty()
+        )
 
-        stored = NO_ROWS
-        has_forecasts = catalog.per_track(tracks.owner, lambda track: track.rows, bool)
-        has_actuals = catalog.per_series(series.owner, lambda s: s.last_actual is not None, bool)
-        if spans := tracks.take(has_forecasts):
-            stored = replace(stored, forecasts=scoring.read_forecasts(connection, catalog, spans))
-        if spans := series.take(has_actuals):
-            stored = replace(stored, actuals=scoring.actual_versions(connection, catalog, spans))
-        return StoredDays(tracks, stored)
+    def tracks_of(self, series_ids: Iterable[int]) -> list[Track]:
+        wanted = set(series_ids)
+        return [t for t in self.catalog.tracks.values() if t.series_id in wanted and t.rows]
 
-    def earlier_loads(self) -> list[int]:
-        """Those of the same source."""
-        table = schema.loads
-        query = sa.select(table.c.id).where(table.c.source == self._source.name)
-        return list(self._connection.scalars(query))
+    def merge(
+        self, tables: EntryTables, added: pd.DataFrame, judge: Judge, days: Spans = NO_SPANS
+    ) -> Merged:
+        """Judge entries together with the stored ones of their days, and of these `days` of series."""
+        with_keys = partial(resolve, self.catalog, self.bands, are_actuals=tables.are_actuals)
+        rows = with_keys(added)
+        stored = self._read_days(
+            tables,
+            Spans.union(days, days_of(self.catalog, rows, "series")),
+            added,
+            all_models=bool(len(days)),
+        )
+        if len(stored):
+            both = [stored.assign(place=range(len(stored)), new=False), added.assign(place=NO_ROW)]
+            rows = with_keys(frames.concat(both))
+        elif len(rows):
+            rows = frames.assign(rows, {"place": np.full(len(rows), NO_ROW)})
+        return Merged(tables, judge(rows) if len(rows) else rows, stored)
 
-    def write(self, rows: Deduplicated, stored: StoredDays) -> None:
-        connection, catalog, new = self._connection, self._catalog, rows.new
-        self._new_forecasts += len(new.forecasts)
-        self._new_actuals += len(new.actuals)
+    def _read_days(
+        self, tables: EntryTables, days: Spans, added: pd.DataFrame, *, all_models: bool
+    ) -> pd.DataFrame:
+        catalog = self.catalog
+        if not len(days):
+            return frames.empty()
+        used = of_series = (days.owner, *days.instants(catalog.calendars(days.owner)))
+        if not tables.are_actuals:
+            tracks = self.tracks_of(days.owner.tolist())
+            if not all_models:
+                models = {self.bands[band].model for band in added["band"].unique()}
+                tracks = [track for track in tracks if track.model in models]
+            spans = days.by_track(tracks)
+            used = (spans.owner, *spans.instants(catalog.track_calendars(spans.owner)))
+        return frames.concat(
+            [self.read(tables, used, used=True), self.read(tables, of_series, used=False)]
+        )
 
-        # Only days that gained something are recomputed, and so only they are checked again.
-        with_forecasts = self._forecast_days(new.forecasts)
-        self._update_catalog(new)
-        audited = [track for track in catalog.audited_tracks() if track.rows]
-        with_actuals = self._days_of(new.actuals, "series").by_track(audited)
-        is_band = catalog.are_audited(with_forecasts.owner)
-        in_memory = stored.spans.hold_whole(with_actuals)
-        spans = Spans.union(with_forecasts.take(is_band), with_actuals.take(in_memory))
+    def write(self, forecasts: Merged, actuals: Merged) -> LogRows:
+        """Store what has changed, and recompute its days. Returns the rows that now count."""
+        catalog = self.catalog
+        changes = [self._changes(merged) for merged in (forecasts, actuals)]
+        (gone_forecasts, new_forecasts), (gone_actuals, new_actuals) = changes
+        counting = LogRows(
+            *(
+                frames.keep(rows, frames.values(rows, "used"))
+                for rows in (new_forecasts, new_actuals)
+            )
+        )
+        self.remove(FORECASTS, gone_forecasts)
+        self.remove(ACTUALS, gone_actuals)
+        stored_days, new_days = self._days_to_recompute(counting, gone_actuals)
         # Only this thread uses the connection, so no write can outlive the transaction.
-        rolled_up = threads.start(lambda: self._roll_up(spans, stored.rows, new)) if spans else None
-        for table, added, repeated in (
-            (schema.forecasts, new.forecasts, rows.repeated.forecasts),
-            (schema.actuals, new.actuals, rows.repeated.actuals),
-        ):
-            stored_rows.insert(connection, table, added, self._load.id)
-            loads.add_repeats(connection, self._load.id, table.name, repeated)
+        context = loads.load_times(self.connection), exclusions.standing(self.connection)
+        rolled_up = (
+            threads.start(lambda: _roll_up(catalog, new_days, counting, *context))
+            if len(new_days)
+            else None
+        )
+        self._insert(FORECASTS, new_forecasts)
+        self._insert(ACTUALS, new_actuals)
         if rolled_up:
-            rolled_up().save(connection, catalog, self._load.seq)
-        if not in_memory.all():
-            rollups.rebuild(connection, catalog, with_actuals.take(~in_memory), self._load.seq)
+            rolled_up().save(self.connection, catalog, self.seq)
+        rollups.rebuild(self.connection, catalog, stored_days, self.seq)
+        return counting
 
-    def finish(self, lines: LineTracker) -> LoadResult:
-        """Save the catalog and record the load."""
-        catalog, source = self._catalog, self._source
-        of_series = _changes(self._series_before, catalog.series, self._series_ids, _SERIES_FACTS)
-        of_tracks = _changes(self._tracks_before, catalog.tracks, self._track_ids, _TRACK_FACTS)
-        replaced = {"series": of_series, "tracks": of_tracks}
-        for track in list(catalog.tracks.values())[len(self._tracks_before) :]:
-            if not track.rows:  # each of its rows was rejected
-                catalog.update(track, live=False)
-        self._rescore_older_rows(of_series, of_tracks)
-        catalog.save(self._connection)
+    def remove(self, tables: EntryTables, stored: pd.DataFrame) -> None:
+        tables.remove(self.connection, stored, self.seq)
+        if len(stored) and tables.are_actuals:
+            self.lost_actuals.update(stored["series"][stored["used"]].unique().tolist())
+        elif len(stored):
+            self.stale_tracks.update(stored["track"][stored["used"]].unique().tolist())
 
-        rejected, loaded = lines.rejected(), lines.loaded()
-        load = replace(
-            self._load,
-            loaded=loaded,
-            duplicate=source.rows - loaded - len(rejected),
-            rejected=len(rejected),
-            replaced={kind: changes for kind, changes in replaced.items() if changes},
-        )
-        loads.finish(self._connection, load, rejected, actor=self._actor)
-        tracks = (catalog.tracks[track_id] for track_id in sorted(self._track_ids))
-        return LoadResult(
-            load=load,
-            reading=source.reading,
-            skipped=source.skipped,
-            rejected=rejected,
-            regrouped=lines.regrouped,
-            series=[catalog.series[series_id] for series_id in sorted(self._series_ids)],
-            tracks=[track for track in tracks if track.kind != QUANTILE],
-            forecasts=self._new_forecasts,
-            actuals=self._new_actuals,
-            first_day=min(self._days, default=None),
-            last_day=max(self._days, default=None),
-        )
-
-    def _days_of(self, rows: pd.DataFrame, owner: str) -> Spans:
+    def _changes(self, merged: Merged) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The stored rows to remove, and the rows to insert, with whether they are `used`."""
+        rows, stored = merged.rows, merged.stored
         if rows.empty:
-            return NO_SPANS
-        days = self._catalog.calendars(rows["series"]).local_day(rows["target_time"])
-        return Spans.around(rows[owner], days)
+            return frames.empty(), frames.empty()
+        place, fate = rows["place"].to_numpy(), rows["fate"].to_numpy()
+        rows = frames.assign(rows, {"used": fate == Fate.USED})
+        not_kept = (rows["twin"].to_numpy() != NO_ROW) | (fate == Fate.OTHER_QUANTILES)
+        differs = (place == NO_ROW) & ~(rows["new"].to_numpy() & not_kept)
+        if len(stored):
+            was_there = place != NO_ROW
+            differs[was_there] = has_moved(
+                frames.keep(rows, was_there), stored.take(place[was_there])
+            )
+        changed = frames.keep(rows, differs)
+        if merged.tables.are_actuals and len(changed):
+            changed = _with_versions(changed, stored)
+        return stored.take(place[differs & (place != NO_ROW)]), changed
 
-    def _forecast_days(self, forecasts: pd.DataFrame) -> Spans:
-        """The days that forecasts touch, and any gap between them and their track's stored days."""
-        touched = self._days_of(forecasts, "track")
-        hulls = touched.hulls()
-        stored = Spans.of(self._catalog, self._catalog.tracks_in(touched.owner))
-        has_rows = self._catalog.per_track(stored.owner, lambda track: track.rows, bool)
-        before = Spans(stored.owner, hulls.first, np.where(has_rows, stored.first, hulls.last))
-        after = Spans(stored.owner, np.where(has_rows, stored.last, hulls.first), hulls.last)
-        return Spans.union(touched, *(gap.take(gap.first <= gap.last) for gap in (before, after)))
+    def _insert(self, tables: EntryTables, rows: pd.DataFrame) -> None:
+        if rows.empty:
+            return
+        entry = frames.values(rows, "entry").copy()
+        unnumbered = np.flatnonzero(entry == 0)
+        by_line = unnumbered[rows["line"].to_numpy()[unnumbered].argsort(kind="stable")]
+        entry[by_line] = entries.take_numbers(self.connection, len(by_line))
+        spelling = self._spellings.numbers(self.bands, rows)
+        rows = frames.assign(rows, {"entry": entry, "spelling": spelling, "since_seq": self.seq})
+        for used in (True, False):
+            tables.insert(self.connection, frames.keep(rows, rows["used"] == used), used=used)
 
-    def _update_catalog(self, new: LogRows) -> None:
-        """Each track's schedule, and each series' last actual."""
-        catalog = self._catalog
-        with_rows = [track for track in catalog.tracks_in(new.forecasts["track"]) if track.rows]
-        schedule.observe(catalog, new.forecasts)
-        for track in with_rows:
-            updated = catalog.tracks[track.id]
-            if schedule.schedule_of(catalog, track) != schedule.schedule_of(catalog, updated):
-                self._rescheduled.add(track.id)
-        is_newest = ~np.roll(frames.repeats_previous(new.actuals, ["series"]), -1)
-        newest = (new.actuals[name].to_numpy()[is_newest] for name in ("series", "target_time"))
-        for series_id, target in zip(*(column.tolist() for column in newest), strict=True):
-            series = catalog.series[series_id]
-            if series.last_actual is None or target > series.last_actual:
-                catalog.update(series, last_actual=target)
-
-    def _roll_up(self, spans: Spans, stored: LogRows, new: LogRows) -> rollups.Rollups:
-        """Recompute days from the rows just read and written, without reading them again."""
-        catalog, old = self._catalog, stored.forecasts
-        days = catalog.track_calendars(old["track"]).local_day(old["target_time"])
-        old = frames.keep(old, spans.holds(old["track"], days))
-        added = frames.keep(new.forecasts, np.isin(new.forecasts["track"], spans.owner))
-        forecasts = frames.concat([old, frames.only(added, *scoring.FORECAST_COLUMNS)])
-        if len(old):
-            forecasts = frames.sort_by(forecasts, stored_rows.FORECAST_KEY)
-        versions = stored.actuals
-        if len(new.actuals):
-            parts = (versions, new.actuals.assign(load=self._load.id))
-            actuals = frames.concat(frames.only(part, *scoring.ACTUAL_COLUMNS) for part in parts)
-            versions = ordered_versions(catalog, actuals, self._load_times)
-        skipped = schedule.skipped_targets(catalog, spans, forecasts)
-        scored = scoring.score(catalog, forecasts, versions, self._exclusions, skipped=skipped)
-        return rollups.Rollups.of(catalog, spans, scored)
-
-    def _rescore_older_rows(
-        self, series_changes: Mapping[str, Any], track_changes: Mapping[str, Any]
-    ) -> None:
-        """Recompute whole tracks where this load changed a schedule or a scoring fact."""
-        series_ids, track_ids = (
-            {int(key) for key, change in changes.items() if _SCORING_FACTS & change["set"].keys()}
-            for changes in (series_changes, track_changes)
+    def _days_to_recompute(self, new: LogRows, gone_actuals: pd.DataFrame) -> tuple[Spans, Spans]:
+        """Spans of tracks: those that have stored rows, and those after all of their series'."""
+        catalog = self.catalog
+        with_forecasts = _forecast_days(catalog, new.forecasts)
+        with_actuals = Spans.union(
+            *(days_of(catalog, rows, "series") for rows in (new.actuals, gone_actuals))
         )
-        track_ids |= self._rescheduled
-        stale = [
-            track
-            for track in self._catalog.tracks.values()
-            if track.live and (track.id in track_ids or track.series_id in series_ids)
+        touched = {*catalog.series_ids(with_forecasts.owner).tolist(), *with_actuals.owner.tolist()}
+        newest = {id_: catalog.series[id_].last_actual for id_ in touched}
+        for track in self.tracks_of(touched):
+            newest[track.series_id] = max(
+                track.last_target, newest[track.series_id] or track.last_target
+            )
+        schedule.observe(catalog, new.forecasts)
+        self._note_last_actuals(new.actuals)
+        spans = Spans.union(
+            with_forecasts, forecasts_of(catalog, with_actuals, self.tracks_of(touched))
+        )
+        wanted = catalog.per_track(spans.owner, lambda t: t.id not in self.stale_tracks, bool)
+        spans = spans.take(wanted & catalog.are_audited(spans.owner)).logged(catalog)
+        last = catalog.per_track(spans.owner, lambda t: newest[t.series_id] or 0)
+        last = catalog.track_calendars(spans.owner).local_day(last)
+        last[catalog.per_track(spans.owner, lambda t: newest[t.series_id] is None, bool)] = (
+            FIRST_DAY
+        )
+        last[catalog.per_track(spans.owner, lambda t: t.series_id in self.lost_actuals, bool)] = (
+            LAST_DAY
+        )
+        before = Spans(spans.owner, spans.first, np.minimum(spans.last, last))
+        after = Spans(spans.owner, np.maximum(spans.first, last + 1), spans.last)
+        return before.take(before.first <= before.last), after.take(after.first <= after.last)
+
+    def _note_last_actuals(self, actuals: pd.DataFrame) -> None:
+        if actuals.empty:
+            return
+        series_ids, targets = actuals["series"].to_numpy(), actuals["target_time"].to_numpy()
+        self.lost_actuals.update(series_ids[is_blank(actuals)].tolist())
+        is_newest = np.diff(series_ids, append=-1) != 0
+        for id_, target in zip(
+            series_ids[is_newest].tolist(), targets[is_newest].tolist(), strict=True
+        ):
+            series = self.catalog.series[id_]
+            if series.last_actual is None or target > series.last_actual:
+                self.catalog.update(series, last_actual=target)
+
+    def changed_facts(self) -> list[listing.FactChange]:
+        return listing.changes(self.before, self.catalog)
+
+    def finish(self) -> None:
+        """Recompute what lost rows or changed its facts, and save the catalog."""
+        connection, catalog = self.connection, self.catalog
+        replaced = history.replaced_facts(self.before, catalog)
+        stale = self.stale_tracks | history.rescored_tracks(catalog, replaced)
+        if tracks := [
+            track for track in map(catalog.tracks.__getitem__, sorted(stale)) if track.rows
+        ]:
+            rollups.recompute_tracks(connection, catalog, tracks, self.seq)
+        rollups.reschedule(connection, catalog, self.seq)
+        for track in list(catalog.tracks.values()):
+            if track.live and not track.rows and not catalog.owner(track).source:
+                catalog.update(track, live=False)
+        for series_id, last_actual in last_actuals(connection, sorted(self.lost_actuals)).items():
+            catalog.update(catalog.series[series_id], last_actual=last_actual)
+        facts.note_replaced(connection, self.seq, replaced)
+        facts.save_evidence(
+            connection, {id_: self.evidence.texts[id_] for id_ in self.evidence.changed}
+        )
+        catalog.save(connection)
+
+
+def is_blank(actuals: pd.DataFrame) -> Bools:
+    """Such an actual takes back the one before it."""
+    blank = actuals["actual"].isna()
+    return np.asarray(blank & (actuals["label"].fillna("") == "") if "label" in actuals else blank)
+
+
+def has_moved(rows: pd.DataFrame, stored: pd.DataFrame) -> Bools:
+    """Which entries have another key than the one stored, or have begun or ceased to count."""
+
+    def differs(*names: str) -> Bools:
+        return np.any([frames.values(rows, n) != frames.values(stored, n) for n in names], axis=0)
+
+    is_used = stored["used"].to_numpy()
+    return differs("used", "target_time") | is_used & differs("track", "issued_at", "known_at")
+
+
+def days_of(catalog: Catalog, rows: pd.DataFrame, owner: str) -> Spans:
+    if rows.empty:
+        return NO_SPANS
+    return Spans.around(
+        rows[owner], catalog.calendars(rows["series"]).local_day(rows["target_time"])
+    )
+
+
+def forecasts_of(catalog: Catalog, actual_days: Spans, tracks: list[Track]) -> Spans:
+    """The days of tracks whose forecasts take the actuals on some days of their series."""
+    reach = catalog.per_series(actual_days.owner, lambda series: series.days_resampled)
+    return Spans.merged(actual_days.owner, actual_days.first - reach, actual_days.last).by_track(
+        tracks
+    )
+
+
+def _forecast_days(catalog: Catalog, forecasts: pd.DataFrame) -> Spans:
+    """The days that forecasts touch, and any gap between them and their track's stored days."""
+    touched = days_of(catalog, forecasts, "track")
+    hulls = touched.hulls()
+    stored = Spans.of(catalog, catalog.tracks_in(touched.owner))
+    has_rows = catalog.per_track(stored.owner, lambda track: track.rows, bool)
+    before = Spans(stored.owner, hulls.first, np.where(has_rows, stored.first, hulls.last))
+    after = Spans(stored.owner, np.where(has_rows, stored.last, hulls.first), hulls.last)
+    return Spans.union(touched, *(gap.take(gap.first <= gap.last) for gap in (before, after)))
+
+
+def _with_versions(actuals: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
+    """Number each key's new versions on from its stored ones."""
+    place = np.arange(len(actuals))
+    version = place - np.maximum.accumulate(place * ~frames.repeats_previous(actuals, ACTUAL_KEY))
+    if len(stored):
+        highest_first = frames.with_columns(stored, "version").sort_values(
+            "version", ascending=False
+        )
+        version += np.append(highest_first["version"] + 1, 0)[
+            frames.match(actuals, highest_first, ACTUAL_KEY)
         ]
-        if stale:
-            rollups.recompute_tracks(self._connection, self._catalog, stale, self._load.seq)
+    return frames.assign(actuals, {"version": version})
 
 
-def _changes(
-    before: Mapping[int, Series | Track],
-    after: Mapping[int, Series | Track],
-    ids: set[int],
-    facts: Collection[str],
-) -> dict[str, dict[str, Any]]:
-    """The facts that changed, in the form of `Load.replaced`."""
-    changes = {}
-    for key in ids & before.keys():
-        old, new = before[key], after[key]
-        if names := [name for name in facts if getattr(old, name) != getattr(new, name)]:
-            changes[str(key)] = {
-                "replaced": {name: getattr(old, name) for name in names},
-                "set": {name: getattr(new, name) for name in names},
-            }
-    return changes
+def score_rows(
+    catalog: Catalog, spans: Spans, rows: LogRows, load_times: Ints, in_force: Sequence[Exclusion]
+) -> pd.DataFrame:
+    """Score spans of tracks from rows in memory, which are all that lie in them."""
+    forecasts = frames.only(rows.forecasts, *scoring.FORECAST_COLUMNS)
+    forecasts = frames.with_columns(forecasts, "track", "target_time", "lower", "upper")
+    days = catalog.track_calendars(forecasts["track"]).local_day(forecasts["target_time"])
+    forecasts = frames.keep(forecasts, spans.holds(forecasts["track"], days))
+    actuals = frames.with_columns(
+        frames.only(rows.actuals, *scoring.ACTUAL_COLUMNS), "series", "target_time", "actual"
+    )
+    versions = ordered_versions(catalog, actuals, load_times)
+    skipped = skipped_targets(catalog, spans, forecasts)
+    return scoring.score(catalog, forecasts, versions, in_force, skipped=skipped)
+
+
+def _roll_up(
+    catalog: Catalog, spans: Spans, rows: LogRows, load_times: Ints, in_force: Sequence[Exclusion]
+) -> rollups.Rollups:
+    return rollups.Rollups.of(
+        catalog, spans, score_rows(catalog, spans, rows, load_times, in_force)
+    )

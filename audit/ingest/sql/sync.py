@@ -24,6 +24,7 @@ from ...store.catalog import Catalog
 from ...store.engine import Store
 from ...store.synced import SyncedSource
 from ..faults import Feed
+from ..loading.entries import InSettings
 from ..loading.pipeline import load_sources
 from ..loading.result import LoadResult, Progress
 from ..loading.spill import Spill, spill_file
@@ -74,7 +75,13 @@ def definition_of(entry: SourceSettings, database: Database) -> str:
 
 
 def sync_source(
-    store: Store, entry: SourceSettings, *, actor: Actor, now: Callable[[], int], progress: Progress
+    store: Store,
+    entry: SourceSettings,
+    *,
+    actor: Actor,
+    now: Callable[[], int],
+    progress: Progress,
+    in_settings: InSettings,
 ) -> LoadResult | None:
     """Load what is new in a source. None if nothing is."""
     with spill_file() as spill:
@@ -87,7 +94,14 @@ def sync_source(
             if pull.rows["sent"].any():
                 sources, options = [pull.changed.source], entry.options
                 return load_sources(
-                    store, sources, options, actor=actor, now=now, progress=progress, after=remember
+                    store,
+                    sources,
+                    options,
+                    actor=actor,
+                    now=now,
+                    progress=progress,
+                    after=remember,
+                    in_settings=in_settings,
                 )[0]
             if pull.is_worth_remembering:
                 with store.write() as connection:

@@ -17,7 +17,7 @@ _LABELS = {
     "source": "Source",
     "loaded_at": "Loaded (UTC)",
     "actor": "By",
-    **{name: name.title() for name in ("loaded", "duplicate", "rejected", "status")},
+    **{name: name.title() for name in ("loaded", "duplicate", "rejected", "revised", "status")},
 }
 
 

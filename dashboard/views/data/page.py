@@ -10,7 +10,7 @@ from covaudit.text.numbers import counted
 
 from ... import picker, session, words
 from ...words import tag
-from . import exclusions, loads, upload
+from . import exclusions, loads, series, upload
 from . import tracks as track_tab
 
 
@@ -38,6 +38,7 @@ def render() -> None:
     parts: dict[str, Callable[[], None]] = {
         "Upload": upload.render,
         "Loads": lambda: loads.render(every_load, upload.held().loads),
+        "Series": series.render,
         "Tracks": lambda: track_tab.render(tracks),
         "Exclusions": lambda: exclusions.render(tracks),
     }

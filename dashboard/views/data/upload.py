@@ -98,7 +98,10 @@ def _rehearse(upload: Held, file: UploadedFile) -> None:
 
 def _counts(result: LoadResult) -> str:
     load = result.load
-    return f"{load.loaded:,} rows loaded, {load.duplicate:,} duplicate, {load.rejected:,} rejected"
+    counts = (
+        f"{load.loaded:,} rows loaded, {load.duplicate:,} duplicate, {load.rejected:,} rejected"
+    )
+    return counts + (f", {load.revised:,} actuals revised" if load.revised else "")
 
 
 def _load(
@@ -133,6 +136,7 @@ def _show_dry_run(result: LoadResult) -> None:
         KeyFigure("Would be loaded", f"{load.loaded:,}", "rows that bring something new"),
         KeyFigure("Duplicate", f"{load.duplicate:,}", repeated),
         KeyFigure("Rejected", f"{load.rejected:,}", "rows kept aside, with the reason"),
+        KeyFigure("Revised", f"{load.revised:,}", "stored actuals that get another value"),
     )
     draw(tag("pre", respelled("\n".join(load_words.summary([result])))))
     if result.tracks and not {"actual", "label"} & result.reading.taken.keys():

@@ -91,27 +91,25 @@ def test_months_dated_by_their_first_or_last_day_are_the_same_months(audit):
     assert only(audit.coverage())["covered"] == 14
 
 
-def test_the_zone_is_inferred_from_offsets_and_guarded(audit):
+def test_the_zone_is_inferred_from_offsets_as_they_come(audit):
     winter = numbered([stamp.isoformat() for stamp in local_hours("2024-01-10", "Europe/Paris")])
     summer = numbered([stamp.isoformat() for stamp in local_hours("2024-07-10", "Europe/Paris")])
     audit.ingest(winter)
     assert only(audit.tracks())["zone"] == "+01:00"
-    with pytest.raises(InputError, match="--timezone"):
-        audit.ingest(summer)
-    audit.ingest(summer, timezone="Europe/Paris")
+    audit.ingest(summer)
+    assert only(audit.tracks())["zone"] == "Europe/Brussels"
     assert set(audit.coverage("day").query("n > 0")["n"]) == {24}
     audit.ingest(pd.concat([winter, summer]).assign(series="both"))
     assert set(audit.coverage("day", where={"series": "both"}).query("n > 0")["n"]) == {24}
 
 
-def test_bare_stamps_are_not_read_in_two_zones(audit):
+def test_bare_stamps_are_not_read_in_two_declared_zones(audit):
     log = numbered(pd.date_range("2024-01-01", periods=9))
-    audit.ingest(log)
-    with pytest.raises(InputError, match="Undo the earlier loads"):
+    audit.ingest(log, timezone="UTC")
+    with pytest.raises(InputError, match="series set"):
         audit.ingest(log, timezone="Europe/Paris")
-    audit.undo(1)
-    audit.ingest(log, timezone="Europe/Paris")
-    assert only(audit.coverage())["n"] == 9
+    audit.set_series("default", timezone="Europe/Paris")
+    assert only(audit.ingest(log, timezone="Europe/Paris"))["duplicate"] == 9
 
 
 def test_one_issue_a_day_gives_day_horizons(audit):
@@ -145,14 +143,11 @@ def test_bare_stamps_may_be_utc_in_a_local_series(audit):
     apart(audit, log, log.assign(target_time=bare), utc=True)
 
 
-def test_bare_stamps_are_not_joined_to_local_ones_of_another_zone(audit):
+def test_bare_stamps_meet_local_ones_once_their_zone_shows(audit):
     log = numbered(local_hours("2024-01-10", "Europe/Paris"))
-    bare = log.assign(target_time=log["target_time"].dt.tz_localize(None)).drop(columns="actual")
-    audit.ingest(bare)
-    with pytest.raises(InputError, match="Undo the earlier loads"):
-        audit.ingest(log[["target_time", "actual"]], timezone="Europe/Paris")
-    audit.undo(1)
-    apart(audit, log, bare.assign(actual=None), timezone="Europe/Paris")
+    audit.ingest(log.assign(target_time=log["target_time"].dt.tz_localize(None)).drop(columns="actual"))
+    audit.ingest(log[["target_time", "actual"]])
+    assert only(audit.coverage())[["n", "covered"]].tolist() == [72, 72]
 
 
 def test_an_undone_load_of_bare_stamps_does_not_pin_the_zone(audit):

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from covaudit import InputError
 
 from covaudit.ingest.sources import open_sources
 from covaudit.settings.load_options import LoadOptions
@@ -54,12 +55,10 @@ def test_mistakes_in_actuals_are_found_against_stored_forecasts(sqlite_audit, ac
         assert len(found.samples) == 3
 
 
-def test_a_real_load_warns_of_actuals_that_are_finer_than_the_forecasts(sqlite_audit):
+def test_a_real_load_asks_about_actuals_that_are_finer_than_the_forecasts(sqlite_audit):
     quarters = ACTUALS.set_index("target_time").resample("15min").ffill().reset_index()
-    found = findings(sqlite_audit, FORECASTS, quarters, dry_run=False)
-    assert "335 of 336 forecasts have several actuals within their period of 1h" in (
-        found["finer"].message
-    )
+    with pytest.raises(InputError, match="are 1h apart and its actuals 15m"):
+        findings(sqlite_audit, FORECASTS, quarters, dry_run=False)
     assert sqlite_audit.ingest(quarters, period="15m")["findings"].isna().all()
 
 

@@ -23,13 +23,13 @@ def test_a_row_lives_while_any_load_that_supplied_it_stands(audit):
     assert audit.loads()["status"].tolist() == ["undone", "undone"]
 
 
-def test_undo_frees_the_key_for_the_right_bounds(audit):
+def test_an_undo_lets_in_the_bounds_that_its_load_stood_in_the_way_of(audit):
     audit.ingest(hourly_log(1, upper=99.0))
     assert only(audit.ingest(hourly_log(1)))["rejected"] == 24
     assert "undo" in audit.rejected_rows(2)["reason"][0]
     audit.undo(1)
-    assert only(audit.ingest(hourly_log(1)))["loaded"] == 24
-    assert only(audit.coverage())["picp"] == 1
+    assert only(audit.coverage())[["n", "picp"]].tolist() == [24, 1]
+    assert only(audit.ingest(hourly_log(1)))["duplicate"] == 24
 
 
 def test_undoing_a_revision_restores_the_value_before_it(audit):

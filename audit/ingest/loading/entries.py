@@ -1,0 +1,153 @@
+"""From a source's staged rows to entries (see series/stamps.py), and what it declares of them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ... import frames
+from ...errors import InputError, Option, OptionError
+from ...series import declarations
+from ...series.declarations import ACTUALS_ALONE, Declaration
+from ...series.repeated_hour import PASSES, passes_in_source
+from ...series.stamps import BandSpec, Written
+from ...settings.load_options import LoadOptions
+from ...store.catalog import Catalog, Series
+from ...times import NO_OFFSET
+from .catalog_ids import CatalogIds
+from .encoding import Bands
+from .staging import StagedBatch, StagedSource
+
+InSettings = Callable[[Series], Declaration]  # what `[[series]]` declares of it
+_AS_ENTRIES = {
+    "target_time": "stamp",
+    "target_time_offset": "stamp_offset",
+    **{
+        f"{name}{part}": f"moment{part}"
+        for name in ("issued_at", "known_at")
+        for part in ("", "_offset")
+    },
+}
+
+
+class LogRows(NamedTuple):
+    """Entries, or the same once they have their keys. Either table may be empty."""
+
+    forecasts: pd.DataFrame
+    actuals: pd.DataFrame
+
+
+class SourceEntries:
+    """Adds the source's series and groups to the catalog."""
+
+    def __init__(
+        self, catalog: Catalog, source: StagedSource, options: LoadOptions, bands: Bands
+    ) -> None:
+        self._catalog, self._source, self._options = catalog, source, options
+        self._ids = CatalogIds(catalog, source.name, source.encoder, source.reading)
+        self._models = sorted(
+            {catalog.current_name("model", b.model) for b in source.encoder.bands}
+        )
+        self._band_codes = bands.codes(
+            band._replace(model=catalog.current_name("model", band.model))
+            for band in source.encoder.bands
+        )
+        self._actuals_band = bands.codes([BandSpec([*self._models, ACTUALS_ALONE][0])])[0]
+        self._declared = declarations.of_options(options)
+        reading = source.reading
+        # One column cannot label its row's forecast one way and its actual another.
+        stamps = options.forecast_stamps if self._models else options.actual_stamps
+        said = {
+            Written.ENDS: stamps == "end",
+            Written.STARTS: stamps == "start",
+            Written.LAYOUT_ENDS: reading.stamps == "end",
+            Written.DATES_ONLY: reading.dates_only,
+            Written.CUTOFF: reading.issued_is_cutoff,
+            Written.LOCAL: options.local,
+            Written.NOWCAST: options.nowcasts or reading.nowcasts,
+        }
+        self._flags = sum(int(flag) for flag, is_said in said.items() if is_said)
+
+    def of(self, batch: StagedBatch, load_id: int = 0) -> LogRows:
+        forecasts, actuals = (
+            self._entries(rows, load_id) for rows in (batch.forecasts, batch.actuals)
+        )
+        if len(actuals) and self._models:
+            actuals = with_passes_of_lines(actuals, forecasts, "flags")
+        if context := self._source.reading.context:  # a pair stays if either line has changed
+            lines = frames.only(forecasts, "line", "other_line")
+            forecasts = frames.keep(forecasts, ~lines.isin([*context, -1]).all(axis=1))
+            actuals = frames.keep(actuals, ~frames.select(actuals, "line")["line"].isin(context))
+        return LogRows(forecasts, actuals)
+
+    def _entries(self, staged: pd.DataFrame, load_id: int) -> pd.DataFrame:
+        if staged.empty:
+            return frames.empty()
+        are_forecasts = "band" in staged
+        columns = {_AS_ENTRIES.get(str(name), name): column for name, column in staged.items()}
+        columns["series"] = self._ids.series_ids(staged)
+        if {"group", "prediction_set", "label"} & columns.keys():
+            columns["group"] = self._ids.group_ids(staged)
+        band = self._band_codes[staged["band"]] if are_forecasts else self._actuals_band
+        rows = pd.DataFrame(columns | {"band": band, "load": load_id, "new": True}, copy=False)
+        flags = np.full(len(rows), self._flags)
+        if are_forecasts or not self._models:
+            is_sync = self._source.reading.withdraws
+            flags |= passes_in_source(rows, oldest_first=is_sync)
+            if is_sync:  # which brings all the rows of a stamp, so a lone one is the first
+                is_lone = (flags & PASSES == 0) & (rows["stamp_offset"].to_numpy() == NO_OFFSET)
+                flags |= is_lone * int(Written.FIRST_PASS)
+        return frames.assign(rows, {"flags": flags})
+
+    def declarations(
+        self, all_series: list[Series], in_settings: InSettings
+    ) -> Iterator[tuple[str, list[int]]]:
+        """What the source declares, as JSON, each with the series that it does so of."""
+        reading, alike = self._source.reading, defaultdict(list)
+        layout = {"layout timezone": reading.timezone, "layout period": reading.period}
+        for series in all_series:
+            unit = reading.series_units.get(self._ids.name_in_source(series), reading.unit)
+            settled = in_settings(series)
+            alike[
+                series.declared, series.unit, unit, declarations.as_json(settled) if settled else ""
+            ].append(series)
+        for (_, _, unit, _), group in alike.items():
+            series, settled = group[0], in_settings(group[0])
+            declared = self._declared | declarations.of_stamps(series, self._options, self._models)
+            self._refuse_contradictions(series, declared, settled)
+            given = {key: value for key, value in (layout | {"layout unit": unit}).items() if value}
+            yield declarations.as_json({**given, **settled, **declared}), [s.id for s in group]
+
+    def _refuse_contradictions(
+        self, series: Series, declared: Declaration, settled: Declaration
+    ) -> None:
+        name = self._source.name
+        if series.unit and declared.get("unit", series.unit) != series.unit:
+            raise InputError(
+                f"{name} is declared in {declared['unit']}, but {series.name!r} is kept in "
+                f"{series.unit}. Convert the values, or undo the load that named that unit."
+            )
+        for key in self._declared.keys() & settled.keys() - {"missing"}:
+            if declared[key] != settled[key]:
+                raise OptionError(
+                    f"{name} is declared with another {key} than [[series]] in the settings gives "
+                    f"{series.name!r}.",
+                    "Leave out {}, or change the settings.",
+                    Option(key),
+                )
+
+
+def with_passes_of_lines(
+    actuals: pd.DataFrame, forecasts: pd.DataFrame, column: str
+) -> pd.DataFrame:
+    """An actual lies in the same pass of a repeated hour as the forecast on its line."""
+    if forecasts.empty or not (passes := forecasts[column].to_numpy() & PASSES).any():
+        return actuals
+    flags = actuals["flags"].to_numpy()
+    for name in frames.only(forecasts, "line", "other_line"):
+        place = frames.match(actuals, {"line": forecasts[name].to_numpy()}, ["line"])
+        given = np.append(passes, 0)[place]
+        flags = np.where(given > 0, flags & ~PASSES | given, flags)
+    return frames.assign(actuals, {"flags": flags})

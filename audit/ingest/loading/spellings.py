@@ -1,0 +1,104 @@
+"""From entries to stored rows and back, so that a row can be read again under other facts.
+
+A row is stored under its instants, beside the number of a *spelling*: what its source said of it,
+and how far its stamps as written lie from those instants. A log has few spellings.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from ... import frames
+from ...series.stamps import BandSpec
+from ...store import bulk, schema
+from ...store.catalog import Catalog
+from ...times import NO_OFFSET, NO_TIME
+from .encoding import Bands
+from .upgraded_rows import spell_upgraded
+
+
+class Spelling(NamedTuple):
+    """Part of the store's format."""
+
+    name: str  # a forecast's horizon as named, or the model that an actual came with
+    flags: int
+    shift: int  # from the stored target to the stamp as written
+    stamp_offset: int
+    moment_shift: int
+    moment_offset: int
+
+
+class Spellings:
+    """Number 0 is that of the rows from before 0.3."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        table = schema.spellings
+        texts = connection.scalars(sa.select(table.c.spelling).order_by(table.c.id))
+        known = [Spelling("", -1, 0, 0, 0, 0), *(Spelling(*json.loads(text)) for text in texts)]
+        self._connection = connection
+        self._numbers = {spelling: number for number, spelling in enumerate(known)}
+
+    def numbers(self, bands: Sequence[BandSpec], rows: pd.DataFrame) -> pd.Series:
+        """For entries that have their keys."""
+        instant = "issued_at" if "track" in rows else "known_at"
+        names = pd.Categorical([b.horizon if "track" in rows else b.model for b in bands])
+        moment = frames.values(rows, "moment")
+        is_blank = moment == NO_TIME
+        columns = [
+            names.take(rows["band"].to_numpy()),
+            rows["flags"].to_numpy(),
+            rows["stamp"].to_numpy() - rows["target_time"].to_numpy(),
+            rows["stamp_offset"].to_numpy(),
+            np.where(is_blank, 0, moment - frames.values(rows, instant)),
+            np.where(is_blank, NO_OFFSET, frames.values(rows, "moment_offset")),
+        ]
+        kind, examples = frames.group_numbers([pd.Series(c, copy=False) for c in columns])
+        distinct = zip(*(column[examples].tolist() for column in columns), strict=True)
+        numbers = np.array([self._number(Spelling(*spelling)) for spelling in distinct])
+        return pd.Series(numbers[kind], rows.index, copy=False)
+
+    def _number(self, spelling: Spelling) -> int:
+        if spelling not in self._numbers:
+            self._numbers[spelling] = number = len(self._numbers)
+            bulk.upsert(
+                self._connection, schema.spellings, ["id"], [(number, json.dumps(spelling))]
+            )
+        return self._numbers[spelling]
+
+    def entries(self, catalog: Catalog, bands: Bands, stored: pd.DataFrame) -> pd.DataFrame:
+        """Stored rows with the columns of entries too."""
+        number, are_forecasts = frames.values(stored, "spelling"), "track" in stored
+        table = pd.DataFrame(list(self._numbers))
+        spelled = table.astype({"name": "category"}).take(number).reset_index(drop=True)
+        if are_forecasts:
+            stored = stored.assign(series=catalog.series_ids(stored["track"]))
+        if (is_upgraded := number == 0).any():
+            old = spell_upgraded(catalog, frames.keep(stored, is_upgraded))
+            old.index = spelled.index[is_upgraded]
+            spelled = pd.concat([spelled[~is_upgraded], old]).sort_index()
+
+        def band(name: str, track_id: int = 0) -> BandSpec:
+            if not track_id:
+                return BandSpec(catalog.current_name("model", name))
+            track = catalog.tracks[track_id]
+            shape = track.kind, track.level, track.lower_quantile, track.upper_quantile
+            return BandSpec(catalog.current_name("model", track.model), name, *shape)
+
+        keys = [spelled["name"], *([stored["track"]] if are_forecasts else [])]
+        kind, examples = frames.group_numbers(keys)
+        distinct = zip(*(key.take(examples).tolist() for key in keys), strict=True)
+        columns = {
+            "band": bands.codes(band(*key) for key in distinct)[kind],
+            "flags": spelled["flags"],
+            "stamp": stored["target_time"] + spelled["shift"],
+            "stamp_offset": spelled["stamp_offset"],
+            "line": frames.values(stored, "entry"),
+        }
+        if (instant := "issued_at" if are_forecasts else "known_at") in stored:
+            columns["moment"] = stored[instant] + spelled["moment_shift"]
+            columns["moment_offset"] = spelled["moment_offset"]
+        return frames.assign(stored, columns)

@@ -1,0 +1,158 @@
+"""A series' facts, from what was declared of it and the evidence of its rows.
+
+Nothing else decides them, so they do not depend on how the rows came. See `declarations.py` for the
+keys of what is declared.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from .. import times
+from ..periods import FROM_THE_START, Period, Timeline, is_month_end, period_at, timeline_text
+from ..store.catalog import Catalog
+from ..times import DAY, WEEK
+from . import evidence as shown
+from .evidence import Evidence, labelled, stamp_sets
+from .frequency import Spacing, guess_period, spacing, timeline, usual_period
+from .horizon import IN_DAYS, infer_scheme
+from .stamp_sets import NO_STAMPS, StampSet
+from .timezone import fitting_zone
+
+Sets, Declared = dict[str, StampSet], Mapping[str, Any]
+_STRAY_SHARE = 0.25
+_UNKNOWN_PERIOD = Period(1)  # of a lone reading, which so fills no longer period
+
+
+def settle_zones(catalog: Catalog, evidence: Evidence, ids: Iterable[int]) -> None:
+    """Comes first, since the rest of the evidence is on the zone's clock."""
+    for series in map(catalog.series.__getitem__, ids):
+        if (zone := _zone(evidence.texts[series.id], series.declared)) != series.zone:
+            catalog.update(series, zone=zone)
+
+
+def settle_facts(catalog: Catalog, evidence: Evidence, ids: Iterable[int]) -> None:
+    for series in map(catalog.series.__getitem__, ids):
+        catalog.update(series, **_facts(evidence.texts[series.id], series.declared))
+
+
+@lru_cache(maxsize=256)
+def _zone(text: str, declared_text: str) -> str:
+    """Declared, else the layout's, else by the targets' offsets, else by the issue times'."""
+    declared = json.loads(declared_text)
+    if zone := declared.get("timezone") or declared.get("layout timezone"):
+        return str(zone)
+    if shown.OFFSET_DAYS not in text:
+        return "UTC"
+    sets = stamp_sets(text)
+    by_offset = labelled(sets, shown.OFFSET_DAYS) or labelled(sets, shown.ISSUE_OFFSET_DAYS)
+    return fitting_zone({int(east): days for east, days in by_offset.items()})
+
+
+@lru_cache(maxsize=256)
+def _facts(text: str, declared_text: str) -> dict[str, Any]:
+    """Fields of `Series`."""
+    sets, declared = stamp_sets(text), json.loads(declared_text)
+    hint = Period.parse(declared["layout period"]) if "layout period" in declared else None
+    of_actuals = spacing(sets.get(shown.ACTUALS, NO_STAMPS), hint)
+    periods = _periods(sets, declared, hint, of_actuals)
+    period = periods[-1][1]
+    schemes = {
+        model: _scheme(declared, model, issues, period_at(periods, int(issues.first[0])))
+        for model, issues in labelled(sets, shown.ISSUES).items()
+    }
+    return {
+        "period": str(period),
+        "period_changes": timeline_text(periods) if len(periods) > 1 else "",
+        "actual_periods": timeline_text(_actual_periods(sets, declared, periods, of_actuals)),
+        "week_end": _week_end(sets) if period.seconds == WEEK else None,
+        "month_ends": bool(period.months) and declared.get("month ends", _month_ends(sets)),
+        "horizon_schemes": json.dumps(schemes),
+        "unit": declared.get("unit") or declared.get("layout unit"),
+        "holidays": declared.get("calendar"),
+        "resample": declared.get("resample"),
+        "gate": declared.get("gate"),
+    }
+
+
+def _periods(
+    sets: Sets, declared: Declared, hint: Period | None, of_actuals: Spacing | None
+) -> Timeline:
+    if "period" in declared:
+        periods: Timeline = ((FROM_THE_START, Period.parse(declared["period"])),)
+    else:
+        periods = _inferred_periods(sets, declared, hint, of_actuals)
+        if upgraded := declared.get("upgraded period"):  # it stands for the rows that it had
+            later = (change for change in periods if change[0] > upgraded["until"])
+            periods = ((FROM_THE_START, Period.parse(upgraded["period"])), *later)
+    changes = sorted(
+        (times.day_number(key.removeprefix("period from ")) * DAY, Period.parse(text))
+        for key, text in declared.items()
+        if key.startswith("period from ")
+    )
+    return (*(p for p in periods if not changes or p[0] < changes[0][0]), *changes)
+
+
+def _inferred_periods(
+    sets: Sets, declared: Declared, hint: Period | None, of_actuals: Spacing | None
+) -> Timeline:
+    """The forecasts' own, since a meter may be read more often than it is forecast.
+
+    While they are too few to be sure of, finer actuals tell.
+    """
+    targets, actuals = (sets.get(name, NO_STAMPS) for name in (shown.TARGETS, shown.ACTUALS))
+    of_targets = _forecast_spacing(sets, hint)
+    if of_actuals and not (targets.size and "resample" in declared):
+        is_finer = not of_targets or of_actuals.period < of_targets.period
+        if is_finer and not (of_targets.is_evident if of_targets else hint and targets.size):
+            return timeline(actuals, of_actuals.period)
+    if of_targets:
+        return timeline(targets, of_targets.period)
+    first = [*targets.first.tolist(), *actuals.first.tolist(), 0][0]
+    return ((FROM_THE_START, hint or guess_period(first)),)
+
+
+def _forecast_spacing(sets: Sets, hint: Period | None) -> Spacing | None:
+    """Models may date the same periods differently, so each is first asked alone."""
+    of_models = (spacing(stamps, hint) for stamps in labelled(sets, shown.MODEL_TARGETS).values())
+    evident = [own for own in of_models if own and own.is_evident]
+    found = min(evident) if evident else spacing(sets.get(shown.TARGETS, NO_STAMPS), hint)
+    # A backtest of one step shows its period only from each cutoff to its target.
+    leads = sets.get(shown.CUTOFF_LEADS, NO_STAMPS)
+    step = usual_period(int(leads.first[0])) if leads.size == 1 else None
+    return Spacing(step, True) if step and (not found or step < found.period) else found
+
+
+def _actual_periods(
+    sets: Sets, declared: Declared, periods: Timeline, of_actuals: Spacing | None
+) -> Timeline:
+    """Empty unless the actuals are at some time finer than the series."""
+    resampled = "resample" in declared
+    if not of_actuals:
+        return ((FROM_THE_START, _UNKNOWN_PERIOD),) if resampled and shown.ACTUALS in sets else ()
+    own = timeline(sets[shown.ACTUALS], of_actuals.period)
+    is_sure = resampled or of_actuals.is_evident or len(own) > 1
+    is_finer = any(period_at(own, at) < period_at(periods, at) for at, _ in (*own, *periods))
+    return own if is_sure and is_finer else ()
+
+
+def _week_end(sets: Sets) -> int | None:
+    """The weekday of most dates that are said to end their week."""
+    weekdays = times.weekday(sets.get(shown.LAST_DAYS, NO_STAMPS).stamps()).tolist()
+    return max(sorted({*weekdays}), key=weekdays.count, default=None)
+
+
+def _month_ends(sets: Sets) -> bool:
+    """Whether a month's last day stands for that month. Not so where every 30th is the date."""
+    dates = [sets[name].stamps() for name in (shown.TARGETS, shown.ACTUALS) if name in sets]
+    if not any(is_month_end(walls).any() for walls in dates):
+        return False
+    return bool((~is_month_end(dates[0]) & ~is_month_end(dates[0] - DAY)).mean() <= _STRAY_SHARE)
+
+
+def _scheme(declared: Declared, model: str, issues: StampSet, period: Period) -> str:
+    scheme = declared.get(f"horizons/{model}") or declared.get("horizons")
+    if scheme is None or (scheme == IN_DAYS and not period.sub_daily):
+        return infer_scheme(issues, period)
+    return str(period) if scheme == "periods" else str(scheme)

@@ -1,0 +1,66 @@
+"""Adding entries to their series' evidence. They have their rules: see `stamps.py`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from .. import frames
+from ..array_types import Bools
+from ..times import DAY, MINUTE, NO_OFFSET, NO_TIME
+from . import evidence as shown
+from .evidence import Observed, observe
+from .stamps import BandSpec, Written, ends_period, has
+
+# Numbers that loggers and formats write for "no value".
+_CODES = np.array(
+    [
+        *(10**digits - 1 + rest for digits in range(2, 11) for rest in (0, 0.9, 0.99)),
+        *(888, 8888, 7777, 6999, 32767, 32768, 65535, 2**31 - 1, 2**31, 1e20, 1e30, 9.96921e36),
+    ]
+)
+
+
+def looks_like_a_code(values: pd.Series) -> Bools:
+    return np.asarray(values.abs().isin(_CODES))
+
+
+def offsets(rows: pd.DataFrame, *, are_actuals: bool) -> Observed:
+    """What shows the zone."""
+    observed = []
+    for name, stamp, east in (
+        (shown.OFFSET_DAYS, "stamp", "offset"),
+        (shown.ISSUE_OFFSET_DAYS, "moment", "moment_east"),
+    )[: 2 - are_actuals]:
+        if stamp in rows:
+            written, offset = rows[stamp].to_numpy(), rows[east].to_numpy()
+            given = (offset != NO_OFFSET) & (written != NO_TIME)
+            days = (written - offset)[given] // DAY
+            observed += observe(name, rows["series"].to_numpy()[given], days, offset[given])
+    return observed
+
+
+def clock_times(rows: pd.DataFrame, bands: Sequence[BandSpec], *, are_actuals: bool) -> Observed:
+    """What shows the other facts. The rows have their walls too."""
+    series, wall, rule = (rows[name].to_numpy() for name in ("series", "wall", "rule"))
+    ends = ends_period(rule)
+    observed = observe(shown.LAST_DAYS, series[ends], wall[ends] // DAY)
+    if are_actuals:
+        coded = looks_like_a_code(rows["actual"])
+        observed += observe(
+            shown.CODES, series[coded], wall[coded], rows["actual"].to_numpy()[coded]
+        )
+        return observed + observe(shown.ACTUALS, series, wall)
+    band = rows["band"].to_numpy()
+    models = pd.Categorical([spec.model for spec in bands]).take(band)
+    by_model = observe(shown.MODEL_TARGETS, series, wall, models)
+    if len({owner for owner, _, _ in by_model}) == len(by_model):  # one model to a series
+        observed += [(owner, shown.TARGETS, stamps) for owner, _, stamps in by_model]
+    else:
+        observed += observe(shown.TARGETS, series, wall)
+    issued = frames.values(rows, "moment_wall")
+    cutoff = has(rule, Written.CUTOFF) & (issued != NO_TIME)
+    observed += observe(shown.CUTOFF_LEADS, series[cutoff], (wall - issued)[cutoff])
+    derived = np.array([not spec.horizon for spec in bands], bool)[band] & (issued != NO_TIME)
+    minutes = issued[derived] // MINUTE * MINUTE
+    return observed + by_model + observe(shown.ISSUES, series[derived], minutes, models[derived])

@@ -1,0 +1,62 @@
+"""The tables behind each series' facts: what was declared, the evidence, and what has changed."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from . import bulk, schema
+
+
+def _among(column: sa.ColumnElement[Any], ids: Sequence[int]) -> sa.ColumnElement[bool]:
+    return column.in_(sa.bindparam("ids", ids, sa.Integer(), expanding=True, literal_execute=True))
+
+
+def read_evidence(connection: sa.Connection, ids: Sequence[int]) -> dict[int, str]:
+    table = schema.evidence
+    rows = connection.execute(sa.select(table).where(_among(table.c.series_id, ids)))
+    return {series_id: text for series_id, text in rows}
+
+
+def save_evidence(connection: sa.Connection, texts: Mapping[int, str]) -> None:
+    bulk.upsert(connection, schema.evidence, ["series_id"], texts.items())
+
+
+def add_declaration(
+    connection: sa.Connection, declaration: str, ids: Sequence[int], load_id: int | None
+) -> None:
+    """One with a load stands as long as that does."""
+    table, ids = schema.declarations, sorted(ids)
+    members = {*ids}
+    firsts = (id_ for id_ in ids if id_ - 1 not in members)
+    lasts = (id_ for id_ in ids if id_ + 1 not in members)
+    ranges = json.dumps(list(zip(firsts, lasts, strict=True)))
+    row = bulk.next_id(connection, table.c.id), load_id, ranges, declaration
+    bulk.upsert(connection, table, ["id"], [row])
+
+
+def declarations(
+    connection: sa.Connection, *, of_load: int | None = None
+) -> Iterator[tuple[str, list[int]]]:
+    """The standing ones or those of a load, oldest first, each with the ids of its series."""
+    table, loads = schema.declarations, schema.loads
+    undone = sa.select(loads.c.id).where(loads.c.undone_seq.is_not(None))
+    stands = table.c.load_id.is_(None) | table.c.load_id.not_in(undone)
+    wanted = stands if of_load is None else table.c.load_id == of_load
+    query = sa.select(table.c.declared, table.c.series_ids).where(wanted).order_by(table.c.id)
+    for declared, ranges in connection.execute(query).all():
+        yield declared, [i for first, last in json.loads(ranges) for i in range(first, last + 1)]
+
+
+def note_replaced(connection: sa.Connection, seq: int, replaced: Mapping[str, Any]) -> None:
+    """Keep the fields that an event changed: {"series": {id: {field: value}}, "tracks": ...}."""
+    if any(replaced.values()):
+        connection.execute(schema.replaced_facts.insert().values(seq=seq, facts=replaced))
+
+
+def replaced_since(connection: sa.Connection, seq: int) -> list[dict[str, Any]]:
+    """Newest first."""
+    table = schema.replaced_facts
+    query = sa.select(table.c.facts).where(table.c.seq > seq).order_by(table.c.seq.desc())
+    return list(connection.scalars(query))

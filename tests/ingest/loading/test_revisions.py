@@ -1,0 +1,107 @@
+"""Actuals that are stated again."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from logs import hourly_log, only
+
+from covaudit import InputError
+from covaudit.actions.audit import Audit
+
+LOG = hourly_log(8, misses=range(0, 192, 12))
+
+
+def covered(audit):
+    return audit.coverage()["covered"].tolist()
+
+
+def test_a_value_that_comes_back_is_a_revision(audit):
+    audit.ingest(LOG[:144])
+    zeros = LOG[:168].assign(actual=LOG["actual"].mask(LOG.index < 120, 0.0))
+    assert only(audit.ingest(zeros))["revised"] == 120
+    assert only(audit.ingest(LOG, dry_run=True))["revised"] == 120
+    assert only(audit.ingest(LOG))[["loaded", "revised"]].tolist() == [144, 120]
+    assert covered(audit) == [176]
+    assert audit.loads()["revised"].tolist() == [0, 120, 120]
+
+
+def test_the_very_same_file_again_changes_nothing(audit):
+    audit.ingest(LOG)
+    audit.ingest(LOG.assign(actual=100.0))
+    assert only(audit.ingest(LOG))[["loaded", "revised"]].tolist() == [0, 0]
+    assert covered(audit) == [192]
+    audit.undo(1)  # which leaves that file as the last word
+    assert covered(audit) == [176]
+
+
+def test_a_second_models_other_actuals_are_asked_about(sqlite_audit):
+    sqlite_audit.ingest(LOG.assign(model="a"))
+    other = LOG.assign(model="b", actual=LOG["actual"] + 15)
+    with pytest.raises(InputError, match=r"--revise.*--set series=NAME"):
+        sqlite_audit.ingest(other)
+    assert covered(sqlite_audit) == [176]
+    assert only(sqlite_audit.ingest(other, revise=True))["revised"] == 192
+    assert covered(sqlite_audit) == [0, 0]
+
+
+def test_so_is_the_first_row_of_a_second_model_that_comes_day_by_day(sqlite_audit):
+    sqlite_audit.ingest(LOG.assign(model="a"))
+    with pytest.raises(InputError, match="--revise"):
+        sqlite_audit.ingest(LOG[:1].assign(model="b", actual=1.0))
+
+
+def test_a_second_model_may_bring_a_few_revisions(sqlite_audit):
+    sqlite_audit.ingest(LOG.assign(model="a"))
+    assert only(sqlite_audit.ingest(LOG.assign(model="b", actual=100.0)))["revised"] == 16
+
+
+def test_two_files_of_one_command_that_disagree_are_asked_about(sqlite_audit):
+    LOG.to_csv("a.csv", index=False)
+    LOG.assign(actual=100.0).to_csv("b.csv", index=False)
+    with pytest.raises(InputError, match=r"b\.csv and a\.csv give different actuals at 16 times"):
+        sqlite_audit.ingest(["a.csv", "b.csv"])
+    sqlite_audit.ingest(["a.csv", "b.csv"], revise=True)
+    assert covered(sqlite_audit) == [192]
+
+
+def noisy(code):
+    log = LOG.assign(actual=np.random.default_rng(0).normal(100, 3, len(LOG)))
+    return log.assign(actual=log["actual"].mask(log.index % 25 == 3, code))
+
+
+@pytest.mark.parametrize("code", [-9999, 999.9, 32767, -123456])
+def test_a_repeated_far_out_code_is_asked_about(sqlite_audit, code):
+    with pytest.raises(InputError, match=f"--missing {code}.*--missing none"):
+        sqlite_audit.ingest(noisy(code))
+    sqlite_audit.ingest(noisy(code), missing=code)
+    assert only(sqlite_audit.coverage())[["n", "pending"]].tolist() == [184, 8]
+
+
+def test_a_code_that_comes_once_a_day_is_asked_about_and_then_remembered(sqlite_audit):
+    days = [rows for _, rows in noisy(-9999).groupby(LOG.index // 24)]
+    sqlite_audit.ingest(days[0])
+    with pytest.raises(InputError, match="--missing -9999"):
+        sqlite_audit.ingest(days[1])
+    sqlite_audit.ingest(days[1], missing=-9999)
+    for day in days[2:]:
+        sqlite_audit.ingest(day)
+    assert only(sqlite_audit.coverage())[["n", "pending"]].tolist() == [184, 8]
+
+
+@pytest.mark.parametrize(("value", "missing"), [(0, None), (99, None), (9999, "none")])
+def test_zeros_usual_values_and_a_declared_price_cap_are_scored(sqlite_audit, value, missing):
+    sqlite_audit.ingest(noisy(value), missing=missing)
+    assert only(sqlite_audit.coverage())["n"] == 192
+
+
+@pytest.mark.slow
+def test_daily_cumulative_exports_take_little_more_room_than_one_load():
+    year = hourly_log(365).assign(actual=np.random.default_rng(0).normal(100, 6, 8760))
+    with Audit("bulk.db") as bulk, Audit("daily.db") as daily:
+        bulk.ingest(year)
+        for day in range(1, 366):
+            daily.ingest(year[: 24 * day])
+        pd.testing.assert_frame_equal(daily.coverage("day"), bulk.coverage("day"))
+    assert Path("daily.db").stat().st_size < 1.5 * Path("bulk.db").stat().st_size
