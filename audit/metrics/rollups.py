@@ -210,7 +210,10 @@ def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> Bools:
         series = catalog.owner(track)
         return track.kind == SET or bool(series.gate or series.resample)
 
-    outcome, by_rule = rows["outcome"].to_numpy(), catalog.per_track(rows["track"], has_own_rule, bool)
+    outcome, by_rule = (
+        rows["outcome"].to_numpy(),
+        catalog.per_track(rows["track"], has_own_rule, bool),
+    )
     return np.asarray((outcome < outcomes.MISSING) & ((outcome >= outcomes.LATE) | by_rule))
 
 

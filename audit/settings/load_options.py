@@ -132,6 +132,9 @@ class LoadOptions:
     )
     set: dict[str, str] = _option("Give every row this value.", default={}, metavar="ROLE=VALUE")
     group: tuple[str, ...] = _option("Keep a column as a group.", default=(), metavar="COLUMN")
+    feature: tuple[str, ...] = _option(
+        "Keep a number known at issue, such as temperature.", default=(), metavar="COLUMN"
+    )
     members: tuple[str, ...] = _option(
         "The columns of an ensemble's members, such as 'm*'.", default=(), metavar="PATTERN"
     )

@@ -1,5 +1,7 @@
 """A series' facts are declared or inferred from all its rows, and follow undos."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -108,25 +110,53 @@ def test_an_issue_time_gives_bare_dates_its_offset(sqlite_audit):
 
 
 def hub_file(reference, model, *, step, slip=0):
-    ends = [pd.Timestamp(reference) + pd.Timedelta(days=step * h + slip) for h in range(2 if step > 1 else 1)]
+    ends = [
+        pd.Timestamp(reference) + pd.Timedelta(days=step * h + slip)
+        for h in range(2 if step > 1 else 1)
+    ]
     rows = [
-        (str(pd.Timestamp(reference).date()), "cases", horizon, "x", str(end.date()), quantile, end.day_of_year + side)
+        (
+            str(pd.Timestamp(reference).date()),
+            "cases",
+            horizon,
+            "x",
+            str(end.date()),
+            quantile,
+            end.day_of_year + side,
+        )
         for horizon, end in enumerate(ends)
         for quantile, side in ((0.1, -0.5), (0.9, 0.5))
     ]
-    names = ["reference_date", "target", "horizon", "location", "target_end_date", "output_type_id", "value"]
+    names = [
+        "reference_date",
+        "target",
+        "horizon",
+        "location",
+        "target_end_date",
+        "output_type_id",
+        "value",
+    ]
     return pd.DataFrame(rows, columns=names).assign(output_type="quantile", model_id=model)
 
 
-@pytest.mark.parametrize(("step", "expected"), [(1, [[8, 8, 0]] * 2), (7, [[16, 16, 0], [14, 14, 2]])])
+@pytest.mark.parametrize(
+    ("step", "expected"), [(1, [[8, 8, 0]] * 2), (7, [[16, 16, 0], [14, 14, 2]])]
+)
 def test_a_hubs_files_load_one_by_one_though_one_is_a_day_off(sqlite_audit, step, expected):
     rounds = pd.date_range("2024-01-06", periods=9, freq=f"{step}D")
     for number, reference in enumerate(rounds[:-1]):
         sqlite_audit.ingest(hub_file(reference, "b", step=step, slip=number == 0 and step > 1))
         sqlite_audit.ingest(hub_file(reference, "a", step=step))
-    truth = {"target": "cases", "location": "x", "target_end_date": rounds, "oracle_value": rounds.day_of_year}
+    truth = {
+        "target": "cases",
+        "location": "x",
+        "target_end_date": rounds,
+        "oracle_value": rounds.day_of_year,
+    }
     sqlite_audit.ingest(pd.DataFrame(truth))
-    assert sqlite_audit.coverage("model")[["n", "covered", "pending"]].to_numpy().tolist() == expected
+    assert (
+        sqlite_audit.coverage("model")[["n", "covered", "pending"]].to_numpy().tolist() == expected
+    )
 
 
 def test_irregular_cutoffs_leave_a_monthly_backtest_monthly():
@@ -161,7 +191,11 @@ def test_the_period_changes_from_a_date_on(sqlite_audit):
     quarters = pd.date_range("2024-01-03 00:15", "2024-01-04", freq="15min")
     sqlite_audit.ingest(numbered(hourly.append(quarters)), stamps="end")
     assert only(sqlite_audit.series())["period"] == "1h, 15m from 2024-01-03"
-    assert sqlite_audit.coverage("day")[["n", "missing"]].to_numpy().tolist() == [[24, 0], [24, 0], [96, 0]]
+    assert sqlite_audit.coverage("day")[["n", "missing"]].to_numpy().tolist() == [
+        [24, 0],
+        [24, 0],
+        [96, 0],
+    ]
     sqlite_audit.set_series("default", period="5m", period_from="2024-02-01")
     assert only(sqlite_audit.series())["period"] == "1h, 15m from 2024-01-03, 5m from 2024-02-01"
 
@@ -188,7 +222,10 @@ def test_a_change_is_previewed_then_logged_and_can_be_taken_back(cli):
     assert expected in cli(*change, "--dry-run").json
     assert cli("coverage", "--format", "json").json[0]["covered"] == 0
     assert expected in cli(*change).json
-    assert cli("series", "list", "--format", "json").json[0]["stamps"] == "end (actuals), start (default)"
+    assert (
+        cli("series", "list", "--format", "json").json[0]["stamps"]
+        == "end (actuals), start (default)"
+    )
     cli("series", "set", "default", "--actual-stamps", "infer")
     with Audit() as audit:
         assert only(audit.coverage())["covered"] == 0
@@ -216,12 +253,12 @@ def test_a_bad_declaration_is_refused(sqlite_audit, name, facts, words):
 def test_the_settings_declare_facts_for_new_series_and_stored_ones(tmp_path):
     Audit().ingest(BARE.assign(series="stored"))
     (tmp_path / "covaudit.toml").write_text(
-        '[[series]]\ntimezone = "Asia/Tokyo"\n[[series]]\nname = "new"\nunit = "MW"\nmissing = -1\n'
+        '[[series]]\ntimezone = "Asia/Tokyo"\n[[series]]\nname = "new"\nunit = "MW"\nmissing = -5\n'
     )
     with Audit() as audit:
         audit.check()
         assert only(audit.series())["timezone"] == "Asia/Tokyo"
-        audit.ingest(BARE.assign(series="new", actual=BARE["actual"].replace(0, -1)))
+        audit.ingest(BARE.assign(series="new", actual=BARE["actual"].replace(0, -5)))
         assert audit.series()["declared"].tolist() == ["timezone, unit, missing", "timezone"]
         assert audit.coverage()["pending"].tolist() == [1, 0]
         with pytest.raises(InputError, match="settings"):
@@ -237,7 +274,11 @@ def test_a_renamed_model_keeps_its_facts(sqlite_audit):
     for row in (48, 49):
         sqlite_audit.ingest(log[row : row + 1])
     sqlite_audit.undo(3)
-    assert only(sqlite_audit.coverage())[["model", "horizon", "covered"]].tolist() == ["new", "2", 49]
+    assert only(sqlite_audit.coverage())[["model", "horizon", "covered"]].tolist() == [
+        "new",
+        "2",
+        49,
+    ]
 
 
 def view(audit, columns):
@@ -252,7 +293,10 @@ def test_a_gate_scores_the_last_vintage_issued_by_then(audit):
         return row | {"level": 0.9, "lower": 0, "upper": upper, "actual": 5}
 
     rows = [
-        *(vintage("02", f"01 {at}", upper) for at, upper in (("09:00", 1), ("12:00", 9), ("12:01", 2))),
+        *(
+            vintage("02", f"01 {at}", upper)
+            for at, upper in (("09:00", 1), ("12:00", 9), ("12:01", 2))
+        ),
         *(vintage("03", f"02 {at}", 9) for at in ("13:00", "14:00")),
     ]
     audit.ingest(pd.DataFrame(rows[:1]), timezone="Asia/Tokyo")
@@ -267,7 +311,8 @@ def test_a_gate_scores_the_last_vintage_issued_by_then(audit):
 
 
 @pytest.mark.parametrize(
-    ("how", "period", "readings"), [("mean", "h", "15min"), ("sum", "W-MON", "D"), ("sum", "MS", "D")]
+    ("how", "period", "readings"),
+    [("mean", "h", "15min"), ("sum", "W-MON", "D"), ("sum", "MS", "D")],
 )
 @pytest.mark.parametrize("actuals_first", [False, True])
 def test_finer_actuals_are_asked_about_and_then_add_up(audit, how, period, readings, actuals_first):
@@ -275,7 +320,9 @@ def test_finer_actuals_are_asked_about_and_then_add_up(audit, how, period, readi
     stamps = pd.date_range(starts[0], starts[-1], freq=readings, inclusive="left")
     meter = pd.DataFrame({"target_time": stamps, "actual": np.arange(len(stamps)) ** 2.0})
     totals = meter.groupby(starts.searchsorted(stamps, "right"))["actual"].agg(how).to_numpy()
-    forecasts = pd.DataFrame({"target_time": starts[:-1], "level": 0.9, "lower": totals - 0.1, "upper": totals + 0.1})
+    forecasts = pd.DataFrame(
+        {"target_time": starts[:-1], "level": 0.9, "lower": totals - 0.1, "upper": totals + 0.1}
+    )
     first, second = (meter[:-1], forecasts) if actuals_first else (forecasts, meter[:-1])
     audit.ingest(first)
     with pytest.raises(InputError, match="--resample mean or --resample sum"):
@@ -301,7 +348,8 @@ def test_finer_actuals_are_found_in_one_series_of_a_fleet_and_for_one_model(sqli
 
 def test_a_report_is_rebuilt_as_it_stood_before_its_rows_moved(audit):
     audit.ingest(BARE.assign(issued_at=BARE["target_time"] - 3 * HOUR))
-    audit.report(since="2024-01-01", until="2024-01-04", out="first")
+    audit.report(since="2024-01-01", until="2024-01-04", out="first.zip")
     audit.set_series("default", timezone="America/Chicago", stamps="end", gate="D-0 03:00")
     assert only(audit.coverage())["late"] > 0
-    assert audit.verify("first", rebuild=True, figures_only=True)["ok"].all()
+    audit.rebuild_report(1, "again.zip")
+    assert Path("again.zip").read_bytes() == Path("first.zip").read_bytes()

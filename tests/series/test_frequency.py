@@ -43,7 +43,10 @@ def test_the_period_is_the_coarsest_that_fits_the_gaps(start, count, freq, perio
 
 def test_one_stamp_shows_no_period_and_a_few_no_evident_one():
     assert spacing(stamps(walls("2024-01-01", 1, "D"))) is None
-    assert [spacing(stamps(walls("2024-01-01", n, "h"))).is_evident for n in (3, 4)] == [False, True]
+    assert [spacing(stamps(walls("2024-01-01", n, "h"))).is_evident for n in (3, 4)] == [
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(("hours", "period"), [(8, "1h"), (7, "30m")])

@@ -47,6 +47,8 @@ def test_the_scheme_follows_from_the_issue_times(times_of_day, options, scheme):
     ],
 )
 def test_a_horizon_counts_local_days_or_periods(scheme, issued, target, horizon):
-    instants = (np.array([int(pd.Timestamp(f"2024-{at}+10:00").timestamp())]) for at in (issued, target))
+    instants = (
+        np.array([int(pd.Timestamp(f"2024-{at}+10:00").timestamp())]) for at in (issued, target)
+    )
     (lead,) = leads(scheme, "Australia/Brisbane", *instants)
     assert horizon_name(scheme, lead) == horizon

@@ -43,11 +43,10 @@ def forecast_fates(rows: pd.DataFrame) -> pd.DataFrame:
         differs = _differs(rows, places, first, _BOUNDS) | _differs(
             rows, places, first, _SERVED, stated=True
         )
-        if "features" in rows:  # a repeat that brings them takes the place of one without
-            lacks = differs | rows["features"].isna().to_numpy()[places]
-            order = np.lexsort([lacks, key])
-            best = _first_of(places[order], key[order])
-            first = np.where(lacks[places.searchsorted(best)], first, best)
+        if "features" in rows:  # a repeat that brings more of them takes the first one's place
+            brought = rows["features"].take(places).str.count('":').fillna(0).to_numpy()
+            order = np.lexsort([-brought, differs, key])
+            first = _first_of(places[order], key[order])
         fate[places] = np.where(
             places == first, Fate.USED, _losers_fate(rows, places, first, differs)
         )

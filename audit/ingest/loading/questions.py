@@ -238,7 +238,9 @@ def ask_about_revisions(
     own_models = {*again["band"].map(models)}
     counts = differs[is_strange].groupby(again["series"]).agg(["sum", "size"])
     for id_, count in counts[2 * counts["sum"] > counts["size"]]["sum"].items():
-        is_first = not any(t.series_id == id_ and t.rows and t.model in own_models for t in catalog.tracks.values())
+        is_first = not any(
+            t.series_id == id_ and t.rows and t.model in own_models for t in catalog.tracks.values()
+        )
         if count >= _FEWEST or is_first:
             raise OptionError(
                 f"{source} brings another model's forecasts with other actuals than those stored, at "

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from ... import frames, threads
 from ...array_types import Bools, Ints
 from ...metrics import rollups, scoring
+from ...metrics.medians import median_tracks, with_bands, with_medians
 from ...metrics.versions import ordered_versions
 from ...schedules.due import skipped_targets
 from ...series import history, listing, schedule
@@ -187,6 +188,7 @@ class LogWriter:
         spans = Spans.union(
             with_forecasts, forecasts_of(catalog, with_actuals, self.tracks_of(touched))
         )
+        spans = with_bands(catalog, spans)
         wanted = catalog.per_track(spans.owner, lambda t: t.id not in self.stale_tracks, bool)
         spans = spans.take(wanted & catalog.are_audited(spans.owner)).logged(catalog)
         last = catalog.per_track(spans.owner, lambda t: newest[t.series_id] or 0)
@@ -222,6 +224,9 @@ class LogWriter:
         connection, catalog = self.connection, self.catalog
         replaced = history.replaced_facts(self.before, catalog)
         stale = self.stale_tracks | history.rescored_tracks(catalog, replaced)
+        if stale:
+            medians = median_tracks(catalog, catalog.audited_tracks())
+            stale |= {band for band, median in medians.items() if median in stale}
         if tracks := [
             track for track in map(catalog.tracks.__getitem__, sorted(stale)) if track.rows
         ]:
@@ -303,7 +308,8 @@ def score_rows(
     forecasts = frames.only(rows.forecasts, *scoring.FORECAST_COLUMNS)
     forecasts = frames.with_columns(forecasts, "track", "target_time", "lower", "upper")
     days = catalog.track_calendars(forecasts["track"]).local_day(forecasts["target_time"])
-    forecasts = frames.keep(forecasts, spans.holds(forecasts["track"], days))
+    bands = frames.keep(forecasts, spans.holds(forecasts["track"], days))
+    forecasts = with_medians(catalog, bands, forecasts)
     actuals = frames.with_columns(
         frames.only(rows.actuals, *scoring.ACTUAL_COLUMNS), "series", "target_time", "actual"
     )

@@ -39,7 +39,11 @@ def hourly_issues(start):
 def daily_issues(start, runs=("11:00",), freqs=("h",) * 4):
     days = pd.date_range(start, periods=len(freqs))
     return [
-        (target, pd.Timestamp(f"{(day - DAY).date()} {run}", tz=ZONE), f"D+1 {run}" if runs[1:] else "D+1")
+        (
+            target,
+            pd.Timestamp(f"{(day - DAY).date()} {run}", tz=ZONE),
+            f"D+1 {run}" if runs[1:] else "D+1",
+        )
         for day, freq in zip(days, freqs, strict=True)
         for target in pd.date_range(day, day + DAY, freq=freq, tz=ZONE, inclusive="left")
         for run in runs
@@ -48,7 +52,9 @@ def daily_issues(start, runs=("11:00",), freqs=("h",) * 4):
 
 def with_rerun(start):
     rows = daily_issues(start)
-    return rows + [(at, issued + HOUR / 6, name) for at, issued, name in rows if issued == rows[30][1]]
+    return rows + [
+        (at, issued + HOUR / 6, name) for at, issued, name in rows if issued == rows[30][1]
+    ]
 
 
 def dates(freq):
@@ -134,7 +140,9 @@ class Arrivals(RuleBasedStateMachine):
         elif way == "post":
             headers = bearer(self.audit.create_token(name, scopes="forecasts,actuals"))
             path = "/api/v1/forecasts" if "upper" in sent else "/api/v1/actuals"
-            answer = client_of(self.audit).post(path, content=sent.to_csv(index=False), headers=headers)
+            answer = client_of(self.audit).post(
+                path, content=sent.to_csv(index=False), headers=headers
+            )
             if answer.status_code != 200:
                 raise InputError(answer.text)
         else:
@@ -156,7 +164,11 @@ class Arrivals(RuleBasedStateMachine):
     def load(self, seed, size, is_scattered, part, way):
         size = min(size, len(self.log))
         start = seed % (len(self.log) - size + 1)
-        rows = self.log.sample(size, random_state=seed) if is_scattered else self.log[start : start + size]
+        rows = (
+            self.log.sample(size, random_state=seed)
+            if is_scattered
+            else self.log[start : start + size]
+        )
         columns = {"forecasts": rows.columns.drop("actual"), "actuals": ["target_time", "actual"]}
         try:
             self.send(rows[columns.get(part, rows.columns)], way)
@@ -188,8 +200,14 @@ class Arrivals(RuleBasedStateMachine):
                     raise
                 return
             for found, expected in zip(figures(self.audit), figures(bulk), strict=True):
-                found = found[~found["name"].str.startswith(("Source", "POST"))] if "name" in found else found
-                pd.testing.assert_frame_equal(found.reset_index(drop=True), expected, check_dtype=False)
+                found = (
+                    found[~found["name"].str.startswith(("Source", "POST"))]
+                    if "name" in found
+                    else found
+                )
+                pd.testing.assert_frame_equal(
+                    found.reset_index(drop=True), expected, check_dtype=False
+                )
         assert self.audit.check_store()["ok"].all()
 
     def teardown(self):

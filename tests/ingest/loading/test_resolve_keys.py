@@ -145,7 +145,9 @@ def test_bare_stamps_may_be_utc_in_a_local_series(audit):
 
 def test_bare_stamps_meet_local_ones_once_their_zone_shows(audit):
     log = numbered(local_hours("2024-01-10", "Europe/Paris"))
-    audit.ingest(log.assign(target_time=log["target_time"].dt.tz_localize(None)).drop(columns="actual"))
+    audit.ingest(
+        log.assign(target_time=log["target_time"].dt.tz_localize(None)).drop(columns="actual")
+    )
     audit.ingest(log[["target_time", "actual"]])
     assert only(audit.coverage())[["n", "covered"]].tolist() == [72, 72]
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from covaudit import InputError
 
+from covaudit import InputError
 from covaudit.ingest.sources import open_sources
 from covaudit.settings.load_options import LoadOptions
 

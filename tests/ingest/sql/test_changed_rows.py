@@ -150,7 +150,7 @@ def test_a_row_is_tried_again_once_the_load_that_it_contradicted_is_undone(table
         audit.ingest(hourly_log(1, upper=95.0)[:2])
         assert [counts(audit), counts(audit)] == [(22, 0, 2), (0, 0, 0)]
         audit.undo(1)
-        assert [counts(audit), counts(audit)] == [(2, 0, 0), (0, 0, 0)]
+        assert [counts(audit), counts(audit)] == [(0, 2, 0), (0, 0, 0)]  # the undo let them in
         assert figures(audit, "n", "covered") == [24, 24]
 
 
