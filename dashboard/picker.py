@@ -57,7 +57,7 @@ class ChosenTrack:
         return figure_text(metric, value, None if self.sets else self.unit)
 
     def replayed_labels(self, summary: Mapping[str, Any]) -> dict[str, str]:
-        """The label of each of the band's means that a row of `recalibrate` gives before and after."""
+        """The label of each mean that a row of `recalibrate` gives before and after."""
         known = (name for name in BAND_MEANS if summary.get(f"{name}_before") is not None)
         return {name: self.label(name) for name in known}
 

@@ -152,8 +152,9 @@ def _named(catalog: Catalog, names: Sequence[str]) -> list[Series]:
         if name not in known:
             close = get_close_matches(name, sorted(known)[:5000]) or sorted(known)[:5]
             raise InputError(
-                f"No series is called {name!r:.200}. There are, for example: {', '.join(close)}. For "
-                "one that is still to come, give its facts with its first load, or under [[series]]."
+                f"No series is called {name!r:.200}. There are, for example: {', '.join(close)}. "
+                "For one that is still to come, give its facts with its first load, or under "
+                "[[series]]."
             )
     if not names:
         raise InputError("Name a series.")

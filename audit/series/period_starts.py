@@ -22,7 +22,7 @@ class PeriodStarts(NamedTuple):
 
 
 def period_starts(catalog: Catalog, rows: pd.DataFrame, *, are_actuals: bool) -> PeriodStarts:
-    """For entries that have their rules and walls. Actuals may have shorter periods of their own."""
+    """For entries that have their rules and walls. Actuals may have shorter periods."""
     alike = defaultdict(list)
     for s in catalog.series_in(rows["series"]):
         alike[s.calendar, are_actuals and s.actual_periods, s.week_end, s.month_ends].append(s)

@@ -16,7 +16,7 @@ def _among(column: sa.ColumnElement[Any], ids: Sequence[int]) -> sa.ColumnElemen
 def read_evidence(connection: sa.Connection, ids: Sequence[int]) -> dict[int, str]:
     table = schema.evidence
     rows = connection.execute(sa.select(table).where(_among(table.c.series_id, ids)))
-    return {series_id: text for series_id, text in rows}
+    return dict(rows.all())
 
 
 def save_evidence(connection: sa.Connection, texts: Mapping[int, str]) -> None:

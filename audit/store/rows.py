@@ -59,8 +59,8 @@ def last_actuals(connection: sa.Connection, series_ids: Sequence[int]) -> dict[i
     """Each series' newest target that has an actual which was not taken back."""
     newest = (
         "SELECT a.target_time FROM actuals a WHERE a.series_id = s.id AND (a.actual IS NOT NULL OR "
-        "a.label <> '') AND NOT EXISTS (SELECT 1 FROM actuals b WHERE b.series_id = a.series_id AND "
-        "b.target_time = a.target_time AND b.case_key = a.case_key AND b.version > a.version) "
+        "a.label <> '') AND NOT EXISTS (SELECT 1 FROM actuals b WHERE b.series_id = a.series_id "
+        "AND b.target_time = a.target_time AND b.case_key = a.case_key AND b.version > a.version) "
         "ORDER BY a.target_time DESC LIMIT 1"
     )
     query = f"SELECT id, ({newest}) FROM series s WHERE id IN ({','.join(map(str, series_ids))})"
@@ -98,7 +98,8 @@ class StoredRows:
         standing = bulk.within(connection, table, *seek)
         if self.seq is None:
             return fetch(connection, standing, columns)
-        loaded = f" AND r.load_id <= {loads.newest_at(connection, self.seq)} AND r.since_seq <= {self.seq:d}"
+        newest = loads.newest_at(connection, self.seq)
+        loaded = f" AND r.load_id <= {newest} AND r.since_seq <= {self.seq:d}"
         undone = bulk.within(connection, f"undone_{table}", *seek, f"r.undone_seq > {self.seq:d}")
         # An undone row that a later load also supplied is in both tables. The copy with the earlier
         # load is the one that stood at the time.

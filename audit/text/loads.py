@@ -28,7 +28,8 @@ def change_words(series: str, what: str, before: object, after: object) -> str:
             return f"{value:.1%}"
         return f"{value:,}" if type(value) is int else "none" if value is None else str(value)
 
-    return f"{series}: {'coverage' if what == 'picp' else what} goes from {shown(before)} to {shown(after)}."
+    name = "coverage" if what == "picp" else what
+    return f"{series}: {name} goes from {shown(before)} to {shown(after)}."
 
 
 def summary(results: Sequence["LoadResult"]) -> list[str]:

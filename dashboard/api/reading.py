@@ -110,6 +110,7 @@ def _add_table(name: str, row: type[BaseModel], description: str, *, cached: boo
 
 
 _add_table("status", schemas.StatusRow, "Each track as the last check found it, worst first.")
+_add_table("series", schemas.SeriesRow, "Each series' facts, and which of them were declared.")
 _add_table("tracks", schemas.TrackRow, "Every track, retired ones too.")
 _add_table("coverage", schemas.CoverageRow, "Coverage and width by any keys.")
 _add_table(

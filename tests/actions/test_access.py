@@ -17,7 +17,7 @@ from covaudit.store.engine import Store
 NORTH = {"series": "north"}
 FOR_OPERATORS = {
     *("ingest", "load", "undo", "pull", "sync", "exclude", "revoke_exclusion", "rebuild_store"),
-    *("load_upload", "undo_reach"),
+    *("load_upload", "undo_reach", "set_series"),
     *("check", "run_check", "deliver", "send_test", "propose", "report"),
     *("acknowledge", "resolve", "silence", "unsilence", "discard", "explain", "countersign"),
 }

@@ -16,7 +16,8 @@ def test_an_alert_says_since_when_which_side_and_how_far(sqlite_audit):
     sqlite_audit.check()
     assert only(sqlite_audit.alerts(where={"kind": "coverage"})).summary == (
         "25.0% of 48 covered from 31 January to 1 February 2024, against 90%. 36 of 36 misses "
-        "were above the band, typically by 10 MW. That is 360 MWh in all. The forecast runs too low."
+        "were above the band, typically by 10 MW. That is 360 MWh in all. The forecast runs too "
+        "low."
     )
 
 

@@ -52,9 +52,15 @@ def ask_about_periods(series: Series, evidence: Evidence, source: str) -> None:
     )
     each = Option("period", value=str(of_actuals))
     if model:
-        cure = "If each forecasts the one reading at its stamp, add {}. If it forecasts their mean or sum, load that model and the actuals as a series of their own, with {}."
+        cure = (
+            "If each forecasts the one reading at its stamp, add {}. If it forecasts their mean "
+            "or sum, load that model and the actuals as a series of their own, with {}."
+        )
         raise OptionError(cause, cure, each, Option("resample"))
-    cure = "If each forecasts its period's mean or sum, add {} or {}. If it forecasts the one reading at its stamp, add {}."
+    cure = (
+        "If each forecasts its period's mean or sum, add {} or {}. If it forecasts the one "
+        "reading at its stamp, add {}."
+    )
     raise OptionError(
         cause, cure, Option("resample", value="mean"), Option("resample", value="sum"), each
     )
@@ -133,8 +139,8 @@ def ask_about_zone(
                 ]
                 if bare.between(np.min(ends), np.max(ends)).any():
                     raise OptionError(
-                        f"Earlier stamps of {series.name!r} had no offset and were declared to be in "
-                        f"{series.zone}. {source} covers the same times, in {zone}.",
+                        f"Earlier stamps of {series.name!r} had no offset and were declared to be "
+                        f"in {series.zone}. {source} covers the same times, in {zone}.",
                         "If that earlier zone was wrong, change it with `covaudit series set`. If "
                         "only these stamps are UTC, give {} in place of {}.",
                         Option("utc"),
@@ -173,8 +179,9 @@ def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source:
             is_code = abs(code) > _FAR_OUT_OF_ANY * others > 0
         if is_code:
             raise OptionError(
-                f"With {source}, the actual of {series.name!r} is {code:.10g} at {max(seen, suspect['size']):,} "
-                "times, far beyond its other values, so nothing was loaded.",
+                f"With {source}, the actual of {series.name!r} is {code:.10g} at "
+                f"{max(seen, suspect['size']):,} times, far beyond its other values, so nothing "
+                "was loaded.",
                 "If that stands for no value, add {}. If it is real, add {}.",
                 Option("missing", value=f"{code:.10g}"),
                 Option("missing", value=NO_CODES),
@@ -190,7 +197,7 @@ def ask_about_revisions(
     same_command: dict[int, str],
     same_source: Collection[int],
 ) -> None:
-    """Other actuals from another model's file, or from a file given with this one, may be of another series.
+    """Other actuals in another model's file, or in one given with this, may be another series'.
 
     `same_command` names the earlier loads of this command, by id.
     """
@@ -220,9 +227,10 @@ def ask_about_revisions(
 
     if (disputed := differs & earlier["load"].isin(same_command)).any():
         raise OptionError(
-            f"{source} and {same_command[earlier['load'][disputed].iloc[0]]} give different actuals at "
-            f"{disputed.sum():,} times, so nothing was loaded: {example(disputed)}.",
-            "If each file revises those before it, add {}, or map known_at. If they are of different series, load each with {}.",
+            f"{source} and {same_command[earlier['load'][disputed].iloc[0]]} give different "
+            f"actuals at {disputed.sum():,} times, so nothing was loaded: {example(disputed)}.",
+            "If each file revises those before it, add {}, or map known_at. If they are of "
+            "different series, load each with {}.",
             *ways,
         )
     if rows.forecasts.empty:
@@ -243,8 +251,10 @@ def ask_about_revisions(
         )
         if count >= _FEWEST or is_first:
             raise OptionError(
-                f"{source} brings another model's forecasts with other actuals than those stored, at "
-                f"{count:,} times, so nothing was loaded: {example(differs & is_strange & (again['series'] == id_))}.",
-                "If they revise the stored ones, for every model, add {}. If they are of another series, add {}.",
+                f"{source} brings another model's forecasts with other actuals than those stored, "
+                f"at {count:,} times, so nothing was loaded: "
+                f"{example(differs & is_strange & (again['series'] == id_))}.",
+                "If they revise the stored ones, for every model, add {}. If they are of another "
+                "series, add {}.",
                 *ways,
             )

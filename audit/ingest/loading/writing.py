@@ -70,7 +70,7 @@ class LogWriter:
     def merge(
         self, tables: EntryTables, added: pd.DataFrame, judge: Judge, days: Spans = NO_SPANS
     ) -> Merged:
-        """Judge entries together with the stored ones of their days, and of these `days` of series."""
+        """Judge entries together with the stored ones of their days, and of these `days`."""
         with_keys = partial(resolve, self.catalog, self.bands, are_actuals=tables.are_actuals)
         rows = with_keys(added)
         stored = self._read_days(

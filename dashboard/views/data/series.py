@@ -47,7 +47,10 @@ def render() -> None:
     if len(series) > _MOST_LISTED:
         words.say(f"These are the first {_MOST_LISTED:,} of {len(series):,} series.")
     with forms.form("declare", forms.Subject("series"), border=True) as form:
-        detail = f"For the stored rows and all later ones. An empty box changes nothing, and {INFER} takes a declaration back."
+        detail = (
+            f"For the stored rows and all later ones. An empty box changes nothing, and {INFER} "
+            "takes a declaration back."
+        )
         words.section("Declare facts", detail=detail)
         form.box("series", picker.pick_several, series, "series")
         with st.container(horizontal=True):

@@ -211,7 +211,7 @@ class Arrivals(RuleBasedStateMachine):
         assert self.audit.check_store()["ok"].all()
 
     def teardown(self):
-        """Once the rest has come, the tracks and their counts are those of the log as it was made."""
+        """Once the rest has come, the tracks and their counts are those of the whole log."""
         if self.log is not None:
             self.send(self.log, "ingest")
             self.compare()

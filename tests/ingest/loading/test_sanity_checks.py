@@ -109,7 +109,7 @@ def test_a_few_poor_forecasts_are_no_other_unit(sqlite_audit):
 
 
 @pytest.mark.parametrize("has_issue_times", [True, False])
-def test_a_forecast_that_repeats_the_last_value_is_no_shift(sqlite_audit, has_issue_times):
+def test_a_short_log_of_persistence_forecasts_is_no_shift(sqlite_audit, has_issue_times):
     walk = np.random.default_rng(0).normal(size=81).cumsum()
     days = pd.date_range("2024-01-01", periods=80)
     log = pd.DataFrame({"date": days, "p5": walk[:-1] - 1, "p95": walk[:-1] + 1, "y": walk[1:]})
