@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from covaudit.cli.main import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PROGRAMS = Path(sys.executable).parent
+COMMANDS = typer.main.get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -34,7 +36,7 @@ def test_the_command_reference_is_current():
 def test_commands_in_the_docs_exist_with_their_options(page):
     text = page.read_text().replace("\\\n", " ")
     for line in re.findall(r"(?:^|^\$ |`)covaudit ([a-z][^`\n|>#]*)", text, re.M):
-        command, words = typer.main.get_command(app), shlex.split(line)
+        command, words = COMMANDS, shlex.split(line)
         if page.name == "commands.md" or (
             words[0] not in command.commands and f"`covaudit {line}" not in text
         ):
@@ -81,3 +83,21 @@ def test_getting_started_runs_as_written():
         assert done.returncode == 0, done.stderr
         said.append(done.stdout)
     assert all(re.search(r"Inland.*\balert\b", output) for output in said)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("guide", ["grid", "retail", "var"])
+def test_a_guide_runs_and_prints_what_it_shows(guide, cli):
+    """In the output that a guide shows, `...` stands for anything within a line."""
+    page = ROOT / "docs" / f"guide-{guide}.md"
+    runpy.run_path(str(ROOT / "examples" / "guide_logs.py"), run_name="__main__")
+    Path("covaudit.toml").write_text("\n".join(blocks(page, "toml")))
+    _, *steps = "".join(blocks(page, "console")).split("$ covaudit ")
+    assert steps
+    for command, *shown in map(str.splitlines, steps):
+        ran = cli(*shlex.split(command))
+        assert ran.code == 0, ran.err
+        printed = re.sub(" +", " ", ran.out + ran.err)
+        for line in shown:
+            parts = (re.escape(" ".join(part.split())) for part in line.split("..."))
+            assert re.search(".*".join(parts), printed), f"{line}\nis not in\n{ran.out}"
