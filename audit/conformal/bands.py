@@ -1,8 +1,8 @@
 """The arithmetic from a raw band to a corrected one, shared by the replay and by stored rules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -28,19 +28,25 @@ class Bands:
     scale: Floats | None = None
     keys: Mapping[str, Categories] = field(default_factory=dict)
     counts: bool = False  # the outcomes are whole numbers
+    features: Mapping[str, Floats] = field(default_factory=dict)  # known at issue; NaN is blank
 
     @staticmethod
     def joined(parts: Sequence["Bands"]) -> "Bands":
         """The rows of many tracks of one level, one after the other."""
 
-        def column(name: str) -> Floats:
-            columns = ((getattr(part, name), len(part.lower)) for part in parts)
+        def column(of_parts: Iterable[Floats | None]) -> Floats:
+            columns = zip(of_parts, (len(part.lower) for part in parts), strict=True)
             return np.concatenate([np.full(n, np.nan) if c is None else c for c, n in columns])
 
         first = parts[0]
         keys = {name: Categories.joined([part.keys[name] for part in parts]) for name in first.keys}
-        columns: dict[str, Any] = {n: column(n) for n in ("lower", "upper", "point", "scale")}
-        return replace(first, **columns, keys=keys)
+        columns: dict[str, Any] = {
+            name: column(getattr(part, name) for part in parts)
+            for name in ("lower", "upper", "point", "scale")
+        }
+        names = sorted({name for part in parts for name in part.features})
+        features = {name: column(part.features.get(name) for part in parts) for name in names}
+        return replace(first, **columns, keys=keys, features=features)
 
     @property
     def sides(self) -> tuple[bool, bool]:
@@ -64,6 +70,7 @@ class Bands:
             None if self.scale is None else self.scale[rows],
             {name: key.take(rows) for name, key in self.keys.items()},
             self.counts,
+            {name: values[rows] for name, values in self.features.items()},
         )
 
     @cached_property
@@ -79,6 +86,16 @@ class Bands:
             "point": _or_else(self.point, mid),
             "scale": _or_else(scale, half_width),
         }
+
+    def total(self, weights: Terms, usual_mid: Floats | float = 0.0) -> Floats:
+        """Each row's weighted sum of its terms."""
+        result = np.zeros(len(self.lower))
+        for name, weight in weights.items():
+            if name == "distance":
+                result += weight * np.abs(self.terms["mid"] - usual_mid)
+            else:
+                result += weight * (1 if name == "constant" else self.terms[name])
+        return result
 
 
 def _or_else(values: Floats | None, default: Floats) -> Floats:
@@ -110,20 +127,13 @@ class Shape:
         )
         return Shape(shift, spread, pick(self.min_spread), pick(self.usual_mid), by_weekday)
 
-    def place(self, bands: Bands, base: Base) -> tuple[Floats, Floats, Floats]:
+    def place(
+        self, bands: Bands, base: Base, feature_shift: Floats | float = 0.0
+    ) -> tuple[Floats, Floats, Floats]:
         """The lower and upper starting points, and the spread."""
-
-        def total(weights: Terms) -> Floats:
-            result = np.zeros(len(bands.lower))
-            for name, weight in weights.items():
-                if name == "distance":
-                    result += weight * np.abs(bands.terms["mid"] - self.usual_mid)
-                else:
-                    result += weight * (1 if name == "constant" else bands.terms[name])
-            return result
-
+        total = partial(bands.total, usual_mid=self.usual_mid)
         lower, upper = (bands.lower, bands.upper) if base == "band" else [bands.terms[base]] * 2
-        shift = total(self.shift) + total(self.weekday_shift)
+        shift = total(self.shift) + total(self.weekday_shift) + feature_shift
         return lower + shift, upper + shift, np.maximum(total(self.spread), self.min_spread)
 
 
@@ -177,3 +187,10 @@ def correct(
         return np.where(ready & present, np.clip(rounded, floor, limits.maximum), raw)
 
     return finish(lower, bands.lower, has_lower), finish(upper, bands.upper, has_upper), ready
+
+
+def widen(
+    bands: Bands, bounds: tuple[Floats, Floats], by: Floats, limits: Limits, decimals: int
+) -> tuple[Floats, Floats]:
+    """Corrected bounds, each moved outward by its line of `by`."""
+    return correct(bands, (*bounds, np.ones(len(bands.lower))), (by[0], by[1]), limits, decimals)[:2]

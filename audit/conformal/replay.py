@@ -35,6 +35,7 @@ class ReplayInput:
     limits: Limits  # per row
     next_limits: Limits  # for the next issue
     series: int = 1  # how many share the replay
+    feature_shift: Floats | float = 0.0  # per row
 
     @property
     def period(self) -> int:
@@ -143,8 +144,8 @@ def _natural_limits(timeline: Timeline, recipe: Recipe, rows: Ints) -> tuple[Lim
 def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
     """The steps that all methods share: place the band, score it, find margins and add them."""
     bands, recipe = log.bands, log.recipe
-    shape, decimals = method.shape(log), _decimals(bands)
-    placed = shape.at(slice(len(bands.lower))).place(bands, method.base)
+    shape, decimals = method.shape(log), decimals_of(bands)
+    placed = shape.at(slice(len(bands.lower))).place(bands, method.base, log.feature_shift)
     below, above = _tail_feedback(log, placed, decimals)
     lower_tail, upper_tail = bands.lower_quantile, round(1 - bands.upper_quantile, 12)
     if lower_tail == upper_tail and not (method.separate_tails or recipe.separate_tails):
@@ -201,7 +202,7 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
     )
 
 
-def _decimals(bands: Bands) -> int:
+def decimals_of(bands: Bands) -> int:
     """Counts are whole. Else nine places, or more if the first band is far smaller than 1."""
     if bands.counts:
         return 0

@@ -8,11 +8,13 @@ import numpy as np
 
 from ..array_types import Floats, Ints
 from ..errors import InputError
-from .bands import Bands, Base, Limits, Shape, Terms, correct
+from .bands import Bands, Base, Limits, Shape, Terms, correct, widen
+from .feature_terms import FeatureTerms, amount
 from .feedback import Categories
 
 # Below and above. None is an infinite margin, which JSON cannot spell, or a side without a bound.
 Margin = list[float | None]
+_OF_FEATURES = "feature_shift", "allowance_below", "allowance_above", "log_weight"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,11 +41,25 @@ class BandRule:
     only: list[str] = field(default_factory=list)
     until: int | None = None  # a later target, or a row without spread, takes the rule `then`
     then: "BandRule | None" = None
+    feature_shift: FeatureTerms | None = None
+    # These two move each bound outward last, also where `then` has given it.
+    allowance_below: FeatureTerms | None = None
+    allowance_above: FeatureTerms | None = None
+    log_weight: FeatureTerms | None = None  # log₂ of a row's weight, if it is estimated
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "BandRule":
         then = fields["then"] and BandRule.from_json(fields["then"])
-        return replace(BandRule(**fields), then=then)
+        terms: dict[str, Any] = {
+            name: FeatureTerms.from_json(fields[name]) for name in _OF_FEATURES if fields.get(name)
+        }
+        return replace(BandRule(**fields), then=then, **terms)
+
+    @property
+    def features(self) -> list[str]:
+        """Those that its bounds depend on."""
+        used = filter(None, (getattr(self, name) for name in _OF_FEATURES))
+        return sorted({hinge.feature for terms in used for hinge in terms.hinges})
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -73,11 +89,12 @@ class BandRule:
         if self.weekday_shifts:
             weekday = correctable.keys["weekday"].codes
             shape = replace(shape, weekday_shift=per_row(self.weekday_shifts, weekday))
-        placed = shape.place(correctable, self.base)
+        placed = shape.place(correctable, self.base, amount(self.feature_shift, correctable))
         no_key = Categories(np.full(len(rows), -1), [])
         key = correctable.keys[self.margin_by] if self.margin_by else no_key
         if self.by_weight:
-            key = weight_classes(key)
+            estimated = np.exp2(amount(self.log_weight, correctable))
+            key = weight_classes(weights_of(key) if self.margin_by else estimated)
         table = [*(self.margins.get(name, self.margin) for name in key.names), self.margin]
         margins = np.array([[or_infinite(side) for side in pair] for pair in table])[key.codes]
         limits = Limits(or_infinite(self.minimum, -inf), or_infinite(self.maximum), self.keep_sign)
@@ -89,6 +106,10 @@ class BandRule:
         if self.then and self.until is not None:
             stale = np.flatnonzero((target_time > self.until) | ~placeable)
             lower[stale], upper[stale] = self.then.apply(bands.take(stale), target_time[stale])
+        if any(allowances := (self.allowance_below, self.allowance_above)):
+            by = np.array([amount(terms, correctable) for terms in allowances])
+            bounds = lower[rows], upper[rows]
+            lower[rows], upper[rows] = widen(correctable, bounds, by, limits, self.decimals)
         if self.only_by:
             rest = ~bands.keys[self.only_by].among(self.only)
             lower[rest], upper[rest] = bands.lower[rest], bands.upper[rest]
@@ -133,8 +154,8 @@ def weights_of(column: Categories) -> Floats:
     return values
 
 
-def weight_classes(column: Categories) -> Categories:
+def weight_classes(weights: Floats) -> Categories:
     """⌈log₂ weight⌉. Rounding a new row's weight up is safe, and keeps the rule small."""
-    powers = np.ceil(np.log2(np.maximum(weights_of(column), 2.0**-20))).astype(int)
+    powers = np.ceil(np.log2(np.maximum(weights, 2.0**-20))).astype(int)
     distinct, codes = np.unique(powers, return_inverse=True)
     return Categories(codes, [str(power) for power in distinct])

@@ -1,6 +1,6 @@
 """Logs as plain arrays, for the correction methods' tests and benchmark. No store is involved."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ class Log:
     scale: np.ndarray | None = None
     group: np.ndarray | None = None
     versions: tuple | None = None  # rows, known_at, values
+    features: dict = field(default_factory=dict)
 
     def bands(self):
         wall = self.target + self.offset
@@ -42,7 +43,7 @@ class Log:
             names, codes = np.unique(self.group, return_inverse=True)
             keys["group"] = Categories(codes, [str(name) for name in names])
         quantiles = self.tails[0], round(1 - self.tails[1], 9)
-        return Bands(self.lower, self.upper, *quantiles, self.point, self.scale, keys)
+        return Bands(self.lower, self.upper, *quantiles, self.point, self.scale, keys, features=self.features)
 
     def timeline(self):
         row, known_at, actual = self.versions or (
@@ -216,3 +217,28 @@ def elia(folder, horizon="dayahead", days_ahead=1):
     columns = f"{horizon}confidence10", f"{horizon}confidence90", "measured"
     log = Log(_seconds(local), _seconds(issued), *(rows[name].to_numpy(float) for name in columns))
     return replace(log, tails=(0.1, 0.1), step=900, offset=_seconds(wall) - log.target)
+
+
+def irrelevant_features(rows, seed, memories=(0.9, 0.97, 0.99, 0.99, 0.998)):
+    """Autocorrelated numbers of unit variance that say nothing about any log."""
+    noise = np.random.default_rng([seed, rows]).normal(size=(len(memories), rows))
+    return {
+        f"x{number}": lfilter([np.sqrt(1 - memory**2)], [1, -memory], line)
+        for number, (memory, line) in enumerate(zip(memories, noise, strict=True))
+    }
+
+
+def planted(kind, seed, days=365):
+    """An hourly log with five features, of which `x1` makes its errors "wider" in its top tenth,
+    so that the band covers 60% there, or "biased" in proportion."""
+    features = irrelevant_features(24 * days, seed)
+    noise = errors("AR(0.8)", days=days, tracks=1, seed=seed).ravel()
+    noise, x = noise / noise.std(), features["x1"]
+    noise = noise + 0.7 * x if kind == "biased" else noise * np.where(x > 1.28, 1.95, 1)
+    return replace(hourly(noise), features=features)
+
+
+def conditions(folder):
+    """Victoria's `temperature` and `holiday`, and whether its `weather` is hot, row by row."""
+    rows = pd.read_csv(folder / "victoria_load/day_ahead.csv").query("model == 'cqr'")
+    return rows.merge(pd.read_csv(folder / "victoria_load/conditions.csv"), on="target_time")

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ...array_types import Bools, Ints
+from ...array_types import Ints
 from ...times import DAY
 from ..aci import DEFAULT_STEP
-from ..bands import Bands, Shape
+from ..bands import Bands, Shape, widen
 from ..calibration_window import NewWindow, SlidingWindow
+from ..feature_learner import FeatureLearner, Learned
 from ..feedback import Timeline
 from ..rank import fewest_scores
-from ..replay import PER_ROW, Replay, ReplayInput
+from ..replay import PER_ROW, Replay, ReplayInput, decimals_of
 from ..shape_learner import learn_shape
 from ..smoothing import ABSURD, FadingMeans, usual_size
 from .base import BandMethod
@@ -70,7 +71,9 @@ class Adaptive(_Guarded):
     full_step_from = 0.05  # one tail of a 90% band
 
     def shape(self, log: ReplayInput) -> Shape:
-        timeline = log.timeline.keep_versions(_plausible(log.timeline, log.bands))
+        timeline = _plausible(log.timeline, log.bands)
+        if isinstance(log.feature_shift, np.ndarray):  # it learns what the features leave
+            timeline = replace(timeline, actual=timeline.actual - log.feature_shift[timeline.row])
         return learn_shape(timeline, log.bands, log.step)
 
     def window(self, log: ReplayInput, alpha: float) -> NewWindow:
@@ -82,15 +85,31 @@ class Adaptive(_Guarded):
         )
 
     def replay(self, log: ReplayInput) -> Replay:
+        if log.recipe.pooled:
+            return _Pooled().replay(log)
+        learner = FeatureLearner(_plausible(log.timeline, log.bands), log.bands, log.step)
+        result = self._learned_or_steady(log, learner.shift())
+        if not log.bands.features:
+            return result
+        by, (below, above) = learner.allowances(result.lower, result.upper)
+        bounds = result.lower, result.upper
+        widened = widen(log.bands, bounds, by, log.limits, decimals_of(log.bands))
+        lower, upper = np.where(result.corrected, widened, bounds)
+        rule = result.rule and replace(
+            result.rule,
+            allowance_below=below,
+            allowance_above=above,
+        )
+        return replace(result, lower=lower, upper=upper, rule=rule)
+
+    def _learned_or_steady(self, log: ReplayInput, shift: Learned) -> Replay:
         """The steady margin stands in while the log is too young to show patterns, while it has the
         better record, and wherever the newest errors are older than usual, as when the meter feed
         is down or the rule is not refreshed."""
-        if log.recipe.pooled:
-            return _Pooled().replay(log)
         steady, until = _Steady().replay(log), _fresh_until(log.timeline, log.step)
         if until[-1] == NEVER:
             return steady
-        learned = super().replay(log)
+        learned = super().replay(replace(log, feature_shift=shift.amounts[0]))
         ahead = (
             log.record.advantage((learned.lower, learned.upper), (steady.lower, steady.upper)) > 0
         )
@@ -100,16 +119,16 @@ class Adaptive(_Guarded):
         }
         if learned.rule is None or not ahead[-1]:
             return replace(steady, **columns)
-        rule = replace(learned.rule, until=int(until[-1]), then=steady.rule)
+        rule = replace(learned.rule, until=int(until[-1]), then=steady.rule, feature_shift=shift.terms[0])
         return replace(learned, **columns, rule=rule)
 
 
-def _plausible(timeline: Timeline, bands: Bands) -> Bools:
-    """False where a width or an error is absurd beside the recent ones.
+def _plausible(timeline: Timeline, bands: Bands) -> Timeline:
+    """Without the versions whose width or error is absurd beside the recent ones.
     One placeholder such as 999999 would otherwise distort the usual width for months."""
     mid, half_width = (bands.terms[name][timeline.row] for name in ("mid", "half_width"))
     size = np.maximum(half_width, np.abs(timeline.actual - mid))
-    return np.asarray(size <= ABSURD * usual_size(size))
+    return timeline.keep_versions(size <= ABSURD * usual_size(size))
 
 
 def _fresh_until(timeline: Timeline, step: int) -> Ints:

@@ -50,7 +50,7 @@ class Weighted(BandMethod):
             return steer(log.timeline, feedback, weighted, steering)
 
         result = margins_for(inf)
-        for power, rows in weight_classes(column).members():
+        for power, rows in weight_classes(weights).members():
             of_class = margins_for(2.0 ** int(power))
             result.margin[rows], result.capped[rows] = of_class.margin[rows], of_class.capped[rows]
             result.next_by_group[power] = float(of_class.margin[-1])

@@ -1,0 +1,216 @@
+"""What a track's features say about its errors, learned from what was known at each issue.
+
+They can earn a shift, and an allowance: more room for a bound where a feature is unusually high or
+low. Both are refitted on the whole history, since last summer is all that tells of this one.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from ..array_types import Floats, Ints
+from ..stats.scores import pinball
+from ..times import DAY
+from .bands import Bands, Terms
+from .feature_terms import FeatureTerms, Hinge, amount
+from .feedback import Timeline
+from .shape_learner import HALF_WIDTH_IN_ERRORS, OWN_WIDTH
+from .smoothing import ratio
+
+FIRST_PERIODS, FIRST_ROWS = 3, 30
+GROWTH = 0.08  # of the history, between refits
+BLOCK_PERIODS = 3  # errors come in runs, so evidence is counted in blocks of this or the lead
+LARGEST_ERROR = 6.0  # in units
+
+
+class Bend(NamedTuple):
+    """A hinge on each side of a feature's usual value, in its standard deviations."""
+
+    start: float
+    length: float
+    power: int
+
+
+SLOPES = [Bend(0, 5, 1), Bend(1, 4, 1)]
+# A step, and a curve that goes on rising past all that the log has seen.
+TAILS = [Bend(1, 0.5, 2), Bend(1, 4, 2)]
+# The z-score that a lone feature needs. A wrong shift costs on every row, an allowance on few.
+SHIFT_EVIDENCE, ALLOWANCE_EVIDENCE = 3.0, 1.25
+BOUND_IN_ERRORS = 2.0  # a bound lies about this many mean absolute errors out
+MULTIPLES = np.linspace(0, 4, 17)
+# The score rises slowly past its best allowance, and the next extreme is often past the last.
+GENEROSITY = 1.9
+_OUTWARD = np.array([[-1], [1]])
+
+
+@dataclass(frozen=True)
+class History:
+    """The rows that had an actual at a refit, with the version known then."""
+
+    bands: Bands
+    rows: Ints
+    actual: Floats
+    block: Ints
+    rows_per_period: int
+
+    @cached_property
+    def unit(self) -> Terms:
+        """Mostly the row's own half-width, unless the band has none or is far too narrow."""
+        usual_half = np.median(self.bands.terms["half_width"])
+        usual_error = np.median(np.abs(self.actual - self.bands.terms["mid"]))
+        floor = max(usual_half, HALF_WIDTH_IN_ERRORS * usual_error) - OWN_WIDTH * usual_half
+        return {"constant": float(floor), "half_width": OWN_WIDTH}
+
+    def in_units(self, values: Floats) -> Floats:
+        return ratio(values, self.bands.total(self.unit)).clip(-LARGEST_ERROR, LARGEST_ERROR)
+
+    def hinges(self, feature: str, bends: Sequence[Bend]) -> list[Hinge]:
+        return [
+            Hinge(feature, (usual + side * start * sd).tolist(), side * length * sd, power)
+            for usual, sd in self._usual[feature]
+            for start, length, power in bends
+            for side in (1, -1)
+        ]
+
+    def earned(
+        self, bends: Sequence[Bend], targets: Floats, evidence: float
+    ) -> tuple[list[Hinge], Floats, Floats]:
+        """The hinges of the features that some target rises with beyond noise, their centred
+        values, and from 0 to 1 how sure that is. The more features, the more it takes."""
+        targets = targets - targets.mean(axis=1, keepdims=True)
+        bar = sqrt(evidence**2 + 2 * log(max(len(self._usual), 1)))
+        hinges, columns, sure = [], [], []
+        for feature in self._usual:
+            own = self.hinges(feature, bends)
+            values = np.array([hinge.of(self.bands) for hinge in own])
+            values -= values.mean(axis=1, keepdims=True)
+            if (z := max(self._z_scores(values, target).max() for target in targets)) > bar:
+                hinges += own
+                columns += [*values]
+                sure += [min(z - bar, 1)] * len(own)
+        return hinges, np.array(columns), np.array(sure)
+
+    def _z_scores(self, values: Floats, target: Floats) -> Floats:
+        sums = np.add.reduceat(values * target, self.block, axis=1)
+        independent = np.einsum("ij,ij->i", values, values) * target.var()
+        return ratio(sums.sum(axis=1), np.sqrt(np.maximum((sums**2).sum(axis=1), independent)))
+
+    def gram(self, hinges: Sequence[Hinge], values: Floats) -> Floats:
+        """With a ridge penalty worth a period's rows at one standard deviation past the start."""
+        at_one_sd = np.array(
+            [min(self._usual[h.feature][0][1] / abs(h.length), 1) ** h.power for h in hinges]
+        )
+        return np.asarray(values @ values.T + np.diag(max(self.rows_per_period, 4) * at_one_sd**2))
+
+    @cached_property
+    def _usual(self) -> dict[str, list[tuple[Floats, float]]]:
+        """By feature, its mean and standard deviation: overall, then beside its hour's mean, since
+        25 °C is a hot night. One that the newest rows lack is left out."""
+        usual = {}
+        for name, column in self.bands.features.items():
+            given = np.isfinite(column)
+            if not given[-self.rows_per_period :].any():
+                continue
+            values = column[given].clip(*np.quantile(column[given], [0.005, 0.995]))
+            if np.ptp(values) == 0:
+                continue
+            usual[name] = [(values.mean(keepdims=True), float(values.std()))]
+            if self.rows_per_period > 1:
+                hour = self.bands.keys["hour"].codes[given]
+                # One more value at the overall mean serves an hour that has none.
+                means = (np.bincount(hour, values, 24) + values.mean()) / (
+                    np.bincount(hour, minlength=24) + 1
+                )
+                if np.ptp(means) > values.std() / 2:
+                    usual[name].append((means, float((values - means[hour]).std())))
+        return usual
+
+
+class Learned(NamedTuple):
+    amounts: Floats  # for each of the terms, per row, as they stood at the row's issue
+    terms: list[FeatureTerms | None]  # for the next issue
+
+
+@dataclass(frozen=True)
+class FeatureLearner:
+    timeline: Timeline
+    bands: Bands
+    step: int
+
+    def shift(self) -> Learned:
+        """The error to expect from the features alone."""
+        return self.learn(_shift, 1)
+
+    def allowances(self, lower: Floats, upper: Floats) -> Learned:
+        """How much further out each of these corrected bounds must lie."""
+        bounds = np.array([lower, upper])
+        return self.learn(lambda past: _allowances(past, bounds[:, past.rows]), 2)
+
+    def learn(self, fit: Callable[[History], list[FeatureTerms | None]], count: int) -> Learned:
+        amounts = np.zeros((count, len(self.bands.lower)))
+        terms: list[FeatureTerms | None] = [None] * count
+        for past, issued in self.refits() if self.bands.features else ():
+            terms = fit(past)
+            if any(terms):
+                bands = self.bands.take(issued)
+                amounts[:, issued] = [amount(each, bands) for each in terms]
+        return Learned(amounts, terms)
+
+    def refits(self) -> Iterator[tuple[History, Ints]]:
+        """Each history, with the rows that were issued on it. They go by the versions alone."""
+        timeline, period = self.timeline, max(self.step, DAY)
+        per_period, known = period // self.step, timeline.known[timeline.issue]
+        revised_by = np.full(len(timeline.row), len(timeline.row))
+        revised_by[timeline.previous[timeline.revisions]] = timeline.revisions
+        leads, count = timeline.leads(self.step), max(FIRST_PERIODS * per_period, FIRST_ROWS)
+        while count <= len(timeline.row):
+            versions = np.flatnonzero(revised_by[:count] >= count)
+            times = timeline.target_time[timeline.row[versions]]
+            order = np.argsort(times, kind="stable")
+            versions, times = versions[order], times[order]
+            rows, span = timeline.row[versions], max(BLOCK_PERIODS * period, leads[:count].mean())
+            block = np.flatnonzero(np.diff((times - times[0]) // span, prepend=-1))
+            past = History(self.bands.take(rows), rows, timeline.actual[versions], block, per_period)
+            until = count + max(ceil(GROWTH * count), per_period)
+            yield past, np.flatnonzero((known >= count) & (known < until))
+            count = until
+
+
+def _shift(past: History) -> list[FeatureTerms | None]:
+    error = past.in_units(past.actual - past.bands.terms["mid"])
+    hinges, values, sure = past.earned(SLOPES, np.array([error, -error]), SHIFT_EVIDENCE)
+    if not hinges:
+        return [None]
+    weights = np.linalg.solve(past.gram(hinges, values), values @ error)
+    return [FeatureTerms.weighted(past.unit, hinges, weights * sure)]
+
+
+def _allowances(past: History, bounds: Floats) -> list[FeatureTerms | None]:
+    """Misses are few, so an allowance takes its form from a regression of all errors, and only
+    its size from the pinball loss. That makes it nothing where the bounds have been wide enough."""
+    from scipy.optimize import nnls
+
+    raw, sides = past.bands, np.array(past.bands.sides)
+    middle = bounds.mean(axis=0) if np.isfinite(bounds).all() else raw.terms["mid"]
+    error = past.in_units(past.actual - middle)
+    error -= error.mean()
+    hinges, values, sure = past.earned(TAILS, np.abs(error)[None], ALLOWANCE_EVIDENCE)
+    if not hinges:
+        return [None, None]
+    root = np.linalg.cholesky(past.gram(hinges, values))
+    room = BOUND_IN_ERRORS * np.abs(error) + _OUTWARD * error
+    weights = np.array([nnls(root.T, np.linalg.solve(root, values @ side))[0] for side in room])
+    weights[~sides] = 0
+
+    moves = weights[sides] @ (values - values.min(axis=1, keepdims=True))
+    moved = moves.any(axis=0)
+    beyond = past.in_units(_OUTWARD * (past.actual - bounds))[sides]
+    quantiles = np.array([[1 - raw.lower_quantile], [raw.upper_quantile]])[sides]
+    moves, beyond, unit = moves[:, moved], beyond[:, moved], raw.total(past.unit)[moved]
+    best = min(MULTIPLES, key=lambda by: (pinball(by * moves, beyond, quantiles) * unit).sum())
+    weights *= GENEROSITY * best * sure
+    return [FeatureTerms.weighted(past.unit, hinges, side) for side in weights]
