@@ -2,27 +2,29 @@
 
 from datetime import datetime
 from math import ceil, floor, inf, isfinite, log2
+from operator import mul
 from zoneinfo import ZoneInfo
 
 
 def corrected(correction, target_time, lower, upper, point=None, scale=None, groups=None):
-    """One band under its own correction. Pass a forecast's levels through `nested` afterwards."""
+    """One band under its own correction. Pass a forecast's levels through `nested` afterwards.
+
+    `groups` holds the forecast's groups and features by name.
+    """
     rule, local = correction["rule"], target_time.astimezone(zone_of(correction["timezone"]))
     keys = {None: 0, **(groups or {}), "hour": local.hour, "weekday": local.weekday()}
     if rule.get("only_by") and str(keys.get(rule["only_by"])) not in rule["only"]:
         return lower, upper
+    allowances = rule.get("allowance_below"), rule.get("allowance_above")  # `then` takes them too
     if rule["then"] and target_time.timestamp() > rule["until"]:
         rule = rule["then"]
     sides = rule["lower_quantile"] > 0, rule["upper_quantile"] < 1
     if lower == upper or (isfinite(lower), isfinite(upper)) != sides:
         return lower, upper
     given = {"point": point, "scale": scale, **(groups or {})}
-    if lacking := [name for name in correction.get("needs", ()) if given.get(name) is None]:
+    if lacking := [name for name in correction.get("needs", ()) if is_blank(given.get(name))]:
         raise ValueError(f"This correction needs each forecast's {lacking[0]}.")
-    shape, key = rule["shapes"][keys[rule["shape_by"]]], keys.get(rule["margin_by"])
-    if rule["by_weight"]:
-        key = ceil(log2(max(float(key), 2**-20)))
-    below, above = (inf if m is None else m for m in rule["margins"].get(str(key), rule["margin"]))
+    shape = rule["shapes"][keys[rule["shape_by"]]]
 
     bound = upper if sides[1] else lower
     mid = (lower + upper) / 2 if all(sides) else bound if point is None else point
@@ -33,11 +35,23 @@ def corrected(correction, target_time, lower, upper, point=None, scale=None, gro
     def total(weights):
         return sum(weight * terms[name] for name, weight in weights.items())
 
+    def of_features(part):
+        if not part:
+            return 0
+        values = (hinge_value(hinge, given, local.hour) for hinge in part["hinges"])
+        return total(part["unit"]) * sum(map(mul, part["weights"], values))
+
+    key = keys.get(rule["margin_by"])
+    if rule["by_weight"]:
+        weight = float(key) if rule["margin_by"] else 2 ** of_features(rule.get("log_weight"))
+        key = ceil(log2(max(weight, 2**-20)))
+    below, above = (inf if m is None else m for m in rule["margins"].get(str(key), rule["margin"]))
     shift = total(shape["shift"]) + total((rule["weekday_shifts"] or [{}] * 7)[local.weekday()])
+    shift += of_features(rule.get("feature_shift"))
     spread = max(total(shape["spread"]), shape["min_spread"])
     if spread <= 0 and rule["then"]:
-        plain = {**correction, "rule": rule["then"]}
-        return corrected(plain, target_time, lower, upper, point, scale, groups)
+        plain = rule["then"] | {"allowance_below": allowances[0], "allowance_above": allowances[1]}
+        return corrected(correction | {"rule": plain}, target_time, lower, upper, point, scale, groups)
     if spread <= 0:
         return lower, upper
     low, high = (lower, upper) if rule["base"] == "band" else [terms[rule["base"]]] * 2
@@ -54,12 +68,29 @@ def corrected(correction, target_time, lower, upper, point=None, scale=None, gro
         least = max(least, 0)
     most = inf if rule["maximum"] is None else rule["maximum"]
 
-    def finished(bound, raw):
+    def finished(bound, raw, move=0):
         if bound != raw or rule["decimals"] == 0:
             bound = round(bound, rule["decimals"])
-        return min(max(bound, least), most)
+        bound = min(max(bound, least), most)
+        return finished(bound + move, raw) if move else bound
 
-    return finished(low, lower) if sides[0] else lower, finished(high, upper) if sides[1] else upper
+    return (
+        finished(low, lower, -of_features(allowances[0])) if sides[0] else lower,
+        finished(high, upper, of_features(allowances[1])) if sides[1] else upper,
+    )
+
+
+def hinge_value(hinge, given, hour):
+    if (name := hinge["feature"]) not in given:
+        raise ValueError(f"This correction needs each forecast's {name}.")
+    if is_blank(given[name]):
+        return 0
+    start = hinge["start"][hour % len(hinge["start"])]
+    return min(max((float(given[name]) - start) / hinge["length"], 0), 1) ** hinge["power"]
+
+
+def is_blank(value):
+    return value is None or (isinstance(value, float) and not isfinite(value))
 
 
 def nested(quantiles, raw, bands, *, counts):

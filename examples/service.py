@@ -1,6 +1,6 @@
 """A small forecasting service that takes covaudit's corrections and logs what it serves.
 
-    HOOK_SECRET=whsec_... python examples/service.py served.csv 9000 [GROUP ...]
+    HOOK_SECRET=whsec_... python examples/service.py served.csv 9000 [GROUP_OR_FEATURE ...]
 
 POST /hook takes covaudit's signed webhooks. POST /serve takes a JSON list of raw forecasts, with
 all the levels of each, and answers with the bands to use. `covaudit ingest served.csv` then audits

@@ -16,7 +16,7 @@ from ..array_types import Floats, Ints
 from ..stats.scores import pinball
 from ..times import DAY
 from .bands import Bands, Terms
-from .feature_terms import FeatureTerms, Hinge, amount
+from .feature_terms import FeatureTerms, Hinge, amount, without_extremes
 from .feedback import Timeline
 from .shape_learner import HALF_WIDTH_IN_ERRORS, OWN_WIDTH
 from .smoothing import ratio
@@ -24,6 +24,7 @@ from .smoothing import ratio
 FIRST_PERIODS, FIRST_ROWS = 3, 30
 GROWTH = 0.08  # of the history, between refits
 BLOCK_PERIODS = 3  # errors come in runs, so evidence is counted in blocks of this or the lead
+FREE_BLOCKS = 20  # up to this many, the length of the history does not raise the bar
 LARGEST_ERROR = 6.0  # in units
 
 
@@ -43,7 +44,7 @@ SHIFT_EVIDENCE, ALLOWANCE_EVIDENCE = 3.0, 1.25
 BOUND_IN_ERRORS = 2.0  # a bound lies about this many mean absolute errors out
 MULTIPLES = np.linspace(0, 4, 17)
 # The score rises slowly past its best allowance, and the next extreme is often past the last.
-GENEROSITY = 1.9
+GENEROSITY = 1.8
 _OUTWARD = np.array([[-1], [1]])
 
 
@@ -54,7 +55,7 @@ class History:
     bands: Bands
     rows: Ints
     actual: Floats
-    block: Ints
+    block: Ints  # where each starts among the rows
     rows_per_period: int
 
     @cached_property
@@ -80,9 +81,11 @@ class History:
         self, bends: Sequence[Bend], targets: Floats, evidence: float
     ) -> tuple[list[Hinge], Floats, Floats]:
         """The hinges of the features that some target rises with beyond noise, their centred
-        values, and from 0 to 1 how sure that is. The more features, the more it takes."""
+        values, and from 0 to 1 how sure that is. More features, and more looks at a
+        growing history, are more chances for noise, so they raise the bar."""
         targets = targets - targets.mean(axis=1, keepdims=True)
-        bar = sqrt(evidence**2 + 2 * log(max(len(self._usual), 1)))
+        looks = max(len(self.block) / FREE_BLOCKS, 1)
+        bar = sqrt(evidence**2 + 2 * log(max(len(self._usual), 1)) + log(looks))
         hinges, columns, sure = [], [], []
         for feature in self._usual:
             own = self.hinges(feature, bends)
@@ -115,7 +118,7 @@ class History:
             given = np.isfinite(column)
             if not given[-self.rows_per_period :].any():
                 continue
-            values = column[given].clip(*np.quantile(column[given], [0.005, 0.995]))
+            values = without_extremes(column)
             if np.ptp(values) == 0:
                 continue
             usual[name] = [(values.mean(keepdims=True), float(values.std()))]
@@ -164,11 +167,9 @@ class FeatureLearner:
         """Each history, with the rows that were issued on it. They go by the versions alone."""
         timeline, period = self.timeline, max(self.step, DAY)
         per_period, known = period // self.step, timeline.known[timeline.issue]
-        revised_by = np.full(len(timeline.row), len(timeline.row))
-        revised_by[timeline.previous[timeline.revisions]] = timeline.revisions
         leads, count = timeline.leads(self.step), max(FIRST_PERIODS * per_period, FIRST_ROWS)
         while count <= len(timeline.row):
-            versions = np.flatnonzero(revised_by[:count] >= count)
+            versions = timeline.in_force(count)
             times = timeline.target_time[timeline.row[versions]]
             order = np.argsort(times, kind="stable")
             versions, times = versions[order], times[order]

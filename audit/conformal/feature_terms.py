@@ -58,3 +58,9 @@ def amount(terms: FeatureTerms | None, bands: Bands) -> Floats:
     for hinge, weight in zip(terms.hinges, terms.weights, strict=True):
         total += weight * hinge.of(bands)
     return total * bands.total(terms.unit)
+
+
+def without_extremes(column: Floats) -> Floats:
+    """A feature's given values, clipped so that a placeholder cannot decide their mean."""
+    values = column[np.isfinite(column)]
+    return np.asarray(values.clip(*np.quantile(values, [0.005, 0.995])))

@@ -148,6 +148,11 @@ class Timeline:
         previous[order[again]] = order[again - 1]
         return previous
 
+    def in_force(self, known: int) -> Ints:
+        """Of the first `known` versions, those that none of the others revises."""
+        revised = self.previous[self.revisions[self.revisions < known]]
+        return np.delete(np.arange(known), revised)
+
     @cached_property
     def firsts(self) -> Ints:
         """The versions that revise none."""
@@ -178,8 +183,7 @@ class Timeline:
 
     def newest(self, values: Array) -> Floats:
         """Per row, the value of its newest version, or NaN."""
-        last = np.ones(len(self.row), bool)
-        last[self.previous[self.revisions]] = False
+        last = self.in_force(len(self.row))
         of_row = np.full(len(self.issued_at), np.nan)
         of_row[self.row[last]] = values[last]
         return of_row

@@ -50,6 +50,9 @@ class Recipe:
     weight: str | None = _option(
         "--weight GROUP", "weighted: the group that holds each row's weight."
     )
+    estimate_weights: bool = _option(
+        "--estimate-weights", "weighted: estimate likelihood ratios from the features.", False
+    )
     minimum: float | None = _option("--minimum X", "No bound goes below this.")
     maximum: float | None = _option("--maximum X", "No bound goes above this.")
     rank_penalty: float = _option(
@@ -76,15 +79,15 @@ class Recipe:
             return f"window is {self.window}. Give a number of scores from 1 to {LARGEST_WINDOW:,}."
         if self.half_life is not None and not 0.01 <= self.half_life <= 1e6:
             return f"half-life is {self.half_life}. Give a number of periods, such as 28."
-        if not method.takes_weights and (self.weight, self.half_life) != (None, None):
+        if not method.takes_weights and (self.by_weight or self.half_life is not None):
             names = " or ".join(name for name in METHOD_NAMES if get_method(name).takes_weights)
-            return (
-                f"A weight column and a half-life are options of the method {names}. Choose that."
-            )
+            return f"Weights and a half-life are options of the method {names}. Choose that."
         if not method.steerable and (self.aci or self.gamma):
             return f"{self.method} holds its level fixed. Leave out gamma and aci, or choose aci."
-        if self.weight is not None and self.by is not None:
-            return "A weight column already adapts the margin to each row. Leave out `by`."
+        if self.weight is not None and self.estimate_weights:
+            return "Weights are either logged or estimated. Leave out one of the two options."
+        if self.by_weight and self.by is not None:
+            return "Weights already adapt the margin to each row. Leave out `by`."
         if self.only is not None and not (isinstance(self.only, list) and self.only):
             return "`only` takes a list of values, such as ['7', '8']."
         if self.only and (
@@ -102,6 +105,10 @@ class Recipe:
     @property
     def for_sets(self) -> bool:
         return self.method in SET_METHODS
+
+    @property
+    def by_weight(self) -> bool:
+        return self.weight is not None or self.estimate_weights
 
     @property
     def keys(self) -> list[str]:

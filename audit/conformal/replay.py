@@ -176,7 +176,7 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
         shapes=shapes,
         weekday_shifts=weekday_shifts,
         margin_by=recipe.weight or recipe.by,
-        by_weight=recipe.weight is not None,
+        by_weight=recipe.by_weight,
         margin=pair(low.margin[-1], high.margin[-1]),
         margins={
             group: pair(*(tail.next_by_group.get(group, tail.margin[-1]) for tail in (low, high)))

@@ -13,7 +13,7 @@ from ..conformal.bands import Bands
 from ..conformal.rule import BandRule
 from ..conformal.sets import SetRule
 from ..conformal.verdict import in_newest_periods
-from ..text.suggestions import Move, Outside, SizeWording, band_suggestion
+from ..text.suggestions import Move, Outside, SizeWording, band_suggestion, by_features
 from .serving import ROW_INPUTS, lacks
 from .track_log import CLOCK_KEYS
 
@@ -62,6 +62,9 @@ class _Newest:
         without = self.under(rule, replace(self.bands, **blank))
         return not np.allclose(self.under(rule), without, rtol=1e-9, atol=0)
 
+    def all_give(self, feature: str) -> bool:
+        return bool(np.isfinite(self.bands.features.get(feature, np.nan)).all())
+
     @cached_property
     def raw(self) -> Floats:
         return np.compress(self.sides, [self.bands.lower, self.bands.upper], axis=0)
@@ -101,6 +104,8 @@ def suggestion(trials: Sequence["Trial"], rule: BandRule, error: float = np.nan)
     )
     outside = _outside(trials, sides, in_widths=len(units) > 1)
     text = band_suggestion(mean(moves), key, slices, outside, wording, error=error)
+    if rule.features:
+        text += f" {by_features(rule.features)}"
     return f"{text} One rule serves all {len(trials):,} tracks." if pooled else text
 
 
@@ -130,7 +135,7 @@ def needed_inputs(trials: Sequence["Trial"], rule: BandRule | SetRule | None) ->
             continue
         if name not in ROW_INPUTS or any(sample.leans_on(name, rule) for sample in samples):
             needed.append(name)
-    return needed
+    return needed + [name for name in rule.features if all(s.all_give(name) for s in samples)]
 
 
 def has_moved(trials: Sequence["Trial"], rule: BandRule | SetRule, shown: dict[str, Any]) -> bool:

@@ -15,6 +15,7 @@ from ..replay import Replay, ReplayInput, calibrate
 
 EXCHANGEABLE = "New errors are like the recent ones, in any order (exchangeable)."
 EXACT_COVERAGE = "Coverage of at least the level, and less than 1/(n+1) above it."
+WEIGHT_OPTIONS = ("weight", "estimate_weights", "half_life")
 
 
 class Method:
@@ -27,7 +28,7 @@ class Method:
     score_title: str  # of a chart of its scores; `{unit}` stands for such as " (MW)"
     treats_apart: str | None = None  # a key whose worst value the verdict also looks at
 
-    takes_weights = False  # the options `weight` and `half_life`
+    takes_weights = False  # the WEIGHT_OPTIONS
     steerable = True  # the options `aci` and `gamma`
     takes_aci_switch = False  # whether a page or a comparison offers it with ACI too
 
@@ -37,7 +38,7 @@ class Method:
 
     def options_in_comparison(self, given: dict[str, Any]) -> dict[str, Any]:
         """Side by side with the others, a method takes only the options that are its own."""
-        others: tuple[str, ...] = () if self.takes_weights else ("weight", "half_life")
+        others: tuple[str, ...] = () if self.takes_weights else WEIGHT_OPTIONS
         if not (self.step or self.takes_aci_switch):
             others = (*others, "gamma", "aci")
         return {name: value for name, value in given.items() if name not in others}

@@ -1,17 +1,20 @@
 """Weighted conformal prediction (Tibshirani et al. 2019; Barber et al. 2023)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from math import inf
+from math import inf, nan
 
 import numpy as np
 
 from ...array_types import Floats, Ints
+from ...errors import Option, OptionError
 from ..aci import Margins, steer
 from ..calibration_window import NewWindow, RefittedWindow
+from ..feature_terms import amount
 from ..feedback import Feedback
+from ..likelihood_ratios import LikelihoodRatios, refits
 from ..rank import FLOAT_SLACK, fewest_scores
-from ..replay import ReplayInput
+from ..replay import Replay, ReplayInput
 from ..rule import weight_classes, weights_of
 from .base import BandMethod
 
@@ -22,7 +25,7 @@ class Weighted(BandMethod):
     name = "weighted"
     does = "Like cqr, with recent errors, or those with a large weight, counting for more."
     guarantees = "Coverage of at least the level, less a term that grows with the weighted drift."
-    assumes = "Errors drift slowly, or the weight column is the true likelihood ratio."
+    assumes = "Errors drift slowly, or the weights are the true likelihood ratios."
     takes_weights = True
     steerable = False
 
@@ -38,6 +41,8 @@ class Weighted(BandMethod):
     def margins(self, log: ReplayInput, feedback: Feedback, alpha: float) -> Margins:
         """With a weight column the margin depends on the new row's weight, so the log is replayed
         once for each class of weights."""
+        if log.recipe.estimate_weights:
+            return _margins_by_ratios(log, feedback, alpha)
         if log.recipe.weight is None:
             return super().margins(log, feedback, alpha)
         size, fewest = log.window_size(alpha), fewest_scores(alpha)
@@ -56,6 +61,47 @@ class Weighted(BandMethod):
             result.next_by_group[power] = float(of_class.margin[-1])
         return result
 
+    def replay(self, log: ReplayInput) -> Replay:
+        if log.recipe.estimate_weights and not log.bands.features:
+            raise OptionError(
+                "Weights are estimated from the forecasts' features, and a track has none.",
+                "Load its forecasts with {}.",
+                Option("feature", value="COLUMN"),
+            )
+        result = super().replay(log)
+        if not (log.recipe.estimate_weights and result.rule):
+            return result
+        *_, (known, _) = refits(log)
+        log_weight = LikelihoodRatios.estimate(log, known).log_weight
+        return replace(result, rule=replace(result.rule, log_weight=log_weight))
+
+
+def _margins_by_ratios(log: ReplayInput, feedback: Feedback, alpha: float) -> Margins:
+    """Each row's margin under the likelihood ratios that had been estimated by its issue."""
+    timeline, half_life = log.timeline, (log.recipe.half_life or inf) * log.period
+    known_then = timeline.known[timeline.issue]
+    margin, capped = np.full(len(known_then) + 1, nan), np.zeros(len(known_then) + 1, bool)
+    by_class: dict[str, float] = {}
+    log.window_size(alpha)  # refuses a window that is too small
+    for known, until in refits(log):
+        ratios = LikelihoodRatios.estimate(log, known)
+        scores = feedback.score[ratios.versions]
+        if len(usable := np.flatnonzero(~np.isnan(scores))) < fewest_scores(alpha):
+            continue
+        times = timeline.target_time[timeline.row[ratios.versions]]
+        weights = ratios.weights * np.exp2((times - times.max()) / half_life)
+        quantiles = weighted_quantile(scores[usable], weights[usable], alpha, np.exp2(ratios.classes))
+        largest = inf if log.recipe.uncapped else scores[usable].max()
+        by_class = dict(zip(map(str, ratios.classes), quantiles.clip(max=largest).tolist(), strict=True))
+        rows = np.flatnonzero((known_then >= known) & (known_then < until))
+        new_weights = np.exp2(amount(ratios.log_weight, log.bands.take(rows)))
+        for power, members in weight_classes(new_weights).members():
+            margin[rows[members]] = by_class[power]
+            capped[rows[members]] = quantiles[ratios.classes.index(int(power))] > largest
+        margin[-1] = largest
+    unpooled = np.zeros(len(margin), bool)
+    return Margins(margin, np.full(len(margin), alpha), capped, unpooled, nan, by_class)
+
 
 @dataclass
 class WeightedWindow(RefittedWindow):
@@ -70,16 +116,16 @@ class WeightedWindow(RefittedWindow):
         weights = np.exp2((times - times.max()) / self.half_life)
         if self.row_weights is not None:
             weights *= self.row_weights[rows]
-        return weighted_quantile(scores, weights, alpha, self.new_weight)
+        return float(weighted_quantile(scores, weights, alpha, self.new_weight))
 
 
-def weighted_quantile(scores: Floats, weights: Floats, alpha: float, new_weight: float) -> float:
+def weighted_quantile(scores: Floats, weights: Floats, alpha: float, new_weight: Floats | float) -> Floats:
     """The smallest score with a share 1 − α of the weight at or under it, where the new row's
     weight sits at infinity."""
     order = np.argsort(scores)
     mass = np.cumsum(weights[order])
-    at = int(np.searchsorted(mass, (mass[-1] + new_weight) * (1 - alpha - 1e3 * FLOAT_SLACK)))
-    return inf if at == len(scores) else float(scores[order[at]])
+    at = np.searchsorted(mass, (mass[-1] + new_weight) * (1 - alpha - 1e3 * FLOAT_SLACK))
+    return np.where(at == len(scores), inf, scores[order.take(at, mode="clip")])
 
 
 METHOD = Weighted()
