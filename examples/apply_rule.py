@@ -51,7 +51,9 @@ def corrected(correction, target_time, lower, upper, point=None, scale=None, gro
     spread = max(total(shape["spread"]), shape["min_spread"])
     if spread <= 0 and rule["then"]:
         plain = rule["then"] | {"allowance_below": allowances[0], "allowance_above": allowances[1]}
-        return corrected(correction | {"rule": plain}, target_time, lower, upper, point, scale, groups)
+        return corrected(
+            correction | {"rule": plain}, target_time, lower, upper, point, scale, groups
+        )
     if spread <= 0:
         return lower, upper
     low, high = (lower, upper) if rule["base"] == "band" else [terms[rule["base"]]] * 2

@@ -193,4 +193,6 @@ def widen(
     bands: Bands, bounds: tuple[Floats, Floats], by: Floats, limits: Limits, decimals: int
 ) -> tuple[Floats, Floats]:
     """Corrected bounds, each moved outward by its line of `by`."""
-    return correct(bands, (*bounds, np.ones(len(bands.lower))), (by[0], by[1]), limits, decimals)[:2]
+    return correct(bands, (*bounds, np.ones(len(bands.lower))), (by[0], by[1]), limits, decimals)[
+        :2
+    ]

@@ -175,7 +175,9 @@ class FeatureLearner:
             versions, times = versions[order], times[order]
             rows, span = timeline.row[versions], max(BLOCK_PERIODS * period, leads[:count].mean())
             block = np.flatnonzero(np.diff((times - times[0]) // span, prepend=-1))
-            past = History(self.bands.take(rows), rows, timeline.actual[versions], block, per_period)
+            past = History(
+                self.bands.take(rows), rows, timeline.actual[versions], block, per_period
+            )
             until = count + max(ceil(GROWTH * count), per_period)
             yield past, np.flatnonzero((known >= count) & (known < until))
             count = until

@@ -1,6 +1,7 @@
 """Applying corrections to a file or frame of new forecasts. Nothing is stored."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,13 @@ from ..ingest.loading.pipeline import resolve_source
 from ..ingest.parsed import Source
 from ..ingest.sources import bytes_source, open_sources
 from ..labels import TRACK_KEYS
+from ..metrics import features
 from ..metrics.groups import group_values, row_group_keys
 from ..metrics.scoring import class_labels
 from ..settings.load_options import LoadOptions
 from ..store.catalog import Catalog
 from ..times import as_datetimes
-from .serving import Rules, serve
+from .serving import Rules, features_of, serve
 
 Forecasts = pd.DataFrame | bytes | str | Path | Sequence[str | Path]
 
@@ -31,11 +33,16 @@ def apply_rules(
     Rows find their tracks as they would in a load, so `catalog` is changed and must not be saved.
     """
     stored_groups = row_group_keys(catalog) - {*options.group}
+    revisions = {revision.tag: revision for revision in rules.values()}.values()
+    named = {wanted.partition("=")[0].strip() for wanted in options.feature}
+    rule_features = set().union(*map(features_of, revisions)) - named
     is_pipe = isinstance(given, str | Path) and not (Path(given).is_file() or Path(given).is_dir())
-    if stored_groups and not is_pipe:  # look at the columns first, to keep those groups unasked
+    if (stored_groups or rule_features) and not is_pipe:  # keep those columns unasked
         first = _opened(given, options)[0]
         next(first.chunks, None)
-        options = options.with_groups(*sorted(stored_groups & {*first.reading.ignored}))
+        spare = {*first.reading.ignored}
+        options = options.with_groups(*sorted(stored_groups & spare))
+        options = replace(options, feature=(*options.feature, *sorted(rule_features & spare)))
     sources = _opened(given, options)
     # Joined first, since the levels of one forecast may come in several files.
     rows = frames.concat(_forecasts(catalog, source, options, rules) for source in sources)
@@ -102,6 +109,7 @@ def served_table(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     for name in sorted(row_group_keys(catalog) - {"set_size", *columns}):
         if len((values := group_values(catalog, rows, name)).categories):
             columns[name] = values.astype("str")
+    columns |= {str(name): values for name, values in features.logged(rows).items()}
     columns |= {"actual": class_labels(rows)} if "label" in rows else given("actual")
     return pd.DataFrame(columns | given("line"))
 

@@ -62,9 +62,6 @@ class _Newest:
         without = self.under(rule, replace(self.bands, **blank))
         return not np.allclose(self.under(rule), without, rtol=1e-9, atol=0)
 
-    def all_give(self, feature: str) -> bool:
-        return bool(np.isfinite(self.bands.features.get(feature, np.nan)).all())
-
     @cached_property
     def raw(self) -> Floats:
         return np.compress(self.sides, [self.bands.lower, self.bands.upper], axis=0)
@@ -130,12 +127,13 @@ def needed_inputs(trials: Sequence["Trial"], rule: BandRule | SetRule | None) ->
     if not isinstance(rule, BandRule):
         return []
     samples, needed = [_Newest(trial) for trial in trials], []
-    for name in (*ROW_INPUTS, *(key for key in trials[0].recipe.keys if key not in CLOCK_KEYS)):
+    groups = (key for key in trials[0].recipe.keys if key not in CLOCK_KEYS)
+    for name in (*ROW_INPUTS, *groups, *rule.features):
         if any(lacks(sample.log, name)[sample.rows].any() for sample in samples):
             continue
         if name not in ROW_INPUTS or any(sample.leans_on(name, rule) for sample in samples):
             needed.append(name)
-    return needed + [name for name in rule.features if all(s.all_give(name) for s in samples)]
+    return needed
 
 
 def has_moved(trials: Sequence["Trial"], rule: BandRule | SetRule, shown: dict[str, Any]) -> bool:

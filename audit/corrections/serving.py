@@ -25,7 +25,7 @@ from .track_log import TrackLog, TrackRows
 
 # By track, the revision that it is served with. Any other track is served raw.
 Rules = Mapping[int, Revision]
-ROW_INPUTS = ("point", "scale")  # the other inputs that a rule can need are groups
+ROW_INPUTS = ("point", "scale")  # the other inputs that a rule can need are groups and features
 _FORECAST = ("target_time", "issued_at", "case")
 
 
@@ -154,8 +154,15 @@ def _by_revision(
             yield rules[track.id], log, order[part]
 
 
+def features_of(revision: Revision) -> set[str]:
+    is_band = revision.rule["kind"] == BandRule.kind
+    return {*BandRule.from_json(revision.rule).features} if is_band else set()
+
+
 def lacks(log: TrackLog, name: str) -> Bools:
-    """The rows without this input: their `point`, their `scale`, or a group."""
+    """The rows without this input: their `point`, their `scale`, a feature or a group."""
+    if name in log.rows.features:
+        return ~np.isfinite(log.rows.features[name])
     return ~np.isfinite(log[name]) if name in ROW_INPUTS else log.key(name).codes < 0
 
 
@@ -165,11 +172,14 @@ def _refuse_without_inputs(log: TrackLog, revision: Revision, source: str) -> No
     if log.has_sets and pd.isna(log["probabilities"]).all():
         raise InputError(f"Sets are corrected from `probabilities`. Add them to {source}.")
     key = SetRule(**revision.rule).key if log.has_sets else revision.rule["margin_by"]
-    if key and lacks(log, key).all():
+    absent = [("group", key)] if key and lacks(log, key).all() else []
+    if not log.has_sets and log.bands().correctable.any():
+        absent += [("feature", name) for name in features_of(revision) - log.rows.features.keys()]
+    for option, name in sorted(absent):
         raise OptionError(
-            f"{correction} goes by {key}, which {source} does not give.",
+            f"{correction} goes by {name}, which {source} does not give.",
             "Add that column, and {}.",
-            Option("group", value=key),
+            Option(option, value=name),
         )
     for name in revision.needs:
         if lacking := (lacks(log, name) & log.bands().correctable).sum():

@@ -18,6 +18,7 @@ from ..conformal.recipe import BY_CLASS
 from ..conformal.sets import Sets
 from ..conformal.stretches import Stretches
 from ..errors import InputError
+from ..metrics import features
 from ..metrics.groups import group_values
 from ..metrics.scoring import class_labels
 from ..stats import outcomes
@@ -49,6 +50,7 @@ class TrackRows:
     batch: pd.DataFrame
     positions: slice = field(default_factory=lambda: slice(None))
     _arrays: dict[str, Array] = field(default_factory=dict)
+    _features: dict[str, Floats] = field(default_factory=dict)
 
     def by_track(self, tracks: Ints) -> dict[int, "TrackRows"]:
         """Each track's part of a batch that is sorted by track."""
@@ -61,6 +63,15 @@ class TrackRows:
     @property
     def frame(self) -> pd.DataFrame:
         return self.batch.iloc[self.positions]
+
+    @cached_property
+    def features(self) -> dict[str, Floats]:
+        """Those that some of the rows were issued with."""
+        if not self._features and "features" in self.batch and pd.notna(self["features"]).any():
+            for name, column in features.logged(self.batch).items():
+                self._features[str(name)] = column.to_numpy()
+        own = {name: column[self.positions] for name, column in self._features.items()}
+        return {name: values for name, values in own.items() if np.isfinite(values).any()}
 
     def __getitem__(self, column: str) -> Array:
         """Blank if the frame lacks the column."""
@@ -173,9 +184,8 @@ class TrackLog:
         """The raw bands, with the clock keys and the named groups for a rule to look up."""
         point, scale = (self[name] if name in self.rows else None for name in ("point", "scale"))
         by_key = {name: self.key(name) for name in (*CLOCK_KEYS, *keys)}
-        return Bands(
-            self["lower"], self["upper"], *self.quantiles, point, scale, by_key, self._counts
-        )
+        band = self["lower"], self["upper"], *self.quantiles
+        return Bands(*band, point, scale, by_key, self._counts, self.rows.features)
 
     def sets(self, *keys: str) -> Sets:
         """The raw sets, with the named keys for a rule to look up."""

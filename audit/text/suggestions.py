@@ -79,6 +79,10 @@ def band_suggestion(
     return " ".join([*sentences, *([_outside_words(outside, sizes)] if outside else [])])
 
 
+def by_features(names: Sequence[str]) -> str:
+    return f"The band also moves with each forecast's {some_of(names)}, most where that is unusual."
+
+
 def _move_words(move: Move, sizes: SizeWording, where: str) -> str:
     rise, amounts = move.rise, set(map(sizes.move, move.rise.values()))
     average = ", on average over the newest forecasts" if move.varies else ""

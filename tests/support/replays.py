@@ -43,7 +43,9 @@ class Log:
             names, codes = np.unique(self.group, return_inverse=True)
             keys["group"] = Categories(codes, [str(name) for name in names])
         quantiles = self.tails[0], round(1 - self.tails[1], 9)
-        return Bands(self.lower, self.upper, *quantiles, self.point, self.scale, keys, features=self.features)
+        return Bands(
+            self.lower, self.upper, *quantiles, self.point, self.scale, keys, features=self.features
+        )
 
     def timeline(self):
         row, known_at, actual = self.versions or (

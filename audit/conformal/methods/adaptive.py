@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...array_types import Ints
+from ...array_types import Bools, Ints
 from ...times import DAY
 from ..aci import DEFAULT_STEP
 from ..bands import Bands, Shape, widen
@@ -56,7 +56,8 @@ class Adaptive(_Guarded):
     name = "adaptive"
     does = (
         "Learns the band's bias and spread by hour and from the newest errors, steers each tail "
-        "with ACI, and serves only as much of that as has scored better than the raw band."
+        "with ACI, and serves only as much of that as has scored better than the raw band. "
+        "Features that have foretold its errors move it in advance."
     )
     guarantees = (
         "Once fully trusted, ACI's long-run miss rate, except while the margin is capped. "
@@ -87,40 +88,45 @@ class Adaptive(_Guarded):
     def replay(self, log: ReplayInput) -> Replay:
         if log.recipe.pooled:
             return _Pooled().replay(log)
+        if not log.bands.features:
+            return self._learned_or_steady(log)
         learner = FeatureLearner(_plausible(log.timeline, log.bands), log.bands, log.step)
         result = self._learned_or_steady(log, learner.shift())
-        if not log.bands.features:
-            return result
-        by, (below, above) = learner.allowances(result.lower, result.upper)
         bounds = result.lower, result.upper
+        by, (below, above) = learner.allowances(*bounds)
         widened = widen(log.bands, bounds, by, log.limits, decimals_of(log.bands))
         lower, upper = np.where(result.corrected, widened, bounds)
-        rule = result.rule and replace(
-            result.rule,
-            allowance_below=below,
-            allowance_above=above,
-        )
+        rule = result.rule and replace(result.rule, allowance_below=below, allowance_above=above)
         return replace(result, lower=lower, upper=upper, rule=rule)
 
-    def _learned_or_steady(self, log: ReplayInput, shift: Learned) -> Replay:
+    def _learned_or_steady(self, log: ReplayInput, shift: Learned | None = None) -> Replay:
         """The steady margin stands in while the log is too young to show patterns, while it has the
         better record, and wherever the newest errors are older than usual, as when the meter feed
         is down or the rule is not refreshed."""
         steady, until = _Steady().replay(log), _fresh_until(log.timeline, log.step)
         if until[-1] == NEVER:
             return steady
-        learned = super().replay(replace(log, feature_shift=shift.amounts[0]))
-        ahead = (
-            log.record.advantage((learned.lower, learned.upper), (steady.lower, steady.upper)) > 0
-        )
-        taken = learned.corrected & ahead[:-1] & (log.timeline.target_time <= until[:-1])
-        columns: dict[str, Any] = {
-            name: np.where(taken, getattr(learned, name), getattr(steady, name)) for name in PER_ROW
-        }
-        if learned.rule is None or not ahead[-1]:
-            return replace(steady, **columns)
-        rule = replace(learned.rule, until=int(until[-1]), then=steady.rule, feature_shift=shift.terms[0])
-        return replace(learned, **columns, rule=rule)
+        learned = super().replay(log)
+        if shift and (shift.amounts.any() or any(shift.terms)):
+            # With quick feedback the newest errors may tell all that the features do.
+            shifted = super().replay(replace(log, feature_shift=shift.amounts[0]))
+            rule = shifted.rule and replace(shifted.rule, feature_shift=shift.terms[0])
+            learned = _where_ahead(log, replace(shifted, rule=rule), learned)
+        rule = learned.rule and replace(learned.rule, until=int(until[-1]), then=steady.rule)
+        fresh = log.timeline.target_time <= until[:-1]
+        return _where_ahead(log, replace(learned, rule=rule), steady, fresh)
+
+
+def _where_ahead(
+    log: ReplayInput, rival: Replay, default: Replay, allowed: Bools | bool = True
+) -> Replay:
+    """The rival's rows and rule while it has had the better record, and else the default's."""
+    ahead = log.record.advantage((rival.lower, rival.upper), (default.lower, default.upper)) > 0
+    taken = rival.corrected & ahead[:-1] & allowed
+    columns: dict[str, Any] = {
+        name: np.where(taken, getattr(rival, name), getattr(default, name)) for name in PER_ROW
+    }
+    return replace(rival if rival.rule and ahead[-1] else default, **columns)
 
 
 def _plausible(timeline: Timeline, bands: Bands) -> Timeline:

@@ -90,9 +90,13 @@ def _margins_by_ratios(log: ReplayInput, feedback: Feedback, alpha: float) -> Ma
             continue
         times = timeline.target_time[timeline.row[ratios.versions]]
         weights = ratios.weights * np.exp2((times - times.max()) / half_life)
-        quantiles = weighted_quantile(scores[usable], weights[usable], alpha, np.exp2(ratios.classes))
+        quantiles = weighted_quantile(
+            scores[usable], weights[usable], alpha, np.exp2(ratios.classes)
+        )
         largest = inf if log.recipe.uncapped else scores[usable].max()
-        by_class = dict(zip(map(str, ratios.classes), quantiles.clip(max=largest).tolist(), strict=True))
+        by_class = dict(
+            zip(map(str, ratios.classes), quantiles.clip(max=largest).tolist(), strict=True)
+        )
         rows = np.flatnonzero((known_then >= known) & (known_then < until))
         new_weights = np.exp2(amount(ratios.log_weight, log.bands.take(rows)))
         for power, members in weight_classes(new_weights).members():
@@ -119,7 +123,9 @@ class WeightedWindow(RefittedWindow):
         return float(weighted_quantile(scores, weights, alpha, self.new_weight))
 
 
-def weighted_quantile(scores: Floats, weights: Floats, alpha: float, new_weight: Floats | float) -> Floats:
+def weighted_quantile(
+    scores: Floats, weights: Floats, alpha: float, new_weight: Floats | float
+) -> Floats:
     """The smallest score with a share 1 − α of the weight at or under it, where the new row's
     weight sits at infinity."""
     order = np.argsort(scores)
