@@ -40,10 +40,21 @@ def test_python_reads_stamps_as_a_load_with_the_same_options_would():
     new = forecasts("2024-02-01", 1)
     with covaudit.open() as audit:
         as_utc = audit.apply_corrections(new, utc=True, timezone="Australia/Brisbane")
-        as_local = audit.apply_corrections(new)
+        as_remembered = audit.apply_corrections(new)
+        as_local = audit.apply_corrections(new, local=True)
         with pytest.raises(InputError, match="in Australia/Brisbane, not in UTC"):
             audit.apply_corrections(new, timezone="UTC")
-    assert (as_utc.served_upper.idxmax(), as_local.served_upper.idxmax()) == (7, 17)
+    widest = [served.served_upper.idxmax() for served in (as_utc, as_remembered, as_local)]
+    assert widest == [7, 7, 17]
+
+
+@pytest.mark.usefixtures("brisbane")
+def test_stamps_that_the_series_has_at_the_end_of_their_hour_are_read_so(cli):
+    assert cli("series", "set", "default", "--stamps", "end").code == 0
+    with covaudit.open() as audit:
+        served = audit.apply_corrections(forecasts("2024-02-01", 1))
+    # The rule's 17:00 local is 07:00 to 08:00 UTC.
+    assert served.served_upper.idxmax() == 8
 
 
 def test_apply_offers_every_option_of_ingest_but_strict(cli):

@@ -32,6 +32,7 @@ recipes = st.sampled_from(
         {"method": "aci", "separate_tails": True},
         {"method": "split", "window": 48},
         {"method": "normalized"},
+        {"method": "weighted", "estimate_weights": True},
         {"method": "cqr", "by": "weather"},
         {"method": "cqr", "by": "weather", "only": ["hot"]},
     ]
@@ -61,6 +62,7 @@ def make_log(seed, shape, counts, one_sided):
     rows = names.merge(pd.DataFrame({"target_time": stamps}), how="cross")
     mid = rng.uniform(3, 12, len(rows)).round(2)
     actual = rng.poisson(1.4 * mid) if counts else mid + 2 + 3 * rng.standard_t(4, len(rows))
+    heat = rng.integers(0, 12, len(rows))
     rows = rows.assign(
         model="m",
         horizon="1",
@@ -68,7 +70,8 @@ def make_log(seed, shape, counts, one_sided):
         point=(mid + rng.uniform(-1, 1, len(rows))).round(2),
         scale=rng.uniform(1, 2, len(rows)).round(2),
         weather=rng.choice(["hot", "mild"], len(rows)),
-        actual=np.where(rows.target_time < stamps[known], actual, np.nan),
+        heat=heat,
+        actual=np.where(rows.target_time < stamps[known], actual + heat, np.nan),
     )
     log = pd.concat(
         rows.assign(level=level, lower=(mid - half).round(2), upper=(mid + half).round(2))
@@ -112,7 +115,7 @@ def check(cli, receiver, open_page, monkeypatch):  # noqa: F811
         new = log[log.actual.isna()].drop(columns="actual")
         new.to_csv("new.csv", index=False)
         with Audit(Path("covaudit.db").absolute()) as audit:
-            audit.ingest(log, group="weather", timezone="Europe/Brussels")
+            audit.ingest(log, group="weather", feature="heat", timezone="Europe/Brussels")
             for level, recipe in corrected.items():
                 pooled = kind["shape"] == "pooled"
                 (card,) = records(audit.propose(where={"level": level}, pooled=pooled, **recipe))
@@ -122,7 +125,10 @@ def check(cli, receiver, open_page, monkeypatch):  # noqa: F811
                     on_the_page(audit, level, card["suggestion"], own)
                 audit.approve(card["id"], revision=card["revision"])
 
-            client, service = client_of(audit), service_class(SECRET, "served.csv", ["weather"])
+            client, service = (
+                client_of(audit),
+                service_class(SECRET, "served.csv", ["weather", "heat"]),
+            )
             for request in receiver.requests:
                 service.receive(request.body, request.headers)
             polled = client.get("/api/v1/corrections/current").json()
@@ -131,6 +137,8 @@ def check(cli, receiver, open_page, monkeypatch):  # noqa: F811
             ]
             assert [{key: hook[key] for key in polled[0]} for hook in sent] == polled
             assert polled[-1]["suggestion"] == card["suggestion"]
+            if kind["shape"] == "hourly" and recipe["method"] == "adaptive":
+                assert "heat" in polled[-1]["needs"]
 
             version, route = audit.version(), "/api/v1/corrections/apply"
             as_csv = client.post(f"{route}?format=csv", content=Path("new.csv").read_bytes())
@@ -163,6 +171,7 @@ def any_case(examples):
 @any_case(2)
 @given(case=cases)
 @example(case=ONE_LEVEL)
+@example(case=HOURLY)
 def test_every_interface_gives_the_same_nested_bounds(check, case):
     check(**case, pages=False)
 
