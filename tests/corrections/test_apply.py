@@ -57,7 +57,7 @@ def test_stamps_that_the_series_has_at_the_end_of_their_hour_are_read_so(cli):
     assert served.served_upper.idxmax() == 8
 
 
-def test_apply_offers_every_option_of_ingest_but_strict(cli):
+def test_apply_offers_every_option_of_ingest_but_those_about_storing(cli):
     shown = cli("corrections", "apply", "--help").out
     flags = [option.flag for option in LoadOptions.offered(Interface.INGEST)]
-    assert [flag for flag in flags if flag not in shown] == ["--strict"]
+    assert [flag for flag in flags if flag not in shown] == ["--revise", "--strict"]
