@@ -9,6 +9,7 @@ import pandas as pd
 from .actions.audit import Audit
 from .labels import TRACK_KEYS, Conditions
 from .metrics.coverage import DEFAULT_KEYS, coverage_of_batches
+from .metrics.features import OF_THE_BAND
 from .metrics.keys import ROW_KEYS, parse_keys
 from .metrics.rollups import to_cells
 from .metrics.selection import Day, Selection
@@ -51,10 +52,13 @@ def coverage(
     keys, selection = parse_keys(by, DEFAULT_KEYS), Selection.parse(where, since, until)
     asked = dict.fromkeys((*keys, *selection.row_keys))
     groups = [key for key in asked if key in frame and key not in (*TRACK_KEYS, *ROW_KEYS)]
-    options = LoadOptions.parse(**declared).with_groups(*groups)
+    options = LoadOptions.parse(**declared)
+    features = {name.partition("=")[0].strip() for name in options.feature}
+    options = options.with_groups(*(key for key in groups if key not in features))
+    needs_rows = not asked.keys().isdisjoint({"width_bin", *OF_THE_BAND, *features})
 
     def reduce(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows if "width_bin" in asked else to_cells(rows, hourly="hour" in asked)
+        return rows if needs_rows else to_cells(rows, hourly="hour" in asked)
 
     catalog, batches = score_source(frame_source(frame, options), options, reduce)
     return coverage_of_batches(catalog, batches, keys, selection)

@@ -8,6 +8,7 @@ from .exceptions import ExceptionActions
 from .exclusions import ExclusionActions
 from .figures import FigureActions
 from .loads import LoadActions
+from .outlook import OutlookActions
 from .plans import PlanActions
 from .reach import ReachActions
 from .recalibration import RecalibrationActions
@@ -34,6 +35,7 @@ class Audit(
     ExceptionActions,
     ExclusionActions,
     ReachActions,
+    OutlookActions,
     ViewActions,
     FigureActions,
     LoadActions,

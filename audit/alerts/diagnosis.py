@@ -12,9 +12,10 @@ from ..array_types import Array
 from ..errors import CovauditError
 from ..metrics import rollups, scoring
 from ..metrics.aggregate import daily_misses
-from ..metrics.costs import Costs, costs_of, currency_of, needs_features, with_totals
+from ..metrics.costs import Costs, costs_of, currency_of, with_totals
 from ..metrics.definitions import COUNTS
 from ..metrics.groups import group_values
+from ..outlook.weak_spots import behind_fault
 from ..stats import diagnosis as patterns
 from ..stats.diagnosis import Diagnosis
 from ..stats.outcomes import is_active
@@ -126,11 +127,12 @@ def _of_tracks(
     )
     spans = Spans.merged(wanted["track"], wanted["first"], wanted["last"])
     costs = costs_of(connection)
-    features = needs_features(catalog, costs, catalog.tracks_in(spans.owner))
-    for rows in scoring.scan(connection, catalog, spans, whole_series=True, features=features):
+    for rows in scoring.scan(connection, catalog, spans, whole_series=True, features=True):
         rows = _with_miss_totals(catalog, frames.keep(rows, COUNTS["n"][rows["outcome"]]), costs)
         groups = {key: group_values(catalog, rows, key) for key in group_keys}
         records = patterns.fault_rows(rows, *scoring.audited_bounds(rows), groups)
+        has_features = frames.select(rows, "features", "actual_features").notna().any(axis=1)
+        with_features = set(rows["track"][has_features].unique())
         positions = rows.groupby("track").indices
         for fault, (track, first, last) in zip(faults, wanted.to_numpy().tolist(), strict=True):
             if track in positions:
@@ -139,7 +141,16 @@ def _of_tracks(
                 series = catalog.owner(catalog.tracks[track])
                 diagnosis = _of_track(fault, series, in_fault, groups)
                 diagnosis.currency = currency_of(catalog, costs, catalog.tracks[track])
+                if track in with_features:
+                    diagnosis.weak_spot = _weak_spot(connection, catalog, fault, track)
                 yield _with_diagnosis(fault.alert, diagnosis)
+
+
+def _weak_spot(connection: sa.Connection, catalog: Catalog, fault: Fault, track: int) -> str:
+    """As of the first firing. The search reads years of rows, so an alert has only one."""
+    known: str | None = fault.alert.diagnosis.get("weak_spot")
+    days = fault.first_day(), fault.alert.fired_on
+    return behind_fault(connection, catalog, track, *days) if known is None else known
 
 
 def _with_miss_totals(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:

@@ -130,7 +130,7 @@ def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
     upright = alt.Axis(labelAngle=0, labelOverlap=True, labelBaseline="middle")
     labels = name_axis(170, on_phones=80) if horizontal else upright
     plain = alt.Chart(shown).encode(
-        label_channel("value:N", sort=order, title=title or None, axis=labels),
+        label_channel("value:N", sort=order, title=title_text(title) or None, axis=labels),
         tooltip=[*tips(value="For"), *_COVERAGE_TIPS, alt.Tooltip("verdict:N")],
     )
     legend = top_legend(symbolOpacity=1)

@@ -7,6 +7,7 @@ import pandas as pd
 from ..stats.scores import distance_outside
 from .common import DAY_MS, Chart, clock, scale_of, time_axis, tips, title_text, top_legend
 from .coverage import alert_marks
+from .outlook import risk_marks
 from .palette import ABOVE, BELOW, GREY, INK, PURPLE, SKY
 
 MOST_ROWS = 4000
@@ -42,7 +43,9 @@ def thinned(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[kept | (rows["misses"] > 0)]
 
 
-def band_chart(rows: pd.DataFrame, unit: str | None, alerts: pd.DataFrame) -> Chart:
+def band_chart(
+    rows: pd.DataFrame, unit: str | None, alerts: pd.DataFrame, outlook: pd.DataFrame | None = None
+) -> Chart:
     """From `Audit.rows`. An infinite bound runs to the edge of the chart."""
     for side in ("lower", "upper"):
         if f"served_{side}" in rows:  # where served bounds were logged, they are what was judged
@@ -77,8 +80,10 @@ def band_chart(rows: pd.DataFrame, unit: str | None, alerts: pd.DataFrame) -> Ch
     misses = alt.Chart(shown[shown["misses"] > 0]).mark_point(
         filled=True, opacity=1, size=45 if len(shown) > 100 else 110
     )
+    ends = rows["local_time"].min(), rows["local_time"].max()
     layers = [
-        *alert_marks(alerts, rows["local_time"].min(), rows["local_time"].max()),
+        *([] if outlook is None else risk_marks(outlook, *ends)),
+        *alert_marks(alerts, *ends),
         band.encode(alt.Y("bottom:Q", title=title_text(unit), scale=scale, axis=axis), y2="top:Q"),
         base.mark_line(color=INK, strokeWidth=1.2).encode(actual),
         actuals.encode(actual, tooltip=tooltip),

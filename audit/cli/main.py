@@ -19,6 +19,7 @@ from . import (
     exclusions,
     figures,
     loads,
+    outlook,
     plans,
     recalibration,
     reports,
@@ -40,7 +41,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 # In the order of --help. A module without a name here puts its commands at the top level.
-for _module in (serve, loads, sources, figures, exceptions, checks):
+for _module in (serve, loads, sources, figures, outlook, exceptions, checks):
     app.add_typer(_module.app)
 app.add_typer(alerts.app, name="alerts", no_args_is_help=True)
 app.add_typer(recalibration.app)

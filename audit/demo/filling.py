@@ -32,8 +32,10 @@ def fill(audit: Audit, *, tell: Callable[[str], None] = lambda line: None) -> No
         for load in standing:
             audit.undo(load, reason="replaced by a newer simulation")
         for name, (_, simulate, groups, unit) in zip(names, _LOGS, strict=True):
-            options = LoadOptions.parse(timezone=zone, unit=unit, group=groups, strict=True)
-            audit.load([frame_source(simulate(now), options, name)], options)
+            log = simulate(now)
+            kept = {"group": groups, "feature": log.columns.intersection(["temperature"])}
+            options = LoadOptions.parse(timezone=zone, unit=unit, strict=True, **kept)
+            audit.load([frame_source(log, options, name)], options)
     states = audit.check()["state"].value_counts(sort=False)
     tell(f"Simulated tracks: {', '.join(f'{count} {state}' for state, count in states.items())}.")
 

@@ -12,6 +12,7 @@ from . import world
 from .world import CALIBRATION, TRAINING, Region
 
 LEVEL = 0.9
+_HOT = (0, 38, 45, 52, 315, 322, 330, 337, 344, 351, 358)
 REGIONS = (
     Region("Inland", "west", 2400, seed=3, heatwave=14, air_conditioning=0.014),
     Region("Metro", "east", 5200, seed=44, heatwave=9, air_conditioning=0.006),
@@ -19,7 +20,8 @@ REGIONS = (
     Region("Harbour", "east", 900, seed=1, noise_since_calibration=0.55),
     Region("Islands", "east", 140, seed=6, silent_days=4),
     Region("Coast", "east", 1500, seed=52),
-    Region("Highlands", "west", 650, seed=9),
+    # Healthy today. Its band failed on the hot days of the past year, and tomorrow is one.
+    Region("Highlands", "west", 650, seed=9, air_conditioning=0.012, hot_days=_HOT, days_ahead=1),
 )
 HOUR_AHEAD = ("Inland", "Coast", "Highlands")
 # Here a challenger runs beside the model, at several levels.
@@ -34,7 +36,7 @@ def demand_log(now: pd.Timestamp) -> pd.DataFrame:
 
 def _region_logs(region: Region, now: pd.Timestamp) -> Iterator[pd.DataFrame]:
     random = np.random.default_rng(region.seed)
-    weekend = np.asarray(world.local_hours(now).day_of_week >= 5, float)
+    weekend = np.asarray(world.local_hours(now, region.days_ahead).day_of_week >= 5, float)
     heat = world.temperature(region, random)
     actual = world.demand(region, heat, weekend, random)
     expected_heat = heat + 0.5 * world.persistent_noise(random, 0.8)
@@ -57,10 +59,12 @@ def _region_logs(region: Region, now: pd.Timestamp) -> Iterator[pd.DataFrame]:
                 horizon,
                 actual.round(1),
                 region.silent_days,
+                region.days_ahead,
                 lower=(point - margin).round(1),
                 upper=(point + margin).round(1),
                 point=point.round(1),
                 weather=np.where(expected_heat > 33, "hot", "mild"),
+                temperature=expected_heat.round(1),
                 series=region.name,
                 model=model,
                 level=level,
@@ -131,11 +135,17 @@ def _fitted(features: list[Array], actual: Floats) -> Floats:
 
 
 def _log(
-    now: pd.Timestamp, horizon: str, actual: Array, silent_days: int = 0, **columns: object
+    now: pd.Timestamp,
+    horizon: str,
+    actual: Array,
+    silent_days: int = 0,
+    days_ahead: int = 0,
+    **columns: object,
 ) -> pd.DataFrame:
     """What had been issued by now, with the actuals, which arrive overnight for the day before."""
-    stamps, hour = world.local_hours(now), pd.Timedelta(hours=1)
-    issued = stamps - hour if horizon == "hour-ahead" else stamps.normalize() - 14 * hour
+    stamps, hour = world.local_hours(now, days_ahead), pd.Timedelta(hours=1)
+    day_before = stamps.normalize() - (24 if days_ahead else 14) * hour
+    issued = stamps - hour if horizon == "hour-ahead" else day_before
     log = pd.DataFrame({"target_time": stamps, "issued_at": issued, "horizon": horizon, **columns})
-    log["actual"] = pd.Series(actual).where(silent_days < world.DAYS_AGO)
+    log["actual"] = pd.Series(actual).where(silent_days + days_ahead < world.DAYS_AGO)
     return log[world.LOGGED & (issued <= now)]

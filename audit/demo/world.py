@@ -14,6 +14,7 @@ YEAR = 365
 DAYS = 2 * YEAR
 HOURS = 24 * DAYS
 HEATWAVE_DAYS = 9
+HOT_DAY = 10  # the °C that one adds
 # Above this, in °C, people who seldom use air conditioning turn it on.
 SWELTERING = 34
 EVENING = (17, 18, 19)
@@ -38,11 +39,14 @@ class Region:
     evening_noise: float = 1.0
     noise_since_calibration: float = 1.0
     silent_days: int = 0  # for how long its meter feed has been dead
+    hot_days: tuple[int, ...] = ()  # so many days before its last one
+    days_ahead: int = 0  # how far beyond today it has been forecast
 
 
-def local_hours(now: pd.Timestamp) -> pd.DatetimeIndex:
-    """The simulated hours, which run to the end of today."""
-    return pd.date_range(end=f"{now.date()} 23:00", periods=HOURS, freq="h", unit="s")
+def local_hours(now: pd.Timestamp, days_ahead: int = 0) -> pd.DatetimeIndex:
+    """The simulated hours, which run to the end of today or of a later day."""
+    end = now.normalize() + pd.Timedelta(days=days_ahead, hours=23)
+    return pd.date_range(end=end, periods=HOURS, freq="h", unit="s")
 
 
 def persistent_noise(
@@ -59,7 +63,7 @@ def temperature(region: Region, random: np.random.Generator) -> Floats:
     spells = np.interp(np.arange(HOURS) / 24, np.arange(DAYS), persistent_noise(random, 0.7, DAYS))
     heatwave = np.clip((HEATWAVE_DAYS - days_left) / 3, 0, 1)
     afternoon = np.cos(2 * np.pi * (HOUR_OF_DAY - 15) / 24)
-    usual = 19 + 5 * SEASON + 5 * afternoon
+    usual = 19 + 5 * SEASON + 5 * afternoon + HOT_DAY * np.isin(DAYS_AGO, region.hot_days)
     return np.asarray(usual + 1.6 * spells * (1 - heatwave) + region.heatwave * heatwave)
 
 

@@ -1,5 +1,7 @@
 """Conditional coverage: by hour, group or width, and where it is off target beyond chance."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
@@ -11,7 +13,8 @@ from ..stats.design_effect import wilson
 from ..store.catalog import Catalog
 from . import rollups, scoring
 from .coverage import INTERVAL_INPUTS, coverage_table
-from .keys import check_keys
+from .feature_keys import FeatureKeys
+from .keys import Bins
 from .selection import Selection
 
 UNDER, OVER = "under target", "over target"
@@ -32,10 +35,11 @@ def conditional_coverage(
     A value is over target only if it still is with ties counted as misses.
     With `zero_width`, bands of zero width are active like any other.
     """
-    check_keys(catalog, [key], "--by")
+    by_feature = FeatureKeys.of_store(connection, catalog, [key])
     spans = selection.spans_with_history(catalog)
-    if key == "width_bin":
-        rows = scoring.scored_rows(connection, catalog, spans)
+    if key == "width_bin" or by_feature.names:
+        rows = scoring.scored_rows(connection, catalog, spans, features=bool(by_feature.names))
+        rows = by_feature.with_values(rows)
     else:
         rows = rollups.read_cells(connection, spans, hourly=key == "hour")
     if zero_width:
@@ -43,10 +47,11 @@ def conditional_coverage(
         rows = rows.assign(
             outcome=rows["outcome"].mask(flat, rows["outcome"] ^ outcomes.ZERO_WIDTH)
         )
-    table, low, high = _intervals(catalog, rows, key, selection)
+    intervals = partial(_intervals, catalog, key, selection, by_feature.bins([rows]))
+    table, low, high = intervals(rows)
     level = table["level"].to_numpy()
     if (low > level).any() and (rows["ties_lower"] + rows["ties_upper"]).any():
-        low = np.minimum(low, _intervals(catalog, _ties_as_misses(rows), key, selection)[1])
+        low = np.minimum(low, intervals(_ties_as_misses(rows))[1])
     table.insert(0, "value", table.pop(key).astype(object).fillna("").astype(str))
     far_under = table["picp_active"] < level / (level + _LOW_ODDS * (1 - level))
     tests = [high < level, low > level, (far_under & (table["n_active"] >= _LOW_ROWS)).to_numpy()]
@@ -54,9 +59,9 @@ def conditional_coverage(
 
 
 def _intervals(
-    catalog: Catalog, rows: pd.DataFrame, key: str, selection: Selection
+    catalog: Catalog, key: str, selection: Selection, bins: Bins, rows: pd.DataFrame
 ) -> tuple[pd.DataFrame, Floats, Floats]:
-    table = coverage_table(catalog, [rows], [key], selection, interval_inputs=True)
+    table = coverage_table(catalog, [rows], [key], selection, bins=bins, interval_inputs=True)
     table = frames.keep(table, table["n_active"] > 0)
     hits, effect, freedom = map(table.pop, INTERVAL_INPUTS.values())
     confidence = 1 - _FALSE_CALLS / max(len(table), 1)

@@ -17,8 +17,10 @@ from ..threads import mapped
 from . import aggregate, rollups, scoring
 from .costs import Costs, costs_of, needs_features, with_totals
 from .definitions import METRICS, SUMS
+from .feature_keys import FeatureKeys
+from .features import logged
 from .groups import row_group_keys
-from .keys import DATE_KEYS, KeyEncoder, check_keys, code_column, with_level
+from .keys import DATE_KEYS, Bins, KeyEncoder, code_column, with_level
 from .scoring import PRESENT, Viewpoint
 from .selection import Selection
 
@@ -50,18 +52,26 @@ def coverage(
     ignore_exclusions: bool = False,
 ) -> Iterator[pd.DataFrame]:
     """The table in pieces, of which there are several only if `by` starts with the series."""
-    check_keys(catalog, by, "--by")
+    by_feature = FeatureKeys.of_store(connection, catalog, by)
     spans = selection.spans_with_history(catalog)
     asked = {*by, *selection.row_keys}
     by_width, costs = "width_bin" in asked, costs_of(connection)
     features = needs_features(catalog, costs, catalog.tracks_in(spans.owner))
+    features |= bool(by_feature.names)
+    whole = by_width or bool(by_feature.names)
+
+    def scan(piece: Spans) -> Iterator[pd.DataFrame]:
+        for rows in scoring.scan(
+            connection, catalog, piece, viewpoint, whole_series=whole, features=features
+        ):
+            yield by_feature.with_values(rows)
+
+    bins = by_feature.bins(scan(spans))
     from_rows = by_width or features or not viewpoint.is_present
     may_be_long = "series" in by[:1] and not {*by} <= {*TRACK_KEYS}
     for piece in series_in_order(catalog, spans) if may_be_long else [spans]:
         batches: Iterable[pd.DataFrame] = (
-            scoring.scan(
-                connection, catalog, piece, viewpoint, whole_series=by_width, features=features
-            )
+            scan(piece)
             if from_rows
             else rollups.scan_cells(connection, catalog, piece, hourly="hour" in asked)
         )
@@ -71,7 +81,7 @@ def coverage(
                 rows.assign(outcome=rows["outcome"].to_numpy() & included) for rows in batches
             )
         yield coverage_table(
-            catalog, batches, by, selection, costs, whole_series=by_width or not from_rows
+            catalog, batches, by, selection, costs, bins=bins, whole_series=whole or not from_rows
         )
 
 
@@ -79,11 +89,16 @@ def coverage_of_batches(
     catalog: Catalog, batches: Iterable[pd.DataFrame], by: Sequence[str], selection: Selection
 ) -> pd.DataFrame:
     """`coverage` of a log that is in no store. Each batch of rows or cells has whole series."""
-    check_keys(catalog, by, "by")
+    batches = list(batches)
+    by_feature = FeatureKeys(
+        catalog, by, lambda _: [name for rows in batches for name in logged(rows).columns]
+    )
+    batches = [*map(by_feature.with_values, batches)]
+    bins = by_feature.bins(batches)
     if selection != Selection.parse():
         spans = selection.spans_with_history(catalog)
         batches = (frames.keep(rows, spans.holds(rows["track"], rows["day"])) for rows in batches)
-    return coverage_table(catalog, batches, by, selection, whole_series=True)
+    return coverage_table(catalog, batches, by, selection, bins=bins, whole_series=True)
 
 
 def coverage_table(
@@ -93,6 +108,7 @@ def coverage_table(
     selection: Selection,
     costs: Costs = (),
     *,
+    bins: Bins | None = None,
     whole_series: bool = False,
     interval_inputs: bool = False,
 ) -> pd.DataFrame:
@@ -103,12 +119,15 @@ def coverage_table(
     adds the columns of INTERVAL_INPUTS, from which an interval at another confidence follows.
     """
     by = with_level(by)
-    encoder, units = KeyEncoder(catalog, by), aggregate.UnitCodes(catalog, costs)
+    encoder, units = KeyEncoder(catalog, by, bins), aggregate.UnitCodes(catalog, costs)
     # One day or month says too little about runs of misses, so it borrows from all of them.
     undated = [code_column(key) for key in by if key not in DATE_KEYS]
     batch_settles_effects = whole_series and "series" in by
     # A skipped target has no groups or width of its own.
-    splits_rows = (row_group_keys(catalog) | {"width_bin"}) & {*by, *selection.row_keys}
+    splits_rows = (row_group_keys(catalog) | {"width_bin", *(bins or ())}) & {
+        *by,
+        *selection.row_keys,
+    }
 
     def encoded(rows: pd.DataFrame) -> pd.DataFrame:
         if splits_rows:

@@ -1,9 +1,23 @@
 """Features as columns of numbers, for rows that were read with `details` or `features`."""
 
+import numpy as np
 import pandas as pd
 
-from .. import frames
+from .. import frames, times
+from ..array_types import Ints, Vector
+from ..schedules.calendar import DAY_TYPE, DAY_TYPES, day_type_codes
+from ..store.catalog import Catalog
 from ..store.features import decode
+
+LEVEL = "forecast_level"
+# The built-in features that count round, and their values.
+CYCLES: dict[str, tuple[str, ...]] = {
+    "hour": tuple(map(str, range(24))),
+    "weekday": times.WEEKDAYS,
+    "season": ("Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"),
+    DAY_TYPE: DAY_TYPES,
+}
+OF_THE_BAND = (LEVEL, "ramp", "width")
 
 
 def logged(rows: pd.DataFrame) -> pd.DataFrame:
@@ -19,3 +33,35 @@ def observed(rows: pd.DataFrame) -> pd.DataFrame:
 def known_afterwards(rows: pd.DataFrame) -> pd.DataFrame:
     """Both kinds. Where a row has a feature both ways, the forecast's value counts."""
     return logged(rows).combine_first(observed(rows))
+
+
+def season(days: Vector) -> Ints:
+    return (times.month_number(days) + 1) % 12 // 3
+
+
+def built_in(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
+    """Those that need no input, for forecasts in key order that have their `day` and `hour`.
+
+    Each of CYCLES is a place among its values. The others are of the raw band.
+    """
+    track, day = rows["track"].to_numpy(), rows["day"].to_numpy()
+    bounds = (frames.values(rows, side) for side in ("lower", "upper"))
+    lower, upper = (np.where(np.isfinite(bound), bound, np.nan) for bound in bounds)
+    level = (np.fmin(lower, upper) + np.fmax(lower, upper)) / 2  # or the one bound that there is
+    step = catalog.per_track(
+        track, lambda t: max(t.step, 1) * catalog.owner(t).calendar.period.seconds
+    )
+    gap = np.diff(frames.time_line(track, rows["target_time"]), prepend=0)
+    follows = (gap > 0) & (gap <= 1.5 * step)
+    follows &= np.diff(frames.values(rows, "issued_at"), prepend=0) >= 0
+    day_type = day_type_codes(catalog, track, day)
+    columns = {
+        "hour": rows["hour"].to_numpy(),
+        "weekday": times.weekday(day),
+        "season": season(day),
+        DAY_TYPE: np.where(day_type < 0, np.nan, day_type),
+        LEVEL: level,
+        "ramp": np.where(follows, np.diff(level, prepend=np.nan), np.nan),
+        "width": (upper - lower).astype(np.float32),  # without the subtraction's noise
+    }
+    return pd.DataFrame(columns, index=rows.index, dtype=float)

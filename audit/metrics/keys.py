@@ -1,6 +1,6 @@
 """The keys that figures can be split by: a track's, a row's time or width, and the groups."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..labels import TRACK_KEYS, natural
 from ..schedules.calendar import DAY_TYPE
 from ..stats import outcomes
 from ..store.catalog import Catalog, Track, map_ids
+from . import features
 from .definitions import METRICS
 from .groups import calendar_keys, group_keys, group_values
 
@@ -61,6 +62,9 @@ class RowKey(NamedTuple):
     form: str = ""  # a pattern for its labels
 
 
+Bins = Mapping[str, RowKey]  # by feature
+
+
 def _week_labels(mondays: Ints) -> Array:
     """ISO weeks, such as 2024-W05."""
     return pd.DatetimeIndex(mondays.astype("datetime64[D]")).strftime("%G-W%V").to_numpy(object)
@@ -96,6 +100,12 @@ _LONGER_DATES = {
         "2024-Q1",
         r"\d{4}-Q[1-4]",
     ),
+    "season": RowKey(
+        lambda rows: features.season(rows["day"]),
+        lambda codes: np.array(features.CYCLES["season"], object)[codes],
+        "Dec-Feb",
+        "|".join(features.CYCLES["season"]),
+    ),
     "year": RowKey(
         lambda rows: times.month_number(rows["day"]) // 12,
         lambda codes: (1970 + codes).astype(str),
@@ -103,6 +113,7 @@ _LONGER_DATES = {
         r"\d{4}",
     ),
 }
+_BUILT_IN = (*TRACK_KEYS, *ROW_KEYS, *_LONGER_DATES)
 # No group may have one of these names.
 RESERVED_NAMES = frozenset((*TRACK_KEYS, *ROW_KEYS, *METRICS, "wis"))
 
@@ -122,11 +133,20 @@ def parse_keys(by: str | Iterable[str] | None, default: Sequence[str]) -> list[s
     return list(dict.fromkeys(k.strip() for part in parts for k in part.split(",") if k.strip()))
 
 
-def check_keys(catalog: Catalog, keys: Iterable[str], option: str) -> None:
-    built_in = [*TRACK_KEYS, *ROW_KEYS, *_LONGER_DATES]
-    others = [key for key in keys if key not in built_in]
-    known = [*built_in, *group_keys(catalog), *calendar_keys(catalog)] if others else []
-    for key in others:
+def _known_keys(catalog: Catalog) -> list[str]:
+    return [*_BUILT_IN, *group_keys(catalog), *calendar_keys(catalog)]
+
+
+def unknown_keys(catalog: Catalog, keys: Iterable[str]) -> list[str]:
+    return [key for key in keys if key not in _BUILT_IN and key not in _known_keys(catalog)]
+
+
+def check_keys(
+    catalog: Catalog, keys: Iterable[str], option: str, features: Sequence[str] = ()
+) -> None:
+    """`features` are keys too, where figures can be split by them."""
+    for key in unknown_keys(catalog, keys):
+        known = [*_known_keys(catalog), *features]
         if key == DAY_TYPE and key not in known:
             raise InputError(
                 f"{option} {key} needs a calendar, and no series has one. Give it as in "
@@ -135,7 +155,8 @@ def check_keys(catalog: Catalog, keys: Iterable[str], option: str) -> None:
         if key not in known:
             raise InputError(
                 f"{option} has no key {key!r}. The keys are {', '.join(known)}. "
-                "Another column becomes one when it is loaded with --group."
+                "Another column becomes one when it is loaded with --group, and a number one for "
+                "`coverage --by` when it is loaded with --feature."
             )
 
 
@@ -155,10 +176,11 @@ def code_column(key: str) -> str:
 class KeyEncoder:
     """Dictionary-encodes keys, so that their codes agree across batches of rows or cells."""
 
-    def __init__(self, catalog: Catalog, keys: Sequence[str]) -> None:
+    def __init__(self, catalog: Catalog, keys: Sequence[str], bins: Bins | None = None) -> None:
         self._catalog = catalog
         self._codes: dict[str, dict[Any, int]] = {key: {} for key in keys}
         self._row_keys = {key: found for key in keys if (found := row_key(catalog, key))}
+        self._row_keys |= bins or {}
         self.columns = [code_column(key) for key in keys]
 
     def encode(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from ..labels import TRACK_KEYS, natural
 from ..store.catalog import Catalog, Track
 from ..store.retirements import retired_on
 from ..store.spans import Spans
-from . import scoring
+from . import features, scoring
 from .groups import calendar_keys, group_values, row_group_keys
 from .last_days import written_days
 from .scoring import Viewpoint
@@ -71,7 +71,9 @@ def list_rows(
             "it with --where, --since or --until, or read the store's view forecast_log with SQL."
         )
     rows = scoring.scored_rows(connection, catalog, spans, viewpoint, details=True)
-    return rows_table(catalog, selection.filter(catalog, rows))
+    rows = frames.sort_by(selection.filter(catalog, rows), ["track", "target_time", "issued_at"])
+    table, known = rows_table(catalog, rows), features.known_afterwards(rows)
+    return table.join(known.drop(columns=table.columns, errors="ignore"))
 
 
 def with_track_keys(catalog: Catalog, table: pd.DataFrame) -> pd.DataFrame:

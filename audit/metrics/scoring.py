@@ -31,7 +31,7 @@ from .versions import newest_versions, ordered_versions
 # The columns that scoring reads.
 FORECAST_COLUMNS = (
     *FORECAST_KEY,
-    *("group", "lower", "upper", "served_lower", "served_upper", "prediction_set"),
+    *("group", "lower", "upper", "served_lower", "served_upper", "prediction_set", "features"),
     *NEEDED_COLUMNS,
     "median",
 )

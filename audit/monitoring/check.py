@@ -19,6 +19,7 @@ from ..store.engine import Store
 from ..store.locks import job_lock
 from ..store.monitors import Check, checkpoints, checks, states
 from .evaluation import Evaluation, evaluate
+from .outlook import keep_outlook
 
 _LOGGED = ("id", "kind", "name", "slice", "fired_on", "resolved_on", "resolution", "summary")
 
@@ -53,8 +54,10 @@ def run_check(
             check = _record(connection, evaluation, settings, actor, now)
         del evaluation  # a fleet's checkpoints are large
         try:
-            # 4. Expire, revise and propose corrections, and even if that fails 5. issue reports.
+            # 4. Look ahead and keep up corrections, and even if that fails 5. issue reports.
             try:
+                failed = keep_outlook(store, now, announce=bool(settings.routes))
+                errors = errors or failed  # a source that is away has been named already
                 keep_up_corrections()
             finally:
                 issue_scheduled_reports()

@@ -29,6 +29,7 @@ NOTICE_TYPES = {
     "alert.reminder": NoticeType("still open"),
     "alert.resolved": NoticeType("resolved", "track", "held", _ALERT_OPEN, tone="success"),
     "state.entered": NoticeType("now {state}"),
+    "outlook.at_risk": NoticeType("at risk"),
     _PROPOSED: NoticeType("proposed", "recalibrate", "held"),
     _APPROVED: NoticeType("approved", "recalibrate", "sent", (_PROPOSED,)),
     _UPDATED: NoticeType("updated", "recalibrate", "sent", (_UPDATED,), for_people=False),

@@ -58,6 +58,7 @@ class Diagnosis:
     currency: str | None = None
     cause: Cause | None = None
     unit: str | None = None  # of the distances
+    weak_spot: str | None = None  # the one that holds most misses, in words; "" if none does
     carried_by: list[int] = field(default_factory=list)  # of a pool: the few tracks, if any, by id
 
     def to_json(self) -> dict[str, Any]:

@@ -32,6 +32,8 @@ class RowSource(Protocol):
 
 
 class InPlaceSource(RowSource, Protocol):
+    features: list[str]
+
     def rescore(self, connection: sa.Connection, days: tuple[int, int], seq: int) -> None:
         """Have the source's engine compute these days' roll-ups again, and save them."""
 

@@ -44,7 +44,8 @@ def diagnosis_words(diagnosis: Diagnosis, level: float) -> str:
         facts.append(f"typically by {amount(diagnosis.typical_distance, diagnosis.unit)}")
     cause = _CAUSES.get((diagnosis.cause or "", missed_side(misses, diagnosis.above)), "")
     sentences = evidence, f"{', '.join(filter(None, [*facts, mostly]))}."
-    return " ".join(filter(None, [*sentences, _total_words(diagnosis), cause]))
+    spot = diagnosis.weak_spot and f"Most misses lie in a weak spot. {diagnosis.weak_spot}"
+    return " ".join(filter(None, [*sentences, _total_words(diagnosis), cause, spot]))
 
 
 def _total_words(diagnosis: Diagnosis) -> str:

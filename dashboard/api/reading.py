@@ -107,6 +107,8 @@ def _add_table(name: str, row: type[BaseModel], description: str, *, cached: boo
     answer.__annotations__["query"] = Annotated[table_query(getattr(Audit, name)), Query()]
     responses = schemas.table_response(row)
     router.get(f"/{name}", name=name, description=description, responses=responses)(answer)
+    if "_" in name:  # also as a command spells it
+        router.get(f"/{name.replace('_', '-')}", include_in_schema=False)(answer)
 
 
 _add_table("status", schemas.StatusRow, "Each track as the last check found it, worst first.")
@@ -120,6 +122,9 @@ _add_table("compare", schemas.CompareRow, "Models side by side, by the weighted 
 _add_table("quantiles", schemas.QuantileRow, "Each logged quantile against the actuals under it.")
 _add_table("backtest", schemas.BacktestRow, "Each track's Basel zone and classical tests.")
 _add_table("exceptions", schemas.ExceptionRow, "Each miss or run of misses, and its explanation.")
+_add_table("weak_spots", schemas.WeakSpotRow, "The conditions under which each band fails.")
+_add_table("outlook", schemas.OutlookRow, "The coverage to expect per day, and the days at risk.")
+_add_table("outlook_score", schemas.OutlookScoreRow, "How the flagged days turned out.")
 # Silences and corrections run out with the clock, so these are never cached.
 _add_table("alerts", schemas.AlertRow, "The open alerts.", cached=False)
 _add_table("alert_timeline", schemas.AlertStep, "Each step of each alert: who, when, and the note.")

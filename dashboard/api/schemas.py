@@ -25,8 +25,9 @@ _DESCRIPTIONS = {
     "common": "Keep only the targets that all models forecast.",
     "day": "As it stood at the end of this local day.",
     "last": "How many of the newest observations. By default 250.",
-    "pooled": "The pooled monitors in place of the tracks.",
+    "pooled": "The pools in place of the tracks.",
     "raw": "Score the raw bounds where served ones are logged.",
+    "replay": "Each past day as it looked at issue, with its `picp`.",
     "since": "The first local day.",
     "unexplained": "Only those still to explain.",
     "until": "The last local day.",
@@ -166,6 +167,31 @@ class ExceptionRow(TrackBody):
     status: str
     explanation: str | None
     explained_by: str | None
+
+
+class WeakSpotRow(TrackBody):
+    condition: str
+    n: int
+    picp: float
+    picp_low: float
+    picp_high: float
+    picp_elsewhere: float
+    known_at_issue: bool
+
+
+class OutlookRow(TrackBody):
+    day: str
+    expected_coverage: float | None
+    at_risk: bool
+    reason: str | None
+
+
+class OutlookScoreRow(Body):
+    level: float
+    at_risk: bool
+    days: int
+    n: int
+    picp: float
 
 
 class AlertRow(TrackBody):

@@ -123,7 +123,7 @@ def map_columns(
 def _features(roles: RoleFinder, groups: set[str]) -> dict[str, str]:
     """Of several files, only some need have a feature."""
     features, header = {}, roles.header
-    for wanted in getattr(roles.options, "feature", ()):
+    for wanted in roles.options.feature:
         name, _, column = wanted.partition("=") if wanted not in header else (wanted, "", "")
         name, column = name.strip(), column or name
         if roles.among_others and not look_up(column, header):

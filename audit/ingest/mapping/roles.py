@@ -41,9 +41,7 @@ class RoleFinder:
         self.negated: set[str] = set()
         self.columns = {role: self._mapped(role, to) for role, to in options.map.items() if to}
         self.members: list[str] = []
-        self.features = {
-            look_up(name.rpartition("=")[2], header) for name in getattr(options, "feature", ())
-        }
+        self.features = {look_up(name.rpartition("=")[2], header) for name in options.feature}
         self.grouped = {look_up(name.rpartition("=")[2], header) for name in options.group}
         if "alpha" in self.columns:  # read as the level, from the other end
             self.columns["level"] = self.columns["alpha"]

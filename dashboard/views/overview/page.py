@@ -20,7 +20,7 @@ from covaudit.text.states import day_words
 from ... import forms, links, picker, session, widgets, words
 from ...words import badge, draw, shape, tag
 from ..data.tracks import suggest
-from . import tables
+from . import outlook, tables
 
 _BANNER_LINES = 3
 
@@ -34,6 +34,7 @@ def render() -> None:
     with filters:
         tracks, pools = _filtered(status)
     with top:
+        risks = st.container()
         _headline(tracks, pools, status, day)
         if not day and (status.tracks["stale"].any() or not status.retired.empty):
             suggest()
@@ -54,6 +55,9 @@ def render() -> None:
         words.notice(Markup("No track matches. ") + links.link("Show all", links.HOME))
     if not pools.empty and not pools_first:
         tables.pools(pools)
+    if not day:  # last, since without a recent check it has models to fit
+        with risks, words.errors_shown():
+            outlook.render(tracks)
     session.keep_fresh()
 
 

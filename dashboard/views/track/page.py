@@ -22,7 +22,7 @@ from ...picker import ChosenTrack
 from ...widgets import KeyFigure
 from ...words import badge
 from .. import quantiles
-from . import context, exceptions, row_tables, slices, suggestion
+from . import context, exceptions, outlook, row_tables, slices, suggestion
 from .date_range import DateRange, days_in, pick_range
 
 _HISTORY_PERIODS = 180
@@ -48,6 +48,8 @@ def render() -> None:
     words.headline(track.name, " ", state, detail=past + status["reason"])
     context.alerts(track, status, day)
     with words.errors_shown():
+        outlook.warn(track, day)
+    with words.errors_shown():
         suggestion.advise(track, status, day)
     days = pick_range(track, status["as_of"], day)
     total = days.cached(Audit.coverage)
@@ -66,8 +68,10 @@ def render() -> None:
     if track.sets:
         slices.render_sets(days)
     else:
-        _band(track, rows, alerts)
+        _band(track, rows, alerts, outlook.days(track, day))
     _rolling(days, status, alerts)
+    with words.errors_shown():
+        outlook.render(track, day)
     slices.render(days, total.iloc[0])
     if not track.sets:
         all_levels = {key: value for key, value in track.where.items() if key != "level"}
@@ -93,7 +97,9 @@ def _status_and_alerts(track: ChosenTrack, day: date | None) -> tuple[Any, pd.Da
     return status.iloc[0], alerts[alerts["fired_on"] <= str(day or date.max)]
 
 
-def _band(track: ChosenTrack, rows: pd.DataFrame, alerts: pd.DataFrame) -> None:
+def _band(
+    track: ChosenTrack, rows: pd.DataFrame, alerts: pd.DataFrame, risks: pd.DataFrame
+) -> None:
     detail = "The band is shaded and the actual is the line. "
     if track.period.sub_daily:
         detail += f"Times are {track.clock}."
@@ -101,8 +107,12 @@ def _band(track: ChosenTrack, rows: pd.DataFrame, alerts: pd.DataFrame) -> None:
         detail += "Each period is drawn at its first day."
     if len(rows) > row_charts.MOST_ROWS:
         detail += " Thinned for drawing; every miss is under a mark."
+    if risks["at_risk"].any():
+        detail += " Amber days were at risk when their forecasts were issued."
     words.section("The band and what happened", detail=detail)
-    widgets.chart(row_charts.band_chart(rows, track.unit, alerts), alt="The band and the actuals")
+    widgets.chart(
+        row_charts.band_chart(rows, track.unit, alerts, risks), alt="The band and the actuals"
+    )
 
 
 def _rolling(days: DateRange, status: Any, alerts: pd.DataFrame) -> None:

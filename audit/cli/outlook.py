@@ -1,0 +1,58 @@
+"""The commands `weak-spots` and `outlook`."""
+
+from typing import Annotated
+
+import typer
+
+from .options import OpenAudit, SelectionOptions, command, option
+from .output import TRACK, OutputFormat, say, show
+
+app = typer.Typer()
+
+
+@command(app)
+def weak_spots(
+    audit: OpenAudit,
+    output: OutputFormat,
+    *,
+    selection: SelectionOptions,
+    pooled: Annotated[
+        bool, option("--pooled", "Of each model, horizon and level over all its series.")
+    ] = False,
+) -> None:
+    """The conditions under which a band misses more than it promises, worst first."""
+    table = audit.weak_spots(**selection, pooled=pooled)
+    if table.empty and output is OutputFormat.TABLE:
+        say("No weak spot was confirmed. The search takes 28 days with actuals, at the least.")
+        return
+    figures = ("condition", "n", "picp", "picp_low", "picp_high", "picp_elsewhere")
+    late = ["known_at_issue"] * (not table["known_at_issue"].all())
+    show(table, output, brief=[*TRACK[pooled:], *figures, *late])
+
+
+@command(app)
+def outlook(
+    audit: OpenAudit,
+    output: OutputFormat,
+    *,
+    selection: SelectionOptions,
+    replay: Annotated[
+        bool, option("--replay", "Each past day as it looked at issue, and how it turned out.")
+    ] = False,
+    score: Annotated[
+        bool, option("--score", "How the flagged days of the replay turned out, and the others.")
+    ] = False,
+) -> None:
+    """The coverage to expect of forecasts that await their actuals, and the days at risk."""
+    if score:
+        show(audit.outlook_score(**selection), output)
+        return
+    table = audit.outlook(**selection, replay=replay)
+    if output is not OutputFormat.TABLE:
+        show(table, output)
+    elif table.empty and not replay:
+        say("No forecast awaits its actual. For past days, add --replay.")
+    else:
+        say(f"At risk: {table['at_risk'].sum():,} of {len(table):,} track-days.")
+        shown = (*TRACK, "day", "expected_coverage", "at_risk", "n", "picp", "reason")
+        show(table, output, brief=shown)

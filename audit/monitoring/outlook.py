@@ -1,0 +1,59 @@
+"""The outlook's step of `check`: keep its models fitted, and announce each day at risk once."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ..alerts.listing import silence_of
+from ..alerts.silencing import muting
+from ..errors import CovauditError
+from ..outlook.days import outlook, watched
+from ..outlook.models import Models
+from ..store import outbox
+from ..store.catalog import Catalog, Track
+from ..store.engine import Store
+from ..store.outbox import Notice
+from ..store.outlook import Announced, announced
+from ..text.outlook import days_words, expectation_words
+from ..text.states import subject_name
+
+
+def keep_outlook(store: Store, now: int, *, announce: bool) -> list[CovauditError]:
+    """Returns the error of a source that could not give its rows, which stops nothing else."""
+    try:
+        with store.read() as connection:
+            catalog = Catalog.read(connection)
+            spans, models = watched(catalog), Models(connection, catalog)
+            days = outlook(connection, catalog, spans, models, now)
+    except CovauditError as error:
+        return [error]
+    with store.write() as connection:
+        models.save(connection)
+        if announce:
+            told = {entry.track_id: entry.days for entry in announced.read(connection)}
+            silences, notices = muting(connection, now), []
+            for track, flagged in _by_track(catalog, days[days["at_risk"]]):
+                new = flagged[~flagged["day"].isin(told.get(track.id, []))]
+                if len(new) and not silence_of([catalog.labels(track)], silences):
+                    notices.append(_notice(catalog, track, new))
+                    announced.save(connection, [Announced(track.id, flagged["day"].tolist())])
+            outbox.post(connection, notices, now=now)  # together, so that they make one message
+    return []
+
+
+def _by_track(catalog: Catalog, days: pd.DataFrame) -> Iterator[tuple[Track, pd.DataFrame]]:
+    """The track with the lowest expected coverage comes first."""
+    for track, own in days.sort_values("expected_coverage").groupby("track_id", sort=False):
+        yield catalog.tracks[hash(track)], own
+
+
+def _notice(catalog: Catalog, track: Track, days: pd.DataFrame) -> Notice:
+    """About the worst of the days, which comes first."""
+    labels, worst = catalog.labels(track), days[:1].to_dict("records")[0]
+    name, dates = subject_name(labels), sorted(days["day"])
+    why = expectation_words(worst["expected_coverage"], track.level, worst["reason"])
+    data = {key: worst[key] for key in ("day", "expected_coverage", "reason")}
+    data = {"name": name, **catalog.track_keys(track), **data, "days": dates}
+    return Notice(
+        "outlook.at_risk", f"{name} is at risk on {days_words(dates)}. {why}", data, [labels]
+    )

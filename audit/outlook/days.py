@@ -1,0 +1,159 @@
+"""The outlook for each track and day: of the forecasts that await their actuals, or in replay."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import times
+from ..array_types import Bools, Ints
+from ..metrics.last_days import written_days
+from ..metrics.rows import in_order, with_track_keys
+from ..metrics.selection import Selection
+from ..stats.outlook import judge_day
+from ..store.catalog import Catalog, Track
+from ..store.retirements import retired_on
+from ..store.spans import FIRST_DAY, Spans
+from ..text.outlook import reason_words
+from .logs import FOREVER, TrackLog, read_logs
+from .models import SETTLING_DAYS, Models
+
+MOST_WATCHED_IN_PLACE = 2_000_000
+
+
+class _Day(NamedTuple):
+    track_id: int
+    day: int
+    forecasts: int
+    expected_coverage: float
+    at_risk: bool
+    reason: str | None
+    n: int
+    covered: int
+
+
+def watched(catalog: Catalog) -> Spans:
+    """What is looked at unasked. A fit fetches rows, so a large source in place is left out."""
+    tracks, sizes = catalog.audited_tracks(), Counter[str | None]()
+    for track in tracks:
+        sizes[catalog.owner(track).source] += track.rows
+    large = {source for source, rows in sizes.items() if source and rows > MOST_WATCHED_IN_PLACE}
+    return Spans.of(catalog, [t for t in tracks if catalog.owner(t).source not in large])
+
+
+def outlook(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, models: Models, now: int
+) -> pd.DataFrame:
+    """Of the pending forecasts after their series' newest actual. An older one is just a gap."""
+
+    def start(track: Track) -> int:
+        newest = catalog.owner(track).last_actual
+        return min(track.first_target if newest is None else newest, now)
+
+    def pending(log: TrackLog) -> Bools:
+        last = retired_on(log.track)
+        is_due = spans.holds(np.full(len(log.day), log.track.id), log.day)
+        is_due &= last is None or log.day <= last
+        awaits = (log.known == FOREVER) & (log.revised == FOREVER)
+        return np.asarray(awaits & is_due & (log.target_time >= start(log.track)))
+
+    starts = catalog.track_calendars(spans.owner).local_day(catalog.per_track(spans.owner, start))
+    spans = Spans(spans.owner, np.maximum(spans.first, starts), spans.last)
+    has_more = catalog.per_track(
+        spans.owner, lambda t: t.last_target > start(t) or not catalog.owner(t).last_actual, bool
+    )
+    spans = spans.take(has_more & (spans.first <= spans.last))
+    days: list[_Day] = []
+    longer = []
+    for log in read_logs(connection, catalog, spans):
+        groups = _by_day(log, pending(log))
+        if (first := _first_day_needed(log, groups, models)) is None:
+            days += _judged(log, groups, models)
+        else:
+            longer.append((log.track.id, min(first, log.day[0]), log.day[-1]))
+    for log in read_logs(connection, catalog, Spans(*np.array(longer, np.int64).reshape(-1, 3).T)):
+        days += _judged(log, _by_day(log, pending(log)), models)
+    table = _table(catalog, days).drop(columns=["n", "covered"])
+    return table.sort_values("at_risk", ascending=False, kind="stable", ignore_index=True)
+
+
+def replay(connection: sa.Connection, catalog: Catalog, selection: Selection) -> pd.DataFrame:
+    """Each day that has actuals, as it looked at issue, and what it came to."""
+    spans, models = selection.spans(catalog), Models(connection, catalog)
+    days: list[_Day] = []
+    whole = Spans(spans.owner, np.full(len(spans), FIRST_DAY), spans.last).logged(catalog)
+    for log in read_logs(connection, catalog, whole):
+        chosen = spans.holds(np.full(len(log.day), log.track.id), log.day)
+        days += _judged(log, _by_day(log, chosen & (log.revised == FOREVER)), models)
+    table = _table(catalog, [day for day in days if day.n])
+    table.insert(len(table.columns) - 1, "picp", table["covered"] / table["n"])
+    return table
+
+
+def score(replayed: pd.DataFrame) -> pd.DataFrame:
+    """Per level, how the days that were flagged turned out, and how the others did."""
+    judged = replayed.assign(days=1, expected=replayed["expected_coverage"] * replayed["n"])
+    sums = judged.dropna(subset="expected").groupby(["level", "at_risk"], as_index=False)
+    table = sums[["days", "n", "covered", "expected"]].sum()
+    return table.assign(
+        share_of_days=table["days"] / table.groupby("level")["days"].transform("sum"),
+        expected_coverage=table["expected"] / table["n"],
+        picp=table["covered"] / table["n"],
+    ).drop(columns="expected")
+
+
+def _by_day(log: TrackLog, chosen: Bools) -> list[Ints]:
+    rows = np.flatnonzero(chosen)
+    return np.split(rows, np.flatnonzero(np.diff(log.day[rows])) + 1) if len(rows) else []
+
+
+def _first_day_needed(log: TrackLog, days: Sequence[Ints], models: Models) -> int | None:
+    """History is read only to fit a model, or to see whether a record has fallen since."""
+    needed = []
+    for rows in days:
+        fitted_on = models.day_of_fit(log.track, int(log.issued[rows].min()))
+        if (model := models.known(log.track, fitted_on)) is None:
+            needed.append(models.first_day(log.track, fitted_on))
+        elif model.passed_ends(log.features(rows)):
+            needed.append(fitted_on - SETTLING_DAYS)
+    return min(needed, default=None)
+
+
+def _judged(log: TrackLog, days: Iterable[Ints], models: Models) -> Iterator[_Day]:
+    for rows in days:
+        issued = int(log.issued[rows].min())
+        fitted_on = models.day_of_fit(log.track, issued)
+        model, features, since_fit = models.of(log, fitted_on), log.features(rows), {}
+        if model.passed_ends(features):
+            since_fit = log.features(log.known_at(issued) & (log.day > fitted_on - SETTLING_DAYS))
+        day = judge_day(model, features, len(rows), since_fit, log.alpha)
+        scored = int((log.known[rows] < FOREVER).sum())
+        yield _Day(
+            log.track.id,
+            int(log.day[rows[0]]),
+            len(rows),
+            day.expected_coverage if model.rows else np.nan,
+            bool(day.spot or day.records),
+            reason_words(day),
+            scored,
+            scored - int(log.missed[rows].sum()),
+        )
+
+
+def _table(catalog: Catalog, days: Sequence[_Day]) -> pd.DataFrame:
+    types = _Day.__annotations__ | {"reason": "str"}
+    table = pd.DataFrame(days, columns=list(_Day._fields)).astype(types)
+    table["day"] = times.day_text(written_days(catalog, table["track_id"], table["day"]))
+    return by_track(catalog, table)
+
+
+def by_track(catalog: Catalog, table: pd.DataFrame) -> pd.DataFrame:
+    """In the order of the tracks, whose keys come first and whose `track_id` comes last."""
+    tracks = in_order(catalog, catalog.tracks_in(table["track_id"]))
+    rank = pd.Index([track.id for track in tracks]).get_indexer(pd.Index(table["track_id"]))
+    table = table.take(np.argsort(rank, kind="stable")).rename(columns={"track_id": "track"})
+    table = with_track_keys(catalog, table).astype({"level": float})
+    return table.assign(track_id=table["track"]).drop(columns="track")

@@ -1,0 +1,118 @@
+"""Each track's rows as arrays, with their features and with when each outcome was known."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from ..array_types import Array, Bools, Floats, Ints
+from ..metrics import features, scoring
+from ..stats import outcomes
+from ..store import exclusions
+from ..store.catalog import Catalog, Track
+from ..store.rows import ACTUAL_KEY, FORECAST_KEY
+from ..store.spans import Spans
+from ..times import DAY, NO_TIME
+
+FOREVER = 2**62
+
+
+@dataclass(frozen=True)
+class TrackLog:
+    """Rows that count or will, in order of time: one for each version of a forecast's actual."""
+
+    track: Track
+    day: Ints
+    target_time: Ints
+    issued: Ints
+    known: Ints  # FOREVER while it is pending
+    revised: Ints  # when the next version became known, or FOREVER
+    missed: Bools
+    built_in: dict[str, Floats]
+    logged: dict[str, Floats]
+
+    @property
+    def alpha(self) -> float:
+        return 1 - self.track.level
+
+    def features(self, rows: Array | slice) -> dict[str, Floats]:
+        return {name: values[rows] for name, values in (self.built_in | self.logged).items()}
+
+    def known_at(self, instant: int) -> Bools:
+        return (self.known <= instant) & (instant < self.revised)
+
+
+def cycles_among(logged: "pd.DataFrame | dict[str, Floats]") -> dict[str, int]:
+    """A logged feature takes the place of a built-in one of its name."""
+    return {name: len(values) for name, values in features.CYCLES.items() if name not in logged}
+
+
+def as_arrays(table: pd.DataFrame) -> dict[str, Floats]:
+    return {str(name): column.to_numpy() for name, column in table.items()}
+
+
+def given(columns: dict[str, Floats], rows: Array | slice) -> dict[str, Floats]:
+    """Some rows of the features that any of those rows has."""
+    parts = {name: values[rows] for name, values in columns.items()}
+    return {name: values for name, values in parts.items() if not np.isnan(values).all()}
+
+
+def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iterator[TrackLog]:
+    """Each span begins a little early, since a ramp needs the forecast before it."""
+    margin = catalog.per_track(
+        spans.owner, lambda t: max(t.step, 1) * catalog.owner(t).calendar.period.seconds // DAY + 1
+    )
+    in_force = exclusions.standing(connection)
+    wider = Spans(spans.owner, spans.first - margin, spans.last)
+    for batch in wider.in_batches(catalog, whole_series=True):
+        forecasts = scoring.read_forecasts(connection, catalog, batch, also=["features"])
+        versions = scoring.actual_versions(connection, catalog, batch.by_series(catalog))
+        newest = scoring.score(catalog, forecasts, versions, in_force)
+        built_in, logged = map(
+            as_arrays, (features.built_in(catalog, newest), features.logged(newest))
+        )
+        rows = _with_earlier_versions(catalog, newest, versions)
+        row, outcome = rows["row"].to_numpy(), rows["outcome"].to_numpy()
+        track, day, target = (newest[n].to_numpy()[row] for n in ("track", "day", "target_time"))
+        counts = (outcome < outcomes.LATE) & ((outcome & outcomes.SHAPE) != outcomes.ZERO_WIDTH)
+        known = np.where(outcomes.is_scored(outcome), rows["known"], FOREVER)
+        issued, revised = _issue_times(catalog, newest)[row], rows["revised"].to_numpy()
+        missed = outcomes.is_miss(outcome)
+        kept = np.flatnonzero(counts & spans.holds(track, day))
+        for own in np.split(kept, np.flatnonzero(np.diff(track[kept])) + 1) if len(kept) else ():
+            yield TrackLog(
+                catalog.tracks[int(track[own[0]])],
+                *(day[own], target[own], issued[own], known[own], revised[own], missed[own]),
+                *(given(built_in, row[own]), given(logged, row[own])),
+            )
+
+
+def _with_earlier_versions(
+    catalog: Catalog, newest: pd.DataFrame, versions: pd.DataFrame
+) -> pd.DataFrame:
+    """The `outcome` of each `row` under each version, from `known` until `revised`."""
+    rows = newest.assign(row=newest.index, revised=FOREVER)
+    parts = [rows]
+    while (is_earlier := np.roll(frames.repeats_previous(versions, ACTUAL_KEY), -1)).any():
+        versions, later = frames.keep(versions, is_earlier), rows
+        bands = ("lower", "upper", "served_lower", "served_upper", "prediction_set")
+        forecasts = frames.only(later, *FORECAST_KEY, *bands, "row").assign(revised=later["known"])
+        rows = scoring.score(catalog, forecasts, versions)
+        rows["outcome"] |= later["outcome"] & outcomes.EXCLUDED
+        parts.append(rows := frames.keep(rows, rows["known"] != NO_TIME))
+    columns = ("row", "outcome", "known", "revised")
+    return frames.sort_by(frames.concat(frames.only(part, *columns) for part in parts), ["row"])
+
+
+def _issue_times(catalog: Catalog, rows: pd.DataFrame) -> Ints:
+    """Where none is logged, a day before the target, and as many periods more as its horizon."""
+
+    def lead(track: Track) -> int:
+        periods = int(track.horizon[:5]) if track.horizon.isdecimal() else 0
+        return DAY + periods * catalog.owner(track).calendar.period.seconds
+
+    issued, target = frames.values(rows, "issued_at"), rows["target_time"].to_numpy()
+    return np.where(issued == NO_TIME, target - catalog.per_track(rows["track"], lead), issued)

@@ -1,0 +1,91 @@
+"""Weak spots and the outlook in words."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ..metrics.features import CYCLES, LEVEL
+from ..stats.outlook import DayOutlook, End
+from ..stats.weak_spots import Term
+from ..times import day_number
+from .numbers import counted, level_words, percent
+from .states import day_words, hour_range, some_of
+
+_NAMES = {LEVEL: "the forecast", "ramp": "the forecast's ramp", "width": "the band's width"}
+
+
+def _run(term: Term) -> str:
+    """Such as "Sat-Sun" or "Dec-May"."""
+    labels = [CYCLES[term.feature][int(place)] for place in term.values]
+    if term.feature == "day_type" or len(labels) == 1:
+        return " or ".join(labels)
+    return f"{labels[0].partition('-')[0]}-{labels[-1].rpartition('-')[2]}"
+
+
+def condition_text(terms: Sequence[Term]) -> str:
+    """Such as "temperature > 30 and hour in 12-18". A run includes both its ends."""
+    return " and ".join(
+        f"{t.feature} {t.relation} {_run(t) if t.relation == 'in' else f'{t.values[0]:.12g}'}"
+        for t in terms
+    )
+
+
+def _term_words(term: Term) -> str:
+    if term.relation != "in":
+        side = "above" if term.relation == ">" else "at most"
+        return f"where {_NAMES.get(term.feature, term.feature)} is {side} {term.values[0]:,.12g}"
+    if term.feature == "hour":
+        return f"at {hour_range(int(term.values[0]), int(term.values[-1] + 1) % 24)}"
+    return {"season": "in", "day_type": "on a"}.get(term.feature, "on") + f" {_run(term)}"
+
+
+def spot_words(terms: Sequence[Term], rows: int, picp: float, elsewhere: float) -> str:
+    where = " and ".join(map(_term_words, terms))
+    return (
+        f"{where[0].upper()}{where[1:]}, this band covers {percent(picp)} (n = {rows:,}); "
+        f"elsewhere {percent(elsewhere)}."
+    )
+
+
+def _record_words(end: End, value: float) -> str:
+    moves, most = ("reaches", "highest") if end.sign > 0 else ("falls to", "lowest")
+    return (
+        f"Outside the log's experience: {_NAMES.get(end.feature, end.feature)} {moves} "
+        f"{value:,.6g}, and the {most} that this band was scored at is {end.extreme:,.6g}."
+    )
+
+
+def reason_words(day: DayOutlook) -> str | None:
+    """The weak spot, and a record: by choice that of a logged feature."""
+    records = sorted(day.records, key=lambda record: record[0].feature == LEVEL)
+    parts = [f"A weak spot. {spot_words(*day.spot[:4])}"] if day.spot else []
+    return " ".join(parts + [_record_words(*record) for record in records[:1]]) or None
+
+
+def days_words(days: Sequence[str]) -> str:
+    first, *others = sorted(set(days))
+    return day_words(day_number(first)) + f" and {counted(len(others), 'later day')}" * bool(others)
+
+
+def at_risk_words(flagged: pd.DataFrame) -> str:
+    """The headline for rows of `outlook` that are at risk."""
+    series = some_of(list(dict.fromkeys(flagged["series"])))
+    tracks = counted(flagged["track_id"].nunique(), "track")
+    return f"At risk on {days_words(flagged['day'].tolist())}: {tracks}, of {series}."
+
+
+def expectation_words(expected: float, level: float, reason: str) -> str:
+    return f"{reason} Its past suggests {percent(expected)}, against {level_words(level)}."
+
+
+def score_words(score: pd.DataFrame) -> str:
+    """From the rows of one level in the outlook's score."""
+    by_flag = {row["at_risk"]: row for row in score.to_dict("records")}
+    if True not in by_flag:
+        return "No past day was flagged."
+    flagged, others = by_flag[True], by_flag.get(False)
+    text = (
+        f"The outlook flagged {counted(flagged['days'], 'past day')} of {score['days'].sum():,}, "
+        f"which covered {percent(flagged['picp'])} (n = {flagged['n']:,})"
+    )
+    return f"{text}; the others, {percent(others['picp'])}." if others else f"{text}."

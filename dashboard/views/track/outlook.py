@@ -1,0 +1,60 @@
+"""A track's days at risk, its weak spots, and its coverage against a feature."""
+
+from datetime import date
+
+import pandas as pd
+
+from covaudit.actions.audit import Audit
+from covaudit.charts import coverage as coverage_charts
+from covaudit.text.outlook import days_words, expectation_words, score_words
+
+from ... import links, session, widgets, words
+from ...picker import ChosenTrack
+
+
+def warn(track: ChosenTrack, day: date | None) -> None:
+    days = session.cached(Audit.outlook, where=track.where)
+    if day or (flagged := days[days["at_risk"]]).empty:
+        return
+    worst = flagged.sort_values("expected_coverage").iloc[0]
+    words.notice(
+        words.tag("b", f"At risk on {days_words(flagged['day'].tolist())}."),
+        expectation_words(worst["expected_coverage"], track.level, worst["reason"]),
+        words.quiet(_score(track, day)),
+        tone="warning",
+    )
+
+
+def days(track: ChosenTrack, day: date | None) -> pd.DataFrame:
+    """Every day as it looked at issue: past ones, and those that await their actuals."""
+    past = session.cached(Audit.outlook, where=track.where, until=day, replay=True)
+    return past if day else pd.concat([past, session.cached(Audit.outlook, where=track.where)])
+
+
+def _score(track: ChosenTrack, day: date | None) -> str:
+    return score_words(session.cached(Audit.outlook_score, where=track.where, until=day))
+
+
+def render(track: ChosenTrack, day: date | None) -> None:
+    """Over the whole log, since a rare condition seldom shows in the days on screen."""
+    spots = session.cached(Audit.weak_spots, where=track.where, until=day)
+    detail = (
+        f"Over the whole log, and confirmed on days that were not searched. {_score(track, day)}"
+    )
+    if spots.empty:
+        words.section("Weak spots", detail=f"None was found. {_score(track, day)}")
+    else:
+        widgets.section_with_download("Weak spots", detail, spots, f"{track.name} weak spots")
+    for spot in spots.to_dict("records"):
+        late = " This came with the actuals, so it warns of nothing." * (not spot["known_at_issue"])
+        words.say(spot["summary"], words.quiet(late))
+    logged = session.cached(Audit.features, where=track.where)
+    if not (options := list(dict.fromkeys([*spots["feature"], *logged]))):
+        return
+    key = options[0]
+    if len(options) > 1:
+        key = str(links.select_box("Coverage against", "feature", options, default=key, width=220))
+    cells = session.cached(Audit.judged_cells, key, where=track.where, until=day)
+    if len(cells := cells[cells["value"] != ""]):
+        chart = coverage_charts.cells_chart(cells, track.level, title=key)
+        widgets.chart(chart, alt=f"Coverage against {key}")
