@@ -16,7 +16,7 @@ from ..settings.load_options import LoadOptions
 from ..store.catalog import Catalog
 from ..store.corrections import APPROVED, PROPOSED, Correction, newest_revisions
 from .base import Actions
-from .loads import Input
+from .loads import Input, for_upload
 
 if TYPE_CHECKING:
     from ..corrections.impact import Receipt
@@ -156,7 +156,7 @@ class CorrectionActions(Actions):
 
         options = LoadOptions.parse(**declared)
         if isinstance(source, bytes):
-            options = options.for_upload()
+            options = for_upload(options)
         with self.store.read() as connection:
             catalog = Catalog.read(connection)  # not the shared one, since reading rows changes it
             rules = rules_in_force(connection, self.now(), correction, revision)

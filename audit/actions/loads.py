@@ -1,6 +1,7 @@
 """Loading logs, and taking loads back."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,15 @@ def load_table(results: Sequence[LoadResult], *, dry_run: bool = False) -> pd.Da
         for result in results
     ]
     return pd.DataFrame(rows, columns=["source", *_COUNTS, "skipped", "load", "findings"])
+
+
+def for_upload(options: LoadOptions) -> LoadOptions:
+    """Whoever sends a file's bytes may not name a file on this machine as the calendar."""
+    if not options.calendar:
+        return options
+    from ..schedules.calendar import parse_calendar
+
+    return replace(options, calendar=parse_calendar(options.calendar, files=False))
 
 
 class LoadActions(Actions):
@@ -98,7 +108,7 @@ class LoadActions(Actions):
         """Load a file's bytes under a name. If `check` raises, the load is rolled back."""
         from ..ingest.sources import bytes_source
 
-        options = options.for_upload()
+        options = for_upload(options)
         source = bytes_source(data, name, options)
         return self.load(
             [source], options, dry_run=dry_run, after=lambda _, __, result: check(result)

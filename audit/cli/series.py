@@ -15,7 +15,7 @@ app = typer.Typer(help="Show and declare the facts of series, or rename one.")
 def list_series(audit: OpenAudit, output: OutputFormat, where: WhereOption = None) -> None:
     """List each series' facts, and which of them were declared."""
     table = audit.series(where=where)
-    given = [name for name, column in table.items() if column.fillna("").astype(bool).any()]
+    given = [name for name in table.columns if table[name].fillna("").astype(bool).any()]
     show(table, output, brief=given)
 
 

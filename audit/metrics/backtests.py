@@ -108,7 +108,7 @@ def backtest(
 ) -> pd.DataFrame:
     """Each track's zone and tests on its newest `last` observations, worst first."""
     ids = pd.Index([track.id for track in selection.tracks(catalog)], dtype=int, name="track")
-    levels = pd.Series(catalog.per_track(ids, lambda track: track.level, float), ids)
+    levels = pd.Series(catalog.per_track(ids.to_numpy(), lambda track: track.level, float), ids)
     parts = [frames.empty("track", "day", "rows", "misses", "follows")]
     for rows in _newest_rows(connection, catalog, selection, last):
         targets = by_target(catalog, rows)

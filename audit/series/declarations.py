@@ -112,7 +112,7 @@ def models_loaded(series: Series) -> set[str]:
 
 def of_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
     """From the fields of `SeriesFacts`. None takes one back."""
-    declaration = {}
+    declaration: dict[str, Any] = {}
     for name, value in facts.items():
         if name in ("stamps", "utc"):
             declaration |= {f"{kind}_{name}": value for kind in ("forecast", "actual")}

@@ -85,7 +85,7 @@ def observe(name: str, series: Vector, stamps: Vector, labels: Vector | None = N
 
 
 def _distinct(line: Ints) -> Ints:
-    return line[np.diff(line, prepend=-1) != 0]
+    return np.asarray(line[np.diff(line, prepend=-1) != 0])
 
 
 def _union(text: str, additions: list[tuple[str, bytes]]) -> str:

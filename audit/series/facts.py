@@ -20,7 +20,8 @@ from .horizon import IN_DAYS, infer_scheme
 from .stamp_sets import NO_STAMPS, StampSet
 from .timezone import fitting_zone
 
-Sets, Declared = dict[str, StampSet], Mapping[str, Any]
+Sets = dict[str, StampSet]
+Declared = Mapping[str, Any]
 _STRAY_SHARE = 0.25
 _UNKNOWN_PERIOD = Period(1)  # of a lone reading, which so fills no longer period
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import times
-from ..array_types import Ints
+from ..array_types import Bools, Ints
 from ..periods import FROM_THE_START, Period, Timeline, is_month_end
 from ..times import DAY, HOUR
 from .stamp_sets import StampSet
@@ -110,6 +110,6 @@ def _months(start: Ints, end: Ints) -> Ints:
     return np.where(same, months, np.where(at_edges, edge_months - (edge_months == 0), 0))
 
 
-def _whole_months(start: Ints, end: Ints) -> tuple[Ints, Ints]:
+def _whole_months(start: Ints, end: Ints) -> tuple[Ints, Bools]:
     months = times.month_number(end // DAY) - times.month_number(start // DAY)
     return months, abs(Period.parse("1mo").shift_wall(start, months) - end) <= HOUR

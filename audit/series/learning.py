@@ -52,7 +52,7 @@ def clock_times(rows: pd.DataFrame, bands: Sequence[BandSpec], *, are_actuals: b
         )
         return observed + observe(shown.ACTUALS, series, wall)
     band = rows["band"].to_numpy()
-    models = pd.Categorical([spec.model for spec in bands]).take(band)
+    models = pd.Series(pd.Categorical([spec.model for spec in bands]).take(band))
     by_model = observe(shown.MODEL_TARGETS, series, wall, models)
     if len({owner for owner, _, _ in by_model}) == len(by_model):  # one model to a series
         observed += [(owner, shown.TARGETS, stamps) for owner, _, stamps in by_model]

@@ -1,5 +1,6 @@
 """A series' facts as users see them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,7 @@ def _periods(timeline: Timeline) -> str:
     return ", ".join([str(timeline[0][1]), *["..."] * (len(timeline) > 4), *later])
 
 
-def _by_source(values: dict[str, str] | dict[str, bool]) -> str | bool | None:
+def _by_source(values: Mapping[str, str | bool]) -> str | bool | None:
     """The one value, or else each with the model that it is of."""
     if len(distinct := list(dict.fromkeys(values.values()))) < 2:
         return distinct[0] if distinct else None

@@ -41,7 +41,7 @@ def period_starts(catalog: Catalog, rows: pd.DataFrame, *, are_actuals: bool) ->
                 continue
             starts = _sub_daily(part, series.zone, period, are_actuals=are_actuals)
             for column, values in zip(result, starts, strict=True):
-                column[chosen] = values  # type: ignore[index]
+                column[chosen] = values
     return result
 
 
@@ -101,10 +101,11 @@ def _near_clock_change(
     """
 
     def is_repeated(wall: Ints) -> Bools:
-        return times.from_wall(wall, zone) != times.from_wall(wall, zone, second_pass=True)
+        first, second = times.from_wall(wall, zone), times.from_wall(wall, zone, second_pass=True)
+        return np.asarray(first != second)
 
     def is_skipped(wall: Ints) -> Bools:
-        return times.to_wall(times.from_wall(wall, zone), zone) != wall
+        return np.asarray(times.to_wall(times.from_wall(wall, zone), zone) != wall)
 
     end = rows["wall"].to_numpy()
     start, second = end - to_start, np.zeros(len(rows), bool)

@@ -252,14 +252,6 @@ class LoadOptions:
             raise InputError("Stamps are UTC or local, not both. Leave one of the two out.")
         return parsed
 
-    def for_upload(self) -> Self:
-        """Whoever sends a file's bytes may not name a file on this machine as the calendar."""
-        if not self.calendar:
-            return self
-        from ..schedules.calendar import parse_calendar
-
-        return replace(self, calendar=parse_calendar(self.calendar, files=False))
-
     def with_groups(self, *names: str) -> Self:
         """The same options, keeping these columns as groups too."""
         return replace(self, group=tuple(dict.fromkeys((*self.group, *names))))

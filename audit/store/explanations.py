@@ -9,8 +9,8 @@ from . import events, renames
 from .catalog import Catalog
 
 EXPLAINED = "exception.explained"
-_COLUMNS = {"track": int, "first": int, "last": int, "explanation": "str", "explained_by": "str"}
-_COLUMNS |= {"signed_in": bool, "explained_at": int}
+_COLUMNS = {"track": "int64", "first": "int64", "last": "int64", "explanation": "str"}
+_COLUMNS |= {"explained_by": "str", "signed_in": "bool", "explained_at": "int64"}
 
 
 def add(

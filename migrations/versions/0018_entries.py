@@ -49,13 +49,13 @@ def upgrade() -> None:
     )
     op.add_column("loads", _required("revised", BIG, sa.text("0")))
     op.add_column("forecast_outcomes", sa.Column("actual", sa.Double))
-    for column in (
+    for fact in (
         *(_required(name, TEXT, "") for name in ("period_changes", "actual_periods")),
         *(sa.Column(name, TEXT) for name in ("resample", "gate")),
         _required("month_ends", sa.Boolean, sa.false()),
         _required("declared", TEXT, "{}"),
     ):
-        op.add_column("series", column)
+        op.add_column("series", fact)
 
     _number_repeated_rows()
     _declare_facts()
@@ -116,7 +116,7 @@ def _number_repeated_rows() -> None:
             this = (repeats.c.load_id == load_id) & (repeats.c.part == part)
             blob = connection.execute(sa.select(repeats.c["keys"]).where(this)).scalar_one()
             rows = pd.read_feather(io.BytesIO(blob)).rename(columns=stored_as)
-            blanks = {"issued_at": -1, "case_key": "", "version": 0}
+            blanks: dict[str, int | str] = {"issued_at": -1, "case_key": "", "version": 0}
             rows = rows.assign(
                 **{column: blank for column, blank in blanks.items() if column not in rows}
             )

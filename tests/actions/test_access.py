@@ -17,7 +17,7 @@ from covaudit.store.engine import Store
 NORTH = {"series": "north"}
 FOR_OPERATORS = {
     *("ingest", "load", "undo", "pull", "sync", "exclude", "revoke_exclusion", "rebuild_store"),
-    *("load_upload", "undo_reach", "set_series"),
+    *("load_upload", "undo_reach", "set_series", "note_post", "retire", "reinstate", "rename"),
     *("check", "run_check", "deliver", "send_test", "propose", "report"),
     *("acknowledge", "resolve", "silence", "unsilence", "discard", "explain", "countersign"),
 }
@@ -29,7 +29,8 @@ ARGUMENTS = {
         ("load", "exclusion", "correction", "silence", "token", "report", "version"), 1
     ),
     **dict.fromkeys(("since", "until"), "2024-02-01"),
-    **dict.fromkeys(("reason", "name", "secret", "note"), "text"),
+    **dict.fromkeys(("reason", "name", "secret", "note", "route", "old", "new"), "text"),
+    "outcome": InputError("refused"),
     "actor": Actor("someone"),
     "source": load_log(1).drop(columns="actual"),
     "sources": [],

@@ -134,7 +134,7 @@ def _first_of(places: Ints, *keys: Ints) -> Ints:
     starts = np.arange(len(places)) == 0
     for key in keys:
         starts[1:] |= key[1:] != key[:-1]
-    return places[starts][starts.cumsum() - 1]
+    return np.asarray(places[starts][starts.cumsum() - 1])
 
 
 def _previous(places: Ints, *keys: Ints) -> Ints:

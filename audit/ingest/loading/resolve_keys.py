@@ -116,8 +116,8 @@ def track_ids(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -
     keys = [rows["series"], rows["band"], pd.Series(_leads(catalog, bands, rows), rows.index)]
     number, examples = frames.group_numbers(keys)
     is_served = np.zeros(len(rows), bool)
-    for _, served in frames.only(rows, "served_lower", "served_upper").items():
-        is_served |= served.notna().to_numpy()
+    for _, bound in frames.only(rows, "served_lower", "served_upper").items():
+        is_served |= bound.notna().to_numpy()
     is_nowcast = has(frames.values(rows, "flags"), Written.NOWCAST)
     served, nowcasts = (
         np.bincount(number[these], minlength=len(examples)) > 0 for these in (is_served, is_nowcast)

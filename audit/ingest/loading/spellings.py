@@ -6,7 +6,7 @@ and how far its stamps as written lie from those instants. A log has few spellin
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ class Spellings:
         names = pd.Categorical([b.horizon if "track" in rows else b.model for b in bands])
         moment = frames.values(rows, "moment")
         is_blank = moment == NO_TIME
-        columns = [
+        columns: list[Any] = [
             names.take(rows["band"].to_numpy()),
             rows["flags"].to_numpy(),
             rows["stamp"].to_numpy() - rows["target_time"].to_numpy(),

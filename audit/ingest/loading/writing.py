@@ -254,7 +254,8 @@ def has_moved(rows: pd.DataFrame, stored: pd.DataFrame) -> Bools:
     """Which entries have another key than the one stored, or have begun or ceased to count."""
 
     def differs(*names: str) -> Bools:
-        return np.any([frames.values(rows, n) != frames.values(stored, n) for n in names], axis=0)
+        by_column = [frames.values(rows, n) != frames.values(stored, n) for n in names]
+        return np.asarray(np.any(by_column, axis=0))
 
     is_used = stored["used"].to_numpy()
     return differs("used", "target_time") | is_used & differs("track", "issued_at", "known_at")
