@@ -150,7 +150,12 @@ class RowQueries:
         mapping = self.table.mapping
         has_served = mapping.has("served_lower") or mapping.has("served_upper")
         is_served = "coalesce(row_served_lower, row_served_upper) IS NOT NULL"
-        columns = {"point": f"point{place}"}
+        medians = (
+            finite(f"lower{other}")
+            for other, lone in enumerate(mapping.bands)
+            if (lone.quantiles, lone.model, lone.horizon) == ((0.5, 0.5), band.model, band.horizon)
+        )
+        columns = {"point": f"point{place}", "median": next(medians, NO_NUMBER)}
         for end, (side, infinite) in enumerate((("lower", f"-{INFINITY}"), ("upper", INFINITY))):
             by_code = (
                 (f"level_code = {code}", double(quantiles[end]))

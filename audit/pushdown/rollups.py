@@ -31,7 +31,7 @@ def compute_cells(
         queries.forecasts(table.on_days(days), with_actuals=True),
         scored_lower="coalesce(served_lower, lower)",
         scored_upper="coalesce(served_upper, upper)",
-        scored_point="coalesce(point, point)",
+        scored_point="coalesce(point, median)",
         target_minute=f"(({wall} % {HOUR} + {HOUR}) % {HOUR}) / {MINUTE}",
     )
     rows = with_columns(rows, hour_start=f"target_time - target_minute * {MINUTE}", **_scores())
