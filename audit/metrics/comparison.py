@@ -10,21 +10,21 @@ import sqlalchemy as sa
 from .. import frames
 from ..array_types import Bools, Ints
 from ..errors import InputError
+from ..labels import natural
 from ..stats import outcomes
-from ..stats.scores import quantile_losses
 from ..store.catalog import QUANTILE, SET, Catalog, Track
 from ..store.rollups import CELL_KEY
 from ..store.rows import FORECAST_KEY
-from . import scoring
-from .aggregate import has_one_unit, share
+from ..store.side_bounds import with_logged_models
+from . import scoring, wis
+from .costs import costs_of, needs_features
 from .coverage import coverage_table
 from .keys import KeyEncoder, check_keys
 from .scoring import Viewpoint
 from .selection import Selection
 
 DEFAULT_KEYS = ("series", "model")
-_PARTS = ("wis_width", "wis_over", "wis_under")
-_TOTALS = ("n", *_PARTS, "quantiles", "pending", "unbounded")
+_MOST_NAMED = 20
 
 
 def compare(
@@ -41,24 +41,26 @@ def compare(
     encoder, units = KeyEncoder(catalog, by), dict[str | None, int]()
     keys = ["all", *encoder.columns]  # so that there is a key even if `by` is empty
 
+    model_counts = _model_counts(catalog, tracks, by)
+
     def totals_of(rows: pd.DataFrame) -> pd.DataFrame:
-        forecasts = encoder.encode(_forecast_scores(catalog, rows))
-        unit_code = unit_codes(catalog, forecasts, units)
-        return frames.sum_by(
-            forecasts.assign(all=0, unit_code=unit_code), [*keys, "unit_code"], _TOTALS
+        rows = wis.with_quantiles(catalog, rows)
+        rivals = catalog.per_track(rows["track"], lambda track: model_counts[track.id])
+        models = wis.models_per_target(rows)
+        sides = wis.shared_sides(rows, models if common else None)
+        rows = wis.on_sides(rows.assign(is_common=models >= rivals), sides)
+        forecasts = wis.forecast_scores(rows, also=["is_common"])
+        forecasts = encoder.encode(forecasts).assign(
+            all=0,
+            unit_code=unit_codes(catalog, forecasts, units),
+            n_common=forecasts["n"] * forecasts["is_common"],
         )
+        return frames.sum_by(forecasts, [*keys, "unit_code"], [*wis.TOTALS, "n_common"])
 
     batches = compared_rows(connection, catalog, tracks, by, selection, viewpoint, common=common)
     totals = frames.concat([*map(totals_of, batches)] or [totals_of(no_rows())])
-    table = frames.sum_by(totals, keys, _TOTALS)
-    measured = table["n"] - table["unbounded"]
-    if common:  # a mean over the finite bands alone would be on other targets than its rivals'
-        measured = measured.where(table["unbounded"] == 0, 0)
-    parts = {name: share(table[name], measured * has_one_unit(totals, keys)) for name in _PARTS}
-    table = table.assign(
-        **parts, wis=sum(parts.values()), quantiles=share(table["quantiles"], measured)
-    )
-    return encoder.decode(table[[*encoder.columns, "n", "wis", *_TOTALS[1:]]])
+    table = wis.mean_scores(totals, keys, ["n_common"], common=common)
+    return encoder.decode(table.drop(columns="all"))
 
 
 def reliability(
@@ -70,9 +72,26 @@ def reliability(
 ) -> pd.DataFrame:
     """Coverage at each level, on the targets that all models forecast."""
     check_keys(catalog, by, "--by")
-    tracks = selection.tracks(catalog)
-    batches = compared_rows(connection, catalog, tracks, by, selection, viewpoint, common=True)
-    return coverage_table(catalog, batches, by, selection)
+    logged = as_logged(catalog, selection)
+    tracks = selection.tracks(logged)
+    batches = compared_rows(connection, logged, tracks, by, selection, viewpoint, common=True)
+    return coverage_table(catalog, batches, by, selection, costs_of(connection))
+
+
+def as_logged(catalog: Catalog, selection: Selection) -> Catalog:
+    """A bound that is monitored under a name of its own is no rival of its model."""
+    return with_logged_models(catalog, selection.where.values.get("model", ()))
+
+
+def baseline_name(catalog: Catalog, tracks: Sequence[Track], against: str) -> str:
+    name, models = catalog.current_name("model", against), {track.model for track in tracks}
+    if name not in models:
+        known = ", ".join(sorted(models, key=natural)[:_MOST_NAMED]) or "none"
+        raise InputError(
+            f"There is no model {against!r:.80} among the selected tracks to compare against. "
+            f"Their models are: {known}."
+        )
+    return name
 
 
 def tracks_with_quantiles(catalog: Catalog, by: Sequence[str], selection: Selection) -> list[Track]:
@@ -111,7 +130,10 @@ def compared_rows(
     """Batches of the scored and pending rows."""
     model_counts = _model_counts(catalog, tracks, by)
     spans, successors = selection.spans(catalog, tracks), _successors(tracks)
-    for rows in scoring.scan(connection, catalog, spans, viewpoint, whole_series=whole_series):
+    features = needs_features(catalog, costs_of(connection), tracks)
+    for rows in scoring.scan(
+        connection, catalog, spans, viewpoint, whole_series=whole_series, features=features
+    ):
         rows = selection.filter(catalog, frames.keep(rows, rows["outcome"] < outcomes.LATE))
         if successors:
             track = catalog.per_track(rows["track"], lambda t: successors.get(t.id, t.id))
@@ -148,41 +170,7 @@ def _model_counts(catalog: Catalog, tracks: Sequence[Track], by: Sequence[str]) 
     return {track.id: len(models[rivals[track.id]]) for track in tracks}
 
 
-def _codes(catalog: Catalog, rows: pd.DataFrame, *keys: str) -> list[pd.Series]:
-    """The rows' values of some of their tracks' keys, their target and their case."""
-    encoder = KeyEncoder(catalog, keys)
-    codes = frames.only(encoder.encode(rows), *encoder.columns, "target_time", "case")
-    return [column for _, column in codes.items()]
-
-
 def _forecast_by_all(catalog: Catalog, rows: pd.DataFrame, model_counts: dict[int, int]) -> Bools:
-    model, *target = _codes(catalog, rows, "model", "series", "horizon")
+    model, *target = wis.key_codes(catalog, rows, "model", "series", "horizon")
     models = model.groupby(target, sort=False).transform("nunique").to_numpy()
     return np.asarray(models == catalog.per_track(rows["track"], lambda t: model_counts[t.id]))
-
-
-def _forecast_scores(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
-    """One row per forecast, whose levels and lone quantiles are separate rows of the store."""
-    # A lone quantile is scored as the upper bound of a one-sided interval. The quantile 1 would
-    # be an open side there, so it is scored as the lower bound.
-    low = catalog.per_track(
-        rows["track"], lambda t: t.level // 1 if t.kind == QUANTILE else t.lower_quantile, float
-    )
-    high = catalog.per_track(rows["track"], lambda track: track.upper_quantile, float)
-    losses = quantile_losses(*scoring.audited_bounds(rows), rows["actual"].to_numpy(), low, high)
-    parts = pd.DataFrame(dict(zip(_PARTS, losses, strict=True)), copy=False)
-    parts["quantiles"] = (low > 0) * 1.0 + (high < 1)
-    identity = [*_codes(catalog, rows, "series", "horizon", "model"), rows["issued_at"]]
-    by_forecast = parts.groupby(identity, sort=False, as_index=True)
-    sums = by_forecast.sum(skipna=False).reset_index(drop=True)
-    forecasts = frames.keep(frames.only(rows, *CELL_KEY), by_forecast.cumcount() == 0)
-    means = sums[list(_PARTS)].div(sums["quantiles"], axis=0)
-    scored = outcomes.is_scored(forecasts["outcome"])
-    finite = scored & np.isfinite(means.to_numpy()).all(axis=1)
-    return forecasts.assign(
-        **{name: means[name].where(finite, 0) for name in _PARTS},
-        n=scored * 1,
-        pending=~scored * 1,
-        unbounded=(scored & ~finite) * 1,
-        quantiles=sums["quantiles"] * finite,
-    )

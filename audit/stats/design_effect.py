@@ -22,6 +22,19 @@ class Dependence:
     freedom: Floats
 
 
+def usual_freedom(periods: Array) -> Floats:
+    """How many cosine waves estimate the long-run variance of so many periods."""
+    freedom = np.clip(np.floor(0.4 * periods ** (2 / 3) + 1e-9), 3, None)
+    return np.asarray(np.minimum(freedom, np.maximum(periods - 1, 1)))
+
+
+def cosine_terms(residual: Floats, count: int) -> Floats:
+    """Each row's squared projection on each of the slowest cosine waves."""
+    periods = residual.shape[1]
+    waves = np.cos(np.pi * np.outer(np.arange(periods) + 0.5, np.arange(1, count + 1)) / periods)
+    return np.asarray((residual @ waves) ** 2)
+
+
 def dependence(rows: Array, misses: Array) -> Dependence:
     """The design effect from rows and misses per period. Periods without rows are skipped.
 
@@ -32,8 +45,7 @@ def dependence(rows: Array, misses: Array) -> Dependence:
     used = rows > 0
     periods = used.sum(axis=1)
     effect = np.ones(len(rows))
-    freedom = np.clip(np.floor(0.4 * periods ** (2 / 3) + 1e-9), 3, None)
-    freedom = np.minimum(freedom, np.maximum(periods - 1, 1))
+    freedom = usual_freedom(periods)
     for length in np.unique(periods[periods > 0]).tolist():
         cells = periods == length
         kept = used[cells]
@@ -72,8 +84,7 @@ def _effect(rows: Floats, misses: Floats, freedom: int) -> Floats:
     within = np.maximum(1, periods / (periods - 1) * (residual**2).sum(axis=1) / binomial)
     if periods < FEWEST_PERIODS:
         within = np.maximum(within, per_period)
-    waves = np.cos(np.pi * np.outer(np.arange(periods) + 0.5, np.arange(1, freedom + 1)) / periods)
-    long_run = 2 / (freedom * binomial) * ((residual @ waves) ** 2).sum(axis=1)
+    long_run = 2 / (freedom * binomial) * cosine_terms(residual, freedom).sum(axis=1)
     return np.asarray(np.where(estimable, np.maximum(within, long_run), per_period))
 
 

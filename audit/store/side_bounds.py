@@ -7,9 +7,11 @@ from collections.abc import Container
 
 from .catalog import Catalog, Track
 
+SIDE_SUFFIXES = (" (lower)", " (upper)")
+
 
 def _suffix(track: Track) -> str:
-    return " (upper)" if track.lower_quantile == 0 else " (lower)"
+    return SIDE_SUFFIXES[track.lower_quantile == 0]
 
 
 def set_aside(bound: Track) -> Track:

@@ -18,7 +18,7 @@ TOTALS = ("shortfall", "surplus", "cost")
 
 # Shares that are no metric, such as a plan's `coverage_low`, have one of these at either end.
 _SHARE_WORDS = ("picp", "share", "coverage", "chance", "independent")
-_SHARES = ("under", "under_low", "at_most", "at_most_high")
+_SHARES = ("skill", "floor", "under", "under_low", "at_most", "at_most_high")
 
 
 def is_share(column: str) -> bool:

@@ -10,7 +10,9 @@ from covaudit.actions.audit import Audit
 from covaudit.charts import comparison as comparison_charts
 from covaudit.errors import InputError
 from covaudit.labels import natural
-from covaudit.text.numbers import amount, counted, level_words, percent
+from covaudit.store.side_bounds import SIDE_SUFFIXES
+from covaudit.text.comparison import evidence_words, verdict_words
+from covaudit.text.numbers import UNKNOWN, amount, counted, level_words, percent
 
 from ... import links, picker, session, widgets, words
 from .. import quantiles
@@ -37,6 +39,7 @@ def render() -> None:
     if len(models) > 2 or "model" in st.query_params:
         where["model"] = links.multiselect("Models", "model", models, placeholder="All") or models
         tracks = tracks[tracks["model"].isin(where["model"])]
+    against = _baseline(tracks)
     if "series" in where and not days["since"]:
         days["since"] = _default_start(tracks, days["until"])
     common = targets == "common"
@@ -51,14 +54,28 @@ def render() -> None:
     if len(units) > 1:  # even where each model keeps to one unit
         scores = scores.assign(wis=float("nan"))
         curves = curves.assign(mpiw=float("nan"), interval_score=float("nan"))
+    rivals = pd.DataFrame()
+    if against and common and len(units) == 1:
+        paired = session.cached(Audit.compare, ["model"], against=against, where=where, **days)
+        rivals = paired[(paired["model"] != against) & (paired["n"] > 0)].sort_values(
+            "skill", ascending=False
+        )
     with top:
-        _headline(scores, unit, common=common)
+        if against and len(rivals) and rivals["difference"].notna().any():
+            best = rivals.iloc[0].to_dict()
+            words.headline(verdict_words(best, against), detail=evidence_words(best, against, unit))
+            if scores["wis"].count() > 1:
+                words.aside(f"On what all share, {_ranking(scores)}.")
+        else:
+            _headline(scores, unit, common=common)
         for model in scores[scores["unbounded"] > 0].to_dict("records"):
             words.notice(
                 f"{model['model']} is not ranked: {model['unbounded']:,} of its "
                 f"{counted(model['n'], 'forecast')} have an infinite band, so its WIS is infinite.",
                 tone="warning",
             )
+    if against and len(rivals):
+        _differences(rivals, against, unit)
     if scores["wis"].notna().any():
         detail = "The weighted interval score charges for width, and for each miss by its distance."
         widgets.section_with_download("WIS and its parts", detail, scores, "wis")
@@ -90,6 +107,39 @@ def _selection(tracks: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     if horizon := links.select_box("Horizon", "horizon", horizons, placeholder="All"):
         where["horizon"], tracks = horizon, tracks[tracks["horizon"] == horizon]
     return where, tracks
+
+
+def _baseline(tracks: pd.DataFrame) -> str | None:
+    """By default the model that has run longest, which a new one has to beat."""
+    oldest_first = tracks.sort_values(["first_day", "track_id"])["model"].unique().tolist()
+    # A bound that is monitored under a name of its own is part of its model's forecast.
+    models = [m for m in oldest_first if not m.endswith(SIDE_SUFFIXES)]
+    if len(models) < 2:
+        return None
+    return links.lenient_select_box("Against", "against", sorted(models, key=natural), models[0])
+
+
+def _differences(rivals: pd.DataFrame, against: str, unit: str | None) -> None:
+    detail = (
+        "Each on the targets and quantiles that it shares with the baseline. Below zero is better. "
+        "The 95% interval allows for runs of days, and for series that move together."
+    )
+    widgets.section_with_download(f"Against {against}", detail, rivals, "against")
+    header = ["Model", "Verdict", "Skill", "Difference in WIS", "95% interval", "Forecasts"]
+    rows = []
+    for row in rivals.to_dict("records"):
+        ends = f"{amount(row['difference_low'])} to {amount(row['difference_high'], unit)}"
+        interval = ends if pd.notna(row["difference_low"]) else UNKNOWN
+        figures = percent(row["skill"]), amount(row["difference"], unit), interval
+        rows.append([row["model"], row["verdict"], *figures, f"{row['n']:,}"])
+    widgets.plain_table(header, rows, numbers=header[2:])
+
+
+def _ranking(scores: pd.DataFrame) -> str:
+    best, second = scores.dropna(subset="wis").to_dict("records")[:2]
+    if lead := 1 - best["wis"] / second["wis"] if second["wis"] else 0:
+        return f"{best['model']} scores best, {lead:.1%} ahead of {second['model']}"
+    return f"{best['model']} and {second['model']} score the same"
 
 
 def _default_start(tracks: pd.DataFrame, until: date | None) -> date | None:
@@ -132,13 +182,10 @@ def _headline(scores: pd.DataFrame, unit: str | None, *, common: bool) -> None:
             detail=f"Its WIS is {amount(only['wis'], unit)} on {counted(only['n'], 'forecast')}.",
         )
     else:
-        best, second = ranked[:2]
-        lead = 1 - best["wis"] / second["wis"] if second["wis"] else 0
+        best = ranked[0]
         basis = "for targets that every model forecast" if common else "of its own"
         words.headline(
-            f"{best['model']} scores best, {lead:.1%} ahead of {second['model']}"
-            if lead
-            else f"{best['model']} and {second['model']} score the same",
+            _ranking(scores),
             detail=f"Its WIS is {amount(best['wis'], unit)}, on {counted(best['n'], 'forecast')} "
             f"{basis}. This is a ranking on these rows, not a test.",
         )

@@ -17,7 +17,16 @@ def test_models_are_ranked_on_common_targets(open_page, store):
     # A hit in a 90% band has WIS 0.05 times its width.
     text = text_of(open_page(store, "compare"))
     assert "tight scores best, 50.0% ahead of loose" in text
-    assert "Its WIS is 0.5 MW, on 24 forecasts" in text
+    assert "It is unclear whether tight is better than loose" in text
+    assert "Its WIS is 0.5 MW and loose's 1 MW, so 50.0% lower, on 24 shared forecasts" in text
+
+
+def test_the_page_concludes_against_the_older_model_unless_told(open_page, sqlite_audit):
+    sqlite_audit.ingest(hourly_log(20, model="old"))
+    sqlite_audit.ingest(hourly_log(10, model="new", start="2024-01-11", lower=80.0))
+    assert "new is worse than old" in text_of(open_page(sqlite_audit.store.path, "compare"))
+    turned = open_page(sqlite_audit.store.path, "compare", against="new")
+    assert "old is better than new" in text_of(turned)
 
 
 def test_both_pages_name_the_quantile_that_is_furthest_off(open_page, sqlite_audit):
