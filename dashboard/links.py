@@ -25,6 +25,7 @@ ICONS = {
     "alerts": "notifications",
     "recalibrate": "tune",
     "compare": "compare_arrows",
+    "review": "fact_check",
     "planner": "calculate",
     "reports": "description",
     "data": "database",

@@ -13,6 +13,7 @@ from .plans import PlanActions
 from .reach import ReachActions
 from .recalibration import RecalibrationActions
 from .reports import ReportActions
+from .reviews import ReviewActions
 from .series import SeriesActions
 from .sources import SourceActions
 from .tracks import TrackActions
@@ -36,6 +37,7 @@ class Audit(
     ExclusionActions,
     ReachActions,
     OutlookActions,
+    ReviewActions,
     ViewActions,
     FigureActions,
     LoadActions,

@@ -6,7 +6,8 @@ import pandas as pd
 
 from ..frames import join_pieces
 from ..labels import Conditions
-from ..metrics import comparison, coverage, quantiles, rolling, rows
+from ..levels import parse_share
+from ..metrics import comparison, coverage, paired, quantiles, reserve, rolling, rows
 from ..metrics.coverage import Moment, viewpoint_as_of
 from ..metrics.groups import calendar_keys, group_keys
 from ..metrics.keys import parse_keys
@@ -92,20 +93,35 @@ class FigureActions(Actions):
         self,
         by: Keys = None,
         *,
+        against: str | None = None,
         common: bool = False,
         where: Conditions = None,
         since: Day = None,
         until: Day = None,
         as_of: Moment = None,
     ) -> pd.DataFrame:
-        """WIS and its parts. `common` keeps only the targets that all models forecast."""
+        """WIS and its parts. `common` keeps only the targets and quantiles that all models gave.
+
+        `against` names a model. Each other one is then scored on what the two share, and gains
+        its `difference` in WIS (negative is better) with a 95% interval, its `skill`, which is
+        1 - wis / wis_against, and a `verdict`: better, worse or unclear.
+        """
         keys = parse_keys(by, comparison.DEFAULT_KEYS)
         selection = Selection.parse(where, since, until)
         with self._reading() as (connection, catalog):
             viewpoint = viewpoint_as_of(catalog, as_of)
-            return comparison.compare(
-                connection, catalog, keys, selection, viewpoint, common=common
+            catalog = comparison.as_logged(catalog, selection)
+            if against is None:
+                return comparison.compare(
+                    connection, catalog, keys, selection, viewpoint, common=common
+                )
+            keys = parse_keys([*keys, "model"], ())
+            tracks = comparison.tracks_with_quantiles(catalog, keys, selection)
+            baseline = comparison.baseline_name(catalog, tracks, str(against))
+            batches = comparison.compared_rows(
+                connection, catalog, tracks, keys, selection, viewpoint, common=common
             )
+            return paired.against_table(catalog, batches, keys, baseline, common=common)
 
     def reliability(
         self,
@@ -150,6 +166,30 @@ class FigureActions(Actions):
             viewpoint = viewpoint_as_of(catalog, as_of, raw=raw)
             return quantiles.quantiles(
                 connection, catalog, keys, selection, viewpoint, common=common
+            )
+
+    def reserve(
+        self,
+        reliability: float | str = "0.99",
+        by: Keys = None,
+        *,
+        where: Conditions = None,
+        since: Day = None,
+        until: Day = None,
+        as_of: Moment = None,
+        raw: bool = False,
+    ) -> pd.DataFrame:
+        """Per track and any keys, the margins up and down from the point forecast.
+
+        `up_needed` is the smallest that would have held a share `reliability` of the actuals, and
+        `up_held` the band's own, on average. Likewise down.
+        """
+        share = parse_share(reliability, "reliability", "0.99 or 99%")
+        selection = Selection.parse(where, since, until)
+        with self._reading() as (connection, catalog):
+            viewpoint = viewpoint_as_of(catalog, as_of, raw=raw)
+            return reserve.reserve(
+                connection, catalog, share, parse_keys(by, ()), selection, viewpoint
             )
 
     def tracks(self, *, where: Conditions = None) -> pd.DataFrame:

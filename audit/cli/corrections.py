@@ -174,3 +174,8 @@ def receipt(
     """Show whether a correction helped: raw (before) against served (after) since its approval."""
     table = audit.receipts(correction, where=where)
     show(table, output, brief=["id", *TRACK, "method", "basis", "n", *effect_columns(table)])
+    if output is OutputFormat.TABLE:
+        from ..text.reviews import misses_change
+
+        scored = (row for row in table.to_dict("records") if row["n"])
+        say(*(f"Correction {row['id']}: {text}" for row in scored if (text := misses_change(row))))

@@ -1,12 +1,22 @@
-"""The commands `coverage`, `rolling`, `compare`, `quantiles` and `rows`."""
+"""The commands `coverage`, `rolling`, `compare`, `quantiles`, `reserve`, `review` and `rows`."""
 
 from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
-from .options import OpenAudit, SelectionOptions, Text, Texts, command, option
-from .output import OutputFormat, Table, show, show_pieces
+from ..errors import InputError
+from .options import (
+    OpenAudit,
+    SelectionOptions,
+    Text,
+    Texts,
+    WhereOption,
+    argument,
+    command,
+    option,
+)
+from .output import TRACK, OutputFormat, Table, say, show, show_pieces
 
 app = typer.Typer()
 
@@ -14,10 +24,21 @@ ByOption = Annotated[Texts, option("--by KEY,...", "The keys to split by.")]
 AsOfOption = Annotated[Text, option("--as-of TIME", "Use only what was known then.")]
 RawOption = Annotated[bool, option("--raw", "Score the raw bounds where served ones are logged.")]
 CommonOption = Annotated[
-    bool, option("--common", "Keep only the targets that all models forecast.")
+    bool, option("--common", "Keep only the targets and quantiles that all models gave.")
 ]
 
-_RARE = ("zero_width", "crossed", "unbounded", "pending", "late", "excluded", "missing")
+_RARE = (
+    "zero_width",
+    "crossed",
+    "unbounded",
+    "pending",
+    "late",
+    "excluded",
+    "missing",
+    "from_middle",
+    "thin",
+)
+_DETAILS = ("wis_width", "wis_over", "wis_under", "wis_against", "days")
 
 
 def _show(pieces: Iterable[Table], output: OutputFormat) -> None:
@@ -31,6 +52,8 @@ def _informative(table: Table) -> list[str]:
     left_out = {name for name in _RARE if name in table and not table[name].any()}
     if "n_active" in table and table["n_active"].equals(table["n"]):
         left_out |= {"n_active", "picp_active"}
+    if "n_common" in table and table["n_common"].equals(table["n"]):
+        left_out.add("n_common")
     return [name for name in table.columns if name not in left_out and table[name].notna().any()]
 
 
@@ -91,6 +114,9 @@ def compare(
     output: OutputFormat,
     *,
     by: ByOption = None,
+    against: Annotated[
+        Text, option("--against MODEL", "Say whether each other model is better than this one.")
+    ] = None,
     common: CommonOption = False,
     reliability: Annotated[
         bool, option("--reliability", "Print coverage at each level instead of WIS.")
@@ -99,8 +125,20 @@ def compare(
     as_of: AsOfOption = None,
 ) -> None:
     """Models side by side: the weighted interval score and its parts. Lower is better."""
-    question = audit.reliability if reliability else audit.compare
-    _show([question(by or None, common=common, **selection, as_of=as_of)], output)
+    from ..text.comparison import conclusions, ranking_hints
+
+    if reliability and against is not None:
+        raise InputError("--against judges WIS, which --reliability replaces. Give one of them.")
+    if reliability:
+        _show([audit.reliability(by or None, common=common, **selection, as_of=as_of)], output)
+        return
+    table = audit.compare(by or None, against=against, common=common, **selection, as_of=as_of)
+    if against is None:
+        _show([table], output)
+        say(*ranking_hints(table, common=common))
+    else:
+        show(table, output, brief=[name for name in _informative(table) if name not in _DETAILS])
+        say(*conclusions(table, against))
 
 
 @command(app)
@@ -116,6 +154,47 @@ def quantiles(
 ) -> None:
     """Each logged quantile against the share of actuals under it, and whether it is off."""
     _show([audit.quantiles(by or None, common=common, **selection, as_of=as_of, raw=raw)], output)
+
+
+@command(app)
+def reserve(
+    audit: OpenAudit,
+    output: OutputFormat,
+    *,
+    reliability: Annotated[
+        str, option("--reliability SHARE", "The share of actuals that each margin must hold.")
+    ] = "0.99",
+    by: ByOption = None,
+    selection: SelectionOptions,
+    as_of: AsOfOption = None,
+    raw: RawOption = False,
+) -> None:
+    """The margins up and down from the point forecast that were needed, and that the band held."""
+    from ..text.reviews import reserve_notes
+
+    table = audit.reserve(reliability, by or None, **selection, as_of=as_of, raw=raw)
+    _show([table], output)
+    say(*reserve_notes(table))
+
+
+@command(app)
+def review(
+    audit: OpenAudit,
+    output: OutputFormat,
+    period: Annotated[
+        str, argument("[PERIOD]", "2024, 2024-Q1, 2024-01 or 2024-W05, or a length for the newest.")
+    ] = "quarter",
+    where: WhereOption = None,
+) -> None:
+    """A period beside the one before: which tracks delivered their floor, and what it cost."""
+    from ..text.reviews import delivery_words
+
+    table = audit.review(period, where=where)
+    shown = ("delivered", "floor", "n_active", "picp_active", "picp_active_before")
+    brief = [*TRACK, *shown, "cost", "cost_before", "currency"]
+    show(table, output, brief=[name for name in brief if table[name].notna().any()] or None)
+    if len(table):
+        say("{}. {}".format(*delivery_words(table)))
 
 
 @command(app)

@@ -15,6 +15,7 @@ from ..conformal.stretches import Stretches
 from ..metrics.scoring import audited_bounds
 from ..store.catalog import SET, Catalog, Track
 from ..store.corrections import Correction
+from ..store.spans import FIRST_DAY, LAST_DAY
 from ..text.corrections import TrackWording, effect
 from ..times import DAY
 from .backtest import Trial
@@ -36,13 +37,20 @@ class Receipt:
 
 
 def receipts(
-    connection: sa.Connection, catalog: Catalog, corrections: Sequence[Correction]
+    connection: sa.Connection,
+    catalog: Catalog,
+    corrections: Sequence[Correction],
+    days: tuple[int, int] = (FIRST_DAY, LAST_DAY),
 ) -> list[Receipt]:
     """In order of id, one for each correction that was approved and still has rows."""
     approved = [c for c in corrections if c.approved_at is not None and live_tracks(catalog, c)]
     totals, measured = BeforeAfter(), {}
     for correction, replay in _replays(connection, catalog, approved):
         compared, applied_share = _raw_and_served(replay, correction)
+        compared = [
+            (log, sides, kept & (log["day"] >= days[0]) & (log["day"] <= days[1]))
+            for log, sides, kept in compared
+        ]
         for log_and_sides in compared:
             totals.add(correction.id, *log_and_sides)
         daily = by_day([hit_rows(*log_and_sides) for log_and_sides in compared])

@@ -57,6 +57,13 @@ def with_totals(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFr
     return frames.assign(rows, totals(rows, weights(catalog, rows, costs)))
 
 
+def with_miss_totals(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
+    """Add each row's `miss_size`, for a rate over time, and the `cost` of that alone."""
+    rows = with_totals(catalog, rows.assign(width=0.0), costs)
+    energy = rows["shortfall_energy"] + rows["surplus_energy"]
+    return rows.assign(miss_size=energy.fillna(rows["shortfall"] + rows["surplus"]))
+
+
 def with_weights(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
     """With WEIGHT_COLUMNS, for rows that will be scored again under other bounds."""
     columns = zip(WEIGHT_COLUMNS, weights(catalog, rows, costs), strict=True)

@@ -120,6 +120,8 @@ _add_table(
 )
 _add_table("compare", schemas.CompareRow, "Models side by side, by the weighted interval score.")
 _add_table("quantiles", schemas.QuantileRow, "Each logged quantile against the actuals under it.")
+_add_table("reserve", schemas.ReserveRow, "The margins that a reliability needed, and those held.")
+_add_table("review", schemas.ReviewRow, "Each track in a period, beside the period before.")
 _add_table("backtest", schemas.BacktestRow, "Each track's Basel zone and classical tests.")
 _add_table("exceptions", schemas.ExceptionRow, "Each miss or run of misses, and its explanation.")
 _add_table("weak_spots", schemas.WeakSpotRow, "The conditions under which each band fails.")

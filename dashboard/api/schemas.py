@@ -19,15 +19,20 @@ MOST_ROWS = 200_000
 Flag = Annotated[bool, BeforeValidator(lambda value: True if value == "" else value)]
 
 _DESCRIPTIONS = {
+    "against": "A model. Each other one gains its difference from it, and a verdict.",
     "all": "Resolved ones too.",
     "as_of": "Use only what was known at this time.",
     "by": "Keys, joined by commas or repeated.",
-    "common": "Keep only the targets that all models forecast.",
+    "common": "Keep only the targets and quantiles that all models gave.",
     "day": "As it stood at the end of this local day.",
     "last": "How many of the newest observations. By default 250.",
     "pooled": "The pools in place of the tracks.",
     "raw": "Score the raw bounds where served ones are logged.",
     "replay": "Each past day as it looked at issue, with its `picp`.",
+    "period": "2024, 2024-Q1, 2024-01 or 2024-W05, or a length such as month for the newest.",
+    "pooled": "The pooled monitors in place of the tracks.",
+    "raw": "Score the raw bounds where served ones are logged.",
+    "reliability": "The share of actuals that each margin must hold.",
     "since": "The first local day.",
     "unexplained": "Only those still to explain.",
     "until": "The last local day.",
@@ -146,6 +151,23 @@ class QuantileRow(Body):
     at_most: float
     pinball: float | None
     off: bool
+
+
+class ReserveRow(TrackBody):
+    n: int
+    up_needed: float | None
+    down_needed: float | None
+    up_held: float | None
+    down_held: float | None
+
+
+class ReviewRow(TrackBody):
+    period: str
+    floor: float
+    delivered: bool | None
+    n: int
+    picp_active: float | None
+    cost: float | None
 
 
 class BacktestRow(TrackBody):

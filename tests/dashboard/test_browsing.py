@@ -64,6 +64,7 @@ VIEWS = [
     ("alerts", "alerts?tab=History", typing("Search", "Suburbs"), "q=Suburbs"),
     ("recalibrate", f"recalibrate?{INLAND}", choosing("Horizon", "hour-ahead"), "=hour-ahead"),
     ("compare", "compare", choosing("Targets", "Each model's own"), "targets=own"),
+    ("review", "review", choosing("Length", "Month"), "length=month"),
     ("planner", "planner?tolerance=3%25", switching_the_track_on, "series="),
     ("reports", "reports", choosing("Report", re.compile("^1: ")), "report=1"),
     ("data", "data?tab=Loads", choosing("Load", re.compile("^1: ")), "load=1"),

@@ -157,7 +157,7 @@ def test_the_screen_shows_the_apis_figures_and_asks_no_other_host(address, tab):
     outside, refused = [], []
     tab.route(ELSEWHERE, stop)
     tab.on("console", lambda note: "Security Policy" in note.text and refused.append(note.text))
-    for page in ("", "alerts", "recalibrate", "compare", "planner", "reports", "data"):
+    for page in ("", "alerts", "recalibrate", "compare", "review", "planner", "reports", "data"):
         visit(tab, f"{address}/{page}")
     shown = (
         visit(tab, f"{address}/track?series=north&since=2024-03-01")

@@ -7,6 +7,7 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.charts import corrections as charts
+from covaudit.text.reviews import misses_change
 from covaudit.text.suggestions import correction_name
 
 from ... import widgets, words
@@ -42,7 +43,7 @@ def _receipt(track: ChosenTrack, row: Row, impact: Any, *, with_chart: bool) -> 
         if served
         else f"A replay, not a record: the log holds no served bounds {span}.",
     )
-    words.say(f"{impact.effect[0].upper()}{impact.effect[1:]}.")
+    words.say(f"{impact.effect[0].upper()}{impact.effect[1:]}. {misses_change(summary)}")
     if served and summary["applied_share"] < 1:
         words.notice(
             f"Only {summary['applied_share']:.1%} of these forecasts were logged as "

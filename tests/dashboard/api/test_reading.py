@@ -35,6 +35,12 @@ QUESTIONS = [
         "quantiles --by series --raw",
         lambda a: a.quantiles("series", raw=True),
     ),
+    (
+        "reserve?reliability=0.95&by=hour",
+        "reserve --reliability 95% --by hour",
+        lambda a: a.reserve(0.95, "hour"),
+    ),
+    ("review?period=2024-03", "review 2024-03", lambda a: a.review("2024-03")),
     ("alerts?all", "alerts list --all", lambda a: a.alerts(all=True)),
     ("corrections", "corrections list", lambda a: a.corrections()),
 ]

@@ -1,0 +1,204 @@
+"""A calendar period beside the one before it: what was delivered, and the largest episodes."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames, times
+from ..errors import InputError
+from ..labels import TRACK_KEYS, Labels, Where
+from ..levels import DIGITS
+from ..stats.outcomes import is_miss
+from ..store import explanations
+from ..store.catalog import SET, Catalog, Track
+from ..store.spans import Spans
+from ..units import energy_unit
+from . import exceptions, scoring
+from .costs import costs_of, currency_of, needs_features, with_miss_totals
+from .coverage import coverage
+from .last_days import written_days
+from .rows import with_track_keys
+from .scoring import Viewpoint
+from .selection import Selection
+
+# For each length, pandas' name for it, and how a period is written.
+LENGTHS = {
+    "week": ("W", "%G-W%V"),
+    "month": ("M", "%Y-%m"),
+    "quarter": ("Q", "%Y-Q%q"),
+    "year": ("Y", "%Y"),
+}
+_WRITTEN = re.compile(r"(\d{4})(?:-?Q([1-4])|-?W(\d\d)|-(\d\d))?", re.IGNORECASE)
+_FIGURES = (
+    *("n", "n_active", "picp", "picp_active", "mpiw", "shortfall", "surplus"),
+    *("shortfall_energy", "surplus_energy", "cost", "mae", "rmse", "bias"),
+)
+_MOST_EPISODES = 10
+
+
+def label(period: pd.Period) -> str:
+    written = next(form for code, form in LENGTHS.values() if period.freqstr.startswith(code))
+    return period.start_time.strftime(written.replace("%q", str(period.quarter)))
+
+
+def periods(catalog: Catalog, tracks: Sequence[Track], length: str) -> pd.PeriodIndex:
+    """Those from the first forecast to the newest that has an actual."""
+    if length not in LENGTHS:
+        raise InputError(f"{length!r:.40} is not a length. Choose from {', '.join(LENGTHS)}.")
+    return pd.period_range(*_scored_days(catalog, tracks), freq=LENGTHS[length][0])
+
+
+def _scored_days(catalog: Catalog, tracks: Sequence[Track]) -> list[str]:
+    spans = Spans.of(catalog, [t for t in tracks if catalog.owner(t).last_actual is not None])
+    if not len(spans):
+        raise InputError("No forecast has its actual yet, so there is nothing to review.")
+    newest = catalog.per_track(spans.owner, lambda track: catalog.owner(track).last_actual)
+    last = catalog.track_calendars(spans.owner).local_day(newest).clip(spans.first, spans.last)
+    first, last = (written_days(catalog, spans.owner, days) for days in (spans.first, last))
+    return times.day_text(np.array([first.min(), last.max()])).tolist()
+
+
+def parse_period(catalog: Catalog, tracks: Sequence[Track], text: str) -> pd.Period:
+    """A length alone means the newest period that is over, or else the only one."""
+    if text in LENGTHS:
+        known = periods(catalog, tracks, text)
+        is_over = str(known[-1].end_time.date()) == _scored_days(catalog, tracks)[1]
+        return known[-1 if is_over or len(known) == 1 else -2]
+    return _written_period(text)
+
+
+def days_of(text: str) -> tuple[date, date]:
+    """The first and the last day of a period such as 2024-Q1."""
+    period = _written_period(text)
+    return period.start_time.date(), period.end_time.date()
+
+
+def _written_period(text: str) -> pd.Period:
+    if (parts := _WRITTEN.fullmatch(text)) and 1800 < int(parts[1]) < 2200:
+        year, quarter, week, month = parts.groups()
+        with suppress(ValueError):
+            if week:
+                return pd.Period(date.fromisocalendar(int(year), int(week), 1), "W")
+            first = date(int(year), 3 * int(quarter) if quarter else int(month or 1), 1)
+            return pd.Period(first, "Q" if quarter else "M" if month else "Y")
+    raise InputError(
+        f"{text!r:.40} is not a period. Write it as 2024, 2024-Q1, 2024-01 or 2024-W05, or give "
+        f"one of {', '.join(LENGTHS)} for the newest."
+    )
+
+
+def during(where: Where, period: pd.Period) -> Selection:
+    return Selection.parse(where, *days_of(label(period)))
+
+
+def review(
+    connection: sa.Connection,
+    catalog: Catalog,
+    where: Where,
+    period: pd.Period,
+    tolerance: Callable[[Labels, float], float],
+) -> pd.DataFrame:
+    """Each track's figures in the period and before it, those furthest under their floor first."""
+    tracks = Selection(where).tracks(catalog)
+    floors = [
+        round(max(t.level - tolerance(catalog.labels(t), t.level), 0), DIGITS) for t in tracks
+    ]
+    table = _described(connection, catalog, tracks)
+    table = table.assign(period=label(period), period_before=label(period - 1), floor=floors)
+    for suffix, days in (("", period), ("_before", period - 1)):
+        figures = _figures(connection, catalog, table, during(where, days))
+        # As in a report, zero-width rows cannot help a track.
+        least = figures[["picp", "picp_active"]].min(axis=1).round(DIGITS)
+        is_judged = (least < table["floor"]) | (figures["n_active"] > 0)
+        figures["delivered"] = (least >= table["floor"]).astype("boolean").where(is_judged)
+        table = table.join(figures.add_suffix(suffix))
+    table = table[(table["n"] > 0) | (table["n_before"] > 0)]
+    order = ((table["picp_active"] - table["floor"]) / (1 - table["level"])).sort_values(
+        kind="stable"
+    )
+    return table.loc[order.index].reset_index(drop=True)
+
+
+def served_against_raw(
+    connection: sa.Connection, catalog: Catalog, selection: Selection
+) -> pd.DataFrame:
+    """For each track whose served bounds differed: the raw ones `_before`, and those `_after`."""
+    tracks = [track for track in selection.tracks(catalog) if track.has_served]
+    table = _described(connection, catalog, tracks)
+    if not tracks:
+        return table
+    where = Where({**selection.where.values, "series": tuple(table["series"].unique())})
+    selection = Selection(where, selection.first, selection.last)
+    raw, served = (_figures(connection, catalog, table, selection, raw=r) for r in (True, False))
+    table = table.join([served[["n"]], raw.add_suffix("_before"), served.add_suffix("_after")])
+    compared = ["picp", "mpiw", "shortfall", "surplus"]
+    return table[~np.isclose(raw[compared], served[compared], equal_nan=True).all(axis=1)]
+
+
+def largest_episodes(
+    connection: sa.Connection, catalog: Catalog, selection: Selection, tracks: Sequence[Track]
+) -> pd.DataFrame:
+    """Runs of misses, by cost if all have one currency, else by size, across units by misses."""
+    costs, bands = costs_of(connection), [track for track in tracks if track.kind != SET]
+    features, spans = needs_features(catalog, costs, bands), selection.spans(catalog, bands)
+    parts = []
+    for rows in scoring.scan(connection, catalog, spans, whole_series=True, features=features):
+        rows = exceptions.with_distance(selection.filter(catalog, rows))
+        if len(rows) and len(runs := exceptions.episodes(catalog, rows)):
+            misses = with_miss_totals(catalog, frames.keep(rows, is_miss(rows["outcome"])), costs)
+            parts.append(runs.assign(**_totals_by_run(runs, misses)))
+    if not parts:
+        return pd.DataFrame()
+    runs = frames.sort_by(frames.concat(parts), ["track", "first"])
+    runs = exceptions.with_explanations(runs, explanations.read(connection, catalog))
+    units = {t.id: energy_unit(catalog.owner(t).unit) or catalog.owner(t).unit for t in bands}
+    runs["unit"] = runs["track"].map(units)
+    runs["currency"] = runs["track"].map({t.id: currency_of(catalog, costs, t) for t in bands})
+    if runs["cost"].notna().all() and runs["currency"].nunique(dropna=False) == 1:
+        runs = runs.nlargest(_MOST_EPISODES, "cost")
+    else:
+        runs = runs.nlargest(_MOST_EPISODES, "size" if len({*units.values()}) == 1 else "misses")
+    ends = {e: exceptions.target_texts(catalog, runs["track"], runs[e]) for e in ("first", "last")}
+    listed = ["track", *ends, "misses", "above", "size", "unit", "cost", "currency", "explanation"]
+    return with_track_keys(catalog, runs.assign(**ends)[listed]).drop(columns="track")
+
+
+def _totals_by_run(runs: pd.DataFrame, misses: pd.DataFrame) -> dict[str, pd.Series]:
+    first, last = (frames.time_line(runs["track"], runs[end]) for end in ("first", "last"))
+    at = frames.time_line(misses["track"], misses["target_time"])
+    run = first.searchsorted(at, "right") - 1
+    inside = (run >= 0) & (at <= last[run])
+    sums = misses.loc[inside, ["miss_size", "cost"]].groupby(run[inside]).sum(skipna=False)
+    return {"size": sums["miss_size"], "cost": sums["cost"]}
+
+
+def _described(
+    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]
+) -> pd.DataFrame:
+    costs = costs_of(connection)
+    return pd.DataFrame(map(catalog.track_keys, tracks), columns=list(TRACK_KEYS)).assign(
+        track_id=[track.id for track in tracks],
+        unit=pd.array([None if t.kind == SET else catalog.owner(t).unit for t in tracks], "str"),
+        currency=pd.array([currency_of(catalog, costs, track) for track in tracks], "str"),
+    )
+
+
+def _figures(
+    connection: sa.Connection,
+    catalog: Catalog,
+    tracks: pd.DataFrame,
+    selection: Selection,
+    *,
+    raw: bool = False,
+) -> pd.DataFrame:
+    """A row for each of the `tracks`, in their order."""
+    keys, types = list(TRACK_KEYS), dict.fromkeys(TRACK_KEYS[:3], "str")
+    table = frames.join_pieces(coverage(connection, catalog, keys, selection, Viewpoint(raw=raw)))
+    table = tracks[keys].astype(types).merge(table.astype(types), "left", on=keys)
+    counts = {name: table[name].fillna(0).astype(np.int64) for name in ("n", "n_active")}
+    return table[list(_FIGURES)].assign(**counts)
