@@ -187,14 +187,14 @@ def review(
     where: WhereOption = None,
 ) -> None:
     """A period beside the one before: which tracks delivered their floor, and what it cost."""
-    from ..text.reviews import delivery_words
+    from ..text.reviews import delivery_words, uneven_words
 
     table = audit.review(period, where=where)
     shown = ("delivered", "floor", "n_active", "picp_active", "picp_active_before")
     brief = [*TRACK, *shown, "cost", "cost_before", "currency"]
     show(table, output, brief=[name for name in brief if table[name].notna().any()] or None)
     if len(table):
-        say("{}. {}".format(*delivery_words(table)))
+        say("{}. {} {}".format(*delivery_words(table), uneven_words(table)).strip())
 
 
 @command(app)

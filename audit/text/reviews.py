@@ -8,6 +8,8 @@ import pandas as pd
 from .metrics import total_text
 from .numbers import counted
 
+_EVEN = 0.9  # February has this share of the rows of March, or a little more
+
 
 def reserve_notes(table: pd.DataFrame) -> list[str]:
     notes = []
@@ -48,6 +50,18 @@ def delivery_words(table: pd.DataFrame) -> tuple[str, str]:
     return (
         f"{answer} {'its' if judged == 1 else 'their'} floor",
         f"{detail} {_cost_words(table)}".strip(),
+    )
+
+
+def uneven_words(table: pd.DataFrame) -> str:
+    """A warning where a review's totals differ because one period has far more rows."""
+    period, before = table.iloc[0][["period", "period_before"]]
+    now, earlier = table[["n", "n_before"]].sum()
+    if not 0 < min(now, earlier) < _EVEN * max(now, earlier):
+        return ""
+    return (
+        f"The totals are not like for like: {period} has {counted(now, 'scored row')} and "
+        f"{before} has {earlier:,}."
     )
 
 

@@ -12,7 +12,7 @@ from covaudit.labels import TRACK_KEYS, natural
 from covaudit.metrics.review import LENGTHS
 from covaudit.text.metrics import TOTALS, total_text
 from covaudit.text.numbers import UNKNOWN, amount, percent
-from covaudit.text.reviews import delivery_words
+from covaudit.text.reviews import delivery_words, uneven_words
 from covaudit.text.states import subject_name
 
 from ... import links, picker, session, widgets, words
@@ -50,8 +50,8 @@ def render() -> None:
             return
         answer, detail = delivery_words(table)
         words.headline(answer, detail=detail)
-        if period == known[0] != usual:
-            words.notice("This period is not over, so its totals are not like for like yet.")
+        if uneven := uneven_words(table):
+            words.notice(uneven)
     _delivered(table)
     with words.errors_shown():
         _episodes(session.cached(Audit.largest_episodes, period, where=where))
