@@ -12,7 +12,7 @@ from ..array_types import Array
 from ..errors import CovauditError
 from ..metrics import rollups, scoring
 from ..metrics.aggregate import daily_misses
-from ..metrics.costs import Costs, costs_of, currency_of, with_totals
+from ..metrics.costs import costs_of, currency_of, with_miss_totals
 from ..metrics.definitions import COUNTS
 from ..metrics.groups import group_values
 from ..outlook.weak_spots import behind_fault
@@ -128,7 +128,7 @@ def _of_tracks(
     spans = Spans.merged(wanted["track"], wanted["first"], wanted["last"])
     costs = costs_of(connection)
     for rows in scoring.scan(connection, catalog, spans, whole_series=True, features=True):
-        rows = _with_miss_totals(catalog, frames.keep(rows, COUNTS["n"][rows["outcome"]]), costs)
+        rows = with_miss_totals(catalog, frames.keep(rows, COUNTS["n"][rows["outcome"]]), costs)
         groups = {key: group_values(catalog, rows, key) for key in group_keys}
         records = patterns.fault_rows(rows, *scoring.audited_bounds(rows), groups)
         has_features = frames.select(rows, "features", "actual_features").notna().any(axis=1)
@@ -151,13 +151,6 @@ def _weak_spot(connection: sa.Connection, catalog: Catalog, fault: Fault, track:
     known: str | None = fault.alert.diagnosis.get("weak_spot")
     days = fault.first_day(), fault.alert.fired_on
     return behind_fault(connection, catalog, track, *days) if known is None else known
-
-
-def _with_miss_totals(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
-    """Add how far each row lay `outside`, for a rate over time, and the `cost` of that alone."""
-    rows = with_totals(catalog, rows.assign(width=0.0), costs)
-    energy = rows["shortfall_energy"] + rows["surplus_energy"]
-    return rows.assign(outside=energy.fillna(rows["shortfall"] + rows["surplus"]))
 
 
 def _of_track(

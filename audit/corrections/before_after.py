@@ -63,7 +63,7 @@ class RowScores:
 
 
 def _with_totals(log: TrackLog, sums: dict[str, Floats]) -> dict[str, Floats]:
-    return sums | totals(sums, Weights(*(log[name] for name in WEIGHT_COLUMNS)))
+    return sums | totals(sums, Weights(*(log[name] for name in WEIGHT_COLUMNS)), log["outcome"])
 
 
 Sides = tuple[RowScores, RowScores]  # before and after

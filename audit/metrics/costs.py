@@ -11,13 +11,13 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Array, Floats
+from ..array_types import Array, Floats, Vector
 from ..periods import Calendar
 from ..store.catalog import Catalog, Track
 from ..times import DAY, HOUR, from_wall
 from ..units import energy_unit
 from . import features
-from .definitions import WEIGHTED_METRICS, Weights
+from .definitions import COUNTS, WEIGHTED_METRICS, Weights
 
 if TYPE_CHECKING:
     from ..settings.costs import Cost
@@ -54,14 +54,14 @@ def currency_of(catalog: Catalog, costs: Costs, track: Track) -> str | None:
 
 def with_totals(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
     """Scored rows or cells, with a column for each of WEIGHTED_METRICS."""
-    return frames.assign(rows, totals(rows, weights(catalog, rows, costs)))
+    return frames.assign(rows, totals(rows, weights(catalog, rows, costs), rows["outcome"]))
 
 
 def with_miss_totals(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
-    """Add each row's `miss_size`, for a rate over time, and the `cost` of that alone."""
-    rows = with_totals(catalog, rows.assign(width=0.0), costs)
+    """Add how far each row lay `outside`, for a rate over time, and the `cost` of that alone."""
+    rows = frames.assign(rows, totals(rows.assign(width=0.0), weights(catalog, rows, costs)))
     energy = rows["shortfall_energy"] + rows["surplus_energy"]
-    return rows.assign(miss_size=energy.fillna(rows["shortfall"] + rows["surplus"]))
+    return rows.assign(outside=energy.fillna(rows["shortfall"] + rows["surplus"]))
 
 
 def with_weights(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
@@ -70,8 +70,14 @@ def with_weights(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataF
     return frames.assign(rows, dict(columns))
 
 
-def totals(sums: Mapping[str, Array] | pd.DataFrame, weights: Weights) -> dict[str, Floats]:
+def totals(
+    sums: Mapping[str, Array] | pd.DataFrame, weights: Weights, outcome: Vector | None = None
+) -> dict[str, Floats]:
+    """Where the `outcome` shows an infinite band, a price on width leaves the cost blank."""
     amounts = {name: np.asarray(sums[name]) for name in ("shortfall", "surplus", "width")}
+    if outcome is not None and weights.width.any():
+        has_no_price = COUNTS["unbounded"][outcome] & (weights.width != 0)
+        amounts["width"] = np.where(has_no_price, np.nan, amounts["width"])
     return {name: metric.formula(amounts, weights) for name, metric in WEIGHTED_METRICS.items()}
 
 

@@ -173,8 +173,8 @@ def _totals_by_run(runs: pd.DataFrame, misses: pd.DataFrame) -> dict[str, pd.Ser
     at = frames.time_line(misses["track"], misses["target_time"])
     run = first.searchsorted(at, "right") - 1
     inside = (run >= 0) & (at <= last[run])
-    sums = misses.loc[inside, ["miss_size", "cost"]].groupby(run[inside]).sum(skipna=False)
-    return {"size": sums["miss_size"], "cost": sums["cost"]}
+    sums = misses.loc[inside, ["outside", "cost"]].groupby(run[inside]).sum(skipna=False)
+    return {"size": sums["outside"], "cost": sums["cost"]}
 
 
 def _described(

@@ -88,8 +88,7 @@ def test_plain_compare_warns_of_a_model_that_forecast_only_the_easy_days(cli):
     assert "forecast different targets" in cli("compare").err
     assert "different" not in cli("compare", "--common").err
     said = cli("compare", "--against", "old").err
-    assert "new is worse than old. Its WIS is 1.5
-    assert old's 1, so 50.0% higher" in said
+    assert "new is worse than old. Its WIS is 1.5 and old's 1, so 50.0% higher" in said
     assert "Their models are: new, old" in cli("compare", "--against", "olde").err
 
 

@@ -71,7 +71,10 @@ def test_nights_without_a_band_cannot_deliver_a_floor(sqlite_audit):
     log = hourly_log(31, misses=range(0, FEBRUARY, 24))
     log.loc[log.index % 24 > 3, ["lower", "upper", "actual"]] = 0
     sqlite_audit.ingest(log)
-    assert only(sqlite_audit.review("month"))[["picp_active", "delivered"]].tolist() == [0.75, False]
+    assert only(sqlite_audit.review("month"))[["picp_active", "delivered"]].tolist() == [
+        0.75,
+        False,
+    ]
 
 
 def test_a_period_without_rows_is_empty(grid, cli):
