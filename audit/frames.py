@@ -5,15 +5,14 @@ Each operation on a frame costs about as much as arithmetic on 100,000 numbers. 
 frame's columns as arrays, and make or change the frame once.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
-
-import numpy as np
-import pandas as pd
-import pyarrow as pa
+from typing import Any, NamedTuple, TypeAlias
 
 from .array_types import Array, Bools, Ints, Vector
+from .deferred import np, pa, pd
 from .times import NO_OFFSET, NO_TIME
 
 
@@ -76,7 +75,7 @@ COLUMNS = {
 
 
 # A frame, or numeric columns by name that are not yet one.
-Table = pd.DataFrame | Mapping[str, Vector]
+Table: TypeAlias = "pd.DataFrame | Mapping[str, Vector]"
 
 # On `time_line`, each owner has room for the years 1425 to 2514.
 TIME_BITS, TIME_ZERO = 35, 2**34

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-import numpy as np
-
 from . import times
 from .array_types import Array, Bools, Ints, Vector
+from .deferred import np
 from .errors import InputError
 from .times import DAY, HOUR, MINUTE, WEEK
 

@@ -1,16 +1,16 @@
 """Instants, local days and zones. An instant is whole seconds since 1970 in UTC."""
 
+from __future__ import annotations
+
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
 
-import numpy as np
-import pandas as pd
-
 from . import zones
 from .array_types import Array, Ints, Vector
+from .deferred import np, pd
 from .errors import InputError
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800

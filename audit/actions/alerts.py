@@ -5,34 +5,20 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import pandas as pd
-import sqlalchemy as sa
 
 from .. import times
 from ..actors import Role
 from ..errors import InputError
-from ..labels import Conditions, Where
-from ..store.alerts import COVERAGE, DATA, IS_OPEN, alerts, silences, silences_in_force
+from ..labels import Conditions
+from ..store.alerts import silences, silences_in_force
 from ..store.locks import job_lock
-from .base import Actions
-from .checks import parse_labels
+from .standing import StandingActions, parse_alert_labels
 
 if TYPE_CHECKING:
     from ..alerts.responses import Responder
 
 
-class AlertActions(Actions):
-    def alerts(self, *, where: Conditions = None, all: bool = False) -> pd.DataFrame:
-        """Open alerts, or `all`. A data alert matches `where` if any of its tracks does."""
-        from ..alerts.listing import alert_table
-        from ..alerts.silencing import muting
-
-        with self.store.read() as connection:
-            return alert_table(
-                alerts.read(connection, *[] if all else [IS_OPEN]),
-                muting(connection, self.now()),
-                _parse_alert_labels(connection, where),
-            )
-
+class AlertActions(StandingActions):
     def alert_timeline(self, *, where: Conditions = None) -> pd.DataFrame:
         """Each step of the alerts that match, such as {"id": 7}: who, when, and their note."""
         from ..alerts.timeline import timeline
@@ -70,7 +56,7 @@ class AlertActions(Actions):
         else:
             ends_at = times.parse_moment(until, "UTC", day_ends=True)
         with self._responding("silence alerts") as responder:
-            chosen = _parse_alert_labels(responder.connection, where)
+            chosen = parse_alert_labels(responder.connection, where)
             number = None if alert is None else int(alert)
             return responder.silence(chosen, number, ends_at, reason)
 
@@ -103,10 +89,3 @@ class AlertActions(Actions):
         self._require(Role.OPERATOR, action)
         with self._changing() as (connection, _):
             yield Responder(connection, self.actor, self.now())
-
-
-def _parse_alert_labels(connection: sa.Connection, where: Conditions) -> Where:
-    chosen = parse_labels(connection, where, also=["kind", "id", "incident", "pool"])
-    if not {*chosen.values.get("kind", ())} <= {COVERAGE, DATA}:
-        raise InputError(f"An alert's kind is {COVERAGE} or {DATA}.")
-    return chosen

@@ -3,7 +3,6 @@
 import copy
 import os
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,15 +12,15 @@ from typing import TYPE_CHECKING, Self
 import sqlalchemy as sa
 
 from ..actors import Actor, Role
-from ..errors import ForbiddenError
+from ..errors import ForbiddenError, InputError
 from ..store import events
 from ..store.catalog import Catalog
 from ..store.changes import GuardedStore, Subject
 from ..store.engine import Store
 
 if TYPE_CHECKING:
+    from ..pushdown.source import InPlace
     from ..settings.file import Settings
-    from ..store.row_source import InPlaceSource
 
 __all__ = ["DEFAULT_CONFIG", "DEFAULT_STORE", "Actions", "Subject"]
 
@@ -29,8 +28,8 @@ DEFAULT_STORE = "covaudit.db"
 DEFAULT_CONFIG = "covaudit.toml"
 
 
-class Actions(ABC):
-    """The base of each group of actions, which inherits from nothing else. `Audit` joins them.
+class Actions:
+    """The base of each group of actions. `Audit` joins them.
 
     An action checks the role, parses its arguments, opens a transaction and calls the engine.
     """
@@ -124,9 +123,17 @@ class Actions(ABC):
         with self.store.write() as connection:
             yield connection, Catalog.read(connection)
 
-    @abstractmethod
-    def _in_place(self, name: str) -> "InPlaceSource":
+    def _in_place(self, name: str) -> "InPlace":
         """The source of that name in the settings."""
+        from ..pushdown.source import InPlace
+
+        for entry in self.settings.sources:
+            if entry.name == name and entry.in_place:
+                return InPlace(entry, entry.options)
+        raise InputError(
+            f"This needs rows that are audited in place in the source {name!r}, which the settings "
+            "do not have. Give --config, or add it to [[sources]] with in_place = true."
+        )
 
 
 def _derive_anew(connection: sa.Connection) -> None:

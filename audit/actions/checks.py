@@ -1,24 +1,18 @@
 """Running the monitors, reading what they found, and delivering notifications."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-import sqlalchemy as sa
 
-from .. import times
 from ..actors import Role
-from ..errors import CovauditError, InputError
-from ..labels import TRACK_KEYS, Conditions, Where
-from ..metrics.groups import group_keys
-from ..metrics.selection import Day, Selection
-from ..store.catalog import Catalog
-from ..store.monitors import checks, last_check
-from .base import Actions
+from ..errors import CovauditError
+from ..labels import Conditions
+from ..store.monitors import last_check
 from .sources import pull_sources
+from .standing import StandingActions, parse_labels
 
 
-class CheckActions(Actions):
+class CheckActions(StandingActions):
     def check(self, *, where: Conditions = None) -> pd.DataFrame:
         """Sync, advance every monitor, open and resolve alerts, deliver, and return `status`.
 
@@ -47,26 +41,6 @@ class CheckActions(Actions):
                 store, settings.reports, config=self.config, actor=self.actor, clock=self.now
             ),
         )
-
-    def status(
-        self, *, where: Conditions = None, day: Day = None, pooled: bool = False
-    ) -> pd.DataFrame:
-        """Each track, or each pooled monitor, as the last check found it, worst first.
-
-        Before the first check, as one would find it. With `day`, as it stood at that day's end.
-        """
-        return self._status_tables(where, day, [pooled])[0]
-
-    def status_and_pools(self, *, where: Conditions = None, day: Day = None) -> list[pd.DataFrame]:
-        """`status` of the tracks and of the pools, from one look at the store."""
-        return self._status_tables(where, day, [False, True])
-
-    def checks(self, *, limit: int | None = None) -> pd.DataFrame:
-        """The runs of `check`, newest first. One that was cut short has no `finished_at`."""
-        from ..monitoring.status import check_table
-
-        with self.store.read() as connection:
-            return check_table(checks.read(connection, order=checks.c.id.desc(), limit=limit))
 
     def rehearse(self, *, where: Conditions = None, **changes: Any) -> pd.DataFrame:
         """Replay the whole log under the policy, with `changes` to it, and count the pages."""
@@ -113,30 +87,3 @@ class CheckActions(Actions):
 
         self._require(Role.OPERATOR, "send a test message")
         return send_tests(self.settings.routes, route, self.now())
-
-    def _status_tables(
-        self, where: Conditions, day: Day, pooled: Sequence[bool]
-    ) -> list[pd.DataFrame]:
-        from ..monitoring.status import read_status
-
-        with self.store.read() as connection:
-            return read_status(
-                connection,
-                self.settings.policy,
-                parse_labels(connection, where, also=["pool"]),
-                day=None if day is None else times.day_number(day),
-                pooled=pooled,
-                now=self.now(),
-            )
-
-
-def parse_labels(connection: sa.Connection, where: Conditions, also: Sequence[str] = ()) -> Where:
-    """Conditions on the tracks' labels, or on those named in `also`. Typos are refused."""
-    chosen = Where.parse(where)
-    if named := {key: values for key, values in chosen.values.items() if key not in also}:
-        catalog = Catalog.read(connection)
-        keys = [*TRACK_KEYS, *group_keys(catalog), *also]
-        if unknown := [key for key in named if key not in keys]:
-            raise InputError(f"There is no label {unknown[0]!r}. Use {', '.join(keys)}.")
-        Selection(Where(named)).tracks(catalog)
-    return chosen

@@ -14,7 +14,7 @@ from ..labels import Conditions
 from ..metrics.selection import Selection
 from ..settings.load_options import LoadOptions
 from ..store.catalog import Catalog
-from ..store.corrections import APPROVED, PROPOSED, Correction, newest_revisions
+from ..store.corrections import APPROVED, PROPOSED, Correction
 from .base import Actions
 from .loads import Input, for_upload
 
@@ -29,13 +29,6 @@ class CorrectionActions(Actions):
         with self._reading() as (connection, catalog):
             chosen = listing.select_corrections(connection, catalog, where, status, self.now())
             return listing.correction_table(connection, catalog, chosen, self.now())
-
-    def current_corrections(self, *, where: Conditions = None) -> list[dict[str, Any]]:
-        """For polling: each approved correction with its newest rule, as webhooks carry it."""
-        with self._reading() as (connection, catalog):
-            approved = listing.select_corrections(connection, catalog, where, APPROVED, self.now())
-            pairs = zip(approved, newest_revisions(connection, approved), strict=True)
-            return [listing.document(catalog, *pair) for pair in pairs]
 
     def correction(self, correction: int, *, revision: int | None = None) -> dict[str, Any]:
         """One correction with its newest rule, or with an earlier revision's."""

@@ -16,7 +16,6 @@ from .base import Actions
 from .series import apply_settings, in_settings
 
 if TYPE_CHECKING:
-    from ..pushdown.source import InPlace
     from ..settings.sources import SourceSettings
 
 
@@ -111,17 +110,6 @@ def pull_table(pulls: Sequence[Pulled]) -> pd.DataFrame:
 
 
 class SourceActions(Actions):
-    def _in_place(self, name: str) -> "InPlace":
-        from ..pushdown.source import InPlace
-
-        for entry in self.settings.sources:
-            if entry.name == name and entry.in_place:
-                return InPlace(entry, entry.options)
-        raise InputError(
-            f"This needs rows that are audited in place in the source {name!r}, which the settings "
-            "do not have. Give --config, or add it to [[sources]] with in_place = true."
-        )
-
     def note_post(self, route: str, outcome: LoadResult | CovauditError) -> None:
         """Keep what a POST rejected, doubted or refused, for the next check to alert on."""
         from ..ingest.faults import Feed

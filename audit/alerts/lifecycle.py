@@ -23,8 +23,7 @@ from math import inf
 
 from ..stats.episodes import DISMISSED, Episode, Signal, to_episodes
 from ..stats.slices import in_order
-from ..store.alerts import LAPSED, OVERTAKEN, RECOVERED, WITHDRAWN, Alert
-from ..store.retirements import RETIRED
+from ..store.alerts import LAPSED, OVERTAKEN, RECOVERED, RETIRED, WITHDRAWN, Alert
 
 _SET_BY_PEOPLE = ("acknowledged_at", "acknowledged_by", "note", "dismissed_on", "dismissed_by")
 

@@ -1,25 +1,13 @@
 """Alerts as every interface shows them, in tables of declared columns."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from ..labels import Labels, Where, matches
-from ..store.alerts import DATA, LAPSED, OVERTAKEN, RECOVERED, WITHDRAWN, Alert, Silence
-from ..store.retirements import RETIRED
+from ..store.alerts import DATA, LAPSED, OVERTAKEN, RECOVERED, RETIRED, WITHDRAWN, Alert, Silence
+from ..text.listings import Listing
 from ..text.states import iso_day, iso_time
 
-_DTYPES: dict[object, Any] = {
-    int: "int64",
-    int | None: "Int64",
-    float: "float64",
-    float | None: "float64",
-    bool: "bool",
-    str: "str",
-    str | None: "str",
-}
 _RESOLUTIONS = {
     RECOVERED: "recovered",
     LAPSED: "lapsed, since such rows no longer occur",
@@ -63,18 +51,6 @@ class ListedAlert(NamedTuple):
     silence: int | None  # the id of the one that mutes it
 
 
-def typed_table(row_type: type, records: Sequence[object], **given: Sequence[Any]) -> pd.DataFrame:
-    """A column for each field of `row_type`: as `given`, or else the records' attribute.
-
-    The types are the same whether or not there are rows.
-    """
-    columns = {}
-    for name, kind in row_type.__annotations__.items():
-        values = given[name] if name in given else list(map(attrgetter(name), records))
-        columns[name] = pd.array(values, _DTYPES[kind])
-    return pd.DataFrame(columns)
-
-
 def alert_row(alert: Alert, silences: Sequence[Silence] = ()) -> ListedAlert:
     # What is no field of the alert is one of its diagnosis, or is set below.
     row: dict[str, Any] = {
@@ -91,14 +67,14 @@ def alert_row(alert: Alert, silences: Sequence[Silence] = ()) -> ListedAlert:
     return ListedAlert(**row)
 
 
-def alert_table(
+def alert_listing(
     alerts: Sequence[Alert], silences: Sequence[Silence], where: Where | None = None
-) -> pd.DataFrame:
+) -> Listing[ListedAlert]:
     """Open alerts first, then the newest. A data alert matches if any of its tracks does."""
     if where and where.values:
         alerts = [a for a in alerts if any(matches(where.values, ls) for ls in a.label_sets)]
     ordered = sorted(alerts, key=lambda alert: (not alert.is_open, -alert.fired_on, alert.id))
-    return typed_table(ListedAlert, [alert_row(alert, silences) for alert in ordered])
+    return Listing(ListedAlert, [alert_row(alert, silences) for alert in ordered])
 
 
 def silence_of(label_sets: Sequence[Labels], silences: Sequence[Silence]) -> Silence | None:

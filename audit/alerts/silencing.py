@@ -1,17 +1,20 @@
 """What the silences in force mute, and silences as every interface shows them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import pandas as pd
 import sqlalchemy as sa
 
+from ..deferred import pd
 from ..labels import Where, matches, natural
 from ..store.alerts import COVERAGE, Silence, alerts, silences_in_force
 from ..store.monitors import IS_POOL, states
+from ..text.listings import typed_table
 from ..text.states import iso_time, some_of
-from .listing import silence_of, typed_table
+from .listing import silence_of
 
 
 class SilenceRow(NamedTuple):

@@ -6,9 +6,8 @@ from dataclasses import replace
 from operator import itemgetter
 
 from ..labels import TRACK_KEYS
-from ..store.alerts import DATA, RECOVERED, WITHDRAWN, Alert, subject_of
+from ..store.alerts import DATA, RECOVERED, RETIRED, WITHDRAWN, Alert, subject_of
 from ..store.monitors import State
-from ..store.retirements import RETIRED
 from ..text.states import outage_words, subject_name
 
 _EITHER = "forecasts or actuals"

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from .. import times
 from ..store import events
-from .listing import typed_table
+from ..text.listings import typed_table
 
 _SILENCE = "silence.added"
 _STEP_WORDS = {"alert.dismissed": "resolved by hand", _SILENCE: "silenced"}

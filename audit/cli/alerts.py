@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from .checks import say_failures
-from .options import OpenAudit, Text, WhereOption, argument, command, option
-from .output import TRACK, OutputFormat, say, show
+from .options import OpenAudit, OpenStanding, Text, WhereOption, argument, command, option
+from .output import TRACK, OutputFormat, say, show, show_listing
 
 app = typer.Typer(help="Alerts and their delivery.")
 
@@ -18,7 +18,10 @@ AuthorOption = Annotated[Text, option("--author --by NAME", "Default: your user 
 
 @command(app, "list")
 def list_alerts(
-    audit: OpenAudit, output: OutputFormat, everything: AllOption = False, where: WhereOption = None
+    audit: OpenStanding,
+    output: OutputFormat,
+    everything: AllOption = False,
+    where: WhereOption = None,
 ) -> None:
     """List the open alerts."""
     brief = (
@@ -32,7 +35,7 @@ def list_alerts(
         "status",
         "summary",
     )
-    show(audit.alerts(where=where, all=everything), output, brief=brief)
+    show_listing(audit.list_alerts(where=where, all=everything), output, brief=brief)
 
 
 @command(app)

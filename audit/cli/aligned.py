@@ -1,21 +1,26 @@
 """Tables for people to read: aligned columns that are never cut short."""
 
+from __future__ import annotations
+
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-from rich.cells import cell_len
-
-from ..text.export import Table, distinct, json_values, slices
-from ..text.metrics import is_share
+from ..deferred import np, pd
+from ..text.export import Table, distinct, json_columns, json_values, slices
+from ..text.listings import Listing
 from ..text.numbers import level_words, percent
 from .output import printable
 
-_CELLS = pa.dictionary(pa.int16(), pa.string())  # a slice has fewer than 2**15 rows
+
+class _Cells(NamedTuple):
+    """Dictionary-encoded, since a whole table waits for its widths, and rounded figures repeat."""
+
+    texts: str  # the distinct ones, a line each
+    codes: Sequence[int]
+    width: int
 
 
 def text_pieces(
@@ -25,48 +30,60 @@ def text_pieces(
 
     It has the columns that `shown` names for any slice. Numbers go to the right, text to the left.
     """
-    widths: dict[str, int] = defaultdict(int)
     parts, kept, numeric = [], set[str](), set[str]()
     for part in filter(len, slices(table)):
-        parts.append({name: _cells(part[name]) for name in part.columns})
-        for name, cells in parts[-1].items():
-            texts = [printable(name), *cells.dictionary.to_pylist()]
-            widths[name] = max(widths[name], *map(_width, texts))
+        parts.append({name: _column_cells(part[name]) for name in part.columns})
         kept.update(shown(part) if shown else part.columns)
         numeric.update(name for name in part.columns if pd.api.types.is_numeric_dtype(part[name]))
-    widths = {name: width for name, width in widths.items() if name in kept}
     if parts:
-        yield _lines({name: _cells(pd.Series([name])) for name in widths}, widths, numeric)
-    yield from (_lines(part, widths, numeric) for part in parts)
+        yield from _aligned(parts, [name for name in parts[0] if name in kept], numeric)
 
 
-def _lines(cells: Mapping[str, Any], widths: dict[str, int], numeric: set[str]) -> str:
-    columns = []
-    for name, width in widths.items():
-        pad, texts = str.rjust if name in numeric else str.ljust, cells[name].dictionary.to_pylist()
-        padded = [pad(text, width + len(text) - _width(text)) for text in texts]
-        columns.append(pa.array(padded).take(cells[name].indices))
-    lines = pc.utf8_rtrim_whitespace(pc.binary_join_element_wise(*columns, "  "))
-    return "\n".join(lines.to_pylist()) + "\n"
+def listing_pieces(listing: Listing[Any], names: Iterable[str] | None = None) -> Iterator[str]:
+    """`text_pieces` of these columns of a listing."""
+    if listing.rows:
+        columns = json_columns(listing)
+        cells = {name: _cells(name, columns[name]) for name in names or columns}
+        numeric = {name for name, dtype in listing.dtypes().items() if dtype != "str"}
+        yield from _aligned([cells], list(cells), numeric)
+
+
+def _aligned(parts: list[dict[str, _Cells]], names: list[str], numeric: set[str]) -> Iterator[str]:
+    parts = [{name: _cells(name, [name]) for name in names}, *parts]
+    widths = {name: max(part[name].width for part in parts) for name in names}
+    for part in parts:
+        columns = []
+        for name, width in widths.items():
+            pad, texts = str.rjust if name in numeric else str.ljust, part[name].texts.split("\n")
+            padded = [pad(text, width + len(text) - _width(text)) for text in texts]
+            columns.append(map(padded.__getitem__, part[name].codes))
+        yield "\n".join(map(str.rstrip, map("  ".join, zip(*columns, strict=True)))) + "\n"
 
 
 def _width(text: str) -> int:
-    return len(text) if text.isascii() else cell_len(text)
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
-def _cells(column: "pd.Series[Any]") -> pa.DictionaryArray:
-    """Dictionary-encoded, since a whole table waits for its widths, and rounded figures repeat."""
-    name = str(column.name)
-    is_promise = name in ("level", "quantile")
-    format_float = level_words if is_promise else percent if is_share(name) else _size
+def _column_cells(column: pd.Series[Any]) -> _Cells:
     codes, values = distinct(column)
-    texts = pa.array([_text(value, format_float) for value in json_values(values)])
-    return texts.dictionary_encode().take(codes).cast(_CELLS)
+    cells = _cells(str(column.name), json_values(values))
+    # A slice has fewer than 2**15 rows.
+    return cells._replace(codes=array("h", np.array(cells.codes, "h")[codes].tobytes()))
 
 
-def _text(value: object, format_float: Callable[[float], str]) -> str:
+def _cells(name: str, values: Iterable[object]) -> _Cells:
+    texts: dict[str, int] = {}
+    codes = [texts.setdefault(_text(value, name), len(texts)) for value in values]
+    return _Cells("\n".join(texts), array("l", codes), max(map(_width, texts)))
+
+
+def _text(value: object, column: str) -> str:
     if isinstance(value, float):
-        return format_float(value)
+        return _float_format(column)(value)
     if value is None:
         return "-"
     if isinstance(value, bool):
@@ -75,6 +92,15 @@ def _text(value: object, format_float: Callable[[float], str]) -> str:
     if text.isprintable():
         return text
     return printable(text).replace("\n", " ").encode(errors="backslashreplace").decode()
+
+
+@cache
+def _float_format(column: str) -> Callable[[float], str]:
+    if column in ("level", "quantile"):
+        return level_words
+    from ..text.metrics import is_share
+
+    return percent if is_share(column) else _size
 
 
 def _size(value: float) -> str:

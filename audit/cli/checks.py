@@ -1,14 +1,19 @@
 """The `check` and `status` commands."""
 
 import time
-from typing import Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..errors import CovauditError, InputError
 from . import options
-from .options import OpenAudit, Text, Texts, WhereOption, command, open_audit, option
-from .output import WORST, OutputFormat, Table, say, show
+from .options import OpenAudit, OpenStanding, Text, Texts, WhereOption, command, open_audit, option
+from .output import WORST, OutputFormat, say, show_listing
+
+if TYPE_CHECKING:
+    from ..monitoring.status import ListedStatus
+    from ..text.listings import Listing
 
 app = typer.Typer()
 
@@ -59,7 +64,7 @@ def check(
 
 @command(app)
 def status(
-    audit: OpenAudit,
+    audit: OpenStanding,
     output: OutputFormat,
     day: Annotated[Text, option("--day DAY", "As it stood on this past day.")] = None,
     pooled: Annotated[bool, option("--pooled", "The pooled monitors instead.")] = False,
@@ -70,14 +75,14 @@ def status(
     """Print what the last check found, without running one."""
     failing = _failing(fail_on)
     if day is None:
-        if (last := audit.checks(limit=1)).empty:
+        if not (last := audit.list_checks(limit=1).rows):
             say("No check has run, so nobody has been told. This is what one would find.")
         else:
-            say(f"As the check at {last['started_at'][0]} found it.")
+            say(f"As the check at {last[0].started_at} found it.")
     if pooled:
-        pools = audit.status(where=where, day=day, pooled=True)
-        _show(pools, pools[:0], output, everything=everything)
-        states = _states(pools)
+        [pools] = audit.list_status(where=where, day=day, pooled=[True])
+        _show(pools, [], output, everything=everything)
+        states = _states(pools.rows)
     else:
         states = _show_tracks(audit, output, failing, where, day, everything=everything)
     raise typer.Exit(1 if states & failing else 0)
@@ -91,7 +96,7 @@ def say_failures(audit: OpenAudit) -> None:
 
 def _failing(given: Texts) -> set[str]:
     """The states on which --fail-on exits 1: those named, and any that is worse."""
-    from ..stats.states import STATES
+    from ..stats.state_names import STATES
 
     failing = set()
     for state in (part.strip() for text in given or () for part in text.split(",")):
@@ -101,12 +106,12 @@ def _failing(given: Texts) -> set[str]:
     return failing
 
 
-def _states(status: Table) -> set[str]:
-    return {*status["state"], "stale"} if status["stale"].any() else {*status["state"]}
+def _states(rows: Sequence["ListedStatus"]) -> set[str]:
+    return {row.state for row in rows} | {"stale" for row in rows if row.stale}
 
 
 def _show_tracks(
-    audit: OpenAudit,
+    audit: OpenStanding,
     output: OutputFormat,
     failing: set[str],
     where: Texts,
@@ -115,22 +120,35 @@ def _show_tracks(
     everything: bool,
 ) -> set[str]:
     """Print the tracks, and the pools that count. Returns the states of both."""
-    tracks, pools = audit.status_and_pools(where=where, day=day)
+    tracks, pools = audit.list_status(where=where, day=day)
     # Short of an alert, a pool counts only where it speaks for tracks that are too thin.
-    keys = ["model", "horizon", "level"]
-    thin = pools.merge(tracks.loc[tracks["state"] == "thin", keys].drop_duplicates(), on=keys)
-    speaking = (pools["pool"] == "model") & pools["name"].isin(thin["name"])
-    pools = pools[(pools["state"] == "alert") | (speaking & pools["state"].isin(failing))]
-    _show(tracks, pools, output, everything=everything)
-    return _states(tracks) | {*pools["state"]}
+    thin = {(row.model, row.horizon, row.level) for row in tracks.rows if row.state == "thin"}
+    counting = [
+        row
+        for row in pools.rows
+        if row.state == "alert"
+        or (
+            row.state in failing
+            and row.pool == "model"
+            and (row.model, row.horizon, row.level) in thin
+        )
+    ]
+    _show(tracks, counting, output, everything=everything)
+    return _states(tracks.rows) | {row.state for row in counting}
 
 
-def _show(chosen: Table, pools: Table, output: OutputFormat, *, everything: bool) -> None:
+def _show(
+    chosen: "Listing[ListedStatus]",
+    pools: Sequence["ListedStatus"],
+    output: OutputFormat,
+    *,
+    everything: bool,
+) -> None:
     """JSON and CSV hold every chosen row and nothing else, so there the pools go to stderr."""
     if output is OutputFormat.TABLE:
         from .states import show_states
 
-        show_states(chosen, pools, everything=everything)
+        show_states(chosen.rows, pools, everything=everything)
     else:
-        show(chosen, output)
-        say(*("Pooled " + pools["state"] + ". " + pools["name"] + ": " + pools["reason"])[:WORST])
+        show_listing(chosen, output)
+        say(*(f"Pooled {pool.state}. {pool.name}: {pool.reason}" for pool in pools[:WORST]))

@@ -8,7 +8,16 @@ import typer
 from ..settings.load_options import Interface, LoadOptions
 from .checks import say_failures
 from .loads import load_options
-from .options import AuthorOption, OpenAudit, Text, WhereOption, argument, command, option
+from .options import (
+    AuthorOption,
+    OpenAudit,
+    OpenStanding,
+    Text,
+    WhereOption,
+    argument,
+    command,
+    option,
+)
 from .output import TRACK, OutputFormat, Table, say, show
 from .recalibration import ProposalOptions, effect_columns
 
@@ -56,7 +65,7 @@ def show_correction(audit: OpenAudit, correction: Id, revision: Revision = None)
 
 
 @command(app)
-def current(audit: OpenAudit, where: WhereOption = None) -> None:
+def current(audit: OpenStanding, where: WhereOption = None) -> None:
     """Print the approved corrections with their rules, as JSON."""
     print(json.dumps(audit.current_corrections(where=where)))
 

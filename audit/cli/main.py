@@ -10,49 +10,19 @@ from typing import Annotated
 import typer
 
 from ..errors import CovauditError
-from . import (
-    access,
-    alerts,
-    checks,
-    corrections,
-    exceptions,
-    exclusions,
-    figures,
-    loads,
-    outlook,
-    plans,
-    recalibration,
-    reports,
-    series,
-    serve,
-    sources,
-    tracks,
-    upkeep,
-)
+from .commands import CommandGroup
 from .options import ConfigOption, StoreOption, leading
 from .output import say
 
 app = typer.Typer(
     name="covaudit",
+    cls=CommandGroup,
     help="Audit whether forecast intervals cover what they promise.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-# In the order of --help. A module without a name here puts its commands at the top level.
-for _module in (serve, loads, sources, figures, outlook, exceptions, checks):
-    app.add_typer(_module.app)
-app.add_typer(alerts.app, name="alerts", no_args_is_help=True)
-app.add_typer(recalibration.app)
-app.add_typer(corrections.app, name="corrections", no_args_is_help=True)
-app.add_typer(plans.app)
-app.add_typer(reports.app)
-app.add_typer(series.app, name="series", no_args_is_help=True)
-app.add_typer(tracks.app, name="tracks", no_args_is_help=True)
-app.add_typer(exclusions.app, name="exclusions", no_args_is_help=True)
-app.add_typer(access.app, name="tokens", no_args_is_help=True)
-app.add_typer(upkeep.app, name="store", no_args_is_help=True)
 
 
 def _print_version(asked: bool) -> None:

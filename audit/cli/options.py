@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from inspect import Parameter, signature
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, get_args
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar, get_args
 
 import typer
 
@@ -13,8 +13,11 @@ from .output import OutputFormat
 
 if TYPE_CHECKING:
     from ..actions.audit import Audit
+    from ..actions.standing import StandingActions
 
 OpenAudit: TypeAlias = "Audit"
+OpenStanding: TypeAlias = "StandingActions"  # opens in a fraction of the time
+Opened = TypeVar("Opened", bound="StandingActions")
 Text = str | None
 Texts = list[str] | None
 
@@ -67,8 +70,20 @@ def open_audit(store: Text, config: Text, author: Text = None) -> "Audit":
     """`author` is a self-declared name for the event log."""
     from ..actions.audit import Audit
 
+    return _open(Audit, store, config, author)
+
+
+def _open_standing(store: Text, config: Text, author: Text) -> "StandingActions":
+    from ..actions.standing import StandingActions
+
+    return _open(StandingActions, store, config, author)
+
+
+def _open(actions: type[Opened], store: Text, config: Text, author: Text) -> Opened:
     actor = Actor(author) if author else None
-    return Audit(store or leading.get("store"), config=config or leading.get("config"), actor=actor)
+    return actions(
+        store or leading.get("store"), config=config or leading.get("config"), actor=actor
+    )
 
 
 def command(
@@ -86,6 +101,7 @@ def command(
 
     def register(function: Callable[..., None]) -> None:
         declared = signature(function).parameters
+        opener = _open_standing if declared["audit"].annotation == OpenStanding else open_audit
         groups, options = {}, list[Parameter]()
         for key, given in declared.items():
             match get_args(given.annotation):
@@ -104,7 +120,7 @@ def command(
         def run(store: Text, config: Text, author: Text = None, **values: Any) -> None:
             for key, group in groups.items():
                 values[key] = group.collect({o.name: values.pop(o.name) for o in group.options})
-            with open_audit(store, config, author) as audit:
+            with opener(store, config, author) as audit:
                 function(audit=audit, **values)
 
         # Typer reads both of these.

@@ -1,5 +1,6 @@
 """Messages, tables and progress at the terminal."""
 
+import json
 import os
 import re
 import sys
@@ -7,10 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from itertools import chain
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ..text.listings import Listing
 
 Table: TypeAlias = "pd.DataFrame"
 
@@ -43,6 +46,21 @@ def show(table: Table, output: OutputFormat, *, brief: Iterable[str] | None = No
     show_pieces([table], output)
 
 
+def show_listing(
+    listing: "Listing[Any]", output: OutputFormat, *, brief: Iterable[str] | None = None
+) -> None:
+    """`show` of the listing's frame, which only CSV waits for."""
+    from ..text.export import records
+    from .aligned import listing_pieces
+
+    if output is OutputFormat.TABLE:
+        _write_table(listing_pieces(listing, brief))
+    elif output is OutputFormat.JSON:
+        write([json.dumps(records(listing)), "\n"])
+    else:
+        show(listing.frame(), output)
+
+
 def show_pieces(
     pieces: Iterable[Table],
     output: OutputFormat,
@@ -56,6 +74,10 @@ def show_pieces(
         texts = text_pieces(pieces, shown)
     else:
         texts = json_pieces(pieces) if output is OutputFormat.JSON else csv_pieces(pieces)
+    _write_table(texts)
+
+
+def _write_table(texts: Iterator[str]) -> None:
     if (first := next(texts, None)) is None:
         say("Nothing to show.")
         return

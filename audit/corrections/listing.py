@@ -1,35 +1,30 @@
 """Stored corrections as people and services read them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-import pandas as pd
 import sqlalchemy as sa
 
 from ..conformal.recipe import Recipe
+from ..deferred import pd
 from ..errors import InputError
 from ..labels import TRACK_KEYS, Conditions
-from ..metrics.selection import Selection
 from ..periods import Period
 from ..store import corrections as records
 from ..store import events
 from ..store.catalog import Catalog, Track
 from ..store.corrections import STANDING, STATUSES, Correction, Revision
-from ..text.metrics import BAND_MEANS
 from ..text.numbers import counted
 from ..text.states import subject_name
 from ..times import instant_text
 
 _RECIPE = ("method", "by", "aci", "separate_tails")
-_FIGURES = [
-    f"{name}_{side}" for name in ("picp", *BAND_MEANS, "cost") for side in ("before", "after")
-]
-_EVIDENCE = ("recommended", "reason", *_FIGURES)
 _TIMES = ("proposed_at", "approved_at", "closed_at", "expires_at")
 _FIELDS = ("origin", "alert_id", "proposed_by", "approved_by", "closed_by", "note", "track_id")
 _LEADING = ("id", *TRACK_KEYS, "status", *_RECIPE, "revision", "tag", "suggestion")
-COLUMNS = (*_LEADING, *_EVIDENCE, *_TIMES, *_FIELDS, "options", "pool", "tracks")
 _TIMELINE = ("id", "at", "step", "revision", "actor", "note")
 
 
@@ -60,6 +55,8 @@ def select_corrections(
         raise InputError(f"{status!r} is not a status. Choose from {', '.join(STATUSES)}.")
     corrections = records.read(connection, statuses=[status] if status in STANDING else ())
     if where:
+        from ..metrics.selection import Selection
+
         tracks = {track.id for track in Selection.parse(where).tracks(catalog)}
         corrections = [c for c in corrections if not tracks.isdisjoint(c.track_ids)]
     return [correction for correction in corrections if status in (None, correction.status_at(now))]
@@ -106,14 +103,19 @@ def _other_options(correction: Correction) -> str | None:
 def correction_table(
     connection: sa.Connection, catalog: Catalog, corrections: Sequence[Correction], now: int
 ) -> pd.DataFrame:
-    """A row of `COLUMNS` for each, with the figures of its last replay as a proposal."""
+    """A row for each, with the figures of its last replay as a proposal."""
+    from ..text.metrics import BAND_MEANS
+
+    names = ("picp", *BAND_MEANS, "cost")
+    figures = [f"{name}_{side}" for name in names for side in ("before", "after")]
+    evidence = ("recommended", "reason", *figures)
     revisions = records.newest_revisions(connection, corrections)
     rows = [
         {
             **vars(correction),
             **shared_keys(catalog, correction.track_ids),
             **{name: correction.recipe.get(name, False) for name in _RECIPE},
-            **{name: correction.evidence.get(name) for name in _EVIDENCE},
+            **{name: correction.evidence.get(name) for name in evidence},
             **{name: (at := getattr(correction, name)) and instant_text(at) for name in _TIMES},
             "status": correction.status_at(now),
             "tag": correction.tag,
@@ -123,7 +125,8 @@ def correction_table(
         }
         for correction, revision in zip(corrections, revisions, strict=True)
     ]
-    table = pd.DataFrame(rows, columns=list(COLUMNS))
+    columns = [*_LEADING, *evidence, *_TIMES, *_FIELDS, "options", "pool", "tracks"]
+    table = pd.DataFrame(rows, columns=columns)
     return table.astype({"alert_id": "Int64", "track_id": "Int64"})
 
 

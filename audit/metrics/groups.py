@@ -1,11 +1,11 @@
 """Groups: labels such as weather=hot, which come with a series, a forecast or an actual."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 
-import numpy as np
-import pandas as pd
-
 from ..array_types import Bools
+from ..deferred import np, pd
 from ..labels import Where
 from ..schedules.calendar import DAY_TYPE, DAY_TYPES, day_type_codes
 from ..store.catalog import Catalog, map_ids

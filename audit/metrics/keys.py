@@ -1,13 +1,13 @@
 """The keys that figures can be split by: a track's, a row's time or width, and the groups."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
-
 from .. import frames, times
 from ..array_types import Array, Floats, Ints
+from ..deferred import np, pd
 from ..errors import InputError
 from ..labels import TRACK_KEYS, natural
 from ..schedules.calendar import DAY_TYPE

@@ -1,16 +1,16 @@
 """What `--where`, `--since` and `--until` select."""
 
+from __future__ import annotations
+
 import difflib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-import numpy as np
-import pandas as pd
-
 from .. import frames, times
 from ..array_types import Ints, Vector
+from ..deferred import np, pd
 from ..errors import InputError
 from ..labels import TRACK_KEYS, Conditions, Where, natural
 from ..schedules.calendar import DAY_TYPE, DAY_TYPES
@@ -34,9 +34,7 @@ class Selection:
     as_written: bool = True  # the days mean weeks and months as they were dated: see last_days.py
 
     @staticmethod
-    def parse(
-        where: Conditions | Where = None, since: Day = None, until: Day = None
-    ) -> "Selection":
+    def parse(where: Conditions | Where = None, since: Day = None, until: Day = None) -> Selection:
         first, last = (None if day is None else times.day_number(day) for day in (since, until))
         if first is not None and last is not None and first > last:
             raise InputError(f"--since {since} is after --until {until}. Swap them.")

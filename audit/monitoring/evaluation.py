@@ -20,10 +20,10 @@ from ..stats.episodes import WHOLE
 from ..stats.fleet_budget import FleetBudget
 from ..stats.slices import groups_among, in_order
 from ..store import events, rollups
-from ..store.alerts import COVERAGE, Alert, alerts
+from ..store.alerts import COVERAGE, RETIRED, Alert, alerts
 from ..store.catalog import Catalog
 from ..store.monitors import SavedCheckpoint, State, checkpoints, last_check, states
-from ..store.retirements import RETIRED, retired_tracks
+from ..store.retirements import retired_tracks
 from ..store.spans import FIRST_DAY, LAST_DAY
 from ..text.alerts import members_words, small_misses_words
 from . import freshness

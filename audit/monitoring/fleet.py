@@ -4,18 +4,18 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import times
-from ..alerts.listing import alert_table
+from ..alerts.listing import alert_listing
 from ..labels import TRACK_KEYS, Where
 from ..settings.policy import Policy
 from ..store import events, monitors, rollups
-from ..store.alerts import COVERAGE, WITHDRAWN, Alert, alerts
+from ..store.alerts import COVERAGE, RETIRED, WITHDRAWN, Alert, alerts
 from ..store.catalog import Catalog
 from ..store.monitors import Check, State
-from ..store.retirements import RETIRED, retired_on
+from ..store.retirements import retired_on
 from ..text.states import iso_day
 from .evaluation import Evaluation, evaluate
 from .states import states_on
-from .status import status_table
+from .status import status_listing
 
 # Data falls overdue by the clock alone, so states are worked out afresh this often.
 FRESH_SECONDS = 15 * times.MINUTE
@@ -67,7 +67,7 @@ def fleet_status(
         states = states_on(connection, catalog, policy, day, states, known, Where(), pooled)
     check = monitors.last_check(connection)
     checked_at = check.started_at if check else None
-    table = status_table(states, Where(), pooled=pooled, checked_at=checked_at)
+    table = status_listing(states, Where(), pooled=pooled, checked_at=checked_at).frame()
     groups = {s.track_id or s.name: _groups(s) for s in states if bool(s.pool) == pooled}
     keys = table["name" if pooled else "track_id"].astype(object)
     return table.assign(groups=keys.map(groups).astype(object))
@@ -76,7 +76,7 @@ def fleet_status(
 def retired_status(catalog: Catalog, evaluation: Evaluation) -> pd.DataFrame:
     """`status` of the retired tracks, with the day that each was `retired_on`."""
     states = [state for state in evaluation.states.values() if state.state == RETIRED]
-    table = status_table(states, Where(), pooled=False, checked_at=None, retired=True)
+    table = status_listing(states, Where(), pooled=False, checked_at=None, retired=True).frame()
     return table.assign(retired_on=catalog.per_track(table["track_id"], retired_on))
 
 
@@ -88,7 +88,9 @@ def _groups(state: State) -> frozenset[str]:
 def coverage_alerts(connection: sa.Connection, evaluation: Evaluation) -> pd.DataFrame:
     """Past and open alerts on coverage, recorded or not, without those that were withdrawn."""
     coverage = [alert for alert in _all_alerts(connection, evaluation) if alert.kind == COVERAGE]
-    return alert_table([a for a in coverage if a.ending != WITHDRAWN or a.dismissed_by], ())
+    return alert_listing(
+        [a for a in coverage if a.ending != WITHDRAWN or a.dismissed_by], ()
+    ).frame()
 
 
 def _all_alerts(connection: sa.Connection, evaluation: Evaluation) -> list[Alert]:
@@ -100,7 +102,8 @@ def alerting_status(connection: sa.Connection) -> pd.DataFrame:
     """`status` of only the tracks and pools that have an alert, each kind ranked by itself."""
     states = monitors.states.read(connection, monitors.states.c.alert_id.is_not(None))
     return pd.concat(
-        status_table(states, Where(), pooled=pooled, checked_at=None) for pooled in (False, True)
+        status_listing(states, Where(), pooled=pooled, checked_at=None).frame()
+        for pooled in (False, True)
     )
 
 

@@ -15,9 +15,10 @@ from ..metrics.rollups import read_cells
 from ..schedules.due import next_due
 from ..series.schedule import newest_target
 from ..stats.period_counts import FULL_SHARE
+from ..store.alerts import RETIRED
 from ..store.catalog import Catalog, Track
 from ..store.monitors import State
-from ..store.retirements import RETIRED, retired_days, retired_tracks
+from ..store.retirements import retired_days, retired_tracks
 from ..store.schedules import FOREVER, schedule_of
 from ..store.spans import Spans
 from ..times import DAY, HOUR

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import pandas as pd
 import sqlalchemy as sa
 
-from ..alerts.listing import typed_table
 from ..labels import TRACK_KEYS, Where, matches
 from ..settings.policy import Policy
 from ..stats.episodes import Episode, to_episodes
@@ -15,6 +14,7 @@ from ..stats.slices import groups_among
 from ..stats.states import share_under_floor
 from ..store.catalog import Catalog
 from ..store.spans import FIRST_DAY
+from ..text.listings import typed_table
 from .budget import fleet_budget
 from .checkpoints import replay
 from .monitors import Monitor, pool_monitors, pooled_tracks, track_monitor

@@ -1,20 +1,20 @@
 """The tables of states and of checks that every interface shows."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-import pandas as pd
 import sqlalchemy as sa
 
-from ..alerts.listing import typed_table
 from ..labels import Where, matches
-from ..settings.policy import Policy
 from ..store import monitors
-from ..store.alerts import alerts
+from ..store.alerts import RETIRED, alerts
 from ..store.catalog import Catalog
-from ..store.monitors import Check, State
-from ..store.retirements import RETIRED
+from ..store.monitors import State
+from ..text.listings import Listing
 from ..text.states import iso_day, iso_time, overdue_words
+
+if TYPE_CHECKING:
+    from ..settings.policy import Policy
 
 # Worst first. A stale track comes right after the alerts, whatever its state.
 _ORDER = {"alert": 0, "stale": 1, "slip": 2, "narrow": 3, "wide": 4, "thin": 5, "ok": 6, RETIRED: 7}
@@ -62,13 +62,13 @@ class CheckRow(NamedTuple):
 
 def read_status(
     connection: sa.Connection,
-    policy: Policy,
+    policy: Callable[[], "Policy"],
     where: Where,
     *,
     day: int | None,
     pooled: Sequence[bool],
     now: int,
-) -> list[pd.DataFrame]:
+) -> list[Listing[ListedStatus]]:
     """For each of `pooled`, the table of the pools or of the tracks.
 
     They are as the last check found them, as a first check would, or as they stood on `day`.
@@ -80,25 +80,25 @@ def read_status(
         catalog, states = Catalog.read(connection), []
         latest, recorded = monitors.states.read(connection), alerts.read(connection)
         for pools in pooled:
-            states += states_on(connection, catalog, policy, day, latest, recorded, where, pools)
+            states += states_on(connection, catalog, policy(), day, latest, recorded, where, pools)
     elif last is None:
         from .evaluation import evaluate
 
-        states = list(evaluate(connection, policy, now).states.values())
+        states = list(evaluate(connection, policy(), now).states.values())
     else:
         states = monitors.states.read(connection, *[monitors.IS_POOL] if all(pooled) else [])
     checked_at = last.started_at if last else None
-    return [status_table(states, where, pooled=pools, checked_at=checked_at) for pools in pooled]
+    return [status_listing(states, where, pooled=pools, checked_at=checked_at) for pools in pooled]
 
 
-def status_table(
+def status_listing(
     states: Sequence[State],
     where: Where,
     *,
     pooled: bool,
     checked_at: int | None,
     retired: bool = False,
-) -> pd.DataFrame:
+) -> Listing[ListedStatus]:
     """The tracks among the states, or the pools, worst first. `retired` gives only such ones."""
     chosen = [
         state
@@ -109,7 +109,7 @@ def status_table(
     ]
     chosen.sort(key=_worst_first)
     pools = {(s.model, s.horizon, s.level): s for s in states if s.pool == "model" and not pooled}
-    return typed_table(
+    return Listing.of(
         ListedStatus,
         chosen,
         stale=[state.overdue is not None for state in chosen],
@@ -120,8 +120,9 @@ def status_table(
     )
 
 
-def check_table(checks: Sequence[Check]) -> pd.DataFrame:
-    return typed_table(
+def read_checks(connection: sa.Connection, limit: int | None) -> Listing[CheckRow]:
+    checks = monitors.checks.read(connection, order=monitors.checks.c.id.desc(), limit=limit)
+    return Listing.of(
         CheckRow,
         checks,
         started_at=[iso_time(check.started_at) for check in checks],

@@ -10,9 +10,10 @@ import pandas as pd
 import sqlalchemy as sa
 
 from ..series.schedule import newest_target
+from ..store.alerts import RETIRED
 from ..store.catalog import Catalog, Track
 from ..store.monitors import states
-from ..store.retirements import RETIRED, retired_on
+from ..store.retirements import retired_on
 from ..store.schedules import schedule_of
 from ..text.numbers import counted
 from ..text.states import day_words, iso_day

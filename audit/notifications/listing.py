@@ -7,9 +7,9 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import times
-from ..alerts.listing import typed_table
 from ..settings.routes import Route
 from ..store.outbox import NEVER, SILENCED, Delivery, deliveries
+from ..text.listings import typed_table
 from ..text.numbers import counted
 from ..text.states import iso_time
 

@@ -1,8 +1,7 @@
 """Trailing windows over counts. One monitor per row and one period per column, oldest first."""
 
-import numpy as np
-
 from ..array_types import Array, Ints
+from ..deferred import np
 
 FEWEST_ROWS = 30
 # The log likelihood ratio at which a stretch shows a fault by itself.

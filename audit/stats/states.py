@@ -10,8 +10,6 @@ from .design_effect import HISTORY_PERIODS, dependence, wilson
 from .period_counts import PeriodCounts, similar_lengths, stack
 from .rolling import FEWEST_ROWS, window_starts, window_sums
 
-# Worst first. A monitor is in "alert" while it has an open alert, whatever its coverage.
-STATES = ("alert", "slip", "narrow", "wide", "thin", "ok")
 LASTING_PERIODS = 90
 FEWEST_EARLIER_WINDOWS = 21
 # A run without a miss shows a wide band if a right one would have it less often than this.

@@ -11,6 +11,7 @@ from .records import Records
 
 COVERAGE, DATA = "coverage", "data"
 RECOVERED, LAPSED, OVERTAKEN, WITHDRAWN = "recovered", "lapsed", "overtaken", "withdrawn"
+RETIRED = "retired"  # as a monitor's state, and as the ending of an alert
 
 
 @dataclass(frozen=True, slots=True)

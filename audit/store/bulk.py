@@ -1,17 +1,17 @@
 """Moving many rows between frames and the database, by each engine's quickest way."""
 
+from __future__ import annotations
+
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
 import sqlalchemy as sa
 
 from ..array_types import Array
+from ..deferred import np, pa, pd
 
 # Few sizes, since each is compiled once. SQLite binds at most 32,766 values in a statement.
 _ROWS_PER_STATEMENT = (1000, 32, 1)

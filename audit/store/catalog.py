@@ -6,10 +6,10 @@ from functools import cache, cached_property, lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 import sqlalchemy as sa
 
 from ..array_types import Array, Bools, Ints, Vector
+from ..deferred import np
 from ..periods import Calendar, Calendars, Period, Timeline, parse_timeline, period_at
 from . import bulk, renames
 
@@ -25,7 +25,7 @@ def _calendar(zone: str, period: str, changes: str) -> Calendar:
     return Calendar(zone, Period.parse(period), parse_timeline(changes))
 
 
-def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = np.int64) -> Array:
+def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = "int64") -> Array:
     """`value(id)` for each row, computed once for each distinct id."""
     ids = np.asarray(ids, np.int64)
     distinct = distinct_ids(ids)
@@ -224,12 +224,12 @@ class Catalog:
     def series_in(self, ids: Vector) -> list[Series]:
         return [self.series[series] for series in distinct_ids(ids)]
 
-    def per_track(self, ids: Vector, value: Callable[[Track], Any], dtype: Any = np.int64) -> Array:
+    def per_track(self, ids: Vector, value: Callable[[Track], Any], dtype: Any = "int64") -> Array:
         """A value of each row's track."""
         return map_ids(ids, lambda track: value(self.tracks[track]), dtype)
 
     def per_series(
-        self, ids: Vector, value: Callable[[Series], Any], dtype: Any = np.int64
+        self, ids: Vector, value: Callable[[Series], Any], dtype: Any = "int64"
     ) -> Array:
         return map_ids(ids, lambda series: value(self.series[series]), dtype)
 

@@ -6,9 +6,9 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin
 
-import numpy as np
 import sqlalchemy as sa
 
+from ..deferred import np
 from . import bulk
 
 if TYPE_CHECKING:

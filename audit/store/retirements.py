@@ -12,8 +12,6 @@ import numpy as np
 from .catalog import Catalog, Track
 from .spans import LAST_DAY, Spans
 
-RETIRED = "retired"  # as a monitor's state, and as the ending of an alert
-
 
 @lru_cache(maxsize=1024)
 def _parsed(text: str) -> tuple[tuple[int, int], ...]:

@@ -1,15 +1,15 @@
 """Runs of local days, each for one track or series: the unit of reading and recomputing."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
-import numpy as np
-import pandas as pd
-
 from .. import frames, times
 from ..array_types import Array, Bools, Ints, Vector
+from ..deferred import np, pd
 from ..periods import Calendars
 from .catalog import Catalog, Track
 
@@ -33,11 +33,11 @@ class Spans:
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(vars(self))
 
-    def take(self, which: Array | slice) -> "Spans":
+    def take(self, which: Array | slice) -> Spans:
         return Spans(self.owner[which], self.first[which], self.last[which])
 
     @staticmethod
-    def merged(owner: Vector, first: Vector, last: Vector, *, gap: int = 0) -> "Spans":
+    def merged(owner: Vector, first: Vector, last: Vector, *, gap: int = 0) -> Spans:
         """Join ranges that overlap or lie within `gap` days of each other."""
         owner, first, last = map(np.asarray, (owner, first, last))
         order = np.argsort(day_line(owner, first), kind="stable")
@@ -49,12 +49,12 @@ class Spans:
         return Spans(owner[starts], first[starts], reach[ends] - day_line(owner[ends], 0))
 
     @staticmethod
-    def union(*parts: "Spans") -> "Spans":
+    def union(*parts: Spans) -> Spans:
         columns = zip(*((part.owner, part.first, part.last) for part in parts), strict=True)
         return Spans.merged(*map(np.concatenate, columns))
 
     @staticmethod
-    def around(owner: Vector, days: Vector) -> "Spans":
+    def around(owner: Vector, days: Vector) -> Spans:
         """The days that rows touch. Short gaps are bridged, since one seek beats several."""
         rows = np.unique(day_line(owner, days), return_index=True)[1]
         owner, days = np.asarray(owner)[rows], np.asarray(days)[rows]
@@ -63,7 +63,7 @@ class Spans:
     @staticmethod
     def of(
         catalog: Catalog, tracks: Sequence[Track], first: int | None = None, last: int | None = None
-    ) -> "Spans":
+    ) -> Spans:
         """The tracks' own days, cut to a range."""
         ids = np.array(sorted(track.id for track in tracks), np.int64)
         calendars = catalog.track_calendars(ids)
@@ -72,11 +72,11 @@ class Spans:
         first, last = FIRST_DAY if first is None else first, LAST_DAY if last is None else last
         return Spans(ids, first_days, last_days).within(first, last)
 
-    def within(self, first: int, last: int) -> "Spans":
+    def within(self, first: int, last: int) -> Spans:
         cut = Spans(self.owner, self.first.clip(min=first), self.last.clip(max=last))
         return cut.take(cut.first <= cut.last)
 
-    def logged(self, catalog: Catalog) -> "Spans":
+    def logged(self, catalog: Catalog) -> Spans:
         """Spans of tracks, cut to the tracks' own days."""
         own = Spans.of(catalog, catalog.tracks_in(self.owner))
         own = own.take(own.owner.searchsorted(self.owner))
@@ -87,17 +87,17 @@ class Spans:
         """The first and last second of each span, given its owner's calendar."""
         return calendars.day_start(self.first), calendars.day_start(self.last + 1) - 1
 
-    def with_margin(self) -> "Spans":
+    def with_margin(self) -> Spans:
         """A day more on each side, which a change of zone can move rows into."""
         return Spans(self.owner, self.first - 1, self.last + 1)
 
-    def of_all_days(self) -> "Spans":
+    def of_all_days(self) -> Spans:
         return Spans(self.owner, *(np.full(len(self), day) for day in (FIRST_DAY, LAST_DAY)))
 
     def holds(self, owner: Vector, days: Vector) -> Bools:
         return self._holder(owner, days) >= 0
 
-    def hold_whole(self, others: "Spans") -> Bools:
+    def hold_whole(self, others: Spans) -> Bools:
         """Which of the others lie within a single one of these spans."""
         first = self._holder(others.owner, others.first)
         return np.asarray((first >= 0) & (first == self._holder(others.owner, others.last)))
@@ -110,17 +110,17 @@ class Spans:
         span = np.searchsorted(day_line(self.owner, self.first), position, side="right") - 1
         return np.where(position <= day_line(self.owner, self.last)[span], span, -1)
 
-    def by_series(self, catalog: Catalog) -> "Spans":
+    def by_series(self, catalog: Catalog) -> Spans:
         return Spans.merged(catalog.series_ids(self.owner), self.first, self.last)
 
-    def by_track(self, tracks: Sequence[Track]) -> "Spans":
+    def by_track(self, tracks: Sequence[Track]) -> Spans:
         """Spans of series, repeated for each of the given tracks of those series."""
         ids, series = np.array([(t.id, t.series_id) for t in tracks], np.int64).reshape(-1, 2).T
         starts, ends = (self.owner.searchsorted(series, side) for side in ("left", "right"))
         track, span = frames.expand_ranges(starts, ends - 1)
         return Spans.merged(ids[track], self.first[span], self.last[span])
 
-    def hulls(self) -> "Spans":
+    def hulls(self) -> Spans:
         """One span for each owner, from its first day to its last."""
         return Spans.merged(self.owner, self.first, self.last, gap=LAST_DAY - FIRST_DAY)
 
@@ -132,7 +132,7 @@ class Spans:
 
     def in_batches(
         self, catalog: Catalog, *, rows: int = BATCH_ROWS, whole_series: bool = False
-    ) -> Iterator["Spans"]:
+    ) -> Iterator[Spans]:
         """Spans of tracks in parts of about `rows` forecasts. A series' tracks stay together."""
         series = np.unique(catalog.series_ids(self.owner), return_inverse=True)[1]
         totals = np.bincount(series, self.sizes(catalog) + 1)
@@ -141,11 +141,11 @@ class Spans:
             pieces = 1 if whole_series else max(1, int(totals[batch].sum() // rows))
             yield from part._cut(pieces)
 
-    def in_days(self, catalog: Catalog) -> Iterator["Spans"]:
+    def in_days(self, catalog: Catalog) -> Iterator[Spans]:
         """Spans of tracks in parts of about BATCH_ROWS forecasts, each a range of days."""
         return self._cut(1 + int(self.sizes(catalog).sum() // BATCH_ROWS))
 
-    def _cut(self, pieces: int) -> Iterator["Spans"]:
+    def _cut(self, pieces: int) -> Iterator[Spans]:
         if len(self):
             cuts = np.linspace(self.first.min(), self.last.max() + 1, pieces + 1).astype(np.int64)
             yield from filter(len, (self.within(start, stop - 1) for start, stop in pairwise(cuts)))

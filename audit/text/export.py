@@ -1,15 +1,16 @@
 """Tables as JSON and CSV, the same from every interface."""
 
+from __future__ import annotations
+
 import io
 import json
 import math
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+from ..deferred import pa, pc, pd
+from .listings import Listing
 
 # What a spreadsheet would run as a formula. Plain numbers, such as the horizon -1, are safe.
 _FORMULA = re.compile(r"^(?![+-]?\d+(?:\.\d+)?$)(?=[=+\-@\t\r])")
@@ -18,17 +19,22 @@ _SLICE_ROWS = 10_000
 _to_json = json.JSONEncoder(allow_nan=False).encode
 
 # A table, or one too long to hold as its pieces in order, which have the same columns.
-Table = pd.DataFrame | Iterable[pd.DataFrame]
+Table: TypeAlias = "pd.DataFrame | Iterable[pd.DataFrame]"
 
 
-def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+def records(table: pd.DataFrame | Listing[Any]) -> list[dict[str, Any]]:
     """Flat objects for strict JSON: null for what is missing or not finite, and no rounding."""
-    columns = [json_values(table[name]) for name in table.columns]
-    names = [str(name) for name in table.columns]
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    columns = json_columns(table)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def json_values(column: "pd.Series[Any]") -> list[Any]:
+def json_columns(table: pd.DataFrame | Listing[Any]) -> dict[str, list[Any]]:
+    if isinstance(table, Listing):
+        return {name: list(map(_json_value, cells)) for name, cells in table.columns().items()}
+    return {str(name): json_values(table[name]) for name in table.columns}
+
+
+def json_values(column: pd.Series[Any]) -> list[Any]:
     """A column as `records` gives it. Times are ISO 8601 text, each in its own zone."""
     if column.dtype == object:
         return [_json_value(value) for value in column.tolist()]
@@ -43,12 +49,14 @@ def json_values(column: "pd.Series[Any]") -> list[Any]:
 def _json_value(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if value is None or isinstance(value, int | str):
+        return value
     if value is pd.NA or value is pd.NaT:
         return None
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
-def _iso_times(stamps: "pd.Series[Any]") -> "pd.Series[Any]":
+def _iso_times(stamps: pd.Series[Any]) -> pd.Series[Any]:
     """`isoformat` of each. Calling it per row would take most of the time of `covaudit rows`."""
     wall = stamps.dt.tz_localize(None)
     if (wall.dt.floor("s") < wall).any():
@@ -64,7 +72,7 @@ def _iso_times(stamps: "pd.Series[Any]") -> "pd.Series[Any]":
     return with_offsets
 
 
-def distinct(column: "pd.Series[Any]") -> tuple[Any, "pd.Series[Any]"]:
+def distinct(column: pd.Series[Any]) -> tuple[Any, pd.Series[Any]]:
     """Each row's code, and the values by code. Values repeat, so each is made text only once."""
     if column.dtype == object:  # whose values may be unhashable, or equal across types
         return pa.arange(0, len(column)), column
@@ -138,7 +146,7 @@ def to_csv(table: pd.DataFrame, *, header: bool = True) -> str:
     return content.getvalue().decode()
 
 
-def _csv_cells(values: "pd.Series[Any]") -> list[str | None]:
+def _csv_cells(values: pd.Series[Any]) -> list[str | None]:
     if values.dtype.kind == "M":
         return json_values(values)
     pairs = zip(values.tolist(), values.isna().tolist(), strict=True)

@@ -1,30 +1,39 @@
 """Tables of states or alerts, read one incident at a time."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
-import pandas as pd
+from collections.abc import Iterable, Iterator
 
+from ..deferred import pd
 from .numbers import counted
 from .states import some_of
 
 
-def by_incident(rows: pd.DataFrame, alert_id: str) -> Iterator[pd.DataFrame]:
-    """The rows of each incident, its leader first, in the order in which incidents first appear.
+def incident_places(alerts: Iterable[tuple[int | None, int | None]]) -> list[list[int]]:
+    """The places of each incident's rows, its leader first, in the order of first appearance.
 
-    `alert_id` names the column of ids. A row without an incident stands alone.
+    A row is its alert's id and its incident. One without an incident stands alone.
     """
-    rows = rows.reset_index(drop=True)
-    follows = (rows[alert_id] != rows["incident"]).fillna(True)
-    for _, members in rows.groupby(
-        rows["incident"].fillna(-1 - rows.index.to_series()), sort=False
-    ):
-        yield members.loc[follows[members.index].sort_values(kind="stable").index]
+    incidents: dict[int, list[int]] = {}
+    leaders = set()
+    for place, (alert, incident) in enumerate(alerts):
+        incidents.setdefault(-1 - place if incident is None else incident, []).append(place)
+        if alert == incident:
+            leaders.add(place)
+    return [sorted(places, key=lambda at: at not in leaders) for places in incidents.values()]
 
 
-def followers_words(followers: pd.DataFrame) -> str:
-    """Such as "With it: 12 tracks (north, south) and 1 pool"."""
-    series = followers["series"].dropna()
-    parts = [f"{counted(len(series), 'track')} ({some_of([*series.unique()])})"] * (len(series) > 0)
-    if pools := len(followers) - len(series):
+def by_incident(rows: pd.DataFrame, alert_id: str) -> Iterator[pd.DataFrame]:
+    """The rows of each incident, as in `incident_places`. `alert_id` names the column of ids."""
+    ids, incidents = (rows[name].to_numpy(object, na_value=None) for name in (alert_id, "incident"))
+    return map(rows.reset_index(drop=True).take, incident_places(zip(ids, incidents, strict=True)))
+
+
+def followers_words(series: Iterable[object]) -> str:
+    """Such as "With it: 12 tracks (north, south) and 1 pool". A pool has no series."""
+    followers = list(series)
+    names = [name for name in followers if isinstance(name, str)]
+    parts = [f"{counted(len(names), 'track')} ({some_of([*dict.fromkeys(names)])})"] * bool(names)
+    if pools := len(followers) - len(names):
         parts.append(counted(pools, "pool"))
     return f"With it: {' and '.join(parts)}."

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
+from ..deferred import pd
 from ..metrics.definitions import METRICS, ROW_METRICS, WEIGHTED_METRICS, Format
 from ..units import energy_unit
 from .numbers import UNKNOWN, amount, percent

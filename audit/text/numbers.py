@@ -2,8 +2,7 @@
 
 import math
 
-import pandas as pd
-
+from ..deferred import pd
 from ..periods import Period
 from ..times import HOUR
 from ..units import energy_unit
@@ -12,7 +11,7 @@ UNKNOWN = "–"
 
 
 def percent(share: float | None) -> str:
-    return UNKNOWN if share is None or pd.isna(share) else f"{share:.1%}"
+    return UNKNOWN if share is None or _is_missing(share) else f"{share:.1%}"
 
 
 def level_words(level: float) -> str:
@@ -26,7 +25,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def amount(value: float | None, unit: str | None = None) -> str:
     """Three significant digits or whole numbers, and the unit if there is one."""
-    if value is None or pd.isna(value):
+    if value is None or _is_missing(value):
         return UNKNOWN
     text = f"{value:,.0f}" if abs(value) >= 99.5 and math.isfinite(value) else f"{value:.3g}"
     return f"{text} {unit}" if unit else text
@@ -37,3 +36,7 @@ def total(value: float, unit: str | None, period: Period) -> str:
     if energy := energy_unit(unit):
         return amount(value * period.seconds / HOUR, energy)
     return amount(value, unit)
+
+
+def _is_missing(value: float) -> bool:
+    return math.isnan(value) if isinstance(value, float) else pd.isna(value)

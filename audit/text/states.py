@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from functools import cache
+from typing import TYPE_CHECKING
 
 from ..stats.rolling import FEWEST_ROWS
 from ..stats.slices import ZERO_WIDTH, Slice, groups_among
-from ..stats.states import RecentCoverage
 from ..times import instant_text
 from .numbers import level_words
+
+if TYPE_CHECKING:
+    from ..stats.states import RecentCoverage
 
 _MONTHS = "January February March April May June July August September October November December"
 _MOST_NAMED = 4
@@ -47,7 +50,7 @@ def day_words(day: int) -> str:
 
 
 def state_reason(
-    coverage: RecentCoverage, level: float, floor: float, period_days: int, has_tails: bool
+    coverage: "RecentCoverage", level: float, floor: float, period_days: int, has_tails: bool
 ) -> str:
     """Why a monitor without an open alert is in its state."""
     state, rows, misses = coverage.state, coverage.rows, coverage.misses

@@ -77,7 +77,7 @@ def describe(alert: dict[Any, Any], steps: pd.DataFrame) -> None:
 
 def _followers(alerts: pd.DataFrame) -> None:
     """The other alerts of an incident, worst tracks first. Each opens a card of its own."""
-    words.aside(followers_words(alerts))
+    words.aside(followers_words(alerts["series"]))
     worst = alerts.sort_values(["of_one_track", "rank"], ascending=[False, True])[:_MOST_BENEATH]
     with st.expander("The worst of them" if len(worst) < len(alerts) else "Their evidence"):
         lines = [

@@ -180,7 +180,9 @@ def _banner(flagged: pd.DataFrame) -> list[Markup]:
         row = incident[:1].to_dict("records")[0]
         state, reason = tag("span", badge(row["state"])), tag("span", row["reason"])
         if len(incident) > 1:
-            reason = tag("span", row["reason"], " ", words.quiet(followers_words(incident[1:])))
+            reason = tag(
+                "span", row["reason"], " ", words.quiet(followers_words(incident["series"][1:]))
+            )
         lines.append(tag("span", state, tables.track_link(row), reason, kind="finding"))
         if pd.notna(row["pool"]):  # what to do is on the page of its worst track
             for track in incident[incident["pool"].isna()][:1].to_dict("records"):

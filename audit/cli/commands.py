@@ -1,0 +1,58 @@
+"""Which modules hold the commands. Each is imported only when one of its commands may be wanted."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any, cast
+
+import typer
+from typer.core import TyperGroup
+
+# In the order of --help. A module without a group's name puts its commands at the top level.
+_GROUP_OF_MODULE = {
+    "serve": None,
+    "loads": None,
+    "sources": None,
+    "figures": None,
+    "outlook": None,
+    "exceptions": None,
+    "checks": None,
+    "alerts": "alerts",
+    "recalibration": None,
+    "corrections": "corrections",
+    "plans": None,
+    "reports": None,
+    "series": "series",
+    "tracks": "tracks",
+    "exclusions": "exclusions",
+    "access": "tokens",
+    "upkeep": "store",
+}
+
+
+class CommandGroup(TyperGroup):
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.commands = cast(Any, _Commands())  # Typer only reads it
+
+
+class _Commands(Mapping[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        for module in sorted(_GROUP_OF_MODULE, key=lambda m: _GROUP_OF_MODULE[m] != name):
+            if name in _commands_of(module):
+                return _commands_of(module)[name]
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for module in _GROUP_OF_MODULE for name in _commands_of(module))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+@cache
+def _commands_of(module: str) -> dict[str, Any]:
+    holder = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = import_module(f".{module}", __package__).app
+    holder.add_typer(app, name=_GROUP_OF_MODULE[module], no_args_is_help=True)
+    return dict(typer.main.get_group(holder).commands)

@@ -1,0 +1,4 @@
+"""The states of a monitor."""
+
+# Worst first. A monitor is in "alert" while it has an open alert, whatever its coverage.
+STATES = ("alert", "slip", "narrow", "wide", "thin", "ok")
