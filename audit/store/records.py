@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin
 
 import sqlalchemy as sa
 
-from ..deferred import np
 from . import bulk
 
 if TYPE_CHECKING:
@@ -69,6 +68,6 @@ class Records(Generic[Record]):
 
     def _parts(self, keys: Sequence[Any]) -> list[sa.ColumnElement[bool]]:
         # An id taken from one of our own tables is numpy's, which SQLite would compare as bytes.
-        keys = [key.item() if isinstance(key, np.generic) else key for key in keys]
+        keys = [key.item() if hasattr(key, "item") else key for key in keys]
         starts = range(0, len(keys), _KEYS_PER_QUERY)
         return [self.c[0].in_(keys[start : start + _KEYS_PER_QUERY]) for start in starts]
