@@ -1,10 +1,10 @@
 """Features as columns of numbers, for rows that were read with `details` or `features`."""
 
-import numpy as np
-import pandas as pd
+from __future__ import annotations
 
 from .. import frames, times
 from ..array_types import Ints, Vector
+from ..deferred import np, pd
 from ..schedules.calendar import DAY_TYPE, DAY_TYPES, day_type_codes
 from ..store.catalog import Catalog
 from ..store.features import decode

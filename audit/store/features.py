@@ -1,16 +1,15 @@
 """Features as they are stored: a row's numbers in one JSON object, without the blank ones."""
 
+from __future__ import annotations
+
 import io
 import json
 from collections.abc import Mapping
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from ..array_types import Floats
+from ..deferred import np, pa, pc, pd
 from . import schema
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..deferred import pd
+from .export import json_values
 from .numbers import counted
 from .states import some_of
 
@@ -25,7 +26,7 @@ def incident_places(alerts: Iterable[tuple[int | None, int | None]]) -> list[lis
 
 def by_incident(rows: pd.DataFrame, alert_id: str) -> Iterator[pd.DataFrame]:
     """The rows of each incident, as in `incident_places`. `alert_id` names the column of ids."""
-    ids, incidents = (rows[name].to_numpy(object, na_value=None) for name in (alert_id, "incident"))
+    ids, incidents = (json_values(rows[name]) for name in (alert_id, "incident"))
     return map(rows.reset_index(drop=True).take, incident_places(zip(ids, incidents, strict=True)))
 
 

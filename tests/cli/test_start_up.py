@@ -27,8 +27,7 @@ def imported(*commands):
 
 plain = imported("--help", "status --fail-on slip", "alerts list", "corrections current")
 as_json = imported("status --format json", "alerts list --all --format json")
-narrowed = imported("status --where level=0.9", "corrections current --where level=0.9")
-print(plain, as_json, narrowed)
+print(plain, as_json)
 """
 
 
@@ -37,7 +36,7 @@ def test_polled_commands_import_no_array_library(cli):
     Path("covaudit.db").write_bytes(gzip.decompress(RELEASED.read_bytes()))
     cli("status")  # upgrades the store
     printed = subprocess.check_output([sys.executable, "-c", _RUN], text=True)
-    assert printed.splitlines()[-1] == "[] [] ['numpy']"
+    assert printed.splitlines()[-1] == "[] []"
 
 
 def test_a_mistyped_command_gets_the_nearest(cli):
