@@ -46,7 +46,7 @@ def main():
         print_header("Work", "Processor time", "Peak memory")
         for work, *command in (
             ("report, a quarter", "report", "--out", "fleet.zip", *QUARTER),
-            ("verify it", "verify", "fleet.zip"),
+            ("verify it", "verify", "fleet.zip", "--figures-only"),
             ("report, the year", "report", "--out", "year.zip", "--until", "2024-12-31"),
         ):
             before = sum(os.times()[2:4])

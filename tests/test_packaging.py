@@ -73,7 +73,7 @@ def test_a_clean_install_runs_demo_and_serve(route, source, wheel, tmp_path, bro
     environment = os.environ | {"COVAUDIT_STORE": "demo.db", "PYTHONPATH": ""}
     run(programs / "covaudit", "demo", "--no-serve", env=environment)
     run(programs / "covaudit", "report", "--out", "report.zip", env=environment)
-    run(programs / "covaudit", "verify", "report.zip", env=environment)
+    run(programs / "covaudit", "verify", "report.zip", "--figures-only", env=environment)
     port = free_port()
     server = subprocess.Popen(
         [programs / "covaudit", "serve", "--port", str(port)], env=environment

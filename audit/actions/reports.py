@@ -19,7 +19,8 @@ from ..store.reports import Report, countersignatures, file_name, files_of, repo
 from .base import Actions
 
 if TYPE_CHECKING:
-    from ..report.verification import Keys, Verification
+    from ..report.answers import Verification
+    from ..report.verification import Keys
 
 _COLUMNS = [
     *("id", "since", "until", "selection", "status", "delivered", "fell_short", "met", "not_met"),

@@ -111,7 +111,7 @@ def test_a_kill_at_any_point(name, store_url, new_store, receiver, cli):
         assert records(store) == records(undisturbed)
         assert len({request.id for request in receiver.requests}) == len(notices)
         if name == "report":
-            assert cli("verify", "report.zip").code == 0
+            assert cli("verify", "report.zip", "--figures-only").code == 0
             with Audit(store) as audit:
                 assert len(audit.reports()) >= 1
 

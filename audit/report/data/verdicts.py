@@ -20,6 +20,7 @@ from ...times import DAY
 DELIVERED, FELL_SHORT = "delivered", "fell short"
 NOT_MET, INCONCLUSIVE, MET = VERDICTS = ("not met", "inconclusive", "met")
 CONFIDENCE = 0.95
+_OF_BLOCKS = 0.98  # ten skewed shares reach the CONFIDENCE only when asked for this
 _LEAST_PAST, _LEAST_PER_BLOCK = 60, 2  # in periods, for each period of lead
 
 
@@ -68,7 +69,7 @@ def period_intervals(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     rows = frames.keep(rows, rows["track"].isin(sums.index[long]))
     block = rows.groupby("track").cumcount() * chance.BLOCKS // rows["track"].map(n)
     shares = pd.Series(COUNTS["covered"][rows["outcome"]]).groupby([rows["track"], block]).mean()
-    least, most = chance.block_bounds(shares.to_numpy(float).reshape(-1, chance.BLOCKS), CONFIDENCE)
+    least, most = chance.block_bounds(shares.to_numpy(float).reshape(-1, chance.BLOCKS), _OF_BLOCKS)
     # Blocks may agree by luck, but rows are never better than independent.
     alone = wilson(covered[long], n[long], np.ones(long.sum()), n[long] - 1)
     low[long] = np.minimum(least, alone[0]).clip(min=0)

@@ -23,12 +23,15 @@ _LABELS = {
     "until": "To",
     "selection": "Selection",
     "status": "Status",
+    "delivered": "Delivered",
+    "fell_short": "Fell short",
     "met": "Met",
     "not_met": "Not met",
     "inconclusive": "Inconclusive",
     "issued_at": "Issued",
     "preparer": "By",
     "signer": "Signing key",
+    "countersigned_by": "Countersigned by",
     "superseded_by": "Superseded by",
 }
 
@@ -55,11 +58,14 @@ def _headline(issued: pd.DataFrame) -> None:
         )
         return
     newest = issued.iloc[0]
+    verdicts = "{met:,} met, {not_met:,} not met, {inconclusive:,} inconclusive".format_map(newest)
+    detail = "The newest report covers {since} to {until}, and is {status}.".format_map(newest)
+    if pd.isna(newest["delivered"]):  # format 1 had only verdicts
+        words.headline(f"Report {newest['id']}: {verdicts}", detail=detail)
+        return
     words.headline(
-        f"Report {newest['id']}: {newest['met']:,} met, {newest['not_met']:,} not met, "
-        f"{newest['inconclusive']:,} inconclusive",
-        detail=f"The newest report covers {newest['since']} to {newest['until']}, and is "
-        f"{newest['status']}. Inconclusive means that the data cannot tell.",
+        "Report {id}: {delivered:,} delivered, {fell_short:,} fell short".format_map(newest),
+        detail=f"{detail} Allowing for chance: {verdicts}.",
     )
 
 
@@ -76,7 +82,7 @@ def _download(issued: pd.DataFrame) -> None:
         audit, report = session.audit(), by_id[str(chosen)]
         stem = Path(audit.report_file_name(report["id"], report["since"], report["until"])).stem
         offers = [
-            ("Download zip", audit.report_zip, "zip", "As it was issued, with its rows."),
+            ("Download zip", audit.report_zip, "zip", "As issued, with any countersignature."),
             ("PDF alone", audit.report_pdf, "pdf", "For reading. Only the zip can be verified."),
         ]
         if signer := report["signer"]:
@@ -149,11 +155,13 @@ def _verify() -> None:
     words.section("Verify a report", detail="Any covaudit report, from this store or another.")
     left, right = st.columns(2)
     report = left.file_uploader("Report (zip)", type="zip")
-    key = right.file_uploader("The issuer's public key (optional)")
+    keys = right.file_uploader(
+        "The issuer's public key, and any reviewer's", accept_multiple_files=True
+    )
     if not st.button("Verify", disabled=report is None) or report is None:
         return
     with st.spinner("Recomputing the figures"):
-        public_key = key.getvalue() if key else None
+        public_key = [key.getvalue() for key in keys]
         result = session.audit().verify_report(report, public_key=public_key)
     tone: words.Tone = "bad" if result.failed else "good" if result.authentic else "warning"
     words.notice(f"{report.name} says: {result.subject}", result.conclusion, tone=tone)

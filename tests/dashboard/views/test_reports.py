@@ -36,7 +36,7 @@ def test_the_form_issues_the_last_whole_month_of_the_selection(open_page, sqlite
     sqlite_audit.ingest(daily_log(100, series="east"))  # a new choice, and a later month
     assert "29 scored forecasts on 1 track" in press(app, "Issue report")
     press(app, "Confirm")
-    assert "Report 1: 0 met, 0 not met, 1 inconclusive" in text_of(app)
+    assert "Report 1: 1 delivered, 0 fell short" in text_of(app)
     issued = sqlite_audit.reports()[["since", "until", "selection"]]
     assert issued.to_numpy().tolist() == [["2024-02-01", "2024-02-29", "series=south"]]
 

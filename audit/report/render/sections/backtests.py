@@ -6,8 +6,9 @@ from ....metrics.backtests import TESTS
 from ....text.numbers import UNKNOWN
 from ...data.results import Backtests
 from ...data.terms import TrackTerms
-from ..content import ReportContent, count
+from ..content import ReportContent
 from ..document import Block, heading, note, paragraph, table
+from ..words import count
 
 _HEADER = (">Rows", ">Misses", ">Kupiec", ">Independence", ">Joint", "Zone")
 

@@ -7,8 +7,10 @@ from ....text.numbers import counted, level_words
 from ....text.states import slice_words
 from ...data.results import PooledCoverage
 from ...data.verdicts import DELIVERED, FELL_SHORT, INCONCLUSIVE, MET, NOT_MET
-from ..content import COVERAGE_HEADER, ReportContent, ReportedTrack, count, coverage_cells
+from ..content import ReportContent
 from ..document import Block, heading, note, paragraph, table
+from ..track import ReportedTrack
+from ..words import COVERAGE_HEADER, count, coverage_cells
 from .track_page import track_page
 
 _MOST_FAILED, _MOST_OTHERS = 250, 20

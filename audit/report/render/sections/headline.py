@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from ....text.numbers import UNKNOWN, counted
 from ...data.verdicts import DELIVERED, FELL_SHORT, INCONCLUSIVE, MET, NOT_MET
-from ..content import ReportContent, ReportedTrack, count
+from ..content import ReportContent
 from ..document import Block, finding, note, paragraph, table
+from ..track import ReportedTrack
+from ..words import count
 from .register import register_summary
 
 _MOST_ROWS, _MOST_TOLD = 10, 3
@@ -36,8 +38,9 @@ def _title(report: ReportContent) -> str:
     delivered, short = report.counted(DELIVERED), report.counted(FELL_SHORT)
     if len(tracks) == 1:
         return f"{tracks[0].delivery.capitalize()}: {tracks[0].against_floor}."
-    if delivered == len(tracks):
-        return f"{'Both' if delivered == 2 else f'All {delivered:,}'} tracks delivered their floor."
+    if len(tracks) in (delivered, short):
+        every = "Both" if len(tracks) == 2 else f"All {len(tracks):,}"
+        return f"{every} tracks {'fell short of' if short else 'delivered'} their floor."
     parts = [f"{short:,} fell short of the floor", f"{delivered:,} delivered it"]
     if unscored := len(tracks) - delivered - short:
         parts.append(f"{unscored:,} could not be judged")
@@ -50,11 +53,13 @@ def _chance(report: ReportContent) -> str:
         return " ".join(filter(None, (track.basel_words, track.chance_words)))
     proven, sentences = report.results.verdicts, []
     if short := report.counted(FELL_SHORT):
-        sentences.append(
+        worst = report.tracks[0]
+        sentences = [
+            f"The worst, {worst.terms.title:.200}, {worst.against_floor}.",
             f"Chance cannot explain {proven[NOT_MET]:,} of the {counted(short, 'shortfall')}."
-        )
-        if not proven[NOT_MET]:
-            sentences = ["No shortfall is larger than chance could explain."]
+            if proven[NOT_MET]
+            else "No shortfall is larger than chance could explain.",
+        ]
     if delivered := report.counted(DELIVERED):
         sentences.append(
             f"Of the {delivered:,} that delivered, {proven[MET] or 'none'} did so beyond chance."
@@ -94,7 +99,7 @@ def _table(report: ReportContent) -> list[Block]:
 
 def _account(report: ReportContent, track: ReportedTrack) -> Iterator[Block]:
     """What a track's misses came to."""
-    if sentences := [*track.miss_words(), *register_summary(report, track)]:
+    if sentences := [*track.target_words(), *track.miss_words(), *register_summary(report, track)]:
         yield paragraph(" ".join(sentences), lead=f"{track.terms.title}.")
 
 

@@ -6,8 +6,9 @@ from ....labels import Where
 from ....text.numbers import counted
 from ...data.record import ReportRecord
 from ...seal.signing import fingerprint
-from ..content import ReportContent, listed, zone_words
+from ..content import ReportContent
 from ..document import Block, facts, heading
+from ..words import listed, zone_words
 
 _MOST_ZONES = 6
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from ....text.numbers import level_words, percent
 from ...data.record import LogEntry
-from ..content import ReportContent, listed, points, share, who
+from ..content import ReportContent
 from ..document import Block, heading, note, paragraph, table
+from ..words import listed, points, share, who
 
 
 def policy(report: ReportContent) -> Iterator[Block]:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from ....text.numbers import UNKNOWN, counted
 from ...data.record import ExclusionEntry, LoadEntry
 from ...data.results import AlternativeFigures, Totals, TrackResult
-from ..content import ReportContent, ReportedTrack, count
+from ..content import ReportContent
 from ..document import MOST_ROWS, Block, heading, note, paragraph, table
+from ..track import ReportedTrack
+from ..words import count
 
 
 def reconciliation(report: ReportContent) -> Iterator[Block]:

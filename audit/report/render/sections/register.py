@@ -7,8 +7,10 @@ from ....metrics.exceptions import EXPLAINED, PARTLY
 from ....text.numbers import amount, counted
 from ...data.record import Explanation
 from ...data.results import MissRun
-from ..content import RegisterLine, ReportContent, ReportedTrack, count, who
+from ..content import RegisterLine, ReportContent
 from ..document import Block, heading, note, paragraph, table
+from ..track import ReportedTrack
+from ..words import count, who
 
 # About 40 pages. Unexplained runs are the first to give way.
 _MOST_LINES = 1500

@@ -9,8 +9,9 @@ from ....text.numbers import UNKNOWN, counted
 from ...data.record import ChangeCause, FigureChange, RevisedActual
 from ...data.results import later_metrics
 from .. import document
-from ..content import ReportContent, clock_time
+from ..content import ReportContent
 from ..document import Block, heading, note, paragraph
+from ..words import clock_time
 
 table = partial(document.table, rest_in="manifest.json")
 

@@ -11,16 +11,9 @@ from ...data.results import MissRun, SliceFigures, TrackDetails
 from ...data.terms import TrackTerms
 from ...data.verdicts import INCONCLUSIVE, MET, NOT_MET
 from ..charts import bounds_chart, coverage_chart
-from ..content import (
-    COVERAGE_HEADER,
-    ReportedTrack,
-    count,
-    coverage_cells,
-    date_label,
-    points,
-    zone_words,
-)
 from ..document import PAGE_WIDTH, Block, charts, facts, finding, heading, note, paragraph, table
+from ..track import ReportedTrack
+from ..words import COVERAGE_HEADER, count, coverage_cells, date_label, points, zone_words
 
 _MOST_GROUPS = 8
 
@@ -53,7 +46,7 @@ def track_page(track: ReportedTrack) -> Iterator[Block]:
 def _reasons(track: ReportedTrack) -> Iterator[str]:
     result = track.result
     level, ground, floor = result.level, result.ground, track.share(result.floor)
-    low, high = result.chance_low, result.chance_high  # None without an active row
+    low = result.chance_low  # None without an active row
     if track.basel_zone:
         yield track.basel_words
     if low is not None:
@@ -76,8 +69,7 @@ def _reasons(track: ReportedTrack) -> Iterator[str]:
         yield f"But only {percent(result.scored_share)} of the forecasts due were scored."
     if low is not None and ground != "incomplete":
         yield track.chance_words
-    if ground != "under" and high is not None and high < level:
-        yield "It does show that coverage was under the target itself."
+    yield from track.target_words()
     if weak := track.weak_slices:
         opening = "But it" if result.delivered else "It"
         yield f"{opening} was clearly under the target {slice_words(weak)}."
@@ -160,6 +152,7 @@ def _charts(track: ReportedTrack, page: TrackDetails) -> Iterator[Block]:
         caption = "Actuals (dots) against the bounds, with each exception as a triangle"
         labels = [date_label(row.day) for row in drawn]
         yield charts([(caption, bounds_chart(drawn, labels, width=PAGE_WIDTH))], width=PAGE_WIDTH)
+        return  # a month has too few such rows for a coverage
     trend, step = (page.weeks, "week") if page.weeks else (track.result.months, "month")
     yield chart(f"By {step}", trend, [date_label(s.from_, week=step == "week") for s in trend])
     if page.hours:

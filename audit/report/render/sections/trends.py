@@ -8,8 +8,9 @@ from ....text.numbers import UNKNOWN, level_words
 from ....text.states import subject_name
 from ...data.results import PooledCoverage, SliceFigures
 from ..charts import reliability_chart
-from ..content import COVERAGE_HEADER, ReportContent, count, coverage_cells, date_label, share
+from ..content import ReportContent
 from ..document import PAGE_WIDTH, Block, charts, heading, note, paragraph, table
+from ..words import COVERAGE_HEADER, count, coverage_cells, date_label, share
 
 _MONTHS_ACROSS, _CURVES_ACROSS = 6, 3
 _POOL_HEADER = (">Level", ">Tracks", *COVERAGE_HEADER, "Finding")
