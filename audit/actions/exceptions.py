@@ -20,7 +20,7 @@ from .base import Actions
 OBSERVATIONS = 250
 _LISTED = (
     *("id", "series", "model", "horizon", "level", "first", "last", "misses", "side", "bound"),
-    *("actual", "largest", "size", "unit", "period", "status", "explanation", "explained_by"),
+    *("actual", "largest", "size", "energy", "unit", "status", "explanation", "explained_by"),
     "explained_at",
 )
 
@@ -65,7 +65,8 @@ class ExceptionActions(Actions):
         unexplained: bool = False,
     ) -> pd.DataFrame:
         """Each run of misses, with its size and any explanation. For a daily or slower band of
-        95% or more, each miss. `size` sums the distances outside the band, in the series' unit."""
+        95% or more, each miss. `size` sums the distances outside the band, in the series' unit,
+        and `energy` is that over time for a rate: MWh for MW."""
         selection = Selection.parse(where, since, until)
         with self._reading() as (connection, catalog):
             found = exceptions.register(connection, catalog, selection)
@@ -126,7 +127,6 @@ def _table(catalog: Catalog, found: pd.DataFrame) -> pd.DataFrame:
         **{end: exceptions.target_texts(catalog, track, found[end]) for end in ("first", "last")},
         side=pd.Series(side, found.index, "str").mask(side == ""),
         unit=pd.array(catalog.per_track(track, lambda t: catalog.owner(t).unit, object), "str"),
-        period=pd.array(catalog.per_track(track, lambda t: catalog.owner(t).period, object), "str"),
         explained_at=found["explained_at"]
         .map(times.instant_text, na_action="ignore")
         .astype("str"),

@@ -13,7 +13,7 @@ from ..labels import Where
 from ..stats import outcomes, scores
 from ..store import explanations
 from ..store.catalog import Catalog, Track
-from . import scoring
+from . import costs, scoring
 from .backtests import ACTIVE_MISS, by_target, refuse_width_bins
 from .definitions import COUNTS
 from .last_days import written_days
@@ -22,7 +22,7 @@ from .selection import Selection
 EXPLAINED, PARTLY, UNEXPLAINED = "explained", "partly explained", "unexplained"
 _HIGH_LEVEL = 0.95
 _ID = re.compile(r"(\d{1,9})-(\d{8})(?:T\d+-(\d{8})T\d+|-(\d{8})|T\d+)?")
-_FIGURES = ("targets", "misses", "above", "largest", "size", "bound", "actual")
+_FIGURES = ("targets", "misses", "above", "largest", "size", "energy", "bound", "actual")
 
 
 def is_itemised(catalog: Catalog, track: Track) -> bool:
@@ -57,7 +57,8 @@ def _runs(
     catalog: Catalog, rows: pd.DataFrame, targets: pd.DataFrame, missed: pd.Series
 ) -> pd.DataFrame:
     """In order: `track`, the `first` and `last` target, and _FIGURES. `size` sums the distances,
-    or a set's misses. `bound` and `actual` are those of the row that lay furthest out."""
+    or a set's misses, and `energy` those of a rate times their hours. `bound` and `actual` are
+    those of the row that lay furthest out."""
     key = ["track", "target_time"]
     continues = targets["follows"] & missed.shift(fill_value=False)
     in_runs = targets[key].assign(run=(~continues).cumsum())[missed]
@@ -65,6 +66,7 @@ def _runs(
     rows = rows[[*key, "outcome", "outside", "lower", "upper", "actual"]].merge(in_runs)
     above = COUNTS["above"][rows["outcome"]]
     rows = rows.assign(above=above, bound=rows["upper"].where(above, rows["lower"]))
+    rows["energy"] = rows["outside"] * costs.weights(catalog, rows, ()).hours
     runs = rows.groupby("run").agg(
         track=("track", "first"),
         first=("target_time", "min"),
@@ -76,10 +78,11 @@ def _runs(
         size=("outside", "sum"),
     )
     furthest = rows.sort_values("outside", kind="stable").drop_duplicates("run", keep="last")
+    runs["energy"] = rows.groupby("run")["energy"].sum(min_count=1)
     runs = runs.join(furthest.set_index("run")[["bound", "actual"]]).reset_index(drop=True)
     runs = runs.astype({"above": "Int64"})
     is_set = catalog.are_sets(runs["track"])
-    runs.loc[is_set, ["above", "largest", "bound", "actual"]] = np.nan
+    runs.loc[is_set, ["above", "largest", "energy", "bound", "actual"]] = np.nan
     return runs.assign(size=runs["size"].mask(is_set, runs["misses"]))
 
 

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from ..metrics.exceptions import EXPLAINED
-from ..periods import Period
-from .numbers import UNKNOWN, counted, total
+from ..units import energy_unit
+from .numbers import UNKNOWN, amount, counted
 
 
 def zone_words(zone: str, exceptions: int, rows: int, level: float) -> str:
@@ -21,10 +21,14 @@ def register_summary(table: pd.DataFrame) -> str:
     return f"{counted(len(table), 'exception')}{holding}: {explained:,} explained."
 
 
+def size_text(size: float | None, energy: float | None, unit: str | None) -> str:
+    """How far outside their band some actuals lay in all: for a rate, over time."""
+    return amount(energy, over_time) if (over_time := energy_unit(unit)) else amount(size, unit)
+
+
 def size_texts(table: pd.DataFrame) -> list[str]:
-    """How far outside each of `exceptions` lay in all. A set has no such size."""
-    lines = table[["side", "size", "unit", "period"]].fillna({"side": "", "unit": ""})
+    """For each of `exceptions`. A set has no such size."""
+    lines = table[["side", "size", "energy", "unit"]].fillna({"side": "", "unit": ""})
     return [
-        total(size, unit, Period.parse(period)) if side else UNKNOWN
-        for side, size, unit, period in lines.itertuples(index=False)
+        size_text(*sizes) if side else UNKNOWN for side, *sizes in lines.itertuples(index=False)
     ]

@@ -10,7 +10,7 @@ import pandas as pd
 from ... import frames, times
 from ...labels import natural
 from ...metrics import aggregate, exceptions, scoring
-from ...metrics.definitions import COUNTS, SUMS
+from ...metrics.definitions import COUNTS
 from ...stats import outcomes
 from ...store.catalog import Catalog
 from ..seal.bundle import sha256
@@ -19,7 +19,7 @@ from .figures import FigureMaker
 from .history import ReadHistory
 from .pools import Pools
 from .results import ExclusionEffect, Results, Totals, TrackResult
-from .rows import outcome_words, read_rows, unsplit
+from .rows import outcome_words, read_rows, score_columns, unsplit
 from .terms import Terms
 from .tracks import track_details, track_results, without_flag
 from .verdicts import DELIVERED, FELL_SHORT, MET, VERDICTS
@@ -108,7 +108,7 @@ def _checked_rows(
     path: Path, terms: Terms, catalog: Catalog, faults: list[str]
 ) -> Iterator[pd.DataFrame]:
     """The columns that the figures need. Rows that misstate their outcome are added to `faults`."""
-    scores = [f"{bounds}{name}" for bounds in ("", "raw_") for name in ("outcome", *SUMS)]
+    scores = [f"{bounds}{name}" for bounds in ("", "raw_") for name in score_columns()]
     for rows in read_rows(path, terms, catalog):
         words = rows[["line", "stated"]].assign(word=outcome_words(catalog, rows))
         wrong = words[words["stated"] != words["word"]].head(_FAULTS_PER_PIECE)

@@ -75,6 +75,7 @@ class MissRun:
     above: int | None
     largest: float | None  # distance outside the band
     size: int | float | None  # the summed distance or, for sets, the misses
+    energy: float | None = None  # `size` over time, for a rate
     bound: float | None = None  # these two are of the row that lay furthest out
     actual: float | None = None
 

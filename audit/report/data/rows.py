@@ -13,8 +13,8 @@ from pyarrow import csv
 from ... import frames
 from ...array_types import Array, Vector
 from ...labels import TRACK_KEYS
-from ...metrics import scoring
-from ...metrics.definitions import SUMS
+from ...metrics import costs, scoring
+from ...metrics.definitions import SUMS, WEIGHTED_METRICS
 from ...metrics.groups import group_values
 from ...store.catalog import Catalog
 from ...text.export import spreadsheet_text
@@ -33,6 +33,9 @@ _COLUMNS = {
     **dict.fromkeys(("lower", "upper", "served_lower", "served_upper", "actual"), _NUMBER),
     **dict.fromkeys(("prediction_set", "label", "outcome"), _TEXT),
 }
+# Format 2 added these. The point forecast is the median where there is none.
+_PRICES = ("price_above", "price_below", "price_width")
+_ADDED = ("point", *_PRICES)
 # Arrow reads many blocks ahead, so they are small, and several are scored at once.
 _BLOCK_BYTES, _BLOCKS_PER_PIECE = 2**20, 20
 _FIRST_LINE = 2
@@ -40,6 +43,11 @@ _FIRST_LINE = 2
 
 class RowsError(ValueError):
     """rows.csv is not what a report on its terms would hold."""
+
+
+def score_columns() -> list[str]:
+    """What a scored row adds to its figures."""
+    return ["outcome", *SUMS, *WEIGHTED_METRICS]
 
 
 def outcome_words(catalog: Catalog, rows: pd.DataFrame) -> Array:
@@ -51,11 +59,14 @@ def _schema(terms: Terms) -> pa.Schema:
     wanted = {"case": terms.cases, "served_lower": terms.served, "served_upper": terms.served}
     wanted |= dict.fromkeys(("prediction_set", "label"), terms.sets)
     fields = [(name, kind) for name, kind in _COLUMNS.items() if wanted.get(name, True)]
-    return pa.schema([*fields, *((_heading(group), _TEXT) for group in terms.groups)])
+    added = ["point"] * terms.points + [n for n in _PRICES if n in terms.price_columns.values()]
+    fields += [(name, _NUMBER) for name in added]
+    return pa.schema([*fields, *((_heading(terms, group), _TEXT) for group in terms.groups)])
 
 
-def _heading(group: str) -> str:
-    return f"group:{group}" if group in _COLUMNS or group.startswith("group:") else _escaped(group)
+def _heading(terms: Terms, group: str) -> str:
+    taken = group in _COLUMNS or (terms.points and group in _ADDED)
+    return f"group:{group}" if taken or group.startswith("group:") else _escaped(group)
 
 
 def _escaped(text: str) -> str:
@@ -86,12 +97,17 @@ def _file_columns(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> dict[st
     places, distinct = pd.factorize(rows["place"])
     keys = terms.track_table.loc[distinct, list(TRACK_KEYS)]
     keys = keys.astype({"series": "category", "model": "category", "horizon": "category"})
+    weights = costs.weights(catalog, rows, terms.costs) if terms.price_columns else None
     return {
         **frames.with_columns(rows, *_COLUMNS),
         **keys.take(places),
         "local_time": catalog.track_calendars(rows["track"]).wall(rows["target_time"]),
         "outcome": outcome_words(catalog, rows),
-        **{_heading(group): group_values(catalog, rows, group) for group in terms.groups},
+        "point": scoring.point_forecasts(
+            frames.values(rows, "point"), frames.values(rows, "median")
+        ),
+        **{name: pd.Series(getattr(weights, side)) for side, name in terms.price_columns.items()},
+        **{_heading(terms, group): group_values(catalog, rows, group) for group in terms.groups},
     }
 
 
@@ -111,8 +127,8 @@ def _cell_texts(values: Any, field: pa.Field) -> pa.Array:
 def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFrame]:
     """The rows in the file's order, in pieces, scored afresh by the store's own rules.
 
-    Each has its `line` and its `stated` outcome. If any bounds were served, `raw_outcome` and
-    `raw_` before each of SUMS give what the raw bounds score.
+    Each has its `line` and its `stated` outcome. If any bounds were served, `raw_` before
+    each of `score_columns` gives what the raw bounds score.
     """
     for rows in unsplit(parsed_rows(path, terms, catalog), ["track", "target_time"]):
         yield _scored(terms, catalog, rows)
@@ -167,12 +183,13 @@ def _parsed(terms: Terms, catalog: Catalog, table: pa.Table, first_line: int) ->
     def group_id(values: tuple[str, ...]) -> int:
         return catalog.group_id({k: v for k, v in zip(terms.groups, values, strict=True) if v})
 
-    names = [name for name in table.column_names if name in _COLUMNS and name not in TRACK_KEYS]
+    groups = [_heading(terms, group) for group in terms.groups]
+    names = [name for name in table.column_names if name not in (*TRACK_KEYS, *groups)]
     rows = pd.DataFrame({name: _from_arrow(table[name], name) for name in names}, copy=False)
     rows["line"] = rows.index + first_line
     rows["track"] = _ids(table.select(TRACK_KEYS), lambda key: terms.numbers.get(key, -1))
     if terms.groups:
-        rows["group"] = _ids(table.select([*map(_heading, terms.groups)]), group_id)
+        rows["group"] = _ids(table.select(groups), group_id)
     return rows.rename(columns={"outcome": "stated"})
 
 
@@ -208,14 +225,22 @@ def _scored(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     actuals = frames.only(logged_rows, "target_time", "case", "actual", "label")
     actuals = actuals.assign(series=catalog.series_ids(forecasts["track"]))
 
+    # A price that a feature gave is in the rows.
+    stated = [
+        cost.model_copy(update=dict.fromkeys(terms.price_columns, 0.0)) for cost in terms.costs
+    ]
+    prices = {side: rows[name].to_numpy() for side, name in terms.price_columns.items()}
+    weights = costs.weights(catalog, rows, stated)._replace(**prices)
+
     def score(*, raw: bool) -> pd.DataFrame:
         in_force = terms.standing_exclusions()
         scored = scoring.score(catalog, forecasts, actuals, in_force, skipped=skipped, raw=raw)
-        return frames.sort_by(scored, ["line"])
+        scored = frames.sort_by(scored, ["line"])
+        return frames.assign(scored, costs.totals(scored, weights))
 
     scored = score(raw=False).assign(stated=rows["stated"])
     if terms.served:
-        scored = scored.join(score(raw=True)[["outcome", *SUMS]].add_prefix("raw_"))
+        scored = scored.join(score(raw=True)[score_columns()].add_prefix("raw_"))
     two_actuals = differs(scored["actual"], rows["actual"])
     _refuse(rows, two_actuals, "disagrees with another row on the actual")
     _refuse(

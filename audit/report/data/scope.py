@@ -11,6 +11,7 @@ from ...errors import InputError
 from ...labels import Where
 from ...metrics import rollups
 from ...metrics.backtests import refuse_width_bins
+from ...metrics.costs import costs_of
 from ...metrics.last_days import dated_period, excluded_spans, stored_ranges, written_days
 from ...metrics.rows import in_order
 from ...metrics.selection import Selection
@@ -81,6 +82,12 @@ def settle(
         cases=any(catalog.owner(track).has_cases for track in tracks),
         served=any(track.has_served for track in tracks),
         sets=any(track.kind == SET for track in tracks),
+        points=any(track.kind != SET for track in tracks),
+        costs=[
+            cost.model_copy(update={"match": discretion.narrowed(cost.match)})
+            for cost in costs_of(connection)
+            if discretion.concerns(cost.match)
+        ],
         groups=_groups(connection, catalog, spans),
         exclusions=[
             ExclusionTerms(

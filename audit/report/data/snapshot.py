@@ -152,7 +152,8 @@ class Snapshot:
 
     def _due(self, tracks: Sequence[Track], days: Days) -> pd.DataFrame:
         spans, viewpoint = self._owed(tracks).within(*days), scoring.Viewpoint(seq=self.seq)
-        return scoring.scored_rows(self.connection, self._owing, spans, viewpoint)
+        priced = bool(self.terms.price_columns)
+        return scoring.scored_rows(self.connection, self._owing, spans, viewpoint, features=priced)
 
     def _selected(self, rows: pd.DataFrame) -> pd.DataFrame:
         if self.terms.where.keys() & {*self.terms.groups}:  # a skipped target has no groups

@@ -13,6 +13,7 @@ from ...metrics.aggregate import form_of
 from ...metrics.definitions import Form
 from ...metrics.selection import Selection
 from ...schedules.calendar import parse_calendar
+from ...settings.costs import Cost
 from ...store.catalog import Catalog, Series, Track
 from ...store.exclusions import Exclusion
 from ...store.schedules import ALL_TRAITS, FOREVER, Schedule, Stretch, as_text
@@ -143,7 +144,9 @@ class Terms(JsonModel):
     cases: bool
     served: bool
     sets: bool
+    points: bool = False
     groups: list[str]
+    costs: list[Cost] = Field(default_factory=list)
     exclusions: list[ExclusionTerms]
     tracks: list[TrackTerms] = Field(min_length=1)
     # By zone, as its rules were when the report was issued
@@ -160,6 +163,12 @@ class Terms(JsonModel):
     @property
     def days(self) -> tuple[int, int]:
         return self.first, self.last
+
+    @property
+    def price_columns(self) -> dict[str, str]:
+        """For each price that a feature gives, its column in rows.csv."""
+        prices = (price for cost in self.costs for price in cost.prices.items())
+        return {side: f"price_{side}" for side, price in prices if isinstance(price, str)}
 
     @property
     def clock_zone(self) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 from ... import frames, times
 from ...levels import DIGITS
 from ...metrics import aggregate, backtests, exceptions
-from ...metrics.definitions import COUNTS, SUMS
+from ...metrics.definitions import COUNTS
 from ...periods import Period
 from ...stats import outcomes
 from ...stats.detectable import detectable
@@ -15,6 +15,7 @@ from . import verdicts
 from .episodes import observations, runs_by_track, worst_episodes
 from .figures import FigureMaker
 from .results import AlternativeFigures, Backtests, Totals, TrackDetails, TrackResult
+from .rows import score_columns
 from .schema import from_json_rows
 
 # A period this short has too few months for a trend, so its weeks are given too.
@@ -37,7 +38,7 @@ def track_results(
         unexcluded = rows.assign(outcome=without_flag(rows, outcomes.EXCLUDED))
         table["without_exclusions"] = _alternative(figures, unexcluded, has_exclusions)
     if served := [n for n in numbers if terms.tracks[n].served]:
-        raw = {name: rows.get(f"raw_{name}", rows[name]) for name in ("outcome", *SUMS)}
+        raw = {name: rows.get(f"raw_{name}", rows[name]) for name in score_columns()}
         table["raw_bounds"] = _alternative(figures, rows.assign(**raw), served)
     runs = exceptions.exceptions(catalog, rows)
     table["exception_count"] = runs.groupby("track").size().reindex(numbers, fill_value=0)

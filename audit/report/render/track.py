@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from ... import times
 from ...metrics import exceptions
+from ...metrics.costs import currency_of
 from ...periods import Period
 from ...stats.slices import EMPTY_SETS
 from ...store.catalog import SET, Catalog
 from ...text import exceptions as exception_words
-from ...text.numbers import UNKNOWN, amount, counted, level_words, percent, total
+from ...text.metrics import total_text
+from ...text.numbers import UNKNOWN, amount, level_words, percent
 from ..data.results import MissRun, TrackResult
 from ..data.terms import Terms, TrackTerms
 from ..data.verdicts import DELIVERED, FELL_SHORT, MET, NOT_MET, lead_periods
@@ -98,15 +100,16 @@ class ReportedTrack:
 
     def miss_words(self) -> Iterator[str]:
         """What its misses came to, and the worst of them."""
-        runs = [run for run in self.result.exceptions or () if run.size]
-        if not runs or self.is_set:
-            return
-        size, worst = sum(run.size or 0 for run in runs), max(runs, key=lambda run: run.size or 0)
-        yield f"Actuals lay {self.total(size)} outside the band in all."
-        which = (
-            "miss" if worst.misses == 1 else f"run, of {counted(worst.misses, 'miss', 'misses')},"
-        )
-        yield f"The largest {which} was {self.dates(worst)}, with {self.total(worst.size)}."
+        figures = self.result.later_metrics
+        sides = {"shortfall": "above", "surplus": "below"}
+        if outside := [f"{self.total(n)} {side}" for n, side in sides.items() if figures.get(n)]:
+            yield f"In all, actuals lay {' and '.join(outside)} the band."
+        if figures.get("cost") is not None:
+            yield f"At the prices of section 3, its cost was {self.total('cost')}."
+        if not self.is_set and (runs := self.result.exceptions):
+            worst = max(runs, key=lambda run: run.energy or run.size or 0)
+            which = "miss" if worst.misses == 1 else f"run, of {worst.misses:,} misses,"
+            yield f"The largest {which} was {self.dates(worst)}, with {self.size(worst)}."
 
     def when(self, instant: int) -> str:
         zone = self.report_terms.sealed_zone(self.terms.zone)
@@ -119,9 +122,15 @@ class ReportedTrack:
     def _clock(self, iso: str) -> str:
         return clock_time(iso) if Period.parse(self.terms.period).sub_daily else iso[:10]
 
-    def total(self, value: float | None) -> str:
-        period = Period.parse(self.terms.period)
-        return UNKNOWN if value is None else total(value, self.terms.unit, period)
+    def total(self, name: str) -> str:
+        """One of `TOTALS`."""
+        currency = currency_of(
+            self.catalog, self.report_terms.costs, self.catalog.tracks[self.number]
+        )
+        return total_text(name, self.result.later_metrics | {"currency": currency}, self.terms.unit)
+
+    def size(self, run: MissRun) -> str:
+        return exception_words.size_text(run.size, run.energy, self.terms.unit)
 
     @property
     def is_set(self) -> bool:

@@ -80,7 +80,7 @@ def differences(stated: Any, computed: Any, path: str = "") -> Iterator[str]:
                 yield from differences(stated[key], computed[key], inner)
             else:
                 yield f"{RESULTS} {'should not have' if key in stated else 'lacks'} {inner:.80}."
-    elif isinstance(stated, list) and isinstance(computed, list):
+    elif isinstance(stated, list) and isinstance(computed, list | tuple):
         if len(stated) != len(computed):
             counts = f"{len(stated)} entries in {path}, but the rows give {len(computed)}"
             yield f"{RESULTS} has {counts}."

@@ -8,6 +8,7 @@ import streamlit as st
 from covaudit import times
 from covaudit.actions.audit import Audit
 from covaudit.labels import TRACK_KEYS
+from covaudit.text.exceptions import size_text
 from covaudit.text.numbers import amount, counted
 
 from ... import links, session, widgets, words
@@ -40,7 +41,8 @@ def _episodes(days: DateRange) -> None:
         first, last = (episode[end][:time_length].replace("T", " ") for end in ("first", "last"))
         link = links.link(first, "track", view | {"since": first[:10], "until": last[:10]})
         counts = [f"{episode[name] or 0:,}" for name in ("targets", "misses", "above")]
-        sizes = [amount(episode[name], track.unit) for name in ("largest", "size")]
+        in_all = size_text(episode["size"], episode.get("energy"), track.unit)
+        sizes = [amount(episode["largest"], track.unit), in_all]
         lines.append([link, last, *counts, *sizes][: len(header)])
     widgets.plain_table(header, lines, numbers=header[2:])
 

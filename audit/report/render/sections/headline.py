@@ -89,11 +89,13 @@ def _table(report: ReportContent) -> list[Block]:
         result = track.result
         shares = track.share(track.covered), track.share(result.floor)
         figures = [track.delivery, *shares, count(result.n - result.covered), result.verdict]
-        return [track.terms.title, *figures, *([track.basel_zone or UNKNOWN] if zoned else [])]
+        figures += [track.basel_zone or UNKNOWN] * zoned + [track.total("cost")] * priced
+        return [track.terms.title, *figures]
 
     zoned = any(track.basel_zone for track in report.tracks[:_MOST_ROWS])
+    priced = bool(report.results.terms.costs)
     header = ["*Track, worst first", "Result", ">Covered", ">Floor", ">Misses", "Verdict"]
-    header += ["Basel zone"] * zoned
+    header += ["Basel zone"] * zoned + [">Cost"] * priced
     return table(header, report.tracks, cells, most=_MOST_ROWS, rest_in="section 2 or results.json")
 
 

@@ -43,5 +43,7 @@ _METHOD = {
 def method(report: ReportContent) -> Iterator[Block]:
     yield heading("9. Method and limits")
     yield from (paragraph(text, lead=lead) for lead, text in _METHOD.items())
-    for name in report.results.tracks[0].later_metrics:
-        yield paragraph(METRICS[name].description, lead=f"{METRICS[name].label}.")
+    tracks = report.results.tracks
+    for name in tracks[0].later_metrics:
+        if any(track.later_metrics[name] is not None for track in tracks):
+            yield paragraph(METRICS[name].description, lead=f"{METRICS[name].label}.")

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ....labels import Where
+from ....settings.costs import Cost
 from ....text.numbers import level_words, percent
 from ...data.record import LogEntry
 from ..content import ReportContent
@@ -25,6 +27,8 @@ def policy(report: ReportContent) -> Iterator[Block]:
     if record.policy["tolerance"] is None:
         yield note("The default is a third of the promised miss rate, up to 5 points.")
 
+    yield from _prices(report)
+
     def cells(change: LogEntry) -> list[str]:
         author = who(change.actor, verified=change.verified)
         return [report.when(change.at), str(change.policy), author, change.what]
@@ -37,6 +41,20 @@ def policy(report: ReportContent) -> Iterator[Block]:
         yield note(
             "The policy for verdicts was recorded after the period had ended, so its outcomes may "
             "have been known."
+        )
+
+
+def _prices(report: ReportContent) -> Iterator[Block]:
+    def cells(cost: Cost) -> list[str]:
+        prices = (p if isinstance(p, str) else f"{p:,.10g}" for p in cost.prices.values())
+        return [str(Where.parse(cost.match)) or "Every track", *prices, cost.currency]
+
+    if costs := report.results.terms.costs:
+        yield heading("Prices", level=2)
+        yield from table(["*Applies to", ">Above", ">Below", ">Width", "Currency"], costs, cells)
+        yield note(
+            "Per unit, and for a rate such as MW per unit and hour. The last line that matches "
+            "applies. A name is that of a logged feature, whose values are in rows.csv."
         )
 
 

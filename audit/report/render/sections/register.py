@@ -63,7 +63,7 @@ def _sizes(track: ReportedTrack, run: MissRun) -> list[str]:
     if track.is_set:
         return []
     if not track.is_itemised:
-        return [run.side, track.total(run.size)]
+        return [run.side, track.size(run)]
     # With enough digits that a near miss does not look like a tie.
     values = (amount(None) if v is None else f"{v:,.7g}" for v in (run.bound, run.actual))
     return [*values, amount(run.largest, track.terms.unit)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ....metrics.definitions import METRICS, Format
 from ....periods import Period
+from ....text.metrics import TOTALS
 from ....text.numbers import amount, counted, level_words, percent
 from ....text.states import slice_words
 from ....times import DAY, HOUR
@@ -91,10 +92,14 @@ def _figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
     else:
         yield from _band_figures(track)
     for name, value in result.later_metrics.items():
-        if value is not None:  # as it is where the metric does not apply to the track's form
-            metric = METRICS[name]
-            words = {Format.COUNT: count, Format.SHARE: track.share}.get(metric.format, track.width)
-            yield metric.label_for(track.terms.form), words(value)
+        metric = METRICS[name]
+        if value is None or metric.format is Format.ENERGY:  # `total` gives the energy
+            continue
+        words = {Format.COUNT: count, Format.SHARE: track.share}.get(metric.format, track.width)
+        yield (
+            metric.label_for(track.terms.form),
+            track.total(name) if name in TOTALS else words(value),
+        )
 
 
 def _band_figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
@@ -189,7 +194,7 @@ def _runs_of_misses(track: ReportedTrack, page: TrackDetails) -> list[Block]:
         row = [track.dates(run), _duration(track.terms, run.targets), count(run.misses)]
         if track.is_set:
             return row
-        return [*row, run.side, amount(run.largest, track.terms.unit), track.total(run.size)]
+        return [*row, run.side, amount(run.largest, track.terms.unit), track.size(run)]
 
     sizes = () if track.is_set else ("Side", ">Furthest out", ">In all")
     header = ["*Longest and largest runs of misses", ">Lasted", ">Misses", *sizes]
