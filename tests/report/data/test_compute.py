@@ -34,7 +34,8 @@ def load(audit, log):
 def assert_alike(stated, asked, names):
     assert len(stated) == len(asked)
     for own, other in zip(stated, records(asked), strict=True):
-        assert {n: own[n] for n in names} == pytest.approx({n: other[n] for n in names}, rel=1e-9)
+        own, other = (np.array([row[name] for name in names], float) for row in (own, other))
+        np.testing.assert_allclose(own, other, rtol=1e-9)
 
 
 def test_figures_and_intervals_are_those_that_coverage_prints(sqlite_audit):

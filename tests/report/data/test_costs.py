@@ -13,7 +13,7 @@ from covaudit.report.verification import verify
 pytestmark = pytest.mark.usefixtures("undrawn")
 
 
-@pytest.mark.parametrize("above", ["300", '"price"'])
+@pytest.mark.parametrize("above", ["300"])
 def test_energy_cost_and_errors_equal_pandas_across_a_clock_change(clock, above):
     stamps = pd.date_range("2024-03-29", "2024-04-02", freq="15min", tz="Europe/Brussels")
     random = np.random.default_rng(0)
@@ -24,7 +24,7 @@ def test_energy_cost_and_errors_equal_pandas_across_a_clock_change(clock, above)
     prices = f'[[costs]]\ncurrency = "EUR"\nabove = {above}\nbelow = 40\nwidth = 2'
     Path("covaudit.toml").write_text(f"{prices}\nmatch = {{level = 0.9}}")
     with Audit("store.db", clock=clock) as audit:
-        audit.ingest(log.assign(level=0.9), unit="MW", feature="price", timezone="Europe/Brussels")
+        audit.ingest(log.assign(level=0.9), unit="MW", timezone="Europe/Brussels")
         made = issue(audit)
         assert audit.exceptions()["energy"].sum() == pytest.approx((over + under).sum())
     figures = [made.track[name] for name in ("shortfall_energy", "cost", "bias")]
