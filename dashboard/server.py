@@ -1,6 +1,5 @@
 """The program behind `covaudit serve`: pages and HTTP routes from one process."""
 
-import argparse
 import gc
 import signal
 import socket
@@ -15,7 +14,7 @@ from starlette.middleware import Middleware
 from streamlit.web.bootstrap import load_config_options
 
 from covaudit.actions.audit import Audit
-from covaudit.errors import CovauditError, InputError
+from covaudit.errors import InputError
 from covaudit.settings.access import is_loopback
 
 from .api.routes import routes
@@ -97,26 +96,13 @@ def _open_browser(url: str) -> None:
     subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--host", default="127.0.0.1")
-    parser.add_argument("--port", type=int, default=8501)
-    parser.add_argument("--open", action="store_true", help="Show it in a browser.")
-    arguments = parser.parse_args()
-    try:
-        with suppress(KeyboardInterrupt):
-            serve(shared_audit(), arguments.host, arguments.port, open_browser=arguments.open)
-    except CovauditError as error:
-        print(error, file=sys.stderr)
-        sys.exit(error.exit_code)
-    finally:
-        st.cache_resource.clear()  # closes the store
-
-
-if __name__ == "__main__":
+def run(host: str, port: int, *, open_browser: bool = False) -> None:
+    """Serve the store that the environment names, until the process is told to stop."""
     # Ends as Ctrl+C does: until a SQLite store is closed, its file lacks the newest changes.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Collecting after every few hundred objects would nearly double the reading of a large fleet.
-    gc.set_threshold(200_000)
-    gc.freeze()
-    main()
+    gc.freeze()  # what was imported stays, and need not be searched for cycles again
+    try:
+        with suppress(KeyboardInterrupt):
+            serve(shared_audit(), host, port, open_browser=open_browser)
+    finally:
+        st.cache_resource.clear()  # closes the store

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -39,7 +39,7 @@ def demo(
     with Audit(store, config=config) as audit:
         fill(audit, tell=say)
     if not no_serve:
-        _become_server(host, port, store, config, open_browser=sys.stderr.isatty())
+        _serve(host, port, store, config, open_browser=sys.stderr.isatty())
 
 
 @app.command()
@@ -50,16 +50,14 @@ def serve(
     config: ConfigOption = None,
 ) -> None:
     """Serve the dashboard, the HTTP API, /metrics and /healthz."""
-    _become_server(host, port, store or leading.get("store"), config or leading.get("config"))
+    _serve(host, port, store or leading.get("store"), config or leading.get("config"))
 
 
-def _become_server(
-    host: str, port: int, store: Text, config: Text, *, open_browser: bool = False
-) -> NoReturn:
-    """The server takes over this process, so any signal that stops the command stops it."""
-    # A store's URL may hold a password, which an argument would show to every user of the machine.
+def _serve(host: str, port: int, store: Text, config: Text, *, open_browser: bool = False) -> None:
+    """In this very process, so any signal that stops the command stops the server."""
+    from ..dashboard import server
+
+    # Streamlit runs the pages as scripts, which can be told only through the environment.
     chosen = {"COVAUDIT_STORE": store, "COVAUDIT_CONFIG": config}
-    environment = os.environ | {name: value for name, value in chosen.items() if value}
-    program = [sys.executable, "-P", "-m", "covaudit.dashboard.server"]
-    options = [f"--host={host}", f"--port={port}", *["--open"] * open_browser]
-    os.execve(sys.executable, program + options, environment)
+    os.environ.update({name: value for name, value in chosen.items() if value})
+    server.run(host, port, open_browser=open_browser)
