@@ -18,6 +18,17 @@ pytest_plugins = ["browser", "pages"]
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+NO_REAL_DATA = "COVAUDIT_TEST_DATA does not name a folder of public forecast logs"
+
+
+def pytest_terminal_summary(terminalreporter):
+    """The logs are not in the repository, so a run without them passes, but not quietly."""
+    skipped = terminalreporter.stats.get("skipped", ())
+    if untried := [test.nodeid for test in skipped if NO_REAL_DATA in str(test.longrepr)]:
+        title = f"WARNING: {len(untried)} tests on real logs did NOT run"
+        terminalreporter.section(title, "!", red=True, bold=True)
+        terminalreporter.line("\n".join([*untried, f"{NO_REAL_DATA}. See docs/development.md."]))
+
 
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
@@ -33,7 +44,7 @@ def _own_folder(tmp_path, monkeypatch):
 def real_data(pytestconfig):
     folder = os.environ.get("COVAUDIT_TEST_DATA")
     if not folder:
-        pytest.skip("COVAUDIT_TEST_DATA does not name a folder of public forecast logs")
+        pytest.skip(NO_REAL_DATA)
     return (pytestconfig.invocation_params.dir / folder).resolve(strict=True)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 from machine import free_port
+from receivers import SECRET, Receiver
 
 ROOT = Path(__file__).parents[1]
 UV = Path(sys.executable).with_name("uv")
@@ -62,24 +63,31 @@ def test_the_wheel_holds_every_source_file_under_one_name(source, wheel):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_a_clean_install_runs_demo_and_serve(route, source, wheel, tmp_path, browser):
+@pytest.mark.parametrize("route", ["lowest", "git"])
+def test_a_clean_install_runs_demo_serve_and_a_webhook(route, source, wheel, tmp_path, browser):
+    """The wheel with the lowest versions that it declares, and pip with the newest."""
     run(sys.executable, "-m", "venv", "env")
     programs = tmp_path / "env" / "bin"
-    if route == "wheel":
-        run(UV, "pip", "install", "--python", programs / "python", wheel)
+    if route == "lowest":
+        lowest = ["--resolution=lowest-direct", "--all-extras", "-r", source / "pyproject.toml"]
+        run(UV, "pip", "install", "--python", programs / "python", *lowest, wheel)
+        run(programs / "python", "-c", "import psycopg, pymysql, trino, authlib, python_calamine")
     else:
         run(programs / "pip", "install", "--no-compile", f"git+{source.as_uri()}")
     environment = os.environ | {"COVAUDIT_STORE": "demo.db", "PYTHONPATH": ""}
     run(programs / "covaudit", "demo", "--no-serve", env=environment)
     run(programs / "covaudit", "report", "--out", "report.zip", env=environment)
     run(programs / "covaudit", "verify", "report.zip", "--figures-only", env=environment)
+    send_a_webhook(programs / "covaudit", environment)
     port = free_port()
     server = subprocess.Popen(
         [programs / "covaudit", "serve", "--port", str(port)], env=environment
     )
     try:
         wait_until_up(f"http://127.0.0.1:{port}/healthz", server)
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
+            assert "covaudit_" in http.get("/metrics").raise_for_status().text
+            assert http.get("/api/v1/coverage").raise_for_status().json()
         page = browser.new_page()
         page.goto(f"http://127.0.0.1:{port}/")
         page.get_by_text("simulated").first.wait_for(timeout=120_000)
@@ -88,6 +96,20 @@ def test_a_clean_install_runs_demo_and_serve(route, source, wheel, tmp_path, bro
     finally:
         server.terminate()
         server.wait(30)
+
+
+def send_a_webhook(program, environment):
+    with Receiver() as receiver:
+        Path("routes.toml").write_text(receiver.route())
+        settings = {"COVAUDIT_CONFIG": "routes.toml", "HOOK_SECRET": SECRET}
+        run(program, "alerts", "test", env=environment | settings)
+    assert len(receiver.taken()) == 1
+
+
+def test_a_unit_that_hides_the_home_folder_names_another():
+    for path in (ROOT / "examples" / "deployment").glob("*.service"):
+        lines = path.read_text().splitlines()
+        assert {"ProtectHome=yes", "Environment=HOME=/var/lib/covaudit"} <= {*lines}
 
 
 def wait_until_up(url, server):
