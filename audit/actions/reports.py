@@ -54,7 +54,8 @@ class ReportActions(Actions):
         selection, policy = Selection.parse(where, since, until), self.settings.reports
         key_path = policy.key_path(self.config) if key is None else Path(key)
         signing_key = private_key(key_path) if key_path else None
-        issuer = Issuer(self.store, policy, self.actor, self.now(), signing_key)
+        font = policy.font_path(self.config)
+        issuer = Issuer(self.store, policy, self.actor, self.now(), signing_key, font)
         return _report_table([issuer.issue(selection, user_path(out))], {})
 
     def reports(self) -> pd.DataFrame:

@@ -65,6 +65,7 @@ def verify(
     figures_only: Annotated[
         bool, option("--figures-only", "Ask only for intact files and figures that follow.")
     ] = False,
+    font: Annotated[Text, option("--font FILE", "The font that it names, if any.")] = None,
     output: FormatOption = OutputFormat.TABLE,
     store: Annotated[Text, typer.Option("--store", hidden=True)] = None,
     config: Annotated[Text, typer.Option("--config", hidden=True)] = None,
@@ -72,7 +73,7 @@ def verify(
     """Check a report's files, signature and figures, offline. Exits 0 if it is authentic."""
     from ..report import verification
 
-    verified = verification.verify(file, public_key=public_key)
+    verified = verification.verify(file, public_key=public_key, font=font)
     say(verified.subject)
     if output is OutputFormat.TABLE:
         for answer in verified.answers:

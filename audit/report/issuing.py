@@ -32,7 +32,7 @@ from .data.results import Results, later_metrics
 from .data.rows import write_rows
 from .data.snapshot import Snapshot
 from .data.terms import key_of, title_of
-from .render.rendering import compose, installed_software, render
+from .render.rendering import compose, extra_font, installed_software, render
 from .seal import bundle, signing
 from .seal.bundle import MANIFEST, RESULTS, ROWS, SEALED, SIGNATURE
 from .seal.json_files import write_json
@@ -48,6 +48,7 @@ class Issuer:
     actor: Actor
     now: int
     key: Ed25519PrivateKey | None = None
+    font: Path | None = None
 
     def issue(self, selection: Selection, out: Path, *, scheduled: bool = False) -> Report:
         """Write a report on the selection to `out`, and enter it in the store's register."""
@@ -142,7 +143,10 @@ class Issuer:
     def _seal(self, folder: Path, results: Results, record: ReportRecord) -> None:
         """Write every file but the rows, and pack the zip."""
         write_json(folder / RESULTS, results)
-        for name, content in render(compose(results, record)).items():
+        document = compose(results, record)
+        font = extra_font(document, self.font)
+        record = record.model_copy(update={"software": installed_software(font)})
+        for name, content in render(document, font).items():
             (folder / name).write_bytes(content)
         files = {name: bundle.sha256(folder / name) for name in SEALED}
         write_json(folder / MANIFEST, Manifest(files=files, record=record))

@@ -47,8 +47,9 @@ def keep_schedules(
             for selection in _owed(store, policy, schedule, clock()):
                 key = private_key(path) if (path := policy.key_path(config)) else None
                 out = _new_file(store, selection, beside_settings(config, schedule.folder))
+                issuer = Issuer(store, policy, actor, clock(), key, policy.font_path(config))
                 with suppress(NothingDueError):
-                    Issuer(store, policy, actor, clock(), key).issue(selection, out, scheduled=True)
+                    issuer.issue(selection, out, scheduled=True)
         except CovauditError as error:
             failures.append(type(error)(f"A scheduled report was not issued. {error}"))
     if failures:

@@ -23,7 +23,7 @@ from .data.results import Results, later_metrics_in
 from .data.rows import RowsError
 from .data.schema import from_json_rows
 from .data.terms import Terms
-from .render.rendering import compose, installed_software, render
+from .render.rendering import compose, extra_font, installed_software, render
 from .seal import bundle, countersigning, signing
 from .seal.bundle import COUNTERSIGNATURES, HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
 from .seal.json_files import differences, read_json
@@ -40,13 +40,16 @@ _FORMAT_1 = (
 _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError)
 
 
-def verify(report: str | Path | IO[bytes], *, public_key: Keys = None) -> Verification:
+def verify(
+    report: str | Path | IO[bytes], *, public_key: Keys = None, font: str | Path | None = None
+) -> Verification:
     """Check a report's files, signature and figures, and give a separate answer on each.
 
     Args:
         report: The zip, as a path or an open file.
         public_key: The issuer's public key, as a path or the file's bytes. Without it, nothing
             shows who issued the report. Of several, each must have signed or countersigned.
+        font: The font file that the manifest names, if it is not the one installed here.
 
     Raises InputError for a file that is no report.
     """
@@ -55,6 +58,7 @@ def verify(report: str | Path | IO[bytes], *, public_key: Keys = None) -> Verifi
     trusted = [signing.as_hex(signing.public_key(content)) for content in contents]
     source = user_path(report) if isinstance(report, str | Path) else report
     name = str(source) if isinstance(source, Path) else "The file"
+    font_file = None if font is None else user_path(font)
     with TemporaryDirectory(prefix="covaudit-") as scratch:
         folder = Path(scratch)
         names = bundle.unpack(source, name, folder)
@@ -66,7 +70,7 @@ def verify(report: str | Path | IO[bytes], *, public_key: Keys = None) -> Verifi
         reviewers, countersigned = _check_countersignatures(folder, trusted)
         record, intact = manifest.record, bool(files.passed)
         signature = _check_signature(folder, record, trusted, reviewers, intact=intact)
-        figures = _check_figures(folder, manifest, vouched_for=bool(signature.passed))
+        figures = _check_figures(folder, manifest, font_file, vouched_for=bool(signature.passed))
         return Verification(files, signature, figures, _subject(folder, record), countersigned)
 
 
@@ -154,7 +158,9 @@ def _check_signature(
     return answer(True, f"Its fingerprint is {signer}.")
 
 
-def _check_figures(folder: Path, manifest: Manifest, *, vouched_for: bool) -> Answer:
+def _check_figures(
+    folder: Path, manifest: Manifest, font: Path | None, *, vouched_for: bool
+) -> Answer:
     if absent := [name for name in SEALED if not (folder / name).exists()]:
         return Answer("figures", False, f"They cannot be checked without {absent[0]}.")
     is_old = manifest.format == format_1.FORMAT
@@ -167,7 +173,7 @@ def _check_figures(folder: Path, manifest: Manifest, *, vouched_for: bool) -> An
         # The stated figures are laid out, since their last digits decide the documents' bytes.
         results = Results.model_validate(stated)
         del stated  # for a large fleet, hundreds of MB
-        answer = _check_documents(folder, results, manifest.record, vouched_for=vouched_for)
+        answer = _check_documents(folder, results, manifest.record, font, vouched_for=vouched_for)
         return replace(answer, detail=" ".join([answer.detail, *_other_rules(results.terms)]))
     except RowsError as error:
         return Answer("figures", False, str(error))
@@ -195,13 +201,17 @@ def _other_rules(terms: Terms) -> Iterator[str]:
 
 
 def _check_documents(
-    folder: Path, results: Results, record: ReportRecord, *, vouched_for: bool
+    folder: Path, results: Results, record: ReportRecord, font: Path | None, *, vouched_for: bool
 ) -> Answer:
     """The same software must give the very same bytes. Other software must give the same words."""
-    document, installed = compose(results, record), installed_software()
+    document = compose(results, record)
+    font = extra_font(document, font) if "font" in record.software else None
+    installed = installed_software(font)
     follow = f"Every figure in {RESULTS} follows from the {results.totals.due:,} rows"
     stored = {name: (folder / name).read_bytes() for name in (HTML, PDF)}
-    differing = [name for name, content in render(document).items() if content != stored[name]]
+    differing = [
+        name for name, content in render(document, font).items() if content != stored[name]
+    ]
     if not differing or record.software == installed:
         faults = [f"{name} is not the document that the results give." for name in differing]
         return _answer("figures", faults, f"{follow}, and the HTML and the PDF show just those.")
@@ -218,7 +228,8 @@ def _check_documents(
     ]
     if faults:
         return _answer("figures", faults, "")
-    made_with = ", ".join(f"{name} {record.software.get(name)!s:.30}" for name in installed)
+    named = [name for name in installed | {"font": ""} if name in record.software]
+    made_with = ", ".join(f"{name} {record.software[name]:.50}" for name in named)
     checked = "every sentence and table" if same_wording else "the headline and the verdicts"
     outcome = (
         f"were only read, and found to hold {checked}. Changes elsewhere in them would go unseen"

@@ -44,6 +44,7 @@ class ReportSchedule(Section):
 class ReportPolicy(Section):
     organisation: str | None = Field(default=None, max_length=1000)
     key_file: str | None = None
+    font_file: str | None = None
     tolerance: Tolerance | None = None
     overrides: tuple[ToleranceOverride, ...] = ()
     least_scored: Share = 0.8
@@ -61,6 +62,9 @@ class ReportPolicy(Section):
 
     def key_path(self, config: Path | None) -> Path | None:
         return None if self.key_file is None else beside_settings(config, self.key_file)
+
+    def font_path(self, config: Path | None) -> Path | None:
+        return None if self.font_file is None else beside_settings(config, self.font_file)
 
     @property
     def judging(self) -> dict[str, Any]:

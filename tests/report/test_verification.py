@@ -224,13 +224,15 @@ def test_other_software_reads_the_documents_and_says_so(
     issued, plain, signed, monkeypatch, upgraded
 ):
     software = rendering.installed_software() | {upgraded: "99"}
-    monkeypatch.setattr(verification, "installed_software", lambda: software)
+    monkeypatch.setattr(verification, "installed_software", lambda _: software)
     assert answers(verify(plain.save())) == [True, None, True]
 
     monkeypatch.setattr(
         verification,
         "render",
-        lambda _: dict.fromkeys(plain.files.keys() & {"report.html", "report.pdf"}, b"other bytes"),
+        lambda *_: dict.fromkeys(
+            plain.files.keys() & {"report.html", "report.pdf"}, b"other bytes"
+        ),
     )
     found = verify(issued / "signed.zip", public_key=issued / "key.pub")
     assert answers(found) == [True, True, None]

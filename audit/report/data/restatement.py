@@ -25,7 +25,7 @@ from .record import ChangeCause, FigureChange, Restatement, RevisedActual
 from .results import Results, TrackResult
 from .rows import differs, outcome_words
 from .snapshot import Days, Snapshot
-from .terms import Terms, TrackKey, key_of, title_of
+from .terms import Terms, TrackKey, TrackTerms, key_of, title_of
 
 # Which of the declared figures are compared, in the order in which changes are listed.
 _RESTATED = (
@@ -34,6 +34,8 @@ _RESTATED = (
     *("late", "excluded", "zero_width", "crossed", "unbounded", "smallest_shortfall"),
 )
 _BOUNDS = ("lower", "upper", "served_lower", "served_upper", "prediction_set")
+_FACTS = {"zone": "time zone", "resample": "resampling"}
+_FACTS |= {name: name for name in ("period", "unit", "gate", "calendar")}
 _MOST_REVISIONS = 1000
 
 
@@ -67,11 +69,12 @@ def restate(now: Snapshot, results: Results, report: Report, discretion: Discret
     changes = {key: [*_figure_changes(key, old.get(key), new.get(key))] for key in new | old}
     changed = {key for key in changes if changes[key]}
     rows = _row_changes(now, earlier.terms, names, report.seq, changed)
-    causes = []
+    old_series = {key[0]: terms for key, terms in zip(names, earlier.terms.tracks, strict=True)}
+    new_terms, causes = {terms.key: terms for terms in now.terms.tracks}, []
     for key in (key for key in changes if changes[key] or key in rows.causes):
-        of_rows = rows.causes[key]
-        others = _other_causes(old.get(key), new.get(key), explained=bool(of_rows))
-        for cause, count in [*of_rows.items(), *others]:
+        of_rows, facts = rows.causes[key], _fact_changes(old_series.get(key[0]), new_terms.get(key))
+        others = _other_causes(old.get(key), new.get(key), explained=bool(of_rows or facts))
+        for cause, count in [*facts, *of_rows.items(), *others]:
             causes.append(ChangeCause(track=title_of(key), cause=cause, rows=count))
     return Restatement(
         report=report.id,
@@ -110,10 +113,19 @@ def _compared(track: TrackResult | None, later_metrics: Collection[str]) -> dict
     return figures
 
 
+def _fact_changes(old: TrackTerms | None, new: TrackTerms | None) -> list[tuple[str, int | None]]:
+    """`old` is any track of the same series, since a gate is part of a track's name."""
+    return [
+        (f"the series' {words} changed", None)
+        for name, words in _FACTS.items()
+        if old and new and getattr(old, name) != getattr(new, name)
+    ]
+
+
 def _other_causes(
     old: TrackResult | None, new: TrackResult | None, *, explained: bool
 ) -> Iterator[tuple[str, int | None]]:
-    """`explained` says that some of the track's rows in the period have changed."""
+    """`explained` says that the track's facts, or some of its rows in the period, changed."""
     if new and not old:
         yield "track added", new.due
     elif old and not new:

@@ -27,7 +27,15 @@ from ...store.row_source import refuse_in_place
 from ...store.schedules import schedule_of
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
 from .discretion import Discretion
-from .terms import STRETCH_FACTS, TRACK_FACTS, ExclusionTerms, StretchTerms, Terms, TrackTerms
+from .terms import (
+    STRETCH_FACTS,
+    TRACK_FACTS,
+    ExclusionTerms,
+    PeriodTerms,
+    StretchTerms,
+    Terms,
+    TrackTerms,
+)
 
 # A track is held in memory at once, and rows.csv must stay under the 8 GB that a verifier takes.
 _MOST_PER_TRACK, _MOST_ROWS = 3_000_000, 50_000_000
@@ -171,12 +179,16 @@ def bears_on(
 
 def _track_terms(catalog: Catalog, track: Track, policy: ReportPolicy, **dues: Any) -> TrackTerms:
     series = catalog.owner(track)
+    periods = [PeriodTerms(start=at, period=str(p)) for at, p in series.calendar.timeline]
     return TrackTerms(
         **{name: getattr(track, name) for name in TRACK_FACTS},
         series=series.name,
         unit=series.unit,
         zone=series.zone,
         period=series.period,
+        periods=periods if len(periods) > 1 else None,
+        gate=series.gate,
+        resample=series.resample,  # type: ignore[arg-type]
         served=track.has_served,
         labels=dict(sorted(series.labels.items())),
         tolerance=policy.tolerance_for(catalog.labels(track), track.level),

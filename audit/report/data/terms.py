@@ -8,10 +8,12 @@ import pandas as pd
 from pydantic import AfterValidator, Field
 
 from ... import times, zones
+from ...gates import Gate
 from ...labels import TRACK_KEYS, Where
 from ...metrics.aggregate import form_of
 from ...metrics.definitions import Form
 from ...metrics.selection import Selection
+from ...periods import Period, timeline_text
 from ...schedules.calendar import parse_calendar
 from ...settings.costs import Cost
 from ...store.catalog import Catalog, Series, Track
@@ -35,6 +37,7 @@ DayText = Annotated[str, AfterValidator(_checked_day)]
 DayRange = Annotated[list[DayText], Field(min_length=2, max_length=2)]
 Instant = Annotated[int, Field(ge=-FOREVER, le=FOREVER)]
 CalendarText = Annotated[str, AfterValidator(lambda text: parse_calendar(text, files=False))]
+GateText = Annotated[str, AfterValidator(lambda text: str(Gate.parse(text)))]
 
 
 def _checked_offsets(offsets: list[list[int]]) -> list[list[int]]:
@@ -67,6 +70,12 @@ class StretchTerms:
 
 
 @json_row
+class PeriodTerms:
+    start: int  # on the series' clock
+    period: str
+
+
+@json_row
 class TrackTerms:
     series: str
     model: str
@@ -88,9 +97,10 @@ class TrackTerms:
     schedule: list[StretchTerms] | None = None
     retired: list[DayRange] | None = None  # the days on which nothing was
     calendar: CalendarText | None = None
-    last_days: Literal[True] | None = (
-        None  # the period's days date its weeks or months by their last
-    )
+    last_days: Literal[True] | None = None  # its weeks or months are dated by their last day
+    gate: GateText | None = None
+    resample: Literal["mean", "sum"] | None = None
+    periods: list[PeriodTerms] | None = None  # if `period` is only the newest of several
 
     @property
     def key(self) -> TrackKey:
@@ -99,6 +109,18 @@ class TrackTerms:
     def as_track(self, number: int = 0, series_id: int = 0) -> Track:
         facts = {name: getattr(self, name) for name in TRACK_FACTS}
         return Track(number, series_id, **facts, **self.dues())
+
+    def series_facts(self) -> dict[str, Any]:
+        """Fields of `Series`. `resample` is not one, since rows.csv has the actuals added up."""
+        timeline = tuple((p.start, Period.parse(p.period)) for p in self.periods or ())
+        return {
+            "period": self.period,
+            "period_changes": timeline_text(timeline),
+            "unit": self.unit,
+            "holidays": self.calendar,
+            "week_end": self.last_days,
+            "gate": self.gate,
+        }
 
     def dues(self) -> dict[str, Any]:
         """The `schedule` and `retirements` of a track that owes what these terms say."""
@@ -209,9 +231,7 @@ class Terms(JsonModel):
         series: dict[str, Series] = {}
         tracks = []
         for number, track in enumerate(self.tracks):
-            facts: dict[str, Any] = {"zone": self.sealed_zone(track.zone), "period": track.period}
-            facts |= {"unit": track.unit}
-            facts |= {"holidays": track.calendar, "week_end": track.last_days}
+            facts = track.series_facts() | {"zone": self.sealed_zone(track.zone)}
             owner = Series(len(series) + 1, track.series, groups=json.dumps(track.labels), **facts)
             tracks.append(track.as_track(number, series.setdefault(track.series, owner).id))
         return Catalog(list(series.values()), tracks)

@@ -6,8 +6,9 @@ import re
 import textwrap
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import lru_cache, partial
 from importlib import metadata, resources
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -18,26 +19,32 @@ from ...memory import release_memory
 from ..data.record import ReportRecord
 from ..data.results import Results
 from ..data.verdicts import DELIVERED, FELL_SHORT, INCONCLUSIVE, MET, NOT_MET
-from ..seal.bundle import HTML, PDF
+from ..seal.bundle import HTML, PDF, sha256
 from .content import ReportContent
-from .document import PAGE_WIDTH, Document, shortened
+from .document import PAGE_WIDTH, Document, note, shortened
+from .fonts import fonts_with, installed_font
 from .sections import SECTIONS
 
-_FONTS = "noto-cjk-sans-jp-regular"
 _TONES = {MET: palette.GREEN, NOT_MET: palette.VERMILION, INCONCLUSIVE: palette.AMBER}
 _TONES |= {DELIVERED: palette.GREEN, FELL_SHORT: palette.VERMILION}
 _TONES |= {"green": palette.GREEN, "yellow": palette.AMBER, "red": palette.VERMILION}
 # Control characters, and those that would reorder the text around a name.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SPELLED_OUT = (
+    "Characters that no font here could draw are written as code points. report.html shows them. "
+    "To print them, the issuer names a font as font_file under [reports] in the settings."
+)
 # These bound what a forged record can cost. To break a long word, report.typ puts each of its
 # letters in a box, which takes about 3 kB.
 _LONGEST_TEXT, _LONG_WORD, _MOST_BOXED = 10_000, 26, 150_000
 
 
-def installed_software() -> dict[str, str]:
+def installed_software(font: Path | None = None) -> dict[str, str]:
     """What the manifest names, since it may shape a byte of the HTML or the PDF."""
-    names = ("covaudit", "altair", "vl-convert-python", "typst", _FONTS)
+    names = ("covaudit", "altair", "vl-convert-python", "typst")
     versions = {name: metadata.version(name) for name in names}
+    if font:
+        versions["font"] = f"{sha256(font):.8} {font.name}"
     return versions | {"platform": f"{platform.system()} {platform.machine()}"}
 
 
@@ -60,12 +67,24 @@ def compose(results: Results, record: ReportRecord) -> Document:
     return _spelled_out(document, _UNPRINTABLE)
 
 
-def render(document: Document) -> dict[str, bytes]:
+def extra_font(document: Document, chosen: Path | None) -> Path | None:
+    """The font file that the document needs beside Typst's own: the chosen, or the machine's."""
+    if chosen:
+        fonts_with(chosen)  # a wrong setting is refused before a name needs it
+    return None if _can_draw(_characters(document), None) else chosen or installed_font()
+
+
+def _lacking_characters(document: Document, font: Path | None) -> str:
+    used = _characters(document)
+    return "" if _can_draw(used, font) else "".join(c for c in used if not _can_draw(c, font))
+
+
+def render(document: Document, font: Path | None) -> dict[str, bytes]:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     html = environment.from_string(_template("report.html.j2")).render(document)
-    return {HTML: html.encode(), PDF: _pdf(document, document["issued_at"])}
+    return {HTML: html.encode(), PDF: _pdf(document, font)}
 
 
 def _with_texts(content: Any, change: Callable[[str], str]) -> Any:
@@ -100,41 +119,37 @@ def _template(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def _pdf(document: Document, issued_at: int) -> bytes:
+def _pdf(document: Document, font: Path | None) -> bytes:
     """PDF/A has no place for a character that no font can draw, so such a one is spelled out."""
-    layout, document = _template("report.typ"), _with_long_words_spaced(document)
-    try:
-        return _compile(layout, document, issued_at)
-    except typst.TypstError:
-        used = sorted(set(json.dumps(document, ensure_ascii=False)))
-        lacking = "".join(char for char in used if not char.isascii() and not _can_draw(char))
-        if not lacking:
-            raise
-    return _compile(layout, _spelled_out(document, re.compile(f"[{lacking}]")), issued_at)
+    document = _with_long_words_spaced(document)
+    if lacking := _lacking_characters(document, font):
+        document = _spelled_out(document, re.compile(f"[{lacking}]"))
+        document["blocks"].insert(1, note(_SPELLED_OUT))
+    return _compile(_template("report.typ"), document, document["issued_at"], font)
 
 
-def _can_draw(character: str) -> bool:
+def _characters(document: Document) -> str:
+    """Those outside ASCII."""
+    return "".join(sorted(c for c in {*json.dumps(document, ensure_ascii=False)} if c > "\x7f"))
+
+
+@lru_cache(maxsize=4096)
+def _can_draw(characters: str, font: Path | None) -> bool:
     try:
-        _compile("#json(bytes(sys.inputs.document))", character, 0)
+        _compile("#json(bytes(sys.inputs.document))", " ".join(characters), 0, font)
     except typst.TypstError:
         return False
     return True
 
 
-def _compile(layout: str, document: object, issued_at: int) -> bytes:
+def _compile(layout: str, document: object, issued_at: int, font: Path | None) -> bytes:
     """The document goes in as data, so that no name can be read as typst code."""
     pdf: bytes = typst.compile(
         layout.encode(),
-        font_paths=_fonts(),
+        font_paths=fonts_with(font),
         ignore_system_fonts=True,
         sys_inputs={"document": json.dumps(document)},
         pdf_standards="a-2b",
         timestamp=datetime.fromtimestamp(issued_at, UTC),
     )
     return pdf
-
-
-@cache
-def _fonts() -> typst.Fonts:
-    folder = str(resources.files(_FONTS.replace("-", "_")))
-    return typst.Fonts(include_system_fonts=False, font_paths=[folder])

@@ -1,15 +1,18 @@
 import io
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from bundles import Bundle, daily_log, issue, noisy_log
+from machine import unavailable
 from pypdf import PdfReader
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor
-from covaudit.report.render import rendering
+from covaudit.errors import InputError
+from covaudit.report.render import fonts, rendering
 from covaudit.report.verification import verify
 
 NAMES = ["=1+1", "<b>x</b>", "#set page()", "東京電力エリア需要", "'=quoted", 'a,"b" *c* $d$ --e']
@@ -17,7 +20,12 @@ NOTE = "@SUM(1) <script>x()</script> #panic() 点検のため停止"
 
 
 @pytest.fixture(scope="module")
-def awkward(tmp_path_factory):
+def cjk_font():
+    return fonts.installed_font() or unavailable("No font for Japanese is installed")
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory, cjk_font):
     folder = tmp_path_factory.mktemp("awkward")
     log = pd.concat(daily_log(10, series=name, misses=[1]) for name in NAMES)
     with Audit(folder / "store.db", actor=Actor("<i>analyst</i>")) as audit:
@@ -77,7 +85,26 @@ def test_a_character_that_no_font_has_is_spelled_out(sqlite_audit):
     made = issue(sqlite_audit)
     assert "north [U+1F50C] [U+0007][U+202E] Łódź" in made.pages[0]
     assert "north 🔌 [U+0007][U+202E] Łódź" in made.text
+    assert "names a font as font_file" in made.pages[0]
     assert verify("report.zip").sound
+
+
+def test_a_font_from_the_settings_prints_names_and_a_verifier_is_told_of_it(cjk_font, monkeypatch):
+    monkeypatch.setattr(rendering, "installed_font", lambda: None)
+    Path("own.toml").write_text(f"[reports]\nfont_file = '{cjk_font}'")
+    with Audit("store.db", config="own.toml") as audit:
+        audit.ingest(daily_log(5, series="東京"))
+        assert "東京" in issue(audit).pages[0]
+    assert verify("report.zip", font=cjk_font).sound
+    figures = verify("report.zip").figures
+    assert (figures.passed, cjk_font.name in figures.detail) == (None, True)
+
+
+@pytest.mark.parametrize("name", ["absent.ttf", "own.toml"])
+def test_a_font_file_that_is_none_is_refused(name):
+    Path("own.toml").write_text("text")
+    with pytest.raises(InputError, match="cannot be read as a font"):
+        rendering.extra_font({}, Path(name))
 
 
 def test_long_words_are_spaced_out_only_where_there_are_very_many():

@@ -1,12 +1,17 @@
-"""Section 3: the floors, and when the policy was set or changed."""
+"""Section 3: the floors and prices, how each series is counted, and when the policy was set."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
+from .... import times
 from ....labels import Where
+from ....schedules.calendar import calendar_name
 from ....settings.costs import Cost
 from ....text.numbers import level_words, percent
 from ...data.record import LogEntry
+from ...data.terms import TrackTerms
 from ..content import ReportContent
 from ..document import Block, heading, note, paragraph, table
 from ..words import listed, points, share, who
@@ -28,6 +33,7 @@ def policy(report: ReportContent) -> Iterator[Block]:
         yield note("The default is a third of the promised miss rate, up to 5 points.")
 
     yield from _prices(report)
+    yield from _series(report)
 
     def cells(change: LogEntry) -> list[str]:
         author = who(change.actor, verified=change.verified)
@@ -56,6 +62,34 @@ def _prices(report: ReportContent) -> Iterator[Block]:
             "Per unit, and for a rate such as MW per unit and hour. The last line that matches "
             "applies. A name is that of a logged feature, whose values are in rows.csv."
         )
+
+
+def _series(report: ReportContent) -> Iterator[Block]:
+    """Series that are counted alike share a line."""
+    alike: dict[str, dict[str, None]] = defaultdict(dict)
+    for track in report.results.terms.tracks:
+        alike[" ".join(_counting_rules(track))][track.series] = None
+
+    def cells(rules: str) -> list[str]:
+        return [listed([*alike[rules]][:3], len(alike[rules])), rules]
+
+    yield heading("How each series is counted", level=2)
+    yield from table(["*Series", "*Rules"], [*alike], cells)
+
+
+def _counting_rules(track: TrackTerms) -> Iterator[str]:
+    periods = track.periods or []
+    changes = (
+        f", then {p.period} from {times.day_text(np.array(p.start // times.DAY))}"
+        for p in periods[1:]
+    )
+    yield f"A forecast is for {periods[0].period if periods else track.period}{''.join(changes)}."
+    if track.gate:
+        yield f"The last one issued by {track.gate} local time counts. With none, it is late."
+    if track.resample:
+        yield f"Its actual is the {track.resample} of finer readings, once all have come."
+    if track.calendar:
+        yield f"Holidays follow the calendar {calendar_name(track.calendar)}."
 
 
 def _floors(report: ReportContent) -> list[Block]:

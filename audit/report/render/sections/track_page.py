@@ -1,15 +1,15 @@
 """One track's conclusion, on one page."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from ....metrics.definitions import METRICS, Format
-from ....periods import Period
+from ....periods import period_at
 from ....text.metrics import TOTALS
 from ....text.numbers import amount, counted, level_words, percent
 from ....text.states import slice_words
 from ....times import DAY, HOUR
 from ...data.results import MissRun, SliceFigures, TrackDetails
-from ...data.terms import TrackTerms
 from ...data.verdicts import INCONCLUSIVE, MET, NOT_MET
 from ..charts import bounds_chart, coverage_chart
 from ..document import PAGE_WIDTH, Block, charts, facts, finding, heading, note, paragraph, table
@@ -191,7 +191,7 @@ def _groups(track: ReportedTrack, page: TrackDetails) -> list[Block]:
 
 def _runs_of_misses(track: ReportedTrack, page: TrackDetails) -> list[Block]:
     def cells(run: MissRun) -> list[str]:
-        row = [track.dates(run), _duration(track.terms, run.targets), count(run.misses)]
+        row = [track.dates(run), _duration(track, run), count(run.misses)]
         if track.is_set:
             return row
         return [*row, run.side, amount(run.largest, track.terms.unit), track.size(run)]
@@ -201,11 +201,14 @@ def _runs_of_misses(track: ReportedTrack, page: TrackDetails) -> list[Block]:
     return table(header, page.episodes, cells)
 
 
-def _duration(terms: TrackTerms, targets: int) -> str:
+def _duration(track: ReportedTrack, run: MissRun) -> str:
     """From the start of the first target's period to the end of the last one's."""
-    period = Period.parse(terms.period)
-    periods = (targets - 1) * terms.step + 1
+    calendar = track.catalog.owner(track.catalog.tracks[track.number]).calendar
+    first, last = (datetime.fromisoformat(iso) for iso in (run.first, run.last))
+    period = period_at(calendar.timeline, int(last.replace(tzinfo=UTC).timestamp()))
     if period.months:
-        return counted(periods * period.months, "month")
-    seconds = periods * period.seconds
-    return f"{seconds / HOUR:.4g} h" if period.sub_daily else counted(seconds // DAY, "day")
+        months = 12 * (last.year - first.year) + last.month - first.month
+        return counted(months + period.months, "month")
+    if period.sub_daily:
+        return f"{((last - first).total_seconds() + period.seconds) / HOUR:.4g} h"
+    return counted((last.date() - first.date()).days + period.seconds // DAY, "day")
