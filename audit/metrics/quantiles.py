@@ -16,6 +16,7 @@ from ..stats import outcomes
 from ..stats.design_effect import wilson
 from ..stats.scores import pinball
 from ..store.catalog import QUANTILE, Catalog, Track
+from ..store.side_bounds import with_logged_models
 from . import aggregate, scoring
 from .comparison import compared_rows, no_rows, tracks_with_quantiles, unit_codes
 from .keys import DATE_KEYS, KeyEncoder, code_column
@@ -38,6 +39,7 @@ def quantiles(
     common: bool,
 ) -> pd.DataFrame:
     """One row for each combination of keys and each quantile that has a scored forecast."""
+    catalog = with_logged_models(catalog, selection.where.values.get("model", ()))
     tracks = tracks_with_quantiles(catalog, by, selection)
     encoder, units = KeyEncoder(catalog, by), dict[str | None, int]()
     keys = [*encoder.columns, "quantile"]

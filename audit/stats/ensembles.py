@@ -46,10 +46,20 @@ def of_members(members: Floats, sizes: Ints, levels: Sequence[float]) -> Spread:
         alike = sizes == size
         # Sorted, so that the order of the members changes no digit of their mean.
         table = np.sort(members[starts[alike, None] + np.arange(size)])
-        bounds[..., alike] = np.quantile(table, quantiles, axis=1, method="weibull")
+        bounds[..., alike] = _at_ranks(table.T, quantiles * (size + 1))
         mean[alike], deviation[alike] = table.mean(axis=1), table.std(axis=1, ddof=1)
     bounds[:, ~np.array([can_give(sizes, level) for level in levels])] = np.nan
     return Spread(bounds[0], bounds[1], mean, deviation)
+
+
+def _at_ranks(ordered: Floats, ranks: Floats) -> Floats:
+    """A whole rank gives that very member, so that a count can tie with it.
+
+    numpy's `method="weibull"` makes 90.00000000000001 of the members 1 to 99.
+    """
+    places = np.clip(ranks.round(DIGITS + 2), 1, len(ordered)) - 1
+    below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
+    return np.asarray(below + (places % 1)[..., None] * (above - below))
 
 
 def of_normal(mean: Floats, deviation: Floats, levels: Sequence[float]) -> Spread:

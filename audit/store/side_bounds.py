@@ -10,12 +10,12 @@ from .catalog import Catalog, Track
 SIDE_SUFFIXES = (" (lower)", " (upper)")
 
 
-def _suffix(track: Track) -> str:
-    return SIDE_SUFFIXES[track.lower_quantile == 0]
+def model_suffix(*, is_upper: bool) -> str:
+    return SIDE_SUFFIXES[is_upper]
 
 
-def set_aside(bound: Track) -> Track:
-    return bound._replace(model=bound.model + _suffix(bound))
+def _suffix(bound: Track) -> str:
+    return model_suffix(is_upper=bound.lower_quantile == 0)
 
 
 def with_logged_models(catalog: Catalog, keep: Container[str] = ()) -> Catalog:

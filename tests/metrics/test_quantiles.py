@@ -33,6 +33,24 @@ def test_every_logged_quantile_is_counted_and_the_unpaired_are_tracks(audit):
     assert only(audit.compare()).wis == pytest.approx(2 * np.mean(losses))
 
 
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_quantile_at_the_level_of_a_band_has_a_track_and_counts_for_its_model(audit, is_long):
+    log = daily(np.arange(1, 101), p5=5.5, p90=80.5, p95=95.5)
+    audit.ingest(log.melt(["date", "actual"], var_name="quantile") if is_long else log)
+    covered = audit.coverage().set_index(["model", "level"]).covered.to_dict()
+    assert covered == {("default", 0.9): 90, ("default (upper)", 0.9): 80}
+    table = audit.quantiles()
+    assert (set(table.model), table.under.tolist()) == ({"default"}, [0.05, 0.8, 0.95])
+    assert only(audit.quantiles(where={"model": "default (upper)"})).under == 0.8
+    assert only(audit.compare(common=True)).wis == pytest.approx(2 * table.pinball.mean())
+
+
+def test_a_count_ties_with_the_member_that_is_the_bound(sqlite_audit):
+    members = {f"m{k}": k for k in range(1, 100)}
+    sqlite_audit.ingest(daily([90], **members), members="m*", levels=["0.8"])
+    assert sqlite_audit.quantiles().under.tolist() == [0, 0]
+
+
 def test_true_quantiles_of_counts_are_seldom_off_and_shifted_ones_are(sqlite_audit):
     rng, taus = np.random.default_rng(2), (0.05, 0.25, 0.5, 0.75, 0.95)
     logs = [

@@ -27,9 +27,15 @@ def test_lone_quantiles(both_ways):
     assert_same(both.audit.quantiles(), both.loaded().quantiles())
 
 
+def test_a_quantile_at_the_level_of_a_band(both_ways):
+    both = both_ways(quantile_log().assign(p80=105.0))
+    assert both.audit.tracks().model.tolist().count("default (upper)") == 1
+    assert_same(both.audit.coverage(), both.loaded().coverage())
+
+
 def test_a_quantile_that_was_synced_without_a_track_gets_one(both_ways, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(bands, "one_sided_quantiles", lambda logged: set())
+        earlier.setattr(bands, "one_sided_quantiles", lambda logged: {})
         both = both_ways(quantile_log().drop(columns=["p0", "p100"]))
     both.sync()
     assert both.audit.tracks().level.tolist() == [0.8, 0.99]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...errors import Option, OptionError
 from ...levels import DIGITS, central_quantiles
+from ...store.side_bounds import model_suffix
 from ..readers.header import listing
 from .bound_names import BoundName, parse_bound_name
 from .layouts import name_key
@@ -27,6 +28,7 @@ class BandColumns:
     horizon: str | None = None
     point: str | None = None
     negated: tuple[bool, bool] = (False, False)  # the lower column, and the upper
+    model_suffix: str = ""  # see `one_sided_quantiles`
 
     @property
     def is_quantile(self) -> bool:
@@ -46,7 +48,8 @@ class BandColumns:
     def label(self) -> str:
         if self.level is None:
             return "band"
-        what = f"quantile {self.level:g}" if self.is_quantile else f"{self.level * 100:g}% band"
+        shape = "band" if self.lower and self.upper else "upper" if self.upper else "lower"
+        what = f"quantile {self.level:g}" if self.is_quantile else f"{self.level * 100:g}% {shape}"
         return " ".join(filter(None, (self.model, self.horizon, what)))
 
 
@@ -55,23 +58,23 @@ def mirror(quantile: float) -> float:
     return round(1 - quantile, DIGITS + 1)
 
 
-def one_sided_quantiles(logged: Collection[float]) -> set[float]:
-    """The quantiles that are bounds in their own right, such as a 99% reserve.
+def one_sided_quantiles(logged: Collection[float]) -> dict[float, str]:
+    """The unpaired quantiles, such as a 99% reserve, each with a suffix for its model's name.
 
-    Those are the unpaired ones. But a track is known by its level, so beside the band from 5% to
-    95%, the 90% quantile can have no track.
+    That is empty unless a band has its level, as the band from 5% to 95% has that of the 90%.
     """
     inner = {quantile for quantile in logged if 0 < quantile < 1}
     paired = {quantile for quantile in inner if mirror(quantile) in inner}
     taken = {round(abs(2 * quantile - 1), DIGITS) for quantile in paired}
-    return {q for q in inner - paired if round(max(q, 1 - q), DIGITS) not in taken}
+    return {
+        q: model_suffix(is_upper=q > 0.5) if round(max(q, 1 - q), DIGITS) in taken else ""
+        for q in inner - paired
+    }
 
 
-def trackless_note(quantile: float) -> str:
-    return (
-        f"The quantile {quantile:g} has the level of a band, so it gets no track of its own. "
-        "`quantiles` and WIS judge it. To monitor it too, load it under another model's name."
-    )
+def one_sided_note(name: str, suffix: str, *, is_upper: bool) -> str:
+    note = f"{name} is taken as {'an upper' if is_upper else 'a lower'} bound alone (one-sided)."
+    return note + f" A band has its level, so its model's name ends in{suffix}." * bool(suffix)
 
 
 def named_bands(columns: Sequence[str]) -> list[BandColumns]:
@@ -128,10 +131,10 @@ def unclear_bounds(columns: Sequence[str], why: str) -> OptionError:
 def _family_bands(column_at: dict[float, str]) -> list[BandColumns]:
     bands, one_sided = [], one_sided_quantiles(column_at)
     for quantile, column in sorted(column_at.items()):
-        if quantile in one_sided and quantile > 0.5:
-            bands.append(BandColumns(None, column, (0.0, quantile)))
-        elif quantile in one_sided:
-            bands.append(BandColumns(column, None, (quantile, 1.0)))
+        if (suffix := one_sided.get(quantile)) is not None and quantile > 0.5:
+            bands.append(BandColumns(None, column, (0.0, quantile), model_suffix=suffix))
+        elif suffix is not None:
+            bands.append(BandColumns(column, None, (quantile, 1.0), model_suffix=suffix))
         elif quantile in (0, 1) or mirror(quantile) not in column_at:
             bands.append(BandColumns(column, column, (quantile, quantile)))
         elif quantile <= 0.5:

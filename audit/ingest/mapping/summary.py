@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from unicodedata import normalize
 
 from ..parsed import Reading
-from .bands import trackless_note
+from .bands import one_sided_note
 from .column_mapping import ColumnMapping
 from .layouts import PERIOD_END, TARGET_GROUPS, name_key
 from .members import check_size
@@ -60,10 +60,10 @@ def describe(mapping: ColumnMapping, reading: Reading) -> None:
         if band.point:
             reading.taken[f"{band.model or band.horizon or ''} point".lstrip()] = band.point
         if not (band.lower and band.upper):
-            side = "an upper" if band.upper else "a lower"
-            reading.notes.append(f"{band.columns[0]} is taken as {side} bound alone (one-sided).")
-        if band.is_quantile and band.level and band.level not in (0.5, 1):
-            reading.notes.append(trackless_note(band.level))
+            is_upper = bool(band.upper)
+            reading.notes.append(
+                one_sided_note(band.columns[0], band.model_suffix, is_upper=is_upper)
+            )
     if groups := [*mapping.series_groups, *mapping.groups]:
         reading.taken["groups"] = ", ".join(groups)
     if mapping.features:

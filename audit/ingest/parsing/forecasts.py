@@ -1,6 +1,7 @@
 """The forecasts in a batch: bands, ensembles, normal forecasts, long form or prediction sets."""
 
 import math
+import re
 from dataclasses import dataclass
 from unicodedata import normalize
 
@@ -30,6 +31,13 @@ class _Candidates:
     fields: Fields
     present: Bools
     faults: RowFaults
+    model_suffix: str = ""
+
+    def table(self, shared: Fields, kept: Bools) -> pd.DataFrame:
+        fields = shared | self.fields
+        if self.model_suffix:
+            fields["model"] = fields["model"].rename_categories(lambda m: m + self.model_suffix)
+        return to_frame(fields, kept & self.present & ~self.faults.bad)
 
 
 def read_forecasts(
@@ -66,11 +74,7 @@ def read_forecasts(
         reasons |= {row: why for row, why in band.faults.reasons.items() if band.present[row]}
     reasons |= {row: why for row, why in shared_faults.reasons.items() if any_bad[row]}
     faults.bad |= any_bad & ~any_good
-    tables = [
-        to_frame(shared | band.fields, band.present & ~band.faults.bad & ~faults.bad)
-        for band in candidates
-    ]
-    return concat_rows(tables), reasons
+    return concat_rows([band.table(shared, ~faults.bad) for band in candidates]), reasons
 
 
 def _shared_fields(cells: CellReader, faults: RowFaults) -> Fields:
@@ -99,6 +103,8 @@ def _finite(values: Floats) -> Floats:
 def _quantile(text: str) -> float:
     if text.lower() in BLANKS:
         return math.nan
+    # A melted table keeps the names of its columns. Those that could mean two things are refused.
+    text = re.sub(r"(?i)^q_?(?=0\.)", "", re.sub(r"(?i)^p(\d[05]|5|9\d)$", r"\1%", text))
     value = read_fraction(text)
     if not 0 <= value <= 1:
         raise ValueError(text)
@@ -168,7 +174,7 @@ def _band(cells: CellReader, band: BandColumns) -> _Candidates:
     lower, upper = with_open_sides(*map(signed, sides, band.negated))
     for role, name, values in (("lower", band.lower, lower), ("upper", band.upper, upper)):
         absent = np.isnan(values)
-        cure = f" (if it has one, add --map {role}=)" if absent.all() else ""
+        cure = f" (if it has one, map {role} to no column)" if absent.all() else ""
         faults.add(absent, f"{name} is blank, but the band has two sides{cure}")
     kind = "quantile" if band.is_quantile else "interval"
     fields = _fields(kind, level, low, high, lower, upper)
@@ -188,7 +194,7 @@ def _band(cells: CellReader, band: BandColumns) -> _Candidates:
         for role, values in zip(_SERVED, with_open_sides(*served), strict=True):
             faults.add(logged & np.isnan(values), f"{role} is blank, but the band has two sides")
             fields[role] = np.where(logged, values, np.nan)
-    return _Candidates(kind, fields, present, faults)
+    return _Candidates(kind, fields, present, faults, band.model_suffix)
 
 
 def _ensemble(cells: CellReader) -> list[_Candidates]:

@@ -16,7 +16,7 @@ from ...levels import DIGITS, central_quantiles
 from ...stats import ensembles
 from ...times import DAY
 from ..loading.spill import Spill, spill_file
-from ..mapping.bands import mirror, one_sided_quantiles, trackless_note
+from ..mapping.bands import one_sided_note, one_sided_quantiles
 from ..mapping.column_mapping import ColumnMapping
 from ..mapping.members import check_size
 from ..parsed import Chunk, Reading
@@ -129,13 +129,15 @@ class _LongForm:
     def _quantiles(self, fields: Fields, forecast: Array, rows: Ints) -> pd.DataFrame:
         pairs = _pair(forecast[rows], fields["level"][rows])
         lows, highs, singles, unpaired = (rows[places] for places in pairs)
-        is_bound = np.zeros(len(unpaired), bool)
-        if len(unpaired):
-            lone = to_frame({name: fields[name] for name in (*_OWNER, "level")}, unpaired)
-            is_bound = pd.MultiIndex.from_frame(lone).isin(self._one_sided)
         low, high = (np.concatenate([ends, singles, unpaired]) for ends in (lows, highs))
         quantile, is_pair = fields["level"], low != high
-        is_bound = np.pad(is_bound, (len(low) - len(unpaired), 0))
+        model, is_bound = fields["model"][low], np.zeros(len(low), bool)
+        if len(unpaired):
+            lone = to_frame({name: fields[name] for name in (*_OWNER, "level")}, unpaired)
+            names = lone.merge(self._one_sided, how="left")["track_model"]
+            is_bound[-len(unpaired) :] = names.notna()
+            model = model.add_categories(sorted({*names.dropna()} - {*model.categories}))
+            model[is_bound] = names.dropna().to_numpy()
         open_below, open_above = is_bound & (quantile[low] > 0.5), is_bound & (quantile[low] < 0.5)
         lower_quantile = np.where(open_below, 0, quantile[low])
         upper_quantile = np.where(open_above, 1, quantile[high])
@@ -143,6 +145,7 @@ class _LongForm:
         level = np.where(is_band, np.round(upper_quantile - lower_quantile, DIGITS), quantile[low])
         bands = {name: values[low] for name, values in fields.items()} | {
             "kind": categorical(is_band.astype(np.int8), ["quantile", "interval"]),
+            "model": model,
             "level": level,
             "lower_quantile": lower_quantile,
             "upper_quantile": upper_quantile,
@@ -153,8 +156,8 @@ class _LongForm:
         return to_frame(bands, np.ones(len(low), bool))
 
     @cached_property
-    def _one_sided(self) -> list[tuple[Any, ...]]:
-        """Each series, model and quantile that is a bound in its own right.
+    def _one_sided(self) -> pd.DataFrame:
+        """Each series, model and quantile that is a bound in its own right, with its `track_model`.
 
         It goes by all that the model logs for the series, so a lost row starts no track.
         """
@@ -164,10 +167,16 @@ class _LongForm:
         )
         by_owner: dict[Any, Any] = logged.groupby(_OWNER)["level"].agg(frozenset).to_dict()
         bounds = {quantiles: one_sided_quantiles(quantiles) for quantiles in set(by_owner.values())}
-        for quantiles, one_sided in bounds.items():
-            unpaired = (q for q in quantiles - one_sided - {0, 1} if mirror(q) not in quantiles)
-            self._reading.notes += map(trackless_note, sorted(unpaired))
-        return [(*owner, q) for owner, quantiles in by_owner.items() for q in bounds[quantiles]]
+        self._reading.notes += [
+            one_sided_note(f"The unpaired quantile {quantile:g}", suffix, is_upper=quantile > 0.5)
+            for quantile, suffix in sorted({b for found in bounds.values() for b in found.items()})
+        ]
+        rows = [
+            (series, model, quantile, model + suffix)
+            for (series, model), quantiles in by_owner.items()
+            for quantile, suffix in bounds[quantiles].items()
+        ]
+        return pd.DataFrame(rows, columns=[*_OWNER, "level", "track_model"])
 
 
 class _Members:

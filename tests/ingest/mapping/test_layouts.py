@@ -101,14 +101,15 @@ def test_a_code_for_no_value_is_blank_in_any_spelling_and_before_negation():
     assert (result.forecast(*BAND), result.actuals.actual.tolist()) == ([(0.95, 1, 2)], [-1.5])
 
 
-def test_a_quantile_at_the_level_of_a_band_is_kept_without_a_track():
+def test_a_quantile_at_the_level_of_a_band_gets_a_model_name_of_its_own():
     header = "date,quantile,value\n"
     long = read(
         header + "".join(f"2024-01-01,{q},{v}\n" for v, q in enumerate((0.05, 0.9, 0.95), 1))
     )
     for result in (one_row("p5,p90,p95"), long):
-        assert result.forecast("kind", *BAND) == [("interval", 0.9, 1, 3), ("quantile", 0.9, 2, 2)]
-        assert "The quantile 0.9 has the level of a band" in result.reading.notes[0]
+        bands = [("default", 0.9, 1, 3), ("default (upper)", 0.9, -float("inf"), 2)]
+        assert result.forecast("model", *BAND) == bands
+        assert "its model's name ends in (upper)" in result.reading.notes[0]
 
 
 def test_levels_that_are_alphas_or_ids_are_asked_about():
