@@ -58,14 +58,14 @@ def last_actuals(audit):
         return connection.execute(query).all()
 
 
-def test_a_finer_period_rescores_the_earlier_days(both_ways, lake):
+def test_a_finer_period_leaves_the_earlier_days_alone(both_ways, lake):
     log = hourly_log(4, horizon="now")
     log["issued_at"] = log["target_time"] + pd.Timedelta(minutes=90)
     both = both_ways(log[:48:2])
     assert only(both.audit.coverage()).late == 0
     lake.save(log[48:])
     both.sync()
-    assert only(both.assert_alike()).late == 72
+    assert only(both.assert_alike()).late == 48
 
 
 def test_a_trusted_watermark_spares_the_older_days(both_ways, lake):
@@ -104,7 +104,7 @@ def test_an_exclusion_made_during_a_sync_is_not_lost(both_ways, lake, monkeypatc
 
 
 def drifting_log():
-    log = hourly_log(90, model="gbm")
+    log = hourly_log(90, model="gbm", horizon="D+1")
     log["actual"] += np.random.default_rng(1).normal(0, 6, len(log)) + 9 * (log.index > 24 * 75)
     return log
 
@@ -127,12 +127,13 @@ def test_a_source_that_is_away_does_not_stop_the_alerts(both_ways, lake, clock):
     both = both_ways(pd.concat([drifting_log(), wide]))
     lake.run("ALTER TABLE log RENAME TO elsewhere")
     assert "does not exist" in str(both.audit.run_check()[0])
-    assert only(both.audit.alerts(where={"series": "north"})).status == "firing"
+    alerts = both.audit.alerts(where={"series": "north"})
+    assert dict(alerts[["kind", "status"]].values) == {"coverage": "firing", "data": "firing"}
     with pytest.raises(InputError, match="does not exist"):
         both.audit.exclude(since="2024-01-05", until="2024-01-06", reason="outage")
     assert both.audit.exclusions().empty
     lake.run("ALTER TABLE elsewhere RENAME TO log")
-    lake.save(hourly_log(1, start="2024-03-31", model="gbm"))
+    lake.save(hourly_log(1, start="2024-03-31", model="gbm", horizon="D+1"))
     assert both.audit.run_check() == []
     assert only(both.audit.alerts(where={"series": "north"})).cause == "bias"
 

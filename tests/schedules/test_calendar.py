@@ -9,11 +9,8 @@ from logs import hourly_log, only
 from reading import UserDatabase
 
 from covaudit.errors import InputError
-from covaudit.metrics.rollups import change_calendar
 from covaudit.report.verification import verify
 from covaudit.schedules.calendar import calendar_name, parse_calendar
-from covaudit.store import events
-from covaudit.store.catalog import Catalog
 
 # The days on which the New York Stock Exchange was closed in 2024.
 _CLOSED = "01-01 01-15 02-19 03-29 05-27 06-19 07-04 09-02 11-28 12-25"
@@ -28,13 +25,7 @@ def daily(days, missed=()):
 
 
 def declare(audit, calendar, series="desk"):
-    with audit.store.write() as connection:
-        catalog = Catalog.read(connection)
-        owner = catalog.update(catalog.series_named(series), holidays=parse_calendar(calendar))
-        seq = events.append(connection, "series.set", {}, actor=audit.actor, now=audit.now())
-        tracks = [track for track in catalog.audited_tracks() if track.series_id == owner.id]
-        change_calendar(connection, catalog, tracks, seq)
-        catalog.save(connection)
+    audit.set_series(series, calendar=calendar)
 
 
 def missing(audit):
@@ -134,7 +125,8 @@ def test_a_source_audited_in_place_has_a_calendar(tmp_path, clock, postgres):
     database.save(daily(TRADING[:100].drop("2024-02-05")))
     both = BothWays(tmp_path, database.url, clock)
     both.sync()
-    declare(both.audit, "NYSE")
+    both.configure(calendar="NYSE")
+    both.sync()
     assert missing(both.audit) == 1
     database.save(daily(TRADING[100:]))
     both.sync()

@@ -142,7 +142,7 @@ def use():
                 command()
             except CovauditError as error:
                 errors.append(error)
-        audit.settings.access.actor({"is_logged_in": True, "iat": NOW, "email": "a"}, NOW)
+        audit.settings.access.actor({"sub": "a", "email": "a"})
     assert all(verify(path).sound for path in Path().rglob("coverage-report-*.zip"))
     return errors
 

@@ -66,10 +66,10 @@ class Loader:
         log, catalog, name = self.log, self.log.catalog, self._source.name
         entries = self._entries.of(batch, self._load.id)
         before = [catalog.series[id_] for id_ in series_of(entries)]
-        questions.ask_about_zone(before, self._options.timezone, log.evidence, entries, name)
         undeclared = [series for series in before if series.id not in self._series_ids]
         for declaration, ids in self._entries.declarations(undeclared, self._in_settings):
             declare(log, declaration, ids, self._load.id)
+        questions.ask_about_zone(before, self._options.timezone, log.evidence, entries, name)
         self._series_ids.update(series.id for series in before)
         update_facts(log, before, entries)
 
