@@ -11,8 +11,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
+from . import key_codes
 from .array_types import Array, Bools, Ints, Vector
-from .deferred import np, pa, pd
+from .deferred import np, pd
 from .times import NO_OFFSET, NO_TIME
 
 
@@ -94,6 +95,8 @@ def _blanks(name: str, length: int) -> Any:
 
 def assign(rows: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
     """`DataFrame.assign` in one step for all the columns, and without copying them."""
+    if not columns:
+        return rows.copy(deep=False)
     present = {str(name): column for name, column in rows.items()}
     return pd.DataFrame({**present, **columns}, rows.index, copy=False)
 
@@ -113,6 +116,11 @@ def select(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
 def values(rows: pd.DataFrame, name: str) -> Array:
     """A numeric column as an array, blank if the rows lack it."""
     return np.asarray(rows[name].to_numpy() if name in rows else _blanks(name, len(rows)))
+
+
+def arrays(rows: pd.DataFrame, *names: str) -> dict[str, Array]:
+    """Those of the named columns that the rows have, as arrays."""
+    return {name: rows[name].to_numpy() for name in names if name in rows}
 
 
 def only(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
@@ -190,7 +198,9 @@ def anti_join(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
 def sort_by(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """A stable sort by those of the named columns that the rows have."""
     keys = [_sort_key(rows[name]) for name in names if name in rows]
-    return rows if _ascend(keys) else rows.take(np.lexsort(keys[::-1])).reset_index(drop=True)
+    if _ascend(keys):
+        return rows
+    return rows.take(key_codes.stable_order(keys)).reset_index(drop=True)
 
 
 def _ascend(keys: Sequence[Array], *, strictly: bool = False) -> bool:
@@ -225,8 +235,7 @@ def sum_by(rows: Table, keys: Sequence[str], values: Sequence[str]) -> pd.DataFr
 def sum_columns(rows: Table, keys: Sequence[str], values: Sequence[str]) -> dict[str, Array]:
     """`sum_by`, for sums that are computed on further before they become a frame.
 
-    Arrow is three times as quick as pandas here. On one thread it adds in the rows' order, so the
-    same rows always give the same digits.
+    The rows are added in their order, so the same rows always give the same digits.
     """
     columns = {name: np.asarray(rows[name]) for name in (*keys, *values)}
     for name in values:
@@ -235,14 +244,12 @@ def sum_columns(rows: Table, keys: Sequence[str], values: Sequence[str]) -> dict
     varying = [key for key in keys if varies(columns[key])] or [keys[0]]
     if _ascend([columns[key] for key in varying], strictly=True):
         return columns
-    table = pa.table({name: columns[name] for name in (*varying, *values)})
-    sums = table.group_by(varying, use_threads=False).aggregate([(name, "sum") for name in values])
-    order = np.lexsort([sums[key].to_numpy() for key in reversed(varying)])
-    return (
-        {key: columns[key][:1].repeat(len(order)) for key in keys}
-        | {key: sums[key].to_numpy()[order] for key in varying}
-        | {name: sums[f"{name}_sum"].to_numpy()[order] for name in values}
-    )
+    numbers, examples = group_numbers([columns[key] for key in varying])
+    sums = {name: np.zeros(len(examples), columns[name].dtype) for name in values}
+    with np.errstate(all="ignore"):
+        for name in values:
+            np.add.at(sums[name], numbers, columns[name])
+    return {key: columns[key][examples] for key in keys} | sums
 
 
 def varies(key: Any) -> bool:
@@ -250,15 +257,15 @@ def varies(key: Any) -> bool:
     return bool(len(key) and (key != key[0]).any())
 
 
-def group_numbers(keys: Sequence[pd.Series]) -> tuple[Ints, Ints]:
+def group_numbers(keys: Sequence[Any]) -> tuple[Ints, Ints]:
     """Number the combinations of keys in their order: each row's number, and a row with each."""
-    varying = [key for key in keys if varies(key.values)]
-    if not varying:
+    arrays = (key.values if isinstance(key, pd.Series) else key for key in keys)
+    if not (varying := list(filter(varies, arrays))):
         return np.zeros(len(keys[0]), np.int64), np.arange(min(1, len(keys[0])))
-    numbers = varying[0].groupby(varying, dropna=False).ngroup().to_numpy()
-    examples = np.empty(numbers.max() + 1, np.int64)
+    numbers, count = key_codes.consecutive(*key_codes.combined(varying))
+    examples = np.empty(count, np.int64)
     examples[numbers] = np.arange(len(numbers))
-    return np.asarray(numbers, np.int64), examples
+    return numbers, examples
 
 
 def expand_ranges(first: Vector, last: Vector) -> tuple[Ints, Ints]:

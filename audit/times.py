@@ -40,11 +40,15 @@ def zone(name: str) -> tzinfo:
     raise InputError(f"{name!r} is not a time zone. Use a name such as Europe/Brussels, or +10:00.")
 
 
+def _fixed_offset(zone_name: str) -> int | None:
+    fixed = zone(zone_name).utcoffset(None)
+    return None if fixed is None else int(fixed.total_seconds())
+
+
 def offsets(instants: Vector, zone_name: str) -> Ints:
     """Seconds east of UTC at each instant."""
-    fixed = zone(zone_name).utcoffset(None)
-    if fixed is not None:
-        return np.full(len(instants), fixed.total_seconds(), np.int64)
+    if (fixed := _fixed_offset(zone_name)) is not None:
+        return np.full(len(instants), fixed, np.int64)
     # Not by pandas, which looks a zone's name up in the machine's rules.
     instants = np.asarray(instants, np.int64)
     if not len(instants):
@@ -84,7 +88,10 @@ def offset_changes(rules: tzinfo, first: int, last: int) -> list[list[int]]:
 
 def to_wall(instants: Vector, zone_name: str) -> Ints:
     """Seconds on the zone's clock, so that `// DAY` is the local day."""
-    return np.asarray(instants, np.int64) + offsets(instants, zone_name)
+    fixed = _fixed_offset(zone_name)
+    return np.asarray(instants, np.int64) + (
+        offsets(instants, zone_name) if fixed is None else fixed
+    )
 
 
 def from_wall(wall: Vector, zone_name: str, *, second_pass: Vector | bool = False) -> Ints:
@@ -94,8 +101,8 @@ def from_wall(wall: Vector, zone_name: str, *, second_pass: Vector | bool = Fals
     after the change as it reads after the gap's start, so a skipped midnight starts its own day.
     """
     wall = np.asarray(wall)
-    if zone(zone_name).utcoffset(None) is not None:
-        return np.asarray(wall - offsets(wall, zone_name))
+    if (fixed := _fixed_offset(zone_name)) is not None:
+        return np.asarray(wall - np.int64(fixed))
     before, after = offsets(wall - DAY, zone_name), offsets(wall + DAY, zone_name)
     instants = wall - before
     near = np.flatnonzero(before != after)

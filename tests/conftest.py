@@ -13,6 +13,7 @@ from reading import UserDatabase
 
 from covaudit.actions.audit import Audit
 from covaudit.cli.main import main
+from covaudit.store import engine, migrating
 
 pytest_plugins = ["browser", "pages"]
 
@@ -38,6 +39,26 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     monkeypatch.delenv("COVAUDIT_STORE", raising=False)
     monkeypatch.delenv("COVAUDIT_CONFIG", raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _migrate_once():
+    """A new SQLite store gets a copy of the schema that the migrations made for the first one."""
+    statements = []
+
+    def migrate(connection):
+        if connection.dialect.name != "sqlite" or migrating.version_of(connection):
+            migrating.migrate(connection)
+        elif statements:
+            for statement in statements:
+                connection.exec_driver_sql(statement)
+        else:
+            migrating.migrate(connection)
+            statements.extend(list(connection.connection.iterdump())[1:-1])  # no BEGIN and COMMIT
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engine, "migrate", migrate)
+        yield
 
 
 @pytest.fixture(scope="session")

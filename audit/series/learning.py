@@ -1,12 +1,13 @@
-"""Adding entries to their series' evidence. They have their rules: see `stamps.py`."""
+"""Adding entries to their series' evidence. `read` is how they are read: see `stamps.py`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from .. import frames
-from ..array_types import Bools
+from ..array_types import Array, Bools, Vector
 from ..times import DAY, MINUTE, NO_OFFSET, NO_TIME
 from . import evidence as shown
 from .evidence import Observed, observe
@@ -21,28 +22,30 @@ _CODES = np.array(
 )
 
 
-def looks_like_a_code(values: pd.Series) -> Bools:
-    return np.asarray(values.abs().isin(_CODES))
+def looks_like_a_code(values: Vector) -> Bools:
+    return np.asarray(pc.is_in(pa.array(abs(np.asarray(values, float))), pa.array(_CODES)))
 
 
-def offsets(rows: pd.DataFrame, *, are_actuals: bool) -> Observed:
+def offsets(rows: pd.DataFrame, read: Mapping[str, Array], *, are_actuals: bool) -> Observed:
     """What shows the zone."""
     observed = []
     for name, stamp, east in (
         (shown.OFFSET_DAYS, "stamp", "offset"),
         (shown.ISSUE_OFFSET_DAYS, "moment", "moment_east"),
     )[: 2 - are_actuals]:
-        if stamp in rows:
-            written, offset = rows[stamp].to_numpy(), rows[east].to_numpy()
+        if stamp in rows and (read[east] != NO_OFFSET).any():
+            written, offset = rows[stamp].to_numpy(), read[east]
             given = (offset != NO_OFFSET) & (written != NO_TIME)
             days = (written - offset)[given] // DAY
             observed += observe(name, rows["series"].to_numpy()[given], days, offset[given])
     return observed
 
 
-def clock_times(rows: pd.DataFrame, bands: Sequence[BandSpec], *, are_actuals: bool) -> Observed:
-    """What shows the other facts. The rows have their walls too."""
-    series, wall, rule = (rows[name].to_numpy() for name in ("series", "wall", "rule"))
+def clock_times(
+    rows: pd.DataFrame, read: Mapping[str, Array], bands: Sequence[BandSpec], *, are_actuals: bool
+) -> Observed:
+    """What shows the other facts. `read` has the walls too."""
+    series, wall, rule = rows["series"].to_numpy(), read["wall"], read["rule"]
     ends = ends_period(rule)
     observed = observe(shown.LAST_DAYS, series[ends], wall[ends] // DAY)
     if are_actuals:
@@ -58,7 +61,8 @@ def clock_times(rows: pd.DataFrame, bands: Sequence[BandSpec], *, are_actuals: b
         observed += [(owner, shown.TARGETS, stamps) for owner, _, stamps in by_model]
     else:
         observed += observe(shown.TARGETS, series, wall)
-    issued = frames.values(rows, "moment_wall")
+    if (issued := read.get("moment_wall")) is None:
+        return observed + by_model
     cutoff = has(rule, Written.CUTOFF) & (issued != NO_TIME)
     observed += observe(shown.CUTOFF_LEADS, series[cutoff], (wall - issued)[cutoff])
     derived = np.array([not spec.horizon for spec in bands], bool)[band] & (issued != NO_TIME)

@@ -30,7 +30,8 @@ def period_starts(catalog: Catalog, rows: pd.DataFrame, *, are_actuals: bool) ->
     # A stamp at a change of period ends a period of the old length, or starts one of the new.
     inside = rows["wall"].to_numpy() - ends_period(rows["rule"].to_numpy())
     for group in alike.values():
-        series, is_alike = group[0], np.isin(rows["series"].to_numpy(), [s.id for s in group])
+        series, ids = group[0], [s.id for s in group]
+        is_alike = np.isin(rows["series"], ids) if len(alike) > 1 else np.ones(len(rows), bool)
         timeline = series.actual_timeline if are_actuals else series.calendar.timeline
         for period, has_period in by_period(timeline, inside):
             if not (chosen := is_alike & has_period).any():
@@ -40,6 +41,8 @@ def period_starts(catalog: Catalog, rows: pd.DataFrame, *, are_actuals: bool) ->
                 result.instants[chosen] = _daily_or_longer(part, series, period)
                 continue
             starts = _sub_daily(part, series.zone, period, are_actuals=are_actuals)
+            if len(part) == len(rows):
+                return starts
             for column, values in zip(result, starts, strict=True):
                 column[chosen] = values
     return result
@@ -81,7 +84,7 @@ def _sub_daily(rows: pd.DataFrame, zone: str, period: Period, *, are_actuals: bo
     skipped, passes = np.zeros(len(rows), bool), np.zeros(len(rows), np.int64)
     if not bare.any():
         return PeriodStarts(instants, skipped, passes)
-    instants[bare] = times.from_wall((wall - to_start)[bare], zone)
+    np.copyto(instants, times.from_wall(wall - to_start, zone), where=bare)
     if times.zone(zone).utcoffset(None) is None:
         near = bare & (times.offsets(instants - DAY, zone) != times.offsets(instants + DAY, zone))
         if near.any():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .. import frames
+from .. import frames, key_codes
 from ..array_types import Bools, Ints
 from ..times import DAY, HOUR, NO_OFFSET
 from .stamps import Written, has
@@ -21,11 +21,12 @@ def passes_in_source(rows: pd.DataFrame, *, oldest_first: bool) -> Ints:
     They are noted whatever the zone, since that may be declared only later. Clocks change at night.
     """
     flags = np.zeros(len(rows), np.int64)
-    at_night = (rows["stamp"].to_numpy() + 2 * HOUR) % DAY <= 7 * HOUR
+    since_ten = rows["stamp"].to_numpy() + 2 * HOUR
+    at_night = since_ten - since_ten // DAY * DAY <= 7 * HOUR  # numpy's % is slower
     places = np.flatnonzero(at_night & (rows["stamp_offset"].to_numpy() == NO_OFFSET))
     key = [name for name in (*_SEQUENCE, "moment", "stamp") if name in rows]
-    places = places[rows[key].take(places).duplicated(keep=False).to_numpy()]
-    if len(places):
+    if len(places) and key_codes.repeat([rows[name].values[places] for name in key]):
+        places = places[rows[key].take(places).duplicated(keep=False).to_numpy()]
         twice = rows.take(places)
         backwards = twice["series"].isin([] if oldest_first else _listed_newest_first(rows))
         place = twice["line"].mask(backwards, -twice["line"]).groupby([twice[n] for n in key])

@@ -18,11 +18,13 @@ import numpy as np
 import pandas as pd
 
 from .. import frames
-from ..array_types import Bools, Ints
+from ..array_types import Array, Bools, Ints
 from ..store.catalog import Catalog
 from ..times import NO_OFFSET, NO_TIME
 from .declarations import convention
 from .timezone import to_wall_clock
+
+_OFFSETS = {"stamp_offset": "offset", "moment_offset": "moment_east"}  # as written, and as read
 
 
 class BandSpec(NamedTuple):
@@ -52,29 +54,33 @@ class Written(IntFlag):
     UPGRADED = auto()  # stored before 0.3, which kept only the start of its period
 
 
-def has(flags: Ints, flag: Written) -> Bools:
+def has(flags: Array, flag: Written) -> Bools:
     return np.asarray(flags & int(flag) > 0)
 
 
-def per_source(
-    catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame, name: str, value: object
-) -> Bools:
-    """Which rows' sources are declared to have this value of "stamps" or "utc"."""
-    declaring = [s for s in catalog.series_in(rows["series"]) if f'_{name}"' in s.declared]
-    if not declaring:
-        return np.zeros(len(rows), bool)
-    pair, examples = frames.group_numbers([rows["series"], rows["band"]])
-    pairs = zip(*(rows[key].take(examples).tolist() for key in ("series", "band")), strict=True)
-    declared = [convention(catalog.series[s], name, bands[b].model) == value for s, b in pairs]
-    return np.array(declared, bool)[pair]
-
-
-def with_rules(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> pd.DataFrame:
-    """Add `rule`, which is `flags` with the series' stamps, and the offsets to read by.
+def reading_rules(
+    catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame
+) -> dict[str, Array]:
+    """The entries' `rule`, which is `flags` with the series' stamps, and the offsets to read by.
 
     Those are `offset` and `moment_east`, which are 0 for the bare stamps of a source in UTC.
     """
-    flags = rows["flags"].to_numpy()
+    flags, written = rows["flags"].to_numpy(), frames.arrays(rows, *_OFFSETS)
+    rule, offsets = flags, {_OFFSETS[name]: east for name, east in written.items()}
+    declared = {series.declared for series in catalog.series_in(rows["series"])}
+    if any("_stamps" in text for text in declared):
+        rule = _with_declared_stamps(catalog, bands, rows, flags)
+    if any('_utc"' in text for text in declared):
+        in_utc = _per_source(catalog, bands, rows, "utc", True) & ~has(flags, Written.LOCAL)
+        offsets = {
+            n: np.where(in_utc & (east == NO_OFFSET), 0, east) for n, east in offsets.items()
+        }
+    return {"rule": rule, **offsets}
+
+
+def _with_declared_stamps(
+    catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame, flags: Ints
+) -> Ints:
     declared = int(Written.ENDS | Written.STARTS)
     since = np.where(
         np.array([bool(spec.model) for spec in bands])[rows["band"].to_numpy()],
@@ -83,16 +89,21 @@ def with_rules(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) 
     inherits = (flags & declared == 0) | (frames.values(rows, "load") <= since) & (since > 0)
     inherits &= ~has(flags, Written.UPGRADED)
     inherited = sum(
-        per_source(catalog, bands, rows, "stamps", value) * int(flag)
+        _per_source(catalog, bands, rows, "stamps", value) * int(flag)
         for value, flag in (("end", Written.ENDS), ("start", Written.STARTS))
     )
-    columns = {"rule": np.where(inherits, flags & ~declared | inherited, flags)}
-    in_utc = per_source(catalog, bands, rows, "utc", True) & ~has(flags, Written.LOCAL)
-    for name, written in (("offset", "stamp_offset"), ("moment_east", "moment_offset")):
-        if written in rows:
-            east = rows[written].to_numpy()
-            columns[name] = np.where(in_utc & (east == NO_OFFSET), 0, east)
-    return frames.assign(rows, columns)
+    return np.where(inherits, flags & ~declared | inherited, flags)
+
+
+def _per_source(
+    catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame, name: str, value: object
+) -> Bools:
+    """Which rows' sources are declared to have this value of "stamps" or "utc"."""
+    keys = [rows["series"].to_numpy(), rows["band"].to_numpy()]
+    pair, examples = frames.group_numbers(keys)
+    pairs = zip(*(key[examples].tolist() for key in keys), strict=True)
+    declared = [convention(catalog.series[s], name, bands[b].model) == value for s, b in pairs]
+    return np.array(declared, bool)[pair]
 
 
 def _newest_overruled(catalog: Catalog, rows: pd.DataFrame, kind: str) -> Ints:
@@ -100,20 +111,20 @@ def _newest_overruled(catalog: Catalog, rows: pd.DataFrame, kind: str) -> Ints:
     return catalog.per_series(rows["series"], lambda series: series.declarations.get(key, 0))
 
 
-def with_walls(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
-    """Add `wall` and `moment_wall` to rows that have their rules: the series' own clock."""
-    calendars, columns = catalog.calendars(rows["series"]), {}
-    for name, stamp, east in (
-        ("wall", "stamp", "offset"),
-        ("moment_wall", "moment", "moment_east"),
-    ):
-        if stamp in rows:
-            written = rows[stamp].to_numpy()
-            wall = to_wall_clock(calendars, written, rows[east].to_numpy())
-            columns[name] = wall if name == "wall" else np.where(written == NO_TIME, NO_TIME, wall)
-    return frames.assign(rows, columns)
+def rules_and_walls(
+    catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame
+) -> dict[str, Array]:
+    """`reading_rules`, with `wall` and `moment_wall`: the stamps on the series' own clock."""
+    calendars, columns = catalog.calendars(rows["series"]), reading_rules(catalog, bands, rows)
+    columns["wall"] = to_wall_clock(calendars, rows["stamp"].to_numpy(), columns["offset"])
+    if "moment" in rows:
+        written = rows["moment"].to_numpy()
+        wall = to_wall_clock(calendars, written, columns["moment_east"])
+        columns["moment_wall"] = np.where(written == NO_TIME, NO_TIME, wall)
+    return columns
 
 
 def ends_period(rule: Ints) -> Bools:
     """As declared or by the layout, that is; a date may also be recognised as a last day."""
-    return has(rule, Written.ENDS) | has(rule, Written.LAYOUT_ENDS) & ~has(rule, Written.STARTS)
+    said = rule.astype(np.uint16)  # a quarter of the bytes to pass over
+    return has(said, Written.ENDS) | has(said, Written.LAYOUT_ENDS) & ~has(said, Written.STARTS)

@@ -96,15 +96,21 @@ def _copy(connection: sa.Connection, table: str, rows: pd.DataFrame) -> None:
 
 def fetch(connection: sa.Connection, query: str, dtypes: Mapping[str, Any]) -> pd.DataFrame:
     """A query's rows, with these names and types. NULL becomes NaN in numbers and text."""
+    return pd.DataFrame(fetch_columns(connection, query, dtypes), copy=False)
+
+
+def fetch_columns(
+    connection: sa.Connection, query: str, dtypes: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`fetch`, for columns that are computed on before they become a frame."""
     cursor: Any = connection.connection.cursor()
     cursor.execute(query, **({} if connection.dialect.name == "sqlite" else {"binary": True}))
     record = [(name, object if dtype == "str" else dtype) for name, dtype in dtypes.items()]
     rows = np.fromiter(cursor, np.dtype(record))
-    columns = {
+    return {
         name: pd.array(rows[name], "str") if dtype == "str" else rows[name].copy()
         for name, dtype in dtypes.items()
     }
-    return pd.DataFrame(columns, copy=False)
 
 
 def to_blob(rows: pd.DataFrame) -> bytes:

@@ -30,6 +30,8 @@ def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = "int64") -> A
     ids = np.asarray(ids, np.int64)
     distinct = distinct_ids(ids)
     values = np.array([value(id_) for id_ in distinct], dtype)
+    if values.size and values.dtype.kind in "bif" and (values == values[0]).all():
+        return np.full((len(ids), *values.shape[1:]), values[0])
     by_id = np.empty((distinct[-1] + 1 if distinct else 0, *values.shape[1:]), values.dtype)
     by_id[distinct] = values
     return by_id.take(ids, axis=0)
@@ -37,7 +39,11 @@ def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = "int64") -> A
 
 def distinct_ids(ids: Vector) -> list[int]:
     """In ascending order."""
-    return list(np.flatnonzero(np.bincount(np.asarray(ids, np.int64))).tolist())
+    ids = np.asarray(ids, np.int64)
+    is_new = ids[1:] != ids[:-1]
+    if 4 * np.count_nonzero(is_new) < len(ids):  # rows mostly come in runs, which are slow to count
+        ids = np.append(ids[:1], ids[1:][is_new])
+    return list(np.flatnonzero(np.bincount(ids)).tolist())
 
 
 def as_text(labels: Mapping[str, str]) -> str:

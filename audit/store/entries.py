@@ -42,6 +42,8 @@ class EntryTables:
             return frames.empty()
         table = self.used if used else self.unused
         source = bulk.within(connection, table.name, (table.c[0].name, "target_time"), ranges)
+        if not connection.exec_driver_sql(f"SELECT 1 FROM {source} LIMIT 1").first():
+            return frames.empty()
         columns = frame_names(table)
         rows = fetch(connection, source, columns, optional={*columns} - _NEVER_BLANK)
         return rows.assign(used=used)

@@ -37,9 +37,9 @@ _OFTEN_BLANK = {
 
 def stored_names(rows: pd.DataFrame, table: sa.TableClause) -> pd.DataFrame:
     """The columns that the table has, under its names for them."""
-    columns = {_STORED_AS.get(str(name), name): column for name, column in rows.items()}
-    stored = {c.name: columns[c.name] for c in table.c if c.name in columns}
-    return pd.DataFrame(stored, rows.index, copy=False)
+    names = zip(table.c.keys(), frame_names(table), strict=True)
+    columns = {stored: rows[name] for stored, name in names if name in rows}
+    return pd.DataFrame(columns, rows.index, copy=False)
 
 
 def frame_names(table: sa.TableClause) -> list[str]:
@@ -130,9 +130,9 @@ def fetch(
     line = f"{_column(owner)} * {2**frames.TIME_BITS} + r.target_time + {frames.TIME_ZERO}"
     query = f"SELECT {', '.join([line, *map(_column, rest)])} FROM {source}{order}"
     dtypes = {name: frames.COLUMNS[name].dtype for name in (owner, *rest)}
-    rows = bulk.fetch(connection, query, dtypes)
-    rows[owner], rows["target_time"] = frames.split_time_line(rows[owner].to_numpy())
-    return rows
+    rows = bulk.fetch_columns(connection, query, dtypes)
+    rows[owner], rows["target_time"] = frames.split_time_line(rows[owner])
+    return pd.DataFrame(rows, copy=False)
 
 
 def _blank_columns(connection: sa.Connection, source: str, names: list[str]) -> list[str]:

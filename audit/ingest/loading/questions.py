@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -148,30 +149,49 @@ def ask_about_zone(
                     )
 
 
+class _Extreme(NamedTuple):
+    """A series' actual of the largest size, how many have that, and the next size."""
+
+    series: int
+    value: float
+    times: int
+    next_largest: float
+    is_usual: bool  # as a code
+
+
+def _extremes(actuals: pd.DataFrame) -> list[_Extreme]:
+    """Those that are usual codes or lie far beyond many others. The rows are sorted by series."""
+    value = frames.values(actuals, "actual")
+    counts = (actuals["fate"].to_numpy() == Fate.USED) & ~np.isnan(value)
+    if not counts.any():
+        return []
+    series, value = actuals["series"].to_numpy()[counts], value[counts]
+    starts, size = np.flatnonzero(np.append(True, series[1:] != series[:-1])), abs(value)
+    lengths, largest = np.diff(starts, append=len(size)), np.maximum.reduceat(size, starts)
+    places = np.flatnonzero(size == largest.repeat(lengths))
+    firsts = places.searchsorted(starts)
+    size[places], repeats = np.nan, np.diff(firsts, append=len(places))
+    next_largest, is_usual = np.fmax.reduceat(size, starts), looks_like_a_code(largest)
+    is_lopsided = (repeats >= _FEWEST) & (lengths - repeats > 20)
+    is_lopsided &= largest / _FAR_OUT_OF_ANY > next_largest
+    columns = series[starts], value[places[firsts]], repeats, next_largest, is_usual
+    return list(map(_Extreme, *(column[is_usual | is_lopsided].tolist() for column in columns)))
+
+
 def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source: str) -> None:
     """A value that recurs, far beyond the series' other actuals and its bands, may mean "none"."""
     if rows.actuals.empty:
         return
-    actuals = frames.select(rows.actuals, "series", "actual")[rows.actuals["fate"] == Fate.USED]
-    size = actuals["actual"].abs()
-    largest = size.groupby(actuals["series"]).transform("max")
-    extreme = actuals[size == largest].groupby("series")["actual"].agg(["first", "size"])
-    rest = size.where(size < largest).groupby(actuals["series"]).agg(["max", "count"])
-    suspects = extreme.join(rest).assign(is_usual=lambda t: looks_like_a_code(t["first"]))
-    is_lopsided = (
-        (suspects["size"] >= _FEWEST)
-        & (suspects["count"] > 20)
-        & (suspects["first"].abs() > _FAR_OUT_OF_ANY * suspects["max"])
-    )
-    for id_, suspect in suspects[suspects["is_usual"] | is_lopsided].to_dict("index").items():
-        series, code = catalog.series[int(str(id_))], suspect["first"]
+    for suspect in _extremes(rows.actuals):
+        series, code = catalog.series[suspect.series], suspect.value
         if series.declarations.get("missing") == []:
             continue
-        bounds = frames.select(rows.forecasts, "series", "lower", "upper").query(f"series == {id_}")
+        bounds = frames.select(rows.forecasts, "series", "lower", "upper")
+        bounds = bounds[bounds["series"] == series.id]
         bounds = bounds[["lower", "upper"]].abs().replace([np.inf, abs(code)], np.nan)
-        others = pd.Series([suspect["max"], bounds.max().max()]).max()
+        others = pd.Series([suspect.next_largest, bounds.max().max()]).max()
         seen = stamp_sets(evidence.texts[series.id]).get(f"{shown.CODES}{code}", NO_STAMPS).size
-        if suspect["is_usual"]:
+        if suspect.is_usual:
             is_code = seen > 1 and (
                 code <= -999 if pd.isna(others) else abs(code) > _FAR_OUT * others
             )
@@ -180,7 +200,7 @@ def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source:
         if is_code:
             raise OptionError(
                 f"With {source}, the actual of {series.name!r} is {code:.10g} at "
-                f"{max(seen, suspect['size']):,} times, far beyond its other values, so nothing "
+                f"{max(seen, suspect.times):,} times, far beyond its other values, so nothing "
                 "was loaded.",
                 "If that stands for no value, add {}. If it is real, add {}.",
                 Option("missing", value=f"{code:.10g}"),

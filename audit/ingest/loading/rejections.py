@@ -49,7 +49,7 @@ class LineTracker:
         self._brought_new = np.zeros(0, bool)  # by line number
         self._rejected = list(source.unreadable)
         self._clashing: set[int] = set()
-        self._followers = pd.concat(source.followers or [_NO_FOLLOWERS])
+        self._followers = pd.concat(source.followers) if source.followers else _NO_FOLLOWERS
         self.regrouped = 0  # duplicate forecasts whose groups differ from the stored ones
 
     def note_fates(self, rows: pd.DataFrame) -> None:
@@ -57,7 +57,8 @@ class LineTracker:
         if rows.empty:
             return
         is_new, fate, line = (rows[name].to_numpy() for name in ("new", "fate", "line"))
-        self._accept(frames.keep(frames.only(rows, *_LINES), is_new & (fate == Fate.USED)))
+        for lines in frames.arrays(rows, *_LINES).values():
+            self._accept(lines[is_new & (fate == Fate.USED)])
         if not (is_new & (fate != Fate.USED)).any():
             return
         for cause, reason in _REASONS.items():
@@ -78,8 +79,7 @@ class LineTracker:
             )
             self.regrouped += int((again & (group > 0) & (group != group[rival])).sum())
 
-    def _accept(self, rows: pd.DataFrame) -> None:
-        lines = np.concatenate([rows[name].to_numpy() for name in _LINES if name in rows])
+    def _accept(self, lines: Ints) -> None:
         if len(lines := lines[(lines >= 0) & ~np.isin(lines, self._source.reading.context)]):
             beyond = max(0, lines.max() + 1 - len(self._brought_new))
             self._brought_new = np.pad(self._brought_new, (0, beyond))

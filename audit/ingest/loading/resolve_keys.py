@@ -13,7 +13,7 @@ from ...series.evidence import Evidence
 from ...series.horizon import horizon_name, leads
 from ...series.issue_times import issue_times
 from ...series.period_starts import period_starts
-from ...series.stamps import BandSpec, Written, has, with_rules, with_walls
+from ...series.stamps import BandSpec, Written, has, reading_rules, rules_and_walls
 from ...series.timezone import to_instants
 from ...store.catalog import Catalog, Track, distinct_ids
 from ...times import NO_TIME
@@ -45,8 +45,8 @@ def learn_zones(
 ) -> None:
     for are_actuals, rows in enumerate(entries):
         if len(rows):
-            ruled = with_rules(catalog, bands, rows)
-            evidence.add(learning.offsets(ruled, are_actuals=bool(are_actuals)))
+            rules = reading_rules(catalog, bands, rows)
+            evidence.add(learning.offsets(rows, rules, are_actuals=bool(are_actuals)))
 
 
 def learn_times(
@@ -56,16 +56,12 @@ def learn_times(
     evidence.add(
         *(
             learning.clock_times(
-                _placed(catalog, bands, rows), bands, are_actuals=bool(are_actuals)
+                rows, rules_and_walls(catalog, bands, rows), bands, are_actuals=bool(are_actuals)
             )
             for are_actuals, rows in enumerate(entries)
             if len(rows)
         )
     )
-
-
-def _placed(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> pd.DataFrame:
-    return with_walls(catalog, with_rules(catalog, bands, rows))
 
 
 def resolve(
@@ -74,7 +70,7 @@ def resolve(
     """Add `target_time`, `known_at` or `issued_at` and `track`, and a `fate` from the row alone."""
     if rows.empty:
         return rows
-    rows = _placed(catalog, bands, rows)
+    rows = frames.assign(rows, rules_and_walls(catalog, bands, rows))
     targets, skipped, passes = period_starts(catalog, rows, are_actuals=are_actuals)
     columns = {"target_time": targets, "passes": passes}
     if "moment" in rows and are_actuals:
@@ -85,11 +81,12 @@ def resolve(
     elif "moment" in rows:
         columns["issued_at"] = issue_times(catalog, rows, targets)
     fate = np.zeros(len(rows), np.uint8)
-    rows = frames.assign(rows, columns)
     if not are_actuals:
-        track = track_ids(catalog, bands, rows)
+        # Only a lead needs the instants, and a frame is dear to make.
+        timed = frames.assign(rows, columns) if "moment" in rows else rows
+        track = track_ids(catalog, bands, timed)
         fate[track == NO_TRACK] = Fate.OTHER_QUANTILES
-        columns = {"track": np.where(track == NO_TRACK, frames.values(rows, "track"), track)}
+        columns["track"] = np.where(track == NO_TRACK, frames.values(rows, "track"), track)
     fate[_holds_a_code(catalog, rows, ["actual"] if are_actuals else ["lower", "upper"])] = (
         Fate.NO_VALUE
     )
@@ -113,16 +110,16 @@ def track_ids(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -
 
     A row whose track already has bounds at other quantiles gets NO_TRACK.
     """
-    keys = [rows["series"], rows["band"], pd.Series(_leads(catalog, bands, rows), rows.index)]
+    keys = [rows["series"].to_numpy(), rows["band"].to_numpy(), _leads(catalog, bands, rows)]
     number, examples = frames.group_numbers(keys)
     is_served = np.zeros(len(rows), bool)
-    for _, bound in frames.only(rows, "served_lower", "served_upper").items():
-        is_served |= bound.notna().to_numpy()
+    for bound in frames.arrays(rows, "served_lower", "served_upper").values():
+        is_served |= pd.notna(bound)
     is_nowcast = has(frames.values(rows, "flags"), Written.NOWCAST)
     served, nowcasts = (
         np.bincount(number[these], minlength=len(examples)) > 0 for these in (is_served, is_nowcast)
     )
-    columns = (*(key.to_numpy()[examples] for key in keys), served, nowcasts)
+    columns = (*(key[examples] for key in keys), served, nowcasts)
 
     def track_id(series_id: int, band: int, lead: int, has_served: bool, nowcasts: bool) -> int:
         series, spec = catalog.series[series_id], bands[band]

@@ -21,6 +21,7 @@ from ...store.spans import Spans
 from ...times import DAY, HOUR, NO_TIME
 from ..parsed import Finding
 from .result import LoadResult
+from .writing import is_blank
 
 _SAMPLE_ROWS = 3
 _MOST_SUSPECTS = 20  # tracks that are tried for a cause; a mistake seldom hits only the later ones
@@ -67,20 +68,16 @@ def find_mistakes(
         first_day, last_day = spans.first.min(), spans.last.max()
 
     rows = scoring.scored_rows(connection, catalog, spans)
-    rows = frames.keep(rows, (rows["outcome"] & outcomes.MISSING) == 0)
+    rows = frames.keep(rows, (rows["outcome"].to_numpy() & outcomes.MISSING) == 0)
     rows = rows.assign(series=catalog.series_ids(rows["track"]))
     series_days = _series_days(catalog.series_ids(spans.owner), first_day, last_day)
     actuals = newest_versions(scoring.actual_versions(connection, catalog, series_days))
     loaded_tracks = [track.id for load in loads for track in load.tracks]
-    actuals = resampled(
-        catalog,
-        rows,
-        actuals.dropna(how="all", subset=frames.only(actuals, "actual", "label").columns),
-    )
+    actuals = resampled(catalog, rows, frames.keep(actuals, ~is_blank(actuals)))
     unmatched = actuals[frames.match(actuals, rows, ACTUAL_KEY) < 0]
 
     findings += _poor_coverage(catalog, rows, actuals)
-    findings += _crossed_or_late(catalog, rows[rows["track"].isin(loaded_tracks)])
+    findings += _crossed_or_late(catalog, frames.keep(rows, np.isin(rows["track"], loaded_tracks)))
     if len(unmatched):
         is_new = actuals["load"].isin([load.load.id for load in loads])
         findings += _unmatched_actuals(
@@ -117,8 +114,8 @@ def _track_name(catalog: Catalog, track: Track) -> str:
 
 
 def _crossed_or_late(catalog: Catalog, rows: pd.DataFrame) -> Iterator[Finding]:
-    crossed = (rows["outcome"] & outcomes.SHAPE) == outcomes.CROSSED
-    late = (rows["outcome"] & outcomes.LATE) > 0
+    outcome = rows["outcome"].to_numpy()
+    crossed, late = (outcome & outcomes.SHAPE) == outcomes.CROSSED, (outcome & outcomes.LATE) > 0
     for kind, affected, meaning in (("crossed", crossed, _CROSSED), ("late", late, _LATE)):
         if count := int(affected.sum()):
             message = f"{count:,} of {len(rows):,} forecasts {meaning}"
@@ -170,21 +167,28 @@ def _unmatched_actuals(
 
 def _poor_coverage(catalog: Catalog, rows: pd.DataFrame, actuals: pd.DataFrame) -> list[Finding]:
     """Tracks that cover too little where a mistake in loading would explain it, one per cause."""
-    is_bounded = np.isfinite(rows["lower"]) | np.isfinite(rows["upper"])
-    rows = rows[outcomes.is_active(rows["outcome"]) & (rows["lower"] < rows["upper"]) & is_bounded]
-    by_track = rows.assign(hit=~outcomes.is_miss(rows["outcome"])).groupby("track")
-    covered = by_track["hit"].mean()
-    shortfall = catalog.per_track(covered.index.to_numpy(), lambda t: t.level, float) - covered
-    shortfall = shortfall[(shortfall > _SHORTFALL) & (by_track.size() >= _FEWEST_ROWS)]
+    ids, lower, upper, outcome = frames.arrays(rows, "track", "lower", "upper", "outcome").values()
+    judged = (
+        outcomes.is_active(outcome) & (lower < upper) & (np.isfinite(lower) | np.isfinite(upper))
+    )
+    is_hit = ~outcomes.is_miss(outcome)
+    counts = np.bincount(ids[judged])
+    covered = np.bincount(ids[judged], is_hit[judged]) / counts.clip(min=1)
+    suspects = np.flatnonzero(counts >= _FEWEST_ROWS)
+    shortfall = catalog.per_track(suspects, lambda t: t.level, float) - covered[suspects]
+    worst = np.argsort(-shortfall, kind="stable")[: (shortfall > _SHORTFALL).sum()]
     findings: dict[str, Finding] = {}
-    for track_id in shortfall.sort_values(ascending=False, kind="stable").index[:_MOST_SUSPECTS]:
-        track, track_rows = catalog.tracks[track_id], by_track.get_group(track_id)
-        series_actuals = actuals[actuals["series"] == track.series_id]
+    for track_id in suspects[worst[:_MOST_SUSPECTS]].tolist():
+        track, places = catalog.tracks[track_id], np.flatnonzero(judged & (ids == track_id))
+        track_rows, series_actuals = (
+            rows.take(places),
+            actuals[actuals["series"] == track.series_id],
+        )
         if track.kind == INTERVAL and (cause := _cause(catalog, track, track_rows, series_actuals)):
             kind, advice = cause
             name = _track_name(catalog, track)
             message = f"{name} covers {covered[track_id]:.1%} of {len(track_rows):,}. {advice}"
-            misses = _samples(catalog, track_rows[~track_rows["hit"]])
+            misses = _samples(catalog, track_rows[~is_hit[places]])
             findings.setdefault(kind, Finding(kind, message, misses, grave=True))
     return list(findings.values())
 
@@ -193,7 +197,7 @@ def _cause(
     catalog: Catalog, track: Track, rows: pd.DataFrame, actuals: pd.DataFrame
 ) -> tuple[str, str] | None:
     """The kind of mistake that would explain a track's misses, and what to do about it."""
-    lower, upper, actual = rows[["lower", "upper", "actual"]].to_numpy().T
+    lower, upper, actual = frames.arrays(rows, "lower", "upper", "actual").values()
     covered = outcomes.is_hit(lower, upper, actual).mean()
     sizes = np.median(abs(actual)), np.median(abs(_centre(lower, upper)))
     ratio = sizes[0] / sizes[1] if min(sizes) > 0 else 1
@@ -231,19 +235,20 @@ def _better_shift(calendar: Calendar, rows: pd.DataFrame, actuals: pd.DataFrame)
     """Any forecast fits the values that it was made from, so those are no sign of a shift."""
     has_cases = "case" in rows and "case" in actuals
     measured = actuals.set_index(["target_time", "case"] if has_cases else "target_time")["actual"]
-    values = rows[["lower", "upper", "actual"]].to_numpy()
+    values = np.column_stack([rows[name] for name in ("lower", "upper", "actual")])
+    targets, issued = (frames.values(rows, name) for name in ("target_time", "issued_at"))
     best, advice = _BETTER_FIT, None
-    for name, target, cure in _shifts(calendar, rows["target_time"].to_numpy()):
+    for name, target, cure in _shifts(calendar, targets):
         key = pd.MultiIndex.from_arrays([target, rows["case"]]) if has_cases else pd.Index(target)
         match = measured.index.get_indexer(key)
         lower, upper, actual = values[match >= 0].T
-        known_at_issue = target < frames.values(rows, "issued_at")
+        known_at_issue = target < issued
         if len(actual) < max(_ENOUGH_ROWS, len(rows) / 2) or known_at_issue.mean() > 0.5:
             continue
         shifted = measured.to_numpy()[match[match >= 0]]
         error, shifted_error = (abs(y - _centre(lower, upper)).mean() for y in (actual, shifted))
         before, covered = (outcomes.is_hit(lower, upper, y).mean() for y in (actual, shifted))
-        repeats_it = (target < rows["target_time"]).all() and shifted_error < _REPEATED * error
+        repeats_it = (target < targets).all() and shifted_error < _REPEATED * error
         if not repeats_it and shifted_error < best * error and covered > before + _SHORTFALL:
             best = shifted_error / error
             advice = f"Against the actuals stamped {name} it would cover {covered:.1%}. {cure}."

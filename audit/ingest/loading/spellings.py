@@ -56,7 +56,7 @@ class Spellings:
             np.where(is_blank, 0, moment - frames.values(rows, instant)),
             np.where(is_blank, NO_OFFSET, frames.values(rows, "moment_offset")),
         ]
-        kind, examples = frames.group_numbers([pd.Series(c, copy=False) for c in columns])
+        kind, examples = frames.group_numbers(columns)
         distinct = zip(*(column[examples].tolist() for column in columns), strict=True)
         numbers = np.array([self._number(Spelling(*spelling)) for spelling in distinct])
         return pd.Series(numbers[kind], rows.index, copy=False)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ... import frames
+from ... import frames, key_codes
 from ...array_types import Ints
 from ...store.spans import BATCH_ROWS
 from ..parsed import Source
@@ -89,9 +89,11 @@ class StagedSource:
             return
         rows = self.encoder.encode(rows)
         blocks = _blocks(rows)
-        order = np.argsort(blocks, kind="stable")
-        rows, blocks = rows.take(order), blocks[order]
-        distinct, counts = np.unique(blocks, return_counts=True)
+        if (blocks[1:] < blocks[:-1]).any():
+            order = key_codes.stable_order(np.divmod(blocks, _BLOCKS_PER_SERIES))
+            rows, blocks = rows.take(order), blocks[order]
+        starts = np.flatnonzero(np.append(True, blocks[1:] != blocks[:-1]))
+        distinct, counts = blocks[starts], np.diff(starts, append=len(blocks))
         self._block_rows.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
         for start in range(0, len(rows), _PIECE_ROWS):
             piece = rows.iloc[start : start + _PIECE_ROWS].reset_index(drop=True)

@@ -33,6 +33,7 @@ from .resolve_keys import Fate, resolve
 from .spellings import Spellings
 
 Judge = Callable[[pd.DataFrame], pd.DataFrame]  # gives resolved entries their fates
+_FEW_ROWS = 10_000  # reading so many back costs less than a pass of scoring for them alone
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,8 @@ class LogWriter:
         self.remove(FORECASTS, gone_forecasts)
         self.remove(ACTUALS, gone_actuals)
         stored_days, new_days = self._days_to_recompute(counting, gone_actuals)
+        if len(stored_days) and sum(map(len, counting)) < _FEW_ROWS:
+            stored_days, new_days = Spans.union(stored_days, new_days), NO_SPANS
         # Only this thread uses the connection, so no write can outlive the transaction.
         context = loads.load_times(self.connection), exclusions.standing(self.connection)
         rolled_up = (
@@ -156,7 +159,8 @@ class LogWriter:
         changed = frames.keep(rows, differs)
         if merged.tables.are_actuals and len(changed):
             changed = _with_versions(changed, stored)
-        return stored.take(place[differs & (place != NO_ROW)]), changed
+        gone = place[differs & (place != NO_ROW)]
+        return stored.take(gone) if len(gone) else frames.empty(), changed
 
     def _insert(self, tables: EntryTables, rows: pd.DataFrame) -> None:
         if rows.empty:
@@ -168,7 +172,8 @@ class LogWriter:
         spelling = self._spellings.numbers(self.bands, rows)
         rows = frames.assign(rows, {"entry": entry, "spelling": spelling, "since_seq": self.seq})
         for used in (True, False):
-            tables.insert(self.connection, frames.keep(rows, rows["used"] == used), used=used)
+            if (these := rows["used"].to_numpy() == used).any():
+                tables.insert(self.connection, frames.keep(rows, these), used=used)
 
     def _days_to_recompute(self, new: LogRows, gone_actuals: pd.DataFrame) -> tuple[Spans, Spans]:
         """Spans of tracks: those that have stored rows, and those after all of their series'."""
@@ -246,7 +251,7 @@ class LogWriter:
 
 def is_blank(actuals: pd.DataFrame) -> Bools:
     """Such an actual takes back the one before it."""
-    blank = actuals["actual"].isna()
+    blank = np.isnan(actuals["actual"].to_numpy())
     return np.asarray(blank & (actuals["label"].fillna("") == "") if "label" in actuals else blank)
 
 
