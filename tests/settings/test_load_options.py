@@ -21,7 +21,7 @@ def flags_in(text):
 
 
 @pytest.mark.parametrize(
-    ("command", "absent"), [(["ingest"], set()), (["corrections", "apply"], {"strict"})]
+    ("command", "absent"), [(["ingest"], set()), (["corrections", "apply"], {"strict", "revise"})]
 )
 def test_the_commands_offer_each_option(cli, command, absent):
     assert NAMES - flags_in(cli(*command, "--help").out) == absent
