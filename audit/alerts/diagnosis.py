@@ -1,9 +1,10 @@
-"""Each alert's diagnosis, from the rows between the fault's onset and its latest firing."""
+"""Each alert's diagnosis, from the rows between the fault's onset and its latest bad period."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -24,7 +25,7 @@ from ..stats.rolling import onset
 from ..stats.slices import Slice
 from ..store.alerts import RECOVERED, WITHDRAWN, Alert
 from ..store.catalog import Catalog, Series, Track
-from ..store.spans import Spans
+from ..store.spans import LAST_DAY, Spans
 from ..text.alerts import diagnosis_words
 
 # How many periods before the first firing a fault may have begun
@@ -64,13 +65,30 @@ class Fault:
             return earliest
         return int(lead_up.day[onset(lead_up.rows, lead_up.misses, self.alpha)])
 
+    def last_day(self) -> int:
+        """The latest firing, or for an open alert the end of a later stretch under the floor.
 
-def needs_diagnosis(alert: Alert, before: Alert | None, first_changed_day: int) -> bool:
-    """Whether the alert is new, or it or the rows under it have changed."""
-    if before is None or alert.ending == WITHDRAWN or alert.dismissed_on is not None:
-        return before is None
-    facts = [(a.fired_on, a.last_fired_on, a.whole, a.slices, a.is_open) for a in (alert, before)]
-    return facts[0] != facts[1] or first_changed_day <= alert.last_fired_on or not before.diagnosis
+        A fault may go on, or turn to the other side, for days before it fires again.
+        """
+        fired_on = self.alert.last_fired_on
+        if not (self.alert.whole and self.alert.is_open):
+            return fired_on
+        later = self.history.between(fired_on + 1, LAST_DAY)
+        excess = np.cumsum(later.misses - (1 - self.floor) * later.rows)
+        return int(later.day[excess.argmax()]) if (excess > 0).any() else fired_on
+
+    def needs_diagnosis(self, before: Alert | None, first_changed_day: int) -> bool:
+        """Whether the alert is new, or it or the rows under it have changed."""
+        alert = self.alert
+        if before is None or alert.ending == WITHDRAWN or alert.dismissed_on is not None:
+            return before is None
+        facts = [
+            (a.fired_on, a.last_fired_on, a.whole, a.slices, a.is_open) for a in (alert, before)
+        ]
+        if facts[0] != facts[1] or not before.diagnosis:
+            return True
+        until = Diagnosis.from_json(before.diagnosis).until
+        return until != self.last_day() or first_changed_day <= until
 
 
 def diagnose(
@@ -99,7 +117,7 @@ def _with_diagnosis(alert: Alert, diagnosis: Diagnosis) -> Alert:
 
 def _of_pool(connection: sa.Connection, catalog: Catalog, fault: Fault) -> Diagnosis:
     """From its counts alone, since a pool's series have different units."""
-    began, until = fault.first_day(), fault.alert.last_fired_on
+    began, until = fault.first_day(), fault.last_day()
     counts = fault.history.between(began, until)
     above = int(counts.above.sum()) if fault.has_tails else None
     diagnosis = Diagnosis(
@@ -122,7 +140,7 @@ def _of_tracks(
     connection: sa.Connection, catalog: Catalog, faults: Sequence[Fault], group_keys: Sequence[str]
 ) -> Iterator[Alert]:
     wanted = pd.DataFrame(
-        [(fault.alert.track_id, fault.first_day(), fault.alert.last_fired_on) for fault in faults],
+        [(fault.alert.track_id, fault.first_day(), fault.last_day()) for fault in faults],
         columns=["track", "first", "last"],
     )
     spans = Spans.merged(wanted["track"], wanted["first"], wanted["last"])
@@ -157,7 +175,7 @@ def _of_track(
     fault: Fault, series: Series, rows: Array, groups: Mapping[str, pd.Categorical]
 ) -> Diagnosis:
     """`rows` are `fault_rows`, in order of time."""
-    alert, until = fault.alert, fault.alert.last_fired_on
+    alert, until = fault.alert, fault.last_day()
     worst: list[str] = []
     # An alert that a person resolved may be reopened by zero-width rows alone.
     if alert.whole and (active := is_active(rows["outcome"])).any():

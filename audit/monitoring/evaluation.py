@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from ..alerts import lifecycle
-from ..alerts.diagnosis import Fault, diagnose, needs_diagnosis
+from ..alerts.diagnosis import Fault, diagnose
 from ..alerts.incidents import Scope, with_incidents
 from ..alerts.load_faults import fault_alerts
 from ..alerts.staleness import data_alerts
@@ -174,7 +174,7 @@ class _Evaluator:
             reconciled = [lifecycle.retire(a, monitor.retired_on(self.retired)) for a in reconciled]
             updated |= {alert.id: alert for alert in reconciled}
             changed_from = self._first_changed_day(monitor)
-            faults += [
+            its_faults = (
                 Fault(
                     alert,
                     reconciled,
@@ -188,7 +188,11 @@ class _Evaluator:
                     group=monitor.group,
                 )
                 for alert in reconciled
-                if needs_diagnosis(alert, self.recorded.get(alert.id), changed_from)
+            )
+            faults += [
+                fault
+                for fault in its_faults
+                if fault.needs_diagnosis(self.recorded.get(fault.alert.id), changed_from)
             ]
         diagnosed = diagnose(self.connection, self.catalog, faults, monitored_groups(self.catalog))
         for alert in (updated | {alert.id: alert for alert in diagnosed}).values():

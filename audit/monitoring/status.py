@@ -131,14 +131,14 @@ def read_checks(connection: sa.Connection, limit: int | None) -> Listing[CheckRo
     )
 
 
-def _worst_first(state: State) -> tuple[int, float, str]:
+def _worst_first(state: State) -> tuple[int, int, float, str]:
     """Within a state that falls short, by how far outside the band. Else by the evidence."""
     if state.state in ("alert", "slip", "narrow") and state.picp_recent is not None:
         gravity = state.size or _USUAL_MISS * (state.level - state.picp_recent)
     else:
         gravity = (state.surprise or 0) * (-1 if state.state == "wide" else 1)
     order = min(_ORDER[state.state], _ORDER["stale"]) if state.overdue else _ORDER[state.state]
-    return order, -gravity, state.name
+    return order, _ORDER[state.state], -gravity, state.name
 
 
 def _reason(state: State, pool: State | None) -> str:

@@ -37,7 +37,7 @@ _HOUR_RUNS = ((np.arange(24) - _FIRST[:, None]) % 24 < _LENGTH[:, None]).astype(
 
 @dataclass
 class Diagnosis:
-    """The rows from a fault's onset to its latest firing. The fields' names are stored."""
+    """The rows from a fault's onset to its latest bad period. The fields' names are stored."""
 
     began: int
     until: int
@@ -136,7 +136,7 @@ def changed_lately(rows: Array, window_days: int, alpha: float) -> Array | None:
 
     def distance(part: Array) -> float:
         outside = distance_outside(part["lower"], part["upper"], part["actual"])
-        return float(outside[np.isfinite(outside)].sum())
+        return float(outside[(outside > 0) & np.isfinite(outside)].sum())
 
     age = rows["day"][-1] - rows["day"]
     window, lately = rows[age < window_days], rows[age < max(window_days, age[0] / 4)]

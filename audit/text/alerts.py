@@ -58,10 +58,12 @@ def _total_words(diagnosis: Diagnosis) -> str:
 
 def alert_reason(coverage: RecentCoverage, alert: Alert, as_of: int, level: float) -> str:
     """Why a monitor is in alert on the day `as_of`."""
-    if alert.last_fired_on > as_of:  # a past day: the diagnosis tells of what came after it
+    diagnosis = Diagnosis.from_json(alert.diagnosis) if alert.diagnosis else None
+    until = diagnosis.until if diagnosis else alert.last_fired_on
+    if until > as_of:  # a past day: the diagnosis tells of what came after it
         return f"An alert had been open since {day_words(alert.fired_on)}."
-    if alert.whole and alert.diagnosis and alert.last_fired_on < as_of and coverage.picp >= level:
-        evidence = _evidence_words(Diagnosis.from_json(alert.diagnosis), level)
+    if alert.whole and diagnosis and until < as_of and coverage.picp >= level:
+        evidence = _evidence_words(diagnosis, level)
         return f"{evidence} It is back at its level, but too briefly to be sure."
     return alert.summary
 

@@ -1,5 +1,6 @@
 """The cause of a fault that has been open for months."""
 
+import pandas as pd
 import pytest
 from drifting import load_log
 from logs import only
@@ -21,3 +22,15 @@ def test_it_is_the_whole_faults_unless_that_has_changed(sqlite_audit, days, chan
     sqlite_audit.check()
     alert = only(sqlite_audit.alerts(where={"kind": "coverage"}))
     assert (alert.cause, "Lately" in alert.summary) == (cause, lately)
+
+
+def test_an_open_alert_turns_with_the_first_day_of_victorias_heatwave(sqlite_audit, real_data):
+    log = pd.read_csv(real_data / "victoria_load" / "day_ahead.csv").query("model == 'split'")
+    told = []
+    for first, stop in [("2013-10-01", "2014-01-13"), ("2014-01-13", "2014-01-15")]:
+        sqlite_audit.ingest(log[log.target_time.between(first, stop)], timezone="+10:00")
+        told.append(only(sqlite_audit.check()).reason)
+    assert "The forecast runs too high." in told[0]
+    assert "to 14 January 2014" in told[1]
+    assert "misses were above the band" in told[1]
+    assert "14 January" not in only(sqlite_audit.status(day="2014-01-10")).reason

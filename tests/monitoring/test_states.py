@@ -29,6 +29,9 @@ def test_each_state_with_its_reason_worst_first(audit):
     assert "87.5% of 2,160 covered over the last 90 days" in rows.loc["narrow", "reason"]
     assert "over the 90% target: 95.8% of 2,160" in rows.loc["wide", "reason"]
     assert "27 of 29 covered" in rows.loc["thin", "reason"]
+    overdue = check_on(audit, 100)
+    assert overdue["stale"].all()
+    assert list(overdue["state"]) == list(found["state"])
 
 
 def test_there_is_nothing_to_check_without_a_store(sqlite_audit, tmp_path):
