@@ -15,6 +15,7 @@ from ..conformal.recipe import Recipe
 from ..conformal.replay import Replay, replay
 from ..conformal.rule import BandRule
 from ..conformal.verdict import FEWEST_ROWS, SMALLEST_GAIN, Record
+from ..metrics.groups import row_group_keys
 from ..store.catalog import INTERVAL, Catalog, Track
 from ..text import corrections as words
 from ..text.states import subject_name
@@ -139,13 +140,22 @@ class PooledTrial(Judged):
         return replay(timeline, self._bands, self.recipe, step=step, series=len(self.logs))
 
 
+def _series_groups(logs: Sequence[TrackLog]) -> dict[str, set[str]]:
+    """The values of each group that never varies within a series, however it was loaded."""
+    values = defaultdict(set)
+    for log in logs:
+        for key, value in log.series.labels.items():
+            values[key].add(value)
+    for key in sorted(row_group_keys(logs[0].catalog)):
+        if all(len(log.key(key).names) < 2 for log in logs):
+            values[key].update(name for log in logs for name in log.key(key).names)
+    return values
+
+
 def earned_pool(logs: Sequence[TrackLog], recipe: Recipe, until: int | None = None) -> PooledTrial:
     """The pool with one margin, or with one for each value of a group if that scores better."""
     shared = PooledTrial(logs, recipe, until)
-    values = defaultdict(set)
-    for log in logs if recipe.by is None and recipe.weight is None else ():
-        for key, value in log.series.labels.items():
-            values[key].add(value)
+    values = _series_groups(logs) if recipe.by is None and recipe.weight is None else {}
     most = min(MOST_VALUES, len(logs) // FEWEST_SERIES)
     by_group = [
         shared.varied(replace(recipe, by=key)) for key in values if 1 < len(values[key]) <= most

@@ -119,8 +119,8 @@ def reason(verdict: Verdict, track: TrackWording, recipe: Recipe, lead: Lead) ->
     text = f"Recommended: {'; '.join(parts)}."
     if lost and 1 - lost.covered_after > 1.5 * (1 - track.level):
         text += (
-            f" That is still short of {level_words(track.level)} there: a correction only "
-            "learns of misses as their actuals arrive."
+            f" {lost.covered_after:.1%} is still short of {level_words(track.level)}: a correction "
+            "only learns of misses as their actuals arrive."
         )
     return text + " All other forecasts are left as they are." * bool(recipe.only)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from drifting import short_series
 from logs import only
 
 from covaudit.errors import InputError
@@ -117,3 +118,15 @@ def test_a_pool_takes_its_models_new_name(sqlite_audit):
     sqlite_audit.rename("ets", "theta", model=True)
     assert only(sqlite_audit.corrections()).pool == "theta, horizon 1, 90%"
     assert sqlite_audit.current_corrections()[0]["pool"] == "theta, horizon 1, 90%"
+
+
+def test_a_group_that_came_with_the_rows_confines_a_pool_to_the_series_that_fail(sqlite_audit):
+    log = pd.concat(
+        short_series(20, coverage=coverage, seed=seed, department=name)
+        for seed, (name, coverage) in enumerate([("fresh", 0.5), ("dry", 0.9)])
+    )
+    sqlite_audit.ingest(log, group="department")
+    sqlite_audit.check()
+    sqlite_audit.approve(only(sqlite_audit.corrections()).id)
+    served = sqlite_audit.apply_corrections(log[log.target_time == "2023-12-01"])
+    assert list(served.served_upper > served.upper) == list(served.department == "fresh")
