@@ -26,7 +26,7 @@ def run() -> None:
     st.set_page_config(page_title=f"{current.title} · covaudit")
     links.enter(current.title)
     with words.errors_shown():
-        session.act_as(signin.current_actor(session.shared_audit()))
+        session.act_as(signin.current_actor(session.shared_audit(), on_refusal=forms.drop_clicks))
         # Containers, so that a message coming or going does not redraw what is under it.
         with st.container(gap=None):
             script = (_FOLDER / "links.js").read_text(encoding="utf-8")

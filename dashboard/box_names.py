@@ -11,6 +11,7 @@ _ELSEWHERE = {
     "--until": "the last day",
     "--where": "the selection",
     "--reason": "one",
+    "with --note": "in the box",
     "--method": "“Method”",
     "covaudit loads undo ID": "on the Loads tab",
     "`covaudit loads list`": "the Loads tab",

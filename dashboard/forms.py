@@ -29,7 +29,7 @@ from covaudit.errors import ChangedError, CovauditError
 from . import session, words
 from .box_names import error_text
 
-__all__ = ["Form", "Outcome", "Subject", "form", "perform_clicked"]
+__all__ = ["Form", "Outcome", "Subject", "drop_clicks", "form", "perform_clicked"]
 
 _OUTCOME_SECONDS = 3  # it outlasts the redraw that a second click causes
 _CLICK_SECONDS = 30  # a click that the gate held up must not act when the gate opens again
@@ -132,6 +132,11 @@ class _Desk:
 def _desk() -> _Desk:
     desk: _Desk = st.session_state.setdefault("desk", _Desk())
     return desk
+
+
+def drop_clicks() -> None:
+    """Someone who is turned away is told that their clicks did nothing, so none may act later."""
+    _desk().clicks.clear()
 
 
 def perform_clicked(page: str) -> None:

@@ -73,14 +73,14 @@ def track_names(audit: Audit) -> pd.DataFrame:
     return tracks.assign(**{key: tracks[key].fillna("").astype(str) for key in TRACK_KEYS})
 
 
-def pick_several(tracks: pd.DataFrame, column: str, *, key: str) -> None:
+def pick_several(tracks: pd.DataFrame, column: str, *, key: str, empty: str = "All") -> None:
     """A form's box for any of a track key's values. The action refuses a name that is unknown."""
     label, options = column.title(), list(filter(None, tracks[column].unique()))
     if len(options) > links.MOST_OFFERED:  # a search box cannot act inside a form
         label += f" (first {links.MOST_OFFERED:,} of {len(options):,}; type any other)"
     # A choice stays even if it has left the store, since an emptied box would mean all.
     offered = dict.fromkeys([*options[: links.MOST_OFFERED], *st.session_state.get(key, ())])
-    st.multiselect(label, list(offered), key=key, placeholder="All", accept_new_options=True)
+    st.multiselect(label, list(offered), key=key, placeholder=empty, accept_new_options=True)
 
 
 def selection_words(where: Mapping[str, list[str]]) -> str:

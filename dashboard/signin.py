@@ -1,5 +1,6 @@
 """The one gate before every page."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import streamlit as st
@@ -16,13 +17,14 @@ from .words import tag
 _WATCH_SECONDS = 10
 
 
-def current_actor(audit: Audit) -> Actor:
+def current_actor(audit: Audit, *, on_refusal: Callable[[], None]) -> Actor:
     """Who is looking. For anyone without a role this shows the sign-in page and ends the run."""
     if audit.settings.access.oidc is None:
         return Actor.local()
     st.html(Path(__file__).with_name("signin.css"))
     visitor = _visitor(audit)
     if visitor.actor is None:
+        on_refusal()
         words.headline("covaudit", detail=visitor.refusal)
         if "audit" in st.session_state:  # this tab has shown pages
             words.say("No click since then has changed anything.")

@@ -7,13 +7,13 @@ import re
 import sqlite3
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from browser import choose, settle, visit
+from browser import choose, copy_store, follow, settle
 from playwright.sync_api import expect
 from receivers import Receiver
 from signed_in import APPROVER, signed_in_site
@@ -266,6 +266,18 @@ ACTIONS = {
         *("Rename", "series.renamed"),
         rival=lambda audit: audit.rename("south", "bay"),
     ),
+    "declare a fact": Action(
+        *("data/series", "data?tab=Series"),
+        [pick("Series", "south"), write("Unit", "MW"), click("Preview")],
+        *("Confirm", "series.declared"),
+        rival=lambda audit: audit.set_series("south", unit="kW"),
+    ),
+    "explain an exception": Action(
+        *("track/exceptions", f"track?series=south&since={FIRST}&until={FIRST}"),
+        [open_form("Explain"), write("What happened?", "a storm")],
+        *("Record the explanation", "exception.explained"),
+        rival=lambda audit: audit.explain(where=SOUTH, since=FIRST, until=FIRST, note="fog"),
+    ),
 }
 
 
@@ -278,33 +290,20 @@ class Stage:
         self._cookies, self._first = tab.context.cookies(), self.snapshot()
 
     def snapshot(self):
-        with closing(sqlite3.connect(self.site.audit.store.path)) as store:
-            store.backup(copy := sqlite3.connect(":memory:"))
+        copy_store(self.site.audit.store.path, copy := sqlite3.connect(":memory:"))
         return copy
 
-    def restore(self, snapshot):
-        with closing(sqlite3.connect(self.site.audit.store.path, timeout=60)) as store:
-            snapshot.backup(store)
+    def open(self, page, given=nothing, snapshot=None):
+        """On the store as it first was, or as in `snapshot`, which also signs the tab in again.
 
-    def open(self, page, given=nothing):
-        """In a new session, on the store as it first was."""
-        self.tab.goto("about:blank")
-        self.restore(self._first)
-        given(self.colleague)
+        The way there is by a page without forms, which empties them.
+        """
+        copy_store(snapshot or self._first, self.site.audit.store.path)
         self.tab.context.add_cookies(self._cookies)
-        return visit(self.tab, f"{self.site.address}/{page}")
-
-    def reopen(self, page, snapshot):
-        """By way of another page, which empties the forms, and is quicker than a new session."""
-        follow = "to => { history.replaceState({}, '', to); dispatchEvent(new Event('popstate')) }"
         self.tab.keyboard.press("Escape")
-        self.tab.evaluate(follow, "/compare?series=none")
-        expect(self.tab.get_by_text("which is not here")).to_be_visible()
-        settle(self.tab)
-        self.restore(snapshot)
-        self.tab.evaluate(follow, f"/{page}")
-        expect(self.tab.get_by_text("which is not here")).to_have_count(0)
-        settle(self.tab)
+        follow(self.tab, "compare?series=none")
+        given(self.colleague)
+        return follow(self.tab, page)
 
     def done(self):
         audit = self.site.audit
@@ -334,7 +333,7 @@ def stage(browser, tmp_path_factory):
         site.audit.check()
         if site.audit.corrections().empty:
             site.audit.propose(where=NORTH)
-        tab = site.tab(browser, "reports")
+        tab = site.tab(browser, "planner")
         stack.callback(tab.context.close)
         yield Stage(site, tab, receiver)
 
@@ -373,7 +372,7 @@ def test_an_action_is_on_what_was_shown_once_and_signed_in(stage, action):
     else:
         assert (stage.done() - before)[action.effect] == action.times, said
 
-    stage.reopen(action.page, start)
+    stage.open(action.page, snapshot=start)
     last, before = ready(), stage.done()
     # The page ignores the second half of a real double click. The server must ignore the others.
     last.evaluate("b => b.addEventListener('click', () => setTimeout(() => b.click()), {once: 1})")
@@ -382,7 +381,7 @@ def test_an_action_is_on_what_was_shown_once_and_signed_in(stage, action):
     assert (stage.done() - before)[action.effect] == action.times, said
     assert "othing was done" not in said
 
-    stage.reopen(action.page, start)
+    stage.open(action.page, snapshot=start)
     last, before = ready(), stage.done()
     stage.site.sign_out_elsewhere(tab)
     last.evaluate("button => button.click()")  # the tab may notice by itself, and take it away

@@ -3,19 +3,23 @@
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import httpx
 import pytest
 from machine import unavailable
 from playwright.sync_api import TimeoutError as TimedOut
+from playwright.sync_api import expect
 
 PATIENCE = 90  # seconds; generous, for a busy machine
+# Without a graphics card, drawing frames and animations would take most of the tests' time.
+_THRIFT = ["--disable-gpu", "--disable-software-rasterizer", "--force-prefers-reduced-motion"]
 _IDLE = '[data-testid="stApp"][data-test-script-state="notRunning"]'
 
 
@@ -54,14 +58,14 @@ def address_of(server, log):
 
 @contextmanager
 def chromium():
-    from playwright.sync_api import expect, sync_playwright
+    from playwright.sync_api import sync_playwright
 
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if program is None:
         unavailable("Chromium is not installed")
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=program, args=_THRIFT)
         yield browser
         browser.close()
 
@@ -72,15 +76,20 @@ def new_tab(browser, *, dark=False, width=1440, height=1000, zone="Pacific/Honol
         viewport={"width": width, "height": height},
         color_scheme="dark" if dark else "light",
         timezone_id=zone,
+        reduced_motion="reduce",
     )
     tab.set_default_timeout(PATIENCE * 1000)
     return tab
 
 
-def settle(tab):
-    """Wait until the page's script has run and its charts are drawn."""
+def settle(tab, *, begun=False):
+    """Wait until the page's script has run and its charts are drawn.
+
+    Unless the run is known to have `begun`, the last gesture is given time to start one.
+    """
     tab.locator(".cv:visible").first.wait_for()
-    tab.wait_for_timeout(300)
+    if not begun:
+        tab.wait_for_timeout(300)
     tab.locator(_IDLE).wait_for()
     tab.wait_for_function(
         """() => !document.querySelector('[data-testid="stSkeleton"]')
@@ -110,6 +119,29 @@ def choose(tab, name, option):
 def visit(tab, address):
     tab.goto(address)
     return settle(tab)
+
+
+def follow(tab, address):
+    """To another page, such as "alerts?alert=1", as our links do: without loading the app."""
+    page = address.removeprefix("./").partition("?")[0]
+    title = f"{(page or 'overview').title()} · covaudit"
+    assert tab.title() != title, "only its title tells when the page has begun to be drawn"
+    step = "to => { history.replaceState({}, '', to); dispatchEvent(new Event('popstate')) }"
+    tab.evaluate(step, f"/{address}")
+    expect(tab).to_have_title(title)
+    return settle(tab, begun=True)
+
+
+def copy_store(source, target):
+    """Between SQLite files or connections, which a server may have open."""
+    with ExitStack() as stack:
+        source, target = (
+            stack.enter_context(closing(sqlite3.connect(one, timeout=60)))
+            if isinstance(one, Path)
+            else one
+            for one in (source, target)
+        )
+        source.backup(target)
 
 
 @pytest.fixture(scope="module")

@@ -52,7 +52,7 @@ def render() -> None:
             "takes a declaration back."
         )
         words.section("Declare facts", detail=detail)
-        form.box("series", picker.pick_several, series, "series")
+        form.box("series", picker.pick_several, series, "series", empty="Choose one or more")
         with st.container(horizontal=True):
             for name, (label, example) in _TYPED.items():
                 form.box(name, st.text_input, label, placeholder=example, max_chars=200, width=190)

@@ -115,7 +115,7 @@ def test_an_exclusion_keeps_its_series_when_a_load_adds_one(open_page, sqlite_au
 def test_a_viewer_is_offered_no_change(open_page, sqlite_audit, monkeypatch):
     sqlite_audit.ingest(hourly_log())
     viewer = Actor("regulator", Role.VIEWER, verified=True)
-    monkeypatch.setattr("covaudit.dashboard.signin.current_actor", lambda settings: viewer)
+    monkeypatch.setattr("covaudit.dashboard.signin.current_actor", lambda audit, **_: viewer)
     app = open_page(sqlite_audit.store.path, "data")
     assert not app.file_uploader
     assert {button.disabled for button in app.button} == {True}
