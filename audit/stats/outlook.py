@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..array_types import Bools, Floats, Ints
+from .miss_model import Hinge, MissModel, fit_misses, inside
 from .weak_spots import FEWEST_DAYS, WEAK_ODDS, Features, Term, find_spots, meets, raised
 
-AT_RISK_ODDS = 2.25  # a flagged day's odds of a miss, over those promised and over the usual ones
+AT_RISK_ODDS = 2  # a flagged day's odds of a miss, over those promised and over the usual ones
 _PRIOR_ROWS = 30  # that pull a rate towards the wider one
-_GRADES = (0.5, 0.85)  # where a spot's rows are cut, from its threshold outwards
 _END_SHARE = 0.02  # of the rows, which make up each end of a feature's range
 # Records are common, so one counts only if it is beyond the old one by this share of the range:
 # a little where the feature is known to matter at that end, and else a lot.
-_NEAR, _FAR = 0.02, 0.15
+_NEAR, _FAR = 0.01, 0.15
 
 
 class KnownSpot(NamedTuple):
@@ -22,9 +22,6 @@ class KnownSpot(NamedTuple):
     rows: int
     picp: float
     picp_elsewhere: float
-    # The miss rate by how deep a row lies in the spot, in the order of `_depth`.
-    depths: Sequence[float]
-    miss_rates: Sequence[float]
 
 
 class End(NamedTuple):
@@ -35,7 +32,8 @@ class End(NamedTuple):
     extreme: float
     span: float
     matters: bool  # towards this end the band misses more, or the forecast moves
-    miss_rate: float
+    start: float  # where the end's rows begin
+    miss_rate: float  # theirs
 
     def is_passed_by(self, value: float) -> bool:
         margin = (_NEAR if self.matters else _FAR) * self.span + 1e-9 * abs(self.extreme)
@@ -49,15 +47,16 @@ class End(NamedTuple):
 class RiskModel(NamedTuple):
     rows: int
     usual: float  # the miss rate of all of them
-    elsewhere: float  # that of the rows in no weak spot
     spots: Sequence[KnownSpot]
     ends: Sequence[End]
+    misses: MissModel | None  # only a confirmed spot shows that features say anything
 
     @staticmethod
     def from_json(stored: Sequence[Any]) -> "RiskModel":
-        rows, usual, elsewhere, spots, ends = stored
+        rows, usual, spots, ends, misses = stored
         spots = [KnownSpot([Term(*term) for term in terms], *rest) for terms, *rest in spots]
-        return RiskModel(rows, usual, elsewhere, spots, [End(*end) for end in ends])
+        misses = misses and MissModel([Hinge(*hinge) for hinge in misses[0]], misses[1])
+        return RiskModel(rows, usual, spots, [End(*end) for end in ends], misses)
 
     def passed_ends(self, features: Features) -> list[End]:
         return [end for end in self.ends if end.is_passed_by(end.farthest(features))]
@@ -73,12 +72,6 @@ def _shrunk(missed: Bools, prior: float) -> float:
     return float((missed.sum() + _PRIOR_ROWS * prior) / (len(missed) + _PRIOR_ROWS))
 
 
-def _depth(terms: Sequence[Term], features: Features) -> Floats:
-    """Grows from the threshold of a spot's first numeric term, where it has one."""
-    term = min(terms, key=lambda term: term.relation == "in")
-    return features[term.feature] * {">": 1, "<=": -1, "in": 0}[term.relation]
-
-
 def fit(
     features: Features,
     cycles: Mapping[str, int],
@@ -89,24 +82,20 @@ def fit(
     alpha: float,
 ) -> RiskModel:
     """From scored rows in order of time. Only the `ranged` features can set a record."""
-    left, spots = np.ones(len(day), bool), []
-    for terms in find_spots(features, cycles, day, missed, alpha):
-        inside = meets(terms, features)
-        depth, own = _depth(terms, features)[inside & left], missed[inside & left]
-        grade = np.quantile(depth, _GRADES).searchsorted(depth)
-        grades = [grade == number for number in np.unique(grade)]
-        figures = int(inside.sum()), 1 - missed[inside].mean(), 1 - missed[~inside].mean()
-        depths = [float(np.median(depth[rows])) for rows in grades]
-        rates = [_shrunk(own[rows], own.mean()) for rows in grades]
-        spots.append(KnownSpot(terms, *figures, depths, rates))
-        left &= ~inside
+    found = find_spots(features, cycles, day, missed, alpha)
+    spots = [
+        KnownSpot(terms, int(rows.sum()), 1 - missed[rows].mean(), 1 - missed[~rows].mean())
+        for terms in found
+        for rows in [meets(terms, features)]
+    ]
     ends = [
         end
         for name in ranged
         for sign in (1, -1)
         if (end := _end(name, sign, features[name], forecast, day, missed, alpha))
     ]
-    return RiskModel(len(day), _shrunk(missed, alpha), _shrunk(missed[left], alpha), spots, ends)
+    misses = fit_misses(found, features, cycles, missed) if found else None
+    return RiskModel(len(day), _shrunk(missed, alpha), spots, ends, misses)
 
 
 def _end(
@@ -117,32 +106,32 @@ def _end(
         return None
     outwards = sign * values[given]
     count = max(10, int(_END_SHARE * len(outwards)))
-    at_end = outwards >= np.partition(outwards, -count)[-count]
+    start = np.partition(outwards, -count)[-count]
+    at_end = outwards >= start
+    is_forecast = values is forecast
     rate, forecast = _shrunk(missed[given][at_end], alpha), forecast[given]
-    moves = abs(forecast[at_end].mean() - forecast.mean()) > forecast.std() > 0
+    moves = not is_forecast and abs(forecast[at_end].mean() - forecast.mean()) > forecast.std() > 0
     matters = bool(moves or rate >= raised(max(alpha, missed.mean()), WEAK_ODDS))
-    return End(name, sign, float(sign * outwards.max()), float(np.ptp(outwards)), matters, rate)
+    extreme, span = float(sign * outwards.max()), float(np.ptp(outwards))
+    return End(name, sign, extreme, span, matters, float(sign * start), rate)
 
 
 def judge_day(
     model: RiskModel, features: Features, rows: int, since_fit: Features, alpha: float
 ) -> DayOutlook:
     """`since_fit` has the rows that were scored after the model's, and before the day's issue."""
-    rates, left, excess = np.full(rows, model.elsewhere), np.ones(rows, bool), []
-    for spot in model.spots:
-        if all(term.feature in features for term in spot.terms):
-            inside = left & meets(spot.terms, features)
-            depth = _depth(spot.terms, features)[inside]
-            rates[inside] = np.interp(depth, spot.depths, spot.miss_rates)
-            excess.append(((rates[inside] - model.elsewhere).sum(), spot))
-            left &= ~inside
-    is_weak = rates.mean() >= raised(max(alpha, model.usual), AT_RISK_ODDS)
-    worst = max(excess, key=lambda pair: pair[0])[1] if is_weak and excess else None
+    rates, worst = np.full(rows, model.usual), None
+    if model.misses:
+        rates = model.misses.rates([spot.terms for spot in model.spots], features, rows)
+        if rates.mean() >= raised(max(alpha, model.usual), AT_RISK_ODDS):
+            met = [(inside(spot.terms, features, rows), spot) for spot in model.spots]
+            met = [(rows_in, spot) for rows_in, spot in met if rows_in.any()]
+            worst = max(met, key=lambda pair: rates[pair[0]].sum())[1] if met else None
     records = []
     for fitted in model.passed_ends(features):
         end, value = fitted._replace(extreme=fitted.farthest(since_fit)), fitted.farthest(features)
         if end.is_passed_by(value):
             records.append((end, value))
-            beyond = end.sign * (features[end.feature] - end.extreme) > 0
-            rates[beyond] = np.maximum(rates[beyond], end.miss_rate)
+            at_end = end.sign * (features[end.feature] - end.start) >= 0
+            rates[at_end] = np.maximum(rates[at_end], end.miss_rate)
     return DayOutlook(float(1 - rates.mean()), worst, records)

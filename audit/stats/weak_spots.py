@@ -15,7 +15,7 @@ from ..array_types import Bools, Floats, Ints
 from .bins import quantile_edges
 
 FEWEST_DAYS = 28
-WEAK_ODDS = 1.5  # a weak spot's odds of a miss, over those promised
+WEAK_ODDS = 2  # a weak spot's odds of a miss, over those promised
 _MOST_SPOTS = 4
 _FEWEST_ROWS, _FEWEST_CONFIRMING_DAYS = 8, 3  # in a half
 _LARGEST_SHARE = 2 / 3
@@ -23,7 +23,7 @@ _BLOCK_DAYS, _MEMORY_DAYS = 7, 28
 _CANDIDATES = 3  # from each half
 # A condition stands if chance is this unlikely in the other half, and in both halves together.
 # The second allows for the search, which is worth some hundreds of independent tries.
-_CHANCE_HELD_OUT, _CHANCE_IN_ALL = 0.05, 2e-4
+_CHANCE_HELD_OUT, _CHANCE_IN_ALL = 0.05, 1e-4
 _CHANCE_OF_EACH_TERM = 0.005  # of two, among the rows that meet the other
 # Heat comes on summer afternoons, but it is the better name: the calendar must clearly beat it.
 _CYCLE_WEIGHT = 0.5

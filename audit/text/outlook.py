@@ -11,6 +11,7 @@ from ..times import day_number
 from .numbers import counted, level_words, percent
 from .states import day_words, hour_range, some_of
 
+_WEAK_SPOT = "A weak spot."
 _NAMES = {LEVEL: "the forecast", "ramp": "the forecast's ramp", "width": "the band's width"}
 
 
@@ -58,7 +59,7 @@ def _record_words(end: End, value: float) -> str:
 def reason_words(day: DayOutlook) -> str | None:
     """The weak spot, and a record: by choice that of a logged feature."""
     records = sorted(day.records, key=lambda record: record[0].feature == LEVEL)
-    parts = [f"A weak spot. {spot_words(*day.spot[:4])}"] if day.spot else []
+    parts = [f"{_WEAK_SPOT} {spot_words(*day.spot)}"] if day.spot else []
     return " ".join(parts + [_record_words(*record) for record in records[:1]]) or None
 
 
@@ -75,7 +76,10 @@ def at_risk_words(flagged: pd.DataFrame) -> str:
 
 
 def expectation_words(expected: float, level: float, reason: str) -> str:
-    return f"{reason} Its past suggests {percent(expected)}, against {level_words(level)}."
+    """Where the only reason is a record, the past is too thin to put a figure on the day."""
+    if not reason.startswith(_WEAK_SPOT):
+        return reason
+    return f"Expect {percent(expected)}, against {level_words(level)}. {reason}"
 
 
 def score_words(score: pd.DataFrame) -> str:

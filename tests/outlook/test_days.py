@@ -91,7 +91,7 @@ def test_a_fleet_is_announced_once_in_one_message(tmp_path, clock, monkeypatch):
             route_notices(connection, audit.settings, audit.now())
             (message,) = outbox.undelivered(connection)
     assert sorted(notice.data["series"] for notice in message.content) == ["north", "south"]
-    assert "at risk on 30 May 2023. A weak spot." in message.content[0].summary
+    assert "at risk on 30 May 2023. Expect " in message.content[0].summary
 
 
 def test_the_pages_tell_of_it(sqlite_audit, open_page):
