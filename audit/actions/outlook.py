@@ -68,8 +68,8 @@ class OutlookActions(Actions):
 
         with self._reading() as (connection, catalog):
             models = Models(connection, catalog)
-            days = outlook(connection, catalog, watched(catalog), models, self.now())
-        return days[days["at_risk"]]
+            spans = watched(catalog)
+            return outlook(connection, catalog, spans, models, self.now(), only_at_risk=True)
 
     def outlook_score(
         self, *, where: Conditions = None, since: Day = None, until: Day = None

@@ -24,7 +24,7 @@ def keep_outlook(store: Store, now: int, *, announce: bool) -> list[CovauditErro
         with store.read() as connection:
             catalog = Catalog.read(connection)
             spans, models = watched(catalog), Models(connection, catalog)
-            days = outlook(connection, catalog, spans, models, now)
+            days = outlook(connection, catalog, spans, models, now, only_at_risk=True)
     except CovauditError as error:
         return [error]
     with store.write() as connection:
@@ -32,7 +32,7 @@ def keep_outlook(store: Store, now: int, *, announce: bool) -> list[CovauditErro
         if announce:
             told = {entry.track_id: entry.days for entry in announced.read(connection)}
             silences, notices = muting(connection, now), []
-            for track, flagged in _by_track(catalog, days[days["at_risk"]]):
+            for track, flagged in _by_track(catalog, days):
                 new = flagged[~flagged["day"].isin(told.get(track.id, []))]
                 if len(new) and not silence_of([catalog.labels(track)], silences):
                     notices.append(_notice(catalog, track, new))

@@ -13,7 +13,7 @@ from ..array_types import Bools, Ints
 from ..metrics.last_days import written_days
 from ..metrics.rows import in_order, with_track_keys
 from ..metrics.selection import Selection
-from ..stats.outlook import judge_day
+from ..stats.outlook import RECENT_DAYS, judge_day
 from ..store.catalog import Catalog, Track
 from ..store.retirements import retired_on
 from ..store.spans import FIRST_DAY, Spans
@@ -45,7 +45,13 @@ def watched(catalog: Catalog) -> Spans:
 
 
 def outlook(
-    connection: sa.Connection, catalog: Catalog, spans: Spans, models: Models, now: int
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    models: Models,
+    now: int,
+    *,
+    only_at_risk: bool = False,
 ) -> pd.DataFrame:
     """Of the pending forecasts after their series' newest actual. An older one is just a gap."""
 
@@ -53,12 +59,13 @@ def outlook(
         newest = catalog.owner(track).last_actual
         return min(track.first_target if newest is None else newest, now)
 
-    def pending(log: TrackLog) -> Bools:
+    def pending_days(log: TrackLog) -> list[Ints]:
         last = retired_on(log.track)
         is_due = spans.holds(np.full(len(log.day), log.track.id), log.day)
         is_due &= last is None or log.day <= last
         awaits = (log.known == FOREVER) & (log.revised == FOREVER)
-        return np.asarray(awaits & is_due & (log.target_time >= start(log.track)))
+        days = _by_day(log, awaits & is_due & (log.target_time >= start(log.track)))
+        return [rows for rows in days if not only_at_risk or _may_be_at_risk(log, rows, models)]
 
     starts = catalog.track_calendars(spans.owner).local_day(catalog.per_track(spans.owner, start))
     spans = Spans(spans.owner, np.maximum(spans.first, starts), spans.last)
@@ -69,13 +76,12 @@ def outlook(
     days: list[_Day] = []
     longer = []
     for log in read_logs(connection, catalog, spans):
-        groups = _by_day(log, pending(log))
-        if (first := _first_day_needed(log, groups, models)) is None:
-            days += _judged(log, groups, models)
-        else:
+        if groups := pending_days(log):
+            first = min(_first_day_needed(log, rows, models) for rows in groups)
             longer.append((log.track.id, min(first, log.day[0]), log.day[-1]))
     for log in read_logs(connection, catalog, Spans(*np.array(longer, np.int64).reshape(-1, 3).T)):
-        days += _judged(log, _by_day(log, pending(log)), models)
+        judged = _judged(log, pending_days(log), models)
+        days += (day for day in judged if day.at_risk or not only_at_risk)
     table = _table(catalog, days).drop(columns=["n", "covered"])
     return table.sort_values("at_risk", ascending=False, kind="stable", ignore_index=True)
 
@@ -110,16 +116,23 @@ def _by_day(log: TrackLog, chosen: Bools) -> list[Ints]:
     return np.split(rows, np.flatnonzero(np.diff(log.day[rows])) + 1) if len(rows) else []
 
 
-def _first_day_needed(log: TrackLog, days: Sequence[Ints], models: Models) -> int | None:
-    """History is read only to fit a model, or to see whether a record has fallen since."""
-    needed = []
-    for rows in days:
-        fitted_on = models.day_of_fit(log.track, int(log.issued[rows].min()))
-        if (model := models.known(log.track, fitted_on)) is None:
-            needed.append(models.first_day(log.track, fitted_on))
-        elif model.passed_ends(log.features(rows)):
-            needed.append(fitted_on - SETTLING_DAYS)
-    return min(needed, default=None)
+def _may_be_at_risk(log: TrackLog, rows: Ints, models: Models) -> bool:
+    """Most days of a fleet are cleared by a saved model, and their history need not be read."""
+    model = models.known(log.track, models.day_of_fit(log.track, int(log.issued[rows].min())))
+    if model is None:
+        return True
+    day = judge_day(model, log.features(rows), len(rows), log.alpha, {}, log.missed[:0])
+    return bool(day.spot or day.records)
+
+
+def _first_day_needed(log: TrackLog, rows: Ints, models: Models) -> int:
+    """To fit a model, or else to see whether a record has fallen since, and the recent days."""
+    issued = int(log.issued[rows].min())
+    fitted_on, recent = models.day_of_fit(log.track, issued), issued // times.DAY - RECENT_DAYS
+    if (model := models.known(log.track, fitted_on)) is None:
+        return models.first_day(log.track, fitted_on)
+    is_record = model.passed_ends(log.features(rows))
+    return min(recent, fitted_on - SETTLING_DAYS) if is_record else recent
 
 
 def _judged(log: TrackLog, days: Iterable[Ints], models: Models) -> Iterator[_Day]:
@@ -128,8 +141,9 @@ def _judged(log: TrackLog, days: Iterable[Ints], models: Models) -> Iterator[_Da
         fitted_on = models.day_of_fit(log.track, issued)
         model, features, since_fit = models.of(log, fitted_on), log.features(rows), {}
         if model.passed_ends(features):
-            since_fit = log.features(log.known_at(issued) & (log.day > fitted_on - SETTLING_DAYS))
-        day = judge_day(model, features, len(rows), since_fit, log.alpha)
+            since_fit = log.features(log.known_since(fitted_on - SETTLING_DAYS + 1, issued))
+        recent = log.missed[log.known_since(issued // times.DAY - RECENT_DAYS, issued)]
+        day = judge_day(model, features, len(rows), log.alpha, since_fit, recent)
         scored = int((log.known[rows] < FOREVER).sum())
         yield _Day(
             log.track.id,

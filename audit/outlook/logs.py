@@ -41,8 +41,11 @@ class TrackLog:
     def features(self, rows: Array | slice) -> dict[str, Floats]:
         return {name: values[rows] for name, values in (self.built_in | self.logged).items()}
 
-    def known_at(self, instant: int) -> Bools:
-        return (self.known <= instant) & (instant < self.revised)
+    def known_since(self, day: int, instant: int) -> Ints:
+        """The rows from a day on whose outcomes stood at an instant."""
+        first, end = self.day.searchsorted([day, instant // DAY + 2]).tolist()
+        stood = (self.known[first:end] <= instant) & (instant < self.revised[first:end])
+        return np.asarray(first + np.flatnonzero(stood))
 
 
 def cycles_among(logged: "pd.DataFrame | dict[str, Floats]") -> dict[str, int]:

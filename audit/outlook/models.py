@@ -77,11 +77,12 @@ class Models:
 
     def _fit(self, log: TrackLog, fitted_on: int) -> RiskModel:
         first, last = self.first_day(log.track, fitted_on), fitted_on - SETTLING_DAYS
-        rows = log.known_at(fitted_on * DAY) & (log.day >= first) & (log.day <= last)
+        rows = log.known_since(first, fitted_on * DAY)
+        rows = rows[log.day[rows] <= last]
         built_in, logged = given(log.built_in, rows), given(log.logged, rows)
         features = built_in | logged
         ranged = [name for name in features if name in logged or name == LEVEL]
-        forecast = built_in.get(LEVEL, np.zeros(rows.sum()))
+        forecast = built_in.get(LEVEL, np.zeros(len(rows)))
         cycles = cycles_among(logged)
         return outlook.fit(
             features, cycles, ranged, forecast, log.day[rows], log.missed[rows], log.alpha

@@ -9,7 +9,9 @@ from ..array_types import Bools, Floats, Ints
 from .miss_model import Hinge, MissModel, fit_misses, inside
 from .weak_spots import FEWEST_DAYS, WEAK_ODDS, Features, Term, find_spots, meets, raised
 
-AT_RISK_ODDS = 2  # a flagged day's odds of a miss, over those promised and over the usual ones
+AT_RISK_ODDS = 1.9  # a flagged day's odds of a miss, over those promised and over the usual ones
+RECENT_DAYS = 7  # if these missed far more than usual, so will the next
+_RECENT_SIGMAS = 3
 _PRIOR_ROWS = 30  # that pull a rate towards the wider one
 _END_SHARE = 0.02  # of the rows, which make up each end of a feature's range
 # Records are common, so one counts only if it is beyond the old one by this share of the range:
@@ -47,16 +49,24 @@ class End(NamedTuple):
 class RiskModel(NamedTuple):
     rows: int
     usual: float  # the miss rate of all of them
+    noise: float  # the variance of its recent days' miss rate, times their rows
     spots: Sequence[KnownSpot]
     ends: Sequence[End]
     misses: MissModel | None  # only a confirmed spot shows that features say anything
 
     @staticmethod
     def from_json(stored: Sequence[Any]) -> "RiskModel":
-        rows, usual, spots, ends, misses = stored
+        rows, usual, noise, spots, ends, misses = stored
         spots = [KnownSpot([Term(*term) for term in terms], *rest) for terms, *rest in spots]
         misses = misses and MissModel([Hinge(*hinge) for hinge in misses[0]], misses[1])
-        return RiskModel(rows, usual, spots, [End(*end) for end in ends], misses)
+        return RiskModel(rows, usual, noise, spots, [End(*end) for end in ends], misses)
+
+    def lasting_rate(self, recent: Bools) -> float:
+        """The miss rate that goes on from recent rows: their excess, less what chance gives."""
+        if not len(recent) or (excess := recent.mean() - self.usual) <= 0:
+            return 0
+        real = 1 - _RECENT_SIGMAS**2 * self.noise / len(recent) / excess**2
+        return float(self.usual + real * excess) if real > 0 else 0
 
     def passed_ends(self, features: Features) -> list[End]:
         return [end for end in self.ends if end.is_passed_by(end.farthest(features))]
@@ -95,7 +105,9 @@ def fit(
         if (end := _end(name, sign, features[name], forecast, day, missed, alpha))
     ]
     misses = fit_misses(found, features, cycles, missed) if found else None
-    return RiskModel(len(day), _shrunk(missed, alpha), spots, ends, misses)
+    usual, block = _shrunk(missed, alpha), np.unique(day // RECENT_DAYS, return_inverse=True)[1]
+    noise = (np.bincount(block, missed - usual) ** 2).sum() / max(len(day), 1)
+    return RiskModel(len(day), usual, max(float(noise), usual * (1 - usual)), spots, ends, misses)
 
 
 def _end(
@@ -117,9 +129,17 @@ def _end(
 
 
 def judge_day(
-    model: RiskModel, features: Features, rows: int, since_fit: Features, alpha: float
+    model: RiskModel,
+    features: Features,
+    rows: int,
+    alpha: float,
+    since_fit: Features,
+    recent: Bools,
 ) -> DayOutlook:
-    """`since_fit` has the rows that were scored after the model's, and before the day's issue."""
+    """`since_fit` has the features of the rows that were scored after the model's and before the
+    day's issue, and `recent` the misses of the last of them. Those put no day at risk: a fault
+    that is under way is for the monitors.
+    """
     rates, worst = np.full(rows, model.usual), None
     if model.misses:
         rates = model.misses.rates([spot.terms for spot in model.spots], features, rows)
@@ -134,4 +154,4 @@ def judge_day(
             records.append((end, value))
             at_end = end.sign * (features[end.feature] - end.start) >= 0
             rates[at_end] = np.maximum(rates[at_end], end.miss_rate)
-    return DayOutlook(float(1 - rates.mean()), worst, records)
+    return DayOutlook(1 - max(float(rates.mean()), model.lasting_rate(recent)), worst, records)

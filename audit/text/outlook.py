@@ -57,8 +57,9 @@ def _record_words(end: End, value: float) -> str:
 
 
 def reason_words(day: DayOutlook) -> str | None:
-    """The weak spot, and a record: by choice that of a logged feature."""
-    records = sorted(day.records, key=lambda record: record[0].feature == LEVEL)
+    """The weak spot, and a logged feature's record. The forecast's own is told only if alone."""
+    records = [record for record in day.records if record[0].feature != LEVEL]
+    records = records if records or day.spot else list(day.records)
     parts = [f"{_WEAK_SPOT} {spot_words(*day.spot)}"] if day.spot else []
     return " ".join(parts + [_record_words(*record) for record in records[:1]]) or None
 

@@ -24,6 +24,11 @@ def assert_the_story(audit):
     assert list(status["series"][status["stale"]]) == ["Islands"]
     assert set(status["state"][status["series"].isin(HEALTHY)]) == {"ok"}
     assert set(status["horizon"]) == {"day-ahead", "hour-ahead"}
+    outlook = audit.outlook(where={"series": HEALTHY})
+    risk = only(outlook[outlook["at_risk"]])
+    assert (risk["series"], risk["day"]) == ("Highlands", audit.tracks()["last_day"].max())
+    assert risk["reason"].startswith("A weak spot. Where temperature is above 3")
+    assert audit.outlook(where={"series": "Inland"})["expected_coverage"].min() < 0.6
 
 
 def test_the_demo_holds_every_case(demo_store):
@@ -70,7 +75,7 @@ def test_it_can_be_run_again_on_the_same_day_and_on_a_later_one(audit, clock):
     clock.set("2027-04-11T18:00")
     fill(audit)
     assert_the_story(audit)
-    assert set(audit.tracks()["last_day"]) == {"2027-04-11"}
+    assert set(audit.tracks()["last_day"]) == {"2027-04-11", "2027-04-12"}
     assert audit.alerts()["track_id"].dropna().isin(audit.tracks()["track_id"]).all()
 
 

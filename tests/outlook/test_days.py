@@ -31,6 +31,13 @@ def test_tomorrow_is_judged_by_its_conditions(sqlite_audit, log, temperature, re
     assert day["expected_coverage"] == pytest.approx(expected, abs=0.12)
 
 
+def test_a_fault_under_way_lowers_the_coverage_to_expect(sqlite_audit):
+    log = weather_log(days=150)
+    log.loc[log.index[-240::2], "actual"] = 0
+    sqlite_audit.ingest(with_tomorrow(log))
+    assert only(sqlite_audit.outlook())["expected_coverage"] == pytest.approx(0.45, abs=0.08)
+
+
 def test_a_feature_that_came_with_the_actuals_explains_and_never_predicts(sqlite_audit):
     sqlite_audit.ingest(WEAK.drop(columns="actual"))
     actuals = WEAK[["series", "target_time", "actual", "temperature"]]
