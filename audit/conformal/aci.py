@@ -71,8 +71,8 @@ def steer(
     # Issues that know the same versions share a margin. The first margin knows none.
     issue_follows = np.zeros(len(timeline.row) + 1, bool)
     issue_follows[timeline.known] = issue_follows[0] = True
-    margin_of_issue = (np.cumsum(issue_follows) - 1)[timeline.known]
-    margin_of_version = margin_of_issue[timeline.issue[timeline.row]]
+    of_row = (np.cumsum(issue_follows) - 1)[timeline.known_to_rows]
+    margin_of_version = of_row[timeline.row]
     edges = _batch_edges(timeline, margin_of_version, on_miss, issue_follows)
     starts, stops = edges[:-1], edges[1:]
     batches = map(_scalars, (starts, stops, margin_of_version[starts], issue_follows[stops]))
@@ -81,6 +81,7 @@ def steer(
     needed, fallback_missed = _scalars(feedback.needed), _scalars(fallback_miss)
     alpha, window = steering.alpha, new_window(timeline, feedback.score)
     margins, alphas, capped = array("d", [nan]), array("d", [alpha]), []
+    track_ends = set(timeline.spans.tolist())
     for start, stop, judged, then_issue in zip(*batches, strict=True):
         issued = margins[judged]
         warming_up = isnan(issued)  # the window had no margin, so the fallback went out
@@ -102,10 +103,11 @@ def steer(
                     capped.append(len(margins))
             margins.append(margin)
             alphas.append(alpha)
+            if stop in track_ends:
+                alpha = steering.alpha
 
     is_capped = np.zeros(len(margins), bool)
     is_capped[capped] = True
-    of_row = margin_of_issue[np.append(timeline.issue, -1)]
     row_margins = np.asarray(margins)[of_row]
     return Margins(
         margin=row_margins,

@@ -155,7 +155,7 @@ def correct(
     placed: tuple[Floats, Floats, Floats],
     margins: tuple[Array, Array],
     limits: Limits,
-    decimals: int,
+    decimals: Ints | int,
     trust: Floats | float = 1.0,
 ) -> tuple[Floats, Floats, Bools]:
     """The corrected bounds of correctable rows, and which rows changed from raw.
@@ -167,7 +167,7 @@ def correct(
 
     def part_way(raw: Floats, bound: Floats) -> Floats:
         share = np.where(np.isfinite(raw), trust, 1)
-        return np.select([share == 1, share == 0], [bound, raw], raw + share * (bound - raw))
+        return np.where(share == 1, bound, np.where(share == 0, raw, raw + share * (bound - raw)))
 
     start_lower, start_upper, spread = placed
     has_lower, has_upper = bands.sides
@@ -177,20 +177,20 @@ def correct(
         ready = (spread > 0) & ~np.isnan(lower) & ~np.isnan(upper)
         lower, upper = part_way(bands.lower, lower), part_way(bands.upper, upper)
         crossed, middle = lower > upper, (lower + upper) / 2
-    floor = limits.floor(bands)
+    floor, scale = limits.floor(bands), np.power(10.0, decimals)
 
     def finish(bound: Floats, raw: Floats, present: bool) -> Floats:
         rounded = np.where(crossed, middle, bound)
         small = np.abs(rounded) < 1e15  # rounding multiplies, which could overflow
         small &= (rounded != raw) | (decimals == 0)
-        rounded[small] = rounded[small].round(decimals)
+        rounded = np.where(small, np.rint(np.where(small, rounded, 0) * scale) / scale, rounded)
         return np.where(ready & present, np.clip(rounded, floor, limits.maximum), raw)
 
     return finish(lower, bands.lower, has_lower), finish(upper, bands.upper, has_upper), ready
 
 
 def widen(
-    bands: Bands, bounds: tuple[Floats, Floats], by: Floats, limits: Limits, decimals: int
+    bands: Bands, bounds: tuple[Floats, Floats], by: Floats, limits: Limits, decimals: Ints | int
 ) -> tuple[Floats, Floats]:
     """Corrected bounds, each moved outward by its line of `by`."""
     return correct(bands, (*bounds, np.ones(len(bands.lower))), (by[0], by[1]), limits, decimals)[

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left, insort
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from math import inf, nan
 
@@ -47,9 +48,11 @@ class SlidingWindow(CalibrationWindow):
 
     def __init__(self, timeline: Timeline, scores: Floats, *, size: int, fewest: int) -> None:
         self._size, self._fewest, self._firsts = size, fewest, timeline.firsts
-        end = len(scores)
+        end, spans = len(scores), timeline.spans
+        self._spans: list[int] = spans.tolist()
         # A score leaves when a row `size` places later arrives, or else when it is revised.
         self._leaves_at = np.append(self._firsts[size:], end).take(timeline.arrival, mode="clip")
+        self._leaves_at[self._leaves_at >= spans[1:].repeat(np.diff(spans))] = end
         np.minimum.at(self._leaves_at, timeline.previous[timeline.revisions], timeline.revisions)
         # Per version, the score that enters the window with it and the one that leaves, or NaN.
         self._entering = np.where(self._leaves_at > np.arange(end), scores, nan)
@@ -58,7 +61,7 @@ class SlidingWindow(CalibrationWindow):
         displaced[self._leaves_at[enters]] = scores[enters]
         self._leaving = displaced[:-1]
         gained = np.subtract(enters, ~np.isnan(self._leaving), dtype=np.int64)
-        self._counts = np.append(0, gained.cumsum()).data
+        self._counts = np.append(0, timeline.scan(partial(np.cumsum, axis=-1), gained)).data
         self._top: list[float] = []
         # The scores that will enter and leave the top before the next sort, and when; last first.
         self._changes: tuple[list[float], list[int], list[float], list[int]] = [], [], [], []
@@ -91,16 +94,18 @@ class SlidingWindow(CalibrationWindow):
     def _sort(self, known: int, rank: int) -> None:
         """Keep somewhat more than `rank` of the window's scores, and list their coming changes."""
         arrived, n = int(self._firsts.searchsorted(known)), self._counts[known]
-        recent = slice(self._firsts[max(arrived - self._size, 0)], known)
+        track = bisect_left(self._spans, known)
+        start, stop = self._spans[track - 1 : track + 1]
+        recent = slice(max(self._firsts[max(arrived - self._size, 0)], start), known)
         in_window = self._entering[recent][self._leaves_at[recent] >= known]
         ordered = np.sort(in_window)[:n]  # NaN sorts last
         kept = rank + rank // 4 + n // 64 + 16
         floor = ordered[-kept] if kept < n else -inf
         self._top = ordered[ordered.searchsorted(floor) :].tolist()
-        self._next_sort = until = known + max(2 * n, FEWEST_BETWEEN_SORTS)
+        self._next_sort = until = min(known + max(2 * n, FEWEST_BETWEEN_SORTS), stop)
 
         def above_floor(scores: Floats) -> tuple[list[float], list[int]]:
-            at = known + np.flatnonzero(scores[known:until] >= floor)[::-1]
+            at = known + (scores[known:until] >= floor).nonzero()[0][::-1]
             return scores[at].tolist(), [until, *at.tolist()]
 
         self._changes = *above_floor(self._entering), *above_floor(self._leaving)

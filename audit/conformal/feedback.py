@@ -1,8 +1,9 @@
 """Which actuals were known at each issue. Every method sees actuals only through a Timeline."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -97,30 +98,55 @@ class Timeline:
         order = np.lexsort((target_time[row], known_at))
         return Timeline(target_time, issued_at, row[order], known_at[order], actual[order])
 
-    def as_of(self, moment: int) -> "Timeline":
+    def as_of(self, moment: int) -> Self:
         return self.keep_versions(self.known_at <= moment)
 
-    def keep_versions(self, kept: Bools | Ints) -> "Timeline":
-        versions = self.row[kept], self.known_at[kept], self.actual[kept]
-        return Timeline(self.target_time, self.issued_at, *versions)
-
-    def take(self, rows: Ints, versions: Ints) -> "Timeline":
-        """Some rows, in order, with their versions."""
-        return Timeline(
-            self.target_time[rows],
-            self.issued_at[rows],
-            np.searchsorted(rows, self.row[versions]),
-            self.known_at[versions],
-            self.actual[versions],
+    def keep_versions(self, kept: Bools | Ints) -> Self:
+        return replace(
+            self, row=self.row[kept], known_at=self.known_at[kept], actual=self.actual[kept]
         )
+
+    def take(self, rows: Ints, versions: Ints) -> Self:
+        """Some rows, in order, with their versions."""
+        return replace(
+            self,
+            target_time=self.target_time[rows],
+            issued_at=self.issued_at[rows],
+            row=np.searchsorted(rows, self.row[versions]),
+            known_at=self.known_at[versions],
+            actual=self.actual[versions],
+        )
+
+    @property
+    def spans(self) -> Ints:
+        """Where each track's versions start, and the last one's stop. See `SideBySide`."""
+        return np.array([0, len(self.row)])
+
+    def scan(self, running: Callable[..., Array], *values: Array) -> Array:
+        """A running sum or the like, along a last axis of versions. Each track has its own."""
+        return running(*values)
+
+    def per_row(self, of_tracks: Array) -> Array:
+        """Each track's value in a shape that fits the rows."""
+        return of_tracks
+
+    def first_rows(self) -> Ints:
+        """Each track's."""
+        return np.zeros(1, np.int64)
+
+    @property
+    def _issue_clock(self) -> tuple[Ints, Ints]:
+        """When the rows were issued and the versions known, on a clock that puts them in order."""
+        return self.issued_at, self.known_at
 
     @cached_property
     def _issues(self) -> tuple[Ints, Ints]:
         """The distinct issue times, and each row's place among them."""
-        gaps = np.diff(self.issued_at, prepend=self.issued_at[:1] - 1)
+        issued_at = self._issue_clock[0]
+        gaps = np.diff(issued_at, prepend=issued_at[:1] - 1)
         if (gaps >= 0).all():  # as in most logs, which spares a sort
-            return self.issued_at[gaps > 0], np.cumsum(gaps > 0) - 1
-        return np.unique(self.issued_at, return_inverse=True)
+            return issued_at[gaps > 0], np.cumsum(gaps > 0) - 1
+        return np.unique(issued_at, return_inverse=True)
 
     @property
     def issue(self) -> Ints:
@@ -128,15 +154,28 @@ class Timeline:
         return self._issues[1]
 
     @cached_property
+    def _arrived(self) -> Ints:
+        return np.searchsorted(self._issue_clock[1], self._issues[0], "right")
+
+    @cached_property
     def known(self) -> Ints:
         """Per issue, how many versions were known at or before its time."""
-        return np.append(np.searchsorted(self.known_at, self._issues[0], "right"), len(self.row))
+        return np.append(self._arrived, len(self.row))
+
+    @cached_property
+    def known_to_rows(self) -> Ints:
+        """The same per row, and then for the next issue."""
+        return np.append(self.known[self.issue], self.known[len(self._arrived) :])
+
+    def at_issues(self, after_version: Array, at_first: float) -> Array:
+        """Per row and then for the next issue, the value after the newest known version."""
+        return np.asarray(np.append(at_first, after_version)[self.known_to_rows])
 
     @cached_property
     def delay(self) -> Ints:
         """Per version, how many issues went out, its own included, before it was known."""
-        gone_out = np.repeat(np.arange(len(self.known)), np.diff(self.known, prepend=0))
-        return gone_out - self.issue[self.row]
+        between = np.diff(self._arrived, prepend=0, append=len(self.row))
+        return np.repeat(np.arange(len(between)), between) - self.issue[self.row]
 
     @cached_property
     def previous(self) -> Ints:

@@ -1,8 +1,8 @@
 """Replay a method on a track's bands, and state its current figures as a rule."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from math import floor, inf, log10, nan
+from functools import cached_property, partial
+from math import inf, nan
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +15,7 @@ from .feedback import Feedback, Timeline
 from .methods import INTERVAL_METHODS, band_method
 from .recipe import Recipe
 from .rule import BandRule, finite_or_none, shapes_to_json
+from .side_by_side import SideBySide
 from .trust import TrackRecord
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class ReplayInput:
     recipe: Recipe
     step: int  # seconds between targets
     limits: Limits  # per row
-    next_limits: Limits  # for the next issue
+    next_limits: Limits  # for each track's next issue
     series: int = 1  # how many share the replay
     feature_shift: Floats | float = 0.0  # per row
 
@@ -51,6 +52,20 @@ class ReplayInput:
         """The term that says how large a row's errors should be. A one-sided band has no width,
         so its bound's distance from zero stands in, as for a value at risk."""
         return "half_width" if all(self.bands.sides) else "distance"
+
+    @cached_property
+    def decimals(self) -> Ints:
+        """Per track: none for counts, else nine, or more if its first band is far under 1."""
+        first = self.timeline.first_rows()
+        if self.bands.counts:
+            return np.zeros_like(first)
+        bounds = np.abs([self.bands.lower[first], self.bands.upper[first]])
+        size = np.where(np.isfinite(bounds), bounds, 0).max(axis=0)
+        return np.asarray(9 - np.floor(np.log10(np.where(size, size, 1))).clip(-200, 0), np.int64)
+
+    @cached_property
+    def row_decimals(self) -> Ints:
+        return self.timeline.per_row(self.decimals)
 
     @cached_property
     def record(self) -> TrackRecord:
@@ -77,6 +92,9 @@ class Replay:
     score_title: str
     rule: BandRule | None = None  # None until there are enough scores
     margin_error: float = nan  # the standard error of the rule's margin, if the method has one
+    # Side by side, `rule` is that of the last track that has one. These are each row's lower and
+    # upper bound under its own track's rule, or NaN while that has none.
+    under_rules: Floats | None = None
 
     def take(self, rows: slice) -> "Replay":
         return replace(self, **{name: getattr(self, name)[rows] for name in (*PER_ROW, "score")})
@@ -107,6 +125,9 @@ def replay(
     columns = {name: getattr(uncorrected, name) for name in (*PER_ROW, "score")}
     for name, column in columns.items():
         column[rows] = getattr(result, name)
+    if result.under_rules is not None:
+        columns["under_rules"] = np.array([raw.lower, raw.upper])
+        columns["under_rules"][:, rows] = result.under_rules
     result = replace(result, **columns)
     return _confined(result, raw, recipe) if recipe.only else result
 
@@ -127,26 +148,28 @@ def _confined(result: Replay, raw: Bands, recipe: Recipe) -> Replay:
 def _natural_limits(timeline: Timeline, recipe: Recipe, rows: Ints) -> tuple[Limits, Limits]:
     """The limits for `rows` and for the next issue. Zero is a hard floor once actuals have piled
     up on it, and a soft one while none has been negative."""
-    known = timeline.known[np.append(timeline.issue[rows], -1)]
-    negative = np.flatnonzero(timeline.actual < 0)
-    keep_sign = known <= (negative[0] if len(negative) else inf)
-    zeros = np.flatnonzero(timeline.actual == 0)[ZEROS_THAT_SHOW_A_FLOOR - 1 :]
-    minimum = np.where(keep_sign & (known > (zeros[0] if len(zeros) else inf)), 0, -inf)
+    count, issues = partial(np.cumsum, axis=-1), np.r_[rows, 1 - len(timeline.spans) : 0]
+    negatives, zeros = (
+        timeline.at_issues(timeline.scan(count, which), 0)[issues]
+        for which in (timeline.actual < 0, timeline.actual == 0)
+    )
+    keep_sign = negatives == 0
+    minimum = np.where(keep_sign & (zeros >= ZEROS_THAT_SHOW_A_FLOOR), 0, -inf)
     if recipe.minimum is not None:
         minimum[:], keep_sign[:] = recipe.minimum, False
     maximum = inf if recipe.maximum is None else recipe.maximum
     return (
-        Limits(minimum[:-1], maximum, keep_sign[:-1]),
-        Limits(float(minimum[-1]), maximum, bool(keep_sign[-1])),
+        Limits(minimum[: len(rows)], maximum, keep_sign[: len(rows)]),
+        Limits(minimum[len(rows) :], maximum, keep_sign[len(rows) :]),
     )
 
 
 def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
     """The steps that all methods share: place the band, score it, find margins and add them."""
-    bands, recipe = log.bands, log.recipe
-    shape, decimals = method.shape(log), decimals_of(bands)
-    placed = shape.at(slice(len(bands.lower))).place(bands, method.base, log.feature_shift)
-    below, above = _tail_feedback(log, placed, decimals)
+    bands, recipe, n = log.bands, log.recipe, len(log.bands.lower)
+    shape, decimals = method.shape(log), log.row_decimals
+    placed = shape.at(slice(n)).place(bands, method.base, log.feature_shift)
+    below, above = _tail_feedback(log, placed)
     lower_tail, upper_tail = bands.lower_quantile, round(1 - bands.upper_quantile, 12)
     if lower_tail == upper_tail and not (method.separate_tails or recipe.separate_tails):
         both = _both_tails(below, above)
@@ -156,12 +179,23 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
         tails = [method.margins(log, feedback, alpha) for feedback, alpha in sides if alpha > 0]
         score = above.score if upper_tail else -below.score
     low, high = tails[0], tails[-1]
-    margins = low.margin[:-1], high.margin[:-1]
+    margins = low.margin[:n], high.margin[:n]
     lower, upper, corrected = correct(bands, placed, margins, log.limits, decimals)
-    trust = np.ones(1)
+    trust = np.ones(len(low.margin))
     if method.guarded and not np.isnan(low.margin).all():
         trust = log.record.trust(lower, upper)
-        lower, upper, _ = correct(bands, placed, margins, log.limits, decimals, trust[:-1])
+        lower, upper, _ = correct(bands, placed, margins, log.limits, decimals, trust[:n])
+    has_rule = ~np.isnan(low.margin[n:]) & ~np.isnan(high.margin[n:])
+    last = int(np.flatnonzero(has_rule).max(initial=0))  # the track whose rule is stated
+    under_rules = None
+    if isinstance(log.timeline, SideBySide):
+        own, next_ = log.timeline.per_row, log.next_limits
+        limits = Limits(
+            own(np.asarray(next_.minimum)), next_.maximum, own(np.asarray(next_.keep_sign))
+        )
+        margins = own(low.margin[n:]), own(high.margin[n:])
+        bounds = correct(bands, placed, margins, limits, decimals, own(trust[n:]))[:2]
+        under_rules = np.where(own(has_rule), bounds, nan)
 
     def pair(below: float, above: float) -> list[float | None]:
         sides = (below, lower_tail), (above, upper_tail)
@@ -177,47 +211,40 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
         weekday_shifts=weekday_shifts,
         margin_by=recipe.weight or recipe.by,
         by_weight=recipe.by_weight,
-        margin=pair(low.margin[-1], high.margin[-1]),
+        margin=pair(low.margin[n + last], high.margin[n + last]),
         margins={
             group: pair(*(tail.next_by_group.get(group, tail.margin[-1]) for tail in (low, high)))
             for group in low.next_by_group | high.next_by_group
         },
-        minimum=finite_or_none(float(log.next_limits.minimum)),
+        minimum=finite_or_none(np.take(log.next_limits.minimum, last)),
         maximum=recipe.maximum,
-        keep_sign=bool(log.next_limits.keep_sign),
-        decimals=decimals,
-        trust=float(trust[-1]),
+        keep_sign=bool(np.take(log.next_limits.keep_sign, last)),
+        decimals=int(log.decimals[last]),
+        trust=float(trust[n + last]),
     )
     return Replay(
         lower,
         upper,
         corrected,
-        capped=corrected & (low.capped | high.capped)[:-1],
-        pooled=corrected & (low.pooled | high.pooled)[:-1],
-        alpha=np.sum([tail.alpha[:-1] for tail in tails], axis=0),
+        capped=corrected & (low.capped | high.capped)[:n],
+        pooled=corrected & (low.pooled | high.pooled)[:n],
+        alpha=np.sum([tail.alpha[:n] for tail in tails], axis=0),
         score=log.timeline.newest(score),
         score_title=method.score_title,
-        rule=None if np.isnan([low.margin[-1], high.margin[-1]]).any() else rule,
+        rule=rule if has_rule[last] else None,
         margin_error=max(tail.standard_error for tail in tails),
+        under_rules=under_rules,
     )
 
 
-def decimals_of(bands: Bands) -> int:
-    """Counts are whole. Else nine places, or more if the first band is far smaller than 1."""
-    if bands.counts:
-        return 0
-    size = max(abs(bound[0]) for bound in (bands.lower, bands.upper) if np.isfinite(bound[0]))
-    return 9 - min(floor(log10(size or 1)), 0)
-
-
 def _tail_feedback(
-    log: ReplayInput, placed: tuple[Floats, Floats, Floats], decimals: int
+    log: ReplayInput, placed: tuple[Floats, Floats, Floats]
 ) -> tuple[Feedback, Feedback]:
     """Each tail's scores, and the margin that each actual needs after limits and rounding."""
     bands, row, actual = log.bands, log.timeline.row, log.timeline.actual
     lower, upper, spread = (values[row] for values in placed)
     spread = np.where(spread > 0, spread, nan)
-    rounding = 10.0**-decimals / 2 / spread
+    rounding = np.broadcast_to(10.0**-log.row_decimals / 2, len(bands.lower))[row] / spread
     least, most = log.limits.floor(bands)[row], log.limits.maximum
 
     def tail(excess: Floats, never_hit: Bools, always_hit: Bools, raw_miss: Bools) -> Feedback:

@@ -35,8 +35,8 @@ def fading_sums(carry: Floats, values: Floats) -> Floats:
 
 def usual_size(sizes: Floats) -> Floats:
     """Per version, the geometric mean of the last hundred or so that are not zero."""
-    logs = np.log(sizes, out=np.zeros(len(sizes)), where=sizes > 0)
-    total, count = fading_sums(np.full(len(sizes), 0.99), np.array([logs, sizes > 0]))
+    logs = np.log(sizes, out=np.zeros(sizes.shape), where=sizes > 0)
+    total, count = fading_sums(np.full(sizes.shape[-1], 0.99), np.array([logs, sizes > 0]))
     return np.asarray(np.exp(ratio(total, count)))
 
 

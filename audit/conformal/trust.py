@@ -5,7 +5,7 @@ shadow of the raw band, and the bounds go only part of the way from the one to t
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -51,15 +51,15 @@ class TrackRecord:
         best = np.where(bend > 0, GENEROSITY * ratio(slope, bend), 1.0).clip(0, 1)
         trust = np.maximum((best * _ramp(z, MEMORIES)).max(axis=0), self._call_for_change)
         if self.size is None:
-            return self._at_issues(trust, 0.0)
+            return self.timeline.at_issues(trust, 0.0)
         # A pool learns from many rows at once, so it starts trusted, until it is seen to lose.
-        return self._at_issues(np.maximum(trust, (z[-1] + 1).clip(0, 1)), 1.0)
+        return self.timeline.at_issues(np.maximum(trust, (z[-1] + 1).clip(0, 1)), 1.0)
 
     def advantage(self, bounds: tuple[Floats, Floats], rival: tuple[Floats, Floats]) -> Floats:
         """By how much the bounds have scored lower than their rival's, in the long memory."""
         own, other = (self._loss(self._moves(*pair)) for pair in (bounds, rival))
         carry = np.exp2(-self._elapsed / (LASTING * self.period))
-        return self._at_issues(fading_sums(carry, self.timeline.net(other - own)), 0.0)
+        return self.timeline.at_issues(self._fading(carry, self.timeline.net(other - own)), 0.0)
 
     @cached_property
     def _call_for_change(self) -> Floats:
@@ -80,17 +80,17 @@ class TrackRecord:
         half_life = memories[:, :1] * self.period
         carry = np.exp2(-self._elapsed / half_life)
         lines = np.vstack([values, np.ones(len(least))])[:, None]
-        *sums, count = fading_sums(carry, lines.repeat(len(memories), axis=1))
+        *sums, count = self._fading(carry, lines.repeat(len(memories), axis=1))
         surprise = values[0] - sums[0] / count
-        nearby = fading_sums(carry * np.exp(-2 * self._elapsed / self._leads), surprise)
+        nearby = self._fading(carry * np.exp(-2 * self._elapsed / self._leads), surprise)
         # At long leads the log will have shown too few runs of misses to estimate their effect.
         runs = (self._leads - 2 * self.period) / (4 * self.step), self._leads / (2 * self.period)
         least = least * np.maximum(*runs).clip(min=1)
         squares = np.array(
             np.broadcast_arrays(surprise * (2 * nearby - surprise), surprise**2, least)
         )
-        variance = fading_sums(carry**2, squares).max(axis=0)
-        seen = np.minimum(self._elapsed.cumsum() + self.step, 3 * half_life)
+        variance = self._fading(carry**2, squares).max(axis=0)
+        seen = np.minimum(self._seen, 3 * half_life)
         variance *= 1 + (FEW_LEADS * self._leads / seen) ** 2
         return np.array(sums), ratio(sums[0], np.sqrt(variance))
 
@@ -108,9 +108,8 @@ class TrackRecord:
         errors = self._errors.clip(-self._largest_move, self._largest_move)
         return np.asarray(pinball(moves, errors, self._quantiles).sum(axis=0))
 
-    def _at_issues(self, after_version: Floats, at_first: float) -> Floats:
-        known = self.timeline.known[np.append(self.timeline.issue, -1)]
-        return np.asarray(np.append(at_first, after_version)[known])
+    def _fading(self, carry: Floats, values: Floats) -> Floats:
+        return self.timeline.scan(fading_sums, carry, values)
 
     @cached_property
     def _sides(self) -> list[int]:
@@ -135,7 +134,7 @@ class TrackRecord:
 
     @cached_property
     def _largest_move(self) -> Floats:
-        return ABSURD * usual_size(np.abs(self._errors).max(axis=0))
+        return ABSURD * self.timeline.scan(usual_size, np.abs(self._errors).max(axis=0))
 
     @cached_property
     def _leads(self) -> Ints:
@@ -144,8 +143,16 @@ class TrackRecord:
     @cached_property
     def _elapsed(self) -> Ints:
         """Per version, how far the newest target with an actual has moved on."""
-        clock = np.maximum.accumulate(self.timeline.target_time[self.timeline.row])
-        return np.diff(clock, prepend=clock[0])
+        return self.timeline.scan(_advances, self.timeline.target_time[self.timeline.row])
+
+    @cached_property
+    def _seen(self) -> Ints:
+        return self.timeline.scan(partial(np.cumsum, axis=-1), self._elapsed) + self.step
+
+
+def _advances(times: Ints) -> Ints:
+    clock = np.maximum.accumulate(times, axis=-1)
+    return np.diff(clock, prepend=clock[..., :1])
 
 
 def _ramp(z: Floats, memories: Floats) -> Floats:

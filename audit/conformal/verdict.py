@@ -21,6 +21,7 @@ FRESH_PERIODS = 14
 RESTORED_SHARE = 0.4  # to restore is to win back this share of the lost coverage
 SAVED_ROWS = 10  # and to save this many rows' score, which one miss more or less could undo
 TOLERATED_MISSES = 1.15  # times the promised rate, for a correction that lowers coverage
+_PERIOD_BITS = 32
 
 Outcome = Literal["restores", "sharper", "no change", "needs fixing", "thin", "lead unknown"]
 
@@ -34,6 +35,11 @@ class Record:
     cost: Floats  # the interval score, or a set's size
     corrected: Bools
     slices: Categories | None = None  # what the method treats apart
+
+    @property
+    def is_thin(self) -> bool:
+        corrected = self.period[self.corrected]
+        return len(corrected) < FEWEST_ROWS or len(np.unique(corrected)) < FEWEST_PERIODS
 
     def take(self, rows: Ints | Bools) -> "Record":
         """Some rows, to be judged as one."""
@@ -68,10 +74,16 @@ class Verdict:
         return self.outcome in ("restores", "sharper") and not self.only
 
 
-def in_newest_periods(period: Ints, among: Bools, count: int) -> Bools:
-    """Those of the rows `among` that lie in the newest `count` of their periods."""
-    newest = np.unique(period[among])[-count:]
-    return among & (period >= newest[0]) if len(newest) else among
+def in_newest_periods(period: Ints, among: Bools, count: int, track: Ints | int = 0) -> Bools:
+    """Those of the rows `among` that lie in the newest `count` of their `track`'s periods."""
+    line = (period + (track << _PERIOD_BITS))[among]
+    distinct = np.unique(line)
+    owner = (distinct + (1 << _PERIOD_BITS - 1)) >> _PERIOD_BITS
+    is_newest = np.ones(len(distinct), bool)
+    is_newest[:-count] = owner[count:] != owner[:-count]
+    newest = among.copy()
+    newest[among] = is_newest[distinct.searchsorted(line)]
+    return newest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,8 +160,7 @@ class Judge:
         return {name: verdict for name, verdict in verdicts if verdict.lost}
 
     def _whole(self, record: Record) -> Verdict:
-        corrected = record.period[record.corrected]
-        if len(corrected) < FEWEST_ROWS or len(np.unique(corrected)) < FEWEST_PERIODS:
+        if record.is_thin:
             return Verdict("thin")
         # Rows of the warm-up count too, so that every method is set against the same raw band.
         _, number = np.unique(record.period, return_inverse=True)

@@ -1,5 +1,6 @@
 """One method replayed on one track: its rows before and after, the verdict and the suggestion."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -61,7 +62,13 @@ class Trial(Judged):
     @cached_property
     def recent(self) -> Bools:
         """The scored rows of the newest periods."""
-        return in_newest_periods(self.log["day"], self._past & self.log.scored, RECENT_PERIODS)
+        log = self.log
+        return in_newest_periods(log["day"], self._past & log.scored, RECENT_PERIODS, log.member)
+
+    @property
+    def members(self) -> Sequence["Trial"]:
+        """Those that have a verdict: itself, or one for each track of a cohort."""
+        return [self]
 
     @property
     def example(self) -> TrackLog:
@@ -73,11 +80,16 @@ class Trial(Judged):
         )
 
     @cached_property
+    def judged_rows(self) -> Bools:
+        kept = self.shown & self.log.active
+        if not self.replayed:
+            kept &= self.log["day"] >= self._stretches.judged_from(self.until)
+        return kept
+
+    @cached_property
     def record(self) -> Record:
         log, key = self.log, self.recipe.slice_key
-        kept = self.shown & log.active
-        if not self.replayed:
-            kept &= log["day"] >= self._stretches.judged_from(self.until)
+        kept = self.judged_rows
         cost = ROW_METRICS[self.wording.cost_metric].sum_name
         return Record(
             log["day"][kept],
@@ -88,11 +100,19 @@ class Trial(Judged):
         )
 
     @cached_property
+    def collapsed(self) -> list[bool]:
+        """Per member of the log, whether its newest bands have zero width and miss. No margin helps
+        such a model, since those rows are left alone."""
+        log = self.log
+        missed, rows = (
+            np.bincount(log.member, self.recent & which)
+            for which in (~log.active & ~self.sides[0].hit, True)
+        )
+        return list((missed >= np.maximum(FEWEST_ROWS / 3, (1 - log.track.level) * rows)).tolist())
+
+    @cached_property
     def verdict(self) -> Verdict:
-        # No margin helps a model that has collapsed to zero width: such rows are left alone.
-        collapsed = (self.recent & ~self.log.active & ~self.sides[0].hit).sum()
-        tolerated = max(FEWEST_ROWS / 3, (1 - self.log.track.level) * self.recent.sum())
-        return Verdict("needs fixing") if self._fault or collapsed >= tolerated else super().verdict
+        return Verdict("needs fixing") if self._fault or self.collapsed[0] else super().verdict
 
     @cached_property
     def wording(self) -> words.TrackWording:
@@ -108,15 +128,20 @@ class Trial(Judged):
     @cached_property
     def suggestion(self) -> str:
         """What the current rule does to the newest week's forecasts, in the series' units."""
-        result, raw = self._replay_until(), self._raw
+        result = self._replay_until()
         if result.rule is None or not self._past.any():
-            known = raw.correctable & self._past & self.log.scored
-            possible = bool(raw.correctable.any())
-            return words.too_early(self.wording, int(known.sum()), possible=possible)
+            return self.too_early
         if isinstance(result, SetReplay):
             assert result.rule
             return words.set_suggestion(result.rule)
         return changes.suggestion([self], result.rule, result.margin_error)
+
+    @property
+    def too_early(self) -> str:
+        """The suggestion while there is no rule."""
+        known = self._raw.correctable & self._past & self.log.scored
+        possible = bool(self._raw.correctable.any())
+        return words.too_early(self.wording, int(known.sum()), possible=possible)
 
     def summary(self) -> dict[str, Any]:
         """The row that `recalibrate` prints. For many trials, `Summaries` is quicker."""
@@ -129,6 +154,7 @@ class Trial(Judged):
         log, result = self.log, self.result
         columns: dict[str, Any] = {
             **log.catalog.track_keys(log.track),
+            "series": np.array([own.series.name for own in log.members], object)[log.member],
             "target_time": as_datetimes(log["target_time"], log.series.zone),
             "lower": log["lower"],
             "upper": log["upper"],
@@ -215,4 +241,4 @@ class Trial(Judged):
 
     @property
     def _fault(self) -> int | None:
-        return self.log.fault if self._past.all() else None
+        return self.log.fault if self.log.fault and self._past.all() else None

@@ -15,7 +15,7 @@ from ..metrics.costs import WEIGHT_COLUMNS, totals
 from ..metrics.definitions import METRICS, SUMS, Format, Row, Weights
 from ..metrics.scoring import point_forecasts, row_values
 from ..stats import outcomes
-from ..text.export import records
+from ..text.export import json_values
 from ..text.metrics import HEADLINE_METRICS
 from .track_log import TrackLog
 
@@ -78,31 +78,40 @@ class BeforeAfter:
 
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
-        self._cells: list[dict[str, Any]] = []
+        self._cells: list[dict[str, Array]] = []
         self._currencies: dict[Hashable, set[str | None]] = defaultdict(set)
 
     def add(self, key: Hashable, log: TrackLog, sides: Sides, kept: Bools) -> None:
         """Count the `kept` rows under `key`."""
-        self._currencies[key].add(log.currency)
+        self.add_each([key] * len(log.members), log, sides, kept)
+
+    def add_each(self, keys: Sequence[Hashable], log: TrackLog, sides: Sides, kept: Bools) -> None:
+        """The same, with a key for each of a joined log's members."""
+        for key in keys:
+            self._currencies[key].add(log.currency)
+        if not len(rows := np.flatnonzero(kept)):
+            return
+        numbers = np.array([self._numbers.setdefault(key, len(self._numbers)) for key in keys])
         for side, scores in enumerate(sides):
-            outcome = scores.outcome[kept].astype(int)
-            sums = {name: np.bincount(outcome, each[kept]) for name, each in scores.sums.items()}
-            sums["count"] = np.bincount(outcome)
-            for code in np.flatnonzero(sums["count"]):
-                number = self._numbers.setdefault(key, len(self._numbers))
-                cell = {"key": number, "side": side, "unit_code": int(form_of(log.track))}
-                self._cells.append(cell | {"outcome": code} | {n: sums[n][code] for n in sums})
+            cell, codes = pd.factorize(numbers[log.member[rows]] << 8 | scores.outcome[rows])
+            cells = {name: np.bincount(cell, each[rows]) for name, each in scores.sums.items()}
+            cells |= {"count": np.bincount(cell), "key": codes >> 8, "outcome": codes & 255}
+            alike = {"side": side, "unit_code": int(form_of(log.track))}
+            self._cells.append(cells | {name: np.full(len(codes), alike[name]) for name in alike})
 
     def figures(self) -> Mapping[Hashable, dict[str, Any]]:
         """By key: `n`, `n_active` and FIGURES, with None for a blank. Any other key has no rows."""
         figures: dict[Hashable, dict[str, Any]] = defaultdict(lambda: dict(NO_FIGURES))
         if self._cells:
-            added = add_up(pd.DataFrame(self._cells), ["key", "side", "unit_code"])
-            rows = records(summarise(added, ["key", "side"])[["n", "n_active", *HEADLINE_METRICS]])
-            for key, before, after in zip(self._numbers, rows[::2], rows[1::2], strict=True):
-                figures[key] |= {"n": before["n"], "n_active": before["n_active"]}
-                for name in HEADLINE_METRICS:
-                    figures[key] |= {f"{name}_before": before[name], f"{name}_after": after[name]}
+            cells = {name: np.hstack([c[name] for c in self._cells]) for name in self._cells[0]}
+            added = add_up(pd.DataFrame(cells, copy=False), ["key", "side", "unit_code"])
+            table, keys = summarise(added, ["key", "side"]), list(self._numbers)
+            columns = {name: json_values(table[name])[::2] for name in ("key", "n", "n_active")}
+            for name in HEADLINE_METRICS:
+                both = json_values(table[name])
+                columns |= {f"{name}_before": both[::2], f"{name}_after": both[1::2]}
+            for number, *values in zip(*columns.values(), strict=True):
+                figures[key := keys[number]].update(zip([*columns][1:], values, strict=True))
                 figures[key]["currency"], *others = self._currencies[key]
                 if others:
                     figures[key] |= dict.fromkeys(("cost_before", "cost_after", "currency"))

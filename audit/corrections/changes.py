@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..array_types import Floats
+from .. import frames
+from ..array_types import Floats, Ints
 from ..conformal.bands import Bands
+from ..conformal.feedback import Categories
 from ..conformal.rule import BandRule
 from ..conformal.sets import SetRule
+from ..conformal.smoothing import ratio
 from ..conformal.verdict import in_newest_periods
 from ..text.suggestions import Move, Outside, SizeWording, band_suggestion, by_features
 from .serving import ROW_INPUTS, lacks
@@ -39,18 +43,21 @@ class _Newest:
         self, trial: "Trial", periods: int = NEWEST_PERIODS, *, pending: bool = False
     ) -> None:
         self.log, bands = trial.log, trial.log.bands(*trial.recipe.keys)
-        usable = trial.shown & bands.correctable
-        newest = in_newest_periods(self.log["day"], usable, periods)
-        ahead = newest & (self.log["target_time"] > (self.log.series.last_actual or 0))
-        if pending and np.isin(self.log["hour"][newest], self.log["hour"][ahead]).all():
-            newest = ahead
+        log, usable = self.log, trial.shown & bands.correctable
+        newest = in_newest_periods(log["day"], usable, periods, log.member)
+        if pending:
+            last_actual = np.array([own.series.last_actual or 0 for own in log.members])
+            ahead = newest & (log["target_time"] > last_actual[log.member])
+            slot = 24 * log.member + log["hour"]
+            has_other_hours = np.bincount(log.member, newest & ~np.isin(slot, slot[ahead])) > 0
+            newest = np.where(has_other_hours[log.member], newest, ahead)
         if (only := trial.recipe.only) and (key := trial.recipe.slice_key):  # dawn, in winter
-            newest |= in_newest_periods(
-                self.log["day"], usable & bands.keys[key].among(only), periods
-            )
+            chosen = usable & bands.keys[key].among(only)
+            newest |= in_newest_periods(log["day"], chosen, periods, log.member)
         self.rows = np.flatnonzero(newest)
         self.bands = bands.take(self.rows)
         self.sides = np.array(bands.sides)
+        self.names = list(compress(("lower", "upper"), bands.sides))
 
     def under(self, rule: BandRule, bands: Bands | None = None) -> Floats:
         """The bounds that the band has, a row for each."""
@@ -69,57 +76,95 @@ class _Newest:
 
 def suggestion(trials: Sequence["Trial"], rule: BandRule, error: float = np.nan) -> str:
     """What the rule does to one track, or to a pool. `error` is its margin's standard error."""
-    series, pooled = trials[0].log.series, len(trials) > 1
-    key = None if rule.by_weight else rule.margin_by
-    key = rule.only_by or key or ("hour" if series.calendar.period.sub_daily else rule.shape_by)
-    periods = NEWEST_PERIODS if key in (None, *CLOCK_KEYS) else GROUP_PERIODS
-    samples = [_Newest(trial, periods, pending=key in (None, "hour")) for trial in trials]
+    series, tracks = trials[0].log.series, sum(len(trial.log.members) for trial in trials)
+    key, samples = _samples(trials, rule)
     # A pool's series differ in size, so its moves are told in shares of each band's width.
-    widths = [2 * sample.bands.terms["half_width"] for sample in samples]
-    relative = pooled and all((width > 0).all() for width in widths)
-    moves = np.hstack(
-        [
-            (sample.under(rule) - sample.raw) / (width if relative else 1)
-            for sample, width in zip(samples, widths, strict=True)
-        ]
-    )
-    sides = [side for side, has in zip(("lower", "upper"), samples[0].sides, strict=True) if has]
-
-    def mean(of: Floats) -> Move:
-        with np.errstate(invalid="ignore"):
-            varies = bool((np.ptp(of, axis=1) > 0.01 * np.abs(of).max(axis=1)).any())
-        return Move(dict(zip(sides, of.mean(axis=1).tolist(), strict=True)), varies)
-
-    slices = {}
-    if key:
-        keys = [sample.bands.keys[key] for sample in samples]
-        codes, names = pd.factorize(np.hstack([np.array([*k.names, None])[k.codes] for k in keys]))
-        slices = {name: mean(moves[:, codes == code]) for code, name in enumerate(names)}
+    widths = np.hstack([2 * sample.bands.terms["half_width"] for sample in samples])
+    relative = tracks > 1 and bool((widths > 0).all())
+    moves = np.hstack([sample.under(rule) - sample.raw for sample in samples])
+    owner = np.zeros(len(widths), np.int64)
+    overall, slices = _mean_moves(samples, moves / (widths if relative else 1), owner, key)[0]
     units = {trial.log.series.unit for trial in trials}
     wording = SizeWording(
         series.unit if len(units) == 1 else None, series.calendar.period, relative
     )
-    outside = _outside(trials, sides, in_widths=len(units) > 1)
-    text = band_suggestion(mean(moves), key, slices, outside, wording, error=error)
+    each = [_beyond(trial, samples[0].names, in_widths=len(units) > 1) for trial in trials]
+    periods, sums = (np.concatenate(parts) for parts in zip(*each, strict=True))
+    by_side = dict(zip(samples[0].names, sums.sum(axis=0).tolist(), strict=True))
+    outside = Outside(int(periods.max()), by_side, len(units) > 1) if periods.any() else None
+    text = band_suggestion(overall, key, slices, outside, wording, error=error)
     if rule.features:
         text += f" {by_features(rule.features)}"
-    return f"{text} One rule serves all {len(trials):,} tracks." if pooled else text
+    return f"{text} One rule serves all {tracks:,} tracks." if tracks > 1 else text
 
 
-def _outside(trials: Sequence["Trial"], sides: list[str], *, in_widths: bool) -> Outside | None:
-    """How far the actuals of the newest periods fell beyond each bound, raw and as replayed."""
-    totals, periods = np.zeros((len(sides), 2)), 0
-    for trial in trials:
-        log = trial.log
-        rows = in_newest_periods(log["day"], trial.shown & log.scored, OUTSIDE_PERIODS)
-        beyond = np.array([[s.sums[_SUMS[side]][rows] for s in trial.sides] for side in sides])
-        if in_widths:
-            width = 2 * log.bands().terms["half_width"][rows]
-            beyond = np.divide(beyond, width, out=np.zeros(beyond.shape), where=width > 0)
-        totals += np.nansum(beyond, axis=-1)
-        periods = max(periods, len(np.unique(log["day"][rows])))
-    sums = dict(zip(sides, totals.tolist(), strict=True))
-    return Outside(periods, sums, in_widths) if periods else None
+def suggestions_side_by_side(trial: "Trial", rule: BandRule, under_rules: Floats) -> dict[int, str]:
+    """The same for each member of the trial's log that has a rule. Theirs are like `rule`."""
+    series, (key, (sample,)) = trial.log.series, _samples([trial], rule)
+    moves = under_rules[sample.sides][:, sample.rows] - sample.raw
+    owner = trial.log.member[sample.rows]
+    without_rule = set(owner[np.isnan(moves[0])].tolist())
+    wording = SizeWording(series.unit, series.calendar.period, relative=False)
+    periods, sums = (each.tolist() for each in _beyond(trial, sample.names, in_widths=False))
+    texts = {}
+    for member, (overall, slices) in _mean_moves([sample], moves, owner, key).items():
+        if member not in without_rule:
+            by_side = dict(zip(sample.names, sums[member], strict=True))
+            outside = Outside(periods[member], by_side, False) if periods[member] else None
+            texts[member] = band_suggestion(overall, key, slices, outside, wording, error=np.nan)
+    return texts
+
+
+def _samples(trials: Sequence["Trial"], rule: BandRule) -> tuple[str | None, list[_Newest]]:
+    """The key whose values a suggestion tells apart, and the forecasts that it speaks of."""
+    sub_daily = trials[0].log.series.calendar.period.sub_daily
+    key = None if rule.by_weight else rule.margin_by
+    key = rule.only_by or key or ("hour" if sub_daily else rule.shape_by)
+    periods = NEWEST_PERIODS if key in (None, *CLOCK_KEYS) else GROUP_PERIODS
+    return key, [_Newest(trial, periods, pending=key in (None, "hour")) for trial in trials]
+
+
+def _mean_moves(
+    samples: Sequence[_Newest], moves: Floats, owner: Ints, key: str | None
+) -> dict[int, tuple[Move, dict[str, Move]]]:
+    """By owner of the samples' rows, their mean move, and that for each value of the key."""
+
+    def means(group: Ints, moves: Floats) -> dict[int, Move]:
+        order = np.argsort(group, kind="stable")
+        groups, starts, sizes = np.unique(group[order], return_index=True, return_counts=True)
+        with np.errstate(invalid="ignore"):
+            total, low, high = (
+                reduce.reduceat(moves[:, order], starts, axis=1)
+                for reduce in (np.add, np.minimum, np.maximum)
+            )
+            varies = (high - low > 0.01 * np.maximum(high, -low)).any(axis=0).tolist()
+        rises = (dict(zip(samples[0].names, m, strict=True)) for m in (total / sizes).T.tolist())
+        return dict(zip(groups.tolist(), map(Move, rises, varies), strict=True))
+
+    result: dict[int, tuple[Move, dict[str, Move]]] = {
+        number: (move, {}) for number, move in means(owner, moves).items()
+    }
+    if key:
+        values = Categories.joined([sample.bands.keys[key] for sample in samples])
+        given, count = values.codes >= 0, len(values.names)
+        places, pairs = pd.factorize((owner * count + values.codes)[given])
+        for pair, move in zip(pairs.tolist(), means(places, moves[:, given]).values(), strict=True):
+            result[pair // count][1][values.names[pair % count]] = move
+    return result
+
+
+def _beyond(trial: "Trial", sides: list[str], *, in_widths: bool) -> tuple[Ints, Floats]:
+    """Per member of the log: its newest periods, and by side how far their actuals fell beyond the
+    bound, raw and as replayed."""
+    log, members = trial.log, len(trial.log.members)
+    rows = in_newest_periods(log["day"], trial.shown & log.scored, OUTSIDE_PERIODS, log.member)
+    beyond = np.array([s.sums[_SUMS[side]][rows] for side in sides for s in trial.sides])
+    if in_widths:
+        beyond = ratio(beyond, 2 * log.bands().terms["half_width"][rows])
+    member = log.member[rows]
+    sums = np.array([np.bincount(member, np.nan_to_num(line), members) for line in beyond], float)
+    with_rows, _ = frames.split_time_line(np.unique(frames.time_line(member, log["day"][rows])))
+    return np.bincount(with_rows, minlength=members), sums.T.reshape(members, len(sides), 2)
 
 
 def needed_inputs(trials: Sequence["Trial"], rule: BandRule | SetRule | None) -> list[str]:

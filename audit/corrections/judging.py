@@ -72,6 +72,8 @@ class Judged(ABC):
     @cached_property
     def _as_replayed(self) -> Verdict:
         record, picked_from = self.record, self.picked_from
+        if record.is_thin:
+            return Verdict("thin")
         if self.recipe.only and record.slices:
             picked_from *= len(record.slices.members())
             record = record.take(record.slices.among(self.recipe.only))

@@ -1,7 +1,7 @@
 """Reading tracks' logs for replay, many at a time and a long one in stretches."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import log2
 
 import numpy as np
@@ -12,7 +12,7 @@ from .. import frames
 from ..conformal.recipe import BY_CLASS
 from ..conformal.stretches import Stretches
 from ..metrics import rollups
-from ..metrics.costs import costs_of, currency_of, with_weights
+from ..metrics.costs import Costs, costs_of, currency_of, with_weights
 from ..metrics.groups import group_values, row_group_keys
 from ..metrics.scoring import actual_versions, class_labels, read_forecasts, score
 from ..stats.outcomes import is_scored
@@ -58,8 +58,53 @@ def spans_of(catalog: Catalog, wanted: Wanted) -> Spans:
     return Spans(spans.owner, spans.first.clip(min=first), spans.last.clip(max=last))
 
 
+@dataclass(frozen=True)
+class LogBatch:
+    """All that the store says of some tracks. Its logs need no connection, so another process can
+    work on them."""
+
+    wanted: Wanted
+    forecasts: pd.DataFrame
+    versions: pd.DataFrame
+    exclusions: Sequence[exclusions.Exclusion]
+    faults: Mapping[int | None, int]
+    fleet: int
+    costs: Costs
+
+    def logs(self, catalog: Catalog) -> Iterator[TrackLog]:
+        versions = self.versions
+        rows = score(catalog, self.forecasts, versions, self.exclusions, raw=True)
+        rows = with_weights(catalog, rows, self.costs)
+        tracks, actuals = (
+            catalog.tracks_in(rows["track"]),
+            _versions_by_row(catalog, rows, versions),
+        )
+        ids = np.array([track.id for track in tracks], np.int64)
+        rows_of, actuals_of = (TrackRows(table).by_track(ids) for table in (rows, actuals))
+        for track in tracks:
+            log = TrackLog(
+                catalog,
+                track,
+                rows_of[track.id],
+                actuals_of[track.id],
+                fault=self.faults.get(track.id),
+                stretches=self.wanted[track],
+                fleet=self.fleet,
+                currency=currency_of(catalog, self.costs, track),
+            )
+            if log.has_sets:
+                of_series = versions[versions["series"] == track.series_id]
+                log = replace(log, labels=class_labels(of_series).tolist())
+            yield log
+
+
 def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> Iterator[TrackLog]:
     """The log of each wanted track that has rows there."""
+    for batch in read_batches(connection, catalog, wanted):
+        yield from batch.logs(catalog)
+
+
+def read_batches(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> Iterator[LogBatch]:
     if not wanted:
         return
     in_force, faults = exclusions.standing(connection, None), data_faults(connection)
@@ -71,19 +116,7 @@ def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> It
                 connection, catalog, spans.by_series(catalog), also=["features"]
             )
             rows = read_forecasts(connection, catalog, spans, details=True)
-            rows = with_weights(catalog, score(catalog, rows, versions, in_force, raw=True), costs)
-            actuals = _versions_by_row(catalog, rows, versions)
-            rows_of, actuals_of = (TrackRows(t).by_track(spans.owner) for t in (rows, actuals))
-            for track in catalog.tracks_in(rows["track"]):
-                parts, fault = (rows_of[track.id], actuals_of[track.id]), faults.get(track.id)
-                log = TrackLog(
-                    catalog, track, *parts, fault=fault, stretches=wanted[track], fleet=fleet
-                )
-                log = replace(log, currency=currency_of(catalog, costs, track))
-                if log.has_sets:
-                    of_series = versions[versions["series"] == track.series_id]
-                    log = replace(log, labels=class_labels(of_series).tolist())
-                yield log
+            yield LogBatch(wanted, rows, versions, in_force, faults, fleet, costs)
 
 
 def _versions_by_row(catalog: Catalog, rows: pd.DataFrame, versions: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from ..conformal.verdict import Verdict
 from ..store.rows import FORECAST_KEY
 from .backtest import Trial
 from .pools import PooledTrial
-from .serving import family, nested
+from .serving import nested
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +28,10 @@ class _NestedTrial(Trial):
     def result(self) -> Replay:
         assert isinstance(self.alone.result, Replay)
         return replace(self.alone.result, lower=self.bounds[0], upper=self.bounds[1])
+
+    @property
+    def members(self) -> Sequence[Trial]:
+        return self.alone.members
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -63,10 +67,9 @@ def nested_trials(levels: Sequence[Trial]) -> Sequence[Trial]:
 
 
 def nested_members(pools: Sequence[PooledTrial]) -> list[list[Trial]]:
-    """Each pool's trials, nested with those of the pools of their other levels."""
-    families = defaultdict(list)
-    for trial in (trial for pool in pools for trial in pool.trials):
-        families[family(trial.log.track), trial.recipe.method].append(trial)
-    nested_ones = (trial for levels in families.values() for trial in nested_trials(levels))
-    by_key = {(trial.log.track.id, trial.recipe.method): trial for trial in nested_ones}
-    return [[by_key[log.track.id, pool.recipe.method] for log in pool.logs] for pool in pools]
+    """Each pool's `parts`, nested with those of the pools of their other levels."""
+    by_method = defaultdict(list)
+    for part in (part for pool in pools for part in pool.parts):
+        by_method[part.recipe.method].append(part)
+    nested_ones = {method: iter(nested_trials(parts)) for method, parts in by_method.items()}
+    return [[next(nested_ones[pool.recipe.method]) for _ in pool.parts] for pool in pools]

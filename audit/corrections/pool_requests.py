@@ -55,15 +55,16 @@ def requested_pools(
     # Counts take whole numbers, and one series' override, such as a maximum, is not for the others.
     alike: dict[tuple[str, tuple[Recipe, ...], int | None], list[TrackLog]] = defaultdict(list)
     logs = list(read_logs(connection, catalog, dict.fromkeys(members)))
-    counts = {log.track.id for log in logs if is_count_series(log.timeline.actual)}
+    counts = {log.track.id for log in logs if is_count_series(log.known_actuals)}
     with_counts = {name_of[id_] for id_ in counts}
     for log in logs:
         request, name = requests[log.track.id], name_of[log.track.id]
         # A product that has not sold yet is taken to be like those that have.
-        only_zeros = not np.nan_to_num(log.timeline.actual).any()
-        if log.track.id in counts or (only_zeros and name in with_counts):
+        if name in with_counts and (
+            log.track.id in counts or not np.nan_to_num(log.known_actuals).any()
+        ):
             name += ", counts"
-        alike[name, tuple(request.recipes), request.lead].append(replace(log, lead=request.lead))
+        alike[name, tuple(request.recipes), request.lead].append(log.with_lead(request.lead))
     trials = [
         (name, earned_pool(logs, recipe, until))
         for (name, recipes, _), logs in alike.items()

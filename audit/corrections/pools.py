@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 
+from ..array_types import Floats
 from ..conformal.bands import Bands
 from ..conformal.feedback import Categories, Timeline
 from ..conformal.methods.adaptive import YOUNG_ROWS
@@ -19,11 +22,12 @@ from ..metrics.groups import row_group_keys
 from ..store.catalog import INTERVAL, Catalog, Track
 from ..text import corrections as words
 from ..text.states import subject_name
+from ..times import NO_TIME
 from . import changes
 from .backtest import MOST_VALUES, Trial
 from .judging import Judged
 from .summaries import Summaries
-from .track_log import TrackLog, are_counts, target_step
+from .track_log import FEWEST_JOINED, TrackLog, are_counts, target_step
 
 SHORT_ROWS = YOUNG_ROWS + FEWEST_ROWS  # a longer track can learn and be judged on its own
 FEWEST_SERIES = 3
@@ -62,7 +66,17 @@ class PooledTrial(Judged):
 
     @cached_property
     def example(self) -> TrackLog:
-        return max(self.logs, key=lambda log: (log.assumed_lead.longest or 0, log.usual_lead))
+        """The log with the longest lead."""
+
+        def longest(joined: TrackLog) -> TrackLog:
+            ahead = np.bincount(joined.member, joined["target_time"] - joined.issued_at)
+            assumed = np.bincount(joined.member, joined["issued_at"] == NO_TIME) > 0
+            in_doubt = assumed & bool(joined.assumed_lead.longest)
+            order = np.lexsort((-ahead / np.bincount(joined.member), ~in_doubt))
+            return joined.members[order[0]]
+
+        logs = map(longest, self._joined)
+        return max(logs, key=lambda log: (log.assumed_lead.longest or 0, log.usual_lead))
 
     @property
     def picked_from(self) -> float:
@@ -75,11 +89,28 @@ class PooledTrial(Judged):
     @cached_property
     def trials(self) -> list[Trial]:
         """Each member's rows under the pool's replay."""
-        stops = np.cumsum([len(log.rows) for log in self.logs]).tolist()
+        return self._trials(self.logs)
+
+    @cached_property
+    def parts(self) -> list[Trial]:
+        """The same rows in few trials, each on the joined log of members that are alike."""
+        return self._trials(self._joined)
+
+    def _trials(self, logs: Sequence[TrackLog]) -> list[Trial]:
+        stops = np.cumsum([len(log.rows) for log in logs]).tolist()
         parts = (self._result.take(slice(*ends)) for ends in zip([0, *stops], stops, strict=False))
         return [
             Trial(log, self.recipe, self.until, replayed=part)
-            for log, part in zip(self.logs, parts, strict=True)
+            for log, part in zip(logs, parts, strict=True)
+        ]
+
+    @cached_property
+    def _joined(self) -> list[TrackLog]:
+        runs = [list(run) for _, run in groupby(self.logs, attrgetter("likeness"))]
+        return [
+            log
+            for run in runs
+            for log in ([TrackLog.joined(run)] if len(run) >= FEWEST_JOINED else run)
         ]
 
     @cached_property
@@ -91,12 +122,18 @@ class PooledTrial(Judged):
     @cached_property
     def record(self) -> Record:
         """Each member's cost is in shares of its own raw one, or the largest would decide."""
-        records = [trial.record for trial in self.trials]
+
+        def in_shares(part: Trial) -> Floats:
+            member, cost = part.log.member[part.judged_rows], part.record.cost
+            raw = np.bincount(member, cost[0])
+            return np.asarray(cost * np.bincount(member)[member] / np.where(raw, raw, 1)[member])
+
+        records = [part.record for part in self.parts]
         slices = [record.slices for record in records if record.slices]
         return Record(
             np.hstack([record.period for record in records]),
             np.hstack([record.missed for record in records]),
-            np.hstack([r.cost * len(r.period) / (r.cost[0].sum() or 1) for r in records]),
+            np.hstack([in_shares(part) for part in self.parts]),
             np.hstack([record.corrected for record in records]),
             Categories.joined(slices) if slices else None,
         )
@@ -104,7 +141,7 @@ class PooledTrial(Judged):
     @property
     def reason(self) -> str:
         return words.reason(
-            self.verdict, self.trials[0].wording, self.recipe, self.example.assumed_lead
+            self.verdict, self.parts[0].wording, self.recipe, self.example.assumed_lead
         )
 
     @cached_property
@@ -112,9 +149,9 @@ class PooledTrial(Judged):
         if self.rule is None or not len(self.record.period):
             possible = bool(self._bands.correctable.any())
             return words.too_early(
-                self.trials[0].wording, len(self.record.period), possible=possible
+                self.parts[0].wording, len(self.record.period), possible=possible
             )
-        return changes.suggestion(self.trials, self.rule)
+        return changes.suggestion(self.parts, self.rule)
 
     def summary(self) -> dict[str, Any]:
         """The pool's row in `recalibrate`, without a `series`."""
@@ -124,11 +161,11 @@ class PooledTrial(Judged):
 
     @cached_property
     def _timeline(self) -> Timeline:
-        return Timeline.joined([log.timeline for log in self.logs])
+        return Timeline.joined([log.timeline for log in self._joined])
 
     @cached_property
     def _bands(self) -> Bands:
-        bands = Bands.joined([log.bands(*self.recipe.keys) for log in self.logs])
+        bands = Bands.joined([log.bands(*self.recipe.keys) for log in self._joined])
         return replace(bands, counts=are_counts(self._timeline.actual))
 
     @cached_property
@@ -136,7 +173,7 @@ class PooledTrial(Judged):
         return self._replay(self._timeline)
 
     def _replay(self, timeline: Timeline) -> Replay:
-        step = min(target_step(log.series, log.track) for log in self.logs)
+        step = min(target_step(log.series, log.track) for log in self._joined)
         return replay(timeline, self._bands, self.recipe, step=step, series=len(self.logs))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -45,26 +46,28 @@ class ReplayRequest:
         return replace(self, recipes=recipes or self.recipes, confine=False)
 
     def trials(self, log: TrackLog, until: int | None = None) -> Iterator[Trial]:
-        """A trial for each recipe. A key that no forecast could have known is refused."""
-        log = replace(log, lead=self.lead)
-        for recipe in self.recipes:
-            for key in recipe.keys:
-                if key in CLOCK_KEYS or (key == BY_CLASS and log.has_sets) or log.key(key).names:
-                    continue
-                if len(group_values(log.catalog, log.rows.frame, key).categories):
-                    raise InputError(
-                        f"{key} came with the actuals of {log.series.name}, so "
-                        "it is not known when a forecast is issued. Log it with the forecasts."
-                    )
-            if recipe.only and not recipe.pooled:
-                values = log.key(recipe.slice_key or "").names
-                for value in set(recipe.only) - set(values):
-                    raise InputError(
-                        f"{log.series.name} has no {recipe.slice_key} {value!r}. "
-                        f"Choose from {some_of(values)}."
-                    )
-            trial = Trial(log, recipe, until)
-            yield trial.confined() if self.confine else trial
+        return (self.trial(log, recipe, until) for recipe in self.recipes)
+
+    def trial(self, log: TrackLog, recipe: Recipe, until: int | None) -> Trial:
+        """A key that no forecast could have known is refused."""
+        log = log.with_lead(self.lead)
+        for key in recipe.keys:
+            if key in CLOCK_KEYS or (key == BY_CLASS and log.has_sets) or log.key(key).names:
+                continue
+            if len(group_values(log.catalog, log.rows.frame, key).categories):
+                raise InputError(
+                    f"{key} came with the actuals of {log.series.name}, so "
+                    "it is not known when a forecast is issued. Log it with the forecasts."
+                )
+        if recipe.only and not recipe.pooled:
+            values = log.key(recipe.slice_key or "").names
+            for value in set(recipe.only) - set(values):
+                raise InputError(
+                    f"{log.series.name} has no {recipe.slice_key} {value!r}. "
+                    f"Choose from {some_of(values)}."
+                )
+        trial = Trial(log, recipe, until)
+        return trial.confined() if self.confine else trial
 
 
 def alert_labels(
@@ -106,9 +109,10 @@ def replay_requests(
     if unknown := given.keys() - {field.name for field in fields(Recipe)}:
         raise InputError(f"{min(unknown)} is not an option of recalibrate.")
     requests, labels = {}, alert_labels(connection, catalog, tracks)
+    recipes_for = cache(lambda default: _recipes(default, method, given))
     for track in tracks:
         rules = settings.rules(labels[track.id])
-        if recipes := _recipes(default_recipe(track, rules), method, given):
+        if recipes := recipes_for(default_recipe(track, rules)):
             its_lead = default_lead(rules) if lead is None else lead
             requests[track.id] = ReplayRequest(track, recipes, its_lead)
     if not requests:

@@ -1,9 +1,10 @@
 """A track's logged rows, and the one place where they become the arrays that a replay takes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from ..store.catalog import SET, Catalog, Series, Track
 from ..times import DAY, NO_TIME
 
 FEWEST_COUNTS = 10  # a few whole numbers may be chance
+FEWEST_JOINED = 5  # fewer logs are sooner worked on apart
 CLOCK_KEYS = ("hour", "weekday")
 _NUMERALS = tuple(map(str, range(24)))
 # Class-by-row tables are dense. This is far above any set that an operator reads.
@@ -56,9 +58,25 @@ class TrackRows:
         """Each track's part of a batch that is sorted by track."""
         starts, stops = (self["track"].searchsorted(tracks + after) for after in (0, 1))
         return {
-            track: replace(self, positions=slice(start, stop))
-            for track, start, stop in zip(tracks.tolist(), starts, stops, strict=True)
+            track: TrackRows(self.batch, slice(start, stop), self._arrays, self._features)
+            for track, start, stop in zip(
+                tracks.tolist(), starts.tolist(), stops.tolist(), strict=True
+            )
         }
+
+    @staticmethod
+    def joined(parts: Sequence["TrackRows"]) -> "TrackRows":
+        """One after the other, in a batch of their own."""
+        pieces = []
+        for _, of_batch in groupby(parts, lambda part: id(part.batch)):
+            run = list(of_batch)
+            size = len(run[0].batch)
+            starts, stops, _ = np.array([part.positions.indices(size) for part in run]).T
+            gaps = starts - np.append(0, (stops - starts).cumsum()[:-1])
+            pieces.append(
+                run[0].batch.take(np.arange(sum(stops - starts)) + gaps.repeat(stops - starts))
+            )
+        return TrackRows(frames.concat(pieces).reset_index(drop=True))
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -67,7 +85,9 @@ class TrackRows:
     @cached_property
     def features(self) -> dict[str, Floats]:
         """Those that some of the rows were issued with."""
-        if not self._features and "features" in self.batch and pd.notna(self["features"]).any():
+        if "features" not in self.batch.columns:
+            return {}
+        if not self._features and pd.notna(self["features"]).any():
             for name, column in features.logged(self.batch).items():
                 self._features[str(name)] = column.to_numpy()
         own = {name: column[self.positions] for name, column in self._features.items()}
@@ -80,7 +100,7 @@ class TrackRows:
         return self._arrays[column][self.positions]
 
     def __contains__(self, column: str) -> bool:
-        return column in self.batch
+        return column in self.batch.columns
 
     def __len__(self) -> int:
         return len(self["track"])
@@ -104,6 +124,41 @@ class TrackLog:
     stretches: Stretches | None = None  # those that `rows` are for, if not the whole history
     fleet: int = 1  # how many tracks the store has, any of which a verdict might have picked
     currency: str | None = None  # of the prices that `rows` carry
+    parts: Sequence["TrackLog"] = ()  # if it is joined from several tracks' logs
+
+    @staticmethod
+    def joined(logs: Sequence["TrackLog"]) -> "TrackLog":
+        """Logs of one `likeness`, whose rows can then be worked on at once."""
+        if len(logs) == 1:
+            return logs[0]
+        of_logs = [log.actuals for log in logs if log.actuals is not None]
+        actuals, sizes = TrackRows.joined(of_logs), [len(log.rows) for log in logs]
+        row = actuals["row"] + np.repeat(np.cumsum([0, *sizes[:-1]]), [*map(len, of_logs)])
+        return replace(
+            logs[0],
+            rows=TrackRows.joined([log.rows for log in logs]),
+            actuals=TrackRows(frames.assign(actuals.batch, {"row": row})),
+            fault=None,
+            parts=logs,
+        )
+
+    @cached_property
+    def likeness(self) -> Hashable:
+        """All that is read from its track and series, but for the series' name and labels."""
+        track, series = self.track, self.series
+        band = track.kind, track.level, track.lower_quantile, track.upper_quantile
+        clock = series.zone, series.period, series.period_changes, max(track.step, 1), self.lead
+        return track.model, track.horizon, band, clock, series.unit, self.currency, self._counts
+
+    @property
+    def members(self) -> Sequence["TrackLog"]:
+        """Each track's own log."""
+        return self.parts or [self]
+
+    @cached_property
+    def member(self) -> Ints:
+        """Per row, its place in `members`."""
+        return np.arange(len(self.members)).repeat([len(log.rows) for log in self.members])
 
     def __getitem__(self, column: str) -> Array:
         return self.rows[column]
@@ -155,6 +210,14 @@ class TrackLog:
         ahead = (self["target_time"] - self.issued_at).mean()
         return float(ahead) + self.series.calendar.period.seconds
 
+    def with_lead(self, lead: int | None) -> "TrackLog":
+        return self if lead == self.lead else replace(self, lead=lead)
+
+    @property
+    def known_actuals(self) -> Floats:
+        """Every version of them."""
+        return np.empty(0) if self.actuals is None else self.actuals["actual"]
+
     def end_of(self, day: int) -> int:
         """The instant at which a local day ends."""
         return int(times.from_wall(np.array([(day + 1) * DAY]), self.series.zone)[0])
@@ -178,7 +241,9 @@ class TrackLog:
 
     @cached_property
     def _counts(self) -> bool:
-        return self.actuals is not None and are_counts(self.actuals["actual"])
+        if self.parts:
+            return self.parts[0]._counts
+        return are_counts(self.known_actuals)
 
     def bands(self, *keys: str) -> Bands:
         """The raw bands, with the clock keys and the named groups for a rule to look up."""
@@ -206,6 +271,8 @@ class TrackLog:
             return Categories(self["hour"], _NUMERALS)
         if name == "weekday":
             return Categories(times.weekday(self["day"]), _NUMERALS[:7])
+        if self.parts:
+            return Categories.joined([log.key(name) for log in self.parts])
         if name in self.series.labels:
             return Categories(np.zeros(len(self.rows), np.int64), [self.series.labels[name]])
         values = group_values(self.catalog, frames.only(self.rows.frame, "track", "group"), name)

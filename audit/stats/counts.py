@@ -15,4 +15,5 @@ def is_count_series(actuals: Vector) -> bool:
     """
     values = np.asarray(actuals, float)
     values = values[np.isfinite(values) & (values != 0)]
-    return bool(len(values) and np.mean((values > 0) & (values % 1 == 0)) >= WHOLE_SHARE)
+    whole = np.count_nonzero((values > 0) & (values % 1 == 0))
+    return bool(len(values) and whole / len(values) >= WHOLE_SHARE)

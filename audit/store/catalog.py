@@ -190,6 +190,10 @@ class Catalog:
         series, tracks = [*self.series.values()], [*self.tracks.values()]
         return Catalog(series, tracks, [*self.groups.items()], self._renamed)
 
+    def only(self, tracks: Sequence[Track]) -> "Catalog":
+        """For reading these tracks' rows. Never save it."""
+        return Catalog([*map(self.owner, tracks)], tracks, [*self.groups.items()], self._renamed)
+
     def save(self, connection: sa.Connection) -> None:
         for kind, table, items in (
             (Series, SERIES_TABLE, self.series),

@@ -5,6 +5,7 @@ here. Commands, settings and pages take it from there. A method's file is import
 that `covaudit --help` can list the names without waiting for numpy.
 """
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
@@ -20,6 +21,7 @@ METHOD_NAMES = (*INTERVAL_METHODS, *SET_METHODS)
 PLAIN_ACI = "aci"
 
 
+@cache
 def get_method(name: str) -> "Method":
     return cast("Method", import_module(f"{__name__}.{name}").METHOD)
 

@@ -17,8 +17,9 @@ from ..calibration_window import NewWindow, SlidingWindow
 from ..feature_learner import FeatureLearner, Learned
 from ..feedback import Timeline
 from ..rank import fewest_scores
-from ..replay import PER_ROW, Replay, ReplayInput, decimals_of
+from ..replay import PER_ROW, Replay, ReplayInput
 from ..shape_learner import learn_shape
+from ..side_by_side import SideBySide
 from ..smoothing import ABSURD, FadingMeans, usual_size
 from .base import BandMethod
 
@@ -85,7 +86,13 @@ class Adaptive(_Guarded):
             timeline, scores, size=size, fewest=warm_up if timeline is log.timeline else fewest
         )
 
+    def runs_side_by_side(self, actuals: int, *, features: bool) -> bool:
+        """A young track without features has only the steady margin."""
+        return actuals < YOUNG_ROWS and not features
+
     def replay(self, log: ReplayInput) -> Replay:
+        if isinstance(log.timeline, SideBySide):
+            return _Steady().replay(log)
         if log.recipe.pooled:
             return _Pooled().replay(log)
         if not log.bands.features:
@@ -94,7 +101,7 @@ class Adaptive(_Guarded):
         result = self._learned_or_steady(log, learner.shift())
         bounds = result.lower, result.upper
         by, (below, above) = learner.allowances(*bounds)
-        widened = widen(log.bands, bounds, by, log.limits, decimals_of(log.bands))
+        widened = widen(log.bands, bounds, by, log.limits, log.row_decimals)
         lower, upper = np.where(result.corrected, widened, bounds)
         rule = result.rule and replace(result.rule, allowance_below=below, allowance_above=above)
         return replace(result, lower=lower, upper=upper, rule=rule)
@@ -141,7 +148,7 @@ def _fresh_until(timeline: Timeline, step: int) -> Ints:
     """Per row, and last for the next issue: the latest target that the known errors still speak
     for. That is twice as far past the newest actual as this track's forecasts usually lie, or NEVER
     while the log is young."""
-    known = np.append(timeline.known[timeline.issue], timeline.known[-1])
+    known = timeline.known_to_rows
     newest = np.maximum.accumulate(timeline.target_time[timeline.row])[np.maximum(known - 1, 0)]
     span = newest - timeline.target_time[timeline.row[0]]
     young = (span < YOUNG_PERIODS * max(step, DAY)) | (known < YOUNG_ROWS)

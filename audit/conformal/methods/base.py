@@ -83,6 +83,14 @@ class BandMethod(Method):
         steering = self.steering(log.recipe, alpha)
         return mondrian(log.timeline, feedback, self.window(log, alpha), steering, groups)
 
+    def runs_side_by_side(self, actuals: int, *, features: bool) -> bool:
+        """Whether a track with so many versions of actuals can share a `SideBySide` timeline. The
+        steps above can, and a method that has a window or margins of its own is taken not to."""
+        return all(
+            getattr(type(self), step) is getattr(BandMethod, step)
+            for step in ("window", "margins", "replay")
+        )
+
     def replay(self, log: ReplayInput) -> Replay:
         return calibrate(log, self)
 
