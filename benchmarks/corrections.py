@@ -2,8 +2,8 @@
 
     python benchmarks/corrections.py DATA [PART ...]
 
-The parts are afterwards, right, covid, pooled, logs, others, ensemble, verdicts, speed, upkeep,
-peers and digits. The last two need covaudit, mapie and crepes in a separate environment.
+The parts are afterwards, right, covid, pooled, logs, others, ensemble, features, verdicts, speed,
+upkeep, peers and digits. The last two need covaudit, mapie and crepes in a separate environment.
 """
 
 import sys
@@ -275,6 +275,43 @@ def ensemble(folder):
     table(["Method", "Interval score", "Coverage"], rows)
 
 
+def features(folder):
+    """Day-ahead logs with and without features. Scores are over those of the default without."""
+    known, rows = replays.conditions(folder), []
+    temperature, count = known.temperature.to_numpy(), len(known)
+    noise = 1.3 * np.random.default_rng(FRESH_SEED).normal(size=count)
+    irrelevant = replays.irrelevant_features(count, FRESH_SEED)
+    cases = {
+        "none": {},
+        "temperature": {"temperature": temperature},
+        "temperature, with 1.3 °C of noise": {"temperature": temperature + noise},
+        "temperature and holiday": {
+            "temperature": temperature,
+            "holiday": 1.0 * known.holiday.to_numpy(),
+        },
+        "temperature and five irrelevant": {"temperature": temperature, **irrelevant},
+    }
+    for model in ("cqr", "split"):
+        log = replays.victoria(folder, model)
+        bands = {name: replace(log, features=given).replay() for name, given in cases.items()}
+        for name, band in bands.items():
+            shares = log.hits(band)[known.weather == "hot"].mean(), log.heatwave(band)
+            score = log.scores(band).mean() / log.scores(bands["none"]).mean()
+            rows.append([model, name, *map("{:.1%}".format, shares), f"{score:.3f}"])
+    table(["Model", "Features", "Hot hours", "Heatwave week", "Interval score"], rows)
+
+    def cost(log, seed):
+        noisy = replace(log, features=replays.irrelevant_features(len(log.target), seed))
+        return log.measure(noisy.replay(), 0)[0] / log.measure(log.replay(), 0)[0]
+
+    logs = day_ahead(folder) | {"ECMWF, daily": replays.ecmwf(folder)}
+    logs |= {f"Right, {m}": replays.simulated(m, 1, days=365)[0] for m in MODELS}
+    seeds = range(FRESH_SEED, FRESH_SEED + 5)
+    costs = {name: [cost(log, seed) for seed in seeds] for name, log in logs.items()}
+    rows = [[name, f"{np.mean(each):.4f}", f"{max(each):.4f}"] for name, each in costs.items()]
+    table(["With five irrelevant features", "Mean interval score", "Worst"], rows)
+
+
 def seconds_of_upkeep(audit, log, day):
     """Load a day, and time the corrections' part of its check."""
     audit.ingest(on_days(log, day, day + 1))
@@ -326,7 +363,8 @@ def upkeep(_):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers warn at every small bin
-    measures = (afterwards, right, covid, pooled, logs, others, ensemble, verdicts, speed, upkeep)
+    measures = (afterwards, right, covid, pooled, logs, others, ensemble, features)
+    measures += verdicts, speed, upkeep
     parts = {part.__name__: part for part in (*measures, peers, digits)}
     for part in sys.argv[2:] or [part.__name__ for part in measures]:
         parts[part](Path(sys.argv[1]))

@@ -108,10 +108,10 @@ def replay_requests(
         raise InputError("No track matches. `covaudit coverage` lists them.")
     if unknown := given.keys() - {field.name for field in fields(Recipe)}:
         raise InputError(f"{min(unknown)} is not an option of recalibrate.")
-    requests, labels = {}, alert_labels(connection, catalog, tracks)
+    requests, labels = {}, alert_labels(connection, catalog, tracks if settings.overrides else [])
     recipes_for = cache(lambda default: _recipes(default, method, given))
     for track in tracks:
-        rules = settings.rules(labels[track.id])
+        rules = settings.rules(labels[track.id]) if labels else settings
         if recipes := recipes_for(default_recipe(track, rules)):
             its_lead = default_lead(rules) if lead is None else lead
             requests[track.id] = ReplayRequest(track, recipes, its_lead)

@@ -30,7 +30,8 @@ def untidy(rng, tails):
     actual = (mid[row] + rng.normal(0, 2, len(row))).clip(min=rng.choice([0, -np.inf]))
     lower = (mid - half) * size if tails[0] else np.full(n, -np.inf)
     issued, versions = target - rng.integers(0, 6, n) * DAY, (row, known_at, actual * size)
-    return Log(target, issued, lower, (mid + half) * size, mid, tails, DAY, versions=versions)
+    log = Log(target, issued, lower, (mid + half) * size, mid, tails, DAY, versions=versions)
+    return replace(log, scale=rng.uniform(0.5, 2, n) * size)
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
