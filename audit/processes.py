@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 
 MOST_HELPERS = 3  # each holds its own libraries and a batch in memory
 FEWEST_ITEMS = 3  # fewer are done before a helper has started
+_IDLE_SECONDS = 60  # after which a helper ends, as it must if this process was killed
 _AHEAD = 2  # items per helper, so that it need not wait while this process works on one
 
 
@@ -32,7 +33,7 @@ def mapped(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
     from joblib.externals.loky import ProcessPoolExecutor
 
     try:
-        pool = ProcessPoolExecutor(helpers)
+        pool = ProcessPoolExecutor(helpers, timeout=_IDLE_SECONDS)
     except (OSError, NotImplementedError):  # a system without shared semaphores
         yield from map(function, items)
         return

@@ -25,6 +25,7 @@ FIRST_PERIODS, FIRST_ROWS = 3, 30
 GROWTH = 0.08  # of the history, between refits
 BLOCK_PERIODS = 3  # errors come in runs, so evidence is counted in blocks of this or the lead
 FREE_BLOCKS = 20  # up to this many, the length of the history does not raise the bar
+GONE_PERIODS = 7  # a feature that has been blank for this long is dropped, or no rule could serve
 LARGEST_ERROR = 6.0  # in units
 
 
@@ -116,7 +117,7 @@ class History:
         usual = {}
         for name, column in self.bands.features.items():
             given = np.isfinite(column)
-            if not given[-self.rows_per_period :].any():
+            if not given[-GONE_PERIODS * self.rows_per_period :].any():
                 continue
             values = without_extremes(column)
             if np.ptp(values) == 0:
@@ -168,6 +169,7 @@ class FeatureLearner:
         timeline, period = self.timeline, max(self.step, DAY)
         per_period, known = period // self.step, timeline.known[timeline.issue]
         leads, count = timeline.leads(self.step), max(FIRST_PERIODS * per_period, FIRST_ROWS)
+        turns = self._comings_and_goings(GONE_PERIODS * per_period)
         while count <= len(timeline.row):
             versions = timeline.in_force(count)
             times = timeline.target_time[timeline.row[versions]]
@@ -179,8 +181,15 @@ class FeatureLearner:
                 self.bands.take(rows), rows, timeline.actual[versions], block, per_period
             )
             until = count + max(ceil(GROWTH * count), per_period)
+            until = int(turns[turns > count].min(initial=until))
             yield past, np.flatnonzero((known >= count) & (known < until))
             count = until
+
+    def _comings_and_goings(self, blanks: int) -> Ints:
+        """The numbers of versions at which a feature has had so many blanks running, or is back."""
+        given = np.isfinite([*self.bands.features.values()])[:, self.timeline.row].cumsum(axis=1)
+        gone = given[:, blanks:] == given[:, :-blanks]
+        return np.flatnonzero(np.diff(gone, axis=1).any(axis=0)) + blanks + 2
 
 
 def _shift(past: History) -> list[FeatureTerms | None]:

@@ -45,6 +45,19 @@ def test_the_one_feature_of_five_that_tells_is_used():
     assert "x1" in result.rule.features
 
 
+def test_a_feature_is_dropped_after_a_week_of_blanks_and_taken_up_when_it_is_back():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    actual = 2 * x + rng.normal(size=400)
+
+    def needs(blank):
+        features = {"x": np.where(np.isin(np.arange(400), blank), np.nan, x)}
+        return daily(actual, features=features).replay().rule.features
+
+    assert needs(range(394, 400)) == needs(range(380, 399)) == ["x"]
+    assert needs(range(393, 400)) == []
+
+
 def untidy(seed):
     """Errors that rise and spread with `heat`, which has blanks and a placeholder. Actuals come
     up to two days late, and some are revised."""
