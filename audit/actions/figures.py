@@ -119,7 +119,14 @@ class FigureActions(Actions):
             tracks = comparison.tracks_with_quantiles(catalog, keys, selection)
             baseline = comparison.baseline_name(catalog, tracks, str(against))
             batches = comparison.compared_rows(
-                connection, catalog, tracks, keys, selection, viewpoint, common=common
+                connection,
+                catalog,
+                tracks,
+                keys,
+                selection,
+                viewpoint,
+                common=common,
+                summed=comparison.Summed.PAIRED,
             )
             return paired.against_table(catalog, batches, keys, baseline, common=common)
 

@@ -52,8 +52,8 @@ def _informative(table: Table) -> list[str]:
     left_out = {name for name in _RARE if name in table and not table[name].any()}
     if "n_active" in table and table["n_active"].equals(table["n"]):
         left_out |= {"n_active", "picp_active"}
-    if "n_common" in table and table["n_common"].equals(table["n"]):
-        left_out.add("n_common")
+    if "same_targets" in table and table["same_targets"].all():
+        left_out.add("same_targets")
     return [name for name in table.columns if name not in left_out and table[name].notna().any()]
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 
 import numpy as np
 import pandas as pd
@@ -16,15 +17,24 @@ from ..store.catalog import QUANTILE, SET, Catalog, Track
 from ..store.rollups import CELL_KEY
 from ..store.rows import FORECAST_KEY
 from ..store.side_bounds import with_logged_models
-from . import scoring, wis
+from . import scoring, summed_days, wis
 from .costs import costs_of, needs_features
 from .coverage import coverage_table
+from .day_marks import target_marks
+from .groups import row_group_keys
 from .keys import KeyEncoder, check_keys
 from .scoring import Viewpoint
 from .selection import Selection
 
 DEFAULT_KEYS = ("series", "model")
 _MOST_NAMED = 20
+
+
+class Summed(Enum):
+    """What a day's forecasts may be added up for."""
+
+    OWN = auto()  # each model's own score
+    PAIRED = auto()  # scores on common targets
 
 
 def compare(
@@ -44,23 +54,47 @@ def compare(
     model_counts = _model_counts(catalog, tracks, by)
 
     def totals_of(rows: pd.DataFrame) -> pd.DataFrame:
-        rows = wis.with_quantiles(catalog, rows)
-        rivals = catalog.per_track(rows["track"], lambda track: model_counts[track.id])
-        models = wis.models_per_target(rows)
-        sides = wis.shared_sides(rows, models if common else None)
-        rows = wis.on_sides(rows.assign(is_common=models >= rivals), sides)
-        forecasts = wis.forecast_scores(rows, also=["is_common"])
-        forecasts = encoder.encode(forecasts).assign(
-            all=0,
-            unit_code=unit_codes(catalog, forecasts, units),
-            n_common=forecasts["n"] * forecasts["is_common"],
+        rows = wis.with_quantiles(catalog, rows.assign(target_mark=target_marks(rows)))
+        rows = wis.on_sides(
+            rows, wis.shared_sides(rows, wis.models_per_target(rows) if common else None)
         )
-        return frames.sum_by(forecasts, [*keys, "unit_code"], [*wis.TOTALS, "n_common"])
+        forecasts = wis.forecast_scores(rows, also=["target_mark"])
+        columns = {
+            "all": 0,
+            "unit_code": unit_codes(catalog, forecasts, units),
+            "unmatched": 0 if common else _unmatched(catalog, forecasts, model_counts),
+        }
+        forecasts = frames.assign(encoder.encode(forecasts), columns)
+        return frames.sum_by(forecasts, [*keys, "unit_code"], [*wis.TOTALS, "unmatched"])
 
-    batches = compared_rows(connection, catalog, tracks, by, selection, viewpoint, common=common)
+    batches = compared_rows(
+        connection,
+        catalog,
+        tracks,
+        by,
+        selection,
+        viewpoint,
+        common=common,
+        summed=Summed.PAIRED if common else Summed.OWN,
+    )
     totals = frames.concat([*map(totals_of, batches)] or [totals_of(no_rows())])
-    table = wis.mean_scores(totals, keys, ["n_common"], common=common)
+    table = wis.mean_scores(totals, keys, ["unmatched"], common=common)
+    table["same_targets"] = table.pop("unmatched") == 0
     return encoder.decode(table.drop(columns="all"))
+
+
+def _unmatched(catalog: Catalog, forecasts: pd.DataFrame, model_counts: dict[int, int]) -> Ints:
+    """How many scored forecasts are of a day on which some rival has other scored targets."""
+    model, *subject = wis.key_codes(
+        catalog, forecasts[["track", "day"]], "model", "series", "horizon"
+    )
+    day, _ = frames.group_numbers([*subject, forecasts["day"]])
+    own, example = frames.group_numbers([day, model])
+    n = forecasts["n"].to_numpy()
+    marks = np.bincount(own, forecasts["target_mark"] * (n > 0))
+    alike, _ = frames.group_numbers([day[example], marks.astype(np.int64)])
+    rivals = catalog.per_track(forecasts["track"], lambda track: model_counts[track.id])
+    return np.asarray(n * (np.bincount(alike)[alike][own] < rivals))
 
 
 def reliability(
@@ -126,14 +160,22 @@ def compared_rows(
     *,
     common: bool,
     whole_series: bool = False,
+    summed: Summed | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """Batches of the scored and pending rows."""
+    """Batches of the scored and pending rows. With `summed`, daily cells where those will do."""
     model_counts = _model_counts(catalog, tracks, by)
     spans, successors = selection.spans(catalog, tracks), _successors(tracks)
-    features = needs_features(catalog, costs_of(connection), tracks)
-    for rows in scoring.scan(
-        connection, catalog, spans, viewpoint, whole_series=whole_series, features=features
-    ):
+    splits_days = {"hour", *row_group_keys(catalog)} & {*by, *selection.row_keys}
+    if summed and viewpoint.is_present and not splits_days and not successors:
+        batches = summed_days.scan(
+            connection, catalog, spans, across_models=summed is Summed.PAIRED
+        )
+    else:
+        features = needs_features(catalog, costs_of(connection), tracks)
+        batches = scoring.scan(
+            connection, catalog, spans, viewpoint, whole_series=whole_series, features=features
+        )
+    for rows in batches:
         rows = selection.filter(catalog, frames.keep(rows, rows["outcome"] < outcomes.LATE))
         if successors:
             track = catalog.per_track(rows["track"], lambda t: successors.get(t.id, t.id))
@@ -172,5 +214,5 @@ def _model_counts(catalog: Catalog, tracks: Sequence[Track], by: Sequence[str]) 
 
 def _forecast_by_all(catalog: Catalog, rows: pd.DataFrame, model_counts: dict[int, int]) -> Bools:
     model, *target = wis.key_codes(catalog, rows, "model", "series", "horizon")
-    models = model.groupby(target, sort=False).transform("nunique").to_numpy()
+    models = wis.models_among(model, frames.group_numbers(target)[0])
     return np.asarray(models == catalog.per_track(rows["track"], lambda t: model_counts[t.id]))

@@ -14,6 +14,7 @@ from ..store.row_source import in_place_source
 from ..store.rows import forecast_extents
 from ..store.spans import FIRST_DAY, LAST_DAY, Spans
 from . import rollups, scoring
+from .day_marks import MARKS
 from .definitions import SUMS
 
 
@@ -47,14 +48,16 @@ def _faulty_stored(
     }
     spans = Spans.of(catalog, [t for t in tracks if t.id not in faulty and t.kind != QUANTILE])
     for batch in spans.in_batches(catalog):
-        expected = scoring.scored_rows(connection, catalog, batch)
+        expected = rollups.Rollups.of(
+            catalog, batch, scoring.scored_rows(connection, catalog, batch)
+        )
         # At a track's two ends the stored cells are read on, in case some lie beyond its rows.
         whole = spans.take(np.searchsorted(spans.owner, batch.owner))
         first = np.where(batch.first == whole.first, FIRST_DAY, batch.first)
         wide = Spans(batch.owner, first, np.where(batch.last == whole.last, LAST_DAY, batch.last))
-        for hourly in (True, False):
-            expected = rollups.to_cells(expected, hourly=hourly)
-            faulty |= _differing(expected, rollups.read_cells(connection, wide, hourly=hourly))
+        faulty |= _differing(expected.by_hour, rollups.read_cells(connection, wide, hourly=True))
+        daily = rollups.read_cells(connection, wide, sums=[*SUMS, *MARKS])
+        faulty |= _differing(expected.by_day, daily)
     return faulty
 
 
@@ -92,7 +95,7 @@ def _stored_tracks(catalog: Catalog) -> list[Track]:
 
 def _differing(expected: pd.DataFrame, stored: pd.DataFrame) -> set[int]:
     """The tracks with a cell that one side lacks, has twice, or has with other sums."""
-    values = ["count", *SUMS]
+    values = [name for name in ("count", *SUMS, *MARKS) if name in expected]
     key = list(expected.columns.drop(values))
     both = expected.merge(stored, "outer", on=key, suffixes=("", "_stored"))
     stored_values = both[[f"{name}_stored" for name in values]]

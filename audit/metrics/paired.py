@@ -41,7 +41,10 @@ def against_table(
         forecasts = encoder.encode(forecasts).assign(
             unit_code=unit_codes(catalog, forecasts, units)
         )
-        return frames.sum_by(forecasts, [*keys, "unit_code", "day"], [*wis.TOTALS, *_PAIRED])
+        days = frames.sum_by(forecasts, [*keys, "unit_code", "day"], [*wis.TOTALS, *_PAIRED])
+        return days.assign(
+            gap=days["gap"].mask(days["gap"].abs() <= _ROUNDING * days["against"], 0)
+        )
 
     totals = frames.concat([*map(daily, batches)] or [daily(no_rows())])
     table = wis.mean_scores(totals, keys, _PAIRED, common=True)
@@ -73,8 +76,9 @@ def _beside_baseline(scores: pd.DataFrame, is_rival: Bools) -> pd.DataFrame:
     score = scores[list(wis.PARTS)].sum(axis=1).mask(scores["unbounded"] > 0)
     baseline = score[~is_rival].groupby(scores["target"][~is_rival]).mean(skipna=False)
     against = scores["target"].map(baseline)
-    gap = (score - against).mask((score - against).abs() <= _ROUNDING * against, 0)
-    return frames.keep(scores.assign(against=against, gap=gap, paired=scores["n"]), is_rival)
+    return frames.keep(
+        scores.assign(against=against, gap=score - against, paired=scores["n"]), is_rival
+    )
 
 
 def _concluded(table: pd.DataFrame) -> pd.DataFrame:

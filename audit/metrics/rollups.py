@@ -1,6 +1,7 @@
 """Keeping the roll-ups equal to the rows, and reading them.
 
 A cell has `track`, `day`, `hour` (if hourly), `group`, `actual_group`, `outcome`, `count` and SUMS.
+A daily one is stored with MARKS too.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,7 @@ from ..store.spans import Spans
 from ..times import DAY, HOUR, from_wall
 from . import medians, scoring
 from .aggregate import cell_columns
+from .day_marks import MARKS, marks
 from .definitions import COUNTS, SUMS
 from .last_days import excluded_spans
 
@@ -39,9 +41,23 @@ def to_cells(rows: pd.DataFrame, *, hourly: bool) -> pd.DataFrame:
     return frames.sum_by(cell_columns(rows, key), key, ["count", *SUMS])
 
 
-def read_cells(connection: sa.Connection, spans: Spans, *, hourly: bool = False) -> pd.DataFrame:
-    """The cells in spans of tracks, sorted by track and day."""
-    return stored.read(connection, spans, list(SUMS), hourly=hourly)
+def marked_days(rows: pd.DataFrame, sums: Sequence[str] = ()) -> pd.DataFrame:
+    """The daily cells of scored rows in the order of `to_cells`, with MARKS and these sums."""
+    key = [name for name in CELL_KEY if name != "hour"]
+    return frames.sum_by(cell_columns(rows, key) | marks(rows), key, ["count", *sums, *MARKS])
+
+
+def _stored_sums(*, hourly: bool) -> list[str]:
+    return [*SUMS] if hourly else [*SUMS, *MARKS]
+
+
+def read_cells(
+    connection: sa.Connection, spans: Spans, *, hourly: bool = False, sums: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The cells in spans of tracks, sorted by track and day, with these `sums` or else SUMS."""
+    return stored.read(
+        connection, spans, _stored_sums(hourly=hourly), hourly=hourly, only=sums or [*SUMS]
+    )
 
 
 def scan_cells(
@@ -69,13 +85,19 @@ class Rollups:
             spans = spans.take(is_band)
             rows = frames.keep(rows, rows["track"].isin(spans.owner))
         by_hour = to_cells(rows, hourly=True)
-        # A source that is audited in place gives cells, and has no rows in the view.
-        exceptional = frames.empty() if "count" in rows else _exceptional_outcomes(catalog, rows)
-        return Rollups(spans, by_hour, to_cells(by_hour, hourly=False), exceptional)
+        by_day = to_cells(by_hour, hourly=False)
+        if "count" in rows:  # a source that is audited in place gives cells, and no rows to mark
+            unmarked = frames.assign(by_day, dict.fromkeys(MARKS, np.nan))
+            return Rollups(spans, by_hour, unmarked, frames.empty())
+        marked = marked_days(rows)
+        by_day = frames.assign(by_day, {name: marked[name].to_numpy() for name in MARKS})
+        return Rollups(spans, by_hour, by_day, _exceptional_outcomes(catalog, rows))
 
     def save(self, connection: sa.Connection, catalog: Catalog, seq: int) -> None:
-        stored.replace(connection, self.spans, self.by_hour, list(SUMS), hourly=True)
-        stored.replace(connection, self.spans, self.by_day, list(SUMS), hourly=False)
+        for cells, hourly in ((self.by_hour, True), (self.by_day, False)):
+            stored.replace(
+                connection, self.spans, cells, _stored_sums(hourly=hourly), hourly=hourly
+            )
         stored.replace_outcomes(connection, catalog, self.spans, self.exceptional_outcomes)
         stored.note_changes(connection, self.spans, seq)
 
@@ -197,7 +219,8 @@ def add_new_sums(connection: sa.Connection) -> None:
 
     A source that is audited in place may be away, so it is left to its next sync.
     """
-    catalog, outdated = Catalog.read(connection), stored.with_other_sums(connection, list(SUMS))
+    catalog = Catalog.read(connection)
+    outdated = stored.with_other_sums(connection, _stored_sums(hourly=False), hourly=False)
     tracks = [track for track in catalog.audited_tracks() if track.id in outdated]
     spans = Spans.of(catalog, [track for track in tracks if not catalog.owner(track).source])
     rebuild(connection, catalog, spans, events.head(connection)[0])

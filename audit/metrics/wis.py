@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .. import frames
-from ..array_types import Bools, Ints
+from ..array_types import Bools, Ints, Vector
 from ..stats import outcomes
 from ..stats.scores import quantile_losses
 from ..store.catalog import QUANTILE, Catalog
@@ -40,28 +40,37 @@ def with_quantiles(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     high = catalog.per_track(rows["track"], lambda track: track.upper_quantile, float)
     model, *target = key_codes(catalog, rows, "model", "series", "horizon")
     numbered = pd.Series(frames.group_numbers(target)[0], rows.index)
-    forecast = frames.group_numbers([numbered, model, rows["issued_at"]])[0]
+    forecast = frames.group_numbers([numbered, model, frames.values(rows, "issued_at")])[0]
     numbers = {"model": model, "target": numbered, "forecast": forecast}
     return frames.assign(rows, {"low": low, "high": high, **numbers})
 
 
+def models_among(model: Vector, group: Vector) -> Ints:
+    """For each row, how many models its group has. Groups are numbered from 0."""
+    group = np.asarray(group)
+    _, one_per_model = frames.group_numbers([group, np.asarray(model)])
+    return np.bincount(group[one_per_model])[group]
+
+
 def models_per_target(rows: pd.DataFrame) -> Ints:
-    return rows.groupby("target")["model"].transform("nunique").to_numpy(np.int64)
+    return models_among(rows["model"], rows["target"])
 
 
 def shared_sides(rows: pd.DataFrame, models: Ints | int | None) -> Bools:
     """For each row's two sides, whether so many models, if given, have that quantile there."""
-    quantiles = rows[["low", "high"]].to_numpy()
-    place, side = np.nonzero(np.column_stack([quantiles[:, 0] > 0, quantiles[:, 1] < 1]))
-    given = rows[["target", "model", "forecast"]].take(place).reset_index(drop=True)
-    given["quantile"] = quantiles[place, side].round(_DIGITS)
+    quantiles = np.column_stack([rows["low"], rows["high"]])
+    shared = np.column_stack([rows["low"] > 0, rows["high"] < 1])
+    place = np.flatnonzero(shared) // 2
+    quantile = pd.factorize(quantiles[shared].round(_DIGITS))[0]
+    track, forecast = (rows[name].to_numpy()[place] for name in ("track", "forecast"))
     # One quantile may be a band's bound and a one-sided bound too. It counts once.
-    counts = ~given.duplicated(["forecast", "quantile"])
+    given, example = frames.group_numbers([forecast, quantile])
+    counts = track == track[example][given]
     if models is not None:
-        givers = given.groupby(["target", "quantile"], sort=False)["model"].transform("nunique")
+        target, model = (rows[name].to_numpy()[place] for name in ("target", "model"))
+        givers = models_among(model, frames.group_numbers([target, quantile])[0])
         counts &= givers == np.broadcast_to(models, len(rows))[place]
-    shared = np.zeros(quantiles.shape, bool)
-    shared[place, side] = counts
+    shared[shared] = counts
     return shared
 
 
@@ -77,23 +86,23 @@ def on_common_ground(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def forecast_scores(rows: pd.DataFrame, also: Sequence[str] = ()) -> pd.DataFrame:
-    """One row per forecast with its TOTALS, from rows `with_quantiles`."""
+    """One row per forecast with its TOTALS, from rows `with_quantiles`.
+
+    From the cells of summed_days.py, one row for all the forecasts of a day.
+    """
     low, high, actual = (rows[name].to_numpy() for name in ("low", "high", "actual"))
     losses = quantile_losses(*scoring.audited_bounds(rows), actual, low, high)
-    parts = pd.DataFrame(dict(zip(PARTS, losses, strict=True)), copy=False)
-    parts["quantiles"] = (low > 0) * 1.0 + (high < 1)
-    by_forecast = parts.groupby(rows["forecast"].to_numpy(), sort=False)
-    sums = by_forecast.sum(skipna=False).reset_index(drop=True)
-    forecasts = frames.keep(frames.only(rows, *CELL_KEY, *also), by_forecast.cumcount() == 0)
-    means = sums[list(PARTS)].div(sums["quantiles"], axis=0)
-    scored = outcomes.is_scored(forecasts["outcome"])
-    finite = scored & np.isfinite(means.to_numpy()).all(axis=1)
-    return forecasts.assign(
-        **{name: means[name].where(finite, 0) for name in PARTS},
-        n=scored * 1,
-        pending=~scored * 1,
-        unbounded=(scored & ~finite) * 1,
-        quantiles=sums["quantiles"] * finite,
+    forecast, example = frames.group_numbers([rows["forecast"]])
+    forecasts = frames.only(rows, *CELL_KEY, "forecasts", *also).take(example)
+    count, n = (rows["count"], forecasts.pop("forecasts").to_numpy()) if "count" in rows else (1, 1)
+    quantiles = np.bincount(forecast, ((low > 0) * 1.0 + (high < 1)) * count)
+    parts = [np.bincount(forecast, loss) / (quantiles / n) for loss in losses]
+    scored = outcomes.is_scored(forecasts["outcome"].to_numpy())
+    finite = scored & np.isfinite(parts).all(axis=0)
+    totals = {name: np.where(finite, part, 0) for name, part in zip(PARTS, parts, strict=True)}
+    totals |= {"n": scored * n, "pending": ~scored * n, "unbounded": (scored & ~finite) * n}
+    return frames.assign(
+        forecasts.reset_index(drop=True), totals | {"quantiles": quantiles * finite}
     )
 
 

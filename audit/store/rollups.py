@@ -32,12 +32,17 @@ _FIELDS = {
 
 
 def read(
-    connection: sa.Connection, spans: Spans, sums: Sequence[str], *, hourly: bool
+    connection: sa.Connection,
+    spans: Spans,
+    sums: Sequence[str],
+    *,
+    hourly: bool,
+    only: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """The cells in spans of tracks, sorted by track and day."""
+    """The cells in spans of tracks, sorted by track and day, with all the `sums` or `only` some."""
     tracks, packed = _read_blocks(connection, _blocks(spans), sums, hourly)
     cells = {"track": tracks}
-    for name in (*_FIELDS, *sums):
+    for name in (*_FIELDS, *(sums if only is None else only)):
         if hourly or name != "hour":
             column = packed[name]
             cells[name] = column.astype(np.int64 if name in ("day", "hour") else column.dtype)
@@ -102,11 +107,11 @@ def clear(connection: sa.Connection, spans: Spans, seq: int) -> None:
     note_changes(connection, spans, seq)
 
 
-def with_other_sums(connection: sa.Connection, sums: Sequence[str]) -> set[int]:
+def with_other_sums(connection: sa.Connection, sums: Sequence[str], *, hourly: bool) -> set[int]:
     """The tracks that have a block written under another table of metrics."""
     table = schema.rollups
-    query = sa.select(table.c.track_id).where(table.c.sums != ",".join(sums)).distinct()
-    return set(connection.scalars(query))
+    query = sa.select(table.c.track_id).where(table.c.hourly == int(hourly))
+    return set(connection.scalars(query.where(table.c.sums != ",".join(sums)).distinct()))
 
 
 def changed_since(connection: sa.Connection, seq: int) -> dict[int, int]:

@@ -73,7 +73,7 @@ def ranking_hints(table: pd.DataFrame, *, common: bool) -> list[str]:
     if rivals.size().max() < 2:
         return []
     faults = {
-        "forecast different targets": (table["n_common"] < table["n"]).any(),
+        "forecast different targets": not table["same_targets"].all(),
         "give different quantiles": not common and rivals["quantiles"].nunique().max() > 1,
     }
     cure = "--against MODEL says whether a model is better, on common targets and quantiles."

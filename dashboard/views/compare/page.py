@@ -64,7 +64,7 @@ def render() -> None:
         if against and len(rivals) and rivals["difference"].notna().any():
             best = rivals.iloc[0].to_dict()
             words.headline(verdict_words(best, against), detail=evidence_words(best, against, unit))
-            if scores["wis"].count() > 1:
+            if scores["wis"].count() > 2:
                 words.aside(f"On what all share, {_ranking(scores)}.")
         else:
             _headline(scores, unit, common=common)

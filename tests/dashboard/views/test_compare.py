@@ -16,7 +16,6 @@ def store(sqlite_audit):
 def test_models_are_ranked_on_common_targets(open_page, store):
     # A hit in a 90% band has WIS 0.05 times its width.
     text = text_of(open_page(store, "compare"))
-    assert "tight scores best, 50.0% ahead of loose" in text
     assert "It is unclear whether tight is better than loose" in text
     assert "Its WIS is 0.5 MW and loose's 1 MW, so 50.0% lower, on 24 shared forecasts" in text
 
@@ -37,7 +36,9 @@ def test_both_pages_name_the_quantile_that_is_furthest_off(open_page, sqlite_aud
 
 
 def test_own_targets_come_with_a_warning(open_page, store):
-    assert "easier targets" in text_of(open_page(store, "compare", targets="own"))
+    text = text_of(open_page(store, "compare", targets="own"))
+    assert "tight scores best" in text
+    assert "easier targets" in text
 
 
 def test_units_are_never_added_up_nor_ranked_against_each_other(open_page, store):
@@ -71,7 +72,8 @@ def test_a_long_series_opens_on_days_that_a_retired_model_forecast(
     monkeypatch.setattr("covaudit.dashboard.views.compare.page._MOST_ROWS_BY_DEFAULT", 72)
     sqlite_audit.ingest(hourly_log(5, model="retired"))
     sqlite_audit.ingest(hourly_log(20, model="current", lower=50.0))
-    assert "retired scores best" in text_of(open_page(sqlite_audit.store.path, "compare"))
+    text = text_of(open_page(sqlite_audit.store.path, "compare"))
+    assert "Its WIS is 3 and retired's 1" in text
 
 
 def test_a_rival_with_infinite_bands_is_not_passed_over(open_page, sqlite_audit):

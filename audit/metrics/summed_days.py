@@ -1,0 +1,86 @@
+"""Daily cells that stand in for their rows when quantiles are scored.
+
+Within one outcome a pinball loss is linear in bound minus actual, so a cell's summed bounds score
+as its rows do together. A day's forecasts can then be taken as one, provided that all its tracks
+hold the same ones. The days on which they do not are read row by row.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from .. import frames
+from ..array_types import Array, Bools
+from ..stats import outcomes
+from ..store.catalog import Catalog
+from ..store.spans import Spans
+from . import rollups, scoring
+from .day_marks import MARKS
+from .keys import KeyEncoder
+
+_BATCH_ROWS = 1_000_000
+_READ = ("width", *MARKS)
+_LINEAR_SHAPES = (0, outcomes.ZERO_WIDTH)
+
+
+def scan(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, *, across_models: bool
+) -> Iterator[pd.DataFrame]:
+    """Batches of cells that look like scored rows, and of the other days' rows.
+
+    A cell has the `count` of its rows, and how many `forecasts` its track has beside it.
+    `across_models` also asks that a day's models have the same targets.
+    """
+    for batch in spans.in_batches(catalog, rows=_BATCH_ROWS):
+        cells = _as_rows(_read(connection, catalog, batch))
+        is_uneven = _is_uneven(catalog, cells, across_models=across_models)
+        series, day = catalog.series_ids(cells["track"]), cells["day"].to_numpy()
+        uneven = Spans.merged(series[is_uneven], day[is_uneven], day[is_uneven])
+        by_row = uneven.holds(series, day)
+        yield frames.keep(cells, ~by_row)
+        rest = Spans.merged(cells["track"][by_row], day[by_row], day[by_row])
+        yield from scoring.scan(connection, catalog, rest) if len(rest) else ()
+
+
+def _read(connection: sa.Connection, catalog: Catalog, spans: Spans) -> pd.DataFrame:
+    """The scored and pending cells. Lone quantiles have none stored, so theirs are made here."""
+    is_band = catalog.are_audited(spans.owner)
+    parts = [rollups.read_cells(connection, spans.take(is_band), sums=_READ)]
+    if not is_band.all():
+        for rows in scoring.scan(connection, catalog, spans.take(~is_band)):
+            parts.append(rollups.marked_days(rows, ["width"]))
+    cells = frames.concat(parts)
+    return frames.keep(cells, cells["outcome"] < outcomes.LATE)
+
+
+def _as_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    """A day has two targets: its scored ones together, and its pending ones."""
+    side = cells["outcome"].to_numpy() & outcomes.SIDE
+    target = 2 * cells["day"].to_numpy() + (side == outcomes.PENDING)
+    block, _ = frames.group_numbers([cells["track"], pd.Series(target)])
+    lower = cells["offset"].to_numpy()
+    upper = lower + cells["width"].to_numpy()
+    upper = np.where(side == outcomes.ABOVE, upper, upper.clip(min=0))  # against rounding
+
+    def of_block(name: str) -> Array:
+        return np.bincount(block, cells[name])[block]
+
+    columns = {name: of_block(name) for name in ("target_mark", "forecast_mark")}
+    columns |= {"forecasts": of_block("count").astype(np.int64), "target_time": target}
+    return frames.assign(cells, columns | {"lower": lower, "upper": upper, "actual": 0.0})
+
+
+def _is_uneven(catalog: Catalog, cells: pd.DataFrame, *, across_models: bool) -> Bools:
+    """A cell that was stored without its marks has blank ones, which equal nothing."""
+
+    def differs(mark: str, *keys: str) -> Bools:
+        encoder = KeyEncoder(catalog, keys)
+        codes = encoder.encode(cells[["track", "target_time"]]).drop(columns="track")
+        group, example = frames.group_numbers([column for _, column in codes.items()])
+        return np.asarray(cells[mark].to_numpy() != cells[mark].to_numpy()[example][group])
+
+    uneven = ~np.isin(cells["outcome"].to_numpy() & outcomes.SHAPE, _LINEAR_SHAPES)
+    uneven |= differs("forecast_mark", "series", "horizon", "model")
+    return uneven | differs("target_mark", "series", "horizon") if across_models else uneven
