@@ -140,6 +140,16 @@ def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int)
         in_place_source(connection, name).rescore(connection, days, seq)
 
 
+def rebuild_remaining(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
+    """`rebuild`, for days on which tracks may have lost rows, or even all that they had."""
+    if not len(spans):
+        return
+    spans = medians.with_bands(catalog, spans)
+    has_rows = catalog.per_track(spans.owner, lambda track: track.rows, bool)
+    stored.clear(connection, spans.take(~has_rows), seq)
+    rebuild(connection, catalog, spans.take(has_rows), seq)
+
+
 def reschedule(connection: sa.Connection, catalog: Catalog, seq: int) -> None:
     """Once a load's rows are stored: derive `catalog.unscheduled`, and recount what that moves."""
     recount_skipped(connection, catalog, schedule.derive(connection, catalog), seq)

@@ -8,7 +8,7 @@ functions of it are cached.
 import json
 from collections import defaultdict
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -16,6 +16,7 @@ import pandas as pd
 
 from .. import frames
 from ..array_types import Ints, Vector
+from ..times import DAY
 from .stamp_sets import NO_STAMPS, StampSet
 
 NO_EVIDENCE = "{}"
@@ -26,6 +27,7 @@ ISSUES = "issues/"  # by model, to the minute, where no horizon is named
 OFFSET_DAYS, ISSUE_OFFSET_DAYS = "offset/", "issue offset/"  # by offset, the UTC days that had it
 LAST_DAYS = "last days"  # the days whose stamps are said to end a period
 CUTOFF_LEADS = "cutoff leads"  # seconds from a backtest's cutoff to its target
+LEAD_DAYS = "lead days"  # whole days from an issue to its target, which an undo may leave in
 CODES = "code/"  # by actual that looks like a code for no value, its targets
 
 
@@ -44,6 +46,17 @@ class Evidence:
     def forget(self, ids: list[int]) -> None:
         self.texts |= dict.fromkeys(ids, NO_EVIDENCE)
         self.changed.update(ids)
+
+    def forget_days(self, ids: list[int], first: int, last: int) -> tuple[int, int]:
+        """Drop all that the targets on some days of the series' clocks may have shown.
+
+        Returns the days whose rows may show some of that too, and so must be added again.
+        """
+        cut = cache(lambda text: _without_days(text, first, last))
+        reach = max((cut(self.texts[id_])[1] for id_ in ids), default=0)
+        self.texts |= {id_: cut(self.texts[id_])[0] for id_ in ids}
+        self.changed.update(ids)
+        return first - reach, last + reach
 
     def add(self, *observed: "Observed") -> None:
         by_series = defaultdict(list)
@@ -93,6 +106,29 @@ def _union(text: str, additions: list[tuple[str, bytes]]) -> str:
     for name, stamps in additions:
         earlier = StampSet.from_list(sets[name]) if name in sets else NO_STAMPS
         sets[name] = earlier.add(np.frombuffer(stamps, np.int64)).to_list()
+    return _as_text(sets)
+
+
+def _without_days(text: str, first: int, last: int) -> tuple[str, int]:
+    """Also how many days away from those a row may lie that showed some of what is dropped."""
+    sets, kept = stamp_sets(text), {}
+    least, most = sets[LEAD_DAYS].first[[0, -1]].tolist() if LEAD_DAYS in sets else (0, 0)
+    for name, stamps in sets.items():
+        kind = "".join(name.partition("/")[:2])
+        start, end = first, last
+        if kind in (ISSUES, ISSUE_OFFSET_DAYS):
+            start, end = first - most - 1, last - least
+        if kind in (OFFSET_DAYS, ISSUE_OFFSET_DAYS, LAST_DAYS):  # a UTC day may be a day off
+            stamps = stamps.without(start - 1, end + 1)
+        elif kind != LEAD_DAYS:
+            stamps = stamps.without(start * DAY, (end + 1) * DAY - 1)
+        if stamps.size and kind != CUTOFF_LEADS:
+            kept[name] = stamps.to_list()
+    reach = 2 + (most - least + 1 if LEAD_DAYS in sets else 0)
+    return _as_text(kept), reach
+
+
+def _as_text(sets: dict[str, list[int]]) -> str:
     return json.dumps(sets, sort_keys=True, separators=(",", ":"))
 
 

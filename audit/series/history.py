@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from ..store import facts, rollups, schema
 from ..store.catalog import QUANTILE, Catalog, Series, Track
 from ..store.in_place import sources
-from ..store.row_source import read_forecasts
+from ..store.row_source import read_forecasts, read_targets
 from ..store.spans import Spans
 from . import in_place, schedule
 
@@ -103,4 +103,18 @@ def observe_again(
     for track in catalog.tracks_in(spans.owner):
         schedule.forget(catalog, track)
     for batch in batches:
-        schedule.observe(catalog, read_forecasts(connection, catalog, batch, seq=seq))
+        if seq is None:
+            schedule.observe(catalog, read_targets(connection, catalog, batch))
+        else:
+            schedule.observe(catalog, read_forecasts(connection, catalog, batch, seq=seq))
+
+
+def observe_remaining(connection: sa.Connection, catalog: Catalog, lost: Spans) -> Spans:
+    """For tracks that lost forecasts on some days. Returns the days to count again."""
+    if not len(lost):
+        return lost
+    before, lost = catalog.tracks_in(lost.owner), lost.logged(catalog)
+    observe_again(connection, catalog, Spans.of(catalog, before))
+    unscheduled = [catalog.tracks[t.id] for t in before if t.id in catalog.unscheduled]
+    schedule.infer_again(connection, catalog, unscheduled)
+    return Spans.union(lost, schedule.differing_days(catalog, before))

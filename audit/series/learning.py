@@ -63,8 +63,10 @@ def clock_times(
         observed += observe(shown.TARGETS, series, wall)
     if (issued := read.get("moment_wall")) is None:
         return observed + by_model
-    cutoff = has(rule, Written.CUTOFF) & (issued != NO_TIME)
+    is_issued = issued != NO_TIME
+    observed += observe(shown.LEAD_DAYS, series[is_issued], (wall - issued)[is_issued] // DAY)
+    cutoff = has(rule, Written.CUTOFF) & is_issued
     observed += observe(shown.CUTOFF_LEADS, series[cutoff], (wall - issued)[cutoff])
-    derived = np.array([not spec.horizon for spec in bands], bool)[band] & (issued != NO_TIME)
+    derived = np.array([not spec.horizon for spec in bands], bool)[band] & is_issued
     minutes = issued[derived] // MINUTE * MINUTE
     return observed + by_model + observe(shown.ISSUES, series[derived], minutes, models[derived])

@@ -74,22 +74,33 @@ def forget(catalog: Catalog, track: Track) -> None:
 
 def derive(connection: sa.Connection, catalog: Catalog) -> Spans:
     """Infer the `unscheduled` tracks' schedules. Returns the days on which those now differ."""
-    tracks = [catalog.tracks[id_] for id_ in sorted(catalog.unscheduled)]
-    catalog.unscheduled.clear()
+    before = [catalog.tracks[id_] for id_ in sorted(catalog.unscheduled)]
+    infer_again(connection, catalog, before)
+    return differing_days(catalog, before)
+
+
+def infer_again(connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]) -> None:
+    """From all their targets. The tracks are in the order of their ids."""
+    catalog.unscheduled.difference_update(track.id for track in tracks)
     tracks = [track for track in tracks if track.rows and track.kind != QUANTILE]
-    changes: list[tuple[int, int, int]] = []
-    differences = cache(_differences)
     for batch in frames.batch_slices(np.array([t.rows for t in tracks]), _TARGETS_AT_ONCE):
         rows = read_targets(connection, catalog, Spans.of(catalog, tracks[batch]))
         ids, target = rows["track"].to_numpy(), rows["target_time"].to_numpy()
         wall = catalog.track_calendars(ids).wall(target)
         texts = _schedules(catalog, tracks[batch], ids, target, wall, afresh=True)
         for track, text in zip(tracks[batch], texts, strict=True):
-            ranges = [(track.first_target, track.last_target)]
-            if track.schedule and text:
-                ranges = differences(track.schedule, text)
-            changes += [(track.id, *ends) for ends in ranges]
             catalog.update(track, schedule=text)
+
+
+def differing_days(catalog: Catalog, before: Sequence[Track]) -> Spans:
+    """Where the schedules that the tracks had differ from their present ones."""
+    changes: list[tuple[int, int, int]] = []
+    differences = cache(_differences)
+    for old in (track for track in before if track.rows and track.kind != QUANTILE):
+        ranges = [(old.first_target, old.last_target)]
+        if old.schedule and (text := catalog.tracks[old.id].schedule):
+            ranges = differences(old.schedule, text)
+        changes += [(old.id, *ends) for ends in ranges]
     ids, starts, ends = np.array(changes, np.int64).reshape(-1, 3).T
     calendars = catalog.track_calendars(ids)
     return Spans.merged(ids, calendars.local_day(starts), calendars.local_day(ends))

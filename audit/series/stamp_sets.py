@@ -51,6 +51,12 @@ class StampSet(NamedTuple):
         starts_run = np.append(True, step[1:] != step[:-1])
         return StampSet(stamps[starts_run], step[starts_run])
 
+    def without(self, first: int, last: int) -> "StampSet":
+        """Less the stamps in a range."""
+        stamps = self.stamps()
+        kept = stamps[(stamps < first) | (stamps > last)]
+        return NO_STAMPS.add(kept) if len(kept) else NO_STAMPS
+
     def _around(self, stamps: Ints) -> tuple[Ints, Ints]:
         """The members at or before each stamp, and after it. Beyond an end, that end."""
         run = (self.first.searchsorted(stamps, "right") - 1).clip(min=0)

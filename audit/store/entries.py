@@ -21,6 +21,8 @@ from .rows import ACTUAL_KEY, FORECAST_KEY, fetch, frame_names, stored_names
 from .spans import BATCH_ROWS
 
 Ranges = tuple[Ints, Ints, Ints]  # a track or series, and a first and last target
+Window = tuple[int, int]  # a first and a last target
+ALWAYS: Window = -frames.TIME_ZERO, frames.TIME_ZERO
 _UNUSED_KEY = ("series", "target_time", "entry")
 _NEVER_BLANK = {"track", "series", "target_time", "load", "lower", "upper", "actual"}
 
@@ -49,12 +51,12 @@ class EntryTables:
         return rows.assign(used=used)
 
     def whole(
-        self, connection: sa.Connection, owners: Sequence[int], *, used: bool
+        self, connection: sa.Connection, owners: Sequence[int], window: Window, *, used: bool
     ) -> list[Ranges]:
-        """Ranges that hold all the rows of tracks or series, in parts of bounded size."""
+        """Ranges that hold all the rows of tracks or series in a window, in bounded parts."""
         table = self.used if used else self.unused
         ids = np.array(sorted(owners), np.int64)
-        everything = ids, np.full(len(ids), -frames.TIME_ZERO), np.full(len(ids), frames.TIME_ZERO)
+        everything = ids, np.full(len(ids), window[0]), np.full(len(ids), window[1])
         source = bulk.within(connection, table.name, (table.c[0].name, "target_time"), everything)
         owner, first, last, count = (
             bulk.fetch(
@@ -99,14 +101,16 @@ class EntryTables:
                 values = list(zip(*(column.tolist() for _, column in keys.items()), strict=True))
                 connection.exec_driver_sql(f"DELETE FROM {table.name} WHERE {same_key}", values)
 
-    def of_load(self, connection: sa.Connection, load_id: int, *, used: bool) -> Ranges:
+    def of_load(
+        self, connection: sa.Connection, load_id: int, window: Window, *, used: bool
+    ) -> Ranges:
         """The range of each track or series in which a load has rows."""
         table = self.used if used else self.unused
         owner, first, last = (
             bulk.fetch(
                 connection,
                 f"SELECT {table.c[0].name}, min(target_time), max(target_time) FROM {table.name} "
-                f"WHERE load_id = {load_id:d} GROUP BY 1 ORDER BY 1",
+                f"WHERE {_of_load(table, load_id, window)} GROUP BY 1 ORDER BY 1",
                 dict.fromkeys(("owner", "first", "last"), "int64"),
             )
             .to_numpy()
@@ -114,14 +118,14 @@ class EntryTables:
         )
         return owner, first, last
 
-    def withdraw(self, connection: sa.Connection, load_id: int, seq: int) -> None:
+    def withdraw(self, connection: sa.Connection, load_id: int, window: Window, seq: int) -> None:
         """Remove a load's entries, but hand over those that a later standing load repeated."""
-        of_load = self.used.c.load_id == load_id
+        of_load = _of_load(self.used, load_id, window)
         copies = sa.select(*self.used.c, sa.literal(seq)).where(of_load)
         connection.execute(self.undone.insert().from_select(self.undone.c.keys(), copies))
         for table in (self.used, self.unused):
-            of_load = table.c.load_id == load_id
-            query = f"SELECT entry FROM {table.name} WHERE load_id = {load_id:d} AND entry > 0"
+            of_load = _of_load(table, load_id, window)
+            query = f"SELECT entry FROM {table.name} WHERE {of_load} AND entry > 0"
             left = bulk.fetch(connection, query, {"entry": "int64"})["entry"].to_numpy()
             for later_load, repeated in _repeats(connection, self.used.name, after=load_id):
                 if not len(left):
@@ -148,6 +152,15 @@ FORECASTS = EntryTables(
 ACTUALS = EntryTables(
     schema.actuals, schema.unused_actuals, schema.undone_actuals, (*ACTUAL_KEY, "version")
 )
+
+
+def _of_load(table: sa.TableClause, load_id: int, window: Window) -> sa.TextClause:
+    """A condition that takes one seek for each track or series, in place of a scan."""
+    owner = table.c[0].name
+    return sa.text(
+        f"{owner} IN (SELECT id FROM {'tracks' if owner == 'track_id' else 'series'}) AND "
+        f"target_time BETWEEN {window[0]:d} AND {window[1]:d} AND load_id = {load_id:d}"
+    )
 
 
 def _repeats(connection: sa.Connection, table_name: str, after: int) -> Iterator[tuple[int, Ints]]:

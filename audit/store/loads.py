@@ -58,6 +58,20 @@ def finish(
     events.append(connection, "load.added", data, actor=actor, now=load.loaded_at)
 
 
+def note_stamps(connection: sa.Connection, load_id: int, first: int, last: int) -> None:
+    """The range of its targets as they were written, repeated ones included."""
+    table = schema.load_stamps
+    stamps = table.update().values(first_stamp=first, last_stamp=last)
+    connection.execute(stamps.where(table.c.id == load_id))
+
+
+def stamps(connection: sa.Connection, load_id: int) -> tuple[int, int] | None:
+    """None for a load without rows, or one made before they were noted."""
+    table = schema.load_stamps
+    _, first, last = connection.execute(sa.select(table).where(table.c.id == load_id)).one()
+    return None if first is None else (first, last)
+
+
 def read(connection: sa.Connection) -> list[Load]:
     table = schema.loads
     rows = connection.execute(sa.select(table).order_by(table.c.id)).mappings()

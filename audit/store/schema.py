@@ -31,6 +31,7 @@ loads = _table(
     *("id", "seq", "source", "checksum", "loaded_at", "actor"),
     *("loaded", "duplicate", "rejected", "undone_seq", "revised"),
 )
+load_stamps = _table("loads", "id", "first_stamp", "last_stamp")
 rejected_rows = _table("rejected_rows", "load_id", "line", "reason", "text")
 repeats = _table("repeats", "load_id", "part", "table_name", "keys")
 forecasts = _table("forecasts", *FORECAST_COLUMNS)

@@ -60,6 +60,7 @@ class Loader:
         self._series_ids: set[int] = set()
         self._track_ids: set[int] = set()
         self._days: list[int] = []
+        self._stamps: list[int] = []
         self._new_forecasts = self._new_actuals = self._revised = 0
 
     def add(self, batch: StagedBatch) -> None:
@@ -71,6 +72,8 @@ class Loader:
             declare(log, declaration, ids, self._load.id)
         questions.ask_about_zone(before, self._options.timezone, log.evidence, entries, name)
         self._series_ids.update(series.id for series in before)
+        for stamps in (rows["stamp"].to_numpy() for rows in entries if len(rows)):
+            self._stamps += [int(stamps.min()), int(stamps.max())]
         update_facts(log, before, entries)
 
         forecasts = log.merge(FORECASTS, entries.forecasts, forecast_fates)
@@ -155,6 +158,8 @@ class Loader:
         rejected, loaded = lines.rejected(), lines.loaded()
         counts = {"loaded": loaded, "rejected": len(rejected), "revised": self._revised}
         load = replace(self._load, duplicate=source.rows - loaded - len(rejected), **counts)  # type: ignore[arg-type]
+        if self._stamps:
+            loads.note_stamps(log.connection, load.id, min(self._stamps), max(self._stamps))
         changes = log.changed_facts()
         loads.finish(log.connection, load, rejected, actor=self._actor, changes=changes)
         tracks = (catalog.tracks[track_id] for track_id in sorted(self._track_ids - {0}))

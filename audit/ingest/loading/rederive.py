@@ -1,19 +1,20 @@
 """Giving series their facts, and reading their stored entries again when those change."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import pandas as pd
 
 from ... import frames
 from ...series import declarations
-from ...series.evidence import NO_EVIDENCE
+from ...series.evidence import CUTOFF_LEADS, NO_EVIDENCE, stamp_sets
 from ...series.facts import settle_facts, settle_zones
 from ...series.stamps import Written, has
 from ...store import facts
 from ...store.catalog import Series
-from ...store.entries import ACTUALS, FORECASTS, EntryTables
+from ...store.entries import ACTUALS, ALWAYS, FORECASTS, EntryTables, Window
 from ...store.spans import NO_SPANS, Spans
+from ...times import DAY
 from .deduplicate import actual_fates, forecast_fates
 from .entries import LogRows
 from .resolve_keys import Fate, learn_times, learn_zones, resolve
@@ -35,12 +36,12 @@ def update_facts(
     before: Sequence[Series],
     incoming: LogRows = NO_ENTRIES,
     *,
-    afresh: bool = False,
+    afresh: Collection[int] = (),
 ) -> None:
     """Settle the facts of series, and move the stored rows that they now key otherwise.
 
     `before` has the series as they were when their rows got their keys. The `incoming` entries are
-    evidence too. `afresh` says that the stored evidence no longer holds.
+    evidence too. The stored evidence of the series in `afresh` no longer holds.
     """
     catalog, evidence, ids = log.catalog, log.evidence, [series.id for series in before]
     evidence.fetch(ids)
@@ -50,7 +51,9 @@ def update_facts(
     outdated = [
         s.id
         for s in with_rows
-        if afresh or s.id in unknown or _conventions(s) != _conventions(catalog.series[s.id])
+        if s.id in afresh
+        or s.id in unknown
+        or _conventions(s) != _conventions(catalog.series[s.id])
     ]
     _learn_again(log, outdated)
     learn_zones(catalog, log.bands, evidence, incoming)
@@ -87,13 +90,15 @@ def _keys_differ(old: Series, new: Series) -> bool:
     )
 
 
-def _stored(log: LogWriter, ids: Sequence[int]) -> Iterator[tuple[EntryTables, pd.DataFrame]]:
-    """All the entries of series, in pieces."""
+def _stored(
+    log: LogWriter, ids: Sequence[int], window: Window = ALWAYS
+) -> Iterator[tuple[EntryTables, pd.DataFrame]]:
+    """The entries of series, in pieces."""
     tracks = [track.id for track in log.tracks_of(ids)] if ids else []
     for tables in (FORECASTS, ACTUALS) if ids else ():
         for used in (True, False):
             owners = tracks if used and not tables.are_actuals else ids
-            for ranges in tables.whole(log.connection, owners, used=used):
+            for ranges in tables.whole(log.connection, owners, window, used=used):
                 if len(rows := log.read(tables, ranges, used=used)):
                     yield tables, rows
 
@@ -104,15 +109,47 @@ def _as_log(tables: EntryTables, rows: pd.DataFrame) -> LogRows:
 
 def _learn_again(log: LogWriter, ids: list[int]) -> None:
     """The evidence of series, and which of their tracks are nowcasts, from their stored entries."""
-    catalog, nowcasts = log.catalog, set[int]()
     log.evidence.forget(ids)
-    for tables, rows in _stored(log, ids):
+    nowcasts = _learn(log, ids, ALWAYS)
+    for track in log.tracks_of(ids) if ids else ():
+        log.catalog.update(track, nowcasts=track.id in nowcasts)
+
+
+def learn_days_again(log: LogWriter, ids: list[int], first: int, last: int) -> set[int]:
+    """For series that lost entries on some days of their clocks, and still have their facts.
+
+    Returns those of which only all the entries can tell: the rows nearby do not bear out a cutoff
+    or a nowcast that the series had.
+    """
+    evidence = log.evidence
+    evidence.fetch(ids)
+    had = {id_: evidence.texts[id_] for id_ in ids if evidence.texts[id_] != NO_EVIDENCE}
+    first, last = evidence.forget_days([*had], first, last)
+    nowcasts = _learn(log, [*had], targets_near(log, [*had], first, last))
+
+    def cutoff_leads(text: str) -> list[int] | None:
+        return stamp_sets(text)[CUTOFF_LEADS].to_list() if f'"{CUTOFF_LEADS}"' in text else None
+
+    unsure = {t.series_id for t in log.tracks_of(had) if t.nowcasts and t.id not in nowcasts}
+    return unsure | {i for i in had if cutoff_leads(had[i]) != cutoff_leads(evidence.texts[i])}
+
+
+def targets_near(log: LogWriter, ids: Iterable[int], first: int, last: int) -> Window:
+    """Where series store the entries of some days of their clocks, which may end their periods."""
+    calendars = {log.catalog.series[id_].calendar for id_ in ids}
+    longest = max((period.days for c in calendars for _, period in c.timeline), default=0)
+    return (first - longest - 1) * DAY, (last + 2) * DAY
+
+
+def _learn(log: LogWriter, ids: list[int], window: Window) -> set[int]:
+    """Add stored entries to the evidence. Returns the tracks that have nowcasts among them."""
+    nowcasts = set[int]()
+    for tables, rows in _stored(log, ids, window):
         for learn in (learn_zones, learn_times):
-            learn(catalog, log.bands, log.evidence, _as_log(tables, rows))
+            learn(log.catalog, log.bands, log.evidence, _as_log(tables, rows))
         if not tables.are_actuals:
             nowcasts.update(rows["track"][has(rows["flags"].to_numpy(), Written.NOWCAST)].unique())
-    for track in log.tracks_of(ids) if ids else ():
-        catalog.update(track, nowcasts=track.id in nowcasts)
+    return nowcasts
 
 
 def _rekey(log: LogWriter, ids: list[int]) -> None:

@@ -7,16 +7,17 @@ import sqlalchemy as sa
 
 from ...actors import Actor
 from ...errors import InputError
-from ...metrics import rollups
 from ...series import declarations, in_place
 from ...store import events, facts, loads
 from ...store.catalog import Catalog
-from ...store.entries import ACTUALS, FORECASTS, EntryTables
+from ...store.entries import ACTUALS, ALWAYS, FORECASTS, EntryTables, Window
 from ...store.in_place import sources
 from ...store.spans import NO_SPANS, Spans
 from ...times import DAY
-from .rederive import NO_ENTRIES, merge_back, update_facts
+from .rederive import NO_ENTRIES, learn_days_again, merge_back, targets_near, update_facts
 from .writing import LogWriter, forecasts_of
+
+_CLOCKS_APART = 2  # days, between a stamp as written and its series' clock
 
 
 def undo_load(
@@ -42,25 +43,27 @@ def undo_load(
 
     catalog = Catalog.read(connection)
     log = LogWriter(connection, catalog, seq)
-    forecast_days, actual_days = (
-        _withdraw(log, tables, load_id) for tables in (FORECASTS, ACTUALS)
-    )
     ids = {
         id_ for _, of_series in facts.declarations(connection, of_load=load_id) for id_ in of_series
     }
+    # Only the days that the load had rows for are read, if it noted them.
+    stamps = loads.stamps(connection, load_id)
+    days = stamps and (stamps[0] // DAY - _CLOCKS_APART, stamps[1] // DAY + _CLOCKS_APART)
+    window = targets_near(log, ids, *days) if days else ALWAYS
+    forecast_days, actual_days = (
+        _withdraw(log, tables, load_id, window) for tables in (FORECASTS, ACTUALS)
+    )
     ids |= {*forecast_days.owner.tolist(), *actual_days.owner.tolist()}
     before = [catalog.series[id_] for id_ in sorted(ids) if catalog.series[id_].live]
+    unsure = learn_days_again(log, [series.id for series in before], *days) if days else ids
     _declare_again(log, ids)
-    update_facts(log, before, afresh=True)
+    update_facts(log, before, afresh=unsure)
     # What the load's rows stood in the way of may count now.
-    for days in _in_parts(log, forecast_days):
-        merge_back(log, NO_ENTRIES, forecast_days=days)
-    for days in _in_parts(log, actual_days):
-        merge_back(log, NO_ENTRIES, actual_days=days)
-    tracks = [track for track in log.tracks_of(ids) if track.id not in log.stale_tracks]
-    rollups.rebuild(
-        connection, catalog, forecasts_of(catalog, actual_days, tracks).logged(catalog), seq
-    )
+    for part in _in_parts(log, forecast_days):
+        merge_back(log, NO_ENTRIES, forecast_days=part)
+    for part in _in_parts(log, actual_days):
+        merge_back(log, NO_ENTRIES, actual_days=part)
+    log.stale_days = forecasts_of(catalog, actual_days, log.tracks_of(ids))
     log.finish()
     with_tracks = {track.series_id for track in log.tracks_of(ids)}
     for series in (catalog.series[series.id] for series in before):
@@ -68,18 +71,19 @@ def undo_load(
     catalog.save(connection)
 
 
-def _withdraw(log: LogWriter, tables: EntryTables, load_id: int) -> Spans:
+def _withdraw(log: LogWriter, tables: EntryTables, load_id: int, window: Window) -> Spans:
     """Returns the days of series in which the load had entries, and a day to spare."""
     spans = NO_SPANS
     for used in (True, False):
-        owner, first, last = tables.of_load(log.connection, load_id, used=used)
+        owner, first, last = tables.of_load(log.connection, load_id, window, used=used)
+        first, last = first // DAY - 1, last // DAY + 1
         if used and tables.are_actuals:
             log.lost_actuals.update(owner.tolist())
         elif used:
-            log.stale_tracks.update(owner.tolist())
+            log.lost_forecasts = Spans(owner, first, last)
             owner = log.catalog.series_ids(owner)
-        spans = Spans.union(spans, Spans(owner, first // DAY - 1, last // DAY + 1))
-    tables.withdraw(log.connection, load_id, log.seq)
+        spans = Spans.union(spans, Spans(owner, first, last))
+    tables.withdraw(log.connection, load_id, window, log.seq)
     return spans
 
 

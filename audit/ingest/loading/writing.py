@@ -54,6 +54,7 @@ class LogWriter:
         self.bands = Bands()
         self.before = catalog.copy()
         self.stale_tracks: set[int] = set()  # to be recomputed whole, having lost rows or facts
+        self.stale_days = self.lost_forecasts = NO_SPANS  # of tracks, whose other days stand
         self.lost_actuals: set[int] = set()  # series
         self._spellings = Spellings(connection)
 
@@ -232,10 +233,18 @@ class LogWriter:
         if stale:
             medians = median_tracks(catalog, catalog.audited_tracks())
             stale |= {band for band, median in medians.items() if median in stale}
+        lost, stale_days = (
+            spans.take(~np.isin(spans.owner, [*stale]))
+            for spans in (self.lost_forecasts, self.stale_days)
+        )
+        stale_days = Spans.union(
+            stale_days.logged(catalog), history.observe_remaining(connection, catalog, lost)
+        )
         if tracks := [
             track for track in map(catalog.tracks.__getitem__, sorted(stale)) if track.rows
         ]:
             rollups.recompute_tracks(connection, catalog, tracks, self.seq)
+        rollups.rebuild_remaining(connection, catalog, stale_days, self.seq)
         rollups.reschedule(connection, catalog, self.seq)
         for track in list(catalog.tracks.values()):
             if track.live and not track.rows and not catalog.owner(track).source:

@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 from logs import hourly_log, only
@@ -7,6 +9,9 @@ from covaudit.metrics.coverage import coverage
 from covaudit.metrics.scoring import Viewpoint
 from covaudit.metrics.selection import Selection
 from covaudit.series import history
+from covaudit.series.evidence import LEAD_DAYS
+from covaudit.store import bulk, facts
+from covaudit.store.catalog import Catalog
 
 
 def test_a_row_lives_while_any_load_that_supplied_it_stands(audit):
@@ -61,6 +66,67 @@ def test_undo_refuses_what_it_cannot_do(sqlite_audit, load, message):
     sqlite_audit.undo(1)
     with pytest.raises(InputError, match=message):
         sqlite_audit.undo(load)
+
+
+def issues(days, freq="6h", at="11:00", leads=(1, 9)):
+    """Brussels' summer time starts on day 90."""
+    rows = [
+        (target.isoformat(), pd.Timestamp(f"{day.date()} {at}", tz="Europe/Brussels").isoformat())
+        for day in pd.Timestamp("2024-01-01") + pd.to_timedelta(list(days), "D")
+        for lead in leads
+        for target in pd.date_range(
+            day + pd.Timedelta(days=lead), periods=4, freq=freq, tz="Europe/Brussels"
+        )
+    ]
+    log = pd.DataFrame(rows, columns=["target_time", "issued_at"])
+    return log.assign(level=0.8, lower=0.0, upper=2.0, actual=1.0)
+
+
+def derived(audit):
+    """The evidence, the tracks with their schedules, and the figures."""
+    with audit.store.read() as connection:
+        shown = json.loads(facts.read_evidence(connection, [1])[1])
+        tracks = sorted(track[1:] for track in Catalog.read(connection).audited_tracks())
+    del shown[LEAD_DAYS]
+    return shown, tracks, audit.series().to_csv(), audit.coverage("horizon,day").to_csv()
+
+
+@pytest.mark.parametrize(
+    "undone",
+    [
+        issues(range(80, 84)),
+        issues(range(-40, -38)),
+        issues(range(40, 42)),
+        issues([20], leads=[1]).assign(upper=3.0, model="other"),
+        issues([100], freq="h", at="18:00"),
+    ],
+    ids=["summer time", "strays", "an outage", "issued with later targets", "other habits"],
+)
+def test_an_undo_in_a_long_log_leaves_what_the_other_loads_give(sqlite_audit, undone):
+    standing = issues([*range(40), *range(42, 80)])
+    sqlite_audit.ingest(standing)
+    expected = derived(sqlite_audit)
+    sqlite_audit.ingest(undone)
+    assert derived(sqlite_audit) != expected
+    sqlite_audit.undo(2)
+    assert derived(sqlite_audit) == expected
+    assert sqlite_audit.check_store()["ok"].all()
+
+
+def test_an_undo_reads_only_the_targets_of_rows_that_lie_far_from_its_own(audit, monkeypatch):
+    log, fetch, sizes = hourly_log(200), bulk.fetch_columns, []
+    audit.ingest(log[:-24])
+    audit.ingest(log[-24:])
+
+    def counted(*arguments):
+        columns = fetch(*arguments)
+        sizes.extend(map(len, [*columns.values()][1:2]))
+        return columns
+
+    monkeypatch.setattr(bulk, "fetch_columns", counted)
+    audit.undo(2)
+    assert 0 < max(sizes) < 24 * 10
+    assert only(audit.coverage())["n"] == 199 * 24
 
 
 def test_every_earlier_state_can_be_read_again(audit):
