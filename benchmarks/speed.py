@@ -2,6 +2,8 @@
 
 make benchmark                    everything, at 1M and 10M rows
 python benchmarks/speed.py [--series 1000] [PART ...]
+
+With BENCHMARK_CPU_TIME=1, the times of commands and calls are the processor's.
 """
 
 import argparse
@@ -10,7 +12,7 @@ import os
 import sys
 import tempfile
 import warnings
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import httpx
@@ -160,17 +162,10 @@ def status(series):
 
 
 def frame(series):
-    from mapie.metrics import regression
+    import pandas_table
     from utilsforecast import losses
 
     import covaudit as library
-
-    def mapie(rows):
-        for _, own in rows.groupby("series"):
-            actual, band = own["actual"].to_numpy(), own[["lower", "upper"]].to_numpy()[:, :, None]
-            regression.regression_mean_width_score(band)
-            regression.regression_mwi_score(actual, band, 0.9)
-            yield regression.regression_coverage_score(actual, band)[0]
 
     def utilsforecast(rows):
         names = {"series": "unique_id", "actual": "y", "lower": "m-lo-90", "upper": "m-hi-90"}
@@ -178,23 +173,26 @@ def frame(series):
         losses.winkler_score(rows, ["m"], 90)
         return losses.coverage(rows, ["m"], 90)["m"]
 
-    def with_gaps():
-        rows = fleet(series // 10, HOURS)
-        return rows[np.random.default_rng(0).random(len(rows)) > 0.01]
-
-    for name, make in {
-        f"{millions(series // 10)} rows": lambda: fleet(series // 10, HOURS),
-        f"{millions(series)} rows": lambda: fleet(series, HOURS),
-        f"{millions(series // 10)} rows, each series with gaps of its own": with_gaps,
-        f"{series * 10:,} series of 100 days": lambda: fleet(series * 10, 100, freq="D"),
-        "1,000 rows": lambda: fleet(1, 1000),
+    hourly, hour = fleet(series // 10, HOURS), pd.Timedelta(hours=1)
+    for name, (rows, period) in {
+        f"{series // 10} hourly series": (hourly, hour),
+        "the same, shuffled": (hourly.sample(frac=1, random_state=0), hour),
+        "the same, less 5% at random": (
+            hourly.sample(frac=0.95, random_state=0).sort_index(),
+            hour,
+        ),
+        f"{series * 10:,} series of 100 days": (fleet(series * 10, 100, freq="D"), 24 * hour),
+        "one series of minutes": (fleet(1, series * 1000, freq="min"), hour / 60),
+        "one short series": (fleet(1, 1000), hour),
     }.items():
-        rows, work = make(), f"`covaudit.coverage(frame)`, {name}"
-        seconds, table = median_call(lambda rows=rows: library.coverage(rows), 7)
-        for peer, title in ((utilsforecast, "utilsforecast"), (mapie, "MAPIE's metrics")):
-            other, shares = median_call(lambda peer=peer, rows=rows: list(peer(rows)), 7)
-            agree(table["picp"], shares)
-            compared(work, seconds, title, other)
+        work = f"`covaudit.coverage(frame)`, {len(rows):,} rows: {name}"
+        seconds, table = median_call(partial(library.coverage, rows))
+        other, same = median_call(partial(pandas_table.coverage_table, rows, period))
+        agree(table[pandas_table.COLUMNS], same)
+        compared(work, seconds, "pandas, the same table", other)
+        other, shares = median_call(partial(utilsforecast, rows))
+        agree(table["picp"], shares)
+        compared(work, seconds, "utilsforecast, coverage and score alone", other)
 
 
 def replay(series):
@@ -227,19 +225,38 @@ def replay(series):
 
 
 def daily(series):
+    """What touches a few rows, in a long history and in a short one."""
     covaudit("short.db", "ingest", write_csv(fleet(series, HOURS // 240 * 24), "short.csv"))
     seconds = []
     for name in (store(series), "short.db"):
         for day in (1, 2, 3):
             covaudit(name, "ingest", new_day(series, day))
         covaudit(name, "check")
-        runs = [
-            covaudit(name, "ingest", new_day(series, day)).seconds + covaudit(name, "check").seconds
-            for day in (4, 5, 6)
-        ]
-        seconds.append(np.median(runs))
-    work = f"One new day for {series:,} tracks, `ingest` + `check`"
-    compared(work, seconds[0], "the same with a tenth of the history", seconds[1])
+        runs = []
+        for day in (4, 5, 6):
+            loaded = covaudit(name, "ingest", new_day(series, day), "--format", "json")
+            undone = covaudit(name, "loads", "undo", loaded.json[0]["load"])
+            covaudit(name, "ingest", new_day(series, day))
+            one = ("series", "set", f"site-{day:05}")
+            runs.append(
+                (
+                    loaded,
+                    covaudit(name, "check"),
+                    undone,
+                    covaudit(name, *one, "--unit", "MW"),
+                    covaudit(name, *one, "--timezone", "Asia/Tokyo"),
+                )
+            )
+        seconds.append(np.median([[run.seconds for run in day] for day in runs], axis=0))
+    works = (
+        f"`ingest` of a new day for {series:,} tracks",
+        "`check` after it",
+        "`loads undo` of it",
+        "`series set --unit`, one series",
+        "`series set --timezone`, which moves all its rows",
+    )
+    for work, long, short in zip(works, *seconds, strict=True):
+        compared(work, long, "the same with a tenth of the history", short)
 
 
 def pages(series):

@@ -1,6 +1,7 @@
 """Timing whole processes and calls."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+# On a busy machine, the processor's time of all threads is steadier than the time on the clock.
+IN_CPU_TIME = bool(os.environ.get("BENCHMARK_CPU_TIME"))
 COVAUDIT = Path(sys.executable).with_name("covaudit")
 
 # A child inherits its parent's peak memory, so each command is started by a small go-between.
@@ -15,7 +18,8 @@ _GO_BETWEEN = """
 import os, subprocess, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[2:]).pid, 0)
-open(sys.argv[1], "w").write(f"{time.perf_counter() - start} {usage.ru_maxrss / 1024}")
+seconds = f"{time.perf_counter() - start} {usage.ru_utime + usage.ru_stime}"
+open(sys.argv[1], "w").write(f"{seconds} {usage.ru_maxrss / 1024}")
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -37,7 +41,8 @@ def process(*command):
     done = subprocess.run(words, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"{command} failed: {done.stderr[-2000:]}")
-    return Run(*map(float, Path("usage.txt").read_text().split()), done.stdout)
+    elapsed, cpu, megabytes = map(float, Path("usage.txt").read_text().split())
+    return Run(cpu if IN_CPU_TIME else elapsed, megabytes, done.stdout)
 
 
 def covaudit(store, *arguments):
@@ -54,9 +59,10 @@ def remove(store):
 
 
 def timed(call):
-    start = time.perf_counter()
+    clock = time.process_time if IN_CPU_TIME else time.perf_counter
+    start = clock()
     result = call()
-    return time.perf_counter() - start, result
+    return clock() - start, result
 
 
 def median_run(run, repeats=3):

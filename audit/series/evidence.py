@@ -86,9 +86,10 @@ def observe(name: str, series: Vector, stamps: Vector, labels: Vector | None = N
         codes, distinct = pd.factorize(labels)
         owner, names = owner * len(distinct) + codes, [f"{name}{label}" for label in distinct]
     line = _distinct(frames.time_line(owner, stamps))
-    line.sort(kind="stable")
-    owner, stamps = frames.split_time_line(_distinct(line))
-    starts = np.flatnonzero(np.diff(owner, prepend=-1))
+    if (line[1:] < line[:-1]).any():
+        line = _distinct(np.sort(line))
+    owner, stamps = frames.split_time_line(line)
+    starts = np.flatnonzero(np.append(True, owner[1:] != owner[:-1]))
     return [
         (code // len(names), names[code % len(names)], stamps[start:stop].tobytes())
         for code, (start, stop) in zip(
@@ -98,7 +99,7 @@ def observe(name: str, series: Vector, stamps: Vector, labels: Vector | None = N
 
 
 def _distinct(line: Ints) -> Ints:
-    return np.asarray(line[np.diff(line, prepend=-1) != 0])
+    return np.asarray(line[np.append(True, line[1:] != line[:-1])])
 
 
 def _union(text: str, additions: list[tuple[str, bytes]]) -> str:

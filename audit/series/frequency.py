@@ -1,12 +1,11 @@
 """The period that a set of stamps shows, and when it changes."""
 
-from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from .. import times
+from .. import frames, times
 from ..array_types import Bools, Ints
 from ..periods import FROM_THE_START, Period, Timeline, is_month_end
 from ..times import DAY, HOUR
@@ -42,10 +41,10 @@ def spacing(stamps: StampSet, hint: Period | None = None) -> Spacing | None:
     """The coarsest usual period that three in four gaps are multiples of. One stamp shows none."""
     if len(stamps.first) < 2:
         return None
-    first, step, gaps = stamps.first[:-1], stamps.step[:-1], Counter[_Gap]()
-    columns = (step, _months(first, first + step), stamps.gaps)
-    for seconds, months, count in zip(*(column.tolist() for column in columns), strict=True):
-        gaps[_Gap(seconds, months)] += count
+    first, step = stamps.first[:-1], stamps.step[:-1]
+    runs = {"seconds": step, "months": _months(first, first + step), "count": stamps.gaps}
+    seconds, months, counts = frames.sum_columns(runs, _Gap._fields, ["count"]).values()
+    gaps = dict(zip(map(_Gap, seconds.tolist(), months.tolist()), counts.tolist(), strict=True))
     wanted = [(hint, _FITTING_A_HINT)] if hint else []
     for period, share in (*wanted, *((usual, _FITTING_SHARE) for usual in USUAL_PERIODS)):
         lengths = [(_periods_in(gap, period), count) for gap, count in gaps.items()]
@@ -58,13 +57,15 @@ def spacing(stamps: StampSet, hint: Period | None = None) -> Spacing | None:
 
 def timeline(stamps: StampSet, usual: Period) -> Timeline:
     """The `usual` period, but for the stretches in which the stamps keep steadily to another."""
-    is_steady = stamps.gaps >= _STEADY_GAPS
-    runs = (stamps.first[:-1], stamps.first[1:], stamps.step[:-1])
-    stretches: list[tuple[int, int, Period]] = []
-    for start, end, step in zip(*(column[is_steady].tolist() for column in runs), strict=True):
-        if period := _BY_SECONDS.get(step):
-            goes_on = stretches and stretches[-1][2] == period
-            stretches.append((stretches.pop()[0] if goes_on else start, end, period))
+    steady = np.flatnonzero(stamps.gaps >= _STEADY_GAPS)
+    steady = steady[np.isin(stamps.step[steady], list(_BY_SECONDS))]
+    is_first = np.diff(stamps.step[steady], prepend=0) != 0  # of those in a row with one step
+    firsts, lasts = steady[is_first], steady[np.roll(is_first, -1)]
+    runs = (stamps.first[firsts], stamps.first[lasts + 1], stamps.step[firsts])
+    stretches = [
+        (start, end, _BY_SECONDS[step])
+        for start, end, step in zip(*(column.tolist() for column in runs), strict=True)
+    ]
     if all(period != usual for _, _, period in stretches):
         return ((FROM_THE_START, usual),)
     changes = [(FROM_THE_START, stretches[0][2])]

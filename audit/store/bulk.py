@@ -137,8 +137,6 @@ def within(
 
     A range is an owner with a first and a last position, and `key` names those two columns.
     """
-    listed = zip(*(column.tolist() for column in ranges), strict=True)
-    values = ",".join(f"({owner},{first},{last})" for owner, first, last in listed)
     inside = (
         f"{table} AS r WHERE {only} AND r.{key[0]} = wanted.column1 "
         f"AND r.{key[1]} BETWEEN wanted.column2 AND wanted.column3"
@@ -147,7 +145,14 @@ def within(
     # scan the whole table for every batch, is held to it by OFFSET.
     if connection.dialect.name != "sqlite":
         inside = f"LATERAL (SELECT * FROM {inside} OFFSET 0) AS r WHERE TRUE"
-    return f"(VALUES {values or '(0,0,0)'}) AS wanted CROSS JOIN {inside}"
+    return f"{listed(ranges)} CROSS JOIN {inside}"
+
+
+def listed(ranges: tuple[Array, Array, Array]) -> str:
+    """Ranges as the table `wanted`, with column1 to column3."""
+    rows = zip(*(column.tolist() for column in ranges), strict=True)
+    values = ",".join(f"({owner},{first},{last})" for owner, first, last in rows)
+    return f"(VALUES {values or '(0,0,0)'}) AS wanted"
 
 
 def _arrow(rows: pd.DataFrame) -> pa.Table:

@@ -11,7 +11,7 @@ from .. import frames
 from ..errors import InputError
 from . import in_place
 from .catalog import SET, Catalog, Series, Track
-from .rows import FORECAST_KEY, StoredRows
+from .rows import FORECAST_KEY, StoredRows, targets
 from .spans import Spans
 
 _TARGETS_AT_ONCE = 500_000
@@ -106,7 +106,7 @@ def read_targets(connection: sa.Connection, catalog: Catalog, spans: Spans) -> p
     for name in dict.fromkeys(sources):
         part = spans.take(sources == name)
         if not name:
-            parts.append(StoredRows().forecasts(connection, catalog, part, key))
+            parts.append(targets(connection, catalog, part))
             continue
         days = int(part.first.min()), int(part.last.max())
         for _, hours in in_place.scan_targets(connection, name, days, _TARGETS_AT_ONCE):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -53,6 +54,24 @@ def forecast_extents(connection: sa.Connection) -> dict[int, tuple[int, int, int
         "SELECT track_id, count(*), min(target_time), max(target_time) FROM forecasts GROUP BY 1"
     )
     return {row[0]: (row[1], row[2], row[3]) for row in connection.exec_driver_sql(query)}
+
+
+def targets(connection: sa.Connection, catalog: Catalog, spans: Spans) -> pd.DataFrame:
+    """The `track` and `target_time` of the forecasts in spans of tracks.
+
+    A span's targets travel as one text, which takes a third of the time of a row for each.
+    """
+    is_sqlite = connection.dialect.name == "sqlite"
+    joined = "group_concat(target_time)" if is_sqlite else "string_agg(target_time::text, ',')"
+    ranges = spans.owner, *spans.instants(catalog.track_calendars(spans.owner))
+    texts = connection.exec_driver_sql(
+        f"SELECT column1, (SELECT {joined} FROM forecasts WHERE track_id = column1 AND "
+        f"target_time BETWEEN column2 AND column3) FROM {bulk.listed(ranges)}"
+    )
+    parts = [(track, np.fromstring(text or "", np.int64, sep=",")) for track, text in texts]
+    tracks = np.repeat([track for track, _ in parts], [len(part) for _, part in parts])
+    columns = {"track": tracks, "target_time": np.concatenate([part for _, part in parts])}
+    return pd.DataFrame(columns, copy=False)
 
 
 def last_actuals(connection: sa.Connection, series_ids: Sequence[int]) -> dict[int, int | None]:

@@ -91,15 +91,15 @@ class SourceEntries:
         if {"group", "prediction_set", "label"} & columns.keys():
             columns["group"] = self._ids.group_ids(staged)
         band = self._band_codes[staged["band"]] if are_forecasts else self._actuals_band
-        rows = pd.DataFrame(columns | {"band": band, "load": load_id, "new": True}, copy=False)
-        flags = np.full(len(rows), self._flags)
+        columns |= {"band": band, "load": load_id, "new": True}
+        flags = np.full(len(staged), self._flags)
         if are_forecasts or not self._models:
             is_sync = self._source.reading.withdraws
-            flags |= passes_in_source(rows, oldest_first=is_sync)
+            flags |= passes_in_source(pd.DataFrame(columns, copy=False), oldest_first=is_sync)
             if is_sync:  # which brings all the rows of a stamp, so a lone one is the first
-                is_lone = (flags & PASSES == 0) & (rows["stamp_offset"].to_numpy() == NO_OFFSET)
-                flags |= is_lone * int(Written.FIRST_PASS)
-        return frames.assign(rows, {"flags": flags})
+                is_bare = columns["stamp_offset"].to_numpy() == NO_OFFSET
+                flags |= ((flags & PASSES == 0) & is_bare) * int(Written.FIRST_PASS)
+        return pd.DataFrame(columns | {"flags": flags}, copy=False)
 
     def declarations(
         self, all_series: list[Series], in_settings: InSettings

@@ -235,21 +235,24 @@ def _better_shift(calendar: Calendar, rows: pd.DataFrame, actuals: pd.DataFrame)
     """Any forecast fits the values that it was made from, so those are no sign of a shift."""
     has_cases = "case" in rows and "case" in actuals
     measured = actuals.set_index(["target_time", "case"] if has_cases else "target_time")["actual"]
-    values = np.column_stack([rows[name] for name in ("lower", "upper", "actual")])
+    lower, upper, actual = frames.arrays(rows, "lower", "upper", "actual").values()
+    values = np.column_stack([lower, upper, actual, _centre(lower, upper)])
     targets, issued = (frames.values(rows, name) for name in ("target_time", "issued_at"))
     best, advice = _BETTER_FIT, None
     for name, target, cure in _shifts(calendar, targets):
         key = pd.MultiIndex.from_arrays([target, rows["case"]]) if has_cases else pd.Index(target)
         match = measured.index.get_indexer(key)
-        lower, upper, actual = values[match >= 0].T
+        lower, upper, actual, centre = values[match >= 0].T
         known_at_issue = target < issued
         if len(actual) < max(_ENOUGH_ROWS, len(rows) / 2) or known_at_issue.mean() > 0.5:
             continue
         shifted = measured.to_numpy()[match[match >= 0]]
-        error, shifted_error = (abs(y - _centre(lower, upper)).mean() for y in (actual, shifted))
+        error, shifted_error = (abs(y - centre).mean() for y in (actual, shifted))
+        if not shifted_error < best * error:
+            continue
         before, covered = (outcomes.is_hit(lower, upper, y).mean() for y in (actual, shifted))
         repeats_it = (target < targets).all() and shifted_error < _REPEATED * error
-        if not repeats_it and shifted_error < best * error and covered > before + _SHORTFALL:
+        if not repeats_it and covered > before + _SHORTFALL:
             best = shifted_error / error
             advice = f"Against the actuals stamped {name} it would cover {covered:.1%}. {cure}."
     return advice
