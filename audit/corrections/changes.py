@@ -137,9 +137,9 @@ def _mean_moves(
                 reduce.reduceat(moves[:, order], starts, axis=1)
                 for reduce in (np.add, np.minimum, np.maximum)
             )
-            varies = (high - low > 0.01 * np.maximum(high, -low)).any(axis=0).tolist()
+            varies = np.asarray(high - low > 0.01 * np.maximum(high, -low)).sum(axis=0) > 0
         rises = (dict(zip(samples[0].names, m, strict=True)) for m in (total / sizes).T.tolist())
-        return dict(zip(groups.tolist(), map(Move, rises, varies), strict=True))
+        return dict(zip(groups.tolist(), map(Move, rises, varies.tolist()), strict=True))
 
     result: dict[int, tuple[Move, dict[str, Move]]] = {
         number: (move, {}) for number, move in means(owner, moves).items()

@@ -73,7 +73,7 @@ class PooledTrial(Judged):
             assumed = np.bincount(joined.member, joined["issued_at"] == NO_TIME) > 0
             in_doubt = assumed & bool(joined.assumed_lead.longest)
             order = np.lexsort((-ahead / np.bincount(joined.member), ~in_doubt))
-            return joined.members[order[0]]
+            return joined.members[int(order[0])]
 
         logs = map(longest, self._joined)
         return max(logs, key=lambda log: (log.assumed_lead.longest or 0, log.usual_lead))

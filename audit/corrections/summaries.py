@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..array_types import Bools, Floats
+from ..array_types import Array, Bools
 from ..conformal.methods import get_method
 from ..conformal.recipe import Recipe
 from ..conformal.smoothing import ratio
@@ -27,7 +27,7 @@ class Summaries:
     def __init__(self) -> None:
         self._rows: dict[_Key, tuple[dict[str, Any], words.TrackWording]] = {}
         self._totals = BeforeAfter()
-        self._by_hour: dict[_Key, Floats] = {}
+        self._by_hour: dict[_Key, Array] = {}
 
     def add(self, trial: "Trial", selected: Bools | bool = True, *, judged: bool = True) -> None:
         """`selected` narrows the figures, not the replay. A long log is added in parts, of which
