@@ -6,7 +6,7 @@
 
 A click queues the function that was drawn with the button, and the boxes' values. The next run
 performs it after the sign-in gate and before it draws anything, so no newer id or default can take
-the place of one that was on screen. A form cannot be used inside a fragment.
+the place of one that was on screen. Inside a fragment, that takes `parts.part`.
 """
 
 import hashlib
@@ -29,7 +29,7 @@ from covaudit.errors import ChangedError, CovauditError
 from . import session, words
 from .box_names import error_text
 
-__all__ = ["Form", "Outcome", "Subject", "drop_clicks", "form", "perform_clicked"]
+__all__ = ["Form", "Outcome", "Subject", "drop_clicks", "form", "perform_clicked", "was_clicked"]
 
 _OUTCOME_SECONDS = 3  # it outlasts the redraw that a second click causes
 _CLICK_SECONDS = 30  # a click that the gate held up must not act when the gate opens again
@@ -84,10 +84,11 @@ class _Desk:
     questions: dict[str, _Question] = field(default_factory=dict)
     outcome: Outcome | None = None
     shown_at: float | None = None
+    clicked: bool = False
 
     def click(self, key: str, form: str, turn: int) -> None:
         # Any other read of the session's state lets a later click interrupt this one.
-        state = st.session_state.to_dict()
+        state, self.clicked = st.session_state.to_dict(), True
         if offer := self.offers.get(key) or self.earlier_offers.get(key):
             values = {name: state.get(box) for name, box in offer.boxes.items()}
             self.clicks.append((offer, values, monotonic()))
@@ -139,9 +140,15 @@ def drop_clicks() -> None:
     _desk().clicks.clear()
 
 
+def was_clicked() -> bool:
+    """Whether a click waits for `perform_clicked`."""
+    return _desk().clicked
+
+
 def perform_clicked(page: str) -> None:
     """Does what was clicked, says how it went, and notes the version that is about to be drawn."""
     desk, audit = _desk(), session.audit()
+    desk.clicked = False
     seen = desk.shown_at is not None and monotonic() - desk.shown_at > _OUTCOME_SECONDS
     if seen or page != desk.page:
         desk.tell(None)
@@ -155,6 +162,7 @@ def perform_clicked(page: str) -> None:
             words.outcome(desk.outcome.message, tone=desk.outcome.tone)
             desk.shown_at = desk.shown_at or monotonic()
     desk.page, desk.version = page, audit.version()
+    session.note_drawn()
     if desk.offers:  # a click may be on its way from the drawing that this run replaces
         desk.offers, desk.earlier_offers = {}, desk.offers
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import streamlit as st
 import uvicorn
+from altair.utils import schemapi
 from starlette.middleware import Middleware
 from streamlit.web.bootstrap import load_config_options
 
@@ -100,6 +101,7 @@ def run(host: str, port: int, *, open_browser: bool = False) -> None:
     """Serve the store that the environment names, until the process is told to stop."""
     # Ends as Ctrl+C does: until a SQLite store is closed, its file lacks the newest changes.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    schemapi.disable_debug_mode()  # the tests check the charts against their schema
     gc.freeze()  # what was imported stays, and need not be searched for cycles again
     try:
         with suppress(KeyboardInterrupt):

@@ -7,6 +7,7 @@ from functools import wraps
 from threading import Lock
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
@@ -52,6 +53,16 @@ def revision() -> str:
     return repr((audit().store.name, audit().version() and audit().revision()))
 
 
+def note_drawn() -> None:
+    """Each run of the whole page tells when it starts to draw."""
+    st.session_state["drawn"] = revision()
+
+
+def has_changed() -> bool:
+    """Whether the store has changed since then."""
+    return bool(st.session_state["drawn"] != revision())
+
+
 def cached(
     action: Callable[Concatenate[Audit, Arguments], Answer],
     *arguments: Arguments.args,
@@ -69,7 +80,7 @@ def cached(
     return answer
 
 
-@st.cache_resource(show_spinner=False, max_entries=96, ttl="1h")
+@st.cache_resource(show_spinner=False, max_entries=192, ttl="1h")
 def _small_answers(key: str, _compute: Callable[[], Any]) -> Any:
     return _compute()
 
@@ -80,11 +91,22 @@ def _large_answers(key: str, _compute: Callable[[], Any]) -> Any:
     return _compute()
 
 
+@st.cache_resource(show_spinner=False, max_entries=1, ttl="10m")
+def _last_rows(key: str, _read: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    return _read()
+
+
 @st.cache_resource(show_spinner=False, max_entries=1)
 def _clear_older_than(revision: str) -> None:
     """Runs once for each revision. Answers about the earlier ones would only fill the memory."""
     _small_answers.clear()
     _large_answers.clear()
+    _last_rows.clear()
+
+
+def rows(**selection: Any) -> pd.DataFrame:
+    """`Audit.rows`, of which only the last answer is kept, since it may be 100 MB."""
+    return _last_rows(repr((revision(), selection)), lambda: audit().rows(**selection))
 
 
 def fleet(day: date | None = None) -> Fleet:

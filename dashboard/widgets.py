@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
-from typing import NamedTuple
+from functools import partial
+from types import SimpleNamespace
+from typing import NamedTuple, cast
 
 import pandas as pd
 import streamlit as st
+from altair.utils import schemapi
 
 from covaudit.charts.common import Chart
 from covaudit.errors import InputError
@@ -37,7 +40,9 @@ def key_figures(*shown: KeyFigure) -> None:
 
 def chart(drawing: Chart, *, alt: str) -> None:
     """`alt` says what it shows, for a screen reader."""
-    st.altair_chart(drawing, width="stretch", alt=alt)
+    # Checking it against Vega-Lite's schema takes most of a chart's time, so a server does not.
+    spec = SimpleNamespace(to_dict=partial(drawing.to_dict, validate=schemapi.DEBUG_MODE))
+    st.altair_chart(cast(Chart, spec), width="stretch", alt=alt)
 
 
 def table(

@@ -30,12 +30,12 @@ def tag(name: str, *content: object, kind: str = "", **attributes: object) -> Ma
     if tone := attributes.pop("tone", None):
         attributes["style"] = f"--tone: {tone}"
     attributes["class"] = " ".join(f"cv-{word}" for word in kind.split()) or None
-    pairs = Markup().join(
-        Markup(' {}="{}"').format(key.replace("_", "-"), value)
+    pairs = "".join(
+        f' {key.replace("_", "-")}="{escape(value)}"'
         for key, value in attributes.items()
         if value is not None
     )
-    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, Markup().join(map(escape, content)))
+    return Markup(f"<{name}{pairs}>{''.join(map(escape, content))}</{name}>")
 
 
 def draw(*parts: object) -> None:

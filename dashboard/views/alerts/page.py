@@ -10,6 +10,7 @@ from covaudit.charts.alerts import alert_timeline
 from covaudit.text.numbers import counted
 
 from ... import links, session, widgets, words
+from ...parts import part
 from . import cards, delivery, silences
 
 _MONITORS_DRAWN = 12
@@ -46,6 +47,11 @@ def render() -> None:
         "Silences": lambda: silences.render(every_alert),
         "Delivery": delivery.render,
     }
+    _tabs(parts)
+
+
+@part
+def _tabs(parts: dict[str, Callable[[], None]]) -> None:
     tabs = st.tabs(list(parts), key="tab", bind="query-params", on_change="rerun")
     for tab, draw in zip(tabs, parts.values(), strict=True):
         if tab.open:

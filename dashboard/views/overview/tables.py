@@ -15,6 +15,7 @@ from covaudit.text.numbers import UNKNOWN, percent
 from covaudit.text.states import pool_name
 
 from ... import links, session, widgets, words
+from ...parts import part
 from ...words import badge, tag
 
 _TRACKS_PER_PAGE = 20
@@ -23,6 +24,7 @@ _POOLS_PER_PAGE = 8
 Row = Mapping[Any, Any]
 
 
+@part
 def tracks(table: pd.DataFrame) -> None:
     body = st.container()
     shown = links.paged(table, _TRACKS_PER_PAGE, "page")
@@ -49,6 +51,7 @@ def tracks(table: pd.DataFrame) -> None:
         widgets.plain_table(header, lines, numbers=["Recent coverage", change])
 
 
+@part
 def pools(table: pd.DataFrame) -> None:
     detail = "Series counted together show a small, shared drop sooner than any one of them."
     words.section("Pooled monitors", detail=detail)

@@ -10,6 +10,7 @@ from covaudit.text.numbers import UNKNOWN, percent
 
 from ... import links, widgets, words
 from ...box_names import respelled
+from ...parts import part
 from ...picker import ChosenTrack
 from ...session import audit, cached, one_at_a_time
 from .cards import Row
@@ -57,6 +58,7 @@ def _verdict(row: Row) -> object:
     return words.tag("details", words.tag("summary", word), words.quiet(respelled(row["reason"])))
 
 
+@part
 def groups(track: ChosenTrack, recipe: Row, keys: list[str]) -> None:
     title, box = st.columns([5, 1.3], vertical_alignment="bottom")
     with title:

@@ -15,6 +15,7 @@ from covaudit.text.numbers import percent
 
 from ... import links, picker, widgets, words
 from ...box_names import respelled
+from ...parts import part
 from ...picker import ChosenTrack
 from ...session import audit, cached, one_at_a_time
 from ...widgets import KeyFigure
@@ -131,6 +132,7 @@ def _effect(track: ChosenTrack, summary: Row, daily: pd.DataFrame, extent: str) 
     widgets.chart(chart, alt="Rolling coverage of the raw and the corrected forecast")
 
 
+@part
 def _band(track: ChosenTrack, replay: Callable[..., Any], study: Any) -> None:
     title, box = st.columns([5, 1.3], vertical_alignment="bottom")
     with title:

@@ -49,6 +49,9 @@ class DateRange:
         options = {"where": self.track.where, "since": self.first, "until": self.last} | options
         return session.cached(action, *arguments, **options)
 
+    def rows(self) -> pd.DataFrame:
+        return session.rows(where=self.track.where, since=self.first, until=self.last)
+
     def cells(self, key: str, **options: Any) -> pd.DataFrame:
         return self.cached(Audit.judged_cells, key, zero_width=bool(self.zero_width), **options)
 

@@ -12,6 +12,7 @@ from covaudit.text.export import records
 from covaudit.text.numbers import UNKNOWN
 
 from ... import forms, links, widgets, words
+from ...parts import part
 from .date_range import DateRange
 
 _OBSERVATIONS = ("60", "125", "250", "500", "1000")
@@ -23,6 +24,7 @@ def render(days: DateRange) -> None:
     _register(days)
 
 
+@part
 def _backtest(days: DateRange) -> None:
     track = days.track
     words.section("Backtest", detail=f"The newest observations up to {days.last}.")
@@ -43,6 +45,7 @@ def _p_value(value: float | None) -> str:
     return UNKNOWN if value is None else "under 0.001" if value < 0.001 else f"{value:.3f}"
 
 
+@part
 def _register(days: DateRange) -> None:
     table = days.cached(Audit.exceptions)
     if table.empty:

@@ -9,7 +9,9 @@ from covaudit.charts import coverage as coverage_charts
 from covaudit.text.outlook import days_words, expectation_words, score_words
 
 from ... import links, session, widgets, words
+from ...parts import part
 from ...picker import ChosenTrack
+from .date_range import DateRange
 
 
 def warn(track: ChosenTrack, day: date | None) -> None:
@@ -25,9 +27,9 @@ def warn(track: ChosenTrack, day: date | None) -> None:
     )
 
 
-def days(track: ChosenTrack, day: date | None) -> pd.DataFrame:
-    """Every day as it looked at issue: past ones, and those that await their actuals."""
-    past = session.cached(Audit.outlook, where=track.where, until=day, replay=True)
+def days(shown: DateRange, day: date | None) -> pd.DataFrame:
+    """Each day as it looked at issue: past ones, and those that await their actuals."""
+    track, past = shown.track, shown.cached(Audit.outlook, replay=True)
     return past if day else pd.concat([past, session.cached(Audit.outlook, where=track.where)])
 
 
@@ -51,6 +53,11 @@ def render(track: ChosenTrack, day: date | None) -> None:
     logged = session.cached(Audit.features, where=track.where)
     if not (options := list(dict.fromkeys([*spots["feature"], *logged]))):
         return
+    _against_feature(track, day, options)
+
+
+@part
+def _against_feature(track: ChosenTrack, day: date | None, options: list[str]) -> None:
     key = options[0]
     if len(options) > 1:
         key = str(links.select_box("Coverage against", "feature", options, default=key, width=220))

@@ -47,10 +47,24 @@ def render() -> None:
         state = badge(status["state"], stale=status["stale"])
     words.headline(track.name, " ", state, detail=past + status["reason"])
     context.alerts(track, status, day)
+    advice, shown = st.container(), None
     with words.errors_shown():
-        outlook.warn(track, day)
-    with words.errors_shown():
-        suggestion.advise(track, status, day)
+        shown = _figures_and_band(track, status, alerts, day)
+    # The advice takes replays of the whole log, which the figures need not wait for.
+    with advice:
+        with words.errors_shown():
+            outlook.warn(track, day)
+        with words.errors_shown():
+            suggestion.advise(track, status, day)
+    if shown:
+        _details(*shown, status, alerts, day)
+    session.keep_fresh()
+
+
+def _figures_and_band(
+    track: ChosenTrack, status: Any, alerts: pd.DataFrame, day: date | None
+) -> tuple[DateRange, Any]:
+    """Returns the chosen days, and their row of `coverage`."""
     days = pick_range(track, status["as_of"], day)
     total = days.cached(Audit.coverage)
     if total.empty:
@@ -64,15 +78,21 @@ def render() -> None:
             f"of misses, the quantiles, the episodes and the rows are those {row_days.words}. "
             "Set To for earlier ones."
         )
-    rows = session.audit().rows(where=track.where, since=row_days.first, until=row_days.last)
     if track.sets:
         slices.render_sets(days)
     else:
-        _band(track, rows, alerts, outlook.days(track, day))
+        _band(track, row_days.rows(), alerts, outlook.days(row_days, day))
+    return days, total.iloc[0]
+
+
+def _details(
+    days: DateRange, total: Any, status: Any, alerts: pd.DataFrame, day: date | None
+) -> None:
+    track, row_days = days.track, days.for_rows
     _rolling(days, status, alerts)
     with words.errors_shown():
         outlook.render(track, day)
-    slices.render(days, total.iloc[0])
+    slices.render(days, total)
     if not track.sets:
         all_levels = {key: value for key, value in track.where.items() if key != "level"}
         table = row_days.cached(Audit.quantiles, ["model"], where=all_levels)
@@ -81,8 +101,7 @@ def render() -> None:
         suggestion.render(days, status, day)
     with words.errors_shown():
         exceptions.render(row_days)
-    row_tables.render(row_days, rows)
-    session.keep_fresh()
+    row_tables.render(row_days)
 
 
 def _status_and_alerts(track: ChosenTrack, day: date | None) -> tuple[Any, pd.DataFrame]:

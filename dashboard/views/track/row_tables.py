@@ -12,6 +12,7 @@ from covaudit.text.exceptions import size_text
 from covaudit.text.numbers import amount, counted
 
 from ... import links, session, widgets, words
+from ...parts import part
 from .date_range import DateRange
 
 _MOST_LISTED = 2000
@@ -20,11 +21,10 @@ _MISSES = ("above", "below", "miss")
 _OUTCOMES = ("misses", "above", "below", "hit", "pending", "missing", "late", "excluded")
 
 
-def render(days: DateRange, rows: pd.DataFrame) -> None:
+def render(days: DateRange) -> None:
     _episodes(days)
     words.section("The rows behind the figures", detail=f"Every forecast due {days.words}.")
-    with words.errors_shown():
-        _rows(days, rows)
+    _rows(days)
 
 
 def _episodes(days: DateRange) -> None:
@@ -47,8 +47,9 @@ def _episodes(days: DateRange) -> None:
     widgets.plain_table(header, lines, numbers=header[2:])
 
 
-def _rows(days: DateRange, rows: pd.DataFrame) -> None:
-    track = days.track
+@part
+def _rows(days: DateRange) -> None:
+    track, rows = days.track, days.rows()
     keys = ["hour"] * track.period.sub_daily + ["weekday"] + ["width_bin"] * (not track.sets)
     keys += [key for key in session.cached(Audit.groups) if key in rows]
     with st.container(horizontal=True, vertical_alignment="bottom"):

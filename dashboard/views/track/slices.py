@@ -15,6 +15,7 @@ from covaudit.text.conditional import cells_words, zero_width_words
 from covaudit.text.numbers import counted, percent
 
 from ... import links, session, widgets, words
+from ...parts import part
 from ...widgets import KeyFigure
 from .date_range import DateRange
 
@@ -97,6 +98,7 @@ def _groups(days: DateRange) -> Panel | None:
     options = sorted(varied, key=lambda key: cells_by_key[key]["picp_high"].min())
     options += keys[_MOST_GROUPS_TRIED:]
 
+    @part
     def panel() -> None:
         drawing, key = st.container(), options[0]
         if len(options) > 1:

@@ -1,0 +1,35 @@
+"""Parts of a page that their own boxes and tabs redraw, leaving the rest as it is."""
+
+from collections.abc import Callable
+from functools import wraps
+from itertools import count
+from typing import ParamSpec
+
+import streamlit as st
+
+from . import forms, session, words
+
+Arguments = ParamSpec("Arguments")
+
+
+def part(draw: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """For a function whose boxes change nothing outside it. The session keeps its arguments.
+
+    The whole page is drawn instead if the store has changed, so that it never shows two states of
+    it, or if a form's button was clicked.
+    """
+
+    @wraps(draw)
+    def place(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
+        runs = count()
+
+        @wraps(draw)
+        def redraw() -> None:
+            with words.errors_shown():
+                if next(runs) and (forms.was_clicked() or session.has_changed()):
+                    st.rerun()
+                draw(*arguments, **options)
+
+        st.fragment(redraw)()
+
+    return place
