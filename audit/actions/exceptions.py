@@ -102,8 +102,8 @@ class ExceptionActions(Actions):
                     "No exception there lacks an explanation. To replace one, give its id."
                 )
             explanations.add(connection, catalog, found, note, actor=self.actor, now=self.now())
-        said = {"explanation": note, "explained_by": self.actor.name, "explained_at": self.now()}
-        return _table(catalog, found.assign(status=exceptions.EXPLAINED, **said))
+        said = found.assign(explanation=note, explained_by=self.actor.name, explained_at=self.now())
+        return _table(catalog, said.assign(status=exceptions.EXPLAINED))
 
 
 def _open(found: pd.DataFrame) -> pd.DataFrame:

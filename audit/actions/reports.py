@@ -38,6 +38,7 @@ class ReportActions(Actions):
         since: Day = None,
         until: Day = None,
         key: str | Path | None = None,
+        against: str | None = None,
     ) -> pd.DataFrame:
         """Issue a report as one zip, and return its row of `reports`.
 
@@ -46,12 +47,18 @@ class ReportActions(Actions):
             where: Conditions on tracks, groups or hours, such as {"series": "north"}.
             since, until: The first and last local days. By default, those of the log.
             key: The file of a private key to sign with. By default, the settings' `key_file`.
+            against: The model to compare others with. By default the settings', else the oldest.
         """
+        from ..metrics.comparison import baseline_name
         from ..report.issuing import Issuer
         from ..report.seal.signing import private_key
 
         self._require(Role.OPERATOR, "issue a report")
         selection, policy = Selection.parse(where, since, until), self.settings.reports
+        if against is not None:
+            with self._reading() as (_, catalog):
+                against = baseline_name(catalog, selection.tracks(catalog), against)
+            policy = policy.model_copy(update={"against": against})
         key_path = policy.key_path(self.config) if key is None else Path(key)
         signing_key = private_key(key_path) if key_path else None
         font = policy.font_path(self.config)

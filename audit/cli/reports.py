@@ -46,10 +46,13 @@ def report(
     *,
     out: OutOption,
     key: KeyOption = None,
+    against: Annotated[
+        Text, option("--against MODEL", "The baseline. Default: the oldest.")
+    ] = None,
     selection: SelectionOptions,
 ) -> None:
     """Issue a sealed coverage report that can be verified offline."""
-    table = audit.report(out, **selection, key=key)
+    table = audit.report(out, **selection, key=key, against=against)
     signer = table["signer"].iloc[0]
     signed = f"signed with the key {signer}." if signer else "unsigned. --key signs it."
     say(f"Wrote {out}, {signed}")

@@ -1,7 +1,7 @@
 """The table of `weak-spots`, for tracks or for pools of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +16,15 @@ from ..metrics.selection import Selection
 from ..stats import outcomes
 from ..stats.design_effect import trailing_dependence, wilson
 from ..stats.weak_spots import Term, find_spots, meets
-from ..store.catalog import Catalog
+from ..store.catalog import Catalog, Track
 from ..store.spans import Spans
 from ..text.outlook import condition_text, spot_words
 from .days import by_track
 from .logs import as_arrays, cycles_among, given
 
 MOST_POOLED_ROWS = 2_000_000
+
+Condition = Sequence[Term]
 
 
 class WeakSpot(NamedTuple):
@@ -54,18 +56,23 @@ class _Sample(NamedTuple):
             for name, values in self.logged.items()
         }
 
-    def spots(self, level: float) -> Iterator[tuple[WeakSpot, Bools]]:
-        """Each with its rows. One that only widens an earlier one is left out."""
+    def conditions(self, level: float) -> Iterator[Condition]:
+        """One that only widens an earlier one is left out."""
         declared, shapes = self.declared, []
         known = self.built_in | declared
         for terms in find_spots(known, cycles_among(declared), self.day, self.missed, 1 - level):
             shape = {term[:2] for term in terms if term.relation != "in"}
             if not shape or shape not in shapes:
-                inside = meets(terms, known)
-                yield self._described(terms, inside), inside
+                yield terms
             shapes.append(shape)
 
-    def _described(self, terms: Sequence[Term], inside: Bools) -> WeakSpot:
+    def spots(self, level: float) -> Iterator[tuple[WeakSpot, Bools]]:
+        """Each with its rows."""
+        for terms in self.conditions(level):
+            inside = meets(terms, self.built_in | self.declared)
+            yield self.described(terms, inside), inside
+
+    def described(self, terms: Sequence[Term], inside: Bools) -> WeakSpot:
         day = np.unique(self.day[inside], return_inverse=True)[1]
         rows, misses = np.bincount(day), np.bincount(day, self.missed[inside])
         n, hits = rows.sum(keepdims=True), (rows - misses).sum(keepdims=True)
@@ -112,6 +119,33 @@ def weak_spots(connection: sa.Connection, catalog: Catalog, selection: Selection
     batches = scoring.scan(connection, catalog, spans, whole_series=True, features=True)
     found = (_of_tracks(catalog, _Rows(catalog, rows, selection)) for rows in batches)
     return _table(catalog, [spot for spots in found for spot in spots])
+
+
+def conditions(
+    connection: sa.Connection, catalog: Catalog, selection: Selection, tracks: Sequence[Track]
+) -> tuple[dict[int, list[Condition]], set[str]]:
+    """Those of each track's weak spots, and the logged features that they name."""
+    found, logged = {}, set[str]()
+    for rows in scoring.scan(
+        connection, catalog, selection.spans(catalog, tracks), whole_series=True, features=True
+    ):
+        for track, sample in _Rows(catalog, rows, selection).by_track():
+            found[track] = [*sample.conditions(catalog.tracks[track].level)]
+            logged |= sample.declared.keys() & {t.feature for terms in found[track] for t in terms}
+    return found, logged
+
+
+def measured(
+    catalog: Catalog, scored: pd.DataFrame, of_track: Mapping[int, Sequence[Condition]]
+) -> Iterator[tuple[int, Condition, WeakSpot]]:
+    """The figures of given conditions, for each that some of its track's rows meet and some not."""
+    for track, sample in _Rows(catalog, scored, Selection.parse()).by_track():
+        known = sample.built_in | sample.declared
+        for terms in of_track[track]:
+            if all(term.feature in known for term in terms):
+                inside = meets(terms, known)
+                if inside.any() and not inside.all():
+                    yield track, terms, sample.described(terms, inside)
 
 
 def _of_tracks(catalog: Catalog, rows: _Rows) -> list[tuple[object, ...]]:

@@ -51,6 +51,7 @@ class ReportPolicy(Section):
     final_after: Duration = "30d"
     backtest_hour: int = Field(default=12, ge=0, le=23)
     track_pages: int = Field(default=20, ge=1, le=200)
+    against: str | None = None
     schedules: tuple[ReportSchedule, ...] = ()
 
     def tolerance_for(self, labels: Labels, level: float) -> float:

@@ -14,6 +14,7 @@ from ...metrics.definitions import COUNTS
 from ...stats import outcomes
 from ...store.catalog import Catalog
 from ..seal.bundle import sha256
+from .comparison import compare_models
 from .episodes import runs_by_track
 from .figures import FigureMaker
 from .history import ReadHistory
@@ -23,6 +24,7 @@ from .rows import outcome_words, read_rows, score_columns, unsplit
 from .terms import Terms
 from .tracks import track_details, track_results, without_flag
 from .verdicts import DELIVERED, FELL_SHORT, MET, VERDICTS
+from .weak_spots import spot_figures
 
 # A whole track is held at once, and may have millions of rows.
 _NARROW_TYPES = {"track": "int32", "group": "int32", "day": "int32", "hour": "int8"}
@@ -54,6 +56,8 @@ def compute(
         pools.add(rows, monthly, daily)
         effects = aggregate.design_effects(daily, ["track"])
         tracks |= (judged := track_results(figures, rows, monthly, effects))
+        for n, spots in spot_figures(terms, catalog, rows).items():
+            tracks[n] = replace(tracks[n], weak_spots=spots)
         _add_exclusion_effects(exclusions, terms, catalog, rows)
         ranked = sorted([*worst, *judged], key=lambda n: tracks[n].rank)[: terms.track_pages]
         worst = {
@@ -75,6 +79,7 @@ def compute(
         reliability=pools.curves.whole_period(),
         groups=pools.groups(),
         exclusions=list(exclusions.values()),
+        comparison=compare_models(path, terms, [*tracks.values()]),
         rows_sha256=sha256(path),
         terms=terms,
         history=sorted(figures.used_history, key=lambda h: (h.track, h.key, natural(h.value))),
@@ -109,6 +114,8 @@ def _checked_rows(
 ) -> Iterator[pd.DataFrame]:
     """The columns that the figures need. Rows that misstate their outcome are added to `faults`."""
     scores = [f"{bounds}{name}" for bounds in ("", "raw_") for name in score_columns()]
+    for_spots = ["issued_at", "logged_lower", "logged_upper", *terms.feature_columns.values()]
+    for_spots *= any(track.weak_spots for track in terms.tracks)
     for rows in read_rows(path, terms, catalog):
         words = rows[["line", "stated"]].assign(word=outcome_words(catalog, rows))
         wrong = words[words["stated"] != words["word"]].head(_FAULTS_PER_PIECE)
@@ -116,9 +123,10 @@ def _checked_rows(
             f"Row {line:,} of rows.csv says {stated!r:.40}, but its values make it {word!r}."
             for line, stated, word in wrong.itertuples(index=False)
         ]
+        rows = frames.assign(rows, {f"logged_{side}": rows[side] for side in ("lower", "upper")})
         rows = frames.with_columns(exceptions.with_distance(rows), "group")
         values = ("target_time", "lower", "upper", "actual", "outside")
-        rows = frames.only(rows, *_NARROW_TYPES, *values, *scores)
+        rows = frames.only(rows, *_NARROW_TYPES, *values, *scores, *for_spots)
         yield rows.astype(_NARROW_TYPES)
 
 

@@ -11,7 +11,7 @@ from ...levels import DIGITS
 from ...metrics.definitions import METRICS
 from .history import DailyHistory
 from .schema import JsonModel, WithLaterMetrics, json_names, json_row
-from .terms import Terms
+from .terms import SpotTerm, Terms
 from .verdicts import VERDICTS
 
 
@@ -105,6 +105,34 @@ class TrackDetails:
 
 
 @json_row
+class SpotFigures:
+    """The period's active rows that meet the terms of a weak spot."""
+
+    terms: list[SpotTerm]
+    n: int
+    picp: float
+    picp_low: float | None
+    picp_high: float | None
+    picp_elsewhere: float
+
+
+@json_row
+class ModelComparison:
+    """A line of `compare --against`, for one series or for all."""
+
+    series: str | None = None
+    model: str
+    n: int
+    wis: float | None
+    wis_against: float | None
+    difference: float | None
+    difference_low: float | None
+    difference_high: float | None
+    skill: float | None
+    verdict: str
+
+
+@json_row
 class TrackResult(WithLaterMetrics):
     series: str
     model: str
@@ -156,6 +184,7 @@ class TrackResult(WithLaterMetrics):
     page: TrackDetails | None
     exception_count: int | None = None
     exceptions: list[MissRun] | None = None  # if it has a page, or its misses are itemised
+    weak_spots: list[SpotFigures] | None = None
 
     @property
     def rank(self) -> tuple[int, int, float]:
@@ -218,6 +247,7 @@ class Results(JsonModel):
     reliability: list[PooledCoverage]
     groups: dict[str, list[PooledCoverage]]
     exclusions: list[ExclusionEffect]
+    comparison: list[ModelComparison] | None = None
     rows_sha256: str
     terms: Terms
     history: list[DailyHistory]

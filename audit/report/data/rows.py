@@ -13,7 +13,7 @@ from pyarrow import csv
 from ... import frames
 from ...array_types import Array, Vector
 from ...labels import TRACK_KEYS
-from ...metrics import costs, scoring
+from ...metrics import costs, features, scoring
 from ...metrics.definitions import SUMS, WEIGHTED_METRICS
 from ...metrics.groups import group_values
 from ...store.catalog import Catalog
@@ -35,7 +35,7 @@ _COLUMNS = {
 }
 # Format 2 added these. The point forecast is the median where there is none.
 _PRICES = ("price_above", "price_below", "price_width")
-_ADDED = ("point", *_PRICES)
+_ADDED = ("point", "median", *_PRICES)
 # Arrow reads many blocks ahead, so they are small, and several are scored at once.
 _BLOCK_BYTES, _BLOCKS_PER_PIECE = 2**20, 20
 _FIRST_LINE = 2
@@ -59,13 +59,16 @@ def _schema(terms: Terms) -> pa.Schema:
     wanted = {"case": terms.cases, "served_lower": terms.served, "served_upper": terms.served}
     wanted |= dict.fromkeys(("prediction_set", "label"), terms.sets)
     fields = [(name, kind) for name, kind in _COLUMNS.items() if wanted.get(name, True)]
-    added = ["point"] * terms.points + [n for n in _PRICES if n in terms.price_columns.values()]
+    added = ["point"] * terms.points + ["median"] * terms.medians
+    added += [name for name in _PRICES if name in terms.price_columns.values()]
+    added += terms.feature_columns.values()
     fields += [(name, _NUMBER) for name in added]
     return pa.schema([*fields, *((_heading(terms, group), _TEXT) for group in terms.groups)])
 
 
 def _heading(terms: Terms, group: str) -> str:
     taken = group in _COLUMNS or (terms.points and group in _ADDED)
+    taken |= group in terms.feature_columns.values()
     return f"group:{group}" if taken or group.startswith("group:") else _escaped(group)
 
 
@@ -98,8 +101,10 @@ def _file_columns(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> dict[st
     keys = terms.track_table.loc[distinct, list(TRACK_KEYS)]
     keys = keys.astype({"series": "category", "model": "category", "horizon": "category"})
     weights = costs.weights(catalog, rows, terms.costs) if terms.price_columns else None
+    known = features.known_afterwards(rows) if terms.features else pd.DataFrame(index=rows.index)
     return {
-        **frames.with_columns(rows, *_COLUMNS),
+        **frames.with_columns(rows, *_COLUMNS, "median"),
+        **known.reindex(columns=terms.features).rename(columns=terms.feature_columns),
         **keys.take(places),
         "local_time": catalog.track_calendars(rows["track"]).wall(rows["target_time"]),
         "outcome": outcome_words(catalog, rows),
@@ -238,7 +243,7 @@ def _scored(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
         scored = frames.sort_by(scored, ["line"])
         return frames.assign(scored, costs.totals(scored, weights))
 
-    scored = score(raw=False).assign(stated=rows["stated"])
+    scored = score(raw=False).join(rows[["stated", *terms.feature_columns.values()]])
     if terms.served:
         scored = scored.join(score(raw=True)[score_columns()].add_prefix("raw_"))
     two_actuals = differs(scored["actual"], rows["actual"])

@@ -13,6 +13,7 @@ from ...metrics import rollups
 from ...metrics.backtests import refuse_width_bins
 from ...metrics.costs import costs_of
 from ...metrics.last_days import dated_period, excluded_spans, stored_ranges, written_days
+from ...metrics.medians import median_tracks
 from ...metrics.rows import in_order
 from ...metrics.selection import Selection
 from ...schedules.calendar import frozen
@@ -26,6 +27,7 @@ from ...store.retirements import breaks_of
 from ...store.row_source import refuse_in_place
 from ...store.schedules import schedule_of
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
+from .comparison import baseline
 from .discretion import Discretion
 from .terms import (
     STRETCH_FACTS,
@@ -36,6 +38,7 @@ from .terms import (
     Terms,
     TrackTerms,
 )
+from .weak_spots import with_weak_spots
 
 # A track is held in memory at once, and rows.csv must stay under the 8 GB that a verifier takes.
 _MOST_PER_TRACK, _MOST_ROWS = 3_000_000, 50_000_000
@@ -81,6 +84,7 @@ def settle(
     spans = Selection(Where(), first, last).spans(catalog, tracks)
     _refuse_too_many(catalog, tracks, spans, start, min(end, due_until))
     discretion = Discretion(catalog, chosen)
+    against = baseline(catalog, tracks, policy.against)
     terms = Terms(
         since=str(times.day_text(np.array(first))),
         until=str(times.day_text(np.array(last))),
@@ -91,6 +95,11 @@ def settle(
         served=any(track.has_served for track in tracks),
         sets=any(track.kind == SET for track in tracks),
         points=any(track.kind != SET for track in tracks),
+        against=against,
+        # As in `compare`, a selection of levels leaves out the medians.
+        medians=bool(
+            against and "level" not in selection.where.values and median_tracks(catalog, tracks)
+        ),
         costs=[
             cost.model_copy(update={"match": discretion.narrowed(cost.match)})
             for cost in costs_of(connection)
@@ -122,7 +131,9 @@ def settle(
     )
     used = {catalog.owner(track).zone for track in tracks} & zones.names() - {"UTC"}
     offsets = {z: times.offset_changes(times.zone(z), *terms.clock_days) for z in sorted(used)}
-    return terms.model_copy(update={"offsets": offsets})
+    return with_weak_spots(
+        connection, catalog, terms.model_copy(update={"offsets": offsets}), tracks
+    )
 
 
 def _refuse_too_many(

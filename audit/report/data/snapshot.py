@@ -11,13 +11,13 @@ import pandas as pd
 import sqlalchemy as sa
 
 from ... import frames
-from ...metrics import aggregate, rollups, scoring
+from ...metrics import aggregate, medians, rollups, scoring
 from ...metrics.selection import Selection
 from ...schedules.due import open_ended
 from ...series.history import catalog_at
 from ...stats import outcomes
 from ...stats.design_effect import HISTORY_PERIODS
-from ...store import renames
+from ...store import renames, row_source
 from ...store.catalog import Catalog, Track
 from ...store.schedules import FOREVER, as_text, schedule_of
 from ...store.spans import FIRST_DAY, Spans
@@ -152,8 +152,14 @@ class Snapshot:
 
     def _due(self, tracks: Sequence[Track], days: Days) -> pd.DataFrame:
         spans, viewpoint = self._owed(tracks).within(*days), scoring.Viewpoint(seq=self.seq)
-        priced = bool(self.terms.price_columns)
-        return scoring.scored_rows(self.connection, self._owing, spans, viewpoint, features=priced)
+        connection, catalog, terms = self.connection, self._owing, self.terms
+        features = bool(terms.price_columns or terms.features)
+        rows = scoring.scored_rows(connection, catalog, spans, viewpoint, features=features)
+        if terms.medians:  # scoring reads them only in want of a point forecast
+            of_medians = medians.median_spans(catalog, spans)
+            logged = row_source.read_forecasts(connection, catalog, of_medians, seq=self.seq)
+            rows = medians.with_medians(catalog, rows, logged)
+        return rows
 
     def _selected(self, rows: pd.DataFrame) -> pd.DataFrame:
         if self.terms.where.keys() & {*self.terms.groups}:  # a skipped target has no groups

@@ -16,6 +16,7 @@ from ...metrics.selection import Selection
 from ...periods import Period, timeline_text
 from ...schedules.calendar import parse_calendar
 from ...settings.costs import Cost
+from ...stats.weak_spots import Term
 from ...store.catalog import Catalog, Series, Track
 from ...store.exclusions import Exclusion
 from ...store.schedules import ALL_TRAITS, FOREVER, Schedule, Stretch, as_text
@@ -76,6 +77,27 @@ class PeriodTerms:
 
 
 @json_row
+class SpotTerm:
+    """See `Term`."""
+
+    feature: str
+    relation: Literal[">", "<=", "in"]
+    values: list[float] = Field(min_length=1, max_length=24)
+
+    @staticmethod
+    def of(term: Term) -> "SpotTerm":
+        values = [*map(float, term.values)]
+        return SpotTerm(feature=term.feature, relation=term.relation, values=values)
+
+    @property
+    def term(self) -> Term:
+        return Term(self.feature, self.relation, self.values)
+
+
+Spot = Annotated[list[SpotTerm], Field(min_length=1, max_length=2)]
+
+
+@json_row
 class TrackTerms:
     series: str
     model: str
@@ -101,6 +123,7 @@ class TrackTerms:
     gate: GateText | None = None
     resample: Literal["mean", "sum"] | None = None
     periods: list[PeriodTerms] | None = None  # if `period` is only the newest of several
+    weak_spots: Annotated[list[Spot], Field(max_length=20)] | None = None
 
     @property
     def key(self) -> TrackKey:
@@ -162,11 +185,14 @@ class Terms(JsonModel):
     least_scored: float
     backtest_hour: int
     track_pages: int = Field(ge=1, le=200)
+    against: str | None = None  # the model that others are compared with
     # The optional columns of rows.csv
     cases: bool
     served: bool
     sets: bool
     points: bool = False
+    medians: bool = False
+    features: list[str] = Field(default_factory=list)
     groups: list[str]
     costs: list[Cost] = Field(default_factory=list)
     exclusions: list[ExclusionTerms]
@@ -191,6 +217,11 @@ class Terms(JsonModel):
         """For each price that a feature gives, its column in rows.csv."""
         prices = (price for cost in self.costs for price in cost.prices.items())
         return {side: f"price_{side}" for side, price in prices if isinstance(price, str)}
+
+    @property
+    def feature_columns(self) -> dict[str, str]:
+        """For each feature that a weak spot names, its column in rows.csv."""
+        return {name: f"feature:{name}" for name in self.features}
 
     @property
     def clock_zone(self) -> str:

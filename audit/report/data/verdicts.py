@@ -41,9 +41,9 @@ def chance_intervals(catalog: Catalog, rows: pd.DataFrame, past: pd.DataFrame) -
     `past` has the tracks' daily `rows` and `misses` before the period.
     """
     table = period_intervals(catalog, rows)
-    track, counts = past["track"].to_numpy(), (past[n].to_numpy() for n in ("rows", "misses"))
+    track, sizes, misses = (past[name].to_numpy() for name in ("track", "rows", "misses"))
     alpha = catalog.per_track(track, lambda t: 1 - t.level, float)
-    past = frames.keep(past, chance.is_healthy(track, *counts, alpha, _leads(catalog, track)))
+    past = frames.keep(past, chance.is_healthy(track, sizes, misses, alpha, _leads(catalog, track)))
     known = aggregate.design_effects(past, ["track"]).set_index("track")
     known = known.assign(past_periods=past.groupby("track").size()).join(
         table[["covered", "n"]], how="inner"

@@ -15,10 +15,7 @@ from ..data.record import Explanation, LogEntry, ReportRecord
 from ..data.results import MissRun, Results
 from .document import Block, table
 from .track import ReportedTrack
-from .words import (
-    clock_time,
-    who,
-)
+from .words import clock_time, who
 
 
 class RegisterLine(NamedTuple):
@@ -47,6 +44,11 @@ class ReportContent:
     @cached_property
     def zones(self) -> list[str]:
         return sorted({track.zone for track in self.results.terms.tracks})
+
+    @cached_property
+    def units(self) -> dict[str | None, str | None]:
+        """By series."""
+        return {track.series: track.unit for track in self.results.terms.tracks}
 
     def counted(self, delivery: str) -> int:
         return self.results.deliveries[delivery]

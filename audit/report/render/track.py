@@ -12,13 +12,11 @@ from ...store.catalog import SET, Catalog
 from ...text import exceptions as exception_words
 from ...text.metrics import total_text
 from ...text.numbers import UNKNOWN, amount, level_words, percent
+from ...text.outlook import spot_words
 from ..data.results import MissRun, TrackResult
 from ..data.terms import Terms, TrackTerms
 from ..data.verdicts import DELIVERED, FELL_SHORT, MET, NOT_MET, lead_periods
-from .words import (
-    clock_time,
-    share,
-)
+from .words import clock_time, share
 
 
 @dataclass(frozen=True)
@@ -110,6 +108,12 @@ class ReportedTrack:
             worst = max(runs, key=lambda run: run.energy or run.size or 0)
             which = "miss" if worst.misses == 1 else f"run, of {worst.misses:,} misses,"
             yield f"The largest {which} was {self.dates(worst)}, with {self.size(worst)}."
+
+    def spot_words(self) -> Iterator[str]:
+        """Of its first weak spot."""
+        for spot in (self.result.weak_spots or [])[:1]:
+            terms = [sealed.term for sealed in spot.terms]
+            yield spot_words(terms, spot.n, spot.picp, spot.picp_elsewhere)
 
     def when(self, instant: int) -> str:
         zone = self.report_terms.sealed_zone(self.terms.zone)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from ...text.numbers import UNKNOWN, percent
-from ..data.results import PooledCoverage, SliceFigures, TrackResult
+from ..data.results import PooledCoverage, SliceFigures, SpotFigures, TrackResult
 
 Coverage = TrackResult | SliceFigures | PooledCoverage
 
@@ -23,7 +23,7 @@ def points(value: float, level: float) -> str:
     return share(value, level).replace("%", " points")
 
 
-def coverage_interval(figures: Coverage, level: float) -> str:
+def coverage_interval(figures: Coverage | SpotFigures, level: float) -> str:
     if figures.picp_low is None:
         return UNKNOWN
     return f"{share(figures.picp_low, level)} to {share(figures.picp_high, level)}"

@@ -1,24 +1,34 @@
-"""Section 2: the verdicts, and then the tracks' pages."""
+"""Section 2: the verdicts, the models, the weak spots, and then the tracks' pages."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from ....text.numbers import counted, level_words
+from ....text.outlook import condition_text
 from ....text.states import slice_words
-from ...data.results import PooledCoverage
+from ...data.results import PooledCoverage, SpotFigures
 from ...data.verdicts import DELIVERED, FELL_SHORT, INCONCLUSIVE, MET, NOT_MET
 from ..content import ReportContent
 from ..document import Block, heading, note, paragraph, table
 from ..track import ReportedTrack
-from ..words import COVERAGE_HEADER, count, coverage_cells
+from ..words import COVERAGE_HEADER, count, coverage_cells, coverage_interval
+from .comparison import comparison
 from .track_page import track_page
 
 _MOST_FAILED, _MOST_OTHERS = 250, 20
 
 
 def conclusions(report: ReportContent) -> Iterator[Block]:
-    tracks, pages = report.tracks, len(report.paged_tracks)
     yield heading("2. Conclusions")
+    yield from _verdicts(report)
+    yield from comparison(report)
+    yield from _weak_spots(report)
+    for track in report.paged_tracks:
+        yield from track_page(track)
+
+
+def _verdicts(report: ReportContent) -> Iterator[Block]:
+    tracks, pages = report.tracks, len(report.paged_tracks)
     if pages < len(tracks):
         yield from _summary_by_level(report)
         tracks = [track for track in tracks if track.result.verdict != MET]
@@ -43,8 +53,28 @@ def conclusions(report: ReportContent) -> Iterator[Block]:
         [track for track in report.paged_tracks if track.weak_slices],
         lambda track: [track.terms.title, slice_words(track.weak_slices)],
     )
-    for track in report.paged_tracks:
-        yield from track_page(track)
+
+
+def _weak_spots(report: ReportContent) -> Iterator[Block]:
+    def cells(line: tuple[ReportedTrack, SpotFigures]) -> list[str]:
+        track, spot = line
+        condition = condition_text([sealed.term for sealed in spot.terms])
+        coverage = count(spot.n), track.share(spot.picp), coverage_interval(spot, track.terms.level)
+        return [track.terms.title, condition, *coverage, track.share(spot.picp_elsewhere)]
+
+    lines = [(track, spot) for track in report.tracks for spot in track.result.weak_spots or ()]
+    pages = report.results.terms.track_pages
+    search = "The period and the year before were searched for conditions under which a band fails"
+    search += f", in the {pages:,} tracks that missed most." if len(report.tracks) > pages else "."
+    if not lines:
+        yield note(f"{search} None was confirmed that did harm in this period.")
+        return
+    yield heading("Weak spots", level=2)
+    yield from table(["*Track", "*Condition", *COVERAGE_HEADER, ">Elsewhere"], lines, cells)
+    yield note(
+        f"{search} Each was found on some weeks and confirmed on others. The figures are the "
+        "period's alone."
+    )
 
 
 def _verdict_cells(track: ReportedTrack) -> list[str]:

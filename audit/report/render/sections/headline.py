@@ -8,6 +8,7 @@ from ..content import ReportContent
 from ..document import Block, finding, note, paragraph, table
 from ..track import ReportedTrack
 from ..words import count
+from .comparison import comparison_summary
 from .register import register_summary
 
 _MOST_ROWS, _MOST_TOLD = 10, 3
@@ -22,6 +23,7 @@ def headline(report: ReportContent) -> Iterator[Block]:
     for track in tracks[:_MOST_TOLD]:
         if len(tracks) <= _MOST_TOLD or track.result.delivered is False:
             yield from _account(report, track)
+    yield from comparison_summary(report)
     yield note(
         "A track is one forecast of one series at one promised level, and its floor is that level "
         "less a tolerance. What it delivered is a count of the period's rows. The verdict adds "
@@ -30,7 +32,7 @@ def headline(report: ReportContent) -> Iterator[Block]:
 
 
 def _is_qualified(track: ReportedTrack) -> bool:
-    return bool(track.weak_slices) or not track.is_complete
+    return bool(track.weak_slices or track.result.weak_spots) or not track.is_complete
 
 
 def _title(report: ReportContent) -> str:
@@ -75,6 +77,8 @@ def _qualifications(report: ReportContent) -> Iterator[str]:
         yield f"{counted(gappy, 'track')} delivered on too few of those to be judged fully."
     if uneven := sum(bool(track.weak_slices) for track in delivering):
         yield f"{counted(uneven, 'track')} delivered overall, but not in some hours or groups."
+    if spots := sum(len(track.result.weak_spots or ()) for track in report.tracks):
+        yield f"Section 2 names {counted(spots, 'weak spot')}."
     if hindsight := _exclusions_in_hindsight(report):
         yield (
             f"The figures leave out {counted(totals.excluded, 'row')}, with "
@@ -101,7 +105,8 @@ def _table(report: ReportContent) -> list[Block]:
 
 def _account(report: ReportContent, track: ReportedTrack) -> Iterator[Block]:
     """What a track's misses came to."""
-    if sentences := [*track.target_words(), *track.miss_words(), *register_summary(report, track)]:
+    sentences = [*track.target_words(), *track.miss_words(), *track.spot_words()]
+    if sentences := [*sentences, *register_summary(report, track)]:
         yield paragraph(" ".join(sentences), lead=f"{track.terms.title}.")
 
 

@@ -31,8 +31,8 @@ _METHOD = {
     "Verification.": "The command “covaudit verify FILE.zip --public-key FILE.pub” needs no "
     "database and no network. It checks the files and the signature, recomputes "
     "every figure from rows.csv, and lays out this document again to compare it. Names, times, "
-    "alerts, corrections, explanations, the zones' offsets, the restatement and the counts "
-    "from before the period come from the "
+    "alerts, corrections, explanations, the zones' offsets, the restatement, the choice of "
+    "weak spots and the counts from before the period come from the "
     "issuer's store: they are sealed, but the rows cannot confirm them. Get the public key from "
     "the issuer by a route that you trust.",
     "No claim of compliance.": "This report measures coverage against the issuer's own policy. "
