@@ -1,4 +1,4 @@
-"""Keep a small store of this release, with a little of everything: python keep.py"""
+"""Keep a small store of this release, with a little of everything, and a report: python keep.py"""
 
 import gzip
 import json
@@ -17,6 +17,7 @@ from released import NOW, answers
 
 from covaudit.actions.audit import Audit
 from covaudit.actors import Actor
+from covaudit.report.seal import signing
 
 SETTINGS = """\
 [policy]
@@ -50,6 +51,17 @@ def fill(audit):
     audit.report("report.zip", since="2024-01-01", until="2024-01-31")
 
 
+def keep_report(stem, settings):
+    """Signed, and with a rival model and an explanation."""
+    signing.generate(Path("key"))
+    with Audit(config=settings, actor=Actor("analyst"), clock=lambda: NOW) as audit:
+        log = hourly_log(50, series="east", misses=range(18, 1200, 24))
+        audit.ingest(pd.concat([log, log.assign(model="wider", upper=130.0)]), unit="MW")
+        audit.explain(audit.exceptions(where={"series": "east"})["id"][0], note="evening peak")
+        audit.report(f"{stem}.zip", since="2024-01-25", until="2024-02-10", key="key")
+    Path(f"{stem}.pub").write_bytes(Path("key.pub").read_bytes())
+
+
 if __name__ == "__main__":
     folder = Path(__file__).absolute().with_name(version("covaudit"))
     folder.mkdir()  # a release's store is never made again
@@ -60,3 +72,4 @@ if __name__ == "__main__":
             fill(audit)
             (folder / "answers.json").write_text(json.dumps(answers(audit)) + "\n")
         (folder / "covaudit.db.gz").write_bytes(gzip.compress(Path("covaudit.db").read_bytes()))
+        keep_report(folder.parents[1] / "report" / "issued" / folder.name, settings)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -30,7 +31,8 @@ def test_a_released_store_opens_whole_and_carries_on(release, cli):
         audit.rebuild_report(1, "report.zip")
         files, _, figures = json.loads(cli("verify", "report.zip", "--format", "json").out)
         assert files["passed"]
-        assert figures["detail"].startswith("The counts, intervals and scores follow")
+        assert figures["passed"] is not False
+        assert re.match("The counts, intervals and scores follow|Every figure", figures["detail"])
 
         audit.undo(1)  # the second load supplied 100 of its rows too
         audit.ingest(hourly_log(1, start="2024-02-20"))

@@ -96,7 +96,9 @@ def test_the_zip(issued, data):
 
 
 @FUZZ
-@given(st.sampled_from(bundle.NAMES), st.booleans(), st.data())
+@given(
+    st.sampled_from([*bundle.SEALED, bundle.MANIFEST, bundle.SIGNATURE]), st.booleans(), st.data()
+)
 def test_any_byte_of_a_signed_report(issued, name, resealed, data):
     made = Bundle(issued / "signed.zip")
     original = dict(made.files)

@@ -262,10 +262,14 @@ def test_naming_other_software_does_not_get_an_edited_document_through(plain, cl
     assert (ran.code, "Not verified" in ran.err) == (1, True)
 
 
-@pytest.mark.parametrize("name", ["0.1.0", "format-1"])
-def test_a_report_of_format_1_verifies_against_its_key_and_only_so(name, cli):
+@pytest.mark.parametrize("name", sorted(path.stem for path in KEPT.glob("*.zip")))
+def test_a_report_of_any_release_verifies_against_its_key(name, cli):
     """Regulators keep reports for years."""
     assert cli("verify", KEPT / f"{name}.zip", "--public-key", KEPT / f"{name}.pub").code == 0
+
+
+@pytest.mark.parametrize("name", ["0.1.0", "format-1"])
+def test_a_report_of_format_1_does_not_pass_without_its_key(name, cli):
     assert cli("verify", KEPT / f"{name}.zip", "--figures-only").code == 1
 
 

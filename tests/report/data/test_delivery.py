@@ -129,6 +129,12 @@ def test_a_daily_bound_has_its_basel_zone_in_the_headline(sqlite_audit, misses, 
     assert says in issue(sqlite_audit).text
 
 
+def test_the_first_page_says_whether_a_daily_bounds_exceptions_cluster(sqlite_audit):
+    sqlite_audit.ingest(daily_log(250, misses=[35, 36, 66, 67, 68, 150, 201], level=0.99))
+    first_page = issue(sqlite_audit).text.partition("Period 1 January")[0]
+    assert "a p-value of 0.019. 3 exceptions directly followed another" in first_page
+
+
 def test_a_bound_for_ten_days_ahead_has_no_zone_beside_its_verdict(sqlite_audit):
     sqlite_audit.ingest(daily_log(250, level=0.99, horizon="10"))
     assert "Basel zone" not in issue(sqlite_audit).text

@@ -125,7 +125,7 @@ def test_a_busy_track_keeps_to_one_page(sqlite_audit):
     sqlite_audit.ingest(log, group=["site", "weather"])
     sqlite_audit.exclude(since="2024-01-03", until="2024-01-03", reason="outage")
     pages = issue(sqlite_audit).pages
-    assert pages[1].startswith("north, default, 90% Not met")
+    assert pages[1].startswith("north, default, 90% Fell short")
     assert pages[2].startswith("3. Policy")
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from ....metrics.backtests import TESTS
-from ....text.numbers import UNKNOWN
+from ....text.numbers import UNKNOWN, counted
 from ...data.results import Backtests
 from ...data.terms import TrackTerms
 from ..content import ReportContent
 from ..document import Block, heading, note, paragraph, table
+from ..track import ReportedTrack
 from ..words import count
 
 _HEADER = (">Rows", ">Misses", ">Kupiec", ">Independence", ">Joint", "Zone")
@@ -38,6 +39,21 @@ def backtests(report: ReportContent) -> Iterator[Block]:
     )
 
 
+def backtest_summary(track: ReportedTrack) -> Iterator[str]:
+    """For the first page, where a Basel zone stands beside the verdict."""
+    tests = track.result.backtests
+    if track.basel_zone and tests.kupiec_p is not None:
+        yield f"Kupiec's test of the rate gives a p-value of {_p_words(tests.kupiec_p, 'under')}."
+    if track.basel_zone and tests.independence_p is not None and tests.misses > 1:
+        follows = counted(tests.n11, "exception") if tests.n11 else "No exception"
+        p_value = _p_words(tests.independence_p, "under")
+        yield f"{follows} directly followed another; Christoffersen's test gives {p_value}."
+
+
+def _p_words(p_value: float, under: str = "<") -> str:
+    return f"{under} 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
 def _cells(row: tuple[TrackTerms, Backtests]) -> list[str]:
     track, tests = row
     ratios = [_test_words(tests, test) for test in TESTS]
@@ -48,4 +64,4 @@ def _test_words(tests: Backtests, test: str) -> str:
     ratio, p_value = getattr(tests, f"{test}_lr"), getattr(tests, f"{test}_p")
     if ratio is None or p_value is None:
         return UNKNOWN
-    return f"{ratio:,.2f} ({'< 0.001' if p_value < 0.001 else f'{p_value:.3f}'})"
+    return f"{ratio:,.2f} ({_p_words(p_value)})"

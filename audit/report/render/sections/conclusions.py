@@ -19,7 +19,8 @@ _MOST_FAILED, _MOST_OTHERS = 250, 20
 
 
 def conclusions(report: ReportContent) -> Iterator[Block]:
-    yield heading("2. Conclusions")
+    is_long = report.results.comparison or any(t.result.weak_spots for t in report.tracks)
+    yield heading("2. Conclusions", new_page=bool(is_long))
     yield from _verdicts(report)
     yield from comparison(report)
     yield from _weak_spots(report)

@@ -8,6 +8,7 @@ from ..content import ReportContent
 from ..document import Block, finding, note, paragraph, table
 from ..track import ReportedTrack
 from ..words import count
+from .backtests import backtest_summary
 from .comparison import comparison_summary
 from .register import register_summary
 
@@ -60,7 +61,7 @@ def _chance(report: ReportContent) -> str:
             f"The worst, {worst.terms.title:.200}, {worst.against_floor}.",
             f"Chance cannot explain {proven[NOT_MET]:,} of the {counted(short, 'shortfall')}."
             if proven[NOT_MET]
-            else "No shortfall is larger than chance could explain.",
+            else "Chance could explain the distance to the floor.",
         ]
     if delivered := report.counted(DELIVERED):
         sentences.append(
@@ -105,8 +106,8 @@ def _table(report: ReportContent) -> list[Block]:
 
 def _account(report: ReportContent, track: ReportedTrack) -> Iterator[Block]:
     """What a track's misses came to."""
-    sentences = [*track.target_words(), *track.miss_words(), *track.spot_words()]
-    if sentences := [*sentences, *register_summary(report, track)]:
+    sentences = [*track.target_words(), *backtest_summary(track), *track.miss_words()]
+    if sentences := [*sentences, *track.spot_words(), *register_summary(report, track)]:
         yield paragraph(" ".join(sentences), lead=f"{track.terms.title}.")
 
 

@@ -29,7 +29,7 @@ def reconciliation(report: ReportContent) -> Iterator[Block]:
     yield note(
         "Pending: forecast, but no actual has come. Missing: the track's own schedule called for a "
         "forecast and none was logged, also after its last one. Late: issued after its period had "
-        "ended. Excluded: inside a declared exclusion."
+        "ended, or after its gate. Excluded: inside a declared exclusion."
     )
     yield from _rejected_input(report)
     yield from _exclusion_register(report)

@@ -91,9 +91,12 @@ def _figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
         yield "Mean set size", track.width(result.mpiw)
     else:
         yield from _band_figures(track)
+    low, high = track.terms.lower_quantile, track.terms.upper_quantile
+    open_side = "surplus" if low == 0 else "shortfall" if high == 1 else None
     for name, value in result.later_metrics.items():
         metric = METRICS[name]
-        if value is None or metric.format is Format.ENERGY:  # `total` gives the energy
+        # `total` gives the energy
+        if value is None or metric.format is Format.ENERGY or name == open_side:
             continue
         words = {Format.COUNT: count, Format.SHARE: track.share}.get(metric.format, track.width)
         yield (
