@@ -247,7 +247,7 @@ def sum_columns(rows: Table, keys: Sequence[str], values: Sequence[str]) -> dict
     numbers, examples = group_numbers([columns[key] for key in varying])
     sums = {name: np.zeros(len(examples), columns[name].dtype) for name in values}
     with np.errstate(all="ignore"):
-        for name in values:
+        for name in (name for name in values if columns[name].any()):
             np.add.at(sums[name], numbers, columns[name])
     return {key: columns[key][examples] for key in keys} | sums
 

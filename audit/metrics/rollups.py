@@ -55,9 +55,7 @@ def read_cells(
     connection: sa.Connection, spans: Spans, *, hourly: bool = False, sums: Sequence[str] = ()
 ) -> pd.DataFrame:
     """The cells in spans of tracks, sorted by track and day, with these `sums` or else SUMS."""
-    return stored.read(
-        connection, spans, _stored_sums(hourly=hourly), hourly=hourly, only=sums or [*SUMS]
-    )
+    return stored.read(connection, spans, sums or [*SUMS], hourly=hourly)
 
 
 def scan_cells(

@@ -2,17 +2,20 @@
 
 Reading rows from a database costs far more than the arithmetic, so each track's cells are packed
 32 days to a row, once by hour and once by whole days. Each such block names the sums that it
-holds. A sum that it lacks reads as NaN until the roll-ups are rebuilt.
+holds, and those that it leaves out for being 0 throughout, as half of them mostly are. A sum that
+it does not name reads as NaN until the roll-ups are rebuilt.
 """
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Array, Ints
+from ..array_types import Array
 from . import bulk, schema
 from .catalog import Catalog
 from .rows import stored_names
@@ -29,24 +32,18 @@ _FIELDS = {
     "hour": "u1",
     "outcome": "u1",
 }
+_ZERO = "=0"  # after the name of a sum that is left out
+_CACHED_BYTES = 2**18  # cells are packed and unpacked in parts that fit the processor's cache
 
 
 def read(
-    connection: sa.Connection,
-    spans: Spans,
-    sums: Sequence[str],
-    *,
-    hourly: bool,
-    only: Sequence[str] | None = None,
+    connection: sa.Connection, spans: Spans, sums: Sequence[str], *, hourly: bool
 ) -> pd.DataFrame:
-    """The cells in spans of tracks, sorted by track and day, with all the `sums` or `only` some."""
-    tracks, packed = _read_blocks(connection, _blocks(spans), sums, hourly)
-    cells = {"track": tracks}
-    for name in (*_FIELDS, *(sums if only is None else only)):
-        if hourly or name != "hour":
-            column = packed[name]
-            cells[name] = column.astype(np.int64 if name in ("day", "hour") else column.dtype)
-    return frames.keep(pd.DataFrame(cells, copy=False), spans.holds(tracks, cells["day"]))
+    """The cells in spans of tracks, sorted by track and day, with these sums."""
+    fields = [name for name in _FIELDS if hourly or name != "hour"]
+    cells = _read_blocks(connection, _blocks(spans), [*fields, *sums], hourly)
+    is_wanted = spans.holds(cells["track"], cells["day"])
+    return frames.keep(pd.DataFrame(cells, copy=False), is_wanted)
 
 
 def replace(
@@ -58,23 +55,18 @@ def replace(
     hourly: bool,
 ) -> None:
     """Make these, which are sorted by track and day, the only cells in the spans."""
-    tracks, packed = cells["track"].to_numpy(), np.zeros(len(cells), _cell_type(sums))
-    for name, column in cells.items():
-        if name != "track":
-            packed[str(name)] = column.to_numpy()
-    blocks = _blocks(spans)
-    stored_tracks, stored = _read_blocks(connection, blocks, sums, hourly)
-    if (is_neighbour := ~spans.holds(stored_tracks, stored["day"])).any():
-        tracks = np.append(tracks, stored_tracks[is_neighbour])
-        packed = np.append(packed, stored[is_neighbour])
-        order = np.argsort(day_line(tracks, packed["day"]), kind="stable")
-        tracks, packed = tracks[order], packed[order]
+    blocks, columns = _blocks(spans), frames.arrays(cells, "track", *_FIELDS, *sums)
+    stored = _read_blocks(connection, blocks, [*columns][1:], hourly)
+    if (is_neighbour := ~spans.holds(stored["track"], stored["day"])).any():
+        columns = {n: np.append(new, stored[n][is_neighbour]) for n, new in columns.items()}
+        order = np.argsort(day_line(columns["track"], columns["day"]), kind="stable")
+        columns = {name: column[order] for name, column in columns.items()}
     span, numbers = frames.expand_ranges(blocks.first, blocks.last)
-    owners = blocks.owner[span]
-    starts = day_line(tracks, packed["day"] // BLOCK_DAYS).searchsorted(day_line(owners, numbers))
-    parts = np.split(packed, starts)[1:]
+    owners, line = blocks.owner[span], day_line(columns["track"], columns["day"] // BLOCK_DAYS)
+    names = ",".join(name if columns[name].any() else name + _ZERO for name in sums)
+    parts = np.split(_packed(columns, names), line.searchsorted(day_line(owners, numbers)))[1:]
     rows = (
-        (int(hourly), track, block, part.tobytes(), ",".join(sums))
+        (int(hourly), track, block, part.tobytes(), names)
         for track, block, part in zip(owners.tolist(), numbers.tolist(), parts, strict=True)
     )
     bulk.upsert(connection, schema.rollups, ("hourly", "track_id", "block"), rows)
@@ -110,8 +102,9 @@ def clear(connection: sa.Connection, spans: Spans, seq: int) -> None:
 def with_other_sums(connection: sa.Connection, sums: Sequence[str], *, hourly: bool) -> set[int]:
     """The tracks that have a block written under another table of metrics."""
     table = schema.rollups
+    names = sa.func.replace(table.c.sums, _ZERO, "")
     query = sa.select(table.c.track_id).where(table.c.hourly == int(hourly))
-    return set(connection.scalars(query.where(table.c.sums != ",".join(sums)).distinct()))
+    return set(connection.scalars(query.where(names != ",".join(sums)).distinct()))
 
 
 def changed_since(connection: sa.Connection, seq: int) -> dict[int, int]:
@@ -133,32 +126,40 @@ def _blocks(spans: Spans) -> Spans:
     return Spans.merged(spans.owner, spans.first // BLOCK_DAYS, spans.last // BLOCK_DAYS)
 
 
-def _cell_type(sums: Sequence[str]) -> np.dtype[np.void]:
+@cache
+def _cell_type(names: str) -> np.dtype[np.void]:
+    sums = [name for name in names.split(",") if not name.endswith(_ZERO)]
     return np.dtype([*((name, "<f8") for name in sums), *_FIELDS.items()])
 
 
+def _packed(columns: dict[str, Array], names: str) -> Array:
+    packed = np.zeros(len(columns["day"]), cell := _cell_type(names))
+    held, step = columns.keys() & (cell.names or ()), _CACHED_BYTES // cell.itemsize
+    for start in range(0, len(packed), step):
+        for name in held:
+            packed[name][start : start + step] = columns[name][start : start + step]
+    return packed
+
+
 def _read_blocks(
-    connection: sa.Connection, blocks: Spans, sums: Sequence[str], hourly: bool
-) -> tuple[Ints, Array]:
-    """The track of each cell in the blocks, and the packed cells."""
+    connection: sa.Connection, blocks: Spans, wanted: Sequence[str], hourly: bool
+) -> dict[str, Array]:
+    """The `track` of each cell in the blocks, and the wanted fields and sums."""
     ranges, only = (blocks.owner, blocks.first, blocks.last), f"r.hourly = {int(hourly)}"
     source = bulk.within(connection, "rollups", ("track_id", "block"), ranges, only)
     query = f"SELECT r.track_id, r.block, r.sums, r.cells FROM {source}"
     stored = sorted(map(tuple, connection.exec_driver_sql(query)))
-    cell, current = _cell_type(sums), ",".join(sums)
-    contents = [
-        content if names == current else _with_sums(content, names.split(","), sums)
-        for _, _, names, content in stored
-    ]
-    packed = np.frombuffer(b"".join(contents), cell)
-    sizes = [len(content) // cell.itemsize for content in contents]
-    return np.repeat(np.array([block[0] for block in stored], np.int64), sizes), packed
-
-
-def _with_sums(content: bytes, stored: Sequence[str], wanted: Sequence[str]) -> bytes:
-    """A block that was written under another table of metrics, repacked for today's."""
-    old = np.frombuffer(content, _cell_type(stored))
-    new = np.zeros(len(old), _cell_type(wanted))
-    for name in (*wanted, *_FIELDS):
-        new[name] = old[name] if name in (*stored, *_FIELDS) else np.nan
-    return new.tobytes()
+    sizes = [len(content) // _cell_type(names).itemsize for _, _, names, content in stored]
+    types = _FIELDS | {"day": "<i8", "hour": "<i8"}
+    columns = {"track": np.repeat(np.array([block[0] for block in stored], np.int64), sizes)}
+    columns |= {name: np.zeros(len(columns["track"]), types.get(name, float)) for name in wanted}
+    parts = np.cumsum([len(block[3]) for block in stored]) // _CACHED_BYTES
+    keyed, start = zip(parts.tolist(), stored, strict=True), 0
+    for (_, names), alike in groupby(keyed, lambda pair: (pair[0], pair[1][2])):
+        packed = np.frombuffer(b"".join(block[3] for _, block in alike), _cell_type(names))
+        held, zeros, stop = packed.dtype.names or (), names.split(","), start + len(packed)
+        for name in wanted:
+            if name + _ZERO not in zeros:
+                columns[name][start:stop] = packed[name] if name in held else np.nan
+        start = stop
+    return columns
