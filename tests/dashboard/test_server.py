@@ -1,6 +1,6 @@
 import shutil
+import signal
 import socket
-import sys
 from pathlib import Path
 
 import httpx
@@ -44,14 +44,13 @@ enableAgentApi = true
 
 
 @pytest.fixture
-def start(monkeypatch, capsys):
+def start(monkeypatch, cli):
     """Runs the program until it is refused, and gives its exit code and message."""
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # pytest keeps its own handlers
 
     def start(*arguments):
-        monkeypatch.setattr(sys, "argv", ["server", *arguments])
-        with pytest.raises(SystemExit) as ended:
-            server.main()
-        return ended.value.code, capsys.readouterr().err
+        ran = cli("serve", *arguments)
+        return ran.code, ran.err
 
     return start
 

@@ -16,7 +16,7 @@ from ..data.results import Observation, PooledCoverage, SliceFigures
 from ..data.schema import as_json
 
 FONT = "Libertinus Serif, Georgia, serif"
-_HEIGHT, _MOST_LABELS = 170, 12
+_HEIGHT, _MOST_LABELS = 150, 12
 # Digits beyond these cannot be seen.
 _DIGITS = 4
 _GUIDE = {"color": "#444", "strokeWidth": 0.8}

@@ -16,7 +16,7 @@ from ..document import PAGE_WIDTH, Block, charts, facts, finding, heading, note,
 from ..track import ReportedTrack
 from ..words import COVERAGE_HEADER, count, coverage_cells, date_label, points, zone_words
 
-_MOST_GROUPS = 8
+_MOST_GROUPS = 6
 
 
 def track_page(track: ReportedTrack) -> Iterator[Block]:
