@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from drifting import load_log, on_days
 from logs import hourly_log, only
 
 from covaudit.actions.audit import Audit
@@ -97,3 +98,39 @@ def test_victorias_sums(sqlite_audit, real_data):
     sqlite_audit.ingest(real_data / "victoria_load" / "day_ahead.csv")
     sums = sqlite_audit.coverage()[["shortfall", "surplus"]].to_numpy().ravel()
     assert sums == pytest.approx([171_188.0, 103_933.0, 196_338.7, 216_892.9], abs=0.05)
+
+
+def test_an_alert_prices_the_misses_alone():
+    log = hourly_log(32, misses=[*range(5, 720, 10), *range(732, 768)])
+    log[["lower", "upper", "actual"]] += np.arange(768)[:, None] % 24
+    with priced("store.db") as audit:
+        audit.ingest(log, unit="MW")
+        audit.check()
+        summary = only(audit.alerts(where={"kind": "coverage"})).summary
+    assert "360 MWh in all, costing 108,000 EUR" in summary
+
+
+@pytest.mark.parametrize("basis", ["served", "replayed"])
+def test_a_receipt_and_a_review_price_what_a_correction_served(basis, cli):
+    log = load_log(40, fall_from=10, series="north")
+    with priced("covaudit.db") as audit:
+        audit.ingest(on_days(log, 0, 35), unit="MW")
+        audit.propose(where={"series": "north"}, method="cqr")
+        audit.approve(1)
+        new = on_days(log, 35, 36)
+        served = audit.apply_corrections(new.drop(columns="actual")).assign(
+            actual=new["actual"].to_numpy()
+        )
+        audit.ingest(served if basis == "served" else new)
+        receipt, saved = only(audit.receipts()), only(audit.savings("year"))
+    for side, prefix in (("before", ""), ("after", "served_")):
+        band = served.assign(
+            lower=served[f"{prefix}lower"], upper=served[f"{prefix}upper"], point=0
+        )
+        expected = 4 * only(by_pandas(band, 300, band["series"]))["cost"]
+        assert receipt[f"cost_{side}"] == pytest.approx(expected)
+    assert saved["basis"] == basis
+    assert saved["cost_before"] - saved["cost_after"] == pytest.approx(
+        receipt["cost_before"] - receipt["cost_after"]
+    )
+    assert "It took the shortfall from" in cli("corrections", "receipt").err

@@ -250,3 +250,11 @@ def test_the_command(lake, cli, tmp_path):
     ran = cli("sync")
     assert ran.code == 2
     assert "PostgreSQL or Trino" in ran.err
+
+
+def test_models_are_compared_as_in_a_store(both_ways):
+    both = both_ways(pd.concat(hourly_log(9, model=f"to {n}", upper=n) for n in (110, 130)))
+    questions = (lambda audit: audit.compare(against="to 110"), Audit.reserve, Audit.review)
+    loaded = both.loaded()
+    for ask in questions:
+        assert_same(ask(both.audit), ask(loaded))
