@@ -1,5 +1,8 @@
 """Reviewing a week, month, quarter or year. Nothing here writes."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
 
 from ..labels import Conditions, Where
@@ -68,8 +71,15 @@ class ReviewActions(Actions):
             replayed = [
                 receipt.summary for receipt in receipts(connection, catalog, unlogged, days)
             ]
-        rows = [*served.assign(basis="served").to_dict("records"), *replayed]
-        return pd.DataFrame([row for row in rows if row["n"]])
+        rows: list[Mapping[Any, Any]] = [
+            *served.assign(basis="served").to_dict("records"),
+            *replayed,
+        ]
+        table = pd.DataFrame([row for row in rows if row["n"]])
+        if len(table):
+            before, after = (table[name].astype(float) for name in ("cost_before", "cost_after"))
+            table["cost_saved"] = before - after
+        return table
 
 
 def _period(catalog: Catalog, where: Where, text: str) -> pd.Period:

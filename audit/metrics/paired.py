@@ -82,9 +82,9 @@ def _beside_baseline(scores: pd.DataFrame, is_rival: Bools) -> pd.DataFrame:
 
 
 def _concluded(table: pd.DataFrame) -> pd.DataFrame:
-    against, gap, paired, margin = map(table.pop, (*_PAIRED, "margin"))
+    baseline, gap, paired, margin = map(table.pop, (*_PAIRED, "margin"))
     paired = paired.where(table["wis"].notna(), 0)
-    against, difference = share(against, paired), share(gap, paired)
+    against, difference = share(baseline, paired), share(gap, paired)
     low, high = difference - margin, difference + margin
     return table.assign(
         wis_against=against,

@@ -50,7 +50,8 @@ def periods(catalog: Catalog, tracks: Sequence[Track], length: str) -> pd.Period
     """Those from the first forecast to the newest that has an actual."""
     if length not in LENGTHS:
         raise InputError(f"{length!r:.40} is not a length. Choose from {', '.join(LENGTHS)}.")
-    return pd.period_range(*_scored_days(catalog, tracks), freq=LENGTHS[length][0])
+    first, last = _scored_days(catalog, tracks)
+    return pd.period_range(first, last, freq=LENGTHS[length][0])
 
 
 def _scored_days(catalog: Catalog, tracks: Sequence[Track]) -> list[str]:
@@ -60,7 +61,7 @@ def _scored_days(catalog: Catalog, tracks: Sequence[Track]) -> list[str]:
     newest = catalog.per_track(spans.owner, lambda track: catalog.owner(track).last_actual)
     last = catalog.track_calendars(spans.owner).local_day(newest).clip(spans.first, spans.last)
     first, last = (written_days(catalog, spans.owner, days) for days in (spans.first, last))
-    return times.day_text(np.array([first.min(), last.max()])).tolist()
+    return [*map(str, times.day_text(np.array([first.min(), last.max()])))]
 
 
 def parse_period(catalog: Catalog, tracks: Sequence[Track], text: str) -> pd.Period:
@@ -137,7 +138,8 @@ def served_against_raw(
     raw, served = (_figures(connection, catalog, table, selection, raw=r) for r in (True, False))
     table = table.join([served[["n"]], raw.add_suffix("_before"), served.add_suffix("_after")])
     compared = ["picp", "mpiw", "shortfall", "surplus"]
-    return table[~np.isclose(raw[compared], served[compared], equal_nan=True).all(axis=1)]
+    is_same = np.isclose(raw[compared], served[compared], equal_nan=True).all(axis=1)
+    return frames.keep(table, np.asarray(~is_same))
 
 
 def largest_episodes(

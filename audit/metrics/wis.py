@@ -77,7 +77,7 @@ def shared_sides(rows: pd.DataFrame, models: Ints | int | None) -> Bools:
 def on_sides(rows: pd.DataFrame, kept: Bools) -> pd.DataFrame:
     """The rows with only these sides scored, and without those that have none."""
     sides = {"low": rows["low"].where(kept[:, 0], 0), "high": rows["high"].where(kept[:, 1], 1)}
-    return frames.keep(frames.assign(rows, sides), kept.any(axis=1))
+    return frames.keep(frames.assign(rows, sides), kept[:, 0] | kept[:, 1])
 
 
 def on_common_ground(rows: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,7 @@ def is_share(column: str) -> bool:
     return column in _SHARES or column.startswith(_SHARE_WORDS) or column.endswith(_SHARE_WORDS)
 
 
-def total_text(name: str, figures: Mapping[str, Any], unit: str | None, suffix: str = "") -> str:
+def total_text(name: str, figures: Mapping[Any, Any], unit: str | None, suffix: str = "") -> str:
     """One of TOTALS from a row of figures: a cost in its currency, and a rate's sum over time."""
     if name == "cost":
         currency = figures.get("currency")

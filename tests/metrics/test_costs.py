@@ -113,6 +113,7 @@ def test_an_alert_prices_the_misses_alone():
 @pytest.mark.parametrize("basis", ["served", "replayed"])
 def test_a_receipt_and_a_review_price_what_a_correction_served(basis, cli):
     log = load_log(40, fall_from=10, series="north")
+    log["issued_at"] = log["target_time"].dt.floor("D") - pd.Timedelta(minutes=30)
     with priced("covaudit.db") as audit:
         audit.ingest(on_days(log, 0, 35), unit="MW")
         audit.propose(where={"series": "north"}, method="cqr")
@@ -130,7 +131,5 @@ def test_a_receipt_and_a_review_price_what_a_correction_served(basis, cli):
         expected = 4 * only(by_pandas(band, 300, band["series"]))["cost"]
         assert receipt[f"cost_{side}"] == pytest.approx(expected)
     assert saved["basis"] == basis
-    assert saved["cost_before"] - saved["cost_after"] == pytest.approx(
-        receipt["cost_before"] - receipt["cost_after"]
-    )
+    assert saved["cost_saved"] == pytest.approx(receipt["cost_before"] - receipt["cost_after"])
     assert "It took the shortfall from" in cli("corrections", "receipt").err

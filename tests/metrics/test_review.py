@@ -40,11 +40,13 @@ def test_the_largest_episodes_come_first(grid):
     ]
 
 
-def test_savings_set_served_bounds_beside_the_raw_ones(grid):
+def test_savings_set_served_bounds_beside_the_raw_ones(grid, open_page):
     served = {"served_lower": 90.0, "served_upper": 116.0}
     grid.ingest(hourly_log(31, series="west", misses=[1, 2], **served), unit="MW")
     row = only(grid.savings("2024-01"))
     assert row[["basis", "cost_before", "cost_after"]].tolist() == ["served", 6000, 2400]
+    page = open_page(grid.store.path, "review", length="month", period="2024-01")
+    assert "2,400 EUR raw 6,000 EUR 3,600 EUR" in text_of(page)
     assert grid.savings("2024-02").empty
 
 

@@ -56,7 +56,8 @@ def render() -> None:
         curves = curves.assign(mpiw=float("nan"), interval_score=float("nan"))
     rivals = pd.DataFrame()
     if against and common and len(units) == 1:
-        paired = session.cached(Audit.compare, ["model"], against=against, where=where, **days)
+        pairwise: dict[str, Any] = {"where": where, **days}
+        paired = session.cached(Audit.compare, ["model"], against=against, **pairwise)
         rivals = paired[(paired["model"] != against) & (paired["n"] > 0)].sort_values(
             "skill", ascending=False
         )

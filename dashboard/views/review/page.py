@@ -31,8 +31,9 @@ def render() -> None:
             values = sorted({*tracks[key]} - {""}, key=natural)
             if len(values) > 1 or key in st.query_params:
                 spelled = {value: picker.label_words(key, value) for value in values}
-                box = {"placeholder": "All", "format_func": spelled.get}
-                if chosen := links.select_box(key.title(), key, values, **box):
+                if chosen := links.select_box(
+                    key.title(), key, values, placeholder="All", format_func=spelled.__getitem__
+                ):
                     where[key] = chosen
         with when:
             length = links.select_box(
@@ -70,7 +71,7 @@ def _track_link(row: Row, **view: str) -> object:
     )
 
 
-def _beside(now: str, before: str, word: str = "was") -> object:
+def _beside(now: str, before: str, *, word: str = "was") -> object:
     return words.tag("span", now, " ", words.quiet(f"{word} {before}") if before != UNKNOWN else "")
 
 
@@ -145,12 +146,13 @@ def _savings(savings: pd.DataFrame) -> None:
     totals, lines = _totals(savings), []
     for row in links.paged(savings, _PAGE_SIZE, "pools").to_dict("records"):
         sides = ("_after", "_before")
-        cells = [_beside(*(percent(row[f"picp_active{side}"]) for side in sides), "raw")]
+        cells = [_beside(*(percent(row[f"picp_active{side}"]) for side in sides), word="raw")]
         for name in totals:
-            cells.append(_beside(*(total_text(name, row, row["unit"], s) for s in sides), "raw"))
+            cells.append(
+                _beside(*(total_text(name, row, row["unit"], s) for s in sides), word="raw")
+            )
         if "cost" in totals:
-            saved = pd.to_numeric(pd.Series([row["cost_before"], row["cost_after"]])).diff(-1)[0]
-            cells.append(total_text("cost", {**row, "cost": saved}, None))
+            cells.append(total_text("cost", row, None, "_saved"))
         lines.append([_track_link(row), row["basis"], f"{row['n']:,}", *cells])
     header = [
         "Track",
