@@ -32,6 +32,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from browser import chromium, new_tab, serving
 
 POLLED = ("status", "alerts list", "corrections current")
+VISITS = ("first after a check", "again")
 ONE_CHART = """
 import altair as alt, pandas as pd, streamlit as st
 
@@ -140,21 +141,20 @@ def pages(store, names, repeats):
             opened.goto(at)
             opened.locator("svg.marks, canvas").first.wait_for()
             opened.evaluate(_CLICK, [None, True])
-        figures = ("Time", "Against one chart", "CPU", "Against one chart", "CPU, whole page")
-        print_header("Page", "Visit", *figures)
+        bare_runs, runs = [], {(name, visit): [] for name in names for visit in VISITS}
         for name in names:
             click(tab, name)  # pays for imports
-            runs = {"one chart": [], "first after a check": [], "again": []}
             for _ in range(repeats):
-                covaudit(store, "check")
-                for visit, timings in runs.items():
-                    timings.append(click(*(bare, "Chart") if visit == "one chart" else (tab, name)))
-            medians = {k: [*map(statistics.median, zip(*v, strict=True))] for k, v in runs.items()}
-            bare_time, bare_cpu, _ = medians["one chart"]
-            for visit, (seconds, cpu, whole) in medians.items():
-                times = duration(seconds), f"{seconds / bare_time:.1f}x"
-                cpus = duration(cpu), f"{cpu / bare_cpu:.1f}x", duration(whole)
-                print_row(name, visit, *times, *cpus)
+                covaudit(store, "check")  # so that nothing is cached
+                bare_runs.append(click(bare, "Chart"))
+                for visit in VISITS:
+                    runs[name, visit].append(click(tab, name))
+    print_header("Page", "Visit", "Time", "Ratio", "CPU", "Ratio", "CPU, whole page")
+    bare_time, bare_cpu, _ = map(statistics.median, zip(*bare_runs, strict=True))
+    for page, timings in {("One chart", ""): bare_runs, **runs}.items():
+        seconds, cpu, whole = map(statistics.median, zip(*timings, strict=True))
+        times = duration(seconds), f"{seconds / bare_time:.1f}x"
+        print_row(*page, *times, duration(cpu), f"{cpu / bare_cpu:.1f}x", duration(whole))
 
 
 def main():

@@ -36,10 +36,18 @@ class ReviewActions(Actions):
         return [*map(review.label, known[::-1])], review.label(usual)
 
     def largest_episodes(
-        self, period: str = "quarter", *, where: Conditions = None
+        self,
+        period: str = "quarter",
+        *,
+        where: Conditions = None,
+        reviewed: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
-        """A period's largest runs of misses. Of a fleet, on the tracks that missed by most."""
-        conditions, table = Where.parse(where), self.review(period, where=where)
+        """A period's largest runs of misses. Of a fleet, on the tracks that missed by most.
+
+        `reviewed` is the `review` of the same period and tracks, if it is at hand.
+        """
+        conditions = Where.parse(where)
+        table = self.review(period, where=where) if reviewed is None else reviewed
         outside = table["shortfall_energy"] + table["surplus_energy"]
         outside = outside.fillna(table["shortfall"] + table["surplus"])
         table = table.assign(outside=outside, misses=table["n"] * (1 - table["picp"]))

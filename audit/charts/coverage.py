@@ -49,7 +49,7 @@ def _lowest_days(rolling: pd.DataFrame) -> pd.DataFrame:
 
 def _hover(base: alt.Chart, lines: list[alt.Tooltip]) -> alt.Chart:
     """A tooltip anywhere above a day, since a thin line is hard to hit."""
-    rule: alt.Chart = base.mark_rule(strokeWidth=6, opacity=0)
+    rule: alt.Chart = base.mark_rule(strokeWidth=6, opacity=0, aria=False)
     return rule.encode(tooltip=tips(day="Up to") + lines)
 
 

@@ -74,7 +74,8 @@ def band_chart(
     band = base.mark_area(color=SKY, opacity=0.38)
     if len(shown) < 3:  # too few for an area
         band = base.mark_rule(color=SKY, opacity=0.5, strokeWidth=14)
-    actuals = base.mark_circle(color=INK, size=30, opacity=int(len(shown) < 100))
+    are_few = len(shown) < 100  # else the dots are there only for their tooltips
+    actuals = base.mark_circle(color=INK, size=30, opacity=int(are_few), aria=are_few)
     colour = alt.Color("side:N", scale=scale_of(_COLOURS), legend=top_legend(padding=6))
     shape = alt.Shape("side:N", scale=scale_of(_SHAPES), legend=top_legend(padding=6))
     misses = alt.Chart(shown[shown["misses"] > 0]).mark_point(

@@ -16,6 +16,7 @@ from covaudit.text.reviews import delivery_words, uneven_words
 from covaudit.text.states import subject_name
 
 from ... import links, picker, session, widgets, words
+from ...parts import part
 from . import reserve
 
 Row = Mapping[Any, Any]
@@ -55,11 +56,16 @@ def render() -> None:
             words.notice(uneven)
     _delivered(table)
     with words.errors_shown():
-        _episodes(session.cached(Audit.largest_episodes, period, where=where))
+        _episodes(session.cached(_largest_episodes, period, where))
     with words.errors_shown():
         _savings(session.cached(Audit.savings, period, where=where))
     with words.errors_shown():
         reserve.render(tracks[tracks["track_id"].isin(table["track_id"][table["n"] > 0])], table)
+
+
+def _largest_episodes(audit: Audit, period: str, where: dict[str, str]) -> pd.DataFrame:
+    reviewed = session.cached(Audit.review, period, where=where)
+    return audit.largest_episodes(period, where=where, reviewed=reviewed)
 
 
 def _track_link(row: Row, **view: str) -> object:
@@ -81,6 +87,7 @@ def _totals(table: pd.DataFrame) -> dict[str, str]:
     return {name: name.capitalize() for name in known}
 
 
+@part
 def _delivered(table: pd.DataFrame) -> None:
     period, before = table.iloc[0][["period", "period_before"]]
     detail = (
@@ -134,6 +141,7 @@ def _episodes(episodes: pd.DataFrame) -> None:
     widgets.plain_table([*columns], [*zip(*columns.values(), strict=True)], numbers=numbers)
 
 
+@part
 def _savings(savings: pd.DataFrame) -> None:
     title = "What corrections saved"
     if savings.empty:

@@ -10,11 +10,13 @@ from covaudit.text.numbers import amount
 from covaudit.text.reviews import reserve_notes
 
 from ... import links, session, widgets, words
+from ...parts import part
 from ...picker import ChosenTrack
 
 _RELIABILITIES = ("90%", "95%", "99%", "99.9%")
 
 
+@part
 def render(tracks: pd.DataFrame, review: pd.DataFrame) -> None:
     """It opens on the worst track of the `review`."""
     worst_first = review[["track_id"]].merge(tracks[tracks["kind"] != "set"])
