@@ -27,6 +27,7 @@ from postgres import Postgres
 PAGES = {
     "Overview": "",
     **{name: name.lower() for name in ("Track", "Alerts", "Recalibrate", "Compare", "Planner")},
+    "Review": "review",
     "Planner, a track": "planner?level=0.9",
     **{name: name.lower() for name in ("Reports", "Data")},
 }
@@ -34,6 +35,9 @@ READS = {
     **{name: f"api/v1/{name}" for name in ("status", "coverage")},
     "rolling": "api/v1/rolling?limit=10000",
     **{name: f"api/v1/{name}" for name in ("compare", "alerts", "corrections")},
+    **{name: f"api/v1/{name}" for name in ("series", "tracks", "quantiles", "reserve", "review")},
+    **{name: f"api/v1/{name}" for name in ("backtest", "weak_spots", "outlook")},
+    "exceptions": "api/v1/exceptions?limit=10000",
     "current": "api/v1/corrections/current",
     "one correction": "api/v1/corrections/1",
     **{name: name for name in ("metrics", "healthz")},

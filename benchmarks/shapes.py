@@ -62,12 +62,17 @@ SHAPES = {
 }
 POSTGRES = "postgres"  # the hourly shape, stored there
 ONE = "--where series=site-00000"
+_WHOLE_STORE = (
+    *("quantiles", "reserve", "review", "backtest", "exceptions list"),
+    *("weak-spots", "outlook", "series list", "tracks list"),
+)
 # In this order, after `ingest`. Each of the others reads or writes a few rows of a small table.
 COMMANDS = {
     "`coverage`": "coverage --format json",
     "`coverage --by hour`": "coverage --by hour --format json",
     "`rolling`": "rolling --format csv",
     "`compare`": "compare --format json",
+    **{f"`{name}`": f"{name} --format json" for name in _WHOLE_STORE},
     "`rows`, one series' week": f"rows {ONE} --since 2025-02-22 --format csv",
     "`check`, the first": "check --format json",
     "`status`": "status",
