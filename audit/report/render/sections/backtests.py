@@ -40,11 +40,13 @@ def backtests(report: ReportContent) -> Iterator[Block]:
 
 
 def backtest_summary(track: ReportedTrack) -> Iterator[str]:
-    """For the first page, where a Basel zone stands beside the verdict."""
+    """For the first page, of a track such as a daily VaR."""
+    if not (track.basel_zone and track.is_itemised):
+        return
     tests = track.result.backtests
-    if track.basel_zone and tests.kupiec_p is not None:
+    if tests.kupiec_p is not None:
         yield f"Kupiec's test of the rate gives a p-value of {_p_words(tests.kupiec_p, 'under')}."
-    if track.basel_zone and tests.independence_p is not None and tests.misses > 1:
+    if tests.independence_p is not None and tests.misses > 1:
         follows = counted(tests.n11, "exception") if tests.n11 else "No exception"
         p_value = _p_words(tests.independence_p, "under")
         yield f"{follows} directly followed another; Christoffersen's test gives {p_value}."

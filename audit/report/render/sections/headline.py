@@ -57,13 +57,16 @@ def _chance(report: ReportContent) -> str:
     proven, sentences = report.results.verdicts, []
     if short := report.counted(FELL_SHORT):
         worst = report.tracks[0]
-        sentences = [
-            f"The worst, {worst.terms.title:.200}, {worst.against_floor}.",
-            f"Chance cannot explain {proven[NOT_MET]:,} of the {counted(short, 'shortfall')}."
-            if proven[NOT_MET]
-            else "Chance could explain the distance to the floor.",
-        ]
-    if delivered := report.counted(DELIVERED):
+        sentences.append(f"The worst, {worst.terms.title:.200}, {worst.against_floor}.")
+        if not proven[NOT_MET]:
+            sentences.append("Chance could explain the distance to the floor.")
+        else:
+            which = f"{proven[NOT_MET]:,} of the {short:,} shortfalls" if short > 1 else "that"
+            sentences.append(f"Chance cannot explain {which}.")
+    if (delivered := report.counted(DELIVERED)) == 1:
+        margin = "did so beyond chance" if proven[MET] else "is inconclusive"
+        sentences.append(f"The one that delivered {margin}.")
+    elif delivered:
         sentences.append(
             f"Of the {delivered:,} that delivered, {proven[MET] or 'none'} did so beyond chance."
         )
