@@ -15,7 +15,7 @@ def zones_chart(rows: pd.DataFrame) -> Chart:
     rows = rows[::-1][:: 1 + len(rows) // MOST_ROWS][::-1]
     top = 1.15 * max(rows["exceptions"].max(), rows["red_from"].max())
     # A count lies inside its zone, and not on the edge between two.
-    edges = [0, rows["yellow_from"] - 0.5, rows["red_from"] - 0.5, top]
+    edges: list[pd.Series | float] = [0, rows["yellow_from"] - 0.5, rows["red_from"] - 0.5, top]
     shown = rows[["exceptions"]].assign(
         at=clock(rows["local_time"]),
         time=rows["local_time"].dt.strftime("%Y-%m-%d %H:%M").str.removesuffix(" 00:00"),
@@ -44,4 +44,5 @@ def backtest_page(rows: pd.DataFrame) -> Chart:
     no_alerts = pd.DataFrame(columns=["fired_on", "resolved_on", "slice"], dtype="str")
     bands = [band_chart(rows, None, no_alerts)] if rows["upper"].notna().any() else []
     parts = [chart.properties(width=760) for chart in (*bands, zones_chart(rows))]
-    return alt.vconcat(*parts).resolve_scale(color="independent", shape="independent")
+    page: Chart = alt.vconcat(*parts).resolve_scale(color="independent", shape="independent")
+    return page

@@ -33,11 +33,14 @@ def rival_series(catalog: Catalog, tracks: Sequence[Track]) -> dict[int, set[str
 
 
 def baseline(catalog: Catalog, tracks: Sequence[Track], named: str | None) -> str | None:
-    """The model named, if it has a rival here. Else the oldest, as the likeliest incumbent."""
+    """The model named, if it has a rival here. Else the oldest, and of equals the most used."""
     rivals, logged = rival_series(catalog, tracks), with_logged_models(catalog)
     bands = [logged.tracks[t.id] for t in tracks if t.series_id in rivals and t.kind == INTERVAL]
     named = named and catalog.current_name("model", named)
-    ranked = sorted(bands, key=lambda t: (t.model != named, t.first_target, natural(t.model)))
+    uses = Counter(track.model for track in tracks)
+    ranked = sorted(
+        bands, key=lambda t: (t.model != named, t.first_target, -uses[t.model], natural(t.model))
+    )
     return ranked[0].model if ranked else None
 
 

@@ -262,7 +262,8 @@ class Terms(JsonModel):
         series: dict[str, Series] = {}
         tracks = []
         for number, track in enumerate(self.tracks):
-            facts = track.series_facts() | {"zone": self.sealed_zone(track.zone)}
+            facts = track.series_facts()
+            facts["zone"] = self.sealed_zone(track.zone)
             owner = Series(len(series) + 1, track.series, groups=json.dumps(track.labels), **facts)
             tracks.append(track.as_track(number, series.setdefault(track.series, owner).id))
         return Catalog(list(series.values()), tracks)
