@@ -159,7 +159,6 @@ def compared_rows(
     viewpoint: Viewpoint,
     *,
     common: bool,
-    whole_series: bool = False,
     summed: Summed | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Batches of the scored and pending rows. With `summed`, daily cells where those will do."""
@@ -172,9 +171,7 @@ def compared_rows(
         )
     else:
         features = needs_features(catalog, costs_of(connection), tracks)
-        batches = scoring.scan(
-            connection, catalog, spans, viewpoint, whole_series=whole_series, features=features
-        )
+        batches = scoring.scan(connection, catalog, spans, viewpoint, features=features)
     for rows in batches:
         rows = selection.filter(catalog, frames.keep(rows, rows["outcome"] < outcomes.LATE))
         if successors:

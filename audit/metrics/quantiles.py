@@ -45,7 +45,6 @@ def quantiles(
     keys = [*encoder.columns, "quantile"]
     # One day or month says too little about runs of misses, so it borrows from all of them.
     undated = [*(code_column(key) for key in by if key not in DATE_KEYS), "quantile"]
-    by_series = "series" in by
 
     def reduced(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         rows = encoder.encode(frames.keep(rows, outcomes.is_scored(rows["outcome"])))
@@ -55,16 +54,20 @@ def quantiles(
         bounds = _bounds(catalog, rows.assign(unit_code=unit_code), encoder.columns)
         daily = frames.sum_by(bounds, [*undated, "day"], ["n", *_SHARES])
         totals = frames.sum_by(bounds, [*keys, "unit_code"], _TOTALS)
-        return totals, _design_effects(daily, undated) if by_series else daily
+        return totals, daily
 
-    batches = compared_rows(
-        connection, catalog, tracks, by, selection, viewpoint, common=common, whole_series=by_series
-    )
-    parts = [*map(reduced, batches)] or [reduced(no_rows())]
-    totals, effects = map(frames.concat, zip(*parts, strict=True))
-    if not by_series:
-        daily = frames.sum_by(effects, [*undated, "day"], ["n", *_SHARES])
-        effects = _design_effects(daily, undated)
+    def with_effects(some: Sequence[Track]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        batches = compared_rows(connection, catalog, some, by, selection, viewpoint, common=common)
+        parts = [*map(reduced, batches)] or [reduced(no_rows())]
+        totals, daily = map(frames.concat, zip(*parts, strict=True))
+        if len(parts) > 1:
+            daily = frames.sum_by(daily, [*undated, "day"], ["n", *_SHARES])
+        return totals, _design_effects(daily, undated)
+
+    # By series, a few series' days at a time are enough, and a fleet's are never all held.
+    apart = selection.spans(catalog, tracks).in_batches(catalog, whole_series=True)
+    groups = [catalog.tracks_in(spans.owner) for spans in apart] if "series" in by else []
+    totals, effects = map(frames.concat, zip(*map(with_effects, groups or [tracks]), strict=True))
     table = frames.left_join(frames.sum_by(totals, keys, _TOTALS), effects, undated)
     low, high = _intervals(table, encoder.columns)
     quantile = table["quantile"] / _SCALE

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..labels import TRACK_KEYS
 from ..stats import outcomes
 from ..store.catalog import SET, Catalog
+from ..store.spans import Spans
 from . import scoring
 from .comparison import no_rows
 from .keys import KeyEncoder, check_keys
@@ -42,21 +43,30 @@ def reserve(
         raise InputError("Prediction sets have no margins. Choose tracks with bands.")
     encoder = KeyEncoder(catalog, [*dict.fromkeys((*TRACK_KEYS, *by))])
 
-    def of_batch(rows: pd.DataFrame) -> pd.DataFrame:
+    def of_batch(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         rows = selection.filter(catalog, rows)
         if viewpoint.raw:
             rows = rows.drop(columns=["served_lower", "served_upper"], errors="ignore")
         rows = frames.keep(encoder.encode(rows), outcomes.is_scored(rows["outcome"]))
-        return _margins(rows, encoder.columns, reliability)
+        return _sums_and_errors(rows, encoder.columns)
+
+    def of_series(spans: Spans) -> pd.DataFrame:
+        """A long series is read in batches, of which only the errors are held."""
+        batches = scoring.scan(connection, catalog, spans, viewpoint)
+        parts = [*map(of_batch, batches)] or [of_batch(no_rows().assign(width=0.0))]
+        sums, errors = map(frames.concat, zip(*parts, strict=True))
+        parts.clear()
+        return _margins(sums, errors, encoder.columns, reliability)
 
     spans = selection.spans(catalog, tracks)
-    batches = scoring.scan(connection, catalog, spans, viewpoint, whole_series=True)
-    table = frames.concat([*map(of_batch, batches)] or [of_batch(no_rows().assign(width=0.0))])
+    table = frames.concat(
+        [*map(of_series, [*spans.in_batches(catalog, whole_series=True)] or [spans])]
+    )
     units = catalog.per_track(table.pop("track"), lambda track: catalog.owner(track).unit, object)
     return encoder.decode(table.assign(unit=pd.array(units, "str")))
 
 
-def _margins(rows: pd.DataFrame, keys: list[str], reliability: float) -> pd.DataFrame:
+def _sums_and_errors(rows: pd.DataFrame, keys: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Without a point forecast or a median, margins are from the band's middle."""
     (lower, upper), actual = scoring.audited_bounds(rows), rows["actual"].to_numpy()
     point = scoring.point_forecasts(frames.values(rows, "point"), frames.values(rows, "median"))
@@ -72,16 +82,26 @@ def _margins(rows: pd.DataFrame, keys: list[str], reliability: float) -> pd.Data
         down_coverage=np.where(has_lower, actual >= lower, np.nan),
         from_middle=np.isnan(point) & ~np.isnan(centre),
     )
-    parts = parts.sort_values([*keys, "error"])
-    table = parts.groupby(keys, as_index=False).agg(
-        track=("track", "first"),
+    sums = parts.groupby([*keys, "track"], as_index=False).agg(
         rows=("track", "size"),
         n=("error", "count"),
         from_middle=("from_middle", "sum"),
-        **{name: (name, "mean") for name in _MEANS},
+        **{name: (name, "sum") for name in _MEANS},
+        **{f"{name}_n": (name, "count") for name in _MEANS},
     )
+    codes = {key: pd.to_numeric(parts[key], downcast="integer") for key in keys}
+    return sums, pd.DataFrame(codes | {"error": parts["error"]})
+
+
+def _margins(
+    sums: pd.DataFrame, rows: pd.DataFrame, keys: list[str], reliability: float
+) -> pd.DataFrame:
+    totals = dict.fromkeys(sums.columns.drop(keys), "sum") | {"track": "first"}
+    table = sums.groupby(keys, as_index=False).agg(totals)
+    table = table.assign(**{name: table[name] / table[f"{name}_n"] for name in _MEANS})
     # Each group's errors ascend, with the blank ones last.
-    errors, n = parts["error"].to_numpy(), table["n"].to_numpy()
+    order = np.lexsort([rows[name] for name in ("error", *keys[::-1])])
+    errors, n = rows["error"].to_numpy()[order], table["n"].to_numpy()
     first = (table["rows"].cumsum() - table["rows"]).to_numpy()
     rank = np.ceil(n * reliability - _ROUNDING).astype(np.int64).clip(min=1)
     table = table.assign(
