@@ -39,7 +39,8 @@ def corrected(correction, target_time, lower, upper, point=None, scale=None, gro
         if not part:
             return 0
         values = (hinge_value(hinge, given, local.hour) for hinge in part["hinges"])
-        return total(part["unit"]) * sum(map(mul, part["weights"], values))
+        most = inf if part["most"] is None else part["most"]
+        return total(part["unit"]) * min(sum(map(mul, part["weights"], values)), most)
 
     key = keys.get(rule["margin_by"])
     if rule["by_weight"]:

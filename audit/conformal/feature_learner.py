@@ -46,6 +46,7 @@ BOUND_IN_ERRORS = 2.0  # a bound lies about this many mean absolute errors out
 MULTIPLES = np.linspace(0, 4, 17)
 # The score rises slowly past its best allowance, and the next extreme is often past the last.
 GENEROSITY = 1.8
+LARGEST_ALLOWANCE = 1.5  # times the largest miss on record, however far out a feature is
 _OUTWARD = np.array([[-1], [1]])
 
 
@@ -221,8 +222,9 @@ def _allowances(past: History, bounds: Floats) -> list[FeatureTerms | None]:
     moves = weights[sides] @ (values - values.min(axis=1, keepdims=True))
     moved = moves.any(axis=0)
     beyond = past.in_units(_OUTWARD * (past.actual - bounds))[sides]
+    most = LARGEST_ALLOWANCE * max(float(beyond.max()), 0)
     quantiles = np.array([[1 - raw.lower_quantile], [raw.upper_quantile]])[sides]
     moves, beyond, unit = moves[:, moved], beyond[:, moved], raw.total(past.unit)[moved]
     best = min(MULTIPLES, key=lambda by: (pinball(by * moves, beyond, quantiles) * unit).sum())
     weights *= GENEROSITY * best * sure
-    return [FeatureTerms.weighted(past.unit, hinges, side) for side in weights]
+    return [FeatureTerms.weighted(past.unit, hinges, side, most) for side in weights]

@@ -32,22 +32,25 @@ class Hinge:
 
 @dataclass(frozen=True)
 class FeatureTerms:
-    """unit × Σ weight·hinge. The unit is a sum of the row's terms."""
+    """unit × min(Σ weight·hinge, most). The unit is a sum of the row's terms."""
 
     unit: Terms
     hinges: list[Hinge]
     weights: list[float]
+    most: float | None = None
 
     @staticmethod
-    def weighted(unit: Terms, hinges: Sequence[Hinge], weights: Floats) -> "FeatureTerms | None":
+    def weighted(
+        unit: Terms, hinges: Sequence[Hinge], weights: Floats, most: float | None = None
+    ) -> "FeatureTerms | None":
         """Without the hinges of no weight, since a rule needs each feature that it names."""
         used = [hinge for hinge, weight in zip(hinges, weights, strict=True) if weight]
-        return FeatureTerms(unit, used, weights[weights != 0].tolist()) if used else None
+        return FeatureTerms(unit, used, weights[weights != 0].tolist(), most) if used else None
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "FeatureTerms":
         hinges = [Hinge(**hinge) for hinge in fields["hinges"]]
-        return FeatureTerms(fields["unit"], hinges, fields["weights"])
+        return FeatureTerms(fields["unit"], hinges, fields["weights"], fields["most"])
 
 
 def amount(terms: FeatureTerms | None, bands: Bands) -> Floats:
@@ -57,7 +60,7 @@ def amount(terms: FeatureTerms | None, bands: Bands) -> Floats:
         return total
     for hinge, weight in zip(terms.hinges, terms.weights, strict=True):
         total += weight * hinge.of(bands)
-    return total * bands.total(terms.unit)
+    return total.clip(max=terms.most) * bands.total(terms.unit)
 
 
 def without_extremes(column: Floats) -> Floats:

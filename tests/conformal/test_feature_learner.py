@@ -45,6 +45,15 @@ def test_the_one_feature_of_five_that_tells_is_used():
     assert "x1" in result.rule.features
 
 
+def test_a_placeholder_widens_the_band_by_little_more_than_the_largest_miss():
+    log = planted("wider", seed=1, days=200)
+    log.features["x1"][-1] = 9999
+    result = log.replay()
+    half_width = (log.upper - log.lower) / 2
+    largest_miss = (np.maximum(log.actual - log.upper, log.lower - log.actual) / half_width).max()
+    assert 0 < (result.upper - log.upper)[-1] / half_width[-1] < 2 * largest_miss
+
+
 def test_a_feature_is_dropped_after_a_week_of_blanks_and_taken_up_when_it_is_back():
     rng = np.random.default_rng(0)
     x = rng.normal(size=400)
