@@ -7,6 +7,7 @@ counts only if the other confirms it. Its rows are then set aside, and the searc
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
+from math import comb
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -206,10 +207,20 @@ class _Search:
         return max(1.0, float(2 * summed - 1))
 
 
+def _least_chance(misses: int, alpha: float) -> float:
+    """What a condition could show at best: every miss, in as few rows as it may have."""
+    rows = max(misses, _FEWEST_ROWS)
+    return sum(
+        comb(rows, k) * alpha**k * (1 - alpha) ** (rows - k) for k in range(misses, rows + 1)
+    )
+
+
 def find_spots(
     features: Features, cycles: Mapping[str, int], day: Ints, missed: Bools, alpha: float
 ) -> list[list[Term]]:
     """`cycles` gives the number of values of each feature that counts round, as hours do."""
     if np.count_nonzero(np.diff(day)) + 1 < FEWEST_DAYS or missed.all() or not missed.any():
+        return []
+    if _least_chance(int(missed.sum()), alpha) > _CHANCE_IN_ALL:  # as on most short series
         return []
     return list(islice(_Search(features, cycles, day, missed, alpha).spots(), _MOST_SPOTS))
