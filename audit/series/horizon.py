@@ -64,10 +64,11 @@ def _daily_runs(issues: Ints) -> list[str]:
     days_of_runs = np.bincount(np.concatenate([day[:0], *(days for _, days in runs)]) - day[0])
     if (days_of_runs > 1).sum() < enough:
         return []
-    first, second = sorted(days[0] for _, days in runs)[:2]
-    came_alone = first if second - first >= _RUN_DAYS else None
+    # Runs are dated by their second day, so that one stray issue renames no track.
+    first, second = sorted((days for _, days in runs), key=lambda days: days[1])[:2]
+    came_alone = first if (first < second[1]).sum() > _RUN_DAYS else None
     return [
-        f"{at // HOUR:02}:{at % HOUR // MINUTE:02}" + _UNNAMED * bool(days[0] == came_alone)
+        f"{at // HOUR:02}:{at % HOUR // MINUTE:02}" + _UNNAMED * (days is came_alone)
         for at, days in sorted(runs, key=lambda run: run[0])
     ]
 

@@ -52,3 +52,11 @@ def test_a_horizon_counts_local_days_or_periods(scheme, issued, target, horizon)
     )
     (lead,) = leads(scheme, "Australia/Brisbane", *instants)
     assert horizon_name(scheme, lead) == horizon
+
+
+@pytest.mark.parametrize("stray", [11, 18])
+@pytest.mark.parametrize(("alone", "scheme"), [(0, "days 11:00 18:00"), (20, "days 11:00* 18:00")])
+def test_a_stray_issue_long_ago_renames_no_run(stray, alone, scheme):
+    days = np.arange(300, 360) * 24
+    issues = np.sort([stray, *(days + 11), *(days[alone:] + 18)]) * HOUR
+    assert infer_scheme(NO_STAMPS.add(issues), Period.parse("1h")) == scheme
