@@ -21,7 +21,7 @@ from ..store.exclusions import Exclusion
 from ..store.rows import ACTUAL_KEY, FORECAST_KEY
 from ..store.spans import Spans
 from ..times import DAY, NO_TIME, day_and_hour
-from .definitions import COUNTS, NEEDED_COLUMNS, SUMS, Row
+from .definitions import COUNTS, NEEDED_COLUMNS, ROW_METRICS, SUMS, Row
 from .groups import in_groups
 from .last_days import dated_period, excluded_window
 from .medians import median_spans, with_medians
@@ -229,9 +229,14 @@ def judge(catalog: Catalog, rows: pd.DataFrame, *, raw: bool = False) -> pd.Data
 
 def row_values(row: Row) -> dict[str, Floats]:
     """Each of SUMS for each row, with 0 in place of what is not finite."""
+    values = {name: np.zeros(len(row.actual)) for name in SUMS}
+    lacking = {name for name in NEEDED_COLUMNS if np.isnan(getattr(row, name)).all()}
+    blank = {name for m in ROW_METRICS.values() if lacking & {*m.needs} for name in m.sums()}
     with np.errstate(invalid="ignore"):
-        values = {name: formula(row, outcomes.NUMPY) for name, formula in SUMS.items()}
-    return {name: np.where(np.isfinite(value), value, 0.0) for name, value in values.items()}
+        for name in SUMS.keys() - blank:
+            value = SUMS[name](row, outcomes.NUMPY)
+            np.copyto(values[name], value, where=np.isfinite(value))
+    return values
 
 
 def is_late(catalog: Catalog, rows: pd.DataFrame) -> Bools:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from importlib import import_module
@@ -145,14 +146,17 @@ def within(
     # scan the whole table for every batch, is held to it by OFFSET.
     if connection.dialect.name != "sqlite":
         inside = f"LATERAL (SELECT * FROM {inside} OFFSET 0) AS r WHERE TRUE"
-    return f"{listed(ranges)} CROSS JOIN {inside}"
+    return f"{listed(connection, ranges)} CROSS JOIN {inside}"
 
 
-def listed(ranges: tuple[Array, Array, Array]) -> str:
+def listed(connection: sa.Connection, ranges: tuple[Array, Array, Array]) -> str:
     """Ranges as the table `wanted`, with column1 to column3."""
-    rows = zip(*(column.tolist() for column in ranges), strict=True)
-    values = ",".join(f"({owner},{first},{last})" for owner, first, last in rows)
-    return f"(VALUES {values or '(0,0,0)'}) AS wanted"
+    rows = np.column_stack(ranges).tolist() or [[0, 0, 0]]
+    if connection.dialect.name != "sqlite":
+        return f"(VALUES {','.join(map(str, map(tuple, rows)))}) AS wanted"
+    # SQLite takes twenty times as long to compile a fleet's VALUES as to read this.
+    columns = ", ".join(f"json_extract(value, '$[{n}]') AS column{n + 1}" for n in range(3))
+    return f"(SELECT {columns} FROM json_each('{json.dumps(rows)}')) AS wanted"
 
 
 def _arrow(rows: pd.DataFrame) -> pa.Table:

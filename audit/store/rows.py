@@ -66,7 +66,7 @@ def targets(connection: sa.Connection, catalog: Catalog, spans: Spans) -> pd.Dat
     ranges = spans.owner, *spans.instants(catalog.track_calendars(spans.owner))
     texts = connection.exec_driver_sql(
         f"SELECT column1, (SELECT {joined} FROM forecasts WHERE track_id = column1 AND "
-        f"target_time BETWEEN column2 AND column3) FROM {bulk.listed(ranges)}"
+        f"target_time BETWEEN column2 AND column3) FROM {bulk.listed(connection, ranges)}"
     )
     parts = [(track, np.fromstring(text or "", np.int64, sep=",")) for track, text in texts]
     tracks = np.repeat([track for track, _ in parts], [len(part) for _, part in parts])

@@ -65,9 +65,15 @@ def to_frame(fields: Mapping[str, Any], rows: Array) -> pd.DataFrame:
     columns = {name: values if every_row else values[rows] for name, values in fields.items()}
     for name, values in columns.items():
         is_labels = isinstance(values, pd.Categorical)
-        if is_labels and len(pd.unique(values.codes)) < len(values.categories):
+        if is_labels and not _uses_all(values):
             columns[name] = values.remove_unused_categories()
     return pd.DataFrame(columns, copy=False)
+
+
+def _uses_all(labels: pd.Categorical) -> bool:
+    codes = labels.codes
+    run_starts = np.append(codes[:1], codes[1:][codes[1:] != codes[:-1]])
+    return len(pd.unique(run_starts)) >= len(labels.categories)
 
 
 def concat_rows(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
