@@ -7,7 +7,7 @@ from ..metrics.features import known_afterwards
 from ..metrics.scoring import scan
 from ..metrics.selection import Day, Selection
 from .base import Actions
-from .checks import parse_labels
+from .standing import parse_labels
 
 
 class OutlookActions(Actions):
