@@ -125,6 +125,10 @@ def baseline_name(catalog: Catalog, tracks: Sequence[Track], against: str) -> st
             f"There is no model {against!r:.80} among the selected tracks to compare against. "
             f"Their models are: {known}."
         )
+    if len(models) == 1:
+        raise InputError(
+            f"{name!r:.80} is the only model among the selected tracks, so it has no rival."
+        )
     return name
 
 

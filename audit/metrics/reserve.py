@@ -107,6 +107,6 @@ def _margins(
     table = table.assign(
         up_needed=errors[first + rank - 1],
         down_needed=0 - errors[first + (n - rank).clip(min=0)],
-        thin=n * (1 - reliability) < 1 - _ROUNDING,
+        thin=(n > 0) & (n * (1 - reliability) < 1 - _ROUNDING),
     )
     return table[[*keys, "track", *_COLUMNS]]

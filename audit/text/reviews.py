@@ -13,7 +13,7 @@ _EVEN = 0.9  # February has this share of the rows of March, or a little more
 
 def reserve_notes(table: pd.DataFrame) -> list[str]:
     notes = []
-    if thin := int((table["thin"] & (table["n"] > 0)).sum()):
+    if thin := int(table["thin"].sum()):
         notes.append(
             f"Too few rows for this reliability in {counted(thin, 'line')}: what was needed there "
             "is the largest error seen, and a longer log may need more."

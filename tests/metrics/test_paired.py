@@ -90,6 +90,7 @@ def test_plain_compare_warns_of_a_model_that_forecast_only_the_easy_days(cli):
     said = cli("compare", "--against", "old").err
     assert "new is worse than old. Its WIS is 1.5 and old's 1, so 50.0% higher" in said
     assert "Their models are: new, old" in cli("compare", "--against", "olde").err
+    assert "has no rival" in cli("compare", "--against", "old", "--where", "model=old").err
 
 
 def test_series_that_move_together_count_as_one(sqlite_audit):
