@@ -8,6 +8,8 @@ from typing import Any
 from .errors import InputError
 from .levels import parse_level
 
+# They end the model name of a one-sided bound whose level a band has too.
+SIDE_SUFFIXES = (" (lower)", " (upper)")
 TRACK_KEYS = ("series", "model", "horizon", "level")
 _NUMBER, _DIGITS = re.compile(r"-?\d+(\.\d+)?"), re.compile(r"(\d{1,30})")
 

@@ -8,6 +8,7 @@ import pandas as pd
 from ..labels import Conditions, Where
 from ..metrics import review
 from ..metrics.selection import Selection
+from ..named_periods import label
 from ..store.catalog import Catalog
 from .base import Actions
 
@@ -33,7 +34,7 @@ class ReviewActions(Actions):
         with self._reading() as (_, catalog):
             known = review.periods(catalog, Selection.parse(where).tracks(catalog), length)
             usual = _period(catalog, Where.parse(where), length)
-        return [*map(review.label, known[::-1])], review.label(usual)
+        return [*map(label, known[::-1])], label(usual)
 
     def largest_episodes(
         self,

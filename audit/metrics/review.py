@@ -1,9 +1,6 @@
 """A calendar period beside the one before it: what was delivered, and the largest episodes."""
 
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -13,6 +10,7 @@ from .. import frames, times
 from ..errors import InputError
 from ..labels import TRACK_KEYS, Labels, Where
 from ..levels import DIGITS
+from ..named_periods import LENGTHS, days_of, label, written_period
 from ..stats.outcomes import is_miss
 from ..store import explanations
 from ..store.catalog import SET, Catalog, Track
@@ -26,24 +24,11 @@ from .rows import with_track_keys
 from .scoring import Viewpoint
 from .selection import Selection
 
-# For each length, pandas' name for it, and how a period is written.
-LENGTHS = {
-    "week": ("W", "%G-W%V"),
-    "month": ("M", "%Y-%m"),
-    "quarter": ("Q", "%Y-Q%q"),
-    "year": ("Y", "%Y"),
-}
-_WRITTEN = re.compile(r"(\d{4})(?:-?Q([1-4])|-?W(\d\d)|-(\d\d))?", re.IGNORECASE)
 _FIGURES = (
     *("n", "n_active", "picp", "picp_active", "mpiw", "shortfall", "surplus"),
     *("shortfall_energy", "surplus_energy", "cost", "mae", "rmse", "bias"),
 )
 _MOST_EPISODES = 10
-
-
-def label(period: pd.Period) -> str:
-    written = next(form for code, form in LENGTHS.values() if period.freqstr.startswith(code))
-    return period.start_time.strftime(written.replace("%q", str(period.quarter)))
 
 
 def periods(catalog: Catalog, tracks: Sequence[Track], length: str) -> pd.PeriodIndex:
@@ -70,27 +55,7 @@ def parse_period(catalog: Catalog, tracks: Sequence[Track], text: str) -> pd.Per
         known = periods(catalog, tracks, text)
         is_over = str(known[-1].end_time.date()) == _scored_days(catalog, tracks)[1]
         return known[-1 if is_over or len(known) == 1 else -2]
-    return _written_period(text)
-
-
-def days_of(text: str) -> tuple[date, date]:
-    """The first and the last day of a period such as 2024-Q1."""
-    period = _written_period(text)
-    return period.start_time.date(), period.end_time.date()
-
-
-def _written_period(text: str) -> pd.Period:
-    if (parts := _WRITTEN.fullmatch(text)) and 1800 < int(parts[1]) < 2200:
-        year, quarter, week, month = parts.groups()
-        with suppress(ValueError):
-            if week:
-                return pd.Period(date.fromisocalendar(int(year), int(week), 1), "W")
-            first = date(int(year), 3 * int(quarter) if quarter else int(month or 1), 1)
-            return pd.Period(first, "Q" if quarter else "M" if month else "Y")
-    raise InputError(
-        f"{text!r:.40} is not a period. Write it as 2024, 2024-Q1, 2024-01 or 2024-W05, or give "
-        f"one of {', '.join(LENGTHS)} for the newest."
-    )
+    return written_period(text)
 
 
 def during(where: Where, period: pd.Period) -> Selection:

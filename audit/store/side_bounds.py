@@ -5,9 +5,8 @@ A track is known by its level, so such a bound is monitored under a model name o
 
 from collections.abc import Container
 
+from ..labels import SIDE_SUFFIXES
 from .catalog import Catalog, Track
-
-SIDE_SUFFIXES = (" (lower)", " (upper)")
 
 
 def model_suffix(*, is_upper: bool) -> str:

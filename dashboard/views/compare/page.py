@@ -9,8 +9,7 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.charts import comparison as comparison_charts
 from covaudit.errors import InputError
-from covaudit.labels import natural
-from covaudit.store.side_bounds import SIDE_SUFFIXES
+from covaudit.labels import SIDE_SUFFIXES, natural
 from covaudit.text.comparison import evidence_words, verdict_words
 from covaudit.text.numbers import UNKNOWN, amount, counted, level_words, percent
 

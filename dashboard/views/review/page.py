@@ -9,7 +9,7 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.charts.palette import GREEN, VERMILION
 from covaudit.labels import TRACK_KEYS, natural
-from covaudit.metrics.review import LENGTHS
+from covaudit.named_periods import LENGTHS
 from covaudit.text.metrics import TOTALS, total_text
 from covaudit.text.numbers import UNKNOWN, amount, percent
 from covaudit.text.reviews import delivery_words, uneven_words

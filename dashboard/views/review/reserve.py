@@ -5,7 +5,7 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.charts.reserve import reserve_chart
-from covaudit.metrics.review import days_of
+from covaudit.named_periods import days_of
 from covaudit.text.numbers import amount
 from covaudit.text.reviews import reserve_notes
 
