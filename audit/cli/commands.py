@@ -28,6 +28,7 @@ _GROUP_OF_MODULE = {
     "access": "tokens",
     "upkeep": "store",
 }
+_POLLED = "checks"  # scripts run its commands most often, so it is looked in first
 
 
 class CommandGroup(TyperGroup):
@@ -38,7 +39,8 @@ class CommandGroup(TyperGroup):
 
 class _Commands(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
-        for module in sorted(_GROUP_OF_MODULE, key=lambda m: _GROUP_OF_MODULE[m] != name):
+        likely = [module for module, group in _GROUP_OF_MODULE.items() if group == name]
+        for module in (*likely, _POLLED, *_GROUP_OF_MODULE):
             if name in _commands_of(module):
                 return _commands_of(module)[name]
         raise KeyError(name)
