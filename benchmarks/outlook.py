@@ -10,15 +10,13 @@ import argparse
 import os
 import sys
 import tempfile
-import time
 from importlib.util import find_spec
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from fleet import END, fleet
-from timing import print_header, print_row
+from timing import print_header, print_row, script
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
@@ -26,7 +24,6 @@ from weather_logs import FEATURES, hits, victoria, weather_log
 
 import covaudit
 from covaudit.actions.audit import Audit
-from covaudit.monitoring import check
 
 # The hourly autocorrelation of the features, and of the errors.
 WORLDS = {"runs of hours": (0.98, 0.7), "runs of days": (0.995, 0.95)}
@@ -103,31 +100,39 @@ def on_victoria(options):
             print_row(name, model, flagged, *map("{:.1%}".format, sums.covered / sums.n), heatwave)
 
 
+_CHECK = """
+import json, time
+from covaudit.actions.audit import Audit
+from covaudit.monitoring import check
+
+step, spent = check.keep_outlook, []
+
+def timed_step(*arguments, **keywords):
+    start = time.process_time()
+    errors = step(*arguments, **keywords)
+    spent.append(time.process_time() - start)
+    return errors
+
+check.keep_outlook = timed_step
+Audit("fleet.db", clock=lambda: {now}).check()
+print(json.dumps([time.process_time() - spent[0], spent[0]]))
+"""
+
+
 def in_a_check(options):
-    """Each day brings yesterday's actuals and tomorrow's forecasts. In CPU seconds."""
+    """Each day brings yesterday's actuals and today's forecasts. CPU seconds of a new process."""
     log = fleet(1000, 24 * options.days)
     log["temperature"] = np.random.default_rng(options.seed).normal(20, 5, len(log)).round(1)
-    days, step, spent = pd.date_range(end=END, periods=6), check.keep_outlook, []
-
-    def timed_step(*arguments, **keywords):
-        start = time.process_time()
-        errors = step(*arguments, **keywords)
-        spent.append(time.process_time() - start)
-        return errors
-
     print_header("Check of 1,000 tracks", "Without the outlook", "The outlook", "Adds")
-    for number, end in enumerate(days):
+    for number, end in enumerate(pd.date_range(end=END, periods=6)):
         today = end - pd.Timedelta(days=1)
         new = log[log["target_time"] < end]
         new = new[new["target_time"] >= today - pd.Timedelta(days=1)] if number else new
         with Audit("fleet.db", clock=today.timestamp) as audit:
             new = new.assign(actual=new["actual"].where(new["target_time"] < today))
             audit.ingest(new, feature="temperature")
-            with patch.object(check, "keep_outlook", timed_step):
-                start = time.process_time()
-                audit.check()
-                rest = time.process_time() - start - spent[-1]
-        figures = f"{rest:.2f} s", f"{spent[-1]:.2f} s", f"{spent[-1] / rest:.0%}"
+        rest, step = script(_CHECK.format(now=today.timestamp())).json
+        figures = f"{rest:.2f} s", f"{step:.2f} s", f"{step / rest:.0%}"
         print_row(f"day {number}" if number else "the first", *figures)
 
 

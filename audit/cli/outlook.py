@@ -1,13 +1,17 @@
 """The commands `weak-spots` and `outlook`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .options import OpenAudit, SelectionOptions, command, option
-from .output import TRACK, OutputFormat, say, show
+from .output import TRACK, OutputFormat, printable, say, show, write
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 app = typer.Typer()
+_MOST_REASONS = 20
 
 
 @command(app)
@@ -54,5 +58,16 @@ def outlook(
         say("No forecast awaits its actual. For past days, add --replay.")
     else:
         say(f"At risk: {table['at_risk'].sum():,} of {len(table):,} track-days.")
-        shown = (*TRACK, "day", "expected_coverage", "at_risk", "n", "picp", "reason")
-        show(table, output, brief=shown)
+        show(table, output, brief=(*TRACK, "day", "expected_coverage", "at_risk", "n", "picp"))
+        _tell_reasons(table[table["at_risk"]].nsmallest(_MOST_REASONS, "expected_coverage"))
+
+
+def _tell_reasons(flagged: "pd.DataFrame") -> None:
+    """Under the table, since they are too long for a column."""
+    from ..text.states import subject_name
+
+    for row in flagged.fillna({"horizon": ""}).to_dict("records"):
+        name = subject_name({key: str(row[key]) for key in TRACK})
+        write(
+            ["\n", printable(f"{name}, on {row['day']}:"), "\n  ", printable(row["reason"]), "\n"]
+        )

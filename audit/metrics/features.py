@@ -39,6 +39,13 @@ def season(days: Vector) -> Ints:
     return (times.month_number(days) + 1) % 12 // 3
 
 
+def step_seconds(catalog: Catalog, tracks: Vector) -> Ints:
+    """From one target of each track to its next."""
+    return catalog.per_track(
+        tracks, lambda t: max(t.step, 1) * catalog.owner(t).calendar.period.seconds
+    )
+
+
 def built_in(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     """Those that need no input, for forecasts in key order that have their `day` and `hour`.
 
@@ -48,11 +55,8 @@ def built_in(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     bounds = (frames.values(rows, side) for side in ("lower", "upper"))
     lower, upper = (np.where(np.isfinite(bound), bound, np.nan) for bound in bounds)
     level = (np.fmin(lower, upper) + np.fmax(lower, upper)) / 2  # or the one bound that there is
-    step = catalog.per_track(
-        track, lambda t: max(t.step, 1) * catalog.owner(t).calendar.period.seconds
-    )
     gap = np.diff(frames.time_line(track, rows["target_time"]), prepend=0)
-    follows = (gap > 0) & (gap <= 1.5 * step)
+    follows = (gap > 0) & (gap <= 1.5 * step_seconds(catalog, track))
     follows &= np.diff(frames.values(rows, "issued_at"), prepend=0) >= 0
     day_type = day_type_codes(catalog, track, day)
     columns = {

@@ -18,7 +18,7 @@ from ..store.catalog import Catalog, Track
 from ..store.retirements import retired_on
 from ..store.spans import FIRST_DAY, Spans
 from ..text.outlook import reason_words
-from .logs import FOREVER, TrackLog, read_logs
+from .logs import FOREVER, TrackLog, read_logs, runs_of
 from .models import SETTLING_DAYS, Models
 
 MOST_WATCHED_IN_PLACE = 2_000_000
@@ -61,8 +61,7 @@ def outlook(
 
     def pending_days(log: TrackLog) -> list[Ints]:
         last = retired_on(log.track)
-        is_due = spans.holds(np.full(len(log.day), log.track.id), log.day)
-        is_due &= last is None or log.day <= last
+        is_due = (log.day >= first_days[log.track.id]) & (last is None or log.day <= last)
         awaits = (log.known == FOREVER) & (log.revised == FOREVER)
         days = _by_day(log, awaits & is_due & (log.target_time >= start(log.track)))
         return [rows for rows in days if not only_at_risk or _may_be_at_risk(log, rows, models)]
@@ -73,6 +72,7 @@ def outlook(
         spans.owner, lambda t: t.last_target > start(t) or not catalog.owner(t).last_actual, bool
     )
     spans = spans.take(has_more & (spans.first <= spans.last))
+    first_days = dict(zip(spans.owner.tolist(), spans.first.tolist(), strict=True))
     days: list[_Day] = []
     longer = []
     for log in read_logs(connection, catalog, spans):
@@ -113,7 +113,7 @@ def score(replayed: pd.DataFrame) -> pd.DataFrame:
 
 def _by_day(log: TrackLog, chosen: Bools) -> list[Ints]:
     rows = np.flatnonzero(chosen)
-    return np.split(rows, np.flatnonzero(np.diff(log.day[rows])) + 1) if len(rows) else []
+    return runs_of(rows, log.day[rows])
 
 
 def _may_be_at_risk(log: TrackLog, rows: Ints, models: Models) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -63,11 +64,15 @@ def given(columns: dict[str, Floats], rows: Array | slice) -> dict[str, Floats]:
     return {name: values for name, values in parts.items() if not np.isnan(values).all()}
 
 
+def runs_of(rows: Ints, keys: Ints) -> list[Ints]:
+    """The rows, cut wherever their key changes."""
+    cuts = (1 + (keys[1:] != keys[:-1]).nonzero()[0]).tolist()
+    return [rows[a:b] for a, b in pairwise([0, *cuts, len(rows)]) if a < b]
+
+
 def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iterator[TrackLog]:
     """Each span begins a little early, since a ramp needs the forecast before it."""
-    margin = catalog.per_track(
-        spans.owner, lambda t: max(t.step, 1) * catalog.owner(t).calendar.period.seconds // DAY + 1
-    )
+    margin = features.step_seconds(catalog, spans.owner) // DAY + 1
     in_force = exclusions.standing(connection)
     wider = Spans(spans.owner, spans.first - margin, spans.last)
     for batch in wider.in_batches(catalog, whole_series=True):
@@ -85,7 +90,7 @@ def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iter
         issued, revised = _issue_times(catalog, newest)[row], rows["revised"].to_numpy()
         missed = outcomes.is_miss(outcome)
         kept = np.flatnonzero(counts & spans.holds(track, day))
-        for own in np.split(kept, np.flatnonzero(np.diff(track[kept])) + 1) if len(kept) else ():
+        for own in runs_of(kept, track[kept]):
             yield TrackLog(
                 catalog.tracks[int(track[own[0]])],
                 *(day[own], target[own], issued[own], known[own], revised[own], missed[own]),

@@ -4,6 +4,7 @@ Models are fitted on set days, on what was known by then. So the outlook, its re
 that `check` saves all agree, and a daily check fits only a few of a fleet's.
 """
 
+from bisect import bisect
 from zlib import crc32
 
 import numpy as np
@@ -19,10 +20,11 @@ from ..store.spans import LAST_DAY
 from ..times import DAY
 from .logs import TrackLog, cycles_among, given
 
-_METHOD = 2  # raise it when fits change, so that saved ones are dropped
+_METHOD = 3  # raise it when fits change, so that saved ones are dropped
 # The newest days are left out of a fit, or actuals that are still coming in would void it.
 SETTLING_DAYS = 3
-_YOUNG_DAYS, _HISTORY_DAYS, _HISTORY_PERIODS = 112, 730, 365
+_HISTORY_DAYS, _HISTORY_PERIODS = 730, 365
+_INTERVALS = (7, 14, 28, 56)  # days between fits
 
 
 class Models:
@@ -39,9 +41,9 @@ class Models:
         self._used: dict[str, RiskModel] = {}
 
     def day_of_fit(self, track: Track, issued: int) -> int:
-        """Weekly while a log is young, then every four weeks. Series take turns."""
+        """Before a log has grown by a quarter, within `_INTERVALS`. Series take turns."""
         day = issued // DAY
-        interval = 7 if day - track.first_target // DAY < _YOUNG_DAYS else 28
+        interval = _INTERVALS[bisect(_INTERVALS[1:], (day - track.first_target // DAY) / 4)]
         return day - (day - crc32(self._catalog.owner(track).name.encode())) % interval
 
     def first_day(self, track: Track, fitted_on: int) -> int:

@@ -17,6 +17,7 @@ _END_SHARE = 0.02  # of the rows, which make up each end of a feature's range
 # Records are common, so one counts only if it is beyond the old one by this share of the range:
 # a little where the feature is known to matter at that end, and else a lot.
 _NEAR, _FAR = 0.01, 0.15
+_ALL_SEASONS = 300  # days. Until a log has them, every spring and autumn sets harmless records
 
 
 class KnownSpot(NamedTuple):
@@ -120,9 +121,9 @@ def _end(
     count = max(10, int(_END_SHARE * len(outwards)))
     start = np.partition(outwards, -count)[-count]
     at_end = outwards >= start
-    is_forecast = values is forecast
+    may_move = values is not forecast and np.ptp(day[given]) >= _ALL_SEASONS
     rate, forecast = _shrunk(missed[given][at_end], alpha), forecast[given]
-    moves = not is_forecast and abs(forecast[at_end].mean() - forecast.mean()) > forecast.std() > 0
+    moves = may_move and abs(forecast[at_end].mean() - forecast.mean()) > forecast.std() > 0
     matters = bool(moves or rate >= raised(max(alpha, missed.mean()), WEAK_ODDS))
     extreme, span = float(sign * outwards.max()), float(np.ptp(outwards))
     return End(name, sign, extreme, span, matters, float(sign * start), rate)

@@ -72,8 +72,9 @@ def days_words(days: Sequence[str]) -> str:
 def at_risk_words(flagged: pd.DataFrame) -> str:
     """The headline for rows of `outlook` that are at risk."""
     series = some_of(list(dict.fromkeys(flagged["series"])))
-    tracks = counted(flagged["track_id"].nunique(), "track")
-    return f"At risk on {days_words(flagged['day'].tolist())}: {tracks}, of {series}."
+    tracks = flagged["track_id"].nunique()
+    count = f" ({tracks:,} tracks)" * (tracks > flagged["series"].nunique())
+    return f"At risk on {days_words(flagged['day'].tolist())}: {series}{count}."
 
 
 def expectation_words(expected: float, level: float, reason: str) -> str:

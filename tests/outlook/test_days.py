@@ -104,10 +104,18 @@ def test_a_fleet_is_announced_once_in_one_message(tmp_path, clock, monkeypatch):
 def test_the_pages_tell_of_it(sqlite_audit, open_page):
     sqlite_audit.ingest(with_tomorrow(WEAK, temperature=31), feature="temperature")
     overview = text_of(open_page(sqlite_audit.store.path))
-    assert "At risk on 30 May 2023: 1 track, of north." in overview
+    assert "At risk on 30 May 2023: north." in overview
     track = text_of(open_page(sqlite_audit.store.path, "track", series="north"))
     for words in ("At risk on 30 May", "Amber days", "Weak spots", "The outlook flagged"):
         assert words in track
+
+
+def test_the_command_gives_the_reason_under_the_table(cli):
+    with_tomorrow(WEAK, temperature=31).to_csv("log.csv", index=False)
+    cli("ingest", "log.csv", "--feature", "temperature")
+    table, reason = cli("outlook").out.split("\n\n")
+    assert table.endswith("yes")
+    assert "90%, on 2023-05-30:\n  A weak spot. Where temperature is above 2" in reason
 
 
 def test_a_log_with_nothing_pending_or_no_past(cli):

@@ -24,7 +24,8 @@ def render(tracks: pd.DataFrame) -> None:
     worst, lines = flagged.drop_duplicates("series"), []
     for row in worst[:_MOST_LINES].to_dict("records"):
         why = expectation_words(row["expected_coverage"], row["level"], row["reason"])
-        cells = tag("span", days_words([row["day"]])), tables.track_link(row), tag("span", why)
+        day = days_words([row["day"]]).rpartition(" ")[0]  # the headline has the year
+        cells = tag("span", day), tables.track_link(row), tag("span", why)
         lines.append(tag("span", *cells, kind="finding"))
     if more := len(worst) - len(lines):
         lines.append(words.quiet(f"And {counted(more, 'more series', 'more series')}."))

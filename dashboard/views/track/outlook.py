@@ -15,8 +15,7 @@ from .date_range import DateRange
 
 
 def warn(track: ChosenTrack, day: date | None) -> None:
-    days = session.cached(Audit.outlook, where=track.where)
-    if day or (flagged := days[days["at_risk"]]).empty:
+    if day or (flagged := session.cached(Audit.outlook, where=track.where).query("at_risk")).empty:
         return
     worst = flagged.sort_values("expected_coverage").iloc[0]
     words.notice(
@@ -40,12 +39,13 @@ def _score(track: ChosenTrack, day: date | None) -> str:
 def render(track: ChosenTrack, day: date | None) -> None:
     """Over the whole log, since a rare condition seldom shows in the days on screen."""
     spots = session.cached(Audit.weak_spots, where=track.where, until=day)
-    detail = (
-        f"Over the whole log, and confirmed on days that were not searched. {_score(track, day)}"
-    )
     if spots.empty:
-        words.section("Weak spots", detail=f"None was found. {_score(track, day)}")
+        words.section("Weak spots", detail="None was confirmed in the whole log.")
     else:
+        detail = (
+            "Over the whole log, and confirmed on days that were not searched. The outlook's own "
+            f"fit is up to two months older, so its thresholds may differ. {_score(track, day)}"
+        )
         widgets.section_with_download("Weak spots", detail, spots, f"{track.name} weak spots")
     for spot in spots.to_dict("records"):
         late = " This came with the actuals, so it warns of nothing." * (not spot["known_at_issue"])
