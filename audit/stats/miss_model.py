@@ -22,8 +22,11 @@ class Hinge(NamedTuple):
     scale: float
 
     def of(self, features: Features) -> Floats | float:
-        values = np.clip(features.get(self.feature, np.nan), *sorted((self.knot, self.limit)))
-        return np.nan_to_num(np.abs(values - self.knot) / self.scale)
+        if self.feature not in features:
+            return 0
+        low, high = sorted((self.knot, self.limit))
+        past = np.abs(features[self.feature].clip(low, high) - self.knot)
+        return np.where(np.isnan(past), 0, past / self.scale)
 
 
 class MissModel(NamedTuple):
