@@ -2,7 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from logs import only
+from serving import client_of
 from weather_logs import FEATURES, hits, victoria, weather_log
+
+from covaudit.text.export import records
 
 
 def fleet(count, **options):
@@ -21,6 +24,14 @@ def test_a_planted_weak_spot_is_named_and_its_figures_reconcile(cli):
     assert (spot["n"], spot["picp"], spot["picp_elsewhere"]) == pytest.approx(figures)
     assert spot["picp_low"] < spot["picp"] < spot["picp_high"] < 0.9
     assert spot["condition"] in cli("weak-spots").out
+
+
+def test_http_gives_them_under_either_spelling(sqlite_audit):
+    sqlite_audit.ingest(weather_log(days=120, hot_coverage=0.4), feature="temperature")
+    client, spots = client_of(sqlite_audit), records(sqlite_audit.weak_spots())
+    assert spots[0]["feature"] == "temperature"
+    for route in ("weak_spots", "weak-spots"):
+        assert client.get(f"/api/v1/{route}").json() == spots
 
 
 def test_two_terms_and_hours_across_midnight(sqlite_audit):

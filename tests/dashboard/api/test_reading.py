@@ -41,7 +41,6 @@ QUESTIONS = [
         lambda a: a.reserve(0.95, "hour"),
     ),
     ("review?period=2024-03", "review 2024-03", lambda a: a.review("2024-03")),
-    ("weak_spots", "weak-spots", lambda a: a.weak_spots()),
     (
         "outlook?replay&series=north&since=2024-04-01",
         "outlook --replay --where series=north --since 2024-04-01",
