@@ -55,7 +55,7 @@ def keep_report(stem, settings):
     """Signed, and with a rival model and an explanation."""
     signing.generate(Path("key"))
     with Audit(config=settings, actor=Actor("analyst"), clock=lambda: NOW) as audit:
-        log = hourly_log(50, series="east", misses=range(18, 1200, 24))
+        log = hourly_log(50, series="east", model="old", misses=range(18, 1200, 24))
         audit.ingest(pd.concat([log, log.assign(model="wider", upper=130.0)]), unit="MW")
         audit.explain(audit.exceptions(where={"series": "east"})["id"][0], note="evening peak")
         audit.report(f"{stem}.zip", since="2024-01-25", until="2024-02-10", key="key")
