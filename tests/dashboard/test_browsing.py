@@ -6,7 +6,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from browser import choose, new_tab, served, settle, visit
+from browser import choose, follow, new_tab, served, settle, visit
 from logs import hourly_log
 from playwright.sync_api import expect
 
@@ -28,6 +28,14 @@ def site(demo_store, tmp_path_factory):
         audit.check()
     with served(audit.store.path) as address:
         yield address
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for all, which loads the app quicker each time than a new one."""
+    opened = new_tab(browser)
+    yield opened
+    opened.context.close()
 
 
 def typing(label, text):
@@ -133,16 +141,16 @@ _CRAMPED = """() => {
 
 
 @pytest.fixture(scope="module")
-def phone(browser):
+def phone(browser, site):
     opened = new_tab(browser, dark=True, width=390)
-    yield opened
+    yield visit(opened, f"{site}/compare?series=none")
     opened.context.close()
 
 
 @pytest.mark.parametrize("start", {page: start for page, start, *_ in VIEWS}.values())
-def test_charts_and_tables_fit_a_phone(phone, site, start):
+def test_charts_and_tables_fit_a_phone(phone, start):
     start = f"track?{INLAND}" if start.startswith("track") else start
-    drawn, faults = visit(phone, f"{site}/{start}").evaluate(_CRAMPED)
+    drawn, faults = follow(phone, start).evaluate(_CRAMPED)
     assert drawn
     assert not faults
 

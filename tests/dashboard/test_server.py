@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from browser import served, visit
+from browser import follow, served, visit
 from serving import ELSEWHERE, SECRETS, bearer, fill, sign_in_settings
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
@@ -156,13 +156,11 @@ def test_the_screen_shows_the_apis_figures_and_asks_no_other_host(address, tab):
     outside, refused = [], []
     tab.route(ELSEWHERE, stop)
     tab.on("console", lambda note: "Security Policy" in note.text and refused.append(note.text))
-    for page in ("", "alerts", "recalibrate", "compare", "review", "planner", "reports", "data"):
-        visit(tab, f"{address}/{page}")
-    shown = (
-        visit(tab, f"{address}/track?series=north&since=2024-03-01")
-        .locator(".cv-tiles")
-        .first.inner_text()
-    )
+    visit(tab, address)
+    for page in ("alerts", "recalibrate", "compare", "review", "planner", "reports", "data"):
+        follow(tab, page)
+    follow(tab, "track?series=north&since=2024-03-01")
+    shown = tab.locator(".cv-tiles").first.inner_text()
     (status,) = tab.request.get(f"{address}/api/v1/status?series=north").json()
     assert f"{status['picp_recent']:.1%} of {status['n_recent']}" in " ".join(shown.split())
     (row,) = tab.request.get(f"{address}/api/v1/coverage?series=north&since=2024-03-01").json()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import oidc
 import pytest
-from browser import served, visit
+from browser import follow, served, visit
 from drifting import load_log
 from machine import free_port
 from playwright.sync_api import expect
@@ -42,15 +42,19 @@ def visitor(browser, site):
     """`visitor("viewer")` is a tab in which that person has signed in; None has not."""
     contexts = []
 
-    def visitor(person, page=""):
+    def visitor(person, page="", *, by_button=False):
         contexts.append(context := browser.new_context(ignore_https_errors=True))
         # The provider's own page asks a CDN for its style sheet.
         context.route(ELSEWHERE, lambda r: r.abort())
         tab = context.new_page()
         tab.set_default_timeout(90_000)
-        tab.goto(f"{site[0]}/{page}")
-        if person:
+        if by_button or not person:
+            tab.goto(f"{site[0]}/{page}")
+        else:  # where the button leads, which spares loading the app twice
+            tab.goto(f"{site[0]}/auth/login", referer=f"{site[0]}/{page}")
+        if by_button:
             tab.get_by_role("button", name="Sign in").click()
+        if person:
             tab.get_by_role("button", name=person, exact=True).first.click()
             tab.get_by_role("button", name="Sign out").wait_for()
         return tab
@@ -91,34 +95,33 @@ def test_a_stranger_sees_nothing(site, visitor, person, told):
     assert tab.request.get(f"{address}/api/v1/status").status == 401
 
 
-def test_a_viewer_sees_the_pages_and_can_act_on_nothing(site, visitor):
-    address, _ = site
+def test_a_viewer_sees_the_pages_and_can_act_on_nothing(visitor):
     tab = visitor("viewer")
     expect(tab.get_by_text("viewer@regulator.example (viewer)")).to_be_visible()
     for page, action in (("alerts", "Acknowledge"), ("recalibrate?series=north", "Approve")):
-        tab.goto(f"{address}/{page}")
+        follow(tab, page)
         expect(tab.get_by_role("button", name=action).first).to_be_disabled()
     (session,) = (one for one in tab.context.cookies() if one["name"] == "covaudit_session")
     assert (session["secure"], session["httpOnly"], session["sameSite"]) == (True, True, "Lax")
 
 
 def test_each_role_does_its_part_and_the_log_names_the_person(site, visitor):
-    address, audit = site
+    _, audit = site
     # Each opens a link before signing in, and must come back to it.
     operator, approver = (
-        visitor("operator", "data"),
-        visitor("approver", "recalibrate?series=north"),
+        visitor("operator", "data", by_button=True),
+        visitor("approver", "recalibrate?series=north", by_button=True),
     )
     before = audit.version()
     load_log(2, series="east").to_csv("east.csv", index=False)
     operator.locator("input[type=file]").set_input_files(Path("east.csv").absolute())
     operator.get_by_role("button").get_by_text("Load", exact=True).click()
     expect(operator.get_by_text("48 rows loaded").first).to_be_visible()
-    operator.goto(f"{address}/alerts")
+    follow(operator, "alerts")
     operator.get_by_role("button", name="Acknowledge").first.click()
     operator.get_by_role("button", name="Stop the reminders").first.click()
     expect(operator.get_by_text("Acknowledged (operator@utility.example)")).to_be_visible()
-    operator.goto(f"{address}/recalibrate?series=north")
+    follow(operator, "recalibrate?series=north")
     expect(operator.get_by_role("button", name="Approve")).to_be_disabled()
     approver.get_by_role("button", name="Approve").click()
     expect(approver.get_by_role("button", name="Revoke")).to_be_visible()

@@ -4,13 +4,26 @@ import re
 
 import pandas as pd
 import pytest
-from browser import choose, served, settle, visit
+from browser import choose, copy_store, follow, served, settle, visit
 from logs import hourly_log
 from playwright.sync_api import expect
 
 from covaudit.dashboard.links import ICONS, address
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def show(tmp_path_factory):
+    """`show(audit)` gives an address with that store as it now is. One server shows them all."""
+    path = tmp_path_factory.mktemp("walks") / "shown.db"
+
+    def show(audit):
+        copy_store(audit.store.path, path)
+        return server
+
+    with served(path) as server:
+        yield show
 
 
 def heading(tab):
@@ -76,28 +89,29 @@ def test_an_upload_becomes_a_chart_and_its_rows_come_back(tab, tmp_path):
         assert rows["outcome"].value_counts().to_dict() == {"hit": 238, "above": 2}
 
 
-def test_hours_are_the_series_own_whatever_the_browsers_zone(tab, sqlite_audit):
+def test_hours_are_the_series_own_whatever_the_browsers_zone(tab, show, sqlite_audit):
     sqlite_audit.ingest(hourly_log(2, misses=[20]), timezone="Asia/Tokyo")
-    with served(sqlite_audit.store.path) as server:
-        visit(tab, f"{server}/track?since=2024-01-02&until=2024-01-02")
-        band = tab.get_by_test_id("stVegaLiteChart").first
-        miss = band.locator('[aria-label*="side: Above the band"]').bounding_box()
-        tick = band.get_by_text("06:00").bounding_box()
-        noon = band.get_by_text("12:00").bounding_box()
+    server = show(sqlite_audit)
+    visit(tab, f"{server}/track?since=2024-01-02&until=2024-01-02")
+    band = tab.get_by_test_id("stVegaLiteChart").first
+    miss = band.locator('[aria-label*="side: Above the band"]').bounding_box()
+    tick = band.get_by_text("06:00").bounding_box()
+    noon = band.get_by_text("12:00").bounding_box()
     middle = [box["x"] + box["width"] / 2 for box in (miss, tick, noon)]
     hour = 6 + 6 * (middle[0] - middle[1]) / (middle[2] - middle[1])
     assert hour == pytest.approx(5, abs=0.1)  # 20:00 UTC is 05:00 in Tokyo
 
 
-def test_an_open_overview_shows_a_new_load_by_itself(tab, sqlite_audit):
+def test_an_open_overview_shows_a_new_load_by_itself(tab, show, sqlite_audit):
     sqlite_audit.ingest(hourly_log())
-    with served(sqlite_audit.store.path) as server:
-        expect(heading(visit(tab, server))).to_contain_text("1 of 1 track")
-        sqlite_audit.ingest(hourly_log(series="south"))
-        expect(heading(tab)).to_contain_text("2 of 2 tracks")
+    server = show(sqlite_audit)
+    expect(heading(visit(tab, server))).to_contain_text("1 of 1 track")
+    sqlite_audit.ingest(hourly_log(series="south"))
+    show(sqlite_audit)
+    expect(heading(tab)).to_contain_text("2 of 2 tracks")
 
 
-def test_markdown_and_html_in_names_stay_text_on_every_page(tab, sqlite_audit, tmp_path):
+def test_markdown_and_html_in_names_stay_text_on_every_page(tab, show, sqlite_audit, tmp_path):
     name = "**b** <i id=x>i</i> [l](#x) ![p](x.png) :red[r] $m$ `c` \"'\\"
     for model in (name, "plain"):
         log = hourly_log(60, series=name, model=model, horizon=name, misses=range(1200, 1440))
@@ -112,26 +126,27 @@ def test_markdown_and_html_in_names_stay_text_on_every_page(tab, sqlite_audit, t
     )
     visits = [(page, {}) for page in ICONS]
     visits += [("track", {"series": f"{name}?"}), ("overview", {"model": f"{name}?"})]
-    visits += [("data", {"tab": "Loads"}), ("data", {"tab": "Exclusions"})]
-    with served(sqlite_audit.store.path) as server:
-        for page, query in visits:
-            visit(tab, f"{server}/{address(page, query)}")
-            assert not tab.locator(rendered).count(), page
-            if page in ("overview", "track", "alerts", "recalibrate", "compare"):
-                # A refusal quotes the name, which escapes its last characters.
-                shown = name[:-2] if query else name
-                assert shown in tab.get_by_test_id("stMain").inner_text(), (page, query)
+    for name_of_tab in ("Loads", "Exclusions", "Series"):
+        visits += [("data", {"tab": name_of_tab}), ("planner", {})]
+    visit(tab, f"{show(sqlite_audit)}/planner")
+    for page, query in visits:
+        follow(tab, address(page, query))
+        assert not tab.locator(rendered).count(), page
+        if page in ("overview", "track", "alerts", "recalibrate", "compare"):
+            # A refusal quotes the name, which escapes its last characters.
+            shown = name[:-2] if query else name
+            assert shown in tab.get_by_test_id("stMain").inner_text(), (page, query)
 
 
-def test_victorias_heatwave_is_flagged_after_ingest_alone(tab, sqlite_audit, real_data):
+def test_victorias_heatwave_is_flagged_after_ingest_alone(tab, show, sqlite_audit, real_data):
     log = pd.read_csv(real_data / "victoria_load" / "day_ahead.csv")
     sqlite_audit.ingest(log[log["target_time"] < "2014-01-20"], group="weather")
-    with served(sqlite_audit.store.path) as server:
-        expect(heading(visit(tab, server))).to_contain_text("Coverage has dropped on 2 of 2")
-        tab.get_by_role("alert").get_by_role("link", name="cqr").click()
-        expect(tab.get_by_text("Lowest where weather=hot: 41.0% of 61")).to_be_visible()
-        visit(tab, f"{server}/track?model=split")
-        expect(
-            tab.get_by_text(re.compile("Under target where weather=hot.*11.5% of 61"))
-        ).to_be_visible()
-    assert sqlite_audit.checks().empty
+    server = show(sqlite_audit)
+    expect(heading(visit(tab, server))).to_contain_text("Coverage has dropped on 2 of 2")
+    tab.get_by_role("alert").get_by_role("link", name="cqr").click()
+    expect(tab.get_by_text("Lowest where weather=hot: 41.0% of 61")).to_be_visible()
+    visit(tab, f"{server}/track?model=split")
+    expect(
+        tab.get_by_text(re.compile("Under target where weather=hot.*11.5% of 61"))
+    ).to_be_visible()
+    assert tab.request.get(f"{server}/api/v1/alerts").json() == []  # looking recorded nothing
