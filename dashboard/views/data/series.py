@@ -7,6 +7,7 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.actions.series import INFER
+from covaudit.errors import InputError
 from covaudit.schedules.calendar import parse_calendar
 from covaudit.text.loads import change_words
 
@@ -48,14 +49,15 @@ def render() -> None:
         words.say(f"These are the first {_MOST_LISTED:,} of {len(series):,} series.")
     with forms.form("declare", forms.Subject("series"), border=True) as form:
         detail = (
-            f"For the stored rows and all later ones. An empty box changes nothing, and {INFER} "
+            f"For the stored rows and all later ones. An empty box changes nothing, and “{INFER}” "
             "takes a declaration back."
         )
         words.section("Declare facts", detail=detail)
         form.box("series", picker.pick_several, series, "series", empty="Choose one or more")
         with st.container(horizontal=True):
             for name, (label, example) in _TYPED.items():
-                form.box(name, st.text_input, label, placeholder=example, max_chars=200, width=190)
+                hint = f"e.g. {example}"
+                form.box(name, st.text_input, label, placeholder=hint, max_chars=200, width=190)
             form.box("period_from", widgets.day_box, "Period from", help="Empty for all rows.")
         with st.container(horizontal=True):
             for name, (label, choices) in _CHOSEN.items():
@@ -67,6 +69,8 @@ def _changes(
     audit: Audit, series: list[str], boxes: dict[str, str | date | None], *, dry_run: bool
 ) -> pd.DataFrame:
     facts: dict[str, object] = {name: value for name, value in boxes.items() if value}
+    if not (series and facts):
+        raise InputError("Choose a series, and fill in at least one of the boxes under it.")
     if facts.get("utc", INFER) != INFER:
         facts["utc"] = facts["utc"] == "UTC"
     if facts.get("calendar", INFER) != INFER:  # a visitor may not name a file on the server

@@ -64,7 +64,7 @@ def test_a_load_is_refused_if_it_would_no_longer_do_what_the_dry_run_said(open_p
 
 def test_a_box_that_changes_with_the_click_stops_the_load(open_page, sqlite_audit):
     app = upload(open_page(sqlite_audit.store.path, "data"), hourly_log(1).to_csv().encode())
-    labelled(app.text_input, "Unit").set_value("MW")
+    app.text_input(key="declare.0.unit").set_value("MW")
     assert "A box has changed since the dry run" in press(app, "Load")
     press(app, "Load")
     assert only(sqlite_audit.tracks())["unit"] == "MW"
@@ -119,3 +119,16 @@ def test_a_viewer_is_offered_no_change(open_page, sqlite_audit, monkeypatch):
     app = open_page(sqlite_audit.store.path, "data")
     assert not app.file_uploader
     assert {button.disabled for button in app.button} == {True}
+
+
+def test_a_fact_is_previewed_and_then_declared_for_the_chosen_series_alone(open_page, sqlite_audit):
+    for series in ("north", "south"):
+        sqlite_audit.ingest(hourly_log(2, series=series))
+    app = open_page(sqlite_audit.store.path, "data", tab="Series")
+    assert "Choose a series, and fill in" in press(app, "Preview")
+    app.multiselect(key="declare.0.series").select("south")
+    app.text_input(key="declare.0.unit").set_value("MW")
+    assert "south: unit goes from none to MW" in press(app, "Preview")
+    assert sqlite_audit.series()["unit"].isna().all()
+    press(app, "Confirm")
+    assert sqlite_audit.series().dropna(subset="unit")["series"].tolist() == ["south"]
