@@ -20,6 +20,9 @@ from playwright.sync_api import expect
 PATIENCE = 90  # seconds; generous, for a busy machine
 # Without a graphics card, drawing frames and animations would take most of the tests' time.
 _THRIFT = ["--disable-gpu", "--disable-software-rasterizer", "--force-prefers-reduced-motion"]
+_STILL = """const sheet = new CSSStyleSheet();
+sheet.replaceSync("* { animation: none !important; transition: none !important }");
+document.adoptedStyleSheets.push(sheet);"""
 _IDLE = '[data-testid="stApp"][data-test-script-state="notRunning"]'
 
 
@@ -78,6 +81,7 @@ def new_tab(browser, *, dark=False, width=1440, height=1000, zone="Pacific/Honol
         timezone_id=zone,
         reduced_motion="reduce",
     )
+    tab.add_init_script(_STILL)
     tab.set_default_timeout(PATIENCE * 1000)
     return tab
 
