@@ -60,7 +60,8 @@ def amount(terms: FeatureTerms | None, bands: Bands) -> Floats:
         return total
     for hinge, weight in zip(terms.hinges, terms.weights, strict=True):
         total += weight * hinge.of(bands)
-    return total.clip(max=terms.most) * bands.total(terms.unit)
+    most = np.inf if terms.most is None else terms.most
+    return np.asarray(np.minimum(total, most) * bands.total(terms.unit))
 
 
 def without_extremes(column: Floats) -> Floats:
