@@ -11,8 +11,8 @@ sys.path.insert(0, str(FOLDER.parents[1] / "tests" / "support"))
 from browser import chromium, new_tab, served, visit  # noqa: E402
 
 PICTURES = {
-    "overview": ("/", 1290),
-    "track": ("/track?series=Inland&horizon=day-ahead", 1650),
+    "overview": ("/", 1195),
+    "track": ("/track?series=Inland&horizon=day-ahead", 1400),
 }
 
 
