@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -86,7 +86,7 @@ class SourceEntries:
         if staged.empty:
             return frames.empty()
         are_forecasts = "band" in staged
-        columns = {_AS_ENTRIES.get(str(name), name): column for name, column in staged.items()}
+        columns: dict[str, Any] = {_AS_ENTRIES.get(str(n), str(n)): c for n, c in staged.items()}
         columns["series"] = self._ids.series_ids(staged)
         if {"group", "prediction_set", "label"} & columns.keys():
             columns["group"] = self._ids.group_ids(staged)
