@@ -7,7 +7,7 @@ import numpy as np
 
 from ..array_types import Bools, Floats, Ints
 from .miss_model import Hinge, MissModel, fit_misses, inside
-from .weak_spots import FEWEST_DAYS, WEAK_ODDS, Features, Term, find_spots, meets, raised
+from .weak_spots import FEWEST_DAYS, Features, Term, find_spots, meets, raised
 
 AT_RISK_ODDS = 1.9  # a flagged day's odds of a miss, over those promised and over the usual ones
 RECENT_DAYS = 7  # if these missed far more than usual, so will the next
@@ -16,7 +16,7 @@ _PRIOR_ROWS = 30  # that pull a rate towards the wider one
 _END_SHARE = 0.02  # of the rows, which make up each end of a feature's range
 # Records are common, so one counts only if it is beyond the old one by this share of the range:
 # a little where the feature is known to matter at that end, and else a lot.
-_NEAR, _FAR = 0.01, 0.15
+_NEAR, _FAR = 0.01, 0.2
 _ALL_SEASONS = 300  # days. Until a log has them, every spring and autumn sets harmless records
 
 
@@ -34,7 +34,7 @@ class End(NamedTuple):
     sign: int  # 1 for the highest value, and -1 for the lowest
     extreme: float
     span: float
-    matters: bool  # towards this end the band misses more, or the forecast moves
+    matters: bool  # towards this end lies a weak spot, or the forecast moves
     start: float  # where the end's rows begin
     miss_rate: float  # theirs
 
@@ -99,10 +99,11 @@ def fit(
         for terms in found
         for rows in [meets(terms, features)]
     ]
+    weak = {term[:2] for terms in found for term in terms}
     ends = [
-        end
+        end._replace(matters=end.matters or (name, relation) in weak)
         for name in ranged
-        for sign in (1, -1)
+        for sign, relation in ((1, ">"), (-1, "<="))
         if (end := _end(name, sign, features[name], forecast, day, missed, alpha))
     ]
     misses = fit_misses(found, features, cycles, missed) if found else None
@@ -124,9 +125,8 @@ def _end(
     may_move = values is not forecast and np.ptp(day[given]) >= _ALL_SEASONS
     rate, forecast = _shrunk(missed[given][at_end], alpha), forecast[given]
     moves = may_move and abs(forecast[at_end].mean() - forecast.mean()) > forecast.std() > 0
-    matters = bool(moves or rate >= raised(max(alpha, missed.mean()), WEAK_ODDS))
     extreme, span = float(sign * outwards.max()), float(np.ptp(outwards))
-    return End(name, sign, extreme, span, matters, float(sign * start), rate)
+    return End(name, sign, extreme, span, bool(moves), float(sign * start), rate)
 
 
 def judge_day(
