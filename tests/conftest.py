@@ -39,6 +39,7 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     monkeypatch.delenv("COVAUDIT_STORE", raising=False)
     monkeypatch.delenv("COVAUDIT_CONFIG", raising=False)
+    monkeypatch.delenv("COLUMNS", raising=False)  # readline hands it to the workers
 
 
 @pytest.fixture(scope="session", autouse=True)

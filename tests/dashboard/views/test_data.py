@@ -64,7 +64,7 @@ def test_a_load_is_refused_if_it_would_no_longer_do_what_the_dry_run_said(open_p
 
 def test_a_box_that_changes_with_the_click_stops_the_load(open_page, sqlite_audit):
     app = upload(open_page(sqlite_audit.store.path, "data"), hourly_log(1).to_csv().encode())
-    app.text_input(key="declare.0.unit").set_value("MW")
+    labelled(app.text_input, "Unit").set_value("MW")
     assert "A box has changed since the dry run" in press(app, "Load")
     press(app, "Load")
     assert only(sqlite_audit.tracks())["unit"] == "MW"
