@@ -16,6 +16,7 @@ from ..array_types import Array, Bools
 from ..stats import outcomes
 from ..store.catalog import Catalog
 from ..store.spans import Spans
+from ..times import DAY
 from . import rollups, scoring
 from .day_marks import MARKS
 from .keys import KeyEncoder
@@ -83,4 +84,18 @@ def _is_uneven(catalog: Catalog, cells: pd.DataFrame, *, across_models: bool) ->
 
     uneven = ~np.isin(cells["outcome"].to_numpy() & outcomes.SHAPE, _LINEAR_SHAPES)
     uneven |= differs("forecast_mark", "series", "horizon", "model")
-    return uneven | differs("target_mark", "series", "horizon") if across_models else uneven
+    needs_targets = across_models or _has_reissues(catalog, cells)
+    return uneven | (differs("target_mark", "series", "horizon") & needs_targets)
+
+
+def _has_reissues(catalog: Catalog, cells: pd.DataFrame) -> Bools:
+    """For each cell, whether a track of its series has more forecasts that day than targets.
+
+    A mark then counts some targets twice, so only rows can show that models have the same ones.
+    """
+    step = catalog.per_track(
+        cells["track"], lambda t: catalog.owner(t).calendar.period.seconds * max(t.step, 1)
+    )
+    is_overfull = cells["forecasts"].to_numpy() > np.ceil(DAY / step)
+    day, _ = frames.group_numbers([catalog.series_ids(cells["track"]), cells["day"]])
+    return np.asarray(np.bincount(day, is_overfull)[day] > 0)

@@ -55,6 +55,20 @@ def test_equally_many_targets_are_not_the_same_targets(sqlite_audit):
     )
 
 
+@pytest.mark.parametrize("as_of", [None, "2040-01-01"])
+def test_a_reissue_is_no_other_target(sqlite_audit, as_of):
+    def issue(log, hours):
+        sqlite_audit.ingest(log.assign(issued_at=log["target_time"] - pd.Timedelta(hours=hours)))
+
+    log = hourly_log(2, model="old", horizon="next day")
+    issue(pd.concat([log, log.assign(model="new")]), 24)
+    issue(log[:30].assign(model="new", upper=120.0), 12)
+    table = sqlite_audit.compare(as_of=as_of)
+    assert table[["n", "same_targets"]].to_numpy().tolist() == [[78, True], [48, True]]
+    issue(hourly_log(3, model="new", horizon="next day")[48:], 24)
+    assert not sqlite_audit.compare(as_of=as_of)["same_targets"].all()
+
+
 def test_whole_days_are_compared_without_their_rows(audit, monkeypatch):
     audit.ingest(hourly_log(9, model="old", misses=[5]))
     audit.ingest(hourly_log(8, model="new", misses=[5], upper=120.0))
