@@ -9,6 +9,7 @@ import pandas as pd
 from ... import frames
 from ...labels import natural
 from ...metrics import paired
+from ...metrics.selection import Selection
 from ...store.catalog import INTERVAL, QUANTILE, Catalog, Track
 from ...store.rows import FORECAST_KEY
 from ...store.side_bounds import with_logged_models
@@ -42,6 +43,21 @@ def baseline(catalog: Catalog, tracks: Sequence[Track], named: str | None) -> st
         bands, key=lambda t: (t.model != named, t.first_target, -uses[t.model], natural(t.model))
     )
     return ranked[0].model if ranked else None
+
+
+def omits_quantiles(
+    catalog: Catalog, selection: Selection, tracks: Sequence[Track], against: str | None
+) -> bool:
+    """Whether `compare` scores quantiles that rows.csv lacks: those that are no bound or median."""
+    rivals = rival_series(catalog, tracks)
+    return any(
+        track.kind == QUANTILE
+        and track.level != 0.5
+        and track.live
+        and against in rivals.get(track.series_id, ())
+        and selection.where.allows(catalog.labels(track))
+        for track in catalog.tracks.values()
+    )
 
 
 def compare_models(

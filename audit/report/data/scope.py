@@ -27,7 +27,7 @@ from ...store.retirements import breaks_of
 from ...store.row_source import refuse_in_place
 from ...store.schedules import schedule_of
 from ...store.spans import FIRST_DAY, LAST_DAY, Spans
-from .comparison import baseline
+from .comparison import baseline, omits_quantiles
 from .discretion import Discretion
 from .terms import (
     STRETCH_FACTS,
@@ -96,6 +96,7 @@ def settle(
         sets=any(track.kind == SET for track in tracks),
         points=any(track.kind != SET for track in tracks),
         against=against,
+        lone_quantiles=omits_quantiles(catalog, selection, tracks, against) or None,
         # As in `compare`, a selection of levels leaves out the medians.
         medians=bool(
             against and "level" not in selection.where.values and median_tracks(catalog, tracks)

@@ -186,6 +186,7 @@ class Terms(JsonModel):
     backtest_hour: int
     track_pages: int = Field(ge=1, le=200)
     against: str | None = None  # the model that others are compared with
+    lone_quantiles: Literal[True] | None = None  # the comparison leaves some out
     # The optional columns of rows.csv
     cases: bool
     served: bool

@@ -32,6 +32,7 @@ def test_models_are_compared_on_shared_bounds_and_medians_against_the_oldest(sql
     assert [line[n] for n in ("model", "n", "verdict")] == ["new", 100, "worse"]
     assert [line["wis"], line["wis_against"]] == pytest.approx([wis["new"], wis["old"]])
     assert "Models. new is worse than old." in made.text
+    assert "may conclude otherwise" not in made.text
     assert verify("report.zip").sound
     assert sqlite_audit.report_zip(1) == Path("report.zip").read_bytes()
 
@@ -40,6 +41,23 @@ def test_models_are_compared_on_shared_bounds_and_medians_against_the_oldest(sql
     assert "old is better than new" in issue(sqlite_audit, "other.zip", against="new").text
     with pytest.raises(InputError, match="Their models are: new, old"):
         issue(sqlite_audit, against="newest")
+
+
+@pytest.mark.parametrize(("quantile", "verdict"), [(0.9, "worse"), (1, "unclear")])
+def test_a_comparison_has_each_quantile_or_says_that_it_lacks_some(sqlite_audit, quantile, verdict):
+    """An unpaired quantile is a one-sided track, except for 0 and 1, and as 0.2 loaded it."""
+    log = noisy_log(30, freq="D")
+    for model, shift in (("old", 0), ("new", 500)):
+        rows = log[["series", "target_time", "actual"]].assign(model=model)
+        values = {0.05: log["lower"], 0.95: log["upper"], quantile: log["upper"] + 1 + shift}
+        if quantile == 1:  # its loss is that of actuals above it
+            values[1] = log["lower"] - shift
+        sqlite_audit.ingest(pd.concat(rows.assign(quantile=q, value=v) for q, v in values.items()))
+    assert sqlite_audit.compare(against="old")["verdict"].dropna().tolist() == ["worse"]
+    made = issue(sqlite_audit, against="old")
+    assert made.results["comparison"][0]["verdict"] == verdict
+    assert ("may conclude otherwise" in made.text) == (verdict == "unclear")
+    assert verify("report.zip").sound
 
 
 def test_a_weak_spot_has_the_periods_figures_and_its_feature_in_the_rows(sqlite_audit):

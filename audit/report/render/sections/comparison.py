@@ -13,6 +13,10 @@ from ..document import Block, heading, note, paragraph, table
 from ..words import count
 
 _MOST_TOLD = 2
+_OMISSION = (
+    " Logged quantiles that are neither a bound nor a median are left out here, so covaudit's "
+    "compare command, which scores them, may conclude otherwise."
+)
 
 
 def comparison_summary(report: ReportContent) -> Iterator[Block]:
@@ -23,12 +27,13 @@ def comparison_summary(report: ReportContent) -> Iterator[Block]:
     if len(lines) > _MOST_TOLD:
         verdicts = [line.verdict for line in lines]
         counts = ", ".join(f"{verdicts.count(v):,} {v}" for v in (BETTER, WORSE, UNCLEAR))
-        yield paragraph(f"Against {against}: {counts}. See section 2.", lead="Models.")
+        words = f"Against {against}: {counts}. See section 2."
+        yield paragraph(words + _omission(report), lead="Models.")
         return
     for line in lines:
         scope = f" for {line.series}" if line.series and len(report.units) > 1 else ""
         words = conclusion(asdict(line), against, _unit(report, line))
-        yield paragraph(words, lead=f"Models{scope}.")
+        yield paragraph(words + _omission(report), lead=f"Models{scope}.")
 
 
 def comparison(report: ReportContent) -> Iterator[Block]:
@@ -54,7 +59,9 @@ def comparison(report: ReportContent) -> Iterator[Block]:
             "on a narrower selection compares them."
         )
     elif not lines:
-        yield paragraph(f"No other model shares a target and a quantile with {against}.")
+        yield paragraph(
+            f"No other model shares a target and a quantile with {against}.{_omission(report)}"
+        )
     else:
         header = ["*Model", "Finding", ">Shared", ">WIS", ">Baseline", ">Skill", ">Difference, 95%"]
         yield from table(header, lines, cells)
@@ -62,8 +69,12 @@ def comparison(report: ReportContent) -> Iterator[Block]:
             "The weighted interval score (WIS) charges for width and for misses, so lower is "
             "better. It is taken on the targets, bounds and medians that both models gave. Skill "
             "is the share of the baseline's WIS that a model saved. Among equal models, chance "
-            "alone decides up to one line in 20."
+            f"alone decides up to one line in 20.{_omission(report)}"
         )
+
+
+def _omission(report: ReportContent) -> str:
+    return _OMISSION if report.results.terms.lone_quantiles else ""
 
 
 def _unit(report: ReportContent, line: ModelComparison) -> str | None:
