@@ -8,7 +8,7 @@ import pandas as pd
 from .. import times
 from ..actors import Role
 from ..alerts.responses import checked_text
-from ..errors import InputError
+from ..errors import ChangedError, InputError
 from ..labels import Conditions
 from ..metrics import backtests, exceptions
 from ..metrics.rows import with_track_keys
@@ -80,10 +80,12 @@ class ExceptionActions(Actions):
         where: Conditions = None,
         since: Day = None,
         until: Day = None,
+        misses: int | None = None,
     ) -> pd.DataFrame:
         """Explain the exceptions with some ids, or else all in some days that lack an explanation.
 
         No figure changes. An earlier explanation gives way, and stays in the event log.
+        With `misses`, it is refused unless they still hold that many.
         """
         self._require(Role.OPERATOR, "explain an exception")
         ids = list(dict.fromkeys([ids] if isinstance(ids, str) else ids))
@@ -100,6 +102,11 @@ class ExceptionActions(Actions):
             elif (found := _open(exceptions.register(connection, catalog, selection))).empty:
                 raise InputError(
                     "No exception there lacks an explanation. To replace one, give its id."
+                )
+            if misses not in (None, held := int(found["misses"].sum())):
+                raise ChangedError(
+                    f"The misses there have gone from {misses:,} to {held:,} since you looked, so "
+                    "nothing was recorded. Look again, and repeat it."
                 )
             explanations.add(connection, catalog, found, note, actor=self.actor, now=self.now())
         said = found.assign(explanation=note, explained_by=self.actor.name, explained_at=self.now())

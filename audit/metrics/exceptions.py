@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from .. import frames, times
 from ..errors import InputError
 from ..labels import Where
+from ..periods import Calendar
 from ..stats import outcomes, scores
 from ..store import explanations
 from ..store.catalog import Catalog, Track
@@ -91,7 +92,7 @@ def register(connection: sa.Connection, catalog: Catalog, selection: Selection) 
     refuse_width_bins(selection, "The register")
     batches = scoring.scan(connection, catalog, selection.spans(catalog), whole_series=True)
     found = in_batches(catalog, (selection.filter(catalog, rows) for rows in batches))
-    found = with_explanations(found, explanations.read(connection, catalog))
+    found = with_explanations(catalog, found, explanations.read(connection, catalog))
     return found.assign(id=_ids(catalog, found))
 
 
@@ -102,7 +103,7 @@ def in_batches(catalog: Catalog, batches: Iterable[pd.DataFrame]) -> pd.DataFram
     return frames.sort_by(frames.concat([*parts, none]), ["track", "first"])
 
 
-def with_explanations(found: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+def with_explanations(catalog: Catalog, found: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
     """Each one's newest explanation, and its `status`. A run may have outgrown what was said."""
     first, last = (frames.time_line(found["track"], found[end]) for end in ("first", "last"))
     since, until = (frames.time_line(given["track"], given[end]) for end in ("first", "last"))
@@ -112,9 +113,22 @@ def with_explanations(found: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
     given = given.iloc[which].set_axis(place)
     reach = given.groupby(level=0).agg({"first": "min", "last": "max"}).reindex(found.index)
     whole = (reach["first"] <= found["first"]) & (reach["last"] >= found["last"])
+    whole &= ~found.index.isin(_with_gaps(catalog, given))
     status = np.select([whole, reach["first"].notna()], [EXPLAINED, PARTLY], UNEXPLAINED)
     newest = given[~given.index.duplicated(keep="last")].drop(columns=["track", "first", "last"])
     return found.assign(status=pd.array(status, "str")).join(newest)
+
+
+def _with_gaps(catalog: Catalog, given: pd.DataFrame) -> pd.Index:
+    """The runs in which a target lies between two explanations. `given` is indexed by run."""
+    given = given[given.index.duplicated(keep=False)].sort_values("first")
+    if given.empty:
+        return given.index
+    reached = given["last"].groupby(level=0).cummax().groupby(level=0).shift()
+    previous = reached.fillna(given["first"]).to_numpy(np.int64)
+    calendars = catalog.track_calendars(given["track"])
+    steps = calendars.apply(Calendar.steps, previous, given["first"])
+    return given.index[steps > catalog.per_track(given["track"], lambda t: max(t.step, 1))]
 
 
 def _ids(catalog: Catalog, found: pd.DataFrame) -> pd.Series:

@@ -122,7 +122,7 @@ def largest_episodes(
     if not parts:
         return pd.DataFrame()
     runs = frames.sort_by(frames.concat(parts), ["track", "first"])
-    runs = exceptions.with_explanations(runs, explanations.read(connection, catalog))
+    runs = exceptions.with_explanations(catalog, runs, explanations.read(connection, catalog))
     units = {t.id: energy_unit(catalog.owner(t).unit) or catalog.owner(t).unit for t in bands}
     runs["unit"] = runs["track"].map(units)
     runs["currency"] = runs["track"].map({t.id: currency_of(catalog, costs, t) for t in bands})
@@ -131,7 +131,8 @@ def largest_episodes(
     else:
         runs = runs.nlargest(_MOST_EPISODES, "size" if len({*units.values()}) == 1 else "misses")
     ends = {e: exceptions.target_texts(catalog, runs["track"], runs[e]) for e in ("first", "last")}
-    listed = ["track", *ends, "misses", "above", "size", "unit", "cost", "currency", "explanation"]
+    listed = ["track", *ends, "misses", "above", "size", "unit", "cost", "currency"]
+    listed += ["status", "explanation"]
     return with_track_keys(catalog, runs.assign(**ends)[listed]).drop(columns="track")
 
 

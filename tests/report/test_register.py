@@ -88,6 +88,25 @@ def test_runs_hold_every_miss_and_one_that_grows_is_only_partly_explained(sqlite
     assert audit.exceptions()["status"].tolist() == ["explained", "explained", "unexplained"]
 
 
+def test_a_miss_that_joins_two_explained_runs_is_not_explained(sqlite_audit):
+    audit = sqlite_audit
+    audit.ingest(hourly_log(2, misses=[3, 4, 6, 7]))
+    audit.explain(audit.exceptions()["id"], note="storm")
+    audit.ingest(hourly_log(2, misses=range(3, 8)))
+    assert only(audit.exceptions())["status"] == "partly explained"
+    assert only(audit.largest_episodes("2024"))["status"] == "partly explained"
+    assert "It covers only a part of this run" in issue(audit).text
+    audit.explain(audit.exceptions()["id"], note="one storm")
+    assert only(audit.exceptions())["status"] == "explained"
+
+
+def test_a_run_can_be_explained_day_by_day(sqlite_audit):
+    sqlite_audit.ingest(hourly_log(2, misses=range(20, 30)))
+    for day in ("2024-01-01", "2024-01-02"):
+        sqlite_audit.explain(note="storm", since=day, until=day)
+    assert only(sqlite_audit.exceptions())["status"] == "explained"
+
+
 def test_an_explanation_outlasts_a_reload_and_a_rename(sqlite_audit):
     audit = sqlite_audit
     audit.ingest(DESK)
@@ -135,3 +154,16 @@ def test_the_track_page_records_an_explanation_unless_another_came_first(open_pa
     assert "has changed since you looked" in press(app, "Record the explanation")
     assert ": mine" in press(app, "Record the explanation")
     assert only(sqlite_audit.exceptions())["explanation"] == "mine"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "joining", [{"case": "b", "misses": [30]}, {"case": "a", "misses": [30, 31]}]
+)
+def test_the_track_page_explains_no_miss_that_it_did_not_show(open_page, sqlite_audit, joining):
+    sqlite_audit.ingest(hourly_log(2, misses=[30], case="a"))
+    app = open_page(sqlite_audit.store.path, "track", series="north")
+    labelled(app.text_area, "What happened?").set_value("mine")
+    sqlite_audit.ingest(hourly_log(2, **joining))
+    assert " since" in press(app, "Record the explanation")
+    assert only(sqlite_audit.exceptions())[["misses", "status"]].tolist() == [2, "unexplained"]

@@ -65,7 +65,9 @@ class ReportContent:
         found = [(n, instant(run.first), instant(run.last)) for n, run in runs]
         said = pd.DataFrame([(e.track, e.first, e.last) for e in given], columns=ends, dtype=int)
         joined = exceptions.with_explanations(
-            pd.DataFrame(found, columns=ends, dtype=int), said.assign(place=said.index)
+            self.results.terms.catalog(),
+            pd.DataFrame(found, columns=ends, dtype=int),
+            said.assign(place=said.index),
         )
         lines = defaultdict(list)
         for (n, run), status, place in zip(runs, joined["status"], joined["place"], strict=True):

@@ -124,6 +124,8 @@ def _episodes(episodes: pd.DataFrame) -> None:
     columns: dict[str, list[object]] = {}
     for row in episodes.to_dict("records"):
         first, last = (row[end][:16].replace("T", " ") for end in ("first", "last"))
+        said = row["explanation"] if pd.notna(row["explanation"]) else UNKNOWN
+        said += " (It covers only a part of this run.)" * (row["status"] == "partly explained")
         cells = {
             "Track": _track_link(row, since=first[:10], until=last[:10]),
             "From": first,
@@ -132,7 +134,7 @@ def _episodes(episodes: pd.DataFrame) -> None:
             "Above": f"{row['above']:,}",
             "Outside in all": amount(row["size"], row["unit"] if pd.notna(row["unit"]) else None),
             "Cost": total_text("cost", row, None),
-            "Explanation": row["explanation"] if pd.notna(row["explanation"]) else UNKNOWN,
+            "Explanation": said,
         }
         for name, cell in cells.items():
             columns.setdefault(name, []).append(cell)

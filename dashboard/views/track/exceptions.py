@@ -75,9 +75,10 @@ def _line(exception: dict[str, Any], size: str) -> None:
         subject, label = forms.Subject("exception", id=id_), "Amend" if said else "Explain"
         with forms.form(f"explain.{id_}", subject, opens=label) as form:
             form.box("note", st.text_area, "What happened?")
-            form.button("Record the explanation", partial(_explain, id_), type="primary")
+            explain = partial(_explain, id_, exception["misses"])
+            form.button("Record the explanation", explain, type="primary")
 
 
-def _explain(id_: str, audit: Audit, note: str) -> str:
-    audit.explain(id_, note=note)
+def _explain(id_: str, misses: int, audit: Audit, note: str) -> str:
+    audit.explain(id_, note=note, misses=misses)
     return "The explanation is recorded. Reports will show it with your name."
