@@ -30,6 +30,7 @@ def service(monkeypatch):
     server.server_close()
 
 
+@pytest.mark.slow
 def test_drift_alert_approval_and_recovery(service, clock):
     route = f'webhook = "{service.base_url}/hook"\nsecret_env = "HOOK_SECRET"'
     Path("covaudit.toml").write_text(f"[[routes]]\n{route}\n")

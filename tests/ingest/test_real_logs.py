@@ -164,6 +164,7 @@ def hub(real_data, tmp_path_factory):
         yield audit
 
 
+@pytest.mark.slow
 def test_a_hubs_published_scores(real_data, hub):
     load = only(hub.ingest(real_data / "flu_metrocast/target-data/oracle-output.csv")).load
     compared = 0

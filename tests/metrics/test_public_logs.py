@@ -53,6 +53,7 @@ def test_french_prices(sqlite_audit, real_data, name, covered, unbounded):
     assert row[["n", "covered", "unbounded"]].tolist() == [8760, covered, unbounded]
 
 
+@pytest.mark.slow
 def test_every_score_that_the_flu_hub_published(audit, real_data):
     hub = real_data / "flu_metrocast"
     audit.ingest([hub / "model-output", hub / "target-data" / "oracle-output.csv"])
@@ -79,6 +80,7 @@ def test_every_score_that_the_flu_hub_published(audit, real_data):
     assert checked == 547
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("day", ["2025-03-10", "2025-04-20"])
 def test_the_hub_as_of_a_date_equals_that_dates_snapshot(sqlite_audit, real_data, day):
     hub = real_data / "flu_metrocast"

@@ -74,6 +74,7 @@ examples = settings(
 )
 
 
+@pytest.mark.slow
 @examples
 @given(seed=st.integers(0, 2**32 - 1), splits=st.tuples(st.integers(1, 4), st.integers(1, 4)))
 def test_any_order_and_split_of_loads_gives_the_rows_own_figures(new_audit, seed, splits):
@@ -105,6 +106,7 @@ def test_any_order_and_split_of_loads_gives_the_rows_own_figures(new_audit, seed
         )
 
 
+@pytest.mark.slow
 @examples
 @given(seed=st.integers(0, 2**32 - 1))
 def test_undoing_loads_leaves_what_the_others_supplied(new_audit, seed):

@@ -82,6 +82,7 @@ def spoilt(content):
     )
 
 
+@pytest.mark.slow
 @FUZZ
 @given(st.data())
 def test_the_zip(issued, data):
@@ -95,6 +96,7 @@ def test_the_zip(issued, data):
         assert not passes(io.BytesIO(content), issued / "key.pub")
 
 
+@pytest.mark.slow
 @FUZZ
 @given(
     st.sampled_from([*bundle.SEALED, bundle.MANIFEST, bundle.SIGNATURE]), st.booleans(), st.data()
@@ -108,6 +110,7 @@ def test_any_byte_of_a_signed_report(issued, name, resealed, data):
     assert passes(made.save(), issued / "key.pub") == (made.files == original)
 
 
+@pytest.mark.slow
 @FUZZ
 @given(st.data())
 def test_the_manifest(issued, data):
@@ -117,6 +120,7 @@ def test_the_manifest(issued, data):
     check(made, Bundle(issued / "plain.zip"))
 
 
+@pytest.mark.slow
 @FUZZ
 @given(st.sampled_from(["terms", "history", None]), st.data())
 def test_the_results(issued, part, data):

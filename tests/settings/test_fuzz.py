@@ -170,6 +170,7 @@ def test_values(content):
     is_accepted(spelled(content))
 
 
+@pytest.mark.slow
 @settings(FUZZ, max_examples=settings.default.max_examples // 10)
 @given(mutants(EVERY_KEY, VALUES))
 def test_accepted_settings_work(site, content):

@@ -253,6 +253,7 @@ def test_any_arrival_gives_the_same_figures(request, engine, examples):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["hourly issues", "two daily issues", "a quarter-hourly day"])
 def test_a_service_that_posts_each_issue_needs_no_declaration(sqlite_audit, shape):
     log = make_log(shape, BEFORE_CLOCK_CHANGES[1], has_stray=False, seed=0)
