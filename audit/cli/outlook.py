@@ -59,14 +59,15 @@ def outlook(
     else:
         say(f"At risk: {table['at_risk'].sum():,} of {len(table):,} track-days.")
         show(table, output, brief=(*TRACK, "day", "expected_coverage", "at_risk", "n", "picp"))
-        _tell_reasons(table[table["at_risk"]].nsmallest(_MOST_REASONS, "expected_coverage"))
+        _tell_reasons(table[table["at_risk"]])
 
 
 def _tell_reasons(flagged: "pd.DataFrame") -> None:
     """Under the table, since they are too long for a column."""
+    from ..text.outlook import worst_first
     from ..text.states import subject_name
 
-    for row in flagged.fillna({"horizon": ""}).to_dict("records"):
+    for row in worst_first(flagged)[:_MOST_REASONS].fillna({"horizon": ""}).to_dict("records"):
         name = subject_name({key: str(row[key]) for key in TRACK})
         write(
             ["\n", printable(f"{name}, on {row['day']}:"), "\n  ", printable(row["reason"]), "\n"]

@@ -14,7 +14,7 @@ from ..metrics.selection import Selection
 from ..settings.corrections import Corrections
 from ..store import corrections as records
 from ..store import events
-from ..store.catalog import Catalog
+from ..store.catalog import Catalog, Track
 from ..store.corrections import PROPOSED, Correction, Revision
 from ..store.retirements import retired_tracks
 from .backtest import Trial
@@ -23,7 +23,7 @@ from .listing import get_revision, live_tracks
 from .log_reader import data_faults, read_logs, stretches_of
 from .pool_requests import requested_pools, stored_pool
 from .pools import PooledTrial
-from .requests import ALL, replay_requests
+from .requests import ALL, alert_labels, replay_requests
 from .summaries import Summaries
 
 # A wider selection is taken for a sweep, in which nobody has looked at each track.
@@ -92,6 +92,22 @@ def _summarise(replay: Trial | PooledTrial, summaries: Summaries) -> None:
         summaries.add(replay)
 
 
+def _whole_tracks(connection: sa.Connection, catalog: Catalog, selection: Selection) -> list[Track]:
+    """A group can choose tracks if each has had one value of it, as alerts then name it too."""
+    tracks = selection.tracks(catalog)
+    keys = sorted(set(selection.row_keys) - series_group_keys(catalog))
+    labels = alert_labels(connection, catalog, tracks) if keys else {}
+    for key in keys:
+        if any(key not in labels[track.id] for track in tracks):
+            raise InputError(
+                "A correction covers a whole track, so --where can choose only by a group that "
+                f"the last `check` found constant in each. To give each {key} its own margin, "
+                f"use --by {key}."
+            )
+        tracks = [t for t in tracks if labels[t.id][key] in selection.where.values[key]]
+    return tracks
+
+
 def proposal_drafts(
     connection: sa.Connection,
     catalog: Catalog,
@@ -106,12 +122,7 @@ def proposal_drafts(
     one. The members of a pool that is proposed get none of their own."""
     if method == ALL:
         raise InputError("A correction has one method. Compare them with `recalibrate`.")
-    tracks, seq = selection.tracks(catalog), events.head(connection)[0]
-    for key in set(selection.row_keys) - series_group_keys(catalog):
-        raise InputError(
-            f"A correction covers a whole track, so --where cannot choose by {key}. "
-            f"To give each {key} its own margin, use --by {key}."
-        )
+    tracks, seq = _whole_tracks(connection, catalog, selection), events.head(connection)[0]
     retired = retired_tracks(catalog, now)
     if tracks and not (tracks := [track for track in tracks if track.id not in retired]):
         raise InputError(RETIRED_REFUSAL)

@@ -14,7 +14,7 @@ from ..store.catalog import Catalog, Track
 from ..store.engine import Store
 from ..store.outbox import Notice
 from ..store.outlook import Announced, announced
-from ..text.outlook import days_words, expectation_words
+from ..text.outlook import days_words, expectation_words, worst_first
 from ..text.states import subject_name
 
 
@@ -42,8 +42,7 @@ def keep_outlook(store: Store, now: int, *, announce: bool) -> list[CovauditErro
 
 
 def _by_track(catalog: Catalog, days: pd.DataFrame) -> Iterator[tuple[Track, pd.DataFrame]]:
-    """The track with the lowest expected coverage comes first."""
-    for track, own in days.sort_values("expected_coverage").groupby("track_id", sort=False):
+    for track, own in worst_first(days).groupby("track_id", sort=False):
         yield catalog.tracks[hash(track)], own
 
 
@@ -52,7 +51,8 @@ def _notice(catalog: Catalog, track: Track, days: pd.DataFrame) -> Notice:
     labels, worst = catalog.labels(track), days[:1].to_dict("records")[0]
     name, dates = subject_name(labels), sorted(days["day"])
     why = expectation_words(worst["expected_coverage"], track.level, worst["reason"])
-    data = {key: worst[key] for key in ("day", "expected_coverage", "reason")}
+    told = ("day", "expected_coverage", "reason")
+    data = {key: None if pd.isna(worst[key]) else worst[key] for key in told}
     data = {"name": name, **catalog.track_keys(track), **data, "days": dates}
     return Notice(
         "outlook.at_risk", f"{name} is at risk on {days_words(dates)}. {why}", data, [labels]

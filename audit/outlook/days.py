@@ -101,14 +101,17 @@ def replay(connection: sa.Connection, catalog: Catalog, selection: Selection) ->
 
 def score(replayed: pd.DataFrame) -> pd.DataFrame:
     """Per level, how the days that were flagged turned out, and how the others did."""
-    judged = replayed.assign(days=1, expected=replayed["expected_coverage"] * replayed["n"])
-    sums = judged.dropna(subset="expected").groupby(["level", "at_risk"], as_index=False)
-    table = sums[["days", "n", "covered", "expected"]].sum()
+    n, expected = replayed["n"], replayed["expected_coverage"]
+    judged = replayed.assign(days=1, expected=expected * n, foretold=n * expected.notna())
+    sums = judged[expected.notna() | judged["at_risk"]].groupby(
+        ["level", "at_risk"], as_index=False
+    )
+    table = sums[["days", "n", "covered", "expected", "foretold"]].sum()
     return table.assign(
         share_of_days=table["days"] / table.groupby("level")["days"].transform("sum"),
-        expected_coverage=table["expected"] / table["n"],
+        expected_coverage=table["expected"] / table["foretold"],
         picp=table["covered"] / table["n"],
-    ).drop(columns="expected")
+    ).drop(columns=["expected", "foretold"])
 
 
 def _by_day(log: TrackLog, chosen: Bools) -> list[Ints]:
@@ -121,7 +124,8 @@ def _may_be_at_risk(log: TrackLog, rows: Ints, models: Models) -> bool:
     model = models.known(log.track, models.day_of_fit(log.track, int(log.issued[rows].min())))
     if model is None:
         return True
-    day = judge_day(model, log.features(rows), len(rows), log.alpha, {}, log.missed[:0])
+    none = log.missed[:0]
+    day = judge_day(model, log.features(rows), len(rows), log.alpha, {}, none, none)
     return bool(day.spot or day.records)
 
 
@@ -139,17 +143,18 @@ def _judged(log: TrackLog, days: Iterable[Ints], models: Models) -> Iterator[_Da
     for rows in days:
         issued = int(log.issued[rows].min())
         fitted_on = models.day_of_fit(log.track, issued)
-        model, features, since_fit = models.of(log, fitted_on), log.features(rows), {}
+        model, features, later = models.of(log, fitted_on), log.features(rows), rows[:0]
         if model.passed_ends(features):
-            since_fit = log.features(log.known_since(fitted_on - SETTLING_DAYS + 1, issued))
+            later = log.known_since(fitted_on - SETTLING_DAYS + 1, issued)
         recent = log.missed[log.known_since(issued // times.DAY - RECENT_DAYS, issued)]
-        day = judge_day(model, features, len(rows), log.alpha, since_fit, recent)
+        since_fit = log.features(later), log.missed[later]
+        day = judge_day(model, features, len(rows), log.alpha, *since_fit, recent)
         scored = int((log.known[rows] < FOREVER).sum())
         yield _Day(
             log.track.id,
             int(log.day[rows[0]]),
             len(rows),
-            day.expected_coverage if model.rows else np.nan,
+            day.expected_coverage,
             bool(day.spot or day.records),
             reason_words(day),
             scored,

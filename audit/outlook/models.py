@@ -20,7 +20,7 @@ from ..store.spans import LAST_DAY
 from ..times import DAY
 from .logs import TrackLog, cycles_among, given
 
-_METHOD = 4  # raise it when fits change, so that saved ones are dropped
+_METHOD = 5  # raise it when fits change, so that saved ones are dropped
 # The newest days are left out of a fit, or actuals that are still coming in would void it.
 SETTLING_DAYS = 3
 _HISTORY_DAYS, _HISTORY_PERIODS = 730, 365

@@ -14,9 +14,11 @@ RECENT_DAYS = 7  # if these missed far more than usual, so will the next
 _RECENT_SIGMAS = 3
 _PRIOR_ROWS = 30  # that pull a rate towards the wider one
 _END_SHARE = 0.02  # of the rows, which make up each end of a feature's range
-# Records are common, so one counts only if it is beyond the old one by this share of the range:
-# a little where the feature is known to matter at that end, and else a lot.
-_NEAR, _FAR = 0.01, 0.2
+# Records are common. Unless the feature is known to matter at that end, one counts only if it is
+# beyond the old one by this share of the range.
+_FAR = 0.2
+# The band has failed beyond an end if it missed so many rows there, at so many times the odds.
+_FEWEST_FAILED, _FAILED_ODDS = 5, 9
 _ALL_SEASONS = 300  # days. Until a log has them, every spring and autumn sets harmless records
 
 
@@ -35,11 +37,9 @@ class End(NamedTuple):
     extreme: float
     span: float
     matters: bool  # towards this end lies a weak spot, or the forecast moves
-    start: float  # where the end's rows begin
-    miss_rate: float  # theirs
 
     def is_passed_by(self, value: float) -> bool:
-        margin = (_NEAR if self.matters else _FAR) * self.span + 1e-9 * abs(self.extreme)
+        margin = (0 if self.matters else _FAR) * self.span + 1e-9 * abs(self.extreme)
         return self.sign * (value - self.extreme) > margin
 
     def farthest(self, features: Features) -> float:
@@ -73,10 +73,16 @@ class RiskModel(NamedTuple):
         return [end for end in self.ends if end.is_passed_by(end.farthest(features))]
 
 
+class Record(NamedTuple):
+    end: End
+    value: float  # the day's own
+    failed: Bools  # the misses of the rows that went beyond the end lately, if the band failed them
+
+
 class DayOutlook(NamedTuple):
-    expected_coverage: float
+    expected_coverage: float  # NaN where the log gives no ground for one
     spot: KnownSpot | None  # the one that puts the day at risk
-    records: Sequence[tuple[End, float]]  # each end that it passes, and its own value
+    records: Sequence[Record]
 
 
 def _shrunk(missed: Bools, prior: float) -> float:
@@ -104,7 +110,7 @@ def fit(
         end._replace(matters=end.matters or (name, relation) in weak)
         for name in ranged
         for sign, relation in ((1, ">"), (-1, "<="))
-        if (end := _end(name, sign, features[name], forecast, day, missed, alpha))
+        if (end := _end(name, sign, features[name], forecast, day))
     ]
     misses = fit_misses(found, features, cycles, missed) if found else None
     usual, block = _shrunk(missed, alpha), np.unique(day // RECENT_DAYS, return_inverse=True)[1]
@@ -112,21 +118,30 @@ def fit(
     return RiskModel(len(day), usual, max(float(noise), usual * (1 - usual)), spots, ends, misses)
 
 
-def _end(
-    name: str, sign: int, values: Floats, forecast: Floats, day: Ints, missed: Bools, alpha: float
-) -> End | None:
+def _end(name: str, sign: int, values: Floats, forecast: Floats, day: Ints) -> End | None:
     given = np.isfinite(values)
     if np.count_nonzero(np.diff(day[given])) + 1 < FEWEST_DAYS:
         return None
     outwards = sign * values[given]
     count = max(10, int(_END_SHARE * len(outwards)))
-    start = np.partition(outwards, -count)[-count]
-    at_end = outwards >= start
+    at_end = outwards >= np.partition(outwards, -count)[-count]
     may_move = values is not forecast and np.ptp(day[given]) >= _ALL_SEASONS
-    rate, forecast = _shrunk(missed[given][at_end], alpha), forecast[given]
+    forecast = forecast[given]
     moves = may_move and abs(forecast[at_end].mean() - forecast.mean()) > forecast.std() > 0
     extreme, span = float(sign * outwards.max()), float(np.ptp(outwards))
-    return End(name, sign, extreme, span, bool(moves), float(sign * start), rate)
+    return End(name, sign, extreme, span, bool(moves))
+
+
+def _record(end: End, value: float, since_fit: Features, missed: Bools, weak: float) -> Record:
+    """Rows scored since the fit move the end, unless the band failed them.
+
+    Or else a heatwave's first days would clear its last ones.
+    """
+    values = since_fit.get(end.feature, np.full(len(missed), np.nan))
+    beyond = missed[end.sign * (values - end.extreme) > 0]
+    if beyond.sum() >= _FEWEST_FAILED and beyond.mean() > weak:
+        return Record(end, value, beyond)
+    return Record(end._replace(extreme=end.farthest(since_fit)), value, beyond[:0])
 
 
 def judge_day(
@@ -135,10 +150,11 @@ def judge_day(
     rows: int,
     alpha: float,
     since_fit: Features,
+    missed_since_fit: Bools,
     recent: Bools,
 ) -> DayOutlook:
     """`since_fit` has the features of the rows that were scored after the model's and before the
-    day's issue, and `recent` the misses of the last of them. Those put no day at risk: a fault
+    day's issue, and `recent` the misses of the last days. Those put no day at risk: a fault
     that is under way is for the monitors.
     """
     rates, worst = np.full(rows, model.usual), None
@@ -148,11 +164,11 @@ def judge_day(
             met = [(inside(spot.terms, features, rows), spot) for spot in model.spots]
             met = [(rows_in, spot) for rows_in, spot in met if rows_in.any()]
             worst = max(met, key=lambda pair: rates[pair[0]].sum())[1] if met else None
-    records = []
-    for fitted in model.passed_ends(features):
-        end, value = fitted._replace(extreme=fitted.farthest(since_fit)), fitted.farthest(features)
-        if end.is_passed_by(value):
-            records.append((end, value))
-            at_end = end.sign * (features[end.feature] - end.start) >= 0
-            rates[at_end] = np.maximum(rates[at_end], end.miss_rate)
-    return DayOutlook(1 - max(float(rates.mean()), model.lasting_rate(recent)), worst, records)
+    weak = raised(max(alpha, model.usual), _FAILED_ODDS)
+    records = [
+        _record(end, end.farthest(features), since_fit, missed_since_fit, weak)
+        for end in model.passed_ends(features)
+    ]
+    records = [record for record in records if record.end.is_passed_by(record.value)]
+    expected = 1 - max(float(rates.mean()), model.lasting_rate(recent))
+    return DayOutlook(expected if model.rows and not records else np.nan, worst, records)

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..metrics.features import CYCLES, LEVEL
-from ..stats.outlook import DayOutlook, End
+from ..stats.outlook import DayOutlook, Record
 from ..stats.weak_spots import Term
 from ..times import day_number
 from .numbers import counted, level_words, percent
 from .states import day_words, hour_range, some_of
 
-_WEAK_SPOT = "A weak spot."
 _NAMES = {LEVEL: "the forecast", "ramp": "the forecast's ramp", "width": "the band's width"}
 
 
@@ -48,25 +47,34 @@ def spot_words(terms: Sequence[Term], rows: int, picp: float, elsewhere: float) 
     )
 
 
-def _record_words(end: End, value: float) -> str:
+def _record_words(record: Record) -> str:
+    end, value, failed = record
     moves, most = ("reaches", "highest") if end.sign > 0 else ("falls to", "lowest")
+    name = _NAMES.get(end.feature, end.feature)
+    start = f"Outside the log's experience: {name} {moves} {value:,.6g}"
+    if not len(failed):
+        return f"{start}, and the {most} that this band was scored at is {end.extreme:,.6g}."
     return (
-        f"Outside the log's experience: {_NAMES.get(end.feature, end.feature)} {moves} "
-        f"{value:,.6g}, and the {most} that this band was scored at is {end.extreme:,.6g}."
+        f"{start}. Until lately the {most} was {end.extreme:,.6g}, and beyond that this band has "
+        f"covered {percent(1 - failed.mean())} (n = {len(failed):,})."
     )
 
 
 def reason_words(day: DayOutlook) -> str | None:
-    """The weak spot, and a logged feature's record. The forecast's own is told only if alone."""
-    records = [record for record in day.records if record[0].feature != LEVEL]
-    records = records if records or day.spot else list(day.records)
-    parts = [f"{_WEAK_SPOT} {spot_words(*day.spot)}"] if day.spot else []
-    return " ".join(parts + [_record_words(*record) for record in records[:1]]) or None
+    """The weak spot, and one record: a logged feature's before the forecast's own."""
+    records = sorted(day.records, key=lambda record: record.end.feature == LEVEL)
+    parts = [f"A weak spot. {spot_words(*day.spot)}"] if day.spot else []
+    return " ".join(parts + [_record_words(record) for record in records[:1]]) or None
 
 
 def days_words(days: Sequence[str]) -> str:
     first, *others = sorted(set(days))
     return day_words(day_number(first)) + f" and {counted(len(others), 'later day')}" * bool(others)
+
+
+def worst_first(days: pd.DataFrame) -> pd.DataFrame:
+    """Those outside the log's experience, which have no figure, and then the lowest figures."""
+    return days.sort_values("expected_coverage", na_position="first", kind="stable")
 
 
 def at_risk_words(flagged: pd.DataFrame) -> str:
@@ -78,8 +86,8 @@ def at_risk_words(flagged: pd.DataFrame) -> str:
 
 
 def expectation_words(expected: float, level: float, reason: str) -> str:
-    """Where the only reason is a record, the past is too thin to put a figure on the day."""
-    if not reason.startswith(_WEAK_SPOT):
+    """A day outside the log's experience has no figure."""
+    if pd.isna(expected):
         return reason
     return f"Expect {percent(expected)}, against {level_words(level)}. {reason}"
 

@@ -130,3 +130,11 @@ def test_a_group_that_came_with_the_rows_confines_a_pool_to_the_series_that_fail
     sqlite_audit.approve(only(sqlite_audit.corrections()).id)
     served = sqlite_audit.apply_corrections(log[log.target_time == "2023-12-01"])
     assert list(served.served_upper > served.upper) == list(served.department == "fresh")
+
+
+def test_a_group_that_is_constant_in_each_track_chooses_a_pool(sqlite_audit):
+    log = monthly(36)
+    log["department"] = np.where(log["series"] < "shop 25", "fresh", "dry")
+    sqlite_audit.ingest(log, group="department")
+    sqlite_audit.check()
+    assert only(sqlite_audit.propose(where={"department": "fresh"})).tracks == 25

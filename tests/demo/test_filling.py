@@ -28,7 +28,9 @@ def assert_the_story(audit):
     risk = only(outlook[outlook["at_risk"]])
     assert (risk["series"], risk["day"]) == ("Highlands", audit.tracks()["last_day"].max())
     assert risk["reason"].startswith("A weak spot. Where temperature is above 3")
-    assert audit.outlook(where={"series": "Inland"})["expected_coverage"].min() < 0.6
+    # Beyond its experience it has no figure, until a fit takes the heatwave in.
+    today = only(audit.outlook(where={"series": "Inland", "horizon": "day-ahead"}))
+    assert today["expected_coverage"] < 0.6 or "Outside the log's experience" in today["reason"]
 
 
 def test_the_demo_holds_every_case(demo_store):

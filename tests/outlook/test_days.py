@@ -20,15 +20,31 @@ WEAK = weather_log(days=150, hot_coverage=0.4)
         (WEAK, 30, "A weak spot. Where temperature is above 2", 0.4),
         (WEAK, 20, "", 0.9),
         (weather_log(days=150), 30, "", 0.9),
-        (weather_log(days=150), 48, "Outside the log's experience: temperature reaches 48", 0.9),
+        (weather_log(days=150), 48, "Outside the log's experience: temperature reaches 48", np.nan),
+        (WEAK, 48, "A weak spot. Where temperature is above 2", np.nan),
     ],
 )
 def test_tomorrow_is_judged_by_its_conditions(sqlite_audit, log, temperature, reason, expected):
     sqlite_audit.ingest(with_tomorrow(log, temperature=temperature), feature="temperature")
-    day = only(sqlite_audit.outlook().fillna(""))
+    day = only(sqlite_audit.outlook().fillna({"reason": ""}))
     assert (day["day"], day["at_risk"]) == ("2023-05-30", bool(reason))
     assert day["reason"].startswith(reason)
-    assert day["expected_coverage"] == pytest.approx(expected, abs=0.12)
+    assert day["expected_coverage"] == pytest.approx(expected, abs=0.12, nan_ok=True)
+
+
+@pytest.mark.parametrize("failed", [True, False])
+def test_a_heatwaves_first_days_clear_its_last_only_if_the_band_held(sqlite_audit, failed):
+    log = weather_log(days=150)
+    heatwave = log.index[-96:]
+    log.loc[heatwave, "temperature"] = 48
+    log.loc[heatwave, "actual"] = log["upper"] + (1 if failed else -1)
+    sqlite_audit.ingest(with_tomorrow(log, temperature=47), feature="temperature")
+    day = only(sqlite_audit.outlook().fillna({"reason": ""}))
+    assert (day["at_risk"], np.isnan(day["expected_coverage"])) == (failed, failed)
+    assert ("beyond that this band has covered 0.0%" in day["reason"]) == failed
+    # The score counts the flagged days, though they have no figure.
+    flagged = sqlite_audit.outlook_score(since="2023-05-27").query("at_risk").iloc[0]
+    assert (flagged["picp"], np.isnan(flagged["expected_coverage"])) == (1 - failed, True)
 
 
 def test_a_fault_under_way_lowers_the_coverage_to_expect(sqlite_audit):
@@ -88,7 +104,7 @@ def test_a_fleet_is_announced_once_in_one_message(tmp_path, clock, monkeypatch):
     (config := tmp_path / "routes.toml").write_text(
         '[[routes]]\nwebhook_env = "NEVER_SENT_TO"\ntypes = ["outlook.at_risk"]\n'
     )
-    heat = {"north": 31, "south": 31, "west": 15}
+    heat = {"north": 31, "south": 48, "west": 15}
     logs = [with_tomorrow(WEAK, temperature=heat[name]).assign(series=name) for name in heat]
     with Audit(tmp_path / "store.db", config=config, clock=clock) as audit:
         audit.ingest(pd.concat(logs), feature="temperature")
@@ -97,8 +113,10 @@ def test_a_fleet_is_announced_once_in_one_message(tmp_path, clock, monkeypatch):
         with audit.store.write() as connection:
             route_notices(connection, audit.settings, audit.now())
             (message,) = outbox.undelivered(connection)
-    assert sorted(notice.data["series"] for notice in message.content) == ["north", "south"]
-    assert "at risk on 30 May 2023. Expect " in message.content[0].summary
+    south, north = message.content
+    assert (south.data["series"], south.data["expected_coverage"]) == ("south", None)
+    assert "at risk on 30 May 2023. A weak spot. " in south.summary
+    assert "at risk on 30 May 2023. Expect " in north.summary
 
 
 def test_the_pages_tell_of_it(sqlite_audit, open_page):
@@ -133,9 +151,10 @@ def test_a_log_with_nothing_pending_or_no_past(cli):
 def test_both_of_victorias_models_are_at_risk_before_the_heatwave(sqlite_audit, real_data):
     log = victoria(real_data)
     log.loc[log["target_time"] >= "2014-01-13", "actual"] = np.nan
-    sqlite_audit.ingest(log[log["target_time"] < "2014-01-15"], feature="temperature")
+    sqlite_audit.ingest(log[log["target_time"] < "2014-01-18"], feature="temperature")
     days = sqlite_audit.outlook(since="2014-01-14")
-    assert days[["model", "at_risk"]].to_numpy().tolist() == [["cqr", True], ["split", True]]
+    assert days["at_risk"].groupby(days["model"]).sum().to_dict() == {"cqr": 4, "split": 4}
+    assert days["expected_coverage"].isna().all()  # each is hotter than any scored before
 
 
 def test_victorias_flagged_days_are_few_and_bad(sqlite_audit, real_data):

@@ -4,7 +4,7 @@ import pandas as pd
 
 from covaudit.actions.audit import Audit
 from covaudit.text.numbers import counted
-from covaudit.text.outlook import at_risk_words, days_words, expectation_words
+from covaudit.text.outlook import at_risk_words, days_words, expectation_words, worst_first
 
 from ... import session, words
 from ...words import tag
@@ -20,7 +20,7 @@ def render(tracks: pd.DataFrame) -> None:
     if flagged.empty:
         return
     flagged = flagged.assign(known=flagged["state"].isin(["alert", "slip"]))
-    flagged = flagged.sort_values(["known", "expected_coverage"])
+    flagged = worst_first(flagged).sort_values("known", kind="stable")
     worst, lines = flagged.drop_duplicates("series"), []
     for row in worst[:_MOST_LINES].to_dict("records"):
         why = expectation_words(row["expected_coverage"], row["level"], row["reason"])

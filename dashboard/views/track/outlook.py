@@ -6,7 +6,7 @@ import pandas as pd
 
 from covaudit.actions.audit import Audit
 from covaudit.charts import coverage as coverage_charts
-from covaudit.text.outlook import days_words, expectation_words, score_words
+from covaudit.text.outlook import days_words, expectation_words, score_words, worst_first
 
 from ... import links, session, widgets, words
 from ...parts import part
@@ -17,7 +17,7 @@ from .date_range import DateRange
 def warn(track: ChosenTrack, day: date | None) -> None:
     if day or (flagged := session.cached(Audit.outlook, where=track.where).query("at_risk")).empty:
         return
-    worst = flagged.sort_values("expected_coverage").iloc[0]
+    worst = worst_first(flagged).iloc[0]
     words.notice(
         words.tag("b", f"At risk on {days_words(flagged['day'].tolist())}."),
         expectation_words(worst["expected_coverage"], track.level, worst["reason"]),
