@@ -11,8 +11,8 @@ sys.path.insert(0, str(FOLDER.parents[1] / "tests" / "support"))
 from browser import chromium, new_tab, served, visit  # noqa: E402
 
 PICTURES = {
-    "overview": ("/", 1195),
-    "track": ("/track?series=Inland&horizon=day-ahead", 1400),
+    "overview": ("/", 1250),
+    "track": ("/track?series=Inland&horizon=day-ahead", 1170),
 }
 
 
