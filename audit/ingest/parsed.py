@@ -1,11 +1,13 @@
 """What the parser hands to the load pipeline: typed rows, with their times still as written."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from ..settings.load_options import Stamp
+
+CodesOf = Callable[[str, Mapping[str, str]], tuple[str, ...]]  # of a series' name and groups
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Reading:
     context: Sequence[int] = ()
     withdraws: bool = False  # a blank actual takes back the one that this source gave
     nowcasts: bool = False
+    codes_of: CodesOf | None = None  # the codes for no value that its series already have
 
 
 @dataclass(frozen=True)

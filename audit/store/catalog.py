@@ -185,6 +185,13 @@ class Catalog:
             renames.current_names(renames.read(connection)),
         )
 
+    @staticmethod
+    def declaring(connection: sa.Connection, fact: str) -> "Catalog":
+        """Only the series that may have this fact declared, without tracks. Never save it."""
+        query = sa.select(SERIES_TABLE).where(SERIES_TABLE.c.declared.like(f'%"{fact}"%'))
+        series = [Series(*row) for row in connection.execute(query)]
+        return Catalog(series, renamed=renames.current_names(renames.read(connection)))
+
     def copy(self) -> "Catalog":
         """For trying changes on. Never save it."""
         series, tracks = [*self.series.values()], [*self.tracks.values()]

@@ -112,12 +112,17 @@ class Loader:
     def _with_withdrawals(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Keep a new blank only where no new row has a value, and this source gave the last one.
 
-        It takes that one's `known_at`, so that it ranks just after it and hides no later one.
+        It takes that one's `known_at`, so that it ranks just after it and hides no later one. A
+        code for no value makes such a blank too.
         """
-        blank, is_new = is_blank(rows), rows["new"].to_numpy()
+        is_new, is_empty = rows["new"].to_numpy(), is_blank(rows)
+        blank = is_empty | (rows["fate"].to_numpy() == Fate.NO_VALUE)
         if not (blank & is_new).any():
             return rows
-        others, blanks = frames.keep(rows, ~(blank & is_new)), frames.keep(rows, blank & is_new)
+        others, blanks = frames.keep(rows, ~(is_empty & is_new)), frames.keep(rows, blank & is_new)
+        blanks = blanks.assign(
+            actual=np.nan, fate=blanks["fate"].mask(blanks["fate"] == Fate.NO_VALUE, int(Fate.USED))
+        )
         current = _newest(self.log, frames.keep(rows, ~is_new & frames.values(rows, "used")))
         if current.empty:
             return others

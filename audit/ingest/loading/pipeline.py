@@ -27,12 +27,13 @@ from ...actors import Actor
 from ...series import declarations, schedule
 from ...series.evidence import Evidence
 from ...series.facts import settle_facts, settle_zones
-from ...settings.load_options import LoadOptions
+from ...settings.load_options import NO_CODES, LoadOptions
 from ...store.catalog import Catalog, Series
 from ...store.engine import Store
 from ...store.spans import Spans
 from ..parsed import Source
 from . import questions
+from .codes import known_codes
 from .deduplicate import actual_fates, forecast_fates
 from .encoding import Bands
 from .entries import InSettings, LogRows, SourceEntries, with_passes_of_lines
@@ -71,8 +72,9 @@ def load_sources(
 ) -> list[LoadResult]:
     """Load all the sources or none, each as a load of its own. A dry run is rolled back."""
     results: list[LoadResult] = []
+    codes_of = None if NO_CODES in options.missing else known_codes(store, in_settings)
     with spill_file() as spill:
-        staged = [StagedSource(source, spill, progress) for source in sources]
+        staged = [StagedSource(source, spill, progress, codes_of) for source in sources]
         with store.rehearse() if dry_run else store.write() as connection:
             catalog, last_seen = Catalog.read(connection), dict[int, tuple[Evidence, str]]()
             for source in staged:

@@ -180,6 +180,7 @@ def _extremes(actuals: pd.DataFrame) -> list[_Extreme]:
 
 def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source: str) -> None:
     """A value that recurs, far beyond the series' other actuals and its bands, may mean "none"."""
+    _ask_about_coded_bands(catalog, rows.forecasts, source)
     if rows.actuals.empty:
         return
     for suspect in _extremes(rows.actuals):
@@ -198,14 +199,37 @@ def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source:
         else:
             is_code = abs(code) > _FAR_OUT_OF_ANY * others > 0
         if is_code:
-            raise OptionError(
+            raise _code_question(
                 f"With {source}, the actual of {series.name!r} is {code:.10g} at "
-                f"{max(seen, suspect.times):,} times, far beyond its other values, so nothing "
-                "was loaded.",
-                "If that stands for no value, add {}. If it is real, add {}.",
-                Option("missing", value=f"{code:.10g}"),
-                Option("missing", value=NO_CODES),
+                f"{max(seen, suspect.times):,} times",
+                code,
             )
+
+
+def _ask_about_coded_bands(catalog: Catalog, forecasts: pd.DataFrame, source: str) -> None:
+    """A model that failed may log a usual code as both bounds, which is no band even once."""
+    if "lower" not in forecasts:
+        return
+    lower, upper, series = (forecasts[name].to_numpy() for name in ("lower", "upper", "series"))
+    flat = np.flatnonzero((lower == upper) & (lower <= -999))
+    flat = flat[looks_like_a_code(lower[flat]) & (forecasts["fate"].to_numpy()[flat] == Fate.USED)]
+    flat = flat[frames.values(forecasts, "new")[flat]]
+    for id_, code in sorted({*zip(series[flat].tolist(), lower[flat].tolist(), strict=True)}):
+        sizes = abs(np.append(lower[series == id_], upper[series == id_]))
+        others = sizes[np.isfinite(sizes) & (sizes != -code)].max(initial=0)
+        if -code > _FAR_OUT * others and catalog.series[id_].declarations.get("missing") != []:
+            raise _code_question(
+                f"In {source}, a forecast of {catalog.series[id_].name!r} is {code:.10g}", code
+            )
+
+
+def _code_question(found: str, code: float) -> OptionError:
+    return OptionError(
+        f"{found}, far beyond its other values, so nothing was loaded.",
+        "If that stands for no value, add {}. If it is real, add {}.",
+        Option("missing", value=f"{code:.10g}"),
+        Option("missing", value=NO_CODES),
+    )
 
 
 def ask_about_revisions(

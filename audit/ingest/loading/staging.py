@@ -15,7 +15,7 @@ import pandas as pd
 from ... import frames, key_codes
 from ...array_types import Ints
 from ...store.spans import BATCH_ROWS
-from ..parsed import Source
+from ..parsed import CodesOf, Source
 from .encoding import Encoder
 from .result import Progress
 from .spill import Spill
@@ -44,7 +44,9 @@ class _Piece(NamedTuple):
 
 
 class StagedSource:
-    def __init__(self, source: Source, spill: Spill, progress: Progress) -> None:
+    def __init__(
+        self, source: Source, spill: Spill, progress: Progress, codes_of: CodesOf | None = None
+    ) -> None:
         self.name, self.reading, self.checksum = source.name, source.reading, source.checksum
         self.encoder = Encoder()
         self.rows = self.skipped = 0
@@ -54,6 +56,7 @@ class StagedSource:
         self._forecasts: list[_Piece] = []
         self._actuals: list[_Piece] = []
         self._block_rows: Counter[int] = Counter()
+        self.reading.codes_of = codes_of
         for chunk in source.chunks:
             self.rows += chunk.rows
             self.skipped += chunk.skipped
@@ -63,6 +66,7 @@ class StagedSource:
             self._forecasts += self._set_aside(chunk.forecasts)
             self._actuals += self._set_aside(chunk.actuals)
             progress(f"Reading {source.name}", source.progress())
+        self.reading.codes_of = None  # the reading goes into the result, which is plain data
 
     def batches(self, *, whole_series: bool = False) -> Iterator[StagedBatch]:
         """A series that alone fills two batches is cut, unless `whole_series`."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...array_types import Array, Bools, Floats
 from ...errors import InputError, Option
@@ -17,7 +18,7 @@ from ...store import features
 from ...times import NO_OFFSET, NO_TIME
 from ..mapping.column_mapping import ColumnMapping
 from ..mapping.roles import constant_name
-from ..readers.batches import Column, RawBatch, cell_text, cell_texts, distinct
+from ..readers.batches import Column, RawBatch, cell_text, cell_texts, distinct, is_text
 from ..readers.header import look_up
 from .labels import categorical, combinations, is_blank, repeated
 from .numbers import BLANKS, numeric_codes, read_numbers, without_codes
@@ -92,6 +93,7 @@ class CellReader:
     date_order: DateOrder
     steps: bool  # times are step numbers, not dates
     utc: bool
+    series_codes: Sequence[tuple[Sequence[str], Bools]] = ()  # for no value, each in some rows
 
     @property
     def rows(self) -> int:
@@ -115,14 +117,25 @@ class CellReader:
             return join_date_and_time(*map(self.column, names))
         return self.column(self.name_of(role))
 
+    def uncoded(self, name: str) -> Column:
+        """The column, with a blank for each word that is a code for no value."""
+        cells = without_codes(self.column(name), self.mapping.options.missing)
+        for codes, rows in self.series_codes:
+            words = [code for code in codes if not numeric_codes([code])]
+            if words and is_text(blanked := without_codes(cells, words)):
+                cells = pc.if_else(pa.array(rows), blanked, cells.cast(blanked.type))
+        return cells
+
     def numbers(self, name: str, faults: RowFaults) -> Floats:
         cells = self.column(name)
         decimal = self.decimal if self._constant(name) is None else "."
-        values, unreadable = read_numbers(
-            without_codes(cells, self.mapping.options.missing), decimal
-        )
+        values, unreadable = read_numbers(self.uncoded(name), decimal)
         for code in self._numeric_codes:  # -9999 may be written as -9999.00
             values = np.where(values == code, np.nan, values)
+        # A stored actual keeps its series' code, and so counts again if that is taken back.
+        if name != self.name_of("actual") or "actual" in self.mapping.negated:
+            for codes, rows in self.series_codes:
+                values = np.where(rows & np.isin(values, numeric_codes(codes)), np.nan, values)
         faults.add(unreadable, f"{name} is not a number", cells)
         return values
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, pairwise
 
 import numpy as np
@@ -23,7 +24,7 @@ from .forecasts import read_forecasts
 from .labels import Fields, is_blank, to_frame
 from .long_format import assembled
 from .numbered_dates import numbering_note
-from .numbers import BLANKS, decimal_mark, read_numbers, without_codes
+from .numbers import BLANKS, decimal_mark, read_numbers
 from .timestamps import DateOrder, are_steps
 
 _NUMBER_ROLES = (
@@ -93,6 +94,7 @@ class Parser:
         timeless = keys["target_time"] == NO_TIME
         faults.add(timeless, f"{cells.name_of('target_time')} is blank")
         keys["series"] = cells.series(faults, reading.series_groups)
+        cells = self._with_series_codes(cells, keys["series"])
         if mapping.has("case"):
             keys["case"] = cells.names(cells.name_of("case"), faults)
         context = {"groups": cells.groups(faults)} if mapping.groups else {}
@@ -124,6 +126,17 @@ class Parser:
             rejected=rejected_table(rejected),
             skipped=counter.skipped - skipped_before,
         )
+
+    def _with_series_codes(self, cells: CellReader, series: pd.Categorical) -> CellReader:
+        if not (codes_of := self._reading.codes_of):
+            return cells
+        groups = self._reading.series_groups
+        of_each = [codes_of(name, groups.get(name, {})) for name in series.categories]
+        in_rows = [
+            (codes, np.array([own == codes for own in of_each], bool)[series.codes])
+            for codes in sorted({*of_each} - {()})
+        ]
+        return replace(cells, series_codes=in_rows)
 
     def _columns(self, batch: RawBatch, names: Sequence[str]) -> list[Column]:
         return [batch.columns[self._mapping.header.index(name)] for name in names]
@@ -194,9 +207,7 @@ class Parser:
         if mapping.has("known_at"):
             fields |= cells.stamps("known_at", faults)
         if self._has_labels is None:
-            self._has_labels = not mapping.has_forecasts and _holds_words(
-                without_codes(cells.column(name), mapping.options.missing)
-            )
+            self._has_labels = not mapping.has_forecasts and _holds_words(cells.uncoded(name))
             if self._has_labels:
                 self._reading.notes.append(f"{name} holds words, which are taken as class labels.")
         if self._has_labels:

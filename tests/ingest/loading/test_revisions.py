@@ -1,5 +1,7 @@
 """Actuals that are stated again."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +90,61 @@ def test_a_code_that_comes_once_a_day_is_asked_about_and_then_remembered(sqlite_
     for day in days[2:]:
         sqlite_audit.ingest(day)
     assert only(sqlite_audit.coverage())[["n", "pending"]].tolist() == [184, 8]
+
+
+MEMBERS = {f"m{k}": 90.0 + k for k in range(20)}
+
+
+@pytest.mark.parametrize(
+    ("column", "code", "options", "figure", "right"),
+    [
+        ("point", -9999, {}, "mae", 1),
+        ("actual", -9999, {"map": {"actual": "-actual"}}, "pending", 1),
+        ("actual", "ERR", {}, "pending", 1),
+        # The second lowest and highest of the 19 others are 92 and 108.
+        ("m0", -9999, {"members": "m*", "levels": "0.8"}, "mpiw", (47 * 16.8 + 16) / 48),
+    ],
+)
+def test_a_remembered_code_is_blank_in_every_column(
+    sqlite_audit, column, code, options, figure, right
+):
+    log = hourly_log(2, point=101.0)
+    if "members" in options:
+        log = log[["series", "target_time", "actual"]].assign(**MEMBERS)
+    log[column] = log[column].astype(str).mask(log.index == 30, str(code))
+    sqlite_audit.ingest(log[:24], missing=code, **options)
+    sqlite_audit.ingest(log[24:], **options)
+    assert only(sqlite_audit.coverage())[figure] == pytest.approx(right)
+
+
+def test_one_series_code_is_a_value_of_another(sqlite_audit):
+    log = pd.concat([hourly_log(2, series=name, point=0.0) for name in "ab"]).sort_index()
+    sqlite_audit.ingest(hourly_log(1, series="a"), missing=0)
+    sqlite_audit.ingest(log[48:])
+    assert sqlite_audit.coverage()["mae"].fillna(-1).tolist() == [-1, 100]
+
+
+def test_an_actual_that_a_source_sets_to_its_series_code_is_pending_again():
+    source = '[[sources]]\nname = "log"\nurl = "sqlite:///log.db"\ntable = "log"\n'
+    Path("codes.toml").write_text(source + '[[series]]\nmissing = "-9999"')
+    with (
+        closing(sqlite3.connect("log.db", isolation_level=None)) as database,
+        Audit("store.db", config="codes.toml") as audit,
+    ):
+        hourly_log(1).to_sql("log", database, index=False)
+        for actual, pending in [(100, 0), (-9999, 3), (100, 0), (-9999, 3)]:
+            database.execute("UPDATE log SET actual = ? WHERE rowid <= 3", [actual])
+            audit.sync()
+            assert only(audit.coverage())[["n", "pending"]].tolist() == [24 - pending, pending]
+
+
+def test_a_code_in_both_bounds_is_asked_about(sqlite_audit):
+    log = hourly_log(1)
+    log.loc[5, ["lower", "upper"]] = -9999
+    with pytest.raises(InputError, match=r"--missing -9999.*--missing none"):
+        sqlite_audit.ingest(log)
+    sqlite_audit.ingest(log, missing=-9999)
+    assert only(sqlite_audit.coverage())[["n", "interval_score"]].tolist() == [23, 20]
 
 
 @pytest.mark.parametrize(("value", "missing"), [(0, None), (99, None), (9999, "none")])
