@@ -17,15 +17,15 @@ from ...series.frequency import spacing, timeline
 from ...series.learning import looks_like_a_code
 from ...series.stamp_sets import NO_STAMPS, StampSet
 from ...series.stamps import BandSpec
-from ...settings.load_options import NO_CODES
 from ...store.catalog import Catalog, Series
 from ...times import DAY, NO_OFFSET, NO_TIME
+from ..parsing.codes import FAR_OUT, code_question, is_negative_code
 from .deduplicate import NO_ROW
 from .entries import LogRows
 from .resolve_keys import Fate
 
 _FEWEST = 3  # rows that make a pattern
-_FAR_OUT, _FAR_OUT_OF_ANY = 5, 100  # times the other values, for a usual code and for any number
+_FAR_OUT_OF_ANY = 100  # times the other values, for a number that is no usual code
 _ROUNDING = 1e-6
 
 
@@ -180,7 +180,7 @@ def _extremes(actuals: pd.DataFrame) -> list[_Extreme]:
 
 def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source: str) -> None:
     """A value that recurs, far beyond the series' other actuals and its bands, may mean "none"."""
-    _ask_about_coded_bands(catalog, rows.forecasts, source)
+    _ask_about_coded_forecasts(catalog, rows.forecasts, source)
     if rows.actuals.empty:
         return
     for suspect in _extremes(rows.actuals):
@@ -194,42 +194,34 @@ def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source:
         seen = stamp_sets(evidence.texts[series.id]).get(f"{shown.CODES}{code}", NO_STAMPS).size
         if suspect.is_usual:
             is_code = seen > 1 and (
-                code <= -999 if pd.isna(others) else abs(code) > _FAR_OUT * others
+                code <= -999 if pd.isna(others) else abs(code) > FAR_OUT * others
             )
         else:
             is_code = abs(code) > _FAR_OUT_OF_ANY * others > 0
         if is_code:
-            raise _code_question(
+            raise code_question(
                 f"With {source}, the actual of {series.name!r} is {code:.10g} at "
                 f"{max(seen, suspect.times):,} times",
                 code,
             )
 
 
-def _ask_about_coded_bands(catalog: Catalog, forecasts: pd.DataFrame, source: str) -> None:
-    """A model that failed may log a usual code as both bounds, which is no band even once."""
+def _ask_about_coded_forecasts(catalog: Catalog, forecasts: pd.DataFrame, source: str) -> None:
+    """A model that failed may log a usual code as both bounds, or as its point."""
     if "lower" not in forecasts:
         return
     lower, upper, series = (forecasts[name].to_numpy() for name in ("lower", "upper", "series"))
-    flat = np.flatnonzero((lower == upper) & (lower <= -999))
-    flat = flat[looks_like_a_code(lower[flat]) & (forecasts["fate"].to_numpy()[flat] == Fate.USED)]
-    flat = flat[frames.values(forecasts, "new")[flat]]
-    for id_, code in sorted({*zip(series[flat].tolist(), lower[flat].tolist(), strict=True)}):
+    value = np.where(lower == upper, lower, frames.values(forecasts, "point"))
+    coded = np.flatnonzero(is_negative_code(value))
+    coded = coded[forecasts["fate"].to_numpy()[coded] == Fate.USED]
+    coded = coded[frames.values(forecasts, "new")[coded]]
+    for id_, code in sorted({*zip(series[coded].tolist(), value[coded].tolist(), strict=True)}):
         sizes = abs(np.append(lower[series == id_], upper[series == id_]))
         others = sizes[np.isfinite(sizes) & (sizes != -code)].max(initial=0)
-        if -code > _FAR_OUT * others and catalog.series[id_].declarations.get("missing") != []:
-            raise _code_question(
+        if -code > FAR_OUT * others and catalog.series[id_].declarations.get("missing") != []:
+            raise code_question(
                 f"In {source}, a forecast of {catalog.series[id_].name!r} is {code:.10g}", code
             )
-
-
-def _code_question(found: str, code: float) -> OptionError:
-    return OptionError(
-        f"{found}, far beyond its other values, so nothing was loaded.",
-        "If that stands for no value, add {}. If it is real, add {}.",
-        Option("missing", value=f"{code:.10g}"),
-        Option("missing", value=NO_CODES),
-    )
 
 
 def ask_about_revisions(

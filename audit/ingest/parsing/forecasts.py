@@ -13,6 +13,7 @@ from ...levels import DIGITS, central_quantiles, parse_level, read_fraction
 from ...stats import ensembles
 from ..mapping.bands import BandColumns
 from .cells import CellReader, RowFaults, signed
+from .codes import ask_about_members
 from .labels import Fields, categorical, concat_rows, is_blank, repeated, to_frame
 from .long_format import POINT, QUANTILE, SAMPLE, too_few_members
 from .numbers import BLANKS
@@ -206,6 +207,7 @@ def _ensemble(cells: CellReader) -> list[_Candidates]:
     given = np.isfinite(members)
     sizes = given.sum(axis=1)
     faults.add((sizes > 0) & ~ensembles.can_give(sizes, levels[0]), too_few_members(levels[0]))
+    ask_about_members(members[given], sizes, cells.mapping.options)
     return _central_bands(cells, ensembles.of_members(members[given], sizes, levels), faults)
 
 

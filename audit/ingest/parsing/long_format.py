@@ -22,6 +22,7 @@ from ..mapping.members import check_size
 from ..parsed import Chunk, Reading
 from ..readers.batches import BATCH_ROWS, BadLine, cell_text
 from .bad_rows import rejected_table
+from .codes import ask_about_members
 from .labels import Fields, categorical, concat_rows, group_numbers, repeated, to_frame
 
 # What a row `holds`.
@@ -200,7 +201,9 @@ class _Members:
         self.leaders = np.repeat(self._firsts, self.sizes)
 
     def bands(self, mapping: ColumnMapping) -> Iterator[pd.DataFrame]:
-        spread = ensembles.of_members(self._fields["lower"][self.rows], self.sizes, mapping.levels)
+        members = self._fields["lower"][self.rows]
+        ask_about_members(members, self.sizes, mapping.options)
+        spread = ensembles.of_members(members, self.sizes, mapping.levels)
         fields, count = {n: v[self._firsts] for n, v in self._fields.items()}, len(self.sizes)
         for role, own in (("point", spread.mean), ("scale", spread.deviation)):
             fields[role] = fields[role] if role in mapping.options.map else own

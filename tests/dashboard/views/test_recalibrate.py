@@ -143,4 +143,5 @@ def test_a_long_log_gets_the_commands_verdict_from_its_newest_part(sqlite_audit,
     since, rows = re.search(r"Coverage, log since (\S+) \S+ → \S+ n = (\S+)", text).groups()
     assert int(rows.replace(",", "")) == pytest.approx((stamps >= since).sum(), abs=1440)
     assert "side by side" not in text
-    assert "side by side" in text_of(app.toggle[0].set_value(True).run())
+    switch = labelled(app.toggle, "Compare the methods and the groups")
+    assert "side by side" in text_of(switch.set_value(True).run())

@@ -138,6 +138,28 @@ def test_an_actual_that_a_source_sets_to_its_series_code_is_pending_again():
             assert only(audit.coverage())[["n", "pending"]].tolist() == [24 - pending, pending]
 
 
+def test_a_code_as_a_point_is_asked_about(sqlite_audit):
+    log = hourly_log(1, point=101.0)
+    log.loc[5, "point"] = -9999
+    with pytest.raises(InputError, match=r"--missing -9999.*--missing none"):
+        sqlite_audit.ingest(log)
+    sqlite_audit.ingest(log, missing=-9999)
+    assert only(sqlite_audit.coverage())["mae"] == 1
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_code_among_members_is_asked_about(sqlite_audit, is_long):
+    log = hourly_log(1)[["target_time", "actual"]].assign(**MEMBERS)
+    log.loc[5, "m0"] = -9999
+    options = {"levels": "0.8"} | ({} if is_long else {"members": "m*"})
+    log = log.melt(["target_time", "actual"], var_name="sample") if is_long else log
+    with pytest.raises(InputError, match=r"member .* -9999.*--missing none"):
+        sqlite_audit.ingest(log, **options)
+    sqlite_audit.ingest(log, missing=-9999, **options)
+    # The members' mean is 99.5, and without the first 100, which is the actual.
+    assert only(sqlite_audit.coverage())["mae"] == pytest.approx(0.5 * 23 / 24)
+
+
 def test_a_code_in_both_bounds_is_asked_about(sqlite_audit):
     log = hourly_log(1)
     log.loc[5, ["lower", "upper"]] = -9999
