@@ -95,16 +95,17 @@ class LogWriter:
         if not len(days):
             return frames.empty()
         used = of_series = (days.owner, *days.instants(catalog.calendars(days.owner)))
+        unused = self.read(tables, of_series, used=False)
         if not tables.are_actuals:
             tracks = self.tracks_of(days.owner.tolist())
             if not all_models:
-                models = {self.bands[band].model for band in added["band"].unique()}
+                # A rejected row is judged again too, and so needs the row that stands in its way.
+                bands = (rows["band"].unique() for rows in (added, unused) if len(rows))
+                models = {self.bands[band].model for of_rows in bands for band in of_rows}
                 tracks = [track for track in tracks if track.model in models]
             spans = days.by_track(tracks)
             used = (spans.owner, *spans.instants(catalog.track_calendars(spans.owner)))
-        return frames.concat(
-            [self.read(tables, used, used=True), self.read(tables, of_series, used=False)]
-        )
+        return frames.concat([self.read(tables, used, used=True), unused])
 
     def write(self, forecasts: Merged, actuals: Merged) -> LogRows:
         """Store what has changed, and recompute its days. Returns the rows that now count."""

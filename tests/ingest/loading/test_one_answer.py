@@ -111,7 +111,7 @@ def figures(audit):
     """What must not depend on how the rows came."""
     tables = [audit.coverage([*TRACK, key]) for key in ("day", "hour")]
     status = audit.check()[[*TRACK, "state"]]
-    alerts = audit.alerts()[["name", "summary"]].sort_values("name")
+    alerts = audit.alerts()[["name", "summary"]].sort_values(["name", "summary"])
     return [table.reset_index(drop=True) for table in (*tables, status, alerts, audit.series())]
 
 

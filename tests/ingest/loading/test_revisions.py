@@ -138,6 +138,14 @@ def test_an_actual_that_a_source_sets_to_its_series_code_is_pending_again():
             assert only(audit.coverage())[["n", "pending"]].tolist() == [24 - pending, pending]
 
 
+def test_a_rejected_forecast_stays_so_when_another_model_loads_its_day(audit):
+    log = hourly_log(1, model="a")
+    audit.ingest(log)
+    assert only(audit.ingest(log[:1].assign(upper=999))).rejected == 1
+    audit.ingest(log.assign(model="b"))
+    assert audit.coverage()[["n", "mpiw"]].values.tolist() == [[24, 20], [24, 20]]
+
+
 def test_a_code_as_a_point_is_asked_about(sqlite_audit):
     log = hourly_log(1, point=101.0)
     log.loc[5, "point"] = -9999
