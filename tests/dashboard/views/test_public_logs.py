@@ -1,6 +1,7 @@
 """What the pages say of real logs."""
 
 import re
+from pathlib import Path
 
 import pytest
 from pages import text_of
@@ -27,6 +28,8 @@ def test_elias_misses_at_dusk_are_not_hidden_by_zero_width(open_page, sqlite_aud
 
 
 def test_a_hubs_tile_counts_the_pools_that_its_headline_does(open_page, sqlite_audit, real_data):
+    # One season is too little evidence for the default budget of 1,576 tracks: its pools only slip.
+    Path("covaudit.toml").write_text("[policy]\nfleet_false_alerts_per_year = 2000")
     hub = real_data / "flu_metrocast"
     sqlite_audit.ingest(hub / "model-output")
     sqlite_audit.ingest(hub / "target-data/oracle-output.csv")
