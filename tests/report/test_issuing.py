@@ -215,6 +215,7 @@ def test_a_restatement_follows_a_track_through_an_undo_and_a_change_of_history(s
 def test_alerts_actions_corrections_and_gaps_are_told(sqlite_audit, clock):
     audit = sqlite_audit
     log = pd.concat([noisy_log(120)[:2160], noisy_log(120, spread=2.5, seed=1)[2160:]])
+    log["horizon"] = "D+1"  # without a lead, nothing is recommended
     clock.set("2024-04-15")
     audit.ingest(pd.concat([log[:2520], noisy_log(105, series="south", spread=0.9)]))
     audit.check()

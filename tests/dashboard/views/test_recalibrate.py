@@ -133,7 +133,7 @@ def test_a_long_log_gets_the_commands_verdict_from_its_newest_part(sqlite_audit,
     stamps = pd.date_range("2022", periods=900_000, freq="min")
     actual = np.random.default_rng(0).normal(size=len(stamps)) * np.linspace(1, 1.5, len(stamps))
     log = {"target_time": stamps, "level": 0.9, "lower": -1.645, "upper": 1.645, "actual": actual}
-    sqlite_audit.ingest(pd.DataFrame(log))
+    sqlite_audit.ingest(pd.DataFrame(log).assign(horizon="D+1"))
     app = open_page(sqlite_audit.store.path, "recalibrate", method="aci")
     text, whole = text_of(app), only(sqlite_audit.recalibrate("aci"))
     assert whole.reason in text
