@@ -155,3 +155,12 @@ def cli(capsys):
         return Ran(ended.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def same_examples(monkeypatch):
+    """Hypothesis draws on the constants of whichever modules earlier tests happened to import."""
+    from hypothesis.internal.conjecture import providers
+
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
+    monkeypatch.setattr(providers, "CONSTANTS_CACHE", {})

@@ -107,11 +107,19 @@ def standing_log(pieces):
     return forecasts, actuals
 
 
+def overdue_alerts(audit, track):
+    return audit.alerts(where=track | {"kind": "data"}).query("feed.isna()")
+
+
 def figures(audit):
     """What must not depend on how the rows came."""
     tables = [audit.coverage([*TRACK, key]) for key in ("day", "hour")]
-    status = audit.check()[[*TRACK, "state"]]
-    alerts = audit.alerts()[["name", "summary"]].sort_values(["name", "summary"])
+    status = audit.check()[[*TRACK, "state", "overdue"]]
+    # Outages that were announced apart stay apart, so each track is asked for its own.
+    status["outages"] = [
+        len(overdue_alerts(audit, dict(track.dropna()))) for _, track in status[TRACK].iterrows()
+    ]
+    alerts = audit.alerts(where={"kind": "coverage"})[["name", "summary"]].sort_values("name")
     return [table.reset_index(drop=True) for table in (*tables, status, alerts, audit.series())]
 
 
@@ -200,14 +208,7 @@ class Arrivals(RuleBasedStateMachine):
                     raise
                 return
             for found, expected in zip(figures(self.audit), figures(bulk), strict=True):
-                found = (
-                    found[~found["name"].str.startswith(("Source", "POST"))]
-                    if "name" in found
-                    else found
-                )
-                pd.testing.assert_frame_equal(
-                    found.reset_index(drop=True), expected, check_dtype=False
-                )
+                pd.testing.assert_frame_equal(found, expected, check_dtype=False)
         assert self.audit.check_store()["ok"].all()
 
     def teardown(self):
@@ -231,6 +232,7 @@ class Arrivals(RuleBasedStateMachine):
         pytest.param("postgresql", 10, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.usefixtures("same_examples")
 def test_any_arrival_gives_the_same_figures(request, engine, examples):
     names = itertools.count()
 

@@ -203,6 +203,7 @@ class LiveTable(RuleBasedStateMachine):
         pytest.param("mariadb", "sqlite", 6, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.usefixtures("same_examples")
 def test_the_store_ends_up_equal_to_the_table(request, monkeypatch, source, store, examples):
     monkeypatch.setattr(sync, "_ROWS_PER_PAGE", 7)
     names = itertools.count()
@@ -217,6 +218,7 @@ def test_the_store_ends_up_equal_to_the_table(request, monkeypatch, source, stor
         lambda: LiveTable(new_database(source), new_database(store)),
         settings=settings(
             max_examples=examples,
+            derandomize=True,
             stateful_step_count=30,
             deadline=None,
             database=None,
