@@ -124,6 +124,10 @@ def day_number(day: date | str) -> int:
     return day.toordinal() - _EPOCH.toordinal()
 
 
+def date_of(day: int) -> date:
+    return _EPOCH + timedelta(days=int(day))
+
+
 def day_text(days: Vector) -> Array:
     return np.datetime_as_string(np.asarray(days).astype("datetime64[D]"))
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from .. import times
 from .numbers import counted
 
@@ -55,7 +53,7 @@ def _describe(results: Sequence["LoadResult"]) -> list[str]:
     series = {entry.id: entry for result in results for entry in result.series}.values()
     days = [d for result in results for d in (result.first_day, result.last_day) if d is not None]
     if days:
-        first, last = times.day_text(np.array([min(days), max(days)]))
+        first, last = times.date_of(min(days)), times.date_of(max(days))
         tracks = {track.id for result in results for track in result.tracks}
         contents = counted(len(tracks), "track") if tracks else "actuals only"
         lines.append(

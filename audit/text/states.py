@@ -1,13 +1,12 @@
 """States in plain words."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, timedelta
 from functools import cache
 from typing import TYPE_CHECKING
 
 from ..stats.rolling import FEWEST_ROWS
 from ..stats.slices import ZERO_WIDTH, Slice, groups_among
-from ..times import instant_text
+from ..times import date_of, instant_text
 from .numbers import level_words
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def subject_name(labels: Mapping[str, str]) -> str:
 
 @cache
 def iso_day(day: int | None) -> str | None:
-    return None if day is None else _date(day).isoformat()
+    return None if day is None else date_of(day).isoformat()
 
 
 def iso_time(instant: int | None) -> str | None:
@@ -45,7 +44,7 @@ def iso_time(instant: int | None) -> str | None:
 
 @cache
 def day_words(day: int) -> str:
-    moment = _date(day)
+    moment = date_of(day)
     return f"{moment.day} {_MONTHS.split()[moment.month - 1]} {moment.year}"
 
 
@@ -125,10 +124,6 @@ def side_words(misses: int, above: int) -> str:
 def period_words(count: int, period_days: int) -> str:
     word = {1: "day", 7: "week", 31: "month"}.get(period_days, "period")
     return word if count == 1 else f"{count} {word}s"
-
-
-def _date(day: int) -> date:
-    return date(1970, 1, 1) + timedelta(days=day)
 
 
 def hour_range(first: int, end: int) -> str:
