@@ -25,7 +25,7 @@ lint: .venv/dev
 	cd $(LINT_DIR) && $(CURDIR)/$(BIN)/lint-imports --no-logo $(CURDIR)/pyproject.toml
 
 docs: .venv/dev
-	$(BIN)/typer covaudit.cli.main utils docs --name covaudit --output docs/commands.md
+	$(BIN)/python docs/commands.py
 
 # The peers stay out of the product's own environment.
 benchmark: $(BIN)/uv

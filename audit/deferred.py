@@ -1,4 +1,4 @@
-"""numpy, pandas and Arrow, imported on first use.
+"""numpy, pandas, Arrow and scipy's special functions, imported on first use.
 
 They take longer to import than `status` takes in all. A module that a quick command imports takes
 them from here, postpones its annotations, and uses them only inside its functions.
@@ -7,7 +7,7 @@ them from here, postpones its annotations, and uses them only inside its functio
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["np", "pa", "pc", "pd"]
+__all__ = ["np", "pa", "pc", "pd", "special"]
 
 
 class _Deferred:
@@ -27,5 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
     import pyarrow.compute as pc
+    from scipy import special
 else:
     np, pd, pa, pc = map(_Deferred, ("numpy", "pandas", "pyarrow", "pyarrow.compute"))
+    special = _Deferred("scipy.special")

@@ -9,14 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 
 from covaudit.cli.main import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PROGRAMS = Path(sys.executable).parent
-COMMANDS = typer.main.get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -25,8 +23,7 @@ def blocks(page, language):
 
 
 def test_the_command_reference_is_current():
-    command = [PROGRAMS / "typer", "covaudit.cli.main", "utils", "docs", "--name", "covaudit"]
-    generated = subprocess.check_output(command, text=True)
+    generated = runpy.run_path(str(ROOT / "docs" / "commands.py"))["reference"]()
     assert (ROOT / "docs" / "commands.md").read_text().strip() == generated.strip(), (
         "Run `make docs`."
     )
@@ -36,7 +33,7 @@ def test_the_command_reference_is_current():
 def test_commands_in_the_docs_exist_with_their_options(page):
     text = page.read_text().replace("\\\n", " ")
     for line in re.findall(r"(?:^|^\$ |`)covaudit ([a-z][^`\n|>#]*)", text, re.M):
-        command, words = COMMANDS, shlex.split(line)
+        command, words = app, shlex.split(line)
         if page.name == "commands.md" or (
             words[0] not in command.commands and f"`covaudit {line}" not in text
         ):

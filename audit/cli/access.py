@@ -2,12 +2,11 @@
 
 from typing import Annotated
 
-import typer
-
-from .options import OpenAudit, Text, Texts, argument, command, option
+from .declaring import Group, argument, option
+from .options import OpenAudit, Text, Texts, command
 from .output import OutputFormat, say, show
 
-app = typer.Typer(help="Tokens for the HTTP API.")
+app = Group(help="Tokens for the HTTP API.")
 
 _SCOPE_HELP = "read (the default), metrics, forecasts, actuals. Repeatable."
 

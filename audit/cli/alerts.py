@@ -1,14 +1,14 @@
 """The `alerts` commands."""
 
+import sys
 from typing import Annotated
 
-import typer
-
 from .checks import say_failures
-from .options import OpenAudit, OpenStanding, Text, WhereOption, argument, command, option
+from .declaring import Group, argument, option
+from .options import OpenAudit, OpenStanding, Text, WhereOption, command
 from .output import TRACK, OutputFormat, say, show, show_listing
 
-app = typer.Typer(help="Alerts and their delivery.")
+app = Group(help="Alerts and their delivery.")
 
 AlertIds = Annotated[list[int], argument("ID...", "From `alerts list`.")]
 AllOption = Annotated[bool, option("--all", "Past ones too.")]
@@ -140,7 +140,7 @@ def retry(audit: OpenAudit) -> None:
     say_failures(audit)
     left = len(audit.deliveries(failed=True))
     say(f"Notifications left waiting: {left:,}.")
-    raise typer.Exit(1 if left else 0)
+    sys.exit(1 if left else 0)
 
 
 @command(app, author=AuthorOption)
@@ -156,9 +156,9 @@ def discard(
 def send_test(
     audit: OpenAudit,
     output: OutputFormat,
-    route: Annotated[Text, typer.Argument(help="Default: every route.")] = None,
+    route: Annotated[Text, argument("[ROUTE]", "Default: every route.")] = None,
 ) -> None:
     """Send a test message. Exits 1 if a route does not take it."""
     table = audit.send_test(route)
     show(table, output)
-    raise typer.Exit(0 if table["delivered"].all() else 1)
+    sys.exit(0 if table["delivered"].all() else 1)

@@ -1,28 +1,28 @@
 """The `check` and `status` commands."""
 
+import sys
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from ..errors import CovauditError, InputError
 from . import options
-from .options import OpenAudit, OpenStanding, Text, Texts, WhereOption, command, open_audit, option
+from .declaring import Group, option, plain_command
+from .options import OpenAudit, OpenStanding, Text, Texts, WhereOption, command, open_audit
 from .output import WORST, OutputFormat, say, show_listing
 
 if TYPE_CHECKING:
     from ..monitoring.status import ListedStatus
     from ..text.listings import Listing
 
-app = typer.Typer()
+app = Group()
 
 _FAIL_ON_HELP = "Exit 1 on this state or a worse one: alert, slip, narrow, wide, thin; or on stale."
 FailOnOption = Annotated[Texts, option("--fail-on STATE", _FAIL_ON_HELP)]
 AllOption = Annotated[bool, option("--all", f"Every row of the table, not the worst {WORST}.")]
 
 
-@app.command()  # not `command`: with --every, each round reads the settings anew
+@plain_command(app)  # not `command`: with --every, each round reads the settings anew
 def check(
     fail_on: FailOnOption = None,
     every: Annotated[Text, option("--every DURATION", "Keep checking, such as every 15m.")] = None,
@@ -48,7 +48,7 @@ def check(
         return max([1 if states & failing else 0, *(error.exit_code for error in errors)])
 
     if every is None:
-        raise typer.Exit(once())
+        sys.exit(once())
     if not (interval := parse_duration(every)) or failing:
         raise InputError("--every takes a duration such as 15m, and does not go with --fail-on.")
     open_audit(store, config).close()  # faulty settings stop it now, and only now
@@ -85,7 +85,7 @@ def status(
         states = _states(pools.rows)
     else:
         states = _show_tracks(audit, output, failing, where, day, everything=everything)
-    raise typer.Exit(1 if states & failing else 0)
+    sys.exit(1 if states & failing else 0)
 
 
 def say_failures(audit: OpenAudit) -> None:

@@ -1,12 +1,12 @@
 """Which modules hold the commands. Each is imported only when one of its commands may be wanted."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
 from importlib import import_module
 from typing import Any, cast
 
-import typer
-from typer.core import TyperGroup
+import click
+
+from .declaring import Group
 
 # In the order of --help. A module without a group's name puts its commands at the top level.
 _GROUP_OF_MODULE = {
@@ -31,10 +31,16 @@ _GROUP_OF_MODULE = {
 _POLLED = "checks"  # scripts run its commands most often, so it is looked in first
 
 
-class CommandGroup(TyperGroup):
+class CommandGroup(Group):
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.commands = cast(Any, _Commands())  # Typer only reads it
+        self.commands = cast(Any, _Commands())  # Click only reads it
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click would exit 1, which scripts take for a failing track
+            ctx.exit(130)
 
 
 class _Commands(Mapping[str, Any]):
@@ -52,9 +58,6 @@ class _Commands(Mapping[str, Any]):
         return sum(1 for _ in self)
 
 
-@cache
-def _commands_of(module: str) -> dict[str, Any]:
-    holder = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None)
-    app = import_module(f".{module}", __package__).app
-    holder.add_typer(app, name=_GROUP_OF_MODULE[module], no_args_is_help=True)
-    return dict(typer.main.get_group(holder).commands)
+def _commands_of(module: str) -> Mapping[str, click.Command]:
+    app: click.Group = import_module(f".{module}", __package__).app
+    return {name: app} if (name := _GROUP_OF_MODULE[module]) else app.commands

@@ -3,25 +3,15 @@
 import json
 from typing import Annotated
 
-import typer
-
 from ..settings.load_options import Interface, LoadOptions
 from .checks import say_failures
+from .declaring import Group, argument, option
 from .loads import load_options
-from .options import (
-    AuthorOption,
-    OpenAudit,
-    OpenStanding,
-    Text,
-    WhereOption,
-    argument,
-    command,
-    option,
-)
+from .options import AuthorOption, OpenAudit, OpenStanding, Text, WhereOption, command
 from .output import TRACK, OutputFormat, Table, say, show
 from .recalibration import ProposalOptions, effect_columns
 
-app = typer.Typer(help="Propose, approve, revoke and apply corrections.")
+app = Group(help="Propose, approve, revoke and apply corrections.")
 
 Id = Annotated[int, argument("ID", "The correction.")]
 Note = Annotated[Text, option("--note --reason TEXT", "Why, for the event log.")]

@@ -2,25 +2,14 @@
 
 from typing import Annotated
 
-import typer
-
 from ..errors import InputError
 from ..paths import user_path
-from .options import (
-    AuthorOption,
-    OpenAudit,
-    SelectionOptions,
-    Text,
-    Texts,
-    argument,
-    command,
-    option,
-)
+from .declaring import Group, argument, option
+from .options import AuthorOption, OpenAudit, SelectionOptions, Text, Texts, command
 from .output import TRACK, OutputFormat, Table, say, show
 
-app = typer.Typer()
-register = typer.Typer(help="Each miss, or run of misses, and a person's explanation of it.")
-app.add_typer(register, name="exceptions", no_args_is_help=True)
+app = Group()
+register = Group(help="Each miss, or run of misses, and a person's explanation of it.")
 
 _TESTS = ("zone", "n", "exceptions", "expected", "kupiec_p", "christoffersen_p", "first_day")
 _LISTED = ("id", *TRACK, "misses", "side", "size", "status", "explained_by", "explanation")
@@ -86,3 +75,6 @@ def _show(table: Table, output: OutputFormat) -> None:
         say(register_summary(table))
         table = table.assign(size=size_texts(table)).dropna(axis="columns", how="all")
     show(table, output, brief=_LISTED)
+
+
+app.add_command(register, "exceptions")

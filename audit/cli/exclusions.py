@@ -2,12 +2,11 @@
 
 from typing import Annotated
 
-import typer
-
-from .options import AuthorOption, OpenAudit, WhereOption, argument, command, option
+from .declaring import Group, argument, option
+from .options import AuthorOption, OpenAudit, WhereOption, command
 from .output import OutputFormat, say, show
 
-app = typer.Typer(help="Declared outages, left out of every figure.")
+app = Group(help="Declared outages, left out of every figure.")
 
 
 @command(app, author=AuthorOption)

@@ -3,22 +3,12 @@
 from collections.abc import Iterable
 from typing import Annotated
 
-import typer
-
 from ..errors import InputError
-from .options import (
-    OpenAudit,
-    SelectionOptions,
-    Text,
-    Texts,
-    WhereOption,
-    argument,
-    command,
-    option,
-)
+from .declaring import Group, argument, option
+from .options import OpenAudit, SelectionOptions, Text, Texts, WhereOption, command
 from .output import TRACK, OutputFormat, Table, say, show, show_pieces
 
-app = typer.Typer()
+app = Group()
 
 ByOption = Annotated[Texts, option("--by KEY,...", "The keys to split by.")]
 AsOfOption = Annotated[Text, option("--as-of TIME", "Use only what was known then.")]

@@ -2,16 +2,14 @@
 
 from typing import Annotated, Any
 
-import typer
-
 from ..pairs import pairs
 from ..settings.load_options import Interface, LoadOptions
-from .options import OpenAudit, OptionGroup, Text, Texts, argument, command, option, parameter
+from .declaring import Group, OptionGroup, argument, option, parameter
+from .options import OpenAudit, Text, Texts, command
 from .output import OutputFormat, progress_bar, say, show
 
-app = typer.Typer()
-loads_app = typer.Typer(help="Show loads and their rejected rows, or take one back.")
-app.add_typer(loads_app, name="loads", no_args_is_help=True)
+app = Group()
+loads_app = Group(help="Show loads and their rejected rows, or take one back.")
 
 
 def load_options(interface: Interface) -> OptionGroup:
@@ -88,3 +86,6 @@ def undo(
     """Void a load. Rows that another load supplied too stay, and so does a trace."""
     audit.undo(load, reason=reason)
     say(f"Load {load} is undone.")
+
+
+app.add_command(loads_app, "loads")

@@ -5,46 +5,24 @@ import gc
 import io
 import os
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from ..errors import CovauditError
 from .commands import CommandGroup
+from .declaring import parameter
 from .options import ConfigOption, StoreOption, leading
 from .output import say
 
-app = typer.Typer(
+app = CommandGroup(
     name="covaudit",
-    cls=CommandGroup,
     help="Audit whether forecast intervals cover what they promise.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    params=[parameter("store", StoreOption), parameter("config", ConfigOption)],
+    callback=leading.update,
 )
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"covaudit {version('covaudit')}")
-        raise typer.Exit
-
-
-_VERSION_OPTION = typer.Option(
-    "--version", callback=_print_version, is_eager=True, help="Print the version."
-)
-
-
-@app.callback()
-def _options(
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    version: Annotated[bool, _VERSION_OPTION] = False,
-) -> None:
-    leading.update(store=store, config=config)
+click.version_option(
+    package_name="covaudit", message="covaudit %(version)s", help="Print the version."
+)(app)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -52,7 +30,7 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and bulk rows make millions of objects and few cycles; looking for those, also once
     # more at exit, would take a fifth of a short command.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale, as under cron
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,14 +1,14 @@
-"""How a command is declared, and the options that commands share."""
+"""The options that commands share, and `command`, which opens the store that they name."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import wraps
-from inspect import Parameter, signature
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar, get_args
+from inspect import Parameter, Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
-import typer
+import click
 
 from ..actors import Actor
+from .declaring import OptionGroup, option, parameter, plain_command
 from .output import OutputFormat
 
 if TYPE_CHECKING:
@@ -20,31 +20,6 @@ OpenStanding: TypeAlias = "StandingActions"  # opens in a fraction of the time
 Opened = TypeVar("Opened", bound="StandingActions")
 Text = str | None
 Texts = list[str] | None
-
-
-def option(usage: str, help: str) -> Any:
-    """An option as --help shows it, such as "--since DAY", "--note --reason TEXT" or "--all"."""
-    flags = [word for word in usage.split() if word.startswith("--")]
-    metavar = " ".join(usage.split()[len(flags) :])
-    return typer.Option(*flags, metavar=metavar or None, help=help)
-
-
-def argument(metavar: str, help: str) -> Any:
-    return typer.Argument(metavar=metavar, help=help)
-
-
-def parameter(name: str, annotation: Any, default: Any = None) -> Parameter:
-    """What `name: annotation = default` declares in a command's signature."""
-    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-
-
-@dataclass(frozen=True)
-class OptionGroup:
-    """A parameter annotated with this stands for all these options, and gets `collect(values)`."""
-
-    options: Sequence[Parameter]
-    collect: Callable[[dict[str, Any]], object] = dict
-
 
 StoreOption = Annotated[
     Text, option("--store PATH|URL", "The store. Default: COVAUDIT_STORE, else covaudit.db.")
@@ -87,13 +62,13 @@ def _open(actions: type[Opened], store: Text, config: Text, author: Text) -> Ope
 
 
 def command(
-    app: typer.Typer,
+    app: click.Group,
     name: Text = None,
     *,
     author: Any = None,
     output: OutputFormat = OutputFormat.TABLE,
 ) -> Callable[[Callable[..., None]], None]:
-    """`app.command` for a function that works on a store, with the shared options added.
+    """`plain_command` for a function that works on a store, with the shared options added.
 
     The function's `audit` is opened from --store and --config, and its `output`, if it has one,
     is --format. `author` is the option that names the actor, and `output` the default format.
@@ -102,30 +77,23 @@ def command(
     def register(function: Callable[..., None]) -> None:
         declared = signature(function).parameters
         opener = _open_standing if declared["audit"].annotation == OpenStanding else open_audit
-        groups, options = {}, list[Parameter]()
-        for key, given in declared.items():
-            match get_args(given.annotation):
-                case (_, OptionGroup() as group):
-                    groups[key] = group
-                    options += group.options
-                case _ if key not in ("audit", "output"):
-                    options.append(parameter(key, given.annotation, given.default))
-        if author:
-            options.append(parameter("author", author))
-        if "output" in declared:
-            options.append(parameter("output", FormatOption, output))
-        options += [parameter("store", StoreOption), parameter("config", ConfigOption)]
+        shared = [
+            *[("author", author, None)] * bool(author),
+            *[("output", FormatOption, output)] * ("output" in declared),
+            ("store", StoreOption, None),
+            ("config", ConfigOption, None),
+        ]
+        own = [given for key, given in declared.items() if key not in ("audit", "output")]
+        added = (
+            Parameter(n, Parameter.KEYWORD_ONLY, annotation=a, default=d) for n, a, d in shared
+        )
 
         @wraps(function)
         def run(store: Text, config: Text, author: Text = None, **values: Any) -> None:
-            for key, group in groups.items():
-                values[key] = group.collect({o.name: values.pop(o.name) for o in group.options})
             with opener(store, config, author) as audit:
                 function(audit=audit, **values)
 
-        # Typer reads both of these.
-        run.__signature__ = signature(function).replace(parameters=options)  # type: ignore[attr-defined]
-        run.__annotations__ = {given.name: given.annotation for given in options}
-        app.command(name)(run)
+        run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+        plain_command(app, name)(run)
 
     return register

@@ -2,15 +2,14 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from .options import OpenAudit, SelectionOptions, command, option
+from .declaring import Group, option
+from .options import OpenAudit, SelectionOptions, command
 from .output import TRACK, OutputFormat, printable, say, show, write
 
 if TYPE_CHECKING:
     import pandas as pd
 
-app = typer.Typer()
+app = Group()
 _MOST_REASONS = 20
 
 

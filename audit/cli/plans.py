@@ -3,16 +3,17 @@
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from click import IntRange
 
 from ..errors import InputError
-from .options import OpenAudit, SelectionOptions, Text, Texts, command, option
+from .declaring import Group, option
+from .options import OpenAudit, SelectionOptions, Text, Texts, command
 from .output import OutputFormat, Table, say, show
 
 if TYPE_CHECKING:
     from ..planner.simulation import TrackPlan
 
-app = typer.Typer()
+app = Group()
 
 
 class PlanTable(StrEnum):
@@ -51,7 +52,7 @@ def plan(
         Texts, option("--drop-to SHARE", "How long until it shows? Repeatable.")
     ] = None,
     only: Annotated[PlanTable | None, option("--show", "Print only this table.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the simulations.")] = 0,
+    seed: Annotated[int, option("--seed N", "Seeds the simulations.", type=IntRange(0))] = 0,
 ) -> None:
     """How much calibration data a promise needs, and for one track (--where) what is normal."""
     from ..text.planner import INDEPENDENCE_NOTE, size_words

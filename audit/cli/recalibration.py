@@ -1,16 +1,16 @@
 """The command `recalibrate`, and the options of a method, which `corrections propose` shares."""
 
 from dataclasses import fields
-from inspect import Parameter
 from typing import Annotated, Any
 
-import typer
+from click import Parameter
 
 from ..conformal.recipe import Recipe
-from .options import OpenAudit, OptionGroup, SelectionOptions, command, option, parameter
+from .declaring import Group, OptionGroup, option, parameter
+from .options import OpenAudit, SelectionOptions, command
 from .output import TRACK, OutputFormat, Table, say, show
 
-app = typer.Typer()
+app = Group()
 
 _MOST_EXPLAINED = 20
 

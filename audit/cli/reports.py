@@ -1,25 +1,15 @@
 """The commands `keygen`, `report`, `verify` and `reports`."""
 
+import sys
 from typing import Annotated
 
-import typer
-
 from ..paths import user_path
-from .options import (
-    FormatOption,
-    OpenAudit,
-    SelectionOptions,
-    Text,
-    Texts,
-    argument,
-    command,
-    option,
-)
+from .declaring import Group, argument, option, plain_command
+from .options import FormatOption, OpenAudit, SelectionOptions, Text, Texts, command
 from .output import OutputFormat, printable, say, show
 
-app = typer.Typer()
-issued = typer.Typer(help="The reports that were issued.")
-app.add_typer(issued, name="reports", no_args_is_help=True)
+app = Group()
+issued = Group(help="The reports that were issued.")
 
 OutOption = Annotated[str, option("--out FILE.zip", "Where to write it.")]
 KeyOption = Annotated[
@@ -29,7 +19,7 @@ KeyOption = Annotated[
 _BRIEF = ("id", "since", "until", "selection", "status", "delivered", "fell_short")
 
 
-@app.command()
+@plain_command(app)
 def keygen(file: Annotated[str, argument("FILE", "Where to write the private key.")]) -> None:
     """Make a key pair for signing reports: FILE and FILE.pub."""
     from ..report.seal.signing import generate
@@ -59,7 +49,7 @@ def report(
     show(table, output, brief=(*_BRIEF, "met", "not_met", "inconclusive", "supersedes"))
 
 
-@app.command()
+@plain_command(app)
 def verify(
     file: Annotated[str, argument("FILE.zip", "The report.")],
     public_key: Annotated[
@@ -70,8 +60,8 @@ def verify(
     ] = False,
     font: Annotated[Text, option("--font FILE", "The font that it names, if any.")] = None,
     output: FormatOption = OutputFormat.TABLE,
-    store: Annotated[Text, typer.Option("--store", hidden=True)] = None,
-    config: Annotated[Text, typer.Option("--config", hidden=True)] = None,
+    store: Annotated[Text, option("--store", "", hidden=True)] = None,
+    config: Annotated[Text, option("--config", "", hidden=True)] = None,
 ) -> None:
     """Check a report's files, signature and figures, offline. Exits 0 if it is authentic."""
     from ..report import verification
@@ -89,7 +79,7 @@ def verify(
     say(verified.conclusion)
     if verified.sound and not verified.refuted and not verified.authentic:
         say("Give the issuer's key with --public-key, or ask for less with --figures-only.")
-    raise typer.Exit(0 if verified.authentic else 1)
+    sys.exit(0 if verified.authentic else 1)
 
 
 @command(issued, "list")
@@ -125,3 +115,6 @@ def countersign(
     where = f"{out} holds" if out else f"`covaudit reports rebuild {number}` writes its zip with"
     say(f"Report {number} is countersigned. {where} the signature.")
     show(table, output, brief=(*_BRIEF, "preparer", "countersigned_by"))
+
+
+app.add_command(issued, "reports")

@@ -2,13 +2,11 @@
 
 from typing import Annotated
 
-import typer
-
-from . import tracks
-from .options import AuthorOption, OpenAudit, Text, Texts, WhereOption, argument, command, option
+from .declaring import Group, argument, option
+from .options import AuthorOption, OpenAudit, Text, Texts, WhereOption, command
 from .output import OutputFormat, say, show
 
-app = typer.Typer(help="Show and declare the facts of series, or rename one.")
+app = Group(help="Show and declare the facts of series, or rename one.")
 
 
 @command(app, "list")
@@ -73,4 +71,12 @@ def set_series(
     say(verdict if len(changes) else f"{verdict} No fact or figure changes.")
 
 
-app.add_typer(tracks.renaming)
+@command(app, author=AuthorOption)
+def rename(
+    audit: OpenAudit,
+    old: Annotated[str, argument("OLD", "The present name.")],
+    new: Annotated[str, argument("NEW", "The new one.")],
+    model: Annotated[bool, option("--model", "Rename a model, on every series.")] = False,
+) -> None:
+    """Rename a series or a model. History, alerts and corrections follow, and so do later rows."""
+    say(audit.rename(old, new, model=model).words)

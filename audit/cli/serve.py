@@ -4,12 +4,11 @@ import os
 import sys
 from typing import Annotated
 
-import typer
-
-from .options import ConfigOption, StoreOption, Text, leading, option
+from .declaring import Group, option, plain_command
+from .options import ConfigOption, StoreOption, Text, leading
 from .output import say
 
-app = typer.Typer()
+app = Group()
 
 DEMO_STORE = "covaudit-demo.db"
 
@@ -17,7 +16,7 @@ HostOption = Annotated[str, option("--host ADDRESS", "Any but a loopback address
 PortOption = Annotated[int, option("--port N", "0 takes a free one.")]
 
 
-@app.command()
+@plain_command(app)
 def demo(
     no_serve: Annotated[bool, option("--no-serve", "Only fill the store.")] = False,
     host: HostOption = "127.0.0.1",
@@ -42,7 +41,7 @@ def demo(
         _serve(host, port, store, config, open_browser=sys.stderr.isatty())
 
 
-@app.command()
+@plain_command(app)
 def serve(
     host: HostOption = "127.0.0.1",
     port: PortOption = 8501,

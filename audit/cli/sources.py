@@ -1,14 +1,14 @@
 """The command `sync`."""
 
+import sys
 from typing import Annotated
 
-import typer
-
 from ..errors import InputError
-from .options import OpenAudit, Texts, argument, command
+from .declaring import Group, argument
+from .options import OpenAudit, Texts, command
 from .output import OutputFormat, progress_bar, say, show
 
-app = typer.Typer()
+app = Group()
 
 
 @command(app)
@@ -36,4 +36,4 @@ def sync(
             say(str(pull.named_error))
     table = pull_table(pulls)
     show(table, output, brief=table.columns.drop("error"))
-    raise typer.Exit(max(pull.error.exit_code if pull.error else 0 for pull in pulls))
+    sys.exit(max(pull.error.exit_code if pull.error else 0 for pull in pulls))

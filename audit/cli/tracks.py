@@ -2,13 +2,11 @@
 
 from typing import Annotated
 
-import typer
-
-from .options import AuthorOption, OpenAudit, Text, WhereOption, argument, command, option
+from .declaring import Group, option
+from .options import AuthorOption, OpenAudit, Text, WhereOption, command
 from .output import OutputFormat, Table, say, show
 
-app = typer.Typer(help="List tracks, and retire those that have ended.")
-renaming = typer.Typer(help="The facts and names of series.")  # goes under `series`
+app = Group(help="List tracks, and retire those that have ended.")
 
 ReasonOption = Annotated[str, option("--reason TEXT", "Why. Reports show it.")]
 _BRIEF = ["series", "model", "horizon", "level", "first_day", "last_day", "retired_on"]
@@ -52,14 +50,3 @@ def reinstate(
 ) -> None:
     """Make retired tracks due again. The next check monitors them."""
     _show(audit.reinstate(where=where, on=on, reason=reason), output)
-
-
-@command(renaming, author=AuthorOption)
-def rename(
-    audit: OpenAudit,
-    old: Annotated[str, argument("OLD", "The present name.")],
-    new: Annotated[str, argument("NEW", "The new one.")],
-    model: Annotated[bool, option("--model", "Rename a model, on every series.")] = False,
-) -> None:
-    """Rename a series or a model. History, alerts and corrections follow, and so do later rows."""
-    say(audit.rename(old, new, model=model).words)

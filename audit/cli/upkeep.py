@@ -1,13 +1,13 @@
 """The `store` commands."""
 
+import sys
 from typing import Annotated
 
-import typer
-
-from .options import OpenAudit, Texts, command, option
+from .declaring import Group, option
+from .options import OpenAudit, Texts, command
 from .output import OutputFormat, say, show
 
-app = typer.Typer(help="Check or mend the store.")
+app = Group(help="Check or mend the store.")
 
 Kinds = Annotated[Texts, option("--type TYPE", "Such as load.undone, or alert. for all alerts.")]
 
@@ -17,7 +17,7 @@ def check(audit: OpenAudit, output: OutputFormat) -> None:
     """Verify the event chain, and the roll-ups against the rows. Exits 1 on a fault."""
     table = audit.check_store()
     show(table, output)
-    raise typer.Exit(0 if table["ok"].all() else 1)
+    sys.exit(0 if table["ok"].all() else 1)
 
 
 @command(app)

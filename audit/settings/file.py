@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from ..errors import InputError
 from .access import Access
@@ -41,13 +41,13 @@ class Settings(Section):
     dashboard_url: WebAddress = "http://127.0.0.1:8501"
     sources: Annotated[tuple[SourceSettings, ...], _distinct("name", _SAME_SOURCE)] = ()
     series: tuple[SeriesSettings, ...] = ()
-    policy: Policy = Policy()
+    policy: Policy = Field(default_factory=Policy.model_construct)
     routes: Annotated[tuple[Route, ...], _distinct("key", _SAME_ROUTE)] = ()
     heartbeat: Heartbeat | None = None
     costs: tuple[Cost, ...] = ()
-    corrections: Corrections = Corrections()
-    reports: ReportPolicy = ReportPolicy()
-    access: Access = Access()
+    corrections: Corrections = Field(default_factory=Corrections.model_construct)
+    reports: ReportPolicy = Field(default_factory=ReportPolicy.model_construct)
+    access: Access = Field(default_factory=Access.model_construct)
 
 
 def read_settings(path: Path | None) -> Settings:

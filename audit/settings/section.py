@@ -28,7 +28,11 @@ class Section(BaseModel):
     """Errors leave values out, since one may be a secret pasted in the wrong place."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        defer_build=True,
     )
 
     @pydantic.field_validator("*", mode="before")

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr, bdtrik, chdtrc, xlogy
 
 from ..array_types import Array, Bools, Floats, Ints
+from ..deferred import special
 
 YELLOW_FROM, RED_FROM = 0.95, 0.9999
 
@@ -23,13 +23,13 @@ class LikelihoodRatio:
 
     @property
     def p_value(self) -> Floats:
-        return np.asarray(chdtrc(self.freedom, self.statistic))
+        return np.asarray(special.chdtrc(self.freedom, self.statistic))
 
 
 def kupiec(rows: ArrayLike, misses: ArrayLike, alpha: ArrayLike) -> LikelihoodRatio:
     """Kupiec (1995): is the miss rate α? LR = 2·[ℓ(m/n) − ℓ(α)] for Bernoulli rows."""
     n, m, rate = (np.asarray(given, float) for given in (rows, misses, alpha))
-    promised = xlogy(m, rate) + xlogy(n - m, 1 - rate)
+    promised = special.xlogy(m, rate) + special.xlogy(n - m, 1 - rate)
     return _ratio(_best_fit(n - m, m) - promised, n)
 
 
@@ -54,13 +54,15 @@ def basel_zone(rows: ArrayLike, misses: ArrayLike, alpha: ArrayLike) -> Array:
     No miss at all is green, although in a few rows that probability is high too.
     """
     n, m = np.asarray(rows, np.int64), np.asarray(misses, np.int64)
-    zone = np.searchsorted([YELLOW_FROM, RED_FROM], bdtr(m, n, alpha), side="right") * (m > 0)
+    zone = np.searchsorted([YELLOW_FROM, RED_FROM], special.bdtr(m, n, alpha), side="right") * (
+        m > 0
+    )
     return np.asarray(np.array(["green", "yellow", "red", None])[np.where(n > 0, zone, 3)])
 
 
 def zone_limits(rows: Ints, alpha: float) -> tuple[Ints, Ints]:
     """The fewest misses that `basel_zone` calls yellow, and red."""
-    yellow, red = (np.ceil(bdtrik(share, rows, alpha)) for share in (YELLOW_FROM, RED_FROM))
+    yellow, red = (np.ceil(special.bdtrik(share, rows, alpha)) for share in (YELLOW_FROM, RED_FROM))
     return yellow.clip(min=1).astype(np.int64), red.clip(min=1).astype(np.int64)
 
 
@@ -74,7 +76,7 @@ def count_transitions(cell: Ints, missed: Bools, follows: Bools, cells: int) -> 
 def _best_fit(hits: Array, misses: Array) -> Floats:
     """The Bernoulli log-likelihood at the observed rate, with 0·ln 0 = 0."""
     total = np.maximum(hits + misses, 1)
-    return np.asarray(xlogy(hits, hits / total) + xlogy(misses, misses / total))
+    return np.asarray(special.xlogy(hits, hits / total) + special.xlogy(misses, misses / total))
 
 
 def _ratio(gain: Array, rows: Array) -> LikelihoodRatio:

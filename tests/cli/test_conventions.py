@@ -83,3 +83,11 @@ class TestOutput:
         assert cli("loads", "undo", 1).code == 0
         assert cli("loads", "list", "--format", "json").json[0]["status"] == "undone"
         assert cli("coverage", "--format", "json").json == []
+
+
+def test_an_interrupted_command_does_not_exit_as_a_failing_track_does(cli, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("covaudit.actions.standing.StandingActions.list_checks", interrupt)
+    assert cli("status").code == 130

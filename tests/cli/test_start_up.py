@@ -23,7 +23,7 @@ def imported(*commands):
             main(command.split())
         except SystemExit as ending:
             assert ending.code in (0, 1), command
-    return sorted({"alembic", "numpy", "pandas", "pyarrow", "scipy"} & {*sys.modules})
+    return sorted({"alembic", "numpy", "pandas", "pyarrow", "pydantic", "scipy"} & {*sys.modules})
 
 plain = imported("--help", "status --fail-on slip", "alerts list", "corrections current")
 as_json = imported("status --format json", "alerts list --all --format json")
@@ -70,3 +70,13 @@ def test_a_listing_prints_as_its_frame_does(capsys, output, rows):
     of_frame = capsys.readouterr()
     show_listing(Listing(Row, rows), output)
     assert capsys.readouterr() == of_frame
+
+
+@pytest.mark.parametrize("command", ["compare", "loads list"])
+def test_a_command_without_intervals_imports_no_scipy(cli, command):
+    Path("covaudit.db").write_bytes(gzip.decompress(RELEASED.read_bytes()))
+    cli("status")
+    run = [sys.executable, "-X", "importtime", "-m", "covaudit", *command.split()]
+    imported = subprocess.run(run, capture_output=True, text=True, check=True).stderr
+    assert " pandas\n" in imported
+    assert " scipy\n" not in imported
