@@ -130,7 +130,11 @@ def only(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
 
 def keep(rows: pd.DataFrame, mask: Vector) -> pd.DataFrame:
     mask = np.asarray(mask)
-    return rows if mask.all() else rows.take(np.flatnonzero(mask)).reset_index(drop=True)
+    return rows if mask.all() else take(rows, np.flatnonzero(mask))
+
+
+def take(rows: pd.DataFrame, places: Ints) -> pd.DataFrame:
+    return rows.take(places).reset_index(drop=True)
 
 
 def concat(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -200,20 +204,25 @@ def sort_by(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     keys = [_sort_key(rows[name]) for name in names if name in rows]
     if _ascend(keys):
         return rows
-    return rows.take(key_codes.stable_order(keys)).reset_index(drop=True)
+    return take(rows, key_codes.stable_order([*filter(varies, keys)]))
 
 
 def _ascend(keys: Sequence[Array], *, strictly: bool = False) -> bool:
     """Logs mostly come in order, and seeing that costs a tenth of a sort or a grouping."""
-    in_order: Any = np.bool_(not strictly)
-    for key in reversed(keys):
-        in_order = (key[1:] > key[:-1]) | ((key[1:] == key[:-1]) & in_order)
-    return bool(in_order.all())
+    tied = np.ones(max(len(keys[0]) - 1, 0) if keys else 0, bool)
+    for key in keys:
+        if (tied & ~(key[1:] >= key[:-1])).any():
+            return False
+        tied &= key[1:] == key[:-1]
+        if not tied.any():
+            return True
+    return not strictly
 
 
 def repeats_previous(rows: pd.DataFrame, key: Sequence[str]) -> Bools:
     """`duplicated` for rows that are sorted by the key, at a tenth of its cost."""
-    repeats = np.arange(len(rows)) > 0
+    repeats = np.ones(len(rows), bool)
+    repeats[:1] = False
     for column in (rows[name].values for name in key if name in rows):
         repeats[1:] &= column[1:] == column[:-1]
     return repeats

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -99,7 +99,7 @@ class Calendar:
     period: Period  # the newest
     changes: Timeline = ()  # all of them, if there have been several
 
-    @property
+    @cached_property
     def timeline(self) -> Timeline:
         return self.changes or ((FROM_THE_START, self.period),)
 
@@ -133,16 +133,16 @@ class Calendar:
 class Calendars:
     """The calendars of rows from several series: row i is in `distinct[codes[i]]`."""
 
-    distinct: Sequence[Calendar]
-    codes: Ints
+    distinct: Mapping[int, Calendar]
+    codes: Ints  # not read if there is only one
 
     def apply(self, compute: Callable[..., Ints], *columns: Vector) -> Ints:
         """`compute(calendar, *columns)`, with each row in its own calendar."""
         arrays = [np.asarray(column) for column in columns]
         if len(self.distinct) == 1:
-            return compute(self.distinct[0], *arrays)
+            return compute(*self.distinct.values(), *arrays)
         result = np.empty(len(self.codes), np.int64)
-        for code, calendar in enumerate(self.distinct):
+        for code, calendar in self.distinct.items():
             rows = self.codes == code
             result[rows] = compute(calendar, *(array[rows] for array in arrays))
         return result

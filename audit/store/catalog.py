@@ -1,7 +1,7 @@
 """The series, tracks and group values that rows refer to by number."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
@@ -27,9 +27,15 @@ def _calendar(zone: str, period: str, changes: str) -> Calendar:
 
 def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = "int64") -> Array:
     """`value(id)` for each row, computed once for each distinct id."""
+    return _map_items(ids, int, value, dtype)
+
+
+def _map_items(
+    ids: Vector, item: Callable[[int], Any], value: Callable[[Any], Any], dtype: Any
+) -> Array:
     ids = np.asarray(ids, np.int64)
     distinct = distinct_ids(ids)
-    values = np.array([value(id_) for id_ in distinct], dtype)
+    values = np.array([*map(value, map(item, distinct))], dtype)
     if values.size and values.dtype.kind in "bif" and (values == values[0]).all():
         return np.full((len(ids), *values.shape[1:]), values[0])
     by_id = np.empty((distinct[-1] + 1 if distinct else 0, *values.shape[1:]), values.dtype)
@@ -39,11 +45,11 @@ def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = "int64") -> A
 
 def distinct_ids(ids: Vector) -> list[int]:
     """In ascending order."""
-    ids = np.asarray(ids, np.int64)
-    is_new = ids[1:] != ids[:-1]
-    if 4 * np.count_nonzero(is_new) < len(ids):  # rows mostly come in runs, which are slow to count
-        ids = np.append(ids[:1], ids[1:][is_new])
-    return list(np.flatnonzero(np.bincount(ids)).tolist())
+    ids = np.asarray(ids)
+    changes = ids[1:] != ids[:-1]
+    if 4 * np.count_nonzero(changes) < len(ids):  # rows mostly come in runs: count each once
+        ids = np.concatenate([ids[changes.nonzero()[0]], ids[-1:]])
+    return list(np.bincount(ids.astype(np.int64, copy=False)).nonzero()[0].tolist())
 
 
 def as_text(labels: Mapping[str, str]) -> str:
@@ -81,9 +87,9 @@ class Series(NamedTuple):
     @property
     def actual_timeline(self) -> Timeline:
         """The periods of its actuals, which are never longer than its own."""
-        both = [
-            line for line in (self.calendar.timeline, parse_timeline(self.actual_periods)) if line
-        ]
+        if not self.actual_periods:
+            return self.calendar.timeline
+        both = self.calendar.timeline, parse_timeline(self.actual_periods)
         starts = sorted({start for line in both for start, _ in line})
         return tuple((at, min(period_at(line, at) for line in both)) for at in starts)
 
@@ -155,6 +161,23 @@ _GROUPS_TABLE = sa.table("group_values", sa.column("id"), sa.column("labels"))
 Item = TypeVar("Item", Series, Track)
 
 
+class _Lookup:
+    """A number for each id, kept as an array since every pass over rows asks for it."""
+
+    def __init__(self, ids: Iterable[int]) -> None:
+        self.outdated = set(ids)
+        self._numbers: Any = ()
+
+    def numbers(self, work_out: Callable[[list[int]], Iterable[int]]) -> Ints:
+        if ids := list(self.outdated):
+            numbers = np.zeros(max(len(self._numbers), max(ids) + 1), np.int64)
+            numbers[: len(self._numbers)] = self._numbers
+            numbers[ids] = [*work_out(ids)]
+            self._numbers = numbers
+            self.outdated.difference_update(ids)
+        return np.asarray(self._numbers, np.int64)
+
+
 class Catalog:
     """Held in memory. New numbers are given out here, which is safe under the writer's lock."""
 
@@ -172,6 +195,8 @@ class Catalog:
         self._unsaved: dict[type, set[int]] = {Series: set(), Track: set()}
         self._saved_groups = len(self.groups)
         self.unscheduled: set[int] = set()  # the tracks whose schedules must be derived afresh
+        self._owners, self._clock_codes = _Lookup(self.tracks), _Lookup(self.series)
+        self._clocks: dict[tuple[str, str, str], int] = {}
 
     @staticmethod
     def read(connection: sa.Connection) -> "Catalog":
@@ -236,19 +261,23 @@ class Catalog:
 
     def tracks_in(self, ids: Vector) -> list[Track]:
         """The distinct tracks of a column of ids, in the order of their ids."""
-        return [self.tracks[track] for track in distinct_ids(ids)]
+        return [*map(self.tracks.__getitem__, distinct_ids(ids))]
 
     def series_in(self, ids: Vector) -> list[Series]:
-        return [self.series[series] for series in distinct_ids(ids)]
+        return [*map(self.series.__getitem__, distinct_ids(ids))]
 
     def per_track(self, ids: Vector, value: Callable[[Track], Any], dtype: Any = "int64") -> Array:
         """A value of each row's track."""
-        return map_ids(ids, lambda track: value(self.tracks[track]), dtype)
+        return _map_items(ids, self.tracks.__getitem__, value, dtype)
 
     def per_series(
         self, ids: Vector, value: Callable[[Series], Any], dtype: Any = "int64"
     ) -> Array:
-        return map_ids(ids, lambda series: value(self.series[series]), dtype)
+        return _map_items(ids, self.series.__getitem__, value, dtype)
+
+    def any_series_has(self, fact: str) -> bool:
+        """For passing over the rules of a fact that few series have, such as a gate."""
+        return any(map(attrgetter(fact), self.series.values()))
 
     def are_sets(self, track_ids: Vector) -> Bools:
         return self.per_track(track_ids, lambda track: track.kind == SET, bool)
@@ -258,18 +287,31 @@ class Catalog:
         return self.per_track(track_ids, lambda track: track.kind != QUANTILE, bool)
 
     def series_ids(self, track_ids: Vector) -> Ints:
-        return self.per_track(track_ids, attrgetter("series_id"))
+        return self._owner_ids().take(np.asarray(track_ids, np.int64))
+
+    def _owner_ids(self) -> Ints:
+        return self._owners.numbers(lambda ids: [self.tracks[id_].series_id for id_ in ids])
 
     def calendars(self, series_ids: Vector) -> Calendars:
-        return self._calendars(series_ids, self.series.__getitem__)
+        return self._calendars(series_ids, self._clocks_by_series())
 
     def track_calendars(self, track_ids: Vector) -> Calendars:
-        return self._calendars(track_ids, lambda track: self.series[self.tracks[track].series_id])
+        return self._calendars(track_ids, self._clocks_by_series()[self._owner_ids()])
 
-    def _calendars(self, ids: Vector, series_of: Callable[[int], Series]) -> Calendars:
-        distinct: dict[tuple[str, str, str], int] = {}
-        codes = map_ids(ids, lambda id_: distinct.setdefault(_clock(series_of(id_)), len(distinct)))
-        return Calendars([_calendar(*clock) for clock in distinct], codes)
+    def _clocks_by_series(self) -> Ints:
+        def codes(ids: list[int]) -> list[int]:
+            clocks = map(_clock, map(self.series.__getitem__, ids))
+            return [self._clocks.setdefault(clock, len(self._clocks)) for clock in clocks]
+
+        return self._clock_codes.numbers(codes)
+
+    def _calendars(self, ids: Vector, code_by_id: Ints) -> Calendars:
+        ids = np.asarray(ids, np.int64)
+        codes = code_by_id[ids.min() : ids.max() + 1] if len(ids) else ids
+        if len(distinct := distinct_ids(codes)) > 1:
+            distinct = distinct_ids(codes := code_by_id.take(ids))
+        clocks = list(self._clocks)
+        return Calendars({code: _calendar(*clocks[code]) for code in distinct}, codes)
 
     def audited_tracks(self) -> list[Track]:
         """Every track that promises a coverage."""
@@ -313,11 +355,25 @@ class Catalog:
             self._series_ids[changes["name"]] = self._series_ids.pop(item.name)
         return self._put(changed)
 
+    def update_all(self, items: Sequence[Item], **columns: Iterable[Any]) -> None:
+        """`update`, with a value for each item in each column. Not for their keys, nor `live`."""
+        if not items:
+            return
+        kind = type(items[0])
+        fields = dict(zip(kind._fields, zip(*items, strict=True), strict=True)) | columns
+        for old, new in zip(
+            items, map(kind._make, zip(*fields.values(), strict=True)), strict=True
+        ):
+            if new != old:
+                self._put(new)
+
     def _put(self, item: Item) -> Item:
         if isinstance(item, Series):
             self.series[item.id] = item
+            self._clock_codes.outdated.add(item.id)
         else:
             self.tracks[item.id] = item
+            self._owners.outdated.add(item.id)
         self._unsaved[type(item)].add(item.id)
         return item
 

@@ -22,11 +22,16 @@ class Spill:
         self._file = file
         self._bytes_in_memory = 0
 
+    @property
+    def has_room(self) -> bool:
+        """Whether the next table stays in memory."""
+        return self._file is None or self._bytes_in_memory < _IN_MEMORY_BYTES
+
     def keep(self, rows: pd.DataFrame) -> Callable[[], pd.DataFrame]:
         """Set the rows aside. Returns the function that brings them back."""
         if self._file is None:
             return lambda: rows
-        if self._bytes_in_memory < _IN_MEMORY_BYTES:
+        if self.has_room:
             self._bytes_in_memory += sum(column.nbytes for _, column in rows.items())
             return lambda: rows
         try:

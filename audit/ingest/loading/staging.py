@@ -4,7 +4,7 @@ Reading first means that a file is refused before the store is touched, and that
 is not held while a slow source answers. Large sources wait on disk, so memory stays bounded.
 """
 
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,15 +12,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ... import frames, key_codes
-from ...array_types import Ints
+from ... import frames
+from ...array_types import Ints, Vector
 from ...store.spans import BATCH_ROWS
 from ..parsed import CodesOf, Source
 from .encoding import Encoder
 from .result import Progress
 from .spill import Spill
 
-_PIECE_ROWS = 16_384
+# So many rows are sorted together. On disk they lie in pieces, so that a batch reads only its own.
+_RUN_ROWS, _PIECE_ROWS = 1_000_000, 16_384
 # A series too long for one batch is cut between blocks of 2**22 seconds, about seven weeks.
 _BLOCK_BITS = 22
 _BLOCKS_PER_SERIES = 2**32
@@ -28,7 +29,7 @@ _BLOCKS_PER_SERIES = 2**32
 
 @dataclass(frozen=True)
 class StagedBatch:
-    """Encoded rows, with their stamps still as written."""
+    """Encoded rows, sorted by series, band and stamp. The stamps are still as written."""
 
     forecasts: pd.DataFrame
     actuals: pd.DataFrame
@@ -43,6 +44,42 @@ class _Piece(NamedTuple):
     recall: Callable[[], pd.DataFrame]
 
 
+class _StagedTable:
+    """Forecasts or actuals, set aside in runs that are each sorted by series and stamp."""
+
+    def __init__(self, spill: Spill) -> None:
+        self.block_rows = frames.empty()  # how many `rows` each `block` has
+        self._spill = spill
+        self._waiting: list[pd.DataFrame] = []
+        self._pieces: list[_Piece] = []
+
+    def add(self, rows: pd.DataFrame) -> None:
+        self._waiting.append(rows)
+        if sum(map(len, self._waiting)) >= _RUN_ROWS:
+            self.end_run()
+
+    def end_run(self) -> None:
+        if not self._waiting:
+            return
+        rows, self._waiting = frames.concat(self._waiting), []
+        rows = frames.sort_by(rows, ["series", "target_time"])
+        blocks = _block(rows["series"].to_numpy(), rows["target_time"].to_numpy())
+        starts = np.flatnonzero(np.append(True, blocks[1:] != blocks[:-1]))
+        counts = pd.DataFrame({"block": blocks[starts], "rows": np.diff(starts, append=len(rows))})
+        self.block_rows = _added_up(self.block_rows, counts)
+        size = len(rows) if self._spill.has_room else _PIECE_ROWS
+        for start in range(0, len(rows), size):
+            piece = rows if size >= len(rows) else rows.iloc[start : start + size]
+            first, last = blocks[start], blocks[start + len(piece) - 1]
+            self._pieces.append(_Piece(int(first), int(last), self._spill.keep(piece)))
+
+    def recall(self, first: int, last: int) -> pd.DataFrame:
+        """The rows from the first block to the last."""
+        pieces = (p for p in self._pieces if p.first_block <= last and first <= p.last_block)
+        rows = frames.concat(_within(piece.recall(), first, last) for piece in pieces)
+        return frames.sort_by(rows, ["series", "band", "target_time"])
+
+
 class StagedSource:
     def __init__(
         self, source: Source, spill: Spill, progress: Progress, codes_of: CodesOf | None = None
@@ -52,10 +89,7 @@ class StagedSource:
         self.rows = self.skipped = 0
         self.unreadable: list[pd.DataFrame] = []  # the rows that the parser rejected
         self.followers: list[pd.DataFrame] = []  # lines that went into another line's forecasts
-        self._spill = spill
-        self._forecasts: list[_Piece] = []
-        self._actuals: list[_Piece] = []
-        self._block_rows: Counter[int] = Counter()
+        self._tables = _StagedTable(spill), _StagedTable(spill)  # forecasts and actuals
         self.reading.codes_of = codes_of
         for chunk in source.chunks:
             self.rows += chunk.rows
@@ -63,16 +97,20 @@ class StagedSource:
             self.unreadable.append(chunk.rejected)
             if chunk.followers is not None and len(chunk.followers):
                 self.followers.append(chunk.followers)
-            self._forecasts += self._set_aside(chunk.forecasts)
-            self._actuals += self._set_aside(chunk.actuals)
+            for table, rows in zip(self._tables, (chunk.forecasts, chunk.actuals), strict=True):
+                if len(rows):
+                    table.add(self.encoder.encode(rows))
             progress(f"Reading {source.name}", source.progress())
+        for table in self._tables:
+            table.end_run()
         self.reading.codes_of = None  # the reading goes into the result, which is plain data
 
     def batches(self, *, whole_series: bool = False) -> Iterator[StagedBatch]:
         """A series that alone fills two batches is cut, unless `whole_series`."""
-        if not self._block_rows:
+        counts = _added_up(*(table.block_rows for table in self._tables))
+        if counts.empty:
             return
-        blocks, rows = np.array(sorted(self._block_rows.items())).T
+        blocks, rows = counts["block"].to_numpy(), counts["rows"].to_numpy()
         series = blocks // _BLOCKS_PER_SERIES
         is_cut = (np.bincount(series, rows)[series] > 2 * BATCH_ROWS) & (not whole_series)
         starts_series = np.diff(series, prepend=-1) > 0
@@ -82,41 +120,26 @@ class StagedSource:
         for batch in frames.batch_slices(weights, BATCH_ROWS):
             start, stop = edges[batch.start], edges[batch.stop]
             first, last = int(blocks[start]), int(blocks[stop - 1])
-            yield StagedBatch(
-                frames.concat(_recall(self._forecasts, first, last)),
-                frames.concat(_recall(self._actuals, first, last)),
-                float(rows[:stop].sum() / rows.sum()),
-            )
-
-    def _set_aside(self, rows: pd.DataFrame) -> Iterator[_Piece]:
-        if rows.empty:
-            return
-        rows = self.encoder.encode(rows)
-        blocks = _blocks(rows)
-        if (blocks[1:] < blocks[:-1]).any():
-            order = key_codes.stable_order(np.divmod(blocks, _BLOCKS_PER_SERIES))
-            rows, blocks = rows.take(order), blocks[order]
-        starts = np.flatnonzero(np.append(True, blocks[1:] != blocks[:-1]))
-        distinct, counts = blocks[starts], np.diff(starts, append=len(blocks))
-        self._block_rows.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
-        for start in range(0, len(rows), _PIECE_ROWS):
-            piece = rows.iloc[start : start + _PIECE_ROWS].reset_index(drop=True)
-            first, last = blocks[start], blocks[start + len(piece) - 1]
-            yield _Piece(int(first), int(last), self._spill.keep(piece))
+            forecasts, actuals = (table.recall(first, last) for table in self._tables)
+            yield StagedBatch(forecasts, actuals, float(rows[:stop].sum() / rows.sum()))
 
 
-def _blocks(rows: pd.DataFrame) -> Ints:
-    """A number for each row's series and stretch of time, in that order."""
-    stretch = (rows["target_time"].to_numpy() >> _BLOCK_BITS) + _BLOCKS_PER_SERIES // 2
-    return np.asarray(rows["series"].to_numpy(np.int64) * _BLOCKS_PER_SERIES + stretch)
+def _block(series: Vector, stamps: Vector) -> Ints:
+    """A number for a series and a stretch of time, which sorts as they do."""
+    blocks = np.multiply(series, _BLOCKS_PER_SERIES, dtype=np.int64)
+    blocks += (stamps >> _BLOCK_BITS) + _BLOCKS_PER_SERIES // 2
+    return np.asarray(blocks)
 
 
-def _recall(pieces: list[_Piece], first: int, last: int) -> Iterator[pd.DataFrame]:
-    """The pieces' rows from the first block to the last."""
-    for piece in pieces:
-        if first <= piece.first_block and piece.last_block <= last:
-            yield piece.recall()
-        elif piece.first_block <= last and first <= piece.last_block:
-            rows = piece.recall()
-            blocks = _blocks(rows)
-            yield frames.keep(rows, (first <= blocks) & (blocks <= last))
+def _added_up(*block_rows: pd.DataFrame) -> pd.DataFrame:
+    both = frames.concat(block_rows)
+    return frames.sum_by(both, ["block"], ["rows"]) if all(map(len, block_rows)) else both
+
+
+def _within(rows: pd.DataFrame, first: int, last: int) -> pd.DataFrame:
+    series, stamps = rows["series"].to_numpy(), rows["target_time"].to_numpy()
+    start, stop = (
+        bisect_left(range(len(rows)), block, key=lambda row: int(_block(series[row], stamps[row])))
+        for block in (first, last + 1)
+    )
+    return rows.iloc[start:stop].reset_index(drop=True)
