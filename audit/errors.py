@@ -2,30 +2,14 @@
 
 from collections.abc import Callable
 from copy import copy
-from typing import NamedTuple, Self
-
-
-class CovauditError(Exception):
-    """Base of every error that is shown without a traceback."""
-
-    exit_code = 2
-    source: str | None = None  # the file or table whose name the message starts with
-
-    def about(self, source: str, joint: str = " ") -> Self:
-        """The same error, with a source's name before its message."""
-        named = copy(self)
-        named.args, named.source = (f"{source}{joint}{self.args[0]}",), source
-        return named
-
-
-class InputError(CovauditError, ValueError):
-    """Bad usage or refused input. Nothing was written."""
+from string import Formatter
+from typing import Any, NamedTuple, Self
 
 
 class Option(NamedTuple):
-    """A load option in an error's cure. Its text is the command line's spelling."""
+    """An option that a message names. Its text is the command line's spelling."""
 
-    name: str  # a field of `LoadOptions`
+    name: str  # the keyword of an action, or a field of `LoadOptions`
     role: str = ""  # for `map` and `set`
     value: str | None = None  # None leaves it to the user; "" maps a role to no column
 
@@ -39,21 +23,72 @@ class Option(NamedTuple):
         return " ".join(filter(None, ("--" + self.name.replace("_", "-"), value)))
 
 
-class OptionError(InputError):
-    """Refused input that load options would cure. Each interface names those in its own way.
+class Command(NamedTuple):
+    """A command that a message names."""
 
-    `cure` has a {} for each of the `options`. The user's own text belongs in `cause`.
-    """
-
-    def __init__(self, cause: str, cure: str = "", *options: Option) -> None:
-        super().__init__(cause)
-        self.cure, self.options = cure, options
-
-    def worded(self, spell: Callable[[Option], str]) -> str:
-        return f"{self.args[0]} {self.cure.format(*map(spell, self.options))}".rstrip()
+    words: str
+    quote: str = "`"
 
     def __str__(self) -> str:
-        return self.worded(str)
+        return f"{self.quote}covaudit {self.words}{self.quote}"
+
+
+Spell = Callable[[Option | Command], str]
+
+
+class Message(str):
+    """Text that names options or commands, which each interface spells in its own way.
+
+    As a string it is the command line's. In the `template`, `{since}` is short for that `Option`,
+    and each `{}` takes one of the `parts`: an option, a command, a message, or a user's own text.
+    """
+
+    template: str
+    parts: tuple[object, ...]
+
+    def __new__(cls, template: str, *parts: object) -> Self:
+        message = super().__new__(cls, _filled(template, parts, str))
+        message.template, message.parts = template, parts
+        return message
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.template, *self.parts
+
+
+def worded(text: object, spell: Spell) -> Any:
+    """A message, option or command in an interface's spelling. Anything else stays as it is."""
+    if isinstance(text, Message):
+        return _filled(text.template, text.parts, spell)
+    return spell(text) if isinstance(text, Option | Command) else text
+
+
+def _filled(template: str, parts: tuple[object, ...], spell: Spell) -> str:
+    named = {name: spell(Option(name)) for _, name, _, _ in Formatter().parse(template) if name}
+    return template.format(*(worded(part, spell) for part in parts), **named)
+
+
+class CovauditError(Exception):
+    """Base of every error that is shown without a traceback."""
+
+    exit_code = 2
+    source: str | None = None  # the file or table whose name the message starts with
+
+    def about(self, source: str, joint: str = " ") -> Self:
+        """The same error, with a source's name before its message."""
+        named = copy(self)
+        named.args, named.source = (Message("{}{}{}", source, joint, self.args[0]),), source
+        return named
+
+
+class InputError(CovauditError, ValueError):
+    """Bad usage or refused input. Nothing was written."""
+
+
+class OptionError(InputError):
+    """Refused input that options would cure. `cure` is the template of a `Message`."""
+
+    def __init__(self, cause: str, cure: str = "", *options: object) -> None:
+        super().__init__(Message(f"{{}} {cure}".rstrip(), cause, *options))
 
 
 class ChangedError(InputError):

@@ -1,61 +1,46 @@
-"""A message names a page's boxes and tabs where the command line names options and commands."""
+"""A page names its boxes and tabs where the command line names options and commands."""
 
-import re
+from covaudit.errors import Command, CovauditError, Option, worded
 
-from covaudit.errors import CovauditError, Option, OptionError
-from covaudit.settings.load_options import LoadOptions
-
-_WORDS = {"lower": "Lower bound", "upper": "Upper bound", "timezone": "Time zone", "utc": "UTC"}
-_ELSEWHERE = {
-    "--since": "the first day",
-    "--until": "the last day",
-    "--where": "the selection",
-    "--reason": "one",
-    "with --note": "in the box",
-    "--method": "“Method”",
-    "covaudit loads undo ID": "on the Loads tab",
-    "`covaudit loads list`": "the Loads tab",
-    "`covaudit exclusions list`": "the Exclusions tab",
-    "`covaudit alerts list --all`": "the History tab",
-    "`covaudit coverage`": "the Overview",
+_LABELS = {
+    "lower": "Lower bound",
+    "upper": "Upper bound",
+    "timezone": "Time zone",
+    "utc": "UTC",
+    "note": "What happened?",
 }
-_OPTIONS = {option.flag: option for option in LoadOptions.offered()}
-_SPELLING = re.compile(
-    r"(?P<quoted>(?<!\w)'[^']*'(?!\w))"  # a user's own text
-    rf"|(?P<stop>^|(?<=\. ))?(?P<phrase>{'|'.join(map(re.escape, _ELSEWHERE))})"
-    r"|(?:--(?P<name>map|set) )?(?P<role>\w+)=(?:COLUMN|NAME|VALUE)\b"
-    r"|--(?P<valued>map|set) (?P<of>\w+)=(?P<given>[\w.%-]*[\w%])"
-    r"|(?P<flag>--[a-z][a-z-]*)(?: (?P<value>start|end|\d\w*|[A-Z]\w+/\w+)\b| COLUMN| NAME)?"
-)
+# Each page has boxes of its own for these.
+_SELECTION = {"since": "the first day", "until": "the last day", "where": "the selection"}
+_PLACES = {
+    "loads undo ID": "on the Loads tab",
+    "loads list": "The Loads tab",
+    "exclusions list": "The Exclusions tab",
+    "alerts list --all": "The History tab",
+    "coverage": "The Overview",
+}
+_BLANKS = (None, "COLUMN", "NAME")
 
 
 def box_label(name: str, role: str = "") -> str:
-    """Of a field of `LoadOptions` on the Data page. `map` and `set` have a box for each role."""
-    words = _WORDS.get(role or name) or (role or name).replace("_", " ").capitalize()
+    """Of an option's box. `map` and `set` have one for each role."""
+    words = _LABELS.get(role or name) or (role or name).replace("_", " ").capitalize()
     return words + {"map": " column", "set": " of all rows"}.get(name, "") * bool(role)
 
 
+def page_text(message: str) -> str:
+    text: str = worded(message, _spell)
+    starts_with_option = text[:1] != message[:1]
+    return text[0].upper() + text[1:] if starts_with_option else text
+
+
 def error_text(error: CovauditError) -> str:
-    return error.worded(_spell) if isinstance(error, OptionError) else respelled(str(error))
+    return page_text(error.args[0])
 
 
-def respelled(text: str) -> str:
-    """For sentences that are kept as text, such as the reason of a rejected row."""
-    return _SPELLING.sub(_respell, text)
-
-
-def _spell(option: Option) -> str:
-    box = f"“{box_label(option.name, option.role)}”"
-    return box if option.value is None else f"{option.value or '(no column)'} under {box}"
-
-
-def _respell(found: re.Match[str]) -> str:
-    if phrase := _ELSEWHERE.get(found["phrase"]):
-        return phrase if found["stop"] is None else phrase[0].upper() + phrase[1:]
-    if found["role"]:
-        return _spell(Option(found["name"] or "map", found["role"]))
-    if found["valued"]:
-        return _spell(Option(found["valued"], found["of"], found["given"]))
-    if option := _OPTIONS.get(found["flag"]):
-        return _spell(Option(option.name, value=found["value"]))
-    return found[0]
+def _spell(named: Option | Command) -> str:
+    if isinstance(named, Command):
+        return _PLACES.get(named.words, str(named))
+    if named.name in _SELECTION:
+        return _SELECTION[named.name]
+    box = f"“{box_label(named.name, named.role)}”"
+    return box if named.value in _BLANKS else f"{named.value or '(no column)'} under {box}"

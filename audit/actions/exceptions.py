@@ -8,7 +8,7 @@ import pandas as pd
 from .. import times
 from ..actors import Role
 from ..alerts.responses import checked_text
-from ..errors import ChangedError, InputError
+from ..errors import ChangedError, InputError, OptionError
 from ..labels import Conditions
 from ..metrics import backtests, exceptions
 from ..metrics.rows import with_track_keys
@@ -91,7 +91,7 @@ class ExceptionActions(Actions):
         ids = list(dict.fromkeys([ids] if isinstance(ids, str) else ids))
         selection = Selection.parse(where, since, until)
         if not (note := checked_text(note)):
-            raise InputError("An explanation needs words. Give them with --note.")
+            raise OptionError("An explanation needs words.", "Give them with {note}.")
         if (selection != Selection.parse()) if ids else None in (since, until):
             raise InputError(
                 "Say what to explain: either ids, or --since, --until and any --where."

@@ -6,7 +6,7 @@ import pandas as pd
 
 from .. import times
 from ..actors import Role
-from ..errors import InputError
+from ..errors import InputError, Message
 from ..labels import TRACK_KEYS, Conditions, Where
 from ..metrics import rollups
 from ..metrics.groups import group_keys
@@ -29,7 +29,7 @@ class ExclusionActions(Actions):
         starts, ends = times.moment_text(since), times.moment_text(until)
         first, last = exclusions.window(starts, ends, "UTC")
         if first > last:
-            raise InputError(f"--since {starts} is after --until {ends}. Swap them.")
+            raise InputError(Message("{since} {} is after {until} {}. Swap them.", starts, ends))
         if not reason.strip():
             raise InputError("An exclusion needs a reason. Add --reason.")
         scope = Where.parse(where)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from .. import times
 from ..actors import Actor
-from ..errors import InputError
+from ..errors import Command, InputError, OptionError
 from ..labels import Where
 from ..store import events, outbox
 from ..store.alerts import Alert, Silence, alerts, silences, silences_in_force
@@ -18,7 +18,9 @@ LONGEST_SILENCE = 366 * times.DAY
 
 def _find(connection: sa.Connection, number: int) -> Alert:
     if not 0 < number < alerts.next_id(connection):
-        raise InputError(f"There is no alert {number}. `covaudit alerts list --all` shows them.")
+        raise OptionError(
+            f"There is no alert {number}.", "{} shows them.", Command("alerts list --all")
+        )
     return alerts.get(connection, [number])[0]
 
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from ..conformal.methods import INTERVAL_METHODS, SET_METHODS, get_method
 from ..conformal.recipe import BY_CLASS, Recipe
 from ..conformal.stretches import Stretches
-from ..errors import InputError
+from ..errors import Command, InputError, OptionError
 from ..metrics.groups import group_keys, group_values
 from ..monitoring.monitors import track_key, track_labels
 from ..settings.corrections import CorrectionRules, Corrections
@@ -105,7 +105,7 @@ def replay_requests(
     lead = given.pop("lead", None)
     lead = None if lead is None else parse_duration("0s" if lead == "0" else lead)
     if not tracks:
-        raise InputError("No track matches. `covaudit coverage` lists them.")
+        raise OptionError("No track matches.", "{} lists them.", Command("coverage"))
     if unknown := given.keys() - {field.name for field in fields(Recipe)}:
         raise InputError(f"{min(unknown)} is not an option of recalibrate.")
     requests, labels = {}, alert_labels(connection, catalog, tracks if settings.overrides else [])
@@ -116,18 +116,18 @@ def replay_requests(
             its_lead = default_lead(rules) if lead is None else lead
             requests[track.id] = ReplayRequest(track, recipes, its_lead)
     if not requests:
-        raise InputError(
+        raise OptionError(
             f"{method} fits none of these tracks: {', '.join(SET_METHODS[:-1])} and "
-            f"{SET_METHODS[-1]} correct prediction sets, and the other methods bands. "
-            "Leave out --method to get the right one."
+            f"{SET_METHODS[-1]} correct prediction sets, and the other methods bands.",
+            "Leave out {method} to get the right one.",
         )
     for_sets = [BY_CLASS] if any(track.kind == SET for track in tracks) else []
     known = dict.fromkeys([*CLOCK_KEYS, *group_keys(catalog), *for_sets])
     recipes = [recipe for request in requests.values() for recipe in request.recipes]
     for key in {key for recipe in recipes for key in recipe.keys} - known.keys():
-        raise InputError(
-            f"A correction cannot go by {key!r}. Choose one of {', '.join(known)}. "
-            "Another column becomes a choice when it is loaded with --group."
+        raise OptionError(
+            f"A correction cannot go by {key!r}. Choose one of {', '.join(known)}.",
+            "Another column becomes a choice when it is loaded with {group}.",
         )
     return requests
 

@@ -8,7 +8,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames, times
-from ..errors import InputError
+from ..errors import OptionError
 from ..labels import TRACK_KEYS, natural
 from ..store.catalog import Catalog, Track
 from ..store.retirements import retired_on
@@ -66,9 +66,10 @@ def list_rows(
     """Every forecast due in the selection, with what became of it."""
     spans = selection.spans(catalog)
     if (size := int(spans.sizes(catalog).sum())) > _MOST_ROWS:
-        raise InputError(
-            f"That is about {size:,} rows, and at most {_MOST_ROWS:,} are listed at once. Narrow "
-            "it with --where, --since or --until, or read the store's view forecast_log with SQL."
+        raise OptionError(
+            f"That is about {size:,} rows, and at most {_MOST_ROWS:,} are listed at once.",
+            "Narrow it with {where}, {since} or {until}, or read the store's view forecast_log "
+            "with SQL.",
         )
     rows = scoring.scored_rows(connection, catalog, spans, viewpoint, details=True)
     rows = frames.sort_by(selection.filter(catalog, rows), ["track", "target_time", "issued_at"])

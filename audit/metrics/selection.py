@@ -11,7 +11,7 @@ from datetime import date
 from .. import frames, times
 from ..array_types import Ints, Vector
 from ..deferred import np, pd
-from ..errors import InputError
+from ..errors import InputError, Message
 from ..labels import TRACK_KEYS, Conditions, Where, natural
 from ..schedules.calendar import DAY_TYPE, DAY_TYPES
 from ..stats.design_effect import HISTORY_PERIODS
@@ -37,7 +37,7 @@ class Selection:
     def parse(where: Conditions | Where = None, since: Day = None, until: Day = None) -> Selection:
         first, last = (None if day is None else times.day_number(day) for day in (since, until))
         if first is not None and last is not None and first > last:
-            raise InputError(f"--since {since} is after --until {until}. Swap them.")
+            raise InputError(Message("{since} {} is after {until} {}. Swap them.", since, until))
         return Selection(Where.parse(where), first, last)
 
     def tracks(self, catalog: Catalog, among: Iterable[Track] | None = None) -> list[Track]:

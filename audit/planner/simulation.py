@@ -11,7 +11,7 @@ from ..array_types import Floats
 from ..conformal.planning import CoverageLaw, Splits, measured_range
 from ..conformal.rank import fewest_scores
 from ..conformal.sets import BY_CLASS
-from ..errors import InputError
+from ..errors import InputError, OptionError
 from ..levels import DIGITS, central_quantiles, parse_share
 from ..metrics.groups import row_group_keys
 from ..settings.policy import Rules
@@ -148,9 +148,10 @@ class TrackPlan:
     def _splits(self, size: int | None) -> Splits:
         scores, level = self.log.scores, self.promise.level
         if np.isnan(scores).any():
-            raise InputError(
+            raise OptionError(
                 "Sets can be recalibrated only from class probabilities, which some of these rows "
-                "lack. Log them as `probabilities`, or leave out those rows with --since."
+                "lack.",
+                "Log them as `probabilities`, or leave out those rows with {since}.",
             )
         fewest = fewest_scores(1 - level)
         if size is None:

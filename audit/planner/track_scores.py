@@ -13,7 +13,7 @@ from ..conformal.planning import first_informed
 from ..conformal.recipe import Recipe
 from ..conformal.sets import BY_CLASS, class_scores
 from ..corrections.track_log import TrackLog, TrackRows
-from ..errors import InputError
+from ..errors import OptionError
 from ..metrics import rollups
 from ..metrics.keys import KeyEncoder, check_keys, code_column
 from ..metrics.scoring import audited_bounds, class_labels, scored_rows
@@ -44,9 +44,9 @@ class TrackScores:
             rows = selection.filter(catalog, rows)
             rows = frames.keep(rows, outcomes.is_active(rows["outcome"]))
         if not len(rows):
-            raise InputError(
-                "This track has no scored forecast in the selection. Load its actuals, or widen "
-                "--since, --until and --where."
+            raise OptionError(
+                "This track has no scored forecast in the selection.",
+                "Load its actuals, or widen {since}, {until} and {where}.",
             )
         self.catalog, self.track, self.rows = catalog, track, rows
 

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from .. import times
 from ..actors import Actor
-from ..errors import InputError
+from ..errors import InputError, Message
 from ..metrics.rows import in_order
 from ..metrics.selection import Selection
 from ..settings.reports import ReportPolicy
@@ -187,7 +187,10 @@ def _rows_and_results(snapshot: Snapshot, folder: Path) -> tuple[Snapshot, Resul
     write_rows(folder / ROWS, snapshot.terms, snapshot.catalog, snapshot.all_rows())
     if not snapshot.tracks_with_rows:
         raise scope.NothingDueError(
-            "No forecast of that period meets the selection. Change --where, --since or --until."
+            Message(
+                "No forecast of that period meets the selection. "
+                "Change {where}, {since} or {until}."
+            )
         )
     snapshot = snapshot.without_idle_tracks()
     results, faults = compute(folder / ROWS, snapshot.terms, snapshot.read_history, later_metrics())

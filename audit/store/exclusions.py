@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from .. import times
 from ..actors import Actor
-from ..errors import InputError
+from ..errors import Command, OptionError
 from ..labels import Where
 from . import bulk, events, renames, schema
 
@@ -87,8 +87,10 @@ def revoke(
 ) -> Exclusion:
     in_force = [item for item in standing(connection) if item.id == exclusion_id]
     if not in_force:
-        raise InputError(
-            f"No exclusion {exclusion_id} is in force. `covaudit exclusions list` shows them."
+        raise OptionError(
+            f"No exclusion {exclusion_id} is in force.",
+            "{} shows them.",
+            Command("exclusions list"),
         )
     facts = {"id": exclusion_id, "reason": reason}
     seq = events.append(connection, "exclusion.revoked", facts, actor=actor, now=now)

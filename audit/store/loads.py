@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from ..actors import Actor
 from ..array_types import Ints
-from ..errors import InputError
+from ..errors import Command, OptionError
 from . import bulk, events, schema
 
 
@@ -82,7 +82,7 @@ def get(connection: sa.Connection, load_id: int) -> Load:
     table = schema.loads
     row = connection.execute(sa.select(table).where(table.c.id == min(load_id, 2**31 - 1))).first()
     if row is None:
-        raise InputError(f"There is no load {load_id}. `covaudit loads list` shows them.")
+        raise OptionError(f"There is no load {load_id}.", "{} shows them.", Command("loads list"))
     return Load(**row._mapping)
 
 

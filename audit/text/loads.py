@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from .. import times
+from ..errors import Message
+from ..ingest.loading.rejections import reason_message
 from .numbers import counted
 
 if TYPE_CHECKING:
@@ -49,7 +51,9 @@ def _describe(results: Sequence["LoadResult"]) -> list[str]:
         lines.append(f"  as named: {', '.join(as_named)}")
     lines += [f"  {role}: {column}" for role, column in taken.items() if role != column]
     if reading.ignored:
-        lines.append(f"  not used: {_first_few(reading.ignored, 12)} (--group keeps a column)")
+        lines.append(
+            Message("  not used: {} ({group} keeps a column)", _first_few(reading.ignored, 12))
+        )
     series = {entry.id: entry for result in results for entry in result.series}.values()
     days = [d for result in results for d in (result.first_day, result.last_day) if d is not None]
     if days:
@@ -64,7 +68,7 @@ def _describe(results: Sequence["LoadResult"]) -> list[str]:
     notes = dict.fromkeys(note for result in results for note in result.reading.notes)
     lines += [f"  {note}" for note in list(notes)[:10]]
     if any(entry.zone == "UTC" and "timezone" not in entry.declarations for entry in series):
-        lines.append("  Days and hours are in UTC. For local ones, give --timezone.")
+        lines.append(Message("  Days and hours are in UTC. For local ones, give {timezone}."))
     changes = [change for result in results for change in result.changes]
     lines += [f"  {change_words(*change)}" for change in changes[-_SAMPLE_ROWS:]]
     if revised := sum(result.load.revised for result in results):
@@ -88,7 +92,8 @@ def rejections(result: "LoadResult", *, kept: bool = True) -> list[str]:
         return []
     sample = rejected.head(_SAMPLE_ROWS)
     lines = [f"{load.source}: {counted(len(rejected), 'row')} rejected."]
-    lines += [f"  line {n}: {why}" for n, why in zip(sample["line"], sample["reason"], strict=True)]
+    for line, reason in zip(sample["line"], sample["reason"], strict=True):
+        lines.append(Message("  line {}: {}", line, reason_message(reason)))
     if kept and len(rejected) > _SAMPLE_ROWS:
         lines.append(f"  `covaudit loads list {load.id}` shows them all.")
     return lines

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ... import frames
 from ...array_types import Ints
-from ...errors import InputError
+from ...errors import Command, Message, Option, OptionError
 from ...store.catalog import Catalog
 from .deduplicate import NO_ROW
 from .resolve_keys import Fate
@@ -16,27 +16,46 @@ from .staging import StagedSource
 
 _SHOWN = ("lower", "upper", "prediction_set", "actual", "label", "case")
 _LINES = ("line", "other_line")  # in long format, a band comes from two
+_TELLING_APART = ("series", "model", "issued_at", "known_at", "case")
 _CLASHING_SHARE, _FEWEST_CLASHES = 0.25, 10
 _NONE_REJECTED = pd.DataFrame(columns=["line", "reason", "text"]).astype({"line": "int64"})
 _NO_FOLLOWERS = pd.DataFrame(columns=["line", "leader"], dtype="int64")
 _REASONS = {
-    Fate.CONFLICT: "This forecast is already stored with other bounds. If it is a later vintage, "
-    "give its issue time (--map issued_at=COLUMN); if the earlier load was wrong, undo it "
-    "(covaudit loads undo ID).",
-    Fate.SKIPPED_TIME: "The clock skips this time in the series' zone. If the stamps are UTC, add "
-    "--utc; if they end their periods, add --stamps end; if they ignore summer time, give "
-    "--timezone as an offset.",
-    Fate.OTHER_QUANTILES: "This series, model, horizon and level already has bounds at other "
-    "quantiles. Give these their own name with --set model=NAME.",
+    Fate.CONFLICT: Message(
+        "This forecast is already stored with other bounds. If it is a later vintage, give its "
+        "issue time ({}); if the earlier load was wrong, undo it ({}).",
+        Option("map", "issued_at"),
+        Command("loads undo ID", quote=""),
+    ),
+    Fate.SKIPPED_TIME: Message(
+        "The clock skips this time in the series' zone. If the stamps are UTC, add {utc}; if they "
+        "end their periods, add {}; if they ignore summer time, give {timezone} as an offset.",
+        Option("stamps", value="end"),
+    ),
+    Fate.OTHER_QUANTILES: Message(
+        "This series, model, horizon and level already has bounds at other quantiles. Give these "
+        "their own name with {}.",
+        Option("set", "model", "NAME"),
+    ),
 }
-_OTHER_BOUNDS = (
-    "has this forecast with other bounds. If they are vintages, give the issue time (--map "
-    "issued_at=COLUMN); if they are different series or models, map the column that says so."
+_OTHER_BOUNDS = Message(
+    "has this forecast with other bounds. If they are vintages, give the issue time ({}); if they "
+    "are different series or models, map the column that says so.",
+    Option("map", "issued_at"),
 )
-_OTHER_ACTUAL = (
-    "has another actual for this time. If it is a revision, give the time it became known "
-    "(--map known_at=COLUMN); if it is another series, map the column that says so."
+_OTHER_ACTUAL = Message(
+    "has another actual for this time. If it is a revision, give the time it became known ({}); "
+    "if it is another series, map the column that says so.",
+    Option("map", "known_at"),
 )
+
+
+def reason_message(reason: str) -> str:
+    """The message that a rejected row's reason was written from, since tables keep only text."""
+    for message in (*_REASONS.values(), _OTHER_BOUNDS, _OTHER_ACTUAL):
+        if reason.endswith(message):
+            return Message("{}{}", reason.removesuffix(message), message)
+    return reason
 
 
 class LineTracker:
@@ -118,16 +137,19 @@ class LineTracker:
         source, clashes = self._source, len(self._with_followers(np.array([*self._clashing], int)))
         if too_many_clashes(clashes, source.rows):
             ignored = ", ".join(source.reading.ignored)
-            raise InputError(
+            raise OptionError(
                 f"In {source.name}, {clashes:,} of {source.rows:,} rows give other values for a "
-                "time that an earlier row has, so nothing was loaded. Say what tells them apart, "
-                "with --map series=COLUMN, model=COLUMN, issued_at=COLUMN, known_at=COLUMN or "
-                "case=COLUMN." + (f" Columns not used: {ignored}." if ignored else "")
+                "time that an earlier row has, so nothing was loaded.",
+                "Say what tells them apart, with {}, {}, {}, {} or {}.{}",
+                *(Option("map", role) for role in _TELLING_APART),
+                f" Columns not used: {ignored}." if ignored else "",
             )
         if strict and len(rejected := self.rejected()):
-            raise InputError(
-                f"{source.name} has {len(rejected):,} rows that would be rejected, so nothing was "
-                f"loaded (--strict). Line {rejected['line'][0]}: {rejected['reason'][0]}"
+            raise OptionError(
+                f"{source.name} has {len(rejected):,} rows that would be rejected,",
+                "so nothing was loaded ({strict}). Line {}: {}",
+                rejected["line"][0],
+                reason_message(rejected["reason"][0]),
             )
 
     def _describe(self, stamp: str, row: Mapping[Any, Any]) -> str:

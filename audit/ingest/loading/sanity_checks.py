@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from ... import frames, times
 from ...array_types import Array, Floats
+from ...errors import Message, Option
 from ...metrics import scoring
 from ...metrics.series_rules import resampled
 from ...metrics.versions import newest_versions
@@ -32,18 +33,20 @@ _OTHER_SCALE, _OTHER_SCALE_OF_FEW = 1.8, 50
 _BETTER_FIT = 0.8  # the share of its error that a shifted forecast must get under
 _REPEATED = 0.01  # under this share, the forecast is the earlier actual itself
 
-_CROSSED = (
+_CROSSED = Message(
     "have the lower bound above the upper, and count as misses. If the columns are the "
-    "wrong way round, swap them with --map lower=COLUMN --map upper=COLUMN."
+    "wrong way round, swap them with {} {}.",
+    *(Option("map", side) for side in ("lower", "upper")),
 )
-_LATE = (
+_LATE = Message(
     "were issued after their period had ended, and are not scored. Check the zone and "
-    "the column taken as issued_at, or add --nowcasts if that is what they are."
+    "the column taken as issued_at, or add {nowcasts} if that is what they are."
 )
-_OTHER_STAMPS = (
-    "If one side's stamps end their periods, add --forecast-stamps end or --actual-stamps end"
+_OTHER_STAMPS = Message(
+    "If one side's stamps end their periods, add {} or {}",
+    *(Option(side, value="end") for side in ("forecast_stamps", "actual_stamps")),
 )
-_OTHER_ZONE = "If one side's stamps are in another zone, give --timezone or their offsets"
+_OTHER_ZONE = Message("If one side's stamps are in another zone, give {timezone} or their offsets")
 
 
 def find_mistakes(
@@ -118,7 +121,7 @@ def _crossed_or_late(catalog: Catalog, rows: pd.DataFrame) -> Iterator[Finding]:
     crossed, late = (outcome & outcomes.SHAPE) == outcomes.CROSSED, (outcome & outcomes.LATE) > 0
     for kind, affected, meaning in (("crossed", crossed, _CROSSED), ("late", late, _LATE)):
         if count := int(affected.sum()):
-            message = f"{count:,} of {len(rows):,} forecasts {meaning}"
+            message = Message("{:,} of {:,} forecasts {}", count, len(rows), meaning)
             yield Finding(kind, message, _samples(catalog, rows[affected]), 4 * count > len(rows))
 
 
@@ -137,13 +140,14 @@ def _unforecast(
     hint = "They are kept for forecasts that come later."
     if misnamed:
         close = get_close_matches(example.name, sorted(known)[:2000], 1, 0)[0]
-        hint = f"If it is {close!r}, name it so with --set series=NAME or --map series=COLUMN."
+        ways = Option("set", "series", "NAME"), Option("map", "series")
+        hint = Message("If it is {!r}, name it so with {} or {}.", close, *ways)
     until = min(max(days), (example.last_actual or 0) // DAY + 1)
     last_year = _series_days(np.array([example.id]), max(min(days), until - 366), until)
+    cause = f"The actuals of {len(series):,} series, such as {example.name!r}, match no forecast."
     return Finding(
         "unmatched",
-        f"The actuals of {len(series):,} series, such as {example.name!r}, "
-        f"match no forecast. {hint}",
+        Message("{} {}", cause, hint),
         _samples(catalog, read_actuals(connection, catalog, last_year)),
         grave=misnamed,
     )
@@ -157,9 +161,12 @@ def _unmatched_actuals(
         pending = (rows["outcome"] & outcomes.SIDE) == outcomes.PENDING
         yield Finding(
             "unmatched",
-            f"{len(unmatched):,} of {loaded:,} actuals match no forecast, and {pending.sum():,} "
-            f"of {len(rows):,} forecasts have no actual. If they belong together, check "
-            "--timezone, --stamps and that both have the same spacing.",
+            Message(
+                "{:,} of {:,} actuals match no forecast, and {:,} of {:,} forecasts have no "
+                "actual. If they belong together, check {timezone}, {stamps} and that both have "
+                "the same spacing.",
+                *(len(unmatched), loaded, pending.sum(), len(rows)),
+            ),
             _samples(catalog, unmatched),
             grave=bool(len(unmatched) == loaded and pending.all()),
         )
@@ -187,7 +194,9 @@ def _poor_coverage(catalog: Catalog, rows: pd.DataFrame, actuals: pd.DataFrame) 
         if track.kind == INTERVAL and (cause := _cause(catalog, track, track_rows, series_actuals)):
             kind, advice = cause
             name = _track_name(catalog, track)
-            message = f"{name} covers {covered[track_id]:.1%} of {len(track_rows):,}. {advice}"
+            message = Message(
+                "{} covers {:.1%} of {:,}. {}", name, covered[track_id], len(track_rows), advice
+            )
             misses = _samples(catalog, track_rows[~is_hit[places]])
             findings.setdefault(kind, Finding(kind, message, misses, grave=True))
     return list(findings.values())
@@ -254,5 +263,7 @@ def _better_shift(calendar: Calendar, rows: pd.DataFrame, actuals: pd.DataFrame)
         repeats_it = (target < targets).all() and shifted_error < _REPEATED * error
         if not repeats_it and covered > before + _SHORTFALL:
             best = shifted_error / error
-            advice = f"Against the actuals stamped {name} it would cover {covered:.1%}. {cure}."
+            advice = Message(
+                "Against the actuals stamped {} it would cover {:.1%}. {}.", name, covered, cure
+            )
     return advice

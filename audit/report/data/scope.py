@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from ... import times, zones
-from ...errors import InputError
+from ...errors import Command, InputError, Message, OptionError
 from ...labels import Where
 from ...metrics import rollups
 from ...metrics.backtests import refuse_width_bins
@@ -61,7 +61,9 @@ def settle(
     refuse_in_place(catalog, chosen, "a sealed report")
     logged = Spans.of(catalog, chosen)
     if not len(logged):
-        raise NothingDueError("No track matches the selection. `covaudit coverage` lists them.")
+        raise NothingDueError(
+            Message("No track matches the selection. {} lists them.", Command("coverage"))
+        )
     regular = regular_days(catalog, chosen)
     firsts, lasts = (written_days(catalog, regular.owner, d) for d in (regular.first, regular.last))
     first = int(firsts.min()) if selection.first is None else selection.first
@@ -71,9 +73,11 @@ def settle(
     current = logged.take((logged.first <= last) & (newest >= first - max(last - first + 1, 31)))
     if first > last or not len(current):
         raise NothingDueError(
-            f"No forecast was due in that period. The selected tracks run from "
-            f"{times.day_text(logged.first.min())} to {times.day_text(logged.last.max())}. "
-            "Change --since and --until."
+            Message(
+                "No forecast was due in that period. The selected tracks run from {} to {}. "
+                "Change {since} and {until}.",
+                *map(times.date_of, (logged.first.min(), logged.last.max())),
+            )
         )
     tracks = in_order(catalog, catalog.tracks_in(current.owner))
     due_until = now
@@ -151,11 +155,12 @@ def _refuse_too_many(
     sizes = [rows(track) for track in tracks]
     if (most := max(sizes)) > _MOST_PER_TRACK or sum(sizes) > _MOST_ROWS:
         series = catalog.owner(tracks[sizes.index(most)])
-        raise InputError(
+        raise OptionError(
             f"About {sum(sizes):,} forecasts were due in that period, {most:,} on one track "
             f"of {series.name!r}, whose period is {series.period}. A report holds {_MOST_ROWS:,}, "
-            f"and {_MOST_PER_TRACK:,} of one track. Narrow it with --since, --until or --where, or "
-            "use `covaudit tracks retire` if a track has ended."
+            f"and {_MOST_PER_TRACK:,} of one track.",
+            "Narrow it with {since}, {until} or {where}, or use `covaudit tracks retire` if a "
+            "track has ended.",
         )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from ...errors import InputError
+from ...errors import InputError, OptionError
 
 PDF, HTML, RESULTS, ROWS = SEALED = ("report.pdf", "report.html", "results.json", "rows.csv")
 MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
@@ -61,9 +61,9 @@ def _pack(
             with (folder / name).open("rb") as source, bundle.open(entry, "w") as packed:
                 shutil.copyfileobj(source, packed, _MB)
         if fault := _fault(bundle.infolist()):
-            raise InputError(
-                f"This report could not be verified: {fault}. "
-                "Shorten its period, or split it with --where."
+            raise OptionError(
+                f"This report could not be verified: {fault}.",
+                "Shorten its period, or split it with {where}.",
             )
 
 

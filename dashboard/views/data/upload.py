@@ -19,7 +19,7 @@ from covaudit.settings.load_options import LoadOptions
 from covaudit.text import loads as load_words
 
 from ... import forms, links, session, widgets, words
-from ...box_names import box_label, error_text, respelled
+from ...box_names import box_label, error_text, page_text
 from ...widgets import KeyFigure
 from ...words import draw, tag
 from . import mapping
@@ -138,7 +138,7 @@ def _show_dry_run(result: LoadResult) -> None:
         KeyFigure("Rejected", f"{load.rejected:,}", "rows kept aside, with the reason"),
         KeyFigure("Revised", f"{load.revised:,}", "stored actuals that get another value"),
     )
-    draw(tag("pre", respelled("\n".join(load_words.summary([result])))))
+    draw(tag("pre", "\n".join(map(page_text, load_words.summary([result])))))
     if result.tracks and not {"actual", "label"} & result.reading.taken.keys():
         words.notice(
             "No column is taken as the actual, so these forecasts are scored only by actuals "
@@ -146,7 +146,7 @@ def _show_dry_run(result: LoadResult) -> None:
             tone="warning",
         )
     if lines := load_words.rejections(result, kept=False):
-        words.notice(respelled("\n".join(lines)), tone="warning")
+        words.notice("\n".join(map(page_text, lines)), tone="warning")
     for finding in result.findings:
         samples = [words.quiet("\n".join(finding.samples))] * bool(finding.samples)
-        words.notice(respelled(finding.message), *samples, tone="bad" if finding.grave else "info")
+        words.notice(page_text(finding.message), *samples, tone="bad" if finding.grave else "info")

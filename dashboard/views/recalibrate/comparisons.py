@@ -9,7 +9,6 @@ from covaudit.charts import corrections as charts
 from covaudit.text.numbers import UNKNOWN, percent
 
 from ... import links, widgets, words
-from ...box_names import respelled
 from ...parts import part
 from ...picker import ChosenTrack
 from ...session import audit, cached, one_at_a_time
@@ -55,7 +54,7 @@ def _verdict(row: Row) -> object:
     if row["recommended"]:
         word = "recommended, best" if row["best"] else "recommended"
         word += f" (only {row['only']})" if row["only"] else ""
-    return words.tag("details", words.tag("summary", word), words.quiet(respelled(row["reason"])))
+    return words.tag("details", words.tag("summary", word), words.quiet(row["reason"]))
 
 
 @part

@@ -14,7 +14,6 @@ from covaudit.text.metrics import figure_text
 from covaudit.text.numbers import percent
 
 from ... import links, picker, widgets, words
-from ...box_names import respelled
 from ...parts import part
 from ...picker import ChosenTrack
 from ...session import audit, cached, one_at_a_time
@@ -50,7 +49,7 @@ def render() -> None:
     if shown and shown["status"] == "approved":
         headline = "A correction by {method} is in force"
     with top:
-        words.headline(headline.format(**recipe), detail=respelled(study.summary["reason"]))
+        words.headline(headline.format(**recipe), detail=study.summary["reason"])
 
     if not shown:
         cards.suggestion_card(track, study.summary, recipe, corrections)

@@ -14,7 +14,6 @@ from covaudit.text.states import period_words
 from covaudit.text.suggestions import MOVING, correction_name
 
 from ... import links, session, widgets, words
-from ...box_names import respelled
 from ...picker import ChosenTrack
 from ...words import tag
 from .date_range import DateRange
@@ -70,7 +69,7 @@ def _of_correction(row: Row) -> str:
 def _of_replay(track: ChosenTrack, replay: Any) -> str:
     summary, method = replay.summary, replay.summary["method"].upper()
     if summary["verdict"] == "needs fixing":
-        return respelled(summary["reason"])
+        return str(summary["reason"])
     if not summary["recommended"]:
         return (
             f"One {method} correction for the whole track does not earn a recommendation. "
@@ -106,7 +105,7 @@ def render(days: DateRange, status: Any, day: date | None) -> None:
         if summary["recommended"]:
             words.say(tag("b", sentence), " ", summary["reason"])
         else:
-            words.say(respelled(summary["reason"]))
+            words.say(summary["reason"])
             words.aside("What was replayed: ", sentence)
         rows = _effect(track, summary, period_words(replay.recent_periods, track.period.days))
         widgets.plain_table(["", "Before", "After"], rows, numbers=["Before", "After"])
