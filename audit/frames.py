@@ -63,6 +63,7 @@ COLUMNS = {
     "spelling": _ID,
     "since_seq": _ID,
     "flags": _ID,
+    "cleared": ColumnType("str", ""),  # see ingest/loading/codes.py
     "moment": _INSTANT,
     "moment_wall": _INSTANT,
     "moment_offset": ColumnType("int64", NO_OFFSET),

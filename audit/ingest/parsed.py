@@ -68,8 +68,12 @@ class Reading:
     changes_only: bool = False  # the rows are what changed in a live table since its last pull
     # A sync's unchanged lines. They help to place the others, and are neither loaded nor counted.
     context: Sequence[int] = ()
+    completing: Sequence[int] = ()  # a sync's lines whose ensembles have only ever gained samples
+    # A sync's lines that may have taken a purged row's place, as autumn's second 02:00 does.
+    replacing: Sequence[int] = ()
     withdraws: bool = False  # a blank actual takes back the one that this source gave
     nowcasts: bool = False
+    negated: frozenset[str] = frozenset()  # the roles whose columns change sign
     codes_of: CodesOf | None = None  # the codes for no value that its series already have
 
 

@@ -52,10 +52,31 @@ class Written(IntFlag):
     SECOND_PASS = auto()
     SUSPECT = auto()  # an actual whose line's forecasts were refused
     UPGRADED = auto()  # stored before 0.3, which kept only the start of its period
+    MINUS_LOWER = auto()  # its source has this value with the other sign
+    MINUS_UPPER = auto()
+    MINUS_VALUE = auto()  # of a forecast its point, else the actual
+    COMPLETES = auto()  # a band from all the samples that an earlier one had, and any later ones
+
+
+NEGATED = {
+    "lower": Written.MINUS_LOWER,
+    "upper": Written.MINUS_UPPER,
+    "served_lower": Written.MINUS_LOWER,
+    "served_upper": Written.MINUS_UPPER,
+    "point": Written.MINUS_VALUE,
+    "actual": Written.MINUS_VALUE,
+}
 
 
 def has(flags: Array, flag: Written) -> Bools:
     return np.asarray(flags & int(flag) > 0)
+
+
+def as_written(rows: pd.DataFrame, name: str) -> Array:
+    """A column of entries with the sign that their source gave it."""
+    values = frames.values(rows, name)
+    is_negated = has(frames.values(rows, "flags"), NEGATED.get(name, Written(0)))
+    return np.where(is_negated, -values, values)
 
 
 def reading_rules(

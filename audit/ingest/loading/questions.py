@@ -16,10 +16,10 @@ from ...series.evidence import Evidence, labelled, stamp_sets
 from ...series.frequency import spacing, timeline
 from ...series.learning import looks_like_a_code
 from ...series.stamp_sets import NO_STAMPS, StampSet
-from ...series.stamps import BandSpec
+from ...series.stamps import BandSpec, as_written
 from ...store.catalog import Catalog, Series
 from ...times import DAY, NO_OFFSET, NO_TIME
-from ..parsing.codes import FAR_OUT, code_question, is_negative_code
+from ..parsing.codes import FAR_OUT, code_question, is_far_out, is_large_code
 from .deduplicate import NO_ROW
 from .entries import LogRows
 from .resolve_keys import Fate
@@ -199,6 +199,8 @@ def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source:
         else:
             is_code = abs(code) > _FAR_OUT_OF_ANY * others > 0
         if is_code:
+            having = (rows.actuals["series"] == series.id) & (rows.actuals["actual"] == code)
+            code = as_written(rows.actuals[having], "actual")[0]
             raise code_question(
                 f"With {source}, the actual of {series.name!r} is {code:.10g} at "
                 f"{max(seen, suspect.times):,} times",
@@ -211,17 +213,21 @@ def _ask_about_coded_forecasts(catalog: Catalog, forecasts: pd.DataFrame, source
     if "lower" not in forecasts:
         return
     lower, upper, series = (forecasts[name].to_numpy() for name in ("lower", "upper", "series"))
-    value = np.where(lower == upper, lower, frames.values(forecasts, "point"))
-    coded = np.flatnonzero(is_negative_code(value))
-    coded = coded[forecasts["fate"].to_numpy()[coded] == Fate.USED]
-    coded = coded[frames.values(forecasts, "new")[coded]]
-    for id_, code in sorted({*zip(series[coded].tolist(), value[coded].tolist(), strict=True)}):
-        sizes = abs(np.append(lower[series == id_], upper[series == id_]))
-        others = sizes[np.isfinite(sizes) & (sizes != -code)].max(initial=0)
-        if -code > FAR_OUT * others and catalog.series[id_].declarations.get("missing") != []:
-            raise code_question(
-                f"In {source}, a forecast of {catalog.series[id_].name!r} is {code:.10g}", code
-            )
+    for name, may_be in (("lower", lower == upper), ("point", True)):
+        coded = np.flatnonzero(is_large_code(frames.values(forecasts, name)) & may_be)
+        if not len(coded):
+            continue
+        suspects = forecasts.take(coded)
+        suspects = suspects[(suspects["fate"] == Fate.USED) & suspects["new"]]
+        for id_, code in sorted(
+            {*zip(suspects["series"], as_written(suspects, name), strict=True)}
+        ):
+            sizes = abs(np.append(lower[series == id_], upper[series == id_]))
+            others = sizes[np.isfinite(sizes) & (sizes != abs(code))].max(initial=0)
+            if is_far_out(code, others) and catalog.series[id_].declarations.get("missing") != []:
+                raise code_question(
+                    f"In {source}, a forecast of {catalog.series[id_].name!r} is {code:.10g}", code
+                )
 
 
 def ask_about_revisions(

@@ -1,13 +1,13 @@
 """Give entries the keys under which they are stored, by their series' present facts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 
 from ... import frames
-from ...array_types import Bools, Ints
+from ...array_types import Ints
 from ...series import learning
 from ...series.evidence import Evidence
 from ...series.horizon import horizon_name, leads
@@ -17,7 +17,7 @@ from ...series.stamps import BandSpec, Written, has, reading_rules, rules_and_wa
 from ...series.timezone import to_instants
 from ...store.catalog import Catalog, Track, distinct_ids
 from ...times import NO_TIME
-from ..parsing.numbers import numeric_codes
+from .codes import holds_a_code, with_details_cleared
 from .entries import LogRows
 
 NO_TRACK = 0
@@ -87,22 +87,10 @@ def resolve(
         track = track_ids(catalog, bands, timed)
         fate[track == NO_TRACK] = Fate.OTHER_QUANTILES
         columns["track"] = np.where(track == NO_TRACK, frames.values(rows, "track"), track)
-    fate[_holds_a_code(catalog, rows, ["actual"] if are_actuals else ["lower", "upper"])] = (
-        Fate.NO_VALUE
-    )
+    values = ["actual"] if are_actuals else ["lower", "upper"]
+    fate[holds_a_code(catalog, rows, *values)] = Fate.NO_VALUE
     fate[skipped] = Fate.SKIPPED_TIME
-    return frames.assign(rows, columns | {"fate": fate})
-
-
-def _holds_a_code(catalog: Catalog, rows: pd.DataFrame, names: Iterable[str]) -> Bools:
-    coded, by_codes = np.zeros(len(rows), bool), dict[tuple[str, ...], list[int]]()
-    for series in catalog.series_in(rows["series"]):
-        if codes := series.declarations.get("missing"):
-            by_codes.setdefault(tuple(codes), []).append(series.id)
-    for codes, ids in by_codes.items():
-        has_code = rows[list(names)].isin(numeric_codes(codes)).any(axis=1)
-        coded |= (has_code & rows["series"].isin(ids)).to_numpy()
-    return coded
+    return with_details_cleared(catalog, frames.assign(rows, columns | {"fate": fate}))
 
 
 def track_ids(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> Ints:

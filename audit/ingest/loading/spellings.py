@@ -30,6 +30,7 @@ class Spelling(NamedTuple):
     stamp_offset: int
     moment_shift: int
     moment_offset: int
+    cleared: str = ""  # its details that were codes for no value: see codes.py
 
 
 class Spellings:
@@ -55,6 +56,7 @@ class Spellings:
             rows["stamp_offset"].to_numpy(),
             np.where(is_blank, 0, moment - frames.values(rows, instant)),
             np.where(is_blank, NO_OFFSET, frames.values(rows, "moment_offset")),
+            *(pd.Categorical(texts) for texts in frames.arrays(rows, "cleared").values()),
         ]
         kind, examples = frames.group_numbers(columns)
         distinct = zip(*(column[examples].tolist() for column in columns), strict=True)
@@ -98,6 +100,8 @@ class Spellings:
             "stamp_offset": spelled["stamp_offset"],
             "line": frames.values(stored, "entry"),
         }
+        if table["cleared"].any():
+            columns["cleared"] = spelled["cleared"].fillna("")
         if (instant := "issued_at" if are_forecasts else "known_at") in stored:
             columns["moment"] = stored[instant] + spelled["moment_shift"]
             columns["moment_offset"] = spelled["moment_offset"]

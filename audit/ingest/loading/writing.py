@@ -273,7 +273,10 @@ def has_moved(rows: pd.DataFrame, stored: pd.DataFrame) -> Bools:
         return np.asarray(np.any(by_column, axis=0))
 
     is_used = stored["used"].to_numpy()
-    return differs("used", "target_time") | is_used & differs("track", "issued_at", "known_at")
+    cleared = ["cleared"] * ("cleared" in rows)
+    return differs("used", "target_time", *cleared) | is_used & differs(
+        "track", "issued_at", "known_at"
+    )
 
 
 def days_of(catalog: Catalog, rows: pd.DataFrame, owner: str) -> Spans:

@@ -39,7 +39,7 @@ def names_period_end(mapping: ColumnMapping) -> bool:
 def describe(mapping: ColumnMapping, reading: Reading) -> None:
     """Fill in what the mapping says about a source: the layout's defaults and the columns used."""
     layout = mapping.layout
-    reading.layout = layout.name
+    reading.layout, reading.negated = layout.name, mapping.negated
     reading.timezone, reading.unit, reading.period = layout.timezone, mapping.unit, layout.period
     reading.stamps, reading.nowcasts = layout.stamps, layout.nowcasts
     if names_period_end(mapping) and "target_time" not in mapping.options.map:

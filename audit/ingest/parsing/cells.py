@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -20,6 +20,7 @@ from ..mapping.column_mapping import ColumnMapping
 from ..mapping.roles import constant_name
 from ..readers.batches import Column, RawBatch, cell_text, cell_texts, distinct, is_text
 from ..readers.header import look_up
+from .codes import SeriesCodes
 from .labels import categorical, combinations, is_blank, repeated
 from .numbers import BLANKS, numeric_codes, read_numbers, without_codes
 from .timestamps import DateOrder, join_date_and_time, read_stamps, read_steps
@@ -93,7 +94,7 @@ class CellReader:
     date_order: DateOrder
     steps: bool  # times are step numbers, not dates
     utc: bool
-    series_codes: Sequence[tuple[Sequence[str], Bools]] = ()  # for no value, each in some rows
+    series_codes: SeriesCodes = ()
 
     @property
     def rows(self) -> int:
@@ -133,7 +134,7 @@ class CellReader:
         for code in self._numeric_codes:  # -9999 may be written as -9999.00
             values = np.where(values == code, np.nan, values)
         # A stored actual keeps its series' code, and so counts again if that is taken back.
-        if name != self.name_of("actual") or "actual" in self.mapping.negated:
+        if name != self.name_of("actual"):
             for codes, rows in self.series_codes:
                 values = np.where(rows & np.isin(values, numeric_codes(codes)), np.nan, values)
         faults.add(unreadable, f"{name} is not a number", cells)

@@ -207,7 +207,7 @@ def _ensemble(cells: CellReader) -> list[_Candidates]:
     given = np.isfinite(members)
     sizes = given.sum(axis=1)
     faults.add((sizes > 0) & ~ensembles.can_give(sizes, levels[0]), too_few_members(levels[0]))
-    ask_about_members(members[given], sizes, cells.mapping.options)
+    ask_about_members(members[given], sizes, cells.mapping.options.missing, cells.series_codes)
     return _central_bands(cells, ensembles.of_members(members[given], sizes, levels), faults)
 
 

@@ -22,7 +22,7 @@ from ..mapping.members import check_size
 from ..parsed import Chunk, Reading
 from ..readers.batches import BATCH_ROWS, BadLine, cell_text
 from .bad_rows import rejected_table
-from .codes import ask_about_members
+from .codes import ask_about_members, series_codes
 from .labels import Fields, categorical, concat_rows, group_numbers, repeated, to_frame
 
 # What a row `holds`.
@@ -109,7 +109,7 @@ class _LongForm:
         rejected: list[BadLine] = []
         if len(samples):
             members = _Members(fields, forecast, pd.Categorical(rows["sample"]), samples)
-            tables += members.bands(self._mapping)
+            tables += members.bands(self._mapping, self._reading)
             leader[members.rows] = members.leaders
             rejected = members.rejected(self._mapping.levels[0])
             self.largest_ensemble = max(self.largest_ensemble, int(members.sizes.max()))
@@ -200,9 +200,10 @@ class _Members:
         self._firsts = self.rows[np.cumsum(self.sizes) - self.sizes]
         self.leaders = np.repeat(self._firsts, self.sizes)
 
-    def bands(self, mapping: ColumnMapping) -> Iterator[pd.DataFrame]:
+    def bands(self, mapping: ColumnMapping, reading: Reading) -> Iterator[pd.DataFrame]:
         members = self._fields["lower"][self.rows]
-        ask_about_members(members, self.sizes, mapping.options)
+        codes = series_codes(reading, self._fields["series"][self._firsts])
+        ask_about_members(members, self.sizes, mapping.options.missing, codes)
         spread = ensembles.of_members(members, self.sizes, mapping.levels)
         fields, count = {n: v[self._firsts] for n, v in self._fields.items()}, len(self.sizes)
         for role, own in (("point", spread.mean), ("scale", spread.deviation)):

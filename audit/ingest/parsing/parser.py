@@ -19,6 +19,7 @@ from ..readers.batches import Column, RawBatch, RawTable, cell_texts, is_text
 from ..readers.header import column_names, look_up
 from .bad_rows import RowCounter, rejected_table
 from .cells import CellReader, RowFaults, read_names, signed
+from .codes import series_codes
 from .doubts import Doubts
 from .forecasts import read_forecasts
 from .labels import Fields, is_blank, to_frame
@@ -94,7 +95,7 @@ class Parser:
         timeless = keys["target_time"] == NO_TIME
         faults.add(timeless, f"{cells.name_of('target_time')} is blank")
         keys["series"] = cells.series(faults, reading.series_groups)
-        cells = self._with_series_codes(cells, keys["series"])
+        cells = replace(cells, series_codes=series_codes(reading, keys["series"]))
         if mapping.has("case"):
             keys["case"] = cells.names(cells.name_of("case"), faults)
         context = {"groups": cells.groups(faults)} if mapping.groups else {}
@@ -126,17 +127,6 @@ class Parser:
             rejected=rejected_table(rejected),
             skipped=counter.skipped - skipped_before,
         )
-
-    def _with_series_codes(self, cells: CellReader, series: pd.Categorical) -> CellReader:
-        if not (codes_of := self._reading.codes_of):
-            return cells
-        groups = self._reading.series_groups
-        of_each = [codes_of(name, groups.get(name, {})) for name in series.categories]
-        in_rows = [
-            (codes, np.array([own == codes for own in of_each], bool)[series.codes])
-            for codes in sorted({*of_each} - {()})
-        ]
-        return replace(cells, series_codes=in_rows)
 
     def _columns(self, batch: RawBatch, names: Sequence[str]) -> list[Column]:
         return [batch.columns[self._mapping.header.index(name)] for name in names]

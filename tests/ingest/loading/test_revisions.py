@@ -117,6 +117,41 @@ def test_a_remembered_code_is_blank_in_every_column(
     assert only(sqlite_audit.coverage())[figure] == pytest.approx(right)
 
 
+@pytest.mark.parametrize(
+    ("column", "options"),
+    [
+        ("point", {}),
+        ("point", {"map": {"point": "-point"}}),
+        ("actual", {"map": {"actual": "-actual"}}),
+        ("served", {"map": {"served_lower": "served", "served_upper": "served"}}),
+        ("heat", {"feature": "heat"}),
+    ],
+)
+def test_a_code_that_is_declared_later_gives_the_rows_of_one_declared_at_once(
+    audit, column, options
+):
+    log = hourly_log(2, point=101.0, served=99.0, heat=20.0)
+    log.loc[[3, 30], column], log.loc[4, column] = -1, 1
+    with Audit("at once.db") as at_once:
+        at_once.ingest(log, missing=-1, **options)
+        expected = at_once.rows().drop(columns="load", errors="ignore")
+    audit.ingest(log[:24], **options)
+    as_loaded = audit.rows()
+    audit.ingest(log[24:], missing=-1, **options)
+    pd.testing.assert_frame_equal(audit.rows()[expected.columns], expected)
+    assert not as_loaded[expected.columns].equals(expected[:24])
+    assert only(audit.ingest(log[:24].assign(note="again"), **options)).duplicate == 24
+    assert audit.check_store()["ok"].all()
+    audit.undo(3)
+    audit.undo(2)
+    pd.testing.assert_frame_equal(audit.rows(), as_loaded)
+
+
+def test_the_question_names_a_negated_code_as_it_was_written(sqlite_audit):
+    with pytest.raises(InputError, match="--missing -9999"):
+        sqlite_audit.ingest(noisy(-9999), map={"actual": "-actual"})
+
+
 def test_one_series_code_is_a_value_of_another(sqlite_audit):
     log = pd.concat([hourly_log(2, series=name, point=0.0) for name in "ab"]).sort_index()
     sqlite_audit.ingest(hourly_log(1, series="a"), missing=0)
@@ -146,12 +181,13 @@ def test_a_rejected_forecast_stays_so_when_another_model_loads_its_day(audit):
     assert audit.coverage()[["n", "mpiw"]].values.tolist() == [[24, 20], [24, 20]]
 
 
-def test_a_code_as_a_point_is_asked_about(sqlite_audit):
+@pytest.mark.parametrize("code", [-9999, 9999])
+def test_a_code_as_a_point_is_asked_about(sqlite_audit, code):
     log = hourly_log(1, point=101.0)
-    log.loc[5, "point"] = -9999
-    with pytest.raises(InputError, match=r"--missing -9999.*--missing none"):
+    log.loc[5, "point"] = code
+    with pytest.raises(InputError, match=rf"--missing {code}.*--missing none"):
         sqlite_audit.ingest(log)
-    sqlite_audit.ingest(log, missing=-9999)
+    sqlite_audit.ingest(log, missing=code)
     assert only(sqlite_audit.coverage())["mae"] == 1
 
 
@@ -166,6 +202,22 @@ def test_a_code_among_members_is_asked_about(sqlite_audit, is_long):
     sqlite_audit.ingest(log, missing=-9999, **options)
     # The members' mean is 99.5, and without the first 100, which is the actual.
     assert only(sqlite_audit.coverage())["mae"] == pytest.approx(0.5 * 23 / 24)
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_members_that_were_declared_real_are_not_asked_about_again(sqlite_audit, is_long):
+    log = hourly_log(2)[["target_time", "actual"]].assign(**MEMBERS)
+    log.loc[[5, 30], "m0"] = 9999
+    options = {"levels": "0.8"} | ({} if is_long else {"members": "m*"})
+    first, second = (
+        day.melt(["target_time", "actual"], var_name="sample") if is_long else day
+        for day in (log[:24], log[24:])
+    )
+    with pytest.raises(InputError, match=r"member .* 9999"):
+        sqlite_audit.ingest(first, **options)
+    sqlite_audit.ingest(first, missing="none", **options)
+    sqlite_audit.ingest(second, **options)
+    assert only(sqlite_audit.coverage())["n"] == 48
 
 
 def test_a_code_in_both_bounds_is_asked_about(sqlite_audit):
