@@ -22,7 +22,9 @@ class SyncedSource:
     lines: int = 0  # how many rows it has ever shown
     series_ids: list[int] = field(default_factory=list)
     paired: list[str] = field(default_factory=list)  # in long form, quantiles seen with a partner
-    targets: bytes = b""  # a blob of `target`, `checksum` and the `page` that holds its rows
+    targets: bytes = (
+        b""  # a blob of `target`, `checksum`, and the `page` and `first_line` of its rows
+    )
 
 
 sources = Records("synced_sources", SyncedSource)

@@ -1,8 +1,8 @@
 """Which of the entries with one key count. The rules take stored and `new` entries alike.
 
 A forecast never changes: the first with its key stands, and a later one is a duplicate or
-contradicts it. An actual that differs from the one before it is a revision, also back to an
-earlier value. Within one load the first line stands, for both.
+contradicts it, unless it completes its ensemble. An actual that differs from the one before it is a
+revision, also back to an earlier value. Within one load the first line stands, for both.
 """
 
 from collections.abc import Sequence
@@ -36,10 +36,11 @@ def forecast_fates(rows: pd.DataFrame) -> pd.DataFrame:
     rows, shared, key = _by_key(rows, FORECAST_KEY, ())
     fate, rival, twin = _undisputed(rows)
     if len(shared):
+        rows = _completing_only_others(rows, shared, key)
         twin[shared] = _first_alike(rows, shared, key, (*_AS_WRITTEN, *FORECAST_VALUES))
         usable = fate[shared] == Fate.USED
         places, key = shared[usable], key[usable]
-        first = _first_of(places, key)
+        first = _most_complete(rows, places, key, twin)
         differs = _differs(rows, places, first, _BOUNDS) | _differs(
             rows, places, first, _SERVED, stated=True
         )
@@ -52,6 +53,23 @@ def forecast_fates(rows: pd.DataFrame) -> pd.DataFrame:
         )
         rival[places] = first
     return frames.assign(rows, {"fate": fate, "rival": rival, "twin": twin})
+
+
+def _completing_only_others(rows: pd.DataFrame, places: Ints, key: Ints) -> pd.DataFrame:
+    """A band that comes again from the same samples completes nothing, and need not be kept."""
+    flags = np.array(rows["flags"])
+    if not has(flags[places], Written.COMPLETES).any():
+        return rows
+    is_same = ~_differs(rows, places, _first_of(places, key), (*_BOUNDS, "point", "scale"))
+    flags[places[is_same & rows["new"].to_numpy()[places]]] &= ~int(Written.COMPLETES)
+    return frames.assign(rows, {"flags": flags})
+
+
+def _most_complete(rows: pd.DataFrame, places: Ints, key: Ints, twin: Ints) -> Ints:
+    """For each, the last place with its key that completes an ensemble, else the first."""
+    completes = has(rows["flags"].to_numpy()[places], Written.COMPLETES) & (twin[places] == NO_ROW)
+    candidates = pd.Series(np.where(completes, places, _first_of(places, key)))
+    return candidates.groupby(key).transform("max").to_numpy()
 
 
 def actual_fates(rows: pd.DataFrame, *, seen_before: bool = False) -> pd.DataFrame:

@@ -36,12 +36,13 @@ class ChangedRows:
         self._database, self._scan, self._is_read = database, scan, False
         self._rows = rows[rows["sent"] | rows["context"]].sort_values("position")
         self._has_quantiles = table.mapping.has("quantile")
-        self.paired = set(last.paired)
+        self.paired, self._completing = set(last.paired), list[int]()
         raw = nullcontext(RawTable(table.header, self._batches))
         source = result_source(title, raw, options, may_be_empty=True)
         source.reading.changes_only = last.lines > 0
         source.reading.context = rows["line"][rows["context"]].tolist()
-        source.reading.withdraws = True
+        source.reading.replacing = rows["line"][rows["replacing"] & rows["sent"]].tolist()
+        source.reading.withdraws, source.reading.completing = True, self._completing
         self.source = replace(source, chunks=self._chunks(source.chunks))
 
     def _batches(self) -> Iterator[RawBatch]:
@@ -68,11 +69,23 @@ class ChangedRows:
             rows = min(chunk.rows, uncounted)
             skipped = min(chunk.skipped, uncounted - rows)
             uncounted -= rows + skipped
+            self._completing += self._completed(chunk)
             actuals = chunk.actuals
             has_value = actuals["label"] != "" if "label" in actuals else actuals["actual"].notna()
             actuals = frames.keep(actuals, has_value | actuals["line"].isin(withdrawing))
             forecasts = frames.keep(chunk.forecasts, ~self._lacks_partner(chunk.forecasts))
             yield replace(chunk, rows=rows, skipped=skipped, forecasts=forecasts, actuals=actuals)
+
+    def _completed(self, chunk: Chunk) -> list[int]:
+        """The first lines of ensembles that earlier syncs met in part, and that have only grown."""
+        if chunk.followers is None or chunk.followers.empty:
+            return []
+        bands = chunk.forecasts["line"][chunk.forecasts["other_line"] < 0].drop_duplicates()
+        members = pd.concat([chunk.followers, pd.DataFrame({"line": bands, "leader": bands})])
+        members = members.merge(self._rows[["line", "was_there", "spoiled"]])
+        ensembles = members.groupby("leader")[["was_there", "spoiled"]].any()
+        has_grown = ensembles["was_there"] & ~ensembles["spoiled"]
+        return ensembles.index[has_grown].intersection(bands).tolist()
 
     def _lacks_partner(self, forecasts: pd.DataFrame) -> Bools:
         """In long form: lone quantiles that their model otherwise gives in pairs.

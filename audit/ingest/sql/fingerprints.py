@@ -44,8 +44,9 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|pk|seq|uuid|rowid))$|[a-z]I[dD]$")
 _PARTS = dict.fromkeys(("subject", "key", "bounds", "actual"), "uint32")
 # The loads that last took the row, that first rejected it, and that took back its actual; or 0.
 _LOADS = dict.fromkeys(("load", "rejected_in", "withdrawn_in"), "int32")
-# Whether its actual is blank, and whether it is deleted and kept only as the place of a twin.
-_FLAGS = dict.fromkeys(("blank", "gone"), "bool")
+# Whether its actual is blank; whether it is deleted and kept only as the place of a twin; and
+# whether it has outlived a row with its actual, which may have been a sample of its ensemble.
+_FLAGS = dict.fromkeys(("blank", "gone", "thinned"), "bool")
 _DTYPES = {"target": "uint64", "id": "int64", "line": "int64", **_PARTS, **_LOADS, **_FLAGS}
 NO_ROWS = pd.DataFrame({name: np.zeros(0, dtype) for name, dtype in _DTYPES.items()})
 
@@ -114,8 +115,9 @@ class Comparison:
     """The rows just read, and the deleted twins of those, against what was remembered.
 
     `rows` has the columns of NO_ROWS, and these: its `position` among the rows read (a deleted
-    row has its twin's), whether it is `sent` to the loader or goes along as `context`, and
-    whether a blank there `withdraws` an actual.
+    row has its twin's), whether it is `sent` to the loader or goes along as `context`, whether
+    a blank there `withdraws` an actual, whether it `was_there` and has been `spoiled` as a sample
+    since, and whether it may be `replacing` a purged row.
     """
 
     rows: pd.DataFrame
@@ -129,12 +131,14 @@ def compare(
     lines: int,
     undone: Sequence[int] | None,
     *,
+    oldest_unread: float,
     may_hold_samples: bool,
 ) -> Comparison:
     """`known` is what was remembered of the targets that were read, all of whose rows were.
 
     With `undone`, the rows of those loads are sent again, and so are all the rejected ones.
     Samples are sent with all the others of their target, since a band takes them all.
+    `oldest_unread` is the first line of the other targets.
     """
     rows = read.take(np.argsort(read["id"].clip(lower=-1).to_numpy(), kind="stable"))
     rows = rows.rename_axis("position").reset_index()
@@ -152,7 +156,8 @@ def compare(
     was_there, other_actual = ~is_new & ~before("gone"), rows["actual"] != before("actual")
     rows["withdraws"] = (was_there & other_actual & ~before("blank")) | is_undone["withdrawn_in"]
     rows["withdraws"] |= not lines  # with nothing remembered, any blank may be a withdrawal
-    changed = ~was_there | other_actual | (rows["bounds"] != before("bounds"))
+    other_bounds = rows["bounds"] != before("bounds")
+    changed = ~was_there | other_actual | other_bounds
     changed |= is_undone.any(axis=1)
 
     is_left = ~np.isin(np.arange(len(known)), earlier)
@@ -165,11 +170,27 @@ def compare(
     judged_anew |= changed & may_hold_samples
     rows["sent"] = changed | of_actual.isin(of_actual[judged_anew])
     rows["context"] = ~rows["sent"] & of_actual.isin(of_actual[rows["sent"]])
-    return Comparison(
-        pd.concat([rows, _deleted_twins(known[is_left], rows)], ignore_index=True),
-        lines + int(is_new.sum()),
-        bool(rows["sent"].any() or len(deleted)),
-    )
+
+    has_lost = was_there & of_actual.isin(_hashed(deleted, _SAME_ACTUAL))
+    rows["was_there"], rows["thinned"] = was_there, before("thinned") | has_lost
+    rows["spoiled"] = was_there & (other_bounds | is_rejected | rows["thinned"])
+    is_other = was_there & (other_bounds | (other_actual & ~before("blank")))
+    is_edited = is_other & (rows["id"] != 0) & (rows["id"] == before("id"))
+    rows["replacing"] = _may_replace(rows, is_other, oldest_unread) & bool(lines)
+    rows["replacing"] &= ~is_rejected & ~is_edited
+    rows = pd.concat([rows, _deleted_twins(known[is_left], rows)], ignore_index=True)
+    # One that took another's place is a new row, unless its line orders it among twins.
+    is_next = rows["replacing"] & is_other.reindex(rows.index, fill_value=False)
+    is_next &= ~rows.duplicated(_TWINS, keep=False)
+    lines += int(is_new.sum())
+    rows.loc[is_next, "line"] = np.arange(1, is_next.sum() + 1) + lines
+    return Comparison(rows, lines + int(is_next.sum()), bool(rows["sent"].any() or len(deleted)))
+
+
+def _may_replace(rows: pd.DataFrame, is_other: pd.Series, oldest_unread: float) -> pd.Series:
+    """Rows of a table that purges. One with other values is an edit while an older one is left."""
+    left = rows["line"][rows["was_there"] & ~is_other].to_numpy(float)
+    return rows["line"].where(is_other, 1) < left.min(initial=oldest_unread)
 
 
 def _hashed(rows: pd.DataFrame, columns: Sequence[str]) -> "pd.Series[int]":
@@ -208,4 +229,5 @@ def _deleted_twins(deleted: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     twins = twins[[*_TWINS, "position"]].assign(context=twins["sent"] | twins["context"])
     deleted = deleted[list(_DTYPES)].merge(twins, on=_TWINS)
     no_loads = dict.fromkeys(_LOADS, np.int32(0))
-    return deleted.assign(**no_loads, gone=True, withdraws=False, sent=False)
+    untrue = dict.fromkeys(("withdraws", "sent", "was_there", "spoiled", "replacing"), False)
+    return deleted.assign(**no_loads, **untrue, gone=True)

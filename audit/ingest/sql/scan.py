@@ -14,6 +14,7 @@ from .fingerprints import NO_ROWS, Fingerprinter, hash_cells
 from .table import SourceTable
 
 NO_TARGETS = pd.DataFrame({"checksum": np.zeros(0, np.uint64), "page": np.zeros(0, np.int64)})
+NO_TARGETS["first_line"] = NO_ROWS["line"]
 NO_TARGETS.index = pd.Index(NO_ROWS["target"])
 
 

@@ -121,6 +121,7 @@ class _Pull:
         self._feed, title = Feed.of_source(entry.name), f"{entry.name}: {database.name}"
         last, undone = _starting_point(store, entry.name, definition_of(entry, database))
         known = bulk.from_blob(last.targets).set_index("target") if last.targets else NO_TARGETS
+        known = known.reindex(columns=NO_TARGETS.columns, fill_value=0)
 
         progress(f"Reading {title}", None)
         with naming(title), database.connected() as connection:
@@ -134,11 +135,20 @@ class _Pull:
         if last.lines and (len(found.rows) or pages):
             with store.read() as connection:
                 paged += synced.read_pages(connection, entry.name, self._pages)
+        paged = [page.reindex(columns=paged[0].columns, fill_value=False) for page in paged]
         remembered = pd.concat(paged, ignore_index=True)
         is_stale = remembered["target"].isin(found.stale)
         self._before, self._others = remembered[is_stale], remembered[~is_stale]
         samples = table.mapping.has("sample") or bool(table.mapping.output_type)
-        comparison = compare(found.rows, self._before, last.lines, undone, may_hold_samples=samples)
+        oldest = known["first_line"].drop(found.stale).to_numpy(float).min(initial=np.inf)
+        comparison = compare(
+            found.rows,
+            self._before,
+            last.lines,
+            undone,
+            oldest_unread=oldest,
+            may_hold_samples=samples,
+        )
 
         self._last, self.rows = last, comparison.rows
         self._targets = _with_pages(known, found.stale, self.rows, found.checksums, last.lines)
@@ -211,7 +221,9 @@ def _with_pages(
     pages = pages[pages.index.isin(sizes.index) | ~pages.index.isin(stale)]
     sums = pd.concat([checksums, known["checksum"].drop(stale)])
     sums = sums[~sums.index.duplicated()].reindex(pages.index, fill_value=0)
-    return pd.DataFrame({"checksum": sums, "page": pages})
+    firsts = pd.concat([known["first_line"].drop(stale), rows.groupby("target")["line"].min()])
+    firsts = firsts.groupby(level=0).min().reindex(pages.index)
+    return pd.DataFrame({"checksum": sums, "page": pages, "first_line": firsts})
 
 
 def _rejections(rows: pd.DataFrame) -> Counter[int]:

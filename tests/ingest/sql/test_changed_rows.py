@@ -1,5 +1,7 @@
 """Ways in which a service changes its table, each followed by syncs with default settings."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -231,3 +233,70 @@ def test_a_rewritten_sample_is_noticed_whichever_it_is(table):
         audit.sync()
         table.run("UPDATE log SET value = 99 WHERE sample = 19")
         assert counts(audit)[2] > 0
+
+
+SAMPLES = pd.DataFrame({"date": "2024-01-01", "sample": range(99), "value": range(1, 100), "y": 80})
+
+
+def band(audit):
+    return only(audit.rows())[["lower", "upper"]].tolist()
+
+
+@pytest.mark.parametrize("cuts", [[19], [9, 19, 39], [39, 98]])
+def test_samples_that_are_committed_across_syncs_make_one_band(table, cuts):
+    with synced(table.url, map={"sample": "sample"}, levels="0.8") as audit:
+        for start, stop in pairwise([0, *cuts, 99]):
+            table.save(SAMPLES[start:stop])
+            audit.check()
+        assert band(audit) == [10, 90]  # the k-th of 99 is the quantile k/100
+        assert figures(audit, "n", "covered") == [1, 1]
+        assert audit.alerts().query("feed.notna()").empty
+        completing = int(audit.loads()["id"].max())
+        audit.undo(completing)
+        assert band(audit) == pytest.approx([(cuts[-1] + 1) / 10, (cuts[-1] + 1) * 9 / 10])
+        audit.sync()
+        table.run("UPDATE log SET y = 95")
+        assert counts(audit)[2] == 0
+        audit.undo(completing + 1)
+        assert (band(audit), figures(audit, "covered")) == ([10, 90], [0])
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+@pytest.mark.parametrize(
+    "change", ["UPDATE log SET value = 200 WHERE sample > 9", "DELETE FROM log WHERE sample < 5"]
+)
+def test_more_samples_do_not_hide_a_change_to_the_first_ones(table, change, at_once):
+    table.save(SAMPLES[:19])
+    with synced(table.url, map={"sample": "sample"}, levels="0.8") as audit:
+        audit.sync()
+        table.run(change)
+        if not at_once:
+            audit.sync()
+        table.save(SAMPLES[19:])
+        assert counts(audit)[2] > 0
+        assert band(audit) == [2, 18]
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+@pytest.mark.parametrize(
+    ("step", "kept", "between"), [("1h", 1, 1), ("15min", 3, 1), ("15min", 3, 2)]
+)
+@pytest.mark.parametrize("columns", [["p10", "p90", "y"], ["y"]])
+def test_the_second_two_oclock_arrives_after_the_first_is_purged(
+    table, has_ids, step, kept, between, columns
+):
+    instants = pd.date_range("2024-10-26 22:00Z", "2024-10-27 03:00Z", freq=step)
+    values = np.arange(len(instants)) + 10.0
+    log = pd.DataFrame({"target_time": instants, "p10": values - 0.5, "p90": values + 0.5})
+    bare = instants.tz_convert("Europe/Brussels").tz_localize(None)
+    rows = log.assign(target_time=bare, y=values)[["target_time", *columns]]
+    rows = numbered(rows, first=1) if has_ids else rows
+    with synced(table.url, timezone="Europe/Brussels") as audit:
+        for stop in range(kept, len(rows) + 1, between):
+            table.run("DROP TABLE IF EXISTS log")
+            table.save(rows[stop - kept : stop])
+            assert counts(audit)[2] == 0
+        if columns == ["y"]:
+            audit.ingest(log)
+        assert audit.rows()["actual"].tolist() == values.tolist()
+        assert figures(audit, "covered") == [len(log)]
