@@ -12,7 +12,7 @@ from ..array_types import Floats, Ints
 from ..times import DAY, HOUR
 from .bands import Bands, Shape, Terms
 from .feedback import Timeline
-from .smoothing import FadingMeans, Ridge, ratio
+from .smoothing import NO_PRIOR, FadingMeans, Ridge, ratio
 
 # Errors are counted in a unit that is mostly the row's own half-width and partly the usual one,
 # since at dawn a solar band can be next to nothing.
@@ -93,7 +93,7 @@ class _Learner:
         self.usual_unit = self.usual_unit + too_narrow
         self.one_unit: Terms = {"constant": floor, "half_width": OWN_WIDTH}
         self.unit = self.value(self.one_unit)
-        self.slot_seen = self.same_slot.mean(np.ones(len(half)), 14 * self.slot_period) > 0.5
+        self.slot_seen = self.same_slot.count(14 * self.slot_period) > NO_PRIOR
         self.usual_mid = self.same_slot.mean(mid, 14 * self.slot_period, prior_weight=1e-40)
         self.terms["distance"] = np.abs(self.terms["mid"] - self.usual_mid)
         self.lift = self._above("mid", self.usual_mid)

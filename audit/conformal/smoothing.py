@@ -13,8 +13,8 @@ from ..array_types import Array, Floats, Ints
 from .feedback import Timeline
 
 ABSURD = 100  # times the usual size of a width or an error
-# The decay between versions, that of late versions, and each neighbour's up to each query.
-_Fades = tuple[Floats, Floats, list[Floats]]
+NO_PRIOR = 1e-6  # the weight of a prior that only stands in where nothing is known
+_Fades = tuple[Floats, Floats, Floats]
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
@@ -23,20 +23,29 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
 
 
 def fading_sums(carry: Floats, values: Floats) -> Floats:
-    """s_k = carry_k·s_(k−1) + value_k along the last axis, by solving for every second k first."""
-    sums = values.copy()
-    if (size := carry.shape[-1]) > 1:
-        odd = carry[..., 1::2]
-        pairs = fading_sums(odd * carry[..., :-1:2], odd * values[..., :-1:2] + values[..., 1::2])
-        sums[..., 1::2] = pairs
-        sums[..., 2::2] += carry[..., 2::2] * pairs[..., : (size - 1) // 2]
+    """s_k = carry_k·s_(k−1) + value_k along the last axis. `values` may have more axes in front.
+
+    The recurrence is a bidiagonal system of equations, which LAPACK solves in one pass.
+    """
+    from scipy.linalg.lapack import dtbtrs
+
+    if not values.size:
+        return values
+    diagonals = np.empty((*carry.shape, 2))  # the main one is all ones, and is not read
+    np.negative(carry, out=diagonals[..., 0])
+    diagonals[..., 0, 0] = 0  # so that the lines can be solved end to end
+    system, sides = diagonals.reshape(-1, 2).T, values.reshape(-1, carry.size).T
+    sums: Floats = dtbtrs(system, sides, trans="T", diag="U")[0].T.reshape(values.shape)
+    if carry.ndim > 1 and not np.isfinite(sums[..., -1]).all():  # an overflow reached later lines
+        lines = zip(carry, np.moveaxis(values, -carry.ndim, 0), strict=True)
+        return np.stack([fading_sums(*line) for line in lines], axis=-carry.ndim)
     return sums
 
 
 def usual_size(sizes: Floats) -> Floats:
     """Per version, the geometric mean of the last hundred or so that are not zero."""
     logs = np.log(sizes, out=np.zeros(sizes.shape), where=sizes > 0)
-    total, count = fading_sums(np.full(sizes.shape[-1], 0.99), np.array([logs, sizes > 0]))
+    total, count = fading_sums(np.full(sizes.shape, 0.99), np.array([logs, sizes > 0]))
     return np.asarray(np.exp(ratio(total, count)))
 
 
@@ -69,21 +78,20 @@ class FadingMeans:
         # other slots. What pads a short line is never read.
         self._lines = order.take(starts[counts > 0, None] + np.arange(width), mode="clip")
         line_starts = (np.cumsum(counts > 0) - 1) * width
-        times = timeline.target_time[timeline.row]
+        # Per neighbour and query: its weight, and its newest known version's place in the lines.
+        wanted = ((np.arange(slots) + np.array([*neighbours])[:, None]) % slots).take(slot, axis=1)
+        seen = _seen_in_slot(version_slot, slots, known, wanted)
+        self._weights = np.array([*neighbours.values()], float)[:, None] * (seen > 0)
+        self._newest = (line_starts[wanted] + seen - 1) * (seen > 0)
         # One clock for all slots: the newest target that has an actual.
+        times = timeline.target_time[timeline.row].astype(float)
         clock = np.maximum.accumulate(times)
-        self._overdue = (clock - times)[self._lines]
-        self._clock = clock[self._lines]
-        self._now = clock[np.maximum(known - 1, 0)]
-        keys = version_slot[order] * (len(times) + 1) + order
-        # For each neighbour, per query: its newest known version's place in the lines, and weight.
-        self._neighbours = []
-        for offset, weight in neighbours.items():
-            wanted = (slot + offset) % slots
-            seen = np.searchsorted(keys, wanted * (len(times) + 1) + known) - starts[wanted]
-            self._neighbours.append(
-                ((line_starts[wanted] + seen - 1) * (seen > 0), weight * (seen > 0))
-            )
+        in_lines = clock[self._lines]
+        self._ages = (
+            np.diff(in_lines, prepend=0),  # from one version to the next
+            in_lines - times[self._lines],  # of a version that came late
+            clock[np.maximum(known - 1, 0)] - in_lines.take(self._newest),  # at each query
+        )
         self._fades: dict[float, tuple[_Fades, Floats]] = {}
 
     def mean(
@@ -92,33 +100,37 @@ class FadingMeans:
         half_life: float,
         *,
         prior: Array | float = 0,
-        prior_weight: float = 1e-6,
+        prior_weight: float = NO_PRIOR,
     ) -> Floats:
         """The mean of a value per version, shrunk towards `prior` by `prior_weight` versions."""
-        if half_life not in self._fades:
-            self._fades[half_life] = self._fade(half_life)
-        fades, count = self._fades[half_life]
-        total = self._sum(values, *fades)
+        fades, count = self._fade(half_life)
+        total = self._sum(values, *fades).repeat(self._repeats)
         return np.asarray((total + prior_weight * prior) / (count + prior_weight))
 
+    def count(self, half_life: float) -> Floats:
+        """The total weight of the versions in each mean."""
+        return self._fade(half_life)[1]
+
     def _fade(self, half_life: float) -> tuple[_Fades, Floats]:
-        """The decays, and the total weight for each query."""
+        if half_life not in self._fades:
+            carry, late, since = (np.exp2((age / -half_life).clip(-100, 0)) for age in self._ages)
+            fades = carry, late, since * self._weights
+            count = self._sum(np.ones(len(self._timeline.row)), *fades)
+            self._fades[half_life] = fades, count.repeat(self._repeats)
+        return self._fades[half_life]
 
-        def fade(age: Ints) -> Floats:
-            return np.exp2(np.clip(age / -half_life, -100, 0))
+    def _sum(self, values: Floats, carry: Floats, late: Floats, weights: Floats) -> Floats:
+        sums = fading_sums(carry, self._timeline.net(values).take(self._lines) * late)
+        return np.asarray((sums.take(self._newest) * weights).sum(axis=0))
 
-        weights = [
-            weight * fade(self._now - self._clock.take(last)) for last, weight in self._neighbours
-        ]
-        fades = fade(np.diff(self._clock, prepend=0)), fade(self._overdue), weights
-        return fades, self._sum(np.ones(len(self._timeline.row)), *fades)
 
-    def _sum(self, values: Floats, carry: Floats, late: Floats, weights: list[Floats]) -> Floats:
-        sums = fading_sums(carry, self._timeline.net(values)[self._lines] * late).ravel()
-        total = np.zeros(len(self._now))
-        for (last, _), weight in zip(self._neighbours, weights, strict=True):
-            total += sums[last] * weight
-        return total.repeat(self._repeats)
+def _seen_in_slot(version_slot: Ints, slots: int, known: Ints, slot: Ints) -> Ints:
+    """How many of the first `known` versions are in `slot`."""
+    is_asked = np.zeros(len(version_slot) + 1, bool)
+    is_asked[known] = True
+    line = np.cumsum(is_asked)  # of the table, which has one for each distinct `known`
+    added = np.bincount(line[:-1] * slots + version_slot, minlength=(line[-1] + 1) * slots)
+    return added.reshape(-1, slots).cumsum(axis=0).take((line[known] - 1) * slots + slot)
 
 
 @dataclass(frozen=True)
@@ -140,27 +152,25 @@ class Ridge:
     ) -> Floats:
         """Per feature and query, the slope on the versions known, shrunk towards `prior`."""
         count, blocks = len(features), len(target) // self.block
-        columns = np.empty((len(target), count + 1))
-        columns[:, :-1], columns[:, -1] = features.T[timeline.row], target
+        columns = np.vstack([features.take(timeline.row, axis=1), target])
         # A row far from all others must not decide the fit.
-        distance = np.einsum("ij,ij->i", columns[:, :-1], columns[:, :-1])
-        columns *= np.sqrt(weight / np.maximum(1, distance / 16))[:, None]
+        distance = np.einsum("ij,ij->j", columns[:-1], columns[:-1])
+        columns *= np.sqrt(weight / np.maximum(1, distance / 16))
 
         def products(values: Floats) -> Floats:
-            blocked = values[: blocks * self.block].reshape(blocks, self.block, count + 1)
-            return np.asarray(blocked.transpose(0, 2, 1) @ blocked)
+            blocked = values[:, : blocks * self.block].reshape(count + 1, blocks, self.block)
+            return np.asarray(blocked[:-1].transpose(1, 0, 2) @ blocked.transpose(1, 2, 0))
 
-        added = products(columns)
+        sums = np.zeros((blocks + 1, count, count + 1))
+        sums[1:] = products(columns)
         if (revises := timeline.previous >= 0).any():
             # The old version has faded since it came in; only what is left of it is taken out.
             age = np.arange(len(target)) // self.block - timeline.previous // self.block
             left = revises * np.exp2(-age / self.half_life / 2)
-            added -= products(columns[timeline.previous] * left[:, None])
-        sums = np.zeros((blocks + 1, count + 1, count + 1))
-        for done in range(blocks):
-            sums[done + 1] = sums[done] * 2 ** (-1 / self.half_life) + added[done]
+            sums[1:] -= products(columns.take(timeline.previous, axis=1) * left)
+        sums = fading_sums(np.full(blocks + 1, 2 ** (-1 / self.half_life)), sums.T).T
         pull = 0 if prior is None else self.penalty * prior[:, None]
         slopes = np.linalg.solve(
-            sums[:, :count, :count] + self.penalty * np.eye(count), sums[:, :count, count:] + pull
+            sums[..., :count] + self.penalty * np.eye(count), sums[..., count:] + pull
         )
         return np.asarray(slopes[:, :, 0].T.take(known // self.block, axis=1))

@@ -76,6 +76,12 @@ def test_fading_sums_equal_the_recurrence():
     np.testing.assert_allclose(fading_sums(carry, values), expected)
 
 
+def test_an_overflow_in_one_line_of_fading_sums_leaves_the_next_alone():
+    values = np.array([[[1, np.inf], [2, 3]], [[4, 5], [6, 7]]])
+    expected = [[[1, np.inf], [2, 4]], [[4, 7], [6, 10]]]
+    assert fading_sums(np.full((2, 2), 0.5), values).tolist() == expected
+
+
 def test_a_rule_that_is_not_refreshed_does_not_stay_sure_of_an_old_error(real_data):
     log = victoria(real_data, "cqr", "hour_ahead")
     cut, month = 5000, slice(5000, 5720)
