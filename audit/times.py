@@ -134,7 +134,12 @@ def day_text(days: Vector) -> Array:
 
 def weekday(days: Vector) -> Ints:
     """Monday is 0."""
-    return np.asarray((days + 3) % 7)
+    return remainder(np.asarray(days) + 3, 7)
+
+
+def remainder(numbers: Ints, divisor: int) -> Ints:
+    """`%`, which numpy takes several times as long for."""
+    return np.asarray(numbers - numbers // divisor * divisor)
 
 
 def day_and_hour(wall: Vector) -> tuple[Ints, Ints]:

@@ -82,7 +82,7 @@ class Refresh:
             writer.write(days, recall_cells(), recall_targets())
         writer.finish([*resolved, changes.forced] if changes.forced else [*resolved])
         in_place.save_spellings(connection, resolver.spellings, replace=changes.from_scratch)
-        facts.save_evidence(connection, {id_: evidence.texts[id_] for id_ in evidence.changed})
+        facts.save_evidence(connection, evidence.changed_texts())
         return catalog, resolver.fates
 
     def _resolver(self, catalog: Catalog, evidence: Evidence) -> CellResolver:

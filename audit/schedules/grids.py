@@ -43,8 +43,9 @@ class Targets:
     @cached_property
     def gaps(self) -> Ints:
         """In seconds, but with whole days and months at their nominal length."""
-        elapsed, on_clock = np.diff(self.instants), np.diff(self.wall)
-        gaps = np.where((on_clock % DAY == 0) & (on_clock > 0), on_clock, elapsed)
+        gaps, on_clock = self.instants[1:] - self.instants[:-1], self.wall[1:] - self.wall[:-1]
+        if (gaps != on_clock).any():
+            gaps = np.where((times.remainder(on_clock, DAY) == 0) & (on_clock > 0), on_clock, gaps)
         if not self.period.sub_daily:
             gaps = np.where(gaps > DAY // 2, _nearest(gaps, DAY), gaps)
         if (is_long := gaps > 20 * DAY).any() and not self.period.months:
@@ -52,7 +53,7 @@ class Targets:
             date, ends = _into_month(self.wall) // DAY, is_month_end(self.wall)
             is_long &= (date[1:] == date[:-1]) | (ends[1:] & ends[:-1])
             is_long &= np.append(False, is_long[:-1]) | np.append(is_long[1:], False)
-        return np.where(is_long, _nearest(gaps, MONTH.seconds), gaps)
+        return np.where(is_long, _nearest(gaps, MONTH.seconds), gaps) if is_long.any() else gaps
 
     def phases(self, step: int, which: slice = slice(None)) -> Ints:
         """Equal for targets that lie on one grid of that step."""
@@ -60,7 +61,7 @@ class Targets:
         if step % MONTH.seconds == 0:
             month = times.month_number(wall // DAY) % (step // MONTH.seconds)
             return np.asarray(month * 31 * DAY + _into_month(wall))
-        return np.asarray((wall if step % DAY == 0 else self.instants[which]) % step)
+        return times.remainder(wall if step % DAY == 0 else self.instants[which], step)
 
 
 def infer(targets: Targets) -> Schedule:
@@ -130,6 +131,11 @@ def extend(schedule: Schedule, targets: Targets) -> Schedule | None:
     )
 
 
+def _changes(values: Ints) -> Ints:
+    """The places whose value differs from the one before."""
+    return (values[1:] != values[:-1]).nonzero()[0] + 1
+
+
 def _nearest(seconds: Ints, unit: int) -> Ints:
     return np.asarray((seconds + unit // 2) // unit * unit)
 
@@ -140,28 +146,31 @@ def _into_month(wall: Ints) -> Ints:
 
 def _shown_steps(gaps: Ints) -> Ints:
     """Each gap that is itself the step of some window, and 0 in place of the others."""
-    shown, count = np.zeros_like(gaps), len(gaps) - _WINDOW + 1
-    if count < 1:
-        return shown
+    if (count := len(gaps) - _WINDOW + 1) < 1:
+        return np.zeros_like(gaps)
     if (gaps == gaps[0]).all():
         return gaps
-    windows = [slice(place, place + count) for place in range(_WINDOW)]
-    step = gaps[windows[0]].copy()
-    for window in windows[1:]:
-        np.minimum(step, gaps[window], out=step)
-    are_equal = [gaps[window] == step for window in windows]
-    shows = 2 * np.sum(are_equal, axis=0, dtype=np.int8) >= _WINDOW
-    for window in windows:
-        shows &= gaps[window] % step == 0
-    for window, is_equal in zip(windows, are_equal, strict=True):
-        np.copyto(shown[window], step, where=shows & is_equal)
-    return shown
+    step = gaps
+    for half in (1, 2, 4):  # the least gap of each window
+        step = np.minimum(step[:-half], step[half:])
+    windows = np.lib.stride_tricks.sliding_window_view(gaps, count)
+    is_step = windows == step
+    shows = 2 * is_step.sum(axis=0, dtype=np.int8) >= _WINDOW
+    least = int(step.min())
+    doubtful = shows if times.remainder(gaps, least).any() else shows & (step != least)
+    if len(places := doubtful.nonzero()[0]):
+        shows[places] = ~(windows[:, places] % step[places]).any(axis=0)
+    is_shown = np.zeros(len(gaps), bool)
+    for place, shown_here in enumerate(is_step & shows):
+        is_shown[place : place + count] |= shown_here
+    return np.asarray(gaps * is_shown)
 
 
 def _lasting_steps(instants: Ints, shown: Ints) -> Ints:
     """A step for every gap. Those between two steps take the coarser, which owes less."""
-    places = np.flatnonzero(shown)
-    cuts = (np.flatnonzero(np.diff(shown[places])) + 1).tolist()
+    places = shown.nonzero()[0]
+    if not (cuts := _changes(shown[places]).tolist()):
+        return np.full(len(shown), shown[places[0]])
     runs = [
         (int(shown[places[start]]), int(places[start]), int(places[stop - 1]) + 1)
         for start, stop in pairwise([0, *cuts, len(places)])
@@ -197,8 +206,8 @@ def _strays(instants: Ints, steps: Ints, earlier: int = 0) -> list[int]:
 
     Such a group spans a day at most, and is no larger than the rest with the `earlier` targets.
     """
-    gaps, stop, groups = np.diff(instants), len(instants), []
-    for place in np.flatnonzero((gaps > _STRAY_STEPS * steps) & (gaps > DAY))[::-1].tolist():
+    gaps, stop, groups = instants[1:] - instants[:-1], len(instants), []
+    for place in ((gaps > _STRAY_STEPS * steps) & (gaps > DAY)).nonzero()[0][::-1].tolist():
         size, span = stop - place - 1, instants[stop - 1] - instants[place + 1]
         is_far = gaps[place] > _STRAY_STEPS * steps[place] * size
         if span > DAY or size > earlier + place + 1 or not is_far:
@@ -220,11 +229,11 @@ def _are_pauses(gaps: Ints, steps: Ints) -> Bools:
 def _grids(targets: Targets, steps: Ints) -> list[Stretch]:
     """A stretch for each step and phase. It ends half a step before the next one's first target."""
     instants, grids = targets.instants, []
-    cuts = (np.flatnonzero(np.diff(steps)) + 1).tolist()
+    cuts = _changes(steps).tolist()
     for start, stop in pairwise([0, *cuts, len(steps)]):
         step = int(steps[start])
         phases = targets.phases(step, slice(start, stop))
-        firsts = np.append(0, np.flatnonzero(np.diff(phases)) + 1)
+        firsts = np.append(0, _changes(phases))
         if step < DAY and len(firsts) > 1:  # a lone row off the grid is passed over
             firsts = firsts[(np.diff(firsts, append=len(phases)) > 1) | (firsts == 0)]
             firsts = firsts[np.diff(phases[firsts], prepend=-1) != 0]
@@ -248,8 +257,9 @@ def _with_habits(
     if not (frequent := steps <= DAY).any():
         return tuple(grid._replace(habits=ALL_TRAITS) for grid in grids), ALL_TRAITS, True
     given = 0 if (steps < DAY).any() else ALL_HOURS
+    which = slice(None) if frequent.all() else frequent
     habits, later, settled = infer_habits(
-        targets.instants[frequent], targets.wall[frequent], targets.calendar, given=given
+        targets.instants[which], targets.wall[which], targets.calendar, given=given
     )
     onsets, stretches = sorted(later, reverse=True), []
 

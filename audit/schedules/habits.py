@@ -6,7 +6,7 @@ import numpy as np
 
 from ..array_types import Ints
 from ..store.schedules import ALL_HOURS, HOLIDAY, WEEKEND
-from ..times import DAY, HOUR
+from ..times import DAY, day_and_hour
 from .calendar import day_traits
 
 # A trait becomes a habit when it recurs on so many of a window of days with forecasts. In a
@@ -23,7 +23,8 @@ class Habits(NamedTuple):
 
 
 def traits_of(calendar: str | None, wall: Ints) -> Ints:
-    return np.asarray(1 << wall % DAY // HOUR | day_traits(calendar, wall // DAY))
+    days, hours = day_and_hour(wall)
+    return np.asarray(1 << hours | day_traits(calendar, days))
 
 
 def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int) -> Habits:
@@ -31,16 +32,15 @@ def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int)
 
     The `given` traits are habits whatever the targets show.
     """
-    traits, days = traits_of(calendar, wall), wall // DAY
-    starts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
-    by_day = np.bitwise_or.reduceat(traits, starts)
+    days, hours = day_and_hour(wall)
+    starts = np.append(0, (days[1:] != days[:-1]).nonzero()[0] + 1)
+    by_day = np.bitwise_or.reduceat(1 << hours, starts) | day_traits(calendar, days[starts])
     kept = int(np.count_nonzero(by_day & HOLIDAY))
     if calendar is None or kept >= max(1, skipped_holidays(calendar, days[starts])):
         given |= HOLIDAY
 
-    recurring = (
-        by_day[:-2] & by_day[1:-1] & by_day[2:]
-    )  # the usual way to a habit, and the quickest
+    # The usual way to a habit, and the quickest.
+    recurring = by_day[:-2] & by_day[1:-1] & by_day[2:]
     from_start = given | int(np.bitwise_or.reduce(recurring[:_WINDOW])) & ~HOLIDAY
     rest, young = int(np.bitwise_or.reduce(by_day)) & ~from_start & ~HOLIDAY, 0
     onsets: dict[int, int] = {}

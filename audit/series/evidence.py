@@ -1,25 +1,21 @@
 """What a series' rows show of its facts, in a form that no order of loading can change.
 
-A series' evidence is a few named sets of stamps, kept as JSON text. Adding rows is a union, so the
-same rows always give the same text. A fleet's series mostly share theirs, which is why the
+A series' evidence is a few named sets of stamps, stored as JSON text. Adding rows is a union, so
+the same rows always give the same sets. A fleet's series mostly share theirs, which is why the
 functions of it are cached.
 """
 
 import json
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache, lru_cache
-from itertools import pairwise
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
 
-from .. import frames
-from ..array_types import Ints, Vector
+from ..array_types import Vector
 from ..times import DAY
-from .stamp_sets import NO_STAMPS, StampSet
-
-NO_EVIDENCE = "{}"
+from .stamp_sets import StampSet, runs_by_owner
 
 # The sets. Times are on the series' clock, and a name that ends in a slash takes a label.
 TARGETS, MODEL_TARGETS, ACTUALS = "targets", "targets/", "actuals"
@@ -31,50 +27,85 @@ LEAD_DAYS = "lead days"  # whole days from an issue to its target, which an undo
 CODES = "code/"  # by actual that looks like a code for no value, its targets
 
 
+class Sets(dict[str, StampSet]):
+    """The evidence of one series. It is never changed, and so can be the key of a cache."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(frozenset(self.items()))
+
+    @staticmethod
+    def from_text(text: str) -> "Sets":
+        return Sets({name: StampSet.from_list(runs) for name, runs in json.loads(text).items()})
+
+    def to_text(self) -> str:
+        lists = {name: stamps.to_list() for name, stamps in self.items()}
+        return json.dumps(lists, sort_keys=True, separators=(",", ":"))
+
+    def labelled(self, name: str) -> dict[str, StampSet]:
+        """The sets of a name that takes a label, by label, in the labels' order."""
+        return {key[len(name) :]: self[key] for key in sorted(self) if key.startswith(name)}
+
+
 class Evidence:
     """Of several series, by id. `read` gives the stored text of the ones that it is asked for."""
 
     def __init__(self, read: Callable[[list[int]], dict[int, str]] = lambda ids: {}) -> None:
         self._read = read
-        self.texts: dict[int, str] = {}
-        self.changed: set[int] = set()
+        self.sets: dict[int, Sets] = {}
+        self._changed: set[int] = set()
 
     def fetch(self, ids: list[int]) -> None:
-        if wanted := [id_ for id_ in ids if id_ not in self.texts]:
-            self.texts |= dict.fromkeys(wanted, NO_EVIDENCE) | self._read(wanted)
+        if wanted := [id_ for id_ in ids if id_ not in self.sets]:
+            from_text = cache(Sets.from_text)
+            self.sets |= dict.fromkeys(wanted, Sets())
+            self.sets |= {id_: from_text(text) for id_, text in self._read(wanted).items()}
+
+    def changed_texts(self) -> dict[int, str]:
+        to_text = cache(Sets.to_text)
+        return {id_: to_text(self.sets[id_]) for id_ in self._changed}
 
     def forget(self, ids: list[int]) -> None:
-        self.texts |= dict.fromkeys(ids, NO_EVIDENCE)
-        self.changed.update(ids)
+        self.sets |= dict.fromkeys(ids, Sets())
+        self._changed.update(ids)
 
     def forget_days(self, ids: list[int], first: int, last: int) -> tuple[int, int]:
         """Drop all that the targets on some days of the series' clocks may have shown.
 
         Returns the days whose rows may show some of that too, and so must be added again.
         """
-        cut = cache(lambda text: _without_days(text, first, last))
-        reach = max((cut(self.texts[id_])[1] for id_ in ids), default=0)
-        self.texts |= {id_: cut(self.texts[id_])[0] for id_ in ids}
-        self.changed.update(ids)
+        cut = cache(lambda sets: _without_days(sets, first, last))
+        reach = max((cut(self.sets[id_])[1] for id_ in ids), default=0)
+        self.sets |= {id_: cut(self.sets[id_])[0] for id_ in ids}
+        self._changed.update(ids)
         return first - reach, last + reach
 
     def add(self, *observed: "Observed") -> None:
         by_series = defaultdict(list)
         for sets in observed:
-            for series, name, stamps in sets:
-                by_series[series].append((name, stamps))
+            for series, name, runs in sets:
+                by_series[series].append((name, runs))
         self.fetch(list(by_series))
-        known: dict[object, str] = {}
+        joined = cache(_joined)
+
+        @cache
+        def union(sets: Sets, *additions: tuple[str, bytes]) -> Sets:
+            result = dict(sets)
+            for name, runs in additions:
+                result[name] = joined(result.get(name), runs)
+            return Sets(result)
+
         for series, additions in by_series.items():
-            text = self.texts[series]
-            if (key := (text, *additions)) not in known:
-                known[key] = _union(text, additions)
-            if known[key] != text:
-                self.texts[series] = known[key]
-                self.changed.add(series)
+            before = self.sets[series]
+            if (after := union(before, *additions)) != before:
+                self.sets[series] = after
+                self._changed.add(series)
 
 
-Observed = list[tuple[int, str, bytes]]  # a series, a set's name and its sorted stamps
+Observed = list[tuple[int, str, bytes]]  # a series, a set's name and its runs
 
 
 def observe(name: str, series: Vector, stamps: Vector, labels: Vector | None = None) -> Observed:
@@ -83,36 +114,22 @@ def observe(name: str, series: Vector, stamps: Vector, labels: Vector | None = N
         return []
     owner, names = np.asarray(series, np.int64), [name]
     if labels is not None:
-        codes, distinct = pd.factorize(labels)
-        owner, names = owner * len(distinct) + codes, [f"{name}{label}" for label in distinct]
-    line = _distinct(frames.time_line(owner, stamps))
-    if (line[1:] < line[:-1]).any():
-        line = _distinct(np.sort(line))
-    owner, stamps = frames.split_time_line(line)
-    starts = np.flatnonzero(np.append(True, owner[1:] != owner[:-1]))
+        coded = pd.Categorical(labels)
+        names = [f"{name}{label}" for label in coded.categories.tolist()]
+        owner = owner * len(names) + coded.codes
     return [
-        (code // len(names), names[code % len(names)], stamps[start:stop].tobytes())
-        for code, (start, stop) in zip(
-            owner[starts].tolist(), pairwise([*starts.tolist(), len(owner)]), strict=True
-        )
+        (code // len(names), names[code % len(names)], runs)
+        for code, runs in runs_by_owner(owner, np.asarray(stamps))
     ]
 
 
-def _distinct(line: Ints) -> Ints:
-    return np.asarray(line[np.append(True, line[1:] != line[:-1])])
+def _joined(earlier: StampSet | None, runs: bytes) -> StampSet:
+    return earlier.add(StampSet(runs).stamps()) if earlier else StampSet(runs)
 
 
-def _union(text: str, additions: list[tuple[str, bytes]]) -> str:
-    sets = json.loads(text)
-    for name, stamps in additions:
-        earlier = StampSet.from_list(sets[name]) if name in sets else NO_STAMPS
-        sets[name] = earlier.add(np.frombuffer(stamps, np.int64)).to_list()
-    return _as_text(sets)
-
-
-def _without_days(text: str, first: int, last: int) -> tuple[str, int]:
+def _without_days(sets: Sets, first: int, last: int) -> tuple[Sets, int]:
     """Also how many days away from those a row may lie that showed some of what is dropped."""
-    sets, kept = stamp_sets(text), {}
+    kept = {}
     least, most = sets[LEAD_DAYS].first[[0, -1]].tolist() if LEAD_DAYS in sets else (0, 0)
     for name, stamps in sets.items():
         kind = "".join(name.partition("/")[:2])
@@ -124,20 +141,6 @@ def _without_days(text: str, first: int, last: int) -> tuple[str, int]:
         elif kind != LEAD_DAYS:
             stamps = stamps.without(start * DAY, (end + 1) * DAY - 1)
         if stamps.size and kind != CUTOFF_LEADS:
-            kept[name] = stamps.to_list()
+            kept[name] = stamps
     reach = 2 + (most - least + 1 if LEAD_DAYS in sets else 0)
-    return _as_text(kept), reach
-
-
-def _as_text(sets: dict[str, list[int]]) -> str:
-    return json.dumps(sets, sort_keys=True, separators=(",", ":"))
-
-
-@lru_cache(maxsize=256)
-def stamp_sets(text: str) -> dict[str, StampSet]:
-    return {name: StampSet.from_list(packed) for name, packed in json.loads(text).items()}
-
-
-def labelled(sets: dict[str, StampSet], name: str) -> dict[str, StampSet]:
-    """The sets of a name that takes a label, by label."""
-    return {key[len(name) :]: stamps for key, stamps in sets.items() if key.startswith(name)}
+    return Sets(kept), reach

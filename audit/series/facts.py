@@ -7,6 +7,7 @@ keys of what is declared.
 import json
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from .. import times
@@ -14,13 +15,12 @@ from ..periods import FROM_THE_START, Period, Timeline, is_month_end, period_at,
 from ..store.catalog import Catalog
 from ..times import DAY, WEEK
 from . import evidence as shown
-from .evidence import Evidence, labelled, stamp_sets
+from .evidence import Evidence, Sets
 from .frequency import Spacing, guess_period, spacing, timeline, usual_period
 from .horizon import IN_DAYS, infer_scheme
 from .stamp_sets import NO_STAMPS, StampSet
 from .timezone import fitting_zone
 
-Sets = dict[str, StampSet]
 Declared = Mapping[str, Any]
 _STRAY_SHARE = 0.25
 _UNKNOWN_PERIOD = Period(1)  # of a lone reading, which so fills no longer period
@@ -29,39 +29,38 @@ _UNKNOWN_PERIOD = Period(1)  # of a lone reading, which so fills no longer perio
 def settle_zones(catalog: Catalog, evidence: Evidence, ids: Iterable[int]) -> None:
     """Comes first, since the rest of the evidence is on the zone's clock."""
     for series in map(catalog.series.__getitem__, ids):
-        if (zone := _zone(evidence.texts[series.id], series.declared)) != series.zone:
+        if (zone := _zone(evidence.sets[series.id], series.declared)) != series.zone:
             catalog.update(series, zone=zone)
 
 
 def settle_facts(catalog: Catalog, evidence: Evidence, ids: Iterable[int]) -> None:
-    for series in map(catalog.series.__getitem__, ids):
-        catalog.update(series, **_facts(evidence.texts[series.id], series.declared))
+    all_series = [*map(catalog.series.__getitem__, ids)]
+    facts = [_facts(evidence.sets[series.id], series.declared) for series in all_series]
+    columns = {name: map(itemgetter(name), facts) for name in (facts[0] if facts else ())}
+    catalog.update_all(all_series, **columns)
 
 
 @lru_cache(maxsize=256)
-def _zone(text: str, declared_text: str) -> str:
+def _zone(sets: Sets, declared_text: str) -> str:
     """Declared, else the layout's, else by the targets' offsets, else by the issue times'."""
     declared = json.loads(declared_text)
     if zone := declared.get("timezone") or declared.get("layout timezone"):
         return str(zone)
-    if shown.OFFSET_DAYS not in text:
-        return "UTC"
-    sets = stamp_sets(text)
-    by_offset = labelled(sets, shown.OFFSET_DAYS) or labelled(sets, shown.ISSUE_OFFSET_DAYS)
+    by_offset = sets.labelled(shown.OFFSET_DAYS) or sets.labelled(shown.ISSUE_OFFSET_DAYS)
     return fitting_zone({int(east): days for east, days in by_offset.items()})
 
 
 @lru_cache(maxsize=256)
-def _facts(text: str, declared_text: str) -> dict[str, Any]:
+def _facts(sets: Sets, declared_text: str) -> dict[str, Any]:
     """Fields of `Series`."""
-    sets, declared = stamp_sets(text), json.loads(declared_text)
+    declared = json.loads(declared_text)
     hint = Period.parse(declared["layout period"]) if "layout period" in declared else None
     of_actuals = spacing(sets.get(shown.ACTUALS, NO_STAMPS), hint)
     periods = _periods(sets, declared, hint, of_actuals)
     period = periods[-1][1]
     schemes = {
         model: _scheme(declared, model, issues, period_at(periods, int(issues.first[0])))
-        for model, issues in labelled(sets, shown.ISSUES).items()
+        for model, issues in sets.labelled(shown.ISSUES).items()
     }
     return {
         "period": str(period),
@@ -116,7 +115,7 @@ def _inferred_periods(
 
 def _forecast_spacing(sets: Sets, hint: Period | None) -> Spacing | None:
     """Models may date the same periods differently, so each is first asked alone."""
-    of_models = (spacing(stamps, hint) for stamps in labelled(sets, shown.MODEL_TARGETS).values())
+    of_models = (spacing(stamps, hint) for stamps in sets.labelled(shown.MODEL_TARGETS).values())
     evident = [own for own in of_models if own and own.is_evident]
     found = min(evident) if evident else spacing(sets.get(shown.TARGETS, NO_STAMPS), hint)
     # A backtest of one step shows its period only from each cutoff to its target.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import frames, times
+from .. import times
 from ..array_types import Bools, Ints
 from ..periods import FROM_THE_START, Period, Timeline, is_month_end
 from ..times import DAY, HOUR
@@ -25,6 +25,7 @@ _FITTING_SHARE, _FITTING_A_HINT = 0.75, 0.5
 _STEADY_GAPS = 8  # equal gaps in a row, which show a change of period
 # The far end of a forecast is often coarser than its start, so a coarser period must last.
 _COARSER_FOR = 14 * DAY
+_MONTH_BITS = 16
 
 
 class Spacing(NamedTuple):
@@ -37,14 +38,22 @@ class _Gap(NamedTuple):
     months: int  # 0 unless it is whole months; -1 from a month's last day to the next one's first
 
 
+@lru_cache(maxsize=16)  # targets and actuals mostly have the same stamps
 def spacing(stamps: StampSet, hint: Period | None = None) -> Spacing | None:
     """The coarsest usual period that three in four gaps are multiples of. One stamp shows none."""
     if len(stamps.first) < 2:
         return None
     first, step = stamps.first[:-1], stamps.step[:-1]
-    runs = {"seconds": step, "months": _months(first, first + step), "count": stamps.gaps}
-    seconds, months, counts = frames.sum_columns(runs, _Gap._fields, ["count"]).values()
-    gaps = dict(zip(map(_Gap, seconds.tolist(), months.tolist()), counts.tolist(), strict=True))
+    months = _months(first, first + step)
+    kinds, kind = np.unique(step << _MONTH_BITS | months + 1, return_inverse=True)
+    return _fitting(tuple(kinds.tolist()), tuple(np.bincount(kind, stamps.gaps).tolist()), hint)
+
+
+@lru_cache(maxsize=4096)
+def _fitting(kinds: tuple[int, ...], counts: tuple[float, ...], hint: Period | None) -> Spacing:
+    """From each kind of gap, which packs its seconds and its months, and how often it occurs."""
+    unpacked = (_Gap(kind >> _MONTH_BITS, kind % 2**_MONTH_BITS - 1) for kind in kinds)
+    gaps = dict(zip(unpacked, counts, strict=True))
     wanted = [(hint, _FITTING_A_HINT)] if hint else []
     for period, share in (*wanted, *((usual, _FITTING_SHARE) for usual in USUAL_PERIODS)):
         lengths = [(_periods_in(gap, period), count) for gap, count in gaps.items()]
@@ -55,10 +64,14 @@ def spacing(stamps: StampSet, hint: Period | None = None) -> Spacing | None:
     raise AssertionError("every gap is whole seconds")
 
 
+@lru_cache(maxsize=16)
 def timeline(stamps: StampSet, usual: Period) -> Timeline:
     """The `usual` period, but for the stretches in which the stamps keep steadily to another."""
     steady = np.flatnonzero(stamps.gaps >= _STEADY_GAPS)
-    steady = steady[np.isin(stamps.step[steady], list(_BY_SECONDS))]
+    steps = {*stamps.step[steady].tolist()} & _BY_SECONDS.keys()
+    if len(steps) < 2:
+        return ((FROM_THE_START, usual),)
+    steady = steady[np.isin(stamps.step[steady], list(steps))]
     is_first = np.diff(stamps.step[steady], prepend=0) != 0  # of those in a row with one step
     firsts, lasts = steady[is_first], steady[np.roll(is_first, -1)]
     runs = (stamps.first[firsts], stamps.first[lasts + 1], stamps.step[firsts])
@@ -102,7 +115,7 @@ def _periods_in(gap: _Gap, period: Period) -> int:
 
 def _months(start: Ints, end: Ints) -> Ints:
     """The months between two stamps on the same date. A month's last day is as the next's first."""
-    if (end - start).max() < DAY:
+    if (end - start).max() < 26 * DAY:  # no period in months can fit
         return np.zeros_like(start)
     (months, same), (edge_months, at_edges) = (
         _whole_months(start + shift * is_month_end(start), end + shift * is_month_end(end))

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..array_types import Array, Bools, Vector
 from ..times import DAY, MINUTE, NO_OFFSET, NO_TIME
@@ -20,10 +18,18 @@ _CODES = np.array(
         *(888, 8888, 7777, 6999, 32767, 32768, 65535, 2**31 - 1, 2**31, 1e20, 1e30, 9.96921e36),
     ]
 )
+# A look at their leading bits rules out most numbers, in a fifth of the time of a search.
+_TRAILING_BITS = 44
+_BEGINS_A_CODE = np.zeros(2**63 >> _TRAILING_BITS, bool)
+_BEGINS_A_CODE[_CODES.view(np.int64) >> _TRAILING_BITS] = True
 
 
 def looks_like_a_code(values: Vector) -> Bools:
-    return np.asarray(pc.is_in(pa.array(abs(np.asarray(values, float))), pa.array(_CODES)))
+    sizes = abs(np.asarray(values, float))
+    found = _BEGINS_A_CODE.take(sizes.view(np.int64) >> _TRAILING_BITS)
+    places = np.flatnonzero(found)
+    found[places] = np.isin(sizes[places], _CODES)
+    return found
 
 
 def offsets(rows: pd.DataFrame, read: Mapping[str, Array], *, are_actuals: bool) -> Observed:
@@ -55,7 +61,7 @@ def clock_times(
         )
         return observed + observe(shown.ACTUALS, series, wall)
     band = rows["band"].to_numpy()
-    models = pd.Series(pd.Categorical([spec.model for spec in bands]).take(band))
+    models = pd.Series(pd.Categorical([spec.model for spec in bands])[band], copy=False)
     by_model = observe(shown.MODEL_TARGETS, series, wall, models)
     if len({owner for owner, _, _ in by_model}) == len(by_model):  # one model to a series
         observed += [(owner, shown.TARGETS, stamps) for owner, _, stamps in by_model]

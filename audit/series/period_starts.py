@@ -1,6 +1,8 @@
 """From target stamps as written to the UTC instant at which each period starts."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,9 @@ from ..periods import Period, by_period, is_month_end
 from ..store.catalog import Catalog, Series
 from ..times import DAY, NO_OFFSET, WEEK
 from .repeated_hour import in_second_pass
-from .stamps import Written, ends_period, has
+from .stamps import FLAGS, Written, ends_period, has
+
+_FACTS = attrgetter("zone", "period", "period_changes", "actual_periods", "week_end", "month_ends")
 
 
 class PeriodStarts(NamedTuple):
@@ -24,23 +28,21 @@ class PeriodStarts(NamedTuple):
 def period_starts(catalog: Catalog, rows: pd.DataFrame, *, are_actuals: bool) -> PeriodStarts:
     """For entries that have their rules and walls. Actuals may have shorter periods."""
     alike = defaultdict(list)
-    for s in catalog.series_in(rows["series"]):
-        alike[s.calendar, are_actuals and s.actual_periods, s.week_end, s.month_ends].append(s)
-    result = PeriodStarts(*(np.zeros(len(rows), kind) for kind in (np.int64, bool, np.int64)))
-    # A stamp at a change of period ends a period of the old length, or starts one of the new.
-    inside = rows["wall"].to_numpy() - ends_period(rows["rule"].to_numpy())
-    for group in alike.values():
-        series, ids = group[0], [s.id for s in group]
-        is_alike = np.isin(rows["series"], ids) if len(alike) > 1 else np.ones(len(rows), bool)
-        timeline = series.actual_timeline if are_actuals else series.calendar.timeline
-        for period, has_period in by_period(timeline, inside):
-            if not (chosen := is_alike & has_period).any():
+    for series in catalog.series_in(rows["series"]):
+        alike[_FACTS(series)].append(series.id)
+    result = _unambiguous(np.empty(len(rows), np.int64))
+    for ids in alike.values():
+        series = catalog.series[ids[0]]
+        for period, chosen in _by_period(series, rows, are_actuals=are_actuals):
+            if len(alike) > 1:
+                chosen &= np.isin(rows["series"], ids)
+            if not chosen.any():
                 continue
             part = frames.keep(rows, chosen)
-            if not period.sub_daily:
-                result.instants[chosen] = _daily_or_longer(part, series, period)
-                continue
-            starts = _sub_daily(part, series.zone, period, are_actuals=are_actuals)
+            if period.sub_daily:
+                starts = _sub_daily(part, series.zone, period, are_actuals=are_actuals)
+            else:
+                starts = _unambiguous(_daily_or_longer(part, series, period))
             if len(part) == len(rows):
                 return starts
             for column, values in zip(result, starts, strict=True):
@@ -48,22 +50,49 @@ def period_starts(catalog: Catalog, rows: pd.DataFrame, *, are_actuals: bool) ->
     return result
 
 
+def _unambiguous(instants: Ints) -> PeriodStarts:
+    return PeriodStarts(instants, np.zeros(len(instants), bool), np.zeros(len(instants), FLAGS))
+
+
+def _by_period(
+    series: Series, rows: pd.DataFrame, *, are_actuals: bool
+) -> Iterator[tuple[Period, Bools]]:
+    timeline = series.actual_timeline if are_actuals else series.calendar.timeline
+    inside = rows["wall"].to_numpy()
+    if len(timeline) > 1:
+        # A stamp at a change of period ends a period of the old length, or starts one of the new.
+        inside = inside - ends_period(rows["rule"].to_numpy())
+    return by_period(timeline, inside)
+
+
 def _daily_or_longer(rows: pd.DataFrame, series: Series, period: Period) -> Ints:
     wall, rule = rows["wall"].to_numpy(), rows["rule"].to_numpy()
     written, offset = rows["stamp"].to_numpy(), rows["offset"].to_numpy()
     ends, undeclared = ends_period(rule), ~has(rule, Written.STARTS)
+    if period.months and series.month_ends:
+        ends |= undeclared & _dated_by_month_end(wall, written, offset)
+    elif period.seconds == WEEK:
+        ends |= undeclared & (times.weekday(wall // DAY) == series.week_end)
+    if ends.any():
+        wall = np.where(ends, _start_before(wall, rule, period), wall)
+    return _on_the_clock(ends | (offset == NO_OFFSET), wall, series.zone, written, offset)
+
+
+def _start_before(end: Ints, rule: Ints, period: Period) -> Ints:
     if period.months:
-        if series.month_ends:
-            ends |= undeclared & _dated_by_month_end(wall, written, offset)
-        start = times.month_start(times.month_number(wall // DAY - 1) + 1 - period.months) * DAY
-    else:
-        if period.seconds == WEEK:
-            ends |= undeclared & (times.weekday(wall // DAY) == series.week_end)
-        # A date that ends a period is its last day; a midnight that ends a day starts the next.
-        is_last_day = has(rule, Written.DATES_ONLY) | (period.seconds > DAY)
-        start = wall + is_last_day * DAY - period.seconds
-    local = times.from_wall(np.where(ends, start, wall), series.zone)
-    return np.where(ends | (offset == NO_OFFSET), local, written - offset)
+        return times.month_start(times.month_number(end // DAY - 1) + 1 - period.months) * DAY
+    # A date that ends a period is its last day; a midnight that ends a day starts the next.
+    is_last_day = has(rule, Written.DATES_ONLY) | (period.seconds > DAY)
+    return np.asarray(end + is_last_day * DAY - period.seconds)
+
+
+def _on_the_clock(these: Bools, wall: Ints, zone: str, written: Ints, offset: Ints) -> Ints:
+    """Instants: some from their readings on the zone's clock, and the others by their offsets."""
+    if these.all():
+        return times.from_wall(wall, zone)
+    instants = written - offset
+    instants[these] = times.from_wall(wall[these], zone)
+    return instants
 
 
 def _dated_by_month_end(wall: Ints, written: Ints, offset: Ints) -> Bools:
@@ -78,18 +107,16 @@ def _dated_by_month_end(wall: Ints, written: Ints, offset: Ints) -> Bools:
 
 
 def _sub_daily(rows: pd.DataFrame, zone: str, period: Period, *, are_actuals: bool) -> PeriodStarts:
-    to_start = ends_period(rows["rule"].to_numpy()) * period.seconds
-    wall, offset = rows["wall"].to_numpy(), rows["offset"].to_numpy()
-    instants, bare = rows["stamp"].to_numpy() - offset - to_start, offset == NO_OFFSET
-    skipped, passes = np.zeros(len(rows), bool), np.zeros(len(rows), np.int64)
-    if not bare.any():
-        return PeriodStarts(instants, skipped, passes)
-    np.copyto(instants, times.from_wall(wall - to_start, zone), where=bare)
-    if times.zone(zone).utcoffset(None) is None:
+    wall, written, offset = (rows[name].to_numpy() for name in ("wall", "stamp", "offset"))
+    ends, bare = ends_period(rows["rule"].to_numpy()), offset == NO_OFFSET
+    if ends.any():
+        wall, written = wall - ends * period.seconds, written - ends * period.seconds
+    instants, skipped, passes = _unambiguous(_on_the_clock(bare, wall, zone, written, offset))
+    if bare.any() and times.zone(zone).utcoffset(None) is None:
         near = bare & (times.offsets(instants - DAY, zone) != times.offsets(instants + DAY, zone))
         if near.any():
             instants[near], skipped[near], passes[near] = _near_clock_change(
-                frames.keep(rows, near), zone, to_start[near], are_actuals=are_actuals
+                frames.keep(rows, near), zone, ends[near] * period.seconds, are_actuals=are_actuals
             )
     return PeriodStarts(instants, skipped, passes)
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from .. import frames, key_codes
 from ..array_types import Bools, Ints
-from ..times import DAY, HOUR, NO_OFFSET
-from .stamps import Written, has
+from ..times import DAY, HOUR, NO_OFFSET, remainder
+from .stamps import FLAGS, Written, has
 
 PASSES = int(Written.FIRST_PASS | Written.SECOND_PASS)
 _SEQUENCE = ("series", "band", "case")
@@ -19,10 +19,12 @@ def passes_in_source(rows: pd.DataFrame, *, oldest_first: bool) -> Ints:
     """Flags for a source's bare stamps that come twice, by their order in it.
 
     They are noted whatever the zone, since that may be declared only later. Clocks change at night.
+    The rows are sorted by series, band and stamp.
     """
-    flags = np.zeros(len(rows), np.int64)
-    since_ten = rows["stamp"].to_numpy() + 2 * HOUR
-    at_night = since_ten - since_ten // DAY * DAY <= 7 * HOUR  # numpy's % is slower
+    flags = np.zeros(len(rows), FLAGS)
+    if not frames.repeats_previous(rows, ["series", "band", "stamp"]).any():
+        return flags
+    at_night = remainder(rows["stamp"].to_numpy() + 2 * HOUR, DAY) <= 7 * HOUR  # from 22:00
     places = np.flatnonzero(at_night & (rows["stamp_offset"].to_numpy() == NO_OFFSET))
     key = [name for name in (*_SEQUENCE, "moment", "stamp") if name in rows]
     if len(places) and key_codes.repeat([rows[name].values[places] for name in key]):

@@ -1,35 +1,53 @@
 """Sets of whole numbers, such as a series' stamps, that stay small however long a log grows."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from .. import frames
 from ..array_types import Ints
 
+_RUN_BYTES = 16
 
-class StampSet(NamedTuple):
+
+@dataclass(frozen=True)
+class StampSet:
     """Runs of evenly spaced stamps. Each goes from its `first`, by its `step`, to the next run.
 
     The last run is the last stamp alone, with a step of 0. Equal sets have equal runs.
     """
 
-    first: Ints
-    step: Ints
+    runs: bytes  # each first and its step, so that a set can be the key of a cache
+
+    @staticmethod
+    def of_runs(first: Ints, step: Ints) -> "StampSet":
+        return StampSet(np.column_stack([first, step]).astype(np.int64, copy=False).tobytes())
 
     @staticmethod
     def from_list(packed: list[int]) -> "StampSet":
-        return StampSet(*np.array(packed, np.int64).reshape(2, -1))
+        return StampSet.of_runs(*np.array(packed, np.int64).reshape(2, -1))
 
     def to_list(self) -> list[int]:
         return [*self.first.tolist(), *self.step.tolist()]
 
     @property
-    def gaps(self) -> Ints:
-        """How many steps each run but the last takes."""
-        return np.diff(self.first) // self.step[:-1]
+    def first(self) -> Ints:
+        return np.frombuffer(self.runs, np.int64)[::2]
 
     @property
+    def step(self) -> Ints:
+        return np.frombuffer(self.runs, np.int64)[1::2]
+
+    @property
+    def gaps(self) -> Ints:
+        """How many steps each run but the last takes."""
+        first = self.first
+        return (first[1:] - first[:-1]) // self.step[:-1]
+
+    @cached_property
     def size(self) -> int:
         return int(self.gaps.sum()) + 1 if len(self.first) else 0
 
@@ -49,7 +67,7 @@ class StampSet(NamedTuple):
             step = np.diff(stamps)
         step = np.append(step, 0)
         starts_run = np.append(True, step[1:] != step[:-1])
-        return StampSet(stamps[starts_run], step[starts_run])
+        return StampSet.of_runs(stamps[starts_run], step[starts_run])
 
     def without(self, first: int, last: int) -> "StampSet":
         """Less the stamps in a range."""
@@ -65,4 +83,28 @@ class StampSet(NamedTuple):
         return before, np.where(stamps < first, first, before + step)
 
 
-NO_STAMPS = StampSet.from_list([])
+NO_STAMPS = StampSet(b"")
+
+
+def runs_by_owner(owner: Ints, stamps: Ints) -> Iterator[tuple[int, bytes]]:
+    """Each owner, with the `runs` of the set of its stamps. The rows may come in any order."""
+    line = frames.time_line(owner, stamps)
+    if (line[1:] <= line[:-1]).any():
+        line = _without_repeats(line)
+        if (line[1:] < line[:-1]).any():
+            line = _without_repeats(np.sort(line))
+        owner, stamps = frames.split_time_line(line)
+    lasts = np.append(np.flatnonzero(owner[1:] != owner[:-1]), len(owner) - 1)
+    step = np.empty_like(line)
+    np.subtract(line[1:], line[:-1], out=step[:-1])
+    step[lasts] = 0
+    starts_run = np.append(True, step[1:] != step[:-1])
+    starts_run[lasts] = True
+    starts = np.flatnonzero(starts_run)
+    runs = StampSet.of_runs(stamps[starts], step[starts]).runs
+    edges = pairwise([0, *(_RUN_BYTES * starts.searchsorted(lasts, "right")).tolist()])
+    return zip(owner[lasts].tolist(), (runs[start:stop] for start, stop in edges), strict=True)
+
+
+def _without_repeats(line: Ints) -> Ints:
+    return np.asarray(line[np.append(True, line[1:] != line[:-1])])

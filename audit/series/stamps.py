@@ -12,6 +12,7 @@ load, line: where it came from. Only the order of the lines matters
 
 from collections.abc import Sequence
 from enum import IntFlag, auto
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from .declarations import convention
 from .timezone import to_wall_clock
 
 _OFFSETS = {"stamp_offset": "offset", "moment_offset": "moment_east"}  # as written, and as read
+FLAGS = np.int32  # holds `Written`
 
 
 class BandSpec(NamedTuple):
@@ -88,7 +90,7 @@ def reading_rules(
     """
     flags, written = rows["flags"].to_numpy(), frames.arrays(rows, *_OFFSETS)
     rule, offsets = flags, {_OFFSETS[name]: east for name, east in written.items()}
-    declared = {series.declared for series in catalog.series_in(rows["series"])}
+    declared = {*map(attrgetter("declared"), catalog.series_in(rows["series"]))}
     if any("_stamps" in text for text in declared):
         rule = _with_declared_stamps(catalog, bands, rows, flags)
     if any('_utc"' in text for text in declared):
@@ -147,5 +149,6 @@ def rules_and_walls(
 
 def ends_period(rule: Ints) -> Bools:
     """As declared or by the layout, that is; a date may also be recognised as a last day."""
-    said = rule.astype(np.uint16)  # a quarter of the bytes to pass over
-    return has(said, Written.ENDS) | has(said, Written.LAYOUT_ENDS) & ~has(said, Written.STARTS)
+    if not (ends := has(rule, Written.ENDS | Written.LAYOUT_ENDS)).any():
+        return ends
+    return has(rule, Written.ENDS) | ends & ~has(rule, Written.STARTS)

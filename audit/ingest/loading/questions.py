@@ -12,7 +12,7 @@ from ... import frames, times
 from ...errors import Option, OptionError
 from ...periods import Period, Timeline, by_period, period_at
 from ...series import evidence as shown
-from ...series.evidence import Evidence, labelled, stamp_sets
+from ...series.evidence import Evidence, Sets
 from ...series.frequency import spacing, timeline
 from ...series.learning import looks_like_a_code
 from ...series.stamp_sets import NO_STAMPS, StampSet
@@ -31,8 +31,8 @@ _ROUNDING = 1e-6
 
 def ask_about_periods(series: Series, evidence: Evidence, source: str) -> None:
     """End stamps need their period's length, and finer actuals a way to add up."""
-    text = evidence.texts[series.id]
-    if _length_in_doubt(text, series.declared, series.period):
+    sets = evidence.sets[series.id]
+    if _length_in_doubt(sets, series.declared, series.period):
         raise OptionError(
             f"The stamps of {source} end their periods, but do not show how long those of "
             f"{series.name!r} are.",
@@ -41,7 +41,7 @@ def ask_about_periods(series: Series, evidence: Evidence, source: str) -> None:
         )
     if not (
         finer := _finer_actuals(
-            text, series.declared, series.calendar.timeline, series.actual_timeline
+            sets, series.declared, series.calendar.timeline, series.actual_timeline
         )
     ):
         return
@@ -68,8 +68,8 @@ def ask_about_periods(series: Series, evidence: Evidence, source: str) -> None:
 
 
 @lru_cache(maxsize=256)
-def _length_in_doubt(text: str, declared: str, period_text: str) -> bool:
-    sets, period = stamp_sets(text), Period.parse(period_text)
+def _length_in_doubt(sets: Sets, declared: str, period_text: str) -> bool:
+    period = Period.parse(period_text)
     if shown.LAST_DAYS not in sets or any("period" in key for key in json.loads(declared)):
         return False
     own = [sets[name] for name in (shown.TARGETS, shown.ACTUALS) if name in sets]
@@ -81,11 +81,11 @@ def _length_in_doubt(text: str, declared: str, period_text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _finer_actuals(
-    text: str, declared_text: str, periods: Timeline, of_actuals: Timeline
+    sets: Sets, declared_text: str, periods: Timeline, of_actuals: Timeline
 ) -> tuple[str, Period, Period] | None:
     """The model if it is just one, its period and that of the actuals."""
-    sets, declared = stamp_sets(text), json.loads(declared_text)
-    actuals, by_model = sets.get(shown.ACTUALS, NO_STAMPS), labelled(sets, shown.MODEL_TARGETS)
+    declared = json.loads(declared_text)
+    actuals, by_model = sets.get(shown.ACTUALS, NO_STAMPS), sets.labelled(shown.MODEL_TARGETS)
     if not (actuals.size and by_model):
         return None
     if "resample" not in declared and (
@@ -129,11 +129,11 @@ def ask_about_zone(
         if series.declarations.get("timezone", zone) == zone:
             continue
         evidence.fetch([series.id])
-        sets = stamp_sets(evidence.texts[series.id])
+        sets = evidence.sets[series.id]
         ends = [
             sets[name].first[[0, -1]] for name in (shown.TARGETS, shown.ACTUALS) if name in sets
         ]
-        for rows in entries if ends and not labelled(sets, shown.OFFSET_DAYS) else ():
+        for rows in entries if ends and not sets.labelled(shown.OFFSET_DAYS) else ():
             if len(rows):
                 bare = rows["stamp"][
                     (rows["series"] == series.id) & (rows["stamp_offset"] == NO_OFFSET)
@@ -191,7 +191,7 @@ def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source:
         bounds = bounds[bounds["series"] == series.id]
         bounds = bounds[["lower", "upper"]].abs().replace([np.inf, abs(code)], np.nan)
         others = pd.Series([suspect.next_largest, bounds.max().max()]).max()
-        seen = stamp_sets(evidence.texts[series.id]).get(f"{shown.CODES}{code}", NO_STAMPS).size
+        seen = evidence.sets[series.id].get(f"{shown.CODES}{code}", NO_STAMPS).size
         if suspect.is_usual:
             is_code = seen > 1 and (
                 code <= -999 if pd.isna(others) else abs(code) > FAR_OUT * others

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ... import frames
 from ...series import declarations
-from ...series.evidence import CUTOFF_LEADS, NO_EVIDENCE, stamp_sets
+from ...series.evidence import CUTOFF_LEADS
 from ...series.facts import settle_facts, settle_zones
 from ...series.stamps import Written, has
 from ...store import facts
@@ -45,7 +45,7 @@ def update_facts(
     """
     catalog, evidence, ids = log.catalog, log.evidence, [series.id for series in before]
     evidence.fetch(ids)
-    unknown = {s.id for s in before if evidence.texts[s.id] == NO_EVIDENCE}
+    unknown = {s.id for s in before if not evidence.sets[s.id]}
     with_rows = [s for s in before if s.id not in unknown or "upgraded" in s.declarations]
     # The evidence is on the series' clock, and holds for one way of reading its stamps.
     outdated = [
@@ -123,15 +123,13 @@ def learn_days_again(log: LogWriter, ids: list[int], first: int, last: int) -> s
     """
     evidence = log.evidence
     evidence.fetch(ids)
-    had = {id_: evidence.texts[id_] for id_ in ids if evidence.texts[id_] != NO_EVIDENCE}
+    had = {id_: evidence.sets[id_] for id_ in ids if evidence.sets[id_]}
     first, last = evidence.forget_days([*had], first, last)
     nowcasts = _learn(log, [*had], targets_near(log, [*had], first, last))
-
-    def cutoff_leads(text: str) -> list[int] | None:
-        return stamp_sets(text)[CUTOFF_LEADS].to_list() if f'"{CUTOFF_LEADS}"' in text else None
-
     unsure = {t.series_id for t in log.tracks_of(had) if t.nowcasts and t.id not in nowcasts}
-    return unsure | {i for i in had if cutoff_leads(had[i]) != cutoff_leads(evidence.texts[i])}
+    return unsure | {
+        i for i in had if had[i].get(CUTOFF_LEADS) != evidence.sets[i].get(CUTOFF_LEADS)
+    }
 
 
 def targets_near(log: LogWriter, ids: Iterable[int], first: int, last: int) -> Window:

@@ -253,9 +253,7 @@ class LogWriter:
         for series_id, last_actual in last_actuals(connection, sorted(self.lost_actuals)).items():
             catalog.update(catalog.series[series_id], last_actual=last_actual)
         facts.note_replaced(connection, self.seq, replaced)
-        facts.save_evidence(
-            connection, {id_: self.evidence.texts[id_] for id_ in self.evidence.changed}
-        )
+        facts.save_evidence(connection, self.evidence.changed_texts())
         catalog.save(connection)
 
 
