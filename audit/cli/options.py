@@ -44,7 +44,9 @@ leading: dict[str, Text] = {}
 def open_audit(store: Text, config: Text, author: Text = None) -> "Audit":
     """`author` is a self-declared name for the event log."""
     from ..actions.audit import Audit
+    from ..memory import reuse_memory
 
+    reuse_memory()
     return _open(Audit, store, config, author)
 
 

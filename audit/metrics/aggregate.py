@@ -34,7 +34,8 @@ from .definitions import (
 
 TOTALS = (*COUNTS, *SUMS, *WEIGHTED_METRICS)
 _FINITE = COUNTS["n"] & ~COUNTS["unbounded"]
-_ACTIVE_MISS = COUNTS["n_active"] & ~COUNTS["covered"]
+# By outcome code. Like a verdict, it leaves out bands of zero width.
+ACTIVE_MISS = COUNTS["n_active"] & ~COUNTS["covered"]
 
 
 def form_of(track: Track) -> Form:
@@ -103,8 +104,9 @@ def add_up(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 def daily_misses(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The keys, `day`, active `rows` and their `misses`, for each day that has active rows."""
-    outcome, count = rows["outcome"].to_numpy(), _counts(rows)
-    counts = {"rows": COUNTS["n_active"][outcome] * count, "misses": _ACTIVE_MISS[outcome] * count}
+    outcome, count = rows["outcome"].to_numpy(np.intp), _counts(rows)
+    counts = {"rows": COUNTS["n_active"].take(outcome), "misses": ACTIVE_MISS.take(outcome)}
+    counts = {name: counted * count for name, counted in counts.items()}
     key = [*by, "day"]
     daily = frames.sum_by({name: rows[name] for name in key} | counts, key, list(counts))
     return frames.keep(daily, daily["rows"] > 0)
@@ -117,9 +119,10 @@ def pool_days(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 def design_effects(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The keys, `effect` and `freedom`, from `daily_misses` or `pool_days` by the same keys."""
-    days = _arrays(daily) | {"periods": np.ones(len(daily), np.int64)}
-    keys = frames.sum_columns(days, by, ["periods"])
-    result = trailing_dependence(keys.pop("periods"), days["rows"], days["misses"])
+    firsts = np.flatnonzero(~frames.repeats_previous(daily, by))
+    keys = {key: daily[key].to_numpy()[firsts] for key in by}
+    periods = np.diff(firsts, append=len(daily))
+    result = trailing_dependence(periods, daily["rows"].to_numpy(), daily["misses"].to_numpy())
     return pd.DataFrame(keys | {"effect": result.effect, "freedom": result.freedom}, copy=False)
 
 

@@ -17,14 +17,13 @@ from ..store.schedules import HOLIDAY, MONTH, WEEKEND, from_text
 from ..store.spans import Spans
 from ..times import DAY, HOUR
 from . import aggregate, rollups, scoring
+from .aggregate import ACTIVE_MISS
 from .definitions import COUNTS
 from .last_days import written_days
 from .rows import rows_table, with_track_keys
 from .selection import Selection
 
 TESTS = ("kupiec", "independence", "conditional_coverage")
-# By outcome code. Like a verdict, the backtests leave out bands of zero width.
-ACTIVE_MISS = COUNTS["n_active"] & ~COUNTS["covered"]
 _ZONES = ("red", "yellow", "green")
 _COLUMNS = {
     "zone": "zone",

@@ -17,7 +17,7 @@ from ..store.catalog import Catalog, Track
 from ..times import DAY, HOUR, from_wall
 from ..units import energy_unit
 from . import features
-from .definitions import COUNTS, WEIGHTED_METRICS, Weights
+from .definitions import COUNTS, WEIGHTED_METRICS, Format, Weights
 
 if TYPE_CHECKING:
     from ..settings.costs import Cost
@@ -53,8 +53,11 @@ def currency_of(catalog: Catalog, costs: Costs, track: Track) -> str | None:
 
 
 def with_totals(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
-    """Scored rows or cells, with a column for each of WEIGHTED_METRICS."""
-    return frames.assign(rows, totals(rows, weights(catalog, rows, costs), rows["outcome"]))
+    """Scored rows or cells with WEIGHTED_METRICS, but for those that must be blank throughout."""
+    if not (costs or any(energy_unit(series.unit) for series in catalog.series.values())):
+        return rows
+    names = [name for name, m in WEIGHTED_METRICS.items() if costs or m.format is not Format.MONEY]
+    return frames.assign(rows, totals(rows, weights(catalog, rows, costs), rows["outcome"], names))
 
 
 def with_miss_totals(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataFrame:
@@ -71,14 +74,17 @@ def with_weights(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> pd.DataF
 
 
 def totals(
-    sums: Mapping[str, Array] | pd.DataFrame, weights: Weights, outcome: Vector | None = None
+    sums: Mapping[str, Array] | pd.DataFrame,
+    weights: Weights,
+    outcome: Vector | None = None,
+    names: Iterable[str] = WEIGHTED_METRICS,
 ) -> dict[str, Floats]:
     """Where the `outcome` shows an infinite band, a price on width leaves the cost blank."""
     amounts = {name: np.asarray(sums[name]) for name in ("shortfall", "surplus", "width")}
     if outcome is not None and weights.width.any():
         has_no_price = COUNTS["unbounded"][outcome] & (weights.width != 0)
         amounts["width"] = np.where(has_no_price, np.nan, amounts["width"])
-    return {name: metric.formula(amounts, weights) for name, metric in WEIGHTED_METRICS.items()}
+    return {name: WEIGHTED_METRICS[name].formula(amounts, weights) for name in names}
 
 
 def weights(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> Weights:
@@ -107,21 +113,19 @@ def weights(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> Weights:
 
 def _rate_hours(catalog: Catalog, rows: pd.DataFrame) -> Floats:
     """How long each row's period lasted, if its unit is a rate."""
-    hours = np.full(len(rows), np.nan)
-    is_rate = catalog.per_track(
-        rows["track"], lambda t: bool(energy_unit(catalog.owner(t).unit)), bool
-    )
+    key = ["track", "target_time" if "target_time" in rows else "day"]
+    firsts = np.flatnonzero(~frames.repeats_previous(rows, key))
+    track, start = (rows[name].to_numpy()[firsts] for name in key)
+    hours = np.full(len(track), np.nan)
+    is_rate = catalog.per_track(track, lambda t: bool(energy_unit(catalog.owner(t).unit)), bool)
     if is_rate.any():
-        track = rows["track"].to_numpy()[is_rate]
+        track, start = track[is_rate], start[is_rate]
         calendars = catalog.track_calendars(track)
-        if "target_time" in rows:
-            start = rows["target_time"].to_numpy()[is_rate]
-        else:  # the rows of a cell last equally long, and a daily track keeps its time of day
+        if "day" in key:  # a day's rows last equally long, and a daily track keeps its time of day
             newest = catalog.per_track(track, lambda t: t.last_target)
-            wall = rows["day"].to_numpy()[is_rate] * DAY + calendars.wall(newest) % DAY
-            start = calendars.apply(_instants, wall)
+            start = calendars.apply(_instants, start * DAY + calendars.wall(newest) % DAY)
         hours[is_rate] = (calendars.period_end(start) - start) / HOUR
-    return hours
+    return np.repeat(hours, np.diff(firsts, append=len(rows)))
 
 
 def _instants(calendar: Calendar, wall: Array) -> Array:

@@ -28,6 +28,7 @@ DEFAULT_KEYS = ("series", "model", "horizon")
 # Renamed with a comma, which no key can hold.
 INTERVAL_INPUTS = {name: f",{name}" for name in ("covered_active", "effect", "freedom")}
 _PIECE_ROWS = 400_000
+_LINE_WEIGHT = 4  # a line of a table takes as much memory as so many rows' cells
 
 Moment = datetime | date | str | None
 
@@ -68,21 +69,29 @@ def coverage(
 
     bins = by_feature.bins(scan(spans))
     from_rows = by_width or features or not viewpoint.is_present
-    may_be_long = "series" in by[:1] and not {*by} <= {*TRACK_KEYS}
-    for piece in series_in_order(catalog, spans) if may_be_long else [spans]:
-        batches: Iterable[pd.DataFrame] = (
-            scan(piece)
-            if from_rows
-            else rollups.scan_cells(connection, catalog, piece, hourly="hour" in asked)
-        )
+
+    def read(piece: Spans) -> Iterator[pd.DataFrame]:
+        if from_rows:
+            return scan(piece)
+        return rollups.scan_cells(connection, catalog, piece, hourly="hour" in asked)
+
+    def table_of(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
         if ignore_exclusions:
-            included = ~np.uint8(outcomes.EXCLUDED)
-            batches = (
-                rows.assign(outcome=rows["outcome"].to_numpy() & included) for rows in batches
-            )
-        yield coverage_table(
+            batches = map(without_exclusions, batches)
+        return coverage_table(
             catalog, batches, by, selection, costs, bins=bins, whole_series=whole or not from_rows
         )
+
+    may_be_long = "series" in by[:1] and not {*by} <= {*TRACK_KEYS}
+    lines_per_day = bool({*by} & {*DATE_KEYS}) * (24 if {*by} - {*TRACK_KEYS, *DATE_KEYS} else 1)
+    pieces = map(read, series_in_order(catalog, spans, lines_per_day) if may_be_long else [spans])
+    if may_be_long and not from_rows:  # a piece's cells are few enough to hold while others print
+        return mapped(table_of, map(list, pieces))
+    return map(table_of, pieces)
+
+
+def without_exclusions(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(outcome=(rows["outcome"] | outcomes.EXCLUDED) ^ outcomes.EXCLUDED)
 
 
 def coverage_of_batches(
@@ -157,13 +166,14 @@ def coverage_table(
     return encoder.decode(figures)
 
 
-def series_in_order(catalog: Catalog, spans: Spans) -> Iterator[Spans]:
+def series_in_order(catalog: Catalog, spans: Spans, lines_per_day: int) -> Iterator[Spans]:
     """Spans of tracks in pieces of whole series, which follow in their names' order.
 
     A table by series can be longer than memory allows, so it is made and printed piece by piece.
     """
-    series = catalog.series_ids(spans.owner)
-    sizes = pd.Series(spans.sizes(catalog)).groupby(series).sum()
+    series, rows = catalog.series_ids(spans.owner), pd.Series(spans.sizes(catalog))
+    lines = rows.clip(upper=(spans.last - spans.first + 1) * lines_per_day)
+    sizes = (rows + _LINE_WEIGHT * lines).groupby(series).sum()
     if sizes.sum() <= _PIECE_ROWS:
         yield spans
         return

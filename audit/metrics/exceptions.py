@@ -15,7 +15,8 @@ from ..stats import outcomes, scores
 from ..store import explanations
 from ..store.catalog import Catalog, Track
 from . import costs, scoring
-from .backtests import ACTIVE_MISS, by_target, refuse_width_bins
+from .aggregate import ACTIVE_MISS
+from .backtests import by_target, refuse_width_bins
 from .definitions import COUNTS
 from .last_days import written_days
 from .selection import Selection

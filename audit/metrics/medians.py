@@ -53,12 +53,6 @@ def with_bands(catalog: Catalog, spans: Spans) -> Spans:
     return Spans.union(spans, of_bands.logged(catalog))
 
 
-def with_siblings(catalog: Catalog, spans: Spans) -> Spans:
-    """All the rows that the days of these tracks bear on, and all that those need."""
-    spans = with_bands(catalog, spans)
-    return Spans.union(spans, median_spans(catalog, spans))
-
-
 def with_medians(catalog: Catalog, forecasts: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     """The forecasts, with the `median` of each that has one among the other rows."""
     medians = median_tracks(catalog, catalog.tracks_in(forecasts["track"]))

@@ -9,6 +9,7 @@ from ..store import exclusions
 from ..store.catalog import Catalog
 from ..store.exclusions import Exclusion
 from . import last_days, scoring
+from .coverage import without_exclusions
 
 
 class Reach(NamedTuple):
@@ -23,8 +24,7 @@ def exclusion_reach(connection: sa.Connection, catalog: Catalog, exclusion: Excl
     spans = last_days.excluded_spans(catalog, exclusion).logged(catalog)
     scored, misses, touched = 0, 0, set[int]()
     for rows in scoring.scan(connection, catalog, spans):
-        rows = rows.assign(outcome=(rows["outcome"] | outcomes.EXCLUDED) ^ outcomes.EXCLUDED)
-        without = scoring.with_day_and_exclusions(catalog, rows, others)
+        without = scoring.with_day_and_exclusions(catalog, without_exclusions(rows), others)
         with_it = scoring.with_day_and_exclusions(catalog, without, [exclusion])
         taken = outcomes.is_scored(without["outcome"]) & ~outcomes.is_scored(with_it["outcome"])
         scored += int(taken.sum())

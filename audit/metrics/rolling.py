@@ -10,7 +10,8 @@ from .. import frames, times
 from ..errors import InputError
 from ..labels import TRACK_KEYS
 from ..store.catalog import Catalog
-from ..store.spans import day_line
+from ..store.spans import Spans, day_line
+from ..threads import mapped
 from . import aggregate, rollups, scoring
 from .costs import costs_of, needs_features, with_totals
 from .coverage import series_in_order
@@ -50,11 +51,13 @@ def rolling(
         raise InputError("rolling cannot select on width_bin. Use `coverage --by day` instead.")
     spans = selection.spans_with_history(catalog, days_before=days - 1)
     costs = costs_of(connection)
-    for piece in series_in_order(catalog, spans):
+
+    def read(piece: Spans) -> pd.DataFrame:
         if needs_features(catalog, costs, catalog.tracks_in(piece.owner)):
-            cells = scoring.scored_rows(connection, catalog, piece, features=True)
-        else:
-            cells = rollups.read_cells(connection, piece, hourly="hour" in selection.row_keys)
+            return scoring.scored_rows(connection, catalog, piece, features=True)
+        return rollups.read_cells(connection, piece, hourly="hour" in selection.row_keys)
+
+    def table_of(cells: pd.DataFrame) -> pd.DataFrame:
         cells = with_totals(catalog, selection.filter(catalog, cells), costs)
         totals = _window_totals(aggregate.add_up(cells, ["track", "day"]), days)
         units = aggregate.UnitCodes(catalog, costs)
@@ -63,7 +66,9 @@ def rolling(
         table = aggregate.summarise(totals, ["track", "day"], effects)
         table = frames.assign(table, units.names(table, totals, ["track", "day"]))
         encoder = KeyEncoder(catalog, [*TRACK_KEYS, "day"])
-        yield encoder.decode(encoder.encode(table)[[*encoder.columns, *COLUMNS]])
+        return encoder.decode(encoder.encode(table)[[*encoder.columns, *COLUMNS]])
+
+    return mapped(table_of, map(read, series_in_order(catalog, spans, lines_per_day=1)))
 
 
 def _window_totals(daily: pd.DataFrame, days: int) -> pd.DataFrame:

@@ -153,15 +153,6 @@ def reschedule(connection: sa.Connection, catalog: Catalog, seq: int) -> None:
     recount_skipped(connection, catalog, schedule.derive(connection, catalog), seq)
 
 
-def change_calendar(
-    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track], seq: int
-) -> None:
-    """Count what the tracks skipped, now that their series have other holidays."""
-    catalog.unscheduled.update(track.id for track in tracks)
-    reschedule(connection, catalog, seq)
-    recount_skipped(connection, catalog, Spans.of(catalog, tracks), seq)
-
-
 def recount_skipped(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
     """For days whose rows stand, but on which other targets are due. No source is asked."""
     spans = spans.take(catalog.are_audited(spans.owner))

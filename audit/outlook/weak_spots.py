@@ -108,11 +108,6 @@ class _Rows:
             yield hash(track), self.sample(row[places])
 
 
-def of_rows(catalog: Catalog, scored: pd.DataFrame) -> pd.DataFrame:
-    """For whole tracks' scored rows, in key order and with their features."""
-    return _table(catalog, _of_tracks(catalog, _Rows(catalog, scored, Selection.parse())))
-
-
 def weak_spots(connection: sa.Connection, catalog: Catalog, selection: Selection) -> pd.DataFrame:
     """Each track's, with the one that has the most misses beyond the promise first."""
     spans = selection.spans(catalog)

@@ -7,6 +7,7 @@ cell per row and one period per column, oldest first.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..array_types import Array, Floats, Ints, Vector
 
@@ -59,14 +60,14 @@ def trailing_dependence(periods: Ints, rows: Array, misses: Array) -> Dependence
     """`dependence` on each cell's last HISTORY_PERIODS, for cells of different lengths.
 
     `rows` and `misses` hold one cell after the other, and `periods` how many values each has.
+    Every period has rows.
     """
-    effect, freedom = np.ones((2, len(periods)))
     ends, used = np.cumsum(periods), np.minimum(periods, HISTORY_PERIODS)
-    for length in np.unique(used).tolist():
+    effect, freedom = np.ones(len(periods)), usual_freedom(used)
+    for length in np.unique(used[used > 0]).tolist():
         cells = used == length
-        places = ends[cells, None] + np.arange(-length, 0)
-        result = dependence(rows[places], misses[places])
-        effect[cells], freedom[cells] = result.effect, result.freedom
+        n, m = (sliding_window_view(v, length)[ends[cells] - length] for v in (rows, misses))
+        effect[cells] = _effect(n, m, int(freedom[cells][0]))
     return Dependence(effect, freedom)
 
 

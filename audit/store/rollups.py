@@ -8,14 +8,14 @@ it does not name reads as NaN until the roll-ups are rebuilt.
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
+from itertools import pairwise, repeat
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Array
+from ..array_types import Array, Bools, Ints
 from . import bulk, schema
 from .catalog import Catalog
 from .rows import stored_names
@@ -33,17 +33,24 @@ _FIELDS = {
     "outcome": "u1",
 }
 _ZERO = "=0"  # after the name of a sum that is left out
-_CACHED_BYTES = 2**18  # cells are packed and unpacked in parts that fit the processor's cache
+_CACHED_BYTES = 2**19  # cells are packed and unpacked in parts that fit the processor's cache
 
 
 def read(
     connection: sa.Connection, spans: Spans, sums: Sequence[str], *, hourly: bool
 ) -> pd.DataFrame:
     """The cells in spans of tracks, sorted by track and day, with these sums."""
-    fields = [name for name in _FIELDS if hourly or name != "hour"]
-    cells = _read_blocks(connection, _blocks(spans), [*fields, *sums], hourly)
-    is_wanted = spans.holds(cells["track"], cells["day"])
-    return frames.keep(pd.DataFrame(cells, copy=False), is_wanted)
+    stored = _Blocks(connection, _blocks(spans), hourly)
+    size, zeros = len(stored.track), stored.zeros(sums)
+    types = _FIELDS | {"day": "<i8", "hour": "<i8"} | dict.fromkeys(sums, "<f8")
+    names = [name for name in types if hourly or name != "hour"]
+    cells = {name: np.zeros(size, types[name]) for name in names if name not in zeros}
+    stored.unpack(cells)
+    cells["track"] = stored.track
+    if not (is_wanted := _are_within(spans, stored.track, cells["day"])).all():
+        cells = {name: column[is_wanted] for name, column in cells.items()}
+    zero = np.broadcast_to(0.0, len(cells["day"]))  # which takes no memory
+    return pd.DataFrame({name: cells.get(name, zero) for name in ("track", *names)}, copy=False)
 
 
 def replace(
@@ -56,19 +63,22 @@ def replace(
 ) -> None:
     """Make these, which are sorted by track and day, the only cells in the spans."""
     blocks, columns = _blocks(spans), frames.arrays(cells, "track", *_FIELDS, *sums)
-    stored = _read_blocks(connection, blocks, [*columns][1:], hourly)
-    if (is_neighbour := ~spans.holds(stored["track"], stored["day"])).any():
-        columns = {n: np.append(new, stored[n][is_neighbour]) for n, new in columns.items()}
-        order = np.argsort(day_line(columns["track"], columns["day"]), kind="stable")
-        columns = {name: column[order] for name, column in columns.items()}
+    stored = _Blocks(connection, blocks, hourly)
+    stored.unpack({"day": (day := np.zeros(len(stored.track), np.int64))})
+    stays = np.flatnonzero(~_are_within(spans, stored.track, day))
+    zeros = stored.zeros(sums) if len(stays) else sums
+    layout = ",".join(n + _ZERO if n in zeros and not columns[n].any() else n for n in sums)
+    packed, line = _packed(columns, layout), day_line(columns["track"], columns["day"])
+    if len(stays):
+        earlier_line = day_line(stored.track, day)[stays]
+        places = earlier_line.searchsorted(line)
+        packed = np.insert(stored.packed_as(layout)[stays], places, packed)
+        line = np.insert(earlier_line, places, line)
     span, numbers = frames.expand_ranges(blocks.first, blocks.last)
-    owners, line = blocks.owner[span], day_line(columns["track"], columns["day"] // BLOCK_DAYS)
-    names = ",".join(name if columns[name].any() else name + _ZERO for name in sums)
-    parts = np.split(_packed(columns, names), line.searchsorted(day_line(owners, numbers)))[1:]
-    rows = (
-        (int(hourly), track, block, part.tobytes(), names)
-        for track, block, part in zip(owners.tolist(), numbers.tolist(), parts, strict=True)
-    )
+    owners, content = blocks.owner[span], packed.view(np.uint8).data
+    starts = line.searchsorted(day_line(owners, numbers * BLOCK_DAYS)) * packed.itemsize
+    parts = (content[start:stop] for start, stop in pairwise([*starts.tolist(), len(content)]))
+    rows = zip(repeat(int(hourly)), owners.tolist(), numbers.tolist(), parts, repeat(layout))
     bulk.upsert(connection, schema.rollups, ("hourly", "track_id", "block"), rows)
 
 
@@ -126,40 +136,69 @@ def _blocks(spans: Spans) -> Spans:
     return Spans.merged(spans.owner, spans.first // BLOCK_DAYS, spans.last // BLOCK_DAYS)
 
 
+def _are_within(spans: Spans, track: Ints, day: Ints) -> Bools:
+    """`Spans.holds` for sorted cells, with a search for each span and not for each cell."""
+    ends = day_line(spans.owner[:, None], np.column_stack([spans.first, spans.last + 1]))
+    runs = np.diff(day_line(track, day).searchsorted(ends.ravel()), prepend=0, append=len(day))
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+
+
 @cache
-def _cell_type(names: str) -> np.dtype[np.void]:
-    sums = [name for name in names.split(",") if not name.endswith(_ZERO)]
+def _cell_type(layout: str) -> np.dtype[np.void]:
+    sums = [name for name in layout.split(",") if not name.endswith(_ZERO)]
     return np.dtype([*((name, "<f8") for name in sums), *_FIELDS.items()])
 
 
-def _packed(columns: dict[str, Array], names: str) -> Array:
-    packed = np.zeros(len(columns["day"]), cell := _cell_type(names))
+def _packed(columns: dict[str, Array], layout: str) -> Array:
+    """Each cell as plain bytes, which numpy moves faster than records."""
+    packed = np.zeros(len(columns["day"]), cell := _cell_type(layout))
     held, step = columns.keys() & (cell.names or ()), _CACHED_BYTES // cell.itemsize
     for start in range(0, len(packed), step):
         for name in held:
             packed[name][start : start + step] = columns[name][start : start + step]
-    return packed
+    return packed.view(f"V{cell.itemsize}")
 
 
-def _read_blocks(
-    connection: sa.Connection, blocks: Spans, wanted: Sequence[str], hourly: bool
-) -> dict[str, Array]:
-    """The `track` of each cell in the blocks, and the wanted fields and sums."""
-    ranges, only = (blocks.owner, blocks.first, blocks.last), f"r.hourly = {int(hourly)}"
-    source = bulk.within(connection, "rollups", ("track_id", "block"), ranges, only)
-    query = f"SELECT r.track_id, r.block, r.sums, r.cells FROM {source}"
-    stored = sorted(map(tuple, connection.exec_driver_sql(query)))
-    sizes = [len(content) // _cell_type(names).itemsize for _, _, names, content in stored]
-    types = _FIELDS | {"day": "<i8", "hour": "<i8"}
-    columns = {"track": np.repeat(np.array([block[0] for block in stored], np.int64), sizes)}
-    columns |= {name: np.zeros(len(columns["track"]), types.get(name, float)) for name in wanted}
-    parts = np.cumsum([len(block[3]) for block in stored]) // _CACHED_BYTES
-    keyed, start = zip(parts.tolist(), stored, strict=True), 0
-    for (_, names), alike in groupby(keyed, lambda pair: (pair[0], pair[1][2])):
-        packed = np.frombuffer(b"".join(block[3] for _, block in alike), _cell_type(names))
-        held, zeros, stop = packed.dtype.names or (), names.split(","), start + len(packed)
-        for name in wanted:
-            if name + _ZERO not in zeros:
-                columns[name][start:stop] = packed[name] if name in held else np.nan
-        start = stop
-    return columns
+class _Blocks:
+    """Stored blocks in the order of track and day. A block's layout is its list of sums."""
+
+    def __init__(self, connection: sa.Connection, blocks: Spans, hourly: bool) -> None:
+        ranges, only = (blocks.owner, blocks.first, blocks.last), f"r.hourly = {int(hourly)}"
+        source = bulk.within(connection, "rollups", ("track_id", "block"), ranges, only)
+        query = f"SELECT r.track_id, r.block, r.sums, r.cells FROM {source}"
+        types = {"track": np.int64, "block": np.int64, "layout": object, "content": object}
+        rows = bulk.fetch_columns(connection, query, types)
+        order = day_line(rows["track"], rows["block"]).argsort(kind="stable")
+        self._contents = rows["content"][order]
+        self._layout, self._layouts = pd.factorize(rows["layout"][order])
+        self._bytes = np.fromiter(map(len, self._contents), np.int64)
+        cell_bytes = np.array([_cell_type(layout).itemsize for layout in self._layouts], np.int64)
+        self._sizes = self._bytes // cell_bytes[self._layout]
+        self.track = np.repeat(rows["track"][order], self._sizes)  # of each cell
+
+    def zeros(self, sums: Sequence[str]) -> set[str]:
+        """Those that every block leaves out."""
+        layouts = [layout.split(",") for layout in self._layouts]
+        return {name for name in sums if all(name + _ZERO in names for names in layouts)}
+
+    def unpack(self, columns: dict[str, Array]) -> None:
+        """Fill columns of zeros with the fields and sums of their names."""
+        starts = np.append(0, self._sizes.cumsum())
+        for part in frames.batch_slices(self._bytes, _CACHED_BYTES):
+            cells, codes = slice(starts[part.start], starts[part.stop]), self._layout[part]
+            for code in {*codes.tolist()}:
+                layout, alike = self._layouts[code], codes == code
+                packed = np.frombuffer(b"".join(self._contents[part][alike]), _cell_type(layout))
+                places = slice(None) if alike.all() else np.repeat(alike, self._sizes[part])
+                held, named = packed.dtype.names or (), layout.split(",")
+                for name, column in columns.items():
+                    if name + _ZERO not in named:
+                        column[cells][places] = packed[name] if name in held else np.nan
+
+    def packed_as(self, layout: str) -> Array:
+        cell = _cell_type(layout)
+        if [*self._layouts] == [layout]:
+            return np.frombuffer(b"".join(self._contents), f"V{cell.itemsize}")
+        packed = np.zeros(len(self.track), cell)
+        self.unpack({name: packed[name] for name in cell.names or ()})
+        return packed.view(f"V{cell.itemsize}")

@@ -95,20 +95,10 @@ class Spans:
         return Spans(self.owner, *(np.full(len(self), day) for day in (FIRST_DAY, LAST_DAY)))
 
     def holds(self, owner: Vector, days: Vector) -> Bools:
-        return self._holder(owner, days) >= 0
-
-    def hold_whole(self, others: Spans) -> Bools:
-        """Which of the others lie within a single one of these spans."""
-        first = self._holder(others.owner, others.first)
-        return np.asarray((first >= 0) & (first == self._holder(others.owner, others.last)))
-
-    def _holder(self, owner: Vector, days: Vector) -> Ints:
-        """The span that holds each day, or -1."""
-        if not len(self):
-            return np.full(len(owner), -1)
         position = day_line(owner, days)
-        span = np.searchsorted(day_line(self.owner, self.first), position, side="right") - 1
-        return np.where(position <= day_line(self.owner, self.last)[span], span, -1)
+        span = day_line(self.owner, self.first).searchsorted(position, side="right")
+        ends = np.append(-(2**62), day_line(self.owner, self.last))  # the first is before any span
+        return np.asarray(position <= ends[span])
 
     def by_series(self, catalog: Catalog) -> Spans:
         return Spans.merged(catalog.series_ids(self.owner), self.first, self.last)
