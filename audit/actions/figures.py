@@ -115,20 +115,9 @@ class FigureActions(Actions):
                 return comparison.compare(
                     connection, catalog, keys, selection, viewpoint, common=common
                 )
-            keys = parse_keys([*keys, "model"], ())
-            tracks = comparison.tracks_with_quantiles(catalog, keys, selection)
-            baseline = comparison.baseline_name(catalog, tracks, str(against))
-            batches = comparison.compared_rows(
-                connection,
-                catalog,
-                tracks,
-                keys,
-                selection,
-                viewpoint,
-                common=common,
-                summed=comparison.Summed.PAIRED,
+            return paired.compare_against(
+                connection, catalog, keys, selection, viewpoint, str(against), common=common
             )
-            return paired.against_table(catalog, batches, keys, baseline, common=common)
 
     def reliability(
         self,

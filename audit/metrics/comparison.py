@@ -1,8 +1,8 @@
 """Models side by side: WIS with its parts, and reliability across levels."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from enum import Enum, auto
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,18 @@ import sqlalchemy as sa
 from .. import frames
 from ..array_types import Bools, Ints
 from ..errors import InputError
-from ..labels import natural
+from ..labels import TRACK_KEYS, natural
 from ..stats import outcomes
 from ..store.catalog import QUANTILE, SET, Catalog, Track
 from ..store.rollups import CELL_KEY
 from ..store.rows import FORECAST_KEY
 from ..store.side_bounds import with_logged_models
+from ..store.spans import Spans
 from . import scoring, summed_days, wis
 from .costs import costs_of, needs_features
 from .coverage import coverage_table
 from .day_marks import target_marks
-from .groups import row_group_keys
+from .groups import row_group_keys, series_group_keys
 from .keys import KeyEncoder, check_keys
 from .scoring import Viewpoint
 from .selection import Selection
@@ -29,12 +30,7 @@ from .selection import Selection
 DEFAULT_KEYS = ("series", "model")
 _MOST_NAMED = 20
 
-
-class Summed(Enum):
-    """What a day's forecasts may be added up for."""
-
-    OWN = auto()  # each model's own score
-    PAIRED = auto()  # scores on common targets
+Scan = Callable[[sa.Connection, Catalog, Spans], Iterator[pd.DataFrame]]
 
 
 def compare(
@@ -50,8 +46,8 @@ def compare(
     tracks = tracks_with_quantiles(catalog, by, selection)
     encoder, units = KeyEncoder(catalog, by), dict[str | None, int]()
     keys = ["all", *encoder.columns]  # so that there is a key even if `by` is empty
-
     model_counts = _model_counts(catalog, tracks, by)
+    by_day = bool({*by, *selection.row_keys} - {*TRACK_KEYS, *series_group_keys(catalog)})
 
     def totals_of(rows: pd.DataFrame) -> pd.DataFrame:
         rows = wis.with_quantiles(catalog, rows.assign(target_mark=target_marks(rows)))
@@ -75,7 +71,7 @@ def compare(
         selection,
         viewpoint,
         common=common,
-        summed=Summed.PAIRED if common else Summed.OWN,
+        summed=partial(summed_days.scan, across_models=common, by_day=by_day),
     )
     totals = frames.concat([*map(totals_of, batches)] or [totals_of(no_rows())])
     table = wis.mean_scores(totals, keys, ["unmatched"], common=common)
@@ -164,16 +160,14 @@ def compared_rows(
     viewpoint: Viewpoint,
     *,
     common: bool,
-    summed: Summed | None = None,
+    summed: Scan | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """Batches of the scored and pending rows. With `summed`, daily cells where those will do."""
+    """Batches of the scored and pending rows. `summed` gives cells, where those will do."""
     model_counts = _model_counts(catalog, tracks, by)
     spans, successors = selection.spans(catalog, tracks), _successors(tracks)
     splits_days = {"hour", *row_group_keys(catalog)} & {*by, *selection.row_keys}
     if summed and viewpoint.is_present and not splits_days and not successors:
-        batches = summed_days.scan(
-            connection, catalog, spans, across_models=summed is Summed.PAIRED
-        )
+        batches = summed(connection, catalog, spans)
     else:
         features = needs_features(catalog, costs_of(connection), tracks)
         batches = scoring.scan(connection, catalog, spans, viewpoint, features=features)

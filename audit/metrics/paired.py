@@ -1,23 +1,48 @@
 """Each model against a baseline, on the targets and quantiles that the two share."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import sqlalchemy as sa
 
 from .. import frames
 from ..array_types import Bools
 from ..stats import outcomes
 from ..stats.differences import margins
 from ..store.catalog import Catalog
-from . import wis
+from . import summed_days, wis
 from .aggregate import share
-from .comparison import no_rows, unit_codes
-from .keys import KeyEncoder
+from .comparison import baseline_name, compared_rows, no_rows, tracks_with_quantiles, unit_codes
+from .keys import KeyEncoder, parse_keys
+from .scoring import Viewpoint
+from .selection import Selection
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "unclear"
 _PAIRED = ("against", "gap", "paired")
 _ROUNDING = 1e-9  # equal scores differ by this share at most, having been added in another order
+
+
+def compare_against(
+    connection: sa.Connection,
+    catalog: Catalog,
+    by: Sequence[str],
+    selection: Selection,
+    viewpoint: Viewpoint,
+    model: str,
+    *,
+    common: bool,
+) -> pd.DataFrame:
+    """`against_table` of the stored rows."""
+    by = parse_keys([*by, "model"], ())
+    tracks = tracks_with_quantiles(catalog, by, selection)
+    baseline = baseline_name(catalog, tracks, model)
+    summed = partial(summed_days.scan, across_models=True, by_day=True)
+    batches = compared_rows(
+        connection, catalog, tracks, by, selection, viewpoint, common=common, summed=summed
+    )
+    return against_table(catalog, batches, by, baseline, common=common)
 
 
 def against_table(

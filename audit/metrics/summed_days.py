@@ -2,7 +2,7 @@
 
 Within one outcome a pinball loss is linear in bound minus actual, so a cell's summed bounds score
 as its rows do together. A day's forecasts can then be taken as one, provided that all its tracks
-hold the same ones. The days on which they do not are read row by row.
+hold the same ones, and so can those of a stretch of days. The other days are read row by row.
 """
 
 from collections.abc import Iterator
@@ -22,27 +22,48 @@ from .day_marks import MARKS
 from .keys import KeyEncoder
 
 _BATCH_ROWS = 1_000_000
+_STRETCH_DAYS = 64
 _READ = ("width", *MARKS)
 _LINEAR_SHAPES = (0, outcomes.ZERO_WIDTH)
 
 
 def scan(
-    connection: sa.Connection, catalog: Catalog, spans: Spans, *, across_models: bool
+    connection: sa.Connection, catalog: Catalog, spans: Spans, *, across_models: bool, by_day: bool
 ) -> Iterator[pd.DataFrame]:
     """Batches of cells that look like scored rows, and of the other days' rows.
 
     A cell has the `count` of its rows, and how many `forecasts` its track has beside it.
-    `across_models` also asks that a day's models have the same targets.
+    `across_models` also asks that a day's models have the same targets. Unless `by_day`, a cell
+    may hold a stretch of days, under the first.
     """
     for batch in spans.in_batches(catalog, rows=_BATCH_ROWS):
-        cells = _as_rows(_read(connection, catalog, batch))
-        is_uneven = _is_uneven(catalog, cells, across_models=across_models)
-        series, day = catalog.series_ids(cells["track"]), cells["day"].to_numpy()
-        uneven = Spans.merged(series[is_uneven], day[is_uneven], day[is_uneven])
-        by_row = uneven.holds(series, day)
-        yield frames.keep(cells, ~by_row)
-        rest = Spans.merged(cells["track"][by_row], day[by_row], day[by_row])
-        yield from scoring.scan(connection, catalog, rest) if len(rest) else ()
+        cells = _read(connection, catalog, batch)
+        if not by_day:
+            even, cells = _sum_even(catalog, cells, _STRETCH_DAYS, across_models=True)
+            yield even
+        if len(cells):
+            even, cells = _sum_even(catalog, cells, 1, across_models=across_models)
+            yield even
+        if len(cells):
+            rest = Spans.merged(cells["track"], cells["day"], cells["day"])
+            yield from scoring.scan(connection, catalog, rest)
+
+
+def _sum_even(
+    catalog: Catalog, cells: pd.DataFrame, days: int, *, across_models: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The sums `_as_rows` of each series' even stretches of so many days, and the other cells."""
+    stretches = frames.assign(cells, {"day": cells["day"] // days * days})
+    sums = _as_rows(frames.sum_by(stretches, ["track", "day", "outcome"], ["count", *_READ]))
+    if not (is_uneven := _is_uneven(catalog, sums, across_models=across_models)).any():
+        return sums, cells[:0]
+    first = sums["day"][is_uneven]
+    uneven = Spans.merged(catalog.series_ids(sums["track"][is_uneven]), first, first + days - 1)
+
+    def is_left(rows: pd.DataFrame) -> Bools:
+        return uneven.holds(catalog.series_ids(rows["track"]), rows["day"])
+
+    return frames.keep(sums, ~is_left(sums)), frames.keep(cells, is_left(cells))
 
 
 def _read(connection: sa.Connection, catalog: Catalog, spans: Spans) -> pd.DataFrame:
