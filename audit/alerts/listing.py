@@ -4,7 +4,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..labels import Labels, Where, matches
-from ..store.alerts import DATA, LAPSED, OVERTAKEN, RECOVERED, RETIRED, WITHDRAWN, Alert, Silence
+from ..store.alerts import (
+    DATA,
+    LAPSED,
+    MERGED,
+    OVERTAKEN,
+    RECOVERED,
+    RETIRED,
+    WITHDRAWN,
+    Alert,
+    Silence,
+)
 from ..text.listings import Listing
 from ..text.states import iso_day, iso_time
 
@@ -12,6 +22,7 @@ _RESOLUTIONS = {
     RECOVERED: "recovered",
     LAPSED: "lapsed, since such rows no longer occur",
     OVERTAKEN: "taken over by an alert on the whole track",
+    MERGED: "merged into the alert on other data that is overdue from the same day",
     WITHDRAWN: "withdrawn, since the data no longer shows it",
     RETIRED: "ended, since its track was retired",
 }

@@ -1,4 +1,4 @@
-"""Data alerts. One fires when tracks become overdue, and resolves when the last of them is back."""
+"""Data alerts. The tracks that are overdue from one day share one, until the last is back."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 from operator import itemgetter
 
 from ..labels import TRACK_KEYS
-from ..store.alerts import DATA, RECOVERED, RETIRED, WITHDRAWN, Alert, subject_of
+from ..store.alerts import DATA, MERGED, RECOVERED, RETIRED, WITHDRAWN, Alert, subject_of
 from ..store.monitors import State
 from ..text.states import outage_words, subject_name
 
@@ -21,69 +21,83 @@ def data_alerts(
     ids: Iterator[int],
     now: int,
 ) -> list[Alert]:
-    """The data alerts that change or open. Tracks whose data stopped together share one.
+    """The data alerts that change or open.
 
+    Which are open follows from the tracks as they are now. An alert goes on with the earliest
+    outage among its tracks, and a later one splits off within its incident, paging nobody.
     An alert that a person resolved still claims its tracks, so a dead feed stays quiet.
     `successors` names, by track id, a model that carries on where that track has stopped.
     """
-    recorded = [alert for alert in alerts if alert.kind == DATA and alert.waiting]
-    claimed = {key for alert in recorded for key in alert.waiting}
-    outages = defaultdict(list)
+    recorded = {a.id: a for a in alerts if a.kind == DATA and a.waiting}
+    claimant = {key: alert for alert in recorded.values() for key in alert.waiting}
+    outages, dismissed = defaultdict(list), defaultdict(list)
     for state in tracks.values():
-        if state.overdue and state.overdue_since is not None and state.key not in claimed:
+        if state.overdue and (alert := claimant.get(state.key)) and not alert.is_open:
+            dismissed[alert.id].append(state)
+        elif state.overdue and state.overdue_since is not None:
             outages[state.overdue_since].append(state)
 
-    changed = []
-    for alert in recorded:
-        members = [tracks[key] for key in alert.waiting if key in tracks]
-        if waiting := [state for state in members if state.overdue]:
-            # Feeds that stop hours apart become overdue in different checks.
-            joining = outages.pop(alert.fired_on, []) if alert.is_open else []
-            if (latest := _waiting_for(alert, waiting + joining, successors)) != alert:
-                changed.append(latest)
+    latest = {i: _waiting_for(recorded[i], states, successors) for i, states in dismissed.items()}
+    for since, states in sorted(outages.items()):
+        former = sorted({claimant[state.key].id for state in states if state.key in claimant})
+        if free := [id_ for id_ in former if id_ not in latest]:
+            alert = recorded[free[0]]
+        elif former:
+            parent = latest[former[0]]
+            latest[parent.id] = parent = replace(parent, incident=parent.incident or parent.id)
+            days = {"fired_on": since, "last_fired_on": since, "recorded_at": now}
+            alert = replace(parent, id=next(ids), labels=[], **days)  # type: ignore[arg-type]
         else:
-            changed.append(_resolved(alert, members))
-    return changed + [
-        _waiting_for(Alert(next(ids), DATA, "", "", [], since, since, now), states, successors)
-        for since, states in outages.items()
-    ]
+            alert = Alert(next(ids), DATA, "", "", [], since, since, now)
+        latest[alert.id] = _waiting_for(alert, states, successors)
+    for id_ in recorded.keys() - latest.keys():
+        members = [tracks[key] for key in recorded[id_].waiting if key in tracks]
+        latest[id_] = _resolved(recorded[id_], members)
+    return [alert for id_, alert in sorted(latest.items()) if alert != recorded.get(id_)]
 
 
 def _waiting_for(alert: Alert, states: Sequence[State], successors: Mapping[int, str]) -> Alert:
-    """The alert with these tracks overdue. It keeps the labels of those that have come back."""
-    known = set(map(_track_of, alert.labels))
-    tracks = alert.labels + [s.labels for s in states if _track_of(s.labels) not in known]
-    shared = {k: v for k, v in tracks[0].items() if all(labels.get(k) == v for labels in tracks)}
-    series = {labels["series"] for labels in tracks}
+    """The alert with these tracks overdue. The labels of its earlier ones follow theirs."""
+    states = sorted(states, key=lambda state: state.key)
+    tracks = [state.labels for state in states]
+    waiting = set(map(_track_of, tracks))
     causes = {state.overdue for state in states if state.overdue}
     what = causes.pop() if len(causes) == 1 else _EITHER
-    names = [state.labels["series"] for state in states]
-    # Data may have come since it fired, and then have stopped again.
     since = min(state.overdue_since or alert.fired_on for state in states)
-    summary = outage_words(what, since, names, len(tracks))
+    summary = outage_words(what, since, [labels["series"] for labels in tracks], len(tracks))
     if pairs := {(s.model, new) for s in states if (new := successors.get(s.track_id or 0))}:
         old, new = min(pairs)
         summary += f" {new} carries on: if {old} has ended, retire it."
     return replace(
-        alert,
-        name=subject_name(shared) if len(series) == 1 else f"{len(series):,} series",
-        labels=tracks,
+        _named(alert, tracks, states[0].track_id),
+        labels=tracks + [labels for labels in alert.labels if _track_of(labels) not in waiting],
         summary=summary,
         diagnosis={"overdue": what},
-        **subject_of(shared, states[0].track_id if len(tracks) == 1 else None),
         waiting=[state.key for state in states],
     )
 
 
 def _resolved(alert: Alert, members: Sequence[State]) -> Alert:
-    """Its tracks are fresh again, retired, or else gone from the store."""
+    """Its tracks are fresh again, retired, in another alert, or else gone from the store."""
     ending = RETIRED if all(state.state == RETIRED for state in members) else RECOVERED
+    ending = MERGED if any(state.overdue for state in members) else ending
     series = [labels["series"] for labels in alert.labels]
-    what = alert.diagnosis.get("overdue", _EITHER)
     return replace(
-        alert,
+        _named(alert, alert.labels, alert.track_id),
         waiting=[],
         ended_on=max([alert.fired_on, *(s.as_of for s in members if s.as_of is not None)]),
         ending=ending if members else WITHDRAWN,
-        summary=outage_words(what, alert.fired_on, series, len(series)),
+        summary=outage_words(
+            alert.diagnosis.get("overdue", _EITHER), alert.fired_on, series, len(series)
+        ),
+    )
+
+
+def _named(alert: Alert, tracks: Sequence[Mapping[str, str]], first_id: int | None) -> Alert:
+    shared = {k: v for k, v in tracks[0].items() if all(labels.get(k) == v for labels in tracks)}
+    series = {labels["series"] for labels in tracks}
+    return replace(
+        alert,
+        name=subject_name(shared) if len(series) == 1 else f"{len(series):,} series",
+        **subject_of(shared, first_id if len(tracks) == 1 else None),
     )

@@ -49,7 +49,7 @@ def _member(alert: Alert, silences: Sequence[Silence], settings: Settings) -> _M
     words = alert.summary if alert.is_open else f"Resolved: {row.resolution}."
     data = row._asdict() | {"diagnosis": alert.diagnosis}
     state = "stale" if alert.kind == DATA else "alert"
-    notice = Notice("", f"{alert.name}: {words}", data, alert.label_sets, state)
+    notice = Notice("", f"{alert.name}: {words}", data, alert.routed_labels, state)
     routes = {route.key for route in settings.routes if is_about(route, notice)}
     return _Member(alert, row.status, notice, routes)
 

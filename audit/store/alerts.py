@@ -11,6 +11,7 @@ from .records import Records
 
 COVERAGE, DATA = "coverage", "data"
 RECOVERED, LAPSED, OVERTAKEN, WITHDRAWN = "recovered", "lapsed", "overtaken", "withdrawn"
+MERGED = "merged"
 RETIRED = "retired"  # as a monitor's state, and as the ending of an alert
 
 
@@ -22,7 +23,7 @@ class Alert:
     kind: str
     monitor: str  # the key of its track or pool; empty for a data alert
     name: str
-    labels: list[dict[str, str]]  # one set for each track that a data alert covers
+    labels: list[dict[str, str]]  # of each track that a data alert has had, those `waiting` first
     fired_on: int
     last_fired_on: int
     recorded_at: int
@@ -70,7 +71,12 @@ class Alert:
 
     @property
     def label_sets(self) -> list[dict[str, str]]:
-        """What routes, silences and `--where` match against: one set for each of its tracks."""
+        """What silences and `--where` match against: one set for each of its present tracks."""
+        return self.routed_labels[: len(self.waiting) or None]
+
+    @property
+    def routed_labels(self) -> list[dict[str, str]]:
+        """With those of the tracks that are back, since their routes are owed the resolution."""
         own = {"kind": self.kind, "id": str(self.id), "incident": str(self.incident or self.id)}
         return [labels | own for labels in self.labels]
 

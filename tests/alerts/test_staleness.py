@@ -71,9 +71,36 @@ def test_feeds_that_stop_hours_apart_share_one_alert(sqlite_audit, receiver):
     assert receiver.types("/late") == ["alert.escalated"]
 
     live(sqlite_audit, log[log["series"] == "site 0"], 0, 20)
-    assert only(sqlite_audit.alerts()).summary.endswith("Still overdue: 1 of 2 tracks (site 1).")
+    assert only(sqlite_audit.alerts()).series == "site 1"
+    assert sqlite_audit.alerts(where={"series": "site 0"}).empty
     live(sqlite_audit, log, 0, 20)
     assert only(sqlite_audit.alerts(all=True)).summary.endswith("2 tracks of site 0, site 1.")
+
+
+def test_alerts_follow_the_days_that_backfills_leave_overdue(sqlite_audit, receiver):
+    configure(
+        sqlite_audit, receiver.route("/all") + receiver.route("/0", "match.series = 'site 0'")
+    )
+    log = fleet_of(2, (30, HEALTHY))
+
+    def open_after(series, days):
+        sqlite_audit.ingest(log[log["series"].isin(series) & (day_of(log) < days)])
+        check_on(sqlite_audit, 30)
+        alerts = sqlite_audit.alerts().sort_values("id")
+        since = alerts["summary"].str.extract(r"from (\d+) January")[0].astype(int)
+        return list(zip(alerts["id"], alerts["series"].fillna("both"), since, strict=True))
+
+    assert open_after(["site 0", "site 1"], 10) == [(1, "both", 11)]
+    sqlite_audit.acknowledge(1)
+    assert open_after(["site 0"], 20) == [(1, "site 1", 11), (2, "site 0", 21)]
+    assert set(sqlite_audit.alerts()["status"]) == {"acknowledged"}
+    assert open_after(["site 1"], 20) == [(1, "both", 21)]
+    assert sqlite_audit.alerts(all=True)["resolution"].iloc[1].startswith("merged")
+    assert open_after(["site 0"], 30) == [(1, "site 1", 21)]
+    assert receiver.types("/all") == ["alert.fired"]
+    assert open_after(["site 1"], 30) == []
+    assert receiver.types("/all") == ["alert.resolved"]
+    assert receiver.types("/0") == ["alert.fired", "alert.resolved"]
 
 
 @pytest.mark.parametrize("rows", [1, 24, 72])

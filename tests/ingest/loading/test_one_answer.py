@@ -107,19 +107,12 @@ def standing_log(pieces):
     return forecasts, actuals
 
 
-def overdue_alerts(audit, track):
-    return audit.alerts(where=track | {"kind": "data"}).query("feed.isna()")
-
-
 def figures(audit):
     """What must not depend on how the rows came."""
     tables = [audit.coverage([*TRACK, key]) for key in ("day", "hour")]
     status = audit.check()[[*TRACK, "state", "overdue"]]
-    # Outages that were announced apart stay apart, so each track is asked for its own.
-    status["outages"] = [
-        len(overdue_alerts(audit, dict(track.dropna()))) for _, track in status[TRACK].iterrows()
-    ]
-    alerts = audit.alerts(where={"kind": "coverage"})[["name", "summary"]].sort_values("name")
+    alerts = audit.alerts().query("feed.isna()")  # a file is no feed, so its faults raise none
+    alerts = alerts[["kind", "name", "summary"]].sort_values(["name", "summary"])
     return [table.reset_index(drop=True) for table in (*tables, status, alerts, audit.series())]
 
 
