@@ -61,16 +61,19 @@ def with_details_cleared(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     details = details.join(features.decode(rows["features"]).add_prefix(_FEATURE))
     details = details.combine_first(features.decode(rows["cleared"].replace("", None)))
     written = frames.assign(details, frames.arrays(rows, "series", "flags"))
-    is_code = pd.DataFrame({n: holds_a_code(catalog, written, n) for n in details}, rows.index)
+    is_code = pd.DataFrame({n: holds_a_code(catalog, written, n) for n in details.columns})
+    is_code.index = rows.index
     if not (is_code.any(axis=None) or (rows["cleared"] != "").any()):
         return rows.drop(columns="cleared")
     kept, cleared = details.mask(is_code), details.where(is_code)
     columns = frames.arrays(kept, *_DETAILS)
-    names = {name.removeprefix(_FEATURE): name for name in kept if name not in _DETAILS}
+    names = {name.removeprefix(_FEATURE): name for name in kept.columns if name not in _DETAILS}
     texts = {"cleared": features.encode(frames.arrays(cleared, *cleared))}
     if names:
         texts["features"] = features.encode({n: kept[c].to_numpy() for n, c in names.items()})
-    rows = frames.assign(rows, columns | {n: pd.array(t, "str") for n, t in texts.items()})
+    rows = frames.assign(
+        rows, columns | {n: pd.Series(t, rows.index, "str") for n, t in texts.items()}
+    )
     return rows.fillna({"cleared": ""})
 
 

@@ -85,7 +85,7 @@ class ChangedRows:
         members = members.merge(self._rows[["line", "was_there", "spoiled"]])
         ensembles = members.groupby("leader")[["was_there", "spoiled"]].any()
         has_grown = ensembles["was_there"] & ~ensembles["spoiled"]
-        return ensembles.index[has_grown].intersection(bands).tolist()
+        return ensembles.index[has_grown].intersection(pd.Index(bands)).tolist()
 
     def _lacks_partner(self, forecasts: pd.DataFrame) -> Bools:
         """In long form: lone quantiles that their model otherwise gives in pairs.

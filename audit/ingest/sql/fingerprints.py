@@ -174,7 +174,7 @@ def compare(
     has_lost = was_there & of_actual.isin(_hashed(deleted, _SAME_ACTUAL))
     rows["was_there"], rows["thinned"] = was_there, before("thinned") | has_lost
     rows["spoiled"] = was_there & (other_bounds | is_rejected | rows["thinned"])
-    is_other = was_there & (other_bounds | (other_actual & ~before("blank")))
+    is_other = rows["was_there"] & (other_bounds | (other_actual & ~before("blank")))
     is_edited = is_other & (rows["id"] != 0) & (rows["id"] == before("id"))
     rows["replacing"] = _may_replace(rows, is_other, oldest_unread) & bool(lines)
     rows["replacing"] &= ~is_rejected & ~is_edited
@@ -190,7 +190,7 @@ def compare(
 def _may_replace(rows: pd.DataFrame, is_other: pd.Series, oldest_unread: float) -> pd.Series:
     """Rows of a table that purges. One with other values is an edit while an older one is left."""
     left = rows["line"][rows["was_there"] & ~is_other].to_numpy(float)
-    return rows["line"].where(is_other, 1) < left.min(initial=oldest_unread)
+    return rows["line"].where(is_other, 1) < float(left.min(initial=oldest_unread))
 
 
 def _hashed(rows: pd.DataFrame, columns: Sequence[str]) -> "pd.Series[int]":
