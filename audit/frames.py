@@ -180,19 +180,21 @@ def _key_index(rows: Table, key: list[str]) -> pd.Index:
     levels = [rows[name] if name in rows else _blanks(name, len(rows[key[0]])) for name in key]
     if key[:2] in (["series", "target_time"], ["track", "target_time"]):
         levels[:2] = [time_line(*levels[:2])]  # each level of an index costs a pass of hashing
-    return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0])
+    return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0], copy=False)
 
 
 def left_join(rows: pd.DataFrame, other: Table, on: Sequence[str]) -> pd.DataFrame:
     """The rows in their order, with the other columns of their match in `other`, or blanks."""
     positions = match(rows, other, on)
-
-    def matched(name: str) -> Any:
-        column, blank = pd.Series(other[name], copy=False).values, COLUMNS.get(name, _NUMBER).blank
-        return pd.api.extensions.take(column, positions, allow_fill=True, fill_value=blank)
-
-    joined = {name: matched(name) for name in map(str, other) if name not in on}
+    joined = {n: matched(n, other[n], positions) for n in map(str, other) if n not in on}
     return assign(with_columns(rows, *(name for name in on if name in other)), joined)
+
+
+def matched(name: str, column: Vector, positions: Ints) -> Any:
+    """The column's values at the positions that `match` gave, or its blank."""
+    values = column.values if isinstance(column, pd.Series) else column
+    blank = COLUMNS.get(name, _NUMBER).blank
+    return pd.api.extensions.take(values, positions, allow_fill=True, fill_value=blank)
 
 
 def anti_join(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:

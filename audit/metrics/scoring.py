@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -186,10 +187,12 @@ def _join_actuals(
     optional = ("case", "label", "actual_features")
     columns |= {name: actuals[name] for name in optional if name in actuals}
     columns["actual_group"] = frames.values(actuals, "group")
-    keyed = forecasts.assign(series=catalog.series_ids(forecasts["track"]))
-    joined = frames.left_join(keyed, columns, ACTUAL_KEY)
-    del joined["series"]
-    return joined
+    keys: dict[str, Vector] = {name: forecasts[name] for name in ACTUAL_KEY if name in forecasts}
+    places = frames.match(
+        keys | {"series": catalog.series_ids(forecasts["track"])}, columns, ACTUAL_KEY
+    )
+    joined = {n: frames.matched(n, c, places) for n, c in columns.items() if n not in ACTUAL_KEY}
+    return frames.assign(frames.with_columns(forecasts, *["case"] * ("case" in columns)), joined)
 
 
 def audited_bounds(forecasts: pd.DataFrame) -> tuple[Floats, Floats]:
@@ -210,33 +213,39 @@ def point_forecasts(point: Floats, median: Floats) -> Floats:
 
 def judge(catalog: Catalog, rows: pd.DataFrame, *, raw: bool = False) -> pd.DataFrame:
     """Add `outcome`, without its flags, and SUMS to rows that have their actual."""
-    track, actual = rows["track"], rows["actual"].to_numpy()
+    track, actual = rows["track"].to_numpy(), rows["actual"].to_numpy()
     lower, upper = (
         (rows["lower"].to_numpy(), rows["upper"].to_numpy()) if raw else audited_bounds(rows)
     )
-    low = catalog.per_track(track, lambda t: t.lower_quantile, float)
-    high = catalog.per_track(track, lambda t: t.upper_quantile, float)
+    low = catalog.per_track(track, attrgetter("lower_quantile"), float)
+    high = catalog.per_track(track, attrgetter("upper_quantile"), float)
     outcome = outcomes.classify(lower, upper, actual, (low != 0) & (high != 1))
     if "prediction_set" in rows:
         is_set = catalog.are_sets(track)
         lower, upper = np.where(is_set, 0, lower), upper.copy()
         outcome[is_set], upper[is_set] = _judge_sets(rows[is_set])
         rows = _with_class_groups(catalog, rows, is_set & ~np.isnan(actual))
-    point = point_forecasts(frames.values(rows, "point"), frames.values(rows, "median"))
+    point = frames.values(rows, "point")
+    if "median" in rows:
+        point = point_forecasts(point, rows["median"].to_numpy())
     sums = row_values(Row(lower, upper, actual, low, high, point))
     return frames.assign(rows, {"outcome": outcome, **sums})
 
 
 def row_values(row: Row) -> dict[str, Floats]:
     """Each of SUMS for each row, with 0 in place of what is not finite."""
-    values = {name: np.zeros(len(row.actual)) for name in SUMS}
     lacking = {name for name in NEEDED_COLUMNS if np.isnan(getattr(row, name)).all()}
     blank = {name for m in ROW_METRICS.values() if lacking & {*m.needs} for name in m.sums()}
+
+    def finite(values: Floats) -> Floats:
+        is_finite = np.isfinite(values := np.asarray(values, float))
+        return values if is_finite.all() else np.where(is_finite, values, 0)
+
     with np.errstate(invalid="ignore"):
-        for name in SUMS.keys() - blank:
-            value = SUMS[name](row, outcomes.NUMPY)
-            np.copyto(values[name], value, where=np.isfinite(value))
-    return values
+        return {
+            name: np.zeros(len(row.actual)) if name in blank else finite(value(row, outcomes.NUMPY))
+            for name, value in SUMS.items()
+        }
 
 
 def is_late(catalog: Catalog, rows: pd.DataFrame) -> Bools:

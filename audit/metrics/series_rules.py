@@ -1,5 +1,7 @@
 """What a series' gate and its resampling do to its rows before they are judged."""
 
+from operator import attrgetter
+
 import numpy as np
 import pandas as pd
 
@@ -15,6 +17,8 @@ def after_gate(catalog: Catalog, forecasts: pd.DataFrame) -> Bools:
     """Which forecasts were issued after their series' gate had closed."""
     track, issued = forecasts["track"].to_numpy(), frames.values(forecasts, "issued_at")
     late = np.zeros(len(forecasts), bool)
+    if not catalog.any_series_has("gate"):
+        return late
     gated = [t for t in catalog.tracks_in(track) if catalog.owner(t).gate]
     for gate, zone in {(catalog.owner(t).gate, catalog.owner(t).zone) for t in gated}:
         ids = [
@@ -28,6 +32,8 @@ def after_gate(catalog: Catalog, forecasts: pd.DataFrame) -> Bools:
 
 def last_vintages(catalog: Catalog, forecasts: pd.DataFrame) -> pd.DataFrame:
     """Of a gated series, one vintage for each target: the last by the gate, or else the first."""
+    if not catalog.any_series_has("gate"):
+        return forecasts
     is_gated = catalog.per_track(forecasts["track"], lambda t: bool(catalog.owner(t).gate), bool)
     if not is_gated.any():
         return forecasts
@@ -40,12 +46,9 @@ def last_vintages(catalog: Catalog, forecasts: pd.DataFrame) -> pd.DataFrame:
 
 def resampled(catalog: Catalog, forecasts: pd.DataFrame, actuals: pd.DataFrame) -> pd.DataFrame:
     """The newest actuals, but for a series that resamples, one for each whole forecast period."""
-    if (
-        actuals.empty
-        or not (
-            adds_up := catalog.per_series(actuals["series"], lambda s: bool(s.resample), bool)
-        ).any()
-    ):
+    if actuals.empty or not catalog.any_series_has("resample"):
+        return actuals
+    if not (adds_up := catalog.per_series(actuals["series"], attrgetter("resample"), bool)).any():
         return actuals
     readings = frames.with_columns(
         frames.keep(actuals, adds_up & actuals["actual"].notna()), "case", "group"

@@ -23,10 +23,12 @@ def ordered_versions(catalog: Catalog, actuals: pd.DataFrame, load_times: Ints) 
         return frames.with_columns(actuals, "known")
     actuals = frames.sort_by(actuals, [*ACTUAL_KEY, "load", "version"])
     is_first = ~frames.repeats_previous(actuals, ACTUAL_KEY)
+    known = catalog.calendars(actuals["series"]).period_end(actuals["target_time"])
+    if is_first.all() and "known_at" not in actuals:
+        return frames.assign(actuals, {"known": known})
     stated = frames.values(actuals, "known_at")
-    ended = catalog.calendars(actuals["series"]).period_end(actuals["target_time"])
     loaded = np.where(is_first, BEFORE_ALL, load_times[frames.values(actuals, "load")])
-    actuals = actuals.assign(known=np.where(stated != NO_TIME, stated, np.maximum(ended, loaded)))
+    actuals = actuals.assign(known=np.where(stated != NO_TIME, stated, np.maximum(known, loaded)))
     if is_first.all():
         return actuals
     ranked = actuals.assign(

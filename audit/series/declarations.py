@@ -15,7 +15,7 @@ upgraded, upgraded period, month ends: how a release before 0.3 had read the row
 """
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -47,6 +47,12 @@ def combined(declared: str, declaration: str) -> str:
         if not (key.startswith("layout ") and key in result):
             result[key] = value
     return as_json({key: value for key, value in result.items() if value is not None})
+
+
+def apply(catalog: Catalog, declaration: str, ids: Iterable[int]) -> None:
+    """Add it to what these series have `declared`."""
+    all_series = [catalog.series[id_] for id_ in ids]
+    catalog.update_all(all_series, declared=[combined(s.declared, declaration) for s in all_series])
 
 
 def as_json(declaration: Declaration) -> str:

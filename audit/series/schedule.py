@@ -1,9 +1,9 @@
 """Keeping each track's schedule equal to what its standing targets show."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,8 @@ from ..store.schedules import schedule_of as stored_schedule
 from ..store.spans import Spans
 
 _TARGETS_AT_ONCE = 4_000_000
+_FACTS = attrgetter("zone", "period", "holidays")
+_EXTENT = attrgetter("rows", "first_target", "last_target", "step", "hours", "weekends")
 
 
 def observe(catalog: Catalog, forecasts: pd.DataFrame) -> None:
@@ -34,37 +36,31 @@ def observe(catalog: Catalog, forecasts: pd.DataFrame) -> None:
     ids, target = forecasts["track"].to_numpy(), forecasts["target_time"].to_numpy()
     tracks, calendars = catalog.tracks_in(ids), catalog.track_calendars(ids)
     wall, starts = calendars.wall(target), ids.searchsorted([track.id for track in tracks])
-    schedules = _schedules(catalog, tracks, ids, target, wall, afresh=False)
-    counts = np.diff(starts, append=len(target))
-    previous = np.roll(target, 1)
-    previous[starts] = [
-        track.first_target if track.rows else first
-        for track, first in zip(tracks, target[starts].tolist(), strict=True)
-    ]
+    schedules = list(_schedules(catalog, tracks, ids, target, wall, afresh=False))
+    old = np.array([*map(_EXTENT, tracks)], np.int64).T
+    old_rows, old_first, old_last, old_step, old_hours, old_weekends = old
+    counts, previous = np.diff(starts, append=len(target)), np.roll(target, 1)
+    previous[starts] = np.where(old_rows, old_first, target[starts])
     day, hour = times.day_and_hour(wall)
-    shown = (
-        counts,
-        target[starts],
-        target[starts + counts - 1],
-        np.gcd.reduceat(abs(calendars.apply(Calendar.steps, previous, target)), starts),
-        np.bitwise_or.reduceat(1 << hour, starts),
-        np.logical_or.reduceat(day_traits(None, day) == WEEKEND, starts),
+    steps = np.gcd.reduceat(abs(calendars.apply(Calendar.steps, previous, target)), starts)
+    hours = np.bitwise_or.reduceat(1 << hour, starts)
+    weekends = np.logical_or.reduceat(day_traits(None, day) == WEEKEND, starts)
+    last = target[starts + counts - 1]
+    catalog.unscheduled.update(
+        t.id for t, new in zip(tracks, schedules, strict=True) if new is None
     )
-    for track, schedule, count, first, last, step, hours, weekends in zip(
-        tracks, schedules, *(column.tolist() for column in shown), strict=True
-    ):
-        if schedule is None:
-            catalog.unscheduled.add(track.id)
-        catalog.update(
-            track,
-            rows=track.rows + count,
-            first_target=min(first, track.first_target) if track.rows else first,
-            last_target=max(last, track.last_target) if track.rows else last,
-            step=math.gcd(step, track.step),
-            hours=hours | track.hours,
-            weekends=weekends or track.weekends,
-            schedule=track.schedule if schedule is None else schedule,
-        )
+    catalog.update_all(
+        tracks,
+        rows=(old_rows + counts).tolist(),
+        first_target=np.minimum(target[starts], previous[starts]).tolist(),
+        last_target=np.where(old_rows, np.maximum(last, old_last), last).tolist(),
+        step=np.gcd(steps, old_step).tolist(),
+        hours=(hours | old_hours).tolist(),
+        weekends=(weekends | (old_weekends > 0)).tolist(),
+        schedule=[
+            t.schedule if new is None else new for t, new in zip(tracks, schedules, strict=True)
+        ],
+    )
 
 
 def forget(catalog: Catalog, track: Track) -> None:
@@ -137,14 +133,14 @@ def _schedules(
     edges = pairwise([*ids.searchsorted(track_ids).tolist(), len(ids)])
     known: dict[tuple[object, ...], str | None] = {}
     for place, (track, (start, stop)) in enumerate(zip(tracks, edges, strict=True)):
-        series, is_new = catalog.owner(track), afresh or not track.rows
+        series, is_new = catalog.series[track.series_id], afresh or not track.rows
         if track.kind == QUANTILE:
             yield ""
             continue
-        instants, facts = target[start:stop], (series.calendar.period, series.holidays)
+        instants = target[start:stop]
         so_far = None if is_new else (track.schedule, track.last_target)
-        if (key := (instants.tobytes(), series.zone, facts, so_far)) not in known:
-            schedule = None
+        if (key := (instants.tobytes(), _FACTS(series), so_far)) not in known:
+            schedule, facts = None, (series.calendar.period, series.holidays)
             if is_new:
                 schedule = infer(Targets(instants, wall[start:stop], *facts))
             elif track.schedule and instants[0] >= track.last_target:

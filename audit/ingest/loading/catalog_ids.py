@@ -10,7 +10,7 @@ import pandas as pd
 
 from ... import frames
 from ...errors import InputError
-from ...store.catalog import Catalog, Series, as_text, map_ids
+from ...store.catalog import Catalog, Series, as_text, distinct_ids, map_ids
 from ..mapping.series_names import match_series
 from ..parsed import Reading
 from .encoding import Encoder
@@ -29,16 +29,13 @@ class CatalogIds:
     _names: dict[int, str] = field(default_factory=dict, init=False)
 
     def series_ids(self, rows: pd.DataFrame) -> pd.Series:
-        names, known = self.encoder.series, self._series_by_code
-        has_cases = "case" in rows
-
-        def series_id(code: int) -> int:
+        codes, known = rows["series"].to_numpy(), self._series_by_code
+        names, has_cases = self.encoder.series, "case" in rows
+        for code in distinct_ids(codes):
             if code not in known:
                 known[code] = self._series(names[code], has_cases=has_cases).id
                 self._names[known[code]] = names[code]
-            return known[code]
-
-        return pd.Series(map_ids(rows["series"], series_id), rows.index, copy=False)
+        return pd.Series(map_ids(codes, known.__getitem__), rows.index, copy=False)
 
     def group_ids(self, rows: pd.DataFrame) -> pd.Series:
         """The source's own groups, with the size of a prediction set or the class of a label."""
@@ -80,10 +77,13 @@ class CatalogIds:
     def _series(self, name: str, *, has_cases: bool) -> Series:
         series = self.catalog.series_named(self._stored_names.get(name, name))
         self._refuse_two_homes(series)
+        labels = self.reading.series_groups.get(name, {})
+        if not (labels or has_cases or self.in_place):
+            return series
         return self.catalog.update(
             series,
             source=self.in_place,
-            groups=as_text({**self.reading.series_groups.get(name, {}), **series.labels}),
+            groups=as_text({**labels, **series.labels}),
             has_cases=series.has_cases or has_cases,
         )
 

@@ -79,8 +79,8 @@ def with_details_cleared(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
 
 def _by_codes(catalog: Catalog, rows: pd.DataFrame) -> Iterator[tuple[list[float], Bools]]:
     """Each list of codes, and the rows whose series has it."""
-    ids = defaultdict(list)
-    for series in catalog.series_in(rows["series"]):
+    ids, all_series = defaultdict(list), catalog.series_in(rows["series"])
+    for series in (series for series in all_series if '"missing"' in series.declared):
         if codes := series.declarations.get("missing"):
             ids[tuple(codes)].append(series.id)
     for codes, of_series in ids.items():

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ... import frames
+from ... import frames, key_codes
 from ...array_types import Bools, Ints
 from ...series.stamps import Written, has
 from ...store.rows import ACTUAL_KEY, FORECAST_KEY
@@ -130,15 +130,23 @@ def _by_key(
     rows: pd.DataFrame, key: Sequence[str], then: Sequence[str]
 ) -> tuple[pd.DataFrame, Ints, Ints]:
     """The rows in order, the places of those that share their key, and a number for each key."""
-    order = [n for n in (*key, "load", "new", *then) if n in rows and frames.varies(rows[n].values)]
-    rows = frames.sort_by(rows, [*order, "line"])
+    rows = frames.sort_by(rows, key)
     is_later = frames.repeats_previous(rows, key)
     shared = np.flatnonzero(is_later | np.roll(is_later, -1))
-    return rows, shared, (~is_later[shared]).cumsum()
+    numbers = (~is_later[shared]).cumsum()
+    if len(shared):
+        ties = frames.arrays(rows, "load", "new", *then, "line").values()
+        in_order = shared[key_codes.stable_order([numbers, *(tie[shared] for tie in ties)])]
+        if (in_order != shared).any():
+            order = np.arange(len(rows))
+            order[shared] = in_order
+            rows = frames.take(rows, order)
+    return rows, shared, numbers
 
 
 def _undisputed(rows: pd.DataFrame) -> tuple[Ints, Ints, Ints]:
-    return np.array(rows["fate"]), np.full(len(rows), NO_ROW), np.full(len(rows), NO_ROW)
+    rival, twin = np.full((2, len(rows)), NO_ROW, np.int32)
+    return rows["fate"].to_numpy(copy=True), rival, twin
 
 
 def _losers_fate(rows: pd.DataFrame, places: Ints, first: Ints, differs: Bools) -> Ints:

@@ -12,7 +12,7 @@ from ...errors import InputError, Option, OptionError
 from ...series import declarations
 from ...series.declarations import ACTUALS_ALONE, Declaration
 from ...series.repeated_hour import PASSES, passes_in_source
-from ...series.stamps import NEGATED, BandSpec, Written
+from ...series.stamps import FLAGS, NEGATED, BandSpec, Written
 from ...settings.load_options import LoadOptions
 from ...store.catalog import Catalog, Series
 from ...times import NO_OFFSET
@@ -90,22 +90,25 @@ class SourceEntries:
         columns["series"] = self._ids.series_ids(staged)
         if {"group", "prediction_set", "label"} & columns.keys():
             columns["group"] = self._ids.group_ids(staged)
-        band = self._band_codes[staged["band"]] if are_forecasts else self._actuals_band
+        band = self._band_codes.take(staged["band"]) if are_forecasts else self._actuals_band
         columns |= {"band": band, "load": load_id, "new": True}
         reading = self._source.reading
         negated = {"lower", "upper", "point"} if are_forecasts else {"actual"}
         negated &= reading.negated | ({"lower", "upper"} if "value" in reading.negated else set())
-        flags = np.full(len(staged), self._flags + sum(int(NEGATED[name]) for name in negated))
+        said = self._flags + sum(int(NEGATED[name]) for name in negated)
+        flags = np.full(len(staged), said, FLAGS)
+        entries = pd.DataFrame(columns, copy=False)
         if are_forecasts and len(reading.completing):
-            flags |= staged["line"].isin(reading.completing).to_numpy() * int(Written.COMPLETES)
+            flags[staged["line"].isin(reading.completing)] |= int(Written.COMPLETES)
         if are_forecasts or not self._models:
             is_sync = reading.withdraws
-            flags |= passes_in_source(pd.DataFrame(columns, copy=False), oldest_first=is_sync)
+            flags |= passes_in_source(entries, oldest_first=is_sync)
             if is_sync:  # which brings all the rows of a stamp, so a lone one is the first
                 is_bare = columns["stamp_offset"].to_numpy() == NO_OFFSET
                 is_lone = (flags & PASSES == 0) & ~staged["line"].isin(reading.replacing).to_numpy()
-                flags |= (is_lone & is_bare) * int(Written.FIRST_PASS)
-        return pd.DataFrame(columns | {"flags": flags}, copy=False)
+                flags[is_lone & is_bare] |= int(Written.FIRST_PASS)
+        entries["flags"] = flags
+        return entries
 
     def declarations(
         self, all_series: list[Series], in_settings: InSettings

@@ -96,7 +96,7 @@ def load_sources(
                 if after:
                     after(connection, catalog, results[-1])
             for series_id, (evidence, name) in last_seen.items():  # a later file may have told
-                questions.ask_about_periods(catalog.series[series_id], evidence, name)
+                questions.ask_about_periods(catalog, evidence, [series_id], name)
             most_rows = _DRY_RUN_CHECKS if dry_run else _LOAD_CHECKS
             findings = find_mistakes(connection, catalog, results, most_rows=most_rows)
     if results:
@@ -122,11 +122,10 @@ def score_source(
                 for judge, part in zip((forecast_fates, actual_fates), rows, strict=True)
             )
         )
-        for series_id in series_of(judged):
-            questions.ask_about_periods(catalog.series[series_id], evidence, source.name)
+        questions.ask_about_periods(catalog, evidence, evidence.sets, source.name)
         questions.ask_about_codes(catalog, evidence, judged, source.name)
         for part in judged:
-            lines.note_fates(part)
+            lines.note_rejections(part)
         batches.append(reduce(_score(catalog, LogRows(*map(_counting, judged)))))
     lines.refuse_if_unfit(strict=options.strict)
     if len(rejected := lines.rejected()):
@@ -158,7 +157,7 @@ def resolve_source(catalog: Catalog, source: Source, options: LoadOptions) -> Re
     tables = []
     for parts in zip(*batches, strict=True) if batches else ((), ()):
         rows = frames.concat(parts)
-        lines.note_fates(rows)
+        lines.note_rejections(rows)
         tables.append(_counting(rows))
     return ResolvedSource(tables[0], tables[1], lines.rejected())
 
@@ -174,8 +173,7 @@ def _resolved(
         evidence.fetch(ids := series_of(entries))
         in_batch = [catalog.series[id_] for id_ in ids]
         for declaration, of_series in source_entries.declarations(in_batch, _no_settings):
-            for series in map(catalog.series.__getitem__, of_series):
-                catalog.update(series, declared=declarations.combined(series.declared, declaration))
+            declarations.apply(catalog, declaration, of_series)
         learn_zones(catalog, bands, evidence, entries)
         settle_zones(catalog, evidence, [i for i in ids if i not in stored or options.timezone])
         learn_times(catalog, bands, evidence, entries)

@@ -1,7 +1,7 @@
 """Refusing a load with a question, where two readings of it would give different figures."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -29,9 +29,18 @@ _FAR_OUT_OF_ANY = 100  # times the other values, for a number that is no usual c
 _ROUNDING = 1e-6
 
 
-def ask_about_periods(series: Series, evidence: Evidence, source: str) -> None:
+def ask_about_periods(
+    catalog: Catalog, evidence: Evidence, ids: Iterable[int], source: str
+) -> None:
     """End stamps need their period's length, and finer actuals a way to add up."""
-    sets = evidence.sets[series.id]
+    for id_ in ids:
+        series, sets = catalog.series[id_], evidence.sets[id_]
+        models = sum(name.startswith(shown.MODEL_TARGETS) for name in sets)
+        if shown.LAST_DAYS in sets or series.actual_periods or models > 1:
+            _ask_about_periods(series, sets, source)
+
+
+def _ask_about_periods(series: Series, sets: Sets, source: str) -> None:
     if _length_in_doubt(sets, series.declared, series.period):
         raise OptionError(
             f"The stamps of {source} end their periods, but do not show how long those of "
@@ -165,7 +174,9 @@ def _extremes(actuals: pd.DataFrame) -> list[_Extreme]:
     counts = (actuals["fate"].to_numpy() == Fate.USED) & ~np.isnan(value)
     if not counts.any():
         return []
-    series, value = actuals["series"].to_numpy()[counts], value[counts]
+    series = actuals["series"].to_numpy()
+    if not counts.all():
+        series, value = series[counts], value[counts]
     starts, size = np.flatnonzero(np.append(True, series[1:] != series[:-1])), abs(value)
     lengths, largest = np.diff(starts, append=len(size)), np.maximum.reduceat(size, starts)
     places = np.flatnonzero(size == largest.repeat(lengths))
@@ -213,9 +224,9 @@ def _ask_about_coded_forecasts(catalog: Catalog, forecasts: pd.DataFrame, source
     if "lower" not in forecasts:
         return
     lower, upper, series = (forecasts[name].to_numpy() for name in ("lower", "upper", "series"))
-    for name, may_be in (("lower", lower == upper), ("point", True)):
-        coded = np.flatnonzero(is_large_code(frames.values(forecasts, name)) & may_be)
-        if not len(coded):
+    for name, values in frames.arrays(forecasts, "lower", "point").items():
+        coded = np.flatnonzero(lower == upper) if name == "lower" else np.arange(len(values))
+        if not len(coded := coded[is_large_code(values[coded])]):
             continue
         suspects = forecasts.take(coded)
         suspects = suspects[(suspects["fate"] == Fate.USED) & suspects["new"]]

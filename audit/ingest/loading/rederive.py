@@ -27,8 +27,7 @@ NO_ENTRIES = LogRows(frames.empty(), frames.empty())
 def declare(log: LogWriter, declaration: str, ids: Sequence[int], load_id: int | None) -> None:
     """Record a declaration. `update_facts` then acts on it."""
     facts.add_declaration(log.connection, declaration, ids, load_id)
-    for series in map(log.catalog.series.__getitem__, ids):
-        log.catalog.update(series, declared=declarations.combined(series.declared, declaration))
+    declarations.apply(log.catalog, declaration, ids)
 
 
 def update_facts(

@@ -73,11 +73,17 @@ class LineTracker:
 
     def note_fates(self, rows: pd.DataFrame) -> None:
         """Of resolved entries, those that are `new`."""
+        if len(rows):
+            counts = rows["new"].to_numpy() & (rows["fate"].to_numpy() == Fate.USED)
+            for lines in frames.arrays(rows, *_LINES).values():
+                self._accept(lines[counts])
+        self.note_rejections(rows)
+
+    def note_rejections(self, rows: pd.DataFrame) -> None:
+        """`note_fates`, where nobody will ask how many lines were `loaded`."""
         if rows.empty:
             return
         is_new, fate, line = (rows[name].to_numpy() for name in ("new", "fate", "line"))
-        for lines in frames.arrays(rows, *_LINES).values():
-            self._accept(lines[is_new & (fate == Fate.USED)])
         if not (is_new & (fate != Fate.USED)).any():
             return
         for cause, reason in _REASONS.items():
@@ -99,10 +105,10 @@ class LineTracker:
             self.regrouped += int((again & (group > 0) & (group != group[rival])).sum())
 
     def _accept(self, lines: Ints) -> None:
-        if len(lines := lines[(lines >= 0) & ~np.isin(lines, self._source.reading.context)]):
-            beyond = max(0, lines.max() + 1 - len(self._brought_new))
+        if (beyond := lines.max(initial=0) + 2 - len(self._brought_new)) > 0:
             self._brought_new = np.pad(self._brought_new, (0, beyond))
-            self._brought_new[lines] = True
+        self._brought_new[lines] = True
+        self._brought_new[-1] = False  # a spare place, for the `other_line` that is none
 
     def _reject(self, rows: pd.DataFrame, reason: str | pd.Series) -> None:
         if rows.empty:
@@ -126,11 +132,14 @@ class LineTracker:
 
     def loaded(self) -> int:
         new = np.flatnonzero(self._brought_new)
+        new = new[np.isin(new, self._source.reading.context, invert=True)]
         return int(np.isin(self._with_followers(new), self.rejected()["line"], invert=True).sum())
 
     def _with_followers(self, lines: Ints) -> Ints:
+        if self._followers.empty:
+            return lines
         led = self._followers["line"][self._followers["leader"].isin(lines)]
-        return np.union1d(lines, led) if len(led) else lines
+        return np.union1d(lines, led)
 
     def refuse_if_unfit(self, *, strict: bool) -> None:
         """Refuse a source that keeps contradicting itself, or if `strict` one with any bad row."""

@@ -82,11 +82,11 @@ def resolve(
         columns["issued_at"] = issue_times(catalog, rows, targets)
     fate = np.zeros(len(rows), np.uint8)
     if not are_actuals:
-        # Only a lead needs the instants, and a frame is dear to make.
-        timed = frames.assign(rows, columns) if "moment" in rows else rows
-        track = track_ids(catalog, bands, timed)
-        fate[track == NO_TRACK] = Fate.OTHER_QUANTILES
-        columns["track"] = np.where(track == NO_TRACK, frames.values(rows, "track"), track)
+        timed = frames.assign(rows, columns) if "moment" in rows else rows  # for the leads
+        columns["track"] = track = track_ids(catalog, bands, timed)
+        if (has_none := track == NO_TRACK).any():
+            fate[has_none] = Fate.OTHER_QUANTILES
+            track[has_none] = frames.values(rows, "track")[has_none]
     values = ["actual"] if are_actuals else ["lower", "upper"]
     fate[holds_a_code(catalog, rows, *values)] = Fate.NO_VALUE
     fate[skipped] = Fate.SKIPPED_TIME
@@ -124,13 +124,13 @@ def track_ids(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -
         return track.id
 
     distinct = zip(*(column.tolist() for column in columns), strict=True)
-    return np.array([track_id(*key) for key in distinct], np.int64)[number]
+    return np.array([track_id(*key) for key in distinct], np.int64).take(number)
 
 
 def _leads(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> Ints:
     """A gate puts all vintages in one track. Else a lead is derived where no horizon is named."""
-    result, issued = np.full(len(rows), _NAMED), frames.values(rows, "issued_at")
-    if (issued == NO_TIME).all():
+    result = np.full(len(rows), _NAMED)
+    if "issued_at" not in rows or ((issued := rows["issued_at"].to_numpy()) == NO_TIME).all():
         return result
     is_gated = catalog.per_series(rows["series"], lambda s: bool(s.gate), bool) & (
         issued != NO_TIME
@@ -139,7 +139,7 @@ def _leads(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> I
     is_unnamed = np.array([not spec.horizon for spec in bands], bool)[rows["band"].to_numpy()]
     if not (derived := is_unnamed & (issued != NO_TIME) & ~is_gated).any():
         return result
-    keys = [rows[name][derived] for name in ("series", "band")]
+    keys = [rows[name].to_numpy()[derived] for name in ("series", "band")]
     pair, examples = frames.group_numbers(keys)
     rules: dict[tuple[str, str], int] = {}
     rule_of_pair = [

@@ -37,9 +37,7 @@ def code_question(found: str, code: float) -> OptionError:
 
 def is_large_code(values: Floats) -> Bools:
     """One of these in a forecast is enough to ask about, where a 99 may well be a count."""
-    found = (values <= -999) | (values >= 999)
-    found[found] = looks_like_a_code(values[found])
-    return found
+    return looks_like_a_code(values) & (abs(values) >= 999)
 
 
 def is_far_out(code: Floats, largest_other: Floats) -> Bools:

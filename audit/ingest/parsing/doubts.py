@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
+from ... import frames
 from ...array_types import Floats
 from ...errors import Option, OptionError
 from ..mapping.bands import SET_LEVEL, members_or_percentiles
@@ -41,8 +42,10 @@ class Doubts:
         self._numbered_steps += _steps(cells, self._numbered)
         if not _level_alone(self._mapping) or max(self._levels, default=0) > 0.5:
             return
-        bands = forecasts[forecasts["kind"] != "quantile"]
+        bands = frames.keep(forecasts, forecasts["kind"].array != "quantile")
         self._levels.update(bands["level"].unique().tolist())
+        if max(self._levels, default=0) > 0.5:
+            return
         actual = actual[np.searchsorted(cells.batch.lines, bands["line"])]
         lower, upper, level = (bands[name].to_numpy() for name in ("lower", "upper", "level"))
         scored = (lower < upper) & ~np.isnan(actual)

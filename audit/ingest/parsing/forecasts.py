@@ -8,7 +8,8 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from ...array_types import Bools, Floats
+from ... import frames
+from ...array_types import Array, Bools, Floats
 from ...levels import DIGITS, central_quantiles, parse_level, read_fraction
 from ...stats import ensembles
 from ..mapping.bands import BandColumns
@@ -118,15 +119,20 @@ def _level(text: str) -> float:
 
 def _shares(cells: CellReader, role: str, faults: RowFaults) -> Floats:
     """Each row's level or quantile, NaN where it gives none."""
+    codes, shares = _distinct_shares(cells, role, faults)
+    return shares.take(codes)
+
+
+def _distinct_shares(cells: CellReader, role: str, faults: RowFaults) -> tuple[Array, Floats]:
     if not cells.mapping.has(role):
-        return np.full(cells.rows, np.nan)
+        return np.zeros(cells.rows, np.int8), np.array([np.nan])
     if role == "level":
         codes, values = cells.parse_distinct(role, _level, "a level such as 0.9, 90 or 90%", faults)
     else:
         codes, values = cells.parse_distinct(role, _quantile, _A_QUANTILE, faults)
     shares = np.array(values, np.float64)
     is_alpha = role == "level" and cells.mapping.has("alpha")
-    return (np.round(1 - shares, DIGITS) if is_alpha else shares)[codes]
+    return codes, np.round(1 - shares, DIGITS) if is_alpha else shares
 
 
 def row_levels(
@@ -136,7 +142,9 @@ def row_levels(
 
     Any two give the third, as level = upper − lower. A level alone is that of a central interval.
     """
-    level, low, high = (_shares(cells, role, faults) for role in _NUMBERS[:3])
+    given = [_distinct_shares(cells, role, faults) for role in _NUMBERS[:3]]
+    kind, examples = frames.group_numbers([codes for codes, _ in given])
+    level, low, high = (shares[codes[examples]] for codes, shares in given)
     if band.lower is None:
         low[:] = 0
     if band.upper is None:
@@ -145,10 +153,11 @@ def row_levels(
     low = np.where(np.isnan(low), np.where(np.isnan(high), (1 - level) / 2, high - level), low)
     high = np.where(np.isnan(high), low + level, high)
     low, high = np.round(low, DIGITS + 1) + 0.0, np.round(high, DIGITS + 1)  # + 0.0 undoes -0.0
-    faults.add(np.isnan(level), "the level is blank")
     agree = (np.abs(high - low - level) < 10**-DIGITS) & (low >= 0) & (high <= 1)
-    faults.add(~(agree & (level > 0) & (level < 1)), "the level and the quantiles disagree")
-    return level, low, high
+    if not (is_sound := agree & (level > 0) & (level < 1)).all():
+        faults.add(np.isnan(level)[kind], "the level is blank")
+        faults.add(~is_sound[kind], "the level and the quantiles disagree")
+    return level.take(kind), low.take(kind), high.take(kind)
 
 
 def _band(cells: CellReader, band: BandColumns) -> _Candidates:
@@ -166,7 +175,7 @@ def _band(cells: CellReader, band: BandColumns) -> _Candidates:
         level, low, high = row_levels(cells, band, faults)
 
     def with_open_sides(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        if band.is_quantile:
+        if band.is_quantile or not ((low == 0).any() or (high == 1).any()):
             return lower, upper
         return np.where(low == 0, -np.inf, lower), np.where(high == 1, np.inf, upper)
 
