@@ -169,18 +169,40 @@ def split_time_line(line: Array) -> tuple[Ints, Ints]:
 def match(rows: Table, others: Table, on: Sequence[str]) -> Ints:
     """For each row, the position of the first of `others` with the same key, or -1."""
     key = [name for name in on if name in rows or name in others]
-    wanted, index = _key_index(rows, key), _key_index(others, key)
+    wanted, index = _key_indexes(_key_levels(rows, key), _key_levels(others, key))
+    if index.dtype == wanted.dtype == np.int64 and len(index) and _ascend([index.to_numpy()]):
+        places = search(index.to_numpy(), wanted.to_numpy())
+        return np.where(index.to_numpy().take(places, mode="clip") == wanted.to_numpy(), places, -1)
     if index.is_unique:
         return np.asarray(index.get_indexer(wanted))
     firsts = np.flatnonzero(~index.duplicated())
     return np.append(firsts, -1)[index[firsts].get_indexer(wanted)]
 
 
-def _key_index(rows: Table, key: list[str]) -> pd.Index:
+def search(line: Ints, wanted: Ints) -> Ints:
+    """`searchsorted`. If the wanted ones are in order too, one walk along both is quicker."""
+    if not (_ascend([wanted]) and _ascend([line], strictly=True)):
+        return line.searchsorted(wanted)
+    places = pd.Index(line, copy=False).get_indexer(pd.Index(wanted, copy=False), method="bfill")
+    places[places < 0] = len(line)
+    return places
+
+
+def _key_levels(rows: Table, key: list[str]) -> list[Any]:
     levels = [rows[name] if name in rows else _blanks(name, len(rows[key[0]])) for name in key]
     if key[:2] in (["series", "target_time"], ["track", "target_time"]):
-        levels[:2] = [time_line(*levels[:2])]  # each level of an index costs a pass of hashing
-    return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0], copy=False)
+        levels[:2] = [time_line(*levels[:2])]  # each level costs a pass
+    return levels
+
+
+def _key_indexes(*tables: list[Any]) -> list[pd.Index]:
+    """For the keys of two tables. Whole numbers become one, since a MultiIndex is slow to make."""
+    if len(tables[0]) == 1:
+        return [pd.Index(levels[0], copy=False) for levels in tables]
+    if all(len(level) and level.dtype == np.int64 for levels in tables for level in levels):
+        codes = key_codes.combined([*map(np.concatenate, zip(*tables, strict=True))])[0]
+        return [pd.Index(part, copy=False) for part in np.split(codes, [len(tables[0][0])])]
+    return [*map(pd.MultiIndex.from_arrays, tables)]
 
 
 def left_join(rows: pd.DataFrame, other: Table, on: Sequence[str]) -> pd.DataFrame:

@@ -96,11 +96,12 @@ def skipped_targets(catalog: Catalog, spans: Spans, forecasts: pd.DataFrame) -> 
 
     which, slots = frames.expand_ranges(grids.slot(starts) - 1, grids.slot(ends) + 1)
     target = grids.targets(which, slots)
+    is_within = (starts[which] <= target) & (target <= ends[which])
+    which, target = which[is_within], target[is_within]
+    due, slack = frames.time_line(grids.track[which], target), grids.slack[which]
     logged = np.sort(frames.time_line(forecasts["track"], forecasts["target_time"]), kind="stable")
-    earliest = frames.time_line(grids.track[which], target) - (slack := grids.slack[which])
-    nearest = np.append(logged, np.iinfo(np.int64).max)[logged.searchsorted(earliest)]
-    is_gap = (nearest > earliest + 2 * slack) & (starts[which] <= target) & (target <= ends[which])
-    if not is_gap.any():
+    nearest = np.append(logged, np.iinfo(np.int64).max)[frames.search(logged, due - slack)]
+    if not (is_gap := nearest > due + slack).any():
         return frames.empty("track", "target_time")
     which, target = which[is_gap], target[is_gap]
     track = grids.track[which]
