@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
 from .. import times
 from ..actors import Actor
@@ -15,6 +15,7 @@ from ..metrics.selection import Selection
 from ..settings.reports import ReportPolicy, ReportSchedule, beside_settings
 from ..store.catalog import Catalog
 from ..store.engine import Store
+from ..store.in_place import Days
 from ..store.reports import file_name, log_policy, reports
 from ..store.spans import Spans
 
@@ -44,31 +45,35 @@ def keep_schedules(
         from .seal.signing import private_key
 
         try:
-            for selection in _owed(store, policy, schedule, clock()):
+            where = _where(schedule)
+            for period in _owed(store, policy, schedule, where, clock()):
                 key = private_key(path) if (path := policy.key_path(config)) else None
-                out = _new_file(store, selection, beside_settings(config, schedule.folder))
+                out = _new_file(store, period, beside_settings(config, schedule.folder))
                 issuer = Issuer(store, policy, actor, clock(), key, policy.font_path(config))
                 with suppress(NothingDueError):
-                    issuer.issue(selection, out, scheduled=True)
+                    issuer.issue(Selection(where, *period), out, scheduled=True)
         except CovauditError as error:
             failures.append(type(error)(f"A scheduled report was not issued. {error}"))
     if failures:
         raise failures[0]
 
 
+def _where(schedule: ReportSchedule) -> Where:
+    # A selection drops a key without values, and would then report on every track.
+    if empty := [key for key, values in schedule.where.items() if not values]:
+        raise InputError(f"Give {empty[0]} a value in the schedule's `where`, or remove it.")
+    return Where.parse(schedule.where)
+
+
 def _owed(
-    store: Store, policy: ReportPolicy, schedule: ReportSchedule, now: int
-) -> list[Selection]:
+    store: Store, policy: ReportPolicy, schedule: ReportSchedule, where: Where, now: int
+) -> list[Days]:
     """The ended periods without a scheduled report, or with a provisional one that is now settled.
 
     A new schedule starts with the newest ended period that holds forecasts.
     """
     from .data import scope
 
-    # A selection drops a key without values, and would then report on every track.
-    if empty := [key for key, values in schedule.where.items() if not values]:
-        raise InputError(f"Give {empty[0]} a value in the schedule's `where`, or remove it.")
-    where = Where.parse(schedule.where)
     with store.read() as connection:
         catalog, issued = Catalog.read(connection), reports.read(connection)
     if not (tracks := Selection(where).tracks(catalog)):
@@ -79,10 +84,10 @@ def _owed(
         if report.scheduled and report.selection == scope.canonical(where)
     }
 
-    def end(period: tuple[int, int]) -> int:
+    def end(period: Days) -> int:
         return scope.period_instants(catalog, tracks, *period)[1]
 
-    def is_owed(period: tuple[int, int]) -> bool:
+    def is_owed(period: Days) -> bool:
         if period in standing and standing[period].final:
             return False
         wait = policy.final_after if period in standing else schedule.wait
@@ -96,17 +101,18 @@ def _owed(
             periods.append(after_last)
     else:
         periods = [period for period in periods if is_owed(period)][-1:]
-    return [Selection(where, *period) for period in periods if is_owed(period)]
+    return [period for period in periods if is_owed(period)]
 
 
-def _periods(spans: Spans, months: int) -> list[tuple[int, int]]:
+def _periods(spans: Spans, months: int) -> list[Days]:
     """First and last days, from the period of the first forecast to that after the last one's."""
-    oldest, newest = times.month_number(np.array([spans.first.min(), spans.last.max()])) // months
-    starts = times.month_start(np.arange(oldest, newest + 3) * months).tolist()
+    oldest, newest = times.month_number(spans.first.min()), times.month_number(spans.last.max())
+    numbers = pd.Series(range(oldest // months, newest // months + 3))
+    starts = times.month_start(numbers * months).tolist()
     return [(first, after - 1) for first, after in pairwise(starts)]
 
 
-def _new_file(store: Store, selection: Selection, folder: Path) -> Path:
+def _new_file(store: Store, period: Days, folder: Path) -> Path:
     """The name has the report's number, so a final one never replaces a provisional one."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -117,4 +123,4 @@ def _new_file(store: Store, selection: Selection, folder: Path) -> Path:
         ) from None
     with store.read() as connection:
         number = reports.next_id(connection)
-    return folder / file_name(number, *times.day_text(np.array([selection.first, selection.last])))
+    return folder / file_name(number, *(str(times.date_of(day)) for day in period))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -70,16 +70,32 @@ def verify(
         reviewers, countersigned = _check_countersignatures(folder, trusted)
         record, intact = manifest.record, bool(files.passed)
         signature = _check_signature(folder, record, trusted, reviewers, intact=intact)
-        figures = _check_figures(folder, manifest, font_file, vouched_for=bool(signature.passed))
-        return Verification(files, signature, figures, _subject(folder, record), countersigned)
+        stated = _Stated(folder)
+        figures = _check_figures(stated, manifest, font_file, vouched_for=bool(signature.passed))
+        return Verification(files, signature, figures, _subject(stated, record), countersigned)
 
 
-def _subject(folder: Path, record: ReportRecord) -> str:
+@dataclass
+class _Stated:
+    """The results.json in a folder. A fleet's is large, so each part is read and checked once."""
+
+    folder: Path
+
+    @cached_property
+    def content(self) -> Any:
+        return read_json(self.folder / RESULTS)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.model_validate(self.content["terms"])
+
+
+def _subject(stated: _Stated, record: ReportRecord) -> str:
     issuer = ", ".join(filter(None, (record.preparer, record.organisation)))
     words = f"Report {record.number}, prepared by {issuer:.200}"
     with suppress(OSError, *_MALFORMED):  # the answers say what is missing or malformed
         words += f" on {times.instant_text(record.issued_at)[:10]}"
-        terms = Terms.model_validate(read_json(folder / RESULTS)["terms"])
+        terms = stated.terms
         selection = str(Where.parse(terms.where)) or "all tracks"
         words += f", covering {terms.since} to {terms.until} for {selection:.200}"
     return f"{words}."
@@ -159,20 +175,21 @@ def _check_signature(
 
 
 def _check_figures(
-    folder: Path, manifest: Manifest, font: Path | None, *, vouched_for: bool
+    stated: _Stated, manifest: Manifest, font: Path | None, *, vouched_for: bool
 ) -> Answer:
+    folder = stated.folder
     if absent := [name for name in SEALED if not (folder / name).exists()]:
         return Answer("figures", False, f"They cannot be checked without {absent[0]}.")
     is_old = manifest.format == format_1.FORMAT
     try:
-        stated = read_json(folder / RESULTS)
-        if faults := _recomputation_faults(folder / ROWS, stated, is_old=is_old):
+        if faults := _recomputation_faults(stated, is_old=is_old):
             return _answer("figures", faults, "")
         if is_old:
-            return Answer("figures", vouched_for or None, _FORMAT_1.format_map(stated["totals"]))
+            detail = _FORMAT_1.format_map(stated.content["totals"])
+            return Answer("figures", vouched_for or None, detail)
         # The stated figures are laid out, since their last digits decide the documents' bytes.
-        results = Results.model_validate(stated)
-        del stated  # for a large fleet, hundreds of MB
+        results = Results.model_validate(stated.content | {"terms": stated.terms})
+        del stated.content  # for a large fleet, hundreds of MB
         answer = _check_documents(folder, results, manifest.record, font, vouched_for=vouched_for)
         return replace(answer, detail=" ".join([answer.detail, *_other_rules(results.terms)]))
     except RowsError as error:
@@ -181,20 +198,19 @@ def _check_figures(
         return Answer("figures", False, f"The report is malformed: {_cause(error)}.")
 
 
-def _recomputation_faults(rows: Path, stated: Any, *, is_old: bool) -> list[str]:
-    terms = Terms.model_validate(stated["terms"])
-    terms = format_1.with_offsets_of_rows(terms, rows) if is_old else terms
-    history = carried_history(from_json_rows(DailyHistory, stated["history"]), terms.first)
-    results, faults = compute(rows, terms, history, later_metrics_in(stated))
-    differing = (format_1.lasting_differences if is_old else differences)(stated, results)
+def _recomputation_faults(stated: _Stated, *, is_old: bool) -> list[str]:
+    rows, content = stated.folder / ROWS, stated.content
+    terms = format_1.with_offsets_of_rows(stated.terms, rows) if is_old else stated.terms
+    history = carried_history(from_json_rows(DailyHistory, content["history"]), terms.first)
+    results, faults = compute(rows, terms, history, later_metrics_in(content))
+    differing = (format_1.lasting_differences if is_old else differences)(content, results)
     return [*faults[:_MOST_FAULTS], *islice(differing, _MOST_FAULTS)]
 
 
 def _other_rules(terms: Terms) -> Iterator[str]:
     """Sealed offsets are the issuer's word, so a reader is told where they are not today's."""
-    for name in sorted({track.zone for track in terms.tracks} & terms.offsets.keys())[
-        :_MOST_FAULTS
-    ]:
+    sealed = sorted({track.zone for track in terms.tracks} & terms.offsets.keys())
+    for name in sealed[:_MOST_FAULTS]:
         rules = zones.named(name)
         if not rules or terms.offsets[name] != times.offset_changes(rules, *terms.clock_days):
             yield f"It has its own offsets for {name:.60}, which differ from the rules here."

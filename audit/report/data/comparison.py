@@ -66,7 +66,7 @@ def compare_models(
     """None without a baseline, or if a series has too many rows."""
     if terms.against is None:
         return None
-    catalog, sizes = terms.catalog(), Counter[int]()
+    catalog, sizes = terms.catalog, Counter[int]()
     rivals = rival_series(catalog, [*catalog.tracks.values()])
     series = [id_ for id_, models in rivals.items() if terms.against in models]
     for number, result in enumerate(results):

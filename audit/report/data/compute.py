@@ -39,7 +39,7 @@ def compute(
     `later_metrics` names the metrics to give besides the declared ones. Tracks are read in
     batches, and rows are kept only of the worst so far, which may get a page.
     """
-    catalog = terms.catalog()
+    catalog = terms.catalog
     figures = FigureMaker(terms, catalog, read_history, later_metrics)
     pools = Pools(terms, catalog)
     tracks: dict[int, TrackResult] = {}

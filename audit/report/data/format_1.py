@@ -38,7 +38,7 @@ def lasting_differences(stated: Any, results: Results) -> Iterator[str]:
 def with_offsets_of_rows(terms: Terms, path: Path) -> Terms:
     """It sealed no offsets, but each row shows its own. They count where today's rules differ."""
     zone_of, seen = pd.Series([track.zone for track in terms.tracks]), defaultdict(list)
-    for rows in parsed_rows(path, terms, terms.catalog()):
+    for rows in parsed_rows(path, terms, terms.catalog):
         east = (rows["local_time"] - rows["target_time"]).set_axis(pd.Index(rows["target_time"]))
         for zone, of_zone in east.groupby(zone_of[rows["track"]].to_numpy()):
             seen[str(zone)].append(of_zone[~of_zone.index.duplicated()])
@@ -48,7 +48,7 @@ def with_offsets_of_rows(terms: Terms, path: Path) -> Terms:
         for zone, (east,) in seen.items()
         if zone in zones.names() and (east != times.offsets(east.index.to_numpy(), zone)).any()
     }
-    return Terms.model_validate(as_json(terms) | {"offsets": offsets})
+    return terms.with_fields(offsets=offsets)
 
 
 def with_offsets_of_machine(terms: Terms) -> Terms:
@@ -60,4 +60,4 @@ def with_offsets_of_machine(terms: Terms) -> Terms:
         }
     except ZoneInfoNotFoundError:
         return terms
-    return Terms.model_validate(as_json(terms) | {"offsets": offsets})
+    return terms.with_fields(offsets=offsets)

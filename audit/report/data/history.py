@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute as pc
 
 from ... import times
-from ...array_types import Ints
 from .schema import json_row
 
 # Given a key ("" for whole tracks) and tracks' places in the terms, it returns HISTORY_COLUMNS:
@@ -17,7 +16,7 @@ ReadHistory = Callable[[str, Sequence[int]], pd.DataFrame]
 HISTORY_COLUMNS = {"track": int, "value": str, "day": int, "rows": int, "misses": int}
 # As a key: whole tracks, for a full year before the period however long that is.
 PAST = ",past"
-_COUNTS = ("gaps", "rows", "misses")
+_KEY = ["track", "value"]
 
 
 @json_row
@@ -38,24 +37,28 @@ class DailyHistory:
 
 def as_entries(key: str, history: pd.DataFrame) -> list[DailyHistory]:
     """An entry for each track and value in HISTORY_COLUMNS."""
-    day, rows, misses = (history[name].to_numpy() for name in ("day", "rows", "misses"))
-    groups: Any = history.groupby(["track", "value"]).indices
-    return [
-        DailyHistory(
-            track=track,
-            key=key,
-            value=value,
-            first_day=str(times.day_text(day[places[0]])),
-            gaps=_spaced(np.diff(day[places])),
-            rows=_spaced(rows[places]),
-            misses=_spaced(misses[places]),
-        )
-        for (track, value), places in groups.items()
-    ]
+    table = pa.Table.from_pandas(history[list(HISTORY_COLUMNS)], preserve_index=False)
+    daily = [(name, "list") for name in ("day", "rows", "misses")]
+    lists = (
+        table.group_by(_KEY, use_threads=False)
+        .aggregate(daily)
+        .sort_by([(name, "ascending") for name in _KEY])
+    )
+    days = lists["day_list"].combine_chunks()
+    gaps = pa.ListArray.from_arrays(days.offsets, pc.pairwise_diff(days.values))
+    columns = {
+        "track": lists["track"],
+        "value": lists["value"],
+        "first_day": pa.array(times.day_text(pc.list_element(days, 0).to_numpy())),
+        "gaps": _spaced(pc.list_slice(gaps, 1)),
+        "rows": _spaced(lists["rows_list"]),
+        "misses": _spaced(lists["misses_list"]),
+    }
+    return [DailyHistory(key=key, **entry) for entry in pa.table(columns).to_pylist()]
 
 
-def _spaced(numbers: Ints) -> str:
-    return " ".join(map(str, numbers.tolist()))
+def _spaced(lists: pa.Array) -> pa.Array:
+    return pc.binary_join(lists.cast(pa.list_(pa.string())), " ")
 
 
 def carried_history(entries: Iterable[DailyHistory], before: int) -> ReadHistory:
@@ -66,21 +69,30 @@ def carried_history(entries: Iterable[DailyHistory], before: int) -> ReadHistory
 
     def read(key: str, tracks: Sequence[int]) -> pd.DataFrame:
         wanted = [entry for track in tracks for entry in by_track[key, track].values()]
-        counts = [_daily_counts(entry, before) for entry in wanted]
-        owners = pd.DataFrame([(e.track, e.value) for e in wanted], columns=["track", "value"])
-        owners = owners.loc[owners.index.repeat([len(days) for days in counts])]
-        day, rows, misses = np.concatenate([np.zeros((0, 3), np.int64), *counts]).T
-        history = owners.reset_index(drop=True).assign(day=day, rows=rows, misses=misses)
-        return history.astype(HISTORY_COLUMNS)
+        return _daily_counts(wanted, before)
 
     return read
 
 
-def _daily_counts(entry: DailyHistory, before: int) -> Ints:
-    """A line for each day: the day, its rows and its misses."""
-    gaps, rows, misses = (np.array(getattr(entry, name).split(), np.int64) for name in _COUNTS)
-    days = times.day_number(entry.first_day) + np.append(0, gaps.cumsum())
-    possible = len(days) == len(rows) == len(misses) and ((misses >= 0) & (misses <= rows)).all()
-    if not possible or (gaps <= 0).any() or days.max() >= before:
-        raise ValueError(f"the history of track {entry.track} is not possible")
-    return np.column_stack([days, rows, misses])
+def _daily_counts(entries: Sequence[DailyHistory], before: int) -> pd.DataFrame:
+    steps = _numbers([f"{times.day_number(e.first_day)} {e.gaps}".rstrip() for e in entries])
+    rows, misses = _numbers([e.rows for e in entries]), _numbers([e.misses for e in entries])
+
+    def refuse(places: pd.Index) -> None:
+        if len(places):
+            raise ValueError(f"the history of track {entries[places.min()].track} is not possible")
+
+    lengths = pd.concat([own.index.value_counts() for own in (steps, rows, misses)], axis=1)
+    refuse(lengths.index[lengths.min(axis=1) < lengths.max(axis=1)])
+    days, is_gap = steps.groupby(level=0).cumsum(), steps.index.duplicated()
+    refuse(days.index[~misses.between(0, rows) | (is_gap & (steps <= 0)) | (days >= before)])
+    owners = pd.DataFrame([(entry.track, entry.value) for entry in entries], columns=_KEY)
+    history = owners.loc[days.index].assign(day=days, rows=rows, misses=misses)
+    return history.reset_index(drop=True).astype(HISTORY_COLUMNS)
+
+
+def _numbers(texts: list[str]) -> pd.Series:
+    """All the numbers in the texts, indexed by the place of their text."""
+    lists = pc.split_pattern(pa.array(texts, pa.string()), " ")
+    numbers, places = lists.flatten().cast(pa.int64()), pc.list_parent_indices(lists)
+    return pd.Series(numbers.to_numpy(), places.to_numpy())

@@ -15,6 +15,7 @@ from ...metrics.definitions import COUNTS
 from ...stats import outcomes
 from ...store import renames, reports
 from ...store.catalog import Track
+from ...store.in_place import Days
 from ...store.reports import Report
 from ...store.rows import FORECAST_KEY
 from ..seal.bundle import RESULTS
@@ -24,7 +25,7 @@ from .discretion import Discretion
 from .record import ChangeCause, FigureChange, Restatement, RevisedActual
 from .results import Results, TrackResult
 from .rows import differs, outcome_words
-from .snapshot import Days, Snapshot
+from .snapshot import Snapshot
 from .terms import Terms, TrackKey, TrackTerms, key_of, title_of
 
 # Which of the declared figures are compared, in the order in which changes are listed.
@@ -39,24 +40,13 @@ _FACTS |= {name: name for name in ("period", "unit", "gate", "calendar")}
 _MOST_REVISIONS = 1000
 
 
-def _by_key(results: Results) -> dict[TrackKey, TrackResult]:
-    return dict(zip(results.terms.numbers, results.tracks, strict=True))
-
-
-def _present_keys(terms: Terms, since: Sequence[renames.Rename]) -> list[TrackKey]:
-    """The keys of an earlier report's tracks, after the renames since."""
-    keys = list(terms.numbers)
-    for _, kind, old, new, _ in since:
-        keys = [
-            (
-                new if (kind, old) == ("series", s) else s,
-                new if (kind, old) == ("model", m) else m,
-                h,
-                level,
-            )
-            for s, m, h, level in keys
-        ]
-    return keys
+def _present_key(key: TrackKey, since: Sequence[renames.Rename]) -> TrackKey:
+    """The key of an earlier report's track, after the renames since."""
+    names = {"series": key[0], "model": key[1]}
+    for rename in since:
+        if names[rename.key] == rename.old:
+            names[rename.key] = rename.new
+    return names["series"], names["model"], *key[2:]
 
 
 def restate(now: Snapshot, results: Results, report: Report, discretion: Discretion) -> Restatement:
@@ -64,8 +54,10 @@ def restate(now: Snapshot, results: Results, report: Report, discretion: Discret
     release_memory()  # for a large fleet, parsing the earlier results takes hundreds of MB
     with reports.files_of(now.connection, report.id).open(RESULTS) as file:
         earlier = Results.model_validate(json.load(TextIOWrapper(file, "utf-8")))
-    names = _present_keys(earlier.terms, renames.read(now.connection, after=report.seq))
-    old, new = dict(zip(names, earlier.tracks, strict=True)), _by_key(results)
+    renamed = renames.read(now.connection, after=report.seq)
+    names = [_present_key(key, renamed) for key in earlier.terms.numbers]
+    old = dict(zip(names, earlier.tracks, strict=True))
+    new = dict(zip(results.terms.numbers, results.tracks, strict=True))
     changes = {key: [*_figure_changes(key, old.get(key), new.get(key))] for key in new | old}
     changed = {key for key in changes if changes[key]}
     rows = _row_changes(now, earlier.terms, names, report.seq, changed)

@@ -1,9 +1,8 @@
 """Settling a report's terms: its period, its tracks and the exclusions that bear on them."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
+import pandas as pd
 import sqlalchemy as sa
 
 from ... import times, zones
@@ -23,6 +22,7 @@ from ...settings.reports import ReportPolicy
 from ...store import exclusions
 from ...store.catalog import SET, Catalog, Track
 from ...store.exclusions import Exclusion
+from ...store.in_place import Days
 from ...store.retirements import breaks_of
 from ...store.row_source import refuse_in_place
 from ...store.schedules import schedule_of
@@ -69,7 +69,8 @@ def settle(
     first = int(firsts.min()) if selection.first is None else selection.first
     last = int(lasts.max()) if selection.last is None else selection.last
     # A track that fell silent in the previous period still owes this one, but no later one.
-    newest = np.where(logged.last > last, lasts, written_days(catalog, logged.owner, logged.last))
+    newest = written_days(catalog, logged.owner, logged.last)
+    newest[logged.last > last] = lasts[logged.last > last]
     current = logged.take((logged.first <= last) & (newest >= first - max(last - first + 1, 31)))
     if first > last or not len(current):
         raise NothingDueError(
@@ -83,15 +84,16 @@ def settle(
     due_until = now
     if selection.last is None:  # an open period ends where the log does
         due_until = min(now, max(_last_outcome(catalog, track) for track in tracks))
-    start, end = period_instants(catalog, tracks, first, last)
+    days = first, last
+    start, end = period_instants(catalog, tracks, *days)
     has_last_days = any(dated_period(catalog.owner(track)) for track in tracks)
     spans = Selection(Where(), first, last).spans(catalog, tracks)
     _refuse_too_many(catalog, tracks, spans, start, min(end, due_until))
     discretion = Discretion(catalog, chosen)
     against = baseline(catalog, tracks, policy.against)
     terms = Terms(
-        since=str(times.day_text(np.array(first))),
-        until=str(times.day_text(np.array(last))),
+        since=str(times.date_of(first)),
+        until=str(times.date_of(last)),
         where=canonical(selection.where),
         due_until=due_until if due_until < end else None,
         **policy.model_dump(include={"least_scored", "backtest_hour", "track_pages"}),
@@ -124,21 +126,13 @@ def settle(
             if bears_on(catalog, exclusion, tracks, first, last)
         ],
         tracks=[
-            _track_terms(
-                catalog,
-                track,
-                policy,
-                schedule=_stretches(catalog, track, start, end, due_until),
-                **_days_off(catalog, track, first, last),
-            )
-            for track in tracks
+            _track_terms(catalog, t, policy, _stretches(catalog, t, start, end, due_until), days)
+            for t in tracks
         ],
     )
     used = {catalog.owner(track).zone for track in tracks} & zones.names() - {"UTC"}
     offsets = {z: times.offset_changes(times.zone(z), *terms.clock_days) for z in sorted(used)}
-    return with_weak_spots(
-        connection, catalog, terms.model_copy(update={"offsets": offsets}), tracks
-    )
+    return with_weak_spots(connection, catalog, terms.with_fields(offsets=offsets), tracks)
 
 
 def _refuse_too_many(
@@ -181,9 +175,9 @@ def period_instants(
 ) -> tuple[int, int]:
     """When the first day began for any of the tracks, and the last had ended for all."""
     zones = {catalog.owner(track).zone for track in tracks}
-    wall = np.clip([first, last + 1], FIRST_DAY, LAST_DAY) * times.DAY
-    edges = np.array([times.from_wall(wall, zone) for zone in zones])
-    return int(edges.min()), int(edges.max())
+    wall = pd.Series([first, last + 1]).clip(FIRST_DAY, LAST_DAY) * times.DAY
+    edges = [edge for zone in zones for edge in times.from_wall(wall, zone).tolist()]
+    return min(edges), max(edges)
 
 
 def bears_on(
@@ -194,8 +188,17 @@ def bears_on(
     return bool(((spans.first <= ends) & (spans.last >= starts)).any())
 
 
-def _track_terms(catalog: Catalog, track: Track, policy: ReportPolicy, **dues: Any) -> TrackTerms:
+def _track_terms(
+    catalog: Catalog,
+    track: Track,
+    policy: ReportPolicy,
+    schedule: list[StretchTerms] | None,
+    days: Days,
+) -> TrackTerms:
+    """Its retirements and holidays are given as far as the period's `days` go."""
     series = catalog.owner(track)
+    first, last = max(days[0] - series.calendar.period.days + 1, FIRST_DAY), min(days[1], LAST_DAY)
+    breaks = [(a, min(b, last)) for a, b in breaks_of(track) if a <= last and b >= first]
     periods = [PeriodTerms(start=at, period=str(p)) for at, p in series.calendar.timeline]
     return TrackTerms(
         **{name: getattr(track, name) for name in TRACK_FACTS},
@@ -210,7 +213,9 @@ def _track_terms(catalog: Catalog, track: Track, policy: ReportPolicy, **dues: A
         labels=dict(sorted(series.labels.items())),
         tolerance=policy.tolerance_for(catalog.labels(track), track.level),
         last_days=True if dated_period(series) else None,
-        **dues,
+        schedule=schedule,
+        retired=[[str(times.date_of(day)) for day in ends] for ends in breaks] or None,
+        calendar=series.holidays and frozen(series.holidays, first, last),
     )
 
 
@@ -227,18 +232,6 @@ def _stretches(
         for s in open_ended(schedule_of(catalog, track), due_until).stretches
         if s.start < end and s.end > start
     ]
-
-
-def _days_off(catalog: Catalog, track: Track, first: int, last: int) -> dict[str, Any]:
-    """The `retired` days and the `calendar` of a track, as far as the period goes."""
-    series = catalog.owner(track)
-    first -= series.calendar.period.days - 1
-    first, last = max(first, FIRST_DAY), min(last, LAST_DAY)
-    ranges = [(a, min(b, last)) for a, b in breaks_of(track) if a <= last and b >= first]
-    return {
-        "retired": [times.day_text(np.array(days)).tolist() for days in ranges] or None,
-        "calendar": series.holidays and frozen(series.holidays, first, last),
-    }
 
 
 def _groups(connection: sa.Connection, catalog: Catalog, spans: Spans) -> list[str]:

@@ -6,30 +6,26 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from ... import frames
 from ...metrics import aggregate, medians, rollups, scoring
-from ...metrics.selection import Selection
 from ...schedules.due import open_ended
 from ...series.history import catalog_at
 from ...stats import outcomes
 from ...stats.design_effect import HISTORY_PERIODS
 from ...store import renames, row_source
 from ...store.catalog import Catalog, Track
+from ...store.in_place import Days
 from ...store.schedules import FOREVER, as_text, schedule_of
 from ...store.spans import FIRST_DAY, Spans
 from ...times import DAY
 from .figures import key_values
 from .history import HISTORY_COLUMNS, PAST
-from .schema import as_json
 from .terms import Terms, TrackKey, key_of
 
 _BATCH_ROWS = 100_000
-
-Days = tuple[int, int]  # the first and the last
 
 
 @dataclass
@@ -73,10 +69,6 @@ class Snapshot:
         catalog.groups = self.catalog.groups  # scoring may add classes to them
         return catalog
 
-    @property
-    def selection(self) -> Selection:
-        return self.terms.selection
-
     def in_batches(self, tracks: Sequence[Track]) -> Iterator[tuple[Sequence[Track], Days]]:
         """In their order: several tracks over the whole period, or a long one over some days."""
         first, last = period = FIRST_DAY, self.terms.last
@@ -115,7 +107,7 @@ class Snapshot:
         if len(self.tracks_with_rows) == len(self.terms.tracks):
             return self
         tracks = [track for track in self.terms.tracks if track.key in self.tracks_with_rows]
-        return replace(self, terms=Terms.model_validate(as_json(self.terms) | {"tracks": tracks}))
+        return replace(self, terms=self.terms.with_fields(tracks=tracks))
 
     def rows(self, tracks: Sequence[Track], days: Days) -> pd.DataFrame:
         return self._selected(self._due(tracks, days))
@@ -123,14 +115,16 @@ class Snapshot:
     def read_history(self, key: str, numbers: Sequence[int]) -> pd.DataFrame:
         """A `ReadHistory` of the present: the days that `coverage` would use, or the PAST."""
         number_of = {self.tracks[n].id: n for n in numbers}
-        spans = self.selection.spans_with_history(self.catalog, [self.tracks[n] for n in numbers])
+        spans = self.terms.selection.spans_with_history(
+            self.catalog, [self.tracks[n] for n in numbers]
+        )
         parts = [frames.empty(*HISTORY_COLUMNS).astype(HISTORY_COLUMNS)]
-        before = self.selection.days(self.catalog, spans.owner)[0] - 1
+        before = self.terms.selection.days(self.catalog, spans.owner)[0] - 1
         first = spans.first
         if key == PAST:
             owner, key = self.catalog.owner, ""
             days = self.catalog.per_track(spans.owner, lambda t: owner(t).calendar.period.days)
-            first = np.maximum(before + 1 - HISTORY_PERIODS * days, FIRST_DAY)
+            first = (before + 1 - HISTORY_PERIODS * days).clip(min=FIRST_DAY)
         spans = Spans(spans.owner, first, before).take(first <= before)
         hourly = key == "hour" or "hour" in self.terms.where
         for rows in rollups.scan_cells(self.connection, self.catalog, spans, hourly=hourly):
@@ -145,7 +139,7 @@ class Snapshot:
         """A track that stops early still owes its targets, as far as the terms' `due_until`."""
         logged, terms = Spans.of(self.catalog, tracks), self.terms
         reach = terms.last if terms.due_until is None else terms.due_until // DAY + 1
-        first, last = self.selection.days(self.catalog, logged.owner)
+        first, last = self.terms.selection.days(self.catalog, logged.owner)
         return Spans(
             logged.owner, logged.first.clip(min=first), logged.last.clip(min=reach).clip(max=last)
         )
@@ -164,4 +158,4 @@ class Snapshot:
     def _selected(self, rows: pd.DataFrame) -> pd.DataFrame:
         if self.terms.where.keys() & {*self.terms.groups}:  # a skipped target has no groups
             rows = frames.keep(rows, rows["outcome"] < outcomes.MISSING)
-        return self.selection.filter(self.catalog, rows)
+        return self.terms.selection.filter(self.catalog, rows)

@@ -10,8 +10,6 @@ from pydantic import AfterValidator, Field
 from ... import times, zones
 from ...gates import Gate
 from ...labels import TRACK_KEYS, Where
-from ...metrics.aggregate import form_of
-from ...metrics.definitions import Form
 from ...metrics.selection import Selection
 from ...periods import Period, timeline_text
 from ...schedules.calendar import parse_calendar
@@ -154,10 +152,6 @@ class TrackTerms:
         }
 
     @property
-    def form(self) -> Form:
-        return form_of(Track(0, 0, **{name: getattr(self, name) for name in TRACK_FACTS}))
-
-    @property
     def title(self) -> str:
         return title_of(self.key)
 
@@ -175,6 +169,10 @@ class ExclusionTerms(JsonModel):
     until: str
     reason: str
     last_days: Literal[True] | None = None  # so do its own days
+
+    def as_exclusion(self) -> Exclusion:
+        covers = Where.parse(self.scope), self.since, self.until
+        return Exclusion(self.id, 0, *covers, self.reason, "", 0, None, bool(self.last_days))
 
 
 class Terms(JsonModel):
@@ -200,6 +198,10 @@ class Terms(JsonModel):
     tracks: list[TrackTerms] = Field(min_length=1)
     # By zone, as its rules were when the report was issued
     offsets: dict[str, Offsets] = Field(default_factory=dict)
+
+    def with_fields(self, **changes: Any) -> "Terms":
+        """Unlike `model_copy`, this checks them and keeps nothing that was cached."""
+        return Terms.model_validate(as_json(self) | changes)
 
     @property
     def first(self) -> int:
@@ -258,6 +260,7 @@ class Terms(JsonModel):
         rows = [(*track.key, track.tolerance) for track in self.tracks]
         return pd.DataFrame(rows, columns=[*TRACK_KEYS, "tolerance"]).rename_axis("track")
 
+    @cached_property
     def catalog(self) -> Catalog:
         """A catalog whose track ids are places in `tracks`, so that no id of a store shows."""
         series: dict[str, Series] = {}
@@ -270,21 +273,7 @@ class Terms(JsonModel):
         return Catalog(list(series.values()), tracks)
 
     def standing_exclusions(self) -> list[Exclusion]:
-        return [
-            Exclusion(
-                e.id,
-                0,
-                Where.parse(e.scope),
-                e.since,
-                e.until,
-                e.reason,
-                "",
-                0,
-                None,
-                bool(e.last_days),
-            )
-            for e in self.exclusions
-        ]
+        return [exclusion.as_exclusion() for exclusion in self.exclusions]
 
 
 def key_of(catalog: Catalog, track: Track) -> TrackKey:

@@ -3,7 +3,6 @@
 Turning a hit of the period into a miss never improves either answer.
 """
 
-import numpy as np
 import pandas as pd
 
 from ... import frames
@@ -71,9 +70,9 @@ def period_intervals(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     shares = pd.Series(COUNTS["covered"][rows["outcome"]]).groupby([rows["track"], block]).mean()
     least, most = chance.block_bounds(shares.to_numpy(float).reshape(-1, chance.BLOCKS), _OF_BLOCKS)
     # Blocks may agree by luck, but rows are never better than independent.
-    alone = wilson(covered[long], n[long], np.ones(long.sum()), n[long] - 1)
-    low[long] = np.minimum(least, alone[0]).clip(min=0)
-    high[long] = np.minimum(high[long], np.maximum(most, alone[1]))
+    alone = wilson(covered[long], n[long], pd.Series(1.0, n.index)[long], n[long] - 1)
+    low[long] = least.clip(max=alone[0]).clip(min=0)
+    high[long] = most.clip(min=alone[1]).clip(max=high[long])
     figures = {"covered": covered, "n": n, "observations": observations, "freedom": freedom}
     return pd.DataFrame(figures).assign(low=low, high=high)
 

@@ -18,10 +18,10 @@ from ...store.catalog import Catalog, Track
 from ...store.features import encode
 from ...store.spans import FIRST_DAY
 from .results import SpotFigures
-from .schema import as_json
 from .terms import SpotTerm, Terms
 
 _DAYS_BEFORE = 365
+_SHARES = ("picp", "picp_low", "picp_high", "picp_elsewhere")
 
 
 def with_weak_spots(
@@ -37,7 +37,7 @@ def with_weak_spots(
         else own
         for track, own in zip(tracks, terms.tracks, strict=True)
     ]
-    return Terms.model_validate(as_json(terms) | {"tracks": sealed, "features": sorted(features)})
+    return terms.with_fields(tracks=sealed, features=sorted(features))
 
 
 def _worst(
@@ -75,9 +75,7 @@ def spot_figures(
     figures: dict[int, list[SpotFigures]] = {}
     for number, condition, spot in weak_spots.measured(catalog, rows, conditions):
         if spot.picp < min(terms.tracks[number].level, spot.picp_elsewhere):
-            shares: dict[str, Any] = {
-                n: v for n, v in spot._asdict().items() if n.startswith("picp")
-            }
+            shares: dict[str, Any] = {name: getattr(spot, name) for name in _SHARES}
             shares = {name: None if pd.isna(share) else share for name, share in shares.items()}
             own = SpotFigures(terms=[*map(SpotTerm.of, condition)], n=spot.n, **shares)
             figures.setdefault(number, []).append(own)

@@ -33,17 +33,13 @@ class ReportContent:
     def tracks(self) -> list[ReportedTrack]:
         """Worst first."""
         terms = self.results.terms
-        pairs, catalog = zip(terms.tracks, self.results.tracks, strict=True), terms.catalog()
+        pairs, catalog = zip(terms.tracks, self.results.tracks, strict=True), terms.catalog
         tracks = (ReportedTrack(n, *pair, terms, catalog) for n, pair in enumerate(pairs))
         return sorted(tracks, key=lambda track: track.result.rank)
 
     @cached_property
     def paged_tracks(self) -> list[ReportedTrack]:
         return [track for track in self.tracks if track.result.page]
-
-    @cached_property
-    def zones(self) -> list[str]:
-        return sorted({track.zone for track in self.results.terms.tracks})
 
     @cached_property
     def units(self) -> dict[str | None, str | None]:
@@ -65,7 +61,7 @@ class ReportContent:
         found = [(n, instant(run.first), instant(run.last)) for n, run in runs]
         said = pd.DataFrame([(e.track, e.first, e.last) for e in given], columns=ends, dtype=int)
         joined = exceptions.with_explanations(
-            self.results.terms.catalog(),
+            self.results.terms.catalog,
             pd.DataFrame(found, columns=ends, dtype=int),
             said.assign(place=said.index),
         )

@@ -8,8 +8,8 @@ from ...metrics import exceptions
 from ...metrics.costs import currency_of
 from ...periods import Period
 from ...stats.slices import EMPTY_SETS
-from ...store.catalog import SET, Catalog
-from ...text import exceptions as exception_words
+from ...store.catalog import SET, Catalog, Track
+from ...text.exceptions import size_text, zone_words
 from ...text.metrics import total_text
 from ...text.numbers import UNKNOWN, amount, level_words, percent
 from ...text.outlook import spot_words
@@ -26,6 +26,10 @@ class ReportedTrack:
     result: TrackResult
     report_terms: Terms
     catalog: Catalog
+
+    @property
+    def stored(self) -> Track:
+        return self.catalog.tracks[self.number]
 
     @property
     def delivery(self) -> str:
@@ -65,9 +69,8 @@ class ReportedTrack:
         if verdict == MET:
             return "The margin is more than chance could explain, so the target was met."
         if self.result.delivered is None or self.result.ground == "incomplete":
-            return (
-                f"Only {percent(self.result.scored_share or 0)} of the forecasts due were scored."
-            )
+            scored = percent(self.result.scored_share or 0)
+            return f"Only {scored} of the forecasts due were scored."
         what = "margin" if self.result.delivered else "shortfall"
         return f"Chance could explain a {what} of that size, so the evidence is inconclusive."
 
@@ -79,22 +82,18 @@ class ReportedTrack:
     @property
     def basel_zone(self) -> str | None:
         """Only where its assumption of independent rows is usual: for daily one-step bounds."""
-        track, tests = self.catalog.tracks[self.number], self.result.backtests
         daily = self.terms.period == "1d" and not (self.is_set or self.report_terms.cases)
-        return tests.zone if daily and lead_periods(self.catalog, track) == 1 else None
+        one_step = daily and lead_periods(self.catalog, self.stored) == 1
+        return self.result.backtests.zone if one_step else None
 
     @property
     def basel_words(self) -> str:
         tests, zone = self.result.backtests, self.basel_zone
-        return (
-            exception_words.zone_words(zone, tests.misses, tests.n, self.terms.level)
-            if zone
-            else ""
-        )
+        return zone_words(zone, tests.misses, tests.n, self.terms.level) if zone else ""
 
     @property
     def is_itemised(self) -> bool:
-        return exceptions.is_itemised(self.catalog, self.catalog.tracks[self.number])
+        return exceptions.is_itemised(self.catalog, self.stored)
 
     def miss_words(self) -> Iterator[str]:
         """What its misses came to, and the worst of them."""
@@ -128,13 +127,11 @@ class ReportedTrack:
 
     def total(self, name: str) -> str:
         """One of `TOTALS`."""
-        currency = currency_of(
-            self.catalog, self.report_terms.costs, self.catalog.tracks[self.number]
-        )
+        currency = currency_of(self.catalog, self.report_terms.costs, self.stored)
         return total_text(name, self.result.later_metrics | {"currency": currency}, self.terms.unit)
 
     def size(self, run: MissRun) -> str:
-        return exception_words.size_text(run.size, run.energy, self.terms.unit)
+        return size_text(run.size, run.energy, self.terms.unit)
 
     @property
     def is_set(self) -> bool:

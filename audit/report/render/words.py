@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from ...text.numbers import UNKNOWN, percent
+from ...text.states import MONTHS
 from ..data.results import PooledCoverage, SliceFigures, SpotFigures, TrackResult
 
 Coverage = TrackResult | SliceFigures | PooledCoverage
@@ -11,8 +12,6 @@ Coverage = TrackResult | SliceFigures | PooledCoverage
 COVERAGE_HEADER = (">Rows", ">Coverage", ">95% interval")
 # From this level on, a tenth of a point is a large part of the promised miss rate.
 _TWO_DECIMALS_FROM = 0.99
-# Not strftime's, which follow the locale.
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
 def share(value: float | None, level: float) -> str:
@@ -46,7 +45,7 @@ def clock_time(iso: str) -> str:
 def date_label(first_day: str | None, *, week: bool = False) -> str:
     """Such as "Jan 2024" for a month, and "8 Jan" for a week."""
     day = date.fromisoformat(str(first_day))
-    month = _MONTHS[day.month - 1]
+    month = MONTHS[day.month - 1][:3]
     return f"{day.day} {month}" if week else f"{month} {day.year}"
 
 

@@ -46,10 +46,8 @@ class Countersignature(JsonModel):
         return signed and self.manifest_sha256 == manifest_sha256
 
     def __str__(self) -> str:
-        key, note = (
-            signing.fingerprint(self.public_key),
-            self.note and f", noting {self.note!r:.300}",
-        )
+        key = signing.fingerprint(self.public_key)
+        note = self.note and f", noting {self.note!r:.300}"
         return f"{self.reviewer!r:.80} on {self.at:.10}, with the key {key}{note}."
 
 

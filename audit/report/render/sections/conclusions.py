@@ -42,7 +42,7 @@ def _verdicts(report: ReportContent) -> Iterator[Block]:
             f"first {pages:,} have a page each. Every track's figures are in results.json."
         )
     header = ["*Track, worst first", "Result", "Verdict", *COVERAGE_HEADER, ">Floor", ">Width"]
-    most = min(report.counted(FELL_SHORT), _MOST_FAILED) + max(pages, _MOST_OTHERS)
+    most = min(report.results.deliveries[FELL_SHORT], _MOST_FAILED) + max(pages, _MOST_OTHERS)
     yield from table(header, tracks, _verdict_cells, most=most)
     yield note(
         "The floor is the promised level less the tolerance. Rows and coverage leave out bands of "

@@ -16,8 +16,10 @@ _MOST_ROWS, _MOST_TOLD = 10, 3
 
 
 def headline(report: ReportContent) -> Iterator[Block]:
-    tracks, short = report.tracks, report.counted(FELL_SHORT)
-    whole = report.counted(DELIVERED) == len(tracks) and not any(map(_is_qualified, tracks))
+    tracks, short = report.tracks, report.results.deliveries[FELL_SHORT]
+    whole = report.results.deliveries[DELIVERED] == len(tracks) and not any(
+        map(_is_qualified, tracks)
+    )
     tone = NOT_MET if short else MET if whole else INCONCLUSIVE
     yield finding(tone, _title(report), " ".join([_chance(report), *_qualifications(report)]))
     yield from _table(report)
@@ -38,7 +40,7 @@ def _is_qualified(track: ReportedTrack) -> bool:
 
 def _title(report: ReportContent) -> str:
     tracks = report.tracks
-    delivered, short = report.counted(DELIVERED), report.counted(FELL_SHORT)
+    delivered, short = report.results.deliveries[DELIVERED], report.results.deliveries[FELL_SHORT]
     if len(tracks) == 1:
         return f"{tracks[0].delivery.capitalize()}: {tracks[0].against_floor}."
     if len(tracks) in (delivered, short):
@@ -55,7 +57,7 @@ def _chance(report: ReportContent) -> str:
         (track,) = report.tracks
         return " ".join(filter(None, (track.basel_words, track.chance_words)))
     proven, sentences = report.results.verdicts, []
-    if short := report.counted(FELL_SHORT):
+    if short := report.results.deliveries[FELL_SHORT]:
         worst = report.tracks[0]
         sentences.append(f"The worst, {worst.terms.title:.200}, {worst.against_floor}.")
         if not proven[NOT_MET]:
@@ -63,7 +65,7 @@ def _chance(report: ReportContent) -> str:
         else:
             which = f"{proven[NOT_MET]:,} of the {short:,} shortfalls" if short > 1 else "that"
             sentences.append(f"Chance cannot explain {which}.")
-    if (delivered := report.counted(DELIVERED)) == 1:
+    if (delivered := report.results.deliveries[DELIVERED]) == 1:
         margin = "did so beyond chance" if proven[MET] else "is inconclusive"
         sentences.append(f"The one that delivered {margin}.")
     elif delivered:

@@ -15,8 +15,9 @@ _MOST_ZONES = 6
 
 def identity(report: ReportContent) -> Iterator[Block]:
     record, results = report.record, report.results
-    zones = listed([*map(zone_words, report.zones[:_MOST_ZONES])], len(report.zones))
-    if len(report.zones) > 1:
+    used = sorted({track.zone for track in results.terms.tracks})
+    zones = listed([*map(zone_words, used[:_MOST_ZONES])], len(used))
+    if len(used) > 1:
         zones += ". Days and hours are local to each series; other times are in UTC."
     supersedes, signature = "No earlier report", "None. Nothing shows who issued this report."
     if earlier := record.restatement:
@@ -24,6 +25,7 @@ def identity(report: ReportContent) -> Iterator[Block]:
     if record.public_key:
         signature = f"Ed25519 key {fingerprint(record.public_key)}"
     name_basis = "signed in" if record.preparer_verified else "name self-declared"
+    as_of = f"{report.when(record.issued_at)} ({zone_words(results.terms.clock_zone)})"
     yield heading("1. Identity")
     yield facts(
         [
@@ -32,10 +34,7 @@ def identity(report: ReportContent) -> Iterator[Block]:
             ("Selection", str(Where.parse(results.terms.where)) or "Every track in the store"),
             ("Left out", " ".join(_left_out(record)) or "Nothing"),
             ("Store loaded from", listed(record.source_examples, record.sources)),
-            (
-                "Data as of",
-                f"{report.when(record.issued_at)} ({zone_words(results.terms.clock_zone)})",
-            ),
+            ("Data as of", as_of),
             ("Status", _status(record, results.totals.pending)),
             ("Supersedes", supersedes),
             ("Prepared by", f"{record.preparer} ({name_basis})"),

@@ -3,13 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
-
-from .... import times
 from ....labels import Where
 from ....schedules.calendar import calendar_name
 from ....settings.costs import Cost
 from ....text.numbers import level_words, percent
+from ....times import DAY, date_of
 from ...data.record import LogEntry
 from ...data.terms import TrackTerms
 from ..content import ReportContent
@@ -79,10 +77,7 @@ def _series(report: ReportContent) -> Iterator[Block]:
 
 def _counting_rules(track: TrackTerms) -> Iterator[str]:
     periods = track.periods or []
-    changes = (
-        f", then {p.period} from {times.day_text(np.array(p.start // times.DAY))}"
-        for p in periods[1:]
-    )
+    changes = (f", then {p.period} from {date_of(p.start // DAY)}" for p in periods[1:])
     yield f"A forecast is for {periods[0].period if periods else track.period}{''.join(changes)}."
     if track.gate:
         yield f"The last one issued by {track.gate} local time counts. With none, it is late."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
+from ....metrics.aggregate import form_of
 from ....metrics.definitions import METRICS, Format
 from ....periods import period_at
 from ....text.metrics import TOTALS
@@ -99,10 +100,8 @@ def _figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
         if value is None or metric.format is Format.ENERGY or name == open_side:
             continue
         words = {Format.COUNT: count, Format.SHARE: track.share}.get(metric.format, track.width)
-        yield (
-            metric.label_for(track.terms.form),
-            track.total(name) if name in TOTALS else words(value),
-        )
+        label = metric.label_for(form_of(track.stored))
+        yield label, track.total(name) if name in TOTALS else words(value)
 
 
 def _band_figures(track: ReportedTrack) -> Iterator[tuple[str, str]]:
@@ -206,7 +205,7 @@ def _runs_of_misses(track: ReportedTrack, page: TrackDetails) -> list[Block]:
 
 def _duration(track: ReportedTrack, run: MissRun) -> str:
     """From the start of the first target's period to the end of the last one's."""
-    calendar = track.catalog.owner(track.catalog.tracks[track.number]).calendar
+    calendar = track.catalog.owner(track.stored).calendar
     first, last = (datetime.fromisoformat(iso) for iso in (run.first, run.last))
     period = period_at(calendar.timeline, int(last.replace(tzinfo=UTC).timestamp()))
     if period.months:
