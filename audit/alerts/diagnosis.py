@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -74,7 +73,7 @@ class Fault:
         if not (self.alert.whole and self.alert.is_open):
             return fired_on
         later = self.history.between(fired_on + 1, LAST_DAY)
-        excess = np.cumsum(later.misses - (1 - self.floor) * later.rows)
+        excess = (later.misses - (1 - self.floor) * later.rows).cumsum()
         return int(later.day[excess.argmax()]) if (excess > 0).any() else fired_on
 
     def needs_diagnosis(self, before: Alert | None, first_changed_day: int) -> bool:
@@ -120,16 +119,13 @@ def _of_pool(connection: sa.Connection, catalog: Catalog, fault: Fault) -> Diagn
     began, until = fault.first_day(), fault.last_day()
     counts = fault.history.between(began, until)
     above = int(counts.above.sum()) if fault.has_tails else None
-    diagnosis = Diagnosis(
-        began, until, int(counts.rows.sum()), int(counts.misses.sum()), above=above
-    )
-
+    rows, misses = int(counts.rows.sum()), int(counts.misses.sum())
+    diagnosis = Diagnosis(began, until, rows, misses, above=above)
     lately = max(began, until - 2 * fault.window * fault.period_days)
     cells = rollups.read_cells(connection, Spans.of(catalog, fault.tracks, lately, until))
     if fault.group:
-        cells = frames.keep(
-            cells, group_values(catalog, cells, fault.group.key) == fault.group.value
-        )
+        key, value = fault.group
+        cells = frames.keep(cells, group_values(catalog, cells, key) == value)
     tracks = frames.sum_columns(daily_misses(cells, ["track"]), ["track"], ["rows", "misses"])
     worst = patterns.carriers(tracks["rows"], tracks["misses"], fault.alpha, fault.floor)
     diagnosis.carried_by = tracks["track"][worst].tolist()

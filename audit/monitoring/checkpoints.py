@@ -2,15 +2,13 @@
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import times
 from ..alerts.diagnosis import LOOK_BACK
 from ..settings.policy import Policy
-from ..stats.alarms import MEMORY_ROWS
-from ..stats.checkpoints import Checkpoint, add_slices, advance
+from ..stats.checkpoints import Checkpoint, add_slices, advance, memory_from_bytes
 from ..stats.design_effect import HISTORY_PERIODS
 from ..stats.episodes import Signal
 from ..stats.fleet_budget import FleetBudget
@@ -75,7 +73,7 @@ def from_record(saved: SavedCheckpoint) -> Checkpoint:
         saved.settled,
         saved.slices,
         [Signal(*signal) for signal in saved.signals],
-        np.frombuffer(saved.memory, "<f8").reshape(MEMORY_ROWS, -1),
+        memory_from_bytes(saved.memory),
         PeriodCounts.from_bytes(saved.history),
     )
 
@@ -88,11 +86,5 @@ def to_record(key: str, checkpoint: Checkpoint, alerts: Sequence[Alert]) -> Save
         [int(days.searchsorted(settled)) - HISTORY_PERIODS]
         + [int(days.searchsorted(alert.fired_on)) - LOOK_BACK for alert in unsettled]
     )
-    return SavedCheckpoint(
-        key,
-        checkpoint.settled,
-        checkpoint.slices,
-        checkpoint.signals,
-        checkpoint.memory.astype("<f8").tobytes(),
-        checkpoint.history[max(first, 0) :].to_bytes(),
-    )
+    memory, history = checkpoint.memory_bytes(), checkpoint.history[max(first, 0) :].to_bytes()
+    return SavedCheckpoint(key, settled, checkpoint.slices, checkpoint.signals, memory, history)

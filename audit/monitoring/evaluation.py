@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
+import pandas as pd
 import sqlalchemy as sa
 
 from ..alerts import lifecycle
@@ -222,8 +222,8 @@ class _Evaluator:
         """The few tracks that put a pool in its state, or none if that is widely shared."""
         members = [self.result.states[track_key(track)] for track in pool.tracks]
         if state.state == "slip":
-            rows = np.array([member.n_recent for member in members])
-            misses = rows * np.array([1 - (member.picp_recent or 0) for member in members])
+            rows = pd.Series([member.n_recent for member in members]).to_numpy()
+            misses = rows * [1 - (member.picp_recent or 0) for member in members]
             worst = carriers(rows, misses, 1 - pool.level, pool.floor)
             return [pool.tracks[position].id for position in worst]
         alike = {"narrow": ("alert", "slip", "narrow"), "wide": ("wide",)}.get(state.state, ())

@@ -1,17 +1,17 @@
 """Whether the forecasts or the actuals of a track, or of a pool, are overdue."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from operator import attrgetter
 
-import numpy as np
+import pandas as pd
 import sqlalchemy as sa
 
 from .. import times
-from ..array_types import Bools, Ints
 from ..metrics.definitions import COUNTS
 from ..metrics.rollups import read_cells
+from ..periods import Calendars
 from ..schedules.due import next_due
 from ..series.schedule import newest_target
 from ..stats.period_counts import FULL_SHARE
@@ -49,25 +49,22 @@ def update_tracks(
     if not monitors:
         return set()
     tracks = [monitor.tracks[0] for monitor in monitors]
-    ids = np.array([track.id for track in tracks])
-    calendars, cutoff = catalog.track_calendars(ids), now - np.array([m.grace for m in monitors])
-    first = np.array([schedule_of(catalog, track).first for track in tracks])
-    last = np.array([newest_target(catalog, track, now) for track in tracks])
+    ids = _integers(track.id for track in tracks)
+    calendars, cutoff = catalog.track_calendars(ids), now - _integers(m.grace for m in monitors)
+    first = _integers(schedule_of(catalog, track).first for track in tracks)
+    last = _integers(newest_target(catalog, track, now) for track in tracks)
     newest_actuals = _newest_actuals(connection, catalog, tracks, last, now)
-    actual = np.array([-FOREVER if newest is None else newest for newest in newest_actuals])
-
+    actual = _integers(-FOREVER if newest is None else newest for newest in newest_actuals)
     next_forecast = _next_owed(catalog, ids, last)
-    next_actual = np.where(
-        actual < first, first, _next_owed(catalog, ids, actual.clip(first, last))
-    )
-    no_forecasts = _is_overdue(catalog, ids, next_forecast, cutoff)
-    no_actuals = (actual <= last) & _is_overdue(catalog, ids, next_actual, cutoff)
+    next_actual = _next_owed(catalog, ids, actual.clip(first, last)).mask(actual < first, first)
+    no_forecasts = _is_overdue(calendars, next_forecast, cutoff)
+    no_actuals = (actual <= last) & _is_overdue(calendars, next_actual, cutoff)
     # Actuals that only trickle in are missing too.
-    sparse_from = np.array([states[monitor.key].sparse_from or 0 for monitor in monitors])
-    days = np.array([monitor.period_days for monitor in monitors])
+    sparse_from = _integers(states[monitor.key].sparse_from or 0 for monitor in monitors)
+    days = _integers(monitor.period_days for monitor in monitors)
     sparse = (sparse_from != 0) & (cutoff > calendars.day_start(sparse_from + days))
-    next_missing = np.where(no_actuals, next_actual, next_forecast).clip(max=now)
-    since = np.where(sparse, sparse_from, calendars.local_day(next_missing))
+    next_missing = next_actual.where(no_actuals, next_forecast).clip(upper=now)
+    since = sparse_from.where(sparse, calendars.local_day(next_missing))
     lacking = zip(no_forecasts.tolist(), (no_actuals | sparse).tolist(), strict=True)
 
     text, retired, changed = cache(times.instant_text), retired_tracks(catalog, now), set()
@@ -102,33 +99,37 @@ def update_on_day(
     catalog: Catalog, monitors: Sequence[Monitor], states: Sequence[State], day: int
 ) -> None:
     """When a past day's rows arrived is not known. It is stale if its next period was overdue."""
-    ids = np.array([monitor.tracks[0].id for monitor in monitors])
+    ids = _integers(monitor.tracks[0].id for monitor in monitors)
     calendars = catalog.track_calendars(ids)
-    scored = np.array([day - 1 if state.as_of is None else state.as_of for state in states])
-    owed = _next_owed(catalog, ids, calendars.day_start(scored + 1) - 1)
-    dues = calendars.local_day(owed.clip(max=(day + 2) * DAY))
+    scored = _integers(day - 1 if state.as_of is None else state.as_of for state in states)
+    owed = _next_owed(catalog, ids, pd.Series(calendars.day_start(scored + 1) - 1))
+    dues = calendars.local_day(owed.clip(upper=(day + 2) * DAY))
     for monitor, state, due in zip(monitors, states, dues.tolist(), strict=True):
         if (day + 1 - due - monitor.period_days) * DAY >= monitor.grace:
             state.overdue, state.overdue_since = "forecasts or actuals", due
 
 
-def _next_owed(catalog: Catalog, ids: Ints, after: Ints) -> Ints:
+def _integers(values: Iterable[int]) -> pd.Series:
+    return pd.Series(list(values), dtype="int64")
+
+
+def _next_owed(catalog: Catalog, ids: pd.Series, after: pd.Series) -> pd.Series:
     """The target that each track owes next, or FOREVER."""
     is_regular = catalog.per_track(ids, lambda t: bool(schedule_of(catalog, t).stretches), bool)
     spacing = catalog.per_track(ids, lambda track: schedule_of(catalog, track).spacing)
     calendars = catalog.track_calendars(ids)
-    owed: Ints = calendars.period_end(after) + _IRREGULAR_GAPS * spacing
+    owed = calendars.period_end(after) + _IRREGULAR_GAPS * spacing
     owed[retired_days(catalog.tracks_in(ids)).holds(ids, calendars.local_day(owed))] = FOREVER
-    owed[is_regular] = next_due(catalog, ids[is_regular], after[is_regular])
-    return owed
+    owed[is_regular] = next_due(catalog, ids.to_numpy()[is_regular], after.to_numpy()[is_regular])
+    return pd.Series(owed)
 
 
-def _is_overdue(catalog: Catalog, ids: Ints, targets: Ints, cutoff: Ints) -> Bools:
-    return np.asarray(cutoff > catalog.track_calendars(ids).period_end(targets.clip(max=cutoff)))
+def _is_overdue(calendars: Calendars, targets: pd.Series, cutoff: pd.Series) -> pd.Series:
+    return cutoff > calendars.period_end(targets.clip(upper=cutoff))
 
 
 def _newest_actuals(
-    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track], reach: Ints, now: int
+    connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track], reach: pd.Series, now: int
 ) -> list[int | None]:
     """That of each track's series, unless it is a stray's: then that of its newest scored hour."""
     newest = {track.id: catalog.owner(track).last_actual for track in tracks}
@@ -140,7 +141,7 @@ def _newest_actuals(
     if ends:
         spans = Spans.of(catalog, [catalog.tracks[id_] for id_ in ends])
         calendars = catalog.track_calendars(spans.owner)
-        last_days = calendars.local_day(np.array([ends[id_] for id_ in spans.owner.tolist()]))
+        last_days = calendars.local_day(pd.Series(spans.owner).map(ends))
         spans = Spans(spans.owner, spans.first, last_days).take(spans.first <= last_days)
         cells = read_cells(connection, spans, hourly=True)
         cells = cells[COUNTS["n"][cells["outcome"]]].drop_duplicates("track", keep="last")

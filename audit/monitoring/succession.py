@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
+from .. import times
 from ..series.schedule import newest_target
 from ..store.alerts import RETIRED
 from ..store.catalog import Catalog, Track
@@ -73,8 +73,8 @@ def suggestions(catalog: Catalog, now: int) -> pd.DataFrame:
     for track_id, successor in successors(catalog, now).items():
         groups[catalog.tracks[track_id].model, successor].append(catalog.tracks[track_id])
     retired = [(t, day) for t in catalog.audited_tracks() if (day := retired_on(t)) is not None]
-    ends = np.array([newest_target(catalog, track, now) for track, _ in retired])
-    calendars = catalog.track_calendars(np.array([track.id for track, _ in retired]))
+    ends = pd.Series([newest_target(catalog, track, now) for track, _ in retired], dtype=int)
+    calendars = catalog.track_calendars(pd.Series([track.id for track, _ in retired], dtype=int))
     for (track, day), end, last_day in zip(retired, ends, calendars.local_day(ends), strict=True):
         if last_day > day + 7 and end > now - 2 * catalog.owner(track).calendar.period.days * DAY:
             groups[track.model, ""].append(track)
@@ -86,7 +86,7 @@ def _suggestion(
     catalog: Catalog, model: str, successor: str, tracks: Sequence[Track], now: int
 ) -> Suggestion:
     series, last = sorted({catalog.owner(t).name for t in tracks}), _reach(catalog, tracks, now)
-    day = int(catalog.track_calendars(np.array([tracks[0].id])).local_day(np.array([last]))[0])
+    day = int(times.to_wall(pd.Series([last]), catalog.owner(tracks[0]).zone)[0]) // DAY
     on = series[0] if len(series) == 1 else f"{len(series):,} series"
     action, reason = "reinstate", f"{model} is retired on {on}, but forecasts {day_words(day)}."
     if successor:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .. import times
@@ -63,7 +62,7 @@ class SourceChanges:
         if not emptied:
             return self.rewrites
         message = (
-            f"The table has lost whole days from {times.day_text(np.array(emptied))[0]} on, "
+            f"The table has lost whole days from {times.date_of(emptied[0])} on, "
             f"{len(emptied):,} in all, and so have the figures. To keep the history of a table "
             "that is purged, set in_place = false."
         )
@@ -127,7 +126,7 @@ def _hourly_checksums(table: InPlaceTable, condition: str) -> tuple[list[Key], p
         for extreme in ("min", "max")
     }
     # Quarters of an hour instead, in a zone whose midnight falls within an hour of UTC.
-    offsets = times.offsets(np.arange(0, 100 * 365, 90) * DAY, table.zone)
+    offsets = times.offsets(pd.Series(range(0, 100 * 365, 90)) * DAY, table.zone)
     length = HOUR // 4 if (offsets % HOUR).any() else HOUR
     keys = [*map(table.label, table.level_columns), f"floor(({table.start}) / {double(length)})"]
     aggregates = {"checksum": table.dialect.checksum(kinds), **bounds_columns(table)}

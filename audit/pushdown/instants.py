@@ -1,8 +1,6 @@
 """From stamps as written to instants, in SQL. `series.period_starts` does the same for a load."""
 
-from bisect import bisect_left
-
-import numpy as np
+from itertools import pairwise
 
 from .. import times
 from ..periods import Period
@@ -20,20 +18,10 @@ class SqlClock:
     """
 
     def __init__(self, zone: str, first: int, last: int) -> None:
-        def offset(instant: int) -> int:
-            return int(times.offsets(np.array([instant]), zone)[0])
-
-        def change_on(day: range) -> tuple[int, int, int]:
-            before, after = offset(day.start), offset(day.stop)
-            second = bisect_left(day, True, key=lambda instant: offset(instant) != before)
-            return day.start + second, before, after
-
-        starts = np.arange(first - 3 * DAY, last + 4 * DAY, DAY)
-        offsets = times.offsets(starts, zone)
-        self._first_offset = int(offsets[0])
-        changing = starts[:-1][offsets[:-1] != offsets[1:]].tolist()
+        offsets = times.offset_changes(times.zone(zone), first // DAY - 3, last // DAY + 3)
+        self._first_offset = offsets[0][1]
         # Each is an instant and the offsets before and after it. Newest first, as most rows are.
-        self.changes = [change_on(range(start, start + DAY)) for start in reversed(changing)]
+        self.changes = [(at, before, after) for (_, before), (at, after) in pairwise(offsets)][::-1]
 
     def wall(self, instant: str) -> str:
         """As `times.to_wall`."""

@@ -17,10 +17,6 @@ def merge_hours(hours: pd.DataFrame, *keys: str) -> pd.DataFrame:
     return groups["count"].sum().reset_index().assign(minutes=minutes)
 
 
-def target_count(hours: pd.DataFrame) -> pd.Series:
-    return pd.Series(np.bitwise_count(hours["minutes"]), dtype="int64")
-
-
 def first_target(hours: pd.DataFrame) -> pd.Series:
     return last_target(hours.assign(minutes=hours["minutes"] & -hours["minutes"]))  # the lowest bit
 

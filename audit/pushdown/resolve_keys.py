@@ -39,11 +39,10 @@ class ParsedKeys:
         codes = codes.set_index("line")
         self._codes = frames.only(codes, "series", "band", "group", "case", "served_lower")
         self._ids = CatalogIds(catalog, "", encoder, reading, queries.source)
-        self._catalog, self._bands, self.reading = (
-            catalog,
-            [b._replace(model=catalog.current_name("model", b.model)) for b in encoder.bands],
-            reading,
-        )
+        self._catalog, self.reading = catalog, reading
+        self._bands = [
+            band._replace(model=catalog.current_name("model", band.model)) for band in encoder.bands
+        ]
         lacks_horizon = any(not band.horizon for band in encoder.bands)
         self.derives_horizons = lacks_horizon and table.mapping.has("issued_at")
 

@@ -9,11 +9,10 @@ import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 
 from ..ingest.parsed import Finding
-from ..times import day_text
+from ..times import date_of
 from .dialects import INTEGER
 from .table import InPlaceTable
 
@@ -51,7 +50,7 @@ def rewrites(before: Mapping[str, str], after: Mapping[str, str]) -> list[Findin
     for day in sorted((day for day in after if before.get(day, after[day]) != after[day]), key=int):
         old, new = (dict(pair.split(":") for pair in side[day].split()) for side in (before, after))
         if count := sum(old.get(which, bounds) != bounds for which, bounds in new.items()):
-            hours[day_text(np.array([int(day)]))[0]] = count
+            hours[date_of(int(day))] = count
     if not hours:
         return []
     message = (

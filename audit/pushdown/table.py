@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -178,7 +177,7 @@ class InPlaceTable(SourceTable):
 
     def on_days(self, days: Days) -> str:
         """The test of whether a row's target lies on these local days."""
-        edges = np.array([days[0], days[1] + 1]) * DAY
+        edges = pd.Series([days[0], days[1] + 1]).to_numpy() * DAY
         if self.is_instant(self.target_column):
             edges = times.from_wall(edges, self.zone)
         return self._between(self.target_column, *(edges + self.stamp_shift).tolist())
@@ -191,7 +190,7 @@ class InPlaceTable(SourceTable):
 
     def local_days(self, stamps: Any) -> Any:
         """The days of targets whose stamps are given in `seconds`."""
-        starts = np.asarray(stamps, "int64") - self.stamp_shift
+        starts = pd.Series(stamps).to_numpy("int64") - self.stamp_shift
         is_instant = self.is_instant(self.target_column)
         return (times.to_wall(starts, self.zone) if is_instant else starts) // DAY
 
@@ -220,7 +219,7 @@ class InPlaceTable(SourceTable):
     def sample(self, values: Mapping[str, Sequence[Any]], size: int) -> RawBatch:
         """Rows that have these values and are otherwise blank, for a load's parser to read."""
         columns = [from_values(values.get(name, [None] * size)) for name in self.mapping.header]
-        return RawBatch(columns, np.arange(size))
+        return RawBatch(columns, pd.RangeIndex(size).to_numpy())
 
     def cell_reader(self, values: Mapping[str, Sequence[Any]], size: int) -> CellReader:
         sample = self.sample(values, size)
@@ -237,8 +236,8 @@ class InPlaceTable(SourceTable):
         dtypes = {"key": "int64", **dtypes}
 
         def frame(columns: Sequence[Sequence[Any]]) -> pd.DataFrame:
-            named = zip(dtypes, columns, strict=True)
-            return pd.DataFrame({name: np.array(values, dtypes[name]) for name, values in named})
+            named = zip(dtypes.items(), columns, strict=True)
+            return pd.DataFrame({name: pd.array([*cells], dtype) for (name, dtype), cells in named})
 
         frames = [frame([[]] * len(dtypes))]
         for columns in fetched(self.connection, query):

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -47,9 +46,7 @@ class DayWriter:
             lost_actual = any(series not in new or new[series] < old[series] for series in old)
             lost = frames.anti_join(old_targets := _targets(old_hours), targets)
             self._lost_targets |= lost_actual or len(lost) > 0
-            added = frames.keep(
-                targets, frames.match(targets, old_targets, ["track", "target_time"]) < 0
-            )
+            added = frames.anti_join(targets, old_targets)
         self._observe(hours, added, replacing=old_hours)
         touched = frames.concat([hours, old_hours]).query("track > 0")
         extents = touched.groupby("track")["day"].agg(["min", "max"]).reset_index()
@@ -104,7 +101,7 @@ class DayWriter:
         tracks = [t for t in in_place.tracks_of(catalog, self.source) if t.kind != QUANTILE]
         new = Spans.of(catalog, tracks)
         ends = new.to_frame().merge(self._old_spans.to_frame(), on="owner", suffixes=("", "_old"))
-        parts = [new.take(~np.isin(new.owner, self._old_spans.owner))]
+        parts = [new.take(~pd.Index(new.owner).isin(ends["owner"]))]
         for end in ("first", "last"):
             moved = ends[ends[end] != ends[f"{end}_old"]]
             now, before = moved[end], moved[f"{end}_old"]

@@ -50,6 +50,13 @@ class Checkpoint:
     # The slices, or WHOLE, that lately fail by less than the deadband. Every run finds them anew.
     with_small_misses: list[str] = field(default_factory=list)
 
+    def memory_bytes(self) -> bytes:
+        return self.memory.astype("<f8").tobytes()
+
+
+def memory_from_bytes(stored: bytes) -> Floats:
+    return np.frombuffer(stored, "<f8").reshape(alarms.MEMORY_ROWS, -1)
+
 
 def add_slices(checkpoints: Sequence[Checkpoint], counts: pd.DataFrame) -> pd.DataFrame:
     """Append new slices to the checkpoints, and return the counts with `slice` as a position there.

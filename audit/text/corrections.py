@@ -44,9 +44,6 @@ class TrackWording:
     def periods(self, count: int) -> str:
         return f"{count} {'days' if self.counts_days else 'periods'}"
 
-    def amount(self, value: float) -> str:
-        return amount(abs(value), self.unit)
-
 
 def set_suggestion(rule: SetRule) -> str:
     if rule.threshold_by == BY_CLASS:

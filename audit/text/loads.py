@@ -7,6 +7,7 @@ from .. import times
 from ..errors import Message
 from ..ingest.loading.rejections import reason_message
 from .numbers import counted
+from .states import some_of
 
 if TYPE_CHECKING:
     from ..ingest.loading.result import LoadResult
@@ -15,9 +16,7 @@ _SAMPLE_ROWS = 5
 
 
 def _first_few(values: Iterable[str], most: int = 4) -> str:
-    distinct = list(dict.fromkeys(values))
-    more = f" and {len(distinct) - most:,} more" if len(distinct) > most else ""
-    return ", ".join(distinct[:most]) + more
+    return some_of([*dict.fromkeys(values)], most)
 
 
 def change_words(series: str, what: str, before: object, after: object) -> str:

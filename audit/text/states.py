@@ -12,8 +12,11 @@ from .numbers import level_words
 if TYPE_CHECKING:
     from ..stats.states import RecentCoverage
 
-_MONTHS = "January February March April May June July August September October November December"
-_MOST_NAMED = 4
+# Not strftime's, which follow the locale.
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
 
 
 def pool_name(pool: str) -> str:
@@ -45,7 +48,7 @@ def iso_time(instant: int | None) -> str | None:
 @cache
 def day_words(day: int) -> str:
     moment = date_of(day)
-    return f"{moment.day} {_MONTHS.split()[moment.month - 1]} {moment.year}"
+    return f"{moment.day} {MONTHS[moment.month - 1]} {moment.year}"
 
 
 def state_reason(
@@ -99,9 +102,9 @@ def slice_words(names: Sequence[str]) -> str:
     return " and ".join(parts)
 
 
-def some_of(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+def some_of(names: Sequence[str], most: int = 4) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def outage_words(what: str, since: int, waiting: Sequence[str], tracks: int) -> str:

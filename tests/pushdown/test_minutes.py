@@ -11,7 +11,7 @@ HOURS = pd.DataFrame(
 def test_the_ends_of_an_hours_targets():
     assert minutes.first_target(HOURS.assign(minutes=[4, 2**59, 6])).tolist() == [3720, 7140, 3660]
     assert minutes.last_target(HOURS).tolist() == [3720, 7140, 7140]
-    assert minutes.target_count(HOURS).tolist() == [2, 60, 2]
+    assert len(each_target(HOURS, "track")) == 2 + 60 + 2
 
 
 def test_a_target_in_two_cells_is_one_target():
