@@ -107,14 +107,3 @@ def observe_again(
             schedule.observe(catalog, read_targets(connection, catalog, batch))
         else:
             schedule.observe(catalog, read_forecasts(connection, catalog, batch, seq=seq))
-
-
-def observe_remaining(connection: sa.Connection, catalog: Catalog, lost: Spans) -> Spans:
-    """For tracks that lost forecasts on some days. Returns the days to count again."""
-    if not len(lost):
-        return lost
-    before, lost = catalog.tracks_in(lost.owner), lost.logged(catalog)
-    observe_again(connection, catalog, Spans.of(catalog, before))
-    unscheduled = [catalog.tracks[t.id] for t in before if t.id in catalog.unscheduled]
-    schedule.infer_again(connection, catalog, unscheduled)
-    return Spans.union(lost, schedule.differing_days(catalog, before))

@@ -118,24 +118,44 @@ class EntryTables:
         )
         return owner, first, last
 
-    def withdraw(self, connection: sa.Connection, load_id: int, window: Window, seq: int) -> None:
-        """Remove a load's entries, but hand over those that a later standing load repeated."""
+    def withdraw(
+        self, connection: sa.Connection, load_id: int, window: Window, seq: int
+    ) -> dict[int, int]:
+        """Remove a load's entries, but hand over those that a later standing load repeated.
+
+        Returns how many rows that counted each track or series lost.
+        """
         of_load = _of_load(self.used, load_id, window)
         copies = sa.select(*self.used.c, sa.literal(seq)).where(of_load)
         connection.execute(self.undone.insert().from_select(self.undone.c.keys(), copies))
         for table in (self.used, self.unused):
-            of_load = _of_load(table, load_id, window)
-            query = f"SELECT entry FROM {table.name} WHERE {of_load} AND entry > 0"
-            left = bulk.fetch(connection, query, {"entry": "int64"})["entry"].to_numpy()
-            for later_load, repeated in _repeats(connection, self.used.name, after=load_id):
-                if not len(left):
-                    break
-                if len(taken := np.intersect1d(left, repeated)):
-                    left = np.setdiff1d(left, taken)
-                    is_taken = sa.text(f"entry IN ({','.join(map(str, taken.tolist()))})")
-                    handed = table.update().values(load_id=later_load, since_seq=seq)
-                    connection.execute(handed.where(of_load, is_taken))
-            connection.execute(table.delete().where(of_load))
+            self._hand_over(connection, table, load_id, window, seq)
+        counts = sa.select(self.used.c[0], sa.func.count()).where(of_load).group_by(self.used.c[0])
+        lost = dict(connection.execute(counts).all())
+        for table in (self.used, self.unused):
+            connection.execute(table.delete().where(_of_load(table, load_id, window)))
+        return lost
+
+    def _hand_over(
+        self,
+        connection: sa.Connection,
+        table: sa.TableClause,
+        load_id: int,
+        window: Window,
+        seq: int,
+    ) -> None:
+        of_load, left = _of_load(table, load_id, window), None
+        for later_load, repeated in _repeats(connection, self.used.name, after=load_id):
+            if left is None:
+                query = f"SELECT entry FROM {table.name} WHERE {of_load} AND entry > 0"
+                left = bulk.fetch(connection, query, {"entry": "int64"})["entry"]
+            if len(taken := left[left.isin(repeated)]):
+                left = left.drop(taken.index)
+                is_taken = sa.text(f"entry IN ({','.join(map(str, taken.tolist()))})")
+                handed = table.update().values(load_id=later_load, since_seq=seq)
+                connection.execute(handed.where(of_load, is_taken))
+            if left.empty:
+                break
 
     def add_repeats(self, connection: sa.Connection, load_id: int, entries: Ints) -> None:
         """Remember entries that this load supplied too, so that they outlive an undo."""

@@ -83,7 +83,10 @@ def _withdraw(log: LogWriter, tables: EntryTables, load_id: int, window: Window)
             log.lost_forecasts = Spans(owner, first, last)
             owner = log.catalog.series_ids(owner)
         spans = Spans.union(spans, Spans(owner, first, last))
-    tables.withdraw(log.connection, load_id, window, log.seq)
+    lost = tables.withdraw(log.connection, load_id, window, log.seq)
+    if not tables.are_actuals:
+        tracks = log.catalog.tracks_in(log.lost_forecasts.owner)
+        log.rows_left = {track.id: track.rows - lost.get(track.id, 0) for track in tracks}
     return spans
 
 

@@ -20,6 +20,7 @@ from ...metrics.versions import ordered_versions
 from ...schedules.due import skipped_targets
 from ...series import history, listing, schedule
 from ...series.evidence import Evidence
+from ...series.remaining import observe_remaining
 from ...store import entries, exclusions, facts, loads
 from ...store.catalog import Catalog, Track
 from ...store.entries import ACTUALS, FORECASTS, EntryTables, Ranges
@@ -33,7 +34,7 @@ from .resolve_keys import Fate, resolve
 from .spellings import Spellings
 
 Judge = Callable[[pd.DataFrame], pd.DataFrame]  # gives resolved entries their fates
-_FEW_ROWS = 10_000  # reading so many back costs less than a pass of scoring for them alone
+_FEW_ROWS = 60_000  # reading so many back costs less than a pass of scoring for them alone
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class LogWriter:
         self.before = catalog.copy()
         self.stale_tracks: set[int] = set()  # to be recomputed whole, having lost rows or facts
         self.stale_days = self.lost_forecasts = NO_SPANS  # of tracks, whose other days stand
+        self.rows_left: dict[int, int] = {}  # to the tracks that lost forecasts
         self.lost_actuals: set[int] = set()  # series
         self._spellings = Spellings(connection)
 
@@ -238,8 +240,13 @@ class LogWriter:
             spans.take(~np.isin(spans.owner, [*stale]))
             for spans in (self.lost_forecasts, self.stale_days)
         )
+        rows_left = {
+            id_: rows
+            for id_, rows in self.rows_left.items()
+            if catalog.tracks[id_].rows == self.before.tracks[id_].rows
+        }
         stale_days = Spans.union(
-            stale_days.logged(catalog), history.observe_remaining(connection, catalog, lost)
+            stale_days.logged(catalog), observe_remaining(connection, catalog, lost, rows_left)
         )
         if tracks := [
             track for track in map(catalog.tracks.__getitem__, sorted(stale)) if track.rows
