@@ -64,7 +64,7 @@ def _waiting_for(alert: Alert, states: Sequence[State], successors: Mapping[int,
     causes = {state.overdue for state in states if state.overdue}
     what = causes.pop() if len(causes) == 1 else _EITHER
     since = min(state.overdue_since or alert.fired_on for state in states)
-    summary = outage_words(what, since, [labels["series"] for labels in tracks], len(tracks))
+    summary = outage_words(what, since, [labels["series"] for labels in tracks])
     if pairs := {(s.model, new) for s in states if (new := successors.get(s.track_id or 0))}:
         old, new = min(pairs)
         summary += f" {new} carries on: if {old} has ended, retire it."
@@ -87,9 +87,7 @@ def _resolved(alert: Alert, members: Sequence[State]) -> Alert:
         waiting=[],
         ended_on=max([alert.fired_on, *(s.as_of for s in members if s.as_of is not None)]),
         ending=ending if members else WITHDRAWN,
-        summary=outage_words(
-            alert.diagnosis.get("overdue", _EITHER), alert.fired_on, series, len(series)
-        ),
+        summary=outage_words(alert.diagnosis.get("overdue", _EITHER), alert.fired_on, series),
     )
 
 

@@ -107,12 +107,10 @@ def some_of(names: Sequence[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def outage_words(what: str, since: int, waiting: Sequence[str], tracks: int) -> str:
-    """`waiting` names the series of each track that is still overdue, of the alert's `tracks`."""
-    text, series = overdue_words(what, since), some_of(sorted(set(waiting)))
-    if len(waiting) < tracks:
-        return f"{text} Still overdue: {len(waiting):,} of {tracks:,} tracks ({series})."
-    return f"{text} This affects {tracks:,} tracks of {series}." if tracks > 1 else text
+def outage_words(what: str, since: int, series: Sequence[str]) -> str:
+    """`series` names the series of each overdue track."""
+    text, names = overdue_words(what, since), some_of(sorted(set(series)))
+    return f"{text} This affects {len(series):,} tracks of {names}." if len(series) > 1 else text
 
 
 def overdue_words(what: str, since: int) -> str:
