@@ -24,6 +24,7 @@ from .rederive import declare, update_facts
 from .rejections import LineTracker
 from .resolve_keys import Fate, series_of
 from .result import LoadResult
+from .split_forecasts import refuse_split_bands
 from .staging import StagedBatch, StagedSource
 from .writing import LogWriter, Merged, is_blank
 
@@ -82,6 +83,8 @@ class Loader:
         )
         judged = LogRows(forecasts.rows, actuals.rows)
         questions.ask_about_codes(catalog, log.evidence, judged, name)
+        if "quantile" in self._source.reading.taken:
+            refuse_split_bands(catalog, log.bands, forecasts.rows, name)
         if not self._options.revise:
             loads_before = {"same_command": self._same_command, "same_source": self._same_source}
             questions.ask_about_revisions(catalog, log.bands, judged, source=name, **loads_before)  # type: ignore[arg-type]

@@ -38,6 +38,13 @@ _REASONS = {
         Option("set", "model", "NAME"),
     ),
 }
+_OTHER_SAMPLES = Message(
+    "This forecast is already stored with the band of other samples. If these are more of them, "
+    "undo the earlier load ({}) and load them all together; if they are a later vintage, give its "
+    "issue time ({}).",
+    Command("loads undo ID", quote=""),
+    Option("map", "issued_at"),
+)
 _OTHER_BOUNDS = Message(
     "has this forecast with other bounds. If they are vintages, give the issue time ({}); if they "
     "are different series or models, map the column that says so.",
@@ -52,7 +59,7 @@ _OTHER_ACTUAL = Message(
 
 def reason_message(reason: str) -> str:
     """The message that a rejected row's reason was written from, since tables keep only text."""
-    for message in (*_REASONS.values(), _OTHER_BOUNDS, _OTHER_ACTUAL):
+    for message in (*_REASONS.values(), _OTHER_SAMPLES, _OTHER_BOUNDS, _OTHER_ACTUAL):
         if reason.endswith(message):
             return Message("{}{}", reason.removesuffix(message), message)
     return reason
@@ -86,7 +93,9 @@ class LineTracker:
         is_new, fate, line = (rows[name].to_numpy() for name in ("new", "fate", "line"))
         if not (is_new & (fate != Fate.USED)).any():
             return
-        for cause, reason in _REASONS.items():
+        of_samples = "sample" in self._source.reading.taken and not self._source.reading.is_live
+        reasons = _REASONS | {Fate.CONFLICT: _OTHER_SAMPLES} if of_samples else _REASONS
+        for cause, reason in reasons.items():
             self._reject(frames.keep(rows, is_new & (fate == cause)), reason)
         rival = rows["rival"].to_numpy() if "rival" in rows else np.full(len(rows), NO_ROW)
         if (clashes := is_new & (fate == Fate.CLASH)).any():
