@@ -57,7 +57,7 @@ class UnitCodes:
 
     def encode(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows with COLUMNS added."""
-        codes = self._catalog.per_track(rows["track"], self._codes).reshape(-1, 2).T
+        codes = (self._catalog.per_track(rows["track"], of) for of in (self._unit, self._currency))
         return frames.assign(rows, dict(zip(self.COLUMNS, codes, strict=True)))
 
     def names(self, table: pd.DataFrame, totals: pd.DataFrame, by: Sequence[str]) -> dict[str, Any]:
@@ -71,11 +71,13 @@ class UnitCodes:
             "currency": pd.Series(currencies).where(table["cost"].notna()),
         }
 
-    def _codes(self, track: Track) -> tuple[int, int]:
+    def _unit(self, track: Track) -> int:
         unit = self._units.setdefault(self._catalog.owner(track).unit, len(self._units))
+        return unit * len(Form) + form_of(track)
+
+    def _currency(self, track: Track) -> int:
         name = currency_of(self._catalog, self._costs, track)
-        currency = self._currencies.setdefault(name, len(self._currencies))
-        return unit * len(Form) + form_of(track), currency
+        return self._currencies.setdefault(name, len(self._currencies))
 
 
 def cell_columns(rows: pd.DataFrame, keys: Sequence[str]) -> dict[str, Array]:

@@ -25,14 +25,14 @@ from ..store.rollups import CELL_KEY
 from ..store.row_source import in_place_source, read_targets
 from ..store.rows import FORECAST_KEY
 from ..store.spans import Spans
-from ..times import DAY, HOUR, from_wall
+from ..times import HOUR, from_wall
 from . import medians, scoring
 from .aggregate import cell_columns
 from .day_marks import MARKS, marks
 from .definitions import COUNTS, SUMS
 from .last_days import excluded_spans
 
-_BATCH_ROWS, _CELLS_AT_ONCE = 500_000, 200_000
+_BATCH_ROWS = 500_000
 
 
 def to_cells(rows: pd.DataFrame, *, hourly: bool) -> pd.DataFrame:
@@ -106,25 +106,6 @@ def replace(
     Rollups.of(catalog, spans, rows).save(connection, catalog, seq)
 
 
-def replace_cells(
-    connection: sa.Connection, catalog: Catalog, spans: Spans, cells: pd.DataFrame, seq: int
-) -> None:
-    """`replace` in batches of tracks, since writing a day takes its whole block into memory."""
-    lengths = pd.Series(spans.last - spans.first + 2 * stored.BLOCK_DAYS)
-    sizes: pd.Series = lengths * catalog.per_track(spans.owner, _cells_per_day)
-    sizes = sizes.groupby(spans.owner).sum()
-    for batch in frames.batch_slices(sizes, _CELLS_AT_ONCE):
-        first, last = sizes.index[batch][[0, -1]]
-        part = spans.take((spans.owner >= first) & (spans.owner <= last))
-        of_part = frames.keep(cells, cells["track"].between(first, last))
-        replace(connection, catalog, part, of_part, seq)
-
-
-def _cells_per_day(track: Track) -> int:
-    """Roughly: an hour seldom has more than two kinds of outcome."""
-    return min(48, 1 + track.rows // ((track.last_target - track.first_target) // DAY + 1))
-
-
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
     """Recompute spans of tracks from their rows, wherever those are."""
     spans = medians.with_bands(catalog, spans)
@@ -175,7 +156,7 @@ def replace_skipped(connection: sa.Connection, catalog: Catalog, spans: Spans, s
     spans = spans.take(catalog.per_track(spans.owner, lambda t: t.id in with_gaps, bool))
     cells = read_cells(connection, spans, hourly=True)
     cells = frames.concat([cells[cells["outcome"] < outcomes.MISSING], to_cells(gaps, hourly=True)])
-    replace_cells(connection, catalog, spans, cells, seq)
+    replace(connection, catalog, spans, cells, seq)
 
 
 def rescore_exclusion(connection: sa.Connection, catalog: Catalog, exclusion: Exclusion) -> None:

@@ -51,7 +51,7 @@ class DayWriter:
         touched = frames.concat([hours, old_hours]).query("track > 0")
         extents = touched.groupby("track")["day"].agg(["min", "max"]).reset_index()
         spans = Spans.merged(extents["track"], extents["min"], extents["max"])
-        rollups.replace_cells(self.connection, self.catalog, spans, cells, self.seq)
+        rollups.replace(self.connection, self.catalog, spans, cells, self.seq)
 
     def finish(self, ranges: Sequence[Days]) -> None:
         """Skipped targets in the `ranges` are counted again, even where there are no rows."""

@@ -1,13 +1,10 @@
 """The table of roll-ups: cells that count rows by track, local day, hour, groups and outcome.
 
 Reading rows from a database costs far more than the arithmetic, so each track's cells are packed
-32 days to a row, once by hour and once by whole days. Each such block names the sums that it
-holds, and those that it leaves out for being 0 throughout, as half of them mostly are. A sum that
-it does not name reads as NaN until the roll-ups are rebuilt.
+32 days to a row, once by hour and once by whole days. blocks.py has the format.
 """
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, repeat
 
 import numpy as np
@@ -17,40 +14,29 @@ import sqlalchemy as sa
 from .. import frames
 from ..array_types import Array, Bools, Ints
 from . import bulk, schema
+from .blocks import FIELDS, Blocks, layout_for, pack, sums_in
 from .catalog import Catalog
 from .rows import stored_names
 from .spans import Spans, day_line
 
 BLOCK_DAYS = 32
 CELL_KEY = ("track", "day", "hour", "group", "actual_group", "outcome")
-# A packed cell holds its sums as doubles, and then these. Part of the store's format.
-_FIELDS = {
-    "day": "<i4",
-    "group": "<i4",
-    "actual_group": "<i4",
-    "count": "<i4",
-    "hour": "u1",
-    "outcome": "u1",
-}
-_ZERO = "=0"  # after the name of a sum that is left out
-_CACHED_BYTES = 2**19  # cells are packed and unpacked in parts that fit the processor's cache
+_CELLS_AT_ONCE = 1_000_000
 
 
 def read(
     connection: sa.Connection, spans: Spans, sums: Sequence[str], *, hourly: bool
 ) -> pd.DataFrame:
     """The cells in spans of tracks, sorted by track and day, with these sums."""
-    stored = _Blocks(connection, _blocks(spans), hourly)
-    size, zeros = len(stored.track), stored.zeros(sums)
-    types = _FIELDS | {"day": "<i8", "hour": "<i8"} | dict.fromkeys(sums, "<f8")
-    names = [name for name in types if hourly or name != "hour"]
-    cells = {name: np.zeros(size, types[name]) for name in names if name not in zeros}
-    stored.unpack(cells)
-    cells["track"] = stored.track
+    stored = _read_blocks(connection, _block_spans(spans), hourly)
+    dtypes = FIELDS | {"day": "i8", "hour": "i8"} | dict.fromkeys(sums, "f8")
+    if not hourly:
+        del dtypes["hour"]
+    cells = {"track": stored.track} | stored.columns(dtypes)
     if not (is_wanted := _are_within(spans, stored.track, cells["day"])).all():
         cells = {name: column[is_wanted] for name, column in cells.items()}
     zero = np.broadcast_to(0.0, len(cells["day"]))  # which takes no memory
-    return pd.DataFrame({name: cells.get(name, zero) for name in ("track", *names)}, copy=False)
+    return pd.DataFrame({name: cells.get(name, zero) for name in ("track", *dtypes)}, copy=False)
 
 
 def replace(
@@ -62,13 +48,32 @@ def replace(
     hourly: bool,
 ) -> None:
     """Make these, which are sorted by track and day, the only cells in the spans."""
-    blocks, columns = _blocks(spans), frames.arrays(cells, "track", *_FIELDS, *sums)
-    stored = _Blocks(connection, blocks, hourly)
-    stored.unpack({"day": (day := np.zeros(len(stored.track), np.int64))})
+    columns = {name: frames.values(cells, name) for name in (*sums, *FIELDS)}
+    track = cells["track"].to_numpy()
+    for batch in _in_batches(spans, hourly):
+        rows = slice(*track.searchsorted([batch.owner[0], batch.owner[-1] + 1]))
+        of_batch = {name: column[rows] for name, column in columns.items()}
+        _replace_in_blocks(connection, batch, track[rows], of_batch, hourly)
+
+
+def _in_batches(spans: Spans, hourly: bool) -> Iterator[Spans]:
+    """Of whole tracks, since writing one day takes its whole block into memory."""
+    blocks, cells_per_day = _block_spans(spans), 24 if hourly else 3
+    days = pd.Series(blocks.last - blocks.first + 1).groupby(blocks.owner).sum() * BLOCK_DAYS
+    for batch in frames.batch_slices(days, _CELLS_AT_ONCE // cells_per_day):
+        first, last = days.index[batch][[0, -1]]
+        yield spans.take(slice(*spans.owner.searchsorted([first, last + 1])))
+
+
+def _replace_in_blocks(
+    connection: sa.Connection, spans: Spans, track: Ints, columns: dict[str, Array], hourly: bool
+) -> None:
+    blocks = _block_spans(spans)
+    stored = _read_blocks(connection, blocks, hourly)
+    day = stored.columns({"day": "i8"})["day"]
     stays = np.flatnonzero(~_are_within(spans, stored.track, day))
-    zeros = stored.zeros(sums) if len(stays) else sums
-    layout = ",".join(n + _ZERO if n in zeros and not columns[n].any() else n for n in sums)
-    packed, line = _packed(columns, layout), day_line(columns["track"], columns["day"])
+    layout = layout_for(columns, stored.layouts if len(stays) else ())
+    packed, line = pack(columns, layout), day_line(track, columns["day"])
     if len(stays):
         earlier_line = day_line(stored.track, day)[stays]
         places = earlier_line.searchsorted(line)
@@ -112,9 +117,9 @@ def clear(connection: sa.Connection, spans: Spans, seq: int) -> None:
 def with_other_sums(connection: sa.Connection, sums: Sequence[str], *, hourly: bool) -> set[int]:
     """The tracks that have a block written under another table of metrics."""
     table = schema.rollups
-    names = sa.func.replace(table.c.sums, _ZERO, "")
-    query = sa.select(table.c.track_id).where(table.c.hourly == int(hourly))
-    return set(connection.scalars(query.where(names != ",".join(sums)).distinct()))
+    query = sa.select(table.c.track_id, table.c.sums).where(table.c.hourly == int(hourly))
+    layouts = connection.execute(query.distinct())
+    return {track for track, layout in layouts if sums_in(layout) != [*sums]}
 
 
 def changed_since(connection: sa.Connection, seq: int) -> dict[int, int]:
@@ -132,7 +137,8 @@ def note_changes(connection: sa.Connection, spans: Spans, seq: int) -> None:
     bulk.upsert(connection, schema.changes, ("seq", "track_id"), rows)
 
 
-def _blocks(spans: Spans) -> Spans:
+def _block_spans(spans: Spans) -> Spans:
+    """The numbers of the blocks that hold these days."""
     return Spans.merged(spans.owner, spans.first // BLOCK_DAYS, spans.last // BLOCK_DAYS)
 
 
@@ -143,62 +149,12 @@ def _are_within(spans: Spans, track: Ints, day: Ints) -> Bools:
     return np.repeat(np.arange(len(runs)) % 2 == 1, runs)
 
 
-@cache
-def _cell_type(layout: str) -> np.dtype[np.void]:
-    sums = [name for name in layout.split(",") if not name.endswith(_ZERO)]
-    return np.dtype([*((name, "<f8") for name in sums), *_FIELDS.items()])
-
-
-def _packed(columns: dict[str, Array], layout: str) -> Array:
-    """Each cell as plain bytes, which numpy moves faster than records."""
-    packed = np.zeros(len(columns["day"]), cell := _cell_type(layout))
-    held, step = columns.keys() & (cell.names or ()), _CACHED_BYTES // cell.itemsize
-    for start in range(0, len(packed), step):
-        for name in held:
-            packed[name][start : start + step] = columns[name][start : start + step]
-    return packed.view(f"V{cell.itemsize}")
-
-
-class _Blocks:
-    """Stored blocks in the order of track and day. A block's layout is its list of sums."""
-
-    def __init__(self, connection: sa.Connection, blocks: Spans, hourly: bool) -> None:
-        ranges, only = (blocks.owner, blocks.first, blocks.last), f"r.hourly = {int(hourly)}"
-        source = bulk.within(connection, "rollups", ("track_id", "block"), ranges, only)
-        query = f"SELECT r.track_id, r.block, r.sums, r.cells FROM {source}"
-        types = {"track": np.int64, "block": np.int64, "layout": object, "content": object}
-        rows = bulk.fetch_columns(connection, query, types)
-        order = day_line(rows["track"], rows["block"]).argsort(kind="stable")
-        self._contents = rows["content"][order]
-        self._layout, self._layouts = pd.factorize(rows["layout"][order])
-        self._bytes = np.fromiter(map(len, self._contents), np.int64)
-        cell_bytes = np.array([_cell_type(layout).itemsize for layout in self._layouts], np.int64)
-        self._sizes = self._bytes // cell_bytes[self._layout]
-        self.track = np.repeat(rows["track"][order], self._sizes)  # of each cell
-
-    def zeros(self, sums: Sequence[str]) -> set[str]:
-        """Those that every block leaves out."""
-        layouts = [layout.split(",") for layout in self._layouts]
-        return {name for name in sums if all(name + _ZERO in names for names in layouts)}
-
-    def unpack(self, columns: dict[str, Array]) -> None:
-        """Fill columns of zeros with the fields and sums of their names."""
-        starts = np.append(0, self._sizes.cumsum())
-        for part in frames.batch_slices(self._bytes, _CACHED_BYTES):
-            cells, codes = slice(starts[part.start], starts[part.stop]), self._layout[part]
-            for code in {*codes.tolist()}:
-                layout, alike = self._layouts[code], codes == code
-                packed = np.frombuffer(b"".join(self._contents[part][alike]), _cell_type(layout))
-                places = slice(None) if alike.all() else np.repeat(alike, self._sizes[part])
-                held, named = packed.dtype.names or (), layout.split(",")
-                for name, column in columns.items():
-                    if name + _ZERO not in named:
-                        column[cells][places] = packed[name] if name in held else np.nan
-
-    def packed_as(self, layout: str) -> Array:
-        cell = _cell_type(layout)
-        if [*self._layouts] == [layout]:
-            return np.frombuffer(b"".join(self._contents), f"V{cell.itemsize}")
-        packed = np.zeros(len(self.track), cell)
-        self.unpack({name: packed[name] for name in cell.names or ()})
-        return packed.view(f"V{cell.itemsize}")
+def _read_blocks(connection: sa.Connection, blocks: Spans, hourly: bool) -> Blocks:
+    """In the order of track and day."""
+    ranges, only = (blocks.owner, blocks.first, blocks.last), f"r.hourly = {int(hourly)}"
+    source = bulk.within(connection, "rollups", ("track_id", "block"), ranges, only)
+    query = f"SELECT r.track_id, r.block, r.sums, r.cells FROM {source}"
+    dtypes = {"track": "int64", "block": "int64", "layout": object, "content": object}
+    rows = bulk.fetch_columns(connection, query, dtypes)
+    order = day_line(rows["track"], rows["block"]).argsort(kind="stable")
+    return Blocks(*(rows[name][order] for name in ("track", "layout", "content")))

@@ -131,7 +131,7 @@ def test_an_exclusion_covers_days_without_any_row(both_ways):
 
 
 def test_a_fleet_named_by_two_columns_is_taken_in_lots(both_ways, monkeypatch):
-    monkeypatch.setattr("covaudit.metrics.rollups._CELLS_AT_ONCE", 3000)
+    monkeypatch.setattr("covaudit.store.rollups._CELLS_AT_ONCE", 3000)
     monkeypatch.setattr("covaudit.pushdown.fetching._SPANS_PER_QUERY", 3)
     monkeypatch.setattr("covaudit.pushdown.fetching._RANGES_PER_QUERY", 2)
     log = pd.concat(
