@@ -1,65 +1,75 @@
 """Using the other cores for work that holds Python's lock."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, Generic, Self, TypeVar
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_HELPERS = 3  # each holds its own libraries and a batch in memory
-FEWEST_ITEMS = 3  # fewer are done before a helper has started
+FEWEST_JOBS = 3  # fewer are done before a helper has started
 _IDLE_SECONDS = 60  # after which a helper ends, as it must if this process was killed
-_AHEAD = 2  # items per helper, so that it need not wait while this process works on one
+_AHEAD = 2  # jobs per helper, so that it need not wait while the next one is sent
 
 
-def mapped(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` of a function without side effects, shared between this process and some helpers.
+class Workers(Generic[Result]):
+    """This process and some helpers, which share about `expected` jobs without side effects.
 
-    An item on which a helper fails is done again here, which raises its error in full. So it is
-    where no process can be started.
+    Helpers take the jobs as they come free. A job on which one fails is done again here, which
+    raises its error in full. So is every job where no process can be started.
     """
-    items = iter(items)
-    first = deque(islice(items, FEWEST_ITEMS))
-    helpers = _helpers() if len(first) == FEWEST_ITEMS else 0
-    items = chain((first.popleft() for _ in range(len(first))), items)
-    if not helpers:
-        yield from map(function, items)
-        return
-    # Unlike the standard library's, these neither fork nor run the user's script again.
-    from joblib.externals.loky import ProcessPoolExecutor
 
-    try:
-        pool = ProcessPoolExecutor(helpers, timeout=_IDLE_SECONDS)
-    except (OSError, NotImplementedError):  # a system without shared semaphores
-        yield from map(function, items)
-        return
-    queue: deque[tuple[Future[Result], list[Item]]] = deque()
+    def __init__(self, expected: int) -> None:
+        self._open: dict[int, tuple[Callable[[], Result], Future[Result]]] = {}
+        self._results: dict[int, Result] = {}
+        self._pool: Any = None
+        if helpers := _helpers() if expected >= FEWEST_JOBS else 0:
+            # Unlike the standard library's, these neither fork nor run the user's script again.
+            from joblib.externals.loky import ProcessPoolExecutor
 
-    def result() -> Result:
-        future, sent = queue.popleft()
-        return function(*sent) if future.exception() else future.result()
+            with suppress(OSError, NotImplementedError):  # a system without shared semaphores
+                self._pool = ProcessPoolExecutor(helpers, timeout=_IDLE_SECONDS)
+        # A job that waits for one of these threads can still be taken back.
+        self._senders = ThreadPoolExecutor(_AHEAD * helpers or 1)
+        self._spare = (_AHEAD + 1) * helpers
 
-    try:
-        for item in items:
-            future: Future[Result] | None = None
-            if sum(not waiting.done() for waiting, _ in queue) < _AHEAD * helpers:
-                with suppress(OSError, RuntimeError, AssertionError):
-                    future = pool.submit(function, item)
-            if future:
-                queue.append((future, [item]))
-            else:
-                queue.append((Future(), []))
-                queue[-1][0].set_result(function(item))
-            while queue and queue[0][0].done():
-                yield result()
-        while queue:
-            yield result()
-    finally:
-        pool.shutdown(kill_workers=bool(queue))
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._senders.shutdown(wait=False, cancel_futures=True)
+        if self._pool:
+            self._pool.shutdown(kill_workers=bool(self._open))
+
+    def add(self, job: Callable[[], Result]) -> None:
+        future: Future[Result] = Future()
+        if self._pool:
+            with suppress(RuntimeError):  # there are no new threads once the main one has ended
+                future = self._senders.submit(lambda: self._pool.submit(job).result())
+        self._open[len(self._open) + len(self._results)] = job, future
+
+    def catch_up(self) -> None:
+        """Do the jobs that the helpers have no room for, so that few are held in memory."""
+        self._work(self._spare)
+
+    def results(self) -> list[Result]:
+        """In the order of their jobs."""
+        self._work(0)
+        for number in [*self._open]:
+            self._finish(number)
+        return [self._results[number] for number in sorted(self._results)]
+
+    def _work(self, left: int) -> None:
+        for number, (_, future) in [*self._open.items()]:
+            if future.done() or (len(self._open) > left and future.cancel()):
+                self._finish(number)
+
+    def _finish(self, number: int) -> None:
+        job, future = self._open[number]
+        failed = future.cancelled() or future.exception()
+        self._results[number] = job() if failed else future.result()
+        del self._open[number]
 
 
 def _helpers() -> int:

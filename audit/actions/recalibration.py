@@ -44,23 +44,14 @@ class RecalibrationActions(Actions):
 
         A row without a `series` is a pool's: with `pooled`, or where a pool earns the default.
         """
-        from ..corrections.pool_requests import requested_pools
         from ..corrections.recalibrate import recalibrate
-        from ..corrections.requests import replay_requests
 
-        selection, settings = Selection.parse(where, since, until), self.settings.corrections
-        with self._reading() as (connection, catalog):
-            tracks = selection.tracks(catalog)
-            requests = replay_requests(connection, catalog, settings, tracks, method, options)
-            pools = requested_pools(
-                connection, catalog, settings, tracks, method, options, until=selection.last
-            )
-            alone = {} if options.get("pooled") else requests
-            with row_file(rows, spare=[self.store.path]) if rows else nullcontext() as file:
-                write_rows = file.write if file else None
-                return recalibrate(
-                    connection, catalog, selection, alone, [p for _, p in pools], write_rows
-                )
+        asked = self.settings.corrections, Selection.parse(where, since, until), method, options
+        with (
+            self._reading() as (connection, catalog),
+            row_file(rows, spare=[self.store.path]) if rows else nullcontext() as file,
+        ):
+            return recalibrate(connection, catalog, *asked, write_rows=file.write if file else None)
 
     def trials(
         self,
@@ -155,7 +146,7 @@ class RecalibrationActions(Actions):
         for replay in replays:
             if not isinstance(replay, PooledTrial):
                 return replay, None
-            for trial in (trial for trial in replay.trials if trial.log.track in tracks):
+            for trial in replay.trials_of(tracks):
                 return trial, replay
         raise InputError("This track is not in that pool. Its settings differ from the others'.")
 

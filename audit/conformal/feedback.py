@@ -30,6 +30,19 @@ class Categories:
         codes = [np.array([*map(code_of.get, part.names), -1])[part.codes] for part in parts]
         return Categories(np.concatenate(codes), names)
 
+    def in_order_of(self, track: Ints) -> "Categories":
+        """With the names as they would be if each track's were `joined`."""
+        first = np.full(len(self.names) + 1, track.max(initial=0))
+        np.minimum.at(first, self.codes, track)
+        order = np.argsort(first[:-1], kind="stable")
+        codes = np.append(np.argsort(order), -1)[self.codes]
+        return Categories(codes, [self.names[code] for code in order])
+
+    def varies_within(self, track: Ints) -> bool:
+        """Whether any track has two values. Its rows follow each other."""
+        codes, track = self.codes[self.codes >= 0], track[self.codes >= 0]
+        return bool(((codes[1:] != codes[:-1]) & (track[1:] == track[:-1])).any())
+
     def among(self, names: Sequence[str]) -> Bools:
         """Which rows have one of these values."""
         return np.array([*(name in names for name in self.names), False])[self.codes]

@@ -17,7 +17,7 @@ NO_PRIOR = 1e-6  # the weight of a prior that only stands in where nothing is kn
 _Fades = tuple[Floats, Floats, Floats]
 
 
-def ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio(top: Array, bottom: Array) -> Floats:
     """0 where the bottom is not positive."""
     return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
 
@@ -130,7 +130,8 @@ def _seen_in_slot(version_slot: Ints, slots: int, known: Ints, slot: Ints) -> In
     is_asked[known] = True
     line = np.cumsum(is_asked)  # of the table, which has one for each distinct `known`
     added = np.bincount(line[:-1] * slots + version_slot, minlength=(line[-1] + 1) * slots)
-    return added.reshape(-1, slots).cumsum(axis=0).take((line[known] - 1) * slots + slot)
+    seen: Ints = added.reshape(-1, slots).cumsum(axis=0)
+    return np.asarray(seen.take((line[known] - 1) * slots + slot))
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ GENEROSITY = 1.5
 
 class _Memory(NamedTuple):
     carry: Floats  # per version, the share of a fading sum that is left from the one before
-    count: Floats  # the fading sum of ones
+    weight: Floats  # the fading sum of ones
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,9 @@ class TrackRecord:
         Its variance counts the products of nearby values too, since forecasts within a lead share
         their errors. `least` is each value's variance if the raw band is right.
         """
-        carry, count = self._memory(half_life)
+        carry, weight = self._memory(half_life)
         total = self._fading(carry, values)
-        surprise = values - total / count
+        surprise = values - total / weight
         nearby = self._fading(carry * self._within_lead, surprise)
         squares = np.array([surprise * (2 * nearby - surprise), surprise**2, least * self._runs])
         variance = self._fading(carry**2, squares).max(axis=0)

@@ -1,5 +1,6 @@
 """Whether a replay earns its correction. "No change" is an answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf, log, sqrt
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ..array_types import Array, Bools, Floats, Ints
+from ..deferred import special
 from ..stats.design_effect import HISTORY_PERIODS, dependence
 from .feedback import Categories
 from .smoothing import ratio
@@ -22,6 +24,7 @@ RESTORED_SHARE = 0.4  # to restore is to win back this share of the lost coverag
 SAVED_ROWS = 10  # and to save this many rows' score, which one miss more or less could undo
 TOLERATED_MISSES = 1.15  # times the promised rate, for a correction that lowers coverage
 _PERIOD_BITS = 32
+_PER_ROW = "period", "missed", "cost", "corrected"
 
 Outcome = Literal["restores", "sharper", "no change", "needs fixing", "thin", "lead unknown"]
 
@@ -36,12 +39,44 @@ class Record:
     corrected: Bools
     slices: Categories | None = None  # what the method treats apart
 
+    @staticmethod
+    def joined(parts: Sequence["Record"]) -> "Record":
+        columns = (np.hstack([getattr(part, name) for part in parts]) for name in _PER_ROW)
+        slices = [part.slices for part in parts if part.slices]
+        period, missed, cost, corrected = columns
+        return Record(
+            period, missed, cost, corrected, Categories.joined(slices) if slices else None
+        )
+
     @property
     def is_thin(self) -> bool:
-        corrected = self.period[self.corrected]
-        return len(corrected) < FEWEST_ROWS or len(np.unique(corrected)) < FEWEST_PERIODS
+        return bool(_too_few(int(self.corrected.sum()), self.corrected_periods))
 
-    def take(self, rows: Ints | Bools) -> "Record":
+    def thin_tracks(self, track: Ints, tracks: int) -> Bools:
+        """`is_thin` for the rows of each track."""
+        period, track = self.period[self.corrected], track[self.corrected]
+        rows = np.bincount(track, minlength=tracks)
+        return np.asarray(_too_few(rows, count_periods(period, track, tracks)))
+
+    @property
+    def corrected_periods(self) -> int:
+        return len(_distinct(self.period[self.corrected]))
+
+    @property
+    def usual_cost(self) -> float:
+        """The median, after the correction."""
+        return float(np.median(self.cost[1]))
+
+    def in_shares(self, track: Ints) -> "Record":
+        """With each track's costs in shares of its mean raw one."""
+        raw = np.bincount(track, self.cost[0])
+        cost = self.cost * np.bincount(track)[track] / np.where(raw, raw, 1)[track]
+        return replace(self, cost=cost)
+
+    def part(self, rows: slice) -> "Record":
+        return replace(self.take(rows), slices=self.slices and self.slices.take(rows))
+
+    def take(self, rows: Ints | Bools | slice) -> "Record":
         """Some rows, to be judged as one."""
         return Record(
             self.period[rows], self.missed[:, rows], self.cost[:, rows], self.corrected[rows]
@@ -70,15 +105,37 @@ class Verdict:
     only: tuple[str, ...] = ()  # if any, the rest has not earned it: confine it to these slices
 
     @property
+    def gains(self) -> bool:
+        return self.outcome in ("restores", "sharper")
+
+    @property
     def recommended(self) -> bool:
-        return self.outcome in ("restores", "sharper") and not self.only
+        return self.gains and not self.only
+
+
+def _too_few(rows: Ints | int, periods: Ints | int) -> Bools | bool:
+    return (rows < FEWEST_ROWS) | (periods < FEWEST_PERIODS)
+
+
+def _distinct(values: Ints) -> Ints:
+    """Asked for counts, numpy sorts, which on ordered values takes a quarter of hashing's time."""
+    return np.unique(values, return_counts=True)[0]
+
+
+def count_periods(period: Ints, track: Ints, tracks: int) -> Ints:
+    """How many distinct periods each track has."""
+    return np.bincount(_owner(_distinct(period + (track << _PERIOD_BITS))), minlength=tracks)
+
+
+def _owner(line: Ints) -> Ints:
+    return (line + (1 << _PERIOD_BITS - 1)) >> _PERIOD_BITS
 
 
 def in_newest_periods(period: Ints, among: Bools, count: int, track: Ints | int = 0) -> Bools:
     """Those of the rows `among` that lie in the newest `count` of their `track`'s periods."""
     line = (period + (track << _PERIOD_BITS))[among]
-    distinct = np.unique(line)
-    owner = (distinct + (1 << _PERIOD_BITS - 1)) >> _PERIOD_BITS
+    distinct = _distinct(line)
+    owner = _owner(distinct)
     is_newest = np.ones(len(distinct), bool)
     is_newest[:-count] = owner[count:] != owner[:-count]
     newest = among.copy()
@@ -135,7 +192,7 @@ class Judge:
     def _shares_loss(self, record: Record, others: Bools, lost: RecentFigures) -> bool:
         """A fall of the whole stands out in some slices first. It is theirs alone only if the
         `others` have fallen less than half as far as the whole."""
-        start = np.unique(record.period)[-lost.periods]
+        start = _distinct(record.period)[-lost.periods]
         missed = record.missed[0, others & (record.period >= start)]
         excess = 1 - lost.covered_before - self.alpha
         return not len(missed) or bool(missed.mean() - self.alpha > excess / 2)
@@ -143,14 +200,17 @@ class Judge:
     def _failing(self, record: Record, members: list[tuple[str, Ints]]) -> dict[str, Verdict]:
         """The slices that have lost coverage, the clearest first."""
         spans = np.array([FRESH_PERIODS, LOOK_BACKS[-1], HISTORY_PERIODS])
-        starts = np.unique(record.period)[::-1].take(spans - 1, mode="clip")
+        starts = _distinct(record.period)[::-1].take(spans - 1, mode="clip")
         in_span = record.period >= starts[:, None]
         excess = (record.missed[0] - self.alpha) * in_span / sqrt(self.alpha * (1 - self.alpha))
         # In standard errors, as if rows were independent. It spares most slices a full judgement.
-        clarity = {
-            name: (excess[:, rows].sum(axis=1) / np.sqrt(in_span[:, rows].sum(axis=1) + 1)).max()
-            for name, rows in members
-        }
+        assert record.slices
+        cell = record.slices.codes + 1
+        z = [
+            np.bincount(cell, excesses) / np.sqrt(np.bincount(cell, counted) + 1)
+            for excesses, counted in zip(excess, in_span, strict=True)
+        ]
+        clarity = dict(zip(record.slices.names, np.max(z, axis=0)[1:].tolist(), strict=False))
         judge = replace(self, picked_from=self.picked_from * len(members))
         verdicts = (
             (name, judge._whole(record.take(rows)))
@@ -219,8 +279,6 @@ class Judge:
         The effect comes from the time before, since a fall inside the sample would inflate it. A
         long span may also use its own, for a band that fell before it began.
         """
-        from scipy.special import ndtri, stdtr
-
         n, m, alpha = rows[-periods:].sum(), misses[-periods:].sum(), self.alpha
         if m <= alpha * n or n < FEWEST_ROWS // 2:
             return 0.0
@@ -242,16 +300,14 @@ class Judge:
         if len(rows[newest]) < max(FEWEST_PERIODS, 4 * self.lead):
             return cautious
         own = dependence(rows[None, newest], misses[None, newest])
-        chance = stdtr(own.freedom[0], -sqrt(deviance / own.effect[0]))
-        return max(cautious, float(ndtri(chance)) ** 2)
+        chance = special.stdtr(own.freedom[0], -sqrt(deviance / own.effect[0]))
+        return max(cautious, float(special.ndtri(chance)) ** 2)
 
     def _is_lower(self, before: Array, after: Array) -> bool:
         """A t-test on the gain in batches of periods, long enough to be nearly independent.
 
         Each batch's gain is relative, so that one heatwave neither makes a gain nor hides one.
         """
-        from scipy.special import stdtrit
-
         if len(before) < 4 * self.lead or not after.sum() < (1 - SMALLEST_GAIN) * before.sum():
             return False
         batches = max(4, len(before) // max(7, 2 * self.lead))
@@ -259,7 +315,9 @@ class Judge:
         before, after = np.add.reduceat([before, after], edges, axis=1)
         gains = ratio(before - after, before + after)
         noise = gains.std(ddof=1) / sqrt(batches)
-        return bool(gains.mean() > -stdtrit(batches - 1, GAIN_CHANCE / self.picked_from) * noise)
+        return bool(
+            gains.mean() > -special.stdtrit(batches - 1, GAIN_CHANCE / self.picked_from) * noise
+        )
 
 
 def _cost_ratio(costs: Array) -> float:

@@ -1,9 +1,9 @@
 """A replay as the pages show it: fitted to the diagnosis, and ending in what would be served."""
 
 from dataclasses import dataclass, replace
+from math import inf
 from typing import TypeVar
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -15,7 +15,7 @@ from ..store.alerts import COVERAGE, alerts
 from ..store.corrections import Revision
 from ..store.rows import FORECAST_KEY
 from .backtest import Trial
-from .before_after import by_day, hit_rows
+from .before_after import by_day
 from .changes import needed_inputs
 from .pools import PooledTrial
 from .serving import rules_in_force, serve_pending
@@ -36,13 +36,8 @@ def of_pool(overview: Overview, pool: PooledTrial | None) -> Overview:
     """A member's overview with the figures of its whole pool, if it has one."""
     if pool is None:
         return overview
-    hits = [
-        hit_rows(
-            t.log, t.sides, t.shown, alpha=np.where(t.result.corrected, t.result.alpha, np.nan)
-        )
-        for t in pool.trials
-    ]
-    return replace(overview, summary=pool.summary(), daily=by_day(hits))
+    daily = by_day([part.hit_rows() for part in pool.parts])
+    return replace(overview, summary=pool.summary(), daily=daily)
 
 
 def failing_side(connection: sa.Connection, trial: Trial) -> tuple[int, bool]:
@@ -84,11 +79,11 @@ def as_served(
     try:
         served = serve_pending(connection, log.catalog, [log.track], rules)
     except InputError:  # they lack an input, so nothing would be served. The card says which
-        pending = log["target_time"][rows.index] > (log.series.last_actual or -np.inf)
+        pending = log["target_time"][rows.index] > (log.series.last_actual or -inf)
         return rows.assign(**{name: rows[name].mask(pending) for name in columns})
     if log.has_sets or served.empty:
         return rows
-    at = frames.match(log.rows.frame.iloc[rows.index], served, FORECAST_KEY)
+    at = frames.match(log.rows.frame().iloc[rows.index], served, FORECAST_KEY)
     rows = rows.copy()
     rows.loc[at >= 0, columns] = served[["served_lower", "served_upper"]].to_numpy()[at[at >= 0]]
     return rows

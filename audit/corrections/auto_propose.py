@@ -75,7 +75,7 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         # A pool is replayed whole if any of its members is due.
         due_pools = [members for members in called if any(track in due for track in members)]
         pools = list(_earned_pools(connection, catalog, due_pools, settings, confined))
-        pooled = {log.track.id for _, pool in pools for log in pool.logs}
+        pooled = {track.id for _, pool in pools for track in pool.tracks}
         alone = {t: parts for t, parts in due.items() if t.id in own and t.id not in pooled}
         logs = read_logs(connection, catalog, alone)
         trials = (
@@ -230,7 +230,7 @@ def _earned_pools(
     for members in pools:
         with suppress(InputError):  # one that cannot be replayed must not stop the rest
             for name, trial in requested_pools(connection, catalog, settings, members, None, {}):
-                in_force = (confined.get((log.track.id, True)) for log in trial.logs)
+                in_force = (confined.get((track.id, True)) for track in trial.tracks)
                 wider = widening(trial, next(filter(None, in_force), None))
                 if wider and wider.verdict.recommended:
                     yield name, wider

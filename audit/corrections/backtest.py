@@ -1,6 +1,5 @@
-"""One method replayed on one track: its rows before and after, the verdict and the suggestion."""
+"""One method replayed on a log: its rows before and after, the verdict and the suggestion."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,12 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..array_types import Bools, Ints
+from ..array_types import Array, Bools, Floats, Ints
 from ..conformal.bands import Bands
 from ..conformal.feedback import Categories, Timeline
 from ..conformal.recipe import BY_CLASS, Recipe
 from ..conformal.replay import Replay, replay
-from ..conformal.sets import SetReplay, Sets, replay_sets
+from ..conformal.rule import BandRule
+from ..conformal.sets import SetReplay, SetRule, Sets, replay_sets
+from ..conformal.side_by_side import SideBySide
 from ..conformal.stretches import Stretches
 from ..conformal.verdict import FEWEST_ROWS, Record, Verdict, in_newest_periods
 from ..metrics.definitions import ROW_METRICS
@@ -22,7 +23,7 @@ from ..stats import outcomes
 from ..text import corrections as words
 from ..times import as_datetimes
 from . import changes
-from .before_after import FIGURES, NO_FIGURES, BeforeAfter, RowScores, Sides, daily_hits
+from .before_after import FIGURES, NO_FIGURES, BeforeAfter, RowScores, Sides, by_day, hit_rows
 from .judging import Judged
 from .log_reader import stretches_of
 from .summaries import Summaries
@@ -34,6 +35,8 @@ MOST_VALUES = 30
 
 @dataclass(frozen=True)
 class Trial(Judged):
+    """The tracks of a log of several are replayed side by side, each with its own rule."""
+
     log: TrackLog
     recipe: Recipe
     until: int | None = None  # judge and suggest as of the end of this local day
@@ -66,23 +69,26 @@ class Trial(Judged):
         return in_newest_periods(log["day"], self._past & log.scored, RECENT_PERIODS, log.member)
 
     @property
-    def members(self) -> Sequence["Trial"]:
-        """Those that have a verdict: itself, or one for each track of a cohort."""
-        return [self]
-
-    @property
     def example(self) -> TrackLog:
         return self.log
 
+    @property
+    def parts(self) -> list["Trial"]:
+        """As for a pool."""
+        return [self]
+
+    @property
+    def rule(self) -> BandRule | SetRule | None:
+        return self.result.rule
+
     def varied(self, recipe: Recipe, lead: int | None = None) -> Self:
-        return replace(
-            self, log=self.log if lead is None else replace(self.log, lead=lead), recipe=recipe
-        )
+        log = self.log if lead is None else self.log.with_lead(lead)
+        return replace(self, log=log, recipe=recipe)
 
     @cached_property
     def judged_rows(self) -> Bools:
         kept = self.shown & self.log.active
-        if not self.replayed:
+        if self._stretches:
             kept &= self.log["day"] >= self._stretches.judged_from(self.until)
         return kept
 
@@ -99,49 +105,42 @@ class Trial(Judged):
             self._key(key).take(kept) if key else None,
         )
 
-    @cached_property
-    def collapsed(self) -> list[bool]:
-        """Per member of the log, whether its newest bands have zero width and miss. No margin helps
-        such a model, since those rows are left alone."""
-        log = self.log
-        missed, rows = (
-            np.bincount(log.member, self.recent & which)
-            for which in (~log.active & ~self.sides[0].hit, True)
-        )
-        return list((missed >= np.maximum(FEWEST_ROWS / 3, (1 - log.track.level) * rows)).tolist())
+    def record_of(self, number: int) -> Record:
+        start, stop = self.judged_member.searchsorted([number, number + 1])
+        return self.record.part(slice(start, stop))
 
-    @cached_property
-    def verdict(self) -> Verdict:
-        return Verdict("needs fixing") if self._fault or self.collapsed[0] else super().verdict
+    def is_thin(self, number: int) -> bool:
+        return bool(self._thin[number])
 
     @cached_property
     def wording(self) -> words.TrackWording:
         return words.TrackWording(self.log.series, self.log.track)
 
-    @property
-    def reason(self) -> str:
-        """The verdict in words."""
-        if self._fault:
-            return words.data_fault(self._fault)
-        return words.reason(self.verdict, self.wording, self.recipe, self.log.assumed_lead)
+    @cached_property
+    def reasons(self) -> list[str]:
+        """The verdicts in words."""
+        facts = self.wording, self.recipe, self.log.assumed_lead
+        return [
+            words.data_fault(fault) if fault else words.reason(verdict, *facts)
+            for fault, verdict in zip(self._faults, self.verdicts, strict=True)
+        ]
 
     @cached_property
-    def suggestion(self) -> str:
-        """What the current rule does to the newest week's forecasts, in the series' units."""
-        result = self._replay_until()
-        if result.rule is None or not self._past.any():
-            return self.too_early
-        if isinstance(result, SetReplay):
-            assert result.rule
-            return words.set_suggestion(result.rule)
-        return changes.suggestion([self], result.rule, result.margin_error)
-
-    @property
-    def too_early(self) -> str:
-        """The suggestion while there is no rule."""
-        known = self._raw.correctable & self._past & self.log.scored
-        possible = bool(self._raw.correctable.any())
-        return words.too_early(self.wording, int(known.sum()), possible=possible)
+    def suggestions(self) -> list[str]:
+        """What each current rule does to the newest week's forecasts, in the series' units."""
+        log, result, texts = self.log, self._replay_until(), {}
+        if result.rule and self._past.any():
+            if isinstance(result, SetReplay):
+                return [words.set_suggestion(result.rule)]
+            texts = changes.suggestions(
+                [self], result.rule, result.margin_error, result.under_rules
+            )
+        correctable = self._raw.correctable
+        known, possible = map(log.per_track, (correctable & self._past & log.scored, correctable))
+        return [
+            texts.get(n) or words.too_early(self.wording, int(known[n]), possible=possible[n] > 0)
+            for n in range(len(log.tracks))
+        ]
 
     def summary(self) -> dict[str, Any]:
         """The row that `recalibrate` prints. For many trials, `Summaries` is quicker."""
@@ -154,20 +153,22 @@ class Trial(Judged):
         log, result = self.log, self.result
         columns: dict[str, Any] = {
             **log.catalog.track_keys(log.track),
-            "series": np.array([own.series.name for own in log.members], object)[log.member],
+            "series": log.catalog.per_track(
+                log["track"], lambda t: log.catalog.owner(t).name, object
+            ),
             "target_time": as_datetimes(log["target_time"], log.series.zone),
             "lower": log["lower"],
             "upper": log["upper"],
             "corrected_lower": result.lower if isinstance(result, Replay) else np.nan,
             "corrected_upper": result.upper if isinstance(result, Replay) else np.nan,
-            "actual": class_labels(log.rows.frame) if log.has_sets else log["actual"],
+            "actual": class_labels(log.rows.frame()) if log.has_sets else log["actual"],
             "issued_at": as_datetimes(log.issued_at, log.series.zone),
             "method": self.recipe.method,
             "scored": self.log.scored,
             "corrected": result.corrected,
             "capped": result.capped,
             "pooled": result.pooled,
-            "alpha": np.where(result.corrected, result.alpha, np.nan),
+            "alpha": self._alpha,
             "score": result.score,
         }
         if "case" in log.rows:
@@ -194,32 +195,76 @@ class Trial(Judged):
         return table
 
     def daily(self) -> pd.DataFrame:
-        """`daily_hits`, with the mean α that was steered."""
-        alpha = np.where(self.result.corrected, self.result.alpha, np.nan)
-        return daily_hits(self.log, self.sides, self.shown, alpha=alpha)
+        """The hits `by_day`, with the mean α that was steered."""
+        return by_day([self.hit_rows()])
+
+    def hit_rows(self) -> dict[str, Array]:
+        return hit_rows(self.log, self.sides, self.shown, alpha=self._alpha)
+
+    @property
+    def _alpha(self) -> Floats:
+        return np.where(self.result.corrected, self.result.alpha, np.nan)
+
+    def _verdict(self, number: int) -> Verdict:
+        if self._faults[number] or self._collapsed[number]:
+            return Verdict("needs fixing")
+        return super()._verdict(number)
+
+    @cached_property
+    def _collapsed(self) -> Bools:
+        """Per track, whether its newest bands have zero width and miss. No margin helps such a
+        model, since those rows are left alone."""
+        log = self.log
+        missed, rows = map(
+            log.per_track, (self.recent & ~log.active & ~self.sides[0].hit, self.recent)
+        )
+        return (missed >= FEWEST_ROWS / 3) & (missed >= (1 - log.track.level) * rows)
+
+    @cached_property
+    def _faults(self) -> list[int | None]:
+        """An open alert says nothing of an earlier day."""
+        tracks = zip(self.log.tracks, self._all_past.tolist(), strict=True)
+        return [self.log.faults.get(track.id) if is_now else None for track, is_now in tracks]
+
+    @cached_property
+    def judged_member(self) -> Ints:
+        return self.log.member[self.judged_rows]
+
+    @cached_property
+    def _thin(self) -> Bools:
+        return self.record.thin_tracks(self.judged_member, len(self.log.tracks))
 
     @cached_property
     def _raw(self) -> Bands | Sets:
         return (self.log.sets if self.log.has_sets else self.log.bands)(*self.recipe.keys)
 
     @cached_property
-    def _stretches(self) -> Stretches:
+    def _stretches(self) -> Stretches | None:
+        """None for the short tracks of a pool, or those that are replayed side by side."""
         log = self.log
+        if self.replayed or len(log.tracks) > 1:
+            return None
         return log.stretches or stretches_of(log.catalog, log.track, self.recipe.window)
 
     def _replay(self, timeline: Timeline) -> Replay | SetReplay:
-        def replay_stretch(timeline: Timeline, rows: Ints | slice) -> Replay | SetReplay:
+        def replay_rows(timeline: Timeline, rows: Ints | slice) -> Replay | SetReplay:
             if isinstance(self._raw, Sets):
                 return replay_sets(timeline, self._raw.take(rows), self.recipe)
             return replay(timeline, self._raw.take(rows), self.recipe, step=self.log.step)
 
-        return self._stretches.replay(timeline, self.log["day"], replay_stretch)
+        if self._stretches:
+            return self._stretches.replay(timeline, self.log["day"], replay_rows)
+        return replay_rows(SideBySide.split(timeline, self.log.member), slice(None))
 
     def _replay_until(self) -> Replay | SetReplay:
-        """The replay whose rule stood at the end of the day `until`."""
-        if self.until is None or self._past.all():
+        """The replay whose rules stood at the end of the day `until`."""
+        log, timeline = self.log, self.log.timeline
+        if self.until is None or self._all_past.all():
             return self.result
-        return self._replay(self.log.timeline.as_of(self.log.end_of(self.until)))
+        known = timeline.known_at <= log.end_of(self.until)
+        return self._replay(
+            timeline.keep_versions(known | self._all_past[log.member[timeline.row]])
+        )
 
     def _key(self, name: str) -> Categories:
         """A key of the log, or for sets each case's true class."""
@@ -231,7 +276,7 @@ class Trial(Judged):
 
     @cached_property
     def _in_stretches(self) -> Bools:
-        if self.replayed:
+        if not self._stretches:
             return np.ones(len(self.log.rows), bool)
         return self._stretches.corrects(self.log.timeline, self.log["day"])
 
@@ -239,6 +284,7 @@ class Trial(Judged):
     def _past(self) -> Bools:
         return self.log["day"] <= (np.inf if self.until is None else self.until)
 
-    @property
-    def _fault(self) -> int | None:
-        return self.log.fault if self.log.fault and self._past.all() else None
+    @cached_property
+    def _all_past(self) -> Bools:
+        """Per track, whether it has no row after `until`."""
+        return np.asarray(self.log.per_track(~self._past) == 0)

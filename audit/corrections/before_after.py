@@ -83,12 +83,13 @@ class BeforeAfter:
 
     def add(self, key: Hashable, log: TrackLog, sides: Sides, kept: Bools) -> None:
         """Count the `kept` rows under `key`."""
-        self.add_each([key] * len(log.members), log, sides, kept)
+        self.add_each([key] * len(log.tracks), log, sides, kept)
 
     def add_each(self, keys: Sequence[Hashable], log: TrackLog, sides: Sides, kept: Bools) -> None:
-        """The same, with a key for each of a joined log's members."""
+        """The same, with a key for each of the log's tracks."""
+        currency = log.currency
         for key in keys:
-            self._currencies[key].add(log.currency)
+            self._currencies[key].add(currency)
         if not len(rows := np.flatnonzero(kept)):
             return
         numbers = np.array([self._numbers.setdefault(key, len(self._numbers)) for key in keys])
@@ -118,18 +119,14 @@ class BeforeAfter:
         return figures
 
 
-def daily_hits(log: TrackLog, sides: Sides, kept: Bools, **means: Floats) -> pd.DataFrame:
-    """Per local `day`: active rows `n`, hits `before` and `after`, and the other columns' means."""
-    return by_day([hit_rows(log, sides, kept, **means)])
-
-
 def hit_rows(log: TrackLog, sides: Sides, kept: Bools, **means: Floats) -> dict[str, Array]:
     columns = {"day": log["day"], "before": sides[0].hit, "after": sides[1].hit, **means}
     return {name: values[kept & log.active] for name, values in columns.items()}
 
 
 def by_day(tracks: Sequence[Mapping[str, Array]]) -> pd.DataFrame:
-    """`daily_hits` of several tracks' `hit_rows` together."""
+    """Per local `day` of `hit_rows`: the active rows `n`, the hits `before` and `after`, and the
+    other columns' means."""
     columns = {name: np.hstack([rows[name] for rows in tracks]) for name in tracks[0]}
     day = columns.pop("day").astype("datetime64[D]")
     how = {name: "sum" if name in ("n", *SIDES) else "mean" for name in ("n", *columns)}

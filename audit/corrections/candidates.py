@@ -91,5 +91,5 @@ def _harmless_afterwards(trial: Trial) -> bool:
     lost = trial.verdict.lost
     if not (lost and trial.verdict.recommended):
         return False
-    calm = len(set(trial.record.period[trial.record.corrected].tolist())) - lost.periods
+    calm = trial.record.corrected_periods - lost.periods
     return calm >= CALM_PERIODS and lost.earlier_cost_ratio <= 1 + SMALLEST_GAIN

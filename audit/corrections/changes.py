@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
+from math import nan
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from .. import frames
 from ..array_types import Floats, Ints
 from ..conformal.bands import Bands
 from ..conformal.feedback import Categories
 from ..conformal.rule import BandRule
 from ..conformal.sets import SetRule
 from ..conformal.smoothing import ratio
-from ..conformal.verdict import in_newest_periods
+from ..conformal.verdict import count_periods, in_newest_periods
 from ..text.suggestions import Move, Outside, SizeWording, band_suggestion, by_features
 from .serving import ROW_INPUTS, lacks
 from .track_log import CLOCK_KEYS
@@ -46,10 +46,10 @@ class _Newest:
         log, usable = self.log, trial.shown & bands.correctable
         newest = in_newest_periods(log["day"], usable, periods, log.member)
         if pending:
-            last_actual = np.array([own.series.last_actual or 0 for own in log.members])
+            last_actual = np.array([log.catalog.owner(t).last_actual or 0 for t in log.tracks])
             ahead = newest & (log["target_time"] > last_actual[log.member])
             slot = 24 * log.member + log["hour"]
-            has_other_hours = np.bincount(log.member, newest & ~np.isin(slot, slot[ahead])) > 0
+            has_other_hours = log.per_track(newest & ~np.isin(slot, slot[ahead])) > 0
             newest = np.where(has_other_hours[log.member], newest, ahead)
         if (only := trial.recipe.only) and (key := trial.recipe.slice_key):  # dawn, in winter
             chosen = usable & bands.keys[key].among(only)
@@ -74,45 +74,45 @@ class _Newest:
         return np.compress(self.sides, [self.bands.lower, self.bands.upper], axis=0)
 
 
-def suggestion(trials: Sequence["Trial"], rule: BandRule, error: float = np.nan) -> str:
-    """What the rule does to one track, or to a pool. `error` is its margin's standard error."""
-    series, tracks = trials[0].log.series, sum(len(trial.log.members) for trial in trials)
+def suggestions(
+    trials: Sequence["Trial"], rule: BandRule, error: float = nan, under_rules: Floats | None = None
+) -> dict[int, str]:
+    """What the rule does to one track or to a pool. `error` is its margin's standard error.
+
+    With the `under_rules` of tracks side by side, what its own rule does to each that has one.
+    """
     key, samples = _samples(trials, rule)
+    series, sides = trials[0].log.series, samples[0].names
+    units = {trial.log.series.unit for trial in trials}
+    each = [_beyond(trial, sides, in_widths=len(units) > 1) for trial in trials]
+    periods, sums = (np.concatenate(parts) for parts in zip(*each, strict=True))
+    if under_rules is None:
+        moves = np.hstack([sample.under(rule) - sample.raw for sample in samples])
+        owner, served, without_rule = np.zeros(moves.shape[1], np.int64), len(periods), set()
+        periods, sums = periods.max(keepdims=True), sums.sum(axis=0, keepdims=True)
+    else:
+        (sample,) = samples
+        moves = under_rules[sample.sides][:, sample.rows] - sample.raw
+        owner, served = sample.log.member[sample.rows], 1
+        without_rule = set(owner[np.isnan(moves[0])].tolist())
     # A pool's series differ in size, so its moves are told in shares of each band's width.
     widths = np.hstack([2 * sample.bands.terms["half_width"] for sample in samples])
-    relative = tracks > 1 and bool((widths > 0).all())
-    moves = np.hstack([sample.under(rule) - sample.raw for sample in samples])
-    owner = np.zeros(len(widths), np.int64)
-    overall, slices = _mean_moves(samples, moves / (widths if relative else 1), owner, key)[0]
-    units = {trial.log.series.unit for trial in trials}
-    wording = SizeWording(
-        series.unit if len(units) == 1 else None, series.calendar.period, relative
-    )
-    each = [_beyond(trial, samples[0].names, in_widths=len(units) > 1) for trial in trials]
-    periods, sums = (np.concatenate(parts) for parts in zip(*each, strict=True))
-    by_side = dict(zip(samples[0].names, sums.sum(axis=0).tolist(), strict=True))
-    outside = Outside(int(periods.max()), by_side, len(units) > 1) if periods.any() else None
-    text = band_suggestion(overall, key, slices, outside, wording, error=error)
-    if rule.features:
-        text += f" {by_features(rule.features)}"
-    return f"{text} One rule serves all {tracks:,} tracks." if tracks > 1 else text
-
-
-def suggestions_side_by_side(trial: "Trial", rule: BandRule, under_rules: Floats) -> dict[int, str]:
-    """The same for each member of the trial's log that has a rule. Theirs are like `rule`."""
-    series, (key, (sample,)) = trial.log.series, _samples([trial], rule)
-    moves = under_rules[sample.sides][:, sample.rows] - sample.raw
-    owner = trial.log.member[sample.rows]
-    without_rule = set(owner[np.isnan(moves[0])].tolist())
-    wording = SizeWording(series.unit, series.calendar.period, relative=False)
-    periods, sums = (each.tolist() for each in _beyond(trial, sample.names, in_widths=False))
-    texts = {}
-    for member, (overall, slices) in _mean_moves([sample], moves, owner, key).items():
-        if member not in without_rule:
-            by_side = dict(zip(sample.names, sums[member], strict=True))
-            outside = Outside(periods[member], by_side, False) if periods[member] else None
-            texts[member] = band_suggestion(overall, key, slices, outside, wording, error=np.nan)
-    return texts
+    if relative := served > 1 and bool((widths > 0).all()):
+        moves /= widths
+    unit = series.unit if len(units) == 1 else None
+    wording = SizeWording(unit, series.calendar.period, relative)
+    ending = f" {by_features(rule.features)}" if rule.features else ""
+    ending += f" One rule serves all {served:,} tracks." * (served > 1)
+    outside = [
+        Outside(count, dict(zip(sides, by_side, strict=True)), len(units) > 1) if count else None
+        for count, by_side in zip(periods.tolist(), sums.tolist(), strict=True)
+    ]
+    return {
+        number: band_suggestion(overall, key, slices, outside[number], wording, error=error)
+        + ending
+        for number, (overall, slices) in _mean_moves(samples, moves, owner, key).items()
+        if number not in without_rule
+    }
 
 
 def _samples(trials: Sequence["Trial"], rule: BandRule) -> tuple[str | None, list[_Newest]]:
@@ -154,17 +154,17 @@ def _mean_moves(
 
 
 def _beyond(trial: "Trial", sides: list[str], *, in_widths: bool) -> tuple[Ints, Floats]:
-    """Per member of the log: its newest periods, and by side how far their actuals fell beyond the
+    """Per track of the log: its newest periods, and by side how far their actuals fell beyond the
     bound, raw and as replayed."""
-    log, members = trial.log, len(trial.log.members)
+    log, members = trial.log, len(trial.log.tracks)
     rows = in_newest_periods(log["day"], trial.shown & log.scored, OUTSIDE_PERIODS, log.member)
     beyond = np.array([s.sums[_SUMS[side]][rows] for side in sides for s in trial.sides])
     if in_widths:
         beyond = ratio(beyond, 2 * log.bands().terms["half_width"][rows])
     member = log.member[rows]
     sums = np.array([np.bincount(member, np.nan_to_num(line), members) for line in beyond], float)
-    with_rows, _ = frames.split_time_line(np.unique(frames.time_line(member, log["day"][rows])))
-    return np.bincount(with_rows, minlength=members), sums.T.reshape(members, len(sides), 2)
+    periods = count_periods(log["day"][rows], member, members)
+    return periods, sums.T.reshape(members, len(sides), 2)
 
 
 def needed_inputs(trials: Sequence["Trial"], rule: BandRule | SetRule | None) -> list[str]:

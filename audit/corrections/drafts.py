@@ -53,10 +53,9 @@ class Draft:
         shown: Revision | None = None,
     ) -> "Draft":
         """`shown` is the waiting revision that it would follow."""
-        trials = replay.trials if isinstance(replay, PooledTrial) else [replay]
-        rule = replay.rule if isinstance(replay, PooledTrial) else replay.result.rule
+        trials, rule = replay.parts, replay.rule
         return Draft(
-            [trial.log.track.id for trial in trials],
+            [track.id for trial in trials for track in trial.log.tracks],
             replay.recipe,
             replay.example.lead,
             seq,
@@ -128,7 +127,7 @@ def proposal_drafts(
         raise InputError(RETIRED_REFUSAL)
     requests = replay_requests(connection, catalog, settings, tracks, method, options)
     pools = requested_pools(connection, catalog, settings, tracks, method, options)
-    pooled = {log.track.id for _, pool in pools for log in pool.logs}
+    pooled = {track.id for _, pool in pools for track in pool.tracks}
     alone = (
         [] if options.get("pooled") else [r for r in requests.values() if r.track.id not in pooled]
     )
@@ -188,7 +187,7 @@ def _replays(
         wanted[track] = parts.for_verdict() if correction.status == PROPOSED else parts.for_rule()
     for log in read_logs(connection, catalog, wanted):
         correction = of_track[log.track.id]
-        yield correction, Trial(replace(log, lead=correction.lead), Recipe(**correction.recipe))
+        yield correction, Trial(log.with_lead(correction.lead), Recipe(**correction.recipe))
 
 
 def _changed(

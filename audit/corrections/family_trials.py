@@ -1,44 +1,73 @@
-"""The trials of many forecasts' levels: nested, and in cohorts wherever tracks are alike."""
+"""The trials of many forecasts' levels: nested, and side by side where short tracks are alike."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
+from ..conformal.methods import band_method
+from ..conformal.recipe import Recipe
+from ..store.catalog import SET, Track
 from .backtest import Trial
-from .cohorts import cohort, cohort_key
 from .nested_trials import nested_trials
 from .requests import ReplayRequest
-from .track_log import FEWEST_JOINED, TrackLog
+from .serving import family
+from .track_log import TrackLog
 
-Family = Sequence[TrackLog]  # the levels of one series, model and horizon
 Requests = Mapping[int, ReplayRequest]  # by track
+_Levels = Sequence[Track]  # of one series, model and horizon
+
+FEWEST_TOGETHER = 5  # fewer forecasts are replayed one by one
+MOST_ROWS = 2000  # a longer track gains little side by side, and may have several stretches
 
 
-def family_trials(
-    families: Sequence[Family], requests: Requests, until: int | None
-) -> Iterator[Trial]:
-    """Every recipe on every track, where a cohort stands for all its members."""
-    alike = defaultdict(list)
-    for logs in families:
-        for recipes in zip(*(requests[log.track.id].recipes for log in logs), strict=True):
-            alike[recipes, tuple(map(cohort_key, logs, recipes))].append(logs)
-    for (recipes, keys), together in alike.items():
+def family_trials(log: TrackLog, requests: Requests, until: int | None) -> Iterator[Trial]:
+    """Every recipe on every track of the log."""
+    for recipes, together, families in _cohorts(log, requests):
         apart = []
-        while all(keys) and len(together) >= FEWEST_JOINED:
-            joined = map(TrackLog.joined, zip(*together, strict=True))
-            levels = [
-                cohort(log, recipe, until) for log, recipe in zip(joined, recipes, strict=True)
+        while together and len(families) >= FEWEST_TOGETHER:
+            trials = [
+                Trial(log.take(tracks).with_lead(requests[tracks[0].id].lead), recipe, until)
+                for tracks, recipe in zip(zip(*families, strict=True), recipes, strict=True)
             ]
             # A recipe that is confined to some hours is no longer that of the others.
             confined = {
-                n for level in levels for n, m in enumerate(level.members) if m.verdict.only
+                family(track)
+                for trial in trials
+                for track, verdict in zip(trial.log.tracks, trial.verdicts, strict=True)
+                if verdict.only
             }
             if not confined:
-                yield from nested_trials(levels)
-                together = []
-            apart += [together[number] for number in confined]
-            together = [logs for number, logs in enumerate(together) if number not in confined]
-        for logs in (*apart, *together):
-            each = zip(logs, recipes, strict=True)
+                yield from nested_trials(trials)
+                families = []
+            apart += [levels for levels in families if family(levels[0]) in confined]
+            families = [levels for levels in families if family(levels[0]) not in confined]
+        for levels in (*apart, *families):
+            each = zip(levels, recipes, strict=True)
             yield from nested_trials(
-                [requests[log.track.id].trial(log, r, until) for log, r in each]
+                [requests[t.id].trial(log.take([t]), r, until) for t, r in each]
             )
+
+
+def _cohorts(
+    log: TrackLog, requests: Requests
+) -> Iterator[tuple[Sequence[Recipe], bool, list[_Levels]]]:
+    """A recipe for each level, whether they can be replayed side by side, and the forecasts."""
+    traits = zip(log.likenesses(), log.versions.tolist(), log.with_features().tolist(), strict=True)
+    families = defaultdict(list)
+    for track, own in zip(log.tracks, traits, strict=True):
+        families[family(track), track.kind].append((track, *own))
+    cohorts: dict[tuple[Sequence[Recipe], Sequence[Hashable]], list[_Levels]] = defaultdict(list)
+    for levels in families.values():
+        tracks = [level[0] for level in levels]
+        for recipes in zip(*(requests[track.id].recipes for track in tracks), strict=True):
+            keys = tuple(
+                (likeness, requests[track.id].lead) if _fits(track, recipe, *rest) else None
+                for recipe, (track, likeness, *rest) in zip(recipes, levels, strict=True)
+            )
+            cohorts[recipes, keys].append(tracks)
+    return ((recipes, all(keys), each) for (recipes, keys), each in cohorts.items())
+
+
+def _fits(track: Track, recipe: Recipe, versions: int, features: bool) -> bool:
+    if track.kind == SET or track.rows > MOST_ROWS or recipe.keys or recipe.only or recipe.pooled:
+        return False
+    return band_method(recipe.method).runs_side_by_side(versions, features=features)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf, nan
 from typing import Any
 
@@ -72,7 +72,7 @@ def _replays(
     wanted = {track: _to_read(catalog, track, of_track[track]) for track in of_track}
     for log in read_logs(connection, catalog, wanted):
         for correction in of_track[log.track]:
-            yield correction, Trial(replace(log, lead=correction.lead), Recipe(**correction.recipe))
+            yield correction, Trial(log.with_lead(correction.lead), Recipe(**correction.recipe))
 
 
 def _to_read(catalog: Catalog, track: Track, corrections: list[Correction]) -> Stretches | None:
@@ -94,12 +94,11 @@ def _raw_and_served(
     logs = replay.logs if isinstance(replay, PooledTrial) else [replay.log]
     counted = [_counted(log, correction) for log in logs]
     if not (applied := sum(served.sum() for _, served in counted)):
-        trials = replay.trials if isinstance(replay, PooledTrial) else [replay]
-        return [(t.log, t.sides, _in_force(t.log, correction)) for t in trials], None
+        return [(t.log, t.sides, _in_force(t.log, correction)) for t in replay.parts], None
     compared = []
     for log, (kept, _) in zip(logs, counted, strict=True):
         raw = RowScores.raw(log)
-        after = raw if log.has_sets else RowScores.corrected(log, *audited_bounds(log.rows.frame))
+        after = raw if log.has_sets else RowScores.corrected(log, *audited_bounds(log.rows.frame()))
         compared.append((log, (raw, after), kept))
     return compared, float(applied / sum(kept.sum() for kept, _ in counted))
 

@@ -6,8 +6,6 @@ from functools import cached_property
 from math import ceil
 from typing import Self
 
-import numpy as np
-
 from ..conformal.recipe import BY_CLASS, Recipe
 from ..conformal.verdict import Judge, Record, Verdict
 from ..times import DAY
@@ -18,7 +16,12 @@ from .track_log import TrackLog
 FLATTERED = 0.85
 
 
+_THIN = Verdict("thin")
+
+
 class Judged(ABC):
+    """A pool has one verdict, numbered 0. Tracks that are replayed side by side have one each."""
+
     recipe: Recipe
 
     @property
@@ -31,6 +34,12 @@ class Judged(ABC):
     def record(self) -> Record:
         """The rows to judge."""
 
+    def record_of(self, number: int) -> Record:
+        return self.record
+
+    def is_thin(self, number: int) -> bool:
+        return self.record.is_thin
+
     @property
     def picked_from(self) -> float:
         return self.example.fleet
@@ -39,23 +48,23 @@ class Judged(ABC):
     def varied(self, recipe: Recipe, lead: int | None = None) -> Self:
         """The same rows under another recipe, and with another lead if one is given."""
 
-    @cached_property
-    def verdict(self) -> Verdict:
-        """Where the lead is in doubt, a recommendation must hold at the longest plausible too.
+    @property
+    @abstractmethod
+    def suggestions(self) -> list[str]: ...
 
-        Nor does a large gain stand unremarked, recommended or not, if look-ahead could explain it.
-        """
-        verdict, lead = self._as_replayed, self.example.assumed_lead
-        if lead.longest is None or verdict.outcome == "thin":
-            return verdict
-        before, after = self.record.cost.sum(axis=1)
-        if not verdict.recommended and after >= FLATTERED * before:
-            return verdict
-        late = self.varied(self.recipe, lead.longest)
-        usual, usual_late = (np.median(judged.record.cost[1]) for judged in (self, late))
-        flattered = lead.basis == "assumed" and usual < FLATTERED * usual_late
-        holds = not verdict.recommended or late._as_replayed.outcome in ("restores", "sharper")
-        return verdict if holds and not flattered else Verdict("lead unknown")
+    @property
+    def suggestion(self) -> str:
+        (suggestion,) = self.suggestions
+        return suggestion
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return [*map(self._verdict, range(len(self.example.tracks)))]
+
+    @property
+    def verdict(self) -> Verdict:
+        (verdict,) = self.verdicts
+        return verdict
 
     def confined(self) -> Self:
         """Itself, or where only some slices have earned it, the same for those alone."""
@@ -67,24 +76,46 @@ class Judged(ABC):
         record = self.varied(replace(confined, only=None)).record
         assert record.slices
         rest = record.take(~record.slices.among(confined.only or []))
-        return self._judge(self.picked_from).verdict(rest).lost is not None
+        return self._judge(0, self.picked_from).verdict(rest).lost is not None
+
+    def _verdict(self, number: int) -> Verdict:
+        """Where the lead is in doubt, a recommendation must hold at the longest plausible too.
+
+        Nor does a large gain stand unremarked, recommended or not, if look-ahead could explain it.
+        """
+        verdict, lead = self._as_replayed(number), self.example.assumed_lead
+        if lead.longest is None or verdict.outcome == "thin":
+            return verdict
+        record = self.record_of(number)
+        before, after = record.cost.sum(axis=1)
+        if not verdict.recommended and after >= FLATTERED * before:
+            return verdict
+        late = self._at_longest_lead
+        flattered = record.usual_cost < FLATTERED * late.record_of(number).usual_cost
+        if flattered and lead.basis == "assumed":
+            return Verdict("lead unknown")
+        holds = not verdict.recommended or late._as_replayed(number).gains
+        return verdict if holds else Verdict("lead unknown")
 
     @cached_property
-    def _as_replayed(self) -> Verdict:
-        record, picked_from = self.record, self.picked_from
-        if record.is_thin:
-            return Verdict("thin")
+    def _at_longest_lead(self) -> Self:
+        return self.varied(self.recipe, self.example.assumed_lead.longest)
+
+    def _as_replayed(self, number: int) -> Verdict:
+        if self.is_thin(number):
+            return _THIN
+        record, picked_from = self.record_of(number), self.picked_from
         if self.recipe.only and record.slices:
             picked_from *= len(record.slices.members())
             record = record.take(record.slices.among(self.recipe.only))
-        return self._judge(picked_from).verdict(record)
+        return self._judge(number, picked_from).verdict(record)
 
-    def _judge(self, picked_from: float) -> Judge:
+    def _judge(self, number: int, picked_from: float) -> Judge:
         log = self.example
         return Judge(
             alpha=1 - log.track.level,
             sets=log.has_sets,
             picked_from=picked_from,
-            lead=max(ceil(log.usual_lead / max(log.step, DAY)), 1),
+            lead=max(ceil(log.usual_leads[number] / max(log.step, DAY)), 1),
             separable=self.recipe.slice_key != BY_CLASS or not log.has_sets,
         )

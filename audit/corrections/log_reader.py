@@ -12,7 +12,7 @@ from .. import frames
 from ..conformal.recipe import BY_CLASS
 from ..conformal.stretches import Stretches
 from ..metrics import rollups
-from ..metrics.costs import Costs, costs_of, currency_of, with_weights
+from ..metrics.costs import Costs, costs_of, with_weights
 from ..metrics.groups import group_values, row_group_keys
 from ..metrics.scoring import actual_versions, class_labels, read_forecasts, score
 from ..stats.outcomes import is_scored
@@ -60,10 +60,10 @@ def spans_of(catalog: Catalog, wanted: Wanted) -> Spans:
 
 @dataclass(frozen=True)
 class LogBatch:
-    """All that the store says of some tracks. Its logs need no connection, so another process can
-    work on them."""
+    """All that the store says of some tracks. Its log needs no connection, so another process can
+    work on it."""
 
-    wanted: Wanted
+    parts: Mapping[int, Stretches]
     forecasts: pd.DataFrame
     versions: pd.DataFrame
     exclusions: Sequence[exclusions.Exclusion]
@@ -71,52 +71,58 @@ class LogBatch:
     fleet: int
     costs: Costs
 
-    def logs(self, catalog: Catalog) -> Iterator[TrackLog]:
+    def only(self, tracks: Sequence[Track]) -> "LogBatch":
+        forecasts, versions = self.forecasts, self.versions
+        return replace(
+            self,
+            forecasts=frames.keep(forecasts, forecasts["track"].isin([t.id for t in tracks])),
+            versions=frames.keep(versions, versions["series"].isin([t.series_id for t in tracks])),
+        )
+
+    def log(self, catalog: Catalog) -> TrackLog:
+        """Of those of its tracks that have rows."""
         versions = self.versions
         rows = score(catalog, self.forecasts, versions, self.exclusions, raw=True)
         rows = with_weights(catalog, rows, self.costs)
-        tracks, actuals = (
-            catalog.tracks_in(rows["track"]),
-            _versions_by_row(catalog, rows, versions),
-        )
-        ids = np.array([track.id for track in tracks], np.int64)
-        rows_of, actuals_of = (TrackRows(table).by_track(ids) for table in (rows, actuals))
-        for track in tracks:
-            log = TrackLog(
-                catalog,
-                track,
-                rows_of[track.id],
-                actuals_of[track.id],
-                fault=self.faults.get(track.id),
-                stretches=self.wanted[track],
-                fleet=self.fleet,
-                currency=currency_of(catalog, self.costs, track),
-            )
-            if log.has_sets:
-                of_series = versions[versions["series"] == track.series_id]
-                log = replace(log, labels=class_labels(of_series).tolist())
-            yield log
+        tracks = catalog.tracks_in(rows["track"])
+        labels = {
+            series: class_labels(versions[versions["series"] == series]).tolist()
+            for series in {track.series_id for track in tracks if track.kind == SET}
+        }
+        actuals = TrackRows(_versions_by_row(catalog, rows, versions))
+        facts = self.faults, self.parts, self.fleet, self.costs
+        return TrackLog(catalog, tracks, TrackRows(rows), actuals, labels, *facts)
+
+
+class LogReader:
+    def __init__(self, connection: sa.Connection, catalog: Catalog) -> None:
+        self._connection, self._catalog = connection, catalog
+        self._exclusions = exclusions.standing(connection, None)
+        self._faults, self._fleet = data_faults(connection), len(catalog.audited_tracks())
+
+    def logs(self, wanted: Wanted) -> Iterator[TrackLog]:
+        """A log for each batch of the wanted tracks."""
+        if not wanted:
+            return
+        catalog = self._catalog
+        parts = {track.id: part for track, part in wanted.items() if part}
+        for batch in spans_of(catalog, wanted).in_batches(catalog, whole_series=True):
+            # One series with many long tracks would not fit in memory.
+            for spans in map(batch.take, frames.batch_slices(batch.sizes(catalog), 2 * BATCH_ROWS)):
+                yield self.batch(spans, parts).log(catalog)
+
+    def batch(self, spans: Spans, parts: Mapping[int, Stretches]) -> LogBatch:
+        connection, catalog = self._connection, self._catalog
+        versions = actual_versions(connection, catalog, spans.by_series(catalog), also=["features"])
+        rows = read_forecasts(connection, catalog, spans, details=True)
+        facts = self._exclusions, self._faults, self._fleet, costs_of(connection)
+        return LogBatch(parts, rows, versions, *facts)
 
 
 def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> Iterator[TrackLog]:
     """The log of each wanted track that has rows there."""
-    for batch in read_batches(connection, catalog, wanted):
-        yield from batch.logs(catalog)
-
-
-def read_batches(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> Iterator[LogBatch]:
-    if not wanted:
-        return
-    in_force, faults = exclusions.standing(connection, None), data_faults(connection)
-    fleet, costs = len(catalog.audited_tracks()), costs_of(connection)
-    for batch in spans_of(catalog, wanted).in_batches(catalog, whole_series=True):
-        # One series with many long tracks would not fit in memory.
-        for spans in map(batch.take, frames.batch_slices(batch.sizes(catalog), 2 * BATCH_ROWS)):
-            versions = actual_versions(
-                connection, catalog, spans.by_series(catalog), also=["features"]
-            )
-            rows = read_forecasts(connection, catalog, spans, details=True)
-            yield LogBatch(wanted, rows, versions, in_force, faults, fleet, costs)
+    for log in LogReader(connection, catalog).logs(wanted) if wanted else ():
+        yield from log.each()
 
 
 def _versions_by_row(catalog: Catalog, rows: pd.DataFrame, versions: pd.DataFrame) -> pd.DataFrame:

@@ -29,17 +29,13 @@ class _NestedTrial(Trial):
         assert isinstance(self.alone.result, Replay)
         return replace(self.alone.result, lower=self.bounds[0], upper=self.bounds[1])
 
-    @property
-    def members(self) -> Sequence[Trial]:
-        return self.alone.members
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return self.alone.verdicts
 
     @cached_property
-    def verdict(self) -> Verdict:
-        return self.alone.verdict
-
-    @cached_property
-    def suggestion(self) -> str:
-        return self.alone.suggestion
+    def suggestions(self) -> list[str]:
+        return self.alone.suggestions
 
 
 def nested_trials(levels: Sequence[Trial]) -> Sequence[Trial]:

@@ -1,33 +1,29 @@
 """Pooled corrections: series too short to be judged alone share a margin on scaled errors."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
-from operator import attrgetter
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
-import numpy as np
-
-from ..array_types import Floats
 from ..conformal.bands import Bands
-from ..conformal.feedback import Categories, Timeline
+from ..conformal.feedback import Timeline
 from ..conformal.methods.adaptive import YOUNG_ROWS
 from ..conformal.recipe import Recipe
 from ..conformal.replay import Replay, replay
 from ..conformal.rule import BandRule
 from ..conformal.verdict import FEWEST_ROWS, SMALLEST_GAIN, Record
 from ..metrics.groups import row_group_keys
+from ..stats.counts import FEWEST_COUNTS, is_count_series
 from ..store.catalog import INTERVAL, Catalog, Track
 from ..text import corrections as words
 from ..text.states import subject_name
-from ..times import NO_TIME
 from . import changes
 from .backtest import MOST_VALUES, Trial
 from .judging import Judged
 from .summaries import Summaries
-from .track_log import FEWEST_JOINED, TrackLog, are_counts, target_step
+from .track_log import TrackLog
 
 SHORT_ROWS = YOUNG_ROWS + FEWEST_ROWS  # a longer track can learn and be judged on its own
 FEWEST_SERIES = 3
@@ -57,7 +53,7 @@ def pools_of(catalog: Catalog, tracks: Iterable[Track]) -> dict[str, list[Track]
 class PooledTrial(Judged):
     """One recipe replayed on the rows of many tracks together, which gives one rule for all."""
 
-    logs: Sequence[TrackLog]
+    logs: Sequence[TrackLog]  # each of tracks that are alike
     recipe: Recipe
     until: int | None = None  # judge and suggest as of the end of this local day
 
@@ -65,53 +61,40 @@ class PooledTrial(Judged):
         object.__setattr__(self, "recipe", replace(self.recipe, pooled=True))
 
     @cached_property
+    def tracks(self) -> list[Track]:
+        return [track for log in self.logs for track in log.tracks]
+
+    @cached_property
     def example(self) -> TrackLog:
-        """The log with the longest lead."""
-
-        def longest(joined: TrackLog) -> TrackLog:
-            ahead = np.bincount(joined.member, joined["target_time"] - joined.issued_at)
-            assumed = np.bincount(joined.member, joined["issued_at"] == NO_TIME) > 0
-            in_doubt = assumed & bool(joined.assumed_lead.longest)
-            order = np.lexsort((-ahead / np.bincount(joined.member), ~in_doubt))
-            return joined.members[int(order[0])]
-
-        logs = map(longest, self._joined)
-        return max(logs, key=lambda log: (log.assumed_lead.longest or 0, log.usual_lead))
+        """That of the track with the longest lead."""
+        log = max(self.logs, key=lambda log: (log.assumed_lead.longest or 0, log.usual_leads.max()))
+        return log.take([log.tracks[int(log.usual_leads.argmax())]])
 
     @property
     def picked_from(self) -> float:
-        return max(self.example.fleet / len(self.logs), 1)
+        return max(self.example.fleet / len(self.tracks), 1)
 
     def varied(self, recipe: Recipe, lead: int | None = None) -> Self:
-        logs = self.logs if lead is None else [replace(log, lead=lead) for log in self.logs]
+        logs = self.logs if lead is None else [log.with_lead(lead) for log in self.logs]
         return replace(self, logs=logs, recipe=recipe)
 
     @cached_property
-    def trials(self) -> list[Trial]:
-        """Each member's rows under the pool's replay."""
-        return self._trials(self.logs)
-
-    @cached_property
     def parts(self) -> list[Trial]:
-        """The same rows in few trials, each on the joined log of members that are alike."""
-        return self._trials(self._joined)
-
-    def _trials(self, logs: Sequence[TrackLog]) -> list[Trial]:
-        stops = np.cumsum([len(log.rows) for log in logs]).tolist()
-        parts = (self._result.take(slice(*ends)) for ends in zip([0, *stops], stops, strict=False))
+        """Each log's rows under the pool's replay."""
+        edges = pairwise(accumulate((len(log.rows) for log in self.logs), initial=0))
         return [
-            Trial(log, self.recipe, self.until, replayed=part)
-            for log, part in zip(logs, parts, strict=True)
+            Trial(log, self.recipe, self.until, self._result.take(slice(*ends)))
+            for log, ends in zip(self.logs, edges, strict=True)
         ]
 
-    @cached_property
-    def _joined(self) -> list[TrackLog]:
-        runs = [list(run) for _, run in groupby(self.logs, attrgetter("likeness"))]
-        return [
-            log
-            for run in runs
-            for log in ([TrackLog.joined(run)] if len(run) >= FEWEST_JOINED else run)
-        ]
+    def trials_of(self, tracks: Container[Track]) -> Iterator[Trial]:
+        """The same for each of its tracks that is one of these."""
+        sizes = (size for log in self.logs for size in log.sizes.tolist())
+        members = ((log, track) for log in self.logs for track in log.tracks)
+        for (log, track), ends in zip(members, pairwise(accumulate(sizes, initial=0)), strict=True):
+            if track in tracks:
+                rows = self._result.take(slice(*ends))
+                yield Trial(log.take([track]), self.recipe, self.until, rows)
 
     @cached_property
     def rule(self) -> BandRule | None:
@@ -122,36 +105,19 @@ class PooledTrial(Judged):
     @cached_property
     def record(self) -> Record:
         """Each member's cost is in shares of its own raw one, or the largest would decide."""
-
-        def in_shares(part: Trial) -> Floats:
-            member, cost = part.log.member[part.judged_rows], part.record.cost
-            raw = np.bincount(member, cost[0])
-            return np.asarray(cost * np.bincount(member)[member] / np.where(raw, raw, 1)[member])
-
-        records = [part.record for part in self.parts]
-        slices = [record.slices for record in records if record.slices]
-        return Record(
-            np.hstack([record.period for record in records]),
-            np.hstack([record.missed for record in records]),
-            np.hstack([in_shares(part) for part in self.parts]),
-            np.hstack([record.corrected for record in records]),
-            Categories.joined(slices) if slices else None,
-        )
+        return Record.joined([part.record.in_shares(part.judged_member) for part in self.parts])
 
     @property
-    def reason(self) -> str:
-        return words.reason(
-            self.verdict, self.parts[0].wording, self.recipe, self.example.assumed_lead
-        )
+    def reasons(self) -> list[str]:
+        lead = self.example.assumed_lead
+        return [words.reason(self.verdict, self.parts[0].wording, self.recipe, lead)]
 
     @cached_property
-    def suggestion(self) -> str:
-        if self.rule is None or not len(self.record.period):
-            possible = bool(self._bands.correctable.any())
-            return words.too_early(
-                self.parts[0].wording, len(self.record.period), possible=possible
-            )
-        return changes.suggestion(self.parts, self.rule)
+    def suggestions(self) -> list[str]:
+        if self.rule and len(self.record.period):
+            return [changes.suggestions(self.parts, self.rule)[0]]
+        known, possible = len(self.record.period), bool(self._bands.correctable.any())
+        return [words.too_early(self.parts[0].wording, known, possible=possible)]
 
     def summary(self) -> dict[str, Any]:
         """The pool's row in `recalibrate`, without a `series`."""
@@ -161,31 +127,34 @@ class PooledTrial(Judged):
 
     @cached_property
     def _timeline(self) -> Timeline:
-        return Timeline.joined([log.timeline for log in self._joined])
+        return Timeline.joined([log.timeline for log in self.logs])
 
     @cached_property
     def _bands(self) -> Bands:
-        bands = Bands.joined([log.bands(*self.recipe.keys) for log in self._joined])
-        return replace(bands, counts=are_counts(self._timeline.actual))
+        bands = Bands.joined([log.bands(*self.recipe.keys) for log in self.logs])
+        actuals = self._timeline.actual
+        return replace(bands, counts=len(actuals) >= FEWEST_COUNTS and is_count_series(actuals))
 
     @cached_property
     def _result(self) -> Replay:
         return self._replay(self._timeline)
 
     def _replay(self, timeline: Timeline) -> Replay:
-        step = min(target_step(log.series, log.track) for log in self._joined)
-        return replay(timeline, self._bands, self.recipe, step=step, series=len(self.logs))
+        step = min(log.step for log in self.logs)
+        return replay(timeline, self._bands, self.recipe, step=step, series=len(self.tracks))
 
 
 def _series_groups(logs: Sequence[TrackLog]) -> dict[str, set[str]]:
     """The values of each group that never varies within a series, however it was loaded."""
     values = defaultdict(set)
     for log in logs:
-        for key, value in log.series.labels.items():
-            values[key].add(value)
+        for track in log.tracks:
+            for key, value in log.catalog.owner(track).labels.items():
+                values[key].add(value)
     for key in sorted(row_group_keys(logs[0].catalog)):
-        if all(len(log.key(key).names) < 2 for log in logs):
-            values[key].update(name for log in logs for name in log.key(key).names)
+        keys = [log.key(key) for log in logs]
+        if not any(own.varies_within(log.member) for own, log in zip(keys, logs, strict=True)):
+            values[key].update(name for own in keys for name in own.names)
     return values
 
 
@@ -193,7 +162,7 @@ def earned_pool(logs: Sequence[TrackLog], recipe: Recipe, until: int | None = No
     """The pool with one margin, or with one for each value of a group if that scores better."""
     shared = PooledTrial(logs, recipe, until)
     values = _series_groups(logs) if recipe.by is None and recipe.weight is None else {}
-    most = min(MOST_VALUES, len(logs) // FEWEST_SERIES)
+    most = min(MOST_VALUES, len(shared.tracks) // FEWEST_SERIES)
     by_group = [
         shared.varied(replace(recipe, by=key)) for key in values if 1 < len(values[key]) <= most
     ]

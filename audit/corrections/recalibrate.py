@@ -1,35 +1,35 @@
 """`recalibrate`: the requested replays on every selected track, as one table."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache, partial
 from itertools import chain, groupby
 from math import inf
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from .. import frames, processes
+from .. import frames
 from ..array_types import Bools
 from ..conformal.recipe import Recipe
 from ..conformal.stretches import Stretches
 from ..conformal.verdict import TOLERATED_MISSES
 from ..labels import TRACK_KEYS, natural
 from ..metrics.selection import Selection
-from ..store.catalog import SET, Catalog
+from ..processes import Workers
+from ..settings.corrections import Corrections
+from ..store.catalog import SET, Catalog, Track
 from ..store.corrections import Correction
-from ..store.spans import BATCH_ROWS
+from ..store.spans import BATCH_ROWS, Spans
 from .backtest import Trial
 from .family_trials import family_trials
-from .log_reader import LogBatch, read_batches, read_logs
+from .log_reader import LogBatch, LogReader, read_logs, spans_of
 from .nested_trials import nested_members
-from .pool_requests import stored_pool
+from .pool_requests import pool_trials, requested_pools, stored_pool, wanted_pools
 from .pools import PooledTrial
-from .requests import ReplayRequest
+from .requests import ReplayRequest, replay_requests
 from .serving import family
 from .summaries import Summaries
 from .track_log import TrackLog
@@ -38,54 +38,135 @@ _SET_COLUMNS = ("prediction_set", "corrected_set")
 # What a process takes on at a time, and how many rows' work a track is besides its own rows.
 JOB_ROWS, TRACK_IN_ROWS = 200_000, 50
 _Levels = list[ReplayRequest]
+_Rows = list[dict[str, Any]]
+_Write = Callable[[Trial], None]
 
 
 def recalibrate(
     connection: sa.Connection,
     catalog: Catalog,
+    settings: Corrections,
     selection: Selection,
-    requests: Mapping[int, ReplayRequest],
-    pools: Sequence[PooledTrial],
+    method: str | None,
+    options: Mapping[str, Any],
+    *,
     write_rows: Callable[[pd.DataFrame], None] | None = None,
 ) -> pd.DataFrame:
     """A row for each pool, track and recipe. `write_rows` gets every forecast, raw and corrected:
-    the tracks' own, or else the pools'."""
+    the tracks' own, or with `pooled` the pools'."""
     tracks = selection.tracks(catalog)
+    write = write_rows and _writer(catalog, tracks, write_rows)
+    requests = replay_requests(connection, catalog, settings, tracks, method, options)
+    if options.get("pooled"):
+        asked = settings, tracks, method, options
+        pools = requested_pools(connection, catalog, *asked, until=selection.last)
+        rows = _pool_rows([pool for _, pool in pools], selection, write)
+    else:
+        pool_of = wanted_pools(catalog, tracks, method, options)
+        short, long = _families(catalog, requests)
+        rows = _short_rows(connection, catalog, selection, short, pool_of, write=write)
+        rows += _long_rows(connection, catalog, selection, long, write)
+    track_of, sort_key = itemgetter(*TRACK_KEYS), cache(natural)
+    rows.sort(key=lambda row: [*map(sort_key, track_of(row))])
+    if len(rows) > len(set(map(track_of, rows))):
+        rows = [row for _, methods in groupby(rows, track_of) for row in mark_best([*methods])]
+    return pd.DataFrame(rows)
+
+
+def _writer(
+    catalog: Catalog, tracks: Sequence[Track], write_rows: Callable[[pd.DataFrame], None]
+) -> _Write:
     # All that is written has the same columns, so a track gets those that only others need.
     extra_columns = ["case"] if any(catalog.owner(track).has_cases for track in tracks) else []
     extra_columns += _SET_COLUMNS if any(track.kind == SET for track in tracks) else ()
 
     def write(trial: Trial) -> None:
-        if write_rows:
-            frame = trial.frame()
-            columns = frame.columns.difference(["case", *_SET_COLUMNS], sort=False)
-            write_rows(frame.reindex(columns=[*columns, *extra_columns]))
+        frame = trial.frame()
+        columns = frame.columns.difference(["case", *_SET_COLUMNS], sort=False)
+        write_rows(frame.reindex(columns=[*columns, *extra_columns]))
 
+    return write
+
+
+def _pool_rows(pools: Sequence[PooledTrial], selection: Selection, write: _Write | None) -> _Rows:
     summaries = Summaries()
     for pool, members in zip(pools, nested_members(pools), strict=True):
         summaries.add_pool(pool, [(trial, _selected(trial.log, selection)) for trial in members])
-        for trial in () if requests else members:
+        for trial in members:
+            if write:
+                write(trial)
+    return summaries.rows()
+
+
+def _short_rows(
+    connection: sa.Connection,
+    catalog: Catalog,
+    selection: Selection,
+    families: list[_Levels],
+    pool_of: Mapping[int, str],
+    *,
+    write: _Write | None,
+) -> _Rows:
+    """The tracks that are read whole, and the pools that earn a correction among them."""
+    families = sorted(families, key=lambda levels: levels[0].track.series_id)
+    sizes = pd.Series([sum(r.track.rows + TRACK_IN_ROWS for r in each) for each in families])
+    parts, reader = frames.batch_slices(sizes, JOB_ROWS), LogReader(connection, catalog)
+    all_requests, pooled = dict[int, ReplayRequest](), []
+    with Workers[_Rows](0 if write else len(parts)) as workers:
+        for part in parts:
+            requests = {r.track.id: r for levels in families[part] for r in levels}
+            tracks = [request.track for request in requests.values()]
+            batch = reader.batch(Spans.of(catalog, tracks), {})
+            # What the key of a condition means can depend on other series.
+            known = catalog if selection.row_keys else catalog.only(tracks)
+            workers.add(partial(_batch_rows, known, selection, requests, batch, write))
+            if members := [track for track in tracks if track.id in pool_of]:
+                pooled.append(batch.only(members))
+                all_requests |= requests
+            if len(members) < len(tracks):  # else its rows are kept anyway, and can wait
+                workers.catch_up()
+        logs = [batch.log(catalog) for batch in pooled]
+        pools = [pool for _, pool in pool_trials(logs, pool_of, all_requests, selection.last)]
+        rows = _pool_rows(pools, selection, None)
+        del logs, pools
+        return [*rows, *chain.from_iterable(workers.results())]
+
+
+def _batch_rows(
+    catalog: Catalog,
+    selection: Selection,
+    requests: Mapping[int, ReplayRequest],
+    batch: LogBatch,
+    write: _Write | None,
+) -> _Rows:
+    summaries = Summaries()
+    for trial in family_trials(batch.log(catalog), requests, selection.last):
+        summaries.add(trial, _selected(trial.log, selection))
+        if write:
             write(trial)
-    requests = {
-        id_: r.settled(connection, catalog, selection.last) if r.track.rows > BATCH_ROWS else r
-        for id_, r in requests.items()
-    }
-    short, long = _families(catalog, requests)
-    jobs = _jobs(connection, catalog, selection, short)
-    if write_rows:
-        of_jobs: Iterable[list[dict[str, Any]]] = (job.rows(write) for job in jobs)
-    else:
-        of_jobs = processes.mapped(_Job.rows, jobs)
-    rows = list(chain.from_iterable(of_jobs))
-    for logs, judged in _logs_in_parts(connection, catalog, long, selection.last):
-        for trial in family_trials([logs], requests, selection.last):
-            summaries.add(trial, _selected(trial.log, selection), judged=judged)
-            write(trial)
-    track_of, sort_key = itemgetter(*TRACK_KEYS), cache(natural)
-    rows = sorted([*summaries.rows(), *rows], key=lambda row: [*map(sort_key, track_of(row))])
-    if len(rows) > len(set(map(track_of, rows))):
-        rows = [row for _, methods in groupby(rows, track_of) for row in mark_best([*methods])]
-    return pd.DataFrame(rows)
+    return summaries.rows()
+
+
+def _long_rows(
+    connection: sa.Connection,
+    catalog: Catalog,
+    selection: Selection,
+    families: list[tuple[Stretches, _Levels]],
+    write: _Write | None,
+) -> _Rows:
+    """The tracks that are read in stretches."""
+    summaries, reader, until = Summaries(), LogReader(connection, catalog), selection.last
+    for stretches, levels in families:
+        requests = {r.track.id: r.settled(connection, catalog, until) for r in levels}
+        judged = stretches.for_verdict(until)
+        for part in stretches.one_by_one(together=judged):
+            spans = spans_of(catalog, {request.track: part for request in levels})
+            log = reader.batch(spans, dict.fromkeys(requests, part)).log(catalog)
+            for trial in family_trials(log, requests, until):
+                summaries.add(trial, _selected(trial.log, selection), judged=part == judged)
+                if write:
+                    write(trial)
+    return summaries.rows()
 
 
 def mark_best(summaries: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -133,64 +214,13 @@ def _families(
     return [levels for key, levels in families.items() if not key[-1]], long
 
 
-@dataclass(frozen=True)
-class _Job:
-    """The replays of some whole families, which need no more of the store."""
-
-    catalog: Catalog
-    selection: Selection
-    requests: Mapping[int, ReplayRequest]
-    batches: list[LogBatch]
-
-    def rows(self, write: Callable[[Trial], None] | None = None) -> list[dict[str, Any]]:
-        families = defaultdict(list)
-        for log in (log for batch in self.batches for log in batch.logs(self.catalog)):
-            lead = self.requests[log.track.id].lead
-            families[family(log.track), log.track.kind].append(log.with_lead(lead))
-        summaries = Summaries()
-        for trial in family_trials([*families.values()], self.requests, self.selection.last):
-            summaries.add(trial, _selected(trial.log, self.selection))
-            if write:
-                write(trial)
-        return summaries.rows()
-
-
-def _jobs(
-    connection: sa.Connection, catalog: Catalog, selection: Selection, families: list[_Levels]
-) -> Iterator[_Job]:
-    families = sorted(families, key=lambda levels: levels[0].track.series_id)
-    sizes = [sum(r.track.rows + TRACK_IN_ROWS for r in levels) for levels in families]
-    for part in frames.batch_slices(np.array(sizes, np.int64), JOB_ROWS):
-        requests = {request.track.id: request for levels in families[part] for request in levels}
-        tracks = [request.track for request in requests.values()]
-        batches = list(read_batches(connection, catalog, dict.fromkeys(tracks)))
-        # What the key of a condition means can depend on other series.
-        yield _Job(
-            catalog if selection.row_keys else catalog.only(tracks), selection, requests, batches
-        )
-
-
-def _logs_in_parts(
-    connection: sa.Connection,
-    catalog: Catalog,
-    families: list[tuple[Stretches, _Levels]],
-    until: int | None,
-) -> Iterator[tuple[list[TrackLog], bool]]:
-    """Each part of the long logs of a forecast's levels, and whether it is judged."""
-    for stretches, levels in families:
-        judged = stretches.for_verdict(until)
-        for part in stretches.one_by_one(together=judged):
-            if logs := list(read_logs(connection, catalog, {r.track: part for r in levels})):
-                yield logs, part == judged
-
-
-def _selected(log: TrackLog, selection: Selection) -> Bools:
+def _selected(log: TrackLog, selection: Selection) -> Bools | bool:
     """The rows that `--since` and the conditions on rows keep. Trials see to `--until`."""
-    selected = np.ones(len(log.rows), bool)
+    selected: Bools | bool = True
     if selection.first is not None:
         selected = log["day"] >= selection.days(log.catalog, log["track"])[0]
     if selection.row_keys:
-        rows = log.rows.frame
+        rows = log.rows.frame()
         kept = selection.filter(log.catalog, rows.reset_index(names="position"))
         selected &= rows.index.isin(kept["position"])
     return selected
@@ -202,7 +232,7 @@ def stored_trial(
     """A correction's own recipe and lead, whatever the settings and the verdict now say."""
     if correction.track_id is None:
         return stored_pool(connection, catalog, correction, until)
-    recipes = [Recipe(**correction.recipe)]
+    recipes = (Recipe(**correction.recipe),)
     request = ReplayRequest(
         catalog.tracks[correction.track_id], recipes, correction.lead, confine=False
     )

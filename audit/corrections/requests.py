@@ -23,12 +23,13 @@ from .log_reader import read_logs, stretches_of
 from .track_log import CLOCK_KEYS, TrackLog
 
 ALL = "all"  # in place of a method: every one that fits, side by side
+_recipe = cache(Recipe)  # a fleet has few distinct ones, and each is checked
 
 
 @dataclass(frozen=True)
 class ReplayRequest:
     track: Track
-    recipes: Sequence[Recipe]  # they differ only in method and its own options
+    recipes: tuple[Recipe, ...]  # they differ only in method and its own options
     lead: int | None  # seconds, for rows without an issue time
     confine: bool = True  # whether a recipe that only some slices earn is confined to them
 
@@ -42,7 +43,7 @@ class ReplayRequest:
         logs = read_logs(
             connection, catalog, {self.track: self.stretches(catalog).for_verdict(until)}
         )
-        recipes = [trial.recipe for log in logs for trial in self.trials(log, until)]
+        recipes = tuple(trial.recipe for log in logs for trial in self.trials(log, until))
         return replace(self, recipes=recipes or self.recipes, confine=False)
 
     def trials(self, log: TrackLog, until: int | None = None) -> Iterator[Trial]:
@@ -54,7 +55,7 @@ class ReplayRequest:
         for key in recipe.keys:
             if key in CLOCK_KEYS or (key == BY_CLASS and log.has_sets) or log.key(key).names:
                 continue
-            if len(group_values(log.catalog, log.rows.frame, key).categories):
+            if len(group_values(log.catalog, log.rows.frame(), key).categories):
                 raise InputError(
                     f"{key} came with the actuals of {log.series.name}, so "
                     "it is not known when a forecast is issued. Log it with the forecasts."
@@ -81,9 +82,9 @@ def alert_labels(
 
 def default_recipe(track: Track, rules: CorrectionRules) -> Recipe:
     if track.kind == SET:
-        return Recipe(method=rules.set_method, by=rules.by)
+        return _recipe(method=rules.set_method, by=rules.by)
     method = rules.method or INTERVAL_METHODS[0]
-    return Recipe(method=method, by=rules.by, minimum=rules.minimum, maximum=rules.maximum)
+    return _recipe(method=method, by=rules.by, minimum=rules.minimum, maximum=rules.maximum)
 
 
 def default_lead(rules: CorrectionRules) -> int | None:
@@ -109,7 +110,7 @@ def replay_requests(
     if unknown := given.keys() - {field.name for field in fields(Recipe)}:
         raise InputError(f"{min(unknown)} is not an option of recalibrate.")
     requests, labels = {}, alert_labels(connection, catalog, tracks if settings.overrides else [])
-    recipes_for = cache(lambda default: _recipes(default, method, given))
+    recipes_for = cache(lambda default: tuple(_recipes(default, method, given)))
     for track in tracks:
         rules = settings.rules(labels[track.id]) if labels else settings
         if recipes := recipes_for(default_recipe(track, rules)):
@@ -123,8 +124,8 @@ def replay_requests(
         )
     for_sets = [BY_CLASS] if any(track.kind == SET for track in tracks) else []
     known = dict.fromkeys([*CLOCK_KEYS, *group_keys(catalog), *for_sets])
-    recipes = [recipe for request in requests.values() for recipe in request.recipes]
-    for key in {key for recipe in recipes for key in recipe.keys} - known.keys():
+    distinct = {recipe for request in requests.values() for recipe in request.recipes}
+    for key in {key for recipe in distinct for key in recipe.keys} - known.keys():
         raise OptionError(
             f"A correction cannot go by {key!r}. Choose one of {', '.join(known)}.",
             "Another column becomes a choice when it is loaded with {group}.",

@@ -1,7 +1,6 @@
 """The bounds that go out. Commands, routes and pages all take them from here."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
@@ -137,7 +136,7 @@ def _forecast_numbers(catalog: Catalog, rows: pd.DataFrame) -> Ints:
 def _by_revision(
     catalog: Catalog, rows: pd.DataFrame, rules: Rules
 ) -> Iterator[tuple[Revision, TrackLog, Ints]]:
-    """Each revision with its rows and their positions. A pool's rows count as its first track's."""
+    """Each revision with its rows and their positions. A pool's first track speaks for all."""
     tags = list(dict.fromkeys(revision.tag for revision in rules.values()))
     number = dict(zip(tags, range(len(tags)), strict=True))
     of_row = catalog.per_track(
@@ -150,7 +149,7 @@ def _by_revision(
     for part in map(slice, edges[:-1], edges[1:]):
         if part.stop > part.start:
             track = catalog.tracks[batch["track"][part.start]]
-            log = TrackLog(catalog, track, replace(batch, positions=part))
+            log = TrackLog(catalog, [track], batch.at(part))
             yield rules[track.id], log, order[part]
 
 

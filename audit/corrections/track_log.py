@@ -1,10 +1,9 @@
-"""A track's logged rows, and the one place where they become the arrays that a replay takes."""
+"""Tracks' logged rows, and the one place where they become the arrays that a replay takes."""
 
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import groupby
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -20,16 +19,16 @@ from ..conformal.sets import Sets
 from ..conformal.stretches import Stretches
 from ..errors import InputError
 from ..metrics import features
+from ..metrics.costs import Costs, currency_of
 from ..metrics.groups import group_values
 from ..metrics.scoring import class_labels
 from ..stats import outcomes
-from ..stats.counts import is_count_series
+from ..stats.counts import FEWEST_COUNTS, are_count_series
 from ..store.catalog import SET, Catalog, Series, Track
 from ..times import DAY, NO_TIME
 
-FEWEST_COUNTS = 10  # a few whole numbers may be chance
-FEWEST_JOINED = 5  # fewer logs are sooner worked on apart
 CLOCK_KEYS = ("hour", "weekday")
+_ALL = slice(None)
 _NUMERALS = tuple(map(str, range(24)))
 # Class-by-row tables are dense. This is far above any set that an operator reads.
 LARGEST_SET_TABLE = 30_000_000
@@ -40,67 +39,58 @@ def target_step(series: Series, track: Track) -> int:
     return series.calendar.period.seconds * max(track.step, 1)
 
 
-def are_counts(actuals: Floats) -> bool:
-    return len(actuals) >= FEWEST_COUNTS and is_count_series(actuals)
+class _Columns:
+    """A frame whose columns become arrays once, since on short tracks pandas' cost per call would
+    outweigh the replay."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self.array = cache(lambda name: frames.select(frame, name)[name].to_numpy())
+
+    @cached_property
+    def features(self) -> dict[str, Floats]:
+        if "features" not in self.frame or self.frame["features"].isna().all():
+            return {}
+        return {str(name): each.to_numpy() for name, each in features.logged(self.frame).items()}
 
 
-@dataclass(frozen=True)
 class TrackRows:
-    """One track's rows within a frame of many. Each column becomes an array once for all of them,
-    since on short tracks pandas' cost per call would outweigh the replay."""
+    """Some rows of a frame that many tracks share."""
 
-    batch: pd.DataFrame
-    positions: slice = field(default_factory=lambda: slice(None))
-    _arrays: dict[str, Array] = field(default_factory=dict)
-    _features: dict[str, Floats] = field(default_factory=dict)
+    def __init__(self, table: pd.DataFrame | _Columns, positions: slice | Ints = _ALL) -> None:
+        self._table = table if isinstance(table, _Columns) else _Columns(table)
+        self._positions, self._arrays = positions, dict[str, Array]()
 
-    def by_track(self, tracks: Ints) -> dict[int, "TrackRows"]:
-        """Each track's part of a batch that is sorted by track."""
-        starts, stops = (self["track"].searchsorted(tracks + after) for after in (0, 1))
-        return {
-            track: TrackRows(self.batch, slice(start, stop), self._arrays, self._features)
-            for track, start, stop in zip(
-                tracks.tolist(), starts.tolist(), stops.tolist(), strict=True
-            )
-        }
+    def at(self, positions: slice | Ints) -> "TrackRows":
+        """Other rows of the same frame."""
+        return TrackRows(self._table, positions)
 
-    @staticmethod
-    def joined(parts: Sequence["TrackRows"]) -> "TrackRows":
-        """One after the other, in a batch of their own."""
-        pieces = []
-        for _, of_batch in groupby(parts, lambda part: id(part.batch)):
-            run = list(of_batch)
-            size = len(run[0].batch)
-            starts, stops, _ = np.array([part.positions.indices(size) for part in run]).T
-            gaps = starts - np.append(0, (stops - starts).cumsum()[:-1])
-            pieces.append(
-                run[0].batch.take(np.arange(sum(stops - starts)) + gaps.repeat(stops - starts))
-            )
-        return TrackRows(frames.concat(pieces).reset_index(drop=True))
+    def of_tracks(self, ids: Ints) -> "TrackRows":
+        """The frame must be sorted by track."""
+        starts, stops = self._table.array("track").searchsorted([ids, ids + 1])
+        if (starts[1:] == stops[:-1]).all():
+            return self.at(slice(starts[0], stops[-1]))
+        return self.at(frames.expand_ranges(starts, stops - 1)[1])
 
-    @property
-    def frame(self) -> pd.DataFrame:
-        return self.batch.iloc[self.positions]
+    def frame(self, *names: str) -> pd.DataFrame:
+        """By default with all its columns."""
+        frame = self._table.frame
+        return (frames.only(frame, *names) if names else frame).iloc[self._positions]
 
     @cached_property
     def features(self) -> dict[str, Floats]:
         """Those that some of the rows were issued with."""
-        if "features" not in self.batch.columns:
-            return {}
-        if not self._features and pd.notna(self["features"]).any():
-            for name, column in features.logged(self.batch).items():
-                self._features[str(name)] = column.to_numpy()
-        own = {name: column[self.positions] for name, column in self._features.items()}
+        own = {name: column[self._positions] for name, column in self._table.features.items()}
         return {name: values for name, values in own.items() if np.isfinite(values).any()}
 
     def __getitem__(self, column: str) -> Array:
         """Blank if the frame lacks the column."""
         if column not in self._arrays:
-            self._arrays[column] = frames.with_columns(self.batch, column)[column].to_numpy()
-        return self._arrays[column][self.positions]
+            self._arrays[column] = self._table.array(column)[self._positions]
+        return self._arrays[column]
 
     def __contains__(self, column: str) -> bool:
-        return column in self.batch.columns
+        return column in self._table.frame
 
     def __len__(self) -> int:
         return len(self["track"])
@@ -108,57 +98,86 @@ class TrackRows:
 
 @dataclass(frozen=True)
 class TrackLog:
-    """`rows` are forecasts with their local `day` and `hour`, scored on their raw bounds.
+    """The log of one track, or of several in order of id. Only those of one `likeness` can be
+    replayed together, and the first then speaks for all.
 
-    `actuals` has each version of the scored rows' actuals, oldest first: the `row`'s position,
-    when it was `known`, and its `actual` or `label`. New forecasts have none.
+    `rows` are forecasts with their local `day` and `hour`, scored on their raw bounds. `actuals`
+    has each version of the scored rows' actuals, oldest first: the `row`'s position within its
+    `track`, when it was `known`, and its `actual` or `label`. New forecasts have none.
     """
 
     catalog: Catalog
-    track: Track
+    tracks: Sequence[Track]
     rows: TrackRows
-    actuals: TrackRows | None = None
-    labels: Sequence[str] = ()  # for sets, the classes that the series' actuals name
-    lead: int | None = None  # seconds, for rows without an issue time
-    fault: int | None = None  # an open alert that looks like bad data, not like a bad band
-    stretches: Stretches | None = None  # those that `rows` are for, if not the whole history
+    actuals: TrackRows = field(default_factory=lambda: TrackRows(frames.empty()))
+    # By series, for sets: the classes that its actuals name.
+    labels: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    # By track: an open alert that looks like bad data, not like a bad band.
+    faults: Mapping[int | None, int] = field(default_factory=dict)
+    # By track: the stretches that its rows are for, if not its whole history.
+    parts: Mapping[int, Stretches] = field(default_factory=dict)
     fleet: int = 1  # how many tracks the store has, any of which a verdict might have picked
-    currency: str | None = None  # of the prices that `rows` carry
-    parts: Sequence["TrackLog"] = ()  # if it is joined from several tracks' logs
+    costs: Costs = ()
+    lead: int | None = None  # seconds, for rows without an issue time
 
-    @staticmethod
-    def joined(logs: Sequence["TrackLog"]) -> "TrackLog":
-        """Logs of one `likeness`, whose rows can then be worked on at once."""
-        if len(logs) == 1:
-            return logs[0]
-        of_logs = [log.actuals for log in logs if log.actuals is not None]
-        actuals, sizes = TrackRows.joined(of_logs), [len(log.rows) for log in logs]
-        row = actuals["row"] + np.repeat(np.cumsum([0, *sizes[:-1]]), [*map(len, of_logs)])
-        return replace(
-            logs[0],
-            rows=TrackRows.joined([log.rows for log in logs]),
-            actuals=TrackRows(frames.assign(actuals.batch, {"row": row})),
-            fault=None,
-            parts=logs,
-        )
+    def take(self, tracks: Sequence[Track]) -> "TrackLog":
+        """The log of some of its tracks."""
+        tracks = sorted(tracks)
+        ids = np.array([track.id for track in tracks])
+        rows, actuals = self.rows.of_tracks(ids), self.actuals.of_tracks(ids)
+        return replace(self, tracks=tracks, rows=rows, actuals=actuals)
 
-    @cached_property
-    def likeness(self) -> Hashable:
-        """All that is read from its track and series, but for the series' name and labels."""
-        track, series = self.track, self.series
-        band = track.kind, track.level, track.lower_quantile, track.upper_quantile
-        clock = series.zone, series.period, series.period_changes, max(track.step, 1), self.lead
-        return track.model, track.horizon, band, clock, series.unit, self.currency, self._counts
+    def each(self) -> Iterator["TrackLog"]:
+        return (self.take([track]) for track in self.tracks)
 
-    @property
-    def members(self) -> Sequence["TrackLog"]:
-        """Each track's own log."""
-        return self.parts or [self]
+    def likenesses(self) -> list[Hashable]:
+        """Per track, all that a replay reads from it and its series, but for names and labels."""
+
+        def likeness(track: Track, counts: bool, assumes_lead: bool) -> Hashable:
+            series = self.catalog.owner(track)
+            band = track.kind, track.level, track.lower_quantile, track.upper_quantile
+            clock = series.zone, series.period, series.period_changes, max(track.step, 1)
+            amounts = series.unit, currency_of(self.catalog, self.costs, track), counts
+            return track.model, track.horizon, band, clock, amounts, assumes_lead
+
+        without_issue_time = self.per_track(self["issued_at"] == NO_TIME) > 0
+        return list(map(likeness, self.tracks, self._counts.tolist(), without_issue_time.tolist()))
 
     @cached_property
     def member(self) -> Ints:
-        """Per row, its place in `members`."""
-        return np.arange(len(self.members)).repeat([len(log.rows) for log in self.members])
+        """Per row, its track's place in `tracks`."""
+        return self._place(self["track"])
+
+    def per_track(self, values: Array) -> Floats:
+        """Each track's sum of a value per row."""
+        return np.bincount(self.member, values, len(self.tracks)).astype(float)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """Each track's number of rows."""
+        return np.bincount(self.member, minlength=len(self.tracks))
+
+    @cached_property
+    def actual_member(self) -> Ints:
+        """`member`, per version of an actual."""
+        return self._place(self.actuals["track"])
+
+    def _place(self, ids: Ints) -> Ints:
+        starts = ids.searchsorted([track.id for track in self.tracks])
+        return np.arange(len(starts)).repeat(np.diff(starts, append=len(ids)))
+
+    @property
+    def track(self) -> Track:
+        return self.tracks[0]
+
+    @property
+    def stretches(self) -> Stretches | None:
+        return self.parts.get(self.track.id)
+
+    @property
+    def currency(self) -> str | None:
+        """Of the prices that `rows` carry."""
+        return currency_of(self.catalog, self.costs, self.track)
 
     def __getitem__(self, column: str) -> Array:
         return self.rows[column]
@@ -205,18 +224,13 @@ class TrackLog:
         return np.where(logged == NO_TIME, assumed, logged)
 
     @cached_property
-    def usual_lead(self) -> float:
-        """Mean seconds from a forecast's issue to the end of its period."""
-        ahead = (self["target_time"] - self.issued_at).mean()
-        return float(ahead) + self.series.calendar.period.seconds
+    def usual_leads(self) -> Floats:
+        """Per track, the mean seconds from a forecast's issue to the end of its period."""
+        ahead = self.per_track(self["target_time"] - self.issued_at) / self.sizes
+        return ahead + self.series.calendar.period.seconds
 
     def with_lead(self, lead: int | None) -> "TrackLog":
         return self if lead == self.lead else replace(self, lead=lead)
-
-    @property
-    def known_actuals(self) -> Floats:
-        """Every version of them."""
-        return np.empty(0) if self.actuals is None else self.actuals["actual"]
 
     def end_of(self, day: int) -> int:
         """The instant at which a local day ends."""
@@ -224,9 +238,8 @@ class TrackLog:
 
     @cached_property
     def timeline(self) -> Timeline:
-        assert self.actuals is not None
         if self.has_sets:
-            code = self.class_codes(class_labels(self.actuals.frame))
+            code = self.class_codes(class_labels(self.actuals.frame()))
             actual = np.where(code < 0, np.nan, code)
         else:
             actual = self.actuals["actual"]
@@ -234,23 +247,41 @@ class TrackLog:
             target_time=self["target_time"],
             issued_at=self.issued_at,
             period_end=self.series.calendar.shift(self["target_time"], 1),
-            row=self.actuals["row"],
+            row=self.actuals["row"] + (self.sizes.cumsum() - self.sizes)[self.actual_member],
             known_at=self.actuals["known"],
             actual=actual,
         )
 
     @cached_property
-    def _counts(self) -> bool:
-        if self.parts:
-            return self.parts[0]._counts
-        return are_counts(self.known_actuals)
+    def whole_actuals(self) -> Bools:
+        """Per track, whether its actuals are counts, however few they are."""
+        return are_count_series(self.actuals["actual"], self.actual_member, len(self.tracks))
+
+    @cached_property
+    def versions(self) -> Ints:
+        """Each track's number of versions of actuals."""
+        return np.bincount(self.actual_member, minlength=len(self.tracks))
+
+    @property
+    def _counts(self) -> Bools:
+        return self.whole_actuals & (self.versions >= FEWEST_COUNTS)
+
+    def only_zeros(self) -> Bools:
+        """Per track, whether it has no actual but 0."""
+        others = self.actual_member[np.nan_to_num(self.actuals["actual"]) != 0]
+        return np.asarray(np.bincount(others, minlength=len(self.tracks)) == 0)
+
+    def with_features(self) -> Bools:
+        """Per track, whether any of its rows has a feature."""
+        given = sum(map(np.isfinite, self.rows.features.values()), np.zeros(len(self.rows)))
+        return self.per_track(given) > 0
 
     def bands(self, *keys: str) -> Bands:
         """The raw bands, with the clock keys and the named groups for a rule to look up."""
         point, scale = (self[name] if name in self.rows else None for name in ("point", "scale"))
         by_key = {name: self.key(name) for name in (*CLOCK_KEYS, *keys)}
         band = self["lower"], self["upper"], *self.quantiles
-        return Bands(*band, point, scale, by_key, self._counts, self.rows.features)
+        return Bands(*band, point, scale, by_key, bool(self._counts[0]), self.rows.features)
 
     def sets(self, *keys: str) -> Sets:
         """The raw sets, with the named keys for a rule to look up."""
@@ -271,12 +302,9 @@ class TrackLog:
             return Categories(self["hour"], _NUMERALS)
         if name == "weekday":
             return Categories(times.weekday(self["day"]), _NUMERALS[:7])
-        if self.parts:
-            return Categories.joined([log.key(name) for log in self.parts])
-        if name in self.series.labels:
-            return Categories(np.zeros(len(self.rows), np.int64), [self.series.labels[name]])
-        values = group_values(self.catalog, frames.only(self.rows.frame, "track", "group"), name)
-        return Categories(values.codes.astype(np.int64), list(values.categories))
+        values = group_values(self.catalog, self.rows.frame("track", "group"), name)
+        by_name = Categories(values.codes.astype(np.int64), list(values.categories))
+        return by_name.in_order_of(self["track"])
 
     @cached_property
     def _class_tables(self) -> tuple[list[str], Array, Array]:
@@ -287,7 +315,8 @@ class TrackLog:
             return codes, [json.loads(text) for text in texts]
 
         (set_of, sets), (table_of, tables) = decoded("prediction_set"), decoded("probabilities")
-        named = {*self.labels, *(name for names in (*sets, *tables) for name in names)}
+        labels = self.labels.get(self.track.series_id, ())
+        named = {*labels, *(name for names in (*sets, *tables) for name in names)}
         classes = sorted(named - {None})
         if len(self.rows) * len(classes) > LARGEST_SET_TABLE:
             raise InputError(

@@ -58,7 +58,8 @@ class TrackScores:
             actual = self.rows["actual"].to_numpy()
             return np.asarray(distance_outside(*audited_bounds(self.rows), actual))
         labels = class_labels(self.rows)
-        log = TrackLog(self.catalog, self.track, TrackRows(self.rows), labels=labels.tolist())
+        named = {self.track.series_id: labels.tolist()}
+        log = TrackLog(self.catalog, [self.track], TrackRows(self.rows), labels=named)
         sets = log.sets()
         scores, _ = class_scores(sets.probabilities, Recipe(method=SET_METHODS[0]))
         of_true_class = scores[np.arange(len(labels)), log.class_codes(labels)]
@@ -83,7 +84,7 @@ class TrackScores:
 
     def first_informed(self) -> Ints:
         """For each row, the first from which on all were issued after its period had ended."""
-        log = TrackLog(self.catalog, self.track, TrackRows(self.rows))
+        log = TrackLog(self.catalog, [self.track], TrackRows(self.rows))
         return first_informed(log.issued_at, log.series.calendar.shift(log["target_time"], 1))
 
     def groups(self, name: str) -> tuple[Ints, Array]:

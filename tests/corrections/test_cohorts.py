@@ -6,7 +6,8 @@ import pytest
 
 import covaudit
 from covaudit import processes
-from covaudit.corrections import family_trials, pools, recalibrate
+from covaudit.corrections import recalibrate
+from covaudit.corrections.track_log import TrackLog
 
 
 def series(number, rng):
@@ -43,8 +44,7 @@ def test_tracks_in_cohorts_get_what_they_get_alone(fleet, monkeypatch, tmp_path,
         return table, rows.sort_values(["series", "level", "target_time"], ignore_index=True)
 
     together = tables()
-    for module in (family_trials, pools):
-        monkeypatch.setattr(module, "FEWEST_JOINED", 1000)
+    monkeypatch.setattr(TrackLog, "likenesses", lambda log: [track.id for track in log.tracks])
     for joined, alone in zip(together, tables(), strict=True):
         pd.testing.assert_frame_equal(joined, alone, rtol=1e-12)
     assert together[0].recommended.any()

@@ -118,6 +118,13 @@ def test_the_newest_trials_can_be_asked_for_within_a_long_gap(sqlite_audit, monk
     assert newest.verdict == whole.verdict
 
 
+def test_a_stretch_without_rows_is_passed_over(sqlite_audit, monkeypatch):
+    sqlite_audit.ingest(pd.concat([LOG[: 24 * 40], LOG[24 * 160 :]]))
+    whole = sqlite_audit.recalibrate("cqr")
+    monkeypatch.setattr(recalibrate, "BATCH_ROWS", 1000)
+    pd.testing.assert_frame_equal(sqlite_audit.recalibrate("cqr"), whole)
+
+
 def test_sets_are_taken_in_stretches_too(sqlite_audit):
     log = set_log(131)
     sqlite_audit.ingest(on_days(log, 0, 130))

@@ -132,6 +132,19 @@ def test_a_group_that_came_with_the_rows_confines_a_pool_to_the_series_that_fail
     assert list(served.served_upper > served.upper) == list(served.department == "fresh")
 
 
+@pytest.mark.parametrize("failing", ["dry", "fresh"])
+def test_each_series_of_a_pool_is_served_by_its_own_label(sqlite_audit, failing):
+    log = pd.concat(
+        short_series(20, coverage=0.5 if name == failing else 0.9, seed=seed, department=name)
+        for seed, name in enumerate(["dry", "fresh"])
+    )
+    named = {"series": "department,series"}
+    sqlite_audit.ingest(log, map=named)
+    sqlite_audit.approve(only(sqlite_audit.propose()).id)
+    served = sqlite_audit.apply_corrections(log[log.target_time == "2023-12-01"], map=named)
+    assert list(served.served_upper > served.upper) == list(served.series.str.startswith(failing))
+
+
 def test_a_group_that_is_constant_in_each_track_chooses_a_pool(sqlite_audit):
     log = monthly(36)
     log["department"] = np.where(log["series"] < "shop 25", "fresh", "dry")

@@ -20,6 +20,10 @@ def pools(audit, until=None):
         }
 
 
+def trials(pool):
+    return [*pool.trials_of(pool.tracks)]
+
+
 def served_coverage(trials):
     return np.mean([trial.sides[1].hit[-12:] for trial in trials])
 
@@ -34,7 +38,7 @@ def test_short_series_of_any_size_share_one_margin(sqlite_audit):
     assert (narrow.verdict.outcome, right.verdict.outcome) == ("restores", "no change")
     # A normal's 90% half-width is 1.645, and its 75% one 1.150.
     assert narrow.rule.margin == pytest.approx([1.645 / 1.150 - 1] * 2, abs=0.1)
-    assert served_coverage(narrow.trials) == pytest.approx(0.9, abs=0.02)
+    assert served_coverage(trials(narrow)) == pytest.approx(0.9, abs=0.02)
     row = narrow.summary()
     assert (row["series"], row["n"], row["recommended"]) == (None, 3600, True)
     assert row["picp_before"] == pytest.approx(0.75, abs=0.02)
@@ -49,7 +53,7 @@ def test_only_the_group_that_fails_is_corrected(sqlite_audit):
     (pool,) = pools(sqlite_audit).values()
     assert (pool.recipe.by, pool.recipe.only, pool.verdict.recommended) == ("dept", ["toys"], True)
     toys, food = (
-        [t for t in pool.trials if t.log.series.labels["dept"] == d] for d in ("toys", "food")
+        [t for t in trials(pool) if t.log.series.labels["dept"] == d] for d in ("toys", "food")
     )
     assert served_coverage(toys) == pytest.approx(0.9, abs=0.03)
     assert all((trial.result.upper == trial.log["upper"]).all() for trial in food)
@@ -62,5 +66,5 @@ def test_a_pool_sees_nothing_of_the_future(sqlite_audit):
     sqlite_audit.ingest(log[log.target_time >= "2023"].assign(actual=0.5))
     (now,) = pools(sqlite_audit, until=(pd.Timestamp("2022-12-31") - pd.Timestamp(0)).days).values()
     assert (now.rule, now.verdict) == (then.rule, then.verdict)
-    for earlier, later in zip(then.trials, now.trials, strict=True):
+    for earlier, later in zip(trials(then), trials(now), strict=True):
         np.testing.assert_array_equal(earlier.result.upper, later.result.upper[:24])
