@@ -133,7 +133,7 @@ def extend(schedule: Schedule, targets: Targets) -> Schedule | None:
 
 def _changes(values: Ints) -> Ints:
     """The places whose value differs from the one before."""
-    return (values[1:] != values[:-1]).nonzero()[0] + 1
+    return np.flatnonzero(values[1:] != values[:-1]) + 1
 
 
 def _nearest(seconds: Ints, unit: int) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .. import frames, key_codes
-from ..array_types import Bools, Ints
+from ..array_types import Array, Bools
 from ..times import DAY, HOUR, NO_OFFSET, remainder
 from .stamps import FLAGS, Written, has
 
@@ -15,7 +15,7 @@ _SEQUENCE = ("series", "band", "case")
 _VALUES = ("lower", "upper", "prediction_set", "actual", "label")
 
 
-def passes_in_source(rows: pd.DataFrame, *, oldest_first: bool) -> Ints:
+def passes_in_source(rows: pd.DataFrame, *, oldest_first: bool) -> Array:
     """Flags for a source's bare stamps that come twice, by their order in it.
 
     They are noted whatever the zone, since that may be declared only later. Clocks change at night.

@@ -87,7 +87,7 @@ def _declare(
     update_facts(log, list(declared))
     for series in declared:
         if not {"period", "resample"}.isdisjoint(key.split()[0] for key in declared[series]):
-            questions.ask_about_periods(catalog.series[series.id], log.evidence, "that")
+            questions.ask_about_periods(catalog, log.evidence, [series.id], "that")
     log.finish()
     changes = log.changed_facts()
     data = {**event, "series": [series.name for series in declared], "changes": changes}

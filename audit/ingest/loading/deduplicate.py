@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ... import frames, key_codes
-from ...array_types import Bools, Ints
+from ...array_types import Array, Bools, Ints
 from ...series.stamps import Written, has
 from ...store.rows import ACTUAL_KEY, FORECAST_KEY
 from ...times import NO_TIME
@@ -144,7 +144,7 @@ def _by_key(
     return rows, shared, numbers
 
 
-def _undisputed(rows: pd.DataFrame) -> tuple[Ints, Ints, Ints]:
+def _undisputed(rows: pd.DataFrame) -> tuple[Array, Array, Array]:
     rival, twin = np.full((2, len(rows)), NO_ROW, np.int32)
     return rows["fate"].to_numpy(copy=True), rival, twin
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ... import frames
-from ...array_types import Ints, Vector
+from ...array_types import Array, Ints
 from ...store.spans import BATCH_ROWS
 from ..parsed import CodesOf, Source
 from .encoding import Encoder
@@ -124,7 +124,7 @@ class StagedSource:
             yield StagedBatch(forecasts, actuals, float(rows[:stop].sum() / rows.sum()))
 
 
-def _block(series: Vector, stamps: Vector) -> Ints:
+def _block(series: Array, stamps: Array) -> Ints:
     """A number for a series and a stretch of time, which sorts as they do."""
     blocks = np.multiply(series, _BLOCKS_PER_SERIES, dtype=np.int64)
     blocks += (stamps >> _BLOCK_BITS) + _BLOCKS_PER_SERIES // 2
