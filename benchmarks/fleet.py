@@ -29,6 +29,13 @@ def fleet(series, periods, *, freq="h", seed=0, end=END, first=0):
     )
 
 
+def narrowed(log, every):
+    """One series in `every` gets a band that is a third too narrow."""
+    is_narrow = log["series"].str.removeprefix("site-").astype(int) % every == 0
+    cut = is_narrow * (log["upper"] - log["lower"]) / 6
+    return log.assign(lower=log["lower"] + cut, upper=log["upper"] - cut)
+
+
 def write_csv(frame, path):
     csv.write_csv(pa.Table.from_pandas(frame), path, csv.WriteOptions(quoting_style="none"))
     return path

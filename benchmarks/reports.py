@@ -11,8 +11,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-import numpy as np
-from fleet import fleet
+from fleet import fleet, narrowed
 from pypdf import PdfReader
 from timing import covaudit, duration, print_header, print_row
 
@@ -24,14 +23,11 @@ PER_LOAD = 1_000_000
 
 
 def fill(series, freq):
-    """One series in forty has a band that is a third too narrow."""
     step = max(1, PER_LOAD // PERIODS[freq])
     with open_store("fleet.db") as audit:
         for first in range(0, series, step):
             log = fleet(min(step, series - first), PERIODS[freq], freq=freq, first=first)
-            narrow = (first + np.arange(len(log)) // PERIODS[freq]) % 40 == 0
-            cut = narrow * (log["upper"] - log["lower"]) / 6
-            audit.ingest(log.assign(lower=log["lower"] + cut, upper=log["upper"] - cut))
+            audit.ingest(narrowed(log, 40))
 
 
 def main():
@@ -43,10 +39,12 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(options.keep or scratch):
         if not Path("fleet.db").exists():
             fill(options.series, options.freq)
+        if not Path("key").exists():
+            covaudit("fleet.db", "keygen", "key")
         print_header("Work", "Processor time", "Peak memory")
         for work, *command in (
-            ("report, a quarter", "report", "--out", "fleet.zip", *QUARTER),
-            ("verify it", "verify", "fleet.zip", "--figures-only"),
+            ("report, a quarter", "report", "--out", "fleet.zip", "--key", "key", *QUARTER),
+            ("verify it", "verify", "fleet.zip", "--public-key", "key.pub"),
             ("report, the year", "report", "--out", "year.zip", "--until", "2024-12-31"),
         ):
             before = sum(os.times()[2:4])
