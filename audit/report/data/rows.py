@@ -212,12 +212,12 @@ def _from_arrow(column: pa.ChunkedArray, name: str) -> pd.Series:
 def _ids(table: pa.Table, id_of: Callable[[Any], int]) -> pd.Series:
     """`id_of` each row's values, computed once for each distinct combination."""
     rows = table.to_pandas().set_axis(range(table.num_columns), axis=1)
-    distinct = rows.drop_duplicates()
+    numbers, examples = frames.group_numbers([rows[name] for name in rows])
     ids = [
         id_of(tuple(v.removeprefix("'") if isinstance(v, str) else v for v in values))
-        for values in distinct.itertuples(index=False)
+        for values in rows.take(examples).itertuples(index=False)
     ]
-    return pd.Series(rows.merge(distinct.assign(id=ids), "left")["id"])
+    return pd.Series(ids).take(numbers).reset_index(drop=True)
 
 
 def _scored(terms: Terms, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
