@@ -31,8 +31,9 @@ _OUTCOMES = {
     "scored": _SCORED,
     "due": _SCORED | OUTCOME_COUNTS["pending"] | OUTCOME_COUNTS["missing"],
 }
-_CELLS_PER_BATCH = 1_000_000
-_NO_SLICES = frames.empty("monitor", "slice", "day", "rows", "misses", "small").astype("int64")
+_COUNTS_PER_BATCH = 1_000_000
+_SLICE_TYPES = dict.fromkeys(("monitor", "day", "rows", "misses", "small"), "int32")
+_NO_SLICES = frames.empty(*_SLICE_TYPES, "slice").astype(_SLICE_TYPES | {"slice": "category"})
 _GROUPED = ["track", "group", "actual_group"]
 
 
@@ -70,7 +71,7 @@ def read_counts(
     if monitors[0].pool:
         yield _pool_counts(catalog, monitors, first_days, cells)
     else:
-        yield from _track_counts(catalog, monitors, cells, slices=for_alarms)
+        yield from _enlarged(_track_counts(catalog, monitors, cells, slices=for_alarms))
 
 
 def _counted(catalog: Catalog, policy: Policy, cells: pd.DataFrame) -> pd.DataFrame:
@@ -114,7 +115,7 @@ def _track_counts(
     catalog: Catalog, monitors: Sequence[Monitor], parts: Iterator[pd.DataFrame], *, slices: bool
 ) -> Iterator[CountBatch]:
     left, keys = {monitor.track_id: monitor for monitor in monitors}, monitored_groups(catalog)
-    for cells in _joined(parts, _CELLS_PER_BATCH // (1 + len(keys))):
+    for cells in parts:
         tracks = pd.Index(cells["track"][_SCORED[cells["outcome"]]].unique())
         if tracks.empty:
             continue
@@ -128,16 +129,31 @@ def _track_counts(
         yield CountBatch(list(left.values()), [NO_PERIODS] * len(left))
 
 
-def _joined(parts: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
+def _enlarged(batches: Iterator[CountBatch]) -> Iterator[CountBatch]:
     """Monitors advance a whole batch by one period at a time, so small batches would be slow."""
-    waiting = []
-    for part in parts:
-        waiting.append(part)
-        if sum(map(len, waiting)) >= size:
-            yield frames.concat(waiting)
-            waiting = []
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        size += len(batch.slices) + sum(map(len, batch.periods))
+        if size >= _COUNTS_PER_BATCH:
+            batch, waiting, size = _joined(waiting), [], 0
+            yield batch
     if waiting:
-        yield frames.concat(waiting)
+        yield _joined(waiting)
+
+
+def _joined(batches: Sequence[CountBatch]) -> CountBatch:
+    names = pd.Index(sorted({name for b in batches for name in b.slices["slice"].cat.categories}))
+    monitors: list[Monitor] = []
+    periods: list[PeriodCounts] = []
+    slices = []
+    for batch in batches:
+        position = batch.slices["monitor"] + len(monitors)
+        name = batch.slices["slice"].cat.set_categories(names)
+        slices.append(batch.slices.assign(monitor=position, slice=name))
+        monitors += batch.monitors
+        periods += batch.periods
+    return CountBatch(monitors, periods, pd.concat(slices, ignore_index=True))
 
 
 def _periods(cells: pd.DataFrame, monitors: int) -> list[PeriodCounts]:
@@ -150,6 +166,7 @@ def _slice_counts(catalog: Catalog, cells: pd.DataFrame, keys: Sequence[str]) ->
     counts = cells[["monitor", "day"]].assign(
         rows=count, misses=count * _MISSED[outcome], small=cells["small_in_slice"]
     )
+    counts = counts.astype(_SLICE_TYPES)
     sub_daily = catalog.per_track(ids, lambda t: catalog.owner(t).calendar.period.sub_daily, bool)
     names = [*HOURS, ZERO_WIDTH]
     parts = [
