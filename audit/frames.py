@@ -98,8 +98,10 @@ def assign(rows: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
     """`DataFrame.assign` in one step for all the columns, and without copying them."""
     if not columns:
         return rows.copy(deep=False)
-    present = {str(name): column for name, column in rows.items()}
-    return pd.DataFrame({**present, **columns}, rows.index, copy=False)
+    if any(name in rows for name in columns):
+        present = {str(name): column for name, column in rows.items()}
+        return pd.DataFrame({**present, **columns}, rows.index, copy=False)
+    return pd.concat([rows, pd.DataFrame(columns, rows.index, copy=False)], axis=1)
 
 
 def with_columns(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
@@ -234,14 +236,15 @@ def sort_by(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 def _ascend(keys: Sequence[Array], *, strictly: bool = False) -> bool:
     """Logs mostly come in order, and seeing that costs a tenth of a sort or a grouping."""
-    tied = np.ones(max(len(keys[0]) - 1, 0) if keys else 0, bool)
-    for key in keys:
-        if (tied & ~(key[1:] >= key[:-1])).any():
+    tied: Any = np.True_  # the neighbours that the keys so far do not tell apart
+    for place, key in enumerate(keys, 1):
+        is_last = place == len(keys)
+        rises = key[1:] > key[:-1] if strictly and is_last else key[1:] >= key[:-1]
+        if not (rises.all() or (place > 1 and (rises >= tied).all())):
             return False
-        tied &= key[1:] == key[:-1]
-        if not tied.any():
-            return True
-    return not strictly
+        if is_last or not (tied := tied & (key[1:] == key[:-1])).any():
+            break
+    return True
 
 
 def repeats_previous(rows: pd.DataFrame, key: Sequence[str]) -> Bools:
@@ -288,7 +291,7 @@ def sum_columns(rows: Table, keys: Sequence[str], values: Sequence[str]) -> dict
 
 def varies(key: Any) -> bool:
     """A key that is the same throughout, as most optional ones are, only slows a grouping down."""
-    return bool(len(key) and (key != key[0]).any())
+    return bool(len(key) and ((key[-1:] != key[0]).any() or (key != key[0]).any()))
 
 
 def group_numbers(keys: Sequence[Any]) -> tuple[Ints, Ints]:

@@ -70,13 +70,13 @@ class Stretches:
 
     def targets(self, which: Ints, slots: Ints) -> Ints:
         """The instants of some places, each on the grid of the stretch at that position."""
-        origin, step = self.origin[which], self.step[which]
-        targets = origin + slots * step
+        targets = self.origin[which] + slots * self.step[which]
+        if (in_months := (self.local > 0) & (self.step % MONTH.seconds == 0)).any():
+            monthly = in_months[which]
+            months = slots[monthly] * (self.step // MONTH.seconds)[which[monthly]]
+            targets[monthly] = MONTH.shift_wall(self.origin[which[monthly]], months)
         if self.local.any():
-            local = np.flatnonzero(self.local[which])
-            monthly = local[step[local] % MONTH.seconds == 0]
-            months = slots[monthly] * (step[monthly] // MONTH.seconds)
-            targets[monthly] = MONTH.shift_wall(origin[monthly], months)
+            local = slice(None) if self.local.all() else (self.local > 0)[which]
             targets[local] = self.catalog.track_calendars(self.track[which[local]]).apply(
                 lambda calendar, wall: times.from_wall(wall, calendar.zone), targets[local]
             )

@@ -6,9 +6,9 @@ functions of it are cached.
 """
 
 import json
-from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -84,43 +84,41 @@ class Evidence:
         return first - reach, last + reach
 
     def add(self, *observed: "Observed") -> None:
-        by_series = defaultdict(list)
-        for sets in observed:
-            for series, name, runs in sets:
-                by_series[series].append((name, runs))
-        self.fetch(list(by_series))
         joined = cache(_joined)
 
         @cache
-        def union(sets: Sets, *additions: tuple[str, bytes]) -> Sets:
-            result = dict(sets)
-            for name, runs in additions:
-                result[name] = joined(result.get(name), runs)
-            return Sets(result)
+        def union(sets: Sets, name: str, runs: bytes) -> Sets | None:
+            """None if that adds nothing."""
+            stamps = joined(sets.get(name), runs)
+            return None if stamps == sets.get(name) else Sets({**sets, name: stamps})
 
-        for series, additions in by_series.items():
-            before = self.sets[series]
-            if (after := union(before, *additions)) != before:
-                self.sets[series] = after
-                self._changed.add(series)
-
-
-Observed = list[tuple[int, str, bytes]]  # a series, a set's name and its runs
+        additions = [*chain(*observed)]
+        self.fetch([*{id_ for _, by_series in additions for id_ in by_series}])
+        for name, by_series in additions:
+            for series, runs in by_series.items():
+                if after := union(self.sets[series], name, runs):
+                    self.sets[series] = after
+                    self._changed.add(series)
 
 
-def observe(name: str, series: Vector, stamps: Vector, labels: Vector | None = None) -> Observed:
+Observed = list[tuple[str, dict[int, bytes]]]  # a set's name, and its runs by series
+
+
+def observe(
+    name: str, series: Vector, stamps: Vector, labels: Vector | pd.Categorical | None = None
+) -> Observed:
     """The distinct stamps of each series, and of each of its labels."""
     if not len(stamps):
         return []
-    owner, names = np.asarray(series, np.int64), [name]
-    if labels is not None:
-        coded = pd.Categorical(labels)
-        names = [f"{name}{label}" for label in coded.categories.tolist()]
-        owner = owner * len(names) + coded.codes
-    return [
-        (code // len(names), names[code % len(names)], runs)
-        for code, runs in runs_by_owner(owner, np.asarray(stamps))
-    ]
+    owner, stamps = np.asarray(series, np.int64), np.asarray(stamps)
+    if labels is None:
+        return [(name, dict(runs_by_owner(owner, stamps)))]
+    coded = pd.Categorical(labels)
+    observed: Observed = [(f"{name}{label}", {}) for label in coded.categories.tolist()]
+    count = len(observed)
+    for code, runs in runs_by_owner(owner * count + coded.codes, stamps):
+        observed[code % count][1][code // count] = runs
+    return observed
 
 
 def _joined(earlier: StampSet | None, runs: bytes) -> StampSet:

@@ -61,10 +61,12 @@ def clock_times(
         )
         return observed + observe(shown.ACTUALS, series, wall)
     band = rows["band"].to_numpy()
-    models = pd.Series(pd.Categorical([spec.model for spec in bands])[band], copy=False)
+    of_bands = pd.Categorical([spec.model for spec in bands])
+    models = pd.Categorical.from_codes(of_bands.codes.take(band), dtype=of_bands.dtype)
     by_model = observe(shown.MODEL_TARGETS, series, wall, models)
-    if len({owner for owner, _, _ in by_model}) == len(by_model):  # one model to a series
-        observed += [(owner, shown.TARGETS, stamps) for owner, _, stamps in by_model]
+    targets = {id_: runs for _, by_series in by_model for id_, runs in by_series.items()}
+    if len(targets) == sum(len(by_series) for _, by_series in by_model):  # one model to a series
+        observed.append((shown.TARGETS, targets))
     else:
         observed += observe(shown.TARGETS, series, wall)
     if (issued := read.get("moment_wall")) is None:

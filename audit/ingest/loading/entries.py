@@ -107,8 +107,7 @@ class SourceEntries:
                 is_bare = columns["stamp_offset"].to_numpy() == NO_OFFSET
                 is_lone = (flags & PASSES == 0) & ~staged["line"].isin(reading.replacing).to_numpy()
                 flags[is_lone & is_bare] |= int(Written.FIRST_PASS)
-        entries["flags"] = flags
-        return entries
+        return frames.assign(entries, {"flags": flags})
 
     def declarations(
         self, all_series: list[Series], in_settings: InSettings

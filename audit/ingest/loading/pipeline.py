@@ -18,6 +18,7 @@ import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ from ...settings.load_options import NO_CODES, LoadOptions
 from ...store.catalog import Catalog, Series
 from ...store.engine import Store
 from ...store.spans import Spans
+from ...threads import mapped
 from ..parsed import Source
 from . import questions
 from .codes import known_codes
@@ -115,18 +117,28 @@ def score_source(
     """
     catalog, staged, batches = Catalog(), StagedSource(source, Spill(), _silent), []
     lines = LineTracker(catalog, staged)
-    for rows, evidence in _resolved(catalog, staged, options):
-        judged = LogRows(
+
+    def judged(rows: LogRows, evidence: Evidence) -> tuple[Catalog, LogRows]:
+        rows = LogRows(
             *(
-                judge(part) if len(part) else part
-                for judge, part in zip((forecast_fates, actual_fates), rows, strict=True)
+                judge(table) if len(table) else table
+                for judge, table in zip((forecast_fates, actual_fates), rows, strict=True)
             )
         )
         questions.ask_about_periods(catalog, evidence, evidence.sets, source.name)
-        questions.ask_about_codes(catalog, evidence, judged, source.name)
-        for part in judged:
-            lines.note_rejections(part)
-        batches.append(reduce(_score(catalog, LogRows(*map(_counting, judged)))))
+        questions.ask_about_codes(catalog, evidence, rows, source.name)
+        for table in rows:
+            lines.note_rejections(table)
+        rows = LogRows(*map(_counting, rows))
+        tracks = catalog.tracks_in(frames.values(rows.forecasts, "track"))
+        return catalog.part([catalog.series[id_] for id_ in evidence.sets], tracks), rows
+
+    def scored(batch: tuple[Catalog, LogRows]) -> tuple[Catalog, pd.DataFrame]:
+        return batch[0], reduce(_score(*batch))
+
+    for part, rows in mapped(scored, starmap(judged, _resolved(catalog, staged, options))):
+        catalog.tracks |= part.tracks  # which now have their schedules
+        batches.append(rows)
     lines.refuse_if_unfit(strict=options.strict)
     if len(rejected := lines.rejected()):
         _warn_caller(
@@ -200,10 +212,10 @@ def _counting(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _score(catalog: Catalog, rows: LogRows) -> pd.DataFrame:
-    track = frames.values(rows.forecasts, "track")
+    """The catalog has only these rows' tracks."""
     targets = frames.select(rows.forecasts, "track", "target_time")
-    schedule.observe(catalog, frames.keep(targets, catalog.are_audited(track)))
-    spans = Spans.of(catalog, [t for t in catalog.tracks_in(track) if t.rows])
+    schedule.observe(catalog, frames.keep(targets, catalog.are_audited(targets["track"])))
+    spans = Spans.of(catalog, [track for track in catalog.tracks.values() if track.rows])
     return score_rows(catalog, spans, rows, np.zeros(1, np.int64), [])
 
 
