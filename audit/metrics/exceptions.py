@@ -1,19 +1,24 @@
 """Runs of misses, and the register in which each miss can be given an explanation."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
+from datetime import time, timedelta, timezone
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import sqlalchemy as sa
 
 from .. import frames, times
+from ..array_types import Bools, Ints
 from ..errors import InputError
 from ..labels import Where
+from ..memory import release_memory
 from ..periods import Calendar
 from ..stats import outcomes, scores
 from ..store import explanations
 from ..store.catalog import Catalog, Track
+from ..store.spans import Spans
 from . import costs, scoring
 from .aggregate import ACTIVE_MISS
 from .backtests import by_target, refuse_width_bins
@@ -25,6 +30,10 @@ EXPLAINED, PARTLY, UNEXPLAINED = "explained", "partly explained", "unexplained"
 _HIGH_LEVEL = 0.95
 _ID = re.compile(r"(\d{1,9})-(\d{8})(?:T\d+-(\d{8})T\d+|-(\d{8})|T\d+)?")
 _FIGURES = ("targets", "misses", "above", "largest", "size", "energy", "bound", "actual")
+_RUN_COLUMNS = (
+    *("track", "target_time", "outcome", "lower", "upper", "served_lower", "served_upper"),
+    *("actual", "shortfall", "surplus", "features", "actual_features"),
+)
 
 
 def is_itemised(catalog: Catalog, track: Track) -> bool:
@@ -91,33 +100,63 @@ def _runs(
 def register(connection: sa.Connection, catalog: Catalog, selection: Selection) -> pd.DataFrame:
     """The selection's `exceptions`, each with its `id` and its explanation."""
     refuse_width_bins(selection, "The register")
-    batches = scoring.scan(connection, catalog, selection.spans(catalog), whole_series=True)
-    found = in_batches(catalog, (selection.filter(catalog, rows) for rows in batches))
-    found = with_explanations(catalog, found, explanations.read(connection, catalog))
-    return found.assign(id=_ids(catalog, found))
+    batches = scan_misses(connection, catalog, selection, selection.spans(catalog))
+    no_runs = pd.DataFrame(columns=["track", "first", "last", *_FIGURES], dtype=np.int64)
+    runs = frames.concat([*(exceptions(catalog, rows) for rows in batches), no_runs])
+    runs = frames.sort_by(runs, ["track", "first"])
+    release_memory()  # the rows', which Arrow could not use for the runs' texts
+    runs = with_explanations(catalog, runs, explanations.read(connection, catalog))
+    return runs.assign(id=_ids(catalog, runs))
 
 
-def in_batches(catalog: Catalog, batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """`exceptions` of scored rows. A batch holds whole tracks."""
-    parts = [exceptions(catalog, with_distance(rows)) for rows in batches if len(rows)]
-    none = pd.DataFrame(columns=["track", "first", "last", *_FIGURES], dtype=np.int64)
-    return frames.sort_by(frames.concat([*parts, none]), ["track", "first"])
+def scan_misses(
+    connection: sa.Connection,
+    catalog: Catalog,
+    selection: Selection,
+    spans: Spans,
+    *,
+    features: bool = False,
+) -> Iterator[pd.DataFrame]:
+    """Batches of whole tracks, each with those rows `with_distance` that runs of misses rest on."""
+    by_width = "width_bin" in selection.row_keys
+    for tracks in spans.in_whole_tracks(catalog):
+        batches = scoring.scan(
+            connection, catalog, tracks, whole_series=by_width, features=features
+        )
+        selected = filter(len, (selection.filter(catalog, rows) for rows in batches))
+        if len(rows := frames.concat(map(_around_misses, selected))):
+            yield with_distance(rows)
 
 
-def with_explanations(catalog: Catalog, found: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+def _around_misses(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of each target with a miss, and of the next, which may end its run.
+
+    A track's first target is kept too, since the one before it may be in another batch.
+    """
+    key = ["track", "target_time"]
+    targets = frames.sum_by(
+        rows[key].assign(misses=outcomes.is_miss(rows["outcome"])), key, ["misses"]
+    )
+    missed = targets["misses"] > 0
+    is_kept = missed | missed.shift(fill_value=False) | (targets["track"].diff() != 0)
+    kept = frames.only(rows, *_RUN_COLUMNS)
+    return frames.keep(kept, is_kept.to_numpy()[frames.match(rows, targets, key)])
+
+
+def with_explanations(catalog: Catalog, runs: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
     """Each one's newest explanation, and its `status`. A run may have outgrown what was said."""
-    first, last = (frames.time_line(found["track"], found[end]) for end in ("first", "last"))
+    first, last = (frames.time_line(runs["track"], runs[end]) for end in ("first", "last"))
     since, until = (frames.time_line(given["track"], given[end]) for end in ("first", "last"))
     which, place = frames.expand_ranges(
         last.searchsorted(since), first.searchsorted(until, "right") - 1
     )
     given = given.iloc[which].set_axis(place)
-    reach = given.groupby(level=0).agg({"first": "min", "last": "max"}).reindex(found.index)
-    whole = (reach["first"] <= found["first"]) & (reach["last"] >= found["last"])
-    whole &= ~found.index.isin(_with_gaps(catalog, given))
+    reach = given.groupby(level=0).agg({"first": "min", "last": "max"}).reindex(runs.index)
+    whole = (reach["first"] <= runs["first"]) & (reach["last"] >= runs["last"])
+    whole &= ~runs.index.isin(_with_gaps(catalog, given))
     status = np.select([whole, reach["first"].notna()], [EXPLAINED, PARTLY], UNEXPLAINED)
     newest = given[~given.index.duplicated(keep="last")].drop(columns=["track", "first", "last"])
-    return found.assign(status=pd.array(status, "str")).join(newest)
+    return runs.assign(status=pd.array(status, "str")).join(newest)
 
 
 def _with_gaps(catalog: Catalog, given: pd.DataFrame) -> pd.Index:
@@ -132,21 +171,20 @@ def _with_gaps(catalog: Catalog, given: pd.DataFrame) -> pd.Index:
     return given.index[steps > catalog.per_track(given["track"], lambda t: max(t.step, 1))]
 
 
-def _ids(catalog: Catalog, found: pd.DataFrame) -> pd.Series:
+def _ids(catalog: Catalog, runs: pd.DataFrame) -> pd.Series:
     """Such as 3-20240305 or 3-20240114T0900-20240115T0200: the track, and local times.
 
     An id names both ends, so that nobody explains more than they saw.
     """
-    track = found["track"]
-    hourly = catalog.per_track(track, lambda t: catalog.owner(t).calendar.period.sub_daily, bool)
+    track = runs["track"]
+    hourly = _is_sub_daily(catalog, track)
 
     def stamp(end: str) -> pd.Series:
-        wall = catalog.track_calendars(track).wall(found[end])
-        text = pd.Series(np.datetime_as_string(wall.astype("datetime64[s]")), dtype="str")
-        text = text.str.replace("[-:]", "", regex=True).str.removesuffix("00")
+        text = _iso_texts(catalog.track_calendars(track).wall(runs[end]))
+        text = text.str.replace("-", "").str.replace(":", "").str.removesuffix("00")
         return text.where(hourly, text.str[:8])
 
-    ending = ("-" + stamp("last")).where(found["last"] > found["first"], "")
+    ending = ("-" + stamp("last")).where(runs["last"] > runs["first"], "")
     return track.astype("str") + "-" + stamp("first") + ending
 
 
@@ -171,8 +209,23 @@ def find(connection: sa.Connection, catalog: Catalog, id_: str) -> pd.DataFrame:
 def target_texts(catalog: Catalog, track: pd.Series, targets: pd.Series) -> pd.Series:
     """Local times with their offsets, or for daily and slower series the days as written."""
     wall = catalog.track_calendars(track).wall(targets)
-    texts = times.day_text(written_days(catalog, track.to_numpy(), wall // times.DAY)).tolist()
-    for place, (id_, target) in enumerate(zip(track.tolist(), targets.tolist(), strict=True)):
-        if (calendar := catalog.owner(catalog.tracks[id_]).calendar).period.sub_daily:
-            texts[place] = times.instant_text(target, calendar.zone)
-    return pd.Series(texts, track.index, "str")
+    days = written_days(catalog, track.to_numpy(), wall // times.DAY)
+    offsets = wall - targets
+    suffixes = {offset: _offset_text(offset) for offset in offsets.unique().tolist()}
+    texts = _iso_texts(wall).set_axis(track.index) + offsets.map(suffixes).astype("str")
+    dates = _iso_texts(days * times.DAY).set_axis(track.index).str[:10]
+    return texts.where(_is_sub_daily(catalog, track), dates)
+
+
+def _is_sub_daily(catalog: Catalog, track: pd.Series) -> Bools:
+    return catalog.per_track(track, lambda t: catalog.owner(t).calendar.period.sub_daily, bool)
+
+
+def _iso_texts(wall: Ints) -> pd.Series:
+    """Such as 2024-01-31T17:00:00. Arrow writes them in a tenth of numpy's time and memory."""
+    spaced = pa.array(wall, pa.int64()).cast(pa.timestamp("s")).cast(pa.string())
+    return pd.Series(spaced, dtype="str").str.replace(" ", "T")
+
+
+def _offset_text(seconds: int) -> str:
+    return time(tzinfo=timezone(timedelta(seconds=seconds))).isoformat().removeprefix("00:00:00")

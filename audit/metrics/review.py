@@ -16,7 +16,7 @@ from ..store import explanations
 from ..store.catalog import SET, Catalog, Track
 from ..store.spans import Spans
 from ..units import energy_unit
-from . import exceptions, scoring
+from . import exceptions
 from .costs import costs_of, currency_of, needs_features, with_miss_totals
 from .coverage import coverage
 from .last_days import written_days
@@ -114,9 +114,8 @@ def largest_episodes(
     costs, bands = costs_of(connection), [track for track in tracks if track.kind != SET]
     features, spans = needs_features(catalog, costs, bands), selection.spans(catalog, bands)
     parts = []
-    for rows in scoring.scan(connection, catalog, spans, whole_series=True, features=features):
-        rows = exceptions.with_distance(selection.filter(catalog, rows))
-        if len(rows) and len(runs := exceptions.episodes(catalog, rows)):
+    for rows in exceptions.scan_misses(connection, catalog, selection, spans, features=features):
+        if len(runs := exceptions.episodes(catalog, rows)):
             misses = with_miss_totals(catalog, frames.keep(rows, is_miss(rows["outcome"])), costs)
             parts.append(runs.assign(**_totals_by_run(runs, misses)))
     if not parts:

@@ -75,7 +75,7 @@ def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iter
     margin = features.step_seconds(catalog, spans.owner) // DAY + 1
     in_force = exclusions.standing(connection)
     wider = Spans(spans.owner, spans.first - margin, spans.last)
-    for batch in wider.in_batches(catalog, whole_series=True):
+    for batch in wider.in_whole_tracks(catalog):
         forecasts = scoring.read_forecasts(connection, catalog, batch, also=["features"])
         versions = scoring.actual_versions(connection, catalog, batch.by_series(catalog))
         newest = scoring.score(catalog, forecasts, versions, in_force)

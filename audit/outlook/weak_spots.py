@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from .. import frames
+from .. import frames, times
 from ..array_types import Bools, Floats, Ints
 from ..labels import TRACK_KEYS
 from ..metrics import features, scoring
@@ -22,7 +22,11 @@ from ..text.outlook import condition_text, spot_words
 from .days import by_track
 from .logs import as_arrays, cycles_among, given
 
-MOST_POOLED_ROWS = 2_000_000
+MOST_SEARCHED_ROWS = 2_000_000  # of a track or pool, since the search holds them all in memory
+_READ = (
+    *("track", "target_time", "issued_at", "day", "hour", "group", "actual_group", "outcome"),
+    *("lower", "upper", "width", "features", "actual_features"),
+)
 
 Condition = Sequence[Term]
 
@@ -96,7 +100,20 @@ class _Rows:
         self._features = [*map(as_arrays, kinds)]
         self._day, self._missed = rows["day"].to_numpy(), outcomes.is_miss(rows["outcome"])
         chosen = selection.filter(catalog, rows.assign(row=rows.index))
-        self.active = frames.keep(chosen, outcomes.is_active(chosen["outcome"]))
+        is_active = outcomes.is_active(chosen["outcome"])
+        self.active = frames.keep(frames.only(chosen, "row", "track", "day", "hour"), is_active)
+
+    @staticmethod
+    def read(
+        connection: sa.Connection, catalog: Catalog, spans: Spans, selection: Selection
+    ) -> "_Rows":
+        """Each batch gives up the columns that are not needed before the next is read."""
+        batches = (
+            frames.keep(frames.only(rows, *_READ), rows["outcome"] < outcomes.MISSING)
+            for rows in scoring.scan(connection, catalog, spans, features=True)
+        )
+        rows = frames.concat([*batches, frames.empty(*_READ)])
+        return _Rows(catalog, frames.sort_by(rows, ["track", "target_time"]), selection)
 
     def sample(self, rows: Ints) -> _Sample:
         kinds = (given(columns, rows) for columns in self._features)
@@ -109,25 +126,43 @@ class _Rows:
 
 
 def weak_spots(connection: sa.Connection, catalog: Catalog, selection: Selection) -> pd.DataFrame:
-    """Each track's, with the one that has the most misses beyond the promise first."""
+    """Each track's, with the one that has the most misses beyond the promise first.
+
+    A very long track gives its newest days, and its spots' summaries say so.
+    """
     spans = selection.spans(catalog)
-    batches = scoring.scan(connection, catalog, spans, whole_series=True, features=True)
-    found = (_of_tracks(catalog, _Rows(catalog, rows, selection)) for rows in batches)
-    return _table(catalog, [spot for spots in found for spot in spots])
+    days = (spans.last - spans.first + 1) * MOST_SEARCHED_ROWS // spans.sizes(catalog).clip(min=1)
+    searched = Spans(spans.owner, spans.first.clip(min=spans.last - days.astype(int)), spans.last)
+    cut = searched.take(searched.first > spans.first)
+    notes = {
+        track: f" Only the days since {day} were searched."
+        for track, day in zip(cut.owner.tolist(), times.day_text(cut.first), strict=True)
+    }
+    spots = [
+        (track, *spot._replace(summary=spot.summary + notes.get(track, "")))
+        for track, sample in _samples(connection, catalog, searched, selection)
+        for spot, _ in sample.spots(catalog.tracks[track].level)
+    ]
+    types = {"track_id": int, **WeakSpot.__annotations__}
+    return _worst_first(by_track(catalog, pd.DataFrame(spots, columns=list(types)).astype(types)))
 
 
 def conditions(
     connection: sa.Connection, catalog: Catalog, selection: Selection, tracks: Sequence[Track]
 ) -> tuple[dict[int, list[Condition]], set[str]]:
     """Those of each track's weak spots, and the logged features that they name."""
-    found, logged = {}, set[str]()
-    for rows in scoring.scan(
-        connection, catalog, selection.spans(catalog, tracks), whole_series=True, features=True
-    ):
-        for track, sample in _Rows(catalog, rows, selection).by_track():
-            found[track] = [*sample.conditions(catalog.tracks[track].level)]
-            logged |= sample.declared.keys() & {t.feature for terms in found[track] for t in terms}
-    return found, logged
+    of_track, logged = {}, set[str]()
+    for track, sample in _samples(connection, catalog, selection.spans(catalog, tracks), selection):
+        of_track[track] = [*sample.conditions(catalog.tracks[track].level)]
+        logged |= sample.declared.keys() & {t.feature for terms in of_track[track] for t in terms}
+    return of_track, logged
+
+
+def _samples(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, selection: Selection
+) -> Iterator[tuple[int, _Sample]]:
+    for tracks in spans.in_whole_tracks(catalog):
+        yield from list(_Rows.read(connection, catalog, tracks, selection).by_track())
 
 
 def measured(
@@ -143,22 +178,8 @@ def measured(
                     yield track, terms, sample.described(terms, inside)
 
 
-def _of_tracks(catalog: Catalog, rows: _Rows) -> list[tuple[object, ...]]:
-    return [
-        (track, *spot)
-        for track, sample in rows.by_track()
-        for spot, _ in sample.spots(catalog.tracks[track].level)
-    ]
-
-
-def _table(catalog: Catalog, spots: Sequence[tuple[object, ...]]) -> pd.DataFrame:
-    types = {"track_id": int, **WeakSpot.__annotations__}
-    table = pd.DataFrame(spots, columns=list(types)).astype(types)
-    return _worst_first(by_track(catalog, table))
-
-
 def _worst_first(table: pd.DataFrame) -> pd.DataFrame:
-    order = np.argsort(table["n"] * (table["picp"] - table["level"]), kind="stable")
+    order = (table["n"] * (table["picp"] - table["level"])).argsort(kind="stable")
     return table.take(order).reset_index(drop=True)
 
 
@@ -166,24 +187,27 @@ def pooled_weak_spots(
     connection: sa.Connection, catalog: Catalog, selection: Selection
 ) -> pd.DataFrame:
     """Of each model, horizon and level over all its series. A large pool gives its newest days."""
-    pools, found = defaultdict(list), []
+    pools, spots = defaultdict(list), []
     for track in selection.tracks(catalog):
         pools[track.model, track.horizon, track.level].append(track)
     for (model, horizon, level), tracks in sorted(pools.items()):
-        if not len(spans := selection.spans(catalog, tracks)):
-            continue
-        first, last = int(spans.first.min()), int(spans.last.max())
-        days = int((last - first + 1) * MOST_POOLED_ROWS / max(spans.sizes(catalog).sum(), 1))
-        spans = spans.within(max(first, last - days), last)
-        scored = scoring.scored_rows(connection, catalog, spans, features=True)
-        rows = _Rows(catalog, scored, selection)
-        sample = rows.sample(frames.sort_by(rows.active, ["day", "hour"])["row"].to_numpy())
-        # The size of one series' band says nothing of another's.
-        shared = {name: v for name, v in sample.built_in.items() if name in features.CYCLES}
-        spots = sample._replace(built_in=shared).spots(level)
-        found += [(None, model, horizon or None, level, *spot) for spot, _ in spots]
+        if len(spans := selection.spans(catalog, tracks)):
+            of_pool = _pooled_sample(connection, catalog, spans, selection).spots(level)
+            spots += [(None, model, horizon or None, level, *spot) for spot, _ in of_pool]
     types = {"level": float, **WeakSpot.__annotations__}
-    return _worst_first(pd.DataFrame(found, columns=[*TRACK_KEYS, *WeakSpot._fields]).astype(types))
+    return _worst_first(pd.DataFrame(spots, columns=[*TRACK_KEYS, *WeakSpot._fields]).astype(types))
+
+
+def _pooled_sample(
+    connection: sa.Connection, catalog: Catalog, spans: Spans, selection: Selection
+) -> _Sample:
+    first, last = int(spans.first.min()), int(spans.last.max())
+    days = int((last - first + 1) * MOST_SEARCHED_ROWS / max(spans.sizes(catalog).sum(), 1))
+    rows = _Rows.read(connection, catalog, spans.within(max(first, last - days), last), selection)
+    sample = rows.sample(frames.sort_by(rows.active, ["day", "hour"])["row"].to_numpy())
+    # The size of one series' band says nothing of another's.
+    shared = {name: v for name, v in sample.built_in.items() if name in features.CYCLES}
+    return sample._replace(built_in=shared)
 
 
 def behind_fault(
@@ -191,8 +215,7 @@ def behind_fault(
 ) -> str:
     """The summary of the weak spot that holds most of a fault's misses, or "" if none does."""
     spans = Spans.of(catalog, [catalog.tracks[track]], began - 730, fired_on)
-    scored = scoring.scored_rows(connection, catalog, spans, features=True)
-    for _, sample in _Rows(catalog, scored, Selection.parse()).by_track():
+    for _, sample in _samples(connection, catalog, spans, Selection.parse()):
         misses = sample.missed & (sample.day >= began)
         for spot, inside in sample.spots(catalog.tracks[track].level):
             # One that was hardly met before is the fault itself under another name.

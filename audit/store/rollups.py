@@ -4,7 +4,7 @@ Reading rows from a database costs far more than the arithmetic, so each track's
 32 days to a row, once by hour and once by whole days. blocks.py has the format.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise, repeat
 
 import numpy as np
@@ -50,19 +50,12 @@ def replace(
     """Make these, which are sorted by track and day, the only cells in the spans."""
     columns = {name: frames.values(cells, name) for name in (*sums, *FIELDS)}
     track = cells["track"].to_numpy()
-    for batch in _in_batches(spans, hourly):
+    # Writing one day takes its whole block into memory.
+    days = (spans.last // BLOCK_DAYS - spans.first // BLOCK_DAYS + 1) * BLOCK_DAYS
+    for batch in spans.in_owners(days * (24 if hourly else 3), _CELLS_AT_ONCE):
         rows = slice(*track.searchsorted([batch.owner[0], batch.owner[-1] + 1]))
         of_batch = {name: column[rows] for name, column in columns.items()}
         _replace_in_blocks(connection, batch, track[rows], of_batch, hourly)
-
-
-def _in_batches(spans: Spans, hourly: bool) -> Iterator[Spans]:
-    """Of whole tracks, since writing one day takes its whole block into memory."""
-    blocks, cells_per_day = _block_spans(spans), 24 if hourly else 3
-    days = pd.Series(blocks.last - blocks.first + 1).groupby(blocks.owner).sum() * BLOCK_DAYS
-    for batch in frames.batch_slices(days, _CELLS_AT_ONCE // cells_per_day):
-        first, last = days.index[batch][[0, -1]]
-        yield spans.take(slice(*spans.owner.searchsorted([first, last + 1])))
 
 
 def _replace_in_blocks(

@@ -131,6 +131,18 @@ class Spans:
             pieces = 1 if whole_series else max(1, int(totals[batch].sum() // rows))
             yield from part._cut(pieces)
 
+    def in_whole_tracks(self, catalog: Catalog) -> Iterator[Spans]:
+        """`in_batches` that cut no track, and so part a long series' tracks."""
+        for batch in self.in_batches(catalog, whole_series=True):
+            yield from batch.in_owners(batch.sizes(catalog), 2 * BATCH_ROWS)
+
+    def in_owners(self, sizes: Vector, limit: int) -> Iterator[Spans]:
+        """Parts that cut no owner, whose spans' `sizes` add up to about `limit`."""
+        owners = pd.Series(sizes).groupby(self.owner).sum()
+        for batch in frames.batch_slices(owners, limit):
+            first, last = owners.index[batch][[0, -1]]
+            yield self.take(slice(*self.owner.searchsorted([first, last + 1])))
+
     def in_days(self, catalog: Catalog) -> Iterator[Spans]:
         """Spans of tracks in parts of about BATCH_ROWS forecasts, each a range of days."""
         return self._cut(1 + int(self.sizes(catalog).sum() // BATCH_ROWS))

@@ -22,3 +22,28 @@ def test_figures_do_not_depend_on_the_batches(sqlite_audit, monkeypatch, by):
     for in_batches, expected in zip(tables(), at_once, strict=True):
         assert expected["n"].min() > 0
         pd.testing.assert_frame_equal(in_batches, expected)
+
+
+def test_runs_of_misses_reach_across_batches(sqlite_audit, monkeypatch):
+    log = hourly_log(30).sample(frac=0.95, random_state=0)
+    sqlite_audit.ingest(log.assign(actual=np.random.default_rng(0).normal(100, 25, len(log))))
+    at_once = sqlite_audit.exceptions()
+    assert (at_once["first"].str[:10] < at_once["last"].str[:10]).any()
+    monkeypatch.setitem(Spans.in_batches.__kwdefaults__, "rows", 20)
+    pd.testing.assert_frame_equal(sqlite_audit.exceptions(), at_once)
+
+
+def test_weak_spots_of_a_very_long_track_are_of_its_newest_days(sqlite_audit, monkeypatch):
+    log = hourly_log(200)
+    hour = pd.to_datetime(log["target_time"]).dt.hour
+    spread = np.where(hour.between(12, 15), 20, 5)
+    sqlite_audit.ingest(log.assign(actual=np.random.default_rng(0).normal(100, spread)))
+    at_once = sqlite_audit.weak_spots()
+    monkeypatch.setitem(Spans.in_batches.__kwdefaults__, "rows", 1000)
+    pd.testing.assert_frame_equal(sqlite_audit.weak_spots(), at_once)
+
+    monkeypatch.setattr("covaudit.outlook.weak_spots.MOST_SEARCHED_ROWS", 99 * 24)
+    since = str(pd.to_datetime(log["target_time"]).iloc[100 * 24].date())
+    cut, newest = sqlite_audit.weak_spots(), sqlite_audit.weak_spots(since=since)
+    assert 0 < cut["n"][0] == newest["n"][0] < at_once["n"][0]
+    assert cut["summary"][0].endswith(f"Only the days since {since} were searched.")
