@@ -80,4 +80,4 @@ def natural(label: object) -> tuple[Any, ...]:
         return (0, float(text), text)
     parts: list[Any] = _DIGITS.split(text)
     parts[1::2] = map(int, parts[1::2])
-    return (1, parts, text)
+    return (1, tuple(parts), text)

@@ -15,6 +15,7 @@ import pandas as pd
 from ... import frames
 from ...array_types import Array, Ints
 from ...store.spans import BATCH_ROWS
+from ...threads import mapped
 from ..parsed import CodesOf, Source
 from .encoding import Encoder
 from .result import Progress
@@ -44,33 +45,40 @@ class _Piece(NamedTuple):
     recall: Callable[[], pd.DataFrame]
 
 
+class _Run(NamedTuple):
+    """Rows sorted by series and stamp, the blocks that they lie in, and where each begins."""
+
+    rows: pd.DataFrame
+    blocks: Ints
+    starts: Ints
+
+
 class _StagedTable:
-    """Forecasts or actuals, set aside in runs that are each sorted by series and stamp."""
+    """Forecasts or actuals, set aside in runs."""
 
     def __init__(self, spill: Spill) -> None:
         self.block_rows = frames.empty()  # how many `rows` each `block` has
+        self.waiting: list[pd.DataFrame] = []  # for the next run
         self._spill = spill
-        self._waiting: list[pd.DataFrame] = []
         self._pieces: list[_Piece] = []
 
-    def add(self, rows: pd.DataFrame) -> None:
-        self._waiting.append(rows)
-        if sum(map(len, self._waiting)) >= _RUN_ROWS:
-            self.end_run()
-
-    def end_run(self) -> None:
-        if not self._waiting:
-            return
-        rows, self._waiting = frames.concat(self._waiting), []
+    def next_run(self) -> _Run:
+        rows, self.waiting = frames.concat(self.waiting), []
         rows = frames.sort_by(rows, ["series", "target_time"])
-        blocks = _block(rows["series"].to_numpy(), rows["target_time"].to_numpy())
-        starts = np.flatnonzero(np.append(True, blocks[1:] != blocks[:-1]))
-        counts = pd.DataFrame({"block": blocks[starts], "rows": np.diff(starts, append=len(rows))})
+        series, stamps = rows["series"].to_numpy(), rows["target_time"].to_numpy()
+        stretch = stamps >> _BLOCK_BITS
+        changes = (series[1:] != series[:-1]) | (stretch[1:] != stretch[:-1])
+        starts = np.append(0, np.flatnonzero(changes) + 1)
+        return _Run(rows, _block(series[starts], stamps[starts]), starts)
+
+    def set_aside(self, run: _Run) -> None:
+        rows, blocks, starts = run
+        counts = pd.DataFrame({"block": blocks, "rows": np.diff(starts, append=len(rows))})
         self.block_rows = _added_up(self.block_rows, counts)
         size = len(rows) if self._spill.has_room else _PIECE_ROWS
         for start in range(0, len(rows), size):
             piece = rows if size >= len(rows) else rows.iloc[start : start + size]
-            first, last = blocks[start], blocks[start + len(piece) - 1]
+            first, last = blocks[starts.searchsorted([start, start + len(piece) - 1], "right") - 1]
             self._pieces.append(_Piece(int(first), int(last), self._spill.keep(piece)))
 
     def recall(self, first: int, last: int) -> pd.DataFrame:
@@ -99,11 +107,17 @@ class StagedSource:
                 self.followers.append(chunk.followers)
             for table, rows in zip(self._tables, (chunk.forecasts, chunk.actuals), strict=True):
                 if len(rows):
-                    table.add(self.encoder.encode(rows))
+                    table.waiting.append(self.encoder.encode(rows))
+            self._end_runs(_RUN_ROWS)
             progress(f"Reading {source.name}", source.progress())
-        for table in self._tables:
-            table.end_run()
+        self._end_runs(1)
         self.reading.codes_of = None  # the reading goes into the result, which is plain data
+
+    def _end_runs(self, fewest_rows: int) -> None:
+        """The forecasts and the actuals are sorted side by side."""
+        tables = [table for table in self._tables if sum(map(len, table.waiting)) >= fewest_rows]
+        for table, run in zip(tables, mapped(_StagedTable.next_run, tables), strict=True):
+            table.set_aside(run)
 
     def batches(self, *, whole_series: bool = False) -> Iterator[StagedBatch]:
         """A series that alone fills two batches is cut, unless `whole_series`."""
