@@ -179,7 +179,7 @@ def summarise(
                 return np.where(applies & alike & (sums["n"] > 0), sums[metric.name], np.nan)
 
     metrics = {name: values(metric) for name, metric in METRICS.items()}
-    return pd.DataFrame({key: sums[key] for key in by} | metrics | extra)
+    return pd.DataFrame({key: sums[key] for key in by} | metrics | extra, copy=False)
 
 
 def has_one_unit(rows: frames.Table, by: Sequence[str], code: str = "unit_code") -> Bools:

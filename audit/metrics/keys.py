@@ -194,11 +194,11 @@ class KeyEncoder:
                 f"{key!r} names both a group and a figure, so the table cannot be split by it. "
                 "Rename that column and load it again, or select on it with --where."
             )
-        ranks = [self._ranks(key, table[code_column(key)]) for key in self._codes]
-        table = table.take(np.lexsort(ranks[::-1])).reset_index(drop=True) if ranks else table
+        ranks = {f"rank:{key}": self._ranks(key, table[code_column(key)]) for key in self._codes}
+        table = frames.sort_by(frames.assign(table, ranks), list(ranks)).reset_index(drop=True)
         labels = {key: self._labels(key, table[code_column(key)]) for key in self._codes}
-        figures = {name: column for name, column in table.items() if name not in self.columns}
-        return pd.DataFrame(labels | figures, table.index)
+        figures = table.drop(columns=[*self.columns, *ranks])
+        return pd.DataFrame(labels | dict(figures.items()), table.index, copy=False)
 
     def _encode(self, rows: pd.DataFrame, key: str) -> Ints:
         catalog, codes = self._catalog, self._codes[key]

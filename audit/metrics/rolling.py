@@ -77,9 +77,6 @@ def _window_totals(daily: pd.DataFrame, days: int) -> pd.DataFrame:
     starts = np.searchsorted(place, place - days, side="right")
     # Each window is added up by itself: a running total would let a huge width blur later ones.
     edges = np.column_stack([starts, np.arange(1, len(starts) + 1)]).ravel()
-    return daily.assign(
-        **{
-            name: np.add.reduceat(np.append(daily[name], 0), edges)[::2]
-            for name in aggregate.TOTALS
-        }
-    )
+    totals = frames.arrays(daily, *aggregate.TOTALS)
+    sums = {n: np.add.reduceat(np.append(c, 0), edges)[::2] for n, c in totals.items() if c.any()}
+    return frames.assign(daily, sums)

@@ -141,6 +141,7 @@ def to_csv(table: pd.DataFrame, *, header: bool = True) -> str:
             columns.append(pa.array(cells, pa.string()).take(codes))
     style = "needed" if _NEEDS_QUOTES.search("".join(texts)) else "none"
     options = csv.WriteOptions(include_header=header, quoting_style=style, quoting_header=style)
+    options.batch_size = _SLICE_ROWS  # Arrow's own 1,024 take a quarter longer
     content = io.BytesIO()
     csv.write_csv(pa.table(columns, names), content, options)
     return content.getvalue().decode()
