@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from .. import times
@@ -69,8 +68,8 @@ class ExceptionActions(Actions):
         and `energy` is that over time for a rate: MWh for MW."""
         selection = Selection.parse(where, since, until)
         with self._reading() as (connection, catalog):
-            found = exceptions.register(connection, catalog, selection)
-        return _table(catalog, _open(found) if unexplained else found)
+            runs = exceptions.register(connection, catalog, selection)
+        return _table(catalog, _open(runs) if unexplained else runs)
 
     def explain(
         self,
@@ -98,23 +97,23 @@ class ExceptionActions(Actions):
             )
         with self._changing() as (connection, catalog):
             if ids:
-                found = pd.concat(exceptions.find(connection, catalog, id_) for id_ in ids)
-            elif (found := _open(exceptions.register(connection, catalog, selection))).empty:
+                runs = pd.concat(exceptions.find(connection, catalog, id_) for id_ in ids)
+            elif (runs := _open(exceptions.register(connection, catalog, selection))).empty:
                 raise InputError(
                     "No exception there lacks an explanation. To replace one, give its id."
                 )
-            if misses not in (None, held := int(found["misses"].sum())):
+            if misses not in (None, total := int(runs["misses"].sum())):
                 raise ChangedError(
-                    f"The misses there have gone from {misses:,} to {held:,} since you looked, so "
+                    f"The misses there have gone from {misses:,} to {total:,} since you looked, so "
                     "nothing was recorded. Look again, and repeat it."
                 )
-            explanations.add(connection, catalog, found, note, actor=self.actor, now=self.now())
-        said = found.assign(explanation=note, explained_by=self.actor.name, explained_at=self.now())
+            explanations.add(connection, catalog, runs, note, actor=self.actor, now=self.now())
+        said = runs.assign(explanation=note, explained_by=self.actor.name, explained_at=self.now())
         return _table(catalog, said.assign(status=exceptions.EXPLAINED))
 
 
-def _open(found: pd.DataFrame) -> pd.DataFrame:
-    return found[found["status"] != exceptions.EXPLAINED]
+def _open(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs[runs["status"] != exceptions.EXPLAINED]
 
 
 def _observations(last: int | str | None) -> int:
@@ -124,18 +123,14 @@ def _observations(last: int | str | None) -> int:
     return int(text)
 
 
-def _table(catalog: Catalog, found: pd.DataFrame) -> pd.DataFrame:
+def _table(catalog: Catalog, runs: pd.DataFrame) -> pd.DataFrame:
     """With local times, or days for daily and slower series."""
-    track, above = found["track"], found["above"].to_numpy(float, na_value=np.nan)
-    side = np.select(
-        [above == found["misses"], above == 0, above > 0], ["above", "below", "both"], ""
-    )
-    table = found.assign(
-        **{end: exceptions.target_texts(catalog, track, found[end]) for end in ("first", "last")},
-        side=pd.Series(side, found.index, "str").mask(side == ""),
+    track, above = runs["track"], runs["above"].astype(float)
+    sides = [(above == runs["misses"], "above"), (above == 0, "below"), (above > 0, "both")]
+    table = runs.assign(
+        **{end: exceptions.target_texts(catalog, track, runs[end]) for end in ("first", "last")},
+        side=pd.Series(None, runs.index, "str").case_when(sides),
         unit=pd.array(catalog.per_track(track, lambda t: catalog.owner(t).unit, object), "str"),
-        explained_at=found["explained_at"]
-        .map(times.instant_text, na_action="ignore")
-        .astype("str"),
+        explained_at=runs["explained_at"].map(times.instant_text, na_action="ignore").astype("str"),
     )
     return with_track_keys(catalog, table)[list(_LISTED)]

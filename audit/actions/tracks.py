@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -61,13 +60,12 @@ class TrackActions(Actions):
             tracks = _chosen(catalog, scope, "retire")
             if day is None:
                 tracks = [track for track in tracks if retirements.retired_on(track) is None]
-            ends = np.array([min(newest_target(catalog, track, now), now) for track in tracks])
-            days = (
-                catalog.track_calendars(np.array([t.id for t in tracks])).local_day(ends).tolist()
-            )
+            ends = pd.Series(min(newest_target(catalog, track, now), now) for track in tracks)
+            calendars = catalog.track_calendars(pd.Series(track.id for track in tracks))
+            last_days = calendars.local_day(ends).tolist()
             changes = {
-                track: retirements.with_retirement(track, own if day is None else day)
-                for track, own in zip(tracks, days, strict=True)
+                track: retirements.with_retirement(track, last if day is None else day)
+                for track, last in zip(tracks, last_days, strict=True)
             }
             if not any(track.retirements != text for track, text in changes.items()):
                 raise InputError(f"Every track with {scope} is retired already.")
@@ -140,7 +138,7 @@ class TrackActions(Actions):
         facts = {
             "tracks": [track.id for track in changes],
             "scope": str(scope),
-            "on": None if day is None else str(times.day_text(np.array(day))),
+            "on": None if day is None else times.date_of(day).isoformat(),
             "reason": _checked_text(reason, "A reason"),
         }
         seq = events.append(connection, f"track.{step}", facts, actor=self.actor, now=self.now())

@@ -1,6 +1,6 @@
 """Trailing windows over counts. One monitor per row and one period per column, oldest first."""
 
-from ..array_types import Array, Ints
+from ..array_types import Array, Ints, Vector
 from ..deferred import np
 
 FEWEST_ROWS = 30
@@ -32,6 +32,13 @@ def window_starts(rows: Array, window: Array, fewest_rows: int = FEWEST_ROWS) ->
 def window_sums(counts: Array, starts: Array) -> Ints:
     totals = _running_totals(counts)
     return np.asarray(totals[:, 1:] - np.take_along_axis(totals, starts, axis=1))
+
+
+def trailing_share(hits: Vector, rows: Vector, window: int) -> list[float]:
+    """One monitor's coverage over each period's trailing window."""
+    hits, rows = np.atleast_2d(hits, rows)
+    starts = window_starts(rows, np.array([window]))
+    return list((window_sums(hits, starts) / window_sums(rows, starts))[0])
 
 
 def onset(rows: Array, misses: Array, alpha: float) -> int:
