@@ -121,11 +121,13 @@ def select_box(
     return requested
 
 
-def lenient_select_box(label: str, parameter: str, options: Sequence[str], default: str) -> str:
+def lenient_select_box(
+    label: str, parameter: str, options: Sequence[str], default: str, **widget: Any
+) -> str:
     """Falls back on the default, since a choice made for one track may not fit the next."""
     if st.query_params.get(parameter) not in options:
         set_parameter(parameter, None)
-    return str(select_box(label, parameter, options, default=default))
+    return str(select_box(label, parameter, options, default=default, **widget))
 
 
 def multiselect(label: str, parameter: str, options: Sequence[str], **widget: Any) -> list[str]:

@@ -1,6 +1,6 @@
 """Parts of a page that their own boxes and tabs redraw, leaving the rest as it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from itertools import count
 from typing import ParamSpec
@@ -33,3 +33,13 @@ def part(draw: Callable[Arguments, None]) -> Callable[Arguments, None]:
         st.fragment(redraw)()
 
     return place
+
+
+@part
+def tabs(contents: Mapping[str, Callable[[], None]]) -> None:
+    """A page's one row of tabs, for `?tab=`. Only the open one is drawn."""
+    row = st.tabs(list(contents), key="tab", bind="query-params", on_change="rerun")
+    for tab, draw in zip(row, contents.values(), strict=True):
+        if tab.open:
+            with tab, words.errors_shown():
+                draw()

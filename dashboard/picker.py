@@ -61,11 +61,6 @@ class ChosenTrack:
         known = (name for name in BAND_MEANS if summary.get(f"{name}_before") is not None)
         return {name: self.label(name) for name in known}
 
-    def replay_wanted(self, label: str, *, above: int) -> bool:
-        """A log with more rows than `above` gets a switch, since a replay holds up every click."""
-        hint = "This takes a while on a log of this length."
-        return self.forecasts <= above or st.toggle(label, key=f"replay.{label}", help=hint)
-
 
 def track_names(audit: Audit) -> pd.DataFrame:
     """`Audit.tracks` with its four keys as they are spelled in an address."""

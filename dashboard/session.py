@@ -48,19 +48,25 @@ def has_role(role: Role) -> bool:
     return audit().actor.role >= role
 
 
-def revision() -> str:
+def _newest_revision() -> str:
     """Changes with every event and every check."""
     return repr((audit().store.name, audit().version() and audit().revision()))
 
 
 def note_drawn() -> None:
     """Each run of the whole page tells when it starts to draw."""
-    st.session_state["drawn"] = revision()
+    st.session_state["drawn"] = _newest_revision()
+    _clear_older_than(revision())
+
+
+def revision() -> str:
+    """That of the store at that moment."""
+    return str(st.session_state["drawn"])
 
 
 def has_changed() -> bool:
     """Whether the store has changed since then."""
-    return bool(st.session_state["drawn"] != revision())
+    return revision() != _newest_revision()
 
 
 def cached(
@@ -73,9 +79,8 @@ def cached(
     The answer is shared between visitors, so it must not be changed in place. Arguments are told
     apart by their repr.
     """
-    name, current = f"{action.__module__}.{action.__qualname__}", revision()
-    _clear_older_than(current)
-    key = repr((current, audit().actor.role, name, arguments, options))
+    name = f"{action.__module__}.{action.__qualname__}"
+    key = repr((revision(), audit().actor.role, name, arguments, options))
     answer: Answer = _small_answers(key, lambda: action(audit(), *arguments, **options))
     return answer
 
@@ -119,12 +124,12 @@ def fleet(day: date | None = None) -> Fleet:
 
 def keep_fresh() -> None:
     """Redraw the page when there is something new, and only then."""
-    drawn = revision(), audit().freshness_period()
+    drawn = audit().freshness_period()
 
     @st.fragment(run_every=_REFRESH_SECONDS)
     def watch() -> None:
         with words.errors_shown():
-            if (revision(), audit().freshness_period()) != drawn:
+            if has_changed() or audit().freshness_period() != drawn:
                 st.rerun()
 
     watch()

@@ -1,9 +1,11 @@
 """Charts, tables, key figures and downloads, alike on every page."""
 
+import pickle
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
+from hashlib import sha256
 from types import SimpleNamespace
 from typing import NamedTuple, cast
 
@@ -16,7 +18,7 @@ from covaudit.errors import InputError
 from covaudit.text.export import to_csv
 from covaudit.text.metrics import is_share
 
-from . import links
+from . import links, session
 from .words import draw, quiet, section, tag
 
 _MOST_PHONE_COLUMNS = 3
@@ -38,8 +40,21 @@ def key_figures(*shown: KeyFigure) -> None:
     draw(tag("div", *tiles, kind="tiles"))
 
 
-def chart(drawing: Chart, *, alt: str) -> None:
-    """`alt` says what it shows, for a screen reader."""
+def chart(draw: Callable[..., Chart], /, *arguments: object, alt: str, **options: object) -> None:
+    """Shows `draw(*arguments, **options)`. `alt` says what that shows, for a screen reader."""
+    digest = sha256()
+    # Large arrays go to the digest as they are, without being copied into the pickle.
+    given = draw.__module__, draw.__qualname__, arguments, options
+    digest.update(pickle.dumps(given, 5, buffer_callback=lambda array: digest.update(array.raw())))
+    _show_chart(session.revision(), digest.hexdigest(), alt, partial(draw, *arguments, **options))
+
+
+@st.cache_resource(show_spinner=False, max_entries=64, ttl="1h")
+def _show_chart(revision: str, digest: str, alt: str, _draw: Callable[[], Chart]) -> None:
+    """Streamlit repeats what a cached function has shown."""
+    drawing = _draw()
+    # The browser would word a label for every point of a line, and read out only the first.
+    drawing["config"] = {"line": {"aria": False}, "area": {"aria": False}}
     # Checking it against Vega-Lite's schema takes most of a chart's time, so a server does not.
     spec = SimpleNamespace(to_dict=partial(drawing.to_dict, validate=schemapi.DEBUG_MODE))
     st.altair_chart(cast(Chart, spec), width="stretch", alt=alt)

@@ -29,7 +29,7 @@ def alert_timeline(alerts: pd.DataFrame, *, today: str, monitors: int) -> Chart:
     bars: alt.Chart = alt.Chart(data, height=alt.Step(24)).mark_bar(height=14, cornerRadius=2)
     return bars.encode(
         x=time_axis(),
-        x2="until:T",
+        x2=alt.X2("until:T"),
         y=alt.Y("name:N", title=None, sort=names, axis=name_axis()),
         color=alt.Color("scope:N", scale=scale_of(_SCOPES), legend=top_legend()),
         tooltip=tips(id="Alert", scope="On", fired_on="Fired", resolved="Resolved"),

@@ -32,8 +32,8 @@ def zones_chart(rows: pd.DataFrame) -> Chart:
     tooltip = tips(time="Local time") + tips("d", exceptions="Exceptions")
     return alt.LayerChart(
         layer=[
-            zones.encode(time_axis(), y, y2="top:Q", color=colour),
-            line.encode(time_axis(), y="exceptions:Q", tooltip=tooltip),
+            zones.encode(time_axis(), y, y2=alt.Y2("top:Q"), color=colour),
+            line.encode(time_axis(), y=alt.Y("exceptions:Q"), tooltip=tooltip),
         ],
         height=240,
     )

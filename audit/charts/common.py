@@ -1,6 +1,7 @@
 """What every chart shares: local time on the axis, shares in percent, and the target's rule.
 
 Fields have fixed names. A name from a user's log goes into the data, never into a field's name.
+Channels are given as objects: Altair searches all its classes for each that is given as text.
 """
 
 from collections.abc import Mapping
@@ -9,11 +10,11 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from ..array_types import Floats
 from .palette import INK
 
 Chart = alt.Chart | alt.LayerChart | alt.VConcatChart | alt.HConcatChart | alt.FacetChart
 
+POSITIONS: dict[str, Any] = {"x": alt.X, "y": alt.Y}
 DAY_MS = 86_400_000  # a day, in the numbers of `clock`
 _TICKS = {
     **dict.fromkeys(("milliseconds", "seconds", "minutes", "hours"), "%H:%M"),
@@ -29,16 +30,24 @@ def title_text(name: str | None) -> str | None:
     return name and " ".join(name.replace("\\", "\N{SET MINUS}").split())
 
 
-def clock(stamps: Any) -> Floats:
+def clock(stamps: Any) -> "pd.Index[float]":
     """Local times or days as numbers for `time_axis`, which no browser's zone can shift."""
     local = pd.DatetimeIndex(stamps).tz_localize(None)
-    return ((local - pd.Timestamp(0)) / pd.Timedelta(milliseconds=1)).to_numpy(float)
+    return (local - pd.Timestamp(0)) / pd.Timedelta(milliseconds=1)
 
 
-def time_axis(field: str = "at", *, title: str | None = None, **scale: Any) -> alt.X:
+def histogram(values: "pd.Series[float]", low: float, width: float, bins: int) -> pd.DataFrame:
+    """The `start`, `end` and count `n` of equal bins. The outer ones hold all that lies beyond."""
+    places = ((values - low) / width).clip(0, bins - 1).astype(int)
+    counts = places.value_counts().reindex(range(bins), fill_value=0)
+    start = low + width * pd.Series(range(bins))
+    return pd.DataFrame({"start": start, "end": start + width, "n": counts})
+
+
+def time_axis(field: str = "at") -> alt.X:
     """For a column made by `clock`. Give tooltips their times as text."""
     axis: dict[str, Any] = {"format": _TICKS, "tickCount": 8, "grid": False, "labelOverlap": True}
-    return alt.X(f"{field}:T", title=title, scale=alt.Scale(type="utc", **scale), axis=axis)
+    return alt.X(f"{field}:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
 
 
 def share_axis(field: str, *, title: str | None = "Coverage", **scale: Any) -> alt.Y:
@@ -51,8 +60,7 @@ def target_rule(level: float, *, channel: str = "y") -> alt.Chart:
     rule: alt.Chart = alt.Chart(pd.DataFrame({"target": [level]})).mark_rule(
         color=INK, strokeDash=[5, 4]
     )
-    encoding: dict[str, Any] = {channel: "target:Q"}
-    return rule.encode(tooltip=alt.Tooltip("target:Q", title="Target", format="~%"), **encoding)
+    return rule.encode(POSITIONS[channel]("target:Q"), tooltip=tips("~%", target="Target"))
 
 
 def top_legend(columns: int = 5, **options: Any) -> alt.Legend:

@@ -26,11 +26,11 @@ def wis_chart(scores: pd.DataFrame, unit: str | None) -> Chart:
         alt.X("score:Q", title=title, scale=scale, axis=alt.Axis(tickCount=6)),
         alt.Color("part:N", scale=colours, legend=top_legend()),
         alt.Order("place:Q"),
-        tooltip=["model:N", "part:N", alt.Tooltip("score:Q", format=",.4~r")],
+        tooltip=tips(model="Model", part="Part") + tips(",.4~r", score="Score"),
     )
     totals = scores[["model", "wis"]].assign(text=scores["wis"].map(amount))
     labels = alt.Chart(totals).mark_text(color=INK, align="left", dx=6)
-    labels = labels.encode(models, alt.X("wis:Q", title=title), text="text:N")
+    labels = labels.encode(models, alt.X("wis:Q", title=title), text=alt.Text("text:N"))
     return alt.LayerChart(layer=[bars, labels], height=140 + 34 * len(scores))
 
 
@@ -54,7 +54,9 @@ def reliability_chart(curves: pd.DataFrame) -> Chart:
     diagonal = alt.Chart(pd.DataFrame({"level": [low, 1], "picp_active": [low, 1]}))
     layers = [
         diagonal.mark_line(color=INK, strokeDash=[5, 4], strokeWidth=1).encode(promised, covered),
-        base.mark_rule(opacity=0.4).encode(alt.Y("picp_low:Q", title="Covered"), y2="picp_high:Q"),
+        base.mark_rule(opacity=0.4).encode(
+            alt.Y("picp_low:Q", title="Covered"), y2=alt.Y2("picp_high:Q")
+        ),
         base.mark_line(strokeWidth=1.5).encode(covered),
         points,
     ]

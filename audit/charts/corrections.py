@@ -1,18 +1,30 @@
 """Charts of a replay: before in grey, after in blue, and told apart by dash or shape as well."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import altair as alt
-import numpy as np
 import pandas as pd
 
-from .common import Chart, clock, share_axis, target_rule, time_axis, title_text, top_legend
+from .common import (
+    Chart,
+    clock,
+    histogram,
+    share_axis,
+    target_rule,
+    time_axis,
+    tips,
+    title_text,
+    top_legend,
+)
 from .palette import AFTER, AMBER, BEFORE, INK, VERMILION
 
 _HEIGHT = 260
 _MOST_POINTS = 1000
 _BINS = 40
+_WINDOW = 7
+_ROWS = tips(",", n="Rows")
 
 
 def _legend(names: Sequence[str], styles: Sequence[Any]) -> dict[str, Any]:
@@ -31,11 +43,9 @@ def _by_day(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(at=clock(table["day"]), day=table["day"].dt.strftime("%Y-%m-%d"))
 
 
-def coverage_chart(
-    daily: pd.DataFrame, level: float, *, after: str = "Corrected", window: int = 7
-) -> Chart:
+def coverage_chart(daily: pd.DataFrame, level: float, *, after: str = "Corrected") -> Chart:
     """Coverage over the trailing periods, from hits per day."""
-    sums = daily[["n", "before", "after"]].rolling(window, min_periods=1).sum()
+    sums = daily[["n", "before", "after"]].rolling(_WINDOW, min_periods=1).sum()
     names = {"before": "Raw", "after": after}
     lines = pd.concat(
         _by_day(daily[["day"]].assign(band=name, n=sums["n"], share=sums[side] / sums["n"]))
@@ -47,14 +57,14 @@ def coverage_chart(
         share_axis("share"),
         _colours(["Raw", after]),
         alt.StrokeDash("band:N", **_legend(["Raw", after], [[4, 2], [1, 0]])),
-        tooltip=["day:N", "band:N", alt.Tooltip("share:Q", title="coverage", format=".1%"), "n:Q"],
+        tooltip=tips(day="Up to", band="Band") + tips(".1%", share="Coverage") + _ROWS,
     )
     return alt.LayerChart(layer=[drawn, target_rule(level)], height=_HEIGHT)
 
 
 def band_chart(rows: pd.DataFrame, unit: str | None) -> Chart:
     """Both bands and the actuals, marking each miss by whether the correction mends it."""
-    rows = rows.replace([np.inf, -np.inf], np.nan)
+    rows = rows.replace([math.inf, -math.inf], math.nan)
     at, y = clock(rows["target_time"]), rows["actual"]
     when = rows["target_time"].dt.strftime("%Y-%m-%d %H:%M")
     sides = {"Raw": ("lower", "upper"), "Corrected": ("corrected_lower", "corrected_upper")}
@@ -65,7 +75,7 @@ def band_chart(rows: pd.DataFrame, unit: str | None) -> Chart:
     missed, still = ((y < rows[low]) | (y > rows[high]) for low, high in sides.values())
     kinds = ["Missed by the raw band only", "Missed by the corrected band"]
     actuals = rows[["actual", *sides["Raw"], *sides["Corrected"]]].assign(
-        at=at, time=when, kind=np.where(still, kinds[1], kinds[0])
+        at=at, time=when, kind=still.map({False: kinds[0], True: kinds[1]})
     )
 
     def value(field: str) -> alt.Y:
@@ -83,7 +93,8 @@ def band_chart(rows: pd.DataFrame, unit: str | None) -> Chart:
             value("actual"),
             alt.Fill("kind:N", **_legend(kinds, [AFTER, VERMILION])),
             alt.Shape("kind:N", **_legend(kinds, ["circle", "cross"])),
-            tooltip=["time:N", *(f"{name}:Q" for name in actuals.columns[:5])],
+            tooltip=tips(time="Local time")
+            + tips(",.6~r", **{name: name for name in actuals.columns[:5]}),
         ),
     ]
     return alt.LayerChart(layer=layers, height=_HEIGHT + 60)
@@ -95,23 +106,24 @@ def alpha_chart(daily: pd.DataFrame, level: float) -> Chart:
     line = line.encode(
         time_axis(),
         share_axis("alpha", title="α"),
-        tooltip=["day:N", alt.Tooltip("alpha:Q", title="α", format=".1%")],
+        tooltip=tips(day="Day") + tips(".1%", alpha="α"),
     )
     return alt.LayerChart(layer=[line, target_rule(round(1 - level, 9))], height=_HEIGHT)
 
 
 def score_chart(scores: "pd.Series[float]", thresholds: Sequence[float], *, title: str) -> Chart:
     """A histogram with each margin q marked. The outer bars hold all that lies beyond them."""
-    low, high = np.quantile(scores, [0.002, 0.998])
+    low, high = scores.quantile([0.002, 0.998])
     low, high = min([low, *thresholds]), max([high, *thresholds])
-    counts, edges = np.histogram(scores.clip(low, high), _BINS)
-    bins = pd.DataFrame({"from": edges[:-1], "to": edges[1:], "rows": counts})
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    bins = histogram(scores, low, (high - low) / _BINS, _BINS)
     bars = alt.Chart(bins).mark_bar(color=BEFORE, opacity=0.8)
     bars = bars.encode(
-        alt.X("from:Q", bin="binned", title=title_text(title), axis=alt.Axis(tickCount=6)),
-        alt.X2("to:Q"),
-        alt.Y("rows:Q", title="Rows"),
-        tooltip=[*(alt.Tooltip(f"{edge}:Q", format=".3~r") for edge in ("from", "to")), "rows:Q"],
+        alt.X("start:Q", bin="binned", title=title_text(title), axis=alt.Axis(tickCount=6)),
+        alt.X2("end:Q"),
+        alt.Y("n:Q", title="Rows"),
+        tooltip=tips(".3~r", start="From", end="To") + _ROWS,
     )
     marks = pd.DataFrame({"q": list(thresholds), "label": [f"q = {q:,.4g}" for q in thresholds]})
     marked = alt.Chart(marks).encode(alt.X("q:Q"))
@@ -148,6 +160,6 @@ def group_chart(
         alt.XOffset("band:N", scale=alt.Scale(domain=names, padding=1)),
         _colours(names),
         alt.Shape("band:N", **_legend(names, ["square", "circle", "triangle-up"])),
-        tooltip=["value:N", "band:N", figure_tip, "n:Q"],
+        tooltip=[*tips(value="For", band="Band"), figure_tip, *_ROWS],
     )
     return alt.LayerChart(layer=[drawn, *([target_rule(level)] if level else [])], height=_HEIGHT)

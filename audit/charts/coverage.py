@@ -69,12 +69,12 @@ def alert_marks(alerts: pd.DataFrame, first: Any, last: Any) -> list[alt.Chart]:
     marks = marks.assign(at=marks["at"].clip(start), end=marks["end"].clip(upper=end))
     tooltip = tips(fired_on="Alert fired", resolved="Resolved", scope="For")
     base = alt.Chart(marks).encode(time_axis(), tooltip=tooltip)
-    shade = base.mark_rect(color=VERMILION, opacity=0.07).encode(x2="end:T")
+    shade = base.mark_rect(color=VERMILION, opacity=0.07).encode(x2=alt.X2("end:T"))
     flags = base.mark_text(color=VERMILION, fontWeight=600, align="left", dy=-8)
     return [
         shade.transform_filter("datum.flag == 'alert'"),
-        base.mark_rule(color=VERMILION, strokeWidth=3).encode(x2="end:T", y=alt.value(0)),
-        flags.encode(y=alt.value(0), text="flag:N"),
+        base.mark_rule(color=VERMILION, strokeWidth=3).encode(x2=alt.X2("end:T"), y=alt.YValue(0)),
+        flags.encode(y=alt.YValue(0), text=alt.Text("flag:N")),
     ]
 
 
@@ -87,9 +87,13 @@ def rolling_chart(
     floors = alt.Chart(pd.DataFrame({"floor": [floor]}))
     layers = [
         *alert_marks(alerts, days["day"].iloc[0], days["day"].iloc[-1]),
-        base.mark_area(color=BLUE, opacity=0.16).encode(share_axis("picp_low"), y2="picp_high:Q"),
+        base.mark_area(color=BLUE, opacity=0.16).encode(
+            share_axis("picp_low"), y2=alt.Y2("picp_high:Q")
+        ),
         target_rule(level),
-        floors.mark_rule(color=AMBER, strokeDash=[2, 3], strokeWidth=1.5).encode(y="floor:Q"),
+        floors.mark_rule(color=AMBER, strokeDash=[2, 3], strokeWidth=1.5).encode(
+            y=alt.Y("floor:Q")
+        ),
         base.mark_line(color=BLUE, point=_points(days)).encode(share_axis("picp_active")),
         _hover(base, _COVERAGE_TIPS),
     ]
@@ -148,7 +152,7 @@ def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
     ]
     if horizontal:
         figures = plain.mark_text(color=INK, align="left", dx=8)
-        layers.append(figures.encode(x=alt.value("width"), text="text:N"))
+        layers.append(figures.encode(x=alt.XValue("width"), text=alt.Text("text:N")))
     return alt.LayerChart(layer=layers, height=max(HEIGHT, 110 + 22 * len(order) * horizontal))
 
 

@@ -4,12 +4,10 @@ import json
 from collections.abc import Sequence
 
 import altair as alt
-import numpy as np
 import pandas as pd
 
-from ..array_types import Floats
 from ..metrics.recent_days import SHOWN_PERIODS
-from ..stats.rolling import window_starts, window_sums
+from ..stats.rolling import trailing_share
 from .common import DAY_MS, Chart, clock, name_axis, scale_of, time_axis, tips, top_legend
 from .palette import AMBER, BLUE, GREY, VERMILION
 
@@ -28,8 +26,8 @@ def heatmap(daily: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) ->
     """Each day's coverage against its track's level. `tracks` gives the order of the lines."""
     lines = tracks[["track_id", "name", "level"]].astype({"track_id": int})
     cells = daily.merge(lines.assign(line=range(len(lines))))
-    at = clock(cells["day"])
-    end = at + cells["days"].to_numpy() * DAY_MS
+    at = pd.Series(clock(cells["day"]))
+    end = at + cells["days"] * DAY_MS
     start = max(at.min(), end.max() - SHOWN_PERIODS * cells["days"].max() * DAY_MS)
     share = cells["covered"] / cells["n"]
     shown = cells[["line", "name", "n"]].assign(
@@ -43,7 +41,7 @@ def heatmap(daily: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) ->
     names = name_axis(labelExpr=f"{json.dumps(list(labels))}[datum.value]")
     order = alt.Scale(domain=list(range(len(lines))), paddingInner=0.12)
     base = alt.Chart(shown[at >= start], height=125 + 20 * len(lines))
-    chart: alt.Chart = base.mark_rect(xOffset=1, x2Offset=-1, cornerRadius=2)
+    chart: alt.Chart = base.mark_rect(xOffset=1, x2Offset=-1, cornerRadius=2, aria=False)
     figures = tips(".1%", share="Coverage") + tips(",", n="Rows")
     return chart.encode(
         time_axis(),
@@ -54,20 +52,19 @@ def heatmap(daily: pd.DataFrame, tracks: pd.DataFrame, labels: Sequence[str]) ->
     )
 
 
-def trailing_coverage(daily: pd.DataFrame, window: int) -> Floats:
+def trailing_coverage(daily: pd.DataFrame, window: int) -> list[float]:
     """One track's coverage over the window that its state uses, wherever that window is whole."""
-    rows, hits = daily["n"].to_numpy()[None], daily["covered"].to_numpy()[None]
-    starts = window_starts(rows, np.array([window]))
-    shares = (window_sums(hits, starts) / window_sums(rows, starts))[0]
-    return np.asarray(shares[window - 1 :] if len(shares) > 2 * window else shares)
+    shares = trailing_share(daily["covered"], daily["n"], window)
+    return shares[window - 1 :] if len(shares) > 2 * window else shares
 
 
-def sparkline(shares: Floats, level: float, colour: str) -> str:
+def sparkline(shares: Sequence[float], level: float, colour: str) -> str:
     """An SVG. Its scale spans at least 20 points, so that noise does not look like a collapse."""
-    top = min(1.0, max(level + 0.1, shares.max()))
-    bottom = min(top - 0.2, level - 0.02, shares.min())
-    *ys, target = 3 + (SPARK_HEIGHT - 6) * (top - np.append(shares, level)) / (top - bottom)
-    xs = SPARK_WIDTH - 4 - np.linspace(0, SPARK_WIDTH - 6, len(ys))[::-1]
+    top = min(1.0, max(level + 0.1, *shares))
+    bottom = min(top - 0.2, level - 0.02, *shares)
+    *ys, target = (3 + (SPARK_HEIGHT - 6) * (top - y) / (top - bottom) for y in (*shares, level))
+    step = (SPARK_WIDTH - 6) / max(len(ys) - 1, 1)
+    xs = [SPARK_WIDTH - 4 - step * back for back in reversed(range(len(ys)))]
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{SPARK_WIDTH}" height="{SPARK_HEIGHT}">'

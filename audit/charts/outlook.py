@@ -19,6 +19,6 @@ def risk_marks(outlook: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) -
     base = alt.Chart(days).encode(time_axis(), tooltip=tips(day="At risk on", reason="Why"))
     flag = alt.Chart(days[-1:]).mark_text(color=AMBER, fontWeight=600, align="right", dy=10)
     return [
-        base.mark_rect(color=AMBER, opacity=0.2).encode(x2="end:T"),
-        flag.encode(time_axis("end"), y=alt.value(0), text=alt.value("at risk")),
+        base.mark_rect(color=AMBER, opacity=0.2).encode(x2=alt.X2("end:T")),
+        flag.encode(time_axis("end"), y=alt.YValue(0), text=alt.TextValue("at risk")),
     ]

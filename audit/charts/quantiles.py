@@ -1,14 +1,14 @@
 """How far the share of actuals under each logged quantile is from what it promises."""
 
 import altair as alt
-import numpy as np
 import pandas as pd
 
 from ..text.numbers import level_words
 from .common import Chart, scale_of, tips, top_legend
 from .palette import BLUE, CATEGORIES, INK
 
-_VERDICTS = {"Not clearly off": "circle", "Too high": "triangle-up", "Too low": "triangle-down"}
+_UNCLEAR = "Not clearly off"
+_VERDICTS = {_UNCLEAR: "circle", "Too high": "triangle-up", "Too low": "triangle-down"}
 
 
 def quantile_chart(table: pd.DataFrame) -> Chart:
@@ -20,7 +20,7 @@ def quantile_chart(table: pd.DataFrame) -> Chart:
         gap=gap,
         low=table["under_low"] - promised,
         high=table["at_most_high"] - promised,
-        verdict=np.select([~table["off"], gap > 0], list(_VERDICTS)[:2], "Too low"),
+        verdict=gap.gt(0).map({True: "Too high", False: "Too low"}).where(table["off"], _UNCLEAR),
     )
     models = shown["model"].unique().tolist()
     labels = [level_words(quantile) for quantile in sorted(promised.unique())]
@@ -39,16 +39,14 @@ def quantile_chart(table: pd.DataFrame) -> Chart:
     points = base.mark_point(filled=True, opacity=1, color=BLUE).encode(
         alt.Y("gap:Q", title=title, axis=axis),
         shapes,
-        size=alt.when(alt.datum.verdict == "Not clearly off")
-        .then(alt.value(50))
-        .otherwise(alt.value(170)),
+        size=alt.when(alt.datum.verdict == _UNCLEAR).then(alt.value(50)).otherwise(alt.value(170)),
         tooltip=tips(model="Model", label="Quantile", verdict="Verdict")
         + tips(".1%", under="Under it", at_most="At or under it")
         + tips(",", n="Rows"),
     )
     zero = alt.Chart(pd.DataFrame({"gap": [0]})).mark_rule(color=INK, strokeDash=[5, 4])
     spans = base.mark_rule(opacity=0.45, color=BLUE).encode(
-        alt.Y("low:Q", title=title), y2="high:Q"
+        alt.Y("low:Q", title=title), y2=alt.Y2("high:Q")
     )
     return alt.LayerChart(
         layer=[zero.encode(alt.Y("gap:Q", title=title)), spans, points], height=300

@@ -1,7 +1,8 @@
 """One track's rows: the band with its actuals, and the map of its misses."""
 
+import math
+
 import altair as alt
-import numpy as np
 import pandas as pd
 
 from ..stats.scores import distance_outside
@@ -30,13 +31,13 @@ def thinned(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.assign(misses=missed.astype(int))
     if len(rows) <= MOST_ROWS:
         return rows
-    at = clock(rows["local_time"])
-    stretch = pd.Series((at - at.min()) * _STRETCHES // (at.max() - at.min() + 1))
+    at = pd.Series(clock(rows["local_time"]))
+    stretch = (at - at.min()) * _STRETCHES // (at.max() - at.min() + 1)
     if missed.sum() > MOST_ROWS:
         outside = distance_outside(rows["lower"], rows["upper"], rows["actual"])
         same_side = outside[missed].groupby([stretch, rows["outcome"]])
         rows["misses"] = 0
-        rows.loc[same_side.idxmax().to_numpy(), "misses"] = same_side.size().to_numpy()
+        rows.loc[same_side.idxmax(), "misses"] = same_side.size().array
     values = rows["actual"].fillna(rows["upper"]).dropna().groupby(stretch)
     gaps = stretch[rows["outcome"] == "missing"].drop_duplicates()
     kept = rows.index.isin([*values.idxmin(), *values.idxmax(), *gaps.index])
@@ -51,9 +52,9 @@ def band_chart(
         if f"served_{side}" in rows:  # where served bounds were logged, they are what was judged
             rows = rows.assign(**{side: rows[f"served_{side}"].fillna(rows[side])})
     rows = thinned(rows)
-    values = rows[["lower", "upper", "actual"]].to_numpy(float)
-    finite = values[np.isfinite(values)]
-    low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
+    values = pd.concat(rows[name] for name in ("lower", "upper", "actual"))
+    finite = values[values.abs() < math.inf]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0, 1)
     margin = 0.04 * (high - low) or 1
     low, high = low - margin, high + margin
     shown = rows[["actual", "outcome", "misses"]].assign(
@@ -61,7 +62,7 @@ def band_chart(
         time=rows["local_time"].dt.strftime("%a %Y-%m-%d %H:%M").str.removesuffix(" 00:00"),
         bottom=rows["lower"].clip(low, high),
         top=rows["upper"].clip(low, high),
-        band=[f"{lower:,.6g} to {upper:,.6g}" for lower, upper, _ in values],
+        band=list(map("{:,.6g} to {:,.6g}".format, rows["lower"], rows["upper"])),
         side=rows["outcome"].map(_SIDES),
     )
     tooltip = tips(time="Local time") + tips(",.6~r", actual="Actual")
@@ -85,7 +86,9 @@ def band_chart(
     layers = [
         *([] if outlook is None else risk_marks(outlook, *ends)),
         *alert_marks(alerts, *ends),
-        band.encode(alt.Y("bottom:Q", title=title_text(unit), scale=scale, axis=axis), y2="top:Q"),
+        band.encode(
+            alt.Y("bottom:Q", title=title_text(unit), scale=scale, axis=axis), y2=alt.Y2("top:Q")
+        ),
         base.mark_line(color=INK, strokeWidth=1.2).encode(actual),
         actuals.encode(actual, tooltip=tooltip),
         misses.encode(time_axis(), actual, colour, shape, tooltip=tooltip),
@@ -116,7 +119,9 @@ def miss_map(cells: pd.DataFrame, *, sets: bool) -> Chart:
         colours["Covered"] = GREY
     hours = alt.Axis(values=[0, 6, 12, 18, 24], labelExpr="format(datum.value, '02') + ':00'")
     inset = 0.5 if cells["day"].nunique() < 100 else 0
-    chart: alt.Chart = alt.Chart(shown, height=290).mark_rect(xOffset=inset, x2Offset=-inset)
+    chart: alt.Chart = alt.Chart(shown, height=290).mark_rect(
+        xOffset=inset, x2Offset=-inset, aria=False
+    )
     return chart.encode(
         time_axis(),
         alt.X2("end:T"),
@@ -124,5 +129,5 @@ def miss_map(cells: pd.DataFrame, *, sets: bool) -> Chart:
         alt.Y2("next:Q"),
         alt.Color("side:N", scale=scale_of(colours), legend=legend),
         alt.Opacity("strength:Q", scale=None),
-        tooltip=["day:N", "hour:Q", "misses:Q", alt.Tooltip("n:Q", title="rows")],
+        tooltip=tips(day="Day", hour="Hour") + tips(",", misses="Misses", n="Rows"),
     )

@@ -14,7 +14,7 @@ def render(table: pd.DataFrame, name: str) -> None:
         return
     detail = f"{_finding(table)} A triangle is off beyond chance. Upright lines are intervals."
     widgets.section_with_download("Each logged quantile", detail, table, name)
-    widgets.chart(quantile_chart(table), alt="The share of actuals under each logged quantile")
+    widgets.chart(quantile_chart, table, alt="The share of actuals under each logged quantile")
 
 
 def _finding(table: pd.DataFrame) -> str:

@@ -104,7 +104,8 @@ def check(cli, receiver, open_page, monkeypatch):  # noqa: F811
         np.testing.assert_array_equal(
             bounds(band, ["corrected_lower", "corrected_upper"]), expected
         )
-        card = app.dataframe[0].value[SERVED].replace(-np.inf, np.nan)
+        app.session_state[app.expander[0].key] = True
+        card = app.run().dataframe[0].value[SERVED].replace(-np.inf, np.nan)
         np.testing.assert_array_equal(card, expected)
 
     def check(corrected, *, pages, **kind):

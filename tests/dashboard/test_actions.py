@@ -273,7 +273,7 @@ ACTIONS = {
         rival=lambda audit: audit.set_series("south", unit="kW"),
     ),
     "explain an exception": Action(
-        *("track/exceptions", f"track?series=south&since={FIRST}&until={FIRST}"),
+        *("track/exceptions", f"track?tab=Exceptions&series=south&since={FIRST}&until={FIRST}"),
         [open_form("Explain"), write("What happened?", "a storm")],
         *("Record the explanation", "exception.explained"),
         rival=lambda audit: audit.explain(where=SOUTH, since=FIRST, until=FIRST, note="fog"),

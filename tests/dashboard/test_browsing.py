@@ -6,7 +6,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from browser import choose, follow, new_tab, served, settle, visit
+from browser import choose, each_tab, follow, new_tab, served, settle, visit
 from logs import hourly_log
 from playwright.sync_api import expect
 
@@ -153,10 +153,12 @@ def test_charts_and_tables_fit_a_phone(phone, start):
     drawn, faults = follow(phone, start).evaluate(_CRAMPED)
     assert drawn
     assert not faults
+    for name in each_tab(phone) if start.startswith(("track", "recalibrate")) else ():
+        assert not phone.evaluate(_CRAMPED)[1], name
 
 
 def test_the_rows_table_shows_numbers_as_they_were_logged(tab, site):
-    cells = visit(tab, f"{site}/track?{INLAND}").locator("[data-testid=stDataFrame] td")
+    cells = visit(tab, f"{site}/track?{INLAND}&tab=Rows").locator("[data-testid=stDataFrame] td")
     tab.get_by_test_id("stDataFrame").last.scroll_into_view_if_needed()
     cells.first.wait_for(state="attached")
     numbers = [text for text in cells.all_text_contents() if re.fullmatch(r"[\d.]+", text)]

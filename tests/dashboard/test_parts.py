@@ -24,7 +24,7 @@ def test_a_filter_redraws_its_own_part_until_the_store_changes(tab, tmp_path):
     with Audit(tmp_path / "store.db", config=os.devnull) as audit:
         audit.ingest(hourly_log(2, misses=[3]))
         with served(audit.store.path) as address:
-            visit(tab, f"{address}/track")
+            visit(tab, f"{address}/track?tab=Rows")
             assert b"Coverage in this range" in b"".join(frames)
             frames.clear()
             choose(tab, "Outcome", "misses")

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 import pytest
-from browser import choose, copy_store, follow, served, settle, visit
+from browser import choose, copy_store, each_tab, follow, served, settle, visit
 from logs import hourly_log
 from playwright.sync_api import expect
 
@@ -83,6 +83,7 @@ def test_an_upload_becomes_a_chart_and_its_rows_come_back(tab, tmp_path):
             '[aria-label*="side: Above the band"][aria-roledescription=point]'
         )
         expect(marks).to_have_count(2)
+        tab.get_by_role("tab", name="Rows").click()
         with tab.expect_download() as download:
             tab.get_by_role("button", name="Download CSV").click()
         rows = pd.read_csv(download.value.path())
@@ -136,6 +137,8 @@ def test_markdown_and_html_in_names_stay_text_on_every_page(tab, show, sqlite_au
             # A refusal quotes the name, which escapes its last characters.
             shown = name[:-2] if query else name
             assert shown in tab.get_by_test_id("stMain").inner_text(), (page, query)
+        for name_of_tab in each_tab(tab) if page in ("track", "recalibrate") else ():
+            assert not tab.locator(rendered).count(), name_of_tab
 
 
 def test_victorias_heatwave_is_flagged_after_ingest_alone(tab, show, sqlite_audit, real_data):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from logs import only
-from pages import text_of
+from pages import text_of, text_of_every_tab
 from weather_logs import FEATURES, hits, victoria, weather_log, with_tomorrow
 
 from covaudit.actions.audit import Audit
@@ -123,7 +123,7 @@ def test_the_pages_tell_of_it(sqlite_audit, open_page):
     sqlite_audit.ingest(with_tomorrow(WEAK, temperature=31), feature="temperature")
     overview = text_of(open_page(sqlite_audit.store.path))
     assert "At risk on 30 May 2023: north." in overview
-    track = text_of(open_page(sqlite_audit.store.path, "track", series="north"))
+    track = text_of_every_tab(open_page(sqlite_audit.store.path, "track", series="north"))
     for words in ("At risk on 30 May", "Amber days", "Weak spots", "The outlook flagged"):
         assert words in track
 

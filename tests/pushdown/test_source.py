@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 from audited_in_place import assert_same, settings_text
 from logs import hourly_log, only
-from pages import text_of
+from pages import text_of_every_tab
 
 from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
@@ -190,9 +190,9 @@ def test_pages_say_what_they_say_of_a_load(both_ways, open_page, monkeypatch, pa
     other = both.loaded()
     for audit in (both.audit, other):
         audit.check()
-    theirs = text_of(open_page(other.store.path, page, series="north"))
+    theirs = text_of_every_tab(open_page(other.store.path, page, series="north"))
     monkeypatch.setenv("COVAUDIT_CONFIG", str(both.config))
-    ours = text_of(open_page(both.audit.store.path, page, series="north"))
+    ours = text_of_every_tab(open_page(both.audit.store.path, page, series="north"))
     assert "%" in ours
     assert ours == theirs
 

@@ -147,7 +147,7 @@ def test_a_set_has_exceptions_without_a_side_and_a_clean_log_has_none(sqlite_aud
 @pytest.mark.slow
 def test_the_track_page_records_an_explanation_unless_another_came_first(open_page, sqlite_audit):
     sqlite_audit.ingest(daily_log(60, misses=[55], level=0.99))
-    app = open_page(sqlite_audit.store.path, "track", series="north")
+    app = open_page(sqlite_audit.store.path, "track", series="north", tab="Exceptions")
     assert "Green zone: 1 exception in 60 observations" in text_of(app)
     labelled(app.text_area, "What happened?").set_value("mine")
     sqlite_audit.explain("1-20240225", note="theirs")
@@ -162,7 +162,7 @@ def test_the_track_page_records_an_explanation_unless_another_came_first(open_pa
 )
 def test_the_track_page_explains_no_miss_that_it_did_not_show(open_page, sqlite_audit, joining):
     sqlite_audit.ingest(hourly_log(2, misses=[30], case="a"))
-    app = open_page(sqlite_audit.store.path, "track", series="north")
+    app = open_page(sqlite_audit.store.path, "track", series="north", tab="Exceptions")
     labelled(app.text_area, "What happened?").set_value("mine")
     sqlite_audit.ingest(hourly_log(2, **joining))
     assert " since" in press(app, "Record the explanation")

@@ -120,6 +120,15 @@ def choose(tab, name, option):
             tab.keyboard.press("Escape")
 
 
+def each_tab(tab):
+    """Opens the page's other tabs in turn, and gives the name of each."""
+    for name in tab.get_by_role("tab", selected=False).all_inner_texts():
+        tab.get_by_role("tab", name=name, exact=True).click()
+        tab.get_by_role("tabpanel").locator(".cv:visible").first.wait_for()
+        settle(tab)
+        yield name
+
+
 def visit(tab, address):
     tab.goto(address)
     return settle(tab)

@@ -1,7 +1,5 @@
 """The Alerts page: what is open, what came before, what is muted and what was delivered."""
 
-from collections.abc import Callable
-
 import pandas as pd
 import streamlit as st
 
@@ -10,7 +8,7 @@ from covaudit.charts.alerts import alert_timeline
 from covaudit.text.numbers import counted
 
 from ... import links, session, widgets, words
-from ...parts import part
+from ...parts import tabs
 from . import cards, delivery, silences
 
 _MONITORS_DRAWN = 12
@@ -41,22 +39,14 @@ def render() -> None:
     is_open = alerts["status"] != "resolved"
     # A message's link still shows its alert once that has resolved.
     is_past = only and len(alerts) and not is_open.any()
-    parts: dict[str, Callable[[], None]] = {
-        "Open": lambda: _past_cards(alerts) if is_past else cards.render(alerts[is_open]),
-        "History": lambda: _history(alerts),
-        "Silences": lambda: silences.render(every_alert),
-        "Delivery": delivery.render,
-    }
-    _tabs(parts)
-
-
-@part
-def _tabs(parts: dict[str, Callable[[], None]]) -> None:
-    tabs = st.tabs(list(parts), key="tab", bind="query-params", on_change="rerun")
-    for tab, draw in zip(tabs, parts.values(), strict=True):
-        if tab.open:
-            with tab:
-                draw()
+    tabs(
+        {
+            "Open": lambda: _past_cards(alerts) if is_past else cards.render(alerts[is_open]),
+            "History": lambda: _history(alerts),
+            "Silences": lambda: silences.render(every_alert),
+            "Delivery": delivery.render,
+        }
+    )
 
 
 def _summary(alerts: pd.DataFrame) -> str:
@@ -76,8 +66,13 @@ def _history(alerts: pd.DataFrame) -> None:
         words.say("There is no alert to show.")
         return
     today = session.cached(Audit.newest_day) or ""
-    drawn = alert_timeline(alerts, today=today, monitors=_MONITORS_DRAWN)
-    widgets.chart(drawn, alt="When the latest monitors were in alert")
+    widgets.chart(
+        alert_timeline,
+        alerts,
+        today=today,
+        monitors=_MONITORS_DRAWN,
+        alt="When the latest monitors were in alert",
+    )
     if (monitors := alerts["name"].nunique()) > _MONITORS_DRAWN:
         words.aside(f"The latest {_MONITORS_DRAWN} of {monitors:,} monitors are drawn.")
     _past_cards(alerts)

@@ -45,14 +45,12 @@ def render() -> None:
     options: dict[str, Any] = {"where": where, "common": common, **days}
     with st.spinner("Scoring…"):
         scores = session.cached(Audit.compare, ["model"], **options)
-        curves = session.cached(Audit.reliability, ["model"], **options)
     scores = scores.assign(wis=scores["wis"].where(scores["unbounded"] == 0))
     scores = scores[scores["n"] > 0].sort_values("wis")
     units = tracks["unit"].unique()
     unit = units[0] if len(units) == 1 and pd.notna(units[0]) else None
     if len(units) > 1:  # even where each model keeps to one unit
         scores = scores.assign(wis=float("nan"))
-        curves = curves.assign(mpiw=float("nan"), interval_score=float("nan"))
     rivals = pd.DataFrame()
     if against and common and len(units) == 1:
         pairwise: dict[str, Any] = {"where": where, **days}
@@ -79,8 +77,15 @@ def render() -> None:
     if scores["wis"].notna().any():
         detail = "The weighted interval score charges for width, and for each miss by its distance."
         widgets.section_with_download("WIS and its parts", detail, scores, "wis")
-        drawn = comparison_charts.wis_chart(scores.dropna(subset="wis"), unit)
-        widgets.chart(drawn, alt="Each model's weighted interval score")
+        widgets.chart(
+            comparison_charts.wis_chart,
+            scores.dropna(subset="wis"),
+            unit,
+            alt="Each model's weighted interval score",
+        )
+    curves = session.cached(Audit.reliability, ["model"], **options)
+    if len(units) > 1:
+        curves = curves.assign(mpiw=float("nan"), interval_score=float("nan"))
     if curves["n_active"].any():
         _reliability(curves[curves["n_active"] > 0], unit)
     quantiles.render(session.cached(Audit.quantiles, ["model"], **options), "quantiles")
@@ -206,7 +211,7 @@ def _reliability(curves: pd.DataFrame, unit: str | None) -> None:
     widgets.section_with_download("Reliability", detail, curves, "reliability")
     left, right = st.columns(2, gap="large")
     with left:
-        widgets.chart(comparison_charts.reliability_chart(curves), alt="Reliability curves")
+        widgets.chart(comparison_charts.reliability_chart, curves, alt="Reliability curves")
     header = ["Level", "Model", "Coverage", "Rows", "Mean width", "Interval score"]
     ordered = curves.sort_values(
         ["level", "unbounded", "interval_score"], ascending=[False, True, True]

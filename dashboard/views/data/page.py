@@ -1,14 +1,12 @@
 """The Data page: loading a file, the loads so far, and exclusions."""
 
-from collections.abc import Callable
-
 import pandas as pd
-import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.text.numbers import counted
 
 from ... import picker, session, words
+from ...parts import tabs
 from ...words import tag
 from . import exclusions, loads, series, upload
 from . import tracks as track_tab
@@ -35,14 +33,12 @@ def render() -> None:
         detail=f"From {counted(len(standing), 'standing load')}, "
         f"which rejected {counted(rejected, 'row') if rejected else 'no rows'}.",
     )
-    parts: dict[str, Callable[[], None]] = {
-        "Upload": upload.render,
-        "Loads": lambda: loads.render(every_load, upload.held().loads),
-        "Series": series.render,
-        "Tracks": lambda: track_tab.render(tracks),
-        "Exclusions": lambda: exclusions.render(tracks),
-    }
-    tabs = st.tabs(list(parts), key="tab", bind="query-params")
-    for tab, draw in zip(tabs, parts.values(), strict=True):
-        with tab, words.errors_shown():
-            draw()
+    tabs(
+        {
+            "Upload": upload.render,
+            "Loads": lambda: loads.render(every_load, upload.held().loads),
+            "Series": series.render,
+            "Tracks": lambda: track_tab.render(tracks),
+            "Exclusions": lambda: exclusions.render(tracks),
+        }
+    )

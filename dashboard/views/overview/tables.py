@@ -37,8 +37,9 @@ def tracks(table: pd.DataFrame) -> None:
         if not daily.empty:
             words.section("Coverage by day ", words.quiet("for the tracks below"))
             labels = [f"{STATE_LOOKS[_shown_state(row)].shape} {row['name']}" for row in rows]
-            heatmap = fleet_charts.heatmap(daily, shown, labels)
-            widgets.chart(heatmap, alt="Coverage by track and day")
+            widgets.chart(
+                fleet_charts.heatmap, daily, shown, labels, alt="Coverage by track and day"
+            )
         count = f"{len(shown):,} of {len(table):,} tracks"
         words.section("Worst first ", words.quiet(count))
         for row in rows:

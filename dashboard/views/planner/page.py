@@ -90,13 +90,18 @@ def _sizes(promise: Any, size: int | None) -> None:
     with left:
         words.section("Coverage against calibration size", detail=needed)
         curve = promise.curve()
-        widgets.chart(charts.size_chart(curve), alt="The range of coverage by calibration size")
+        widgets.chart(charts.size_chart, curve, alt="The range of coverage by calibration size")
         widgets.download(curve, "calibration-sizes")
     with right:
         words.section(f"What {size:,} scores give", detail=gives)
         if len(distribution := promise.distribution(size)):
-            chart = charts.distribution_chart(distribution, promise.level, promise.tolerance)
-            widgets.chart(chart, alt="The distribution of coverage over calibration sets")
+            widgets.chart(
+                charts.distribution_chart,
+                distribution,
+                promise.level,
+                promise.tolerance,
+                alt="The distribution of coverage over calibration sets",
+            )
 
 
 def _normal(inputs: dict[str, Any], observed: str | None, top: Any) -> None:
@@ -112,7 +117,7 @@ def _normal(inputs: dict[str, Any], observed: str | None, top: Any) -> None:
     with top:
         words.headline(verdict, detail=f"{plan.name}. {detail}")
     names = sentences.window_names(table, plan.span)
-    widgets.chart(charts.normal_chart(table, names, level), alt="The normal range of coverage")
+    widgets.chart(charts.normal_chart, table, names, level, alt="The normal range of coverage")
     words.say(". ".join(month))
 
 
@@ -134,8 +139,13 @@ def _splits(inputs: dict[str, Any], size: int | None) -> None:
     level, table = plan.promise.level, cached(_simulation, inputs, "splits", size)
     words.section("What the guarantee is worth here", detail=sentences.split_words(table, level))
     coverages = cached(_simulation, inputs, "split_coverages", size)
-    chart = charts.splits_chart(coverages, int(table["n_tested"].iloc[0]), level)
-    widgets.chart(chart, alt="Coverage over shuffled and time-ordered splits")
+    widgets.chart(
+        charts.splits_chart,
+        coverages,
+        int(table["n_tested"].iloc[0]),
+        level,
+        alt="Coverage over shuffled and time-ordered splits",
+    )
     if keys := cached(_simulation, inputs, "keys"):
         heading = st.container()
         key = links.select_box("Groups", "by", keys, default=keys[0], width=260)
@@ -143,7 +153,7 @@ def _splits(inputs: dict[str, Any], size: int | None) -> None:
         with heading:
             words.section("On average, and in each group", detail=sentences.group_words(groups))
         drawn = groups.nsmallest(_MOST_GROUPS, "coverage_marginal").sort_index()
-        widgets.chart(charts.groups_chart(drawn, level), alt="Coverage in each group")
+        widgets.chart(charts.groups_chart, drawn, level, alt="Coverage in each group")
         if len(groups) > _MOST_GROUPS:
             cut = f"The {_MOST_GROUPS} least covered of {len(groups):,} are drawn."
             words.aside(f"{cut} The download has all.")

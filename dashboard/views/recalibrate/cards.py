@@ -13,6 +13,7 @@ from covaudit.text.numbers import counted
 from covaudit.text.suggestions import MOVING, correction_name
 
 from ... import forms, widgets, words
+from ...parts import part
 from ...picker import ChosenTrack
 from ...session import audit, cached
 
@@ -127,9 +128,17 @@ def _in_force(track: ChosenTrack, row: Row) -> None:
 def _what_it_does(track: ChosenTrack, row: Row) -> None:
     words.notice(row["suggestion"])
     words.aside(MOVING)
-    with words.errors_shown():
-        shown = {"correction": row["id"], "revision": row["revision"]}
-        pending = cached(Audit.pending_bounds, where=track.where, **shown)
-        if len(pending):
-            with st.expander(f"The bounds of {counted(len(pending), 'pending forecast')}"):
-                widgets.table(pending, _PENDING)
+    _pending(track, row)
+
+
+@part
+def _pending(track: ChosenTrack, row: Row) -> None:
+    key, shown = f"pending.{row['id']}", {"correction": row["id"], "revision": row["revision"]}
+    expander = st.expander("The bounds of the pending forecasts", key=key, on_change="rerun")
+    if not expander.open:
+        return
+    with expander:
+        if len(pending := cached(Audit.pending_bounds, where=track.where, **shown)):
+            widgets.table(pending, _PENDING)
+        else:
+            words.say("No forecast awaits its actual.")

@@ -9,7 +9,6 @@ from covaudit.charts import corrections as charts
 from covaudit.text.numbers import UNKNOWN, percent
 
 from ... import links, widgets, words
-from ...parts import part
 from ...picker import ChosenTrack
 from ...session import audit, cached, one_at_a_time
 from .cards import Row
@@ -57,7 +56,6 @@ def _verdict(row: Row) -> object:
     return words.tag("details", words.tag("summary", word), words.quiet(row["reason"]))
 
 
-@part
 def groups(track: ChosenTrack, recipe: Row, keys: list[str]) -> None:
     title, box = st.columns([5, 1.3], vertical_alignment="bottom")
     with title:
@@ -73,16 +71,19 @@ def groups(track: ChosenTrack, recipe: Row, keys: list[str]) -> None:
     if marginal.empty:
         words.say("No scored row has a value of this group.")
         return
-    group_chart = partial(charts.group_chart, tables, key=key)
+    show = partial(widgets.chart, charts.group_chart, tables, key=key)
     left, right = st.columns(2, gap="large")
     with left:
-        chart = group_chart("picp_active", title="Coverage", level=track.level)
-        widgets.chart(chart, alt="Coverage by group: raw, marginal and Mondrian")
+        show(
+            "picp_active",
+            title="Coverage",
+            level=track.level,
+            alt="Coverage by group: raw, marginal and Mondrian",
+        )
     with right:
         label = track.label(track.sharpness_metric)
         label += f" ({track.unit})" if track.unit and not track.sets else ""
-        chart = group_chart(track.sharpness_metric, title=label)
-        widgets.chart(chart, alt="Width by group")
+        show(track.sharpness_metric, title=label, alt="Width by group")
     if marginal.attrs["cut"]:
         words.aside(f"The {len(marginal)} commonest values are drawn.")
 

@@ -51,8 +51,13 @@ def _receipt(track: ChosenTrack, row: Row, impact: Any, *, with_chart: bool) -> 
             tone="warning",
         )
     if with_chart:
-        chart = charts.coverage_chart(impact.daily, track.level, after=impact.basis.capitalize())
-        widgets.chart(chart, alt="Rolling coverage since the approval, raw and corrected")
+        widgets.chart(
+            charts.coverage_chart,
+            impact.daily,
+            track.level,
+            after=impact.basis.capitalize(),
+            alt="Rolling coverage since the approval, raw and corrected",
+        )
 
 
 def ended(track: ChosenTrack, history: Sequence[Row]) -> None:

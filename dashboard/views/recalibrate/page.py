@@ -14,14 +14,14 @@ from covaudit.text.metrics import figure_text
 from covaudit.text.numbers import percent
 
 from ... import links, picker, widgets, words
-from ...parts import part
+from ...parts import tabs
 from ...picker import ChosenTrack
 from ...session import audit, cached, one_at_a_time
 from ...widgets import KeyFigure
 from . import cards, comparisons, history
 from .cards import Row
 
-_MOST_ROWS_COMPARED_AT_ONCE = 30_000  # since that takes eight more replays
+_replay = one_at_a_time(Audit.replay_study)
 _HEADLINES = {
     "restores": "Apply {method}: it wins back lost coverage",
     "sharper": "Apply {method}: it gives a sharper forecast",
@@ -42,9 +42,8 @@ def render() -> None:
         cards.standing_card(track, row)
     # A standing correction is replayed with every option that it was made with.
     chosen = {"where": track.where} | ({"correction": shown["id"]} if shown else recipe)
-    replay = partial(cached, one_at_a_time(Audit.replay_study), **chosen)
     with st.spinner("Replaying the log"):
-        study = replay()
+        study = cached(_replay, **chosen)
     headline = _HEADLINES[study.summary["verdict"]]
     if shown and shown["status"] == "approved":
         headline = "A correction by {method} is in force"
@@ -56,19 +55,17 @@ def render() -> None:
     history.receipts(track, corrections)
     if not study.daily.empty:
         _effect(track, study.summary, study.daily, study.extent_label)
-        if not track.sets:
-            _band(track, replay, study)
-            _download(track, chosen, study)
-        switch = "Compare the methods and the groups"
-        alone = study.summary["series"] is not None  # a pool's members are too short to compare on
-        compare = alone and track.replay_wanted(switch, above=_MOST_ROWS_COMPARED_AT_ONCE)
         if shown:
             recipe = audit().correction_options(shown["id"]) | {"only": None}
-        if compare:
-            comparisons.methods(track, recipe, study.extent)
-        _workings(track, study)
-        if compare and keys:
-            comparisons.groups(track, recipe, keys)
+        contents: dict[str, Callable[[], None]] = {}
+        if not track.sets:
+            contents["Band"] = partial(_band, track, chosen, study)
+        contents["Workings"] = partial(_workings, track, study)
+        if study.summary["series"] is not None:  # a pool's members are too short to compare on
+            contents["Methods"] = partial(comparisons.methods, track, recipe, study.extent)
+            if keys:
+                contents["Groups"] = partial(comparisons.groups, track, recipe, keys)
+        tabs(contents)
     history.ended(track, corrections)
     links.page_link("Back to the track", "track", track.where)
 
@@ -127,27 +124,28 @@ def _effect(track: ChosenTrack, summary: Row, daily: pd.DataFrame, extent: str) 
             after = track.text(name, summary[f"{name}_after"])
             figures.append(KeyFigure(label, f"{figure_text(name, before)} → {after}", detail))
     widgets.key_figures(*figures)
-    chart = charts.coverage_chart(daily, track.level)
-    widgets.chart(chart, alt="Rolling coverage of the raw and the corrected forecast")
+    widgets.chart(
+        charts.coverage_chart,
+        daily,
+        track.level,
+        alt="Rolling coverage of the raw and the corrected forecast",
+    )
 
 
-@part
-def _band(track: ChosenTrack, replay: Callable[..., Any], study: Any) -> None:
+def _band(track: ChosenTrack, chosen: Row, study: Any) -> None:
     title, box = st.columns([5, 1.3], vertical_alignment="bottom")
     with title:
         detail = "Past the newest actual, the corrected band is the one that would be served."
         words.section("The band, before and after", detail=f"Times are {track.clock}. {detail}")
     with box:
         day = links.date_box("Up to", "day")
-    rows = replay(until=day).rows if day else study.rows
+    rows = cached(_replay, **chosen, until=day).rows if day else study.rows
     if rows.empty:
         words.say(f"This track starts on {track.first_day}.")
-        return
-    chart = charts.band_chart(rows, track.unit)
-    widgets.chart(chart, alt="Raw and corrected bands with the actuals")
-
-
-def _download(track: ChosenTrack, chosen: Row, study: Any) -> None:
+    else:
+        widgets.chart(
+            charts.band_chart, rows, track.unit, alt="Raw and corrected bands with the actuals"
+        )
     label = "Download every row" if study.whole else f"Download the rows of {study.extent}"
     every_row = partial(one_at_a_time(Audit.replay_rows), audit(), **chosen)
     widgets.download(every_row, f"{track.name} {study.summary['method']}", label=label)
@@ -159,13 +157,19 @@ def _workings(track: ChosenTrack, study: Any) -> None:
         detail = "The miss rate aimed at. Misses push it down, which widens the band."
         words.section("α over time", detail=detail)
         if study.steered:
-            chart = charts.alpha_chart(study.daily, track.level)
-            widgets.chart(chart, alt="The steered miss rate by day")
+            widgets.chart(
+                charts.alpha_chart, study.daily, track.level, alt="The steered miss rate by day"
+            )
         else:
             words.say(f"This method holds α at {percent(1 - track.level)}.")
     with right:
         detail = f"The newest {len(study.scores):,}, and the margin q that is in use now."
         words.section("Scores", detail=detail)
         if len(study.scores):
-            chart = charts.score_chart(study.scores, study.thresholds, title=study.score_title)
-            widgets.chart(chart, alt="A histogram of conformity scores with the margin marked")
+            widgets.chart(
+                charts.score_chart,
+                study.scores,
+                study.thresholds,
+                title=study.score_title,
+                alt="A histogram of conformity scores with the margin marked",
+            )

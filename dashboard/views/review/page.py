@@ -26,7 +26,7 @@ _PAGE_SIZE = 20
 def render() -> None:
     tracks, top = session.cached(picker.track_names), st.container()
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        when = st.container(horizontal=True)
+        when = st.container(horizontal=True, width="content")
         where = {}
         for key in TRACK_KEYS:
             values = sorted({*tracks[key]} - {""}, key=natural)
@@ -38,11 +38,11 @@ def render() -> None:
                     where[key] = chosen
         with when:
             length = links.select_box(
-                "Length", "length", [*LENGTHS], "quarter", format_func=str.title
+                "Length", "length", [*LENGTHS], "quarter", format_func=str.title, width=130
             )
             known, usual = session.cached(Audit.review_periods, str(length), where=where)
             period = links.lenient_select_box(
-                "Period", "period", known, links.pinned(repr((length, where)), usual)
+                "Period", "period", known, links.pinned(repr((length, where)), usual), width=150
             )
     with st.spinner("Adding up…"):
         table = session.cached(Audit.review, period, where=where)
@@ -56,11 +56,11 @@ def render() -> None:
             words.notice(uneven)
     _delivered(table)
     with words.errors_shown():
+        reserve.render(tracks[tracks["track_id"].isin(table["track_id"][table["n"] > 0])], table)
+    with words.errors_shown():
         _episodes(session.cached(_largest_episodes, period, where))
     with words.errors_shown():
         _savings(session.cached(Audit.savings, period, where=where))
-    with words.errors_shown():
-        reserve.render(tracks[tracks["track_id"].isin(table["track_id"][table["n"] > 0])], table)
 
 
 def _largest_episodes(audit: Audit, period: str, where: dict[str, str]) -> pd.DataFrame:

@@ -47,7 +47,7 @@ def render(tracks: pd.DataFrame, review: pd.DataFrame) -> None:
         widgets.section_with_download("Reserve", detail, table, "reserve")
     if track.period.days == 1 and table["n"].any():
         widgets.chart(
-            reserve_chart(table, key, track.unit), alt=f"Margins needed and held by {key}"
+            reserve_chart, table, key, track.unit, alt=f"Margins needed and held by {key}"
         )
     if notes := reserve_notes(table if track.period.days == 1 else whole):
         words.aside(" ".join(notes))

@@ -37,7 +37,7 @@ def _backtest(days: DateRange) -> None:
     rate, runs = (_p_value(tests[f"{name}_p"]) for name in ("kupiec", "christoffersen"))
     words.say(words.tag("b", zone), f" Kupiec's p-value is {rate}, and Christoffersen's {runs}.")
     rows = days.cached(Audit.backtest_rows, last, since=None)
-    widgets.chart(zones_chart(rows), alt="The exceptions so far, against the Basel zones")
+    widgets.chart(zones_chart, rows, alt="The exceptions so far, against the Basel zones")
     words.aside("These tests assume independent rows. Misses in runs make them too harsh.")
 
 

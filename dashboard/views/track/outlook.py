@@ -63,5 +63,10 @@ def _against_feature(track: ChosenTrack, day: date | None, options: list[str]) -
         key = str(links.select_box("Coverage against", "feature", options, default=key, width=220))
     cells = session.cached(Audit.judged_cells, key, where=track.where, until=day)
     if len(cells := cells[cells["value"] != ""]):
-        chart = coverage_charts.cells_chart(cells, track.level, title=key)
-        widgets.chart(chart, alt=f"Coverage against {key}")
+        widgets.chart(
+            coverage_charts.cells_chart,
+            cells,
+            track.level,
+            title=key,
+            alt=f"Coverage against {key}",
+        )

@@ -1,6 +1,8 @@
 """The Track page: what is wrong with one track, where, since when, and what to do."""
 
+from collections.abc import Callable
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -18,6 +20,7 @@ from covaudit.text.numbers import counted, level_words, percent
 from covaudit.text.states import day_words, period_words
 
 from ... import links, picker, session, widgets, words
+from ...parts import part, tabs
 from ...picker import ChosenTrack
 from ...widgets import KeyFigure
 from ...words import badge
@@ -47,31 +50,28 @@ def render() -> None:
         state = badge(status["state"], stale=status["stale"])
     words.headline(track.name, " ", state, detail=past + status["reason"])
     context.alerts(track, status, day)
-    advice, shown = st.container(), None
-    with words.errors_shown():
-        shown = _figures_and_band(track, status, alerts, day)
+    advice = st.container()
+    _chosen_days(track, status, alerts, day)
     # The advice takes replays of the whole log, which the figures need not wait for.
     with advice:
         with words.errors_shown():
             outlook.warn(track, day)
         with words.errors_shown():
             suggestion.advise(track, status, day)
-    if shown:
-        _details(*shown, status, alerts, day)
     session.keep_fresh()
 
 
-def _figures_and_band(
-    track: ChosenTrack, status: Any, alerts: pd.DataFrame, day: date | None
-) -> tuple[DateRange, Any]:
-    """Returns the chosen days, and their row of `coverage`."""
+@part
+def _chosen_days(track: ChosenTrack, status: Any, alerts: pd.DataFrame, day: date | None) -> None:
+    if links.day_parameter("day") != day:  # its box is among these, and changes the whole page
+        st.rerun()
     days = pick_range(track, status["as_of"], day)
-    total = days.cached(Audit.coverage)
-    if total.empty:
+    if (totals := days.cached(Audit.coverage)).empty:
         raise InputError(f"This track has no forecast {days.words}. Choose other days.")
-    _key_figures(track, status, total.iloc[0])
-    if total["excluded"].iloc[0]:
-        context.exclusions(days, total.iloc[0])
+    total = totals.iloc[0]
+    _key_figures(track, status, total)
+    if total["excluded"]:
+        context.exclusions(days, total)
     if (row_days := days.for_rows) != days:
         words.notice(
             "These days hold too many rows to show at once. The band, coverage by width, the map "
@@ -82,26 +82,31 @@ def _figures_and_band(
         slices.render_sets(days)
     else:
         _band(track, row_days.rows(), alerts, outlook.days(row_days, day))
-    return days, total.iloc[0]
+    contents: dict[str, Callable[[], None]] = {
+        "Where it fails": partial(slices.render, days, total),
+        "Over time": partial(_over_time, days, status, alerts, total),
+        "Weak spots": partial(outlook.render, track, day),
+        "Quantiles": partial(_quantiles, row_days),
+        "Correction": partial(suggestion.render, days, day),
+        "Exceptions": partial(exceptions.render, row_days),
+        "Rows": partial(row_tables.render, row_days),
+    }
+    if track.sets:
+        del contents["Quantiles"]
+    tabs(contents)
 
 
-def _details(
-    days: DateRange, total: Any, status: Any, alerts: pd.DataFrame, day: date | None
-) -> None:
-    track, row_days = days.track, days.for_rows
+def _over_time(days: DateRange, status: Any, alerts: pd.DataFrame, total: Any) -> None:
     _rolling(days, status, alerts)
-    with words.errors_shown():
-        outlook.render(track, day)
-    slices.render(days, total)
-    if not track.sets:
-        all_levels = {key: value for key, value in track.where.items() if key != "level"}
-        table = row_days.cached(Audit.quantiles, ["model"], where=all_levels)
-        quantiles.render(table, f"{track.name} quantiles")
-    with words.errors_shown():
-        suggestion.render(days, status, day)
-    with words.errors_shown():
-        exceptions.render(row_days)
-    row_tables.render(row_days)
+    slices.render_miss_map(days, total)
+
+
+def _quantiles(days: DateRange) -> None:
+    all_levels = {key: value for key, value in days.track.where.items() if key != "level"}
+    table = days.cached(Audit.quantiles, ["model"], where=all_levels)
+    if table.empty:
+        words.say(f"No quantile has been scored {days.words}.")
+    quantiles.render(table, f"{days.track.name} quantiles")
 
 
 def _status_and_alerts(track: ChosenTrack, day: date | None) -> tuple[Any, pd.DataFrame]:
@@ -130,7 +135,7 @@ def _band(
         detail += " Amber days were at risk when their forecasts were issued."
     words.section("The band and what happened", detail=detail)
     widgets.chart(
-        row_charts.band_chart(rows, track.unit, alerts, risks), alt="The band and the actuals"
+        row_charts.band_chart, rows, track.unit, alerts, risks, alt="The band and the actuals"
     )
 
 
@@ -140,22 +145,32 @@ def _rolling(days: DateRange, status: Any, alerts: pd.DataFrame) -> None:
     rolling = days.cached(Audit.rolling, days_in(periods, track.period), since=first)
     rolling = rolling[rolling["day"] <= str(status["as_of"])]
     if not rolling["n_active"].any():
+        words.say("No forecast has been scored in these days.")
         return
     window = f"Over the trailing {period_words(periods, track.period.days)}"
     left, right = st.columns(2, gap="large")
     with left:
         detail = f"{window}, with its 95% interval. Dashed: target. Dotted: floor."
         widgets.section_with_download("Rolling coverage", detail, rolling, f"{track.name} rolling")
-        chart = coverage_charts.rolling_chart(
-            rolling, track.level, floor=status["floor"], alerts=alerts
+        widgets.chart(
+            coverage_charts.rolling_chart,
+            rolling,
+            track.level,
+            floor=status["floor"],
+            alerts=alerts,
+            alt="Rolling coverage",
         )
-        widgets.chart(chart, alt="Rolling coverage")
     name = _SHARPNESS[track.form]
     with right:
         words.section(f"Rolling mean {name}", detail=f"{window}.")
         title = "Classes" if track.sets else track.unit or name.capitalize()
-        chart = coverage_charts.rolling_figure_chart(rolling, track.sharpness_metric, title)
-        widgets.chart(chart, alt=f"Rolling mean {name}")
+        widgets.chart(
+            coverage_charts.rolling_figure_chart,
+            rolling,
+            track.sharpness_metric,
+            title,
+            alt=f"Rolling mean {name}",
+        )
 
 
 def _key_figures(track: ChosenTrack, status: Any, total: Any) -> None:

@@ -37,8 +37,7 @@ def render(days: DateRange, total: Any) -> None:
     optional = {"lead time": _lead_times(days)}
     if not track.sets and not track.one_sided:
         optional["width"] = _widths(replace(days.for_rows, zero_width=None))
-    has_hours = len(by_hour) > 1 or bool(total["zero_width"] and track.period.sub_daily)
-    panels = [hours if has_hours else None, _groups(days), *optional.values()]
+    panels = [hours if _has_hours(days, total) else None, _groups(days), *optional.values()]
     _in_pairs([panel for panel in panels if panel])
     constant = [name for name, panel in optional.items() if not panel]
     if constant and not by_hour.empty:
@@ -46,11 +45,21 @@ def render(days: DateRange, total: Any) -> None:
         lately = f" since {days.for_rows.first}" if is_cut else ""
         only = " and one ".join(constant)
         words.aside(f"There is only one {only}{lately} to split coverage by.")
-    if has_hours:
+    elif by_hour.empty and not any(panels):
+        words.say(f"No row counts {days.words}.")
+
+
+def _has_hours(days: DateRange, total: Any) -> bool:
+    return len(days.cells("hour")) > 1 or bool(total["zero_width"] and days.track.period.sub_daily)
+
+
+def render_miss_map(days: DateRange, total: Any) -> None:
+    track = days.track
+    if _has_hours(days, total):
         cells = days.for_rows.cached(Audit.coverage, ["day", "hour"])
         title, detail = "Misses by day and hour", f"Hours are {track.clock}."
         widgets.section_with_download(title, detail, cells, f"{track.name} by day and hour")
-        widgets.chart(row_charts.miss_map(cells, sets=track.sets), alt=title)
+        widgets.chart(row_charts.miss_map, cells, sets=track.sets, alt=title)
 
 
 def render_sets(days: DateRange) -> None:
@@ -84,8 +93,13 @@ def _cells(days: DateRange, cells: pd.DataFrame, key: str, title: str, *, axis: 
         detail += f" The lowest {_MOST_LINES} of {len(cells):,} are drawn."
     widgets.section_with_download(title, detail, cells, f"{days.track.name} by {key}")
     drawn = drawn.assign(value=drawn["value"].replace("", "(none)"))
-    chart = coverage_charts.cells_chart(drawn, days.track.level, title=axis)
-    widgets.chart(chart, alt="Coverage with 95% intervals")
+    widgets.chart(
+        coverage_charts.cells_chart,
+        drawn,
+        days.track.level,
+        title=axis,
+        alt="Coverage with 95% intervals",
+    )
 
 
 def _groups(days: DateRange) -> Panel | None:
@@ -134,7 +148,7 @@ def _sizes(days: DateRange, by_size: pd.DataFrame) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         words.section("Set sizes", detail="The smaller a set, the more it says.")
-        widgets.chart(coverage_charts.sizes_chart(by_size), alt="The share of sets of each size")
+        widgets.chart(coverage_charts.sizes_chart, by_size, alt="The share of sets of each size")
     with right:
         detail = f"An empty set always misses. A full one holds all {classes:,} classes."
         words.section("Empty, single and full sets", detail=detail)

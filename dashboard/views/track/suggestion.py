@@ -21,7 +21,6 @@ from .date_range import DateRange
 Row = dict[str, Any]
 
 _FLAGGED = ("alert", "slip", "narrow", "wide")
-_MOST_ROWS_REPLAYED_AT_ONCE = 200_000
 _replay = session.one_at_a_time(Audit.replay_overview)
 _WHAT_TO_DO = tag("b", "What to do.") + " "
 
@@ -82,12 +81,8 @@ def _of_replay(track: ChosenTrack, replay: Any) -> str:
     return f"{summary['suggestion']} {MOVING} {effect}"
 
 
-def render(days: DateRange, status: Any, day: date | None) -> None:
+def render(days: DateRange, day: date | None) -> None:
     track = days.track
-    if status["state"] not in _FLAGGED and not track.replay_wanted(
-        "Replay a correction", above=_MOST_ROWS_REPLAYED_AT_ONCE
-    ):
-        return
     standing = _standing(track, day)
     with st.spinner("Replaying the log"):
         replay = _replayed(track, standing, day)
@@ -114,8 +109,13 @@ def render(days: DateRange, status: Any, day: date | None) -> None:
         with right:
             since = daily["day"].iloc[-1] - pd.Timedelta(days=90 * track.period.days)
             recent = daily[daily["day"] >= min(since, pd.Timestamp(days.first))]
-            chart = coverage_chart(recent, track.level, after=f"With {method}")
-            widgets.chart(chart, alt="Rolling coverage before and after the correction")
+            widgets.chart(
+                coverage_chart,
+                recent,
+                track.level,
+                after=f"With {method}",
+                alt="Rolling coverage before and after the correction",
+            )
 
 
 def _effect(track: ChosenTrack, summary: Row, recent: str) -> list[list[str]]:

@@ -30,8 +30,8 @@ def test_the_page_concludes_against_the_older_model_unless_told(open_page, sqlit
 
 def test_both_pages_name_the_quantile_that_is_furthest_off(open_page, sqlite_audit):
     sqlite_audit.ingest(hourly_log(60, misses=range(0, 1440, 2)))
-    for page in ("compare", "track"):
-        text = text_of(open_page(sqlite_audit.store.path, page, series="north", last="all"))
+    for page, view in {"compare": {}, "track": {"last": "all", "tab": "Quantiles"}}.items():
+        text = text_of(open_page(sqlite_audit.store.path, page, series="north", **view))
         assert "Furthest is the 95% quantile, too low: 50.0% of 1,440 actuals" in text
 
 

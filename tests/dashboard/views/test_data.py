@@ -19,6 +19,7 @@ def test_an_upload_is_rehearsed_then_loaded_with_its_rejected_rows(open_page, sq
     assert not sqlite_audit.store.exists()
     labelled(app.button, "Load").click().run()
     assert "47 rows loaded, 0 duplicate, 1 rejected" in text_of(app)
+    app = open_page(sqlite_audit.store.path, "data", tab="Loads")
     assert only(app.dataframe[1].value)["line"] == 5
 
 
@@ -73,7 +74,7 @@ def test_a_box_that_changes_with_the_click_stops_the_load(open_page, sqlite_audi
 def test_a_row_that_contradicts_a_stored_one_points_to_the_undo(open_page, sqlite_audit):
     sqlite_audit.ingest(hourly_log(1))
     sqlite_audit.ingest(hourly_log(1).head(1).assign(upper=999))
-    shown = text_of(open_page(sqlite_audit.store.path, "data"))
+    shown = text_of(open_page(sqlite_audit.store.path, "data", tab="Loads"))
     assert "undo it (on the Loads tab)" in shown
     assert "Mend" not in shown
 
@@ -81,7 +82,7 @@ def test_a_row_that_contradicts_a_stored_one_points_to_the_undo(open_page, sqlit
 def test_an_undo_stays_on_its_load_and_counts_the_rows_that_would_go(open_page, sqlite_audit):
     sqlite_audit.ingest(hourly_log(1, series="south"))
     sqlite_audit.ingest(hourly_log(3))
-    app = open_page(sqlite_audit.store.path, "data")
+    app = open_page(sqlite_audit.store.path, "data", tab="Loads")
     sqlite_audit.ingest(hourly_log(1))  # it supplies the first of the three days too
     assert "48 forecasts and 48 actuals leave" in press(app.run(), "Undo load 2")
     assert set(sqlite_audit.loads()["status"]) == {"standing"}
@@ -92,7 +93,7 @@ def test_an_undo_stays_on_its_load_and_counts_the_rows_that_would_go(open_page, 
 def test_an_exclusion_keeps_its_series_when_a_load_adds_one(open_page, sqlite_audit):
     sqlite_audit.ingest(hourly_log(misses=[5, 30, 31, 60]))
     sqlite_audit.exclude(since="2024-01-03", until="2024-01-03", reason="an earlier one")
-    app = open_page(sqlite_audit.store.path, "data")
+    app = open_page(sqlite_audit.store.path, "data", tab="Exclusions")
     assert "Give the first day and the last day" in press(app, "Exclude")
     app.multiselect("exclude.0.series").select("north")
     labelled(app.date_input, "First day").set_value(date(2024, 1, 2))
@@ -118,7 +119,9 @@ def test_a_viewer_is_offered_no_change(open_page, sqlite_audit, monkeypatch):
     monkeypatch.setattr("covaudit.dashboard.signin.current_actor", lambda audit, **_: viewer)
     app = open_page(sqlite_audit.store.path, "data")
     assert not app.file_uploader
-    assert {button.disabled for button in app.button} == {True}
+    for tab in ("Loads", "Series", "Tracks", "Exclusions"):
+        app = open_page(sqlite_audit.store.path, "data", tab=tab)
+        assert {button.disabled for button in app.button} == {True}
 
 
 def test_a_fact_is_previewed_and_then_declared_for_the_chosen_series_alone(open_page, sqlite_audit):

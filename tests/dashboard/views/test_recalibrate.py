@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from drifting import load_log, on_days, set_log
 from logs import hourly_log, only
-from pages import labelled, press, text_of
+from pages import labelled, press, text_of, text_of_every_tab
 
 from covaudit.actors import Actor, Role
 
@@ -87,7 +87,7 @@ def test_the_track_page_gives_one_piece_of_advice_that_fits_a_bias(sqlite_audit,
 
     sqlite_audit.check()
     card = only(sqlite_audit.corrections())
-    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    text = text_of_every_tab(open_page(sqlite_audit.store.path, "track"))
     assert f"is waiting for approval: {card.suggestion}" in text
     assert "The lasting cure is in the model, which runs too low." in text
     assert "ACI" not in text
@@ -114,7 +114,7 @@ def test_a_viewer_cannot_act(fallen, open_page, monkeypatch):
 )
 def test_other_kinds_of_track(sqlite_audit, open_page, log, options, answer):
     sqlite_audit.ingest(log, **options)
-    assert answer in text_of(open_page(sqlite_audit.store.path, "recalibrate"))
+    assert answer in text_of_every_tab(open_page(sqlite_audit.store.path, "recalibrate"))
 
 
 @pytest.mark.slow
@@ -143,5 +143,5 @@ def test_a_long_log_gets_the_commands_verdict_from_its_newest_part(sqlite_audit,
     since, rows = re.search(r"Coverage, log since (\S+) \S+ → \S+ n = (\S+)", text).groups()
     assert int(rows.replace(",", "")) == pytest.approx((stamps >= since).sum(), abs=1440)
     assert "side by side" not in text
-    switch = labelled(app.toggle, "Compare the methods and the groups")
-    assert "side by side" in text_of(switch.set_value(True).run())
+    app = open_page(sqlite_audit.store.path, "recalibrate", method="aci", tab="Methods")
+    assert "side by side" in text_of(app)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from logs import hourly_log
-from pages import labelled, text_of
+from pages import labelled, text_of, text_of_every_tab
 from timelines import BROKEN, HEALTHY, live, log_of
 
 from covaudit.actors import Actor
@@ -28,7 +28,7 @@ def test_a_set_track_shows_classes_and_sizes_and_no_tails(open_page, sqlite_audi
     sets = ["a", "a", "a|b", "a|b|c", "[]"] * 48
     log = hourly_log(10, prediction_set=sets, actual=["a", "c", "b", "c", "a"] * 48)
     sqlite_audit.ingest(log.drop(columns=["lower", "upper"]))
-    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    text = text_of_every_tab(open_page(sqlite_audit.store.path, "track"))
     assert "Empty 20.0% 48 of 240 Single 40.0% 96 of 240 Full 20.0% 48 of 240" in text
     assert "Mean set size 1.4 " in text
     assert all(title in text for title in ("Coverage by true class", "Coverage by set size"))
@@ -38,7 +38,7 @@ def test_a_set_track_shows_classes_and_sizes_and_no_tails(open_page, sqlite_audi
 def test_a_one_sided_track_has_a_pinball_loss_and_no_width(open_page, sqlite_audit):
     log = hourly_log(10, upper_quantile=0.99).drop(columns=["lower", "level"])
     sqlite_audit.ingest(log, unit="MW")
-    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    text = text_of_every_tab(open_page(sqlite_audit.store.path, "track"))
     assert "Pinball loss 0.1 MW" in text  # 1% of the 10 MW to spare
     assert "Mean width" not in text
 
@@ -48,10 +48,10 @@ def test_a_one_sided_track_has_a_pinball_loss_and_no_width(open_page, sqlite_aud
 def test_coarse_tracks_count_in_their_own_periods(open_page, sqlite_audit, spacing, word):
     log = hourly_log(2, misses=[47], target_time=pd.date_range("2020", periods=48, freq=spacing))
     sqlite_audit.ingest(log)
-    text = text_of(open_page(sqlite_audit.store.path, "track", last="7"))
+    text = text_of(open_page(sqlite_audit.store.path, "track", last="7", tab="Over time"))
     assert f"trailing 7 {word}" in text
     assert "Coverage in this range 85.7% of 7" in text
-    assert "by hour of day" not in text
+    assert "by hour of day" not in text_of(open_page(sqlite_audit.store.path, "track", last="7"))
 
 
 def test_a_track_without_actuals_shows_its_band_and_no_figure(open_page, sqlite_audit):
@@ -60,11 +60,12 @@ def test_a_track_without_actuals_shows_its_band_and_no_figure(open_page, sqlite_
     assert "nothing scored" in text_of(app)
     assert "48 pending" in text_of(app)
     assert len(app.get("vega_lite_chart")) == 1
+    assert "No forecast has been scored in these days" in text_of_every_tab(app)
 
 
 def test_the_rows_behind_a_figure_and_the_worst_episode(open_page, sqlite_audit):
     sqlite_audit.ingest(hourly_log(misses=[17, 40, 41, 42]), unit="MW")
-    query = {"outcome": "misses", "key": "hour", "is.hour": "17"}
+    query = {"tab": "Rows", "outcome": "misses", "key": "hour", "is.hour": "17"}
     app = open_page(sqlite_audit.store.path, "track", **query)
     assert list(app.dataframe[0].value["local_time"]) == ["2024-01-02 17:00", "2024-01-01 17:00"]
     assert "2024-01-02 16:00 2024-01-02 18:00 3 3 3 10 MW 30 MW" in text_of(app)
@@ -87,7 +88,7 @@ def test_days_without_data_get_a_message(open_page, sqlite_audit, query, message
 def test_too_many_rows_are_cut_to_the_newest_days_and_said_so(open_page, sqlite_audit, monkeypatch):
     monkeypatch.setattr("covaudit.dashboard.views.track.date_range._MOST_ROWS", 72)
     sqlite_audit.ingest(hourly_log(10, misses=[0, 239]))
-    text = text_of(open_page(sqlite_audit.store.path, "track"))
+    text = text_of(open_page(sqlite_audit.store.path, "track", tab="Rows"))
     assert "Coverage in this range 99.2% of 240" in text
     assert "the rows are those from 2024-01-08 to 2024-01-10" in text
     assert "72 rows: 71 covered, 1 missed" in text
@@ -121,7 +122,7 @@ def test_float_noise_is_rounded_away_but_never_into_a_hit(open_page, sqlite_audi
     log = hourly_log(1, lower=3000.0, upper=noisy).assign(actual=3020.0)
     log.loc[0, ["upper", "actual"]] = 3042.1, 3042.100001
     sqlite_audit.ingest(log)
-    rows = open_page(sqlite_audit.store.path, "track").dataframe[0].value
+    rows = open_page(sqlite_audit.store.path, "track", tab="Rows").dataframe[0].value
     assert set(rows["upper"]) == {3042.1}
     assert set(rows["actual"]) == {3020, 3042.100001}
 
@@ -130,7 +131,7 @@ def test_an_episodes_link_and_another_model_keep_the_days(open_page, sqlite_audi
     for model in ("a", "b"):
         sqlite_audit.ingest(hourly_log(model=model, misses=[40, 41]))
     days = {"day": "2024-01-08", "since": "2024-01-02", "until": "2024-01-05"}
-    app = open_page(sqlite_audit.store.path, "track", model="a", **days)
+    app = open_page(sqlite_audit.store.path, "track", tab="Rows", model="a", **days)
     markup = "".join(element.proto.body for element in app.get("html"))
     assert "day=2024-01-08&amp;since=2024-01-02&amp;until=2024-01-02" in markup
     labelled(app.selectbox, "Model").select("b").run()

@@ -16,7 +16,7 @@ def test_a_replaced_model_is_retired_from_the_overview_and_keeps_its_page(open_p
 
 def test_the_tab_retires_reinstates_and_renames(open_page, sqlite_audit):
     sqlite_audit.ingest(hourly_log(3))
-    app = open_page(sqlite_audit.store.path, "data")
+    app = open_page(sqlite_audit.store.path, "data", tab="Tracks")
     assert "Choose a series" in press(app, "Retire")
     next(box for box in app.multiselect if box.key == "retire.0.series").select("north")
     assert "Retired 1 track" in press(app, "Retire", "Confirm")
