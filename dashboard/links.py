@@ -87,7 +87,8 @@ def enter(page: str) -> None:
 
 
 def _bind(parameter: str, value: object) -> dict[str, Any]:
-    """Streamlit's own binding drops a value that it does not know, and shows another view."""
+    """Streamlit's own binding drops a value that it does not know, and one that the page before
+    had bound too, and shows another view."""
     key = f"address.{parameter}"
     st.session_state[key] = value
     return {"key": key, "on_change": partial(_write, parameter, key)}
@@ -96,7 +97,6 @@ def _bind(parameter: str, value: object) -> dict[str, Any]:
 def _write(parameter: str, key: str) -> None:
     """Puts a box's value in the address. Any box but a page number goes back to the first page."""
     stale = {parameter} if parameter in PAGE_NUMBERS else {parameter, *PAGE_NUMBERS}
-    stale.add("tab")  # bound to its tabs by Streamlit, which keeps it and refuses to be given it
     kept = {name: st.query_params.get_all(name) for name in st.query_params if name not in stale}
     chosen = st.session_state[key]
     given = {parameter: chosen if isinstance(chosen, list) else str(chosen)} if chosen else {}
@@ -149,6 +149,12 @@ def text_box(label: str, parameter: str, **widget: Any) -> str:
 def switch(label: str, parameter: str) -> bool:
     """A toggle for `?parameter=`, which is on if the address has it."""
     return st.toggle(label, **_bind(parameter, parameter in st.query_params))
+
+
+def tab_row(names: Sequence[str]) -> Sequence[Any]:
+    """Tabs for `?tab=`. The first is open if this page has no such tab."""
+    requested = st.query_params.get("tab")
+    return st.tabs(names, **_bind("tab", requested if requested in names else names[0]))
 
 
 def paged(table: pd.DataFrame, size: int, parameter: str) -> pd.DataFrame:

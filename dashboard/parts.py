@@ -7,7 +7,7 @@ from typing import ParamSpec
 
 import streamlit as st
 
-from . import forms, session, words
+from . import forms, links, session, words
 
 Arguments = ParamSpec("Arguments")
 
@@ -38,8 +38,7 @@ def part(draw: Callable[Arguments, None]) -> Callable[Arguments, None]:
 @part
 def tabs(contents: Mapping[str, Callable[[], None]]) -> None:
     """A page's one row of tabs, for `?tab=`. Only the open one is drawn."""
-    row = st.tabs(list(contents), key="tab", bind="query-params", on_change="rerun")
-    for tab, draw in zip(row, contents.values(), strict=True):
+    for tab, draw in zip(links.tab_row(list(contents)), contents.values(), strict=True):
         if tab.open:
             with tab, words.errors_shown():
                 draw()

@@ -22,7 +22,7 @@ from . import links, session
 
 # The other parameters of an address name things that only its own track may have.
 _ACROSS_TRACKS = (
-    *("day", "last", "since", "until", "zero", "method"),
+    *("day", "last", "since", "until", "tab", "zero", "method"),
     *("tolerance", "confidence", "size", "observed", "drop"),
 )
 

@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from browser import choose, served, settle, visit
+from browser import choose, follow, served, settle, visit
 from logs import hourly_log
 from playwright.sync_api import expect
 
@@ -38,6 +38,12 @@ def test_a_filter_redraws_its_own_part_until_the_store_changes(tab, tmp_path):
             choose(tab, "Outcome", "hit")
             expect(tab.get_by_text("71 rows: 71 covered, 0 missed.")).to_be_visible()
             assert "of 72" in settle(tab).locator(".cv-tiles").first.inner_text()
+
+
+def test_a_link_opens_its_tab_from_a_page_with_tabs_of_its_own(tab, demo_address):
+    visit(tab, f"{demo_address}/track?tab=Rows")
+    follow(tab, "alerts?tab=History")
+    expect(tab.get_by_role("tab", selected=True)).to_have_text("History")
 
 
 def test_a_tab_redraws_its_own_part(tab, demo_address):

@@ -46,7 +46,7 @@ def text_of_every_tab(app):
     """Only the open tab is drawn, so each is opened in turn."""
     texts = [text_of(app)]
     for name in [tab.label for tab in app.tabs][1:]:
-        app.session_state["tab"] = name
+        app.query_params["tab"] = name
         assert not app.run().exception, app.exception
         texts.append(text_of(app))
     return " ".join(texts)

@@ -36,7 +36,7 @@ def _episodes(days: DateRange) -> None:
     header = ["From", "To", "Targets", "Misses", "Above", "Farthest outside", "Outside in all"]
     header = header[:4] if track.sets else header
     time_length, lines = 16 if track.period.sub_daily else 10, []
-    view = track.where | links.parameters("day", "zero")
+    view = track.where | links.parameters("tab", "day", "zero")
     for episode in episodes.to_dict("records"):
         first, last = (episode[end][:time_length].replace("T", " ") for end in ("first", "last"))
         link = links.link(first, "track", view | {"since": first[:10], "until": last[:10]})
