@@ -1,9 +1,12 @@
 """Using the other cores for work that holds Python's lock."""
 
+import gc
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar
+
+from .memory import reuse_memory
 
 Result = TypeVar("Result")
 
@@ -11,6 +14,7 @@ MOST_HELPERS = 3  # each holds its own libraries and a batch in memory
 FEWEST_JOBS = 3  # fewer are done before a helper has started
 _IDLE_SECONDS = 60  # after which a helper ends, as it must if this process was killed
 _AHEAD = 2  # jobs per helper, so that it need not wait while the next one is sent
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # each core has its process
 
 
 class Workers(Generic[Result]):
@@ -29,7 +33,9 @@ class Workers(Generic[Result]):
             from joblib.externals.loky import ProcessPoolExecutor
 
             with suppress(OSError, NotImplementedError):  # a system without shared semaphores
-                self._pool = ProcessPoolExecutor(helpers, timeout=_IDLE_SECONDS)
+                self._pool = ProcessPoolExecutor(
+                    helpers, timeout=_IDLE_SECONDS, initializer=_prepare, env=_ONE_THREAD
+                )
         # A job that waits for one of these threads can still be taken back.
         self._senders = ThreadPoolExecutor(_AHEAD * helpers or 1)
         self._spare = (_AHEAD + 1) * helpers
@@ -70,6 +76,12 @@ class Workers(Generic[Result]):
         failed = future.cancelled() or future.exception()
         self._results[number] = job() if failed else future.result()
         del self._open[number]
+
+
+def _prepare() -> None:
+    """A helper manages its memory as a command does."""
+    gc.set_threshold(500_000)
+    reuse_memory()
 
 
 def _helpers() -> int:

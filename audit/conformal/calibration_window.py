@@ -1,12 +1,13 @@
 """Calibration windows: each turns the scores known so far into a margin."""
 
 from abc import ABC, abstractmethod
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from math import inf, nan
+from operator import neg
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .feedback import Timeline
 from .rank import conformal_rank
 
 FEWEST_BETWEEN_SORTS = 128  # versions; a small window is not worth sorting more often
+MOST_INSERTIONS = 100  # more scores between two issues, as in a pool, are merged in at once
 
 
 class CalibrationWindow(ABC):
@@ -80,6 +82,11 @@ class SlidingWindow(CalibrationWindow):
     def _nth_largest(self, known: int, rank: int) -> float:
         if known <= self._next_sort:
             top, (entering, enters_at, leaving, leaves_at) = self._top, self._changes
+            if len(enters_at) > MOST_INSERTIONS and enters_at[-MOST_INSERTIONS] < known:
+                due = len(enters_at) - bisect_right(enters_at, -known, key=neg)
+                top += entering[-due:]
+                top.sort()
+                del enters_at[-due:], entering[-due:]
             while enters_at[-1] < known:
                 del enters_at[-1]
                 insort(top, entering.pop())

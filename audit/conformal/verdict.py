@@ -118,8 +118,10 @@ def _too_few(rows: Ints | int, periods: Ints | int) -> Bools | bool:
 
 
 def _distinct(values: Ints) -> Ints:
-    """Asked for counts, numpy sorts, which on ordered values takes a quarter of hashing's time."""
-    return np.unique(values, return_counts=True)[0]
+    """Periods come in runs. Asked for counts, numpy sorts, which is quicker here than hashing."""
+    starts_run = np.ones(len(values), bool)
+    starts_run[1:] = values[1:] != values[:-1]
+    return np.unique(values[starts_run], return_counts=True)[0]
 
 
 def count_periods(period: Ints, track: Ints, tracks: int) -> Ints:
