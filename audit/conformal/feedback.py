@@ -17,6 +17,11 @@ class Categories:
     codes: Ints
     names: Sequence[str]
 
+    @staticmethod
+    def of(codes: Floats, names: Sequence[str]) -> "Categories":
+        """From positions among which NaN is no value."""
+        return Categories(np.nan_to_num(codes, nan=-1).astype(np.int64), names)
+
     def take(self, rows: Ints | Bools | slice) -> "Categories":
         return Categories(self.codes[rows], self.names)
 

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+import numpy as np
+
 from .. import times
 from ..array_types import Ints
 from ..periods import Calendar, Period
-from ..times import DAY, HOUR, MINUTE, WEEK
+from ..times import DAY, HOUR, MINUTE, NO_TIME, WEEK
 
 # The longest lead that is taken for plausible where nothing tells, and for coarser series.
 LONGEST_DAYS, LONGEST_PERIODS = 14, 6
@@ -38,6 +40,10 @@ class Lead:
     basis: Literal["logged", "given", "horizon", "assumed"]
     by_calendar: bool = False  # at the start of that local day, or of that period if longer
     longest: int | None = None  # seconds, if it may as well have been this long
+
+    def fill_in(self, logged: Ints, calendar: Calendar, target_time: Ints, day: Ints) -> Ints:
+        """The logged issue times, and those of this lead where none is logged."""
+        return np.where(logged == NO_TIME, self.issue_times(calendar, target_time, day), logged)
 
     def issue_times(self, calendar: Calendar, target_time: Ints, day: Ints) -> Ints:
         if not self.by_calendar:

@@ -59,6 +59,11 @@ class CoverageLaw:
         coverage = betaincinv(self.rank, self.size + 1 - self.rank, share)
         return np.where(self.rank > self.size, 1, coverage)
 
+    def density(self) -> tuple[Floats, Floats]:
+        """For one size, a grid that holds nearly all coverages, and the density on it."""
+        edges = np.unique(np.linspace(self.quantile(1e-4), self.quantile(1 - 1e-4), 201))
+        return (edges[1:] + edges[:-1]) / 2, np.diff(self.below(edges)) / np.diff(edges)
+
 
 def size_needed(level: float, low: float, high: float, confidence: float) -> int:
     """The smallest size from which on coverage lies in [low, high] with this confidence.
@@ -89,6 +94,11 @@ def size_needed(level: float, low: float, high: float, confidence: float) -> int
         size = int(sizes[0])
 
 
+def central_range(coverages: Floats, confidence: float) -> Floats:
+    """The range that holds this share of simulated coverages."""
+    return np.asarray(np.quantile(coverages, central_quantiles(confidence), method="inverted_cdf"))
+
+
 def measured_range(size: int, tested: int, level: float, confidence: float) -> Floats:
     """The central range of coverage as measured on `tested` new scores: a beta-binomial."""
     from scipy.stats import betabinom
@@ -108,15 +118,16 @@ class Splits:
     level: float
     size: int
     tested: int
+    seed: int = 0
 
     @property
     def count(self) -> int:
         affordable = _SCORES_DRAWN // (self.size + self.tested)
         return min(max(affordable, _FEWEST_SPLITS), _MOST_SPLITS)
 
-    def shuffled(self, rng: np.random.Generator) -> Floats:
+    def shuffled(self) -> Floats:
         """Each split's coverage. Shuffling makes any scores exchangeable: the guarantee holds."""
-        return np.array([self._coverage(*split) for split in self._draws(rng)])
+        return np.array([self._coverage(*split) for split in self._draws()])
 
     def in_time_order(self, informed_from: Ints) -> Floats:
         """The same for runs of consecutive scores, spread evenly over the track's history.
@@ -133,9 +144,7 @@ class Splits:
             ]
         )
 
-    def by_group(
-        self, group: Ints, rng: np.random.Generator, *, fall_back: bool
-    ) -> tuple[Floats, Floats, Floats]:
+    def by_group(self, group: Ints, *, fall_back: bool) -> tuple[Floats, Floats, Floats]:
         """Per group, over shuffled splits: coverage under one shared threshold, coverage under
         the group's own (Mondrian), and the share of splits in which it was too small for that.
 
@@ -146,7 +155,7 @@ class Splits:
         order = np.lexsort((self.scores, group))
         place = np.argsort(order)
         tested, shared_hits, mondrian_hits, too_small = np.zeros((4, groups))
-        for calibration, test in self._draws(rng):
+        for calibration, test in self._draws():
             shared = conformal_quantile(self.scores[calibration], 1 - self.level)
             sizes = np.bincount(group[calibration], minlength=groups)
             enough = rank_for[sizes] <= sizes
@@ -161,7 +170,8 @@ class Splits:
         with np.errstate(invalid="ignore"):
             return shared_hits / tested, mondrian_hits / tested, too_small / self.count
 
-    def _draws(self, rng: np.random.Generator) -> Iterator[tuple[Ints, Ints]]:
+    def _draws(self) -> Iterator[tuple[Ints, Ints]]:
+        rng = np.random.default_rng(self.seed)
         for _ in range(self.count):
             drawn = rng.choice(len(self.scores), self.size + self.tested, replace=False)
             yield drawn[: self.size], drawn[self.size :]

@@ -1,7 +1,7 @@
 """Prediction sets from logged class probabilities, through the same loop as bands."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import compress
@@ -9,6 +9,7 @@ from math import inf, nan
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..array_types import Array, Bools, Floats, Ints
 from ..errors import InputError
@@ -23,6 +24,8 @@ from .rule import finite_or_none, or_infinite
 
 DECIMALS = 12  # so that equal probabilities tie, in whatever order they are added
 _UNNAMED_SCORE = 1e9  # the score of a label that the forecast did not name
+# Class-by-row tables are dense. This is far above any set that an operator reads.
+LARGEST_SET_TABLE = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,45 @@ class Sets:
     level: float
     keys: Mapping[str, Categories] = field(default_factory=dict)
 
+    @staticmethod
+    def parse(
+        set_texts: Array, probability_texts: Array, labels: Iterable[str], level: float
+    ) -> "Sets":
+        """From a log's JSON. The classes are all that it names, and the `labels` of its actuals."""
+
+        def decoded(column: Array) -> tuple[Array, list[Any]]:
+            codes, texts = pd.factorize(column)
+            return codes, [json.loads(text) for text in texts]
+
+        (set_of, sets), (table_of, tables) = decoded(set_texts), decoded(probability_texts)
+        named = {*labels, *(name for names in (*sets, *tables) for name in names)}
+        classes = sorted(named - {None})
+        if len(set_of) * len(classes) > LARGEST_SET_TABLE:
+            raise InputError(
+                f"{len(set_of):,} sets over {len(classes):,} classes are too many to replay. "
+                "Split the log into series, or merge rare classes."
+            )
+        column_of = {name: column for column, name in enumerate(classes)}
+        # One spare row at the end serves the rows that have none, whose code is -1.
+        members = np.zeros((len(sets) + 1, max(len(classes), 1)), bool)
+        probabilities = np.full((len(tables) + 1, members.shape[1]), np.nan)
+        for row, names in enumerate(sets):
+            members[row, [column_of[name] for name in names]] = True
+        for row, table in enumerate(tables):
+            probabilities[row, [column_of[name] for name in table]] = list(table.values())
+        return Sets(classes, members[set_of], probabilities[table_of], level)
+
+    def codes(self, labels: Array) -> Floats:
+        """Each label's position among the classes, or NaN."""
+        codes = pd.Index(list(self.classes), dtype=object).get_indexer(pd.Index(labels))
+        return np.where(codes < 0, nan, codes)
+
+    def true_scores(self, labels: Array, recipe: Recipe) -> Floats:
+        """The score of each case's label, or NaN without probabilities."""
+        scores, _ = class_scores(self.probabilities, recipe)
+        true_class = Categories.of(self.codes(labels), self.classes).codes
+        return np.where(self.correctable, scores[np.arange(len(scores)), true_class], nan)
+
     @property
     def correctable(self) -> Bools:
         return np.asarray(~np.isnan(self.probabilities).all(axis=1))
@@ -45,7 +87,7 @@ class Sets:
         names = (list(compress(self.classes, row)) for row in distinct)
         return np.array([json.dumps(each, ensure_ascii=False) for each in names], object)[which]
 
-    def take(self, rows: Ints | slice) -> "Sets":
+    def take(self, rows: Ints | Bools | slice) -> "Sets":
         keys = {name: key.take(rows) for name, key in self.keys.items()}
         return Sets(self.classes, self.members[rows], self.probabilities[rows], self.level, keys)
 
@@ -121,6 +163,10 @@ class SetReplay:
     score: Floats
     score_title: str
     rule: SetRule | None
+
+    def holds(self, classes: Categories) -> Bools:
+        """Whether each set holds its case's class."""
+        return np.asarray(self.members[np.arange(len(self.members)), classes.codes])
 
 
 def replay_sets(timeline: Timeline, sets: Sets, recipe: Recipe) -> SetReplay:

@@ -4,17 +4,31 @@ A short track's replay costs far more in numpy's calls than in its rows. Side by
 shared, and each track gets to the last bit what it would get alone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from ..array_types import Array, Ints
+from ..array_types import Array, Floats, Ints
 from .feedback import Timeline
 
 _TRACK_SECONDS = 2**40  # 34,000 years
+
+
+class Membership:
+    """Where the rows of each of some tracks lie. Both the rows and the `ids` are in order of id."""
+
+    def __init__(self, track: Ints, ids: Sequence[int]) -> None:
+        self.starts = track.searchsorted(ids)
+        self.sizes = np.diff(self.starts, append=len(track))
+        self.member = np.arange(len(ids)).repeat(self.sizes)  # per row, its place among the ids
+
+    def sums(self, values: Array) -> Floats:
+        sums, has_rows = np.zeros(len(self.sizes)), self.sizes > 0
+        sums[has_rows] = np.add.reduceat(values, self.starts[has_rows], dtype=float)
+        return sums
 
 
 @dataclass(frozen=True)
@@ -27,9 +41,10 @@ class SideBySide(Timeline):
     @staticmethod
     def split(timeline: Timeline, track: Ints) -> "SideBySide":
         """From the timeline that the tracks' rows have together."""
-        own = timeline.keep_versions(np.argsort(track[timeline.row], kind="stable"))
-        versions = own.row, own.known_at, own.actual
-        return SideBySide(own.target_time, own.issued_at, *versions, track, int(track[-1]) + 1)
+        order = np.argsort(track[timeline.row], kind="stable")
+        versions = timeline.row[order], timeline.known_at[order], timeline.actual[order]
+        tracks = int(track[-1]) + 1
+        return SideBySide(timeline.target_time, timeline.issued_at, *versions, track, tracks)
 
     def take(self, rows: Ints, versions: Ints) -> Self:
         return replace(super().take(rows, versions), track=self.track[rows])

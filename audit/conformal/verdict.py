@@ -40,6 +40,17 @@ class Record:
     slices: Categories | None = None  # what the method treats apart
 
     @staticmethod
+    def of(
+        period: Ints,
+        hit: Sequence[Bools],
+        cost: Sequence[Floats],
+        corrected: Bools,
+        slices: Categories | None,
+    ) -> "Record":
+        """A blank cost is that of an infinite band."""
+        return Record(period, ~np.array(hit), np.nan_to_num(cost, nan=inf), corrected, slices)
+
+    @staticmethod
     def joined(parts: Sequence["Record"]) -> "Record":
         columns = (np.hstack([getattr(part, name) for part in parts]) for name in _PER_ROW)
         slices = [part.slices for part in parts if part.slices]

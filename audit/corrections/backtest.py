@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf, nan
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from ..array_types import Array, Bools, Floats, Ints
+from ..array_types import Array, Bools, Ints
 from ..conformal.bands import Bands
 from ..conformal.feedback import Categories, Timeline
 from ..conformal.recipe import BY_CLASS, Recipe
@@ -52,9 +52,8 @@ class Trial(Judged):
         log, result = self.log, self.result
         if isinstance(result, Replay):
             return RowScores.raw(log), RowScores.corrected(log, result.lower, result.upper)
-        hit = result.members[np.arange(len(log.rows)), self._key(BY_CLASS).codes]
         sizes = result.members.sum(axis=1, dtype=float)
-        outcome = np.where(hit, outcomes.HIT, outcomes.SET_MISS).astype(np.uint8)
+        outcome = outcomes.set_sides(result.holds(self._key(BY_CLASS)))
         return RowScores.raw(log), RowScores.corrected(log, 0 * sizes, sizes, outcome)
 
     @cached_property
@@ -97,10 +96,10 @@ class Trial(Judged):
         log, key = self.log, self.recipe.slice_key
         kept = self.judged_rows
         cost = ROW_METRICS[self.wording.cost_metric].sum_name
-        return Record(
+        return Record.of(
             log["day"][kept],
-            np.array([~side.hit[kept] for side in self.sides]),
-            np.nan_to_num([side.sums[cost][kept] for side in self.sides], nan=np.inf),
+            [side.hit[kept] for side in self.sides],
+            [side.sums[cost][kept] for side in self.sides],
             self.result.corrected[kept],
             self._key(key).take(kept) if key else None,
         )
@@ -159,8 +158,8 @@ class Trial(Judged):
             "target_time": as_datetimes(log["target_time"], log.series.zone),
             "lower": log["lower"],
             "upper": log["upper"],
-            "corrected_lower": result.lower if isinstance(result, Replay) else np.nan,
-            "corrected_upper": result.upper if isinstance(result, Replay) else np.nan,
+            "corrected_lower": result.lower if isinstance(result, Replay) else nan,
+            "corrected_upper": result.upper if isinstance(result, Replay) else nan,
             "actual": class_labels(log.rows.frame()) if log.has_sets else log["actual"],
             "issued_at": as_datetimes(log.issued_at, log.series.zone),
             "method": self.recipe.method,
@@ -202,8 +201,8 @@ class Trial(Judged):
         return hit_rows(self.log, self.sides, self.shown, alpha=self._alpha)
 
     @property
-    def _alpha(self) -> Floats:
-        return np.where(self.result.corrected, self.result.alpha, np.nan)
+    def _alpha(self) -> Array:
+        return pd.Series(self.result.alpha).where(self.result.corrected).to_numpy()
 
     def _verdict(self, number: int) -> Verdict:
         if self._faults[number] or self._collapsed[number]:
@@ -271,20 +270,19 @@ class Trial(Judged):
         log = self.log
         if name != BY_CLASS or not log.has_sets:
             return log.key(name)
-        code = np.nan_to_num(log.timeline.newest(log.timeline.actual), nan=-1)
-        return Categories(code.astype(np.int64), log.classes)
+        return Categories.of(log.timeline.newest(log.timeline.actual), log.classes)
 
     @cached_property
     def _in_stretches(self) -> Bools:
         if not self._stretches:
-            return np.ones(len(self.log.rows), bool)
+            return self.log.member >= 0  # every row
         return self._stretches.corrects(self.log.timeline, self.log["day"])
 
     @cached_property
     def _past(self) -> Bools:
-        return self.log["day"] <= (np.inf if self.until is None else self.until)
+        return self.log["day"] <= (inf if self.until is None else self.until)
 
     @cached_property
     def _all_past(self) -> Bools:
         """Per track, whether it has no row after `until`."""
-        return np.asarray(self.log.per_track(~self._past) == 0)
+        return self.log.per_track(~self._past) < 1

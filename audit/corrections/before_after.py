@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from .. import frames
 from ..array_types import Array, Bools, Floats
 from ..metrics.aggregate import add_up, form_of, summarise
 from ..metrics.costs import WEIGHT_COLUMNS, totals
@@ -33,7 +34,7 @@ class RowScores:
 
     @cached_property
     def hit(self) -> Bools:
-        return np.asarray((self.outcome & outcomes.SIDE) == outcomes.HIT)
+        return cast(Bools, (self.outcome & outcomes.SIDE) == outcomes.HIT)
 
     @staticmethod
     def raw(log: TrackLog) -> "RowScores":
@@ -54,12 +55,10 @@ class RowScores:
         sums = _with_totals(
             log, row_values(Row(lower, upper, log["actual"], *log.quantiles, point))
         )
-        infinite = (outcome & outcomes.SHAPE) == outcomes.UNBOUNDED
-        rescored = raw - (raw & outcomes.SIDE) + (outcome & outcomes.SIDE)
-        return RowScores(
-            np.where(log.scored, rescored, raw),
-            {name: np.where(infinite, np.nan, values) for name, values in sums.items()},
-        )
+        if (infinite := (outcome & outcomes.SHAPE) == outcomes.UNBOUNDED).any():
+            blanked = pd.DataFrame(sums).mask(pd.Series(infinite), axis=0)
+            sums = frames.arrays(blanked, *sums)
+        return RowScores(outcomes.with_side_of(raw, outcome), sums)
 
 
 def _with_totals(log: TrackLog, sums: dict[str, Floats]) -> dict[str, Floats]:
@@ -78,7 +77,7 @@ class BeforeAfter:
 
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
-        self._cells: list[dict[str, Array]] = []
+        self._cells: list[pa.Table] = []
         self._currencies: dict[Hashable, set[str | None]] = defaultdict(set)
 
     def add(self, key: Hashable, log: TrackLog, sides: Sides, kept: Bools) -> None:
@@ -90,22 +89,25 @@ class BeforeAfter:
         currency = log.currency
         for key in keys:
             self._currencies[key].add(currency)
-        if not len(rows := np.flatnonzero(kept)):
+        if not kept.any():
             return
-        numbers = np.array([self._numbers.setdefault(key, len(self._numbers)) for key in keys])
+        numbers = pd.Index([self._numbers.setdefault(key, len(self._numbers)) for key in keys])
+        rows = slice(None) if kept.all() else kept
+        counted = {"key": numbers.to_numpy()[log.member[rows]], "count": kept[rows]}
         for side, scores in enumerate(sides):
-            cell, codes = pd.factorize(numbers[log.member[rows]] << 8 | scores.outcome[rows])
-            cells = {name: np.bincount(cell, each[rows]) for name, each in scores.sums.items()}
-            cells |= {"count": np.bincount(cell), "key": codes >> 8, "outcome": codes & 255}
+            columns = {"outcome": scores.outcome, **scores.sums}
+            columns = counted | {name: values[rows] for name, values in columns.items()}
+            cells = frames.sum_columns(columns, ["key", "outcome"], ["count", *scores.sums])
             alike = {"side": side, "unit_code": int(form_of(log.track))}
-            self._cells.append(cells | {name: np.full(len(codes), alike[name]) for name in alike})
+            repeated = {name: pa.repeat(alike[name], len(cells["key"])) for name in alike}
+            self._cells.append(pa.table(cells | repeated))
 
     def figures(self) -> Mapping[Hashable, dict[str, Any]]:
         """By key: `n`, `n_active` and FIGURES, with None for a blank. Any other key has no rows."""
         figures: dict[Hashable, dict[str, Any]] = defaultdict(lambda: dict(NO_FIGURES))
         if self._cells:
-            cells = {name: np.hstack([c[name] for c in self._cells]) for name in self._cells[0]}
-            added = add_up(pd.DataFrame(cells, copy=False), ["key", "side", "unit_code"])
+            cells = pa.concat_tables(self._cells, promote_options="permissive").to_pandas()
+            added = add_up(cells, ["key", "side", "unit_code"])
             table, keys = summarise(added, ["key", "side"]), list(self._numbers)
             columns = {name: json_values(table[name])[::2] for name in ("key", "n", "n_active")}
             for name in HEADLINE_METRICS:
@@ -127,10 +129,11 @@ def hit_rows(log: TrackLog, sides: Sides, kept: Bools, **means: Floats) -> dict[
 def by_day(tracks: Sequence[Mapping[str, Array]]) -> pd.DataFrame:
     """Per local `day` of `hit_rows`: the active rows `n`, the hits `before` and `after`, and the
     other columns' means."""
-    columns = {name: np.hstack([rows[name] for rows in tracks]) for name in tracks[0]}
-    day = columns.pop("day").astype("datetime64[D]")
-    how = {name: "sum" if name in ("n", *SIDES) else "mean" for name in ("n", *columns)}
-    return pd.DataFrame({"day": day, "n": 1, **columns}).groupby("day", as_index=False).agg(how)
+    rows = pd.concat(map(pd.DataFrame, tracks))
+    means = dict.fromkeys(rows.columns.drop(["day", *SIDES]), "mean")
+    days = rows.assign(n=1).groupby("day", as_index=False)
+    table = days.agg(dict.fromkeys(("n", *SIDES), "sum") | means)
+    return table.assign(day=pd.to_datetime(table["day"], unit="D").dt.as_unit("s"))
 
 
 def without_sizes(figures: Mapping[str, Any]) -> dict[str, Any]:

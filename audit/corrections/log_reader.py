@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import log2
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -33,8 +32,8 @@ Wanted = Mapping[Track, Stretches | None]
 def stretches_of(catalog: Catalog, track: Track, window: int | None = None) -> Stretches:
     """All of a track's stretches, whose lead-ins hold `window` scores."""
     series = catalog.owner(track)
-    instants = np.array([track.first_target, track.last_target, series.last_actual or 0])
-    first, last, newest = (to_wall(instants, series.zone) // DAY).tolist()
+    instants = track.first_target, track.last_target, series.last_actual or 0
+    first, last, newest = (to_wall(pd.Series(instants), series.zone) // DAY).tolist()
     step = target_step(series, track)
     # Cases and vintages per target, rounded so that new rows do not move the stretches.
     targets = (track.last_target - track.first_target) / step + 1

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
 
-import numpy as np
 import pandas as pd
 
+from .. import frames
 from ..array_types import Floats
 from ..conformal.replay import Replay
 from ..conformal.verdict import Verdict
@@ -43,23 +44,28 @@ def nested_trials(levels: Sequence[Trial]) -> Sequence[Trial]:
     if len(results) < 2:
         return levels
     names = [n for n in (*FORECAST_KEY, "lower", "upper") if any(n in t.log.rows for t in levels)]
-    rows = {name: np.hstack([trial.log[name] for trial in levels]) for name in names}
-    sizes = [len(result.lower) for result in results]
-    counts = [bool(result.rule and result.rule.decimals == 0) for result in results]
-    bounds, _ = nested(
-        levels[0].log.catalog,
-        pd.DataFrame(rows, copy=False),
-        np.hstack([(result.lower, result.upper) for result in results]),
-        np.hstack([result.corrected for result in results]),
-        np.repeat(counts, sizes),
-    )
-    parts = np.split(bounds, np.cumsum(sizes)[:-1], axis=1)
+    rows = frames.concat(map(partial(_served_rows, names), levels, results))
+    served = rows[["served_lower", "served_upper"]].to_numpy().T
+    flags = rows["has_rule"].to_numpy(), rows["counts"].to_numpy()
+    bounds, _ = nested(levels[0].log.catalog, rows, served, *flags)
+    edges = pairwise(accumulate((len(result.lower) for result in results), initial=0))
+    parts = (bounds[:, start:stop] for start, stop in edges)
     return [
         _NestedTrial(
             **{f.name: getattr(trial, f.name) for f in fields(trial)}, alone=trial, bounds=part
         )
         for trial, part in zip(levels, parts, strict=True)
     ]
+
+
+def _served_rows(names: Sequence[str], trial: Trial, result: Replay) -> pd.DataFrame:
+    served = {
+        "served_lower": result.lower,
+        "served_upper": result.upper,
+        "has_rule": result.corrected,
+        "counts": bool(result.rule and result.rule.decimals == 0),
+    }
+    return pd.DataFrame({name: trial.log[name] for name in names} | served, copy=False)
 
 
 def nested_members(pools: Sequence[PooledTrial]) -> list[list[Trial]]:

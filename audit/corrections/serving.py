@@ -1,9 +1,9 @@
 """The bounds that go out. Commands, routes and pages all take them from here."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import nan
 from operator import attrgetter
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -13,14 +13,14 @@ from ..conformal.rule import BandRule
 from ..conformal.sets import SetRule
 from ..errors import InputError, Option, OptionError
 from ..metrics.scoring import read_forecasts
-from ..stats.nesting import nest, whole_numbers
+from ..stats.nesting import nest_served
 from ..store import corrections as records
-from ..store.catalog import INTERVAL, Catalog, Track
+from ..store.catalog import INTERVAL, SET, Catalog, Track
 from ..store.corrections import APPROVED, Revision
 from ..store.spans import FIRST_DAY, Spans
 from ..times import DAY, day_and_hour
 from .listing import get_correction, get_revision
-from .track_log import TrackLog, TrackRows
+from .track_log import TrackLog, TrackRows, is_given
 
 # By track, the revision that it is served with. Any other track is served raw.
 Rules = Mapping[int, Revision]
@@ -77,12 +77,10 @@ def serve(catalog: Catalog, rows: pd.DataFrame, rules: Rules, source: str) -> pd
     A band that has no correction, but was moved for another level's, names that one.
     """
     rows = frames.with_columns(rows, "lower", "upper")
-    raw = rows[["lower", "upper"]].to_numpy().T
-    bounds, tags, counts = raw.copy(), np.full(len(rows), None), np.zeros(len(rows), bool)
+    bounds = rows[["lower", "upper"]].to_numpy().T.copy()
     sets = rows["prediction_set"].to_numpy(object, copy=True) if "prediction_set" in rows else None
     for revision, log, at in _by_revision(catalog, rows, rules):
         _refuse_without_inputs(log, revision, source)
-        tags[at] = revision.tag
         if sets is not None and log.has_sets:
             set_rule = SetRule(**revision.rule)
             raw_sets = log.sets(*filter(None, [set_rule.key]))
@@ -92,33 +90,27 @@ def serve(catalog: Catalog, rows: pd.DataFrame, rules: Rules, source: str) -> pd
             bounds[:, at] = rule.apply(
                 log.bands(*filter(None, [rule.margin_by])), log["target_time"]
             )
-            counts[at] = rule.decimals == 0
+    tag_of = {track: revision.tag for track, revision in rules.items()}
+    tags = catalog.per_track(rows["track"], lambda track: tag_of.get(track.id), object)
+    for_counts = [track for track, revision in rules.items() if revision.rule.get("decimals") == 0]
+    counts = rows["track"].isin(for_counts).to_numpy()
     bounds, named = nested(catalog, rows, bounds, pd.notna(tags), counts)
     served = {"served_lower": bounds[0], "served_upper": bounds[1]}
-    served["correction"] = pd.array(np.append(tags, [None])[named], "str")
+    served["correction"] = pd.array(tags, "str").take(named, allow_fill=True)
     return frames.assign(rows, served | ({} if sets is None else {"prediction_set": sets}))
 
 
 def nested(
     catalog: Catalog, rows: pd.DataFrame, bounds: Floats, has_rule: Bools, counts: Bools
 ) -> tuple[Floats, Ints]:
-    """`bounds` with each forecast's levels nested, and whole where one of them is of `counts`.
-
-    Also gives each row the position of the row whose rule decided its bounds, or -1.
-    A forecast none of whose levels has a rule stays as it is.
-    """
-    raw, track = rows[["lower", "upper"]].to_numpy().T, rows["track"]
-    forecast, is_band = _forecast_numbers(catalog, rows), ~catalog.are_sets(track)
-    decided_by = np.full(len(rows), -1)
-    decided_by[forecast[has_rule & is_band]] = np.flatnonzero(has_rule & is_band)
-    decided_by = np.where(is_band, decided_by[forecast], -1)
-    at, bounds = np.flatnonzero(decided_by >= 0), bounds.copy()
-    corrected, whole = (bounds != raw).any(axis=0), at[counts[decided_by[at]]]
-    bounds[:, whole] = whole_numbers(bounds[:, whole])
-    ends = catalog.per_track(track.iloc[at], attrgetter("lower_quantile", "upper_quantile"), float)
-    bounds[:, at] = nest(forecast[at], ends.reshape(-1, 2).T, bounds[:, at], corrected[at])
-    moved = np.where((bounds != raw).any(axis=0), decided_by, -1)
-    return bounds, np.where(has_rule, np.arange(len(rows)), moved)
+    """`nest_served` on the rows of a log."""
+    ends = attrgetter("lower_quantile", "upper_quantile")
+    quantiles = catalog.per_track(
+        rows["track"], lambda track: (nan, nan) if track.kind == SET else ends(track), float
+    )
+    logged = quantiles.reshape(-1, 2).T, rows[["lower", "upper"]].to_numpy().T
+    forecast = _forecast_numbers(catalog, rows)
+    return nest_served(forecast, *logged, bounds, has_rule=has_rule, counts=counts)
 
 
 def _forecast_numbers(catalog: Catalog, rows: pd.DataFrame) -> Ints:
@@ -130,7 +122,7 @@ def _forecast_numbers(catalog: Catalog, rows: pd.DataFrame) -> Ints:
     keys = frames.only(rows, *_FORECAST)
     repeat = rows.groupby(["track", *keys]).cumcount()
     keys = keys.assign(family=of_track, repeat=repeat)
-    return np.asarray(keys.groupby(list(keys)).ngroup())
+    return frames.values(keys.assign(number=keys.groupby(list(keys)).ngroup()), "number")
 
 
 def _by_revision(
@@ -142,10 +134,10 @@ def _by_revision(
     of_row = catalog.per_track(
         rows["track"], lambda track: number[rules[track.id].tag] if track.id in rules else -1
     )
-    order = np.argsort(of_row, kind="stable")
+    order = of_row.argsort(kind="stable")
     day, hour = day_and_hour(catalog.track_calendars(rows["track"]).wall(rows["target_time"]))
     batch = TrackRows(frames.assign(rows, {"day": day, "hour": hour}).take(order))
-    edges = np.searchsorted(of_row[order], np.arange(len(tags) + 1))
+    edges = of_row[order].searchsorted(range(len(tags) + 1))
     for part in map(slice, edges[:-1], edges[1:]):
         if part.stop > part.start:
             track = catalog.tracks[batch["track"][part.start]]
@@ -161,8 +153,8 @@ def features_of(revision: Revision) -> set[str]:
 def lacks(log: TrackLog, name: str) -> Bools:
     """The rows without this input: their `point`, their `scale`, a feature or a group."""
     if name in log.rows.features:
-        return ~np.isfinite(log.rows.features[name])
-    return ~np.isfinite(log[name]) if name in ROW_INPUTS else log.key(name).codes < 0
+        return ~is_given(log.rows.features[name])
+    return ~is_given(log[name]) if name in ROW_INPUTS else log.key(name).codes < 0
 
 
 def _refuse_without_inputs(log: TrackLog, revision: Revision, source: str) -> None:

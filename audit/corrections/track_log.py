@@ -1,23 +1,21 @@
 """Tracks' logged rows, and the one place where they become the arrays that a replay takes."""
 
-import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
+from math import inf
 
-import numpy as np
 import pandas as pd
 
 from .. import frames, times
-from ..array_types import Array, Bools, Floats, Ints, Vector
+from ..array_types import Array, Bools, Floats, Ints
 from ..conformal.bands import Bands
 from ..conformal.feedback import Categories, Timeline
 from ..conformal.leads import Lead, lead_of
 from ..conformal.recipe import BY_CLASS
 from ..conformal.sets import Sets
+from ..conformal.side_by_side import Membership
 from ..conformal.stretches import Stretches
-from ..errors import InputError
 from ..metrics import features
 from ..metrics.costs import Costs, currency_of
 from ..metrics.groups import group_values
@@ -30,13 +28,16 @@ from ..times import DAY, NO_TIME
 CLOCK_KEYS = ("hour", "weekday")
 _ALL = slice(None)
 _NUMERALS = tuple(map(str, range(24)))
-# Class-by-row tables are dense. This is far above any set that an operator reads.
-LARGEST_SET_TABLE = 30_000_000
 
 
 def target_step(series: Series, track: Track) -> int:
     """Seconds between a track's targets."""
     return series.calendar.period.seconds * max(track.step, 1)
+
+
+def is_given(values: Floats) -> Bools:
+    """Neither blank nor infinite."""
+    return abs(values) < inf
 
 
 class _Columns:
@@ -65,9 +66,10 @@ class TrackRows:
         """Other rows of the same frame."""
         return TrackRows(self._table, positions)
 
-    def of_tracks(self, ids: Ints) -> "TrackRows":
+    def of_tracks(self, ids: Sequence[int]) -> "TrackRows":
         """The frame must be sorted by track."""
-        starts, stops = self._table.array("track").searchsorted([ids, ids + 1])
+        track = self._table.array("track")
+        starts, stops = track.searchsorted(ids), track.searchsorted(ids, "right")
         if (starts[1:] == stops[:-1]).all():
             return self.at(slice(starts[0], stops[-1]))
         return self.at(frames.expand_ranges(starts, stops - 1)[1])
@@ -80,8 +82,8 @@ class TrackRows:
     @cached_property
     def features(self) -> dict[str, Floats]:
         """Those that some of the rows were issued with."""
-        own = {name: column[self._positions] for name, column in self._table.features.items()}
-        return {name: values for name, values in own.items() if np.isfinite(values).any()}
+        columns = {name: column[self._positions] for name, column in self._table.features.items()}
+        return {name: values for name, values in columns.items() if is_given(values).any()}
 
     def __getitem__(self, column: str) -> Array:
         """Blank if the frame lacks the column."""
@@ -123,7 +125,7 @@ class TrackLog:
     def take(self, tracks: Sequence[Track]) -> "TrackLog":
         """The log of some of its tracks."""
         tracks = sorted(tracks)
-        ids = np.array([track.id for track in tracks])
+        ids = [track.id for track in tracks]
         rows, actuals = self.rows.of_tracks(ids), self.actuals.of_tracks(ids)
         return replace(self, tracks=tracks, rows=rows, actuals=actuals)
 
@@ -144,27 +146,26 @@ class TrackLog:
         return list(map(likeness, self.tracks, self._counts.tolist(), without_issue_time.tolist()))
 
     @cached_property
+    def _of_rows(self) -> Membership:
+        return Membership(self["track"], [track.id for track in self.tracks])
+
+    @cached_property
+    def _of_actuals(self) -> Membership:
+        return Membership(self.actuals["track"], [track.id for track in self.tracks])
+
+    @property
     def member(self) -> Ints:
         """Per row, its track's place in `tracks`."""
-        return self._place(self["track"])
+        return self._of_rows.member
 
     def per_track(self, values: Array) -> Floats:
         """Each track's sum of a value per row."""
-        return np.bincount(self.member, values, len(self.tracks)).astype(float)
+        return self._of_rows.sums(values)
 
-    @cached_property
+    @property
     def sizes(self) -> Ints:
         """Each track's number of rows."""
-        return np.bincount(self.member, minlength=len(self.tracks))
-
-    @cached_property
-    def actual_member(self) -> Ints:
-        """`member`, per version of an actual."""
-        return self._place(self.actuals["track"])
-
-    def _place(self, ids: Ints) -> Ints:
-        starts = ids.searchsorted([track.id for track in self.tracks])
-        return np.arange(len(starts)).repeat(np.diff(starts, append=len(ids)))
+        return self._of_rows.sizes
 
     @property
     def track(self) -> Track:
@@ -217,11 +218,8 @@ class TrackLog:
 
     @cached_property
     def issued_at(self) -> Ints:
-        logged = self["issued_at"]
-        assumed = self.assumed_lead.issue_times(
-            self.series.calendar, self["target_time"], self["day"]
-        )
-        return np.where(logged == NO_TIME, assumed, logged)
+        targets = self.series.calendar, self["target_time"], self["day"]
+        return self.assumed_lead.fill_in(self["issued_at"], *targets)
 
     @cached_property
     def usual_leads(self) -> Floats:
@@ -234,20 +232,18 @@ class TrackLog:
 
     def end_of(self, day: int) -> int:
         """The instant at which a local day ends."""
-        return int(times.from_wall(np.array([(day + 1) * DAY]), self.series.zone)[0])
+        return int(times.from_wall(pd.Series([(day + 1) * DAY]), self.series.zone)[0])
 
     @cached_property
     def timeline(self) -> Timeline:
+        actual = self.actuals["actual"]
         if self.has_sets:
-            code = self.class_codes(class_labels(self.actuals.frame()))
-            actual = np.where(code < 0, np.nan, code)
-        else:
-            actual = self.actuals["actual"]
+            actual = self._sets.codes(class_labels(self.actuals.frame()))
         return Timeline.of(
             target_time=self["target_time"],
             issued_at=self.issued_at,
             period_end=self.series.calendar.shift(self["target_time"], 1),
-            row=self.actuals["row"] + (self.sizes.cumsum() - self.sizes)[self.actual_member],
+            row=self.actuals["row"] + self._of_rows.starts[self._of_actuals.member],
             known_at=self.actuals["known"],
             actual=actual,
         )
@@ -255,12 +251,12 @@ class TrackLog:
     @cached_property
     def whole_actuals(self) -> Bools:
         """Per track, whether its actuals are counts, however few they are."""
-        return are_count_series(self.actuals["actual"], self.actual_member, len(self.tracks))
+        return are_count_series(self.actuals["actual"], self._of_actuals.member, len(self.tracks))
 
-    @cached_property
+    @property
     def versions(self) -> Ints:
         """Each track's number of versions of actuals."""
-        return np.bincount(self.actual_member, minlength=len(self.tracks))
+        return self._of_actuals.sizes
 
     @property
     def _counts(self) -> Bools:
@@ -268,13 +264,12 @@ class TrackLog:
 
     def only_zeros(self) -> Bools:
         """Per track, whether it has no actual but 0."""
-        others = self.actual_member[np.nan_to_num(self.actuals["actual"]) != 0]
-        return np.asarray(np.bincount(others, minlength=len(self.tracks)) == 0)
+        return self._of_actuals.sums(abs(self.actuals["actual"]) > 0) < 1
 
     def with_features(self) -> Bools:
         """Per track, whether any of its rows has a feature."""
-        given = sum(map(np.isfinite, self.rows.features.values()), np.zeros(len(self.rows)))
-        return self.per_track(given) > 0
+        given = (self.per_track(is_given(values)) for values in self.rows.features.values())
+        return sum(given, 0.0 * self.sizes) > 0
 
     def bands(self, *keys: str) -> Bands:
         """The raw bands, with the clock keys and the named groups for a rule to look up."""
@@ -286,15 +281,11 @@ class TrackLog:
     def sets(self, *keys: str) -> Sets:
         """The raw sets, with the named keys for a rule to look up."""
         by_key = {name: self.key(name) for name in keys if name != BY_CLASS}
-        return Sets(*self._class_tables, self.track.level, by_key)
+        return replace(self._sets, keys=by_key)
 
     @property
     def classes(self) -> Sequence[str]:
-        return self._class_tables[0]
-
-    def class_codes(self, labels: Vector) -> Ints:
-        """Each label's position among the classes, or -1."""
-        return pd.Index(list(self.classes), dtype=object).get_indexer(pd.Index(labels))
+        return self._sets.classes
 
     def key(self, name: str) -> Categories:
         """What was known of a row when it was issued. A group that came with the actual is not."""
@@ -303,32 +294,10 @@ class TrackLog:
         if name == "weekday":
             return Categories(times.weekday(self["day"]), _NUMERALS[:7])
         values = group_values(self.catalog, self.rows.frame("track", "group"), name)
-        by_name = Categories(values.codes.astype(np.int64), list(values.categories))
+        by_name = Categories(values.codes.astype("int64"), list(values.categories))
         return by_name.in_order_of(self["track"])
 
     @cached_property
-    def _class_tables(self) -> tuple[list[str], Array, Array]:
-        """Every class that is named; then by row and class, membership and probability."""
-
-        def decoded(column: str) -> tuple[Array, list[Any]]:
-            codes, texts = pd.factorize(self[column])
-            return codes, [json.loads(text) for text in texts]
-
-        (set_of, sets), (table_of, tables) = decoded("prediction_set"), decoded("probabilities")
+    def _sets(self) -> Sets:
         labels = self.labels.get(self.track.series_id, ())
-        named = {*labels, *(name for names in (*sets, *tables) for name in names)}
-        classes = sorted(named - {None})
-        if len(self.rows) * len(classes) > LARGEST_SET_TABLE:
-            raise InputError(
-                f"{len(self.rows):,} sets over {len(classes):,} classes are too many to replay. "
-                "Split the log into series, or merge rare classes."
-            )
-        column_of = {name: column for column, name in enumerate(classes)}
-        # One spare row at the end serves the rows that have none, whose code is -1.
-        members = np.zeros((len(sets) + 1, max(len(classes), 1)), bool)
-        probabilities = np.full((len(tables) + 1, members.shape[1]), np.nan)
-        for row, names in enumerate(sets):
-            members[row, [column_of[name] for name in names]] = True
-        for row, table in enumerate(tables):
-            probabilities[row, [column_of[name] for name in table]] = list(table.values())
-        return classes, members[set_of], probabilities[table_of]
+        return Sets.parse(self["prediction_set"], self["probabilities"], labels, self.track.level)

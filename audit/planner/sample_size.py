@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 
-import numpy as np
 import pandas as pd
 
 from ..conformal.planning import LARGEST_SIZE, CoverageLaw, size_needed
@@ -71,15 +70,14 @@ class Promise:
     def curve(self) -> pd.DataFrame:
         """Coverage against calibration size, from the fewest scores to well past those needed."""
         most = min(10 * self.needed, LARGEST_SIZE)
-        sizes = np.geomspace(fewest_scores(1 - self.level), most, _CURVE_POINTS).round()
-        return self.table(sorted({*sizes.astype(int).tolist(), self.needed}))
+        fewest, steps = fewest_scores(1 - self.level), _CURVE_POINTS - 1
+        sizes = (round(fewest * (most / fewest) ** (step / steps)) for step in range(steps + 1))
+        return self.table(sorted({*sizes, self.needed}))
 
     def distribution(self, size: int) -> pd.DataFrame:
         """The density of coverage, on a grid that holds nearly all of it. Empty if it is 100%."""
-        law = CoverageLaw.of(checked_size(size), self.level)
-        edges = np.unique(np.linspace(law.quantile(1e-4), law.quantile(1 - 1e-4), 201))
-        density = np.diff(law.below(edges)) / np.diff(edges)
-        return pd.DataFrame({"coverage": (edges[1:] + edges[:-1]) / 2, "density": density})
+        coverage, density = CoverageLaw.of(checked_size(size), self.level).density()
+        return pd.DataFrame({"coverage": coverage, "density": density})
 
 
 def checked_size(size: object) -> int:

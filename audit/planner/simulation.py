@@ -4,19 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from ..array_types import Floats
-from ..conformal.planning import CoverageLaw, Splits, measured_range
+from ..conformal.planning import CoverageLaw, Splits, central_range, measured_range
 from ..conformal.rank import fewest_scores
 from ..conformal.sets import BY_CLASS
 from ..errors import InputError, OptionError
-from ..levels import DIGITS, central_quantiles, parse_share
+from ..levels import DIGITS, parse_share
 from ..metrics.groups import row_group_keys
 from ..settings.policy import Rules
 from ..stats import detector
-from ..stats.simulation import FEWEST_MISSES, FEWEST_PERIODS, MissSimulator
+from ..stats.simulation import FEWEST_MISSES, FEWEST_PERIODS, MissSimulator, wait_within
 from ..store.catalog import SET
 from .sample_size import Promise, Share, checked_size
 from .track_scores import TrackScores
@@ -52,7 +51,7 @@ class TrackPlan:
         """The coverage of every simulated split, by the order of its scores."""
         splits = self._splits(size)
         return {
-            "shuffled": splits.shuffled(self._rng()),
+            "shuffled": splits.shuffled(),
             "time-ordered": splits.in_time_order(self.log.first_informed()),
         }
 
@@ -63,7 +62,9 @@ class TrackPlan:
         rows = [("exact", 0, float(CoverageLaw.of(splits.size, level).mean), *exact)]
         for order, coverages in self.split_coverages(size).items():
             if len(coverages):
-                rows.append((order, len(coverages), coverages.mean(), *self._range(coverages)))
+                rows.append(
+                    (order, len(coverages), coverages.mean(), *central_range(coverages, confidence))
+                )
         names = ["order", "splits", "coverage_mean", "coverage_low", "coverage_high"]
         table = pd.DataFrame(rows, columns=names).assign(n=splits.size, n_tested=splits.tested)
         return table[[names[0], "n", "n_tested", *names[1:]]]
@@ -80,8 +81,9 @@ class TrackPlan:
         group, labels = self.log.groups(key)
         # As in a correction: the shared threshold is what fails a rare class, so it never gets it.
         of_class = key == BY_CLASS and self.log.track.kind == SET
-        shared, mondrian, too_small = splits.by_group(group, self._rng(), fall_back=not of_class)
-        figures = {"n": splits.size, "rows": np.bincount(group), "coverage_marginal": shared}
+        shared, mondrian, too_small = splits.by_group(group, fall_back=not of_class)
+        rows = pd.Series(group).value_counts().sort_index().to_numpy()
+        figures = {"n": splits.size, "rows": rows, "coverage_marginal": shared}
         figures |= {"coverage_mondrian": mondrian, "chance_too_small": too_small}
         return pd.DataFrame({"by": key, "group": labels, **figures})
 
@@ -95,14 +97,16 @@ class TrackPlan:
         given = None if observed is None else parse_share(observed, "coverage", "0.87 or 87%")
         rows = []
         for periods in (WEEK, MONTH):
-            coverages = self._simulator.windows(periods, self._rng())
+            coverages = self._simulator.windows(periods, self.seed)
             newest = self.log.period > self.log.period[-1] - periods
-            seen = float(np.mean(~self.log.missed[newest])) if given is None else given
+            seen = float((~self.log.missed[newest]).mean()) if given is None else given
             n = round(periods * self._simulator.rows.mean())
-            low, high = self._range(coverages)
-            naive = binom.interval(self.promise.confidence, n, self.promise.level)
-            as_low = np.mean(coverages <= seen + 1e-9)
-            rows.append((periods, n, low, high, *np.divide(naive, n), seen, as_low, seen < low))
+            low, high = central_range(coverages, self.promise.confidence)
+            naive = (
+                hits / n for hits in binom.interval(self.promise.confidence, n, self.promise.level)
+            )
+            as_low = (coverages <= seen + 1e-9).mean()
+            rows.append((periods, n, low, high, *naive, seen, as_low, seen < low))
         names = ["periods", "rows", "coverage_low", "coverage_high", "independent_low"]
         names += ["independent_high", "coverage_observed", "chance_as_low", "unusual"]
         return pd.DataFrame(rows, columns=names)
@@ -115,16 +119,14 @@ class TrackPlan:
             raise InputError(f"A drop must be to a coverage under the level, {level:.1%}.")
         usual = {max(round(1 - ratio * (1 - level), DIGITS), 0) for ratio in _USUAL_DROPS}
         coverages = coverages or sorted(usual, reverse=True)
-        threshold = detector.threshold(
-            np.array(1 - level),
-            periods_per_year=365 / self.span,
-            budget=self.rules.false_alerts_per_year,
-        )
+        budget = self.rules.false_alerts_per_year
+        threshold = detector.threshold(1 - level, periods_per_year=365 / self.span, budget=budget)
         delays = self._simulator.delays(
-            np.array(coverages), float(threshold), self.patience, self._rng(), self.caution
+            coverages, float(threshold), self.patience, self.seed, self.caution
         )
-        waits = np.quantile(delays, [0.5, 0.9], axis=1, method="inverted_cdf")
-        median, most = (pd.array(np.where(np.isinf(w), np.nan, w), dtype="Int64") for w in waits)
+        median, most = (
+            pd.Series(wait_within(delays, share), dtype="Int64") for share in (0.5, 0.9)
+        )
         figures = {"periods_median": median, "periods_90": most}
         chances = {f"chance_within_{n}": (delays <= n).mean(axis=1) for n in (WEEK, MONTH)}
         return pd.DataFrame({"coverage": coverages, **figures, **chances})
@@ -142,12 +144,12 @@ class TrackPlan:
                 "Load more history."
             )
         return MissSimulator.learn(
-            period[earlier], self.log.normalized_score[earlier], level, self._rng()
+            period[earlier], self.log.normalized_score[earlier], level, self.seed
         )
 
     def _splits(self, size: int | None) -> Splits:
         scores, level = self.log.scores, self.promise.level
-        if np.isnan(scores).any():
+        if pd.isna(scores).any():
             raise OptionError(
                 "Sets can be recalibrated only from class probabilities, which some of these rows "
                 "lack.",
@@ -162,11 +164,4 @@ class TrackPlan:
                 f"This track has {len(scores):,} scores, too few to calibrate on {size:,} and "
                 f"test on others. {'Give a smaller size' if size > fewest else 'Load more'}."
             )
-        return Splits(scores, level, size, tested)
-
-    def _range(self, coverages: Floats) -> Floats:
-        shares = central_quantiles(self.promise.confidence)
-        return np.asarray(np.quantile(coverages, shares, method="inverted_cdf"))
-
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.seed)
+        return Splits(scores, level, size, tested, self.seed)

@@ -1,8 +1,9 @@
 """One track's newest active rows as conformity scores, for the planner."""
 
 from functools import cached_property
+from math import inf
+from typing import cast
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -11,7 +12,7 @@ from ..array_types import Array, Bools, Floats, Ints
 from ..conformal.methods import SET_METHODS
 from ..conformal.planning import first_informed
 from ..conformal.recipe import Recipe
-from ..conformal.sets import BY_CLASS, class_scores
+from ..conformal.sets import BY_CLASS
 from ..corrections.track_log import TrackLog, TrackRows
 from ..errors import OptionError
 from ..metrics import rollups
@@ -56,22 +57,20 @@ class TrackScores:
         which is NaN without probabilities."""
         if self.track.kind != SET:
             actual = self.rows["actual"].to_numpy()
-            return np.asarray(distance_outside(*audited_bounds(self.rows), actual))
+            return cast(Floats, distance_outside(*audited_bounds(self.rows), actual))
         labels = class_labels(self.rows)
         named = {self.track.series_id: labels.tolist()}
         log = TrackLog(self.catalog, [self.track], TrackRows(self.rows), labels=named)
-        sets = log.sets()
-        scores, _ = class_scores(sets.probabilities, Recipe(method=SET_METHODS[0]))
-        of_true_class = scores[np.arange(len(labels)), log.class_codes(labels)]
-        return np.where(sets.correctable, of_true_class, np.nan)
+        return log.sets().true_scores(labels, Recipe(method=SET_METHODS[0]))
 
     @property
     def normalized_score(self) -> Floats:
         """How near each row came to missing. Every miss ranks above every hit."""
         if self.track.kind == SET:
-            return np.asarray(2 * self.missed + np.nan_to_num(self.scores, posinf=1))
-        width = np.abs(np.subtract(*audited_bounds(self.rows)))
-        return np.asarray(self.scores / np.where(np.isfinite(width), width, 1))
+            return 2 * self.missed + pd.Series(self.scores).fillna(0).replace(inf, 1).to_numpy()
+        lower, upper = audited_bounds(self.rows)
+        width = pd.Series(abs(upper - lower))
+        return self.scores / width.where(width < inf, 1).to_numpy()
 
     @property
     def missed(self) -> Bools:

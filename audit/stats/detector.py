@@ -40,7 +40,9 @@ LARGEST_PERSISTENCE = 5.0
 _CERTAIN = 1e100
 
 
-def threshold(alpha: Array, *, periods_per_year: Array | float, budget: Array | float) -> Floats:
+def threshold(
+    alpha: Array | float, *, periods_per_year: Array | float, budget: Array | float
+) -> Floats:
     """The evidence at which to fire, for a budget of false alerts a year.
 
     Both corrections are empirical: a low level and a small budget need more evidence than the

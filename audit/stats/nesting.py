@@ -6,6 +6,32 @@ import pandas as pd
 from ..array_types import Bools, Floats, Ints
 
 
+def nest_served(
+    forecast: Ints,
+    quantiles: Floats,
+    raw: Floats,
+    bounds: Floats,
+    *,
+    has_rule: Bools,
+    counts: Bools,
+) -> tuple[Floats, Ints]:
+    """`bounds` with each forecast's levels nested, and whole where its rule is one for `counts`.
+
+    Also gives each row the position of the row whose rule decided its bounds, or -1.
+    A forecast none of whose levels has a rule stays as it is, and so does a set, which has no
+    quantiles.
+    """
+    is_band, decided_by = ~np.isnan(quantiles[0]), np.full(len(forecast), -1)
+    decided_by[forecast[has_rule & is_band]] = np.flatnonzero(has_rule & is_band)
+    decided_by = np.where(is_band, decided_by[forecast], -1)
+    at, bounds = np.flatnonzero(decided_by >= 0), bounds.copy()
+    corrected, whole = (bounds != raw).any(axis=0), at[counts[decided_by[at]]]
+    bounds[:, whole] = whole_numbers(bounds[:, whole])
+    bounds[:, at] = nest(forecast[at], quantiles[:, at], bounds[:, at], corrected[at])
+    moved = np.where((bounds != raw).any(axis=0), decided_by, -1)
+    return bounds, np.where(has_rule, np.arange(len(forecast)), moved)
+
+
 def nest(forecast: Ints, quantiles: Floats, bounds: Floats, corrected: Bools) -> Floats:
     """`quantiles` and `bounds` have a row of lower and a row of upper ends, one column per band.
 

@@ -90,6 +90,15 @@ def set_side(members: Container[str], label: str | None) -> int:
     return PENDING if label is None else HIT if label in members else SET_MISS
 
 
+def set_sides(holds_label: Bools) -> Outcomes:
+    return np.where(holds_label, HIT, SET_MISS).astype(np.uint8)
+
+
+def with_side_of(outcome: Outcomes, other: Outcomes) -> Outcomes:
+    """The scored rows take the other's side, and keep their own shape."""
+    return np.where(is_scored(outcome), outcome - (outcome & SIDE) + (other & SIDE), outcome)
+
+
 def is_scored(outcome: Vector) -> Bools:
     """Rows that count: an actual has come, and the row is neither late nor excluded."""
     return np.asarray(((outcome & SIDE) != PENDING) & (outcome < LATE))

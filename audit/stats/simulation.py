@@ -5,6 +5,7 @@ top 1 − c, which keeps the way that they bunch in time. Futures are then put t
 of consecutive periods (a circular block bootstrap).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -20,6 +21,8 @@ _SHORTEST_REGIME = 7
 _REGIME_EVIDENCE = 20
 _WINDOWS, _RUNS, _WARM_UP_PERIODS = 20_000, 400, 365
 
+Seed = int | np.random.Generator
+
 
 @dataclass(frozen=True)
 class MissSimulator:
@@ -30,10 +33,9 @@ class MissSimulator:
     level: float
 
     @staticmethod
-    def learn(
-        period: Ints, normalized_score: Floats, level: float, rng: np.random.Generator
-    ) -> "MissSimulator":
+    def learn(period: Ints, normalized_score: Floats, level: float, seed: Seed) -> "MissSimulator":
         """Ranks are taken within regimes, so that a lasting fault does not pass for normal."""
+        rng = np.random.default_rng(seed)
         order = np.lexsort((rng.random(len(period)), normalized_score))  # ties fall at random
         overall = MissSimulator(period, _shares(np.argsort(order)), level)
         cuts = _regime_cuts(overall.rows, overall.misses(level))
@@ -49,23 +51,23 @@ class MissSimulator:
     def misses(self, coverage: float) -> Floats:
         return np.bincount(self.period, self.rank_share > coverage).astype(float)
 
-    def windows(self, periods: int, rng: np.random.Generator) -> Floats:
+    def windows(self, periods: int, seed: Seed) -> Floats:
         """The coverage of many windows of this length, if the band held its level exactly."""
-        drawn = self._futures(periods, _WINDOWS, rng)
+        drawn = self._futures(periods, _WINDOWS, np.random.default_rng(seed))
         rows = self.rows[drawn].sum(axis=0)
         return np.asarray((rows - self.misses(self.level)[drawn].sum(axis=0)) / rows)
 
     def delays(
         self,
-        coverages: Floats,
+        coverages: Sequence[float],
         threshold: float,
         patience: int,
-        rng: np.random.Generator,
+        seed: Seed,
         caution: float = 1,
     ) -> Floats:
         """Per coverage and run, the periods from a drop until the detector fires; inf if it does
         not within `patience`. It first learns from as many healthy periods as the track has."""
-        rows, healthy = self.rows, self.misses(self.level)
+        rows, healthy, rng = self.rows, self.misses(self.level), np.random.default_rng(seed)
         memory = np.zeros((sum(Detector.SIZES), _RUNS))
         for drawn in self._futures(min(len(rows), _WARM_UP_PERIODS), _RUNS, rng):
             self._fires(memory, rows[drawn], healthy[drawn], threshold, caution)
@@ -99,6 +101,12 @@ class MissSimulator:
         block, step = round(2 * known ** (1 / 3)), np.arange(periods)
         starts = rng.integers(known, size=(periods // block + 1, count))
         return np.asarray((starts[step // block] + (step % block)[:, None]) % known)
+
+
+def wait_within(delays: Floats, share: float) -> Floats:
+    """Per line of `delays`, the wait that is enough in this share of runs; NaN if none is."""
+    wait = np.quantile(delays, share, axis=1, method="inverted_cdf")
+    return np.where(np.isinf(wait), np.nan, wait)
 
 
 def _shares(ranks: Array) -> Floats:

@@ -1,35 +1,26 @@
 """What a correction does to a band, in words: the largest change first, and then its price."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..periods import Period
 from .corrections import WEEKDAYS, slice_text
 from .numbers import amount, counted, total
 from .states import period_words, slice_words, some_of
 
+if TYPE_CHECKING:
+    from ..conformal.moves import Move
+
 MOVING = "The move is today's value of a margin that changes with each new actual."
 # In shares of the largest change: slices that differ by less are not told apart, and a smaller
 # change of width is not told.
 _UNLIKE, _SLIGHT = 0.25, 0.02
 _BEYOND = {"upper": "the shortfall (actuals above the band)", "lower": "the surplus (below it)"}
-
-
-class Move(NamedTuple):
-    """By how much the "lower" and the "upper" bound rise on average, of those that a band has."""
-
-    rise: Mapping[str, float]
-    varies: bool  # from one forecast to the next
-
-    def size(self, beside: "Move | None" = None) -> float:
-        return sum(abs(by - (beside.rise[side] if beside else 0)) for side, by in self.rise.items())
-
-    @property
-    def widening(self) -> float:
-        return self.rise.get("upper", 0) - self.rise.get("lower", 0)
 
 
 class Outside(NamedTuple):
