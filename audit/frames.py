@@ -249,11 +249,8 @@ def _ascend(keys: Sequence[Array], *, strictly: bool = False) -> bool:
 
 def repeats_previous(rows: pd.DataFrame, key: Sequence[str]) -> Bools:
     """`duplicated` for rows that are sorted by the key, at a tenth of its cost."""
-    repeats = np.ones(len(rows), bool)
-    repeats[:1] = False
-    for column in (rows[name].values for name in key if name in rows):
-        repeats[1:] &= column[1:] == column[:-1]
-    return repeats
+    keys = [rows[name].values for name in key if name in rows]
+    return ~key_codes.starts_run(*keys or [np.zeros(len(rows), bool)])
 
 
 def _sort_key(column: pd.Series) -> Array:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .array_types import Ints
+from .array_types import Bools, Ints
 from .deferred import np, pd
 
 _MOST_CODES = 2**62
@@ -56,7 +56,18 @@ def repeat(keys: Sequence[Any]) -> bool:
     return bool((codes[1:] == codes[:-1]).any())
 
 
+def starts_run(*keys: Any) -> Bools:
+    """Which rows are the first, or differ in some key from the row before."""
+    starts = np.zeros(len(keys[0]), bool)
+    starts[:1] = True
+    for key in keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return starts
+
+
 def _of_key(key: Any) -> tuple[Ints, int]:
+    if isinstance(key, pd.Categorical) and key.codes.min() >= 0:
+        key = key.codes
     if isinstance(key, np.ndarray) and np.can_cast(key.dtype, np.int64):
         lowest = int(key.min())
         if (span := int(key.max()) - lowest + 1) <= _MOST_CODES:

@@ -88,7 +88,7 @@ def by_period(timeline: Timeline, wall: Ints) -> Iterator[tuple[Period, Bools]]:
         return
     place = np.searchsorted([start for start, _ in timeline], wall, "right") - 1
     for period in dict.fromkeys(period for _, period in timeline):
-        yield period, np.array([own == period for _, own in timeline])[place]
+        yield period, np.array([length == period for _, length in timeline])[place]
 
 
 @dataclass(frozen=True)

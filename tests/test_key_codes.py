@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,3 +26,16 @@ def test_codes_sort_and_repeat_as_their_keys_do(rows, width):
 
 def test_blanks_go_last():
     assert key_codes.stable_order([np.array([np.nan, 2.0, np.nan, 1.0])]).tolist() == [3, 1, 0, 2]
+
+
+def test_labels_sort_as_their_categories_do():
+    labels = pd.Categorical(["a", "b", None, "b"], ["b", "a"])
+    assert key_codes.stable_order([labels[[0, 1, 3]]]).tolist() == [1, 2, 0]
+    assert key_codes.stable_order([labels]).tolist() == [1, 3, 0, 2]
+
+
+@given(ROWS)
+def test_a_run_starts_where_a_row_differs_from_the_one_before(rows):
+    keys = [np.array(key) for key in zip(*rows, strict=True)]
+    expected = [row != before for row, before in zip(rows, [None, *rows], strict=False)]
+    assert key_codes.starts_run(*keys).tolist() == expected

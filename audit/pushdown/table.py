@@ -219,7 +219,7 @@ class InPlaceTable(SourceTable):
     def sample(self, values: Mapping[str, Sequence[Any]], size: int) -> RawBatch:
         """Rows that have these values and are otherwise blank, for a load's parser to read."""
         columns = [from_values(values.get(name, [None] * size)) for name in self.mapping.header]
-        return RawBatch(columns, pd.RangeIndex(size).to_numpy())
+        return RawBatch(columns, pd.RangeIndex(size))
 
     def cell_reader(self, values: Mapping[str, Sequence[Any]], size: int) -> CellReader:
         sample = self.sample(values, size)

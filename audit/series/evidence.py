@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable
 from functools import cache, cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -104,9 +105,7 @@ class Evidence:
 Observed = list[tuple[str, dict[int, bytes]]]  # a set's name, and its runs by series
 
 
-def observe(
-    name: str, series: Vector, stamps: Vector, labels: Vector | pd.Categorical | None = None
-) -> Observed:
+def observe(name: str, series: Vector, stamps: Vector, labels: Any = None) -> Observed:
     """The distinct stamps of each series, and of each of its labels."""
     if not len(stamps):
         return []

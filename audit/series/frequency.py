@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import times
 from ..array_types import Bools, Ints
+from ..key_codes import starts_run
 from ..periods import FROM_THE_START, Period, Timeline, is_month_end
 from ..times import DAY, HOUR
 from .stamp_sets import StampSet
@@ -72,7 +73,7 @@ def timeline(stamps: StampSet, usual: Period) -> Timeline:
     if len(steps) < 2:
         return ((FROM_THE_START, usual),)
     steady = steady[np.isin(stamps.step[steady], list(steps))]
-    is_first = np.diff(stamps.step[steady], prepend=0) != 0  # of those in a row with one step
+    is_first = starts_run(stamps.step[steady])
     firsts, lasts = steady[is_first], steady[np.roll(is_first, -1)]
     runs = (stamps.first[firsts], stamps.first[lasts + 1], stamps.step[firsts])
     stretches = [

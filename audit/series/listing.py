@@ -62,15 +62,17 @@ def declared_facts(series: Series) -> list[str]:
 
 def changes(before: Catalog, after: Catalog) -> list[FactChange]:
     """Of the series that both have. A model's first horizons are no change."""
-    found = []
+    changed = []
     for old in before.series.values():
         new = after.series[old.id]
         if new is not old and new._replace(last_actual=old.last_actual) != old and new.live:
             was, now = shown_facts(old), shown_facts(new)
-            if all(new.schemes.get(model, own) == own for model, own in old.schemes.items()):
+            if all(
+                new.schemes.get(model, scheme) == scheme for model, scheme in old.schemes.items()
+            ):
                 del now["horizons"]
-            found += [FactChange(new.name, f, was[f], now[f]) for f in now if was[f] != now[f]]
-    return found
+            changed += [FactChange(new.name, f, was[f], now[f]) for f in now if was[f] != now[f]]
+    return changed
 
 
 def _periods(timeline: Timeline) -> str:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from .. import frames, times
 from ..array_types import Ints
+from ..key_codes import starts_run
 from ..periods import Calendar
 from ..schedules.calendar import day_traits
 from ..schedules.grids import Targets, extend, infer
@@ -124,7 +125,7 @@ def _schedules(
 
     A fleet's tracks mostly share their targets, so each distinct case is worked out once.
     """
-    distinct = np.append(True, (target[1:] != target[:-1]) | (ids[1:] != ids[:-1]))
+    distinct = starts_run(ids, target)
     if not distinct.all():
         ids, target, wall = ids[distinct], target[distinct], wall[distinct]
     track_ids = np.array([track.id for track in tracks])

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import frames
 from ..array_types import Ints
+from ..key_codes import starts_run
 
 _RUN_BYTES = 16
 
@@ -66,8 +67,8 @@ class StampSet:
         else:
             step = np.diff(stamps)
         step = np.append(step, 0)
-        starts_run = np.append(True, step[1:] != step[:-1])
-        return StampSet.of_runs(stamps[starts_run], step[starts_run])
+        is_first = starts_run(step)
+        return StampSet.of_runs(stamps[is_first], step[is_first])
 
     def without(self, first: int, last: int) -> "StampSet":
         """Less the stamps in a range."""
@@ -90,21 +91,18 @@ def runs_by_owner(owner: Ints, stamps: Ints) -> Iterator[tuple[int, bytes]]:
     """Each owner, with the `runs` of the set of its stamps. The rows may come in any order."""
     line = frames.time_line(owner, stamps)
     if (line[1:] <= line[:-1]).any():
-        line = _without_repeats(line)
+        line = line[starts_run(line)]
         if (line[1:] < line[:-1]).any():
-            line = _without_repeats(np.sort(line))
+            line.sort()
+            line = line[starts_run(line)]
         owner, stamps = frames.split_time_line(line)
     lasts = np.append(np.flatnonzero(owner[1:] != owner[:-1]), len(owner) - 1)
     step = np.empty_like(line)
     np.subtract(line[1:], line[:-1], out=step[:-1])
     step[lasts] = 0
-    starts_run = np.append(True, step[1:] != step[:-1])
-    starts_run[lasts] = True
-    starts = np.flatnonzero(starts_run)
+    is_first = starts_run(step)
+    is_first[lasts] = True
+    starts = np.flatnonzero(is_first)
     runs = StampSet.of_runs(stamps[starts], step[starts]).runs
     edges = pairwise([0, *(_RUN_BYTES * starts.searchsorted(lasts, "right")).tolist()])
     return zip(owner[lasts].tolist(), (runs[start:stop] for start, stop in edges), strict=True)
-
-
-def _without_repeats(line: Ints) -> Ints:
-    return np.asarray(line[np.append(True, line[1:] != line[:-1])])

@@ -6,11 +6,10 @@ A bare stamp was written without an offset, and has NO_OFFSET there.
 
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from importlib import resources
 
 import numpy as np
 
-from .. import times
+from .. import times, zones
 from ..array_types import Ints
 from ..periods import Calendars
 from ..times import DAY, NO_OFFSET, NO_TIME
@@ -59,8 +58,7 @@ def _fixed(east: int) -> str:
 
 @cache
 def _zone_names() -> tuple[str, ...]:
-    names = resources.files("tzdata").joinpath("zones").read_text().split()
-    return (*_FAMILIAR_ZONES, *sorted(name for name in names if "/" in name))
+    return (*_FAMILIAR_ZONES, *sorted(name for name in zones.names() if "/" in name))
 
 
 def to_wall_clock(calendars: Calendars, written: Ints, offset: Ints) -> Ints:

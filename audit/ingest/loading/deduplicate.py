@@ -121,8 +121,8 @@ def actual_fates(rows: pd.DataFrame, *, seen_before: bool = False) -> pd.DataFra
         (*_AS_WRITTEN, *ACTUAL_VALUES),
         np.where(known_at[shared] == NO_TIME, versions, 0),
     )
-    keeps_own = (fate[shared] == Fate.USED) | (twin[shared] != NO_ROW)
-    twin[shared] = np.where(keeps_own, twin[shared], alike)
+    is_settled = (fate[shared] == Fate.USED) | (twin[shared] != NO_ROW)
+    twin[shared] = np.where(is_settled, twin[shared], alike)
     return frames.assign(rows, {"fate": fate, "rival": rival, "twin": twin})
 
 
@@ -157,9 +157,7 @@ def _losers_fate(rows: pd.DataFrame, places: Ints, first: Ints, differs: Bools) 
 
 def _first_of(places: Ints, *keys: Ints) -> Ints:
     """For each, the first place with the same keys. Equal keys are next to each other."""
-    starts = np.arange(len(places)) == 0
-    for key in keys:
-        starts[1:] |= key[1:] != key[:-1]
+    starts = key_codes.starts_run(*keys)
     return np.asarray(places[starts][starts.cumsum() - 1])
 
 
@@ -185,7 +183,7 @@ def _differs(
     """Two blanks are equal. With `stated`, a row's blank says nothing."""
     differs = np.zeros(len(places), bool)
     for name, column in frames.only(rows, *names).items():
-        mine, theirs = (column.take(at).reset_index(drop=True) for at in (places, others))
-        given = mine > 0 if name == "group" else mine.notna()
-        differs |= (mine.ne(theirs) & (given if stated else given | theirs.notna())).to_numpy()
+        value, other = (column.take(at).reset_index(drop=True) for at in (places, others))
+        given = value > 0 if name == "group" else value.notna()
+        differs |= (value.ne(other) & (given if stated else given | other.notna())).to_numpy()
     return differs

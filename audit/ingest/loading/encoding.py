@@ -83,8 +83,7 @@ def _recode(names: pd.Series, codes: _Codes[str]) -> Array:
     return codes.of(categorical.categories.tolist()).take(categorical.codes)
 
 
-def _order_met(column: pd.Series) -> pd.Series:
+def _order_met(column: pd.Series) -> Array:
     """Codes that sort as the source first met the values."""
     values = column.values
-    codes = values.codes if isinstance(values, pd.Categorical) else column.factorize()[0]
-    return pd.Series(codes, copy=False)
+    return values.codes if isinstance(values, pd.Categorical) else column.factorize()[0]

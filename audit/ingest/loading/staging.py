@@ -14,6 +14,7 @@ import pandas as pd
 
 from ... import frames
 from ...array_types import Array, Ints
+from ...key_codes import starts_run
 from ...store.spans import BATCH_ROWS
 from ...threads import mapped
 from ..parsed import CodesOf, Source
@@ -66,9 +67,7 @@ class _StagedTable:
         rows, self.waiting = frames.concat(self.waiting), []
         rows = frames.sort_by(rows, ["series", "target_time"])
         series, stamps = rows["series"].to_numpy(), rows["target_time"].to_numpy()
-        stretch = stamps >> _BLOCK_BITS
-        changes = (series[1:] != series[:-1]) | (stretch[1:] != stretch[:-1])
-        starts = np.append(0, np.flatnonzero(changes) + 1)
+        starts = np.flatnonzero(starts_run(series, stamps >> _BLOCK_BITS))
         return _Run(rows, _block(series[starts], stamps[starts]), starts)
 
     def set_aside(self, run: _Run) -> None:
@@ -127,8 +126,7 @@ class StagedSource:
         blocks, rows = counts["block"].to_numpy(), counts["rows"].to_numpy()
         series = blocks // _BLOCKS_PER_SERIES
         is_cut = (np.bincount(series, rows)[series] > 2 * BATCH_ROWS) & (not whole_series)
-        starts_series = np.diff(series, prepend=-1) > 0
-        may_start_batch = np.flatnonzero(starts_series | is_cut)
+        may_start_batch = np.flatnonzero(starts_run(series) | is_cut)
         weights = np.add.reduceat(rows, may_start_batch)
         edges = np.append(may_start_batch, len(blocks))
         for batch in frames.batch_slices(weights, BATCH_ROWS):

@@ -67,13 +67,13 @@ def _find_normal(roles: RoleFinder) -> bool:
             f"cannot be read with the distribution {name!r}: only normal is known. "
             "For another, log its quantiles or samples."
         )
-    found = roles.find("point", also="mu loc"), roles.find("scale", also=SPREAD_NAMES)
-    if not all(found) and (any(found) or not roles.among_others):
+    moments = roles.find("point", also="mu loc"), roles.find("scale", also=SPREAD_NAMES)
+    if not all(moments) and (any(moments) or not roles.among_others):
         problem = "needs a mean and a standard deviation for its normal forecasts"
         raise roles.refusal(problem, "{} {}", Option("map", "point"), Option("map", "scale"))
-    if not all(found):
+    if not all(moments):
         del roles.constants["distribution"]
-    return all(found)
+    return all(moments)
 
 
 def _refuse_row_levels(roles: RoleFinder) -> None:

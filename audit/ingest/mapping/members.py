@@ -44,11 +44,11 @@ def match_members(patterns: Sequence[str], free: Sequence[str]) -> list[str]:
     parts = [p.strip() for text in patterns for p in ([text] if text in free else text.split(","))]
     named, matched = set(parts) & set(free), set[str]()
     for pattern in (part for part in parts if part and part not in free):
-        found = [c for c in free if fnmatchcase(c, pattern) and not names_role(c)]
-        if not found:
+        chosen = [c for c in free if fnmatchcase(c, pattern) and not names_role(c)]
+        if not chosen:
             return []
-        _refuse_strays([column for column in found if column not in named], pattern)
-        matched.update(found)
+        _refuse_strays([column for column in chosen if column not in named], pattern)
+        matched.update(chosen)
     return [column for column in free if column in named or column in matched]
 
 

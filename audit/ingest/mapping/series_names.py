@@ -53,18 +53,18 @@ def match_series(
             identity = _identity(series.name, series.labels)
             by_place[identity.place].append((series, identity))
 
-    def is_same(mine: _Identity, series: Series, theirs: _Identity) -> bool:
-        if mine.target is not None and mine.target == theirs.target:
+    def is_same(incoming: _Identity, series: Series, known: _Identity) -> bool:
+        if incoming.target is not None and incoming.target == known.target:
             return True
         if has_forecasts:
-            return series.id not in forecast_ids and _fits(mine, theirs)
-        return (series.id in forecast_ids or theirs.target is not None) and _fits(theirs, mine)
+            return series.id not in forecast_ids and _fits(incoming, known)
+        return (series.id in forecast_ids or known.target is not None) and _fits(known, incoming)
 
     claims: dict[int, list[str]] = defaultdict(list)
     for name in new if by_place else ():
-        mine = _identity(name, reading.series_groups.get(name, {}))
-        found = [pair for pair in by_place.get(mine.place, ()) if is_same(mine, *pair)]
-        targets = sorted({theirs.target for _, theirs in found if theirs.target})
+        incoming = _identity(name, reading.series_groups.get(name, {}))
+        candidates = [pair for pair in by_place.get(incoming.place, ()) if is_same(incoming, *pair)]
+        targets = sorted({known.target for _, known in candidates if known.target})
         if len(targets) > 1:
             raise OptionError(
                 f"names the series {name!r} without its target, and there are forecasts of "
@@ -72,9 +72,9 @@ def match_series(
                 "Say which these actuals are of, such as with {}.",
                 Option("set", "target", targets[0]),
             )
-        if len(found) == 1:
-            claims[found[0][0].id].append(name)
-    matches = {ones[0]: catalog.series[id_] for id_, ones in claims.items() if len(ones) == 1}
+        if len(candidates) == 1:
+            claims[candidates[0][0].id].append(name)
+    matches = {only[0]: catalog.series[id_] for id_, only in claims.items() if len(only) == 1}
     if matches:
         name, series = next(iter(matches.items()))
         more = f", and likewise {len(matches) - 1:,} more" if len(matches) > 1 else ""

@@ -46,7 +46,7 @@ class Doubts:
         self._levels.update(bands["level"].unique().tolist())
         if max(self._levels, default=0) > 0.5:
             return
-        actual = actual[np.searchsorted(cells.batch.lines, bands["line"])]
+        actual = actual[cells.batch.lines.searchsorted(bands["line"])]
         lower, upper, level = (bands[name].to_numpy() for name in ("lower", "upper", "level"))
         scored = (lower < upper) & ~np.isnan(actual)
         self._scored += int(scored.sum())

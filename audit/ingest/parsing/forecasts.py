@@ -237,12 +237,12 @@ def _normal(cells: CellReader) -> list[_Candidates]:
 def _central_bands(
     cells: CellReader, spread: ensembles.Spread, faults: RowFaults
 ) -> list[_Candidates]:
-    own = {"point": spread.mean, "scale": spread.deviation}
-    own = {role: values for role, values in own.items() if not cells.mapping.has(role)}
+    moments = {"point": spread.mean, "scale": spread.deviation}
+    unlogged = {role: values for role, values in moments.items() if not cells.mapping.has(role)}
     bands = []
     for level, lower, upper in zip(cells.mapping.levels, spread.lower, spread.upper, strict=True):
         shares = (np.full(cells.rows, share) for share in (level, *central_quantiles(level)))
-        fields = _fields("interval", *shares, lower, upper) | own
+        fields = _fields("interval", *shares, lower, upper) | unlogged
         bands.append(_Candidates("interval", fields, faults.bad | ~np.isnan(lower), faults))
     return bands
 

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from ... import frames
 from ...array_types import Array, Bools
+from ...key_codes import starts_run
 
 Fields = dict[str, Any]  # a table being put together: arrays and categoricals, by column name
 
@@ -39,21 +41,12 @@ def is_blank(labels: pd.Categorical) -> Bools:
     return np.asarray(labels == "")
 
 
-def group_numbers(columns: Sequence[Any]) -> "pd.Series[int]":
-    """Each row's group, when the rows are grouped by these arrays or categoricals."""
-    keys = [column.codes if isinstance(column, pd.Categorical) else column for column in columns]
-    varying = [key for key in keys if (key != key[:1]).any()]  # pandas takes time for each key
-    return pd.Series(keys[0]).groupby(varying or keys[0]).ngroup()
-
-
 def combinations(columns: Sequence[pd.Categorical]) -> tuple[Array, list[tuple[str, ...]]]:
     """Each row's code, and the combinations of labels that the codes stand for."""
     if len(columns) == 1:
         return columns[0].codes, [(label,) for label in columns[0].categories]
-    codes = group_numbers(columns)
-    first_rows = codes.drop_duplicates().sort_values().index.to_numpy()
-    labels = (column[first_rows].tolist() for column in columns)
-    return codes.to_numpy(), list(zip(*labels, strict=True))
+    codes, examples = frames.group_numbers(columns)
+    return codes, list(zip(*(column[examples].tolist() for column in columns), strict=True))
 
 
 def to_frame(fields: Mapping[str, Any], rows: Array) -> pd.DataFrame:
@@ -64,16 +57,13 @@ def to_frame(fields: Mapping[str, Any], rows: Array) -> pd.DataFrame:
     every_row = rows.dtype == bool and rows.all()
     columns = {name: values if every_row else values[rows] for name, values in fields.items()}
     for name, values in columns.items():
-        is_labels = isinstance(values, pd.Categorical)
-        if is_labels and not _uses_all(values):
+        if isinstance(values, pd.Categorical) and not _uses_all(values):
             columns[name] = values.remove_unused_categories()
     return pd.DataFrame(columns, copy=False)
 
 
 def _uses_all(labels: pd.Categorical) -> bool:
-    codes = labels.codes
-    run_starts = np.append(codes[:1], codes[1:][codes[1:] != codes[:-1]])
-    return len(pd.unique(run_starts)) >= len(labels.categories)
+    return len(pd.unique(labels.codes[starts_run(labels.codes)])) >= len(labels.categories)
 
 
 def concat_rows(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...array_types import Array, Bools, Floats, Ints
+from ...frames import group_numbers
 from ...levels import DIGITS, central_quantiles
 from ...stats import ensembles
 from ...times import DAY
@@ -23,7 +24,7 @@ from ..parsed import Chunk, Reading
 from ..readers.batches import BATCH_ROWS, BadLine, cell_text
 from .bad_rows import rejected_table
 from .codes import ask_about_members, series_codes
-from .labels import Fields, categorical, concat_rows, group_numbers, repeated, to_frame
+from .labels import Fields, categorical, concat_rows, repeated, to_frame
 
 # What a row `holds`.
 QUANTILE, SAMPLE, POINT = range(3)
@@ -94,9 +95,7 @@ class _LongForm:
     def assemble(self, rows: pd.DataFrame, no_actuals: pd.DataFrame) -> Chunk:
         blanks = {name: np.full(len(rows), np.nan) for name in sorted(self._columns)}
         fields = blanks | _fields(rows)
-        forecast = group_numbers([fields[name] for name in _KEY if name in fields]).to_numpy(
-            np.int64
-        )
+        forecast, _ = group_numbers([fields[name] for name in _KEY if name in fields])
         holds, line = rows["holds"].to_numpy(), fields["line"]
         first_quantile = _first_where(holds == QUANTILE, forecast)
         # Where a forecast has both, as some hubs ask, its own quantiles count.
@@ -170,7 +169,7 @@ class _LongForm:
         bounds = {quantiles: one_sided_quantiles(quantiles) for quantiles in set(by_owner.values())}
         self._reading.notes += [
             one_sided_note(f"The unpaired quantile {quantile:g}", suffix, is_upper=quantile > 0.5)
-            for quantile, suffix in sorted({b for found in bounds.values() for b in found.items()})
+            for quantile, suffix in sorted({b for sides in bounds.values() for b in sides.items()})
         ]
         rows = [
             (series, model, quantile, model + suffix)
@@ -189,11 +188,11 @@ class _Members:
 
     def __init__(self, fields: Fields, forecast: Array, names: pd.Categorical, rows: Ints) -> None:
         self._fields, forecast, values = fields, forecast[rows], fields["lower"][rows]
-        member = group_numbers([forecast, names[rows]])
-        turn = member.groupby(member, sort=False).cumcount().to_numpy()
-        ensemble = group_numbers([forecast, turn]).to_numpy()
+        member, _ = group_numbers([forecast, names[rows]])
+        turn = _turns(member)
+        ensemble, _ = group_numbers([forecast, turn])
         is_whole = np.bincount(ensemble)[ensemble] == np.bincount(forecast, turn == 0)[forecast]
-        first_values = values[_first_where(turn == 0, member.to_numpy())]
+        first_values = values[_first_where(turn == 0, member)]
         self._contradicting = rows[~is_whole & (values != first_values)]
         self.rows = rows[is_whole][np.argsort(ensemble[is_whole], kind="stable")]
         self.sizes = np.unique(ensemble[is_whole], return_counts=True)[1]
@@ -206,8 +205,8 @@ class _Members:
         ask_about_members(members, self.sizes, mapping.options.missing, codes)
         spread = ensembles.of_members(members, self.sizes, mapping.levels)
         fields, count = {n: v[self._firsts] for n, v in self._fields.items()}, len(self.sizes)
-        for role, own in (("point", spread.mean), ("scale", spread.deviation)):
-            fields[role] = fields[role] if role in mapping.options.map else own
+        for role, of_members in (("point", spread.mean), ("scale", spread.deviation)):
+            fields[role] = fields[role] if role in mapping.options.map else of_members
         fields |= {"kind": repeated("interval", count), "other_line": np.full(count, -1)}
         for level, lower, upper in zip(mapping.levels, spread.lower, spread.upper, strict=True):
             low, high = central_quantiles(level)
@@ -233,6 +232,11 @@ def _fields(rows: pd.DataFrame) -> Fields:
     }
 
 
+def _turns(group: Ints) -> Ints:
+    """For each row, how many of its group come before it."""
+    return pd.Series(group).groupby(group, sort=False).cumcount().to_numpy(np.int64)
+
+
 def _first_where(chosen: Bools, group: Array) -> Ints:
     """For each row, the position of the first chosen row of its group, or -1."""
     first = np.full(group.max() + 1, -1)
@@ -250,9 +254,9 @@ def _pair(forecast: Array, quantile: Floats) -> tuple[Ints, Ints, Ints, Ints]:
     is_high, is_single = quantile > 0.5, np.isin(quantile, (0, 0.5, 1))
     tail = np.round(np.minimum(quantile, 1 - quantile), DIGITS + 1)
     # A band's low rows make one side and its high rows another, numbered 2n and 2n + 1.
-    side = 2 * group_numbers([forecast, tail]).to_numpy() + is_high
+    side = 2 * group_numbers([forecast, tail])[0] + is_high
     other_side, sides = np.where(is_high, side - 1, side + 1), 2 * len(side)
-    rank = pd.Series(side).groupby(side, sort=False).cumcount().to_numpy()
+    rank = _turns(side)
     partners = np.bincount(side, minlength=sides)[other_side]
     wanted = np.minimum(rank, partners - 1) * sides + other_side
     partner = pd.Index(rank * sides + side).get_indexer(pd.Index(wanted))

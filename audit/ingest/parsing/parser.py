@@ -91,7 +91,7 @@ class Parser:
         cells = self._cell_reader(self._without_other_outputs(batch))
         faults = RowFaults(cells.rows)
 
-        keys: Fields = {"line": cells.batch.lines, **cells.stamps("target_time", faults)}
+        keys: Fields = {"line": cells.batch.lines.to_numpy(), **cells.stamps("target_time", faults)}
         timeless = keys["target_time"] == NO_TIME
         faults.add(timeless, f"{cells.name_of('target_time')} is blank")
         keys["series"] = cells.series(faults, reading.series_groups)

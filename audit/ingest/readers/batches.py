@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.types import is_bool, is_list_like, is_number
 
 from ...array_types import Array, Bools, Ints
 from ...errors import InputError
@@ -36,7 +36,7 @@ class RawBatch:
     """Some rows, with a column for each cell of the header, and each row's line in the source."""
 
     columns: Sequence[Column]
-    lines: Ints
+    lines: pd.Index
     broken: Sequence[BadLine] = ()  # lines that could not be split into the header's columns
 
     def take(self, rows: Ints) -> "RawBatch":
@@ -106,7 +106,9 @@ def distinct(cells: Column) -> tuple[Array, Column]:
 
 def matches(cells: Column, pattern: str) -> Bools:
     """Which cells hold the pattern, in any letter case."""
-    return np.asarray(pc.match_substring_regex(cells, pattern, ignore_case=True).fill_null(False))
+    matching = pc.match_substring_regex(cells, pattern, ignore_case=True).fill_null(False)
+    holds: Bools = matching.to_numpy(zero_copy_only=False)
+    return holds
 
 
 def cell_text(value: Any) -> str:
@@ -115,11 +117,11 @@ def cell_text(value: Any) -> str:
         value = value.decode(errors="replace")
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip().replace("\xa0", " "))
-    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
-        return json.dumps(list(value), default=_json_value, ensure_ascii=False)
     if isinstance(value, dict):
         named = {cell_text(key): item for key, item in value.items()}
         return json.dumps(named, default=_json_value, ensure_ascii=False)
+    if is_list_like(value):
+        return json.dumps(list(value), default=_json_value, ensure_ascii=False)
     if pd.isna(value):
         return ""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e18:
@@ -128,7 +130,9 @@ def cell_text(value: Any) -> str:
 
 
 def _json_value(value: Any) -> Any:
-    return value.item() if isinstance(value, np.number | np.bool_) else str(value)
+    """numpy's numbers and truths become Python's."""
+    is_scalar = is_number(value) or is_bool(value)
+    return value.item() if is_scalar and hasattr(value, "item") else str(value)
 
 
 def cell_texts(cells: Column) -> list[str]:

@@ -8,9 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-import numpy as np
+import pandas as pd
 
-from ...array_types import Ints
 from ...errors import InputError, Option, OptionError
 
 MEGABYTE = 2**20
@@ -94,7 +93,7 @@ class Content:
                 self.share_read = raw.tell() / max(self.size, 1)
                 yield piece
 
-    def blocks(self, *, quoted: bool, skip: int = 0) -> Iterator[tuple[str, Ints]]:
+    def blocks(self, *, quoted: bool, skip: int = 0) -> Iterator[tuple[str, pd.Index]]:
         """The text below the first `skip` lines, cut between rows, with its lines' numbers.
 
         With `quoted`, a row may hold quoted line breaks.
@@ -105,7 +104,7 @@ class Content:
                 text, line = text.partition("\n")[2], line + 1
             if text:
                 count = text.count("\n") + (text[-1] != "\n")
-                yield text, np.arange(line, line + count)
+                yield text, pd.RangeIndex(line, line + count)
                 line += count
 
     def _whole_rows(self, quoted: bool) -> Iterator[str]:

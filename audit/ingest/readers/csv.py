@@ -3,11 +3,10 @@
 import csv
 import io
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from ...array_types import Ints
 from ...errors import InputError
 from ...settings.load_options import LoadOptions
 from ...threads import mapped
@@ -36,7 +35,7 @@ def read_csv(content: Content, start: str, options: LoadOptions) -> RawTable:
     while len(header) > 1 and not header[-1]:
         header.pop()
 
-    def read_block(block: tuple[str, Ints]) -> RawBatch:
+    def read_block(block: tuple[str, pd.Index]) -> RawBatch:
         text, line_numbers = block
         table = _read_with_arrow(text.encode(), len(line_numbers), width, separator)
         if table is None:
@@ -121,7 +120,7 @@ def _read_row_by_row(
             broken.append(BadLine(line, problem, as_read.rstrip("\n")))
     by_column = zip(*rows, strict=True) if rows else [()] * columns
     arrays = [pa.array(cells, pa.string()) for cells in by_column]
-    return RawBatch(arrays, np.array(lines, np.int64), broken)
+    return RawBatch(arrays, pd.Index(lines, dtype="int64"), broken)
 
 
 def _split_row(text_lines: list[str], index: int, separator: str) -> tuple[list[str] | None, int]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -26,7 +25,7 @@ def read_dataframe(frame: pd.DataFrame) -> RawTable:
         for start in range(0, len(frame), step):
             stop = min(start + step, len(frame))
             cells = [plain_type(_to_arrow(series.iloc[start:stop])) for _, series in columns]
-            yield RawBatch(cells, np.arange(start, stop) + 1)
+            yield RawBatch(cells, pd.RangeIndex(start + 1, stop + 1))
 
     return RawTable([cell_text(name) for name, _ in columns], batches)
 
@@ -45,7 +44,7 @@ def _to_arrow(series: "pd.Series[Any]") -> Column:
         series = series.dt.to_timestamp()
     if isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):  # from pd.cut
         series = series.cat.rename_categories(str)
-    if series.dtype.kind in "fiu" and isinstance(series.dtype, np.dtype):
+    if series.dtype.kind in "fiu" and not pd.api.types.is_extension_array_dtype(series):
         return pa.array(series.to_numpy())  # NaN stays NaN, as a load's checksum has it
     if series.dtype != object and not isinstance(series.dtype, pd.IntervalDtype):
         try:

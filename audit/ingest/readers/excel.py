@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from ...errors import InputError, Option, OptionError
@@ -91,7 +91,7 @@ def _read_sheet(sheet: CalamineSheet, options: LoadOptions) -> RawTable:
         while rows := list(islice(rest, batch_rows(len(header)) // 4)):
             by_column = zip(*rows, strict=True)
             columns = [from_values(list(map(_cell_value, cells))) for cells in by_column]
-            yield RawBatch(columns, np.arange(line, line + len(rows)))
+            yield RawBatch(columns, pd.RangeIndex(line, line + len(rows)))
             line += len(rows)
 
     return RawTable(header, batches)

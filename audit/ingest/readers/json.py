@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.json
 
@@ -39,7 +39,7 @@ def read_json(content: Content, start: str) -> RawTable:
         step = batch_rows(len(header))
         for start in range(0, len(records), step):
             rows = records[start : start + step]
-            yield RawBatch(_columns(header, rows), np.arange(len(rows)) + start + 1)
+            yield RawBatch(_columns(header, rows), pd.RangeIndex(len(rows)) + start + 1)
 
     return RawTable(header, batches)
 
@@ -133,7 +133,7 @@ def _read_line_by_line(rows: list[str], first: int) -> tuple[list[str], RawBatch
         else:
             broken.append(BadLine(line, "the line is not a JSON object", row))
     header = _keys(records)
-    return header, RawBatch(_columns(header, records), np.array(lines, np.int64), broken)
+    return header, RawBatch(_columns(header, records), pd.Index(lines, dtype="int64"), broken)
 
 
 def _keys(records: Iterable[Iterable[str]]) -> list[str]:

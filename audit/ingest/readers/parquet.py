@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
@@ -27,7 +27,7 @@ def read_parquet(content: Content) -> RawTable:
         with _opened(content, text_columns) as file:
             for batch in file.iter_batches(batch_rows(len(header)), use_threads=False):
                 batch.validate(full=True)
-                lines = np.arange(len(batch)) + rows_read + 1
+                lines = pd.RangeIndex(len(batch)) + rows_read + 1
                 rows_read += len(batch)
                 content.share_read = rows_read / metadata.num_rows
                 yield RawBatch(list(map(plain_type, batch.columns)), lines)

@@ -50,8 +50,8 @@ def _counts_rows(cells: Column) -> bool:
 
 
 def _level(cells: Column) -> str | None:
-    found = (re.match(_HILO, text) for text in cell_texts(cells.drop_null()[:_SAMPLE_ROWS]))
-    return next((match["level"] for match in found if match), None)
+    bands = (re.match(_HILO, text) for text in cell_texts(cells.drop_null()[:_SAMPLE_ROWS]))
+    return next((match["level"] for match in bands if match), None)
 
 
 def _ends(cells: Column, level: str) -> list[Column]:

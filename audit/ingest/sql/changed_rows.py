@@ -57,9 +57,7 @@ class ChangedRows:
             if first < stop:
                 chosen = self._rows[first:stop].sort_values("line")
                 places = chosen["position"].to_numpy() - start
-                yield RawBatch(
-                    [cells.take(places) for cells in recall()], chosen["line"].to_numpy()
-                )
+                yield RawBatch([cells.take(places) for cells in recall()], pd.Index(chosen["line"]))
             start += size
 
     def _chunks(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:

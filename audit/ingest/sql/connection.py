@@ -9,7 +9,6 @@ from itertools import count
 from typing import Any
 from urllib.parse import quote
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
@@ -140,7 +139,7 @@ class Database:
                             return
                         kept.append(set_aside(values, spill))
                     columns = kept[place]()
-                    yield RawBatch(columns, np.arange(line, line + len(columns[0])))
+                    yield RawBatch(columns, pd.RangeIndex(line, line + len(columns[0])))
                     line += len(columns[0])
 
             yield RawTable(header, batches)
