@@ -1,9 +1,10 @@
 """Data alerts. The tracks that are overdue from one day share one, until the last is back."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import itemgetter
+from typing import NamedTuple
 
 from ..labels import TRACK_KEYS
 from ..store.alerts import DATA, MERGED, RECOVERED, RETIRED, WITHDRAWN, Alert, subject_of
@@ -14,10 +15,17 @@ _EITHER = "forecasts or actuals"
 _track_of = itemgetter(*TRACK_KEYS)
 
 
+class Hints(NamedTuple):
+    """Other causes than a broken feed, by track id."""
+
+    successors: Mapping[int, str]  # a model that carries on where the track has stopped
+    may_rest: Collection[int]  # those that rest at weekends, and whose holidays are not known
+
+
 def data_alerts(
     alerts: Iterable[Alert],
     tracks: Mapping[str, State],
-    successors: Mapping[int, str],
+    hints: Hints,
     ids: Iterator[int],
     now: int,
 ) -> list[Alert]:
@@ -26,7 +34,6 @@ def data_alerts(
     Which are open follows from the tracks as they are now. An alert goes on with the earliest
     outage among its tracks, and a later one splits off within its incident, paging nobody.
     An alert that a person resolved still claims its tracks, so a dead feed stays quiet.
-    `successors` names, by track id, a model that carries on where that track has stopped.
     """
     recorded = {a.id: a for a in alerts if a.kind == DATA and a.waiting}
     claimant = {key: alert for alert in recorded.values() for key in alert.waiting}
@@ -37,7 +44,7 @@ def data_alerts(
         elif state.overdue and state.overdue_since is not None:
             outages[state.overdue_since].append(state)
 
-    latest = {i: _waiting_for(recorded[i], states, successors) for i, states in dismissed.items()}
+    latest = {i: _waiting_for(recorded[i], states, hints) for i, states in dismissed.items()}
     for since, states in sorted(outages.items()):
         former = sorted({claimant[state.key].id for state in states if state.key in claimant})
         if free := [id_ for id_ in former if id_ not in latest]:
@@ -49,14 +56,14 @@ def data_alerts(
             alert = replace(parent, id=next(ids), labels=[], **days)  # type: ignore[arg-type]
         else:
             alert = Alert(next(ids), DATA, "", "", [], since, since, now)
-        latest[alert.id] = _waiting_for(alert, states, successors)
+        latest[alert.id] = _waiting_for(alert, states, hints)
     for id_ in recorded.keys() - latest.keys():
         members = [tracks[key] for key in recorded[id_].waiting if key in tracks]
         latest[id_] = _resolved(recorded[id_], members)
     return [alert for id_, alert in sorted(latest.items()) if alert != recorded.get(id_)]
 
 
-def _waiting_for(alert: Alert, states: Sequence[State], successors: Mapping[int, str]) -> Alert:
+def _waiting_for(alert: Alert, states: Sequence[State], hints: Hints) -> Alert:
     """The alert with these tracks overdue. The labels of its earlier ones follow theirs."""
     states = sorted(states, key=lambda state: state.key)
     tracks = [state.labels for state in states]
@@ -65,9 +72,11 @@ def _waiting_for(alert: Alert, states: Sequence[State], successors: Mapping[int,
     what = causes.pop() if len(causes) == 1 else _EITHER
     since = min(state.overdue_since or alert.fired_on for state in states)
     summary = outage_words(what, since, [labels["series"] for labels in tracks])
-    if pairs := {(s.model, new) for s in states if (new := successors.get(s.track_id or 0))}:
+    if pairs := {(s.model, new) for s in states if (new := hints.successors.get(s.track_id or 0))}:
         old, new = min(pairs)
         summary += f" {new} carries on: if {old} has ended, retire it."
+    elif what != "actuals" and all(state.track_id in hints.may_rest for state in states):
+        summary += " If that was a holiday, give the series a calendar."
     return replace(
         _named(alert, tracks, states[0].track_id),
         labels=tracks + [labels for labels in alert.labels if _track_of(labels) not in waiting],

@@ -13,7 +13,7 @@ from ..periods import Calendar
 from ..schedules.due import Stretches, next_working_day
 from ..stats import backtests
 from ..store.catalog import Catalog
-from ..store.schedules import HOLIDAY, MONTH, WEEKEND, from_text
+from ..store.schedules import ALL_WEEKDAYS, HOLIDAY, MONTH, WEEKEND, from_text
 from ..store.spans import Spans
 from ..times import DAY, HOUR
 from . import aggregate, rollups, scoring
@@ -56,7 +56,7 @@ def by_target(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     steps = calendars.apply(Calendar.steps, previous, target)
     follows = steps == catalog.per_track(track, lambda t: t.step)
     is_daily = catalog.per_track(track, lambda t: catalog.owner(t).period == "1d", bool)
-    habits = catalog.per_track(track, lambda t: HOLIDAY | WEEKEND * t.weekends)
+    habits = catalog.per_track(track, lambda t: ALL_WEEKDAYS | HOLIDAY | WEEKEND * t.weekends)
     # Reports of 0.2.0 give a track's step and weekends, and no stretches.
     known = catalog.per_track(
         track, lambda t: bool(t.schedule and from_text(t.schedule).stretches), bool

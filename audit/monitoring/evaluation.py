@@ -12,7 +12,7 @@ from ..alerts import lifecycle
 from ..alerts.diagnosis import Fault, diagnose
 from ..alerts.incidents import Scope, with_incidents
 from ..alerts.load_faults import fault_alerts
-from ..alerts.staleness import data_alerts
+from ..alerts.staleness import Hints, data_alerts
 from ..settings.policy import Policy
 from ..stats.checkpoints import Checkpoint
 from ..stats.diagnosis import MOST_CARRIERS, carriers
@@ -92,8 +92,10 @@ class _Evaluator:
         )
         recorded = self.recorded.values()
         any_overdue = any(state.overdue for state in current.values())
-        carried_on = successors(catalog, self.now) if any_overdue else {}
-        outages = data_alerts(recorded, current, carried_on, self.ids, self.now)
+        hints = Hints({}, ())
+        if any_overdue:
+            hints = Hints(successors(catalog, self.now), freshness.may_rest_on_holidays(catalog))
+        outages = data_alerts(recorded, current, hints, self.ids, self.now)
         outages += fault_alerts(self.connection, catalog, recorded, current, self.ids, self.now)
 
         groups |= {key: state.groups for key, state in current.items()}

@@ -19,7 +19,7 @@ from ..store.alerts import RETIRED
 from ..store.catalog import Catalog, Track
 from ..store.monitors import State
 from ..store.retirements import retired_days, retired_tracks
-from ..store.schedules import FOREVER, schedule_of
+from ..store.schedules import FOREVER, WEEKEND, schedule_of
 from ..store.spans import Spans
 from ..times import DAY, HOUR
 from .monitors import Monitor, track_key
@@ -59,13 +59,15 @@ def update_tracks(
     next_actual = _next_owed(catalog, ids, actual.clip(first, last)).mask(actual < first, first)
     no_forecasts = _is_overdue(calendars, next_forecast, cutoff)
     no_actuals = (actual <= last) & _is_overdue(calendars, next_actual, cutoff)
-    # Actuals that only trickle in are missing too.
+    # Rows that only trickle in are missing too.
     sparse_from = _integers(states[monitor.key].sparse_from or 0 for monitor in monitors)
     days = _integers(monitor.period_days for monitor in monitors)
     sparse = (sparse_from != 0) & (cutoff > calendars.day_start(sparse_from + days))
     next_missing = next_actual.where(no_actuals, next_forecast).clip(upper=now)
     since = sparse_from.where(sparse, calendars.local_day(next_missing))
-    lacking = zip(no_forecasts.tolist(), (no_actuals | sparse).tolist(), strict=True)
+    skips = ids.isin(_skipping(connection, catalog, ids[sparse], sparse_from[sparse]))
+    no_forecasts, no_actuals = no_forecasts | skips, no_actuals | (sparse & ~skips)
+    lacking = zip(no_forecasts.tolist(), no_actuals.tolist(), strict=True)
 
     text, retired, changed = cache(times.instant_text), retired_tracks(catalog, now), set()
     for monitor, lacks, day, reach, newest in zip(
@@ -109,6 +111,17 @@ def update_on_day(
             state.overdue, state.overdue_since = "forecasts or actuals", due
 
 
+def may_rest_on_holidays(catalog: Catalog) -> set[int]:
+    """The tracks that rest at weekends, of series without a calendar."""
+    return {
+        track.id
+        for track in catalog.audited_tracks()
+        if not track.weekends and catalog.owner(track).holidays is None
+        for stretch in schedule_of(catalog, track).stretches[-1:]
+        if not stretch.habits & WEEKEND
+    }
+
+
 def _integers(values: Iterable[int]) -> pd.Series:
     return pd.Series(list(values), dtype="int64")
 
@@ -122,6 +135,22 @@ def _next_owed(catalog: Catalog, ids: pd.Series, after: pd.Series) -> pd.Series:
     owed[retired_days(catalog.tracks_in(ids)).holds(ids, calendars.local_day(owed))] = FOREVER
     owed[is_regular] = next_due(catalog, ids.to_numpy()[is_regular], after.to_numpy()[is_regular])
     return pd.Series(owed)
+
+
+def _skipping(
+    connection: sa.Connection, catalog: Catalog, ids: pd.Series, since: pd.Series
+) -> pd.Index:
+    """The tracks that since a day lack more forecasts than actuals."""
+    if ids.empty:
+        return pd.Index([])
+    spans = Spans.of(catalog, catalog.tracks_in(ids))
+    first = since.set_axis(ids)[spans.owner].to_numpy()
+    cells = read_cells(connection, Spans(spans.owner, first, spans.last))
+    missing, pending = (
+        cells["count"] * COUNTS[n][cells["outcome"]] for n in ("missing", "pending")
+    )
+    balance = (missing - pending).groupby(cells["track"]).sum()
+    return balance.index[balance > 0]
 
 
 def _is_overdue(calendars: Calendars, targets: pd.Series, cutoff: pd.Series) -> pd.Series:

@@ -22,6 +22,7 @@ from ..store.schedules import (
 from ..store.spans import LAST_DAY, Spans, day_line
 from ..times import HOUR
 from .calendar import track_day_traits
+from .habits import weekday_traits
 
 # Each try passes over an hour, a day or a whole retirement.
 _MOST_TRIES = 400
@@ -45,7 +46,7 @@ class Stretches:
     def of(catalog: Catalog, tracks: Vector) -> "Stretches":
         """All those of the distinct tracks, in order."""
         rows = [
-            (track.id, *stretch)
+            (track.id, *stretch.with_weekdays())
             for track in catalog.tracks_in(tracks)
             for stretch in schedule_of(catalog, track).stretches
         ]
@@ -147,10 +148,10 @@ def next_due(catalog: Catalog, tracks: Ints, after: Ints) -> Ints:
 
 
 def next_working_day(catalog: Catalog, tracks: Ints, days: Ints, habits: Ints) -> Ints:
-    """The first later day, passing over weekends and holidays that are not among the habits."""
+    """The first later day, passing over the kinds of day that are not among the habits."""
     later, left = days + 1, np.arange(len(days))
     for _ in range(_MOST_TRIES):
-        left = left[track_day_traits(catalog, tracks[left], later[left]) & ~habits[left] > 0]
+        left = left[_traits_of_days(catalog, tracks[left], later[left]) & ~habits[left] > 0]
         if not len(left):
             break
         later[left] += 1
@@ -159,7 +160,11 @@ def next_working_day(catalog: Catalog, tracks: Ints, days: Ints, habits: Ints) -
 
 def _day_and_traits(catalog: Catalog, tracks: Ints, targets: Ints) -> tuple[Ints, Ints]:
     day, hour = times.day_and_hour(catalog.track_calendars(tracks).wall(targets))
-    return day, 1 << hour | track_day_traits(catalog, tracks, day)
+    return day, 1 << hour | _traits_of_days(catalog, tracks, day)
+
+
+def _traits_of_days(catalog: Catalog, tracks: Ints, days: Ints) -> Ints:
+    return track_day_traits(catalog, tracks, days) | weekday_traits(days)
 
 
 def _end_of_break(retired: Spans, tracks: Ints, days: Ints) -> Ints:

@@ -84,6 +84,8 @@ def infer(targets: Targets) -> Schedule:
     is_pause = _are_pauses(gaps, steps * (_STRAY_STEPS // 3 if are_events else 1))
     places = np.flatnonzero(is_pause[start : len(gaps) - lone_after])[-_PAUSES_KEPT:] + start
     pauses = tuple((int(instants[place]), int(instants[place + 1])) for place in places)
+    if occasions := _occasions(targets.wall[lone_before : len(instants) - lone_after], steps):
+        return Schedule(first, last, pauses=pauses, spacing=(last - first) // occasions)
     if are_events or stop - start < 2:
         spacing = int(instants[stop - 1] - instants[start]) // (stop - start)
         return Schedule(first, last, pauses=pauses, spacing=spacing)
@@ -199,6 +201,14 @@ def _common_step(gaps: Ints) -> int:
     step = gcd(*sizes[order][counts[order].cumsum() - counts[order] < len(gaps) - odd].tolist())
     are_near = gaps <= step * (_SPARSEST_DAYS if step == DAY else _SPARSEST)
     return step if 2 * are_near.sum() >= len(gaps) else 0
+
+
+def _occasions(wall: Ints, steps: Ints) -> int:
+    """How many days a sub-daily track has, if they are events, as the day after each holiday is."""
+    if steps.max() >= DAY or 2 * len(wall) * steps.min() > wall[-1] - wall[0]:
+        return 0
+    apart = np.diff(np.unique(wall // DAY))
+    return len(apart) + 1 if len(apart) > 1 and np.median(apart) > _SPARSEST_DAYS else 0
 
 
 def _strays(instants: Ints, steps: Ints, earlier: int = 0) -> list[int]:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..array_types import Ints
-from ..store.schedules import ALL_HOURS, HOLIDAY, WEEKEND
-from ..times import DAY, day_and_hour
+from ..array_types import Bools, Ints
+from ..store.schedules import ALL_HOURS, ALL_WEEKDAYS, HOLIDAY, MONDAY, WEEKEND
+from ..times import DAY, day_and_hour, weekday
 from .calendar import day_traits
 
 # A trait becomes a habit when it recurs on so many of a window of days with forecasts. In a
@@ -24,7 +24,11 @@ class Habits(NamedTuple):
 
 def traits_of(calendar: str | None, wall: Ints) -> Ints:
     days, hours = day_and_hour(wall)
-    return np.asarray(1 << hours | day_traits(calendar, days))
+    return np.asarray(1 << hours | day_traits(calendar, days) | weekday_traits(days))
+
+
+def weekday_traits(days: Ints) -> Ints:
+    return np.asarray(MONDAY << weekday(days), np.int64)
 
 
 def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int) -> Habits:
@@ -35,6 +39,7 @@ def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int)
     days, hours = day_and_hour(wall)
     starts = np.append(0, (days[1:] != days[:-1]).nonzero()[0] + 1)
     by_day = np.bitwise_or.reduceat(1 << hours, starts) | day_traits(calendar, days[starts])
+    by_day |= weekday_traits(days[starts])
     kept = int(np.count_nonzero(by_day & HOLIDAY))
     if calendar is None or kept >= max(1, skipped_holidays(calendar, days[starts])):
         given |= HOLIDAY
@@ -42,6 +47,8 @@ def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int)
     # The usual way to a habit, and the quickest.
     recurring = by_day[:-2] & by_day[1:-1] & by_day[2:]
     from_start = given | int(np.bitwise_or.reduce(recurring[:_WINDOW])) & ~HOLIDAY
+    counts = np.bincount(weekday(days[starts[:_WINDOW]]), minlength=7)
+    from_start |= _weekdays(counts >= _RECURRENCES)
     rest, young = int(np.bitwise_or.reduce(by_day)) & ~from_start & ~HOLIDAY, 0
     onsets: dict[int, int] = {}
     for trait in (1 << bit for bit in range(rest.bit_length()) if rest >> bit & 1):
@@ -58,7 +65,16 @@ def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int)
     length = targets[-1] - targets[0]
     young |= ALL_HOURS * bool(length < _HOURS_SETTLE)
     young |= WEEKEND * bool(length < _WEEKENDS_SETTLE and calendar is None)
+    # A weekday rests only beside one that has come thrice as often.
+    if len(by_day) < _WINDOW:
+        is_plain = counts.max() >= _RECURRENCES
+        young &= ~ALL_WEEKDAYS
+        young |= _weekdays(_RECURRENCES * counts >= counts.max()) if is_plain else ALL_WEEKDAYS
     return Habits(from_start | young, onsets, settled=not young & ~from_start)
+
+
+def _weekdays(chosen: Bools) -> int:
+    return sum(MONDAY << day for day in np.flatnonzero(chosen).tolist())
 
 
 def skipped_holidays(calendar: str, days: Ints) -> int:

@@ -152,7 +152,9 @@ def _month_ends(sets: Sets) -> bool:
 
 
 def _scheme(declared: Declared, model: str, issues: StampSet, period: Period) -> str:
-    scheme = declared.get(f"horizons/{model}") or declared.get("horizons")
+    own = declared.get(f"horizons/{model}")  # as an older release had counted
+    scheme = own or declared.get("horizons")
     if scheme is None or (scheme == IN_DAYS and not period.sub_daily):
         return infer_scheme(issues, period)
-    return str(period) if scheme == "periods" else str(scheme)
+    unit = str(period) if scheme == "periods" else str(scheme)
+    return unit if own else infer_scheme(issues, period, unit)

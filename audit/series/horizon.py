@@ -6,7 +6,10 @@ Each model of a series counts its horizons by one scheme, which follows from its
 - in local days (D+0, D+1), if the series is sub-daily and the model issues at most thrice a day;
 - and then, if it has several daily runs, for each of them (D+1 11:00, D+1 18:00).
 
-A scheme is text: a period such as "1h", or "days" and the names of any runs.
+A job that ends around midnight, or around the hour, counts from one side of it.
+
+A scheme is text: a period such as "1h", or "days" and the names of any runs. Then may come the
+minutes by which issue times are moved to that side, such as "+90min".
 """
 
 from collections.abc import Sequence
@@ -26,13 +29,36 @@ _FIRST_GAPS = 200  # only these decide, so that a track keeps its name as the lo
 _FREQUENT, _FREQUENT_SHARE = 6.5 * HOUR, 0.7
 _RUN_WIDTH = 90 * MINUTE  # issues this close on the clock are one daily run, summer time and all
 _RUN_DAYS, _RUN_SHARE = 14, 0.5  # a run recurs on so many days, or on this share of them
+_JITTER, _JITTER_SHARE = 1 / 6, 0.9  # of a period, and of the issues within twice that
+_MINUTES = "min"
 _UNNAMED = "*"  # marks the run that came alone at first, and so keeps the plain name
 
 
-def infer_scheme(issues: StampSet, period: Period) -> str:
-    """From the issue times on the series' clock, and its period when they began."""
-    if not period.sub_daily:
-        return str(period)
+def infer_scheme(issues: StampSet, period: Period, unit: str | None = None) -> str:
+    """From the issue times on the series' clock, and its period when they began.
+
+    A `unit` to count in, days or the period, may be declared.
+    """
+    stamps = issues.stamps()
+    in_days = unit == IN_DAYS if unit else period.sub_daily and not _is_frequent(issues, period)
+    shift = _shift(stamps, DAY if in_days else min(period.seconds, DAY))
+    runs = _daily_runs(stamps) if in_days and not unit else []
+    moved = [f"{shift // MINUTE:+}{_MINUTES}"] if shift else []
+    return " ".join([IN_DAYS if in_days else str(period), *runs, *moved])
+
+
+def _shift(issues: Ints, unit: int) -> int:
+    """Seconds that put the issues around the start of a day or period on the first ones' side."""
+    reach = int(min(_JITTER * unit, _RUN_WIDTH)) // MINUTE * MINUTE
+    after_start = (issues + unit // 2) % unit - unit // 2
+    near = after_start[abs(after_start) < reach]
+    is_one_job = len(near) >= _JITTER_SHARE * (abs(after_start) < 2 * reach).sum()
+    if not (is_one_job and len(near) and near.min() < 0 <= near.max()):
+        return 0
+    return reach if np.median(near[:5]) >= 0 else -reach
+
+
+def _is_frequent(issues: StampSet, period: Period) -> bool:
     is_gap = issues.step[:-1] > _ONE_ISSUE
     gaps = np.repeat(issues.step[:-1][is_gap], issues.gaps[is_gap].clip(max=_FIRST_GAPS))
     gaps = gaps[:_FIRST_GAPS]
@@ -40,9 +66,8 @@ def infer_scheme(issues: StampSet, period: Period) -> str:
         gaps = gaps[gaps > min(_RERUN, period.seconds // 2)]
     never_pauses = issues.gaps[~is_gap].max(initial=0) > _RERUN // MINUTE
     by_the_minute = period.seconds <= _ONE_ISSUE and not is_gap.all()
-    if never_pauses or by_the_minute or (gaps <= _FREQUENT).sum() > _FREQUENT_SHARE * len(gaps):
-        return str(period)
-    return " ".join([IN_DAYS, *_daily_runs(issues.stamps())])
+    is_frequent = (gaps <= _FREQUENT).sum() > _FREQUENT_SHARE * len(gaps)
+    return bool(never_pauses or by_the_minute or is_frequent)
 
 
 def _daily_runs(issues: Ints) -> list[str]:
@@ -80,22 +105,30 @@ def _apart(clock: Ints, other: Ints | int) -> Ints:
 
 def leads(scheme: str, zone: str, issued: Ints, target: Ints) -> Ints:
     """A number for each forecast's horizon, which `horizon_name` puts in words."""
-    unit, *runs = scheme.split()
+    unit, runs, shift = _parts(scheme)
     if unit != IN_DAYS:
-        return Calendar(zone, Period.parse(unit)).lead(issued, target)
+        return Calendar(zone, Period.parse(unit)).lead(issued + shift, target)
     issued = times.to_wall(issued, zone)
-    days = times.to_wall(target, zone) // DAY - issued // DAY
+    days = times.to_wall(target, zone) // DAY - (issued + shift) // DAY
     if not runs:
         return days
     return np.asarray(days * len(runs) + _apart(issued[:, None], _clocks(runs)).argmin(axis=1))
 
 
 def horizon_name(scheme: str, lead: int) -> str:
-    unit, *runs = scheme.split()
+    unit, runs, _ = _parts(scheme)
     if unit != IN_DAYS:
         return str(lead)
     days, run = divmod(lead, len(runs) or 1)
     return f"D{days:+}" + (f" {runs[run]}" if runs and _UNNAMED not in runs[run] else "")
+
+
+def _parts(scheme: str) -> tuple[str, list[str], int]:
+    """The unit, the runs, and the seconds by which issue times are moved."""
+    unit, *runs = scheme.split()
+    is_moved = runs and runs[-1].endswith(_MINUTES)
+    minutes = int(runs.pop().removesuffix(_MINUTES)) if is_moved else 0
+    return unit, runs, minutes * MINUTE
 
 
 def _clocks(runs: Sequence[str]) -> Ints:

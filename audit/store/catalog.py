@@ -342,7 +342,19 @@ class Catalog:
             track = track._replace(model=self.current_name("model", track.model))
         new_id = len(self.tracks) + 1
         track_id = self._track_ids.setdefault(track.key, new_id)
-        return self._put(Track(new_id, *track[1:])) if track_id == new_id else self.tracks[track_id]
+        if track_id != new_id:
+            return self.tracks[track_id]
+        if self._former_retirements and (kept := self._former_retirements.get(self._named(track))):
+            track = track._replace(retirements=kept)
+        return self._put(Track(new_id, *track[1:]))
+
+    @cached_property
+    def _former_retirements(self) -> dict[tuple[object, ...], str]:
+        """Of tracks whose rows were all undone. One that is loaded again is still retired."""
+        return {self._named(t): t.retirements for t in self.tracks.values() if not t.live}
+
+    def _named(self, track: Track) -> tuple[object, ...]:
+        return self.owner(track).name, *track.key[1:]
 
     def group_id(self, labels: Mapping[str, str]) -> int:
         text = json.dumps(labels, sort_keys=True, ensure_ascii=False)

@@ -44,6 +44,18 @@ def declarations(
     undone = sa.select(loads.c.id).where(loads.c.undone_seq.is_not(None))
     stands = table.c.load_id.is_(None) | table.c.load_id.not_in(undone)
     wanted = stands if of_load is None else table.c.load_id == of_load
+    return _where(connection, wanted)
+
+
+def declared_apart(connection: sa.Connection) -> Iterator[tuple[str, list[int]]]:
+    """As `declarations`, of those that came with no load."""
+    return _where(connection, schema.declarations.c.load_id.is_(None))
+
+
+def _where(
+    connection: sa.Connection, wanted: sa.ColumnElement[bool]
+) -> Iterator[tuple[str, list[int]]]:
+    table = schema.declarations
     query = sa.select(table.c.declared, table.c.series_ids).where(wanted).order_by(table.c.id)
     for declared, ranges in connection.execute(query).all():
         yield declared, [i for first, last in json.loads(ranges) for i in range(first, last + 1)]

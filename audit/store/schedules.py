@@ -14,7 +14,9 @@ from .catalog import QUANTILE, Catalog, Track
 MONTH = Period.parse("1mo")
 # The traits of a target: one bit for its local hour, and these for its day.
 ALL_HOURS, WEEKEND, HOLIDAY = 2**24 - 1, 2**24, 2**25
-ALL_TRAITS = ALL_HOURS | WEEKEND | HOLIDAY
+MONDAY = 2**26  # and the next six bits for the other days of the week
+ALL_WEEKDAYS = 127 * MONDAY
+ALL_TRAITS = ALL_HOURS | WEEKEND | HOLIDAY | ALL_WEEKDAYS
 FOREVER = 2**34 - 1
 
 
@@ -28,6 +30,12 @@ class Stretch(NamedTuple):
     origin: int
     habits: int  # a target is due if all its traits are among these
     slack: int = 0  # a forecast this many seconds off still counts as that target's
+
+    def with_weekdays(self) -> "Stretch":
+        """Habits that name no day of the week, as older stores' and reports' do, hold on all."""
+        if self.habits & ALL_WEEKDAYS:
+            return self
+        return self._replace(habits=self.habits | ALL_WEEKDAYS)
 
 
 class Schedule(NamedTuple):

@@ -131,3 +131,20 @@ def test_an_alert_names_the_day_from_which_data_is_missing_now(sqlite_audit):
     alert = only(sqlite_audit.alerts(all=True))
     assert alert.fired_on == date(10)
     assert "from 31 January 2024 on" in alert.summary
+
+
+@pytest.mark.parametrize("lacking", ["forecasts", "actuals"])
+def test_a_trickle_is_blamed_on_the_feed_that_lacks_rows(sqlite_audit, lacking):
+    log = log_of((30, HEALTHY))
+    is_lost = (day_of(log) >= 20) & (log.index % 5 < 2)
+    thinned = log.assign(actual=log["actual"].mask(is_lost))
+    sqlite_audit.ingest(log[~is_lost] if lacking == "forecasts" else thinned)
+    assert only(check_on(sqlite_audit, 30)).overdue == lacking
+
+
+@pytest.mark.parametrize("days_a_week", [5, 7])
+def test_a_desk_without_a_calendar_is_told_of_calendars(sqlite_audit, days_a_week):
+    log = log_of((60, HEALTHY))  # ends on a Thursday
+    sqlite_audit.ingest(log[log["target_time"].dt.day_of_week < days_a_week])
+    check_on(sqlite_audit, 63)
+    assert ("holiday" in only(sqlite_audit.alerts()).summary) == (days_a_week == 5)

@@ -1,8 +1,10 @@
 """Victoria's day-ahead log, with its horizons left to follow from its issue times."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from logs import only
+from timelines import check_on
 
 
 @pytest.fixture
@@ -37,3 +39,61 @@ def test_two_daily_issues_loaded_one_by_one_make_two_tracks(sqlite_audit, log):
         sqlite_audit.ingest(issue)
     covered = sqlite_audit.coverage().set_index("horizon")["covered"].to_dict()
     assert covered == {"D+1 11:00": hits(runs[0]), "D+1 18:00": hits(runs[1])}
+
+
+def days(counts):
+    return pd.to_timedelta(counts, unit="D")
+
+
+def jitter(keys, earliest, latest):
+    """Seconds that are the same for each key, and not below 0 for the first five."""
+    numbers = keys.factorize()[0]
+    seconds = np.random.default_rng(0).integers(earliest, latest, numbers.max() + 1)
+    seconds[:5] = 0
+    return pd.to_timedelta(seconds[numbers], unit="s")
+
+
+ELEVEN = pd.Timedelta(hours=11)
+SCHEDULES = {
+    "Friday issues up to Monday": (
+        lambda at, day: day - days(day.dt.day_of_week.map({6: 2, 0: 3}).fillna(1)) + ELEVEN,
+        ["D+1", "D+2", "D+3"],
+    ),
+    "Sunday issues the week": (
+        lambda at, day: day - days(day.dt.day_of_week + 1) + ELEVEN,
+        [f"D+{lead}" for lead in range(1, 8)],
+    ),
+    "each month is issued at once": (
+        lambda at, day: day - days(day.dt.day) + ELEVEN,
+        sorted(f"D+{lead}" for lead in range(1, 32)),
+    ),
+    "a job ends around midnight": (lambda at, day: day - days(1) + jitter(day, -600, 180), ["D+1"]),
+    "a job ends around the hour": (
+        lambda at, day: at - pd.Timedelta(hours=1) + jitter(at, -60, 180),
+        ["1"],
+    ),
+}
+
+
+@pytest.mark.parametrize("pieces", [1, 7])
+@pytest.mark.parametrize(("issued", "horizons"), SCHEDULES.values(), ids=SCHEDULES)
+def test_nothing_is_missing_where_every_hour_is_forecast(
+    sqlite_audit, log, issued, horizons, pieces
+):
+    log = log[log["target_time"].between("2013-04", "2013-10")]
+    at = pd.to_datetime(log["target_time"])
+    log = log.assign(issued_at=issued(at, at.dt.floor("D")))
+    for rows in np.array_split(range(len(log)), pieces):
+        sqlite_audit.ingest(log.iloc[rows])
+    table = sqlite_audit.coverage()
+    assert sorted(table["horizon"]) == horizons
+    assert table[["n", "covered", "missing"]].sum().tolist() == [len(log), hits(log), 0]
+    check_on(sqlite_audit, (pd.Timestamp("2013-10-01") - pd.Timestamp("2024-01-01")).days, "00:00")
+    assert sqlite_audit.alerts().query("kind == 'data'")["summary"].tolist() == []
+
+
+def test_a_weekly_track_owes_its_own_weekday(sqlite_audit, log):
+    at = pd.to_datetime(log["target_time"])
+    mondays = log[at.dt.day_of_week == 0][-24 * 20 :]
+    sqlite_audit.ingest(mondays.drop(mondays.index[24 * 8 : 24 * 9]))
+    assert sqlite_audit.coverage()["missing"].tolist() == [24]

@@ -18,9 +18,10 @@ from ...store.entries import ACTUALS, FORECASTS
 from ...store.rows import ACTUAL_KEY
 from ...times import DAY
 from . import questions
+from .code_questions import ask_about_codes
 from .deduplicate import NO_ROW, actual_fates, forecast_fates
 from .entries import InSettings, LogRows, SourceEntries, with_passes_of_lines
-from .rederive import declare, update_facts
+from .rederive import declare, inherit_declarations, update_facts
 from .rejections import LineTracker
 from .resolve_keys import Fate, series_of
 from .result import LoadResult
@@ -69,6 +70,7 @@ class Loader:
         entries = self._entries.of(batch, self._load.id)
         before = [catalog.series[id_] for id_ in series_of(entries)]
         undeclared = [series for series in before if series.id not in self._series_ids]
+        inherit_declarations(log, undeclared)
         for declaration, ids in self._entries.declarations(undeclared, self._in_settings):
             declare(log, declaration, ids, self._load.id)
         questions.ask_about_zone(before, self._options.timezone, log.evidence, entries, name)
@@ -82,7 +84,7 @@ class Loader:
             ACTUALS, self._placed(entries.actuals, forecasts.rows), self._actual_fates
         )
         judged = LogRows(forecasts.rows, actuals.rows)
-        questions.ask_about_codes(catalog, log.evidence, judged, name)
+        ask_about_codes(catalog, log.evidence, judged, name)
         if "quantile" in self._source.reading.taken:
             refuse_split_bands(catalog, log.bands, forecasts.rows, name)
         if not self._options.revise:

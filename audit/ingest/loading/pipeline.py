@@ -35,6 +35,7 @@ from ...store.spans import Spans
 from ...threads import mapped
 from ..parsed import Source
 from . import questions
+from .code_questions import ask_about_codes
 from .codes import known_codes
 from .deduplicate import actual_fates, forecast_fates
 from .encoding import Bands
@@ -126,7 +127,7 @@ def score_source(
             )
         )
         questions.ask_about_periods(catalog, evidence, evidence.sets, source.name)
-        questions.ask_about_codes(catalog, evidence, rows, source.name)
+        ask_about_codes(catalog, evidence, rows, source.name)
         for table in rows:
             lines.note_rejections(table)
         rows = LogRows(*map(_counting, rows))

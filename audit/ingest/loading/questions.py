@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,18 +13,15 @@ from ...periods import Period, Timeline, by_period, period_at
 from ...series import evidence as shown
 from ...series.evidence import Evidence, Sets
 from ...series.frequency import spacing, timeline
-from ...series.learning import looks_like_a_code
 from ...series.stamp_sets import NO_STAMPS, StampSet
-from ...series.stamps import BandSpec, as_written
+from ...series.stamps import BandSpec
 from ...store.catalog import Catalog, Series
 from ...times import DAY, NO_OFFSET, NO_TIME
-from ..parsing.codes import FAR_OUT, code_question, is_far_out, is_large_code
 from .deduplicate import NO_ROW
 from .entries import LogRows
 from .resolve_keys import Fate
 
 _FEWEST = 3  # rows that make a pattern
-_FAR_OUT_OF_ANY = 100  # times the other values, for a number that is no usual code
 _ROUNDING = 1e-6
 
 
@@ -156,89 +152,6 @@ def ask_about_zone(
                         Option("utc"),
                         Option("timezone"),
                     )
-
-
-class _Extreme(NamedTuple):
-    """A series' actual of the largest size, how many have that, and the next size."""
-
-    series: int
-    value: float
-    times: int
-    next_largest: float
-    is_usual: bool  # as a code
-
-
-def _extremes(actuals: pd.DataFrame) -> list[_Extreme]:
-    """Those that are usual codes or lie far beyond many others. The rows are sorted by series."""
-    value = frames.values(actuals, "actual")
-    counts = (actuals["fate"].to_numpy() == Fate.USED) & ~np.isnan(value)
-    if not counts.any():
-        return []
-    series = actuals["series"].to_numpy()
-    if not counts.all():
-        series, value = series[counts], value[counts]
-    starts, size = np.flatnonzero(np.append(True, series[1:] != series[:-1])), abs(value)
-    lengths, largest = np.diff(starts, append=len(size)), np.maximum.reduceat(size, starts)
-    places = np.flatnonzero(size == largest.repeat(lengths))
-    firsts = places.searchsorted(starts)
-    size[places], repeats = np.nan, np.diff(firsts, append=len(places))
-    next_largest, is_usual = np.fmax.reduceat(size, starts), looks_like_a_code(largest)
-    is_lopsided = (repeats >= _FEWEST) & (lengths - repeats > 20)
-    is_lopsided &= largest / _FAR_OUT_OF_ANY > next_largest
-    columns = series[starts], value[places[firsts]], repeats, next_largest, is_usual
-    return list(map(_Extreme, *(column[is_usual | is_lopsided].tolist() for column in columns)))
-
-
-def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source: str) -> None:
-    """A value that recurs, far beyond the series' other actuals and its bands, may mean "none"."""
-    _ask_about_coded_forecasts(catalog, rows.forecasts, source)
-    if rows.actuals.empty:
-        return
-    for suspect in _extremes(rows.actuals):
-        series, code = catalog.series[suspect.series], suspect.value
-        if series.declarations.get("missing") == []:
-            continue
-        bounds = frames.select(rows.forecasts, "series", "lower", "upper")
-        bounds = bounds[bounds["series"] == series.id]
-        bounds = bounds[["lower", "upper"]].abs().replace([np.inf, abs(code)], np.nan)
-        others = pd.Series([suspect.next_largest, bounds.max().max()]).max()
-        seen = evidence.sets[series.id].get(f"{shown.CODES}{code}", NO_STAMPS).size
-        if suspect.is_usual:
-            is_code = seen > 1 and (
-                code <= -999 if pd.isna(others) else abs(code) > FAR_OUT * others
-            )
-        else:
-            is_code = abs(code) > _FAR_OUT_OF_ANY * others > 0
-        if is_code:
-            having = (rows.actuals["series"] == series.id) & (rows.actuals["actual"] == code)
-            code = as_written(rows.actuals[having], "actual")[0]
-            raise code_question(
-                f"With {source}, the actual of {series.name!r} is {code:.10g} at "
-                f"{max(seen, suspect.times):,} times",
-                code,
-            )
-
-
-def _ask_about_coded_forecasts(catalog: Catalog, forecasts: pd.DataFrame, source: str) -> None:
-    """A model that failed may log a usual code as both bounds, or as its point."""
-    if "lower" not in forecasts:
-        return
-    lower, upper, series = (forecasts[name].to_numpy() for name in ("lower", "upper", "series"))
-    for name, values in frames.arrays(forecasts, "lower", "point").items():
-        coded = np.flatnonzero(lower == upper) if name == "lower" else np.arange(len(values))
-        if not len(coded := coded[is_large_code(values[coded])]):
-            continue
-        suspects = forecasts.take(coded)
-        suspects = suspects[(suspects["fate"] == Fate.USED) & suspects["new"]]
-        for id_, code in sorted(
-            {*zip(suspects["series"], as_written(suspects, name), strict=True)}
-        ):
-            sizes = abs(np.append(lower[series == id_], upper[series == id_]))
-            others = sizes[np.isfinite(sizes) & (sizes != abs(code))].max(initial=0)
-            if is_far_out(code, others) and catalog.series[id_].declarations.get("missing") != []:
-                raise code_question(
-                    f"In {source}, a forecast of {catalog.series[id_].name!r} is {code:.10g}", code
-                )
 
 
 def ask_about_revisions(

@@ -30,6 +30,17 @@ def declare(log: LogWriter, declaration: str, ids: Sequence[int], load_id: int |
     declarations.apply(log.catalog, declaration, ids)
 
 
+def inherit_declarations(log: LogWriter, loaded: Iterable[Series]) -> None:
+    """What `series set` declared outlives the undo of a series' every load."""
+    new = {series.name: series.id for series in loaded if series.id not in log.before.series}
+    gone = {s.name: s.id for s in log.before.series.values() if not s.live} if new else {}
+    heirs = {gone[name]: new[name] for name in gone.keys() & new.keys()}
+    for declaration, ids in list(facts.declared_apart(log.connection)) if heirs else ():
+        # A migration's declaration tells how the rows that are gone had been read.
+        if (ids := [heirs[i] for i in ids if i in heirs]) and '"upgraded"' not in declaration:
+            declare(log, declarations.renamed(log.catalog, declaration), ids, None)
+
+
 def update_facts(
     log: LogWriter,
     before: Sequence[Series],

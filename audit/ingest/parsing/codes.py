@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...array_types import Bools, Floats, Ints
+from ...array_types import Bools, Floats, Ints, Vector
 from ...errors import Option, OptionError
 from ...series.learning import looks_like_a_code
 from ...settings.load_options import NO_CODES
 from ..parsed import Reading
 
-FAR_OUT = 5  # times the other values, for a usual code
+_FAR_ABOVE, _FAR_BELOW = 5, 3  # times the farthest other value, for a usual code
+LARGE_CODE = 999
 SeriesCodes = Sequence[tuple[Sequence[str], Bools]]  # each list of codes, and the rows it holds for
 
 
@@ -37,23 +38,32 @@ def code_question(found: str, code: float) -> OptionError:
 
 def is_large_code(values: Floats) -> Bools:
     """One of these in a forecast is enough to ask about, where a 99 may well be a count."""
-    return looks_like_a_code(values) & (abs(values) >= 999)
+    return looks_like_a_code(values) & (abs(values) >= LARGE_CODE)
 
 
-def is_far_out(code: Floats, largest_other: Floats) -> Bools:
-    """A positive one needs other values to stand out from."""
-    return (abs(code) > FAR_OUT * largest_other) & ((code < 0) | (largest_other > 0))
+def is_far_out(code: Vector | float, lowest: Vector | float, highest: Vector | float) -> Bools:
+    """Beyond the other values on its own side of zero, so −999 stands out from any load in MW.
+
+    A positive one needs other values to stand out from.
+    """
+    code, largest = np.asarray(code), np.maximum(np.abs(lowest), np.abs(highest))
+    is_below = code < _FAR_BELOW * np.minimum(lowest, 0)
+    return np.asarray(is_below | ((code > _FAR_ABOVE * largest) & (largest > 0)))
 
 
 def ask_about_members(
     members: Floats, sizes: Ints, given: Sequence[str], of_series: SeriesCodes
 ) -> None:
     """Members are not stored, so a code among them could not be cleared afterwards."""
-    if NO_CODES in given or not (coded := is_large_code(members)).any():
+    if NO_CODES in given:
         return
-    ensemble, largest = np.repeat(np.arange(len(sizes)), sizes), np.zeros(len(sizes))
-    np.maximum.at(largest, ensemble[~coded], abs(members[~coded]))
+    coded = looks_like_a_code(members)
+    if not (coded := coded & ((members < 0) | (members >= LARGE_CODE))).any():
+        return
+    ensemble = np.repeat(np.arange(len(sizes)), sizes)
+    others = pd.Series(np.where(coded, 0, members)).groupby(ensemble)
+    is_code = is_far_out(members, others.transform("min"), others.transform("max"))
     for codes, ensembles in of_series:
         coded &= ~(ensembles[ensemble] & (NO_CODES in codes))
-    if len(found := members[coded & is_far_out(members, largest[ensemble])]):
-        raise code_question(f"A member of an ensemble is {found[0]:.10g}", found[0])
+    if len(found := members[coded & is_code]):
+        raise code_question(f"has {found[0]:.10g} as a member of an ensemble", found[0])

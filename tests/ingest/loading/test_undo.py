@@ -153,3 +153,20 @@ def test_every_earlier_state_can_be_read_again(audit):
             catalog = history.catalog_at(connection, seq)
             [found] = coverage(connection, catalog, by, Selection.parse(), Viewpoint(seq=seq))
             pd.testing.assert_frame_equal(found, expected)
+
+
+def test_what_a_person_declared_outlives_undoing_and_loading_again(audit):
+    hours = pd.date_range("2024-01-01", periods=96, freq="h")
+    log = pd.DataFrame({"target_time": hours, "level": 0.9, "lower": 0, "upper": 2, "actual": 1})
+    log = pd.concat([log.assign(model="new"), log[:48].assign(model="old")])
+    audit.ingest(log, unit="kW")
+    audit.set_series("default", timezone="Asia/Tokyo")
+    audit.retire(where={"model": "old"}, on="2024-01-02", reason="Replaced")
+    for load in (1, 2):
+        audit.undo(load)
+        audit.ingest(log)
+        series = audit.series().iloc[0]
+        assert series["timezone"] == "Asia/Tokyo"
+        assert pd.isna(series["unit"]) or not series["unit"]
+        retired = audit.tracks().set_index("model")["retired_on"].dropna()
+        assert retired.to_dict() == {"old": "2024-01-02"}

@@ -1,0 +1,54 @@
+"""Codes for no value that are no larger than a series' real values."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from logs import only
+
+from covaudit.errors import InputError
+
+
+@pytest.mark.parametrize("code", [-9999, -999, -99])
+def test_a_code_among_thousands_of_megawatts_is_asked_about(sqlite_audit, real_data, code):
+    log = pd.read_csv(real_data / "victoria_load/day_ahead.csv").query("model == 'cqr'")[:2000]
+    is_code = np.arange(len(log)) % 25 == 7
+    coded = log.assign(actual=log["actual"].mask(is_code, code))
+    with pytest.raises(InputError, match=f"is {code} at 80 times.*--missing {code}"):
+        sqlite_audit.ingest(coded)
+    sqlite_audit.ingest(coded, missing=str(code))
+    real, track = log[~is_code], only(sqlite_audit.coverage())
+    assert track.covered == real["actual"].between(real["lower"], real["upper"]).sum()
+    assert track.pending == 80
+
+
+def swinging(size):
+    actual = size * np.sin(np.arange(200))
+    days = pd.date_range("2024-01-01", periods=200)
+    return pd.DataFrame(
+        {"date": days, "level": 0.9, "lower": -size, "upper": size, "actual": actual}
+    )
+
+
+@pytest.mark.parametrize(("size", "code"), [(8000, -9999), (30, -99)])
+def test_a_code_just_below_values_of_both_signs_is_asked_about(sqlite_audit, size, code):
+    log = swinging(size)
+    log.loc[[20, 90], "actual"] = code
+    with pytest.raises(InputError, match=f"is {code} at 2 times"):
+        sqlite_audit.ingest(log)
+
+
+@pytest.mark.parametrize(("size", "value"), [(8000, -999), (60, -99), (60, 99)])
+def test_such_a_number_among_or_near_the_real_ones_is_real(sqlite_audit, size, value):
+    log = swinging(size)
+    log.loc[[20, 90], "actual"] = value
+    sqlite_audit.ingest(log)
+    assert only(sqlite_audit.coverage()).n == 200
+
+
+@pytest.mark.parametrize("code", [-99, -99.9])
+def test_a_small_negative_code_among_members_is_asked_about(sqlite_audit, code):
+    log = swinging(10)[["date", "actual"]]
+    log = log.assign(**{f"m{k}": log["actual"] + k / 4 - 2 for k in range(1, 21)})
+    log.loc[3, "m1"] = code
+    with pytest.raises(InputError, match=f"has {code} as a member"):
+        sqlite_audit.ingest(log, members="m*")
