@@ -1,5 +1,6 @@
 """Timing whole processes and calls."""
 
+import contextlib
 import json
 import os
 import statistics
@@ -63,6 +64,17 @@ def timed(call):
     start = clock()
     result = call()
     return clock() - start, result
+
+
+def cpu_of_descendants(pid="self"):
+    seconds = 0
+    for listed in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):  # it has ended meanwhile
+            for child in listed.read_text().split():
+                fields = Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()
+                seconds += (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+                seconds += cpu_of_descendants(child)
+    return seconds
 
 
 def median_run(run, repeats=3):

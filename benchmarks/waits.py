@@ -23,7 +23,15 @@ from pathlib import Path
 
 import httpx
 from fleet import fleet, write_csv
-from timing import COVAUDIT, covaudit, duration, print_header, print_row, process
+from timing import (
+    COVAUDIT,
+    covaudit,
+    cpu_of_descendants,
+    duration,
+    print_header,
+    print_row,
+    process,
+)
 
 from covaudit.dashboard.links import ICONS
 
@@ -70,6 +78,9 @@ _CLICK = """async ([name, whole]) => {
 
 
 def commands(other, repeats):
+    # Both releases run from compiled files, as they do once installed.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = os.path.abspath("compiled")
     process(other, "demo", "--no-serve", "--store", "theirs.db")
     shutil.copy("theirs.db", "ours.db")
     covaudit("ours.db", "check")
@@ -109,17 +120,6 @@ def one_chart():
             yield f"http://127.0.0.1:{port}"
         finally:
             server.terminate()
-
-
-def cpu_of_descendants(pid="self"):
-    seconds = 0
-    for listed in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):  # it has ended meanwhile
-            for child in listed.read_text().split():
-                fields = Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()
-                seconds += (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-                seconds += cpu_of_descendants(child)
-    return seconds
 
 
 def click(tab, name):
