@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from bundles import Bundle
 from logs import hourly_log, only
 from reading import UserDatabase
 
+import covaudit
 from covaudit.series import schedule
 
 
@@ -224,3 +227,27 @@ def test_a_plain_new_day_reads_no_earlier_targets(sqlite_audit, monkeypatch):
     monkeypatch.setattr(schedule, "infer", None)
     sqlite_audit.ingest(log[-24:].drop(index=730))
     assert only(sqlite_audit.coverage())["missing"] == 2
+
+
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3))])
+def test_weekday_habits_do_not_depend_on_how_the_rows_came(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    series = []
+    for number in range(12):
+        days = pd.date_range("2024-01-01", periods=random.integers(10, 200))
+        usual, later = (random.random(7) < share for share in (0.5, 0.2))
+        is_later = np.arange(len(days)) > random.integers(200)
+        is_logged = usual[days.day_of_week] | (later[days.day_of_week] & is_later)
+        days = days[is_logged ^ (random.random(len(days)) < 0.04)]
+        hours = pd.to_timedelta(range(24 if number % 2 else 1), unit="h")
+        series += [(str(number), day + hour) for day in days for hour in hours]
+    log = pd.DataFrame(series, columns=["series", "target_time"]).sort_values("target_time")
+    log = log.assign(level=0.9, lower=0, upper=2, actual=1)
+    cuts = [0, *sorted(random.integers(1, len(log), 7)), len(log)]
+    in_pieces, at_once = (covaudit.Audit(tmp_path / f"{name}.db") for name in "ab")
+    for start, stop in pairwise(cuts):
+        in_pieces.ingest(log[start:stop])
+    in_pieces.undo(8)
+    at_once.ingest(log[: cuts[-2]])
+    tables = (audit.coverage(by=["series", "month"]) for audit in (in_pieces, at_once))
+    pd.testing.assert_frame_equal(*tables)
