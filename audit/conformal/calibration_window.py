@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from math import inf, nan
 from operator import neg
 
@@ -135,9 +134,12 @@ class RefittedWindow(CalibrationWindow):
 
     def __post_init__(self) -> None:
         self._rows = self.timeline.row[self.timeline.firsts]  # in the order of their first actuals
-        self._versions = zip(self.timeline.arrival.tolist(), self.scores.tolist(), strict=True)
         self._scores = np.full(len(self._rows), nan)
-        self._known = self._arrived = self._since_refit = 0
+        self._arrived = np.maximum.accumulate(self.timeline.arrival) + 1  # rows, per version
+        self._refits, self._known = [0], 0  # in versions
+        for known, due in enumerate((self._arrived // 20).clip(max=self.refit_every).data, 1):
+            if known - self._refits[-1] >= due:
+                self._refits.append(known)
         self._fitted, self._fitted_rows = self._scores[:0], self._rows[:0]
         self._margins: dict[float, float] = {}
 
@@ -158,12 +160,11 @@ class RefittedWindow(CalibrationWindow):
         return float(self._fitted.max()) if len(self._fitted) >= self.fewest else nan
 
     def _advance(self, known: int) -> None:
-        for arrival, score in islice(self._versions, known - self._known):
-            self._scores[arrival] = score
-            self._arrived += arrival == self._arrived
-            self._since_refit += 1
-            if self._since_refit >= self.refit_every or self._since_refit >= self._arrived // 20:
-                newest = slice(max(self._arrived - self.size, 0), self._arrived)
-                self._fitted, self._fitted_rows = self._scores[newest].copy(), self._rows[newest]
-                self._since_refit, self._margins = 0, {}
-        self._known = known
+        """To the last refit that so many versions have reached."""
+        known = self._refits[bisect_right(self._refits, known) - 1]
+        if known > self._known:
+            new, arrived = slice(self._known, known), self._arrived[known - 1]
+            self._scores[self.timeline.arrival[new]] = self.scores[new]  # the last version stands
+            newest = slice(max(arrived - self.size, 0), arrived)
+            self._fitted, self._fitted_rows = self._scores[newest], self._rows[newest]
+            self._known, self._margins = known, {}

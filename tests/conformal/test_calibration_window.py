@@ -9,7 +9,7 @@ from covaudit.conformal.feedback import Timeline
 
 
 @pytest.mark.parametrize("decimals", [0, 9])
-@pytest.mark.parametrize("size", [12, 200])
+@pytest.mark.parametrize("size", [12, 200, 1000])
 def test_a_window_equals_sorting_its_scores_anew(decimals, size):
     # The scores jump and fall back, and some are revised or withdrawn.
     rng, turns = np.random.default_rng(0), np.arange(3000)

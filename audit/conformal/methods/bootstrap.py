@@ -1,7 +1,8 @@
 """cqr's margin, averaged over a circular block bootstrap of the calibration window."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from math import isqrt
 
 import numpy as np
 
@@ -35,20 +36,40 @@ class BootstrapWindow(RefittedWindow):
     refit_every = 168
 
     def fit(self, scores: Floats, rows: Ints, alpha: float) -> float:
-        n, times = len(scores), self.timeline.target_time[rows]
-        k = conformal_rank(n, alpha)
+        k, times = conformal_rank(len(scores), alpha), self.timeline.target_time[rows]
         period = np.append(0, np.cumsum(np.diff(times // self.period) != 0))
-        count = int(period[-1]) + 1
-        length = min(BLOCK_PERIODS, max(count // 10, 1))
-        # Seeded by the data's size, so that a replay can be repeated.
-        starts = np.random.default_rng(count).integers(count, size=(RESAMPLES, count // length, 1))
-        drawn = (starts + np.arange(length)) % count + count * np.arange(RESAMPLES)[:, None, None]
-        copies = np.bincount(drawn.ravel(), minlength=RESAMPLES * count).reshape(RESAMPLES, count)
         order = np.argsort(scores)
-        mass = np.cumsum(copies[:, period[order]], axis=1)
-        margins = scores[order[(mass * n < mass[:, -1:] * k).sum(axis=1)]]
+        margins = scores[order[_places(period[order], _copies(int(period[-1]) + 1), k)]]
         self.standard_error = float(margins.std())
         return float(margins.mean())
+
+
+@lru_cache(maxsize=4)
+def _copies(count: int) -> Floats:
+    """Per resample, how often it holds each of `count` periods."""
+    length = min(BLOCK_PERIODS, max(count // 10, 1))
+    # Seeded by the data's size, so that a replay can be repeated.
+    starts = np.random.default_rng(count).integers(count, size=(RESAMPLES, count // length, 1))
+    drawn = (starts + np.arange(length)) % count + count * np.arange(RESAMPLES)[:, None, None]
+    return np.bincount(drawn.ravel(), minlength=RESAMPLES * count).reshape(-1, count).astype(float)
+
+
+def _places(period: Ints, copies: Floats, k: int) -> Ints:
+    """Per resample, the first of n ordered scores by which it has a share k/n of its size.
+
+    Counting score by score would cost n for each. So the chunk of √n scores is found first.
+    """
+    n, count = len(period), copies.shape[1]
+    width = isqrt(n)
+    cells = np.bincount(np.arange(n) // width * count + period, minlength=-(-n // width) * count)
+    # Not `@`, whose threads cost more than so small a product.
+    reached = np.einsum("rp,cp->rc", copies, cells.reshape(-1, count).astype(float)).cumsum(axis=1)
+    wanted = reached[:, -1:] * k
+    chunk = (reached * n < wanted).sum(axis=1, keepdims=True)
+    before = np.take_along_axis(reached, chunk - 1, axis=1) * (chunk > 0)
+    in_chunk = period.take(chunk * width + np.arange(width), mode="clip")
+    reached = before + np.take_along_axis(copies, in_chunk, axis=1).cumsum(axis=1)
+    return np.asarray(chunk[:, 0] * width + (reached * n < wanted).sum(axis=1))
 
 
 METHOD = Bootstrap()

@@ -128,10 +128,16 @@ def weighted_quantile(
 ) -> Floats:
     """The smallest score with a share 1 − α of the weight at or under it, where the new row's
     weight sits at infinity."""
-    order = np.argsort(scores)
-    mass = np.cumsum(weights[order])
-    at = np.searchsorted(mass, (mass[-1] + new_weight) * (1 - alpha - 1e3 * FLOAT_SLACK))
-    return np.where(at == len(scores), inf, scores[order.take(at, mode="clip")])
+    wanted = (weights.sum() + new_weight) * (1 - alpha - 1e3 * FLOAT_SLACK)
+    # The answer is nearly always among the top scores, so the others need only be weighed.
+    place = int(len(scores) * np.clip(1 - 2 * alpha, 0, 0.99))
+    is_low = scores < np.partition(scores, place)[place]
+    if (low_weight := (weights * is_low).sum()) >= np.min(wanted):
+        is_low[:], low_weight = False, 0
+    top = np.flatnonzero(~is_low)
+    order = top[np.argsort(scores[top])]
+    at = np.searchsorted(low_weight + np.cumsum(weights[order]), wanted)
+    return np.where(at == len(order), inf, scores[order.take(at, mode="clip")])
 
 
 METHOD = Weighted()
