@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..array_types import Bools, Ints
+from ..key_codes import starts_run
 from ..store.schedules import ALL_HOURS, ALL_WEEKDAYS, HOLIDAY, MONDAY, WEEKEND
 from ..times import DAY, day_and_hour, weekday
 from .calendar import day_traits
@@ -37,7 +38,7 @@ def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int)
     The `given` traits are habits whatever the targets show.
     """
     days, hours = day_and_hour(wall)
-    starts = np.append(0, (days[1:] != days[:-1]).nonzero()[0] + 1)
+    starts = np.flatnonzero(starts_run(days))
     by_day = np.bitwise_or.reduceat(1 << hours, starts) | day_traits(calendar, days[starts])
     by_day |= weekday_traits(days[starts])
     kept = int(np.count_nonzero(by_day & HOLIDAY))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ... import frames
+from ...key_codes import starts_run
 from ...series.evidence import CODES, Evidence
 from ...series.learning import looks_like_a_code
 from ...series.stamp_sets import NO_STAMPS
@@ -50,16 +51,20 @@ def _usual_codes(evidence: Evidence, actuals: pd.DataFrame, rows: LogRows) -> It
     """The evidence counts a code in earlier loads too."""
     if not (coded := looks_like_a_code(actuals["actual"])).any():
         return
-    suspects = actuals[coded].drop_duplicates()
+    suspects = frames.keep(actuals, coded).drop_duplicates()
+    suspects["times"] = [
+        evidence.sets[series].get(f"{CODES}{actual}", NO_STAMPS).size
+        for series, actual in suspects.itertuples(index=False)
+    ]
+    if (suspects := suspects[suspects["times"] > 1]).empty:
+        return
     ranges = _ranges(suspects["series"], actuals[~coded], rows.forecasts)
     lowest, highest = ranges["min"].fillna(0).to_numpy(), ranges["max"].fillna(0).to_numpy()
     code = suspects["actual"].to_numpy()
     is_far = is_far_out(code, lowest, highest) & ranges["min"].notna().to_numpy()
     # Net load or profit may come near −9999, but does not stop at that very number twice.
     is_far |= (code <= -LARGE_CODE) & (code < lowest)
-    for series, actual in suspects[is_far].itertuples(index=False):
-        if (seen := evidence.sets[series].get(f"{CODES}{actual}", NO_STAMPS).size) > 1:
-            yield _Suspect(series, actual, seen)
+    yield from map(_Suspect._make, suspects[is_far].itertuples(index=False))
 
 
 def _other_codes(actuals: pd.DataFrame, rows: LogRows) -> Iterator[_Suspect]:
@@ -68,7 +73,7 @@ def _other_codes(actuals: pd.DataFrame, rows: LogRows) -> Iterator[_Suspect]:
     The actuals are sorted by series.
     """
     series, value = actuals["series"].to_numpy(), actuals["actual"].to_numpy()
-    starts, size = np.flatnonzero(np.append(True, series[1:] != series[:-1])), abs(value)
+    starts, size = np.flatnonzero(starts_run(series)), abs(value)
     lengths, largest = np.diff(starts, append=len(size)), np.maximum.reduceat(size, starts)
     places = np.flatnonzero(size == largest.repeat(lengths))
     firsts = places.searchsorted(starts)
