@@ -107,8 +107,8 @@ def add_up(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 def daily_misses(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The keys, `day`, active `rows` and their `misses`, for each day that has active rows."""
     outcome, count = rows["outcome"].to_numpy(np.intp), _counts(rows)
-    counts = {"rows": COUNTS["n_active"].take(outcome), "misses": ACTIVE_MISS.take(outcome)}
-    counts = {name: counted * count for name, counted in counts.items()}
+    counted = {"rows": COUNTS["n_active"], "misses": ACTIVE_MISS}
+    counts = {name: by_outcome.take(outcome) * count for name, by_outcome in counted.items()}
     key = [*by, "day"]
     daily = frames.sum_by({name: rows[name] for name in key} | counts, key, list(counts))
     return frames.keep(daily, daily["rows"] > 0)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -58,13 +57,13 @@ def by_target(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     is_daily = catalog.per_track(track, lambda t: catalog.owner(t).period == "1d", bool)
     habits = catalog.per_track(track, lambda t: ALL_WEEKDAYS | HOLIDAY | WEEKEND * t.weekends)
     # Reports of 0.2.0 give a track's step and weekends, and no stretches.
-    known = catalog.per_track(
+    has_grid = catalog.per_track(
         track, lambda t: bool(t.schedule and from_text(t.schedule).stretches), bool
     )
-    grids = Stretches.at(catalog, track[known], previous[known])
-    leeway = np.where(grids.step % MONTH.seconds, HOUR * grids.local, 3 * DAY)
-    follows[known] = abs((target - previous)[known] - grids.step) <= leeway
-    is_daily[known], habits[known] = grids.step == DAY, grids.habits
+    grids = Stretches.at(catalog, track[has_grid], previous[has_grid])
+    leeway = pd.Series(HOUR * grids.local).where(grids.step % MONTH.seconds > 0, 3 * DAY).to_numpy()
+    follows[has_grid] = abs((target - previous)[has_grid] - grids.step) <= leeway
+    is_daily[has_grid], habits[has_grid] = grids.step == DAY, grids.habits
     follows[is_daily] |= _is_next_day(catalog, targets[is_daily], habits[is_daily])
     return targets.assign(follows=follows & (track == track.shift()), habits=habits)
 
@@ -77,8 +76,9 @@ def at_hour(catalog: Catalog, targets: pd.DataFrame, hour: int) -> pd.DataFrame:
 
 def _is_next_day(catalog: Catalog, targets: pd.DataFrame, habits: Ints) -> Bools:
     """Weekends and holidays that a track does not forecast lie between no pair."""
-    track, day = targets["track"].to_numpy(), targets["day"].to_numpy()
-    return np.asarray(day == next_working_day(catalog, track, np.roll(day, 1), habits))
+    track, day = targets["track"].to_numpy(), targets["day"]
+    before = day.shift().fillna(day).to_numpy("int64")
+    return (day == next_working_day(catalog, track, before, habits)).to_numpy()
 
 
 def tests_of(targets: pd.DataFrame, levels: pd.Series) -> pd.DataFrame:
@@ -139,7 +139,7 @@ def backtest_rows(
     if not (batches := list(_newest_rows(connection, catalog, selection, last))):
         raise InputError("No forecast of that track was scored. Choose other days.")
     table = rows_table(catalog, frames.concat(batches))
-    yellow, red = backtests.zone_limits(np.arange(len(table)) + 1, 1 - tracks[0].level)
+    yellow, red = backtests.zone_limits(table.index.to_numpy() + 1, 1 - tracks[0].level)
     exceptions = (table["outcome"] != "hit").cumsum()
     return table.assign(exceptions=exceptions, yellow_from=yellow, red_from=red)
 
@@ -154,8 +154,9 @@ def _newest_rows(
         daily = aggregate.daily_misses(selection.filter(catalog, cells), ["track"])[::-1]
         newer = daily.groupby("track")["rows"].cumsum() - daily["rows"]
         days = daily[newer < last].groupby("track")["day"].agg(["min", "max"]).reset_index()
-        spans = Spans(*days.to_numpy(np.int64).T)
-        for rows in scoring.scan(connection, catalog, spans, whole_series=True):
+        spans = Spans(*days.to_numpy("int64").T)
+        for tracks in spans.in_whole_tracks(catalog):
+            rows = scoring.scored_rows(connection, catalog, tracks)
             rows = selection.filter(catalog, frames.keep(rows, COUNTS["n_active"][rows["outcome"]]))
             if len(rows):
                 yield frames.keep(rows, rows.groupby("track").cumcount(ascending=False) < last)

@@ -85,13 +85,13 @@ def _unmatched(catalog: Catalog, forecasts: pd.DataFrame, model_counts: dict[int
         catalog, forecasts[["track", "day"]], "model", "series", "horizon"
     )
     day, _ = frames.group_numbers([*subject, forecasts["day"]])
-    own, example = frames.group_numbers([day, model])
+    model_day, example = frames.group_numbers([day, model])
     n = forecasts["n"].to_numpy()
-    is_reissue = frames.only(forecasts.assign(own=own), "own", "target_mark", "n").duplicated()
-    marks = np.bincount(own, forecasts["target_mark"] * (n > 0) * ~is_reissue)
+    is_reissue = forecasts[["target_mark", "n"]].assign(model_day=model_day).duplicated()
+    marks = np.bincount(model_day, forecasts["target_mark"] * (n > 0) * ~is_reissue)
     alike, _ = frames.group_numbers([day[example], marks.astype(np.int64)])
     rivals = catalog.per_track(forecasts["track"], lambda track: model_counts[track.id])
-    return np.asarray(n * (np.bincount(alike)[alike][own] < rivals))
+    return np.asarray(n * (np.bincount(alike)[alike][model_day] < rivals))
 
 
 def reliability(

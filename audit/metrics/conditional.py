@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -51,11 +50,12 @@ def conditional_coverage(
     table, low, high = intervals(rows)
     level = table["level"].to_numpy()
     if (low > level).any() and (rows["ties_lower"] + rows["ties_upper"]).any():
-        low = np.minimum(low, intervals(_ties_as_misses(rows))[1])
+        low = low.clip(max=intervals(_ties_as_misses(rows))[1])
     table.insert(0, "value", table.pop(key).astype(object).fillna("").astype(str))
     far_under = table["picp_active"] < level / (level + _LOW_ODDS * (1 - level))
-    tests = [high < level, low > level, (far_under & (table["n_active"] >= _LOW_ROWS)).to_numpy()]
-    return table.assign(verdict=np.select(tests, [UNDER, OVER, LOW], CONSISTENT))
+    is_low = far_under & (table["n_active"] >= _LOW_ROWS)
+    verdicts = [(high < level, UNDER), (low > level, OVER), (is_low, LOW)]
+    return table.assign(verdict=pd.Series(CONSISTENT, table.index, "str").case_when(verdicts))
 
 
 def _intervals(
@@ -71,9 +71,8 @@ def _intervals(
 def _ties_as_misses(rows: pd.DataFrame) -> pd.DataFrame:
     """Scored rows or cells, in which the hits that lie on a bound have become cells of misses."""
     count, is_hit = rows.get("count", 1), (rows["outcome"] & outcomes.SIDE) == outcomes.HIT
-    ties = ((rows["ties_lower"] + rows["ties_upper"]).fillna(0).clip(upper=count) * is_hit).astype(
-        int
-    )
+    on_bound = (rows["ties_lower"] + rows["ties_upper"]).fillna(0)
+    ties = (on_bound.clip(upper=count) * is_hit).astype(int)
     missed = rows.assign(count=ties, outcome=rows["outcome"] | outcomes.ABOVE)
     both = pd.concat([rows.assign(count=count - ties), missed]).sort_index(kind="stable")
     return frames.keep(both.reset_index(drop=True), both["count"] > 0)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -18,7 +17,7 @@ from . import aggregate, rollups, scoring
 from .costs import Costs, costs_of, needs_features, with_totals
 from .definitions import METRICS, SUMS
 from .feature_keys import FeatureKeys
-from .features import logged
+from .features import logged, with_lead_in
 from .groups import row_group_keys
 from .keys import DATE_KEYS, Bins, KeyEncoder, code_column, with_level
 from .scoring import PRESENT, Viewpoint
@@ -38,9 +37,8 @@ def viewpoint_as_of(catalog: Catalog, as_of: Moment, *, raw: bool = False) -> Vi
     if as_of is None:
         return Viewpoint(raw=raw)
     zones = {"UTC", *(series.zone for series in catalog.series.values())}
-    instant = {zone: times.parse_moment(as_of, zone, day_ends=True) for zone in zones}
-    by_series = [0, *(instant[series.zone] for series in catalog.series.values())]
-    return Viewpoint(as_of=np.array(by_series), raw=raw)
+    instants = {zone: times.parse_moment(as_of, zone, day_ends=True) for zone in zones}
+    return Viewpoint(as_of=instants, raw=raw)
 
 
 def coverage(
@@ -59,13 +57,13 @@ def coverage(
     by_width, costs = "width_bin" in asked, costs_of(connection)
     features = needs_features(catalog, costs, catalog.tracks_in(spans.owner))
     features |= bool(by_feature.names)
-    whole = by_width or bool(by_feature.names)
 
     def scan(piece: Spans) -> Iterator[pd.DataFrame]:
-        for rows in scoring.scan(
-            connection, catalog, piece, viewpoint, whole_series=whole, features=features
-        ):
-            yield by_feature.with_values(rows)
+        for batch in piece.in_batches(catalog, whole_series=by_width):
+            wider = with_lead_in(catalog, batch).inside(piece) if by_feature.names else batch
+            rows = scoring.scored_rows(connection, catalog, wider, viewpoint, features=features)
+            rows = by_feature.with_values(rows)
+            yield frames.keep(rows, batch.holds(rows["track"], rows["day"]))
 
     bins = by_feature.bins(scan(spans))
     from_rows = by_width or features or not viewpoint.is_present
@@ -78,9 +76,8 @@ def coverage(
     def table_of(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
         if ignore_exclusions:
             batches = map(without_exclusions, batches)
-        return coverage_table(
-            catalog, batches, by, selection, costs, bins=bins, whole_series=whole or not from_rows
-        )
+        whole = by_width or not from_rows
+        return coverage_table(catalog, batches, by, selection, costs, bins=bins, whole_series=whole)
 
     may_be_long = "series" in by[:1] and not {*by} <= {*TRACK_KEYS}
     lines_per_day = bool({*by} & {*DATE_KEYS}) * (24 if {*by} - {*TRACK_KEYS, *DATE_KEYS} else 1)
@@ -179,4 +176,4 @@ def series_in_order(catalog: Catalog, spans: Spans, lines_per_day: int) -> Itera
         return
     sizes = sizes.loc[sorted(sizes.index, key=lambda id_: natural(catalog.series[id_].name))]
     for piece in frames.batch_slices(sizes, _PIECE_ROWS):
-        yield spans.take(np.isin(series, sizes.index[piece]))
+        yield spans.take(pd.Index(series).isin(sizes.index[piece]))

@@ -1,10 +1,10 @@
 """Runs of misses, and the register in which each miss can be given an explanation."""
 
+import math
 import re
 from collections.abc import Iterator
 from datetime import time, timedelta, timezone
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
@@ -93,7 +93,7 @@ def _runs(
     runs = runs.join(furthest.set_index("run")[["bound", "actual"]]).reset_index(drop=True)
     runs = runs.astype({"above": "Int64"})
     is_set = catalog.are_sets(runs["track"])
-    runs.loc[is_set, ["above", "largest", "energy", "bound", "actual"]] = np.nan
+    runs.loc[is_set, ["above", "largest", "energy", "bound", "actual"]] = math.nan
     return runs.assign(size=runs["size"].mask(is_set, runs["misses"]))
 
 
@@ -101,7 +101,7 @@ def register(connection: sa.Connection, catalog: Catalog, selection: Selection) 
     """The selection's `exceptions`, each with its `id` and its explanation."""
     refuse_width_bins(selection, "The register")
     batches = scan_misses(connection, catalog, selection, selection.spans(catalog))
-    no_runs = pd.DataFrame(columns=["track", "first", "last", *_FIGURES], dtype=np.int64)
+    no_runs = pd.DataFrame(columns=["track", "first", "last", *_FIGURES], dtype="int64")
     runs = frames.concat([*(exceptions(catalog, rows) for rows in batches), no_runs])
     runs = frames.sort_by(runs, ["track", "first"])
     release_memory()  # the rows', which Arrow could not use for the runs' texts
@@ -154,9 +154,9 @@ def with_explanations(catalog: Catalog, runs: pd.DataFrame, given: pd.DataFrame)
     reach = given.groupby(level=0).agg({"first": "min", "last": "max"}).reindex(runs.index)
     whole = (reach["first"] <= runs["first"]) & (reach["last"] >= runs["last"])
     whole &= ~runs.index.isin(_with_gaps(catalog, given))
-    status = np.select([whole, reach["first"].notna()], [EXPLAINED, PARTLY], UNEXPLAINED)
+    status = pd.Series(UNEXPLAINED, runs.index, "str").mask(reach["first"].notna(), PARTLY)
     newest = given[~given.index.duplicated(keep="last")].drop(columns=["track", "first", "last"])
-    return runs.assign(status=pd.array(status, "str")).join(newest)
+    return runs.assign(status=status.mask(whole, EXPLAINED)).join(newest)
 
 
 def _with_gaps(catalog: Catalog, given: pd.DataFrame) -> pd.Index:
@@ -165,7 +165,7 @@ def _with_gaps(catalog: Catalog, given: pd.DataFrame) -> pd.Index:
     if given.empty:
         return given.index
     reached = given["last"].groupby(level=0).cummax().groupby(level=0).shift()
-    previous = reached.fillna(given["first"]).to_numpy(np.int64)
+    previous = reached.fillna(given["first"]).to_numpy("int64")
     calendars = catalog.track_calendars(given["track"])
     steps = calendars.apply(Calendar.steps, previous, given["first"])
     return given.index[steps > catalog.per_track(given["track"], lambda t: max(t.step, 1))]
@@ -212,7 +212,7 @@ def target_texts(catalog: Catalog, track: pd.Series, targets: pd.Series) -> pd.S
     days = written_days(catalog, track.to_numpy(), wall // times.DAY)
     offsets = wall - targets
     suffixes = {offset: _offset_text(offset) for offset in offsets.unique().tolist()}
-    texts = _iso_texts(wall).set_axis(track.index) + offsets.map(suffixes).astype("str")
+    texts: pd.Series = _iso_texts(wall).set_axis(track.index) + offsets.map(suffixes).astype("str")
     dates = _iso_texts(days * times.DAY).set_axis(track.index).str[:10]
     return texts.where(_is_sub_daily(catalog, track), dates)
 

@@ -22,15 +22,17 @@ class FeatureKeys:
     def __init__(self, catalog: Catalog, keys: Sequence[str], logged: Callable[[str], list[str]]):
         """`logged` gives some features of the log, with the one asked for if it is there."""
         self._catalog, self.names = catalog, unknown_keys(catalog, keys)
-        self._logged = {found for name in self.names for found in logged(name)}
+        self._logged = {feature for name in self.names for feature in logged(name)}
         check_keys(catalog, keys, "--by", features=[*features.OF_THE_BAND, *sorted(self._logged)])
 
     @staticmethod
     def of_store(connection: sa.Connection, catalog: Catalog, keys: Sequence[str]) -> "FeatureKeys":
         def logged(name: str) -> list[str]:
             sources = {s.source for s in catalog.series.values() if s.live and s.source}
-            found = [n for source in sources for n in in_place_source(connection, source).features]
-            return found + (some_names(connection, name) or some_names(connection))
+            in_place = [
+                n for source in sources for n in in_place_source(connection, source).features
+            ]
+            return in_place + (some_names(connection, name) or some_names(connection))
 
         return FeatureKeys(catalog, keys, logged)
 

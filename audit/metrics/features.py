@@ -8,6 +8,7 @@ from ..deferred import np, pd
 from ..schedules.calendar import DAY_TYPE, DAY_TYPES, day_type_codes
 from ..store.catalog import Catalog
 from ..store.features import decode
+from ..store.spans import Spans
 
 LEVEL = "forecast_level"
 # The built-in features that count round, and their values.
@@ -18,6 +19,7 @@ CYCLES: dict[str, tuple[str, ...]] = {
     DAY_TYPE: DAY_TYPES,
 }
 OF_THE_BAND = (LEVEL, "ramp", "width")
+_LONGEST_RAMP = 1.5  # steps
 
 
 def logged(rows: pd.DataFrame) -> pd.DataFrame:
@@ -46,6 +48,12 @@ def step_seconds(catalog: Catalog, tracks: Vector) -> Ints:
     )
 
 
+def with_lead_in(catalog: Catalog, spans: Spans) -> Spans:
+    """Each span begins a little early, since a ramp needs the forecast before it."""
+    days = _LONGEST_RAMP * step_seconds(catalog, spans.owner) // times.DAY + 1
+    return Spans.merged(spans.owner, spans.first - days.astype("int64"), spans.last)
+
+
 def built_in(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     """Those that need no input, for forecasts in key order that have their `day` and `hour`.
 
@@ -56,7 +64,7 @@ def built_in(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     lower, upper = (np.where(np.isfinite(bound), bound, np.nan) for bound in bounds)
     level = (np.fmin(lower, upper) + np.fmax(lower, upper)) / 2  # or the one bound that there is
     gap = np.diff(frames.time_line(track, rows["target_time"]), prepend=0)
-    follows = (gap > 0) & (gap <= 1.5 * step_seconds(catalog, track))
+    follows = (gap > 0) & (gap <= _LONGEST_RAMP * step_seconds(catalog, track))
     follows &= np.diff(frames.values(rows, "issued_at"), prepend=0) >= 0
     day_type = day_type_codes(catalog, track, day)
     columns = {

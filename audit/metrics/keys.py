@@ -179,7 +179,7 @@ class KeyEncoder:
     def __init__(self, catalog: Catalog, keys: Sequence[str], bins: Bins | None = None) -> None:
         self._catalog = catalog
         self._codes: dict[str, dict[Any, int]] = {key: {} for key in keys}
-        self._row_keys = {key: found for key in keys if (found := row_key(catalog, key))}
+        self._row_keys = {key: of_row for key in keys if (of_row := row_key(catalog, key))}
         self._row_keys |= bins or {}
         self.columns = [code_column(key) for key in keys]
 

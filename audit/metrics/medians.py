@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from .. import frames
@@ -36,20 +35,18 @@ def median_spans(catalog: Catalog, spans: Spans) -> Spans:
 
 def with_bands(catalog: Catalog, spans: Spans) -> Spans:
     """Also the same days of the medians' bands, whose figures change with them."""
-    changed = spans.take(catalog.per_track(spans.owner, _is_median, bool))
+    changed = spans.of_tracks(catalog, _is_median)
     if not len(changed):
         return spans
     bands = defaultdict(list)
     for track in catalog.audited_tracks():
         if track.rows:
             bands[_family(track)].append(track.id)
-    pairs = [
-        (place, band)
-        for place, median in enumerate(changed.owner.tolist())
+    of_bands = Spans.listed(
+        (band, first, last)
+        for median, first, last in changed.to_frame().itertuples(index=False)
         for band in bands[_family(catalog.tracks[median])]
-    ]
-    place, band = np.array(pairs, np.int64).reshape(-1, 2).T
-    of_bands = Spans.merged(band, changed.first[place], changed.last[place])
+    )
     return Spans.union(spans, of_bands.logged(catalog))
 
 
@@ -61,4 +58,4 @@ def with_medians(catalog: Catalog, forecasts: pd.DataFrame, others: pd.DataFrame
     track = catalog.per_track(forecasts["track"], lambda t: medians.get(t.id, 0))
     keys = frames.only(forecasts, *FORECAST_KEY).assign(track=track)
     place = frames.match(keys, others, FORECAST_KEY)
-    return frames.assign(forecasts, {"median": np.append(others["lower"], np.nan)[place]})
+    return frames.assign(forecasts, {"median": frames.matched("median", others["lower"], place)})

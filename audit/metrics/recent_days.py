@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from ..array_types import Ints, Vector
-from ..store.catalog import Catalog
+from ..store.catalog import Catalog, Track
 from ..store.spans import Spans
 from . import aggregate, rollups
 
@@ -19,17 +17,19 @@ def recent_days(
 ) -> pd.DataFrame:
     """Per track and day up to its end: active rows `n`, hits `covered`, and a period's `days`."""
 
-    def period_days(tracks: Vector) -> Ints:
-        return catalog.per_track(tracks, lambda track: catalog.owner(track).calendar.period.days)
+    def period_days(track: Track) -> int:
+        return catalog.owner(track).calendar.period.days
 
-    ids, last = np.array(sorted(ends.items()), np.int64).reshape(-1, 2).T
-    spans = Spans(ids, last + 1 - SHOWN_PERIODS * period_days(ids), last)
+    spans = Spans.listed(
+        (id_, last + 1 - SHOWN_PERIODS * period_days(catalog.tracks[id_]), last)
+        for id_, last in ends.items()
+    )
     daily = aggregate.daily_misses(rollups.read_cells(connection, spans), ["track"])
     return pd.DataFrame(
         {
             "track_id": daily["track"],
             "day": daily["day"].to_numpy().astype("datetime64[D]"),
-            "days": period_days(daily["track"]),
+            "days": catalog.per_track(daily["track"], period_days),
             "n": daily["rows"],
             "covered": daily["rows"] - daily["misses"],
         }

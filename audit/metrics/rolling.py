@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames, times
 from ..errors import InputError
 from ..labels import TRACK_KEYS
+from ..stats.windows import window_sums
 from ..store.catalog import Catalog
 from ..store.spans import Spans, day_line
 from ..threads import mapped
@@ -73,10 +73,5 @@ def rolling(
 
 def _window_totals(daily: pd.DataFrame, days: int) -> pd.DataFrame:
     """Each day's totals replaced by those of its window. `daily` is sorted by track and day."""
-    place = day_line(daily["track"], daily["day"])
-    starts = np.searchsorted(place, place - days, side="right")
-    # Each window is added up by itself: a running total would let a huge width blur later ones.
-    edges = np.column_stack([starts, np.arange(1, len(starts) + 1)]).ravel()
     totals = frames.arrays(daily, *aggregate.TOTALS)
-    sums = {n: np.add.reduceat(np.append(c, 0), edges)[::2] for n, c in totals.items() if c.any()}
-    return frames.assign(daily, sums)
+    return frames.assign(daily, window_sums(totals, day_line(daily["track"], daily["day"]), days))

@@ -4,15 +4,14 @@ A cell has `track`, `day`, `hour` (if hourly), `group`, `actual_group`, `outcome
 A daily one is stored with MARKS too.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Bools
 from ..schedules.due import skipped_targets
 from ..series import schedule
 from ..series.history import observe_again
@@ -85,7 +84,7 @@ class Rollups:
         by_hour = to_cells(rows, hourly=True)
         by_day = to_cells(by_hour, hourly=False)
         if "count" in rows:  # a source that is audited in place gives cells, and no rows to mark
-            unmarked = frames.assign(by_day, dict.fromkeys(MARKS, np.nan))
+            unmarked = frames.assign(by_day, dict.fromkeys(MARKS, math.nan))
             return Rollups(spans, by_hour, unmarked, frames.empty())
         marked = marked_days(rows)
         by_day = frames.assign(by_day, {name: marked[name].to_numpy() for name in MARKS})
@@ -108,15 +107,13 @@ def replace(
 
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
     """Recompute spans of tracks from their rows, wherever those are."""
-    spans = medians.with_bands(catalog, spans)
-    sources = catalog.per_track(spans.owner, lambda t: catalog.owner(t).source or "", object)
-    is_band = catalog.are_audited(spans.owner)
-    for batch in spans.take(is_band & (sources == "")).in_batches(catalog):
-        replace(connection, catalog, batch, scoring.scored_rows(connection, catalog, batch), seq)
-    for name in filter(None, pd.unique(sources)):
-        part = spans.take(sources == name)
-        days = int(part.first.min()), int(part.last.max())
-        in_place_source(connection, name).rescore(connection, days, seq)
+    for source, part in medians.with_bands(catalog, spans).by_source(catalog).items():
+        if source:
+            in_place_source(connection, source).rescore(connection, part.extent(), seq)
+            continue
+        for batch in part.take(catalog.are_audited(part.owner)).in_batches(catalog):
+            rows = scoring.scored_rows(connection, catalog, batch)
+            replace(connection, catalog, batch, rows, seq)
 
 
 def rebuild_remaining(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
@@ -124,9 +121,8 @@ def rebuild_remaining(connection: sa.Connection, catalog: Catalog, spans: Spans,
     if not len(spans):
         return
     spans = medians.with_bands(catalog, spans)
-    has_rows = catalog.per_track(spans.owner, lambda track: track.rows, bool)
-    stored.clear(connection, spans.take(~has_rows), seq)
-    rebuild(connection, catalog, spans.take(has_rows), seq)
+    stored.clear(connection, spans.of_tracks(catalog, lambda track: not track.rows), seq)
+    rebuild(connection, catalog, spans.of_tracks(catalog, lambda track: track.rows), seq)
 
 
 def reschedule(connection: sa.Connection, catalog: Catalog, seq: int) -> None:
@@ -140,9 +136,9 @@ def recount_skipped(connection: sa.Connection, catalog: Catalog, spans: Spans, s
     if not len(spans := spans.logged(catalog)):
         return
     stored.note_changes(connection, spans, seq)
-    in_place = catalog.per_track(spans.owner, lambda t: bool(catalog.owner(t).source), bool)
-    rebuild(connection, catalog, spans.take(~in_place), seq)
-    for batch in spans.take(in_place).in_days(catalog):
+    in_place = spans.of_tracks(catalog, lambda track: catalog.owner(track).source)
+    rebuild(connection, catalog, spans.without(in_place.owner), seq)
+    for batch in in_place.in_days(catalog):
         replace_skipped(connection, catalog, batch, seq)
 
 
@@ -153,7 +149,7 @@ def replace_skipped(connection: sa.Connection, catalog: Catalog, spans: Spans, s
     gaps = scoring.with_day_and_exclusions(catalog, gaps, exclusions.standing(connection))
     daily = read_cells(connection, spans)
     with_gaps = {*gaps["track"], *daily["track"][daily["outcome"] >= outcomes.MISSING]}
-    spans = spans.take(catalog.per_track(spans.owner, lambda t: t.id in with_gaps, bool))
+    spans = spans.only(with_gaps)
     cells = read_cells(connection, spans, hourly=True)
     cells = frames.concat([cells[cells["outcome"] < outcomes.MISSING], to_cells(gaps, hourly=True)])
     replace(connection, catalog, spans, cells, seq)
@@ -188,10 +184,10 @@ def recompute_tracks(
     observe_again(connection, catalog, spans)
     with_rows = [track for track in catalog.tracks_in(spans.owner) if track.rows]
     moved = schedule.derive(connection, catalog)
-    emptied = medians.with_bands(catalog, spans)  # a median may have lost rows that its bands have
-    emptied = emptied.take(~np.isin(emptied.owner, spans.owner))
+    # A median may have lost rows that its bands have.
+    emptied = medians.with_bands(catalog, spans).without(spans.owner)
     rebuild(connection, catalog, Spans.union(Spans.of(catalog, with_rows), emptied), seq)
-    recount_skipped(connection, catalog, moved.take(~np.isin(moved.owner, spans.owner)), seq)
+    recount_skipped(connection, catalog, moved.without(spans.owner), seq)
 
 
 def add_new_sums(connection: sa.Connection) -> None:
@@ -206,18 +202,15 @@ def add_new_sums(connection: sa.Connection) -> None:
     rebuild(connection, catalog, spans, events.head(connection)[0])
 
 
-def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> Bools:
+def _is_exceptional(catalog: Catalog, rows: pd.DataFrame) -> pd.Series:
     """The forecasts whose outcome does not follow from their bounds and one stored actual."""
 
     def has_own_rule(track: Track) -> bool:
         series = catalog.owner(track)
         return track.kind == SET or bool(series.gate or series.resample)
 
-    outcome, by_rule = (
-        rows["outcome"].to_numpy(),
-        catalog.per_track(rows["track"], has_own_rule, bool),
-    )
-    return np.asarray((outcome < outcomes.MISSING) & ((outcome >= outcomes.LATE) | by_rule))
+    outcome, by_rule = rows["outcome"], catalog.per_track(rows["track"], has_own_rule, bool)
+    return (outcome < outcomes.MISSING) & ((outcome >= outcomes.LATE) | by_rule)
 
 
 def _exceptional_outcomes(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:

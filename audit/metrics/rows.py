@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cache
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -51,10 +50,7 @@ def list_tracks(catalog: Catalog, tracks: Sequence[Track]) -> pd.DataFrame:
         last_day=times.day_text(written_days(catalog, days.index.to_numpy(), days["last"])),
         track_id=ids,
         retired_on=pd.array(
-            [
-                None if day is None else str(times.day_text(np.array(day)))
-                for day in map(retired_on, tracks)
-            ],
+            [None if day is None else str(times.date_of(day)) for day in map(retired_on, tracks)],
             "str",
         ),
     )

@@ -1,7 +1,7 @@
 """Forecasts joined to their actuals and given an outcome, for roll-ups and queries alike."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from operator import attrgetter
@@ -45,7 +45,7 @@ _CLASS_NUMBER = "%.15g"
 class Viewpoint:
     """Which state of the log to score. The default is the present, as it was served."""
 
-    as_of: Ints | None = None  # by series id: only what was known at that instant
+    as_of: Mapping[str, int] | None = None  # by zone: only what was known at that instant
     seq: int | None = None  # only what the store held at that sequence number
     raw: bool = False  # the raw bounds, also where served ones are logged
 
@@ -76,12 +76,16 @@ def scored_rows(
     forecasts = read_forecasts(connection, catalog, spans, seq=seq, details=details, also=also)
     skipped = skipped_targets(catalog, spans, forecasts)
     versions = actual_versions(connection, catalog, actual_days(catalog, spans), seq=seq, also=also)
-    if (as_of := viewpoint.as_of) is not None:
-        versions = frames.keep(versions, versions["known"] <= as_of[versions["series"]])
-        forecasts = frames.keep(forecasts, _issued_by(catalog, forecasts, as_of))
-        skipped = frames.keep(
-            skipped, skipped["target_time"] <= as_of[catalog.series_ids(skipped["track"])]
-        )
+    if (by_zone := viewpoint.as_of) is not None:
+
+        def as_of(series_ids: Vector) -> Ints:
+            return catalog.per_series(series_ids, lambda series: by_zone[series.zone])
+
+        versions = frames.keep(versions, versions["known"] <= as_of(versions["series"]))
+        issued_by = _issued_by(catalog, forecasts, as_of(catalog.series_ids(forecasts["track"])))
+        forecasts = frames.keep(forecasts, issued_by)
+        was_due = skipped["target_time"] <= as_of(catalog.series_ids(skipped["track"]))
+        skipped = frames.keep(skipped, was_due)
     in_force = exclusions.standing(connection, viewpoint.seq)
     return score(catalog, forecasts, versions, in_force, skipped=skipped, raw=viewpoint.raw)
 
@@ -141,7 +145,7 @@ def _issued_by(catalog: Catalog, forecasts: pd.DataFrame, as_of: Ints) -> pd.Ser
     track, issued = forecasts["track"], forecasts["issued_at"]
     # A nowcast's issue time is nominal: a hub's reference date follows its submissions by days.
     is_nowcast = catalog.per_track(track, lambda t: t.nowcasts, bool)
-    return (issued <= as_of[catalog.series_ids(track)]) | (issued == NO_TIME) | is_nowcast
+    return (issued <= as_of) | (issued == NO_TIME) | is_nowcast
 
 
 def score(

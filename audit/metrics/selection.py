@@ -95,10 +95,10 @@ class Selection:
         """The rows or cells that meet the conditions on `row_keys`."""
 
         for key in self.row_keys:
-            if own := row_key(catalog, key):
-                places, codes = pd.factorize(own.codes(rows))
-                wanted = [_as_label(key, own, value) for value in self.where.values[key]]
-                meets = np.isin(own.labels(codes).astype(str), wanted)[places]
+            if of_row := row_key(catalog, key):
+                places, codes = pd.factorize(of_row.codes(rows))
+                wanted = [_as_label(key, of_row, value) for value in self.where.values[key]]
+                meets = np.isin(of_row.labels(codes).astype(str), wanted)[places]
                 if key == "day" and self.as_written:
                     written = written_days(catalog, rows["track"], rows["day"])
                     meets |= np.isin(written, [*map(times.day_number, wanted)])
@@ -108,16 +108,16 @@ class Selection:
         return rows
 
 
-def _as_label(key: str, own: RowKey, value: str) -> str:
+def _as_label(key: str, of_row: RowKey, value: str) -> str:
     if key == "weekday" and value[:3].title() in times.WEEKDAYS:
         return value[:3].title()
     if key in ("hour", "width_bin") and value.isdecimal():
         return str(int(value))
     if key == "day":
         return str(times.day_text(np.array(times.day_number(value))))
-    if own.form and re.fullmatch(own.form, value):
+    if of_row.form and re.fullmatch(of_row.form, value):
         return value
-    raise InputError(f"{value!r} is not a value of {key}. Write it as {key}={own.example}.")
+    raise InputError(f"{value!r} is not a value of {key}. Write it as {key}={of_row.example}.")
 
 
 def _known_values(catalog: Catalog, tracks: Sequence[Track], key: str) -> set[str]:

@@ -88,7 +88,7 @@ def _readings_due(catalog: Catalog, periods: pd.DataFrame) -> Ints:
     wall, seconds = catalog.calendars(series).wall(start), np.ones(len(periods), np.int64)
     timelines = {s.id: s.actual_timeline for s in catalog.series_in(series)}
     for timeline in {*timelines.values()}:
-        alike = np.isin(series, [id_ for id_, own in timelines.items() if own == timeline])
+        alike = np.isin(series, [id_ for id_ in timelines if timelines[id_] == timeline])
         for period, rows in by_period(timeline, wall):
             seconds[alike & rows] = period.seconds
     return np.asarray((periods["end"].to_numpy() - start + seconds // 2) // seconds)

@@ -1,10 +1,10 @@
 """Which version of an actual counts, and since when it was known."""
 
-import numpy as np
+from collections.abc import Mapping
+
 import pandas as pd
 
 from .. import frames
-from ..array_types import Ints
 from ..store.catalog import Catalog
 from ..store.rows import ACTUAL_KEY
 from ..times import NO_TIME
@@ -13,11 +13,13 @@ from ..times import NO_TIME
 BEFORE_ALL = -9_000_000_000
 
 
-def ordered_versions(catalog: Catalog, actuals: pd.DataFrame, load_times: Ints) -> pd.DataFrame:
+def ordered_versions(
+    catalog: Catalog, actuals: pd.DataFrame, load_times: Mapping[int, int]
+) -> pd.DataFrame:
     """Versions sorted by key, oldest first, with `known`: when each became known.
 
     Without `known_at`, a first version is known when its period ends and a revision when it was
-    loaded. `load_times` is indexed by load.
+    loaded. `load_times` is by load.
     """
     if actuals.empty:
         return frames.with_columns(actuals, "known")
@@ -26,14 +28,13 @@ def ordered_versions(catalog: Catalog, actuals: pd.DataFrame, load_times: Ints) 
     known = catalog.calendars(actuals["series"]).period_end(actuals["target_time"])
     if is_first.all() and "known_at" not in actuals:
         return frames.assign(actuals, {"known": known})
-    stated = frames.values(actuals, "known_at")
-    loaded = np.where(is_first, BEFORE_ALL, load_times[frames.values(actuals, "load")])
-    actuals = actuals.assign(known=np.where(stated != NO_TIME, stated, np.maximum(known, loaded)))
+    stated, load = (column for _, column in frames.select(actuals, "known_at", "load").items())
+    loaded = pd.Series(BEFORE_ALL, actuals.index)
+    loaded[~is_first] = load[~is_first].map(load_times).fillna(0).astype("int64")
+    actuals = actuals.assign(known=stated.mask(stated == NO_TIME, loaded.clip(lower=known)))
     if is_first.all():
         return actuals
-    ranked = actuals.assign(
-        target=is_first.cumsum(), rank=np.where(stated != NO_TIME, stated, loaded)
-    )
+    ranked = actuals.assign(target=is_first.cumsum(), rank=stated.mask(stated == NO_TIME, loaded))
     return frames.sort_by(ranked, ["target", "rank"])[actuals.columns]
 
 
@@ -43,4 +44,4 @@ def newest_versions(versions: pd.DataFrame) -> pd.DataFrame:
     if is_revision.any() and "group" in versions:
         stated = versions["group"].where((versions["group"] > 0) | ~is_revision)
         versions = versions.assign(group=stated.ffill().astype("int64"))
-    return frames.keep(versions, ~np.roll(is_revision, -1))
+    return frames.keep(versions, ~pd.Series(is_revision).shift(-1, fill_value=False))

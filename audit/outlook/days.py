@@ -68,10 +68,9 @@ def outlook(
 
     starts = catalog.track_calendars(spans.owner).local_day(catalog.per_track(spans.owner, start))
     spans = Spans(spans.owner, np.maximum(spans.first, starts), spans.last)
-    has_more = catalog.per_track(
-        spans.owner, lambda t: t.last_target > start(t) or not catalog.owner(t).last_actual, bool
+    spans = spans.take(spans.first <= spans.last).of_tracks(
+        catalog, lambda t: t.last_target > start(t) or not catalog.owner(t).last_actual
     )
-    spans = spans.take(has_more & (spans.first <= spans.last))
     first_days = dict(zip(spans.owner.tolist(), spans.first.tolist(), strict=True))
     days: list[_Day] = []
     longer = []
@@ -79,7 +78,7 @@ def outlook(
         if groups := pending_days(log):
             first = min(_first_day_needed(log, rows, models) for rows in groups)
             longer.append((log.track.id, min(first, log.day[0]), log.day[-1]))
-    for log in read_logs(connection, catalog, Spans(*np.array(longer, np.int64).reshape(-1, 3).T)):
+    for log in read_logs(connection, catalog, Spans.listed(longer)):
         judged = _judged(log, pending_days(log), models)
         days += (day for day in judged if day.at_risk or not only_at_risk)
     table = _table(catalog, days).drop(columns=["n", "covered"])

@@ -71,11 +71,8 @@ def runs_of(rows: Ints, keys: Ints) -> list[Ints]:
 
 
 def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iterator[TrackLog]:
-    """Each span begins a little early, since a ramp needs the forecast before it."""
-    margin = features.step_seconds(catalog, spans.owner) // DAY + 1
     in_force = exclusions.standing(connection)
-    wider = Spans(spans.owner, spans.first - margin, spans.last)
-    for batch in wider.in_whole_tracks(catalog):
+    for batch in features.with_lead_in(catalog, spans).in_whole_tracks(catalog):
         forecasts = scoring.read_forecasts(connection, catalog, batch, also=["features"])
         versions = scoring.actual_versions(connection, catalog, batch.by_series(catalog))
         newest = scoring.score(catalog, forecasts, versions, in_force)
@@ -90,11 +87,12 @@ def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iter
         issued, revised = _issue_times(catalog, newest)[row], rows["revised"].to_numpy()
         missed = outcomes.is_miss(outcome)
         kept = np.flatnonzero(counts & spans.holds(track, day))
-        for own in runs_of(kept, track[kept]):
+        for of_track in runs_of(kept, track[kept]):
             yield TrackLog(
-                catalog.tracks[int(track[own[0]])],
-                *(day[own], target[own], issued[own], known[own], revised[own], missed[own]),
-                *(given(built_in, row[own]), given(logged, row[own])),
+                catalog.tracks[int(track[of_track[0]])],
+                *(day[of_track], target[of_track], issued[of_track]),
+                *(known[of_track], revised[of_track], missed[of_track]),
+                *(given(built_in, row[of_track]), given(logged, row[of_track])),
             )
 
 

@@ -179,8 +179,8 @@ def measured(
 
 
 def _worst_first(table: pd.DataFrame) -> pd.DataFrame:
-    order = (table["n"] * (table["picp"] - table["level"])).argsort(kind="stable")
-    return table.take(order).reset_index(drop=True)
+    excess = table["n"] * (table["picp"] - table["level"])
+    return table.loc[excess.sort_values(kind="stable").index].reset_index(drop=True)
 
 
 def pooled_weak_spots(
@@ -201,7 +201,7 @@ def pooled_weak_spots(
 def _pooled_sample(
     connection: sa.Connection, catalog: Catalog, spans: Spans, selection: Selection
 ) -> _Sample:
-    first, last = int(spans.first.min()), int(spans.last.max())
+    first, last = spans.extent()
     days = int((last - first + 1) * MOST_SEARCHED_ROWS / max(spans.sizes(catalog).sum(), 1))
     rows = _Rows.read(connection, catalog, spans.within(max(first, last - days), last), selection)
     sample = rows.sample(frames.sort_by(rows.active, ["day", "hour"])["row"].to_numpy())

@@ -65,7 +65,7 @@ class DayWriter:
                 if track.rows:  # its roll-ups rest on this one, which `derive` compares with
                     catalog.update(track, schedule=before[track.id].schedule)
                     catalog.unscheduled.add(track.id)
-        emptied = old.take(catalog.per_track(old.owner, lambda track: not track.rows, bool))
+        emptied = old.of_tracks(catalog, lambda track: not track.rows)
         stored.clear(self.connection, emptied, self.seq)
         retire_empty(catalog, self.source)
         rescheduled = schedule.derive(self.connection, catalog)

@@ -77,8 +77,12 @@ class Alert:
     @property
     def routed_labels(self) -> list[dict[str, str]]:
         """With those of the tracks that are back, since their routes are owed the resolution."""
-        own = {"kind": self.kind, "id": str(self.id), "incident": str(self.incident or self.id)}
-        return [labels | own for labels in self.labels]
+        common = {
+            "kind": self.kind,
+            "id": str(self.id),
+            "incident": str(self.incident or self.id),
+        }
+        return [labels | common for labels in self.labels]
 
     def open_on(self, day: int) -> bool:
         end = self.resolved_on

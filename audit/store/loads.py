@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from ..actors import Actor
-from ..array_types import Ints
 from ..errors import Command, OptionError
 from . import bulk, events, schema
 
@@ -92,10 +90,9 @@ def newest_at(connection: sa.Connection, seq: int) -> int:
     return int(connection.scalar(sa.select(sa.func.max(table.c.id)).where(table.c.seq <= seq)) or 0)
 
 
-def load_times(connection: sa.Connection) -> Ints:
-    """When each load was made, indexed by its id."""
-    made = connection.exec_driver_sql("SELECT loaded_at FROM loads ORDER BY id").scalars()
-    return np.array([0, *made], np.int64)
+def load_times(connection: sa.Connection) -> dict[int, int]:
+    """When each load was made, by its id."""
+    return dict(connection.execute(sa.select(schema.loads.c.id, schema.loads.c.loaded_at)).all())
 
 
 def rejected_rows(connection: sa.Connection, load_id: int, limit: int | None = None) -> list[Any]:

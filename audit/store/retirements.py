@@ -7,8 +7,7 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
-
+from ..deferred import pd
 from .catalog import Catalog, Track
 from .spans import LAST_DAY, Spans
 
@@ -30,13 +29,13 @@ def retired_on(track: Track) -> int | None:
 def retired_tracks(catalog: Catalog, now: int) -> dict[int, int]:
     """By track id, the last day that it owes, where that day has begun."""
     days = {t.id: day for t in catalog.tracks.values() if (day := retired_on(t)) is not None}
-    today = catalog.track_calendars(np.array([*days])).local_day(np.full(len(days), now))
-    return {id_: day for (id_, day), now in zip(days.items(), today, strict=True) if day <= now}
+    tracks = pd.Series([*days], dtype="int64")
+    today = catalog.track_calendars(tracks).local_day(pd.Series(now, tracks.index))
+    return {id_: day for (id_, day), local in zip(days.items(), today, strict=True) if day <= local}
 
 
 def retired_days(tracks: Sequence[Track]) -> Spans:
-    ranges = [(track.id, *days) for track in tracks for days in breaks_of(track)]
-    return Spans.merged(*np.array(ranges, np.int64).reshape(-1, 3).T)
+    return Spans.listed((track.id, *days) for track in tracks for days in breaks_of(track))
 
 
 def with_retirement(track: Track, day: int) -> str:

@@ -1,9 +1,8 @@
 """Reading a series' rows wherever they are: in the store, or in a source audited in place."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -67,10 +66,9 @@ def read_forecasts(
     else:
         columns += [name for name in also if name != "probabilities"]
     columns = list(dict.fromkeys(columns))
-    owners = [catalog.series[catalog.tracks[track].series_id] for track in spans.owner.tolist()]
     rows = frames.concat(
         source.forecasts(connection, catalog, part, columns)
-        for source, part in _by_source(connection, catalog, spans, owners, seq)
+        for source, part in _opened(connection, catalog, spans.by_source(catalog), tracks, seq)
     )
     return frames.sort_by(frames.select(rows, *columns), FORECAST_KEY)
 
@@ -88,13 +86,14 @@ def read_actuals(
     Columns: series, target_time, version, known_at, group, load, actual and those in `also`; and
     case and label where a series has them.
     """
-    owners = [catalog.series[series] for series in spans.owner.tolist()]
+    owners = catalog.series_in(spans.owner)
     columns = ["series", "target_time", "version", "known_at", "group", "load", "actual", *also]
     if any(series.has_cases for series in owners):
         columns += ["case"]
+    by_source = spans.by_source(catalog, of_series=True)
     rows = frames.concat(
         source.actuals(connection, catalog, part, [*columns, "label"])
-        for source, part in _by_source(connection, catalog, spans, owners, seq)
+        for source, part in _opened(connection, catalog, by_source, owners, seq)
     )
     return frames.select(rows, *columns, *(["label"] if "label" in rows else []))
 
@@ -102,32 +101,27 @@ def read_actuals(
 def read_targets(connection: sa.Connection, catalog: Catalog, spans: Spans) -> pd.DataFrame:
     """The `track` and `target_time` of the forecasts in spans, in order. No source is asked."""
     key, parts = ["track", "target_time"], []
-    sources = catalog.per_track(spans.owner, lambda t: catalog.owner(t).source or "", object)
-    for name in dict.fromkeys(sources):
-        part = spans.take(sources == name)
+    for name, part in spans.by_source(catalog).items():
         if not name:
             parts.append(targets(connection, catalog, part))
             continue
-        days = int(part.first.min()), int(part.last.max())
-        for _, hours in in_place.scan_targets(connection, name, days, _TARGETS_AT_ONCE):
+        for _, hours in in_place.scan_targets(connection, name, part.extent(), _TARGETS_AT_ONCE):
             wanted = frames.keep(hours, part.holds(hours["track"], hours["day"]))
             parts.append(in_place.each_target(wanted, "track"))
     return frames.sort_by(frames.select(frames.concat(parts), *key), key)
 
 
-def _by_source(
+def _opened(
     connection: sa.Connection,
     catalog: Catalog,
-    spans: Spans,
-    owners: Sequence[Series],
+    by_source: Mapping[str | None, Spans],
+    owners: Iterable[Series | Track],
     seq: int | None,
 ) -> Iterator[tuple[RowSource, Spans]]:
     if seq is not None:
         refuse_in_place(catalog, owners, "a look at an earlier state")
-    names = np.array([series.source or "" for series in owners], object)
-    for name in dict.fromkeys(names):
-        source = in_place_source(connection, name) if name else StoredRows(seq)
-        yield source, spans.take(names == name)
+    for name, spans in by_source.items():
+        yield in_place_source(connection, name) if name else StoredRows(seq), spans
 
 
 def refuse_in_place(catalog: Catalog, items: Iterable[Series | Track], what: str) -> None:

@@ -4,9 +4,8 @@ import json
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from .. import times
+from ..deferred import pd
 from ..periods import Period
 from ..times import DAY
 from .catalog import QUANTILE, Catalog, Track
@@ -79,7 +78,7 @@ def _single_grid(catalog: Catalog, track: Track) -> tuple[Stretch, ...]:
     if track.rows < sparsest * length / step * hours.bit_count() / 24:
         return ()
     weekends = track.weekends or length < 14 * DAY or period.days > 1
-    origin = first if period.sub_daily else int(times.to_wall(np.array([first]), series.zone)[0])
+    origin = first if period.sub_daily else int(times.to_wall(pd.Series(first), series.zone)[0])
     habits, slack = hours | WEEKEND * weekends | HOLIDAY, (period.seconds - 1) // 2
     end = track.last_target + 1
     return (Stretch(first, end, step, not period.sub_daily, origin, habits, slack),)

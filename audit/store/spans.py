@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
@@ -35,6 +35,31 @@ class Spans:
 
     def take(self, which: Array | slice) -> Spans:
         return Spans(self.owner[which], self.first[which], self.last[which])
+
+    def only(self, owners: Iterable[int]) -> Spans:
+        return self.take(np.isin(self.owner, [*owners]))
+
+    def without(self, owners: Iterable[int]) -> Spans:
+        return self.take(np.isin(self.owner, [*owners], invert=True))
+
+    def of_tracks(self, catalog: Catalog, test: Callable[[Track], object]) -> Spans:
+        """Those whose track passes the test."""
+        return self.take(catalog.per_track(self.owner, lambda track: bool(test(track)), bool))
+
+    def by_source(self, catalog: Catalog, *, of_series: bool = False) -> dict[str | None, Spans]:
+        """Under the name of the source that is audited in place, or None for the store."""
+        series_ids = self.owner if of_series else catalog.series_ids(self.owner)
+        sources = catalog.per_series(series_ids, attrgetter("source"), object)
+        return {name: self.take(sources == name) for name in dict.fromkeys(sources)}
+
+    def extent(self) -> tuple[int, int]:
+        """The first and the last day of them all."""
+        return int(self.first.min()), int(self.last.max())
+
+    @staticmethod
+    def listed(ranges: Iterable[tuple[int, int, int]]) -> Spans:
+        """From an owner, a first and a last day for each."""
+        return Spans.merged(*np.array([*ranges], np.int64).reshape(-1, 3).T)
 
     @staticmethod
     def merged(owner: Vector, first: Vector, last: Vector, *, gap: int = 0) -> Spans:
@@ -78,9 +103,12 @@ class Spans:
 
     def logged(self, catalog: Catalog) -> Spans:
         """Spans of tracks, cut to the tracks' own days."""
-        own = Spans.of(catalog, catalog.tracks_in(self.owner))
-        own = own.take(own.owner.searchsorted(self.owner))
-        first, last = self.first.clip(min=own.first), self.last.clip(max=own.last)
+        return self.inside(Spans.of(catalog, catalog.tracks_in(self.owner)))
+
+    def inside(self, whole: Spans) -> Spans:
+        """Cut to `whole`, which has one span for each owner."""
+        whole = whole.take(whole.owner.searchsorted(self.owner))
+        first, last = self.first.clip(min=whole.first), self.last.clip(max=whole.last)
         return Spans(self.owner, first, last).take(first <= last)
 
     def instants(self, calendars: Calendars) -> tuple[Ints, Ints]:

@@ -24,6 +24,15 @@ def test_figures_do_not_depend_on_the_batches(sqlite_audit, monkeypatch, by):
         pd.testing.assert_frame_equal(in_batches, expected)
 
 
+def test_a_ramp_reaches_across_batches(sqlite_audit, monkeypatch):
+    log = hourly_log(30)
+    sqlite_audit.ingest(log.assign(upper=np.random.default_rng(0).normal(120, 3, len(log))))
+    at_once = sqlite_audit.coverage("series,ramp", since="2024-01-05")
+    monkeypatch.setitem(Spans.in_batches.__kwdefaults__, "rows", 100)
+    in_batches = sqlite_audit.coverage("series,ramp", since="2024-01-05")
+    pd.testing.assert_frame_equal(in_batches, at_once)
+
+
 def test_runs_of_misses_reach_across_batches(sqlite_audit, monkeypatch):
     log = hourly_log(30).sample(frac=0.95, random_state=0)
     sqlite_audit.ingest(log.assign(actual=np.random.default_rng(0).normal(100, 25, len(log))))

@@ -1,9 +1,9 @@
 """Taking one source into the store, batch by batch, as one load."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -126,7 +126,8 @@ class Loader:
             return rows
         others, blanks = frames.keep(rows, ~(is_empty & is_new)), frames.keep(rows, blank & is_new)
         blanks = blanks.assign(
-            actual=np.nan, fate=blanks["fate"].mask(blanks["fate"] == Fate.NO_VALUE, int(Fate.USED))
+            actual=math.nan,
+            fate=blanks["fate"].mask(blanks["fate"] == Fate.NO_VALUE, int(Fate.USED)),
         )
         current = _newest(self.log, frames.keep(rows, ~is_new & frames.values(rows, "used")))
         if current.empty:
@@ -158,7 +159,7 @@ class Loader:
             self._new_actuals += counting
         else:
             self._new_forecasts += counting
-            self._track_ids.update(np.unique(rows["track"].to_numpy()[is_new]).tolist())
+            self._track_ids.update(rows["track"][is_new].unique().tolist())
 
     def finish(self) -> LoadResult:
         """Save the catalog and record the load."""

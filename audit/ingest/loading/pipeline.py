@@ -20,7 +20,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
 
-import numpy as np
 import pandas as pd
 
 from ... import frames
@@ -217,7 +216,7 @@ def _score(catalog: Catalog, rows: LogRows) -> pd.DataFrame:
     targets = frames.select(rows.forecasts, "track", "target_time")
     schedule.observe(catalog, frames.keep(targets, catalog.are_audited(targets["track"])))
     spans = Spans.of(catalog, [track for track in catalog.tracks.values() if track.rows])
-    return score_rows(catalog, spans, rows, np.zeros(1, np.int64), [])
+    return score_rows(catalog, spans, rows, {}, [])
 
 
 def _warn_caller(message: str) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import sqlalchemy as sa
 
 from ...actors import Actor
@@ -95,7 +94,7 @@ def _in_parts(log: LogWriter, days: Spans) -> Iterator[Spans]:
     catalog = log.catalog
     spans = days.by_track(log.tracks_of(days.owner.tolist()))
     yield from (part.by_series(catalog) for part in spans.in_batches(catalog))
-    if len(untracked := days.take(~np.isin(days.owner, catalog.series_ids(spans.owner)))):
+    if len(untracked := days.without(catalog.series_ids(spans.owner))):
         yield untracked
 
 

@@ -4,7 +4,7 @@ A load, an undo and a new fact all come down to `merge`: read the entries of som
 others, give them keys and fates, and write the difference.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +13,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from ... import frames, threads
-from ...array_types import Bools, Ints
+from ...array_types import Bools
 from ...metrics import rollups, scoring
 from ...metrics.medians import median_tracks, with_bands, with_medians
 from ...metrics.versions import ordered_versions
@@ -197,17 +197,13 @@ class LogWriter:
         spans = Spans.union(
             with_forecasts, forecasts_of(catalog, with_actuals, self.tracks_of(touched))
         )
-        spans = with_bands(catalog, spans)
-        wanted = catalog.per_track(spans.owner, lambda t: t.id not in self.stale_tracks, bool)
-        spans = spans.take(wanted & catalog.are_audited(spans.owner)).logged(catalog)
+        spans = with_bands(catalog, spans).without(self.stale_tracks)
+        spans = spans.take(catalog.are_audited(spans.owner)).logged(catalog)
         last = catalog.per_track(spans.owner, lambda t: newest[t.series_id] or 0)
         last = catalog.track_calendars(spans.owner).local_day(last)
-        last[catalog.per_track(spans.owner, lambda t: newest[t.series_id] is None, bool)] = (
-            FIRST_DAY
-        )
-        last[catalog.per_track(spans.owner, lambda t: t.series_id in self.lost_actuals, bool)] = (
-            LAST_DAY
-        )
+        is_new = catalog.per_track(spans.owner, lambda t: newest[t.series_id] is None, bool)
+        has_lost = catalog.per_track(spans.owner, lambda t: t.series_id in self.lost_actuals, bool)
+        last[is_new], last[has_lost] = FIRST_DAY, LAST_DAY
         before = Spans(spans.owner, spans.first, np.minimum(spans.last, last))
         after = Spans(spans.owner, np.maximum(spans.first, last + 1), spans.last)
         return before.take(before.first <= before.last), after.take(after.first <= after.last)
@@ -236,10 +232,7 @@ class LogWriter:
         if stale:
             medians = median_tracks(catalog, catalog.audited_tracks())
             stale |= {band for band, median in medians.items() if median in stale}
-        lost, stale_days = (
-            spans.take(~np.isin(spans.owner, [*stale]))
-            for spans in (self.lost_forecasts, self.stale_days)
-        )
+        lost, stale_days = self.lost_forecasts.without(stale), self.stale_days.without(stale)
         rows_left = {
             id_: rows
             for id_, rows in self.rows_left.items()
@@ -326,7 +319,11 @@ def _with_versions(actuals: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
 
 
 def score_rows(
-    catalog: Catalog, spans: Spans, rows: LogRows, load_times: Ints, in_force: Sequence[Exclusion]
+    catalog: Catalog,
+    spans: Spans,
+    rows: LogRows,
+    load_times: Mapping[int, int],
+    in_force: Sequence[Exclusion],
 ) -> pd.DataFrame:
     """Score spans of tracks from rows in memory, which are all that lie in them."""
     forecasts = frames.only(rows.forecasts, *scoring.FORECAST_COLUMNS)
@@ -343,7 +340,11 @@ def score_rows(
 
 
 def _roll_up(
-    catalog: Catalog, spans: Spans, rows: LogRows, load_times: Ints, in_force: Sequence[Exclusion]
+    catalog: Catalog,
+    spans: Spans,
+    rows: LogRows,
+    load_times: Mapping[int, int],
+    in_force: Sequence[Exclusion],
 ) -> rollups.Rollups:
     return rollups.Rollups.of(
         catalog, spans, score_rows(catalog, spans, rows, load_times, in_force)
