@@ -1,7 +1,8 @@
 """The outlook for each track and day: of the forecasts that await their actuals, or in replay."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..metrics.selection import Selection
 from ..stats.outlook import RECENT_DAYS, judge_day
 from ..store.catalog import Catalog, Track
 from ..store.retirements import retired_on
-from ..store.spans import FIRST_DAY, Spans
+from ..store.spans import Spans
 from ..text.outlook import reason_words
 from .logs import FOREVER, TrackLog, read_logs, runs_of
 from .models import SETTLING_DAYS, Models
@@ -72,15 +73,8 @@ def outlook(
         catalog, lambda t: t.last_target > start(t) or not catalog.owner(t).last_actual
     )
     first_days = dict(zip(spans.owner.tolist(), spans.first.tolist(), strict=True))
-    days: list[_Day] = []
-    longer = []
-    for log in read_logs(connection, catalog, spans):
-        if groups := pending_days(log):
-            first = min(_first_day_needed(log, rows, models) for rows in groups)
-            longer.append((log.track.id, min(first, log.day[0]), log.day[-1]))
-    for log in read_logs(connection, catalog, Spans.listed(longer)):
-        judged = _judged(log, pending_days(log), models)
-        days += (day for day in judged if day.at_risk or not only_at_risk)
+    judged = _judged_in(connection, catalog, spans, spans, pending_days, models)
+    days = [day for day in judged if day.at_risk or not only_at_risk]
     table = _table(catalog, days).drop(columns=["n", "covered"])
     return table.sort_values("at_risk", ascending=False, kind="stable", ignore_index=True)
 
@@ -88,11 +82,16 @@ def outlook(
 def replay(connection: sa.Connection, catalog: Catalog, selection: Selection) -> pd.DataFrame:
     """Each day that has actuals, as it looked at issue, and what it came to."""
     spans, models = selection.spans(catalog), Models(connection, catalog)
+
+    def newest_versions(batch: Spans, log: TrackLog) -> list[Ints]:
+        chosen = batch.holds(np.full(len(log.day), log.track.id), log.day)
+        return _by_day(log, chosen & (log.revised == FOREVER))
+
     days: list[_Day] = []
-    whole = Spans(spans.owner, np.full(len(spans), FIRST_DAY), spans.last).logged(catalog)
-    for log in read_logs(connection, catalog, whole):
-        chosen = spans.holds(np.full(len(log.day), log.track.id), log.day)
-        days += _judged(log, _by_day(log, chosen & (log.revised == FOREVER)), models)
+    for batch in spans.in_batches(catalog):
+        days += _judged_in(
+            connection, catalog, batch, spans, partial(newest_versions, batch), models
+        )
     table = _table(catalog, [day for day in days if day.n])
     table.insert(len(table.columns) - 1, "picp", table["covered"] / table["n"])
     return table
@@ -116,6 +115,29 @@ def score(replayed: pd.DataFrame) -> pd.DataFrame:
 def _by_day(log: TrackLog, chosen: Bools) -> list[Ints]:
     rows = np.flatnonzero(chosen)
     return runs_of(rows, log.day[rows])
+
+
+def _judged_in(
+    connection: sa.Connection,
+    catalog: Catalog,
+    spans: Spans,
+    selected: Spans,
+    days_of: Callable[[TrackLog], list[Ints]],
+    models: Models,
+) -> Iterator[_Day]:
+    """The spans are read once for their issue times, and again with the history that those need.
+
+    Nothing is read from after the `selected` days.
+    """
+    needed = []
+    for log in read_logs(connection, catalog, spans):
+        if days := days_of(log):
+            first = min(log.day[0], *(_first_day_needed(log, rows, models) for rows in days))
+            last = max(log.day[-1], log.issued.max() // times.DAY + 1)  # later, for a nowcast
+            needed.append((log.track.id, first, last))
+    allowed = Spans(selected.owner, selected.of_all_days().first, selected.last)
+    for log in read_logs(connection, catalog, Spans.listed(needed).inside(allowed)):
+        yield from _judged(log, days_of(log), models)
 
 
 def _may_be_at_risk(log: TrackLog, rows: Ints, models: Models) -> bool:

@@ -33,6 +33,21 @@ def test_a_ramp_reaches_across_batches(sqlite_audit, monkeypatch):
     pd.testing.assert_frame_equal(in_batches, at_once)
 
 
+@pytest.mark.parametrize("nowcasts", [False, True])
+def test_the_replay_of_the_outlook_reaches_across_batches(sqlite_audit, monkeypatch, nowcasts):
+    log = hourly_log(120)
+    target = pd.to_datetime(log["target_time"])
+    spread = np.where(target.dt.day_of_week == 2, 20, 5)
+    log["actual"] = np.random.default_rng(0).normal(100, spread)
+    if nowcasts:
+        log = log.assign(issued_at=target + pd.Timedelta(days=3))
+    sqlite_audit.ingest(log, nowcasts=nowcasts)
+    at_once = sqlite_audit.outlook(replay=True)
+    assert at_once["at_risk"].any()
+    monkeypatch.setitem(Spans.in_batches.__kwdefaults__, "rows", 500)
+    pd.testing.assert_frame_equal(sqlite_audit.outlook(replay=True), at_once)
+
+
 def test_runs_of_misses_reach_across_batches(sqlite_audit, monkeypatch):
     log = hourly_log(30).sample(frac=0.95, random_state=0)
     sqlite_audit.ingest(log.assign(actual=np.random.default_rng(0).normal(100, 25, len(log))))
