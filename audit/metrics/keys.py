@@ -45,6 +45,8 @@ def _without_rounding(track: Ints, width: Floats) -> Floats:
 
 def _width_bins(rows: pd.DataFrame) -> Ints:
     """Fifths of each track's bands, from 1 (narrowest) to 5; 0 for zero width."""
+    if "width_bin" in rows:  # those of the bands from which these rows were selected
+        return rows["width_bin"].to_numpy()
     width = rows["width"].mask((rows["outcome"] & outcomes.SHAPE) == outcomes.UNBOUNDED, np.inf)
     finite = width.between(0, np.inf, "neither")
     width[finite] = _without_rounding(rows["track"][finite].to_numpy(), width[finite].to_numpy())

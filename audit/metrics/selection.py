@@ -93,9 +93,10 @@ class Selection:
 
     def filter(self, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows or cells that meet the conditions on `row_keys`."""
-
         for key in self.row_keys:
             if of_row := row_key(catalog, key):
+                if key == "width_bin":
+                    rows = rows.assign(width_bin=of_row.codes(rows))
                 places, codes = pd.factorize(of_row.codes(rows))
                 wanted = [_as_label(key, of_row, value) for value in self.where.values[key]]
                 meets = np.isin(of_row.labels(codes).astype(str), wanted)[places]

@@ -166,3 +166,11 @@ def test_rolling_equals_pandas_over_calendar_days(audit):
         audit.rolling("7d", since="2024-02-01"), table.iloc[31:].reset_index(drop=True)
     )
     assert audit.rolling(since="2031-01-01").empty
+
+
+def test_a_selected_width_bin_is_not_cut_into_fifths_again(sqlite_audit):
+    log = hourly_log(10)
+    sqlite_audit.ingest(log.assign(upper=log["upper"] + np.arange(len(log))))
+    widest = sqlite_audit.coverage("width_bin", where={"width_bin": 5})
+    expected = sqlite_audit.coverage("width_bin").tail(1).reset_index(drop=True)
+    pd.testing.assert_frame_equal(widest, expected)
