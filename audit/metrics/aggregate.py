@@ -97,10 +97,12 @@ def add_up(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     key, weighted = [*by, "outcome"], [name for name in WEIGHTED_METRICS if name in rows]
     columns = cell_columns(rows, key) | {name: rows[name].to_numpy() for name in weighted}
     cells = frames.sum_columns(columns, key, ["count", *SUMS, *weighted])
-    totals = {name: mask[cells["outcome"]] * cells["count"] for name, mask in COUNTS.items()}
+    outcome = cells["outcome"].astype(np.intp)
+    totals = {name: mask.take(outcome) * cells["count"] for name, mask in COUNTS.items()}
+    is_scored, is_finite = COUNTS["n"].take(outcome), _FINITE.take(outcome)
     for name in (*SUMS, *WEIGHTED_METRICS):
-        counted = COUNTS["n"] if name in OF_ALL_BANDS else _FINITE
-        totals[name] = np.where(counted[cells["outcome"]], cells.get(name, np.nan), 0)
+        counted = is_scored if name in OF_ALL_BANDS else is_finite
+        totals[name] = np.where(counted, cells.get(name, np.nan), 0)
     return frames.sum_by(cells | totals, by, TOTALS)
 
 
