@@ -108,8 +108,8 @@ class ExceptionActions(Actions):
                     "nothing was recorded. Look again, and repeat it."
                 )
             explanations.add(connection, catalog, runs, note, actor=self.actor, now=self.now())
-        said = runs.assign(explanation=note, explained_by=self.actor.name, explained_at=self.now())
-        return _table(catalog, said.assign(status=exceptions.EXPLAINED))
+        noted = runs.assign(explanation=note, explained_by=self.actor.name, explained_at=self.now())
+        return _table(catalog, noted.assign(status=exceptions.EXPLAINED))
 
 
 def _open(runs: pd.DataFrame) -> pd.DataFrame:

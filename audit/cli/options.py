@@ -85,7 +85,7 @@ def command(
             ("store", StoreOption, None),
             ("config", ConfigOption, None),
         ]
-        own = [given for key, given in declared.items() if key not in ("audit", "output")]
+        specific = [given for key, given in declared.items() if key not in ("audit", "output")]
         added = (
             Parameter(n, Parameter.KEYWORD_ONLY, annotation=a, default=d) for n, a, d in shared
         )
@@ -95,7 +95,7 @@ def command(
             with opener(store, config, author) as audit:
                 function(audit=audit, **values)
 
-        run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+        run.__signature__ = Signature([*specific, *added])  # type: ignore[attr-defined]
         plain_command(app, name)(run)
 
     return register

@@ -74,8 +74,8 @@ class Provider(Section):
             *_texts(claims, "realm_access", "roles"),
             *_texts(claims, "resource_access", self.client_id, "roles"),
         ]
-        held = {"id": [self.subject(claims)], "group": groups, "role": roles}
-        return {f"{kind}:{value}" for kind, values in held.items() for value in values}
+        claimed = {"id": [self.subject(claims)], "group": groups, "role": roles}
+        return {f"{kind}:{value}" for kind, values in claimed.items() for value in values}
 
     def refusal(self, claims: Mapping[str, Any]) -> str:
         """Why someone who has signed in has no role, and what would give them one."""
@@ -93,7 +93,8 @@ def _texts(claim: Any, *path: str) -> list[str]:
     """The text or texts at that path in the claims."""
     for key in path:
         claim = claim.get(key) if isinstance(claim, Mapping) else None
-    return [one for one in (claim if isinstance(claim, list) else [claim]) if isinstance(one, str)]
+    values = claim if isinstance(claim, list) else [claim]
+    return [value for value in values if isinstance(value, str)]
 
 
 class Access(Section):
@@ -118,21 +119,21 @@ class Access(Section):
         """The person with their highest role. None if they have none."""
         if not self.oidc:
             return None
-        name, held = self.oidc.verified_name(claims), self.oidc.entries(claims)
+        name, memberships = self.oidc.verified_name(claims), self.oidc.entries(claims)
         listed = {
             Role.APPROVER: self.approvers,
             Role.OPERATOR: self.operators,
             Role.VIEWER: self.viewers,
         }
         for role, entries in listed.items():
-            if any(_admits(entry, name, held) for entry in entries):
+            if any(_admits(entry, name, memberships) for entry in entries):
                 return Actor(self.oidc.name(claims), role, verified=True)
         return None
 
 
-def _admits(entry: str, name: str | None, held: set[str]) -> bool:
+def _admits(entry: str, name: str | None, memberships: set[str]) -> bool:
     if name is None or entry.startswith(("id:", "group:", "role:")):
-        return entry in held
+        return entry in memberships
     # Only addresses ignore case, and only in ASCII: the Kelvin sign must not pass for a "k".
     if "@" in entry and name.isascii():
         entry, name = entry.lower(), name.lower()

@@ -46,12 +46,37 @@ def test_a_link_opens_its_tab_from_a_page_with_tabs_of_its_own(tab, demo_address
     expect(tab.get_by_role("tab", selected=True)).to_have_text("History")
 
 
-def test_a_tab_redraws_its_own_part(tab, demo_address):
+def open_tab(name):
+    return lambda tab: tab.get_by_role("tab", name=name).click()
+
+
+def enter(label, text):
+    def gesture(tab):
+        tab.get_by_role("textbox", name=label).fill(text)
+        tab.keyboard.press("Enter")
+
+    return gesture
+
+
+@pytest.mark.parametrize(
+    ("page", "gesture", "redrawn", "kept"),
+    [
+        ("alerts", open_tab("History"), "latest monitors", "Last checked"),
+        ("alerts", enter("Search", "Suburbs"), "Suburbs", "Last checked"),
+        ("track", open_tab("Over time"), "Rolling coverage", "Coverage in this range"),
+        ("track", lambda tab: choose(tab, "Show", "Everything"), "Coverage in this", "What to do"),
+        ("recalibrate", open_tab("Workings"), "Scores", "What it would have done"),
+        ("planner?series=Metro", enter("A drop to", "70%"), "70%", "Coverage against calibration"),
+    ],
+)
+def test_a_tab_or_a_box_redraws_its_own_part(tab, demo_address, page, gesture, redrawn, kept):
     frames = sent_to(tab)
-    visit(tab, f"{demo_address}/alerts")
-    assert b"Last checked" in b"".join(frames)
+    visit(tab, f"{demo_address}/{page}")
+    assert kept.encode() in b"".join(frames)
+    before = tab.url
     frames.clear()
-    tab.get_by_role("tab", name="History").click()
-    expect(tab.get_by_test_id("stVegaLiteChart")).to_be_visible()
-    expect(settle(tab)).to_have_url(re.compile("tab=History"))
-    assert b"Last checked" not in b"".join(frames)
+    gesture(tab)
+    expect(tab).not_to_have_url(before)
+    settle(tab)
+    assert redrawn.encode() in b"".join(frames)
+    assert kept.encode() not in b"".join(frames)

@@ -8,7 +8,7 @@ from covaudit.charts.alerts import alert_timeline
 from covaudit.text.numbers import counted
 
 from ... import links, session, widgets, words
-from ...parts import tabs
+from ...parts import part, tabs
 from . import cards, delivery, silences
 
 _MONITORS_DRAWN = 12
@@ -26,8 +26,12 @@ def render() -> None:
     words.headline(_summary(alerts), detail=detail)
     if problems := audit.check_problems():
         words.notice("The last check had problems.", *problems, tone="bad")
+    _searched(alerts)
 
-    every_alert = alerts
+
+@part
+def _searched(every_alert: pd.DataFrame) -> None:
+    alerts = every_alert
     if not alerts.empty:
         hint = "Search by series, model, hour or group"
         search = links.text_box("Search", "q", placeholder=hint, label_visibility="collapsed")

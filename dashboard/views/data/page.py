@@ -36,7 +36,7 @@ def render() -> None:
     tabs(
         {
             "Upload": upload.render,
-            "Loads": lambda: loads.render(every_load, upload.held().loads),
+            "Loads": lambda: loads.render(every_load, upload.current().loads),
             "Series": series.render,
             "Tracks": lambda: track_tab.render(tracks),
             "Exclusions": lambda: exclusions.render(tracks),

@@ -26,7 +26,7 @@ from . import mapping
 
 
 @dataclass
-class Held:
+class Upload:
     """A visitor's upload. Streamlit's own box forgets it as soon as another page is opened."""
 
     file: UploadedFile | None = None
@@ -40,8 +40,8 @@ class Held:
         self.file, self.turn = None, self.turn + 1
 
 
-def held() -> Held:
-    upload: Held = st.session_state.setdefault("upload", Held())
+def current() -> Upload:
+    upload: Upload = st.session_state.setdefault("upload", Upload())
     return upload
 
 
@@ -49,7 +49,7 @@ def render() -> None:
     if not session.has_role(Role.OPERATOR):
         words.notice("Loading data takes the operator role.")
         return
-    upload = held()
+    upload = current()
     if upload.loads:
         links.page_link("See the coverage on the overview →", links.HOME)
     label, key = "Forecasts, actuals or both: CSV, TSV, Parquet, xlsx or JSON", f"file{upload.turn}"
@@ -63,7 +63,7 @@ def render() -> None:
     _rehearse(upload, upload.file)
 
 
-def _rehearse(upload: Held, file: UploadedFile) -> None:
+def _rehearse(upload: Upload, file: UploadedFile) -> None:
     # The id stands for the bytes in the keys of the cache.
     def first_rows(audit: Audit, file_id: str, options: LoadOptions) -> pd.DataFrame:
         return audit.preview_upload(file.getvalue(), file.name, options)
@@ -105,7 +105,7 @@ def _counts(result: LoadResult) -> str:
 
 
 def _load(
-    upload: Held,
+    upload: Upload,
     file: UploadedFile,
     options: LoadOptions,
     shown: LoadResult,

@@ -1,10 +1,13 @@
 """The days at risk, at the head of the Overview."""
 
+from datetime import date
+
 import pandas as pd
 
 from covaudit.actions.audit import Audit
 from covaudit.text.numbers import counted
-from covaudit.text.outlook import at_risk_words, days_words, expectation_words, worst_first
+from covaudit.text.outlook import at_risk_words, expectation_words, worst_first
+from covaudit.text.states import MONTHS
 
 from ... import session, words
 from ...words import tag
@@ -24,8 +27,12 @@ def render(tracks: pd.DataFrame) -> None:
     worst, lines = flagged.drop_duplicates("series"), []
     for row in worst[:_MOST_LINES].to_dict("records"):
         why = expectation_words(row["expected_coverage"], row["level"], row["reason"])
-        day = days_words([row["day"]]).rpartition(" ")[0]  # the headline has the year
-        cells = tag("span", day), tables.track_link(row), tag("span", why)
+        day = date.fromisoformat(row["day"])  # the headline has the year
+        cells = (
+            tag("span", f"{day.day} {MONTHS[day.month - 1]}"),
+            tables.track_link(row),
+            tag("span", why),
+        )
         lines.append(tag("span", *cells, kind="finding"))
     if more := len(worst) - len(lines):
         lines.append(words.quiet(f"And {counted(more, 'more series', 'more series')}."))

@@ -13,6 +13,7 @@ from covaudit.text import planner as sentences
 from covaudit.text.numbers import level_words
 
 from ... import links, picker, widgets, words
+from ...parts import part
 from ...session import audit, cached
 
 _DEFAULT_LEVEL = "90%"
@@ -121,6 +122,7 @@ def _normal(inputs: dict[str, Any], observed: str | None, top: Any) -> None:
     words.say(". ".join(month))
 
 
+@part
 def _drops(inputs: dict[str, Any]) -> None:
     detail = "The alert's own detector, run on futures made from this track's history."
     words.section("How long a drop takes to show", detail=detail)
@@ -147,14 +149,19 @@ def _splits(inputs: dict[str, Any], size: int | None) -> None:
         alt="Coverage over shuffled and time-ordered splits",
     )
     if keys := cached(_simulation, inputs, "keys"):
-        heading = st.container()
-        key = links.select_box("Groups", "by", keys, default=keys[0], width=260)
-        groups = cached(_simulation, inputs, "groups", key, size)
-        with heading:
-            words.section("On average, and in each group", detail=sentences.group_words(groups))
-        drawn = groups.nsmallest(_MOST_GROUPS, "coverage_marginal").sort_index()
-        widgets.chart(charts.groups_chart, drawn, level, alt="Coverage in each group")
-        if len(groups) > _MOST_GROUPS:
-            cut = f"The {_MOST_GROUPS} least covered of {len(groups):,} are drawn."
-            words.aside(f"{cut} The download has all.")
-        widgets.download(groups, f"groups-{plan.name}")
+        _groups(inputs, keys, size)
+
+
+@part
+def _groups(inputs: dict[str, Any], keys: list[str], size: int | None) -> None:
+    plan, heading = cached(Audit.plan_track, **inputs), st.container()
+    key = links.select_box("Groups", "by", keys, default=keys[0], width=260)
+    groups = cached(_simulation, inputs, "groups", key, size)
+    with heading:
+        words.section("On average, and in each group", detail=sentences.group_words(groups))
+    drawn = groups.nsmallest(_MOST_GROUPS, "coverage_marginal").sort_index()
+    widgets.chart(charts.groups_chart, drawn, plan.promise.level, alt="Coverage in each group")
+    if len(groups) > _MOST_GROUPS:
+        cut = f"The {_MOST_GROUPS} least covered of {len(groups):,} are drawn."
+        words.aside(f"{cut} The download has all.")
+    widgets.download(groups, f"groups-{plan.name}")

@@ -16,6 +16,7 @@ from covaudit.text.export import records
 from covaudit.text.numbers import counted
 
 from ... import forms, links, picker, session, widgets, words
+from ...parts import part
 
 _LABELS = {
     "id": "No.",
@@ -72,6 +73,11 @@ def _headline(issued: pd.DataFrame) -> None:
 def _download(issued: pd.DataFrame) -> None:
     times = pd.to_datetime(issued["issued_at"], utc=True)
     widgets.table(issued.assign(issued_at=times), labels=_LABELS)
+    _chosen_report(issued)
+
+
+@part
+def _chosen_report(issued: pd.DataFrame) -> None:
     by_id = {str(report["id"]): report for report in records(issued)}
     titles = {n: "{id}: {since} to {until}, {status}".format_map(row) for n, row in by_id.items()}
     with st.container(horizontal=True, vertical_alignment="bottom"):

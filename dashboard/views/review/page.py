@@ -124,8 +124,10 @@ def _episodes(episodes: pd.DataFrame) -> None:
     columns: dict[str, list[object]] = {}
     for row in episodes.to_dict("records"):
         first, last = (row[end][:16].replace("T", " ") for end in ("first", "last"))
-        said = row["explanation"] if pd.notna(row["explanation"]) else UNKNOWN
-        said += " (It covers only a part of this run.)" * (row["status"] == "partly explained")
+        explanation = row["explanation"] if pd.notna(row["explanation"]) else UNKNOWN
+        explanation += " (It covers only a part of this run.)" * (
+            row["status"] == "partly explained"
+        )
         cells = {
             "Track": _track_link(row, since=first[:10], until=last[:10]),
             "From": first,
@@ -134,7 +136,7 @@ def _episodes(episodes: pd.DataFrame) -> None:
             "Above": f"{row['above']:,}",
             "Outside in all": amount(row["size"], row["unit"] if pd.notna(row["unit"]) else None),
             "Cost": total_text("cost", row, None),
-            "Explanation": said,
+            "Explanation": explanation,
         }
         for name, cell in cells.items():
             columns.setdefault(name, []).append(cell)

@@ -63,7 +63,7 @@ def _register(days: DateRange) -> None:
 
 
 def _line(exception: dict[str, Any], size: str) -> None:
-    id_, said = exception["id"], exception["explanation"]
+    id_, note = exception["id"], exception["explanation"]
     first, last = (exception[end][:16].replace("T", " ") for end in ("first", "last"))
     facts = f" · {exception['misses']:,} {exception['side'] or 'missed'}"
     facts += f", by {size} in all" if exception["side"] else ""
@@ -71,8 +71,8 @@ def _line(exception: dict[str, Any], size: str) -> None:
         with st.container(gap=None):
             words.say(words.tag("b", first if first == last else f"{first} to {last}"), facts)
             grown = " The run has grown since." * (exception["status"] == "partly explained")
-            words.aside(f"{exception['explained_by']}: {said}{grown}" if said else "Unexplained")
-        subject, label = forms.Subject("exception", id=id_), "Amend" if said else "Explain"
+            words.aside(f"{exception['explained_by']}: {note}{grown}" if note else "Unexplained")
+        subject, label = forms.Subject("exception", id=id_), "Amend" if note else "Explain"
         with forms.form(f"explain.{id_}", subject, opens=label) as form:
             form.box("note", st.text_area, "What happened?")
             explain = partial(_explain, id_, exception["misses"])
