@@ -69,9 +69,7 @@ def steer(
     served = nan if fallback is None else fallback[timeline.row]
     fallback_miss = np.where(np.isnan(served), feedback.raw_miss, feedback.needed > served)
     # Issues that know the same versions share a margin. The first margin knows none.
-    issue_follows = np.zeros(len(timeline.row) + 1, bool)
-    issue_follows[timeline.known] = issue_follows[0] = True
-    of_row = (np.cumsum(issue_follows) - 1)[timeline.known_to_rows]
+    issue_follows, of_row = timeline.issue_follows, timeline.reading
     margin_of_version = of_row[timeline.row]
     edges = _batch_edges(timeline, margin_of_version, on_miss, issue_follows)
     starts, stops = edges[:-1], edges[1:]

@@ -185,9 +185,26 @@ class Timeline:
         """The same per row, and then for the next issue."""
         return np.append(self.known[self.issue], self.known[len(self._arrived) :])
 
-    def at_issues(self, after_version: Array, at_first: float) -> Array:
-        """Per row and then for the next issue, the value after the newest known version."""
-        return np.asarray(np.append(at_first, after_version)[self.known_to_rows])
+    @cached_property
+    def issue_follows(self) -> Bools:
+        """For each number of versions, whether an issue knows exactly so many. True for 0."""
+        follows = np.zeros(len(self.row) + 1, bool)
+        follows[self.known] = follows[0] = True
+        return follows
+
+    @cached_property
+    def newest_known(self) -> Ints:
+        """The versions that are the newest to some issue. A running figure is read after these."""
+        return np.flatnonzero(self.issue_follows[1:])
+
+    @cached_property
+    def reading(self) -> Ints:
+        """Per row and then for the next issue, how many of `newest_known` it knows."""
+        return (np.cumsum(self.issue_follows) - 1)[self.known_to_rows]
+
+    def at_issues(self, readings: Array, at_first: float) -> Array:
+        """Per row and then for the next issue, from a value after each of `newest_known`."""
+        return np.asarray(np.append(at_first, readings)[self.reading])
 
     @cached_property
     def delay(self) -> Ints:

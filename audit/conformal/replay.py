@@ -150,7 +150,7 @@ def _natural_limits(timeline: Timeline, recipe: Recipe, rows: Ints) -> tuple[Lim
     up on it, and a soft one while none has been negative."""
     count, issues = partial(np.cumsum, axis=-1), np.r_[rows, 1 - len(timeline.spans) : 0]
     negatives, zeros = (
-        timeline.at_issues(timeline.scan(count, which), 0)[issues]
+        timeline.at_issues(timeline.scan(count, which)[timeline.newest_known], 0)[issues]
         for which in (timeline.actual < 0, timeline.actual == 0)
     )
     keep_sign = negatives == 0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..array_types import Floats, Ints
+from ..array_types import Array, Floats, Ints
 from ..stats.scores import pinball
 from .bands import Bands
 from .feedback import Timeline
@@ -56,7 +56,7 @@ class TrackRecord:
         trust = self._call_for_change
         for half_life, begins, full in MEMORIES:
             gain, z = self._evidence(half, least, half_life)
-            whole_gain = self._fading(self._memory(half_life).carry, whole)
+            whole_gain = self._read(self._fading(self._memory(half_life).carry, whole))
             # The top of the parabola through the gains at no share, at half and at the whole.
             slope, bend = 4 * gain - whole_gain, 8 * gain - 4 * whole_gain
             best = np.where(bend > 0, GENEROSITY * ratio(slope, bend), 1.0).clip(0, 1)
@@ -69,9 +69,9 @@ class TrackRecord:
 
     def advantage(self, bounds: tuple[Floats, Floats], rival: tuple[Floats, Floats]) -> Floats:
         """By how much the bounds have scored lower than their rival's, in the long memory."""
-        own, other = (self._loss(self._moves(*pair)) for pair in (bounds, rival))
-        gain = self._fading(self._memory(LASTING).carry, self.timeline.net(other - own))
-        return self.timeline.at_issues(gain, 0.0)
+        loss, rivals_loss = (self._loss(self._moves(*pair)) for pair in (bounds, rival))
+        gain = self._fading(self._memory(LASTING).carry, self.timeline.net(rivals_loss - loss))
+        return self.timeline.at_issues(self._read(gain), 0.0)
 
     @cached_property
     def _call_for_change(self) -> Floats:
@@ -88,7 +88,7 @@ class TrackRecord:
     def _evidence(
         self, values: Floats, least: Floats | float, half_life: int
     ) -> tuple[Floats, Floats]:
-        """The fading sum of `values`, and its z-score.
+        """The fading sum of `values` and its z-score, as the issues read them.
 
         Its variance counts the products of nearby values too, since forecasts within a lead share
         their errors. `least` is each value's variance if the raw band is right.
@@ -97,11 +97,16 @@ class TrackRecord:
         total = self._fading(carry, values)
         surprise = values - total / weight
         nearby = self._fading(carry * self._within_lead, surprise)
-        squares = np.array([surprise * (2 * nearby - surprise), surprise**2, least * self._runs])
-        variance = self._fading(carry**2, squares).max(axis=0)
+        squares = surprise * (2 * nearby - surprise), surprise**2, least * self._runs
+        twice_faded = carry**2
+        variance = np.max([self._read(self._fading(twice_faded, each)) for each in squares], axis=0)
         seen = np.minimum(self._seen, 3 * half_life * self.period)
-        variance *= 1 + (FEW_LEADS * self._leads / seen) ** 2
+        variance *= 1 + (FEW_LEADS * self._read(self._leads) / seen) ** 2
+        total = self._read(total)
         return total, ratio(total, np.sqrt(variance))
+
+    def _read(self, running: Array) -> Array:
+        return running.take(self.timeline.newest_known)
 
     def _memory(self, half_life: int) -> _Memory:
         if half_life not in self._memories:
@@ -182,7 +187,10 @@ class TrackRecord:
 
     @cached_property
     def _seen(self) -> Ints:
-        return self.timeline.scan(partial(np.cumsum, axis=-1), self._elapsed) + self.step
+        """Per reading, for how long actuals have been coming."""
+        return (
+            self._read(self.timeline.scan(partial(np.cumsum, axis=-1), self._elapsed)) + self.step
+        )
 
 
 def _advances(times: Ints) -> Ints:

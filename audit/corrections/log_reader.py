@@ -23,6 +23,7 @@ from ..store.spans import BATCH_ROWS, FIRST_DAY, LAST_DAY, Spans
 from ..times import DAY, to_wall
 from .track_log import TrackLog, TrackRows, target_step
 
+_READ = ("probabilities", "scale", "correction", "features")  # besides what scoring reads
 _DATA_FAULTS = ("collapsed", "crossed", "stuck", "scale")
 
 # For each track, the stretches to read. None is its whole history.
@@ -113,7 +114,7 @@ class LogReader:
     def batch(self, spans: Spans, parts: Mapping[int, Stretches]) -> LogBatch:
         connection, catalog = self._connection, self._catalog
         versions = actual_versions(connection, catalog, spans.by_series(catalog), also=["features"])
-        rows = read_forecasts(connection, catalog, spans, details=True)
+        rows = read_forecasts(connection, catalog, spans, also=_READ)
         facts = self._exclusions, self._faults, self._fleet, costs_of(connection)
         return LogBatch(parts, rows, versions, *facts)
 
