@@ -188,6 +188,7 @@ def test_a_hubs_published_scores(real_data, hub):
     assert compared == 547
 
 
+@pytest.mark.slow
 def test_a_hubs_figures_as_of_a_date(real_data, hub):
     folder, model = real_data / "flu_metrocast", "epiENGAGE-GBQR"
     load = only(hub.ingest(folder / "target-data/time-series.csv")).load

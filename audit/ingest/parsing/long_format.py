@@ -232,9 +232,9 @@ def _fields(rows: pd.DataFrame) -> Fields:
     }
 
 
-def _turns(group: Ints) -> Ints:
+def _turns(group: Ints) -> Array:
     """For each row, how many of its group come before it."""
-    return pd.Series(group).groupby(group, sort=False).cumcount().to_numpy(np.int64)
+    return pd.Series(group).groupby(group, sort=False).cumcount().to_numpy()
 
 
 def _first_where(chosen: Bools, group: Array) -> Ints:

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 from logs import hourly_log, only
 
+import covaudit
 from covaudit import InputError
 from covaudit.ingest.loading.pipeline import resolve_source, score_source
 from covaudit.ingest.sources import open_sources
@@ -127,3 +128,20 @@ def test_scoring_drops_duplicates_and_warns_its_caller_of_rejected_rows():
         _, batches = score_source(*four_rows(), lambda rows: rows[rows["lower"].notna()])
     assert [rows["hour"].tolist() for rows in batches] == [[10, 12]]
     assert warned[0].filename == __file__
+
+
+@pytest.mark.parametrize("by", ["series", "class", "day"])
+def test_a_frame_scored_in_many_batches_at_once_gives_the_stores_table(
+    sqlite_audit, monkeypatch, by
+):
+    """Scoring finds each series' own classes, and the schedules that `since` is cut by."""
+    monkeypatch.setattr("covaudit.ingest.loading.staging.BATCH_ROWS", 20)
+    days = pd.date_range("2024-01-01", periods=20).delete(12)
+    log = pd.DataFrame(
+        [(f"s{n}", day, 0.9, f"{n}|9", n + day.day % 3) for n in range(8) for day in days],
+        columns=["series", "target_time", "level", "prediction_set", "actual"],
+    )
+    sqlite_audit.ingest(log)
+    table = covaudit.coverage(log, by, since="2024-01-05")
+    pd.testing.assert_frame_equal(table, sqlite_audit.coverage(by, since="2024-01-05"))
+    assert table["n"].sum() == 8 * 15
