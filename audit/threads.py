@@ -3,7 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -33,3 +35,15 @@ def mapped(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
             yield results.popleft()()
     while results:
         yield results.popleft()()
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, each drawn in another thread while the caller works on the one before."""
+    draw = start(lambda: list(islice(items, 1)))
+    try:
+        while drawn := draw():
+            draw = start(lambda: list(islice(items, 1)))
+            yield drawn.pop()
+    finally:
+        with suppress(Exception):  # a caller that stops early may then close the items' source
+            draw()

@@ -57,11 +57,27 @@ def episodes(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
 
 def exceptions(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     """Every miss, alone if its track `is_itemised` and else in its run. Zero widths count too."""
+    rows, targets = _for_exceptions(catalog, rows)
+    return _runs(catalog, rows, targets, targets["misses"] > 0)
+
+
+def exception_counts(catalog: Catalog, rows: pd.DataFrame) -> pd.Series:
+    """How many `exceptions` each track has."""
+    targets = _for_exceptions(catalog, rows)[1]
+    return _starts_run(targets, targets["misses"] > 0).groupby(targets["track"]).sum()
+
+
+def _for_exceptions(catalog: Catalog, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows, all of them active, and their targets."""
     rows = rows.assign(outcome=rows["outcome"] - (rows["outcome"] & outcomes.SHAPE))
     targets = by_target(catalog, rows)
     alone = catalog.per_track(targets["track"], lambda track: is_itemised(catalog, track), bool)
     targets["follows"] &= ~alone
-    return _runs(catalog, rows, targets, targets["misses"] > 0)
+    return rows, targets
+
+
+def _starts_run(targets: pd.DataFrame, missed: pd.Series) -> pd.Series:
+    return missed & ~(targets["follows"] & missed.shift(fill_value=False))
 
 
 def _runs(
@@ -71,8 +87,7 @@ def _runs(
     or a set's misses, and `energy` those of a rate times their hours. `bound` and `actual` are
     those of the row that lay furthest out."""
     key = ["track", "target_time"]
-    continues = targets["follows"] & missed.shift(fill_value=False)
-    in_runs = targets[key].assign(run=(~continues).cumsum())[missed]
+    in_runs = targets[key].assign(run=_starts_run(targets, missed).cumsum())[missed]
     rows = frames.keep(rows, ACTIVE_MISS[rows["outcome"]])
     rows = rows[[*key, "outcome", "outside", "lower", "upper", "actual"]].merge(in_runs)
     above = COUNTS["above"][rows["outcome"]]

@@ -57,6 +57,7 @@ class Issuer:
         with job_lock(self.store, "report"), staging_folder(self.store, out) as folder:
             results, record = self._draft(selection, folder)
             self._seal(folder, results, record)
+            files = bundle.pack_with_stored_copy(folder, folder / STAGED_ZIP)
             report = Report(
                 id=record.number,
                 seq=record.seq,
@@ -73,7 +74,6 @@ class Issuer:
                 manifest_sha256=bundle.sha256(folder / MANIFEST),
             )
             # Recorded first: a recorded report can be rebuilt, but a stray one cannot be traced.
-            files = bundle.stored_copy(folder)
             with self.store.write() as connection:
                 reports.log_policy(connection, self.policy.judging, actor=self.actor, now=self.now)
                 reports.add(connection, report, files, actor=self.actor)
@@ -141,18 +141,18 @@ class Issuer:
         )
 
     def _seal(self, folder: Path, results: Results, record: ReportRecord) -> None:
-        """Write every file but the rows, and pack the zip."""
+        """Write every file but the rows."""
         write_json(folder / RESULTS, results)
         document = compose(results, record)
         font = extra_font(document, self.font)
         record = record.model_copy(update={"software": installed_software(font)})
         for name, content in render(document, font).items():
             (folder / name).write_bytes(content)
-        files = {name: bundle.sha256(folder / name) for name in SEALED}
+        files = {name: bundle.sha256(folder / name) for name in SEALED if name != ROWS}
+        files[ROWS] = results.rows_sha256
         write_json(folder / MANIFEST, Manifest(files=files, record=record))
         if self.key:
             (folder / SIGNATURE).write_bytes(self.key.sign((folder / MANIFEST).read_bytes()))
-        bundle.pack(folder, folder / STAGED_ZIP)
 
 
 @contextmanager

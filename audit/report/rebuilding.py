@@ -92,5 +92,5 @@ def _pack(store: Store, report_id: int, folder: Path) -> Path:
     with store.read() as connection:
         if signatures := reports.countersignatures(connection)[report_id]:
             write_json(folder / COUNTERSIGNATURES, signatures)
-        bundle.pack(folder, folder / STAGED_ZIP, stored=reports.files_of(connection, report_id))
+        bundle.pack_again(folder, folder / STAGED_ZIP, reports.files_of(connection, report_id))
     return folder / STAGED_ZIP

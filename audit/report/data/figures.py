@@ -15,7 +15,7 @@ from ...metrics.groups import group_values
 from ...stats.design_effect import wilson
 from ...store.catalog import Catalog
 from ...text.export import records
-from .history import PAST, DailyHistory, ReadHistory, as_entries
+from .history import PAST, DailyHistory, ReadHistory
 from .results import SliceFigures
 from .schema import from_json_rows, json_names
 from .terms import Terms
@@ -50,14 +50,14 @@ class FigureMaker:
 
     def daily_with_history(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each track's daily misses, in the period and before it."""
-        history = self.read_history("", rows["track"].unique().tolist())
-        self.used_history += as_entries("", history)
+        history, entries = self.read_history("", rows["track"].unique().tolist())
+        self.used_history += entries
         return _with_history(aggregate.daily_misses(rows, ["track"]), history, ["track"])
 
     def past(self, tracks: list[int]) -> pd.DataFrame:
         """The tracks' daily misses before the period, in order."""
-        history = self.read_history(PAST, tracks)
-        self.used_history += as_entries(PAST, history)
+        history, entries = self.read_history(PAST, tracks)
+        self.used_history += entries
         return frames.sort_by(frames.keep(history, history["rows"] > 0), ["track", "day"])
 
     def by_date(self, totals: pd.DataFrame, effects: pd.DataFrame) -> dict[int, list[SliceFigures]]:
@@ -79,10 +79,11 @@ class FigureMaker:
         common = sizes.rank(method="first", ascending=False) <= _MOST_VALUES
         if (totals := totals[common & (sizes.transform("size") > 1)]).empty:
             return {}
-        history = self.read_history(key, totals["track"].unique().tolist())
-        codes = values.categories.get_indexer(pd.Index(history["value"]))
+        history, entries = self.read_history(key, totals["track"].unique().tolist())
+        shown = set(zip(totals["track"], values.categories[totals["code"]], strict=True))
+        self.used_history += [entry for entry in entries if (entry.track, entry.value) in shown]
+        codes = history["value"].cat.set_categories(values.categories).cat.codes
         history = history.assign(code=codes).merge(totals[by])
-        self.used_history += as_entries(key, history)
         daily = _with_history(aggregate.daily_misses(rows, by), history, by)
         table = self.summarise(totals, by, aggregate.design_effects(daily, by))
         table["value"] = values.categories[table["code"]]

@@ -2,21 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute as pc
 
-from ... import times
+from ... import frames, times
 from .schema import json_row
 
-# Given a key ("" for whole tracks) and tracks' places in the terms, it returns HISTORY_COLUMNS:
-# each day's active `rows` and their `misses`, for each track and `value` of the key, oldest first.
-ReadHistory = Callable[[str, Sequence[int]], pd.DataFrame]
-HISTORY_COLUMNS = {"track": int, "value": str, "day": int, "rows": int, "misses": int}
 # As a key: whole tracks, for a full year before the period however long that is.
 PAST = ",past"
-_KEY = ["track", "value"]
 
 
 @json_row
@@ -35,26 +31,39 @@ class DailyHistory:
     misses: str
 
 
-def as_entries(key: str, history: pd.DataFrame) -> list[DailyHistory]:
-    """An entry for each track and value in HISTORY_COLUMNS."""
-    table = pa.Table.from_pandas(history[list(HISTORY_COLUMNS)], preserve_index=False)
-    daily = [(name, "list") for name in ("day", "rows", "misses")]
-    lists = (
-        table.group_by(_KEY, use_threads=False)
-        .aggregate(daily)
-        .sort_by([(name, "ascending") for name in _KEY])
-    )
-    days = lists["day_list"].combine_chunks()
-    gaps = pa.ListArray.from_arrays(days.offsets, pc.pairwise_diff(days.values))
+class History(NamedTuple):
+    """The same in two forms.
+
+    `daily` has each `day`'s active `rows` and their `misses`, oldest first, for each `track` and
+    `value` of a key. The values are a categorical.
+    """
+
+    daily: pd.DataFrame
+    entries: list[DailyHistory]
+
+
+# Takes a key ("" for whole tracks) and tracks' places in the terms.
+ReadHistory = Callable[[str, Sequence[int]], History]
+
+
+def with_entries(key: str, daily: pd.DataFrame) -> History:
+    daily = frames.sort_by(daily.assign(code=daily["value"].cat.codes), ["track", "code"])
+    firsts = daily[~frames.repeats_previous(daily, ["track", "code"])]
+    offsets = pa.array([*firsts.index, len(daily)], pa.int32())
+
+    def lists(numbers: pd.Series) -> pa.Array:
+        return pa.ListArray.from_arrays(offsets, pa.array(numbers))
+
     columns = {
-        "track": lists["track"],
-        "value": lists["value"],
-        "first_day": pa.array(times.day_text(pc.list_element(days, 0).to_numpy())),
-        "gaps": _spaced(pc.list_slice(gaps, 1)),
-        "rows": _spaced(lists["rows_list"]),
-        "misses": _spaced(lists["misses_list"]),
+        "track": firsts["track"],
+        "value": firsts["value"].astype("str"),
+        "first_day": pa.array(times.day_text(firsts["day"])),
+        "gaps": _spaced(pc.list_slice(lists(daily["day"] - daily["day"].shift(fill_value=0)), 1)),
+        "rows": _spaced(lists(daily["rows"])),
+        "misses": _spaced(lists(daily["misses"])),
     }
-    return [DailyHistory(key=key, **entry) for entry in pa.table(columns).to_pylist()]
+    entries = [DailyHistory(key=key, **entry) for entry in pa.table(columns).to_pylist()]
+    return History(daily, entries)
 
 
 def _spaced(lists: pa.Array) -> pa.Array:
@@ -67,32 +76,33 @@ def carried_history(entries: Iterable[DailyHistory], before: int) -> ReadHistory
     for entry in entries:
         by_track[entry.key, entry.track][entry.value] = entry
 
-    def read(key: str, tracks: Sequence[int]) -> pd.DataFrame:
+    def read(key: str, tracks: Sequence[int]) -> History:
         wanted = [entry for track in tracks for entry in by_track[key, track].values()]
-        return _daily_counts(wanted, before)
+        return History(_daily_counts(wanted, before), wanted)
 
     return read
 
 
 def _daily_counts(entries: Sequence[DailyHistory], before: int) -> pd.DataFrame:
-    steps = _numbers([f"{times.day_number(e.first_day)} {e.gaps}".rstrip() for e in entries])
-    rows, misses = _numbers([e.rows for e in entries]), _numbers([e.misses for e in entries])
+    texts = (
+        [f"{times.day_number(entry.first_day)} {entry.gaps}".rstrip() for entry in entries],
+        [entry.rows for entry in entries],
+        [entry.misses for entry in entries],
+    )
+    lists = [pc.split_pattern(pa.array(column, pa.string()), " ") for column in texts]
+    steps, rows, misses = (column.flatten().cast(pa.int64()).to_pandas() for column in lists)
 
-    def refuse(places: pd.Index) -> None:
+    def refuse(places: pd.Series | pd.Index) -> None:
         if len(places):
             raise ValueError(f"the history of track {entries[places.min()].track} is not possible")
 
-    lengths = pd.concat([own.index.value_counts() for own in (steps, rows, misses)], axis=1)
+    lengths = pd.concat([pc.list_value_length(column).to_pandas() for column in lists], axis=1)
     refuse(lengths.index[lengths.min(axis=1) < lengths.max(axis=1)])
-    days, is_gap = steps.groupby(level=0).cumsum(), steps.index.duplicated()
-    refuse(days.index[~misses.between(0, rows) | (is_gap & (steps <= 0)) | (days >= before)])
-    owners = pd.DataFrame([(entry.track, entry.value) for entry in entries], columns=_KEY)
-    history = owners.loc[days.index].assign(day=days, rows=rows, misses=misses)
-    return history.reset_index(drop=True).astype(HISTORY_COLUMNS)
-
-
-def _numbers(texts: list[str]) -> pd.Series:
-    """All the numbers in the texts, indexed by the place of their text."""
-    lists = pc.split_pattern(pa.array(texts, pa.string()), " ")
-    numbers, places = lists.flatten().cast(pa.int64()), pc.list_parent_indices(lists)
-    return pd.Series(numbers.to_numpy(), places.to_numpy())
+    place = pc.list_parent_indices(lists[0]).to_pandas()
+    days, is_gap = steps.groupby(place).cumsum(), place == place.shift(fill_value=-1)
+    refuse(place[~misses.between(0, rows) | (is_gap & (steps <= 0)) | (days >= before)])
+    keys = {
+        "track": pd.array([entry.track for entry in entries], "int64").to_numpy().take(place),
+        "value": pd.Categorical([entry.value for entry in entries]).take(place),
+    }
+    return pd.DataFrame(keys | {"day": days, "rows": rows, "misses": misses}, copy=False)

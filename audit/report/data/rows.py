@@ -1,6 +1,7 @@
 """rows.csv: every target that was due, written so that it reads back exactly."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import pyarrow as pa
 from pyarrow import compute as pc
 from pyarrow import csv
 
-from ... import frames
+from ... import frames, threads
 from ...array_types import Array, Vector
 from ...labels import TRACK_KEYS
 from ...metrics import costs, features, scoring
@@ -79,14 +80,19 @@ def _escaped(text: str) -> str:
 
 def write_rows(path: Path, terms: Terms, catalog: Catalog, batches: Iterable[pd.DataFrame]) -> None:
     """`batches` are scored rows of a store, in the order of the terms' tracks and of days."""
-    schema, join = _schema(terms), pc.binary_join_element_wise
-    # Arrow's CSV writer gives the same text, but takes fifteen times as long on stamps with a zone.
+    schema = _schema(terms)
+    pieces = (_file_columns(terms, catalog, rows) for rows in filter(len, batches))
     with path.open("wb") as file:
         file.write(f"{','.join(map(_quoted, schema.names))}\n".encode())
-        for rows in filter(len, batches):
-            columns = _file_columns(terms, catalog, rows)
-            cells = (_cell_texts(columns[field.name], field).fill_null("") for field in schema)
-            file.write("\n".join([*join(*cells, ",").to_pylist(), ""]).encode())
+        for lines in threads.mapped(partial(_lines, schema), pieces):
+            file.writelines([lines, b"\n"])
+
+
+def _lines(schema: pa.Schema, columns: dict[str, Any]) -> pa.Buffer:
+    """Arrow's CSV writer gives the same text, but is fifteen times slower on stamps with a zone."""
+    cells = (_cell_texts(columns[field.name], field) for field in schema)
+    lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
 
 
 def _quoted(text: str) -> str:
@@ -158,22 +164,30 @@ def unsplit(
 
 
 def parsed_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFrame]:
-    schema, line, previous = _schema(terms), _FIRST_LINE, [-1, 0]
+    line, previous = _FIRST_LINE, [-1, 0]
+    for table in _tables(path, _schema(terms)):
+        rows = _parsed(terms, catalog, table, line)
+        _refuse(rows, rows["track"] < 0, "belongs to no track of the report")
+        _refuse(rows, _out_of_order(rows, *previous), "is out of order")
+        line, previous = line + len(rows), rows[["track", "target_time"]].iloc[-1].tolist()
+        yield rows
+
+
+def _tables(path: Path, schema: pa.Schema) -> Iterator[pa.Table]:
+    """The file in pieces. Another thread reads the next one meanwhile."""
     try:
-        with csv.open_csv(
+        reader = csv.open_csv(
             str(path),
             csv.ReadOptions(block_size=_BLOCK_BYTES, use_threads=False),
             csv.ParseOptions(newlines_in_values=True),
             csv.ConvertOptions(column_types=schema, null_values=[""]),
-        ) as reader:
+        )
+        with reader:
             if reader.schema.names != schema.names:
                 raise RowsError(f"rows.csv should have the columns {', '.join(schema.names):.400}.")
-            while blocks := list(islice(filter(len, reader), _BLOCKS_PER_PIECE)):
-                rows = _parsed(terms, catalog, pa.Table.from_batches(blocks), line)
-                _refuse(rows, rows["track"] < 0, "belongs to no track of the report")
-                _refuse(rows, _out_of_order(rows, *previous), "is out of order")
-                line, previous = line + len(rows), rows[["track", "target_time"]].iloc[-1].tolist()
-                yield rows
+            pieces = iter(lambda: list(islice(filter(len, reader), _BLOCKS_PER_PIECE)), [])
+            for blocks in threads.ahead(pieces):
+                yield pa.Table.from_batches(blocks)
     except pa.ArrowException as error:
         raise RowsError(f"rows.csv cannot be read: {str(error)[:200]}") from None
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import pandas as pd
 import sqlalchemy as sa
+from pandas.api.types import union_categoricals
 
 from ... import frames
 from ...metrics import aggregate, medians, rollups, scoring
@@ -16,13 +17,13 @@ from ...series.history import catalog_at
 from ...stats import outcomes
 from ...stats.design_effect import HISTORY_PERIODS
 from ...store import renames, row_source
-from ...store.catalog import Catalog, Track
+from ...store.catalog import Catalog, Track, map_ids
 from ...store.in_place import Days
 from ...store.schedules import FOREVER, as_text, schedule_of
 from ...store.spans import FIRST_DAY, Spans
 from ...times import DAY
 from .figures import key_values
-from .history import HISTORY_COLUMNS, PAST
+from .history import PAST, History, with_entries
 from .terms import Terms, TrackKey, key_of
 
 _BATCH_ROWS = 100_000
@@ -112,28 +113,29 @@ class Snapshot:
     def rows(self, tracks: Sequence[Track], days: Days) -> pd.DataFrame:
         return self._selected(self._due(tracks, days))
 
-    def read_history(self, key: str, numbers: Sequence[int]) -> pd.DataFrame:
+    def read_history(self, key: str, numbers: Sequence[int]) -> History:
         """A `ReadHistory` of the present: the days that `coverage` would use, or the PAST."""
         number_of = {self.tracks[n].id: n for n in numbers}
         spans = self.terms.selection.spans_with_history(
             self.catalog, [self.tracks[n] for n in numbers]
         )
-        parts = [frames.empty(*HISTORY_COLUMNS).astype(HISTORY_COLUMNS)]
         before = self.terms.selection.days(self.catalog, spans.owner)[0] - 1
-        first = spans.first
+        first, group = spans.first, key
         if key == PAST:
-            owner, key = self.catalog.owner, ""
+            owner, group = self.catalog.owner, ""
             days = self.catalog.per_track(spans.owner, lambda t: owner(t).calendar.period.days)
             first = (before + 1 - HISTORY_PERIODS * days).clip(min=FIRST_DAY)
         spans = Spans(spans.owner, first, before).take(first <= before)
         hourly = key == "hour" or "hour" in self.terms.where
-        for rows in rollups.scan_cells(self.connection, self.catalog, spans, hourly=hourly):
-            rows = self._selected(rows)
-            values = key_values(self.catalog, rows, key)
-            daily = aggregate.daily_misses(rows.assign(value=values.codes), ["track", "value"])
-            daily["value"] = values.categories[daily["value"]]
-            parts.append(daily.assign(track=daily["track"].map(number_of)))
-        return frames.concat(parts).astype(HISTORY_COLUMNS)
+        parts = [frames.empty("track", "day", "rows", "misses").astype("int64")]
+        labels = [pd.Categorical([], pd.Index([], dtype="str"))]
+        for cells in rollups.scan_cells(self.connection, self.catalog, spans, hourly=hourly):
+            cells = self._selected(cells)
+            values = key_values(self.catalog, cells, group)
+            daily = aggregate.daily_misses(cells.assign(code=values.codes), ["track", "code"])
+            labels.append(pd.Categorical.from_codes(daily.pop("code"), values.categories))
+            parts.append(daily.assign(track=map_ids(daily["track"], number_of.__getitem__)))
+        return with_entries(key, frames.concat(parts).assign(value=union_categoricals(labels)))
 
     def _owed(self, tracks: Sequence[Track]) -> Spans:
         """A track that stops early still owes its targets, as far as the terms' `due_until`."""

@@ -40,11 +40,11 @@ def track_results(
     if served := [n for n in numbers if terms.tracks[n].served]:
         raw = {name: rows.get(f"raw_{name}", rows[name]) for name in score_columns()}
         table["raw_bounds"] = _alternative(figures, rows.assign(**raw), served)
-    runs = exceptions.exceptions(catalog, rows)
-    table["exception_count"] = runs.groupby("track").size().reindex(numbers, fill_value=0)
-    itemised = [n for n in numbers if exceptions.is_itemised(catalog, catalog.tracks[n])]
-    listed = runs_by_track(catalog, runs[runs["track"].isin(itemised)])
-    table["exceptions"] = pd.Series({n: listed[n] for n in itemised}, dtype=object)
+    table["exception_count"], table["exceptions"] = exceptions.exception_counts(catalog, rows), None
+    if itemised := [n for n in numbers if exceptions.is_itemised(catalog, catalog.tracks[n])]:
+        runs = exceptions.exceptions(catalog, frames.keep(rows, rows["track"].isin(itemised)))
+        listed = runs_by_track(catalog, runs)
+        table["exceptions"] = pd.Series({n: listed[n] for n in itemised}, dtype=object)
     return dict(zip(numbers, figures.typed(TrackResult, table.assign(page=None)), strict=True))
 
 

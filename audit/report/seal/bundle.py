@@ -10,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+from ... import threads
 from ...errors import InputError, OptionError
 
 PDF, HTML, RESULTS, ROWS = SEALED = ("report.pdf", "report.html", "results.json", "rows.csv")
@@ -34,17 +35,20 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def pack(folder: Path, target: Path, *, stored: ZipFile | None = None) -> None:
-    """Given the report's `stored_copy`, it makes the very zip that was issued."""
-    level = int(stored.comment or _ZLIB_DEFAULT_LEVEL) if stored else _LEVEL
-    _pack(folder, target, NAMES, level)
+def pack_with_stored_copy(folder: Path, target: Path) -> bytes:
+    """Write the zip, and return the store's: all but the rows, with the level as its comment."""
+    copy, names = BytesIO(), [name for name in NAMES if name != ROWS]
+    finish_copy = threads.start(lambda: _pack(folder, copy, names, _LEVEL, b"%d" % _LEVEL))
+    try:
+        _pack(folder, target, NAMES, _LEVEL)
+    finally:
+        finish_copy()
+    return copy.getvalue()
 
 
-def stored_copy(folder: Path) -> bytes:
-    """For the store: all but the rows, with the compression level as the zip's comment."""
-    content = BytesIO()
-    _pack(folder, content, [name for name in NAMES if name != ROWS], _LEVEL, comment=b"%d" % _LEVEL)
-    return content.getvalue()
+def pack_again(folder: Path, target: Path, stored_copy: ZipFile) -> None:
+    """The very zip that was issued, with any countersignatures."""
+    _pack(folder, target, NAMES, int(stored_copy.comment or _ZLIB_DEFAULT_LEVEL))
 
 
 def _pack(
