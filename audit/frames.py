@@ -121,6 +121,12 @@ def values(rows: pd.DataFrame, name: str) -> Array:
     return np.asarray(rows[name].to_numpy() if name in rows else _blanks(name, len(rows)))
 
 
+def finite(numbers: Vector) -> pd.Series:
+    """With a blank in place of each infinite one."""
+    column = pd.Series(numbers, copy=False)
+    return column.mask(np.isinf(column))
+
+
 def arrays(rows: pd.DataFrame, *names: str) -> dict[str, Array]:
     """Those of the named columns that the rows have, as arrays."""
     return {name: rows[name].to_numpy() for name in names if name in rows}

@@ -3,10 +3,10 @@
 Neither is stored, so a new price or unit holds at once for the whole log.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -80,17 +80,21 @@ def totals(
     names: Iterable[str] = WEIGHTED_METRICS,
 ) -> dict[str, Floats]:
     """Where the `outcome` shows an infinite band, a price on width leaves the cost blank."""
-    amounts = {name: np.asarray(sums[name]) for name in ("shortfall", "surplus", "width")}
+    amounts = {
+        name: pd.Series(sums[name], copy=False) for name in ("shortfall", "surplus", "width")
+    }
     if outcome is not None and weights.width.any():
-        has_no_price = COUNTS["unbounded"][outcome] & (weights.width != 0)
-        amounts["width"] = np.where(has_no_price, np.nan, amounts["width"])
-    return {name: WEIGHTED_METRICS[name].formula(amounts, weights) for name in names}
+        amounts["width"] = amounts["width"].mask(
+            COUNTS["unbounded"][outcome] & (weights.width != 0)
+        )
+    arrays = {name: column.to_numpy() for name, column in amounts.items()}
+    return {name: WEIGHTED_METRICS[name].formula(arrays, weights) for name in names}
 
 
 def weights(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> Weights:
     """A price that names a feature is blank where the rows lack that."""
     hours = _rate_hours(catalog, rows)
-    priced, prices = np.full(len(rows), np.nan), np.zeros((3, len(rows)))
+    priced, *prices = (pd.Series(blank, rows.index) for blank in (math.nan, 0.0, 0.0, 0.0))
     if costs:
         entries: dict[int, Cost | None] = {}
 
@@ -105,18 +109,18 @@ def weights(catalog: Catalog, rows: pd.DataFrame, costs: Costs) -> Weights:
         logged = features.known_afterwards(rows).reindex(columns=names) if names else rows[[]]
         for place, cost in used.items():
             chosen = places == place
-            priced[chosen] = np.nan_to_num(hours[chosen], nan=1)
+            priced[chosen] = hours[chosen].fillna(1)
             for column, price in zip(prices, cost.prices.values(), strict=True):
                 column[chosen] = logged[price][chosen] if isinstance(price, str) else price
-    return Weights(hours, priced, *prices)
+    return Weights(*(column.to_numpy() for column in (hours, priced, *prices)))
 
 
-def _rate_hours(catalog: Catalog, rows: pd.DataFrame) -> Floats:
+def _rate_hours(catalog: Catalog, rows: pd.DataFrame) -> pd.Series:
     """How long each row's period lasted, if its unit is a rate."""
     key = ["track", "target_time" if "target_time" in rows else "day"]
-    firsts = np.flatnonzero(~frames.repeats_previous(rows, key))
-    track, start = (rows[name].to_numpy()[firsts] for name in key)
-    hours = np.full(len(track), np.nan)
+    is_first = ~frames.repeats_previous(rows, key)
+    track, start = (rows[name].to_numpy()[is_first] for name in key)
+    hours = pd.Series(math.nan, range(len(track)))
     is_rate = catalog.per_track(track, lambda t: bool(energy_unit(catalog.owner(t).unit)), bool)
     if is_rate.any():
         track, start = track[is_rate], start[is_rate]
@@ -125,7 +129,7 @@ def _rate_hours(catalog: Catalog, rows: pd.DataFrame) -> Floats:
             newest = catalog.per_track(track, lambda t: t.last_target)
             start = calendars.apply(_instants, start * DAY + calendars.wall(newest) % DAY)
         hours[is_rate] = (calendars.period_end(start) - start) / HOUR
-    return np.repeat(hours, np.diff(firsts, append=len(rows)))
+    return pd.Series(hours.to_numpy()[is_first.cumsum() - 1], rows.index, copy=False)
 
 
 def _instants(calendar: Calendar, wall: Array) -> Array:

@@ -3,7 +3,6 @@
 A mark is a hash, added up over a cell's rows. Tracks whose marks agree have the same rows.
 """
 
-import numpy as np
 import pandas as pd
 
 from .. import frames
@@ -17,12 +16,12 @@ _MARK_BITS = 32  # so that the sum of a day's marks is exact in a double
 def marks(rows: pd.DataFrame) -> dict[str, Floats]:
     """MARKS of scored rows. The `offset` is the lowest finite bound minus the actual."""
     lower, upper = audited_bounds(rows)
-    offset = np.where(np.isfinite(lower), lower, upper) - rows["actual"].to_numpy()
+    offset = frames.finite(lower).fillna(pd.Series(upper)) - rows["actual"].to_numpy()
     target = _target_hashes(rows)
     return {
         "target_mark": _shortened(target),
         "forecast_mark": _shortened(_hashed(frames.values(rows, "issued_at"), target)),
-        "offset": np.where(np.isfinite(offset), offset, 0),
+        "offset": frames.finite(offset).fillna(0).to_numpy(),
     }
 
 
@@ -41,7 +40,7 @@ def _target_hashes(rows: pd.DataFrame) -> Array:
 
 
 def _hashed(values: Array, earlier: Array | int = 0) -> Array:
-    return np.asarray(pd.util.hash_array(values.astype(np.uint64) + earlier))
+    return pd.util.hash_array(values.astype("uint64") + earlier)
 
 
 def _shortened(hashes: Array) -> Floats:

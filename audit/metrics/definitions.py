@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from ..array_types import Array, Bools, Floats
 from ..stats import outcomes, scores
 from ..stats.outcomes import Operations, Values
@@ -150,11 +148,13 @@ def _squared_error(row: Row, ops: Operations) -> Values:
 def _cost(sums: Mapping[str, Array], weights: Weights) -> Floats:
     """A price is needed only where there is something to pay for."""
     prices = {"shortfall": weights.above, "surplus": weights.below, "width": weights.width}
-    parts = [np.where(sums[name] == 0, 0, sums[name] * price) for name, price in prices.items()]
-    return np.asarray(sum(parts) * weights.priced)
+    where = outcomes.NUMPY.where
+    parts = [where(sums[name] == 0, 0, sums[name] * price) for name, price in prices.items()]
+    cost: Floats = sum(parts) * weights.priced
+    return cost
 
 
-_CODE = np.arange(outcomes.OUTCOMES)
+_CODE = outcomes.CODES
 _SIDE, _SHAPE = _CODE & outcomes.SIDE, _CODE & outcomes.SHAPE
 _SCORED, _ACTIVE = outcomes.is_scored(_CODE), outcomes.is_active(_CODE)
 _BANDS = (Form.TWO_SIDED, Form.ONE_SIDED)

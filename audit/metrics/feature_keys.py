@@ -1,19 +1,20 @@
 """Features as keys to split by, in bins with round edges."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Array, Floats, Ints
-from ..stats.bins import FEW_VALUES, readable_edges
+from ..array_types import Floats, Ints
+from ..stats.bins import few_values, readable_edges
 from ..store.catalog import Catalog
 from ..store.features import some_names
 from ..store.row_source import in_place_source
 from . import features
-from .keys import RowKey, check_keys, unknown_keys
+from .keys import RowKey, check_keys, labels_at, unknown_keys
 
 
 class FeatureKeys:
@@ -46,7 +47,7 @@ class FeatureKeys:
                 if is_logged
                 else features.built_in(self._catalog, rows)
             )
-            columns[_column(name)] = known.get(name, np.nan)
+            columns[_column(name)] = known.get(name, math.nan)
         return frames.assign(rows, columns) if columns else rows
 
     def bins(self, batches: Iterable[pd.DataFrame]) -> dict[str, RowKey]:
@@ -63,8 +64,7 @@ def _column(name: str) -> str:
 
 def _binned(name: str, values: Floats) -> RowKey:
     """A feature with few values has a bin for each. Rows without it come last, with no label."""
-    edges = np.unique(values[np.isfinite(values)])
-    if len(edges) <= FEW_VALUES:
+    if (edges := few_values(values)) is not None:
         labels = [f"{value:.7g}" for value in edges]
     else:
         edges = readable_edges(values)
@@ -73,9 +73,6 @@ def _binned(name: str, values: Floats) -> RowKey:
 
     def codes(rows: pd.DataFrame) -> Ints:
         numbers = frames.values(rows, _column(name))
-        return np.where(np.isnan(numbers), len(labels), edges.searchsorted(numbers))
+        return pd.Series(edges.searchsorted(numbers)).mask(pd.isna(numbers), len(labels)).to_numpy()
 
-    def label(places: Ints) -> Array:
-        return np.array([*labels, None], object)[places]
-
-    return RowKey(codes, label, "")
+    return RowKey(codes, partial(labels_at, [*labels, None]), "")

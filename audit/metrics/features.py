@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import frames, times
 from ..array_types import Ints, Vector
-from ..deferred import np, pd
+from ..deferred import pd
 from ..schedules.calendar import DAY_TYPE, DAY_TYPES, day_type_codes
 from ..store.catalog import Catalog
 from ..store.features import decode
@@ -60,20 +60,20 @@ def built_in(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     Each of CYCLES is a place among its values. The others are of the raw band.
     """
     track, day = rows["track"].to_numpy(), rows["day"].to_numpy()
-    bounds = (frames.values(rows, side) for side in ("lower", "upper"))
-    lower, upper = (np.where(np.isfinite(bound), bound, np.nan) for bound in bounds)
-    level = (np.fmin(lower, upper) + np.fmax(lower, upper)) / 2  # or the one bound that there is
-    gap = np.diff(frames.time_line(track, rows["target_time"]), prepend=0)
+    band = frames.select(rows, "lower", "upper", "issued_at")
+    lower, upper = frames.finite(band["lower"]), frames.finite(band["upper"])
+    level = (lower.fillna(upper) + upper.fillna(lower)) / 2  # or the one bound that there is
+    gap = rows["target_time"].diff().where(rows["track"].diff() == 0)
     follows = (gap > 0) & (gap <= _LONGEST_RAMP * step_seconds(catalog, track))
-    follows &= np.diff(frames.values(rows, "issued_at"), prepend=0) >= 0
-    day_type = day_type_codes(catalog, track, day)
+    follows &= band["issued_at"].diff() >= 0
+    day_type = pd.Series(day_type_codes(catalog, track, day), rows.index)
     columns = {
         "hour": rows["hour"].to_numpy(),
         "weekday": times.weekday(day),
         "season": season(day),
-        DAY_TYPE: np.where(day_type < 0, np.nan, day_type),
+        DAY_TYPE: day_type.mask(day_type < 0),
         LEVEL: level,
-        "ramp": np.where(follows, np.diff(level, prepend=np.nan), np.nan),
-        "width": (upper - lower).astype(np.float32),  # without the subtraction's noise
+        "ramp": level.diff().where(follows),
+        "width": (upper - lower).astype("float32"),  # without the subtraction's noise
     }
     return pd.DataFrame(columns, index=rows.index, dtype=float)

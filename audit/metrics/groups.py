@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ..array_types import Bools
-from ..deferred import np, pd
+from ..deferred import pd
 from ..labels import Where
 from ..schedules.calendar import DAY_TYPE, DAY_TYPES, day_type_codes
 from ..store.catalog import Catalog, map_ids
@@ -48,21 +48,22 @@ def group_values(catalog: Catalog, rows: pd.DataFrame, key: str) -> pd.Categoric
     given_labels = (label for by_id in values.values() for label in by_id.values())
     labels = sorted({*by_calendar, *(label for label in given_labels if label is not None)})
     code_of = {None: -1} | {label: code for code, label in enumerate(labels)}
-    codes = np.full(len(rows), -1)
+    codes = pd.Series(-1, rows.index)
     if by_calendar:
-        places = np.array([*map(code_of.get, by_calendar), -1])
-        codes = places[day_type_codes(catalog, rows["track"], rows["day"])]
+        of_day_type = [*map(code_of.get, by_calendar), -1]
+        day_types = day_type_codes(catalog, rows["track"], rows["day"])
+        codes = pd.Series(of_day_type).take(day_types).set_axis(rows.index)
     for column, by_id in values.items():
         if any(label is not None for label in by_id.values()):
             given = map_ids(rows[column], {id_: code_of[by_id[id_]] for id_ in by_id}.__getitem__)
-            codes = np.where(given >= 0, given, codes)
+            codes = pd.Series(given, rows.index).where(given >= 0, codes)
     return pd.Categorical.from_codes(codes, pd.Index(labels, dtype="str"))
 
 
 def in_groups(catalog: Catalog, rows: pd.DataFrame, where: Where, keys: Sequence[str]) -> Bools:
     """Which rows or cells meet the conditions on these groups. "" stands for no value."""
-    meets = np.ones(len(rows), bool)
+    meets = pd.Series(True, rows.index)
     for key in keys:
         values, wanted = group_values(catalog, rows, key), where.values[key]
         meets &= values.isin(wanted) | (values.isna() & ("" in wanted))
-    return meets
+    return meets.to_numpy(copy=True)

@@ -1,13 +1,15 @@
 """Checking the roll-ups against the rows that they are derived from, and rebuilding them."""
 
 from collections.abc import Sequence
+from functools import partial
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
+from .. import frames
 from ..actors import Actor
 from ..stats import outcomes
+from ..stats.rounding import rows_agree
 from ..store import events, in_place, zone_rules
 from ..store.catalog import QUANTILE, Catalog, Track
 from ..store.row_source import in_place_source
@@ -21,7 +23,7 @@ from .definitions import SUMS
 def faulty_tracks(connection: sa.Connection, catalog: Catalog) -> list[Track]:
     """The tracks whose extent or roll-ups differ from what their rows give."""
     faulty = _faulty_stored(connection, catalog, _stored_tracks(catalog))
-    return catalog.tracks_in(np.array([*faulty, *_faulty_in_place(connection, catalog)]))
+    return [catalog.tracks[id_] for id_ in sorted(faulty | _faulty_in_place(connection, catalog))]
 
 
 def follow_zone_rules(connection: sa.Connection, now: int) -> None:
@@ -30,7 +32,7 @@ def follow_zone_rules(connection: sa.Connection, now: int) -> None:
         return
     catalog = Catalog.read(connection)
     tracks = [track for track in _stored_tracks(catalog) if catalog.owner(track).zone in zones]
-    if moved := catalog.tracks_in(np.array([*_faulty_stored(connection, catalog, tracks)])):
+    if moved := [catalog.tracks[i] for i in sorted(_faulty_stored(connection, catalog, tracks))]:
         data = {"zones": sorted({catalog.owner(track).zone for track in moved})}
         seq = events.append(connection, "zones.updated", data, actor=Actor("covaudit"), now=now)
         rollups.recompute_tracks(connection, catalog, moved, seq)
@@ -52,12 +54,12 @@ def _faulty_stored(
             catalog, batch, scoring.scored_rows(connection, catalog, batch)
         )
         # At a track's two ends the stored cells are read on, in case some lie beyond its rows.
-        whole = spans.take(np.searchsorted(spans.owner, batch.owner))
-        first = np.where(batch.first == whole.first, FIRST_DAY, batch.first)
-        wide = Spans(batch.owner, first, np.where(batch.last == whole.last, LAST_DAY, batch.last))
-        faulty |= _differing(expected.by_hour, rollups.read_cells(connection, wide, hourly=True))
-        daily = rollups.read_cells(connection, wide, sums=[*SUMS, *MARKS])
-        faulty |= _differing(expected.by_day, daily)
+        whole, wide = spans.take(spans.owner.searchsorted(batch.owner)), batch.to_frame()
+        wide.loc[batch.first == whole.first, "first"] = FIRST_DAY
+        wide.loc[batch.last == whole.last, "last"] = LAST_DAY
+        read = partial(rollups.read_cells, connection, Spans(**frames.arrays(wide, *wide.columns)))
+        faulty |= _differing(expected.by_hour, read(hourly=True))
+        faulty |= _differing(expected.by_day, read(sums=[*SUMS, *MARKS]))
     return faulty
 
 
@@ -99,5 +101,5 @@ def _differing(expected: pd.DataFrame, stored: pd.DataFrame) -> set[int]:
     key = list(expected.columns.drop(values))
     both = expected.merge(stored, "outer", on=key, suffixes=("", "_stored"))
     stored_values = both[[f"{name}_stored" for name in values]]
-    equal = np.isclose(both[values], stored_values, rtol=1e-12, atol=0).all(axis=1)
+    equal = rows_agree(both[values], stored_values, share=1e-12)
     return set(both["track"][both.duplicated(key).to_numpy() | ~equal])

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import frames, times
-from ..array_types import Array, Floats, Ints
-from ..deferred import np, pd
+from ..array_types import Array, Ints
+from ..deferred import pd
 from ..errors import InputError
 from ..labels import TRACK_KEYS, natural
 from ..schedules.calendar import DAY_TYPE
 from ..stats import outcomes
+from ..stats.rounding import widths_without_rounding
 from ..store.catalog import Catalog, Track, map_ids
 from . import features
 from .definitions import METRICS
@@ -19,40 +21,19 @@ from .groups import calendar_keys, group_keys, group_values
 
 DATE_KEYS = ("day", "week", "month", "quarter", "year")
 WIDTH_BINS = 5
-# Widths are one if they differ by this share at most, and lie apart from the others. Each entry
-# also has the most values and the fewest rows that such a run can have.
-_ROUNDING = (
-    (1e-9, np.inf, 2),  # of the subtraction
-    (1e-4, np.inf, 10),  # of single precision
-    (1e-2, 2, 10),  # of the last digit that was logged
-)
-
-
-def _without_rounding(track: Ints, width: Floats) -> Floats:
-    """A band of constant width has many widths once its bounds are rounded. They become one."""
-    order = np.lexsort((width, track))
-    track, width = track[order], width[order]
-    for share, most_values, fewest_rows in _ROUNDING:
-        steps = np.diff(width, prepend=-np.inf)
-        is_first = (steps > share * width) | (np.diff(track, prepend=-1) != 0)
-        first, run = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-        rows, values = np.bincount(run), np.bincount(run, is_first | (steps > 0))
-        is_tight = width[first + rows - 1] <= width[first] * (1 + share)
-        is_one = is_tight & (values <= most_values) & (rows >= fewest_rows)
-        width = np.where(is_one[run], width[first][run], width)
-    return width[np.argsort(order)]
 
 
 def _width_bins(rows: pd.DataFrame) -> Ints:
     """Fifths of each track's bands, from 1 (narrowest) to 5; 0 for zero width."""
     if "width_bin" in rows:  # those of the bands from which these rows were selected
         return rows["width_bin"].to_numpy()
-    width = rows["width"].mask((rows["outcome"] & outcomes.SHAPE) == outcomes.UNBOUNDED, np.inf)
-    finite = width.between(0, np.inf, "neither")
-    width[finite] = _without_rounding(rows["track"][finite].to_numpy(), width[finite].to_numpy())
+    width = rows["width"].mask((rows["outcome"] & outcomes.SHAPE) == outcomes.UNBOUNDED, math.inf)
+    finite = width.between(0, math.inf, "neither")
+    track = rows["track"][finite].to_numpy()
+    width[finite] = widths_without_rounding(track, width[finite].to_numpy())
     by_track = width.where(width > 0).groupby(rows["track"])
     bins = 1 + WIDTH_BINS * (by_track.rank(method="min") - 1) // by_track.transform("count")
-    return bins.fillna(0).to_numpy(np.int64)
+    return bins.fillna(0).to_numpy("int64")
 
 
 class RowKey(NamedTuple):
@@ -67,6 +48,14 @@ class RowKey(NamedTuple):
 Bins = Mapping[str, RowKey]  # by feature
 
 
+def labels_at(labels: Iterable[Any], codes: Ints) -> Array:
+    return pd.Series([*labels], dtype=object).to_numpy()[codes]
+
+
+def _quarter_labels(quarters: Ints) -> Array:
+    return pd.PeriodIndex.from_ordinals(quarters, freq="Q").strftime("%Y-Q%q").to_numpy(object)
+
+
 def _week_labels(mondays: Ints) -> Array:
     """ISO weeks, such as 2024-W05."""
     return pd.DatetimeIndex(mondays.astype("datetime64[D]")).strftime("%G-W%V").to_numpy(object)
@@ -76,13 +65,13 @@ ROW_KEYS = {
     "hour": RowKey(lambda rows: rows["hour"].to_numpy(), lambda codes: codes, "17"),
     "weekday": RowKey(
         lambda rows: times.weekday(rows["day"]),
-        lambda codes: np.array(times.WEEKDAYS, object)[codes],
+        lambda codes: labels_at(times.WEEKDAYS, codes),
         "Mon",
     ),
     "day": RowKey(lambda rows: rows["day"].to_numpy(), times.day_text, "2024-01-31"),
     "month": RowKey(
         lambda rows: times.month_number(rows["day"]),
-        lambda codes: np.datetime_as_string(codes.astype("datetime64[M]")),
+        lambda codes: times.day_text(times.month_start(codes)).astype("U7"),
         "2024-01",
         r"\d{4}-\d\d",
     ),
@@ -98,13 +87,13 @@ _LONGER_DATES = {
     ),
     "quarter": RowKey(
         lambda rows: times.month_number(rows["day"]) // 3,
-        lambda codes: np.array([f"{1970 + code // 4}-Q{1 + code % 4}" for code in codes], object),
+        _quarter_labels,
         "2024-Q1",
         r"\d{4}-Q[1-4]",
     ),
     "season": RowKey(
         lambda rows: features.season(rows["day"]),
-        lambda codes: np.array(features.CYCLES["season"], object)[codes],
+        lambda codes: labels_at(features.CYCLES["season"], codes),
         "Dec-Feb",
         "|".join(features.CYCLES["season"]),
     ),
@@ -216,19 +205,23 @@ class KeyEncoder:
         values = group_values(catalog, rows, key)
         labels = [None, *values.categories]
         return map_ids(
-            values.codes + np.int64(1), lambda code: codes.setdefault(labels[code], len(codes))
+            values.codes.astype("int64") + 1,
+            lambda code: codes.setdefault(labels[code], len(codes)),
         )
 
     def _ranks(self, key: str, codes: pd.Series) -> Array:
         if key in self._row_keys:
             return codes.to_numpy()
         labels = list(self._codes[key])
-        return np.argsort(sorted(range(len(labels)), key=lambda code: natural(labels[code])))[codes]
+        in_order = sorted(range(len(labels)), key=lambda code: natural(labels[code]))
+        return pd.Index(in_order, dtype="int64").argsort()[codes]
 
     def _labels(self, key: str, codes: pd.Series) -> pd.Series:
         places, distinct = pd.factorize(codes.to_numpy())
         if key in self._row_keys:
             labels = self._row_keys[key].labels(distinct)
         else:
-            labels = np.array(list(self._codes[key]), float if key == "level" else object)[distinct]
+            labels = labels_at(self._codes[key], distinct).astype(
+                float if key == "level" else object
+            )
         return pd.Series(labels).take(places).reset_index(drop=True)

@@ -6,10 +6,9 @@ A user's dates mean the rows as they were written, so they are moved to where th
 from collections.abc import Sequence
 from functools import cache
 
-import numpy as np
-
 from .. import times
 from ..array_types import Ints, Vector
+from ..deferred import pd
 from ..periods import Calendar, Period
 from ..store.catalog import Catalog, Series, Track
 from ..store.exclusions import Exclusion
@@ -29,8 +28,8 @@ def stored_range(period: Period | None, first: int | None, last: int | None) -> 
     if period is None:
         return start, end
     if period.months:
-        months = times.month_number(np.array([start, end + 1])) - [period.months - 1, period.months]
-        earliest, latest = times.month_start(months).tolist()
+        months = times.month_number(pd.Series([start, end + 1]))
+        earliest, latest = times.month_start(months - period.months + [1, 0]).tolist()
     else:
         earliest, latest = start + 1 - period.days, end + 1 - period.days
     return earliest, end if start == end else latest
@@ -49,12 +48,12 @@ def stored_ranges(
 def written_days(catalog: Catalog, tracks: Vector, days: Vector) -> Ints:
     """The dates that each track's rows on a stored day were written with."""
     is_moved = catalog.per_track(tracks, lambda t: bool(dated_period(catalog.owner(t))), bool)
-    days = np.array(days)
+    days = pd.Series(days).to_numpy(copy=True)
 
     def last_day(calendar: Calendar, first_day: Ints) -> Ints:
         return calendar.period.shift_wall(first_day * DAY, 1) // DAY - 1
 
-    calendars = catalog.track_calendars(np.asarray(tracks)[is_moved])
+    calendars = catalog.track_calendars(tracks[is_moved])
     days[is_moved] = calendars.apply(last_day, days[is_moved])
     return days
 
@@ -64,8 +63,8 @@ def excluded_window(exclusion: Exclusion, zone: str, period: Period | None) -> t
     window = exclusion.window(zone)
     if period is None or not exclusion.as_written:
         return window
-    first, last = stored_range(period, *(times.to_wall(np.array(window), zone) // DAY).tolist())
-    start, after = times.from_wall(np.array([first, last + 1]) * DAY, zone).tolist()
+    first, last = stored_range(period, *(times.to_wall(pd.Series(window), zone) // DAY).tolist())
+    start, after = times.from_wall(pd.Series([first, last + 1]) * DAY, zone).tolist()
     return start, after - 1
 
 
@@ -76,11 +75,11 @@ def excluded_spans(
 
     @cache
     def days(zone: str, period: Period | None) -> Ints:
-        return times.to_wall(np.array(excluded_window(exclusion, zone, period)), zone) // DAY
+        return times.to_wall(pd.Series(excluded_window(exclusion, zone, period)), zone) // DAY
 
     tracks = catalog.audited_tracks() if tracks is None else tracks
     scoped = sorted(t.id for t in tracks if exclusion.scope.allows(catalog.labels(t)))
-    ids, owner = np.array(scoped, np.int64), catalog.owner
+    ids, owner = pd.Series(scoped).to_numpy("int64"), catalog.owner
     ends = catalog.per_track(ids, lambda t: days(owner(t).zone, dated_period(owner(t))))
     first, last = ends.reshape(-1, 2).T
     return Spans(ids, first, last).take(first <= last)

@@ -3,19 +3,19 @@
 A quantile τ is right if P(y < q) ≤ τ ≤ P(y ≤ q). The two shares differ by ties, as in counts.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Floats
 from ..stats import outcomes
 from ..stats.design_effect import wilson
 from ..stats.scores import pinball
 from ..store.catalog import QUANTILE, Catalog, Track
+from ..store.rows import FORECAST_KEY
 from ..store.side_bounds import with_logged_models
 from . import aggregate, scoring
 from .comparison import compared_rows, no_rows, tracks_with_quantiles, unit_codes
@@ -94,20 +94,20 @@ def _ends(track: Track) -> tuple[int, int]:
 
 def _bounds(catalog: Catalog, rows: pd.DataFrame, key_columns: Sequence[str]) -> pd.DataFrame:
     """One row for each of the rows' quantiles, with the keys and _TOTALS."""
-    ends = catalog.per_track(rows["track"], _ends).reshape(-1, 2).T.ravel()
-    logged = np.flatnonzero(ends >= 0)
+    ends = catalog.per_track(rows["track"], _ends).reshape(-1, 2).T
+    kept = frames.only(rows, *key_columns, *FORECAST_KEY, "unit_code", "day", "actual")
+    bounds = frames.concat(
+        frames.keep(frames.assign(kept, {"quantile": quantile, "bound": bound}), quantile >= 0)
+        for quantile, bound in zip(ends, scoring.audited_bounds(rows), strict=True)
+    )
     if _share_quantiles(catalog.tracks_in(rows["track"])):
         encoder = KeyEncoder(catalog, ["series", "model", "horizon"])
-        identity = (*encoder.columns, "target_time", "issued_at", "case")
-        forecasts = frames.only(encoder.encode(rows), *identity).take(logged % len(rows))
-        logged = logged[~forecasts.assign(quantile=ends[logged]).duplicated()]
-    row, quantile = logged % max(len(rows), 1), ends[logged]
-    bound = np.concatenate(scoring.audited_bounds(rows))[logged]
-    kept = {name: rows[name].to_numpy()[row] for name in (*key_columns, "unit_code", "day")}
-    actual, finite = rows["actual"].to_numpy()[row], np.isfinite(bound)
-    loss = pinball(np.where(finite, bound, actual), actual, quantile / _SCALE)
-    counts = {"n": np.ones(len(row), bool), "under": actual < bound, "at_most": actual <= bound}
-    return pd.DataFrame(kept | counts | {"quantile": quantile, "finite": finite, "pinball": loss})
+        identity = (*encoder.columns, "target_time", "issued_at", "case", "quantile")
+        bounds = frames.keep(bounds, ~frames.only(encoder.encode(bounds), *identity).duplicated())
+    actual, bound, finite = bounds["actual"], bounds["bound"], frames.finite(bounds["bound"])
+    loss = pinball(finite.fillna(actual), actual, bounds["quantile"] / _SCALE)
+    counts = {"n": True, "under": actual < bound, "at_most": actual <= bound}
+    return frames.assign(bounds, counts | {"finite": finite.notna(), "pinball": loss})
 
 
 def _share_quantiles(tracks: Sequence[Track]) -> bool:
@@ -125,20 +125,17 @@ def _design_effects(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     return table[list(by)].assign(**effects)
 
 
-def _intervals(table: pd.DataFrame, key_columns: Sequence[str]) -> tuple[Floats, Floats]:
+def _intervals(table: pd.DataFrame, key_columns: Sequence[str]) -> tuple[pd.Series, pd.Series]:
     """The least that `under` and the most that `at_most` can be, but for chance.
 
     Among 23 right quantiles, one 95% interval often misses. So the intervals are Bonferroni's,
     and those of one combination of keys all hold 19 times in 20.
     """
-    line, _ = frames.group_numbers([table[key] for key in key_columns] or [table["n"] * 0])
-    siblings = np.bincount(line)[line]
-    limits = np.empty((2, len(table)))
-    for count in np.unique(siblings).tolist():
-        rows = table[siblings == count]
+    siblings = table.groupby([*key_columns] or table["n"] * 0)["n"].transform("size")
+    limits = pd.DataFrame(math.nan, table.index, _SHARES)
+    for count in siblings.unique().tolist():
+        rows, confidence = table[siblings == count], 1 - _FALSE_CALLS / count
         for end, name in enumerate(_SHARES):
             inputs = rows[[name, "n", f"{name}_effect", f"{name}_freedom"]].to_numpy().T
-            limits[end, siblings == count] = wilson(*inputs, confidence=1 - _FALSE_CALLS / count)[
-                end
-            ]
-    return limits[0], limits[1]
+            limits.loc[rows.index, name] = wilson(*inputs, confidence=confidence)[end]
+    return limits["under"], limits["at_most"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -10,6 +9,7 @@ from .. import frames
 from ..errors import InputError
 from ..labels import TRACK_KEYS
 from ..stats import outcomes
+from ..stats.reserve import needed_margins
 from ..store.catalog import SET, Catalog
 from ..store.spans import Spans
 from . import scoring
@@ -20,7 +20,6 @@ from .selection import Selection
 
 _MEANS = ("up_held", "down_held", "up_coverage", "down_coverage")
 _COLUMNS = ("n", "up_needed", "down_needed", *_MEANS, "from_middle", "thin")
-_ROUNDING = 1e-9
 
 
 def reserve(
@@ -68,19 +67,17 @@ def reserve(
 
 def _sums_and_errors(rows: pd.DataFrame, keys: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Without a point forecast or a median, margins are from the band's middle."""
-    (lower, upper), actual = scoring.audited_bounds(rows), rows["actual"].to_numpy()
-    point = scoring.point_forecasts(frames.values(rows, "point"), frames.values(rows, "median"))
-    with np.errstate(invalid="ignore"):
-        centre = np.where(np.isnan(point), (lower + upper) / 2, point)
-    centre = np.where(np.isfinite(centre), centre, np.nan)
-    has_upper, has_lower = np.isfinite(upper), np.isfinite(lower)
+    lower, upper = map(frames.finite, scoring.audited_bounds(rows))
+    logged = scoring.point_forecasts(frames.values(rows, "point"), frames.values(rows, "median"))
+    point, actual = pd.Series(logged), rows["actual"]
+    centre = frames.finite(point.fillna((lower + upper) / 2))
     parts = frames.only(rows, *keys, "track").assign(
         error=actual - centre,
-        up_held=np.where(has_upper, upper, np.nan) - centre,
-        down_held=centre - np.where(has_lower, lower, np.nan),
-        up_coverage=np.where(has_upper, actual <= upper, np.nan),
-        down_coverage=np.where(has_lower, actual >= lower, np.nan),
-        from_middle=np.isnan(point) & ~np.isnan(centre),
+        up_held=upper - centre,
+        down_held=centre - lower,
+        up_coverage=(actual <= upper).astype(float).where(upper.notna()),
+        down_coverage=(actual >= lower).astype(float).where(lower.notna()),
+        from_middle=point.isna() & centre.notna(),
     )
     sums = parts.groupby([*keys, "track"], as_index=False).agg(
         rows=("track", "size"),
@@ -99,14 +96,8 @@ def _margins(
     totals = dict.fromkeys(sums.columns.drop(keys), "sum") | {"track": "first"}
     table = sums.groupby(keys, as_index=False).agg(totals)
     table = table.assign(**{name: table[name] / table[f"{name}_n"] for name in _MEANS})
-    # Each group's errors ascend, with the blank ones last.
-    order = np.lexsort([rows[name] for name in ("error", *keys[::-1])])
-    errors, n = rows["error"].to_numpy()[order], table["n"].to_numpy()
-    first = (table["rows"].cumsum() - table["rows"]).to_numpy()
-    rank = np.ceil(n * reliability - _ROUNDING).astype(np.int64).clip(min=1)
-    table = table.assign(
-        up_needed=errors[first + rank - 1],
-        down_needed=0 - errors[first + (n - rank).clip(min=0)],
-        thin=(n > 0) & (n * (1 - reliability) < 1 - _ROUNDING),
+    up, down, thin = needed_margins(
+        rows["error"], [rows[key] for key in keys], table["rows"], table["n"], reliability
     )
+    table = table.assign(up_needed=up, down_needed=down, thin=thin)
     return table[[*keys, "track", *_COLUMNS]]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -12,6 +11,7 @@ from ..labels import TRACK_KEYS, Labels, Where
 from ..levels import DIGITS
 from ..named_periods import LENGTHS, days_of, label, written_period
 from ..stats.outcomes import is_miss
+from ..stats.rounding import rows_agree
 from ..store import explanations
 from ..store.catalog import SET, Catalog, Track
 from ..store.spans import Spans
@@ -46,7 +46,7 @@ def _scored_days(catalog: Catalog, tracks: Sequence[Track]) -> list[str]:
     newest = catalog.per_track(spans.owner, lambda track: catalog.owner(track).last_actual)
     last = catalog.track_calendars(spans.owner).local_day(newest).clip(spans.first, spans.last)
     first, last = (written_days(catalog, spans.owner, days) for days in (spans.first, last))
-    return [*map(str, times.day_text(np.array([first.min(), last.max()])))]
+    return [str(times.date_of(day)) for day in (first.min(), last.max())]
 
 
 def parse_period(catalog: Catalog, tracks: Sequence[Track], text: str) -> pd.Period:
@@ -103,8 +103,8 @@ def served_against_raw(
     raw, served = (_figures(connection, catalog, table, selection, raw=r) for r in (True, False))
     table = table.join([served[["n"]], raw.add_suffix("_before"), served.add_suffix("_after")])
     compared = ["picp", "mpiw", "shortfall", "surplus"]
-    is_same = np.isclose(raw[compared], served[compared], equal_nan=True).all(axis=1)
-    return frames.keep(table, np.asarray(~is_same))
+    is_same = rows_agree(raw[compared], served[compared], share=1e-5, size=1e-8, blanks=True)
+    return frames.keep(table, ~is_same)
 
 
 def largest_episodes(
@@ -167,5 +167,5 @@ def _figures(
     keys, types = list(TRACK_KEYS), dict.fromkeys(TRACK_KEYS[:3], "str")
     table = frames.join_pieces(coverage(connection, catalog, keys, selection, Viewpoint(raw=raw)))
     table = tracks[keys].astype(types).merge(table.astype(types), "left", on=keys)
-    counts = {name: table[name].fillna(0).astype(np.int64) for name in ("n", "n_active")}
+    counts = {name: table[name].fillna(0).astype("int64") for name in ("n", "n_active")}
     return table[list(_FIGURES)].assign(**counts)

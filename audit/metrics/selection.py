@@ -10,7 +10,7 @@ from datetime import date
 
 from .. import frames, times
 from ..array_types import Ints, Vector
-from ..deferred import np, pd
+from ..deferred import pd
 from ..errors import InputError, Message
 from ..labels import TRACK_KEYS, Conditions, Where, natural
 from ..schedules.calendar import DAY_TYPE, DAY_TYPES
@@ -60,13 +60,14 @@ class Selection:
         """The first and the last stored day that it selects, for each row's track."""
         if self.as_written and (self.first, self.last) != (None, None):
             return stored_ranges(catalog, tracks, self.first, self.last)
-        first, last = stored_range(None, self.first, self.last)
-        return np.full(len(tracks), first), np.full(len(tracks), last)
+        days = stored_range(None, self.first, self.last)
+        first, last = (pd.Series(day, range(len(tracks))).to_numpy("int64") for day in days)
+        return first, last
 
     def spans(self, catalog: Catalog, tracks: Sequence[Track] | None = None) -> Spans:
         """The selected days of its tracks, or of those given."""
-        ids = np.sort([track.id for track in (self.tracks(catalog) if tracks is None else tracks)])
-        ids = ids.astype(np.int64)
+        tracks = self.tracks(catalog) if tracks is None else tracks
+        ids = pd.Index(sorted(track.id for track in tracks), dtype="int64").to_numpy()
         return Spans(ids, *self.days(catalog, ids)).logged(catalog)
 
     def spans_with_history(
@@ -77,7 +78,7 @@ class Selection:
         if self.first is None:
             return spans
         days = catalog.per_track(spans.owner, lambda t: catalog.owner(t).calendar.period.days)
-        history = np.minimum(spans.first - days_before, spans.last + 1 - HISTORY_PERIODS * days)
+        history = (spans.first - days_before).clip(max=spans.last + 1 - HISTORY_PERIODS * days)
         return Spans(spans.owner, history, spans.last).logged(catalog)
 
     def without_history(self, catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
@@ -99,10 +100,10 @@ class Selection:
                     rows = rows.assign(width_bin=of_row.codes(rows))
                 places, codes = pd.factorize(of_row.codes(rows))
                 wanted = [_as_label(key, of_row, value) for value in self.where.values[key]]
-                meets = np.isin(of_row.labels(codes).astype(str), wanted)[places]
+                meets = pd.Index(of_row.labels(codes).astype(str)).isin(wanted)[places]
                 if key == "day" and self.as_written:
                     written = written_days(catalog, rows["track"], rows["day"])
-                    meets |= np.isin(written, [*map(times.day_number, wanted)])
+                    meets |= pd.Index(written).isin([*map(times.day_number, wanted)])
             else:
                 meets = in_groups(catalog, rows, self.where, [key])
             rows = frames.keep(rows, meets)
@@ -115,7 +116,7 @@ def _as_label(key: str, of_row: RowKey, value: str) -> str:
     if key in ("hour", "width_bin") and value.isdecimal():
         return str(int(value))
     if key == "day":
-        return str(times.day_text(np.array(times.day_number(value))))
+        return str(times.date_of(times.day_number(value)))
     if of_row.form and re.fullmatch(of_row.form, value):
         return value
     raise InputError(f"{value!r} is not a value of {key}. Write it as {key}={of_row.example}.")

@@ -1,12 +1,12 @@
 """What a series' gate and its resampling do to its rows before they are judged."""
 
+from collections import defaultdict
 from operator import attrgetter
 
-import numpy as np
 import pandas as pd
 
 from .. import frames
-from ..array_types import Bools, Ints
+from ..array_types import Bools
 from ..gates import Gate
 from ..periods import by_period
 from ..store.catalog import Catalog
@@ -15,19 +15,18 @@ from ..times import NO_TIME
 
 def after_gate(catalog: Catalog, forecasts: pd.DataFrame) -> Bools:
     """Which forecasts were issued after their series' gate had closed."""
-    track, issued = forecasts["track"].to_numpy(), frames.values(forecasts, "issued_at")
-    late = np.zeros(len(forecasts), bool)
-    if not catalog.any_series_has("gate"):
-        return late
-    gated = [t for t in catalog.tracks_in(track) if catalog.owner(t).gate]
-    for gate, zone in {(catalog.owner(t).gate, catalog.owner(t).zone) for t in gated}:
-        ids = [
-            t.id for t in gated if (catalog.owner(t).gate, catalog.owner(t).zone) == (gate, zone)
-        ]
-        rows = np.isin(track, ids) & (issued != NO_TIME)
-        closes = Gate.parse(str(gate)).closes(forecasts["target_time"].to_numpy()[rows], zone)
-        late[rows] = issued[rows] > closes
-    return late
+    late = pd.Series(False, forecasts.index)
+    if catalog.any_series_has("gate") and "issued_at" in forecasts:
+        tracks_by_gate = defaultdict(list)
+        for track in catalog.tracks_in(forecasts["track"]):
+            if (series := catalog.owner(track)).gate:
+                tracks_by_gate[series.gate, series.zone].append(track.id)
+        issued = forecasts["issued_at"]
+        for (gate, zone), ids in tracks_by_gate.items():
+            rows = forecasts["track"].isin(ids) & (issued != NO_TIME)
+            closes = Gate.parse(gate).closes(forecasts["target_time"][rows].to_numpy(), zone)
+            late[rows] = issued[rows] > closes
+    return late.to_numpy()
 
 
 def last_vintages(catalog: Catalog, forecasts: pd.DataFrame) -> pd.DataFrame:
@@ -38,10 +37,11 @@ def last_vintages(catalog: Catalog, forecasts: pd.DataFrame) -> pd.DataFrame:
     if not is_gated.any():
         return forecasts
     gated = forecasts[is_gated]
-    late, issued = after_gate(catalog, gated), frames.values(gated, "issued_at")
-    best_first = gated.take(np.lexsort([np.where(late, issued, -issued), late]))
+    late, issued = after_gate(catalog, gated), frames.select(gated, "issued_at")["issued_at"]
+    ranked = gated.assign(late=late, rank=issued.where(late, -issued))
+    best_first = frames.sort_by(ranked.reset_index(names="row"), ["late", "rank"])
     superseded = frames.only(best_first, "track", "target_time", "case").duplicated()
-    return forecasts.drop(superseded.index[superseded]).reset_index(drop=True)
+    return forecasts.drop(best_first["row"][superseded]).reset_index(drop=True)
 
 
 def resampled(catalog: Catalog, forecasts: pd.DataFrame, actuals: pd.DataFrame) -> pd.DataFrame:
@@ -77,18 +77,18 @@ def resampled(catalog: Catalog, forecasts: pd.DataFrame, actuals: pd.DataFrame) 
         group=("group", "first"),
     )
     is_mean = catalog.per_series(totals["series"], lambda s: s.resample == "mean", bool)
-    totals["actual"] /= np.where(is_mean, totals["count"], 1)
+    totals["actual"] /= totals["count"].where(is_mean, 1)
     whole = frames.keep(totals, totals["count"] >= _readings_due(catalog, totals))
     whole = whole.rename(columns={"start": "target_time"})
     return frames.concat([frames.keep(actuals, ~adds_up), frames.only(whole, *actuals.columns)])
 
 
-def _readings_due(catalog: Catalog, periods: pd.DataFrame) -> Ints:
-    start, series = periods["start"].to_numpy(), periods["series"].to_numpy()
-    wall, seconds = catalog.calendars(series).wall(start), np.ones(len(periods), np.int64)
+def _readings_due(catalog: Catalog, periods: pd.DataFrame) -> pd.Series:
+    start, series = periods["start"], periods["series"]
+    wall, seconds = catalog.calendars(series).wall(start), pd.Series(1, periods.index)
     timelines = {s.id: s.actual_timeline for s in catalog.series_in(series)}
     for timeline in {*timelines.values()}:
-        alike = np.isin(series, [id_ for id_ in timelines if timelines[id_] == timeline])
+        alike = series.isin([id_ for id_ in timelines if timelines[id_] == timeline])
         for period, rows in by_period(timeline, wall):
             seconds[alike & rows] = period.seconds
-    return np.asarray((periods["end"].to_numpy() - start + seconds // 2) // seconds)
+    return (periods["end"] - start + seconds // 2) // seconds

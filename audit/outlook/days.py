@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -68,7 +67,7 @@ def outlook(
         return [rows for rows in days if not only_at_risk or _may_be_at_risk(log, rows, models)]
 
     starts = catalog.track_calendars(spans.owner).local_day(catalog.per_track(spans.owner, start))
-    spans = Spans(spans.owner, np.maximum(spans.first, starts), spans.last)
+    spans = Spans(spans.owner, spans.first.clip(min=starts), spans.last)
     spans = spans.take(spans.first <= spans.last).of_tracks(
         catalog, lambda t: t.last_target > start(t) or not catalog.owner(t).last_actual
     )
@@ -84,7 +83,7 @@ def replay(connection: sa.Connection, catalog: Catalog, selection: Selection) ->
     spans, models = selection.spans(catalog), Models(connection, catalog)
 
     def newest_versions(batch: Spans, log: TrackLog) -> list[Ints]:
-        chosen = batch.holds(np.full(len(log.day), log.track.id), log.day)
+        chosen = batch.holds(log.track.id, log.day)
         return _by_day(log, chosen & (log.revised == FOREVER))
 
     days: list[_Day] = []
@@ -113,7 +112,7 @@ def score(replayed: pd.DataFrame) -> pd.DataFrame:
 
 
 def _by_day(log: TrackLog, chosen: Bools) -> list[Ints]:
-    rows = np.flatnonzero(chosen)
+    rows = chosen.nonzero()[0]
     return runs_of(rows, log.day[rows])
 
 
@@ -129,15 +128,20 @@ def _judged_in(
 
     Nothing is read from after the `selected` days.
     """
-    needed = []
-    for log in read_logs(connection, catalog, spans):
-        if days := days_of(log):
-            first = min(log.day[0], *(_first_day_needed(log, rows, models) for rows in days))
-            last = max(log.day[-1], log.issued.max() // times.DAY + 1)  # later, for a nowcast
-            needed.append((log.track.id, first, last))
+    needed = Spans.listed(
+        _days_needed(log, days, models)
+        for log in read_logs(connection, catalog, spans)
+        if (days := days_of(log))
+    )
     allowed = Spans(selected.owner, selected.of_all_days().first, selected.last)
-    for log in read_logs(connection, catalog, Spans.listed(needed).inside(allowed)):
+    for log in read_logs(connection, catalog, needed.inside(allowed)):
         yield from _judged(log, days_of(log), models)
+
+
+def _days_needed(log: TrackLog, days: Sequence[Ints], models: Models) -> tuple[int, int, int]:
+    first = min(log.day[0], *(_first_day_needed(log, rows, models) for rows in days))
+    last = max(log.day[-1], log.issued.max() // times.DAY + 1)  # later, for a nowcast
+    return log.track.id, first, last
 
 
 def _may_be_at_risk(log: TrackLog, rows: Ints, models: Models) -> bool:
@@ -194,6 +198,6 @@ def by_track(catalog: Catalog, table: pd.DataFrame) -> pd.DataFrame:
     """In the order of the tracks, whose keys come first and whose `track_id` comes last."""
     tracks = in_order(catalog, catalog.tracks_in(table["track_id"]))
     rank = pd.Index([track.id for track in tracks]).get_indexer(pd.Index(table["track_id"]))
-    table = table.take(np.argsort(rank, kind="stable")).rename(columns={"track_id": "track"})
+    table = table.take(rank.argsort(kind="stable")).rename(columns={"track_id": "track"})
     table = with_track_keys(catalog, table).astype({"level": float})
     return table.assign(track_id=table["track"]).drop(columns="track")

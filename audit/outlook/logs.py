@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from .. import frames
 from ..array_types import Array, Bools, Floats, Ints
 from ..metrics import features, scoring
+from ..metrics.definitions import SUMS
 from ..stats import outcomes
 from ..store import exclusions
 from ..store.catalog import Catalog, Track
@@ -19,6 +20,7 @@ from ..store.spans import Spans
 from ..times import DAY, NO_TIME
 
 FOREVER = 2**62
+_LOG_COLUMNS = ("day", "target_time", "issued", "known", "revised", "missed")
 
 
 @dataclass(frozen=True)
@@ -71,29 +73,36 @@ def runs_of(rows: Ints, keys: Ints) -> list[Ints]:
 
 
 def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iterator[TrackLog]:
-    in_force = exclusions.standing(connection)
     for batch in features.with_lead_in(catalog, spans).in_whole_tracks(catalog):
-        forecasts = scoring.read_forecasts(connection, catalog, batch, also=["features"])
-        versions = scoring.actual_versions(connection, catalog, batch.by_series(catalog))
-        newest = scoring.score(catalog, forecasts, versions, in_force)
-        built_in, logged = map(
-            as_arrays, (features.built_in(catalog, newest), features.logged(newest))
-        )
-        rows = _with_earlier_versions(catalog, newest, versions)
-        row, outcome = rows["row"].to_numpy(), rows["outcome"].to_numpy()
-        track, day, target = (newest[n].to_numpy()[row] for n in ("track", "day", "target_time"))
-        counts = (outcome < outcomes.LATE) & ((outcome & outcomes.SHAPE) != outcomes.ZERO_WIDTH)
-        known = np.where(outcomes.is_scored(outcome), rows["known"], FOREVER)
-        issued, revised = _issue_times(catalog, newest)[row], rows["revised"].to_numpy()
-        missed = outcomes.is_miss(outcome)
-        kept = np.flatnonzero(counts & spans.holds(track, day))
+        rows, built_in, logged = _read(connection, catalog, batch)
+        track, day, row = rows["track"], rows["day"], rows["row"]
+        kept = (rows["counts"] & spans.holds(track, day)).nonzero()[0]
         for of_track in runs_of(kept, track[kept]):
             yield TrackLog(
                 catalog.tracks[int(track[of_track[0]])],
-                *(day[of_track], target[of_track], issued[of_track]),
-                *(known[of_track], revised[of_track], missed[of_track]),
-                *(given(built_in, row[of_track]), given(logged, row[of_track])),
+                **{name: rows[name][of_track] for name in _LOG_COLUMNS},
+                built_in=given(built_in, row[of_track]),
+                logged=given(logged, row[of_track]),
             )
+
+
+def _read(connection: sa.Connection, catalog: Catalog, spans: Spans) -> list[dict[str, Array]]:
+    """The columns of each version, and the built-in and logged features of each forecast `row`."""
+    forecasts = scoring.read_forecasts(connection, catalog, spans, also=["features"])
+    versions = scoring.actual_versions(connection, catalog, spans.by_series(catalog))
+    in_force = exclusions.standing(connection)
+    newest = scoring.score(catalog, forecasts, versions, in_force).drop(columns=[*SUMS])
+    rows = _with_earlier_versions(catalog, newest, versions)
+    row, outcome = rows["row"].to_numpy(), rows["outcome"].to_numpy()
+    columns = {name: newest[name].to_numpy()[row] for name in ("track", "day", "target_time")} | {
+        "row": row,
+        "counts": (outcome < outcomes.LATE) & ((outcome & outcomes.SHAPE) != outcomes.ZERO_WIDTH),
+        "issued": _issue_times(catalog, newest)[row],
+        "known": rows["known"].where(outcomes.is_scored(outcome), FOREVER).to_numpy(),
+        "revised": rows["revised"].to_numpy(),
+        "missed": outcomes.is_miss(outcome),
+    }
+    return [columns, *map(as_arrays, (features.built_in(catalog, newest), features.logged(newest)))]
 
 
 def _with_earlier_versions(

@@ -36,6 +36,12 @@ def _heap(ordered: Floats) -> Floats:
     return ordered[: int(ordered[0] == ordered[len(ordered) // 20])]
 
 
+def few_values(values: Floats) -> Floats | None:
+    """The distinct finite ones in order, if they are few enough for a bin each."""
+    distinct = np.unique(values[np.isfinite(values)])
+    return distinct if len(distinct) <= FEW_VALUES else None
+
+
 def readable_edges(values: Floats) -> Floats:
     """For about ten bins of one round width, unless most rows would then share a bin."""
     values = values[np.isfinite(values)]

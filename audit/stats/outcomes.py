@@ -23,6 +23,7 @@ SHAPE = 12
 
 LATE, EXCLUDED, MISSING = 16, 32, 64
 OUTCOMES = 128
+CODES = np.arange(OUTCOMES)
 
 # A column of numbers or truths: a numpy array, or an expression for a database to compute.
 Values = Any

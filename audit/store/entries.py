@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
 import sqlalchemy as sa
 
 from .. import frames
@@ -55,9 +55,11 @@ class EntryTables:
     ) -> list[Ranges]:
         """Ranges that hold all the rows of tracks or series in a window, in bounded parts."""
         table = self.used if used else self.unused
-        ids = np.array(sorted(owners), np.int64)
-        everything = ids, np.full(len(ids), window[0]), np.full(len(ids), window[1])
-        source = bulk.within(connection, table.name, (table.c[0].name, "target_time"), everything)
+        wanted = pd.DataFrame({"id": sorted(owners), "first": window[0], "last": window[1]})
+        ids, starts, ends = wanted.to_numpy("int64").T
+        source = bulk.within(
+            connection, table.name, (table.c[0].name, "target_time"), (ids, starts, ends)
+        )
         owner, first, last, count = (
             bulk.fetch(
                 connection,
@@ -69,7 +71,7 @@ class EntryTables:
             .T
         )
         pieces = count // BATCH_ROWS + 1
-        row, piece = frames.expand_ranges(np.zeros_like(pieces), pieces - 1)
+        row, piece = frames.expand_ranges(0 * pieces, pieces - 1)
         length = ((last - first) // pieces + 1)[row]
         starts = first[row] + piece * length
         return [
@@ -160,7 +162,8 @@ class EntryTables:
     def add_repeats(self, connection: sa.Connection, load_id: int, entries: Ints) -> None:
         """Remember entries that this load supplied too, so that they outlive an undo."""
         if len(entries):
-            table, steps = schema.repeats, np.diff(np.unique(entries), prepend=0).astype("<i8")
+            table, numbers = schema.repeats, pd.Series(pd.unique(entries)).sort_values()
+            steps = (numbers - numbers.shift(fill_value=0)).to_numpy("<i8")
             part = connection.scalar(sa.select(sa.func.count()).where(table.c.load_id == load_id))
             row = {"load_id": load_id, "part": part, "table_name": self.used.name}
             connection.execute(table.insert().values(**row, keys=zlib.compress(steps.tobytes())))
@@ -191,7 +194,11 @@ def _repeats(connection: sa.Connection, table_name: str, after: int) -> Iterator
         table.c.table_name == table_name, table.c.load_id > after, table.c.load_id.in_(standing)
     )
     for load_id, packed in connection.execute(parts.order_by(table.c.load_id)).all():
-        yield load_id, np.frombuffer(zlib.decompress(packed), "<i8").cumsum()
+        steps = pa.py_buffer(zlib.decompress(packed))
+        yield (
+            load_id,
+            pa.Array.from_buffers(pa.int64(), len(steps) // 8, [None, steps]).to_numpy().cumsum(),
+        )
 
 
 def take_numbers(connection: sa.Connection, count: int) -> Ints:
@@ -199,4 +206,4 @@ def take_numbers(connection: sa.Connection, count: int) -> Ints:
     counter = schema.entry_count
     given = connection.execute(sa.select(counter.c.entries)).scalar_one()
     connection.execute(counter.update().values(entries=given + count))
-    return np.arange(given + 1, given + count + 1)
+    return pd.RangeIndex(given + 1, given + count + 1).to_numpy()

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
+from .. import frames
 from ..array_types import Floats
-from ..deferred import np, pa, pc, pd
+from ..deferred import pa, pc, pd
 from . import schema
 
 
@@ -22,7 +23,7 @@ def encode(values: Mapping[str, Floats]) -> pd.Categorical:
     """Each row's text, or a blank if it has no finite value."""
     members = []
     for name, numbers in sorted(values.items()):
-        digits = pa.array(numbers + 0.0, mask=~np.isfinite(numbers)).cast(pa.string())
+        digits = pa.array(frames.finite(numbers + 0.0), from_pandas=True).cast(pa.string())
         members.append(pc.binary_join_element_wise(member(name), digits, ",", "").fill_null(""))
     inside = pc.utf8_rtrim(pc.binary_join_element_wise(*members, ""), ",")
     texts = pc.binary_join_element_wise("{", inside, "}", "")
@@ -41,7 +42,7 @@ def decode(texts: pd.Series) -> pd.DataFrame:
     lines = "\n".join([*distinct.tolist(), "{}"]).encode()  # the last is for the code -1
     table = arrow_json.read_json(io.BytesIO(lines), arrow_json.ReadOptions(use_threads=False))
     numbers = {
-        name: np.asarray(table[name].cast(pa.float64(), safe=False))[codes]
+        name: table[name].cast(pa.float64(), safe=False).to_numpy()[codes]
         for name in sorted(table.column_names)
         if table[name].null_count < len(table)
     }

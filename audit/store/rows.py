@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from .. import frames
@@ -68,10 +69,14 @@ def targets(connection: sa.Connection, catalog: Catalog, spans: Spans) -> pd.Dat
         f"SELECT column1, (SELECT {joined} FROM forecasts WHERE track_id = column1 AND "
         f"target_time BETWEEN column2 AND column3) FROM {bulk.listed(connection, ranges)}"
     )
-    parts = [(track, np.fromstring(text or "", np.int64, sep=",")) for track, text in texts]
-    tracks = np.repeat([track for track, _ in parts], [len(part) for _, part in parts])
-    columns = {"track": tracks, "target_time": np.concatenate([part for _, part in parts])}
-    return pd.DataFrame(columns, copy=False)
+    tracks, joined_targets = zip(*texts, strict=True)
+    lists = pc.split_pattern(pa.array(joined_targets, pa.large_string()), ",")
+    columns = {
+        "track": pa.array(tracks, pa.int64()).take(pc.list_parent_indices(lists)),
+        "target_time": pc.list_flatten(lists).cast(pa.int64()),
+    }
+    rows: pd.DataFrame = pa.table(columns).to_pandas()
+    return rows
 
 
 def last_actuals(connection: sa.Connection, series_ids: Sequence[int]) -> dict[int, int | None]:

@@ -122,7 +122,7 @@ class Spans:
     def of_all_days(self) -> Spans:
         return Spans(self.owner, *(np.full(len(self), day) for day in (FIRST_DAY, LAST_DAY)))
 
-    def holds(self, owner: Vector, days: Vector) -> Bools:
+    def holds(self, owner: Vector | int, days: Vector) -> Bools:
         position = day_line(owner, days)
         span = day_line(self.owner, self.first).searchsorted(position, side="right")
         ends = np.append(-(2**62), day_line(self.owner, self.last))  # the first is before any span
@@ -184,6 +184,6 @@ class Spans:
 NO_SPANS = Spans(*np.empty((3, 0), np.int64))
 
 
-def day_line(owner: Vector, days: Vector | int) -> Ints:
+def day_line(owner: Vector | int, days: Vector | int) -> Ints:
     """One number line for all owners, far enough apart that their ranges never touch."""
     return np.asarray(np.asarray(owner, np.int64) * 2**20 + days)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -87,7 +86,7 @@ class LogWriter:
             both = [stored.assign(place=range(len(stored)), new=False), added.assign(place=NO_ROW)]
             rows = with_keys(frames.concat(both))
         elif len(rows):
-            rows = frames.assign(rows, {"place": np.full(len(rows), NO_ROW)})
+            rows = frames.assign(rows, {"place": NO_ROW})
         return Merged(tables, judge(rows) if len(rows) else rows, stored)
 
     def _read_days(
@@ -170,7 +169,7 @@ class LogWriter:
         if rows.empty:
             return
         entry = frames.values(rows, "entry").copy()
-        unnumbered = np.flatnonzero(entry == 0)
+        unnumbered = (entry == 0).nonzero()[0]
         by_line = unnumbered[rows["line"].to_numpy()[unnumbered].argsort(kind="stable")]
         entry[by_line] = entries.take_numbers(self.connection, len(by_line))
         spelling = self._spellings.numbers(self.bands, rows)
@@ -204,19 +203,17 @@ class LogWriter:
         is_new = catalog.per_track(spans.owner, lambda t: newest[t.series_id] is None, bool)
         has_lost = catalog.per_track(spans.owner, lambda t: t.series_id in self.lost_actuals, bool)
         last[is_new], last[has_lost] = FIRST_DAY, LAST_DAY
-        before = Spans(spans.owner, spans.first, np.minimum(spans.last, last))
-        after = Spans(spans.owner, np.maximum(spans.first, last + 1), spans.last)
+        before = Spans(spans.owner, spans.first, spans.last.clip(max=last))
+        after = Spans(spans.owner, spans.first.clip(min=last + 1), spans.last)
         return before.take(before.first <= before.last), after.take(after.first <= after.last)
 
     def _note_last_actuals(self, actuals: pd.DataFrame) -> None:
         if actuals.empty:
             return
-        series_ids, targets = actuals["series"].to_numpy(), actuals["target_time"].to_numpy()
-        self.lost_actuals.update(series_ids[is_blank(actuals)].tolist())
-        is_newest = np.diff(series_ids, append=-1) != 0
-        for id_, target in zip(
-            series_ids[is_newest].tolist(), targets[is_newest].tolist(), strict=True
-        ):
+        self.lost_actuals.update(actuals["series"][is_blank(actuals)].tolist())
+        is_newest = actuals["series"] != actuals["series"].shift(-1, fill_value=0)
+        newest = frames.keep(frames.only(actuals, "series", "target_time"), is_newest)
+        for id_, target in newest.itertuples(index=False):
             series = self.catalog.series[id_]
             if series.last_actual is None or target > series.last_actual:
                 self.catalog.update(series, last_actual=target)
@@ -259,16 +256,16 @@ class LogWriter:
 
 def is_blank(actuals: pd.DataFrame) -> Bools:
     """Such an actual takes back the one before it."""
-    blank = np.isnan(actuals["actual"].to_numpy())
-    return np.asarray(blank & (actuals["label"].fillna("") == "") if "label" in actuals else blank)
+    blank = actuals["actual"].isna()
+    return (blank & (actuals["label"].fillna("") == "") if "label" in actuals else blank).to_numpy()
 
 
 def has_moved(rows: pd.DataFrame, stored: pd.DataFrame) -> Bools:
     """Which entries have another key than the one stored, or have begun or ceased to count."""
 
     def differs(*names: str) -> Bools:
-        by_column = [frames.values(rows, n) != frames.values(stored, n) for n in names]
-        return np.asarray(np.any(by_column, axis=0))
+        by_column = {n: frames.values(rows, n) != frames.values(stored, n) for n in names}
+        return pd.DataFrame(by_column).any(axis=1).to_numpy()
 
     is_used = stored["used"].to_numpy()
     cleared = ["cleared"] * ("cleared" in rows)
@@ -297,24 +294,23 @@ def _forecast_days(catalog: Catalog, forecasts: pd.DataFrame) -> Spans:
     """The days that forecasts touch, and any gap between them and their track's stored days."""
     touched = days_of(catalog, forecasts, "track")
     hulls = touched.hulls()
-    stored = Spans.of(catalog, catalog.tracks_in(touched.owner))
-    has_rows = catalog.per_track(stored.owner, lambda track: track.rows, bool)
-    before = Spans(stored.owner, hulls.first, np.where(has_rows, stored.first, hulls.last))
-    after = Spans(stored.owner, np.where(has_rows, stored.last, hulls.first), hulls.last)
-    return Spans.union(touched, *(gap.take(gap.first <= gap.last) for gap in (before, after)))
+    stored = Spans.of(catalog, [track for track in catalog.tracks_in(touched.owner) if track.rows])
+    beside = hulls.only(stored.owner)
+    before = Spans(stored.owner, beside.first, stored.first)
+    after = Spans(stored.owner, stored.last, beside.last)
+    gaps = (gap.take(gap.first <= gap.last) for gap in (before, after))
+    return Spans.union(touched, hulls.without(stored.owner), *gaps)
 
 
 def _with_versions(actuals: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
     """Number each key's new versions on from its stored ones."""
-    place = np.arange(len(actuals))
-    version = place - np.maximum.accumulate(place * ~frames.repeats_previous(actuals, ACTUAL_KEY))
+    place = pd.Series(range(len(actuals)), actuals.index)
+    version = place - (place * ~frames.repeats_previous(actuals, ACTUAL_KEY)).cummax()
     if len(stored):
-        highest_first = frames.with_columns(stored, "version").sort_values(
-            "version", ascending=False
+        stored = frames.with_columns(stored, "version").sort_values("version", ascending=False)
+        version += frames.matched(
+            "version", stored["version"] + 1, frames.match(actuals, stored, ACTUAL_KEY)
         )
-        version += np.append(highest_first["version"] + 1, 0)[
-            frames.match(actuals, highest_first, ACTUAL_KEY)
-        ]
     return frames.assign(actuals, {"version": version})
 
 
