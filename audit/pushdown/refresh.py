@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from ..ingest.loading.spill import Spill
 from ..series.evidence import Evidence
+from ..series.horizon import horizons_differ
 from ..series.in_place import clear, forget_settings
 from ..store import facts, in_place
 from ..store.catalog import Catalog, Series
@@ -30,8 +31,7 @@ class PeriodChangedError(Exception):
 
 
 def _scores_otherwise(old: Series, new: Series) -> bool:
-    recounted = any(new.schemes.get(model, own) != own for model, own in old.schemes.items())
-    return recounted or old.calendar != new.calendar
+    return horizons_differ(old, new) or old.calendar != new.calendar
 
 
 @dataclass

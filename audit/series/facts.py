@@ -17,8 +17,8 @@ from ..times import DAY, WEEK
 from . import evidence as shown
 from .evidence import Evidence, Sets
 from .frequency import Spacing, guess_period, spacing, timeline, usual_period
-from .horizon import IN_DAYS, infer_scheme
-from .stamp_sets import NO_STAMPS, StampSet
+from .horizon import IN_DAYS, infer_scheme, with_days_off
+from .stamp_sets import NO_STAMPS
 from .timezone import fitting_zone
 
 Declared = Mapping[str, Any]
@@ -59,7 +59,7 @@ def _facts(sets: Sets, declared_text: str) -> dict[str, Any]:
     periods = _periods(sets, declared, hint, of_actuals)
     period = periods[-1][1]
     schemes = {
-        model: _scheme(declared, model, issues, period_at(periods, int(issues.first[0])))
+        model: _scheme(sets, declared, model, period_at(periods, int(issues.first[0])))
         for model, issues in sets.labelled(shown.ISSUES).items()
     }
     return {
@@ -151,10 +151,13 @@ def _month_ends(sets: Sets) -> bool:
     return bool((~is_month_end(dates[0]) & ~is_month_end(dates[0] - DAY)).mean() <= _STRAY_SHARE)
 
 
-def _scheme(declared: Declared, model: str, issues: StampSet, period: Period) -> str:
+def _scheme(sets: Sets, declared: Declared, model: str, period: Period) -> str:
+    issues = sets[shown.ISSUES + model]
     own = declared.get(f"horizons/{model}")  # as an older release had counted
     scheme = own or declared.get("horizons")
     if scheme is None or (scheme == IN_DAYS and not period.sub_daily):
-        return infer_scheme(issues, period)
+        targets = sets.get(shown.MODEL_TARGETS + model) or sets.get(shown.TARGETS, NO_STAMPS)
+        inferred = infer_scheme(issues, period)
+        return with_days_off(inferred, issues, targets, declared.get("calendar"))
     unit = str(period) if scheme == "periods" else str(scheme)
     return unit if own else infer_scheme(issues, period, unit)

@@ -50,7 +50,7 @@ def test_a_horizon_counts_local_days_or_periods(scheme, issued, target, horizon)
     instants = (
         np.array([int(pd.Timestamp(f"2024-{at}+10:00").timestamp())]) for at in (issued, target)
     )
-    (lead,) = leads(scheme, "Australia/Brisbane", *instants)
+    (lead,) = leads(scheme, "Australia/Brisbane", None, *instants)
     assert horizon_name(scheme, lead) == horizon
 
 

@@ -1,5 +1,7 @@
 """Victoria's day-ahead log, with its horizons left to follow from its issue times."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,3 +99,38 @@ def test_a_weekly_track_owes_its_own_weekday(sqlite_audit, log):
     mondays = log[at.dt.day_of_week == 0][-24 * 20 :]
     sqlite_audit.ingest(mondays.drop(mondays.index[24 * 8 : 24 * 9]))
     assert sqlite_audit.coverage()["missing"].tolist() == [24]
+
+
+@pytest.mark.parametrize("calendar_first", [True, False])
+@pytest.mark.parametrize(("hours", "horizon"), [([0], "1"), ([18], "2"), (range(24), "D+1")])
+def test_a_desk_counts_in_trading_days(sqlite_audit, log, calendar_first, hours, horizon):
+    closed = ["2013-05-27", "2013-07-04", "2013-09-02"]  # the NYSE's, from April to September
+    trading = pd.bdate_range("2013-04-02", "2013-09-30", freq="C", holidays=closed)
+    targets = [
+        (day + pd.Timedelta(hours=hour), eve + ELEVEN)
+        for eve, day in pairwise(trading)
+        for hour in hours
+    ]
+    log = log[: len(targets)].reset_index(drop=True)
+    log[["target_time", "issued_at"]] = pd.DataFrame(targets)
+    for rows in np.array_split(range(len(log)), [2, 5, 40]):
+        sqlite_audit.ingest(log.iloc[rows], calendar="NYSE" if calendar_first else None)
+    sqlite_audit.set_series("victoria", calendar="NYSE")
+    track = only(sqlite_audit.coverage())
+    assert (track.horizon, track.n, track.covered) == (horizon, len(log), hits(log))
+    assert track.missing == 0
+
+
+@pytest.mark.parametrize(("period", "later"), [("1D", "23h"), ("1h", "55min")])
+def test_bare_issue_dates_and_a_later_live_job_keep_their_leads(sqlite_audit, log, period, later):
+    starts = pd.date_range("2024-01-01", periods=100, freq=period)
+    rows = [
+        (start + lead * pd.Timedelta(period), start + int(number >= 40) * pd.Timedelta(later))
+        for number, start in enumerate(starts)
+        for lead in (1, 2, 3)
+    ]
+    log = log[: len(rows)].reset_index(drop=True)
+    log[["target_time", "issued_at"]] = pd.DataFrame(rows)
+    sqlite_audit.ingest(log)
+    covered = sqlite_audit.coverage().set_index("horizon")["covered"].to_dict()
+    assert covered == {str(lead): hits(log[lead - 1 :: 3]) for lead in (1, 2, 3)}

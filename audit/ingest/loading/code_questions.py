@@ -1,6 +1,7 @@
 """Refusing a load with a question where a value may be a code for "none", such as −9999."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,11 @@ def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source:
     actuals = frames.keep(actuals, (rows.actuals["fate"] == Fate.USED) & actuals["actual"].notna())
     if actuals.empty:
         return
-    for suspect in (*_usual_codes(evidence, actuals, rows), *_other_codes(actuals, rows)):
+    for suspect in chain(
+        _usual_codes(evidence, actuals, rows),
+        _other_codes(actuals, rows),
+        _only_negatives(actuals, rows),
+    ):
         if (series := catalog.series[suspect.series]).declarations.get("missing") != []:
             having = rows.actuals[rows.actuals["series"] == series.id]
             code = as_written(having[having["actual"] == suspect.actual], "actual")[0]
@@ -86,6 +91,17 @@ def _other_codes(actuals: pd.DataFrame, rows: LogRows) -> Iterator[_Suspect]:
     others = _ranges(suspects["series"], actuals[~np.isnan(size)], rows.forecasts).abs().max(axis=1)
     is_far = (others > 0) & (_FAR_OUT_OF_ANY * others < largest[is_lopsided])
     yield from map(_Suspect._make, suspects[is_far.to_numpy()].itertuples(index=False))
+
+
+def _only_negatives(actuals: pd.DataFrame, rows: LogRows) -> Iterator[_Suspect]:
+    """A large negative value that recurs, where no other actual and no bound is below zero."""
+    if not (is_low := actuals["actual"] <= -LARGE_CODE).any():
+        return
+    low = actuals[is_low].groupby("series", as_index=False)["actual"].agg(["min", "max", "size"])
+    low = low[(low["min"] == low["max"]) & (low["size"] >= _FEWEST)].drop(columns="max")
+    if len(low):
+        is_far = _ranges(low["series"], actuals[~is_low], rows.forecasts)["min"] >= 0
+        yield from map(_Suspect._make, low[is_far.to_numpy()].itertuples(index=False))
 
 
 def _ranges(series: pd.Series, actuals: pd.DataFrame, forecasts: pd.DataFrame) -> pd.DataFrame:

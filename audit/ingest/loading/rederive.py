@@ -9,6 +9,7 @@ from ... import frames
 from ...series import declarations
 from ...series.evidence import CUTOFF_LEADS
 from ...series.facts import settle_facts, settle_zones
+from ...series.horizon import horizons_differ
 from ...series.stamps import Written, has
 from ...store import facts
 from ...store.catalog import Series
@@ -94,7 +95,7 @@ def _keys_differ(old: Series, new: Series) -> bool:
     )
     return (
         any(getattr(old, field) != getattr(new, field) for field in fields)
-        or any(new.schemes.get(model, scheme) != scheme for model, scheme in old.schemes.items())
+        or horizons_differ(old, new)
         or _conventions(old) != _conventions(new)
         or old.declarations.get("missing") != new.declarations.get("missing")
     )

@@ -141,15 +141,15 @@ def _leads(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> I
         return result
     keys = [rows[name].to_numpy()[derived] for name in ("series", "band")]
     pair, examples = frames.group_numbers(keys)
-    rules: dict[tuple[str, str], int] = {}
+    rules: dict[tuple[str, str, str | None], int] = {}
     rule_of_pair = [
-        rules.setdefault((s.schemes[bands[band].model], s.zone), len(rules))
+        rules.setdefault((s.schemes[bands[band].model], s.zone, s.holidays), len(rules))
         for id_, band in zip(*(key.take(examples).tolist() for key in keys), strict=True)
         for s in [catalog.series[id_]]
     ]
     rule, target = np.full(len(rows), -1), rows["target_time"].to_numpy()
     rule[derived] = np.array(rule_of_pair)[pair]
-    for (scheme, zone), number in rules.items():
+    for (scheme, zone, calendar), number in rules.items():
         these = rule == number
-        result[these] = leads(scheme, zone, issued[these], target[these])
+        result[these] = leads(scheme, zone, calendar, issued[these], target[these])
     return result

@@ -45,7 +45,7 @@ def _spell(
         models = catalog.per_track(track, lambda t: t.model, object)
         for former, scheme in schemes.items():  # a horizon that its scheme gives was not named
             derived = (models == catalog.current_name("model", former)) & (moment != NO_TIME)
-            lead = pd.Series(leads(scheme, zone, moment[derived], target[derived]))
+            lead = pd.Series(leads(scheme, zone, None, moment[derived], target[derived]))
             given = lead.map({each: horizon_name(scheme, each) for each in lead.unique().tolist()})
             names[derived] = np.where(given.to_numpy() == names[derived], "", names[derived])
     bare_offset = np.full(len(rows), NO_OFFSET)

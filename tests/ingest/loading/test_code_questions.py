@@ -8,7 +8,7 @@ from logs import only
 from covaudit.errors import InputError
 
 
-@pytest.mark.parametrize("code", [-9999, -999, -99])
+@pytest.mark.parametrize("code", [-9999, -9998, -999, -99])
 def test_a_code_among_thousands_of_megawatts_is_asked_about(sqlite_audit, real_data, code):
     log = pd.read_csv(real_data / "victoria_load/day_ahead.csv").query("model == 'cqr'")[:2000]
     is_code = np.arange(len(log)) % 25 == 7
