@@ -53,7 +53,7 @@ def coverage(
     asked = dict.fromkeys((*keys, *selection.row_keys))
     groups = [key for key in asked if key in frame and key not in (*TRACK_KEYS, *ROW_KEYS)]
     options = LoadOptions.parse(**declared)
-    features = {name.partition("=")[0].strip() for name in options.feature}
+    features = set(options.feature_names)
     options = options.with_groups(*(key for key in groups if key not in features))
     needs_rows = not asked.keys().isdisjoint({"width_bin", *OF_THE_BAND, *features})
 

@@ -1,7 +1,7 @@
 """Choosing by KEY=VALUE labels: for `--where`, exclusions, overrides, routes and silences alike."""
 
 import re
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,12 @@ def matches(
         labels.get(key) in values or any(f"{key}={value}" in groups for value in values)
         for key, values in wanted.items()
     )
+
+
+def shared_labels(label_sets: Sequence[Labels]) -> dict[str, str]:
+    """Those that all the sets agree on."""
+    first, *others = label_sets
+    return {k: v for k, v in first.items() if all(labels.get(k) == v for labels in others)}
 
 
 @dataclass(frozen=True)

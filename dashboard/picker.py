@@ -15,8 +15,8 @@ from covaudit.levels import parse_level
 from covaudit.metrics.definitions import METRICS, Form
 from covaudit.periods import Period
 from covaudit.text.metrics import BAND_MEANS, figure_text
+from covaudit.text.names import subject_name
 from covaudit.text.numbers import level_words
-from covaudit.text.states import subject_name
 
 from . import links, session
 

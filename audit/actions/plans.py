@@ -58,7 +58,7 @@ class PlanActions(Actions):
         from ..monitoring.monitors import track_labels
         from ..planner.simulation import TrackPlan
         from ..planner.track_scores import TrackScores
-        from ..text.states import some_of, subject_name
+        from ..text.names import some_of, subject_name
 
         selection = Selection.parse(where, since, until)
         with self._reading() as (connection, catalog):

@@ -15,8 +15,8 @@ from ..store.alerts import (
     Alert,
     Silence,
 )
+from ..text.dates import iso_day, iso_time
 from ..text.listings import Listing
-from ..text.states import iso_day, iso_time
 
 _RESOLUTIONS = {
     RECOVERED: "recovered",

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from ..labels import shared_labels
 from ..store import loads
 from ..store.alerts import DATA, RECOVERED, Alert, subject_of
 from ..store.catalog import Catalog
@@ -63,7 +64,7 @@ def fault_alerts(
 
 def _describing(alert: Alert, lasting: Sequence[LoadFault], labels: list[dict[str, str]]) -> Alert:
     """`labels` are those of the tracks that the faulty loads fed, for routes and silences."""
-    shared = {k: v for k, v in labels[0].items() if all(other.get(k) == v for other in labels)}
+    shared = shared_labels(labels)
     newest_first = sorted(lasting, key=lambda fault: -fault.id)
     rows = [sample for fault in newest_first for sample in fault.samples][:_SHOWN_ROWS]
     last = max(newest_first[0].id, alert.diagnosis.get("last_fault", 0))

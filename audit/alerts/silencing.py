@@ -12,8 +12,9 @@ from ..deferred import pd
 from ..labels import Where, matches, natural
 from ..store.alerts import COVERAGE, Silence, alerts, silences_in_force
 from ..store.monitors import IS_POOL, states
+from ..text.dates import iso_time
 from ..text.listings import typed_table
-from ..text.states import iso_time, some_of
+from ..text.names import some_of
 from .listing import silence_of
 
 

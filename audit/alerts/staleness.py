@@ -6,10 +6,11 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import NamedTuple
 
-from ..labels import TRACK_KEYS
+from ..labels import TRACK_KEYS, shared_labels
 from ..store.alerts import DATA, MERGED, RECOVERED, RETIRED, WITHDRAWN, Alert, subject_of
 from ..store.monitors import State
-from ..text.states import outage_words, subject_name
+from ..text.names import subject_name
+from ..text.states import outage_words
 
 _EITHER = "forecasts or actuals"
 _track_of = itemgetter(*TRACK_KEYS)
@@ -101,7 +102,7 @@ def _resolved(alert: Alert, members: Sequence[State]) -> Alert:
 
 
 def _named(alert: Alert, tracks: Sequence[Mapping[str, str]], first_id: int | None) -> Alert:
-    shared = {k: v for k, v in tracks[0].items() if all(labels.get(k) == v for labels in tracks)}
+    shared = shared_labels(tracks)
     series = {labels["series"] for labels in tracks}
     return replace(
         alert,

@@ -63,8 +63,8 @@ def outlook(
 
 def _tell_reasons(flagged: "pd.DataFrame") -> None:
     """Under the table, since they are too long for a column."""
+    from ..text.names import subject_name
     from ..text.outlook import worst_first
-    from ..text.states import subject_name
 
     for row in worst_first(flagged)[:_MOST_REASONS].fillna({"horizon": ""}).to_dict("records"):
         name = subject_name({key: str(row[key]) for key in TRACK})

@@ -34,8 +34,7 @@ def apply_rules(
     """
     stored_groups = row_group_keys(catalog) - {*options.group}
     revisions = {revision.tag: revision for revision in rules.values()}.values()
-    named = {wanted.partition("=")[0].strip() for wanted in options.feature}
-    rule_features = set().union(*map(features_of, revisions)) - named
+    rule_features = set().union(*map(features_of, revisions)) - set(options.feature_names)
     is_pipe = isinstance(given, str | Path) and not (Path(given).is_file() or Path(given).is_dir())
     if (stored_groups or rule_features) and not is_pipe:  # keep those columns unasked
         first = _opened(given, options)[0]

@@ -17,8 +17,8 @@ from ..store import corrections as records
 from ..store import events
 from ..store.catalog import Catalog, Track
 from ..store.corrections import STANDING, STATUSES, Correction, Revision
+from ..text.names import subject_name
 from ..text.numbers import counted
-from ..text.states import subject_name
 from ..times import instant_text
 
 _RECIPE = ("method", "by", "aci", "separate_tails")

@@ -153,7 +153,7 @@ def data_faults(connection: sa.Connection) -> dict[int | None, int]:
 def varying_keys(connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]) -> list[str]:
     """The keys that vary among the tracks' forecasts, so that a correction can go by them."""
     cells = rollups.read_cells(connection, Spans.of(catalog, tracks))[["track", "group"]]
-    periods = [catalog.owner(track).calendar.period for track in tracks]
+    periods = [catalog.period_of(track) for track in tracks]
     several_hours = any(track.hours.bit_count() > 1 for track in tracks)
     groups = sorted(row_group_keys(catalog) - {"set_size"})
     varies = {

@@ -18,7 +18,7 @@ from ..metrics.groups import row_group_keys
 from ..stats.counts import FEWEST_COUNTS, is_count_series
 from ..store.catalog import INTERVAL, Catalog, Track
 from ..text import corrections as words
-from ..text.states import subject_name
+from ..text.names import subject_name
 from . import changes
 from .backtest import MOST_VALUES, Trial
 from .judging import Judged

@@ -16,7 +16,7 @@ from ..monitoring.monitors import track_key, track_labels
 from ..settings.corrections import CorrectionRules, Corrections
 from ..store.catalog import SET, Catalog, Track
 from ..store.monitors import states
-from ..text.states import some_of
+from ..text.names import some_of
 from ..times import parse_duration
 from .backtest import Trial
 from .log_reader import read_logs, stretches_of

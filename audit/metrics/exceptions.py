@@ -38,7 +38,7 @@ _RUN_COLUMNS = (
 
 def is_itemised(catalog: Catalog, track: Track) -> bool:
     """Whether each miss is an exception of its own, as a validator counts those of a daily VaR."""
-    return track.level >= _HIGH_LEVEL and not catalog.owner(track).calendar.period.sub_daily
+    return track.level >= _HIGH_LEVEL and not catalog.period_of(track).sub_daily
 
 
 def with_distance(rows: pd.DataFrame) -> pd.DataFrame:
@@ -69,7 +69,7 @@ def exception_counts(catalog: Catalog, rows: pd.DataFrame) -> pd.Series:
 
 def _for_exceptions(catalog: Catalog, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows, all of them active, and their targets."""
-    rows = rows.assign(outcome=rows["outcome"] - (rows["outcome"] & outcomes.SHAPE))
+    rows = rows.assign(outcome=outcomes.without(rows["outcome"], outcomes.SHAPE))
     targets = by_target(catalog, rows)
     alone = catalog.per_track(targets["track"], lambda track: is_itemised(catalog, track), bool)
     targets["follows"] &= ~alone
@@ -233,7 +233,7 @@ def target_texts(catalog: Catalog, track: pd.Series, targets: pd.Series) -> pd.S
 
 
 def _is_sub_daily(catalog: Catalog, track: pd.Series) -> Bools:
-    return catalog.per_track(track, lambda t: catalog.owner(t).calendar.period.sub_daily, bool)
+    return catalog.per_track(track, lambda t: catalog.period_of(t).sub_daily, bool)
 
 
 def _iso_texts(wall: Ints) -> pd.Series:

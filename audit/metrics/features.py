@@ -43,9 +43,7 @@ def season(days: Vector) -> Ints:
 
 def step_seconds(catalog: Catalog, tracks: Vector) -> Ints:
     """From one target of each track to its next."""
-    return catalog.per_track(
-        tracks, lambda t: max(t.step, 1) * catalog.owner(t).calendar.period.seconds
-    )
+    return catalog.per_track(tracks, lambda t: max(t.step, 1) * catalog.period_of(t).seconds)
 
 
 def with_lead_in(catalog: Catalog, spans: Spans) -> Spans:

@@ -18,7 +18,7 @@ def recent_days(
     """Per track and day up to its end: active rows `n`, hits `covered`, and a period's `days`."""
 
     def period_days(track: Track) -> int:
-        return catalog.owner(track).calendar.period.days
+        return catalog.period_of(track).days
 
     spans = Spans.listed(
         (id_, last + 1 - SHOWN_PERIODS * period_days(catalog.tracks[id_]), last)

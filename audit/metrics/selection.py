@@ -77,7 +77,7 @@ class Selection:
         spans = self.spans(catalog, tracks)
         if self.first is None:
             return spans
-        days = catalog.per_track(spans.owner, lambda t: catalog.owner(t).calendar.period.days)
+        days = catalog.per_track(spans.owner, lambda t: catalog.period_of(t).days)
         history = (spans.first - days_before).clip(max=spans.last + 1 - HISTORY_PERIODS * days)
         return Spans(spans.owner, history, spans.last).logged(catalog)
 

@@ -115,7 +115,7 @@ def _has_reissues(catalog: Catalog, cells: pd.DataFrame) -> Bools:
     A mark then counts some targets twice, so only rows can show that models have the same ones.
     """
     step = catalog.per_track(
-        cells["track"], lambda t: catalog.owner(t).calendar.period.seconds * max(t.step, 1)
+        cells["track"], lambda t: catalog.period_of(t).seconds * max(t.step, 1)
     )
     is_overfull = cells["forecasts"].to_numpy() > np.ceil(DAY / step)
     day, _ = frames.group_numbers([catalog.series_ids(cells["track"]), cells["day"]])

@@ -21,6 +21,6 @@ def fleet_budget(catalog: Catalog, policy: Policy) -> FleetBudget:
 
 
 def _last_day(catalog: Catalog, track: Track) -> int:
-    kept = track.last_target // DAY + catalog.owner(track).calendar.period.days + _DAYS_KEPT
+    kept = track.last_target // DAY + catalog.period_of(track).days + _DAYS_KEPT
     retired = retired_on(track)
     return kept if retired is None else max(min(kept, retired), track.first_target // DAY)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from .. import frames
 from ..array_types import Array, Bools, Floats
+from ..metrics.aggregate import ACTIVE_MISS
 from ..metrics.definitions import COUNTS as OUTCOME_COUNTS
 from ..metrics.groups import group_values
 from ..metrics.rollups import scan_cells
@@ -26,7 +27,7 @@ _MISSED = _SCORED & ~OUTCOME_COUNTS["covered"]
 # For each count of a period, the outcomes that it adds up.
 _OUTCOMES = {
     "rows": _ACTIVE,
-    "misses": _ACTIVE & _MISSED,
+    "misses": ACTIVE_MISS,
     "above": _ACTIVE & OUTCOME_COUNTS["above"],
     "scored": _SCORED,
     "due": _SCORED | OUTCOME_COUNTS["pending"] | OUTCOME_COUNTS["missing"],
@@ -167,7 +168,7 @@ def _slice_counts(catalog: Catalog, cells: pd.DataFrame, keys: Sequence[str]) ->
         rows=count, misses=count * _MISSED[outcome], small=cells["small_in_slice"]
     )
     counts = counts.astype(_SLICE_TYPES)
-    sub_daily = catalog.per_track(ids, lambda t: catalog.owner(t).calendar.period.sub_daily, bool)
+    sub_daily = catalog.per_track(ids, lambda t: catalog.period_of(t).sub_daily, bool)
     names = [*HOURS, ZERO_WIDTH]
     parts = [
         counts.assign(slice=cells["hour"])[_ACTIVE[outcome] & sub_daily],

@@ -1,7 +1,6 @@
 """The reading half of a check: advance every monitor that has work, and say what has changed."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -19,6 +18,7 @@ from ..stats.diagnosis import MOST_CARRIERS, carriers
 from ..stats.episodes import WHOLE
 from ..stats.fleet_budget import FleetBudget
 from ..stats.slices import groups_among, in_order
+from ..stats.state_names import SHORT_STATES
 from ..store import events, rollups
 from ..store.alerts import COVERAGE, RETIRED, Alert, alerts
 from ..store.catalog import Catalog
@@ -34,8 +34,9 @@ from .monitors import (
     monitored_groups,
     pool_monitors,
     pooled_tracks,
+    recorded_groups,
     track_key,
-    track_monitor,
+    track_monitors,
 )
 from .states import alerts_by_monitor, assess
 from .succession import successors
@@ -83,10 +84,8 @@ class _Evaluator:
 
     def run(self) -> Evaluation:
         catalog, policy, current = self.catalog, self.policy, self.result.states
-        groups = defaultdict(list, {key: state.groups for key, state in self.previous.items()})
-        audited = catalog.audited_tracks()
-        tracks = [track_monitor(catalog, t, groups[track_key(t)], policy) for t in audited]
-        tracks = self._update(tracks)
+        groups = recorded_groups(self.previous.values())
+        tracks = self._update(track_monitors(catalog, catalog.audited_tracks(), groups, policy))
         self.result.changed |= freshness.update_tracks(
             self.connection, catalog, tracks, current, self.now
         )
@@ -98,7 +97,7 @@ class _Evaluator:
         outages = data_alerts(recorded, current, hints, self.ids, self.now)
         outages += fault_alerts(self.connection, catalog, recorded, current, self.ids, self.now)
 
-        groups |= {key: state.groups for key, state in current.items()}
+        groups |= recorded_groups(current.values())
         pools = self._update(pool_monitors(catalog, tracks, groups, policy))
         for pool in pools:
             if freshness.update_pool(pool, current):
@@ -228,7 +227,7 @@ class _Evaluator:
             misses = rows * [1 - (member.picp_recent or 0) for member in members]
             worst = carriers(rows, misses, 1 - pool.level, pool.floor)
             return [pool.tracks[position].id for position in worst]
-        alike = {"narrow": ("alert", "slip", "narrow"), "wide": ("wide",)}.get(state.state, ())
+        alike = {"narrow": SHORT_STATES, "wide": ("wide",)}.get(state.state, ())
         ids = [t.id for t, m in zip(pool.tracks, members, strict=True) if m.state in alike]
         return ids if len(ids) <= MOST_CARRIERS else []
 

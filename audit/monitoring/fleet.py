@@ -12,7 +12,7 @@ from ..store.alerts import COVERAGE, RETIRED, WITHDRAWN, Alert, alerts
 from ..store.catalog import Catalog
 from ..store.monitors import Check, State
 from ..store.retirements import retired_on
-from ..text.states import iso_day
+from ..text.dates import iso_day
 from .evaluation import Evaluation, evaluate
 from .states import states_on
 from .status import status_listing

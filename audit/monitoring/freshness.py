@@ -177,6 +177,6 @@ def _newest_actuals(
         calendars = catalog.track_calendars(cells["track"])
         hours = calendars.day_start(cells["day"]) + cells["hour"] * HOUR
         for id_, hour in zip(cells["track"].tolist(), hours.tolist(), strict=True):
-            period = catalog.owner(catalog.tracks[id_]).calendar.period
+            period = catalog.period_of(catalog.tracks[id_])
             newest[id_] = hour + max(HOUR - period.seconds, 0)
     return list(newest.values())

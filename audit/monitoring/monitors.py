@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -14,7 +14,8 @@ from ..stats.slices import Slice
 from ..stats.states import Promise
 from ..store.alerts import subject_of
 from ..store.catalog import SET, Catalog, Track
-from ..text.states import subject_name
+from ..store.monitors import State
+from ..text.names import subject_name
 
 # With fewer, a pool's alert would only repeat that of one of its series.
 FEWEST_POOLED_SERIES = 3
@@ -85,9 +86,20 @@ def track_labels(catalog: Catalog, track: Track, groups: Sequence[str] = ()) -> 
 
 
 def track_monitor(catalog: Catalog, track: Track, groups: Sequence[str], policy: Policy) -> Monitor:
-    labels, days = track_labels(catalog, track, groups), catalog.owner(track).calendar.period.days
+    labels, days = track_labels(catalog, track, groups), catalog.period_of(track).days
     name = subject_name(labels)
     return Monitor(track_key(track), name, labels, [track], days, policy.rules(labels))
+
+
+def recorded_groups(states: Iterable[State]) -> defaultdict[str, list[str]]:
+    """By a monitor's key, the "key=value" groups that its rows have had."""
+    return defaultdict(list, {state.key: state.groups for state in states})
+
+
+def track_monitors(
+    catalog: Catalog, tracks: Iterable[Track], groups: Mapping[str, Sequence[str]], policy: Policy
+) -> list[Monitor]:
+    return [track_monitor(catalog, track, groups[track_key(track)], policy) for track in tracks]
 
 
 def monitored_groups(catalog: Catalog) -> list[str]:
@@ -100,7 +112,7 @@ def pooled_tracks(catalog: Catalog) -> set[int]:
     """The ids of the tracks that are part of a model's pool."""
     pools = defaultdict(list)
     for track in catalog.audited_tracks():
-        days = catalog.owner(track).calendar.period.days
+        days = catalog.period_of(track).days
         pools[track.model, track.horizon, track.level, days].append(track.id)
     return {track for pool in pools.values() if len(pool) >= FEWEST_POOLED_SERIES for track in pool}
 

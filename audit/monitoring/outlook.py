@@ -1,7 +1,5 @@
 """The outlook's step of `check`: keep its models fitted, and announce each day at risk once."""
 
-from collections.abc import Iterator
-
 import pandas as pd
 
 from ..alerts.listing import silence_of
@@ -14,8 +12,8 @@ from ..store.catalog import Catalog, Track
 from ..store.engine import Store
 from ..store.outbox import Notice
 from ..store.outlook import Announced, announced
+from ..text.names import subject_name
 from ..text.outlook import days_words, expectation_words, worst_first
-from ..text.states import subject_name
 
 
 def keep_outlook(store: Store, now: int, *, announce: bool) -> list[CovauditError]:
@@ -32,18 +30,14 @@ def keep_outlook(store: Store, now: int, *, announce: bool) -> list[CovauditErro
         if announce:
             told = {entry.track_id: entry.days for entry in announced.read(connection)}
             silences, notices = muting(connection, now), []
-            for track, flagged in _by_track(catalog, days):
+            for _, flagged in worst_first(days).groupby("track_id", sort=False):
+                track = catalog.tracks[flagged["track_id"].iloc[0]]
                 new = flagged[~flagged["day"].isin(told.get(track.id, []))]
                 if len(new) and not silence_of([catalog.labels(track)], silences):
                     notices.append(_notice(catalog, track, new))
                     announced.save(connection, [Announced(track.id, flagged["day"].tolist())])
             outbox.post(connection, notices, now=now)  # together, so that they make one message
     return []
-
-
-def _by_track(catalog: Catalog, days: pd.DataFrame) -> Iterator[tuple[Track, pd.DataFrame]]:
-    for track, own in worst_first(days).groupby("track_id", sort=False):
-        yield catalog.tracks[hash(track)], own
 
 
 def _notice(catalog: Catalog, track: Track, days: pd.DataFrame) -> Notice:

@@ -4,7 +4,6 @@ Rows and corrections refer to tracks by number, and exclusions are renamed as th
 """
 
 import difflib
-from collections import defaultdict
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -12,7 +11,7 @@ import sqlalchemy as sa
 from ..actors import Actor
 from ..errors import InputError
 from ..ingest.loading.declaring import follow_model_names
-from ..labels import Labels
+from ..labels import Labels, shared_labels
 from ..metrics import rollups
 from ..settings.policy import Policy
 from ..store import events, exclusions, renames
@@ -20,8 +19,8 @@ from ..store.alerts import alerts, silences, silences_in_force
 from ..store.catalog import Catalog
 from ..store.monitors import State, checkpoints, states
 from ..store.renames import Rename
-from ..text.states import subject_name
-from .monitors import Monitor, pool_monitors, track_key, track_monitor
+from ..text.names import subject_name
+from .monitors import Monitor, pool_monitors, recorded_groups, track_monitors
 
 
 def rename(
@@ -84,9 +83,8 @@ def _refuse_unfit(catalog: Catalog, key: str, old: str, new: str) -> None:
 
 def _pools(catalog: Catalog, recorded: list[State], policy: Policy) -> dict[object, Monitor]:
     """By what they count, which no name changes. A model's pool has the name in its key."""
-    groups = defaultdict(list, {state.key: state.groups for state in recorded})
-    audited = catalog.audited_tracks()
-    tracks = [track_monitor(catalog, track, groups[track_key(track)], policy) for track in audited]
+    groups = recorded_groups(recorded)
+    tracks = track_monitors(catalog, catalog.audited_tracks(), groups, policy)
     return {(p.members, p.group): p for p in pool_monitors(catalog, tracks, groups, policy)}
 
 
@@ -113,7 +111,7 @@ def _rename_records(
     changed = []
     for alert in alerts.read(connection):
         if (labels := [*map(renamed, alert.labels)]) != alert.labels:
-            shared = {k: v for k, v in labels[0].items() if all(ls.get(k) == v for ls in labels)}
+            shared = shared_labels(labels)
             has_one_subject = len({ls.get("series") for ls in labels}) == 1
             changed.append(
                 replace(

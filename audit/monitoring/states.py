@@ -20,7 +20,7 @@ from ..text.alerts import alert_reason
 from ..text.states import state_reason
 from . import freshness
 from .counts import read_counts
-from .monitors import Monitor, pool_monitors, track_key, track_monitor
+from .monitors import Monitor, pool_monitors, recorded_groups, track_monitors
 
 
 def alerts_by_monitor(alerts: Iterable[Alert]) -> defaultdict[str, list[Alert]]:
@@ -99,9 +99,8 @@ def states_on(
     """The tracks or the pools as today's log shows a past day: actuals that came later count."""
     spans = regular_days(catalog, catalog.audited_tracks(), day)
     last_days = dict(zip(spans.owner.tolist(), spans.last.tolist(), strict=True))
-    groups = defaultdict(list, {state.key: state.groups for state in latest})
-    tracks = [catalog.tracks[track] for track in last_days]
-    monitors = [track_monitor(catalog, track, groups[track_key(track)], policy) for track in tracks]
+    tracks, groups = [catalog.tracks[track] for track in last_days], recorded_groups(latest)
+    monitors = track_monitors(catalog, tracks, groups, policy)
     if pooled:
         monitors = pool_monitors(catalog, monitors, groups, policy)
     retired = {t.id: end for t in tracks if (end := retired_on(t)) is not None and end < day}

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import sqlalchemy as sa
 
 from ..labels import Where, matches
+from ..stats.state_names import SHORT_STATES
 from ..store import monitors
 from ..store.alerts import RETIRED, alerts
 from ..store.catalog import Catalog
 from ..store.monitors import State
+from ..text.dates import iso_day, iso_time
 from ..text.listings import Listing
-from ..text.states import iso_day, iso_time, overdue_words
+from ..text.states import overdue_words
 
 if TYPE_CHECKING:
     from ..settings.policy import Policy
@@ -133,7 +135,7 @@ def read_checks(connection: sa.Connection, limit: int | None) -> Listing[CheckRo
 
 def _worst_first(state: State) -> tuple[int, int, float, str]:
     """Within a state that falls short, by how far outside the band. Else by the evidence."""
-    if state.state in ("alert", "slip", "narrow") and state.picp_recent is not None:
+    if state.state in SHORT_STATES and state.picp_recent is not None:
         gravity = state.size or _USUAL_MISS * (state.level - state.picp_recent)
     else:
         gravity = (state.surprise or 0) * (-1 if state.state == "wide" else 1)

@@ -15,8 +15,8 @@ from ..store.catalog import Catalog, Track
 from ..store.monitors import states
 from ..store.retirements import retired_on
 from ..store.schedules import schedule_of
+from ..text.dates import day_words, iso_day
 from ..text.numbers import counted
-from ..text.states import day_words, iso_day
 from ..times import DAY
 
 # A model has stopped once it is behind by more than this, and by more than two of its steps.
@@ -41,20 +41,20 @@ def successors(catalog: Catalog, now: int) -> dict[int, str]:
     for track in catalog.audited_tracks():
         if retired_on(track) is None:
             by_series[track.series_id][track.model].append(track)
-    found: dict[int, str] = {}
+    carried_on: dict[int, str] = {}
     for models in (models for models in by_series.values() if len(models) > 1):
         ends = {name: _reach(catalog, tracks, now) for name, tracks in models.items()}
         newest_first = sorted(models, key=lambda name: (-ends[name], name))
         for name, tracks in models.items():
             schedule = schedule_of(catalog, tracks[0])
             step = schedule.stretches[-1].step if schedule.stretches else 3 * schedule.spacing
-            period = catalog.owner(tracks[0]).calendar.period.seconds
+            period = catalog.period_of(tracks[0]).seconds
             if (behind := ends[name] + max(_BEHIND, 2 * step, 2 * period)) >= now:
                 continue
             ahead = (other for other in newest_first if ends[other] > behind)
             if successor := next((m for m in ahead if _can_replace(models[m], tracks)), None):
-                found |= dict.fromkeys((track.id for track in tracks), successor)
-    return found
+                carried_on |= dict.fromkeys((track.id for track in tracks), successor)
+    return carried_on
 
 
 def _reach(catalog: Catalog, tracks: Sequence[Track], now: int) -> int:
@@ -76,7 +76,7 @@ def suggestions(catalog: Catalog, now: int) -> pd.DataFrame:
     ends = pd.Series([newest_target(catalog, track, now) for track, _ in retired], dtype=int)
     calendars = catalog.track_calendars(pd.Series([track.id for track, _ in retired], dtype=int))
     for (track, day), end, last_day in zip(retired, ends, calendars.local_day(ends), strict=True):
-        if last_day > day + 7 and end > now - 2 * catalog.owner(track).calendar.period.days * DAY:
+        if last_day > day + 7 and end > now - 2 * catalog.period_of(track).days * DAY:
             groups[track.model, ""].append(track)
     rows = [_suggestion(catalog, *names, tracks, now) for names, tracks in sorted(groups.items())]
     return pd.DataFrame(rows, columns=list(Suggestion._fields))

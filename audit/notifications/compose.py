@@ -17,8 +17,9 @@ from ..settings.routes import Route
 from ..store import bulk, outbox
 from ..store.alerts import DATA
 from ..store.outbox import Message, Notice, messages
+from ..text.incidents import incident_places
+from ..text.names import some_of
 from ..text.numbers import counted
-from ..text.states import some_of
 
 # Notices wait this long for a first route to be set up.
 OLDEST_NOTICE = 30 * times.DAY
@@ -36,7 +37,7 @@ def route_notices(connection: sa.Connection, settings: Settings, now: int) -> No
     ]
     groups = [(route, *group) for route in settings.routes for group in _groups(route, recent)]
     first = bulk.next_id(connection, messages.c.position)
-    messages.save(connection, [message_of(*one, place) for place, one in enumerate(groups, first)])
+    messages.save(connection, [message_of(*group, n) for n, group in enumerate(groups, first)])
     outbox.notices.delete(connection, [entry.id for entry in posted])
 
 
@@ -49,9 +50,8 @@ def is_about(route: Route, notice: Notice) -> bool:
 
 def _wants(route: Route, notice: Notice) -> bool:
     usual = notice_type(notice.type).for_people or not route.apprise_env
-    return (usual if route.types is None else notice.type in route.types) and is_about(
-        route, notice
-    )
+    wants_type = usual if route.types is None else notice.type in route.types
+    return wants_type and is_about(route, notice)
 
 
 def _groups(
@@ -103,11 +103,8 @@ def _title(notices: Sequence[Notice]) -> str:
 
 
 def _incidents(notices: Sequence[Notice]) -> list[list[Notice]]:
-    """Whatever is part of no incident stands alone."""
-    incidents = defaultdict(list)
-    for number, notice in enumerate(notices):
-        incidents[notice.data.get("incident") or -number].append(notice)
-    return list(incidents.values())
+    incidents = incident_places((None, notice.data.get("incident")) for notice in notices)
+    return [[notices[place] for place in places] for places in incidents]
 
 
 def webhook_data(message: Message) -> dict[str, Any]:
@@ -137,6 +134,6 @@ def text_within(message: Message, fits: Callable[[str], bool], plain: Callable[[
 
 
 def _followers_words(others: Sequence[Notice]) -> str:
-    names = dict.fromkeys(name for notice in others if (name := notice.data.get("series")))
-    on = f", on {some_of(list(names))}" if names else ""
+    names = [name for notice in others if (name := notice.data.get("series"))]
+    on = f", on {some_of(names)}" if names else ""
     return f" This incident has {counted(len(others), 'more alert')}{on}." if others else ""

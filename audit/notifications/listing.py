@@ -9,9 +9,9 @@ import sqlalchemy as sa
 from .. import times
 from ..settings.routes import Route
 from ..store.outbox import NEVER, SILENCED, Delivery, deliveries
+from ..text.dates import clock_time, iso_time
 from ..text.listings import typed_table
 from ..text.numbers import counted
-from ..text.states import iso_time
 
 _UNSENT = deliveries.c.delivered_at.is_(None)
 
@@ -74,7 +74,7 @@ def _retry_words(message: Delivery, now: int) -> str:
         return ""
     if at <= now:
         return "The next check tries again."
-    return f"The first check after {times.instant_text(at)[:16].replace('T', ' ')} UTC tries again."
+    return f"The first check after {clock_time(times.instant_text(at))} UTC tries again."
 
 
 def _next_attempt(message: Delivery) -> int | None:

@@ -40,7 +40,7 @@ def notify(route: Route, message: Message) -> Failure | None:
     if not services.add(from_environment(route.apprise_env or "")):
         return Failure(f"{route.apprise_env} does not hold an Apprise URL, such as mailto://...")
     taken = set(message.taken_by)
-    failures = [failure for one in services if (failure := _notify(one, message, taken))]
+    failures = [failure for service in services if (failure := _notify(service, message, taken))]
     if not failures:
         return None
     blames = {failure.blame for failure in failures}

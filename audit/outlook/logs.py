@@ -127,7 +127,7 @@ def _issue_times(catalog: Catalog, rows: pd.DataFrame) -> Ints:
 
     def lead(track: Track) -> int:
         periods = int(track.horizon[:5]) if track.horizon.isdecimal() else 0
-        return DAY + periods * catalog.owner(track).calendar.period.seconds
+        return DAY + periods * catalog.period_of(track).seconds
 
     issued, target = frames.values(rows, "issued_at"), rows["target_time"].to_numpy()
     return np.where(issued == NO_TIME, target - catalog.per_track(rows["track"], lead), issued)

@@ -47,7 +47,7 @@ class Models:
         return day - (day - crc32(self._catalog.owner(track).name.encode())) % interval
 
     def first_day(self, track: Track, fitted_on: int) -> int:
-        period = self._catalog.owner(track).calendar.period
+        period = self._catalog.period_of(track)
         return fitted_on - max(_HISTORY_DAYS, _HISTORY_PERIODS * period.days)
 
     def known(self, track: Track, fitted_on: int) -> RiskModel | None:

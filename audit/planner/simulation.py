@@ -45,7 +45,7 @@ class TrackPlan:
     @property
     def span(self) -> int:
         """Days in one of its periods."""
-        return self.log.catalog.owner(self.log.track).calendar.period.days
+        return self.log.catalog.period_of(self.log.track).days
 
     def split_coverages(self, size: int | None = None) -> dict[str, Floats]:
         """The coverage of every simulated split, by the order of its scores."""

@@ -3,18 +3,24 @@
 Bit i of a row's `minutes` is set if there is a target i minutes after the row's `start`.
 """
 
-import numpy as np
+from functools import reduce
+from operator import or_
+
 import pandas as pd
 
 from ..times import MINUTE
+
+_BITS = [1 << minute for minute in range(60)]
 
 
 def merge_hours(hours: pd.DataFrame, *keys: str) -> pd.DataFrame:
     """One row for each of the `keys` and `start`, in order, with all its `minutes` and `count`."""
     groups = hours.groupby([*keys, "start"])
-    minutes = np.zeros(groups.ngroups, np.int64)
-    np.bitwise_or.at(minutes, groups.ngroup(), hours["minutes"].to_numpy())
-    return groups["count"].sum().reset_index().assign(minutes=minutes)
+    merged, group = groups["count"].sum().reset_index().assign(minutes=0), groups.ngroup()
+    used = reduce(or_, hours["minutes"].unique().tolist(), 0)
+    for bit in (bit for bit in _BITS if bit & used):  # pandas has no OR by group
+        merged["minutes"] += (hours["minutes"] & bit).groupby(group).max()
+    return merged
 
 
 def first_target(hours: pd.DataFrame) -> pd.Series:
@@ -22,5 +28,5 @@ def first_target(hours: pd.DataFrame) -> pd.Series:
 
 
 def last_target(hours: pd.DataFrame) -> pd.Series:
-    bit_length = np.searchsorted(1 << np.arange(61), hours["minutes"], side="right")
+    bit_length = pd.Index(_BITS).searchsorted(hours["minutes"], side="right")
     return hours["start"] + (bit_length - 1) * MINUTE

@@ -42,7 +42,7 @@ class InPlace:
 
     def __init__(self, entry: SourceSettings, options: LoadOptions) -> None:
         self._entry, self._options = entry, options
-        self.features = [name.partition("=")[0].strip() for name in options.feature]
+        self.features = options.feature_names
         self._database = open_database(entry)
         self._definition = definition_of(entry, self._database)
         self._title = f"{entry.name}: {self._database.name}"

@@ -65,7 +65,7 @@ def _observe_ends(
 
 
 def _step(catalog: Catalog, track: Track) -> int:
-    return track.step * catalog.owner(track).calendar.period.seconds
+    return track.step * catalog.period_of(track).seconds
 
 
 def _shows_all(catalog: Catalog, lead_in: Track, track: Track) -> bool:

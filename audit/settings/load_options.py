@@ -252,6 +252,11 @@ class LoadOptions:
             raise InputError("Stamps are UTC or local, not both. Leave one of the two out.")
         return parsed
 
+    @property
+    def feature_names(self) -> list[str]:
+        """Each `feature` is NAME or NAME=COLUMN."""
+        return [feature.partition("=")[0].strip() for feature in self.feature]
+
     def with_groups(self, *names: str) -> Self:
         """The same options, keeping these columns as groups too."""
         return replace(self, group=tuple(dict.fromkeys((*self.group, *names))))

@@ -95,9 +95,13 @@ def set_sides(holds_label: Bools) -> Outcomes:
     return np.where(holds_label, HIT, SET_MISS).astype(np.uint8)
 
 
+def without(outcome: Values, bits: int) -> Values:
+    return outcome - (outcome & bits)
+
+
 def with_side_of(outcome: Outcomes, other: Outcomes) -> Outcomes:
     """The scored rows take the other's side, and keep their own shape."""
-    return np.where(is_scored(outcome), outcome - (outcome & SIDE) + (other & SIDE), outcome)
+    return np.where(is_scored(outcome), without(outcome, SIDE) + (other & SIDE), outcome)
 
 
 def is_scored(outcome: Vector) -> Bools:

@@ -249,6 +249,10 @@ class Catalog:
     def owner(self, item: Series | Track) -> Series:
         return item if isinstance(item, Series) else self.series[item.series_id]
 
+    def period_of(self, track: Track) -> Period:
+        """That of its series. If it has changed, the newest."""
+        return self.series[track.series_id].calendar.period
+
     def group_labels(self, group: int) -> Mapping[str, str]:
         return _labels(self.groups[group])
 

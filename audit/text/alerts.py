@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from ..stats.diagnosis import Diagnosis, missed_side
 from ..stats.episodes import WHOLE
+from ..stats.state_names import SHORT_STATES
 from ..stats.states import RecentCoverage
 from ..store.alerts import Alert
 from ..store.monitors import State
 from ..units import energy_unit
+from .dates import day_words, hour_range
 from .numbers import amount, level_words
-from .states import day_words, hour_range, side_words, slice_words
+from .states import side_words, slice_words
 
 _DATA_FAULTS = {
     "collapsed": "the band has collapsed to zero width",
@@ -70,7 +72,7 @@ def alert_reason(coverage: RecentCoverage, alert: Alert, as_of: int, level: floa
 
 def members_words(members: Sequence[State]) -> str:
     """Whether a pool's fault is shared among its tracks, or that of a few series."""
-    low = [state for state in members if state.state in ("alert", "slip", "narrow")]
+    low = [state for state in members if state.state in SHORT_STATES]
     if not low:
         return f"None of its {len(members):,} tracks is in alert by itself."
     low.sort(key=lambda state: (-(state.size or 0), state.name))

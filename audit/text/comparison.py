@@ -44,16 +44,20 @@ def conclusion(row: Mapping[Any, Any], against: str, unit: str | None = None) ->
     return f"{verdict_words(row, against)}. {evidence_words(row, against, unit)}"
 
 
+def tally_words(verdicts: Sequence[str], against: str) -> str:
+    counts = (f"{verdicts.count(verdict):,} {verdict}" for verdict in (BETTER, WORSE, UNCLEAR))
+    return f"Against {against}: {', '.join(counts)}."
+
+
 def conclusions(table: pd.DataFrame, against: str) -> list[str]:
     """A sentence for each rival's line, or for many lines their counts."""
     rivals, keys = table[table["model"] != against], _other_keys(table)
     if rivals.empty:
         return [_NO_COMMON_GROUND]
     if len(rivals) > _MOST_SENTENCES:
-        counts = [f"{(rivals['verdict'] == v).sum():,} {v}" for v in (BETTER, WORSE, UNCLEAR)]
         chance = "Among equal models, chance alone decides up to one line in 20."
         pooled = " For one verdict per model, use --by model." * bool(keys)
-        return [f"Against {against}: {', '.join(counts)}. {chance}{pooled}"]
+        return [f"{tally_words(rivals['verdict'].tolist(), against)} {chance}{pooled}"]
     lines = []
     for row in rivals.to_dict("records"):
         scope = ", ".join(f"{key} {row[key]}" for key in keys if pd.notna(row[key]))

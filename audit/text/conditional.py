@@ -5,8 +5,9 @@ from typing import Any
 import pandas as pd
 
 from ..metrics.conditional import LOW, UNDER
+from .names import some_of
 from .numbers import counted, level_words, percent
-from .states import slice_words, some_of
+from .states import slice_words
 
 
 def cells_words(cells: pd.DataFrame, key: str) -> str:

@@ -18,13 +18,13 @@ from ..metrics.definitions import ROW_METRICS, Form, Format
 from ..periods import Period
 from ..store.catalog import Series, Track
 from ..times import DAY
+from .dates import WEEKDAYS
 from .export import records
 from .metrics import BAND_MEANS
+from .names import some_of, subject_name
 from .numbers import amount, level_words, percent
-from .states import some_of, subject_name
 
 _LOGGED_ISSUE_TIMES = "logged issue times"  # the `feedback` of a replay that assumed none
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 class TrackWording:

@@ -3,11 +3,10 @@
 import pandas as pd
 
 from ..metrics.exceptions import EXPLAINED
-from ..units import energy_unit
-from .numbers import UNKNOWN, amount, counted
+from .numbers import UNKNOWN, counted, size_text
 
 
-def zone_words(zone: str, exceptions: int, rows: int, level: float) -> str:
+def basel_words(zone: str, exceptions: int, rows: int, level: float) -> str:
     return (
         f"{zone.capitalize()} zone: {counted(exceptions, 'exception')} in "
         f"{counted(rows, 'observation')}, against {rows * (1 - level):,.1f} expected."
@@ -19,11 +18,6 @@ def register_summary(table: pd.DataFrame) -> str:
     explained, misses = int((table["status"] == EXPLAINED).sum()), int(table["misses"].sum())
     holding = f" with {counted(misses, 'miss', 'misses')}" if misses > len(table) else ""
     return f"{counted(len(table), 'exception')}{holding}: {explained:,} explained."
-
-
-def size_text(size: float | None, energy: float | None, unit: str | None) -> str:
-    """How far outside their band some actuals lay in all: for a rate, over time."""
-    return amount(energy, over_time) if (over_time := energy_unit(unit)) else amount(size, unit)
 
 
 def size_texts(table: pd.DataFrame) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from ..deferred import pd
 from .export import json_values
+from .names import some_of
 from .numbers import counted
-from .states import some_of
 
 
 def incident_places(alerts: Iterable[tuple[int | None, int | None]]) -> list[list[int]]:
@@ -34,7 +34,7 @@ def followers_words(series: Iterable[object]) -> str:
     """Such as "With it: 12 tracks (north, south) and 1 pool". A pool has no series."""
     followers = list(series)
     names = [name for name in followers if isinstance(name, str)]
-    parts = [f"{counted(len(names), 'track')} ({some_of([*dict.fromkeys(names)])})"] * bool(names)
+    parts = [f"{counted(len(names), 'track')} ({some_of(names)})"] * bool(names)
     if pools := len(followers) - len(names):
         parts.append(counted(pools, "pool"))
     return f"With it: {' and '.join(parts)}."

@@ -1,22 +1,18 @@
 """What a load did, in words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import times
 from ..errors import Message
 from ..ingest.loading.rejections import reason_message
+from .names import some_of
 from .numbers import counted
-from .states import some_of
 
 if TYPE_CHECKING:
     from ..ingest.loading.result import LoadResult
 
 _SAMPLE_ROWS = 5
-
-
-def _first_few(values: Iterable[str], most: int = 4) -> str:
-    return some_of([*dict.fromkeys(values)], most)
 
 
 def change_words(series: str, what: str, before: object, after: object) -> str:
@@ -44,14 +40,14 @@ def _describe(results: Sequence["LoadResult"]) -> list[str]:
     others = f" and {counted(len(results) - 1, 'other file')}" if len(results) > 1 else ""
     lines = [f"{results[0].load.source}{others}: {reading.layout}"]
     taken = {
-        role: _first_few(result.reading.taken[role] for result in results) for role in reading.taken
+        role: some_of(result.reading.taken[role] for result in results) for role in reading.taken
     }
     if as_named := [role for role, column in taken.items() if role == column]:
         lines.append(f"  as named: {', '.join(as_named)}")
     lines += [f"  {role}: {column}" for role, column in taken.items() if role != column]
     if reading.ignored:
         lines.append(
-            Message("  not used: {} ({group} keeps a column)", _first_few(reading.ignored, 12))
+            Message("  not used: {} ({group} keeps a column)", some_of(reading.ignored, 12))
         )
     series = {entry.id: entry for result in results for entry in result.series}.values()
     days = [d for result in results for d in (result.first_day, result.last_day) if d is not None]
@@ -61,8 +57,8 @@ def _describe(results: Sequence["LoadResult"]) -> list[str]:
         contents = counted(len(tracks), "track") if tracks else "actuals only"
         lines.append(
             f"  {counted(len(series), 'series', 'series')}, {contents}, "
-            f"{first} to {last}; zone {_first_few(entry.zone for entry in series)}; "
-            f"period {_first_few(entry.period for entry in series)}"
+            f"{first} to {last}; zone {some_of(entry.zone for entry in series)}; "
+            f"period {some_of(entry.period for entry in series)}"
         )
     notes = dict.fromkeys(note for result in results for note in result.reading.notes)
     lines += [f"  {note}" for note in list(notes)[:10]]

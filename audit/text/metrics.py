@@ -5,8 +5,7 @@ from typing import Any
 
 from ..deferred import pd
 from ..metrics.definitions import METRICS, ROW_METRICS, WEIGHTED_METRICS, Format
-from ..units import energy_unit
-from .numbers import UNKNOWN, amount, percent
+from .numbers import UNKNOWN, amount, percent, size_text
 
 # What a rolling window, and each side of a correction, is judged by.
 HEADLINE_METRICS = ("picp", "picp_active", *ROW_METRICS, *WEIGHTED_METRICS)
@@ -32,9 +31,7 @@ def total_text(name: str, figures: Mapping[Any, Any], unit: str | None, suffix: 
     if name == "cost":
         currency = figures.get("currency")
         return amount(figures.get(name + suffix), currency if isinstance(currency, str) else None)
-    if energy := energy_unit(unit):
-        return amount(figures.get(f"{name}_energy{suffix}"), energy)
-    return amount(figures.get(name + suffix), unit)
+    return size_text(figures.get(name + suffix), figures.get(f"{name}_energy{suffix}"), unit)
 
 
 def figure_text(column: str, value: float | None, unit: str | None = None) -> str:

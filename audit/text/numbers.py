@@ -3,8 +3,6 @@
 import math
 
 from ..deferred import pd
-from ..periods import Period
-from ..times import HOUR
 from ..units import energy_unit
 
 UNKNOWN = "–"
@@ -31,11 +29,9 @@ def amount(value: float | None, unit: str | None = None) -> str:
     return f"{text} {unit}" if unit else text
 
 
-def total(value: float, unit: str | None, period: Period) -> str:
-    """A sum over periods. That of a power, such as MW, is an energy."""
-    if energy := energy_unit(unit):
-        return amount(value * period.seconds / HOUR, energy)
-    return amount(value, unit)
+def size_text(size: float | None, energy: float | None, unit: str | None) -> str:
+    """A sum over periods. For a rate, such as MW, it is the `energy`: values times hours."""
+    return amount(energy, over_time) if (over_time := energy_unit(unit)) else amount(size, unit)
 
 
 def _is_missing(value: float) -> bool:

@@ -8,8 +8,9 @@ from ..metrics.features import CYCLES, LEVEL
 from ..stats.outlook import DayOutlook, Record
 from ..stats.weak_spots import Term
 from ..times import day_number
+from .dates import day_words, hour_range
+from .names import some_of
 from .numbers import counted, level_words, percent
-from .states import day_words, hour_range, some_of
 
 _NAMES = {LEVEL: "the forecast", "ramp": "the forecast's ramp", "width": "the band's width"}
 
@@ -79,7 +80,7 @@ def worst_first(days: pd.DataFrame) -> pd.DataFrame:
 
 def at_risk_words(flagged: pd.DataFrame) -> str:
     """The headline for rows of `outlook` that are at risk."""
-    series = some_of(list(dict.fromkeys(flagged["series"])))
+    series = some_of(flagged["series"])
     tracks = flagged["track_id"].nunique()
     count = f" ({tracks:,} tracks)" * (tracks > flagged["series"].nunique())
     return f"At risk on {days_words(flagged['day'].tolist())}: {series}{count}."

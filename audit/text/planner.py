@@ -4,8 +4,9 @@ import math
 
 import pandas as pd
 
+from .dates import period_words
 from .export import records
-from .states import period_words
+from .numbers import level_words
 
 
 def share_text(share: float, *, resolution: float = 0.01) -> str:
@@ -27,7 +28,7 @@ def size_words(table: pd.DataFrame) -> list[str]:
 
     lines = [
         f"For coverage between {text(level - tolerance)} and {text(level + tolerance)} with "
-        f"{sure * 100:g}% confidence, calibrate on {rows[0]['n_needed']:,} scores or more. "
+        f"{level_words(sure)} confidence, calibrate on {rows[0]['n_needed']:,} scores or more. "
         f"If only a shortfall matters, {rows[0]['n_needed_floor']:,} will do."
     ]
     for row in rows:
@@ -40,7 +41,7 @@ def size_words(table: pd.DataFrame) -> list[str]:
             lines.append(
                 f"With {row['n']:,} scores, coverage averages {text(row['coverage_mean'])} and "
                 f"lies between {text(row['coverage_low'])} and {text(row['coverage_high'])} "
-                f"for {sure * 100:g}% of calibration sets."
+                f"for {level_words(sure)} of calibration sets."
             )
     return lines
 
@@ -101,7 +102,7 @@ def normal_sentences(table: pd.DataFrame, level: float, span: int) -> list[tuple
         (
             f"{text(row['coverage_observed'])} over {period_words(row['periods'], span)} is "
             f"{'unusually low' if row['unusual'] else 'not unusually low'} here",
-            f"If the band held {level * 100:g}% exactly, {text(row['coverage_low'])} to "
+            f"If the band held {level_words(level)} exactly, {text(row['coverage_low'])} to "
             f"{text(row['coverage_high'])} would be normal for about {row['rows']:,} rows, and it "
             f"would do this badly {chance_text(row['chance_as_low'])} of the time.",
         )
@@ -118,7 +119,7 @@ def drop_words(table: pd.DataFrame, span: int, patience: int) -> list[str]:
         return period_words(periods, span) if periods else f"over {period_words(patience, span)}"
 
     return [
-        f"A lasting drop to {row['coverage'] * 100:g}% typically takes "
+        f"A lasting drop to {level_words(row['coverage'])} typically takes "
         f"{wait(row['periods_median'])} to raise an alert, and one time in ten "
         f"{wait(row['periods_90'])}{' or longer' if row['periods_90'] else ''}."
         for row in records(table)

@@ -1,54 +1,16 @@
 """States in plain words."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..stats.rolling import FEWEST_ROWS
 from ..stats.slices import ZERO_WIDTH, Slice, groups_among
-from ..times import date_of, instant_text
+from .dates import day_words, hour_range, period_words
+from .names import some_of
 from .numbers import level_words
 
 if TYPE_CHECKING:
     from ..stats.states import RecentCoverage
-
-# Not strftime's, which follow the locale.
-MONTHS = (
-    *("January", "February", "March", "April", "May", "June", "July"),
-    *("August", "September", "October", "November", "December"),
-)
-
-
-def pool_name(pool: str) -> str:
-    return "The fleet" if pool == "fleet" else "All series"
-
-
-def subject_name(labels: Mapping[str, str]) -> str:
-    """Such as "North, gbm, day-ahead, 90%" or "All series, region=east, 90%"."""
-    parts = [labels.get(key, "") for key in ("series", "model", "horizon")]
-    if parts[2].lstrip("-").isdigit():
-        parts[2] = f"horizon {parts[2]}"
-    if pool := labels.get("pool"):
-        parts[0] = pool_name(pool)
-        parts += [f"{k}={v}" for k, v in labels.items() if pool == "group"][:1]
-    if "level" in labels:
-        parts.append(level_words(float(labels["level"])))
-    return ", ".join(filter(None, parts))
-
-
-@cache
-def iso_day(day: int | None) -> str | None:
-    return None if day is None else date_of(day).isoformat()
-
-
-def iso_time(instant: int | None) -> str | None:
-    return None if instant is None else instant_text(instant)
-
-
-@cache
-def day_words(day: int) -> str:
-    moment = date_of(day)
-    return f"{moment.day} {MONTHS[moment.month - 1]} {moment.year}"
 
 
 def state_reason(
@@ -102,11 +64,6 @@ def slice_words(names: Sequence[str]) -> str:
     return " and ".join(parts)
 
 
-def some_of(names: Sequence[str], most: int = 4) -> str:
-    more = len(names) - most
-    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
-
-
 def outage_words(what: str, since: int, series: Sequence[str]) -> str:
     """`series` names the series of each overdue track."""
     text, names = overdue_words(what, since), some_of(sorted(set(series)))
@@ -120,12 +77,3 @@ def overdue_words(what: str, since: int) -> str:
 def side_words(misses: int, above: int) -> str:
     side, count = ("above", above) if 2 * above >= misses else ("below", misses - above)
     return f"{count:,} of {misses:,} misses were {side} the band"
-
-
-def period_words(count: int, period_days: int) -> str:
-    word = {1: "day", 7: "week", 31: "month"}.get(period_days, "period")
-    return word if count == 1 else f"{count} {word}s"
-
-
-def hour_range(first: int, end: int) -> str:
-    return f"{first:02}:00-{end or 24:02}:00"

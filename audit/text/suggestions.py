@@ -9,9 +9,12 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..periods import Period
-from .corrections import WEEKDAYS, slice_text
-from .numbers import amount, counted, total
-from .states import period_words, slice_words, some_of
+from ..times import HOUR
+from .corrections import slice_text
+from .dates import WEEKDAYS, period_words
+from .names import some_of
+from .numbers import amount, counted, size_text
+from .states import slice_words
 
 if TYPE_CHECKING:
     from ..conformal.moves import Move
@@ -115,9 +118,9 @@ def _places(key: str, names: list[str]) -> str:
 
 def _outside_words(outside: Outside, sizes: SizeWording) -> str:
     def size(value: float) -> str:
-        return (
-            amount(value, "widths") if outside.in_widths else total(value, sizes.unit, sizes.period)
-        )
+        if outside.in_widths:
+            return amount(value, "widths")
+        return size_text(value, value * sizes.period.seconds / HOUR, sizes.unit)
 
     changes = [
         f"{name} from {size(outside.sums[side][0])} to {size(outside.sums[side][1])}"

@@ -77,9 +77,9 @@ def input_record(connection: sa.Connection, discretion: Discretion) -> dict[str,
     """The record's fields on loads: their sources, their counts, and those that had trouble."""
     newest_first, troubled = loads.read(connection)[::-1], []
     changes = reports.changes_after(connection, 0, LAST_DAY) if discretion.others else []
-    own = {seq for seq, track in changes if track in discretion.ids}
+    selected = {seq for seq, track in changes if track in discretion.ids}
     shared = {seq for seq, track in changes if track in discretion.others}
-    named = [load for load in newest_first if load.seq in own or not discretion.others]
+    named = [load for load in newest_first if load.seq in selected or not discretion.others]
     for load in named:
         if (undone := load.undone_seq is not None) or load.rejected:
             rejected = () if load.seq in shared else loads.rejected_rows(connection, load.id, 1)
@@ -119,7 +119,7 @@ def period_explanations(snapshot: Snapshot, start: int, end: int) -> list[Explan
     given = explanations.read(snapshot.connection, snapshot.catalog)
     # A week or month that is dated by its last day may begin before the period.
     earliest = start - DAY * snapshot.catalog.per_track(
-        given["track"], lambda track: snapshot.catalog.owner(track).calendar.period.days - 1
+        given["track"], lambda track: snapshot.catalog.period_of(track).days - 1
     )
     given = given[
         given["track"].isin(places) & (given["first"] < end) & (given["last"] >= earliest)

@@ -109,8 +109,10 @@ def _with_median_rows(rows: pd.DataFrame, medians: pd.Series) -> pd.DataFrame:
     """WIS takes a median as a row of its own."""
     if "median" not in rows:
         return rows
-    own = frames.keep(rows, rows["median"].notna())
-    own = own.drop(columns=["served_lower", "served_upper"], errors="ignore").assign(
-        track=own["track"].map(medians), lower=own["median"], upper=own["median"]
+    added = frames.keep(rows, rows["median"].notna())
+    added = added.drop(columns=["served_lower", "served_upper"], errors="ignore").assign(
+        track=added["track"].map(medians), lower=added["median"], upper=added["median"]
     )
-    return frames.concat([rows, frames.keep(own, ~frames.only(own, *FORECAST_KEY).duplicated())])
+    return frames.concat(
+        [rows, frames.keep(added, ~frames.only(added, *FORECAST_KEY).duplicated())]
+    )

@@ -22,7 +22,7 @@ from .pools import Pools
 from .results import ExclusionEffect, Results, Totals, TrackResult
 from .rows import outcome_words, read_rows, score_columns, unsplit
 from .terms import Terms
-from .tracks import track_details, track_results, without_flag
+from .tracks import track_details, track_results
 from .verdicts import DELIVERED, FELL_SHORT, MET, VERDICTS
 from .weak_spots import spot_figures
 
@@ -135,7 +135,7 @@ def _add_exclusion_effects(
 ) -> None:
     """Exclusions may overlap, so each is applied alone to the rows that any of them covers."""
     rows = frames.keep(rows, COUNTS["excluded"][rows["outcome"]])
-    rows = rows.assign(outcome=without_flag(rows, outcomes.EXCLUDED))
+    rows = rows.assign(outcome=outcomes.without(rows["outcome"], outcomes.EXCLUDED))
     for exclusion in terms.standing_exclusions() if len(rows) else ():
         flagged = scoring.with_day_and_exclusions(catalog, rows, [exclusion])
         if (covered := rows[COUNTS["excluded"][flagged["outcome"]]]).empty:

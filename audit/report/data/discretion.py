@@ -16,11 +16,11 @@ class Discretion:
     def narrowed(self, conditions: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
         """The same for the selected tracks, without the names that only others have."""
 
-        def is_own(key: str, value: str) -> bool:
+        def is_selected(key: str, value: str) -> bool:
             return any(labels.get(key, value) == value for labels in self._labelled)
 
         return {
-            key: [value for value in values if not self.others or is_own(key, value)]
+            key: [value for value in values if not self.others or is_selected(key, value)]
             for key, values in conditions.items()
         }
 

@@ -224,7 +224,7 @@ def _stretches(
 ) -> list[StretchTerms] | None:
     if not track.schedule:
         return None
-    start -= catalog.owner(track).calendar.period.days * times.DAY
+    start -= catalog.period_of(track).days * times.DAY
     return [
         StretchTerms(
             **{name: getattr(s._replace(end=min(s.end, end)), name) for name in STRETCH_FACTS}

@@ -122,8 +122,8 @@ class Snapshot:
         before = self.terms.selection.days(self.catalog, spans.owner)[0] - 1
         first, group = spans.first, key
         if key == PAST:
-            owner, group = self.catalog.owner, ""
-            days = self.catalog.per_track(spans.owner, lambda t: owner(t).calendar.period.days)
+            period_of, group = self.catalog.period_of, ""
+            days = self.catalog.per_track(spans.owner, lambda t: period_of(t).days)
             first = (before + 1 - HISTORY_PERIODS * days).clip(min=FIRST_DAY)
         spans = Spans(spans.owner, first, before).take(first <= before)
         hourly = key == "hour" or "hour" in self.terms.where

@@ -19,7 +19,7 @@ from ...store.catalog import Catalog, Series, Track
 from ...store.exclusions import Exclusion
 from ...store.schedules import ALL_TRAITS, FOREVER, Schedule, Stretch, as_text
 from ...store.spans import FIRST_DAY, LAST_DAY
-from ...text.states import subject_name
+from ...text.names import subject_name
 from .schema import JsonModel, as_json, json_names, json_row
 
 TrackKey = tuple[str, str, str, float]  # series, model, horizon and level

@@ -6,10 +6,8 @@ from ... import frames, times
 from ...levels import DIGITS
 from ...metrics import aggregate, backtests, exceptions
 from ...metrics.definitions import COUNTS
-from ...periods import Period
 from ...stats import outcomes
 from ...stats.detectable import detectable
-from ...store.catalog import Catalog, Track
 from ...text.export import records
 from . import verdicts
 from .episodes import observations, runs_by_track, worst_episodes
@@ -31,11 +29,11 @@ def track_results(
     table["backtests"] = _backtests(targets, table["level"])
     table["months"] = pd.Series(figures.by_date(monthly, effects))
     table["backtests_at_hour"] = table["without_exclusions"] = table["raw_bounds"] = None
-    if sub_daily := [n for n in numbers if _period(catalog, catalog.tracks[n]).sub_daily]:
+    if sub_daily := [n for n in numbers if catalog.period_of(catalog.tracks[n]).sub_daily]:
         at_hour = backtests.at_hour(catalog, targets, terms.backtest_hour)
         table["backtests_at_hour"] = _backtests(at_hour, table["level"]).loc[sub_daily]
     if has_exclusions := table.index[table["excluded"] > 0].tolist():
-        unexcluded = rows.assign(outcome=without_flag(rows, outcomes.EXCLUDED))
+        unexcluded = rows.assign(outcome=outcomes.without(rows["outcome"], outcomes.EXCLUDED))
         table["without_exclusions"] = _alternative(figures, unexcluded, has_exclusions)
     if served := [n for n in numbers if terms.tracks[n].served]:
         raw = {name: rows.get(f"raw_{name}", rows[name]) for name in score_columns()}
@@ -51,10 +49,6 @@ def track_results(
 def _backtests(targets: pd.DataFrame, levels: pd.Series) -> pd.Series:
     tests = from_json_rows(Backtests, records(backtests.tests_of(targets, levels)))
     return pd.Series(tests, levels.index, object)
-
-
-def _period(catalog: Catalog, track: Track) -> Period:
-    return catalog.owner(track).calendar.period
 
 
 def _judged(figures: FigureMaker, rows: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
@@ -76,7 +70,7 @@ def _judged(figures: FigureMaker, rows: pd.DataFrame, effects: pd.DataFrame) -> 
     table["past_periods"] = chance["past_periods"].astype("Int64")
     # With the zero-width rows. It rests on the period alone.
     whole = frames.keep(rows, rows["track"].isin(table.index[table["zero_width"] > 0]))
-    whole = whole.assign(outcome=without_flag(whole, outcomes.SHAPE))
+    whole = whole.assign(outcome=outcomes.without(whole["outcome"], outcomes.SHAPE))
     intervals = verdicts.period_intervals(figures.catalog, whole)
     table = table.join(intervals[["low", "high"]].add_prefix("all_rows_"))
     table = table.join(verdicts.judge(table, figures.terms.least_scored))
@@ -94,19 +88,14 @@ def _alternative(figures: FigureMaker, rows: pd.DataFrame, tracks: list[int]) ->
     return pd.Series(figures.typed(AlternativeFigures, table), tracks, object)
 
 
-def without_flag(rows: pd.DataFrame, flag: int) -> pd.Series:
-    """The rows' outcomes, with some bits cleared."""
-    return rows["outcome"] - (rows["outcome"] & flag)
-
-
 def track_details(
     figures: FigureMaker, rows: pd.DataFrame, effects: pd.DataFrame
 ) -> dict[int, TrackDetails]:
     """For each track of the rows, which are all that it has."""
     terms, catalog = figures.terms, figures.catalog
     short = terms.last - terms.first < _WEEKLY_UP_TO
-    days = catalog.per_track(rows["track"], lambda track: _period(catalog, track).days, float)
-    sub_daily = catalog.per_track(rows["track"], lambda t: _period(catalog, t).sub_daily, bool)
+    days = catalog.per_track(rows["track"], lambda track: catalog.period_of(track).days, float)
+    sub_daily = catalog.per_track(rows["track"], lambda t: catalog.period_of(t).sub_daily, bool)
     weekly = frames.keep(rows, short & (days <= 7))
     monday = (weekly["day"] - times.weekday(weekly["day"])).clip(lower=terms.first)
     totals = aggregate.add_up(weekly.assign(start=monday), ["track", "start"])

@@ -25,7 +25,7 @@ _LEAST_PAST, _LEAST_PER_BLOCK = 60, 2  # in periods, for each period of lead
 
 def lead_periods(catalog: Catalog, track: Track) -> int:
     """How many days, or longer periods, its forecasts look ahead. At least one."""
-    period = catalog.owner(track).calendar.period
+    period = catalog.period_of(track)
     return max(1, round(lead_of(track.horizon, period).seconds / max(period.seconds, DAY)))
 
 

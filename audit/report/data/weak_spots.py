@@ -30,12 +30,12 @@ def with_weak_spots(
     """`tracks` are the store's, in the order of the terms."""
     searched = _worst(connection, catalog, terms.selection, tracks, terms.track_pages)
     selection = replace(terms.selection, first=max(terms.first - _DAYS_BEFORE, FIRST_DAY))
-    found, features = weak_spots.conditions(connection, catalog, selection, searched)
+    spots, features = weak_spots.conditions(connection, catalog, selection, searched)
     sealed = [
-        replace(own, weak_spots=[[*map(SpotTerm.of, spot)] for spot in found[track.id]])
-        if found.get(track.id)
-        else own
-        for track, own in zip(tracks, terms.tracks, strict=True)
+        replace(track_terms, weak_spots=[[*map(SpotTerm.of, spot)] for spot in spots[track.id]])
+        if spots.get(track.id)
+        else track_terms
+        for track, track_terms in zip(tracks, terms.tracks, strict=True)
     ]
     return terms.with_fields(tracks=sealed, features=sorted(features))
 
@@ -64,7 +64,7 @@ def spot_figures(
 ) -> dict[int, list[SpotFigures]]:
     """From whole tracks' rows. A spot is left out if it did no harm in this period."""
     sealed = {n: terms.tracks[n].weak_spots for n in rows["track"].unique().tolist()}
-    conditions = {n: [[t.term for t in spot] for spot in own] for n, own in sealed.items() if own}
+    conditions = {n: [[t.term for t in s] for s in spots] for n, spots in sealed.items() if spots}
     if not conditions:
         return {}
     rows = frames.keep(rows, rows["track"].isin(conditions))
@@ -77,6 +77,6 @@ def spot_figures(
         if spot.picp < min(terms.tracks[number].level, spot.picp_elsewhere):
             shares: dict[str, Any] = {name: getattr(spot, name) for name in _SHARES}
             shares = {name: None if pd.isna(share) else share for name, share in shares.items()}
-            own = SpotFigures(terms=[*map(SpotTerm.of, condition)], n=spot.n, **shares)
-            figures.setdefault(number, []).append(own)
+            harmful = SpotFigures(terms=[*map(SpotTerm.of, condition)], n=spot.n, **shares)
+            figures.setdefault(number, []).append(harmful)
     return figures

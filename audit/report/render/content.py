@@ -10,12 +10,12 @@ import pandas as pd
 
 from ... import times, zones
 from ...metrics import exceptions
-from ...text.states import day_words
+from ...text.dates import clock_time, day_words
 from ..data.record import Explanation, LogEntry, ReportRecord
 from ..data.results import MissRun, Results
 from .document import Block, table
 from .track import ReportedTrack
-from .words import clock_time, who
+from .words import who
 
 
 class RegisterLine(NamedTuple):
@@ -46,9 +46,6 @@ class ReportContent:
         """By series."""
         return {track.series: track.unit for track in self.results.terms.tracks}
 
-    def counted(self, delivery: str) -> int:
-        return self.results.deliveries[delivery]
-
     @cached_property
     def register(self) -> dict[int, list[RegisterLine]]:
         """By track: its listed exceptions, each with the newest explanation that touches it."""
@@ -58,11 +55,11 @@ class ReportContent:
 
         runs = [(n, run) for n, t in enumerate(self.results.tracks) for run in t.exceptions or ()]
         given, ends = self.record.explanations, ["track", "first", "last"]
-        found = [(n, instant(run.first), instant(run.last)) for n, run in runs]
+        spans = [(n, instant(run.first), instant(run.last)) for n, run in runs]
         said = pd.DataFrame([(e.track, e.first, e.last) for e in given], columns=ends, dtype=int)
         joined = exceptions.with_explanations(
             self.results.terms.catalog,
-            pd.DataFrame(found, columns=ends, dtype=int),
+            pd.DataFrame(spans, columns=ends, dtype=int),
             said.assign(place=said.index),
         )
         lines = defaultdict(list)

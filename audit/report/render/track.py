@@ -9,14 +9,15 @@ from ...metrics.costs import currency_of
 from ...periods import Period
 from ...stats.slices import EMPTY_SETS
 from ...store.catalog import SET, Catalog, Track
-from ...text.exceptions import size_text, zone_words
+from ...text.dates import clock_time
+from ...text.exceptions import basel_words
 from ...text.metrics import total_text
-from ...text.numbers import UNKNOWN, amount, level_words, percent
+from ...text.numbers import UNKNOWN, amount, level_words, percent, size_text
 from ...text.outlook import spot_words
 from ..data.results import MissRun, TrackResult
 from ..data.terms import Terms, TrackTerms
 from ..data.verdicts import DELIVERED, FELL_SHORT, MET, NOT_MET, lead_periods
-from .words import clock_time, share
+from .words import share
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class ReportedTrack:
     @property
     def basel_words(self) -> str:
         tests, zone = self.result.backtests, self.basel_zone
-        return zone_words(zone, tests.misses, tests.n, self.terms.level) if zone else ""
+        return basel_words(zone, tests.misses, tests.n, self.terms.level) if zone else ""
 
     @property
     def is_itemised(self) -> bool:

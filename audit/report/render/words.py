@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import date
 
+from ...text.dates import MONTHS
 from ...text.numbers import UNKNOWN, percent
-from ...text.states import MONTHS
 from ..data.results import PooledCoverage, SliceFigures, SpotFigures, TrackResult
 
 Coverage = TrackResult | SliceFigures | PooledCoverage
@@ -36,10 +36,6 @@ def coverage_cells(figures: Coverage, level: float) -> list[str]:
 
 def count(number: float | None) -> str:
     return UNKNOWN if number is None else f"{round(number):,}"
-
-
-def clock_time(iso: str) -> str:
-    return iso[: len("2024-01-31T17:00")].replace("T", " ")
 
 
 def date_label(first_day: str | None, *, week: bool = False) -> str:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.text.incidents import by_incident, followers_words
-from covaudit.text.states import some_of
+from covaudit.text.names import some_of
 
 from ... import forms, links, session, widgets, words
 from ...words import badge, tag

@@ -5,9 +5,9 @@ from datetime import date
 import pandas as pd
 
 from covaudit.actions.audit import Audit
+from covaudit.text.dates import MONTHS
 from covaudit.text.numbers import counted
 from covaudit.text.outlook import at_risk_words, expectation_words, worst_first
-from covaudit.text.states import MONTHS
 
 from ... import session, words
 from ...words import tag

@@ -13,9 +13,9 @@ from covaudit.actions.audit import Audit
 from covaudit.actions.views import Fleet
 from covaudit.charts.palette import STATE_LOOKS
 from covaudit.errors import ChangedError
+from covaudit.text.dates import day_words
 from covaudit.text.incidents import by_incident, followers_words
 from covaudit.text.numbers import counted
-from covaudit.text.states import day_words
 
 from ... import forms, links, picker, session, widgets, words
 from ...words import badge, draw, shape, tag

@@ -11,8 +11,8 @@ from markupsafe import Markup
 from covaudit.actions.audit import Audit
 from covaudit.charts import fleet as fleet_charts
 from covaudit.charts.palette import STATE_LOOKS
+from covaudit.text.names import pool_name
 from covaudit.text.numbers import UNKNOWN, percent
-from covaudit.text.states import pool_name
 
 from ... import links, session, widgets, words
 from ...parts import part

@@ -11,9 +11,9 @@ from covaudit.charts.palette import GREEN, VERMILION
 from covaudit.labels import TRACK_KEYS, natural
 from covaudit.named_periods import LENGTHS
 from covaudit.text.metrics import TOTALS, total_text
+from covaudit.text.names import subject_name
 from covaudit.text.numbers import UNKNOWN, amount, percent
 from covaudit.text.reviews import delivery_words, uneven_words
-from covaudit.text.states import subject_name
 
 from ... import links, picker, session, widgets, words
 from ...parts import part

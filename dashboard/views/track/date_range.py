@@ -11,7 +11,7 @@ import streamlit as st
 from covaudit.actions.audit import Audit
 from covaudit.errors import InputError
 from covaudit.periods import Period
-from covaudit.text.states import period_words
+from covaudit.text.dates import period_words
 from covaudit.times import DAY
 
 from ... import links, session

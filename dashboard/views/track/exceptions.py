@@ -7,7 +7,7 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.charts.backtests import zones_chart
-from covaudit.text.exceptions import register_summary, size_texts, zone_words
+from covaudit.text.exceptions import basel_words, register_summary, size_texts
 from covaudit.text.export import records
 from covaudit.text.numbers import UNKNOWN
 
@@ -33,7 +33,7 @@ def _backtest(days: DateRange) -> None:
     if not tests["n"]:
         words.aside("No forecast with a band of some width has been scored.")
         return
-    zone = zone_words(tests["zone"], tests["exceptions"], tests["n"], track.level)
+    zone = basel_words(tests["zone"], tests["exceptions"], tests["n"], track.level)
     rate, runs = (_p_value(tests[f"{name}_p"]) for name in ("kupiec", "christoffersen"))
     words.say(words.tag("b", zone), f" Kupiec's p-value is {rate}, and Christoffersen's {runs}.")
     rows = days.cached(Audit.backtest_rows, last, since=None)

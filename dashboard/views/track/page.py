@@ -15,9 +15,9 @@ from covaudit.charts import rows as row_charts
 from covaudit.charts.palette import GREY
 from covaudit.errors import InputError
 from covaudit.metrics.definitions import METRICS, Form
+from covaudit.text.dates import day_words, period_words
 from covaudit.text.metrics import TOTALS, total_text
 from covaudit.text.numbers import counted, level_words, percent
-from covaudit.text.states import day_words, period_words
 
 from ... import links, picker, session, widgets, words
 from ...parts import part, tabs

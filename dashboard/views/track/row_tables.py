@@ -8,8 +8,7 @@ import streamlit as st
 from covaudit import times
 from covaudit.actions.audit import Audit
 from covaudit.labels import TRACK_KEYS
-from covaudit.text.exceptions import size_text
-from covaudit.text.numbers import amount, counted
+from covaudit.text.numbers import amount, counted, size_text
 
 from ... import links, session, widgets, words
 from ...parts import part

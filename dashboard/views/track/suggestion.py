@@ -8,9 +8,9 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.charts.corrections import coverage_chart
+from covaudit.text.dates import period_words
 from covaudit.text.export import records
 from covaudit.text.numbers import percent
-from covaudit.text.states import period_words
 from covaudit.text.suggestions import MOVING, correction_name
 
 from ... import links, session, widgets, words

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from ....metrics.paired import BETTER, UNCLEAR, WORSE
-from ....text.comparison import conclusion
+from ....text.comparison import conclusion, tally_words
 from ....text.numbers import UNKNOWN, amount, percent
 from ...data.comparison import MOST_SERIES_ROWS
 from ...data.results import ModelComparison
@@ -25,9 +24,7 @@ def comparison_summary(report: ReportContent) -> Iterator[Block]:
     if not lines:
         return
     if len(lines) > _MOST_TOLD:
-        verdicts = [line.verdict for line in lines]
-        counts = ", ".join(f"{verdicts.count(v):,} {v}" for v in (BETTER, WORSE, UNCLEAR))
-        words = f"Against {against}: {counts}. See section 2."
+        words = f"{tally_words([line.verdict for line in lines], against)} See section 2."
         yield paragraph(words + _omission(report), lead="Models.")
         return
     for line in lines:

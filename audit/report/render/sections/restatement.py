@@ -5,13 +5,13 @@ from functools import partial
 from itertools import groupby
 
 from ....metrics.definitions import METRICS, Format
+from ....text.dates import clock_time
 from ....text.numbers import UNKNOWN, counted
 from ...data.record import ChangeCause, FigureChange, RevisedActual
 from ...data.results import later_metrics
 from .. import document
 from ..content import ReportContent
 from ..document import Block, heading, note, paragraph
-from ..words import clock_time
 
 table = partial(document.table, rest_in="manifest.json")
 

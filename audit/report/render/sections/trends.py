@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from ....text.names import subject_name
 from ....text.numbers import UNKNOWN, level_words
-from ....text.states import subject_name
 from ...data.results import PooledCoverage, SliceFigures
 from ..charts import reliability_chart
 from ..content import ReportContent
