@@ -48,7 +48,7 @@ def group_values(catalog: Catalog, rows: pd.DataFrame, key: str) -> pd.Categoric
     given_labels = (label for by_id in values.values() for label in by_id.values())
     labels = sorted({*by_calendar, *(label for label in given_labels if label is not None)})
     code_of = {None: -1} | {label: code for code, label in enumerate(labels)}
-    codes = pd.Series(-1, rows.index)
+    codes: pd.Series = pd.Series(-1, rows.index)
     if by_calendar:
         of_day_type = [*map(code_of.get, by_calendar), -1]
         day_types = day_type_codes(catalog, rows["track"], rows["day"])

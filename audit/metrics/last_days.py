@@ -78,8 +78,9 @@ def excluded_spans(
         return times.to_wall(pd.Series(excluded_window(exclusion, zone, period)), zone) // DAY
 
     tracks = catalog.audited_tracks() if tracks is None else tracks
-    scoped = sorted(t.id for t in tracks if exclusion.scope.allows(catalog.labels(t)))
-    ids, owner = pd.Series(scoped).to_numpy("int64"), catalog.owner
-    ends = catalog.per_track(ids, lambda t: days(owner(t).zone, dated_period(owner(t))))
-    first, last = ends.reshape(-1, 2).T
-    return Spans(ids, first, last).take(first <= last)
+    ranges = (
+        (track.id, *days((series := catalog.owner(track)).zone, dated_period(series)))
+        for track in tracks
+        if exclusion.scope.allows(catalog.labels(track))
+    )
+    return Spans.listed((id_, first, last) for id_, first, last in ranges if first <= last)

@@ -60,9 +60,8 @@ class Selection:
         """The first and the last stored day that it selects, for each row's track."""
         if self.as_written and (self.first, self.last) != (None, None):
             return stored_ranges(catalog, tracks, self.first, self.last)
-        days = stored_range(None, self.first, self.last)
-        first, last = (pd.Series(day, range(len(tracks))).to_numpy("int64") for day in days)
-        return first, last
+        first, last = stored_range(None, self.first, self.last)
+        return catalog.per_track(tracks, lambda _: first), catalog.per_track(tracks, lambda _: last)
 
     def spans(self, catalog: Catalog, tracks: Sequence[Track] | None = None) -> Spans:
         """The selected days of its tracks, or of those given."""
