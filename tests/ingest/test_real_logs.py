@@ -6,8 +6,6 @@ import pandas as pd
 import pytest
 from logs import only
 
-from covaudit.actions.audit import Audit
-
 OUTPUTS = Path(__file__).parent / "outputs"
 FRENCH = {"map": {"lower": "Y_inf", "upper": "Y_sup", "actual": "Spot"}, "set": {"level": 0.9}}
 ELIA = ["n", "covered", "picp", "picp_active", "zero_width", "crossed", "mpiw", "interval_score"]
@@ -157,16 +155,11 @@ def test_prophet(cli):
     assert predicted["n"] + predicted["pending"] == 16
 
 
-@pytest.fixture(scope="module")
-def hub(real_data, tmp_path_factory):
-    with Audit(tmp_path_factory.mktemp("hub") / "store.db") as audit:
-        assert not audit.ingest(real_data / "flu_metrocast/model-output").rejected.any()
-        yield audit
-
-
 @pytest.mark.slow
-def test_a_hubs_published_scores(real_data, hub):
-    load = only(hub.ingest(real_data / "flu_metrocast/target-data/oracle-output.csv")).load
+def test_a_hubs_published_scores(real_data, sqlite_audit):
+    hub = sqlite_audit
+    assert not hub.ingest(real_data / "flu_metrocast/model-output").rejected.any()
+    only(hub.ingest(real_data / "flu_metrocast/target-data/oracle-output.csv"))
     compared = 0
     for file in (real_data / "flu_metrocast/published/scores").rglob("scores.csv"):
         target, _, *by = file.relative_to(real_data / "flu_metrocast/published/scores").parent.parts
@@ -184,14 +177,14 @@ def test_a_hubs_published_scores(real_data, hub):
         ):
             assert both[own].tolist() == pytest.approx(both[theirs].tolist(), abs=1e-9)
         compared += len(both)
-    hub.undo(int(load))
     assert compared == 547
 
 
 @pytest.mark.slow
-def test_a_hubs_figures_as_of_a_date(real_data, hub):
-    folder, model = real_data / "flu_metrocast", "epiENGAGE-GBQR"
-    load = only(hub.ingest(folder / "target-data/time-series.csv")).load
+def test_a_hubs_figures_as_of_a_date(real_data, sqlite_audit):
+    hub, folder, model = sqlite_audit, real_data / "flu_metrocast", "epiENGAGE-GBQR"
+    assert not hub.ingest(folder / "model-output" / model).rejected.any()
+    only(hub.ingest(folder / "target-data/time-series.csv"))
     versions = pd.read_csv(folder / "target-data/time-series.csv").sort_values("as_of")
     keys = ["target", "location", "target_end_date"]
     quantiles = pd.concat(map(pd.read_csv, (folder / "model-output" / model).iterdir()))
@@ -206,7 +199,6 @@ def test_a_hubs_figures_as_of_a_date(real_data, hub):
             len(rows),
             rows.observation.between(rows[0.25], rows[0.75]).sum(),
         )
-    hub.undo(int(load))
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,7 @@ def test_a_countersignature_is_recorded_rebuilt_and_verified(countersigned, cli)
             countersigned.countersign(1, key=key)
 
 
+@pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)  # verifying needs no store
 def test_a_countersignature_cannot_be_reworded_or_moved(countersigned):
     reworded = Bundle("both.zip").replace("countersignatures.json", b"agreed", b"praised")
     moved = issue(countersigned, "second.zip", key="key")
