@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import Any, Generic, Self, TypeVar
 
 from .memory import reuse_memory
@@ -52,7 +53,7 @@ class Workers(Generic[Result]):
         future: Future[Result] = Future()
         if self._pool:
             with suppress(RuntimeError):  # there are no new threads once the main one has ended
-                future = self._senders.submit(lambda: self._pool.submit(job).result())
+                future = self._senders.submit(lambda: self._pool.submit(_run, job).result())
         self._open[len(self._open) + len(self._results)] = job, future
 
     def catch_up(self) -> None:
@@ -82,6 +83,17 @@ def _prepare() -> None:
     """A helper manages its memory as a command does."""
     gc.set_threshold(500_000)
     reuse_memory()
+
+
+@cache
+def _freeze_imports() -> None:
+    """Else loky's collection after each job would search all the modules again."""
+    gc.freeze()
+
+
+def _run(job: Callable[[], Result]) -> Result:
+    _freeze_imports()
+    return job()
 
 
 def _helpers() -> int:

@@ -24,6 +24,9 @@ from ..times import DAY, to_wall
 from .track_log import TrackLog, TrackRows, target_step
 
 _READ = ("probabilities", "scale", "correction", "features")  # besides what scoring reads
+# A batch goes without those of these that it has no value for, which halves it.
+_OF_FORECASTS = ("issued_at", "group", "point", "scale", "correction", "features")
+_OF_VERSIONS = ("version", "known_at", "group", "features")
 _DATA_FAULTS = ("collapsed", "crossed", "stuck", "scale")
 
 # For each track, the stretches to read. None is its whole history.
@@ -81,8 +84,9 @@ class LogBatch:
 
     def log(self, catalog: Catalog) -> TrackLog:
         """Of those of its tracks that have rows."""
+        forecasts = frames.with_columns(self.forecasts, *_OF_FORECASTS)
         versions = self.versions
-        rows = score(catalog, self.forecasts, versions, self.exclusions, raw=True)
+        rows = score(catalog, forecasts, versions, self.exclusions, raw=True)
         rows = with_weights(catalog, rows, self.costs)
         tracks = catalog.tracks_in(rows["track"])
         labels = {
@@ -116,7 +120,16 @@ class LogReader:
         versions = actual_versions(connection, catalog, spans.by_series(catalog), also=["features"])
         rows = read_forecasts(connection, catalog, spans, also=_READ)
         facts = self._exclusions, self._faults, self._fleet, costs_of(connection)
-        return LogBatch(parts, rows, versions, *facts)
+        tables = _without_blanks(rows, _OF_FORECASTS), _without_blanks(versions, _OF_VERSIONS)
+        return LogBatch(parts, *tables, *facts)
+
+
+def _without_blanks(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    def is_blank(name: str) -> bool:
+        blank = frames.COLUMNS[name].blank
+        return bool((rows[name].isna() if pd.isna(blank) else rows[name] == blank).all())
+
+    return rows.drop(columns=[name for name in names if name in rows and is_blank(name)])
 
 
 def read_logs(connection: sa.Connection, catalog: Catalog, wanted: Wanted) -> Iterator[TrackLog]:
