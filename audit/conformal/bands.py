@@ -193,6 +193,5 @@ def widen(
     bands: Bands, bounds: tuple[Floats, Floats], by: Floats, limits: Limits, decimals: Ints | int
 ) -> tuple[Floats, Floats]:
     """Corrected bounds, each moved outward by its line of `by`."""
-    return correct(bands, (*bounds, np.ones(len(bands.lower))), (by[0], by[1]), limits, decimals)[
-        :2
-    ]
+    placed = *bounds, np.ones(len(bands.lower))
+    return correct(bands, placed, (by[0], by[1]), limits, decimals)[:2]

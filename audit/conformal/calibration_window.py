@@ -66,19 +66,26 @@ class SlidingWindow(CalibrationWindow):
         self._top: list[float] = []
         # The scores that will enter and leave the top before the next sort, and when; last first.
         self._changes: tuple[list[float], list[int], list[float], list[int]] = [], [], [], []
-        self._next_sort = -1
+        self._next_sort = self._next_change = -1
 
     def margin(self, known: int, alpha: float) -> float:
         n = self._counts[known]
         k = conformal_rank(n, alpha)
         if k > n or n < self._fewest:
             return inf
-        return self._nth_largest(known, n - k + 1 if k > 0 else n)
+        rank = n - k + 1 if k > 0 else n
+        if known > self._next_change or rank > len(self._top):
+            self._update(known, rank)
+        return self._top[-rank]
 
     def largest(self, known: int) -> float:
-        return self._nth_largest(known, 1) if self._counts[known] >= self._fewest else nan
+        if self._counts[known] < self._fewest:
+            return nan
+        self._update(known, 1)
+        return self._top[-1]
 
-    def _nth_largest(self, known: int, rank: int) -> float:
+    def _update(self, known: int, rank: int) -> None:
+        """Make the top that of so many versions, with `rank` scores at least."""
         if known <= self._next_sort:
             top, (entering, enters_at, leaving, leaves_at) = self._top, self._changes
             if len(enters_at) > MOST_INSERTIONS and enters_at[-MOST_INSERTIONS] < known:
@@ -86,16 +93,16 @@ class SlidingWindow(CalibrationWindow):
                 top += entering[-due:]
                 top.sort()
                 del enters_at[-due:], entering[-due:]
-            while enters_at[-1] < known:
+            while (enters := enters_at[-1]) < known:
                 del enters_at[-1]
                 insort(top, entering.pop())
-            while leaves_at[-1] < known:
+            while (leaves := leaves_at[-1]) < known:
                 del leaves_at[-1]
                 del top[bisect_left(top, leaving.pop())]
+            self._next_change = enters if enters < leaves else leaves
             if rank <= len(top):
-                return top[-rank]
+                return
         self._sort(known, rank)
-        return self._top[-rank]
 
     def _sort(self, known: int, rank: int) -> None:
         """Keep somewhat more than `rank` of the window's scores, and list their coming changes."""
@@ -115,6 +122,7 @@ class SlidingWindow(CalibrationWindow):
             return scores[at].tolist(), [until, *at.tolist()]
 
         self._changes = *above_floor(self._entering), *above_floor(self._leaving)
+        self._next_change = known
 
 
 @dataclass

@@ -90,13 +90,13 @@ class History:
         bar = sqrt(evidence**2 + 2 * log(max(len(self._usual), 1)) + log(looks))
         hinges, columns, sure = [], [], []
         for feature in self._usual:
-            own = self.hinges(feature, bends)
-            values = np.array([hinge.of(self.bands) for hinge in own])
+            of_feature = self.hinges(feature, bends)
+            values = np.array([hinge.of(self.bands) for hinge in of_feature])
             values -= values.mean(axis=1, keepdims=True)
             if (z := max(self._z_scores(values, target).max() for target in targets)) > bar:
-                hinges += own
+                hinges += of_feature
                 columns += [*values]
-                sure += [min(z - bar, 1)] * len(own)
+                sure += [min(z - bar, 1)] * len(of_feature)
         return hinges, np.array(columns), np.array(sure)
 
     def _z_scores(self, values: Floats, target: Floats) -> Floats:

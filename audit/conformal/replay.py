@@ -189,13 +189,13 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
     last = int(np.flatnonzero(has_rule).max(initial=0))  # the track whose rule is stated
     under_rules = None
     if isinstance(log.timeline, SideBySide):
-        own, next_ = log.timeline.per_row, log.next_limits
+        per_row, next_ = log.timeline.per_row, log.next_limits
         limits = Limits(
-            own(np.asarray(next_.minimum)), next_.maximum, own(np.asarray(next_.keep_sign))
+            per_row(np.asarray(next_.minimum)), next_.maximum, per_row(np.asarray(next_.keep_sign))
         )
-        margins = own(low.margin[n:]), own(high.margin[n:])
-        bounds = correct(bands, placed, margins, limits, decimals, own(trust[n:]))[:2]
-        under_rules = np.where(own(has_rule), bounds, nan)
+        margins = per_row(low.margin[n:]), per_row(high.margin[n:])
+        bounds = correct(bands, placed, margins, limits, decimals, per_row(trust[n:]))[:2]
+        under_rules = np.where(per_row(has_rule), bounds, nan)
 
     def pair(below: float, above: float) -> list[float | None]:
         sides = (below, lower_tail), (above, upper_tail)

@@ -312,8 +312,8 @@ class Judge:
         cautious = float(deviance / (rows.mean() * max(self.lead - 1, 1)))
         if len(rows[newest]) < max(FEWEST_PERIODS, 4 * self.lead):
             return cautious
-        own = dependence(rows[None, newest], misses[None, newest])
-        chance = special.stdtr(own.freedom[0], -sqrt(deviance / own.effect[0]))
+        in_span = dependence(rows[None, newest], misses[None, newest])
+        chance = special.stdtr(in_span.freedom[0], -sqrt(deviance / in_span.effect[0]))
         return max(cautious, float(special.ndtri(chance)) ** 2)
 
     def _is_lower(self, before: Array, after: Array) -> bool:

@@ -69,18 +69,22 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
             for id_ in c.track_ids
         }
         free = [t for t in catalog.audited_tracks() if t.id not in taken and t.id not in retired]
-        own, shared = _calls(connection, catalog, free, troubled, settings, now)
-        due = _due(connection, catalog, own | shared, now, settings.rows_per_check)
-        called = pools_of(catalog, map(catalog.tracks.__getitem__, shared)).values()
+        track_calls, pool_calls = _calls(connection, catalog, free, troubled, settings, now)
+        due = _due(connection, catalog, track_calls | pool_calls, now, settings.rows_per_check)
+        called = pools_of(catalog, map(catalog.tracks.__getitem__, pool_calls)).values()
         # A pool is replayed whole if any of its members is due.
         due_pools = [members for members in called if any(track in due for track in members)]
         pools = list(_earned_pools(connection, catalog, due_pools, settings, confined))
         pooled = {track.id for _, pool in pools for track in pool.tracks}
-        alone = {t: parts for t, parts in due.items() if t.id in own and t.id not in pooled}
+        alone = {t: parts for t, parts in due.items() if t.id in track_calls and t.id not in pooled}
         logs = read_logs(connection, catalog, alone)
         trials = (
             earned(
-                connection, log, own[log.track.id], settings, confined.get((log.track.id, False))
+                connection,
+                log,
+                track_calls[log.track.id],
+                settings,
+                confined.get((log.track.id, False)),
             )
             for log in logs
         )
@@ -96,9 +100,10 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         for correction_id, draft in revisions.items():
             lifecycle.revise(lifecycle.get(correction_id), draft)
         for draft in proposals:
-            _propose(lifecycle, draft, (shared if draft.pool else own)[draft.track_ids[0]])
+            calls = pool_calls if draft.pool else track_calls
+            _propose(lifecycle, draft, calls[draft.track_ids[0]])
         proposed = {track_id for draft in proposals for track_id in draft.track_ids}
-        tried = {*due, *(track for track in chain(*due_pools) if track.id not in own)}
+        tried = {*due, *(track for track in chain(*due_pools) if track.id not in track_calls)}
         attempts = [Attempt(t.id, seq, now, catalog.owner(t).last_actual or 0) for t in tried]
         records.attempts.save(connection, [a for a in attempts if a.track_id not in proposed])
 
@@ -155,14 +160,14 @@ def _calls(
         labels = track_labels(catalog, track, state.groups)
         return state.state in settings.rules(labels).propose_on
 
-    own: dict[int, State] = {}
-    shared: dict[int, State] = {}
+    track_calls: dict[int, State] = {}
+    pool_calls: dict[int, State] = {}
     by_id = {track.id: track for track in free}
     for state in troubled:
         if not (track := by_id.get(state.track_id or 0)) or not is_wanted(track, state):
             continue
         if not _still_refused(refused.get((track.id, False)), [state], now):
-            own[track.id] = state
+            track_calls[track.id] = state
     monitors = [state for state in troubled if state.pool]
     for members in pools_of(catalog, free).values():
         first = members[0]
@@ -172,11 +177,11 @@ def _calls(
             if state.level == first.level
             and state.model in (None, first.model)
             and state.horizon in (None, first.horizon)
-        ] + [own[track.id] for track in members if track.id in own]
+        ] + [track_calls[track.id] for track in members if track.id in track_calls]
         earlier = {c.id: c for track in members if (c := refused.get((track.id, True)))}
         if causes and not any(_still_refused(c, causes, now) for c in earlier.values()):
-            shared |= {track.id: causes[0] for track in members if is_wanted(track, causes[0])}
-    return own, shared
+            pool_calls |= {track.id: causes[0] for track in members if is_wanted(track, causes[0])}
+    return track_calls, pool_calls
 
 
 def _still_refused(refused: Correction | None, causes: Sequence[State], now: int) -> bool:

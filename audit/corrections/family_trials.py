@@ -53,8 +53,8 @@ def _cohorts(
     """A recipe for each level, whether they can be replayed side by side, and the forecasts."""
     traits = zip(log.likenesses(), log.versions.tolist(), log.with_features().tolist(), strict=True)
     families = defaultdict(list)
-    for track, own in zip(log.tracks, traits, strict=True):
-        families[family(track), track.kind].append((track, *own))
+    for track, of_track in zip(log.tracks, traits, strict=True):
+        families[family(track), track.kind].append((track, *of_track))
     cohorts: dict[tuple[Sequence[Recipe], Sequence[Hashable]], list[_Levels]] = defaultdict(list)
     for levels in families.values():
         tracks = [level[0] for level in levels]

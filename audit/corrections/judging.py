@@ -14,8 +14,6 @@ from .track_log import TrackLog
 # A replay owes its gain to the assumed lead if its usual row costs less than this share of what
 # it would at the longest plausible one.
 FLATTERED = 0.85
-
-
 _THIN = Verdict("thin")
 
 

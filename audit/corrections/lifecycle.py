@@ -125,8 +125,8 @@ class Lifecycle:
             raise InputError(RETIRED_REFUSAL)
         for earlier in self.standing(proposal.track_ids, pooled=bool(proposal.pool)):
             if earlier.status == APPROVED:
-                held = {track.id for track in live_tracks(self.catalog, earlier)} - self._retired
-                left_out = held - {*proposal.track_ids}
+                members = {track.id for track in live_tracks(self.catalog, earlier)}
+                left_out = members - self._retired - {*proposal.track_ids}
                 if left_out and earlier.in_force(self.now):
                     raise InputError(
                         f"Correction {proposal.id} would replace correction {earlier.id}, and "

@@ -120,8 +120,8 @@ class LogReader:
         versions = actual_versions(connection, catalog, spans.by_series(catalog), also=["features"])
         rows = read_forecasts(connection, catalog, spans, also=_READ)
         facts = self._exclusions, self._faults, self._fleet, costs_of(connection)
-        tables = _without_blanks(rows, _OF_FORECASTS), _without_blanks(versions, _OF_VERSIONS)
-        return LogBatch(parts, *tables, *facts)
+        rows = _without_blanks(rows, _OF_FORECASTS)
+        return LogBatch(parts, rows, _without_blanks(versions, _OF_VERSIONS), *facts)
 
 
 def _without_blanks(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

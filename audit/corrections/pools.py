@@ -152,9 +152,9 @@ def _series_groups(logs: Sequence[TrackLog]) -> dict[str, set[str]]:
             for key, value in log.catalog.owner(track).labels.items():
                 values[key].add(value)
     for key in sorted(row_group_keys(logs[0].catalog)):
-        keys = [log.key(key) for log in logs]
-        if not any(own.varies_within(log.member) for own, log in zip(keys, logs, strict=True)):
-            values[key].update(name for own in keys for name in own.names)
+        columns = [(log.key(key), log.member) for log in logs]
+        if not any(column.varies_within(member) for column, member in columns):
+            values[key].update(name for column, _ in columns for name in column.names)
     return values
 
 

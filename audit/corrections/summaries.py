@@ -39,10 +39,8 @@ class Summaries:
         self, pool: "PooledTrial", members: Iterable[tuple["Trial", Bools | bool]] | None = None
     ) -> None:
         """`members` are its trials as they would be served, each with its selected rows."""
-        key, wording = (
-            (pool.example.track.id, pool.recipe.method, True),
-            copy(pool.parts[0].wording),
-        )
+        key = pool.example.track.id, pool.recipe.method, True
+        wording = copy(pool.parts[0].wording)
         for trial, selected in members or ((trial, True) for trial in pool.parts):
             self._count([key] * len(trial.log.tracks), trial, selected, True)
         if any(part.log.series.unit != wording.unit for part in pool.parts):

@@ -78,12 +78,12 @@ class Alarms:
         self.monitor = np.concatenate([np.arange(self.monitors), layout.monitor])
         self.alpha, self.window = layout.alpha[self.monitor], layout.window[self.monitor]
         self.threshold = layout.threshold[self.monitor]
-        self.detector_memory, own = memory[:_DETECTOR_ROWS], memory[_DETECTOR_ROWS:]
+        self.detector_memory, rest = memory[:_DETECTOR_ROWS], memory[_DETECTOR_ROWS:]
         self.detector = Detector.over(self.detector_memory)
         # Of an open column: its firings, the miss rate that they point to, and since the last
         # one the periods and the log evidence of health (a CUSUM).
-        self.firings, self.fault_rate, self.quiet_periods, self.recovery = own[:4]
-        self.periods_without_rows, self.recent = own[4], own[5:]  # rows, misses and small misses
+        self.firings, self.fault_rate, self.quiet_periods, self.recovery = rest[:4]
+        self.periods_without_rows, self.recent = rest[4], rest[5:]  # rows, misses and small misses
 
     def run(self, periods: Observations, taken: Bools) -> list[tuple[int, int, int]]:
         """Observe the `taken` (period, monitor), and return (period, column, kind of signal)."""

@@ -10,6 +10,7 @@ import pandas as pd
 from ..array_types import Array, Bools, Ints
 from ..times import day_number, day_text
 from . import outcomes
+from .likelihood import log_ratio
 from .rolling import onset
 from .scores import distance_outside
 from .slices import Slice
@@ -183,14 +184,9 @@ def concentrated_groups(rows: Array, groups: Mapping[str, pd.Categorical]) -> li
 
 def _concentrated(rows: Array, misses: Array, missed: Bools, size: Array | int = 0) -> int | None:
     """The smallest candidate subset that holds most misses, at twice the rate of the other rows."""
-    from scipy.special import rel_entr
-
     overall = missed.mean()
     other_rows, other_misses = len(missed) - rows, missed.sum() - misses
-    ratio = sum(
-        rel_entr(m, n * overall) + rel_entr(n - m, n * (1 - overall))
-        for n, m in ((rows, misses), (other_rows, other_misses))
-    )
+    ratio = log_ratio(rows, misses, overall) + log_ratio(other_rows, other_misses, overall)
     fits = (misses > other_misses) & (misses * other_rows > 2 * other_misses * rows)
     score = np.where(fits, ratio - 1e-6 * size, 0)
     return int(score.argmax()) if score.max() >= CONCENTRATED else None

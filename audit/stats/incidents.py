@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..array_types import Bools, Ints
+from .likelihood import log_ratio
 
 # So many series of a model do not start to fail together by chance.
 FEWEST_SERIES = 5
@@ -26,9 +27,7 @@ def strength(rows: int, misses: int, alpha: float, days: int) -> float:
 
     A wider pool dilutes the misses, and a narrower one has fewer of them.
     """
-    from scipy.special import rel_entr
-
-    return float(rel_entr([misses, rows - misses], [rows * alpha, rows * (1 - alpha)]).sum() / days)
+    return float(log_ratio(rows, misses, alpha) / days)
 
 
 def leaders(onsets: Sequence[Onset]) -> Ints:

@@ -99,20 +99,20 @@ def fit(
     alpha: float,
 ) -> RiskModel:
     """From scored rows in order of time. Only the `ranged` features can set a record."""
-    found = find_spots(features, cycles, day, missed, alpha)
+    conditions = find_spots(features, cycles, day, missed, alpha)
     spots = [
         KnownSpot(terms, int(rows.sum()), 1 - missed[rows].mean(), 1 - missed[~rows].mean())
-        for terms in found
+        for terms in conditions
         for rows in [meets(terms, features)]
     ]
-    weak = {term[:2] for terms in found for term in terms}
+    weak = {term[:2] for terms in conditions for term in terms}
     ends = [
         end._replace(matters=end.matters or (name, relation) in weak)
         for name in ranged
         for sign, relation in ((1, ">"), (-1, "<="))
         if (end := _end(name, sign, features[name], forecast, day))
     ]
-    misses = fit_misses(found, features, cycles, missed) if found else None
+    misses = fit_misses(conditions, features, cycles, missed) if conditions else None
     usual, block = _shrunk(missed, alpha), np.unique(day // RECENT_DAYS, return_inverse=True)[1]
     noise = (np.bincount(block, missed - usual) ** 2).sum() / max(len(day), 1)
     return RiskModel(len(day), usual, max(float(noise), usual * (1 - usual)), spots, ends, misses)

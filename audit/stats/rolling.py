@@ -2,6 +2,7 @@
 
 from ..array_types import Array, Ints, Vector
 from ..deferred import np
+from .likelihood import log_ratio
 
 FEWEST_ROWS = 30
 # The log likelihood ratio at which a stretch shows a fault by itself.
@@ -48,10 +49,8 @@ def onset(rows: Array, misses: Array, alpha: float) -> int:
     stretch convinces by itself, the evidence has built up slowly, and the longest stretch with
     half as many misses again as promised is taken.
     """
-    from scipy.special import rel_entr
-
     n, m = np.cumsum(rows[::-1])[::-1], np.cumsum(misses[::-1])[::-1]
-    ratio = rel_entr(m, n * alpha) + rel_entr(n - m, n * (1 - alpha))
+    ratio = log_ratio(n, m, alpha)
     falls_short = (m > n * alpha) & (rows > 0)
     convincing = falls_short & (ratio >= CONVINCING) & (m > 1)
     if convincing.any():

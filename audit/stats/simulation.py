@@ -14,6 +14,7 @@ import numpy as np
 from ..array_types import Array, Floats, Ints
 from .design_effect import dependence
 from .detector import Detector
+from .likelihood import log_ratio
 
 FEWEST_PERIODS, FEWEST_MISSES = 28, 3
 _SHORTEST_REGIME = 7
@@ -115,15 +116,12 @@ def _shares(ranks: Array) -> Floats:
 
 def _regime_cuts(rows: Array, misses: Array) -> list[int]:
     """Where the miss rate steps by more than runs of misses explain: binary segmentation."""
-    from scipy.special import rel_entr
-
     cuts = np.arange(_SHORTEST_REGIME, len(rows) - _SHORTEST_REGIME + 1)
     if not len(cuts):
         return []
     sums = np.cumsum(rows), np.cumsum(misses)
     n, m = (np.array([totals[cuts - 1], totals[-1] - totals[cuts - 1]]) for totals in sums)
-    expected = n * misses.sum() / rows.sum()
-    ratio = 2 * (rel_entr(m, expected) + rel_entr(n - m, n - expected)).sum(axis=0)
+    ratio = 2 * log_ratio(n, m, misses.sum() / rows.sum()).sum(axis=0)
     best = int(ratio.argmax())
     cut = int(cuts[best])
     sides = np.array([np.arange(len(rows)) < cut, np.arange(len(rows)) >= cut])

@@ -115,8 +115,8 @@ class _Search:
 
     def spots(self) -> Iterator[list[Term]]:
         left, half = np.ones(len(self.day), bool), self.day // _BLOCK_DAYS % 2 == 0
-        while found := [*self._confirmed(left, half), *self._confirmed(left, ~half)]:
-            terms = max(found).terms
+        while confirmed := [*self._confirmed(left, half), *self._confirmed(left, ~half)]:
+            terms = max(confirmed).terms
             yield terms
             left &= ~self._meets(terms)
 
