@@ -15,6 +15,8 @@ from .palette import INK
 Chart = alt.Chart | alt.LayerChart | alt.VConcatChart | alt.HConcatChart | alt.FacetChart
 
 POSITIONS: dict[str, Any] = {"x": alt.X, "y": alt.Y}
+TOP_EDGE = alt.YValue(0)  # type: ignore[no-untyped-call]
+RIGHT_EDGE = alt.XValue("width")  # type: ignore[no-untyped-call]
 DAY_MS = 86_400_000  # a day, in the numbers of `clock`
 _TICKS = {
     **dict.fromkeys(("milliseconds", "seconds", "minutes", "hours"), "%H:%M"),

@@ -8,6 +8,8 @@ import pandas as pd
 from ..metrics.conditional import CONSISTENT, LOW, OVER, UNDER
 from ..text.numbers import percent
 from .common import (
+    RIGHT_EDGE,
+    TOP_EDGE,
     Chart,
     clock,
     name_axis,
@@ -73,8 +75,8 @@ def alert_marks(alerts: pd.DataFrame, first: Any, last: Any) -> list[alt.Chart]:
     flags = base.mark_text(color=VERMILION, fontWeight=600, align="left", dy=-8)
     return [
         shade.transform_filter("datum.flag == 'alert'"),
-        base.mark_rule(color=VERMILION, strokeWidth=3).encode(x2=alt.X2("end:T"), y=alt.YValue(0)),
-        flags.encode(y=alt.YValue(0), text=alt.Text("flag:N")),
+        base.mark_rule(color=VERMILION, strokeWidth=3).encode(x2=alt.X2("end:T"), y=TOP_EDGE),
+        flags.encode(y=TOP_EDGE, text=alt.Text("flag:N")),
     ]
 
 
@@ -152,7 +154,7 @@ def cells_chart(cells: pd.DataFrame, level: float, *, title: str) -> Chart:
     ]
     if horizontal:
         figures = plain.mark_text(color=INK, align="left", dx=8)
-        layers.append(figures.encode(x=alt.XValue("width"), text=alt.Text("text:N")))
+        layers.append(figures.encode(x=RIGHT_EDGE, text=alt.Text("text:N")))
     return alt.LayerChart(layer=layers, height=max(HEIGHT, 110 + 22 * len(order) * horizontal))
 
 

@@ -3,7 +3,7 @@
 import altair as alt
 import pandas as pd
 
-from .common import DAY_MS, clock, time_axis, tips
+from .common import DAY_MS, TOP_EDGE, clock, time_axis, tips
 from .palette import AMBER
 
 
@@ -20,5 +20,5 @@ def risk_marks(outlook: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) -
     flag = alt.Chart(days[-1:]).mark_text(color=AMBER, fontWeight=600, align="right", dy=10)
     return [
         base.mark_rect(color=AMBER, opacity=0.2).encode(x2=alt.X2("end:T")),
-        flag.encode(time_axis("end"), y=alt.YValue(0), text=alt.TextValue("at risk")),
+        flag.encode(time_axis("end"), y=TOP_EDGE, text=alt.TextValue("at risk")),
     ]
