@@ -9,11 +9,14 @@ import pytest
 
 def run_page(name="overview", app=None, /, **query):
     """Runs that page as a link would, on the environment's store, in a new tab or in `app`."""
+    from streamlit.components.v2.component_manager import BidiComponentManager
     from streamlit.testing.v1 import AppTest
     from streamlit.util import calc_hash
 
     script = resources.files("covaudit.dashboard") / "app.py"
     app = app or AppTest.from_file(str(script), default_timeout=120)
+    # Or each new tab would search every installed package for components, and we use none.
+    app._bidi_component_manager = BidiComponentManager()
     app._page_hash = calc_hash(name)  # AppTest can only switch to pages that are files
     app.query_params.update(query)
     app.run()

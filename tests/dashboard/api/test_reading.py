@@ -1,4 +1,6 @@
+import os
 import re
+import shutil
 
 import jsonschema
 import pandas as pd
@@ -51,9 +53,18 @@ QUESTIONS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    """Its store is only to be copied."""
+    with Audit(tmp_path_factory.mktemp("filled") / "store.db", config=os.devnull) as audit:
+        return fill(audit)
+
+
 @pytest.fixture
-def client(sqlite_audit):
-    return client_of(fill(sqlite_audit))
+def client(filled, sqlite_audit):
+    shutil.copy(filled.store.path, sqlite_audit.store.path)
+    sqlite_audit.clock = filled.clock
+    return client_of(sqlite_audit)
 
 
 def check_against_description(client, path, body):
@@ -202,8 +213,7 @@ def test_an_unreachable_store_is_not_named_to_a_stranger(tmp_path):
             assert (answer.status_code, "private" in answer.text) == (503, False)
 
 
-def test_with_sign_in_every_route_but_healthz_needs_a_token(sqlite_audit):
-    fill(sqlite_audit)
+def test_with_sign_in_every_route_but_healthz_needs_a_token(client, sqlite_audit):
     tokens = {s: bearer(sqlite_audit.create_token(s, scopes=s)) for s in ("read", "metrics")}
     with Audit("store.db", config=sign_in_settings()) as audit:
         client = client_of(audit)
