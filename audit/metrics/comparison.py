@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Bools, Ints
+from ..array_types import Ints
 from ..errors import InputError
 from ..labels import TRACK_KEYS, natural
 from ..stats import outcomes
@@ -79,19 +78,21 @@ def compare(
     return encoder.decode(table.drop(columns="all"))
 
 
-def _unmatched(catalog: Catalog, forecasts: pd.DataFrame, model_counts: dict[int, int]) -> Ints:
+def _unmatched(
+    catalog: Catalog, forecasts: pd.DataFrame, model_counts: dict[int, int]
+) -> pd.Series:
     """How many scored forecasts are of a day on which some rival has other scored targets."""
     model, *subject = wis.key_codes(
         catalog, forecasts[["track", "day"]], "model", "series", "horizon"
     )
     day, _ = frames.group_numbers([*subject, forecasts["day"]])
+    n, rivals = forecasts["n"], catalog.per_track(forecasts["track"], lambda t: model_counts[t.id])
     model_day, example = frames.group_numbers([day, model])
-    n = forecasts["n"].to_numpy()
     is_reissue = forecasts[["target_mark", "n"]].assign(model_day=model_day).duplicated()
-    marks = np.bincount(model_day, forecasts["target_mark"] * (n > 0) * ~is_reissue)
-    alike, _ = frames.group_numbers([day[example], marks.astype(np.int64)])
-    rivals = catalog.per_track(forecasts["track"], lambda track: model_counts[track.id])
-    return np.asarray(n * (np.bincount(alike)[alike][model_day] < rivals))
+    marks = forecasts["target_mark"].where((n > 0) & ~is_reissue, 0)
+    marks = marks.groupby(model_day).sum()
+    models_alike = marks.groupby([day[example], marks]).transform("size").to_numpy()
+    return n * (models_alike[model_day] < rivals)
 
 
 def reliability(
@@ -208,7 +209,9 @@ def _model_counts(catalog: Catalog, tracks: Sequence[Track], by: Sequence[str]) 
     return {track.id: len(models[rivals[track.id]]) for track in tracks}
 
 
-def _forecast_by_all(catalog: Catalog, rows: pd.DataFrame, model_counts: dict[int, int]) -> Bools:
+def _forecast_by_all(
+    catalog: Catalog, rows: pd.DataFrame, model_counts: dict[int, int]
+) -> pd.Series:
     model, *target = wis.key_codes(catalog, rows, "model", "series", "horizon")
     models = wis.models_among(model, frames.group_numbers(target)[0])
-    return np.asarray(models == catalog.per_track(rows["track"], lambda t: model_counts[t.id]))
+    return pd.Series(models) == catalog.per_track(rows["track"], lambda t: model_counts[t.id])

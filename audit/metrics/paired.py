@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -84,7 +83,7 @@ def against_table(
 def _paired(catalog: Catalog, rows: pd.DataFrame, against: str) -> pd.DataFrame:
     """Each rival's forecasts beside the baseline's, then those of the baseline that took part."""
     is_baseline = catalog.per_track(rows["track"], lambda track: track.model == against, bool)
-    took_part, parts = np.zeros((len(rows), 2), bool), []
+    took_part, parts = pd.DataFrame(False, rows.index, ["low", "high"]).to_numpy(copy=True), []
     for rival in rows["model"][~is_baseline].unique():
         in_pair = is_baseline | (rows["model"] == rival).to_numpy()
         pair = frames.keep(rows, in_pair)
@@ -118,5 +117,5 @@ def _concluded(table: pd.DataFrame) -> pd.DataFrame:
         difference_high=high,
         skill=share(0 - difference, against),
         days=table.pop("days").astype("Int64"),
-        verdict=pd.array(np.select([high < 0, low > 0], [BETTER, WORSE], UNCLEAR), "str"),
+        verdict=pd.Series(UNCLEAR, table.index, "str").mask(low > 0, WORSE).mask(high < 0, BETTER),
     )

@@ -7,12 +7,11 @@ hold the same ones, and so can those of a stretch of days. The other days are re
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Array, Bools
+from ..array_types import Bools
 from ..stats import outcomes
 from ..store.catalog import Catalog
 from ..store.spans import Spans
@@ -81,35 +80,33 @@ def _as_rows(cells: pd.DataFrame) -> pd.DataFrame:
     """A day has two targets: its scored ones together, and its pending ones."""
     side = cells["outcome"].to_numpy() & outcomes.SIDE
     target = 2 * cells["day"].to_numpy() + (side == outcomes.PENDING)
-    block, _ = frames.group_numbers([cells["track"], pd.Series(target)])
-    lower = cells["offset"].to_numpy()
-    upper = lower + cells["width"].to_numpy()
-    upper = np.where(side == outcomes.ABOVE, upper, upper.clip(min=0))  # against rounding
-
-    def of_block(name: str) -> Array:
-        return np.bincount(block, cells[name])[block]
-
-    columns = {name: of_block(name) for name in ("target_mark", "forecast_mark")}
-    columns |= {"forecasts": of_block("count").astype(np.int64), "target_time": target}
-    return frames.assign(cells, columns | {"lower": lower, "upper": upper, "actual": 0.0})
+    lower = cells["offset"]
+    upper = lower + cells["width"]
+    upper = upper.where(side == outcomes.ABOVE, upper.clip(lower=0))  # against rounding
+    block, _ = frames.group_numbers([cells["track"], target])
+    of_block = {name: cells[name] for name in ("target_mark", "forecast_mark")}
+    of_block["forecasts"] = cells["count"]
+    sums = frames.sum_columns({**of_block, "block": block}, ["block"], list(of_block))
+    columns = {"target_time": target, "lower": lower, "upper": upper, "actual": 0.0}
+    return frames.assign(cells, {name: sums[name][block] for name in of_block} | columns)
 
 
-def _is_uneven(catalog: Catalog, cells: pd.DataFrame, *, across_models: bool) -> Bools:
+def _is_uneven(catalog: Catalog, cells: pd.DataFrame, *, across_models: bool) -> pd.Series:
     """A cell that was stored without its marks has blank ones, which equal nothing."""
 
-    def differs(mark: str, *keys: str) -> Bools:
+    def differs(mark: str, *keys: str) -> pd.Series:
         encoder = KeyEncoder(catalog, keys)
         codes = encoder.encode(cells[["track", "target_time"]]).drop(columns="track")
         group, example = frames.group_numbers([column for _, column in codes.items()])
-        return np.asarray(cells[mark].to_numpy() != cells[mark].to_numpy()[example][group])
+        return cells[mark] != cells[mark].to_numpy()[example][group]
 
-    uneven = ~np.isin(cells["outcome"].to_numpy() & outcomes.SHAPE, _LINEAR_SHAPES)
+    uneven = ~(cells["outcome"] & outcomes.SHAPE).isin(_LINEAR_SHAPES)
     uneven |= differs("forecast_mark", "series", "horizon", "model")
     needs_targets = across_models or _has_reissues(catalog, cells)
     return uneven | (differs("target_mark", "series", "horizon") & needs_targets)
 
 
-def _has_reissues(catalog: Catalog, cells: pd.DataFrame) -> Bools:
+def _has_reissues(catalog: Catalog, cells: pd.DataFrame) -> pd.Series:
     """For each cell, whether a track of its series has more forecasts that day than targets.
 
     A mark then counts some targets twice, so only rows can show that models have the same ones.
@@ -117,6 +114,6 @@ def _has_reissues(catalog: Catalog, cells: pd.DataFrame) -> Bools:
     step = catalog.per_track(
         cells["track"], lambda t: catalog.period_of(t).seconds * max(t.step, 1)
     )
-    is_overfull = cells["forecasts"].to_numpy() > np.ceil(DAY / step)
+    is_overfull = (cells["forecasts"] - 1) * step >= DAY
     day, _ = frames.group_numbers([catalog.series_ids(cells["track"]), cells["day"]])
-    return np.asarray(np.bincount(day, is_overfull)[day] > 0)
+    return is_overfull.groupby(day).transform("any")

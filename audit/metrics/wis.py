@@ -1,8 +1,8 @@
 """Each forecast's weighted interval score, on all its quantiles or on those that models share."""
 
+import math
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from .. import frames
@@ -46,10 +46,9 @@ def with_quantiles(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def models_among(model: Vector, group: Vector) -> Ints:
-    """For each row, how many models its group has. Groups are numbered from 0."""
-    group = np.asarray(group)
-    _, one_per_model = frames.group_numbers([group, np.asarray(model)])
-    return np.bincount(group[one_per_model])[group]
+    """For each row, how many models its group has. Groups are numbered from 0 on."""
+    pairs = frames.sum_columns({"group": group, "model": model}, ["group", "model"], [])
+    return pd.Series(pairs["group"]).value_counts(sort=False).to_numpy("int64")[group]
 
 
 def models_per_target(rows: pd.DataFrame) -> Ints:
@@ -58,9 +57,9 @@ def models_per_target(rows: pd.DataFrame) -> Ints:
 
 def shared_sides(rows: pd.DataFrame, models: Ints | int | None) -> Bools:
     """For each row's two sides, whether so many models, if given, have that quantile there."""
-    quantiles = np.column_stack([rows["low"], rows["high"]])
-    shared = np.column_stack([rows["low"] > 0, rows["high"] < 1])
-    place = np.flatnonzero(shared) // 2
+    quantiles = rows[["low", "high"]].to_numpy()
+    shared = pd.concat([rows["low"] > 0, rows["high"] < 1], axis=1).to_numpy(copy=True)
+    place = shared.nonzero()[0]
     quantile = pd.factorize(quantiles[shared].round(_DIGITS))[0]
     track, forecast = (rows[name].to_numpy()[place] for name in ("track", "forecast"))
     # One quantile may be a band's bound and a one-sided bound too. It counts once.
@@ -69,7 +68,7 @@ def shared_sides(rows: pd.DataFrame, models: Ints | int | None) -> Bools:
     if models is not None:
         target, model = (rows[name].to_numpy()[place] for name in ("target", "model"))
         givers = models_among(model, frames.group_numbers([target, quantile])[0])
-        counts &= givers == np.broadcast_to(models, len(rows))[place]
+        counts &= givers == (models if isinstance(models, int) else models[place])
     shared[shared] = counts
     return shared
 
@@ -95,11 +94,14 @@ def forecast_scores(rows: pd.DataFrame, also: Sequence[str] = ()) -> pd.DataFram
     forecast, example = frames.group_numbers([rows["forecast"]])
     forecasts = frames.only(rows, *CELL_KEY, "forecasts", *also).take(example)
     count, n = (rows["count"], forecasts.pop("forecasts").to_numpy()) if "count" in rows else (1, 1)
-    quantiles = np.bincount(forecast, ((low > 0) * 1.0 + (high < 1)) * count)
-    parts = [np.bincount(forecast, loss) / (quantiles / n) for loss in losses]
+    of_rows = dict(zip(PARTS, losses, strict=True))
+    of_rows |= {"quantiles": ((low > 0) * 1.0 + (high < 1)) * count}
+    sums = frames.sum_by(of_rows | {"forecast": forecast}, ["forecast"], list(of_rows))
+    quantiles = sums["quantiles"]
+    parts = sums[list(PARTS)].div(quantiles / n, axis=0)
     scored = outcomes.is_scored(forecasts["outcome"].to_numpy())
-    finite = scored & np.isfinite(parts).all(axis=0)
-    totals = {name: np.where(finite, part, 0) for name, part in zip(PARTS, parts, strict=True)}
+    finite = scored & (parts.abs() < math.inf).all(axis=1).to_numpy()
+    totals: dict[str, Vector] = {name: parts[name].where(finite, 0) for name in PARTS}
     totals |= {"n": scored * n, "pending": ~scored * n, "unbounded": (scored & ~finite) * n}
     return frames.assign(
         forecasts.reset_index(drop=True), totals | {"quantiles": quantiles * finite}
