@@ -1,12 +1,12 @@
 """Forecasts joined to their actuals and given an outcome, for roll-ups and queries alike."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from operator import attrgetter
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -16,6 +16,7 @@ from ..labels import TRACK_KEYS
 from ..periods import Period
 from ..schedules.due import skipped_targets
 from ..stats import outcomes
+from ..stats.scores import finite_values
 from ..store import exclusions, loads, row_source
 from ..store.catalog import Catalog
 from ..store.exclusions import Exclusion
@@ -165,7 +166,7 @@ def score(
     forecasts = last_vintages(catalog, forecasts)
     rows = judge(catalog, _join_actuals(catalog, forecasts, versions), raw=raw)
     if "issued_at" in rows:
-        rows["outcome"] |= is_late(catalog, rows) * np.uint8(outcomes.LATE)
+        rows["outcome"] |= is_late(catalog, rows).astype("uint8") * outcomes.LATE
     if skipped is not None and len(skipped):
         rows = frames.concat([rows, as_missing(skipped)])
     return with_day_and_exclusions(catalog, rows, in_force)
@@ -173,8 +174,8 @@ def score(
 
 def as_missing(skipped: pd.DataFrame) -> pd.DataFrame:
     """Skipped targets as scored rows."""
-    blanks = dict.fromkeys(("lower", "upper", "actual"), np.nan)
-    outcome = np.uint8(outcomes.MISSING | outcomes.PENDING)
+    blanks = dict.fromkeys(("lower", "upper", "actual"), math.nan)
+    outcome = pd.Series(outcomes.MISSING | outcomes.PENDING, skipped.index, "uint8")
     return frames.assign(skipped, blanks | {"outcome": outcome} | dict.fromkeys(SUMS, 0.0))
 
 
@@ -212,7 +213,8 @@ def audited_bounds(forecasts: pd.DataFrame) -> tuple[Floats, Floats]:
 
 def point_forecasts(point: Floats, median: Floats) -> Floats:
     """The point forecast, else the median."""
-    return np.where(np.isnan(point) & np.isfinite(median), median, point)
+    points: pd.Series = pd.Series(point, copy=False)
+    return points.fillna(frames.finite(median)).to_numpy()
 
 
 def judge(catalog: Catalog, rows: pd.DataFrame, *, raw: bool = False) -> pd.DataFrame:
@@ -226,9 +228,10 @@ def judge(catalog: Catalog, rows: pd.DataFrame, *, raw: bool = False) -> pd.Data
     outcome = outcomes.classify(lower, upper, actual, (low != 0) & (high != 1))
     if "prediction_set" in rows:
         is_set = catalog.are_sets(track)
-        lower, upper = np.where(is_set, 0, lower), upper.copy()
+        lower, upper = lower.copy(), upper.copy()
+        lower[is_set] = 0
         outcome[is_set], upper[is_set] = _judge_sets(rows[is_set])
-        rows = _with_class_groups(catalog, rows, is_set & ~np.isnan(actual))
+        rows = _with_class_groups(catalog, rows, is_set & pd.notna(actual))
     point = frames.values(rows, "point")
     if "median" in rows:
         point = point_forecasts(point, rows["median"].to_numpy())
@@ -238,18 +241,9 @@ def judge(catalog: Catalog, rows: pd.DataFrame, *, raw: bool = False) -> pd.Data
 
 def row_values(row: Row) -> dict[str, Floats]:
     """Each of SUMS for each row, with 0 in place of what is not finite."""
-    lacking = {name for name in NEEDED_COLUMNS if np.isnan(getattr(row, name)).all()}
+    lacking = {name for name in NEEDED_COLUMNS if pd.isna(getattr(row, name)).all()}
     blank = {name for m in ROW_METRICS.values() if lacking & {*m.needs} for name in m.sums()}
-
-    def finite(values: Floats) -> Floats:
-        is_finite = np.isfinite(values := np.asarray(values, float))
-        return values if is_finite.all() else np.where(is_finite, values, 0)
-
-    with np.errstate(invalid="ignore"):
-        return {
-            name: np.zeros(len(row.actual)) if name in blank else finite(value(row, outcomes.NUMPY))
-            for name, value in SUMS.items()
-        }
+    return {name: finite_values(None if name in blank else SUMS[name], row) for name in SUMS}
 
 
 def is_late(catalog: Catalog, rows: pd.DataFrame) -> Bools:
@@ -268,7 +262,7 @@ def with_day_and_exclusions(
 ) -> pd.DataFrame:
     """Add the local `day` and `hour`, and flag the `outcome` of each excluded row."""
     day, hour = day_and_hour(catalog.track_calendars(rows["track"]).wall(rows["target_time"]))
-    outcome = np.array(rows["outcome"])
+    outcome = rows["outcome"].to_numpy(copy=True)
     for exclusion in in_force:
         outcome[is_excluded(catalog, rows, exclusion)] |= outcomes.EXCLUDED
     return frames.assign(rows, {"outcome": outcome, "day": day, "hour": hour})
@@ -282,7 +276,7 @@ def is_excluded(
     periods = {series.period for series in catalog.series.values()}
     margin = DAY * (1 + max((Period.parse(period).days for period in periods), default=0))
     first, last = exclusion.window("UTC")
-    excluded = np.array(rows["target_time"].between(first - margin, last + DAY))
+    excluded = rows["target_time"].between(first - margin, last + DAY).to_numpy(copy=True)
     if not excluded.any():
         return excluded
     near = frames.only(rows, "track", "target_time", "group", "actual_group")[excluded]
@@ -305,10 +299,10 @@ def is_excluded(
 
 def class_labels(actuals: pd.DataFrame) -> Array:
     """Each actual as a class, or None. A class named by a number may have been loaded as one."""
-    labels = np.array(frames.with_columns(actuals, "label")["label"], object)
+    labels: Array = frames.select(actuals, "label")["label"].to_numpy(object, copy=True)
     labels[pd.isna(labels)] = None
-    numbers = actuals["actual"].to_numpy()
-    labels[~np.isnan(numbers)] = np.char.mod(_CLASS_NUMBER, numbers[~np.isnan(numbers)])
+    is_number = actuals["actual"].notna()
+    labels[is_number] = [_CLASS_NUMBER % number for number in actuals["actual"][is_number].tolist()]
     return labels
 
 
@@ -345,9 +339,9 @@ def _as_number(member: str) -> str:
 
 def outcome_words(outcome: Vector, is_set: Bools) -> Array:
     """hit, below, above (for a set: miss), pending, late, missing or excluded."""
-    outcome = np.asarray(outcome)
-    words = np.array(["hit", "below", "above", "pending"], object)[outcome & outcomes.SIDE]
-    words[is_set & outcomes.is_miss(outcome)] = "miss"
+    words = pd.Series(["hit", "below", "above", "pending"]).take(outcomes.CODES & outcomes.SIDE)
     for name in ("late", "missing", "excluded"):
-        words[COUNTS[name][outcome]] = name
-    return np.asarray(words)
+        words[COUNTS[name]] = name
+    of_rows: Array = words.to_numpy(object)[outcome]
+    of_rows[is_set & outcomes.is_miss(outcome)] = "miss"
+    return of_rows

@@ -48,7 +48,8 @@ def with_quantiles(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
 def models_among(model: Vector, group: Vector) -> Ints:
     """For each row, how many models its group has. Groups are numbered from 0 on."""
     pairs = frames.sum_columns({"group": group, "model": model}, ["group", "model"], [])
-    return pd.Series(pairs["group"]).value_counts(sort=False).to_numpy("int64")[group]
+    models: pd.Series = pd.Series(pairs["group"]).value_counts(sort=False)
+    return models.to_numpy()[group]
 
 
 def models_per_target(rows: pd.DataFrame) -> Ints:

@@ -1,5 +1,8 @@
 """Width, pinball loss, the interval score and the parts of the weighted interval score."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from ..array_types import Array, Floats
@@ -74,3 +77,13 @@ def quantile_losses(
         width = loss(nearest)
         outside = loss(actual) - width
     return width, np.where(actual < nearest, outside, 0), np.where(actual > nearest, outside, 0)
+
+
+def finite_values(formula: Callable[[Any, Operations], Values] | None, row: Any) -> Floats:
+    """A formula on arrays, with 0 where it is not finite. Without one, a 0 for each `actual`."""
+    if formula is None:
+        return np.zeros(len(row.actual))
+    with np.errstate(invalid="ignore"):
+        values = np.asarray(formula(row, NUMPY), float)
+    is_finite = np.isfinite(values)
+    return values if is_finite.all() else np.where(is_finite, values, 0)

@@ -23,6 +23,11 @@ def next_id(connection: sa.Connection, column: sa.ColumnElement[Any]) -> int:
     return int(connection.scalar(sa.select(sa.func.max(column))) or 0) + 1
 
 
+def among(column: sa.ColumnElement[Any], ids: Sequence[int]) -> sa.ColumnElement[bool]:
+    """The ids are written into the statement, since a fleet has more than can be bound."""
+    return column.in_(sa.bindparam("ids", ids, sa.Integer(), expanding=True, literal_execute=True))
+
+
 def upsert(
     connection: sa.Connection,
     table: sa.TableClause,

@@ -9,13 +9,9 @@ import sqlalchemy as sa
 from . import bulk, schema
 
 
-def _among(column: sa.ColumnElement[Any], ids: Sequence[int]) -> sa.ColumnElement[bool]:
-    return column.in_(sa.bindparam("ids", ids, sa.Integer(), expanding=True, literal_execute=True))
-
-
 def read_evidence(connection: sa.Connection, ids: Sequence[int]) -> dict[int, str]:
     table = schema.evidence
-    rows = connection.execute(sa.select(table).where(_among(table.c.series_id, ids)))
+    rows = connection.execute(sa.select(table).where(bulk.among(table.c.series_id, ids)))
     return dict(rows.all())
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from .. import frames
@@ -116,8 +116,9 @@ def scan_targets(
 
 def each_target(hours: pd.DataFrame, owner: str) -> pd.DataFrame:
     """One row for each target, with its `target_time` and its hour's `owner` column."""
-    octets = hours["minutes"].to_numpy().astype("<u8").view(np.uint8)
-    row, minute = divmod(np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool)), 64)
+    bits = pa.py_buffer(hours["minutes"].to_numpy().astype("<u8"))
+    is_target = pa.Array.from_buffers(pa.bool_(), 64 * len(hours), [None, bits])
+    row, minute = divmod(pc.indices_nonzero(is_target).cast(pa.int64()).to_numpy(), 64)
     target_time = hours["start"].to_numpy()[row] + minute * MINUTE
     return pd.DataFrame({owner: hours[owner].to_numpy()[row], "target_time": target_time})
 

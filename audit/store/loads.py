@@ -116,7 +116,7 @@ def of_source(connection: sa.Connection, source: str) -> list[int]:
 
 
 def mark_undone(connection: sa.Connection, load_ids: Sequence[int], seq: int) -> None:
-    ids = sa.bindparam("ids", load_ids, sa.Integer(), expanding=True, literal_execute=True)
+    table = schema.loads
     connection.execute(
-        schema.loads.update().where(schema.loads.c.id.in_(ids)).values(undone_seq=seq)
+        table.update().where(bulk.among(table.c.id, load_ids)).values(undone_seq=seq)
     )
