@@ -131,6 +131,7 @@ def test_bare_issue_dates_and_a_later_live_job_keep_their_leads(sqlite_audit, lo
     ]
     log = log[: len(rows)].reset_index(drop=True)
     log[["target_time", "issued_at"]] = pd.DataFrame(rows)
+    log["actual"] = log.groupby("target_time")["actual"].transform("first")
     sqlite_audit.ingest(log)
     covered = sqlite_audit.coverage().set_index("horizon")["covered"].to_dict()
     assert covered == {str(lead): hits(log[lead - 1 :: 3]) for lead in (1, 2, 3)}
