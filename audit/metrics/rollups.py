@@ -23,7 +23,7 @@ from ..store.exclusions import Exclusion
 from ..store.rollups import CELL_KEY
 from ..store.row_source import in_place_source, read_targets
 from ..store.rows import FORECAST_KEY
-from ..store.spans import Spans
+from ..store.spans import NO_SPANS, Spans
 from ..times import HOUR, from_wall
 from . import medians, scoring
 from .aggregate import cell_columns
@@ -90,19 +90,40 @@ class Rollups:
         by_day = frames.assign(by_day, {name: marked[name].to_numpy() for name in MARKS})
         return Rollups(spans, by_hour, by_day, _exceptional_outcomes(catalog, rows))
 
-    def save(self, connection: sa.Connection, catalog: Catalog, seq: int) -> None:
+    def save(self, connection: sa.Connection, catalog: Catalog) -> None:
         for cells, hourly in ((self.by_hour, True), (self.by_day, False)):
             stored.replace(
                 connection, self.spans, cells, _stored_sums(hourly=hourly), hourly=hourly
             )
         stored.replace_outcomes(connection, catalog, self.spans, self.exceptional_outcomes)
-        stored.note_changes(connection, self.spans, seq)
 
 
 def replace(
     connection: sa.Connection, catalog: Catalog, spans: Spans, rows: pd.DataFrame, seq: int
 ) -> None:
-    Rollups.of(catalog, spans, rows).save(connection, catalog, seq)
+    (rolled_up := Rollups.of(catalog, spans, rows)).save(connection, catalog)
+    stored.note_changes(connection, rolled_up.spans, seq)
+
+
+class Backlog:
+    """Days of stored tracks whose roll-ups are out of date.
+
+    The files of one command often touch the same days, which are then recomputed only once.
+    """
+
+    def __init__(self) -> None:
+        self.spans = NO_SPANS
+
+    def add(self, connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
+        spans = spans.take(catalog.are_audited(spans.owner))
+        stored.note_changes(connection, spans, seq)
+        self.spans = Spans.union(self.spans, spans)
+
+    def rebuild(self, connection: sa.Connection, catalog: Catalog) -> None:
+        spans, self.spans = self.spans.of_tracks(catalog, lambda track: track.rows), NO_SPANS
+        for batch in spans.in_batches(catalog):
+            rows = scoring.scored_rows(connection, catalog, batch)
+            Rollups.of(catalog, batch, rows).save(connection, catalog)
 
 
 def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
@@ -110,10 +131,9 @@ def rebuild(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int)
     for source, part in medians.with_bands(catalog, spans).by_source(catalog).items():
         if source:
             in_place_source(connection, source).rescore(connection, part.extent(), seq)
-            continue
-        for batch in part.take(catalog.are_audited(part.owner)).in_batches(catalog):
-            rows = scoring.scored_rows(connection, catalog, batch)
-            replace(connection, catalog, batch, rows, seq)
+        else:
+            (backlog := Backlog()).add(connection, catalog, part, seq)
+            backlog.rebuild(connection, catalog)
 
 
 def rebuild_remaining(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:
@@ -123,11 +143,6 @@ def rebuild_remaining(connection: sa.Connection, catalog: Catalog, spans: Spans,
     spans = medians.with_bands(catalog, spans)
     stored.clear(connection, spans.of_tracks(catalog, lambda track: not track.rows), seq)
     rebuild(connection, catalog, spans.of_tracks(catalog, lambda track: track.rows), seq)
-
-
-def reschedule(connection: sa.Connection, catalog: Catalog, seq: int) -> None:
-    """Once a load's rows are stored: derive `catalog.unscheduled`, and recount what that moves."""
-    recount_skipped(connection, catalog, schedule.derive(connection, catalog), seq)
 
 
 def recount_skipped(connection: sa.Connection, catalog: Catalog, spans: Spans, seq: int) -> None:

@@ -123,9 +123,10 @@ def changed_since(connection: sa.Connection, seq: int) -> dict[int, int]:
 
 
 def note_changes(connection: sa.Connection, spans: Spans, seq: int) -> None:
+    if not len(spans := spans.hulls()):
+        return
     earlier = changed_since(connection, seq - 1)
-    tracks, places = np.unique(spans.owner, return_index=True)
-    firsts = zip(tracks.tolist(), spans.first[places].tolist(), strict=True)
+    firsts = zip(spans.owner.tolist(), spans.first.tolist(), strict=True)
     rows = ((seq, track, min(day, earlier.get(track, day))) for track, day in firsts)
     bulk.upsert(connection, schema.changes, ("seq", "track_id"), rows)
 

@@ -13,7 +13,10 @@ from reference import assert_same_figures, reference_coverage
 import covaudit
 from covaudit import times
 from covaudit.actions.audit import Audit
+from covaudit.metrics.integrity import faulty_tracks
+from covaudit.metrics.rollups import Rollups
 from covaudit.store import rollups
+from covaudit.store.catalog import Catalog
 
 ZONE = "Europe/Brussels"
 KEYS = (
@@ -163,3 +166,17 @@ def test_a_series_longer_than_a_batch_gets_the_zone_of_all_its_stamps(sqlite_aud
     sqlite_audit.ingest(log.assign(target_time=log["target_time"].dt.tz_convert(ZONE).astype(str)))
     assert sqlite_audit.tracks()["zone"].tolist() == ["+01:00", ZONE]
     assert sqlite_audit.check_store()["ok"].all()
+
+
+def test_the_files_of_one_command_are_rolled_up_together(sqlite_audit, tmp_path, monkeypatch):
+    log = hourly_log(6)
+    files = [tmp_path / f"{part}.csv" for part in range(4)]
+    for part, file in enumerate(files):
+        log[log.index // 6 % 4 == part].to_csv(file, index=False)
+    saved, save = [], Rollups.save
+    monkeypatch.setattr(Rollups, "save", lambda *given: (saved.append(1), save(*given)))
+    sqlite_audit.ingest(files)
+    assert len(saved) == 2  # the first file's, from memory, and all the others'
+    assert sqlite_audit.coverage()[["n", "missing"]].to_numpy().tolist() == [[len(log), 0]]
+    with sqlite_audit.store.read() as connection:
+        assert not faulty_tracks(connection, Catalog.read(connection))

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from ... import frames
 from ...actors import Actor
+from ...metrics.rollups import Backlog
 from ...metrics.versions import newest_versions, ordered_versions
 from ...series.stamps import Written
 from ...settings.load_options import LoadOptions
@@ -42,6 +43,7 @@ class Loader:
         *,
         in_settings: InSettings,
         earlier: Sequence[LoadResult],
+        backlog: Backlog,
         actor: Actor,
         now: int,
     ) -> None:
@@ -56,7 +58,7 @@ class Loader:
             loads.of_source(connection, source.name) if source.reading.is_live else []
         )
         self._load = loads.begin(connection, source.name, source.checksum(), actor=actor, now=now)
-        self.log = LogWriter(connection, catalog, self._load.seq)
+        self.log = LogWriter(connection, catalog, self._load.seq, backlog)
         self._entries = SourceEntries(catalog, source, options, self.log.bands)
         self._lines = LineTracker(catalog, source)
         self._series_ids: set[int] = set()

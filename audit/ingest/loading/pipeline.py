@@ -24,6 +24,7 @@ import pandas as pd
 
 from ... import frames
 from ...actors import Actor
+from ...metrics.rollups import Backlog
 from ...series import declarations, schedule
 from ...series.evidence import Evidence
 from ...series.facts import settle_facts, settle_zones
@@ -79,6 +80,7 @@ def load_sources(
         staged = [StagedSource(source, spill, progress, codes_of) for source in sources]
         with store.rehearse() if dry_run else store.write() as connection:
             catalog, last_seen = Catalog.read(connection), dict[int, tuple[Evidence, str]]()
+            backlog = Backlog()
             for source in staged:
                 loader = Loader(
                     connection,
@@ -87,6 +89,7 @@ def load_sources(
                     options,
                     in_settings=in_settings,
                     earlier=results,
+                    backlog=backlog,
                     actor=actor,
                     now=now(),
                 )
@@ -99,6 +102,7 @@ def load_sources(
                     after(connection, catalog, results[-1])
             for series_id, (evidence, name) in last_seen.items():  # a later file may have told
                 questions.ask_about_periods(catalog, evidence, [series_id], name)
+            backlog.rebuild(connection, catalog)
             most_rows = _DRY_RUN_CHECKS if dry_run else _LOAD_CHECKS
             findings = find_mistakes(connection, catalog, results, most_rows=most_rows)
     if results:

@@ -34,5 +34,5 @@ class LoadResult:
 
 # Told what is being done, and what share of it is done where that is known.
 Progress = Callable[[str, float | None], None]
-# Called inside the load's transaction, after each source is written.
+# Called inside the load's transaction, after each source is written. Roll-ups may lag.
 AfterLoad = Callable[[sa.Connection, Catalog, LoadResult], None]

@@ -15,6 +15,7 @@ from ... import frames, threads
 from ...array_types import Bools
 from ...metrics import rollups, scoring
 from ...metrics.medians import median_tracks, with_bands, with_medians
+from ...metrics.rollups import Backlog
 from ...metrics.versions import ordered_versions
 from ...schedules.due import skipped_targets
 from ...series import history, listing, schedule
@@ -24,6 +25,7 @@ from ...store import entries, exclusions, facts, loads
 from ...store.catalog import Catalog, Track
 from ...store.entries import ACTUALS, FORECASTS, EntryTables, Ranges
 from ...store.exclusions import Exclusion
+from ...store.rollups import note_changes
 from ...store.rows import ACTUAL_KEY, last_actuals
 from ...store.spans import FIRST_DAY, LAST_DAY, NO_SPANS, Spans
 from .deduplicate import NO_ROW
@@ -46,9 +48,14 @@ class Merged:
 
 
 class LogWriter:
-    """Makes the changes of one event. Make it before the catalog changes, and `finish` it."""
+    """Makes the changes of one event. Make it before the catalog changes, and `finish` it.
 
-    def __init__(self, connection: sa.Connection, catalog: Catalog, seq: int) -> None:
+    A caller that gives it a `backlog` of roll-ups must rebuild that afterwards.
+    """
+
+    def __init__(
+        self, connection: sa.Connection, catalog: Catalog, seq: int, backlog: Backlog | None = None
+    ) -> None:
         self.connection, self.catalog, self.seq = connection, catalog, seq
         self.evidence = Evidence(partial(facts.read_evidence, connection))
         self.bands = Bands()
@@ -58,6 +65,7 @@ class LogWriter:
         self.rows_left: dict[int, int] = {}  # to the tracks that lost forecasts
         self.lost_actuals: set[int] = set()  # series
         self._spellings = Spellings(connection)
+        self._backlog, self._shares_backlog = backlog or Backlog(), backlog is not None
 
     def read(self, tables: EntryTables, ranges: Ranges, *, used: bool) -> pd.DataFrame:
         """Stored rows as entries."""
@@ -122,7 +130,7 @@ class LogWriter:
         self.remove(FORECASTS, gone_forecasts)
         self.remove(ACTUALS, gone_actuals)
         stored_days, new_days = self._days_to_recompute(counting, gone_actuals)
-        if len(stored_days) and sum(map(len, counting)) < _FEW_ROWS:
+        if (len(stored_days) or len(self._backlog.spans)) and sum(map(len, counting)) < _FEW_ROWS:
             stored_days, new_days = Spans.union(stored_days, new_days), NO_SPANS
         # Only this thread uses the connection, so no write can outlive the transaction.
         context = loads.load_times(self.connection), exclusions.standing(self.connection)
@@ -134,8 +142,9 @@ class LogWriter:
         self._insert(FORECASTS, new_forecasts)
         self._insert(ACTUALS, new_actuals)
         if rolled_up:
-            rolled_up().save(self.connection, catalog, self.seq)
-        rollups.rebuild(self.connection, catalog, stored_days, self.seq)
+            rolled_up().save(self.connection, catalog)
+            note_changes(self.connection, new_days, self.seq)
+        self._backlog.add(self.connection, catalog, stored_days, self.seq)
         return counting
 
     def remove(self, tables: EntryTables, stored: pd.DataFrame) -> None:
@@ -218,6 +227,14 @@ class LogWriter:
             if series.last_actual is None or target > series.last_actual:
                 self.catalog.update(series, last_actual=target)
 
+    def _reschedule(self) -> None:
+        """Derive the catalog's `unscheduled`, and count again the days on which they differ."""
+        connection, catalog = self.connection, self.catalog
+        moved = schedule.derive(connection, catalog).logged(catalog)
+        for source, spans in moved.by_source(catalog).items():
+            recount = rollups.recount_skipped if source else self._backlog.add
+            recount(connection, catalog, spans, self.seq)
+
     def changed_facts(self) -> list[listing.FactChange]:
         return listing.changes(self.before, self.catalog)
 
@@ -243,7 +260,9 @@ class LogWriter:
         ]:
             rollups.recompute_tracks(connection, catalog, tracks, self.seq)
         rollups.rebuild_remaining(connection, catalog, stale_days, self.seq)
-        rollups.reschedule(connection, catalog, self.seq)
+        self._reschedule()
+        if not self._shares_backlog:
+            self._backlog.rebuild(connection, catalog)
         for track in list(catalog.tracks.values()):
             if track.live and not track.rows and not catalog.owner(track).source:
                 catalog.update(track, live=False)
