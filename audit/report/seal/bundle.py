@@ -7,10 +7,9 @@ import zlib
 from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
-from typing import IO
+from typing import IO, Literal
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from ... import threads
 from ...errors import InputError, OptionError
 
 PDF, HTML, RESULTS, ROWS = SEALED = ("report.pdf", "report.html", "results.json", "rows.csv")
@@ -36,13 +35,21 @@ def sha256(path: Path) -> str:
 
 
 def pack_with_stored_copy(folder: Path, target: Path) -> bytes:
-    """Write the zip, and return the store's: all but the rows, with the level as its comment."""
-    copy, names = BytesIO(), [name for name in NAMES if name != ROWS]
-    finish_copy = threads.start(lambda: _pack(folder, copy, names, _LEVEL, b"%d" % _LEVEL))
-    try:
-        _pack(folder, target, NAMES, _LEVEL)
-    finally:
-        finish_copy()
+    """Write the zip, and return the store's: all but the rows, with the level as its comment.
+
+    The two begin alike, so a fleet's large results are compressed only once.
+    """
+    copy, place = BytesIO(), NAMES.index(ROWS)
+    _pack(folder, copy, NAMES[:place], _LEVEL)
+    target.write_bytes(copy.getbuffer())
+    _pack(folder, target, NAMES[place:], _LEVEL, mode="a")
+    _pack(folder, copy, NAMES[place + 1 :], _LEVEL, mode="a", comment=b"%d" % _LEVEL)
+    with ZipFile(target) as bundle:
+        if fault := _fault(bundle.infolist()):
+            raise OptionError(
+                f"This report could not be verified: {fault}.",
+                "Shorten its period, or split it with {where}.",
+            )
     return copy.getvalue()
 
 
@@ -52,10 +59,16 @@ def pack_again(folder: Path, target: Path, stored_copy: ZipFile) -> None:
 
 
 def _pack(
-    folder: Path, target: Path | IO[bytes], names: Iterable[str], level: int, comment: bytes = b""
+    folder: Path,
+    target: Path | IO[bytes],
+    names: Iterable[str],
+    level: int,
+    *,
+    mode: Literal["w", "a"] = "w",
+    comment: bytes = b"",
 ) -> None:
     """Entries carry no time, so that the same files make the same zip."""
-    with ZipFile(target, "w") as bundle:
+    with ZipFile(target, mode) as bundle:
         bundle.comment = comment
         for name in (name for name in names if (folder / name).exists()):
             entry = ZipInfo(name)
@@ -64,11 +77,6 @@ def _pack(
             entry.file_size = (folder / name).stat().st_size
             with (folder / name).open("rb") as source, bundle.open(entry, "w") as packed:
                 shutil.copyfileobj(source, packed, _MB)
-        if fault := _fault(bundle.infolist()):
-            raise OptionError(
-                f"This report could not be verified: {fault}.",
-                "Shorten its period, or split it with {where}.",
-            )
 
 
 def unpack(source: Path | IO[bytes], name: str, folder: Path) -> list[str]:

@@ -14,6 +14,7 @@ from .bundle import RESULTS, ROWS
 # A report's JSON has about 20 bytes for each value. Denser text would swell thirtyfold in memory.
 _FEWEST_BYTES_PER_VALUE, _HARMLESS_BYTES = 8, 2**20
 _PLAIN = {str, int, float, bool, type(None)}
+_ABSENT = object()
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -72,14 +73,14 @@ def differences(stated: Any, computed: Any, path: str = "") -> Iterator[str]:
     computed = as_json(computed)
     if isinstance(stated, dict) and isinstance(computed, dict):
         for key in computed | stated:
-            in_both = key in stated and key in computed
-            if in_both and same_figure(stated[key], computed[key]):
-                continue
+            left, right = stated.get(key, _ABSENT), computed.get(key, _ABSENT)
+            if type(left) is type(right) and type(left) in _PLAIN and left == right:
+                continue  # most of a fleet's millions of values
             inner = f"{path}.{key}".lstrip(".")
-            if in_both:
-                yield from differences(stated[key], computed[key], inner)
-            else:
+            if left is _ABSENT or right is _ABSENT:
                 yield f"{RESULTS} {'should not have' if key in stated else 'lacks'} {inner:.80}."
+            else:
+                yield from differences(left, right, inner)
     elif isinstance(stated, list) and isinstance(computed, list | tuple):
         if len(stated) != len(computed):
             counts = f"{len(stated)} entries in {path}, but the rows give {len(computed)}"
@@ -95,8 +96,6 @@ def differences(stated: Any, computed: Any, path: str = "") -> Iterator[str]:
 
 def same_figure(left: object, right: object) -> bool:
     """Whether two plain values agree. Another order of summation may move the last digits."""
-    if type(left) is type(right) and left == right:
-        return type(left) in _PLAIN
     if isinstance(left, float) and isinstance(right, float):
         return math.isclose(left, right, rel_tol=1e-9, abs_tol=1e-300)
-    return left == right and bool not in (type(left), type(right))
+    return left == right and isinstance(left, bool) == isinstance(right, bool)
