@@ -186,6 +186,11 @@ def date_box(label: str, parameter: str, **widget: Any) -> date | None:
     return requested
 
 
+def past_day_box() -> date | None:
+    """For `?day=`, which turns a whole page back to that day."""
+    return date_box("As it stood on", "day", width=150, help="Leave empty for now.")
+
+
 def searchable(label: str, options: Sequence[str], chosen: str | None) -> tuple[str, Sequence[str]]:
     """A select box's label and options. A long list gets a search box, and its label counts."""
     if len(options) <= MOST_OFFERED:

@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from covaudit.actions.audit import Audit
+from covaudit.text.dates import clock_time
 from covaudit.text.numbers import counted
 
 from ... import forms, links, session, widgets, words
@@ -25,7 +26,7 @@ _LABELS = {
 def render(loads: pd.DataFrame, uploads: int) -> None:
     """It opens on the newest load, and stays there until this visitor `uploads` another."""
     newest = loads[::-1].head(_MOST_LOADS_SHOWN)
-    times = newest["loaded_at"].str[:16].str.replace("T", " ")
+    times = newest["loaded_at"].map(clock_time)
     widgets.table(newest.assign(loaded_at=times), labels=_LABELS)
     if len(newest) < len(loads):
         words.aside(f"The newest {len(newest):,} are listed; the download has all.")

@@ -29,7 +29,7 @@ def render() -> None:
     top = st.container()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         filters = st.container(horizontal=True, width="stretch")
-        day = links.date_box("As it stood on", "day", width=150, help="Leave empty for now.")
+        day = links.past_day_box()
     status = session.fleet(day)
     with filters:
         tracks, pools = _filtered(status)

@@ -10,6 +10,7 @@ from covaudit.actions.audit import Audit
 from covaudit.charts.palette import GREEN, VERMILION
 from covaudit.labels import TRACK_KEYS, natural
 from covaudit.named_periods import LENGTHS
+from covaudit.text.dates import clock_time
 from covaudit.text.metrics import TOTALS, total_text
 from covaudit.text.names import subject_name
 from covaudit.text.numbers import UNKNOWN, amount, percent
@@ -123,7 +124,7 @@ def _episodes(episodes: pd.DataFrame) -> None:
     widgets.section_with_download("The largest episodes", detail, episodes, "episodes")
     columns: dict[str, list[object]] = {}
     for row in episodes.to_dict("records"):
-        first, last = (row[end][:16].replace("T", " ") for end in ("first", "last"))
+        first, last = (clock_time(row[end]) for end in ("first", "last"))
         explanation = row["explanation"] if pd.notna(row["explanation"]) else UNKNOWN
         explanation += " (It covers only a part of this run.)" * (
             row["status"] == "partly explained"

@@ -85,7 +85,7 @@ def pick_range(track: ChosenTrack, as_of: str | float, day: date | None) -> Date
         since = links.date_box("From", "since", width=150)
         until = links.date_box("To", "until", width=150)
         st.space("stretch")
-        links.date_box("As it stood on", "day", width=150, help="Leave empty for now.")
+        links.past_day_box()
     ahead = newest + timedelta(_PERIODS_AHEAD * track.period.days)
     last = min(until or ahead, day or date.max, track.last_day)
     first = track.first_day

@@ -7,6 +7,7 @@ import streamlit as st
 
 from covaudit.actions.audit import Audit
 from covaudit.charts.backtests import zones_chart
+from covaudit.text.dates import clock_time
 from covaudit.text.exceptions import basel_words, register_summary, size_texts
 from covaudit.text.export import records
 from covaudit.text.numbers import UNKNOWN
@@ -64,7 +65,7 @@ def _register(days: DateRange) -> None:
 
 def _line(exception: dict[str, Any], size: str) -> None:
     id_, note = exception["id"], exception["explanation"]
-    first, last = (exception[end][:16].replace("T", " ") for end in ("first", "last"))
+    first, last = (clock_time(exception[end]) for end in ("first", "last"))
     facts = f" · {exception['misses']:,} {exception['side'] or 'missed'}"
     facts += f", by {size} in all" if exception["side"] else ""
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):

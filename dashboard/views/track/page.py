@@ -115,7 +115,7 @@ def _status_and_alerts(track: ChosenTrack, day: date | None) -> tuple[Any, pd.Da
     if status.empty and (day or date.max) >= track.first_day:
         status = current.retired[current.retired["track_id"] == track.id]
     if status.empty:
-        links.date_box("As it stood on", "day", width=150)
+        links.past_day_box()
         raise InputError(f"This track begins on {track.first_day}. Choose a later day.")
     alerts = current.alerts[current.alerts["track_id"].isin([track.id])]
     return status.iloc[0], alerts[alerts["fired_on"] <= str(day or date.max)]
