@@ -5,7 +5,7 @@ import time
 import pytest
 from logs import hourly_log
 
-from covaudit.threads import mapped
+from covaudit.threads import ahead, mapped
 
 
 def test_mapped_keeps_the_order_and_raises_what_a_job_raised():
@@ -28,7 +28,7 @@ def test_mapped_draws_only_a_few_items_ahead():
 def test_mapped_works_when_first_used_after_the_main_thread_has_ended():
     program = """
 import atexit
-from covaudit.threads import mapped
+from covaudit.threads import ahead, mapped
 atexit.register(lambda: print(sum(mapped(abs, [-1, 2, -3, 4]))))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True)
@@ -45,3 +45,22 @@ atexit.register(lambda: print(audit.ingest("log.csv")["loaded"].sum()))
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert done.stdout.split() == [b"24"], done.stderr
+
+
+def test_items_drawn_ahead_keep_their_order_and_their_error():
+    def items():
+        yield from (1, None, 3)
+        raise KeyError
+
+    drawn = ahead(items())
+    assert [next(drawn) for _ in range(3)] == [1, None, 3]
+    with pytest.raises(KeyError):
+        next(drawn)
+
+
+def test_no_item_is_still_being_drawn_once_the_caller_has_stopped():
+    items = (time.sleep(0.05) for _ in range(3))
+    drawn = ahead(items)
+    next(drawn)
+    drawn.close()
+    assert len(list(items)) == 1

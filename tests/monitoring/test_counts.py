@@ -7,6 +7,8 @@ from count_logs import count_log
 from logs import hourly_log, only
 from timelines import configure, coverage_alerts
 
+from covaudit.metrics import rollups
+
 
 @pytest.fixture
 def audit(sqlite_audit):
@@ -74,3 +76,13 @@ def test_a_lone_miss_after_a_year_without_any_opens_no_alert(audit):
     audit.ingest(log.assign(target_time=pd.date_range("2021-01-04", periods=72, freq="7D")))
     audit.check()
     assert coverage_alerts(audit).empty
+
+
+def test_batches_whose_slices_differ_are_joined_without_changing_a_state(audit, monkeypatch):
+    for series, values in (("a", ["wet", "dry"]), ("b", ["hot", "wet"]), ("c", ["dry", "icy"])):
+        log = hourly_log(60, misses=range(24 * 50, 24 * 60, 10)).assign(series=series)
+        audit.ingest(log.assign(weather=np.where(log.index % 10, *values)), group="weather")
+    together = audit.status()
+    monkeypatch.setattr(rollups, "_BATCH_ROWS", 1)
+    pd.testing.assert_frame_equal(audit.status(), together)
+    assert together["slice"].notna().all()
