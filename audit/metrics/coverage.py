@@ -49,12 +49,17 @@ def coverage(
     viewpoint: Viewpoint = PRESENT,
     *,
     ignore_exclusions: bool = False,
+    intervals: bool = True,
 ) -> Iterator[pd.DataFrame]:
-    """The table in pieces, of which there are several only if `by` starts with the series."""
+    """The table in pieces, of which there are several only if `by` starts with the series.
+
+    Leaving out the confidence `intervals` spares reading the history that they rest on.
+    """
     by_feature = FeatureKeys.of_store(connection, catalog, by)
-    spans = selection.spans_with_history(catalog)
     asked = {*by, *selection.row_keys}
     by_width, costs = "width_bin" in asked, costs_of(connection)
+    with_history = intervals or by_width or by_feature.names  # bins are cut on it too
+    spans = selection.spans_with_history(catalog) if with_history else selection.spans(catalog)
     features = needs_features(catalog, costs, catalog.tracks_in(spans.owner))
     features |= bool(by_feature.names)
 
@@ -77,7 +82,10 @@ def coverage(
         if ignore_exclusions:
             batches = map(without_exclusions, batches)
         whole = by_width or not from_rows
-        return coverage_table(catalog, batches, by, selection, costs, bins=bins, whole_series=whole)
+        table = coverage_table(
+            catalog, batches, by, selection, costs, bins=bins, whole_series=whole
+        )
+        return table if intervals else table.drop(columns=["picp_low", "picp_high"])
 
     may_be_long = "series" in by[:1] and not {*by} <= {*TRACK_KEYS}
     lines_per_day = bool({*by} & {*DATE_KEYS}) * (24 if {*by} - {*TRACK_KEYS, *DATE_KEYS} else 1)

@@ -165,7 +165,8 @@ def _figures(
 ) -> pd.DataFrame:
     """A row for each of the `tracks`, in their order."""
     keys, types = list(TRACK_KEYS), dict.fromkeys(TRACK_KEYS[:3], "str")
-    table = frames.join_pieces(coverage(connection, catalog, keys, selection, Viewpoint(raw=raw)))
+    pieces = coverage(connection, catalog, keys, selection, Viewpoint(raw=raw), intervals=False)
+    table = frames.join_pieces(pieces)
     table = tracks[keys].astype(types).merge(table.astype(types), "left", on=keys)
     counts = {name: table[name].fillna(0).astype("int64") for name in ("n", "n_active")}
     return table[list(_FIGURES)].assign(**counts)
