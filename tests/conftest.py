@@ -71,12 +71,18 @@ def real_data(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres_server():
     if binaries() is None:
         unavailable("PostgreSQL is not installed")
     server = Postgres()
     yield server
     server.remove()
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    yield postgres_server
+    postgres_server.drop_databases()
 
 
 @pytest.fixture(scope="session")

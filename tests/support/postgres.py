@@ -55,6 +55,15 @@ class Postgres:
         engine.dispose()
         return self.url(name)
 
+    def drop_databases(self):
+        """While their files are still in memory. From a disk, deleting hundreds takes minutes."""
+        engine = sa.create_engine(self.url("postgres"), isolation_level="AUTOCOMMIT")
+        with engine.connect() as connection:
+            query = sa.text("SELECT datname FROM pg_database WHERE starts_with(datname, 'test_')")
+            for name in connection.scalars(query).all():
+                connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+        engine.dispose()
+
     def _run(self, program, *arguments):
         command = [binaries() / program, "-D", self.folder / "data", *arguments]
         subprocess.run(command, user=self._user, cwd=self.folder, check=True, capture_output=True)
