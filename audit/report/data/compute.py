@@ -28,7 +28,7 @@ from .weak_spots import spot_figures
 
 # A whole track is held at once, and may have millions of rows.
 _NARROW_TYPES = {"track": "int32", "group": "int32", "day": "int32", "hour": "int8"}
-_BATCH_ROWS, _BATCH_TRACKS, _FAULTS_PER_PIECE = 400_000, 3000, 3
+_BATCH_ROWS, _BATCH_TRACKS, _FAULTS_PER_PIECE = 400_000, 1500, 3
 
 
 def compute(
