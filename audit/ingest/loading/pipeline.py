@@ -103,6 +103,7 @@ def load_sources(
             for series_id, (evidence, name) in last_seen.items():  # a later file may have told
                 questions.ask_about_periods(catalog, evidence, [series_id], name)
             backlog.rebuild(connection, catalog)
+            catalog.save(connection)  # scoring sets may add groups
             most_rows = _DRY_RUN_CHECKS if dry_run else _LOAD_CHECKS
             findings = find_mistakes(connection, catalog, results, most_rows=most_rows)
     if results:
