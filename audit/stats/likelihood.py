@@ -1,9 +1,7 @@
 """The evidence in a count of misses."""
 
-import numpy as np
-
 from ..array_types import Array, Floats
-from ..deferred import special
+from ..deferred import np, special
 
 
 def log_ratio(rows: Array | int, misses: Array | int, rate: float) -> Floats:
