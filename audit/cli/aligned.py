@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..deferred import np, pd
+from ..deferred import pd
 from ..text.export import Table, distinct, json_columns, json_values, slices
 from ..text.listings import Listing
 from ..text.numbers import level_words, percent
@@ -72,7 +72,8 @@ def _column_cells(column: pd.Series[Any]) -> _Cells:
     codes, values = distinct(column)
     cells = _cells(str(column.name), json_values(values))
     # A slice has fewer than 2**15 rows.
-    return cells._replace(codes=array("h", np.array(cells.codes, "h")[codes].tobytes()))
+    of_rows = pd.Index(cells.codes, dtype="int16").take(codes)
+    return cells._replace(codes=array("h", of_rows.to_numpy().tobytes()))
 
 
 def _cells(name: str, values: Iterable[object]) -> _Cells:
