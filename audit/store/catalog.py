@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from operator import attrgetter
-from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
@@ -15,7 +14,6 @@ from ..periods import Calendar, Calendars, Period, Timeline, parse_timeline, per
 from . import bulk, renames
 
 INTERVAL, QUANTILE, SET = "interval", "quantile", "set"
-_NUMBERING_GROUPS = Lock()
 
 _labels: Callable[[str], dict[str, str]] = cache(json.loads)
 _declarations: Callable[[str], dict[str, Any]] = lru_cache(maxsize=1024)(json.loads)
@@ -228,12 +226,6 @@ class Catalog:
         """For reading these tracks' rows. Never save it."""
         return Catalog([*map(self.owner, tracks)], tracks, [*self.groups.items()], self._renamed)
 
-    def part(self, series: Sequence[Series], tracks: Sequence[Track]) -> "Catalog":
-        """For another thread, while this catalog grows. The two number their groups together."""
-        part = Catalog(series, tracks, renamed=self._renamed)
-        part.groups, part._group_ids = self.groups, self._group_ids
-        return part
-
     def save(self, connection: sa.Connection) -> None:
         for kind, table, items in (
             (Series, SERIES_TABLE, self.series),
@@ -362,9 +354,8 @@ class Catalog:
 
     def group_id(self, labels: Mapping[str, str]) -> int:
         text = json.dumps(labels, sort_keys=True, ensure_ascii=False)
-        with _NUMBERING_GROUPS:
-            group = self._group_ids.setdefault(text, len(self.groups))
-            self.groups[group] = text
+        group = self._group_ids.setdefault(text, len(self.groups))
+        self.groups[group] = text
         return group
 
     def update(self, item: Item, **changes: Any) -> Item:

@@ -18,7 +18,6 @@ import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import starmap
 
 import pandas as pd
 
@@ -32,7 +31,6 @@ from ...settings.load_options import NO_CODES, LoadOptions
 from ...store.catalog import Catalog, Series
 from ...store.engine import Store
 from ...store.spans import Spans
-from ...threads import mapped
 from ..parsed import Source
 from . import questions
 from .code_questions import ask_about_codes
@@ -122,28 +120,18 @@ def score_source(
     """
     catalog, staged, batches = Catalog(), StagedSource(source, Spill(), _silent), []
     lines = LineTracker(catalog, staged)
-
-    def judged(rows: LogRows, evidence: Evidence) -> tuple[Catalog, LogRows]:
-        rows = LogRows(
+    for rows, evidence in _resolved(catalog, staged, options):
+        judged = LogRows(
             *(
-                judge(table) if len(table) else table
-                for judge, table in zip((forecast_fates, actual_fates), rows, strict=True)
+                judge(part) if len(part) else part
+                for judge, part in zip((forecast_fates, actual_fates), rows, strict=True)
             )
         )
         questions.ask_about_periods(catalog, evidence, evidence.sets, source.name)
-        ask_about_codes(catalog, evidence, rows, source.name)
-        for table in rows:
-            lines.note_rejections(table)
-        rows = LogRows(*map(_counting, rows))
-        tracks = catalog.tracks_in(frames.values(rows.forecasts, "track"))
-        return catalog.part([catalog.series[id_] for id_ in evidence.sets], tracks), rows
-
-    def scored(batch: tuple[Catalog, LogRows]) -> tuple[Catalog, pd.DataFrame]:
-        return batch[0], reduce(_score(*batch))
-
-    for part, rows in mapped(scored, starmap(judged, _resolved(catalog, staged, options))):
-        catalog.tracks |= part.tracks  # which now have their schedules
-        batches.append(rows)
+        ask_about_codes(catalog, evidence, judged, source.name)
+        for part in judged:
+            lines.note_rejections(part)
+        batches.append(reduce(_score(catalog, LogRows(*map(_counting, judged)))))
     lines.refuse_if_unfit(strict=options.strict)
     if len(rejected := lines.rejected()):
         _warn_caller(
@@ -217,10 +205,10 @@ def _counting(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _score(catalog: Catalog, rows: LogRows) -> pd.DataFrame:
-    """The catalog has only these rows' tracks."""
+    track = frames.values(rows.forecasts, "track")
     targets = frames.select(rows.forecasts, "track", "target_time")
-    schedule.observe(catalog, frames.keep(targets, catalog.are_audited(targets["track"])))
-    spans = Spans.of(catalog, [track for track in catalog.tracks.values() if track.rows])
+    schedule.observe(catalog, frames.keep(targets, catalog.are_audited(track)))
+    spans = Spans.of(catalog, [t for t in catalog.tracks_in(track) if t.rows])
     return score_rows(catalog, spans, rows, {}, [])
 
 

@@ -131,9 +131,7 @@ def test_scoring_drops_duplicates_and_warns_its_caller_of_rejected_rows():
 
 
 @pytest.mark.parametrize("by", ["series", "class", "day"])
-def test_a_frame_scored_in_many_batches_at_once_gives_the_stores_table(
-    sqlite_audit, monkeypatch, by
-):
+def test_a_frame_scored_in_many_batches_gives_the_stores_table(sqlite_audit, monkeypatch, by):
     """Scoring finds each series' own classes, and the schedules that `since` is cut by."""
     monkeypatch.setattr("covaudit.ingest.loading.staging.BATCH_ROWS", 20)
     days = pd.date_range("2024-01-01", periods=20).delete(12)
