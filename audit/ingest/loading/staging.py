@@ -16,7 +16,6 @@ from ... import frames
 from ...array_types import Array, Ints
 from ...key_codes import starts_run
 from ...store.spans import BATCH_ROWS
-from ...threads import mapped
 from ..parsed import CodesOf, Source
 from .encoding import Encoder
 from .result import Progress
@@ -46,32 +45,28 @@ class _Piece(NamedTuple):
     recall: Callable[[], pd.DataFrame]
 
 
-class _Run(NamedTuple):
-    """Rows sorted by series and stamp, the blocks that they lie in, and where each begins."""
-
-    rows: pd.DataFrame
-    blocks: Ints
-    starts: Ints
-
-
 class _StagedTable:
-    """Forecasts or actuals, set aside in runs."""
+    """Forecasts or actuals, set aside in runs that are each sorted by series and stamp."""
 
     def __init__(self, spill: Spill) -> None:
         self.block_rows = frames.empty()  # how many `rows` each `block` has
-        self.waiting: list[pd.DataFrame] = []  # for the next run
         self._spill = spill
+        self._waiting: list[pd.DataFrame] = []
         self._pieces: list[_Piece] = []
 
-    def next_run(self) -> _Run:
-        rows, self.waiting = frames.concat(self.waiting), []
+    def add(self, rows: pd.DataFrame) -> None:
+        self._waiting.append(rows)
+        if sum(map(len, self._waiting)) >= _RUN_ROWS:
+            self.end_run()
+
+    def end_run(self) -> None:
+        if not self._waiting:
+            return
+        rows, self._waiting = frames.concat(self._waiting), []
         rows = frames.sort_by(rows, ["series", "target_time"])
         series, stamps = rows["series"].to_numpy(), rows["target_time"].to_numpy()
         starts = np.flatnonzero(starts_run(series, stamps >> _BLOCK_BITS))
-        return _Run(rows, _block(series[starts], stamps[starts]), starts)
-
-    def set_aside(self, run: _Run) -> None:
-        rows, blocks, starts = run
+        blocks = _block(series[starts], stamps[starts])
         counts = pd.DataFrame({"block": blocks, "rows": np.diff(starts, append=len(rows))})
         self.block_rows = _added_up(self.block_rows, counts)
         size = len(rows) if self._spill.has_room else _PIECE_ROWS
@@ -106,17 +101,11 @@ class StagedSource:
                 self.followers.append(chunk.followers)
             for table, rows in zip(self._tables, (chunk.forecasts, chunk.actuals), strict=True):
                 if len(rows):
-                    table.waiting.append(self.encoder.encode(rows))
-            self._end_runs(_RUN_ROWS)
+                    table.add(self.encoder.encode(rows))
             progress(f"Reading {source.name}", source.progress())
-        self._end_runs(1)
+        for table in self._tables:
+            table.end_run()
         self.reading.codes_of = None  # the reading goes into the result, which is plain data
-
-    def _end_runs(self, fewest_rows: int) -> None:
-        """The forecasts and the actuals are sorted side by side."""
-        tables = [table for table in self._tables if sum(map(len, table.waiting)) >= fewest_rows]
-        for table, run in zip(tables, mapped(_StagedTable.next_run, tables), strict=True):
-            table.set_aside(run)
 
     def batches(self, *, whole_series: bool = False) -> Iterator[StagedBatch]:
         """A series that alone fills two batches is cut, unless `whole_series`."""
