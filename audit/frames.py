@@ -137,6 +137,17 @@ def only(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
     return select(rows, *(name for name in names if name in rows))
 
 
+def compact(rows: pd.DataFrame) -> pd.DataFrame:
+    """The same rows, in which a number that fills a whole column is stored once."""
+    shared = {}
+    for name, column in rows.items():
+        if len(rows) and isinstance(column.dtype, np.dtype) and column.dtype.kind in "if":
+            numbers = column.to_numpy()
+            if not varies(numbers.view(f"i{numbers.itemsize}")):  # by their bits, for NaN's sake
+                shared[str(name)] = np.broadcast_to(numbers[0], len(rows))
+    return assign(rows, shared)
+
+
 def keep(rows: pd.DataFrame, mask: Vector) -> pd.DataFrame:
     mask = np.asarray(mask)
     return rows if mask.all() else take(rows, np.flatnonzero(mask))

@@ -26,7 +26,8 @@ class Workers(Generic[Result]):
     """
 
     def __init__(self, expected: int) -> None:
-        self._open: dict[int, tuple[Callable[[], Result], Future[Result]]] = {}
+        self._jobs: dict[int, Callable[[], Result]] = {}  # each holds its rows, until it is done
+        self._open: dict[int, Future[Result]] = {}
         self._results: dict[int, Result] = {}
         self._pool: Any = None
         if helpers := _helpers() if expected >= FEWEST_JOBS else 0:
@@ -50,11 +51,16 @@ class Workers(Generic[Result]):
             self._pool.shutdown(kill_workers=bool(self._open))
 
     def add(self, job: Callable[[], Result]) -> None:
-        future: Future[Result] = Future()
+        number = len(self._open) + len(self._results)
+        self._jobs[number], self._open[number] = job, Future()
         if self._pool:
             with suppress(RuntimeError):  # there are no new threads once the main one has ended
-                future = self._senders.submit(lambda: self._pool.submit(_run, job).result())
-        self._open[len(self._open) + len(self._results)] = job, future
+                self._open[number] = self._senders.submit(self._send, number)
+
+    def _send(self, number: int) -> Result:
+        result: Result = self._pool.submit(_run, self._jobs[number]).result()
+        del self._jobs[number]
+        return result
 
     def catch_up(self) -> None:
         """Do the jobs that the helpers have no room for, so that few are held in memory."""
@@ -68,14 +74,14 @@ class Workers(Generic[Result]):
         return [self._results[number] for number in sorted(self._results)]
 
     def _work(self, left: int) -> None:
-        for number, (_, future) in [*self._open.items()]:
+        for number, future in [*self._open.items()]:
             if future.done() or (len(self._open) > left and future.cancel()):
                 self._finish(number)
 
     def _finish(self, number: int) -> None:
-        job, future = self._open[number]
+        future = self._open[number]
         failed = future.cancelled() or future.exception()
-        self._results[number] = job() if failed else future.result()
+        self._results[number] = self._jobs.pop(number)() if failed else future.result()
         del self._open[number]
 
 

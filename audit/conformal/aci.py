@@ -66,14 +66,14 @@ def steer(
     """
     gamma = _step_sizes(timeline, feedback, steering, share)
     on_hit, on_miss = (aci_update(gamma, steering.alpha, err=err) for err in (0, 1))
+    del gamma
     served = nan if fallback is None else fallback[timeline.row]
     fallback_miss = np.where(np.isnan(served), feedback.raw_miss, feedback.needed > served)
     # Issues that know the same versions share a margin. The first margin knows none.
     issue_follows, of_row = timeline.issue_follows, timeline.reading
-    margin_of_version = of_row[timeline.row]
-    edges = _batch_edges(timeline, margin_of_version, on_miss, issue_follows)
+    edges = _batch_edges(timeline, of_row[timeline.row], on_miss, issue_follows)
     starts, stops = edges[:-1], edges[1:]
-    batches = map(_scalars, (starts, stops, margin_of_version[starts], issue_follows[stops]))
+    batches = map(_scalars, (starts, stops, of_row[timeline.row[starts]], issue_follows[stops]))
 
     hit_update, miss_update, previous = map(_scalars, (on_hit, on_miss, timeline.previous))
     needed, fallback_missed = _scalars(feedback.needed), _scalars(fallback_miss)
@@ -142,7 +142,7 @@ def _batch_edges(timeline: Timeline, judged: Ints, on_miss: Floats, issue_follow
 
 def _scalars(values: Array) -> "memoryview[Any]":
     """Yields Python numbers as fast as a list does, without holding millions of them."""
-    return np.ascontiguousarray(values).data
+    return values.data
 
 
 def mondrian(

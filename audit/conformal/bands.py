@@ -14,6 +14,7 @@ from .feedback import Categories
 Base = Literal["band", "point", "mid"]
 # Weights of a row's terms: "constant", "mid", "half_width", "point", "scale" and "distance".
 Terms = Mapping[str, Floats | float]
+Placed = tuple[Floats, Floats, Floats]  # the lower and upper starting points, and the spread
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Bands:
             name: column(getattr(part, name) for part in parts)
             for name in ("lower", "upper", "point", "scale")
         }
+        columns |= {name: None for name in ("point", "scale") if np.isnan(columns[name]).all()}
         names = sorted({name for part in parts for name in part.features})
         features = {name: column(part.features.get(name) for part in parts) for name in names}
         return replace(first, **columns, keys=keys, features=features)
@@ -127,14 +129,13 @@ class Shape:
         )
         return Shape(shift, spread, pick(self.min_spread), pick(self.usual_mid), by_weekday)
 
-    def place(
-        self, bands: Bands, base: Base, feature_shift: Floats | float = 0.0
-    ) -> tuple[Floats, Floats, Floats]:
-        """The lower and upper starting points, and the spread."""
+    def place(self, bands: Bands, base: Base, feature_shift: Floats | float = 0.0) -> Placed:
         total = partial(bands.total, usual_mid=self.usual_mid)
         lower, upper = (bands.lower, bands.upper) if base == "band" else [bands.terms[base]] * 2
-        shift = total(self.shift) + total(self.weekday_shift) + feature_shift
-        return lower + shift, upper + shift, np.maximum(total(self.spread), self.min_spread)
+        if self.shift or self.weekday_shift or np.any(feature_shift):
+            shift = total(self.shift) + total(self.weekday_shift) + feature_shift
+            lower, upper = lower + shift, upper + shift
+        return lower, upper, np.maximum(total(self.spread), self.min_spread)
 
 
 @dataclass(frozen=True)
@@ -152,11 +153,11 @@ class Limits:
 
 def correct(
     bands: Bands,
-    placed: tuple[Floats, Floats, Floats],
+    placed: Placed,
     margins: tuple[Array, Array],
     limits: Limits,
     decimals: Ints | int,
-    trust: Floats | float = 1.0,
+    trust: Floats | float | None = None,
 ) -> tuple[Floats, Floats, Bools]:
     """The corrected bounds of correctable rows, and which rows changed from raw.
 
@@ -166,6 +167,8 @@ def correct(
     """
 
     def part_way(raw: Floats, bound: Floats) -> Floats:
+        if trust is None:
+            return bound
         share = np.where(np.isfinite(raw), trust, 1)
         return np.where(share == 1, bound, np.where(share == 0, raw, raw + share * (bound - raw)))
 
@@ -176,15 +179,16 @@ def correct(
         upper = start_upper + margins[1] * spread if has_upper else bands.upper
         ready = (spread > 0) & ~np.isnan(lower) & ~np.isnan(upper)
         lower, upper = part_way(bands.lower, lower), part_way(bands.upper, upper)
-        crossed, middle = lower > upper, (lower + upper) / 2
+        if (crossed := lower > upper).any():
+            middle = (lower + upper) / 2
+            lower, upper = np.where(crossed, middle, lower), np.where(crossed, middle, upper)
     floor, scale = limits.floor(bands), np.power(10.0, decimals)
 
     def finish(bound: Floats, raw: Floats, present: bool) -> Floats:
-        rounded = np.where(crossed, middle, bound)
-        small = np.abs(rounded) < 1e15  # rounding multiplies, which could overflow
-        small &= (rounded != raw) | (decimals == 0)
-        rounded = np.where(small, np.rint(np.where(small, rounded, 0) * scale) / scale, rounded)
-        return np.where(ready & present, np.clip(rounded, floor, limits.maximum), raw)
+        small = np.abs(bound) < 1e15  # rounding multiplies, which could overflow
+        small &= (bound != raw) | (decimals == 0)
+        rounded = np.where(small, np.rint(np.where(small, bound, 0) * scale) / scale, bound)
+        return np.where(ready & present, np.clip(rounded, floor, limits.maximum, out=rounded), raw)
 
     return finish(lower, bands.lower, has_lower), finish(upper, bands.upper, has_upper), ready
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -180,7 +180,7 @@ class Timeline:
         """Per issue, how many versions were known at or before its time."""
         return np.append(self._arrived, len(self.row))
 
-    @cached_property
+    @property
     def known_to_rows(self) -> Ints:
         """The same per row, and then for the next issue."""
         return np.append(self.known[self.issue], self.known[len(self._arrived) :])
@@ -206,7 +206,7 @@ class Timeline:
         """Per row and then for the next issue, from a value after each of `newest_known`."""
         return np.asarray(np.append(at_first, readings)[self.reading])
 
-    @cached_property
+    @property
     def delay(self) -> Ints:
         """Per version, how many issues went out, its own included, before it was known."""
         between = np.diff(self._arrived, prepend=0, append=len(self.row))
@@ -215,8 +215,10 @@ class Timeline:
     @cached_property
     def previous(self) -> Ints:
         """Per version, the version that it revises, or -1."""
-        previous = np.full(len(self.row), -1)
         revised = np.flatnonzero(np.bincount(self.row)[self.row] > 1)
+        if not len(revised):
+            return np.broadcast_to(np.int64(-1), len(self.row))
+        previous = np.full(len(self.row), -1)
         order = revised[np.argsort(self.row[revised], kind="stable")]
         again = np.flatnonzero(np.diff(self.row[order]) == 0) + 1
         previous[order[again]] = order[again - 1]
@@ -239,13 +241,22 @@ class Timeline:
     @cached_property
     def arrival(self) -> Ints:
         """Per version, its row's place in the order in which rows first got an actual."""
+        if not len(self.revisions):
+            return self.firsts
         of_row = np.zeros(len(self.issued_at), np.int64)
         of_row[self.row[self.firsts]] = np.arange(len(self.firsts))
         return of_row[self.row]
 
-    def leads(self, step: int) -> Ints:
+    def leads(self, step: int, versions: slice = slice(None)) -> Ints:
         """Per version, the seconds from its issue to the end of its period, and one at least."""
-        return np.asarray(np.maximum(self.target_time - self.issued_at, 0)[self.row] + step)
+        row = self.row[versions]
+        return np.asarray(np.maximum(self.target_time[row] - self.issued_at[row], 0) + step)
+
+    @cached_property
+    def advances(self) -> Ints:
+        """Per version, how far the newest target with an actual has moved on."""
+        clock = self.scan(partial(np.maximum.accumulate, axis=-1), self.target_time[self.row])
+        return self.scan(lambda times: np.diff(times, prepend=times[..., :1]), clock)
 
     def net(self, values: Floats) -> Floats:
         """What each version adds to a running sum: a revision takes its predecessor's out."""

@@ -10,7 +10,8 @@ import numpy as np
 from ..array_types import Bools, Floats, Ints
 from ..errors import InputError
 from ..times import DAY
-from .bands import Bands, Limits, Shape, correct
+from .aci import Margins
+from .bands import Bands, Limits, Placed, Shape, correct
 from .feedback import Feedback, Timeline
 from .methods import INTERVAL_METHODS, band_method
 from .recipe import Recipe
@@ -111,25 +112,29 @@ def replay(
         default = INTERVAL_METHODS[0]
         raise InputError(f"{recipe.method} corrects prediction sets. For bands, use {default}.")
     method, raw, correctable = band_method(recipe.method), bands, bands.correctable
-    rows, versions = np.flatnonzero(correctable), np.flatnonzero(correctable[timeline.row])
-    lower, upper = bands.lower.copy(), bands.upper.copy()
-    corrected, capped, pooled = np.zeros((3, len(lower)), bool)
-    alpha, score = np.full((2, len(lower)), nan)
-    uncorrected = Replay(lower, upper, corrected, capped, pooled, alpha, score, method.score_title)
-    if not len(versions):
-        return uncorrected
-    limits = _natural_limits(timeline, recipe, rows)
+    if not correctable[timeline.row].any():
+        return _uncorrected(raw, method.score_title)
+    limits = _natural_limits(timeline, recipe, correctable)
     if not correctable.all():
+        rows, versions = np.flatnonzero(correctable), np.flatnonzero(correctable[timeline.row])
         timeline, bands = timeline.take(rows, versions), bands.take(rows)
     result = method.replay(ReplayInput(timeline, bands, recipe, step, *limits, series))
+    uncorrected = _uncorrected(raw, method.score_title)
     columns = {name: getattr(uncorrected, name) for name in (*PER_ROW, "score")}
     for name, column in columns.items():
-        column[rows] = getattr(result, name)
+        column[correctable] = getattr(result, name)
     if result.under_rules is not None:
         columns["under_rules"] = np.array([raw.lower, raw.upper])
-        columns["under_rules"][:, rows] = result.under_rules
+        columns["under_rules"][:, correctable] = result.under_rules
     result = replace(result, **columns)
     return _confined(result, raw, recipe) if recipe.only else result
+
+
+def _uncorrected(raw: Bands, score_title: str) -> Replay:
+    corrected, capped, pooled = np.zeros((3, len(raw.lower)), bool)
+    alpha, score = np.full((2, len(raw.lower)), nan)
+    bounds = raw.lower.copy(), raw.upper.copy()
+    return Replay(*bounds, corrected, capped, pooled, alpha, score, score_title)
 
 
 def _confined(result: Replay, raw: Bands, recipe: Recipe) -> Replay:
@@ -145,9 +150,10 @@ def _confined(result: Replay, raw: Bands, recipe: Recipe) -> Replay:
     )
 
 
-def _natural_limits(timeline: Timeline, recipe: Recipe, rows: Ints) -> tuple[Limits, Limits]:
-    """The limits for `rows` and for the next issue. Zero is a hard floor once actuals have piled
-    up on it, and a soft one while none has been negative."""
+def _natural_limits(timeline: Timeline, recipe: Recipe, chosen: Bools) -> tuple[Limits, Limits]:
+    """The limits for the `chosen` rows and for the next issue. Zero is a hard floor once actuals
+    have piled up on it, and a soft one while none has been negative."""
+    rows = np.flatnonzero(chosen)
     count, issues = partial(np.cumsum, axis=-1), np.r_[rows, 1 - len(timeline.spans) : 0]
     negatives, zeros = (
         timeline.at_issues(timeline.scan(count, which)[timeline.newest_known], 0)[issues]
@@ -169,21 +175,15 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
     bands, recipe, n = log.bands, log.recipe, len(log.bands.lower)
     shape, decimals = method.shape(log), log.row_decimals
     placed = shape.at(slice(n)).place(bands, method.base, log.feature_shift)
-    below, above = _tail_feedback(log, placed)
     lower_tail, upper_tail = bands.lower_quantile, round(1 - bands.upper_quantile, 12)
-    if lower_tail == upper_tail and not (method.separate_tails or recipe.separate_tails):
-        both = _both_tails(below, above)
-        tails, score = [method.margins(log, both, lower_tail + upper_tail)], both.score
-    else:
-        sides = (below, lower_tail), (above, upper_tail)
-        tails = [method.margins(log, feedback, alpha) for feedback, alpha in sides if alpha > 0]
-        score = above.score if upper_tail else -below.score
+    tails, score = _steer_tails(log, method, placed, (lower_tail, upper_tail))
     low, high = tails[0], tails[-1]
     margins = low.margin[:n], high.margin[:n]
     lower, upper, corrected = correct(bands, placed, margins, log.limits, decimals)
     trust = np.ones(len(low.margin))
     if method.guarded and not np.isnan(low.margin).all():
         trust = log.record.trust(lower, upper)
+        del lower, upper
         lower, upper, _ = correct(bands, placed, margins, log.limits, decimals, trust[:n])
     has_rule = ~np.isnan(low.margin[n:]) & ~np.isnan(high.margin[n:])
     last = int(np.flatnonzero(has_rule).max(initial=0))  # the track whose rule is stated
@@ -237,26 +237,36 @@ def calibrate(log: ReplayInput, method: "BandMethod") -> Replay:
     )
 
 
-def _tail_feedback(
-    log: ReplayInput, placed: tuple[Floats, Floats, Floats]
-) -> tuple[Feedback, Feedback]:
-    """Each tail's scores, and the margin that each actual needs after limits and rounding."""
+def _steer_tails(
+    log: ReplayInput, method: "BandMethod", placed: Placed, alphas: tuple[float, float]
+) -> tuple[list[Margins], Floats]:
+    """The margins of each tail that the band has, or of both as one, and the scores to show."""
+    if alphas[0] == alphas[1] and not (method.separate_tails or log.recipe.separate_tails):
+        both = _both_tails(*(_tail_feedback(log, placed, side) for side in (0, 1)))
+        return [method.margins(log, both, sum(alphas))], both.score
+    tails = []
+    for side in (side for side, alpha in enumerate(alphas) if alpha > 0):
+        feedback = _tail_feedback(log, placed, side)
+        tails.append(method.margins(log, feedback, alphas[side]))
+    return tails, feedback.score if alphas[1] else -feedback.score
+
+
+def _tail_feedback(log: ReplayInput, placed: Placed, side: int) -> Feedback:
+    """The lower (0) or upper (1) tail's scores, and the margin that each actual needs after limits
+    and rounding."""
     bands, row, actual = log.bands, log.timeline.row, log.timeline.actual
-    lower, upper, spread = (values[row] for values in placed)
-    spread = np.where(spread > 0, spread, nan)
-    rounding = np.broadcast_to(10.0**-log.row_decimals / 2, len(bands.lower))[row] / spread
+    spread = np.where(placed[2] > 0, placed[2], nan)[row]
     least, most = log.limits.floor(bands)[row], log.limits.maximum
-
-    def tail(excess: Floats, never_hit: Bools, always_hit: Bools, raw_miss: Bools) -> Feedback:
-        score = excess / spread
-        needed = score - rounding
-        needed[always_hit], needed[never_hit] = -inf, inf
-        return Feedback(score, needed, raw_miss)
-
-    return (
-        tail(lower - actual, actual < least, actual >= most, actual < bands.lower[row]),
-        tail(actual - upper, actual > most, actual <= least, actual > bands.upper[row]),
-    )
+    if side:
+        score, raw_miss = actual - placed[1][row], actual > bands.upper[row]
+        never_hit, always_hit = actual > most, actual <= least
+    else:
+        score, raw_miss = placed[0][row] - actual, actual < bands.lower[row]
+        never_hit, always_hit = actual < least, actual >= most
+    score /= spread
+    needed = score - np.broadcast_to(10.0**-log.row_decimals / 2, len(bands.lower))[row] / spread
+    needed[always_hit], needed[never_hit] = -inf, inf
+    return Feedback(score, needed, raw_miss)
 
 
 def _both_tails(below: Feedback, above: Feedback) -> Feedback:

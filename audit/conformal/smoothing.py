@@ -4,7 +4,7 @@ Each result is built from a prefix of the versions alone, so a later actual cann
 earlier answer, not even in the last bit.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,10 +42,10 @@ def fading_sums(carry: Floats, values: Floats) -> Floats:
     return sums
 
 
-def usual_size(sizes: Floats) -> Floats:
+def usual_size(sizes: Floats, fading: Callable[[Floats, Floats], Floats] = fading_sums) -> Floats:
     """Per version, the geometric mean of the last hundred or so that are not zero."""
     logs = np.log(sizes, out=np.zeros(sizes.shape), where=sizes > 0)
-    total, count = fading_sums(np.full(sizes.shape, 0.99), np.array([logs, sizes > 0]))
+    total, count = fading(np.full(sizes.shape, 0.99), np.array([logs, sizes > 0]))
     return np.asarray(np.exp(ratio(total, count)))
 
 

@@ -4,17 +4,19 @@ Learning costs something, and most where actuals are few or late. So a guarded m
 shadow of the raw band, and the bounds go only part of the way from the one to the other.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..array_types import Array, Floats, Ints
+from ..array_types import Floats, Ints
 from ..stats.scores import pinball
 from .bands import Bands
 from .feedback import Timeline
-from .smoothing import ABSURD, fading_sums, ratio, usual_size
+from .smoothing import ABSURD, ratio, usual_size
+from .version_blocks import VersionBlock
 
 # Half-lives in periods, each with the gain, in standard errors, at which trust begins and at which
 # it is full. The short one is for a sudden break, and asks for more since it looks more often.
@@ -42,77 +44,112 @@ class TrackRecord:
     step: int
     period: int
     size: Floats | None = None  # per row, what its losses are divided by in a pool
-    _memories: dict[int, _Memory] = field(default_factory=dict)  # by half-life
 
     def trust(self, lower: Floats, upper: Floats) -> Floats:
         """The share of the way from the raw bounds to these that has been earned."""
+        shares = np.concatenate([block.trust(lower, upper) for block in self._blocks()])
+        return self.timeline.at_issues(shares, 0.0 if self.size is None else 1.0)
+
+    def advantage(self, bounds: tuple[Floats, Floats], rival: tuple[Floats, Floats]) -> Floats:
+        """By how much the bounds have scored lower than their rival's, in the long memory."""
+        gains = np.concatenate([block.advantage(bounds, rival) for block in self._blocks()])
+        return self.timeline.at_issues(gains, 0.0)
+
+    def _blocks(self) -> Iterator["_RecordBlock"]:
+        """The first keeps what it has worked out for the next bounds. Later ones are let go."""
+        block = self._first
+        yield block
+        for versions in block.versions.later():
+            yield replace(block, versions=versions, memories={})
+
+    @cached_property
+    def _first(self) -> "_RecordBlock":
+        return _RecordBlock(
+            VersionBlock(self.timeline), self.raw, self.step, self.period, self.size
+        )
+
+
+@dataclass(frozen=True)
+class _RecordBlock:
+    """The same for a block of versions. What it gives is per reading."""
+
+    versions: VersionBlock
+    raw: Bands
+    step: int
+    period: int
+    size: Floats | None
+    memories: dict[int, _Memory] = field(default_factory=dict)  # by half-life
+
+    def trust(self, lower: Floats, upper: Floats) -> Floats:
         moves = self._moves(lower, upper)
         half, whole = (
-            self.timeline.net(self._raw_loss - self._loss(m)) for m in (moves / 2, moves)
+            self.versions.net(name, self._raw_loss - self._loss(share * moves))
+            for name, share in (("half", 0.5), ("whole", 1))
         )
         # A narrower band gains on every row until its first miss, so the variance is at least
         # what it would be if the raw band were right.
         least = (self._quantiles * (1 - self._quantiles) / 4 * moves**2).sum(axis=0)
         trust = self._call_for_change
         for half_life, begins, full in MEMORIES:
-            gain, z = self._evidence(half, least, half_life)
-            whole_gain = self._read(self._fading(self._memory(half_life).carry, whole))
+            gain, z = self._evidence("half", half, least, half_life)
+            whole_gain = self._total("whole", whole, half_life)
             # The top of the parabola through the gains at no share, at half and at the whole.
             slope, bend = 4 * gain - whole_gain, 8 * gain - 4 * whole_gain
             best = np.where(bend > 0, GENEROSITY * ratio(slope, bend), 1.0).clip(0, 1)
             trust = np.maximum(trust, best * _ramp(z, begins, full))
-        if self.size is None:
-            return self.timeline.at_issues(trust, 0.0)
-        # A pool learns from many rows at once, so it starts trusted, until the last and longest
-        # memory shows that it loses.
-        return self.timeline.at_issues(np.maximum(trust, _ramp(z, -1, 0)), 1.0)
+        # A pool learns from many rows at once, so it is trusted until the last and longest memory
+        # shows that it loses.
+        return trust if self.size is None else np.maximum(trust, _ramp(z, -1, 0))
 
     def advantage(self, bounds: tuple[Floats, Floats], rival: tuple[Floats, Floats]) -> Floats:
-        """By how much the bounds have scored lower than their rival's, in the long memory."""
         loss, rivals_loss = (self._loss(self._moves(*pair)) for pair in (bounds, rival))
-        gain = self._fading(self._memory(LASTING).carry, self.timeline.net(rivals_loss - loss))
-        return self.timeline.at_issues(self._read(gain), 0.0)
+        return self._total("advantage", self.versions.net("advantage", rivals_loss - loss), LASTING)
 
     @cached_property
     def _call_for_change(self) -> Floats:
         """The trust that the raw band's own misses warrant. They show sooner than a gain does."""
         alpha = self.raw.lower_quantile + 1 - self.raw.upper_quantile
         beyond = self._errors * np.array([[-1], [1]])[self._sides]
-        excess = self.timeline.net((beyond > 0).any(axis=0) - alpha)
+        excess = self.versions.net("misses", (beyond > 0).any(axis=0) - alpha)
         ramps = (
-            _ramp(self._evidence(excess, alpha * (1 - alpha), half_life)[1], begins, full)
+            _ramp(self._evidence("misses", excess, alpha * (1 - alpha), half_life)[1], begins, full)
             for half_life, begins, full in MISS_MEMORIES
         )
         return np.asarray(np.maximum(*ramps))
 
+    def _total(self, name: str, values: Floats, half_life: int) -> Floats:
+        """The fading sum of `values`, as the issues read it."""
+        carry = self._memory(half_life).carry
+        return self.versions.read(self.versions.fading((name, half_life), carry, values))
+
     def _evidence(
-        self, values: Floats, least: Floats | float, half_life: int
+        self, name: str, values: Floats, least: Floats | float, half_life: int
     ) -> tuple[Floats, Floats]:
-        """The fading sum of `values` and its z-score, as the issues read them.
+        """The `_total` and its z-score.
 
         Its variance counts the products of nearby values too, since forecasts within a lead share
         their errors. `least` is each value's variance if the raw band is right.
         """
+        fading, read = self.versions.fading, self.versions.read
         carry, weight = self._memory(half_life)
-        total = self._fading(carry, values)
+        total = fading((name, half_life), carry, values)
         surprise = values - total / weight
-        nearby = self._fading(carry * self._within_lead, surprise)
+        nearby = fading((name, half_life, "nearby"), carry * self._within_lead, surprise)
         squares = surprise * (2 * nearby - surprise), surprise**2, least * self._runs
         twice_faded = carry**2
-        variance = np.max([self._read(self._fading(twice_faded, each)) for each in squares], axis=0)
+        sums = (fading((name, half_life, n), twice_faded, each) for n, each in enumerate(squares))
+        variance = np.max([*map(read, sums)], axis=0)
         seen = np.minimum(self._seen, 3 * half_life * self.period)
-        variance *= 1 + (FEW_LEADS * self._read(self._leads) / seen) ** 2
-        total = self._read(total)
+        variance *= 1 + (FEW_LEADS * read(self._leads) / seen) ** 2
+        total = read(total)
         return total, ratio(total, np.sqrt(variance))
 
-    def _read(self, running: Array) -> Array:
-        return running.take(self.timeline.newest_known)
-
     def _memory(self, half_life: int) -> _Memory:
-        if half_life not in self._memories:
-            carry = np.exp2(self._elapsed / (-half_life * self.period))
-            self._memories[half_life] = _Memory(carry, self._fading(carry, np.ones(len(carry))))
-        return self._memories[half_life]
+        if half_life not in self.memories:
+            carry = np.exp2(self.versions.advances / (-half_life * self.period))
+            weight = self.versions.fading(("ones", half_life), carry, np.ones(len(carry)))
+            self.memories[half_life] = _Memory(carry, weight)
+        return self.memories[half_life]
 
     def _moves(self, lower: Floats, upper: Floats) -> Floats:
         """Per side that the band has and version, how far the bound lies from the raw one."""
@@ -126,11 +163,8 @@ class TrackRecord:
         """The pinball loss, less what no move within the limit could change."""
         return np.asarray(pinball(moves, self._limited_errors, self._quantiles).sum(axis=0))
 
-    def _fading(self, carry: Floats, values: Floats) -> Floats:
-        return self.timeline.scan(fading_sums, carry, values)
-
     def _per_version(self, *bounds: Floats) -> Floats:
-        return np.array([bounds[side][self.timeline.row] for side in self._sides])
+        return np.array([bounds[side][self.versions.row] for side in self._sides])
 
     @cached_property
     def _raw_loss(self) -> Floats:
@@ -143,7 +177,7 @@ class TrackRecord:
     @cached_property
     def _within_lead(self) -> Floats:
         """The carry of a sum over the versions that share their errors."""
-        return np.exp(-2 * self._elapsed / self._leads)
+        return np.asarray(np.exp(-2 * self.versions.advances / self._leads))
 
     @cached_property
     def _runs(self) -> Floats:
@@ -165,37 +199,28 @@ class TrackRecord:
 
     @cached_property
     def _per_size(self) -> Floats | float:
-        size = self.size
-        return 1.0 if size is None else ratio(np.ones(len(size)), size)[self.timeline.row]
+        row = self.versions.row
+        return 1.0 if self.size is None else ratio(np.ones(len(row)), self.size[row])
 
     @cached_property
     def _errors(self) -> Floats:
-        return (self.timeline.actual - self._raw_bounds) * self._per_size
+        return (self.versions.actual - self._raw_bounds) * self._per_size
 
     @cached_property
     def _largest_move(self) -> Floats:
-        return ABSURD * self.timeline.scan(usual_size, np.abs(self._errors).max(axis=0))
+        sizes = np.abs(self._errors).max(axis=0)
+        return ABSURD * usual_size(sizes, partial(self.versions.fading, "sizes"))
 
     @cached_property
     def _leads(self) -> Ints:
-        return self.timeline.leads(self.step)
+        return self.versions.timeline.leads(self.step, self.versions.part)
 
     @cached_property
-    def _elapsed(self) -> Ints:
-        """Per version, how far the newest target with an actual has moved on."""
-        return self.timeline.scan(_advances, self.timeline.target_time[self.timeline.row])
-
-    @cached_property
-    def _seen(self) -> Ints:
+    def _seen(self) -> Floats:
         """Per reading, for how long actuals have been coming."""
-        return (
-            self._read(self.timeline.scan(partial(np.cumsum, axis=-1), self._elapsed)) + self.step
-        )
-
-
-def _advances(times: Ints) -> Ints:
-    clock = np.maximum.accumulate(times, axis=-1)
-    return np.diff(clock, prepend=clock[..., :1])
+        unfaded = np.ones(len(self.versions.advances))
+        seconds = self.versions.fading("seconds", unfaded, self.versions.advances.astype(float))
+        return self.versions.read(seconds) + self.step
 
 
 def _ramp(z: Floats, begins: float, full: float) -> Floats:

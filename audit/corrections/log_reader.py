@@ -94,6 +94,7 @@ class LogBatch:
             for series in {track.series_id for track in tracks if track.kind == SET}
         }
         actuals = TrackRows(_versions_by_row(catalog, rows, versions))
+        rows = frames.compact(rows.drop(columns="known"))
         facts = self.faults, self.parts, self.fleet, self.costs
         return TrackLog(catalog, tracks, TrackRows(rows), actuals, labels, *facts)
 
@@ -151,7 +152,7 @@ def _versions_by_row(catalog: Catalog, rows: pd.DataFrame, versions: pd.DataFram
     if len(actuals) > len(scored):  # a version cannot be in force before one that it replaces
         actuals = frames.sort_by(actuals, ["track", "row", "age"])
         actuals["known"] = actuals.groupby(["track", "row"])["known"].cummax()
-    return actuals
+    return actuals.drop(columns="age")
 
 
 def data_faults(connection: sa.Connection) -> dict[int | None, int]:

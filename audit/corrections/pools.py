@@ -100,12 +100,13 @@ class PooledTrial(Judged):
     def rule(self) -> BandRule | None:
         if self.until is None:
             return self._result.rule
-        return self._replay(self._timeline.as_of(self.example.end_of(self.until))).rule
+        return self._replay(self.example.end_of(self.until)).rule
 
     @cached_property
     def record(self) -> Record:
         """Each member's cost is in shares of its own raw one, or the largest would decide."""
-        return Record.joined([part.record.in_shares(part.judged_member) for part in self.parts])
+        parts = map(replace, self.parts)  # copies, so that their scores are not kept
+        return Record.joined([part.record.in_shares(part.judged_member) for part in parts])
 
     @property
     def reasons(self) -> list[str]:
@@ -116,7 +117,8 @@ class PooledTrial(Judged):
     def suggestions(self) -> list[str]:
         if self.rule and len(self.record.period):
             return [changes.suggestions(self.parts, self.rule)[0]]
-        known, possible = len(self.record.period), bool(self._bands.correctable.any())
+        known = len(self.record.period)
+        possible = any(log.bands().correctable.any() for log in self.logs)
         return [words.too_early(self.parts[0].wording, known, possible=possible)]
 
     def summary(self) -> dict[str, Any]:
@@ -126,22 +128,19 @@ class PooledTrial(Judged):
         return summaries.rows()[0]
 
     @cached_property
-    def _timeline(self) -> Timeline:
-        return Timeline.joined([log.timeline for log in self.logs])
-
-    @cached_property
-    def _bands(self) -> Bands:
-        bands = Bands.joined([log.bands(*self.recipe.keys) for log in self.logs])
-        actuals = self._timeline.actual
-        return replace(bands, counts=len(actuals) >= FEWEST_COUNTS and is_count_series(actuals))
-
-    @cached_property
     def _result(self) -> Replay:
-        return self._replay(self._timeline)
+        return self._replay()
 
-    def _replay(self, timeline: Timeline) -> Replay:
-        step = min(log.step for log in self.logs)
-        return replay(timeline, self._bands, self.recipe, step=step, series=len(self.tracks))
+    def _replay(self, moment: int | None = None) -> Replay:
+        """With the actuals that were known at a `moment`, or all. Only the result is kept."""
+        timeline = Timeline.joined([replace(log).timeline for log in self.logs])  # of copies
+        counts = len(timeline.actual) >= FEWEST_COUNTS and is_count_series(timeline.actual)
+        bands = Bands.joined([log.bands(*self.recipe.keys) for log in self.logs])
+        timeline = timeline if moment is None else timeline.as_of(moment)
+        step, series = min(log.step for log in self.logs), len(self.tracks)
+        return replay(
+            timeline, replace(bands, counts=counts), self.recipe, step=step, series=series
+        )
 
 
 def _series_groups(logs: Sequence[TrackLog]) -> dict[str, set[str]]:
@@ -163,9 +162,9 @@ def earned_pool(logs: Sequence[TrackLog], recipe: Recipe, until: int | None = No
     shared = PooledTrial(logs, recipe, until)
     values = _series_groups(logs) if recipe.by is None and recipe.weight is None else {}
     most = min(MOST_VALUES, len(shared.tracks) // FEWEST_SERIES)
-    by_group = [
+    by_group = (
         shared.varied(replace(recipe, by=key)) for key in values if 1 < len(values[key]) <= most
-    ]
+    )
     best = min(by_group, key=lambda trial: trial.record.cost[1].sum(), default=shared)
     if best.record.cost[1].sum() < (1 - SMALLEST_GAIN / 2) * shared.record.cost[1].sum():
         best = best.confined()

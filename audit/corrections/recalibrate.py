@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache, partial
-from itertools import chain, groupby
+from itertools import groupby
 from math import inf
 from operator import itemgetter
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import sqlalchemy as sa
 
 from .. import frames
@@ -38,7 +39,6 @@ _SET_COLUMNS = ("prediction_set", "corrected_set")
 # What a process takes on at a time, and how many rows' work a track is besides its own rows.
 JOB_ROWS, TRACK_IN_ROWS = 200_000, 50
 _Levels = list[ReplayRequest]
-_Rows = list[dict[str, Any]]
 _Write = Callable[[Trial], None]
 
 
@@ -60,17 +60,27 @@ def recalibrate(
     if options.get("pooled"):
         asked = settings, tracks, method, options
         pools = requested_pools(connection, catalog, *asked, until=selection.last)
-        rows = _pool_rows([pool for _, pool in pools], selection, write)
+        tables = [_pool_rows([pool for _, pool in pools], selection, write)]
     else:
         pool_of = wanted_pools(catalog, tracks, method, options)
         short, long = _families(catalog, requests)
-        rows = _short_rows(connection, catalog, selection, short, pool_of, write=write)
-        rows += _long_rows(connection, catalog, selection, long, write)
-    track_of, sort_key = itemgetter(*TRACK_KEYS), cache(natural)
-    rows.sort(key=lambda row: [*map(sort_key, track_of(row))])
-    if len(rows) > len(set(map(track_of, rows))):
-        rows = [row for _, methods in groupby(rows, track_of) for row in mark_best([*methods])]
-    return pd.DataFrame(rows)
+        tables = _short_rows(connection, catalog, selection, short, pool_of, write=write)
+        tables.append(_long_rows(connection, catalog, selection, long, write))
+    return _in_order(pa.concat_tables(tables, promote_options="permissive"))
+
+
+def _in_order(table: pa.Table) -> pd.DataFrame:
+    """By track, and with `best` if a track has several rows."""
+    if not len(table):
+        return pd.DataFrame()
+    tracks = [*zip(*(table[name].to_pylist() for name in TRACK_KEYS), strict=True)]
+    sort_key = cache(natural)
+    order = sorted(range(len(tracks)), key=lambda place: [*map(sort_key, tracks[place])])
+    table = table.take(order)
+    if len(tracks) > len(set(tracks)):
+        by_track = groupby(table.to_pylist(), itemgetter(*TRACK_KEYS))
+        return pd.DataFrame([row for _, methods in by_track for row in mark_best([*methods])])
+    return pd.DataFrame(table.to_pandas())
 
 
 def _writer(
@@ -88,14 +98,16 @@ def _writer(
     return write
 
 
-def _pool_rows(pools: Sequence[PooledTrial], selection: Selection, write: _Write | None) -> _Rows:
+def _pool_rows(
+    pools: Sequence[PooledTrial], selection: Selection, write: _Write | None
+) -> pa.Table:
     summaries = Summaries()
     for pool, members in zip(pools, nested_members(pools), strict=True):
         summaries.add_pool(pool, [(trial, _selected(trial.log, selection)) for trial in members])
         for trial in members:
             if write:
                 write(trial)
-    return summaries.rows()
+    return summaries.table()
 
 
 def _short_rows(
@@ -106,13 +118,13 @@ def _short_rows(
     pool_of: Mapping[int, str],
     *,
     write: _Write | None,
-) -> _Rows:
+) -> list[pa.Table]:
     """The tracks that are read whole, and the pools that earn a correction among them."""
     families = sorted(families, key=lambda levels: levels[0].track.series_id)
     sizes = pd.Series([sum(r.track.rows + TRACK_IN_ROWS for r in each) for each in families])
     parts, reader = frames.batch_slices(sizes, JOB_ROWS), LogReader(connection, catalog)
     all_requests, pooled = dict[int, ReplayRequest](), []
-    with Workers[_Rows](0 if write else len(parts)) as workers:
+    with Workers[pa.Table](0 if write else len(parts)) as workers:
         for part in parts:
             requests = {r.track.id: r for levels in families[part] for r in levels}
             tracks = [request.track for request in requests.values()]
@@ -125,11 +137,11 @@ def _short_rows(
                 all_requests |= requests
             if len(members) < len(tracks):  # else its rows are kept anyway, and can wait
                 workers.catch_up()
-        logs = [batch.log(catalog) for batch in pooled]
+        logs = [pooled.pop(0).log(catalog) for _ in range(len(pooled))]
         pools = [pool for _, pool in pool_trials(logs, pool_of, all_requests, selection.last)]
-        rows = _pool_rows(pools, selection, None)
+        table = _pool_rows(pools, selection, None)
         del logs, pools
-        return [*rows, *chain.from_iterable(workers.results())]
+        return [table, *workers.results()]
 
 
 def _batch_rows(
@@ -138,13 +150,13 @@ def _batch_rows(
     requests: Mapping[int, ReplayRequest],
     batch: LogBatch,
     write: _Write | None,
-) -> _Rows:
+) -> pa.Table:
     summaries = Summaries()
     for trial in family_trials(batch.log(catalog), requests, selection.last):
         summaries.add(trial, _selected(trial.log, selection))
         if write:
             write(trial)
-    return summaries.rows()
+    return summaries.table()
 
 
 def _long_rows(
@@ -153,7 +165,7 @@ def _long_rows(
     selection: Selection,
     families: list[tuple[Stretches, _Levels]],
     write: _Write | None,
-) -> _Rows:
+) -> pa.Table:
     """The tracks that are read in stretches."""
     summaries, reader, until = Summaries(), LogReader(connection, catalog), selection.last
     for stretches, levels in families:
@@ -166,7 +178,7 @@ def _long_rows(
                 summaries.add(trial, _selected(trial.log, selection), judged=part == judged)
                 if write:
                     write(trial)
-    return summaries.rows()
+    return summaries.table()
 
 
 def mark_best(summaries: list[dict[str, Any]]) -> list[dict[str, Any]]:

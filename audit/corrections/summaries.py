@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from ..array_types import Bools
 from ..conformal.methods import get_method
 from ..conformal.tallies import Flags, Tallies
@@ -70,6 +72,10 @@ class Summaries:
             row["picp_recent_before"], row["picp_recent_after"] = tally.recent
             row["picp_worst_hour_before"], row["picp_worst_hour_after"] = tally.worst_hour
         return [row for row, _ in self._rows.values()]
+
+    def table(self) -> pa.Table:
+        """The same in a fraction of the memory."""
+        return pa.Table.from_pylist(self.rows())
 
 
 def _rows(trial: "Trial | PooledTrial") -> Iterator[dict[str, Any]]:

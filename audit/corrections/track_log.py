@@ -124,6 +124,8 @@ class TrackLog:
 
     def take(self, tracks: Sequence[Track]) -> "TrackLog":
         """The log of some of its tracks."""
+        if len(tracks) == len(self.tracks):
+            return self
         tracks = sorted(tracks)
         ids = [track.id for track in tracks]
         rows, actuals = self.rows.of_tracks(ids), self.actuals.of_tracks(ids)
@@ -290,9 +292,9 @@ class TrackLog:
     def key(self, name: str) -> Categories:
         """What was known of a row when it was issued. A group that came with the actual is not."""
         if name == "hour":
-            return Categories(self["hour"], _NUMERALS)
+            return Categories(self["hour"].astype("int8"), _NUMERALS)
         if name == "weekday":
-            return Categories(times.weekday(self["day"]), _NUMERALS[:7])
+            return Categories(times.weekday(self["day"]).astype("int8"), _NUMERALS[:7])
         values = group_values(self.catalog, self.rows.frame("track", "group"), name)
         by_name = Categories(values.codes.astype("int64"), list(values.categories))
         return by_name.in_order_of(self["track"])

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from replays import DAY, HOUR, daily, hourly, walk
 
+from covaudit.conformal import version_blocks
+
 
 def mean_figures(logs):
     return np.mean([log.measure(log.replay(), 0) for log in logs], axis=0)
@@ -40,3 +42,18 @@ def test_a_short_run_without_misses_narrows_a_band_only_part_of_the_way():
     # A right 90% band goes 18 rows without a miss one time in seven.
     log = daily(np.random.default_rng(0).uniform(-0.9, 0.9, 18))
     assert 1 - log.replay().upper[-1] < (1 - log.replay("cqr").upper[-1]) / 2
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_a_record_kept_in_blocks_gives_the_same_bounds(monkeypatch, pooled):
+    log = walk(HOUR, 24, 1500, 0, width=0.93)
+    rows = np.r_[0:1500, 0:1500:7]  # revisions come some blocks after what they revise
+    revised = np.arange(len(rows)) >= 1500
+    log.versions = rows, log.target[rows] + 9 * DAY * revised, log.actual[rows] + 0.5 * revised
+    whole = log.replay(pooled=pooled)
+    monkeypatch.setattr(version_blocks, "BLOCK_VERSIONS", 97)
+    in_blocks = log.replay(pooled=pooled)
+    assert (whole.upper != log.upper).any()
+    np.testing.assert_allclose(in_blocks.lower, whole.lower, atol=1e-8)
+    np.testing.assert_allclose(in_blocks.upper, whole.upper, atol=1e-8)
+    assert in_blocks.rule.trust == pytest.approx(whole.rule.trust)
