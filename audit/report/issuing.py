@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from .. import times
 from ..actors import Actor
 from ..errors import InputError, Message
+from ..memory import release_memory
 from ..metrics.rows import in_order
 from ..metrics.selection import Selection
 from ..settings.reports import ReportPolicy
@@ -57,7 +58,6 @@ class Issuer:
         with job_lock(self.store, "report"), staging_folder(self.store, out) as folder:
             results, record = self._draft(selection, folder)
             self._seal(folder, results, record)
-            files = bundle.pack_with_stored_copy(folder, folder / STAGED_ZIP)
             report = Report(
                 id=record.number,
                 seq=record.seq,
@@ -73,6 +73,9 @@ class Issuer:
                 signer=record.public_key and signing.fingerprint(record.public_key),
                 manifest_sha256=bundle.sha256(folder / MANIFEST),
             )
+            del results  # a fleet's make room for the store's copy of the zip
+            release_memory()
+            files = bundle.pack_with_stored_copy(folder, folder / STAGED_ZIP)
             # Recorded first: a recorded report can be rebuilt, but a stray one cannot be traced.
             with self.store.write() as connection:
                 reports.log_policy(connection, self.policy.judging, actor=self.actor, now=self.now)

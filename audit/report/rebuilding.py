@@ -18,7 +18,7 @@ from .issuing import STAGED_ZIP, staging_folder
 from .seal import bundle, signing
 from .seal.bundle import COUNTERSIGNATURES, MANIFEST, RESULTS, ROWS, SEALED
 from .seal.countersigning import Countersignature
-from .seal.json_files import read_json, write_json
+from .seal.json_files import read_json, read_results, write_json
 from .verification import verify
 
 
@@ -72,7 +72,7 @@ def _restore(store: Store, report_id: int, folder: Path) -> Report:
         (report,) = reports.reports.get(connection, [report_id])
         manifest = read_json(folder / MANIFEST)
         sealed = manifest["files"] | {MANIFEST: report.manifest_sha256}
-        terms = Terms.model_validate(read_json(folder / RESULTS)["terms"])
+        terms = Terms.model_validate(read_results(folder / RESULTS)["terms"])
 
         def restored(terms: Terms) -> bool:
             snapshot = Snapshot.at(connection, terms, report.seq)

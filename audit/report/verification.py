@@ -17,16 +17,15 @@ from ..paths import user_path
 from .answers import Answer, Verification
 from .data import format_1
 from .data.compute import compute
-from .data.history import DailyHistory, carried_history
+from .data.history import carried_history
 from .data.record import Manifest, ReportRecord
 from .data.results import Results, later_metrics_in
 from .data.rows import RowsError
-from .data.schema import from_json_rows
 from .data.terms import Terms
 from .render.rendering import compose, extra_font, installed_software, render
 from .seal import bundle, countersigning, signing
 from .seal.bundle import COUNTERSIGNATURES, HTML, MANIFEST, PDF, RESULTS, ROWS, SEALED, SIGNATURE
-from .seal.json_files import differences, read_json
+from .seal.json_files import differences, read_json, read_results
 
 Key = str | Path | bytes
 Keys = Key | Sequence[Key] | None
@@ -83,7 +82,7 @@ class _Stated:
 
     @cached_property
     def content(self) -> Any:
-        return read_json(self.folder / RESULTS)
+        return read_results(self.folder / RESULTS)
 
     @cached_property
     def terms(self) -> Terms:
@@ -201,7 +200,7 @@ def _check_figures(
 def _recomputation_faults(stated: _Stated, *, is_old: bool) -> list[str]:
     rows, content = stated.folder / ROWS, stated.content
     terms = format_1.with_offsets_of_rows(stated.terms, rows) if is_old else stated.terms
-    history = carried_history(from_json_rows(DailyHistory, content["history"]), terms.first)
+    history = carried_history(content["history"], terms.first)
     results, faults = compute(rows, terms, history, later_metrics_in(content))
     differing = (format_1.lasting_differences if is_old else differences)(content, results)
     return [*faults[:_MOST_FAULTS], *islice(differing, _MOST_FAULTS)]

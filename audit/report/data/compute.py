@@ -9,6 +9,7 @@ import pandas as pd
 
 from ... import frames, times
 from ...labels import natural
+from ...memory import release_memory
 from ...metrics import aggregate, exceptions, scoring
 from ...metrics.definitions import COUNTS
 from ...stats import outcomes
@@ -63,12 +64,14 @@ def compute(
         worst = {
             n: worst[n] if n in worst else frames.keep(rows, rows["track"] == n) for n in ranked
         }
+        del rows, daily
     if absent := [track.title for n, track in enumerate(terms.tracks) if n not in tracks]:
         raise ValueError(f"rows.csv has no row of {absent[0]}")
     _add_pages(tracks, worst, figures)
     verdicts = Counter(track.verdict for track in tracks.values())
     totals = {name: sum(getattr(t, name) for t in tracks.values()) for name in Totals.model_fields}
     delivered = Counter(track.delivered for track in tracks.values())
+    figures.used_history.sort(key=lambda h: (h["track"], h["key"], natural(h["value"])))
     return Results(
         deliveries={DELIVERED: delivered[True], FELL_SHORT: delivered[False]},
         verdicts={verdict: verdicts[verdict] for verdict in VERDICTS},
@@ -82,15 +85,18 @@ def compute(
         comparison=compare_models(path, terms, [*tracks.values()]),
         rows_sha256=sha256(path),
         terms=terms,
-        history=sorted(figures.used_history, key=lambda h: (h.track, h.key, natural(h.value))),
+        history=figures.used_history,
     ), faults
 
 
 def _whole_tracks(pieces: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     """Batches of bounded size. Tracks count too, as each brings up to a year of history."""
     for rows in unsplit(pieces, ["track"], _BATCH_ROWS):
+        release_memory()  # that of the pieces, which are now joined
         batch = (rows["track"] - rows["track"].iloc[0]) // _BATCH_TRACKS
         yield from (frames.keep(rows, batch == number) for number in batch.unique())
+        del rows, batch  # or they are held while the next are read
+        release_memory()
 
 
 def _add_pages(

@@ -15,9 +15,10 @@ from ...metrics.groups import group_values
 from ...stats.design_effect import wilson
 from ...store.catalog import Catalog
 from ...text.export import records
-from .history import PAST, DailyHistory, ReadHistory
+from .history import PAST, ReadHistory
+from .packed import PackedList
 from .results import SliceFigures
-from .schema import from_json_rows, json_names
+from .schema import as_json, from_json_rows, json_names
 from .terms import Terms
 from .verdicts import CONFIDENCE
 
@@ -34,7 +35,7 @@ class FigureMaker:
     catalog: Catalog
     read_history: ReadHistory
     later_metrics: Sequence[str]
-    used_history: list[DailyHistory] = field(default_factory=list)
+    used_history: PackedList = field(default_factory=PackedList)
 
     def summarise(
         self, totals: pd.DataFrame, by: list[str], effects: pd.DataFrame | None = None
@@ -51,13 +52,13 @@ class FigureMaker:
     def daily_with_history(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each track's daily misses, in the period and before it."""
         history, entries = self.read_history("", rows["track"].unique().tolist())
-        self.used_history += entries
+        self.used_history.extend(map(as_json, entries))
         return _with_history(aggregate.daily_misses(rows, ["track"]), history, ["track"])
 
     def past(self, tracks: list[int]) -> pd.DataFrame:
         """The tracks' daily misses before the period, in order."""
         history, entries = self.read_history(PAST, tracks)
-        self.used_history += entries
+        self.used_history.extend(map(as_json, entries))
         return frames.sort_by(frames.keep(history, history["rows"] > 0), ["track", "day"])
 
     def by_date(self, totals: pd.DataFrame, effects: pd.DataFrame) -> dict[int, list[SliceFigures]]:
@@ -81,7 +82,7 @@ class FigureMaker:
             return {}
         history, entries = self.read_history(key, totals["track"].unique().tolist())
         shown = set(zip(totals["track"], values.categories[totals["code"]], strict=True))
-        self.used_history += [entry for entry in entries if (entry.track, entry.value) in shown]
+        self.used_history.extend(as_json(e) for e in entries if (e.track, e.value) in shown)
         codes = history["value"].cat.set_categories(values.categories).cat.codes
         history = history.assign(code=codes).merge(totals[by])
         daily = _with_history(aggregate.daily_misses(rows, by), history, by)

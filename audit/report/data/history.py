@@ -1,7 +1,6 @@
 """The days before the period. They tell how misses cluster, and so how wide an interval is."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -9,7 +8,8 @@ import pyarrow as pa
 from pyarrow import compute as pc
 
 from ... import frames, times
-from .schema import json_row
+from .packed import PackedList
+from .schema import from_json_rows, json_row
 
 # As a key: whole tracks, for a full year before the period however long that is.
 PAST = ",past"
@@ -70,14 +70,15 @@ def _spaced(lists: pa.Array) -> pa.Array:
     return pc.binary_join(lists.cast(pa.list_(pa.string())), " ")
 
 
-def carried_history(entries: Iterable[DailyHistory], before: int) -> ReadHistory:
+def carried_history(stated: PackedList, before: int) -> ReadHistory:
     """The history that a report carries, which must end before the period's first day."""
-    by_track: dict[tuple[str, int], dict[str, DailyHistory]] = defaultdict(dict)
-    for entry in entries:
-        by_track[entry.key, entry.track][entry.value] = entry
+    checked = (from_json_rows(DailyHistory, [content])[0] for content in stated)
+    index = pd.DataFrame([(entry.key, entry.track) for entry in checked], columns=["key", "track"])
 
     def read(key: str, tracks: Sequence[int]) -> History:
-        wanted = [entry for track in tracks for entry in by_track[key, track].values()]
+        places = index.index[(index["key"] == key) & index["track"].isin(tracks)]
+        entries = from_json_rows(DailyHistory, (stated[place] for place in places))
+        wanted = list({(entry.track, entry.value): entry for entry in entries}.values())
         return History(_daily_counts(wanted, before), wanted)
 
     return read

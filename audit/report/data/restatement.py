@@ -1,6 +1,5 @@
 """What has changed since the previous report of a period, and which rows changed it."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from ...store.reports import Report
 from ...store.rows import FORECAST_KEY
 from ..seal.bundle import RESULTS
 from ..seal.json_files import same_figure
+from ..seal.json_pieces import parse_results
 from .audit_trail import data_changes
 from .discretion import Discretion
 from .record import ChangeCause, FigureChange, Restatement, RevisedActual
@@ -53,7 +53,7 @@ def restate(now: Snapshot, results: Results, report: Report, discretion: Discret
     """How the results differ from those of an earlier report of the same period and selection."""
     release_memory()  # for a large fleet, parsing the earlier results takes hundreds of MB
     with reports.files_of(now.connection, report.id).open(RESULTS) as file:
-        earlier = Results.model_validate(json.load(TextIOWrapper(file, "utf-8")))
+        earlier = Results.model_validate(parse_results(TextIOWrapper(file, "utf-8")))
     renamed = renames.read(now.connection, after=report.seq)
     names = [_present_key(key, renamed) for key in earlier.terms.numbers]
     old = dict(zip(names, earlier.tracks, strict=True))
@@ -100,8 +100,8 @@ def _compared(track: TrackResult | None, later_metrics: Collection[str]) -> dict
     figures["delivered"] = {True: "yes", False: "no", None: None}[track.delivered]
     figures |= {name: track.later_metrics[name] for name in later_metrics}
     figures |= {n: getattr(track.backtests, n) for n in ("kupiec_p", "independence_p", "zone")}
-    if len(track.months) > 1:
-        figures |= {f"picp_active {m.from_!s:.7}": m.picp_active for m in track.months}
+    if len(months := track.by_month) > 1:
+        figures |= {f"picp_active {m.from_!s:.7}": m.picp_active for m in months}
     return figures
 
 

@@ -3,14 +3,14 @@
 Fields that format 2 added have a default, so that a restatement can read a report of format 1.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, InstanceOf, PlainValidator, TypeAdapter
 
 from ...levels import DIGITS
 from ...metrics.definitions import METRICS
-from .history import DailyHistory
-from .schema import JsonModel, WithLaterMetrics, json_names, json_row
+from .packed import Packed, PackedList
+from .schema import JsonModel, WithLaterMetrics, as_json, json_names, json_row
 from .terms import SpotTerm, Terms
 from .verdicts import VERDICTS
 
@@ -30,6 +30,16 @@ class SliceFigures(WithLaterMetrics):
     picp_high: float | None
     mpiw: float | None
     under: bool | None = None  # clearly under the level; dates are not tested
+
+
+_SLICES = TypeAdapter(list[SliceFigures])
+
+
+def _packed_slices(slices: Any) -> Packed:
+    """A fleet's months would outweigh the rest of its results, and few of them are laid out."""
+    if isinstance(slices, Packed):
+        return slices
+    return Packed([*map(as_json, _SLICES.validate_python(slices))])
 
 
 @json_row
@@ -180,11 +190,15 @@ class TrackResult(WithLaterMetrics):
     raw_bounds: AlternativeFigures | None
     backtests: Backtests
     backtests_at_hour: Backtests | None
-    months: list[SliceFigures]
+    months: Annotated[Packed, PlainValidator(_packed_slices)]  # see `by_month`
     page: TrackDetails | None
     exception_count: int | None = None
     exceptions: list[MissRun] | None = None  # if it has a page, or its misses are itemised
     weak_spots: list[SpotFigures] | None = None
+
+    @property
+    def by_month(self) -> list[SliceFigures]:
+        return _SLICES.validate_python(self.months.unpack())
 
     @property
     def rank(self) -> tuple[int, int, float]:
@@ -250,7 +264,8 @@ class Results(JsonModel):
     comparison: list[ModelComparison] | None = None
     rows_sha256: str
     terms: Terms
-    history: list[DailyHistory]
+    # Each is a `DailyHistory` as JSON, and is checked by `carried_history`.
+    history: InstanceOf[PackedList] | InstanceOf[list[Any]]
 
 
 def later_metrics() -> list[str]:
@@ -260,4 +275,5 @@ def later_metrics() -> list[str]:
 
 def later_metrics_in(stated: Any) -> list[str]:
     """Those that a parsed results.json holds: the ones that there were when it was issued."""
-    return [name for track in stated["tracks"][:1] for name in later_metrics() if name in track]
+    first = next(iter(stated["tracks"]), ())
+    return [name for name in later_metrics() if name in first]

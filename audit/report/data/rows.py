@@ -141,8 +141,8 @@ def read_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFra
     Each has its `line` and its `stated` outcome. If any bounds were served, `raw_` before
     each of `score_columns` gives what the raw bounds score.
     """
-    for rows in unsplit(parsed_rows(path, terms, catalog), ["track", "target_time"]):
-        yield _scored(terms, catalog, rows)
+    pieces = unsplit(parsed_rows(path, terms, catalog), ["track", "target_time"])
+    return map(partial(_scored, terms, catalog), pieces)
 
 
 def unsplit(
@@ -155,12 +155,13 @@ def unsplit(
         if sum(map(len, waiting)) + len(piece) < least_rows or may_continue.all():
             waiting.append(piece)
             continue
-        whole = frames.concat([*waiting, frames.keep(piece, ~may_continue)])
+        whole = [frames.concat([*waiting, frames.keep(piece, ~may_continue)])]
         waiting = [frames.keep(piece, may_continue)]
-        yield whole
+        del piece
+        yield whole.pop()  # so that it is freed as soon as the caller has done with it
     if waiting:
-        whole, waiting = frames.concat(waiting), []
-        yield whole
+        whole, waiting = [frames.concat(waiting)], []
+        yield whole.pop()
 
 
 def parsed_rows(path: Path, terms: Terms, catalog: Catalog) -> Iterator[pd.DataFrame]:

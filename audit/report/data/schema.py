@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast, dataclass_transform
 from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 from pydantic.dataclasses import dataclass
 
+from .packed import Packed
+
 _CHECKS = ConfigDict(
     extra="forbid",
     allow_inf_nan=False,
@@ -71,12 +73,12 @@ def from_json_rows(cls: type[T], rows: Any) -> list[T]:
 
 
 def as_json(content: Any) -> Any:
-    """A declared object as a dict of its members, and anything else unchanged.
+    """A declared object as a dict of its members, a packed value unpacked, or else unchanged.
 
     A field that defaults to None is left out while it is None. Any other is written as null.
     """
     if not hasattr(content, "__pydantic_fields__"):
-        return content
+        return content.unpack() if isinstance(content, Packed) else content
     members = {key: getattr(content, name) for key, name in json_names(type(content)).items()}
     for key in _optional_keys(type(content)):
         if members[key] is None:

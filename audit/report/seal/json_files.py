@@ -8,12 +8,15 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from ..data.packed import PackedList
 from ..data.schema import as_json
 from .bundle import RESULTS, ROWS
+from .json_pieces import PIECE, parse_results, without_repeated_keys
 
 # A report's JSON has about 20 bytes for each value. Denser text would swell thirtyfold in memory.
 _FEWEST_BYTES_PER_VALUE, _HARMLESS_BYTES = 8, 2**20
 _PLAIN = {str, int, float, bool, type(None)}
+_LISTS = (list, PackedList)
 _ABSENT = object()
 
 
@@ -28,11 +31,11 @@ def _pieces(content: Any, margin: str) -> Iterator[str]:
     """Python's quick encoder cannot indent, but it can put a margin between plain values."""
     content, inner = as_json(content), f"{margin} "
     encode = _encoder(f",{inner}")
-    if isinstance(content, list) and content:
+    if isinstance(content, _LISTS):
         for place, item in enumerate(content):
             yield f"{',' if place else '['}{inner}"
             yield from _pieces(item, inner)
-        yield f"{margin}]"
+        yield f"{margin}]" if content else "[]"
     elif isinstance(content, dict) and content:
         # Consecutive plain values form one run, which has no key. A nested value is a run alone.
         runs = groupby(content, lambda key: None if type(content[key]) in _PLAIN else key)
@@ -55,17 +58,25 @@ def _encoder(comma: str) -> Callable[[Any], str]:
 
 def read_json(path: Path) -> Any:
     """Strictly, since anyone may have written the file."""
-    text = path.read_text(encoding="utf-8")
-    if sum(map(text.count, ",[{")) * _FEWEST_BYTES_PER_VALUE > max(len(text), _HARMLESS_BYTES):
+    _refuse_dense(path)
+    return json.loads(path.read_text(encoding="utf-8"), object_pairs_hook=without_repeated_keys)
+
+
+def read_results(path: Path) -> dict[str, Any]:
+    """As strictly, but never holding the whole text."""
+    _refuse_dense(path)
+    with path.open(encoding="utf-8") as file:
+        return parse_results(file)
+
+
+def _refuse_dense(path: Path) -> None:
+    values = length = 0
+    with path.open(encoding="utf-8") as file:
+        while piece := file.read(PIECE):
+            values += sum(map(piece.count, ",[{"))
+            length += len(piece)
+    if values * _FEWEST_BYTES_PER_VALUE > max(length, _HARMLESS_BYTES):
         raise ValueError("it holds more values than any report of its size")
-    return json.loads(text, object_pairs_hook=_without_repeated_keys)
-
-
-def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Two readers of a repeated key could each see another value."""
-    if len(members := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated")
-    return members
 
 
 def differences(stated: Any, computed: Any, path: str = "") -> Iterator[str]:
@@ -81,7 +92,7 @@ def differences(stated: Any, computed: Any, path: str = "") -> Iterator[str]:
                 yield f"{RESULTS} {'should not have' if key in stated else 'lacks'} {inner:.80}."
             else:
                 yield from differences(left, right, inner)
-    elif isinstance(stated, list) and isinstance(computed, list | tuple):
+    elif isinstance(stated, _LISTS) and isinstance(computed, (*_LISTS, tuple)):
         if len(stated) != len(computed):
             counts = f"{len(stated)} entries in {path}, but the rows give {len(computed)}"
             yield f"{RESULTS} has {counts}."

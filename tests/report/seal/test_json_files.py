@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from mutations import json_values
 
-from covaudit.report.seal.json_files import differences, read_json, write_json
+from covaudit.report.seal.json_files import differences, read_json, read_results, write_json
 
 
 @settings(deadline=None, derandomize=True)
@@ -17,10 +17,11 @@ def test_the_file_is_what_the_standard_library_writes(content):
     assert read_json(Path("file.json")) == content
 
 
-def test_text_that_would_swell_in_memory_is_not_parsed():
+@pytest.mark.parametrize("read", [read_json, read_results])
+def test_text_that_would_swell_in_memory_is_not_parsed(read):
     Path("file.json").write_text("[" + "[]," * 1_000_000 + "0]")
     with pytest.raises(ValueError, match="more values than any report"):
-        read_json(Path("file.json"))
+        read(Path("file.json"))
 
 
 def test_last_digits_may_differ_but_true_is_not_one():

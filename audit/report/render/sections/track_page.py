@@ -160,7 +160,7 @@ def _charts(track: ReportedTrack, page: TrackDetails) -> Iterator[Block]:
         labels = [date_label(row.day) for row in drawn]
         yield charts([(caption, bounds_chart(drawn, labels, width=PAGE_WIDTH))], width=PAGE_WIDTH)
         return  # a month has too few such rows for a coverage
-    trend, step = (page.weeks, "week") if page.weeks else (track.result.months, "month")
+    trend, step = (page.weeks, "week") if page.weeks else (track.result.by_month, "month")
     yield chart(f"By {step}", trend, [date_label(s.from_, week=step == "week") for s in trend])
     if page.hours:
         by_hour = {hour.value: hour for hour in page.hours}

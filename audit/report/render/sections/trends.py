@@ -33,7 +33,8 @@ def _months(report: ReportContent) -> Iterator[Block]:
     def by_month(months: Sequence[SliceFigures | PooledCoverage], level: float) -> dict[str, str]:
         return {str(m.from_): f"{share(m.picp_active, level)} ({m.n_active:,})" for m in months}
 
-    lines = [(t.terms.title, by_month(t.result.months, t.terms.level)) for t in report.paged_tracks]
+    paged = report.paged_tracks
+    lines = [(t.terms.title, by_month(t.result.by_month, t.terms.level)) for t in paged]
     for pool in filter(_has_several_tracks, report.results.levels):
         months = [month for month in report.results.months if month.level == pool.level]
         title = f"All {pool.tracks:,} tracks at {level_words(pool.level)}"
