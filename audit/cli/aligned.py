@@ -72,7 +72,7 @@ def _column_cells(column: pd.Series[Any]) -> _Cells:
     codes, values = distinct(column)
     cells = _cells(str(column.name), json_values(values))
     # A slice has fewer than 2**15 rows.
-    of_rows = pd.Index(cells.codes, dtype="int16").take(codes)
+    of_rows = pd.Series(cells.codes, dtype="int16").take(codes)
     return cells._replace(codes=array("h", of_rows.to_numpy().tobytes()))
 
 
