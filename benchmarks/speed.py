@@ -290,7 +290,7 @@ def memory(series):
         "compare",
         "recalibrate --method aci",
         "report --since 2024-10-01 --until 2024-12-31 --out quarter.zip",
-        "verify quarter.zip",
+        "verify quarter.zip --figures-only",
         "store check",
         "store rebuild",
         "loads undo 1",
