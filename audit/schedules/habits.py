@@ -1,5 +1,6 @@
 """A track's habits: the hours, and the kinds of day, for which it makes forecasts."""
 
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from .calendar import day_traits
 _RECURRENCES, _WINDOW = 3, 42
 # How long a track must run before an hour, or a weekend, that it never forecasts is not due.
 _HOURS_SETTLE, _WEEKENDS_SETTLE = 3 * DAY, 14 * DAY
+_TOO_UNLIKELY, _SATURDAY = 0.001, 5
 
 
 class Habits(NamedTuple):
@@ -49,7 +51,9 @@ def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int)
     recurring = by_day[:-2] & by_day[1:-1] & by_day[2:]
     from_start = given | int(np.bitwise_or.reduce(recurring[:_WINDOW])) & ~HOLIDAY
     counts = np.bincount(weekday(days[starts[:_WINDOW]]), minlength=7)
-    from_start |= _weekdays(counts >= _RECURRENCES)
+    resting = _resting_weekdays(days[starts[:_WINDOW]], counts)
+    is_young = len(by_day) < _WINDOW
+    from_start |= _weekdays(counts >= _RECURRENCES if is_young else ~resting)
     rest, young = int(np.bitwise_or.reduce(by_day)) & ~from_start & ~HOLIDAY, 0
     onsets: dict[int, int] = {}
     for trait in (1 << bit for bit in range(rest.bit_length()) if rest >> bit & 1):
@@ -57,7 +61,7 @@ def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int)
         ahead = _RECURRENCES - 1
         recurs = seen[:-ahead][seen[ahead:] - seen[:-ahead] < _WINDOW]
         if not len(recurs):
-            young |= trait * (len(by_day) < _WINDOW and len(seen) == ahead)
+            young |= trait * (is_young and len(seen) == ahead)
         elif recurs[0] < _WINDOW:
             from_start |= trait
         else:
@@ -66,12 +70,30 @@ def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int)
     length = targets[-1] - targets[0]
     young |= ALL_HOURS * bool(length < _HOURS_SETTLE)
     young |= WEEKEND * bool(length < _WEEKENDS_SETTLE and calendar is None)
-    # A weekday rests only beside one that has come thrice as often.
-    if len(by_day) < _WINDOW:
-        is_plain = counts.max() >= _RECURRENCES
-        young &= ~ALL_WEEKDAYS
-        young |= _weekdays(_RECURRENCES * counts >= counts.max()) if is_plain else ALL_WEEKDAYS
-    return Habits(from_start | young, onsets, settled=not young & ~from_start)
+    young = young & ~ALL_WEEKDAYS | _weekdays(~resting)
+    # While the window fills, a resting weekday may yet turn out to be a gap.
+    may_be_gaps = is_young and resting[: None if counts[_SATURDAY:].any() else _SATURDAY].any()
+    return Habits(from_start | young, onsets, settled=not (young & ~from_start or may_be_gaps))
+
+
+def _resting_weekdays(days: Ints, counts: Ints) -> Bools:
+    """Those that come too seldom for the gaps among the others to explain, as in a weekly issue."""
+    resting = np.zeros(7, bool)
+    if counts.min() >= _RECURRENCES or counts.max() < _RECURRENCES:
+        return resting
+    span = np.arange(days[0], days[-1] + 1)
+    span = span[np.isin((span - days[0]) // 7, (days - days[0]) // 7)]  # without weeks of outage
+    chances, is_usual = (
+        np.bincount(weekday(span), minlength=7),
+        _RECURRENCES * counts >= counts.max(),
+    )
+    share = counts[is_usual].sum() / chances[is_usual].sum()
+    for day in np.flatnonzero(~is_usual & (counts < _RECURRENCES)).tolist():
+        weeks, seen = int(chances[day]), range(counts[day] + 1)
+        luck = sum(comb(weeks, k) * share**k * (1 - share) ** (weeks - k) for k in seen)
+        resting[day] = luck < _TOO_UNLIKELY
+    resting[_SATURDAY:] |= not counts[_SATURDAY:].any()  # WEEKEND settles whether they are due
+    return resting
 
 
 def _weekdays(chosen: Bools) -> int:

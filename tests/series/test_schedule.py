@@ -251,3 +251,15 @@ def test_weekday_habits_do_not_depend_on_how_the_rows_came(tmp_path, seed):
     at_once.ingest(log[: cuts[-2]])
     tables = (audit.coverage(by=["series", "month"]) for audit in (in_pieces, at_once))
     pd.testing.assert_frame_equal(*tables)
+
+
+@pytest.mark.parametrize("kept", [0.5, 0.7])
+def test_random_gaps_in_short_daily_logs_are_seldom_taken_for_days_off(sqlite_audit, kept):
+    days = pd.date_range("2024-01-01", periods=40)
+    log = pd.MultiIndex.from_product([range(200), days], names=["series", "date"]).to_frame(False)
+    log = log.sample(frac=kept, random_state=0).assign(level=0.9, lower=0, upper=2, actual=1)
+    sqlite_audit.ingest(log, period="1d")
+    dates = log.groupby(log["series"].astype(str))["date"]
+    gaps = (dates.max() - dates.min()).dt.days + 1 - dates.size()
+    missing = sqlite_audit.coverage().set_index("series")["missing"]
+    assert (missing[gaps.index] == gaps).mean() >= 0.95
