@@ -298,10 +298,15 @@ class Stage:
 
         The way there is by a page without forms, which empties them.
         """
+        self.tab.keyboard.press("Escape")
+        # A page that notices the older store redraws, which cancels a link followed just then.
+        # Only a test's first visit may find the tab signed out, and so cannot leave beforehand.
+        if snapshot:
+            follow(self.tab, "compare?series=none")
         copy_store(snapshot or self._first, self.site.audit.store.path)
         self.tab.context.add_cookies(self._cookies)
-        self.tab.keyboard.press("Escape")
-        follow(self.tab, "compare?series=none")
+        if not snapshot:
+            follow(self.tab, "compare?series=none")
         given(self.colleague)
         return follow(self.tab, page)
 
