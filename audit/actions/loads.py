@@ -136,13 +136,6 @@ class LoadActions(Actions):
             rows = loads.rejected_rows(connection, loads.get(connection, int(load)).id, limit)
         return pd.DataFrame(rows, columns=["line", "reason", "text"])
 
-    @staticmethod
-    def rejection_message(reason: str) -> str:
-        """A rejected row's `reason`, with any options that it names as data."""
-        from ..ingest.loading.rejections import reason_message
-
-        return reason_message(reason)
-
     def undo(self, load: int, *, reason: str = "") -> None:
         """Void a load. Rows that another standing load supplied too stay."""
         from ..ingest.loading.undo import undo_load

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from .. import times
 from ..errors import Message
-from ..ingest.loading.rejections import reason_message
 from .names import some_of
 from .numbers import counted
 
@@ -88,7 +87,7 @@ def rejections(result: "LoadResult", *, kept: bool = True) -> list[str]:
     sample = rejected.head(_SAMPLE_ROWS)
     lines = [f"{load.source}: {counted(len(rejected), 'row')} rejected."]
     for line, reason in zip(sample["line"], sample["reason"], strict=True):
-        lines.append(Message("  line {}: {}", line, reason_message(reason)))
+        lines.append(f"  line {line}: {reason}")
     if kept and len(rejected) > _SAMPLE_ROWS:
         lines.append(f"  `covaudit loads list {load.id}` shows them all.")
     return lines

@@ -57,7 +57,7 @@ def test_a_typed_error_is_worded_from_its_options():
     )
 
 
-def test_the_engines_refusals_and_stored_reasons_name_boxes(sqlite_audit):
+def test_the_engines_refusals_name_boxes_and_stored_reasons_suit_a_page(sqlite_audit):
     log = hourly_log(1)
     sqlite_audit.ingest(log)
     with pytest.raises(InputError) as refusal:
@@ -65,6 +65,7 @@ def test_the_engines_refusals_and_stored_reasons_name_boxes(sqlite_audit):
     assert error_text(refusal.value).startswith("The first day 2024-01-02 is after the last day")
     sqlite_audit.ingest(log[:1].assign(upper=log["upper"] + 1))
     (reason,) = sqlite_audit.rejected_rows(2)["reason"]
-    assert page_text(sqlite_audit.rejection_message(reason)).endswith(
-        "(“Issued at column”); if the earlier load was wrong, undo it (on the Loads tab)."
+    assert reason.endswith(
+        "map issued_at to its issue time; if the earlier load was wrong, undo it."
     )
+    assert "--" not in reason

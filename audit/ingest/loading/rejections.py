@@ -8,7 +8,7 @@ import pandas as pd
 
 from ... import frames
 from ...array_types import Ints
-from ...errors import Command, Message, Option, OptionError
+from ...errors import Option, OptionError
 from ...store.catalog import Catalog
 from .deduplicate import NO_ROW
 from .resolve_keys import Fate
@@ -20,49 +20,28 @@ _TELLING_APART = ("series", "model", "issued_at", "known_at", "case")
 _CLASHING_SHARE, _FEWEST_CLASHES = 0.25, 10
 _NONE_REJECTED = pd.DataFrame(columns=["line", "reason", "text"]).astype({"line": "int64"})
 _NO_FOLLOWERS = pd.DataFrame(columns=["line", "leader"], dtype="int64")
+# Reasons are stored as text and shown by every interface, so they name no option, command or box.
 _REASONS = {
-    Fate.CONFLICT: Message(
-        "This forecast is already stored with other bounds. If it is a later vintage, give its "
-        "issue time ({}); if the earlier load was wrong, undo it ({}).",
-        Option("map", "issued_at"),
-        Command("loads undo ID", quote=""),
-    ),
-    Fate.SKIPPED_TIME: Message(
-        "The clock skips this time in the series' zone. If the stamps are UTC, add {utc}; if they "
-        "end their periods, add {}; if they ignore summer time, give {timezone} as an offset.",
-        Option("stamps", value="end"),
-    ),
-    Fate.OTHER_QUANTILES: Message(
-        "This series, model, horizon and level already has bounds at other quantiles. Give these "
-        "their own name with {}.",
-        Option("set", "model", "NAME"),
-    ),
+    Fate.CONFLICT: "This forecast is already stored with other bounds. If it is a later vintage, "
+    "map issued_at to its issue time; if the earlier load was wrong, undo it.",
+    Fate.SKIPPED_TIME: "The clock skips this time in the series' zone. If the stamps are UTC, or "
+    "end their periods, declare that; if they ignore summer time, give the timezone as an offset.",
+    Fate.OTHER_QUANTILES: "This series, model, horizon and level already has bounds at other "
+    "quantiles. Set another model name for these.",
 }
-_OTHER_SAMPLES = Message(
+_OTHER_SAMPLES = (
     "This forecast is already stored with the band of other samples. If these are more of them, "
-    "undo the earlier load ({}) and load them all together; if they are a later vintage, give its "
-    "issue time ({}).",
-    Command("loads undo ID", quote=""),
-    Option("map", "issued_at"),
+    "undo the earlier load and load them all together; if they are a later vintage, map issued_at "
+    "to its issue time."
 )
-_OTHER_BOUNDS = Message(
-    "has this forecast with other bounds. If they are vintages, give the issue time ({}); if they "
-    "are different series or models, map the column that says so.",
-    Option("map", "issued_at"),
+_OTHER_BOUNDS = (
+    "has this forecast with other bounds. If they are vintages, map issued_at to the issue time; "
+    "if they are different series or models, map the column that says so."
 )
-_OTHER_ACTUAL = Message(
-    "has another actual for this time. If it is a revision, give the time it became known ({}); "
-    "if it is another series, map the column that says so.",
-    Option("map", "known_at"),
+_OTHER_ACTUAL = (
+    "has another actual for this time. If it is a revision, map known_at to the time it became "
+    "known; if it is another series, map the column that says so."
 )
-
-
-def reason_message(reason: str) -> str:
-    """The message that a rejected row's reason was written from, since tables keep only text."""
-    for message in (*_REASONS.values(), _OTHER_SAMPLES, _OTHER_BOUNDS, _OTHER_ACTUAL):
-        if reason.endswith(message):
-            return Message("{}{}", reason.removesuffix(message), message)
-    return reason
 
 
 class LineTracker:
@@ -167,7 +146,7 @@ class LineTracker:
                 f"{source.name} has {len(rejected):,} rows that would be rejected,",
                 "so nothing was loaded ({strict}). Line {}: {}",
                 rejected["line"][0],
-                reason_message(rejected["reason"][0]),
+                rejected["reason"][0],
             )
 
     def _describe(self, stamp: str, row: Mapping[Any, Any]) -> str:

@@ -10,7 +10,6 @@ from covaudit.text.dates import clock_time
 from covaudit.text.numbers import counted
 
 from ... import forms, links, session, widgets, words
-from ...box_names import page_text
 
 _MOST_REJECTED_SHOWN = 1000
 _MOST_LOADS_SHOWN = 1000
@@ -55,9 +54,6 @@ def _rejected(load: int, count: int) -> None:
     if len(rows) < count:
         detail += f" The first {len(rows):,} are listed; the download has all."
     words.section(f"{counted(count, 'row')} rejected", detail=detail)
-    rows = rows.assign(
-        reason=rows["reason"].map(lambda text: page_text(audit.rejection_message(text)))
-    )
     for reason, times in rows["reason"].value_counts().head(3).items():
         words.say(f"{counted(times, 'row')}: {reason}")
     widgets.table(rows, labels={"line": "Line", "reason": "Reason", "text": "As it was read"})
