@@ -75,7 +75,8 @@ def test_a_row_that_contradicts_a_stored_one_points_to_the_undo(open_page, sqlit
     sqlite_audit.ingest(hourly_log(1))
     sqlite_audit.ingest(hourly_log(1).head(1).assign(upper=999))
     shown = text_of(open_page(sqlite_audit.store.path, "data", tab="Loads"))
-    assert "undo it (on the Loads tab)" in shown
+    assert "if the earlier load was wrong, undo it." in shown
+    assert "--map" not in shown
     assert "Mend" not in shown
 
 
