@@ -13,8 +13,9 @@ from ..store.catalog import Catalog
 from . import rollups, scoring
 from .coverage import INTERVAL_INPUTS, coverage_table
 from .feature_keys import FeatureKeys
-from .keys import Bins
+from .keys import ROW_KEYS, Bins
 from .selection import Selection
+from .width_scan import scan_for_keys
 
 UNDER, OVER = "under target", "over target"
 LOW, CONSISTENT = "low, may be chance", "not clearly off"
@@ -36,9 +37,13 @@ def conditional_coverage(
     """
     by_feature = FeatureKeys.of_store(connection, catalog, [key])
     spans = selection.spans_with_history(catalog)
-    if key == "width_bin" or by_feature.names:
-        rows = scoring.scored_rows(connection, catalog, spans, features=bool(by_feature.names))
-        rows = by_feature.with_values(rows)
+    if by_feature.names:
+        rows = by_feature.with_values(
+            scoring.scored_rows(connection, catalog, spans, features=True)
+        )
+    elif key == "width_bin" and len(spans):
+        batches = scan_for_keys(connection, catalog, spans, selection, [key])
+        rows = frames.concat(_cells_by_width(selection.filter(catalog, rows)) for rows in batches)
     else:
         rows = rollups.read_cells(connection, spans, hourly=key == "hour")
     if zero_width:
@@ -56,6 +61,11 @@ def conditional_coverage(
     is_low = far_under & (table["n_active"] >= _LOW_ROWS)
     verdicts = [(high < level, UNDER), (low > level, OVER), (is_low, LOW)]
     return table.assign(verdict=pd.Series(CONSISTENT, table.index, "str").case_when(verdicts))
+
+
+def _cells_by_width(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows.assign(width_bin=ROW_KEYS["width_bin"].codes(rows))
+    return rollups.to_cells(rows, hourly=True, also=["width_bin"])
 
 
 def _intervals(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
+from functools import partial
 
 import pandas as pd
 import sqlalchemy as sa
@@ -22,6 +23,7 @@ from .groups import row_group_keys
 from .keys import DATE_KEYS, Bins, KeyEncoder, code_column, with_level
 from .scoring import PRESENT, Viewpoint
 from .selection import Selection
+from .width_scan import scan_with_width_bins
 
 DEFAULT_KEYS = ("series", "model", "horizon")
 # Renamed with a comma, which no key can hold.
@@ -63,17 +65,22 @@ def coverage(
     features = needs_features(catalog, costs, catalog.tracks_in(spans.owner))
     features |= bool(by_feature.names)
 
-    def scan(piece: Spans) -> Iterator[pd.DataFrame]:
-        for batch in piece.in_batches(catalog, whole_series=by_width):
-            wider = with_lead_in(catalog, batch).inside(piece) if by_feature.names else batch
-            rows = scoring.scored_rows(connection, catalog, wider, viewpoint, features=features)
-            rows = by_feature.with_values(rows)
-            yield frames.keep(rows, batch.holds(rows["track"], rows["day"]))
+    def read_rows(piece: Spans, batch: Spans) -> pd.DataFrame:
+        wider = with_lead_in(catalog, batch).inside(piece) if by_feature.names else batch
+        rows = scoring.scored_rows(connection, catalog, wider, viewpoint, features=features)
+        rows = by_feature.with_values(rows)
+        return frames.keep(rows, batch.holds(rows["track"], rows["day"]))
 
-    bins = by_feature.bins(scan(spans))
+    def scan(piece: Spans) -> Iterator[pd.DataFrame]:
+        return map(partial(read_rows, piece), piece.in_batches(catalog))
+
+    bins = by_feature.bins(scan(spans) if by_feature.names else ())
     from_rows = by_width or features or not viewpoint.is_present
+    whole = not from_rows or not _cuts_a_series(catalog, spans)
 
     def read(piece: Spans) -> Iterator[pd.DataFrame]:
+        if by_width:
+            return scan_with_width_bins(catalog, piece, selection, partial(read_rows, piece))
         if from_rows:
             return scan(piece)
         return rollups.scan_cells(connection, catalog, piece, hourly="hour" in asked)
@@ -81,7 +88,6 @@ def coverage(
     def table_of(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
         if ignore_exclusions:
             batches = map(without_exclusions, batches)
-        whole = by_width or not from_rows
         table = coverage_table(
             catalog, batches, by, selection, costs, bins=bins, whole_series=whole
         )
@@ -93,6 +99,11 @@ def coverage(
     if may_be_long and not from_rows:  # a piece's cells are few enough to hold while others print
         return mapped(table_of, map(list, pieces))
     return map(table_of, pieces)
+
+
+def _cuts_a_series(catalog: Catalog, spans: Spans) -> bool:
+    whole_series = spans.in_batches(catalog, whole_series=True)
+    return any(len([*batch.in_batches(catalog)]) > 1 for batch in whole_series)
 
 
 def without_exclusions(rows: pd.DataFrame) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from .backtests import by_target, refuse_width_bins
 from .definitions import COUNTS
 from .last_days import written_days
 from .selection import Selection
+from .width_scan import scan_for_keys
 
 EXPLAINED, PARTLY, UNEXPLAINED = "explained", "partly explained", "unexplained"
 _HIGH_LEVEL = 0.95
@@ -133,11 +134,8 @@ def scan_misses(
     features: bool = False,
 ) -> Iterator[pd.DataFrame]:
     """Batches of whole tracks, each with those rows `with_distance` that runs of misses rest on."""
-    by_width = "width_bin" in selection.row_keys
     for tracks in spans.in_whole_tracks(catalog):
-        batches = scoring.scan(
-            connection, catalog, tracks, whole_series=by_width, features=features
-        )
+        batches = scan_for_keys(connection, catalog, tracks, selection, features=features)
         selected = filter(len, (selection.filter(catalog, rows) for rows in batches))
         if len(rows := frames.concat(map(_around_misses, selected))):
             yield with_distance(rows)

@@ -7,33 +7,32 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import frames, times
-from ..array_types import Array, Ints
+from ..array_types import Array, Floats, Ints
 from ..deferred import pd
 from ..errors import InputError
 from ..labels import TRACK_KEYS, natural
 from ..schedules.calendar import DAY_TYPE
 from ..stats import outcomes
-from ..stats.rounding import widths_without_rounding
+from ..stats.width_bins import WidthEdges
 from ..store.catalog import Catalog, Track, map_ids
 from . import features
 from .definitions import METRICS
 from .groups import calendar_keys, group_keys, group_values
 
 DATE_KEYS = ("day", "week", "month", "quarter", "year")
-WIDTH_BINS = 5
+
+
+def tracks_and_widths(rows: pd.DataFrame) -> tuple[Ints, Floats]:
+    width = rows["width"].mask((rows["outcome"] & outcomes.SHAPE) == outcomes.UNBOUNDED, math.inf)
+    return rows["track"].to_numpy(), width.to_numpy()
 
 
 def _width_bins(rows: pd.DataFrame) -> Ints:
     """Fifths of each track's bands, from 1 (narrowest) to 5; 0 for zero width."""
     if "width_bin" in rows:  # those of the bands from which these rows were selected
         return rows["width_bin"].to_numpy()
-    width = rows["width"].mask((rows["outcome"] & outcomes.SHAPE) == outcomes.UNBOUNDED, math.inf)
-    finite = width.between(0, math.inf, "neither")
-    track = rows["track"][finite].to_numpy()
-    width[finite] = widths_without_rounding(track, width[finite].to_numpy())
-    by_track = width.where(width > 0).groupby(rows["track"])
-    bins = 1 + WIDTH_BINS * (by_track.rank(method="min") - 1) // by_track.transform("count")
-    return bins.fillna(0).to_numpy("int64")
+    widths = tracks_and_widths(rows)
+    return WidthEdges.of([widths]).bins(*widths)
 
 
 class RowKey(NamedTuple):

@@ -17,6 +17,7 @@ from .comparison import no_rows
 from .keys import KeyEncoder, check_keys
 from .scoring import Viewpoint
 from .selection import Selection
+from .width_scan import scan_for_keys
 
 _MEANS = ("up_held", "down_held", "up_coverage", "down_coverage")
 _COLUMNS = ("n", "up_needed", "down_needed", *_MEANS, "from_middle", "thin")
@@ -51,7 +52,7 @@ def reserve(
 
     def of_series(spans: Spans) -> pd.DataFrame:
         """A long series is read in batches, of which only the errors are held."""
-        batches = scoring.scan(connection, catalog, spans, viewpoint)
+        batches = scan_for_keys(connection, catalog, spans, selection, by, viewpoint)
         parts = [*map(of_batch, batches)] or [of_batch(no_rows().assign(width=0.0))]
         sums, errors = map(frames.concat, zip(*parts, strict=True))
         parts.clear()

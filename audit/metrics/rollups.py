@@ -34,9 +34,9 @@ from .last_days import excluded_spans
 _BATCH_ROWS = 500_000
 
 
-def to_cells(rows: pd.DataFrame, *, hourly: bool) -> pd.DataFrame:
-    """Add up scored rows, or finer cells. The cells are sorted by their key."""
-    key = [name for name in CELL_KEY if hourly or name != "hour"]
+def to_cells(rows: pd.DataFrame, *, hourly: bool, also: Sequence[str] = ()) -> pd.DataFrame:
+    """Add up scored rows, or finer cells. The cells are sorted by their key, and `also` by these."""
+    key = [name for name in (*CELL_KEY, *also) if hourly or name != "hour"]
     return frames.sum_by(cell_columns(rows, key), key, ["count", *SUMS])
 
 

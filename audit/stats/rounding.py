@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..array_types import Bools, Floats, Ints
+from ..array_types import Bools, Floats
 
 # Widths are one if they differ by this share at most, and lie apart from the others. Each entry
 # also has the most values and the fewest rows that such a run can have.
@@ -15,19 +15,20 @@ _ROUNDING = (
 )
 
 
-def widths_without_rounding(track: Ints, width: Floats) -> Floats:
-    """A band of constant width has many widths once its bounds are rounded. They become one."""
-    order = np.lexsort((width, track))
-    track, width = track[order], width[order]
+def merge_rounded_widths(width: Floats, starts_track: Bools) -> None:
+    """A band of constant width has many widths once its bounds are rounded. Each such run takes
+    its least, in place, since there may be millions. Each track's widths are in order."""
+    may_join = ~starts_track[1:] & np.isfinite(width[1:])
     for share, most_values, fewest_rows in _ROUNDING:
-        steps = np.diff(width, prepend=-np.inf)
-        is_first = (steps > share * width) | (np.diff(track, prepend=-1) != 0)
-        first, run = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-        rows, values = np.bincount(run), np.bincount(run, is_first | (steps > 0))
-        is_tight = width[first + rows - 1] <= width[first] * (1 + share)
+        with np.errstate(invalid="ignore"):  # between infinite widths
+            joins = may_join & (np.diff(width) <= share * width[1:])
+        first, last = np.flatnonzero(np.diff(joins, prepend=False, append=False)).reshape(-1, 2).T
+        rises = np.flatnonzero(width[1:] > width[:-1])
+        values, rows = 1 + rises.searchsorted(last) - rises.searchsorted(first), last - first + 1
+        is_tight = width[last] <= width[first] * (1 + share)
         is_one = is_tight & (values <= most_values) & (rows >= fewest_rows)
-        width = np.where(is_one[run], width[first][run], width)
-    return width[np.argsort(order)]
+        joins[joins] = is_one.repeat(rows - 1)
+        width[1:][joins] = width[first[is_one]].repeat(rows[is_one] - 1)
 
 
 def rows_agree(

@@ -24,6 +24,28 @@ def test_figures_do_not_depend_on_the_batches(sqlite_audit, monkeypatch, by):
         pd.testing.assert_frame_equal(in_batches, expected)
 
 
+@pytest.mark.parametrize("where", [{}, {"hour": 3, "width_bin": 5}, {"width_bin": 5, "hour": 3}])
+def test_width_bins_are_of_the_whole_track_in_any_batch(sqlite_audit, monkeypatch, where):
+    log, rng = hourly_log(60), np.random.default_rng(0)
+    width = (np.linspace(10, 40, len(log)) + rng.integers(0, 9, len(log))).round()
+    log = log.assign(lower=90.0, upper=90 + width, actual=rng.normal(100, 8, len(log)))
+    sqlite_audit.ingest(log)
+    monkeypatch.setitem(Spans.in_batches.__kwdefaults__, "rows", 150)
+
+    rows = log.assign(width=width, hour=pd.to_datetime(log["target_time"]).dt.hour)
+    for key in [*where, "width_bin"]:
+        if key == "width_bin" and key not in rows:
+            rows[key] = 1 + 5 * (rows["width"].rank(method="min") - 1) // len(rows)
+        rows = rows[rows[key] == where[key]] if key in where else rows
+    expected = rows.groupby("width_bin")["width"]
+    for table in (sqlite_audit.coverage, sqlite_audit.judged_cells):
+        table = table("width_bin", where=where)
+        assert table["n"].tolist() == expected.size().tolist()
+        assert table["mpiw"].tolist() == pytest.approx(expected.mean().tolist())
+    reserve = sqlite_audit.reserve(0.9, "width_bin", where=where)
+    assert reserve["n"].tolist() == expected.size().tolist()
+
+
 def test_a_ramp_reaches_across_batches(sqlite_audit, monkeypatch):
     log = hourly_log(30)
     sqlite_audit.ingest(log.assign(upper=np.random.default_rng(0).normal(120, 3, len(log))))
