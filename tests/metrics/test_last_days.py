@@ -36,6 +36,16 @@ def test_since_and_until(sqlite_audit, log):
     assert only(sqlite_audit.tracks())[["first_day", "last_day"]].tolist() == [*log.index[[0, -1]]]
 
 
+def test_a_reports_first_two_weeks_stay_apart(sqlite_audit):
+    band = {"level": 0.9, "lower": 0.0, "upper": 50.0, "actual": 1.0}
+    sqlite_audit.ingest(pd.DataFrame({"target_time": DATES["weeks"][:8], **band}), stamps="end")
+    sqlite_audit.report("report.zip", since="2023-01-14", until="2023-02-04")
+    weeks = Bundle("report.zip").track["page"]["weeks"]
+    assert [week["n"] for week in weeks] == [1, 1, 1, 1]
+    assert weeks[0]["from"] == "2023-01-08"
+    assert verify("report.zip").sound
+
+
 def test_a_day_that_a_table_shows_still_finds_its_period(sqlite_audit, log):
     shown = sqlite_audit.coverage("day")["day"][5]
     assert only(sqlite_audit.rows(since=shown, until=shown))["actual"] == 5

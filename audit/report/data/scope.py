@@ -200,6 +200,7 @@ def _track_terms(
     first, last = max(days[0] - series.calendar.period.days + 1, FIRST_DAY), min(days[1], LAST_DAY)
     breaks = [(a, min(b, last)) for a, b in breaks_of(track) if a <= last and b >= first]
     periods = [PeriodTerms(start=at, period=str(p)) for at, p in series.calendar.timeline]
+    dated = dated_period(series)
     return TrackTerms(
         **{name: getattr(track, name) for name in TRACK_FACTS},
         series=series.name,
@@ -212,7 +213,8 @@ def _track_terms(
         served=track.has_served,
         labels=dict(sorted(series.labels.items())),
         tolerance=policy.tolerance_for(catalog.labels(track), track.level),
-        last_days=True if dated_period(series) else None,
+        last_days=True if dated else None,
+        first_week=str(times.date_of(first)) if dated and dated.days <= 7 else None,
         schedule=schedule,
         retired=[[str(times.date_of(day)) for day in ends] for ends in breaks] or None,
         calendar=series.holidays and frozen(series.holidays, first, last),

@@ -118,6 +118,7 @@ class TrackTerms:
     retired: list[DayRange] | None = None  # the days on which nothing was
     calendar: CalendarText | None = None
     last_days: Literal[True] | None = None  # its weeks or months are dated by their last day
+    first_week: DayText | None = None  # for such weeks, the start of one that ends on `since`
     gate: GateText | None = None
     resample: Literal["mean", "sum"] | None = None
     periods: list[PeriodTerms] | None = None  # if `period` is only the newest of several

@@ -97,7 +97,10 @@ def track_details(
     days = catalog.per_track(rows["track"], lambda track: catalog.period_of(track).days, float)
     sub_daily = catalog.per_track(rows["track"], lambda t: catalog.period_of(t).sub_daily, bool)
     weekly = frames.keep(rows, short & (days <= 7))
-    monday = (weekly["day"] - times.weekday(weekly["day"])).clip(lower=terms.first)
+    first = catalog.per_track(
+        weekly["track"], lambda t: times.day_number(terms.tracks[t.id].first_week or terms.since)
+    )
+    monday = (weekly["day"] - times.weekday(weekly["day"])).clip(lower=first)
     totals = aggregate.add_up(weekly.assign(start=monday), ["track", "start"])
     weeks = figures.by_date(totals, effects)
     hours = figures.by_value(frames.keep(rows, sub_daily), "hour")
