@@ -17,13 +17,13 @@ class Flags(NamedTuple):
     hit_after: Bools
     capped: Bools
     pooled: Bools
-    corrected: Bools
+    warming_up: Bools
 
 
 class Tally(NamedTuple):
     capped: int
     pooled: int
-    corrected: int
+    warming_up: int
     # Coverage before and after
     recent: Sequence[float | None]
     worst_hour: Sequence[float | None]  # if several have enough rows

@@ -61,6 +61,12 @@ class Trial(Judged):
         """The rows that its figures cover: up to `until`, and not only read to be learned from."""
         return self._in_stretches & self._past
 
+    @property
+    def chosen(self) -> Bools | bool:
+        """The rows that the recipe's `only` does not leave raw."""
+        key, only = self.recipe.slice_key, self.recipe.only
+        return self._key(key).among(only) if key and only else True
+
     @cached_property
     def recent(self) -> Bools:
         """The scored rows of the newest periods."""

@@ -55,7 +55,8 @@ class Summaries:
         log, result, (before, after) = trial.log, trial.result, trial.sides
         kept = trial.shown & selected
         self._totals.add_each(keys, log, trial.sides, kept)
-        flags = Flags(before.hit, after.hit, result.capped, result.pooled, result.corrected)
+        warming_up = trial.chosen & ~result.corrected
+        flags = Flags(before.hit, after.hit, result.capped, result.pooled, warming_up)
         counted, recent = kept & log.active, trial.recent & log.active & judged
         self._tallies.add(keys, log.member, flags, hour=log["hour"], counted=counted, recent=recent)
 
@@ -65,7 +66,7 @@ class Summaries:
         for (key, (row, wording)), tally in zip(self._rows.items(), tallies, strict=True):
             row |= figures[key]
             row["effect"] = words.effect(row, wording)
-            row["warm_up"] = row["n_active"] - tally.corrected
+            row["warm_up"] = tally.warming_up
             if active := row["n_active"]:
                 row["capped_share"] = tally.capped / active
                 row["pooled_share"] = tally.pooled / active if row["by"] else None

@@ -194,6 +194,7 @@ def test_a_failing_hour_is_corrected_and_the_rest_left_alone(sqlite_audit, metho
     assert "coverage at 18:00" in found.reason
     assert "MW at 18:00" in found.suggestion
     assert (rows.corrected_upper == rows.upper)[~evening].all()
+    assert found.warm_up <= 2  # the evenings before the first actuals, and no other hour
     assert (
         rows.actual.between(rows.corrected_lower, rows.corrected_upper)[evening][-60:].mean() > 0.8
     )
