@@ -8,8 +8,9 @@ from ..stats.state_names import SHORT_STATES
 from ..stats.states import RecentCoverage
 from ..store.alerts import Alert
 from ..store.monitors import State
+from ..times import date_of
 from ..units import energy_unit
-from .dates import day_words, hour_range
+from .dates import MONTHS, day_words, hour_range
 from .numbers import amount, level_words
 from .states import side_words, slice_words
 
@@ -94,9 +95,10 @@ def _evidence_words(diagnosis: Diagnosis, level: float) -> str:
 
 def _days_words(first: int, last: int) -> str:
     """Such as "from 13 to 16 January 2014"."""
-    start, end = day_words(first).split(), day_words(last)
-    for part in reversed(end.split()):
-        if part != start[-1]:
-            return f"from {' '.join(start)} to {end}"
-        start.pop()
-    return f"on {end}"
+    start, end = date_of(first), date_of(last)
+    if start == end:
+        return f"on {day_words(last)}"
+    if start.year != end.year:
+        return f"from {day_words(first)} to {day_words(last)}"
+    month = f" {MONTHS[start.month - 1]}" if start.month != end.month else ""
+    return f"from {start.day}{month} to {day_words(last)}"
