@@ -35,7 +35,7 @@ _BATCH_ROWS = 500_000
 
 
 def to_cells(rows: pd.DataFrame, *, hourly: bool, also: Sequence[str] = ()) -> pd.DataFrame:
-    """Add up scored rows, or finer cells. The cells are sorted by their key, and `also` by these."""
+    """Add up scored rows, or finer cells. They come sorted by their key, which `also` extends."""
     key = [name for name in (*CELL_KEY, *also) if hourly or name != "hour"]
     return frames.sum_by(cell_columns(rows, key), key, ["count", *SUMS])
 
