@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Iterator
+from itertools import compress
+from math import inf
 
-import numpy as np
 import pandas as pd
 
-from ..array_types import Array, Floats
 from ..conformal.rank import conformal_quantile
+from ..stats.toy_models import Noise, class_probabilities, regression
 from . import world
-from .world import CALIBRATION, TRAINING, Region
+from .world import CALIBRATION, HOURS, TRAINING, Region
 
 LEVEL = 0.9
 _HOT = (0, 38, 45, 52, 315, 322, 330, 337, 344, 351, 358)
@@ -27,7 +28,7 @@ HOUR_AHEAD = ("Inland", "Coast", "Highlands")
 # Here a challenger runs beside the model, at several levels.
 CHALLENGED = "Coast"
 SOLAR_SEED, CONGESTION_SEED = 8, 5
-CLASSES = np.array(["clear", "busy", "overload"])
+CLASSES = ["clear", "busy", "overload"]
 
 
 def demand_log(now: pd.Timestamp) -> pd.DataFrame:
@@ -35,19 +36,19 @@ def demand_log(now: pd.Timestamp) -> pd.DataFrame:
 
 
 def _region_logs(region: Region, now: pd.Timestamp) -> Iterator[pd.DataFrame]:
-    random = np.random.default_rng(region.seed)
-    weekend = np.asarray(world.local_hours(now, region.days_ahead).day_of_week >= 5, float)
-    heat = world.temperature(region, random)
-    actual = world.demand(region, heat, weekend, random)
-    expected_heat = heat + 0.5 * world.persistent_noise(random, 0.8)
+    noise = Noise(region.seed)
+    weekend = pd.Series(world.local_hours(now, region.days_ahead).day_of_week >= 5, dtype=float)
+    heat = world.temperature(region, noise)
+    actual = world.demand(region, heat, weekend, noise)
+    expected_heat = heat + 0.5 * noise.persistent(HOURS, 0.8)
     day_ahead = _from_weather(weekend, expected_heat, actual)
     points = {("regression", "day-ahead"): day_ahead}
     if region.name in HOUR_AHEAD:
         # An hour before its target, the newest whole hour is the one before last.
-        newest_error = np.roll(actual - day_ahead, 2)
+        newest_error = (actual - day_ahead).iloc[world.HOUR - 2].set_axis(actual.index)
         points["regression", "hour-ahead"] = _fitted([day_ahead, newest_error], actual)
     if region.name == CHALLENGED:
-        rougher_heat = heat + 2 * world.persistent_noise(random, 0.8)
+        rougher_heat = heat + 2 * noise.persistent(HOURS, 0.8)
         points["challenger", "day-ahead"] = _from_weather(weekend, rougher_heat, actual)
 
     for (model, horizon), point in points.items():
@@ -63,7 +64,7 @@ def _region_logs(region: Region, now: pd.Timestamp) -> Iterator[pd.DataFrame]:
                 lower=(point - margin).round(1),
                 upper=(point + margin).round(1),
                 point=point.round(1),
-                weather=np.where(expected_heat > 33, "hot", "mild"),
+                weather=(expected_heat > 33).map({True: "hot", False: "mild"}),
                 temperature=expected_heat.round(1),
                 series=region.name,
                 model=model,
@@ -74,10 +75,10 @@ def _region_logs(region: Region, now: pd.Timestamp) -> Iterator[pd.DataFrame]:
 
 def solar_log(now: pd.Timestamp) -> pd.DataFrame:
     """The band scales with the sun, so at night it is [0, 0]."""
-    random = np.random.default_rng(SOLAR_SEED)
+    noise = Noise(SOLAR_SEED)
     ceiling = 320 * world.clear_sky()
-    foreseen, surprise = world.persistent_noise(random, 0.95), world.persistent_noise(random, 0.6)
-    actual = ceiling * np.clip(0.68 + 0.1 * foreseen + 0.06 * surprise, 0, 1)
+    foreseen, surprise = noise.persistent(HOURS, 0.95), noise.persistent(HOURS, 0.6)
+    actual = ceiling * (0.68 + 0.1 * foreseen + 0.06 * surprise).clip(0, 1)
     point = _fitted([ceiling, ceiling * foreseen], actual)
     daylight = CALIBRATION & (ceiling > 0)
     share = conformal_quantile(abs(actual - point)[daylight] / ceiling[daylight], alpha=1 - LEVEL)
@@ -85,7 +86,7 @@ def solar_log(now: pd.Timestamp) -> pd.DataFrame:
         now,
         "day-ahead",
         actual.round(2),
-        lower=np.maximum(point - share * ceiling, 0).round(2),
+        lower=(point - share * ceiling).clip(lower=0).round(2),
         upper=(point + share * ceiling).round(2),
         point=point.round(2),
         series="Solar farm",
@@ -97,25 +98,19 @@ def solar_log(now: pd.Timestamp) -> pd.DataFrame:
 
 def congestion_log(now: pd.Timestamp) -> pd.DataFrame:
     """Sets of the likely classes. One threshold for all classes short-changes the rare one."""
-    random = np.random.default_rng(CONGESTION_SEED)
-    foreseen = world.persistent_noise(random, 0.7)
-    label = np.searchsorted([0.5, 2.2], foreseen + 0.8 * random.standard_normal(world.HOURS))
-    # Linear discriminant analysis of the class on the foreseen flow.
-    train_flow, train_label = foreseen[TRAINING], label[TRAINING]
-    counts = np.bincount(train_label)
-    means = np.bincount(train_label, train_flow) / counts
-    variance = np.var(train_flow - means[train_label])
-    odds = counts * np.exp(-((foreseen[:, None] - means) ** 2) / (2 * variance))
-    chances = (odds / odds.sum(axis=1, keepdims=True)).round(4)
-    scores = 1 - chances[np.arange(world.HOURS), label]
+    noise = Noise(CONGESTION_SEED)
+    foreseen = noise.persistent(HOURS, 0.7)
+    flow = foreseen + 0.8 * noise.independent(HOURS)
+    label = pd.cut(flow, [-inf, 0.5, 2.2, inf], labels=CLASSES)
+    chances = class_probabilities(foreseen, label, TRAINING).round(4)
+    scores = 1 - chances.where(pd.get_dummies(label)).sum(axis=1)
     members = 1 - chances <= conformal_quantile(scores[CALIBRATION], alpha=1 - LEVEL)
-    names = CLASSES.tolist()
     return _log(
         now,
         "day-ahead",
-        CLASSES[label],
-        prediction_set=["|".join(CLASSES[row]) or "[]" for row in members],
-        probabilities=[json.dumps(dict(zip(names, row, strict=True))) for row in chances.tolist()],
+        label.astype("str"),
+        prediction_set=["|".join(compress(CLASSES, row)) or "[]" for row in members.to_numpy()],
+        probabilities=[*map(json.dumps, chances.to_dict("records"))],
         series="Tie-line congestion",
         model="classifier",
         level=LEVEL,
@@ -123,21 +118,19 @@ def congestion_log(now: pd.Timestamp) -> pd.DataFrame:
     )
 
 
-def _from_weather(weekend: Floats, heat: Floats, actual: Floats) -> Floats:
-    calendar = [*np.eye(24)[world.HOUR_OF_DAY].T, weekend]
-    return _fitted([*calendar, np.maximum(heat - 22, 0), np.maximum(15 - heat, 0)], actual)
+def _from_weather(weekend: pd.Series, heat: pd.Series, actual: pd.Series) -> pd.Series:
+    hours = pd.get_dummies(world.HOUR_OF_DAY, dtype=float)
+    return _fitted([hours, weekend, (heat - 22).clip(lower=0), (15 - heat).clip(lower=0)], actual)
 
 
-def _fitted(features: list[Array], actual: Floats) -> Floats:
-    design = np.column_stack(features)
-    weights = np.linalg.lstsq(design[TRAINING], actual[TRAINING])[0]
-    return np.asarray(design @ weights)
+def _fitted(features: list[pd.Series | pd.DataFrame], actual: pd.Series) -> pd.Series:
+    return regression(pd.concat(features, axis=1), actual, TRAINING)
 
 
 def _log(
     now: pd.Timestamp,
     horizon: str,
-    actual: Array,
+    actual: pd.Series,
     silent_days: int = 0,
     days_ahead: int = 0,
     **columns: object,
@@ -147,5 +140,5 @@ def _log(
     day_before = stamps.normalize() - (24 if days_ahead else 14) * hour
     issued = stamps - hour if horizon == "hour-ahead" else day_before
     log = pd.DataFrame({"target_time": stamps, "issued_at": issued, "horizon": horizon, **columns})
-    log["actual"] = pd.Series(actual).where(silent_days + days_ahead < world.DAYS_AGO)
+    log["actual"] = actual.where(silent_days + days_ahead < world.DAYS_AGO)
     return log[world.LOGGED & (issued <= now)]

@@ -4,11 +4,11 @@ Every draw is counted back from today, so the same story unfolds whatever the da
 """
 
 from dataclasses import dataclass
+from math import cos, exp, pi
 
-import numpy as np
 import pandas as pd
 
-from ..array_types import Floats
+from ..stats.toy_models import Noise
 
 YEAR = 365
 DAYS = 2 * YEAR
@@ -20,9 +20,10 @@ SWELTERING = 34
 EVENING = (17, 18, 19)
 
 # Each has a value for every simulated hour.
-HOUR_OF_DAY = np.arange(HOURS) % 24
-DAYS_AGO = DAYS - 1 - np.arange(HOURS) // 24
-SEASON = np.cos(2 * np.pi * DAYS_AGO / YEAR)  # 1 in high summer, which is now
+HOUR = pd.Series(range(HOURS))
+HOUR_OF_DAY = HOUR % 24
+DAYS_AGO = DAYS - 1 - HOUR // 24
+SEASON = (2 * pi * DAYS_AGO / YEAR).map(cos)  # 1 in high summer, which is now
 LOGGED = DAYS_AGO < YEAR
 TRAINING = ~LOGGED & (DAYS_AGO // 7 % 2 == 0)
 CALIBRATION = ~LOGGED & ~TRAINING
@@ -49,38 +50,31 @@ def local_hours(now: pd.Timestamp, days_ahead: int = 0) -> pd.DatetimeIndex:
     return pd.date_range(end=end, periods=HOURS, freq="h", unit="s")
 
 
-def persistent_noise(
-    random: np.random.Generator, autocorrelation: float, size: int = HOURS
-) -> Floats:
-    """An autoregression with unit variance, as a filter cut off where its weights vanish."""
-    weights = autocorrelation ** np.arange(100)
-    shocks = random.standard_normal(size + len(weights) - 1)
-    return np.asarray(np.convolve(shocks, weights, "valid") / np.linalg.norm(weights))
+def temperature(region: Region, noise: Noise) -> pd.Series:
+    days_left = (HOURS - 1 - HOUR) / 24
+    spells = noise.persistent(DAYS, 0.7).reindex(HOUR / 24).interpolate().set_axis(HOUR.index)
+    heatwave = ((HEATWAVE_DAYS - days_left) / 3).clip(0, 1)
+    afternoon = (2 * pi * (HOUR_OF_DAY - 15) / 24).map(cos)
+    usual = 19 + 5 * SEASON + 5 * afternoon + HOT_DAY * DAYS_AGO.isin(region.hot_days)
+    return usual + 1.6 * spells * (1 - heatwave) + region.heatwave * heatwave
 
 
-def temperature(region: Region, random: np.random.Generator) -> Floats:
-    days_left = np.arange(HOURS)[::-1] / 24
-    spells = np.interp(np.arange(HOURS) / 24, np.arange(DAYS), persistent_noise(random, 0.7, DAYS))
-    heatwave = np.clip((HEATWAVE_DAYS - days_left) / 3, 0, 1)
-    afternoon = np.cos(2 * np.pi * (HOUR_OF_DAY - 15) / 24)
-    usual = 19 + 5 * SEASON + 5 * afternoon + HOT_DAY * np.isin(DAYS_AGO, region.hot_days)
-    return np.asarray(usual + 1.6 * spells * (1 - heatwave) + region.heatwave * heatwave)
+def demand(region: Region, heat: pd.Series, weekend: pd.Series, noise: Noise) -> pd.Series:
+    routine = 0.10 * _daily_peak(8.5, 3) + 0.2 * _daily_peak(18, 3.5)
+    comfort = 0.014 * (heat - 22).clip(lower=0) + 0.01 * (15 - heat).clip(lower=0)
+    unforeseen = region.air_conditioning * (heat - SWELTERING).clip(lower=0)
+    error = 0.018 * noise.persistent(HOURS, 0.75)
+    error[HOUR_OF_DAY.isin(EVENING)] *= region.evening_noise
+    error[LOGGED] *= region.noise_since_calibration
+    return region.size * (0.88 + routine - 0.06 * weekend + comfort + unforeseen + error)
 
 
-def demand(region: Region, heat: Floats, weekend: Floats, random: np.random.Generator) -> Floats:
-    hour = HOUR_OF_DAY
-    routine = 0.10 * np.exp(-(((hour - 8.5) / 3) ** 2)) + 0.2 * np.exp(-(((hour - 18) / 3.5) ** 2))
-    comfort = 0.014 * np.maximum(heat - 22, 0) + 0.01 * np.maximum(15 - heat, 0)
-    unforeseen = region.air_conditioning * np.maximum(heat - SWELTERING, 0)
-    noise = 0.018 * persistent_noise(random, 0.75)
-    noise *= np.where(np.isin(hour, EVENING), region.evening_noise, 1)
-    noise *= np.where(LOGGED, region.noise_since_calibration, 1)
-    share = 0.88 + routine - 0.06 * weekend + comfort + unforeseen + noise
-    return np.asarray(region.size * share)
+def _daily_peak(hour: float, width: float) -> pd.Series:
+    return (-(((HOUR_OF_DAY - hour) / width) ** 2)).map(exp)
 
 
-def clear_sky() -> Floats:
+def clear_sky() -> pd.Series:
     """The sun's strength from 0 to 1, and exactly 0 at night."""
     half_day = 6 + 1.2 * SEASON
-    angle = np.pi / 2 * np.abs(HOUR_OF_DAY - 12) / half_day
-    return np.asarray(np.where(angle < 1.45, np.cos(angle), 0) * (0.85 + 0.15 * SEASON))
+    angle = pi / 2 * abs(HOUR_OF_DAY - 12) / half_day
+    return angle.map(cos).where(angle < 1.45, 0) * (0.85 + 0.15 * SEASON)
