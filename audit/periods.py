@@ -154,8 +154,14 @@ class Calendars:
     def local_day(self, instants: Vector) -> Ints:
         return self.wall(instants) // DAY
 
+    def instants(self, wall: Vector, *, second_pass: bool = False) -> Ints:
+        """The reverse of `wall`: see `times.from_wall`."""
+        return self.apply(
+            lambda calendar, at: times.from_wall(at, calendar.zone, second_pass=second_pass), wall
+        )
+
     def day_start(self, days: Vector) -> Ints:
-        return self.apply(lambda calendar, day: times.from_wall(day * DAY, calendar.zone), days)
+        return self.instants(days * DAY)
 
     def period_end(self, instants: Vector) -> Ints:
         return self.apply(Calendar.period_end, instants)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
 
@@ -15,6 +14,7 @@ from .errors import InputError
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+SATURDAY = 5
 
 # Stands for "not given" inside keys, where NULL cannot. No log needs 1969's last second.
 NO_TIME = -1
@@ -53,22 +53,29 @@ def offsets(instants: Vector, zone_name: str) -> Ints:
     instants = np.asarray(instants, np.int64)
     if not len(instants):
         return instants.copy()
-    blocks: Iterable[int] = range(
-        instants.min() >> _BLOCK_BITS, (instants.max() >> _BLOCK_BITS) + 1
+    blocks = range(instants.min() >> _BLOCK_BITS, (instants.max() >> _BLOCK_BITS) + 1)
+    is_sparse = len(blocks) > _FEW_BLOCKS  # as where one stray date lies far off
+    starts, easts = _offset_table(
+        zone_name, tuple(np.unique(instants >> _BLOCK_BITS).tolist() if is_sparse else blocks)
     )
-    if np.ptp(instants) >> _BLOCK_BITS > _FEW_BLOCKS:  # as where one stray date lies far off
-        blocks = sorted(pd.unique(instants >> _BLOCK_BITS).tolist())
-    starts, easts = np.concatenate([_block_offsets(zone_name, block) for block in blocks]).T
-    return np.asarray(easts[starts[1:].searchsorted(instants, "right")])
+    return easts[starts[1:].searchsorted(instants, "right")]
+
+
+@lru_cache(maxsize=1024)
+def _offset_table(zone_name: str, blocks: tuple[int, ...]) -> tuple[Ints, Ints]:
+    """The instants from which each offset holds in these blocks of time, and the offsets."""
+    starts, easts = np.array(
+        [row for block in blocks for row in _block_offsets(zone_name, block)]
+    ).T
+    return starts, easts
 
 
 @lru_cache(maxsize=4096)
-def _block_offsets(zone_name: str, block: int) -> Ints:
+def _block_offsets(zone_name: str, block: int) -> list[tuple[int, int]]:
     start, end = block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS
     first, last = np.clip([start // DAY, end // DAY], *_CALENDAR_DAYS).tolist()
-    changes = np.array(offset_changes(zone(zone_name), first, last))
-    changes[:, 0] = changes[:, 0].clip(start, end)
-    return changes
+    changes = offset_changes(zone(zone_name), first, last)
+    return [(min(max(instant, start), end), east) for instant, east in changes]
 
 
 def offset_changes(rules: tzinfo, first: int, last: int) -> list[list[int]]:

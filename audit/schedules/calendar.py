@@ -6,15 +6,17 @@ counts the days since the date before. Weekends other than Saturday and Sunday f
 """
 
 import re
+from collections.abc import Sequence
 from datetime import date
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
+import pandas as pd
 
 from .. import times
-from ..array_types import Array, Ints, Vector
+from ..array_types import Ints, Vector
 from ..errors import InputError
 from ..store.catalog import Catalog
 from ..store.schedules import HOLIDAY, WEEKEND
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 DAY_TYPE = "day_type"
 DAY_TYPES = ("holiday", "weekend", "workday")
-_SATURDAY = 5
+_DAY_TYPE_CODES = {HOLIDAY: 0, HOLIDAY | WEEKEND: 0, WEEKEND: 1, 0: 2}  # by traits
 _MOST_BYTES, _MOST_DATES = 2**20, 20_000
 _DATE = re.compile(r"(?<![\d-])\d{4}-\d\d-\d\d(?!\d)")
 _DAYS = r"(?:\d{4}-\d\d-\d\d(?:\+[1-9]\d{0,4})*)?"
@@ -91,63 +93,62 @@ def calendar_name(calendar: str) -> str:
 @lru_cache(maxsize=256)
 def frozen(calendar: str, first: int, last: int) -> str:
     """The calendar of some days, listed, so that no later release of the library can change it."""
-    days = np.arange(first, last + 1)
-    traits, listed = day_traits(calendar, days), _LISTED.fullmatch(calendar)
-    text = f"{listed[1] if listed else calendar}: {_differences(days[traits & HOLIDAY > 0])}"
-    is_usual = np.array_equal(traits & WEEKEND, day_traits(None, days))
-    return text if is_usual else f"{text}; {_differences(days[traits & WEEKEND > 0])}"
+    days, listed = pd.RangeIndex(first, last + 1).to_numpy(), _LISTED.fullmatch(calendar)
+    traits, usual = (day_traits(one, days) for one in (calendar, None))
+    holidays, weekends = (days[traits & trait > 0].tolist() for trait in (HOLIDAY, WEEKEND))
+    text = f"{listed[1] if listed else calendar}: {_differences(holidays)}"
+    return text if (traits & WEEKEND == usual).all() else f"{text}; {_differences(weekends)}"
 
 
 def day_traits(calendar: str | None, days: Ints) -> Ints:
     """WEEKEND and HOLIDAY, for each local day. Without a calendar there are no holidays."""
-    is_weekend = times.weekday(days) >= _SATURDAY
     if calendar is None or not len(days):
-        return np.asarray(WEEKEND * is_weekend)
-    if _LISTED.fullmatch(calendar):
-        holidays, weekends = _listed_days(calendar)
-        is_weekend = is_weekend if weekends is None else np.isin(days, weekends)
-        return np.asarray(WEEKEND * is_weekend | HOLIDAY * np.isin(days, holidays))
-    first, last = 1970 + times.month_number(np.array([days.min(), days.max()])) // 12
-    traits = np.concatenate([_library_year(calendar, year) for year in range(first, last + 1)])
-    return np.asarray(traits[days - times.day_number(date(first, 1, 1))])
+        return WEEKEND * (times.weekday(days) >= times.SATURDAY)
+    first, last = (times.date_of(day).year for day in (days.min(), days.max()))
+    return _traits_of_years(calendar, first, last)[days - times.day_number(date(first, 1, 1))]
 
 
-def track_day_traits(catalog: Catalog, tracks: Vector, days: Vector) -> Ints:
+def track_day_traits(catalog: Catalog, tracks: Vector, days: Ints) -> Ints:
     """`day_traits`, with each row in the calendar of its track."""
     calendars: dict[str | None, int] = {}
     codes = catalog.per_track(
         tracks, lambda track: calendars.setdefault(catalog.owner(track).holidays, len(calendars))
     )
-    traits, days = np.zeros(len(codes), np.int64), np.asarray(days)
+    traits = day_traits(None, days)
     for calendar, code in calendars.items():
-        traits[codes == code] = day_traits(calendar, days[codes == code])
+        if calendar:
+            traits[codes == code] = day_traits(calendar, days[codes == code])
     return traits
 
 
 def day_type_codes(catalog: Catalog, tracks: Vector, days: Vector) -> Ints:
     """Each row's place in DAY_TYPES, or -1 where its series has no calendar."""
-    traits = track_day_traits(catalog, tracks, days)
+    traits = pd.Series(track_day_traits(catalog, tracks, pd.Series(days).to_numpy()))
     unknown = catalog.per_track(tracks, lambda t: catalog.owner(t).holidays is None, bool)
-    return np.select([unknown, traits & HOLIDAY > 0, traits > 0], [-1, 0, 1], 2)
+    codes: pd.Series = traits.map(_DAY_TYPE_CODES)
+    return codes.mask(unknown, -1).to_numpy()
 
 
 def _as_text(label: str, days: list[int]) -> str:
-    if len(distinct := np.unique(days)) > _MOST_DATES:
+    if len(distinct := sorted({*days})) > _MOST_DATES:
         raise InputError(f"A calendar has at most {_MOST_DATES:,} dates. List only the holidays.")
     if distinct[-1] - distinct[0] > 99_999:
         raise InputError(f"{label} spans more than 270 years. Check the years of its dates.")
     return f"{label}: {_differences(distinct)}"
 
 
-def _differences(days: Array) -> str:
-    return "+".join([*times.day_text(days[:1]), *map(str, np.diff(days))])
+def _differences(days: Sequence[int]) -> str:
+    gaps = (later - earlier for earlier, later in pairwise(days))
+    return "+".join(map(str, [*map(times.date_of, days[:1]), *gaps]))
 
 
 @lru_cache(maxsize=256)
-def _listed_days(calendar: str) -> tuple[Ints, Ints | None]:
-    def days(text: str) -> Ints:
-        first, *later = text.split("+")
-        return np.cumsum([times.day_number(first), *map(int, later)] if first else [], dtype=int)
+def _listed_days(calendar: str) -> tuple[set[int], set[int] | None]:
+    """The holidays, and the weekends unless those are the usual ones."""
+
+    def days(text: str) -> set[int]:
+        first, *gaps = text.split("+")
+        return {*accumulate(map(int, gaps), initial=times.day_number(first))} if first else set()
 
     listed = _LISTED.fullmatch(calendar)
     assert listed
@@ -179,15 +180,24 @@ def _library(name: str, year: int | None = None) -> "HolidayBase":
     return entity
 
 
-@cache
-def _library_year(name: str, year: int) -> Ints:
-    """The traits of each day of a year. Some countries work on a weekend to bridge a holiday."""
-    entity = _library(name, int(year))
-    first, after = (date(year + later, 1, 1).toordinal() for later in (0, 1))
-    return np.array(
-        [
-            WEEKEND * (entity.is_weekend(day) and not entity.is_working_day(day))
-            | HOLIDAY * (day in entity)
-            for day in map(date.fromordinal, range(first, after))
-        ]
-    )
+@lru_cache(maxsize=256)
+def _traits_of_years(calendar: str, first: int, last: int) -> Ints:
+    years = (_traits_of_year(calendar, year) for year in range(first, last + 1))
+    return pd.Index([*chain(*years)]).to_numpy("int64")
+
+
+@lru_cache(maxsize=4096)
+def _traits_of_year(calendar: str, year: int) -> list[int]:
+    days = range(*(times.day_number(date(year + later, 1, 1)) for later in (0, 1)))
+    if _LISTED.fullmatch(calendar):
+        holidays, weekends = _listed_days(calendar)
+        if weekends is None:
+            weekends = {day for day in days if times.date_of(day).weekday() >= times.SATURDAY}
+        return [WEEKEND * (day in weekends) | HOLIDAY * (day in holidays) for day in days]
+    entity = _library(calendar, year)
+    # Some countries work on a weekend to bridge a holiday.
+    return [
+        WEEKEND * (entity.is_weekend(day) and not entity.is_working_day(day))
+        | HOLIDAY * (day in entity)
+        for day in map(times.date_of, days)
+    ]

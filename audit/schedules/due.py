@@ -78,9 +78,8 @@ class Stretches:
             targets[monthly] = MONTH.shift_wall(self.origin[which[monthly]], months)
         if self.local.any():
             local = slice(None) if self.local.all() else (self.local > 0)[which]
-            targets[local] = self.catalog.track_calendars(self.track[which[local]]).apply(
-                lambda calendar, wall: times.from_wall(wall, calendar.zone), targets[local]
-            )
+            calendars = self.catalog.track_calendars(self.track[which[local]])
+            targets[local] = calendars.instants(targets[local])
         return np.asarray(targets)
 
 

@@ -43,8 +43,7 @@ def infer_habits(targets: Ints, wall: Ints, calendar: str | None, *, given: int)
     starts = np.flatnonzero(starts_run(days))
     by_day = np.bitwise_or.reduceat(1 << hours, starts) | day_traits(calendar, days[starts])
     by_day |= weekday_traits(days[starts])
-    kept = int(np.count_nonzero(by_day & HOLIDAY))
-    if calendar is None or kept >= max(1, skipped_holidays(calendar, days[starts])):
+    if not rests_on_holidays(calendar, days[starts]):
         given |= HOLIDAY
 
     # The usual way to a habit, and the quickest.
@@ -98,6 +97,14 @@ def _resting_weekdays(days: Ints, counts: Ints) -> Bools:
 
 def _weekdays(chosen: Bools) -> int:
     return sum(MONDAY << day for day in np.flatnonzero(chosen).tolist())
+
+
+def rests_on_holidays(calendar: str | None, days: Ints) -> bool:
+    """Whether the sorted days include no holiday, or fewer than they skip."""
+    if calendar is None:
+        return False
+    kept = np.count_nonzero(day_traits(calendar, days) & HOLIDAY)
+    return bool(kept < max(1, skipped_holidays(calendar, days)))
 
 
 def skipped_holidays(calendar: str, days: Ints) -> int:

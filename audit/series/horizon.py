@@ -13,17 +13,18 @@ A scheme is text: a period such as "1h", or "days" and the names of any runs. Th
 minutes by which issue times are moved to that side, such as "+90min", and the days that count.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
+from itertools import chain, islice, repeat
+from statistics import median
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from .. import times
-from ..array_types import Ints
+from ..array_types import Array, Ints
 from ..periods import Calendar, Period
 from ..schedules.calendar import day_traits
-from ..schedules.habits import skipped_holidays
+from ..schedules.habits import rests_on_holidays
 from ..store.catalog import Series
 from ..store.schedules import HOLIDAY, WEEKEND
 from ..times import DAY, HOUR, MINUTE
@@ -35,6 +36,7 @@ _RERUN, _FEW_RERUNS = 30 * MINUTE, 3
 _FIRST_GAPS = 200  # only these decide, so that a track keeps its name as the log grows
 _FREQUENT, _FREQUENT_SHARE = 6.5 * HOUR, 0.7
 _RUN_WIDTH = 90 * MINUTE  # issues this close on the clock are one daily run, summer time and all
+_QUARTER = 15 * MINUTE
 _RUN_DAYS, _RUN_SHARE = 14, 0.5  # a run recurs on so many days, or on this share of them
 _JITTER, _JITTER_SHARE = 1 / 6, 0.9  # of a period, and of the issues within twice that
 _MINUTES = "min"
@@ -51,15 +53,18 @@ def infer_scheme(issues: StampSet, period: Period, unit: str | None = None) -> s
     stamps = issues.stamps()
     in_days = unit == IN_DAYS if unit else period.sub_daily and not _is_frequent(issues, period)
     shift = _shift(stamps, DAY if in_days else min(period.seconds, DAY))
-    runs = _daily_runs(stamps) if in_days and not unit else []
+    runs = _daily_runs(stamps.tolist()) if in_days and not unit else []
     moved = [f"{shift // MINUTE:+}{_MINUTES}"] if shift else []
     return " ".join([IN_DAYS if in_days else str(period), *runs, *moved])
 
 
 def _shift(issues: Ints, unit: int) -> int:
-    """Seconds that put the issues around the start of a day or period on the first ones' side."""
+    """The seconds to add to the issue times of a job that ends around the start of a day or period.
+
+    They put all its issues on the side of that start on which the first few fell.
+    """
     reach = int(min(_JITTER * unit, _RUN_WIDTH)) // MINUTE * MINUTE
-    after_start = (issues + unit // 2) % unit - unit // 2
+    after_start = _signed(issues, unit)
     near = after_start[abs(after_start) < reach]
     is_one_job = len(near) >= _JITTER_SHARE * (abs(after_start) < 2 * reach).sum()
     before, after = near[near < 0], near[near >= 0]
@@ -70,7 +75,7 @@ def _shift(issues: Ints, unit: int) -> int:
     apart = HOUR if min(len(before), len(after)) > _FEW_RERUNS else _RERUN
     if after.min() - before.max() > (apart if after.any() else _ONE_ISSUE):
         return 0
-    return reach if np.median(near[:5]) >= 0 else -reach
+    return reach if median(near[:5].tolist()) >= 0 else -reach
 
 
 def with_days_off(scheme: str, issues: StampSet, targets: StampSet, calendar: str | None) -> str:
@@ -83,57 +88,55 @@ def with_days_off(scheme: str, issues: StampSet, targets: StampSet, calendar: st
     )
     if works_weekends or len(set(times.weekday(issued))) < _DESK_WEEKDAYS:
         return scheme
-    span = day_traits(calendar, np.arange(issued[0], forecast[-1]))
+    span = day_traits(calendar, pd.RangeIndex(issued[0], forecast[-1]).to_numpy())
     if not (span & WEEKEND).any():
         return scheme
-    kept = np.count_nonzero(day_traits(calendar, forecast) & HOLIDAY)
-    rests_on_holidays = calendar and kept < max(1, skipped_holidays(calendar, forecast))
-    return f"{scheme} {'workdays' if rests_on_holidays else 'weekdays'}"
+    return f"{scheme} {'workdays' if rests_on_holidays(calendar, forecast) else 'weekdays'}"
 
 
 def _is_frequent(issues: StampSet, period: Period) -> bool:
-    is_gap = issues.step[:-1] > _ONE_ISSUE
-    gaps = np.repeat(issues.step[:-1][is_gap], issues.gaps[is_gap].clip(max=_FIRST_GAPS))
-    gaps = gaps[:_FIRST_GAPS]
-    if (gaps <= min(_RERUN, period.seconds // 2)).sum() <= _FEW_RERUNS:
-        gaps = gaps[gaps > min(_RERUN, period.seconds // 2)]
-    never_pauses = issues.gaps[~is_gap].max(initial=0) > _RERUN // MINUTE
+    """Whether the model issues more often than thrice a day, leaving out a few reruns."""
+    is_gap, counts = issues.step[:-1] > _ONE_ISSUE, issues.gaps
+    runs = (column[is_gap][:_FIRST_GAPS].tolist() for column in (issues.step[:-1], counts))
+    gaps = [*islice(chain(*map(repeat, *runs)), _FIRST_GAPS)]
+    without_reruns = [gap for gap in gaps if gap > min(_RERUN, period.seconds // 2)]
+    if len(gaps) - len(without_reruns) <= _FEW_RERUNS:
+        gaps = without_reruns
+    never_pauses = counts[~is_gap].max(initial=0) > _RERUN // MINUTE
     by_the_minute = period.seconds <= _ONE_ISSUE and not is_gap.all()
-    is_frequent = (gaps <= _FREQUENT).sum() > _FREQUENT_SHARE * len(gaps)
+    is_frequent = sum(gap <= _FREQUENT for gap in gaps) > _FREQUENT_SHARE * len(gaps)
     return bool(never_pauses or by_the_minute or is_frequent)
 
 
-def _daily_runs(issues: Ints) -> list[str]:
+def _daily_runs(issues: list[int]) -> list[str]:
     """The times of day at which a model regularly issues, if some days have several of them."""
-    day, clock = np.divmod(issues, DAY)
-    all_days = len(np.unique(day))
-    enough, runs = max(2, min(_RUN_DAYS, _RUN_SHARE * all_days)), []
-    free = np.ones(len(issues), bool)
-    while free.any():
-        quarters = np.bincount(clock[free] // (15 * MINUTE))
-        centre = int(quarters.argmax()) * 15 * MINUTE
-        in_run = free & (_apart(clock, centre) <= _RUN_WIDTH)
-        if len(days := np.unique(day[in_run])) >= enough:
+    enough = max(2, min(_RUN_DAYS, _RUN_SHARE * len({at // DAY for at in issues})))
+    runs = []  # each one's time of day, and its days
+    while issues:
+        quarters = Counter(at % DAY // _QUARTER for at in issues)
+        busiest = max(sorted(quarters), key=quarters.__getitem__) * _QUARTER
+        in_run = [at for at in issues if abs(_signed(at - busiest)) <= _RUN_WIDTH]
+        if len(days := sorted({at // DAY for at in in_run})) >= enough:
             # Named for its first issues, to the half hour, so that later ones do not rename it.
-            early = (clock[in_run][:5] - centre + DAY // 2) % DAY - DAY // 2 + centre
-            runs.append((round(np.median(early) / _RERUN) * _RERUN % DAY, days))
-        free &= ~in_run
+            usual = busiest + median(_signed(at - busiest) for at in in_run[:5])
+            runs.append((round(usual / _RERUN) * _RERUN % DAY, days))
+        issues = sorted({*issues} - {*in_run})
     # A run that merely moved to another hour is still the one run of its day.
-    days_of_runs = np.bincount(np.concatenate([day[:0], *(days for _, days in runs)]) - day[0])
-    if (days_of_runs > 1).sum() < enough:
+    runs_by_day = Counter(day for _, days in runs for day in days)
+    if sum(count > 1 for count in runs_by_day.values()) < enough:
         return []
     # Runs are dated by their second day, so that one stray issue renames no track.
     first, second = sorted((days for _, days in runs), key=lambda days: days[1])[:2]
-    came_alone = first if (first < second[1]).sum() > _RUN_DAYS else None
+    came_alone = first if sum(day < second[1] for day in first) > _RUN_DAYS else None
     return [
         f"{at // HOUR:02}:{at % HOUR // MINUTE:02}" + _UNNAMED * (days is came_alone)
         for at, days in sorted(runs, key=lambda run: run[0])
     ]
 
 
-def _apart(clock: Ints, other: Ints | int) -> Ints:
-    """Seconds between times of day, the short way round."""
-    return np.asarray(abs((clock - other + DAY // 2) % DAY - DAY // 2))
+def _signed(seconds: Any, unit: int = DAY) -> Any:
+    """Seconds after the nearest start of a day or other unit, and negative before it."""
+    return (seconds + unit // 2) % unit - unit // 2
 
 
 def leads(scheme: str, zone: str, calendar: str | None, issued: Ints, target: Ints) -> Ints:
@@ -149,15 +152,18 @@ def leads(scheme: str, zone: str, calendar: str | None, issued: Ints, target: In
         lead = lead - _count_days(first, last, calendar, days_off)
     if not runs:
         return lead
-    run = _apart(issue_wall[:, None], _clocks(runs)).argmin(axis=1)
-    return np.asarray(lead * len(runs) + run)
+    clocks = (int(run[:2]) * HOUR + int(run[3:5]) * MINUTE for run in runs)
+    apart = pd.DataFrame({run: abs(_signed(issue_wall - at)) for run, at in enumerate(clocks)})
+    nearest: Array = apart.idxmin(axis=1).to_numpy()
+    return lead * len(runs) + nearest
 
 
 def _count_days(first: Ints, last: Ints, calendar: str | None, traits: int) -> Ints:
-    """Those with any of the traits, from each first day up to its last, which is left out."""
-    days = np.arange(min(first.min(), last.min()), max(first.max(), last.max()) + 1)
-    count_before = np.append(0, (day_traits(calendar, days) & traits > 0).cumsum())
-    return np.asarray(count_before[last - days[0]] - count_before[first - days[0]])
+    """The days with any of the traits, from each first day up to but not including its last."""
+    days = pd.RangeIndex(min(first.min(), last.min()), max(first.max(), last.max()) + 1)
+    counts = pd.Series(day_traits(calendar, days.to_numpy()) & traits > 0, days)
+    before = counts.cumsum() - counts
+    return (before.reindex(last) - before.reindex(first).to_numpy()).to_numpy("int64")
 
 
 def horizon_name(scheme: str, lead: int) -> str:
@@ -190,7 +196,3 @@ def horizons_differ(old: Series, new: Series) -> bool:
         or (old.holidays != new.holidays and _parts(scheme).days_off)
         for model, scheme in old.schemes.items()
     )
-
-
-def _clocks(runs: Sequence[str]) -> Ints:
-    return np.array([int(run[:2]) * HOUR + int(run[3:5]) * MINUTE for run in runs])

@@ -1,6 +1,5 @@
 """From a forecast's issue time as written to the UTC instant at which it was issued."""
 
-import numpy as np
 import pandas as pd
 
 from .. import frames
@@ -25,17 +24,15 @@ def issue_times(catalog: Catalog, forecasts: pd.DataFrame, targets: Ints) -> Int
         return issued
     rows = frames.keep(forecasts, is_cutoff)
     calendars, moment = catalog.calendars(rows["series"]), issued[is_cutoff]
-    ends = np.where(ends_period(rule[is_cutoff]), moment, calendars.period_end(moment))
-    if (
-        longer := catalog.per_series(
-            rows["series"], lambda s: not s.calendar.period.sub_daily, bool
-        )
-    ).any():
+    ends = pd.Series(calendars.period_end(moment)).mask(ends_period(rule[is_cutoff]), moment)
+    in_dates = catalog.per_series(rows["series"], lambda s: not s.calendar.period.sub_daily, bool)
+    if in_dates.any():
         cutoffs = rows.assign(
             stamp=rows["moment"], offset=rows["moment_east"], wall=rows["moment_wall"]
         )
         starts = period_starts(catalog, cutoffs, are_actuals=False).instants
-        ends = np.where(longer, calendars.period_end(starts), ends)
+        ends = ends.mask(in_dates, calendars.period_end(starts))
+    issued = issued.copy()
     issued[is_cutoff] = ends
     return issued
 
@@ -52,10 +49,10 @@ def _instants(catalog: Catalog, forecasts: pd.DataFrame, targets: Ints) -> Ints:
         return first
     leads = pd.Series(targets - first, forecasts.index).where(first != NO_TIME)
     usual = leads.groupby([forecasts["series"], forecasts["band"]]).transform("median")
-    later = np.array(abs(targets - second - usual) <= abs(leads - usual))
+    later = (usual - (targets - second)).abs() <= (usual - leads).abs()
     rows = frames.keep(forecasts.assign(target_time=targets), repeated)
     is_second = is_second_of_two(rows)
     same_key = [rows[name] for name in ("series", "band", "moment", "target_time")]
     is_pair = is_second.groupby(same_key).transform("nunique") == 2
-    later[repeated] = np.where(is_pair, is_second, later[repeated])
-    return np.where(later, second, first)
+    later[repeated] = is_second.where(is_pair, later[repeated].to_numpy()).to_numpy()
+    return pd.Series(first, forecasts.index).mask(later, second).to_numpy()

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from .. import times
 from ..periods import Timeline
 from ..schedules.calendar import calendar_name
@@ -76,7 +74,7 @@ def changes(before: Catalog, after: Catalog) -> list[FactChange]:
 
 
 def _periods(timeline: Timeline) -> str:
-    later = (f"{p} from {times.day_text(np.array(at // times.DAY))}" for at, p in timeline[1:][-3:])
+    later = (f"{p} from {times.date_of(at // times.DAY)}" for at, p in timeline[1:][-3:])
     return ", ".join([str(timeline[0][1]), *["..."] * (len(timeline) > 4), *later])
 
 

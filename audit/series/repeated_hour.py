@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
-from .. import frames, key_codes
+from .. import frames
 from ..array_types import Array, Bools
-from ..times import DAY, HOUR, NO_OFFSET, remainder
+from ..times import DAY, HOUR, NO_OFFSET
 from .stamps import FLAGS, Written, has
 
 PASSES = int(Written.FIRST_PASS | Written.SECOND_PASS)
@@ -21,20 +20,19 @@ def passes_in_source(rows: pd.DataFrame, *, oldest_first: bool) -> Array:
     They are noted whatever the zone, since that may be declared only later. Clocks change at night.
     The rows are sorted by series, band and stamp.
     """
-    flags = np.zeros(len(rows), FLAGS)
+    flags = pd.Series(0, rows.index, FLAGS)
     if not frames.repeats_previous(rows, ["series", "band", "stamp"]).any():
-        return flags
-    at_night = remainder(rows["stamp"].to_numpy() + 2 * HOUR, DAY) <= 7 * HOUR  # from 22:00
-    places = np.flatnonzero(at_night & (rows["stamp_offset"].to_numpy() == NO_OFFSET))
+        return flags.to_numpy()
     key = [name for name in (*_SEQUENCE, "moment", "stamp") if name in rows]
-    if len(places) and key_codes.repeat([rows[name].values[places] for name in key]):
-        places = places[rows[key].take(places).duplicated(keep=False).to_numpy()]
-        twice = rows.take(places)
+    at_night = (rows["stamp"] + 2 * HOUR) % DAY <= 7 * HOUR  # from 22:00 to 05:00
+    bare = rows.loc[at_night & (rows["stamp_offset"] == NO_OFFSET), [*key, "line"]]
+    if len(twice := bare[bare.duplicated(key, keep=False)]):
         backwards = twice["series"].isin([] if oldest_first else _listed_newest_first(rows))
-        place = twice["line"].mask(backwards, -twice["line"]).groupby([twice[n] for n in key])
-        is_second = place.rank(method="first").to_numpy() % 2 == 0
-        flags[places] = np.where(is_second, int(Written.SECOND_PASS), int(Written.FIRST_PASS))
-    return flags
+        order = twice["line"].mask(backwards, -twice["line"]).groupby([twice[n] for n in key])
+        is_second = order.rank(method="first") % 2 == 0
+        flags[is_second.index[~is_second]] = int(Written.FIRST_PASS)
+        flags[is_second.index[is_second]] = int(Written.SECOND_PASS)
+    return flags.to_numpy()
 
 
 def _listed_newest_first(rows: pd.DataFrame) -> pd.Index:
@@ -47,7 +45,11 @@ def _listed_newest_first(rows: pd.DataFrame) -> pd.Index:
 
 
 def is_second_of_two(rows: pd.DataFrame) -> pd.Series:
-    """Of entries with the same stamps: as flagged, else the later ones that have other values."""
+    """Which entries are the second pass of a stamp that comes twice.
+
+    Those that were flagged in their source keep that. Any other is the second pass if its values
+    are a flagged second pass's or, where none is flagged, differ from the first entry's.
+    """
     rows = frames.sort_by(rows.assign(place=range(len(rows))), ["load", "line"])
     key = _keys(rows, ["moment", "stamp"])
     values = pd.util.hash_pandas_object(frames.only(rows, *_VALUES), index=False)

@@ -7,7 +7,7 @@ A bare stamp was written without an offset, and has NO_OFFSET there.
 from collections.abc import Mapping
 from functools import cache, lru_cache
 
-import numpy as np
+import pandas as pd
 
 from .. import times, zones
 from ..array_types import Ints
@@ -27,28 +27,31 @@ def fitting_zone(days_by_offset: Mapping[int, StampSet]) -> str:
     """The zone that has these offsets on most of their UTC days. Z may stand among local stamps."""
     if len(days_by_offset) < 2:
         return _fixed(next(iter(days_by_offset), 0))
-    return _best_zone(
-        tuple((east, days.stamps().tobytes()) for east, days in days_by_offset.items())
-    )
+    return _best_zone(tuple(days_by_offset.items()))
 
 
 @lru_cache(maxsize=64)
-def _best_zone(observed: tuple[tuple[int, bytes], ...]) -> str:
-    days = [np.frombuffer(packed, np.int64) for _, packed in observed]
-    east = np.repeat([offset for offset, _ in observed], [len(part) for part in days])
-    starts, is_local = np.concatenate(days) * DAY, east != 0
-    best, most = "UTC", (0, 0)
-    for name in (*(_fixed(offset) for offset, _ in observed), *_zone_names()):
-        at_start, at_end = times.offsets(np.append(starts, starts + DAY), name).reshape(2, -1)
-        fits = (at_start == east) | (at_end == east)
-        if (fitted := (fits[is_local].sum(), fits.sum())) > most:
+def _best_zone(days_by_offset: tuple[tuple[int, StampSet], ...]) -> str:
+    midnights = {east: days.stamps() * DAY for east, days in days_by_offset}
+    all_days = sum(map(len, midnights.values()))
+    local_days = all_days - len(midnights.get(0, ()))
+    best, most = "UTC", (0, 0)  # the days that it fits: those with a local offset, and all
+    for name in (*map(_fixed, midnights), *_zone_names()):
+        fits = {east: _days_with_offset(name, east, at) for east, at in midnights.items()}
+        total = sum(fits.values())
+        if (fitted := (total - fits.get(0, 0), total)) > most:
             best, most = name, fitted
         # Only a zone whose winter is UTC can fit stamps in Z too, and London is tried early.
-        if fits.all() or (
-            name not in _FAMILIAR_ZONES and "/" in name and most[0] == is_local.sum()
-        ):
+        is_past_familiar = name not in _FAMILIAR_ZONES and "/" in name
+        if total == all_days or (is_past_familiar and most[0] == local_days):
             break
     return best
+
+
+def _days_with_offset(zone: str, east: int, midnights: Ints) -> int:
+    """How many of these UTC days begin or end with that offset in the zone."""
+    at_start, at_end = times.offsets(midnights, zone), times.offsets(midnights + DAY, zone)
+    return int(((at_start == east) | (at_end == east)).sum())
 
 
 def _fixed(east: int) -> str:
@@ -63,8 +66,9 @@ def _zone_names() -> tuple[str, ...]:
 
 def to_wall_clock(calendars: Calendars, written: Ints, offset: Ints) -> Ints:
     """Stamps as the clock of their series' zone showed them."""
-    bare = offset == NO_OFFSET
-    return written if bare.all() else np.where(bare, written, calendars.wall(written - offset))
+    if (bare := offset == NO_OFFSET).all():
+        return written
+    return pd.Series(calendars.wall(written - offset)).mask(bare, written).to_numpy()
 
 
 def to_instants(calendars: Calendars, written: Ints, offset: Ints, *, second_pass: bool) -> Ints:
@@ -72,11 +76,7 @@ def to_instants(calendars: Calendars, written: Ints, offset: Ints, *, second_pas
 
     `second_pass` says which way to read a bare stamp in autumn's repeated hour.
     """
-    instants = written - offset
+    instants = pd.Series(written - offset, copy=False)
     if (bare := offset == NO_OFFSET).any():
-        local = calendars.apply(
-            lambda calendar, wall: times.from_wall(wall, calendar.zone, second_pass=second_pass),
-            written,
-        )
-        instants = np.where(bare, local, instants)
-    return np.where(written == NO_TIME, NO_TIME, instants)
+        instants = instants.mask(bare, calendars.instants(written, second_pass=second_pass))
+    return instants.mask(written == NO_TIME, NO_TIME).to_numpy()
