@@ -18,9 +18,9 @@ from ..times import DAY, HOUR
 from . import aggregate, rollups, scoring
 from .aggregate import ACTIVE_MISS
 from .definitions import COUNTS
-from .last_days import written_days
 from .rows import rows_table, with_track_keys
 from .selection import Selection
+from .written_dates import written_days
 
 TESTS = ("kupiec", "independence", "conditional_coverage")
 _ZONES = ("red", "yellow", "green")

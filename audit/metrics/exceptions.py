@@ -23,9 +23,9 @@ from . import costs, scoring
 from .aggregate import ACTIVE_MISS
 from .backtests import by_target, refuse_width_bins
 from .definitions import COUNTS
-from .last_days import written_days
 from .selection import Selection
 from .width_scan import scan_for_keys
+from .written_dates import written_days
 
 EXPLAINED, PARTLY, UNEXPLAINED = "explained", "partly explained", "unexplained"
 _HIGH_LEVEL = 0.95

@@ -8,7 +8,7 @@ from ..stats import outcomes
 from ..store import exclusions
 from ..store.catalog import Catalog
 from ..store.exclusions import Exclusion
-from . import last_days, scoring
+from . import scoring, written_dates
 from .coverage import without_exclusions
 
 
@@ -21,7 +21,7 @@ class Reach(NamedTuple):
 def exclusion_reach(connection: sa.Connection, catalog: Catalog, exclusion: Exclusion) -> Reach:
     """The forecasts that would be scored but for this exclusion, whether or not it stands."""
     others = [other for other in exclusions.standing(connection) if other.id != exclusion.id]
-    spans = last_days.excluded_spans(catalog, exclusion).logged(catalog)
+    spans = written_dates.excluded_spans(catalog, exclusion).logged(catalog)
     scored, misses, touched = 0, 0, set[int]()
     for rows in scoring.scan(connection, catalog, spans):
         without = scoring.with_day_and_exclusions(catalog, without_exclusions(rows), others)

@@ -19,10 +19,10 @@ from ..units import energy_unit
 from . import exceptions
 from .costs import costs_of, currency_of, needs_features, with_miss_totals
 from .coverage import coverage
-from .last_days import written_days
 from .rows import with_track_keys
 from .scoring import Viewpoint
 from .selection import Selection
+from .written_dates import written_days
 
 _FIGURES = (
     *("n", "n_active", "picp", "picp_active", "mpiw", "shortfall", "surplus"),

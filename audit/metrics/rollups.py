@@ -29,7 +29,7 @@ from . import medians, scoring
 from .aggregate import cell_columns
 from .day_marks import MARKS, marks
 from .definitions import COUNTS, SUMS
-from .last_days import excluded_spans
+from .written_dates import excluded_spans
 
 _BATCH_ROWS = 500_000
 

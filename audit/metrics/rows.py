@@ -14,9 +14,9 @@ from ..store.retirements import retired_on
 from ..store.spans import Spans
 from . import features, scoring
 from .groups import calendar_keys, group_values, row_group_keys
-from .last_days import written_days
 from .scoring import Viewpoint
 from .selection import Selection
+from .written_dates import written_days
 
 _MOST_ROWS = 2_000_000
 _OPTIONAL = (

@@ -25,10 +25,10 @@ from ..store.spans import Spans
 from ..times import DAY, NO_TIME, day_and_hour
 from .definitions import COUNTS, NEEDED_COLUMNS, ROW_METRICS, SUMS, Row
 from .groups import in_groups
-from .last_days import dated_period, excluded_window
 from .medians import median_spans, with_medians
 from .series_rules import after_gate, last_vintages, resampled
 from .versions import newest_versions, ordered_versions
+from .written_dates import dating_of, excluded_window
 
 # The columns that scoring reads.
 FORECAST_COLUMNS = (
@@ -285,9 +285,7 @@ def is_excluded(
         exclusion.scope,
         catalog.owner,
     )
-    windows = catalog.per_track(
-        near["track"], lambda t: window(owner(t).zone, dated_period(owner(t)))
-    )
+    windows = catalog.per_track(near["track"], lambda t: window(owner(t).zone, dating_of(owner(t))))
     starts, ends = windows.T
     excluded[excluded] = (
         near["target_time"].between(starts - lasting, ends)

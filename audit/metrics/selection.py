@@ -19,7 +19,7 @@ from ..store.catalog import Catalog, Track
 from ..store.spans import Spans
 from .groups import in_groups
 from .keys import RowKey, check_keys, row_key
-from .last_days import stored_range, stored_ranges, written_days
+from .written_dates import AS_STORED, stored_range, stored_ranges, written_days
 
 Day = date | str | None
 
@@ -31,7 +31,7 @@ class Selection:
     where: Where
     first: int | None = None
     last: int | None = None
-    as_written: bool = True  # the days mean weeks and months as they were dated: see last_days.py
+    as_written: bool = True  # the days mean periods as they were dated: see written_dates.py
 
     @staticmethod
     def parse(where: Conditions | Where = None, since: Day = None, until: Day = None) -> Selection:
@@ -60,7 +60,7 @@ class Selection:
         """The first and the last stored day that it selects, for each row's track."""
         if self.as_written and (self.first, self.last) != (None, None):
             return stored_ranges(catalog, tracks, self.first, self.last)
-        first, last = stored_range(None, self.first, self.last)
+        first, last = stored_range(AS_STORED, self.first, self.last)
         return catalog.per_track(tracks, lambda _: first), catalog.per_track(tracks, lambda _: last)
 
     def spans(self, catalog: Catalog, tracks: Sequence[Track] | None = None) -> Spans:

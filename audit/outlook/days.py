@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from .. import times
 from ..array_types import Bools, Ints
-from ..metrics.last_days import written_days
 from ..metrics.rows import in_order, with_track_keys
 from ..metrics.selection import Selection
+from ..metrics.written_dates import written_days
 from ..stats.outlook import RECENT_DAYS, judge_day
 from ..store.catalog import Catalog, Track
 from ..store.retirements import retired_on

@@ -72,10 +72,12 @@ class CellResolver:
         evidence.add(observe(TARGETS, targets["series"], wall))
         settle_facts(catalog, evidence, [series.id for series in all_series])
         monthly = catalog.per_series(targets["series"], lambda s: s.calendar.period.months, bool)
-        if not options.forecast_stamps and (monthly & is_month_end(wall)).any():
+        if any(catalog.series[series.id].usual_date for series in all_series) or (
+            not options.forecast_stamps and (monthly & is_month_end(wall)).any()
+        ):
             raise InputError(
-                "dates its months by their last day. In place, select each month's first day in "
-                "a query."
+                "dates its months by their last day, or by one that floats. In place, select each "
+                "month's first day in a query."
             )
 
     def resolve(self, values: list[Key], cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -16,6 +16,7 @@ from ..store.catalog import Catalog
 from ..times import DAY, WEEK
 from . import evidence as shown
 from .evidence import Evidence, Sets
+from .floating_dates import on_usual_dates
 from .frequency import Spacing, guess_period, spacing, timeline, usual_period
 from .horizon import IN_DAYS, infer_scheme, with_days_off
 from .stamp_sets import NO_STAMPS
@@ -54,6 +55,7 @@ def _zone(sets: Sets, declared_text: str) -> str:
 def _facts(sets: Sets, declared_text: str) -> dict[str, Any]:
     """Fields of `Series`."""
     declared = json.loads(declared_text)
+    usual_date, sets = on_usual_dates(sets)
     hint = Period.parse(declared["layout period"]) if "layout period" in declared else None
     of_actuals = spacing(sets.get(shown.ACTUALS, NO_STAMPS), hint)
     periods = _periods(sets, declared, hint, of_actuals)
@@ -68,6 +70,7 @@ def _facts(sets: Sets, declared_text: str) -> dict[str, Any]:
         "actual_periods": timeline_text(_actual_periods(sets, declared, periods, of_actuals)),
         "week_end": _week_end(sets) if period.seconds == WEEK else None,
         "month_ends": bool(period.months) and declared.get("month ends", _month_ends(sets)),
+        "usual_date": usual_date if period.months else None,
         "horizon_schemes": json.dumps(schemes),
         "unit": declared.get("unit") or declared.get("layout unit"),
         "holidays": declared.get("calendar"),

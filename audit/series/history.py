@@ -6,23 +6,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..store import facts, rollups, schema
-from ..store.catalog import QUANTILE, Catalog, Series, Track
+from ..store.catalog import DATING_FACTS, QUANTILE, Catalog, Series, Track
 from ..store.in_place import sources
 from ..store.row_source import read_forecasts, read_targets
 from ..store.spans import Spans
 from . import in_place, schedule
 
 # Changing one of these changes how stored rows are scored.
-_SCORING = {
-    "zone",
-    "period",
-    "period_changes",
-    "week_end",
-    "month_ends",
-    "holidays",
-    "resample",
-    "gate",
-}
+_SCORING = {"zone", "period", "period_changes", *DATING_FACTS, "holidays", "resample", "gate"}
 _KEPT = {
     "series": (*sorted(_SCORING), "actual_periods", "unit", "horizon_schemes"),
     "tracks": ("nowcasts",),

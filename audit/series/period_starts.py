@@ -11,12 +11,13 @@ import pandas as pd
 from .. import frames, times
 from ..array_types import Bools, Ints
 from ..periods import Period, by_period, is_month_end
-from ..store.catalog import Catalog, Series
+from ..store.catalog import DATING_FACTS, Catalog, Series
 from ..times import DAY, NO_OFFSET, WEEK
+from .floating_dates import days_to_usual_date
 from .repeated_hour import in_second_pass
 from .stamps import FLAGS, Written, ends_period, has
 
-_FACTS = attrgetter("zone", "period", "period_changes", "actual_periods", "week_end", "month_ends")
+_FACTS = attrgetter("zone", "period", "period_changes", "actual_periods", *DATING_FACTS)
 
 
 class PeriodStarts(NamedTuple):
@@ -69,6 +70,9 @@ def _daily_or_longer(rows: pd.DataFrame, series: Series, period: Period) -> Ints
     wall, rule = rows["wall"].to_numpy(), rows["rule"].to_numpy()
     written, offset = rows["stamp"].to_numpy(), rows["offset"].to_numpy()
     ends, undeclared = ends_period(rule), ~has(rule, Written.STARTS)
+    if period.months and series.usual_date:  # each stamp is then a date on the series' clock
+        wall = wall + days_to_usual_date(wall // DAY, series.usual_date) * DAY
+        offset = np.full_like(offset, NO_OFFSET)
     if period.months and series.month_ends:
         ends |= undeclared & _dated_by_month_end(wall, written, offset)
     elif period.seconds == WEEK:

@@ -57,6 +57,10 @@ def as_text(labels: Mapping[str, str]) -> str:
     return json.dumps(labels, sort_keys=True) if labels else "{}"
 
 
+# The facts of a series that say which period a date stands for.
+DATING_FACTS = ("week_end", "month_ends", "usual_date")
+
+
 class Series(NamedTuple):
     """Its facts follow from `declared` and its rows: see series/facts.py."""
 
@@ -70,6 +74,7 @@ class Series(NamedTuple):
     unit: str | None = None
     week_end: int | None = None  # the weekday, if its weeks are dated by their last day
     month_ends: bool = False  # its months are dated by their last day
+    usual_date: int | None = None  # if its months' date floats: see series/floating_dates.py
     horizon_schemes: str = "{}"  # by model: see series/horizon.py
     holidays: str | None = None  # its calendar: see schedules/calendar.py
     resample: str | None = None  # how finer actuals add up: "mean" or "sum"

@@ -28,7 +28,7 @@ from ...series import declarations, schedule
 from ...series.evidence import Evidence
 from ...series.facts import settle_facts, settle_zones
 from ...settings.load_options import NO_CODES, LoadOptions
-from ...store.catalog import Catalog, Series
+from ...store.catalog import DATING_FACTS, Catalog, Series
 from ...store.engine import Store
 from ...store.spans import Spans
 from ..parsed import Source
@@ -187,8 +187,7 @@ def _resolved(
             new = catalog.series[old.id]
             kept = (
                 "actual_periods",
-                "week_end",
-                "month_ends",
+                *DATING_FACTS,
                 *(() if options.period else ("period", "period_changes")),
             )
             schemes = json.dumps({**new.schemes, **old.schemes})

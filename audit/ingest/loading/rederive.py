@@ -12,7 +12,7 @@ from ...series.facts import settle_facts, settle_zones
 from ...series.horizon import horizons_differ
 from ...series.stamps import Written, has
 from ...store import facts
-from ...store.catalog import Series
+from ...store.catalog import DATING_FACTS, Series
 from ...store.entries import ACTUALS, ALWAYS, FORECASTS, EntryTables, Window
 from ...store.spans import NO_SPANS, Spans
 from ...times import DAY
@@ -84,15 +84,7 @@ def _conventions(series: Series) -> dict[str, object]:
 def _keys_differ(old: Series, new: Series) -> bool:
     if old[3:] == new[3:]:
         return False
-    fields = (
-        "zone",
-        "period",
-        "period_changes",
-        "actual_periods",
-        "week_end",
-        "month_ends",
-        "gate",
-    )
+    fields = ("zone", "period", "period_changes", "actual_periods", *DATING_FACTS, "gate")
     return (
         any(getattr(old, field) != getattr(new, field) for field in fields)
         or horizons_differ(old, new)

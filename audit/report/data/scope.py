@@ -11,10 +11,16 @@ from ...labels import Where
 from ...metrics import rollups
 from ...metrics.backtests import refuse_width_bins
 from ...metrics.costs import costs_of
-from ...metrics.last_days import dated_period, excluded_spans, stored_ranges, written_days
 from ...metrics.medians import median_tracks
 from ...metrics.rows import in_order
 from ...metrics.selection import Selection
+from ...metrics.written_dates import (
+    AS_STORED,
+    dating_of,
+    excluded_spans,
+    stored_ranges,
+    written_days,
+)
 from ...schedules.calendar import frozen
 from ...schedules.due import open_ended
 from ...series.schedule import regular_days
@@ -86,7 +92,7 @@ def settle(
         due_until = min(now, max(_last_outcome(catalog, track) for track in tracks))
     days = first, last
     start, end = period_instants(catalog, tracks, *days)
-    has_last_days = any(dated_period(catalog.owner(track)) for track in tracks)
+    has_moved_dates = any(dating_of(catalog.owner(track)) != AS_STORED for track in tracks)
     spans = Selection(Where(), first, last).spans(catalog, tracks)
     _refuse_too_many(catalog, tracks, spans, start, min(end, due_until))
     discretion = Discretion(catalog, chosen)
@@ -120,7 +126,7 @@ def settle(
                 since=exclusion.starts,
                 until=exclusion.ends,
                 reason=exclusion.reason,
-                last_days=True if exclusion.as_written and has_last_days else None,
+                last_days=True if exclusion.as_written and has_moved_dates else None,
             )
             for exclusion in exclusions.standing(connection)
             if bears_on(catalog, exclusion, tracks, first, last)
@@ -200,7 +206,7 @@ def _track_terms(
     first, last = max(days[0] - series.calendar.period.days + 1, FIRST_DAY), min(days[1], LAST_DAY)
     breaks = [(a, min(b, last)) for a, b in breaks_of(track) if a <= last and b >= first]
     periods = [PeriodTerms(start=at, period=str(p)) for at, p in series.calendar.timeline]
-    dated = dated_period(series)
+    dated = dating_of(series).ended_period
     return TrackTerms(
         **{name: getattr(track, name) for name in TRACK_FACTS},
         series=series.name,
@@ -215,6 +221,7 @@ def _track_terms(
         tolerance=policy.tolerance_for(catalog.labels(track), track.level),
         last_days=True if dated else None,
         first_week=str(times.date_of(first)) if dated and dated.days <= 7 else None,
+        usual_date=series.usual_date,
         schedule=schedule,
         retired=[[str(times.date_of(day)) for day in ends] for ends in breaks] or None,
         calendar=series.holidays and frozen(series.holidays, first, last),

@@ -119,6 +119,7 @@ class TrackTerms:
     calendar: CalendarText | None = None
     last_days: Literal[True] | None = None  # its weeks or months are dated by their last day
     first_week: DayText | None = None  # for such weeks, the start of one that ends on `since`
+    usual_date: Annotated[int, Field(ge=1, le=31)] | None = None  # if its months' date floats
     gate: GateText | None = None
     resample: Literal["mean", "sum"] | None = None
     periods: list[PeriodTerms] | None = None  # if `period` is only the newest of several
@@ -141,6 +142,7 @@ class TrackTerms:
             "unit": self.unit,
             "holidays": self.calendar,
             "week_end": self.last_days,
+            "usual_date": self.usual_date,
             "gate": self.gate,
         }
 
@@ -247,7 +249,7 @@ class Terms(JsonModel):
 
     @cached_property
     def selection(self) -> Selection:
-        as_written = any(track.last_days for track in self.tracks)
+        as_written = any(track.last_days or track.usual_date for track in self.tracks)
         return Selection(Where.parse(self.where), *self.days, as_written)
 
     @cached_property

@@ -1,31 +1,45 @@
-"""Weeks and months that were dated by their last day, which are stored under their first.
+"""Weeks and months that are stored under another date than their source gave: the first day for
+the last, or the usual date for one that floats.
 
 A user's dates mean the rows as they were written, so they are moved to where those are stored.
 """
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from .. import times
 from ..array_types import Ints, Vector
 from ..deferred import pd
 from ..periods import Calendar, Period
+from ..series.floating_dates import days_to_usual_date
 from ..store.catalog import Catalog, Series, Track
 from ..store.exclusions import Exclusion
 from ..store.spans import FIRST_DAY, LAST_DAY, Spans
 from ..times import DAY
 
 
-def dated_period(series: Series) -> Period | None:
-    """Its period, if that is dated by its last day."""
+class Dating(NamedTuple):
+    ended_period: Period | None = None  # the series' period, if that is dated by its last day
+    usual_date: int | None = None
+
+
+AS_STORED = Dating()
+
+
+def dating_of(series: Series) -> Dating:
     period = series.calendar.period
-    return period if period.days > 1 and series.dated_by_last_day else None
+    is_ended = period.days > 1 and series.dated_by_last_day
+    return Dating(period if is_ended else None, series.usual_date)
 
 
-def stored_range(period: Period | None, first: int | None, last: int | None) -> tuple[int, int]:
-    """The first days of the periods that end within a range. A single day means its period."""
+def stored_range(dating: Dating, first: int | None, last: int | None) -> tuple[int, int]:
+    """The first days of the periods that are dated within a range. One day means its period."""
     start, end = FIRST_DAY if first is None else first, LAST_DAY if last is None else last
-    if period is None:
+    if dating.usual_date:
+        ends = pd.Series([start, end]).to_numpy("int64")
+        start, end = (ends + days_to_usual_date(ends, dating.usual_date)).tolist()
+    if (period := dating.ended_period) is None:
         return start, end
     if period.months:
         months = times.month_number(pd.Series([start, end + 1]))
@@ -39,15 +53,17 @@ def stored_ranges(
     catalog: Catalog, tracks: Vector, first: int | None, last: int | None
 ) -> tuple[Ints, Ints]:
     """`stored_range` for each row's track."""
-    of_period = cache(lambda period: stored_range(period, first, last))
-    ranges = catalog.per_track(tracks, lambda track: of_period(dated_period(catalog.owner(track))))
+    of_dating = cache(lambda dating: stored_range(dating, first, last))
+    ranges = catalog.per_track(tracks, lambda track: of_dating(dating_of(catalog.owner(track))))
     starts, ends = ranges.reshape(-1, 2).T
     return starts, ends
 
 
 def written_days(catalog: Catalog, tracks: Vector, days: Vector) -> Ints:
     """The dates that each track's rows on a stored day were written with."""
-    is_moved = catalog.per_track(tracks, lambda t: bool(dated_period(catalog.owner(t))), bool)
+    is_moved = catalog.per_track(
+        tracks, lambda track: bool(dating_of(catalog.owner(track)).ended_period), bool
+    )
     days = pd.Series(days).to_numpy(copy=True)
 
     def last_day(calendar: Calendar, first_day: Ints) -> Ints:
@@ -58,12 +74,12 @@ def written_days(catalog: Catalog, tracks: Vector, days: Vector) -> Ints:
     return days
 
 
-def excluded_window(exclusion: Exclusion, zone: str, period: Period | None) -> tuple[int, int]:
-    """The first and last stored target that it covers, given a series' `dated_period`."""
+def excluded_window(exclusion: Exclusion, zone: str, dating: Dating) -> tuple[int, int]:
+    """The first and last stored target that it covers."""
     window = exclusion.window(zone)
-    if period is None or not exclusion.as_written:
+    if dating == AS_STORED or not exclusion.as_written:
         return window
-    first, last = stored_range(period, *(times.to_wall(pd.Series(window), zone) // DAY).tolist())
+    first, last = stored_range(dating, *(times.to_wall(pd.Series(window), zone) // DAY).tolist())
     start, after = times.from_wall(pd.Series([first, last + 1]) * DAY, zone).tolist()
     return start, after - 1
 
@@ -74,12 +90,12 @@ def excluded_spans(
     """The stored days that it touches, of all the tracks in its scope or of those among some."""
 
     @cache
-    def days(zone: str, period: Period | None) -> Ints:
-        return times.to_wall(pd.Series(excluded_window(exclusion, zone, period)), zone) // DAY
+    def days(zone: str, dating: Dating) -> Ints:
+        return times.to_wall(pd.Series(excluded_window(exclusion, zone, dating)), zone) // DAY
 
     tracks = catalog.audited_tracks() if tracks is None else tracks
     ranges = (
-        (track.id, *days((series := catalog.owner(track)).zone, dated_period(series)))
+        (track.id, *days((series := catalog.owner(track)).zone, dating_of(series)))
         for track in tracks
         if exclusion.scope.allows(catalog.labels(track))
     )

@@ -1,4 +1,4 @@
-"""Weeks and months that are dated by their last day answer to the dates as they were written."""
+"""Weeks and months that are kept under another date answer to the dates as they were written."""
 
 import pandas as pd
 import pytest
@@ -10,11 +10,13 @@ from covaudit.report.verification import verify
 DATES = {
     "weeks": pd.date_range("2023-01-07", periods=104, freq="W-SAT"),
     "months": pd.date_range("2022-01-31", periods=36, freq="ME"),
+    "last working days": pd.date_range("2022-01-01", periods=36, freq="BME"),
+    "first working days": pd.date_range("2022-01-01", periods=36, freq="BMS"),
     "quarters": pd.date_range("2019-03-31", periods=24, freq="QE"),
 }
 
 
-@pytest.fixture(params=["weeks", "months", pytest.param("quarters", marks=pytest.mark.slow)])
+@pytest.fixture(params=[*list(DATES)[:-1], pytest.param("quarters", marks=pytest.mark.slow)])
 def log(request, sqlite_audit):
     dates = DATES[request.param]
     band = {"level": 0.9, "lower": 0.0, "upper": 50.0}
@@ -33,6 +35,10 @@ def test_since_and_until(sqlite_audit, log):
         assert only(sqlite_audit.coverage(**selection))["n"] == len(expected)
         assert only(sqlite_audit.compare(**selection))["n"] == len(expected)
         assert len(sqlite_audit.rolling(**selection)) == len(expected)
+
+
+@pytest.mark.parametrize("log", ["weeks", "months"], indirect=True)
+def test_a_track_is_listed_by_its_last_days(sqlite_audit, log):
     assert only(sqlite_audit.tracks())[["first_day", "last_day"]].tolist() == [*log.index[[0, -1]]]
 
 
