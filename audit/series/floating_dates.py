@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import gcd
 
 from .. import times
-from ..array_types import Ints
+from ..array_types import Ints, Vector
 from ..key_codes import starts_run
 from ..periods import is_month_end
 from ..times import DAY, HOUR
@@ -20,7 +20,7 @@ _WEEK_DAYS = 7
 _SHORTEST_GAP, _FEWEST_MONTHS, _SHARE = 21 * DAY, 3, 0.75
 
 
-def days_to_usual_date(days: Ints, usual_date: int) -> Ints:
+def days_to_usual_date(days: Vector, usual_date: int) -> Vector:
     """0 for a day outside the week in which the date floats."""
     month = times.month_number(days)
     if usual_date == MONTH_END:

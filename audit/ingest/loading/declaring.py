@@ -12,8 +12,8 @@ from ...series.declarations import Declaration
 from ...series.listing import FactChange
 from ...store import events, facts, loads
 from ...store.catalog import Catalog, Series
-from . import questions
 from .entries import InSettings
+from .period_questions import ask_about_periods
 from .rederive import declare, update_facts
 from .writing import LogWriter
 
@@ -87,7 +87,7 @@ def _declare(
     update_facts(log, list(declared))
     for series in declared:
         if not {"period", "resample"}.isdisjoint(key.split()[0] for key in declared[series]):
-            questions.ask_about_periods(catalog, log.evidence, [series.id], "that")
+            ask_about_periods(catalog, log.evidence, [series.id], "that")
     log.finish()
     changes = log.changed_facts()
     data = {**event, "series": [series.name for series in declared], "changes": changes}

@@ -5,7 +5,7 @@
 3. settle facts (rederive.py): from those, and all that the store has; stored rows may move
 4. resolve keys (resolve_keys.py): give each entry its UTC instants and its track
 5. deduplicate (deduplicate.py): decide which entries count, among these and the stored ones
-6. ask (questions.py): refuse what could be read in two ways
+6. ask (questions.py, period_questions.py, code_questions.py): refuse what could be read in two ways
 7. write (writing.py): store what changed, and recompute the roll-ups of its days
 8. check (sanity_checks.py): look for likely mistakes, such as another unit or a shifted clock
 
@@ -32,13 +32,13 @@ from ...store.catalog import DATING_FACTS, Catalog, Series
 from ...store.engine import Store
 from ...store.spans import Spans
 from ..parsed import Source
-from . import questions
 from .code_questions import ask_about_codes
 from .codes import known_codes
 from .deduplicate import actual_fates, forecast_fates
 from .encoding import Bands
 from .entries import InSettings, LogRows, SourceEntries, with_passes_of_lines
 from .loader import Loader
+from .period_questions import ask_about_periods
 from .rejections import LineTracker
 from .resolve_keys import Fate, learn_times, learn_zones, resolve, series_of
 from .result import AfterLoad, LoadResult, Progress
@@ -99,7 +99,7 @@ def load_sources(
                 if after:
                     after(connection, catalog, results[-1])
             for series_id, (evidence, name) in last_seen.items():  # a later file may have told
-                questions.ask_about_periods(catalog, evidence, [series_id], name)
+                ask_about_periods(catalog, evidence, [series_id], name)
             backlog.rebuild(connection, catalog)
             catalog.save(connection)  # scoring sets may add groups
             most_rows = _DRY_RUN_CHECKS if dry_run else _LOAD_CHECKS
@@ -127,7 +127,7 @@ def score_source(
                 for judge, part in zip((forecast_fates, actual_fates), rows, strict=True)
             )
         )
-        questions.ask_about_periods(catalog, evidence, evidence.sets, source.name)
+        ask_about_periods(catalog, evidence, evidence.sets, source.name)
         ask_about_codes(catalog, evidence, judged, source.name)
         for part in judged:
             lines.note_rejections(part)
