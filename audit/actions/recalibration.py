@@ -1,5 +1,6 @@
 """Replaying corrections on the log. Nothing here changes the store."""
 
+from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -126,7 +127,7 @@ class RecalibrationActions(Actions):
     ) -> tuple["Trial", "PooledTrial | None"]:
         """One track's trial, and the pool's that it is part of."""
         from ..corrections.listing import get_correction
-        from ..corrections.pool_requests import requested_pools
+        from ..corrections.pool_requests import member_trial, requested_pools
         from ..corrections.pools import PooledTrial
         from ..corrections.recalibrate import stored_trial
 
@@ -137,17 +138,19 @@ class RecalibrationActions(Actions):
             tracks = selection.tracks(catalog)
             if correction is not None:
                 stored = get_correction(connection, correction)
-                replays = [stored_trial(connection, catalog, stored, selection.last)]
+                replays: Iterable[Trial | PooledTrial] = [
+                    stored_trial(connection, catalog, stored, selection.last)
+                ]
             else:
                 options = {name: value for name, value in recipe.items() if name != "method"}
                 asked = settings, tracks, recipe.get("method"), options
-                pools = requested_pools(connection, catalog, *asked, until=selection.last)
-                replays = [pool for _, pool in pools]
-        for replay in replays:
-            if not isinstance(replay, PooledTrial):
-                return replay, None
-            for trial in replay.trials_of(tracks):
-                return trial, replay
+                turns = requested_pools(connection, catalog, *asked, until=selection.last)
+                replays = (pool for pools in turns for _, pool in pools)
+            for replay in replays:
+                if not isinstance(replay, PooledTrial):
+                    return replay, None
+                if trial := member_trial(connection, catalog, replay, tracks):
+                    return trial, replay
         raise InputError("This track is not in that pool. Its settings differ from the others'.")
 
     def _as_served(

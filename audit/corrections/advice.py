@@ -36,7 +36,7 @@ def of_pool(overview: Overview, pool: PooledTrial | None) -> Overview:
     """A member's overview with the figures of its whole pool, if it has one."""
     if pool is None:
         return overview
-    daily = by_day([part.hit_rows() for part in pool.parts])
+    daily = by_day([part.transient().hit_rows() for part in pool.parts])
     return replace(overview, summary=pool.summary(), daily=daily)
 
 

@@ -74,8 +74,11 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
         called = pools_of(catalog, map(catalog.tracks.__getitem__, pool_calls)).values()
         # A pool is replayed whole if any of its members is due.
         due_pools = [members for members in called if any(track in due for track in members)]
-        pools = list(_earned_pools(connection, catalog, due_pools, settings, confined))
-        pooled = {track.id for _, pool in pools for track in pool.tracks}
+        drafts = []
+        for members in due_pools:
+            pools = _earned_pools(connection, catalog, members, settings, confined)
+            drafts += drafts_with_figures(pools, seq)
+        pooled = {track_id for draft in drafts for track_id in draft.track_ids}
         alone = {t: parts for t, parts in due.items() if t.id in track_calls and t.id not in pooled}
         logs = read_logs(connection, catalog, alone)
         trials = (
@@ -88,7 +91,7 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
             )
             for log in logs
         )
-        drafts = drafts_with_figures(chain(pools, ((None, t) for t in trials if t)), seq)
+        drafts += drafts_with_figures(((None, t) for t in trials if t), seq)
         proposals = [draft for draft in drafts if draft.rule]
     if not (ended or revisions or due):
         return
@@ -228,14 +231,14 @@ def _due(
 def _earned_pools(
     connection: sa.Connection,
     catalog: Catalog,
-    pools: Sequence[list[Track]],
+    members: Sequence[Track],
     settings: Corrections,
     confined: Mapping[tuple[int, bool], Recipe],
 ) -> Iterator[tuple[str, PooledTrial]]:
-    for members in pools:
-        with suppress(InputError):  # one that cannot be replayed must not stop the rest
-            for name, trial in requested_pools(connection, catalog, settings, members, None, {}):
-                in_force = (confined.get((track.id, True)) for track in trial.tracks)
-                wider = widening(trial, next(filter(None, in_force), None))
-                if wider and wider.verdict.recommended:
-                    yield name, wider
+    with suppress(InputError):  # one that cannot be replayed must not stop the rest
+        turns = requested_pools(connection, catalog, settings, members, None, {})
+        for name, trial in chain.from_iterable(turns):
+            in_force = (confined.get((track.id, True)) for track in trial.members)
+            wider = widening(trial, next(filter(None, in_force), None))
+            if wider and wider.verdict.recommended:
+                yield name, wider

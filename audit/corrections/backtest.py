@@ -1,5 +1,6 @@
 """One method replayed on a log: its rows before and after, the verdict and the suggestion."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, nan
@@ -20,6 +21,7 @@ from ..conformal.verdict import FEWEST_ROWS, Record, Verdict, in_newest_periods
 from ..metrics.definitions import ROW_METRICS
 from ..metrics.scoring import class_labels
 from ..stats import outcomes
+from ..store.catalog import Track
 from ..text import corrections as words
 from ..times import as_datetimes
 from . import changes
@@ -83,8 +85,16 @@ class Trial(Judged):
         return [self]
 
     @property
+    def members(self) -> Sequence[Track]:
+        return self.log.tracks
+
+    @property
     def rule(self) -> BandRule | SetRule | None:
         return self.result.rule
+
+    def transient(self) -> Self:
+        """For one use. A pool's part is copied, or the pool would keep the scores of every row."""
+        return replace(self) if self.replayed else self
 
     def varied(self, recipe: Recipe, lead: int | None = None) -> Self:
         log = self.log if lead is None else self.log.with_lead(lead)

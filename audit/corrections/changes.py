@@ -45,16 +45,23 @@ def _newest(trial: "Trial", periods: int = NEWEST_PERIODS, *, pending: bool = Fa
 
 
 def suggestions(
-    trials: Sequence["Trial"], rule: BandRule, error: float = nan, under_rules: Floats | None = None
+    trials: Sequence["Trial"],
+    rule: BandRule,
+    error: float = nan,
+    under_rules: Floats | None = None,
+    *,
+    others: int = 0,
 ) -> dict[int, str]:
     """What the rule does to one track or to a pool. `error` is its margin's standard error.
 
     With the `under_rules` of tracks side by side, what its own rule does to each that has one.
+    `others` counts the members of a pool that were not replayed.
     """
     key, samples = _samples(trials, rule)
     log, sides = trials[0].log, samples[0].sides
     units = {trial.log.series.unit for trial in trials}
-    outside = [each for trial in trials for each in _outside(trial, sides, len(units) > 1)]
+    in_widths = len(units) > 1
+    outside = [each for trial in trials for each in _outside(trial.transient(), sides, in_widths)]
     if under_rules is None:
         moves, without_rule = Moves.under_one_rule(samples, rule), set()
         served, outside = len(outside), [_together(outside)]
@@ -66,7 +73,7 @@ def suggestions(
     unit = log.series.unit if len(units) == 1 else None
     wording = SizeWording(unit, log.series.calendar.period, bool(relative))
     ending = f" {by_features(rule.features)}" if rule.features else ""
-    ending += f" One rule serves all {served:,} tracks." * (served > 1)
+    ending += f" One rule serves all {served + others:,} tracks." * (served > 1)
     texts = {}
     for number, (overall, slices) in (relative or moves).means(key).items():
         if number not in without_rule:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -55,7 +56,7 @@ class Draft:
         """`shown` is the waiting revision that it would follow."""
         trials, rule = replay.parts, replay.rule
         return Draft(
-            [track.id for trial in trials for track in trial.log.tracks],
+            [track.id for track in replay.members],
             replay.recipe,
             replay.example.lead,
             seq,
@@ -126,8 +127,9 @@ def proposal_drafts(
     if tracks and not (tracks := [track for track in tracks if track.id not in retired]):
         raise InputError(RETIRED_REFUSAL)
     requests = replay_requests(connection, catalog, settings, tracks, method, options)
-    pools = requested_pools(connection, catalog, settings, tracks, method, options)
-    pooled = {track.id for _, pool in pools for track in pool.tracks}
+    turns = requested_pools(connection, catalog, settings, tracks, method, options)
+    drafts = [*chain.from_iterable(map(partial(drafts_with_figures, seq=seq), turns))]
+    pooled = {track_id for draft in drafts for track_id in draft.track_ids}
     alone = (
         [] if options.get("pooled") else [r for r in requests.values() if r.track.id not in pooled]
     )
@@ -135,7 +137,7 @@ def proposal_drafts(
         connection, catalog, {r.track: r.stretches(catalog).for_verdict() for r in alone}
     )
     trials = ((None, trial) for log in logs for trial in requests[log.track.id].trials(log))
-    drafts = drafts_with_figures(chain(pools, trials), seq)
+    drafts += drafts_with_figures(trials, seq)
     usable = [draft for draft in drafts if draft.rule]
     if len(drafts) > MOST_UNEARNED:
         return [draft for draft in usable if draft.evidence["recommended"]]
@@ -164,10 +166,11 @@ def revision_drafts(
             except InputError as error:  # such as new rows without their weight
                 evidence = {"reason": str(error), "recommended": False}
                 drafts[correction.id] = Draft([], replay.recipe, None, seq, evidence, rule=None)
-                continue
-            if waiting:
-                _summarise(replay, summaries)
-                judged.append(correction.id)
+            else:
+                if waiting:
+                    _summarise(replay, summaries)
+                    judged.append(correction.id)
+            del replay  # before the next pool is read
         for id_, row in zip(judged, summaries.rows(), strict=True):
             drafts[id_] = replace(drafts[id_], evidence=row)
     return drafts

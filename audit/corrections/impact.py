@@ -1,9 +1,10 @@
 """Whether a correction helped: raw against served bounds, for the forecasts since its approval."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import inf, nan
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
@@ -22,7 +23,7 @@ from .backtest import Trial
 from .before_after import BeforeAfter, RowScores, Sides, by_day, hit_rows, without_sizes
 from .listing import live_tracks, shared_keys
 from .log_reader import read_logs, stretches_of
-from .pool_requests import stored_pool
+from .pool_requests import stored_samples
 from .pools import PooledTrial
 from .track_log import TrackLog
 
@@ -44,19 +45,34 @@ def receipts(
 ) -> list[Receipt]:
     """In order of id, one for each correction that was approved and still has rows."""
     approved = [c for c in corrections if c.approved_at is not None and live_tracks(catalog, c)]
-    totals, measured = BeforeAfter(), {}
+    totals, measured = BeforeAfter(), defaultdict(list)
+    applied, counted = Counter[int](), Counter[int]()
+
+    def add(correction: Correction, replay: Trial | PooledTrial) -> None:
+        """Until a row is found that was logged as corrected, the replay stands in for them."""
+        for log in replay.logs if isinstance(replay, PooledTrial) else [replay.log]:
+            kept, served = _counted(log, correction)
+            applied[correction.id] += int(served.sum())
+            counted[correction.id] += int(kept.sum())
+            measure((correction.id, "served"), log, _raw_and_served(log), kept)
+        for part in () if applied[correction.id] else map(Trial.transient, replay.parts):
+            in_force = _in_force(part.log, correction)
+            measure((correction.id, "replayed"), part.log, part.sides, in_force)
+
+    def measure(key: tuple[int, str], log: TrackLog, sides: Sides, kept: Bools) -> None:
+        kept = kept & (log["day"] >= days[0]) & (log["day"] <= days[1])
+        totals.add(key, log, sides, kept)
+        measured[key].append(hit_rows(log, sides, kept))
+
     for correction, replay in _replays(connection, catalog, approved):
-        compared, applied_share = _raw_and_served(replay, correction)
-        compared = [
-            (log, sides, kept & (log["day"] >= days[0]) & (log["day"] <= days[1]))
-            for log, sides, kept in compared
-        ]
-        for log_and_sides in compared:
-            totals.add(correction.id, *log_and_sides)
-        daily = by_day([hit_rows(*log_and_sides) for log_and_sides in compared])
-        measured[correction.id] = correction, applied_share, daily
-    figures = totals.figures()
-    return [_receipt(catalog, *measured[id_], figures[id_]) for id_ in sorted(measured)]
+        add(correction, replay)
+        del replay  # before the next sample of a pool is read
+    figures, listed = totals.figures(), []
+    for correction in sorted((c for c in approved if c.id in counted), key=attrgetter("id")):
+        share = applied[correction.id] / counted[correction.id] if applied[correction.id] else None
+        key = correction.id, "replayed" if share is None else "served"
+        listed.append(_receipt(catalog, correction, share, by_day(measured[key]), figures[key]))
+    return listed
 
 
 def _replays(
@@ -66,7 +82,9 @@ def _replays(
     of_track: dict[Track, list[Correction]] = defaultdict(list)
     for correction in corrections:
         if correction.track_id is None:
-            yield correction, stored_pool(connection, catalog, correction)
+            for sample in stored_samples(connection, catalog, correction):
+                yield correction, sample
+                del sample
         else:
             of_track[catalog.tracks[correction.track_id]].append(correction)
     wanted = {track: _to_read(catalog, track, of_track[track]) for track in of_track}
@@ -84,23 +102,9 @@ def _to_read(catalog: Catalog, track: Track, corrections: list[Correction]) -> S
     return stretches_of(catalog, track, *windows).since(start // DAY - 1)
 
 
-def _raw_and_served(
-    replay: Trial | PooledTrial, correction: Correction
-) -> tuple[list[tuple[TrackLog, Sides, Bools]], float | None]:
-    """Per track both sides and the rows that count, and the share that were logged as corrected.
-
-    If none were, that share is None, and the replay stands in for what was served.
-    """
-    logs = replay.logs if isinstance(replay, PooledTrial) else [replay.log]
-    counted = [_counted(log, correction) for log in logs]
-    if not (applied := sum(served.sum() for _, served in counted)):
-        return [(t.log, t.sides, _in_force(t.log, correction)) for t in replay.parts], None
-    compared = []
-    for log, (kept, _) in zip(logs, counted, strict=True):
-        raw = RowScores.raw(log)
-        after = raw if log.has_sets else RowScores.corrected(log, *audited_bounds(log.rows.frame()))
-        compared.append((log, (raw, after), kept))
-    return compared, float(applied / sum(kept.sum() for kept, _ in counted))
+def _raw_and_served(log: TrackLog) -> Sides:
+    raw = RowScores.raw(log)
+    return raw, raw if log.has_sets else RowScores.corrected(log, *audited_bounds(log.rows.frame()))
 
 
 def _in_force(log: TrackLog, correction: Correction) -> Bools:

@@ -1,10 +1,10 @@
 """The replays of one forecast's levels, nested as they would be served."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 import pandas as pd
 
@@ -68,10 +68,25 @@ def _served_rows(names: Sequence[str], trial: Trial, result: Replay) -> pd.DataF
     return pd.DataFrame({name: trial.log[name] for name in names} | served, copy=False)
 
 
-def nested_members(pools: Sequence[PooledTrial]) -> list[list[Trial]]:
+def nested_members(pools: Sequence[PooledTrial]) -> list[Iterator[Trial]]:
     """Each pool's `parts`, nested with those of the pools of their other levels."""
     by_method = defaultdict(list)
     for part in (part for pool in pools for part in pool.parts):
         by_method[part.recipe.method].append(part)
-    nested_ones = {method: iter(nested_trials(parts)) for method, parts in by_method.items()}
-    return [[next(nested_ones[pool.recipe.method]) for _ in pool.parts] for pool in pools]
+    served: dict[int, Trial] = {}  # by the identity of the part
+    for parts in chain.from_iterable(map(_with_series_in_common, by_method.values())):
+        served |= zip(map(id, parts), nested_trials(parts), strict=True)
+    return [(served[id(part)].transient() for part in pool.parts) for pool in pools]
+
+
+def _with_series_in_common(parts: Sequence[Trial]) -> list[list[Trial]]:
+    """The parts in groups whose ranges of series do not overlap, so that few are nested at once."""
+    groups: list[list[Trial]] = []
+    reached = -1
+    series = [[track.series_id for track in part.log.tracks] for part in parts]
+    for ids, part in sorted(zip(series, parts, strict=True), key=lambda pair: min(pair[0])):
+        if min(ids) > reached:
+            groups.append([])
+        groups[-1].append(part)
+        reached = max(reached, *ids)
+    return groups

@@ -56,6 +56,7 @@ class PooledTrial(Judged):
     logs: Sequence[TrackLog]  # each of tracks that are alike
     recipe: Recipe
     until: int | None = None  # judge and suggest as of the end of this local day
+    others: Sequence[Track] = ()  # the members beyond those of `logs`, if those are a sample
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "recipe", replace(self.recipe, pooled=True))
@@ -63,6 +64,11 @@ class PooledTrial(Judged):
     @cached_property
     def tracks(self) -> list[Track]:
         return [track for log in self.logs for track in log.tracks]
+
+    @property
+    def members(self) -> list[Track]:
+        """All that its rule is for."""
+        return [*self.tracks, *self.others]
 
     @cached_property
     def example(self) -> TrackLog:
@@ -72,7 +78,7 @@ class PooledTrial(Judged):
 
     @property
     def picked_from(self) -> float:
-        return max(self.example.fleet / len(self.tracks), 1)
+        return max(self.example.fleet / len(self.members), 1)
 
     def varied(self, recipe: Recipe, lead: int | None = None) -> Self:
         logs = self.logs if lead is None else [log.with_lead(lead) for log in self.logs]
@@ -105,18 +111,24 @@ class PooledTrial(Judged):
     @cached_property
     def record(self) -> Record:
         """Each member's cost is in shares of its own raw one, or the largest would decide."""
-        parts = map(replace, self.parts)  # copies, so that their scores are not kept
+        parts = map(Trial.transient, self.parts)
         return Record.joined([part.record.in_shares(part.judged_member) for part in parts])
 
     @property
     def reasons(self) -> list[str]:
         lead = self.example.assumed_lead
-        return [words.reason(self.verdict, self.parts[0].wording, self.recipe, lead)]
+        reason = words.reason(self.verdict, self.parts[0].wording, self.recipe, lead)
+        if self.others:
+            reason += (
+                f" The rule and the figures are from a sample of {len(self.tracks):,} of the "
+                f"{len(self.members):,} tracks."
+            )
+        return [reason]
 
     @cached_property
     def suggestions(self) -> list[str]:
         if self.rule and len(self.record.period):
-            return [changes.suggestions(self.parts, self.rule)[0]]
+            return [changes.suggestions(self.parts, self.rule, others=len(self.others))[0]]
         known = len(self.record.period)
         possible = any(log.bands().correctable.any() for log in self.logs)
         return [words.too_early(self.parts[0].wording, known, possible=possible)]
@@ -157,9 +169,11 @@ def _series_groups(logs: Sequence[TrackLog]) -> dict[str, set[str]]:
     return values
 
 
-def earned_pool(logs: Sequence[TrackLog], recipe: Recipe, until: int | None = None) -> PooledTrial:
+def earned_pool(
+    logs: Sequence[TrackLog], recipe: Recipe, until: int | None = None, others: Sequence[Track] = ()
+) -> PooledTrial:
     """The pool with one margin, or with one for each value of a group if that scores better."""
-    shared = PooledTrial(logs, recipe, until)
+    shared = PooledTrial(logs, recipe, until, others)
     values = _series_groups(logs) if recipe.by is None and recipe.weight is None else {}
     most = min(MOST_VALUES, len(shared.tracks) // FEWEST_SERIES)
     by_group = (

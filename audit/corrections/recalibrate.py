@@ -1,7 +1,7 @@
 """`recalibrate`: the requested replays on every selected track, as one table."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import groupby
 from math import inf
@@ -17,6 +17,7 @@ from ..array_types import Bools
 from ..conformal.recipe import Recipe
 from ..conformal.stretches import Stretches
 from ..conformal.verdict import TOLERATED_MISSES
+from ..errors import OptionError
 from ..labels import TRACK_KEYS, natural
 from ..metrics.selection import Selection
 from ..processes import Workers
@@ -28,7 +29,15 @@ from .backtest import Trial
 from .family_trials import family_trials
 from .log_reader import LogBatch, LogReader, read_logs, spans_of
 from .nested_trials import nested_members
-from .pool_requests import pool_trials, requested_pools, stored_pool, wanted_pools
+from .pool_requests import (
+    NamedPools,
+    pool_trials,
+    read_pools,
+    requested_pools,
+    stored_pool,
+    wanted_pools,
+)
+from .pool_samples import fit_together
 from .pools import PooledTrial
 from .requests import ReplayRequest, replay_requests
 from .serving import family
@@ -38,6 +47,7 @@ from .track_log import TrackLog
 _SET_COLUMNS = ("prediction_set", "corrected_set")
 # What a process takes on at a time, and how many rows' work a track is besides its own rows.
 JOB_ROWS, TRACK_IN_ROWS = 200_000, 50
+_NO_ROWS = pa.table({})
 _Levels = list[ReplayRequest]
 _Write = Callable[[Trial], None]
 
@@ -59,8 +69,8 @@ def recalibrate(
     requests = replay_requests(connection, catalog, settings, tracks, method, options)
     if options.get("pooled"):
         asked = settings, tracks, method, options
-        pools = requested_pools(connection, catalog, *asked, until=selection.last)
-        tables = [_pool_rows([pool for _, pool in pools], selection, write)]
+        turns = requested_pools(connection, catalog, *asked, until=selection.last)
+        tables = [_NO_ROWS, *map(partial(_pool_rows, selection, write), turns)]
     else:
         pool_of = wanted_pools(catalog, tracks, method, options)
         short, long = _families(catalog, requests)
@@ -98,15 +108,23 @@ def _writer(
     return write
 
 
-def _pool_rows(
-    pools: Sequence[PooledTrial], selection: Selection, write: _Write | None
-) -> pa.Table:
-    summaries = Summaries()
-    for pool, members in zip(pools, nested_members(pools), strict=True):
-        summaries.add_pool(pool, [(trial, _selected(trial.log, selection)) for trial in members])
+def _pool_rows(selection: Selection, write: _Write | None, named: NamedPools) -> pa.Table:
+    summaries, pools = Summaries(), [pool for _, pool in named]
+
+    def selected(members: Iterable[Trial]) -> Iterator[tuple[Trial, Bools | bool]]:
         for trial in members:
+            yield trial, _selected(trial.log, selection)
             if write:
                 write(trial)
+
+    if write and any(pool.others for pool in pools):
+        raise OptionError(
+            "This pool is so large that only a sample of it is replayed, so its rows cannot be "
+            "written.",
+            "Choose fewer series with {where}.",
+        )
+    for pool, members in zip(pools, nested_members(pools), strict=True):
+        summaries.add_pool(pool, selected(members))
     return summaries.table()
 
 
@@ -123,7 +141,10 @@ def _short_rows(
     families = sorted(families, key=lambda levels: levels[0].track.series_id)
     sizes = pd.Series([sum(r.track.rows + TRACK_IN_ROWS for r in each) for each in families])
     parts, reader = frames.batch_slices(sizes, JOB_ROWS), LogReader(connection, catalog)
-    all_requests, pooled = dict[int, ReplayRequest](), []
+    all_requests = {r.track.id: r for levels in families for r in levels}
+    # Pools that fit in memory keep the rows that are read here. Larger ones read their own.
+    kept_ids = pool_of if fit_together(map(catalog.tracks.__getitem__, pool_of)) else {}
+    kept = []
     with Workers[pa.Table](0 if write else len(parts)) as workers:
         for part in parts:
             requests = {r.track.id: r for levels in families[part] for r in levels}
@@ -132,16 +153,16 @@ def _short_rows(
             # What the key of a condition means can depend on other series.
             known = catalog if selection.row_keys else catalog.only(tracks)
             workers.add(partial(_batch_rows, known, selection, requests, batch, write))
-            if members := [track for track in tracks if track.id in pool_of]:
-                pooled.append(batch.only(members))
-                all_requests |= requests
+            if members := [track for track in tracks if track.id in kept_ids]:
+                kept.append(batch.only(members))
             if len(members) < len(tracks):  # else its rows are kept anyway, and can wait
                 workers.catch_up()
-        logs = [pooled.pop(0).log(catalog) for _ in range(len(pooled))]
-        pools = [pool for _, pool in pool_trials(logs, pool_of, all_requests, selection.last)]
-        table = _pool_rows(pools, selection, None)
-        del logs, pools
-        return [table, *workers.results()]
+        asked = pool_of, all_requests, selection.last
+        if kept:
+            turns = pool_trials([kept.pop(0).log(catalog) for _ in range(len(kept))], *asked)
+        else:
+            turns = read_pools(connection, catalog, *asked)
+        return [*map(partial(_pool_rows, selection, None), turns), *workers.results()]
 
 
 def _batch_rows(

@@ -43,7 +43,7 @@ class Summaries:
         """`members` are its trials as they would be served, each with its selected rows."""
         key = pool.example.track.id, pool.recipe.method, True
         wording = copy(pool.parts[0].wording)
-        for trial, selected in members or ((trial, True) for trial in pool.parts):
+        for trial, selected in members or ((part.transient(), True) for part in pool.parts):
             self._count([key] * len(trial.log.tracks), trial, selected, True)
         if any(part.log.series.unit != wording.unit for part in pool.parts):
             wording.unit = None

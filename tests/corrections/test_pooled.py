@@ -73,6 +73,28 @@ def test_a_tracks_own_correction_comes_before_its_pools(sqlite_audit):
     assert (receipt.basis, receipt.n) == ("replayed", 4 * SERIES)
 
 
+def test_a_pool_that_is_sampled_serves_and_accounts_for_every_member(sqlite_audit, monkeypatch):
+    for name in ("MOST_POOLED_ROWS", "SAMPLE_ROWS"):
+        monkeypatch.setattr(f"covaudit.corrections.pool_samples.{name}", 30 * 36)
+    sqlite_audit.ingest(monthly(36))
+    proposal = only(sqlite_audit.propose(pooled=True))
+    assert proposal.tracks == SERIES
+    assert proposal.reason.endswith("a sample of 30 of the 40 tracks.")
+    sqlite_audit.approve(1)
+
+    sqlite_audit.ingest(later := monthly(40, 36))
+    receipt = only(sqlite_audit.receipts())
+    assert (receipt.basis, receipt.n) == ("replayed", 4 * SERIES)
+    assert receipt.picp_before == later.actual.between(later.lower, later.upper).mean()
+
+    served, _ = served_months(sqlite_audit, 40, 48)
+    assert set(served.correction) == {"1r1"}
+    sqlite_audit.ingest(served.drop(columns="line"))
+    receipt = only(sqlite_audit.receipts())
+    assert (receipt.basis, receipt.n) == ("served", 12 * SERIES)
+    assert receipt.applied_share == pytest.approx(8 / 12)
+
+
 def test_a_smaller_pool_does_not_leave_tracks_uncorrected_unasked(sqlite_audit):
     sqlite_audit.ingest(monthly(36))
     assert only(sqlite_audit.propose(where={"series": "shop 00"}, pooled=True)).tracks == SERIES

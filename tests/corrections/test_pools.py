@@ -6,6 +6,7 @@ from drifting import load_log, short_series
 from covaudit.conformal.recipe import Recipe
 from covaudit.corrections.log_reader import read_logs
 from covaudit.corrections.pools import earned_pool, pools_of
+from covaudit.errors import InputError
 from covaudit.store.catalog import Catalog
 
 
@@ -68,3 +69,46 @@ def test_a_pool_sees_nothing_of_the_future(sqlite_audit):
     assert (now.rule, now.verdict) == (then.rule, then.verdict)
     for earlier, later in zip(trials(then), trials(now), strict=True):
         np.testing.assert_array_equal(earlier.result.upper, later.result.upper[:24])
+
+
+@pytest.fixture
+def fleet(sqlite_audit):
+    """Two horizons of 100 series and 36 months each, whose 90% bands cover 75%."""
+    log = short_series(100)
+    sqlite_audit.ingest(pd.concat([log, log.assign(horizon="2")]))
+    return sqlite_audit
+
+
+def limit_pools(monkeypatch, rows):
+    for name in ("MOST_POOLED_ROWS", "SAMPLE_ROWS"):
+        monkeypatch.setattr(f"covaudit.corrections.pool_samples.{name}", rows)
+
+
+def test_pools_that_fit_one_at_a_time_are_replayed_whole(fleet, monkeypatch):
+    together = fleet.recalibrate()
+    assert together["series"].isna().sum() == 2
+    limit_pools(monkeypatch, 3600)
+    pd.testing.assert_frame_equal(fleet.recalibrate(), together)
+
+
+def test_a_pool_too_large_is_learned_from_a_sample_and_serves_all(fleet, monkeypatch, tmp_path):
+    limit_pools(monkeypatch, 60 * 36)
+    asked = {"where": {"horizon": "1"}, "pooled": True}
+    (row,) = fleet.recalibrate(**asked).to_dict("records")
+    assert (row["n"], row["verdict"]) == (60 * 36, "restores")
+    assert row["reason"].endswith("from a sample of 60 of the 100 tracks.")
+    assert row["suggestion"].endswith("One rule serves all 100 tracks.")
+    with pytest.raises(InputError, match="only a sample"):
+        fleet.recalibrate(**asked, rows=tmp_path / "rows.csv")
+
+    for name in short_series(100)["series"].unique()[:8]:
+        rows = fleet.replay_rows(where={"horizon": "1", "series": name}, pooled=True)
+        assert (rows["series"].tolist(), rows["corrected"].iloc[-1]) == ([name] * 36, True)
+
+
+def test_a_small_pool_is_whole_beside_a_sampled_one(sqlite_audit, monkeypatch):
+    log = short_series(100)
+    few = log["series"].isin(log["series"].unique()[:5])
+    sqlite_audit.ingest(log.assign(actual=log["actual"].mask(few, log["actual"].abs().round())))
+    limit_pools(monkeypatch, 30 * 36)
+    assert sorted(sqlite_audit.recalibrate(pooled=True)["n"]) == [5 * 36, 25 * 36]
