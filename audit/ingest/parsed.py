@@ -92,7 +92,7 @@ class Source:
 class Finding:
     """A likely mistake in what was loaded."""
 
-    kind: str  # crossed, late, unmatched, finer, unit, shift, uncovered or sample
+    kind: str  # crossed, late, unmatched, finer, unit, shift, uncovered, outdated or sample
     message: str
     samples: Sequence[str] = ()
     grave: bool = False  # the figures are probably wrong until it is dealt with

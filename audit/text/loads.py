@@ -68,9 +68,7 @@ def _describe(results: Sequence["LoadResult"]) -> list[str]:
     if revised := sum(result.load.revised for result in results):
         lines.append(f"  {counted(revised, 'stored actual')} revised.")
     if same := next((result.same_as for result in results if result.same_as), None):
-        lines.append(
-            f"  Load {same} had the very same content, so no later revision is taken back."
-        )
+        lines.append(f"  Load {same} had the very same content.")
     if regrouped := sum(result.regrouped for result in results):
         lines.append(
             f"  {counted(regrouped, 'forecast')} stayed in the groups of an earlier load. "

@@ -116,6 +116,17 @@ def test_a_doubt_is_told_with_its_rows_and_goes_with_its_load(table, clock):
         assert checked(audit).empty
 
 
+def test_a_post_that_repeats_a_revised_one_is_told(sqlite_audit):
+    audit, log = sqlite_audit, hourly_log(1, start="2030-06-01")
+    audit.ingest(log.drop(columns="actual"))
+    client, headers = client_of(audit), bearer(audit.create_token("meter", scopes="actuals"))
+    for actual in (100, 101, 100):
+        assert checked(audit).empty
+        body = log[["target_time"]].assign(actual=actual).to_csv(index=False)
+        assert client.post("/api/v1/actuals", content=body, headers=headers).status_code == 200
+    assert "later loads have revised 24 of its actuals" in only(checked(audit)).summary
+
+
 def test_a_tokens_bad_posts_are_one_alert_until_three_quiet_days(sqlite_audit, clock):
     audit, log = sqlite_audit, hourly_log(1, start="2030-06-01").drop(columns="actual")
     client, headers = client_of(audit), bearer(audit.create_token("feed", scopes="forecasts"))

@@ -17,7 +17,7 @@ from ...store import loads
 from ...store.catalog import QUANTILE, Catalog
 from ...store.entries import ACTUALS, FORECASTS
 from ...store.rows import ACTUAL_KEY
-from ...times import DAY
+from ...times import DAY, NO_TIME
 from . import questions
 from .code_questions import ask_about_codes
 from .deduplicate import NO_ROW, actual_fates, forecast_fates
@@ -65,7 +65,7 @@ class Loader:
         self._track_ids: set[int] = set()
         self._days: list[int] = []
         self._stamps: list[int] = []
-        self._new_forecasts = self._new_actuals = self._revised = 0
+        self._new_forecasts = self._new_actuals = self._revised = self._outdated = 0
 
     def add(self, batch: StagedBatch) -> None:
         log, catalog, name = self.log, self.log.catalog, self._source.name
@@ -95,6 +95,8 @@ class Loader:
         for merged in (forecasts, actuals):
             self._count(merged)
         self._revised += _revised(log, actuals)
+        if self._same_content:
+            self._outdated += _outdated(log, actuals)
         log.write(forecasts, actuals)
 
     def _placed(self, actuals: pd.DataFrame, forecasts: pd.DataFrame) -> pd.DataFrame:
@@ -190,6 +192,7 @@ class Loader:
             last_day=max(self._days, default=None),
             changes=changes,
             same_as=self._same_content,
+            outdated=self._outdated,
         )
 
 
@@ -207,7 +210,21 @@ def _revised(log: LogWriter, merged: Merged) -> int:
     old = _newest(log, frames.keep(used, ~used["new"]))
     if old.empty:
         return 0
-    old, new = frames.keep(old, ~is_blank(old)), _newest(log, used)
+    return _count_differing(frames.keep(old, ~is_blank(old)), _newest(log, used))
+
+
+def _outdated(log: LogWriter, merged: Merged) -> int:
+    """How many repeated actuals have been revised since. Those with a `known_at` are history."""
+    rows = merged.rows
+    if merged.stored.empty:
+        return 0
+    is_undated = frames.values(rows, "known_at") == NO_TIME
+    repeated = frames.keep(rows, rows["new"] & (rows["fate"] == Fate.DUPLICATE) & is_undated)
+    used = frames.keep(rows, rows["fate"] == Fate.USED).assign(version=lambda t: range(len(t)))
+    return _count_differing(repeated, _newest(log, used)) if len(repeated) else 0
+
+
+def _count_differing(old: pd.DataFrame, new: pd.DataFrame) -> int:
     new = frames.only(new, "actual", "label").take(frames.match(old, new, ACTUAL_KEY))
     old, new = old[new.columns], new.reset_index(drop=True)
     return int((old.ne(new) & (old.notna() | new.notna())).any(axis=1).sum())

@@ -30,6 +30,7 @@ class LoadResult:
     findings: Sequence[Finding] = ()  # on the last of the sources loaded together, about them all
     changes: Sequence[FactChange] = ()  # of series that were there before
     same_as: int | None = None  # a standing load that had the very same content
+    outdated: int = 0  # how many of that content's actuals were revised since
 
 
 # Told what is being done, and what share of it is done where that is known.

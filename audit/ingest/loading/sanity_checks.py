@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from ... import frames, times
 from ...array_types import Array, Floats
-from ...errors import Message, Option
+from ...errors import Command, Message, Option
 from ...metrics import scoring
 from ...metrics.series_rules import resampled
 from ...metrics.versions import newest_versions
@@ -61,7 +61,7 @@ def find_mistakes(
     tracks = [track for track in catalog.audited_tracks() if track.series_id in series]
     touched = Spans.of(catalog, tracks, first_day, last_day)
     forecast = set(catalog.series_ids(touched.owner).tolist())
-    findings = []
+    findings = [_repeated_content(loads[-1])] if loads[-1].outdated else []
     if unforecast := [s for s in series.values() if s.id not in forecast and s.last_actual]:
         findings.append(_unforecast(connection, catalog, unforecast, days, all_are=not forecast))
     batches = touched.in_batches(catalog, rows=most_rows)
@@ -123,6 +123,17 @@ def _crossed_or_late(catalog: Catalog, rows: pd.DataFrame) -> Iterator[Finding]:
         if count := int(affected.sum()):
             message = Message("{:,} of {:,} forecasts {}", count, len(rows), meaning)
             yield Finding(kind, message, _samples(catalog, rows[affected]), 4 * count > len(rows))
+
+
+def _repeated_content(result: LoadResult) -> Finding:
+    message = Message(
+        "This repeats load {}, so it changed nothing, but later loads have revised {} of its "
+        "actuals. If they were wrong, undo them ({}).",
+        result.same_as,
+        f"{result.outdated:,}",
+        Command("loads undo ID", quote=""),
+    )
+    return Finding("outdated", message, grave=True)
 
 
 def _unforecast(

@@ -32,10 +32,19 @@ def test_a_value_that_comes_back_is_a_revision(audit):
 def test_the_very_same_file_again_changes_nothing(audit):
     audit.ingest(LOG)
     audit.ingest(LOG.assign(actual=100.0))
-    assert only(audit.ingest(LOG))[["loaded", "revised"]].tolist() == [0, 0]
+    again = only(audit.ingest(LOG))
+    assert again[["loaded", "revised"]].tolist() == [0, 0]
+    assert f"revised {(LOG['actual'] != 100).sum()} of its actuals" in again["findings"]
     assert covered(audit) == [192]
     audit.undo(1)  # which leaves that file as the last word
     assert covered(audit) == [176]
+
+
+def test_a_repeat_is_doubted_only_if_it_is_the_last_word_and_differs(sqlite_audit):
+    LOG.to_csv("monday.csv", index=False)
+    LOG.assign(actual=100.0).to_csv("tuesday.csv", index=False)
+    for files in (["monday.csv"], ["monday.csv"], ["tuesday.csv"], ["monday.csv", "tuesday.csv"]):
+        assert sqlite_audit.ingest(files, revise=True)["findings"].isna().all()
 
 
 def test_a_second_models_other_actuals_are_asked_about(sqlite_audit):
