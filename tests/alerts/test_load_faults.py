@@ -122,7 +122,7 @@ def test_a_post_that_repeats_a_revised_one_is_told(sqlite_audit):
     client, headers = client_of(audit), bearer(audit.create_token("meter", scopes="actuals"))
     for actual in (100, 101, 100):
         assert checked(audit).empty
-        body = log[["target_time"]].assign(actual=actual).to_csv(index=False)
+        body = log[["series", "target_time"]].assign(actual=actual).to_csv(index=False)
         assert client.post("/api/v1/actuals", content=body, headers=headers).status_code == 200
     assert "later loads have revised 24 of its actuals" in only(checked(audit)).summary
 
