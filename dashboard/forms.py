@@ -29,7 +29,15 @@ from covaudit.errors import ChangedError, CovauditError
 from . import session, words
 from .box_names import error_text
 
-__all__ = ["Form", "Outcome", "Subject", "drop_clicks", "form", "perform_clicked", "was_clicked"]
+__all__ = [
+    "ActionForm",
+    "Outcome",
+    "Subject",
+    "drop_clicks",
+    "form",
+    "perform_clicked",
+    "was_clicked",
+]
 
 _OUTCOME_SECONDS = 3  # it outlasts the redraw that a second click causes
 _CLICK_SECONDS = 30  # a click that the gate held up must not act when the gate opens again
@@ -167,7 +175,7 @@ def perform_clicked(page: str) -> None:
         desk.offers, desk.earlier_offers = {}, desk.offers
 
 
-class Form:
+class ActionForm:
     """Boxes and buttons. The boxes keep their values until an action succeeds."""
 
     def __init__(self, key: str, subjects: tuple[Subject, ...], role: Role) -> None:
@@ -225,12 +233,12 @@ def form(
     role: Role = Role.OPERATOR,
     opens: str | None = None,
     border: bool = False,
-) -> Iterator[Form]:
+) -> Iterator[ActionForm]:
     """`key` names the action and its ids. It is refused if one of the `subjects` has changed.
 
     With `opens`, the form is behind a button with that label.
     """
-    drawn = Form(key, subjects, role)
+    drawn = ActionForm(key, subjects, role)
     menu = f"{drawn.prefix}.menu"
     with (
         st.popover(opens, key=menu, disabled=drawn.disabled) if opens else nullcontext(),

@@ -13,7 +13,7 @@ from ..times import DAY
 from .base import Actions
 
 if TYPE_CHECKING:
-    from ..planner.sample_size import Promise, Share
+    from ..planner.sample_size import CoverageGoal, Share
     from ..planner.simulation import TrackPlan
 
 CONFIDENCE = 0.9
@@ -22,14 +22,14 @@ CONFIDENCE = 0.9
 class PlanActions(Actions):
     def promise(
         self, level: "Share", tolerance: "Share | None" = None, *, confidence: "Share" = CONFIDENCE
-    ) -> "Promise":
+    ) -> "CoverageGoal":
         """Exact figures, without a store: `table(sizes)`, `curve()` and `distribution(size)`.
 
         The tolerance is by default a tenth of the miss rate: one point for a 90% band.
         """
-        from ..planner.sample_size import Promise
+        from ..planner.sample_size import CoverageGoal
 
-        return Promise.parse(level, tolerance, confidence)
+        return CoverageGoal.parse(level, tolerance, confidence)
 
     def plan(
         self,

@@ -51,7 +51,7 @@ _OUTWARD = np.array([[-1], [1]])
 
 
 @dataclass(frozen=True)
-class History:
+class RefitRows:
     """The rows that had an actual at a refit, with the version known then."""
 
     bands: Bands
@@ -155,7 +155,7 @@ class FeatureLearner:
         bounds = np.array([lower, upper])
         return self.learn(lambda past: _allowances(past, bounds[:, past.rows]), 2)
 
-    def learn(self, fit: Callable[[History], list[FeatureTerms | None]], count: int) -> Learned:
+    def learn(self, fit: Callable[[RefitRows], list[FeatureTerms | None]], count: int) -> Learned:
         amounts = np.zeros((count, len(self.bands.lower)))
         terms: list[FeatureTerms | None] = [None] * count
         for past, issued in self.refits() if self.bands.features else ():
@@ -165,7 +165,7 @@ class FeatureLearner:
                 amounts[:, issued] = [amount(each, bands) for each in terms]
         return Learned(amounts, terms)
 
-    def refits(self) -> Iterator[tuple[History, Ints]]:
+    def refits(self) -> Iterator[tuple[RefitRows, Ints]]:
         """Each history, with the rows that were issued on it. They go by the versions alone."""
         timeline, period = self.timeline, max(self.step, DAY)
         per_period, known = period // self.step, timeline.known[timeline.issue]
@@ -178,7 +178,7 @@ class FeatureLearner:
             versions, times = versions[order], times[order]
             rows, span = timeline.row[versions], max(BLOCK_PERIODS * period, leads[:count].mean())
             block = np.flatnonzero(np.diff((times - times[0]) // span, prepend=-1))
-            past = History(
+            past = RefitRows(
                 self.bands.take(rows), rows, timeline.actual[versions], block, per_period
             )
             until = count + max(ceil(GROWTH * count), per_period)
@@ -193,7 +193,7 @@ class FeatureLearner:
         return np.flatnonzero(np.diff(gone, axis=1).any(axis=0)) + blanks + 2
 
 
-def _shift(past: History) -> list[FeatureTerms | None]:
+def _shift(past: RefitRows) -> list[FeatureTerms | None]:
     error = past.in_units(past.actual - past.bands.terms["mid"])
     hinges, values, sure = past.earned(SLOPES, np.array([error, -error]), SHIFT_EVIDENCE)
     if not hinges:
@@ -202,7 +202,7 @@ def _shift(past: History) -> list[FeatureTerms | None]:
     return [FeatureTerms.weighted(past.unit, hinges, weights * sure)]
 
 
-def _allowances(past: History, bounds: Floats) -> list[FeatureTerms | None]:
+def _allowances(past: RefitRows, bounds: Floats) -> list[FeatureTerms | None]:
     """Misses are few, so an allowance takes its form from a regression of all errors, and only
     its size from the pinball loss. That makes it nothing where the bounds have been wide enough."""
     from scipy.optimize import nnls

@@ -16,7 +16,7 @@ from ..settings.notice_types import notice_type
 from ..settings.routes import Route
 from ..store import bulk, outbox
 from ..store.alerts import DATA
-from ..store.outbox import Message, Notice, messages
+from ..store.outbox import Notice, OutboxMessage, messages
 from ..text.incidents import incident_places
 from ..text.names import some_of
 from ..text.numbers import counted
@@ -80,11 +80,13 @@ def _with_link(notice: Notice, dashboard_url: str) -> Notice:
     return replace(notice, data=notice.data | {"url": f"{dashboard_url.rstrip('/')}/{page}"})
 
 
-def message_of(route: Route, at: int, notices: Sequence[Notice], position: int = 0) -> Message:
-    return with_notices(Message("", position, route.key, notices[0].type, at, ""), notices)
+def message_of(
+    route: Route, at: int, notices: Sequence[Notice], position: int = 0
+) -> OutboxMessage:
+    return with_notices(OutboxMessage("", position, route.key, notices[0].type, at, ""), notices)
 
 
-def with_notices(message: Message, notices: Sequence[Notice]) -> Message:
+def with_notices(message: OutboxMessage, notices: Sequence[Notice]) -> OutboxMessage:
     """Other content takes another id, since receivers drop a repeated one."""
     content = [vars(notice) for notice in notices]
     if content == message.notices:
@@ -107,14 +109,16 @@ def _incidents(notices: Sequence[Notice]) -> list[list[Notice]]:
     return [[notices[place] for place in places] for places in incidents]
 
 
-def webhook_data(message: Message) -> dict[str, Any]:
+def webhook_data(message: OutboxMessage) -> dict[str, Any]:
     each = [notice.data for notice in message.content]
     if notice_type(message.type).for_services:
         return each[0]
     return each[0] | {"count": len(each), message.type.partition(".")[0] + "s": each}
 
 
-def text_within(message: Message, fits: Callable[[str], bool], plain: Callable[[str], str]) -> str:
+def text_within(
+    message: OutboxMessage, fits: Callable[[str], bool], plain: Callable[[str], str]
+) -> str:
     """A paragraph for as many incidents as fit, and a count of the rest. It ends with the id.
 
     `plain` keeps users' words from being read as markup. If even one paragraph is too long, so

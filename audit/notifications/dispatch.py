@@ -17,7 +17,7 @@ from ..settings.routes import Route
 from ..store import outbox
 from ..store.engine import Store
 from ..store.locks import job_lock
-from ..store.outbox import GIVEN_UP, NEVER, Message, Notice, messages
+from ..store.outbox import GIVEN_UP, NEVER, Notice, OutboxMessage, messages
 from . import compose, holding, webhooks
 from .failures import Blame, Failure
 
@@ -57,9 +57,11 @@ def deliver(store: Store, settings: Settings, now: int, *, at_once: bool = False
         )
 
 
-def _send_queue(store: Store, route: Route, queue: deque[Message], now: int, at_once: bool) -> int:
+def _send_queue(
+    store: Store, route: Route, queue: deque[OutboxMessage], now: int, at_once: bool
+) -> int:
     """In order, except that a message which keeps failing lets later ones pass."""
-    passed: list[Message] = []
+    passed: list[OutboxMessage] = []
     lost, deadline = 0, time.monotonic() + _FAILING_SECONDS
     while queue:
         message = queue.popleft()
@@ -87,7 +89,7 @@ def _send_queue(store: Store, route: Route, queue: deque[Message], now: int, at_
     return lost + sum(not message.set_aside for message in (*passed, *queue))
 
 
-def _send(route: Route, message: Message) -> Failure | None:
+def _send(route: Route, message: OutboxMessage) -> Failure | None:
     try:
         if not route.apprise_env:
             return webhooks.post(route, message)
@@ -98,13 +100,13 @@ def _send(route: Route, message: Message) -> Failure | None:
         return Failure(str(error))
 
 
-def _halves(message: Message) -> list[Message]:
+def _halves(message: OutboxMessage) -> list[OutboxMessage]:
     content, half = message.content, len(message.notices) // 2
     parts = (content[:half], content[half:]) if half else ()
     return [compose.with_notices(message, part) for part in parts]
 
 
-def _after_attempt(message: Message, failure: Failure | None, now: int) -> Message:
+def _after_attempt(message: OutboxMessage, failure: Failure | None, now: int) -> OutboxMessage:
     error = failure.reason if failure else None
     message = replace(message, attempts=message.attempts + 1, error=error)
     if failure is None or failure.blame is Blame.ADDRESS:
@@ -123,8 +125,8 @@ def _after_attempt(message: Message, failure: Failure | None, now: int) -> Messa
 
 
 def _overtaken(
-    connection: sa.Connection, passed: Sequence[Message], delivered: Message
-) -> list[Message]:
+    connection: sa.Connection, passed: Sequence[OutboxMessage], delivered: OutboxMessage
+) -> list[OutboxMessage]:
     """What is left of earlier messages. The route works, so a failure of theirs is their own."""
     left = []
     for message in passed:

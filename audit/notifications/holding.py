@@ -11,7 +11,7 @@ from ..settings.notice_types import notice_type
 from ..store import outbox
 from ..store.alerts import IS_OPEN, Silence, alerts
 from ..store.corrections import PROPOSED, corrections
-from ..store.outbox import GIVEN_UP, SILENCED, Message, Notice, messages
+from ..store.outbox import GIVEN_UP, SILENCED, Notice, OutboxMessage, messages
 from .compose import with_notices
 
 _Key = tuple[str, object]
@@ -52,20 +52,22 @@ def hold_silenced(connection: sa.Connection, now: int) -> None:
             substitute(connection, message, parts)
 
 
-def without_outdated(message: Message, delivered: Message) -> list[Message]:
+def without_outdated(message: OutboxMessage, delivered: OutboxMessage) -> list[OutboxMessage]:
     """What is left of a message that a later one has overtaken: itself, a part, or nothing."""
     outdated = _outdated(delivered.content)
     left = [notice for notice in message.content if _key(notice) not in outdated]
     return [with_notices(message, left)] if left else []
 
 
-def substitute(connection: sa.Connection, message: Message, parts: Sequence[Message]) -> None:
+def substitute(
+    connection: sa.Connection, message: OutboxMessage, parts: Sequence[OutboxMessage]
+) -> None:
     messages.delete(connection, [message.id])
     messages.save(connection, parts)
 
 
 def _mute_test(
-    connection: sa.Connection, silences: Sequence[Silence], waiting: Sequence[Message]
+    connection: sa.Connection, silences: Sequence[Silence], waiting: Sequence[OutboxMessage]
 ) -> Callable[[Notice], bool]:
     """A proposal is also muted with the alert that it answers, and a pool with its carriers."""
     ids = {

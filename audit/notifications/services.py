@@ -17,7 +17,7 @@ from apprise.plugins.mattermost import NotifyMattermost
 
 from ..settings.notice_types import notice_type
 from ..settings.routes import Route, from_environment
-from ..store.outbox import Message
+from ..store.outbox import OutboxMessage
 from .compose import text_within
 from .failures import Blame, Failure, blame_for
 from .webhooks import TIMEOUT_SECONDS
@@ -34,7 +34,7 @@ _SMTP_REPLY = re.compile(r"""(?:'([^']+)': )?\(([45]\d\d), b(['"])(.*?)\3""")
 _HTTP_STATUS = re.compile(r"error=(\d{3})\b")
 
 
-def notify(route: Route, message: Message) -> Failure | None:
+def notify(route: Route, message: OutboxMessage) -> Failure | None:
     """Recipients who have taken the message are not sent it again."""
     services = apprise.Apprise()
     if not services.add(from_environment(route.apprise_env or "")):
@@ -52,7 +52,7 @@ def notify(route: Route, message: Message) -> Failure | None:
     return Failure(" ".join(reasons), blame, taken_by=sorted(taken))
 
 
-def _notify(service: Any, message: Message, taken: set[str]) -> Failure | None:
+def _notify(service: Any, message: OutboxMessage, taken: set[str]) -> Failure | None:
     """Adds to `taken` the service's recipients who take it, and the service if all do."""
     if (whole := _digest(service.url(privacy=True))) in message.taken_by:
         return None
@@ -97,7 +97,7 @@ def _detailed_log() -> Iterator[None]:
             logger.propagate = propagate
 
 
-def _track_recipients(service: Any, message: Message) -> set[str]:
+def _track_recipients(service: Any, message: OutboxMessage) -> set[str]:
     """Apprise asks who has a message already, but remembers that for one call only."""
     reached: set[str] = set()
     digest = partial(_digest, service.url_id())
@@ -116,7 +116,7 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def _body(service: Any, message: Message, room: int) -> str:
+def _body(service: Any, message: OutboxMessage, room: int) -> str:
     return text_within(message, lambda text: _size(service, text) <= room, partial(_plain, service))
 
 

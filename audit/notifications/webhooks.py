@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 
 from ..errors import InputError
 from ..settings.routes import Heartbeat, Route, from_environment
-from ..store.outbox import Message
+from ..store.outbox import OutboxMessage
 from ..times import DAY, instant_text
 from .compose import webhook_data
 from .failures import Blame, Failure, blame_for
@@ -28,7 +28,7 @@ def ping(heartbeat: Heartbeat) -> Failure | None:
         return Failure(str(error))
 
 
-def post(route: Route, message: Message) -> Failure | None:
+def post(route: Route, message: OutboxMessage) -> Failure | None:
     """Each attempt is signed anew, since receivers reject an old timestamp."""
     from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 

@@ -17,7 +17,7 @@ _CURVE_POINTS = 40
 
 
 @dataclass(frozen=True)
-class Promise:
+class CoverageGoal:
     """Coverage within `tolerance` of `level`, for a share `confidence` of calibration sets."""
 
     level: float
@@ -25,7 +25,7 @@ class Promise:
     confidence: float
 
     @staticmethod
-    def parse(level: Share, tolerance: Share | None, confidence: Share) -> "Promise":
+    def parse(level: Share, tolerance: Share | None, confidence: Share) -> "CoverageGoal":
         nominal, sure = parse_level(level), parse_share(confidence, "confidence", "0.9 or 90%")
         within = round((1 - nominal) / 10, DIGITS + 1)
         if tolerance is not None:
@@ -37,7 +37,7 @@ class Promise:
             )
         if not 0.5 <= sure < 1:
             raise InputError(f"The confidence is {sure:.0%}. Give at least 50% and under 100%.")
-        return Promise(nominal, within, sure)
+        return CoverageGoal(nominal, within, sure)
 
     @cached_property
     def needed(self) -> int:

@@ -17,7 +17,7 @@ from ..settings.policy import Rules
 from ..stats import detector
 from ..stats.simulation import FEWEST_MISSES, FEWEST_PERIODS, MissSimulator, wait_within
 from ..store.catalog import SET
-from .sample_size import Promise, Share, checked_size
+from .sample_size import CoverageGoal, Share, checked_size
 from .track_scores import TrackScores
 
 WEEK, MONTH = 7, 30
@@ -30,7 +30,7 @@ class TrackPlan:
     """Simulations on one track. Each is seeded, so the same question gets the same answer."""
 
     name: str
-    promise: Promise
+    promise: CoverageGoal
     log: TrackScores
     rules: Rules
     seed: int = 0

@@ -73,7 +73,7 @@ class RiskModel(NamedTuple):
         return [end for end in self.ends if end.is_passed_by(end.farthest(features))]
 
 
-class Record(NamedTuple):
+class NewExtreme(NamedTuple):
     end: End
     value: float  # the day's own
     failed: Bools  # the misses of the rows that went beyond the end lately, if the band failed them
@@ -82,7 +82,7 @@ class Record(NamedTuple):
 class DayOutlook(NamedTuple):
     expected_coverage: float  # NaN where the log gives no ground for one
     spot: KnownSpot | None  # the one that puts the day at risk
-    records: Sequence[Record]
+    records: Sequence[NewExtreme]
 
 
 def _shrunk(missed: Bools, prior: float) -> float:
@@ -132,7 +132,7 @@ def _end(name: str, sign: int, values: Floats, forecast: Floats, day: Ints) -> E
     return End(name, sign, extreme, span, bool(moves))
 
 
-def _record(end: End, value: float, since_fit: Features, missed: Bools, weak: float) -> Record:
+def _record(end: End, value: float, since_fit: Features, missed: Bools, weak: float) -> NewExtreme:
     """Rows scored since the fit move the end, unless the band failed them.
 
     Or else a heatwave's first days would clear its last ones.
@@ -140,8 +140,8 @@ def _record(end: End, value: float, since_fit: Features, missed: Bools, weak: fl
     values = since_fit.get(end.feature, np.full(len(missed), np.nan))
     beyond = missed[end.sign * (values - end.extreme) > 0]
     if beyond.sum() >= _FEWEST_FAILED and beyond.mean() > weak:
-        return Record(end, value, beyond)
-    return Record(end._replace(extreme=end.farthest(since_fit)), value, beyond[:0])
+        return NewExtreme(end, value, beyond)
+    return NewExtreme(end._replace(extreme=end.farthest(since_fit)), value, beyond[:0])
 
 
 def judge_day(

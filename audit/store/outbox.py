@@ -53,7 +53,7 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Message(Delivery):
+class OutboxMessage(Delivery):
     """What one route is sent. Every attempt with one id carries the same notices."""
 
     notices: list[dict[str, Any]] = field(default_factory=list)  # emptied once it is delivered
@@ -65,7 +65,7 @@ class Message(Delivery):
 
 
 notices = Records("notices", PostedNotice)
-messages = Records("outbox", Message)
+messages = Records("outbox", OutboxMessage)
 deliveries = Records("outbox", Delivery)  # for reading without the content
 
 
@@ -76,5 +76,5 @@ def post(connection: sa.Connection, new: Sequence[Notice], *, now: int) -> None:
     notices.save(connection, posted)
 
 
-def undelivered(connection: sa.Connection) -> list[Message]:
+def undelivered(connection: sa.Connection) -> list[OutboxMessage]:
     return messages.read(connection, messages.c.delivered_at.is_(None), order=messages.c.position)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..metrics.features import CYCLES, LEVEL
-from ..stats.outlook import DayOutlook, Record
+from ..stats.outlook import DayOutlook, NewExtreme
 from ..stats.weak_spots import Term
 from ..times import day_number
 from .dates import day_words, hour_range
@@ -48,7 +48,7 @@ def spot_words(terms: Sequence[Term], rows: int, picp: float, elsewhere: float) 
     )
 
 
-def _record_words(record: Record) -> str:
+def _record_words(record: NewExtreme) -> str:
     end, value, failed = record
     moves, most = ("reaches", "highest") if end.sign > 0 else ("falls to", "lowest")
     name = _NAMES.get(end.feature, end.feature)

@@ -82,7 +82,7 @@ def _end_of(silence: Mapping[Any, Any]) -> str:
     return str(widgets.utc_minutes(pd.Series([silence["ends_at"]]))[0])
 
 
-def _end_and_reason(form: forms.Form) -> None:
+def _end_and_reason(form: forms.ActionForm) -> None:
     form.box("end", st.text_input, "For how long, or until when", "1d")
     words.aside(_END_HELP)
     form.box("reason", st.text_input, "Reason")

@@ -74,7 +74,7 @@ def _suggestions(audit: Audit, freshness_period: int) -> pd.DataFrame:
     return audit.track_suggestions()
 
 
-def _boxes(form: forms.Form, tracks: pd.DataFrame, day: str, hint: str, reason: str) -> None:
+def _boxes(form: forms.ActionForm, tracks: pd.DataFrame, day: str, hint: str, reason: str) -> None:
     with st.container(horizontal=True):
         for key in ("series", "model", "horizon", "level"):
             form.box(key, picker.pick_several, tracks, key)

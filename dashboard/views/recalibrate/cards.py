@@ -60,7 +60,7 @@ def suggestion_card(track: ChosenTrack, summary: Row, recipe: Row, history: Sequ
             )
 
 
-def _row_of(form: forms.Form) -> Any:
+def _row_of(form: forms.ActionForm) -> Any:
     """A row for the form's buttons, which begins with its note."""
     row = st.container(horizontal=True, vertical_alignment="bottom")
     hint = "A note for the record (optional)"
