@@ -141,7 +141,7 @@ def day_text(days: Vector) -> Array:
 
 def weekday(days: Vector) -> Ints:
     """Monday is 0."""
-    return remainder(np.asarray(days) + 3, 7)
+    return (np.asarray(days, np.int64) + 3) % 7
 
 
 def remainder(numbers: Ints, divisor: int) -> Ints:
@@ -150,9 +150,7 @@ def remainder(numbers: Ints, divisor: int) -> Ints:
 
 
 def day_and_hour(wall: Vector) -> tuple[Ints, Ints]:
-    hours = np.asarray(wall) // HOUR
-    days = hours // 24
-    return days, hours - days * 24
+    return np.divmod(np.asarray(wall) // HOUR, 24)
 
 
 def month_number(days: Vector) -> Ints:

@@ -108,6 +108,11 @@ def day_traits(calendar: str | None, days: Ints) -> Ints:
     return _traits_of_years(calendar, first, last)[days - times.day_number(date(first, 1, 1))]
 
 
+def holidays_between(calendar: str, first: int, last: int) -> set[int]:
+    days = pd.RangeIndex(first, last + 1).to_numpy()
+    return {*days[day_traits(calendar, days) & HOLIDAY > 0].tolist()}
+
+
 def track_day_traits(catalog: Catalog, tracks: Vector, days: Ints) -> Ints:
     """`day_traits`, with each row in the calendar of its track."""
     calendars: dict[str | None, int] = {}

@@ -1,6 +1,6 @@
 """Inferring one track's schedule from its distinct targets, whatever order they came in.
 
-1. Each gap between targets gets a step: the one that the gaps around it show.
+1. Each gap between targets gets a step: the usual spacing of the targets around it.
 2. Strays are set aside: a row, or a day of rows, far before or after all the others.
 3. A stretch begins wherever the step, the grid's phase or a habit (habits.py) changes.
 """
@@ -14,10 +14,19 @@ import numpy as np
 
 from .. import times
 from ..array_types import Bools, Ints
+from ..key_codes import starts_run
 from ..periods import Period, is_month_end
 from ..store.schedules import ALL_HOURS, ALL_TRAITS, FOREVER, HOLIDAY, MONTH, Schedule, Stretch
 from ..times import DAY, HOUR, WEEK
-from .habits import infer_habits, skipped_holidays, traits_of, with_neighbouring_hours
+from .calendar import day_traits
+from .habits import (
+    Habits,
+    infer_habits,
+    skips_a_holiday,
+    traits_of,
+    weekday_traits,
+    with_neighbouring_hours,
+)
 
 # A step shows in a window of gaps that are all multiples of it, and of which half equal it.
 _WINDOW = 8
@@ -42,10 +51,10 @@ class Targets:
 
     @cached_property
     def gaps(self) -> Ints:
-        """In seconds, but with whole days and months at their nominal length."""
+        """From each target to the next. Whole days and months count at their nominal length."""
         gaps, on_clock = self.instants[1:] - self.instants[:-1], self.wall[1:] - self.wall[:-1]
         if (gaps != on_clock).any():
-            gaps = np.where((times.remainder(on_clock, DAY) == 0) & (on_clock > 0), on_clock, gaps)
+            gaps = np.where((on_clock % DAY == 0) & (on_clock > 0), on_clock, gaps)
         if not self.period.sub_daily:
             gaps = np.where(gaps > DAY // 2, _nearest(gaps, DAY), gaps)
         if (is_long := gaps > 20 * DAY).any() and not self.period.months:
@@ -61,31 +70,31 @@ class Targets:
         if step % MONTH.seconds == 0:
             month = times.month_number(wall // DAY) % (step // MONTH.seconds)
             return np.asarray(month * 31 * DAY + _into_month(wall))
-        return times.remainder(wall if step % DAY == 0 else self.instants[which], step)
+        return (wall if step % DAY == 0 else self.instants[which]) % step
 
 
 def infer(targets: Targets) -> Schedule:
     instants, gaps = targets.instants, targets.gaps
     if not len(gaps):
         return Schedule(int(instants[0]), int(instants[0]))
-    shown = _shown_steps(gaps)
-    common = 0 if shown.any() else _common_step(gaps)
-    are_events = not (shown.any() or common)
-    if shown.any():
-        steps = _lasting_steps(instants, shown)
+    evident = _evident_steps(gaps)
+    common = 0 if evident.any() else _common_step(gaps)
+    are_events = not (evident.any() or common)
+    if evident.any():
+        steps = _lasting_steps(instants, evident)
     else:
         steps = np.full(len(gaps), common or np.sort(gaps)[(len(gaps) - 1) // 2])
 
     trailing = _strays(instants, steps)
     stop = len(instants) - sum(trailing)
     leading = _strays(-instants[:stop][::-1], steps[: stop - 1][::-1])
-    start, (lone_before, lone_after) = sum(leading), map(_lone, (leading, trailing))
+    start, (lone_before, lone_after) = sum(leading), map(_lone_strays, (leading, trailing))
     first, last = int(instants[lone_before]), int(instants[-1 - lone_after])
     is_pause = _are_pauses(gaps, steps * (_STRAY_STEPS // 3 if are_events else 1))
     places = np.flatnonzero(is_pause[start : len(gaps) - lone_after])[-_PAUSES_KEPT:] + start
     pauses = tuple((int(instants[place]), int(instants[place + 1])) for place in places)
-    if occasions := _occasions(targets.wall[lone_before : len(instants) - lone_after], steps):
-        return Schedule(first, last, pauses=pauses, spacing=(last - first) // occasions)
+    if event_days := _event_days(targets.wall[lone_before : len(instants) - lone_after], steps):
+        return Schedule(first, last, pauses=pauses, spacing=(last - first) // event_days)
     if are_events or stop - start < 2:
         spacing = int(instants[stop - 1] - instants[start]) // (stop - start)
         return Schedule(first, last, pauses=pauses, spacing=spacing)
@@ -95,12 +104,12 @@ def infer(targets: Targets) -> Schedule:
         instants[start:stop], targets.wall[start:stop], targets.period, targets.calendar
     )
     stretches, habits, settled = _with_habits(regular, steps, _grids(regular, steps))
-    last_gaps = gaps[1 - _WINDOW :].tolist() if settled and shown.any() and not trailing else []
+    last_gaps = gaps[1 - _WINDOW :].tolist() if settled and evident.any() and not trailing else []
     return Schedule(first, last, stretches, pauses, 0, habits, tuple(last_gaps))
 
 
 def extend(schedule: Schedule, targets: Targets) -> Schedule | None:
-    """What `infer` would give with further targets, or None unless they plainly carry on.
+    """What `infer` would give with further targets, if they keep to the last stretch; else None.
 
     The first of the `targets` is the track's last so far.
     """
@@ -116,12 +125,12 @@ def extend(schedule: Schedule, targets: Targets) -> Schedule | None:
         or (traits_of(calendar, targets.wall[1:]) & ~schedule.habits).any()
         or _are_pauses(targets.gaps, steps[1:]).any()
         or _strays(instants, steps[1:], earlier=FOREVER)
-        or not {*_shown_steps(gaps).tolist()} <= {0, stretch.step}
+        or not {*_evident_steps(gaps).tolist()} <= {0, stretch.step}
         or (
             calendar
             and schedule.habits & HOLIDAY
             and stretch.step <= DAY
-            and skipped_holidays(calendar, targets.wall // DAY)
+            and skips_a_holiday(calendar, (targets.wall // DAY).tolist())
         )
     ):
         return None
@@ -146,8 +155,8 @@ def _into_month(wall: Ints) -> Ints:
     return np.asarray(wall - times.month_start(times.month_number(wall // DAY)) * DAY)
 
 
-def _shown_steps(gaps: Ints) -> Ints:
-    """Each gap that is itself the step of some window, and 0 in place of the others."""
+def _evident_steps(gaps: Ints) -> Ints:
+    """Each gap that equals the step of a window which it lies in, and 0 in place of the others."""
     if (count := len(gaps) - _WINDOW + 1) < 1:
         return np.zeros_like(gaps)
     if (gaps == gaps[0]).all():
@@ -159,22 +168,23 @@ def _shown_steps(gaps: Ints) -> Ints:
     is_step = windows == step
     shows = 2 * is_step.sum(axis=0, dtype=np.int8) >= _WINDOW
     least = int(step.min())
-    doubtful = shows if times.remainder(gaps, least).any() else shows & (step != least)
+    # Only where some gap may be no multiple of its window's step is each window divided.
+    doubtful = shows if (gaps % least).any() else shows & (step != least)
     if len(places := doubtful.nonzero()[0]):
         shows[places] = ~(windows[:, places] % step[places]).any(axis=0)
-    is_shown = np.zeros(len(gaps), bool)
-    for place, shown_here in enumerate(is_step & shows):
-        is_shown[place : place + count] |= shown_here
-    return np.asarray(gaps * is_shown)
+    is_evident = np.zeros(len(gaps), bool)
+    for place, evident_here in enumerate(is_step & shows):
+        is_evident[place : place + count] |= evident_here
+    return np.asarray(gaps * is_evident)
 
 
-def _lasting_steps(instants: Ints, shown: Ints) -> Ints:
-    """A step for every gap. Those between two steps take the coarser, which owes less."""
-    places = shown.nonzero()[0]
-    if not (cuts := _changes(shown[places]).tolist()):
-        return np.full(len(shown), shown[places[0]])
+def _lasting_steps(instants: Ints, evident: Ints) -> Ints:
+    """A step for every gap. Those between two evident steps take the coarser, so fewer are due."""
+    places = evident.nonzero()[0]
+    if not (cuts := _changes(evident[places]).tolist()):
+        return np.full(len(evident), evident[places[0]])
     runs = [
-        (int(shown[places[start]]), int(places[start]), int(places[stop - 1]) + 1)
+        (int(evident[places[start]]), int(places[start]), int(places[stop - 1]) + 1)
         for start, stop in pairwise([0, *cuts, len(places)])
     ]
     kept = [runs[0]]  # the step, its first gap, and the gap after its last
@@ -190,7 +200,7 @@ def _lasting_steps(instants: Ints, shown: Ints) -> Ints:
                 continue
         kept.append((step, start, stop))
     edges = [after[1] if before[0] > after[0] else before[2] for before, after in pairwise(kept)]
-    return np.repeat([run[0] for run in kept], np.diff([0, *edges, len(shown)]))
+    return np.repeat([run[0] for run in kept], np.diff([0, *edges, len(evident)]))
 
 
 def _common_step(gaps: Ints) -> int:
@@ -203,8 +213,8 @@ def _common_step(gaps: Ints) -> int:
     return step if 2 * are_near.sum() >= len(gaps) else 0
 
 
-def _occasions(wall: Ints, steps: Ints) -> int:
-    """How many days a sub-daily track has, if they are events, as the day after each holiday is."""
+def _event_days(wall: Ints, steps: Ints) -> int:
+    """The number of a sub-daily track's days if they lie far apart, as holidays do, and else 0."""
     if steps.max() >= DAY or 2 * len(wall) * steps.min() > wall[-1] - wall[0]:
         return 0
     apart = np.diff(np.unique(wall // DAY))
@@ -227,7 +237,7 @@ def _strays(instants: Ints, steps: Ints, earlier: int = 0) -> list[int]:
     return groups
 
 
-def _lone(groups: list[int]) -> int:
+def _lone_strays(groups: list[int]) -> int:
     """How many of the outermost strays stand alone."""
     return next((place for place, size in enumerate(groups) if size > 1), len(groups))
 
@@ -266,10 +276,10 @@ def _with_habits(
     """The grids cut at each new habit; the habits at the end; and whether those are settled."""
     if not (frequent := steps <= DAY).any():
         return tuple(grid._replace(habits=ALL_TRAITS) for grid in grids), ALL_TRAITS, True
-    given = 0 if (steps < DAY).any() else ALL_HOURS
     which = slice(None) if frequent.all() else frequent
-    habits, later, settled = infer_habits(
-        targets.instants[which], targets.wall[which], targets.calendar, given=given
+    given = 0 if (steps < DAY).any() else ALL_HOURS
+    habits, later, settled = _habits(
+        targets.instants[which], targets.wall[which], targets.calendar, given
     )
     onsets, stretches = sorted(later, reverse=True), []
 
@@ -286,3 +296,17 @@ def _with_habits(
             habits |= later[onset]
         add(grid)
     return tuple(stretches), habits, settled
+
+
+def _habits(instants: Ints, wall: Ints, calendar: str | None, given: int) -> Habits:
+    """`infer_habits` of the targets' days, with each onset at its day's first target."""
+    days, hours = times.day_and_hour(wall)
+    starts = starts_run(days).nonzero()[0]
+    days, hours = days[starts], np.bitwise_or.reduceat(1 << hours, starts)
+    traits, seconds = (
+        hours | day_traits(calendar, days) | weekday_traits(days),
+        instants[-1] - instants[0],
+    )
+    habits = infer_habits(days.tolist(), traits.tolist(), calendar, int(seconds), given=given)
+    onsets = {int(instants[starts[day]]): new for day, new in habits.onsets.items()}
+    return habits._replace(onsets=onsets)

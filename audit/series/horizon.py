@@ -91,7 +91,8 @@ def with_days_off(scheme: str, issues: StampSet, targets: StampSet, calendar: st
     span = day_traits(calendar, pd.RangeIndex(issued[0], forecast[-1]).to_numpy())
     if not (span & WEEKEND).any():
         return scheme
-    return f"{scheme} {'workdays' if rests_on_holidays(calendar, forecast) else 'weekdays'}"
+    days = "workdays" if rests_on_holidays(calendar, forecast.tolist()) else "weekdays"
+    return f"{scheme} {days}"
 
 
 def _is_frequent(issues: StampSet, period: Period) -> bool:
