@@ -188,40 +188,22 @@ def split_time_line(line: Array) -> tuple[Ints, Ints]:
 def match(rows: Table, others: Table, on: Sequence[str]) -> Ints:
     """For each row, the position of the first of `others` with the same key, or -1."""
     key = [name for name in on if name in rows or name in others]
-    wanted, index = _key_indexes(_key_levels(rows, key), _key_levels(others, key))
-    if index.dtype == wanted.dtype == np.int64 and len(index) and _ascend([index.to_numpy()]):
-        places = search(index.to_numpy(), wanted.to_numpy())
-        return np.where(index.to_numpy().take(places, mode="clip") == wanted.to_numpy(), places, -1)
+    if not (count := len(rows[key[0]])):
+        return np.zeros(0, np.int64)
+    codes = key_codes.combined([_stacked(name, key[0], rows, others) for name in key])[0]
+    wanted, index = (pd.Index(part, copy=False) for part in np.split(codes, [count]))
     if index.is_unique:
         return np.asarray(index.get_indexer(wanted))
     firsts = np.flatnonzero(~index.duplicated())
     return np.append(firsts, -1)[index[firsts].get_indexer(wanted)]
 
 
-def search(line: Ints, wanted: Ints) -> Ints:
-    """`searchsorted`. If the wanted ones are in order too, one walk along both is quicker."""
-    if not (_ascend([wanted]) and _ascend([line], strictly=True)):
-        return line.searchsorted(wanted)
-    places = pd.Index(line, copy=False).get_indexer(pd.Index(wanted, copy=False), method="bfill")
-    places[places < 0] = len(line)
-    return places
-
-
-def _key_levels(rows: Table, key: list[str]) -> list[Any]:
-    levels = [rows[name] if name in rows else _blanks(name, len(rows[key[0]])) for name in key]
-    if key[:2] in (["series", "target_time"], ["track", "target_time"]):
-        levels[:2] = [time_line(*levels[:2])]  # each level costs a pass
-    return levels
-
-
-def _key_indexes(*tables: list[Any]) -> list[pd.Index]:
-    """For the keys of two tables. Whole numbers become one, since a MultiIndex is slow to make."""
-    if len(tables[0]) == 1:
-        return [pd.Index(levels[0], copy=False) for levels in tables]
-    if all(len(level) and level.dtype == np.int64 for levels in tables for level in levels):
-        codes = key_codes.combined([*map(np.concatenate, zip(*tables, strict=True))])[0]
-        return [pd.Index(part, copy=False) for part in np.split(codes, [len(tables[0][0])])]
-    return [*map(pd.MultiIndex.from_arrays, tables)]
+def _stacked(name: str, required: str, *tables: Table) -> Any:
+    """A column of one table after the other, blank where a table lacks it."""
+    parts = [t[name] if name in t else _blanks(name, len(t[required])) for t in tables]
+    if all(isinstance(part.dtype, np.dtype) for part in parts):
+        return np.concatenate(parts)
+    return pd.concat(map(pd.Series, parts))
 
 
 def left_join(rows: pd.DataFrame, other: Table, on: Sequence[str]) -> pd.DataFrame:
@@ -236,11 +218,6 @@ def matched(name: str, column: Vector, positions: Ints) -> Any:
     values = column.values if isinstance(column, pd.Series) else column
     blank = COLUMNS.get(name, _NUMBER).blank
     return pd.api.extensions.take(values, positions, allow_fill=True, fill_value=blank)
-
-
-def anti_join(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
-    """The rows that equal none of the `keys` in the columns that those have."""
-    return rows.merge(keys, "left_anti", on=list(keys.columns)).reset_index(drop=True)
 
 
 def sort_by(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

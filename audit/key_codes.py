@@ -50,12 +50,6 @@ def stable_order(keys: Sequence[Any]) -> Ints:
     return codes & (1 << bits) - 1
 
 
-def repeat(keys: Sequence[Any]) -> bool:
-    """Whether any two rows have the same keys."""
-    codes = np.sort(combined(keys)[0])
-    return bool((codes[1:] == codes[:-1]).any())
-
-
 def starts_run(*keys: Any) -> Bools:
     """Which rows are the first, or differ in some key from the row before."""
     starts = np.zeros(len(keys[0]), bool)

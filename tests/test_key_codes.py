@@ -15,13 +15,12 @@ ROWS = st.lists(
 
 
 @given(ROWS, st.integers(1, 4))
-def test_codes_sort_and_repeat_as_their_keys_do(rows, width):
+def test_codes_number_and_sort_rows_as_their_keys_do(rows, width):
     rows = [row[:width] for row in rows]
     keys, distinct = [np.array(key) for key in zip(*rows, strict=True)], sorted(set(rows))
     numbers, count = key_codes.consecutive(*key_codes.combined(keys))
     assert (numbers.tolist(), count) == ([distinct.index(row) for row in rows], len(distinct))
     assert key_codes.stable_order(keys).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
-    assert key_codes.repeat(keys) == (len(distinct) < len(rows))
 
 
 def test_blanks_go_last():

@@ -4,7 +4,7 @@
 table of metrics. The interval around coverage also needs `design_effects` of the `daily_misses`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,9 +43,9 @@ def form_of(track: Track) -> Form:
 
 
 class UnitCodes:
-    """Numbers each pair of a unit and a `Form`, since sizes add up only within one, and currencies.
+    """Codes for what must not be added together: units, forms of band, and currencies.
 
-    A `unit_code`'s remainder by the number of forms is its form, so a `Form` alone is a code too.
+    A `unit_code` is the unit's number times the number of forms, plus the `Form`.
     """
 
     COLUMNS = ("unit_code", "currency_code")
@@ -61,14 +61,18 @@ class UnitCodes:
         return frames.assign(rows, dict(zip(self.COLUMNS, codes, strict=True)))
 
     def names(self, table: pd.DataFrame, totals: pd.DataFrame, by: Sequence[str]) -> dict[str, Any]:
-        """`energy_unit` and `currency`, where the table that summarises the totals has such."""
-        first = frames.match(table, totals, by)
-        unit, currency = (totals[name].to_numpy()[first] for name in self.COLUMNS)
-        units = pd.Series(map(energy_unit, self._units), dtype="str").array[unit // len(Form)]
-        currencies = pd.Series(list(self._currencies), dtype="str").array[currency]
+        """`energy_unit` and `currency` for `summarise(totals, by)`, blank where its figure is."""
+        examples = frames.group_numbers([totals[key] for key in by])[1]
+        unit, currency = (totals[name].to_numpy()[examples] for name in self.COLUMNS)
+
+        def named(names: Iterable[str | None], codes: Ints, figure: str) -> Any:
+            codes = np.where(np.isnan(table[figure].to_numpy()), -1, codes)
+            return pd.array([*names], "str").take(codes, allow_fill=True)
+
+        units = map(energy_unit, self._units)
         return {
-            "energy_unit": pd.Series(units).where(table["shortfall_energy"].notna()),
-            "currency": pd.Series(currencies).where(table["cost"].notna()),
+            "energy_unit": named(units, unit // len(Form), "shortfall_energy"),
+            "currency": named(self._currencies, currency, "cost"),
         }
 
     def _unit(self, track: Track) -> int:
@@ -131,7 +135,7 @@ def design_effects(daily: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 
 def _effects_of(table: Mapping[str, Array], effects: pd.DataFrame) -> dict[str, Array]:
-    """Each row's `design_effects`, which are by the table's keys or by some of them; else 1."""
+    """Each row's `effect` and `freedom`, or 1 if it has none. `effects` may lack some keys."""
     names = ("effect", "freedom")
     place = frames.match(table, effects, [key for key in effects.columns if key not in names])
     values = {name: np.append(effects[name].to_numpy(), np.nan)[place] for name in names}
@@ -177,8 +181,8 @@ def summarise(
                 return np.where(applies & one_unit, _added_up(metric, sums), np.nan)
             case WeightedMetric():
                 is_money = metric.format is Format.MONEY
-                alike = has_one_unit(parts, by, "currency_code") if is_money else one_unit
-                return np.where(applies & alike & (sums["n"] > 0), sums[metric.name], np.nan)
+                adds_up = has_one_unit(parts, by, "currency_code") if is_money else one_unit
+                return np.where(applies & adds_up & (sums["n"] > 0), sums[metric.name], np.nan)
 
     metrics = {name: values(metric) for name, metric in METRICS.items()}
     return pd.DataFrame({key: sums[key] for key in by} | metrics | extra, copy=False)
@@ -186,9 +190,9 @@ def summarise(
 
 def has_one_unit(rows: frames.Table, by: Sequence[str], code: str = "unit_code") -> Bools:
     """For each combination of keys, in their order, whether its rows share a `code`."""
-    pairs = frames.sum_columns(rows, [*by, code], [])
-    pairs["units"] = np.ones_like(pairs[code])
-    return np.asarray(frames.sum_columns(pairs, by, ["units"])["units"] == 1)
+    group, examples = frames.group_numbers([rows[key] for key in by])
+    codes = np.asarray(rows[code])
+    return np.isin(np.arange(len(examples)), group[codes != codes[examples][group]], invert=True)
 
 
 def share(part: Vector, whole: Vector) -> Floats:

@@ -44,9 +44,10 @@ class DayWriter:
         if len(old_hours):
             old, new = _last_actuals(old_hours), _last_actuals(hours)
             lost_actual = any(series not in new or new[series] < old[series] for series in old)
-            lost = frames.anti_join(old_targets := _targets(old_hours), targets)
+            old_targets = _targets(old_hours)
+            lost = old_targets.merge(targets, "left_anti")
             self._lost_targets |= lost_actual or len(lost) > 0
-            added = frames.anti_join(targets, old_targets)
+            added = targets.merge(old_targets, "left_anti")
         self._observe(hours, added, replacing=old_hours)
         touched = frames.concat([hours, old_hours]).query("track > 0")
         extents = touched.groupby("track")["day"].agg(["min", "max"]).reset_index()

@@ -44,7 +44,7 @@ class Stretches:
 
     @staticmethod
     def of(catalog: Catalog, tracks: Vector) -> "Stretches":
-        """All those of the distinct tracks, in order."""
+        """Every stretch of these tracks, sorted by track and start."""
         rows = [
             (track.id, *stretch.with_weekdays())
             for track in catalog.tracks_in(tracks)
@@ -54,7 +54,10 @@ class Stretches:
 
     @staticmethod
     def at(catalog: Catalog, tracks: Vector, instants: Vector) -> "Stretches":
-        """For each row, the last to have begun, or else the first. Its track must have some."""
+        """For each row, its track's last stretch to have begun by its instant, or else its first.
+
+        Every track must have stretches.
+        """
         every = Stretches.of(catalog, tracks)
         starts = frames.time_line(every.track, every.start)
         place = starts.searchsorted(frames.time_line(tracks, instants), "right") - 1
@@ -65,12 +68,12 @@ class Stretches:
         return Stretches(catalog, *(column[which] for column in columns))
 
     def slot(self, instants: Ints) -> Ints:
-        """Each one's last place on its grid up to an instant; in months, give or take one."""
+        """The n of each one's last target `origin + n·step` up to an instant; ±1 for months."""
         wall = self.catalog.track_calendars(self.track).wall(instants)
         return np.asarray((np.where(self.local, wall, instants) - self.origin) // self.step)
 
     def targets(self, which: Ints, slots: Ints) -> Ints:
-        """The instants of some places, each on the grid of the stretch at that position."""
+        """The instant of each slot, on the grid of the stretch whose position `which` gives."""
         targets = self.origin[which] + slots * self.step[which]
         if (in_months := (self.local > 0) & (self.step % MONTH.seconds == 0)).any():
             monthly = in_months[which]
@@ -98,10 +101,9 @@ def skipped_targets(catalog: Catalog, spans: Spans, forecasts: pd.DataFrame) -> 
     target = grids.targets(which, slots)
     is_within = (starts[which] <= target) & (target <= ends[which])
     which, target = which[is_within], target[is_within]
-    due, slack = frames.time_line(grids.track[which], target), grids.slack[which]
-    logged = np.sort(frames.time_line(forecasts["track"], forecasts["target_time"]), kind="stable")
-    nearest = np.append(logged, np.iinfo(np.int64).max)[frames.search(logged, due - slack)]
-    if not (is_gap := nearest > due + slack).any():
+    if not (
+        is_gap := _lack_forecast(grids.track[which], target, grids.slack[which], forecasts)
+    ).any():
         return frames.empty("track", "target_time")
     which, target = which[is_gap], target[is_gap]
     track = grids.track[which]
@@ -109,6 +111,16 @@ def skipped_targets(catalog: Catalog, spans: Spans, forecasts: pd.DataFrame) -> 
     is_due = traits & ~grids.habits[which] == 0
     is_due &= ~retired_days(catalog.tracks_in(track)).holds(track, day)
     return pd.DataFrame({"track": track[is_due], "target_time": target[is_due]}, copy=False)
+
+
+def _lack_forecast(tracks: Ints, targets: Ints, slack: Ints, forecasts: pd.DataFrame) -> Bools:
+    """Which targets have no forecast of their track within `slack` seconds."""
+    line = frames.time_line(forecasts["track"], forecasts["target_time"])
+    logged = pd.Index(line, copy=False)
+    if not (logged.is_monotonic_increasing and logged.is_unique):
+        logged = logged.unique().sort_values()
+    earliest = pd.Index(frames.time_line(tracks, targets - slack), copy=False)
+    return logged.get_indexer(earliest, "bfill", tolerance=2 * slack) < 0
 
 
 def open_ended(schedule: Schedule, until: int) -> Schedule:
@@ -125,7 +137,8 @@ def next_due(catalog: Catalog, tracks: Ints, after: Ints) -> Ints:
     grids, retired = Stretches.at(catalog, tracks, after), retired_days(catalog.tracks_in(tracks))
     # A log that rests at weekends is not waited for on holidays, whatever rows it has for them.
     habits = np.where(grids.habits & WEEKEND, grids.habits, grids.habits & ~HOLIDAY)
-    due, after, left = np.full(len(tracks), FOREVER), after + grids.slack, np.arange(len(tracks))
+    due, after = np.full(len(tracks), FOREVER), after + grids.slack
+    left = np.arange(len(tracks))  # the places of the tracks whose target is still sought
     for _ in range(_MOST_TRIES):
         if not len(left):
             break
@@ -133,16 +146,15 @@ def next_due(catalog: Catalog, tracks: Ints, after: Ints) -> Ints:
         while (is_past := (target := grids.targets(left, slot)) <= after).any():
             slot += is_past
         day, traits = _day_and_traits(catalog, tracks[left], target)
-        lacks, last_idle = traits & ~habits[left], _end_of_break(retired, tracks[left], day)
-        is_idle, has_ended = (lacks > ALL_HOURS) | (last_idle >= day), last_idle == LAST_DAY
+        unusual, retired_until = traits & ~habits[left], _retired_until(retired, tracks[left], day)
+        is_day_off = (unusual > ALL_HOURS) | (retired_until >= day)
+        has_ended = retired_until == LAST_DAY
         due[left] = np.where(has_ended, FOREVER, target)
         calendars = catalog.track_calendars(tracks[left])
         next_hour = target + HOUR - calendars.wall(target) % HOUR
-        after = (
-            np.where(is_idle, calendars.day_start(np.maximum(day, last_idle) + 1), next_hour) - 1
-        )
-        goes_on = (is_idle | (lacks > 0)) & ~has_ended
-        left, after = left[goes_on], after[goes_on]
+        next_day = calendars.day_start(np.maximum(day, retired_until) + 1)
+        goes_on = (is_day_off | (unusual > 0)) & ~has_ended
+        left, after = left[goes_on], np.where(is_day_off, next_day, next_hour)[goes_on] - 1
     return due
 
 
@@ -166,7 +178,7 @@ def _traits_of_days(catalog: Catalog, tracks: Ints, days: Ints) -> Ints:
     return track_day_traits(catalog, tracks, days) | weekday_traits(days)
 
 
-def _end_of_break(retired: Spans, tracks: Ints, days: Ints) -> Ints:
+def _retired_until(retired: Spans, tracks: Ints, days: Ints) -> Ints:
     """The last day of the retirement that each day lies in, or else the day before."""
     place = day_line(retired.owner, retired.last).searchsorted(day_line(tracks, days))
     return np.where(retired.holds(tracks, days), np.append(retired.last, 0)[place], days - 1)

@@ -179,7 +179,7 @@ def _rows(
 
 def _compare_rows(old: pd.DataFrame, new: pd.DataFrame, terms: Terms, changes: _RowChanges) -> None:
     key, target = list(FORECAST_KEY), ["track", "target_time"]
-    gone, fresh = frames.anti_join(old, new[key]), frames.anti_join(new, old[key])
+    gone, fresh = old.merge(new[key], "left_anti"), new.merge(old[key], "left_anti")
     old_gaps, new_gaps = gone[~gone["logged"]], fresh[~fresh["logged"]]
     after, before = new.merge(old[key]), new[key].merge(old)
     # Without issue times, a forecast has the same key as the gap that it fills.
@@ -202,8 +202,8 @@ def _compare_rows(old: pd.DataFrame, new: pd.DataFrame, terms: Terms, changes: _
         ("forecasts replaced", after[both & differ(*_BOUNDS)]),
         ("rows excluded", after[after["excluded"] & ~before["excluded"]]),
         ("rows no longer excluded", after[before["excluded"] & ~after["excluded"]]),
-        ("targets fell due without a forecast", frames.anti_join(new_gaps, old[target])),
-        ("targets no longer due", frames.anti_join(old_gaps, new[target])),
+        ("targets fell due without a forecast", new_gaps.merge(old[target], "left_anti")),
+        ("targets no longer due", old_gaps.merge(new[target], "left_anti")),
     ):
         for number, count in Counter(rows["track"]).items():
             changes.causes[terms.tracks[number].key][cause] += count
