@@ -144,11 +144,6 @@ def weekday(days: Vector) -> Ints:
     return (np.asarray(days, np.int64) + 3) % 7
 
 
-def remainder(numbers: Ints, divisor: int) -> Ints:
-    """`%`, which numpy takes several times as long for."""
-    return np.asarray(numbers - numbers // divisor * divisor)
-
-
 def day_and_hour(wall: Vector) -> tuple[Ints, Ints]:
     return np.divmod(np.asarray(wall) // HOUR, 24)
 

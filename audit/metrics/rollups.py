@@ -24,7 +24,7 @@ from ..store.rollups import CELL_KEY
 from ..store.row_source import in_place_source, read_targets
 from ..store.rows import FORECAST_KEY
 from ..store.spans import NO_SPANS, Spans
-from ..times import HOUR, from_wall
+from ..times import HOUR
 from . import medians, scoring
 from .aggregate import cell_columns
 from .day_marks import MARKS, marks
@@ -182,9 +182,7 @@ def excluded_rows(connection: sa.Connection, catalog: Catalog, exclusion: Exclus
     for cells in scan_cells(connection, catalog, spans, hourly=True):
         cells = frames.keep(cells, COUNTS["excluded"][cells["outcome"]])
         wall = (cells["day"] * 24 + cells["hour"]) * HOUR
-        hours = catalog.track_calendars(cells["track"]).apply(
-            lambda c, at: from_wall(at, c.zone), wall
-        )
+        hours = catalog.track_calendars(cells["track"]).instants(wall)
         covered = scoring.is_excluded(catalog, cells.assign(target_time=hours), exclusion, HOUR - 1)
         count += int(cells["count"][covered].sum())
     return count

@@ -1,4 +1,7 @@
-"""Adding entries to their series' evidence. `read` is how they are read: see `stamps.py`."""
+"""Collecting from entries the evidence of their series' facts: see evidence.py.
+
+`read` holds the columns that say how each entry's stamps are read: see stamps.py.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +10,7 @@ import pandas as pd
 
 from ..array_types import Array, Bools, Vector
 from ..times import DAY, MINUTE, NO_OFFSET, NO_TIME
-from . import evidence as shown
+from . import evidence
 from .evidence import Observed, observe
 from .stamps import BandSpec, Written, ends_period, has
 
@@ -25,19 +28,20 @@ _BEGINS_A_CODE[_CODES.view(np.int64) >> _TRAILING_BITS] = True
 
 
 def looks_like_a_code(values: Vector) -> Bools:
+    """Which values are, but for their sign, among the usual codes for a missing value."""
     sizes = abs(np.asarray(values, float))
-    found = _BEGINS_A_CODE.take(sizes.view(np.int64) >> _TRAILING_BITS)
-    places = np.flatnonzero(found)
-    found[places] = np.isin(sizes[places], _CODES)
-    return found
+    is_code = _BEGINS_A_CODE.take(sizes.view(np.int64) >> _TRAILING_BITS)
+    places = np.flatnonzero(is_code)
+    is_code[places] = np.isin(sizes[places], _CODES)
+    return is_code
 
 
 def offsets(rows: pd.DataFrame, read: Mapping[str, Array], *, are_actuals: bool) -> Observed:
-    """What shows the zone."""
+    """The evidence of the time zone: the days on which each UTC offset was written."""
     observed = []
     for name, stamp, east in (
-        (shown.OFFSET_DAYS, "stamp", "offset"),
-        (shown.ISSUE_OFFSET_DAYS, "moment", "moment_east"),
+        (evidence.OFFSET_DAYS, "stamp", "offset"),
+        (evidence.ISSUE_OFFSET_DAYS, "moment", "moment_east"),
     )[: 2 - are_actuals]:
         if stamp in rows and (read[east] != NO_OFFSET).any():
             written, offset = rows[stamp].to_numpy(), read[east]
@@ -50,31 +54,31 @@ def offsets(rows: pd.DataFrame, read: Mapping[str, Array], *, are_actuals: bool)
 def clock_times(
     rows: pd.DataFrame, read: Mapping[str, Array], bands: Sequence[BandSpec], *, are_actuals: bool
 ) -> Observed:
-    """What shows the other facts. `read` has the walls too."""
+    """The evidence of every other fact: targets and issue times on the series' clock."""
     series, wall, rule = rows["series"].to_numpy(), read["wall"], read["rule"]
     ends = ends_period(rule)
-    observed = observe(shown.LAST_DAYS, series[ends], wall[ends] // DAY)
+    observed = observe(evidence.LAST_DAYS, series[ends], wall[ends] // DAY)
     if are_actuals:
         coded = looks_like_a_code(rows["actual"])
         observed += observe(
-            shown.CODES, series[coded], wall[coded], rows["actual"].to_numpy()[coded]
+            evidence.CODES, series[coded], wall[coded], rows["actual"].to_numpy()[coded]
         )
-        return observed + observe(shown.ACTUALS, series, wall)
+        return observed + observe(evidence.ACTUALS, series, wall)
     band = rows["band"].to_numpy()
     of_bands = pd.Categorical([spec.model for spec in bands])
     models = pd.Categorical.from_codes(of_bands.codes.take(band), dtype=of_bands.dtype)
-    by_model = observe(shown.MODEL_TARGETS, series, wall, models)
+    by_model = observe(evidence.MODEL_TARGETS, series, wall, models)
     targets = {id_: runs for _, by_series in by_model for id_, runs in by_series.items()}
     if len(targets) == sum(len(by_series) for _, by_series in by_model):  # one model to a series
-        observed.append((shown.TARGETS, targets))
+        observed.append((evidence.TARGETS, targets))
     else:
-        observed += observe(shown.TARGETS, series, wall)
+        observed += observe(evidence.TARGETS, series, wall)
     if (issued := read.get("moment_wall")) is None:
         return observed + by_model
     is_issued = issued != NO_TIME
-    observed += observe(shown.LEAD_DAYS, series[is_issued], (wall - issued)[is_issued] // DAY)
+    observed += observe(evidence.LEAD_DAYS, series[is_issued], (wall - issued)[is_issued] // DAY)
     cutoff = has(rule, Written.CUTOFF) & is_issued
-    observed += observe(shown.CUTOFF_LEADS, series[cutoff], (wall - issued)[cutoff])
+    observed += observe(evidence.CUTOFF_LEADS, series[cutoff], (wall - issued)[cutoff])
     derived = np.array([not spec.horizon for spec in bands], bool)[band] & is_issued
     minutes = issued[derived] // MINUTE * MINUTE
-    return observed + by_model + observe(shown.ISSUES, series[derived], minutes, models[derived])
+    return observed + by_model + observe(evidence.ISSUES, series[derived], minutes, models[derived])

@@ -1,4 +1,4 @@
-"""Keeping each track's schedule equal to what its standing targets show."""
+"""Keeping each track's stored schedule equal to the one that its targets imply."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -29,8 +29,8 @@ _EXTENT = attrgetter("rows", "first_target", "last_target", "step", "hours", "we
 def observe(catalog: Catalog, forecasts: pd.DataFrame) -> None:
     """Add new forecasts, sorted by track and target, to their tracks' extents and schedules.
 
-    A track that they do not plainly carry on joins the catalog's `unscheduled`, and keeps its old
-    schedule until `derive` has read all its targets.
+    Where they do not simply continue a schedule, the track joins the catalog's `unscheduled`, and
+    keeps its old schedule until `derive` has read all its targets.
     """
     if forecasts.empty:
         return
@@ -77,7 +77,7 @@ def derive(connection: sa.Connection, catalog: Catalog) -> Spans:
 
 
 def infer_again(connection: sa.Connection, catalog: Catalog, tracks: Sequence[Track]) -> None:
-    """From all their targets. The tracks are in the order of their ids."""
+    """Infer the schedules of tracks, sorted by id, from all their stored targets."""
     catalog.unscheduled.difference_update(track.id for track in tracks)
     tracks = [track for track in tracks if track.rows and track.kind != QUANTILE]
     for batch in frames.batch_slices(np.array([t.rows for t in tracks]), _TARGETS_AT_ONCE):
@@ -90,7 +90,7 @@ def infer_again(connection: sa.Connection, catalog: Catalog, tracks: Sequence[Tr
 
 
 def differing_days(catalog: Catalog, before: Sequence[Track]) -> Spans:
-    """Where the schedules that the tracks had differ from their present ones."""
+    """The days on which the tracks' schedules `before` differ from their present ones."""
     changes: list[tuple[int, int, int]] = []
     differences = cache(_differences)
     for old in (track for track in before if track.rows and track.kind != QUANTILE):
@@ -121,7 +121,7 @@ def newest_target(catalog: Catalog, track: Track, now: int) -> int:
 def _schedules(
     catalog: Catalog, tracks: Sequence[Track], ids: Ints, target: Ints, wall: Ints, *, afresh: bool
 ) -> Iterator[str | None]:
-    """Each track's schedule with these targets, or None if that takes its earlier ones too.
+    """Each track's schedule with these targets added, or None if its earlier targets must be read.
 
     A fleet's tracks mostly share their targets, so each distinct case is worked out once.
     """
@@ -132,7 +132,7 @@ def _schedules(
     lasts = np.array([track.last_target for track in tracks])
     last_walls = catalog.track_calendars(track_ids).wall(lasts)
     edges = pairwise([*ids.searchsorted(track_ids).tolist(), len(ids)])
-    known: dict[tuple[object, ...], str | None] = {}
+    inferred: dict[tuple[object, ...], str | None] = {}
     for place, (track, (start, stop)) in enumerate(zip(tracks, edges, strict=True)):
         series, is_new = catalog.series[track.series_id], afresh or not track.rows
         if track.kind == QUANTILE:
@@ -140,7 +140,7 @@ def _schedules(
             continue
         instants = target[start:stop]
         so_far = None if is_new else (track.schedule, track.last_target)
-        if (key := (instants.tobytes(), _FACTS(series), so_far)) not in known:
+        if (key := (instants.tobytes(), _FACTS(series), so_far)) not in inferred:
             schedule, facts = None, (series.calendar.period, series.holidays)
             if is_new:
                 schedule = infer(Targets(instants, wall[start:stop], *facts))
@@ -149,8 +149,8 @@ def _schedules(
                 joined = np.append(lasts[place], target[later:stop])
                 joined_wall = np.append(last_walls[place], wall[later:stop])
                 schedule = extend(from_text(track.schedule), Targets(joined, joined_wall, *facts))
-            known[key] = schedule and as_text(schedule)
-        yield known[key]
+            inferred[key] = schedule and as_text(schedule)
+        yield inferred[key]
 
 
 def _differences(old: str, new: str) -> list[tuple[int, int]]:

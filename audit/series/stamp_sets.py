@@ -57,7 +57,7 @@ class StampSet:
         return np.append(self.first[run] + place * self.step[run], self.first[-1:])
 
     def add(self, stamps: Ints) -> "StampSet":
-        """With more stamps, which are sorted and distinct. The runs are never expanded."""
+        """The union with sorted, distinct stamps. Its cost follows the runs, not their length."""
         if len(self.first):
             before, after = self._around(stamps)
             stamps = np.unique(np.concatenate([self.first, stamps, before, after]))
@@ -71,13 +71,13 @@ class StampSet:
         return StampSet.of_runs(stamps[is_first], step[is_first])
 
     def without(self, first: int, last: int) -> "StampSet":
-        """Less the stamps in a range."""
+        """The set without the stamps from `first` to `last`."""
         stamps = self.stamps()
         kept = stamps[(stamps < first) | (stamps > last)]
         return NO_STAMPS.add(kept) if len(kept) else NO_STAMPS
 
     def _around(self, stamps: Ints) -> tuple[Ints, Ints]:
-        """The members at or before each stamp, and after it. Beyond an end, that end."""
+        """The nearest member at or before each stamp, and after it; outside the set, its end."""
         run = (self.first.searchsorted(stamps, "right") - 1).clip(min=0)
         first, step = self.first[run], self.step[run]
         before = first + (stamps - first).clip(min=0) // step.clip(min=1) * step

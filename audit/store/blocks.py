@@ -8,12 +8,14 @@ the others. A sum that it does not name reads as NaN until the roll-ups are rebu
 
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from .. import frames
-from ..array_types import Array
+from ..array_types import Array, Ints
+from .spans import Spans, day_line
 
 FIELDS = {
     "day": "i4",
@@ -33,7 +35,7 @@ def sums_in(layout: str) -> list[str]:
 
 
 def layout_for(columns: Mapping[str, Array], layouts: Iterable[str] = ()) -> str:
-    """One that holds these columns, and also whatever blocks of other layouts have in them."""
+    """The narrowest layout that holds these columns, and any block of the other `layouts`."""
     others = [*map(_types, layouts)]
 
     def named(name: str) -> str:
@@ -66,6 +68,33 @@ class Blocks:
         self._sizes = self._bytes // cell_bytes[self._layout_codes]
         self.track = np.repeat(tracks, self._sizes)  # of each cell
 
+    def cells(self, spans: Spans, dtypes: Mapping[str, str]) -> pd.DataFrame:
+        """Those in the spans, with their `track` and these fields and sums."""
+        cells = {"track": self.track} | self.columns(dtypes)
+        if not (is_wanted := spans.holds_sorted(self.track, cells["day"])).all():
+            cells = {name: column[is_wanted] for name, column in cells.items()}
+        zero = np.broadcast_to(0.0, len(cells["day"]))  # which takes no memory
+        return pd.DataFrame({n: cells.get(n, zero) for n in ("track", *dtypes)}, copy=False)
+
+    def replaced(
+        self, spans: Spans, track: Ints, columns: Mapping[str, Array], starts: Ints
+    ) -> tuple[str, list[memoryview]]:
+        """With other cells in the spans: the layout, and the bytes of the blocks.
+
+        `starts` are the first days of those blocks, on `day_line`.
+        """
+        day = self.columns({"day": "i8"})["day"]
+        stays = np.flatnonzero(~spans.holds_sorted(self.track, day))
+        layout = layout_for(columns, self.layouts if len(stays) else ())
+        packed, line = pack(columns, layout), day_line(track, columns["day"])
+        if len(stays):
+            earlier_line = day_line(self.track, day)[stays]
+            places = earlier_line.searchsorted(line)
+            packed = np.insert(self.packed_as(layout)[stays], places, packed)
+            line = np.insert(earlier_line, places, line)
+        content, edges = packed.view(np.uint8).data, line.searchsorted(starts) * packed.itemsize
+        return layout, [content[a:b] for a, b in pairwise([*edges.tolist(), len(content)])]
+
     def columns(self, dtypes: Mapping[str, str]) -> dict[str, Array]:
         """The cells' fields and sums of these names, but for sums that every block leaves out."""
         columns = {
@@ -77,7 +106,7 @@ class Blocks:
         return columns
 
     def packed_as(self, layout: str) -> Array:
-        """As `pack` gives them."""
+        """The cells as `pack` would give them in that layout."""
         cell = _cell_type(layout)
         if [*self.layouts] == [layout]:
             return np.frombuffer(b"".join(self._contents), f"V{cell.itemsize}")
@@ -91,9 +120,11 @@ class Blocks:
         for part in frames.batch_slices(self._bytes, _CACHED_BYTES):
             cells, codes = slice(starts[part.start], starts[part.stop]), self._layout_codes[part]
             for code in {*codes.tolist()}:
-                layout, alike = self.layouts[code], codes == code
-                packed = np.frombuffer(b"".join(self._contents[part][alike]), _cell_type(layout))
-                places = slice(None) if alike.all() else np.repeat(alike, self._sizes[part])
+                layout, in_layout = self.layouts[code], codes == code
+                packed = np.frombuffer(
+                    b"".join(self._contents[part][in_layout]), _cell_type(layout)
+                )
+                places = slice(None) if in_layout.all() else np.repeat(in_layout, self._sizes[part])
                 types = _types(layout)
                 for name, column in columns.items():
                     if types.get(name) != _ZERO:

@@ -156,9 +156,9 @@ def within(
 
 def listed(connection: sa.Connection, ranges: tuple[Array, Array, Array]) -> str:
     """Ranges as the table `wanted`, with column1 to column3."""
-    rows = np.column_stack(ranges).tolist() or [[0, 0, 0]]
+    rows = [*zip(*(column.tolist() for column in ranges), strict=True)] or [(0, 0, 0)]
     if connection.dialect.name != "sqlite":
-        return f"(VALUES {','.join(map(str, map(tuple, rows)))}) AS wanted"
+        return f"(VALUES {','.join(map(str, rows))}) AS wanted"
     # SQLite takes twenty times as long to compile a fleet's VALUES as to read this.
     columns = ", ".join(f"json_extract(value, '$[{n}]') AS column{n + 1}" for n in range(3))
     return f"(SELECT {columns} FROM json_each('{json.dumps(rows)}')) AS wanted"

@@ -33,6 +33,7 @@ def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = "int64") -> A
 def _map_items(
     ids: Vector, item: Callable[[int], Any], value: Callable[[Any], Any], dtype: Any
 ) -> Array:
+    """`value(item(id))`. Values that are tuples give a column for each of their fields."""
     ids = np.asarray(ids, np.int64)
     distinct = distinct_ids(ids)
     values = np.array([*map(value, map(item, distinct))], dtype)
@@ -44,7 +45,7 @@ def _map_items(
 
 
 def distinct_ids(ids: Vector) -> list[int]:
-    """In ascending order."""
+    """The ids that occur in a column, in ascending order."""
     ids = np.asarray(ids)
     changes = ids[1:] != ids[:-1]
     if 4 * np.count_nonzero(changes) < len(ids):  # rows mostly come in runs: count each once
@@ -53,7 +54,7 @@ def distinct_ids(ids: Vector) -> list[int]:
 
 
 def as_text(labels: Mapping[str, str]) -> str:
-    """A series' labels as it keeps them."""
+    """The text for `Series.groups`."""
     return json.dumps(labels, sort_keys=True) if labels else "{}"
 
 
@@ -167,7 +168,7 @@ Item = TypeVar("Item", Series, Track)
 
 
 class _Lookup:
-    """A number for each id, kept as an array since every pass over rows asks for it."""
+    """An array with a number at each id. Only those of `outdated` ids are worked out again."""
 
     def __init__(self, ids: Iterable[int]) -> None:
         self.outdated = set(ids)
@@ -247,7 +248,7 @@ class Catalog:
         return item if isinstance(item, Series) else self.series[item.series_id]
 
     def period_of(self, track: Track) -> Period:
-        """That of its series. If it has changed, the newest."""
+        """The newest period of the track's series."""
         return self.series[track.series_id].calendar.period
 
     def group_labels(self, group: int) -> Mapping[str, str]:
@@ -276,7 +277,7 @@ class Catalog:
         return [*map(self.series.__getitem__, distinct_ids(ids))]
 
     def per_track(self, ids: Vector, value: Callable[[Track], Any], dtype: Any = "int64") -> Array:
-        """A value of each row's track."""
+        """`value(track)` for each row of a column of ids, computed once for each distinct track."""
         return _map_items(ids, self.tracks.__getitem__, value, dtype)
 
     def per_series(
@@ -285,7 +286,7 @@ class Catalog:
         return _map_items(ids, self.series.__getitem__, value, dtype)
 
     def any_series_has(self, fact: str) -> bool:
-        """For passing over the rules of a fact that few series have, such as a gate."""
+        """Lets a caller skip the rules for a rare fact, such as a gate."""
         return any(map(attrgetter(fact), self.series.values()))
 
     def are_sets(self, track_ids: Vector) -> Bools:
@@ -351,7 +352,7 @@ class Catalog:
 
     @cached_property
     def _former_retirements(self) -> dict[tuple[object, ...], str]:
-        """Of tracks whose rows were all undone. One that is loaded again is still retired."""
+        """The retirements of tracks whose rows were all undone, which hold if they return."""
         return {self._named(t): t.retirements for t in self.tracks.values() if not t.live}
 
     def _named(self, track: Track) -> tuple[object, ...]:

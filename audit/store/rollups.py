@@ -5,16 +5,14 @@ Reading rows from a database costs far more than the arithmetic, so each track's
 """
 
 from collections.abc import Sequence
-from itertools import pairwise, repeat
+from itertools import repeat
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from .. import frames
-from ..array_types import Array, Bools, Ints
 from . import bulk, schema
-from .blocks import FIELDS, Blocks, layout_for, pack, sums_in
+from .blocks import FIELDS, Blocks, sums_in
 from .catalog import Catalog
 from .rows import stored_names
 from .spans import Spans, day_line
@@ -28,15 +26,10 @@ def read(
     connection: sa.Connection, spans: Spans, sums: Sequence[str], *, hourly: bool
 ) -> pd.DataFrame:
     """The cells in spans of tracks, sorted by track and day, with these sums."""
-    stored = _read_blocks(connection, _block_spans(spans), hourly)
     dtypes = FIELDS | {"day": "i8", "hour": "i8"} | dict.fromkeys(sums, "f8")
     if not hourly:
         del dtypes["hour"]
-    cells = {"track": stored.track} | stored.columns(dtypes)
-    if not (is_wanted := _are_within(spans, stored.track, cells["day"])).all():
-        cells = {name: column[is_wanted] for name, column in cells.items()}
-    zero = np.broadcast_to(0.0, len(cells["day"]))  # which takes no memory
-    return pd.DataFrame({name: cells.get(name, zero) for name in ("track", *dtypes)}, copy=False)
+    return _read_blocks(connection, _block_spans(spans), hourly).cells(spans, dtypes)
 
 
 def replace(
@@ -55,35 +48,20 @@ def replace(
     for batch in spans.in_owners(days * (24 if hourly else 3), _CELLS_AT_ONCE):
         rows = slice(*track.searchsorted([batch.owner[0], batch.owner[-1] + 1]))
         of_batch = {name: column[rows] for name, column in columns.items()}
-        _replace_in_blocks(connection, batch, track[rows], of_batch, hourly)
-
-
-def _replace_in_blocks(
-    connection: sa.Connection, spans: Spans, track: Ints, columns: dict[str, Array], hourly: bool
-) -> None:
-    blocks = _block_spans(spans)
-    stored = _read_blocks(connection, blocks, hourly)
-    day = stored.columns({"day": "i8"})["day"]
-    stays = np.flatnonzero(~_are_within(spans, stored.track, day))
-    layout = layout_for(columns, stored.layouts if len(stays) else ())
-    packed, line = pack(columns, layout), day_line(track, columns["day"])
-    if len(stays):
-        earlier_line = day_line(stored.track, day)[stays]
-        places = earlier_line.searchsorted(line)
-        packed = np.insert(stored.packed_as(layout)[stays], places, packed)
-        line = np.insert(earlier_line, places, line)
-    span, numbers = frames.expand_ranges(blocks.first, blocks.last)
-    owners, content = blocks.owner[span], packed.view(np.uint8).data
-    starts = line.searchsorted(day_line(owners, numbers * BLOCK_DAYS)) * packed.itemsize
-    parts = (content[start:stop] for start, stop in pairwise([*starts.tolist(), len(content)]))
-    rows = zip(repeat(int(hourly)), owners.tolist(), numbers.tolist(), parts, repeat(layout))
-    bulk.upsert(connection, schema.rollups, ("hourly", "track_id", "block"), rows)
+        blocks = _block_spans(batch)
+        span, numbers = frames.expand_ranges(blocks.first, blocks.last)
+        owners = blocks.owner[span]
+        layout, contents = _read_blocks(connection, blocks, hourly).replaced(
+            batch, track[rows], of_batch, day_line(owners, numbers * BLOCK_DAYS)
+        )
+        new = zip(repeat(int(hourly)), owners.tolist(), numbers.tolist(), contents, repeat(layout))
+        bulk.upsert(connection, schema.rollups, ("hourly", "track_id", "block"), new)
 
 
 def replace_outcomes(
     connection: sa.Connection, catalog: Catalog, spans: Spans, outcomes: pd.DataFrame
 ) -> None:
-    """Keep for the view `forecast_log` the outcomes in the spans that it cannot work out."""
+    """Store the outcomes in the spans that the view `forecast_log` cannot work out in SQL."""
     table = schema.forecast_outcomes
     if len(spans) and connection.execute(sa.select(table).limit(1)).first():
         # By time and not by local day, which moves when a series changes its zone.
@@ -136,15 +114,8 @@ def _block_spans(spans: Spans) -> Spans:
     return Spans.merged(spans.owner, spans.first // BLOCK_DAYS, spans.last // BLOCK_DAYS)
 
 
-def _are_within(spans: Spans, track: Ints, day: Ints) -> Bools:
-    """`Spans.holds` for sorted cells, with a search for each span and not for each cell."""
-    ends = day_line(spans.owner[:, None], np.column_stack([spans.first, spans.last + 1]))
-    runs = np.diff(day_line(track, day).searchsorted(ends.ravel()), prepend=0, append=len(day))
-    return np.repeat(np.arange(len(runs)) % 2 == 1, runs)
-
-
 def _read_blocks(connection: sa.Connection, blocks: Spans, hourly: bool) -> Blocks:
-    """In the order of track and day."""
+    """The stored blocks with these numbers, sorted by track and day."""
     ranges, only = (blocks.owner, blocks.first, blocks.last), f"r.hourly = {int(hourly)}"
     source = bulk.within(connection, "rollups", ("track_id", "block"), ranges, only)
     query = f"SELECT r.track_id, r.block, r.sums, r.cells FROM {source}"

@@ -43,11 +43,11 @@ class Spans:
         return self.take(np.isin(self.owner, [*owners], invert=True))
 
     def of_tracks(self, catalog: Catalog, test: Callable[[Track], object]) -> Spans:
-        """Those whose track passes the test."""
+        """The spans whose track passes the test."""
         return self.take(catalog.per_track(self.owner, lambda track: bool(test(track)), bool))
 
     def by_source(self, catalog: Catalog, *, of_series: bool = False) -> dict[str | None, Spans]:
-        """Under the name of the source that is audited in place, or None for the store."""
+        """The spans by the name of the source that holds their rows, or None for the store."""
         series_ids = self.owner if of_series else catalog.series_ids(self.owner)
         sources = catalog.per_series(series_ids, attrgetter("source"), object)
         return {name: self.take(sources == name) for name in dict.fromkeys(sources)}
@@ -58,7 +58,7 @@ class Spans:
 
     @staticmethod
     def listed(ranges: Iterable[tuple[int, int, int]]) -> Spans:
-        """From an owner, a first and a last day for each."""
+        """`merged`, of tuples of an owner, a first day and a last day."""
         return Spans.merged(*np.array([*ranges], np.int64).reshape(-1, 3).T)
 
     @staticmethod
@@ -67,11 +67,11 @@ class Spans:
         owner, first, last = map(np.asarray, (owner, first, last))
         order = np.argsort(day_line(owner, first), kind="stable")
         owner, first = owner[order], first[order]
-        reach = np.maximum.accumulate(day_line(owner, last[order]))
+        last_so_far = np.maximum.accumulate(day_line(owner, last[order]))
         starts = np.ones(len(owner), bool)
-        starts[1:] = day_line(owner, first)[1:] > reach[:-1] + gap + 1
+        starts[1:] = day_line(owner, first)[1:] > last_so_far[:-1] + gap + 1
         ends = np.roll(starts, -1)
-        return Spans(owner[starts], first[starts], reach[ends] - day_line(owner[ends], 0))
+        return Spans(owner[starts], first[starts], last_so_far[ends] - day_line(owner[ends], 0))
 
     @staticmethod
     def union(*parts: Spans) -> Spans:
@@ -89,7 +89,7 @@ class Spans:
     def of(
         catalog: Catalog, tracks: Sequence[Track], first: int | None = None, last: int | None = None
     ) -> Spans:
-        """The tracks' own days, cut to a range."""
+        """From each track's first target to its last, cut to a range of days."""
         ids = np.array(sorted(track.id for track in tracks), np.int64)
         calendars = catalog.track_calendars(ids)
         targets = catalog.per_track(ids, attrgetter("first_target", "last_target")).reshape(-1, 2)
@@ -102,7 +102,7 @@ class Spans:
         return cut.take(cut.first <= cut.last)
 
     def logged(self, catalog: Catalog) -> Spans:
-        """Spans of tracks, cut to the tracks' own days."""
+        """Spans of tracks, cut to the days from each track's first target to its last."""
         return self.inside(Spans.of(catalog, catalog.tracks_in(self.owner)))
 
     def inside(self, whole: Spans) -> Spans:
@@ -123,10 +123,17 @@ class Spans:
         return Spans(self.owner, *(np.full(len(self), day) for day in (FIRST_DAY, LAST_DAY)))
 
     def holds(self, owner: Vector | int, days: Vector) -> Bools:
+        """Which rows lie in a span of their owner."""
         position = day_line(owner, days)
         span = day_line(self.owner, self.first).searchsorted(position, side="right")
         ends = np.append(-(2**62), day_line(self.owner, self.last))  # the first is before any span
         return np.asarray(position <= ends[span])
+
+    def holds_sorted(self, owner: Ints, days: Ints) -> Bools:
+        """`holds` for rows sorted by owner and day, by one search for each span."""
+        ends = day_line(self.owner[:, None], np.column_stack([self.first, self.last + 1])).ravel()
+        runs = np.diff(day_line(owner, days).searchsorted(ends), prepend=0, append=len(days))
+        return np.repeat(np.arange(len(runs)) % 2 == 1, runs)
 
     def by_series(self, catalog: Catalog) -> Spans:
         return Spans.merged(catalog.series_ids(self.owner), self.first, self.last)
@@ -160,12 +167,12 @@ class Spans:
             yield from part._cut(pieces)
 
     def in_whole_tracks(self, catalog: Catalog) -> Iterator[Spans]:
-        """`in_batches` that cut no track, and so part a long series' tracks."""
+        """`in_batches` that keep each track whole, though a long series' tracks may come apart."""
         for batch in self.in_batches(catalog, whole_series=True):
             yield from batch.in_owners(batch.sizes(catalog), 2 * BATCH_ROWS)
 
     def in_owners(self, sizes: Vector, limit: int) -> Iterator[Spans]:
-        """Parts that cut no owner, whose spans' `sizes` add up to about `limit`."""
+        """Batches of whole owners, in each of which the spans' `sizes` add up to about `limit`."""
         owners = pd.Series(sizes).groupby(self.owner).sum()
         for batch in frames.batch_slices(owners, limit):
             first, last = owners.index[batch][[0, -1]]
@@ -185,5 +192,5 @@ NO_SPANS = Spans(*np.empty((3, 0), np.int64))
 
 
 def day_line(owner: Vector | int, days: Vector | int) -> Ints:
-    """One number line for all owners, far enough apart that their ranges never touch."""
+    """One number for an owner and a day, which sorts as the pair does. Owners never adjoin."""
     return np.asarray(np.asarray(owner, np.int64) * 2**20 + days)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ...settings.load_options import LoadOptions
-from ...times import DAY, NO_TIME, remainder
+from ...times import DAY, NO_TIME
 from ..mapping.column_mapping import map_columns
 from ..mapping.layouts import name_key
 from ..mapping.summary import describe, lookalikes, names_period_end, series_units
@@ -117,7 +117,7 @@ class Parser:
         if not reading.changes_only:
             counter.refuse_if_mostly_bad(last=last)
         if reading.dates_only:
-            reading.dates_only = not remainder(keys["target_time"], DAY).any(where=~faults.bad)
+            reading.dates_only = not (keys["target_time"] % DAY).any(where=~faults.bad)
         for role, names in self._names.items():
             names.update(forecasts[role].cat.categories.tolist())
         return Chunk(
