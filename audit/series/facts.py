@@ -18,9 +18,10 @@ from . import evidence as shown
 from .evidence import Evidence, Sets
 from .floating_dates import on_usual_dates
 from .frequency import Spacing, guess_period, spacing, timeline, usual_period
-from .horizon import IN_DAYS, infer_scheme, with_days_off
+from .horizon import IN_DAYS, infer_scheme, shifted_scheme, with_days_off
 from .stamp_sets import NO_STAMPS
 from .timezone import fitting_zone
+from .uneven_dates import uneven_count
 
 Declared = Mapping[str, Any]
 _STRAY_SHARE = 0.25
@@ -160,6 +161,10 @@ def _scheme(sets: Sets, declared: Declared, model: str, period: Period) -> str:
     scheme = own or declared.get("horizons")
     if scheme is None or (scheme == IN_DAYS and not period.sub_daily):
         targets = sets.get(shown.MODEL_TARGETS + model) or sets.get(shown.TARGETS, NO_STAMPS)
+        if not (period.sub_daily or period.months):
+            to_start = (period.seconds - DAY) * (shown.LAST_DAYS in sets)
+            if uneven := uneven_count(issues, targets, to_start):
+                return shifted_scheme(*uneven)
         inferred = infer_scheme(issues, period)
         return with_days_off(inferred, issues, targets, declared.get("calendar"))
     unit = str(period) if scheme == "periods" else str(scheme)

@@ -10,7 +10,7 @@ A job that ends around midnight, or around the hour, counts from one side of it.
 neither issues nor forecasts at weekends counts only the days on which it works.
 
 A scheme is text: a period such as "1h", or "days" and the names of any runs. Then may come the
-minutes by which issue times are moved to that side, such as "+90min", and the days that count.
+time by which issue times are moved, such as "+90min" or "+3d", and the days that count.
 """
 
 from collections import Counter
@@ -56,6 +56,11 @@ def infer_scheme(issues: StampSet, period: Period, unit: str | None = None) -> s
     runs = _daily_runs(stamps.tolist()) if in_days and not unit else []
     moved = [f"{shift // MINUTE:+}{_MINUTES}"] if shift else []
     return " ".join([IN_DAYS if in_days else str(period), *runs, *moved])
+
+
+def shifted_scheme(unit: Period, days: int) -> str:
+    """For uneven dates: see uneven_dates.py."""
+    return f"{unit} {days:+}d"
 
 
 def _shift(issues: Ints, unit: int) -> int:
@@ -185,9 +190,9 @@ class _Parts(NamedTuple):
 def _parts(scheme: str) -> _Parts:
     unit, *runs = scheme.split()
     days_off = _DAYS_OFF[runs.pop()] if runs and runs[-1] in _DAYS_OFF else 0
-    is_moved = runs and runs[-1].endswith(_MINUTES)
-    minutes = int(runs.pop().removesuffix(_MINUTES)) if is_moved else 0
-    return _Parts(unit, runs, minutes * MINUTE, days_off)
+    moved = runs.pop() if runs and runs[-1][0] in "+-" else "+0d"
+    count, size = (moved[:-1], DAY) if moved[-1] == "d" else (moved.removesuffix(_MINUTES), MINUTE)
+    return _Parts(unit, runs, int(count) * size, days_off)
 
 
 def horizons_differ(old: Series, new: Series) -> bool:
