@@ -45,7 +45,7 @@ def run() -> None:
 
 def _contents(audit: Audit) -> tuple[bool, bool]:
     """Whether the store has any track, and whether it holds the demo."""
-    if not audit.store.exists():
+    if not audit.has_store():
         return False, False
     loads = audit.loads()
     standing = loads["source"][loads["status"] == "standing"]

@@ -55,7 +55,7 @@ def serve(audit: Audit, host: str, port: int, *, open_browser: bool = False) -> 
     if provider := settings.access.oidc:
         check_settings(settings, provider)
         middleware.append(Middleware(SignIn, audit=audit, provider=provider))
-    if audit.store.exists():
+    if audit.has_store():
         audit.version()  # a store that cannot be used should stop the start, not each page
     with _listen(host, port) as listener:
         port = listener.getsockname()[1]

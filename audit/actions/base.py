@@ -82,6 +82,10 @@ class Actions:
     def now(self) -> int:
         return int(self.clock())
 
+    def has_store(self) -> bool:
+        """False until something is first written."""
+        return self.store.exists()
+
     def version(self) -> int:
         """A number that grows with every logged change; 0 without a store."""
         if not self.store.exists():

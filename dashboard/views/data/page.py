@@ -13,7 +13,7 @@ from . import tracks as track_tab
 
 
 def render() -> None:
-    exists = session.audit().store.exists()
+    exists = session.audit().has_store()
     every_load = session.cached(Audit.loads) if exists else pd.DataFrame()
     if every_load.empty:
         words.headline(

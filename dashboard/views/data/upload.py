@@ -129,7 +129,7 @@ def _load(
 
 def _show_dry_run(result: LoadResult) -> None:
     load, audit = result.load, session.audit()
-    has_rows = audit.store.exists() and "standing" in set(session.cached(Audit.loads)["status"])
+    has_rows = audit.has_store() and "standing" in set(session.cached(Audit.loads)["status"])
     repeated = "rows that repeat others in the file" + " or in the store" * has_rows
     words.section("What loading it would do", detail="Nothing has been written yet.")
     widgets.key_figures(

@@ -38,7 +38,7 @@ _LABELS = {
 
 
 def render() -> None:
-    has_store = session.audit().store.exists()
+    has_store = session.audit().has_store()
     issued = session.cached(Audit.reports) if has_store else pd.DataFrame()
     _headline(issued)
     if len(issued):
