@@ -96,12 +96,11 @@ def _blanks(name: str, length: int) -> Any:
 
 def assign(rows: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
     """`DataFrame.assign` in one step for all the columns, and without copying them."""
-    if not columns:
-        return rows.copy(deep=False)
-    if any(name in rows for name in columns):
-        present = {str(name): column for name, column in rows.items()}
-        return pd.DataFrame({**present, **columns}, rows.index, copy=False)
-    return pd.concat([rows, pd.DataFrame(columns, rows.index, copy=False)], axis=1)
+    added = {name: column for name, column in columns.items() if name not in rows}
+    rows = rows.copy(deep=False)
+    for name in columns.keys() - added.keys():
+        rows[name] = pd.Series(columns[name], rows.index, copy=False)
+    return pd.concat([rows, pd.DataFrame(added, rows.index, copy=False)], axis=1) if added else rows
 
 
 def with_columns(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
