@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from ... import frames
-from ...array_types import Bools
 from ...levels import DIGITS
 from ...settings.load_options import LoadOptions
 from ...store.synced import SyncedSource
@@ -85,18 +83,18 @@ class ChangedRows:
         has_grown = ensembles["was_there"] & ~ensembles["spoiled"]
         return ensembles.index[has_grown].intersection(pd.Index(bands)).tolist()
 
-    def _lacks_partner(self, forecasts: pd.DataFrame) -> Bools:
+    def _lacks_partner(self, forecasts: pd.DataFrame) -> pd.Series:
         """In long form: lone quantiles that their model otherwise gives in pairs.
 
         The partner is purged, or not yet committed. When it comes, this row is its context.
         """
         if not self._has_quantiles or forecasts.empty:
-            return np.zeros(len(forecasts), bool)
+            return pd.Series(False, forecasts.index)
         high, low = forecasts["upper_quantile"], forecasts["lower_quantile"]
         quantile = high.where(high < 1, low)
-        tails = forecasts[["model"]].assign(tail=np.minimum(quantile, 1 - quantile).round(DIGITS))
-        codes, kinds = pd.MultiIndex.from_frame(tails).factorize()
-        names = np.array([f"{tail} {model}" for model, tail in kinds])
-        is_pair = forecasts["other_line"].to_numpy() >= 0
-        self.paired.update(names[np.unique(codes[is_pair])].tolist())
-        return np.asarray(~is_pair & np.isin(names, [*self.paired])[codes])
+        tail = quantile.clip(upper=1 - quantile).round(DIGITS)
+        codes, kinds = pd.MultiIndex.from_arrays([forecasts["model"], tail]).factorize()
+        names = pd.Index([f"{tail} {model}" for model, tail in kinds]).take(codes)
+        is_pair = forecasts["other_line"] >= 0
+        self.paired.update(names[is_pair].unique())
+        return ~is_pair & names.isin(self.paired)

@@ -19,10 +19,8 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ...array_types import Array, Bools, Ints
 from ...settings.load_options import LoadOptions
 from ..mapping.column_mapping import ColumnMapping
 from ..parsing.numbers import BLANKS
@@ -48,17 +46,16 @@ _LOADS = dict.fromkeys(("load", "rejected_in", "withdrawn_in"), "int32")
 # whether it has outlived a row with its actual, which may have been a sample of its ensemble.
 _FLAGS = dict.fromkeys(("blank", "gone", "thinned"), "bool")
 _DTYPES = {"target": "uint64", "id": "int64", "line": "int64", **_PARTS, **_LOADS, **_FLAGS}
-NO_ROWS = pd.DataFrame({name: np.zeros(0, dtype) for name, dtype in _DTYPES.items()})
+NO_ROWS = pd.DataFrame(columns=list(_DTYPES)).astype(_DTYPES)
+_UNSEEN = pd.DataFrame(0, [-1], NO_ROWS.columns).astype(_DTYPES)  # what a new row was before
 
 
-def hash_cells(cells: Sequence[Any]) -> Array:
+def hash_cells(cells: Sequence[Any]) -> "pd.Series[int]":
     """The same for a cell whatever else is in its batch."""
-    objects, hashes = np.fromiter(cells, object, len(cells)), np.empty(len(cells), np.uint64)
-    is_number = np.fromiter(map({int, float}.__contains__, map(type, cells)), bool, len(cells))
-    hashes[is_number] = pd.util.hash_array(objects[is_number].astype(float))
-    texts = np.fromiter(map(str, objects[~is_number]), object)
-    hashes[~is_number] = pd.util.hash_array(texts, categorize=False)
-    return hashes
+    objects = pd.Series(cells, dtype=object)
+    is_number = pd.Series([type(cell) in (int, float) for cell in cells], dtype=bool)
+    texts = pd.Series([*map(str, objects[~is_number].tolist())], objects.index[~is_number], object)
+    return pd.concat([_hashed(objects[is_number].astype(float)), _hashed(texts)]).sort_index()
 
 
 class Fingerprinter:
@@ -85,17 +82,16 @@ class Fingerprinter:
 
     def of(self, values: Values) -> pd.DataFrame:
         """A batch's fingerprints, and whether each row's actual is `blank`."""
-        size, columns = len(values[0]), dict[str, Array]()
+        rows = pd.DataFrame(index=range(len(values[0])))
         for part, places in self._parts.items():
-            hashes: Array = np.zeros(size, np.uint64)
+            hashes = pd.Series(0, rows.index, "uint64")
             for count, place in enumerate(places):
-                hashes = (pd.util.hash_array(hashes) if count else 0) ^ hash_cells(values[place])
-            columns[part] = hashes.astype(_DTYPES[part])
-        columns["id"] = np.zeros(size, np.int64) if self._id is None else _ids(values[self._id])
-        columns["blank"] = np.zeros(size, bool)
+                hashes = (_hashed(hashes) if count else hashes) ^ hash_cells(values[place])
+            rows[part] = hashes
+        rows["id"], rows["blank"] = 0 if self._id is None else _ids(values[self._id]), False
         for place in self._actual:
-            columns["blank"] |= np.fromiter(map(self._is_blank, values[place]), bool, size)
-        return pd.DataFrame(columns, copy=False)
+            rows["blank"] |= pd.Series([*map(self._is_blank, values[place])], dtype=bool)
+        return rows.astype(_PARTS)
 
     def _is_blank(self, cell: Any) -> bool:
         if isinstance(cell, str):
@@ -103,11 +99,11 @@ class Fingerprinter:
         return cell is None or cell != cell or (isinstance(cell, Number) and cell in self._no_value)
 
 
-def _ids(cells: Sequence[Any]) -> Array:
+def _ids(cells: Sequence[Any]) -> "pd.Series[int]":
     """Whole numbers stay as they are. Others have no order, and are hashed to negative ones."""
     if all(type(cell) is int and 0 <= cell < 2**63 for cell in cells):
-        return np.array(cells, np.int64)
-    return (hash_cells(cells) | np.uint64(2**63)).view(np.int64)
+        return pd.Series(cells, dtype="int64")
+    return (hash_cells(cells) | 2**63).astype("int64")
 
 
 @dataclass(frozen=True)
@@ -140,30 +136,27 @@ def compare(
     Samples are sent with all the others of their target, since a band takes them all.
     `oldest_unread` is the first line of the other targets.
     """
-    rows = read.take(np.argsort(read["id"].clip(lower=-1).to_numpy(), kind="stable"))
+    rows = read.sort_values("id", key=lambda ids: ids.clip(lower=-1), kind="stable")
     rows = rows.rename_axis("position").reset_index()
     known = known.sort_values("line", ignore_index=True)
     earlier = _earlier_selves(rows, known)
     is_new = earlier < 0
-
-    def before(name: str) -> Array:
-        return np.append(known[name].to_numpy(), np.zeros(1, _DTYPES[name]))[earlier]
-
-    rows = rows.assign(**{name: before(name) for name in ("line", *_LOADS)}, gone=False)
-    rows.loc[is_new, "line"] = np.arange(1, is_new.sum() + 1) + lines
+    before = pd.concat([known[list(_DTYPES)], _UNSEEN]).iloc[earlier].reset_index(drop=True)
+    rows = rows.assign(**{name: before[name] for name in ("line", *_LOADS)}, gone=False)
+    rows["line"] = rows["line"].mask(is_new, is_new.cumsum() + lines)
     is_undone = rows[list(_LOADS)].isin(undone or ())
     rows.loc[is_undone["rejected_in"], "rejected_in"] = 0
-    was_there, other_actual = ~is_new & ~before("gone"), rows["actual"] != before("actual")
-    rows["withdraws"] = (was_there & other_actual & ~before("blank")) | is_undone["withdrawn_in"]
+    was_there, other_actual = ~is_new & ~before["gone"], rows["actual"] != before["actual"]
+    rows["withdraws"] = (was_there & other_actual & ~before["blank"]) | is_undone["withdrawn_in"]
     rows["withdraws"] |= not lines  # with nothing remembered, any blank may be a withdrawal
-    other_bounds = rows["bounds"] != before("bounds")
+    other_bounds = rows["bounds"] != before["bounds"]
     changed = ~was_there | other_actual | other_bounds
     changed |= is_undone.any(axis=1)
 
-    is_left = ~np.isin(np.arange(len(known)), earlier)
+    is_left = ~known.index.isin(earlier)
     deleted = known[is_left & ~known["gone"]]
-    of_actual, is_rejected = _hashed(rows, _SAME_ACTUAL), before("rejected_in") > 0
-    touched = of_actual.isin(pd.concat([of_actual[changed], _hashed(deleted, _SAME_ACTUAL)]))
+    of_actual, is_rejected = _hashed(rows[_SAME_ACTUAL]), before["rejected_in"] > 0
+    touched = of_actual.isin(pd.concat([of_actual[changed], _hashed(deleted[_SAME_ACTUAL])]))
     is_retried = is_rejected & (touched | (undone is not None))
     # Another row may still give an actual that one has lost, or have been why one was rejected.
     judged_anew = (rows["withdraws"] & rows["blank"]) | is_retried
@@ -171,11 +164,11 @@ def compare(
     rows["sent"] = changed | of_actual.isin(of_actual[judged_anew])
     rows["context"] = ~rows["sent"] & of_actual.isin(of_actual[rows["sent"]])
 
-    has_lost = was_there & of_actual.isin(_hashed(deleted, _SAME_ACTUAL))
-    rows["was_there"], rows["thinned"] = was_there, before("thinned") | has_lost
+    has_lost = was_there & of_actual.isin(_hashed(deleted[_SAME_ACTUAL]))
+    rows["was_there"], rows["thinned"] = was_there, before["thinned"] | has_lost
     rows["spoiled"] = was_there & (other_bounds | is_rejected | rows["thinned"])
-    is_other = rows["was_there"] & (other_bounds | (other_actual & ~before("blank")))
-    is_edited = is_other & (rows["id"] != 0) & (rows["id"] == before("id"))
+    is_other = rows["was_there"] & (other_bounds | (other_actual & ~before["blank"]))
+    is_edited = is_other & (rows["id"] != 0) & (rows["id"] == before["id"])
     rows["replacing"] = _may_replace(rows, is_other, oldest_unread) & bool(lines)
     rows["replacing"] &= ~is_rejected & ~is_edited
     rows = pd.concat([rows, _deleted_twins(known[is_left], rows)], ignore_index=True)
@@ -183,44 +176,40 @@ def compare(
     is_next = rows["replacing"] & is_other.reindex(rows.index, fill_value=False)
     is_next &= ~rows.duplicated(_TWINS, keep=False)
     lines += int(is_new.sum())
-    rows.loc[is_next, "line"] = np.arange(1, is_next.sum() + 1) + lines
+    rows["line"] = rows["line"].mask(is_next, is_next.cumsum() + lines)
     return Comparison(rows, lines + int(is_next.sum()), bool(rows["sent"].any() or len(deleted)))
 
 
 def _may_replace(rows: pd.DataFrame, is_other: pd.Series, oldest_unread: float) -> pd.Series:
     """Rows of a table that purges. One with other values is an edit while an older one is left."""
-    left = rows["line"][rows["was_there"] & ~is_other].to_numpy(float)
-    return rows["line"].where(is_other, 1) < float(left.min(initial=oldest_unread))
+    left = rows["line"][rows["was_there"] & ~is_other]
+    return rows["line"].where(is_other, 1) < min([oldest_unread, *left.nsmallest(1)])
 
 
-def _hashed(rows: pd.DataFrame, columns: Sequence[str]) -> "pd.Series[int]":
-    return pd.util.hash_pandas_object(rows[list(columns)], index=False, categorize=False)
+def _hashed(rows: pd.DataFrame | pd.Series) -> "pd.Series[int]":
+    return pd.util.hash_pandas_object(rows, index=False, categorize=False)
 
 
-def _earlier_selves(rows: pd.DataFrame, known: pd.DataFrame) -> Ints:
+def _earlier_selves(rows: pd.DataFrame, known: pd.DataFrame) -> "pd.Series[int]":
     """Each row's position in `known`, or -1. Among twins that nothing tells apart, order does."""
-    found, is_free = np.full(len(rows), -1), np.ones(len(known), bool)
-    gone: Bools = known["gone"].to_numpy()
+    found, gone = pd.Series(-1, rows.index), known["gone"]
     for evidence, eligible in [*((columns, ~gone) for columns in _EVIDENCE), ([], gone)]:
         is_open = found < 0
         if "actual" in evidence:  # two blanks are no evidence
-            is_open &= ~rows["blank"].to_numpy()
-        seeking, offered = np.flatnonzero(is_open), np.flatnonzero(is_free & eligible)
-        if len(seeking) and len(offered):
-            wanted, among = (
-                _numbered(_hashed(table.take(chosen), [*_TWINS, *evidence]))
-                for table, chosen in ((rows, seeking), (known, offered))
-            )
-            place = among.get_indexer(wanted)
-            found[seeking[place >= 0]] = offered[place[place >= 0]]
-            is_free[offered[place[place >= 0]]] = False
+            is_open &= ~rows["blank"]
+        if is_open.any() and (is_free := eligible & ~known.index.isin(found)).any():
+            columns = [*_TWINS, *evidence]
+            offered = pd.Series(known.index[is_free], _numbered(known.loc[is_free, columns]))
+            wanted = _numbered(rows.loc[is_open, columns])
+            found.loc[is_open] = offered.reindex(wanted, fill_value=-1).array
     return found
 
 
-def _numbered(hashes: "pd.Series[int]") -> pd.Index:
-    """Unique, by adding to each hash how often it has occurred before."""
+def _numbered(rows: pd.DataFrame) -> pd.Index:
+    """The rows' hashes, made unique by adding to each how often it has occurred before."""
+    hashes = _hashed(rows)
     repeats = hashes.groupby(hashes, sort=False).cumcount()
-    return pd.Index(hashes + repeats.astype(np.uint64))
+    return pd.Index(hashes + repeats.astype("uint64"))
 
 
 def _deleted_twins(deleted: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
@@ -228,6 +217,5 @@ def _deleted_twins(deleted: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     twins = rows[rows["target"].isin(deleted["target"])].drop_duplicates(_TWINS)
     twins = twins[[*_TWINS, "position"]].assign(context=twins["sent"] | twins["context"])
     deleted = deleted[list(_DTYPES)].merge(twins, on=_TWINS)
-    no_loads = dict.fromkeys(_LOADS, np.int32(0))
     untrue = dict.fromkeys(("withdraws", "sent", "was_there", "spoiled", "replacing"), False)
-    return deleted.assign(**no_loads, **untrue, gone=True)
+    return deleted.assign(**dict.fromkeys(_LOADS, 0), **untrue, gone=True).astype(_LOADS)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ...settings.sources import SourceSettings
@@ -13,9 +12,8 @@ from .connection import Values, set_aside
 from .fingerprints import NO_ROWS, Fingerprinter, hash_cells
 from .table import SourceTable
 
-NO_TARGETS = pd.DataFrame({"checksum": np.zeros(0, np.uint64), "page": np.zeros(0, np.int64)})
-NO_TARGETS["first_line"] = NO_ROWS["line"]
-NO_TARGETS.index = pd.Index(NO_ROWS["target"])
+NO_TARGETS = pd.DataFrame(columns=["checksum", "page", "first_line"], dtype="int64")
+NO_TARGETS = NO_TARGETS.astype({"checksum": "uint64"}).set_index(NO_ROWS["target"])
 
 
 @dataclass(frozen=True)
@@ -89,11 +87,11 @@ def _targets(listing: Iterable[Values]) -> pd.DataFrame:
     targets = pd.DataFrame(
         {
             "value": pd.Series(values, dtype=object),
-            "rows": np.array(counts, np.int64),
+            "rows": pd.Series(counts, dtype="int64"),
             "checksum": hash_cells([*map("{} {}".format, counts, checksums)]),
         }
     )
     by_target = targets.groupby(pd.Index(hash_cells(values), name="target"), sort=False)
-    first = targets["value"].take(np.flatnonzero(by_target.cumcount() == 0))
+    first = by_target["value"].head(1)
     totals = by_target[["rows", "checksum"]].sum()
     return totals.assign(value=first.set_axis(totals.index))

@@ -7,11 +7,11 @@
 
 import hashlib
 import json
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -140,7 +140,7 @@ class _Pull:
         is_stale = remembered["target"].isin(found.stale)
         self._before, self._others = remembered[is_stale], remembered[~is_stale]
         samples = table.mapping.has("sample") or bool(table.mapping.output_type)
-        oldest = known["first_line"].drop(found.stale).to_numpy(float).min(initial=np.inf)
+        oldest = min(known["first_line"].drop(found.stale).nsmallest(1), default=math.inf)
         comparison = compare(
             found.rows,
             self._before,
@@ -228,4 +228,4 @@ def _with_pages(
 
 def _rejections(rows: pd.DataFrame) -> Counter[int]:
     """How many of the rows each load was the first to reject."""
-    return Counter(rows["rejected_in"][np.asarray(rows["rejected_in"] > 0)].tolist())
+    return Counter(rows.loc[rows["rejected_in"] > 0, "rejected_in"].tolist())
