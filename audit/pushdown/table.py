@@ -14,9 +14,9 @@ from ..errors import InputError
 from ..ingest.mapping.summary import describe
 from ..ingest.parsed import Reading
 from ..ingest.parsing.cells import CellReader, RowFaults, names_utc
+from ..ingest.parsing.codes import numeric_codes
 from ..ingest.parsing.doubts import ask_about_levels
 from ..ingest.parsing.forecasts import row_levels
-from ..ingest.parsing.numbers import numeric_codes
 from ..ingest.parsing.timestamps import EARLIEST, LATEST, DateOrder
 from ..ingest.readers.batches import RawBatch, from_values
 from ..ingest.sql.connection import fetched

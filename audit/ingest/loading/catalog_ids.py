@@ -1,19 +1,17 @@
 """The catalog's ids for a source's series and groups. New ones are added to the catalog."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ... import frames
 from ...errors import InputError
 from ...store.catalog import Catalog, Series, as_text, distinct_ids, map_ids
 from ..mapping.series_names import match_series
 from ..parsed import Reading
-from .encoding import Encoder
+from .encoding import Encoder, map_distinct
 
 
 @dataclass(frozen=True)
@@ -40,19 +38,19 @@ class CatalogIds:
     def group_ids(self, rows: pd.DataFrame) -> pd.Series:
         """The source's own groups, with the size of a prediction set or the class of a label."""
         groups = self.encoder.groups
+        names = [name for name in ("group", "prediction_set", "label") if name in rows]
 
-        def group_id(
-            group: int = 0, prediction_set: str | None = None, label: str | None = None
-        ) -> int:
-            labels = json.loads(groups[group])
-            if prediction_set is not None:
-                labels["set_size"] = str(len(json.loads(prediction_set)))
-            if label is not None:
-                labels["class"] = label
+        def group_id(*values: Any) -> int:
+            row = dict(zip(names, values, strict=True))
+            labels = json.loads(groups[row.get("group", 0)])
+            if "prediction_set" in row:
+                labels["set_size"] = str(len(json.loads(row["prediction_set"])))
+            if "label" in row:
+                labels["class"] = row["label"]
             return self.catalog.group_id(labels)
 
-        keys = {name: rows[name] for name in ("group", "prediction_set", "label") if name in rows}
-        return _map_distinct(keys or {"group": pd.Series(0, rows.index)}, group_id)
+        ids = map_distinct(group_id, *(rows[name] for name in names)) if names else group_id()
+        return pd.Series(ids, rows.index, copy=False)
 
     def name_in_source(self, series: Series) -> str:
         return self._names[series.id]
@@ -100,12 +98,3 @@ class CatalogIds:
                 f"has the series {series.name!r}, whose rows are already loaded in this store. "
                 "To audit it in place, undo those loads or use another store."
             )
-
-
-def _map_distinct(keys: dict[str, pd.Series], id_of: Callable[..., int]) -> pd.Series:
-    """Call `id_of` once for each distinct row, in order, with its columns as keywords."""
-    columns = list(keys.values())
-    numbers, examples = frames.group_numbers(columns)
-    distinct = zip(*(column.take(examples).tolist() for column in columns), strict=True)
-    ids = np.array([id_of(**dict(zip(keys, row, strict=True))) for row in distinct], np.int64)
-    return pd.Series(ids[numbers], columns[0].index, copy=False)

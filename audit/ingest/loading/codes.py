@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-import numpy as np
 import pandas as pd
 
 from ... import frames
-from ...array_types import Bools
 from ...series.stamps import as_written
 from ...settings.load_options import NO_CODES
 from ...store import features
 from ...store.catalog import Catalog, Series, as_text
 from ...store.engine import Store
 from ..parsed import CodesOf
-from ..parsing.numbers import numeric_codes
+from ..parsing.codes import numeric_codes
 from .entries import InSettings
 
 _DETAILS = ("point", "scale", "served_lower", "served_upper")
@@ -40,12 +38,12 @@ def known_codes(store: Store, in_settings: InSettings) -> CodesOf:
     return codes_of
 
 
-def holds_a_code(catalog: Catalog, rows: pd.DataFrame, *names: str) -> Bools:
+def holds_a_code(catalog: Catalog, rows: pd.DataFrame, *names: str) -> pd.Series:
     """In any of these columns."""
-    coded = np.zeros(len(rows), bool)
+    coded = pd.Series(False, rows.index)
     for codes, of_series in _by_codes(catalog, rows):
         for name in names:
-            coded |= of_series & np.isin(as_written(rows, name), codes)
+            coded |= of_series & pd.Index(as_written(rows, name)).isin(codes)
     return coded
 
 
@@ -62,7 +60,6 @@ def with_details_cleared(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     details = details.combine_first(features.decode(rows["cleared"].replace("", None)))
     written = frames.assign(details, frames.arrays(rows, "series", "flags"))
     is_code = pd.DataFrame({n: holds_a_code(catalog, written, n) for n in details.columns})
-    is_code.index = rows.index
     if not (is_code.any(axis=None) or (rows["cleared"] != "").any()):
         return rows.drop(columns="cleared")
     kept, cleared = details.mask(is_code), details.where(is_code)
@@ -77,11 +74,11 @@ def with_details_cleared(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     return rows.fillna({"cleared": ""})
 
 
-def _by_codes(catalog: Catalog, rows: pd.DataFrame) -> Iterator[tuple[list[float], Bools]]:
+def _by_codes(catalog: Catalog, rows: pd.DataFrame) -> Iterator[tuple[list[float], pd.Series]]:
     """Each list of codes, and the rows whose series has it."""
     ids, all_series = defaultdict(list), catalog.series_in(rows["series"])
     for series in (series for series in all_series if '"missing"' in series.declared):
         if codes := series.declarations.get("missing"):
             ids[tuple(codes)].append(series.id)
     for codes, of_series in ids.items():
-        yield numeric_codes(codes), rows["series"].isin(of_series).to_numpy()
+        yield numeric_codes(codes), rows["series"].isin(of_series)

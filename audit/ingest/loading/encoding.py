@@ -1,9 +1,9 @@
 """Dictionary-encode a source's series, bands and groups across its chunks."""
 
-from collections.abc import Hashable, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from itertools import starmap
+from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from ... import frames
@@ -16,20 +16,21 @@ Value = TypeVar("Value", bound=Hashable)
 class _Codes(dict[Value, int]):
     """Numbers distinct values in the order met."""
 
-    def of(self, values: Iterable[Value]) -> Array:
-        return np.array([self.setdefault(value, len(self)) for value in values], np.int32)
+    def of(self, values: Iterable[Value]) -> pd.Index:
+        return pd.Index([self.setdefault(value, len(self)) for value in values], dtype="int32")
 
 
 class Bands(list[BandSpec]):
     """The bands of some entries, stored or new. An entry's `band` is a place in it."""
 
     def __init__(self) -> None:
-        self._codes: _Codes[BandSpec] = _Codes()
+        self._codes: dict[BandSpec, int] = {}
 
-    def codes(self, bands: Iterable[BandSpec]) -> Array:
-        codes = self._codes.of(bands)
-        self[:] = self._codes
-        return codes
+    def code(self, band: BandSpec) -> int:
+        if band not in self._codes:
+            self._codes[band] = len(self)
+            self.append(band)
+        return self._codes[band]
 
 
 class Encoder:
@@ -65,20 +66,28 @@ class Encoder:
             for name, column in rows.items()
             if name not in ("series", "groups", *BandSpec._fields)
         }
-        return pd.DataFrame(others | codes, copy=False)
+        return pd.DataFrame(others | codes, rows.index, copy=False)
 
-    def _band_codes(self, fields: list[pd.Series]) -> Array:
+    def _band_codes(self, fields: list[pd.Series]) -> pd.Index:
         # Tracks are numbered in the codes' order, and so listed: by model, horizon and so on.
         varying = [field for field in fields if frames.varies(field.values)] or fields[:1]
         band, examples = frames.group_numbers([*map(_order_met, varying)])
         values = (
-            [None if pd.isna(value) else value for value in field.array[examples].tolist()]
+            [value if value == value else None for value in field.values[examples].tolist()]
             for field in fields
         )
-        return self._bands.of(BandSpec(*spec) for spec in zip(*values, strict=True))[band]
+        return self._bands.of(BandSpec(*spec) for spec in zip(*values, strict=True)).take(band)
 
 
-def _recode(names: pd.Series, codes: _Codes[str]) -> Array:
+def map_distinct(id_of: Callable[..., int], *columns: Any) -> pd.Index:
+    """`id_of` each row's values. It is called once for each distinct row, in their order."""
+    numbers, examples = frames.group_numbers(columns)
+    arrays = (getattr(column, "values", column) for column in columns)
+    distinct = zip(*(array.take(examples).tolist() for array in arrays), strict=True)
+    return pd.Index([*starmap(id_of, distinct)], dtype="int64").take(numbers)
+
+
+def _recode(names: pd.Series, codes: _Codes[str]) -> pd.Index:
     categorical = pd.Categorical(names)
     return codes.of(categorical.categories.tolist()).take(categorical.codes)
 

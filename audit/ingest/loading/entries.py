@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ... import frames
@@ -50,11 +49,12 @@ class SourceEntries:
         self._models = sorted(
             {catalog.current_name("model", b.model) for b in source.encoder.bands}
         )
-        self._band_codes = bands.codes(
+        renamed = (
             band._replace(model=catalog.current_name("model", band.model))
             for band in source.encoder.bands
         )
-        self._actuals_band = bands.codes([BandSpec([*self._models, ACTUALS_ALONE][0])])[0]
+        self._band_codes = pd.Index([*map(bands.code, renamed)], dtype="int32")
+        self._actuals_band = bands.code(BandSpec([*self._models, ACTUALS_ALONE][0]))
         self._declared = declarations.of_options(options)
         reading = source.reading
         # One column cannot label its row's forecast one way and its actual another.
@@ -74,7 +74,7 @@ class SourceEntries:
         forecasts, actuals = (
             self._entries(rows, load_id) for rows in (batch.forecasts, batch.actuals)
         )
-        if len(actuals) and self._models:
+        if self._models:
             actuals = with_passes_of_lines(actuals, forecasts, "flags")
         if context := self._source.reading.context:  # a pair stays if either line has changed
             lines = frames.only(forecasts, "line", "other_line")
@@ -90,22 +90,25 @@ class SourceEntries:
         columns["series"] = self._ids.series_ids(staged)
         if {"group", "prediction_set", "label"} & columns.keys():
             columns["group"] = self._ids.group_ids(staged)
-        band = self._band_codes.take(staged["band"]) if are_forecasts else self._actuals_band
-        columns |= {"band": band, "load": load_id, "new": True}
+        if are_forecasts:
+            columns["band"] = self._band_codes.take(staged["band"].to_numpy())
+        else:
+            columns["band"] = pd.Series(self._actuals_band, staged.index, "int32")
+        columns |= {"load": load_id, "new": True}
         reading = self._source.reading
         negated = {"lower", "upper", "point"} if are_forecasts else {"actual"}
         negated &= reading.negated | ({"lower", "upper"} if "value" in reading.negated else set())
         said = self._flags + sum(int(NEGATED[name]) for name in negated)
-        flags = np.full(len(staged), said, FLAGS)
-        entries = pd.DataFrame(columns, copy=False)
+        flags: pd.Series[Any] = pd.Series(said, staged.index, FLAGS)
+        entries = pd.DataFrame(columns, staged.index, copy=False)
         if are_forecasts and len(reading.completing):
             flags[staged["line"].isin(reading.completing)] |= int(Written.COMPLETES)
         if are_forecasts or not self._models:
             is_sync = reading.withdraws
             flags |= passes_in_source(entries, oldest_first=is_sync)
             if is_sync:  # which brings all the rows of a stamp, so a lone one is the first
-                is_bare = columns["stamp_offset"].to_numpy() == NO_OFFSET
-                is_lone = (flags & PASSES == 0) & ~staged["line"].isin(reading.replacing).to_numpy()
+                is_bare = columns["stamp_offset"] == NO_OFFSET
+                is_lone = (flags & PASSES == 0) & ~staged["line"].isin(reading.replacing)
                 flags[is_lone & is_bare] |= int(Written.FIRST_PASS)
         return frames.assign(entries, {"flags": flags})
 
@@ -151,11 +154,10 @@ def with_passes_of_lines(
     actuals: pd.DataFrame, forecasts: pd.DataFrame, column: str
 ) -> pd.DataFrame:
     """An actual lies in the same pass of a repeated hour as the forecast on its line."""
-    if forecasts.empty or not (passes := forecasts[column].to_numpy() & PASSES).any():
+    if actuals.empty or forecasts.empty or not (passes := forecasts[column] & PASSES).any():
         return actuals
-    flags = actuals["flags"].to_numpy()
-    for name in frames.only(forecasts, "line", "other_line"):
-        place = frames.match(actuals, {"line": forecasts[name].to_numpy()}, ["line"])
-        given = np.append(passes, 0)[place]
-        flags = np.where(given > 0, flags & ~PASSES | given, flags)
+    flags = actuals["flags"]
+    for _, lines in frames.only(forecasts, "line", "other_line").items():
+        given = frames.matched("flags", passes, frames.match(actuals, {"line": lines}, ["line"]))
+        flags = flags.mask(given > 0, flags & ~PASSES | given)
     return frames.assign(actuals, {"flags": flags})

@@ -3,14 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ... import frames
-from ...array_types import Ints
 from ...errors import Option, OptionError
 from ...store.catalog import Catalog
-from .deduplicate import NO_ROW
 from .resolve_keys import Fate
 from .staging import StagedSource
 
@@ -51,7 +48,7 @@ class LineTracker:
 
     def __init__(self, catalog: Catalog, source: StagedSource) -> None:
         self._catalog, self._source = catalog, source
-        self._brought_new = np.zeros(0, bool)  # by line number
+        self._brought_new = pd.Series(False, range(0))  # by line number
         self._rejected = list(source.unreadable)
         self._clashing: set[int] = set()
         self._followers = pd.concat(source.followers) if source.followers else _NO_FOLLOWERS
@@ -60,50 +57,41 @@ class LineTracker:
     def note_fates(self, rows: pd.DataFrame) -> None:
         """Of resolved entries, those that are `new`."""
         if len(rows):
-            counts = rows["new"].to_numpy() & (rows["fate"].to_numpy() == Fate.USED)
-            for lines in frames.arrays(rows, *_LINES).values():
-                self._accept(lines[counts])
+            counts = rows["new"] & (rows["fate"] == Fate.USED)
+            for name in filter(rows.__contains__, _LINES):
+                self._accept(rows[name][counts & (rows[name] >= 0)])
         self.note_rejections(rows)
 
     def note_rejections(self, rows: pd.DataFrame) -> None:
         """`note_fates`, where nobody will ask how many lines were `loaded`."""
-        if rows.empty:
+        if rows.empty or not (is_lost := rows["new"] & (rows["fate"] != Fate.USED)).any():
             return
-        is_new, fate, line = (rows[name].to_numpy() for name in ("new", "fate", "line"))
-        if not (is_new & (fate != Fate.USED)).any():
-            return
+        fate = rows["fate"].where(is_lost, int(Fate.USED))
         of_samples = "sample" in self._source.reading.taken and not self._source.reading.is_live
         reasons = _REASONS | {Fate.CONFLICT: _OTHER_SAMPLES} if of_samples else _REASONS
         for cause, reason in reasons.items():
-            self._reject(frames.keep(rows, is_new & (fate == cause)), reason)
-        rival = rows["rival"].to_numpy() if "rival" in rows else np.full(len(rows), NO_ROW)
-        if (clashes := is_new & (fate == Fate.CLASH)).any():
+            if (these := fate == cause).any():
+                self._reject(frames.keep(rows, these), reason)
+        if len(clashing := frames.keep(rows, fate == Fate.CLASH)):
             words = _OTHER_BOUNDS if "track" in rows else _OTHER_ACTUAL
-            first = (
-                f"Line {line[at]}" if is_new[at] else "An earlier line" for at in rival[clashes]
-            )
-            clashing = frames.keep(rows, clashes)
-            self._reject(clashing, pd.Series([f"{which} {words}" for which in first]))
+            first = rows[["line", "new"]].iloc[clashing["rival"]].set_axis(clashing.index)
+            which = ("Line " + first["line"].astype(str)).where(first["new"], "An earlier line")
+            self._reject(clashing, which + f" {words}")
             self._clashing.update(clashing["line"].tolist())
-        if "track" in rows:  # the stored groups stand until their load is undone
-            group, again = (
-                frames.values(rows, "group"),
-                is_new & (fate == Fate.DUPLICATE) & ~is_new[rival],
-            )
-            self.regrouped += int((again & (group > 0) & (group != group[rival])).sum())
+        # The stored groups stand until their load is undone.
+        if "track" in rows and "group" in rows and (repeats := fate == Fate.DUPLICATE).any():
+            again = frames.keep(rows[["group", "rival"]], repeats & (rows["group"] > 0))
+            first = rows[["group", "new"]].iloc[again["rival"]].set_axis(again.index)
+            self.regrouped += int((~first["new"] & (again["group"] != first["group"])).sum())
 
-    def _accept(self, lines: Ints) -> None:
-        if (beyond := lines.max(initial=0) + 2 - len(self._brought_new)) > 0:
-            self._brought_new = np.pad(self._brought_new, (0, beyond))
-        self._brought_new[lines] = True
-        self._brought_new[-1] = False  # a spare place, for the `other_line` that is none
+    def _accept(self, lines: pd.Series) -> None:
+        if len(lines) and (last := lines.max()) >= len(self._brought_new):
+            self._brought_new = self._brought_new.reindex(range(last + 1), fill_value=False)
+        self._brought_new.iloc[pd.Index(lines)] = True
 
     def _reject(self, rows: pd.DataFrame, reason: str | pd.Series) -> None:
-        if rows.empty:
-            return
-        stamps = np.datetime_as_string(rows["wall"].to_numpy("datetime64[s]"))
-        values = frames.only(rows, "series", *_SHOWN).to_dict("records")
-        described = rows.assign(reason=reason, text=list(map(self._describe, stamps, values)))
+        values = frames.only(rows, "series", "wall", *_SHOWN).to_dict("records")
+        described = rows.assign(reason=reason, text=[*map(self._describe, values)])
         for name in _LINES:
             lines = frames.select(described, name, "reason", "text").rename(columns={name: "line"})
             self._rejected.append(lines[lines["line"] >= 0])
@@ -119,19 +107,19 @@ class LineTracker:
         return rows.drop_duplicates("line").sort_values("line", ignore_index=True)
 
     def loaded(self) -> int:
-        new = np.flatnonzero(self._brought_new)
-        new = new[np.isin(new, self._source.reading.context, invert=True)]
-        return int(np.isin(self._with_followers(new), self.rejected()["line"], invert=True).sum())
+        new = self._brought_new.index[self._brought_new]
+        new = self._with_followers(new[~new.isin(self._source.reading.context)])
+        return int((~new.isin(self.rejected()["line"])).sum())
 
-    def _with_followers(self, lines: Ints) -> Ints:
+    def _with_followers(self, lines: pd.Index) -> pd.Index:
         if self._followers.empty:
             return lines
         led = self._followers["line"][self._followers["leader"].isin(lines)]
-        return np.union1d(lines, led)
+        return lines.union(led.unique())
 
     def refuse_if_unfit(self, *, strict: bool) -> None:
         """Refuse a source that keeps contradicting itself, or if `strict` one with any bad row."""
-        source, clashes = self._source, len(self._with_followers(np.array([*self._clashing], int)))
+        source, clashes = self._source, len(self._with_followers(pd.Index([*self._clashing])))
         if too_many_clashes(clashes, source.rows):
             ignored = ", ".join(source.reading.ignored)
             raise OptionError(
@@ -149,8 +137,9 @@ class LineTracker:
                 rejected["reason"][0],
             )
 
-    def _describe(self, stamp: str, row: Mapping[Any, Any]) -> str:
+    def _describe(self, row: Mapping[Any, Any]) -> str:
         given = [name for name in _SHOWN if pd.notna(row.get(name)) and row[name] != ""]
+        stamp = pd.Timestamp(row["wall"], unit="s").isoformat()
         where = f"{self._catalog.series[row['series']].name} at {stamp}"
         return ", ".join([where, *(f"{name} {row[name]}" for name in given)])
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ... import frames
-from ...array_types import Ints
 from ...series import learning
 from ...series.evidence import Evidence
 from ...series.horizon import horizon_name, leads
@@ -18,6 +17,7 @@ from ...series.timezone import to_instants
 from ...store.catalog import Catalog, Track, distinct_ids
 from ...times import NO_TIME
 from .codes import holds_a_code, with_details_cleared
+from .encoding import map_distinct
 from .entries import LogRows
 
 NO_TRACK = 0
@@ -72,7 +72,7 @@ def resolve(
         return rows
     rows = frames.assign(rows, rules_and_walls(catalog, bands, rows))
     targets, skipped, passes = period_starts(catalog, rows, are_actuals=are_actuals)
-    columns = {"target_time": targets, "passes": passes}
+    columns: dict[str, Any] = {"target_time": targets, "passes": passes}
     if "moment" in rows and are_actuals:
         stamps = rows["moment"].to_numpy(), rows["moment_east"].to_numpy()
         columns["known_at"] = to_instants(
@@ -80,36 +80,26 @@ def resolve(
         )
     elif "moment" in rows:
         columns["issued_at"] = issue_times(catalog, rows, targets)
-    fate = np.zeros(len(rows), np.uint8)
+    fate = pd.Series(int(Fate.USED), rows.index, "uint8")
     if not are_actuals:
         timed = frames.assign(rows, columns) if "moment" in rows else rows  # for the leads
         columns["track"] = track = track_ids(catalog, bands, timed)
         if (has_none := track == NO_TRACK).any():
-            fate[has_none] = Fate.OTHER_QUANTILES
-            track[has_none] = frames.values(rows, "track")[has_none]
+            fate.loc[has_none] = int(Fate.OTHER_QUANTILES)
+            columns["track"] = track.where(~has_none, rows.get("track", NO_TRACK))
     values = ["actual"] if are_actuals else ["lower", "upper"]
-    fate[holds_a_code(catalog, rows, *values)] = Fate.NO_VALUE
-    fate[skipped] = Fate.SKIPPED_TIME
+    fate.loc[holds_a_code(catalog, rows, *values)] = int(Fate.NO_VALUE)
+    fate.loc[skipped] = int(Fate.SKIPPED_TIME)
     return with_details_cleared(catalog, frames.assign(rows, columns | {"fate": fate}))
 
 
-def track_ids(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> Ints:
+def track_ids(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> pd.Index:
     """For forecasts with their instants. New tracks are added to the catalog.
 
     A row whose track already has bounds at other quantiles gets NO_TRACK.
     """
-    keys = [rows["series"].to_numpy(), rows["band"].to_numpy(), _leads(catalog, bands, rows)]
-    number, examples = frames.group_numbers(keys)
-    is_served = np.zeros(len(rows), bool)
-    for bound in frames.arrays(rows, "served_lower", "served_upper").values():
-        is_served |= pd.notna(bound)
-    is_nowcast = has(frames.values(rows, "flags"), Written.NOWCAST)
-    served, nowcasts = (
-        np.bincount(number[these], minlength=len(examples)) > 0 for these in (is_served, is_nowcast)
-    )
-    columns = (*(key[examples] for key in keys), served, nowcasts)
 
-    def track_id(series_id: int, band: int, lead: int, has_served: bool, nowcasts: bool) -> int:
+    def track_id(series_id: int, band: int, lead: int, nowcasts: bool, *served: bool) -> int:
         series, spec = catalog.series[series_id], bands[band]
         horizon = series.gate or "" if lead == _GATED else spec.horizon
         if lead > _GATED:
@@ -118,38 +108,36 @@ def track_ids(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -
         track = catalog.track_like(Track(0, series_id, spec.model, horizon, spec.level, *shape))
         if (track.kind, track.lower_quantile, track.upper_quantile) != shape:
             return NO_TRACK
-        if (nowcasts and not track.nowcasts) or (has_served and not track.has_served):
-            flags = track.nowcasts or nowcasts, track.has_served or has_served
+        if (nowcasts and not track.nowcasts) or (any(served) and not track.has_served):
+            flags = track.nowcasts or nowcasts, track.has_served or any(served)
             catalog.update(track, nowcasts=flags[0], has_served=flags[1])
         return track.id
 
-    distinct = zip(*(column.tolist() for column in columns), strict=True)
-    return np.array([track_id(*key) for key in distinct], np.int64).take(number)
+    keys = rows["series"], rows["band"], _leads(catalog, bands, rows)
+    is_nowcast = has(frames.values(rows, "flags"), Written.NOWCAST)
+    is_served = (rows[name].notna() for name in ("served_lower", "served_upper") if name in rows)
+    return map_distinct(track_id, *keys, is_nowcast, *is_served)
 
 
-def _leads(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> Ints:
+def _leads(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> pd.Series:
     """A gate puts all vintages in one track. Else a lead is derived where no horizon is named."""
-    result = np.full(len(rows), _NAMED)
-    if "issued_at" not in rows or ((issued := rows["issued_at"].to_numpy()) == NO_TIME).all():
-        return result
-    is_gated = catalog.per_series(rows["series"], lambda s: bool(s.gate), bool) & (
-        issued != NO_TIME
-    )
-    result[is_gated] = _GATED
-    is_unnamed = np.array([not spec.horizon for spec in bands], bool)[rows["band"].to_numpy()]
-    if not (derived := is_unnamed & (issued != NO_TIME) & ~is_gated).any():
-        return result
-    keys = [rows[name].to_numpy()[derived] for name in ("series", "band")]
-    pair, examples = frames.group_numbers(keys)
+    if "issued_at" not in rows:
+        return pd.Series(_NAMED, rows.index)
     rules: dict[tuple[str, str, str | None], int] = {}
-    rule_of_pair = [
-        rules.setdefault((s.schemes[bands[band].model], s.zone, s.holidays), len(rules))
-        for id_, band in zip(*(key.take(examples).tolist() for key in keys), strict=True)
-        for s in [catalog.series[id_]]
-    ]
-    rule, target = np.full(len(rows), -1), rows["target_time"].to_numpy()
-    rule[derived] = np.array(rule_of_pair)[pair]
+
+    def rule_of(series_id: int, band: int, is_issued: bool) -> int:
+        series, spec = catalog.series[series_id], bands[band]
+        if is_issued and series.gate:
+            return _GATED
+        if spec.horizon or not is_issued:
+            return _NAMED
+        rule = series.schemes[spec.model], series.zone, series.holidays
+        return rules.setdefault(rule, len(rules))
+
+    issued, target = frames.arrays(rows, "issued_at", "target_time").values()
+    rule = map_distinct(rule_of, rows["series"], rows["band"], issued != NO_TIME)
+    result = pd.Series(rule, rows.index, copy=True)
     for (scheme, zone, calendar), number in rules.items():
         these = rule == number
-        result[these] = leads(scheme, zone, calendar, issued[these], target[these])
+        result.loc[these] = leads(scheme, zone, calendar, issued[these], target[these])
     return result

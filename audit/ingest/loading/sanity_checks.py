@@ -1,20 +1,20 @@
 """Likely mistakes in what was just loaded, judged together with what the store already held."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from ... import frames, times
-from ...array_types import Array, Floats
+from ...array_types import Array
 from ...errors import Command, Message, Option
 from ...metrics import scoring
 from ...metrics.series_rules import resampled
 from ...metrics.versions import newest_versions
 from ...periods import Calendar
-from ...stats import outcomes
+from ...stats import misfit, outcomes
 from ...store.catalog import INTERVAL, Catalog, Series, Track
 from ...store.row_source import read_actuals
 from ...store.rows import ACTUAL_KEY
@@ -80,7 +80,7 @@ def find_mistakes(
     unmatched = actuals[frames.match(actuals, rows, ACTUAL_KEY) < 0]
 
     findings += _poor_coverage(catalog, rows, actuals)
-    findings += _crossed_or_late(catalog, frames.keep(rows, np.isin(rows["track"], loaded_tracks)))
+    findings += _crossed_or_late(catalog, frames.keep(rows, rows["track"].isin(loaded_tracks)))
     if len(unmatched):
         is_new = actuals["load"].isin([load.load.id for load in loads])
         findings += _unmatched_actuals(
@@ -91,8 +91,8 @@ def find_mistakes(
     return findings
 
 
-def _series_days(series_ids: Array, first: int, last: int) -> Spans:
-    return Spans.merged(series_ids, *(np.full(len(series_ids), day) for day in (first, last)))
+def _series_days(series_ids: Iterable[int], first: int, last: int) -> Spans:
+    return Spans.listed((id_, first, last) for id_ in series_ids)
 
 
 def _samples(catalog: Catalog, rows: pd.DataFrame) -> list[str]:
@@ -154,7 +154,7 @@ def _unforecast(
         ways = Option("set", "series", "NAME"), Option("map", "series")
         hint = Message("If it is {!r}, name it so with {} or {}.", close, *ways)
     until = min(max(days), (example.last_actual or 0) // DAY + 1)
-    last_year = _series_days(np.array([example.id]), max(min(days), until - 366), until)
+    last_year = _series_days([example.id], max(min(days), until - 366), until)
     cause = f"The actuals of {len(series):,} series, such as {example.name!r}, match no forecast."
     return Finding(
         "unmatched",
@@ -185,30 +185,24 @@ def _unmatched_actuals(
 
 def _poor_coverage(catalog: Catalog, rows: pd.DataFrame, actuals: pd.DataFrame) -> list[Finding]:
     """Tracks that cover too little where a mistake in loading would explain it, one per cause."""
-    ids, lower, upper, outcome = frames.arrays(rows, "track", "lower", "upper", "outcome").values()
-    judged = (
-        outcomes.is_active(outcome) & (lower < upper) & (np.isfinite(lower) | np.isfinite(upper))
-    )
-    is_hit = ~outcomes.is_miss(outcome)
-    counts = np.bincount(ids[judged])
-    covered = np.bincount(ids[judged], is_hit[judged]) / counts.clip(min=1)
-    suspects = np.flatnonzero(counts >= _FEWEST_ROWS)
-    shortfall = catalog.per_track(suspects, lambda t: t.level, float) - covered[suspects]
-    worst = np.argsort(-shortfall, kind="stable")[: (shortfall > _SHORTFALL).sum()]
+    lower, upper, outcome = frames.arrays(rows, "lower", "upper", "outcome").values()
+    has_bound = (lower > -math.inf) | (upper < math.inf)
+    rows = rows.assign(is_hit=~outcomes.is_miss(outcome))
+    by_track = rows[outcomes.is_active(outcome) & (lower < upper) & has_bound].groupby("track")
+    covered = by_track["is_hit"].mean()[by_track.size() >= _FEWEST_ROWS]
+    shortfall = catalog.per_track(covered.index.to_numpy(), lambda t: t.level, float) - covered
     findings: dict[str, Finding] = {}
-    for track_id in suspects[worst[:_MOST_SUSPECTS]].tolist():
-        track, places = catalog.tracks[track_id], np.flatnonzero(judged & (ids == track_id))
-        track_rows, series_actuals = (
-            rows.take(places),
-            actuals[actuals["series"] == track.series_id],
-        )
+    worst = shortfall[shortfall > _SHORTFALL].sort_values(ascending=False, kind="stable")
+    for track_id in worst.index[:_MOST_SUSPECTS].tolist():
+        track, track_rows = catalog.tracks[track_id], by_track.get_group(track_id)
+        series_actuals = actuals[actuals["series"] == track.series_id]
         if track.kind == INTERVAL and (cause := _cause(catalog, track, track_rows, series_actuals)):
             kind, advice = cause
             name = _track_name(catalog, track)
             message = Message(
                 "{} covers {:.1%} of {:,}. {}", name, covered[track_id], len(track_rows), advice
             )
-            misses = _samples(catalog, track_rows[~is_hit[places]])
+            misses = _samples(catalog, track_rows[~track_rows["is_hit"]])
             findings.setdefault(kind, Finding(kind, message, misses, grave=True))
     return list(findings.values())
 
@@ -219,8 +213,7 @@ def _cause(
     """The kind of mistake that would explain a track's misses, and what to do about it."""
     lower, upper, actual = frames.arrays(rows, "lower", "upper", "actual").values()
     covered = outcomes.is_hit(lower, upper, actual).mean()
-    sizes = np.median(abs(actual)), np.median(abs(_centre(lower, upper)))
-    ratio = sizes[0] / sizes[1] if min(sizes) > 0 else 1
+    ratio = misfit.scale_ratio(lower, upper, actual)
     rescaled = outcomes.is_hit(lower, upper, actual / ratio).mean()
     suspicious = _OTHER_SCALE if len(rows) >= _ENOUGH_ROWS else _OTHER_SCALE_OF_FEW
     if max(ratio, 1 / ratio) > suspicious and covered < track.level / 3 and rescaled > covered:
@@ -237,12 +230,6 @@ def _cause(
     return None
 
 
-def _centre(lower: Floats, upper: Floats) -> Floats:
-    """Of a one-sided band, its one bound."""
-    ends = np.where(np.isinf(lower), upper, lower), np.where(np.isinf(upper), lower, upper)
-    return np.asarray(np.mean(ends, axis=0))
-
-
 def _shifts(calendar: Calendar, target: Array) -> Iterator[tuple[str, Array, str]]:
     """Each shift of the targets that a mistake could cause: its name, the targets and the cure."""
     for sign, way in ((1, "later"), (-1, "earlier")):
@@ -256,25 +243,19 @@ def _better_shift(calendar: Calendar, rows: pd.DataFrame, actuals: pd.DataFrame)
     has_cases = "case" in rows and "case" in actuals
     measured = actuals.set_index(["target_time", "case"] if has_cases else "target_time")["actual"]
     lower, upper, actual = frames.arrays(rows, "lower", "upper", "actual").values()
-    values = np.column_stack([lower, upper, actual, _centre(lower, upper)])
     targets, issued = (frames.values(rows, name) for name in ("target_time", "issued_at"))
     best, advice = _BETTER_FIT, None
     for name, target, cure in _shifts(calendar, targets):
         key = pd.MultiIndex.from_arrays([target, rows["case"]]) if has_cases else pd.Index(target)
-        match = measured.index.get_indexer(key)
-        lower, upper, actual, centre = values[match >= 0].T
-        known_at_issue = target < issued
-        if len(actual) < max(_ENOUGH_ROWS, len(rows) / 2) or known_at_issue.mean() > 0.5:
+        shifted = frames.matched("actual", measured, measured.index.get_indexer(key))
+        is_few = pd.notna(shifted).sum() < max(_ENOUGH_ROWS, len(rows) / 2)
+        if is_few or (target < issued).mean() > 0.5:
             continue
-        shifted = measured.to_numpy()[match[match >= 0]]
-        error, shifted_error = (abs(y - centre).mean() for y in (actual, shifted))
-        if not shifted_error < best * error:
-            continue
-        before, covered = (outcomes.is_hit(lower, upper, y).mean() for y in (actual, shifted))
-        repeats_it = (target < targets).all() and shifted_error < _REPEATED * error
-        if not repeats_it and covered > before + _SHORTFALL:
-            best = shifted_error / error
+        fit = misfit.shifted_fit(lower, upper, actual, shifted)
+        repeats_it = (target < targets).all() and fit.error < _REPEATED
+        if fit.error < best and not repeats_it and fit.covered > fit.covered_before + _SHORTFALL:
+            best = fit.error
             advice = Message(
-                "Against the actuals stamped {} it would cover {:.1%}. {}.", name, covered, cure
+                "Against the actuals stamped {} it would cover {:.1%}. {}.", name, fit.covered, cure
             )
     return advice

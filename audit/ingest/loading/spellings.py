@@ -8,7 +8,6 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -17,7 +16,7 @@ from ...series.stamps import BandSpec
 from ...store import bulk, schema
 from ...store.catalog import Catalog
 from ...times import NO_OFFSET, NO_TIME
-from .encoding import Bands
+from .encoding import Bands, map_distinct
 from .upgraded_rows import spell_upgraded
 
 
@@ -43,27 +42,25 @@ class Spellings:
         self._connection = connection
         self._numbers = {spelling: number for number, spelling in enumerate(known)}
 
-    def numbers(self, bands: Sequence[BandSpec], rows: pd.DataFrame) -> pd.Series:
+    def numbers(self, bands: Sequence[BandSpec], rows: pd.DataFrame) -> pd.Index:
         """For entries that have their keys."""
         instant = "issued_at" if "track" in rows else "known_at"
         names = pd.Categorical([b.horizon if "track" in rows else b.model for b in bands])
-        moment = frames.values(rows, "moment")
-        is_blank = moment == NO_TIME
-        columns: list[Any] = [
+        moments = frames.select(rows, "moment", "moment_offset", instant)
+        is_blank = moments["moment"] == NO_TIME
+        return map_distinct(
+            self._number,
             names.take(rows["band"].to_numpy()),
-            rows["flags"].to_numpy(),
-            rows["stamp"].to_numpy() - rows["target_time"].to_numpy(),
-            rows["stamp_offset"].to_numpy(),
-            np.where(is_blank, 0, moment - frames.values(rows, instant)),
-            np.where(is_blank, NO_OFFSET, frames.values(rows, "moment_offset")),
+            rows["flags"],
+            rows["stamp"] - rows["target_time"],
+            rows["stamp_offset"],
+            (moments["moment"] - moments[instant]).mask(is_blank, 0),
+            moments["moment_offset"].mask(is_blank, NO_OFFSET),
             *(pd.Categorical(texts) for texts in frames.arrays(rows, "cleared").values()),
-        ]
-        kind, examples = frames.group_numbers(columns)
-        distinct = zip(*(column[examples].tolist() for column in columns), strict=True)
-        numbers = np.array([self._number(Spelling(*spelling)) for spelling in distinct])
-        return pd.Series(numbers[kind], rows.index, copy=False)
+        )
 
-    def _number(self, spelling: Spelling) -> int:
+    def _number(self, *fields: Any) -> int:
+        spelling = Spelling(*fields)
         if spelling not in self._numbers:
             self._numbers[spelling] = number = len(self._numbers)
             bulk.upsert(
@@ -75,7 +72,7 @@ class Spellings:
         """Stored rows with the columns of entries too."""
         number, are_forecasts = frames.values(stored, "spelling"), "track" in stored
         table = pd.DataFrame(list(self._numbers))
-        spelled = table.astype({"name": "category"}).take(number).reset_index(drop=True)
+        spelled = frames.take(table.assign(name=pd.Categorical(table["name"])), number)
         if are_forecasts:
             stored = stored.assign(series=catalog.series_ids(stored["track"]))
         if (is_upgraded := number == 0).any():
@@ -83,18 +80,16 @@ class Spellings:
             old.index = spelled.index[is_upgraded]
             spelled = pd.concat([spelled[~is_upgraded], old]).sort_index()
 
-        def band(name: str, track_id: int = 0) -> BandSpec:
+        def band(name: str, track_id: int = 0) -> int:
             if not track_id:
-                return BandSpec(catalog.current_name("model", name))
+                return bands.code(BandSpec(catalog.current_name("model", name)))
             track = catalog.tracks[track_id]
             shape = track.kind, track.level, track.lower_quantile, track.upper_quantile
-            return BandSpec(catalog.current_name("model", track.model), name, *shape)
+            return bands.code(BandSpec(catalog.current_name("model", track.model), name, *shape))
 
         keys = [spelled["name"], *([stored["track"]] if are_forecasts else [])]
-        kind, examples = frames.group_numbers(keys)
-        distinct = zip(*(key.take(examples).tolist() for key in keys), strict=True)
         columns = {
-            "band": bands.codes(band(*key) for key in distinct)[kind],
+            "band": map_distinct(band, *keys).astype("int32"),
             "flags": spelled["flags"],
             "stamp": stored["target_time"] + spelled["shift"],
             "stamp_offset": spelled["stamp_offset"],

@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from ... import frames
-from ...array_types import Array, Ints
-from ...key_codes import starts_run
+from ...array_types import Ints, Vector
 from ...store.spans import BATCH_ROWS
 from ..parsed import CodesOf, Source
 from .encoding import Encoder
@@ -25,7 +24,7 @@ from .spill import Spill
 _RUN_ROWS, _PIECE_ROWS = 1_000_000, 16_384
 # A series too long for one batch is cut between blocks of 2**22 seconds, about seven weeks.
 _BLOCK_BITS = 22
-_BLOCKS_PER_SERIES = 2**32
+_BLOCKS_PER_SERIES = 2 ** (frames.TIME_BITS - _BLOCK_BITS)
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class _StagedTable:
     """Forecasts or actuals, set aside in runs that are each sorted by series and stamp."""
 
     def __init__(self, spill: Spill) -> None:
-        self.block_rows = frames.empty()  # how many `rows` each `block` has
+        self.block_rows: list[pd.Series] = []  # of each run, how many rows each block has
         self._spill = spill
         self._waiting: list[pd.DataFrame] = []
         self._pieces: list[_Piece] = []
@@ -64,16 +63,15 @@ class _StagedTable:
             return
         rows, self._waiting = frames.concat(self._waiting), []
         rows = frames.sort_by(rows, ["series", "target_time"])
-        series, stamps = rows["series"].to_numpy(), rows["target_time"].to_numpy()
-        starts = np.flatnonzero(starts_run(series, stamps >> _BLOCK_BITS))
-        blocks = _block(series[starts], stamps[starts])
-        counts = pd.DataFrame({"block": blocks, "rows": np.diff(starts, append=len(rows))})
-        self.block_rows = _added_up(self.block_rows, counts)
+        blocks = _block(rows["series"], rows["target_time"])
+        runs = pc.run_end_encode(blocks)
+        counts = pc.pairwise_diff(runs.run_ends).fill_null(runs.run_ends[0])
+        self.block_rows.append(pd.Series(counts.to_numpy(), runs.values.to_numpy(), "int64"))
         size = len(rows) if self._spill.has_room else _PIECE_ROWS
         for start in range(0, len(rows), size):
             piece = rows if size >= len(rows) else rows.iloc[start : start + size]
-            first, last = blocks[starts.searchsorted([start, start + len(piece) - 1], "right") - 1]
-            self._pieces.append(_Piece(int(first), int(last), self._spill.keep(piece)))
+            first, last = blocks[[start, start + len(piece) - 1]].tolist()
+            self._pieces.append(_Piece(first, last, self._spill.keep(piece)))
 
     def recall(self, first: int, last: int) -> pd.DataFrame:
         """The rows from the first block to the last."""
@@ -109,32 +107,21 @@ class StagedSource:
 
     def batches(self, *, whole_series: bool = False) -> Iterator[StagedBatch]:
         """A series that alone fills two batches is cut, unless `whole_series`."""
-        counts = _added_up(*(table.block_rows for table in self._tables))
-        if counts.empty:
+        if not (runs := [run for table in self._tables for run in table.block_rows]):
             return
-        blocks, rows = counts["block"].to_numpy(), counts["rows"].to_numpy()
-        series = blocks // _BLOCKS_PER_SERIES
-        is_cut = (np.bincount(series, rows)[series] > 2 * BATCH_ROWS) & (not whole_series)
-        may_start_batch = np.flatnonzero(starts_run(series) | is_cut)
-        weights = np.add.reduceat(rows, may_start_batch)
-        edges = np.append(may_start_batch, len(blocks))
-        for batch in frames.batch_slices(weights, BATCH_ROWS):
-            start, stop = edges[batch.start], edges[batch.stop]
-            first, last = int(blocks[start]), int(blocks[stop - 1])
+        rows = pd.concat(runs).groupby(level=0).sum()
+        series, done = rows.index // _BLOCKS_PER_SERIES, rows.cumsum()
+        is_cut = (rows.groupby(series).transform("sum") > 2 * BATCH_ROWS) & (not whole_series)
+        before = (done - rows).where(is_cut | ~series.duplicated()).ffill()
+        for _, blocks in done.groupby(before // BATCH_ROWS):
+            first, last = blocks.index[[0, -1]].tolist()
             forecasts, actuals = (table.recall(first, last) for table in self._tables)
-            yield StagedBatch(forecasts, actuals, float(rows[:stop].sum() / rows.sum()))
+            yield StagedBatch(forecasts, actuals, float(blocks.iloc[-1] / done.iloc[-1]))
 
 
-def _block(series: Array, stamps: Array) -> Ints:
+def _block(series: Vector, stamps: Vector) -> Ints:
     """A number for a series and a stretch of time, which sorts as they do."""
-    blocks = np.multiply(series, _BLOCKS_PER_SERIES, dtype=np.int64)
-    blocks += (stamps >> _BLOCK_BITS) + _BLOCKS_PER_SERIES // 2
-    return np.asarray(blocks)
-
-
-def _added_up(*block_rows: pd.DataFrame) -> pd.DataFrame:
-    both = frames.concat(block_rows)
-    return frames.sum_by(both, ["block"], ["rows"]) if all(map(len, block_rows)) else both
+    return frames.time_line(series, stamps) >> _BLOCK_BITS
 
 
 def _within(rows: pd.DataFrame, first: int, last: int) -> pd.DataFrame:

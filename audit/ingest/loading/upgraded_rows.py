@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pandas as pd
 
 from ... import frames, times
@@ -33,28 +32,27 @@ def _spell(
     moment = frames.values(rows, "issued_at" if "track" in rows else "known_at")
     east, moment_east = (times.offsets(instants, zone) for instants in (target, moment))
     dated = Written.LAYOUT_ENDS | Written.DATES_ONLY if by_last_day else Written.STARTS
-    flags = np.full(len(rows), int(Written.UPGRADED | Written.LOCAL | dated))
+    flags = pd.Series(int(Written.UPGRADED | Written.LOCAL | dated), rows.index)
     first, second = (times.from_wall(target + east, zone, second_pass=p) for p in (False, True))
-    passes = np.where(target == first, int(Written.FIRST_PASS), int(Written.SECOND_PASS))
-    flags |= passes * (first != second)
-    names = np.full(len(rows), "", object)
+    flags[(first != second) & (target == first)] |= int(Written.FIRST_PASS)
+    flags[(first != second) & (target != first)] |= int(Written.SECOND_PASS)
+    names = pd.Series("", rows.index)
     if "track" in rows:
-        track = rows["track"].to_numpy()
+        track = rows["track"]
         flags |= catalog.per_track(track, lambda t: t.nowcasts) * int(Written.NOWCAST)
-        names = catalog.per_track(track, lambda t: t.horizon, object)
+        names[:] = catalog.per_track(track, lambda t: t.horizon, object)
         models = catalog.per_track(track, lambda t: t.model, object)
         for former, scheme in schemes.items():  # a horizon that its scheme gives was not named
             derived = (models == catalog.current_name("model", former)) & (moment != NO_TIME)
             lead = pd.Series(leads(scheme, zone, None, moment[derived], target[derived]))
             given = lead.map({each: horizon_name(scheme, each) for each in lead.unique().tolist()})
-            names[derived] = np.where(given.to_numpy() == names[derived], "", names[derived])
-    bare_offset = np.full(len(rows), NO_OFFSET)
+            names[derived] = names[derived].mask(names[derived] == given.to_numpy(object), "")
     spelling = {
         "name": names,
         "flags": flags,
         "shift": east + by_last_day * 6 * DAY,
-        "stamp_offset": bare_offset if bare or by_last_day else east,
-        "moment_shift": np.where(moment == NO_TIME, 0, moment_east),
-        "moment_offset": bare_offset if bare else moment_east,
+        "stamp_offset": NO_OFFSET if bare or by_last_day else east,
+        "moment_shift": moment_east * (moment != NO_TIME),
+        "moment_offset": NO_OFFSET if bare else moment_east,
     }
     return pd.DataFrame(spelling, rows.index)

@@ -282,15 +282,14 @@ def is_blank(actuals: pd.DataFrame) -> Bools:
 def has_moved(rows: pd.DataFrame, stored: pd.DataFrame) -> Bools:
     """Which entries have another key than the one stored, or have begun or ceased to count."""
 
-    def differs(*names: str) -> Bools:
-        by_column = {n: frames.values(rows, n) != frames.values(stored, n) for n in names}
-        return pd.DataFrame(by_column).any(axis=1).to_numpy()
+    def differs(name: str) -> Bools:
+        unequal: Bools = frames.values(rows, name) != frames.values(stored, name)
+        return unequal
 
-    is_used = stored["used"].to_numpy()
-    cleared = ["cleared"] * ("cleared" in rows)
-    return differs("used", "target_time", *cleared) | is_used & differs(
-        "track", "issued_at", "known_at"
-    )
+    moved = differs("used") | differs("target_time") | ("cleared" in rows and differs("cleared"))
+    rekeyed = differs("track") | differs("issued_at") | differs("known_at")
+    is_used: Bools = stored["used"].to_numpy()
+    return moved | (rekeyed & is_used)
 
 
 def days_of(catalog: Catalog, rows: pd.DataFrame, owner: str) -> Spans:

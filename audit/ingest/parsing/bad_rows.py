@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from itertools import compress
 
-import numpy as np
 import pandas as pd
 
 from ...array_types import Bools
@@ -15,7 +14,7 @@ MAX_KEPT_CHARACTERS = 2000
 # A source that has no usable row in this many cells is not read to its end.
 _HOPELESS_CELLS = 3_000_000
 _NO_REJECTIONS = pd.DataFrame(columns=list(BadLine._fields)).astype(
-    {"line": np.int64, "reason": "str", "text": "str"}
+    {"line": "int64", "reason": "str", "text": "str"}
 )
 
 
@@ -48,8 +47,8 @@ class RowCounter:
         target time (`timeless`) can be filler: blank, a total, or the header repeated.
         """
         rejected, fillers = list(batch.broken), 0
-        rows = np.fromiter(reasons, np.int64)
-        texts = zip(*map(cell_texts, batch.take(rows).columns), strict=True) if reasons else ()
+        columns = batch.take([*reasons]).columns if reasons else ()
+        texts = zip(*map(cell_texts, columns), strict=True)
         for (row, reason), cells in zip(reasons.items(), texts, strict=True):
             if timeless[row] and self._is_filler(cells):
                 fillers += 1

@@ -20,9 +20,9 @@ from ..mapping.column_mapping import ColumnMapping
 from ..mapping.roles import constant_name
 from ..readers.batches import Column, RawBatch, cell_text, cell_texts, distinct, is_text
 from ..readers.header import look_up
-from .codes import SeriesCodes
+from .codes import SeriesCodes, numeric_codes, without_codes
 from .labels import categorical, combinations, is_blank, repeated
-from .numbers import BLANKS, numeric_codes, read_numbers, without_codes
+from .numbers import BLANKS, read_numbers
 from .timestamps import DateOrder, join_date_and_time, read_stamps, read_steps
 
 Value = TypeVar("Value")

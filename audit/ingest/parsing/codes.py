@@ -1,19 +1,40 @@
 """Codes for no value, such as -9999, in a source: those declared, and the question about others."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ...array_types import Bools, Floats, Ints, Vector
+from ...array_types import Bools, Floats, Ints
 from ...errors import Option, OptionError
 from ...series.learning import looks_like_a_code
 from ...settings.load_options import NO_CODES
 from ..parsed import Reading
+from ..readers.batches import Column, is_text
+from .numbers import read_numbers
 
 _FAR_ABOVE, _FAR_BELOW = 5, 3  # times the farthest other value, for a usual code
 LARGE_CODE = 999
 SeriesCodes = Sequence[tuple[Sequence[str], Bools]]  # each list of codes, and the rows it holds for
+
+
+def numeric_codes(codes: Sequence[str]) -> list[float]:
+    """Those of the codes for no value that are numbers, with either decimal mark."""
+    values = read_numbers(pa.array([code.replace(",", ".") for code in codes], pa.string()))[0]
+    return [value for value in values.tolist() if not math.isnan(value)]
+
+
+def without_codes(cells: Column, codes: Sequence[str]) -> Column:
+    """The column, with a blank for each text that is one of the codes for no value."""
+    if codes and pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if not codes or not is_text(cells):
+        return cells
+    is_code = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(map(str.strip, codes), cells.type))
+    return pc.if_else(is_code, None, cells)
 
 
 def series_codes(reading: Reading, series: pd.Categorical) -> SeriesCodes:
@@ -22,7 +43,7 @@ def series_codes(reading: Reading, series: pd.Categorical) -> SeriesCodes:
         return ()
     of_each = [codes_of(name, reading.series_groups.get(name, {})) for name in series.categories]
     return [
-        (codes, np.array([own == codes for own in of_each], bool)[series.codes])
+        (codes, series.isin(series.categories[[own == codes for own in of_each]]))
         for codes in sorted({*of_each} - {()})
     ]
 
@@ -36,19 +57,14 @@ def code_question(found: str, code: float) -> OptionError:
     )
 
 
-def is_large_code(values: Floats) -> Bools:
-    """One of these in a forecast is enough to ask about, where a 99 may well be a count."""
-    return looks_like_a_code(values) & (abs(values) >= LARGE_CODE)
-
-
-def is_far_out(code: Vector | float, lowest: Vector | float, highest: Vector | float) -> Bools:
+def is_far_out(code: Any, lowest: Any, highest: Any) -> Any:
     """Beyond the other values on its own side of zero, so −999 stands out from any load in MW.
 
-    A positive one needs other values to stand out from.
+    A positive one needs other values to stand out from. For numbers, or columns of them.
     """
-    code, largest = np.asarray(code), np.maximum(np.abs(lowest), np.abs(highest))
-    is_below = code < _FAR_BELOW * np.minimum(lowest, 0)
-    return np.asarray(is_below | ((code > _FAR_ABOVE * largest) & (largest > 0)))
+    is_below = (code < 0) & (code < _FAR_BELOW * lowest)
+    is_above = (code > _FAR_ABOVE * abs(lowest)) & (code > _FAR_ABOVE * abs(highest))
+    return is_below | (is_above & ((lowest != 0) | (highest != 0)))
 
 
 def ask_about_members(
@@ -60,8 +76,8 @@ def ask_about_members(
     coded = looks_like_a_code(members)
     if not (coded := coded & ((members < 0) | (members >= LARGE_CODE))).any():
         return
-    ensemble = np.repeat(np.arange(len(sizes)), sizes)
-    others = pd.Series(np.where(coded, 0, members)).groupby(ensemble)
+    ensemble = pd.RangeIndex(len(sizes)).repeat(sizes)
+    others = pd.Series(members).mask(coded, 0).groupby(ensemble)
     is_code = is_far_out(members, others.transform("min"), others.transform("max"))
     for codes, ensembles in of_series:
         coded &= ~(ensembles[ensemble] & (NO_CODES in codes))

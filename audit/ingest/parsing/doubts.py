@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
-import numpy as np
 import pandas as pd
 
 from ... import frames
@@ -33,7 +34,7 @@ class Doubts:
         ordered = [c for _, c in sorted((n.number, c) for n, c in named if n and n.letter_p)]
         self._ends = [ordered[0], ordered[-1]] if len(ordered) > 1 else []
         self._numbered = list(numbered_run(columns).values())  # P1 to P99, or to P100
-        self._end_steps, self._numbered_steps = np.zeros((2, 2), np.int64)  # up, and down
+        self._end_steps, self._numbered_steps = Counter[str](), Counter[str]()
         self._levels: set[float] = set()
         self._scored, self._inside, self._promised = 0, 0, 0.0
 
@@ -48,17 +49,17 @@ class Doubts:
             return
         actual = actual[cells.batch.lines.searchsorted(bands["line"])]
         lower, upper, level = (bands[name].to_numpy() for name in ("lower", "upper", "level"))
-        scored = (lower < upper) & ~np.isnan(actual)
+        scored = (lower < upper) & pd.notna(actual)
         self._scored += int(scored.sum())
         # Without ties, which let any narrow band of counts cover most of them.
         self._inside += int(((lower < actual) & (actual < upper)).sum())
         self._promised += float(level[scored].sum())
 
     def ask(self, reading: Reading) -> None:
-        rising, falling = self._numbered_steps
-        if 3 * falling > rising:  # quantiles cross now and then, and members half of the time
+        # Quantiles cross now and then, and members half of the time.
+        if 3 * self._numbered_steps["down"] > self._numbered_steps["up"]:
             raise members_or_percentiles(self._numbered)
-        if self._end_steps[1] > self._end_steps[0]:
+        if self._end_steps["down"] > self._end_steps["up"]:
             low, high = self._ends
             raise OptionError(
                 f"has {low} above {high} in most rows, as if they named chances of being exceeded.",
@@ -99,12 +100,12 @@ def ask_about_levels(mapping: ColumnMapping, levels: Collection[float]) -> None:
             raise _not_levels(mapping, levels, None)
 
 
-def _steps(cells: CellReader, columns: Sequence[str]) -> tuple[int, int]:
+def _steps(cells: CellReader, columns: Sequence[str]) -> Counter[str]:
     """How often a value is over the one in the column before it, and how often under."""
-    if not columns:
-        return 0, 0
-    values = np.array([cells.numbers(column, RowFaults(cells.rows)) for column in columns])
-    return int((values[1:] > values[:-1]).sum()), int((values[1:] < values[:-1]).sum())
+    steps = Counter[str]()
+    for before, after in pairwise(cells.numbers(name, RowFaults(cells.rows)) for name in columns):
+        steps.update(up=int((after > before).sum()), down=int((after < before).sum()))
+    return steps
 
 
 def _level_alone(mapping: ColumnMapping) -> bool:

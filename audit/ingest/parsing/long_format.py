@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ... import frames
 from ...array_types import Array, Bools, Floats, Ints
 from ...frames import group_numbers
 from ...levels import DIGITS, central_quantiles
@@ -33,6 +34,7 @@ _KEY = (
     *("series", "model", "horizon", "case", "groups"),
     *("target_time", "target_time_offset", "issued_at", "issued_at_offset"),
 )
+_PARTS = ["holds", "sample"]  # what tells a forecast's rows apart, and is not kept
 _OWNER = ["series", "model"]
 _PARTITIONS = 16
 _OTHER_VALUE = "an earlier row has this sample of the forecast, with another value"
@@ -49,8 +51,7 @@ def assembled(chunks: Iterator[Chunk], mapping: ColumnMapping, reading: Reading)
         form = _LongForm(spill, mapping, reading)
         for chunk in chunks:
             form.hold(rows := chunk.forecasts)
-            none = np.zeros(0, np.int64)
-            nothing = to_frame(_fields(rows) | {"other_line": np.zeros(len(rows), np.int64)}, none)
+            nothing = frames.with_columns(rows[:0].drop(columns=_PARTS), "other_line")
             emptied = replace(chunk, rows=chunk.rows - len(rows), forecasts=nothing)
             yield emptied
         for rows in form.partitions():
@@ -227,9 +228,7 @@ class _Members:
 
 def _fields(rows: pd.DataFrame) -> Fields:
     """The columns that a forecast keeps."""
-    return {
-        str(name): cells.values for name, cells in rows.items() if name not in ("holds", "sample")
-    }
+    return {str(name): cells.values for name, cells in rows.items() if name not in _PARTS}
 
 
 def _turns(group: Ints) -> Array:

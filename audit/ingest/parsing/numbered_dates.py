@@ -1,17 +1,18 @@
 """Dates that are written as one number: a spreadsheet's days, and R's decimal years.
 
-Each reader takes a column's distinct texts. It returns which of them are of its kind, and their
-seconds since 1970, NaN where one cannot be read.
+Each reader takes a column's distinct texts. It returns the seconds since 1970 of those that are of
+its kind, by their places, and NaN where one cannot be read. None if no text is of its kind.
 """
 
+import cmath
+import math
 import re
 from collections.abc import Iterator, Sequence
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...array_types import Bools, Floats, Ints
 from ...times import DAY, HOUR, MINUTE, day_number, month_start, weekday
 from ..readers.batches import Column, matches
 
@@ -33,50 +34,52 @@ def numbering_note(texts: Sequence[str]) -> str | None:
     return None
 
 
-def _numbers(texts: Column) -> tuple[Floats, float]:
-    """Their values, and how far rounding may have moved them."""
-    texts = pc.replace_substring(texts, ",", ".")
+def _numbers(texts: Column, pattern: str) -> tuple[pd.Series, float]:
+    """The values of those that match, by their places, and how far rounding may have moved them."""
+    taken = matches(texts, pattern)
+    texts = pc.replace_substring(texts.filter(taken), ",", ".")
     decimals = pc.max(pc.utf8_length(pc.replace_substring_regex(texts, r"^\d*\.?", ""))).as_py()
-    return np.asarray(texts.cast(pa.float64())), 0.501 * 10.0 ** -min(decimals or 0, 8)
+    values = pd.Series(texts.cast(pa.float64()).to_numpy(), pd.RangeIndex(len(taken))[taken])
+    return values, 0.501 * 10.0 ** -min(decimals or 0, 8)
 
 
-def read_spreadsheet_days(texts: Column) -> tuple[Bools, Floats]:
+def read_spreadsheet_days(texts: Column) -> pd.Series | None:
     """A time of day is the roundest one that the digits allow: 45292.0417 is 01:00."""
-    taken = matches(texts, _SPREADSHEET_DAY)
-    days, rounding = _numbers(texts.filter(taken))
+    days, rounding = _numbers(texts, _SPREADSHEET_DAY)
+    if days.empty:
+        return None
     exact = (days + _SPREADSHEET_ZERO) * DAY
     seconds = exact.round()
     for step in (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR):
         nearest = (exact / step).round() * step
-        seconds = np.where(abs(nearest - exact) <= rounding * DAY, nearest, seconds)
-    return taken, seconds
+        seconds = seconds.mask(abs(nearest - exact) <= rounding * DAY, nearest)
+    return seconds
 
 
-def read_decimal_years(texts: Column) -> tuple[Bools, Floats]:
+def read_decimal_years(texts: Column) -> pd.Series | None:
     """R's time(x), on the grid of months, weeks or days that the column fits."""
-    taken = matches(texts, _YEAR + r"([.,]\d+)?$")
+    years, rounding = _numbers(texts, _YEAR + r"([.,]\d+)?$")
     are_halves = matches(texts, _YEAR + "$").any() and matches(texts, _YEAR + "[.,]5$").any()
-    if not (are_halves or 4 * matches(texts, _NOT_A_MONTH).sum() >= max(taken.sum(), 1)):
-        return np.zeros(len(texts), bool), np.zeros(0)
-    years, rounding = _numbers(texts.filter(taken))
+    if not (are_halves or 4 * matches(texts, _NOT_A_MONTH).sum() >= max(len(years), 1)):
+        return None
     for days, error in _grids(years, rounding):
         fits = abs(error) <= rounding
         if fits.mean() >= _FITTING_SHARE:
-            return taken, np.where(fits, days * DAY, np.nan)
-    return taken, np.full(len(years), np.nan)
+            return (days * DAY).where(fits)
+    return pd.Series(math.nan, years.index)
 
 
-def _grids(years: Floats, rounding: float) -> Iterator[tuple[Floats, Floats]]:
+def _grids(years: pd.Series, rounding: float) -> Iterator[tuple[pd.Series, pd.Series]]:
     """For each of R's usual frequencies: the days that it gives, and how far off each value is."""
 
-    def on_grid(per_year: int | Ints) -> tuple[Floats, Floats]:
+    def on_grid(per_year: int | pd.Series) -> tuple[pd.Series, pd.Series]:
         count = (years % 1 * per_year).round()
         return count, years % 1 - count / per_year
 
-    first_month = (years // 1 - 1970).astype(np.int64) * 12
-    new_year = month_start(first_month)
+    first_month = (years // 1 - 1970).astype("int64") * 12
+    new_year = pd.Series(month_start(first_month), years.index)
     months, error = on_grid(12)
-    yield month_start(first_month + months.astype(np.int64)).astype(float), error
+    yield pd.Series(month_start(first_month + months.astype("int64")), years.index), error
     weeks, error = on_grid(52)
     yield new_year + 3 - weekday(new_year + 3) + 7 * weeks, error  # the Mondays of ISO weeks
     if rounding * _MEAN_YEAR > 0.5:
@@ -87,6 +90,7 @@ def _grids(years: Floats, rounding: float) -> Iterator[tuple[Floats, Floats]]:
     # At 365.25 or 52.18 a year, the days run on from any start, and all share one time of day.
     # That is a multiple of a quarter if they start with a year, so the days are cut between those.
     exact = (years - 1970) * _MEAN_YEAR
-    time_of_day = np.angle(np.exp(2j * np.pi * (exact - 0.125)).mean()) / (2 * np.pi) + 0.125
+    on_the_dial = sum(cmath.rect(1, math.tau * day) for day in exact - 0.125)
+    time_of_day = cmath.phase(on_the_dial) / math.tau + 0.125
     days = (exact - time_of_day).round()
     yield days, (exact - time_of_day - days) / _MEAN_YEAR / 1.5  # that mean is a little off too

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -42,45 +41,28 @@ def read_numbers(cells: Column, decimal: str = ".") -> tuple[Floats, Bools | Non
     return _read_formatted(cells, decimal)
 
 
-def numeric_codes(codes: Sequence[str]) -> list[float]:
-    """Those of the codes for no value that are numbers, with either decimal mark."""
-    values = read_numbers(pa.array([code.replace(",", ".") for code in codes], pa.string()))[0]
-    return list(values[~np.isnan(values)].tolist())
-
-
-def without_codes(cells: Column, codes: Sequence[str]) -> Column:
-    """The column, with a blank for each text that is one of the codes for no value."""
-    if codes and pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    if not codes or not is_text(cells):
-        return cells
-    is_code = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(map(str.strip, codes), cells.type))
-    return pc.if_else(is_code, None, cells)
-
-
 def _floats(cells: Column) -> Floats:
-    return np.asarray(cells.cast(pa.float64(), safe=False))
+    values: Floats = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return values
 
 
 def _read_formatted(cells: Column, decimal: str) -> tuple[Floats, Bools]:
     """Also reads thousands separators, (5) and 5- for -5, and the usual words for a blank."""
     plain = rf"^[-+]?((\d+[{decimal}]?\d*|[{decimal}]\d+)(e[-+]?\d{{1,3}})?|inf|infinity)$"
-    readable = matches(cells, plain)
-    numbers = np.full(len(cells), np.nan)
-    numbers[readable] = _floats(pc.replace_substring(cells.filter(readable), ",", "."))
-
-    rest = pc.utf8_normalize(cells.filter(~readable).fill_null(""), "NFKC")
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    is_odd = pa.array(~matches(cells, plain))
+    rest = pc.utf8_normalize(cells.filter(is_odd).fill_null(""), "NFKC")
     rest = pc.utf8_lower(pc.utf8_trim_whitespace(rest))
     for pattern, replacement in _RESPELLINGS:
         rest = pc.replace_substring_regex(rest, pattern, replacement)
     thousands = "[ '’,]" if decimal == "." else "[ '’.]"
     grouped = rf"^[-+]?[1-9]\d{{0,2}}({thousands}\d{{2,3}})*{thousands}\d{{3}}([{decimal}]\d*)?$"
     fits = matches(rest, f"{plain}|{grouped}")
-    digits = pc.replace_substring_regex(rest.filter(fits), thousands, "")
-    others = np.flatnonzero(~readable)
-    numbers[others[fits]] = _floats(pc.replace_substring(digits, ",", "."))
-    readable[others] = fits | np.asarray(pc.is_in(rest, pa.array(BLANKS, rest.type)))
-    return numbers, ~readable
+    digits = pc.if_else(fits, pc.replace_substring_regex(rest, thousands, ""), None)
+    texts = pc.replace_substring(pc.replace_with_mask(cells, is_odd, digits), ",", ".")
+    is_word = pc.and_not(~fits, pc.is_in(rest, pa.array(BLANKS, rest.type)))
+    unreadable = pc.replace_with_mask(is_odd, is_odd, is_word)
+    return _floats(texts), unreadable.to_numpy(zero_copy_only=False)
 
 
 def decimal_mark(

@@ -1,14 +1,15 @@
 """From a table's raw batches to the loader's chunks, with the checks that span a whole source."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ... import frames
 from ...settings.load_options import LoadOptions
 from ...times import DAY, NO_TIME
 from ..mapping.column_mapping import map_columns
@@ -101,18 +102,19 @@ class Parser:
         context = {"groups": cells.groups(faults)} if mapping.groups else {}
         if mapping.features:
             context["features"] = cells.features(faults)
-        actuals = keys | self._actuals(cells, faults) | ({} if mapping.has_forecasts else context)
+        actuals: Fields = (
+            keys | self._actuals(cells, faults) | ({} if mapping.has_forecasts else context)
+        )
         forecasts, forecast_reasons = read_forecasts(cells, keys | context, faults)
         no_actual = is_blank(actuals["label"]) if "label" in actuals else pd.isna(actuals["actual"])
 
         reasons = forecast_reasons | faults.reasons
         rejected = counter.count(cells.batch, reasons, unusable=faults.bad, timeless=timeless)
         if reading.withdraws and (mapping.has("actual") or mapping.has("label")):
-            no_actual = np.zeros(cells.rows, bool)
-        is_void = np.asarray(no_actual & ~faults.bad)
-        if is_void.any():
-            counter.skip(int((~np.isin(keys["line"][is_void], forecasts["line"])).sum()))
-        self._doubts.observe(cells, forecasts, np.asarray(actuals["actual"]))
+            no_actual[:] = False
+        if (is_void := no_actual & ~faults.bad).any():
+            counter.skip(int((~cells.batch.lines[is_void].isin(forecasts["line"])).sum()))
+        self._doubts.observe(cells, forecasts, actuals["actual"])
         # The few rows that changed in a live table say little about the whole of it.
         if not reading.changes_only:
             counter.refuse_if_mostly_bad(last=last)
@@ -142,10 +144,9 @@ class Parser:
             return batch
         types = read_names(*self._columns(batch, [self._mapping.output_type]))
         others = ["pmf", "cdf", *(["mean", "median"] if self._mapping.has_forecasts else [])]
-        is_wanted = np.array([name.lower() not in others for name in types.categories], bool)
-        rows = np.flatnonzero(is_wanted[types.codes])
-        self._counter.skipped += len(types) - len(rows)
-        return batch if len(rows) == len(types) else batch.take(rows)
+        is_other = types.isin([name for name in types.categories if name.lower() in others])
+        self._counter.skipped += int(is_other.sum())
+        return batch.filter(~is_other) if is_other.any() else batch
 
     def _cell_reader(self, batch: RawBatch) -> CellReader:
         """Learns from the batch how the source writes numbers and times."""
@@ -189,7 +190,7 @@ class Parser:
 
     def _actuals(self, cells: CellReader, faults: RowFaults) -> Fields:
         mapping = self._mapping
-        fields: Fields = {"actual": np.full(cells.rows, np.nan)}
+        fields: Fields = {"actual": pd.Series(math.nan, range(cells.rows)).to_numpy()}
         role = "label" if mapping.has("label") else "actual"
         if not mapping.has(role):
             return fields
@@ -211,7 +212,7 @@ def _holds_words(cells: Column) -> bool | None:
     """Whether a column of actuals holds class labels. None while it is all blank."""
     if not is_text(cells) and not pa.types.is_dictionary(cells.type):
         return False if cells.null_count < len(cells) else None
-    if np.isfinite(read_numbers(cells)[0]).any():
+    if frames.finite(read_numbers(cells)[0]).notna().any():
         return False
     texts = [text for text in read_names(cells).categories if text.lower() not in BLANKS]
     return all(text[0].isalpha() and text.lower() != "inf" for text in texts) if texts else None

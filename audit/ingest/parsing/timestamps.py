@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,7 +19,6 @@ from .numbered_dates import read_decimal_years, read_spreadsheet_days
 from .numbers import BLANKS
 
 EARLIEST, LATEST = day_number("1800-01-01") * DAY, day_number("2201-01-01") * DAY
-_UNREADABLE = -(2**60)
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _DATE_AND_CLOCK = (
     r"(?s)^(?P<date>.*?)(?:(?:[Tt]|[\s\p{Z},_]+)(?P<clock>\d\d?:.*)|T(?P<packed>\d.*))?$"
@@ -29,6 +28,8 @@ _PACKED_TIME = (
 )
 _STEP = r"^\d{1,5}(\.0)?$"
 _EPOCH_COUNT = r"^[1-9](\d{8,9}(\.\d+)?|\d{11,12}|\d{15}|\d{18})$"
+_WHOLE_SECONDS = r"^(\d{9,10})(\.\d+|(\d{3})*)$"  # of such a count, be it of nanoseconds
+_CLOCK_TIME = pa.struct({"seconds": pa.int64(), "offset": pa.int64()})
 # Not from `calendar`, whose names follow the machine's locale.
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -64,6 +65,9 @@ class Stamps:
     wall: Ints  # seconds on the clock as written; NO_TIME where blank or unreadable
     offset: Array  # seconds east of UTC, or NO_OFFSET
     unreadable: Bools
+
+    def take(self, places: Array) -> "Stamps":
+        return Stamps(self.wall[places], self.offset[places], self.unreadable[places])
 
 
 class DateOrder:
@@ -119,7 +123,7 @@ def read_stamps(cells: Column, order: DateOrder) -> Stamps:
     else:
         texts = _texts(values)
         stamps = _read_iso(texts) or _read_spelled(texts, order)
-    return Stamps(stamps.wall[codes], stamps.offset[codes], stamps.unreadable[codes])
+    return stamps.take(codes)
 
 
 def are_steps(cells: Column, *, named_so: bool = False) -> bool:
@@ -134,9 +138,8 @@ def read_steps(cells: Column) -> Stamps:
     """Step k as the k-th day after 1 January 1970."""
     codes, values = distinct(cells)
     texts = _texts(values)
-    steps = np.asarray(pc.if_else(matches(texts, _STEP), texts, "1e6").cast(pa.float64()), np.int64)
-    blank = np.asarray(pc.equal(texts, ""))
-    return _within_range(steps[codes] * DAY, np.full(len(codes), NO_OFFSET), blank[codes])
+    steps = pc.if_else(matches(texts, _STEP), texts, None).cast(pa.float64()).cast(pa.int64())
+    return _within_range(pc.multiply(steps, DAY), None, pc.equal(texts, "")).take(codes)
 
 
 def join_date_and_time(dates: Column, times: Column) -> Column:
@@ -154,32 +157,36 @@ def _texts(values: Column) -> Column:
     return pa.array(cell_texts(values), pa.string())
 
 
-def _seconds(cells: Column) -> Ints:
-    ticks = np.asarray(cells.cast(pa.int64()).fill_null(0))
-    return ticks if cells.type.unit == "s" else ticks // _TICKS_PER_SECOND[cells.type.unit]
+def _seconds(cells: Column) -> Column:
+    ticks = cells.cast(pa.int64()).fill_null(0).to_numpy()
+    return pa.array(ticks // _TICKS_PER_SECOND[cells.type.unit])  # Arrow's would round 1969 up
 
 
-def _within_range(wall: Ints, offset: Array, blank: Bools) -> Stamps:
-    unreadable = ((wall < EARLIEST) | (wall >= LATEST)) & ~blank
-    if (absent := unreadable | blank).any():
-        wall, offset = np.where(absent, NO_TIME, wall), np.where(absent, NO_OFFSET, offset)
-    return Stamps(wall, offset.astype(np.int32, copy=False), unreadable)
+def _within_range(wall: Column, offset: Column | None, blank: Column) -> Stamps:
+    """`wall` is null where it cannot be read, and `offset` where there is none."""
+    is_time = pc.and_(pc.greater_equal(wall, EARLIEST), pc.less(wall, LATEST)).fill_null(False)
+    is_time, none = pc.and_not(is_time, blank), pa.scalar(NO_OFFSET, pa.int32())
+    offset = none if offset is None else offset.cast(pa.int32(), safe=False).fill_null(none)
+    columns = pc.if_else(is_time, wall, NO_TIME), pc.if_else(is_time, offset, none)
+    unreadable = pc.invert(pc.or_(is_time, blank))
+    return Stamps(*(column.to_numpy(zero_copy_only=False) for column in (*columns, unreadable)))
 
 
 def _read_typed(cells: Column) -> Stamps:
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.timestamp("s"), safe=False)
-    wall, offset = _seconds(cells), np.full(len(cells), NO_OFFSET, np.int32)
+    wall, offset = _seconds(cells), None
     if cells.type.tz:
-        offset = offsets(wall.clip(EARLIEST, LATEST), cells.type.tz).astype(np.int32)
-        wall = wall + offset
-    return _within_range(wall, offset, np.asarray(cells.is_null()))
+        instants = wall.to_numpy().clip(EARLIEST, LATEST)
+        offset = pa.array(offsets(instants, cells.type.tz))
+        wall = pc.add(wall, offset)
+    return _within_range(wall, offset, cells.is_null())
 
 
 def _read_iso(texts: Column) -> Stamps | None:
     """The common case at Arrow's speed: all in ISO form, either all with an offset or none."""
-    blank = np.asarray(pc.equal(texts, ""))
-    texts = pc.if_else(blank, None, texts) if blank.any() else texts
+    blank = pc.equal(texts, "")
+    texts = pc.if_else(blank, None, texts)
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         try:
             texts[:20].cast(kind)  # a cast that fails on every row is slow
@@ -187,7 +194,7 @@ def _read_iso(texts: Column) -> Stamps | None:
             if not kind.tz:
                 return _read_typed(typed)
             wall = _seconds(pc.utf8_slice_codeunits(texts, 0, 19).cast(pa.timestamp("s")))
-            return _within_range(wall, wall - _seconds(typed), blank)
+            return _within_range(wall, pc.subtract(wall, _seconds(typed)), blank)
         except pa.ArrowInvalid:
             continue
     return None
@@ -205,24 +212,24 @@ def _read_spelled(texts: Column, order: DateOrder) -> Stamps:
     is_epoch = matches(texts, _EPOCH_COUNT)
     if matches(texts.filter(is_epoch), _PACKED_TIME).all():  # 2024013117 is an hour, not a count
         texts = pc.replace_substring_regex(texts, _PACKED_TIME, r"\1T\2")
-        is_epoch = np.zeros(len(texts), bool)
+        is_epoch = matches(texts, _EPOCH_COUNT)
     parts = _split_date_and_clock(pc.if_else(is_epoch, "", texts))
     (date_codes, dates), (clock_codes, clocks) = map(distinct, parts)
     day_order = order.settle(dates.to_pylist())
     days = [_read_day(text, day_order) for text in dates.to_pylist()]
-    midnights = np.array([_UNREADABLE if day is None else day * DAY for day in days], np.int64)
-    clock_times = [_read_clock(text) or (_UNREADABLE, NO_OFFSET) for text in clocks.to_pylist()]
-    seconds, offset = np.array(clock_times, np.int64).reshape(-1, 2)[clock_codes].T
-    wall = midnights[date_codes] + seconds
+    midnights = pc.multiply(pa.array(days, pa.int64()), DAY).take(date_codes)
+    clock_times = pa.array(map(_read_clock, clocks.to_pylist()), _CLOCK_TIME).take(clock_codes)
+    seconds, offset = clock_times.flatten()
+    wall = pc.add(midnights, seconds)
 
-    # Seconds, milliseconds, microseconds or nanoseconds, by the size of the count.
-    count = np.asarray(texts.filter(is_epoch).cast(pa.float64()))
-    wall[is_epoch] = count // 1000.0 ** np.digitize(count, [1e11, 1e14, 1e17])
-    offset[is_epoch] = 0
-    for read_numbered in (read_spreadsheet_days, read_decimal_years):
-        taken, seconds_since = read_numbered(texts)
-        wall[taken] = np.nan_to_num(seconds_since, nan=_UNREADABLE)
-    return _within_range(wall, offset, np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(BLANKS))))
+    counts = pc.replace_substring_regex(texts.filter(is_epoch), _WHOLE_SECONDS, r"\1")
+    wall = pc.replace_with_mask(wall, is_epoch, counts.cast(pa.int64()))
+    offset = pc.if_else(is_epoch, 0, offset)
+    for numbered in (read_spreadsheet_days(texts), read_decimal_years(texts)):
+        if numbered is not None:
+            taken = pd.RangeIndex(len(texts)).isin(numbered.index)
+            wall = pc.replace_with_mask(wall, taken, pa.array(numbered, pa.int64()))
+    return _within_range(wall, offset, pc.is_in(pc.utf8_lower(texts), pa.array(BLANKS)))
 
 
 def _normalized(text: str) -> str:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import is_bool, is_list_like, is_number
 
-from ...array_types import Array, Bools, Ints
+from ...array_types import Array, Bools
 from ...errors import InputError
 
 Column = Any  # an Arrow array, chunked or not
@@ -39,7 +39,11 @@ class RawBatch:
     lines: pd.Index
     broken: Sequence[BadLine] = ()  # lines that could not be split into the header's columns
 
-    def take(self, rows: Ints) -> "RawBatch":
+    def filter(self, mask: Bools) -> "RawBatch":
+        chosen = pa.array(mask)
+        return RawBatch([c.filter(chosen) for c in self.columns], self.lines[mask], self.broken)
+
+    def take(self, rows: list[int]) -> "RawBatch":
         return RawBatch([cells.take(rows) for cells in self.columns], self.lines[rows], self.broken)
 
 

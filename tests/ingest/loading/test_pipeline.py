@@ -123,6 +123,15 @@ def test_resolving_keeps_duplicates_and_returns_the_rejected_rows():
     assert resolved.rejected["line"].tolist() == [3]
 
 
+def test_forecasts_without_actuals_resolve_through_the_repeated_hour():
+    stamps = ["2024-10-27 01:00", "2024-10-27 02:00", "2024-10-27 02:00", "2024-10-27 03:00"]
+    log = pd.DataFrame({"target_time": stamps, "level": 0.9, "lower": 0, "upper": [1, 2, 3, 4]})
+    options = LoadOptions(timezone="Europe/Brussels")
+    resolved = resolve_source(Catalog(), *open_sources(log, options), options)
+    first = int(pd.Timestamp("2024-10-26 23:00Z").timestamp())
+    assert resolved.forecasts["target_time"].tolist() == [first + 3600 * n for n in range(4)]
+
+
 def test_scoring_drops_duplicates_and_warns_its_caller_of_rejected_rows():
     with pytest.warns(UserWarning, match="1 of 4 rows were rejected.*Row 3") as warned:
         _, batches = score_source(*four_rows(), lambda rows: rows[rows["lower"].notna()])
