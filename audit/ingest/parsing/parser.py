@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ... import frames
+from ...array_types import Floats
 from ...settings.load_options import LoadOptions
 from ...times import DAY, NO_TIME
 from ..mapping.column_mapping import map_columns
@@ -106,7 +107,8 @@ class Parser:
             keys | self._actuals(cells, faults) | ({} if mapping.has_forecasts else context)
         )
         forecasts, forecast_reasons = read_forecasts(cells, keys | context, faults)
-        no_actual = is_blank(actuals["label"]) if "label" in actuals else pd.isna(actuals["actual"])
+        actual: Floats = actuals["actual"]
+        no_actual = is_blank(actuals["label"]) if "label" in actuals else pd.isna(actual)
 
         reasons = forecast_reasons | faults.reasons
         rejected = counter.count(cells.batch, reasons, unusable=faults.bad, timeless=timeless)
@@ -114,7 +116,7 @@ class Parser:
             no_actual[:] = False
         if (is_void := no_actual & ~faults.bad).any():
             counter.skip(int((~cells.batch.lines[is_void].isin(forecasts["line"])).sum()))
-        self._doubts.observe(cells, forecasts, actuals["actual"])
+        self._doubts.observe(cells, forecasts, actual)
         # The few rows that changed in a live table say little about the whole of it.
         if not reading.changes_only:
             counter.refuse_if_mostly_bad(last=last)
