@@ -44,4 +44,9 @@ def newest_versions(versions: pd.DataFrame) -> pd.DataFrame:
     if is_revision.any() and "group" in versions:
         stated = versions["group"].where((versions["group"] > 0) | ~is_revision)
         versions = versions.assign(group=stated.ffill().astype("int64"))
-    return frames.keep(versions, ~pd.Series(is_revision).shift(-1, fill_value=False))
+    return frames.keep(versions, ~is_superseded(versions))
+
+
+def is_superseded(versions: pd.DataFrame) -> pd.Series:
+    """Which of the ordered versions have a later one."""
+    return pd.Series(frames.repeats_previous(versions, ACTUAL_KEY)).shift(-1, fill_value=False)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 import sqlalchemy as sa
 
-from .. import times
+from .. import frames, times
 from ..array_types import Bools, Ints
 from ..metrics.rows import in_order, with_track_keys
 from ..metrics.selection import Selection
@@ -74,7 +74,7 @@ def outlook(
     first_days = dict(zip(spans.owner.tolist(), spans.first.tolist(), strict=True))
     judged = _judged_in(connection, catalog, spans, spans, pending_days, models)
     days = [day for day in judged if day.at_risk or not only_at_risk]
-    table = _table(catalog, days).drop(columns=["n", "covered"])
+    table = _table(catalog, _typed(days)).drop(columns=["n", "covered"])
     return table.sort_values("at_risk", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -86,12 +86,13 @@ def replay(connection: sa.Connection, catalog: Catalog, selection: Selection) ->
         chosen = batch.holds(log.track.id, log.day)
         return _by_day(log, chosen & (log.revised == FOREVER))
 
-    days: list[_Day] = []
+    tables = [_typed([])]
     for batch in spans.in_batches(catalog):
-        days += _judged_in(
-            connection, catalog, batch, spans, partial(newest_versions, batch), models
-        )
-    table = _table(catalog, [day for day in days if day.n])
+        models.forget(but={*batch.owner.tolist()})
+        days_of = partial(newest_versions, batch)
+        judged = _judged_in(connection, catalog, batch, spans, days_of, models)
+        tables.append(_typed([day for day in judged if day.n]))
+    table = _table(catalog, frames.concat(tables))
     table.insert(len(table.columns) - 1, "picp", table["covered"] / table["n"])
     return table
 
@@ -124,24 +125,34 @@ def _judged_in(
     days_of: Callable[[TrackLog], list[Ints]],
     models: Models,
 ) -> Iterator[_Day]:
-    """The spans are read once for their issue times, and again with the history that those need.
+    """A track is read for its issue times, and again if those need days beyond its `spans`.
 
     Nothing is read from after the `selected` days.
     """
-    needed = Spans.listed(
-        _days_needed(log, days, models)
-        for log in read_logs(connection, catalog, spans)
-        if (days := days_of(log))
-    )
     allowed = Spans(selected.owner, selected.of_all_days().first, selected.last)
-    for log in read_logs(connection, catalog, needed.inside(allowed)):
+    allowed_days = _days_by_track(allowed.only(spans.owner).logged(catalog))
+    read_days, to_read = _days_by_track(spans), []
+    for log in read_logs(connection, catalog, spans):
+        if not (days := days_of(log)):
+            continue
+        (first, last), track = _days_needed(log, days, models), log.track.id
+        first, last = max(first, allowed_days[track][0]), min(last, allowed_days[track][1])
+        if read_days[track][0] <= first and last <= read_days[track][1]:
+            yield from _judged(log, days, models)
+        else:
+            to_read.append((track, first, last))
+    for log in read_logs(connection, catalog, Spans.listed(to_read)):
         yield from _judged(log, days_of(log), models)
 
 
-def _days_needed(log: TrackLog, days: Sequence[Ints], models: Models) -> tuple[int, int, int]:
+def _days_by_track(spans: Spans) -> dict[int, tuple[int, int]]:
+    return {track: (first, last) for track, first, last in spans.to_frame().to_numpy().tolist()}
+
+
+def _days_needed(log: TrackLog, days: Sequence[Ints], models: Models) -> tuple[int, int]:
     first = min(log.day[0], *(_first_day_needed(log, rows, models) for rows in days))
     last = max(log.day[-1], log.issued.max() // times.DAY + 1)  # later, for a nowcast
-    return log.track.id, first, last
+    return first, last
 
 
 def _may_be_at_risk(log: TrackLog, rows: Ints, models: Models) -> bool:
@@ -187,9 +198,12 @@ def _judged(log: TrackLog, days: Iterable[Ints], models: Models) -> Iterator[_Da
         )
 
 
-def _table(catalog: Catalog, days: Sequence[_Day]) -> pd.DataFrame:
+def _typed(days: Sequence[_Day]) -> pd.DataFrame:
     types = _Day.__annotations__ | {"reason": "str"}
-    table = pd.DataFrame(days, columns=list(_Day._fields)).astype(types)
+    return pd.DataFrame(days, columns=list(_Day._fields)).astype(types)
+
+
+def _table(catalog: Catalog, table: pd.DataFrame) -> pd.DataFrame:
     table["day"] = times.day_text(written_days(catalog, table["track_id"], table["day"]))
     return by_track(catalog, table)
 

@@ -1,10 +1,9 @@
 """Each track's rows as arrays, with their features and with when each outcome was known."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -12,10 +11,11 @@ from .. import frames
 from ..array_types import Array, Bools, Floats, Ints
 from ..metrics import features, scoring
 from ..metrics.definitions import SUMS
+from ..metrics.versions import is_superseded
 from ..stats import outcomes
 from ..store import exclusions
 from ..store.catalog import Catalog, Track
-from ..store.rows import ACTUAL_KEY, FORECAST_KEY
+from ..store.rows import FORECAST_KEY
 from ..store.spans import Spans
 from ..times import DAY, NO_TIME
 
@@ -46,9 +46,10 @@ class TrackLog:
 
     def known_since(self, day: int, instant: int) -> Ints:
         """The rows from a day on whose outcomes stood at an instant."""
-        first, end = self.day.searchsorted([day, instant // DAY + 2]).tolist()
+        first, end = self.day.searchsorted((day, instant // DAY + 2)).tolist()
         stood = (self.known[first:end] <= instant) & (instant < self.revised[first:end])
-        return np.asarray(first + np.flatnonzero(stood))
+        rows: Ints = first + stood.nonzero()[0]
+        return rows
 
 
 def cycles_among(logged: "pd.DataFrame | dict[str, Floats]") -> dict[str, int]:
@@ -63,7 +64,7 @@ def as_arrays(table: pd.DataFrame) -> dict[str, Floats]:
 def given(columns: dict[str, Floats], rows: Array | slice) -> dict[str, Floats]:
     """Some rows of the features that any of those rows has."""
     parts = {name: values[rows] for name, values in columns.items()}
-    return {name: values for name, values in parts.items() if not np.isnan(values).all()}
+    return {name: values for name, values in parts.items() if not pd.isna(values).all()}
 
 
 def runs_of(rows: Ints, keys: Ints) -> list[Ints]:
@@ -73,36 +74,50 @@ def runs_of(rows: Ints, keys: Ints) -> list[Ints]:
 
 
 def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iterator[TrackLog]:
-    for batch in features.with_lead_in(catalog, spans).in_whole_tracks(catalog):
-        rows, built_in, logged = _read(connection, catalog, batch)
-        track, day, row = rows["track"], rows["day"], rows["row"]
-        kept = (rows["counts"] & spans.holds(track, day)).nonzero()[0]
-        for of_track in runs_of(kept, track[kept]):
+    for tracks in spans.in_whole_tracks(catalog):
+        # A long track is scored in batches, of which only the log's own columns are held.
+        batches = (_read(connection, catalog, batch) for batch in tracks.in_batches(catalog))
+        rows, built_in, logged = map(_joined, zip(*batches, strict=True))
+        logged = dict(sorted(logged.items()))  # as if from one batch
+        order = rows["track"].argsort(kind="stable")
+        for of_track in runs_of(order, rows["track"][order]):
             yield TrackLog(
-                catalog.tracks[int(track[of_track[0]])],
-                **{name: rows[name][of_track] for name in _LOG_COLUMNS},
-                built_in=given(built_in, row[of_track]),
-                logged=given(logged, row[of_track]),
+                catalog.tracks[int(rows["track"][of_track[0]])],
+                **{name: rows[name][_as_slice(of_track)] for name in _LOG_COLUMNS},
+                built_in=given(built_in, _as_slice(of_track)),
+                logged=given(logged, _as_slice(of_track)),
             )
 
 
-def _read(connection: sa.Connection, catalog: Catalog, spans: Spans) -> list[dict[str, Array]]:
-    """The columns of each version, and the built-in and logged features of each forecast `row`."""
-    forecasts = scoring.read_forecasts(connection, catalog, spans, also=["features"])
-    versions = scoring.actual_versions(connection, catalog, spans.by_series(catalog))
+def _joined(batches: Sequence[pd.DataFrame]) -> dict[str, Array]:
+    return as_arrays(pd.concat(batches))
+
+
+def _as_slice(rows: Ints) -> Ints | slice:
+    """Rising positions that leave no gap, so that their rows are not copied."""
+    return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+
+
+def _read(connection: sa.Connection, catalog: Catalog, spans: Spans) -> list[pd.DataFrame]:
+    """For each version that counts or will: its columns, its built-in and its logged features."""
+    wider = features.with_lead_in(catalog, spans)
+    forecasts = scoring.read_forecasts(connection, catalog, wider, also=["features"])
+    versions = scoring.actual_versions(connection, catalog, scoring.actual_days(catalog, wider))
     in_force = exclusions.standing(connection)
     newest = scoring.score(catalog, forecasts, versions, in_force).drop(columns=[*SUMS])
     rows = _with_earlier_versions(catalog, newest, versions)
-    row, outcome = rows["row"].to_numpy(), rows["outcome"].to_numpy()
+    outcome, is_wanted = rows["outcome"], spans.holds(newest["track"], newest["day"])
+    counts = (outcome < outcomes.LATE) & ((outcome & outcomes.SHAPE) != outcomes.ZERO_WIDTH)
+    rows = frames.keep(rows, counts & is_wanted[rows["row"]])
+    row, outcome = rows["row"].to_numpy(), rows["outcome"]
     columns = {name: newest[name].to_numpy()[row] for name in ("track", "day", "target_time")} | {
-        "row": row,
-        "counts": (outcome < outcomes.LATE) & ((outcome & outcomes.SHAPE) != outcomes.ZERO_WIDTH),
         "issued": _issue_times(catalog, newest)[row],
         "known": rows["known"].where(outcomes.is_scored(outcome), FOREVER).to_numpy(),
         "revised": rows["revised"].to_numpy(),
         "missed": outcomes.is_miss(outcome),
     }
-    return [columns, *map(as_arrays, (features.built_in(catalog, newest), features.logged(newest)))]
+    kinds = features.built_in(catalog, newest), features.logged(newest)
+    return [pd.DataFrame(columns, copy=False), *(kind.take(row) for kind in kinds)]
 
 
 def _with_earlier_versions(
@@ -111,7 +126,7 @@ def _with_earlier_versions(
     """The `outcome` of each `row` under each version, from `known` until `revised`."""
     rows = newest.assign(row=newest.index, revised=FOREVER)
     parts = [rows]
-    while (is_earlier := np.roll(frames.repeats_previous(versions, ACTUAL_KEY), -1)).any():
+    while (is_earlier := is_superseded(versions)).any():
         versions, later = frames.keep(versions, is_earlier), rows
         bands = ("lower", "upper", "served_lower", "served_upper", "prediction_set")
         forecasts = frames.only(later, *FORECAST_KEY, *bands, "row").assign(revised=later["known"])
@@ -129,5 +144,6 @@ def _issue_times(catalog: Catalog, rows: pd.DataFrame) -> Ints:
         periods = int(track.horizon[:5]) if track.horizon.isdecimal() else 0
         return DAY + periods * catalog.period_of(track).seconds
 
-    issued, target = frames.values(rows, "issued_at"), rows["target_time"].to_numpy()
-    return np.where(issued == NO_TIME, target - catalog.per_track(rows["track"], lead), issued)
+    issued = frames.select(rows, "issued_at")["issued_at"]
+    assumed = rows["target_time"] - catalog.per_track(rows["track"], lead)
+    return issued.mask(issued == NO_TIME, assumed).to_numpy()

@@ -5,9 +5,9 @@ that `check` saves all agree, and a daily check fits only a few of a fleet's.
 """
 
 from bisect import bisect
+from collections.abc import Container
 from zlib import crc32
 
-import numpy as np
 import sqlalchemy as sa
 
 from ..metrics.features import LEVEL
@@ -39,6 +39,7 @@ class Models:
             if changed.get(model.track_id, LAST_DAY) > model.fitted_on - SETTLING_DAYS
         }
         self._used: dict[str, RiskModel] = {}
+        self._checksums: dict[int, int] = {}  # by track, of what its fits rest on besides its rows
 
     def day_of_fit(self, track: Track, issued: int) -> int:
         """Before a log has grown by a quarter, within `_INTERVALS`. Series take turns."""
@@ -64,6 +65,11 @@ class Models:
             self._valid[key] = SavedModel(key, log.track.id, fitted_on, self._seq, [*model])
         return model
 
+    def forget(self, *, but: Container[int]) -> None:
+        """Drop the models that were used, but for those of some tracks. None is saved after."""
+        for key in [key for key in self._used if self._valid[key].track_id not in but]:
+            del self._used[key], self._valid[key]
+
     def save(self, connection: sa.Connection) -> None:
         """Keep those that were used, and those of tracks that await no actual just now."""
         busy = {self._valid[key].track_id for key in self._used}
@@ -73,9 +79,11 @@ class Models:
         connection.execute(models.table.update().values(seq=self._seq))
 
     def _key(self, track: Track, fitted_on: int) -> str:
-        series = self._catalog.owner(track)
-        basis = _METHOD, series.zone, series.period, series.holidays, track.step
-        return f"{track.id} {fitted_on} {crc32(repr(basis).encode())}"
+        if track.id not in self._checksums:
+            series = self._catalog.owner(track)
+            basis = _METHOD, series.zone, series.period, series.holidays, track.step
+            self._checksums[track.id] = crc32(repr(basis).encode())
+        return f"{track.id} {fitted_on} {self._checksums[track.id]}"
 
     def _fit(self, log: TrackLog, fitted_on: int) -> RiskModel:
         first, last = self.first_day(log.track, fitted_on), fitted_on - SETTLING_DAYS
@@ -84,8 +92,7 @@ class Models:
         built_in, logged = given(log.built_in, rows), given(log.logged, rows)
         features = built_in | logged
         ranged = [name for name in features if name in logged or name == LEVEL]
-        forecast = built_in.get(LEVEL, np.zeros(len(rows)))
-        cycles = cycles_among(logged)
+        forecast, cycles = built_in.get(LEVEL), cycles_among(logged)
         return outlook.fit(
             features, cycles, ranged, forecast, log.day[rows], log.missed[rows], log.alpha
         )

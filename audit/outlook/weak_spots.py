@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -14,8 +13,7 @@ from ..labels import TRACK_KEYS
 from ..metrics import features, scoring
 from ..metrics.selection import Selection
 from ..stats import outcomes
-from ..stats.design_effect import trailing_dependence, wilson
-from ..stats.weak_spots import Term, find_spots, meets
+from ..stats.weak_spots import Term, coverage_of, find_spots, meets
 from ..store.catalog import Catalog, Track
 from ..store.spans import Spans
 from ..text.outlook import condition_text, spot_words
@@ -55,10 +53,11 @@ class _Sample(NamedTuple):
     @property
     def declared(self) -> dict[str, Floats]:
         """As `features.known_afterwards`."""
-        return self.observed | {
-            name: np.where(np.isnan(values), self.observed.get(name, np.nan), values)
-            for name, values in self.logged.items()
-        }
+        columns = self.observed | self.logged
+        for name in self.observed.keys() & self.logged.keys():
+            logged, observed = pd.Series(self.logged[name]), pd.Series(self.observed[name])
+            columns[name] = logged.fillna(observed).to_numpy()
+        return columns
 
     def conditions(self, level: float) -> Iterator[Condition]:
         """One that only widens an earlier one is left out."""
@@ -77,18 +76,14 @@ class _Sample(NamedTuple):
             yield self.described(terms, inside), inside
 
     def described(self, terms: Sequence[Term], inside: Bools) -> WeakSpot:
-        day = np.unique(self.day[inside], return_inverse=True)[1]
-        rows, misses = np.bincount(day), np.bincount(day, self.missed[inside])
-        n, hits = rows.sum(keepdims=True), (rows - misses).sum(keepdims=True)
-        runs = trailing_dependence(np.array([len(rows)]), rows, misses)
-        low, high = wilson(hits, n, runs.effect, runs.freedom)
-        picp, elsewhere = float(hits[0] / n[0]), float(1 - self.missed[~inside].mean())
+        n, picp, low, high = coverage_of(self.day[inside], self.missed[inside])
+        elsewhere = float(1 - self.missed[~inside].mean())
         return WeakSpot(
             condition_text(terms),
-            *(int(n[0]), picp, float(low[0]), float(high[0]), elsewhere),
+            *(n, picp, low, high, elsewhere),
             all(t.feature in self.logged or t.feature not in self.observed for t in terms),
             terms[0].feature,
-            spot_words(terms, int(n[0]), picp, elsewhere),
+            spot_words(terms, n, picp, elsewhere),
         )
 
 

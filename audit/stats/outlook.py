@@ -43,8 +43,8 @@ class End(NamedTuple):
         return self.sign * (value - self.extreme) > margin
 
     def farthest(self, features: Features) -> float:
-        values = np.append(features.get(self.feature, []), self.extreme)
-        return float(self.sign * np.fmax.reduce(self.sign * values))
+        outermost = np.fmax if self.sign > 0 else np.fmin
+        return float(outermost.reduce(features.get(self.feature, ()), initial=self.extreme))
 
 
 class RiskModel(NamedTuple):
@@ -64,7 +64,7 @@ class RiskModel(NamedTuple):
 
     def lasting_rate(self, recent: Bools) -> float:
         """The miss rate that goes on from recent rows: their excess, less what chance gives."""
-        if not len(recent) or (excess := recent.mean() - self.usual) <= 0:
+        if not len(recent) or (excess := np.count_nonzero(recent) / len(recent) - self.usual) <= 0:
             return 0
         real = 1 - _RECENT_SIGMAS**2 * self.noise / len(recent) / excess**2
         return float(self.usual + real * excess) if real > 0 else 0
@@ -93,7 +93,7 @@ def fit(
     features: Features,
     cycles: Mapping[str, int],
     ranged: Collection[str],
-    forecast: Floats,
+    forecast: Floats | None,
     day: Ints,
     missed: Bools,
     alpha: float,
@@ -118,16 +118,17 @@ def fit(
     return RiskModel(len(day), usual, max(float(noise), usual * (1 - usual)), spots, ends, misses)
 
 
-def _end(name: str, sign: int, values: Floats, forecast: Floats, day: Ints) -> End | None:
+def _end(name: str, sign: int, values: Floats, forecast: Floats | None, day: Ints) -> End | None:
     given = np.isfinite(values)
     if np.count_nonzero(np.diff(day[given])) + 1 < FEWEST_DAYS:
         return None
     outwards = sign * values[given]
     count = max(10, int(_END_SHARE * len(outwards)))
     at_end = outwards >= np.partition(outwards, -count)[-count]
-    may_move = values is not forecast and np.ptp(day[given]) >= _ALL_SEASONS
-    forecast = forecast[given]
-    moves = may_move and abs(forecast[at_end].mean() - forecast.mean()) > forecast.std() > 0
+    moves = False
+    if forecast is not None and forecast is not values and np.ptp(day[given]) >= _ALL_SEASONS:
+        forecast = forecast[given]
+        moves = abs(forecast[at_end].mean() - forecast.mean()) > forecast.std() > 0
     extreme, span = float(sign * outwards.max()), float(np.ptp(outwards))
     return End(name, sign, extreme, span, bool(moves))
 
@@ -157,10 +158,10 @@ def judge_day(
     day's issue, and `recent` the misses of the last days. Those put no day at risk: a fault
     that is under way is for the monitors.
     """
-    rates, worst = np.full(rows, model.usual), None
+    rate, worst = model.usual, None
     if model.misses:
         rates = model.misses.rates([spot.terms for spot in model.spots], features, rows)
-        if rates.mean() >= raised(max(alpha, model.usual), AT_RISK_ODDS):
+        if (rate := float(rates.mean())) >= raised(max(alpha, model.usual), AT_RISK_ODDS):
             met = [(inside(spot.terms, features, rows), spot) for spot in model.spots]
             met = [(rows_in, spot) for rows_in, spot in met if rows_in.any()]
             worst = max(met, key=lambda pair: rates[pair[0]].sum())[1] if met else None
@@ -170,5 +171,5 @@ def judge_day(
         for end in model.passed_ends(features)
     ]
     records = [record for record in records if record.end.is_passed_by(record.value)]
-    expected = 1 - max(float(rates.mean()), model.lasting_rate(recent))
+    expected = 1 - max(rate, model.lasting_rate(recent))
     return DayOutlook(expected if model.rows and not records else np.nan, worst, records)

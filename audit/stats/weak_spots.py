@@ -14,6 +14,7 @@ import numpy as np
 
 from ..array_types import Bools, Floats, Ints
 from .bins import quantile_edges
+from .design_effect import trailing_dependence, wilson
 
 FEWEST_DAYS = 28
 WEAK_ODDS = 2  # a weak spot's odds of a miss, over those promised
@@ -46,6 +47,16 @@ class Term(NamedTuple):
 
 def meets(terms: Sequence[Term], features: Features) -> Bools:
     return np.asarray(np.logical_and.reduce([term.holds(features) for term in terms]))
+
+
+def coverage_of(day: Ints, missed: Bools) -> tuple[int, float, float, float]:
+    """The number of rows, their coverage, and its 95% interval, which allows for runs of misses."""
+    day = np.unique(day, return_inverse=True)[1]
+    rows, misses = np.bincount(day), np.bincount(day, missed)
+    n, hits = rows.sum(keepdims=True), (rows - misses).sum(keepdims=True)
+    runs = trailing_dependence(np.array([len(rows)]), rows, misses)
+    low, high = wilson(hits, n, runs.effect, runs.freedom)
+    return int(n[0]), float(hits[0] / n[0]), float(low[0]), float(high[0])
 
 
 def raised(rate: float, odds: float) -> float:
