@@ -55,8 +55,8 @@ class _Sample(NamedTuple):
         """As `features.known_afterwards`."""
         columns = self.observed | self.logged
         for name in self.observed.keys() & self.logged.keys():
-            logged, observed = pd.Series(self.logged[name]), pd.Series(self.observed[name])
-            columns[name] = logged.fillna(observed).to_numpy()
+            logged: pd.Series = pd.Series(self.logged[name])
+            columns[name] = logged.fillna(pd.Series(self.observed[name])).to_numpy()
         return columns
 
     def conditions(self, level: float) -> Iterator[Condition]:
