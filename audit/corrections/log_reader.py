@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import log2
+from operator import attrgetter
 
 import pandas as pd
 import sqlalchemy as sa
@@ -13,7 +14,9 @@ from ..conformal.stretches import Stretches
 from ..metrics import rollups
 from ..metrics.costs import Costs, costs_of, with_weights
 from ..metrics.groups import group_values, row_group_keys
-from ..metrics.scoring import actual_versions, class_labels, read_forecasts, score
+from ..metrics.scoring import actual_days, actual_versions, class_labels, read_forecasts, score
+from ..metrics.series_rules import resampled
+from ..metrics.versions import newest_versions
 from ..stats.outcomes import is_scored
 from ..store import exclusions
 from ..store.alerts import COVERAGE, IS_OPEN, alerts
@@ -118,7 +121,8 @@ class LogReader:
 
     def batch(self, spans: Spans, parts: Mapping[int, Stretches]) -> LogBatch:
         connection, catalog = self._connection, self._catalog
-        versions = actual_versions(connection, catalog, spans.by_series(catalog), also=["features"])
+        days = actual_days(catalog, spans)
+        versions = actual_versions(connection, catalog, days, also=["features"])
         rows = read_forecasts(connection, catalog, spans, also=_READ)
         facts = self._exclusions, self._faults, self._fleet, costs_of(connection)
         rows = _without_blanks(rows, _OF_FORECASTS)
@@ -146,13 +150,25 @@ def _versions_by_row(catalog: Catalog, rows: pd.DataFrame, versions: pd.DataFram
         series=catalog.series_ids(rows["track"]), row=rows.groupby("track").cumcount()
     )
     scored = frames.with_columns(frames.keep(scored, is_scored(rows["outcome"])), *key)
-    versions = frames.with_columns(versions, *key, "known", "actual")
+    versions = frames.with_columns(
+        _with_resampled(catalog, rows, versions), *key, "known", "actual"
+    )
     versions = frames.only(versions, *key, "known", "actual", "label")
     actuals = scored.merge(versions.reset_index(names="age"), on=key).drop(columns=key)
     if len(actuals) > len(scored):  # a version cannot be in force before one that it replaces
         actuals = frames.sort_by(actuals, ["track", "row", "age"])
         actuals["known"] = actuals.groupby(["track", "row"])["known"].cummax()
     return actuals.drop(columns="age")
+
+
+def _with_resampled(catalog: Catalog, rows: pd.DataFrame, versions: pd.DataFrame) -> pd.DataFrame:
+    """For a series that resamples, each period's total in place of its readings. It is known
+    once the last of them stands."""
+    if not any(series.resample for series in catalog.series_in(versions["series"])):
+        return versions
+    adds_up = catalog.per_series(versions["series"], attrgetter("resample"), bool)
+    totals = resampled(catalog, rows, newest_versions(frames.keep(versions, adds_up)))
+    return frames.concat([frames.keep(versions, ~adds_up), totals])
 
 
 def data_faults(connection: sa.Connection) -> dict[int | None, int]:

@@ -298,3 +298,22 @@ def test_a_log_worked_by_hand(sqlite_audit, method, expected):
     assert list(zip(rows.corrected_lower[3:], rows.corrected_upper[3:], strict=True)) == expected
     if method == "aci":
         assert rows.alpha[3:].tolist() == pytest.approx([0, 0.05, -0.1])
+
+
+@pytest.mark.parametrize(("period", "reading", "readings"), [("h", "15min", 4), ("7D", "D", 7)])
+def test_a_resampled_series_learns_from_its_totals(sqlite_audit, period, reading, readings):
+    values = np.random.default_rng(0).normal(100, 10, (200, readings))
+    targets = pd.date_range("2022-01-03", periods=200, freq=period)
+    bands = pd.DataFrame({"target_time": targets, "level": 0.9})
+    bands = bands.assign(lower=100 * readings - 15, upper=100 * readings + 15)
+    stamps = pd.date_range("2022-01-03", periods=values.size, freq=reading)
+    fine = pd.DataFrame({"series": "fine", "target_time": stamps, "actual": values.ravel()})
+    fine["known_at"] = stamps.shift(1)
+    sqlite_audit.ingest(bands.assign(series="summed", actual=values.sum(axis=1)))
+    sqlite_audit.ingest(bands.assign(series="fine"))
+    sqlite_audit.ingest(fine, resample="sum")
+    table = sqlite_audit.recalibrate("cqr").set_index("series")
+    figures = ["n", "picp_after", "mpiw_after"]
+    assert table.loc["fine", figures].tolist() == pytest.approx(
+        table.loc["summed", figures].tolist()
+    )
