@@ -121,7 +121,7 @@ def values(rows: pd.DataFrame, name: str) -> Array:
 
 
 def finite(numbers: Vector) -> pd.Series:
-    """With a blank in place of each infinite one."""
+    """The numbers, with NaN in place of each infinite one."""
     column = pd.Series(numbers, copy=False)
     return column.mask(np.isinf(column))
 
@@ -148,6 +148,7 @@ def compact(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def keep(rows: pd.DataFrame, mask: Vector) -> pd.DataFrame:
+    """`rows[mask]`, numbered from 0 again."""
     mask = np.asarray(mask)
     return rows if mask.all() else take(rows, np.flatnonzero(mask))
 
@@ -161,7 +162,7 @@ def concat(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
     parts = list(parts)
     filled = [part for part in parts if len(part)]
     if len(filled) < 2:
-        return max(filled or parts, key=lambda part: part.shape[1], default=empty())
+        return max(filled or parts or [empty()], key=lambda part: part.shape[1])
     present = dict.fromkeys(name for part in filled for name in part.columns.tolist())
     names = [name for name in present if name in COLUMNS]
     return pd.concat([with_columns(part, *names) for part in filled], ignore_index=True)
@@ -228,7 +229,7 @@ def sort_by(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 
 def _ascend(keys: Sequence[Array], *, strictly: bool = False) -> bool:
-    """Logs mostly come in order, and seeing that costs a tenth of a sort or a grouping."""
+    """Whether the rows are sorted by the keys. Most logs are, and this costs a tenth of a sort."""
     tied: Any = np.True_  # the neighbours that the keys so far do not tell apart
     for place, key in enumerate(keys, 1):
         is_last = place == len(keys)
@@ -255,7 +256,7 @@ def _sort_key(column: pd.Series) -> Array:
 
 
 def sum_by(rows: Table, keys: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
-    """Sums for each distinct combination of numeric keys, in their order. NaN is not skipped."""
+    """`groupby(keys, as_index=False)[values].sum(skipna=False)`, for numeric keys."""
     return pd.DataFrame(sum_columns(rows, keys, values), copy=False)
 
 
@@ -280,12 +281,12 @@ def sum_columns(rows: Table, keys: Sequence[str], values: Sequence[str]) -> dict
 
 
 def varies(key: Any) -> bool:
-    """A key that is the same throughout, as most optional ones are, only slows a grouping down."""
+    """Whether a key has several values. Most optional ones do not, and a grouping skips those."""
     return bool(len(key) and ((key[-1:] != key[0]).any() or (key != key[0]).any()))
 
 
 def group_numbers(keys: Sequence[Any]) -> tuple[Ints, Ints]:
-    """Number the combinations of keys in their order: each row's number, and a row with each."""
+    """`groupby(keys).ngroup()`, and the position of one row of each group."""
     arrays = (key.values if isinstance(key, pd.Series) else key for key in keys)
     if not (varying := list(filter(varies, arrays))):
         return np.zeros(len(keys[0]), np.int64), np.arange(min(1, len(keys[0])))

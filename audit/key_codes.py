@@ -16,7 +16,7 @@ _SLOTS_PER_ROW = 8  # up to which a table of all possible codes is quicker than 
 
 
 def combined(keys: Sequence[Any]) -> tuple[Ints, int]:
-    """For one or more arrays with rows: the codes, and a number above them all. Blanks go last."""
+    """Each row's code, and a limit above them all. There must be rows. Blanks sort last."""
     codes, limit = _of_key(keys[0])
     for key in keys[1:]:
         part, span = _of_key(key)
@@ -29,7 +29,7 @@ def combined(keys: Sequence[Any]) -> tuple[Ints, int]:
 
 
 def consecutive(codes: Ints, limit: int) -> tuple[Ints, int]:
-    """Codes under a limit, numbered from 0 in their order, and how many there are."""
+    """The codes renumbered from 0 without gaps, in the same order, and how many there are."""
     if limit > _SLOTS_PER_ROW * len(codes):
         return _ranks(codes)
     occurs, numbers = np.zeros(limit, bool), np.empty(limit, np.int64)
@@ -40,7 +40,7 @@ def consecutive(codes: Ints, limit: int) -> tuple[Ints, int]:
 
 
 def stable_order(keys: Sequence[Any]) -> Ints:
-    """The rows' places in the keys' order, with ties as they came."""
+    """A stable `argsort` by several keys."""
     (codes, limit), bits = combined(keys), len(keys[0]).bit_length()
     if limit << bits > _MOST_CODES:
         return np.argsort(codes, kind="stable")

@@ -79,7 +79,7 @@ def _block_offsets(zone_name: str, block: int) -> list[tuple[int, int]]:
 
 
 def offset_changes(rules: tzinfo, first: int, last: int) -> list[list[int]]:
-    """A zone's `zones.Offsets` from one day to another. None changes back within a day."""
+    """A zone's `zones.Offsets` from one day to another. No zone changes twice in a day."""
 
     def east(instant: int) -> int:
         moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=instant)
@@ -145,7 +145,9 @@ def weekday(days: Vector) -> Ints:
 
 
 def day_and_hour(wall: Vector) -> tuple[Ints, Ints]:
-    return np.divmod(np.asarray(wall) // HOUR, 24)
+    hours = np.asarray(wall) // HOUR
+    days = hours // 24
+    return days, hours - days * 24  # several times as quick as `divmod`
 
 
 def month_number(days: Vector) -> Ints:

@@ -39,7 +39,8 @@ _OVERRULED = {
 
 @lru_cache(maxsize=256)
 def combined(declared: str, declaration: str) -> str:
-    """Both are JSON text. Codes for no value add up, and of a layout's facts the first stands."""
+    """`declared` updated by a declaration, both as JSON. Missing-value codes are added to the
+    earlier ones, and a layout's fact is never replaced."""
     result, added = json.loads(declared), json.loads(declaration)
     for key, value in added.items():
         if key == "missing" and value:
@@ -50,7 +51,7 @@ def combined(declared: str, declaration: str) -> str:
 
 
 def apply(catalog: Catalog, declaration: str, ids: Iterable[int]) -> None:
-    """Add it to what these series have `declared`."""
+    """Add a declaration to what these series have `declared`."""
     all_series = [catalog.series[id_] for id_ in ids]
     catalog.update_all(all_series, declared=[combined(s.declared, declaration) for s in all_series])
 
@@ -60,7 +61,7 @@ def as_json(declaration: Declaration) -> str:
 
 
 def spelled(name: str, value: Any) -> Any:
-    """An option's value in the one spelling that is kept."""
+    """An option's value in its stored form, such as 1h for 60m."""
     if name == "calendar":
         from ..schedules.calendar import parse_calendar
 
@@ -117,7 +118,7 @@ def models_loaded(series: Series) -> set[str]:
 
 
 def of_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
-    """From the fields of `SeriesFacts`. None takes one back."""
+    """The declaration for the fields of `SeriesFacts`. A value of None withdraws that fact."""
     declaration: dict[str, Any] = {}
     for name, value in facts.items():
         if name in ("stamps", "utc"):
@@ -130,7 +131,7 @@ def of_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def replacing(series: Series, declaration: Declaration, newest_load: int) -> dict[str, Any]:
-    """The declaration, so that it holds for every row whatever was declared before."""
+    """The declaration, extended to withdraw the narrower earlier ones that would overrule it."""
     starts = tuple(start for key in declaration for start in _OVERRULED.get(key, ()))
     taken_back: dict[str, Any] = {
         key: None for key in series.declarations if key.startswith(starts)

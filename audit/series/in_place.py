@@ -11,7 +11,7 @@ from . import schedule
 
 
 def forget(catalog: Catalog, source: str) -> None:
-    """Drop what the source's rows have shown."""
+    """Drop the extents, schedules and last actuals that were derived from the source's rows."""
     for track in tracks_of(catalog, source):
         schedule.forget(catalog, track)
     for series in series_of(catalog, source):
@@ -27,7 +27,7 @@ def forget_settings(catalog: Catalog, source: str) -> None:
 
 
 def retire_empty(catalog: Catalog, source: str) -> None:
-    """Its tracks without rows, and its series without tracks or actuals, are no longer live."""
+    """Mark as not `live` the source's tracks without rows, and its series with nothing left."""
     for track in tracks_of(catalog, source):
         catalog.update(track, live=track.rows > 0)
     with_tracks = {track.series_id for track in tracks_of(catalog, source)}
@@ -36,7 +36,7 @@ def retire_empty(catalog: Catalog, source: str) -> None:
 
 
 def clear(connection: sa.Connection, catalog: Catalog, source: str, spans: Spans, seq: int) -> None:
-    """Drop the source's roll-ups, which lie in `spans`, its targets, and what those have shown."""
+    """Drop the source's roll-ups, which lie in `spans`, its targets, and its schedules."""
     rollups.clear(connection, spans, seq)
     save_targets(connection, source, ALL_DAYS, frames.empty())
     forget(catalog, source)

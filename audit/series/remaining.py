@@ -1,16 +1,15 @@
 """The extents and schedules of tracks that an undo took forecasts from.
 
-Where the weeks before the lost rows show all that a track's whole history does, only the targets
-from there on are read. Any other track is observed again from its start.
+Where the weeks before the lost rows (the lead-in) give the same grid and habits as a track's whole
+history, only the targets from there on are read. Any other track is read from its start.
 """
 
 from collections.abc import Mapping
 from functools import lru_cache
 
-import pandas as pd
 import sqlalchemy as sa
 
-from ..schedules.calendar import day_traits
+from ..schedules.calendar import holidays_between
 from ..store.catalog import QUANTILE, Catalog, Track
 from ..store.row_source import read_targets
 from ..store.schedules import HOLIDAY, WEEKEND, as_text, from_text
@@ -26,9 +25,9 @@ _LEAD_IN_DAYS, _LEAD_IN_STEPS = 28, 16
 def observe_remaining(
     connection: sa.Connection, catalog: Catalog, lost: Spans, rows_left: Mapping[int, int]
 ) -> Spans:
-    """`lost` has one span for each track. Returns the days to count again.
+    """Update the tracks that lost rows, and return the days to count again.
 
-    `rows_left` is by track, for those that have gained no rows.
+    `lost` has one span for each track. `rows_left` is by track, for those that have gained no rows.
     """
     if not len(lost):
         return lost
@@ -44,7 +43,7 @@ def observe_remaining(
 def _observe_ends(
     connection: sa.Connection, catalog: Catalog, lost: Spans, rows_left: Mapping[int, int]
 ) -> set[int]:
-    """Returns the tracks for which that was enough."""
+    """Update tracks from their targets since the lead-in. Returns those for which that is safe."""
     whole = Spans.of(catalog, catalog.tracks_in(lost.owner))
     steps = catalog.per_track(lost.owner, lambda t: _LEAD_IN_STEPS * _step(catalog, t) // DAY)
     lead_in = Spans(lost.owner, lost.first - steps.clip(min=_LEAD_IN_DAYS), lost.first - 1)
@@ -57,7 +56,7 @@ def _observe_ends(
         schedule.observe(trial, read_targets(connection, catalog, batch))
     for id_, end in trial.tracks.items():
         track = catalog.tracks[id_]
-        if id_ not in trial.unscheduled and _shows_all(catalog, lead_ins[id_], track):
+        if id_ not in trial.unscheduled and _lead_in_suffices(catalog, lead_ins[id_], track):
             text = track.schedule and _with_end(track.schedule, end.schedule)
             catalog.update(track, rows=rows_left[id_], last_target=end.last_target, schedule=text)
             done.add(id_)
@@ -68,8 +67,8 @@ def _step(catalog: Catalog, track: Track) -> int:
     return track.step * catalog.period_of(track).seconds
 
 
-def _shows_all(catalog: Catalog, lead_in: Track, track: Track) -> bool:
-    """Whether nothing that the track's targets showed can rest on those after the lead-in."""
+def _lead_in_suffices(catalog: Catalog, lead_in: Track, track: Track) -> bool:
+    """Whether the lead-in alone gives the step, hours and habits that the whole track has."""
     shown = lead_in.step, lead_in.hours, lead_in.weekends
     if not lead_in.step or shown != (track.step, track.hours, track.weekends):
         return False
@@ -96,9 +95,8 @@ def _shows_all(catalog: Catalog, lead_in: Track, track: Track) -> bool:
 
 @lru_cache
 def _has_holiday(calendar: str | None, first: int, last: int) -> bool:
-    """Between two days of UTC, on any clock."""
-    days = pd.RangeIndex(first - 1, last + 2).to_numpy()
-    return bool((day_traits(calendar, days) & HOLIDAY).any())
+    """Whether a holiday may lie between two UTC days, in whichever zone."""
+    return bool(calendar and holidays_between(calendar, first - 1, last + 1))
 
 
 def _with_end(whole: str, end: str) -> str:

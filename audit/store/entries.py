@@ -39,7 +39,7 @@ class EntryTables:
         return self.used is schema.actuals
 
     def read(self, connection: sa.Connection, ranges: Ranges, *, used: bool) -> pd.DataFrame:
-        """Rows with `used`. Ranges are of series, but for the forecasts that count, of tracks."""
+        """The used or unused entries in ranges: of tracks for used forecasts, else of series."""
         if not len(ranges[0]):
             return frames.empty()
         table = self.used if used else self.unused
@@ -125,7 +125,7 @@ class EntryTables:
     ) -> dict[int, int]:
         """Remove a load's entries, but hand over those that a later standing load repeated.
 
-        Returns how many rows that counted each track or series lost.
+        Returns how many used rows each track or series lost.
         """
         of_load = _of_load(self.used, load_id, window)
         copies = sa.select(*self.used.c, sa.literal(seq)).where(of_load)
@@ -202,7 +202,7 @@ def _repeats(connection: sa.Connection, table_name: str, after: int) -> Iterator
 
 
 def take_numbers(connection: sa.Connection, count: int) -> Ints:
-    """Numbers for new entries, which none has had."""
+    """Numbers for new entries. None is given twice, even after an undo."""
     counter = schema.entry_count
     given = connection.execute(sa.select(counter.c.entries)).scalar_one()
     connection.execute(counter.update().values(entries=given + count))

@@ -22,7 +22,7 @@ def save_evidence(connection: sa.Connection, texts: Mapping[int, str]) -> None:
 def add_declaration(
     connection: sa.Connection, declaration: str, ids: Sequence[int], load_id: int | None
 ) -> None:
-    """One with a load stands as long as that does."""
+    """Store a declaration for these series. One that came with a load is undone with it."""
     table, ids = schema.declarations, sorted(ids)
     members = {*ids}
     firsts = (id_ for id_ in ids if id_ - 1 not in members)
@@ -35,7 +35,7 @@ def add_declaration(
 def declarations(
     connection: sa.Connection, *, of_load: int | None = None
 ) -> Iterator[tuple[str, list[int]]]:
-    """The standing ones or those of a load, oldest first, each with the ids of its series."""
+    """The standing declarations or a load's, oldest first, each with the ids of its series."""
     table, loads = schema.declarations, schema.loads
     undone = sa.select(loads.c.id).where(loads.c.undone_seq.is_not(None))
     stands = table.c.load_id.is_(None) | table.c.load_id.not_in(undone)
@@ -64,7 +64,7 @@ def note_replaced(connection: sa.Connection, seq: int, replaced: Mapping[str, An
 
 
 def replaced_since(connection: sa.Connection, seq: int) -> list[dict[str, Any]]:
-    """Newest first."""
+    """What `note_replaced` kept after a sequence number, newest first."""
     table = schema.replaced_facts
     query = sa.select(table.c.facts).where(table.c.seq > seq).order_by(table.c.seq.desc())
     return list(connection.scalars(query))

@@ -34,7 +34,7 @@ _UNMENDED = faults.c.mended == sa.false()
 
 
 def add(connection: sa.Connection, fault: LoadFault) -> None:
-    """Gives the fault its id."""
+    """Save a fault, in place of a lasting one of the same feed, kind and topic."""
     alike = (faults.c[name] == getattr(fault, name) for name in ("feed", "kind", "topic"))
     lasting = [old for old in faults.read(connection, _UNMENDED, *alike) if old.lasts(fault.at)]
     if lasting:

@@ -43,7 +43,7 @@ def finish(
     actor: Actor,
     changes: Sequence[Sequence[object]] = (),
 ) -> None:
-    """`changes` are those of series' facts: each a series, a fact, and its old and new value."""
+    """Record a load and its event. `changes` each name a series, a fact, and both its values."""
     table = schema.loads
     connection.execute(table.update().where(table.c.id == load.id).values(**asdict(load)))
     if len(rejected):
@@ -57,14 +57,14 @@ def finish(
 
 
 def note_stamps(connection: sa.Connection, load_id: int, first: int, last: int) -> None:
-    """The range of its targets as they were written, repeated ones included."""
+    """Keep the range of a load's targets as they were written, repeated ones included."""
     table = schema.load_stamps
     stamps = table.update().values(first_stamp=first, last_stamp=last)
     connection.execute(stamps.where(table.c.id == load_id))
 
 
 def stamps(connection: sa.Connection, load_id: int) -> tuple[int, int] | None:
-    """None for a load without rows, or one made before they were noted."""
+    """What `note_stamps` kept; None for a load without rows, or one from an older release."""
     table = schema.load_stamps
     _, first, last = connection.execute(sa.select(table).where(table.c.id == load_id)).one()
     return None if first is None else (first, last)

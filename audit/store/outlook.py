@@ -8,7 +8,7 @@ from .records import Records
 
 @dataclass(frozen=True)
 class SavedModel:
-    """Only ever a short cut: the same model follows from the log."""
+    """A cache: fitting the log again gives the same model."""
 
     key: str  # of the track, the day of the fit and whatever else it rests on
     track_id: int

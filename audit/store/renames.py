@@ -30,7 +30,7 @@ def read(connection: sa.Connection, *, after: int = 0) -> list[Rename]:
 
 
 def current_names(renames: Iterable[Rename]) -> dict[tuple[str, str], str]:
-    """By key and former name. A name that was given anew is no former one."""
+    """The present name for each key and former name, unless that name is in use again."""
     names: dict[tuple[str, str], str] = {}
     for _, key, old, new, _ in renames:
         names |= {former: new for former, name in names.items() if (former[0], name) == (key, old)}

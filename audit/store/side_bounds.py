@@ -18,9 +18,9 @@ def _suffix(bound: Track) -> str:
 
 
 def with_logged_models(catalog: Catalog, keep: Container[str] = ()) -> Catalog:
-    """For figures that span a forecast's quantiles: each such bound is its model's again.
+    """The catalog with each such bound under its logged model, for figures across quantiles.
 
-    `keep` names those that were asked for by themselves. Never save the result.
+    `keep` names the bounds' models that were asked for by that name. Never save the result.
     """
     aside = [
         track
