@@ -61,6 +61,20 @@ def dates(freq):
     return lambda start: [(day, None, None) for day in pd.date_range(start, periods=30, freq=freq)]
 
 
+def each_from_the_last(days):
+    return [(day, before + 17 * HOUR, "1") for before, day in itertools.pairwise(days)]
+
+
+def moved_weeks(start):
+    fridays = pd.date_range(start, periods=30, freq="W-FRI")
+    return each_from_the_last([day - DAY * int(n % 12 == 7) for n, day in enumerate(fridays)])
+
+
+def dekads(start):
+    months = pd.date_range(start, periods=10, freq="MS")
+    return each_from_the_last([month + days * DAY for month in months for days in (0, 10, 20)])
+
+
 # Each gives rows of target, issue time and the horizon that it must get.
 SHAPES = {
     "hourly issues": hourly_issues,
@@ -70,6 +84,9 @@ SHAPES = {
     "days": dates("D"),
     "weeks": dates("W-SAT"),
     "month ends": dates("ME"),
+    "working month ends": lambda start: each_from_the_last(pd.date_range(start, None, 30, "BME")),
+    "moved weeks": moved_weeks,
+    "dekads": dekads,
 }
 BEFORE_CLOCK_CHANGES = ["2024-03-30", "2024-10-26"]
 
@@ -78,7 +95,7 @@ def make_log(shape, start, has_stray, seed):
     rows = SHAPES[shape](start)
     if has_stray:
         target, issued, horizon = rows[5]
-        far = pd.DateOffset(years=-4) if shape == "month ends" else pd.DateOffset(weeks=-104)
+        far = pd.DateOffset(years=-4) if "month" in shape else pd.DateOffset(weeks=-104)
         rows.append((target + far, issued and issued + far, horizon))
     log = pd.DataFrame(rows, columns=["target", "issued", "horizon"], dtype=object)
     random = np.random.default_rng(seed)
