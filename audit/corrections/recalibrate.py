@@ -19,6 +19,7 @@ from ..conformal.stretches import Stretches
 from ..conformal.verdict import TOLERATED_MISSES
 from ..errors import OptionError
 from ..labels import TRACK_KEYS, natural
+from ..memory import release_memory
 from ..metrics.selection import Selection
 from ..processes import Workers
 from ..settings.corrections import Corrections
@@ -76,6 +77,7 @@ def recalibrate(
         short, long = _families(catalog, requests)
         tables = _short_rows(connection, catalog, selection, short, pool_of, write=write)
         tables.append(_long_rows(connection, catalog, selection, long, write))
+    release_memory()  # the replays', which Arrow could not use for the table's texts
     return _in_order(pa.concat_tables(tables, promote_options="permissive"))
 
 
@@ -161,6 +163,7 @@ def _short_rows(
         if kept:
             turns = pool_trials([kept.pop(0).log(catalog) for _ in range(len(kept))], *asked)
         else:
+            release_memory()
             turns = read_pools(connection, catalog, *asked)
         return [*map(partial(_pool_rows, selection, None), turns), *workers.results()]
 
