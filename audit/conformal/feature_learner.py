@@ -1,6 +1,6 @@
 """What a track's features say about its errors, learned from what was known at each issue.
 
-They can earn a shift, and an allowance: more room for a bound where a feature is unusually high or
+They can give a shift, and an allowance: more room for a bound where a feature is unusually high or
 low. Both are refitted on the whole history, since last summer is all that tells of this one.
 """
 
@@ -24,12 +24,12 @@ from .smoothing import ratio
 FIRST_PERIODS, FIRST_ROWS = 3, 30
 GROWTH = 0.08  # of the history, between refits
 BLOCK_PERIODS = 3  # errors come in runs, so evidence is counted in blocks of this or the lead
-FREE_BLOCKS = 20  # up to this many, the length of the history does not raise the bar
+FREE_BLOCKS = 20  # up to this many, the length of the history does not raise the critical z
 GONE_PERIODS = 7  # a feature that has been blank for this long is dropped, or no rule could serve
-LARGEST_ERROR = 6.0  # in units
+LARGEST_ERROR = 6.0  # once normalized
 
 
-class Bend(NamedTuple):
+class HingeShape(NamedTuple):
     """A hinge on each side of a feature's usual value, in its standard deviations."""
 
     start: float
@@ -37,15 +37,15 @@ class Bend(NamedTuple):
     power: int
 
 
-SLOPES = [Bend(0, 5, 1), Bend(1, 4, 1)]
+SLOPES = [HingeShape(0, 5, 1), HingeShape(1, 4, 1)]
 # A step, and a curve that goes on rising past all that the log has seen.
-TAILS = [Bend(1, 0.5, 2), Bend(1, 4, 2)]
+TAILS = [HingeShape(1, 0.5, 2), HingeShape(1, 4, 2)]
 # The z-score that a lone feature needs. A wrong shift costs on every row, an allowance on few.
 SHIFT_EVIDENCE, ALLOWANCE_EVIDENCE = 3.0, 1.25
 BOUND_IN_ERRORS = 2.0  # a bound lies about this many mean absolute errors out
 MULTIPLES = np.linspace(0, 4, 17)
 # The score rises slowly past its best allowance, and the next extreme is often past the last.
-GENEROSITY = 1.8
+ALLOWANCE_INFLATION = 1.8
 LARGEST_ALLOWANCE = 1.5  # times the largest miss on record, however far out a feature is
 _OUTWARD = np.array([[-1], [1]])
 
@@ -61,58 +61,58 @@ class RefitRows:
     rows_per_period: int
 
     @cached_property
-    def unit(self) -> Terms:
+    def normalizer(self) -> Terms:
         """Mostly the row's own half-width, unless the band has none or is far too narrow."""
         usual_half = np.median(self.bands.terms["half_width"])
         usual_error = np.median(np.abs(self.actual - self.bands.terms["mid"]))
         floor = max(usual_half, HALF_WIDTH_IN_ERRORS * usual_error) - OWN_WIDTH * usual_half
         return {"constant": float(floor), "half_width": OWN_WIDTH}
 
-    def in_units(self, values: Floats) -> Floats:
-        return ratio(values, self.bands.total(self.unit)).clip(-LARGEST_ERROR, LARGEST_ERROR)
+    def normalized(self, values: Floats) -> Floats:
+        return ratio(values, self.bands.total(self.normalizer)).clip(-LARGEST_ERROR, LARGEST_ERROR)
 
-    def hinges(self, feature: str, bends: Sequence[Bend]) -> list[Hinge]:
+    def hinges(self, feature: str, shapes: Sequence[HingeShape]) -> list[Hinge]:
         return [
             Hinge(feature, (usual + side * start * sd).tolist(), side * length * sd, power)
-            for usual, sd in self._usual[feature]
-            for start, length, power in bends
+            for usual, sd in self._moments[feature]
+            for start, length, power in shapes
             for side in (1, -1)
         ]
 
-    def earned(
-        self, bends: Sequence[Bend], targets: Floats, evidence: float
+    def significant_hinges(
+        self, shapes: Sequence[HingeShape], targets: Floats, evidence: float
     ) -> tuple[list[Hinge], Floats, Floats]:
-        """The hinges of the features that some target rises with beyond noise, their centred
-        values, and from 0 to 1 how sure that is. More features, and more looks at a
-        growing history, are more chances for noise, so they raise the bar."""
+        """The hinges of the features that correlate with a target beyond noise, their centred
+        values, and a confidence from 0 to 1. The critical z-score rises with the number of
+        features and of refits, as each is another test."""
         targets = targets - targets.mean(axis=1, keepdims=True)
         looks = max(len(self.block) / FREE_BLOCKS, 1)
-        bar = sqrt(evidence**2 + 2 * log(max(len(self._usual), 1)) + log(looks))
-        hinges, columns, sure = [], [], []
-        for feature in self._usual:
-            of_feature = self.hinges(feature, bends)
+        critical_z = sqrt(evidence**2 + 2 * log(max(len(self._moments), 1)) + log(looks))
+        hinges, columns, confidence = [], [], []
+        for feature in self._moments:
+            of_feature = self.hinges(feature, shapes)
             values = np.array([hinge.of(self.bands) for hinge in of_feature])
             values -= values.mean(axis=1, keepdims=True)
-            if (z := max(self._z_scores(values, target).max() for target in targets)) > bar:
+            if (z := max(self._z_scores(values, target).max() for target in targets)) > critical_z:
                 hinges += of_feature
                 columns += [*values]
-                sure += [min(z - bar, 1)] * len(of_feature)
-        return hinges, np.array(columns), np.array(sure)
+                confidence += [min(z - critical_z, 1)] * len(of_feature)
+        return hinges, np.array(columns), np.array(confidence)
 
     def _z_scores(self, values: Floats, target: Floats) -> Floats:
         sums = np.add.reduceat(values * target, self.block, axis=1)
         independent = np.einsum("ij,ij->i", values, values) * target.var()
         return ratio(sums.sum(axis=1), np.sqrt(np.maximum((sums**2).sum(axis=1), independent)))
 
-    def gram(self, hinges: Sequence[Hinge], values: Floats) -> Floats:
+    def gram_matrix(self, hinges: Sequence[Hinge], values: Floats) -> Floats:
         """With a ridge penalty worth a period's rows at one standard deviation past the start."""
         at_one_sd = np.array(
-            [min(self._usual[h.feature][0][1] / abs(h.length), 1) ** h.power for h in hinges]
+            [min(self._moments[h.feature][0][1] / abs(h.length), 1) ** h.power for h in hinges]
         )
         return np.asarray(values @ values.T + np.diag(max(self.rows_per_period, 4) * at_one_sd**2))
 
     @cached_property
-    def _usual(self) -> dict[str, list[tuple[Floats, float]]]:
+    def _moments(self) -> dict[str, list[tuple[Floats, float]]]:
         """By feature, its mean and standard deviation: overall, then beside its hour's mean, since
         25 °C is a hot night. One that the newest rows lack is left out."""
         usual = {}
@@ -170,7 +170,7 @@ class FeatureLearner:
         timeline, period = self.timeline, max(self.step, DAY)
         per_period, known = period // self.step, timeline.known[timeline.issue]
         leads, count = timeline.leads(self.step), max(FIRST_PERIODS * per_period, FIRST_ROWS)
-        turns = self._comings_and_goings(GONE_PERIODS * per_period)
+        changes = self._feature_changes(GONE_PERIODS * per_period)
         while count <= len(timeline.row):
             versions = timeline.in_force(count)
             times = timeline.target_time[timeline.row[versions]]
@@ -182,24 +182,26 @@ class FeatureLearner:
                 self.bands.take(rows), rows, timeline.actual[versions], block, per_period
             )
             until = count + max(ceil(GROWTH * count), per_period)
-            until = int(turns[turns > count].min(initial=until))
+            until = int(changes[changes > count].min(initial=until))
             yield past, np.flatnonzero((known >= count) & (known < until))
             count = until
 
-    def _comings_and_goings(self, blanks: int) -> Ints:
-        """The numbers of versions at which a feature has had so many blanks running, or is back."""
+    def _feature_changes(self, blanks: int) -> Ints:
+        """The numbers of versions at which a feature is dropped, after `blanks`, or returns."""
         given = np.isfinite([*self.bands.features.values()])[:, self.timeline.row].cumsum(axis=1)
         gone = given[:, blanks:] == given[:, :-blanks]
         return np.flatnonzero(np.diff(gone, axis=1).any(axis=0)) + blanks + 2
 
 
 def _shift(past: RefitRows) -> list[FeatureTerms | None]:
-    error = past.in_units(past.actual - past.bands.terms["mid"])
-    hinges, values, sure = past.earned(SLOPES, np.array([error, -error]), SHIFT_EVIDENCE)
+    error = past.normalized(past.actual - past.bands.terms["mid"])
+    hinges, values, confidence = past.significant_hinges(
+        SLOPES, np.array([error, -error]), SHIFT_EVIDENCE
+    )
     if not hinges:
         return [None]
-    weights = np.linalg.solve(past.gram(hinges, values), values @ error)
-    return [FeatureTerms.weighted(past.unit, hinges, weights * sure)]
+    weights = np.linalg.solve(past.gram_matrix(hinges, values), values @ error)
+    return [FeatureTerms.weighted(past.normalizer, hinges, weights * confidence)]
 
 
 def _allowances(past: RefitRows, bounds: Floats) -> list[FeatureTerms | None]:
@@ -209,22 +211,26 @@ def _allowances(past: RefitRows, bounds: Floats) -> list[FeatureTerms | None]:
 
     raw, sides = past.bands, np.array(past.bands.sides)
     middle = bounds.mean(axis=0) if np.isfinite(bounds).all() else raw.terms["mid"]
-    error = past.in_units(past.actual - middle)
+    error = past.normalized(past.actual - middle)
     error -= error.mean()
-    hinges, values, sure = past.earned(TAILS, np.abs(error)[None], ALLOWANCE_EVIDENCE)
+    hinges, values, confidence = past.significant_hinges(
+        TAILS, np.abs(error)[None], ALLOWANCE_EVIDENCE
+    )
     if not hinges:
         return [None, None]
-    root = np.linalg.cholesky(past.gram(hinges, values))
+    root = np.linalg.cholesky(past.gram_matrix(hinges, values))
     room = BOUND_IN_ERRORS * np.abs(error) + _OUTWARD * error
     weights = np.array([nnls(root.T, np.linalg.solve(root, values @ side))[0] for side in room])
     weights[~sides] = 0
 
     moves = weights[sides] @ (values - values.min(axis=1, keepdims=True))
     moved = moves.any(axis=0)
-    beyond = past.in_units(_OUTWARD * (past.actual - bounds))[sides]
+    beyond = past.normalized(_OUTWARD * (past.actual - bounds))[sides]
     most = LARGEST_ALLOWANCE * max(float(beyond.max()), 0)
     quantiles = np.array([[1 - raw.lower_quantile], [raw.upper_quantile]])[sides]
-    moves, beyond, unit = moves[:, moved], beyond[:, moved], raw.total(past.unit)[moved]
-    best = min(MULTIPLES, key=lambda by: (pinball(by * moves, beyond, quantiles) * unit).sum())
-    weights *= GENEROSITY * best * sure
-    return [FeatureTerms.weighted(past.unit, hinges, side, most) for side in weights]
+    moves, beyond, normalizer = moves[:, moved], beyond[:, moved], raw.total(past.normalizer)[moved]
+    best = min(
+        MULTIPLES, key=lambda by: (pinball(by * moves, beyond, quantiles) * normalizer).sum()
+    )
+    weights *= ALLOWANCE_INFLATION * best * confidence
+    return [FeatureTerms.weighted(past.normalizer, hinges, side, most) for side in weights]

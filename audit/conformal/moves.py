@@ -30,7 +30,7 @@ class Move(NamedTuple):
         return self.rise.get("upper", 0) - self.rise.get("lower", 0)
 
 
-class Sample:
+class Forecasts:
     """The `chosen` forecasts of a log, on which to try rules. Its bounds have a line for each of
     the band's `sides`."""
 
@@ -47,7 +47,7 @@ class Sample:
         bounds = rule.apply(bands or self.bands, self._target_time)
         return np.compress(self.bands.sides, bounds, axis=0)
 
-    def leans_on(self, column: str, rule: BandRule) -> bool:
+    def depends_on(self, column: str, rule: BandRule) -> bool:
         """Whether the rule would give other bounds without `point` or `scale`."""
         blank: dict[str, Any] = {column: None}
         without = self.under(rule, replace(self.bands, **blank))
@@ -66,22 +66,22 @@ class Sample:
 
 @dataclass(frozen=True)
 class Moves:
-    """The rise of each bound of some samples."""
+    """The rise of each bound of some forecasts."""
 
-    samples: Sequence[Sample]
+    parts: Sequence[Forecasts]
     rise: Floats
     rule_number: Ints  # per forecast
 
     @staticmethod
-    def under_one_rule(samples: Sequence[Sample], rule: BandRule) -> "Moves":
-        rise = np.hstack([sample.under(rule) - sample.raw for sample in samples])
-        return Moves(samples, rise, np.zeros(rise.shape[1], np.int64))
+    def under_one_rule(parts: Sequence[Forecasts], rule: BandRule) -> "Moves":
+        rise = np.hstack([forecasts.under(rule) - forecasts.raw for forecasts in parts])
+        return Moves(parts, rise, np.zeros(rise.shape[1], np.int64))
 
     @staticmethod
-    def side_by_side(sample: Sample, under_rules: Floats, track: Ints) -> "Moves":
+    def side_by_side(forecasts: Forecasts, under_rules: Floats, track: Ints) -> "Moves":
         """From a log's `Replay.under_rules`. Each rule has the number of its `track`."""
-        bounds = np.compress(sample.bands.sides, under_rules[:, sample.rows], axis=0)
-        return Moves([sample], bounds - sample.raw, track[sample.rows])
+        bounds = np.compress(forecasts.bands.sides, under_rules[:, forecasts.rows], axis=0)
+        return Moves([forecasts], bounds - forecasts.raw, track[forecasts.rows])
 
     @property
     def without_rule(self) -> set[int]:
@@ -89,7 +89,7 @@ class Moves:
 
     def in_widths(self) -> "Moves | None":
         """In shares of each band's width, if all have one."""
-        widths = np.hstack([2 * sample.bands.terms["half_width"] for sample in self.samples])
+        widths = np.hstack([2 * forecasts.bands.terms["half_width"] for forecasts in self.parts])
         return replace(self, rise=self.rise / widths) if (widths > 0).all() else None
 
     def means(self, key: str | None) -> dict[int, tuple[Move, dict[str, Move]]]:
@@ -98,7 +98,7 @@ class Moves:
             number: (move, {}) for number, move in self._by(self.rule_number, self.rise).items()
         }
         if key:
-            values = Categories.joined([sample.bands.keys[key] for sample in self.samples])
+            values = Categories.joined([forecasts.bands.keys[key] for forecasts in self.parts])
             given, count = values.codes >= 0, len(values.names)
             places, pairs = pd.factorize((self.rule_number * count + values.codes)[given])
             of_pairs = self._by(places, self.rise[:, given]).values()
@@ -115,12 +115,12 @@ class Moves:
                 for reduce in (np.add, np.minimum, np.maximum)
             )
             varies = np.asarray(high - low > 0.01 * np.maximum(high, -low)).sum(axis=0) > 0
-        sides = self.samples[0].sides
+        sides = self.parts[0].sides
         means = (dict(zip(sides, mean, strict=True)) for mean in (total / sizes).T.tolist())
         return dict(zip(groups.tolist(), map(Move, means, varies.tolist()), strict=True))
 
 
-def narrowed(rows: Bools, subset: Bools, *, track: Ints, hour: Ints) -> Bools:
+def subset_if_all_hours(rows: Bools, subset: Bools, *, track: Ints, hour: Ints) -> Bools:
     """For each track, the `subset` of its rows if that holds all their hours, and else the rows."""
     slot = 24 * track + hour
     lacks_an_hour = np.isin(track, track[rows][~np.isin(slot[rows], slot[subset])])

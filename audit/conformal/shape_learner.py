@@ -14,11 +14,11 @@ from .bands import Bands, Shape, Terms
 from .feedback import Timeline
 from .smoothing import NO_PRIOR, FadingMeans, Ridge, ratio
 
-# Errors are counted in a unit that is mostly the row's own half-width and partly the usual one,
+# Errors are divided by a normalizer: mostly the row's own half-width and partly the usual one,
 # since at dawn a solar band can be next to nothing.
 OWN_WIDTH = 0.8
-HALF_WIDTH_IN_ERRORS = 1.5  # the least that a unit is, in mean absolute errors
-LARGEST_ERROR = 3.0  # in those units: one bad meter reading must not move the band far
+HALF_WIDTH_IN_ERRORS = 1.5  # the least normalizer, in mean absolute errors
+LARGEST_ERROR = 3.0  # once normalized: one bad meter reading must not move the band far
 SPREAD_HALF_LIFE = 35
 # A week's errors beyond this multiple of the expected size widen the band at once. The regression
 # alone would wait for a history of such breaks.
@@ -81,22 +81,22 @@ class _Learner:
         self.weekday = means_by("weekday", 7, {0: 1}) if key == "hour" else None
         self.error = timeline.actual - mid
         self.usual_half = self.overall.mean(half, 28 * self.period)
-        # A one-sided band without a point forecast has no width, so its errors set the unit.
-        self.usual_unit = self.usual_half
+        # A one-sided band without a point forecast has no width, so its errors set the normalizer.
+        self.usual_normalizer = self.usual_half
         if not half.all():
             widths = np.where(half > 0, half, np.abs(self.error))
-            self.usual_unit = self.overall.mean(widths, 28 * self.period)
+            self.usual_normalizer = self.overall.mean(widths, 28 * self.period)
         # So do those of a band that is far too narrow, such as a raw ensemble's.
         usual_error = self.overall.mean(np.abs(self.error), 28 * self.period)
-        too_narrow = np.maximum(HALF_WIDTH_IN_ERRORS * usual_error - self.usual_unit, 0)
-        floor = (1 - OWN_WIDTH) * self.usual_unit + too_narrow
-        self.usual_unit = self.usual_unit + too_narrow
-        self.one_unit: Terms = {"constant": floor, "half_width": OWN_WIDTH}
-        self.unit = self.value(self.one_unit)
+        too_narrow = np.maximum(HALF_WIDTH_IN_ERRORS * usual_error - self.usual_normalizer, 0)
+        floor = (1 - OWN_WIDTH) * self.usual_normalizer + too_narrow
+        self.usual_normalizer = self.usual_normalizer + too_narrow
+        self.normalizer_terms: Terms = {"constant": floor, "half_width": OWN_WIDTH}
+        self.normalizer = self.value(self.normalizer_terms)
         self.slot_seen = self.same_slot.count(14 * self.slot_period) > NO_PRIOR
         self.usual_mid = self.same_slot.mean(mid, 14 * self.slot_period, prior_weight=1e-40)
         self.terms["distance"] = np.abs(self.terms["mid"] - self.usual_mid)
-        self.lift = self._above("mid", self.usual_mid)
+        self.mid_anomaly = self._above("mid", self.usual_mid)
         # Forecasts that are in flight together share their errors, so each says less.
         self.independence = 1 / np.maximum(timeline.leads(step) / (2 * self.period), 1)
 
@@ -118,7 +118,7 @@ class _Learner:
         """The expected error in the row's terms: by its slot, and by its weekday besides."""
         period, slot_period, per_slot = self.period, self.slot_period, self.per_slot
         row, overall, near_slots = self.row, self.overall, self.near_slots
-        error = ratio(self.error, self.unit[row]).clip(-LARGEST_ERROR, LARGEST_ERROR)
+        error = ratio(self.error, self.normalizer[row]).clip(-LARGEST_ERROR, LARGEST_ERROR)
         nearby = near_slots.mean(error, 7 * slot_period, prior_weight=2 * per_slot)
         same = self.same_slot.mean(error, 14 * slot_period, prior_weight=2 * per_slot)
         newest_row = row[np.maximum(self.known - 1, 0)]
@@ -138,7 +138,7 @@ class _Learner:
         slot_half = self.same_slot.mean(self.terms["half_width"][row], 14 * slot_period)
         of_row = [
             # Forecasts that swing too far, or too little, and bands that lean when wide.
-            _times(self.lift, 0.5),
+            _times(self.mid_anomaly, 0.5),
             _times(self._above("half_width", slot_half), 0.5),
             {"point": 1.0, "mid": -1.0},
         ]
@@ -151,10 +151,12 @@ class _Learner:
             of_row += [_times(self._above("mid", usual), 0.3) for usual in lately]
             angle = 2 * np.pi * self.timeline.target_time[newest_row] / YEAR
             past_errors += [0.3 * wave(angle) * (self.known > 0) for wave in (np.sin, np.cos)]
-        in_units = [ratio(self.value(terms), self.unit) for terms in of_row]
+        normalized = [ratio(self.value(terms), self.normalizer) for terms in of_row]
         # Wide rows weigh more in the interval score; large errors are tempered as in Huber's loss.
-        weight = ratio(self.unit, self.usual_unit)[row].clip(max=3) / abs(error).clip(min=1)
-        regressors = np.array([weekday, *past_errors, *in_units])
+        weight = ratio(self.normalizer, self.usual_normalizer)[row].clip(max=3) / abs(error).clip(
+            min=1
+        )
+        regressors = np.array([weekday, *past_errors, *normalized])
         slopes = self._ridge(180, 0.3).fit(
             self.timeline, self.known, regressors, error, weight * self.independence
         )
@@ -162,23 +164,28 @@ class _Learner:
         seen = np.append(0, self.independence.cumsum())[self.known]
         slopes *= seen / (seen + 10 * self.per_period)
         of_past = slice(1, -len(of_row))
-        units = (regressors[of_past] * slopes[of_past]).sum(axis=0)
-        shift = _sum([_times(self.one_unit, units), *map(_times, of_row, slopes[-len(of_row) :])])
-        return shift, _times(self.one_unit, weekday * slopes[0]) if self.weekday else {}
+        normalized_shift = (regressors[of_past] * slopes[of_past]).sum(axis=0)
+        shift = _sum(
+            [
+                _times(self.normalizer_terms, normalized_shift),
+                *map(_times, of_row, slopes[-len(of_row) :]),
+            ]
+        )
+        return shift, _times(self.normalizer_terms, weekday * slopes[0]) if self.weekday else {}
 
     def spread(self, residual: Floats) -> tuple[Terms, Floats]:
         """The expected size of a residual in the row's terms, and its floor."""
         row, per_slot = self.row, self.per_slot
         long = SPREAD_HALF_LIFE * self.memory * self.period
         long_for_slot = SPREAD_HALF_LIFE * self.slot_period
-        in_units = ratio(np.abs(residual), self.unit[row]).clip(max=LARGEST_ERROR)
-        size = in_units * self.unit[row]
-        overall = self.overall.mean(in_units, long, prior=0.5, prior_weight=self.per_period)
+        normalized = ratio(np.abs(residual), self.normalizer[row]).clip(max=LARGEST_ERROR)
+        size = normalized * self.normalizer[row]
+        overall = self.overall.mean(normalized, long, prior=0.5, prior_weight=self.per_period)
         slot_weight = per_slot * self.memory**2
         nearby = self.near_slots.mean(
-            in_units, long_for_slot, prior=overall, prior_weight=4 * slot_weight
+            normalized, long_for_slot, prior=overall, prior_weight=4 * slot_weight
         )
-        start = _times(self.one_unit, nearby)
+        start = _times(self.normalizer_terms, nearby)
         expected = self.value(start)
         usual = self.near_slots.mean(
             size, long_for_slot, prior=self.overall.mean(size, long), prior_weight=slot_weight
@@ -192,16 +199,18 @@ class _Learner:
         break_size = np.maximum(volatility[-1] + 1 - USUAL_WEEK, 0)
 
         # A forecast far from its slot's usual level, as on a hot day, is often a less certain one.
-        usual_lift = self.near_slots.mean(np.abs(self.value(self.lift))[row], long_for_slot)
-        per_lift = ratio(usual, usual_lift + 0.6 * usual)
+        usual_anomaly = self.near_slots.mean(
+            np.abs(self.value(self.mid_anomaly))[row], long_for_slot
+        )
+        per_anomaly = ratio(usual, usual_anomaly + 0.6 * usual)
         from_start = _times(start, -1)
         # Each regressor, with its slope before there is any data.
         priors = [
             *zip((_times(start, recent) for recent in volatility), (0, 0, 0.1), strict=True),
             (_times(_sum([{"half_width": overall}, from_start]), np.sign(self.usual_half)), 0.1),
             (_sum([{"constant": usual}, from_start]), 0.3),
-            (_times(self.lift, per_lift), 0),
-            (_times(self._above("distance", usual_lift), per_lift), 0),
+            (_times(self.mid_anomaly, per_anomaly), 0),
+            (_times(self._above("distance", usual_anomaly), per_anomaly), 0),
         ]
         regressors = np.array([ratio(self.value(terms), expected) for terms, _ in priors])
         slopes = self._ridge(240, 15).fit(

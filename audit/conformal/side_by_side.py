@@ -4,9 +4,10 @@ A short track's replay costs far more in numpy's calls than in its rows. Side by
 shared, and each track gets to the last bit what it would get alone.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Self
 
 import numpy as np
@@ -83,3 +84,8 @@ class SideBySide(Timeline):
         starts, sizes = self.spans[:-1], np.diff(self.spans)
         lines = starts[:, None] + np.arange(sizes.max())
         return lines.clip(max=len(self.row) - 1), np.flatnonzero(lines < self.spans[1:, None])
+
+
+def consecutive_slices(sizes: Iterable[int]) -> Iterator[slice]:
+    """Where each part lies once parts of these sizes are joined."""
+    return starmap(slice, pairwise(accumulate(sizes, initial=0)))

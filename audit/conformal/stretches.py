@@ -19,8 +19,8 @@ from .sets import SetReplay
 from .verdict import LOOK_BACKS
 
 # A stretch and its lead-in last a year each, within these numbers of rows.
-FEWEST_ROWS, MOST_LEAD_IN_ROWS, MOST_ROWS = 8760, 50_000, 200_000
-FEWEST_PERIODS = 8
+FEWEST_LEAD_IN_ROWS, MOST_LEAD_IN_ROWS, MOST_STRETCH_ROWS = 8760, 50_000, 200_000
+FEWEST_LEAD_IN_PERIODS = 8
 MOST_JUDGED_ROWS = 500_000
 
 Result = TypeVar("Result", bound=Replay | SetReplay)
@@ -44,15 +44,15 @@ class Stretches:
     ) -> "Stretches":
         """All of a track that has forecasts from the first to the last of `days`."""
         year = HISTORY_PERIODS * period * rows_per_day
-        rows = max(min(year, MOST_LEAD_IN_ROWS), FEWEST_ROWS, window or 0)
-        lead_in = max(round(rows / rows_per_day), FEWEST_PERIODS * period)
+        rows = max(min(year, MOST_LEAD_IN_ROWS), FEWEST_LEAD_IN_ROWS, window or 0)
+        lead_in = max(round(rows / rows_per_day), FEWEST_LEAD_IN_PERIODS * period)
         judged = min(
             (HISTORY_PERIODS + LOOK_BACKS[-1]) * period, ceil(MOST_JUDGED_ROWS / rows_per_day)
         )
         stretches = Stretches(
             origin=days[0],
             lead_in=lead_in,
-            length=max(round(min(year, MOST_ROWS) / rows_per_day), lead_in),
+            length=max(round(min(year, MOST_STRETCH_ROWS) / rows_per_day), lead_in),
             judged=max(judged, lead_in),
             newest=min(max(newest, days[0]), days[1]),
         )

@@ -1,7 +1,7 @@
-"""How much of a correction to serve: as much as its own record against the raw band has earned.
+"""Trust: the share of a correction to serve, from its past pinball loss against the raw band's.
 
-Learning costs something, and most where actuals are few or late. So a guarded method runs in the
-shadow of the raw band, and the bounds go only part of the way from the one to the other.
+Estimation error can make a correction worse than none, most where actuals are few or late. So a
+guarded method's bounds are shrunk towards the raw ones until its gain is beyond noise.
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ MISS_MEMORIES = ((14, 1.0, 2.0), (LASTING, 1.5, 2.5))  # the same for the raw mi
 # A variance estimated from n leads' worth of time is taken as 1 + (this / n)² times as large.
 FEW_LEADS = 12
 # The score is flat around the best share, so this much more costs little and restores coverage.
-GENEROSITY = 1.5
+SHARE_INFLATION = 1.5
 
 
 class _Memory(NamedTuple):
@@ -89,13 +89,15 @@ class _RecordBlock:
         # A narrower band gains on every row until its first miss, so the variance is at least
         # what it would be if the raw band were right.
         least = (self._quantiles * (1 - self._quantiles) / 4 * moves**2).sum(axis=0)
-        trust = self._call_for_change
+        trust = self._trust_from_misses
         for half_life, begins, full in MEMORIES:
             gain, z = self._evidence("half", half, least, half_life)
             whole_gain = self._total("whole", whole, half_life)
             # The top of the parabola through the gains at no share, at half and at the whole.
-            slope, bend = 4 * gain - whole_gain, 8 * gain - 4 * whole_gain
-            best = np.where(bend > 0, GENEROSITY * ratio(slope, bend), 1.0).clip(0, 1)
+            slope, curvature = 4 * gain - whole_gain, 8 * gain - 4 * whole_gain
+            best = np.where(curvature > 0, SHARE_INFLATION * ratio(slope, curvature), 1.0).clip(
+                0, 1
+            )
             trust = np.maximum(trust, best * _ramp(z, begins, full))
         # A pool learns from many rows at once, so it is trusted until the last and longest memory
         # shows that it loses.
@@ -106,7 +108,7 @@ class _RecordBlock:
         return self._total("advantage", self.versions.net("advantage", rivals_loss - loss), LASTING)
 
     @cached_property
-    def _call_for_change(self) -> Floats:
+    def _trust_from_misses(self) -> Floats:
         """The trust that the raw band's own misses warrant. They show sooner than a gain does."""
         alpha = self.raw.lower_quantile + 1 - self.raw.upper_quantile
         beyond = self._errors * np.array([[-1], [1]])[self._sides]
@@ -133,9 +135,9 @@ class _RecordBlock:
         fading, read = self.versions.fading, self.versions.read
         carry, weight = self._memory(half_life)
         total = fading((name, half_life), carry, values)
-        surprise = values - total / weight
-        nearby = fading((name, half_life, "nearby"), carry * self._within_lead, surprise)
-        squares = surprise * (2 * nearby - surprise), surprise**2, least * self._runs
+        residual = values - total / weight
+        nearby = fading((name, half_life, "nearby"), carry * self._within_lead, residual)
+        squares = residual * (2 * nearby - residual), residual**2, least * self._runs
         twice_faded = carry**2
         sums = (fading((name, half_life, n), twice_faded, each) for n, each in enumerate(squares))
         variance = np.max([*map(read, sums)], axis=0)

@@ -1,4 +1,4 @@
-"""Whether a replay earns its correction. "No change" is an answer."""
+"""The verdict on a replay: tests for lost coverage and for a lower cost, before against after."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ Outcome = Literal["restores", "sharper", "no change", "needs fixing", "thin", "l
 
 
 @dataclass(frozen=True)
-class Record:
+class JudgedRows:
     """The active rows of a replay. `missed` and `cost` have a line for before and one for after."""
 
     period: Ints
@@ -46,16 +46,16 @@ class Record:
         cost: Sequence[Floats],
         corrected: Bools,
         slices: Categories | None,
-    ) -> "Record":
+    ) -> "JudgedRows":
         """A blank cost is that of an infinite band."""
-        return Record(period, ~np.array(hit), np.nan_to_num(cost, nan=inf), corrected, slices)
+        return JudgedRows(period, ~np.array(hit), np.nan_to_num(cost, nan=inf), corrected, slices)
 
     @staticmethod
-    def joined(parts: Sequence["Record"]) -> "Record":
+    def joined(parts: Sequence["JudgedRows"]) -> "JudgedRows":
         columns = (np.hstack([getattr(part, name) for part in parts]) for name in _PER_ROW)
         slices = [part.slices for part in parts if part.slices]
         period, missed, cost, corrected = columns
-        return Record(
+        return JudgedRows(
             period, missed, cost, corrected, Categories.joined(slices) if slices else None
         )
 
@@ -78,18 +78,18 @@ class Record:
         """The median, after the correction."""
         return float(np.median(self.cost[1]))
 
-    def in_shares(self, track: Ints) -> "Record":
+    def with_relative_costs(self, track: Ints) -> "JudgedRows":
         """With each track's costs in shares of its mean raw one."""
         raw = np.bincount(track, self.cost[0])
         cost = self.cost * np.bincount(track)[track] / np.where(raw, raw, 1)[track]
         return replace(self, cost=cost)
 
-    def part(self, rows: slice) -> "Record":
+    def part(self, rows: slice) -> "JudgedRows":
         return replace(self.take(rows), slices=self.slices and self.slices.take(rows))
 
-    def take(self, rows: Ints | Bools | slice) -> "Record":
+    def take(self, rows: Ints | Bools | slice) -> "JudgedRows":
         """Some rows, to be judged as one."""
-        return Record(
+        return JudgedRows(
             self.period[rows], self.missed[:, rows], self.cost[:, rows], self.corrected[rows]
         )
 
@@ -170,7 +170,7 @@ class Judge:
     lead: int = 1  # in periods: forecasts that are in flight together share their errors
     separable: bool = True  # whether a slice can be corrected alone, as a class cannot
 
-    def verdict(self, record: Record) -> Verdict:
+    def verdict(self, record: JudgedRows) -> Verdict:
         """On the whole, or on the slices that fail where the whole does not."""
         whole = self._whole(record)
         members = record.slices.members() if record.slices and whole.outcome != "thin" else []
@@ -202,7 +202,7 @@ class Judge:
             return of_slice
         return replace(of_slice, only=tuple(name for name, _ in members if name in helped))
 
-    def _shares_loss(self, record: Record, others: Bools, lost: RecentFigures) -> bool:
+    def _shares_loss(self, record: JudgedRows, others: Bools, lost: RecentFigures) -> bool:
         """A fall of the whole stands out in some slices first. It is theirs alone only if the
         `others` have fallen less than half as far as the whole."""
         start = _distinct(record.period)[-lost.periods]
@@ -210,7 +210,7 @@ class Judge:
         excess = 1 - lost.covered_before - self.alpha
         return not len(missed) or bool(missed.mean() - self.alpha > excess / 2)
 
-    def _failing(self, record: Record, members: list[tuple[str, Ints]]) -> dict[str, Verdict]:
+    def _failing(self, record: JudgedRows, members: list[tuple[str, Ints]]) -> dict[str, Verdict]:
         """The slices that have lost coverage, the clearest first."""
         spans = np.array([FRESH_PERIODS, LOOK_BACKS[-1], HISTORY_PERIODS])
         starts = _distinct(record.period)[::-1].take(spans - 1, mode="clip")
@@ -232,7 +232,7 @@ class Judge:
         )
         return {name: verdict for name, verdict in verdicts if verdict.lost}
 
-    def _whole(self, record: Record) -> Verdict:
+    def _whole(self, record: JudgedRows) -> Verdict:
         if record.is_thin:
             return Verdict("thin")
         # Rows of the warm-up count too, so that every method is set against the same raw band.

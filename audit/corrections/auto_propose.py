@@ -33,7 +33,7 @@ from ..store.engine import Store
 from ..store.monitors import State, states
 from ..store.retirements import retired_tracks
 from ..times import DAY, WEEK
-from .candidates import earned, widening
+from .candidates import best_candidate, if_wider
 from .drafts import Draft, drafts_with_figures, revision_drafts
 from .lifecycle import Lifecycle
 from .listing import live_tracks
@@ -59,33 +59,39 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
             if correction.status_at(now) != EXPIRED
             and any(track.id not in retired for track in live_tracks(catalog, correction))
         ]
-        ended = {*map(_term, standing)} - {*map(_term, lasting)}
+        ended = {*map(_expiry_state, standing)} - {*map(_expiry_state, lasting)}
         revisions = revision_drafts(connection, catalog, lasting)
         kept = [correction for correction in lasting if not _withdrawn(correction, revisions)]
-        taken = {id_ for c in kept if not _leaves_room(c) for id_ in c.track_ids}
+        taken = {id_ for c in kept if not _is_partial(c) for id_ in c.track_ids}
         confined = {
             (id_, bool(c.pool)): Recipe(**c.recipe)
-            for c in filter(_leaves_room, kept)
+            for c in filter(_is_partial, kept)
             for id_ in c.track_ids
         }
         free = [t for t in catalog.audited_tracks() if t.id not in taken and t.id not in retired]
-        track_calls, pool_calls = _calls(connection, catalog, free, troubled, settings, now)
-        due = _due(connection, catalog, track_calls | pool_calls, now, settings.rows_per_check)
-        called = pools_of(catalog, map(catalog.tracks.__getitem__, pool_calls)).values()
-        # A pool is replayed whole if any of its members is due.
-        due_pools = [members for members in called if any(track in due for track in members)]
+        track_triggers, pool_triggers = _triggers(
+            connection, catalog, free, troubled, settings, now
+        )
+        due = _due(
+            connection, catalog, track_triggers | pool_triggers, now, settings.rows_per_check
+        )
+        triggered = pools_of(catalog, map(catalog.tracks.__getitem__, pool_triggers)).values()
+        # A pool is replayed if any of its members is due.
+        due_pools = [members for members in triggered if any(track in due for track in members)]
         drafts = []
         for members in due_pools:
             pools = _earned_pools(connection, catalog, members, settings, confined)
             drafts += drafts_with_figures(pools, seq)
         pooled = {track_id for draft in drafts for track_id in draft.track_ids}
-        alone = {t: parts for t, parts in due.items() if t.id in track_calls and t.id not in pooled}
+        alone = {
+            t: parts for t, parts in due.items() if t.id in track_triggers and t.id not in pooled
+        }
         logs = read_logs(connection, catalog, alone)
         trials = (
-            earned(
+            best_candidate(
                 connection,
                 log,
-                track_calls[log.track.id],
+                track_triggers[log.track.id],
                 settings,
                 confined.get((log.track.id, False)),
             )
@@ -98,22 +104,22 @@ def upkeep(store: Store, settings: Corrections, *, now: int) -> None:
     with store.write() as connection:
         lifecycle = Lifecycle(connection, Catalog.read(connection), settings, POLICY, now)
         for correction in records.read(connection, statuses=STANDING):
-            if _term(correction) in ended:
+            if _expiry_state(correction) in ended:
                 lifecycle.close(correction, EXPIRED)
         for correction_id, draft in revisions.items():
             lifecycle.revise(lifecycle.get(correction_id), draft)
         for draft in proposals:
-            calls = pool_calls if draft.pool else track_calls
-            _propose(lifecycle, draft, calls[draft.track_ids[0]])
+            triggers = pool_triggers if draft.pool else track_triggers
+            _propose(lifecycle, draft, triggers[draft.track_ids[0]])
         proposed = {track_id for draft in proposals for track_id in draft.track_ids}
-        tried = {*due, *(track for track in chain(*due_pools) if track.id not in track_calls)}
+        tried = {*due, *(track for track in chain(*due_pools) if track.id not in track_triggers)}
         attempts = [Attempt(t.id, seq, now, catalog.owner(t).last_actual or 0) for t in tried]
         records.attempts.save(connection, [a for a in attempts if a.track_id not in proposed])
 
 
 def _propose(lifecycle: Lifecycle, draft: Draft, state: State) -> None:
     standing = lifecycle.standing(draft.track_ids, pooled=bool(draft.pool))
-    if all(map(_leaves_room, standing)):
+    if all(map(_is_partial, standing)):
         proposal = lifecycle.propose(draft, origin=state.state, alert_id=state.alert_id)
         # The policy does not overrule the slices that a person chose, nor leave a track bare.
         may_replace = all(
@@ -123,8 +129,8 @@ def _propose(lifecycle: Lifecycle, draft: Draft, state: State) -> None:
             lifecycle.approve(proposal)
 
 
-def _leaves_room(correction: Correction) -> bool:
-    """One that is in force for some slices only does not stand in the way of a wider one."""
+def _is_partial(correction: Correction) -> bool:
+    """Whether it is in force for some slices only, so that a wider one may be proposed."""
     return correction.status == APPROVED and bool(correction.recipe.get("only"))
 
 
@@ -133,7 +139,7 @@ def _withdrawn(correction: Correction, revisions: Mapping[int, Draft]) -> bool:
     return bool(draft and correction.status == PROPOSED and draft.withdraws(correction))
 
 
-def _term(correction: Correction) -> tuple[int, str, int | None]:
+def _expiry_state(correction: Correction) -> tuple[int, str, int | None]:
     """What must be as it was in the snapshot for an expiry to hold."""
     return correction.id, correction.status, correction.expires_at
 
@@ -145,7 +151,7 @@ def _troubled(connection: sa.Connection, settings: Corrections) -> list[State]:
     return sorted(troubled, key=lambda state: (state.state != "alert", -(state.surprise or 0)))
 
 
-def _calls(
+def _triggers(
     connection: sa.Connection,
     catalog: Catalog,
     free: Sequence[Track],
@@ -153,7 +159,7 @@ def _calls(
     settings: Corrections,
     now: int,
 ) -> tuple[dict[int, State], dict[int, State]]:
-    """By track, the state that calls for a correction of its own, and for one of its pool."""
+    """By track, the state that triggers a proposal for it alone, and for its pool."""
     if not troubled:
         return {}, {}
     refusals = records.read(connection, statuses=[DECLINED, REVOKED])
@@ -163,14 +169,14 @@ def _calls(
         labels = track_labels(catalog, track, state.groups)
         return state.state in settings.rules(labels).propose_on
 
-    track_calls: dict[int, State] = {}
-    pool_calls: dict[int, State] = {}
+    track_triggers: dict[int, State] = {}
+    pool_triggers: dict[int, State] = {}
     by_id = {track.id: track for track in free}
     for state in troubled:
         if not (track := by_id.get(state.track_id or 0)) or not is_wanted(track, state):
             continue
         if not _still_refused(refused.get((track.id, False)), [state], now):
-            track_calls[track.id] = state
+            track_triggers[track.id] = state
     monitors = [state for state in troubled if state.pool]
     for members in pools_of(catalog, free).values():
         first = members[0]
@@ -180,11 +186,13 @@ def _calls(
             if state.level == first.level
             and state.model in (None, first.model)
             and state.horizon in (None, first.horizon)
-        ] + [track_calls[track.id] for track in members if track.id in track_calls]
+        ] + [track_triggers[track.id] for track in members if track.id in track_triggers]
         earlier = {c.id: c for track in members if (c := refused.get((track.id, True)))}
         if causes and not any(_still_refused(c, causes, now) for c in earlier.values()):
-            pool_calls |= {track.id: causes[0] for track in members if is_wanted(track, causes[0])}
-    return track_calls, pool_calls
+            pool_triggers |= {
+                track.id: causes[0] for track in members if is_wanted(track, causes[0])
+            }
+    return track_triggers, pool_triggers
 
 
 def _still_refused(refused: Correction | None, causes: Sequence[State], now: int) -> bool:
@@ -200,19 +208,19 @@ def _still_refused(refused: Correction | None, causes: Sequence[State], now: int
 def _due(
     connection: sa.Connection,
     catalog: Catalog,
-    called: Mapping[int, State],
+    triggered: Mapping[int, State],
     now: int,
     most_rows: int,
 ) -> dict[Track, Stretches]:
     """The tracks to replay now, up to `most_rows`, with the stretches that a verdict needs."""
-    if not called:
+    if not triggered:
         return {}
-    attempts = {a.track_id: a for a in records.attempts.read(connection) if a.track_id in called}
+    attempts = {a.track_id: a for a in records.attempts.read(connection) if a.track_id in triggered}
     first_seq = min((attempt.seq for attempt in attempts.values()), default=None)
     changed_at = {} if first_seq is None else records.last_changes(connection, first_seq)
     due = {}
     # Those never tried come first, so that a backlog cannot starve them.
-    for track_id in sorted(called, key=attempts.__contains__):
+    for track_id in sorted(triggered, key=attempts.__contains__):
         track = catalog.tracks[track_id]
         if attempt := attempts.get(track_id):  # it earned nothing, and waits for a day's new data
             last_actual = catalog.owner(track).last_actual or 0
@@ -239,6 +247,6 @@ def _earned_pools(
         turns = requested_pools(connection, catalog, settings, members, None, {})
         for name, trial in chain.from_iterable(turns):
             in_force = (confined.get((track.id, True)) for track in trial.members)
-            wider = widening(trial, next(filter(None, in_force), None))
+            wider = if_wider(trial, next(filter(None, in_force), None))
             if wider and wider.verdict.recommended:
                 yield name, wider

@@ -17,11 +17,12 @@ from ..conformal.rule import BandRule
 from ..conformal.sets import SetReplay, SetRule, Sets, replay_sets
 from ..conformal.side_by_side import SideBySide
 from ..conformal.stretches import Stretches
-from ..conformal.verdict import FEWEST_ROWS, Record, Verdict, in_newest_periods
+from ..conformal.verdict import FEWEST_ROWS, JudgedRows, Verdict, in_newest_periods
 from ..metrics.definitions import ROW_METRICS
 from ..metrics.scoring import class_labels
 from ..stats import outcomes
 from ..store.catalog import Track
+from ..store.corrections import Correction
 from ..text import corrections as words
 from ..times import as_datetimes
 from . import changes
@@ -43,6 +44,11 @@ class Trial(Judged):
     recipe: Recipe
     until: int | None = None  # judge and suggest as of the end of this local day
     replayed: Replay | None = None  # its rows of a pool's replay
+
+    @staticmethod
+    def of_stored(log: TrackLog, correction: Correction) -> "Trial":
+        """With a correction's own recipe and lead."""
+        return Trial(log.with_lead(correction.lead), Recipe(**correction.recipe))
 
     @cached_property
     def result(self) -> Replay | SetReplay:
@@ -76,7 +82,7 @@ class Trial(Judged):
         return in_newest_periods(log["day"], self._past & log.scored, RECENT_PERIODS, log.member)
 
     @property
-    def example(self) -> TrackLog:
+    def representative(self) -> TrackLog:
         return self.log
 
     @property
@@ -108,11 +114,11 @@ class Trial(Judged):
         return kept
 
     @cached_property
-    def record(self) -> Record:
+    def record(self) -> JudgedRows:
         log, key = self.log, self.recipe.slice_key
         kept = self.judged_rows
         cost = ROW_METRICS[self.wording.cost_metric].sum_name
-        return Record.of(
+        return JudgedRows.of(
             log["day"][kept],
             [side.hit[kept] for side in self.sides],
             [side.sums[cost][kept] for side in self.sides],
@@ -120,7 +126,7 @@ class Trial(Judged):
             self._key(key).take(kept) if key else None,
         )
 
-    def record_of(self, number: int) -> Record:
+    def record_of(self, number: int) -> JudgedRows:
         start, stop = self.judged_member.searchsorted([number, number + 1])
         return self.record.part(slice(start, stop))
 

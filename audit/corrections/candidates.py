@@ -25,7 +25,7 @@ Replayed = TypeVar("Replayed", bound=Judged)
 CALM_PERIODS = 28  # before a loss, to see what a method costs while nothing is wrong
 
 
-def earned(
+def best_candidate(
     connection: sa.Connection,
     log: TrackLog,
     state: State,
@@ -49,7 +49,7 @@ def earned(
     sharper = None
     try:
         tried = _trials(log, usual, [] if rules.by else keys)
-        for trial in filter(None, (widening(trial.confined(), in_force) for trial in tried)):
+        for trial in filter(None, (if_wider(trial.confined(), in_force) for trial in tried)):
             if trial.verdict.recommended and trial.verdict.outcome == "restores":
                 return trial
             if trial.verdict.recommended and not sets:
@@ -58,8 +58,8 @@ def earned(
             return sharper
         bias = any(alert.diagnosis.get("cause") == "bias" for alert in named)
         plain_aci = replace(usual, method=PLAIN_ACI, separate_tails=bias)
-        quick = widening(Trial(log, plain_aci).confined(), in_force)
-        return quick if quick and _harmless_afterwards(quick) else None
+        with_aci = if_wider(Trial(log, plain_aci).confined(), in_force)
+        return with_aci if with_aci and _cheap_before_loss(with_aci) else None
     except InputError:  # a log too large to replay must not stop the proposals for the rest
         return None
 
@@ -73,7 +73,7 @@ def _trials(log: TrackLog, usual: Recipe, keys: list[str]) -> Iterator[Trial]:
         yield Trial(log, replace(usual, by=usual.slice_key))
 
 
-def widening(trial: Replayed, in_force: Recipe | None) -> Replayed | None:
+def if_wider(trial: Replayed, in_force: Recipe | None) -> Replayed | None:
     """The trial, if it adds to the slices that are corrected. It then keeps those too."""
     recipe = trial.recipe
     if not (in_force and in_force.only):
@@ -86,8 +86,8 @@ def widening(trial: Replayed, in_force: Recipe | None) -> Replayed | None:
     return trial.varied(replace(recipe, only=sorted([*in_force.only, *added], key=natural)))
 
 
-def _harmless_afterwards(trial: Trial) -> bool:
-    """Plain ACI goes on when the trouble has passed, so it must have cost little before it."""
+def _cheap_before_loss(trial: Trial) -> bool:
+    """Plain ACI stays in force after a recovery, so it must have cost little until the loss."""
     lost = trial.verdict.lost
     if not (lost and trial.verdict.recommended):
         return False

@@ -5,7 +5,7 @@ from math import nan
 from typing import TYPE_CHECKING, Any
 
 from ..array_types import Floats
-from ..conformal.moves import Moves, Sample, narrowed, sums_by_track
+from ..conformal.moves import Forecasts, Moves, subset_if_all_hours, sums_by_track
 from ..conformal.rule import BandRule
 from ..conformal.sets import SetRule
 from ..conformal.verdict import count_periods, in_newest_periods
@@ -25,7 +25,7 @@ MOVED_BOUNDS, MOVED_SETS = 0.2, 0.1
 _SUMS = {"lower": "surplus", "upper": "shortfall"}  # of the actuals beyond each bound
 
 
-def _newest(trial: "Trial", periods: int = NEWEST_PERIODS, *, pending: bool = False) -> Sample:
+def _newest(trial: "Trial", periods: int = NEWEST_PERIODS, *, pending: bool = False) -> Forecasts:
     """A trial's newest forecasts that a band rule can change.
 
     With `pending`, only those past the newest actual, if they hold every hour that the others do.
@@ -37,11 +37,11 @@ def _newest(trial: "Trial", periods: int = NEWEST_PERIODS, *, pending: bool = Fa
         catalog = log.catalog
         last_actual = catalog.per_track(log["track"], lambda t: catalog.owner(t).last_actual or 0)
         ahead = newest & (log["target_time"] > last_actual)
-        newest = narrowed(newest, ahead, track=log.member, hour=log["hour"])
+        newest = subset_if_all_hours(newest, ahead, track=log.member, hour=log["hour"])
     if (only := trial.recipe.only) and (key := trial.recipe.slice_key):  # dawn, in winter
         chosen = usable & bands.keys[key].among(only)
         newest |= in_newest_periods(log["day"], chosen, periods, log.member)
-    return Sample(bands, log["target_time"], newest)
+    return Forecasts(bands, log["target_time"], newest)
 
 
 def suggestions(
@@ -57,16 +57,16 @@ def suggestions(
     With the `under_rules` of tracks side by side, what its own rule does to each that has one.
     `others` counts the members of a pool that were not replayed.
     """
-    key, samples = _samples(trials, rule)
-    log, sides = trials[0].log, samples[0].sides
+    key, newest = _newest_by_key(trials, rule)
+    log, sides = trials[0].log, newest[0].sides
     units = {trial.log.series.unit for trial in trials}
     in_widths = len(units) > 1
     outside = [each for trial in trials for each in _outside(trial.transient(), sides, in_widths)]
     if under_rules is None:
-        moves, without_rule = Moves.under_one_rule(samples, rule), set()
+        moves, without_rule = Moves.under_one_rule(newest, rule), set()
         served, outside = len(outside), [_together(outside)]
     else:
-        moves = Moves.side_by_side(samples[0], under_rules, log.member)
+        moves = Moves.side_by_side(newest[0], under_rules, log.member)
         served, without_rule = 1, moves.without_rule
     # A pool's series differ in size, so its moves are told in shares of each band's width.
     relative = moves.in_widths() if served > 1 else None
@@ -82,7 +82,7 @@ def suggestions(
     return {number: text + ending for number, text in texts.items()}
 
 
-def _samples(trials: Sequence["Trial"], rule: BandRule) -> tuple[str | None, list[Sample]]:
+def _newest_by_key(trials: Sequence["Trial"], rule: BandRule) -> tuple[str | None, list[Forecasts]]:
     """The key whose values a suggestion tells apart, and the forecasts that it speaks of."""
     sub_daily = trials[0].log.series.calendar.period.sub_daily
     key = None if rule.by_weight else rule.margin_by
@@ -118,13 +118,13 @@ def needed_inputs(trials: Sequence["Trial"], rule: BandRule | SetRule | None) ->
     """What all the newest forecasts gave, and without which the rule would give other bounds."""
     if not isinstance(rule, BandRule):
         return []
-    samples, needed = [_newest(trial) for trial in trials], []
+    newest, needed = [_newest(trial) for trial in trials], []
     groups = (key for key in trials[0].recipe.keys if key not in CLOCK_KEYS)
     for name in (*ROW_INPUTS, *groups, *rule.features):
-        pairs = zip(trials, samples, strict=True)
-        if any(lacks(trial.log, name)[sample.rows].any() for trial, sample in pairs):
+        pairs = zip(trials, newest, strict=True)
+        if any(lacks(trial.log, name)[forecasts.rows].any() for trial, forecasts in pairs):
             continue
-        if name not in ROW_INPUTS or any(sample.leans_on(name, rule) for sample in samples):
+        if name not in ROW_INPUTS or any(forecasts.depends_on(name, rule) for forecasts in newest):
             needed.append(name)
     return needed
 
@@ -138,7 +138,7 @@ def has_moved(trials: Sequence["Trial"], rule: BandRule | SetRule, shown: dict[s
         return bool(differs.sum() > MOVED_SETS * len(differs))
     earlier, moved, distance = BandRule.from_json(shown), 0.0, 0.0
     for trial in trials:
-        sample = _newest(trial)
-        moved += sample.distance_between(rule, earlier)
-        distance += sample.distance_from(trial.log["actual"])
+        forecasts = _newest(trial)
+        moved += forecasts.distance_between(rule, earlier)
+        distance += forecasts.distance_from(trial.log["actual"])
     return moved > MOVED_BOUNDS * distance

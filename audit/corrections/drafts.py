@@ -58,7 +58,7 @@ class Draft:
         return Draft(
             [track.id for track in replay.members],
             replay.recipe,
-            replay.example.lead,
+            replay.representative.lead,
             seq,
             evidence={"suggestion": replay.suggestion, "reason": replay.suggestion},
             rule=rule.to_json() if rule else None,
@@ -190,7 +190,7 @@ def _replays(
         wanted[track] = parts.for_verdict() if correction.status == PROPOSED else parts.for_rule()
     for log in read_logs(connection, catalog, wanted):
         correction = of_track[log.track.id]
-        yield correction, Trial(log.with_lead(correction.lead), Recipe(**correction.recipe))
+        yield correction, Trial.of_stored(log, correction)
 
 
 def _changed(

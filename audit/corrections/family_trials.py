@@ -16,7 +16,8 @@ Requests = Mapping[int, ReplayRequest]  # by track
 _Levels = Sequence[Track]  # of one series, model and horizon
 
 FEWEST_TOGETHER = 5  # fewer forecasts are replayed one by one
-MOST_ROWS = 2000  # a longer track gains little side by side, and may have several stretches
+# A longer track gains little side by side, and may have several stretches.
+MOST_SIDE_BY_SIDE_ROWS = 2000
 
 
 def family_trials(log: TrackLog, requests: Requests, until: int | None) -> Iterator[Trial]:
@@ -51,7 +52,9 @@ def _cohorts(
     log: TrackLog, requests: Requests
 ) -> Iterator[tuple[Sequence[Recipe], bool, list[_Levels]]]:
     """A recipe for each level, whether they can be replayed side by side, and the forecasts."""
-    traits = zip(log.likenesses(), log.versions.tolist(), log.with_features().tolist(), strict=True)
+    traits = zip(
+        log.replay_keys(), log.versions.tolist(), log.with_features().tolist(), strict=True
+    )
     families = defaultdict(list)
     for track, of_track in zip(log.tracks, traits, strict=True):
         families[family(track), track.kind].append((track, *of_track))
@@ -60,14 +63,22 @@ def _cohorts(
         tracks = [level[0] for level in levels]
         for recipes in zip(*(requests[track.id].recipes for track in tracks), strict=True):
             keys = tuple(
-                (likeness, requests[track.id].lead) if _fits(track, recipe, *rest) else None
-                for recipe, (track, likeness, *rest) in zip(recipes, levels, strict=True)
+                (replay_key, requests[track.id].lead)
+                if _runs_side_by_side(track, recipe, *rest)
+                else None
+                for recipe, (track, replay_key, *rest) in zip(recipes, levels, strict=True)
             )
             cohorts[recipes, keys].append(tracks)
     return ((recipes, all(keys), each) for (recipes, keys), each in cohorts.items())
 
 
-def _fits(track: Track, recipe: Recipe, versions: int, features: bool) -> bool:
-    if track.kind == SET or track.rows > MOST_ROWS or recipe.keys or recipe.only or recipe.pooled:
+def _runs_side_by_side(track: Track, recipe: Recipe, versions: int, features: bool) -> bool:
+    if (
+        track.kind == SET
+        or track.rows > MOST_SIDE_BY_SIDE_ROWS
+        or recipe.keys
+        or recipe.only
+        or recipe.pooled
+    ):
         return False
     return band_method(recipe.method).runs_side_by_side(versions, features=features)

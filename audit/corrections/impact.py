@@ -11,7 +11,6 @@ import pandas as pd
 import sqlalchemy as sa
 
 from ..array_types import Bools
-from ..conformal.recipe import Recipe
 from ..conformal.stretches import Stretches
 from ..metrics.scoring import audited_bounds
 from ..store.catalog import SET, Catalog, Track
@@ -90,7 +89,7 @@ def _replays(
     wanted = {track: _to_read(catalog, track, of_track[track]) for track in of_track}
     for log in read_logs(connection, catalog, wanted):
         for correction in of_track[log.track]:
-            yield correction, Trial(log.with_lead(correction.lead), Recipe(**correction.recipe))
+            yield correction, Trial.of_stored(log, correction)
 
 
 def _to_read(catalog: Catalog, track: Track, corrections: list[Correction]) -> Stretches | None:

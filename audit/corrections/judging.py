@@ -7,13 +7,13 @@ from math import ceil
 from typing import Self
 
 from ..conformal.recipe import BY_CLASS, Recipe
-from ..conformal.verdict import Judge, Record, Verdict
+from ..conformal.verdict import Judge, JudgedRows, Verdict
 from ..times import DAY
 from .track_log import TrackLog
 
 # A replay owes its gain to the assumed lead if its usual row costs less than this share of what
 # it would at the longest plausible one.
-FLATTERED = 0.85
+LOOK_AHEAD_SHARE = 0.85
 _THIN = Verdict("thin")
 
 
@@ -24,15 +24,15 @@ class Judged(ABC):
 
     @property
     @abstractmethod
-    def example(self) -> TrackLog:
+    def representative(self) -> TrackLog:
         """A log whose level, period and lead are those of all that are replayed."""
 
     @property
     @abstractmethod
-    def record(self) -> Record:
+    def record(self) -> JudgedRows:
         """The rows to judge."""
 
-    def record_of(self, number: int) -> Record:
+    def record_of(self, number: int) -> JudgedRows:
         return self.record
 
     def is_thin(self, number: int) -> bool:
@@ -40,7 +40,8 @@ class Judged(ABC):
 
     @property
     def picked_from(self) -> float:
-        return self.example.fleet
+        """How many verdicts like it the store could give, for the multiple-testing correction."""
+        return self.representative.fleet
 
     @abstractmethod
     def varied(self, recipe: Recipe, lead: int | None = None) -> Self:
@@ -57,7 +58,7 @@ class Judged(ABC):
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
-        return [*map(self._verdict, range(len(self.example.tracks)))]
+        return [*map(self._verdict, range(len(self.representative.tracks)))]
 
     @property
     def verdict(self) -> Verdict:
@@ -79,25 +80,25 @@ class Judged(ABC):
     def _verdict(self, number: int) -> Verdict:
         """Where the lead is in doubt, a recommendation must hold at the longest plausible too.
 
-        Nor does a large gain stand unremarked, recommended or not, if look-ahead could explain it.
+        A large gain that look-ahead could explain also gives "lead unknown", recommended or not.
         """
-        verdict, lead = self._as_replayed(number), self.example.assumed_lead
+        verdict, lead = self._as_replayed(number), self.representative.assumed_lead
         if lead.longest is None or verdict.outcome == "thin":
             return verdict
         record = self.record_of(number)
         before, after = record.cost.sum(axis=1)
-        if not verdict.recommended and after >= FLATTERED * before:
+        if not verdict.recommended and after >= LOOK_AHEAD_SHARE * before:
             return verdict
         late = self._at_longest_lead
-        flattered = record.usual_cost < FLATTERED * late.record_of(number).usual_cost
-        if flattered and lead.basis == "assumed":
+        owes_to_lead = record.usual_cost < LOOK_AHEAD_SHARE * late.record_of(number).usual_cost
+        if owes_to_lead and lead.basis == "assumed":
             return Verdict("lead unknown")
         holds = not verdict.recommended or late._as_replayed(number).gains
         return verdict if holds else Verdict("lead unknown")
 
     @cached_property
     def _at_longest_lead(self) -> Self:
-        return self.varied(self.recipe, self.example.assumed_lead.longest)
+        return self.varied(self.recipe, self.representative.assumed_lead.longest)
 
     def _as_replayed(self, number: int) -> Verdict:
         if self.is_thin(number):
@@ -109,7 +110,7 @@ class Judged(ABC):
         return self._judge(number, picked_from).verdict(record)
 
     def _judge(self, number: int, picked_from: float) -> Judge:
-        log = self.example
+        log = self.representative
         return Judge(
             alpha=1 - log.track.level,
             sets=log.has_sets,

@@ -74,7 +74,7 @@ class Lifecycle:
         """The proposal, if it still waits, and at this revision if one is given."""
         correction = self.get(correction_id)
         if (status := correction.status_at(self.now)) != PROPOSED:
-            raise _overtaken(correction, status)
+            raise _status_changed(correction, status)
         if get_revision(self.connection, correction, revision).number != correction.revision:
             raise ChangedError(
                 f"Correction {correction.id} has changed since revision {revision}, so nothing was "
@@ -169,7 +169,7 @@ class Lifecycle:
     def revoke(self, correction: Correction, note: str | None) -> Correction:
         """End it on a person's word. A proposal is then declined."""
         if (status := correction.status_at(self.now)) not in STANDING:
-            raise _overtaken(correction, status)
+            raise _status_changed(correction, status)
         return self.close(correction, DECLINED if status == PROPOSED else REVOKED, note)
 
     def close(self, correction: Correction, status: str, note: str | None = None) -> Correction:
@@ -237,7 +237,7 @@ class Lifecycle:
         outbox.post(self.connection, [notice], now=self.now)
 
 
-def _overtaken(correction: Correction, status: str) -> ChangedError:
+def _status_changed(correction: Correction, status: str) -> ChangedError:
     """The refusal of a step that another, or the clock, came before."""
     actor = correction.approved_by if status == APPROVED else correction.closed_by
     text = f"Correction {correction.id} is {status}{f' (by {actor})' if actor else ''}"

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from itertools import accumulate, chain, pairwise
+from itertools import chain
 
 import pandas as pd
 
 from .. import frames
 from ..array_types import Floats
 from ..conformal.replay import Replay
+from ..conformal.side_by_side import consecutive_slices
 from ..conformal.verdict import Verdict
 from ..store.rows import FORECAST_KEY
 from .backtest import Trial
@@ -48,8 +49,7 @@ def nested_trials(levels: Sequence[Trial]) -> Sequence[Trial]:
     served = rows[["served_lower", "served_upper"]].to_numpy().T
     flags = rows["has_rule"].to_numpy(), rows["counts"].to_numpy()
     bounds, _ = nested(levels[0].log.catalog, rows, served, *flags)
-    edges = pairwise(accumulate((len(result.lower) for result in results), initial=0))
-    parts = (bounds[:, start:stop] for start, stop in edges)
+    parts = (bounds[:, part] for part in consecutive_slices(len(r.lower) for r in results))
     return [
         _NestedTrial(
             **{f.name: getattr(trial, f.name) for f in fields(trial)}, alone=trial, bounds=part

@@ -129,9 +129,9 @@ def _trials(
     parts: dict[_Pool, list[TrackLog]] = defaultdict(list)
     for log in logs:
         by_pool = defaultdict(list)
-        for track, likeness in zip(log.tracks, log.likenesses(), strict=True):
+        for track, replay_key in zip(log.tracks, log.replay_keys(), strict=True):
             if track in pool_of:
-                by_pool[pool_of[track]].append((track, likeness))
+                by_pool[pool_of[track]].append((track, replay_key))
         for pool, members in by_pool.items():
             parts[pool] += _runs(log.with_lead(pool.lead), members)
 
@@ -147,7 +147,7 @@ def _trials(
 
 
 def _runs(log: TrackLog, members: Iterable[tuple[Track, Hashable]]) -> list[TrackLog]:
-    """A log for each run of tracks with one likeness."""
+    """A log for each run of tracks with one replay key."""
     return [log.take([track for track, _ in run]) for _, run in groupby(members, itemgetter(1))]
 
 
@@ -171,8 +171,8 @@ def stored_samples(
     def trial(sample: set[Track]) -> PooledTrial:
         parts = []
         for log in reader.logs(dict.fromkeys(sample)):
-            likenesses = zip(log.tracks, log.likenesses(), strict=True)
-            parts += _runs(log.with_lead(correction.lead), likenesses)
+            replay_keys = zip(log.tracks, log.replay_keys(), strict=True)
+            parts += _runs(log.with_lead(correction.lead), replay_keys)
         others = [track for track in members if track not in sample]
         return PooledTrial(parts, Recipe(**correction.recipe), until, others)
 
@@ -188,6 +188,6 @@ def member_trial(
         return trial
     for track in set(pool.others).intersection(tracks):
         (log,) = read_logs(connection, catalog, {track: None})
-        with_track = replace(pool, logs=[*pool.logs, log.with_lead(pool.example.lead)])
+        with_track = replace(pool, logs=[*pool.logs, log.with_lead(pool.representative.lead)])
         return next(with_track.trials_of([track]))
     return None

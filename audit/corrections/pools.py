@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Any, Self
 
 from ..conformal.bands import Bands
@@ -13,7 +12,8 @@ from ..conformal.methods.adaptive import YOUNG_ROWS
 from ..conformal.recipe import Recipe
 from ..conformal.replay import Replay, replay
 from ..conformal.rule import BandRule
-from ..conformal.verdict import FEWEST_ROWS, SMALLEST_GAIN, Record
+from ..conformal.side_by_side import consecutive_slices
+from ..conformal.verdict import FEWEST_ROWS, SMALLEST_GAIN, JudgedRows
 from ..metrics.groups import row_group_keys
 from ..stats.counts import FEWEST_COUNTS, is_count_series
 from ..store.catalog import INTERVAL, Catalog, Track
@@ -71,14 +71,14 @@ class PooledTrial(Judged):
         return [*self.tracks, *self.others]
 
     @cached_property
-    def example(self) -> TrackLog:
-        """That of the track with the longest lead."""
+    def representative(self) -> TrackLog:
+        """The log of the member with the longest lead, which stands for all."""
         log = max(self.logs, key=lambda log: (log.assumed_lead.longest or 0, log.usual_leads.max()))
         return log.take([log.tracks[int(log.usual_leads.argmax())]])
 
     @property
     def picked_from(self) -> float:
-        return max(self.example.fleet / len(self.members), 1)
+        return max(self.representative.fleet / len(self.members), 1)
 
     def varied(self, recipe: Recipe, lead: int | None = None) -> Self:
         logs = self.logs if lead is None else [log.with_lead(lead) for log in self.logs]
@@ -87,36 +87,37 @@ class PooledTrial(Judged):
     @cached_property
     def parts(self) -> list[Trial]:
         """Each log's rows under the pool's replay."""
-        edges = pairwise(accumulate((len(log.rows) for log in self.logs), initial=0))
+        slices = consecutive_slices(len(log.rows) for log in self.logs)
         return [
-            Trial(log, self.recipe, self.until, self._result.take(slice(*ends)))
-            for log, ends in zip(self.logs, edges, strict=True)
+            Trial(log, self.recipe, self.until, self._result.take(rows))
+            for log, rows in zip(self.logs, slices, strict=True)
         ]
 
     def trials_of(self, tracks: Container[Track]) -> Iterator[Trial]:
-        """The same for each of its tracks that is one of these."""
+        """As `parts`, for each of these tracks that it replayed."""
         sizes = (size for log in self.logs for size in log.sizes.tolist())
         members = ((log, track) for log in self.logs for track in log.tracks)
-        for (log, track), ends in zip(members, pairwise(accumulate(sizes, initial=0)), strict=True):
+        for (log, track), rows in zip(members, consecutive_slices(sizes), strict=True):
             if track in tracks:
-                rows = self._result.take(slice(*ends))
-                yield Trial(log.take([track]), self.recipe, self.until, rows)
+                yield Trial(log.take([track]), self.recipe, self.until, self._result.take(rows))
 
     @cached_property
     def rule(self) -> BandRule | None:
         if self.until is None:
             return self._result.rule
-        return self._replay(self.example.end_of(self.until)).rule
+        return self._replay(self.representative.end_of(self.until)).rule
 
     @cached_property
-    def record(self) -> Record:
+    def record(self) -> JudgedRows:
         """Each member's cost is in shares of its own raw one, or the largest would decide."""
         parts = map(Trial.transient, self.parts)
-        return Record.joined([part.record.in_shares(part.judged_member) for part in parts])
+        return JudgedRows.joined(
+            [part.record.with_relative_costs(part.judged_member) for part in parts]
+        )
 
     @property
     def reasons(self) -> list[str]:
-        lead = self.example.assumed_lead
+        lead = self.representative.assumed_lead
         reason = words.reason(self.verdict, self.parts[0].wording, self.recipe, lead)
         if self.others:
             reason += (

@@ -41,7 +41,7 @@ class Summaries:
         self, pool: "PooledTrial", members: Iterable[tuple["Trial", Bools | bool]] | None = None
     ) -> None:
         """`members` are its trials as they would be served, each with its selected rows."""
-        key = pool.example.track.id, pool.recipe.method, True
+        key = pool.representative.track.id, pool.recipe.method, True
         wording = copy(pool.parts[0].wording)
         for trial, selected in members or ((part.transient(), True) for part in pool.parts):
             self._count([key] * len(trial.log.tracks), trial, selected, True)
@@ -81,7 +81,7 @@ class Summaries:
 
 def _rows(trial: "Trial | PooledTrial") -> Iterator[dict[str, Any]]:
     """One for each verdict. `Summaries.rows` fills in the blanks."""
-    log, guarantor = trial.example, get_method(trial.recipe.guarantor)
+    log, guarantor = trial.representative, get_method(trial.recipe.guarantor)
     shared = {
         **log.catalog.track_keys(log.track),
         "method": trial.recipe.method,

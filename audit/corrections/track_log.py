@@ -100,8 +100,8 @@ class TrackRows:
 
 @dataclass(frozen=True)
 class TrackLog:
-    """The log of one track, or of several in order of id. Only those of one `likeness` can be
-    replayed together, and the first then speaks for all.
+    """The log of one track, or of several in order of id. Only those of one `replay_key` can be
+    replayed together, and the first then stands for all.
 
     `rows` are forecasts with their local `day` and `hour`, scored on their raw bounds. `actuals`
     has each version of the scored rows' actuals, oldest first: the `row`'s position within its
@@ -134,10 +134,10 @@ class TrackLog:
     def each(self) -> Iterator["TrackLog"]:
         return (self.take([track]) for track in self.tracks)
 
-    def likenesses(self) -> list[Hashable]:
-        """Per track, all that a replay reads from it and its series, but for names and labels."""
+    def replay_keys(self) -> list[Hashable]:
+        """Per track, the facts that a replay reads. Tracks with equal keys can share one."""
 
-        def likeness(track: Track, counts: bool, assumes_lead: bool) -> Hashable:
+        def replay_key(track: Track, counts: bool, assumes_lead: bool) -> Hashable:
             series = self.catalog.owner(track)
             band = track.kind, track.level, track.lower_quantile, track.upper_quantile
             clock = series.zone, series.period, series.period_changes, max(track.step, 1)
@@ -145,7 +145,9 @@ class TrackLog:
             return track.model, track.horizon, band, clock, amounts, assumes_lead
 
         without_issue_time = self.per_track(self["issued_at"] == NO_TIME) > 0
-        return list(map(likeness, self.tracks, self._counts.tolist(), without_issue_time.tolist()))
+        return list(
+            map(replay_key, self.tracks, self._counts.tolist(), without_issue_time.tolist())
+        )
 
     @cached_property
     def _of_rows(self) -> Membership:

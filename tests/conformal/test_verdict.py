@@ -3,7 +3,7 @@ import pytest
 from error_models import MODELS
 from replays import hourly, simulated
 
-from covaudit.conformal.verdict import Judge, Record
+from covaudit.conformal.verdict import Judge, JudgedRows
 
 
 @pytest.mark.slow
@@ -64,5 +64,5 @@ def test_a_track_picked_from_a_large_fleet_needs_more_evidence():
 def test_coverage_and_score_are_weighed_alike_for_every_method(covered, cost, outcome):
     draw = np.random.default_rng(0).random(24_000)
     missed, costs = draw > np.c_[list(covered)], np.outer([1, cost], 1 + draw)
-    record = Record(np.arange(24_000) // 240, missed, costs, draw >= 0)
+    record = JudgedRows(np.arange(24_000) // 240, missed, costs, draw >= 0)
     assert Judge(alpha=0.2).verdict(record).outcome == outcome

@@ -44,7 +44,7 @@ def test_tracks_in_cohorts_get_what_they_get_alone(fleet, monkeypatch, tmp_path,
         return table, rows.sort_values(["series", "level", "target_time"], ignore_index=True)
 
     together = tables()
-    monkeypatch.setattr(TrackLog, "likenesses", lambda log: [track.id for track in log.tracks])
+    monkeypatch.setattr(TrackLog, "replay_keys", lambda log: [track.id for track in log.tracks])
     for joined, alone in zip(together, tables(), strict=True):
         pd.testing.assert_frame_equal(joined, alone, rtol=1e-12)
     assert together[0].recommended.any()

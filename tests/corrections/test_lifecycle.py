@@ -178,7 +178,7 @@ def test_an_alert_that_earns_nothing_waits_for_another_day(sqlite_audit, replays
 
 
 def test_a_replay_that_earned_nothing_is_tried_again_with_each_new_day(audit, replays, monkeypatch):
-    monkeypatch.setattr(auto_propose, "earned", lambda *_: None)
+    monkeypatch.setattr(auto_propose, "best_candidate", lambda *_: None)
     log = load_log(65)
     evening, day = log.index % 24 == 18, log.index // 24
     log.loc[evening, "actual"] = log.upper + np.where((day >= 35) & (day < 50) | (day == 60), 9, -9)
@@ -307,15 +307,15 @@ def test_bad_requests_change_nothing(sqlite_audit):
 
 def test_two_checks_on_the_same_snapshot_propose_once(sqlite_audit, monkeypatch):
     sqlite_audit.ingest(LOG)
-    earned = auto_propose.earned
+    best_candidate = auto_propose.best_candidate
 
     def overtaken(*arguments):
-        monkeypatch.setattr(auto_propose, "earned", earned)
+        monkeypatch.setattr(auto_propose, "best_candidate", best_candidate)
         settings = sqlite_audit.settings.corrections
         auto_propose.upkeep(sqlite_audit.store, settings, now=sqlite_audit.now())
-        return earned(*arguments)
+        return best_candidate(*arguments)
 
-    monkeypatch.setattr(auto_propose, "earned", overtaken)
+    monkeypatch.setattr(auto_propose, "best_candidate", overtaken)
     sqlite_audit.check()
     assert steps(sqlite_audit) == [("proposed", "1r1")]
 

@@ -14,7 +14,12 @@ LOG = load_log(200, fall_from=180)
 
 @pytest.fixture(autouse=True)
 def short_stretches(monkeypatch):
-    for name in ("FEWEST_ROWS", "MOST_LEAD_IN_ROWS", "MOST_ROWS", "MOST_JUDGED_ROWS"):
+    for name in (
+        "FEWEST_LEAD_IN_ROWS",
+        "MOST_LEAD_IN_ROWS",
+        "MOST_STRETCH_ROWS",
+        "MOST_JUDGED_ROWS",
+    ):
         monkeypatch.setattr(stretches, name, 720)
 
 

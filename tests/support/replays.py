@@ -12,7 +12,7 @@ from covaudit.conformal.feedback import Categories, Timeline
 from covaudit.conformal.recipe import Recipe
 from covaudit.conformal.replay import replay
 from covaudit.conformal.sets import Sets
-from covaudit.conformal.verdict import Judge, Record
+from covaudit.conformal.verdict import Judge, JudgedRows
 
 HOUR, DAY = 3600, 86400
 
@@ -93,7 +93,7 @@ class Log:
     def verdicts(self, *fleets, method="adaptive"):
         """As one track of a fleet of each of these sizes."""
         result, period = self.replay(method), max(self.step, DAY)
-        record = Record(
+        record = JudgedRows(
             self.target // period,
             np.array([~self.hits(band) for band in (self, result)]),
             np.array([self.scores(band) for band in (self, result)]),

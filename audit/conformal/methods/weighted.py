@@ -89,7 +89,7 @@ def _margins_by_ratios(log: ReplayInput, feedback: Feedback, alpha: float) -> Ma
         if len(usable := np.flatnonzero(~np.isnan(scores))) < fewest_scores(alpha):
             continue
         times = timeline.target_time[timeline.row[ratios.versions]]
-        weights = ratios.weights * np.exp2((times - times.max()) / half_life)
+        weights = ratios.weights * _age_weights(times, half_life)
         quantiles = weighted_quantile(
             scores[usable], weights[usable], alpha, np.exp2(ratios.classes)
         )
@@ -116,11 +116,14 @@ class WeightedWindow(RefittedWindow):
     new_weight: float = 1
 
     def fit(self, scores: Floats, rows: Ints, alpha: float) -> float:
-        times = self.timeline.target_time[rows]
-        weights = np.exp2((times - times.max()) / self.half_life)
+        weights = _age_weights(self.timeline.target_time[rows], self.half_life)
         if self.row_weights is not None:
             weights *= self.row_weights[rows]
         return float(weighted_quantile(scores, weights, alpha, self.new_weight))
+
+
+def _age_weights(target_time: Ints, half_life: float) -> Floats:
+    return np.asarray(np.exp2((target_time - target_time.max()) / half_life))
 
 
 def weighted_quantile(
