@@ -16,7 +16,8 @@ class Chunk:
 
     A stamp is int64 seconds of the clock *as written*, beside `<name>_offset`, int32 seconds east
     of UTC or NO_OFFSET. A blank optional stamp is `covaudit.times.NO_TIME`. Text is categorical.
-    Optional columns are left out when the source has none, in every chunk alike.
+    Optional columns are left out when the source has none, in every chunk alike. A table without
+    rows may lack any column.
 
     forecasts: line, series, model, horizon ("" if not given), kind ("interval", "quantile" or
         "set"), level, lower_quantile, upper_quantile, target_time, lower, upper.

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ...errors import InputError
-from ...store.catalog import Catalog, Series, as_text, distinct_ids, map_ids
+from ...store.catalog import Catalog, Series, as_text, map_ids
 from ..mapping.series_names import match_series
 from ..parsed import Reading
 from .encoding import Encoder, map_distinct
@@ -27,13 +27,15 @@ class CatalogIds:
     _names: dict[int, str] = field(default_factory=dict, init=False)
 
     def series_ids(self, rows: pd.DataFrame) -> pd.Series:
-        codes, known = rows["series"].to_numpy(), self._series_by_code
-        names, has_cases = self.encoder.series, "case" in rows
-        for code in distinct_ids(codes):
+        names, known, has_cases = self.encoder.series, self._series_by_code, "case" in rows
+
+        def series_id(code: int) -> int:
             if code not in known:
                 known[code] = self._series(names[code], has_cases=has_cases).id
                 self._names[known[code]] = names[code]
-        return pd.Series(map_ids(codes, known.__getitem__), rows.index, copy=False)
+            return known[code]
+
+        return pd.Series(map_ids(rows["series"], series_id), rows.index, copy=False)
 
     def group_ids(self, rows: pd.DataFrame) -> pd.Series:
         """The source's own groups, with the size of a prediction set or the class of a label."""

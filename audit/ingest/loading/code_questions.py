@@ -121,10 +121,12 @@ def _ask_about_coded_forecasts(catalog: Catalog, forecasts: pd.DataFrame, source
     lower = forecasts["lower"]
     columns = {"lower": lower[lower == forecasts["upper"]], "point": forecasts.get("point")}
     for name, values in columns.items():
-        if values is None or not (coded := looks_like_a_code(values)).any():
+        if values is None or not (is_coded := looks_like_a_code(values)).any():
             continue
         # One large code is enough to ask about, where a 99 may well be a count.
-        suspects = forecasts.loc[values.index[coded & (values.abs() >= LARGE_CODE)]]
+        if (coded := values[is_coded].loc[lambda code: code.abs() >= LARGE_CODE]).empty:
+            continue
+        suspects = forecasts.loc[coded.index]
         suspects = suspects[(suspects["fate"] == Fate.USED) & suspects["new"]]
         written = zip(suspects["series"], as_written(suspects, name), suspects[name], strict=True)
         for id_, code, value in sorted({*written}):

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any
 
 import pandas as pd
 
 from ... import frames
+from ...array_types import Vector
 from ...series import learning
 from ...series.evidence import Evidence
 from ...series.horizon import horizon_name, leads
@@ -68,29 +68,52 @@ def resolve(
     catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame, *, are_actuals: bool
 ) -> pd.DataFrame:
     """Add `target_time`, `known_at` or `issued_at` and `track`, and a `fate` from the row alone."""
+    rows = with_targets(catalog, bands, rows, are_actuals=are_actuals)
+    return with_keys(catalog, bands, rows, are_actuals=are_actuals)
+
+
+def with_targets(
+    catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame, *, are_actuals: bool
+) -> pd.DataFrame:
+    """The first half of `resolve`, which is enough to tell the rows' days."""
     if rows.empty:
         return rows
     rows = frames.assign(rows, rules_and_walls(catalog, bands, rows))
     targets, skipped, passes = period_starts(catalog, rows, are_actuals=are_actuals)
-    columns: dict[str, Any] = {"target_time": targets, "passes": passes}
+    fate = pd.Series(int(Fate.USED), rows.index, "uint8")
+    rows = frames.assign(rows, {"target_time": targets, "passes": passes, "fate": fate})
+    return _with_fate(rows, skipped, Fate.SKIPPED_TIME)
+
+
+def with_keys(
+    catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame, *, are_actuals: bool
+) -> pd.DataFrame:
+    """The second half."""
+    if rows.empty:
+        return rows
     if "moment" in rows and are_actuals:
         stamps = rows["moment"].to_numpy(), rows["moment_east"].to_numpy()
-        columns["known_at"] = to_instants(
-            catalog.calendars(rows["series"]), *stamps, second_pass=True
-        )
+        known_at = to_instants(catalog.calendars(rows["series"]), *stamps, second_pass=True)
+        rows = frames.assign(rows, {"known_at": known_at})
     elif "moment" in rows:
-        columns["issued_at"] = issue_times(catalog, rows, targets)
-    fate = pd.Series(int(Fate.USED), rows.index, "uint8")
-    if not are_actuals:
-        timed = frames.assign(rows, columns) if "moment" in rows else rows  # for the leads
-        columns["track"] = track = track_ids(catalog, bands, timed)
-        if (has_none := track == NO_TRACK).any():
-            fate.loc[has_none] = int(Fate.OTHER_QUANTILES)
-            columns["track"] = track.where(~has_none, rows.get("track", NO_TRACK))
+        issued_at = issue_times(catalog, rows, rows["target_time"].to_numpy())
+        rows = frames.assign(rows, {"issued_at": issued_at})
     values = ["actual"] if are_actuals else ["lower", "upper"]
-    fate.loc[holds_a_code(catalog, rows, *values)] = int(Fate.NO_VALUE)
-    fate.loc[skipped] = int(Fate.SKIPPED_TIME)
-    return with_details_cleared(catalog, frames.assign(rows, columns | {"fate": fate}))
+    rows = _with_fate(rows, holds_a_code(catalog, rows, *values), Fate.NO_VALUE)
+    if not are_actuals:
+        track = track_ids(catalog, bands, rows)
+        if (has_none := track == NO_TRACK).any():
+            rows = _with_fate(rows, has_none, Fate.OTHER_QUANTILES)
+            track = track.where(~has_none, rows.get("track", NO_TRACK))
+        rows = frames.assign(rows, {"track": track})
+    return with_details_cleared(catalog, rows)
+
+
+def _with_fate(rows: pd.DataFrame, these: Vector, fate: Fate) -> pd.DataFrame:
+    """A row keeps the first reason not to count."""
+    if not these.any():
+        return rows
+    return rows.assign(fate=rows["fate"].mask(these & (rows["fate"] == Fate.USED), int(fate)))
 
 
 def track_ids(catalog: Catalog, bands: Sequence[BandSpec], rows: pd.DataFrame) -> pd.Index:

@@ -43,6 +43,17 @@ class _Piece(NamedTuple):
     last_block: int
     recall: Callable[[], pd.DataFrame]
 
+    def within(self, first: int, last: int) -> pd.DataFrame:
+        rows = self.recall()
+        if first <= self.first_block and self.last_block <= last:
+            return rows
+        series, stamps = frames.arrays(rows, "series", "target_time").values()
+        start, stop = (
+            bisect_left(range(len(rows)), block, key=lambda at: int(_block(series[at], stamps[at])))
+            for block in (first, last + 1)
+        )
+        return rows.iloc[start:stop].reset_index(drop=True)
+
 
 class _StagedTable:
     """Forecasts or actuals, set aside in runs that are each sorted by series and stamp."""
@@ -69,14 +80,14 @@ class _StagedTable:
         self.block_rows.append(pd.Series(counts.to_numpy(), runs.values.to_numpy(), "int64"))
         size = len(rows) if self._spill.has_room else _PIECE_ROWS
         for start in range(0, len(rows), size):
-            piece = rows if size >= len(rows) else rows.iloc[start : start + size]
+            piece = rows if size >= len(rows) else rows[start : start + size].reset_index(drop=True)
             first, last = blocks[[start, start + len(piece) - 1]].tolist()
             self._pieces.append(_Piece(first, last, self._spill.keep(piece)))
 
     def recall(self, first: int, last: int) -> pd.DataFrame:
         """The rows from the first block to the last."""
         pieces = (p for p in self._pieces if p.first_block <= last and first <= p.last_block)
-        rows = frames.concat(_within(piece.recall(), first, last) for piece in pieces)
+        rows = frames.concat(piece.within(first, last) for piece in pieces)
         return frames.sort_by(rows, ["series", "band", "target_time"])
 
 
@@ -107,27 +118,26 @@ class StagedSource:
 
     def batches(self, *, whole_series: bool = False) -> Iterator[StagedBatch]:
         """A series that alone fills two batches is cut, unless `whole_series`."""
-        if not (runs := [run for table in self._tables for run in table.block_rows]):
-            return
-        rows = pd.concat(runs).groupby(level=0).sum()
-        series, done = rows.index // _BLOCKS_PER_SERIES, rows.cumsum()
-        is_cut = (rows.groupby(series).transform("sum") > 2 * BATCH_ROWS) & (not whole_series)
-        before = (done - rows).where(is_cut | ~series.duplicated()).ffill()
-        for _, blocks in done.groupby(before // BATCH_ROWS):
-            first, last = blocks.index[[0, -1]].tolist()
+        runs = [run for table in self._tables for run in table.block_rows]
+        for first, last, share_done in _plan(runs, whole_series=whole_series) if runs else ():
             forecasts, actuals = (table.recall(first, last) for table in self._tables)
-            yield StagedBatch(forecasts, actuals, float(blocks.iloc[-1] / done.iloc[-1]))
+            yield StagedBatch(forecasts, actuals, share_done)
+
+
+def _plan(runs: list[pd.Series], *, whole_series: bool) -> Iterator[tuple[int, int, float]]:
+    """Each batch's first and last block, and the share of all rows that is done after it."""
+    rows = pd.concat(runs)
+    if (total := int(rows.sum())) <= BATCH_ROWS:
+        yield rows.index.min(), rows.index.max(), 1.0
+        return
+    rows = rows.groupby(level=0).sum()
+    series, done = rows.index // _BLOCKS_PER_SERIES, rows.cumsum()
+    is_cut = (rows.groupby(series).transform("sum") > 2 * BATCH_ROWS) & (not whole_series)
+    before = (done - rows).where(is_cut | ~series.duplicated()).ffill()
+    for _, blocks in done.groupby(before // BATCH_ROWS):
+        yield blocks.index[0], blocks.index[-1], int(blocks.iloc[-1]) / total
 
 
 def _block(series: Vector, stamps: Vector) -> Ints:
     """A number for a series and a stretch of time, which sorts as they do."""
     return frames.time_line(series, stamps) >> _BLOCK_BITS
-
-
-def _within(rows: pd.DataFrame, first: int, last: int) -> pd.DataFrame:
-    series, stamps = rows["series"].to_numpy(), rows["target_time"].to_numpy()
-    start, stop = (
-        bisect_left(range(len(rows)), block, key=lambda row: int(_block(series[row], stamps[row])))
-        for block in (first, last + 1)
-    )
-    return rows.iloc[start:stop].reset_index(drop=True)

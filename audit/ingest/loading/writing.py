@@ -31,7 +31,7 @@ from ...store.spans import FIRST_DAY, LAST_DAY, NO_SPANS, Spans
 from .deduplicate import NO_ROW
 from .encoding import Bands
 from .entries import LogRows
-from .resolve_keys import Fate, resolve
+from .resolve_keys import Fate, with_keys, with_targets
 from .spellings import Spellings
 
 Judge = Callable[[pd.DataFrame], pd.DataFrame]  # gives resolved entries their fates
@@ -82,8 +82,8 @@ class LogWriter:
         self, tables: EntryTables, added: pd.DataFrame, judge: Judge, days: Spans = NO_SPANS
     ) -> Merged:
         """Judge entries together with the stored ones of their days, and of these `days`."""
-        with_keys = partial(resolve, self.catalog, self.bands, are_actuals=tables.are_actuals)
-        rows = with_keys(added)
+        placed = partial(with_targets, self.catalog, self.bands, are_actuals=tables.are_actuals)
+        rows = placed(added)
         stored = self._read_days(
             tables,
             Spans.union(days, days_of(self.catalog, rows, "series")),
@@ -92,9 +92,10 @@ class LogWriter:
         )
         if len(stored):
             both = [stored.assign(place=range(len(stored)), new=False), added.assign(place=NO_ROW)]
-            rows = with_keys(frames.concat(both))
+            rows = placed(frames.concat(both))
         elif len(rows):
             rows = frames.assign(rows, {"place": NO_ROW})
+        rows = with_keys(self.catalog, self.bands, rows, are_actuals=tables.are_actuals)
         return Merged(tables, judge(rows) if len(rows) else rows, stored)
 
     def _read_days(

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
@@ -20,7 +19,7 @@ def categorical(codes: Array, texts: Sequence[str]) -> pd.Categorical:
     positions: dict[str, int] = {}
     merged = [positions.setdefault(text, len(positions)) for text in texts]
     if len(positions) < len(texts):
-        codes = np.array(merged)[codes]
+        codes = pd.Index(merged).take(codes).to_numpy()
     dtype = (_cached_dtype if len(positions) <= 100 else _dtype)(tuple(positions))
     return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
@@ -34,11 +33,12 @@ _cached_dtype = lru_cache(maxsize=256)(_dtype)
 
 
 def repeated(text: str, rows: int) -> pd.Categorical:
-    return categorical(np.zeros(rows, np.int8), [text])
+    return pd.Categorical.from_codes([0], dtype=_cached_dtype((text,))).repeat(rows)
 
 
 def is_blank(labels: pd.Categorical) -> Bools:
-    return np.asarray(labels == "")
+    blank: Bools = labels == ""
+    return blank
 
 
 def combinations(columns: Sequence[pd.Categorical]) -> tuple[Array, list[tuple[str, ...]]]:
@@ -70,8 +70,7 @@ def concat_rows(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """`pd.concat`, except that labels stay categorical where the tables' categories differ."""
     if len(tables) == 1:
         return tables[0]
-    columns: Fields = {}
-    for name, dtype in tables[0].dtypes.items():
-        join: Any = union_categoricals if dtype == "category" else np.concatenate
-        columns[str(name)] = join([table[name].values for table in tables])
-    return pd.DataFrame(columns, copy=False)
+    labels = [name for name, dtype in tables[0].dtypes.items() if dtype == "category"]
+    joined = {str(name): union_categoricals([table[name] for table in tables]) for name in labels}
+    others = pd.concat([table.drop(columns=labels) for table in tables], ignore_index=True)
+    return frames.assign(others, joined)

@@ -51,8 +51,7 @@ def assembled(chunks: Iterator[Chunk], mapping: ColumnMapping, reading: Reading)
         form = _LongForm(spill, mapping, reading)
         for chunk in chunks:
             form.hold(rows := chunk.forecasts)
-            nothing = frames.with_columns(rows[:0].drop(columns=_PARTS), "other_line")
-            emptied = replace(chunk, rows=chunk.rows - len(rows), forecasts=nothing)
+            emptied = replace(chunk, rows=chunk.rows - len(rows), forecasts=frames.empty())
             yield emptied
         for rows in form.partitions():
             yield form.assemble(rows, emptied.actuals[:0])
