@@ -7,7 +7,7 @@ import numpy as np
 
 from ..array_types import Bools, Floats, Ints
 from .miss_model import Hinge, MissModel, fit_misses, inside
-from .weak_spots import FEWEST_DAYS, Features, Term, find_spots, meets, raised
+from .weak_spots import FEWEST_DAYS, Features, Term, count_days, find_spots, meets, raised
 
 AT_RISK_ODDS = 1.9  # a flagged day's odds of a miss, over those promised and over the usual ones
 RECENT_DAYS = 7  # if these missed far more than usual, so will the next
@@ -120,7 +120,7 @@ def fit(
 
 def _end(name: str, sign: int, values: Floats, forecast: Floats | None, day: Ints) -> End | None:
     given = np.isfinite(values)
-    if np.count_nonzero(np.diff(day[given])) + 1 < FEWEST_DAYS:
+    if count_days(day[given]) < FEWEST_DAYS:
         return None
     outwards = sign * values[given]
     count = max(10, int(_END_SHARE * len(outwards)))

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..array_types import Bools, Floats, Ints
+from ..array_types import Array, Bools, Floats, Ints
 from .bins import quantile_edges
 from .design_effect import trailing_dependence, wilson
 
@@ -74,7 +74,7 @@ def _runs(cycle: int) -> tuple[list[list[int]], Floats]:
 class _Cuts:
     """The terms that one feature offers. `members` has a row for each, and a column per bin."""
 
-    def __init__(self, name: str, values: Floats, cycle: int | None) -> None:
+    def __init__(self, name: str, values: Floats, cycle: int | None, missed: Bools) -> None:
         self._name, self._cycle = name, cycle
         if cycle:
             self.members, codes = _runs(cycle)[1], values
@@ -84,7 +84,8 @@ class _Cuts:
             self.members = np.vstack([1 - at_most, at_most])
             codes = self._edges.searchsorted(values).astype(float)
         self.bins = self.members.shape[1]
-        self.codes = np.where(np.isnan(values), self.bins, codes).astype(np.int64)
+        # Each bin has a cell for its hits and one for its misses. Blank values come last.
+        self.cells = 2 * np.where(np.isnan(values), self.bins, codes).astype(np.int64) + missed
 
     def term(self, place: int) -> Term:
         if self._cycle:
@@ -98,6 +99,11 @@ class _Cuts:
             return slice(0, len(self.members))
         start = len(self._edges) * (like.relation == "<=")
         return slice(start, start + len(self._edges))
+
+
+def count_days(day: Array) -> int:
+    """How many distinct ones some rows in order of time have."""
+    return int(np.count_nonzero(np.diff(day))) + 1
 
 
 def _evidence(rows: Floats, misses: Floats, rate: float) -> Floats:
@@ -117,7 +123,7 @@ class _Search:
     ) -> None:
         self.features, self.missed, self.alpha = features, missed, alpha
         self.day = np.cumsum(np.diff(day, prepend=day[0]) > 0)
-        cuts = {name: _Cuts(name, values, cycles.get(name)) for name, values in features.items()}
+        cuts = {name: _Cuts(name, features[name], cycles.get(name), missed) for name in features}
         self.cuts = {name: cut for name, cut in cuts.items() if len(cut.members)}
         sizes, residual = np.bincount(self.day), missed - missed.mean()
         shared = (np.bincount(self.day, residual) ** 2).sum() - residual @ residual
@@ -164,13 +170,14 @@ class _Search:
         rows = np.flatnonzero(scope & self._meets(given) if given else scope)
         if not len(rows):
             return []
-        missed, day, most = self.missed[rows], self.day[rows], _LARGEST_SHARE * scope.sum()
-        weak = max(raised(self.alpha, WEAK_ODDS), self.missed[scope].mean())
+        day, in_scope = self.day[rows], np.count_nonzero(scope)
+        most, usual = _LARGEST_SHARE * in_scope, np.count_nonzero(scope & self.missed) / in_scope
+        weak = max(raised(self.alpha, WEAK_ODDS), usual)
         candidates = []
         for name in names:
             cuts, places = self.cuts[name], self.cuts[name].places(like)
-            codes, members = cuts.codes[rows], cuts.members[places]
-            counts = np.bincount(2 * codes + missed, minlength=2 * cuts.bins + 2).reshape(-1, 2)
+            cells, members = cuts.cells[rows], cuts.members[places]
+            counts = np.bincount(cells, minlength=2 * cuts.bins + 2).reshape(-1, 2)
             hits, misses = (members @ counts[:-1]).T
             n = hits + misses
             fits = (n >= _FEWEST_ROWS) & (n <= most) & (n < len(rows)) & (misses > weak * n)
@@ -178,7 +185,7 @@ class _Search:
                 evidence = _evidence(n[fitting], misses[fitting], weak)
                 place = int(fitting[evidence.argmax()])
                 # Rows that share a day say less, so that one bad day outbids no lasting pattern.
-                sizes = np.bincount(day, np.append(members[place], 0)[codes])
+                sizes = np.bincount(day, np.append(members[place], 0).repeat(2)[cells])
                 effect = 1 + self.daily_correlation * (sizes @ sizes / n[place] - 1)
                 terms = [*given, cuts.term(places.start + place)]
                 weight = _CYCLE_WEIGHT if all(term.relation == "in" for term in terms) else 1
@@ -192,7 +199,11 @@ class _Search:
         condition = self._meets(terms)
         inside, outside = condition & scope, ~condition & scope
         rows, misses = inside.sum(), self.missed[inside].sum()
-        if not misses or not outside.any() or len({*self.day[inside]}) < _FEWEST_CONFIRMING_DAYS:
+        if (
+            not misses
+            or not outside.any()
+            or count_days(self.day[inside]) < _FEWEST_CONFIRMING_DAYS
+        ):
             return False
         rates = np.array([self.alpha, self.missed[scope].mean()])
         # Against the scope's own rate, the rows are drawn without replacement.
@@ -213,7 +224,7 @@ class _Search:
         spectra = np.abs(np.fft.rfft(np.array([residual, inside]), length)) ** 2
         covariance, pairs = np.fft.irfft(spectra, length)[:, :lags]
         if covariance[0] < 1e-9:  # every row inside missed, and no other
-            return float(inside.sum() / len({*self.day[inside]}))
+            return float(inside.sum() / count_days(self.day[inside]))
         summed = (1 - np.arange(lags) / lags) @ (covariance * pairs) / (covariance[0] * pairs[0])
         return max(1.0, float(2 * summed - 1))
 
@@ -230,7 +241,7 @@ def find_spots(
     features: Features, cycles: Mapping[str, int], day: Ints, missed: Bools, alpha: float
 ) -> list[list[Term]]:
     """`cycles` gives the number of values of each feature that counts round, as hours do."""
-    if np.count_nonzero(np.diff(day)) + 1 < FEWEST_DAYS or missed.all() or not missed.any():
+    if count_days(day) < FEWEST_DAYS or missed.all() or not missed.any():
         return []
     if _least_chance(int(missed.sum()), alpha) > _CHANCE_IN_ALL:  # as on most short series
         return []
