@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from operator import itemgetter
+from statistics import mode
 from typing import Any
 
 from .. import times
@@ -25,6 +26,7 @@ from .uneven_dates import uneven_count
 
 Declared = Mapping[str, Any]
 _STRAY_SHARE = 0.25
+_FIRST_RUNS = 5  # of the targets, which tell when in the day their periods start
 _UNKNOWN_PERIOD = Period(1)  # of a lone reading, which so fills no longer period
 
 
@@ -161,11 +163,12 @@ def _scheme(sets: Sets, declared: Declared, model: str, period: Period) -> str:
     scheme = own or declared.get("horizons")
     if scheme is None or (scheme == IN_DAYS and not period.sub_daily):
         targets = sets.get(shown.MODEL_TARGETS + model) or sets.get(shown.TARGETS, NO_STAMPS)
+        of_day = (targets.first[:_FIRST_RUNS] % DAY).tolist() or [0]
         if not (period.sub_daily or period.months):
             to_start = (period.seconds - DAY) * (shown.LAST_DAYS in sets)
             if uneven := uneven_count(issues, targets, to_start):
                 return shifted_scheme(*uneven)
-        inferred = infer_scheme(issues, period)
+        inferred = infer_scheme(issues, period, target=mode(of_day))
         return with_days_off(inferred, issues, targets, declared.get("calendar"))
     unit = str(period) if scheme == "periods" else str(scheme)
     return unit if own else infer_scheme(issues, period, unit)

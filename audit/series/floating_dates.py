@@ -1,33 +1,40 @@
-"""Months whose date floats within a week, such as the last working day or the third Friday.
+"""Months that are dated by their first or last working day. They are kept under the calendar's.
 
-Each is kept under one usual date: the earliest of that week, or the month's last.
+Other dates that vary stay as they were written: see uneven_dates.py.
 """
 
 from functools import lru_cache
-from math import gcd
+
+import pandas as pd
 
 from .. import times
-from ..array_types import Ints, Vector
-from ..key_codes import starts_run
+from ..array_types import Bools, Ints, Vector
 from ..periods import is_month_end
 from ..times import DAY, HOUR
 from . import evidence as shown
 from .evidence import Sets
 from .stamp_sets import NO_STAMPS, StampSet
+from .uneven_dates import is_issued_days_ahead
 
-MONTH_END = 31
-_WEEK_DAYS = 7
+MONTH_START, MONTH_END = 1, 31
+_EDGE_DAYS = 5  # a working day falls within so many of the month's edge
 _SHORTEST_GAP, _FEWEST_MONTHS, _SHARE = 21 * DAY, 3, 0.75
 
 
 def days_to_usual_date(days: Vector, usual_date: int) -> Vector:
-    """0 for a day outside the week in which the date floats."""
-    month = times.month_number(days)
-    if usual_date == MONTH_END:
-        ahead = times.month_start(month + 1) - 1 - days
-        return ahead * (ahead < _WEEK_DAYS)
-    behind = days - times.month_start(month) - (usual_date - 1)
-    return -behind * ((behind > 0) & (behind < _WEEK_DAYS))
+    """0 for a day that is not near that edge of its month."""
+    to_edge = _edge(days, usual_date) - days
+    return to_edge * _is_near(days, usual_date)
+
+
+def _edge(days: Vector, usual_date: int) -> Ints:
+    is_end = usual_date == MONTH_END
+    return times.month_start(times.month_number(days) + is_end) - is_end
+
+
+def _is_near(days: Vector, usual_date: int) -> Bools:
+    is_near: Bools = abs(_edge(days, usual_date) - days) < _EDGE_DAYS
+    return is_near
 
 
 def on_usual_dates(sets: Sets) -> tuple[int | None, Sets]:
@@ -39,7 +46,15 @@ def on_usual_dates(sets: Sets) -> tuple[int | None, Sets]:
     }
     if not (usual := min(filter(None, map(_usual_date, monthly.values())), default=None)):
         return None, sets
-    return usual, Sets(sets | {name: _moved(stamps, usual) for name, stamps in monthly.items()})
+    moved = {name: _moved(stamps, usual) for name, stamps in monthly.items()}
+    # Two models may date one month differently, but one source's two dates are two targets.
+    merges = any(moved[name].size < monthly[name].size for name in moved if name != shown.TARGETS)
+    if merges or any(
+        is_issued_days_ahead(issues, sets.get(shown.MODEL_TARGETS + model, NO_STAMPS))
+        for model, issues in sets.labelled(shown.ISSUES).items()
+    ):
+        return None, sets
+    return usual, Sets(sets | moved)
 
 
 def _is_monthly_or_rarer(stamps: StampSet) -> bool:
@@ -49,28 +64,22 @@ def _is_monthly_or_rarer(stamps: StampSet) -> bool:
 
 def _moved(stamps: StampSet, usual_date: int) -> StampSet:
     walls = stamps.stamps()
-    walls = walls + days_to_usual_date(walls // DAY, usual_date) * DAY
-    walls.sort()
-    return NO_STAMPS.add(walls[starts_run(walls)])
+    moved = pd.Series(walls + days_to_usual_date(walls // DAY, usual_date) * DAY)
+    return NO_STAMPS.add(moved.drop_duplicates().sort_values().to_numpy("int64"))
 
 
 @lru_cache(maxsize=16)
 def _usual_date(stamps: StampSet) -> int | None:
-    walls = stamps.stamps()
-    days = walls // DAY
-    dates = days - times.month_start(times.month_number(days)) + 1
-    common_gap = gcd(*(days - days[0]).tolist())
-    # Every four weeks, the date drifts through the month.
-    if (dates == dates[0]).all() or (common_gap > _WEEK_DAYS and common_gap % _WEEK_DAYS == 0):
-        return None
-    weeks = {MONTH_END: times.month_number(days + _WEEK_DAYS) > times.month_number(days)}
-    for date in {*dates.tolist()} - {MONTH_END}:
-        weeks[date] = (dates >= date) & (dates < date + _WEEK_DAYS)
-    usual, inside = max(weeks.items(), key=lambda week: (week[1].sum(), week[0]))
-    # A stamp that is fixed in UTC moves by an hour on the local clock.
-    if inside.mean() < _SHARE or any(_is_fixed(walls[inside] + shift) for shift in (0, HOUR)):
-        return None
-    return usual
+    for usual in (MONTH_START, MONTH_END):
+        walls = stamps.stamps()
+        walls = walls[_is_near(walls // DAY, usual)]
+        # Fiscal months keep to one weekday, and to no edge of the calendar's.
+        if len(walls) < _SHARE * stamps.size or len({*times.weekday(walls // DAY).tolist()}) == 1:
+            continue
+        # A stamp that is fixed in UTC moves by an hour on the local clock.
+        if not any(_is_fixed(walls + shift) for shift in (0, HOUR)):
+            return usual
+    return None
 
 
 def _is_fixed(walls: Ints) -> bool:

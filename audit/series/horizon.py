@@ -45,14 +45,16 @@ _DESK_WEEKDAYS, _ODD_DAYS = 3, 0.02  # it issues on so many, and works this shar
 _UNNAMED = "*"  # marks the run that came alone at first, and so keeps the plain name
 
 
-def infer_scheme(issues: StampSet, period: Period, unit: str | None = None) -> str:
+def infer_scheme(
+    issues: StampSet, period: Period, unit: str | None = None, *, target: int = 0
+) -> str:
     """From the issue times on the series' clock, and its period when they began.
 
-    A `unit` to count in, days or the period, may be declared.
+    A `unit` to count in, days or the period, may be declared. `target` is a target's time of day.
     """
     stamps = issues.stamps()
     in_days = unit == IN_DAYS if unit else period.sub_daily and not _is_frequent(issues, period)
-    shift = _shift(stamps, DAY if in_days else min(period.seconds, DAY))
+    shift = _shift(stamps, DAY) if in_days else _shift(stamps - target, min(period.seconds, DAY))
     runs = _daily_runs(stamps.tolist()) if in_days and not unit else []
     moved = [f"{shift // MINUTE:+}{_MINUTES}"] if shift else []
     return " ".join([IN_DAYS if in_days else str(period), *runs, *moved])

@@ -1,4 +1,4 @@
-"""Months that are dated by a working day, or by a weekday, are months."""
+"""Months that are dated by their first or last working day are months."""
 
 import pandas as pd
 import pytest
@@ -11,9 +11,6 @@ DATES = {
     "last working day": pd.date_range("2020-01-01", periods=26, freq="BME"),
     "first working day": pd.date_range("2020-01-01", periods=26, freq="BMS"),
     "a quarter's last working day": pd.date_range("2016-01-01", periods=26, freq="BQE"),
-    "third Friday": pd.date_range("2020-01-01", periods=26, freq="WOM-3FRI"),
-    "the 15th or after": pd.DatetimeIndex([*map(pd.offsets.BDay().rollforward, FIFTEENTHS)]),
-    "the 15th or before": pd.DatetimeIndex([*map(pd.offsets.BDay().rollback, FIFTEENTHS)]),
 }
 SHOWN = ["horizon", "n", "covered", "pending", "late", "missing"]
 
@@ -32,7 +29,7 @@ def test_each_lead_is_one_track_that_misses_only_what_was_skipped(name):
     assert found == [["1", 22, 22, 0, 0, 2], ["2", 24, 24, 0, 0, 0]]
 
 
-@pytest.mark.parametrize("name", ["last working day", "third Friday"])
+@pytest.mark.parametrize("name", ["last working day", "first working day"])
 def test_month_by_month_with_actuals_apart(audit, name):
     log = issues(DATES[name][:10])
     for _, month in log.groupby("target_time"):
@@ -87,3 +84,21 @@ def test_a_stray_beside_a_fixed_date_moves_no_other_row(sqlite_audit):
     band = {"level": 0.9, "lower": 0, "upper": 99, "actual": range(len(dates))}
     sqlite_audit.ingest(pd.DataFrame({"target_time": dates, **band}))
     assert sqlite_audit.rows()["target_time"].tolist() == dates.tz_localize("UTC").tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "days_ahead"), [("last working day", (1, 5, 10)), ("first working day", (1,))]
+)
+def test_forecasts_of_the_very_date_keep_their_leads(name, days_ahead):
+    rows = [(date - pd.Timedelta(days=days), date) for date in DATES[name] for days in days_ahead]
+    log = pd.DataFrame(rows, columns=["issued_at", "target_time"])
+    found = coverage(log.assign(level=0.9, lower=0, upper=2, actual=1), by="horizon")
+    assert found[SHOWN[1:]].to_numpy().tolist() == [[26, 26, 0, 0, 0]] * len(days_ahead)
+
+
+def test_two_fiscal_months_that_end_in_one_calendar_month_stay_two():
+    weeks = pd.Series([0, 5, 4, 4, 5, 4, 4, 5, 4, 4, 5, 4, 4, 5, 4]).cumsum()
+    saturdays = pd.DatetimeIndex(pd.Timestamp("2024-03-02") + pd.to_timedelta(7 * weeks, "D"))
+    assert {"2024-08-03", "2024-08-31"} <= {*saturdays.strftime("%F")}
+    found = coverage(issues(saturdays), by="horizon")[SHOWN].to_numpy().tolist()
+    assert found == [["1", 13, 13, 0, 0, 0], ["2", 13, 13, 0, 0, 0]]

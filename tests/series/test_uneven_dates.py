@@ -20,6 +20,8 @@ DATES = {
     "half months": [*pd.date_range("2021-01", periods=48, freq="SMS")],
     "half months by their ends": [*pd.date_range("2021-01", periods=48, freq="SME")],
     "dekads": [month + pd.Timedelta(days=day) for month in MONTHS for day in (0, 10, 20)],
+    "third Fridays": [*pd.date_range("2021-01", periods=30, freq="WOM-3FRI")],
+    "the 15th or before": [TRADING_DAY.rollback(month + pd.Timedelta(days=14)) for month in MONTHS],
     "4-5-4 months": [
         *(pd.Timestamp("2019-02-02") + pd.to_timedelta(pd.Series([28, 35, 28] * 12).cumsum(), "D"))
     ],
@@ -72,3 +74,19 @@ def test_one_moved_date_moves_only_its_own_rows():
     dates[20] += pd.Timedelta(days=1)
     counts = coverage(issues(dates), by="horizon").set_index("horizon")["n"]
     assert counts[["10", "20", "60"]].tolist() == [32, 32, 32]
+
+
+def test_two_issues_for_each_date_stay_two_tracks():
+    dates = DATES["half months by their ends"]
+    rows = [(date - pd.Timedelta(days=days), date) for date in dates for days in (1, 3)]
+    log = pd.DataFrame(rows, columns=["issued_at", "target_time"])
+    found = coverage(log.assign(level=0.9, lower=0, upper=2, actual=1), by="horizon")
+    assert found[SHOWN].to_numpy().tolist() == [["1", 48, 0, 0], ["3", 48, 0, 0]]
+
+
+def test_a_job_that_ends_around_the_start_of_a_gas_day():
+    days = pd.date_range("2023-01-01 06:00", periods=60)
+    log = issues([*days])
+    log["issued_at"] += pd.to_timedelta(log["issued_at"].dt.day * 7 % 50 - 20, "min")
+    found = coverage(log, by="horizon", timezone="Europe/Berlin")
+    assert found[SHOWN[1:]].to_numpy().tolist() == [[54, 0, 0]] * 3

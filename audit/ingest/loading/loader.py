@@ -221,7 +221,10 @@ def _outdated(log: LogWriter, merged: Merged) -> int:
     is_undated = frames.values(rows, "known_at") == NO_TIME
     repeated = frames.keep(rows, rows["new"] & (rows["fate"] == Fate.DUPLICATE) & is_undated)
     used = frames.keep(rows, rows["fate"] == Fate.USED).assign(version=lambda t: range(len(t)))
-    return _count_differing(repeated, _newest(log, used)) if len(repeated) else 0
+    if repeated.empty:
+        return 0
+    repeated = frames.keep(repeated, ~frames.only(repeated, *ACTUAL_KEY).duplicated())
+    return _count_differing(repeated, _newest(log, used))
 
 
 def _count_differing(old: pd.DataFrame, new: pd.DataFrame) -> int:

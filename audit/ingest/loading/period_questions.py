@@ -9,14 +9,15 @@ import numpy as np
 
 from ... import times
 from ...array_types import Ints
-from ...errors import Option, OptionError
-from ...periods import Period, Timeline, by_period
+from ...errors import Message, Option, OptionError
+from ...periods import FROM_THE_START, Period, Timeline, by_period
 from ...series import evidence as shown
 from ...series.evidence import Evidence, Sets
 from ...series.frequency import spacing, timeline, usual_period
 from ...series.stamp_sets import NO_STAMPS, StampSet
+from ...series.uneven_dates import mean_gap, usual_gaps
 from ...store.catalog import Catalog, Series
-from ...times import DAY
+from ...times import DAY, WEEK
 
 # Forecasts with a further reading that make a pattern: in a row, or where the actuals are finer.
 _IN_A_ROW, _ON_A_FINER_METER = 3, 2
@@ -39,6 +40,8 @@ def _ask_about_periods(series: Series, sets: Sets, source: str) -> None:
             "Say so, such as with {}.",
             Option("period", value="1h"),
         )
+    if long := _long_periods(sets, series.declared, series.period):
+        raise _long_period_question(series, source, *long)
     if not (
         finer := _finer_actuals(
             sets, series.declared, series.calendar.timeline, series.actual_timeline
@@ -77,6 +80,39 @@ def _length_in_doubt(sets: Sets, declared: str, period_text: str) -> bool:
     fits_stamp = period.sub_daily or period.months or own[0].first[0] % DAY == 0
     is_shown = shown.CUTOFF_LEADS in sets or any(stamps.size > 1 for stamps in own)
     return not (fits_stamp and is_shown)
+
+
+@lru_cache(maxsize=256)
+def _long_periods(sets: Sets, declared: str, period: str) -> tuple[list[int], Period] | None:
+    """The gaps of forecasts that span several periods, as fortnights do, and the actuals' one."""
+    gaps = usual_gaps(sets.get(shown.TARGETS, NO_STAMPS))
+    if not gaps or shown.ACTUALS not in sets or Period.parse(period).seconds > min(gaps) / 2:
+        return None
+    if shown.CUTOFF_LEADS in sets or {"period", "layout period"} & json.loads(declared).keys():
+        return None
+    if not ((meter := spacing(sets[shown.ACTUALS])) and meter.is_evident):
+        return None
+    periods, of_actuals = (((FROM_THE_START, p),) for p in (Period(mean_gap(gaps)), meter.period))
+    within = _readings_within(sets[shown.TARGETS], periods, sets[shown.ACTUALS], of_actuals)
+    return (gaps, within[1]) if within else None
+
+
+def _long_period_question(
+    series: Series, source: str, gaps: list[int], of_actuals: Period
+) -> OptionError:
+    gap, ways = Period(mean_gap(gaps)), [Option("resample", value=how) for how in ("mean", "sum")]
+    if len({*gaps}) == 1 or gap.seconds == WEEK:
+        adding_up = Message("add {} with {} or {}", Option("period", value=str(gap)), *ways)
+    else:
+        adding_up = Message("add them up in their source: {} and {} need even periods", *ways)
+    return OptionError(
+        f"With {source}, the forecasts of {series.name!r} are about {gap} apart and its actuals "
+        f"{of_actuals}, so nothing was loaded.",
+        "If each forecasts the mean or sum of the actuals up to the next, {}. If it forecasts the "
+        "one reading at its stamp, add {}.",
+        adding_up,
+        Option("period", value=str(of_actuals)),
+    )
 
 
 @lru_cache(maxsize=256)

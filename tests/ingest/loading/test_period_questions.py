@@ -49,3 +49,29 @@ def test_stray_readings_between_the_hours_ask_nothing(sqlite_audit):
     strays = START + pd.to_timedelta([30, 90, 210, 607, 667, 727], "min")
     sqlite_audit.ingest(pd.DataFrame({"target_time": strays, "actual": 0}))
     assert only(sqlite_audit.coverage())[["n", "covered"]].tolist() == [48, 48]
+
+
+def totals(starts):
+    """Forecasts of the days up to the next start, and a 1 for each day."""
+    days = (starts[1:] - starts[:-1]).days
+    bands = {"level": 0.9, "lower": days - 0.5, "upper": days + 0.5}
+    daily = pd.date_range(starts[0], starts[-1], inclusive="left")
+    meter = pd.DataFrame({"target_time": daily, "actual": 1})
+    return meter.merge(pd.DataFrame({"target_time": starts[:-1], **bands}), "left")
+
+
+@pytest.mark.parametrize("options", [{}, {"resample": "sum"}])
+def test_fortnights_are_asked_about_and_then_add_up(sqlite_audit, options):
+    log = totals(pd.date_range(START, periods=9, freq="14D"))
+    with pytest.raises(InputError, match="--period 2w with --resample mean"):
+        sqlite_audit.ingest(log, **options)
+    sqlite_audit.ingest(log, period="2w", resample="sum")
+    assert only(sqlite_audit.coverage())[["n", "covered"]].tolist() == [8, 8]
+
+
+def test_half_months_are_asked_about_and_may_forecast_one_day(sqlite_audit):
+    log = totals(pd.date_range(START, periods=9, freq="SMS"))
+    with pytest.raises(InputError, match=r"add them up in their source.*--period 1d"):
+        sqlite_audit.ingest(log)
+    sqlite_audit.ingest(log, period="1d")
+    assert only(sqlite_audit.coverage())[["n", "below", "missing"]].tolist() == [8, 8, 0]

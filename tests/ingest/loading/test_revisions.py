@@ -40,6 +40,13 @@ def test_the_very_same_file_again_changes_nothing(audit):
     assert covered(audit) == [176]
 
 
+def test_a_repeat_counts_an_actual_once_however_many_forecasts_it_has(sqlite_audit):
+    both = pd.concat([LOG.assign(model="a"), LOG.assign(model="b")])
+    sqlite_audit.ingest(both)
+    sqlite_audit.ingest(LOG[:2].drop(columns=["lower", "upper", "level"]).assign(actual=1.5))
+    assert "revised 2 of its actuals" in only(sqlite_audit.ingest(both))["findings"]
+
+
 def test_a_repeat_is_doubted_only_if_it_is_the_last_word_and_differs(sqlite_audit):
     LOG.to_csv("monday.csv", index=False)
     LOG.assign(actual=100.0).to_csv("tuesday.csv", index=False)
