@@ -74,6 +74,7 @@ def suggestions(
     wording = SizeWording(unit, log.series.calendar.period, bool(relative))
     ending = f" {by_features(rule.features)}" if rule.features else ""
     ending += f" One rule serves all {served + others:,} tracks." * (served > 1)
+    ending += f" These figures are of a sample of {served:,}." * (others > 0)
     texts = {}
     for number, (overall, slices) in (relative or moves).means(key).items():
         if number not in without_rule:

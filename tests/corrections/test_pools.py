@@ -97,7 +97,7 @@ def test_a_pool_too_large_is_learned_from_a_sample_and_serves_all(fleet, monkeyp
     (row,) = fleet.recalibrate(**asked).to_dict("records")
     assert (row["n"], row["verdict"]) == (60 * 36, "restores")
     assert row["reason"].endswith("from a sample of 60 of the 100 tracks.")
-    assert row["suggestion"].endswith("One rule serves all 100 tracks.")
+    assert row["suggestion"].endswith("all 100 tracks. These figures are of a sample of 60.")
     with pytest.raises(InputError, match="only a sample"):
         fleet.recalibrate(**asked, rows=tmp_path / "rows.csv")
 
