@@ -85,8 +85,9 @@ class LineTracker:
             self.regrouped += int((~first["new"] & (again["group"] != first["group"])).sum())
 
     def _accept(self, lines: pd.Series) -> None:
-        if len(lines) and (last := lines.max()) >= len(self._brought_new):
-            self._brought_new = self._brought_new.reindex(range(last + 1), fill_value=False)
+        if len(lines) and (beyond := lines.max() + 1 - len(self._brought_new)) > 0:
+            parts = [self._brought_new, pd.Series(False, range(beyond))]
+            self._brought_new = pd.concat(parts, ignore_index=True)
         self._brought_new.iloc[pd.Index(lines)] = True
 
     def _reject(self, rows: pd.DataFrame, reason: str | pd.Series) -> None:
