@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 
 from .. import frames
+from ..array_types import Ints
+from ..periods import Calendar, Calendars
 from ..store.catalog import Catalog
 from ..store.rows import ACTUAL_KEY
 from ..times import NO_TIME
@@ -25,7 +27,7 @@ def ordered_versions(
         return frames.with_columns(actuals, "known")
     actuals = frames.sort_by(actuals, [*ACTUAL_KEY, "load", "version"])
     is_first = ~frames.repeats_previous(actuals, ACTUAL_KEY)
-    known = catalog.calendars(actuals["series"]).period_end(actuals["target_time"])
+    known = _period_ends(catalog, actuals)
     if is_first.all() and "known_at" not in actuals:
         return frames.assign(actuals, {"known": known})
     stated, load = (column for _, column in frames.select(actuals, "known_at", "load").items())
@@ -36,6 +38,16 @@ def ordered_versions(
         return actuals
     ranked = actuals.assign(target=is_first.cumsum(), rank=stated.mask(stated == NO_TIME, loaded))
     return frames.sort_by(ranked, ["target", "rank"])[actuals.columns]
+
+
+def _period_ends(catalog: Catalog, actuals: pd.DataFrame) -> Ints:
+    """A reading that is added up has a shorter period than its series."""
+    ids, starts = actuals["series"], actuals["target_time"]
+    if not catalog.any_series_has("resample"):
+        return catalog.calendars(ids).period_end(starts)
+    codes: dict[Calendar, int] = {}
+    of_rows = catalog.per_series(ids, lambda s: codes.setdefault(s.actual_calendar, len(codes)))
+    return Calendars(dict(enumerate(codes)), of_rows).period_end(starts)
 
 
 def newest_versions(versions: pd.DataFrame) -> pd.DataFrame:

@@ -100,6 +100,12 @@ class Series(NamedTuple):
         return tuple((at, min(period_at(line, at) for line in both)) for at in starts)
 
     @property
+    def actual_calendar(self) -> Calendar:
+        if not self.resample:
+            return self.calendar
+        return Calendar(self.zone, self.actual_timeline[-1][1], self.actual_timeline)
+
+    @property
     def declarations(self) -> Mapping[str, Any]:
         return _declarations(self.declared)
 

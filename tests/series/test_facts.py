@@ -331,6 +331,8 @@ def test_finer_actuals_are_asked_about_and_then_add_up(audit, how, period, readi
     assert counts(audit) == [5, 5, 1, 0]
     audit.ingest(meter[-1:])
     assert counts(audit) == [6, 6, 0, 0]
+    for as_of, known in ((starts[3], 3), (starts[3] - pd.Timedelta(minutes=1), 2)):
+        assert only(audit.coverage(as_of=as_of.isoformat()))["n"] == known
     assert view(audit, "actual, outcome") == [(total, "hit") for total in totals]
     assert audit.check_store()["ok"].all()
 
