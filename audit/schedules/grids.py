@@ -37,8 +37,8 @@ _STRAY_STEPS = 30
 # Where most gaps are more steps than this, the targets are events. Dates such as each month's last
 # working day show no step but the day.
 _SPARSEST, _SPARSEST_DAYS = 50, 10
-# Dates that are always this many steps apart, as dekads and 4-4-5 months are, do not owe each step.
-_UNSEEN_STEPS = 4
+# Dates always, or about evenly, so many steps apart (dekads, 4-4-5 months) do not owe each step.
+_UNSEEN_STEPS, _ALIKE_SHARE = 4, 0.75
 _PAUSES_KEPT = 8
 
 
@@ -211,7 +211,9 @@ def _common_step(gaps: Ints) -> int:
     order = np.argsort(-counts, kind="stable")
     odd = max(2, len(gaps) // 10) if len(gaps) > 4 else 0  # one odd row makes two odd gaps
     step = gcd(*sizes[order][counts[order].cumsum() - counts[order] < len(gaps) - odd].tolist())
-    if step >= DAY and len(gaps) > 2 and gaps[gaps < _UNSEEN_STEPS * step].size <= odd:
+    usual = np.median(gaps)
+    are_alike = len(gaps) > 2 and (abs(gaps - usual) <= usual / 3).mean() >= _ALIKE_SHARE
+    if step >= DAY and (usual if are_alike else gaps.min()) >= _UNSEEN_STEPS * step:
         return 0
     are_near = gaps <= step * (_SPARSEST_DAYS if step == DAY else _SPARSEST)
     return step if 2 * are_near.sum() >= len(gaps) else 0

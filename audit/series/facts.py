@@ -20,7 +20,7 @@ from .evidence import Evidence, Sets
 from .floating_dates import on_usual_dates
 from .frequency import Spacing, guess_period, spacing, timeline, usual_period
 from .horizon import IN_DAYS, infer_scheme, shifted_scheme, with_days_off
-from .stamp_sets import NO_STAMPS
+from .stamp_sets import NO_STAMPS, StampSet
 from .timezone import fitting_zone
 from .uneven_dates import uneven_count
 
@@ -163,12 +163,18 @@ def _scheme(sets: Sets, declared: Declared, model: str, period: Period) -> str:
     scheme = own or declared.get("horizons")
     if scheme is None or (scheme == IN_DAYS and not period.sub_daily):
         targets = sets.get(shown.MODEL_TARGETS + model) or sets.get(shown.TARGETS, NO_STAMPS)
-        of_day = (targets.first[:_FIRST_RUNS] % DAY).tolist() or [0]
+        of_day = [] if period.months else (targets.first[:_FIRST_RUNS] % DAY).tolist()
         if not (period.sub_daily or period.months):
             to_start = (period.seconds - DAY) * (shown.LAST_DAYS in sets)
-            if uneven := uneven_count(issues, targets, to_start):
+            uneven = uneven_count(issues, targets, to_start)
+            # A model that forecasts only some of a series' weeks or days counts in those.
+            if uneven and (uneven[0] == period or not _is_even(sets[shown.TARGETS])):
                 return shifted_scheme(*uneven)
-        inferred = infer_scheme(issues, period, target=mode(of_day))
+        inferred = infer_scheme(issues, period, target=mode(of_day or [0]))
         return with_days_off(inferred, issues, targets, declared.get("calendar"))
     unit = str(period) if scheme == "periods" else str(scheme)
     return unit if own else infer_scheme(issues, period, unit)
+
+
+def _is_even(targets: StampSet) -> bool:
+    return bool((found := spacing(targets)) and found.is_evident)

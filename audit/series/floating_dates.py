@@ -18,7 +18,7 @@ from .uneven_dates import is_issued_days_ahead
 
 MONTH_START, MONTH_END = 1, 31
 _EDGE_DAYS = 5  # a working day falls within so many of the month's edge
-_SHORTEST_GAP, _FEWEST_MONTHS, _SHARE = 21 * DAY, 3, 0.75
+_SHORTEST_GAP, _FEWEST_MONTHS, _SHARE = 21 * DAY, 4, 0.75
 
 
 def days_to_usual_date(days: Vector, usual_date: int) -> Vector:

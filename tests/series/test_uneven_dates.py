@@ -90,3 +90,60 @@ def test_a_job_that_ends_around_the_start_of_a_gas_day():
     log["issued_at"] += pd.to_timedelta(log["issued_at"].dt.day * 7 % 50 - 20, "min")
     found = coverage(log, by="horizon", timezone="Europe/Berlin")
     assert found[SHOWN[1:]].to_numpy().tolist() == [[54, 0, 0]] * 3
+
+
+def counts(rows, **options):
+    """Of forecasts given as model, issue time and target."""
+    log = pd.DataFrame(rows, columns=["model", "issued_at", "target_time"])
+    log = log.assign(level=0.9, lower=0, upper=2, actual=1)
+    found = coverage(log, by=["model", "horizon"], **options)
+    return found[["model", "horizon", "n", "missing"]].to_numpy().tolist()
+
+
+def days(count):
+    return pd.Timedelta(days=count)
+
+
+def test_a_fixed_lead_keeps_its_days():
+    dates = DATES["third Fridays"]
+    rows = [(f"{lead}d", date - days(lead), date) for date in dates for lead in (7, 21)]
+    assert counts(rows, period="1d") == [["7d", "7", 30, 0], ["21d", "21", 30, 0]]
+
+
+def test_a_monthly_model_of_a_weekly_series_counts_weeks():
+    firsts = [monday for monday in MONDAYS if monday.day <= 7]
+    rows = [("weekly", monday - days(7), monday) for monday in MONDAYS]
+    rows += [("monthly", day - days(28), day) for day in firsts]
+    assert [row[:3] for row in counts(rows)] == [
+        ["monthly", "4", len(firsts)],
+        ["weekly", "1", len(MONDAYS)],
+    ]
+
+
+@pytest.mark.parametrize(
+    "dates", [[*MONDAYS, MONDAYS[9] + days(1)], DATES["a week's first trading day"]]
+)
+def test_an_odd_date_leaves_the_lead_of_an_early_issue(dates):
+    early = MONDAYS[[20, 40, 60]]
+    rows = [("m", date - days(3 if date in early else 7), date) for date in dates]
+    assert counts(rows) == [["m", "1", len(dates), 0]]
+
+
+def test_a_model_that_skips_most_weeks_owes_them():
+    rows = [("all", monday - days(3), monday) for monday in MONDAYS[:18]]
+    rows += [("few", monday - days(3), monday) for monday in MONDAYS[[0, 1, 2, 7, 11, 17]]]
+    assert counts(rows) == [["all", "1", 18, 0], ["few", "1", 6, 12]]
+
+
+def test_working_days_ahead_of_a_last_working_day():
+    ends = pd.date_range("2021-01", periods=14, freq="BME")
+    assert counts([("m", end - pd.offsets.BDay(2), end) for end in ends]) == [["m", "2", 14, 0]]
+
+
+def test_a_midnight_job_for_month_ends_with_a_time_of_day():
+    starts = pd.date_range("2021-01", periods=20, freq="MS")
+    issued = [start + pd.Timedelta(minutes=10 - 20 * (start.month % 3 == 0)) for start in starts]
+    closes = starts + pd.offsets.MonthEnd(2) + pd.Timedelta(hours=16)
+    assert counts([("m", *pair) for pair in zip(issued, closes, strict=True)]) == [
+        ["m", "1", 20, 0]
+    ]
