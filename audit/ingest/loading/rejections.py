@@ -49,6 +49,7 @@ class LineTracker:
     def __init__(self, catalog: Catalog, source: StagedSource) -> None:
         self._catalog, self._source = catalog, source
         self._brought_new = pd.Series(False, range(0))  # by line number
+        self._context = pd.Index([*source.reading.context], dtype="int64")
         self._rejected = list(source.unreadable)
         self._clashing: set[int] = set()
         self._followers = pd.concat(source.followers) if source.followers else _NO_FOLLOWERS
@@ -104,12 +105,12 @@ class LineTracker:
         led = pd.concat(parts).drop_duplicates("line").rename(columns={"line": "leader"})
         parts.append(self._followers.merge(led, on="leader").drop(columns="leader"))
         rows = pd.concat(parts)
-        rows = rows[~rows["line"].isin(self._source.reading.context)]
+        rows = rows[~rows["line"].isin(self._context)]
         return rows.drop_duplicates("line").sort_values("line", ignore_index=True)
 
     def loaded(self) -> int:
         new = self._brought_new.index[self._brought_new]
-        new = self._with_followers(new[~new.isin(self._source.reading.context)])
+        new = self._with_followers(new[~new.isin(self._context)])
         return int((~new.isin(self.rejected()["line"])).sum())
 
     def _with_followers(self, lines: pd.Index) -> pd.Index:

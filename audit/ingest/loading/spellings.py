@@ -27,8 +27,8 @@ class Spelling(NamedTuple):
     flags: int
     shift: int  # from the stored target to the stamp as written
     stamp_offset: int
-    moment_shift: int
-    moment_offset: int
+    moment_shift: int = 0
+    moment_offset: int = NO_OFFSET
     cleared: str = ""  # its details that were codes for no value: see codes.py
 
 
@@ -46,21 +46,25 @@ class Spellings:
         """For entries that have their keys."""
         instant = "issued_at" if "track" in rows else "known_at"
         names = pd.Categorical([b.horizon if "track" in rows else b.model for b in bands])
-        moments = frames.select(rows, "moment", "moment_offset", instant)
-        is_blank = moments["moment"] == NO_TIME
-        return map_distinct(
-            self._number,
-            names.take(rows["band"].to_numpy()),
-            rows["flags"],
-            rows["stamp"] - rows["target_time"],
-            rows["stamp_offset"],
-            (moments["moment"] - moments[instant]).mask(is_blank, 0),
-            moments["moment_offset"].mask(is_blank, NO_OFFSET),
-            *(pd.Categorical(texts) for texts in frames.arrays(rows, "cleared").values()),
-        )
+        fields: dict[str, Any] = {
+            "name": names.take(rows["band"].to_numpy()),
+            "flags": rows["flags"],
+            "shift": rows["stamp"] - rows["target_time"],
+            "stamp_offset": rows["stamp_offset"],
+        }
+        if "moment" in rows:
+            is_blank = rows["moment"] == NO_TIME
+            fields["moment_shift"] = (rows["moment"] - rows[instant]).mask(is_blank, 0)
+            fields["moment_offset"] = rows["moment_offset"].mask(is_blank, NO_OFFSET)
+        if "cleared" in rows:
+            fields["cleared"] = pd.Categorical(rows["cleared"])
 
-    def _number(self, *fields: Any) -> int:
-        spelling = Spelling(*fields)
+        def number(*values: Any) -> int:
+            return self._number(Spelling(**dict(zip(fields, values, strict=True))))
+
+        return map_distinct(number, *fields.values())
+
+    def _number(self, spelling: Spelling) -> int:
         if spelling not in self._numbers:
             self._numbers[spelling] = number = len(self._numbers)
             bulk.upsert(

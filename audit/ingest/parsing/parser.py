@@ -107,6 +107,8 @@ class Parser:
             keys | self._actuals(cells, faults) | ({} if mapping.has_forecasts else context)
         )
         forecasts, forecast_reasons = read_forecasts(cells, keys | context, faults)
+        if "actual" not in actuals:
+            actuals["actual"] = pd.Series(math.nan, range(cells.rows)).to_numpy()
         actual: Floats = actuals["actual"]
         no_actual = is_blank(actuals["label"]) if "label" in actuals else pd.isna(actual)
 
@@ -192,7 +194,7 @@ class Parser:
 
     def _actuals(self, cells: CellReader, faults: RowFaults) -> Fields:
         mapping = self._mapping
-        fields: Fields = {"actual": pd.Series(math.nan, range(cells.rows)).to_numpy()}
+        fields: Fields = {}
         role = "label" if mapping.has("label") else "actual"
         if not mapping.has(role):
             return fields

@@ -34,6 +34,7 @@ _ROLES = {
     ),
     "actual": ("actual", "label", "known_at"),
 }
+_NUMBERS = {int, float}
 _SAME_ACTUAL = ["target", "subject"]
 _TWINS = [*_SAME_ACTUAL, "key"]
 # What a row must share with an earlier twin to be that twin, from the best evidence to none.
@@ -52,8 +53,10 @@ _UNSEEN = pd.DataFrame(0, [-1], NO_ROWS.columns).astype(_DTYPES)  # what a new r
 
 def hash_cells(cells: Sequence[Any]) -> "pd.Series[int]":
     """The same for a cell whatever else is in its batch."""
+    if {*map(type, cells)} <= _NUMBERS:
+        return _hashed(pd.Series(cells, dtype=float))
     objects = pd.Series(cells, dtype=object)
-    is_number = pd.Series([type(cell) in (int, float) for cell in cells], dtype=bool)
+    is_number = pd.Series([*map(_NUMBERS.__contains__, map(type, cells))], dtype=bool)
     texts = pd.Series([*map(str, objects[~is_number].tolist())], objects.index[~is_number], object)
     return pd.concat([_hashed(objects[is_number].astype(float)), _hashed(texts)]).sort_index()
 
