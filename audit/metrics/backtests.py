@@ -9,7 +9,7 @@ from .. import frames, times
 from ..array_types import Bools, Ints
 from ..errors import InputError
 from ..periods import Calendar
-from ..schedules.due import Stretches, next_working_day
+from ..schedules.due import StretchArrays, next_working_day
 from ..stats import backtests
 from ..store.catalog import Catalog
 from ..store.schedules import ALL_WEEKDAYS, HOLIDAY, MONTH, WEEKEND, from_text
@@ -60,7 +60,7 @@ def by_target(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     has_grid = catalog.per_track(
         track, lambda t: bool(t.schedule and from_text(t.schedule).stretches), bool
     )
-    grids = Stretches.at(catalog, track[has_grid], previous[has_grid])
+    grids = StretchArrays.at(catalog, track[has_grid], previous[has_grid])
     leeway = pd.Series(HOUR * grids.local).where(grids.step % MONTH.seconds > 0, 3 * DAY).to_numpy()
     follows[has_grid] = abs((target - previous)[has_grid] - grids.step) <= leeway
     is_daily[has_grid], habits[has_grid] = grids.step == DAY, grids.habits

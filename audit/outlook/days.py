@@ -18,7 +18,7 @@ from ..store.catalog import Catalog, Track
 from ..store.retirements import retired_on
 from ..store.spans import Spans
 from ..text.outlook import reason_words
-from .logs import FOREVER, TrackLog, read_logs, runs_of
+from .logs import FOREVER, OutcomeLog, read_logs, runs_of
 from .models import SETTLING_DAYS, Models
 
 MOST_WATCHED_IN_PLACE = 2_000_000
@@ -59,7 +59,7 @@ def outlook(
         newest = catalog.owner(track).last_actual
         return min(track.first_target if newest is None else newest, now)
 
-    def pending_days(log: TrackLog) -> list[Ints]:
+    def pending_days(log: OutcomeLog) -> list[Ints]:
         last = retired_on(log.track)
         is_due = (log.day >= first_days[log.track.id]) & (last is None or log.day <= last)
         awaits = (log.known == FOREVER) & (log.revised == FOREVER)
@@ -82,7 +82,7 @@ def replay(connection: sa.Connection, catalog: Catalog, selection: Selection) ->
     """Each day that has actuals, as it looked at issue, and what it came to."""
     spans, models = selection.spans(catalog), Models(connection, catalog)
 
-    def newest_versions(batch: Spans, log: TrackLog) -> list[Ints]:
+    def newest_versions(batch: Spans, log: OutcomeLog) -> list[Ints]:
         chosen = batch.holds(log.track.id, log.day)
         return _by_day(log, chosen & (log.revised == FOREVER))
 
@@ -112,7 +112,7 @@ def score(replayed: pd.DataFrame) -> pd.DataFrame:
     ).drop(columns=["expected", "foretold"])
 
 
-def _by_day(log: TrackLog, chosen: Bools) -> list[Ints]:
+def _by_day(log: OutcomeLog, chosen: Bools) -> list[Ints]:
     rows = chosen.nonzero()[0]
     return runs_of(rows, log.day[rows])
 
@@ -122,7 +122,7 @@ def _judged_in(
     catalog: Catalog,
     spans: Spans,
     selected: Spans,
-    days_of: Callable[[TrackLog], list[Ints]],
+    days_of: Callable[[OutcomeLog], list[Ints]],
     models: Models,
 ) -> Iterator[_Day]:
     """A track is read for its issue times, and again if those need days beyond its `spans`.
@@ -149,13 +149,13 @@ def _days_by_track(spans: Spans) -> dict[int, tuple[int, int]]:
     return {track: (first, last) for track, first, last in spans.to_frame().to_numpy().tolist()}
 
 
-def _days_needed(log: TrackLog, days: Sequence[Ints], models: Models) -> tuple[int, int]:
+def _days_needed(log: OutcomeLog, days: Sequence[Ints], models: Models) -> tuple[int, int]:
     first = min(log.day[0], *(_first_day_needed(log, rows, models) for rows in days))
     last = max(log.day[-1], log.issued.max() // times.DAY + 1)  # later, for a nowcast
     return first, last
 
 
-def _may_be_at_risk(log: TrackLog, rows: Ints, models: Models) -> bool:
+def _may_be_at_risk(log: OutcomeLog, rows: Ints, models: Models) -> bool:
     """Most days of a fleet are cleared by a saved model, and their history need not be read."""
     model = models.known(log.track, models.day_of_fit(log.track, int(log.issued[rows].min())))
     if model is None:
@@ -165,7 +165,7 @@ def _may_be_at_risk(log: TrackLog, rows: Ints, models: Models) -> bool:
     return bool(day.spot or day.records)
 
 
-def _first_day_needed(log: TrackLog, rows: Ints, models: Models) -> int:
+def _first_day_needed(log: OutcomeLog, rows: Ints, models: Models) -> int:
     """To fit a model, or else to see whether a record has fallen since, and the recent days."""
     issued = int(log.issued[rows].min())
     fitted_on, recent = models.day_of_fit(log.track, issued), issued // times.DAY - RECENT_DAYS
@@ -175,7 +175,7 @@ def _first_day_needed(log: TrackLog, rows: Ints, models: Models) -> int:
     return min(recent, fitted_on - SETTLING_DAYS) if is_record else recent
 
 
-def _judged(log: TrackLog, days: Iterable[Ints], models: Models) -> Iterator[_Day]:
+def _judged(log: OutcomeLog, days: Iterable[Ints], models: Models) -> Iterator[_Day]:
     for rows in days:
         issued = int(log.issued[rows].min())
         fitted_on = models.day_of_fit(log.track, issued)

@@ -24,7 +24,7 @@ _LOG_COLUMNS = ("day", "target_time", "issued", "known", "revised", "missed")
 
 
 @dataclass(frozen=True)
-class TrackLog:
+class OutcomeLog:
     """Rows that count or will, in order of time: one for each version of a forecast's actual."""
 
     track: Track
@@ -73,7 +73,7 @@ def runs_of(rows: Ints, keys: Ints) -> list[Ints]:
     return [rows[a:b] for a, b in pairwise([0, *cuts, len(rows)]) if a < b]
 
 
-def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iterator[TrackLog]:
+def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iterator[OutcomeLog]:
     for tracks in spans.in_whole_tracks(catalog):
         # A long track is scored in batches, of which only the log's own columns are held.
         batches = (_read(connection, catalog, batch) for batch in tracks.in_batches(catalog))
@@ -81,7 +81,7 @@ def read_logs(connection: sa.Connection, catalog: Catalog, spans: Spans) -> Iter
         logged = dict(sorted(logged.items()))  # as if from one batch
         order = rows["track"].argsort(kind="stable")
         for of_track in runs_of(order, rows["track"][order]):
-            yield TrackLog(
+            yield OutcomeLog(
                 catalog.tracks[int(rows["track"][of_track[0]])],
                 **{name: rows[name][_as_slice(of_track)] for name in _LOG_COLUMNS},
                 built_in=given(built_in, _as_slice(of_track)),

@@ -18,7 +18,7 @@ from ..store.catalog import Catalog, Track
 from ..store.outlook import SavedModel, models
 from ..store.spans import LAST_DAY
 from ..times import DAY
-from .logs import TrackLog, cycles_among, given
+from .logs import OutcomeLog, cycles_among, given
 
 _METHOD = 5  # raise it when fits change, so that saved ones are dropped
 # The newest days are left out of a fit, or actuals that are still coming in would void it.
@@ -57,7 +57,7 @@ class Models:
             self._used[key] = RiskModel.from_json(self._valid[key].content)
         return self._used.get(key)
 
-    def of(self, log: TrackLog, fitted_on: int) -> RiskModel:
+    def of(self, log: OutcomeLog, fitted_on: int) -> RiskModel:
         """Unless it is `known`, the log must reach back to its `first_day`."""
         if (model := self.known(log.track, fitted_on)) is None:
             key, model = self._key(log.track, fitted_on), self._fit(log, fitted_on)
@@ -85,7 +85,7 @@ class Models:
             self._checksums[track.id] = crc32(repr(basis).encode())
         return f"{track.id} {fitted_on} {self._checksums[track.id]}"
 
-    def _fit(self, log: TrackLog, fitted_on: int) -> RiskModel:
+    def _fit(self, log: OutcomeLog, fitted_on: int) -> RiskModel:
         first, last = self.first_day(log.track, fitted_on), fitted_on - SETTLING_DAYS
         rows = log.known_since(first, fitted_on * DAY)
         rows = rows[log.day[rows] <= last]

@@ -20,7 +20,7 @@ from ..store.exclusions import Exclusion
 from ..store.in_place import TARGET_COLUMNS, each_target
 from . import minutes
 from .queries import RowQueries
-from .rejections import MOST_EXAMPLES, REASONS, Fate, FateCounts
+from .rejections import MOST_EXAMPLES, REASONS, BandFate, FateCounts
 from .resolve_keys import ParsedKeys
 from .table import Key
 
@@ -43,7 +43,7 @@ class CellResolver:
     def update_facts(self, evidence: Evidence, values: list[Key], cells: pd.DataFrame) -> None:
         """Give each series the source's zone, and the facts that its targets and issues show."""
         keys, zone = ParsedKeys(self._queries, values, self._catalog), self._table.zone
-        cells = cells[(cells["fate"] <= Fate.DISPUTED) & keys.is_usable(cells["key"])]
+        cells = cells[(cells["fate"] <= BandFate.DISPUTED) & keys.is_usable(cells["key"])]
         if cells.empty:
             return
         cells = cells.assign(series=keys.series_ids(cells["key"]))
@@ -88,11 +88,13 @@ class CellResolver:
             last_target=minutes.last_target(cells),
             issued_at=cells["first_issue"],
         )
-        usable, is_absent = keys.is_usable(cells["key"]), cells["fate"] == Fate.ABSENT
-        is_refused = ~usable & ~is_absent & (cells["fate"] <= Fate.DUPLICATE)
-        self._count_fates(keys, cells.assign(fate=cells["fate"].mask(is_refused, Fate.BAD_NAME)))
+        usable, is_absent = keys.is_usable(cells["key"]), cells["fate"] == BandFate.ABSENT
+        is_refused = ~usable & ~is_absent & (cells["fate"] <= BandFate.DUPLICATE)
+        self._count_fates(
+            keys, cells.assign(fate=cells["fate"].mask(is_refused, BandFate.BAD_NAME))
+        )
 
-        is_counted = usable & (cells["fate"] <= Fate.DISPUTED)
+        is_counted = usable & (cells["fate"] <= BandFate.DISPUTED)
         has_actual = cells["outcome"] & outcomes.SIDE != outcomes.PENDING
         actuals = cells.loc[has_actual & (is_counted | usable & is_absent), ["key", "last_target"]]
         cells = self._with_tracks(keys, frames.keep(cells, is_counted))

@@ -10,7 +10,7 @@ from ..ingest.loading.deduplicate import FORECAST_VALUES
 from ..metrics.versions import BEFORE_ALL
 from ..store.rows import ACTUAL_KEY, FORECAST_KEY
 from ..times import NO_TIME
-from .rejections import Fate
+from .rejections import BandFate
 from .sql import case_when, over, with_columns
 from .table import InPlaceTable
 
@@ -54,9 +54,9 @@ def with_fates(rows: str, table: InPlaceTable) -> str:
     details = [name for name in ("point", "scale", "correction") if table.mapping.has(name)]
     details += ["features"] * bool(table.mapping.features)
     fates = [
-        (f"row_fate <> {Fate.COUNTED}", "row_fate"),
-        (f"rank() {by_value} > 1 OR cume_dist() {by_value} < 1", Fate.CLASHING),
-        (f"row_number() {over(same_forecast, values + details)} > 1", Fate.DUPLICATE),
-        ("disputed", Fate.DISPUTED),
+        (f"row_fate <> {BandFate.COUNTED}", "row_fate"),
+        (f"rank() {by_value} > 1 OR cume_dist() {by_value} < 1", BandFate.CLASHING),
+        (f"row_number() {over(same_forecast, values + details)} > 1", BandFate.DUPLICATE),
+        ("disputed", BandFate.DISPUTED),
     ]
-    return with_columns(rows, fate=case_when(fates, Fate.COUNTED))
+    return with_columns(rows, fate=case_when(fates, BandFate.COUNTED))

@@ -19,7 +19,7 @@ from ..store.in_place import Days, read_spellings
 from ..store.spans import Spans
 from .deduplicate import sql_columns
 from .queries import RowQueries
-from .rejections import Fate
+from .rejections import BandFate
 from .resolve_keys import ParsedKeys
 from .sql import any_of, is_in
 from .table import by_column
@@ -65,7 +65,7 @@ class RowFetcher:
         forecasts = self.queries.forecasts(self._whole_series(by_days), with_actuals=False)
         key_values, rows = table.fetch(
             f"SELECT {', '.join(keys + sql_columns(table, dtypes))} FROM ({forecasts}) r "
-            f"WHERE fate = {Fate.COUNTED} AND {' AND '.join(_matching(searchable, spellings))}",
+            f"WHERE fate = {BandFate.COUNTED} AND {' AND '.join(_matching(searchable, spellings))}",
             len(keys),
             dtypes,
         )

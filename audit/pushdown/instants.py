@@ -6,7 +6,7 @@ from .. import times
 from ..periods import Period
 from ..times import DAY, NO_TIME
 from .dialects import DATE
-from .rejections import Fate
+from .rejections import BandFate
 from .sql import any_of, case_when, double, over, with_columns
 from .table import InPlaceTable
 
@@ -71,11 +71,11 @@ def with_instants(rows: str, table: InPlaceTable, clock: SqlClock) -> str:
             target = case_when([("second_pass", clock.instant("stamp", second_pass=True))], target)
             # A day whose midnight the clock skips is a day all the same.
             skipped = f"{clock.is_skipped('stamp')} AND (sub_daily OR stamp % {DAY} <> 0)"
-            faults += [(skipped, Fate.SKIPPED_TIME), ("pass_in_doubt", Fate.AMBIGUOUS_TIME)]
+            faults += [(skipped, BandFate.SKIPPED_TIME), ("pass_in_doubt", BandFate.AMBIGUOUS_TIME)]
     if is_local("issued_at"):
         issued = _issue_instant(table, clock)
         in_doubt = f"lacks_horizon AND {clock.is_repeated('issued_stamp')}"
-        faults.append((in_doubt, Fate.AMBIGUOUS_TIME))
+        faults.append((in_doubt, BandFate.AMBIGUOUS_TIME))
     if is_local("known_at"):
         known = clock.instant(known, second_pass=True)
     return with_columns(

@@ -13,7 +13,7 @@ from ..store.in_place import SyncState
 from . import deduplicate
 from .dialects import TEXT
 from .instants import SqlClock, with_instants
-from .rejections import Fate
+from .rejections import BandFate
 from .sql import (
     INFINITY,
     NO_NUMBER,
@@ -57,14 +57,14 @@ class RowQueries:
         bands = list(enumerate(self.table.mapping.bands))
         rows = with_instants(self._typed_rows(condition), self.table, self.clock)
         faults = [
-            ("unreadable_stamp", Fate.BAD_STAMP),
-            (f"abs(row_actual) = {INFINITY}", Fate.BAD_ACTUAL),
-            ("long_name", Fate.BAD_NAME),
+            ("unreadable_stamp", BandFate.BAD_STAMP),
+            (f"abs(row_actual) = {INFINITY}", BandFate.BAD_ACTUAL),
+            ("long_name", BandFate.BAD_NAME),
         ]
         fates = {f"fate{place}": self._band_fate(place, band) for place, band in bands}
         rows = with_columns(rows, row_fault=case_when(faults, "clock_fault"), **fates)
-        good = any_of(f"fate{i} = {Fate.COUNTED}" for i, band in bands if not band.is_quantile)
-        bad = [(f"{fate} > {Fate.ABSENT}", fate) for fate in fates]
+        good = any_of(f"fate{i} = {BandFate.COUNTED}" for i, band in bands if not band.is_quantile)
+        bad = [(f"{fate} > {BandFate.ABSENT}", fate) for fate in fates]
         fault = f"coalesce(row_fault, {case_when([(good, 'NULL'), *bad])})"
         usable_actual = case_when([(f"{fault} IS NULL", "row_actual")])
         return with_columns(rows, fault=fault, usable_actual=usable_actual)
@@ -177,12 +177,12 @@ class RowQueries:
         blank = {name: f"({value} IS NULL)" for name, value in self._band(place, band).items()}
         half_served = f"{blank['served_lower']} <> {blank['served_upper']}"
         faults = [
-            (f"NOT {is_given}", Fate.ABSENT),
-            ("lacks_model", Fate.NO_MODEL),
-            ("FALSE" if band.quantiles else "level_code < 0", Fate.NO_LEVEL),
-            (any_of([blank["lower"], blank["upper"], half_served]), Fate.BLANK_BOUND),
+            (f"NOT {is_given}", BandFate.ABSENT),
+            ("lacks_model", BandFate.NO_MODEL),
+            ("FALSE" if band.quantiles else "level_code < 0", BandFate.NO_LEVEL),
+            (any_of([blank["lower"], blank["upper"], half_served]), BandFate.BLANK_BOUND),
         ]
-        return case_when(faults, Fate.COUNTED)
+        return case_when(faults, BandFate.COUNTED)
 
     def _one_row_per_band(self, rows: str) -> str:
         """Adds `band`, that band's columns, and `row_fate`: its fate, duplicates aside."""
@@ -196,8 +196,8 @@ class RowQueries:
             places = ", ".join(f"({place})" for place in range(len(bands)))
             rows = f"SELECT r.*, band FROM ({rows}) r CROSS JOIN (VALUES {places}) bands (band)"
         rows = with_columns(rows, **{name: _by_band([b[name] for b in bands]) for name in bands[0]})
-        is_absent = f"band_fate = {Fate.ABSENT} AND row_fault IS NULL"
-        fate = case_when([(is_absent, Fate.ABSENT)], "coalesce(fault, band_fate)")
+        is_absent = f"band_fate = {BandFate.ABSENT} AND row_fault IS NULL"
+        fate = case_when([(is_absent, BandFate.ABSENT)], "coalesce(fault, band_fate)")
         return with_columns(rows, row_fate=fate)
 
 

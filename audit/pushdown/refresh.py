@@ -20,7 +20,7 @@ from ..times import DAY
 from .cells import CellResolver
 from .changes import NO_DAY, SourceChanges
 from .queries import RowQueries
-from .rejections import REASONS, Fate, FateCounts
+from .rejections import REASONS, BandFate, FateCounts
 from .rollups import compute_cells
 from .table import Key
 from .writing import DayWriter
@@ -97,7 +97,7 @@ class Refresh:
     def _check(self, fates: FateCounts) -> None:
         changes = self.changes
         if NO_DAY in changes.state.digests and (changes.from_scratch or NO_DAY in changes.changed):
-            fates.counts[Fate.NO_TARGET] = count = int(changes.state.digests[NO_DAY])
-            fates.examples.append((REASONS[Fate.NO_TARGET], f"{count:,} rows"))
+            fates.counts[BandFate.NO_TARGET] = count = int(changes.state.digests[NO_DAY])
+            fates.examples.append((REASONS[BandFate.NO_TARGET], f"{count:,} rows"))
         strict = self.queries.table.options.strict
         fates.refuse_if_unfit(whole_table=changes.from_scratch, strict=strict)

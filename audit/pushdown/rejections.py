@@ -12,7 +12,7 @@ from ..ingest.loading.rejections import too_many_clashes
 MOST_EXAMPLES = 1000
 
 
-class Fate(IntEnum):
+class BandFate(IntEnum):
     """What becomes of one band of one row."""
 
     COUNTED = 0
@@ -32,20 +32,21 @@ class Fate(IntEnum):
 
 
 REASONS = {
-    Fate.DISPUTED: "Rows give different actuals for this time, so its forecasts stay pending. If "
-    "these are revisions, map known_at; if they are different series, map the column that says so.",
-    Fate.CLASHING: "Rows give this forecast different bounds or groups, and none is counted. Map "
-    "the column that tells them apart: series, model, horizon, issued_at or case.",
-    Fate.BLANK_BOUND: "A bound is blank, but the band has two sides.",
-    Fate.NO_LEVEL: "The level is blank, is not a level, or disagrees with the quantiles.",
-    Fate.NO_MODEL: "The model is blank.",
-    Fate.BAD_ACTUAL: "The actual is not finite.",
-    Fate.BAD_STAMP: "The time that it was issued or known is not between 1800 and 2200.",
-    Fate.SKIPPED_TIME: "The clock skips this time in the source's zone. Check its timezone.",
-    Fate.AMBIGUOUS_TIME: "The clock shows this time twice, and nothing says which pass is meant. "
-    "Keep the stamps with their zone.",
-    Fate.NO_TARGET: "The target time is blank, or not between 1800 and 2200.",
-    Fate.BAD_NAME: "The series is blank, or a name is too long.",
+    BandFate.DISPUTED: "Rows give different actuals for this time, so its forecasts stay pending. "
+    "If these are revisions, map known_at; if they are different series, map the column that says "
+    "so.",
+    BandFate.CLASHING: "Rows give this forecast different bounds or groups, and none is counted. "
+    "Map the column that tells them apart: series, model, horizon, issued_at or case.",
+    BandFate.BLANK_BOUND: "A bound is blank, but the band has two sides.",
+    BandFate.NO_LEVEL: "The level is blank, is not a level, or disagrees with the quantiles.",
+    BandFate.NO_MODEL: "The model is blank.",
+    BandFate.BAD_ACTUAL: "The actual is not finite.",
+    BandFate.BAD_STAMP: "The time that it was issued or known is not between 1800 and 2200.",
+    BandFate.SKIPPED_TIME: "The clock skips this time in the source's zone. Check its timezone.",
+    BandFate.AMBIGUOUS_TIME: "The clock shows this time twice, and nothing says which pass is "
+    "meant. Keep the stamps with their zone.",
+    BandFate.NO_TARGET: "The target time is blank, or not between 1800 and 2200.",
+    BandFate.BAD_NAME: "The series is blank, or a name is too long.",
 }
 
 
@@ -69,8 +70,8 @@ class FateCounts:
         """The few days that changed say little about a table, so only `strict` refuses those."""
         if not self.rejected:
             return
-        total = self.counts[Fate.COUNTED] + self.counts[Fate.DUPLICATE] + self.rejected
-        clashes = self.counts[Fate.CLASHING] + self.counts[Fate.DISPUTED]
+        total = self.counts[BandFate.COUNTED] + self.counts[BandFate.DUPLICATE] + self.rejected
+        clashes = self.counts[BandFate.CLASHING] + self.counts[BandFate.DISPUTED]
         unfit = too_many_clashes(clashes, total) or 2 * self.rejected > total
         if strict or (unfit and whole_table):
             rows = self.rejected_rows()

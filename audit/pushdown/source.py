@@ -30,7 +30,7 @@ from .dialects import DIALECTS
 from .fetching import RowFetcher
 from .queries import RowQueries
 from .refresh import PeriodChangedError, Refresh
-from .rejections import Fate
+from .rejections import BandFate
 from .rollups import HORIZON_GROUPINGS
 from .table import InPlaceTable
 
@@ -151,8 +151,8 @@ class InPlace:
         checksum = digest(sorted(state.digests.items()))
         load = loads.begin(connection, self._title, checksum, actor=actor, now=now)
         catalog, fates = refresh.write(connection, load.seq)
-        counted, rejected = fates.counts[Fate.COUNTED], fates.rejected_rows()
-        duplicate = fates.counts[Fate.DUPLICATE]
+        counted, rejected = fates.counts[BandFate.COUNTED], fates.rejected_rows()
+        duplicate = fates.counts[BandFate.DUPLICATE]
         load = replace(load, loaded=counted, duplicate=duplicate, rejected=fates.rejected)
         loads.finish(connection, load, rejected, actor=actor)
         in_place.sources.save(connection, [replace(state, loads=[*state.loads, load.id])])

@@ -29,7 +29,7 @@ _MOST_TRIES = 400
 
 
 @dataclass(frozen=True)
-class Stretches:
+class StretchArrays:
     """Stretches of tracks, with an array for each field of `Stretch`."""
 
     catalog: Catalog
@@ -43,29 +43,31 @@ class Stretches:
     slack: Ints
 
     @staticmethod
-    def of(catalog: Catalog, tracks: Vector) -> "Stretches":
+    def of(catalog: Catalog, tracks: Vector) -> "StretchArrays":
         """Every stretch of these tracks, sorted by track and start."""
         rows = [
             (track.id, *stretch.with_weekdays())
             for track in catalog.tracks_in(tracks)
             for stretch in schedule_of(catalog, track).stretches
         ]
-        return Stretches(catalog, *np.array(rows, np.int64).reshape(-1, 1 + len(Stretch._fields)).T)
+        return StretchArrays(
+            catalog, *np.array(rows, np.int64).reshape(-1, 1 + len(Stretch._fields)).T
+        )
 
     @staticmethod
-    def at(catalog: Catalog, tracks: Vector, instants: Vector) -> "Stretches":
+    def at(catalog: Catalog, tracks: Vector, instants: Vector) -> "StretchArrays":
         """For each row, its track's last stretch to have begun by its instant, or else its first.
 
         Every track must have stretches.
         """
-        every = Stretches.of(catalog, tracks)
+        every = StretchArrays.of(catalog, tracks)
         starts = frames.time_line(every.track, every.start)
         place = starts.searchsorted(frames.time_line(tracks, instants), "right") - 1
         return every.take(np.maximum(place, every.track.searchsorted(np.asarray(tracks))))
 
-    def take(self, which: Ints | Bools) -> "Stretches":
+    def take(self, which: Ints | Bools) -> "StretchArrays":
         catalog, *columns = vars(self).values()
-        return Stretches(catalog, *(column[which] for column in columns))
+        return StretchArrays(catalog, *(column[which] for column in columns))
 
     def slot(self, instants: Ints) -> Ints:
         """The n of each one's last target `origin + n·step` up to an instant; ±1 for months."""
@@ -88,7 +90,7 @@ class Stretches:
 
 def skipped_targets(catalog: Catalog, spans: Spans, forecasts: pd.DataFrame) -> pd.DataFrame:
     """The `track` and `target_time` of what was due in the spans and has no forecast."""
-    every = Stretches.of(catalog, spans.owner)
+    every = StretchArrays.of(catalog, spans.owner)
     first, after = (every.track.searchsorted(spans.owner, side) for side in ("left", "right"))
     span, place = frames.expand_ranges(first, after - 1)
     starts, ends = spans.instants(catalog.track_calendars(spans.owner))
@@ -134,7 +136,10 @@ def next_due(catalog: Catalog, tracks: Ints, after: Ints) -> Ints:
 
     The tracks must have stretches. One that is retired by then gets FOREVER.
     """
-    grids, retired = Stretches.at(catalog, tracks, after), retired_days(catalog.tracks_in(tracks))
+    grids, retired = (
+        StretchArrays.at(catalog, tracks, after),
+        retired_days(catalog.tracks_in(tracks)),
+    )
     # A log that rests at weekends is not waited for on holidays, whatever rows it has for them.
     habits = np.where(grids.habits & WEEKEND, grids.habits, grids.habits & ~HOLIDAY)
     due, after = np.full(len(tracks), FOREVER), after + grids.slack

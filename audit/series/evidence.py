@@ -28,7 +28,7 @@ LEAD_DAYS = "lead days"  # whole days from an issue to its target, which an undo
 CODES = "code/"  # by actual that looks like a code for no value, its targets
 
 
-class Sets(dict[str, StampSet]):
+class StampSets(dict[str, StampSet]):
     """The evidence of one series. It is never changed, and so can be the key of a cache."""
 
     def __hash__(self) -> int:  # type: ignore[override]
@@ -39,8 +39,10 @@ class Sets(dict[str, StampSet]):
         return hash(frozenset(self.items()))
 
     @staticmethod
-    def from_text(text: str) -> "Sets":
-        return Sets({name: StampSet.from_list(runs) for name, runs in json.loads(text).items()})
+    def from_text(text: str) -> "StampSets":
+        return StampSets(
+            {name: StampSet.from_list(runs) for name, runs in json.loads(text).items()}
+        )
 
     def to_text(self) -> str:
         lists = {name: stamps.to_list() for name, stamps in self.items()}
@@ -56,21 +58,21 @@ class Evidence:
 
     def __init__(self, read: Callable[[list[int]], dict[int, str]] = lambda ids: {}) -> None:
         self._read = read
-        self.sets: dict[int, Sets] = {}
+        self.sets: dict[int, StampSets] = {}
         self._changed: set[int] = set()
 
     def fetch(self, ids: list[int]) -> None:
         if wanted := [id_ for id_ in ids if id_ not in self.sets]:
-            from_text = cache(Sets.from_text)
-            self.sets |= dict.fromkeys(wanted, Sets())
+            from_text = cache(StampSets.from_text)
+            self.sets |= dict.fromkeys(wanted, StampSets())
             self.sets |= {id_: from_text(text) for id_, text in self._read(wanted).items()}
 
     def changed_texts(self) -> dict[int, str]:
-        to_text = cache(Sets.to_text)
+        to_text = cache(StampSets.to_text)
         return {id_: to_text(self.sets[id_]) for id_ in self._changed}
 
     def forget(self, ids: list[int]) -> None:
-        self.sets |= dict.fromkeys(ids, Sets())
+        self.sets |= dict.fromkeys(ids, StampSets())
         self._changed.update(ids)
 
     def forget_days(self, ids: list[int], first: int, last: int) -> tuple[int, int]:
@@ -88,10 +90,10 @@ class Evidence:
         joined = cache(_joined)
 
         @cache
-        def union(sets: Sets, name: str, runs: bytes) -> Sets | None:
+        def union(sets: StampSets, name: str, runs: bytes) -> StampSets | None:
             """None if that adds nothing."""
             stamps = joined(sets.get(name), runs)
-            return None if stamps == sets.get(name) else Sets({**sets, name: stamps})
+            return None if stamps == sets.get(name) else StampSets({**sets, name: stamps})
 
         additions = [*chain(*observed)]
         self.fetch([*{id_ for _, by_series in additions for id_ in by_series}])
@@ -124,7 +126,7 @@ def _joined(earlier: StampSet | None, runs: bytes) -> StampSet:
     return earlier.add(StampSet(runs).stamps()) if earlier else StampSet(runs)
 
 
-def _without_days(sets: Sets, first: int, last: int) -> tuple[Sets, int]:
+def _without_days(sets: StampSets, first: int, last: int) -> tuple[StampSets, int]:
     """Also how many days away from those a row may lie that showed some of what is dropped."""
     kept = {}
     least, most = sets[LEAD_DAYS].first[[0, -1]].tolist() if LEAD_DAYS in sets else (0, 0)
@@ -140,4 +142,4 @@ def _without_days(sets: Sets, first: int, last: int) -> tuple[Sets, int]:
         if stamps.size and kind != CUTOFF_LEADS:
             kept[name] = stamps
     reach = 2 + (most - least + 1 if LEAD_DAYS in sets else 0)
-    return Sets(kept), reach
+    return StampSets(kept), reach

@@ -16,7 +16,7 @@ from ..periods import FROM_THE_START, Period, Timeline, is_month_end, period_at,
 from ..store.catalog import Catalog
 from ..times import DAY, WEEK
 from . import evidence as shown
-from .evidence import Evidence, Sets
+from .evidence import Evidence, StampSets
 from .floating_dates import on_usual_dates
 from .frequency import Spacing, guess_period, spacing, timeline, usual_period
 from .horizon import IN_DAYS, infer_scheme, shifted_scheme, with_days_off
@@ -45,7 +45,7 @@ def settle_facts(catalog: Catalog, evidence: Evidence, ids: Iterable[int]) -> No
 
 
 @lru_cache(maxsize=256)
-def _zone(sets: Sets, declared_text: str) -> str:
+def _zone(sets: StampSets, declared_text: str) -> str:
     """Declared, else the layout's, else by the targets' offsets, else by the issue times'."""
     declared = json.loads(declared_text)
     if zone := declared.get("timezone") or declared.get("layout timezone"):
@@ -55,7 +55,7 @@ def _zone(sets: Sets, declared_text: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _facts(sets: Sets, declared_text: str) -> dict[str, Any]:
+def _facts(sets: StampSets, declared_text: str) -> dict[str, Any]:
     """Fields of `Series`."""
     declared = json.loads(declared_text)
     usual_date, sets = on_usual_dates(sets)
@@ -83,7 +83,7 @@ def _facts(sets: Sets, declared_text: str) -> dict[str, Any]:
 
 
 def _periods(
-    sets: Sets, declared: Declared, hint: Period | None, of_actuals: Spacing | None
+    sets: StampSets, declared: Declared, hint: Period | None, of_actuals: Spacing | None
 ) -> Timeline:
     if "period" in declared:
         periods: Timeline = ((FROM_THE_START, Period.parse(declared["period"])),)
@@ -101,7 +101,7 @@ def _periods(
 
 
 def _inferred_periods(
-    sets: Sets, declared: Declared, hint: Period | None, of_actuals: Spacing | None
+    sets: StampSets, declared: Declared, hint: Period | None, of_actuals: Spacing | None
 ) -> Timeline:
     """The forecasts' own, since a meter may be read more often than it is forecast.
 
@@ -119,7 +119,7 @@ def _inferred_periods(
     return ((FROM_THE_START, hint or guess_period(first)),)
 
 
-def _forecast_spacing(sets: Sets, hint: Period | None) -> Spacing | None:
+def _forecast_spacing(sets: StampSets, hint: Period | None) -> Spacing | None:
     """Models may date the same periods differently, so each is first asked alone."""
     of_models = (spacing(stamps, hint) for stamps in sets.labelled(shown.MODEL_TARGETS).values())
     evident = [own for own in of_models if own and own.is_evident]
@@ -131,7 +131,7 @@ def _forecast_spacing(sets: Sets, hint: Period | None) -> Spacing | None:
 
 
 def _actual_periods(
-    sets: Sets, declared: Declared, periods: Timeline, of_actuals: Spacing | None
+    sets: StampSets, declared: Declared, periods: Timeline, of_actuals: Spacing | None
 ) -> Timeline:
     """Empty unless the actuals are at some time finer than the series."""
     resampled = "resample" in declared
@@ -143,13 +143,13 @@ def _actual_periods(
     return own if is_sure and is_finer else ()
 
 
-def _week_end(sets: Sets) -> int | None:
+def _week_end(sets: StampSets) -> int | None:
     """The weekday of most dates that are said to end their week."""
     weekdays = times.weekday(sets.get(shown.LAST_DAYS, NO_STAMPS).stamps()).tolist()
     return max(sorted({*weekdays}), key=weekdays.count, default=None)
 
 
-def _month_ends(sets: Sets) -> bool:
+def _month_ends(sets: StampSets) -> bool:
     """Whether a month's last day stands for that month. Not so where every 30th is the date."""
     dates = [sets[name].stamps() for name in (shown.TARGETS, shown.ACTUALS) if name in sets]
     if not any(is_month_end(walls).any() for walls in dates):
@@ -157,7 +157,7 @@ def _month_ends(sets: Sets) -> bool:
     return bool((~is_month_end(dates[0]) & ~is_month_end(dates[0] - DAY)).mean() <= _STRAY_SHARE)
 
 
-def _scheme(sets: Sets, declared: Declared, model: str, period: Period) -> str:
+def _scheme(sets: StampSets, declared: Declared, model: str, period: Period) -> str:
     issues = sets[shown.ISSUES + model]
     own = declared.get(f"horizons/{model}")  # as an older release had counted
     scheme = own or declared.get("horizons")

@@ -12,7 +12,7 @@ from ..array_types import Bools, Ints, Vector
 from ..periods import is_month_end
 from ..times import DAY, HOUR
 from . import evidence as shown
-from .evidence import Sets
+from .evidence import StampSets
 from .stamp_sets import NO_STAMPS, StampSet
 from .uneven_dates import is_issued_days_ahead
 
@@ -37,7 +37,7 @@ def _is_near(days: Vector, usual_date: int) -> Bools:
     return is_near
 
 
-def on_usual_dates(sets: Sets) -> tuple[int | None, Sets]:
+def on_usual_dates(sets: StampSets) -> tuple[int | None, StampSets]:
     """The usual date if any forecasts' or actuals' floats, and the evidence with them moved."""
     monthly = {
         name: stamps
@@ -54,7 +54,7 @@ def on_usual_dates(sets: Sets) -> tuple[int | None, Sets]:
         for model, issues in sets.labelled(shown.ISSUES).items()
     ):
         return None, sets
-    return usual, Sets(sets | moved)
+    return usual, StampSets(sets | moved)
 
 
 def _is_monthly_or_rarer(stamps: StampSet) -> bool:

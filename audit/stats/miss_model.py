@@ -13,7 +13,7 @@ _TAIL = 0.001  # beyond this quantile a feature's effect grows no more, so an ou
 _LONGEST_STEP, _MOST_STEPS = 2, 30
 
 
-class Hinge(NamedTuple):
+class PastKnot(NamedTuple):
     """How far a feature lies past a knot, up to a limit on the same side."""
 
     feature: str
@@ -30,7 +30,7 @@ class Hinge(NamedTuple):
 
 
 class MissModel(NamedTuple):
-    hinges: Sequence[Hinge]
+    hinges: Sequence[PastKnot]
     weights: Sequence[float]  # the intercept, then each spot's, then each hinge's
 
     def rates(self, spots: Sequence[Sequence[Term]], features: Features, rows: int) -> Floats:
@@ -57,7 +57,7 @@ def fit_misses(
             for term in terms
             if term.feature == name
         ]
-        hinges += [Hinge(name, knot, limit, scale) for knot, limit in ends if scale > 0]
+        hinges += [PastKnot(name, knot, limit, scale) for knot, limit in ends if scale > 0]
     penalties = np.repeat([0, _SPOT_PENALTY, _HINGE_PENALTY], [1, len(spots), len(hinges)])
     design, weights = _design(spots, hinges, features, len(missed)), np.zeros(len(penalties))
     weights[0] = np.log(missed.sum() / (~missed).sum())
@@ -72,7 +72,7 @@ def fit_misses(
 
 
 def _design(
-    spots: Sequence[Sequence[Term]], hinges: Sequence[Hinge], features: Features, rows: int
+    spots: Sequence[Sequence[Term]], hinges: Sequence[PastKnot], features: Features, rows: int
 ) -> Floats:
     columns = [inside(terms, features, rows) for terms in spots], [h.of(features) for h in hinges]
     return np.column_stack(np.broadcast_arrays(np.ones(rows), *columns[0], *columns[1]))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..array_types import Bools, Floats, Ints
-from .miss_model import Hinge, MissModel, fit_misses, inside
+from .miss_model import MissModel, PastKnot, fit_misses, inside
 from .weak_spots import FEWEST_DAYS, Features, Term, count_days, find_spots, meets, raised
 
 AT_RISK_ODDS = 1.9  # a flagged day's odds of a miss, over those promised and over the usual ones
@@ -59,7 +59,7 @@ class RiskModel(NamedTuple):
     def from_json(stored: Sequence[Any]) -> "RiskModel":
         rows, usual, noise, spots, ends, misses = stored
         spots = [KnownSpot([Term(*term) for term in terms], *rest) for terms, *rest in spots]
-        misses = misses and MissModel([Hinge(*hinge) for hinge in misses[0]], misses[1])
+        misses = misses and MissModel([PastKnot(*hinge) for hinge in misses[0]], misses[1])
         return RiskModel(rows, usual, noise, spots, [End(*end) for end in ends], misses)
 
     def lasting_rate(self, recent: Bools) -> float:

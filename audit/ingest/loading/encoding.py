@@ -20,7 +20,7 @@ class _Codes(dict[Value, int]):
         return pd.Index([self.setdefault(value, len(self)) for value in values], dtype="int32")
 
 
-class Bands(list[BandSpec]):
+class BandSpecs(list[BandSpec]):
     """The bands of some entries, stored or new. An entry's `band` is a place in it."""
 
     def __init__(self) -> None:

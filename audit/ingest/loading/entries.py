@@ -16,7 +16,7 @@ from ...settings.load_options import LoadOptions
 from ...store.catalog import Catalog, Series
 from ...times import NO_OFFSET
 from .catalog_ids import CatalogIds
-from .encoding import Bands
+from .encoding import BandSpecs
 from .staging import StagedBatch, StagedSource
 
 InSettings = Callable[[Series], Declaration]  # what `[[series]]` declares of it
@@ -42,7 +42,7 @@ class SourceEntries:
     """Adds the source's series and groups to the catalog."""
 
     def __init__(
-        self, catalog: Catalog, source: StagedSource, options: LoadOptions, bands: Bands
+        self, catalog: Catalog, source: StagedSource, options: LoadOptions, bands: BandSpecs
     ) -> None:
         self._catalog, self._source, self._options = catalog, source, options
         self._ids = CatalogIds(catalog, source.name, source.encoder, source.reading)

@@ -12,7 +12,7 @@ from ...array_types import Ints
 from ...errors import Message, Option, OptionError
 from ...periods import FROM_THE_START, Period, Timeline, by_period
 from ...series import evidence as shown
-from ...series.evidence import Evidence, Sets
+from ...series.evidence import Evidence, StampSets
 from ...series.frequency import spacing, timeline, usual_period
 from ...series.stamp_sets import NO_STAMPS, StampSet
 from ...series.uneven_dates import mean_gap, usual_gaps
@@ -32,7 +32,7 @@ def ask_about_periods(
         _ask_about_periods(catalog.series[id_], evidence.sets[id_], source)
 
 
-def _ask_about_periods(series: Series, sets: Sets, source: str) -> None:
+def _ask_about_periods(series: Series, sets: StampSets, source: str) -> None:
     if _length_in_doubt(sets, series.declared, series.period):
         raise OptionError(
             f"The stamps of {source} end their periods, but do not show how long those of "
@@ -71,7 +71,7 @@ def _ask_about_periods(series: Series, sets: Sets, source: str) -> None:
 
 
 @lru_cache(maxsize=256)
-def _length_in_doubt(sets: Sets, declared: str, period_text: str) -> bool:
+def _length_in_doubt(sets: StampSets, declared: str, period_text: str) -> bool:
     period = Period.parse(period_text)
     if shown.LAST_DAYS not in sets or any("period" in key for key in json.loads(declared)):
         return False
@@ -83,7 +83,7 @@ def _length_in_doubt(sets: Sets, declared: str, period_text: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _long_periods(sets: Sets, declared: str, period: str) -> tuple[list[int], Period] | None:
+def _long_periods(sets: StampSets, declared: str, period: str) -> tuple[list[int], Period] | None:
     """The gaps of forecasts that span several periods, as fortnights do, and the actuals' one."""
     gaps = usual_gaps(sets.get(shown.TARGETS, NO_STAMPS))
     if not gaps or shown.ACTUALS not in sets or Period.parse(period).seconds > min(gaps) / 2:
@@ -117,7 +117,7 @@ def _long_period_question(
 
 @lru_cache(maxsize=256)
 def _finer_actuals(
-    sets: Sets, declared_text: str, periods: Timeline, of_actuals: Timeline
+    sets: StampSets, declared_text: str, periods: Timeline, of_actuals: Timeline
 ) -> tuple[str, Period, Period] | None:
     """The model if it is just one, its period and that of the actuals."""
     declared = json.loads(declared_text)

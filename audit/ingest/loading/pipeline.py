@@ -35,7 +35,7 @@ from ..parsed import Source
 from .code_questions import ask_about_codes
 from .codes import known_codes
 from .deduplicate import actual_fates, forecast_fates
-from .encoding import Bands
+from .encoding import BandSpecs
 from .entries import InSettings, LogRows, SourceEntries, with_passes_of_lines
 from .loader import Loader
 from .period_questions import ask_about_periods
@@ -171,7 +171,7 @@ def _resolved(
     catalog: Catalog, source: StagedSource, options: LoadOptions
 ) -> Iterator[tuple[LogRows, Evidence]]:
     """Batches of whole series. A series that the catalog has keeps the facts that its rows gave."""
-    bands, stored = Bands(), dict(catalog.series)
+    bands, stored = BandSpecs(), dict(catalog.series)
     source_entries = SourceEntries(catalog, source, options, bands)
     for batch in source.batches(whole_series=True):
         entries, evidence = source_entries.of(batch), Evidence()

@@ -16,7 +16,7 @@ from ...series.stamps import BandSpec
 from ...store import bulk, schema
 from ...store.catalog import Catalog
 from ...times import NO_OFFSET, NO_TIME
-from .encoding import Bands, map_distinct
+from .encoding import BandSpecs, map_distinct
 from .upgraded_rows import spell_upgraded
 
 
@@ -72,7 +72,7 @@ class Spellings:
             )
         return self._numbers[spelling]
 
-    def entries(self, catalog: Catalog, bands: Bands, stored: pd.DataFrame) -> pd.DataFrame:
+    def entries(self, catalog: Catalog, bands: BandSpecs, stored: pd.DataFrame) -> pd.DataFrame:
         """Stored rows with the columns of entries too."""
         number, are_forecasts = frames.values(stored, "spelling"), "track" in stored
         table = pd.DataFrame(list(self._numbers))

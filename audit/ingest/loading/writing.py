@@ -29,7 +29,7 @@ from ...store.rollups import note_changes
 from ...store.rows import ACTUAL_KEY, last_actuals
 from ...store.spans import FIRST_DAY, LAST_DAY, NO_SPANS, Spans
 from .deduplicate import NO_ROW
-from .encoding import Bands
+from .encoding import BandSpecs
 from .entries import LogRows
 from .resolve_keys import Fate, with_keys, with_targets
 from .spellings import Spellings
@@ -58,7 +58,7 @@ class LogWriter:
     ) -> None:
         self.connection, self.catalog, self.seq = connection, catalog, seq
         self.evidence = Evidence(partial(facts.read_evidence, connection))
-        self.bands = Bands()
+        self.bands = BandSpecs()
         self.before = catalog.copy()
         self.stale_tracks: set[int] = set()  # to be recomputed whole, having lost rows or facts
         self.stale_days = self.lost_forecasts = NO_SPANS  # of tracks, whose other days stand
