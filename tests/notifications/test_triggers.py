@@ -148,12 +148,12 @@ def test_routes_choose_by_label_state_and_type(sqlite_audit, receiver):
 
 def test_a_change_of_policy_is_logged_once_with_its_content(sqlite_audit, receiver):
     live(sqlite_audit, FAULT, 0, 5)
-    configure(sqlite_audit, "[policy]\nfloor = '85%'\n" + receiver.route("/hook?token=abc"))
+    configure(sqlite_audit, "[policy]\nfloor = '85%'\n" + receiver.route("/hook?token=secret"))
     sqlite_audit.check()
     sqlite_audit.check()
     changes = logged(sqlite_audit, "policy.changed")
     assert [event.data["policy"]["floor"] for event in changes] == [None, 0.85]
-    assert "abc" not in str(changes)
+    assert "secret" not in str(changes)
 
 
 def test_acts_need_a_role_and_a_sound_request(sqlite_audit):

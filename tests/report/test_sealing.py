@@ -31,6 +31,7 @@ def update_tzdata(monkeypatch):
     def forget():
         times.zone.cache_clear()
         times._block_offsets.cache_clear()
+        times._offset_table.cache_clear()
 
     def update():
         monkeypatch.setattr(
