@@ -12,6 +12,7 @@ _LABELS = {
 # Each page has boxes of its own for these.
 _SELECTION = {"since": "the first day", "until": "the last day", "where": "the selection"}
 _PLACES = {
+    "loads undo ID": "on the Loads tab",
     "loads list": "The Loads tab",
     "exclusions list": "The Exclusions tab",
     "alerts list --all": "The History tab",

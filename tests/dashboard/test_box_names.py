@@ -5,6 +5,7 @@ from logs import hourly_log
 
 from covaudit.dashboard.box_names import error_text, page_text
 from covaudit.errors import Command, InputError, Message, Option, OptionError
+from covaudit.settings.load_options import LoadOptions
 
 
 @pytest.mark.parametrize(
@@ -69,3 +70,10 @@ def test_the_engines_refusals_name_boxes_and_stored_reasons_suit_a_page(sqlite_a
         "map issued_at to its issue time; if the earlier load was wrong, undo it."
     )
     assert "--" not in reason
+
+
+def test_the_finding_on_a_repeated_load_names_the_tab_to_undo_on(sqlite_audit):
+    first, revised = (hourly_log(1).assign(actual=actual).to_csv() for actual in (100, 101))
+    for content in (first, revised, first):
+        result = sqlite_audit.load_upload(content.encode(), "log.csv", LoadOptions.parse())
+    assert page_text(result.findings[0].message).endswith("undo them (on the Loads tab).")
