@@ -37,7 +37,7 @@ def stored_range(dating: Dating, first: int | None, last: int | None) -> tuple[i
     """The first days of the periods that are dated within a range. One day means its period."""
     start, end = FIRST_DAY if first is None else first, LAST_DAY if last is None else last
     if dating.usual_date:
-        ends = pd.Series([start, end])
+        ends: Ints = pd.Index([start, end]).to_numpy()
         start, end = (ends + days_to_usual_date(ends, dating.usual_date)).tolist()
     if (period := dating.ended_period) is None:
         return start, end

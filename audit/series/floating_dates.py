@@ -8,7 +8,7 @@ from functools import lru_cache
 import pandas as pd
 
 from .. import times
-from ..array_types import Bools, Ints, Vector
+from ..array_types import Ints
 from ..periods import is_month_end
 from ..times import DAY, HOUR
 from . import evidence as shown
@@ -21,20 +21,16 @@ _EDGE_DAYS = 5  # a working day falls within so many of the month's edge
 _SHORTEST_GAP, _FEWEST_MONTHS, _SHARE = 21 * DAY, 4, 0.75
 
 
-def days_to_usual_date(days: Vector, usual_date: int) -> Vector:
+def days_to_usual_date(days: Ints, usual_date: int) -> Ints:
     """0 for a day that is not near that edge of its month."""
-    to_edge = _edge(days, usual_date) - days
-    return to_edge * _is_near(days, usual_date)
+    to_edge = _days_to_edge(days, usual_date)
+    moves: Ints = to_edge * (abs(to_edge) < _EDGE_DAYS)
+    return moves
 
 
-def _edge(days: Vector, usual_date: int) -> Ints:
+def _days_to_edge(days: Ints, usual_date: int) -> Ints:
     is_end = usual_date == MONTH_END
-    return times.month_start(times.month_number(days) + is_end) - is_end
-
-
-def _is_near(days: Vector, usual_date: int) -> Bools:
-    is_near: Bools = abs(_edge(days, usual_date) - days) < _EDGE_DAYS
-    return is_near
+    return times.month_start(times.month_number(days) + is_end) - is_end - days
 
 
 def on_usual_dates(sets: StampSets) -> tuple[int | None, StampSets]:
@@ -70,9 +66,11 @@ def _moved(stamps: StampSet, usual_date: int) -> StampSet:
 
 @lru_cache(maxsize=16)
 def _usual_date(stamps: StampSet) -> int | None:
+    every = stamps.stamps()
     for usual in (MONTH_START, MONTH_END):
-        walls = stamps.stamps()
-        walls = walls[_is_near(walls // DAY, usual)]
+        if not (to_edge := _days_to_edge(every // DAY, usual)).any():  # as in most monthly series
+            return None
+        walls = every[abs(to_edge) < _EDGE_DAYS]
         # Fiscal months keep to one weekday, and to no edge of the calendar's.
         if len(walls) < _SHARE * stamps.size or len({*times.weekday(walls // DAY).tolist()}) == 1:
             continue

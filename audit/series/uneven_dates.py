@@ -23,11 +23,14 @@ _MOST_WEEKDAYS = 3  # a longer lead is mostly the same in weekdays just by the c
 _MOVED_DAYS = 2  # the furthest that a holiday moves a week's date
 
 
-def usual_gaps(targets: StampSet) -> list[int]:
-    """The gaps near the median, if they are most gaps and about a week or longer."""
+def usual_gaps(targets: StampSet, *, at_least: int = 0) -> list[int]:
+    """The gaps near the median, if they are most gaps, about a week or longer, and `at_least`."""
     if targets.size <= _FEWEST_GAPS or targets.step.max() < _SHORTEST_GAP:
         return []
-    if 2 * targets.gaps[targets.step[:-1] < _SHORTEST_GAP - DAY].sum() > targets.size:
+    if (
+        2 * targets.gaps[targets.step[:-1] < max(_SHORTEST_GAP, at_least) - DAY].sum()
+        > targets.size
+    ):
         return []
     gaps = [round((b - a) / DAY) * DAY for a, b in pairwise(targets.stamps().tolist())]
     usual = median_low(gaps)
@@ -37,7 +40,8 @@ def usual_gaps(targets: StampSet) -> list[int]:
         # A stray date cuts a gap in two, which makes it no less even.
         if abs(gap - usual) <= _NEAR * usual and usual not in (before + gap, gap + after)
     ]
-    return near if usual >= _SHORTEST_GAP and len(near) >= _MOST * len(gaps) else []
+    are_usual = usual >= _SHORTEST_GAP and len(near) >= _MOST * len(gaps)
+    return near if are_usual and min(near) >= at_least else []
 
 
 def mean_gap(gaps: list[int]) -> int:

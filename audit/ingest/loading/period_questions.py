@@ -85,15 +85,15 @@ def _length_in_doubt(sets: StampSets, declared: str, period_text: str) -> bool:
 @lru_cache(maxsize=256)
 def _long_periods(sets: StampSets, declared: str, period: str) -> tuple[list[int], Period] | None:
     """The gaps of forecasts that span several periods, as fortnights do, and the actuals' one."""
-    gaps = usual_gaps(sets.get(shown.TARGETS, NO_STAMPS))
-    if not gaps or shown.ACTUALS not in sets or Period.parse(period).seconds > min(gaps) / 2:
+    targets, shortest = sets.get(shown.TARGETS, NO_STAMPS), 2 * Period.parse(period).seconds
+    if shown.ACTUALS not in sets or not (gaps := usual_gaps(targets, at_least=shortest)):
         return None
     if shown.CUTOFF_LEADS in sets or {"period", "layout period"} & json.loads(declared).keys():
         return None
     if not ((meter := spacing(sets[shown.ACTUALS])) and meter.is_evident):
         return None
     periods, of_actuals = (((FROM_THE_START, p),) for p in (Period(mean_gap(gaps)), meter.period))
-    within = _readings_within(sets[shown.TARGETS], periods, sets[shown.ACTUALS], of_actuals)
+    within = _readings_within(targets, periods, sets[shown.ACTUALS], of_actuals)
     return (gaps, within[1]) if within else None
 
 
@@ -146,7 +146,11 @@ def _readings_within(
     A refused load leaves no trace. So the newest reading is left out: the one that completes the
     pattern is then stored, and a meter that sends one at a time is refused from the next on.
     """
-    if actuals.size <= _IN_A_ROW or actuals.step[:-1].min() >= max(p.seconds for _, p in periods):
+    if actuals.size <= _IN_A_ROW:
+        return None
+    longest, closest = max(period for _, period in periods), actuals.step[:-1].min()
+    has_finer_meter = any(period < longest for _, period in of_actuals)
+    if closest >= longest.seconds or (closest > WEEK and not has_finer_meter):
         return None
     starts, readings = targets.stamps(), actuals.stamps()[:-1]
     at_or_after, following = (
