@@ -206,7 +206,7 @@ def _revised(log: LogWriter, merged: Merged) -> int:
     rows = merged.rows
     if merged.stored.empty or not (rows["new"] & (rows["fate"] == Fate.USED)).any():
         return 0
-    used = frames.keep(rows, rows["fate"] == Fate.USED).assign(version=lambda t: range(len(t)))
+    used = _used(rows)
     old = _newest(log, frames.keep(used, ~used["new"]))
     if old.empty:
         return 0
@@ -220,11 +220,14 @@ def _outdated(log: LogWriter, merged: Merged) -> int:
         return 0
     is_undated = frames.values(rows, "known_at") == NO_TIME
     repeated = frames.keep(rows, rows["new"] & (rows["fate"] == Fate.DUPLICATE) & is_undated)
-    used = frames.keep(rows, rows["fate"] == Fate.USED).assign(version=lambda t: range(len(t)))
     if repeated.empty:
         return 0
     repeated = frames.keep(repeated, ~frames.only(repeated, *ACTUAL_KEY).duplicated())
-    return _count_differing(repeated, _newest(log, used))
+    return _count_differing(repeated, _newest(log, _used(rows)))
+
+
+def _used(rows: pd.DataFrame) -> pd.DataFrame:
+    return frames.keep(rows, rows["fate"] == Fate.USED).assign(version=lambda t: range(len(t)))
 
 
 def _count_differing(old: pd.DataFrame, new: pd.DataFrame) -> int:
