@@ -8,7 +8,8 @@ from ..array_types import Bools
 from ..deferred import pd
 from ..labels import Where
 from ..schedules.calendar import DAY_TYPE, DAY_TYPES, day_type_codes
-from ..store.catalog import Catalog, map_ids
+from ..store.catalog import Catalog
+from ..store.id_columns import map_ids
 
 
 def row_group_keys(catalog: Catalog) -> set[str]:

@@ -14,7 +14,8 @@ from ..labels import TRACK_KEYS, natural
 from ..schedules.calendar import DAY_TYPE
 from ..stats import outcomes
 from ..stats.width_bins import WidthEdges
-from ..store.catalog import Catalog, Track, map_ids
+from ..store.catalog import Catalog, Track
+from ..store.id_columns import map_ids
 from . import features
 from .definitions import METRICS
 from .groups import calendar_keys, group_keys, group_values

@@ -12,6 +12,7 @@ from ..array_types import Array, Bools, Ints, Vector
 from ..deferred import np
 from ..periods import Calendar, Calendars, Period, Timeline, parse_timeline, period_at
 from . import bulk, renames
+from .id_columns import IdLookup, distinct_ids, map_items
 
 INTERVAL, QUANTILE, SET = "interval", "quantile", "set"
 
@@ -23,34 +24,6 @@ _clock: Callable[[Any], tuple[str, str, str]] = attrgetter("zone", "period", "pe
 @cache
 def _calendar(zone: str, period: str, changes: str) -> Calendar:
     return Calendar(zone, Period.parse(period), parse_timeline(changes))
-
-
-def map_ids(ids: Vector, value: Callable[[int], Any], dtype: Any = "int64") -> Array:
-    """`value(id)` for each row, computed once for each distinct id."""
-    return _map_items(ids, int, value, dtype)
-
-
-def _map_items(
-    ids: Vector, item: Callable[[int], Any], value: Callable[[Any], Any], dtype: Any
-) -> Array:
-    """`value(item(id))`. Values that are tuples give a column for each of their fields."""
-    ids = np.asarray(ids, np.int64)
-    distinct = distinct_ids(ids)
-    values = np.array([*map(value, map(item, distinct))], dtype)
-    if values.size and values.dtype.kind in "bif" and (values == values[0]).all():
-        return np.full((len(ids), *values.shape[1:]), values[0])
-    by_id = np.empty((distinct[-1] + 1 if distinct else 0, *values.shape[1:]), values.dtype)
-    by_id[distinct] = values
-    return by_id.take(ids, axis=0)
-
-
-def distinct_ids(ids: Vector) -> list[int]:
-    """The ids that occur in a column, in ascending order."""
-    ids = np.asarray(ids)
-    changes = ids[1:] != ids[:-1]
-    if 4 * np.count_nonzero(changes) < len(ids):  # rows mostly come in runs: count each once
-        ids = np.concatenate([ids[changes.nonzero()[0]], ids[-1:]])
-    return list(np.bincount(ids.astype(np.int64, copy=False)).nonzero()[0].tolist())
 
 
 def as_text(labels: Mapping[str, str]) -> str:
@@ -173,23 +146,6 @@ _GROUPS_TABLE = sa.table("group_values", sa.column("id"), sa.column("labels"))
 Item = TypeVar("Item", Series, Track)
 
 
-class _Lookup:
-    """An array with a number at each id. Only those of `outdated` ids are worked out again."""
-
-    def __init__(self, ids: Iterable[int]) -> None:
-        self.outdated = set(ids)
-        self._numbers: Any = ()
-
-    def numbers(self, work_out: Callable[[list[int]], Iterable[int]]) -> Ints:
-        if ids := list(self.outdated):
-            numbers = np.zeros(max(len(self._numbers), max(ids) + 1), np.int64)
-            numbers[: len(self._numbers)] = self._numbers
-            numbers[ids] = [*work_out(ids)]
-            self._numbers = numbers
-            self.outdated.difference_update(ids)
-        return np.asarray(self._numbers, np.int64)
-
-
 class Catalog:
     """Held in memory. New numbers are given out here, which is safe under the writer's lock."""
 
@@ -207,7 +163,7 @@ class Catalog:
         self._unsaved: dict[type, set[int]] = {Series: set(), Track: set()}
         self._saved_groups = len(self.groups)
         self.unscheduled: set[int] = set()  # the tracks whose schedules must be derived afresh
-        self._owners, self._clock_codes = _Lookup(self.tracks), _Lookup(self.series)
+        self._owners, self._clock_codes = IdLookup(self.tracks), IdLookup(self.series)
         self._clocks: dict[tuple[str, str, str], int] = {}
 
     @staticmethod
@@ -284,12 +240,12 @@ class Catalog:
 
     def per_track(self, ids: Vector, value: Callable[[Track], Any], dtype: Any = "int64") -> Array:
         """`value(track)` for each row of a column of ids, computed once for each distinct track."""
-        return _map_items(ids, self.tracks.__getitem__, value, dtype)
+        return map_items(ids, self.tracks.__getitem__, value, dtype)
 
     def per_series(
         self, ids: Vector, value: Callable[[Series], Any], dtype: Any = "int64"
     ) -> Array:
-        return _map_items(ids, self.series.__getitem__, value, dtype)
+        return map_items(ids, self.series.__getitem__, value, dtype)
 
     def any_series_has(self, fact: str) -> bool:
         """Lets a caller skip the rules for a rare fact, such as a gate."""

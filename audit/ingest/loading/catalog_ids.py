@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ...errors import InputError
-from ...store.catalog import Catalog, Series, as_text, map_ids
+from ...store.catalog import Catalog, Series, as_text
+from ...store.id_columns import map_ids
 from ..mapping.series_names import match_series
 from ..parsed import Reading
 from .encoding import Encoder, map_distinct

@@ -14,7 +14,8 @@ from ...series.issue_times import issue_times
 from ...series.period_starts import period_starts
 from ...series.stamps import BandSpec, Written, has, reading_rules, rules_and_walls
 from ...series.timezone import to_instants
-from ...store.catalog import Catalog, Track, distinct_ids
+from ...store.catalog import Catalog, Track
+from ...store.id_columns import distinct_ids
 from ...times import NO_TIME
 from .codes import holds_a_code, with_details_cleared
 from .encoding import map_distinct

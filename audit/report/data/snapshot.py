@@ -17,7 +17,8 @@ from ...series.history import catalog_at
 from ...stats import outcomes
 from ...stats.design_effect import HISTORY_PERIODS
 from ...store import renames, row_source
-from ...store.catalog import Catalog, Track, map_ids
+from ...store.catalog import Catalog, Track
+from ...store.id_columns import map_ids
 from ...store.in_place import Days
 from ...store.schedules import FOREVER, as_text, schedule_of
 from ...store.spans import FIRST_DAY, Spans
