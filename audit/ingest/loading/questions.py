@@ -102,10 +102,10 @@ def ask_about_revisions(
     own_models = {*again["band"].map(models)}
     counts = differs[is_strange].groupby(again["series"]).agg(["sum", "size"])
     for id_, count in counts[2 * counts["sum"] > counts["size"]]["sum"].items():
-        is_first = not any(
-            t.series_id == id_ and t.rows and t.model in own_models for t in catalog.tracks.values()
-        )
-        if count >= _FEWEST or is_first:
+        stored = {t.model for t in catalog.tracks.values() if t.series_id == id_ and t.rows}
+        is_first, rescores_others = not stored & own_models, bool(stored - own_models)
+        # Any two: a lone model may revise a meter's readings, and a known one a few of another's.
+        if is_first + rescores_others + (count >= _FEWEST) >= 2:
             raise OptionError(
                 f"{source} brings another model's forecasts with other actuals than those stored, "
                 f"at {count:,} times, so nothing was loaded: "

@@ -108,6 +108,11 @@ def make_log(shape, start, has_stray, seed):
     return log
 
 
+def in_long_form(rows):
+    bounds = rows.drop(columns="level").rename(columns={"lower": 0.1, "upper": 0.9})
+    return bounds.melt(bounds.columns.drop([0.1, 0.9]), var_name="quantile")
+
+
 @dataclass
 class Piece:
     load: int
@@ -144,20 +149,23 @@ class Arrivals(RuleBasedStateMachine):
         shape=st.sampled_from(list(SHAPES)),
         start=st.sampled_from(BEFORE_CLOCK_CHANGES),
         has_stray=st.booleans(),
+        is_long=st.booleans(),
         seed=st.integers(0, 999),
     )
-    def choose(self, shape, start, has_stray, seed):
-        self.log = make_log(shape, start, has_stray, seed)
+    def choose(self, shape, start, has_stray, is_long, seed):
+        self.log, self.is_long = make_log(shape, start, has_stray, seed), is_long
 
     def send(self, rows, way):
         # The very same content again would revise nothing, so each piece is marked.
         name = f"piece {next(self.numbers)}"
         sent = rows.drop(columns=["target", "issued", "horizon"], errors="ignore").assign(note=name)
+        if self.is_long and "upper" in rows:
+            sent = in_long_form(sent)
         if way == "ingest":
             self.audit.ingest(sent)
         elif way == "post":
             headers = bearer(self.audit.create_token(name, scopes="forecasts,actuals"))
-            path = "/api/v1/forecasts" if "upper" in sent else "/api/v1/actuals"
+            path = "/api/v1/forecasts" if "upper" in rows else "/api/v1/actuals"
             answer = client_of(self.audit).post(
                 path, content=sent.to_csv(index=False), headers=headers
             )

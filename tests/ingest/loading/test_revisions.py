@@ -75,6 +75,24 @@ def test_a_second_model_may_bring_a_few_revisions(sqlite_audit):
     assert only(sqlite_audit.ingest(LOG.assign(model="b", actual=100.0)))["revised"] == 16
 
 
+def test_a_lone_model_revises_the_actuals_that_came_before_its_forecasts(sqlite_audit):
+    early = LOG[["series", "target_time"]].assign(actual=1.0)
+    sqlite_audit.ingest(early[:1])
+    assert only(sqlite_audit.ingest(LOG[:24]))["revised"] == 1
+    sqlite_audit.ingest(early[24:])
+    assert only(sqlite_audit.ingest(LOG[24:]))["revised"] == 168
+    assert covered(sqlite_audit) == [176]
+
+
+@pytest.mark.parametrize(("has_other_model", "rows"), [(False, 192), (True, 1)])
+def test_a_new_model_that_contradicts_the_meter_is_asked_about(sqlite_audit, has_other_model, rows):
+    sqlite_audit.ingest(LOG[["series", "target_time", "actual"]])
+    if has_other_model:
+        sqlite_audit.ingest(LOG.drop(columns="actual").assign(model="a"))
+    with pytest.raises(InputError, match="--revise"):
+        sqlite_audit.ingest(LOG[:rows].assign(model="b", actual=1.0))
+
+
 def test_two_files_of_one_command_that_disagree_are_asked_about(sqlite_audit):
     LOG.to_csv("a.csv", index=False)
     LOG.assign(actual=100.0).to_csv("b.csv", index=False)
