@@ -48,7 +48,8 @@ def is_second_of_two(rows: pd.DataFrame) -> pd.Series:
     """Which entries are the second pass of a stamp that comes twice.
 
     Those that were flagged in their source keep that. Any other is the second pass if its values
-    are a flagged second pass's or, where none is flagged, differ from the first entry's.
+    are a flagged second pass's or, where none is flagged, differ from the first entry's. A sync
+    flags a table's only row as the first pass, but it is the second once that has overwritten it.
     """
     rows = frames.sort_by(rows.assign(place=range(len(rows))), ["load", "line"])
     key = _keys(rows, ["moment", "stamp"])
@@ -56,8 +57,10 @@ def is_second_of_two(rows: pd.DataFrame) -> pd.Series:
     flagged = pd.Series(has(rows["flags"].to_numpy(), Written.SECOND_PASS), rows.index)
     differs = values != values.groupby(key).transform("first")
     is_second = flagged.groupby([*key, values]).transform("any") & differs
-    is_second |= differs & ~flagged.groupby(key).transform("any")
-    is_second = is_second.where(rows["flags"] & PASSES == 0, flagged)
+    is_lone = ~flagged.groupby(key).transform("any")
+    is_second = (is_second | differs & is_lone).where(rows["flags"] & PASSES == 0, flagged)
+    is_overwritten = is_lone & is_second.groupby(key).cummax()
+    is_second |= is_overwritten & has(rows["flags"].to_numpy(), Written.FIRST_PASS)
     return is_second.set_axis(rows["place"]).sort_index()
 
 

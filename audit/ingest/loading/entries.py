@@ -14,7 +14,7 @@ from ...series.repeated_hour import PASSES, passes_in_source
 from ...series.stamps import FLAGS, NEGATED, BandSpec, Written
 from ...settings.load_options import LoadOptions
 from ...store.catalog import Catalog, Series
-from ...times import NO_OFFSET
+from ...times import HOUR, NO_OFFSET
 from .catalog_ids import CatalogIds
 from .encoding import BandSpecs
 from .staging import StagedBatch, StagedSource
@@ -109,8 +109,18 @@ class SourceEntries:
             if is_sync:  # which brings all the rows of a stamp, so a lone one is the first
                 is_bare = columns["stamp_offset"] == NO_OFFSET
                 is_lone = (flags & PASSES == 0) & ~staged["line"].isin(reading.replacing)
-                flags[is_lone & is_bare] |= int(Written.FIRST_PASS)
+                flags[is_lone & is_bare & ~self._may_overwrite(entries)] |= int(Written.FIRST_PASS)
         return frames.assign(entries, {"flags": flags})
+
+    def _may_overwrite(self, entries: pd.DataFrame) -> pd.Series:
+        """A table that is keyed by bare stamps writes autumn's second 02:00 over the first.
+
+        Issue times tell forecasts apart. Once a later hour has its actual, another is a revision.
+        """
+        if self._models:
+            return pd.Series("moment" not in entries, entries.index)
+        newest = self._catalog.per_series(entries["series"], lambda s: s.last_actual or 0)
+        return entries["stamp"] + HOUR > self._catalog.calendars(entries["series"]).wall(newest)
 
     def declarations(
         self, all_series: list[Series], in_settings: InSettings

@@ -143,7 +143,11 @@ class LiveTable(RuleBasedStateMachine):
     @precondition(lambda self: self.rows)
     @rule(choice=CHOICES, upper=st.sampled_from([110.0, 125.0]), touch=st.booleans())
     def rewrite_bounds(self, choice, upper, touch):
-        self._update([self._choose(choice)], touch, "p95", upper)
+        """Other bounds in a table's only 02:00 row are the second pass, written over the first."""
+        row = self.rows[number := self._choose(choice)]
+        written = {other.forecast for other in self.rows.values()} | self.oracle.uppers.keys()
+        if row.hour not in REPEATED or (*row.forecast[:2], REPEATED[1]) in written:
+            self._update([number], touch, "p95", upper)
 
     @rule(count=st.integers(1, 8), choice=st.none() | CHOICES)
     def purge(self, count, choice):

@@ -300,3 +300,48 @@ def test_the_second_two_oclock_arrives_after_the_first_is_purged(
             audit.ingest(log)
         assert audit.rows()["actual"].tolist() == values.tolist()
         assert figures(audit, "covered") == [len(log)]
+
+
+@pytest.mark.parametrize("step", ["1h", "15min"])
+@pytest.mark.parametrize("others", ["p10 p90", "p10 p90 id", "p10 p90 issued_at", ""])
+def test_the_second_two_oclock_may_overwrite_the_first(table, step, others):
+    columns = [*others.split(), "y"]
+    instants = pd.date_range("2024-10-26 23:00Z", "2024-10-27 02:00Z", freq=step)
+    values = np.arange(len(instants)) + 10.0
+    log = pd.DataFrame({"target_time": instants, "p10": values - 0.5, "p90": values + 0.5})
+    bare = instants.tz_convert("Europe/Brussels").tz_localize(None)
+    rows = log.assign(target_time=bare, y=values, id=bare.factorize()[0] + 1)
+    rows = rows.assign(issued_at=instants - pd.Timedelta(step))[["target_time", *columns]]
+    with synced(table.url, timezone="Europe/Brussels") as audit:
+        for stop in range(len(rows)):
+            table.run("DROP TABLE IF EXISTS log")
+            table.save(rows[: stop + 1].drop_duplicates("target_time", keep="last"))
+            assert counts(audit)[2] == 0
+        if columns == ["y"]:
+            audit.ingest(log)
+        assert audit.rows()["actual"].tolist() == values.tolist()
+        assert figures(audit, "covered") == [len(log)]
+        # What the table still holds of that hour is its second pass.
+        table.run("UPDATE log SET y = y + 0.25")
+        audit.sync()
+        revised = values + 0.25 * ~bare.duplicated(keep="last")
+        assert audit.rows()["actual"].tolist() == revised.tolist()
+
+
+@pytest.mark.parametrize("change", [{"y": 7.0}, {"p90": 99.0}])
+def test_an_edit_of_the_first_two_oclock_is_known_for_one_when_the_second_comes(table, change):
+    hours = pd.Timestamp("2024-10-27") + pd.to_timedelta([0, 1, 2, 2, 3], "h")
+    log = pd.DataFrame({"target_time": hours, "p10": 0.0, "p90": np.arange(5) + 10.0, "y": 1.0})
+    in_source = log.drop(columns=["p10", "p90"]) if "y" in change else log
+    [(column, value)] = change.items()
+    with synced(table.url, timezone="Europe/Brussels") as audit:
+        if "y" in change:
+            audit.ingest(log.drop(columns="y"), timezone="Europe/Brussels")
+        table.save(in_source[:3])
+        audit.sync()
+        table.run(f"UPDATE log SET {column} = {value} WHERE rowid = 3")
+        audit.sync()
+        table.save(in_source[3:])
+        assert counts(audit) == (2, 0, 0)
+        assert audit.rows()["upper"].tolist() == [10, 11, 12, 13, 14]
+        assert audit.rows()["actual"].tolist() == [1, 1, change.get("y", 1), 1, 1]
