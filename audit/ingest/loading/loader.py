@@ -26,7 +26,7 @@ from .rederive import declare, inherit_declarations, update_facts
 from .rejections import LineTracker
 from .resolve_keys import Fate, series_of
 from .result import LoadResult
-from .split_forecasts import refuse_split_bands
+from .split_forecasts import refuse_cut_ensemble, refuse_split_bands, refuse_split_ensembles
 from .staging import StagedBatch, StagedSource
 from .writing import LogWriter, Merged, is_blank
 
@@ -87,8 +87,11 @@ class Loader:
         )
         judged = LogRows(forecasts.rows, actuals.rows)
         ask_about_codes(catalog, log.evidence, judged, name)
-        if "quantile" in self._source.reading.taken:
-            refuse_split_bands(catalog, log.bands, forecasts.rows, name)
+        reading = self._source.reading
+        if "quantile" in reading.taken:
+            refuse_split_bands(catalog, log.bands, forecasts.rows, name, self._same_command)
+        if (self._source.followers or "members" in reading.taken) and not reading.withdraws:
+            refuse_split_ensembles(catalog, forecasts.rows, self._source, self._same_command)
         if not self._options.revise:
             loads_before = {"same_command": self._same_command, "same_source": self._same_source}
             questions.ask_about_revisions(catalog, log.bands, judged, source=name, **loads_before)  # type: ignore[arg-type]
@@ -169,8 +172,10 @@ class Loader:
         """Save the catalog and record the load."""
         log, catalog, source, lines = self.log, self.log.catalog, self._source, self._lines
         lines.refuse_if_unfit(strict=self._options.strict)
-        log.finish()
         rejected, loaded = lines.rejected(), lines.loaded()
+        if not source.reading.withdraws:  # a sync reads an ensemble again when it grows
+            refuse_cut_ensemble(source, rejected)
+        log.finish()
         counts = {"loaded": loaded, "rejected": len(rejected), "revised": self._revised}
         load = replace(self._load, duplicate=source.rows - loaded - len(rejected), **counts)  # type: ignore[arg-type]
         if self._stamps:

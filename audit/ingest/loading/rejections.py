@@ -26,11 +26,6 @@ _REASONS = {
     Fate.OTHER_QUANTILES: "This series, model, horizon and level already has bounds at other "
     "quantiles. Set another model name for these.",
 }
-_OTHER_SAMPLES = (
-    "This forecast is already stored with the band of other samples. If these are more of them, "
-    "undo the earlier load and load them all together; if they are a later vintage, map issued_at "
-    "to its issue time."
-)
 _OTHER_BOUNDS = (
     "has this forecast with other bounds. If they are vintages, map issued_at to the issue time; "
     "if they are different series or models, map the column that says so."
@@ -68,9 +63,7 @@ class LineTracker:
         if rows.empty or not (is_lost := rows["new"] & (rows["fate"] != Fate.USED)).any():
             return
         fate = rows["fate"].where(is_lost, int(Fate.USED))
-        of_samples = "sample" in self._source.reading.taken and not self._source.reading.is_live
-        reasons = _REASONS | {Fate.CONFLICT: _OTHER_SAMPLES} if of_samples else _REASONS
-        for cause, reason in reasons.items():
+        for cause, reason in _REASONS.items():
             if (these := fate == cause).any():
                 self._reject(frames.keep(rows, these), reason)
         if len(clashing := frames.keep(rows, fate == Fate.CLASH)):

@@ -37,12 +37,13 @@ _KEY = (
 _PARTS = ["holds", "sample"]  # what tells a forecast's rows apart, and is not kept
 _OWNER = ["series", "model"]
 _PARTITIONS = 16
+TOO_FEW_MEMBERS = "the ensemble lacks"
 _OTHER_VALUE = "an earlier row has this sample of the forecast, with another value"
 
 
 def too_few_members(level: float) -> str:
     needed = ensembles.members_needed(level)
-    return f"the ensemble lacks the {needed} members that a {level * 100:g}% band takes"
+    return f"{TOO_FEW_MEMBERS} the {needed} members that a {level * 100:g}% band takes"
 
 
 def assembled(chunks: Iterator[Chunk], mapping: ColumnMapping, reading: Reading) -> Iterator[Chunk]:

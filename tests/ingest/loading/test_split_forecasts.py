@@ -1,6 +1,5 @@
 """Long-form forecasts whose rows are cut between loads."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -59,8 +58,65 @@ def test_a_lone_quantile_gives_way_to_its_band_when_the_forecast_comes_whole(aud
     pd.testing.assert_frame_equal(audit.compare(), at_once.compare())
 
 
-def test_later_samples_are_rejected_with_the_cure(audit):
-    samples = long_form("sample", list(enumerate(np.linspace(-2, 2, 40))))
-    audit.ingest(samples[samples["sample"] % 2 == 0])
-    assert audit.ingest(samples[samples["sample"] % 2 == 1])["rejected"].tolist() == [200]
-    assert "load them all together" in audit.rejected_rows(2)["reason"][0]
+def test_two_files_of_one_command_are_told_to_be_joined(audit):
+    QUANTILES[:27].to_csv("a.csv", index=False)
+    QUANTILES[27:].to_csv("b.csv", index=False)
+    with pytest.raises(InputError, match=r"came alone in a\.csv.*join the two files"):
+        audit.ingest(["a.csv", "b.csv"])
+
+
+# The k-th lowest of 39 is the quantile k/40, so the 90% band runs from 2 to 38.
+SAMPLES = long_form("sample", [(k, k) for k in range(1, 40)])
+OF_ALL_SAMPLES = [[0.5, 10, 0, 20], [0.8, 10, 0.1, 32], [0.9, 10, 0.1, 36]]
+
+
+@pytest.mark.parametrize(
+    "comes_first",
+    [SAMPLES["sample"] % 2 == 0, SAMPLES.index < 50, SAMPLES["sample"] < 4],
+    ids=["every second", "paged", "just enough for a band"],
+)
+def test_samples_cut_between_loads_are_refused_and_the_cure_works(audit, comes_first):
+    SAMPLES[comes_first].to_csv("a.csv", index=False)
+    SAMPLES[~comes_first].to_csv("b.csv", index=False)
+    with pytest.raises(InputError, match=r"other members than a\.csv.*join the two files"):
+        audit.ingest(["a.csv", "b.csv"])
+    audit.ingest("a.csv")
+    with pytest.raises(InputError, match=r"other members than load 1.*loads undo 1"):
+        audit.ingest("b.csv")
+    audit.undo(1)
+    audit.ingest(SAMPLES)
+    assert figures(audit) == OF_ALL_SAMPLES
+
+
+@pytest.mark.parametrize("rows", [slice(41), slice(37, None)])
+def test_a_page_that_holds_too_few_samples_of_an_ensemble_is_refused(audit, rows):
+    with pytest.raises(InputError, match="starts or ends with too few samples"):
+        audit.ingest(SAMPLES[rows])
+
+
+def test_a_small_ensemble_among_whole_ones_is_only_rejected(audit):
+    assert audit.ingest(SAMPLES.drop(range(41, 78)))["rejected"].tolist() == [2]
+
+
+def test_whole_ensembles_may_come_in_pieces_and_again_in_another_order(audit):
+    for part in (SAMPLES[:78], SAMPLES[39:], SAMPLES.sample(frac=1, random_state=0)):
+        assert audit.ingest(part)["rejected"].tolist() == [0]
+    assert figures(audit) == OF_ALL_SAMPLES
+
+
+def test_a_hubs_samples_are_refused_too(audit):
+    names = {"target_time": "target_end_date", "sample": "output_type_id"}
+    hub = SAMPLES.rename(columns=names).assign(output_type="sample", location="US")
+    audit.ingest(hub[:50])
+    with pytest.raises(InputError, match="other members than load 1"):
+        audit.ingest(hub[50:])
+
+
+def test_member_columns_cut_between_loads_are_refused_but_one_rewritten_row_is_rejected(audit):
+    wide = SAMPLES.pivot(index="target_time", columns="sample", values="value").add_prefix("m")
+    first, second = (part.reset_index() for part in (wide.iloc[:, :19], wide.iloc[:, 19:]))
+    audit.ingest(first, members="m*")
+    with pytest.raises(InputError, match="other members than load 1"):
+        audit.ingest(second, members="m*")
+    first.loc[0, "m1"] = 0
+    assert audit.ingest(first, members="m*")["rejected"].tolist() == [1]
