@@ -26,7 +26,7 @@ def set_series(
         Text, option("--timezone ZONE", "Stamps without an offset are read again in it.")
     ] = None,
     period: Annotated[
-        Text, option("--period P", "The spacing of targets: 15m, 1h, 1d, 1w, 1mo.")
+        Text, option("--period P", "The spacing of targets: 15m, 1h, 1d, 1w, 1mo, dekad.")
     ] = None,
     period_from: Annotated[Text, option("--from DAY", "The period holds from this day on.")] = None,
     unit: Annotated[Text, option("--unit U", "Such as MW. No value is converted.")] = None,

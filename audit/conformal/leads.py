@@ -12,21 +12,20 @@ import numpy as np
 
 from .. import times
 from ..array_types import Ints
-from ..periods import Calendar, Period
+from ..periods import MONTH, Calendar, Period
 from ..times import DAY, HOUR, MINUTE, NO_TIME, WEEK
 
 # The longest lead that is taken for plausible where nothing tells, and for coarser series.
 LONGEST_DAYS, LONGEST_PERIODS = 14, 6
 _LONGEST_TOLD = 100 * 366 * DAY  # a larger number is a code or a date, not a lead
-_MONTH = Period.parse("1mo").seconds
 _UNITS = {
     r"min(?:ute)?s?": MINUTE,
     r"h(?:ou)?rs?|h": HOUR,
     r"days?|d": DAY,
     r"w(?:ee)?ks?|w": WEEK,
-    r"months?|mo": _MONTH,
-    r"quarters?": 3 * _MONTH,
-    r"y(?:ea)?rs?|y": 12 * _MONTH,
+    r"months?|mo": MONTH.seconds,
+    r"quarters?": 3 * MONTH.seconds,
+    r"y(?:ea)?rs?|y": 12 * MONTH.seconds,
 }
 _NUMBER_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _NUMBER = r"(\d{1,9}(?:\.\d+)?)"
@@ -48,7 +47,7 @@ class Lead:
     def issue_times(self, calendar: Calendar, target_time: Ints, day: Ints) -> Ints:
         if not self.by_calendar:
             return target_time - self.seconds
-        if calendar.period.months and self.seconds % calendar.period.seconds == 0:
+        if not calendar.period.is_fixed and self.seconds % calendar.period.seconds == 0:
             return calendar.shift(target_time, -self.seconds // calendar.period.seconds)
         return times.from_wall((day + -self.seconds // DAY) * DAY, calendar.zone)
 
@@ -80,7 +79,7 @@ def _duration(text: str, period: Period) -> tuple[int, int]:
     text = re.sub(r"^da$|next[ -]day|tomorrow", "1d", text)
     text = re.sub(r"intra[ -]?day|same[ -]day", "0d", text)
     named = [(0, 0)]
-    for names, unit in (_UNITS | {"m": _MONTH if period.months else MINUTE}).items():
+    for names, unit in (_UNITS | {"m": MINUTE if period.is_fixed else MONTH.seconds}).items():
         # "h3" is the third step in most tools, and "3h" three hours.
         before = "hour" if unit == HOUR else names
         spellings = (

@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from .. import frames, times
 from ..array_types import Bools, Ints
 from ..errors import InputError
-from ..periods import Calendar
+from ..periods import MONTH, Calendar
 from ..schedules.due import StretchArrays, next_working_day
 from ..stats import backtests
 from ..store.catalog import Catalog
-from ..store.schedules import ALL_WEEKDAYS, HOLIDAY, MONTH, WEEKEND, from_text
+from ..store.schedules import ALL_WEEKDAYS, HOLIDAY, WEEKEND, from_text
 from ..store.spans import Spans
 from ..times import DAY, HOUR
 from . import aggregate, rollups, scoring
@@ -62,7 +62,9 @@ def by_target(catalog: Catalog, rows: pd.DataFrame) -> pd.DataFrame:
     )
     grids = StretchArrays.at(catalog, track[has_grid], previous[has_grid])
     leeway = pd.Series(HOUR * grids.local).where(grids.step % MONTH.seconds > 0, 3 * DAY).to_numpy()
-    follows[has_grid] = abs((target - previous)[has_grid] - grids.step) <= leeway
+    mean = catalog.per_track(track, lambda t: (p := catalog.period_of(t)).seconds * bool(p.name))
+    apart = (target - previous).mask(mean > 0, steps * mean)
+    follows[has_grid] = abs(apart[has_grid] - grids.step) <= leeway
     is_daily[has_grid], habits[has_grid] = grids.step == DAY, grids.habits
     follows[is_daily] |= _is_next_day(catalog, targets[is_daily], habits[is_daily])
     return targets.assign(follows=follows & (track == track.shift()), habits=habits)

@@ -44,6 +44,11 @@ def stored_range(dating: Dating, first: int | None, last: int | None) -> tuple[i
     if period.months:
         months = times.month_number(pd.Series([start, end + 1]))
         earliest, latest = times.month_start(months - period.months + [1, 0]).tolist()
+    elif period.name:
+        first_after, last_after = period.first_days.searchsorted([start, end + 1], "right")
+        earliest, latest = period.first_days.take(
+            [first_after - 1, last_after - 2], mode="clip"
+        ).tolist()
     else:
         earliest, latest = start + 1 - period.days, end + 1 - period.days
     return earliest, end if start == end else latest

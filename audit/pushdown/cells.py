@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from .. import frames, times
+from ..array_types import Ints
 from ..errors import InputError
 from ..metrics import scoring
 from ..metrics.definitions import SUMS
-from ..periods import is_month_end
+from ..periods import Calendar
 from ..series import declarations
 from ..series.evidence import ISSUES, TARGETS, Evidence, observe
 from ..series.facts import settle_facts
@@ -71,13 +72,13 @@ class CellResolver:
         wall = times.to_wall(targets["target_time"], table.zone)
         evidence.add(observe(TARGETS, targets["series"], wall))
         settle_facts(catalog, evidence, [series.id for series in all_series])
-        monthly = catalog.per_series(targets["series"], lambda s: s.calendar.period.months, bool)
+        is_end = catalog.calendars(targets["series"]).apply(_is_last_day, wall)
         if any(catalog.series[series.id].usual_date for series in all_series) or (
-            not options.forecast_stamps and (monthly & is_month_end(wall)).any()
+            not options.forecast_stamps and is_end.any()
         ):
             raise InputError(
-                "dates its months by their last day, or by one that floats. In place, select each "
-                "month's first day in a query."
+                "dates its months or like periods by their last day, or by one that floats. In "
+                "place, select each one's first day in a query."
             )
 
     def resolve(self, values: list[Key], cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -138,3 +139,7 @@ class CellResolver:
             where = f"{keys.track_text(key)} at {times.instant_text(target, self._table.zone)}"
             more = f", and {count - 1:,} more in that hour" if count > 1 else ""
             self.fates.examples.append((REASONS[fate], f"{where}{more}".strip()))
+
+
+def _is_last_day(calendar: Calendar, wall: Ints) -> Ints:
+    return calendar.period.is_last_day(wall) * int(not calendar.period.is_fixed)

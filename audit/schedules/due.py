@@ -7,20 +7,20 @@ import pandas as pd
 
 from .. import frames, times
 from ..array_types import Bools, Ints, Vector
+from ..periods import Calendar
 from ..store.catalog import Catalog
 from ..store.retirements import retired_days
 from ..store.schedules import (
     ALL_HOURS,
     FOREVER,
     HOLIDAY,
-    MONTH,
     WEEKEND,
     Schedule,
     Stretch,
     schedule_of,
 )
 from ..store.spans import LAST_DAY, Spans, day_line
-from ..times import HOUR
+from ..times import DAY, HOUR
 from .calendar import track_day_traits
 from .habits import weekday_traits
 
@@ -77,10 +77,12 @@ class StretchArrays:
     def targets(self, which: Ints, slots: Ints) -> Ints:
         """The instant of each slot, on the grid of the stretch whose position `which` gives."""
         targets = self.origin[which] + slots * self.step[which]
-        if (in_months := (self.local > 0) & (self.step % MONTH.seconds == 0)).any():
-            monthly = in_months[which]
-            months = slots[monthly] * (self.step // MONTH.seconds)[which[monthly]]
-            targets[monthly] = MONTH.shift_wall(self.origin[which[monthly]], months)
+        if (varies := (self.local > 0) & (self.step % DAY > 0)).any():
+            grids = self.take(which[uneven := varies[which]])
+            calendars = self.catalog.track_calendars(grids.track)
+            targets[uneven] = calendars.apply(
+                Calendar.on_grid, grids.origin, slots[uneven] * grids.step
+            )
         if self.local.any():
             local = slice(None) if self.local.all() else (self.local > 0)[which]
             calendars = self.catalog.track_calendars(self.track[which[local]])

@@ -15,8 +15,8 @@ import numpy as np
 from .. import times
 from ..array_types import Bools, Ints
 from ..key_codes import starts_run
-from ..periods import Period, is_month_end
-from ..store.schedules import ALL_HOURS, ALL_TRAITS, FOREVER, HOLIDAY, MONTH, Schedule, Stretch
+from ..periods import MONTH, Period, Timeline, by_period, grid_unit, is_month_end, period_at
+from ..store.schedules import ALL_HOURS, ALL_TRAITS, FOREVER, HOLIDAY, Schedule, Stretch
 from ..times import DAY, HOUR, WEEK
 from .calendar import day_traits
 from .habits import (
@@ -48,12 +48,17 @@ class Targets:
 
     instants: Ints
     wall: Ints
-    period: Period
+    periods: Timeline
     calendar: str | None
+    are_events: bool = False  # whatever pattern they show
+
+    @property
+    def period(self) -> Period:
+        return self.periods[-1][1]
 
     @cached_property
     def gaps(self) -> Ints:
-        """From each target to the next. Whole days and months count at their nominal length."""
+        """From each target to the next. Whole days and longer periods have their mean length."""
         gaps, on_clock = self.instants[1:] - self.instants[:-1], self.wall[1:] - self.wall[:-1]
         if (gaps != on_clock).any():
             gaps = np.where((on_clock % DAY == 0) & (on_clock > 0), on_clock, gaps)
@@ -64,12 +69,30 @@ class Targets:
             date, ends = _into_month(self.wall) // DAY, is_month_end(self.wall)
             is_long &= (date[1:] == date[:-1]) | (ends[1:] & ends[:-1])
             is_long &= np.append(False, is_long[:-1]) | np.append(is_long[1:], False)
-        return np.where(is_long, _nearest(gaps, MONTH.seconds), gaps) if is_long.any() else gaps
+        if is_long.any():
+            gaps = np.where(is_long, _nearest(gaps, MONTH.seconds), gaps)
+        return self._in_uneven_periods(gaps) if any(p.name for _, p in self.periods) else gaps
+
+    def _in_uneven_periods(self, gaps: Ints) -> Ints:
+        for period, rows in by_period(self.periods, self.wall[:-1]):
+            if period.name:
+                count = np.diff(period.number(self.wall))
+                gaps = np.where(rows & (count > 0), count * period.seconds, gaps)
+        return gaps
+
+    def unit(self, step: int, place: int) -> Period | None:
+        """The month or uneven period that a step counts, at one of the targets."""
+        unit = grid_unit(period_at(self.periods, int(self.wall[place])))
+        return None if step % unit.seconds else unit
 
     def phases(self, step: int, which: slice = slice(None)) -> Ints:
         """Equal for targets that lie on one grid of that step."""
         wall = self.wall[which]
-        if step % MONTH.seconds == 0:
+        if (unit := self.unit(step, which.start or 0)) and unit.name:
+            number = unit.number(wall)
+            from_start = wall - unit.first_days[number] * DAY
+            return np.asarray(number % (step // unit.seconds) * unit.days * DAY + from_start)
+        if unit:
             month = times.month_number(wall // DAY) % (step // MONTH.seconds)
             return np.asarray(month * 31 * DAY + _into_month(wall))
         return (wall if step % DAY == 0 else self.instants[which]) % step
@@ -79,8 +102,8 @@ def infer(targets: Targets) -> Schedule:
     instants, gaps = targets.instants, targets.gaps
     if not len(gaps):
         return Schedule(int(instants[0]), int(instants[0]))
-    evident = _evident_steps(gaps)
-    common = 0 if evident.any() else _common_step(gaps)
+    evident = np.zeros_like(gaps) if targets.are_events else _evident_steps(gaps)
+    common = 0 if evident.any() or targets.are_events else _common_step(gaps)
     are_events = not (evident.any() or common)
     if evident.any():
         steps = _lasting_steps(instants, evident)
@@ -103,7 +126,7 @@ def infer(targets: Targets) -> Schedule:
 
     steps = np.append(steps[start : stop - 1], steps[stop - 2])  # each target's, from here on
     regular = Targets(
-        instants[start:stop], targets.wall[start:stop], targets.period, targets.calendar
+        instants[start:stop], targets.wall[start:stop], targets.periods, targets.calendar
     )
     stretches, habits, settled = _with_habits(regular, steps, _grids(regular, steps))
     last_gaps = gaps[1 - _WINDOW :].tolist() if settled and evident.any() and not trailing else []
@@ -115,14 +138,14 @@ def extend(schedule: Schedule, targets: Targets) -> Schedule | None:
 
     The first of the `targets` is the track's last so far.
     """
-    if not schedule.last_gaps:
+    if targets.are_events or not schedule.last_gaps:
         return None
     instants, stretch, calendar = targets.instants, schedule.stretches[-1], targets.calendar
     gaps, steps = np.append(schedule.last_gaps, targets.gaps), np.full(len(instants), stretch.step)
     origin = np.array([stretch.origin])
-    phase = Targets(origin, origin, targets.period, None).phases(stretch.step)
+    phase = Targets(origin, origin, targets.periods, None).phases(stretch.step)
     if (
-        (stretch.step % MONTH.seconds == 0 and not targets.period.months)
+        (stretch.step % MONTH.seconds == 0 and targets.period.is_fixed)
         or (targets.phases(stretch.step) != phase).any()
         or (traits_of(calendar, targets.wall[1:]) & ~schedule.habits).any()
         or _are_pauses(targets.gaps, steps[1:]).any()
@@ -264,9 +287,9 @@ def _grids(targets: Targets, steps: Ints) -> list[Stretch]:
             firsts = firsts[(np.diff(firsts, append=len(phases)) > 1) | (firsts == 0)]
             firsts = firsts[np.diff(phases[firsts], prepend=-1) != 0]
         for first in firsts.tolist():
-            in_months = step % MONTH.seconds == 0
-            origin = int(targets.wall[start + first] if in_months else phases[first])
-            is_local = in_months or step % DAY == 0
+            varies = bool(targets.unit(step, start + first))
+            origin = int(targets.wall[start + first] if varies else phases[first])
+            is_local = varies or step % DAY == 0
             grids.append(Stretch(int(instants[start + first]), 0, step, is_local, origin, 0))
     ends = [after.start - before.step // 2 for before, after in pairwise(grids)]
     return [

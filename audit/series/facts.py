@@ -12,17 +12,18 @@ from statistics import mode
 from typing import Any
 
 from .. import times
-from ..periods import FROM_THE_START, Period, Timeline, is_month_end, period_at, timeline_text
+from ..periods import FROM_THE_START, Period, Timeline, period_at, timeline_text
 from ..store.catalog import Catalog
 from ..times import DAY, WEEK
+from ..uneven_periods import ending_there
 from . import evidence as shown
 from .evidence import Evidence, StampSets
 from .floating_dates import on_usual_dates
 from .frequency import Spacing, guess_period, spacing, timeline, usual_period
-from .horizon import IN_DAYS, infer_scheme, shifted_scheme, with_days_off
+from .horizon import IN_DAYS, SCATTERED, infer_scheme, shifted_scheme, with_days_off
 from .stamp_sets import NO_STAMPS, StampSet
 from .timezone import fitting_zone
-from .uneven_dates import uneven_count
+from .uneven_dates import is_scattered, uneven_count
 
 Declared = Mapping[str, Any]
 _STRAY_SHARE = 0.25
@@ -72,7 +73,7 @@ def _facts(sets: StampSets, declared_text: str) -> dict[str, Any]:
         "period_changes": timeline_text(periods) if len(periods) > 1 else "",
         "actual_periods": timeline_text(_actual_periods(sets, declared, periods, of_actuals)),
         "week_end": _week_end(sets) if period.seconds == WEEK else None,
-        "month_ends": bool(period.months) and declared.get("month ends", _month_ends(sets)),
+        "month_ends": not period.is_fixed and declared.get("month ends", _month_ends(sets, period)),
         "usual_date": usual_date if period.months else None,
         "horizon_schemes": json.dumps(schemes),
         "unit": declared.get("unit") or declared.get("layout unit"),
@@ -88,7 +89,8 @@ def _periods(
     if "period" in declared:
         periods: Timeline = ((FROM_THE_START, Period.parse(declared["period"])),)
     else:
-        periods = _inferred_periods(sets, declared, hint, of_actuals)
+        inferred = _inferred_periods(sets, declared, hint, of_actuals)
+        periods = tuple((start, _as_dated(period, sets)) for start, period in inferred)
         if upgraded := declared.get("upgraded period"):  # it stands for the rows that it had
             later = (change for change in periods if change[0] > upgraded["until"])
             periods = ((FROM_THE_START, Period.parse(upgraded["period"])), *later)
@@ -117,6 +119,15 @@ def _inferred_periods(
         return timeline(targets, of_targets.period)
     first = [*targets.first.tolist(), *actuals.first.tolist(), 0][0]
     return ((FROM_THE_START, hint or guess_period(first)),)
+
+
+def _as_dated(period: Period, sets: StampSets) -> Period:
+    """Fiscal periods were taken to start on their dates. Most of those may be said to end them."""
+    if not (period.name and shown.LAST_DAYS in sets):
+        return period
+    dates = (sets.get(shown.TARGETS) or sets[shown.ACTUALS]).stamps() // DAY
+    are_ends = 2 * len({*sets[shown.LAST_DAYS].stamps()} & {*dates}) > len(dates)
+    return Period.parse(ending_there(period.name)) if are_ends else period
 
 
 def _forecast_spacing(sets: StampSets, hint: Period | None) -> Spacing | None:
@@ -149,22 +160,23 @@ def _week_end(sets: StampSets) -> int | None:
     return max(sorted({*weekdays}), key=weekdays.count, default=None)
 
 
-def _month_ends(sets: StampSets) -> bool:
-    """Whether a month's last day stands for that month. Not so where every 30th is the date."""
+def _month_ends(sets: StampSets, period: Period) -> bool:
+    """Whether a period's last day stands for it. Not so where every 30th is a month's date."""
     dates = [sets[name].stamps() for name in (shown.TARGETS, shown.ACTUALS) if name in sets]
-    if not any(is_month_end(walls).any() for walls in dates):
+    if not any(period.is_last_day(walls).any() for walls in dates):
         return False
-    return bool((~is_month_end(dates[0]) & ~is_month_end(dates[0] - DAY)).mean() <= _STRAY_SHARE)
+    at_an_edge = period.is_last_day(dates[0]) | period.is_last_day(dates[0] - DAY)
+    return bool((~at_an_edge).mean() <= _STRAY_SHARE)
 
 
 def _scheme(sets: StampSets, declared: Declared, model: str, period: Period) -> str:
     issues = sets[shown.ISSUES + model]
     own = declared.get(f"horizons/{model}")  # as an older release had counted
     scheme = own or declared.get("horizons")
+    targets = sets.get(shown.MODEL_TARGETS + model) or sets.get(shown.TARGETS, NO_STAMPS)
     if scheme is None or (scheme == IN_DAYS and not period.sub_daily):
-        targets = sets.get(shown.MODEL_TARGETS + model) or sets.get(shown.TARGETS, NO_STAMPS)
-        of_day = [] if period.months else (targets.first[:_FIRST_RUNS] % DAY).tolist()
-        if not (period.sub_daily or period.months):
+        of_day = (targets.first[:_FIRST_RUNS] % DAY).tolist() if period.is_fixed else []
+        if period.is_fixed and not period.sub_daily:
             to_start = (period.seconds - DAY) * (shown.LAST_DAYS in sets)
             uneven = uneven_count(issues, targets, to_start)
             # A model that forecasts only some of a series' weeks or days counts in those.
@@ -173,8 +185,9 @@ def _scheme(sets: StampSets, declared: Declared, model: str, period: Period) -> 
         inferred = infer_scheme(issues, period, target=mode(of_day or [0]))
         return with_days_off(inferred, issues, targets, declared.get("calendar"))
     unit = str(period) if scheme == "periods" else str(scheme)
-    return unit if own else infer_scheme(issues, period, unit)
+    scheme = unit if own else infer_scheme(issues, period, unit)
+    return f"{scheme} {SCATTERED}" if is_scattered(issues, targets, period) else scheme
 
 
 def _is_even(targets: StampSet) -> bool:
-    return bool((found := spacing(targets)) and found.is_evident)
+    return bool((found := spacing(targets)) and found.is_evident and not found.period.name)

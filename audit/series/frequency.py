@@ -8,9 +8,10 @@ import numpy as np
 from .. import times
 from ..array_types import Bools, Ints
 from ..key_codes import starts_run
-from ..periods import FROM_THE_START, Period, Timeline, is_month_end
-from ..times import DAY, HOUR
+from ..periods import FROM_THE_START, MONTH, Period, Timeline, is_month_end
+from ..times import DAY, HOUR, WEEK
 from .stamp_sets import StampSet
+from .uneven_spacing import uneven_period
 
 # Coarsest first.
 USUAL_PERIODS = tuple(
@@ -23,6 +24,7 @@ USUAL_PERIODS = tuple(
 _BY_SECONDS = {period.seconds: period for period in USUAL_PERIODS if not period.months}
 # A stray stamp spoils two gaps. A layout's own period is believed sooner.
 _FITTING_SHARE, _FITTING_A_HINT = 0.75, 0.5
+_EVIDENT_GAPS = 3  # of just one period; of months, one fewer will do
 _STEADY_GAPS = 8  # equal gaps in a row, which show a change of period
 # The far end of a forecast is often coarser than its start, so a coarser period must last.
 _COARSER_FOR = 14 * DAY
@@ -47,7 +49,11 @@ def spacing(stamps: StampSet, hint: Period | None = None) -> Spacing | None:
     first, step = stamps.first[:-1], stamps.step[:-1]
     months = _months(first, first + step)
     kinds, kind = np.unique(step << _MONTH_BITS | months + 1, return_inverse=True)
-    return _fitting(tuple(kinds.tolist()), tuple(np.bincount(kind, stamps.gaps).tolist()), hint)
+    found = _fitting(tuple(kinds.tolist()), tuple(np.bincount(kind, stamps.gaps).tolist()), hint)
+    may_be_uneven = not found.is_evident and found.period.seconds in (DAY, WEEK)
+    if may_be_uneven and found.period != hint and (uneven := uneven_period(stamps)):
+        return Spacing(uneven[0], uneven[1] >= _EVIDENT_GAPS)
+    return found
 
 
 @lru_cache(maxsize=4096)
@@ -61,7 +67,7 @@ def _fitting(kinds: tuple[int, ...], counts: tuple[float, ...], hint: Period | N
         total = sum(count for length, count in lengths if length >= 0)
         if total and sum(count for length, count in lengths if length > 0) >= share * total:
             exact = sum(count for length, count in lengths if length == 1)
-            return Spacing(period, exact >= max(total / 2, 2 if period.months else 3))
+            return Spacing(period, exact >= max(total / 2, _EVIDENT_GAPS - bool(period.months)))
     raise AssertionError("every gap is whole seconds")
 
 
@@ -127,4 +133,4 @@ def _months(start: Ints, end: Ints) -> Ints:
 
 def _whole_months(start: Ints, end: Ints) -> tuple[Ints, Bools]:
     months = times.month_number(end // DAY) - times.month_number(start // DAY)
-    return months, abs(Period.parse("1mo").shift_wall(start, months) - end) <= HOUR
+    return months, abs(MONTH.shift_wall(start, months) - end) <= HOUR

@@ -10,7 +10,8 @@ A job that ends around midnight, or around the hour, counts from one side of it.
 neither issues nor forecasts at weekends counts only the days on which it works.
 
 A scheme is text: a period such as "1h", or "days" and the names of any runs. Then may come the
-time by which issue times are moved, such as "+90min" or "+3d", and the days that count.
+time by which issue times are moved, such as "+90min" or "+3d", and the days that count. Last,
+"scattered" says that a target's horizon is an accident of its date, so that no track owes it.
 """
 
 from collections import Counter
@@ -30,7 +31,7 @@ from ..store.schedules import HOLIDAY, WEEKEND
 from ..times import DAY, HOUR, MINUTE
 from .stamp_sets import StampSet
 
-IN_DAYS = "days"
+IN_DAYS, SCATTERED = "days", "scattered"
 _ONE_ISSUE = 2 * MINUTE  # its rows are often stamped a little apart, as each is written
 _RERUN, _FEW_RERUNS = 30 * MINUTE, 3
 _FIRST_GAPS = 200  # only these decide, so that a track keeps its name as the log grows
@@ -190,7 +191,7 @@ class _Parts(NamedTuple):
 
 
 def _parts(scheme: str) -> _Parts:
-    unit, *runs = scheme.split()
+    unit, *runs = scheme.removesuffix(SCATTERED).split()
     days_off = _DAYS_OFF[runs.pop()] if runs and runs[-1] in _DAYS_OFF else 0
     moved = runs.pop() if runs and runs[-1][0] in "+-" else "+0d"
     count, size = (moved[:-1], DAY) if moved[-1] == "d" else (moved.removesuffix(_MINUTES), MINUTE)

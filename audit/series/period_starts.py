@@ -10,7 +10,7 @@ import pandas as pd
 
 from .. import frames, times
 from ..array_types import Bools, Ints
-from ..periods import Period, by_period, is_month_end
+from ..periods import Period, by_period
 from ..store.catalog import DATING_FACTS, Catalog, Series
 from ..times import DAY, NO_OFFSET, WEEK
 from .floating_dates import days_to_usual_date
@@ -73,8 +73,8 @@ def _daily_or_longer(rows: pd.DataFrame, series: Series, period: Period) -> Ints
     if period.months and series.usual_date:  # each stamp is then a date on the series' clock
         wall = wall + days_to_usual_date(wall // DAY, series.usual_date) * DAY
         offset = np.full_like(offset, NO_OFFSET)
-    if period.months and series.month_ends:
-        ends |= undeclared & _dated_by_month_end(wall, written, offset)
+    if not period.is_fixed and series.month_ends:
+        ends |= undeclared & _dated_by_last_day(period, wall, written, offset)
     elif period.seconds == WEEK:
         ends |= undeclared & (times.weekday(wall // DAY) == series.week_end)
     if ends.any():
@@ -85,6 +85,8 @@ def _daily_or_longer(rows: pd.DataFrame, series: Series, period: Period) -> Ints
 def _start_before(end: Ints, rule: Ints, period: Period) -> Ints:
     if period.months:
         return times.month_start(times.month_number(end // DAY - 1) + 1 - period.months) * DAY
+    if period.name:
+        return period.first_days[period.number(end) - 1] * DAY
     # A date that ends a period is its last day; a midnight that ends a day starts the next.
     is_last_day = has(rule, Written.DATES_ONLY) | (period.seconds > DAY)
     return np.asarray(end + is_last_day * DAY - period.seconds)
@@ -99,15 +101,15 @@ def _on_the_clock(these: Bools, wall: Ints, zone: str, written: Ints, offset: In
     return instants
 
 
-def _dated_by_month_end(wall: Ints, written: Ints, offset: Ints) -> Bools:
+def _dated_by_last_day(period: Period, wall: Ints, written: Ints, offset: Ints) -> Bools:
     """Not so the midnight that starts a month, seen from a zone where it is the evening before."""
     day_edges = (0, DAY - 1)
     is_date = (
         (offset == NO_OFFSET)
         | np.isin(wall % DAY, day_edges)
-        | (np.isin(written % DAY, day_edges) & is_month_end(written))
+        | (np.isin(written % DAY, day_edges) & period.is_last_day(written))
     )
-    return np.asarray(is_date & is_month_end(wall))
+    return np.asarray(is_date & period.is_last_day(wall))
 
 
 def _sub_daily(rows: pd.DataFrame, zone: str, period: Period, *, are_actuals: bool) -> PeriodStarts:

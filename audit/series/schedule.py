@@ -20,9 +20,10 @@ from ..store.row_source import read_targets
 from ..store.schedules import WEEKEND, Schedule, Stretch, as_text, from_text
 from ..store.schedules import schedule_of as stored_schedule
 from ..store.spans import Spans
+from .horizon import SCATTERED
 
 _TARGETS_AT_ONCE = 4_000_000
-_FACTS = attrgetter("zone", "period", "holidays")
+_FACTS = attrgetter("zone", "period", "period_changes", "holidays")
 _EXTENT = attrgetter("rows", "first_target", "last_target", "step", "hours", "weekends")
 
 
@@ -140,8 +141,9 @@ def _schedules(
             continue
         instants = target[start:stop]
         so_far = None if is_new else (track.schedule, track.last_target)
-        if (key := (instants.tobytes(), _FACTS(series), so_far)) not in inferred:
-            schedule, facts = None, (series.calendar.period, series.holidays)
+        scattered = series.schemes.get(track.model, "").endswith(SCATTERED)
+        if (key := (instants.tobytes(), _FACTS(series), so_far, scattered)) not in inferred:
+            schedule, facts = None, (series.calendar.timeline, series.holidays, scattered)
             if is_new:
                 schedule = infer(Targets(instants, wall[start:stop], *facts))
             elif track.schedule and instants[0] >= track.last_target:

@@ -74,6 +74,12 @@ def uneven_count(issues: StampSet, targets: StampSet, to_start: int) -> tuple[Pe
     return Period(unit), round((usual - unit / 2) / DAY)
 
 
+def is_scattered(issues: StampSet, targets: StampSet, unit: Period) -> bool:
+    """Whether counting in a unit that is shorter than the gaps spreads a lead over horizons."""
+    gaps = usual_gaps(targets, at_least=2 * unit.seconds)
+    return len({*gaps}) > 1 and not is_issued_days_ahead(issues, targets)
+
+
 def is_issued_days_ahead(issues: StampSet, targets: StampSet) -> bool:
     """Whether a model forecasts the very dates: each on several days, or a fixed time before."""
     if not (gaps := usual_gaps(targets)):

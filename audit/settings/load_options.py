@@ -157,7 +157,7 @@ class LoadOptions:
         "The series' unit, such as MW.", metavar="U", example="MW", common=True
     )
     period: str | None = _option(
-        "The spacing of targets: 15m, 1h, 1d, 1w, 1mo.",
+        "The spacing of targets: 15m, 1h, 1d, 1w, 1mo, dekad.",
         metavar="P",
         check=_check_period,
         example="15m",

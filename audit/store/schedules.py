@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 from .. import times
 from ..deferred import pd
-from ..periods import Period
 from ..times import DAY
 from .catalog import QUANTILE, Catalog, Track
 
-MONTH = Period.parse("1mo")
 # The traits of a target: one bit for its local hour, and these for its day.
 ALL_HOURS, WEEKEND, HOLIDAY = 2**24 - 1, 2**24, 2**25
 MONDAY = 2**26  # and the next six bits for the other days of the week
@@ -24,7 +22,7 @@ class Stretch(NamedTuple):
 
     start: int
     end: int  # the first instant after it
-    step: int  # seconds, or a multiple of MONTH.seconds for whole months
+    step: int  # seconds, which count months and uneven periods at their mean length
     local: bool  # the step and origin are on the local clock, and not in elapsed time
     origin: int
     habits: int  # a target is due if all its traits are among these

@@ -22,7 +22,7 @@ from .dates import WEEKDAYS
 from .export import records
 from .metrics import BAND_MEANS
 from .names import some_of, subject_name
-from .numbers import amount, level_words, percent
+from .numbers import amount, counted, level_words, percent
 
 _LOGGED_ISSUE_TIMES = "logged issue times"  # the `feedback` of a replay that assumed none
 
@@ -157,8 +157,9 @@ def feedback(lead: Lead, period: Period) -> str:
         start = "the day before" if period.sub_daily else "the period"
         return f"assumed issued at the start of {start}"
     length = str(Period(lead.seconds)) if lead.seconds else "0s"
-    if period.months and lead.basis == "horizon" and lead.seconds % period.seconds == 0:
-        length = f"{lead.seconds // period.seconds * period.months}mo"
+    if not period.is_fixed and lead.basis == "horizon" and lead.seconds % period.seconds == 0:
+        count = lead.seconds // period.seconds
+        length = f"{count * period.months}mo" if period.months else counted(count, "period")
     start = "its day began" if lead.by_calendar and period.sub_daily else "the period"
     source = ", as their horizon says" if lead.basis == "horizon" else ""
     return f"assumed issued {length} before {start}{source}"

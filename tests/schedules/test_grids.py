@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from covaudit.periods import Period
+from covaudit.periods import FROM_THE_START, Period
 from covaudit.schedules.grids import Targets, extend, infer
 
 SPACINGS = {"15min": "15m", "h": "1h", "2h": "1h", "6h": "6h", "D": "1d", "B": "1d"}
@@ -35,13 +35,14 @@ def test_extending_a_schedule_equals_inferring_it(seed):
     random, extended = np.random.default_rng(seed), 0
     for _ in range(60):
         instants, period = messy_stamps(random)
+        periods = ((FROM_THE_START, period),)
         local = pd.to_datetime(instants, unit="s", utc=True).tz_convert("America/New_York")
         wall, calendar = local.tz_localize(None).as_unit("s").asi8, random.choice([None, "NYSE"])
         cuts = np.cumsum(random.choice([1, 1, 5, 24], 80))
         schedule, done = None, 0
         for cut in cuts[cuts <= len(instants)]:
-            expected = infer(Targets(instants[:cut], wall[:cut], period, calendar))
-            added = Targets(instants[done - 1 : cut], wall[done - 1 : cut], period, calendar)
+            expected = infer(Targets(instants[:cut], wall[:cut], periods, calendar))
+            added = Targets(instants[done - 1 : cut], wall[done - 1 : cut], periods, calendar)
             if schedule and (found := extend(schedule, added)):
                 assert found == expected
                 extended += 1

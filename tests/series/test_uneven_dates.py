@@ -4,7 +4,7 @@ import holidays
 import pandas as pd
 import pytest
 
-from covaudit import coverage
+from covaudit import InputError, coverage
 
 TRADING_DAY = pd.offsets.CustomBusinessDay(
     holidays=list(holidays.financial_holidays("NYSE", years=range(2020, 2023)))
@@ -44,7 +44,9 @@ def whole(dates):
 @pytest.mark.parametrize("hours_after", [0, 17, 81])
 @pytest.mark.parametrize("name", DATES)
 def test_each_lead_is_one_track(name, hours_after):
-    found = coverage(issues(DATES[name], hours_after), by="horizon")
+    # Half months' ends are otherwise read as such, and an issue after one lies in the next.
+    options = {"period": "1d"} if name == "half months by their ends" else {}
+    found = coverage(issues(DATES[name], hours_after), by="horizon", **options)
     assert found[SHOWN].to_numpy().tolist() == whole(DATES[name])
 
 
@@ -80,7 +82,7 @@ def test_two_issues_for_each_date_stay_two_tracks():
     dates = DATES["half months by their ends"]
     rows = [(date - pd.Timedelta(days=days), date) for date in dates for days in (1, 3)]
     log = pd.DataFrame(rows, columns=["issued_at", "target_time"])
-    found = coverage(log.assign(level=0.9, lower=0, upper=2, actual=1), by="horizon")
+    found = coverage(log.assign(level=0.9, lower=0, upper=2, actual=1), by="horizon", period="1d")
     assert found[SHOWN].to_numpy().tolist() == [["1", 48, 0, 0], ["3", 48, 0, 0]]
 
 
@@ -114,7 +116,9 @@ def test_a_monthly_model_of_a_weekly_series_counts_weeks():
     firsts = [monday for monday in MONDAYS if monday.day <= 7]
     rows = [("weekly", monday - days(7), monday) for monday in MONDAYS]
     rows += [("monthly", day - days(28), day) for day in firsts]
-    assert [row[:3] for row in counts(rows)] == [
+    with pytest.raises(InputError, match=r"'monthly' are 1mo-from-1st-mon apart.*--period 1w"):
+        counts(rows)
+    assert [row[:3] for row in counts(rows, period="1w")] == [
         ["monthly", "4", len(firsts)],
         ["weekly", "1", len(MONDAYS)],
     ]

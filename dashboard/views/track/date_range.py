@@ -64,11 +64,10 @@ def days_in(periods: int, period: Period) -> int:
 def _as_dated(track: ChosenTrack, first_day: str) -> date:
     """A week or a month goes by its last day where the track's own days do."""
     day, period = date.fromisoformat(first_day), track.period
-    if not period.months:
+    if period.is_fixed:
         return day + timedelta((track.last_day - day).days % period.days)
-    if day.day == 1 and (track.last_day + timedelta(1)).day == 1:
-        return (pd.Timestamp(day) + pd.offsets.MonthEnd(period.months)).date()
-    return day
+    is_moved = period.ends_on(track.last_day) and period.ends_on(day - timedelta(1))
+    return period.last_date(day) if is_moved else day
 
 
 def pick_range(track: ChosenTrack, as_of: str | float, day: date | None) -> DateRange:

@@ -69,9 +69,12 @@ def test_fortnights_are_asked_about_and_then_add_up(sqlite_audit, options):
     assert only(sqlite_audit.coverage())[["n", "covered"]].tolist() == [8, 8]
 
 
-def test_half_months_are_asked_about_and_may_forecast_one_day(sqlite_audit):
-    log = totals(pd.date_range(START, periods=9, freq="SMS"))
-    with pytest.raises(InputError, match=r"add them up in their source.*--period 1d"):
+@pytest.mark.parametrize(
+    ("later", "cure"), [(0, "--resample sum"), (4, "add them up in their source")]
+)
+def test_half_months_are_asked_about_and_may_forecast_one_day(sqlite_audit, later, cure):
+    log = totals(pd.date_range(START, periods=9, freq="SMS") + pd.Timedelta(days=later))
+    with pytest.raises(InputError, match=rf"{cure}.*--period 1d"):
         sqlite_audit.ingest(log)
     sqlite_audit.ingest(log, period="1d")
     assert only(sqlite_audit.coverage())[["n", "below", "missing"]].tolist() == [8, 8, 0]

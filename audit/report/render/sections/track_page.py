@@ -9,7 +9,7 @@ from ....periods import period_at
 from ....text.metrics import TOTALS
 from ....text.numbers import amount, counted, level_words, percent
 from ....text.states import slice_words
-from ....times import DAY, HOUR
+from ....times import HOUR
 from ...data.results import MissRun, SliceFigures, TrackDetails
 from ...data.verdicts import INCONCLUSIVE, MET, NOT_MET
 from ..charts import bounds_chart, coverage_chart
@@ -213,4 +213,4 @@ def _duration(track: ReportedTrack, run: MissRun) -> str:
         return counted(months + period.months, "month")
     if period.sub_daily:
         return f"{((last - first).total_seconds() + period.seconds) / HOUR:.4g} h"
-    return counted((last.date() - first.date()).days + period.seconds // DAY, "day")
+    return counted((period.last_date(last.date()) - first.date()).days + 1, "day")

@@ -1,0 +1,162 @@
+"""Dekads, half months and fiscal periods are periods, as weeks and months are."""
+
+from datetime import date
+
+import pandas as pd
+import pytest
+from logs import only
+
+from covaudit import InputError, coverage
+from covaudit.periods import Period
+
+DAY = pd.Timedelta(days=1)
+MONTHS = pd.date_range("2022-10", periods=20, freq="MS")
+
+
+def parts(*dates):
+    return pd.DatetimeIndex([month.replace(day=day) for month in MONTHS for day in dates])
+
+
+def fiscal(weeks, **year):
+    """The first days of the periods of fiscal 2022 to 2025, whose years pandas gives."""
+    years = pd.date_range("2021-12", periods=4, freq=pd.offsets.FY5253(**year)) + DAY
+    into_year = pd.to_timedelta(7 * pd.Series([0, *weeks[:-1]]).cumsum(), "D")
+    return pd.DatetimeIndex([start + days for start in years for days in into_year])
+
+
+RETAIL = {"weekday": 5, "startingMonth": 1, "variation": "nearest"}
+LAST_SATURDAY = {"weekday": 5, "startingMonth": 12, "variation": "last"}
+STARTS = {
+    "dekads": parts(1, 11, 21),
+    "pentads": parts(1, 6, 11, 16, 21, 26)[:60],
+    "half months": parts(1, 16),
+    "half months from the 15th": parts(1, 15),
+    "4-5-4 months": fiscal([4, 5, 4] * 4, **RETAIL),
+    "4-4-5 months": fiscal([4, 4, 5] * 4, **LAST_SATURDAY),
+    "fiscal quarters": fiscal([13] * 4, **RETAIL),
+    "13 periods": fiscal([4] * 13, **RETAIL),
+    "broadcast months": pd.date_range("2022-01", periods=40, freq="LWOM-SUN") + DAY,
+}
+SHOWN = ["horizon", "n", "covered", "late", "missing"]
+
+
+def forecasts(starts, *, by_last_day=False):
+    """Issued on a period's second day, of that period and the next two. Each totals its days."""
+    rows = [
+        (starts[n] + DAY + pd.Timedelta(hours=9), starts[n + lead], starts[n + lead + 1])
+        for n in range(len(starts) - 3)
+        for lead in range(3)
+    ]
+    log = pd.DataFrame(rows, columns=["issued_at", "start", "after"])
+    start, after = log.pop("start"), log.pop("after")
+    days = (after - start).dt.days
+    return log.assign(
+        target_time=after - DAY if by_last_day else start,
+        level=0.9,
+        lower=days - 0.5,
+        upper=days + 0.5,
+        actual=days,
+    )
+
+
+def whole(starts):
+    return [[str(lead), len(starts) - 3, len(starts) - 3, 0, 0] for lead in range(3)]
+
+
+def shown(table):
+    return table[SHOWN].to_numpy().tolist()
+
+
+def ends_option(name):
+    """Parts of a month show by their dates that those are last days."""
+    return {} if name.startswith(("dekads", "pentads", "half")) else {"stamps": "end"}
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
+@pytest.mark.parametrize("by_last_day", [False, True])
+@pytest.mark.parametrize("name", STARTS)
+def test_a_period_that_has_begun_may_be_forecast(name, by_last_day, zone):
+    log = forecasts(STARTS[name], by_last_day=by_last_day)
+    options = ends_option(name) if by_last_day else {}
+    assert shown(coverage(log, by="horizon", timezone=zone, **options)) == whole(STARTS[name])
+
+
+@pytest.mark.parametrize("name", STARTS)
+def test_a_forecast_is_late_from_the_end_of_its_period(name):
+    starts = STARTS[name]
+    log = pd.DataFrame({"target_time": starts[:-1], "issued_at": starts[1:], "horizon": 0})
+    log = log.assign(level=0.9, lower=0, upper=2, actual=1)
+    log.loc[::2, "issued_at"] -= pd.Timedelta(minutes=1)
+    assert only(coverage(log))["late"] == len(log) // 2
+
+
+@pytest.mark.parametrize("name", STARTS)
+def test_a_skipped_period_is_missing_on_its_own_date(sqlite_audit, name):
+    log, skipped = forecasts(STARTS[name]), STARTS[name][8]
+    sqlite_audit.ingest(log[log["target_time"] != skipped])
+    assert sqlite_audit.coverage("horizon")["missing"].tolist() == [1, 1, 1]
+    that_day = sqlite_audit.coverage("horizon", since=skipped.date(), until=skipped.date())
+    assert that_day["missing"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("by_last_day", [False, True])
+@pytest.mark.parametrize("name", STARTS)
+def test_daily_actuals_are_asked_about_and_then_add_up(sqlite_audit, name, by_last_day):
+    starts = STARTS[name]
+    options = ends_option(name) if by_last_day else {}
+    log = forecasts(starts, by_last_day=by_last_day).drop(columns="actual")
+    sqlite_audit.ingest(log, **options)
+    days = pd.DataFrame({"target_time": pd.date_range(starts[0], starts[-1]).date, "actual": 1})
+    with pytest.raises(InputError, match="--resample sum"):
+        sqlite_audit.ingest(days)
+    sqlite_audit.ingest(days, resample="sum")
+    assert shown(sqlite_audit.coverage("horizon")) == whole(starts)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("name", ["dekads", "4-4-5 months"])
+def test_issue_by_issue(audit, name, order):
+    starts = STARTS[name][:17]
+    for _, issue in [*forecasts(starts, by_last_day=True).groupby("issued_at")][::order]:
+        audit.ingest(issue, **ends_option(name))
+    assert shown(audit.coverage("horizon")) == whole(starts)
+
+
+@pytest.mark.parametrize("name", ["dekads", "half months", "4-5-4 months"])
+def test_dates_select_periods_as_they_were_written(sqlite_audit, name):
+    log = forecasts(STARTS[name], by_last_day=True)
+    sqlite_audit.ingest(log, **ends_option(name))
+    fifth, ninth = STARTS[name][[5, 9]] - DAY
+    for since, until in [(fifth, ninth), (fifth + DAY, ninth - DAY), (fifth, fifth)]:
+        found = sqlite_audit.coverage("series", since=since.date(), until=until.date())
+        assert only(found)["n"] == log["target_time"].between(since, until).sum()
+
+
+def test_forecasts_by_first_days_meet_actuals_by_last_days(sqlite_audit):
+    starts = STARTS["dekads"]
+    sqlite_audit.ingest(forecasts(starts).drop(columns="actual"))
+    actuals = forecasts(starts, by_last_day=True)[["target_time", "actual"]]
+    sqlite_audit.ingest(actuals.drop_duplicates())
+    assert shown(sqlite_audit.coverage("horizon")) == whole(starts)
+
+
+@pytest.mark.parametrize(
+    ("first", "spacing", "count", "period"),
+    [
+        ("2023-02-01", "14D", 4, "1w"),
+        ("2023-01-01", "10D", 9, "1d"),
+        ("2023-01-02", "28D", 9, "1w"),
+    ],
+)
+def test_even_dates_that_begin_alike_stay_even(sqlite_audit, first, spacing, count, period):
+    dates = pd.date_range(first, periods=count, freq=spacing)
+    sqlite_audit.ingest(pd.DataFrame({"target_time": dates, "actual": 1}))
+    assert only(sqlite_audit.series())["period"] == period
+
+
+def test_the_retail_calendar_of_a_53_week_year():
+    """The National Retail Federation's 2023 has 53 weeks, and its January five."""
+    period = Period.parse("454-to-sat-jan31")
+    firsts = [date(2023, 1, 29), date(2023, 2, 26), date(2023, 12, 31), date(2024, 2, 4)]
+    lasts = [date(2023, 2, 25), date(2023, 4, 1), date(2024, 2, 3), date(2024, 3, 2)]
+    assert [*map(period.last_date, firsts)] == lasts
