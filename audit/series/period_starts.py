@@ -74,7 +74,9 @@ def _daily_or_longer(rows: pd.DataFrame, series: Series, period: Period) -> Ints
         wall = wall + days_to_usual_date(wall // DAY, series.usual_date) * DAY
         offset = np.full_like(offset, NO_OFFSET)
     if not period.is_fixed and series.month_ends:
-        ends |= undeclared & _dated_by_last_day(period, wall, written, offset)
+        # A release that took these periods for days stored their dates as written.
+        as_written = undeclared | has(rule, Written.UPGRADED)
+        ends |= as_written & _dated_by_last_day(period, wall, written, offset)
     elif period.seconds == WEEK:
         ends |= undeclared & (times.weekday(wall // DAY) == series.week_end)
     if ends.any():

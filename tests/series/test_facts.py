@@ -337,6 +337,18 @@ def test_finer_actuals_are_asked_about_and_then_add_up(audit, how, period, readi
     assert audit.check_store()["ok"].all()
 
 
+def test_totals_that_overlap_each_get_their_readings(sqlite_audit):
+    days = pd.date_range("2024-01-01", periods=30)
+    meter = pd.DataFrame({"target_time": days, "actual": range(30)})
+    totals = meter["actual"].rolling(7).sum().shift(-6)
+    rolling = meter[["target_time"]].assign(level=0.9, lower=totals - 1, upper=totals + 1)
+    sqlite_audit.ingest(rolling.dropna(), period="1w", resample="sum")
+    for day in range(0, 30, 4):
+        sqlite_audit.ingest(meter[day : day + 4])
+    assert only(sqlite_audit.coverage())[["n", "covered", "pending"]].tolist() == [24, 24, 0]
+    assert sqlite_audit.check_store()["ok"].all()
+
+
 def test_finer_actuals_are_found_in_one_series_of_a_fleet_and_for_one_model(sqlite_audit):
     quarters = numbered(pd.date_range("2024-01-01", periods=96, freq="15min"))
     sqlite_audit.ingest(pd.concat(bands(BARE).assign(series=f"s{n}") for n in range(30)))
