@@ -88,8 +88,7 @@ class Loader:
         judged = LogRows(forecasts.rows, actuals.rows)
         ask_about_codes(catalog, log.evidence, judged, name)
         reading = self._source.reading
-        if "quantile" in reading.taken:
-            refuse_split_bands(catalog, log.bands, forecasts.rows, name, self._same_command)
+        refuse_split_bands(catalog, log.bands, forecasts.rows, name, self._same_command)
         if (self._source.followers or "members" in reading.taken) and not reading.withdraws:
             refuse_split_ensembles(catalog, forecasts.rows, self._source, self._same_command)
         if not self._options.revise:

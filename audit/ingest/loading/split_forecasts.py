@@ -48,8 +48,9 @@ def refuse_split_bands(
         f"{source} has the {mirror(quantile):g} quantile of a forecast of "
         f"{catalog.series[series].name!r} whose {quantile:g} quantile came alone in "
         f"{same_command.get(load, f'load {load}')}, so nothing was loaded.",
-        "A band needs both in one load: {}.",
+        "A band needs both in one load: {}. If each is a bound of its own, add {}.",
         _joining(load, same_command),
+        Option("set", "model", "NAME"),
     )
 
 
@@ -60,14 +61,15 @@ def refuse_split_ensembles(
     if forecasts.empty or forecasts["new"].all() or "scale" not in forecasts:
         return
     again = forecasts[forecasts["new"] & (forecasts["rival"] != NO_ROW)]
-    earlier = forecasts.take(again["rival"]).set_axis(again.index)
+    earlier = forecasts.take(again["rival"].to_numpy()).set_axis(again.index)
     were_members = ~earlier["new"] & earlier["scale"].notna() & again["scale"].notna()
     differs = (again["scale"] - earlier["scale"]).abs() > _ROUNDING * earlier["scale"]
     differs = (differs | (again["fate"] == Fate.CONFLICT))[were_members]
     # A file that is cut between its columns differs in every row. A few such rows were rewritten.
     if not (differs.mean() > 0.5 if "members" in source.reading.taken else differs.any()):
         return
-    row, load = again.loc[differs.idxmax()], earlier["load"][differs.idxmax()]
+    these = differs.index[differs]
+    row, load = again.loc[these].iloc[0], earlier["load"][these].iloc[0]
     series = catalog.series[row["series"]]
     raise OptionError(
         f"{source.name} has other members than {same_command.get(load, f'load {load}')} for the "

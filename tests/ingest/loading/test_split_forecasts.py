@@ -120,3 +120,12 @@ def test_member_columns_cut_between_loads_are_refused_but_one_rewritten_row_is_r
         audit.ingest(second, members="m*")
     first.loc[0, "m1"] = 0
     assert audit.ingest(first, members="m*")["rejected"].tolist() == [1]
+
+
+def test_bounds_in_two_files_are_refused_until_they_are_joined_or_named_apart(audit):
+    log = pd.DataFrame({"target_time": DAYS, "p5": -2, "p95": 2, "actual": [0] * 9 + [9]})
+    audit.ingest(log.drop(columns="p95"))
+    with pytest.raises(InputError, match=r"came alone in load 1.*--set model=NAME"):
+        audit.ingest(log.drop(columns="p5"))
+    audit.ingest(log.drop(columns="p5"), set={"model": "upper"})
+    assert audit.coverage()[["level", "covered"]].to_numpy().tolist() == [[0.95, 10], [0.95, 9]]
