@@ -46,10 +46,9 @@ def ask_about_codes(catalog: Catalog, evidence: Evidence, rows: LogRows, source:
         if (series := catalog.series[suspect.series]).declarations.get("missing") != []:
             having = rows.actuals[rows.actuals["series"] == series.id]
             code = as_written(having[having["actual"] == suspect.actual], "actual")[0]
+            when = f"at {suspect.times:,} times" if suspect.times > 1 else "once"
             raise code_question(
-                f"With {source}, the actual of {series.name!r} is {code:.10g} at "
-                f"{suspect.times:,} times",
-                code,
+                f"With {source}, the actual of {series.name!r} is {code:.10g} {when}", code
             )
 
 
@@ -62,12 +61,13 @@ def _usual_codes(evidence: Evidence, actuals: pd.DataFrame, rows: LogRows) -> It
         evidence.sets[series].get(f"{CODES}{actual}", NO_STAMPS).size
         for series, actual in suspects.itertuples(index=False)
     ]
-    if (suspects := suspects[suspects["times"] > 1]).empty:
+    # Once is enough for a large negative one, where a lone 999 may well be a day's sales.
+    if (suspects := suspects[(suspects["times"] > 1) | (suspects["actual"] <= -LARGE_CODE)]).empty:
         return
     ranges = _ranges(suspects["series"], actuals[~coded], rows.forecasts)
     code = suspects["actual"]
     # Net load or profit may come near −9999, but does not stop at that very number twice.
-    is_lowest = (code <= -LARGE_CODE) & (code < ranges["min"].fillna(0))
+    is_lowest = (code <= -LARGE_CODE) & (code < ranges["min"].fillna(0)) & (suspects["times"] > 1)
     yield from _listed(suspects[is_lowest | is_far_out(code, ranges["min"], ranges["max"])])
 
 
@@ -115,26 +115,32 @@ def _ranges(series: pd.Series, actuals: pd.DataFrame, forecasts: pd.DataFrame) -
 
 
 def _ask_about_coded_forecasts(catalog: Catalog, forecasts: pd.DataFrame, source: str) -> None:
-    """A model that failed may log a usual code as both bounds, or as its point."""
+    """A model that failed may log a usual code as a bound, or as its point."""
     if "lower" not in forecasts:
         return
-    lower = forecasts["lower"]
-    columns = {"lower": lower[lower == forecasts["upper"]], "point": forecasts.get("point")}
-    for name, values in columns.items():
-        if values is None or not (is_coded := looks_like_a_code(values)).any():
+    for name in filter(forecasts.__contains__, ("lower", "upper", "point")):
+        if not (is_coded := looks_like_a_code(values := forecasts[name])).any():
             continue
         # One large code is enough to ask about, where a 99 may well be a count.
         if (coded := values[is_coded].loc[lambda code: code.abs() >= LARGE_CODE]).empty:
             continue
         suspects = forecasts.loc[coded.index]
         suspects = suspects[(suspects["fate"] == Fate.USED) & suspects["new"]]
-        written = zip(suspects["series"], as_written(suspects, name), suspects[name], strict=True)
-        for id_, code, value in sorted({*written}):
-            bounds = forecasts.loc[forecasts["series"] == id_, ["lower", "upper"]].melt()["value"]
-            others = bounds[(bounds.abs() < math.inf) & (bounds.abs() != abs(code))]
-            others = others if code == value else -others
-            is_far = is_far_out(code, min(0, others.min()), max(0, others.max()))
-            if is_far and catalog.series[id_].declarations.get("missing") != []:
+        if suspects.empty:
+            continue
+        ids, code = suspects["series"], pd.Series(as_written(suspects, name), suspects.index)
+        bands = forecasts.loc[forecasts["series"].isin(ids), ["series", "lower", "upper"]]
+        bounds = bands.melt("series").set_index("series")["value"]
+        bounds = bounds[(bounds.abs() < math.inf) & ~bounds.abs().isin(code.abs())]
+        others = bounds.groupby("series").agg(["min", "max", "size"]).reindex(ids, fill_value=0)
+        others, sign = others.set_axis(ids.index), code / suspects[name]
+        ends = others[["min", "max"]].mul(sign, axis=0).assign(zero=0)
+        is_far = is_far_out(code, ends.min(axis=1), ends.max(axis=1))
+        if name != "point":  # one band may well end at 999, and few others say little
+            is_telling = (others["size"] > _FEWEST_OTHERS) | (code.abs() > 2 * LARGE_CODE)
+            is_far &= is_telling | (suspects["lower"] == suspects["upper"])
+        for id_, found in sorted({*zip(ids[is_far], code[is_far], strict=True)}):
+            if (series := catalog.series[id_]).declarations.get("missing") != []:
                 raise code_question(
-                    f"In {source}, a forecast of {catalog.series[id_].name!r} is {code:.10g}", code
+                    f"In {source}, a forecast of {series.name!r} is {found:.10g}", found
                 )

@@ -52,3 +52,29 @@ def test_a_small_negative_code_among_members_is_asked_about(sqlite_audit, code):
     log.loc[3, "m1"] = code
     with pytest.raises(InputError, match=f"has {code} as a member"):
         sqlite_audit.ingest(log, members="m*")
+
+
+@pytest.mark.parametrize(
+    ("column", "code"), [("actual", -9999), ("actual", -999), ("lower", -999), ("upper", 9999)]
+)
+def test_one_code_is_asked_about_before_it_moves_the_score(sqlite_audit, column, code):
+    log = swinging(10)
+    log.loc[20, column] = code
+    with pytest.raises(InputError, match=f"--missing {code}.*--missing none"):
+        sqlite_audit.ingest(log)
+    sqlite_audit.ingest(log, missing=code)
+    assert only(sqlite_audit.coverage())[["n", "interval_score"]].tolist() == [199, 20]
+
+
+@pytest.mark.parametrize(("size", "rows", "values"), [(8000, 200, {"actual": -9999}), (999, 1, {})])
+def test_one_such_number_with_nothing_to_stand_out_from_is_real(sqlite_audit, size, rows, values):
+    log = swinging(size)[:rows].copy()
+    log.loc[0, list(values)] = list(values.values())
+    sqlite_audit.ingest(log)
+    assert only(sqlite_audit.coverage()).n == rows
+
+
+def test_a_band_of_a_fleets_day_may_end_at_999(sqlite_audit):
+    day = swinging(10).assign(series=range(200), date="2024-01-01", lower=5, upper=range(900, 1100))
+    sqlite_audit.ingest(day)
+    assert sqlite_audit.coverage()["n"].sum() == 200

@@ -116,11 +116,11 @@ def test_a_repeated_far_out_code_is_asked_about(sqlite_audit, code):
 
 
 def test_a_code_that_comes_once_a_day_is_asked_about_and_then_remembered(sqlite_audit):
-    days = [rows for _, rows in noisy(-9999).groupby(LOG.index // 24)]
+    days = [rows for _, rows in noisy(9999).groupby(LOG.index // 24)]
     sqlite_audit.ingest(days[0])
-    with pytest.raises(InputError, match="--missing -9999"):
+    with pytest.raises(InputError, match="--missing 9999"):
         sqlite_audit.ingest(days[1])
-    sqlite_audit.ingest(days[1], missing=-9999)
+    sqlite_audit.ingest(days[1], missing=9999)
     for day in days[2:]:
         sqlite_audit.ingest(day)
     assert only(sqlite_audit.coverage())[["n", "pending"]].tolist() == [184, 8]
