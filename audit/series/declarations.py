@@ -11,6 +11,7 @@ forecast_stamps since load, actual_stamps since load: loads up to this one follo
     whatever they said themselves
 model/MODEL: a source of this model was loaded; with no name, one of actuals alone
 layout timezone, layout period, layout unit: a layout's own, which any declaration overrules
+layout unit NAME: a header's other name for the series' unit
 upgraded, upgraded period, month ends: how a release before 0.3 had read the rows that it stored
 """
 

@@ -137,9 +137,27 @@ class SourceEntries:
         for (_, _, unit, _), group in alike.items():
             series, settled = group[0], in_settings(group[0])
             declared = self._declared | declarations.of_stamps(series, self._options, self._models)
+            declared |= self._unit_alias(series, declared)
             self._refuse_contradictions(series, declared, settled)
             given = {key: value for key, value in (layout | {"layout unit": unit}).items() if value}
             yield declarations.as_json({**given, **settled, **declared}), [s.id for s in group]
+
+    def _unit_alias(self, series: Series, declared: Declaration) -> Declaration:
+        """A header may name another unit than its series' only if a load says that it is that."""
+        named = self._source.reading.unit
+        known = (series.unit, series.declarations.get("layout unit"))
+        if not (named and series.unit) or named.casefold() in {u.casefold() for u in known if u}:
+            return {}
+        if (
+            alias := f"layout unit {named.casefold()}"
+        ) in series.declarations or "unit" in declared:
+            return {alias: True}
+        raise OptionError(
+            f"{self._source.name} is in {named}, but {series.name!r} is kept in {series.unit}, so "
+            "nothing was loaded.",
+            "Convert the values and the header. If the two mean the same here, add {}.",
+            Option("unit", value=series.unit),
+        )
 
     def _refuse_contradictions(
         self, series: Series, declared: Declaration, settled: Declaration

@@ -78,6 +78,21 @@ def test_a_series_keeps_one_unit(sqlite_audit):
         sqlite_audit.ingest(hourly_log(2), unit="GW")
 
 
+@pytest.mark.parametrize("options", [{}, {"unit": "MW"}])
+def test_a_header_in_another_unit_is_asked_about_once(sqlite_audit, options):
+    log = hourly_log(2)
+    bounds = {} if options else {"lower": "lower (MW)", "upper": "upper (MW)"}
+    sqlite_audit.ingest(log.drop(columns="actual").rename(columns=bounds), **options)
+    meter = log[["series", "target_time"]]
+    with pytest.raises(InputError, match=r"is in kW, but 'north' is kept in MW.*--unit MW"):
+        sqlite_audit.ingest(meter.assign(**{"actual (kW)": 100_000}))
+    sqlite_audit.ingest(meter[:8].assign(**{"actual (mw)": 100}))
+    sqlite_audit.ingest(meter[8:24].assign(**{"actual (MWh)": 100}), unit="MW")
+    sqlite_audit.ingest(meter[24:].assign(**{"actual (MWh)": 100}))
+    assert sqlite_audit.coverage()["covered"].tolist() == [48]
+    assert sqlite_audit.series()[["unit", "declared"]].to_numpy().tolist() == [["MW", "unit"]]
+
+
 def test_awkward_names_come_back_as_they_went_in(audit):
     names = ["'); DROP TABLE series; --", '100% \\ "q", ?', "東京", ":x %s"]
     audit.ingest(pd.concat(hourly_log(1, series=n, case=n, note=n) for n in names), group="note")
