@@ -1,4 +1,7 @@
-"""Likely mistakes in what was just loaded, judged together with what the store already held."""
+"""Likely mistakes in what was just loaded, judged together with what the store already held.
+
+They are findings, but for a lasting shift between two sources, which refuses the load.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,11 +12,12 @@ import sqlalchemy as sa
 
 from ... import frames, times
 from ...array_types import Array
-from ...errors import Command, Message, Option
+from ...errors import Command, Message, Option, OptionError
 from ...metrics import scoring
 from ...metrics.series_rules import resampled
 from ...metrics.versions import newest_versions
 from ...periods import Calendar
+from ...series.declarations import ACTUALS_ALONE, models_loaded
 from ...stats import misfit, outcomes
 from ...store.catalog import INTERVAL, Catalog, Series, Track
 from ...store.row_source import read_actuals
@@ -46,7 +50,7 @@ _OTHER_STAMPS = Message(
     "If one side's stamps end their periods, add {} or {}",
     *(Option(side, value="end") for side in ("forecast_stamps", "actual_stamps")),
 )
-_OTHER_ZONE = Message("If one side's stamps are in another zone, give {timezone} or their offsets")
+_OTHER_ZONE = Message("If one side's stamps are in another zone, give {utc} or {timezone}")
 
 
 def find_mistakes(
@@ -223,11 +227,28 @@ def _cause(
         )
     if len(rows) < _ENOUGH_ROWS:
         return None
-    if advice := _better_shift(catalog.owner(track).calendar, rows, actuals):
+    if shift := _better_shift(catalog.owner(track).calendar, rows, actuals):
+        advice, fit = shift
+        if fit.covered > track.level - _SHORTFALL and _may_be_misread(catalog.owner(track), rows):
+            raise OptionError(
+                f"{_track_name(catalog, track)} would cover {covered:.1%} of {len(rows):,}, so "
+                "nothing was loaded.",
+                "{} If the times are right as they are, add {}.",
+                advice,
+                Option("stamps", value="start"),
+            )
         return "shift", advice
     if covered < track.level / 4:
         return "uncovered", "Check that the bounds and the actuals measure the same thing."
     return None
+
+
+def _may_be_misread(series: Series, rows: pd.DataFrame) -> bool:
+    """Two sources' clocks were only assumed to agree. For a day or two, weather too comes early."""
+    is_declared = any("_stamps" in key for key in series.declarations)
+    is_long = rows["target_time"].max() - rows["target_time"].min() > 6 * DAY
+    are_apart = ACTUALS_ALONE in models_loaded(series)
+    return bool(series.calendar.period.sub_daily and are_apart and is_long and not is_declared)
 
 
 def _shifts(calendar: Calendar, target: Array) -> Iterator[tuple[str, Array, str]]:
@@ -238,24 +259,26 @@ def _shifts(calendar: Calendar, target: Array) -> Iterator[tuple[str, Array, str
             yield f"{hours}h {way}", target + sign * hours * HOUR, _OTHER_ZONE
 
 
-def _better_shift(calendar: Calendar, rows: pd.DataFrame, actuals: pd.DataFrame) -> str | None:
-    """Any forecast fits the values that it was made from, so those are no sign of a shift."""
+def _better_shift(
+    calendar: Calendar, rows: pd.DataFrame, actuals: pd.DataFrame
+) -> tuple[str, misfit.ShiftedFit] | None:
+    """Any forecast fits the values that it was made from. If those fit best, it merely lags."""
     has_cases = "case" in rows and "case" in actuals
     measured = actuals.set_index(["target_time", "case"] if has_cases else "target_time")["actual"]
     lower, upper, actual = frames.arrays(rows, "lower", "upper", "actual").values()
     targets, issued = (frames.values(rows, name) for name in ("target_time", "issued_at"))
-    best, advice = _BETTER_FIT, None
+    best, found = _BETTER_FIT, None
     for name, target, cure in _shifts(calendar, targets):
         key = pd.MultiIndex.from_arrays([target, rows["case"]]) if has_cases else pd.Index(target)
         shifted = frames.matched("actual", measured, measured.index.get_indexer(key))
-        is_few = pd.notna(shifted).sum() < max(_ENOUGH_ROWS, len(rows) / 2)
-        if is_few or (target < issued).mean() > 0.5:
+        if pd.notna(shifted).sum() < max(_ENOUGH_ROWS, len(rows) / 2):
             continue
         fit = misfit.shifted_fit(lower, upper, actual, shifted)
         repeats_it = (target < targets).all() and fit.error < _REPEATED
-        if fit.error < best and not repeats_it and fit.covered > fit.covered_before + _SHORTFALL:
-            best = fit.error
+        if fit.error < best and fit.covered > fit.covered_before + _SHORTFALL:
             advice = Message(
                 "Against the actuals stamped {} it would cover {:.1%}. {}.", name, fit.covered, cure
             )
-    return advice
+            lags = repeats_it or (target < issued).mean() > 0.5
+            best, found = fit.error, None if lags else (advice, fit)
+    return found

@@ -21,6 +21,10 @@ FORECASTS = pd.DataFrame(
 ACTUALS = pd.DataFrame({"series": "north", "target_time": HOURS, "actual": CYCLE + NOISE})
 
 
+def shifted(by):
+    return ACTUALS.assign(target_time=HOURS + pd.Timedelta(by))
+
+
 def findings(audit, *frames, dry_run=True):
     options = LoadOptions()
     sources = [source for frame in frames for source in open_sources(frame, options)]
@@ -39,8 +43,8 @@ def test_a_sound_log_has_no_finding_and_a_dry_run_makes_no_store(sqlite_audit):
     [
         (ACTUALS.assign(actual=ACTUALS.actual * 1000), "unit", "about 1,000 times"),
         (ACTUALS.assign(actual=ACTUALS.actual / 4), "unit", "about 0.25 times"),
-        (ACTUALS.assign(target_time=HOURS + pd.Timedelta("1h")), "shift", "one period (1h) later"),
-        (ACTUALS.assign(target_time=HOURS - pd.Timedelta("5h")), "shift", "5h earlier"),
+        (shifted("1h")[:100], "shift", "one period (1h) later"),
+        (shifted("-5h")[:100], "shift", "5h earlier"),
         (ACTUALS.assign(actual=ACTUALS.actual + 400), "uncovered", "the same thing"),
         (ACTUALS.assign(series="North"), "unmatched", "If it is 'north'"),
         (ACTUALS.assign(target_time=HOURS + pd.Timedelta("30min")), "unmatched", "336 of 336"),
@@ -53,6 +57,36 @@ def test_mistakes_in_actuals_are_found_against_stored_forecasts(sqlite_audit, ac
         assert words in found.message
         assert found.grave
         assert len(found.samples) == 3
+
+
+@pytest.mark.parametrize(
+    ("by", "answer", "words"),
+    [
+        ("1h", {"actual_stamps": "end"}, "--actual-stamps end"),
+        ("-1h", {"forecast_stamps": "end"}, "--forecast-stamps end"),
+        ("-9h", {"utc": True}, "--utc"),
+    ],
+)
+def test_weeks_of_shifted_actuals_are_asked_about(sqlite_audit, by, answer, words):
+    sqlite_audit.ingest(FORECASTS, timezone="Asia/Tokyo")
+    with pytest.raises(InputError, match=f"{words}.*--stamps start"):
+        sqlite_audit.ingest(shifted(by))
+    sqlite_audit.ingest(shifted(by), **answer)
+    assert sqlite_audit.coverage()["covered"].tolist() == [(abs(NOISE) <= 33).sum()]
+
+
+def test_times_that_were_declared_right_are_not_asked_about_again(sqlite_audit):
+    sqlite_audit.ingest(FORECASTS)
+    sqlite_audit.ingest(shifted("1h")[:160], stamps="start")
+    assert "shift" in findings(sqlite_audit, shifted("1h")[160:], dry_run=False)
+
+
+@pytest.mark.parametrize("lead", [1, 3])
+def test_a_forecast_that_lags_behind_its_meter_is_no_shift(sqlite_audit, lead):
+    last = ACTUALS["actual"].shift(lead + 1) + NOISE[::-1]
+    issued = HOURS - pd.Timedelta(hours=lead)
+    log = FORECASTS.assign(lower=last - 60, upper=last + 60, issued_at=issued).dropna()
+    assert "shift" not in findings(sqlite_audit, log, ACTUALS)
 
 
 def test_a_real_load_asks_about_actuals_that_are_finer_than_the_forecasts(sqlite_audit):
