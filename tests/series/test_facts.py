@@ -212,6 +212,16 @@ def test_an_undo_takes_back_its_loads_facts_whatever_came_since(audit, wrong):
     pd.testing.assert_frame_equal(audit.coverage("hour", where={"series": "default"}), figures)
 
 
+@pytest.mark.parametrize("wrong", [{"timezone": "Asia/Tokyo"}, {"unit": "GW"}, {"period": "1m"}])
+def test_a_series_whose_only_load_is_undone_starts_afresh(sqlite_audit, wrong):
+    sqlite_audit.ingest(BARE, **wrong)
+    sqlite_audit.ingest(BARE.assign(series="other"))
+    sqlite_audit.undo(1)
+    sqlite_audit.ingest(BARE)
+    facts = sqlite_audit.series()[["timezone", "period", "unit"]].fillna("")
+    assert facts.to_numpy().tolist() == [["UTC", "1h", ""]] * 2
+
+
 def test_a_change_is_previewed_then_logged_and_can_be_taken_back(cli):
     late = BARE.assign(target_time=BARE["target_time"] + HOUR)
     with Audit() as audit:
@@ -347,6 +357,18 @@ def test_totals_that_overlap_each_get_their_readings(sqlite_audit):
         sqlite_audit.ingest(meter[day : day + 4])
     assert only(sqlite_audit.coverage())[["n", "covered", "pending"]].tolist() == [24, 24, 0]
     assert sqlite_audit.check_store()["ok"].all()
+
+
+def test_readings_that_end_their_five_minutes_add_up_to_the_hour_that_they_end(sqlite_audit):
+    # Hour k, which ends at k o'clock, has the readings 12k − 11 to 12k.
+    ends = pd.date_range("2024-01-01 00:05", periods=72 * 12, freq="5min")
+    pd.DataFrame({"target_time": ends, "actual": range(1, len(ends) + 1)}).to_csv("meter.csv")
+    means = 12 * np.arange(1, 73) - 5.5
+    bands(numbered(ends[11::12], lower=means - 0.1, upper=means + 0.1)).to_csv("bands.csv")
+    with pytest.raises(InputError, match="--resample mean"):
+        sqlite_audit.ingest(["bands.csv", "meter.csv"], stamps="end")
+    sqlite_audit.ingest(["bands.csv", "meter.csv"], stamps="end", resample="mean")
+    assert counts(sqlite_audit) == [72, 72, 0, 0]
 
 
 def test_finer_actuals_are_found_in_one_series_of_a_fleet_and_for_one_model(sqlite_audit):

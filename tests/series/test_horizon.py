@@ -60,3 +60,35 @@ def test_a_stray_issue_long_ago_renames_no_run(stray, alone, scheme):
     days = np.arange(300, 360) * 24
     issues = np.sort([stray, *(days + 11), *(days[alone:] + 18)]) * HOUR
     assert infer_scheme(NO_STAMPS.add(issues), Period.parse("1h")) == scheme
+
+
+def test_hourly_issues_keep_their_leads_though_the_first_load_holds_one(sqlite_audit):
+    issues = pd.date_range("2024-01-01 20:00", periods=24 * 50, freq="h")
+    log = pd.concat(
+        pd.DataFrame(
+            {"issued_at": issues, "target_time": issues + pd.Timedelta(hours=lead)}
+        ).assign(level=0.9, lower=0, upper=58 if lead == 6 else 90)
+        for lead in range(1, 7)
+    )
+    hours = (log["target_time"] - issues[0]) // pd.Timedelta(hours=1)
+    log["actual"] = hours * 37 % 100 + 0.5  # each of 0.5 to 99.5 equally often
+    for rows in (log.loc[0], log.drop(0)):
+        sqlite_audit.ingest(rows)
+    picp = sqlite_audit.coverage().set_index("horizon")["picp"].to_dict()
+    assert picp == pytest.approx(dict.fromkeys("12345", 0.9) | {"6": 0.58})
+    assert sqlite_audit.check().query("state == 'alert'")["horizon"].tolist() == ["6"]
+
+
+@pytest.mark.parametrize("one_by_one", [False, True])
+def test_two_daily_issues_make_two_tracks_for_each_day_ahead(sqlite_audit, one_by_one):
+    issues = [
+        pd.DataFrame({"target_time": pd.date_range(day, periods=72, freq="h")[24:]}).assign(
+            issued_at=day + pd.Timedelta(hours=hour), level=0.9, lower=0, upper=2, actual=1
+        )
+        for day in pd.date_range("2024-01-01", periods=5)
+        for hour in (11, 18)
+    ]
+    for rows in issues if one_by_one else [pd.concat(issues)]:
+        sqlite_audit.ingest(rows)
+    tracks = ["D+1 11:00", "D+1 18:00", "D+2 11:00", "D+2 18:00"]
+    assert sqlite_audit.coverage().set_index("horizon")["n"].to_dict() == dict.fromkeys(tracks, 120)

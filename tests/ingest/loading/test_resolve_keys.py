@@ -103,6 +103,14 @@ def test_the_zone_is_inferred_from_offsets_as_they_come(audit):
     assert set(audit.coverage("day", where={"series": "both"}).query("n > 0")["n"]) == {24}
 
 
+def test_daily_loads_with_offsets_go_on_through_the_clock_change(sqlite_audit):
+    for day in pd.date_range("2024-03-29", periods=4, tz="Europe/Paris"):
+        hours = pd.date_range(day, day + pd.DateOffset(days=1), freq="h", inclusive="left")
+        sqlite_audit.ingest(numbered([hour.isoformat() for hour in hours]))
+    days = sqlite_audit.coverage("day")[["covered", "missing"]]
+    assert days.to_numpy().tolist() == [[24, 0], [24, 0], [23, 0], [24, 0]]
+
+
 def test_bare_stamps_are_not_read_in_two_declared_zones(audit):
     log = numbered(pd.date_range("2024-01-01", periods=9))
     audit.ingest(log, timezone="UTC")
