@@ -89,7 +89,8 @@ class Loader:
         ask_about_codes(catalog, log.evidence, judged, name)
         reading = self._source.reading
         refuse_split_bands(catalog, log.bands, forecasts.rows, name, self._same_command)
-        if (self._source.followers or "members" in reading.taken) and not reading.withdraws:
+        has_members = self._source.followers or "members" in reading.taken
+        if has_members and not (reading.withdraws or self._options.revise):
             refuse_split_ensembles(catalog, forecasts.rows, self._source, self._same_command)
         if not self._options.revise:
             loads_before = {"same_command": self._same_command, "same_source": self._same_source}

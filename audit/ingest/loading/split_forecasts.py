@@ -76,7 +76,7 @@ def refuse_split_ensembles(
         f"forecast of {series.name!r} at {times.instant_text(row['target_time'], series.zone)}, "
         "so nothing was loaded.",
         "If they are more of one ensemble, {}. If they are a later vintage or another model, "
-        "add {} or {}.",
+        "add {} or {}. If they rewrite it, add {revise}: the first band then stands.",
         _joining(load, same_command),
         Option("map", "issued_at"),
         Option("set", "model", "NAME"),

@@ -48,11 +48,15 @@ def test_plain_names_are_joined_only_between_forecasts_and_actuals(sqlite_audit)
 def test_each_sample_shares_what_becomes_of_its_forecast(sqlite_audit):
     samples = pd.DataFrame({"date": WEEKS.repeat(5), "sample": [*range(5)] * 4, "value": range(20)})
 
-    def counts(table):
-        return only(sqlite_audit.ingest(table))[["loaded", "duplicate", "rejected"]].tolist()
+    def counts(table, **options):
+        load = only(sqlite_audit.ingest(table, **options))
+        return load[["loaded", "duplicate", "rejected"]].tolist()
 
     assert counts(samples[:10]) == [10, 0, 0]
-    assert counts(samples.assign(value=samples.value.replace(9, 99))) == [10, 5, 5]
+    rewritten = samples.assign(value=samples.value.replace(9, 99))
+    with pytest.raises(InputError, match="If they rewrite it, add --revise"):
+        counts(rewritten)
+    assert counts(rewritten, revise=True) == [10, 5, 5]
     two_sites = pd.concat([samples, samples.assign(value=0)]).assign(series="other")
     with pytest.raises(InputError, match="20 of 40 rows give other values"):
         counts(two_sites)
