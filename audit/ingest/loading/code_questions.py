@@ -126,6 +126,9 @@ def _ask_about_coded_forecasts(catalog: Catalog, forecasts: pd.DataFrame, source
             continue
         suspects = forecasts.loc[coded.index]
         suspects = suspects[(suspects["fate"] == Fate.USED) & suspects["new"]]
+        if name != "point":  # close to its other bound it is not far out, which is quick to see
+            ratio = suspects["lower"] / suspects["upper"]
+            suspects = suspects[~ratio.between(0.5, 2) | (ratio == 1)]
         if suspects.empty:
             continue
         ids, code = suspects["series"], pd.Series(as_written(suspects, name), suspects.index)
