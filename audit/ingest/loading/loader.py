@@ -88,6 +88,8 @@ class Loader:
         judged = LogRows(forecasts.rows, actuals.rows)
         ask_about_codes(catalog, log.evidence, judged, name)
         reading = self._source.reading
+        if "label" not in reading.taken:
+            questions.ask_about_words(catalog, entries.actuals, name)
         refuse_split_bands(catalog, log.bands, forecasts.rows, name, self._same_command)
         has_members = self._source.followers or "members" in reading.taken
         if has_members and not (reading.withdraws or self._options.revise):

@@ -9,7 +9,7 @@ from ...errors import Option, OptionError
 from ...series import evidence as shown
 from ...series.evidence import Evidence
 from ...series.stamps import BandSpec
-from ...store.catalog import Catalog, Series
+from ...store.catalog import INTERVAL, SET, Catalog, Series
 from ...times import NO_OFFSET, NO_TIME
 from .deduplicate import NO_ROW
 from .entries import LogRows
@@ -45,6 +45,23 @@ def ask_about_zone(
                         Option("utc"),
                         Option("timezone"),
                     )
+
+
+def ask_about_words(catalog: Catalog, actuals: pd.DataFrame, source: str) -> None:
+    """A few rows whose actuals all say "offline" look like class labels, but not for a band."""
+    if actuals.empty or "label" not in actuals:
+        return
+    kinds = {(track.series_id, track.kind) for track in catalog.tracks.values() if track.live}
+    words = actuals[actuals["label"] != ""].drop_duplicates("series")
+    for id_, word in zip(words["series"], words["label"], strict=True):
+        if (id_, INTERVAL) in kinds and (id_, SET) not in kinds:
+            raise OptionError(
+                f"{source} has {word!r} as an actual of {catalog.series[id_].name!r}, whose "
+                "forecasts are bands, so nothing was loaded.",
+                "If that stands for no value, add {}. If it is a class, add {}.",
+                Option("missing", value=word),
+                Option("map", "label"),
+            )
 
 
 def ask_about_revisions(

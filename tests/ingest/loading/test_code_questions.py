@@ -78,3 +78,14 @@ def test_a_band_of_a_fleets_day_may_end_at_999(sqlite_audit):
     day = swinging(10).assign(series=range(200), date="2024-01-01", lower=5, upper=range(900, 1100))
     sqlite_audit.ingest(day)
     assert sqlite_audit.coverage()["n"].sum() == 200
+
+
+def test_a_meter_that_sends_only_a_word_takes_back_no_reading(sqlite_audit):
+    log = swinging(10)
+    meter = log[["date", "actual"]].astype(str)
+    meter.loc[190:, "actual"] = "offline"
+    sqlite_audit.ingest(log)
+    with pytest.raises(InputError, match=r"--missing offline.*--map label"):
+        sqlite_audit.ingest(meter[190:])
+    assert only(sqlite_audit.ingest(meter))["rejected"] == 10
+    assert only(sqlite_audit.coverage()).n == 200
