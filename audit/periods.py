@@ -67,6 +67,11 @@ class Period:
         """The most days that one monitoring period (a day, or this period if longer) spans."""
         return self._rule.longest if self.name else 31 * self.months or max(1, self.seconds // DAY)
 
+    @property
+    def usual_days(self) -> float:
+        """`days`, but the mean for an uneven period, whose longest may be rare."""
+        return self.seconds / DAY if self.name else self.days
+
     @cached_property
     def _rule(self) -> Rule:
         return cast(Rule, rule_of(self.name))

@@ -59,7 +59,7 @@ def _settings(catalog: Catalog, monitors: list[Monitor], pooled: Container[int])
         {
             "level": [monitor.level for monitor in monitors],
             "window": [monitor.rules.window for monitor in monitors],
-            "period_days": [monitor.period_days for monitor in monitors],
+            "period_days": [catalog.period_of(track).usual_days for track in tracks],
             "budget": [monitor.rules.false_alerts_per_year for monitor in monitors],
             "overdue_after": [m.period_days * times.DAY + m.grace for m in monitors] - utc_offset,
             # While it is thin, a track leaves alerting to its model's pool.

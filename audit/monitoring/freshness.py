@@ -22,6 +22,7 @@ from ..store.retirements import retired_days, retired_tracks
 from ..store.schedules import FOREVER, WEEKEND, schedule_of
 from ..store.spans import Spans
 from ..times import DAY, HOUR
+from .long_gaps import long_gaps
 from .monitors import Monitor, track_key
 
 _FRESHNESS = attrgetter("overdue", "overdue_since", "newest_actual", "newest_forecast")
@@ -50,13 +51,16 @@ def update_tracks(
         return set()
     tracks = [monitor.tracks[0] for monitor in monitors]
     ids = _integers(track.id for track in tracks)
-    calendars, cutoff = catalog.track_calendars(ids), now - _integers(m.grace for m in monitors)
+    calendars, gaps = catalog.track_calendars(ids), long_gaps(catalog)
+    cutoff = now - _integers(m.grace + gaps.get(m.tracks[0].id, 0) for m in monitors)
     first = _integers(schedule_of(catalog, track).first for track in tracks)
     last = _integers(newest_target(catalog, track, now) for track in tracks)
     newest_actuals = _newest_actuals(connection, catalog, tracks, last, now)
     actual = _integers(-FOREVER if newest is None else newest for newest in newest_actuals)
-    next_forecast = _next_owed(catalog, ids, last)
-    next_actual = _next_owed(catalog, ids, actual.clip(first, last)).mask(actual < first, first)
+    next_forecast = _next_owed(catalog, ids, last, gaps)
+    next_actual = _next_owed(catalog, ids, actual.clip(first, last), gaps).mask(
+        actual < first, first
+    )
     no_forecasts = _is_overdue(calendars, next_forecast, cutoff)
     no_actuals = (actual <= last) & _is_overdue(calendars, next_actual, cutoff)
     # Rows that only trickle in are missing too.
@@ -102,12 +106,13 @@ def update_on_day(
 ) -> None:
     """When a past day's rows arrived is not known. It is stale if its next period was overdue."""
     ids = _integers(monitor.tracks[0].id for monitor in monitors)
-    calendars = catalog.track_calendars(ids)
+    calendars, gaps = catalog.track_calendars(ids), long_gaps(catalog)
     scored = _integers(day - 1 if state.as_of is None else state.as_of for state in states)
-    owed = _next_owed(catalog, ids, pd.Series(calendars.day_start(scored + 1) - 1))
+    owed = _next_owed(catalog, ids, pd.Series(calendars.day_start(scored + 1) - 1), gaps)
     dues = calendars.local_day(owed.clip(upper=(day + 2) * DAY))
     for monitor, state, due in zip(monitors, states, dues.tolist(), strict=True):
-        if (day + 1 - due - monitor.period_days) * DAY >= monitor.grace:
+        grace = monitor.grace + gaps.get(monitor.tracks[0].id, 0)
+        if (day + 1 - due - monitor.period_days) * DAY >= grace:
             state.overdue, state.overdue_since = "forecasts or actuals", due
 
 
@@ -126,10 +131,12 @@ def _integers(values: Iterable[int]) -> pd.Series:
     return pd.Series(list(values), dtype="int64")
 
 
-def _next_owed(catalog: Catalog, ids: pd.Series, after: pd.Series) -> pd.Series:
+def _next_owed(
+    catalog: Catalog, ids: pd.Series, after: pd.Series, gaps: Mapping[int, int]
+) -> pd.Series:
     """The target that each track owes next, or FOREVER."""
     is_regular = catalog.per_track(ids, lambda t: bool(schedule_of(catalog, t).stretches), bool)
-    spacing = catalog.per_track(ids, lambda track: schedule_of(catalog, track).spacing)
+    spacing = catalog.per_track(ids, lambda t: schedule_of(catalog, t).spacing or gaps.get(t.id, 0))
     calendars = catalog.track_calendars(ids)
     owed = calendars.period_end(after) + _IRREGULAR_GAPS * spacing
     owed[retired_days(catalog.tracks_in(ids)).holds(ids, calendars.local_day(owed))] = FOREVER
