@@ -77,8 +77,8 @@ class CellResolver:
             not options.forecast_stamps and is_end.any()
         ):
             raise InputError(
-                "dates its months or like periods by their last day, or by one that floats. In "
-                "place, select each one's first day in a query."
+                "dates its periods by their last day, or by one that floats. In place, select each "
+                "one's first day in a query. If they are single days, state the period 1d."
             )
 
     def resolve(self, values: list[Key], cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

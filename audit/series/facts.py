@@ -59,7 +59,8 @@ def _zone(sets: StampSets, declared_text: str) -> str:
 def _facts(sets: StampSets, declared_text: str) -> dict[str, Any]:
     """Fields of `Series`."""
     declared = json.loads(declared_text)
-    usual_date, sets = on_usual_dates(sets)
+    are_months = bool(Period.parse(declared.get("period", "1d")).months)
+    usual_date, sets = on_usual_dates(sets, are_months=are_months)
     hint = Period.parse(declared["layout period"]) if "layout period" in declared else None
     of_actuals = spacing(sets.get(shown.ACTUALS, NO_STAMPS), hint)
     periods = _periods(sets, declared, hint, of_actuals)

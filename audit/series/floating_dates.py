@@ -33,8 +33,11 @@ def _days_to_edge(days: Ints, usual_date: int) -> Ints:
     return times.month_start(times.month_number(days) + is_end) - is_end - days
 
 
-def on_usual_dates(sets: StampSets) -> tuple[int | None, StampSets]:
-    """The usual date if any forecasts' or actuals' floats, and the evidence with them moved."""
+def on_usual_dates(sets: StampSets, *, are_months: bool) -> tuple[int | None, StampSets]:
+    """The usual date if any forecasts' or actuals' floats, and the evidence with them moved.
+
+    Unless they were declared to be months, the issue times may show that they are single days.
+    """
     monthly = {
         name: stamps
         for name, stamps in sets.items()
@@ -45,10 +48,11 @@ def on_usual_dates(sets: StampSets) -> tuple[int | None, StampSets]:
     moved = {name: _moved(stamps, usual) for name, stamps in monthly.items()}
     # Two models may date one month differently, but one source's two dates are two targets.
     merges = any(moved[name].size < monthly[name].size for name in moved if name != shown.TARGETS)
-    if merges or any(
+    are_days = not are_months and any(
         is_issued_days_ahead(issues, sets.get(shown.MODEL_TARGETS + model, NO_STAMPS))
         for model, issues in sets.labelled(shown.ISSUES).items()
-    ):
+    )
+    if merges or are_days:
         return None, sets
     return usual, StampSets(sets | moved)
 

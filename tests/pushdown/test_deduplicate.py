@@ -27,6 +27,14 @@ def test_repeats_count_once_and_bad_rows_not_at_all(both_ways):
     assert blank.text == "north / gbm at 2024-01-01T10:00:00+00:00"
 
 
+def test_half_months_count_as_in_a_load(both_ways):
+    starts = pd.date_range("2020-01", periods=48, freq="SMS")
+    into_period = pd.to_timedelta([5] * 47 + [20], "D")
+    log = hourly_log(2, horizon="0").assign(target_time=starts, issued_at=starts + into_period)
+    figures = only(both_ways(log.drop(index=9)).assert_alike())
+    assert figures[["n", "late", "missing"]].tolist() == [46, 1, 1]
+
+
 def test_an_infinite_level_is_only_a_bad_row(both_ways):
     assert (
         only(both_ways(hourly_log(1, level=[0.9, np.inf] + [0.9] * 22)).assert_alike()).missing == 1
@@ -86,7 +94,12 @@ LOG = hourly_log(2)
         (
             LOG.assign(target_time=pd.date_range("2020-01-31", periods=48, freq="ME")),
             {},
-            "months by their last day",
+            "periods by their last day",
+        ),
+        (
+            LOG.assign(target_time=pd.date_range("2020-01-15", periods=48, freq="SME")),
+            {},
+            "periods by their last day",
         ),
     ],
 )

@@ -102,3 +102,12 @@ def test_two_fiscal_months_that_end_in_one_calendar_month_stay_two():
     assert {"2024-08-03", "2024-08-31"} <= {*saturdays.strftime("%F")}
     found = coverage(issues(saturdays), by="horizon")[SHOWN].to_numpy().tolist()
     assert found == [["1", 13, 13, 0, 0, 0], ["2", 13, 13, 0, 0, 0]]
+
+
+def test_declared_months_may_be_forecast_every_week():
+    firsts = pd.date_range("2022-01", periods=12, freq="BMS")
+    issued = pd.date_range("2022-01-10", "2022-12-26", freq="W-MON")
+    log = pd.DataFrame({"issued_at": issued, "target_time": firsts[issued.month - 1]})
+    log = log.assign(level=0.9, lower=0, upper=2, actual=1)
+    found = coverage(log, by="horizon", period="1mo")[["horizon", "n", "late", "missing"]]
+    assert found.to_numpy().tolist() == [["0", len(issued), 0, 0]]

@@ -37,6 +37,13 @@ STARTS = {
     "13 periods": fiscal([4] * 13, **RETAIL),
     "broadcast months": pd.date_range("2022-01", periods=40, freq="LWOM-SUN") + DAY,
 }
+FISCAL = {
+    "4-5-4 months": "454-to-sat-jan31",
+    "4-4-5 months": "445-to-sat-dec28",
+    "fiscal quarters": "13w-to-sat-jan31",
+    "13 periods": "4w-to-sat-jan31",
+    "broadcast months": "1mo-to-last-sun",
+}
 SHOWN = ["horizon", "n", "covered", "late", "missing"]
 
 
@@ -69,7 +76,7 @@ def shown(table):
 
 def ends_option(name):
     """Parts of a month show by their dates that those are last days."""
-    return {} if name.startswith(("dekads", "pentads", "half")) else {"stamps": "end"}
+    return {"stamps": "end"} if name in FISCAL else {}
 
 
 @pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
@@ -107,9 +114,21 @@ def test_daily_actuals_are_asked_about_and_then_add_up(sqlite_audit, name, by_la
     log = forecasts(starts, by_last_day=by_last_day).drop(columns="actual")
     sqlite_audit.ingest(log, **options)
     days = pd.DataFrame({"target_time": pd.date_range(starts[0], starts[-1]).date, "actual": 1})
-    with pytest.raises(InputError, match="--resample sum"):
+    with pytest.raises(InputError, match="--resample sum") as asked:
         sqlite_audit.ingest(days)
-    sqlite_audit.ingest(days, resample="sum")
+    sqlite_audit.ingest(days, resample="sum", period=FISCAL.get(name))
+    assert ("name the period" in str(asked.value)) == (name in FISCAL)
+    assert shown(sqlite_audit.coverage("horizon")) == whole(starts)
+
+
+def test_fiscal_totals_are_not_added_up_on_a_guess(sqlite_audit):
+    starts = STARTS["4-5-4 months"]
+    days = pd.DataFrame({"target_time": pd.date_range(starts[0], starts[-1]), "actual": 1})
+    sqlite_audit.ingest(days)
+    log = forecasts(starts, by_last_day=True).drop(columns="actual")
+    with pytest.raises(InputError, match="--period 454-to-sat-jan31 if it ends it"):
+        sqlite_audit.ingest(log, resample="sum")
+    sqlite_audit.ingest(log, resample="sum", period="454-to-sat-jan31")
     assert shown(sqlite_audit.coverage("horizon")) == whole(starts)
 
 

@@ -18,6 +18,7 @@ from ...series.stamp_sets import NO_STAMPS, StampSet
 from ...series.uneven_dates import mean_gap, usual_gaps
 from ...store.catalog import Catalog, Series
 from ...times import DAY, WEEK
+from ...uneven_periods import ending_there, is_in_weeks
 
 # Forecasts with a further reading that make a pattern: in a row, or where the actuals are finer.
 _IN_A_ROW, _ON_A_FINER_METER = 3, 2
@@ -42,6 +43,9 @@ def _ask_about_periods(series: Series, sets: StampSets, source: str) -> None:
         )
     if long := _long_periods(sets, series.declared, series.period):
         raise _long_period_question(series, source, *long)
+    is_guessed = not any("period" in key for key in series.declarations)
+    if is_guessed and is_in_weeks(series.calendar.period.name) and _has_finer_actuals(series, sets):
+        raise _fiscal_question(series, source)
     if not (
         finer := _finer_actuals(
             sets, series.declared, series.calendar.timeline, series.actual_timeline
@@ -67,6 +71,30 @@ def _ask_about_periods(series: Series, sets: StampSets, source: str) -> None:
     )
     raise OptionError(
         cause, cure, Option("resample", value="mean"), Option("resample", value="sum"), each
+    )
+
+
+def _has_finer_actuals(series: Series, sets: StampSets) -> bool:
+    """Whether or not the series says how they add up."""
+    periods = series.calendar.timeline, series.actual_timeline
+    return bool((finer := _finer_actuals(sets, "{}", *periods)) and not finer[0])
+
+
+def _fiscal_question(series: Series, source: str) -> OptionError:
+    """Several fiscal years may fit the dates, and each would add up other days."""
+    of_actuals = series.actual_timeline[-1][1]
+    starting, ending = (
+        Option("period", value=name) for name in (series.period, ending_there(series.period))
+    )
+    either = Message("{} if its date starts it, or {} if it ends it", starting, ending)
+    return OptionError(
+        f"With {source}, the forecasts of {series.name!r} seem to be of fiscal periods and its "
+        f"actuals are {of_actuals} apart, so nothing was loaded.",
+        "If each forecasts its period's mean or sum, add {} or {}, and name the period: the dates "
+        "fit {}. If it forecasts the one reading at its stamp, add {}.",
+        *(Option("resample", value=how) for how in ("mean", "sum")),
+        starting if starting == ending else either,
+        Option("period", value=str(of_actuals)),
     )
 
 
