@@ -75,6 +75,13 @@ def dekads(start):
     return each_from_the_last([month + days * DAY for month in months for days in (0, 10, 20)])
 
 
+def fiscal_months(start):
+    """Of 4-4-5 years, which pandas gives. The one that ends in January 2026 has 53 weeks."""
+    years = pd.date_range(start, periods=3, freq=pd.offsets.FY5253(weekday=5, startingMonth=12))
+    weeks = itertools.accumulate([0, *[4, 4, 5] * 4][:12])
+    return each_from_the_last(sorted(y + (7 * w + 1) * DAY for w in weeks for y in years))
+
+
 # Each gives rows of target, issue time and the horizon that it must get.
 SHAPES = {
     "hourly issues": hourly_issues,
@@ -87,6 +94,8 @@ SHAPES = {
     "working month ends": lambda start: each_from_the_last(pd.date_range(start, None, 30, "BME")),
     "moved weeks": moved_weeks,
     "dekads": dekads,
+    "half month ends": lambda start: each_from_the_last(pd.date_range(start, None, 30, "SME")),
+    "fiscal months": fiscal_months,
 }
 BEFORE_CLOCK_CHANGES = ["2024-03-30", "2024-10-26"]
 
@@ -95,7 +104,7 @@ def make_log(shape, start, has_stray, seed):
     rows = SHAPES[shape](start)
     if has_stray:
         target, issued, horizon = rows[5]
-        far = pd.DateOffset(years=-4) if "month" in shape else pd.DateOffset(weeks=-104)
+        far = pd.DateOffset(years=-28) if "month" in shape else pd.DateOffset(weeks=-104)
         rows.append((target + far, issued and issued + far, horizon))
     log = pd.DataFrame(rows, columns=["target", "issued", "horizon"], dtype=object)
     random = np.random.default_rng(seed)
