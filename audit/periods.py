@@ -165,12 +165,18 @@ class Calendar:
 
     def period_end(self, instants: Vector) -> Ints:
         """The end of the period that starts at each instant."""
-        if not self.changes:
-            return self.shift(instants, 1)
-        instants, ends = np.asarray(instants), np.empty(len(instants), np.int64)
-        for period, rows in by_period(self.changes, times.to_wall(instants, self.zone)):
-            ends[rows] = Calendar(self.zone, period).shift(instants[rows], 1)
-        return ends
+        return (
+            self._by_period(Calendar.period_end, instants)
+            if self.changes
+            else self.shift(instants, 1)
+        )
+
+    def _by_period(self, compute: Callable[..., Ints], *columns: Vector) -> Ints:
+        """`compute(calendar, *columns)`, with each row in the period at its last column."""
+        arrays, result = [*map(np.asarray, columns)], np.empty(len(columns[0]), np.int64)
+        for period, rows in by_period(self.changes, times.to_wall(arrays[-1], self.zone)):
+            result[rows] = compute(Calendar(self.zone, period), *(array[rows] for array in arrays))
+        return result
 
     def shift(self, instants: Vector, count: Vector | int) -> Ints:
         instants, count = np.asarray(instants), np.asarray(count)
@@ -198,6 +204,8 @@ class Calendar:
 
     def lead(self, issued: Vector, target: Vector) -> Ints:
         """How many periods the target lies after the period in which it was issued."""
+        if self.changes:
+            return self._by_period(Calendar.lead, issued, target)
         near = self.steps(issued, target)
         return np.asarray(near + (self.shift(target, -near) > issued))
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .. import times
 from ..array_types import Ints, Vector
 from ..deferred import pd
-from ..periods import Calendar, Period
+from ..periods import MONTH, Calendar, Period
 from ..series.floating_dates import days_to_usual_date
 from ..store.catalog import Catalog, Series, Track
 from ..store.exclusions import Exclusion
@@ -22,6 +22,7 @@ from ..times import DAY
 class Dating(NamedTuple):
     ended_period: Period | None = None  # the series' period, if that is dated by its last day
     usual_date: int | None = None
+    floats_in: Period = MONTH
 
 
 AS_STORED = Dating()
@@ -30,7 +31,8 @@ AS_STORED = Dating()
 def dating_of(series: Series) -> Dating:
     period = series.calendar.period
     is_ended = period.days > 1 and series.dated_by_last_day
-    return Dating(period if is_ended else None, series.usual_date)
+    floats_in = period if period.name and series.usual_date else MONTH
+    return Dating(period if is_ended else None, series.usual_date, floats_in)
 
 
 def stored_range(dating: Dating, first: int | None, last: int | None) -> tuple[int, int]:
@@ -38,7 +40,7 @@ def stored_range(dating: Dating, first: int | None, last: int | None) -> tuple[i
     start, end = FIRST_DAY if first is None else first, LAST_DAY if last is None else last
     if dating.usual_date:
         ends: Ints = pd.Index([start, end]).to_numpy()
-        start, end = (ends + days_to_usual_date(ends, dating.usual_date)).tolist()
+        start, end = (ends + days_to_usual_date(ends, dating.usual_date, dating.floats_in)).tolist()
     if (period := dating.ended_period) is None:
         return start, end
     if period.months:

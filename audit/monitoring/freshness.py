@@ -134,11 +134,13 @@ def _integers(values: Iterable[int]) -> pd.Series:
 def _next_owed(
     catalog: Catalog, ids: pd.Series, after: pd.Series, gaps: Mapping[int, int]
 ) -> pd.Series:
-    """The target that each track owes next, or FOREVER."""
+    """The target that each track owes next, or FOREVER. A lone one waits two `long_gaps`."""
     is_regular = catalog.per_track(ids, lambda t: bool(schedule_of(catalog, t).stretches), bool)
-    spacing = catalog.per_track(ids, lambda t: schedule_of(catalog, t).spacing or gaps.get(t.id, 0))
+    wait = catalog.per_track(
+        ids, lambda t: _IRREGULAR_GAPS * schedule_of(catalog, t).spacing or 2 * gaps.get(t.id, 0)
+    )
     calendars = catalog.track_calendars(ids)
-    owed = calendars.period_end(after) + _IRREGULAR_GAPS * spacing
+    owed = calendars.period_end(after) + wait
     owed[retired_days(catalog.tracks_in(ids)).holds(ids, calendars.local_day(owed))] = FOREVER
     owed[is_regular] = next_due(catalog, ids.to_numpy()[is_regular], after.to_numpy()[is_regular])
     return pd.Series(owed)

@@ -109,6 +109,9 @@ def infer(targets: Targets) -> Schedule:
         steps = _lasting_steps(instants, evident)
     else:
         steps = np.full(len(gaps), common or np.sort(gaps)[(len(gaps) - 1) // 2])
+    if len(targets.periods) > 1:  # a declared change holds before its gaps are enough to show it
+        for period, rows in by_period(targets.periods, targets.wall[:-1]):
+            steps[rows & (steps < period.seconds) & (not period.is_fixed)] = period.seconds
 
     trailing = _strays(instants, steps)
     stop = len(instants) - sum(trailing)

@@ -5,22 +5,23 @@ keys of what is declared.
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from operator import itemgetter
 from statistics import mode
 from typing import Any
 
 from .. import times
+from ..array_types import Ints
 from ..periods import FROM_THE_START, Period, Timeline, period_at, timeline_text
 from ..store.catalog import Catalog
 from ..times import DAY, WEEK
 from ..uneven_periods import ending_there
 from . import evidence as shown
 from .evidence import Evidence, StampSets
-from .floating_dates import on_usual_dates
+from .floating_dates import MONTH_START, days_moved_early, on_usual_dates, usual_edge
 from .frequency import Spacing, guess_period, spacing, timeline, usual_period
-from .horizon import IN_DAYS, SCATTERED, infer_scheme, shifted_scheme, with_days_off
+from .horizon import IN_DAYS, SCATTERED, following, infer_scheme, shifted_scheme, with_days_off
 from .stamp_sets import NO_STAMPS, StampSet
 from .timezone import fitting_zone
 from .uneven_dates import is_scattered, uneven_count
@@ -66,16 +67,24 @@ def _facts(sets: StampSets, declared_text: str) -> dict[str, Any]:
     periods = _periods(sets, declared, hint, of_actuals)
     period = periods[-1][1]
     schemes = {
-        model: _scheme(sets, declared, model, period_at(periods, int(issues.first[0])))
+        model: following(
+            periods, _scheme(sets, declared, model, period_at(periods, int(issues.first[0])))
+        )
         for model, issues in sets.labelled(shown.ISSUES).items()
     }
+    finer = _actual_periods(sets, declared, periods, of_actuals)
+    dates = [*_dates(sets, periods, finer)]
+    month_ends = any(_month_ends(*of_period) for of_period in dates)
+    if not period.months:
+        usual_date = usual_edge(dates[-1][1], period) if period.name else None
+        month_ends &= usual_date != MONTH_START
     return {
         "period": str(period),
         "period_changes": timeline_text(periods) if len(periods) > 1 else "",
-        "actual_periods": timeline_text(_actual_periods(sets, declared, periods, of_actuals)),
+        "actual_periods": timeline_text(finer),
         "week_end": _week_end(sets) if period.seconds == WEEK else None,
-        "month_ends": not period.is_fixed and declared.get("month ends", _month_ends(sets, period)),
-        "usual_date": usual_date if period.months else None,
+        "month_ends": bool(dates) and declared.get("month ends", month_ends),
+        "usual_date": usual_date,
         "horizon_schemes": json.dumps(schemes),
         "unit": declared.get("unit") or declared.get("layout unit"),
         "holidays": declared.get("calendar"),
@@ -151,6 +160,24 @@ def _actual_periods(
         return ((FROM_THE_START, _UNKNOWN_PERIOD),) if resampled and shown.ACTUALS in sets else ()
     own = timeline(sets[shown.ACTUALS], of_actuals.period)
     is_sure = resampled or of_actuals.is_evident or len(own) > 1
+    if len(periods) > 1 and not all(period.is_fixed for _, period in periods):
+        # Only a declaration shows such a change, so it holds for the actuals' spacing too.
+        found = [
+            (start, spacing(sets[shown.ACTUALS].between(start, end)), period)
+            for start, end, period in _stretches(periods)
+        ]
+        own, is_sure = (
+            tuple(
+                (
+                    start,
+                    shown_here.period
+                    if shown_here and (resampled or shown_here.is_evident)
+                    else period,
+                )
+                for start, shown_here, period in found
+            ),
+            True,
+        )
     is_finer = any(period_at(own, at) < period_at(periods, at) for at, _ in (*own, *periods))
     return own if is_sure and is_finer else ()
 
@@ -161,9 +188,28 @@ def _week_end(sets: StampSets) -> int | None:
     return max(sorted({*weekdays}), key=weekdays.count, default=None)
 
 
-def _month_ends(sets: StampSets, period: Period) -> bool:
+def _dates(
+    sets: StampSets, periods: Timeline, of_actuals: Timeline
+) -> Iterator[tuple[Period, list[Ints]]]:
+    """Each period that varies in length, with its forecasts' dates and those of its actuals.
+
+    Finer actuals date their own periods, so they are left out.
+    """
+    for start, end, period in _stretches(periods):
+        if not period.is_fixed:
+            is_finer = of_actuals and period_at(of_actuals, start) < period
+            names = (shown.TARGETS, shown.ACTUALS)[: 1 if is_finer else 2]
+            dates = (sets.get(name, NO_STAMPS).between(start, end).stamps() for name in names)
+            yield period, [walls for walls in dates if len(walls)]
+
+
+def _stretches(periods: Timeline) -> Iterator[tuple[int, int, Period]]:
+    ends = [*(start for start, _ in periods[1:]), -FROM_THE_START]
+    return ((start, end, period) for (start, period), end in zip(periods, ends, strict=True))
+
+
+def _month_ends(period: Period, dates: list[Ints]) -> bool:
     """Whether a period's last day stands for it. Not so where every 30th is a month's date."""
-    dates = [sets[name].stamps() for name in (shown.TARGETS, shown.ACTUALS) if name in sets]
     if not any(period.is_last_day(walls).any() for walls in dates):
         return False
     at_an_edge = period.is_last_day(dates[0]) | period.is_last_day(dates[0] - DAY)
@@ -183,6 +229,8 @@ def _scheme(sets: StampSets, declared: Declared, model: str, period: Period) -> 
             # A model that forecasts only some of a series' weeks or days counts in those.
             if uneven and (uneven[0] == period or not _is_even(sets[shown.TARGETS])):
                 return shifted_scheme(*uneven)
+        if period.name and (days := days_moved_early(issues, period)):
+            return shifted_scheme(period, days)
         inferred = infer_scheme(issues, period, target=mode(of_day or [0]))
         return with_days_off(inferred, issues, targets, declared.get("calendar"))
     unit = str(period) if scheme == "periods" else str(scheme)

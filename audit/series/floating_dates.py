@@ -1,15 +1,17 @@
 """Months that are dated by their first or last working day. They are kept under the calendar's.
 
+So are uneven periods of which a holiday moves a few dates.
 Other dates that vary stay as they were written: see uneven_dates.py.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import pandas as pd
 
 from .. import times
 from ..array_types import Ints
-from ..periods import is_month_end
+from ..periods import MONTH, Period, is_month_end
 from ..times import DAY, HOUR
 from . import evidence as shown
 from .evidence import StampSets
@@ -21,15 +23,27 @@ _EDGE_DAYS = 5  # a working day falls within so many of the month's edge
 _SHORTEST_GAP, _FEWEST_MONTHS, _SHARE = 21 * DAY, 4, 0.75
 
 
-def days_to_usual_date(days: Ints, usual_date: int) -> Ints:
-    """0 for a day that is not near that edge of its month."""
-    to_edge = _days_to_edge(days, usual_date)
-    moves: Ints = to_edge * (abs(to_edge) < _EDGE_DAYS)
+def days_to_usual_date(days: Ints, usual_date: int, period: Period = MONTH) -> Ints:
+    """0 for a day that is not near that edge of its month or uneven period."""
+    to_edge = _days_to_edge(days, usual_date, period)
+    moves: Ints = to_edge * (abs(to_edge) <= _reach(period))
     return moves
 
 
-def _days_to_edge(days: Ints, usual_date: int) -> Ints:
+def days_moved_early(issues: StampSet, period: Period) -> int:
+    """For a model that issues on each period's first day, how early a holiday may make that."""
+    on_first_days = period.is_last_day(issues.stamps() - DAY).mean()
+    return _reach(period) if on_first_days >= _SHARE else 0
+
+
+def _reach(period: Period) -> int:
+    return min(_EDGE_DAYS - 1, period.seconds // DAY // 4)
+
+
+def _days_to_edge(days: Ints, usual_date: int, period: Period = MONTH) -> Ints:
     is_end = usual_date == MONTH_END
+    if period.name:
+        return period.first_days[period.number((days + is_end) * DAY)] - is_end - days
     return times.month_start(times.month_number(days) + is_end) - is_end - days
 
 
@@ -55,6 +69,25 @@ def on_usual_dates(sets: StampSets, *, are_months: bool) -> tuple[int | None, St
     if merges or are_days:
         return None, sets
     return usual, StampSets(sets | moved)
+
+
+def usual_edge(dates: Sequence[Ints], period: Period) -> int | None:
+    """The edge of an uneven period that every source dates it by, if some dates are off it."""
+    edges, has_moved = set(), False
+    for walls in dates:
+        days = walls // DAY
+        is_first, is_last = period.is_last_day(walls - DAY), period.is_last_day(walls)
+        edge, others = (
+            (MONTH_END, is_first) if is_last.sum() > is_first.sum() else (MONTH_START, is_last)
+        )
+        moves = days_to_usual_date(days, edge, period)
+        # Two dates of one period are two targets, and two in a row on its other edge a convention.
+        if len({*(days + moves).tolist()}) < len(days) or (others[1:] & others[:-1]).any():
+            return None
+        # A stamp that is fixed in UTC moves by an hour on the local clock.
+        has_moved |= bool(moves[walls % DAY != DAY - HOUR].any())
+        edges.add(edge)
+    return edges.pop() if has_moved and len(edges) == 1 else None
 
 
 def _is_monthly_or_rarer(stamps: StampSet) -> bool:

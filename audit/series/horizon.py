@@ -23,7 +23,7 @@ import pandas as pd
 
 from .. import times
 from ..array_types import Array, Ints
-from ..periods import Calendar, Period
+from ..periods import FROM_THE_START, Calendar, Period, Timeline
 from ..schedules.calendar import day_traits
 from ..schedules.habits import rests_on_holidays
 from ..store.catalog import Series
@@ -59,6 +59,24 @@ def infer_scheme(
     runs = _daily_runs(stamps.tolist()) if in_days and not unit else []
     moved = [f"{shift // MINUTE:+}{_MINUTES}"] if shift else []
     return " ".join([IN_DAYS if in_days else str(period), *runs, *moved])
+
+
+def following(periods: Timeline, scheme: str) -> str:
+    """The scheme, with each later period that its unit cannot count, as in 1mo,dekad@2025-01-01."""
+    unit, *rest = scheme.split()
+    first = periods[0][1]
+    if unit != str(first) or all(
+        not (p.name or first.name) and (p.is_fixed or first.months) for _, p in periods[1:]
+    ):
+        return scheme
+    later = (f"{period}@{times.date_of(start // DAY)}" for start, period in periods[1:])
+    return " ".join([",".join([unit, *later]), *(r for r in rest if r.endswith(_MINUTES))])
+
+
+def _units(text: str) -> Timeline:
+    first, *later = (part.partition("@") for part in text.split(","))
+    changes = ((times.day_number(day) * DAY, Period.parse(period)) for period, _, day in later)
+    return ((FROM_THE_START, Period.parse(first[0])), *changes)
 
 
 def shifted_scheme(unit: Period, days: int) -> str:
@@ -155,7 +173,8 @@ def leads(scheme: str, zone: str, calendar: str | None, issued: Ints, target: In
         issue_wall = times.to_wall(issued, zone)
         lead = times.to_wall(target, zone) // DAY - (issue_wall + shift) // DAY
     else:
-        lead = Calendar(zone, Period.parse(unit)).lead(issued + shift, target)
+        units = _units(unit)
+        lead = Calendar(zone, units[-1][1], units if units[1:] else ()).lead(issued + shift, target)
     if days_off and len(lead):
         first, last = (times.to_wall(at, zone) // DAY for at in (issued + shift, target))
         lead = lead - _count_days(first, last, calendar, days_off)

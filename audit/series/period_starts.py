@@ -62,7 +62,10 @@ def _by_period(
     inside = rows["wall"].to_numpy()
     if len(timeline) > 1:
         # A stamp at a change of period ends a period of the old length, or starts one of the new.
-        inside = inside - ends_period(rows["rule"].to_numpy())
+        # A date that ends a day is that very day.
+        rule = rows["rule"].to_numpy()
+        is_day = dict(by_period(timeline, inside)).get(Period(DAY), False)
+        inside = inside - (ends_period(rule) & ~(is_day & has(rule, Written.DATES_ONLY)))
     return by_period(timeline, inside)
 
 
@@ -73,6 +76,9 @@ def _daily_or_longer(rows: pd.DataFrame, series: Series, period: Period) -> Ints
     if period.months and series.usual_date:  # each stamp is then a date on the series' clock
         wall = wall + days_to_usual_date(wall // DAY, series.usual_date) * DAY
         offset = np.full_like(offset, NO_OFFSET)
+    elif period.name and series.usual_date:
+        moves = days_to_usual_date(wall // DAY, series.usual_date, period) * DAY
+        wall, written = wall + moves, written + moves
     if not period.is_fixed and series.month_ends:
         # A release that took these periods for days stored their dates as written.
         as_written = undeclared | has(rule, Written.UPGRADED)

@@ -56,6 +56,14 @@ class StampSet:
         run, place = frames.expand_ranges(np.zeros_like(self.gaps), self.gaps - 1)
         return np.append(self.first[run] + place * self.step[run], self.first[-1:])
 
+    def between(self, start: int, end: int) -> "StampSet":
+        """The stamps from one up to, but not including, the other."""
+        if not self.size or (start <= self.first[0] and self.first[-1] < end):
+            return self
+        stamps = self.stamps()
+        kept = stamps[(start <= stamps) & (stamps < end)]
+        return NO_STAMPS.add(kept) if len(kept) else NO_STAMPS
+
     def add(self, stamps: Ints) -> "StampSet":
         """The union with sorted, distinct stamps. Its cost follows the runs, not their length."""
         if len(self.first):

@@ -4,7 +4,7 @@ import holidays
 import pandas as pd
 import pytest
 
-from covaudit import InputError, coverage
+from covaudit import coverage
 
 TRADING_DAY = pd.offsets.CustomBusinessDay(
     holidays=list(holidays.financial_holidays("NYSE", years=range(2020, 2023)))
@@ -116,9 +116,7 @@ def test_a_monthly_model_of_a_weekly_series_counts_weeks():
     firsts = [monday for monday in MONDAYS if monday.day <= 7]
     rows = [("weekly", monday - days(7), monday) for monday in MONDAYS]
     rows += [("monthly", day - days(28), day) for day in firsts]
-    with pytest.raises(InputError, match=r"'monthly' are 1mo-from-1st-mon apart.*--period 1w"):
-        counts(rows)
-    assert [row[:3] for row in counts(rows, period="1w")] == [
+    assert [row[:3] for row in counts(rows)] == [
         ["monthly", "4", len(firsts)],
         ["weekly", "1", len(MONDAYS)],
     ]

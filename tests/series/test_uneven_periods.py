@@ -44,6 +44,7 @@ FISCAL = {
     "13 periods": "4w-to-sat-jan31",
     "broadcast months": "1mo-to-last-sun",
 }
+BAND = {"level": 0.9, "lower": 0, "upper": 2}
 SHOWN = ["horizon", "n", "covered", "late", "missing"]
 
 
@@ -94,7 +95,16 @@ def test_a_forecast_is_late_from_the_end_of_its_period(name):
     log = pd.DataFrame({"target_time": starts[:-1], "issued_at": starts[1:], "horizon": 0})
     log = log.assign(level=0.9, lower=0, upper=2, actual=1)
     log.loc[::2, "issued_at"] -= pd.Timedelta(minutes=1)
-    assert only(coverage(log))["late"] == len(log) // 2
+    assert only(coverage(log, stamps="start"))["late"] == len(log) // 2
+
+
+def test_a_forecast_long_after_a_fiscal_date_is_asked_about():
+    dates = pd.date_range("2022-01", periods=24, freq="LWOM-SAT")
+    log = pd.DataFrame({"target_time": dates, "horizon": 1, "actual": 1, **BAND})
+    log["issued_at"] = dates + pd.to_timedelta([10, -20, -20, -20] * 6, "D")
+    with pytest.raises(InputError, match=r"10 days after its date.*--stamps start.*--stamps end"):
+        coverage(log)
+    assert [only(coverage(log, stamps=edge))["late"] for edge in ("start", "end")] == [0, 6]
 
 
 @pytest.mark.parametrize("name", STARTS)
@@ -164,6 +174,9 @@ def test_forecasts_by_first_days_meet_actuals_by_last_days(sqlite_audit):
     [
         ("2023-02-01", "14D", 4, "1w"),
         ("2023-01-01", "10D", 9, "1d"),
+        ("2023-04-01", "10D", 9, "1d"),
+        ("2023-01-01", "5D", 7, "1d"),
+        ("2023-01-01", "5D", 12, "1d"),
         ("2023-01-02", "28D", 9, "1w"),
     ],
 )
@@ -171,6 +184,60 @@ def test_even_dates_that_begin_alike_stay_even(sqlite_audit, first, spacing, cou
     dates = pd.date_range(first, periods=count, freq=spacing)
     sqlite_audit.ingest(pd.DataFrame({"target_time": dates, "actual": 1}))
     assert only(sqlite_audit.series())["period"] == period
+
+
+@pytest.mark.parametrize("spacing", ["WOM-3FRI", "SME"])
+def test_a_date_that_a_holiday_moves_keeps_its_period(sqlite_audit, spacing):
+    good_friday, usual = (
+        pd.Timestamp("2022-04-15"),
+        pd.date_range("2021-01", "2023-01", freq=spacing),
+    )
+    dates = usual.where(usual != good_friday, good_friday - DAY)
+    log = pd.DataFrame({"target_time": dates[1:], "issued_at": dates[:-1] + DAY * 0.75, **BAND})
+    sqlite_audit.ingest(log)
+    sqlite_audit.ingest(pd.DataFrame({"target_time": usual, "actual": 1}))
+    assert shown(sqlite_audit.coverage("horizon")) == [["1", len(log), len(log), 0, 0]]
+    assert only(sqlite_audit.coverage(since="2022-04-14", until="2022-04-14"))["n"] == 1
+
+
+def test_a_stray_beside_an_edge_takes_no_other_rows_place():
+    dates = STARTS["dekads"].append(STARTS["dekads"][[7]] + DAY)
+    log = pd.DataFrame({"target_time": dates, "actual": [1] * (len(dates) - 1) + [9], **BAND})
+    found = only(coverage(log))[["n", "covered", "missing"]].tolist()
+    assert found == [len(dates), len(dates) - 1, 0]
+
+
+@pytest.mark.parametrize("starts", [STARTS["dekads"], MONTHS])
+def test_daily_actuals_do_not_date_the_periods(sqlite_audit, starts):
+    sqlite_audit.ingest(pd.DataFrame({"target_time": starts, **BAND}))
+    days = pd.DataFrame({"target_time": pd.date_range(starts[0], starts[-1]), "actual": 1})
+    sqlite_audit.ingest(days, resample="mean")
+    assert only(sqlite_audit.coverage(since=starts[3].date(), until=starts[5].date()))["n"] == 3
+
+
+@pytest.mark.parametrize("by_last_day", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new"), [("1mo", "dekad"), ("dekad", "1mo"), ("1d", "dekad"), ("1mo", "1d")]
+)
+def test_a_change_of_period(sqlite_audit, old, new, by_last_day):
+    every = {"1mo": MONTHS, "dekad": STARTS["dekads"], "1d": pd.date_range(MONTHS[0], MONTHS[-1])}
+    change = MONTHS[10]
+    starts = every[old][every[old] < change].append(every[new][every[new] >= change])
+    targets = starts[1:] - DAY if by_last_day else starts[:-1]
+    log = pd.DataFrame({"target_time": targets.date, "issued_at": starts[:-1] + DAY / 4, **BAND})
+    log = log.assign(actual=1).drop([4, len(log) - 4])
+    sqlite_audit.ingest(log, period=old, stamps="end" if by_last_day else None)
+    sqlite_audit.set_series("default", period=new, period_from=change.date())
+    assert shown(sqlite_audit.coverage("horizon")) == [["0", len(log), len(log), 0, 2]]
+
+
+def test_a_model_that_joins_a_hub_about_monthly_is_asked_nothing(sqlite_audit):
+    weeks = pd.date_range("2022-01-01", periods=30, freq="7D")
+    sqlite_audit.ingest(pd.DataFrame({"target_time": weeks, "model": "all", "actual": 1, **BAND}))
+    sqlite_audit.ingest(
+        pd.DataFrame({"target_time": weeks[[7, 11, 17, 21, 24]], "model": "few", **BAND})
+    )
+    assert sqlite_audit.coverage("model")["n"].tolist() == [30, 5]
 
 
 def test_the_retail_calendar_of_a_53_week_year():

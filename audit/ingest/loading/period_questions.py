@@ -44,8 +44,10 @@ def _ask_about_periods(series: Series, sets: StampSets, source: str) -> None:
     if long := _long_periods(sets, series.declared, series.period):
         raise _long_period_question(series, source, *long)
     is_guessed = not any("period" in key for key in series.declarations)
-    if is_guessed and is_in_weeks(series.calendar.period.name) and _has_finer_actuals(series, sets):
-        raise _fiscal_question(series, source)
+    if is_guessed and is_in_weeks(series.calendar.period.name):
+        if _has_finer_actuals(series, sets):
+            raise _fiscal_question(series, source)
+        _ask_about_hindsight(series, sets, source)
     if not (
         finer := _finer_actuals(
             sets, series.declared, series.calendar.timeline, series.actual_timeline
@@ -78,6 +80,19 @@ def _has_finer_actuals(series: Series, sets: StampSets) -> bool:
     """Whether or not the series says how they add up."""
     periods = series.calendar.timeline, series.actual_timeline
     return bool((finer := _finer_actuals(sets, "{}", *periods)) and not finer[0])
+
+
+def _ask_about_hindsight(series: Series, sets: StampSets, source: str) -> None:
+    """A fiscal period's date may start or end it, and a forecast long after it is then late."""
+    if shown.LAST_DAYS in sets or any("stamps" in key for key in series.declarations):
+        return
+    if (days := -sets.get(shown.LEAD_DAYS, NO_STAMPS).first.min(initial=0)) * DAY >= WEEK:
+        raise OptionError(
+            f"With {source}, {series.name!r} has a forecast from about {days} days after its date, "
+            "so nothing was loaded.",
+            "If the dates start its periods, add {}. If they end them, so that it is late, add {}.",
+            *(Option("stamps", value=edge) for edge in ("start", "end")),
+        )
 
 
 def _fiscal_question(series: Series, source: str) -> OptionError:
@@ -132,7 +147,9 @@ def _long_period_question(
     if len({*gaps}) == 1 or gap.seconds == WEEK:
         adding_up = Message("add {} with {} or {}", Option("period", value=str(gap)), *ways)
     else:
-        adding_up = Message("add them up in their source: {} and {} need even periods", *ways)
+        adding_up = Message(
+            "add them up in their source, or name their {period} with {} or {}", *ways
+        )
     return OptionError(
         f"With {source}, the forecasts of {series.name!r} are about {gap} apart and its actuals "
         f"{of_actuals}, so nothing was loaded.",
@@ -159,7 +176,8 @@ def _finer_actuals(
     for model, targets in (
         by_model.items() if len(by_model) > 1 and "period" not in declared else ()
     ):
-        if (own := spacing(targets)) and own.is_evident:
+        # A model that joins a weekly hub about once a month fits some fiscal year by chance.
+        if (own := spacing(targets)) and own.is_evident and not is_in_weeks(own.period.name):
             own_periods = timeline(targets, own.period)
             if finer := _readings_within(targets, own_periods, actuals, periods):
                 return model, *finer
