@@ -13,6 +13,7 @@ from .. import times
 from ..array_types import Ints
 from ..periods import MONTH, Period, is_month_end
 from ..times import DAY, HOUR
+from ..uneven_periods import is_in_weeks
 from . import evidence as shown
 from .evidence import StampSets
 from .stamp_sets import NO_STAMPS, StampSet
@@ -26,7 +27,9 @@ _SHORTEST_GAP, _FEWEST_MONTHS, _SHARE = 21 * DAY, 4, 0.75
 def days_to_usual_date(days: Ints, usual_date: int, period: Period = MONTH) -> Ints:
     """0 for a day that is not near that edge of its month or uneven period."""
     to_edge = _days_to_edge(days, usual_date, period)
-    moves: Ints = to_edge * (abs(to_edge) <= _reach(period))
+    # A release may be put off by a week, and a 53rd week given to another period than the last.
+    by_a_week = (abs(to_edge) == 7) & is_in_weeks(period.name)
+    moves: Ints = to_edge * ((abs(to_edge) <= _reach(period)) | by_a_week)
     return moves
 
 

@@ -200,6 +200,15 @@ def test_a_date_that_a_holiday_moves_keeps_its_period(sqlite_audit, spacing):
     assert only(sqlite_audit.coverage(since="2022-04-14", until="2022-04-14"))["n"] == 1
 
 
+def test_a_53rd_week_may_go_to_the_last_period_but_one():
+    starts = STARTS["4-4-5 months"]
+    longest = (starts[1:] - starts[:-1]).argmax()
+    assert (starts[longest + 1] - starts[longest]).days == 42
+    starts = starts.where(starts != starts[longest], starts[longest] + 7 * DAY)
+    log = forecasts(starts, by_last_day=True)
+    assert shown(coverage(log, by="horizon", stamps="end")) == whole(starts)
+
+
 def test_a_stray_beside_an_edge_takes_no_other_rows_place():
     dates = STARTS["dekads"].append(STARTS["dekads"][[7]] + DAY)
     log = pd.DataFrame({"target_time": dates, "actual": [1] * (len(dates) - 1) + [9], **BAND})
