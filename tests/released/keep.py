@@ -40,6 +40,8 @@ def fill(audit):
     audit.ingest(north.iloc[:3][["series", "target_time"]].assign(actual=101.0))
     sets = {"case": ["1", "2"], "prediction_set": ["a|b", "b"], "actual": "a", "level": 0.9}
     audit.ingest(pd.DataFrame(sets).assign(series="faults", target_time="2024-01-01"))
+    ends = pd.date_range("2023-01", periods=27, freq="SME").delete(9)
+    audit.ingest(hourly_log(2, series="tariff")[: len(ends)].assign(target_time=ends))
     audit.exclude(
         where={"series": "north"}, since="2024-01-05", until="2024-01-05", reason="outage"
     )

@@ -43,7 +43,7 @@ _CROSSED = Message(
     *(Option("map", side) for side in ("lower", "upper")),
 )
 _LATE = Message(
-    "were issued after their period had ended, and are not scored. Check the zone and "
+    "were issued after their period had ended, and are not scored. Check the zone, {period} and "
     "the column taken as issued_at, or add {nowcasts} if that is what they are."
 )
 _OTHER_STAMPS = Message(
