@@ -11,28 +11,38 @@ from typing import NamedTuple
 from .. import times
 from ..array_types import Ints, Vector
 from ..deferred import pd
-from ..periods import MONTH, Calendar, Period
+from ..periods import FROM_THE_START, MONTH, Period, Timeline, by_period, period_at
 from ..series.floating_dates import days_to_usual_date
 from ..store.catalog import Catalog, Series, Track
 from ..store.exclusions import Exclusion
 from ..store.spans import FIRST_DAY, LAST_DAY, Spans
 from ..times import DAY
 
+# Reports from before 0.3.2 took a series' newest period for the one that all its dates end.
+BY_NEWEST_PERIOD = "dated by newest period"
+
 
 class Dating(NamedTuple):
-    ended_period: Period | None = None  # the series' period, if that is dated by its last day
+    ended: Timeline = ()  # the periods that are dated by their last day, and a day for the others
     usual_date: int | None = None
     floats_in: Period = MONTH
 
 
 AS_STORED = Dating()
+_AS_WRITTEN = Period(DAY)
 
 
 def dating_of(series: Series) -> Dating:
     period = series.calendar.period
-    is_ended = period.days > 1 and series.dated_by_last_day
+    ended = tuple(
+        (start, period if series.dates_last_day(period) else _AS_WRITTEN)
+        for start, period in series.calendar.timeline
+    )
+    if series.declarations.get(BY_NEWEST_PERIOD):
+        ended = ((FROM_THE_START, period),)
     floats_in = period if period.name and series.usual_date else MONTH
-    return Dating(period if is_ended else None, series.usual_date, floats_in)
+    is_ended = any(period != _AS_WRITTEN for _, period in ended)
+    return Dating(ended if is_ended else (), series.usual_date, floats_in)
 
 
 def stored_range(dating: Dating, first: int | None, last: int | None) -> tuple[int, int]:
@@ -41,19 +51,22 @@ def stored_range(dating: Dating, first: int | None, last: int | None) -> tuple[i
     if dating.usual_date:
         ends: Ints = pd.Index([start, end]).to_numpy()
         start, end = (ends + days_to_usual_date(ends, dating.usual_date, dating.floats_in)).tolist()
-    if (period := dating.ended_period) is None:
+    if not dating.ended:
         return start, end
+    earliest = _ending_within(period_at(dating.ended, start * DAY), start, end)[0]
+    latest = _ending_within(period_at(dating.ended, end * DAY), start, end)[1]
+    return earliest, end if start == end else latest
+
+
+def _ending_within(period: Period, start: int, end: int) -> list[int]:
+    """The first days of the first and the last such period to end within a range."""
     if period.months:
         months = times.month_number(pd.Series([start, end + 1]))
-        earliest, latest = times.month_start(months - period.months + [1, 0]).tolist()
-    elif period.name:
-        first_after, last_after = period.first_days.searchsorted([start, end + 1], "right")
-        earliest, latest = period.first_days.take(
-            [first_after - 1, last_after - 2], mode="clip"
-        ).tolist()
-    else:
-        earliest, latest = start + 1 - period.days, end + 1 - period.days
-    return earliest, end if start == end else latest
+        return [*times.month_start(months - period.months + [1, 0]).tolist()]
+    if period.name:
+        first, last = period.first_days.searchsorted([start, end + 1], "right")
+        return [*period.first_days.take([first - 1, last - 2], mode="clip").tolist()]
+    return [start + 1 - period.days, end + 1 - period.days]
 
 
 def stored_ranges(
@@ -68,16 +81,12 @@ def stored_ranges(
 
 def written_days(catalog: Catalog, tracks: Vector, days: Vector) -> Ints:
     """The dates that each track's rows on a stored day were written with."""
-    is_moved = catalog.per_track(
-        tracks, lambda track: bool(dating_of(catalog.owner(track)).ended_period), bool
-    )
+    ended = {track.id: dating_of(catalog.owner(track)).ended for track in catalog.tracks_in(tracks)}
     days = pd.Series(days).to_numpy(copy=True)
-
-    def last_day(calendar: Calendar, first_day: Ints) -> Ints:
-        return calendar.period.shift_wall(first_day * DAY, 1) // DAY - 1
-
-    calendars = catalog.track_calendars(tracks[is_moved])
-    days[is_moved] = calendars.apply(last_day, days[is_moved])
+    for timeline in {*ended.values()} - {()}:
+        alike = pd.Index(tracks).isin([id_ for id_ in ended if ended[id_] == timeline])
+        for period, rows in [*by_period(timeline, days * DAY)]:
+            days[alike & rows] = period.shift_wall(days[alike & rows] * DAY, 1) // DAY - 1
     return days
 
 

@@ -149,6 +149,7 @@ def extend(schedule: Schedule, targets: Targets) -> Schedule | None:
     phase = Targets(origin, origin, targets.periods, None).phases(stretch.step)
     if (
         (stretch.step % MONTH.seconds == 0 and targets.period.is_fixed)
+        or (stretch.step < targets.period.seconds and not targets.period.is_fixed)
         or (targets.phases(stretch.step) != phase).any()
         or (traits_of(calendar, targets.wall[1:]) & ~schedule.habits).any()
         or _are_pauses(targets.gaps, steps[1:]).any()

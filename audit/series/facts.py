@@ -82,7 +82,7 @@ def _facts(sets: StampSets, declared_text: str) -> dict[str, Any]:
         "period": str(period),
         "period_changes": timeline_text(periods) if len(periods) > 1 else "",
         "actual_periods": timeline_text(finer),
-        "week_end": _week_end(sets) if period.seconds == WEEK else None,
+        "week_end": _week_end(sets, periods),
         "month_ends": bool(dates) and declared.get("month ends", month_ends),
         "usual_date": usual_date,
         "horizon_schemes": json.dumps(schemes),
@@ -182,9 +182,15 @@ def _actual_periods(
     return own if is_sure and is_finer else ()
 
 
-def _week_end(sets: StampSets) -> int | None:
+def _week_end(sets: StampSets, periods: Timeline) -> int | None:
     """The weekday of most dates that are said to end their week."""
-    weekdays = times.weekday(sets.get(shown.LAST_DAYS, NO_STAMPS).stamps()).tolist()
+    last_days = sets.get(shown.LAST_DAYS, NO_STAMPS)
+    weekdays = [
+        weekday
+        for start, end, period in _stretches(periods)
+        if period.seconds == WEEK
+        for weekday in times.weekday(last_days.between(start // DAY, end // DAY).stamps()).tolist()
+    ]
     return max(sorted({*weekdays}), key=weekdays.count, default=None)
 
 

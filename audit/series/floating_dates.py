@@ -20,6 +20,7 @@ from .stamp_sets import NO_STAMPS, StampSet
 from .uneven_dates import is_issued_days_ahead
 
 MONTH_START, MONTH_END = 1, 31
+FURTHEST_MOVE = 7  # days from a date as written to the one that it is kept under
 _EDGE_DAYS = 5  # a working day falls within so many of the month's edge
 _SHORTEST_GAP, _FEWEST_MONTHS, _SHARE = 21 * DAY, 4, 0.75
 
@@ -28,15 +29,16 @@ def days_to_usual_date(days: Ints, usual_date: int, period: Period = MONTH) -> I
     """0 for a day that is not near that edge of its month or uneven period."""
     to_edge = _days_to_edge(days, usual_date, period)
     # A release may be put off by a week, and a 53rd week given to another period than the last.
-    by_a_week = (abs(to_edge) == 7) & is_in_weeks(period.name)
+    by_a_week = (abs(to_edge) == FURTHEST_MOVE) & is_in_weeks(period.name)
     moves: Ints = to_edge * ((abs(to_edge) <= _reach(period)) | by_a_week)
     return moves
 
 
 def days_moved_early(issues: StampSet, period: Period) -> int:
     """For a model that issues on each period's first day, how early a holiday may make that."""
-    on_first_days = period.is_last_day(issues.stamps() - DAY).mean()
-    return _reach(period) if on_first_days >= _SHARE else 0
+    if period.is_last_day(issues.stamps() - DAY).mean() < _SHARE:
+        return 0
+    return FURTHEST_MOVE if is_in_weeks(period.name) else _reach(period)
 
 
 def _reach(period: Period) -> int:

@@ -96,6 +96,11 @@ class Series(NamedTuple):
         """Whether its weeks or months were dated by their last day, though kept by the first."""
         return self.week_end is not None or self.month_ends
 
+    def dates_last_day(self, period: Period) -> bool:
+        """`dated_by_last_day`, for one of the periods that it has had."""
+        is_dated = self.week_end is not None if period.is_fixed else self.month_ends
+        return is_dated and period.days > 1
+
     @property
     def labels(self) -> Mapping[str, str]:
         """The columns that make up the series' name, which serve as groups too."""

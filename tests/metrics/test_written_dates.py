@@ -83,3 +83,24 @@ def test_an_exclusion_says_when_it_covers_no_rows(cli):
     added = cli("exclusions", "add", *days, "--reason", "storm", "--format", "json")
     assert added.json[0]["rows"] == 0
     assert "covers no rows" in added.err
+
+
+@pytest.mark.parametrize(("period", "spacing"), [("1d", "D"), ("1w", "7D"), ("3mo", "QE")])
+def test_month_ends_before_a_change_of_period(sqlite_audit, cli, period, spacing):
+    later = pd.date_range("2023-01-01", periods=12, freq=spacing)
+    dates = pd.date_range("2022-01", periods=12, freq="ME").append(later)
+    log = pd.DataFrame({"target_time": dates, "level": 0.9, "lower": 0, "upper": 2, "actual": 1})
+    sqlite_audit.ingest(log[:12], period="1mo")
+    sqlite_audit.set_series("default", period=period, period_from="2023-01-01")
+    sqlite_audit.ingest(log[12:15])
+    assert sqlite_audit.coverage()[["n", "missing"]].to_numpy().tolist() == [[15, 0]]
+    sqlite_audit.ingest(log[15:])
+    for since, until in [("06-30", "06-30"), ("06-30", "12-31"), ("01-01", "06-29")]:
+        days = {"since": f"2022-{since}", "until": f"2022-{until}"}
+        assert sqlite_audit.coverage(**days)["n"].tolist() == [
+            log["target_time"].between(*days.values()).sum()
+        ]
+    days = {"since": "2022-06-30", "until": str(later[2].date())}
+    assert sqlite_audit.coverage(**days)["n"].tolist() == [7 + 3]
+    sqlite_audit.report("report.zip", **days)
+    assert "follows from the 10 rows" in cli("verify", "report.zip", "--figures-only").out

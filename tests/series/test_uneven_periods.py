@@ -209,6 +209,18 @@ def test_a_53rd_week_may_go_to_the_last_period_but_one():
     assert shown(coverage(log, by="horizon", stamps="end")) == whole(starts)
 
 
+@pytest.mark.parametrize("days", [-7, -1, 7])
+def test_a_moved_date_keeps_its_lead_and_can_be_undone(sqlite_audit, days):
+    dates = [*pd.date_range("2021-01", periods=17, freq="WOM-3FRI")]
+    dates[-2] += days * DAY
+    log = pd.DataFrame({"target_time": dates[1:], "issued_at": dates[:-1], "actual": 1, **BAND})
+    for rows in (log[:-2], log[-2:-1], log[-1:]):
+        sqlite_audit.ingest(rows)
+    assert shown(sqlite_audit.coverage("horizon")) == [["1", 16, 16, 0, 0]]
+    sqlite_audit.undo(2)
+    assert shown(sqlite_audit.coverage("horizon")) == [["1", 15, 15, 0, 1]]
+
+
 def test_a_stray_beside_an_edge_takes_no_other_rows_place():
     dates = STARTS["dekads"].append(STARTS["dekads"][[7]] + DAY)
     log = pd.DataFrame({"target_time": dates, "actual": [1] * (len(dates) - 1) + [9], **BAND})

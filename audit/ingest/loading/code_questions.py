@@ -20,6 +20,7 @@ from .entries import LogRows
 from .resolve_keys import Fate
 
 _FEWEST, _FEWEST_OTHERS = 3, 20  # rows that make a pattern, and that it stands out from
+_PLAIN_CODE = -9999
 _FAR_OUT_OF_ANY = 100  # times the other values, for a number that is no usual code
 
 
@@ -61,14 +62,23 @@ def _usual_codes(evidence: Evidence, actuals: pd.DataFrame, rows: LogRows) -> It
         evidence.sets[series].get(f"{CODES}{actual}", NO_STAMPS).size
         for series, actual in suspects.itertuples(index=False)
     ]
-    # Once is enough for a large negative one, where a lone 999 may well be a day's sales.
+    # Once may be enough for a large negative one, where a lone 999 may well be a day's sales.
     if (suspects := suspects[(suspects["times"] > 1) | (suspects["actual"] <= -LARGE_CODE)]).empty:
         return
     ranges = _ranges(suspects["series"], actuals[~coded], rows.forecasts)
     code = suspects["actual"]
     # Net load or profit may come near −9999, but does not stop at that very number twice.
     is_lowest = (code <= -LARGE_CODE) & (code < ranges["min"].fillna(0)) & (suspects["times"] > 1)
-    yield from _listed(suspects[is_lowest | is_far_out(code, ranges["min"], ranges["max"])])
+    others = suspects["series"].map(actuals["series"][~coded].value_counts()).fillna(0)
+    is_telling = (suspects["times"] > 1) | _is_telling(code, others)
+    is_far = is_far_out(code, ranges["min"], ranges["max"])
+    is_far |= ranges["min"].isna() & (code <= _PLAIN_CODE)
+    yield from _listed(suspects[is_lowest | is_far & is_telling])
+
+
+def _is_telling(code: pd.Series, others: pd.Series) -> pd.Series:
+    """Whether a code that comes once says much. A day's few other values may all be smaller."""
+    return (others > _FEWEST_OTHERS) | (code <= _PLAIN_CODE)
 
 
 def _other_codes(actuals: pd.DataFrame, rows: LogRows) -> Iterator[_Suspect]:
@@ -140,8 +150,7 @@ def _ask_about_coded_forecasts(catalog: Catalog, forecasts: pd.DataFrame, source
         ends = others[["min", "max"]].mul(sign, axis=0).assign(zero=0)
         is_far = is_far_out(code, ends.min(axis=1), ends.max(axis=1))
         if name != "point":  # one band may well end at 999, and few others say little
-            is_telling = (others["size"] > _FEWEST_OTHERS) | (code.abs() > 2 * LARGE_CODE)
-            is_far &= is_telling | (suspects["lower"] == suspects["upper"])
+            is_far &= _is_telling(code, others["size"]) | (suspects["lower"] == suspects["upper"])
         for id_, found in sorted({*zip(ids[is_far], code[is_far], strict=True)}):
             if (series := catalog.series[id_]).declarations.get("missing") != []:
                 raise code_question(

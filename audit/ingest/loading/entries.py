@@ -15,6 +15,7 @@ from ...series.stamps import FLAGS, NEGATED, BandSpec, Written
 from ...settings.load_options import LoadOptions
 from ...store.catalog import Catalog, Series
 from ...times import HOUR, NO_OFFSET
+from ...units import are_convertible
 from .catalog_ids import CatalogIds
 from .encoding import BandSpecs
 from .staging import StagedBatch, StagedSource
@@ -146,7 +147,9 @@ class SourceEntries:
         """A header may name another unit than its series' only if a load says that it is that."""
         named = self._source.reading.unit
         known = (series.unit, series.declarations.get("layout unit"))
-        if not (named and series.unit) or named.casefold() in {u.casefold() for u in known if u}:
+        if not (named and series.unit and are_convertible(named, series.unit)):
+            return {}  # a header's brackets may as well hold "final"
+        if named.casefold() in {unit.casefold() for unit in known if unit}:
             return {}
         if (
             alias := f"layout unit {named.casefold()}"

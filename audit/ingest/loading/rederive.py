@@ -9,6 +9,7 @@ from ... import frames
 from ...series import declarations
 from ...series.evidence import CUTOFF_LEADS
 from ...series.facts import settle_facts, settle_zones
+from ...series.floating_dates import FURTHEST_MOVE
 from ...series.horizon import horizons_differ
 from ...series.stamps import Written, has
 from ...store import facts
@@ -139,7 +140,8 @@ def targets_near(log: LogWriter, ids: Iterable[int], first: int, last: int) -> W
     """Where series store the entries of some days of their clocks, which may end their periods."""
     calendars = {log.catalog.series[id_].calendar for id_ in ids}
     longest = max((period.days for c in calendars for _, period in c.timeline), default=0)
-    return (first - longest - 1) * DAY, (last + 2) * DAY
+    moved = FURTHEST_MOVE * any(not period.is_fixed for c in calendars for _, period in c.timeline)
+    return (first - longest - moved - 1) * DAY, (last + moved + 2) * DAY
 
 
 def _learn(log: LogWriter, ids: list[int], window: Window) -> set[int]:

@@ -50,7 +50,10 @@ _OTHER_STAMPS = Message(
     "If one side's stamps end their periods, add {} or {}",
     *(Option(side, value="end") for side in ("forecast_stamps", "actual_stamps")),
 )
-_OTHER_ZONE = Message("If one side's stamps are in another zone, give {utc} or {timezone}")
+_OTHER_ZONE = Message(
+    "If one side's stamps are in UTC, load it with {utc} and the other with {local}; if in another "
+    "zone, give {timezone}"
+)
 
 
 def find_mistakes(
@@ -233,7 +236,7 @@ def _cause(
             raise OptionError(
                 f"{_track_name(catalog, track)} would cover {covered:.1%} of {len(rows):,}, so "
                 "nothing was loaded.",
-                "{} If the times are right as they are, add {}.",
+                "{} If the times are right, as they are of a model that merely lags, add {}.",
                 advice,
                 Option("stamps", value="start"),
             )
@@ -279,6 +282,6 @@ def _better_shift(
             advice = Message(
                 "Against the actuals stamped {} it would cover {:.1%}. {}.", name, fit.covered, cure
             )
-            lags = repeats_it or (target < issued).mean() > 0.5
+            lags = repeats_it or (target <= issued).mean() > 0.5
             best, found = fit.error, None if lags else (advice, fit)
     return found

@@ -88,7 +88,10 @@ def refuse_cut_ensemble(source: StagedSource, rejected: pd.DataFrame) -> None:
     few = rejected["line"][rejected["reason"].str.startswith(TOO_FEW_MEMBERS)]
     if few.empty or not source.followers:
         return
-    lines = pd.concat([few, *(part.stack() for part in source.followers)])
+    followers = pd.concat(source.followers)
+    if (~few.isin(followers["line"])).sum() > 2:  # so many are no cut, but a model with few samples
+        return
+    lines = pd.concat([few, followers.stack()])
     if len(cut := few[few.isin([lines.min(), lines.max()])]):
         raise OptionError(
             f"{source.name} starts or ends with too few samples for a band, at line {cut.iloc[0]}, "

@@ -117,6 +117,8 @@ class Parser:
         if reading.withdraws and (mapping.has("actual") or mapping.has("label")):
             no_actual[:] = False
         if (is_void := no_actual & ~faults.bad).any():
+            # A meter that is down may send nothing but its code for no value.
+            self.took_any |= bool(mapping.options.missing or cells.series_codes)
             counter.skip(int((~cells.batch.lines[is_void].isin(forecasts["line"])).sum()))
         self._doubts.observe(cells, forecasts, actual)
         # The few rows that changed in a live table say little about the whole of it.

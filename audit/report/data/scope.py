@@ -205,8 +205,11 @@ def _track_terms(
     series = catalog.owner(track)
     first, last = max(days[0] - series.calendar.period.days + 1, FIRST_DAY), min(days[1], LAST_DAY)
     breaks = [(a, min(b, last)) for a, b in breaks_of(track) if a <= last and b >= first]
-    periods = [PeriodTerms(start=at, period=str(p)) for at, p in series.calendar.timeline]
-    dated = dating_of(series).ended_period
+    periods = [
+        PeriodTerms(start=at, period=str(p), last_days=series.dates_last_day(p) or None)
+        for at, p in series.calendar.timeline
+    ]
+    newest = series.calendar.period
     return TrackTerms(
         **{name: getattr(track, name) for name in TRACK_FACTS},
         series=series.name,
@@ -219,8 +222,10 @@ def _track_terms(
         served=track.has_served,
         labels=dict(sorted(series.labels.items())),
         tolerance=policy.tolerance_for(catalog.labels(track), track.level),
-        last_days=True if dated else None,
-        first_week=str(times.date_of(first)) if dated and dated.days <= 7 else None,
+        last_days=True if dating_of(series).ended else None,
+        first_week=str(times.date_of(first))
+        if series.dates_last_day(newest) and newest.days <= 7
+        else None,
         usual_date=series.usual_date,
         schedule=schedule,
         retired=[[str(times.date_of(day)) for day in ends] for ends in breaks] or None,

@@ -11,6 +11,7 @@ from ... import times, zones
 from ...gates import Gate
 from ...labels import TRACK_KEYS, Where
 from ...metrics.selection import Selection
+from ...metrics.written_dates import BY_NEWEST_PERIOD
 from ...periods import Period, timeline_text
 from ...schedules.calendar import parse_calendar
 from ...settings.costs import Cost
@@ -72,6 +73,7 @@ class StretchTerms:
 class PeriodTerms:
     start: int  # on the series' clock
     period: str
+    last_days: Literal[True] | None = None
 
 
 @json_row
@@ -136,12 +138,17 @@ class TrackTerms:
     def series_facts(self) -> dict[str, Any]:
         """Fields of `Series`. `resample` is not one, since rows.csv has the actuals added up."""
         timeline = tuple((p.start, Period.parse(p.period)) for p in self.periods or ())
+        ended = [Period.parse(p.period) for p in self.periods or () if p.last_days]
+        by_newest = bool(self.last_days and not ended)
+        ended = [Period.parse(self.period)] if by_newest else ended
         return {
+            "declared": json.dumps({BY_NEWEST_PERIOD: by_newest}),
             "period": self.period,
             "period_changes": timeline_text(timeline),
             "unit": self.unit,
             "holidays": self.calendar,
-            "week_end": self.last_days,
+            "week_end": any(period.is_fixed for period in ended) or None,
+            "month_ends": not all(period.is_fixed for period in ended),
             "usual_date": self.usual_date,
             "gate": self.gate,
         }

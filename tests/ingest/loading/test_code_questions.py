@@ -89,3 +89,20 @@ def test_a_meter_that_sends_only_a_word_takes_back_no_reading(sqlite_audit):
         sqlite_audit.ingest(meter[190:])
     assert only(sqlite_audit.ingest(meter))["rejected"] == 10
     assert only(sqlite_audit.coverage()).n == 200
+
+
+@pytest.mark.parametrize("band", [(1100, 6999, 3000), (-6999, 500, 0), (100, 2000, -999)])
+def test_one_days_row_may_hold_a_number_that_looks_like_a_code(sqlite_audit, band):
+    row = dict(zip(("lower", "upper", "actual"), band, strict=True))
+    sqlite_audit.ingest(pd.DataFrame([row]).assign(target_time="2024-01-01", level=0.9))
+    assert only(sqlite_audit.coverage()).n == 1
+
+
+@pytest.mark.parametrize("code", ["offline", "-9999"])
+def test_a_meter_may_send_nothing_but_its_code(sqlite_audit, code):
+    day = pd.DataFrame({"target_time": ["2024-01-01"]})
+    sqlite_audit.ingest(day.assign(level=0.9, lower=0, upper=2))
+    with pytest.raises(InputError, match=f"--missing {code}"):
+        sqlite_audit.ingest(day.assign(actual=code))
+    sqlite_audit.ingest(day.assign(actual=code), missing=code)
+    assert only(sqlite_audit.coverage())[["n", "pending"]].tolist() == [0, 1]

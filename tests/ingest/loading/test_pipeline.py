@@ -78,6 +78,12 @@ def test_a_series_keeps_one_unit(sqlite_audit):
         sqlite_audit.ingest(hourly_log(2), unit="GW")
 
 
+def test_a_headers_brackets_may_hold_no_unit(sqlite_audit):
+    for days, word in ((1, "prelim"), (2, "final")):
+        sqlite_audit.ingest(hourly_log(days).rename(columns={"actual": f"actual ({word})"}))
+    assert sqlite_audit.coverage()["n"].tolist() == [48]
+
+
 @pytest.mark.parametrize("options", [{}, {"unit": "MW"}])
 def test_a_header_in_another_unit_is_asked_about_once(sqlite_audit, options):
     log = hourly_log(2)

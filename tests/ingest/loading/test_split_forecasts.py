@@ -129,3 +129,11 @@ def test_bounds_in_two_files_are_refused_until_they_are_joined_or_named_apart(au
         audit.ingest(log.drop(columns="p5"))
     audit.ingest(log.drop(columns="p5"), set={"model": "upper"})
     assert audit.coverage()[["level", "covered"]].to_numpy().tolist() == [[0.95, 10], [0.95, 9]]
+
+
+def test_a_model_of_one_sample_may_end_a_file_of_ensembles(sqlite_audit):
+    samples = [("ensemble", day, n) for day in DAYS for n in range(30)]
+    samples += [("single", day, 0) for day in DAYS]
+    log = pd.DataFrame(samples, columns=["model", "target_time", "sample"])
+    load = sqlite_audit.ingest(log.assign(value=log["sample"], actual=15))
+    assert load[["loaded", "rejected"]].to_numpy().tolist() == [[300, 10]]
