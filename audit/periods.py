@@ -16,7 +16,6 @@ from .errors import InputError
 from .times import DAY, HOUR, MINUTE, WEEK
 from .uneven_periods import MEAN_MONTH, Rule, rule_of
 
-EXAMPLES = "15m, 1h, 1d, 1w, 1mo, dekad or 445-to-sat-jan31"
 _UNITS = (("w", WEEK), ("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1))
 
 
@@ -38,7 +37,9 @@ class Period:
         with suppress(InputError):
             if 0 < (seconds := times.parse_duration(text)) < DAY or (seconds and not seconds % DAY):
                 return Period(seconds)
-        raise InputError(f"{text!r} is not a period. Write one such as {EXAMPLES}.")
+        raise InputError(
+            f"{text!r} is not a period. Write it as 15m, 1d, 1w, 1mo, dekad or 445-to-sat-jan31."
+        )
 
     def __lt__(self, other: "Period") -> bool:
         return self.seconds < other.seconds
@@ -72,7 +73,7 @@ class Period:
         """`days`, but the mean for an uneven period, whose longest may be rare."""
         return self.seconds / DAY if self.name else self.days
 
-    @cached_property
+    @property
     def _rule(self) -> Rule:
         return cast(Rule, rule_of(self.name))
 
@@ -136,6 +137,12 @@ def period_at(timeline: Timeline, wall: int) -> Period:
     return next(period for start, period in reversed(timeline) if start <= wall)
 
 
+def eras(timeline: Timeline) -> Iterator[tuple[int, int, Period]]:
+    """Each period, after the clock times from which and until which it holds."""
+    ends = [*(start for start, _ in timeline[1:]), -FROM_THE_START]
+    return ((start, end, period) for (start, period), end in zip(timeline, ends, strict=True))
+
+
 def grid_unit(period: Period) -> Period:
     """What the steps of a schedule count, where they are no whole number of days."""
     return period if period.name else MONTH
@@ -165,11 +172,9 @@ class Calendar:
 
     def period_end(self, instants: Vector) -> Ints:
         """The end of the period that starts at each instant."""
-        return (
-            self._by_period(Calendar.period_end, instants)
-            if self.changes
-            else self.shift(instants, 1)
-        )
+        if self.changes:
+            return self._by_period(Calendar.period_end, instants)
+        return self.shift(instants, 1)
 
     def _by_period(self, compute: Callable[..., Ints], *columns: Vector) -> Ints:
         """`compute(calendar, *columns)`, with each row in the period at its last column."""

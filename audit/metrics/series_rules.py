@@ -59,36 +59,28 @@ def resampled(catalog: Catalog, forecasts: pd.DataFrame, actuals: pd.DataFrame) 
     periods = periods[periods["series"].isin(readings["series"].unique())].drop_duplicates()
     periods["start"] = periods.pop("target_time")
     periods["end"] = catalog.calendars(periods["series"]).period_end(periods["start"])
-    totals = _added_up(readings, periods)
+    within = pd.merge_asof(
+        readings.sort_values("target_time"),
+        periods.sort_values("start"),
+        left_on="target_time",
+        right_on="start",
+        by=["series", "case"],
+    )
+    within = within[within["target_time"] < within["end"]].astype(
+        {"start": "int64", "end": "int64"}
+    )
+    totals = within.groupby(["series", "start", "case"], as_index=False).agg(
+        actual=("actual", "sum"),
+        count=("actual", "size"),
+        end=("end", "first"),
+        known=("known", "max"),
+        group=("group", "first"),
+    )
     is_mean = catalog.per_series(totals["series"], lambda s: s.resample == "mean", bool)
     totals["actual"] /= totals["count"].where(is_mean, 1)
     whole = frames.keep(totals, totals["count"] >= _readings_due(catalog, totals))
     whole = whole.rename(columns={"start": "target_time"})
     return frames.concat([frames.keep(actuals, ~adds_up), frames.only(whole, *actuals.columns)])
-
-
-def _added_up(readings: pd.DataFrame, periods: pd.DataFrame) -> pd.DataFrame:
-    """The periods that have readings. They may overlap, as a rolling week's totals do."""
-    keys = pd.concat([table[["series", "case"]] for table in (readings, periods)])
-    owner = keys.groupby(["series", "case"], sort=False, dropna=False).ngroup().to_numpy()
-    line = frames.time_line(owner[: len(readings)], readings["target_time"])
-    order = line.argsort(kind="stable")
-    first, after = (
-        line[order].searchsorted(frames.time_line(owner[len(readings) :], periods[edge]))
-        for edge in ("start", "end")
-    )
-    period, place = frames.expand_ranges(first, after - 1)
-    totals = (
-        readings.take(order[place])
-        .groupby(period)
-        .agg(
-            actual=("actual", "sum"),
-            count=("actual", "size"),
-            known=("known", "max"),
-            group=("group", "first"),
-        )
-    )
-    return periods.reset_index(drop=True).join(totals, how="inner").reset_index(drop=True)
 
 
 def _readings_due(catalog: Catalog, periods: pd.DataFrame) -> pd.Series:

@@ -5,21 +5,20 @@ keys of what is declared.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from operator import itemgetter
 from statistics import mode
 from typing import Any
 
 from .. import times
-from ..array_types import Ints
-from ..periods import FROM_THE_START, Period, Timeline, period_at, timeline_text
+from ..periods import FROM_THE_START, Period, Timeline, eras, period_at, timeline_text
 from ..store.catalog import Catalog
-from ..times import DAY, WEEK
-from ..uneven_periods import ending_there
+from ..times import DAY
 from . import evidence as shown
+from .dating import as_dated, dating_facts
 from .evidence import Evidence, StampSets
-from .floating_dates import MONTH_START, days_moved_early, on_usual_dates, usual_edge
+from .floating_dates import days_moved_early, on_usual_dates
 from .frequency import Spacing, guess_period, spacing, timeline, usual_period
 from .horizon import IN_DAYS, SCATTERED, following, infer_scheme, shifted_scheme, with_days_off
 from .stamp_sets import NO_STAMPS, StampSet
@@ -27,7 +26,6 @@ from .timezone import fitting_zone
 from .uneven_dates import is_scattered, uneven_count
 
 Declared = Mapping[str, Any]
-_STRAY_SHARE = 0.25
 _FIRST_RUNS = 5  # of the targets, which tell when in the day their periods start
 _UNKNOWN_PERIOD = Period(1)  # of a lone reading, which so fills no longer period
 
@@ -73,18 +71,11 @@ def _facts(sets: StampSets, declared_text: str) -> dict[str, Any]:
         for model, issues in sets.labelled(shown.ISSUES).items()
     }
     finer = _actual_periods(sets, declared, periods, of_actuals)
-    dates = [*_dates(sets, periods, finer)]
-    month_ends = any(_month_ends(*of_period) for of_period in dates)
-    if not period.months:
-        usual_date = usual_edge(dates[-1][1], period) if period.name else None
-        month_ends &= usual_date != MONTH_START
     return {
         "period": str(period),
         "period_changes": timeline_text(periods) if len(periods) > 1 else "",
         "actual_periods": timeline_text(finer),
-        "week_end": _week_end(sets, periods),
-        "month_ends": bool(dates) and declared.get("month ends", month_ends),
-        "usual_date": usual_date,
+        **dating_facts(sets, declared, periods, finer, usual_date),
         "horizon_schemes": json.dumps(schemes),
         "unit": declared.get("unit") or declared.get("layout unit"),
         "holidays": declared.get("calendar"),
@@ -100,7 +91,7 @@ def _periods(
         periods: Timeline = ((FROM_THE_START, Period.parse(declared["period"])),)
     else:
         inferred = _inferred_periods(sets, declared, hint, of_actuals)
-        periods = tuple((start, _as_dated(period, sets)) for start, period in inferred)
+        periods = tuple((start, as_dated(period, sets)) for start, period in inferred)
         if upgraded := declared.get("upgraded period"):  # it stands for the rows that it had
             later = (change for change in periods if change[0] > upgraded["until"])
             periods = ((FROM_THE_START, Period.parse(upgraded["period"])), *later)
@@ -131,15 +122,6 @@ def _inferred_periods(
     return ((FROM_THE_START, hint or guess_period(first)),)
 
 
-def _as_dated(period: Period, sets: StampSets) -> Period:
-    """Fiscal periods were taken to start on their dates. Most of those may be said to end them."""
-    if not (period.name and shown.LAST_DAYS in sets):
-        return period
-    dates = (sets.get(shown.TARGETS) or sets[shown.ACTUALS]).stamps() // DAY
-    are_ends = 2 * len({*sets[shown.LAST_DAYS].stamps()} & {*dates}) > len(dates)
-    return Period.parse(ending_there(period.name)) if are_ends else period
-
-
 def _forecast_spacing(sets: StampSets, hint: Period | None) -> Spacing | None:
     """Models may date the same periods differently, so each is first asked alone."""
     of_models = (spacing(stamps, hint) for stamps in sets.labelled(shown.MODEL_TARGETS).values())
@@ -162,64 +144,12 @@ def _actual_periods(
     is_sure = resampled or of_actuals.is_evident or len(own) > 1
     if len(periods) > 1 and not all(period.is_fixed for _, period in periods):
         # Only a declaration shows such a change, so it holds for the actuals' spacing too.
-        found = [
-            (start, spacing(sets[shown.ACTUALS].between(start, end)), period)
-            for start, end, period in _stretches(periods)
-        ]
-        own, is_sure = (
-            tuple(
-                (
-                    start,
-                    shown_here.period
-                    if shown_here and (resampled or shown_here.is_evident)
-                    else period,
-                )
-                for start, shown_here, period in found
-            ),
-            True,
-        )
+        own, is_sure = (), True
+        for start, end, period in eras(periods):
+            found = spacing(sets[shown.ACTUALS].between(start, end))
+            own += ((start, found.period if found and (resampled or found.is_evident) else period),)
     is_finer = any(period_at(own, at) < period_at(periods, at) for at, _ in (*own, *periods))
     return own if is_sure and is_finer else ()
-
-
-def _week_end(sets: StampSets, periods: Timeline) -> int | None:
-    """The weekday of most dates that are said to end their week."""
-    last_days = sets.get(shown.LAST_DAYS, NO_STAMPS)
-    weekdays = [
-        weekday
-        for start, end, period in _stretches(periods)
-        if period.seconds == WEEK
-        for weekday in times.weekday(last_days.between(start // DAY, end // DAY).stamps()).tolist()
-    ]
-    return max(sorted({*weekdays}), key=weekdays.count, default=None)
-
-
-def _dates(
-    sets: StampSets, periods: Timeline, of_actuals: Timeline
-) -> Iterator[tuple[Period, list[Ints]]]:
-    """Each period that varies in length, with its forecasts' dates and those of its actuals.
-
-    Finer actuals date their own periods, so they are left out.
-    """
-    for start, end, period in _stretches(periods):
-        if not period.is_fixed:
-            is_finer = of_actuals and period_at(of_actuals, start) < period
-            names = (shown.TARGETS, shown.ACTUALS)[: 1 if is_finer else 2]
-            dates = (sets.get(name, NO_STAMPS).between(start, end).stamps() for name in names)
-            yield period, [walls for walls in dates if len(walls)]
-
-
-def _stretches(periods: Timeline) -> Iterator[tuple[int, int, Period]]:
-    ends = [*(start for start, _ in periods[1:]), -FROM_THE_START]
-    return ((start, end, period) for (start, period), end in zip(periods, ends, strict=True))
-
-
-def _month_ends(period: Period, dates: list[Ints]) -> bool:
-    """Whether a period's last day stands for it. Not so where every 30th is a month's date."""
-    if not any(period.is_last_day(walls).any() for walls in dates):
-        return False
-    at_an_edge = period.is_last_day(dates[0]) | period.is_last_day(dates[0] - DAY)
-    return bool((~at_an_edge).mean() <= _STRAY_SHARE)
 
 
 def _scheme(sets: StampSets, declared: Declared, model: str, period: Period) -> str:

@@ -1,7 +1,7 @@
 """Months that are dated by their first or last working day. They are kept under the calendar's.
 
-So are uneven periods of which a holiday moves a few dates.
-Other dates that vary stay as they were written: see uneven_dates.py.
+So are uneven periods of which a holiday moves a few dates. Other dates that vary stay as they
+were written: see uneven_dates.py.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Counting horizons where the targets are nearly, but not quite, evenly spaced.
 
-Such are weeks that a holiday moves by a day, half months, dekads and 4-4-5 fiscal months. Counted
+Such are weeks that a holiday moves by a day, and pay days, which fit no uneven period. Counted
 from the very date, one lead would fall into several horizons.
 """
 

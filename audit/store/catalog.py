@@ -47,7 +47,7 @@ class Series(NamedTuple):
     actual_periods: str = ""  # a `Timeline`, if its actuals are finer than that
     unit: str | None = None
     week_end: int | None = None  # the weekday, if its weeks are dated by their last day
-    month_ends: bool = False  # its months are dated by their last day
+    month_ends: bool = False  # its months or uneven periods are dated by their last day
     usual_date: int | None = None  # if its months' date floats: see series/floating_dates.py
     horizon_schemes: str = "{}"  # by model: see series/horizon.py
     holidays: str | None = None  # its calendar: see schedules/calendar.py

@@ -47,6 +47,18 @@ def test_a_further_load_keeps_the_horizons_and_misses_nothing(upgraded):
     assert not found["missing"].any()
 
 
+def test_a_report_on_month_ends_that_became_quarters_still_follows(cli):
+    """`0.3.1/changed.db.gz` has such a series, half months, and its report on both."""
+    kept = Path(__file__).with_name("0.3.1") / "changed.db.gz"
+    Path("covaudit.db").write_bytes(gzip.decompress(kept.read_bytes()))
+    with Audit() as audit:
+        row = {"series": "half months", "target_time": "2024-01-15", "actual": 1}
+        audit.ingest(pd.DataFrame([row]))
+        assert audit.series().set_index("series")["period"]["half months"] == "half-month"
+        audit.rebuild_report(1, "report.zip")
+    assert cli("verify", "report.zip", "--figures-only").code == 0
+
+
 def test_inferring_again_gives_one_track_a_lead(upgraded):
     for name in DATES:
         upgraded.set_series(name, period="infer", horizons="infer")

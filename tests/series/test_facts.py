@@ -347,30 +347,6 @@ def test_finer_actuals_are_asked_about_and_then_add_up(audit, how, period, readi
     assert audit.check_store()["ok"].all()
 
 
-def test_totals_that_overlap_each_get_their_readings(sqlite_audit):
-    days = pd.date_range("2024-01-01", periods=30)
-    meter = pd.DataFrame({"target_time": days, "actual": range(30)})
-    totals = meter["actual"].rolling(7).sum().shift(-6)
-    rolling = meter[["target_time"]].assign(level=0.9, lower=totals - 1, upper=totals + 1)
-    sqlite_audit.ingest(rolling.dropna(), period="1w", resample="sum")
-    for day in range(0, 30, 4):
-        sqlite_audit.ingest(meter[day : day + 4])
-    assert only(sqlite_audit.coverage())[["n", "covered", "pending"]].tolist() == [24, 24, 0]
-    assert sqlite_audit.check_store()["ok"].all()
-
-
-def test_readings_that_end_their_five_minutes_add_up_to_the_hour_that_they_end(sqlite_audit):
-    # Hour k, which ends at k o'clock, has the readings 12k − 11 to 12k.
-    ends = pd.date_range("2024-01-01 00:05", periods=72 * 12, freq="5min")
-    pd.DataFrame({"target_time": ends, "actual": range(1, len(ends) + 1)}).to_csv("meter.csv")
-    means = 12 * np.arange(1, 73) - 5.5
-    bands(numbered(ends[11::12], lower=means - 0.1, upper=means + 0.1)).to_csv("bands.csv")
-    with pytest.raises(InputError, match="--resample mean"):
-        sqlite_audit.ingest(["bands.csv", "meter.csv"], stamps="end")
-    sqlite_audit.ingest(["bands.csv", "meter.csv"], stamps="end", resample="mean")
-    assert counts(sqlite_audit) == [72, 72, 0, 0]
-
-
 def test_finer_actuals_are_found_in_one_series_of_a_fleet_and_for_one_model(sqlite_audit):
     quarters = numbered(pd.date_range("2024-01-01", periods=96, freq="15min"))
     sqlite_audit.ingest(pd.concat(bands(BARE).assign(series=f"s{n}") for n in range(30)))

@@ -1,5 +1,6 @@
 """Dekads, half months and fiscal periods are periods, as weeks and months are."""
 
+import pickle
 from datetime import date
 
 import pandas as pd
@@ -259,6 +260,12 @@ def test_a_model_that_joins_a_hub_about_monthly_is_asked_nothing(sqlite_audit):
         pd.DataFrame({"target_time": weeks[[7, 11, 17, 21, 24]], "model": "few", **BAND})
     )
     assert sqlite_audit.coverage("model")["n"].tolist() == [30, 5]
+
+
+def test_a_period_that_was_used_can_go_to_a_worker_process():
+    period = Period.parse("dekad")
+    assert period.last_date(date(2024, 2, 21)) == date(2024, 2, 29)
+    assert pickle.loads(pickle.dumps(period)) == period
 
 
 def test_the_retail_calendar_of_a_53_week_year():

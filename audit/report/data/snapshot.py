@@ -1,5 +1,6 @@
 """The store as it stood at a sequence number, read for a report's terms."""
 
+import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,9 @@ from pandas.api.types import union_categoricals
 
 from ... import frames
 from ...metrics import aggregate, medians, rollups, scoring
+from ...metrics.written_dates import BY_NEWEST_PERIOD
 from ...schedules.due import open_ended
+from ...series import declarations
 from ...series.history import catalog_at
 from ...stats import outcomes
 from ...stats.design_effect import HISTORY_PERIODS
@@ -48,8 +51,11 @@ class Snapshot:
         catalog = catalog_at(connection, seq)
         for rename in reversed(renames.read(connection, after=seq)):
             renames.give_name(catalog, rename.key, rename.ids, rename.old)
+        by_newest = {track.series for track in terms.tracks if track.is_dated_by_newest_period}
         for series in [*catalog.series.values()]:
             catalog.update(series, zone=terms.sealed_zone(series.zone))
+            if series.name in by_newest:
+                declarations.apply(catalog, json.dumps({BY_NEWEST_PERIOD: True}), [series.id])
         return Snapshot(connection, catalog, terms, seq)
 
     @cached_property

@@ -131,6 +131,11 @@ class TrackTerms:
     def key(self) -> TrackKey:
         return self.series, self.model, self.horizon, self.level
 
+    @property
+    def is_dated_by_newest_period(self) -> bool:
+        """As reports were before their `periods` said which are dated by their last day."""
+        return bool(self.last_days and self.periods and not any(p.last_days for p in self.periods))
+
     def as_track(self, number: int = 0, series_id: int = 0) -> Track:
         facts = {name: getattr(self, name) for name in TRACK_FACTS}
         return Track(number, series_id, **facts, **self.dues())
@@ -139,10 +144,10 @@ class TrackTerms:
         """Fields of `Series`. `resample` is not one, since rows.csv has the actuals added up."""
         timeline = tuple((p.start, Period.parse(p.period)) for p in self.periods or ())
         ended = [Period.parse(p.period) for p in self.periods or () if p.last_days]
-        by_newest = bool(self.last_days and not ended)
-        ended = [Period.parse(self.period)] if by_newest else ended
+        if self.last_days and not ended:
+            ended = [Period.parse(self.period)]
         return {
-            "declared": json.dumps({BY_NEWEST_PERIOD: by_newest}),
+            "declared": json.dumps({BY_NEWEST_PERIOD: self.is_dated_by_newest_period}),
             "period": self.period,
             "period_changes": timeline_text(timeline),
             "unit": self.unit,
