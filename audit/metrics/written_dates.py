@@ -33,14 +33,14 @@ _AS_WRITTEN = Period(DAY)
 
 
 def dating_of(series: Series) -> Dating:
-    period = series.calendar.period
+    newest = series.calendar.period
     ended = tuple(
         (start, period if series.dates_last_day(period) else _AS_WRITTEN)
         for start, period in series.calendar.timeline
     )
     if series.declarations.get(BY_NEWEST_PERIOD):
-        ended = ((FROM_THE_START, period),)
-    floats_in = period if period.name and series.usual_date else MONTH
+        ended = ((FROM_THE_START, newest),)
+    floats_in = newest if newest.name and series.usual_date else MONTH
     is_ended = any(period != _AS_WRITTEN for _, period in ended)
     return Dating(ended if is_ended else (), series.usual_date, floats_in)
 

@@ -102,11 +102,15 @@ def update_pool(pool: Monitor, states: Mapping[str, State]) -> bool:
 
 
 def update_on_day(
-    catalog: Catalog, monitors: Sequence[Monitor], states: Sequence[State], day: int
+    catalog: Catalog,
+    monitors: Sequence[Monitor],
+    states: Sequence[State],
+    day: int,
+    gaps: Mapping[int, int],
 ) -> None:
     """When a past day's rows arrived is not known. It is stale if its next period was overdue."""
     ids = _integers(monitor.tracks[0].id for monitor in monitors)
-    calendars, gaps = catalog.track_calendars(ids), long_gaps(catalog)
+    calendars = catalog.track_calendars(ids)
     scored = _integers(day - 1 if state.as_of is None else state.as_of for state in states)
     owed = _next_owed(catalog, ids, pd.Series(calendars.day_start(scored + 1) - 1), gaps)
     dues = calendars.local_day(owed.clip(upper=(day + 2) * DAY))

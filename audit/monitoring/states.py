@@ -20,6 +20,7 @@ from ..text.alerts import alert_reason
 from ..text.states import state_reason
 from . import freshness
 from .counts import read_counts
+from .long_gaps import long_gaps
 from .monitors import Monitor, pool_monitors, recorded_groups, track_monitors
 
 
@@ -111,13 +112,14 @@ def states_on(
         for m in monitors
     ]
     past, by_monitor = [], alerts_by_monitor(alerts)
+    gaps = long_gaps(catalog)
     for batch in read_counts(
         connection, catalog, policy, monitors, first_days, last_day=day, for_alarms=False
     ):
         assessed = assess(batch.monitors, batch.periods, by_monitor)
         for state in assessed:
             state.groups = groups[state.key]
-        freshness.update_on_day(catalog, batch.monitors, assessed, day)
+        freshness.update_on_day(catalog, batch.monitors, assessed, day, gaps)
         past += assessed
     return past
 

@@ -1,6 +1,6 @@
 """Sets of whole numbers, such as a series' stamps, that stay small however long a log grows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from .. import frames
-from ..array_types import Ints
+from ..array_types import Bools, Ints
 from ..key_codes import starts_run
 
 _RUN_BYTES = 16
@@ -60,9 +60,7 @@ class StampSet:
         """The stamps from one up to, but not including, the other."""
         if not self.size or (start <= self.first[0] and self.first[-1] < end):
             return self
-        stamps = self.stamps()
-        kept = stamps[(start <= stamps) & (stamps < end)]
-        return NO_STAMPS.add(kept) if len(kept) else NO_STAMPS
+        return self._where(lambda stamps: (start <= stamps) & (stamps < end))
 
     def add(self, stamps: Ints) -> "StampSet":
         """The union with sorted, distinct stamps. Its cost follows the runs, not their length."""
@@ -80,8 +78,11 @@ class StampSet:
 
     def without(self, first: int, last: int) -> "StampSet":
         """The set without the stamps from `first` to `last`."""
+        return self._where(lambda stamps: (stamps < first) | (stamps > last))
+
+    def _where(self, is_kept: Callable[[Ints], Bools]) -> "StampSet":
         stamps = self.stamps()
-        kept = stamps[(stamps < first) | (stamps > last)]
+        kept = stamps[is_kept(stamps)]
         return NO_STAMPS.add(kept) if len(kept) else NO_STAMPS
 
     def _around(self, stamps: Ints) -> tuple[Ints, Ints]:

@@ -151,9 +151,8 @@ class SourceEntries:
             return {}  # a header's brackets may as well hold "final"
         if named.casefold() in {unit.casefold() for unit in known if unit}:
             return {}
-        if (
-            alias := f"layout unit {named.casefold()}"
-        ) in series.declarations or "unit" in declared:
+        alias = f"layout unit {named.casefold()}"
+        if alias in series.declarations or "unit" in declared:
             return {alias: True}
         raise OptionError(
             f"{self._source.name} is in {named}, but {series.name!r} is kept in {series.unit}, so "
